@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import type { KubeObject } from '../kube/objects.ts';
+import { resource } from '../kube/resources.ts';
+import {
+  commonStatus,
+  InfrastructureRef,
+  int32,
+  MachineMetadata,
+  objectName,
+  rolloutAfter,
+  text,
+  version,
+} from './fields.ts';
+import { KubeadmConfigSpec } from './kubeadm-config.ts';
+import { API_VERSION } from './names.ts';
+
+export const MachineDeletion = z.object({
+  nodeDrainTimeoutSeconds: int32().optional().describe('How long a drain may take. The default is no limit.'),
+  nodeVolumeDetachTimeoutSeconds: int32()
+    .optional()
+    .describe('How long volumes may take to detach. The default is no limit.'),
+  nodeDeletionTimeoutSeconds: int32().optional().describe('How long to try deleting the Node. The default is 10.'),
+});
+export type MachineDeletion = z.infer<typeof MachineDeletion>;
+
+const Strategy = z.object({
+  type: z.enum(['RollingUpdate']).describe('The only strategy is `RollingUpdate`.'),
+  rollingUpdate: z
+    .object({
+      maxSurge: int32()
+        .max(1)
+        .optional()
+        .describe('1, the default, adds a machine before one is removed. 0 removes one first.'),
+    })
+    .optional()
+    .describe('Settings of the rolling update.'),
+});
+
+export const ControlPlaneSpec = z.object({
+  replicas: int32(1).optional().describe('Number of machines. The default is 1.'),
+  version: version().describe('Kubernetes version, such as `v1.34.3`. A change replaces the machines.'),
+  etcdClusterRef: z
+    .object({ name: objectName(63).describe('Name of the EtcdCluster, in this namespace.') })
+    .optional()
+    .describe('The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.'),
+  machineTemplate: z
+    .object({
+      metadata: MachineMetadata.optional(),
+      spec: z
+        .object({
+          infrastructureRef: InfrastructureRef,
+          deletion: MachineDeletion.optional().describe(
+            'Deadlines for deletion, kept up to date without replacing machines.',
+          ),
+        })
+        .describe('The spec of each Machine.'),
+    })
+    .describe('What the machines are made from.'),
+  kubeadmConfigSpec: KubeadmConfigSpec.optional().describe('How the machines are set up. A change replaces them.'),
+  rollout: z
+    .object({ after: rolloutAfter.optional(), strategy: Strategy.optional().describe('How machines are replaced.') })
+    .optional()
+    .describe('When and how machines are replaced.'),
+});
+export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
+
+export const ControlPlaneStatus = z.object({
+  ...commonStatus,
+  availableReplicas: int32().optional().describe('Machines that are healthy and not being deleted.'),
+  initialization: z
+    .object({ controlPlaneInitialized: z.boolean().optional().describe('The API has served at least once.') })
+    .optional()
+    .describe('Progress of the first start, for Cluster API.'),
+  version: text().optional().describe('The lowest Kubernetes version among the machines.'),
+  versions: z
+    .array(
+      z.object({
+        version: text().describe('A Kubernetes version.'),
+        replicas: int32(1).describe('Machines that have it.'),
+      }),
+    )
+    .optional()
+    .describe('Machines by version, lowest first.'),
+});
+export type ControlPlaneStatus = z.infer<typeof ControlPlaneStatus>;
+
+export interface ControlPlane extends KubeObject {
+  spec: ControlPlaneSpec;
+  status?: ControlPlaneStatus;
+}
+
+export const CONTROL_PLANES = resource<ControlPlane>(API_VERSION, 'ControlPlane');
+
+/** `managed`: an EtcdCluster. `unmanaged`: someone else's etcd. `stacked`: a member on each control-plane machine. */
+export type EtcdMode = 'managed' | 'unmanaged' | 'stacked';
+
+export function etcdMode(spec: ControlPlaneSpec): EtcdMode {
+  if (spec.etcdClusterRef) return 'managed';
+  return spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external ? 'unmanaged' : 'stacked';
+}
+
+export function specEndpoints(spec: ControlPlaneSpec): string[] {
+  return spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? [];
+}

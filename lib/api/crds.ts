@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import type { AnyObject, KubeObject } from '../kube/objects.ts';
+import { CRDS, type Resource } from '../kube/resources.ts';
+import { CONTROL_PLANES, ControlPlaneSpec, ControlPlaneStatus } from './control-plane.ts';
+import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
+
+export interface Column {
+  name: string;
+  type: 'string' | 'integer' | 'boolean' | 'date';
+  jsonPath: string;
+  /** 1 shows the column only with `-o wide`. */
+  priority?: number;
+}
+
+export interface KindDefinition {
+  resource: Resource<KubeObject>;
+  /** The whole object, less `apiVersion`, `kind` and `metadata`. */
+  schema: z.ZodObject;
+  columns: Column[];
+  shortNames?: string[];
+  scalable?: boolean;
+  selectableFields?: string[];
+  labels?: Record<string, string>;
+}
+
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+const conditionColumn = (name: string, type: string, field: string, priority?: number): Column => ({
+  name,
+  type: 'string',
+  jsonPath: `.status.conditions[?(@.type=="${type}")].${field}`,
+  priority,
+});
+
+const columns = (clusterPath: string, wide: Column): Column[] => [
+  { name: 'Cluster', type: 'string', jsonPath: clusterPath },
+  conditionColumn('Available', 'Available', 'status'),
+  { name: 'Desired', type: 'integer', jsonPath: '.spec.replicas' },
+  { name: 'Current', type: 'integer', jsonPath: '.status.replicas' },
+  { name: 'Ready', type: 'integer', jsonPath: '.status.readyReplicas' },
+  { name: 'Up-to-date', type: 'integer', jsonPath: '.status.upToDateReplicas' },
+  { name: 'Version', type: 'string', jsonPath: '.spec.version' },
+  conditionColumn('State', 'Settled', 'reason'),
+  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+  { ...wide, priority: 1 },
+  conditionColumn('Message', 'Settled', 'message', 1),
+];
+
+const objectSchema = (description: string, spec: z.ZodObject, status: z.ZodObject): z.ZodObject =>
+  z
+    .object({ spec: spec.describe('What is wanted.'), status: status.optional().describe('What Quorate last saw.') })
+    .describe(description);
+
+// clusterctl finds the kinds to move by this label.
+const MOVABLE = { 'clusterctl.cluster.x-k8s.io': '' };
+
+export const KINDS: KindDefinition[] = [
+  {
+    resource: CONTROL_PLANES,
+    schema: objectSchema('A Kubernetes control plane on Cluster API machines.', ControlPlaneSpec, ControlPlaneStatus),
+    columns: columns('.metadata.labels.cluster\\.x-k8s\\.io/cluster-name', {
+      name: 'Etcd',
+      type: 'string',
+      jsonPath: '.spec.etcdClusterRef.name',
+    }),
+    shortNames: ['qcp'],
+    scalable: true,
+    labels: MOVABLE,
+  },
+  {
+    resource: ETCD_CLUSTERS,
+    schema: objectSchema('An etcd cluster on Cluster API machines of its own.', EtcdClusterSpec, EtcdClusterStatus),
+    columns: columns('.spec.clusterName', { name: 'Endpoints', type: 'string', jsonPath: '.status.endpoints' }),
+    shortNames: ['qetcd'],
+    scalable: true,
+    selectableFields: ['.spec.clusterName'],
+    labels: MOVABLE,
+  },
+];
+
+/** A structural schema, as the API server wants it. */
+export function openApiSchema(schema: z.ZodType): JsonSchema {
+  return z.toJSONSchema(schema, {
+    target: 'openapi-3.0',
+    io: 'input',
+    override: ({ jsonSchema }) => {
+      delete jsonSchema.propertyNames;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) jsonSchema.format = 'int64';
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER || jsonSchema.maximum === 2 ** 31 - 1)
+        delete jsonSchema.maximum;
+    },
+  });
+}
+
+export function toCrd(definition: KindDefinition): AnyObject {
+  const { apiVersion, kind, plural } = definition.resource;
+  const [group = '', version = ''] = apiVersion.split('/');
+  const schema = openApiSchema(definition.schema);
+  const envelope = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
+  const scale = {
+    specReplicasPath: '.spec.replicas',
+    statusReplicasPath: '.status.replicas',
+    labelSelectorPath: '.status.selector',
+  };
+  return {
+    apiVersion: CRDS.apiVersion,
+    kind: CRDS.kind,
+    metadata: { name: `${plural}.${group}`, labels: { 'cluster.x-k8s.io/v1beta2': version, ...definition.labels } },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames: definition.shortNames,
+        categories: ['cluster-api'],
+      },
+      versions: [
+        {
+          name: version,
+          served: true,
+          storage: true,
+          additionalPrinterColumns: definition.columns,
+          selectableFields: definition.selectableFields?.map((jsonPath) => ({ jsonPath })),
+          subresources: { status: {}, scale: definition.scalable ? scale : undefined },
+          schema: { openAPIV3Schema: { ...schema, properties: { ...envelope, ...schema.properties } } },
+        },
+      ],
+    },
+  };
+}
+
+export const quorateCrds = (): AnyObject[] => KINDS.map(toCrd);

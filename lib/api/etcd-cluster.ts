@@ -1,0 +1,119 @@
+import { z } from 'zod';
+import type { KubeObject } from '../kube/objects.ts';
+import { resource } from '../kube/resources.ts';
+import {
+  Arg,
+  commonStatus,
+  InfrastructureRef,
+  int32,
+  MachineMetadata,
+  objectName,
+  rolloutAfter,
+  rule,
+  text,
+  version,
+} from './fields.ts';
+import { commands, HostConfig } from './host-config.ts';
+import { API_VERSION } from './names.ts';
+
+export const DEFAULT_DATA_DIR = '/var/lib/etcd';
+export const DEFAULT_INSTALL_URL =
+  'https://github.com/etcd-io/etcd/releases/download/v{version}/etcd-v{version}-linux-{arch}.tar.gz';
+export const DEFAULT_UNHEALTHY_AFTER_SECONDS = 300;
+
+const Install = z.object({
+  url: text(2048)
+    .regex(/^https?:\/\/\S+$/)
+    .optional()
+    .describe(
+      "URL of a release archive (.tar.gz), in which `{version}` and `{arch}` are filled in. The default is etcd's own release.",
+    ),
+  sha256: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/)
+    .describe('SHA-256 of the archive. A machine refuses any other.'),
+});
+
+export const EtcdBootstrap = HostConfig.extend({
+  install: Install.optional().describe('Where to get etcd when the image lacks `spec.version`.'),
+  preEtcdCommands: commands('before etcd is set up'),
+  postEtcdCommands: commands('once the etcd unit has been started, which may be before the member has joined'),
+});
+export type EtcdBootstrap = z.infer<typeof EtcdBootstrap>;
+
+export const EtcdClusterSpec = z.object({
+  clusterName: objectName(63)
+    .meta(rule('self == oldSelf', 'cannot be changed'))
+    .describe('The Cluster that this etcd belongs to.'),
+  replicas: int32(1)
+    .meta(rule('self % 2 == 1', 'must be odd: an even number of members survives no more failures than one fewer'))
+    .optional()
+    .describe('Number of members, which must be odd. The default is 1.'),
+  version: version().describe('etcd version, such as `3.6.5`. A change replaces the machines.'),
+  minReadySeconds: int32()
+    .optional()
+    .describe('How long a new voter must stay healthy before the next one joins or it is published. The default is 0.'),
+  machineTemplate: z
+    .object({
+      metadata: MachineMetadata.optional(),
+      spec: z
+        .object({
+          infrastructureRef: InfrastructureRef,
+          version: version()
+            .optional()
+            .describe('A Kubernetes version for the Machines, for providers that choose the image by it.'),
+        })
+        .describe('The spec of each Machine.'),
+    })
+    .describe('What the machines are made from.'),
+  extraArgs: z.array(Arg).max(100).optional().describe('Further flags for etcd. A change replaces the machines.'),
+  extraSANs: z
+    .array(text(253).regex(/^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$/))
+    .max(100)
+    .optional()
+    .describe("Further DNS names and IP addresses for the members' certificates. A change replaces the machines."),
+  dataDir: text(512)
+    .regex(/^\/[^\n\r]+$/)
+    .optional()
+    .describe(`Where etcd keeps its data. The default is \`${DEFAULT_DATA_DIR}\`. A change replaces the machines.`),
+  bootstrap: EtcdBootstrap.optional().describe('How the machines are set up. A change replaces them.'),
+  rollout: z.object({ after: rolloutAfter.optional() }).optional().describe('When machines are replaced.'),
+  remediation: z
+    .object({
+      enabled: z.boolean().optional().describe('Whether dead members are replaced. The default is true.'),
+      unhealthyAfterSeconds: int32(1)
+        .optional()
+        .describe(
+          `How long a member must stay unhealthy to count as dead. The default is ${DEFAULT_UNHEALTHY_AFTER_SECONDS}.`,
+        ),
+    })
+    .optional()
+    .describe('Replacement of dead members.'),
+});
+export type EtcdClusterSpec = z.infer<typeof EtcdClusterSpec>;
+
+export const MemberStatus = z.object({
+  id: text(16).describe('Member ID, in hexadecimal as etcdctl prints it.'),
+  machine: text(253).optional().describe('Its Machine, if it has one.'),
+  endpoint: text(512).describe('Its client URL.'),
+  role: z.enum(['Leader', 'Follower', 'Learner']).describe('Leaders and followers vote.'),
+  healthy: z.boolean().describe('A voter answers a linearizable read and has no alarm; a learner answers at all.'),
+  retiring: z.boolean().optional().describe('It is on its way out.'),
+  version: text().optional().describe('The version that it reports.'),
+});
+export type MemberStatus = z.infer<typeof MemberStatus>;
+
+export const EtcdClusterStatus = z.object({
+  ...commonStatus,
+  clusterID: text(16).optional().describe("etcd's cluster ID, in hexadecimal."),
+  endpoints: z.array(text(512)).optional().describe('The client URLs that API servers should use, sorted.'),
+  members: z.array(MemberStatus).optional().describe("etcd's own member list."),
+});
+export type EtcdClusterStatus = z.infer<typeof EtcdClusterStatus>;
+
+export interface EtcdCluster extends KubeObject {
+  spec: EtcdClusterSpec;
+  status?: EtcdClusterStatus;
+}
+
+export const ETCD_CLUSTERS = resource<EtcdCluster>(API_VERSION, 'EtcdCluster');

@@ -1,0 +1,67 @@
+import { z } from 'zod';
+
+/** Building blocks that both kinds share. */
+
+export const int32 = (minimum = 0): z.ZodNumber => z.int32().min(minimum).meta({ format: 'int32' });
+export const text = (maximum = 256): z.ZodString => z.string().min(1).max(maximum);
+export const timestamp = (): z.ZodString => z.string().meta({ format: 'date-time' });
+export const stringMap = (): z.ZodRecord<z.ZodString, z.ZodString> => z.record(z.string(), z.string());
+export const objectName = (maximum = 253): z.ZodString => text(maximum).regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/);
+export const version = (): z.ZodString =>
+  text(64).regex(/^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/);
+
+/** A rule that the API server enforces in CEL, so that it also holds for `kubectl scale`. */
+export function rule(expression: string, message: string): Record<string, unknown> {
+  return { 'x-kubernetes-validations': [{ rule: expression, message }] };
+}
+
+export const Arg = z.object({
+  name: text().describe('The flag, without its leading dashes.'),
+  value: z.string().max(1024).describe('Its value.'),
+});
+export type Arg = z.infer<typeof Arg>;
+
+export const InfrastructureRef = z
+  .object({
+    apiGroup: objectName().describe('API group of the template.'),
+    kind: text(63)
+      .regex(/^[A-Z][A-Za-z0-9]*Template$/)
+      .describe('Kind of the template.'),
+    name: objectName().describe('Name of the template, in this namespace.'),
+  })
+  .describe('The infrastructure machine template to clone. Naming another one replaces the machines.');
+export type InfrastructureRef = z.infer<typeof InfrastructureRef>;
+
+export const MachineMetadata = z
+  .object({
+    labels: stringMap().optional().describe('Labels for each Machine.'),
+    annotations: stringMap().optional().describe('Annotations for each Machine.'),
+  })
+  .describe('Kept up to date on the Machines without replacing them.');
+export type MachineMetadata = z.infer<typeof MachineMetadata>;
+
+export const rolloutAfter = timestamp().describe('Once this time has passed, machines made before it are replaced.');
+
+export const StatusCondition = z.object({
+  type: text(316).describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: text(1024).describe('Why, in one word.'),
+  message: z.string().max(32_768).describe('Why, for a person.'),
+  lastTransitionTime: timestamp().describe('When `status` last changed.'),
+  observedGeneration: z.int().min(0).optional().describe('The generation of the spec that was judged.'),
+});
+export type StatusCondition = z.infer<typeof StatusCondition>;
+
+export const commonStatus = {
+  observedGeneration: z.int().min(0).optional().describe('The generation of the spec that this status describes.'),
+  selector: z.string().optional().describe('Label selector for the Machines.'),
+  replicas: int32().optional().describe('Machines that exist.'),
+  readyReplicas: int32().optional().describe('Machines that are healthy.'),
+  upToDateReplicas: int32().optional().describe('Machines that match the spec.'),
+  conditions: z
+    .array(StatusCondition)
+    .max(32)
+    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+    .optional()
+    .describe('`Available`: it serves requests. `Settled`: it matches its spec, or the reason says what it waits for.'),
+};

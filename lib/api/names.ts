@@ -1,0 +1,65 @@
+/** Every label, annotation and object name that other programs may rely on. */
+
+export const GROUP = 'quorate.cluster.x-k8s.io';
+export const API_VERSION = `${GROUP}/v1alpha1`;
+export const FINALIZER = `${GROUP}/teardown`;
+
+/** The value of the paused annotation that marks it as Quorate's hold. Any other value is a person's pause. */
+export const HOLD = 'waiting-for-etcd';
+
+export const LABEL = {
+  clusterName: 'cluster.x-k8s.io/cluster-name',
+  controlPlane: 'cluster.x-k8s.io/control-plane',
+  controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
+  etcdCluster: `${GROUP}/etcd-cluster`,
+  retiring: `${GROUP}/retiring`,
+  record: `${GROUP}/record`,
+} as const;
+
+export const ANNOTATION = {
+  paused: 'cluster.x-k8s.io/paused',
+  manualOrchestration: 'cluster.x-k8s.io/skip-pause-cp-managed-etcd',
+  upgrading: 'etcdcluster.cluster.x-k8s.io/upgrading',
+  upgradeComplete: 'controlplane.cluster.x-k8s.io/upgrade-complete',
+  deleteMachine: 'cluster.x-k8s.io/delete-machine',
+  skipRemediation: 'cluster.x-k8s.io/skip-remediation',
+  clonedFromName: 'cluster.x-k8s.io/cloned-from-name',
+  clonedFromGroupKind: 'cluster.x-k8s.io/cloned-from-groupkind',
+  deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
+  /** On an EtcdCluster: it has been bootstrapped, with this cluster ID. */
+  etcdClusterId: `${GROUP}/etcd-cluster-id`,
+  /** On a Machine: the hash of the spec that it was built from. */
+  revision: `${GROUP}/revision`,
+  /** On a Machine: the `rollout.after` that had passed when it was made. */
+  rolloutAfter: `${GROUP}/rollout-after`,
+  /** On a Machine: it starts its cluster rather than joining one. */
+  founder: `${GROUP}/founder`,
+  /** On a Machine: the labels and annotations that came from the template, so that they can be taken away again. */
+  templateKeys: `${GROUP}/template-keys`,
+  /** On a control-plane Machine: the etcd endpoints that it was given, joined by commas. */
+  etcdEndpoints: `${GROUP}/etcd-endpoints`,
+  /** On a Machine: Cluster API keeps it running until its member has left. */
+  memberHook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/quorate-etcd-member',
+} as const;
+
+export const SECRET_TYPE = 'cluster.x-k8s.io/secret';
+
+/** Each is stored as `<cluster>-<purpose>`. */
+export const SECRET_PURPOSES = [
+  'ca',
+  'sa',
+  'proxy',
+  'kubeconfig',
+  'managed-etcd',
+  'etcd',
+  'apiserver-etcd-client',
+] as const;
+export type SecretPurpose = (typeof SECRET_PURPOSES)[number];
+
+export function secretName(cluster: string, purpose: SecretPurpose): string {
+  return `${cluster}-${purpose}`;
+}
+
+export function recordName(cluster: string): string {
+  return `${cluster}-quorate-record`;
+}

@@ -1,0 +1,54 @@
+import type { KubeObject } from './objects.ts';
+import type { Resource } from './resources.ts';
+
+/** Names one object. An object's own `metadata` will do. */
+export interface ObjectName {
+  name: string;
+  namespace?: string;
+}
+
+export interface Selection {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export type Draft<T extends KubeObject> = Omit<T, 'apiVersion' | 'kind'>;
+
+/** All that Quorate asks of a Kubernetes API server. Reads are live, and every call has a deadline. */
+export interface KubeApi {
+  /** Gives `undefined` for an object that does not exist. */
+  get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined>;
+  /** As `get`, without the cost of the object's body. */
+  getMetadata(resource: Resource<KubeObject>, name: ObjectName): Promise<KubeObject['metadata'] | undefined>;
+  list<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Promise<T[]>;
+  create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T>;
+  /** Fails with a conflict unless `metadata.resourceVersion` is current. */
+  replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: 'status'): Promise<T>;
+  /** A JSON merge patch. Put `metadata.resourceVersion` in it to make it conditional. */
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    patch: object,
+    subresource?: 'status',
+  ): Promise<T>;
+  /** Deletes only the object with `uid`, if one is given. An object that is already gone is no error. */
+  delete(resource: Resource<KubeObject>, name: ObjectName & { uid?: string }): Promise<void>;
+}
+
+/** The API server's own refusal. A lost connection or a missed deadline is a plain `Error`. */
+export class KubeError extends Error {
+  override readonly name = 'KubeError';
+  readonly status: number;
+  readonly reason: string;
+
+  constructor(status: number, reason: string, message: string) {
+    super(message);
+    this.status = status;
+    this.reason = reason;
+  }
+}
+
+export function hasReason(error: unknown, reason: 'NotFound' | 'AlreadyExists' | 'Conflict'): boolean {
+  return error instanceof KubeError && error.reason === reason;
+}

@@ -1,0 +1,141 @@
+import { HttpMethod, RequestContext, type KubeConfig } from '@kubernetes/client-node';
+import { request, type Dispatcher } from 'undici';
+import { VERSION } from '../version.ts';
+import { hasReason, KubeError, type Draft, type KubeApi, type ObjectName, type Selection } from './api.ts';
+import type { KubeObject } from './objects.ts';
+import { collectionPath, type Resource } from './resources.ts';
+
+export interface ClientOptions {
+  /** Shown in audit logs and as the field manager. */
+  agent?: string;
+  timeoutMs?: number;
+}
+
+interface Call {
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+const STRICT = { fieldValidation: 'Strict' };
+
+/** Speaks raw JSON, because client-node's typed serialisers drop fields and give no deadline. */
+export class KubeClient implements KubeApi {
+  readonly config: KubeConfig;
+  readonly #agent: string;
+  readonly #timeoutMs: number;
+
+  constructor(config: KubeConfig, { agent = 'quorate', timeoutMs = 10_000 }: ClientOptions = {}) {
+    this.config = config;
+    this.#agent = `${agent}/${VERSION}`;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined> {
+    return unlessMissing(this.call<T>('GET', objectPath(resource, name)));
+  }
+
+  async getMetadata(resource: Resource<KubeObject>, name: ObjectName): Promise<KubeObject['metadata'] | undefined> {
+    const headers = { accept: METADATA_ONLY };
+    return (await unlessMissing(this.call<KubeObject>('GET', objectPath(resource, name), { headers })))?.metadata;
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}): Promise<T[]> {
+    return (await this.snapshot(resource, selection)).items;
+  }
+
+  /** A list, with the resource version from which a watch can go on. */
+  async snapshot<T extends KubeObject>(
+    resource: Resource<T>,
+    { namespace, ...query }: Selection,
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    type List = { items: T[]; metadata: { resourceVersion: string } };
+    const list = await this.call<List>('GET', collectionPath(resource, namespace), { query });
+    const items = list.items.map((item) => ({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }));
+    return { items, resourceVersion: list.metadata.resourceVersion };
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T> {
+    const body = { ...draft, apiVersion: resource.apiVersion, kind: resource.kind };
+    return this.call('POST', collectionPath(resource, draft.metadata.namespace), { body, query: STRICT });
+  }
+
+  replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: 'status'): Promise<T> {
+    return this.call('PUT', objectPath(resource, object.metadata, subresource), { body: object, query: STRICT });
+  }
+
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    patch: object,
+    subresource?: 'status',
+  ): Promise<T> {
+    const headers = { 'content-type': 'application/merge-patch+json' };
+    return this.call('PATCH', objectPath(resource, name, subresource), { body: patch, headers, query: STRICT });
+  }
+
+  async delete(resource: Resource<KubeObject>, name: ObjectName & { uid?: string }): Promise<void> {
+    const body = { propagationPolicy: 'Background', preconditions: { uid: name.uid } };
+    try {
+      await this.call('DELETE', objectPath(resource, name), { body });
+    } catch (error) {
+      // A conflict says that the name now belongs to another UID, so the object that was meant is gone.
+      if (!hasReason(error, 'NotFound') && !hasReason(error, 'Conflict')) throw error;
+    }
+  }
+
+  /** Any request with a JSON reply. */
+  async call<T>(method: Dispatcher.HttpMethod, path: string, { query = {}, body, headers }: Call = {}): Promise<T> {
+    const url = new URL(`${this.config.getCurrentCluster()?.server ?? ''}${path}`);
+    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
+    const credentials = new RequestContext(url.href, HttpMethod.GET);
+    await this.config.applySecurityAuthentication(credentials);
+    let status: number;
+    let text: string;
+    try {
+      const response = await request(url, {
+        method,
+        dispatcher: credentials.getDispatcher(),
+        signal: AbortSignal.timeout(this.#timeoutMs),
+        body: body === undefined ? undefined : JSON.stringify(body),
+        headers: {
+          ...credentials.getHeaders(),
+          'user-agent': this.#agent,
+          'content-type': 'application/json',
+          accept: 'application/json',
+          ...headers,
+        },
+      });
+      status = response.statusCode;
+      text = await response.body.text();
+    } catch (cause) {
+      throw new Error(`${method} ${url.origin}${path} got no answer`, { cause });
+    }
+    if (status >= 300) throw refusal(status, text, `${method} ${path}`);
+    return JSON.parse(text) as T;
+  }
+}
+
+function objectPath(resource: Resource<KubeObject>, { namespace, name }: ObjectName, subresource?: string): string {
+  const path = `${collectionPath(resource, namespace)}/${encodeURIComponent(name)}`;
+  return subresource === undefined ? path : `${path}/${subresource}`;
+}
+
+function refusal(status: number, text: string, what: string): KubeError {
+  try {
+    const { reason = '', message = `${what} failed with ${status}` } = JSON.parse(text) as Record<string, string>;
+    return new KubeError(status, reason, message);
+  } catch {
+    return new KubeError(status, status === 404 ? 'NotFound' : '', `${what} failed with ${status}`);
+  }
+}
+
+async function unlessMissing<T>(reply: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reply;
+  } catch (error) {
+    if (hasReason(error, 'NotFound')) return undefined;
+    throw error;
+  }
+}

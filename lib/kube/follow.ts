@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Watch } from '@kubernetes/client-node';
+import type { Selection } from './api.ts';
+import type { KubeClient } from './client.ts';
+import type { KubeObject } from './objects.ts';
+import { collectionPath, type Resource } from './resources.ts';
+
+export interface Follower<T> {
+  /** Everything there is: first at the start, and again whenever events may have been missed. */
+  onList(objects: T[]): void;
+  onChange(object: T): void;
+  onDelete(object: T): void;
+  /** The watch goes on after an error, with back-off. */
+  onError(error: unknown): void;
+}
+
+// The server ends each watch before client-node's 30 s inactivity timer would, so that timer means a dead connection.
+const WATCH_SECONDS = 25;
+const FIRST_RETRY_MS = 200;
+const LAST_RETRY_MS = 3000;
+
+/** Lists and watches until `signal` aborts. Unlike client-node's informer, it outlives any failure and caches nothing. */
+export async function follow<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  selection: Selection,
+  follower: Follower<T>,
+  signal: AbortSignal,
+): Promise<void> {
+  let retryMs = FIRST_RETRY_MS;
+  while (!signal.aborted) {
+    try {
+      const snapshot = await client.snapshot(resource, selection);
+      follower.onList(snapshot.items);
+      let version: string | undefined = snapshot.resourceVersion;
+      while (version !== undefined && !signal.aborted) {
+        version = await watchOnce(client, resource, selection, version, follower, signal);
+        retryMs = FIRST_RETRY_MS;
+        // A server that is shutting down ends every watch at once.
+        await sleep(50);
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      follower.onError(error);
+      await sleep(retryMs, undefined, { signal }).catch(() => {});
+      retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
+    }
+  }
+}
+
+/** Gives the version to go on from, or `undefined` if the server no longer has it. */
+async function watchOnce<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  { namespace, ...selectors }: Selection,
+  from: string,
+  follower: Follower<T>,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  let version: string | undefined = from;
+  const ended = Promise.withResolvers<unknown>();
+  const onEvent = (type: string, object: T): void => {
+    version = type === 'ERROR' ? undefined : object.metadata.resourceVersion;
+    try {
+      if (type === 'DELETED') follower.onDelete(object);
+      else if (type === 'ADDED' || type === 'MODIFIED') follower.onChange(object);
+    } catch (error) {
+      // Watch would swallow it, and the event would be lost without a trace.
+      ended.resolve(error);
+    }
+  };
+  const query = { ...selectors, resourceVersion: from, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+  const connection = await new Watch(client.config).watch(
+    collectionPath(resource, namespace),
+    query,
+    onEvent,
+    ended.resolve,
+  );
+  const stop = (): void => ended.resolve(undefined);
+  signal.addEventListener('abort', stop);
+  if (signal.aborted) stop();
+  const error = await ended.promise;
+  signal.removeEventListener('abort', stop);
+  connection.abort();
+  if (error) throw error;
+  return version;
+}

@@ -1,0 +1,124 @@
+import 'reflect-metadata';
+import { createPrivateKey, randomBytes, X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
+import * as x509 from '@peculiar/x509';
+import { generateKey, importSigningKey, publicKeyPem, type KeyAlgorithm } from './keys.ts';
+
+/** A certificate and its private key, both in PEM. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+export interface CertificateRequest {
+  commonName: string;
+  organization?: string;
+  usages: ('server' | 'client')[];
+  /** DNS names and IP addresses. */
+  hosts?: string[];
+  days: number;
+  algorithm?: KeyAlgorithm;
+}
+
+export interface Validity {
+  notBefore: number;
+  notAfter: number;
+}
+
+const DAY_MS = 86_400_000;
+// A machine whose clock runs behind must still accept a new certificate.
+const CLOCK_SKEW_MS = 5 * 60_000;
+const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
+
+export async function createAuthority(
+  commonName: string,
+  days = 3650,
+  algorithm: KeyAlgorithm = 'ECDSA-P256',
+): Promise<KeyPair> {
+  const key = await generateKey(algorithm);
+  const publicKey = new x509.PublicKey(publicKeyPem(key));
+  const subject = distinguishedName(commonName);
+  const { digitalSignature, keyCertSign, cRLSign } = x509.KeyUsageFlags;
+  const cert = await sign(key, days, {
+    subject,
+    issuer: subject,
+    publicKey,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(digitalSignature | keyCertSign | cRLSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(publicKey),
+    ],
+  });
+  return { cert, key };
+}
+
+export async function issueCertificate(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
+  const { commonName, organization, usages, hosts = [], days, algorithm = 'ECDSA-P256' } = request;
+  const key = await generateKey(algorithm);
+  const issuer = new x509.X509Certificate(authority.cert);
+  const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
+  const cert = await sign(authority.key, days, {
+    subject: distinguishedName(commonName, organization),
+    issuer: issuer.subjectName,
+    publicKey: new x509.PublicKey(publicKeyPem(key)),
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature | x509.KeyUsageFlags.keyEncipherment, true),
+      new x509.ExtendedKeyUsageExtension(usages.map((usage) => USAGES[usage])),
+      ...(issuerKeyId === undefined ? [] : [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)]),
+      ...(names.length === 0 ? [] : [new x509.SubjectAlternativeNameExtension(names)]),
+    ],
+  });
+  return { cert, key };
+}
+
+/** Gives `undefined` for text that is not a certificate. */
+export function validityOf(cert: string): Validity | undefined {
+  try {
+    const { validFromDate, validToDate } = new X509Certificate(cert);
+    return { notBefore: validFromDate.getTime(), notAfter: validToDate.getTime() };
+  } catch {
+    return undefined;
+  }
+}
+
+export function isKeyPair({ cert, key }: KeyPair): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
+
+export function isSignedBy(cert: string, authorityCert: string): boolean {
+  try {
+    return new X509Certificate(cert).verify(new X509Certificate(authorityCert).publicKey);
+  } catch {
+    return false;
+  }
+}
+
+function distinguishedName(commonName: string, organization?: string): x509.Name {
+  return new x509.Name([...(organization === undefined ? [] : [{ O: [organization] }]), { CN: [commonName] }]);
+}
+
+interface Contents {
+  subject: x509.Name;
+  issuer: x509.Name;
+  publicKey: x509.PublicKey;
+  extensions: x509.Extension[];
+}
+
+async function sign(issuerKey: string, days: number, contents: Contents): Promise<string> {
+  const signingKey = await importSigningKey(issuerKey);
+  const certificate = await x509.X509CertificateGenerator.create({
+    ...contents,
+    serialNumber: `01${randomBytes(15).toString('hex')}`,
+    notBefore: new Date(Date.now() - CLOCK_SKEW_MS),
+    notAfter: new Date(Date.now() + days * DAY_MS),
+    signingKey,
+    signingAlgorithm: { name: signingKey.algorithm.name, hash: 'SHA-256' },
+  });
+  return `${certificate.toString('pem')}\n`;
+}

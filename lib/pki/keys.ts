@@ -1,0 +1,31 @@
+import { createPrivateKey, createPublicKey, generateKeyPair, webcrypto } from 'node:crypto';
+import { promisify } from 'node:util';
+
+export const KEY_ALGORITHMS = ['ECDSA-P256', 'ECDSA-P384', 'RSA-2048', 'RSA-3072', 'RSA-4096'] as const;
+export type KeyAlgorithm = (typeof KEY_ALGORITHMS)[number];
+
+const generate = promisify(generateKeyPair);
+
+/** A private key in PEM, in the form that kubeadm writes: PKCS #1 for RSA and SEC 1 for ECDSA. */
+export async function generateKey(algorithm: KeyAlgorithm): Promise<string> {
+  const size = algorithm.replace(/\D+/, '');
+  const rsa = algorithm.startsWith('RSA');
+  const { privateKey } = rsa
+    ? await generate('rsa', { modulusLength: Number(size) })
+    : await generate('ec', { namedCurve: `P-${size}` });
+  return privateKey.export({ format: 'pem', type: rsa ? 'pkcs1' : 'sec1' }).toString();
+}
+
+export function publicKeyPem(privateKey: string): string {
+  return createPublicKey(privateKey).export({ format: 'pem', type: 'spki' }).toString();
+}
+
+/** Takes an RSA or ECDSA key in any PEM form. */
+export function importSigningKey(privateKey: string): Promise<webcrypto.CryptoKey> {
+  const key = createPrivateKey(privateKey);
+  const algorithm =
+    key.asymmetricKeyType === 'rsa'
+      ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
+      : { name: 'ECDSA', namedCurve: key.export({ format: 'jwk' }).crv ?? '' };
+  return webcrypto.subtle.importKey('pkcs8', key.export({ format: 'der', type: 'pkcs8' }), algorithm, false, ['sign']);
+}
