@@ -1,0 +1,21 @@
+/**
+ * One version of one conda-forge package. Each gets a prefix of its own, because the sandbox runs
+ * two versions of a program side by side.
+ *
+ * @typedef {object} Pin
+ * @property {string} name
+ * @property {string} version
+ * @property {readonly string[]} programs What must be in its `bin` for the install to count.
+ */
+
+/** @type {(name: string, programs: string[], ...versions: string[]) => Pin[]} */
+const pinned = (name, programs, ...versions) => versions.map((version) => ({ name, version, programs }));
+
+/** Every program that Quorate installs, oldest version first. */
+export const PINS = {
+  node: pinned('nodejs', ['node'], '24.16.0'),
+  etcd: pinned('etcd', ['etcd', 'etcdctl'], '3.4.15', '3.4.16'),
+  kubernetes: pinned('kubernetes-server', ['kube-apiserver', 'kube-controller-manager'], '1.33.4', '1.34.3'),
+  kubectl: pinned('kubernetes-client', ['kubectl'], '1.34.3'),
+  redis: pinned('redis-server', ['redis-server', 'redis-cli'], '8.8.0'),
+};
