@@ -1,0 +1,67 @@
+/**
+ * Writes cloud-config so that text stays text. cloud-init reads it twice, as Jinja and then as YAML 1.1. Whatever Jinja
+ * would act on is hidden from it in a YAML escape, which is a choice that no YAML library offers.
+ */
+
+export const CLOUD_CONFIG_HEADER = '## template: jinja\n#cloud-config\n';
+export const SUCCESS_FILE = '/run/cluster-api/bootstrap-success.complete';
+
+/** Text in which cloud-init fills in `{{ ds.meta_data.… }}`, and nothing else. */
+export class WithMetadata {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+const METADATA = /(\{\{ *ds\.meta_data(?:\.[A-Za-z_]\w*|\[(?:0|[1-9]\d*|'[\w./-]+'|"[\w./-]+")\])+ *\}\})/;
+// A brace at the end counts too, because an expression may follow it.
+const NEEDS_ESCAPE = /["\\]|[^ -~]|\{(?=[{%#]|$)/gu;
+const SHORT_ESCAPES: Record<string, string> = { '"': '\\"', '\\': '\\\\', '\n': '\\n' };
+
+export function renderDocument(sections: object): string {
+  return `${CLOUD_CONFIG_HEADER}${lines(sections).join('\n')}\n`;
+}
+
+function lines(collection: object): string[] {
+  const isList = Array.isArray(collection);
+  return Object.entries(collection).flatMap(([key, value]: [string, unknown]) => {
+    if (value === undefined) return [];
+    const label = isList ? '-' : `${/^[a-z_]{4,}$/.test(key) && !isKeyword(key) ? key : quote(key)}:`;
+    const nested = typeof value === 'object' && value !== null && !(value instanceof WithMetadata);
+    const body = nested ? lines(value) : scalar(value);
+    if (body.length === 0) return [`${label} ${Array.isArray(value) ? '[]' : '{}'}`];
+    const indented = body.map((line) => (line === '' ? '' : `  ${line}`));
+    return nested && !isList ? [label, ...indented] : [`${label} ${body[0]}`, ...indented.slice(1)];
+  });
+}
+
+function isKeyword(word: string): boolean {
+  return ['true', 'false', 'null'].includes(word);
+}
+
+function scalar(value: unknown): string[] {
+  if (value instanceof WithMetadata) {
+    const parts = value.text.split(METADATA).map((part, index) => (index % 2 === 1 ? part : escape(part)));
+    return [`"${parts.join('')}"`];
+  }
+  if (typeof value !== 'string') return [JSON.stringify(value)];
+  return fitsBlock(value) ? ['|', ...value.slice(0, -1).split('\n')] : [quote(value)];
+}
+
+/** A block is easier on a person who reads the Secret, but has no escapes. */
+function fitsBlock(text: string): boolean {
+  return /^[!-~][ -~\n]*[!-~]\n$/.test(text) && !/\{[{%#]/.test(text);
+}
+
+function quote(text: string): string {
+  return `"${escape(text)}"`;
+}
+
+function escape(text: string): string {
+  return text.toWellFormed().replace(NEEDS_ESCAPE, (character) => {
+    const hex = (character.codePointAt(0) ?? 0).toString(16);
+    return SHORT_ESCAPES[character] ?? (hex.length > 4 ? `\\U${hex.padStart(8, '0')}` : `\\u${hex.padStart(4, '0')}`);
+  });
+}

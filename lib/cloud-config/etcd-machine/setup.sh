@@ -1,0 +1,89 @@
+#!/bin/bash
+# Runs once, at the first boot: finds or installs etcd, signs the certificates and starts the unit.
+# shellcheck source-path=SCRIPTDIR source=common.sh
+. "${QUORATE_ROOT:-}/etc/etcd/common.sh"
+
+secrets=$root/run/quorate
+download=$root/opt/etcd/.download
+trap 'rm -rf "$secrets" "$download"' EXIT
+
+version_of() {
+  "$1" --version 2>/dev/null | awk '/^etcd Version:/ { print $3 }' || true
+}
+
+# Adopts the etcd at the given path if it is exactly the version asked for.
+adopt() {
+  [[ $(version_of "$1") == "$VERSION" ]] || return 1
+  local ctl=${1}ctl
+  [[ -x $ctl ]] || ctl=$(command -v etcdctl) || fail "this image has etcd $VERSION but no etcdctl"
+  mkdir -p "$etc/bin" && ln -sfn "$1" "$etc/bin/etcd" && ln -sfn "$ctl" "$etc/bin/etcdctl"
+}
+
+refuse_version() {
+  local program found
+  found=$(for program in "$on_path" "$root"/opt/etcd/*/etcd; do version_of "$program"; done | sort -uV | xargs)
+  found=${found:-no etcd}
+  fail "etcd $VERSION is not on this image, which has ${found// /, }, and spec.bootstrap.install is not set"
+}
+
+# Messages leave out the URL, which may hold a password or a signature.
+install_release() {
+  local arch sum program archive=$download/archive
+  arch=$(uname -m)
+  arch=${arch/x86_64/amd64}
+  arch=${arch/aarch64/arm64}
+  mkdir -p "$download/files"
+  curl -fsSLg --connect-timeout 20 --max-time 300 --retry 5 --retry-connrefused --retry-max-time 300 \
+    -o "$archive" "${INSTALL_URL//'{arch}'/$arch}" || fail "could not download etcd $VERSION for $arch"
+  sum=$(sha256sum <"$archive")
+  [[ ${sum%% *} == "$INSTALL_SHA256" ]] ||
+    fail "the archive of etcd $VERSION has SHA-256 ${sum%% *}, not $INSTALL_SHA256"
+  tar -xzf - --no-same-owner -C "$download/files" <"$archive" || fail "could not unpack the archive of etcd $VERSION"
+  program=$(find "$download/files" -type f -name etcd -print -quit)
+  [[ $(version_of "$program") == "$VERSION" ]] || fail "the archive does not hold etcd $VERSION for $arch"
+  rm -rf "$home"
+  mv "${program%/*}" "$home"
+  adopt "$home/etcd"
+}
+
+# Takes the file's name, the extended key usages, and a further line for the extensions.
+sign() {
+  printf '%s\n' '[req]' 'distinguished_name=dn' '[dn]' '[leaf]' 'basicConstraints=critical,CA:FALSE' \
+    'keyUsage=critical,digitalSignature' "extendedKeyUsage=$2" "${3-}" >"$secrets/cnf"
+  {
+    openssl req -new -config "$secrets/cnf" -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" \
+      -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 |
+      openssl x509 -req -sha256 -days 3650 -CA "$pki/ca.crt" -CAkey "$secrets/ca.key" \
+        -CAserial "$secrets/serial" -CAcreateserial -extfile "$secrets/cnf" -extensions leaf -out "$pki/$1.crt"
+  } 2>"$secrets/errors" || fail "could not sign the $1 certificate: $(tail -n 3 "$secrets/errors" | tr '\n' ' ')"
+}
+
+for tool in ip openssl systemctl; do
+  command -v "$tool" >/dev/null || fail "this image has no $tool"
+done
+# A disk that was used before would bring back a member of some other cluster.
+if has_data && [[ ! -e $etc/address ]]; then fail "$DATA_DIR already holds the data of another member"; fi
+
+home=$root/opt/etcd/$VERSION
+on_path=$(command -v etcd || true)
+if ! adopt "$on_path" && ! adopt "$home/etcd"; then
+  [[ -n $INSTALL_URL ]] || refuse_version
+  install_release
+fi
+
+own=$(addresses global)
+[[ -n $own ]] || fail 'this machine has no address'
+sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
+for address in $own; do sans+=,IP:$address; done
+for san in "${EXTRA_SANS[@]}"; do sans+=,$san; done
+# The server is a client too: etcd's HTTP gateway calls the gRPC port with this certificate.
+sign server serverAuth,clientAuth "subjectAltName=$sans"
+sign peer serverAuth,clientAuth "subjectAltName=$sans"
+sign client clientAuth
+rm -rf "$secrets"
+
+mkdir -p "$data"
+chmod 700 "$data"
+systemctl daemon-reload
+systemctl enable etcd.service
+systemctl restart --no-block etcd.service

@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
+import type { KeyPair } from '../pki/certificates.ts';
+import { renderDocument, SUCCESS_FILE, WithMetadata } from './document.ts';
+import { ETCD_OWNED_FLAGS } from './etcd-flags.ts';
+import { cloudFile, hostSections, rootFile } from './host.ts';
+
+export interface EtcdMachineInput {
+  /** The name of both the Machine and the member. */
+  name: string;
+  /** With `contentFrom` and `passwdFrom` already resolved. */
+  spec: EtcdClusterSpec;
+  authority: KeyPair;
+  /** A joiner's `endpoints` are the client URLs of the present voters. */
+  start: { kind: 'found'; token: string } | { kind: 'join'; endpoints: string[] };
+}
+
+// Under /run, which is memory, so that deleting the key leaves nothing of it on the disk.
+const CA_KEY = '/run/quorate/ca.key';
+
+const PROGRAM_FILES = [
+  rootFile('/etc/etcd/common.sh', '0644', source('common.sh')),
+  rootFile('/etc/etcd/setup.sh', '0755', source('setup.sh')),
+  rootFile('/etc/etcd/start.sh', '0755', source('start.sh')),
+  rootFile('/etc/systemd/system/etcd.service', '0644', source('etcd.service')),
+];
+
+export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
+  const { bootstrap = {} } = input.spec;
+  const { files = [], bootCommands = [], preEtcdCommands = [], postEtcdCommands = [] } = bootstrap;
+  const withMetadata = (text: string): WithMetadata => new WithMetadata(text);
+  return renderDocument({
+    write_files: [
+      ...files
+        .map(cloudFile)
+        .map((file) => ({ ...file, path: withMetadata(file.path), content: withMetadata(file.content) })),
+      rootFile('/etc/etcd/pki/ca.crt', '0644', input.authority.cert),
+      rootFile(CA_KEY, '0600', input.authority.key),
+      rootFile('/etc/etcd/settings.sh', '0600', settings(input)),
+      ...PROGRAM_FILES,
+    ],
+    bootcmd: bootCommands.length === 0 ? undefined : bootCommands.map(withMetadata),
+    // cloud-init joins these into one script, and would otherwise go on after a failure.
+    runcmd: [
+      'set -e',
+      `trap 'rm -f ${CA_KEY}' EXIT`,
+      ...preEtcdCommands.map(withMetadata),
+      'bash /etc/etcd/setup.sh || exit',
+      ...postEtcdCommands.map(withMetadata),
+      `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
+    ],
+    ...hostSections(bootstrap),
+  });
+}
+
+/** All that differs between machines, as shell variables. The scripts themselves are the same everywhere. */
+function settings({ name, spec, start }: EtcdMachineInput): string {
+  if (start.kind === 'join' && start.endpoints.length === 0) throw new Error(`${name} has no endpoints to join`);
+  const version = spec.version.replace(/^v/, '');
+  const install = spec.bootstrap?.install;
+  const args = (spec.extraArgs ?? []).filter((arg) => !ETCD_OWNED_FLAGS.includes(arg.name));
+  const variables = {
+    NAME: name,
+    VERSION: version,
+    START: start.kind,
+    TOKEN: start.kind === 'found' ? start.token : '',
+    ENDPOINTS: start.kind === 'join' ? start.endpoints : [],
+    DATA_DIR: spec.dataDir ?? DEFAULT_DATA_DIR,
+    // The scripts look there to tell whether the member has data.
+    WAL_DIR: args.findLast((arg) => arg.name === 'wal-dir')?.value ?? '',
+    INSTALL_URL: install ? (install.url ?? DEFAULT_INSTALL_URL).replaceAll('{version}', version) : '',
+    INSTALL_SHA256: install?.sha256 ?? '',
+    EXTRA_SANS: (spec.extraSANs ?? []).map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`),
+    EXTRA_ARGS: args.filter((arg) => arg.name !== 'wal-dir').map((arg) => `--${arg.name}=${arg.value}`),
+  };
+  return Object.entries(variables)
+    .map(([key, value]) => `${key}=${Array.isArray(value) ? `(${value.map(quote).join(' ')})` : quote(value)}\n`)
+    .join('');
+}
+
+function quote(text: string): string {
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** Comments stay behind, because clouds limit the size of user data. */
+function source(name: string): string {
+  return readFileSync(new URL(`etcd-machine/${name}`, import.meta.url), 'utf8').replace(/^ *#(?!!).*\n/gm, '');
+}

@@ -1,0 +1,93 @@
+import type { Cluster } from '../api/cluster-api.ts';
+import { ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
+import { CLOUD_CONFIG_HEADER, SUCCESS_FILE } from '../cloud-config/document.ts';
+import { cloudFile, hostSections, rootFile, type CloudFile } from '../cloud-config/host.ts';
+import type { KeyPair } from '../pki/certificates.ts';
+import { prune } from '../prune.ts';
+import { applyConfiguration } from './cluster-configuration.ts';
+import { formatFor, toYaml, type Fields } from './format.ts';
+import { duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
+
+export interface KubeadmMachineInput {
+  /** With `contentFrom` and `passwdFrom` already resolved. */
+  spec: KubeadmConfigSpec;
+  version: string;
+  /** `endpoint` is `host:port`. */
+  cluster: { name: string; endpoint: string; network?: NonNullable<Cluster['spec']>['clusterNetwork'] };
+  /** The `cert` of `serviceAccount` is its public key. */
+  certificates: { ca: KeyPair; proxy: KeyPair; serviceAccount: KeyPair; etcdCaCert: string; etcdClient: KeyPair };
+  start: { kind: 'init' } | { kind: 'join'; token: string };
+}
+
+export const KUBERNETES_PKI = '/etc/kubernetes/pki';
+const CONFIG_FILES = { init: '/run/kubeadm/kubeadm.yaml', join: '/run/kubeadm/kubeadm-join-config.yaml' };
+
+/**
+ * A control-plane machine's cloud-config, in the shape that Cluster API's kubeadm bootstrap provider gives it. As there,
+ * all of it is a Jinja template and a failed command stops nothing, so one spec means the same whoever renders it.
+ */
+export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
+  const { spec, start } = input;
+  const configFile = CONFIG_FILES[start.kind];
+  const verbosity = spec.verbosity === undefined ? '' : ` --v ${spec.verbosity}`;
+  const sections = prune({
+    write_files: [
+      ...certificateFiles(input),
+      ...(spec.files ?? []).map(cloudFile),
+      rootFile(configFile, '0640', kubeadmDocuments(input).map(toYaml).join('---\n')),
+      rootFile('/run/cluster-api/placeholder', '0640', 'Makes the directory for the success file.\n'),
+    ],
+    bootcmd: spec.bootCommands,
+    runcmd: [
+      ...(spec.preKubeadmCommands ?? []),
+      `kubeadm ${start.kind} --config ${configFile}${verbosity} && echo success > ${SUCCESS_FILE}`,
+      ...(spec.postKubeadmCommands ?? []),
+    ],
+    ...hostSections(spec),
+  });
+  return `${CLOUD_CONFIG_HEADER}${toYaml(sections)}`;
+}
+
+function certificateFiles({ spec, certificates }: KubeadmMachineInput): CloudFile[] {
+  const etcd = { ...ETCD_CLIENT_FILES, ...prune(spec.clusterConfiguration?.etcd?.external) };
+  const pair = (certPath: string, keyPath: string, { cert, key }: KeyPair): CloudFile[] => [
+    rootFile(certPath, '0640', cert),
+    rootFile(keyPath, '0600', key),
+  ];
+  return [
+    ...pair(`${KUBERNETES_PKI}/ca.crt`, `${KUBERNETES_PKI}/ca.key`, certificates.ca),
+    rootFile(etcd.caFile, '0640', certificates.etcdCaCert),
+    ...pair(`${KUBERNETES_PKI}/front-proxy-ca.crt`, `${KUBERNETES_PKI}/front-proxy-ca.key`, certificates.proxy),
+    ...pair(`${KUBERNETES_PKI}/sa.pub`, `${KUBERNETES_PKI}/sa.key`, certificates.serviceAccount),
+    ...pair(etcd.certFile, etcd.keyFile, certificates.etcdClient),
+  ];
+}
+
+function kubeadmDocuments(input: KubeadmMachineInput): Fields[] {
+  const { spec, version, cluster, certificates, start } = input;
+  const format = formatFor(version);
+  if (start.kind === 'init') return [clusterConfiguration(input), initConfiguration(format, spec)];
+  const discovery = { endpoint: cluster.endpoint, token: start.token, caCert: certificates.ca.cert };
+  return [joinConfiguration(format, spec, discovery)];
+}
+
+function clusterConfiguration({ spec, version, cluster }: KubeadmMachineInput): Fields {
+  const { clusterConfiguration: configuration = {} } = spec;
+  const base = prune({
+    apiVersion: formatFor(version),
+    kind: 'ClusterConfiguration',
+    clusterName: cluster.name,
+    controlPlaneEndpoint: configuration.controlPlaneEndpoint ?? cluster.endpoint,
+    networking: {
+      dnsDomain: cluster.network?.serviceDomain,
+      serviceSubnet: cluster.network?.services?.cidrBlocks?.join(',') || undefined,
+      podSubnet: cluster.network?.pods?.cidrBlocks?.join(',') || undefined,
+    },
+    etcd: { local: configuration.etcd?.local },
+    // v1beta3 keeps this deadline here. For v1beta4 the conversion removes it.
+    apiServer: {
+      timeoutForControlPlane: duration(spec.initConfiguration?.timeouts?.controlPlaneComponentHealthCheckSeconds),
+    },
+  });
+  return applyConfiguration(base, { version, configuration });
+}

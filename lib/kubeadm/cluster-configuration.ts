@@ -1,0 +1,122 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parseDocument } from 'yaml';
+import type { Arg } from '../api/fields.ts';
+import { ETCD_CLIENT_FILES, type ClusterConfiguration } from '../api/kubeadm-config.ts';
+import { prune } from '../prune.ts';
+import { argsIn, fieldsOf, formatFor, toYaml, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
+
+export interface WantedConfiguration {
+  version: string;
+  configuration: ClusterConfiguration;
+}
+
+const COMPONENTS = ['apiServer', 'controllerManager', 'scheduler'] as const;
+const PERIODS = ['certificateValidityPeriod', 'caCertificateValidityPeriod'];
+const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
+
+/** The new YAML for the key `ClusterConfiguration` of `kubeadm-config`, or `undefined` if it already means the same. */
+export function reconcileClusterConfiguration(current: string, wanted: WantedConfiguration): string | undefined {
+  const before = parseClusterConfiguration(current);
+  const after = applyConfiguration(before, wanted);
+  return isDeepStrictEqual(meaning(before), meaning(after)) ? undefined : toYaml(after);
+}
+
+export function parseClusterConfiguration(text: string): Fields {
+  const document = parseDocument(text);
+  const [error] = document.errors;
+  // The parser's own message quotes the text, in which a flag may hold a secret.
+  if (error) throw unusable(`is not valid YAML (line ${error.linePos?.[0].line ?? 1})`);
+  const fields = fieldsOf(document.toJS());
+  if (fields['kind'] !== 'ClusterConfiguration') throw unusable('is empty or of another kind');
+  if (fields['apiVersion'] !== V1BETA3 && fields['apiVersion'] !== V1BETA4) {
+    throw unusable(`is in neither ${V1BETA3} nor ${V1BETA4}`);
+  }
+  return fields;
+}
+
+/** `base` with all that the spec decides, in the format of the wanted version. Other keys stay as they are. */
+export function applyConfiguration(base: Fields, { version, configuration }: WantedConfiguration): Fields {
+  const format = formatFor(version);
+  const period = (days?: number): string | undefined => (days === undefined ? undefined : `${days * 24}h0m0s`);
+  const next: Fields = {
+    ...structuredClone(base),
+    apiVersion: format,
+    kubernetesVersion: version.replace(/^v?/, 'v'),
+    featureGates: prune({ gates: configuration.featureGates }).gates,
+    // kubeadm fills these in when they are absent, so silence in the spec is no reason to remove them.
+    ...prune({
+      imageRepository: configuration.imageRepository,
+      encryptionAlgorithm: configuration.encryptionAlgorithm,
+      certificateValidityPeriod: period(configuration.certificateValidityPeriodDays),
+      caCertificateValidityPeriod: period(configuration.caCertificateValidityPeriodDays),
+    }),
+  };
+  for (const name of COMPONENTS) {
+    const dropped = { extraArgs: undefined, extraVolumes: undefined, extraEnvs: undefined, certSANs: undefined };
+    next[name] = { ...fieldsOf(next[name]), ...dropped, ...prune(configuration[name]) };
+  }
+  const external = configuration.etcd?.external;
+  if (external) next['etcd'] = withExternalEtcd(fieldsOf(next['etcd']), external);
+  convert(next, format);
+  return next;
+}
+
+function withExternalEtcd(etcd: Fields, wanted: { endpoints?: string[] }): Fields {
+  if (!wanted.endpoints?.length) throw new Error('external etcd has no endpoints to give to kubeadm');
+  return {
+    ...etcd,
+    local: undefined,
+    external: { ...fieldsOf(etcd['external']), ...ETCD_CLIENT_FILES, ...prune(wanted) },
+  };
+}
+
+/** Rewrites in place what the formats spell differently, and removes what `format` has no place for. */
+function convert(document: Fields, format: Format): void {
+  for (const component of componentsOf(document)) {
+    component['extraArgs'] = argsIn(format, component['extraArgs']);
+    if (format === V1BETA3) delete component['extraEnvs'];
+  }
+  if (format === V1BETA4) {
+    delete fieldsOf(document['apiServer'])['timeoutForControlPlane'];
+  } else {
+    for (const key of [...PERIODS, 'encryptionAlgorithm', 'proxy']) delete document[key];
+    delete fieldsOf(document['dns'])['disabled'];
+  }
+}
+
+function componentsOf(document: Fields): Fields[] {
+  return [...COMPONENTS.map((name) => document[name]), fieldsOf(document['etcd'])['local']].map(fieldsOf);
+}
+
+/** A copy in which two spellings of one setting are equal. */
+function meaning(document: Fields): Fields {
+  const copy = JSON.parse(JSON.stringify(document), (key, value: unknown) => {
+    const isZero = value === null || (key === 'readOnly' && value === false) || (key === 'value' && value === '');
+    return isZero ? undefined : value;
+  }) as Fields;
+  for (const component of componentsOf(copy)) {
+    // The sort is stable, so the values of a repeated flag keep their order.
+    const byName = (a?: Arg, b?: Arg): number => String(a?.name).localeCompare(String(b?.name));
+    if (Array.isArray(component['extraArgs'])) component['extraArgs'].sort(byName);
+    component['certSANs'] = asSet(component['certSANs']);
+  }
+  const external = fieldsOf(fieldsOf(copy['etcd'])['external']);
+  external['endpoints'] = asSet(external['endpoints']);
+  for (const key of PERIODS) copy[key] = inSeconds(copy[key]);
+  return prune(copy);
+}
+
+/** kubeadm uploads host names in lower case. */
+function asSet(hosts: unknown): unknown {
+  return Array.isArray(hosts) ? hosts.map((host) => String(host).toLowerCase()).sort() : hosts;
+}
+
+function inSeconds(duration: unknown): unknown {
+  if (typeof duration !== 'string') return duration;
+  const parts = [...duration.matchAll(/([\d.]+)([a-z]+)/g)];
+  return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_SECONDS[unit] ?? 0), 0);
+}
+
+function unusable(why: string): Error {
+  return new Error(`the ClusterConfiguration in kube-system/kubeadm-config ${why}`);
+}
