@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
 import {
@@ -11,8 +12,9 @@ import {
   text,
   version,
 } from './fields.ts';
-import { KubeadmConfigSpec } from './kubeadm-config.ts';
+import { ETCD_CLIENT_FILES, KubeadmConfigSpec } from './kubeadm-config.ts';
 import { API_VERSION } from './names.ts';
+import { Remediation } from './remediation.ts';
 
 export const MachineDeletion = z.object({
   nodeDrainTimeoutSeconds: int32().optional().describe('How long a drain may take. The default is no limit.'),
@@ -61,6 +63,7 @@ export const ControlPlaneSpec = z.object({
     .object({ after: rolloutAfter.optional(), strategy: Strategy.optional().describe('How machines are replaced.') })
     .optional()
     .describe('When and how machines are replaced.'),
+  remediation: Remediation.optional(),
 });
 export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 
@@ -100,5 +103,14 @@ export function etcdMode(spec: ControlPlaneSpec): EtcdMode {
 }
 
 export function specEndpoints(spec: ControlPlaneSpec): string[] {
-  return spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? [];
+  return normalizeEndpoints(spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? []);
+}
+
+/** A copy of the spec with these etcd endpoints, in normal form, and with the default paths for etcd's client files. */
+export function withEndpoints(spec: ControlPlaneSpec, endpoints: readonly string[]): ControlPlaneSpec {
+  const copy = structuredClone(spec);
+  const etcd = (((copy.kubeadmConfigSpec ??= {}).clusterConfiguration ??= {}).etcd ??= {});
+  etcd.external = { ...ETCD_CLIENT_FILES, ...etcd.external, endpoints: normalizeEndpoints(endpoints) };
+  if (endpoints.length === 0) delete etcd.external.endpoints;
+  return copy;
 }

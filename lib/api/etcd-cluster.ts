@@ -15,11 +15,11 @@ import {
 } from './fields.ts';
 import { commands, HostConfig } from './host-config.ts';
 import { API_VERSION } from './names.ts';
+import { Remediation } from './remediation.ts';
 
 export const DEFAULT_DATA_DIR = '/var/lib/etcd';
 export const DEFAULT_INSTALL_URL =
   'https://github.com/etcd-io/etcd/releases/download/v{version}/etcd-v{version}-linux-{arch}.tar.gz';
-export const DEFAULT_UNHEALTHY_AFTER_SECONDS = 300;
 
 const Install = z.object({
   url: text(2048)
@@ -78,17 +78,7 @@ export const EtcdClusterSpec = z.object({
     .describe(`Where etcd keeps its data. The default is \`${DEFAULT_DATA_DIR}\`. A change replaces the machines.`),
   bootstrap: EtcdBootstrap.optional().describe('How the machines are set up. A change replaces them.'),
   rollout: z.object({ after: rolloutAfter.optional() }).optional().describe('When machines are replaced.'),
-  remediation: z
-    .object({
-      enabled: z.boolean().optional().describe('Whether dead members are replaced. The default is true.'),
-      unhealthyAfterSeconds: int32(1)
-        .optional()
-        .describe(
-          `How long a member must stay unhealthy to count as dead. The default is ${DEFAULT_UNHEALTHY_AFTER_SECONDS}.`,
-        ),
-    })
-    .optional()
-    .describe('Replacement of dead members.'),
+  remediation: Remediation.optional(),
 });
 export type EtcdClusterSpec = z.infer<typeof EtcdClusterSpec>;
 
@@ -97,7 +87,7 @@ export const MemberStatus = z.object({
   machine: text(253).optional().describe('Its Machine, if it has one.'),
   endpoint: text(512).describe('Its client URL.'),
   role: z.enum(['Leader', 'Follower', 'Learner']).describe('Leaders and followers vote.'),
-  healthy: z.boolean().describe('A voter answers a linearizable read and has no alarm; a learner answers at all.'),
+  healthy: z.boolean().describe('A voter answers a linearizable read; a learner answers at all.'),
   retiring: z.boolean().optional().describe('It is on its way out.'),
   version: text().optional().describe('The version that it reports.'),
 });

@@ -14,6 +14,7 @@ export const LABEL = {
   etcdCluster: `${GROUP}/etcd-cluster`,
   retiring: `${GROUP}/retiring`,
   record: `${GROUP}/record`,
+  managedBy: 'app.kubernetes.io/managed-by',
 } as const;
 
 export const ANNOTATION = {
@@ -22,6 +23,7 @@ export const ANNOTATION = {
   upgrading: 'etcdcluster.cluster.x-k8s.io/upgrading',
   upgradeComplete: 'controlplane.cluster.x-k8s.io/upgrade-complete',
   deleteMachine: 'cluster.x-k8s.io/delete-machine',
+  remediateMachine: 'cluster.x-k8s.io/remediate-machine',
   skipRemediation: 'cluster.x-k8s.io/skip-remediation',
   clonedFromName: 'cluster.x-k8s.io/cloned-from-name',
   clonedFromGroupKind: 'cluster.x-k8s.io/cloned-from-groupkind',
@@ -41,6 +43,9 @@ export const ANNOTATION = {
   /** On a Machine: Cluster API keeps it running until its member has left. */
   memberHook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/quorate-etcd-member',
 } as const;
+
+/** The value of `LABEL.managedBy` on the Secrets that Quorate made, and so may renew. */
+export const MANAGER = 'quorate';
 
 export const SECRET_TYPE = 'cluster.x-k8s.io/secret';
 

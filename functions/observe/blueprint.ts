@@ -1,0 +1,34 @@
+import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { HostConfig } from '../../lib/api/host-config.ts';
+import { UserError } from '../../lib/errors.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import { resolveKind } from '../../lib/kube/contract.ts';
+import { resolveSecrets } from '../build/host-secrets.ts';
+import type { Blueprint } from './world.ts';
+
+export async function observeBlueprint(
+  kube: KubeApi,
+  owner: ControlPlane | EtcdCluster,
+  host: HostConfig = {},
+): Promise<Blueprint> {
+  const { namespace = '' } = owner.metadata;
+  const { apiGroup, kind, name } = owner.spec.machineTemplate.spec.infrastructureRef;
+  const missing = (what: string): Blueprint => ({
+    problem: {
+      reason: 'TemplateNotFound',
+      message: `${what}, or correct spec.machineTemplate.spec.infrastructureRef.`,
+    },
+  });
+  const resource = await resolveKind(kube, apiGroup, kind);
+  if (!resource) return missing(`No Cluster API provider serves ${kind} in ${apiGroup}. Install one`);
+  const template = await kube.get(resource, { namespace, name });
+  if (!template) return missing(`${kind} "${name}" does not exist in namespace ${namespace}. Create it`);
+  try {
+    await resolveSecrets(kube, namespace, host);
+  } catch (error) {
+    if (error instanceof UserError) return { problem: { reason: 'SecretNotFound', message: error.message } };
+    throw error;
+  }
+  return { template };
+}

@@ -1,0 +1,86 @@
+import { MACHINES, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
+import { machineNumber } from '../../lib/api/machine-names.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
+import { hasReason, type KubeApi, type Selection } from '../../lib/kube/api.ts';
+import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
+import type { MachineFacts, World } from './world.ts';
+
+type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
+
+export async function observeMachines(kube: KubeApi, owners: Owners): Promise<Pick<World, 'machines' | 'workers'>> {
+  const { key, cluster, controlPlane, etcdCluster } = owners;
+  const selection = { namespace: key.namespace, labelSelector: `${LABEL.clusterName}=${key.name}` };
+  const tearingDown = [cluster, controlPlane].some((object) => object && isDeleting(object));
+  const [all, groups] = await Promise.all([
+    kube.list(MACHINES, selection),
+    tearingDown ? workerGroups(kube, selection) : [],
+  ]);
+  const etcd = all.filter((machine) => machine.metadata.labels?.[LABEL.etcdCluster] !== undefined);
+  const servers = all.filter(
+    (machine) => machine.metadata.labels?.[LABEL.controlPlane] !== undefined && !etcd.includes(machine),
+  );
+  const workers = all.filter((machine) => !etcd.includes(machine) && !servers.includes(machine));
+  const describeAll = (machines: Machine[], owner: KubeObject | undefined): MachineFacts[] =>
+    machines
+      .map((machine) => describeMachine(machine, owner))
+      .sort((a, b) => machineNumber(a.name) - machineNumber(b.name) || a.createdAt - b.createdAt);
+  return {
+    machines: { etcd: describeAll(etcd, etcdCluster), controlPlane: describeAll(servers, controlPlane) },
+    workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+  };
+}
+
+async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeObject[]> {
+  const lists = WORKER_GROUPS.map((resource) =>
+    kube.list(resource, selection).catch((error: unknown) => {
+      if (hasReason(error, 'NotFound')) return [];
+      throw error;
+    }),
+  );
+  return (await Promise.all(lists)).flat();
+}
+
+// A member recognises its learner entry by the addresses of its own interfaces, so internal ones come first.
+const ADDRESS_ORDER: MachineAddress['type'][] = ['InternalIP', 'ExternalIP', 'InternalDNS', 'ExternalDNS', 'Hostname'];
+
+export function describeMachine(machine: Machine, owner: KubeObject | undefined): MachineFacts {
+  const { metadata, spec, status } = machine;
+  const { labels = {}, annotations = {} } = metadata;
+  const controller = metadata.ownerReferences?.find((reference) => reference.controller);
+  const isFalse = (type: string): boolean => findCondition(machine, type)?.status === 'False';
+  const endpoints = annotations[ANNOTATION.etcdEndpoints];
+  return {
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    createdAt: Date.parse(metadata.creationTimestamp ?? ''),
+    // By name and not by UID, which changes in a move.
+    ours: owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name,
+    paused: ANNOTATION.paused in annotations,
+    deleting: isDeleting(machine),
+    drained: isDeleting(machine) && findCondition(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',
+    hooked: ANNOTATION.memberHook in annotations,
+    founder: ANNOTATION.founder in annotations,
+    retiring: LABEL.retiring in labels,
+    preferredVictim: ANNOTATION.deleteMachine in annotations,
+    condemned:
+      ANNOTATION.remediateMachine in annotations || (isFalse('HealthCheckSucceeded') && isFalse('OwnerRemediated')),
+    revision: annotations[ANNOTATION.revision],
+    rolloutAfter: annotations[ANNOTATION.rolloutAfter],
+    etcdEndpoints: endpoints ? normalizeEndpoints(endpoints.split(',')) : undefined,
+    version: spec.version,
+    failureDomain: spec.failureDomain,
+    providerId: spec.providerID,
+    addresses: ADDRESS_ORDER.flatMap((type) => status?.addresses?.filter((entry) => entry.type === type) ?? []).map(
+      (entry) => entry.address,
+    ),
+    nodeName: status?.nodeRef?.name,
+    bootTrouble: ['BootstrapConfigReady', 'InfrastructureReady']
+      .filter(isFalse)
+      .map((type) => findCondition(machine, type)?.message)
+      .find(Boolean),
+    labels,
+    annotations,
+    deletion: spec.deletion ?? {},
+  };
+}

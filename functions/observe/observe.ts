@@ -1,0 +1,60 @@
+import { CLUSTERS } from '../../lib/api/cluster-api.ts';
+import { recordName } from '../../lib/api/names.ts';
+import { readRecord } from '../../lib/api/record.ts';
+import type { ClusterKey } from '../../lib/cluster-key.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import type { Ports } from '../ports.ts';
+import { observeBlueprint } from './blueprint.ts';
+import { observeMachines } from './machines.ts';
+import { observeMembership } from './membership.ts';
+import { findControlPlane, findEtcdClusters } from './owners.ts';
+import { describeSecrets, readSecrets, type Vault } from './secrets.ts';
+import { observeWorkload } from './workload.ts';
+import type { World } from './world.ts';
+
+export interface Observation {
+  world: World;
+  /** For steps alone: no decision sees it. */
+  vault: Vault;
+}
+
+/** Reads one cluster, live. Gives `undefined` if Quorate has no object for it. */
+export async function observe(ports: Ports, key: ClusterKey): Promise<Observation | undefined> {
+  const { kube } = ports;
+  // The order of these reads matters. The record comes first, so that a claim that succeeds against it proves that no
+  // other claimed step ran while the rest was read. The ControlPlane comes before the EtcdCluster, which people write
+  // first, so that a new Kubernetes version is never seen without the etcd change that went before it.
+  const [stored, cluster] = await Promise.all([
+    kube.get(CONFIG_MAPS, { namespace: key.namespace, name: recordName(key.name) }),
+    kube.get(CLUSTERS, key),
+  ]);
+  const controlPlane = await findControlPlane(kube, key, cluster);
+  const [etcdCluster, ...surplusEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
+  if (!controlPlane && !etcdCluster) return undefined;
+
+  const { record, problem: recordProblem } = readRecord(stored);
+  const owners = { key, cluster, controlPlane, etcdCluster };
+  const [{ machines, workers }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
+    observeMachines(kube, owners),
+    readSecrets(kube, key),
+    etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
+    controlPlane && observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec),
+  ]);
+  const known = { ...owners, record, machines };
+  const [membership, workload] = await Promise.all([
+    observeMembership(ports, known, vault),
+    observeWorkload(ports, known, vault),
+  ]);
+  const world: World = {
+    ...known,
+    surplusEtcdClusters,
+    recordMetadata: stored?.metadata,
+    recordProblem,
+    workers,
+    secrets: describeSecrets(vault),
+    blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
+    membership,
+    workload,
+  };
+  return { world, vault };
+}

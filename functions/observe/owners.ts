@@ -1,0 +1,50 @@
+import type { Cluster } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { FINALIZER, GROUP, LABEL } from '../../lib/api/names.ts';
+import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+
+/** Cluster API labels a ControlPlane once a Cluster names it. Until then, its own name is the best guess. */
+export function clusterNameOf(controlPlane: KubeObject): string {
+  return controlPlane.metadata.labels?.[LABEL.clusterName] ?? controlPlane.metadata.name;
+}
+
+export function namesControlPlane(cluster: Cluster | undefined): string | undefined {
+  const reference = cluster?.spec?.controlPlaneRef;
+  return reference?.apiGroup === GROUP && reference.kind === CONTROL_PLANES.kind ? reference.name : undefined;
+}
+
+/** The one that the Cluster names; else one that is waiting for this Cluster or has outlived it. */
+export async function findControlPlane(
+  kube: KubeApi,
+  key: ClusterKey,
+  cluster: Cluster | undefined,
+): Promise<ControlPlane | undefined> {
+  const { namespace } = key;
+  const name = namesControlPlane(cluster);
+  const named = name === undefined ? undefined : await kube.get(CONTROL_PLANES, { namespace, name });
+  if (named) return named;
+  const all = await kube.list(CONTROL_PLANES, { namespace });
+  return all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
+}
+
+/** The one in charge comes first: that which Quorate has taken on, else that which the ControlPlane names, else the oldest. */
+export async function findEtcdClusters(
+  kube: KubeApi,
+  key: ClusterKey,
+  controlPlane: ControlPlane | undefined,
+): Promise<EtcdCluster[]> {
+  const found = await kube.list(ETCD_CLUSTERS, {
+    namespace: key.namespace,
+    fieldSelector: `spec.clusterName=${key.name}`,
+  });
+  const rank = ({ metadata }: EtcdCluster): string =>
+    [
+      metadata.finalizers?.includes(FINALIZER) ? 0 : 1,
+      metadata.name === controlPlane?.spec.etcdClusterRef?.name ? 0 : 1,
+      metadata.creationTimestamp,
+    ].join();
+  return found.toSorted((a, b) => rank(a).localeCompare(rank(b)));
+}

@@ -1,0 +1,65 @@
+import { LABEL, MANAGER, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
+import type { ClusterKey } from '../../lib/cluster-key.ts';
+import { explain } from '../../lib/errors.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import { parseKubeConfig } from '../../lib/kube/config.ts';
+import { secretText, type Secret } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { isKeyPair, isSignedBy, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
+import type { SecretFacts, World } from './world.ts';
+
+/** The cluster's Secrets, content and all. */
+export type Vault = Partial<Record<SecretPurpose, Secret>>;
+
+export async function readSecrets(kube: KubeApi, { namespace, name }: ClusterKey): Promise<Vault> {
+  const reads = SECRET_PURPOSES.map(async (purpose) => [
+    purpose,
+    await kube.get(SECRETS, { namespace, name: secretName(name, purpose) }),
+  ]);
+  return Object.fromEntries(await Promise.all(reads)) as Vault;
+}
+
+/** A key that is missing comes back empty. */
+export function keyPairIn(secret: Secret | undefined): KeyPair {
+  return { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' };
+}
+
+export function describeSecrets(vault: Vault): World['secrets'] {
+  const facts: World['secrets'] = {};
+  for (const purpose of SECRET_PURPOSES) {
+    const secret = vault[purpose];
+    if (secret)
+      facts[purpose] = { ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER, ...inspect(purpose, vault) };
+  }
+  return facts;
+}
+
+function inspect(purpose: SecretPurpose, vault: Vault): Omit<SecretFacts, 'ours'> {
+  const pair = keyPairIn(vault[purpose]);
+  if (purpose === 'kubeconfig') return inspectKubeconfig(secretText(vault.kubeconfig, 'value') ?? '');
+  if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
+  if (!validityOf(pair.cert)) return { fault: 'its tls.crt is not a certificate' };
+  if (purpose !== 'etcd' && !isKeyPair(pair)) return { fault: 'its tls.key is not the key of its tls.crt' };
+  const etcdAuthority = vault['managed-etcd'];
+  if (etcdAuthority && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
+    const { cert } = keyPairIn(etcdAuthority);
+    const belongs = purpose === 'etcd' ? pair.cert.includes(cert.trim()) : isSignedBy(pair.cert, cert);
+    if (!belongs) return { fault: `it belongs to another CA than ${etcdAuthority.metadata.name}` };
+  }
+  return purpose === 'apiserver-etcd-client' ? { renewAt: halfLife(pair.cert) } : {};
+}
+
+function inspectKubeconfig(text: string): Omit<SecretFacts, 'ours'> {
+  try {
+    return {
+      renewAt: halfLife(Buffer.from(parseKubeConfig(text).getCurrentUser()?.certData ?? '', 'base64').toString()),
+    };
+  } catch (error) {
+    return { fault: explain(error) };
+  }
+}
+
+function halfLife(cert: string): number | undefined {
+  const validity = validityOf(cert);
+  return validity && (validity.notBefore + validity.notAfter) / 2;
+}

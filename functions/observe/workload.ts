@@ -1,0 +1,78 @@
+import { explain } from '../../lib/errors.ts';
+import { KubeError } from '../../lib/kube/api.ts';
+import { findCondition, secretText, type Node, type Pod } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS, NODES, PODS } from '../../lib/kube/resources.ts';
+import type { Ports } from '../ports.ts';
+import type { Vault } from './secrets.ts';
+import type { NodeFacts, Workload, World } from './world.ts';
+
+type Known = Pick<World, 'controlPlane' | 'machines'>;
+
+export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' } as const;
+const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+const API_PORT = 6443;
+
+export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
+  const kubeconfig = secretText(vault.kubeconfig, 'value');
+  if (!known.controlPlane || kubeconfig === undefined || known.machines.controlPlane.length === 0) {
+    return { reachable: false, sign: 'none', trouble: 'there is no API server yet' };
+  }
+  try {
+    const workload = ports.workload(kubeconfig);
+    const [config, nodes, pods] = await Promise.all([
+      workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
+      workload.list(NODES, { labelSelector: 'node-role.kubernetes.io/control-plane' }),
+      workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
+    ]);
+    return {
+      reachable: true,
+      nodes: nodes.map((node) => describeNode(node, pods)),
+      kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },
+    };
+  } catch (error) {
+    return { reachable: false, ...(await diagnose(ports, known, error)) };
+  }
+}
+
+/** A Node need not be Ready, which takes a network plug-in. But the Pods of one that is silent tell nothing. */
+function describeNode(node: Node, pods: Pod[]): NodeFacts {
+  const { name } = node.metadata;
+  const isReady = (component: string): boolean =>
+    findCondition(
+      pods.find((pod) => pod.metadata.name === `${component}-${name}`),
+      'Ready',
+    )?.status === 'True';
+  const unready = COMPONENTS.filter((component) => !isReady(component));
+  const facts = { name, providerId: node.spec?.providerID };
+  if (findCondition(node, 'Ready')?.status === 'Unknown')
+    return { ...facts, trouble: 'its kubelet has stopped reporting' };
+  return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };
+}
+
+async function diagnose(
+  ports: Ports,
+  known: Known,
+  error: unknown,
+): Promise<{ trouble: string; sign: 'alive' | 'refused' | 'none' }> {
+  if (error instanceof KubeError)
+    return { sign: 'alive', trouble: `the API server answers ${error.status} ${error.reason}`.trim() };
+  const cause: unknown = error instanceof Error ? error.cause : undefined;
+  const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
+  const refused = /ECONNREFUSED|ECONNRESET|EPIPE|UND_ERR_SOCKET/.test(code);
+  const silent =
+    /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
+    (cause instanceof Error && cause.name === 'TimeoutError');
+  // A name that doesn't resolve or a certificate that doesn't verify is no fault of the machines.
+  if (!refused && !silent) return { sign: 'alive', trouble: explain(cause ?? error) };
+
+  const { initConfiguration, joinConfiguration } = known.controlPlane?.spec.kubeadmConfigSpec ?? {};
+  const port =
+    (joinConfiguration?.controlPlane?.localAPIEndpoint ?? initConfiguration?.localAPIEndpoint)?.bindPort ?? API_PORT;
+  const addresses = known.machines.controlPlane.flatMap((machine) => machine.addresses.slice(0, 1));
+  if ((await Promise.all(addresses.map((address) => ports.isListening(address, port)))).includes(true)) {
+    return { sign: 'alive', trouble: 'an API server is running, but the control-plane endpoint does not reach it' };
+  }
+  return refused
+    ? { sign: 'refused', trouble: 'the control-plane endpoint refuses connections' }
+    : { sign: 'none', trouble: 'the control-plane endpoint does not answer' };
+}

@@ -1,0 +1,131 @@
+import type { Cluster, Machine } from '../../lib/api/cluster-api.ts';
+import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { SecretPurpose } from '../../lib/api/names.ts';
+import type { ClusterRecord } from '../../lib/api/record.ts';
+import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { MemberId } from '../../lib/etcd/api.ts';
+import type { AnyObject, ObjectMeta } from '../../lib/kube/objects.ts';
+
+/** The two halves of a cluster. Each has its own object, machines, pause and pending step. */
+export type Scope = 'etcd' | 'controlPlane';
+
+/** All that a decision may depend on, as plain data. It holds no Secret's content. */
+export interface World {
+  key: ClusterKey;
+  cluster?: Cluster;
+  controlPlane?: ControlPlane;
+  etcdCluster?: EtcdCluster;
+  /** Further EtcdClusters that name this Cluster. Nothing is built for them. */
+  surplusEtcdClusters: EtcdCluster[];
+  record: ClusterRecord;
+  /** Absent until the record has been stored. */
+  recordMetadata?: ObjectMeta;
+  recordProblem?: string;
+  /** Oldest first. */
+  machines: Record<Scope, MachineFacts[]>;
+  /** Worker Machines, and while something is being deleted the groups that make them, as `Kind/name`. */
+  workers: string[];
+  secrets: Partial<Record<SecretPurpose, SecretFacts>>;
+  blueprints: Partial<Record<Scope, Blueprint>>;
+  membership: Membership;
+  workload: Workload;
+}
+
+export interface MachineFacts {
+  name: string;
+  uid: string;
+  createdAt: number;
+  /** Whether this cluster's ControlPlane or EtcdCluster is its controller. */
+  ours: boolean;
+  paused: boolean;
+  deleting: boolean;
+  /** It is being deleted, and only its pre-terminate hooks stand between it and destruction. */
+  drained: boolean;
+  /** Quorate's pre-terminate hook is on it. */
+  hooked: boolean;
+  founder: boolean;
+  retiring: boolean;
+  /** A person wants it to go first in a scale-down. */
+  preferredVictim: boolean;
+  /** A person or a MachineHealthCheck wants it replaced. */
+  condemned: boolean;
+  revision?: string;
+  rolloutAfter?: string;
+  /** Absent on a control-plane Machine that doesn't say which it uses. */
+  etcdEndpoints?: string[];
+  version?: string;
+  failureDomain?: string;
+  /** Set once it has booted. Unlike addresses, it survives a move. */
+  providerId?: string;
+  /** The one to prefer comes first. */
+  addresses: string[];
+  nodeName?: string;
+  /** What its providers say about why it has not booted. */
+  bootTrouble?: string;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  deletion: NonNullable<Machine['spec']['deletion']>;
+}
+
+export interface SecretFacts {
+  /** Why it can't be used. */
+  fault?: string;
+  /** Quorate made it, and so may make it again. */
+  ours: boolean;
+  /** Half way through its certificate's life. */
+  renewAt?: number;
+}
+
+/** What a new machine would be made from, or why none can be. */
+export type Blueprint =
+  | { template: AnyObject; problem?: undefined }
+  | { template?: undefined; problem: { reason: 'TemplateNotFound' | 'SecretNotFound'; message: string } };
+
+export interface Member {
+  id: MemberId;
+  name: string;
+  peerUrls: string[];
+  endpoint: string;
+  learner: boolean;
+  leader: boolean;
+  /** It answered, as this member of this cluster; a voter also proved that it is part of a quorum. */
+  healthy: boolean;
+  /** Entries that the leader has committed and this member has not applied. */
+  lag?: number;
+  version?: string;
+}
+
+export interface Membership {
+  /** The cluster that answered. */
+  clusterId?: string;
+  /** A quorum vouched for the list. Without one it may be out of date, or empty. */
+  quorate: boolean;
+  members: Member[];
+  alarms: string[];
+  /** Why a member did not answer, or not as it should. */
+  trouble?: string;
+}
+
+export interface NodeFacts {
+  name: string;
+  providerId?: string;
+  /** Why its control-plane components don't count as healthy. */
+  trouble?: string;
+}
+
+export type Workload =
+  | { reachable: true; nodes: NodeFacts[]; kubeadmConfig?: { resourceVersion: string; data: Record<string, string> } }
+  | {
+      reachable: false;
+      trouble: string;
+      /**
+       * `alive`: something shows that an API server still runs. `refused`: the network works and nothing is there.
+       * `none`: there is no telling a dead control plane from a broken network.
+       */
+      sign: 'alive' | 'refused' | 'none';
+    };
+
+export function ownerOf(world: World, scope: Scope): ControlPlane | EtcdCluster | undefined {
+  return scope === 'etcd' ? world.etcdCluster : world.controlPlane;
+}

@@ -1,0 +1,17 @@
+import type { EtcdApi } from '../lib/etcd/api.ts';
+import type { KubeApi } from '../lib/kube/api.ts';
+import type { KeyPair } from '../lib/pki/certificates.ts';
+
+/** Everything outside the process, as the reconcile logic sees it. */
+export interface Ports {
+  /** The management cluster. */
+  kube: KubeApi;
+  /** A workload cluster. Throws if the kubeconfig can't be used. */
+  workload(kubeconfig: string): KubeApi;
+  /** One etcd member, reached with a client certificate that `authority` signs. */
+  etcd(endpoint: string, authority: KeyPair): EtcdApi;
+  /** Whether anything accepts a TCP connection there. */
+  isListening(host: string, port: number): Promise<boolean>;
+  /** Epoch milliseconds. */
+  now(): number;
+}
