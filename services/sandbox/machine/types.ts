@@ -18,6 +18,8 @@ export interface MachineOptions {
   address: string;
   providerID: string;
   bootstrapData: string;
+  /** The default is `kubeadm`. An `rke2-like` cluster's first server makes its own etcd CA. */
+  distribution?: 'kubeadm' | 'rke2-like';
   programs: Programs;
   launch: Launch;
   /** Called once the API server is ready. The boot goes on when it resolves. */
