@@ -1,0 +1,677 @@
+# Generated from lib/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdclusters.quorate.cluster.x-k8s.io
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+    clusterctl.cluster.x-k8s.io: ""
+spec:
+  group: quorate.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: EtcdCluster
+    listKind: EtcdClusterList
+    plural: etcdclusters
+    singular: etcdcluster
+    shortNames:
+      - qetcd
+    categories:
+      - cluster-api
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Cluster
+          type: string
+          jsonPath: .spec.clusterName
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - name: Desired
+          type: integer
+          jsonPath: .spec.replicas
+        - name: Current
+          type: integer
+          jsonPath: .status.replicas
+        - name: Ready
+          type: integer
+          jsonPath: .status.readyReplicas
+        - name: Up-to-date
+          type: integer
+          jsonPath: .status.upToDateReplicas
+        - name: Version
+          type: string
+          jsonPath: .spec.version
+        - name: State
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Settled")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Endpoints
+          type: string
+          jsonPath: .status.endpoints
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Settled")].message
+          priority: 1
+      selectableFields:
+        - jsonPath: .spec.clusterName
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterName:
+                  type: string
+                  minLength: 1
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed
+                  description: The Cluster that this etcd belongs to.
+                replicas:
+                  description: Number of members, which must be odd. The default is 1.
+                  type: integer
+                  minimum: 1
+                  format: int32
+                  x-kubernetes-validations:
+                    - rule: self % 2 == 1
+                      message: "must be odd: an even number of members survives no more failures than one fewer"
+                version:
+                  type: string
+                  minLength: 1
+                  maxLength: 64
+                  pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                  description: etcd version, such as `3.6.5`. A change replaces the machines.
+                minReadySeconds:
+                  description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                machineTemplate:
+                  type: object
+                  properties:
+                    metadata:
+                      type: object
+                      properties:
+                        labels:
+                          description: Labels for each Machine.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Annotations for each Machine.
+                          type: object
+                          additionalProperties:
+                            type: string
+                      description: Kept up to date on the Machines without replacing them.
+                    spec:
+                      type: object
+                      properties:
+                        infrastructureRef:
+                          type: object
+                          properties:
+                            apiGroup:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: API group of the template.
+                            kind:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              pattern: ^[A-Z][A-Za-z0-9]*Template$
+                              description: Kind of the template.
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Name of the template, in this namespace.
+                          required:
+                            - apiGroup
+                            - kind
+                            - name
+                          description: The infrastructure machine template to clone. Naming another one replaces the machines.
+                        version:
+                          description: A Kubernetes version for the Machines, for providers that choose the image by it.
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                          pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                      required:
+                        - infrastructureRef
+                      description: The spec of each Machine.
+                  required:
+                    - spec
+                  description: What the machines are made from.
+                extraArgs:
+                  description: Further flags for etcd. A change replaces the machines.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                        description: The flag, without its leading dashes.
+                      value:
+                        type: string
+                        maxLength: 1024
+                        description: Its value.
+                    required:
+                      - name
+                      - value
+                extraSANs:
+                  description: Further DNS names and IP addresses for the members' certificates. A change replaces the machines.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    pattern: ^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$
+                dataDir:
+                  description: Where etcd keeps its data. The default is `/var/lib/etcd`. A change replaces the machines.
+                  type: string
+                  minLength: 1
+                  maxLength: 512
+                  pattern: ^\/[^\n\r]+$
+                bootstrap:
+                  description: How the machines are set up. A change replaces them.
+                  type: object
+                  properties:
+                    format:
+                      description: Format of the bootstrap data. The default is `cloud-config`.
+                      type: string
+                      enum:
+                        - cloud-config
+                    files:
+                      description: Files to write.
+                      maxItems: 200
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            type: string
+                            minLength: 1
+                            maxLength: 512
+                            description: Absolute path on the machine.
+                          owner:
+                            description: Such as `root:root`.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          permissions:
+                            description: In octal, such as `0640`.
+                            type: string
+                            minLength: 1
+                            maxLength: 16
+                          encoding:
+                            description: How the content is encoded.
+                            type: string
+                            enum:
+                              - base64
+                              - gzip
+                              - gzip+base64
+                          append:
+                            description: Add to the file if it exists.
+                            type: boolean
+                          content:
+                            description: The content. It may use `{{ ds.meta_data.… }}`.
+                            type: string
+                            minLength: 1
+                            maxLength: 10240
+                          contentFrom:
+                            description: Takes the content from a Secret instead.
+                            type: object
+                            properties:
+                              secret:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: Name of the Secret, in this namespace.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                    description: Its key.
+                                required:
+                                  - name
+                                  - key
+                                description: The Secret to read when a machine is made.
+                            required:
+                              - secret
+                        required:
+                          - path
+                    users:
+                      description: Users to create.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                            description: Login name.
+                          gecos:
+                            description: Full name or comment.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          groups:
+                            description: Further groups, separated by commas.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          homeDir:
+                            description: Home directory.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          inactive:
+                            description: Marks the user as inactive.
+                            type: boolean
+                          shell:
+                            description: Login shell.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          passwd:
+                            description: Password hash.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          passwdFrom:
+                            description: Takes the password hash from a Secret instead.
+                            type: object
+                            properties:
+                              secret:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: Name of the Secret, in this namespace.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                    description: Its key.
+                                required:
+                                  - name
+                                  - key
+                                description: The Secret to read when a machine is made.
+                            required:
+                              - secret
+                          primaryGroup:
+                            description: Primary group.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          lockPassword:
+                            description: Turns off login by password.
+                            type: boolean
+                          sudo:
+                            description: A sudoers rule.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          sshAuthorizedKeys:
+                            description: Public keys that may log in.
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                        required:
+                          - name
+                    bootCommands:
+                      description: Shell commands to run early in every boot. They may use `{{ ds.meta_data.… }}`.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 10240
+                    ntp:
+                      description: Time synchronisation.
+                      type: object
+                      properties:
+                        enabled:
+                          description: Turns time synchronisation on.
+                          type: boolean
+                        servers:
+                          description: NTP servers.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 512
+                    diskSetup:
+                      description: Disks to prepare.
+                      type: object
+                      properties:
+                        partitions:
+                          description: Partition tables to make.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              device:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                                description: The disk.
+                              layout:
+                                description: Makes one partition that fills the disk.
+                                type: boolean
+                              overwrite:
+                                description: Partitions the disk even if it holds data.
+                                type: boolean
+                              tableType:
+                                description: Kind of partition table.
+                                type: string
+                                enum:
+                                  - mbr
+                                  - gpt
+                            required:
+                              - device
+                        filesystems:
+                          description: File systems to make.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              device:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                                description: The disk or partition.
+                              filesystem:
+                                type: string
+                                minLength: 1
+                                maxLength: 128
+                                description: Such as `ext4`.
+                              label:
+                                description: Label of the file system.
+                                type: string
+                                minLength: 1
+                                maxLength: 512
+                              partition:
+                                description: A number, `auto`, `any` or `none`.
+                                type: string
+                                minLength: 1
+                                maxLength: 128
+                              overwrite:
+                                description: Formats even if a file system is there.
+                                type: boolean
+                              replaceFS:
+                                description: A file system type that may be replaced.
+                                type: string
+                                minLength: 1
+                                maxLength: 128
+                              extraOpts:
+                                description: Further options for mkfs.
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 256
+                            required:
+                              - device
+                              - filesystem
+                    mounts:
+                      description: Mounts, each as the fields of an fstab line.
+                      maxItems: 100
+                      type: array
+                      items:
+                        maxItems: 6
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                    install:
+                      description: Where to get etcd when the image lacks `spec.version`.
+                      type: object
+                      properties:
+                        url:
+                          description: URL of a release archive (.tar.gz), in which `{version}` and `{arch}` are filled in. The default is etcd's own release.
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                          pattern: ^https?:\/\/\S+$
+                        sha256:
+                          type: string
+                          pattern: ^[0-9a-f]{64}$
+                          description: SHA-256 of the archive. A machine refuses any other.
+                      required:
+                        - sha256
+                    preEtcdCommands:
+                      description: Shell commands to run before etcd is set up. They may use `{{ ds.meta_data.… }}`.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 10240
+                    postEtcdCommands:
+                      description: Shell commands to run once the etcd unit has been started, which may be before the member has joined. They may use `{{ ds.meta_data.… }}`.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 10240
+                rollout:
+                  description: When machines are replaced.
+                  type: object
+                  properties:
+                    after:
+                      type: string
+                      format: date-time
+                      description: Once this time has passed, machines made before it are replaced.
+                remediation:
+                  type: object
+                  properties:
+                    enabled:
+                      description: Whether dead machines are replaced. The default is true.
+                      type: boolean
+                    unhealthyAfterSeconds:
+                      description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                      type: integer
+                      minimum: 1
+                      format: int32
+                    bootTimeoutSeconds:
+                      description: How long a new machine may take to boot, and again to join. The default is 1800.
+                      type: integer
+                      minimum: 1
+                      format: int32
+                    retryPeriodSeconds:
+                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                      type: integer
+                      minimum: 0
+                      format: int32
+                    minHealthyPeriodSeconds:
+                      description: A replacement that fails within this time counts as a retry. The default is 3600.
+                      type: integer
+                      minimum: 0
+                      format: int32
+                    maxRetry:
+                      description: How many retries in a row to make. The default is no limit.
+                      type: integer
+                      minimum: 0
+                      format: int32
+                  description: Replacement of dead machines.
+              required:
+                - clusterName
+                - version
+                - machineTemplate
+              description: What is wanted.
+            status:
+              description: What Quorate last saw.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation of the spec that this status describes.
+                  type: integer
+                  minimum: 0
+                  format: int64
+                selector:
+                  description: Label selector for the Machines.
+                  type: string
+                replicas:
+                  description: Machines that exist.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                readyReplicas:
+                  description: Machines that are healthy.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                upToDateReplicas:
+                  description: Machines that match the spec.
+                  type: integer
+                  minimum: 0
+                  format: int32
+                conditions:
+                  description: "`Available`: it serves requests. `Settled`: it matches its spec, or the reason says what it waits for."
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        minLength: 1
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        description: Why, in one word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: Why, for a person.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When `status` last changed.
+                      observedGeneration:
+                        description: The generation of the spec that was judged.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                clusterID:
+                  description: etcd's cluster ID, in hexadecimal.
+                  type: string
+                  minLength: 1
+                  maxLength: 16
+                endpoints:
+                  description: The client URLs that API servers should use, sorted.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 512
+                members:
+                  description: etcd's own member list.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 16
+                        description: Member ID, in hexadecimal as etcdctl prints it.
+                      machine:
+                        description: Its Machine, if it has one.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      endpoint:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                        description: Its client URL.
+                      role:
+                        type: string
+                        enum:
+                          - Leader
+                          - Follower
+                          - Learner
+                        description: Leaders and followers vote.
+                      healthy:
+                        type: boolean
+                        description: A voter answers a linearizable read; a learner answers at all.
+                      retiring:
+                        description: It is on its way out.
+                        type: boolean
+                      version:
+                        description: The version that it reports.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                    required:
+                      - id
+                      - endpoint
+                      - role
+                      - healthy
+          required:
+            - spec
+          description: An etcd cluster on Cluster API machines of its own.

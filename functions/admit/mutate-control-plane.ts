@@ -1,0 +1,36 @@
+import { specEndpoints, withEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
+import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
+import { ensureAnnotation, hasAnnotation } from './annotations.ts';
+import { defaultControlPlane } from './defaults.ts';
+
+/** `etcd` is the EtcdCluster that the written object names, if it exists and could be read. */
+export function mutateControlPlane(
+  written: ControlPlane,
+  stored: ControlPlane | undefined,
+  etcd: EtcdCluster | undefined,
+): ControlPlane {
+  const spec = defaultControlPlane(written.spec);
+  if (!spec.etcdClusterRef) return { ...written, spec };
+  const mutated = { ...written, spec: withEndpoints(spec, admittedEndpoints(written, stored, etcd)) };
+  return needsHold(written, stored, etcd) ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
+}
+
+function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
+  const wanted = specEndpoints(written.spec);
+  const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
+  if (published && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
+  // Endpoints that were stored for another etcd must not pass for this one's.
+  const sameEtcd = stored !== undefined && stored.spec.etcdClusterRef?.name === written.spec.etcdClusterRef?.name;
+  return sameEtcd ? specEndpoints(stored.spec) : [];
+}
+
+function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
+  return (
+    hasAnnotation(etcd, ANNOTATION.upgrading) &&
+    !hasAnnotation(written, ANNOTATION.manualOrchestration) &&
+    !isDeleting(stored ?? written)
+  );
+}

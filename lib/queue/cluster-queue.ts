@@ -1,0 +1,35 @@
+import { Queue } from 'bullmq';
+import type { Redis } from 'ioredis';
+import { queueOptions } from './settings.ts';
+
+export const CLUSTER_QUEUE = 'clusters';
+
+export interface KeyJob {
+  /** `namespace/name` */
+  key: string;
+}
+
+/**
+ * BullMQ as a work queue: a key waits at most once, runs at most once, and runs again if it is queued while running.
+ * That holds only while reconcile jobs are never delayed or retried, so a delay is a separate job that queues the key.
+ */
+export class ClusterQueue {
+  readonly queue: Queue<KeyJob, void, 'reconcile' | 'timer'>;
+
+  constructor(redis: Redis) {
+    const defaultJobOptions = { removeOnComplete: true, removeOnFail: true };
+    this.queue = new Queue(CLUSTER_QUEUE, { ...queueOptions(redis), defaultJobOptions });
+    // It repeats the connection's errors, which are already logged.
+    this.queue.on('error', () => {});
+  }
+
+  async enqueue(key: string): Promise<void> {
+    await this.queue.add('reconcile', { key }, { deduplication: { id: key, keepLastIfActive: true } });
+  }
+
+  /** A key has one timer, and the newest wins. */
+  async enqueueAfter(key: string, delayMs: number): Promise<void> {
+    const deduplication = { id: `timer/${key}`, replace: true, keepLastIfActive: true };
+    await this.queue.add('timer', { key }, { delay: Math.max(1, Math.ceil(delayMs)), deduplication });
+  }
+}

@@ -1,0 +1,79 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { stringify } from 'yaml';
+import { KINDS, openApiSchema, quorateCrds, type JsonSchema, type KindDefinition } from '../lib/api/crds.ts';
+
+const NOTICE = 'Generated from lib/api by `npm run generate`. Do not edit.';
+
+/** The content of each generated file, by its path from the repository's root. */
+export function generatedFiles(): Record<string, string> {
+  // Kubernetes reads YAML 1.1, in which more bare words are booleans.
+  const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const;
+  const crds = quorateCrds().map((crd): [string, string] => [
+    `deploy/crds/${crd.metadata.name}.yaml`,
+    `# ${NOTICE}\n${stringify(crd, options)}`,
+  ]);
+  return { ...Object.fromEntries(crds), 'docs/api.md': reference() };
+}
+
+function reference(): string {
+  const kinds = KINDS.map(({ resource: { kind } }) => `[${kind}](#${kind.toLowerCase()})`).join(', ');
+  const introduction =
+    `Every field of Quorate's kinds: ${kinds}. \`kubectl explain\` shows the same descriptions. ` +
+    'A required field is required only where its parent is present. ' +
+    'The webhook adds [defaults and rules](services.md#webhook) that span several fields.';
+  return `${[`<!-- ${NOTICE} -->`, '# API reference', introduction, ...KINDS.flatMap(section)].join('\n\n')}\n`;
+}
+
+function section({ resource, schema, shortNames = [] }: KindDefinition): string[] {
+  const root = openApiSchema(schema);
+  const names = [resource.plural, ...shortNames].map(code).join(' or ');
+  const tables = fieldsOf(root).flatMap(([name, part]) => [
+    `### ${resource.kind} ${name}`,
+    ['| Field | Type | Description |', '| --- | --- | --- |', ...rows(part, '')].join('\n'),
+  ]);
+  return [
+    `## ${resource.kind}`,
+    `${root.description} API version ${code(resource.apiVersion)}; to kubectl, ${names}.`,
+    ...tables,
+  ];
+}
+
+function rows(parent: JsonSchema, prefix: string): string[] {
+  return fieldsOf(parent).flatMap(([name, field]) => {
+    const type = `${typeOf(field)}${parent.required?.includes(name) ? ', required' : ''}`;
+    const row = `| ${code(prefix + name)} | ${type} | ${(field.description ?? '').replaceAll('|', '\\|')} |`;
+    const items = schemaOf(field.items);
+    return [row, ...(items ? rows(items, `${prefix}${name}[].`) : rows(field, `${prefix}${name}.`))];
+  });
+}
+
+function typeOf(field: JsonSchema): string {
+  const items = schemaOf(field.items);
+  const values = schemaOf(field.additionalProperties);
+  if (field.enum) return field.enum.map((value) => code(String(value))).join(' or ');
+  if (items) return `list of ${typeOf(items)}`;
+  if (values) return `map of ${typeOf(values)}`;
+  return field.format === 'date-time' ? 'RFC 3339 time' : String(field.type);
+}
+
+function fieldsOf(schema: JsonSchema): [string, JsonSchema][] {
+  return Object.entries(schema.properties ?? {}).map(([name, field]) => [name, schemaOf(field) ?? {}]);
+}
+
+function schemaOf(value: JsonSchema['items']): JsonSchema | undefined {
+  return typeof value === 'object' && !Array.isArray(value) ? value : undefined;
+}
+
+function code(text: string): string {
+  return `\`${text}\``;
+}
+
+if (import.meta.main) {
+  for (const [path, content] of Object.entries(generatedFiles())) {
+    const file = join(import.meta.dirname, '..', path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, content);
+    console.log(path);
+  }
+}

@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createLogger, type Logger, type LogLevel } from '../../lib/log.ts';
+
+/** A service that is serving. */
+export interface Service {
+  /** Where it listens, if it does. */
+  url?: string;
+  close(): Promise<void>;
+}
+
+// Within the 30 s that a Pod gets by default.
+const SHUTDOWN_MS = 20_000;
+
+/** Runs a service until SIGTERM or SIGINT, then ends the process. A second signal ends it at once. */
+export async function runService(
+  name: string,
+  level: LogLevel,
+  start: (log: Logger) => Promise<Service>,
+): Promise<never> {
+  const log = createLogger(name, level);
+  const signalled = nextSignal();
+  // A service that is still waiting for Redis or the API server has nothing to finish.
+  const service = await Promise.race([start(log), signalled.then(() => undefined)]);
+  if (service) log.info({ url: service.url }, 'ready');
+  log.info({ signal: await signalled }, 'stopping');
+  const finished = await Promise.race([
+    Promise.resolve(service?.close()).then(() => true),
+    sleep(SHUTDOWN_MS, false),
+    nextSignal().then(() => false),
+  ]);
+  if (finished) log.info('stopped');
+  else log.warn('stopped with work unfinished');
+  process.exit(finished ? 0 : 1);
+}
+
+function nextSignal(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+}

@@ -1,0 +1,82 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import { explain } from '../../lib/errors.ts';
+import type { Logger } from '../../lib/log.ts';
+import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { PREFIX } from '../../lib/queue/settings.ts';
+
+const CHECK_MS = 500;
+const SENTINEL_SECONDS = 60;
+
+/** Gets keys into the queue, whatever happens to Redis: a key stays pending here until Redis has taken it. */
+export class Doorbell {
+  readonly #redis: Redis;
+  readonly #queue: ClusterQueue;
+  readonly #log: Logger;
+  readonly #pending = new Set<string>();
+  // Each watcher has its own, so that one can't hide a flush from another.
+  readonly #sentinel = `${PREFIX}:watcher:${randomUUID()}`;
+  #sending = false;
+
+  constructor(redis: Redis, log: Logger) {
+    this.#redis = redis;
+    this.#queue = new ClusterQueue(redis);
+    this.#log = log;
+  }
+
+  ring(keys: string[]): void {
+    for (const key of keys) this.#pending.add(key);
+    if (!this.#sending) void this.#send();
+  }
+
+  /** Rings for every key at the start, at each resync, and whenever Redis may have lost jobs. */
+  async keepRinging(allKeys: () => string[], resyncMs: number, signal: AbortSignal): Promise<void> {
+    const ringAll = (reason: string, level: 'debug' | 'info'): void => {
+      const keys = allKeys();
+      this.#log[level]({ reason, clusters: keys.length }, 'queueing every cluster');
+      this.ring(keys);
+    };
+    // A restart or a failover can bring back older data, with the sentinel still in it.
+    this.#redis.on('ready', () => ringAll('reconnected', 'info'));
+    const resync = setInterval(() => ringAll('resync', 'debug'), resyncMs);
+    await this.#sentinelWasGone();
+    ringAll('started', 'info');
+    while (await sleep(CHECK_MS, true, { signal }).catch(() => false)) {
+      if (await this.#sentinelWasGone()) ringAll('Redis was emptied', 'info');
+      else this.ring([]);
+    }
+    clearInterval(resync);
+  }
+
+  async #sentinelWasGone(): Promise<boolean> {
+    try {
+      return (await this.#redis.set(this.#sentinel, '1', 'EX', SENTINEL_SECONDS, 'GET')) === null;
+    } catch (error) {
+      this.#report(error);
+      return false;
+    }
+  }
+
+  async #send(): Promise<void> {
+    this.#sending = true;
+    // Taken out first, so that a key that rings again while it is being sent is sent again.
+    for (const key of this.#pending) {
+      this.#pending.delete(key);
+      try {
+        await this.#queue.enqueue(key);
+        this.#log.debug({ cluster: key }, 'queued');
+      } catch (error) {
+        this.#pending.add(key);
+        this.#report(error);
+        break;
+      }
+    }
+    this.#sending = false;
+  }
+
+  #report(error: unknown): void {
+    // An outage is logged by the connection, once.
+    if (this.#redis.status === 'ready') this.#log.warn({ error: explain(error) }, 'queue error');
+  }
+}

@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
+import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { LABEL, recordName } from '../../lib/api/names.ts';
+import type { Condition, ConfigMap, KubeObject, Secret } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
+
+/** All that the watcher keeps of an object. */
+export interface Sighting {
+  /** The name of its Cluster, as far as the object itself says. */
+  cluster: string;
+  /** A hash of the parts that a decision may depend on. Without one, only the object's deletion is news. */
+  digest?: string;
+  /** The fields of its status that Quorate fills in and leaves in. */
+  reported?: string[];
+  /** For a Cluster: the ControlPlane that it names. */
+  controlPlane?: string;
+}
+
+export interface Source<T extends KubeObject = KubeObject> {
+  resource: Resource<T>;
+  labelSelector?: string;
+  sight(object: T): Sighting;
+}
+
+const LASTING_STATUS = ['conditions', 'observedGeneration', 'endpoints', 'clusterID', 'initialization'];
+const MACHINE_CONDITIONS = [
+  'BootstrapConfigReady',
+  'InfrastructureReady',
+  'NodeReady',
+  'HealthCheckSucceeded',
+  'OwnerRemediated',
+  'Deleting',
+];
+
+export const controlPlanes: Source<ControlPlane> = {
+  resource: CONTROL_PLANES,
+  sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object), reported: reported(object.status) }),
+};
+
+export const etcdClusters: Source<EtcdCluster> = {
+  resource: ETCD_CLUSTERS,
+  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object), reported: reported(object.status) }),
+};
+
+export const clusters: Source<Cluster> = {
+  resource: CLUSTERS,
+  sight(cluster) {
+    const { initialization, failureDomains, conditions } = cluster.status ?? {};
+    return {
+      cluster: cluster.metadata.name,
+      digest: digest(cluster, initialization, failureDomains, verdicts(conditions, ['Deleting'])),
+      controlPlane: namesControlPlane(cluster),
+    };
+  },
+};
+
+export const machines: Source<Machine> = {
+  resource: MACHINES,
+  sight(machine) {
+    const { labels = {} } = machine.metadata;
+    const cluster = labels[LABEL.clusterName] ?? machine.spec.clusterName;
+    // A worker matters only in a teardown, which waits for it to go.
+    if (!(LABEL.etcdCluster in labels) && !(LABEL.controlPlane in labels)) return { cluster };
+    const { initialization, addresses, nodeRef, conditions } = machine.status ?? {};
+    const progress = [initialization, addresses, nodeRef, verdicts(conditions, MACHINE_CONDITIONS)];
+    return { cluster, digest: digest(machine, progress) };
+  },
+};
+
+export const secrets: Source<Secret> = {
+  resource: SECRETS,
+  labelSelector: LABEL.clusterName,
+  sight: ({ metadata, data }) => ({
+    cluster: metadata.labels?.[LABEL.clusterName] ?? '',
+    digest: hash([metadata.uid, metadata.labels, data]),
+  }),
+};
+
+export const records: Source<ConfigMap> = {
+  resource: CONFIG_MAPS,
+  labelSelector: LABEL.record,
+  sight: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
+};
+
+export const SOURCES: readonly Source[] = [controlPlanes, etcdClusters, clusters, machines, secrets, records];
+
+/** `generation` stands for the spec, and does not change with the status. */
+function digest({ metadata }: KubeObject, ...more: unknown[]): string {
+  const { uid, generation, deletionTimestamp, labels, annotations, finalizers, ownerReferences } = metadata;
+  return hash([uid, generation, deletionTimestamp, labels, annotations, finalizers, ownerReferences, more]);
+}
+
+function hash(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('base64');
+}
+
+/** Leaves out times and messages, which change when nothing else has. */
+function verdicts(conditions: Condition[] | undefined, types: string[]): unknown[] {
+  return types.map((type) => {
+    const condition = conditions?.find((candidate) => candidate.type === type);
+    return [condition?.status, condition?.reason];
+  });
+}
+
+function reported(status: Record<string, unknown> = {}): string[] {
+  const isFilled = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : value !== undefined);
+  return LASTING_STATUS.filter((field) => isFilled(status[field]));
+}
