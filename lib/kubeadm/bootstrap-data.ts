@@ -14,8 +14,18 @@ export interface KubeadmMachineInput {
   version: string;
   /** `endpoint` is `host:port`. */
   cluster: { name: string; endpoint: string; network?: NonNullable<Cluster['spec']>['clusterNetwork'] };
-  /** The `cert` of `serviceAccount` is its public key. */
-  certificates: { ca: KeyPair; proxy: KeyPair; serviceAccount: KeyPair; etcdCaCert: string; etcdClient: KeyPair };
+  certificates: {
+    ca: KeyPair;
+    proxy: KeyPair;
+    /** Its `cert` is the public key. */
+    serviceAccount: KeyPair;
+    /** Absent only where the servers make their own etcd CA. */
+    etcdCaCert?: string;
+    /** For stacked etcd, where each machine signs its own certificates. */
+    etcdCaKey?: string;
+    /** For external etcd. */
+    etcdClient?: KeyPair;
+  };
   start: { kind: 'init' } | { kind: 'join'; token: string };
 }
 
@@ -50,13 +60,16 @@ export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
 
 function certificateFiles({ spec, certificates }: KubeadmMachineInput): CloudFile[] {
   const etcd = { ...ETCD_CLIENT_FILES, ...prune(spec.clusterConfiguration?.etcd?.external) };
-  const pair = (certPath: string, keyPath: string, { cert, key }: KeyPair): CloudFile[] => [
-    rootFile(certPath, '0640', cert),
-    rootFile(keyPath, '0600', key),
+  const pair = (certPath: string, keyPath: string, { cert, key }: Partial<KeyPair> = {}): CloudFile[] => [
+    ...(cert ? [rootFile(certPath, '0640', cert)] : []),
+    ...(key ? [rootFile(keyPath, '0600', key)] : []),
   ];
   return [
     ...pair(`${KUBERNETES_PKI}/ca.crt`, `${KUBERNETES_PKI}/ca.key`, certificates.ca),
-    rootFile(etcd.caFile, '0640', certificates.etcdCaCert),
+    ...pair(etcd.caFile, `${KUBERNETES_PKI}/etcd/ca.key`, {
+      cert: certificates.etcdCaCert,
+      key: certificates.etcdCaKey,
+    }),
     ...pair(`${KUBERNETES_PKI}/front-proxy-ca.crt`, `${KUBERNETES_PKI}/front-proxy-ca.key`, certificates.proxy),
     ...pair(`${KUBERNETES_PKI}/sa.pub`, `${KUBERNETES_PKI}/sa.key`, certificates.serviceAccount),
     ...pair(etcd.certFile, etcd.keyFile, certificates.etcdClient),

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "Skipped in the sandbox: ${0##*/}"

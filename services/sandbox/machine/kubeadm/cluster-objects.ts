@@ -1,0 +1,80 @@
+import semver from 'semver';
+import type { KubeApi } from '../../../../lib/kube/api.ts';
+import type { KubeObject } from '../../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, resource } from '../../../../lib/kube/resources.ts';
+import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { fieldsOf, toYaml, type Fields } from '../../../../lib/kubeadm/format.ts';
+import { ensure } from './admin.ts';
+import { KUBEADM_CONFIG, type Plan } from './plan.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const BINDINGS = resource<KubeObject & { roleRef: object; subjects: object[] }>(`${RBAC}/v1`, 'ClusterRoleBinding');
+const DAEMON_SETS = resource('apps/v1', 'DaemonSet');
+const DEPLOYMENTS = resource('apps/v1', 'Deployment');
+
+/** What `kubeadm init` leaves in a cluster. The add-ons are objects only: no Pod of theirs runs. */
+export async function installClusterObjects(kube: KubeApi, plan: Plan): Promise<void> {
+  const wants = (addon: string): boolean =>
+    !plan.node.skipPhases.some((phase) => phase === 'addon' || phase === `addon/${addon}`);
+  await Promise.all([
+    bindAdmins(kube),
+    wants('kube-proxy') && !plan.cluster.proxy.disabled ? installKubeProxy(kube, plan) : undefined,
+    wants('coredns') && !plan.cluster.dns.disabled ? installCoreDns(kube, plan) : undefined,
+  ]);
+  const data = { ClusterConfiguration: toYaml(withDefaults(plan)) };
+  const config = await ensure(kube, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data });
+  if (config.data?.['ClusterConfiguration'] !== data.ClusterConfiguration) {
+    await kube.patch(CONFIG_MAPS, KUBEADM_CONFIG, { data });
+  }
+}
+
+/** kubeadm uploads its defaults too, and whoever reconciles the ConfigMap must be able to live with them. */
+function withDefaults({ document, cluster }: Plan): Fields {
+  const local = { dataDir: cluster.etcd.local.dataDir, ...fieldsOf(fieldsOf(document['etcd'])['local']) };
+  return {
+    certificatesDir: KUBERNETES_PKI,
+    imageRepository: cluster.imageRepository,
+    dns: {},
+    ...document,
+    networking: { ...cluster.networking, ...fieldsOf(document['networking']) },
+    ...(cluster.etcd.external ? {} : { etcd: { local } }),
+  };
+}
+
+async function bindAdmins(kube: KubeApi): Promise<void> {
+  const name = 'kubeadm:cluster-admins';
+  await ensure(kube, BINDINGS, {
+    metadata: { name },
+    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ apiGroup: RBAC, kind: 'Group', name }],
+  });
+}
+
+async function installKubeProxy(kube: KubeApi, { cluster }: Plan): Promise<void> {
+  const image = `${cluster.imageRepository}/kube-proxy:${cluster.kubernetesVersion.replace('+', '_')}`;
+  await ensure(kube, DAEMON_SETS, workload('kube-proxy', 'kube-proxy', image));
+}
+
+async function installCoreDns(kube: KubeApi, { cluster }: Plan): Promise<void> {
+  const { dns, imageRepository, kubernetesVersion, networking } = cluster;
+  // Only the default registry keeps CoreDNS in a folder of its own.
+  const repository = (dns.imageRepository ?? imageRepository).replace(/^registry\.k8s\.io$/, '$&/coredns');
+  const tag = dns.imageTag ?? (semver.minor(kubernetesVersion) < 34 ? 'v1.12.0' : 'v1.12.1');
+  const Corefile = `.:53 {\n    errors\n    kubernetes ${networking.dnsDomain}\n    forward . /etc/resolv.conf\n}\n`;
+  await Promise.all([
+    ensure(kube, CONFIG_MAPS, { metadata: { namespace: 'kube-system', name: 'coredns' }, data: { Corefile } }),
+    ensure(kube, DEPLOYMENTS, workload('coredns', 'kube-dns', `${repository}/coredns:${tag}`, { replicas: 2 })),
+  ]);
+}
+
+function workload(name: string, app: string, image: string, spec: Fields = {}): Pick<KubeObject, 'metadata'> & Fields {
+  const labels = { 'k8s-app': app };
+  return {
+    metadata: { namespace: 'kube-system', name, labels },
+    spec: {
+      ...spec,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers: [{ name, image }] } },
+    },
+  };
+}

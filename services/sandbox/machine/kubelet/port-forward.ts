@@ -1,0 +1,74 @@
+import { once } from 'node:events';
+import type { IncomingMessage } from 'node:http';
+import { createServer } from 'node:https';
+import { connect, type AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
+import { WebSocketServer, type WebSocket } from 'ws';
+import type { Host } from '../host.ts';
+import { issue } from '../kubeadm/pki.ts';
+import type { Plan } from '../kubeadm/plan.ts';
+import { podName, type StaticPod } from './static-pod.ts';
+
+const PROTOCOL = 'v4.channel.k8s.io';
+const DATA_CHANNEL = 0;
+const ERROR_CHANNEL = 1;
+const CONNECT_TIMEOUT_MS = 5000;
+
+/** Serves the kubelet's end of a port-forward, to the API server alone. Gives the port that it listens on. */
+export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]): Promise<number> {
+  const pair = await issue(host, 'ca', 'kubelet', {
+    commonName: plan.nodeName,
+    usages: ['server'],
+    hosts: [plan.nodeName, host.address],
+  });
+  const paths = pods.map((pod) => `/portForward/kube-system/${podName(pod, plan.nodeName).name}`);
+  const tunnels = new WebSocketServer({ noServer: true, handleProtocols: (asked) => asked.has(PROTOCOL) && PROTOCOL });
+  const server = createServer({ ...pair, ca: plan.admin.caCert, requestCert: true }, (_, response) => {
+    response.writeHead(404).end('A sandbox machine serves nothing but port-forward.\n');
+  });
+  server.on('upgrade', (request: IncomingMessage, socket: Duplex, head: Buffer) => {
+    socket.on('error', () => {});
+    const url = URL.parse(request.url ?? '', 'https://kubelet');
+    const port = Number(url?.searchParams.getAll('port').join());
+    const caller = (request.socket as TLSSocket).getPeerCertificate().subject.CN;
+    if (caller !== 'kube-apiserver-kubelet-client') return refuse(socket, '403 Forbidden');
+    if (!paths.includes(url?.pathname ?? '')) return refuse(socket, '404 Not Found');
+    if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');
+    tunnels.handleUpgrade(request, socket, head, (tunnel) => forward(tunnel, host.address, port));
+  });
+
+  // The Node says which port it is, and 10250 may belong to a real kubelet on this host.
+  await once(server.listen(0, host.address), 'listening');
+  const { port } = server.address() as AddressInfo;
+  host.onStop(() => {
+    server.close().closeAllConnections();
+    for (const tunnel of tunnels.clients) tunnel.terminate();
+  });
+  return port;
+}
+
+function refuse(socket: Duplex, status: string): void {
+  socket.end(`HTTP/1.1 ${status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`);
+}
+
+/** Each message begins with its channel, and each channel with the number of the port. */
+function forward(tunnel: WebSocket, address: string, port: number): void {
+  const send = (channel: number, data: Buffer, sent?: () => void): void =>
+    tunnel.send(Buffer.concat([Buffer.of(channel), data]), sent);
+  for (const channel of [DATA_CHANNEL, ERROR_CHANNEL]) send(channel, Buffer.of(port & 0xff, port >> 8));
+
+  const target = connect({ host: address, port, noDelay: true, timeout: CONNECT_TIMEOUT_MS });
+  target.on('timeout', () => target.destroy(new Error('timed out'))).on('connect', () => target.setTimeout(0));
+  target.on('data', (data: Buffer) => {
+    target.pause();
+    send(DATA_CHANNEL, data, () => target.resume());
+  });
+  target.on('error', (error) => send(ERROR_CHANNEL, Buffer.from(`error forwarding port ${port}: ${error.message}`)));
+  target.on('close', () => tunnel.close());
+  tunnel.on('message', (message: Buffer) => {
+    if (message[0] === DATA_CHANNEL) target.write(message.subarray(1));
+  });
+  tunnel.on('error', () => tunnel.terminate());
+  tunnel.on('close', () => target.destroy());
+}
