@@ -1,0 +1,81 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { addProgramOptions, type ProgramOptions } from '../sandbox/programs/options.ts';
+import { ensurePrograms } from '../sandbox/programs/programs.ts';
+import { DEFAULT_WORKERS, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../sandbox/sandbox.ts';
+import type { SandboxProcess } from '../sandbox/sandbox.ts';
+
+interface InDirectory {
+  dir: string;
+}
+
+export function addSandboxCommands(program: Command): Command {
+  const sandbox = program.command('sandbox').description('run a whole management cluster on this machine');
+  const command = (name: string, description: string, ...examples: string[]): Command =>
+    sandbox
+      .command(name)
+      .description(description)
+      .requiredOption('--dir <dir>', "the sandbox's directory")
+      .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+
+  const start = command(
+    'up',
+    'start a sandbox, and return once it is ready',
+    'quorate sandbox up --dir /tmp/demo',
+    'quorate sandbox up --dir /tmp/demo --workers 4 --etcd /opt/etcd-v3.6.5',
+  ).option('--workers <n>', 'how many workers to run', wholeNumber, DEFAULT_WORKERS);
+  addProgramOptions(start).action(up);
+
+  command('env', 'print shell exports for a sandbox', 'eval "$(quorate sandbox env --dir /tmp/demo)"').action(
+    ({ dir }: InDirectory) => {
+      for (const [name, value] of Object.entries(sandboxEnv(dir))) console.log(`export ${name}=${quote(value)}`);
+    },
+  );
+
+  command('ps', "list a sandbox's processes", 'quorate sandbox ps --dir /tmp/demo -o json')
+    .addOption(new Option('-o, --output <format>', 'how to print them').choices(['table', 'json']).default('table'))
+    .action(({ dir, output }: InDirectory & { output: string }) => {
+      const processes = sandboxProcesses(dir);
+      console.log(output === 'json' ? JSON.stringify(processes, undefined, 2) : table(processes));
+    });
+
+  command('down', 'stop every process of a sandbox, and keep its logs', 'quorate sandbox down --dir /tmp/demo').action(
+    ({ dir }: InDirectory) => sandboxDown(dir),
+  );
+  return sandbox;
+}
+
+async function up({ dir, workers, ...given }: InDirectory & ProgramOptions & { workers: number }): Promise<void> {
+  const programs = await ensurePrograms(given);
+  // Caught, so that the command returns only when everything that it started has gone.
+  const interrupted = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
+  const onProgress = (message: string): void => console.error(message);
+  const env = await sandboxUp({ dir, workers, programs, onProgress, signal: interrupted.signal });
+  console.log(`The sandbox is ready. Its queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
+  console.log(`To use it: eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`);
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+function quote(text: string): string {
+  return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+function table(processes: SandboxProcess[]): string {
+  const rows = [
+    ['ROLE', 'MACHINE', 'PID', 'ADDRESS'],
+    ...processes.map(({ role, machine, pid, address }) => [role, machine ?? '-', String(pid), address ?? '-']),
+  ];
+  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(width(column)))
+        .join('   ')
+        .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,110 @@
+import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { isDeleting, isOwnedBy, ownerReference } from '../../../lib/kube/objects.ts';
+import { NODES } from '../../../lib/kube/resources.ts';
+import { condition, mirror, withConditions } from '../control/conditions.ts';
+import type { Outcome } from '../control/controller.ts';
+import { isPaused, takeControl } from '../control/ownership.ts';
+import { clusterOf, referenced, type Stores } from '../control/stores.ts';
+import { deleteMachine, MACHINE_FINALIZER } from './machine-deletion.ts';
+import { unreported } from './references.ts';
+import type { Core } from './workloads.ts';
+
+const NODE_RETRY_MS = 500;
+
+export async function reconcileMachine(core: Core, seen: Machine): Promise<Outcome> {
+  const { stores } = core;
+  let machine = await stores.machines.addFinalizer(seen, MACHINE_FINALIZER);
+  const cluster = clusterOf(stores, machine);
+  if (isPaused(cluster, machine)) {
+    const conditions = withConditions(machine, condition('Paused', true, 'Paused'));
+    await stores.machines.setStatus(machine, { ...machine.status, conditions });
+    return;
+  }
+  if (isDeleting(machine)) return deleteMachine(core, machine, cluster);
+  if (!cluster) return;
+  machine = await joinCluster(stores, machine, cluster);
+  await controlParts(stores, machine);
+  machine = await copyFromParts(stores, machine);
+  machine = await stores.machines.setStatus(machine, statusOf(stores, machine));
+  return findNode(core, machine, cluster);
+}
+
+/** A Machine that nothing controls belongs to its Cluster. */
+async function joinCluster(stores: Stores, machine: Machine, cluster: Cluster): Promise<Machine> {
+  const { labels = {}, ownerReferences = [] } = machine.metadata;
+  const owned = isOwnedBy(machine, cluster) || ownerReferences.some(({ controller }) => controller);
+  if (owned && labels[LABEL.clusterName] === cluster.metadata.name) return machine;
+  return stores.machines.patch(machine, {
+    metadata: {
+      labels: { [LABEL.clusterName]: cluster.metadata.name },
+      ownerReferences: owned ? ownerReferences : [...ownerReferences, ownerReference(cluster)],
+    },
+  });
+}
+
+async function controlParts(stores: Stores, machine: Machine): Promise<void> {
+  const { bootstrap, infrastructureRef, clusterName } = machine.spec;
+  const config = referenced(stores.kubeadmConfigs, machine, bootstrap.configRef);
+  const infrastructure = referenced(stores.localMachines, machine, infrastructureRef);
+  await Promise.all([
+    config && takeControl(stores.kubeadmConfigs, config, machine, clusterName),
+    infrastructure && takeControl(stores.localMachines, infrastructure, machine, clusterName),
+  ]);
+}
+
+async function copyFromParts(stores: Stores, machine: Machine): Promise<Machine> {
+  const { bootstrap, infrastructureRef, providerID } = machine.spec;
+  const config = referenced(stores.kubeadmConfigs, machine, bootstrap.configRef)?.status;
+  if (bootstrap.dataSecretName === undefined && config?.initialization?.dataSecretCreated) {
+    return stores.machines.patch(machine, { spec: { bootstrap: { dataSecretName: config.dataSecretName } } });
+  }
+  const infrastructure = referenced(stores.localMachines, machine, infrastructureRef);
+  if (providerID === undefined && infrastructure?.status?.initialization?.provisioned) {
+    return stores.machines.patch(machine, { spec: { providerID: infrastructure.spec?.providerID } });
+  }
+  return machine;
+}
+
+function statusOf(stores: Stores, machine: Machine): NonNullable<Machine['status']> {
+  const { bootstrap, infrastructureRef, providerID } = machine.spec;
+  const config = referenced(stores.kubeadmConfigs, machine, bootstrap.configRef);
+  const infrastructure = referenced(stores.localMachines, machine, infrastructureRef);
+  const hasData = bootstrap.dataSecretName !== undefined;
+  const provisioned = providerID !== undefined;
+  const bootstrapReady =
+    hasData && !bootstrap.configRef
+      ? condition('BootstrapConfigReady', true, 'DataSecretProvided')
+      : mirror(config, 'Ready', unreported('BootstrapConfigReady', stores.kubeadmConfigs, bootstrap.configRef, config));
+  return {
+    ...machine.status,
+    phase: machine.status?.nodeRef ? 'Running' : provisioned ? 'Provisioned' : hasData ? 'Provisioning' : 'Pending',
+    initialization: { bootstrapDataSecretCreated: hasData, infrastructureProvisioned: provisioned },
+    addresses: provisioned ? (infrastructure?.status?.addresses ?? machine.status?.addresses) : undefined,
+    conditions: withConditions(
+      machine,
+      bootstrapReady,
+      mirror(
+        infrastructure,
+        'Ready',
+        unreported('InfrastructureReady', stores.localMachines, infrastructureRef, infrastructure),
+      ),
+      condition('Paused', false, 'NotPaused'),
+      condition('Deleting', false, 'NotDeleting'),
+    ),
+  };
+}
+
+/** A machine registers its Node before it reports success, so the first look nearly always finds it. */
+async function findNode({ stores, workloads }: Core, machine: Machine, cluster: Cluster): Promise<Outcome> {
+  const { providerID } = machine.spec;
+  // Cluster API would look for an etcd machine's Node for ever, with the same result.
+  const neverHasOne = LABEL.etcdCluster in (machine.metadata.labels ?? {});
+  if (providerID === undefined || machine.status?.nodeRef || neverHasOne) return;
+  const nodes = await workloads.use(cluster, (workload) => workload.list(NODES));
+  const node = nodes.find(({ spec }) => spec?.providerID === providerID);
+  if (!node) return { againInMs: NODE_RETRY_MS };
+  const nodeRef = { name: node.metadata.name };
+  await stores.machines.setStatus(machine, { ...machine.status, phase: 'Running', nodeRef });
+  return undefined;
+}

@@ -1,0 +1,37 @@
+import type { Cluster } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { isDeleting, ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
+import type { Store } from './store.ts';
+
+export function isPaused(cluster: Cluster | undefined, { metadata }: KubeObject): boolean {
+  return cluster?.spec?.paused === true || ANNOTATION.paused in (metadata.annotations ?? {});
+}
+
+export function isControlPlane({ metadata }: KubeObject): boolean {
+  return LABEL.controlPlane in (metadata.labels ?? {});
+}
+
+/** Makes `owner` the object's controller and labels it with its cluster. It fails if another controller has it. */
+export async function takeControl<T extends KubeObject>(
+  store: Store<T>,
+  object: T,
+  owner: KubeObject,
+  clusterName: string,
+): Promise<T> {
+  const { ownerReferences = [], labels = {}, name } = object.metadata;
+  const controller = ownerReferences.find((reference) => reference.controller);
+  const controlled = controller?.uid === owner.metadata.uid;
+  if ((controlled && labels[LABEL.clusterName] === clusterName) || isDeleting(object)) return object;
+  const isOwner = (reference: { kind: string; name: string }): boolean =>
+    reference.kind === owner.kind && reference.name === owner.metadata.name;
+  if (controller && !isOwner(controller)) {
+    throw new Error(`${object.kind} ${name} is already controlled by ${controller.kind} ${controller.name}`);
+  }
+  const others = ownerReferences.filter((reference) => !isOwner(reference));
+  return store.patch(object, {
+    metadata: {
+      labels: { [LABEL.clusterName]: clusterName },
+      ownerReferences: [...others, ownerReference(owner, 'controller')],
+    },
+  });
+}

@@ -1,0 +1,39 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Layout } from '../layout.ts';
+import { recordProcess, type SandboxProcess } from './ledger.ts';
+
+export interface ProcessSpec extends Omit<SandboxProcess, 'pid'> {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd: string;
+  logFile: string;
+  ipc?: boolean;
+}
+
+/** Starts a process in a session of its own, out of reach of the terminal's signals, and puts it on record. */
+export function launch(paths: Layout, spec: ProcessSpec): ChildProcess {
+  const { role, machine, address, command, args, env, cwd, logFile } = spec;
+  mkdirSync(dirname(logFile), { recursive: true });
+  const log = openSync(logFile, 'a');
+  try {
+    const channel = spec.ipc ? ['ipc' as const] : [];
+    const child = spawn(command, args, { env, cwd, detached: true, stdio: ['ignore', log, log, ...channel] });
+    if (child.pid !== undefined) record(paths, child, { role, machine, address, pid: child.pid });
+    return child;
+  } finally {
+    closeSync(log);
+  }
+}
+
+function record(paths: Layout, child: ChildProcess, started: SandboxProcess): void {
+  try {
+    recordProcess(paths, started);
+  } catch (error) {
+    // `down` would never find it.
+    child.kill('SIGKILL');
+    throw error;
+  }
+}

@@ -1,0 +1,107 @@
+import { once } from 'node:events';
+import { connect, createServer, type Server, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Backend, type Target } from './backend.ts';
+
+const CONNECT_DEADLINE_MS = 3000;
+// An API server that is told to stop finishes the requests that it has, but drops a connection that has yet to send one.
+const HANDSHAKE_MS = 300;
+
+/** A TCP load balancer for one cluster's API servers, round robin. */
+export class Balancer {
+  readonly endpoint: Target;
+  readonly #server: Server;
+  readonly #backends = new Map<string, Backend>();
+  #turn = 0;
+
+  private constructor(endpoint: Target) {
+    this.endpoint = endpoint;
+    this.#server = createServer({ pauseOnConnect: true, noDelay: true, allowHalfOpen: true }, (client) => {
+      client.on('error', () => client.destroy());
+      this.#dispatch(client, []);
+    });
+  }
+
+  static async listen(endpoint: Target): Promise<Balancer> {
+    const balancer = new Balancer(endpoint);
+    await once(balancer.#server.listen(endpoint.port, endpoint.host), 'listening');
+    return balancer;
+  }
+
+  /** Takes connections at once, so call it when the API server is ready. */
+  add(target: Target): void {
+    if (this.#backends.has(target.host)) return;
+    const onUnhealthy = (backend: Backend): void => {
+      // Its clients would hang on it until their own deadlines, and its watches would hold up its shutdown.
+      if (backend.leavingSince !== undefined) backend.dropClients();
+    };
+    this.#backends.set(target.host, new Backend(target, onUnhealthy));
+  }
+
+  /** It gets no new connections while any other backend is healthy. Those that it has go on. */
+  retire(host: string): void {
+    const backend = this.#backends.get(host);
+    if (backend) backend.leavingSince ??= Date.now();
+  }
+
+  /** Resolves when the API server can be told to stop. */
+  async drain(host: string): Promise<void> {
+    this.retire(host);
+    const since = this.#backends.get(host)?.leavingSince;
+    if (since !== undefined) await sleep(Math.max(0, since + HANDSHAKE_MS - Date.now()));
+  }
+
+  remove(host: string): void {
+    this.#backends.get(host)?.close();
+    this.#backends.delete(host);
+  }
+
+  close(): void {
+    this.#server.close();
+    for (const [host, backend] of this.#backends) {
+      backend.dropClients();
+      this.remove(host);
+    }
+  }
+
+  #choose(tried: Backend[]): Backend | undefined {
+    const healthy = [...this.#backends.values()].filter((backend) => backend.healthy && !tried.includes(backend));
+    const staying = healthy.filter((backend) => backend.leavingSince === undefined);
+    const candidates = staying.length > 0 ? staying : healthy;
+    return candidates[this.#turn++ % candidates.length];
+  }
+
+  #dispatch(client: Socket, tried: Backend[]): void {
+    if (client.destroyed) return;
+    const backend = this.#choose(tried);
+    if (!backend) {
+      client.resetAndDestroy();
+      return;
+    }
+    const upstream = connect({ ...backend.target, noDelay: true, allowHalfOpen: true, timeout: CONNECT_DEADLINE_MS });
+    const tryAnother = (): void => {
+      upstream.destroy();
+      backend.markDown();
+      this.#dispatch(client, [...tried, backend]);
+    };
+    upstream.once('error', tryAnother).once('timeout', tryAnother);
+    upstream.once('connect', () => {
+      upstream.off('error', tryAnother).off('timeout', tryAnother).setTimeout(0);
+      splice(client, upstream, backend);
+    });
+  }
+}
+
+function splice(client: Socket, upstream: Socket, backend: Backend): void {
+  if (client.destroyed) {
+    upstream.destroy();
+    return;
+  }
+  backend.clients.add(client);
+  upstream.on('error', () => client.destroy());
+  client.once('close', () => {
+    backend.clients.delete(client);
+    upstream.destroy();
+  });
+  client.pipe(upstream).pipe(client);
+}

@@ -1,0 +1,127 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { explain } from '../../../lib/errors.ts';
+import type { Logger } from '../../../lib/log.ts';
+import type { Layout } from '../layout.ts';
+import { startMachine, type Launch, type SandboxMachine } from '../machine/machine.ts';
+import { launch } from '../processes/launch.ts';
+import { killProcesses } from '../processes/ledger.ts';
+import type { Programs } from '../programs/programs.ts';
+import type { LocalMachine } from './api.ts';
+import type { Balancer } from './balancer.ts';
+
+interface FleetOptions {
+  paths: Layout;
+  programs: Programs;
+  nextAddress: () => string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+export interface Order {
+  name: string;
+  namespace: string;
+  spec: LocalMachine['spec'];
+  bootstrapData: string;
+  balancer: Balancer;
+  apiPort: number;
+  onBootEnded: () => void;
+}
+
+export type BootState = { kind: 'booting' } | { kind: 'booted' } | { kind: 'failed'; cause: string };
+
+export interface Instance {
+  readonly address: string;
+  readonly providerID: string;
+  readonly balancer: Balancer;
+  state: BootState;
+}
+
+interface Running extends Instance {
+  readonly cancel: AbortController;
+  machine?: SandboxMachine;
+  stopped?: Promise<void>;
+}
+
+/** The machines that run, by the UID of their LocalMachine. They don't depend on the management API server. */
+export class Fleet {
+  readonly #options: FleetOptions;
+  readonly #instances = new Map<string | undefined, Running>();
+
+  constructor(options: FleetOptions) {
+    this.#options = options;
+  }
+
+  find(uid: string | undefined): Instance | undefined {
+    return this.#instances.get(uid);
+  }
+
+  start(uid: string | undefined, order: Order): Instance {
+    const { name, namespace, balancer } = order;
+    const instance: Running = {
+      address: this.#options.nextAddress(),
+      providerID: `local:///${namespace}/${name}`,
+      balancer,
+      state: { kind: 'booting' },
+      cancel: new AbortController(),
+    };
+    this.#instances.set(uid, instance);
+    const end = (state: BootState): void => {
+      if (instance.cancel.signal.aborted) return;
+      instance.state = state;
+      this.#options.log.info({ machine: `${namespace}/${name}`, address: instance.address, ...state }, 'boot ended');
+      order.onBootEnded();
+    };
+    this.#boot(instance, order).then(
+      () => end({ kind: 'booted' }),
+      (error: unknown) => end({ kind: 'failed', cause: explain(error) }),
+    );
+    return instance;
+  }
+
+  async stop(uid: string | undefined): Promise<void> {
+    const instance = this.#instances.get(uid);
+    if (!instance) return;
+    await (instance.stopped ??= this.#halt(instance));
+    this.#instances.delete(uid);
+  }
+
+  async #boot(instance: Running, order: Order): Promise<void> {
+    const { paths, programs } = this.#options;
+    const { name, namespace, bootstrapData, spec = {} } = order;
+    const { address, providerID, balancer, cancel } = instance;
+    const dir = paths.machine(name, namespace);
+    // An earlier machine of this name may have left its files.
+    await rm(dir, { recursive: true, force: true });
+    await mkdir(dir, { recursive: true });
+    await sleep((spec.bootDelaySeconds ?? 0) * 1000, undefined, { signal: cancel.signal });
+    const start: Launch = (program) => {
+      this.#options.signal.throwIfAborted();
+      return launch(paths, { ...program, machine: name, address });
+    };
+    const onServing = (): Promise<void> => {
+      if (!cancel.signal.aborted) balancer.add({ host: address, port: order.apiPort });
+      return Promise.resolve();
+    };
+    const { distribution = 'kubeadm' } = spec;
+    const options = { name, dir, address, providerID, bootstrapData, programs, distribution, launch: start, onServing };
+    instance.machine = startMachine(options);
+    await instance.machine.booted;
+  }
+
+  async #halt({ address, balancer, cancel, machine }: Running): Promise<void> {
+    const { paths, log } = this.#options;
+    cancel.abort();
+    try {
+      await balancer.drain(address);
+      await machine?.stop();
+    } catch (error) {
+      log.warn({ address, error: explain(error) }, 'a machine did not stop gracefully');
+    }
+    balancer.remove(address);
+    // Whatever its commands left in the background goes with it.
+    await killProcesses(paths, (one) => one.address === address).catch((error: unknown) =>
+      log.error({ address, error: explain(error) }, 'a machine did not stop'),
+    );
+  }
+}

@@ -1,0 +1,18 @@
+import type { Programs } from './programs/programs.ts';
+
+/** What `up` and the supervisor tell each other. */
+
+export interface Settings {
+  programs: Programs;
+  workers: number;
+  probeSeconds: number;
+  withOperator: boolean;
+  tiedToParent: boolean;
+}
+
+export interface Endpoints {
+  redisUrl: string;
+  dashboardUrl: string;
+}
+
+export type Report = { kind: 'progress'; message: string } | { kind: 'ready' } | { kind: 'failed'; message: string };

@@ -1,0 +1,41 @@
+import { join } from 'node:path';
+import { KubeClient } from '../../../lib/kube/client.ts';
+import { loadKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
+import { issueCertificate, type KeyPair } from '../../../lib/pki/certificates.ts';
+import type { Supervision } from './context.ts';
+import { CERTIFICATE_DAYS, writePrivate } from './credentials.ts';
+import { PORTS } from './network.ts';
+
+export const OPERATOR_USER = 'quorate';
+
+export interface Access {
+  kube: KubeClient;
+  /** Paths of kubeconfigs. */
+  controllers: string;
+  operator: string;
+}
+
+/** Three users, so that the audit log tells a person, the sandbox's controllers and Quorate apart. */
+export async function grantAccess({ paths, network }: Supervision, authority: KeyPair): Promise<Access> {
+  const write = async (path: string, userName: string, organization?: string): Promise<string> => {
+    const request = { commonName: userName, organization, days: CERTIFICATE_DAYS };
+    const client = await issueCertificate(authority, { ...request, usages: ['client'] });
+    const server = `https://${network.host}:${PORTS.apiServer}`;
+    const parts = { clusterName: 'sandbox', server, caCert: authority.cert, userName, client };
+    return writePrivate(path, renderKubeConfig(parts));
+  };
+  const [controllers, operator] = await Promise.all([
+    write(join(paths.pki, 'controllers.kubeconfig'), 'sandbox', 'system:masters'),
+    write(join(paths.pki, 'quorate.kubeconfig'), OPERATOR_USER),
+    write(paths.kubeconfig, 'admin', 'system:masters'),
+  ]);
+  return { kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox' }), controllers, operator };
+}
+
+export function isServing(kube: KubeClient): Promise<boolean> {
+  // `/readyz` says a bare "ok", which is not JSON. Any other outcome is a refusal or no answer.
+  return kube.call('GET', '/readyz').then(
+    () => true,
+    (error: unknown) => error instanceof SyntaxError,
+  );
+}

@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs';
+import { explain } from '../../../lib/errors.ts';
+import { createLogger } from '../../../lib/log.ts';
+import { layout } from '../layout.ts';
+import { killProcesses } from '../processes/ledger.ts';
+import type { Report, Settings } from '../settings.ts';
+import { startSandbox } from './start.ts';
+
+/** The process that `sandboxUp` leaves running. It is the parent of all the others. */
+
+const paths = layout(process.argv[2] ?? '');
+const settings = JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
+const log = createLogger('supervisor');
+const stopping = new AbortController();
+let ready = false;
+
+function report(message: Report): void {
+  if (process.connected) process.send?.(message, () => {});
+}
+
+/** Nothing needs a graceful stop, because a sandbox's state does not outlive it. */
+function stop(why: string, exitCode = 0): void {
+  if (stopping.signal.aborted) return;
+  stopping.abort();
+  log.info({ why }, 'stopping');
+  void killProcesses(paths, () => true).finally(() => process.exit(exitCode));
+}
+
+function fail(error: unknown): void {
+  if (stopping.signal.aborted) return;
+  log.error({ error: explain(error) }, 'failed');
+  report({ kind: 'failed', message: explain(error) });
+  stop('a failure', 1);
+}
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop(signal));
+process.on('uncaughtException', fail);
+process.on('disconnect', () => {
+  if (settings.tiedToParent || !ready) stop('the parent has gone');
+});
+if (!process.connected) stop('the parent has gone');
+
+const progress = (message: string): void => {
+  log.info(message);
+  report({ kind: 'progress', message });
+};
+startSandbox({ paths, settings, log, signal: stopping.signal, progress }).then(() => {
+  ready = true;
+  log.info('ready');
+  report({ kind: 'ready' });
+}, fail);

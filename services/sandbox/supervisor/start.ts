@@ -1,0 +1,59 @@
+import { randomBytes } from 'node:crypto';
+import type { Endpoints } from '../settings.ts';
+import type { Access } from './access.ts';
+import type { Supervision } from './context.ts';
+import { createCredentials, writePrivate } from './credentials.ts';
+import { apiServer, controllerManager, etcd, redis } from './management.ts';
+import { claimNetwork, PORTS } from './network.ts';
+import { startOperator } from './operator.ts';
+import { Service } from './service.ts';
+
+/** Starts everything, each part as soon as it can be, and resolves when all is ready. */
+export async function startSandbox(given: Omit<Supervision, 'network'>): Promise<void> {
+  const context = { ...given, network: await claimNetwork() };
+  const { paths, settings, network, progress } = context;
+  const credentials = await createCredentials(context);
+  const password = randomBytes(24).toString('hex');
+  const endpoints: Endpoints = {
+    redisUrl: `redis://default:${password}@${network.host}:${PORTS.redis}`,
+    dashboardUrl: `http://${network.host}:${PORTS.dashboard}`,
+  };
+
+  progress(`Starting the management cluster on ${network.host}`);
+  const queue = settings.withOperator ? new Service(context, redis(context, password)) : undefined;
+  // An API server that finds no etcd waits a second before it tries again.
+  await new Service(context, etcd(context, credentials)).untilLogged('serving client traffic');
+  const server = new Service(context, apiServer(context, credentials));
+  await queue?.untilLogged('Ready to accept connections');
+
+  // The Kubernetes client is slow to load, so it is loaded while the API server starts.
+  const { grantAccess, isServing } = await import('./access.ts');
+  const access = await grantAccess(context, credentials.authority);
+  const serving = server.until(() => isServing(access.kube));
+  const installed = installApis(context, access, credentials.authority.cert, serving);
+  const operator = { kubeconfig: access.operator, redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
+  await Promise.all([
+    runControllers(context, access, installed),
+    settings.withOperator && startOperator(context, operator, installed),
+  ]);
+  writePrivate(paths.endpoints, JSON.stringify(endpoints));
+}
+
+async function installApis(
+  context: Supervision,
+  access: Access,
+  caCert: string,
+  serving: Promise<void>,
+): Promise<void> {
+  const [{ install }] = await Promise.all([import('./install.ts'), serving]);
+  context.progress('Installing the CRDs');
+  await install(context, access.kube, caCert);
+}
+
+async function runControllers(context: Supervision, access: Access, installed: Promise<void>): Promise<void> {
+  const [{ startControllers }] = await Promise.all([import('./controllers.ts'), installed]);
+  context.progress('Starting the controllers');
+  // The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
+  const collector = new Service(context, controllerManager(context, access.controllers));
+  await Promise.all([startControllers(context, access.kube), collector.untilLogged('garbagecollector')]);
+}
