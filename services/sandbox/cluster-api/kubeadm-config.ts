@@ -77,7 +77,8 @@ export class KubeadmBootstrapper {
       throw new UserError("Waiting for the Cluster's control plane to be initialized");
     }
     const etcd = this.#etcdTrust(config, machine);
-    if (!joins && etcd === 'stacked') await ensureEtcdAuthority(stores, cluster);
+    // As in Cluster API, certificates are the control plane's business wherever there is one.
+    if (!joins && etcd === 'stacked' && !cluster.spec?.controlPlaneRef) await ensureEtcdAuthority(stores, cluster);
     const { host, port } = cluster.spec?.controlPlaneEndpoint ?? {};
     return {
       version,
