@@ -16,7 +16,7 @@ export async function runService(
   name: string,
   level: LogLevel,
   start: (log: Logger) => Promise<Service>,
-): Promise<never> {
+): Promise<void> {
   const log = createLogger(name, level);
   const signalled = nextSignal();
   // A service that is still waiting for Redis or the API server has nothing to finish.
@@ -25,12 +25,14 @@ export async function runService(
   log.info({ signal: await signalled }, 'stopping');
   const finished = await Promise.race([
     Promise.resolve(service?.close()).then(() => true),
-    sleep(SHUTDOWN_MS, false),
+    sleep(SHUTDOWN_MS, false, { ref: false }),
     nextSignal().then(() => false),
   ]);
   if (finished) log.info('stopped');
   else log.warn('stopped with work unfinished');
-  process.exit(finished ? 0 : 1);
+  process.exitCode = finished ? 0 : 1;
+  // The last log lines get a moment to be written, but a connection that is still open must not hold the process.
+  setTimeout(() => process.exit(), 200).unref();
 }
 
 function nextSignal(): Promise<NodeJS.Signals> {

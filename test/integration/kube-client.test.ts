@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { createServer as createTcpServer } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { loadKubeConfig } from '../../lib/kube/config.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { credentials } from '../support/backing-services.ts';
+
+const NAME = { namespace: 'default', name: 'a' };
+
+/** A client of a TLS server that counts its connections. With no `respond`, not even the handshake is answered. */
+async function clientOf(respond, options = {}) {
+  const server = (respond ? createServer(respond) : createTcpServer()).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const files = await credentials(`https://127.0.0.1:${server.address().port}`);
+  if (respond) server.setSecureContext(files.serving);
+  const sockets = [];
+  server.on('connection', (socket) => sockets.push(socket));
+  onTestFinished(() => {
+    for (const socket of sockets) socket.destroy();
+    server.close();
+    files.remove();
+  });
+  return { sockets, kube: new KubeClient(loadKubeConfig(files.kubeconfig), options) };
+}
+
+test('it reuses its connections, and names itself', async () => {
+  const { kube, sockets } = await clientOf((request, response) => response.end(JSON.stringify(request.headers)), {
+    agent: 'quorate-test',
+  });
+  for (let call = 0; call < 30; call++)
+    expect((await kube.get(SECRETS, NAME))['user-agent']).toMatch(/^quorate-test\//);
+  // The pool may open a second one before the first is marked as free.
+  expect(sockets.length).toBeLessThanOrEqual(2);
+});
+
+test.each([
+  ['the handshake', undefined],
+  ['the headers', () => {}],
+  ['the rest of the body', (_, response) => response.write('{')],
+])('it gives up waiting for %s', async (_, respond) => {
+  const { kube } = await clientOf(respond, { timeoutMs: 200 });
+  await expect(kube.get(SECRETS, NAME)).rejects.toMatchObject({
+    message: expect.stringMatching(/^GET .*\/secrets\/a got no answer$/),
+    cause: { name: 'TimeoutError' },
+  });
+});

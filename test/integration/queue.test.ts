@@ -1,0 +1,187 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { FAILED_STEPS_KEPT, FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { connectRedis } from '../../lib/queue/redis.ts';
+import { startLoop } from '../../services/worker/loop.ts';
+import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/backing-services.ts';
+
+const KEY = 'default/demo';
+const PROBE_MS = 600_000;
+const GONE = { kind: 'gone' };
+const failed = (error = 'no route', step = 'add-learner') => ({ kind: 'failed', step, error });
+
+let server, redis, clusters, failedSteps, logged, loops;
+
+beforeAll(async () => {
+  server = await startRedis();
+  redis = await connectRedis(server.url, 'wait', memoryLog().log);
+  clusters = new ClusterQueue(redis);
+  failedSteps = new FailedSteps(redis).queue;
+});
+afterAll(async () => {
+  redis.disconnect();
+  await server.remove();
+});
+beforeEach(async () => {
+  await redis.flushall();
+  logged = memoryLog();
+  loops = [];
+});
+afterEach(async () => {
+  vi.restoreAllMocks();
+  await Promise.all(loops.map((loop) => loop.close()));
+});
+
+async function work(pass, probeMs = PROBE_MS) {
+  loops.push(await startLoop({ redisUrl: server.url, probeMs, concurrency: 8 }, pass, logged.log));
+  return loops.at(-1);
+}
+const scripted = (...outcomes) => vi.fn(async () => outcomes.shift() ?? GONE);
+const idle = () => eventually(async () => expect(await clusters.queue.getJobCountByTypes('active', 'wait')).toBe(0));
+const called = (pass, times) => eventually(() => expect(pass).toHaveBeenCalledTimes(times));
+
+test('a key waits once, and its job carries nothing else', async () => {
+  for (let event = 0; event < 5; event++) await clusters.enqueue(KEY);
+  expect((await clusters.queue.getJobs()).map((job) => job.data)).toEqual([{ key: KEY }]);
+});
+
+test('two workers never overlap on a key, and miss no last event', async () => {
+  const [running, sent, seen] = [new Set(), {}, {}];
+  let overlaps = 0;
+  const pass = async ({ name }) => {
+    if (running.has(name)) overlaps++;
+    running.add(name);
+    seen[name] = sent[name];
+    await sleep(3);
+    running.delete(name);
+    return { kind: 'waiting' };
+  };
+  await Promise.all([work(pass), work(pass)]);
+  for (let event = 0; event < 600; event++) {
+    sent[`c${event % 4}`] = event;
+    await clusters.enqueue(`default/c${event % 4}`);
+  }
+  await eventually(() => expect(seen).toEqual(sent));
+  expect(overlaps).toBe(0);
+});
+
+test.each([
+  [[GONE], []],
+  [[{ kind: 'stepped', step: 'a' }, { kind: 'stepped', step: 'b' }, GONE], []],
+  [[{ kind: 'waiting' }], [PROBE_MS]],
+  [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001]],
+  [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS]],
+  [[{ kind: 'waiting', afterMs: -5 }, GONE], []],
+])('passes that come to %j leave the timers %j', async (outcomes, delays) => {
+  const pass = scripted(...outcomes);
+  await work(pass);
+  await clusters.enqueue(KEY);
+  await called(pass, outcomes.length);
+  await idle();
+  expect((await clusters.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(delays);
+  expect(pass).toHaveBeenCalledTimes(outcomes.length);
+  expect(pass.mock.calls[0][0]).toEqual({ namespace: 'default', name: 'demo' });
+  expect(pass.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
+});
+
+test('failures back off to the probe interval, across workers, until a success', async () => {
+  const timers = vi.spyOn(ClusterQueue.prototype, 'enqueueAfter');
+  const pass = scripted(failed(), failed(), failed(), { kind: 'stepped', step: 'a' }, failed());
+  await Promise.all([work(pass, 600), work(pass, 600)]);
+  await clusters.enqueue(KEY);
+  await called(pass, 6);
+  expect(timers.mock.calls.map(([, delay]) => delay)).toEqual([250, 500, 600, 250]);
+});
+
+test('a step that keeps failing leaves one failed job, with its latest error, and a count that expires', async () => {
+  let error = 'no route';
+  const pass = vi.fn(async () => failed(error));
+  await work(pass, 20);
+  await clusters.enqueue(KEY);
+  const reasons = async () => (await failedSteps.getJobs()).map((job) => job?.failedReason);
+  await eventually(() => expect(pass.mock.calls.length).toBeGreaterThan(5));
+  await eventually(async () => expect(await reasons()).toEqual([`add-learner failed for ${KEY}: no route`]));
+  error = 'refused';
+  await eventually(async () => expect(await reasons()).toEqual([`add-learner failed for ${KEY}: refused`]));
+  expect(await redis.pttl(`quorate:failures:${KEY}`)).toBeGreaterThan(0);
+});
+
+test('the failed steps are bounded', async () => {
+  await work(scripted());
+  const steps = new FailedSteps(redis);
+  for (let n = 0; n < FAILED_STEPS_KEPT + 20; n++) await steps.record({ cluster: `a/${n}`, step: 's', error: 'e' }, 1);
+  await eventually(async () => expect(await failedSteps.getJobCountByTypes('wait', 'active')).toBe(0));
+  expect(await failedSteps.getFailedCount()).toBe(FAILED_STEPS_KEPT);
+});
+
+test('a pass that throws is a failed step, and a job with no key is dropped', async () => {
+  const pass = scripted().mockRejectedValueOnce(new Error(`lost ${server.url}`));
+  await work(pass);
+  await clusters.queue.add('reconcile', {});
+  await clusters.enqueue(KEY);
+  await called(pass, 2);
+  const { data } = await eventually(async () => (await failedSteps.getFailed())[0] ?? Promise.reject());
+  expect(data).toEqual({ cluster: KEY, step: 'reconcile', error: expect.stringContaining('[redacted]') });
+  expect(logged.lines).toContainEqual(expect.objectContaining({ msg: 'job dropped' }));
+});
+
+test.each([
+  ['a flush', () => redis.flushall()],
+  ['a restart', () => server.stop().then(server.start)],
+])('%s of Redis in mid-pass only delays the next one', async (_, fault) => {
+  const release = Promise.withResolvers();
+  const pass = scripted().mockReturnValueOnce(release.promise);
+  await work(pass);
+  await clusters.enqueue(KEY);
+  await called(pass, 1);
+  await fault();
+  release.resolve({ kind: 'stepped', step: 'a' });
+  await called(pass, 2);
+  await clusters.enqueue('default/other');
+  await eventually(() => expect(pass.mock.calls.map(([key]) => key.name)).toContain('other'));
+  expect(JSON.stringify(logged.lines)).not.toContain(REDIS_PASSWORD);
+});
+
+test("a killed worker's key goes to another", async () => {
+  const env = { QUORATE_REDIS_URL: server.url };
+  const victim = spawn(process.execPath, [join(import.meta.dirname, '../support/stuck-worker.ts')], { env });
+  onTestFinished(() => void victim.kill('SIGKILL'));
+  await clusters.enqueue(KEY);
+  await once(victim.stdout, 'data');
+  victim.kill('SIGKILL');
+  const pass = scripted();
+  await work(pass);
+  await called(pass, 1);
+});
+
+test('closing lets a pass finish and hands its key on', async () => {
+  const release = Promise.withResolvers();
+  const pass = scripted().mockReturnValueOnce(release.promise);
+  const loop = await work(pass);
+  await clusters.enqueue(KEY);
+  await called(pass, 1);
+  const closed = loop.close();
+  await sleep(100);
+  release.resolve({ kind: 'stepped', step: 'a' });
+  await closed;
+  expect(await clusters.queue.getJobCounts('active', 'waiting')).toMatchObject({ active: 0, waiting: 1 });
+});
+
+test('closing does not wait for Redis to come back', async () => {
+  const loop = await work(scripted());
+  await server.stop();
+  await eventually(() => expect(logged.lines.map((line) => line.msg)).toContain('Redis is unreachable'));
+  await loop.close();
+  loops = [];
+  await server.start();
+});
+
+test('a wrong password is an error, not a wait', async () => {
+  const connecting = connectRedis(server.url.replace(REDIS_PASSWORD, 'mistyped'), 'wait', logged.log);
+  await expect(connecting).rejects.toThrow('Redis refused the user or password in QUORATE_REDIS_URL.');
+  expect(JSON.stringify(logged.lines)).not.toContain('mistyped');
+});

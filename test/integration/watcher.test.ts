@@ -1,0 +1,142 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { LABEL, recordName } from '../../lib/api/names.ts';
+import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
+import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { connectRedis } from '../../lib/queue/redis.ts';
+import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
+import { startWatcher } from '../../services/watcher/watcher.ts';
+import { cluster, controlPlane, etcdCluster, machine } from '../support/api-objects.ts';
+import { eventually, memoryLog, REDIS_PASSWORD, startKubernetes, startRedis } from '../support/backing-services.ts';
+
+const ALL = ['default/demo', 'default/marker'];
+const { log, lines } = memoryLog();
+const named = (name) => ({ namespace: 'default', name });
+let k8s, kube, server, redis, queue, watcher, starting;
+let writes = 0;
+
+const options = (resyncSeconds) => ({ kubeconfig: k8s.kubeconfig, redisUrl: server.url, resyncSeconds });
+const touch = (resource, name) =>
+  kube.patch(resource, named(name), { metadata: { annotations: { touched: `${++writes}` } } });
+const waiting = async () => (await queue.getWaiting()).map((job) => job.data.key).sort();
+
+/** Expects exactly these keys, and takes them off the queue. */
+async function expectQueued(keys) {
+  await eventually(async () => expect(await waiting()).toEqual(keys));
+  await queue.drain();
+}
+
+/** One kind's events arrive in order, so once a later write to the marker is queued, earlier ones have been judged. */
+async function expectSilence(resource, marker = 'marker') {
+  await touch(resource, marker);
+  await expectQueued(['default/marker']);
+}
+
+beforeAll(async () => {
+  k8s = await startKubernetes();
+  server = await startRedis();
+  kube = k8s.kube;
+  redis = await connectRedis(server.url, 'wait', memoryLog().log);
+  queue = new ClusterQueue(redis).queue;
+  starting = startWatcher(options(3600), log);
+});
+afterAll(async () => {
+  redis?.disconnect();
+  await Promise.all([watcher?.close(), k8s?.remove(), server?.remove()]);
+});
+
+// Each test goes on from the one before.
+
+test("it names a missing CRD, waits for it, and then queues what exists under its Cluster's key", async () => {
+  await eventually(() => expect(JSON.stringify(lines)).toContain('does not serve Cluster in cluster.x-k8s.io/v1beta2'));
+  const install = ({ kind }) =>
+    kube.create(
+      CRDS,
+      clusterApiCrds().find((crd) => crd.spec.names.kind === kind),
+    );
+  await install(CLUSTERS);
+  await eventually(() => kube.create(CLUSTERS, cluster('demo', 'plane')));
+  await kube.create(CLUSTERS, cluster('foreign'));
+  await kube.create(CONTROL_PLANES, controlPlane({}, named('plane')));
+  await kube.create(ETCD_CLUSTERS, etcdCluster({}, named('members')));
+  await kube.create(ETCD_CLUSTERS, etcdCluster({ clusterName: 'marker' }, named('marker')));
+  await install(MACHINES);
+  watcher = await starting;
+  await expectQueued(ALL);
+});
+
+test('a change to any object of a cluster queues its key', async () => {
+  const labels = { [LABEL.clusterName]: 'demo' };
+  const changes = [
+    () => kube.patch(CONTROL_PLANES, named('plane'), { spec: { version: 'v1.34.3' } }),
+    () => touch(ETCD_CLUSTERS, 'members'),
+    () => kube.patch(CLUSTERS, named('demo'), { spec: { paused: true } }),
+    () => kube.create(MACHINES, machine('demo', { [LABEL.controlPlane]: '' })),
+    () => kube.patch(MACHINES, named('demo-1'), { status: { nodeRef: { name: 'node' } } }, 'status'),
+    () => kube.create(SECRETS, { metadata: { ...named('demo-ca'), labels }, stringData: { key: 'top-secret' } }),
+    () => kube.delete(SECRETS, named('demo-ca')),
+  ];
+  for (const change of changes) {
+    await change();
+    await expectQueued(['default/demo']);
+  }
+  expect(JSON.stringify(lines)).not.toMatch(new RegExp(`top-secret|${btoa('top-secret')}`));
+});
+
+test('a status write is not news, but a wiped status is', async () => {
+  await kube.patch(ETCD_CLUSTERS, named('members'), { status: { observedGeneration: 1, replicas: 1 } }, 'status');
+  await kube.patch(ETCD_CLUSTERS, named('members'), { status: { replicas: 2 } }, 'status');
+  await expectSilence(ETCD_CLUSTERS);
+  await kube.patch(ETCD_CLUSTERS, named('members'), { status: null }, 'status');
+  await expectQueued(['default/demo']);
+});
+
+test("heartbeats and other people's clusters are not news", async () => {
+  await kube.create(MACHINES, machine('marker', { [LABEL.controlPlane]: '' }));
+  await expectQueued(['default/marker']);
+  const conditions = [
+    { type: 'Beating', status: 'True', reason: 'Now', message: '', lastTransitionTime: '2030-01-01T00:00:00Z' },
+  ];
+  await kube.patch(MACHINES, named('demo-1'), { status: { conditions } }, 'status');
+  await kube.create(MACHINES, machine('foreign', { [LABEL.controlPlane]: '' }));
+  await expectSilence(MACHINES, 'marker-1');
+});
+
+test('a record is news only when it is deleted', async () => {
+  const record = (name) => ({ metadata: { ...named(recordName(name)), labels: { [LABEL.record]: '' } } });
+  await kube.create(CONFIG_MAPS, record('demo'));
+  await kube.patch(CONFIG_MAPS, named(recordName('demo')), { data: { a: 'b' } });
+  await kube.create(CONFIG_MAPS, record('marker'));
+  await kube.delete(CONFIG_MAPS, named(recordName('marker')));
+  await expectQueued(['default/marker']);
+  await kube.delete(CONFIG_MAPS, named(recordName('demo')));
+  await expectQueued(['default/demo']);
+});
+
+test('every key is queued again after a flush', async () => {
+  await redis.flushall();
+  await expectQueued(ALL);
+});
+
+test('it outlives the API server', async () => {
+  await k8s.apiServer.stop();
+  await k8s.apiServer.start();
+  await eventually(() => touch(CONTROL_PLANES, 'plane'));
+  await expectQueued(['default/demo']);
+});
+
+test('it outlives Redis', async () => {
+  await server.stop();
+  await touch(CONTROL_PLANES, 'plane');
+  await server.start();
+  await expectQueued(ALL);
+  expect(JSON.stringify(lines)).not.toContain(REDIS_PASSWORD);
+});
+
+test('it resyncs', async () => {
+  await watcher.close();
+  watcher = await startWatcher(options(0.3), log);
+  for (let round = 0; round < 3; round++) await expectQueued(ALL);
+});
