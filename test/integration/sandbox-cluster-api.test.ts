@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -14,6 +14,7 @@ import { findCondition, ownerReference, secretText } from '../../lib/kube/object
 import { NODES, PODS, resource, SECRETS } from '../../lib/kube/resources.ts';
 import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
+import { inspectProcess } from '../../services/sandbox/processes/proc.ts';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
 import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../services/sandbox/provider/api.ts';
 import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
@@ -76,6 +77,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
+  if (!existsSync(dir)) return;
   await sandboxDown(dir);
   rmSync(dir, { recursive: true });
 });
@@ -162,7 +164,7 @@ describe('the stand-in for Cluster API, with the local provider', () => {
           spec: { nodeName: 'second', containers: [{ name, image: name }] },
         }),
       );
-    await workload.create(resource('v1', 'ServiceAccount'), { metadata: named('default') }).catch(() => {});
+    await workload.create(resource('v1', 'ServiceAccount'), { metadata: named('default') });
     await pod('app');
     await pod('stuck', { finalizers: ['example.com/keep'] });
     const daemonSet = { apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'agent', uid: '1', controller: true };
@@ -229,6 +231,13 @@ describe('the stand-in for Cluster API, with the local provider', () => {
     expect(agents).toContain('sandbox');
     expect([...agents].filter((agent) => agent.startsWith('quorate'))).toEqual([]);
   });
+});
+
+test('the sandbox stops by itself when its directory is removed', async () => {
+  const running = sandboxProcesses(dir);
+  expect(running).not.toEqual([]);
+  rmSync(dir, { recursive: true, maxRetries: 5 });
+  await eventually(() => expect(running.filter(({ pid }) => inspectProcess(pid)?.alive)).toEqual([]));
 });
 
 /** What Quorate's hook is for: without it, the one member that is left would have no quorum. */

@@ -31,7 +31,8 @@ async function ask(path = '/') {
   return (await response.toArray()).join('');
 }
 
-const answers = async () => [...new Set([await ask(), await ask(), await ask(), await ask()])].sort().join('');
+const answers = async () =>
+  [...new Set([await ask(), await ask(), await ask(), await ask()])].sort((a, b) => a.localeCompare(b)).join('');
 
 beforeEach(async () => {
   servers = [];

@@ -21,13 +21,17 @@ interface Entry extends SandboxProcess {
   startedAt: number;
 }
 
+type Choice = (one: SandboxProcess) => boolean;
+
 const KILL_DEADLINE_MS = 30_000;
+const own: Entry[] = [];
 
 export function recordProcess(paths: Layout, started: SandboxProcess): void {
   const startedAt = inspectProcess(started.pid)?.startedAt;
   if (startedAt === undefined) return;
   const entry: Entry = { ...started, boot: bootId(), startedAt };
-  const file = join(paths.processes, `${started.pid}-${startedAt}`);
+  own.push(entry);
+  const file = fileOf(paths, started.pid, startedAt);
   writeFileSync(file, JSON.stringify(entry));
   renameSync(file, `${file}.json`);
 }
@@ -38,14 +42,31 @@ export function runningProcesses(paths: Layout): SandboxProcess[] {
     .map(({ role, machine, pid, address }) => ({ role, machine, pid, address }));
 }
 
+export function isOnRecord(paths: Layout, pid: number): boolean {
+  return existsSync(`${fileOf(paths, pid, inspectProcess(pid)?.startedAt ?? 0)}.json`);
+}
+
 /** Kills the chosen processes and all that they started, and waits until they have gone. */
-export async function killProcesses(paths: Layout, chosen: (one: SandboxProcess) => boolean): Promise<void> {
+export function killProcesses(paths: Layout, chosen: Choice): Promise<void> {
+  return killAll(paths, () => entries(paths).filter(chosen));
+}
+
+/** The same for those that this process started. It works even when the directory has been removed. */
+export function killOwnProcesses(paths: Layout, chosen: Choice): Promise<void> {
+  return killAll(paths, () => own.filter(chosen));
+}
+
+async function killAll(paths: Layout, targets: () => Entry[]): Promise<void> {
   const deadline = Date.now() + KILL_DEADLINE_MS;
-  for (let left = survivors(paths, chosen); left.length > 0; left = survivors(paths, chosen)) {
+  for (let left = survivors(paths, targets()); left.length > 0; left = survivors(paths, targets())) {
     if (Date.now() > deadline) throw new UserError(`These processes outlived SIGKILL: ${left.join(', ')}.`);
     for (const pid of left) kill(pid);
     await sleep(20);
   }
+}
+
+function fileOf(paths: Layout, pid: number, startedAt: number): string {
+  return join(paths.processes, `${pid}-${startedAt}`);
 }
 
 function entries(paths: Layout): Entry[] {
@@ -63,11 +84,10 @@ function isSame(entry: Entry, facts: ProcessFacts | undefined): boolean {
 }
 
 /** Each entry leads a session. Once the leader has gone its number proves nothing, so the others must be in our directory. */
-function survivors(paths: Layout, chosen: (one: SandboxProcess) => boolean): number[] {
+function survivors({ dir }: Layout, targets: Entry[]): number[] {
   const living = livingProcesses();
-  const home = realpathSync(paths.dir);
-  return entries(paths)
-    .filter(chosen)
+  const home = existsSync(dir) ? realpathSync(dir) : dir;
+  return targets
     .flatMap((entry) => {
       const session = living.filter((facts) => facts.session === entry.pid);
       const leader = session.find((facts) => facts.pid === entry.pid);

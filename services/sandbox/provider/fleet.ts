@@ -1,11 +1,12 @@
 import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../../../lib/errors.ts';
 import type { Logger } from '../../../lib/log.ts';
 import type { Layout } from '../layout.ts';
 import { startMachine, type Launch, type SandboxMachine } from '../machine/machine.ts';
 import { launch } from '../processes/launch.ts';
-import { killProcesses } from '../processes/ledger.ts';
+import { killOwnProcesses } from '../processes/ledger.ts';
 import type { Programs } from '../programs/programs.ts';
 import type { LocalMachine } from './api.ts';
 import type { Balancer } from './balancer.ts';
@@ -38,6 +39,7 @@ export interface Instance {
 }
 
 interface Running extends Instance {
+  readonly dir: string;
   readonly cancel: AbortController;
   machine?: SandboxMachine;
   stopped?: Promise<void>;
@@ -63,6 +65,7 @@ export class Fleet {
       providerID: `local:///${namespace}/${name}`,
       balancer,
       state: { kind: 'booting' },
+      dir: this.#options.paths.machine(name, namespace),
       cancel: new AbortController(),
     };
     this.#instances.set(uid, instance);
@@ -88,9 +91,8 @@ export class Fleet {
 
   async #boot(instance: Running, order: Order): Promise<void> {
     const { paths, programs } = this.#options;
-    const { name, namespace, bootstrapData, spec = {} } = order;
-    const { address, providerID, balancer, cancel } = instance;
-    const dir = paths.machine(name, namespace);
+    const { name, bootstrapData, spec = {} } = order;
+    const { address, providerID, balancer, dir, cancel } = instance;
     // An earlier machine of this name may have left its files.
     await rm(dir, { recursive: true, force: true });
     await mkdir(dir, { recursive: true });
@@ -109,7 +111,7 @@ export class Fleet {
     await instance.machine.booted;
   }
 
-  async #halt({ address, balancer, cancel, machine }: Running): Promise<void> {
+  async #halt({ address, balancer, dir, cancel, machine }: Running): Promise<void> {
     const { paths, log } = this.#options;
     cancel.abort();
     try {
@@ -119,9 +121,13 @@ export class Fleet {
       log.warn({ address, error: explain(error) }, 'a machine did not stop gracefully');
     }
     balancer.remove(address);
-    // Whatever its commands left in the background goes with it.
-    await killProcesses(paths, (one) => one.address === address).catch((error: unknown) =>
-      log.error({ address, error: explain(error) }, 'a machine did not stop'),
-    );
+    try {
+      // Whatever its commands left in the background goes with it.
+      await killOwnProcesses(paths, (one) => one.address === address);
+      // Its logs and configuration are worth keeping, but etcd reserves over 100 MB.
+      await rm(join(dir, 'var/lib/etcd'), { recursive: true, force: true });
+    } catch (error) {
+      log.error({ address, error: explain(error) }, 'a machine was not cleared away');
+    }
   }
 }

@@ -2,11 +2,13 @@ import { readFileSync } from 'node:fs';
 import { explain } from '../../../lib/errors.ts';
 import { createLogger } from '../../../lib/log.ts';
 import { layout } from '../layout.ts';
-import { killProcesses } from '../processes/ledger.ts';
+import { isOnRecord, killOwnProcesses } from '../processes/ledger.ts';
 import type { Report, Settings } from '../settings.ts';
 import { startSandbox } from './start.ts';
 
 /** The process that `sandboxUp` leaves running. It is the parent of all the others. */
+
+const RECORD_CHECK_MS = 2000;
 
 const paths = layout(process.argv[2] ?? '');
 const settings = JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
@@ -23,7 +25,7 @@ function stop(why: string, exitCode = 0): void {
   if (stopping.signal.aborted) return;
   stopping.abort();
   log.info({ why }, 'stopping');
-  void killProcesses(paths, () => true).finally(() => process.exit(exitCode));
+  void killOwnProcesses(paths, () => true).finally(() => process.exit(exitCode));
 }
 
 function fail(error: unknown): void {
@@ -39,6 +41,10 @@ process.on('disconnect', () => {
   if (settings.tiedToParent || !ready) stop('the parent has gone');
 });
 if (!process.connected) stop('the parent has gone');
+setInterval(() => {
+  // Without the records, `down` could never stop it.
+  if (!isOnRecord(paths, process.pid)) stop('the directory was removed');
+}, RECORD_CHECK_MS);
 
 const progress = (message: string): void => {
   log.info(message);
