@@ -80,6 +80,7 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
 }
 
 function quote(text: string): string {
+  if (text.includes('\0')) throw new Error("etcd's settings have a NUL character, which no command line can hold");
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 

@@ -96,7 +96,6 @@ function clusterConfiguration({ spec, version, cluster }: KubeadmMachineInput): 
       serviceSubnet: cluster.network?.services?.cidrBlocks?.join(',') || undefined,
       podSubnet: cluster.network?.pods?.cidrBlocks?.join(',') || undefined,
     },
-    etcd: { local: configuration.etcd?.local },
     // v1beta3 keeps this deadline here. For v1beta4 the conversion removes it.
     apiServer: {
       timeoutForControlPlane: duration(spec.initConfiguration?.timeouts?.controlPlaneComponentHealthCheckSeconds),

@@ -11,6 +11,7 @@ export interface WantedConfiguration {
 }
 
 const COMPONENTS = ['apiServer', 'controllerManager', 'scheduler'] as const;
+const LOCAL_ETCD_SETTINGS = ['imageRepository', 'imageTag', 'extraArgs', 'extraEnvs', 'serverCertSANs', 'peerCertSANs'];
 const PERIODS = ['certificateValidityPeriod', 'caCertificateValidityPeriod'];
 const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
 
@@ -55,8 +56,12 @@ export function applyConfiguration(base: Fields, { version, configuration }: Wan
     const dropped = { extraArgs: undefined, extraVolumes: undefined, extraEnvs: undefined, certSANs: undefined };
     next[name] = { ...fieldsOf(next[name]), ...dropped, ...prune(configuration[name]) };
   }
-  const external = configuration.etcd?.external;
-  if (external) next['etcd'] = withExternalEtcd(fieldsOf(next['etcd']), external);
+  const { external, local } = configuration.etcd ?? {};
+  const etcd = fieldsOf(next['etcd']);
+  if (external) next['etcd'] = withExternalEtcd(etcd, external);
+  else if (!etcd['external']) next['etcd'] = withLocalEtcd(etcd, local);
+  const dns = prune(fieldsOf(fieldsOf(configuration)['dns']));
+  if (Object.keys(dns).length > 0) next['dns'] = { ...fieldsOf(next['dns']), ...dns };
   convert(next, format);
   return next;
 }
@@ -68,6 +73,12 @@ function withExternalEtcd(etcd: Fields, wanted: { endpoints?: string[] }): Field
     local: undefined,
     external: { ...fieldsOf(etcd['external']), ...ETCD_CLIENT_FILES, ...prune(wanted) },
   };
+}
+
+/** `dataDir` stays when the spec is silent, because kubeadm fills it in. */
+function withLocalEtcd(etcd: Fields, wanted: object = {}): Fields {
+  const kept = Object.entries(fieldsOf(etcd['local'])).filter(([key]) => !LOCAL_ETCD_SETTINGS.includes(key));
+  return { ...etcd, local: { ...Object.fromEntries(kept), ...prune(wanted) } };
 }
 
 /** Rewrites in place what the formats spell differently, and removes what `format` has no place for. */
@@ -98,7 +109,7 @@ function meaning(document: Fields): Fields {
     // The sort is stable, so the values of a repeated flag keep their order.
     const byName = (a?: Arg, b?: Arg): number => String(a?.name).localeCompare(String(b?.name));
     if (Array.isArray(component['extraArgs'])) component['extraArgs'].sort(byName);
-    component['certSANs'] = asSet(component['certSANs']);
+    for (const key of ['certSANs', 'serverCertSANs', 'peerCertSANs']) component[key] = asSet(component[key]);
   }
   const external = fieldsOf(fieldsOf(copy['etcd'])['external']);
   external['endpoints'] = asSet(external['endpoints']);

@@ -1,5 +1,5 @@
 import { coerce } from 'semver';
-import { stringify } from 'yaml';
+import { Document, visit, type Scalar } from 'yaml';
 import type { Arg } from '../api/fields.ts';
 
 /** kubeadm's two configuration formats, and what differs between them. */
@@ -31,7 +31,33 @@ export function fieldsOf(value: unknown): Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : {};
 }
 
+// YAML 1.1 forbids these or takes them for line breaks, and JSON has no escape for them.
+const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
 /** kubeadm and cloud-init read YAML 1.1, in which `on` and `0640` need quotes. */
-export function toYaml(document: object): string {
-  return stringify(document, { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false, blockQuote: 'literal' });
+export function toYaml(fields: object): string {
+  const document = new Document(fields, {
+    version: '1.1',
+    aliasDuplicateObjects: false,
+    // With this tag the library would never quote the text `<<`.
+    customTags: (tags) => tags.filter((tag) => typeof tag === 'string' || !tag.tag.endsWith(':merge')),
+    merge: false,
+  });
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === 'string') node.type = quotingFor(node.value);
+    },
+  });
+  return document
+    .toString({ lineWidth: 0, blockQuote: 'literal', doubleQuotedAsJSON: true })
+    .replace(UNSAFE_IN_YAML, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Parsers disagree on bare text such as `0o17`, `1e3` and `=`, so only what begins as a word or a path may go bare. */
+function quotingFor(text: string): Scalar.Type | undefined {
+  if (text.search(UNSAFE_IN_YAML) >= 0 || /^\s*$/.test(text)) return 'QUOTE_DOUBLE';
+  if (text.includes('\n')) return /^\n*\t/.test(text) ? 'QUOTE_DOUBLE' : undefined;
+  if (/^[A-Za-z/][^\t]*$/.test(text)) return undefined;
+  // An escaped quote would break the Jinja in `{{ ds.meta_data["local-ipv4"] }}`.
+  return text.includes('"') ? 'QUOTE_SINGLE' : 'QUOTE_DOUBLE';
 }

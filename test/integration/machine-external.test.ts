@@ -1,13 +1,16 @@
+import { once } from 'node:events';
+import { request } from 'node:https';
 import { existsSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { join } from 'node:path';
+import { Watch } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, resource } from '../../lib/kube/resources.ts';
 import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { etcdData, externalEtcd, JOIN, kubeadmData } from '../support/machine-inputs.ts';
-import { createRack, SOON } from '../support/machine-rack.ts';
+import { ca, etcdData, externalEtcd, JOIN, kubeadmData } from '../support/machine-inputs.ts';
+import { admin, createRack, SOON } from '../support/machine-rack.ts';
 
 // One cluster's life, in order.
 
@@ -129,16 +132,24 @@ test("an API server's Pod follows its process: frozen, thawed, killed", async ()
   expect(await readiness(kube, 'kube-apiserver-cp-1')).toBe('True');
 });
 
-test('a stop is graceful even with a watch open, and init then works on the etcd that has the data', async () => {
+test('a stop lets a write finish and waits for no watch, and init then works on the etcd that has the data', async () => {
   const kube = direct(first);
-  const { Watch } = await import('@kubernetes/client-node');
   await new Watch(kube.config).watch(
     '/api/v1/nodes',
     {},
     () => {},
     () => {},
   );
-  await first.stop();
+  const body = JSON.stringify({ metadata: { name: 'in-flight' } });
+  const target = `https://${first.address}:6443/api/v1/namespaces/kube-system/configmaps`;
+  const headers = { 'content-type': 'application/json', expect: '100-continue' };
+  const write = request(target, { method: 'POST', headers, ca: ca.cert, ...admin, agent: false });
+  await once(write, 'continue');
+  const stopped = first.stop();
+  await vi.waitFor(() => expect(first.read('kube-apiserver.log')).toContain('Shutting down'), SOON);
+  const [response] = await once(write.end(body), 'response');
+  expect(response.resume().statusCode).toBe(201);
+  await stopped;
   expect(first.process('kube-apiserver').exitCode).toBe(0);
 
   rack.backends.length = 0;

@@ -44,7 +44,7 @@ export async function createRack(programs, prefix = 'quorate-machines-') {
       const log = openSync(logFile, 'a');
       const child = spawn(command, args, { env, cwd, detached: true, stdio: ['ignore', log, log] });
       closeSync(log);
-      children.push({ role, child });
+      children.push({ role, child, env });
       return child;
     };
     const onServing = async () => void backends.push(address);

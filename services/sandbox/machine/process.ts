@@ -33,7 +33,11 @@ export class MachineProcess {
     this.#child = launch({ ...command, cwd: root, logFile: this.#logFile });
     this.ended = new Promise((resolve) => {
       const end = (ending: Ending): void => resolve((this.#ending ??= ending));
-      this.#child.once('exit', (code, signal) => end(code ?? signal ?? 0));
+      this.#child.once('exit', (code, signal) => {
+        // What a script left in the background goes with it, while the group's ID can't yet be another's.
+        this.#signal('SIGKILL');
+        end(code ?? signal ?? 0);
+      });
       this.#child.on('error', (error) => end(error.message));
     });
   }

@@ -31,7 +31,7 @@ export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]
     socket.on('error', () => {});
     const url = URL.parse(request.url ?? '', 'https://kubelet');
     const port = Number(url?.searchParams.getAll('port').join());
-    const caller = (request.socket as TLSSocket).getPeerCertificate().subject.CN;
+    const caller = (request.socket as TLSSocket).getPeerCertificate().subject?.CN;
     if (caller !== 'kube-apiserver-kubelet-client') return refuse(socket, '403 Forbidden');
     if (!paths.includes(url?.pathname ?? '')) return refuse(socket, '404 Not Found');
     if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');

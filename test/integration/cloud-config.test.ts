@@ -1,0 +1,149 @@
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
+import { createHash, X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
+import { hasCloudInit, hasProgram, readAsCloudInit } from '../support/cloud-config-reader.ts';
+import { EXTERNAL, HOST } from '../support/kubeadm-specs.ts';
+import { etcdData, JOIN, kubeadmData } from '../support/machine-inputs.ts';
+import { createRack, SOON } from '../support/machine-rack.ts';
+
+let programs, rack;
+beforeAll(async () => {
+  programs = await ensurePrograms();
+  rack = await createRack(programs);
+});
+afterAll(() => rack?.close());
+
+function judge(name, content, command, ...args) {
+  const path = join(rack.directory, name);
+  writeFileSync(path, content);
+  const { status, stdout, stderr } = spawnSync(command, [...args, path], { encoding: 'utf8', timeout: 60_000 });
+  return { status, output: stdout + stderr };
+}
+const serves = (machine) => vi.waitFor(() => rack.etcd(machine.clientUrl).proveQuorum(), SOON);
+const has = (machine, path) => existsSync(join(machine.dir, path));
+
+test('cloud-init schema accepts both kinds of data', ({ skip }) => {
+  skip(!hasCloudInit, 'cloud-init is not installed');
+  const spec = { ...HOST, clusterConfiguration: EXTERNAL };
+  const [etcd, kubeadm] = readAsCloudInit([
+    etcdData({ bootstrap: { ...HOST, preEtcdCommands: ['true'], postEtcdCommands: ['true'] } }),
+    kubeadmData({ spec, endpoint: 'api.example:6443', start: JOIN }),
+  ]);
+  const verdict = (text) => judge('user-data', text, 'cloud-init', 'schema', '--config-file');
+  expect(verdict(etcd.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
+  expect(verdict(kubeadm.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
+  expect(verdict(etcd.text.replace('lock_passwd', 'lock_password')).status).toBe(1);
+});
+
+describe('an etcd machine', () => {
+  let machine;
+  beforeAll(async () => {
+    const bootstrap = {
+      files: [{ path: '/etc/motd', content: 'I am {{ ds.meta_data.local_hostname }}\n' }],
+      bootCommands: ['echo boot >> /var/log/order'],
+      preEtcdCommands: ['swapoff -a', 'cat /etc/motd >> "/var/log/order"'],
+      postEtcdCommands: ['systemctl is-active etcd && echo post >> /var/log/order'],
+    };
+    const spec = { bootstrap, dataDir: "/srv/it's $here", extraSANs: ['etcd.example', '2001:db8::1'] };
+    machine = rack.boot('etcd-1', etcdData(spec));
+    await machine.booted;
+    await serves(machine);
+  });
+
+  test("runs the user's commands in order, on its own files", () => {
+    expect(machine.read('var/log/order')).toBe('boot\nI am etcd-1\npost\n');
+    expect(machine.read('cloud-init.log')).toContain('Skipped in the sandbox: swapoff');
+    expect(has(machine, "srv/it's $here/member/wal")).toBe(true);
+  });
+
+  test('signs certificates with the extra names', () => {
+    const certificate = new X509Certificate(machine.read('etc/etcd/pki/server.crt'));
+    expect([certificate.checkHost('etcd.example'), certificate.checkIP('2001:db8::1')]).not.toContain(undefined);
+  });
+
+  test('has a unit that systemd accepts', ({ skip }) => {
+    skip(!hasProgram('systemd-analyze'), 'systemd-analyze is not installed');
+    const unit = machine.read('etc/systemd/system/etcd.service');
+    const verdict = (text) => judge('etcd.service', text, 'systemd-analyze', 'verify', '--man=no');
+    const { status, output } = verdict(unit);
+    expect([status, output.split('\n').filter((line) => line.includes('etcd.service'))]).toEqual([0, []]);
+    expect(verdict(unit.replace('RestartSec', 'RestartSecs')).output).toContain('RestartSecs');
+  });
+
+  test('restarts on its data, and never founds a second cluster once that is lost', async () => {
+    const { env } = machine.children.find(({ role }) => role === 'cloud-init');
+    const systemctl = (verb) =>
+      promisify(execFile)(join(machine.dir, 'usr/local/sbin/systemctl'), [verb, 'etcd'], { env });
+    const { id } = await rack.etcd(machine.clientUrl).status();
+    await systemctl('restart');
+    await serves(machine);
+    expect(machine.commandLine('etcd')).toContain('--initial-cluster-state=existing');
+    expect((await rack.etcd(machine.clientUrl).status()).id).toBe(id);
+
+    await systemctl('stop');
+    rmSync(join(machine.dir, "srv/it's $here/member"), { recursive: true });
+    await systemctl('start');
+    await vi.waitFor(() => expect(machine.read('etcd.log')).toContain('it will not found a second cluster'), SOON);
+  });
+});
+
+test('a failed command fails the boot, and leaves no CA key', async () => {
+  const machine = rack.boot('failing', etcdData({ bootstrap: { preEtcdCommands: ['echo no disk >&2; false'] } }));
+  await expect(machine.booted).rejects.toThrow('cloud-init exited with 1: no disk');
+  expect([has(machine, 'run/quorate/ca.key'), has(machine, 'etcd.log')]).toEqual([false, false]);
+});
+
+describe('installing from a URL', () => {
+  const asked = [];
+  let server, sha256;
+  beforeAll(async () => {
+    // Wrappers keep the archive small. The programs behind them are real.
+    const release = join(rack.directory, 'etcd-v3.4.15-linux');
+    mkdirSync(release);
+    for (const name of ['etcd', 'etcdctl']) {
+      writeFileSync(join(release, name), `#!/bin/sh\nexec '${programs.etcd['3.4.15']}/${name}' "$@"\n`, {
+        mode: 0o755,
+      });
+    }
+    const archive = execFileSync('tar', ['-czf', '-', '-C', rack.directory, 'etcd-v3.4.15-linux']);
+    sha256 = createHash('sha256').update(archive).digest('hex');
+    server = createServer((request, response) => {
+      asked.push(request.url);
+      response.writeHead(request.url.startsWith('/v') ? 200 : 404).end(archive);
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+  });
+  afterAll(() => void server?.close());
+  beforeEach(({ skip }) => skip(!hasProgram('curl'), 'curl is not installed'));
+
+  const boot = (name, { path = 'v{version}/{arch}.tar.gz', version = '3.4.15', sum = sha256 } = {}) => {
+    const install = { url: `http://user:secret@127.0.0.1:${server.address().port}/${path}`, sha256: sum };
+    return rack.boot(name, etcdData({ version, bootstrap: { install } }), { programs: { ...programs, etcd: {} } });
+  };
+
+  test('runs the archive that has the checksum', async () => {
+    const machine = boot('good');
+    await machine.booted;
+    await serves(machine);
+    expect(asked).toEqual([expect.stringMatching(/^\/v3\.4\.15\/a(md|rm)64\.tar\.gz$/)]);
+    expect(has(machine, 'opt/etcd/3.4.15/etcd')).toBe(true);
+  });
+
+  test.for([
+    ['another checksum', { sum: '0'.repeat(64) }, /^the archive of etcd 3\.4\.15 has SHA-256 \w{64}, not 0{64}$/],
+    ['another version', { version: '3.4.99' }, /^the archive does not hold etcd 3\.4\.99/],
+    ['no archive', { path: 'missing' }, /^could not download etcd 3\.4\.15/],
+  ])('refuses %s', async ([name, options, message]) => {
+    const machine = boot(name.replace(' ', '-'), options);
+    await expect(machine.booted).rejects.toThrow(message);
+    expect(readdirSync(join(machine.dir, 'opt/etcd'))).toEqual([]);
+    expect(has(machine, 'run/quorate/ca.key')).toBe(false);
+    expect(machine.read('cloud-init.log')).not.toContain('secret');
+  });
+});

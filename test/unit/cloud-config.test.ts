@@ -1,0 +1,143 @@
+import { execFileSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { gzipSync } from 'node:zlib';
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { parseCloudConfig } from '../../services/sandbox/machine/cloud-init/cloud-config.ts';
+import { renderTemplate } from '../../services/sandbox/machine/cloud-init/template.ts';
+import { hasCloudInit, JINJA, readAsCloudInit, SHELL_AND_YAML, textOf } from '../support/cloud-config-reader.ts';
+import { etcdCa, etcdData, FOUND, kubeadmData } from '../support/machine-inputs.ts';
+
+const SEED = 20_263;
+const NO_CLOUD_INIT = 'cloud-init is not installed';
+const INSTANCE = { name: 'host-1', address: '192.0.2.7', providerID: 'local://host-1' };
+const hostile = async (pieces, numRuns) => [...pieces, ...(await fc.sample(textOf(pieces), { seed: SEED, numRuns }))];
+const readAsSandbox = (data) => parseCloudConfig(renderTemplate(data, INSTANCE));
+const fileOf = (data, path) =>
+  readAsSandbox(data)
+    .files.find((file) => file.path === path)
+    .content.toString();
+
+const everywhere = (text) => ({
+  files: [
+    { path: `/etc/${text}`, content: text },
+    { path: '/etc/lines', content: `first\n${text}\n` },
+  ],
+  users: [{ name: 'ops', gecos: text }],
+  bootCommands: [text],
+  diskSetup: { partitions: [{ device: text }] },
+});
+
+function expectText(config, text) {
+  const [file, lines] = config.write_files.filter(({ path }) => [`/etc/${text}`, '/etc/lines'].includes(path));
+  expect([file.content, lines.content]).toEqual([text, `first\n${text}\n`]);
+  expect([config.users[0].gecos, ...config.bootcmd, ...Object.keys(config.disk_setup)]).toEqual([text, text, text]);
+  expect(config.runcmd).toContain(text);
+}
+
+describe("a user's text stays text", () => {
+  test("in an etcd machine's data, as cloud-init reads it", async ({ skip }) => {
+    skip(!hasCloudInit, NO_CLOUD_INIT);
+    const texts = await hostile([...SHELL_AND_YAML, ...JINJA], 100);
+    const read = readAsCloudInit(
+      texts.map((text) => etcdData({ bootstrap: { ...everywhere(text), preEtcdCommands: [text] } })),
+    );
+    texts.forEach((text, index) => expectText(read[index].config, text));
+  });
+
+  test("in a control-plane machine's data, where all Jinja is the user's to write", async ({ skip }) => {
+    skip(!hasCloudInit, NO_CLOUD_INIT);
+    const texts = await hostile(SHELL_AND_YAML, 100);
+    const render = (text) =>
+      kubeadmData({ spec: { ...everywhere(text), preKubeadmCommands: [text] }, endpoint: 'api:6443' });
+    const read = readAsCloudInit(texts.map(render));
+    texts.forEach((text, index) => expectText(read[index].config, text));
+  });
+
+  test('in the settings that bash reads, while the scripts and the unit never change', async () => {
+    const constant = (data) => readAsSandbox(data).files.filter(({ path }) => !path.endsWith('settings.sh'));
+    const usual = constant(etcdData());
+    const property = fc.property(textOf([...SHELL_AND_YAML, ...JINJA]), (text) => {
+      const spec = { dataDir: `/${text}`, extraArgs: [{ name: 'flag', value: text }] };
+      const data = etcdData(spec, { ...FOUND, token: text }, text);
+      const print = 'printf "%s\\0" "$NAME" "$TOKEN" "$DATA_DIR" "${EXTRA_ARGS[@]}"';
+      // With no PATH, text that did get run could start no program.
+      const script = `PATH=/nowhere\n${fileOf(data, '/etc/etcd/settings.sh')}${print}`;
+      const printed = execFileSync('bash', ['--norc', '-c', script], { cwd: tmpdir() });
+      expect(printed.toString().split('\0')).toEqual([text, text, `/${text}`, `--flag=${text}`, '']);
+      expect(constant(data).map((file) => file.content.toString())).toEqual(
+        usual.map((file) => file.content.toString()),
+      );
+    });
+    await fc.assert(property, { seed: SEED, numRuns: 100 });
+  });
+});
+
+describe('instance data', () => {
+  const CASES = [
+    ['{{ ds.meta_data.local_hostname }}', 'host-1'],
+    ['"{{ds.meta_data["local-ipv4"]}}"', '"192.0.2.7"'],
+    ["{{{ ds.meta_data['local-ipv4'] }}}", '{192.0.2.7}'],
+    ['{{ ds.meta_data.absent }}', 'CI_MISSING_JINJA_VAR/absent'],
+    ['{{ ds.meta_data.local_hostname }} {{ .Go }}', 'host-1 {{ .Go }}'],
+    ['{{ ds.meta_data.local_hostname.upper() }}', '{{ ds.meta_data.local_hostname.upper() }}'],
+  ];
+  const render = (text) =>
+    etcdData({ bootstrap: { files: [{ path: '/etc/f', content: text }], bootCommands: [text] } });
+
+  test('is filled in by cloud-init in files and commands', ({ skip }) => {
+    skip(!hasCloudInit, NO_CLOUD_INIT);
+    const read = readAsCloudInit(CASES.map(([text]) => render(text)));
+    expect(read.map(({ config }) => [config.write_files[0].content, ...config.bootcmd])).toEqual(
+      CASES.map(([, filled]) => [filled, filled]),
+    );
+  });
+
+  test.each(CASES)('is filled in alike by the sandbox: %s', (text, filled) => {
+    expect(fileOf(render(text), '/etc/f')).toBe(filled);
+  });
+
+  test('is not filled in in flags', () => {
+    const value = '{{ ds.meta_data.local_hostname }}';
+    expect(fileOf(etcdData({ extraArgs: [{ name: 'flag', value }] }), '/etc/etcd/settings.sh')).toContain(value);
+  });
+});
+
+describe("an etcd machine's data", () => {
+  test('has the CA key once, in memory and for root alone', () => {
+    const holders = readAsSandbox(etcdData()).files.filter((file) => file.content.includes(etcdCa.key));
+    expect(holders).toMatchObject([{ path: '/run/quorate/ca.key', mode: 0o600 }]);
+  });
+
+  test("fits in EC2's 16 KiB of user data", () => {
+    expect(etcdData().length).toBeLessThan(16_384);
+  });
+
+  test('leaves out flags that would change who the member is', () => {
+    const extraArgs = [{ name: 'force-new-cluster', value: 'true' }];
+    expect(fileOf(etcdData({ extraArgs }), '/etc/etcd/settings.sh')).toContain('EXTRA_ARGS=()');
+  });
+
+  test('is refused where it could not work', () => {
+    expect(() => etcdData({}, { kind: 'join', endpoints: [] })).toThrow('etcd-1 has no endpoints to join');
+    expect(() => etcdData({ extraArgs: [{ name: 'flag', value: 'a\0b' }] })).toThrow('NUL');
+  });
+});
+
+describe("the sandbox's cloud-init", () => {
+  test('decodes files', () => {
+    const content = gzipSync('hello').toString('base64');
+    const data = etcdData({ bootstrap: { files: [{ path: '/f', encoding: 'gzip+base64', content }] } });
+    expect(fileOf(data, '/f')).toBe('hello');
+  });
+
+  test.each([
+    ['#!/bin/sh\n', 'the bootstrap data is not cloud-config'],
+    ['#cloud-config\nkey: "secret\n', /^the bootstrap data is not valid YAML \(line \d\)$/],
+    ['#cloud-config\nwrite_files: [{ content: x }]\n', 'unusable write_files.0.path'],
+    ['#cloud-config\nwrite_files: [{ path: /f, encoding: gzip, content: x }]\n', 'the content of /f is not gzip'],
+    ['## template: jinja\n#cloud-config\n{% if x %}\n', 'line 3 of the bootstrap data has Jinja other than'],
+  ])('refuses %j', (data, message) => {
+    expect(() => readAsSandbox(data)).toThrow(message);
+  });
+});
