@@ -60,7 +60,7 @@ export function applyConfiguration(base: Fields, { version, configuration }: Wan
   const etcd = fieldsOf(next['etcd']);
   if (external) next['etcd'] = withExternalEtcd(etcd, external);
   else if (!etcd['external']) next['etcd'] = withLocalEtcd(etcd, local);
-  const dns = prune(fieldsOf(fieldsOf(configuration)['dns']));
+  const dns = prune(configuration.dns ?? {});
   if (Object.keys(dns).length > 0) next['dns'] = { ...fieldsOf(next['dns']), ...dns };
   convert(next, format);
   return next;
