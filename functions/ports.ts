@@ -10,6 +10,8 @@ export interface Ports {
   workload(kubeconfig: string): KubeApi;
   /** One etcd member, reached with a client certificate that `authority` signs. */
   etcd(endpoint: string, authority: KeyPair): EtcdApi;
+  /** The same, by a port-forward to a Pod in the workload's `kube-system`. */
+  forwardedEtcd(kubeconfig: string, pod: string, authority: KeyPair): EtcdApi;
   /** Whether anything accepts a TCP connection there. */
   isListening(host: string, port: number): Promise<boolean>;
   /** Epoch milliseconds. */

@@ -100,6 +100,22 @@ spec:
                       description: Name of the EtcdCluster, in this namespace.
                   required:
                     - name
+                stackedEtcd:
+                  description: How Quorate manages stacked etcd. A change replaces no machine.
+                  type: object
+                  properties:
+                    access:
+                      description: "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine."
+                      type: string
+                      enum:
+                        - PortForward
+                        - Direct
+                    certificateAuthority:
+                      description: "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`."
+                      type: string
+                      enum:
+                        - Generated
+                        - Workload
                 machineTemplate:
                   type: object
                   properties:
@@ -779,6 +795,21 @@ spec:
                                     type: string
                                 required:
                                   - name
+                        dns:
+                          description: The CoreDNS image. A change replaces no machine.
+                          type: object
+                          properties:
+                            imageRepository:
+                              description: Registry of the CoreDNS image.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                            imageTag:
+                              description: Tag of the CoreDNS image. The Corefile is not migrated.
+                              type: string
+                              minLength: 1
+                              maxLength: 128
+                              pattern: ^\w[\w.-]*$
                         imageRepository:
                           description: Registry of the control-plane images.
                           type: string
@@ -1271,6 +1302,50 @@ spec:
                     controlPlaneInitialized:
                       description: The API has served at least once.
                       type: boolean
+                etcdMembers:
+                  description: With stacked etcd, etcd's own member list.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 16
+                        description: Member ID, in hexadecimal as etcdctl prints it.
+                      machine:
+                        description: Its Machine, if it has one.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      endpoint:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                        description: Its client URL.
+                      role:
+                        type: string
+                        enum:
+                          - Leader
+                          - Follower
+                          - Learner
+                        description: Leaders and followers vote.
+                      healthy:
+                        type: boolean
+                        description: A voter answers a linearizable read; a learner answers at all.
+                      retiring:
+                        description: It is on its way out.
+                        type: boolean
+                      version:
+                        description: The version that it reports.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                    required:
+                      - id
+                      - endpoint
+                      - role
+                      - healthy
                 version:
                   description: The lowest Kubernetes version among the machines.
                   type: string

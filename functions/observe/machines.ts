@@ -49,6 +49,9 @@ export function describeMachine(machine: Machine, owner: KubeObject | undefined)
   const { labels = {}, annotations = {} } = metadata;
   const controller = metadata.ownerReferences?.find((reference) => reference.controller);
   const isFalse = (type: string): boolean => findCondition(machine, type)?.status === 'False';
+  const unready = ['BootstrapConfigReady', 'InfrastructureReady']
+    .filter(isFalse)
+    .map((type) => findCondition(machine, type));
   const endpoints = annotations[ANNOTATION.etcdEndpoints];
   return {
     name: metadata.name,
@@ -75,10 +78,8 @@ export function describeMachine(machine: Machine, owner: KubeObject | undefined)
       (entry) => entry.address,
     ),
     nodeName: status?.nodeRef?.name,
-    bootTrouble: ['BootstrapConfigReady', 'InfrastructureReady']
-      .filter(isFalse)
-      .map((type) => findCondition(machine, type)?.message)
-      .find(Boolean),
+    bootTrouble: unready.map((condition) => condition?.message).find(Boolean),
+    bootFailed: unready.some((condition) => /fail|error/i.test(condition?.reason ?? '')),
     labels,
     annotations,
     deletion: spec.deletion ?? {},

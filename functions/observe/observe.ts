@@ -1,4 +1,5 @@
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
+import { etcdMode } from '../../lib/api/control-plane.ts';
 import { recordName } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
@@ -6,7 +7,7 @@ import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Ports } from '../ports.ts';
 import { observeBlueprint } from './blueprint.ts';
 import { observeMachines } from './machines.ts';
-import { observeMembership } from './membership.ts';
+import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
 import { describeSecrets, readSecrets, type Vault } from './secrets.ts';
 import { observeWorkload } from './workload.ts';
@@ -41,9 +42,13 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     controlPlane && observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec),
   ]);
   const known = { ...owners, record, machines };
-  const [membership, workload] = await Promise.all([
-    observeMembership(ports, known, vault),
-    observeWorkload(ports, known, vault),
+  const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
+  const seen = observeWorkload(ports, known, vault);
+  const [workload, membership] = await Promise.all([
+    seen,
+    stacked
+      ? seen.then((workload) => observeStackedEtcd(ports, { ...known, workload }, vault))
+      : observeExternalEtcd(ports, known, vault),
   ]);
   const world: World = {
     ...known,
@@ -51,7 +56,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     recordMetadata: stored?.metadata,
     recordProblem,
     workers,
-    secrets: describeSecrets(vault),
+    secrets: describeSecrets(vault, stacked),
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
     membership,
     workload,

@@ -24,22 +24,26 @@ export function keyPairIn(secret: Secret | undefined): KeyPair {
   return { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' };
 }
 
-export function describeSecrets(vault: Vault): World['secrets'] {
+export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'] {
   const facts: World['secrets'] = {};
   for (const purpose of SECRET_PURPOSES) {
     const secret = vault[purpose];
     if (secret)
-      facts[purpose] = { ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER, ...inspect(purpose, vault) };
+      facts[purpose] = {
+        ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
+        ...inspect(purpose, vault, stacked),
+      };
   }
   return facts;
 }
 
-function inspect(purpose: SecretPurpose, vault: Vault): Omit<SecretFacts, 'ours'> {
+function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours'> {
   const pair = keyPairIn(vault[purpose]);
   if (purpose === 'kubeconfig') return inspectKubeconfig(secretText(vault.kubeconfig, 'value') ?? '');
   if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
   if (!validityOf(pair.cert)) return { fault: 'its tls.crt is not a certificate' };
-  if (purpose !== 'etcd' && !isKeyPair(pair)) return { fault: 'its tls.key is not the key of its tls.crt' };
+  if ((purpose !== 'etcd' || stacked) && !isKeyPair(pair))
+    return { fault: 'its tls.key is not the key of its tls.crt' };
   const etcdAuthority = vault['managed-etcd'];
   if (etcdAuthority && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
     const { cert } = keyPairIn(etcdAuthority);

@@ -1,16 +1,20 @@
+import { etcdMode } from '../../lib/api/control-plane.ts';
 import { explain } from '../../lib/errors.ts';
 import { KubeError } from '../../lib/kube/api.ts';
 import { findCondition, secretText, type Node, type Pod } from '../../lib/kube/objects.ts';
-import { CONFIG_MAPS, NODES, PODS } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
+import { apiServerPort } from '../build/kubeadm-config.ts';
+import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
 import type { Ports } from '../ports.ts';
+import { addonImages } from './addons.ts';
 import type { Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
 
-type Known = Pick<World, 'controlPlane' | 'machines'>;
+type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines'>;
 
 export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' } as const;
+export const PUBLISHED_ETCD_AUTHORITY = { namespace: 'kube-system', name: 'cluster-etcd' } as const;
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
-const API_PORT = 6443;
 
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
   const kubeconfig = secretText(vault.kubeconfig, 'value');
@@ -19,14 +23,21 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
   }
   try {
     const workload = ports.workload(kubeconfig);
-    const [config, nodes, pods] = await Promise.all([
+    const stacked = etcdMode(known.controlPlane.spec) === 'stacked';
+    const [config, nodes, pods, bindings, addons, authority] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
       workload.list(NODES, { labelSelector: 'node-role.kubernetes.io/control-plane' }),
       workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
+      Promise.all(KUBEADM_BINDINGS.map(({ metadata }) => workload.getMetadata(CLUSTER_ROLE_BINDINGS, metadata))),
+      addonImages(workload),
+      stacked && !vault.etcd ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
     ]);
     return {
       reachable: true,
-      nodes: nodes.map((node) => describeNode(node, pods)),
+      nodes: nodes.map((node) => describeNode(node, pods, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS)),
+      bindings: bindings.flatMap((binding) => binding?.name ?? []),
+      addons,
+      publishesEtcdAuthority: authority !== undefined,
       kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },
     };
   } catch (error) {
@@ -35,15 +46,18 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
 }
 
 /** A Node need not be Ready, which takes a network plug-in. But the Pods of one that is silent tell nothing. */
-function describeNode(node: Node, pods: Pod[]): NodeFacts {
+function describeNode(node: Node, pods: Pod[], components: string[]): NodeFacts {
   const { name } = node.metadata;
   const isReady = (component: string): boolean =>
     findCondition(
       pods.find((pod) => pod.metadata.name === `${component}-${name}`),
       'Ready',
     )?.status === 'True';
-  const unready = COMPONENTS.filter((component) => !isReady(component));
-  const facts = { name, providerId: node.spec?.providerID };
+  const unready = components.filter((component) => !isReady(component));
+  const addresses = (node.status?.addresses ?? [])
+    .filter(({ type }) => type.endsWith('IP'))
+    .map(({ address }) => address);
+  const facts = { name, providerId: node.spec?.providerID, addresses };
   if (findCondition(node, 'Ready')?.status === 'Unknown')
     return { ...facts, trouble: 'its kubelet has stopped reporting' };
   return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };
@@ -65,9 +79,7 @@ async function diagnose(
   // A name that doesn't resolve or a certificate that doesn't verify is no fault of the machines.
   if (!refused && !silent) return { sign: 'alive', trouble: explain(cause ?? error) };
 
-  const { initConfiguration, joinConfiguration } = known.controlPlane?.spec.kubeadmConfigSpec ?? {};
-  const port =
-    (joinConfiguration?.controlPlane?.localAPIEndpoint ?? initConfiguration?.localAPIEndpoint)?.bindPort ?? API_PORT;
+  const port = apiServerPort(known);
   const addresses = known.machines.controlPlane.flatMap((machine) => machine.addresses.slice(0, 1));
   if ((await Promise.all(addresses.map((address) => ports.isListening(address, port)))).includes(true)) {
     return { sign: 'alive', trouble: 'an API server is running, but the control-plane endpoint does not reach it' };

@@ -63,6 +63,8 @@ export interface MachineFacts {
   nodeName?: string;
   /** What its providers say about why it has not booted. */
   bootTrouble?: string;
+  /** They call it a failure, where otherwise it may only be slow. */
+  bootFailed: boolean;
   labels: Record<string, string>;
   annotations: Record<string, string>;
   deletion: NonNullable<Machine['spec']['deletion']>;
@@ -82,11 +84,16 @@ export type Blueprint =
   | { template: AnyObject; problem?: undefined }
   | { template?: undefined; problem: { reason: 'TemplateNotFound' | 'SecretNotFound'; message: string } };
 
+/** Straight to a client URL, or to a Pod in the workload's `kube-system` through its API server. */
+export type Route = { url: string } | { pod: string };
+
 export interface Member {
   id: MemberId;
   name: string;
   peerUrls: string[];
   endpoint: string;
+  /** The way by which it answered. */
+  route?: Route;
   learner: boolean;
   leader: boolean;
   /** It answered, as this member of this cluster; a voter also proved that it is part of a quorum. */
@@ -110,12 +117,25 @@ export interface Membership {
 export interface NodeFacts {
   name: string;
   providerId?: string;
+  addresses: string[];
   /** Why its control-plane components don't count as healthy. */
   trouble?: string;
 }
 
+export type Addon = 'kube-proxy' | 'coredns';
+
 export type Workload =
-  | { reachable: true; nodes: NodeFacts[]; kubeadmConfig?: { resourceVersion: string; data: Record<string, string> } }
+  | {
+      reachable: true;
+      nodes: NodeFacts[];
+      kubeadmConfig?: { resourceVersion: string; data: Record<string, string> };
+      /** Those of kubeadm's ClusterRoleBindings that exist. */
+      bindings: string[];
+      /** The image of each add-on that is installed. */
+      addons: Partial<Record<Addon, string>>;
+      /** Quorate lacks the CA of stacked etcd, and the workload has it. */
+      publishesEtcdAuthority: boolean;
+    }
   | {
       reachable: false;
       trouble: string;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
+import { MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,
   InfrastructureRef,
@@ -38,6 +39,21 @@ const Strategy = z.object({
     .describe('Settings of the rolling update.'),
 });
 
+const StackedEtcd = z.object({
+  access: z
+    .enum(['PortForward', 'Direct'])
+    .optional()
+    .describe(
+      "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine.",
+    ),
+  certificateAuthority: z
+    .enum(['Generated', 'Workload'])
+    .optional()
+    .describe(
+      "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`.",
+    ),
+});
+
 export const ControlPlaneSpec = z.object({
   replicas: int32(1).optional().describe('Number of machines. The default is 1.'),
   version: version().describe('Kubernetes version, such as `v1.34.3`. A change replaces the machines.'),
@@ -45,6 +61,7 @@ export const ControlPlaneSpec = z.object({
     .object({ name: objectName(63).describe('Name of the EtcdCluster, in this namespace.') })
     .optional()
     .describe('The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.'),
+  stackedEtcd: StackedEtcd.optional().describe('How Quorate manages stacked etcd. A change replaces no machine.'),
   machineTemplate: z
     .object({
       metadata: MachineMetadata.optional(),
@@ -74,6 +91,7 @@ export const ControlPlaneStatus = z.object({
     .object({ controlPlaneInitialized: z.boolean().optional().describe('The API has served at least once.') })
     .optional()
     .describe('Progress of the first start, for Cluster API.'),
+  etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),
   versions: z
     .array(

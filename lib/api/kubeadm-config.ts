@@ -81,6 +81,16 @@ export const ClusterConfiguration = z.object({
     .describe('Settings for kube-apiserver.'),
   controllerManager: Component.optional().describe('Settings for kube-controller-manager.'),
   scheduler: Component.optional().describe('Settings for kube-scheduler.'),
+  dns: z
+    .object({
+      imageRepository: text(512).optional().describe('Registry of the CoreDNS image.'),
+      imageTag: text(128)
+        .regex(/^\w[\w.-]*$/)
+        .optional()
+        .describe('Tag of the CoreDNS image. The Corefile is not migrated.'),
+    })
+    .optional()
+    .describe('The CoreDNS image. A change replaces no machine.'),
   imageRepository: text(512).optional().describe('Registry of the control-plane images.'),
   featureGates: z.record(z.string(), z.boolean()).optional().describe("kubeadm's feature gates."),
   certificateValidityPeriodDays: int32(1)

@@ -8,10 +8,18 @@ import type { ConfigMap } from '../kube/objects.ts';
 export const RECORD_VERSION = 1;
 export const RECORD_KEY = 'record.json';
 
-const Claim = z.looseObject({ step: z.looseObject({ step: z.string() }), at: z.number() });
+const Claim = z.looseObject({
+  step: z.looseObject({ step: z.string() }),
+  at: z.number(),
+  /** When it was first claimed, if this is a later try. */
+  firstAt: z.number().optional(),
+});
 export type Claim = z.infer<typeof Claim>;
 
-const Timer = z.looseObject({ state: z.enum(['joining', 'healthy', 'sick', 'unknown']), since: z.number() });
+const Timer = z.looseObject({
+  state: z.enum(['joining', 'learning', 'healthy', 'sick', 'unknown']),
+  since: z.number(),
+});
 export type Timer = z.infer<typeof Timer>;
 
 const LastRepair = z.looseObject({
@@ -33,7 +41,7 @@ const ClusterRecord = z.looseObject({
     clusterId: z.string().optional(),
     endpoints: z.array(z.string()),
   }),
-  controlPlane: z.looseObject({ ...section, initialized: z.boolean() }),
+  controlPlane: z.looseObject({ ...section, initialized: z.boolean(), clusterId: z.string().optional() }),
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 

@@ -16,6 +16,7 @@ export interface MemberReport {
   version: string;
   leader?: MemberId;
   learner: boolean;
+  term: number;
   committedIndex: number;
   appliedIndex: number;
   /** `NOSPACE` or `CORRUPT`, raised by any member of the cluster. */

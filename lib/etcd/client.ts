@@ -27,11 +27,11 @@ const decimal = (id: MemberId): string => BigInt(`0x${id}`).toString();
 
 /** Talks to one member, with etcd3's retries and circuit breaker off: they would repeat a membership change. */
 export class EtcdClient implements EtcdApi {
-  readonly #endpoint: string;
+  readonly #endpoint: string | Promise<string>;
   readonly #credentials: () => Promise<EtcdCredentials>;
   #connection: Promise<Etcd3> | undefined;
 
-  constructor(endpoint: string, credentials: () => Promise<EtcdCredentials>) {
+  constructor(endpoint: string | Promise<string>, credentials: () => Promise<EtcdCredentials>) {
     this.#endpoint = endpoint;
     this.#credentials = credentials;
   }
@@ -44,6 +44,7 @@ export class EtcdClient implements EtcdApi {
       version: status.version,
       leader: status.leader === '0' ? undefined : hex(status.leader),
       learner: status.isLearner,
+      term: Number(status.raftTerm),
       committedIndex: Number(status.raftIndex),
       appliedIndex: Number(status.raftAppliedIndex),
       alarms: [...new Set(status.errors.flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? []))],
@@ -114,12 +115,12 @@ export class EtcdClient implements EtcdApi {
   }
 
   async #connect(): Promise<Etcd3> {
-    const { caCert, client } = await this.#credentials();
+    const [endpoint, { caCert, client }] = await Promise.all([this.#endpoint, this.#credentials()]);
     // An IP address is not a valid TLS server name. Members' certificates all name localhost, and it is the member ID
     // in each answer that says who gave it.
-    const byAddress = isIP(new URL(this.#endpoint).hostname.replace(/^\[|\]$/g, '')) !== 0;
+    const byAddress = isIP(new URL(endpoint).hostname.replace(/^\[|\]$/g, '')) !== 0;
     return new Etcd3({
-      hosts: this.#endpoint,
+      hosts: endpoint,
       credentials: {
         rootCertificate: Buffer.from(caCert),
         certChain: Buffer.from(client.cert),
@@ -128,6 +129,7 @@ export class EtcdClient implements EtcdApi {
       faultHandling: { global: noop, host: () => noop },
       grpcOptions: {
         'grpc.enable_http_proxy': 0,
+        'grpc.use_local_subchannel_pool': 1,
         ...(byAddress ? { 'grpc.ssl_target_name_override': 'localhost' } : {}),
       },
     });

@@ -56,7 +56,7 @@ export interface ConfigMap extends KubeObject {
 
 export interface Node extends KubeObject {
   spec?: { providerID?: string; unschedulable?: boolean; taints?: { key: string; effect: string; value?: string }[] };
-  status?: { conditions?: Condition[] };
+  status?: { conditions?: Condition[]; addresses?: { type: string; address: string }[] };
 }
 
 export interface Pod extends KubeObject {
@@ -95,6 +95,14 @@ export function ownerReference(owner: KubeObject, role: 'owner' | 'controller' =
   const { name, uid = '' } = owner.metadata;
   const control = role === 'controller' ? { controller: true, blockOwnerDeletion: true } : {};
   return { apiVersion: owner.apiVersion, kind: owner.kind, name, uid, ...control };
+}
+
+/** The owner references of `object` with `owner` among them, in place of any to a predecessor of the same name. */
+export function withOwner(object: KubeObject, owner: KubeObject): OwnerReference[] {
+  const references = object.metadata.ownerReferences ?? [];
+  if (isOwnedBy(object, owner)) return references;
+  const others = references.filter(({ kind, name }) => kind !== owner.kind || name !== owner.metadata.name);
+  return [...others, ownerReference(owner)];
 }
 
 /** One key of a Secret, as text. */

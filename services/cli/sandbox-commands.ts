@@ -60,7 +60,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function quote(text: string): string {
+export function quote(text: string): string {
   return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 

@@ -1,0 +1,47 @@
+import semver from 'semver';
+import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import type { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
+import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { reconcileClusterStatus } from '../../lib/kubeadm/cluster-status.ts';
+import type { World } from '../observe/world.ts';
+
+const API_PORT = 6443;
+
+/** The spec with the defaults that depend on its version. They stay out of the object, and so out of the revision. */
+export function effectiveKubeadmSpec(given: ControlPlaneSpec): KubeadmConfigSpec {
+  const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, specEndpoints(given));
+  const kubeadm = structuredClone(spec.kubeadmConfigSpec ?? {});
+  // Without this gate a new kubelet may talk to an older API server, which the skew policy forbids.
+  if (semver.satisfies(semver.coerce(spec.version) ?? spec.version, '>=1.31.0 <1.36.0')) {
+    const configuration = (kubeadm.clusterConfiguration ??= {});
+    configuration.featureGates = { ControlPlaneKubeletLocalMode: true, ...configuration.featureGates };
+  }
+  return kubeadm;
+}
+
+export function apiServerPort({ controlPlane, cluster }: Pick<World, 'controlPlane' | 'cluster'>): number {
+  const { initConfiguration, joinConfiguration } = controlPlane?.spec.kubeadmConfigSpec ?? {};
+  const endpoint = joinConfiguration?.controlPlane?.localAPIEndpoint ?? initConfiguration?.localAPIEndpoint;
+  return endpoint?.bindPort ?? cluster?.spec?.clusterNetwork?.apiServerPort ?? API_PORT;
+}
+
+/** The keys of the workload's `kubeadm-config` that have to change, with their new text. Throws if it is unusable. */
+export function kubeadmConfigDrift(world: World, spec: ControlPlaneSpec): Record<string, string> {
+  const { workload, machines } = world;
+  if (!workload.reachable || !workload.kubeadmConfig) throw new Error('kube-system/kubeadm-config does not exist');
+  const { ClusterConfiguration: configuration = '', ClusterStatus: status } = workload.kubeadmConfig.data;
+  const wanted = { version: spec.version, configuration: effectiveKubeadmSpec(spec).clusterConfiguration ?? {} };
+  const live = machines.controlPlane.filter((machine) => !machine.deleting);
+  const servers = live.flatMap(({ nodeName: name, addresses: [address] }) =>
+    name === undefined || address === undefined ? [] : { name, address, port: apiServerPort(world) },
+  );
+  const changes = {
+    ClusterConfiguration: reconcileClusterConfiguration(configuration, wanted),
+    // A joining machine may have added itself under a name that is not known yet.
+    ClusterStatus:
+      status === undefined ? undefined : reconcileClusterStatus(status, servers, servers.length < live.length),
+  };
+  return Object.fromEntries(
+    Object.entries(changes).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+}

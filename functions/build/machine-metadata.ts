@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { prune } from '../../lib/prune.ts';
+import type { MachineFacts } from '../observe/world.ts';
+
+type Owner = ControlPlane | EtcdCluster;
+type Strings = Record<string, string>;
+
+const TemplateKeys = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) }).partial();
+
+export const isEtcdCluster = (owner: Owner): owner is EtcdCluster => owner.kind === 'EtcdCluster';
+export const holdsMembers = (owner: Owner): boolean => isEtcdCluster(owner) || etcdMode(owner.spec) === 'stacked';
+
+export function selectorLabels(owner: Owner, cluster: string): Strings {
+  const { name } = owner.metadata;
+  const role: Strings = isEtcdCluster(owner)
+    ? { [LABEL.etcdCluster]: name }
+    : { [LABEL.controlPlane]: '', [LABEL.controlPlaneName]: name };
+  return { [LABEL.clusterName]: cluster, ...role };
+}
+
+/** What is kept up to date on a Machine, without replacing it. */
+export function upkeep(owner: Owner): { labels: Strings; annotations: Strings; deletion: MachineFacts['deletion'] } {
+  const { labels = {}, annotations = {} } = owner.spec.machineTemplate.metadata ?? {};
+  const keys = JSON.stringify(
+    prune({ labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() }),
+  );
+  return {
+    labels,
+    annotations: {
+      ...annotations,
+      ...(keys === '{}' ? {} : { [ANNOTATION.templateKeys]: keys }),
+      ...(holdsMembers(owner) ? { [ANNOTATION.memberHook]: '' } : {}),
+      // It never gets a Node, which a MachineHealthCheck would take for a failure.
+      ...(isEtcdCluster(owner) ? { [ANNOTATION.skipRemediation]: '' } : {}),
+    },
+    deletion: (isEtcdCluster(owner) ? undefined : owner.spec.machineTemplate.spec.deletion) ?? {},
+  };
+}
+
+/** The merge patch that brings a Machine up to date, if it needs one. One that is being deleted gets only deadlines. */
+export function machineDrift(owner: Owner, machine: MachineFacts): object | undefined {
+  const wanted = upkeep(owner);
+  const before = templateKeysOf(machine);
+  const metadata = {
+    labels: difference(machine.labels, wanted.labels, before.labels ?? []),
+    annotations: difference(machine.annotations, wanted.annotations, [
+      ...(before.annotations ?? []),
+      ANNOTATION.templateKeys,
+    ]),
+  };
+  // Cluster API fills in nodeDeletionTimeoutSeconds by itself, so that one is never taken away.
+  const deadlines = difference(machine.deletion, wanted.deletion, [
+    'nodeDrainTimeoutSeconds',
+    'nodeVolumeDetachTimeoutSeconds',
+  ]);
+  const emptied = Object.values({ ...machine.deletion, ...deadlines }).every((value) => value === null);
+  const deletion = emptied && Object.keys(deadlines).length > 0 ? null : deadlines;
+  const patch = prune({ metadata: machine.deleting ? undefined : metadata, spec: { deletion } });
+  return Object.keys(patch).length === 0 ? undefined : patch;
+}
+
+function difference<T>(have: Record<string, T>, want: Record<string, T>, managed: string[]): Record<string, T | null> {
+  return Object.fromEntries([
+    ...managed
+      .filter((key) => Object.hasOwn(have, key) && !Object.hasOwn(want, key))
+      .map((key) => [key, null] as const),
+    ...Object.entries(want).filter(([key, value]) => have[key] !== value),
+  ]);
+}
+
+function templateKeysOf({ annotations }: MachineFacts): z.infer<typeof TemplateKeys> {
+  try {
+    return TemplateKeys.parse(JSON.parse(annotations[ANNOTATION.templateKeys] ?? '{}'));
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,60 @@
+import { etcdMode } from '../../lib/api/control-plane.ts';
+import type { SecretPurpose } from '../../lib/api/names.ts';
+import { httpsUrl } from '../../lib/etcd/endpoints.ts';
+import { renderKubeConfig } from '../../lib/kube/config.ts';
+import { createAuthority, issueCertificate, type KeyPair } from '../../lib/pki/certificates.ts';
+import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
+import type { Observation } from '../observe/observe.ts';
+import { keyPairIn } from '../observe/secrets.ts';
+
+const CLIENT_DAYS = 365;
+
+export const tlsData = ({ cert, key }: KeyPair): Record<string, string> => ({ 'tls.crt': cert, 'tls.key': key });
+
+/** New content for one of the cluster's Secrets, under the keys that Cluster API expects. */
+export async function secretData(
+  purpose: SecretPurpose,
+  { world, vault }: Observation,
+): Promise<Record<string, string>> {
+  const { controlPlane, cluster, key } = world;
+  const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
+    controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
+  const admin = (authority: SecretPurpose, commonName: string): Promise<KeyPair> =>
+    issueCertificate(keyPairIn(vault[authority]), {
+      commonName,
+      organization: 'system:masters',
+      usages: ['client'],
+      days: CLIENT_DAYS,
+    });
+
+  switch (purpose) {
+    case 'ca':
+      return tlsData(await createAuthority('kubernetes', days, algorithm));
+    case 'proxy':
+      return tlsData(await createAuthority('front-proxy-ca', days, algorithm));
+    case 'managed-etcd':
+      return tlsData(await createAuthority('etcd-ca'));
+    case 'etcd':
+      if (controlPlane && etcdMode(controlPlane.spec) === 'stacked') {
+        return tlsData(await createAuthority('etcd-ca', days, algorithm));
+      }
+      return { 'tls.crt': keyPairIn(vault['managed-etcd']).cert };
+    case 'sa': {
+      const signingKey = await generateKey(algorithm);
+      return tlsData({ cert: publicKeyPem(signingKey), key: signingKey });
+    }
+    case 'apiserver-etcd-client':
+      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client'));
+    case 'kubeconfig': {
+      const { host = '', port = 0 } = cluster?.spec?.controlPlaneEndpoint ?? {};
+      const value = renderKubeConfig({
+        clusterName: key.name,
+        server: httpsUrl(host, port),
+        caCert: keyPairIn(vault.ca).cert,
+        userName: `${key.name}-admin`,
+        client: await admin('ca', 'kubernetes-admin'),
+      });
+      return { value };
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { specEndpoints } from '../../../lib/api/control-plane.ts';
+import { ANNOTATION, HOLD } from '../../../lib/api/names.ts';
+import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { wait, type Verdict, type Wait } from '../decision.ts';
+import { membershipInDoubt } from '../shared/quorum.ts';
+import { watchOver } from '../shared/repair.ts';
+import { isNew } from '../shared/roster.ts';
+import type { ControlPlaneRoster } from './roster.ts';
+import { isWorkloadInSync } from './workload.ts';
+
+export function isUpgrading({ world, mode }: ControlPlaneRoster): boolean {
+  return mode === 'managed' && ANNOTATION.upgrading in (world.etcdCluster?.metadata.annotations ?? {});
+}
+
+export const isHeld = ({ owner }: ControlPlaneRoster): boolean =>
+  owner.metadata.annotations?.[ANNOTATION.paused] === HOLD;
+
+const isManual = ({ owner }: ControlPlaneRoster): boolean =>
+  ANNOTATION.manualOrchestration in (owner.metadata.annotations ?? {});
+
+export function etcdMissing({ world, owner }: ControlPlaneRoster): Wait | undefined {
+  const { etcdCluster, key } = world;
+  const name = owner.spec.etcdClusterRef?.name;
+  if (name === undefined) return undefined;
+  if (etcdCluster?.metadata.name !== name) {
+    const what = `No EtcdCluster "${name}" with spec.clusterName "${key.name}" is in charge in namespace ${key.namespace}`;
+    return wait('EtcdClusterNotFound', `${what}. Create it, or correct spec.etcdClusterRef.`);
+  }
+  return isDeleting(etcdCluster) ? wait('WaitingForEtcd', `EtcdCluster ${name} is being deleted.`) : undefined;
+}
+
+/** Without etcd no API server can be judged, and none can start. */
+export function etcdNotServing(roster: ControlPlaneRoster): Wait | undefined {
+  const { world, owner, mode, blind } = roster;
+  if (mode === 'stacked') {
+    const [founder, ...others] = roster.hosts;
+    const starting = founder && isNew(founder) && others.length === 0 && !world.membership.quorate;
+    return blind ? undefined : starting ? watchOver(roster, founder) : membershipInDoubt(roster);
+  }
+  if (mode === 'unmanaged' || (world.membership.quorate && world.record.etcd.endpoints.length > 0)) return undefined;
+  const why = world.record.etcd.endpoints.length > 0 ? 'has no quorum' : 'has published no endpoints yet';
+  return wait('WaitingForEtcd', `EtcdCluster ${owner.spec.etcdClusterRef?.name} ${why}.`);
+}
+
+export function hold(roster: ControlPlaneRoster): Verdict {
+  return isUpgrading(roster) && !isManual(roster) && !isHeld(roster) ? { step: 'hold-control-plane' } : undefined;
+}
+
+export function copyEndpoints(roster: ControlPlaneRoster): Verdict {
+  const { endpoints } = roster.world.record.etcd;
+  if (roster.mode !== 'managed' || isUpgrading(roster)) return undefined;
+  return sameEndpoints(endpoints, specEndpoints(roster.owner.spec)) ? undefined : { step: 'copy-endpoints', endpoints };
+}
+
+export function liftHold(roster: ControlPlaneRoster): Verdict {
+  const waiting = wait('WaitingForEtcd', 'etcd is rolling. Healthy machines are replaced once it has new endpoints.');
+  if (!isHeld(roster)) return isUpgrading(roster) && !roster.live.some((host) => host.outdated) ? waiting : undefined;
+  if (isManual(roster)) return { step: 'lift-hold' };
+  if (isUpgrading(roster)) return waiting;
+  return isWorkloadInSync(roster) ? { step: 'lift-hold' } : undefined;
+}

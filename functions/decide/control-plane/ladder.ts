@@ -1,0 +1,47 @@
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
+import type { World } from '../../observe/world.ts';
+import type { Verdict } from '../decision.ts';
+import { climb, syncMachines } from '../shared/climb.ts';
+import { afterPending } from '../shared/pending.ts';
+import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
+import { watchOver } from '../shared/repair.ts';
+import { tearDown } from '../shared/teardown.ts';
+import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
+import { etcdAlarms, removeLeavers } from './members.ts';
+import { addMachine, discardBroken, removeMachine, repairServers } from './rollout.ts';
+import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
+import { rememberControlPlane, secrets, start, unclaimed, usedByWorkers, waitForEndpoint } from './starting.ts';
+import { syncAddons, syncWorkload } from './workload.ts';
+
+/** Most urgent first. */
+const RUNGS = [
+  hold, //            while new etcd endpoints are on their way
+  removeLeavers, //   stacked: moves leadership, removes the member of a drained machine, lets the machine go
+  discardBroken, //   deletes an outdated machine that never came up
+  repairServers, //   deletes a dead machine
+  copyEndpoints, //   from the EtcdCluster to the spec, which outdates every machine
+  syncWorkload, //    kubeadm-config and RBAC, which a joining machine depends on
+  liftHold,
+  addMachine, //      one at a time
+  removeMachine, //   one at a time, when all the others are healthy
+  (roster: ControlPlaneRoster) => roster.hosts.map((host) => watchOver(roster, host)),
+  syncAddons, //      kube-proxy and CoreDNS, after the rollout
+  etcdAlarms,
+  ownTemplate,
+  syncMachines,
+];
+
+export function decideControlPlane(world: World, owner: ControlPlane, now: number): Verdict {
+  const roster = controlPlaneRoster({ world, scope: 'controlPlane', owner, now });
+  const build = (): Verdict =>
+    rememberControlPlane(roster) ?? secrets(roster) ?? start(roster) ?? etcdNotServing(roster) ?? climb(roster, RUNGS);
+  return (
+    paused(roster) ??
+    tearDown(roster, usedByWorkers(roster)) ??
+    unclaimed(roster) ??
+    prepare(roster) ??
+    waitForEndpoint(roster) ??
+    etcdMissing(roster) ??
+    afterPending(roster, build)
+  );
+}

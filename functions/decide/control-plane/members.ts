@@ -1,0 +1,52 @@
+import { wait, type Verdict, type Wait } from '../decision.ts';
+import { departureOrder } from '../shared/placement.ts';
+import { alarms, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
+import { isHealthy, type Host } from '../shared/roster.ts';
+import type { ControlPlaneRoster } from './roster.ts';
+
+/** The live machines, in the order in which they should go. */
+export function victims({ world, live }: ControlPlaneRoster): Host[] {
+  return departureOrder(world, live, (host) => [
+    host.preferredVictim,
+    host.outdated || host.condemned || host.dead,
+    !isHealthy(host),
+  ]);
+}
+
+export function withoutAuthority({ world }: ControlPlaneRoster): Wait {
+  const where = `neither in the Secret ${world.key.name}-etcd nor in the workload's kube-system/cluster-etcd`;
+  return wait('EtcdAuthorityNotFound', `etcd's CA is ${where}, so no member and no machine is removed.`, 2000);
+}
+
+/** Deleted machines whose members stay until a replacement votes: several at once, or the only one. */
+export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boolean {
+  const { world, replicas, hosts, live } = roster;
+  if (!host.deleting || !host.hooked || !isVoter(host) || !host.member?.healthy) return false;
+  const floor = Math.max(1, replicas - 1);
+  const canGrow = live.length < replicas && hosts.length <= replicas;
+  const growing = live.some((other) => other.state === 'joining');
+  return healthyVotersOf(world.membership).length <= floor && (canGrow || growing);
+}
+
+/** With stacked etcd, kubeadm adds and promotes members, and Quorate removes them. */
+export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
+  const { world, hosts, live, strays, blind } = roster;
+  const heirs = victims(roster).toReversed();
+  // A machine has no address until it has booted, and its member joins before that.
+  const mayOwnStray = (host: Host): boolean => host.addresses.length === 0 && !host.member;
+
+  const leave = (host: Host): Verdict => {
+    const { member, name: machine } = host;
+    if (blind && host.providerId !== undefined) return withoutAuthority(roster);
+    if (member) return awaitsReplacement(roster, host) ? undefined : eject(world.membership, member, host, heirs);
+    return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
+  };
+  return [
+    ...hosts.filter((host) => host.drained && host.hooked).map(leave),
+    ...(live.some(mayOwnStray) ? [] : strays).map(({ member }) => eject(world.membership, member, undefined, heirs)),
+  ];
+}
+
+export function etcdAlarms(roster: ControlPlaneRoster): Wait | undefined {
+  return roster.mode === 'stacked' ? alarms(roster) : undefined;
+}

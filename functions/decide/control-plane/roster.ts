@@ -1,0 +1,95 @@
+import { etcdMode, type ControlPlane, type EtcdMode } from '../../../lib/api/control-plane.ts';
+import type { Timer } from '../../../lib/api/record.ts';
+import { controlPlaneRevision } from '../../../lib/api/revision.ts';
+import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
+import { memberAt, votersOf } from '../shared/quorum.ts';
+import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
+import type { Case, Host, Roster } from '../shared/roster.ts';
+
+export interface ControlPlaneRoster extends Roster<ControlPlane> {
+  mode: EtcdMode;
+  /** Stacked etcd whose CA Quorate doesn't have. Members can't be seen, so no machine that may hold one is removed. */
+  blind: boolean;
+  /** The API has served at least once. */
+  initialized: boolean;
+  /** The hosts that are not being deleted. */
+  live: Host[];
+}
+
+export function controlPlaneRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
+  const { world, owner } = subject;
+  const mode = etcdMode(owner.spec);
+  const blind = mode === 'stacked' && world.secrets.etcd === undefined;
+  const revision = controlPlaneRevision(owner.spec);
+  const hosts = world.machines.controlPlane.map((machine): Host => {
+    const node = nodeOf(world, machine);
+    const addresses = [...machine.addresses, ...(node?.addresses ?? [])];
+    const member = mode === 'stacked' ? memberAt(world.membership, addresses) : undefined;
+    const { state, trouble } = diagnose(subject, machine, node, member, blind);
+    const health = healthOf(subject, machine.name, state, machine.deleting);
+    return { ...machine, ...health, addresses, member, trouble, outdated: isOutdated(subject, machine, revision) };
+  });
+  return {
+    ...subject,
+    mode,
+    blind,
+    initialized: isInitialized(world),
+    replicas: owner.spec.replicas ?? 1,
+    revision,
+    hosts,
+    live: hosts.filter((host) => !host.deleting),
+    strays: mode === 'stacked' ? findStrays(subject, hosts) : [],
+  };
+}
+
+/** Oldest first. */
+export function readyServers(world: World, now: number): Host[] {
+  const owner = world.controlPlane;
+  return owner ? controlPlaneRoster({ world, scope: 'controlPlane', owner, now }).hosts.filter(isHealthy) : [];
+}
+
+function isInitialized({ record, cluster, controlPlane, workload }: World): boolean {
+  return (
+    record.controlPlane.initialized ||
+    [cluster, controlPlane].some((object) => object?.status?.initialization?.controlPlaneInitialized) ||
+    (workload.reachable && workload.kubeadmConfig !== undefined)
+  );
+}
+
+function nodeOf({ workload }: World, { nodeName, providerId }: MachineFacts): NodeFacts | undefined {
+  if (!workload.reachable) return undefined;
+  return workload.nodes.find((node) => node.name === nodeName || (providerId && node.providerId === providerId));
+}
+
+/** A machine is called sick only on evidence against that machine. Lost contact, or a sick etcd, is none. */
+function diagnose(
+  subject: Case<ControlPlane>,
+  machine: MachineFacts,
+  node: NodeFacts | undefined,
+  member: Member | undefined,
+  blind: boolean,
+): { state: Timer['state']; trouble?: string } {
+  const { membership, workload } = subject.world;
+  const mode = etcdMode(subject.owner.spec);
+  const booted = machine.providerId !== undefined;
+  const timer = timerOf(subject, machine.name);
+  const wasUp = timer ? !isNew(timer) : booted;
+  const down = (evidence: boolean, trouble: string | undefined): ReturnType<typeof diagnose> => ({
+    state: wasUp ? (evidence ? 'sick' : 'unknown') : 'joining',
+    trouble: booted ? trouble : machine.bootTrouble,
+  });
+
+  if (mode !== 'unmanaged' && !blind && !membership.quorate) return down(false, membership.trouble);
+  if (mode === 'managed' && isCutOff(subject.world, machine)) return down(true, 'all its etcd members are gone');
+  if (!workload.reachable) return down(mode !== 'stacked' && workload.sign === 'refused', workload.trouble);
+  if (!node) return down(true, 'it has no Node');
+  if (node.trouble !== undefined) return down(true, node.trouble);
+  if (mode !== 'stacked' || blind) return { state: 'healthy' };
+  if (!member) return down(true, 'it has no etcd member');
+  if (member.learner) return down(true, 'its etcd member is still a learner');
+  return member.healthy ? { state: 'healthy' } : down(true, 'its etcd member does not answer');
+}
+
+function isCutOff({ membership }: World, { etcdEndpoints }: MachineFacts): boolean {
+  return etcdEndpoints !== undefined && !votersOf(membership).some(({ endpoint }) => etcdEndpoints.includes(endpoint));
+}

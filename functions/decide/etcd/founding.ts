@@ -1,0 +1,72 @@
+import { etcdMode } from '../../../lib/api/control-plane.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { wait, type Verdict, type Wait } from '../decision.ts';
+import { climb } from '../shared/climb.ts';
+import { recordFacts } from '../shared/facts.ts';
+import { create } from '../shared/placement.ts';
+import { needsRepair, repair, watchOver } from '../shared/repair.ts';
+import type { Host } from '../shared/roster.ts';
+import { derivedSecret, rootSecret } from '../shared/secrets.ts';
+import type { EtcdRoster } from './roster.ts';
+
+/** Whether there is any sign that this etcd has ever been seen running, and so could hold somebody's data. */
+function mayExist({ world, owner, published }: EtcdRoster): boolean {
+  const { record, controlPlane, machines } = world;
+  const served = record.controlPlane.initialized || machines.controlPlane.length > 0;
+  return (
+    record.etcd.clusterId !== undefined ||
+    ANNOTATION.etcdClusterId in (owner.metadata.annotations ?? {}) ||
+    published.length > 0 ||
+    (served && controlPlane?.spec.etcdClusterRef !== undefined)
+  );
+}
+
+export function unused({ world: { controlPlane } }: EtcdRoster): Wait | undefined {
+  if (!controlPlane || etcdMode(controlPlane.spec) !== 'stacked') return undefined;
+  return wait('Unused', `ControlPlane ${controlPlane.metadata.name} has stacked etcd: it lacks spec.etcdClusterRef.`);
+}
+
+export function usedByControlPlane({ world }: EtcdRoster): Wait | undefined {
+  const { cluster, controlPlane, machines } = world;
+  if (!controlPlane?.spec.etcdClusterRef) return undefined;
+  const clusterGoes = cluster !== undefined && isDeleting(cluster);
+  if (machines.controlPlane.length === 0 && !clusterGoes) return undefined;
+  return wait('WaitingForControlPlane', `etcd goes last, after ControlPlane ${controlPlane.metadata.name}.`);
+}
+
+/** The cluster ID is kept twice, so that losing the record can't lead to a second bootstrap. */
+export function rememberEtcd(roster: EtcdRoster): Verdict {
+  const { world, owner, hosts, published } = roster;
+  const { quorate, clusterId: seen } = world.membership;
+  const stamped = owner.metadata.annotations?.[ANNOTATION.etcdClusterId];
+  const clusterId = world.record.etcd.clusterId ?? stamped ?? (quorate ? seen : undefined);
+  const founder = world.record.etcd.founder ?? hosts.findLast((host) => host.founder)?.name;
+  const endpoints = quorate ? published : world.record.etcd.endpoints;
+  const stamp: Verdict = clusterId && clusterId !== stamped ? { step: 'stamp-cluster-id', clusterId } : undefined;
+  return recordFacts(roster, { clusterId, founder, endpoints }) ?? stamp;
+}
+
+export function secrets(roster: EtcdRoster): Verdict {
+  return (
+    rootSecret(roster, 'managed-etcd', mayExist(roster) || roster.hosts.length > 0) ??
+    derivedSecret(roster, 'etcd') ??
+    derivedSecret(roster, 'apiserver-etcd-client')
+  );
+}
+
+/** One machine starts the cluster. Another gets to try only when that one has been destroyed without ever answering. */
+export function found(roster: EtcdRoster): Verdict {
+  if (mayExist(roster)) return undefined;
+  if (roster.hosts.length === 0) {
+    return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'found' }));
+  }
+  const giveUp = (host: Host): Verdict => {
+    const { name: machine, uid } = host;
+    if (host.deleting) return host.hooked ? { step: 'release-machine', machine } : undefined;
+    if (!host.founder) return undefined;
+    if (host.outdated) return { step: 'delete-machine', machine, uid, because: 'it is outdated and never came up' };
+    return needsRepair(host) ? repair(roster, host) : undefined;
+  };
+  return climb(roster, [({ hosts }) => hosts.map(giveUp), ({ hosts }) => hosts.map((host) => watchOver(roster, host))]);
+}

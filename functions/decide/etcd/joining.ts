@@ -1,0 +1,31 @@
+import { peerUrl } from '../../../lib/etcd/endpoints.ts';
+import { wait, type Verdict } from '../decision.ts';
+import { create } from '../shared/placement.ts';
+import { isHealthy } from '../shared/roster.ts';
+import { soakLeft, type EtcdRoster } from './roster.ts';
+
+// Under steady writes a learner is always a little behind. etcd makes its own check as well.
+const MAX_LAG = 1000;
+
+export function promote({ staying }: EtcdRoster): Verdict {
+  const host = staying.find(({ member }) => member?.learner && member.healthy && (member.lag ?? Infinity) <= MAX_LAG);
+  return host?.member && { step: 'promote-learner', machine: host.name, member: host.member.id };
+}
+
+export function addLearner(roster: EtcdRoster): Verdict {
+  const { members } = roster.world.membership;
+  const next = roster.staying.find((host) => host.state === 'joining' && host.addresses.length > 0 && !host.founder);
+  const [address] = next?.addresses ?? [];
+  if (!next || address === undefined || members.some((member) => member.learner || !member.healthy)) return undefined;
+  const soak = soakLeft(roster);
+  if (soak > 0) return wait('Soaking', `${next.name} joins once the newest voter has met spec.minReadySeconds.`, soak);
+  return { step: 'add-learner', machine: next.name, peerUrl: peerUrl(address) };
+}
+
+/** Machines boot side by side, and wait to be made learners. A dead one goes first, so that its host is free. */
+export function createMachine(roster: EtcdRoster): Verdict {
+  const { hosts, staying, replicas, hasRoom } = roster;
+  if (staying.length >= replicas || hosts.some((host) => host.deleting && !isHealthy(host))) return undefined;
+  if (!hasRoom) return wait('MachineLimitReached', `There are ${hosts.length} machines. An old one has to go first.`);
+  return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'join' }));
+}

@@ -1,0 +1,47 @@
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { World } from '../../observe/world.ts';
+import type { Verdict } from '../decision.ts';
+import { climb, syncMachines } from '../shared/climb.ts';
+import { afterPending } from '../shared/pending.ts';
+import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
+import { alarms, membershipInDoubt } from '../shared/quorum.ts';
+import { watchOver } from '../shared/repair.ts';
+import { tearDown } from '../shared/teardown.ts';
+import { found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
+import { addLearner, createMachine, promote } from './joining.ts';
+import { announceComplete, announceUpgrading, markRetiring, publish, rewind, unpublishDead } from './publishing.ts';
+import { removeLeavers, repairMembers, retire } from './retiring.ts';
+import { etcdRoster, type EtcdRoster } from './roster.ts';
+
+/** Most urgent first. An upgrade, a change of size and a repair all take this one path. */
+const RUNGS = [
+  announceUpgrading, //  says that new endpoints are on their way, which holds the control plane
+  announceComplete, //   says that no API server uses the retiring members any more
+  unpublishDead, //      takes a dead member out of the endpoints
+  removeLeavers, //      moves leadership, removes the member of a deleted machine, lets the machine go
+  repairMembers, //      deletes a dead machine
+  rewind, //             takes back outdated endpoints that nobody uses yet
+  markRetiring,
+  promote, //            gives a learner that has caught up its vote
+  addLearner, //         one at a time
+  createMachine,
+  publish, //            switches the endpoints, once all that will stay vote
+  retire, //             deletes an old machine that nobody uses
+  (roster: EtcdRoster) => roster.hosts.map((host) => watchOver(roster, host)),
+  alarms,
+  ownTemplate,
+  syncMachines,
+];
+
+export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdict {
+  const roster = etcdRoster({ world, scope: 'etcd', owner, now });
+  const build = (): Verdict =>
+    rememberEtcd(roster) ?? secrets(roster) ?? found(roster) ?? membershipInDoubt(roster) ?? climb(roster, RUNGS);
+  return (
+    paused(roster) ??
+    tearDown(roster, usedByControlPlane(roster)) ??
+    unused(roster) ??
+    prepare(roster) ??
+    afterPending(roster, build)
+  );
+}

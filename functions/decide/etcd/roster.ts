@@ -1,0 +1,124 @@
+import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { Timer } from '../../../lib/api/record.ts';
+import { etcdRevision } from '../../../lib/api/revision.ts';
+import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
+import type { MachineFacts, Member, World } from '../../observe/world.ts';
+import { departureOrder } from '../shared/placement.ts';
+import { isVoter, memberAt, votersOf } from '../shared/quorum.ts';
+import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
+import type { Case, Host, Roster } from '../shared/roster.ts';
+
+export interface EtcdRoster extends Roster<EtcdCluster> {
+  /** The machines that the spec wants: up to date, and at most `replicas`. */
+  staying: Host[];
+  leaving: Host[];
+  published: string[];
+  /** Whether one more machine would stay within twice the size of the cluster. */
+  hasRoom: boolean;
+}
+
+export function etcdRoster(subject: Case<EtcdCluster>): EtcdRoster {
+  const { world, owner } = subject;
+  const replicas = owner.spec.replicas ?? 1;
+  const revision = etcdRevision(owner.spec);
+  const hosts = world.machines.etcd.map((machine) => assess(subject, machine, revision));
+  const published = publishedEndpoints(world);
+  const current = hosts.filter((host) => !host.outdated && !host.deleting);
+  // What has been decided weighs most, so that the choice doesn't change half way through.
+  const order = departureOrder(world, current, (host) => [
+    !isVoter(host),
+    host.preferredVictim,
+    !published.includes(host.member?.endpoint ?? ''),
+    !isHealthy(host),
+    host.retiring,
+  ]);
+  const staying = current.filter((host) => order.slice(-replicas).includes(host));
+  return {
+    ...subject,
+    replicas,
+    revision,
+    hosts,
+    strays: findStrays(subject, hosts),
+    staying,
+    leaving: hosts.filter((host) => !staying.includes(host)),
+    published,
+    hasRoom: hosts.length < replicas + Math.max(replicas, published.length),
+  };
+}
+
+function assess(subject: Case, machine: MachineFacts, revision: string): Host {
+  const { membership, record } = subject.world;
+  const member = memberAt(membership, machine.addresses);
+  const state = stateOf(subject, machine, member);
+  const health = healthOf(subject, machine.name, state, machine.deleting);
+  const booted = machine.addresses.length > 0;
+  const waitsItsTurn = state === 'joining' && booted && !machine.founder;
+  // A worker that froze while it made a first machine may have finished long after another took its place.
+  const falseFounder = machine.founder && !member && (record.etcd.founder ?? machine.name) !== machine.name;
+  return {
+    ...machine,
+    ...(waitsItsTurn ? { state, since: health.since, dead: false } : health),
+    member,
+    outdated: falseFounder || isOutdated(subject, machine, revision),
+    trouble: booted ? troubleOf(subject.world, state, member) : machine.bootTrouble,
+  };
+}
+
+function stateOf(subject: Case, machine: MachineFacts, member: Member | undefined): Timer['state'] {
+  const timer = timerOf(subject, machine.name);
+  const voted = timer !== undefined && !isNew(timer);
+  if (!subject.world.membership.quorate || machine.addresses.length === 0) {
+    return voted ? 'unknown' : (timer?.state ?? 'joining');
+  }
+  if (member?.learner) return 'learning';
+  if (member) return member.healthy ? 'healthy' : 'sick';
+  // One that has lost its membership has data that would keep it from joining again.
+  return voted ? 'sick' : 'joining';
+}
+
+function troubleOf({ membership }: World, state: Timer['state'], member: Member | undefined): string | undefined {
+  if (member?.learner) return member.healthy ? 'its learner is catching up' : 'its learner has not started';
+  if (state === 'sick' && !member) return 'it is no longer a member';
+  return state === 'sick' || !membership.quorate ? membership.trouble : undefined;
+}
+
+/** The record's. After its loss, those that were last reported or handed over, as far as they are voters. */
+export function publishedEndpoints({ record, etcdCluster, controlPlane, membership }: World): string[] {
+  if (record.etcd.endpoints.length > 0) return record.etcd.endpoints;
+  const reported = etcdCluster?.status?.endpoints;
+  if (!membership.quorate) return reported ?? [];
+  const taken = controlPlane && etcdMode(controlPlane.spec) === 'managed' ? specEndpoints(controlPlane.spec) : [];
+  const voters = votersOf(membership).map(({ endpoint }) => endpoint);
+  return (reported ?? taken).filter((endpoint) => voters.includes(endpoint));
+}
+
+export function endpointsOf(hosts: readonly Host[]): string[] {
+  return normalizeEndpoints(hosts.flatMap((host) => host.member?.endpoint ?? []));
+}
+
+/** Who may give `member`'s endpoint to an API server, or has done so. A Machine that doesn't say may use any. */
+export function usersOf({ controlPlane, machines, record }: World, { endpoint }: Member): string[] {
+  const copying = record.controlPlane.pending?.step['endpoints'];
+  const inSpec =
+    (controlPlane !== undefined && specEndpoints(controlPlane.spec).includes(endpoint)) ||
+    (Array.isArray(copying) && copying.includes(endpoint));
+  const servers = machines.controlPlane.filter((machine) => machine.etcdEndpoints?.includes(endpoint) ?? true);
+  return [...(inSpec ? ["the ControlPlane's spec"] : []), ...servers.map(({ name }) => name)];
+}
+
+export function isProtected({ world, published }: EtcdRoster, member: Member | undefined): boolean {
+  if (!member || member.learner) return false;
+  return published.includes(member.endpoint) || usersOf(world, member).length > 0;
+}
+
+/** How much longer the youngest voter among those that stay has to prove itself. */
+export function soakLeft({ owner, staying, published, now }: EtcdRoster): number {
+  const fresh = staying.filter((host) => isHealthy(host) && !published.includes(host.member?.endpoint ?? ''));
+  return Math.max(0, ...fresh.map(({ since }) => since + 1000 * (owner.spec.minReadySeconds ?? 0) - now));
+}
+
+/** All that the spec asks for vote. */
+export function isComplete({ staying, replicas }: EtcdRoster): boolean {
+  return staying.length === replicas && staying.every(isVoter);
+}

@@ -1,0 +1,20 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { machineDrift } from '../../build/machine-metadata.ts';
+import { firstOf, isStep, wait, type Verdict } from '../decision.ts';
+import type { Roster } from './roster.ts';
+
+export type Rung<R extends Roster> = (roster: R) => Verdict | Verdict[];
+
+/** The first step that any rung asks for, leaving out those on a Machine that a person has paused. */
+export function climb<R extends Roster>(roster: R, rungs: readonly Rung<R>[]): Verdict {
+  const unlessPaused = (verdict: Verdict): Verdict => {
+    const name = isStep(verdict) && 'machine' in verdict ? verdict.machine : undefined;
+    if (!roster.hosts.some((host) => host.name === name && host.paused)) return verdict;
+    return wait('MachinePaused', `${name} has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
+  };
+  return firstOf(rungs.flatMap((rung) => rung(roster)).map(unlessPaused));
+}
+
+export function syncMachines({ owner, hosts }: Roster): Verdict[] {
+  return hosts.map((host) => machineDrift(owner, host) && { step: 'sync-machine', machine: host.name });
+}

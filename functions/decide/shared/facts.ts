@@ -1,0 +1,23 @@
+import { isDeepStrictEqual } from 'node:util';
+import { machineNumber } from '../../../lib/api/machine-names.ts';
+import type { Timer } from '../../../lib/api/record.ts';
+import type { Facts } from '../../steps/record-facts.ts';
+import type { Verdict } from '../decision.ts';
+import { strayKey, type Roster } from './roster.ts';
+
+/** Brings the record up to date with what has been seen, which also rebuilds one that was lost. */
+export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Omit<Facts, 'timers'>): Verdict {
+  const timer = ({ state, since }: Timer): Timer => ({ state, since });
+  const timers = Object.fromEntries([
+    ...hosts.map((host) => [host.name, timer(host)] as const),
+    ...strays.map((stray) => [strayKey(stray.member), timer(stray)] as const),
+  ]);
+  const facts: Facts = { ...learned, timers };
+  const numbers = Object.values(world.machines).flatMap((machines) => machines.map(({ name }) => machineNumber(name)));
+  const nextMachine = Math.max(world.record.nextMachine, ...numbers.map((number) => number + 1));
+  const known =
+    world.recordMetadata !== undefined &&
+    nextMachine === world.record.nextMachine &&
+    Object.entries(facts).every(([key, value]) => isDeepStrictEqual(world.record[scope][key], value));
+  return known ? undefined : { step: 'record-facts', facts, nextMachine };
+}

@@ -1,0 +1,39 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isStep, wait, type Step, type Verdict, type Wait } from '../decision.ts';
+import type { Case, Roster } from './roster.ts';
+
+type Creation = Extract<Step, { step: 'create-etcd-machine' | 'create-control-plane-machine' }>;
+
+// Longer than the deadline of any one request, so that by then a dead worker's last request has landed or never will.
+const IN_FLIGHT_MS = 8000;
+const CREATION_MS = 60_000;
+
+/** A step that was claimed and not released comes before any other: it is finished, outwaited or undone. */
+export function afterPending(roster: Roster, next: () => Verdict): Verdict {
+  const { pending } = roster.world.record[roster.scope];
+  if (!pending) return next();
+  const step = pending.step as Step;
+  if (isCreation(step)) return settleCreation(roster, step, roster.now - (pending.firstAt ?? pending.at));
+  const verdict = next();
+  const again = isStep(verdict) && isDeepStrictEqual(JSON.parse(JSON.stringify(verdict)), step);
+  return again ? verdict : (inFlight(roster) ?? { step: 'release-claim', claimed: step.step });
+}
+
+export function inFlight({ world, scope, now }: Case): Wait | undefined {
+  const { pending } = world.record[scope];
+  if (!pending || now >= pending.at + IN_FLIGHT_MS) return undefined;
+  return wait('StepInFlight', `The step ${pending.step.step} may still be running.`, pending.at + IN_FLIGHT_MS - now);
+}
+
+function isCreation(step: Step): step is Creation {
+  return step.step === 'create-etcd-machine' || step.step === 'create-control-plane-machine';
+}
+
+function settleCreation(roster: Roster, creation: Creation, age: number): Verdict {
+  const { world, scope, hosts, revision } = roster;
+  if (hosts.some(({ name }) => name === creation.machine)) return { step: 'finish-machine', machine: creation.machine };
+  const possible = creation.revision === revision && world.blueprints[scope]?.template !== undefined;
+  if (possible && age < CREATION_MS) return creation;
+  const { machine, template } = creation;
+  return inFlight(roster) ?? { step: 'abandon-machine', machine, template };
+}

@@ -1,0 +1,46 @@
+import { ANNOTATION, FINALIZER, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { isOwnedBy } from '../../../lib/kube/objects.ts';
+import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import type { Case } from './roster.ts';
+
+/** A person's pause. Quorate's own hold is not one. */
+export function paused({ world, scope, owner }: Case): Wait | undefined {
+  const { annotations = {} } = owner.metadata;
+  const value = annotations[ANNOTATION.paused];
+  if (world.cluster?.spec?.paused) return wait('Paused', `Cluster ${world.key.name} has spec.paused set.`);
+  if (ANNOTATION.deleteForMove in annotations) return wait('Paused', 'It is being moved by clusterctl.');
+  if (value === undefined || (scope === 'controlPlane' && value === HOLD)) return undefined;
+  return wait('Paused', `It has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
+}
+
+/** All that must hold before anything is built. */
+export function prepare({ world, scope, owner }: Case): Verdict {
+  const { cluster, key, recordProblem } = world;
+  if (!cluster) return wait('ClusterNotFound', `Cluster "${key.name}" does not exist in namespace ${key.namespace}.`);
+  if (recordProblem !== undefined) return wait('RecordUnreadable', recordProblem);
+
+  const { finalizers, labels } = owner.metadata;
+  // Cluster API makes itself the owner of a ControlPlane, but knows nothing of an EtcdCluster.
+  const owned = scope === 'controlPlane' || isOwnedBy(owner, cluster);
+  if (!owned || !finalizers?.includes(FINALIZER) || labels?.[LABEL.clusterName] !== key.name) return { step: 'adopt' };
+
+  const foreign = world.machines[scope].filter((machine) => !machine.ours);
+  if (foreign.length > 0) {
+    return wait(
+      'ForeignMachines',
+      `This ${owner.kind} is not the controller of ${listOf(foreign)}, so it stays still.`,
+    );
+  }
+  if (!cluster.status?.initialization?.infrastructureProvisioned) {
+    return wait('WaitingForInfrastructure', `The infrastructure of Cluster ${key.name} is not provisioned yet.`);
+  }
+  return undefined;
+}
+
+/** A template that the Cluster owns travels with it in a move. */
+export function ownTemplate({ world, scope }: Case): Verdict {
+  const { template, problem } = world.blueprints[scope] ?? {};
+  if (problem) return wait(problem.reason, problem.message, 2000);
+  if (!template || !world.cluster || isOwnedBy(template, world.cluster)) return undefined;
+  return { step: 'own-template', template: template.metadata.name };
+}

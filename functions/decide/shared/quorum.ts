@@ -1,0 +1,70 @@
+import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
+import type { Member, Membership } from '../../observe/world.ts';
+import { wait, type Verdict, type Wait } from '../decision.ts';
+import type { Host, Roster } from './roster.ts';
+
+export const majorityOf = (voters: number): number => Math.floor(voters / 2) + 1;
+export const votersOf = ({ members }: Membership): Member[] => members.filter((member) => !member.learner);
+export const healthyVotersOf = (membership: Membership): Member[] => votersOf(membership).filter((m) => m.healthy);
+export const isVoter = (host: Host): boolean => host.member?.learner === false;
+
+/** By peer URL, never by name. A member's port may be any, because stacked members get theirs from kubeadm. */
+export function memberAt({ members }: Membership, addresses: readonly string[]): Member | undefined {
+  const hostOf = (url: string): string | undefined => URL.parse(normalizeEndpoint(url))?.hostname;
+  const own = new Set(addresses.map((address) => hostOf(peerUrl(address))));
+  own.delete(undefined);
+  const found = members.filter((member) => member.peerUrls.some((url) => own.has(hostOf(url))));
+  return found.find((member) => member.healthy) ?? found[0];
+}
+
+export function survivesWithout(membership: Membership, member: Member): boolean {
+  const rest = votersOf(membership).filter(({ id }) => id !== member.id);
+  return rest.filter(({ healthy }) => healthy).length >= majorityOf(rest.length);
+}
+
+/** Nothing changes without a quorum, nor when members and machines can't be told apart. */
+export function membershipInDoubt({ world: { membership }, hosts, strays }: Roster): Wait | undefined {
+  if (!membership.quorate) {
+    const choices =
+      'Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, etcd has to be recovered by hand from a surviving member or a snapshot.';
+    return wait('NoQuorum', `No quorum can be reached: ${membership.trouble ?? 'no member answers'}. ${choices}`, 2000);
+  }
+  const unmatched = strays.filter(({ member }) => !member.learner);
+  if (unmatched.length < majorityOf(votersOf(membership).length)) return undefined;
+  const urls = unmatched.flatMap(({ member }) => member.peerUrls).join(', ');
+  const machines = hosts.map(({ name, addresses }) => `${name} (${addresses.join(' ') || 'no address'})`).join(', ');
+  return wait('MembersUnmatched', `Most members match no Machine's address, so none is touched: ${urls}; ${machines}.`);
+}
+
+/** Why `member` can't leave now, whatever is done about leadership. */
+export function obstacleToRemoval(membership: Membership, member: Member, name: string): Wait | undefined {
+  if (member.learner) return undefined;
+  if (!survivesWithout(membership, member)) {
+    const why = votersOf(membership).length === 1 ? 'is the last member' : 'is needed for quorum';
+    return wait('QuorumAtRisk', `${name} ${why}, so it stays until another is healthy.`, 2000);
+  }
+  if (member.leader && !member.healthy) {
+    const remedy = 'Open its client port, or stop etcd there so that another member is elected.';
+    return wait('LeaderUnreachable', `${name} leads, but can't be asked to hand over. ${remedy}`, 2000);
+  }
+  return undefined;
+}
+
+/** The next step in taking `member` out. `heirs` may lead in its place, best first. */
+export function eject(membership: Membership, member: Member, host: Host | undefined, heirs: Host[]): Verdict {
+  const name = host?.name ?? member.endpoint;
+  const obstacle = obstacleToRemoval(membership, member, name);
+  if (obstacle) return obstacle;
+  if (!member.leader) return { step: 'remove-member', member: member.id, machine: host?.name };
+  const to = heirs.flatMap((heir) => (isVoter(heir) && heir.member?.healthy ? heir.member.id : []));
+  if (to.length === 0) return wait('QuorumAtRisk', `${name} leads, and no member that will stay can take over yet.`);
+  return { step: 'move-leader', from: member.id, to, machine: host?.name };
+}
+
+export function alarms({ world: { membership } }: Roster): Wait | undefined {
+  if (membership.alarms.length === 0) return undefined;
+  return wait(
+    'EtcdAlarm',
+    `etcd has raised ${membership.alarms.join(' and ')}. Mend the cause, then disarm the alarm.`,
+  );
+}

@@ -1,0 +1,85 @@
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { Timer } from '../../../lib/api/record.ts';
+import { repairPolicy, type RepairPolicy } from '../../../lib/api/remediation.ts';
+import type { MachineFacts, Member, Scope, World } from '../../observe/world.ts';
+
+export type Owner = ControlPlane | EtcdCluster;
+
+/** The question put to a ladder: what does this object need? */
+export interface Case<T extends Owner = Owner> {
+  world: World;
+  scope: Scope;
+  owner: T;
+  now: number;
+}
+
+export interface Health extends Timer {
+  /** When it counts as dead, unless its state changes first. */
+  deadline?: number;
+  dead: boolean;
+}
+
+/** A machine, with all that has been concluded about it. */
+export interface Host extends MachineFacts, Health {
+  member?: Member;
+  outdated: boolean;
+  /** Why it is not healthy. */
+  trouble?: string;
+}
+
+/** A member with no machine. */
+export interface Stray extends Health {
+  member: Member;
+}
+
+export interface Roster<T extends Owner = Owner> extends Case<T> {
+  replicas: number;
+  revision: string;
+  /** Oldest first. */
+  hosts: Host[];
+  strays: Stray[];
+}
+
+// What is leaving anyway needs only long enough to tell its death from one lost probe.
+const SHORT_GRACE_SECONDS = 5;
+
+export const policyOf = ({ owner }: Case): RepairPolicy => repairPolicy(owner.spec.remediation);
+export const isHealthy = ({ state }: Timer): boolean => state === 'healthy';
+export const isNew = ({ state }: Timer): boolean => state === 'joining' || state === 'learning';
+export const timerOf = ({ world, scope }: Case, key: string): Timer | undefined => world.record[scope].timers[key];
+export const strayKey = ({ id }: Member): string => `member/${id}`;
+
+/** Dates a state from the record's timer, so that a grace period holds across workers and restarts. */
+export function healthOf(subject: Case, key: string, state: Timer['state'], leaving: boolean): Health {
+  const timer = timerOf(subject, key);
+  const since = timer?.state === state ? timer.since : subject.now;
+  if (state === 'healthy' || state === 'unknown') return { state, since, dead: false };
+  const { unhealthyAfterSeconds, bootTimeoutSeconds } = policyOf(subject);
+  const grace = leaving ? Math.min(SHORT_GRACE_SECONDS, unhealthyAfterSeconds) : unhealthyAfterSeconds;
+  const deadline = since + 1000 * (state === 'sick' ? grace : bootTimeoutSeconds);
+  return { state, since, deadline, dead: subject.now >= deadline };
+}
+
+export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {
+  const { members, quorate } = subject.world.membership;
+  return members
+    .filter((member) => !hosts.some((host) => host.member === member))
+    .map((member) => {
+      const state = member.healthy ? 'healthy' : quorate ? 'sick' : 'unknown';
+      return { member, ...healthOf(subject, strayKey(member), state, true) };
+    });
+}
+
+/** `spec.rollout.after`, once that time has passed. */
+export function dueRollout({ spec }: Owner, now: number): string | undefined {
+  const after = spec.rollout?.after;
+  return after !== undefined && Date.parse(after) <= now ? after : undefined;
+}
+
+export function isOutdated({ owner, now }: Case, machine: MachineFacts, revision: string): boolean {
+  if (machine.revision !== revision) return true;
+  const due = dueRollout(owner, now);
+  // Creation times are whole seconds from another clock, so the stamp is what clears a machine made just after.
+  return due !== undefined && machine.createdAt <= Date.parse(due) && machine.rolloutAfter !== due;
+}

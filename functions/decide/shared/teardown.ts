@@ -1,0 +1,33 @@
+import { FINALIZER } from '../../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
+import type { World } from '../../observe/world.ts';
+import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import { inFlight } from './pending.ts';
+import type { Case } from './roster.ts';
+
+/** Deletion goes workers, control plane, etcd. `blocker` is what has to go before this object's machines may. */
+export function tearDown(subject: Case, blocker: Wait | undefined): Verdict {
+  const { world, owner } = subject;
+  if (isDeleting(owner)) return finalize(subject, blocker);
+  if (!world.cluster || !isDeleting(world.cluster)) return undefined;
+  if (!waitsOnlyForEtcd(world)) return blocker ?? wait('Deleting', `Cluster ${world.key.name} is being deleted.`);
+  return blocker ?? { step: 'start-teardown' };
+}
+
+/** Cluster API counts etcd Machines as workers, and so would wait for them for ever. */
+function waitsOnlyForEtcd({ cluster, workers, machines }: World): boolean {
+  const waiting = findCondition(cluster, 'Deleting')?.reason === 'WaitingForWorkersDeletion';
+  return waiting && workers.length === 0 && machines.etcd.length > 0;
+}
+
+function finalize(subject: Case, blocker: Wait | undefined): Verdict {
+  const { finalizers = [] } = subject.owner.metadata;
+  if (!finalizers.includes(FINALIZER)) return wait('Deleting', 'Only finalizers of others are left.');
+  if (finalizers.includes('orphan')) return wait('Deleting', 'Its Machines are being orphaned.');
+  const machines = subject.world.machines[subject.scope].filter((machine) => machine.ours);
+  if (machines.length === 0) return inFlight(subject) ?? { step: 'finish-teardown' };
+  if (blocker) return blocker;
+  const standing = machines.filter((machine) => !machine.paused && (!machine.deleting || machine.hooked));
+  if (standing.length > 0) return { step: 'destroy-machines', machines: standing.map(({ name }) => name) };
+  return wait('Deleting', `Waiting for ${listOf(machines)} to go.`);
+}

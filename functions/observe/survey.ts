@@ -1,0 +1,104 @@
+import { explain } from '../../lib/errors.ts';
+import type { EtcdApi, ListedMember, MemberReport } from '../../lib/etcd/api.ts';
+import { clientUrlOfPeer } from '../../lib/etcd/endpoints.ts';
+import type { Member, Membership, Route } from './world.ts';
+
+export interface Probe {
+  route: Route;
+  report?: MemberReport;
+  inQuorum: boolean;
+  error?: string;
+}
+
+interface Plan {
+  routes: Route[];
+  dial(route: Route): EtcdApi;
+  /** The ID of the cluster that is meant. Anything else that answers is some other etcd, and counts for nothing. */
+  identify(probes: Probe[]): string | undefined;
+}
+
+export const NO_CONTACT: Membership = { quorate: false, members: [], alarms: [] };
+
+const nameOf = (route: Route): string => ('url' in route ? route.url : route.pod);
+
+/** Asks every route who is there, takes the member list from one that proves a quorum, and judges each member on it. */
+export async function survey(plan: Plan): Promise<Membership> {
+  const probes: Probe[] = [];
+  const probeAll = async (routes: Route[]): Promise<void> => {
+    const fresh = new Map(routes.map((route) => [nameOf(route), route]));
+    for (const { route } of probes) fresh.delete(nameOf(route));
+    probes.push(...(await Promise.all([...fresh.values()].map((route) => probe(plan.dial(route), route)))));
+  };
+  await probeAll(plan.routes);
+  const clusterId = plan.identify(probes);
+  const answers = (): Probe[] => probes.filter(({ report }) => report && report.clusterId === clusterId);
+  const trouble = (): string | undefined => troubleAmong(probes, clusterId);
+
+  const sources = answers().filter(({ report }) => !report?.learner);
+  for (const source of sources.toSorted((a, b) => trust(b) - trust(a))) {
+    const listed = await plan
+      .dial(source.route)
+      .listMembers()
+      .catch(() => undefined);
+    if (!listed) continue;
+    if ('url' in source.route) await probeAll(listed.map((member) => ({ url: endpointOf(member) })));
+    const members = listed
+      .map((member) => judge(member, answers(), source))
+      .sort((a, b) => a.endpoint.localeCompare(b.endpoint));
+    return { clusterId, quorate: source.inQuorum, members, alarms: source.report?.alarms ?? [], trouble: trouble() };
+  }
+  return { ...NO_CONTACT, trouble: trouble() };
+}
+
+async function probe(etcd: EtcdApi, route: Route): Promise<Probe> {
+  let report: MemberReport | undefined;
+  try {
+    report = await etcd.status();
+    if (!report.learner) await etcd.proveQuorum();
+    return { route, report, inQuorum: !report.learner };
+  } catch (error) {
+    return { route, report, inQuorum: false, error: explain(error) };
+  }
+}
+
+function trust({ inQuorum, report }: Probe): number {
+  return (inQuorum ? 2 : 0) + (report?.id === report?.leader ? 1 : 0);
+}
+
+function endpointOf(member: ListedMember): string {
+  return member.clientUrls[0] ?? clientUrlOfPeer(member.peerUrls[0] ?? '');
+}
+
+function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
+  const endpoint = endpointOf(member);
+  // When dialled, it has to answer where API servers would look for it.
+  const answer = answers.find(
+    ({ route, report }) => report?.id === member.id && ('pod' in route || route.url === endpoint),
+  );
+  const report = answer?.report;
+  return {
+    id: member.id,
+    name: member.name,
+    peerUrls: member.peerUrls,
+    endpoint,
+    route: answer?.route,
+    learner: member.learner,
+    leader: source.inQuorum && member.id === source.report?.leader,
+    healthy: answer !== undefined && (member.learner || answer.inQuorum),
+    lag: report && Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex),
+    version: report?.version,
+  };
+}
+
+/** The same words for the same trouble on every pass, so that status is not rewritten while it lasts. */
+function troubleAmong(probes: Probe[], clusterId: string | undefined): string | undefined {
+  const cause = ({ report, error }: Probe): string | undefined => {
+    if (report && report.clusterId !== clusterId) return `belongs to another etcd cluster, ${report.clusterId}`;
+    if (error === undefined) return undefined;
+    if (report) return 'answers, but can reach no quorum';
+    if (/ECONNREFUSED/.test(error)) return 'refuses connections';
+    return /certificate|ssl routines/i.test(error) ? 'fails the TLS handshake' : 'does not answer';
+  };
+  const lines = probes.flatMap((each) => (cause(each) === undefined ? [] : `${nameOf(each.route)} ${cause(each)}`));
+  return lines.sort().join('; ') || undefined;
+}

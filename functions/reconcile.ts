@@ -1,0 +1,93 @@
+import type { ClusterKey } from '../lib/cluster-key.ts';
+import { explain } from '../lib/errors.ts';
+import { EtcdRefusal } from '../lib/etcd/api.ts';
+import { hasReason } from '../lib/kube/api.ts';
+import { findCondition, type Event } from '../lib/kube/objects.ts';
+import type { Logger } from '../lib/log.ts';
+import { choose, SCOPES, verdicts } from './decide/decide.ts';
+import { isStep, pollAfter, type Step } from './decide/decision.ts';
+import type { Owner } from './decide/shared/roster.ts';
+import { observe } from './observe/observe.ts';
+import { ownerOf, type Scope } from './observe/world.ts';
+import type { Outcome } from './outcome.ts';
+import type { Ports } from './ports.ts';
+import { RecordStore } from './record-store.ts';
+import { failurePrefix, STEP_FAILED } from './report/conditions.ts';
+import { emitEvent } from './report/events.ts';
+import { report, reportSurplus } from './report/report.ts';
+import { isRace, runStep } from './run-step.ts';
+import { definitionOf, reasonOf } from './steps/registry.ts';
+import type { StepContext } from './steps/step.ts';
+
+const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
+
+/** One job: observe, decide, report, and run one step. It never throws. */
+export async function reconcile(ports: Ports, key: ClusterKey, log: Logger): Promise<Outcome> {
+  try {
+    return await pass(ports, key, log, SCOPES);
+  } catch (error) {
+    if (isRace(error) || hasReason(error, 'NotFound')) return { kind: 'waiting', afterMs: 50 };
+    log.warn({ error: explain(error) }, 'could not observe or report');
+    return { kind: 'failed', step: 'observe', error: explain(error) };
+  }
+}
+
+async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly Scope[]): Promise<Outcome> {
+  const observation = await observe(ports, key);
+  if (!observation) return { kind: 'gone' };
+  const { world } = observation;
+  const now = ports.now();
+  const all = verdicts(world, now);
+
+  // Status comes before the step: the webhook lets in only those endpoints that status has published.
+  const owners: Partial<Record<Scope, Owner>> = {};
+  for (const scope of SCOPES) {
+    const owner = ownerOf(world, scope);
+    if (owner) owners[scope] = await report(ports.kube, { world, scope, owner, now }, all[scope]);
+  }
+  await reportSurplus(ports.kube, world, now);
+
+  const decision = choose(all, scopes);
+  if (!isStep(decision)) return { kind: 'waiting', afterMs: decision?.afterMs };
+  const { scope, ...step } = decision;
+  const record = new RecordStore(ports.kube, world);
+  const outcome = await attempt(step, { ...observation, ports, scope, owner: owners[scope] as Owner, record }, log);
+
+  // A step of etcd's that keeps failing must not keep the control plane from its own, such as a repair.
+  const others = scopes.filter((other) => other !== scope && isStep(all[other]));
+  if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
+  const second = await pass(ports, key, log, others);
+  return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
+}
+
+async function attempt(step: Step, context: StepContext, log: Logger): Promise<Outcome> {
+  const { ports, world, scope, owner } = context;
+  const definition = definitionOf(step);
+  const description = definition.describe(step);
+  const started = ports.now();
+  const fields = { step: step.step, kind: owner.kind };
+  const tell = (type: Event['type'], reason: string, message: string): Promise<void> =>
+    emitEvent(ports.kube, owner, { type, reason, message }, ports.now()).catch((error: unknown) =>
+      log.debug({ ...fields, error: explain(error) }, 'could not create an Event'),
+    );
+
+  try {
+    await runStep(step, context);
+  } catch (cause) {
+    if (isRace(cause)) return LOOK_AGAIN;
+    const error = explain(cause);
+    if (cause instanceof EtcdRefusal) {
+      log.debug({ ...fields, error }, 'etcd put the step off');
+      const lastNews = Math.max(0, ...Object.values(world.record[scope].timers).map(({ since }) => since));
+      return { kind: 'waiting', afterMs: pollAfter(lastNews, ports.now()) };
+    }
+    log.warn({ ...fields, error }, `${description}: failed`);
+    const repeated = findCondition(owner, 'Settled')?.message.startsWith(failurePrefix(step));
+    if (!repeated) await tell('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
+    await report(ports.kube, { world, scope, owner, now: ports.now() }, step, error).catch(() => {});
+    return { kind: 'failed', step: step.step, error };
+  }
+  log[definition.quiet ? 'debug' : 'info']({ ...fields, ms: ports.now() - started }, description);
+  if (!definition.quiet) await tell('Normal', reasonOf(step), description);
+  return { kind: 'stepped', step: step.step };
+}

@@ -1,0 +1,41 @@
+import { LABEL, recordName } from '../lib/api/names.ts';
+import { RECORD_KEY, type ClusterRecord } from '../lib/api/record.ts';
+import type { KubeApi } from '../lib/kube/api.ts';
+import { ownerReference, type ObjectMeta } from '../lib/kube/objects.ts';
+import { CONFIG_MAPS } from '../lib/kube/resources.ts';
+import type { World } from './observe/world.ts';
+
+/** Writes the record by compare-and-swap, starting from the version that `world` was read after. */
+export class RecordStore {
+  readonly #kube: KubeApi;
+  readonly #world: World;
+  #record: ClusterRecord;
+  #metadata: ObjectMeta | undefined;
+
+  constructor(kube: KubeApi, world: World) {
+    this.#kube = kube;
+    this.#world = world;
+    this.#record = world.record;
+    this.#metadata = world.recordMetadata;
+  }
+
+  /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
+  async update(change: (record: ClusterRecord) => void): Promise<void> {
+    const { key, cluster } = this.#world;
+    const record = structuredClone(this.#record);
+    change(record);
+    const metadata = {
+      ...this.#metadata,
+      name: recordName(key.name),
+      namespace: key.namespace,
+      labels: { ...this.#metadata?.labels, [LABEL.clusterName]: key.name, [LABEL.record]: '' },
+      ownerReferences: cluster ? [ownerReference(cluster)] : this.#metadata?.ownerReferences,
+    };
+    const next = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [RECORD_KEY]: JSON.stringify(record) } };
+    const stored = await (this.#metadata
+      ? this.#kube.replace(CONFIG_MAPS, next)
+      : this.#kube.create(CONFIG_MAPS, next));
+    this.#record = record;
+    this.#metadata = stored.metadata;
+  }
+}

@@ -1,0 +1,66 @@
+import type { StatusCondition } from '../../lib/api/fields.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { isStep, type Step, type Verdict } from '../decide/decision.ts';
+import { failureDomainsOf } from '../decide/shared/placement.ts';
+import { paused } from '../decide/shared/preliminaries.ts';
+import { isVoter, majorityOf } from '../decide/shared/quorum.ts';
+import type { Case, Owner, Roster } from '../decide/shared/roster.ts';
+import { definitionOf, reasonOf } from '../steps/registry.ts';
+
+export interface Finding {
+  type: string;
+  holds: boolean;
+  reason: string;
+  message?: string;
+}
+
+export const STEP_FAILED = 'StepFailed';
+
+export function toConditions(owner: Owner, findings: Finding[], now: number): StatusCondition[] {
+  return findings.map(({ type, holds, reason, message = '' }) => {
+    const status = holds ? 'True' : 'False';
+    const before = findCondition(owner, type);
+    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timestamp(now);
+    return { type, status, reason, message, lastTransitionTime, observedGeneration: owner.metadata.generation };
+  });
+}
+
+export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
+export const failurePrefix = (step: Step): string => `${definitionOf(step).describe(step)}. This failed: `;
+
+export function settled(owner: Owner, verdict: Verdict, failure?: string): Finding {
+  const not = (reason: string, message: string): Finding => ({ type: 'Settled', holds: false, reason, message });
+  if (!verdict) return { type: 'Settled', holds: true, reason: 'Settled' };
+  if (!isStep(verdict)) return not(verdict.wait, verdict.message);
+  if (failure !== undefined) return not(STEP_FAILED, `${failurePrefix(verdict)}${failure}`);
+  // A failure stays on show while the step is tried again.
+  const before = findCondition(owner, 'Settled');
+  if (before?.message.startsWith(failurePrefix(verdict))) return not(STEP_FAILED, before.message);
+  return not(reasonOf(verdict), `${definitionOf(verdict).describe(verdict)}.`);
+}
+
+/** A condition whose reason is its own name, or that with `Not` in front. */
+export function flag(type: string, holds: boolean, message?: string): Finding {
+  return { type, holds, reason: holds ? type : `Not${type}`, message };
+}
+
+export function pausedFinding(subject: Case): Finding {
+  const pause = paused(subject);
+  return flag('Paused', pause !== undefined, pause?.message);
+}
+
+/** Only where the Cluster offers a choice of domains. */
+export function spreadFindings({ world, hosts }: Roster): Finding[] {
+  const voters = hosts.filter(isVoter);
+  if (failureDomainsOf(world).length < 2 || voters.length < 2) return [];
+  const type = 'FailureDomainsSpread';
+  // Half of an even number is as bad as a majority: the rest have no quorum either way.
+  const [domain, members] =
+    [...Map.groupBy(voters, (host) => host.failureDomain)].find(
+      ([, { length }]) => voters.length - length < majorityOf(voters.length),
+    ) ?? [];
+  if (!members) return [{ type, holds: true, reason: 'Spread' }];
+  const where = domain === undefined ? 'no failure domain' : `the failure domain ${domain}`;
+  const message = `${members.length} of ${voters.length} voters are in ${where}. Losing it would lose quorum.`;
+  return [{ type, holds: false, reason: 'MajorityInOneDomain', message }];
+}

@@ -1,0 +1,28 @@
+import { randomBytes } from 'node:crypto';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import type { Event, KubeObject } from '../../lib/kube/objects.ts';
+import { EVENTS } from '../../lib/kube/resources.ts';
+import { timestamp } from './conditions.ts';
+
+const MAX_MESSAGE = 1024;
+
+export async function emitEvent(
+  kube: KubeApi,
+  { apiVersion, kind, metadata: { name, namespace, uid } }: KubeObject,
+  { type, reason, message }: Pick<Event, 'type' | 'reason' | 'message'>,
+  now: number,
+): Promise<void> {
+  await kube.create(EVENTS, {
+    // Timestamps are whole seconds, so it is the name that sorts one object's Events.
+    metadata: { name: `${name}.${now.toString(16)}${randomBytes(3).toString('hex')}`, namespace },
+    involvedObject: { apiVersion, kind, name, namespace, uid },
+    type,
+    reason,
+    message: message.slice(0, MAX_MESSAGE),
+    source: { component: 'quorate' },
+    reportingComponent: 'quorate',
+    firstTimestamp: timestamp(now),
+    lastTimestamp: timestamp(now),
+    count: 1,
+  });
+}

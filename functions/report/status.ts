@@ -1,0 +1,100 @@
+import semver from 'semver';
+import { specEndpoints, type ControlPlane, type ControlPlaneStatus } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { isUpgrading } from '../decide/control-plane/handshake.ts';
+import { withoutAuthority } from '../decide/control-plane/members.ts';
+import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
+import { listOf } from '../decide/decision.ts';
+import { etcdRoster } from '../decide/etcd/roster.ts';
+import { isHealthy, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
+import { selectorLabels } from '../build/machine-metadata.ts';
+import { flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
+
+/** Status is a report, made afresh from each observation. */
+
+export function etcdStatus(subject: Case<EtcdCluster>, settled: Finding): EtcdClusterStatus {
+  const roster = etcdRoster(subject);
+  const { world, owner, now } = subject;
+  const { quorate, trouble, clusterId } = world.membership;
+  const available = flag('Available', quorate, quorate ? undefined : trouble);
+  return {
+    ...counts(roster),
+    clusterID: world.record.etcd.clusterId ?? clusterId,
+    endpoints: roster.published,
+    members: members(roster),
+    conditions: toConditions(owner, [available, settled, pausedFinding(roster), ...spreadFindings(roster)], now),
+  };
+}
+
+export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding): ControlPlaneStatus {
+  const roster = controlPlaneRoster(subject);
+  const { world, owner, now, hosts, live, replicas, mode } = roster;
+  const outdated = hosts.filter((host) => host.outdated);
+  const rolling = outdated.length > 0 ? `Outdated: ${listOf(outdated)}.` : undefined;
+  const serves = world.workload.reachable && roster.initialized;
+  const findings: Finding[] = [
+    flag('Available', serves, world.workload.reachable ? undefined : world.workload.trouble),
+    settled,
+    pausedFinding(roster),
+    {
+      type: 'MachinesSpecUpToDate',
+      holds: !rolling,
+      reason: rolling ? 'RollingUpdateInProgress' : 'UpToDate',
+      message: rolling,
+    },
+    flag('RollingOut', rolling !== undefined, rolling),
+    flag('ScalingUp', hosts.length < replicas),
+    flag('ScalingDown', hosts.length > replicas),
+    ...(mode === 'stacked' ? [membersManaged(roster), ...spreadFindings(roster)] : [endpointsAvailable(roster)]),
+  ];
+  const versions = [...Map.groupBy(hosts, (host) => host.version)]
+    .flatMap(([version, { length }]) => (version && semver.valid(version) ? { version, replicas: length } : []))
+    .sort((a, b) => semver.compareBuild(a.version, b.version));
+  return {
+    ...counts(roster),
+    availableReplicas: live.filter(isHealthy).length,
+    initialization: roster.initialized ? { controlPlaneInitialized: true } : undefined,
+    version: versions[0]?.version,
+    versions,
+    etcdMembers: mode === 'stacked' ? members(roster) : undefined,
+    conditions: toConditions(owner, findings, now),
+  };
+}
+
+function endpointsAvailable(roster: ControlPlaneRoster): Finding {
+  const type = 'ExternalEtcdEndpointsAvailable';
+  if (isUpgrading(roster)) return { type, holds: false, reason: 'ExternalEtcdUndergoingUpgrade' };
+  const holds = specEndpoints(roster.owner.spec).length > 0;
+  return { type, holds, reason: holds ? 'Available' : 'WaitingForEndpoints' };
+}
+
+function membersManaged(roster: ControlPlaneRoster): Finding {
+  const type = 'EtcdMembersManaged';
+  const { quorate, trouble } = roster.world.membership;
+  const { wait: reason, message } = withoutAuthority(roster);
+  if (roster.blind) return { type, holds: false, reason, message };
+  return quorate
+    ? { type, holds: true, reason: 'Managed' }
+    : { type, holds: false, reason: 'NoQuorum', message: trouble };
+}
+
+function counts({ world, owner, hosts }: Roster): Omit<EtcdClusterStatus, 'conditions'> {
+  const labels = Object.entries(selectorLabels(owner, world.key.name));
+  return {
+    observedGeneration: owner.metadata.generation,
+    selector: labels.map(([key, value]) => (value === '' ? key : `${key}=${value}`)).join(','),
+    replicas: hosts.length,
+    readyReplicas: hosts.filter(isHealthy).length,
+    upToDateReplicas: hosts.filter((host) => !host.outdated).length,
+  };
+}
+
+function members({ world, hosts }: Roster): MemberStatus[] {
+  return world.membership.members.map((member) => {
+    const { id, endpoint, healthy, version } = member;
+    const host: Host | undefined = hosts.find((each) => each.member === member);
+    const role = member.learner ? 'Learner' : member.leader ? 'Leader' : 'Follower';
+    const retiring = host?.retiring || host?.deleting || undefined;
+    return { id, machine: host?.name, endpoint, role, healthy, retiring, version };
+  });
+}

@@ -1,0 +1,66 @@
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { machineNumber } from '../../lib/api/machine-names.ts';
+import type { ClusterRecord } from '../../lib/api/record.ts';
+import { hasReason, type Draft } from '../../lib/kube/api.ts';
+import { isOwnedBy, ownerReference, type KubeObject } from '../../lib/kube/objects.ts';
+import { resource, SECRETS, type Resource } from '../../lib/kube/resources.ts';
+import { bootstrapSecret, bootstrapSecretName, infrastructureMachine, machineKindOf } from '../build/machine.ts';
+import { machineObject, type MachineOrder, type MachineParts, type NewMachine } from '../build/machine.ts';
+import type { StepContext } from './step.ts';
+
+/** What the steps that make machines share. The Machine comes last, so one that exists has all its parts. */
+
+export function reserveNumber(record: ClusterRecord, { machine }: NewMachine, { scope, ports }: StepContext): void {
+  record.nextMachine = Math.max(record.nextMachine, machineNumber(machine) + 1);
+  record[scope].timers[machine] ??= { state: 'joining', since: ports.now() };
+}
+
+export function orderFor(plan: NewMachine, { owner, world }: StepContext): MachineOrder {
+  return { ...plan, owner, cluster: world.key.name };
+}
+
+/** An object of that name will do if an earlier try made it, but never one that belongs to someone else. */
+export async function ensure<T extends KubeObject>(
+  { ports, owner }: StepContext,
+  kind: Resource<T>,
+  draft: Draft<T>,
+): Promise<void> {
+  try {
+    await ports.kube.create(kind, draft);
+  } catch (error) {
+    if (!hasReason(error, 'AlreadyExists')) throw error;
+    const existing = await ports.kube.get(kind, draft.metadata);
+    if (existing && isOwnedBy(existing, owner)) return;
+    throw new Error(`${kind.kind} ${draft.metadata.name} exists already, and is not this ${owner.kind}'s`);
+  }
+}
+
+export async function storeBootstrapData(
+  context: StepContext,
+  order: MachineOrder,
+  cloudConfig: string,
+): Promise<MachineParts['bootstrap']> {
+  await ensure(context, SECRETS, bootstrapSecret(order, cloudConfig));
+  return { dataSecretName: bootstrapSecretName(order.machine) };
+}
+
+export async function assemble(context: StepContext, order: MachineOrder, parts: MachineParts): Promise<void> {
+  const template = context.world.blueprints[context.scope]?.template;
+  if (!template) throw new Error(`the template ${order.template.name} is gone`);
+  const kind = resource(template.apiVersion, machineKindOf(order.template));
+  await ensure(context, kind, infrastructureMachine(order, template));
+  await ensure(context, MACHINES, machineObject(order, parts));
+  await handOverBootstrapData(context, order.machine);
+}
+
+/** Bootstrap data holds keys, so it should go when its Machine does. Cluster API sees to that only for a configRef. */
+export async function handOverBootstrapData({ ports: { kube }, world }: StepContext, name: string): Promise<void> {
+  const machine = await kube.get(MACHINES, { ...world.key, name });
+  if (machine?.spec.bootstrap.dataSecretName !== bootstrapSecretName(name)) return;
+  const metadata = { ownerReferences: [ownerReference(machine)] };
+  try {
+    await kube.patch(SECRETS, { ...world.key, name: bootstrapSecretName(name) }, { metadata });
+  } catch (error) {
+    if (!hasReason(error, 'NotFound')) throw error;
+  }
+}

@@ -1,0 +1,10 @@
+import { handOverBootstrapData } from './assembly.ts';
+import type { StepDefinition } from './step.ts';
+
+export const finishMachine: StepDefinition<{ machine: string }> = {
+  describe: ({ machine }) => `Finish the interrupted creation of ${machine}`,
+  async run({ machine }, context) {
+    await handOverBootstrapData(context, machine);
+    await context.record.update((stored) => void delete stored[context.scope].pending);
+  },
+};

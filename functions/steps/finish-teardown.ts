@@ -1,0 +1,18 @@
+import { FINALIZER } from '../../lib/api/names.ts';
+import { emptyRecord } from '../../lib/api/record.ts';
+import { patchOwner, type StepDefinition } from './step.ts';
+
+export const finishTeardown: StepDefinition<object> = {
+  describe: () => 'Let it go: its machines are gone',
+  async run(_, context) {
+    const { world, scope, owner, record } = context;
+    if (world.recordMetadata && world.recordProblem === undefined) {
+      // Deleting an EtcdCluster is how a person asks for a new etcd. That the API has served stays true.
+      await record.update((stored) => {
+        if (scope === 'etcd') stored.etcd = emptyRecord().etcd;
+        else stored.controlPlane = { timers: {}, initialized: stored.controlPlane.initialized };
+      });
+    }
+    await patchOwner(context, { metadata: { finalizers: owner.metadata.finalizers?.filter((f) => f !== FINALIZER) } });
+  },
+};

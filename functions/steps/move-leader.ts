@@ -1,0 +1,23 @@
+import { EtcdRefusal, type MemberId } from '../../lib/etcd/api.ts';
+import { dialVoter, type StepDefinition } from './step.ts';
+
+const ATTEMPTS = 2;
+
+export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machine?: string }> = {
+  claimed: true,
+  describe: ({ from, machine }) => `Move leadership from ${machine ?? `member ${from}`} to a member that stays`,
+  async run({ to }, context) {
+    const leader = dialVoter(context);
+    const failures: unknown[] = [];
+    // A member can look healthy from here and still be out of the leader's reach.
+    for (const heir of to.slice(0, ATTEMPTS)) {
+      try {
+        return await leader.moveLeader(heir);
+      } catch (error) {
+        if (error instanceof EtcdRefusal) throw error;
+        failures.push(error);
+      }
+    }
+    throw new Error(`member ${to.slice(0, ATTEMPTS).join(' and ')} did not take over`, { cause: failures[0] });
+  },
+};

@@ -1,0 +1,81 @@
+import { abandonMachine } from './abandon-machine.ts';
+import { addLearner } from './add-learner.ts';
+import { adopt } from './adopt.ts';
+import * as signals from './announce.ts';
+import { copyEndpoints } from './copy-endpoints.ts';
+import { createControlPlaneMachine } from './create-control-plane-machine.ts';
+import { createEtcdMachine } from './create-etcd-machine.ts';
+import { deleteMachine } from './delete-machine.ts';
+import { destroyMachines } from './destroy-machines.ts';
+import { fetchEtcdAuthority } from './fetch-etcd-authority.ts';
+import { finishMachine } from './finish-machine.ts';
+import { finishTeardown } from './finish-teardown.ts';
+import { grantRole } from './grant-role.ts';
+import { issueSecret } from './issue-secret.ts';
+import { markRetiring } from './mark-retiring.ts';
+import { moveLeader } from './move-leader.ts';
+import { ownTemplate } from './own-template.ts';
+import { promoteLearner } from './promote-learner.ts';
+import { publishEndpoints } from './publish-endpoints.ts';
+import { recordFacts } from './record-facts.ts';
+import { releaseClaim } from './release-claim.ts';
+import { releaseMachine } from './release-machine.ts';
+import { removeMember } from './remove-member.ts';
+import { stampClusterId } from './stamp-cluster-id.ts';
+import { startTeardown } from './start-teardown.ts';
+import type { StepDefinition } from './step.ts';
+import { syncKubeadmConfig } from './sync-kubeadm-config.ts';
+import { syncMachine } from './sync-machine.ts';
+import { updateAddon } from './update-addon.ts';
+
+/** The names reach Events, logs and the record, so they don't change. */
+export const STEPS = {
+  'abandon-machine': abandonMachine,
+  'add-learner': addLearner,
+  adopt,
+  'announce-upgrade-complete': signals.announceUpgradeComplete,
+  'announce-upgrading': signals.announceUpgrading,
+  'clear-upgrade-complete': signals.clearUpgradeComplete,
+  'clear-upgrading': signals.clearUpgrading,
+  'copy-endpoints': copyEndpoints,
+  'create-control-plane-machine': createControlPlaneMachine,
+  'create-etcd-machine': createEtcdMachine,
+  'delete-machine': deleteMachine,
+  'destroy-machines': destroyMachines,
+  'fetch-etcd-authority': fetchEtcdAuthority,
+  'finish-machine': finishMachine,
+  'finish-teardown': finishTeardown,
+  'grant-role': grantRole,
+  'hold-control-plane': signals.holdControlPlane,
+  'issue-secret': issueSecret,
+  'lift-hold': signals.liftHold,
+  'mark-retiring': markRetiring,
+  'move-leader': moveLeader,
+  'own-template': ownTemplate,
+  'promote-learner': promoteLearner,
+  'publish-endpoints': publishEndpoints,
+  'record-facts': recordFacts,
+  'release-claim': releaseClaim,
+  'release-machine': releaseMachine,
+  'remove-member': removeMember,
+  'stamp-cluster-id': stampClusterId,
+  'start-teardown': startTeardown,
+  'sync-kubeadm-config': syncKubeadmConfig,
+  'sync-machine': syncMachine,
+  'update-addon': updateAddon,
+};
+
+type Steps = typeof STEPS;
+
+export type Step = {
+  [Name in keyof Steps]: { step: Name } & (Steps[Name] extends StepDefinition<infer Args> ? Args : never);
+}[keyof Steps];
+
+export function definitionOf({ step }: Step): StepDefinition<Step> {
+  return STEPS[step] as StepDefinition<unknown>;
+}
+
+/** `add-learner` is `AddLearner` as the reason of an Event or a condition. */
+export function reasonOf({ step }: Step): string {
+  return step.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase());
+}

@@ -1,0 +1,70 @@
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { ClusterRecord } from '../../lib/api/record.ts';
+import type { EtcdApi, MemberId } from '../../lib/etcd/api.ts';
+import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
+import { secretText } from '../../lib/kube/objects.ts';
+import type { Resource } from '../../lib/kube/resources.ts';
+import { dial } from '../observe/membership.ts';
+import type { Observation } from '../observe/observe.ts';
+import type { Scope } from '../observe/world.ts';
+import type { Ports } from '../ports.ts';
+import type { RecordStore } from '../record-store.ts';
+
+export interface StepContext extends Observation {
+  ports: Ports;
+  scope: Scope;
+  /** The object that the step is for, as it was when the step was decided. */
+  owner: ControlPlane | EtcdCluster;
+  record: RecordStore;
+}
+
+/** One idempotent thing. Its arguments are plain data with no secret in them: they reach the record and the log. */
+export interface StepDefinition<Args> {
+  /** What it does, for an Event and a condition. */
+  describe(args: Args): string;
+  /** It changes machines or members, so it is first claimed in the record. */
+  claimed?: true;
+  /** What else the claim writes, in the same compare-and-swap. */
+  onClaim?(record: ClusterRecord, args: Args, context: StepContext): void;
+  /** Bookkeeping, which is not worth an Event. */
+  quiet?: true;
+  run(args: Args, context: StepContext): Promise<void>;
+}
+
+export function resourceOf(scope: Scope): Resource<ControlPlane | EtcdCluster> {
+  return scope === 'etcd' ? ETCD_CLUSTERS : CONTROL_PLANES;
+}
+
+/** Fails with a conflict if the object has changed since the decision, as it has when someone paused it. */
+export function patchOwner(
+  { ports, scope, owner }: StepContext,
+  patch: { metadata?: object; spec?: object },
+): Promise<ControlPlane | EtcdCluster> {
+  const metadata = { ...patch.metadata, resourceVersion: owner.metadata.resourceVersion };
+  return ports.kube.patch(resourceOf(scope), owner.metadata, { ...patch, metadata });
+}
+
+/** Touches only the Machine that was observed, and takes it for done if that is gone. */
+export async function patchMachine(context: StepContext, name: string, patch: { metadata?: object }): Promise<void> {
+  const { ports, world, scope } = context;
+  const uid = world.machines[scope].find((machine) => machine.name === name)?.uid;
+  try {
+    await ports.kube.patch(MACHINES, { ...world.key, name }, { ...patch, metadata: { ...patch.metadata, uid } });
+  } catch (error) {
+    if (!hasReason(error, 'NotFound')) throw error;
+  }
+}
+
+export function workloadOf({ ports, vault }: StepContext): KubeApi {
+  return ports.workload(secretText(vault.kubeconfig, 'value') ?? '');
+}
+
+/** The leader, or else any healthy voter; but not `except`. */
+export function dialVoter({ ports, world, vault }: StepContext, except?: MemberId): EtcdApi {
+  const voters = world.membership.members.filter((member) => member.healthy && !member.learner && member.id !== except);
+  const route = (voters.find((member) => member.leader) ?? voters[0])?.route;
+  if (!route) throw new Error('no healthy voter can be reached');
+  return dial(ports, world, vault, route);
+}

@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { WebSocket, type ClientOptions } from 'ws';
+
+export interface TunnelTarget {
+  namespace: string;
+  pod: string;
+  port: number;
+}
+
+const HANDSHAKE_TIMEOUT_MS = 5000;
+const DATA = 0;
+
+/**
+ * A loopback port whose connections are forwarded to a Pod through its API server. It lets in whoever is on this
+ * host, so it is for servers that ask for a client certificate. client-node's PortForward has no deadline, and hides
+ * the socket until it is open.
+ */
+export class Tunnel {
+  readonly #server: Server;
+  readonly #sockets = new Set<Socket>();
+  readonly port: Promise<number>;
+
+  constructor(config: KubeConfig, target: TunnelTarget) {
+    this.#server = createServer({ noDelay: true }, (socket) => {
+      this.#sockets.add(socket);
+      socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
+      this.#forward(config, target, socket).catch(() => socket.destroy());
+    }).unref();
+    const listening = once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    this.port = listening.then(() => (this.#server.address() as AddressInfo).port);
+  }
+
+  close(): void {
+    this.#server.close();
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  async #forward(config: KubeConfig, { namespace, pod, port }: TunnelTarget, socket: Socket): Promise<void> {
+    const options: ClientOptions = { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, headers: { 'user-agent': 'quorate' } };
+    await config.applyToHTTPSOptions(options);
+    const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
+    const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
+    stream.on('error', () => socket.destroy());
+    stream.on('close', () => socket.destroy());
+    socket.on('close', () => stream.terminate());
+    stream.on('open', () => {
+      socket.on('data', (chunk: Buffer) => stream.send(Buffer.concat([Buffer.of(DATA), chunk])));
+    });
+
+    // Each message starts with its channel, data or error, and each channel starts with the port in two bytes.
+    const started = new Set<number | undefined>();
+    stream.on('message', (message: Buffer) => {
+      const [channel] = message;
+      const payload = message.subarray(started.has(channel) ? 1 : 3);
+      started.add(channel);
+      if (channel === DATA) socket.write(payload);
+      else if (payload.length > 0) socket.destroy();
+    });
+  }
+}

@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
+import type { SandboxCluster } from './cluster.ts';
+import { runningVersions, watchLeader } from './instruments.ts';
+import type { Versions } from './versions.ts';
+import { startWriter, type WriteReport } from './writer.ts';
+
+export interface UpgradeReport extends WriteReport {
+  /** From the apply until both objects are settled. */
+  seconds: number;
+  leaderChanges: number[];
+  running: Awaited<ReturnType<typeof runningVersions>>;
+}
+
+export const SETTLE_TIMEOUT_MS = 5 * 60_000;
+
+const EXAMPLE = new URL('../../../deploy/examples/external-etcd.yaml', import.meta.url);
+const NEAR_LEADER_CHANGE_MS = 1000;
+
+export function exampleAt({ etcd, kubernetes }: Versions): string {
+  const documents = parseAllDocuments(readFileSync(EXAMPLE, 'utf8'));
+  for (const document of documents) {
+    if (document.get('kind') === 'EtcdCluster') document.setIn(['spec', 'version'], etcd);
+    if (document.get('kind') === 'ControlPlane') document.setIn(['spec', 'version'], kubernetes);
+  }
+  return documents.map((document) => document.toString({ directives: true })).join('');
+}
+
+/** Runs `change`, which returns once the cluster has settled, under a client that writes all the while. */
+export async function measure(cluster: SandboxCluster, change: () => Promise<void>): Promise<UpgradeReport> {
+  const stopWatching = await watchLeader(cluster);
+  const stopWriting = startWriter(await cluster.kubeconfig());
+  const started = performance.now();
+  try {
+    await change();
+  } catch (error) {
+    await Promise.allSettled([stopWatching(), stopWriting()]);
+    throw error;
+  }
+  const seconds = (performance.now() - started) / 1000;
+  const [leaderChanges, writes] = await Promise.all([stopWatching(), stopWriting()]);
+  return { ...writes, seconds, leaderChanges, running: await runningVersions(cluster) };
+}
+
+/** etcd may drop a proposal while its leader changes. Nothing else excuses a failure. */
+export function unexcusedFailures({ failures, leaderChanges }: UpgradeReport): WriteReport['failures'] {
+  return failures.filter(
+    ({ from, to }) =>
+      !leaderChanges.some((at) => from <= at + NEAR_LEADER_CHANGE_MS && to >= at - NEAR_LEADER_CHANGE_MS),
+  );
+}
+
+/** What went wrong, if anything did. */
+export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
+  const { acknowledged, lost, leaderChanges, running } = report;
+  const plain = (version: string): string => version.replace(/^v/, '').replace(/[-+].*/, '');
+  const stale = (['etcd', 'kubernetes'] as const).flatMap((program) =>
+    Object.entries(running[program]).filter(([, version]) => plain(version) !== plain(wanted[program])),
+  );
+  return [
+    ...(acknowledged === 0 ? ['No write was acknowledged.'] : []),
+    ...(lost.length > 0 ? [`Acknowledged writes were lost: ${lost.join(', ')}.`] : []),
+    ...(leaderChanges.length > 1 ? [`The leader changed ${leaderChanges.length} times, where once is enough.`] : []),
+    ...unexcusedFailures(report).map(({ error }) => `A write failed: ${error}.`),
+    ...stale.map(([machine, version]) => `${machine} runs ${version}.`),
+  ];
+}
+
+export function summarize(report: UpgradeReport): string {
+  const { seconds, acknowledged, failures, lost, leaderChanges, running } = report;
+  const list = (versions: Record<string, string>): string =>
+    Object.entries(versions)
+      .map(([machine, version]) => `${machine} ${version}`)
+      .join(', ');
+  const rows = {
+    Time: `${seconds.toFixed(1)} s`,
+    'Writes acknowledged': acknowledged,
+    'Writes failed': failures.length,
+    'Writes lost': lost.length,
+    'Leader changes': leaderChanges.length,
+    'etcd reports': list(running.etcd),
+    'API servers report': list(running.kubernetes),
+  };
+  return Object.entries(rows)
+    .map(([label, value]) => `  ${label.padEnd(21)}${value}`)
+    .join('\n');
+}
