@@ -9,6 +9,8 @@ export default defineConfig({
   test: {
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minutes(1) } },
+      { test: { name: 'simulation', include: ['test/simulation/**/*.test.ts'], testTimeout: minutes(3) } },
+      { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...onRealPrograms } },
       { test: { name: 'long', include: ['test/e2e/long/*.test.ts'], maxConcurrency: 2, ...onRealPrograms } },

@@ -3,7 +3,7 @@ import { RECORD_KEY, type ClusterRecord } from '../lib/api/record.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
 import { ownerReference, type ObjectMeta } from '../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../lib/kube/resources.ts';
-import type { World } from './observe/world.ts';
+import type { Scope, World } from './observe/world.ts';
 
 /** Writes the record by compare-and-swap, starting from the version that `world` was read after. */
 export class RecordStore {
@@ -17,6 +17,10 @@ export class RecordStore {
     this.#world = world;
     this.#record = world.record;
     this.#metadata = world.recordMetadata;
+  }
+
+  release(scope: Scope): Promise<void> {
+    return this.update((record) => delete record[scope].pending);
   }
 
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */

@@ -26,12 +26,10 @@ export async function runStep(step: Step, context: StepContext): Promise<void> {
     definition.onClaim?.(stored, step, context);
   });
   const release = (): Promise<void> =>
-    record
-      .update((stored) => void delete stored[scope].pending)
-      .catch((error: unknown) => {
-        // Another worker has taken over, and will find the step done.
-        if (!isRace(error)) throw error;
-      });
+    record.release(scope).catch((error: unknown) => {
+      // Another worker has taken over, and will find the step done.
+      if (!isRace(error)) throw error;
+    });
   try {
     await definition.run(step, context);
   } catch (error) {

@@ -10,7 +10,7 @@ import type { StepDefinition } from './step.ts';
 export const abandonMachine: StepDefinition<{ machine: string; template: InfrastructureRef }> = {
   describe: ({ machine }) => `Give up the unfinished ${machine}`,
   async run({ machine, template }, { ports: { kube }, world, owner, record, scope }) {
-    await record.update((stored) => void delete stored[scope].pending);
+    await record.release(scope);
     const discard = async (kind: Resource<KubeObject> | undefined, name: string): Promise<void> => {
       const part = kind && (await kube.get(kind, { ...world.key, name }));
       if (part && isOwnedBy(part, owner)) await kube.delete(kind, part.metadata);

@@ -5,7 +5,9 @@ import { patchOwner, type StepDefinition } from './step.ts';
 function annotate(name: string, value: string | null, description: string): StepDefinition<object> {
   return {
     describe: () => description,
-    run: async (_, context) => void (await patchOwner(context, { metadata: { annotations: { [name]: value } } })),
+    async run(_, context) {
+      await patchOwner(context, { metadata: { annotations: { [name]: value } } });
+    },
   };
 }
 

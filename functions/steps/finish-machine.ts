@@ -5,6 +5,6 @@ export const finishMachine: StepDefinition<{ machine: string }> = {
   describe: ({ machine }) => `Finish the interrupted creation of ${machine}`,
   async run({ machine }, context) {
     await handOverBootstrapData(context, machine);
-    await context.record.update((stored) => void delete stored[context.scope].pending);
+    await context.record.release(context.scope);
   },
 };

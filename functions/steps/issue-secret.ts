@@ -16,7 +16,10 @@ export async function storeSecret(
   stringData: Record<string, string>,
 ): Promise<void> {
   const existing = vault[purpose];
-  if (existing) return void (await ports.kube.replace(SECRETS, { ...existing, stringData }));
+  if (existing) {
+    await ports.kube.replace(SECRETS, { ...existing, stringData });
+    return;
+  }
   // The cluster's CAs outlive a ControlPlane, so that another one can serve the same data.
   const keeper = scope === 'etcd' ? owner : (world.cluster ?? owner);
   const metadata = {
