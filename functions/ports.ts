@@ -2,16 +2,22 @@ import type { EtcdApi } from '../lib/etcd/api.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
 import type { KeyPair } from '../lib/pki/certificates.ts';
 
+export interface WorkloadAccess {
+  kubeconfig: string;
+  /** The machines behind the endpoint. A connection from before one left may lead to it, and hang once its etcd is gone. */
+  servers: string[];
+}
+
 /** Everything outside the process, as the reconcile logic sees it. */
 export interface Ports {
   /** The management cluster. */
   kube: KubeApi;
   /** A workload cluster. Throws if the kubeconfig can't be used. */
-  workload(kubeconfig: string): KubeApi;
+  workload(access: WorkloadAccess): KubeApi;
   /** One etcd member, reached with a client certificate that `authority` signs. */
   etcd(endpoint: string, authority: KeyPair): EtcdApi;
   /** The same, by a port-forward to a Pod in the workload's `kube-system`. */
-  forwardedEtcd(kubeconfig: string, pod: string, authority: KeyPair): EtcdApi;
+  forwardedEtcd(access: WorkloadAccess, pod: string, authority: KeyPair): EtcdApi;
   /** Whether anything accepts a TCP connection there. */
   isListening(host: string, port: number): Promise<boolean>;
   /** Epoch milliseconds. */

@@ -2,20 +2,21 @@ import { etcdMode } from '../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
-import { secretText } from '../../lib/kube/objects.ts';
 import { isKeyPair } from '../../lib/pki/certificates.ts';
 import type { Ports } from '../ports.ts';
 import { keyPairIn, type Vault } from './secrets.ts';
 import { NO_CONTACT, survey, type Probe } from './survey.ts';
+import { workloadAccess } from './workload.ts';
 import type { Membership, Route, World } from './world.ts';
 
 type Known = Pick<World, 'controlPlane' | 'etcdCluster' | 'record' | 'machines'>;
 
-export function dial(ports: Ports, { controlPlane }: Known, vault: Vault, route: Route): EtcdApi {
+export function dial(ports: Ports, known: Known, vault: Vault, route: Route): EtcdApi {
+  const { controlPlane } = known;
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
   const authority = keyPairIn(stacked ? vault.etcd : vault['managed-etcd']);
   if ('url' in route) return ports.etcd(route.url, authority);
-  return ports.forwardedEtcd(secretText(vault.kubeconfig, 'value') ?? '', route.pod, authority);
+  return ports.forwardedEtcd(workloadAccess(known, vault), route.pod, authority);
 }
 
 export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vault): Promise<Membership> {

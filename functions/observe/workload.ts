@@ -5,7 +5,7 @@ import { findCondition, secretText, type Node, type Pod } from '../../lib/kube/o
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
 import { apiServerPort } from '../build/kubeadm-config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
-import type { Ports } from '../ports.ts';
+import type { Ports, WorkloadAccess } from '../ports.ts';
 import { addonImages } from './addons.ts';
 import type { Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
@@ -16,13 +16,17 @@ export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config'
 export const PUBLISHED_ETCD_AUTHORITY = { namespace: 'kube-system', name: 'cluster-etcd' } as const;
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
+export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vault): WorkloadAccess {
+  const servers = machines.controlPlane.filter((machine) => !machine.drained).map(({ name }) => name);
+  return { kubeconfig: secretText(vault.kubeconfig, 'value') ?? '', servers };
+}
+
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
-  const kubeconfig = secretText(vault.kubeconfig, 'value');
-  if (!known.controlPlane || kubeconfig === undefined || known.machines.controlPlane.length === 0) {
+  if (!known.controlPlane || !vault.kubeconfig || known.machines.controlPlane.length === 0) {
     return { reachable: false, sign: 'none', trouble: 'there is no API server yet' };
   }
   try {
-    const workload = ports.workload(kubeconfig);
+    const workload = ports.workload(workloadAccess(known, vault));
     const stacked = etcdMode(known.controlPlane.spec) === 'stacked';
     const [config, nodes, pods, bindings, addons, authority] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),

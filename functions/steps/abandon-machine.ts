@@ -15,8 +15,9 @@ export const abandonMachine: StepDefinition<{ machine: string; template: Infrast
       const part = kind && (await kube.get(kind, { ...world.key, name }));
       if (part && isOwnedBy(part, owner)) await kube.delete(kind, part.metadata);
     };
+    const infrastructure = await resolveKind(kube, template.apiGroup, machineKindOf(template));
     await Promise.all([
-      discard(await resolveKind(kube, template.apiGroup, machineKindOf(template)), machine),
+      discard(infrastructure, machine),
       discard(KUBEADM_CONFIGS, machine),
       discard(SECRETS, bootstrapSecretName(machine)),
     ]);

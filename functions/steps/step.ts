@@ -4,10 +4,10 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import type { EtcdApi, MemberId } from '../../lib/etcd/api.ts';
 import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
-import { secretText } from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import { dial } from '../observe/membership.ts';
 import type { Observation } from '../observe/observe.ts';
+import { workloadAccess } from '../observe/workload.ts';
 import type { Scope } from '../observe/world.ts';
 import type { Ports } from '../ports.ts';
 import type { RecordStore } from '../record-store.ts';
@@ -57,8 +57,8 @@ export async function patchMachine(context: StepContext, name: string, patch: { 
   }
 }
 
-export function workloadOf({ ports, vault }: StepContext): KubeApi {
-  return ports.workload(secretText(vault.kubeconfig, 'value') ?? '');
+export function workloadOf({ ports, world, vault }: StepContext): KubeApi {
+  return ports.workload(workloadAccess(world, vault));
 }
 
 /** The leader, or else any healthy voter; but not `except`. */

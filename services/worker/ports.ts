@@ -26,10 +26,11 @@ export function livePorts(kube: KubeApi): Ports & { close(): void } {
   const members = new ConnectionCache<Closable<EtcdClient>>(IDLE_MS, MAX_AGE_MS);
   return {
     kube,
-    workload: (kubeconfig) => workloads.get([kubeconfig], () => openWorkload(kubeconfig)).client,
+    workload: ({ kubeconfig, servers }) =>
+      workloads.get([kubeconfig, ...servers], () => openWorkload(kubeconfig)).client,
     etcd: (endpoint, authority) => members.get([endpoint, authority.cert], () => dial(endpoint, authority)).client,
-    forwardedEtcd: (kubeconfig, pod, authority) =>
-      members.get([kubeconfig, pod, authority.cert], () => forward(kubeconfig, pod, authority)).client,
+    forwardedEtcd: ({ kubeconfig, servers }, pod, authority) =>
+      members.get([kubeconfig, pod, authority.cert, ...servers], () => forward(kubeconfig, pod, authority)).client,
     isListening,
     now: Date.now,
     close() {
