@@ -1,0 +1,62 @@
+// Measures how long a killed worker holds up its cluster, and how much clusters whose etcd hangs slow another.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
+import { sandboxEnv } from '../../services/sandbox/sandbox.ts';
+import { Rig } from '../support/rig.ts';
+
+const HANGING = 4;
+const rig = new Rig({ probeSeconds: 10 });
+const signalAll = (pids, signal) => pids.forEach((pid) => process.kill(pid, signal));
+
+async function seconds(work) {
+  const started = performance.now();
+  await work();
+  return ((performance.now() - started) / 1000).toFixed(1);
+}
+
+/** The worst case: it dies with the job's lock and a claim in the record, after the effect and before the release. */
+async function afterKill(cluster) {
+  const { KUBECONFIG, QUORATE_REDIS_URL } = sandboxEnv(rig.dir);
+  const journal = join(rig.dir, 'effects');
+  writeFileSync(journal, '');
+  const workers = rig.pids('worker');
+  signalAll(workers, 'SIGSTOP');
+  const script = join(import.meta.dirname, '../chaos/doomed-worker.ts');
+  const doomed = fork(script, [KUBECONFIG, journal, 'queue', 'addLearner'], { env: { QUORATE_REDIS_URL } });
+  await once(doomed, 'message');
+  const death = once(doomed, 'exit');
+  await cluster.edit('etcd', { version: TO.etcd });
+  await death;
+  signalAll(workers, 'SIGCONT');
+  const delay = await seconds(() => cluster.until('the learner is promoted', () => cluster.count('PromoteLearner')));
+  await cluster.settled();
+  return delay;
+}
+
+await rig.up();
+try {
+  const cluster = await rig.apply('measured', { etcd: {} });
+  await cluster.settled();
+  console.log(`From a worker's death to the next step: ${await afterKill(cluster)} s. The goal is at most 10 s.`);
+
+  const neighbours = [];
+  for (let number = 1; number <= HANGING; number += 1) {
+    neighbours.push(await rig.apply(`neighbour-${number}`, { etcd: {} }));
+    await neighbours.at(-1).settled();
+  }
+  const roll = (version) => seconds(() => cluster.edit('etcd', { version }).then(() => cluster.settled()));
+  const alone = await roll(FROM.etcd);
+  signalAll(
+    neighbours.flatMap((neighbour) => neighbour.processes('etcd').map(({ pid }) => pid)),
+    'SIGSTOP',
+  );
+  await Promise.all(neighbours.map((neighbour) => neighbour.waitsFor('etcd', 'NoQuorum')));
+  console.log(
+    `A handover beside ${HANGING} clusters: ${alone} s while they are well, ${await roll(TO.etcd)} s while their etcd hangs.`,
+  );
+} finally {
+  await rig.down();
+}

@@ -1,0 +1,47 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { TO } from '../../services/sandbox/demo/versions.ts';
+import { layout } from '../../services/sandbox/sandbox.ts';
+import { useSandbox } from '../support/e2e.ts';
+import { judged } from './verdict.ts';
+
+const { rig, test } = useSandbox();
+const WORKER = join(import.meta.dirname, 'doomed-worker.ts');
+
+test(
+  'an upgrade ends although the worker is killed after each side effect',
+  { timeout: 20 * 60_000 },
+  async ({ create }) => {
+    const cluster = await create('doomed', { etcd: { replicas: 3 }, controlPlane: { replicas: 3 } });
+    const journal = join(rig.dir, 'effects');
+    writeFileSync(journal, '');
+    const workers = rig.pids('worker');
+
+    await judged(rig, cluster, async () => {
+      for (const pid of workers) process.kill(pid, 'SIGSTOP');
+      await cluster.upgrade(TO);
+      while ((await cluster.waits()).length > 0) {
+        const worker = fork(WORKER, [layout(rig.dir).kubeconfig, journal, 'loop', 'doomed/doomed'], { execArgv: [] });
+        const exit = once(worker, 'exit');
+        await cluster
+          .until(
+            'the worker dies',
+            async () => worker.signalCode || worker.exitCode || (await cluster.waits()).length === 0,
+          )
+          .finally(() => worker.kill('SIGKILL'));
+        expect((await exit)[1]).toBe('SIGKILL');
+      }
+      for (const pid of workers) process.kill(pid, 'SIGCONT');
+    });
+
+    const effects = readFileSync(journal, 'utf8').trim().split('\n');
+    const count = (start) => effects.filter((effect) => effect.startsWith(start)).length;
+    const kinds = ['addLearner', 'promote', 'moveLeader', 'remove', 'create Machine', 'delete Machine'];
+    expect(kinds.map(count)).toEqual([3, 3, 1, 3, 6, 6]);
+    expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([6, 6]);
+    console.log(`The worker was killed ${effects.length} times.`);
+  },
+);

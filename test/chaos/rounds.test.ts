@@ -1,0 +1,93 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as fc from 'fast-check';
+import { afterAll, expect, test } from 'vitest';
+import { TO } from '../../services/sandbox/demo/versions.ts';
+import { destroy } from '../support/e2e.ts';
+import { Rig } from '../support/rig.ts';
+import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
+import { judged } from './verdict.ts';
+
+const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
+const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 50);
+if (!Number.isInteger(FIRST_SEED) || !Number.isInteger(ROUNDS))
+  throw new Error('CHAOS_SEED and CHAOS_ROUNDS must be whole numbers.');
+
+const remediation = { unhealthyAfterSeconds: 15, retryPeriodSeconds: 0 };
+const external = (replicas) => ({ etcd: { replicas, remediation }, controlPlane: { remediation } });
+const stacked = { controlPlane: { replicas: 3, remediation } };
+const scale = (kind, replicas) => (cluster) => cluster.edit(kind, { replicas });
+
+/** `most` is the bound on machines. `robust` work leaves room for a fault in a member. */
+const WORK = {
+  'external upgrade': { shape: external(3), most: [6, 2], robust: true, start: (cluster) => cluster.upgrade(TO) },
+  'one-member upgrade': { shape: external(1), most: [2, 2], start: (cluster) => cluster.upgrade(TO) },
+  'external 3 → 5': { shape: external(3), most: [10, 2], robust: true, start: scale('etcd', 5) },
+  'external 3 → 1': { shape: external(3), most: [6, 2], start: scale('etcd', 1) },
+  'external repair': {
+    shape: external(3),
+    most: [3, 2],
+    start: (cluster) => MEMBER_FAULTS['etcd leader killed'](undefined, cluster),
+  },
+  'stacked upgrade': {
+    shape: stacked,
+    most: [0, 4],
+    robust: true,
+    start: (cluster) => cluster.edit('controlPlane', { version: TO.kubernetes }),
+  },
+  'stacked 3 → 1': { shape: stacked, most: [0, 4], start: scale('controlPlane', 1) },
+};
+
+const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
+const delay = fc.noBias(fc.integer({ min: 0, max: 12_000 }));
+const round = fc.record({
+  work: anyOf(WORK),
+  management: fc.tuple(fc.tuple(delay, anyOf(MANAGEMENT_FAULTS)), fc.tuple(delay, anyOf(MANAGEMENT_FAULTS))),
+  member: fc.tuple(delay, anyOf(MEMBER_FAULTS)),
+});
+const seeds = Array.from({ length: ROUNDS }, (_, index) => FIRST_SEED + index);
+const rounds = await Promise.all(
+  seeds.map(async (seed) => ({ seed, ...(await fc.sample(round, { seed, numRuns: 1 }))[0] })),
+);
+
+// A round has a sandbox to itself, and leaves it for the next if it passes.
+const idle = [];
+afterAll(() => Promise.all(idle.map((rig) => rig.down())));
+
+for (const { seed, work, management, member } of rounds) {
+  const { shape, most, robust, start } = WORK[work];
+  const lanes = [management, robust ? [member] : []];
+  const title = `seed ${seed}: ${work}; ${lanes
+    .flat()
+    .map(([, fault]) => fault)
+    .join('; ')}`;
+
+  test.concurrent(title, { timeout: 10 * 60_000 }, async ({ onTestFailed }) => {
+    const rig = idle.pop() ?? new Rig();
+    onTestFailed(() => rig.down({ keepFiles: true }));
+    if (rig.dir === '') await rig.up();
+    const cluster = await rig.apply(`round-${seed}`, shape);
+    await cluster.settled();
+
+    const inflict = async (faults) => {
+      for (const [afterMs, fault] of faults) {
+        await sleep(afterMs);
+        await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(rig, cluster);
+      }
+    };
+    const figures = await judged(rig, cluster, async () => {
+      await start(cluster);
+      await Promise.all(lanes.map(inflict));
+      await cluster.until('it is settled, with every member running', async () => {
+        const before = await cluster.waits();
+        const members = await cluster.members();
+        return before.length === 0 && members.every(({ name }) => cluster.process('etcd', name));
+      });
+    });
+    expect(cluster.peak.etcd).toBeLessThanOrEqual(most[0]);
+    expect(cluster.peak.controlPlane).toBeLessThanOrEqual(most[1]);
+    console.log(`seed ${seed}: ${figures}`);
+    await destroy(cluster);
+    cluster.close();
+    idle.push(rig);
+  });
+}

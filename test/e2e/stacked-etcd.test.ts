@@ -1,0 +1,103 @@
+import { describe, expect } from 'vitest';
+import { ADDONS } from '../../functions/observe/addons.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { TO } from '../../services/sandbox/demo/versions.ts';
+import { expectRunning, expectSilence, expectWhole, losingNothing, underWrites, useSandbox } from '../support/e2e.ts';
+
+const { rig, test } = useSandbox();
+
+const imageOf = (cluster, name) =>
+  cluster.workload(async (api) => {
+    const addon = await api.get(ADDONS[name], { namespace: 'kube-system', name });
+    return addon.spec.template.spec.containers[0].image;
+  });
+
+test('the example rolls under writes, and shrinks to one with the leader going first', async ({ apply }) => {
+  const cluster = await apply('demo');
+  await cluster.kubectl(['apply', '-f', 'deploy/examples/stacked-etcd.yaml']);
+  await cluster.settled();
+
+  const upgrade = await underWrites(cluster, async () => {
+    await cluster.edit('controlPlane', { version: TO.kubernetes });
+    await cluster.settled();
+  });
+  expectRunning(upgrade, { kubernetes: TO.kubernetes });
+  expect(upgrade.leaderChanges).toHaveLength(1);
+  expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([6, 4]);
+  expect(await imageOf(cluster, 'kube-proxy')).toMatch(/\/kube-proxy:v1\.34\.3$/);
+  await expectWhole(cluster);
+  await expectSilence(rig, cluster);
+
+  const leader = await cluster.leader();
+  await cluster.editMachine(leader, { annotations: { [ANNOTATION.deleteMachine]: '' } });
+  const start = cluster.history.length;
+  const shrink = await underWrites(cluster, async () => {
+    await cluster.kubectl(['scale', 'controlplane/demo', '--replicas=1']);
+    await cluster.settled();
+  });
+  expect(cluster.history[start]).toBe(`deleting ${leader}`);
+  expect(shrink.leaderChanges).toHaveLength(1);
+  await expectWhole(cluster);
+});
+
+describe.concurrent('on every pass', () => {
+  test('kubeadm-config and the add-ons are put right, and unknown keys are kept', async ({ create }) => {
+    const cluster = await create('drift', { etcd: {} });
+    const [server] = await cluster.machines('controlPlane');
+    const { ClusterConfiguration: right } = await cluster.kubeadmConfig();
+    expect(right.featureGates).toEqual({ ControlPlaneKubeletLocalMode: true });
+    const external = {
+      ...right.etcd.external,
+      endpoints: [...right.etcd.external.endpoints, 'https://127.0.0.9:2379'],
+    };
+    await cluster.editKubeadmConfig({
+      ClusterConfiguration: { ...right, kubernetesVersion: 'v1.30.0', etcd: { external }, futureKey: 'kept' },
+      ClusterStatus: { kind: 'ClusterStatus', apiEndpoints: { departed: { advertiseAddress: '127.0.0.9' } } },
+      Other: { untouched: true },
+    });
+    await cluster.until('the drift is repaired', () => cluster.count('SyncKubeadmConfig'));
+    expect(await cluster.kubeadmConfig()).toEqual({
+      ClusterConfiguration: { ...right, futureKey: 'kept' },
+      ClusterStatus: {
+        kind: 'ClusterStatus',
+        apiEndpoints: {
+          [server.status.nodeRef.name]: { advertiseAddress: server.status.addresses[0].address, bindPort: 6443 },
+        },
+      },
+      Other: { untouched: true },
+    });
+
+    const before = await imageOf(cluster, 'coredns');
+    await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: '' });
+    await cluster.edit('controlPlane', {
+      kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.99.0' } } },
+    });
+    await cluster.settled();
+    expect(await imageOf(cluster, 'coredns')).toBe(before);
+    await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: null });
+    await cluster.until('CoreDNS follows', async () => (await imageOf(cluster, 'coredns')) !== before);
+    expect(await imageOf(cluster, 'coredns')).toBe(before.replace(/:[^:]+$/, ':v1.99.0'));
+
+    await cluster.settled();
+    expect(cluster.created.controlPlane).toHaveLength(1);
+    await expectSilence(rig, cluster);
+  });
+
+  test('a dead member is replaced, and then the last API server is', async ({ create }) => {
+    const remediation = { unhealthyAfterSeconds: 3, retryPeriodSeconds: 0 };
+    const cluster = await create('repair', { etcd: { replicas: 3, remediation }, controlPlane: { remediation } });
+    await losingNothing(cluster, async () => {
+      const leader = await cluster.leader();
+      cluster.signal('etcd', leader, 'SIGKILL');
+      await cluster.replaced(leader);
+      expect(cluster.peak.etcd).toBe(3);
+      await expectWhole(cluster);
+
+      const [server] = await cluster.names('controlPlane');
+      cluster.signal('kube-apiserver', server, 'SIGKILL');
+      await cluster.replaced(server);
+      expect(cluster.history.at(-2)).toBe(`gone ${server}`);
+    });
+    await expectWhole(cluster);
+  });
+});

@@ -1,0 +1,55 @@
+import { FROM } from '../../services/sandbox/demo/versions.ts';
+
+const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
+const QUORATE = 'quorate.cluster.x-k8s.io';
+
+export const machineTemplate = (name) => ({
+  spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: 'LocalMachineTemplate', name } },
+});
+
+export const localTemplate = (name, spec = {}) => ({
+  apiVersion: `${INFRASTRUCTURE}/v1alpha1`,
+  kind: 'LocalMachineTemplate',
+  metadata: { name },
+  spec: { template: { spec } },
+});
+
+export const etcdCluster = (name, spec = {}) => ({
+  apiVersion: `${QUORATE}/v1alpha1`,
+  kind: 'EtcdCluster',
+  metadata: { name },
+  spec: { clusterName: name, version: FROM.etcd, machineTemplate: machineTemplate(name), ...spec },
+});
+
+/** Without `etcd`, there is no EtcdCluster. Both kinds have one machine unless they say otherwise. */
+export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zones }) {
+  const metadata = { name };
+  const etcdClusterRef = etcd && { name };
+  return [
+    {
+      apiVersion: 'cluster.x-k8s.io/v1beta2',
+      kind: 'Cluster',
+      metadata,
+      spec: {
+        infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: 'LocalCluster', name },
+        controlPlaneRef: { apiGroup: QUORATE, kind: 'ControlPlane', name },
+      },
+    },
+    {
+      apiVersion: `${INFRASTRUCTURE}/v1alpha1`,
+      kind: 'LocalCluster',
+      metadata,
+      spec: { failureDomains: zones?.map((zone) => ({ name: zone })) },
+    },
+    localTemplate(name, machine),
+    ...(etcd ? [etcdCluster(name, etcd)] : []),
+    {
+      apiVersion: `${QUORATE}/v1alpha1`,
+      kind: 'ControlPlane',
+      metadata,
+      spec: { version: FROM.kubernetes, machineTemplate: machineTemplate(name), etcdClusterRef, ...controlPlane },
+    },
+  ];
+}
+
+export const asList = (...items) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });

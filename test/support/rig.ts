@@ -1,0 +1,62 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
+import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
+import { asList, clusterObjects } from './manifests.ts';
+import { TestCluster } from './test-cluster.ts';
+
+/** A sandbox for end-to-end tests. Each cluster in it gets a namespace of its own name. */
+export class Rig {
+  dir = '';
+  probeSeconds;
+  #clusters = [];
+
+  constructor({ probeSeconds = 2 } = {}) {
+    this.probeSeconds = probeSeconds;
+  }
+
+  async up() {
+    this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
+    const { dir, probeSeconds } = this;
+    await sandboxUp({ dir, programs: await ensurePrograms(), probeSeconds, tiedToParent: true });
+  }
+
+  async down({ keepFiles = false } = {}) {
+    for (const cluster of this.#clusters) cluster.close();
+    await sandboxDown(this.dir);
+    if (keepFiles) console.log(`The sandbox's logs are in ${this.dir}`);
+    else rmSync(this.dir, { recursive: true, force: true });
+  }
+
+  async empty(name) {
+    const cluster = new TestCluster(this.dir, { namespace: name, name });
+    this.#clusters.push(cluster);
+    await cluster.kubectl(['create', 'namespace', name]);
+    return cluster;
+  }
+
+  async apply(name, shape) {
+    const cluster = await this.empty(name);
+    await cluster.kubectl(['apply', '-f', '-'], asList(...clusterObjects(name, shape)));
+    return cluster;
+  }
+
+  /** Long enough for every cluster to be looked at twice. For showing that something does not happen. */
+  severalPasses() {
+    return sleep(2500 * this.probeSeconds);
+  }
+
+  /** The management cluster's own. */
+  pids(role) {
+    return sandboxProcesses(this.dir).flatMap((each) => (each.role === role && each.machine === null ? each.pid : []));
+  }
+
+  redis(...args) {
+    const { hostname, port, password } = new URL(sandboxEnv(this.dir).QUORATE_REDIS_URL);
+    const options = { env: { REDISCLI_AUTH: password }, encoding: 'utf8', timeout: 10_000 };
+    return execFileSync(join(layout(this.dir).bin, 'redis-cli'), ['-h', hostname, '-p', port, ...args], options).trim();
+  }
+}
