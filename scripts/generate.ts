@@ -21,7 +21,7 @@ function reference(): string {
   const introduction =
     `Every field of Quorate's kinds: ${kinds}. \`kubectl explain\` shows the same descriptions. ` +
     'A required field is required only where its parent is present. ' +
-    'The webhook adds [defaults and rules](services.md#webhook) that span several fields.';
+    'The webhook adds [defaults and rules](admission.md) that span several fields.';
   return `${[`<!-- ${NOTICE} -->`, '# API reference', introduction, ...KINDS.flatMap(section)].join('\n\n')}\n`;
 }
 

@@ -78,7 +78,7 @@ spec:
               type: object
               properties:
                 replicas:
-                  description: Number of machines. The default is 1.
+                  description: Number of machines, which must be odd with stacked etcd. The default is 1.
                   type: integer
                   minimum: 1
                   format: int32
@@ -244,6 +244,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     description: Name of the Secret, in this namespace.
                                   key:
                                     type: string
@@ -309,6 +310,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     description: Name of the Secret, in this namespace.
                                   key:
                                     type: string
@@ -467,13 +469,16 @@ spec:
                               type: object
                               properties:
                                 endpoints:
-                                  description: "Client URLs. With `spec.etcdClusterRef`, leave them out: Quorate fills them in. A change replaces the machines."
+                                  description: "Client URLs, each `https://host:port`. With `spec.etcdClusterRef`, leave them out: Quorate fills them in. A change replaces the machines."
                                   maxItems: 50
                                   type: array
                                   items:
                                     type: string
                                     minLength: 1
                                     maxLength: 512
+                                  x-kubernetes-validations:
+                                    - rule: self.all(url, !url.startsWith('http://'))
+                                      messageExpression: '"has an http:// URL, which kubeadm refuses. Serve etcd over TLS, and use https://."'
                                 caFile:
                                   description: Where machines keep etcd's CA. The default is `/etc/kubernetes/pki/etcd/ca.crt`.
                                   type: string
@@ -527,6 +532,9 @@ spec:
                                     required:
                                       - name
                                       - value
+                                  x-kubernetes-validations:
+                                    - rule: self.all(arg, !(arg.name in ['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file']))
+                                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file'].filter(flag, self.exists(arg, arg.name == flag))])"
                                 extraEnvs:
                                   description: Further environment variables.
                                   maxItems: 100
@@ -561,7 +569,7 @@ spec:
                                     minLength: 1
                                     maxLength: 512
                         controlPlaneEndpoint:
-                          description: Host and port of the API. The default is the Cluster's endpoint.
+                          description: Host and port of the API. The default is the Cluster's endpoint. It can't be changed.
                           type: string
                           minLength: 1
                           maxLength: 512
@@ -588,6 +596,9 @@ spec:
                                 required:
                                   - name
                                   - value
+                              x-kubernetes-validations:
+                                - rule: self.all(arg, !(arg.name in ['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile']))
+                                  messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].filter(flag, self.exists(arg, arg.name == flag))])"
                             extraVolumes:
                               description: Paths of the machine to mount in its Pod.
                               maxItems: 100
@@ -1217,6 +1228,25 @@ spec:
                 - version
                 - machineTemplate
               description: What is wanted.
+              x-kubernetes-validations:
+                - rule: "!((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && self.?replicas.orValue(1) % 2 == 0) || (oldSelf.hasValue() && (!has(oldSelf.value().etcdClusterRef) && !oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && oldSelf.value().?replicas.orValue(1) % 2 == 0 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
+                  optionalOldSelf: true
+                  fieldPath: .replicas
+                  messageExpression: '"%d must be odd, since these are etcd members. Use %d or %d.".format([self.?replicas.orValue(1), self.?replicas.orValue(1) - 1, self.?replicas.orValue(1) + 1])'
+                - rule: "!((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && self.?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) == 0 && self.?replicas.orValue(1) < 3) || (oldSelf.hasValue() && (!has(oldSelf.value().etcdClusterRef) && !oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && oldSelf.value().?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) == 0 && oldSelf.value().?replicas.orValue(1) < 3 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
+                  optionalOldSelf: true
+                  fieldPath: .rollout.strategy.rollingUpdate.maxSurge
+                  messageExpression: "\"0 removes a member first, which stacked etcd can't afford with replicas: %d. Use 1, or at least 3 replicas.\".format([self.?replicas.orValue(1)])"
+                - rule: "!(!(!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?local.hasValue()) || (oldSelf.hasValue() && !(!has(oldSelf.value().etcdClusterRef) && !oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?local.hasValue())"
+                  optionalOldSelf: true
+                  fieldPath: .kubeadmConfigSpec.clusterConfiguration.etcd.local
+                  messageExpression: '"is only for stacked etcd, and this control plane has external etcd. Remove it."'
+                - rule: "((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external') == ((!has(oldSelf.etcdClusterRef) && !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external')"
+                  fieldPath: .kubeadmConfigSpec.clusterConfiguration.etcd
+                  messageExpression: "\"can't change from '%s' to '%s'. The data would be left behind. Undo the change, or create a new cluster.\".format([((!has(oldSelf.etcdClusterRef) && !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external'), ((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external')])"
+                - rule: "self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() ? oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() && self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue()"
+                  fieldPath: .kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint
+                  messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and add a further name to apiServer.certSANs instead.\".format([oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue(''), self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue('')])"
             status:
               description: What Quorate last saw.
               type: object

@@ -84,18 +84,12 @@ spec:
                   minLength: 1
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  x-kubernetes-validations:
-                    - rule: self == oldSelf
-                      message: cannot be changed
-                  description: The Cluster that this etcd belongs to.
+                  description: The Cluster that this etcd belongs to. It can't be changed.
                 replicas:
                   description: Number of members, which must be odd. The default is 1.
                   type: integer
                   minimum: 1
                   format: int32
-                  x-kubernetes-validations:
-                    - rule: self % 2 == 1
-                      message: "must be odd: an even number of members survives no more failures than one fewer"
                 version:
                   type: string
                   minLength: 1
@@ -184,6 +178,9 @@ spec:
                     required:
                       - name
                       - value
+                  x-kubernetes-validations:
+                    - rule: self.all(arg, !(arg.name in ['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints']))
+                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints'].filter(flag, self.exists(arg, arg.name == flag))])"
                 extraSANs:
                   description: Further DNS names and IP addresses for the members' certificates. A change replaces the machines.
                   maxItems: 100
@@ -256,6 +253,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     description: Name of the Secret, in this namespace.
                                   key:
                                     type: string
@@ -321,6 +319,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     description: Name of the Secret, in this namespace.
                                   key:
                                     type: string
@@ -543,6 +542,14 @@ spec:
                 - version
                 - machineTemplate
               description: What is wanted.
+              x-kubernetes-validations:
+                - rule: "!(true && self.?replicas.orValue(1) % 2 == 0) || (oldSelf.hasValue() && true && oldSelf.value().?replicas.orValue(1) % 2 == 0 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
+                  optionalOldSelf: true
+                  fieldPath: .replicas
+                  messageExpression: '"%d must be odd, since these are etcd members. Use %d or %d.".format([self.?replicas.orValue(1), self.?replicas.orValue(1) - 1, self.?replicas.orValue(1) + 1])'
+                - rule: self.clusterName == oldSelf.clusterName
+                  fieldPath: .clusterName
+                  messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and create another EtcdCluster.\".format([oldSelf.clusterName, self.clusterName])"
             status:
               description: What Quorate last saw.
               type: object

@@ -1,47 +1,87 @@
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { UserError } from '../../lib/errors.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
+import { deletionVerdict } from './deletion.ts';
+import type { Fault } from './faults.ts';
+import type { Fleet } from './fleet.ts';
+import type { Lookup } from './lookup.ts';
 import { mutateControlPlane } from './mutate-control-plane.ts';
 import { mutateEtcdCluster } from './mutate-etcd-cluster.ts';
 import { patchResponse, verdictResponse, type AdmissionRequest, type AdmissionResponse } from './review.ts';
-import { isControlPlane, isEtcdCluster } from './shapes.ts';
+import { schemaFaults } from './schema-faults.ts';
+import { isEtcdCluster, requestedReplicas, writeOf, type Write } from './shapes.ts';
 import { validateControlPlane } from './validate-control-plane.ts';
 import { validateEtcdCluster } from './validate-etcd-cluster.ts';
+import { replacementWarnings } from './warnings.ts';
 
-interface Write<T> {
-  written: T;
-  stored: T | undefined;
-}
+/** The two answers of the webhook. All that they read comes through `lookup`, and they write nothing. */
 
-/** The name of the EtcdCluster that `mutate` should be given. */
-export function etcdClusterToRead(request: AdmissionRequest): string | undefined {
-  return writeOf(request, CONTROL_PLANES.kind, isControlPlane)?.written.spec.etcdClusterRef?.name;
-}
+const ALLOWED: AdmissionResponse = { allowed: true };
 
-export function mutate(request: AdmissionRequest, etcd: EtcdCluster | undefined, now: number): AdmissionResponse {
-  const plane = writeOf(request, CONTROL_PLANES.kind, isControlPlane);
-  if (plane) return patchResponse(plane.written, mutateControlPlane(plane.written, plane.stored, etcd));
-  const members = writeOf(request, ETCD_CLUSTERS.kind, isEtcdCluster);
-  if (members) return patchResponse(members.written, mutateEtcdCluster(members.written, members.stored, now));
+export async function mutate(request: AdmissionRequest, lookup: Lookup, now: number): Promise<AdmissionResponse> {
+  const write = writeOf(request.kind.kind, request.object, request.oldObject);
   // The schema check comes next, and says better what is wrong.
-  return { allowed: true };
+  if (!write) return ALLOWED;
+  const mutated = await applyMutations(write, lookup, now);
+  // Defaults could turn a fault that the API server forgives, because it is unchanged, into one that it doesn't.
+  if (keepsSpec(request)) return patchResponse(write.written, { ...mutated.written, spec: write.written.spec });
+  const faults = await faultsAheadOfCrd(mutated, lookup);
+  return faults.length > 0 ? verdictResponse(faults) : patchResponse(write.written, mutated.written);
 }
 
-export function validate(request: AdmissionRequest): AdmissionResponse {
-  const plane = writeOf(request, CONTROL_PLANES.kind, isControlPlane);
-  if (plane?.written.metadata.name) return verdictResponse(validateControlPlane(plane.written, plane.stored));
-  const members = writeOf(request, ETCD_CLUSTERS.kind, isEtcdCluster);
-  if (members?.written.metadata.name) return verdictResponse(validateEtcdCluster(members.written, members.stored));
-  throw new UserError(`request.object does not match the schema of ${request.kind.kind}.`);
+export async function validate(request: AdmissionRequest, lookup: Lookup, now: number): Promise<AdmissionResponse> {
+  if (request.operation === 'DELETE') return validateDeletion(request, lookup);
+  if (keepsSpec(request)) return ALLOWED;
+  const { kind } = request.kind;
+  const write = kind === 'Scale' ? await scaling(request, lookup) : writeOf(kind, request.object, request.oldObject);
+  // The CRD holds every rule about replicas, so only a warning is lost.
+  if (!write && kind === 'Scale') return ALLOWED;
+  if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
+  const fleet = await lookup.fleet(write);
+  return verdictResponse(faultsOf(write, fleet), replacementWarnings(write, fleet, now));
 }
 
-function writeOf<T extends KubeObject>(
-  request: AdmissionRequest,
-  kind: string,
-  hasShape: (object: unknown) => object is T,
-): Write<T> | undefined {
-  const { object, oldObject } = request;
-  if (request.kind.kind !== kind || !hasShape(object)) return undefined;
-  return { written: object, stored: hasShape(oldObject) ? oldObject : undefined };
+function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean {
+  return (
+    operation === 'UPDATE' && object?.['spec'] !== undefined && isDeepStrictEqual(object['spec'], oldObject?.['spec'])
+  );
+}
+
+async function applyMutations(write: Write, lookup: Lookup, now: number): Promise<Write> {
+  if (write.kind === 'EtcdCluster') return { ...write, written: mutateEtcdCluster(write.written, write.stored, now) };
+  const name = write.written.spec.etcdClusterRef?.name;
+  // Unread, the stored endpoints are kept, and a worker adds the hold if one is due.
+  const etcd = name === undefined ? undefined : await lookup.get(ETCD_CLUSTERS, name);
+  return { ...write, written: mutateControlPlane(write.written, write.stored, etcd) };
+}
+
+function faultsOf(write: Write, fleet?: Fleet): Fault[] {
+  if (write.kind === 'EtcdCluster') return validateEtcdCluster(write.written, write.stored);
+  return validateControlPlane(write.written, write.stored, fleet?.own);
+}
+
+/** A write that the CRD refuses never reaches `validate`, so this is the last chance to give all its faults at once. */
+async function faultsAheadOfCrd(write: Write, lookup: Lookup): Promise<Fault[]> {
+  const schema = schemaFaults(write);
+  if (schema.length === 0 && !faultsOf(write).some((fault) => fault.inCrd)) return [];
+  const faults = faultsOf(write, await lookup.fleet(write));
+  if (faults.length === 0) return [];
+  const named = new Set(faults.map(({ field }) => field));
+  return [...faults, ...schema.filter(({ field }) => !named.has(field.replace(/\[\d+\]$/, '')))];
+}
+
+/** `kubectl scale` as the write that it amounts to. */
+async function scaling({ resource, name, object }: AdmissionRequest, lookup: Lookup): Promise<Write | undefined> {
+  const replicas = requestedReplicas(object);
+  const parent = [CONTROL_PLANES, ETCD_CLUSTERS].find(({ plural }) => plural === resource?.resource);
+  if (!parent || !name) throw new UserError('A review of a Scale needs request.resource and request.name.');
+  const stored = await lookup.get<ControlPlane | EtcdCluster>(parent, name);
+  return stored && writeOf(parent.kind, { ...stored, spec: { ...stored.spec, replicas } }, stored);
+}
+
+async function validateDeletion({ kind, oldObject }: AdmissionRequest, lookup: Lookup): Promise<AdmissionResponse> {
+  if (kind.kind !== ETCD_CLUSTERS.kind || !isEtcdCluster(oldObject)) return ALLOWED;
+  const { faults, warnings } = deletionVerdict(oldObject, await lookup.surroundings(oldObject));
+  return verdictResponse(faults, warnings);
 }

@@ -1,4 +1,4 @@
-import type { MachineMetadata } from '../../lib/api/fields.ts';
+import type { Arg, MachineMetadata } from '../../lib/api/fields.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 
@@ -8,10 +8,16 @@ export interface Fault {
   value: unknown;
   /** What is wrong, and the way out. */
   advice: string;
+  /** A rule in `lib/api/cel-rules.ts` refuses it too. */
+  inCrd?: boolean;
 }
 
+const MAX_SHOWN = 200;
+
 export function describeFault({ field, value, advice }: Fault): string {
-  return `${field}: ${JSON.stringify(value)} ${advice}`;
+  if (value === undefined) return `${field}: ${advice}`;
+  const shown = JSON.stringify(value);
+  return `${field}: ${shown.length > MAX_SHOWN ? `${shown.slice(0, MAX_SHOWN)}…` : shown} ${advice}`;
 }
 
 /** A fault that is already stored is let through, so that an object from before a rule can still be changed and deleted. */
@@ -23,9 +29,29 @@ export function newFaults<T>(faultsOf: (object: T) => Fault[], written: T, store
 const MAX_NAME = 63;
 
 export function nameFaults({ metadata: { name } }: KubeObject): Fault[] {
-  if (name.length <= MAX_NAME) return [];
+  // With `generateName`, there is none yet during mutation.
+  if (!name || name.length <= MAX_NAME) return [];
   const advice = `has ${name.length} characters, and must fit in a label. Use at most ${MAX_NAME}.`;
   return [{ field: 'metadata.name', value: name, advice }];
+}
+
+export function replicaFaults(replicas: number, areMembers: boolean): Fault[] {
+  const fault = (advice: string): Fault[] => [{ field: 'spec.replicas', value: replicas, advice, inCrd: true }];
+  if (replicas < 1) return fault('must be at least 1. To stop every machine, delete the Cluster.');
+  if (!areMembers || replicas % 2 !== 0) return [];
+  return fault(`must be odd, since these are etcd members. Use ${replicas - 1} or ${replicas + 1}.`);
+}
+
+export function flagFaults(
+  field: string,
+  args: Arg[] | undefined,
+  owned: readonly string[],
+  adviceFor: (flag: string) => string,
+): Fault[] {
+  return (args ?? []).flatMap(({ name }) => {
+    const flag = name.replace(/^-+|=.*$/gs, '');
+    return owned.includes(flag) ? { field, value: name, advice: adviceFor(flag), inCrd: name === flag } : [];
+  });
 }
 
 const RESERVED: readonly string[] = [

@@ -1,6 +1,6 @@
 import { specEndpoints, withEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
+import { ANNOTATION, FINALIZER, HOLD } from '../../lib/api/names.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { ensureAnnotation, hasAnnotation } from './annotations.ts';
@@ -22,6 +22,8 @@ function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: 
   const wanted = specEndpoints(written.spec);
   const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
   if (published && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
+  // A move or a restore: its machines run with these, and the EtcdCluster has no status yet to compare them with.
+  if (!stored && written.metadata.finalizers?.includes(FINALIZER)) return wanted;
   // Endpoints that were stored for another etcd must not pass for this one's.
   const sameEtcd = stored !== undefined && stored.spec.etcdClusterRef?.name === written.spec.etcdClusterRef?.name;
   return sameEtcd ? specEndpoints(stored.spec) : [];

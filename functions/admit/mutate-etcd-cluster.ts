@@ -14,7 +14,7 @@ export function mutateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | un
   return upgrading ? ensureAnnotation(kept, ANNOTATION.upgrading, 'true') : kept;
 }
 
-function hasPublished(etcd: EtcdCluster): boolean {
+export function hasPublished(etcd: EtcdCluster): boolean {
   return (etcd.status?.endpoints?.length ?? 0) > 0 || hasAnnotation(etcd, ANNOTATION.etcdClusterId);
 }
 

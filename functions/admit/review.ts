@@ -15,19 +15,32 @@ const Review = z.object({
   kind: z.literal(ENVELOPE.kind),
   request: z
     .object({
-      uid: z.string().min(1),
-      kind: z.object({ group: z.literal(GROUP), kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind]) }),
-      operation: z.enum(['CREATE', 'UPDATE']),
-      namespace: z.string().min(1),
-      name: z.string().optional(),
-      object: z.looseObject({}),
+      uid: z.string().min(1).max(128),
+      kind: z.discriminatedUnion('group', [
+        z.object({ group: z.literal(GROUP), kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind]) }),
+        z.object({ group: z.literal('autoscaling'), kind: z.literal('Scale') }),
+      ]),
+      resource: z.object({ resource: z.string() }).optional(),
+      operation: z.enum(['CREATE', 'UPDATE', 'DELETE']),
+      namespace: z.string().min(1).max(63),
+      name: z.string().max(1024).optional(),
+      object: z.looseObject({}).nullish(),
       oldObject: z.looseObject({}).nullish(),
+    })
+    .refine((request) => request.operation === 'DELETE' || Boolean(request.object), {
+      path: ['object'],
+      error: 'a create or an update needs it',
     })
     .refine((request) => request.operation === 'CREATE' || Boolean(request.oldObject), {
       path: ['oldObject'],
-      error: 'an update needs it',
+      error: 'an update or a deletion needs it',
     }),
 });
+
+// Several times what the largest valid object needs, twice over and with its managed fields.
+const MAX_DEPTH = 64;
+const MAX_VALUES = 200_000;
+const MAX_FAULTS = 200;
 
 export type AdmissionRequest = z.infer<typeof Review>['request'];
 
@@ -35,14 +48,27 @@ export interface AdmissionResponse {
   allowed: boolean;
   patchType?: 'JSONPatch';
   patch?: string;
+  warnings?: string[];
   status?: { status: 'Failure'; code: number; reason: string; message: string };
 }
 
 export function parseReview(body: unknown): AdmissionRequest {
+  checkExtent(body);
   const parsed = Review.safeParse(body);
   if (parsed.success) return parsed.data.request;
   const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'body'}: ${message}`);
   throw new UserError(`This is not an AdmissionReview for Quorate. ${problems.join('; ')}`);
+}
+
+/** Level by level, since all that comes after this recurses. */
+function checkExtent(body: unknown): void {
+  let level = [body];
+  for (let depth = 0, values = 0; level.length > 0; depth++) {
+    values += level.length;
+    if (depth > MAX_DEPTH) throw new UserError(`This review is nested more than ${MAX_DEPTH} levels deep.`);
+    if (values > MAX_VALUES) throw new UserError(`This review holds more than ${MAX_VALUES} values.`);
+    level = level.flatMap((value): unknown[] => (typeof value === 'object' && value ? Object.values(value) : []));
+  }
 }
 
 export function answer({ uid }: AdmissionRequest, response: AdmissionResponse): object {
@@ -55,8 +81,10 @@ export function patchResponse(written: object, mutated: object): AdmissionRespon
   return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
 
-export function verdictResponse(faults: Fault[]): AdmissionResponse {
-  if (faults.length === 0) return { allowed: true };
-  const message = faults.map((fault) => `${faults.length > 1 ? '\n* ' : ''}${describeFault(fault)}`).join('');
+export function verdictResponse(faults: Fault[], warnings: string[] = []): AdmissionResponse {
+  if (faults.length === 0) return warnings.length > 0 ? { allowed: true, warnings } : { allowed: true };
+  const lines = faults.slice(0, MAX_FAULTS).map(describeFault);
+  if (faults.length > MAX_FAULTS) lines.push(`And ${faults.length - MAX_FAULTS} more.`);
+  const message = lines.map((line) => (lines.length > 1 ? `\n* ${line}` : line)).join('');
   return { allowed: false, status: { status: 'Failure', code: 422, reason: 'Invalid', message } };
 }

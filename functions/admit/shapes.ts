@@ -1,44 +1,60 @@
 import { z } from 'zod';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { UserError } from '../../lib/errors.ts';
 
 /**
  * The API server checks an object against its schema only after mutation, so anything may arrive. These shapes cover
  * just what admission reads. The full schemas would refuse what mutation is there to mend, such as a blank endpoint.
  */
 
-const strings = z.record(z.string(), z.string()).optional();
-const labelled = z.object({ labels: strings, annotations: strings });
+export type Write =
+  | { kind: 'ControlPlane'; written: ControlPlane; stored?: ControlPlane }
+  | { kind: 'EtcdCluster'; written: EtcdCluster; stored?: EtcdCluster };
+
+const some = (shape: z.ZodRawShape): z.ZodType => z.object(shape).partial().optional();
+const text = z.string();
+const texts = z.array(text);
+const labelled = { labels: z.record(text, text), annotations: z.record(text, text) };
+const extraArgs = z.array(z.object({ name: text }));
+const members = z.array(z.object({ id: text, machine: text.optional(), version: text.optional() }));
+
+const metadata = z
+  .object({ ...labelled, name: text, finalizers: texts, ownerReferences: z.array(z.object({})) })
+  .partial();
 const common = {
-  version: z.string(),
+  version: text,
   replicas: z.number().optional(),
-  machineTemplate: z.object({ metadata: labelled.optional(), spec: z.object({ version: z.string().optional() }) }),
+  machineTemplate: z.object({ metadata: some(labelled), spec: z.object({ version: text.optional() }) }),
+  rollout: some({ after: text, strategy: some({ rollingUpdate: some({}) }) }),
 };
 
-const external = z.object({ endpoints: z.array(z.string()).optional() }).optional();
-const strategy = z.object({ rollingUpdate: z.object({}).optional() }).optional();
-
 const ControlPlaneShape = z.object({
-  metadata: labelled,
+  kind: z.literal('ControlPlane'),
+  metadata,
   spec: z.object({
     ...common,
-    etcdClusterRef: z.object({ name: z.string().min(1) }).optional(),
-    kubeadmConfigSpec: z
-      .object({ clusterConfiguration: z.object({ etcd: z.object({ external }).optional() }).optional() })
-      .optional(),
-    rollout: z.object({ strategy }).optional(),
+    etcdClusterRef: z.object({ name: text.min(1) }).optional(),
+    kubeadmConfigSpec: some({
+      clusterConfiguration: some({
+        controlPlaneEndpoint: text,
+        apiServer: some({ extraArgs }),
+        etcd: some({ external: some({ endpoints: texts }), local: some({ extraArgs, imageTag: text }) }),
+      }),
+    }),
   }),
+  status: some({ replicas: z.number(), etcdMembers: members }),
 });
 
 const EtcdClusterShape = z.object({
-  metadata: labelled,
-  spec: z.object({
-    ...common,
-    extraArgs: z.array(z.object({ name: z.string() })).optional(),
-    extraSANs: z.array(z.string()).optional(),
-    rollout: z.object({ after: z.string().optional() }).optional(),
-  }),
+  kind: z.literal('EtcdCluster'),
+  metadata,
+  spec: z.object({ ...common, clusterName: text, extraArgs: extraArgs.optional(), extraSANs: texts.optional() }),
+  status: some({ replicas: z.number(), endpoints: texts, members }),
 });
+
+// A count of 0 is left out on the wire.
+const ScaleShape = z.object({ spec: z.object({ replicas: z.int().default(0) }).prefault({}) });
 
 export function isControlPlane(object: unknown): object is ControlPlane {
   return ControlPlaneShape.safeParse(object).success;
@@ -46,4 +62,18 @@ export function isControlPlane(object: unknown): object is ControlPlane {
 
 export function isEtcdCluster(object: unknown): object is EtcdCluster {
   return EtcdClusterShape.safeParse(object).success;
+}
+
+export function writeOf(kind: string, written: unknown, old: unknown): Write | undefined {
+  if (kind === 'ControlPlane' && isControlPlane(written))
+    return { kind, written, stored: isControlPlane(old) ? old : undefined };
+  if (kind === 'EtcdCluster' && isEtcdCluster(written))
+    return { kind, written, stored: isEtcdCluster(old) ? old : undefined };
+  return undefined;
+}
+
+export function requestedReplicas(scale: unknown): number {
+  const parsed = ScaleShape.safeParse(scale);
+  if (!parsed.success) throw new UserError('request.object does not match the schema of Scale.');
+  return parsed.data.spec.replicas;
 }

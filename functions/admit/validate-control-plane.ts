@@ -1,11 +1,18 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/owned-flags.ts';
 import { isEndpoint } from '../../lib/etcd/endpoints.ts';
-import { machineMetadataFaults, nameFaults, newFaults, type Fault } from './faults.ts';
+import { changeFaults, CONFIGURATION } from './control-plane-changes.ts';
+import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
+import { versionFormatFaults } from './versions.ts';
 
-const EXTERNAL = 'spec.kubeadmConfigSpec.clusterConfiguration.etcd.external';
-
-export function validateControlPlane(written: ControlPlane, stored: ControlPlane | undefined): Fault[] {
-  return [...newFaults(faultsOf, written, stored), ...(stored ? movedEtcdFaults(written.spec, stored) : [])];
+/** `machines` are the ControlPlane's own, if they could be read. */
+export function validateControlPlane(
+  written: ControlPlane,
+  stored: ControlPlane | undefined,
+  machines?: Machine[],
+): Fault[] {
+  return [...newFaults(faultsOf, written, stored), ...(stored ? changeFaults(written.spec, stored, machines) : [])];
 }
 
 function faultsOf(controlPlane: ControlPlane): Fault[] {
@@ -13,54 +20,60 @@ function faultsOf(controlPlane: ControlPlane): Fault[] {
   const mode = etcdMode(spec);
   return [
     ...nameFaults(controlPlane),
+    ...replicaFaults(spec.replicas ?? 1, mode === 'stacked'),
+    // Mutation adds the `v`, which must not make an old fault look new.
+    ...versionFormatFaults(spec.version.replace(/^v/, ''), 'v1.34.3'),
+    ...(mode === 'stacked' ? surgeFaults(spec) : localEtcdFaults(spec)),
     ...(mode === 'unmanaged' ? endpointFaults(spec) : []),
-    ...(mode === 'stacked' ? stackedFaults(spec) : []),
+    ...ownedFlagFaults(spec),
     ...machineMetadataFaults(spec.machineTemplate.metadata),
   ];
 }
 
 function endpointFaults(spec: ControlPlaneSpec): Fault[] {
-  const field = `${EXTERNAL}.endpoints`;
+  const field = `${CONFIGURATION}.etcd.external.endpoints`;
   const endpoints = specEndpoints(spec);
   if (endpoints.length === 0) {
     const advice =
       "is empty. List your etcd's client URLs, set spec.etcdClusterRef, or remove `external` for stacked etcd.";
     return [{ field, value: [], advice }];
   }
-  return endpoints
-    .filter((endpoint) => !isEndpoint(endpoint))
-    .map((endpoint) => ({
-      field,
-      // A refusal reaches audit logs and the output of CI.
-      value: endpoint.replace(/[^/]*@/s, '[redacted]@'),
-      advice: 'is not a client URL. Give only a scheme, a host and a port, such as https://10.0.0.5:2379.',
-    }));
+  return endpoints.flatMap((endpoint) => {
+    const plain = endpoint.startsWith('http://');
+    if (isEndpoint(endpoint) && !plain) return [];
+    const advice = plain
+      ? 'has no TLS, which kubeadm refuses. Serve etcd over TLS, and use https://.'
+      : 'is not a client URL. Give only a scheme, a host and a port, such as https://10.0.0.5:2379.';
+    return { field, value: withoutCredentials(endpoint), advice, inCrd: plain };
+  });
 }
 
-function stackedFaults({ replicas = 1, rollout }: ControlPlaneSpec): Fault[] {
-  const faults: Fault[] = [];
-  if (replicas % 2 === 0) {
-    const advice = `must be odd with stacked etcd. Use ${replicas - 1} or ${replicas + 1}.`;
-    faults.push({ field: 'spec.replicas', value: replicas, advice });
-  }
-  if (rollout?.strategy?.rollingUpdate?.maxSurge === 0 && replicas < 3) {
-    const advice = `removes a member first, which stacked etcd can't afford with replicas: ${replicas}. Use 1, or at least 3 replicas.`;
-    faults.push({ field: 'spec.rollout.strategy.rollingUpdate.maxSurge', value: 0, advice });
-  }
-  return faults;
+/** A refusal reaches audit logs and the output of CI. */
+function withoutCredentials(endpoint: string): string {
+  const at = endpoint.lastIndexOf('@');
+  const shown = at < 0 ? endpoint : `${/^\w+:\/\//.exec(endpoint)?.[0] ?? ''}[redacted]${endpoint.slice(at)}`;
+  return shown.replace(/\?.*/s, '?[redacted]');
 }
 
-function movedEtcdFaults(spec: ControlPlaneSpec, stored: ControlPlane): Fault[] {
-  if (!stored.status?.replicas || etcdOf(spec) === etcdOf(stored.spec)) return [];
-  const advice =
-    `would move a control plane that has machines from ${etcdOf(stored.spec)} to ${etcdOf(spec)}, ` +
-    'and leave its data behind. Undo the change, or create a new cluster.';
-  if (spec.etcdClusterRef || stored.spec.etcdClusterRef)
-    return [{ field: 'spec.etcdClusterRef', value: spec.etcdClusterRef ?? null, advice }];
-  return [{ field: EXTERNAL, value: etcdMode(spec) === 'stacked' ? null : 'set', advice }];
+function surgeFaults({ replicas = 1, rollout }: ControlPlaneSpec): Fault[] {
+  if (rollout?.strategy?.rollingUpdate?.maxSurge !== 0 || replicas >= 3) return [];
+  const advice = `removes a member first, which stacked etcd can't afford with replicas: ${replicas}. Use 1, or at least 3 replicas.`;
+  return [{ field: 'spec.rollout.strategy.rollingUpdate.maxSurge', value: 0, advice, inCrd: true }];
 }
 
-function etcdOf(spec: ControlPlaneSpec): string {
-  if (spec.etcdClusterRef) return `the EtcdCluster ${spec.etcdClusterRef.name}`;
-  return etcdMode(spec) === 'stacked' ? 'stacked etcd' : 'an etcd that Quorate does not manage';
+function localEtcdFaults(spec: ControlPlaneSpec): Fault[] {
+  if (!spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local) return [];
+  const advice = 'is only for stacked etcd, and this control plane has external etcd. Remove it.';
+  return [{ field: `${CONFIGURATION}.etcd`, value: 'local', advice, inCrd: true }];
+}
+
+function ownedFlagFaults(spec: ControlPlaneSpec): Fault[] {
+  const { apiServer, etcd } = spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
+  const useEtcd = (): string =>
+    'is a flag that Quorate controls. Remove it, and use spec.etcdClusterRef or etcd.external.';
+  const remove = (): string => "would override a member's address or cluster, which Quorate relies on. Remove it.";
+  return [
+    ...flagFaults(`${CONFIGURATION}.apiServer.extraArgs`, apiServer?.extraArgs, API_SERVER_OWNED_FLAGS, useEtcd),
+    ...flagFaults(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs, STACKED_ETCD_OWNED_FLAGS, remove),
+  ];
 }

@@ -1,24 +1,42 @@
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_OWNED_FLAGS } from '../../lib/cloud-config/etcd-flags.ts';
-import { machineMetadataFaults, nameFaults, newFaults, type Fault } from './faults.ts';
+import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
+import { hasPublished } from './mutate-etcd-cluster.ts';
+import { asSpecified, onMembers, versionChangeFaults, versionFormatFaults, type Running } from './versions.ts';
 
 export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined): Fault[] {
-  return newFaults(faultsOf, written, stored);
+  const faults = newFaults(faultsOf, written, stored);
+  if (!stored) return faults;
+  const change = { from: stored.spec.version, to: written.spec.version };
+  return [
+    ...faults,
+    ...clusterNameFaults(written, stored),
+    ...versionChangeFaults('etcd', 'spec.version', change, running(stored)),
+  ];
 }
 
 function faultsOf(etcd: EtcdCluster): Fault[] {
-  return [...nameFaults(etcd), ...flagFaults(etcd), ...machineMetadataFaults(etcd.spec.machineTemplate.metadata)];
+  const { spec } = etcd;
+  return [
+    ...nameFaults(etcd),
+    ...replicaFaults(spec.replicas ?? 1, true),
+    ...versionFormatFaults(spec.version, '3.6.5'),
+    ...flagFaults('spec.extraArgs', spec.extraArgs, ETCD_OWNED_FLAGS, (flag) =>
+      flag === 'data-dir'
+        ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
+        : "is a flag that Quorate controls, to keep a member's identity, cluster and TLS intact. Remove it.",
+    ),
+    ...machineMetadataFaults(spec.machineTemplate.metadata),
+  ];
 }
 
-function flagFaults({ spec }: EtcdCluster): Fault[] {
-  return (spec.extraArgs ?? [])
-    .filter(({ name }) => ETCD_OWNED_FLAGS.includes(name.replace(/^-+|=.*$/gs, '')))
-    .map(({ name }) => ({
-      field: 'spec.extraArgs',
-      value: name,
-      advice:
-        name === 'data-dir'
-          ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
-          : "is a flag that Quorate controls, to keep a member's identity, cluster and TLS intact. Remove it.",
-    }));
+function clusterNameFaults({ spec }: EtcdCluster, { spec: { clusterName } }: EtcdCluster): Fault[] {
+  if (spec.clusterName === clusterName) return [];
+  const advice = `can't replace "${clusterName}". Undo the change, and create another EtcdCluster.`;
+  return [{ field: 'spec.clusterName', value: spec.clusterName, advice, inCrd: true }];
+}
+
+function running(stored: EtcdCluster): Running[] {
+  const reported = onMembers(stored.status?.members);
+  return reported.length === 0 && hasPublished(stored) ? asSpecified(stored.spec.version) : reported;
 }

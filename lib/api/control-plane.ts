@@ -55,7 +55,7 @@ const StackedEtcd = z.object({
 });
 
 export const ControlPlaneSpec = z.object({
-  replicas: int32(1).optional().describe('Number of machines. The default is 1.'),
+  replicas: int32(1).optional().describe('Number of machines, which must be odd with stacked etcd. The default is 1.'),
   version: version().describe('Kubernetes version, such as `v1.34.3`. A change replaces the machines.'),
   etcdClusterRef: z
     .object({ name: objectName(63).describe('Name of the EtcdCluster, in this namespace.') })

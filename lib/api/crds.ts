@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import { CRDS, type Resource } from '../kube/resources.ts';
+import { CONTROL_PLANE_RULES, ETCD_CLUSTER_RULES, type CelRule } from './cel-rules.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, ControlPlaneStatus } from './control-plane.ts';
 import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
 
@@ -16,6 +17,7 @@ export interface KindDefinition {
   resource: Resource<KubeObject>;
   /** The whole object, less `apiVersion`, `kind` and `metadata`. */
   schema: z.ZodObject;
+  rules?: CelRule[];
   columns: Column[];
   shortNames?: string[];
   scalable?: boolean;
@@ -58,6 +60,7 @@ export const KINDS: KindDefinition[] = [
   {
     resource: CONTROL_PLANES,
     schema: objectSchema('A Kubernetes control plane on Cluster API machines.', ControlPlaneSpec, ControlPlaneStatus),
+    rules: CONTROL_PLANE_RULES,
     columns: columns('.metadata.labels.cluster\\.x-k8s\\.io/cluster-name', {
       name: 'Etcd',
       type: 'string',
@@ -70,6 +73,7 @@ export const KINDS: KindDefinition[] = [
   {
     resource: ETCD_CLUSTERS,
     schema: objectSchema('An etcd cluster on Cluster API machines of its own.', EtcdClusterSpec, EtcdClusterStatus),
+    rules: ETCD_CLUSTER_RULES,
     columns: columns('.spec.clusterName', { name: 'Endpoints', type: 'string', jsonPath: '.status.endpoints' }),
     shortNames: ['qetcd'],
     scalable: true,
@@ -92,10 +96,16 @@ export function openApiSchema(schema: z.ZodType): JsonSchema {
   });
 }
 
+function attach(root: JsonSchema, { on, ...rule }: CelRule): void {
+  const field = on.split('.').reduce((parent, name) => parent.properties?.[name] as JsonSchema, root);
+  field['x-kubernetes-validations'] = [...((field['x-kubernetes-validations'] as object[] | undefined) ?? []), rule];
+}
+
 export function toCrd(definition: KindDefinition): AnyObject {
   const { apiVersion, kind, plural } = definition.resource;
   const [group = '', version = ''] = apiVersion.split('/');
   const schema = openApiSchema(definition.schema);
+  for (const rule of definition.rules ?? []) attach(schema, rule);
   const envelope = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
   const scale = {
     specReplicasPath: '.spec.replicas',

@@ -9,7 +9,6 @@ import {
   MachineMetadata,
   objectName,
   rolloutAfter,
-  rule,
   text,
   version,
 } from './fields.ts';
@@ -42,13 +41,8 @@ export const EtcdBootstrap = HostConfig.extend({
 export type EtcdBootstrap = z.infer<typeof EtcdBootstrap>;
 
 export const EtcdClusterSpec = z.object({
-  clusterName: objectName(63)
-    .meta(rule('self == oldSelf', 'cannot be changed'))
-    .describe('The Cluster that this etcd belongs to.'),
-  replicas: int32(1)
-    .meta(rule('self % 2 == 1', 'must be odd: an even number of members survives no more failures than one fewer'))
-    .optional()
-    .describe('Number of members, which must be odd. The default is 1.'),
+  clusterName: objectName(63).describe("The Cluster that this etcd belongs to. It can't be changed."),
+  replicas: int32(1).optional().describe('Number of members, which must be odd. The default is 1.'),
   version: version().describe('etcd version, such as `3.6.5`. A change replaces the machines.'),
   minReadySeconds: int32()
     .optional()

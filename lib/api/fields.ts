@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { VERSION_PATTERN } from './versions.ts';
 
 /** Building blocks that both kinds share. */
 
@@ -7,13 +8,7 @@ export const text = (maximum = 256): z.ZodString => z.string().min(1).max(maximu
 export const timestamp = (): z.ZodString => z.string().meta({ format: 'date-time' });
 export const stringMap = (): z.ZodRecord<z.ZodString, z.ZodString> => z.record(z.string(), z.string());
 export const objectName = (maximum = 253): z.ZodString => text(maximum).regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/);
-export const version = (): z.ZodString =>
-  text(64).regex(/^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/);
-
-/** A rule that the API server enforces in CEL, so that it also holds for `kubectl scale`. */
-export function rule(expression: string, message: string): Record<string, unknown> {
-  return { 'x-kubernetes-validations': [{ rule: expression, message }] };
-}
+export const version = (): z.ZodString => text(64).regex(VERSION_PATTERN);
 
 export const Arg = z.object({
   name: text().describe('The flag, without its leading dashes.'),

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { text } from './fields.ts';
+import { objectName, text } from './fields.ts';
 
 /** How a host is prepared. The fields are those of Cluster API's KubeadmConfig, for etcd machines too. */
 
 const FromSecret = z.object({
   secret: z
-    .object({ name: text(253).describe('Name of the Secret, in this namespace.'), key: text().describe('Its key.') })
+    .object({ name: objectName().describe('Name of the Secret, in this namespace.'), key: text().describe('Its key.') })
     .describe('The Secret to read when a machine is made.'),
 });
 

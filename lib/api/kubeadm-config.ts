@@ -44,7 +44,7 @@ const ExternalEtcd = z.object({
     .max(50)
     .optional()
     .describe(
-      'Client URLs. With `spec.etcdClusterRef`, leave them out: Quorate fills them in. A change replaces the machines.',
+      'Client URLs, each `https://host:port`. With `spec.etcdClusterRef`, leave them out: Quorate fills them in. A change replaces the machines.',
     ),
   caFile: text(512)
     .optional()
@@ -75,7 +75,7 @@ export const ClusterConfiguration = z.object({
     .describe('Where etcd runs. With neither `external` nor `spec.etcdClusterRef`, it is stacked.'),
   controlPlaneEndpoint: text(512)
     .optional()
-    .describe("Host and port of the API. The default is the Cluster's endpoint."),
+    .describe("Host and port of the API. The default is the Cluster's endpoint. It can't be changed."),
   apiServer: Component.extend({ certSANs: names('Further names for the serving certificate.') })
     .optional()
     .describe('Settings for kube-apiserver.'),

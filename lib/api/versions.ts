@@ -2,3 +2,5 @@
 
 export const etcdVersion = (version: string): string => version.replace(/^v/, '');
 export const kubernetesVersion = (version: string): string => `v${etcdVersion(version)}`;
+
+export const VERSION_PATTERN = /^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;

@@ -1,7 +1,10 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
+import { request as httpsRequest } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
+import { connect } from 'node:tls';
 import { Agent, request } from 'undici';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
@@ -26,8 +29,6 @@ const serve = (kubeconfig) => startWebhook({ ...k8s.webhook, kubeconfig, port: 0
 beforeAll(async () => {
   k8s = await startKubernetes();
   ({ kube, kubectl } = k8s);
-  // Stored before the webhook is there to refuse it.
-  await kube.create(CONTROL_PLANES, controlPlane({ replicas: 2 }, { name: 'old', finalizers: ['test.example/keep'] }));
   webhook = await serve(k8s.kubeconfig);
   await kubectl('create -f -', {
     apiVersion: 'v1',
@@ -36,7 +37,7 @@ beforeAll(async () => {
   });
   await eventually(async () => {
     expect((await write('create --dry-run=server', etcdCluster())).spec.replicas).toBe(1);
-    await expect(write('create --dry-run=server', controlPlane({ replicas: 2 }))).rejects.toThrow('must be odd');
+    await expect(write('create --dry-run=server', controlPlane(external()))).rejects.toThrow('is empty');
   });
 });
 afterAll(async () => {
@@ -105,12 +106,6 @@ describe('through the API server', () => {
   test("a malformed object gets the schema's own message", async () => {
     await expect(write('create', controlPlane({ version: 7 }))).rejects.toThrow(/spec.version.*must be of type string/);
   });
-
-  test('an object from before a rule can lose its finalizer', async () => {
-    await kube.delete(CONTROL_PLANES, named('old'));
-    await kube.patch(CONTROL_PLANES, named('old'), { metadata: { finalizers: null } });
-    expect(await kube.get(CONTROL_PLANES, named('old'))).toBeUndefined();
-  });
 });
 
 describe('the CRDs', () => {
@@ -175,10 +170,31 @@ describe('called directly', () => {
   test.each([
     ['/mutate', '{', 'not valid JSON'],
     ['/mutate', '{}', 'not an AdmissionReview'],
-    ['/validate', review(controlPlane(), null), 'request.oldObject: an update needs it'],
+    ['/validate', review(controlPlane(), null), 'request.oldObject: an update or a deletion needs it'],
+    ['/mutate', '['.repeat(100_000) + ']'.repeat(100_000), 'nested more than 64 levels'],
     ['/validate', review({}, {}), 'does not match the schema of ControlPlane'],
   ])('%s gives a malformed review a 400: %$', async (path, body, message) => {
     expect(await call(webhook.url + path, body)).toEqual({ status: 400, text: expect.stringContaining(message) });
+  });
+
+  test('it takes a review of 7 MiB, and refuses a larger one unread', async () => {
+    const limit = 7 * 2 ** 20;
+    const largest = review(controlPlane(), controlPlane()).padEnd(limit);
+    expect((await call(`${webhook.url}/validate`, largest)).status).toBe(200);
+    const headers = { 'content-type': 'application/json', 'content-length': limit + 1 };
+    const upload = httpsRequest(`${webhook.url}/validate`, { method: 'POST', headers, ca: k8s.caCert, agent: false });
+    upload.on('error', () => {}).flushHeaders();
+    const [reply] = await once(upload, 'response');
+    expect([reply.statusCode, await readText(reply)]).toEqual([413, expect.stringContaining('over 7 MiB')]);
+  });
+
+  test('it hangs up on a connection that was never used, instead of waiting for it to time out', async () => {
+    const other = await serve(k8s.kubeconfig);
+    const { hostname, port } = new URL(other.url);
+    const spare = connect({ host: hostname, port: Number(port), ca: k8s.caCert });
+    await once(spare, 'session');
+    const [heard] = await Promise.all([readText(spare), other.close()]);
+    expect(heard).toBe('');
   });
 
   test('it admits a write, with the stored endpoints, when the API server does not answer', async () => {

@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
-import jsonPatch from 'fast-json-patch';
 import { describe, expect, test } from 'vitest';
-import { mutate } from '../../functions/admit/admit.ts';
+import { mutateControlPlane } from '../../functions/admit/mutate-control-plane.ts';
+import { mutateEtcdCluster } from '../../functions/admit/mutate-etcd-cluster.ts';
 import { specEndpoints } from '../../lib/api/control-plane.ts';
-import { ANNOTATION, GROUP, HOLD } from '../../lib/api/names.ts';
+import { ANNOTATION, FINALIZER, HOLD } from '../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../lib/api/revision.ts';
 import { controlPlane, etcdCluster, external, managed } from '../support/api-objects.ts';
 
@@ -15,13 +15,12 @@ const settled = etcdCluster({}, {}, { endpoints: NEW });
 const upgrading = etcdCluster({}, annotated(ANNOTATION.upgrading), { endpoints: NEW });
 
 /** What the API server would go on with. */
-function admitted(object, oldObject?, etcd?, kind = object.kind) {
-  const request = { uid: '1', kind: { group: GROUP, kind }, namespace: 'default', object, oldObject };
-  const before = structuredClone(request);
-  const { allowed, patch } = mutate({ ...request, operation: oldObject ? 'UPDATE' : 'CREATE' }, etcd, NOW);
-  expect(allowed).toBe(true);
-  expect(request).toEqual(before);
-  return patch ? jsonPatch.applyPatch(before.object, JSON.parse(atob(patch)), true).newDocument : object;
+function admitted(object, stored?, etcd?) {
+  const before = structuredClone([object, stored]);
+  const result =
+    object.kind === 'EtcdCluster' ? mutateEtcdCluster(object, stored, NOW) : mutateControlPlane(object, stored, etcd);
+  expect([object, stored]).toEqual(before);
+  return result;
 }
 
 describe('defaults', () => {
@@ -117,6 +116,12 @@ describe('a ControlPlane with managed etcd', () => {
     expect(specEndpoints(admitted(controlPlane(managed(OLD)), stored, settled).spec)).toEqual([]);
   });
 
+  test('keeps its endpoints when a move or a restore creates it', () => {
+    const moved = controlPlane(managed(OLD), { finalizers: [FINALIZER] });
+    for (const etcd of [undefined, etcdCluster(), settled])
+      expect(specEndpoints(admitted(moved, undefined, etcd).spec)).toEqual(OLD);
+  });
+
   test.each([
     ['is held while etcd upgrades', {}, upgrading, HOLD],
     ['is not held otherwise', {}, settled, undefined],
@@ -165,20 +170,5 @@ describe('properties', () => {
       }),
       runs,
     );
-  });
-
-  test('a field of the wrong type is left for the schema check to name', () => {
-    const rollout = { after: '2029-01-01T00:00:00Z', strategy: { rollingUpdate: { maxSurge: 1 } } };
-    const full = [controlPlane({ ...managed(OLD), rollout }), etcdCluster({ rollout, extraSANs: ['a'] })];
-    const pointers = (value, at) =>
-      typeof value === 'object'
-        ? Object.entries(value).flatMap(([key, child]) => [`${at}/${key}`, ...pointers(child, `${at}/${key}`)])
-        : [];
-    for (const object of full)
-      for (const path of pointers(object, ''))
-        for (const value of [null, 7, 'text', [], [null], {}, true]) {
-          const broken = jsonPatch.applyPatch(object, [{ op: 'replace', path, value }], false, false).newDocument;
-          expect(() => admitted(broken, object, upgrading, object.kind), path).not.toThrow();
-        }
   });
 });

@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { describeFault } from '../../functions/admit/faults.ts';
-import { parseReview } from '../../functions/admit/review.ts';
 import { validateControlPlane } from '../../functions/admit/validate-control-plane.ts';
 import { validateEtcdCluster } from '../../functions/admit/validate-etcd-cluster.ts';
 import { GROUP, LABEL } from '../../lib/api/names.ts';
 import { ETCD_OWNED_FLAGS } from '../../lib/cloud-config/etcd-flags.ts';
-import { controlPlane, etcdCluster, external, machineTemplate, managed } from '../support/api-objects.ts';
+import { controlPlane, etcdCluster, external, machine, machineTemplate, managed } from '../support/api-objects.ts';
 
 const faults = (written, stored?) =>
   (written.kind === 'ControlPlane' ? validateControlPlane : validateEtcdCluster)(written, stored).map(describeFault);
@@ -14,10 +13,22 @@ const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: {
 const flags = (...names) => ({ extraArgs: names.map((name) => ({ name, value: 'x' })) });
 const template = (metadata) => ({ machineTemplate: { ...machineTemplate, metadata } });
 
+const kubeadm = (clusterConfiguration) => ({ kubeadmConfigSpec: { clusterConfiguration } });
+
 const REFUSED = [
   [controlPlane({}, { name: 'a'.repeat(64) }), /^metadata.name: "a+" has 64 characters.*at most 63/],
   [etcdCluster({}, { name: 'a'.repeat(64) }), /^metadata.name/],
   [controlPlane({ replicas: 4 }), /^spec.replicas: 4 must be odd.*Use 3 or 5/],
+  [etcdCluster({ replicas: 2 }), /^spec.replicas: 2 must be odd.*Use 1 or 3/],
+  [controlPlane({ replicas: 0, ...managed() }), /^spec.replicas: 0 must be at least 1/],
+  [etcdCluster({ replicas: -1 }), /^spec.replicas: -1 must be at least 1/],
+  [controlPlane({ version: '1.34' }), /^spec.version: "1.34" is not a full version.*v1.34.3/],
+  [etcdCluster({ version: 'latest' }), /^spec.version: "latest" is not a full version/],
+  [controlPlane(external(['HTTP://a:2379'])), /endpoints: "http:\/\/a:2379" has no TLS.*use https/],
+  [controlPlane(external(['https://root:a/b@a:2379?token=c'])), /"https:\/\/\[redacted\]@a:2379\?\[redacted\]" is not/],
+  [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd: "local" is only for stacked etcd/],
+  [controlPlane(kubeadm({ apiServer: flags('etcd-servers') })), /apiServer.extraArgs: "etcd-servers" .*Remove it/],
+  [controlPlane(kubeadm({ etcd: { local: flags('force-new-cluster') } })), /local.extraArgs: "force-new-cluster"/],
   [controlPlane(noSurge), /maxSurge: 0 .*at least 3 replicas/],
   [controlPlane(external()), /external.endpoints: \[\] is empty.*etcdClusterRef/],
   [controlPlane(external([...URLS, '10.0.0.2:2379'])), /endpoints: "10.0.0.2:2379" is not a client URL/],
@@ -37,9 +48,11 @@ describe('a create', () => {
 
   test.each([
     controlPlane({}, { name: 'a'.repeat(63) }),
+    ...['1.34.3', 'v1.34.3+rke2r1', 'v1.34.3-eks-1-34-9'].map((version) => controlPlane({ version })),
+    controlPlane(kubeadm({ apiServer: flags('etcd-prefix'), etcd: { local: flags('listen-metrics-urls') } })),
     controlPlane({ replicas: 3, ...noSurge }),
     controlPlane({ replicas: 2, ...noSurge, ...managed() }),
-    controlPlane({ replicas: 2, ...external(['https://[fd00::1]:2379', 'http://etcd.example:2379']) }),
+    controlPlane({ replicas: 2, ...external(['https://[fd00::1]:2379', 'https://etcd.example:2379']) }),
     etcdCluster({ ...flags('quota-backend-bytes'), ...template({ labels: { team: 'a' } }) }),
   ])('is allowed: %$', (object) => {
     expect(faults(object)).toEqual([]);
@@ -63,22 +76,29 @@ describe('an update', () => {
     expect(faults(controlPlane({ replicas: 4 }), controlPlane({ replicas: 2 }))).toHaveLength(1);
   });
 
-  const etcds = [{}, external(URLS), managed(), { etcdClusterRef: { name: 'other' } }];
+  const stacked = {};
+  const etcds = [stacked, external(URLS), managed(), { etcdClusterRef: { name: 'other' } }];
   test.each(etcds.flatMap((from) => etcds.map((to) => [from, to])))(
-    'moves etcd only with no machines: %$',
+    'changes one external etcd for another only with no machines, and stacked etcd never: %$',
     (from, to) => {
-      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 0 }))).toEqual([]);
-      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 1 }))).toEqual(
-        from === to ? [] : [expect.stringMatching(/^spec\..*has machines from .* Undo the change/)],
-      );
+      const refusal = [expect.stringMatching(/^spec\..*would move a control plane .*Undo the change/)];
+      const restacked = (from === stacked) !== (to === stacked);
+      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 0 }))).toEqual(restacked ? refusal : []);
+      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 1 }))).toEqual(from === to ? [] : refusal);
     },
   );
-});
 
-test.each([
-  [null, /body: .*expected object/],
-  [{ apiVersion: 'admission.k8s.io/v1beta1', kind: 'AdmissionReview' }, /apiVersion: .*; request: /],
-  [{ request: { kind: { group: GROUP, kind: 'Pod' } } }, /request.kind.kind: /],
-])('a malformed review is named as such: %j', (body, message) => {
-  expect(() => parseReview(body)).toThrow(message);
+  test('believes the Machines over a wiped status', () => {
+    expect(validateControlPlane(controlPlane(etcds[3]), controlPlane(managed()), [machine('demo')])).toHaveLength(1);
+  });
+
+  const endpoint = (controlPlaneEndpoint) => controlPlane(kubeadm({ controlPlaneEndpoint }));
+  test.each([
+    [etcdCluster(), etcdCluster({ clusterName: 'b' }), /^spec.clusterName: "b" can't replace "demo". Undo/],
+    [endpoint('a:6443'), endpoint('b:6443'), /controlPlaneEndpoint: "b:6443" can't replace a:6443.*Undo/],
+    [endpoint('a:6443'), controlPlane(), /controlPlaneEndpoint: null can't replace a:6443/],
+    [controlPlane(), endpoint('b:6443'), /can't replace the Cluster's endpoint/],
+  ])('leaves alone what is immutable: %$', (stored, written, message) => {
+    expect(faults(written, stored)).toEqual([expect.stringMatching(message)]);
+  });
 });

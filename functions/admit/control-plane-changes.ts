@@ -1,0 +1,55 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import { etcdMode, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import type { ClusterConfiguration } from '../../lib/api/kubeadm-config.ts';
+import type { Fault } from './faults.ts';
+import { asSpecified, onMachines, onMembers, versionChangeFaults } from './versions.ts';
+
+export const CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
+
+/** What a stored ControlPlane can't be turned into. */
+export function changeFaults(spec: ControlPlaneSpec, stored: ControlPlane, machines: Machine[] | undefined): Fault[] {
+  const hasMachines = (machines?.length ?? stored.status?.replicas ?? 0) > 0;
+  const running = machines ? onMachines(machines) : asSpecified(stored.spec.version);
+  return [
+    ...movedEtcdFaults(spec, stored.spec, hasMachines),
+    ...apiEndpointFaults(spec, stored.spec),
+    ...versionChangeFaults('Kubernetes', 'spec.version', { from: stored.spec.version, to: spec.version }, running),
+    ...stackedVersionFaults(spec, stored),
+  ];
+}
+
+function movedEtcdFaults(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachines: boolean): Fault[] {
+  const restacked = (etcdMode(spec) === 'stacked') !== (etcdMode(old) === 'stacked');
+  if (!restacked && (!hasMachines || etcdOf(spec) === etcdOf(old))) return [];
+  const advice =
+    `would move a control plane${restacked ? '' : ' that has machines'} from ${etcdOf(old)} to ${etcdOf(spec)}, ` +
+    'and leave its data behind. Undo the change, or create a new cluster.';
+  const culprit =
+    spec.etcdClusterRef || old.etcdClusterRef
+      ? { field: 'spec.etcdClusterRef', value: spec.etcdClusterRef ?? null }
+      : { field: `${CONFIGURATION}.etcd.external`, value: etcdMode(spec) === 'stacked' ? null : 'set' };
+  return [{ ...culprit, advice, inCrd: restacked }];
+}
+
+function etcdOf(spec: ControlPlaneSpec): string {
+  if (spec.etcdClusterRef) return `the EtcdCluster ${spec.etcdClusterRef.name}`;
+  return etcdMode(spec) === 'stacked' ? 'stacked etcd' : 'an etcd that Quorate does not manage';
+}
+
+function apiEndpointFaults(spec: ControlPlaneSpec, old: ControlPlaneSpec): Fault[] {
+  const [before, after] = [old, spec].map((each) => configurationOf(each).controlPlaneEndpoint);
+  if (before === after) return [];
+  const advice =
+    `can't replace ${before ?? "the Cluster's endpoint"}, which every node and kubeconfig holds. ` +
+    'Undo the change, and add a further name to apiServer.certSANs instead.';
+  return [{ field: `${CONFIGURATION}.controlPlaneEndpoint`, value: after ?? null, advice, inCrd: true }];
+}
+
+function stackedVersionFaults(spec: ControlPlaneSpec, stored: ControlPlane): Fault[] {
+  const [from, to] = [stored.spec, spec].map((each) => configurationOf(each).etcd?.local?.imageTag);
+  const field = `${CONFIGURATION}.etcd.local.imageTag`;
+  return versionChangeFaults('etcd', field, { from, to }, onMembers(stored.status?.etcdMembers));
+}
+
+const configurationOf = (spec: ControlPlaneSpec): ClusterConfiguration =>
+  spec.kubeadmConfigSpec?.clusterConfiguration ?? {};

@@ -1,0 +1,24 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+
+/** The Machines that a write bears on. */
+export interface Fleet {
+  own: Machine[];
+  /** For an EtcdCluster, the API servers that were given its endpoints. */
+  clients: Machine[];
+}
+
+export function fleetOf({ kind, metadata: { name } }: KubeObject, machines: Machine[]): Fleet {
+  const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => metadata.labels?.[label] === name);
+  if (kind !== ETCD_CLUSTERS.kind) return { own: labelled(LABEL.controlPlaneName), clients: [] };
+  const own = labelled(LABEL.etcdCluster);
+  const clients = machines.filter(({ metadata }) => metadata.annotations?.[ANNOTATION.etcdEndpoints] !== undefined);
+  return { own, clients: own.length > 0 ? clients : [] };
+}
+
+/** Many providers give an ID before the boot, so only a Node proves one. A Machine that was just moved has no status. */
+export function hasBooted({ spec, status }: Machine): boolean {
+  return status?.nodeRef !== undefined || (spec.providerID !== undefined && status?.phase === undefined);
+}

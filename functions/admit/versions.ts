@@ -1,0 +1,101 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { etcdVersion, VERSION_PATTERN } from '../../lib/api/versions.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
+import type { Fault } from './faults.ts';
+import { hasBooted } from './fleet.ts';
+
+/** Which version may follow which. The judge is what runs, so a version that never booted can always be corrected. */
+
+export interface Running {
+  version: string;
+  /** Such as "Machine demo-cp-1 runs". */
+  witness: string;
+  /** It will be gone soon, so it is nothing to go back to. */
+  leaving?: boolean;
+}
+
+interface Release {
+  major: number;
+  minor: number;
+  patch: number;
+}
+
+/** From etcd's upgrade guide: the patch that every member needs before the next minor. */
+const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 26 };
+
+export const asSpecified = (version: string): Running[] => [{ version, witness: 'the stored spec has' }];
+
+export function onMachines(machines: Machine[]): Running[] {
+  return machines.filter(hasBooted).map((machine) => ({
+    version: machine.spec.version ?? '',
+    witness: `Machine ${machine.metadata.name} runs`,
+    leaving: isDeleting(machine),
+  }));
+}
+
+export function onMembers(members: MemberStatus[] = []): Running[] {
+  return members.flatMap(({ id, machine, version }) =>
+    version === undefined ? [] : { version, witness: `member ${machine ?? id} runs` },
+  );
+}
+
+export function versionFormatFaults(version: string, example: string): Fault[] {
+  if (VERSION_PATTERN.test(version)) return [];
+  return [
+    { field: 'spec.version', value: version, advice: `is not a full version. Give three numbers, such as ${example}.` },
+  ];
+}
+
+export function versionChangeFaults(
+  program: 'Kubernetes' | 'etcd',
+  field: string,
+  { from = '', to = '' }: { from?: string; to?: string },
+  running: Running[],
+): Fault[] {
+  const target = release(to);
+  if (!target || etcdVersion(from) === etcdVersion(to)) return [];
+  const known = running
+    .flatMap((each) => {
+      const parsed = release(each.version);
+      return parsed ? { ...each, ...parsed } : [];
+    })
+    .sort((a, b) => compareMinors(a, b) || a.patch - b.patch);
+  const [oldest] = known;
+  if (!oldest) return [];
+  const advice =
+    skip(target, oldest) ??
+    downgrade(target, known.find(({ leaving }) => !leaving) ?? oldest) ??
+    (program === 'etcd' ? missedStop(target, oldest) : undefined);
+  return advice === undefined ? [] : [{ field, value: to, advice }];
+}
+
+function skip(target: Release, { major, minor, witness, version }: Running & Release): string | undefined {
+  if (compareMinors(target, { major, minor: minor + 1, patch: 0 }) <= 0) return undefined;
+  return `skips a minor version: ${witness} ${version}. Upgrade to ${major}.${minor + 1} first, and let that finish.`;
+}
+
+function downgrade(target: Release, oldest: Running & Release): string | undefined {
+  if (compareMinors(target, oldest) >= 0) return undefined;
+  return (
+    `goes back a minor version: ${oldest.witness} ${oldest.version}, and nothing older is staying. ` +
+    `Use ${oldest.major}.${oldest.minor} or the next minor version.`
+  );
+}
+
+function missedStop(target: Release, oldest: Running & Release): string | undefined {
+  const line = `${oldest.major}.${oldest.minor}`;
+  const patch = ETCD_LAST_STOP[line] ?? 0;
+  if (compareMinors(target, oldest) <= 0 || oldest.patch >= patch) return undefined;
+  return `needs every member at ${line}.${patch} or later: ${oldest.witness} ${oldest.version}. Upgrade to that first, and let it finish.`;
+}
+
+/** A vendor's suffix doesn't count. Semver would rank `3.5.26-0`, an image's tag, below 3.5.26. */
+function release(version: string): Release | undefined {
+  const match = VERSION_PATTERN.exec(version);
+  return match ? { major: Number(match[1]), minor: Number(match[2]), patch: Number(match[3]) } : undefined;
+}
+
+function compareMinors(a: Release, b: Release): number {
+  return a.major - b.major || a.minor - b.minor;
+}

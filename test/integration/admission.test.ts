@@ -1,0 +1,227 @@
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { reconcile } from '../../functions/reconcile.ts';
+import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, specEndpoints } from '../../lib/api/control-plane.ts';
+import { quorateCrds } from '../../lib/api/crds.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, FINALIZER } from '../../lib/api/names.ts';
+import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
+import { clientUrl } from '../../lib/etcd/endpoints.ts';
+import { ownerReference } from '../../lib/kube/objects.ts';
+import { CRDS, resource } from '../../lib/kube/resources.ts';
+import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
+import { startWebhook } from '../../services/webhook/webhook.ts';
+import { livePorts } from '../../services/worker/ports.ts';
+import { machineOf } from '../support/admission.ts';
+import { cluster, controlPlane, etcdCluster, external, machineTemplate, managed } from '../support/api-objects.ts';
+import { eventually, memoryLog, startKubernetes } from '../support/backing-services.ts';
+
+/** The rules as a real API server applies them: first the CRDs' alone, then with the webhook. */
+
+const { log } = memoryLog();
+let k8s, kube, kubectl, webhook;
+
+const named = (name) => ({ namespace: 'default', name });
+const kindOf = ({ apiVersion, kind }) => resource(apiVersion, kind);
+const create = (object) => kube.create(kindOf(object), object);
+const patch = (object, change, subresource?) => kube.patch(kindOf(object), object.metadata, change, subresource);
+const rehearse = (object) => kubectl('create --dry-run=server -f -', object);
+const serve = (port) => startWebhook({ ...k8s.webhook, kubeconfig: k8s.kubeconfig, port }, log);
+const kubeadm = (clusterConfiguration) => ({ kubeadmConfigSpec: { clusterConfiguration } });
+const flag = (name) => ({ extraArgs: [{ name, value: 'x' }] });
+const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } } };
+
+const held = (name) => ({ name, finalizers: [FINALIZER] });
+const OLD = [
+  controlPlane(
+    { version: '1.33', replicas: 2, ...noSurge, ...kubeadm({ apiServer: flag('etcd-servers') }) },
+    held('old'),
+  ),
+  etcdCluster({ clusterName: 'old', replicas: 2, ...flag('name') }, held('old')),
+  controlPlane(kubeadm({ etcd: { local: {}, external: { endpoints: ['http://B:2379/'] } } }), held('plain')),
+];
+
+async function installCrds(reviver?) {
+  for (const crd of quorateCrds()) {
+    const { versions } = JSON.parse(JSON.stringify(crd.spec), reviver);
+    await kube.patch(CRDS, crd.metadata, { spec: { versions } });
+  }
+}
+
+async function addMachine(owner, number) {
+  const { name } = owner.metadata;
+  const { status, ...machine } = machineOf(owner, number, {
+    cluster: name,
+    ownerReferences: [ownerReference(owner, 'controller')],
+  });
+  await patch(await create(machine), { status }, 'status');
+}
+
+beforeAll(async () => {
+  k8s = await startKubernetes();
+  ({ kube, kubectl } = k8s);
+  await Promise.all(clusterApiCrds().map((crd) => kube.create(CRDS, crd)));
+  await installCrds((key, value) => (key === 'x-kubernetes-validations' || key === 'pattern' ? undefined : value));
+  await Promise.all(OLD.map((object) => eventually(() => create(object))));
+  await installCrds();
+  for (const object of [controlPlane({ replicas: 2 }), etcdCluster({ replicas: 2 })])
+    await eventually(() => expect(rehearse(object)).rejects.toThrow('must be odd'));
+});
+afterAll(async () => {
+  await k8s?.remove();
+  await webhook?.close();
+});
+
+describe('the CRDs alone', () => {
+  const elsewhere = { spec: { infrastructureRef: { ...machineTemplate.spec.infrastructureRef, namespace: 'other' } } };
+  const fromSecret = (name) => ({
+    bootstrap: { files: [{ path: '/a', contentFrom: { secret: { name, key: 'a' } } }] },
+  });
+
+  test.each([
+    [controlPlane({ replicas: 4 }), /spec.replicas: .*4 must be odd.*Use 3 or 5/],
+    [etcdCluster({ replicas: 2 }), /spec.replicas: .*2 must be odd.*Use 1 or 3/],
+    [etcdCluster({ replicas: -1 }), /spec.replicas.*greater than or equal to 1/],
+    [controlPlane(noSurge), /maxSurge: .*can't afford with replicas: 1/],
+    [controlPlane(external(['http://a:2379'])), /endpoints: .*use https/],
+    [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd.local: .*only for stacked etcd/],
+    [controlPlane(kubeadm({ apiServer: flag('etcd-servers') })), /apiServer.extraArgs: .*can't set \[.*etcd-servers/],
+    [controlPlane(kubeadm({ etcd: { local: flag('initial-cluster') } })), /local.extraArgs: .*\[.*initial-cluster/],
+    [etcdCluster(flag('cert-file')), /spec.extraArgs: .*can't set \[.*cert-file/],
+    [controlPlane({ etcdClusterRef: { name: 'demo', namespace: 'other' } }), /unknown field.*etcdClusterRef.namespace/],
+    [etcdCluster({ machineTemplate: elsewhere }), /unknown field.*infrastructureRef.namespace/],
+    [etcdCluster(fromSecret('other/secret')), /secret.name: Invalid value: "other\/secret"/],
+  ])('refuse a create: %$', async (object, message) => {
+    await expect(create(object)).rejects.toThrow(message);
+  });
+
+  test('refuse a change of what is immutable', async () => {
+    const plane = await create(controlPlane(kubeadm({ controlPlaneEndpoint: 'a:1' }), { name: 'fixed' }));
+    const etcd = await create(etcdCluster({}, { name: 'fixed' }));
+    const changes = [
+      [plane, managed(), "from 'stacked' to 'external'"],
+      [plane, external(['https://a:2379']), "from 'stacked' to 'external'"],
+      [plane, kubeadm({ controlPlaneEndpoint: 'b:1' }), "from 'a:1' to 'b:1'"],
+      [plane, kubeadm({ controlPlaneEndpoint: null }), "from 'a:1' to ''"],
+      [etcd, { clusterName: 'other' }, "from 'demo' to 'other'"],
+    ];
+    for (const [object, spec, message] of changes) await expect(patch(object, { spec })).rejects.toThrow(message);
+  });
+
+  test('judge kubectl scale', async () => {
+    await create(controlPlane({ replicas: 3, ...noSurge }, { name: 'stacked' }));
+    await create(controlPlane({ replicas: 3, ...noSurge, ...managed() }, { name: 'external' }));
+    await expect(kubectl('scale qcp/stacked --replicas=4')).rejects.toThrow('4 must be odd');
+    await expect(kubectl('scale qcp/stacked --replicas=1')).rejects.toThrow("can't afford with replicas: 1");
+    await kubectl('scale qcp/external --replicas=2');
+  });
+
+  test('forgive an old fault while other fields change, but not a new one', async () => {
+    for (const object of OLD) await patch(object, { spec: { remediation: { maxRetry: 1 } } });
+    await expect(patch(OLD[0], { spec: { replicas: 4 } })).rejects.toThrow('4 must be odd');
+  });
+});
+
+describe('with the webhook', () => {
+  const plane = controlPlane({ etcdClusterRef: { name: 'live' } }, { name: 'live' });
+  const etcd = etcdCluster({ clusterName: 'live' }, { name: 'live' });
+
+  /** `kubectl`, but for what it prints on standard error. */
+  async function warningsOf(line) {
+    const { stderr } = await kubectl(`${line} --warnings-as-errors`).then(
+      () => ({ stderr: '' }),
+      (error) => error,
+    );
+    return stderr.split('\n').filter((each) => each.startsWith('Warning: '));
+  }
+
+  beforeAll(async () => {
+    webhook = await serve(0);
+    await Promise.all(webhookConfigurations(webhook.url, k8s.caCert).map(create));
+    await eventually(async () => {
+      expect(await kubectl('create --dry-run=server -o yaml -f -', etcdCluster())).toContain('replicas: 1');
+      await expect(rehearse(controlPlane(external()))).rejects.toThrow('is empty');
+    });
+    await eventually(() => create(cluster('live', 'live')));
+    for (const owner of await Promise.all([plane, etcd].map(create)))
+      await Promise.all([1, 2].map((number) => addMachine(owner, number)));
+  });
+
+  test('a change that replaces machines says how many, in a dry run too', async () => {
+    expect(await warningsOf('patch qcp live --dry-run=server --type=merge -p {"spec":{"version":"1.34.3"}}')).toEqual([
+      'Warning: This change replaces 2 control-plane machines.',
+    ]);
+    expect((await kube.get(CONTROL_PLANES, named('live'))).spec.version).toBe('v1.33.4');
+    expect(await warningsOf('scale qetcd/live --replicas=3')).toEqual([
+      'Warning: The new etcd endpoints then replace 2 control-plane machines.',
+    ]);
+  });
+
+  test("versions are judged against the Machines, in one reply with the CRD's faults", async () => {
+    await patch(plane, { spec: { version: 'v1.34.3' } });
+    await expect(patch(plane, { spec: { version: 'v1.35.0', replicas: 0 } })).rejects.toThrow(
+      /spec.replicas: 0 must be at least 1.*\n.*spec.version: "v1.35.0" skips.*Machine live-cp-1 runs v1.33.4/,
+    );
+    await expect(patch(plane, { spec: { version: 'v1.32.0' } })).rejects.toThrow('goes back');
+    await patch(plane, { spec: { version: 'v1.33.4' } });
+  });
+
+  test('IPv6 endpoints in another spelling cause no rollout', async () => {
+    const short = ['https://[fd00::1]:2379', 'https://[fd00::a]:2379'];
+    const long = [clientUrl('fd00:0:0:0:0:0:0:A'), 'HTTPS://[FD00:0000::0001]:2379/', 'https://[fd00:0::1]:2379'];
+    const stored = await create(controlPlane(external(long), { name: 'six' }));
+    expect(stored.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.endpoints).toEqual(short);
+    for (const endpoints of [short.toReversed(), long])
+      expect((await patch(stored, { spec: external(endpoints) })).metadata.generation).toBe(1);
+    await expect(patch(stored, { spec: external(['https://fd00::1:2379']) })).rejects.toThrow('is not a client URL');
+    expect((await patch(stored, { spec: external(short.slice(1)) })).metadata.generation).toBe(2);
+  });
+
+  test('a moved ControlPlane keeps its endpoints', async () => {
+    const endpoints = ['https://127.0.0.11:2379'];
+    expect(specEndpoints((await create(controlPlane(managed(endpoints), held('moved')))).spec)).toEqual(endpoints);
+  });
+
+  test('an EtcdCluster in use can be deleted only in a move, or with its Cluster', async () => {
+    const rehearseDeletion = () => kubectl('delete qetcd live --dry-run=server');
+    await expect(rehearseDeletion()).rejects.toThrow('holds the data of the ControlPlane live');
+    await patch(etcd, { metadata: { annotations: { [ANNOTATION.deleteForMove]: '' } } });
+    await rehearseDeletion();
+    await patch(etcd, { metadata: { annotations: { [ANNOTATION.deleteForMove]: null } } });
+    await kube.patch(CLUSTERS, named('live'), { metadata: { finalizers: ['test.example/keep'] } });
+    await expect(kube.delete(ETCD_CLUSTERS, named('live'))).rejects.toThrow('Delete the Cluster live instead');
+    await kube.delete(CLUSTERS, named('live'));
+    await kube.delete(ETCD_CLUSTERS, named('live'));
+    expect(await kube.get(ETCD_CLUSTERS, named('live'))).toBeUndefined();
+  });
+
+  test('objects from before the rules go when they are deleted, with their machines', async () => {
+    const ports = livePorts(kube);
+    onTestFinished(() => ports.close());
+    const remaining = async () =>
+      (await Promise.all([CONTROL_PLANES, ETCD_CLUSTERS, MACHINES].map((kind) => kube.list(kind))))
+        .flat()
+        .filter(({ metadata }) => /^(old|plain)/.test(metadata.name));
+    for (const object of await remaining()) {
+      await addMachine(object, 1);
+      await kube.delete(kindOf(object), object.metadata);
+    }
+    expect(await remaining()).toHaveLength(2 * OLD.length);
+    await eventually(async () => {
+      for (const name of ['old', 'plain']) await reconcile(ports, named(name), log);
+      expect(await remaining()).toEqual([]);
+    });
+  });
+
+  test("while it is down, only writes to Quorate's kinds fail, and it can come back", async () => {
+    await webhook.close();
+    await expect(create(etcdCluster({}, { name: 'later' }))).rejects.toThrow('failed calling webhook');
+    await create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'other' } });
+    await create({ apiVersion: 'v1', kind: 'Secret', metadata: named('serving-certificate') });
+    await create(cluster('other'));
+    await kube.delete(MACHINES, named('live-cp-2'));
+    await patch(plane, { status: { replicas: 1 } }, 'status');
+    webhook = await serve(Number(new URL(webhook.url).port));
+    expect((await create(etcdCluster({}, { name: 'later' }))).spec.replicas).toBe(1);
+  });
+});
