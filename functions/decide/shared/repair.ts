@@ -6,16 +6,16 @@ const MAX_DOUBLINGS = 6;
 
 export const needsRepair = (host: Host): boolean => !host.deleting && (host.dead || host.condemned);
 
-export function describeTrouble(host: Host): string {
-  if (isHealthy(host)) return `${host.name} is marked for remediation`;
+export function describeTrouble(host: Host, name = host.name): string {
+  if (isHealthy(host)) return `${name} is marked for remediation`;
   const what = isNew(host) ? 'has not come up' : 'is unhealthy';
-  return host.trouble === undefined ? `${host.name} ${what}` : `${host.name} ${what} (${host.trouble})`;
+  return host.trouble === undefined ? `${name} ${what}` : `${name} ${what} (${host.trouble})`;
 }
 
 /** Deletes a machine that needs repair, if the policy allows that now. Filling the gap is an ordinary scale-up. */
 export function repair(roster: Roster, host: Host): Verdict {
   const { name: machine, uid } = host;
-  const because = describeTrouble(host);
+  const because = describeTrouble(host, 'it');
   // It was going to be replaced anyway.
   if (host.outdated && host.dead) return { step: 'delete-machine', machine, uid, because };
   const retries = retriesAfter(roster, host);

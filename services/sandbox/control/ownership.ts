@@ -1,4 +1,5 @@
 import type { Cluster } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { isDeleting, ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
 import type { Store } from './store.ts';
@@ -27,7 +28,8 @@ export async function takeControl<T extends KubeObject>(
   if (controller && !isOwner(controller)) {
     throw new Error(`${object.kind} ${name} is already controlled by ${controller.kind} ${controller.name}`);
   }
-  const others = ownerReferences.filter((reference) => !isOwner(reference));
+  // A Machine relieves the control plane of the parts that it made, so that they go when the Machine does.
+  const others = ownerReferences.filter((reference) => !isOwner(reference) && reference.kind !== CONTROL_PLANES.kind);
   return store.patch(object, {
     metadata: {
       labels: { [LABEL.clusterName]: clusterName },
