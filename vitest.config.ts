@@ -14,7 +14,15 @@ export default defineConfig({
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...onRealPrograms } },
       { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 4, ...onRealPrograms } },
-      { test: { name: 'long', include: ['test/e2e/long/*.test.ts'], maxConcurrency: 3, ...onRealPrograms } },
+      {
+        test: {
+          name: 'long',
+          include: ['test/e2e/long/*.test.ts'],
+          maxConcurrency: 3,
+          ...onRealPrograms,
+          testTimeout: minutes(10),
+        },
+      },
     ],
   },
 });

@@ -122,7 +122,7 @@ export class TestCluster extends SandboxCluster {
   /** Gives the first truthy result. A time-out tells what the cluster was waiting for. */
   async until(what, probe) {
     const deadline = Date.now() + PATIENCE_MS;
-    for (let error; ; await sleep(100)) {
+    for (let error; ; await sleep(250)) {
       const result = await Promise.try(probe).catch((cause) => void (error = cause));
       if (result) return result;
       if (Date.now() < deadline) continue;

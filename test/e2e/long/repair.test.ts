@@ -147,7 +147,7 @@ describe.concurrent('repair of external etcd', () => {
     create,
     onTestFinished,
   }) => {
-    const cluster = await create('moved', { etcd: { replicas: 3, remediation: QUICK } });
+    const cluster = await create('moved', { etcd: { replicas: 3 } });
     const victim = await aFollower(cluster);
     const { address: before } = victim.status.addresses[0];
     const address = before.replace(/^(\d+\.\d+)\.\d+/, '$1.200');
@@ -157,10 +157,15 @@ describe.concurrent('repair of external etcd', () => {
         metadata: { annotations: { [ANNOTATION.paused]: value } },
       });
     await pause('true');
+    await cluster.pause('etcd');
     const move = (args) => args.map((arg) => arg.replaceAll(`//${before}:`, `//${address}:`));
     await restartWith(cluster, nameOf(victim), move, onTestFinished);
     const status = { addresses: [{ type: 'InternalIP', address }] };
     await cluster.kube.patch(LOCAL_MACHINES, victim.metadata, { status }, 'status');
+    await cluster.until('the Machine shows it', async () =>
+      (await cluster.machines('etcd')).some((machine) => endpointOf(machine).includes(address)),
+    );
+    await cluster.pause('etcd', false);
     await cluster.until('it is deleted', () => cluster.history.includes(`deleting ${nameOf(victim)}`));
     await cluster.until('its member has gone', async () => !(await cluster.voters()).includes(nameOf(victim)));
     await pause(null);
