@@ -26,7 +26,7 @@ export class RecordStore {
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
   async update(change: (record: ClusterRecord) => void): Promise<void> {
     const { key, cluster } = this.#world;
-    const record = structuredClone(this.#record);
+    const record = JSON.parse(JSON.stringify(this.#record)) as ClusterRecord;
     change(record);
     const metadata = {
       ...this.#metadata,

@@ -3,14 +3,22 @@
  * Keys in `keep` stay even when empty, for the few fields where empty and absent differ. List items always stay.
  */
 export function prune<T>(value: T, keep: readonly string[] = []): T {
-  if (Array.isArray(value)) return value.map((item: unknown) => prune(item, keep)) as T;
   if (typeof value !== 'object' || value === null) return value;
-  const entries = Object.entries(value)
-    .map(([key, child]: [string, unknown]) => [key, prune(child, keep)] as const)
-    .filter(([key, child]) => child !== undefined && (keep.includes(key) || !isEmpty(child)));
-  return Object.fromEntries(entries) as T;
+  if (Array.isArray(value)) return value.map((item: unknown) => prune(item, keep)) as T;
+  const copy: Record<string, unknown> = {};
+  for (const key of Object.keys(value)) {
+    const child = prune((value as Record<string, unknown>)[key], keep);
+    if (child === undefined || (isEmpty(child) && !keep.includes(key))) continue;
+    // Assigning this key would set the prototype.
+    if (key === '__proto__') Object.defineProperty(copy, key, { value: child, enumerable: true, writable: true });
+    else copy[key] = child;
+  }
+  return copy as T;
 }
 
 function isEmpty(value: unknown): boolean {
-  return typeof value === 'object' && value !== null && Object.keys(value).length === 0;
+  if (typeof value !== 'object' || value === null) return false;
+  if (Array.isArray(value)) return value.length === 0;
+  for (const _ in value) return false;
+  return true;
 }

@@ -1,8 +1,10 @@
+import { hash } from 'node:crypto';
 import semver from 'semver';
 import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import type { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
-import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { reconcileClusterConfiguration, type WantedConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { reconcileClusterStatus } from '../../lib/kubeadm/cluster-status.ts';
+import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
 import type { World } from '../observe/world.ts';
 
 const API_PORT = 6443;
@@ -25,18 +27,29 @@ export function apiServerPort({ controlPlane, cluster }: Pick<World, 'controlPla
   return endpoint?.bindPort ?? cluster?.spec?.clusterNetwork?.apiServerPort ?? API_PORT;
 }
 
+function wantedBy(spec: ControlPlaneSpec): WantedConfiguration {
+  return { version: spec.version, configuration: effectiveKubeadmSpec(spec).clusterConfiguration ?? {} };
+}
+
+const digestOf = memoizeByIdentity((value: object) => hash('sha256', JSON.stringify(value), 'base64'));
+
+// Several rungs ask on every pass, and YAML is slow.
+const reconcileOnce = memoizeBy(
+  (data: Record<string, string>, spec: ControlPlaneSpec) => digestOf(data) + digestOf(spec),
+  (data, spec) => reconcileClusterConfiguration(data['ClusterConfiguration'] ?? '', wantedBy(spec)),
+);
+
 /** The keys of the workload's `kubeadm-config` that have to change, with their new text. Throws if it is unusable. */
 export function kubeadmConfigDrift(world: World, spec: ControlPlaneSpec): Record<string, string> {
   const { workload, machines } = world;
   if (!workload.reachable || !workload.kubeadmConfig) throw new Error('kube-system/kubeadm-config does not exist');
-  const { ClusterConfiguration: configuration = '', ClusterStatus: status } = workload.kubeadmConfig.data;
-  const wanted = { version: spec.version, configuration: effectiveKubeadmSpec(spec).clusterConfiguration ?? {} };
+  const { ClusterStatus: status } = workload.kubeadmConfig.data;
   const live = machines.controlPlane.filter((machine) => !machine.deleting);
   const servers = live.flatMap(({ nodeName: name, addresses: [address] }) =>
     name === undefined || address === undefined ? [] : { name, address, port: apiServerPort(world) },
   );
   const changes = {
-    ClusterConfiguration: reconcileClusterConfiguration(configuration, wanted),
+    ClusterConfiguration: reconcileOnce(workload.kubeadmConfig.data, spec),
     // A joining machine may have added itself under a name that is not known yet.
     ClusterStatus:
       status === undefined ? undefined : reconcileClusterStatus(status, servers, servers.length < live.length),

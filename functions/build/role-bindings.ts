@@ -2,6 +2,7 @@ import semver from 'semver';
 import type { Draft } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { resource } from '../../lib/kube/resources.ts';
+import { memoize } from '../../lib/memoize.ts';
 
 interface ClusterRoleBinding extends KubeObject {
   roleRef: { apiGroup: string; kind: 'ClusterRole'; name: string };
@@ -26,6 +27,6 @@ export const KUBEADM_BINDINGS = [
 ];
 
 /** A cluster that reaches 1.38 has passed through a release that made both. */
-export function bindingsFor(version: string): Draft<ClusterRoleBinding>[] {
+export const bindingsFor = memoize((version): Draft<ClusterRoleBinding>[] => {
   return semver.lt(semver.coerce(version) ?? version, '1.38.0') ? KUBEADM_BINDINGS : [];
-}
+});

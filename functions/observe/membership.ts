@@ -2,9 +2,8 @@ import { etcdMode } from '../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
-import { isKeyPair } from '../../lib/pki/certificates.ts';
 import type { Ports } from '../ports.ts';
-import { keyPairIn, type Vault } from './secrets.ts';
+import { holdsKeyPair, keyPairIn, type Vault } from './secrets.ts';
 import { NO_CONTACT, survey, type Probe } from './survey.ts';
 import { workloadAccess } from './workload.ts';
 import type { Membership, Route, World } from './world.ts';
@@ -20,7 +19,7 @@ export function dial(ports: Ports, known: Known, vault: Vault, route: Route): Et
 }
 
 export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vault): Promise<Membership> {
-  if (!known.etcdCluster || !isKeyPair(keyPairIn(vault['managed-etcd']))) return NO_CONTACT;
+  if (!known.etcdCluster || !holdsKeyPair(vault['managed-etcd'])) return NO_CONTACT;
   const addresses = known.machines.etcd.flatMap((machine) => machine.addresses.slice(0, 1));
   return survey({
     routes: [...known.record.etcd.endpoints, ...addresses.map(clientUrl)].map((url) => ({ url })),
@@ -35,7 +34,7 @@ export async function observeStackedEtcd(
   vault: Vault,
 ): Promise<Membership> {
   const { controlPlane, machines, workload, record } = known;
-  if (!isKeyPair(keyPairIn(vault.etcd))) return NO_CONTACT;
+  if (!holdsKeyPair(vault.etcd)) return NO_CONTACT;
   const ask = (routes: Route[]): Promise<Membership> =>
     survey({
       routes,

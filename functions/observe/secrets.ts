@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { LABEL, MANAGER, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
 import { explain } from '../../lib/errors.ts';
@@ -5,6 +6,7 @@ import type { KubeApi } from '../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
 import { isKeyPair, isSignedBy, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
 import type { SecretFacts, World } from './world.ts';
 
@@ -21,8 +23,26 @@ export async function readSecrets(kube: KubeApi, { namespace, name }: ClusterKey
 
 /** A key that is missing comes back empty. */
 export function keyPairIn(secret: Secret | undefined): KeyPair {
-  return { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' };
+  return secret ? decoded(secret).pair : { cert: '', key: '' };
 }
+
+export const kubeconfigIn = (vault: Vault): string => (vault.kubeconfig ? decoded(vault.kubeconfig).value : '');
+
+const decoded = memoizeByIdentity((secret: Secret) => ({
+  pair: { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' },
+  value: secretText(secret, 'value') ?? '',
+  digest: hash('sha256', JSON.stringify(secret.data ?? {}), 'base64'),
+}));
+
+// Parsing keys is most of a pass's work. Results are remembered by digest, so that no key outlives its pass.
+const digestOf = (secret: Secret | undefined): string => (secret ? decoded(secret).digest : '');
+
+export const holdsKeyPair = memoizeBy(digestOf, (secret) => isKeyPair(keyPairIn(secret)));
+
+const inspectOnce = memoizeBy((purpose, vault, stacked) => {
+  const authority = vault['managed-etcd'];
+  return `${purpose} ${stacked} ${digestOf(vault[purpose])} ${authority?.metadata.name} ${digestOf(authority)}`;
+}, inspect);
 
 export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'] {
   const facts: World['secrets'] = {};
@@ -31,7 +51,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
     if (secret)
       facts[purpose] = {
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
-        ...inspect(purpose, vault, stacked),
+        ...inspectOnce(purpose, vault, stacked),
       };
   }
   return facts;
@@ -39,7 +59,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
 
 function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours'> {
   const pair = keyPairIn(vault[purpose]);
-  if (purpose === 'kubeconfig') return inspectKubeconfig(secretText(vault.kubeconfig, 'value') ?? '');
+  if (purpose === 'kubeconfig') return inspectKubeconfig(kubeconfigIn(vault));
   if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
   if (!validityOf(pair.cert)) return { fault: 'its tls.crt is not a certificate' };
   if ((purpose !== 'etcd' || stacked) && !isKeyPair(pair))

@@ -1,13 +1,13 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import { explain } from '../../lib/errors.ts';
 import { KubeError } from '../../lib/kube/api.ts';
-import { findCondition, secretText, type Node, type Pod } from '../../lib/kube/objects.ts';
+import { findCondition, type Node, type Pod } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
 import { apiServerPort } from '../build/kubeadm-config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
 import type { Ports, WorkloadAccess } from '../ports.ts';
 import { addonImages } from './addons.ts';
-import type { Vault } from './secrets.ts';
+import { kubeconfigIn, type Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
 
 type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines'>;
@@ -18,7 +18,7 @@ const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler
 
 export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vault): WorkloadAccess {
   const servers = machines.controlPlane.filter((machine) => !machine.drained).map(({ name }) => name);
-  return { kubeconfig: secretText(vault.kubeconfig, 'value') ?? '', servers };
+  return { kubeconfig: kubeconfigIn(vault), servers };
 }
 
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { Event, KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS } from '../../lib/kube/resources.ts';
@@ -12,17 +12,18 @@ export async function emitEvent(
   { type, reason, message }: Pick<Event, 'type' | 'reason' | 'message'>,
   now: number,
 ): Promise<void> {
+  const at = timestamp(now);
   await kube.create(EVENTS, {
     // Timestamps are whole seconds, so it is the name that sorts one object's Events.
-    metadata: { name: `${name}.${now.toString(16)}${randomBytes(3).toString('hex')}`, namespace },
+    metadata: { name: `${name}.${now.toString(16)}${randomUUID().slice(0, 6)}`, namespace },
     involvedObject: { apiVersion, kind, name, namespace, uid },
     type,
     reason,
     message: message.slice(0, MAX_MESSAGE),
     source: { component: 'quorate' },
     reportingComponent: 'quorate',
-    firstTimestamp: timestamp(now),
-    lastTimestamp: timestamp(now),
+    firstTimestamp: at,
+    lastTimestamp: at,
     count: 1,
   });
 }

@@ -2,7 +2,8 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import { hasReason, type Draft } from '../../lib/kube/api.ts';
-import { isOwnedBy, ownerReference, type KubeObject } from '../../lib/kube/objects.ts';
+import { resolveKind } from '../../lib/kube/contract.ts';
+import { isOwnedBy, ownerReference, type KubeObject, type OwnerReference } from '../../lib/kube/objects.ts';
 import { resource, SECRETS, type Resource } from '../../lib/kube/resources.ts';
 import { bootstrapSecret, bootstrapSecretName, infrastructureMachine, machineKindOf } from '../build/machine.ts';
 import { machineObject, type MachineOrder, type MachineParts, type NewMachine } from '../build/machine.ts';
@@ -50,16 +51,32 @@ export async function assemble(context: StepContext, order: MachineOrder, parts:
   const kind = resource(template.apiVersion, machineKindOf(order.template));
   await ensure(context, kind, infrastructureMachine(order, template));
   await ensure(context, MACHINES, machineObject(order, parts));
-  await handOverBootstrapData(context, order.machine);
+  await handOverParts(context, order.machine);
 }
 
-/** Bootstrap data holds keys, so it should go when its Machine does. Cluster API sees to that only for a configRef. */
-export async function handOverBootstrapData({ ports: { kube }, world }: StepContext, name: string): Promise<void> {
-  const machine = await kube.get(MACHINES, { ...world.key, name });
-  if (machine?.spec.bootstrap.dataSecretName !== bootstrapSecretName(name)) return;
-  const metadata = { ownerReferences: [ownerReference(machine)] };
+/** A machine's parts should go when its Machine does. Cluster API sees to that only for some, and only for a control plane. */
+export async function handOverParts(context: StepContext, name: string): Promise<void> {
+  const { ports, world, scope } = context;
+  const machine = await ports.kube.get(MACHINES, { ...world.key, name });
+  if (!machine) return;
+  if (machine.spec.bootstrap.dataSecretName === bootstrapSecretName(name)) {
+    await setOwner(context, SECRETS, bootstrapSecretName(name), ownerReference(machine));
+  }
+  if (scope !== 'etcd') return;
+  const { apiGroup, kind } = machine.spec.infrastructureRef;
+  const infrastructure = await resolveKind(ports.kube, apiGroup, kind);
+  // This is the reference that Cluster API writes too, so it doesn't matter who comes first.
+  if (infrastructure) await setOwner(context, infrastructure, name, ownerReference(machine, 'controller'));
+}
+
+async function setOwner(
+  { ports, world }: StepContext,
+  kind: Resource<KubeObject>,
+  name: string,
+  owner: OwnerReference,
+): Promise<void> {
   try {
-    await kube.patch(SECRETS, { ...world.key, name: bootstrapSecretName(name) }, { metadata });
+    await ports.kube.patch(kind, { ...world.key, name }, { metadata: { ownerReferences: [owner] } });
   } catch (error) {
     if (!hasReason(error, 'NotFound')) throw error;
   }

@@ -1,3 +1,4 @@
+import { memoizeBy } from '../../lib/memoize.ts';
 import { abandonMachine } from './abandon-machine.ts';
 import { addLearner } from './add-learner.ts';
 import { adopt } from './adopt.ts';
@@ -76,6 +77,7 @@ export function definitionOf({ step }: Step): StepDefinition<Step> {
 }
 
 /** `add-learner` is `AddLearner` as the reason of an Event or a condition. */
-export function reasonOf({ step }: Step): string {
-  return step.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase());
-}
+export const reasonOf = memoizeBy(
+  ({ step }: Step) => step,
+  ({ step }) => step.replace(/(?:^|-)(\w)/g, (_, letter: string) => letter.toUpperCase()),
+);

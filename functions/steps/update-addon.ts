@@ -6,7 +6,7 @@ export const updateAddon: StepDefinition<{ addon: Addon; image: string }> = {
   describe: ({ addon, image }) => `Give ${addon} the image ${image}`,
   async run({ addon, image }, context) {
     const workload = workloadOf(context);
-    const object = await readAddon(workload, addon);
+    const object = structuredClone(await readAddon(workload, addon));
     const container = object?.spec.template.spec.containers.find(({ name }) => name === addon);
     if (!object || !container) return;
     container.image = image;

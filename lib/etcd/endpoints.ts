@@ -1,11 +1,13 @@
+import { memoize } from '../memoize.ts';
+
 const CLIENT_PORT = 2379;
 const PEER_PORT = 2380;
 
 /** One spelling for each endpoint: lower case, short IPv6, no trailing slash. Text that is no plain URL is left alone. */
-export function normalizeEndpoint(endpoint: string): string {
+export const normalizeEndpoint = memoize((endpoint): string => {
   const url = URL.parse(endpoint.trim());
   return url !== null && url.href === `${url.origin}/` ? url.origin : endpoint;
-}
+});
 
 export function isEndpoint(endpoint: string): boolean {
   const url = URL.parse(normalizeEndpoint(endpoint));
@@ -14,7 +16,7 @@ export function isEndpoint(endpoint: string): boolean {
 
 /** Normalised, sorted and without repeats. */
 export function normalizeEndpoints(endpoints: readonly string[]): string[] {
-  return [...new Set(endpoints.map(normalizeEndpoint))].sort();
+  return [...new Set(endpoints.map((endpoint) => normalizeEndpoint(endpoint)))].sort();
 }
 
 export function sameEndpoints(a: readonly string[], b: readonly string[]): boolean {
@@ -25,8 +27,8 @@ export function httpsUrl(host: string, port: number): string {
   return normalizeEndpoint(`https://${host.includes(':') && !host.startsWith('[') ? `[${host}]` : host}:${port}`);
 }
 
-export const clientUrl = (address: string): string => httpsUrl(address, CLIENT_PORT);
-export const peerUrl = (address: string): string => httpsUrl(address, PEER_PORT);
+export const clientUrl = memoize((address): string => httpsUrl(address, CLIENT_PORT));
+export const peerUrl = memoize((address): string => httpsUrl(address, PEER_PORT));
 
 /** A member that has not started yet has only a peer URL. */
 export const clientUrlOfPeer = (peer: string): string => clientUrl(URL.parse(peer)?.hostname ?? peer);

@@ -1,8 +1,9 @@
 import { etcdMode, type ControlPlane, type EtcdMode } from '../../../lib/api/control-plane.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { controlPlaneRevision } from '../../../lib/api/revision.ts';
+import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
-import { memberAt, votersOf } from '../shared/quorum.ts';
+import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
@@ -16,18 +17,21 @@ export interface ControlPlaneRoster extends Roster<ControlPlane> {
   live: Host[];
 }
 
+const revisionOf = memoizeByIdentity(controlPlaneRevision);
+
 export function controlPlaneRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
   const { world, owner } = subject;
   const mode = etcdMode(owner.spec);
   const blind = mode === 'stacked' && world.secrets.etcd === undefined;
-  const revision = controlPlaneRevision(owner.spec);
+  const revision = revisionOf(owner.spec);
   const hosts = world.machines.controlPlane.map((machine): Host => {
     const node = nodeOf(world, machine);
     const addresses = [...machine.addresses, ...(node?.addresses ?? [])];
     const member = mode === 'stacked' ? memberAt(world.membership, addresses) : undefined;
     const { state, trouble } = diagnose(subject, machine, node, member, blind);
     const health = healthOf(subject, machine.name, state, machine.deleting);
-    return { ...machine, ...health, addresses, member, trouble, outdated: isOutdated(subject, machine, revision) };
+    const outdated = hasMoved(member, addresses) || isOutdated(subject, machine, revision);
+    return { ...machine, ...health, addresses, member, trouble, outdated };
   });
   return {
     ...subject,

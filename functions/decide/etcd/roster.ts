@@ -3,9 +3,10 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { etcdRevision } from '../../../lib/api/revision.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { isVoter, memberAt, votersOf } from '../shared/quorum.ts';
+import { hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
@@ -18,10 +19,12 @@ export interface EtcdRoster extends Roster<EtcdCluster> {
   hasRoom: boolean;
 }
 
+const revisionOf = memoizeByIdentity(etcdRevision);
+
 export function etcdRoster(subject: Case<EtcdCluster>): EtcdRoster {
   const { world, owner } = subject;
   const replicas = owner.spec.replicas ?? 1;
-  const revision = etcdRevision(owner.spec);
+  const revision = revisionOf(owner.spec);
   const hosts = world.machines.etcd.map((machine) => assess(subject, machine, revision));
   const published = publishedEndpoints(world);
   const current = hosts.filter((host) => !host.outdated && !host.deleting);
@@ -60,7 +63,7 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
     ...machine,
     ...(waitsItsTurn ? { state, since: health.since, dead: false } : health),
     member,
-    outdated: falseFounder || isOutdated(subject, machine, revision),
+    outdated: falseFounder || hasMoved(member, machine.addresses) || isOutdated(subject, machine, revision),
     trouble: booted ? troubleOf(subject.world, state, member) : machine.bootTrouble,
   };
 }

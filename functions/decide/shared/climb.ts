@@ -12,7 +12,16 @@ export function climb<R extends Roster>(roster: R, rungs: readonly Rung<R>[]): V
     if (!roster.hosts.some((host) => host.name === name && host.paused)) return verdict;
     return wait('MachinePaused', `${name} has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
   };
-  return firstOf(rungs.flatMap((rung) => rung(roster)).map(unlessPaused));
+  const waits: Verdict[] = [];
+  for (const rung of rungs) {
+    const found = rung(roster);
+    for (const verdict of Array.isArray(found) ? found : [found]) {
+      const allowed = unlessPaused(verdict);
+      if (isStep(allowed)) return allowed;
+      if (allowed) waits.push(allowed);
+    }
+  }
+  return firstOf(waits);
 }
 
 export function syncMachines({ owner, hosts }: Roster): Verdict[] {

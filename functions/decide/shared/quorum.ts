@@ -1,4 +1,5 @@
 import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
+import { memoize } from '../../../lib/memoize.ts';
 import type { Member, Membership } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import type { Host, Roster } from './roster.ts';
@@ -8,13 +9,25 @@ export const votersOf = ({ members }: Membership): Member[] => members.filter((m
 export const healthyVotersOf = (membership: Membership): Member[] => votersOf(membership).filter((m) => m.healthy);
 export const isVoter = (host: Host): boolean => host.member?.learner === false;
 
-/** By peer URL, never by name. A member's port may be any, because stacked members get theirs from kubeadm. */
+const hostOf = memoize((url) => URL.parse(normalizeEndpoint(url))?.hostname);
+
+/** A member's port may be any, because stacked members get theirs from kubeadm. */
+function isAt(urls: readonly string[], addresses: readonly string[]): boolean {
+  const hosts = urls.map((url) => hostOf(url)).filter((host) => host !== undefined);
+  return addresses.some((address) => hosts.includes(hostOf(peerUrl(address)) ?? ''));
+}
+
+/** By peer URL, never by name. One that came back on another address keeps its peer URL, and shows a new client URL. */
 export function memberAt({ members }: Membership, addresses: readonly string[]): Member | undefined {
-  const hostOf = (url: string): string | undefined => URL.parse(normalizeEndpoint(url))?.hostname;
-  const own = new Set(addresses.map((address) => hostOf(peerUrl(address))));
-  own.delete(undefined);
-  const found = members.filter((member) => member.peerUrls.some((url) => own.has(hostOf(url))));
-  return found.find((member) => member.healthy) ?? found[0];
+  const found = members.filter((member) => isAt(member.peerUrls, addresses));
+  return (
+    found.find(({ healthy }) => healthy) ?? found[0] ?? members.find(({ endpoint }) => isAt([endpoint], addresses))
+  );
+}
+
+/** It works only over the connections that it opens itself, so its machine has to be replaced. */
+export function hasMoved(member: Member | undefined, addresses: readonly string[]): boolean {
+  return member !== undefined && !isAt(member.peerUrls, addresses);
 }
 
 export function survivesWithout(membership: Membership, member: Member): boolean {

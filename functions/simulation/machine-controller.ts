@@ -1,0 +1,77 @@
+import { KUBEADM_CONFIGS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { all, amend, find, remove } from './objects.ts';
+import { canProvision, infrastructureOf, provision } from './provisioning.ts';
+import { providerIdOf, serverOf, type Move, type State } from './state.ts';
+import { isApiUp } from './workload.ts';
+
+/** Cluster API's Machine controller. */
+
+type Action = [what: string, ms: number, run: () => unknown];
+
+export const isControlPlane = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.controlPlane] !== undefined;
+export const isDrained = (machine: Machine): boolean => findCondition(machine, 'Deleting') !== undefined;
+
+export function machineMoves(state: State, cluster: Cluster | undefined, moves: Move[]): void {
+  for (const machine of all(state, MACHINES)) {
+    if (machine.metadata.annotations?.[ANNOTATION.paused] !== undefined) continue;
+    const action = isDeleting(machine) ? wind(state, machine, cluster) : cluster && raise(state, machine, cluster);
+    if (action) moves.push({ name: `${machine.metadata.name} ${action[0]}`, ms: action[1], run: action[2] });
+  }
+}
+
+function raise(state: State, machine: Machine, cluster: Cluster): Action | undefined {
+  const { metadata, spec, status } = machine;
+  const server = serverOf(state, metadata.name);
+  if (!server) {
+    const due = spec.providerID === undefined && canProvision(state, machine, cluster);
+    return due ? ['is powered on', 20, () => provision(state, machine, cluster)] : undefined;
+  }
+  if (!infrastructureOf(state, machine)) return ['loses its infrastructure', 20, () => destroy(state, machine)];
+  if (server.flaw === 'fails' && !status?.conditions) {
+    const conditions = [{ type: 'InfrastructureReady', status: 'False', reason: 'BootFailed', message: 'no image' }];
+    return ['fails to boot', 1000, () => amend(state, machine, { status: { conditions } })];
+  }
+  if (server.booted && !status?.addresses) {
+    const addresses = [{ type: 'InternalIP', address: server.address }];
+    const patch = { spec: { providerID: providerIdOf(metadata.name) }, status: { addresses } };
+    return ['shows its address', 20, () => amend(state, machine, patch)];
+  }
+  const node = server.booted && !status?.nodeRef && state.nodes.find((each) => each.machine === metadata.name);
+  if (!node || !isApiUp(state)) return undefined;
+  return ['shows its Node', 20, () => amend(state, machine, { status: { nodeRef: { name: node.name } } })];
+}
+
+/** Drain, pre-terminate hooks, infrastructure, Node. */
+function wind(state: State, machine: Machine, cluster: Cluster | undefined): Action | undefined {
+  const { name, annotations = {} } = machine.metadata;
+  if (!isDrained(machine)) {
+    const drains = retiresNode(state, machine, cluster) && !(ANNOTATION.skipDrain in annotations);
+    if (drains && !isApiUp(state)) return undefined;
+    const conditions = [{ type: 'Deleting', status: 'True', reason: 'WaitingForPreTerminateHook' }];
+    return ['is drained', drains ? 1000 : 20, () => amend(state, machine, { status: { conditions } })];
+  }
+  if (Object.keys(annotations).some((key) => key.startsWith('pre-terminate.delete.hook.'))) return undefined;
+  if (serverOf(state, name)) return ['is destroyed', 300, () => destroy(state, machine)];
+  const finish = (): void => {
+    if (retiresNode(state, machine, cluster) && isApiUp(state)) {
+      state.nodes = state.nodes.filter((node) => node.machine !== name);
+    }
+    remove(state, infrastructureOf(state, machine));
+    remove(state, find(state, KUBEADM_CONFIGS, name));
+    amend(state, machine, { metadata: { finalizers: null } });
+  };
+  return ['is gone', 20, finish];
+}
+
+function destroy(state: State, { metadata }: Machine): void {
+  state.servers = state.servers.filter((server) => server.machine !== metadata.name);
+}
+
+function retiresNode(state: State, machine: Machine, cluster: Cluster | undefined): boolean {
+  if (!machine.status?.nodeRef || !cluster || isDeleting(cluster)) return false;
+  if (all(state, CONTROL_PLANES).some(isDeleting)) return false;
+  return all(state, MACHINES).some((other) => isControlPlane(other) && !isDeleting(other));
+}

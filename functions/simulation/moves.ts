@@ -1,0 +1,47 @@
+import { CLUSTERS, MACHINES, type Cluster } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { findCondition, isDeleting, isOwnedBy } from '../../lib/kube/objects.ts';
+import { bootMoves } from './boot.ts';
+import { etcdMoves } from './etcd.ts';
+import { isControlPlane, machineMoves } from './machine-controller.ts';
+import { all, amend, remove } from './objects.ts';
+import type { Move, State } from './state.ts';
+import { nodeMoves } from './workload.ts';
+
+/** All that could happen next without Quorate. Running one of them makes the others out of date. */
+export function movesOf(state: State): Move[] {
+  const moves: Move[] = [];
+  const [cluster] = all(state, CLUSTERS);
+  etcdMoves(state, moves);
+  bootMoves(state, moves);
+  nodeMoves(state, moves);
+  if (cluster?.spec?.paused) return moves;
+  machineMoves(state, cluster, moves);
+  const own = cluster && (isDeleting(cluster) ? deleteCluster(state, cluster) : noteInitialized(state, cluster));
+  return own ? [...moves, own] : moves;
+}
+
+const move = (name: string, run: () => unknown): Move => ({ name: `the Cluster ${name}`, ms: 20, run });
+
+function noteInitialized(state: State, cluster: Cluster): Move | undefined {
+  const initialization = all(state, CONTROL_PLANES)[0]?.status?.initialization;
+  if (!initialization || cluster.status?.initialization?.controlPlaneInitialized) return undefined;
+  return move('is initialised', () => amend(state, cluster, { status: { initialization } }));
+}
+
+/** Any Machine without the control-plane label is a worker to Cluster API, an etcd Machine too. */
+function deleteCluster(state: State, cluster: Cluster): Move | undefined {
+  const workers = all(state, MACHINES).filter((machine) => !isControlPlane(machine));
+  const [controlPlane] = all(state, CONTROL_PLANES);
+  if (workers.length === 0 && !controlPlane) {
+    return move('is gone', () => amend(state, cluster, { metadata: { finalizers: null } }));
+  }
+  const reason = workers.length > 0 ? 'WaitingForWorkersDeletion' : 'WaitingForControlPlaneDeletion';
+  if (findCondition(cluster, 'Deleting')?.reason !== reason) {
+    const conditions = [{ type: 'Deleting', status: 'True', reason }];
+    return move(`is ${reason}`, () => amend(state, cluster, { status: { conditions } }));
+  }
+  const next = workers.length > 0 ? workers.find((worker) => isOwnedBy(worker, cluster)) : controlPlane;
+  if (!next || isDeleting(next)) return undefined;
+  return { ...move(`deletes its ${next.kind}`, () => remove(state, next)), ms: 2000 };
+}

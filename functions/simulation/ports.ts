@@ -1,0 +1,118 @@
+import type { EtcdApi } from '../../lib/etcd/api.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import { NODES, PODS } from '../../lib/kube/resources.ts';
+import type { Ports } from '../ports.ts';
+import { create, patch, replace } from './api-server.ts';
+import * as etcd from './etcd.ts';
+import { all, find, remove, select, type Api } from './objects.ts';
+import { serverAt, serverOf, type State } from './state.ts';
+import { isApiUp, isListening, nodeObjects, podObjects } from './workload.ts';
+
+/** A request that may change something. */
+export type Write =
+  | { to: Api; verb: 'create' | 'replace' | 'patch' | 'status' | 'delete'; kind: string; name: string; body?: object }
+  | { to: 'etcd'; verb: 'add' | 'promote' | 'remove' | 'move-leader'; argument: string; contact?: etcd.Contact };
+
+/** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
+export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
+
+const open: Gate = (perform) => Promise.try(perform);
+
+export function modelPorts(state: State, gate: Gate = open): Ports {
+  return {
+    kube: kubeApi(state, 'management', gate),
+    workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
+    etcd: (endpoint) => etcdApi(() => etcd.reach(state, endpoint), gate),
+    forwardedEtcd: (_, pod) => etcdApi(() => forward(state, pod), gate),
+    isListening: (address) => gate(() => isListening(serverAt(state, address))).catch(() => false),
+    now: () => state.now,
+  };
+}
+
+function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
+  return {
+    get: (resource, { name }) => gate(() => find(state, resource, name, to)),
+    getMetadata: (resource, { name }) => gate(() => find(state, resource, name, to)?.metadata),
+    list: <T extends KubeObject>(...[resource, selection]: Parameters<KubeApi['list']>) =>
+      gate((): KubeObject[] => {
+        if (resource.kind === NODES.kind) return nodeObjects(state);
+        return resource.kind === PODS.kind ? podObjects(state) : select(all(state, resource, to), selection);
+      }) as Promise<T[]>,
+    create: (resource, body) =>
+      gate(() => create(state, resource, body, to), {
+        to,
+        verb: 'create',
+        kind: resource.kind,
+        name: body.metadata.name,
+        body,
+      }),
+    replace: ({ kind }, body, subresource) =>
+      gate(() => replace(state, body, subresource, to), {
+        to,
+        verb: subresource ?? 'replace',
+        kind,
+        name: body.metadata.name,
+        body,
+      }),
+    patch: (resource, { name }, body, subresource) =>
+      gate(() => patch(state, resource, name, body, subresource, to), {
+        to,
+        verb: subresource ?? 'patch',
+        kind: resource.kind,
+        name,
+        body,
+      }),
+    delete: (resource, { name, uid }) => {
+      const perform = (): void => {
+        const object = find(state, resource, name, to);
+        if (uid === undefined || object?.metadata.uid === uid) remove(state, object, to);
+      };
+      return gate(perform, { to, verb: 'delete', kind: resource.kind, name });
+    },
+  };
+}
+
+/** The balancer hangs up when no API server is ready. */
+function behindBalancer(state: State, gate: Gate): Gate {
+  let checked: { servers: unknown; etcds: unknown; up: boolean } | undefined;
+  const connect = (): void => {
+    const { servers, etcds } = state;
+    if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isApiUp(state) };
+    if (checked.up) return;
+    throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' }) });
+  };
+  return (perform, write) =>
+    gate(() => {
+      connect();
+      return perform();
+    }, write);
+}
+
+function forward(state: State, pod: string): etcd.Contact | undefined {
+  const node = state.nodes.find(({ name }) => pod === `etcd-${name}`);
+  const server = node && serverOf(state, node.machine);
+  return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
+}
+
+function etcdApi(connect: () => etcd.Contact | undefined, gate: Gate): EtcdApi {
+  const contact = (): etcd.Contact => {
+    const found = connect();
+    if (!found) throw new Error('connect ECONNREFUSED');
+    return found;
+  };
+  const change = <A extends string>(
+    verb: Extract<Write, { to: 'etcd' }>['verb'],
+    apply: (contact: etcd.Contact, argument: A) => void,
+    argument: A,
+  ): Promise<void> => gate(() => apply(contact(), argument), { to: 'etcd', verb, argument, contact: connect() });
+  return {
+    status: () => gate(() => etcd.status(contact())),
+    proveQuorum: () => gate(() => etcd.proveQuorum(contact())),
+    listMembers: () => gate(() => etcd.listMembers(contact())),
+    addLearner: (peerUrl) => change('add', etcd.addLearner, peerUrl),
+    promote: (id) => change('promote', etcd.promote, id),
+    remove: (id) => change('remove', etcd.removeMember, id),
+    moveLeader: (id) => change('move-leader', etcd.moveLeader, id),
+  };
+}

@@ -1,0 +1,62 @@
+import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { find } from './objects.ts';
+import type { Flaw, Server, State } from './state.ts';
+import { isApiUp } from './workload.ts';
+
+/** The bootstrap and infrastructure providers: a server knows what its bootstrap data says, and nothing else. */
+
+type Plan = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints'>;
+
+export function infrastructureOf(state: State, { spec: { infrastructureRef } }: Machine): AnyObject | undefined {
+  return find<AnyObject>(state, infrastructureRef, infrastructureRef.name);
+}
+
+export function canProvision(state: State, machine: Machine, cluster: Cluster): boolean {
+  const { configRef, dataSecretName = '' } = machine.spec.bootstrap;
+  if (!infrastructureOf(state, machine)) return false;
+  if (!configRef) return find(state, SECRETS, dataSecretName) !== undefined;
+  if (!find(state, KUBEADM_CONFIGS, configRef.name)) return false;
+  // A join needs a token from the workload's API. Before that, one machine at a time holds the right to initialise.
+  return isInitialized(cluster) ? isApiUp(state) : !state.servers.some(({ role }) => role === 'cp');
+}
+
+export function provision(state: State, machine: Machine, cluster: Cluster): void {
+  const infrastructure = infrastructureOf(state, machine);
+  const { nextFlaw, ...provider } = state.provider;
+  const server: Server = {
+    machine: machine.metadata.name,
+    address: nextAddress(state),
+    template: infrastructure?.metadata.annotations?.[ANNOTATION.clonedFromName] ?? '',
+    flaw: (infrastructure?.spec?.['flaw'] as Flaw | undefined) ?? nextFlaw,
+    ...planFor(state, machine, cluster),
+  };
+  state.provider = { ...provider, made: provider.made + 1 };
+  state.servers = [...state.servers, server];
+}
+
+const isInitialized = (cluster: Cluster): boolean => cluster.status?.initialization?.controlPlaneInitialized === true;
+
+function planFor(state: State, { spec: { bootstrap, version } }: Machine, cluster: Cluster): Plan {
+  if (bootstrap.configRef) {
+    if (isInitialized(cluster)) return { role: 'cp', starts: 'join' };
+    const { etcd } = find(state, KUBEADM_CONFIGS, bootstrap.configRef.name)?.spec?.clusterConfiguration ?? {};
+    return { role: 'cp', starts: 'new', version, endpoints: etcd?.external?.endpoints ?? [] };
+  }
+  const data = secretText(find(state, SECRETS, bootstrap.dataSecretName ?? ''), 'value') ?? '';
+  const endpointsIn = (text = ''): string[] => text.match(/https:\/\/[\d.]+:2379/g) ?? [];
+  const setting = (name: string): string | undefined => new RegExp(`^ +${name}='?(.*?)'?$`, 'm').exec(data)?.[1];
+  const start = setting('START');
+  if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data) };
+  const starts = start === 'found' ? 'new' : 'join';
+  return { role: 'etcd', starts, version: setting('VERSION'), endpoints: endpointsIn(setting('ENDPOINTS')) };
+}
+
+function nextAddress({ provider, servers }: State): string {
+  const address = (index: number): string => `10.0.${Math.floor(index / 100)}.${100 + (index % 100)}`;
+  let index = provider.reusesAddresses ? 1 : provider.made + 1;
+  while (servers.some((server) => server.address === address(index))) index++;
+  return address(index);
+}

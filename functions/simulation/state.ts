@@ -1,0 +1,107 @@
+import type { MemberId } from '../../lib/etcd/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+
+/** One API server's objects, by kind. The model has one cluster, so a name is enough to tell two of a kind apart. */
+export type Objects = Readonly<Record<string, readonly KubeObject[]>>;
+
+/** All that is true of one cluster. Only its own fields are ever assigned, so `{ ...state }` is a full snapshot. */
+export interface State {
+  now: number;
+  /** The last number given to a UID, a resource version or an ID. */
+  serial: number;
+  management: Objects;
+  workload: Objects;
+  servers: readonly Server[];
+  /** Every etcd cluster that has ever been started, oldest first. */
+  etcds: readonly Etcd[];
+  nodes: readonly RegisteredNode[];
+  provider: Provider;
+}
+
+export interface Provider {
+  /** How many servers it has made. */
+  made: number;
+  /** A new server gets the lowest free address, rather than one that none has had. */
+  reusesAddresses?: boolean;
+  /** A joiner's Node appears before its etcd member does. */
+  registersEarly?: boolean;
+  /** What will be wrong with the next server, whatever its template. */
+  nextFlaw?: Flaw;
+}
+
+/** `fails` is reported by the provider, `hangs` is not. The other two strike the etcd member or the API server. */
+export type Flaw = 'fails' | 'hangs' | 'never-starts' | 'stalls';
+
+/** `client-port` hides etcd from its clients, while its peers still reach it. */
+export type Outage = 'power' | 'etcd' | 'api' | 'client-port';
+
+/** The computer behind a Machine. */
+export interface Server {
+  readonly machine: string;
+  readonly address: string;
+  readonly role: 'etcd' | 'cp';
+  readonly template: string;
+  readonly starts: 'new' | 'join';
+  /** Of etcd or of Kubernetes, by its role. A control-plane joiner learns it from `kubeadm-config`. */
+  readonly version?: string;
+  /** Those that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
+  readonly endpoints?: readonly string[];
+  readonly member?: { readonly cluster: string; readonly id: MemberId };
+  /** kubeadm adds its learner once, and fails if that is taken away. */
+  readonly askedToJoin?: boolean;
+  readonly runsApi?: boolean;
+  /** Its bootstrap has succeeded. */
+  readonly booted?: boolean;
+  readonly flaw?: Flaw;
+  readonly outage?: Outage;
+}
+
+export interface Etcd {
+  readonly id: string;
+  readonly members: readonly EtcdMember[];
+  readonly leader?: MemberId;
+}
+
+export interface EtcdMember {
+  readonly id: MemberId;
+  readonly address: string;
+  /** Where its peers look for it, if it has come back on another address. */
+  readonly formerAddress?: string;
+  readonly learner: boolean;
+  /** Empty until it has started. */
+  readonly name: string;
+  readonly caughtUp: boolean;
+  /** When its process last started. */
+  readonly since: number;
+}
+
+export interface RegisteredNode {
+  readonly name: string;
+  readonly machine: string;
+  readonly address: string;
+  /** Kubernetes has noticed that the kubelet is gone. Until then the Node and its Pods look well. */
+  readonly silent?: boolean;
+}
+
+/** Something that the world will do by itself, after about `ms`. */
+export interface Move {
+  name: string;
+  ms: number;
+  run: () => void;
+}
+
+export function emptyState(now: number): State {
+  return { now, serial: 0, management: {}, workload: {}, servers: [], etcds: [], nodes: [], provider: { made: 0 } };
+}
+
+export const serverOf = (state: State, machine: string): Server | undefined =>
+  state.servers.find((server) => server.machine === machine);
+export const serverAt = (state: State, address: string): Server | undefined =>
+  state.servers.find((server) => server.address === address);
+export const endpointAt = (address: string): string => `https://${address}:2379`;
+export const addressIn = (url: string): string => url.slice('https://'.length, url.lastIndexOf(':'));
+export const providerIdOf = (machine: string): string => `model://${machine}`;
+
+export function changeServer(state: State, { machine }: Server, change: Partial<Server>): void {
+  state.servers = state.servers.map((server) => (server.machine === machine ? { ...server, ...change } : server));
+}

@@ -1,0 +1,242 @@
+import { patch } from '../../functions/simulation/api-server.ts';
+import {
+  changeEtcd,
+  changeMember,
+  isRunning,
+  leaderOf,
+  memberOn,
+  startCluster,
+  votersIn,
+} from '../../functions/simulation/etcd.ts';
+import { all, amend, find, insert, remove, store } from '../../functions/simulation/objects.ts';
+import { changeServer, serverOf, type State } from '../../functions/simulation/state.ts';
+import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
+import { isApiUp } from '../../functions/simulation/workload.ts';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
+import { sleep, tick } from './clock.ts';
+import { remember } from './invariants.ts';
+import { fork, note, type Simulation } from './simulation.ts';
+import { hasLostQuorum, etcdOf, isLeader, KINDS, machineNamed, objectOf, ROLES, serversOf } from './truth.ts';
+import { MISHAPS, runPass } from './worker.ts';
+import { KEY, TEMPLATE_FLAWS } from './worlds.ts';
+
+/** The language of histories: what a person does, what goes wrong, and the passing of time. One line is one command. */
+
+const OTHER_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/someone-else';
+const MARKS = {
+  upgrading: ANNOTATION.upgrading,
+  'upgrade-complete': ANNOTATION.upgradeComplete,
+  manual: ANNOTATION.manualOrchestration,
+};
+
+/** `leader`, a name such as `etcd-2`, or `etcd:2` for the third server of that role, counting round and round. */
+export function serverFor(state: State, target: string) {
+  if (target === 'leader') return state.servers.find((server) => isLeader(state, server));
+  const [role, index] = target.split(':');
+  if (index === undefined) return serverOf(state, `${KEY.name}-${target}`);
+  const servers = serversOf(state, objectOf(state, 'etcd') ? role : 'cp');
+  return servers.at(Number(index) % servers.length);
+}
+
+function write({ state }: Simulation, role: string, change: object) {
+  if (objectOf(state, role)) patch(state, KINDS[role], KEY.name, change);
+}
+
+const annotate = (simulation, role, name, value) =>
+  write(simulation, role, { metadata: { annotations: { [name]: value } } });
+
+const onServer =
+  (action) =>
+  (simulation: Simulation, target: string, ...rest: string[]) => {
+    const server = serverFor(simulation.state, target);
+    if (server) action(simulation, server, ...rest);
+  };
+const onMachine = (metadata: object) =>
+  onServer(({ state }, server) => amend(state, machineNamed(state, server.machine), { metadata }));
+
+function setPause(simulation: Simulation, what: string, on: boolean) {
+  const { state, memory } = simulation;
+  if (on === (memory.pauses[what] !== undefined)) return;
+  if (what === 'cluster') write(simulation, what, { spec: { paused: on } });
+  else annotate(simulation, what, ANNOTATION.paused, on ? 'true' : null);
+  simulation.memory = { ...memory, pauses: { ...memory.pauses, [what]: on ? state.serial : undefined } };
+}
+
+function canSuffer(server, outage: string): boolean {
+  const runs = { power: true, api: server.runsApi, etcd: server.member, 'client-port': server.member };
+  return !server.outage && Boolean(runs[outage]);
+}
+
+function restart({ state }: Simulation, server) {
+  if (server.member && server.outage !== 'client-port' && server.outage !== 'api')
+    changeMember(state, server.member.id, { since: state.now });
+  changeServer(state, server, { outage: undefined });
+}
+
+const EDITS = {
+  version: (value) => ({ version: value }),
+  replicas: (value) => ({ replicas: Number(value) }),
+  template: (name) => ({ machineTemplate: { spec: { infrastructureRef: { name } } } }),
+  rollout: (_, { now }) => ({ rollout: { after: new Date(now).toISOString() } }),
+};
+
+const PEOPLE = {
+  set(simulation, role, field, value) {
+    const { spec } = objectOf(simulation.state, role) ?? {};
+    const stacked = role === 'cp' && spec && !spec.etcdClusterRef;
+    // Validation would refuse these.
+    if (
+      field === 'replicas' &&
+      stacked &&
+      (value % 2 === 0 || (value < 3 && spec.rollout.strategy.rollingUpdate.maxSurge === 0))
+    )
+      return;
+    write(simulation, role, { spec: EDITS[field](value, simulation.state) });
+  },
+  pause: (simulation, what) => setPause(simulation, what, true),
+  resume: (simulation, what) => setPause(simulation, what, false),
+  mark: (simulation, role, name) => annotate(simulation, role, MARKS[name], 'true'),
+  unmark: (simulation, role, name) => annotate(simulation, role, MARKS[name], null),
+  'delete-cluster': ({ state }) => remove(state, objectOf(state, 'cluster')),
+  delete: onServer(({ state }, server) => remove(state, machineNamed(state, server.machine))),
+  condemn: onMachine({ annotations: { [ANNOTATION.remediateMachine]: '' } }),
+  prefer: onMachine({ annotations: { [ANNOTATION.deleteMachine]: '' } }),
+  unlabel: onMachine({ labels: { [LABEL.retiring]: null } }),
+  hook: onMachine({ annotations: { [OTHER_HOOK]: '' } }),
+  unhook: onMachine({ annotations: { [OTHER_HOOK]: null } }),
+  'spoil-kubeadm-config'({ state }) {
+    const text = `${kubeadmConfigIn(state).replace(/https:\/\/[\d.]+/, 'https://10.9.9.9')}unknownKey: kept\n`;
+    amend(state, all(state, CONFIG_MAPS, 'workload')[0], { data: { ClusterConfiguration: text } }, 'workload');
+  },
+};
+
+const FAULTS = {
+  ...Object.fromEntries(
+    MISHAPS.map((mishap) => [mishap, (simulation, at, nth = '1') => (simulation.trap = { mishap, at, skip: nth - 1 })]),
+  ),
+  async thaw(simulation) {
+    const [oldest, ...others] = simulation.frozen;
+    simulation.frozen = others;
+    if (oldest) await runPass(simulation, oldest);
+  },
+  /** `what` is `power`, `etcd`, `api` or `client-port`. */
+  stop: onServer(
+    ({ state }, server, what = 'power') => canSuffer(server, what) && changeServer(state, server, { outage: what }),
+  ),
+  /** As `stop`, unless that would cost the quorum. */
+  wound: onServer((simulation, server, what = 'power') => {
+    const trial = fork(simulation);
+    changeServer(trial.state, server, { outage: what === 'client-port' ? 'etcd' : what });
+    if (canSuffer(server, what) && !hasLostQuorum(trial)) changeServer(simulation.state, server, { outage: what });
+  }),
+  restart: onServer((simulation, server) => server.outage && restart(simulation, server)),
+  flaw: ({ state }, nextFlaw) => (state.provider = { ...state.provider, nextFlaw }),
+  elect: onServer(({ state }, server) => {
+    const { etcd, self } = memberOn(state, server) ?? {};
+    if (etcd && leaderOf(state, etcd) && !self.learner) changeEtcd(state, etcd, { leader: self.id });
+  }),
+  /** An unrelated etcd takes over the address. */
+  impostor: onServer(({ state }, server) => startCluster(state, server)),
+  /** It stays a healthy voter, by the connections that it opens itself. */
+  readdress: onServer(({ state }, server) => {
+    const address = server.address.replace('10.0.', '10.8.');
+    changeServer(state, server, { address });
+    changeMember(state, server.member.id, { address, formerAddress: server.address, since: state.now });
+    state.nodes = state.nodes.map((node) => (node.machine === server.machine ? { ...node, address } : node));
+    amend(state, machineNamed(state, server.machine), { status: { addresses: [{ type: 'InternalIP', address }] } });
+  }),
+  /** The server and its Machine vanish, hook or no hook. */
+  obliterate: onServer(({ state }, server) => {
+    state.servers = state.servers.filter((other) => other !== server);
+    remove(state, amend(state, machineNamed(state, server.machine), { metadata: { finalizers: null } }));
+  }),
+  'lose-status'({ state }, role) {
+    const owner = objectOf(state, role);
+    if (owner) store(state, { ...owner, status: undefined });
+  },
+  'lose-addresses'({ state }) {
+    for (const machine of all(state, MACHINES)) {
+      if (!machine.metadata.deletionTimestamp) store(state, { ...machine, status: undefined });
+    }
+  },
+  'lose-record': ({ state }) => remove(state, all(state, CONFIG_MAPS)[0]),
+  'lose-secret'(simulation, purpose) {
+    const secret = find(simulation.state, SECRETS, `${KEY.name}-${purpose}`);
+    if (secret) simulation.backups = [...simulation.backups, secret];
+    remove(simulation.state, secret);
+  },
+  /** Cluster API and the machines stand still, so all that they report is stale. */
+  stall: (simulation, seconds) => (simulation.stalledUntil = simulation.state.now + 1000 * seconds),
+  /** No pass runs: events are lost, Redis is away or every worker is down. */
+  away: (simulation, seconds) => sleep(simulation, 1000 * seconds),
+};
+
+const TIME = {
+  async run(simulation, passes) {
+    for (let left = Number(passes); left > 0 && !simulation.violation; left--) {
+      if ((await tick(simulation)) && simulation.patience > 100_000) return;
+    }
+  },
+  async wait(simulation, seconds) {
+    const end = simulation.state.now + 1000 * seconds;
+    while (simulation.state.now < end && !simulation.violation) {
+      await tick(simulation, end);
+    }
+  },
+  /** Until a line of the transcript is this step, or has this text. */
+  async until(simulation, ...words) {
+    const mark = words.join(' ');
+    simulation.breakpoint = { mark, hit: false };
+    for (let ticks = 0; !simulation.violation && !simulation.breakpoint.hit; ticks++) {
+      if (ticks > 1000 || simulation.patience > 1e8) throw new Error(`"${mark}" never happened`);
+      await tick(simulation);
+    }
+    simulation.breakpoint = undefined;
+  },
+};
+
+/** Ends all that would excuse the cluster from converging, except that dead machines stay dead if etcd can spare them. */
+async function heal(simulation: Simulation) {
+  const { state } = simulation;
+  simulation.trap = undefined;
+  while (simulation.frozen.length > 0) await FAULTS.thaw(simulation);
+  for (const what of Object.keys(simulation.memory.pauses)) setPause(simulation, what, false);
+  for (const secret of simulation.backups) {
+    if (!find(state, SECRETS, secret.metadata.name) && objectOf(state, 'cluster')) insert(state, secret);
+  }
+  simulation.backups = [];
+  state.provider = { ...state.provider, nextFlaw: undefined };
+  for (const role of ROLES) {
+    const template = objectOf(state, role)?.spec.machineTemplate.spec.infrastructureRef.name;
+    if (TEMPLATE_FLAWS[template]) PEOPLE.set(simulation, role, 'template', 'b');
+  }
+  for (const server of state.servers) {
+    if (server.outage === 'client-port') restart(simulation, server);
+    const machine = machineNamed(state, server.machine);
+    if (machine.metadata.annotations[OTHER_HOOK] !== undefined)
+      amend(state, machine, { metadata: { annotations: { [OTHER_HOOK]: null } } });
+  }
+  for (const voter of hasLostQuorum(simulation) ? votersIn(etcdOf(simulation)) : []) {
+    const server = state.servers.find(({ member }) => member?.id === voter.id);
+    if (server && !isRunning(state, voter)) restart(simulation, server);
+  }
+  // A stacked machine can only join, and a join goes through an API server.
+  if (objectOf(state, 'etcd') || isApiUp(state)) return;
+  for (const server of state.servers) if (server.outage === 'api') restart(simulation, server);
+}
+
+const COMMANDS = { ...PEOPLE, ...FAULTS, ...TIME, heal };
+
+export async function perform(simulation: Simulation, line: string) {
+  const [name, ...words] = line.split(' ');
+  if (!(name in COMMANDS)) throw new Error(`"${name}" is not a command`);
+  if (!(name in TIME)) {
+    note(simulation, '>', line);
+    simulation.patience = 0;
+  }
+  if (name in FAULTS && !MISHAPS.includes(name) && name !== 'thaw' && name !== 'restart') simulation.faults++;
+  await COMMANDS[name](simulation, ...words);
+  simulation.memory = remember(simulation.state, simulation.memory);
+}

@@ -1,0 +1,97 @@
+import { kubeadmConfigIn, settingsIn } from '../../functions/simulation/boot.ts';
+import { memberOn, serves } from '../../functions/simulation/etcd.ts';
+import { endpointAt, type State } from '../../functions/simulation/state.ts';
+import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import * as truth from './truth.ts';
+
+/** Invariant 9: what it means to have reached the spec, and when that can't be expected. */
+
+/** The first way in which the cluster differs from its spec. */
+export function shortfall(simulation): string | undefined {
+  const { state } = simulation;
+  if (truth.isTearingDown(state)) return leftOver(state);
+  for (const role of truth.ROLES) {
+    const problem = truth.objectOf(state, role) && (machineShortfall(state, role) ?? reportShortfall(state, role));
+    if (problem) return problem;
+  }
+  return memberShortfall(simulation);
+}
+
+/** Why no operator could get there. */
+export function excuse(simulation): string | undefined {
+  const { state, memory } = simulation;
+  if (truth.isTearingDown(state)) return undefined;
+  const stacked = !truth.objectOf(state, 'etcd');
+  const holders = truth.serversOf(state, stacked ? 'cp' : 'etcd');
+  const seen = memory.used !== undefined || holders.some((server) => server.member && server.booted);
+  if (seen && truth.hasLostQuorum(simulation)) return 'quorum is lost';
+  // A stacked machine can only join, and a join goes through an API server.
+  return stacked && seen && !isApiUp(state) ? 'no stacked API server is left' : undefined;
+}
+
+function leftOver(state: State): string | undefined {
+  const kept = ['CustomResourceDefinition', 'ModelMachineTemplate'];
+  const [object] = Object.entries(state.management).flatMap(([kind, objects]) => (kept.includes(kind) ? [] : objects));
+  if (object) return `${object.kind} ${object.metadata.name} is left`;
+  return state.servers[0] && `the server of ${state.servers[0].machine} is left`;
+}
+
+function machineShortfall(state: State, role: truth.Role): string | undefined {
+  const { spec } = truth.objectOf(state, role);
+  const [machines, servers] = [truth.machinesOf(state, role), truth.serversOf(state, role)];
+  if (machines.length !== spec.replicas || servers.length !== spec.replicas) {
+    return `${role} has ${machines.length} Machines and ${servers.length} servers, for ${spec.replicas} replicas`;
+  }
+  const leaving = machines.find(
+    (machine) =>
+      isDeleting(machine) ||
+      LABEL.retiring in machine.metadata.labels ||
+      ANNOTATION.remediateMachine in machine.metadata.annotations ||
+      Date.parse(machine.metadata.creationTimestamp) + 1000 <= Date.parse(spec.rollout?.after),
+  );
+  if (leaving) return `${leaving.metadata.name} should have gone`;
+  for (const server of servers) {
+    const current =
+      server.version === spec.version && server.template === spec.machineTemplate.spec.infrastructureRef.name;
+    if (!current) return `${server.machine} is outdated`;
+    const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
+    if (!works || server.outage) return `${server.machine} does not serve`;
+  }
+  return undefined;
+}
+
+function reportShortfall(state: State, role: truth.Role): string | undefined {
+  const owner = truth.objectOf(state, role);
+  const mark = [ANNOTATION.upgrading, ANNOTATION.upgradeComplete, ANNOTATION.paused].find((name) =>
+    truth.annotationOf(owner, name),
+  );
+  if (mark) return `the ${owner.kind} still has ${mark}`;
+  const settled = findCondition(owner, 'Settled');
+  if (settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation) return undefined;
+  return `the ${owner.kind} is not Settled`;
+}
+
+function memberShortfall(simulation): string | undefined {
+  const { state } = simulation;
+  const managed = truth.objectOf(state, 'etcd') !== undefined;
+  const endpointsOf = (items) =>
+    items
+      .map(({ address }) => endpointAt(address))
+      .sort()
+      .join();
+  const members = endpointsOf(truth.etcdOf(simulation)?.members ?? []);
+  if (members !== endpointsOf(truth.serversOf(state, managed ? 'etcd' : 'cp'))) return `the members are ${members}`;
+  const configured = settingsIn(kubeadmConfigIn(state));
+  if (configured.version !== truth.objectOf(state, 'cp').spec.version) return 'kubeadm-config has another version';
+  const lists = [
+    truth.recordedEndpoints(state),
+    truth.reportedEndpoints(state),
+    truth.specEndpoints(state),
+    configured.endpoints,
+    ...truth.serversOf(state, 'cp').map((server) => server.endpoints),
+  ];
+  const wrong = lists.find((list) => list.join() !== (managed ? members : ''));
+  return wrong && `[${wrong.join()}] is in use, and the members are ${members}`;
+}

@@ -1,0 +1,70 @@
+import { expect } from 'vitest';
+import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
+import { memberOn } from '../../functions/simulation/etcd.ts';
+import { endpointAt } from '../../functions/simulation/state.ts';
+import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { serverFor } from './commands.ts';
+import { linesOf, type Simulation } from './simulation.ts';
+import * as truth from './truth.ts';
+
+/** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
+
+const short = (name: string) => name.replace('demo-', '');
+
+const EXPECTATIONS = {
+  /** How many times a step has been completed. */
+  steps(simulation, step, count) {
+    expect(linesOf(simulation).filter((line) => line.step === step)).toHaveLength(Number(count));
+  },
+  /** These come in this order. Each is a step, or part of a line with `_` for a space. */
+  order(simulation, ...marks) {
+    const lines = linesOf(simulation);
+    const places = marks.map((mark) =>
+      lines.findIndex(({ step, text }) => step === mark || text.includes(mark.replaceAll('_', ' '))),
+    );
+    expect(places).not.toContain(-1);
+    expect(places).toEqual(places.toSorted((a, b) => a - b));
+  },
+  machines({ state }, role, ...names) {
+    expect(truth.machinesOf(state, role).map(({ metadata }) => short(metadata.name))).toEqual(names);
+  },
+  /** A learner has a `?` in front. */
+  members(simulation, ...names) {
+    const { members } = truth.etcdOf(simulation);
+    expect(members.map(({ name, learner }) => `${learner ? '?' : ''}${short(name) || 'unstarted'}`)).toEqual(names);
+  },
+  published({ state }, ...names) {
+    expect(truth.reportedEndpoints(state)).toEqual(names.map((name) => endpointAt(serverFor(state, name).address)));
+  },
+  serving({ state }, name) {
+    const server = name && serverFor(state, name);
+    expect(name ? (server.role === 'cp' ? storageOf : memberOn)(state, server) : isApiUp(state)).toBeTruthy();
+  },
+  reason({ state }, role, reason) {
+    expect(findCondition(truth.objectOf(state, role), 'Settled')).toMatchObject({ reason });
+  },
+  zones({ state }, role, ...zones) {
+    expect(
+      truth
+        .machinesOf(state, role)
+        .map(({ spec }) => spec.failureDomain)
+        .sort((a, b) => a.localeCompare(b)),
+    ).toEqual(zones);
+  },
+  'etcd-clusters': ({ state }, count) => expect(state.etcds).toHaveLength(Number(count)),
+  'kubeadm-config': ({ state }, ...words) => expect(kubeadmConfigIn(state)).toContain(words.join(' ')),
+  /** Every trap has been sprung, so the scenario has tested what it says. */
+  faults: ({ faults, trap }, count) => expect({ faults, trap }).toEqual({ faults: Number(count), trap: undefined }),
+  limit: ({ limits }, ...words) => expect(limits).toContain(`limit: ${words.join(' ')}`),
+};
+
+export function checkExpectation(simulation: Simulation, [name, ...words]: string[]) {
+  try {
+    EXPECTATIONS[name](simulation, ...words);
+  } catch (error) {
+    throw new Error(`expect ${name} ${words.join(' ')}: ${error.message}\n${JSON.stringify(error.actual)}`, {
+      cause: error,
+    });
+  }
+}

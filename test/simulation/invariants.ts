@@ -1,0 +1,219 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isMajority, isRunning, leaderOf, reach, votersIn } from '../../functions/simulation/etcd.ts';
+import { isDrained } from '../../functions/simulation/machine-controller.ts';
+import { all, find } from '../../functions/simulation/objects.ts';
+import type { Write } from '../../functions/simulation/ports.ts';
+import { addressIn, endpointAt, serverAt, serverOf, type State } from '../../functions/simulation/state.ts';
+import { storageOf } from '../../functions/simulation/workload.ts';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import * as truth from './truth.ts';
+
+/** Invariants 1 to 8, judged on the model's own state. `convergence.ts` has the ninth. */
+
+export const RULES = {
+  'keeps-quorum': 1,
+  'one-change': 2,
+  'caught-up': 2,
+  'leader-first': 3,
+  'heir-stays': 3,
+  'stand-in-heir': 3,
+  'drained-first': 3,
+  'member-first': 3,
+  'last-member': 3,
+  'teardown-order': 3,
+  unpublished: 4,
+  unused: 4,
+  'boots-as-recorded': 4,
+  'published-voters': 5,
+  'never-empty': 5,
+  bounded: 6,
+  'pause-kept': 7,
+  'pause-obeyed': 7,
+  'needs-cluster': 7,
+  'one-bootstrap': 8,
+  'one-authority': 8,
+  converges: 9,
+  'falls-silent': 9,
+};
+
+export type Finding = [rule: keyof typeof RULES, message: string];
+
+/** What the checker has to remember of the past. */
+export interface Memory {
+  /** The etcd cluster that has been published, or has served an API server. */
+  used?: string;
+  /** The largest `replicas` since each half last settled. */
+  peak: { etcd: number; cp: number };
+  /** Each pause that a person has set, by a number that tells it from an earlier one. */
+  pauses: { etcd?: number; cp?: number; cluster?: number };
+}
+
+export function remember(state: State, memory: Memory): Memory {
+  const peakOf = (role: truth.Role) => {
+    const owner = truth.objectOf(state, role);
+    const settled = findCondition(owner, 'Settled');
+    const afresh = settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation;
+    return Math.max(owner?.spec.replicas ?? 0, afresh ? 0 : memory.peak[role]);
+  };
+  const used =
+    memory.used ??
+    truth.recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
+    state.servers.filter((server) => server.booted).flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
+  return { used, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') }, pauses: memory.pauses };
+}
+
+/** Judges a request as it is sent, so that one which etcd would turn down counts too. */
+export function* judgeWrite(
+  state: State,
+  memory: Memory,
+  write: Write,
+  pausesSeen: Memory['pauses'],
+): Generator<Finding> {
+  const standing = (what: string) => memory.pauses[what] !== undefined && memory.pauses[what] === pausesSeen[what];
+  if (standing('cluster') || standing('etcd') || standing('cp')) {
+    const role = rolesTouched(state, write).find((each) => standing('cluster') || standing(each));
+    if (role) yield ['pause-obeyed', `${role} was changed while it was paused`];
+  }
+  if (write.to === 'etcd') {
+    if (write.contact) yield* judgeChange(state, write);
+  } else if (write.verb === 'create' && write.kind !== 'Event' && !truth.objectOf(state, 'cluster')) {
+    yield ['needs-cluster', `${write.kind} ${write.name} was created without a Cluster`];
+  }
+}
+
+function rolesTouched(state: State, write: Write): truth.Role[] {
+  if (write.to === 'etcd') return [truth.objectOf(state, 'etcd') ? 'etcd' : 'cp'];
+  if (write.verb === 'status' || write.kind === 'Event') return [];
+  if (write.to === 'workload' || write.kind === 'ControlPlane' || /-cp-\d/.test(write.name)) return ['cp'];
+  if (write.kind === 'EtcdCluster' || /-etcd-\d|managed-etcd|etcd-client/.test(write.name)) return ['etcd'];
+  if (write.kind !== 'ConfigMap') return /-(ca|sa|proxy|kubeconfig)$/.test(write.name) ? ['cp'] : [];
+  const [before, after] = [truth.recordIn(state), truth.parseRecord(write.body.data)];
+  const changed = (section: string) => before && !isDeepStrictEqual(before[section], after[section]);
+  return truth.ROLES.filter((role) => changed(role === 'cp' ? 'controlPlane' : 'etcd'));
+}
+
+function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Generator<Finding> {
+  if (verb === 'add') {
+    const learner = etcd.members.find((member) => member.learner && member.address !== addressIn(argument));
+    if (learner) yield ['one-change', `a learner was added while ${learner.address} was one`];
+    return;
+  }
+  const member = etcd.members.find(({ id }) => id === argument);
+  if (!member) return;
+  const server = serverAt(state, member.address);
+  const machine = server?.member?.id === member.id ? truth.machineNamed(state, server.machine) : undefined;
+  const name = member.name || member.address;
+  const isQuorum = (voters) => isMajority(voters.filter((voter) => isRunning(state, voter)).length, voters.length);
+  if (verb === 'move-leader') {
+    if (machine && !isDeleting(machine)) return;
+    const machines = truth.machinesOf(state, 'etcd');
+    const cramped = machines.length >= 2 * truth.objectOf(state, 'etcd')?.spec.replicas;
+    yield [cramped ? 'stand-in-heir' : 'heir-stays', `leadership was given to ${name}, which is being deleted`];
+  } else if (verb === 'promote' && member.learner) {
+    if (!member.caughtUp) yield ['caught-up', `${name} was promoted before it had caught up`];
+    if (!isQuorum([...votersIn(etcd), member])) yield ['keeps-quorum', `promoting ${name} loses quorum`];
+  } else if (verb === 'remove' && !member.learner) {
+    const rest = votersIn(etcd).filter((voter) => voter !== member);
+    if (rest.length === 0) yield ['last-member', `${name} is the last member`];
+    else if (!isQuorum(rest)) yield ['keeps-quorum', `removing ${name} loses quorum`];
+    if (leaderOf(state, etcd) === member) yield ['leader-first', `${name} was removed while it led`];
+    if (machine?.status?.nodeRef && !isDrained(machine)) yield ['drained-first', `${name} was not drained`];
+    yield* judgeRelease(state, member, name);
+  }
+}
+
+function* judgeRelease(state: State, member, name: string): Generator<Finding> {
+  const endpoint = endpointAt(member.address);
+  if ([...truth.recordedEndpoints(state), ...truth.reportedEndpoints(state)].includes(endpoint)) {
+    yield ['unpublished', `${name} was removed while it was published`];
+  }
+  if (reach(state, endpoint)?.self !== member) return;
+  const users = [
+    ...(truth.specEndpoints(state).includes(endpoint) ? ["the ControlPlane's spec"] : []),
+    ...truth.machinesOf(state, 'cp').flatMap((machine) => {
+      const { name } = machine.metadata;
+      return [...truth.listedEndpoints(machine), ...(serverOf(state, name)?.endpoints ?? [])].includes(endpoint)
+        ? name
+        : [];
+    }),
+  ];
+  if (users.length > 0) yield ['unused', `${name} was removed while in use by ${users.join(', ')}`];
+}
+
+/** Judges what a request or a move has done. */
+export function* judgeChangeOfState(before: State, after: State, memory: Memory): Generator<Finding> {
+  if (before.servers !== after.servers) yield* judgeServers(before, after, memory);
+  if (before.etcds.length < after.etcds.length) {
+    const hasServer = ({ id }) => after.servers.some((server) => server.member?.cluster === id);
+    if (memory.used || before.etcds.some(hasServer)) yield ['one-bootstrap', 'a second etcd cluster was started'];
+  }
+  const changed = (kind: string) => before.management[kind] !== after.management[kind];
+  if (changed('ConfigMap') || changed('EtcdCluster')) yield* judgeEndpoints(before, after, memory);
+  if (changed('Secret')) yield* judgeAuthority(before, after, memory);
+  for (const role of truth.ROLES) {
+    const owner = truth.objectOf(after, role);
+    if (owner && memory.pauses[role] && truth.annotationOf(owner, ANNOTATION.paused) !== 'true') {
+      yield ['pause-kept', `the pause on ${owner.kind} was lifted`];
+    }
+    if (all(before, MACHINES).length >= all(after, MACHINES).length) continue;
+    const count = truth.machinesOf(after, role).length;
+    const limit = role === 'etcd' ? 2 * memory.peak.etcd : memory.peak.cp + 1;
+    const grew = count > truth.machinesOf(before, role).length;
+    if (grew && count > limit) yield ['bounded', `there are ${count} ${role} machines, and the limit is ${limit}`];
+  }
+}
+
+function* judgeServers(before: State, after: State, memory: Memory): Generator<Finding> {
+  for (const server of before.servers) {
+    const now = serverOf(after, server.machine);
+    if (!now) yield* judgeDestruction(after, server, memory);
+    if (!now?.runsApi || server.runsApi) continue;
+    const machine = truth.machineNamed(after, now.machine);
+    if (truth.listedEndpoints(machine).join() !== now.endpoints.join() || machine.spec.version !== now.version) {
+      yield ['boots-as-recorded', `${now.machine} runs ${now.version} on ${now.endpoints.join()}, unlike its Machine`];
+    }
+  }
+}
+
+function* judgeDestruction(state: State, server, memory: Memory): Generator<Finding> {
+  if (truth.isTearingDown(state)) {
+    // One that was replaced before the teardown began is not part of it.
+    const owner = truth.objectOf(state, server.role);
+    const first =
+      server.role === 'etcd'
+        ? truth.serversOf(state, 'cp')[0]?.machine
+        : truth.machineNamed(state, 'worker') && 'a worker';
+    const needed = server.role === 'cp' || truth.recordedEndpoints(state).includes(endpointAt(server.address));
+    if (first && needed && owner && isDeleting(owner))
+      yield ['teardown-order', `${server.machine} was destroyed before ${first}`];
+    return;
+  }
+  const etcd = state.etcds.find(({ id }) => id === memory.used);
+  if (etcd && votersIn(etcd).some(({ id }) => id === server.member?.id)) {
+    yield ['member-first', `${server.machine} was destroyed while its member voted`];
+  }
+}
+
+function* judgeEndpoints(before: State, after: State, memory: Memory): Generator<Finding> {
+  const owner = truth.objectOf(after, 'etcd');
+  if (!owner || isDeleting(owner)) return;
+  for (const read of [truth.recordedEndpoints, truth.reportedEndpoints]) {
+    const [old, endpoints] = [read(before), read(after)];
+    if (old.join() === endpoints.join()) continue;
+    if (endpoints.length === 0) yield ['never-empty', 'the published endpoints were emptied'];
+    const etcd = truth.etcdOf({ state: after, memory });
+    const voters = (etcd ? votersIn(etcd) : []).map(({ address }) => endpointAt(address));
+    if (endpoints.some((endpoint) => !voters.includes(endpoint)) || endpoints.join() !== endpoints.toSorted().join()) {
+      yield ['published-voters', `${endpoints.join()} was published, and the voters are ${voters.join()}`];
+    }
+  }
+}
+
+function* judgeAuthority(before: State, after: State, memory: Memory): Generator<Finding> {
+  const name = truth.objectOf(after, 'etcd') ? 'demo-managed-etcd' : 'demo-etcd';
+  const [old, authority] = [before, after].map((state) => find(state, { kind: 'Secret' }, name));
+  const mayExist = memory.used !== undefined || after.servers.some((server) => server.member);
+  if (authority && authority.data !== old?.data && mayExist) yield ['one-authority', `${name} got a new CA`];
+}

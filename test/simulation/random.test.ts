@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { exhaust } from './exhaustive.ts';
+import { play, playScript } from './history.ts';
+import { explore } from './random.ts';
+import { transcriptOf } from './simulation.ts';
+
+test.each([1, 2])('250 random histories from seed %i keep the invariants', async (seed) => {
+  const { failure, counts } = await explore(seed, 250);
+  if (failure) expect.fail(failure);
+  // Histories that lose their quorum prove little about convergence, so they have to stay rare.
+  expect(counts.converged).toBeGreaterThan(235);
+});
+
+test.each(['etcd=1 cp=1', 'cp=1'])('every placement of one fault and one edit on %s keeps them', async (given) => {
+  const { failure, states } = await exhaust({ given, faults: 1, edits: 1 });
+  if (failure) expect.fail(failure);
+  expect(states).toBeGreaterThan(100);
+});
+
+test('the script that is printed for a history plays the same history', async () => {
+  const commands = ['freeze etcd-', 'run 12', 'wound leader', 'run 5', 'thaw'];
+  const { simulation, script } = await play({
+    given: 'cp=3',
+    opening: ['set cp version v1.34.3'],
+    progress: 30,
+    dice: 7,
+    commands,
+  });
+  expect(transcriptOf(simulation)).toContain('the thawed worker');
+  expect(transcriptOf(await playScript(script.join('\n')))).toBe(transcriptOf(simulation));
+});

@@ -1,0 +1,144 @@
+import * as fc from 'fast-check';
+import { play, type History, type Result } from './history.ts';
+import { transcriptOf } from './simulation.ts';
+import { MISHAPS } from './worker.ts';
+import { TEMPLATE_FLAWS, VERSIONS } from './worlds.ts';
+
+/** Seeded random histories, which fast-check shrinks when one fails. */
+
+const oneOf = (...items) => fc.constantFrom(...items);
+const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const words = (...parts) =>
+  fc.tuple(...parts.map((part) => (typeof part === 'string' ? fc.constant(part) : part))).map((all) => all.join(' '));
+
+const SHAPES = [
+  [4, 'etcd=1 cp=1'],
+  [1, 'etcd=1 cp=2 no-surge'],
+  [4, 'etcd=3 cp=1'],
+  [1, 'etcd=3 cp=1 reused-addresses'],
+  [1, 'etcd=3 cp=2 soak'],
+  [2, 'etcd=3 cp=3 zones'],
+  [1, 'etcd=5 cp=2'],
+  [3, 'cp=1'],
+  [1, 'cp=1 direct early-nodes'],
+  [4, 'cp=3'],
+  [2, 'cp=3 no-surge zones'],
+  [2, 'cp=3 direct early-nodes'],
+  [1, 'cp=3 reused-addresses'],
+  [1, 'cp=5'],
+];
+
+const UPGRADE = [`set etcd version ${VERSIONS.etcd[1]}`, `set cp version ${VERSIONS.cp[1]}`];
+const OPENINGS = [
+  [2, []],
+  [5, UPGRADE],
+  [1, UPGRADE.toReversed()],
+  [1, ['set etcd replicas 1', 'set cp replicas 1']],
+  [1, ['set etcd replicas 3', 'set cp replicas 3']],
+  [1, ['wound leader']],
+  [2, undefined],
+];
+
+const role = oneOf('etcd', 'cp');
+const target = weighted(
+  [1, fc.constant('leader')],
+  [4, fc.tuple(role, fc.integer({ min: -2, max: 4 })).map((parts) => parts.join(':'))],
+);
+const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port');
+const pausable = oneOf('etcd', 'cp', 'cluster');
+const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-'];
+
+const mishap = (kind) =>
+  weighted(
+    [3, words(kind, 'write', fc.integer({ min: 1, max: 8 }))],
+    [3, words(kind, oneOf(...EFFECTS))],
+    [1, words(kind, 'request', fc.integer({ min: 1, max: 45 }))],
+  );
+
+const edit = weighted(
+  [3, words('set etcd version', oneOf(...VERSIONS.etcd))],
+  [3, words('set cp version', oneOf(...VERSIONS.cp))],
+  [2, words('set etcd replicas', oneOf(1, 3, 1, 3, 5))],
+  [2, words('set cp replicas', oneOf(1, 3, 2, 1, 3, 5))],
+  [2, words('set', role, 'template', oneOf(...Object.keys(TEMPLATE_FLAWS)))],
+  [1, words('set', role, 'rollout')],
+);
+
+const disturbance = weighted(
+  [8, edit],
+  [8, mishap(oneOf(...MISHAPS.filter((kind) => kind !== 'freeze')))],
+  [5, mishap('freeze')],
+  [2, fc.constant('thaw')],
+  [5, words('wound', target, outage)],
+  [1, words('stop', target, outage)],
+  [2, words('restart', target)],
+  [2, words('flaw', oneOf('fails', 'hangs', 'never-starts', 'stalls'))],
+  [2, words('elect', target)],
+  [2, words('pause', pausable)],
+  [1, words('resume', pausable)],
+  [2, words(oneOf('away', 'stall'), oneOf(2, 10, 60, 200))],
+  [2, words('lose-status', role)],
+  [1, oneOf('lose-record', 'lose-addresses', 'lose-secret managed-etcd', 'lose-secret etcd', 'lose-secret kubeconfig')],
+  [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook'), target)],
+  [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
+  [1, fc.constant('delete-cluster')],
+);
+
+const choice = (table) => weighted(...table.map(([weight, value]) => [weight, fc.constant(value)]));
+
+export const histories: fc.Arbitrary<History> = fc
+  .record({
+    shape: choice(SHAPES),
+    opening: choice(OPENINGS),
+    progress: fc.nat(99),
+    dice: fc.nat(2 ** 30),
+    turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
+  })
+  .map(({ shape, opening, turns, ...rest }) => ({
+    ...rest,
+    given: opening ? shape : `new ${String(shape)}`,
+    opening: opening ?? [],
+    commands: turns.flatMap(([line, passes]) => (passes > 0 ? [line, `run ${passes}`] : line)),
+  }));
+
+export interface Tally {
+  histories: number;
+  passes: number;
+  faults: number;
+  /** By ending, and by each known limit that was met. */
+  counts: Record<string, number>;
+}
+
+export function describeFailure({ simulation, script }: Result): string {
+  return `${script.join('\n')}\n\n${transcriptOf(simulation)}`;
+}
+
+/** Stops at the first violation, and gives the smallest history that shows it. */
+export async function explore(seed: number, count: number): Promise<Tally & { failure?: string }> {
+  const tally: Tally = { histories: 0, passes: 0, faults: 0, counts: {} };
+  let smallest: Result | undefined;
+  const property = fc.property(histories, async (history) => {
+    const result = await play(history);
+    const { violation } = result.simulation;
+    if (!smallest) add(tally, result);
+    // While shrinking, a violation of another rule is another bug.
+    if (!violation || (smallest && smallest.simulation.violation.rule !== violation.rule)) return true;
+    smallest = result;
+    return false;
+  });
+  try {
+    await fc.assert(property, { seed, numRuns: count, plugins: [fc.unbiased()] });
+    return tally;
+  } catch (error) {
+    if (!smallest) throw error;
+    const failure = `Seed ${seed} fails at history ${tally.histories}. Shrunk, it is:\n\n${describeFailure(smallest)}`;
+    return { ...tally, failure };
+  }
+}
+
+function add(tally: Tally, { simulation, ending, passes }: Result) {
+  tally.histories++;
+  tally.passes += passes;
+  tally.faults += simulation.faults;
+  for (const name of new Set([ending, ...simulation.limits])) tally.counts[name] = (tally.counts[name] ?? 0) + 1;
+}

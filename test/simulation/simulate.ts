@@ -1,0 +1,98 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { isMainThread, parentPort, Worker } from 'node:worker_threads';
+import { Command, InvalidArgumentError } from 'commander';
+import { exhaust, type Bounds } from './exhaustive.ts';
+import { playScript } from './history.ts';
+import { explore } from './random.ts';
+import { transcriptOf } from './simulation.ts';
+
+/** `npm run simulate`: the long runs, on every core. */
+
+const BATCH = 1000;
+
+const WORLDS: Bounds[] = [{ given: 'etcd=1 cp=1', faults: 1, edits: 1 }];
+
+type Job = { seed: number; count: number } | Bounds;
+
+function whole(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1.');
+  return Number(text);
+}
+
+function jobsFor({ count, seed, exhaustive, given, faults, edits }): Job[] {
+  if (given) return [{ given, faults, edits }];
+  if (exhaustive) return [...WORLDS];
+  return Array.from({ length: Math.ceil(count / BATCH) }, (_, index) => ({
+    seed: seed + index,
+    count: Math.min(BATCH, count - index * BATCH),
+  }));
+}
+
+/** Hands out the jobs until they are done or one has failed. */
+async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result) => void) {
+  const workers = Array.from({ length: Math.min(threads, jobs.length) }, () => {
+    // Nearly all garbage dies within a pass, so a large young generation saves most of the collections.
+    return new Worker(import.meta.filename, { resourceLimits: { maxYoungGenerationSizeMb: 192 } });
+  });
+  const work = async (worker: Worker) => {
+    for (let job = jobs.shift(); job; job = jobs.shift()) {
+      worker.postMessage(job);
+      const [result] = await once(worker, 'message');
+      if (result.failure) jobs.length = 0;
+      onResult(job, result);
+    }
+  };
+  await Promise.all(workers.map(work)).finally(() => Promise.all(workers.map((worker) => worker.terminate())));
+}
+
+async function replay(file: string) {
+  const simulation = await playScript(readFileSync(file, 'utf8'));
+  console.log(transcriptOf(simulation));
+  if (simulation.violation) process.exitCode = 1;
+}
+
+async function main() {
+  const options = new Command('npm run simulate --')
+    .option('--count <n>', 'how many random histories', whole, 100_000)
+    .option('--seed <n>', `the seed of the first ${BATCH}; each further ${BATCH} take the next`, whole, 1)
+    .option('--threads <n>', 'how many run at once', whole, availableParallelism())
+    .option('--exhaustive', 'explore the small worlds instead')
+    .option('--given <world>', 'explore only this world, such as "etcd=3 cp=1" or "new cp=3"')
+    .option('--faults <n>', 'with --given: how many faults, up to 3', (text) => Math.min(3, Number(text) || 0), 1)
+    .option('--edits <n>', 'with --given: how many edits, up to 3', (text) => Math.min(3, Number(text) || 0), 1)
+    .option('--replay <file>', 'play one scenario, and print its transcript')
+    .parse()
+    .opts();
+  if (options.replay) return replay(options.replay);
+
+  const totals: Record<string, number> = {};
+  await runAll(jobsFor(options), options.threads, (job, { failure, counts, ...figures }) => {
+    for (const [name, count] of Object.entries({ ...figures, ...counts })) totals[name] = (totals[name] ?? 0) + count;
+    const elapsed = `${process.uptime().toFixed(0).padStart(5)} s`;
+    if ('given' in job)
+      console.log(`${elapsed}  ${job.given}, ${job.faults} faults, ${job.edits} edits: ${figures.states} states`);
+    else if (totals.histories % (10 * BATCH) === 0) console.log(`${elapsed}  ${totals.histories} histories`);
+    if (!failure) return;
+    console.log(`\n${failure}\n`);
+    process.exitCode = 1;
+  });
+  for (const [name, count] of Object.entries(totals))
+    console.log(`${count.toLocaleString('en').padStart(12)}  ${name}`);
+  const { user, system } = process.cpuUsage();
+  const time = `${process.uptime().toFixed(0)} s, with ${((user + system) / 1e6).toFixed(0)} s of CPU`;
+  console.log(`${process.exitCode ? 'An invariant was broken' : 'No invariant was broken'}, in ${time}.`);
+}
+
+if (isMainThread) {
+  await main();
+} else {
+  // The model answers with many errors, and nothing reads their stacks.
+  Error.stackTraceLimit = 0;
+  parentPort.on('message', (job: Job) => {
+    void ('given' in job ? exhaust(job) : explore(job.seed, job.count)).then((result) =>
+      parentPort.postMessage(result),
+    );
+  });
+}

@@ -1,0 +1,63 @@
+import { hasQuorum, memberOn } from '../../functions/simulation/etcd.ts';
+import { all, find } from '../../functions/simulation/objects.ts';
+import type { State } from '../../functions/simulation/state.ts';
+import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, LABEL, recordName } from '../../lib/api/names.ts';
+import { RECORD_KEY } from '../../lib/api/record.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { KEY } from './worlds.ts';
+
+/** Questions about the model's state. Nothing here uses `observe` or `decide`, which are what is being judged. */
+
+export type Role = 'etcd' | 'cp';
+export const ROLES: Role[] = ['etcd', 'cp'];
+export const KINDS = { etcd: ETCD_CLUSTERS, cp: CONTROL_PLANES, cluster: CLUSTERS };
+
+export const objectOf = (state: State, role: Role | 'cluster') => all(state, KINDS[role])[0];
+export const annotationOf = (object, name: string) => object?.metadata.annotations?.[name];
+export const machineNamed = (state: State, name?: string) => find(state, MACHINES, name ?? '');
+export const serversOf = (state: State, role: Role) => state.servers.filter((server) => server.role === role);
+
+export function roleOf({ metadata: { labels = {} } }): Role | undefined {
+  return LABEL.etcdCluster in labels ? 'etcd' : LABEL.controlPlane in labels ? 'cp' : undefined;
+}
+
+export const machinesOf = (state: State, role: Role) => all(state, MACHINES).filter((each) => roleOf(each) === role);
+
+export const parseRecord = memoizeByIdentity((data: object) => JSON.parse(data[RECORD_KEY]));
+
+export function recordIn(state: State) {
+  const data = find(state, CONFIG_MAPS, recordName(KEY.name))?.data;
+  return data && parseRecord(data);
+}
+
+export const recordedEndpoints = (state: State): string[] => recordIn(state)?.etcd.endpoints ?? [];
+export const reportedEndpoints = (state: State): string[] => objectOf(state, 'etcd')?.status?.endpoints ?? [];
+export const specEndpoints = (state: State): string[] =>
+  objectOf(state, 'cp')?.spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? [];
+export const listedEndpoints = (machine): string[] => annotationOf(machine, ANNOTATION.etcdEndpoints)?.split(',') ?? [];
+
+export function isTearingDown(state: State): boolean {
+  const cluster = objectOf(state, 'cluster');
+  return !cluster || isDeleting(cluster);
+}
+
+/** The etcd that holds the cluster's data: the one that has been used, else the latest that still has a server. */
+export function etcdOf({ state, memory }) {
+  const hasServer = ({ id }) => state.servers.some((server) => server.member?.cluster === id);
+  return memory.used ? state.etcds.find(({ id }) => id === memory.used) : state.etcds.findLast(hasServer);
+}
+
+export function hasLostQuorum(simulation): boolean {
+  const etcd = etcdOf(simulation);
+  return etcd !== undefined && !hasQuorum(simulation.state, etcd);
+}
+
+export function isLeader(state: State, server): boolean {
+  const contact = memberOn(state, server);
+  return contact !== undefined && contact.etcd.leader === contact.self.id;
+}

@@ -1,0 +1,114 @@
+import { secretData } from '../../functions/build/secrets.ts';
+import type { Outcome } from '../../functions/outcome.ts';
+import { reconcile } from '../../functions/reconcile.ts';
+import { modelPorts, type Gate, type Write } from '../../functions/simulation/ports.ts';
+import { issueSecret, storeSecret } from '../../functions/steps/issue-secret.ts';
+import { judgeWrite } from './invariants.ts';
+import { judged, note, report, type Simulation } from './simulation.ts';
+import { KEY } from './worlds.ts';
+
+/** One pass of the real `reconcile` over the model, with a fault at any one of its requests. */
+
+export const MISHAPS = ['die-before', 'die-after', 'lose-request', 'lose-reply', 'freeze'] as const;
+
+export interface Trap {
+  mishap: (typeof MISHAPS)[number];
+  /** `request`, `write`, or the start of a write's label, such as `etcd-remove` or `create-Machine`. */
+  at: string;
+  /** How many of those to let through first. */
+  skip: number;
+}
+
+/** A pass is a function of its replies and its readings of the clock, so these are enough to resume one. */
+export interface Progress {
+  replies: Promise<unknown>[];
+  times: number[];
+  pauses: object;
+}
+
+export const labelOf = (write: Write) =>
+  write.to === 'etcd' ? `etcd-${write.verb}` : `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}`;
+
+// Making a key takes longer than a whole history, so each Secret's content is made once for each CA.
+const contents = new Map();
+issueSecret.run = async ({ purpose }, context) => {
+  const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
+  const key = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose) ? signer?.data['tls.crt'] : '';
+  if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
+  return storeSecret(context, purpose, await contents.get(purpose + key));
+};
+
+/** Gives `undefined` if the worker died or froze. */
+export function runPass(simulation: Simulation, past?: Progress): Promise<Outcome | undefined> {
+  const { promise, resolve, reject } = Promise.withResolvers<Outcome | undefined>();
+  const progress: Progress = { replies: [], times: [], pauses: past?.pauses ?? simulation.memory.pauses };
+  let stopped = false;
+  const stop = () => {
+    stopped = true;
+    resolve(undefined);
+    return new Promise(() => {});
+  };
+
+  const send = (perform, write?: Write) => {
+    const mishap = simulation.trap && spring(simulation, write);
+    if (mishap === 'freeze') simulation.frozen = [...simulation.frozen, progress];
+    if (mishap === 'freeze' || mishap === 'die-before') return stop();
+    if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
+    const reply = deliver(simulation, perform, write, progress, past !== undefined);
+    if (!mishap) return reply;
+    reply.catch(() => {});
+    return mishap === 'die-after' ? stop() : Promise.reject(new Error('the reply was lost'));
+  };
+  const gate: Gate = (perform, write) => {
+    if (stopped) return stop();
+    const reply = past?.replies[progress.replies.length] ?? send(perform, write);
+    if (!stopped) progress.replies.push(reply);
+    return reply;
+  };
+  const ports = modelPorts(simulation.state, gate);
+  ports.now = () => {
+    const time = past?.times[progress.times.length] ?? simulation.state.now;
+    if (!stopped) progress.times.push(time);
+    return time;
+  };
+  simulation.passes++;
+  void reconcile(ports, KEY, logOf(simulation, past ? 'the thawed worker' : 'quorate')).then(resolve, reject);
+  return promise;
+}
+
+function spring(simulation: Simulation, write?: Write) {
+  const { mishap, at, skip } = simulation.trap;
+  // An Event changes nothing, so a fault there is the same as one at the next write.
+  const label = write && write.kind !== 'Event' ? labelOf(write) : undefined;
+  if (at !== 'request' && !(at === 'write' ? label : label?.startsWith(at))) return undefined;
+  simulation.trap = skip > 0 ? { mishap, at, skip: skip - 1 } : undefined;
+  if (skip > 0) return undefined;
+  simulation.faults++;
+  note(simulation, 'fault', `${mishap} ${label ?? 'a request'}`);
+  return mishap;
+}
+
+function deliver(simulation: Simulation, perform, write: Write | undefined, { pauses }: Progress, late: boolean) {
+  try {
+    if (!write) return Promise.resolve(perform());
+    simulation.writes++;
+    if (write.kind === 'Event') return Promise.resolve(perform());
+    const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];
+    if (!late) report(simulation, findings);
+    const result = judged(simulation, perform, late);
+    if (late) {
+      // It was right when it was decided, so it counts only if it takes effect.
+      note(simulation, 'the thawed worker', `sends ${labelOf(write)}`);
+      report(simulation, findings, late);
+    }
+    return Promise.resolve(result);
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
+function logOf(simulation: Simulation, who: string) {
+  const tell = ({ step, error }, text: string) =>
+    note(simulation, who, error ? `${text} (${error})` : text, error ? undefined : step);
+  return { debug: tell, info: tell, warn: tell };
+}
