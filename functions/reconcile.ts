@@ -15,7 +15,7 @@ import { RecordStore } from './record-store.ts';
 import { failurePrefix, STEP_FAILED } from './report/conditions.ts';
 import { emitEvent } from './report/events.ts';
 import { report, reportSurplus } from './report/report.ts';
-import { isRace, runStep } from './run-step.ts';
+import { isRace, runStep, StaleView } from './run-step.ts';
 import { definitionOf, reasonOf } from './steps/registry.ts';
 import type { StepContext } from './steps/step.ts';
 
@@ -76,6 +76,10 @@ async function attempt(step: Step, context: StepContext, log: Logger): Promise<O
   } catch (cause) {
     if (isRace(cause)) return LOOK_AGAIN;
     const error = explain(cause);
+    if (cause instanceof StaleView) {
+      log.warn({ ...fields, error }, `${description}: dropped`);
+      return LOOK_AGAIN;
+    }
     if (cause instanceof EtcdRefusal) {
       log.debug({ ...fields, error }, 'etcd put the step off');
       const lastNews = Math.max(0, ...Object.values(world.record[scope].timers).map(({ since }) => since));

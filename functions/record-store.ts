@@ -23,6 +23,15 @@ export class RecordStore {
     return this.update((record) => delete record[scope].pending);
   }
 
+  /** Proves that a claim older than `maxAge` is still this worker's: if it isn't, the write is a conflict. */
+  async renew(scope: Scope, now: number, maxAge: number): Promise<void> {
+    const { pending } = this.#record[scope];
+    if (!pending || now - pending.at <= maxAge) return;
+    await this.update((record) => {
+      record[scope].pending = { ...pending, at: now, firstAt: pending.firstAt ?? pending.at };
+    });
+  }
+
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
   async update(change: (record: ClusterRecord) => void): Promise<void> {
     const { key, cluster } = this.#world;

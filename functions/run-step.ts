@@ -1,22 +1,45 @@
 import { isDeepStrictEqual } from 'node:util';
 import { EtcdRefusal } from '../lib/etcd/api.ts';
 import { hasReason } from '../lib/kube/api.ts';
+import { fenced } from './fence.ts';
 import { definitionOf, type Step } from './steps/registry.ts';
 import type { StepContext } from './steps/step.ts';
+
+// A worker that was frozen or starved knows neither what has happened since, nor whether a person has paused the cluster.
+const MAX_VIEW_AGE_MS = 30_000;
+// With a request's deadline added, this stays within the time for which other workers respect a claim.
+const RENEW_CLAIM_MS = 2000;
+
+/** The step was decided too long ago to be carried out. */
+export class StaleView extends Error {
+  override readonly name = 'StaleView';
+}
 
 /** Someone else wrote first. Nothing is wrong: the cluster only has to be looked at again. */
 export function isRace(error: unknown): boolean {
   return hasReason(error, 'Conflict') || hasReason(error, 'AlreadyExists');
 }
 
-/**
- * Claims the step if it needs that, runs it, and releases it. After an error that leaves the outcome unknown the claim
- * stays, and the next pass settles it.
- */
+/** Runs the step, checking before each of its changes that the decision still stands. */
 export async function runStep(step: Step, context: StepContext): Promise<void> {
+  const { ports, record, scope, readAt } = context;
   const definition = definitionOf(step);
-  if (!definition.claimed) return definition.run(step, context);
+  const requireFreshView = (): void => {
+    const age = ports.now() - readAt;
+    if (age > MAX_VIEW_AGE_MS) throw new StaleView(`the cluster was read ${Math.round(age / 1000)} s ago`);
+  };
+  const check = async (): Promise<void> => {
+    requireFreshView();
+    if (definition.claimed) await record.renew(scope, ports.now(), RENEW_CLAIM_MS);
+  };
+  requireFreshView();
+  const guarded = { ...context, ports: fenced(ports, check) };
+  return definition.claimed ? underClaim(step, guarded) : definition.run(step, guarded);
+}
 
+/** After an error that leaves the outcome unknown the claim stays, and the next pass settles it. */
+async function underClaim(step: Step, context: StepContext): Promise<void> {
+  const definition = definitionOf(step);
   const { record, scope, ports } = context;
   const claim = JSON.parse(JSON.stringify(step)) as { step: string };
   await record.update((stored) => {

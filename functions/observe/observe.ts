@@ -17,11 +17,14 @@ export interface Observation {
   world: World;
   /** For steps alone: no decision sees it. */
   vault: Vault;
+  /** When the first read was sent. */
+  readAt: number;
 }
 
 /** Reads one cluster, live. Gives `undefined` if Quorate has no object for it. */
 export async function observe(ports: Ports, key: ClusterKey): Promise<Observation | undefined> {
   const { kube } = ports;
+  const readAt = ports.now();
   // The order of these reads matters. The record comes first, so that a claim that succeeds against it proves that no
   // other claimed step ran while the rest was read. The ControlPlane comes before the EtcdCluster, which people write
   // first, so that a new Kubernetes version is never seen without the etcd change that went before it.
@@ -61,5 +64,5 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     membership,
     workload,
   };
-  return { world, vault };
+  return { world, vault, readAt };
 }

@@ -1,25 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ControlPlane } from '../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
-import type { Resource } from '../../lib/kube/resources.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { recordName } from '../../lib/api/names.ts';
+import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
+import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
 import { prune } from '../../lib/prune.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
 import type { Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';
 import type { World } from '../observe/world.ts';
-import { resourceOf } from '../steps/step.ts';
 import { flag, settled, toConditions } from './conditions.ts';
 import { controlPlaneStatus, etcdStatus } from './status.ts';
 
 /** Writes the status if it differs, and gives the object as it then is. A changed object is a conflict. */
-export function report(kube: KubeApi, subject: Case, verdict: Verdict, failure?: string): Promise<Owner> {
-  const { owner } = subject;
+export async function report(kube: KubeApi, subject: Case, verdict: Verdict, failure?: string): Promise<Owner> {
+  const { world, owner } = subject;
   const finding = settled(owner, verdict, failure);
-  const status = isEtcdCluster(owner)
-    ? etcdStatus(subject as Case<EtcdCluster>, finding)
-    : controlPlaneStatus(subject as Case<ControlPlane>, finding);
-  return writeStatus(kube, resourceOf(subject.scope), owner, status);
+  if (!isEtcdCluster(owner)) {
+    return writeStatus(kube, CONTROL_PLANES, owner, controlPlaneStatus({ ...subject, owner }, finding));
+  }
+  const status = etcdStatus({ ...subject, owner }, finding);
+  if (String(status.endpoints) !== String(owner.status?.endpoints ?? [])) await requireCurrentRecord(kube, world);
+  return writeStatus(kube, ETCD_CLUSTERS, owner, status);
+}
+
+/** The record is read before the EtcdCluster, so a slow worker may hold older endpoints than status shows already. */
+async function requireCurrentRecord(kube: KubeApi, { key, recordMetadata }: World): Promise<void> {
+  const latest = await kube.getMetadata(CONFIG_MAPS, { ...key, name: recordName(key.name) });
+  if (latest?.resourceVersion === recordMetadata?.resourceVersion) return;
+  throw new KubeError(409, 'Conflict', 'the record has changed since it was read');
 }
 
 export async function reportSurplus(kube: KubeApi, world: World, now: number): Promise<void> {

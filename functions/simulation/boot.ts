@@ -54,7 +54,11 @@ function kubeadm(state: State, server: Server): Action | undefined {
 function stackedMember(state: State, server: Server): Action | undefined {
   if (server.outage === 'etcd') return undefined;
   if (server.starts === 'new') {
-    return server.member ? undefined : ['starts a new etcd cluster', 1000, () => startCluster(state, server)];
+    const start = (): void => {
+      Object.assign(state, { workload: {}, nodes: [] });
+      startCluster(state, server);
+    };
+    return server.member ? undefined : ['starts a new etcd cluster', 1000, start];
   }
   const voter = state.servers.map((other) => storageOf(state, other)).find(serves);
   if (!voter) return undefined;

@@ -5,6 +5,7 @@ import {
   isRunning,
   leaderOf,
   memberOn,
+  serves,
   startCluster,
   votersIn,
 } from '../../functions/simulation/etcd.ts';
@@ -14,11 +15,22 @@ import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
 import { isApiUp } from '../../functions/simulation/workload.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
 import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
 import { fork, note, type Simulation } from './simulation.ts';
-import { hasLostQuorum, etcdOf, isLeader, KINDS, machineNamed, objectOf, ROLES, serversOf } from './truth.ts';
+import {
+  hasLostQuorum,
+  etcdOf,
+  isLeader,
+  KINDS,
+  machineNamed,
+  machinesOf,
+  objectOf,
+  ROLES,
+  serversOf,
+} from './truth.ts';
 import { MISHAPS, runPass } from './worker.ts';
 import { KEY, TEMPLATE_FLAWS } from './worlds.ts';
 
@@ -59,8 +71,11 @@ const onMachine = (metadata: object) =>
 function setPause(simulation: Simulation, what: string, on: boolean) {
   const { state, memory } = simulation;
   if (on === (memory.pauses[what] !== undefined)) return;
+  const value = on ? 'true' : null;
   if (what === 'cluster') write(simulation, what, { spec: { paused: on } });
-  else annotate(simulation, what, ANNOTATION.paused, on ? 'true' : null);
+  else if (ROLES.includes(what)) annotate(simulation, what, ANNOTATION.paused, value);
+  else if (machineNamed(state, what))
+    amend(state, machineNamed(state, what), { metadata: { annotations: { [ANNOTATION.paused]: value } } });
   simulation.memory = { ...memory, pauses: { ...memory.pauses, [what]: on ? state.serial : undefined } };
 }
 
@@ -96,6 +111,7 @@ const PEOPLE = {
     write(simulation, role, { spec: EDITS[field](value, simulation.state) });
   },
   pause: (simulation, what) => setPause(simulation, what, true),
+  'pause-machine': onServer((simulation, server) => setPause(simulation, server.machine, true)),
   resume: (simulation, what) => setPause(simulation, what, false),
   mark: (simulation, role, name) => annotate(simulation, role, MARKS[name], 'true'),
   unmark: (simulation, role, name) => annotate(simulation, role, MARKS[name], null),
@@ -142,10 +158,19 @@ const FAULTS = {
   /** It stays a healthy voter, by the connections that it opens itself. */
   readdress: onServer(({ state }, server) => {
     const address = server.address.replace('10.0.', '10.8.');
+    const machine = machineNamed(state, server.machine);
+    // Cluster API stops following the addresses of a Machine that is being deleted.
+    if (
+      !serves(memberOn(state, server)) ||
+      !machine.status?.addresses ||
+      isDeleting(machine) ||
+      address === server.address
+    )
+      return;
     changeServer(state, server, { address });
     changeMember(state, server.member.id, { address, formerAddress: server.address, since: state.now });
     state.nodes = state.nodes.map((node) => (node.machine === server.machine ? { ...node, address } : node));
-    amend(state, machineNamed(state, server.machine), { status: { addresses: [{ type: 'InternalIP', address }] } });
+    amend(state, machine, { status: { addresses: [{ type: 'InternalIP', address }] } });
   }),
   /** The server and its Machine vanish, hook or no hook. */
   obliterate: onServer(({ state }, server) => {
@@ -217,6 +242,12 @@ async function heal(simulation: Simulation) {
     const machine = machineNamed(state, server.machine);
     if (machine.metadata.annotations[OTHER_HOOK] !== undefined)
       amend(state, machine, { metadata: { annotations: { [OTHER_HOOK]: null } } });
+  }
+  // No Quorate object is left to speak for a Machine that a frozen worker made after the teardown.
+  for (const role of simulation.limits.includes('limit: late needs-cluster') ? ROLES : []) {
+    const orphans = objectOf(state, role) ? [] : machinesOf(state, role);
+    for (const machine of orphans)
+      amend(state, machine, { metadata: { annotations: { [ANNOTATION.memberHook]: null } } });
   }
   for (const voter of hasLostQuorum(simulation) ? votersIn(etcdOf(simulation)) : []) {
     const server = state.servers.find(({ member }) => member?.id === voter.id);

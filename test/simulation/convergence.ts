@@ -34,7 +34,9 @@ export function excuse(simulation): string | undefined {
 function leftOver(state: State): string | undefined {
   const kept = ['CustomResourceDefinition', 'ModelMachineTemplate'];
   const [object] = Object.entries(state.management).flatMap(([kind, objects]) => (kept.includes(kind) ? [] : objects));
-  if (object) return `${object.kind} ${object.metadata.name} is left`;
+  // One that Quorate had not yet tied to its Cluster is still its author's.
+  if (object && (object.kind !== 'EtcdCluster' || object.metadata.ownerReferences))
+    return `${object.kind} ${object.metadata.name} is left`;
   return state.servers[0] && `the server of ${state.servers[0].machine} is left`;
 }
 

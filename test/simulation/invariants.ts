@@ -47,7 +47,7 @@ export interface Memory {
   /** The largest `replicas` since each half last settled. */
   peak: { etcd: number; cp: number };
   /** Each pause that a person has set, by a number that tells it from an earlier one. */
-  pauses: { etcd?: number; cp?: number; cluster?: number };
+  pauses: Record<string, number | undefined>;
 }
 
 export function remember(state: State, memory: Memory): Memory {
@@ -60,7 +60,9 @@ export function remember(state: State, memory: Memory): Memory {
   const used =
     memory.used ??
     truth.recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
-    state.servers.filter((server) => server.booted).flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
+    state.servers
+      .filter((server) => server.booted && !truth.isReleased(state, server))
+      .flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
   return { used, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') }, pauses: memory.pauses };
 }
 
@@ -76,10 +78,15 @@ export function* judgeWrite(
     const role = rolesTouched(state, write).find((each) => standing('cluster') || standing(each));
     if (role) yield ['pause-obeyed', `${role} was changed while it was paused`];
   }
+  const removed = write.verb === 'remove' && state.servers.find(({ member }) => member?.id === write.argument);
+  const machine = write.kind === 'Machine' ? write.name : removed?.machine;
+  if (machine && standing(machine)) yield ['pause-obeyed', `${machine} was changed while it was paused`];
   if (write.to === 'etcd') {
     if (write.contact) yield* judgeChange(state, write);
-  } else if (write.verb === 'create' && write.kind !== 'Event' && !truth.objectOf(state, 'cluster')) {
-    yield ['needs-cluster', `${write.kind} ${write.name} was created without a Cluster`];
+  } else if (write.verb === 'create' && write.kind !== 'Event') {
+    const owners = ['cluster', ...(write.kind === 'Machine' ? [truth.roleOf(write.body)] : [])];
+    const missing = owners.find((owner) => !truth.objectOf(state, owner));
+    if (missing) yield ['needs-cluster', `${write.kind} ${write.name} was created without its ${missing} object`];
   }
 }
 

@@ -57,6 +57,12 @@ export function hasLostQuorum(simulation): boolean {
   return etcd !== undefined && !hasQuorum(simulation.state, etcd);
 }
 
+/** Nothing can keep it from being destroyed any more. */
+export function isReleased(state: State, server): boolean {
+  const machine = machineNamed(state, server.machine);
+  return isDeleting(machine) && annotationOf(machine, ANNOTATION.memberHook) === undefined;
+}
+
 export function isLeader(state: State, server): boolean {
   const contact = memberOn(state, server);
   return contact !== undefined && contact.etcd.leader === contact.self.id;

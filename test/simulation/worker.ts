@@ -9,7 +9,8 @@ import { KEY } from './worlds.ts';
 
 /** One pass of the real `reconcile` over the model, with a fault at any one of its requests. */
 
-export const MISHAPS = ['die-before', 'die-after', 'lose-request', 'lose-reply', 'freeze'] as const;
+/** `freeze` holds a request back until `thaw`, and `freeze-after` its reply. */
+export const MISHAPS = ['die-before', 'die-after', 'lose-request', 'lose-reply', 'freeze', 'freeze-after'] as const;
 
 export interface Trap {
   mishap: (typeof MISHAPS)[number];
@@ -24,7 +25,10 @@ export interface Progress {
   replies: Promise<unknown>[];
   times: number[];
   pauses: object;
+  froze?: string;
 }
+
+const PASS_LIMIT_MS = 30_000;
 
 export const labelOf = (write: Write) =>
   write.to === 'etcd' ? `etcd-${write.verb}` : `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}`;
@@ -49,15 +53,24 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
     return new Promise(() => {});
   };
 
+  // A pause need not stop a pass that began before it. But one that froze for long must send nothing new.
+  const pausesKnown = (write?: Write) => {
+    if (!past || write?.kind === 'ConfigMap') return progress.pauses;
+    const hasWoken = progress.times.length > past.times.length || past.froze === 'freeze-after';
+    return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS
+      ? simulation.memory.pauses
+      : progress.pauses;
+  };
   const send = (perform, write?: Write) => {
     const mishap = simulation.trap && spring(simulation, write);
-    if (mishap === 'freeze') simulation.frozen = [...simulation.frozen, progress];
+    if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, { ...progress, froze: mishap }];
     if (mishap === 'freeze' || mishap === 'die-before') return stop();
     if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
-    const reply = deliver(simulation, perform, write, progress, past !== undefined);
+    const reply = deliver(simulation, perform, write, pausesKnown(write), past !== undefined);
     if (!mishap) return reply;
     reply.catch(() => {});
-    return mishap === 'die-after' ? stop() : Promise.reject(new Error('the reply was lost'));
+    if (mishap === 'freeze-after') progress.replies.push(reply);
+    return mishap === 'lose-reply' ? Promise.reject(new Error('the reply was lost')) : stop();
   };
   const gate: Gate = (perform, write) => {
     if (stopped) return stop();
@@ -88,7 +101,7 @@ function spring(simulation: Simulation, write?: Write) {
   return mishap;
 }
 
-function deliver(simulation: Simulation, perform, write: Write | undefined, { pauses }: Progress, late: boolean) {
+function deliver(simulation: Simulation, perform, write: Write | undefined, pauses: object, late: boolean) {
   try {
     if (!write) return Promise.resolve(perform());
     simulation.writes++;

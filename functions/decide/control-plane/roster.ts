@@ -37,7 +37,7 @@ export function controlPlaneRoster(subject: Case<ControlPlane>): ControlPlaneRos
     ...subject,
     mode,
     blind,
-    initialized: isInitialized(world),
+    initialized: isInitialized(world, mode),
     replicas: owner.spec.replicas ?? 1,
     revision,
     hosts,
@@ -52,11 +52,13 @@ export function readyServers(world: World, now: number): Host[] {
   return owner ? controlPlaneRoster({ world, scope: 'controlPlane', owner, now }).hosts.filter(isHealthy) : [];
 }
 
-function isInitialized({ record, cluster, controlPlane, workload }: World): boolean {
+function isInitialized({ record, cluster, controlPlane, workload, machines }: World, mode: EtcdMode): boolean {
+  // A first machine may come up just after it was given up. It takes its etcd along, and the next has to start anew.
+  const doomed = mode === 'stacked' && machines.controlPlane.every(({ deleting, hooked }) => deleting && !hooked);
   return (
     record.controlPlane.initialized ||
     [cluster, controlPlane].some((object) => object?.status?.initialization?.controlPlaneInitialized) ||
-    (workload.reachable && workload.kubeadmConfig !== undefined)
+    (workload.reachable && workload.kubeadmConfig !== undefined && !doomed)
   );
 }
 
