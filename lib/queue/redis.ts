@@ -1,6 +1,8 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { explain, UserError } from '../errors.ts';
 import type { Logger } from '../log.ts';
+import { addGauge, type Registry } from '../metrics.ts';
+import { redisOptions, type RedisSettings } from './redis-options.ts';
 
 /** What a command does while Redis is away: a worker has nothing better to do than wait, but the others have. */
 export type OutagePolicy = 'wait' | 'fail';
@@ -11,42 +13,56 @@ const POLICIES: Record<OutagePolicy, RedisOptions> = {
   fail: { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: 5000, socketTimeout: 5000 },
 };
 
-const REFUSED_LOGIN = /^(WRONGPASS|NOAUTH)\b/;
-
-export function redisUrl(url = process.env['QUORATE_REDIS_URL']): string {
-  if (!url) throw new UserError('Set QUORATE_REDIS_URL, such as redis://:password@127.0.0.1:6379.');
-  const parsed = URL.parse(url);
-  // The value is not quoted, because it holds a password.
-  if (!parsed?.hostname || !['redis:', 'rediss:'].includes(parsed.protocol))
-    throw new UserError('QUORATE_REDIS_URL must be a redis:// or rediss:// URL with a host.');
-  return url;
-}
+/** Errors that no retry will cure. Sentinel's come wrapped in other words. */
+const REFUSALS: [RegExp, string][] = [
+  [/sentinel.*\b(WRONGPASS|NOAUTH)\b/, 'The Sentinels refused the password in QUORATE_REDIS_SENTINEL_PASSWORD.'],
+  [/^(WRONGPASS|NOAUTH)\b/, 'Redis refused the user or password in QUORATE_REDIS_URL or QUORATE_REDIS_PASSWORD.'],
+  [/No such master/, 'The Sentinels know no master by the name in QUORATE_REDIS_URL.'],
+  [/DB index is out of range/, 'Redis has no database with the number in QUORATE_REDIS_URL.'],
+  [
+    /self.signed certificate|unable to (verify|get local issuer)|certificate signature failure/,
+    "Redis's certificate is not trusted. Give its CA in --redis-ca.",
+  ],
+  [/does not match certificate/, "Redis's certificate is for another name than the one that it was reached by."],
+];
 
 /** Resolves once Redis answers, however long that takes. From then on the client reconnects by itself. */
-export async function connectRedis(url: string, policy: OutagePolicy, log: Logger): Promise<Redis> {
-  const redis = new Redis(url, {
+export async function connectRedis(target: string | RedisSettings, policy: OutagePolicy, log: Logger): Promise<Redis> {
+  const retry = (attempt: number): number => Math.min(attempt * 100, 1000);
+  const redis = new Redis({
+    ...redisOptions(typeof target === 'string' ? { redisUrl: target } : target),
     ...POLICIES[policy],
     connectTimeout: 5000,
-    retryStrategy: (attempt) => Math.min(attempt * 100, 1000),
+    retryStrategy: retry,
+    sentinelRetryStrategy: retry,
+    // After a failover behind one address, the connection may lead to what is now a replica.
+    reconnectOnError: ({ message }) => message.includes('READONLY'),
   });
   logOutages(redis, log);
   const connected = Promise.withResolvers<void>();
   const onError = (error: Error): void => {
-    if (!REFUSED_LOGIN.test(error.message)) return;
+    const [, message] = REFUSALS.find(([pattern]) => pattern.test(error.message)) ?? [];
+    if (message === undefined) return;
     redis.disconnect();
-    connected.reject(new UserError('Redis refused the user or password in QUORATE_REDIS_URL.'));
+    connected.reject(new UserError(message));
   };
-  redis.on('error', onError).once('ready', connected.resolve);
+  redis.on('error', onError).on('sentinelError', onError).once('ready', connected.resolve);
   await connected.promise;
-  redis.off('error', onError);
+  redis.off('error', onError).off('sentinelError', onError);
   return redis;
+}
+
+export function measureConnection(registry: Registry, redis: Redis): void {
+  addGauge(registry, { name: 'quorate_redis_connected', help: '1 while this process is connected to Redis.' }, () => [
+    [{}, Number(redis.status === 'ready')],
+  ]);
 }
 
 /** One line for each outage, not one for each attempt. */
 function logOutages(redis: Redis, log: Logger): void {
   let reported: string | undefined;
   redis.on('error', (cause) => {
-    const error = explain(cause);
+    const error = explain(cause).replace(/ after \d+ms/, '');
     if (error !== reported) log.warn({ error }, 'Redis is unreachable');
     reported = error;
   });

@@ -19,3 +19,31 @@ export function host(text: string): string {
   if (/^\S+$/.test(text)) return text;
   throw new InvalidArgumentError('It must be an IP address or a host name.');
 }
+
+const DNS_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
+
+export function nonEmpty(text: string): string {
+  if (text.trim() !== '') return text;
+  throw new InvalidArgumentError('It must not be empty.');
+}
+
+/** Empty stands for all namespaces, as it does for every Cluster API provider. */
+export function namespace(text: string): string {
+  if (/^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$/.test(text)) return text;
+  throw new InvalidArgumentError('It must be the name of a namespace.');
+}
+
+export function objectName(text: string): { namespace: string; name: string } {
+  const [namespace = '', name = '', ...rest] = text.split('/');
+  if (DNS_NAME.test(namespace) && DNS_NAME.test(name) && rest.length === 0) return { namespace, name };
+  throw new InvalidArgumentError('It must be namespace/name.');
+}
+
+export function addresses(text: string): { host: string; port: number }[] {
+  return text.split(',').map((entry) => {
+    const [, name, ipv6, port] = /^(?:([\w.-]+)|\[([\da-f:.]+)\]):(\d+)$/i.exec(entry.trim()) ?? [];
+    const host = name ?? ipv6;
+    if (host !== undefined && Number(port) >= 1 && Number(port) <= 65_535) return { host, port: Number(port) };
+    throw new InvalidArgumentError('It must be a list of host:port, separated by commas.');
+  });
+}

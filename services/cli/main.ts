@@ -15,11 +15,14 @@ async function main(): Promise<void> {
 }
 
 async function addSandbox(program: Command): Promise<void> {
-  const [{ addSandboxCommands }, { addDemoCommand }] = await Promise.all([
+  const [{ addSandboxCommands }, { addDemoCommand }, { addHostCommand }] = await Promise.all([
     import('./sandbox-commands.ts'),
     import('./demo-command.ts'),
+    import('./host-command.ts'),
   ]);
-  addDemoCommand(addSandboxCommands(program));
+  const sandbox = addSandboxCommands(program);
+  addDemoCommand(sandbox);
+  addHostCommand(sandbox);
 }
 
 function fail(error: unknown): void {

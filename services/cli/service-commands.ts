@@ -1,52 +1,97 @@
 import { Option, type Command } from 'commander';
-import { LOG_LEVELS, type Logger, type LogLevel } from '../../lib/log.ts';
-import { host, seconds, wholeNumber } from './arguments.ts';
-import { runService, type Service } from './service.ts';
+import { LOG_LEVELS, type Logger } from '../../lib/log.ts';
+import type { Registry } from '../../lib/metrics.ts';
+import { addresses, host, namespace, nonEmpty, objectName, seconds, wholeNumber } from './arguments.ts';
+import type { CommonOptions, Service } from './service.ts';
 
-type Start<Options> = (options: Options, log: Logger) => Promise<Service>;
+/** Every setting of every service. */
 
-const NEEDS_REDIS = '\nEnvironment:\n  QUORATE_REDIS_URL  the queue, such as redis://:password@127.0.0.1:6379';
+type Start<Options> = (options: Options, log: Logger, registry: Registry) => Promise<Service>;
+
+const REDIS_HELP = `
+Environment:
+  QUORATE_REDIS_URL                the queue, such as redis://:password@127.0.0.1:6379, or rediss:// for TLS
+  QUORATE_REDIS_PASSWORD           takes the place of a password in the URL
+  QUORATE_REDIS_SENTINEL_PASSWORD  the Sentinels' own password`;
+const DASHBOARD_HELP = '  QUORATE_DASHBOARD_PASSWORD       makes people log in, as quorate; needed beyond loopback';
+
+const port = wholeNumber(0, 65_535);
 
 /** Each service is imported only when it runs: its libraries take most of a second to load. */
 export function addServiceCommands(program: Command): void {
   const webhook = program.command('webhook').description('default and validate ControlPlanes and EtcdClusters');
-  withAddress(withKubeconfig(webhook), 9443)
-    .requiredOption('--tls-cert <file>', 'serving certificate, in PEM')
-    .requiredOption('--tls-key <file>', 'its private key, in PEM');
-  serve(webhook, async () => (await import('../webhook/webhook.ts')).startWebhook);
+  serve(webhook, async () => (await import('../webhook/webhook.ts')).startWebhook, [
+    kubeconfig(),
+    ...address(9443),
+    flag('--tls-cert <file>', 'serving certificate, in PEM', nonEmpty).makeOptionMandatory(),
+    flag('--tls-key <file>', 'its private key, in PEM', nonEmpty).makeOptionMandatory(),
+  ]);
 
   const watcher = program.command('watcher').description('queue a cluster whenever one of its objects changes');
-  withKubeconfig(watcher)
-    .option('--resync-seconds <seconds>', 'how often every cluster is queued regardless', seconds, 60)
-    .addHelpText('after', NEEDS_REDIS);
-  serve(watcher, async () => (await import('../watcher/watcher.ts')).startWatcher);
+  serve(watcher, async () => (await import('../watcher/watcher.ts')).startWatcher, [
+    kubeconfig(),
+    flag('--namespace <name>', 'watch only this namespace', namespace),
+    flag('--resync-seconds <seconds>', 'how often every cluster is queued regardless', seconds).default(60),
+    flag('--lease <namespace/name>', 'stand by unless holding this Lease', objectName),
+    flag('--lease-seconds <seconds>', 'how long a silent holder keeps the Lease', wholeNumber(2, 600)).default(15),
+    flag('--lease-identity <name>', "this watcher's name in the Lease (default: host name and pid)", nonEmpty),
+    flag('--webhook-secret <namespace/name>', "keep the webhook's certificate in this Secret", objectName),
+    ...redis(watcher),
+  ]);
 
   const worker = program.command('worker').description('take clusters from the queue and run one step for each');
-  withKubeconfig(worker)
-    .option('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds, 10)
-    .option('--concurrency <count>', 'how many clusters are worked on at once', wholeNumber(1, 1000), 16)
-    .addHelpText('after', NEEDS_REDIS);
-  serve(worker, async () => (await import('../worker/worker.ts')).startWorker);
+  serve(worker, async () => (await import('../worker/worker.ts')).startWorker, [
+    kubeconfig(),
+    flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
+    flag('--concurrency <count>', 'how many clusters are worked on at once', wholeNumber(1, 1000)).default(16),
+    ...redis(worker),
+  ]);
 
   const dashboard = program.command('dashboard').description('show the queue and failed steps in a browser');
-  withAddress(dashboard, 3000).addHelpText('after', NEEDS_REDIS);
-  serve(dashboard, async () => (await import('../dashboard/dashboard.ts')).startDashboard);
+  serve(dashboard, async () => (await import('../dashboard/dashboard.ts')).startDashboard, [
+    ...address(3000),
+    ...redis(dashboard),
+  ]);
+  dashboard.addHelpText('after', DASHBOARD_HELP);
 }
 
-function withKubeconfig(command: Command): Command {
-  return command.option('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, else the Pod's account)");
+/** `--some-flag` can also be given as `QUORATE_SOME_FLAG`. */
+function flag(flags: string, description: string, parse?: (text: string) => unknown): Option {
+  const option = new Option(flags, description);
+  option.env(`QUORATE_${option.name().toUpperCase().replaceAll('-', '_')}`);
+  return parse ? option.argParser(parse) : option;
 }
 
-function withAddress(command: Command, port: number): Command {
-  return command
-    .option('--host <address>', 'address to listen on', host, '127.0.0.1')
-    .option('--port <port>', 'port to listen on; 0 picks a free one', wholeNumber(0, 65_535), port);
+function kubeconfig(): Option {
+  return flag('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, else the Pod's account)");
 }
 
-function serve<Options>(command: Command, load: () => Promise<Start<Options>>): void {
-  command
-    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
-    .action((options: Options & { logLevel: LogLevel }) =>
-      runService(command.name(), options.logLevel, async (log) => (await load())(options, log)),
-    );
+function address(usualPort: number): Option[] {
+  return [
+    flag('--host <address>', 'address to listen on', host).default('127.0.0.1'),
+    flag('--port <port>', 'port to listen on; 0 picks a free one', port).default(usualPort),
+  ];
+}
+
+function redis(command: Command): Option[] {
+  command.addHelpText('after', REDIS_HELP);
+  return [
+    flag('--redis-sentinels <host:port,…>', "ask these for the master that the URL's host names", addresses),
+    flag('--redis-ca <file>', "the CA of Redis's certificate, in PEM", nonEmpty),
+    flag('--redis-cert <file>', 'a client certificate for Redis, in PEM', nonEmpty),
+    flag('--redis-key <file>', 'its private key, in PEM', nonEmpty),
+  ];
+}
+
+function serve<Options>(command: Command, load: () => Promise<Start<Options>>, own: Option[]): void {
+  const common = [
+    flag('--metrics-host <address>', 'address for metrics and probes', host).default('127.0.0.1'),
+    flag('--metrics-port <port>', 'serve /metrics, /healthz and /readyz on this port', port),
+    flag('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'),
+  ];
+  for (const option of [...own, ...common]) command.addOption(option);
+  command.action(async (options: Options & CommonOptions) => {
+    const { runService } = await import('./service.ts');
+    await runService(command.name(), options, async (log, registry) => (await load())(options, log, registry));
+  });
 }

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLogger, type Logger, type LogLevel } from '../../lib/log.ts';
+import { serviceRegistry, type Registry } from '../../lib/metrics.ts';
+import { startMonitor } from './service-monitor.ts';
 
 /** A service that is serving. */
 export interface Service {
@@ -8,21 +10,33 @@ export interface Service {
   close(): Promise<void>;
 }
 
-// Within the 30 s that a Pod gets by default.
+/** The settings that every service has. */
+export interface CommonOptions {
+  logLevel: LogLevel;
+  metricsHost: string;
+  metricsPort?: number;
+}
+
+// With the webhook's 5 s before it is signalled, this is within the 30 s that a Pod gets by default.
 const SHUTDOWN_MS = 20_000;
 
 /** Runs a service until SIGTERM or SIGINT, then ends the process. A second signal ends it at once. */
 export async function runService(
   name: string,
-  level: LogLevel,
-  start: (log: Logger) => Promise<Service>,
+  { logLevel, metricsHost: host, metricsPort: port }: CommonOptions,
+  start: (log: Logger, registry: Registry) => Promise<Service>,
 ): Promise<void> {
-  const log = createLogger(name, level);
+  const log = createLogger(name, logLevel);
   const signalled = nextSignal();
+  const registry = serviceRegistry(name);
+  let ready = false;
+  const metricsUrl = port === undefined ? undefined : await startMonitor({ host, port }, registry, () => ready);
   // A service that is still waiting for Redis or the API server has nothing to finish.
-  const service = await Promise.race([start(log), signalled.then(() => undefined)]);
-  if (service) log.info({ url: service.url }, 'ready');
+  const service = await Promise.race([start(log, registry), signalled.then(() => undefined)]);
+  ready = service !== undefined;
+  if (service) log.info({ url: service.url, metricsUrl }, 'ready');
   log.info({ signal: await signalled }, 'stopping');
+  ready = false;
   const finished = await Promise.race([
     Promise.resolve(service?.close()).then(() => true),
     sleep(SHUTDOWN_MS, false, { ref: false }),

@@ -4,21 +4,31 @@ import { FastifyAdapter } from '@bull-board/fastify';
 import { fastify } from 'fastify';
 import type { Redis } from 'ioredis';
 import type { Logger } from '../../lib/log.ts';
+import { Registry } from '../../lib/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
-import { connectRedis, redisUrl } from '../../lib/queue/redis.ts';
+import type { RedisSettings } from '../../lib/queue/redis-options.ts';
+import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { listen, type Address } from '../cli/listen.ts';
 import type { Service } from '../cli/service.ts';
 import { guard } from './guard.ts';
+import { requireLogin } from './login.ts';
 
-export interface DashboardOptions extends Address {
-  redisUrl?: string;
+export interface DashboardOptions extends Address, RedisSettings {
+  /** The default is `QUORATE_DASHBOARD_PASSWORD`. */
+  password?: string;
 }
 
-export async function startDashboard(options: DashboardOptions, log: Logger): Promise<Service> {
-  const redis = await connectRedis(redisUrl(options.redisUrl), 'fail', log);
+export async function startDashboard(
+  options: DashboardOptions,
+  log: Logger,
+  registry = new Registry(),
+): Promise<Service> {
   const app = fastify({ requestTimeout: 10_000, forceCloseConnections: true });
   guard(app, options.host);
+  requireLogin(app, options.host, options.password ?? process.env['QUORATE_DASHBOARD_PASSWORD']);
+  const redis = await connectRedis(options, 'fail', log);
+  measureConnection(registry, redis);
   app.get('/healthz', () => 'ok');
   app.addHook('onRequest', (request, reply, done) => {
     if (redis.status === 'ready' || !request.url.startsWith('/api/')) done();

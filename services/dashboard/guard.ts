@@ -16,7 +16,7 @@ const HEADERS = {
 // Bull Board's page links to Google Fonts, and has no setting for that.
 const OUTSIDE_LINK = /<link\b[^>]*\bhref="(https?:)?\/\/[^>]*>/g;
 
-/** The dashboard has no login, so another site that is open in the same browser must not be able to use it. */
+/** Another site that is open in the same browser must not be able to use it: the browser would add any login. */
 export function guard(app: FastifyInstance, boundHost: string): void {
   app.addHook('onRequest', (request, reply, done) => {
     reply.headers(HEADERS);
@@ -45,6 +45,6 @@ function isCrossOrigin({ headers }: FastifyRequest): boolean {
   return headers.origin !== undefined && URL.parse(headers.origin)?.host !== headers.host;
 }
 
-function isLoopback(host: string): boolean {
+export function isLoopback(host: string): boolean {
   return ['localhost', '::1', '[::1]'].includes(host) || (isIP(host) === 4 && host.startsWith('127.'));
 }

@@ -22,6 +22,8 @@ export interface SandboxOptions {
   tiedToParent?: boolean;
   /** `false` leaves out Redis and Quorate's services and webhook, so that only Cluster API and the provider act. */
   withOperator?: boolean;
+  /** Without the operator: installs its permissions all the same, and registers a webhook on this port of 127.0.0.1. */
+  outsideWebhookPort?: number;
   onProgress?: (message: string) => void;
   /** Abandons the start. */
   signal?: AbortSignal;
@@ -90,8 +92,8 @@ function settingsFrom(options: SandboxOptions): Settings {
     throw new UserError(`The number of workers must be a whole number from 1 to ${MAX_WORKERS}, not ${workers}.`);
   }
   if (!(probeSeconds > 0)) throw new UserError(`The probe interval must be above 0 seconds, not ${probeSeconds}.`);
-  const { withOperator = true, tiedToParent = false } = options;
-  return { programs, workers, probeSeconds, withOperator, tiedToParent };
+  const { withOperator = true, tiedToParent = false, outsideWebhookPort } = options;
+  return { programs, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
 }
 
 async function startSupervisor(paths: Layout, settings: Settings): Promise<ChildProcess> {

@@ -7,6 +7,7 @@ export interface Settings {
   workers: number;
   probeSeconds: number;
   withOperator: boolean;
+  outsideWebhookPort?: number;
   tiedToParent: boolean;
 }
 

@@ -38,7 +38,8 @@ export class Doorbell {
       this.ring(keys);
     };
     // A restart or a failover can bring back older data, with the sentinel still in it.
-    this.#redis.on('ready', () => ringAll('reconnected', 'info'));
+    const onReady = (): void => ringAll('reconnected', 'info');
+    this.#redis.on('ready', onReady);
     const resync = setInterval(() => ringAll('resync', 'debug'), resyncMs);
     await this.#sentinelWasGone();
     ringAll('started', 'info');
@@ -47,6 +48,7 @@ export class Doorbell {
       else this.ring([]);
     }
     clearInterval(resync);
+    this.#redis.off('ready', onReady);
   }
 
   async #sentinelWasGone(): Promise<boolean> {

@@ -6,8 +6,9 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import type { Condition, ConfigMap, KubeObject, Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
+import { readControlPlane, readEtcdCluster, readMachine, readSecret, type Readings } from './readings.ts';
 
-/** All that the watcher keeps of an object. */
+/** What the watcher keeps of an object to tell whether a change is news. */
 export interface Sighting {
   /** The name of its Cluster, as far as the object itself says. */
   cluster: string;
@@ -23,6 +24,7 @@ export interface Source<T extends KubeObject = KubeObject> {
   resource: Resource<T>;
   labelSelector?: string;
   sight(object: T): Sighting;
+  read?(object: T): Readings;
 }
 
 const LASTING_STATUS = ['conditions', 'observedGeneration', 'endpoints', 'clusterID', 'initialization'];
@@ -37,11 +39,13 @@ const MACHINE_CONDITIONS = [
 
 export const controlPlanes: Source<ControlPlane> = {
   resource: CONTROL_PLANES,
+  read: readControlPlane,
   sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object), reported: reported(object.status) }),
 };
 
 export const etcdClusters: Source<EtcdCluster> = {
   resource: ETCD_CLUSTERS,
+  read: readEtcdCluster,
   sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object), reported: reported(object.status) }),
 };
 
@@ -59,6 +63,7 @@ export const clusters: Source<Cluster> = {
 
 export const machines: Source<Machine> = {
   resource: MACHINES,
+  read: readMachine,
   sight(machine) {
     const { labels = {} } = machine.metadata;
     const cluster = labels[LABEL.clusterName] ?? machine.spec.clusterName;
@@ -72,6 +77,7 @@ export const machines: Source<Machine> = {
 
 export const secrets: Source<Secret> = {
   resource: SECRETS,
+  read: readSecret,
   labelSelector: LABEL.clusterName,
   sight: ({ metadata, data }) => ({
     cluster: metadata.labels?.[LABEL.clusterName] ?? '',

@@ -1,25 +1,64 @@
-import { readFileSync } from 'node:fs';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
 import { explain, UserError } from '../../lib/errors.ts';
+import type { Logger } from '../../lib/log.ts';
+import { readSetting } from '../../lib/read-setting.ts';
 
-export function readServingPair(certFile: string, keyFile: string): { cert: string; key: string } {
-  const pair = { cert: read('--tls-cert', certFile), key: read('--tls-key', keyFile) };
-  try {
-    createSecureContext(pair);
-  } catch (error) {
-    throw new UserError(`${certFile} and ${keyFile} are not a PEM certificate and its key: ${explain(error)}`);
-  }
-  return pair;
+interface Pair {
+  cert: string;
+  key: string;
 }
 
-function read(flag: string, file: string): string {
-  let text: string;
-  try {
-    text = readFileSync(file, 'utf8');
-  } catch (error) {
-    throw new UserError(`Can't read ${flag} ${file}: ${explain(error)}`);
+// A kubelet replaces a mounted Secret by swapping a link, which a watch on the file would miss.
+const CHECK_MS = 1000;
+
+/** The certificate in two files, which may be replaced at any time. */
+export class ServingCertificate {
+  readonly #certFile: string;
+  readonly #keyFile: string;
+  #pair: Pair;
+
+  constructor(certFile: string, keyFile: string) {
+    this.#certFile = certFile;
+    this.#keyFile = keyFile;
+    this.#pair = this.#read();
   }
-  // TLS takes an empty certificate without complaint, and then fails every handshake.
-  if (text === '') throw new UserError(`${flag} ${file} is empty.`);
-  return text;
+
+  get pair(): Pair {
+    return this.#pair;
+  }
+
+  /** Files that are missing or half replaced leave the last good pair in use. Gives a function that stops it. */
+  follow(serve: (pair: Pair) => void, log: Logger): () => void {
+    let reported: string | undefined;
+    const check = (): void => {
+      try {
+        const pair = this.#read();
+        reported = undefined;
+        if (pair.cert === this.#pair.cert) return;
+        serve(pair);
+        this.#pair = pair;
+        log.info('serving a new certificate');
+      } catch (cause) {
+        const error = explain(cause);
+        if (error !== reported) log.warn({ error }, 'keeping the old certificate');
+        reported = error;
+      }
+    };
+    const timer = setInterval(check, CHECK_MS).unref();
+    return () => clearInterval(timer);
+  }
+
+  #read(): Pair {
+    const pair = { cert: readSetting('--tls-cert', this.#certFile), key: readSetting('--tls-key', this.#keyFile) };
+    try {
+      createSecureContext(pair);
+      // TLS notices a wrong key only if it is of the certificate's own type.
+      if (!new X509Certificate(pair.cert).checkPrivateKey(createPrivateKey(pair.key))) throw new Error('key mismatch');
+    } catch (error) {
+      const files = `${this.#certFile} and ${this.#keyFile}`;
+      throw new UserError(`${files} are not a PEM certificate and its key: ${explain(error)}`);
+    }
+    return pair;
+  }
 }

@@ -1,4 +1,4 @@
-import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
+import { fastify, type FastifyError, type FastifyInstance, type onErrorHookHandler } from 'fastify';
 import { mutate, validate } from '../../functions/admit/admit.ts';
 import { Lookup } from '../../functions/admit/lookup.ts';
 import { answer, parseReview } from '../../functions/admit/review.ts';
@@ -8,10 +8,12 @@ import type { KubeApi } from '../../lib/kube/api.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/log.ts';
+import { Registry } from '../../lib/metrics.ts';
 import { listen, type Address } from '../cli/listen.ts';
 import type { Service } from '../cli/service.ts';
+import { measureCertificate, measureReviews, type ReviewRecorder } from './metrics.ts';
 import { quietConnections } from './quiet-connections.ts';
-import { readServingPair } from './tls.ts';
+import { ServingCertificate } from './tls.ts';
 
 export interface WebhookOptions extends Address {
   kubeconfig?: string;
@@ -25,15 +27,19 @@ const READ_TIMEOUT_MS = 2000;
 const BODY_LIMIT_MIB = 7;
 const REVIEWERS = { mutate, validate };
 
-export async function startWebhook(options: WebhookOptions, log: Logger): Promise<Service> {
-  const https = readServingPair(options.tlsCert, options.tlsKey);
+export async function startWebhook(options: WebhookOptions, log: Logger, registry = new Registry()): Promise<Service> {
+  const certificate = new ServingCertificate(options.tlsCert, options.tlsKey);
+  measureCertificate(registry, certificate);
   const config = loadKubeConfig(options.kubeconfig);
-  const app = fastify({ https, bodyLimit: BODY_LIMIT_MIB * 2 ** 20, requestTimeout: 10_000 });
-  addRoutes(app, new KubeClient(config, { agent: 'quorate-webhook', timeoutMs: READ_TIMEOUT_MS }), log);
+  const app = fastify({ https: certificate.pair, bodyLimit: BODY_LIMIT_MIB * 2 ** 20, requestTimeout: 10_000 });
+  const kube = new KubeClient(config, { agent: 'quorate-webhook', timeoutMs: READ_TIMEOUT_MS });
+  addRoutes(app, kube, measureReviews(registry), log);
+  const stopFollowing = certificate.follow((pair) => app.server.setSecureContext(pair), log);
   const hangUp = quietConnections(app.server);
   return {
     url: `https://${await listen(app, options)}`,
     async close() {
+      stopFollowing();
       hangUp();
       await app.close();
       config.close();
@@ -41,10 +47,15 @@ export async function startWebhook(options: WebhookOptions, log: Logger): Promis
   };
 }
 
-function addRoutes(app: FastifyInstance, kube: KubeApi, log: Logger): void {
+function addRoutes(app: FastifyInstance, kube: KubeApi, record: ReviewRecorder, log: Logger): void {
   app.get('/healthz', () => 'ok');
   for (const role of ['mutate', 'validate'] as const) {
-    app.post(WEBHOOK_PATHS[role], async ({ body }) => {
+    const onError: onErrorHookHandler = (_request, reply, cause, done) => {
+      record(role, statusOf(cause) < 500 ? 'malformed' : 'error', reply.elapsedTime);
+      done();
+    };
+    app.post(WEBHOOK_PATHS[role], { onError }, async ({ body }) => {
+      const started = performance.now();
       const request = parseReview(body);
       const about = { kind: request.kind.kind, namespace: request.namespace, name: request.name };
       const lookup = new Lookup(kube, request.namespace, (what, error) =>
@@ -52,13 +63,19 @@ function addRoutes(app: FastifyInstance, kube: KubeApi, log: Logger): void {
       );
       const response = await REVIEWERS[role](request, lookup, Date.now());
       if (!response.allowed) log.info(about, 'refused');
-      return answer(request, response);
+      const reviewed = answer(request, response);
+      record(role, response.allowed ? 'allowed' : 'refused', performance.now() - started);
+      return reviewed;
     });
   }
   app.setErrorHandler((cause: FastifyError, _request, reply) => {
-    const code = cause instanceof UserError ? 400 : (cause.statusCode ?? 500);
+    const code = statusOf(cause);
     const error = code === 413 ? `This review is over ${BODY_LIMIT_MIB} MiB. Make the object smaller.` : explain(cause);
     log[code < 500 ? 'warn' : 'error']({ code, error }, 'review failed');
     return reply.code(code).send({ message: error });
   });
+}
+
+function statusOf(error: FastifyError): number {
+  return error instanceof UserError ? 400 : (error.statusCode ?? 500);
 }

@@ -4,17 +4,19 @@ import type { Outcome } from '../../functions/outcome.ts';
 import { parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
 import { explain } from '../../lib/errors.ts';
 import type { Logger } from '../../lib/log.ts';
+import { Registry } from '../../lib/metrics.ts';
 import { CLUSTER_QUEUE, ClusterQueue, type KeyJob } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_QUEUE, FailedSteps, runFailedStep, type FailedStep } from '../../lib/queue/failed-steps.ts';
 import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
-import { connectRedis } from '../../lib/queue/redis.ts';
+import type { RedisSettings } from '../../lib/queue/redis-options.ts';
+import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
 import type { Service } from '../cli/service.ts';
+import { measurePasses, type PassRecorder } from './metrics.ts';
 
 export type Pass = (key: ClusterKey, log: Logger) => Promise<Outcome>;
 
-export interface LoopOptions {
-  redisUrl: string;
+export interface LoopOptions extends RedisSettings {
   /** The longest that a cluster goes without a pass. */
   probeMs: number;
   concurrency: number;
@@ -26,17 +28,25 @@ interface Loop {
   failures: FailureCounts;
   probeMs: number;
   pass: Pass;
+  record: PassRecorder;
   log: Logger;
 }
 
 /** Runs one pass for each job, and queues the key again as the pass's outcome asks. */
-export async function startLoop(options: LoopOptions, pass: Pass, log: Logger): Promise<Service> {
-  const { redisUrl, probeMs, concurrency } = options;
-  const redis = await connectRedis(redisUrl, 'wait', log);
+export async function startLoop(
+  options: LoopOptions,
+  pass: Pass,
+  log: Logger,
+  registry = new Registry(),
+): Promise<Service> {
+  const { probeMs, concurrency } = options;
+  const redis = await connectRedis(options, 'wait', log);
+  measureConnection(registry, redis);
+  const record = measurePasses(registry);
   const clusters = new ClusterQueue(redis);
   // The count must outlast the longest back-off, and a slow pass after it.
   const failures = new FailureCounts(redis, probeMs + 10 * 60_000);
-  const loop: Loop = { clusters, failedSteps: new FailedSteps(redis), failures, probeMs, pass, log };
+  const loop: Loop = { clusters, failedSteps: new FailedSteps(redis), failures, probeMs, pass, record, log };
   const passes = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,
@@ -60,11 +70,14 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   const cluster = parseKey(key);
   if (job.name === 'timer') return loop.clusters.enqueue(key);
   const log = loop.log.child({ cluster: key });
+  const queuedMs = Date.now() - job.timestamp;
+  const started = performance.now();
   const outcome = await loop.pass(cluster, log).catch((cause: unknown): Outcome => {
     const error = explain(cause);
     log.error({ error }, 'pass threw');
     return { kind: 'failed', step: 'reconcile', error };
   });
+  loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
   log.debug({ outcome }, 'pass done');
   return schedule(loop, key, outcome);
 }

@@ -1,5 +1,5 @@
 import { request } from 'undici';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { startDashboard } from '../../services/dashboard/dashboard.ts';
@@ -77,6 +77,25 @@ test.each([
   const job = await failStep();
   expect((await call(`/api/queues/failed-steps/${job.id}/retry`, { method: 'PUT', headers })).status).toBe(403);
   expect(await failedJobs()).toHaveLength(1);
+});
+
+test('with a password, everything but the probe needs it, and another site is still refused', async () => {
+  const password = 'a long: enough pässword';
+  const locked = await startDashboard({ host: '127.0.0.1', port: 0, redisUrl: server.url, password }, log);
+  onTestFinished(() => locked.close());
+  const status = async (path, login, options = {}) => {
+    const authorization = login && `Basic ${Buffer.from(login).toString('base64')}`;
+    return (await call(locked.url + path, { ...options, headers: { authorization, ...options.headers } })).status;
+  };
+  const retry = '/api/queues/failed-steps/retry/failed';
+  for (const login of [undefined, 'quorate:', 'quorate:mistyped', `other:${password}`]) {
+    for (const path of ['/', '/api/queues', '/healthz/x']) expect(await status(path, login)).toBe(401);
+    expect(await status(retry, login, { method: 'PUT' })).toBe(401);
+  }
+  expect(await status('/healthz')).toBe(200);
+  expect(await status('/api/queues', `quorate:${password}`)).toBe(200);
+  const crossSite = { method: 'PUT', headers: { 'sec-fetch-site': 'cross-site' } };
+  expect(await status(retry, `quorate:${password}`, crossSite)).toBe(403);
 });
 
 test('a port that is taken is named', async () => {

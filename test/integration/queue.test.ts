@@ -182,6 +182,6 @@ test('closing does not wait for Redis to come back', async () => {
 
 test('a wrong password is an error, not a wait', async () => {
   const connecting = connectRedis(server.url.replace(REDIS_PASSWORD, 'mistyped'), 'wait', logged.log);
-  await expect(connecting).rejects.toThrow('Redis refused the user or password in QUORATE_REDIS_URL.');
+  await expect(connecting).rejects.toThrow('Redis refused the user or password in QUORATE_REDIS_URL');
   expect(JSON.stringify(logged.lines)).not.toContain('mistyped');
 });

@@ -58,7 +58,12 @@ test('runs Quorate, restarts what is killed, and goes down even without its supe
   const spec = { version: 'v1.34.3', replicas: 2, machineTemplate: { spec: { infrastructureRef } } };
   const kube = new KubeClient(loadKubeConfig(env.KUBECONFIG), { agent: 'test' });
   const evenStacked = kube.create(CONTROL_PLANES, { metadata: { namespace: 'default', name: 'a' }, spec });
-  await expect(evenStacked).rejects.toThrow('admission webhook "validate.quorate');
+  await expect(evenStacked).rejects.toThrow(/admission webhook ".*quorate.*must be odd/);
+  await eventually(() =>
+    expect(readFileSync(layout(dir).auditLog, 'utf8')).toContain(
+      '"username":"system:serviceaccount:quorate-system:quorate-watcher"',
+    ),
+  );
 
   const { password, hostname, port } = new URL(env.QUORATE_REDIS_URL);
   expect(started.filter(({ pid }) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(password))).toEqual([]);

@@ -49,6 +49,11 @@ test.each([
   ['dashboard --host=', {}, /--host.*IP address or a host name/],
   ['worker --probe-seconds 0', {}, /--probe-seconds.*number of seconds/],
   ['worker --concurrency 1.5', {}, /--concurrency.*whole number/],
+  ['worker', { QUORATE_CONCURRENCY: 'many' }, /'many' from env 'QUORATE_CONCURRENCY'.*whole number/],
+  ['worker', { QUORATE_LOG_LEVEL: 'loud' }, /QUORATE_LOG_LEVEL.*debug, info/],
+  ['watcher --lease quorate', {}, /--lease.*namespace\/name/],
+  ['watcher --redis-sentinels one.test', {}, /--redis-sentinels.*host:port/],
+  [`worker --metrics-port ${silent.address().port}`, {}, /Can't listen on .*--metrics-port/],
   ['webhook', {}, /--tls-cert/],
   ['dashboard', {}, /Set QUORATE_REDIS_URL/],
   ['watcher --kubeconfig absent', REDIS, /kubeconfig absent does not exist/],
@@ -78,10 +83,19 @@ test('a service that is still waiting for Redis is not ready, and can be stopped
   expect(logs().map((line) => line.msg)).not.toContain('ready');
 });
 
-test('the manual names every flag', () => {
+test('a variable stands in for a flag, and a flag wins over it', async () => {
+  const env = { QUORATE_TLS_CERT: 'tls.crt', QUORATE_TLS_KEY: 'absent', QUORATE_METRICS_PORT: '0' };
+  const { logs } = quorate(`${WEBHOOK} --tls-key tls.key`, env);
+  const ready = { msg: 'ready', metricsUrl: expect.stringMatching(/^http:\/\/127.0.0.1:\d+$/) };
+  await eventually(() => expect(logs()).toMatchObject([ready]));
+});
+
+test('every flag has a variable, and the manual names the flag', () => {
   const program = new Command();
   addServiceCommands(program);
   const manual = readFileSync(join(ROOT, 'docs/services.md'), 'utf8');
-  for (const { long } of program.commands.flatMap((command) => command.options))
+  for (const { long, envVar } of program.commands.flatMap((command) => command.options)) {
+    expect(envVar).toBe(`QUORATE_${long.slice(2).replaceAll('-', '_').toUpperCase()}`);
     expect(manual).toContain(`\`${long}\``);
+  }
 });

@@ -5,17 +5,18 @@ import { issueCertificate, type KeyPair } from '../../../lib/pki/certificates.ts
 import type { Supervision } from './context.ts';
 import { CERTIFICATE_DAYS, writePrivate } from './credentials.ts';
 import { PORTS } from './network.ts';
-
-export const OPERATOR_USER = 'quorate';
+import { API_CLIENTS, NAMESPACE, serviceKubeconfig } from './operator.ts';
 
 export interface Access {
   kube: KubeClient;
-  /** Paths of kubeconfigs. */
+  /** The path of a kubeconfig. */
   controllers: string;
-  operator: string;
 }
 
-/** Three users, so that the audit log tells a person, the sandbox's controllers and Quorate apart. */
+/**
+ * Writes a kubeconfig for a person, for the sandbox's controllers and for each of Quorate's services. A service gets a
+ * certificate in the name of its ServiceAccount, which unlike a token can be made before the API server is up.
+ */
 export async function grantAccess({ paths, network }: Supervision, authority: KeyPair): Promise<Access> {
   const write = async (path: string, userName: string, organization?: string): Promise<string> => {
     const request = { commonName: userName, organization, days: CERTIFICATE_DAYS };
@@ -24,12 +25,14 @@ export async function grantAccess({ paths, network }: Supervision, authority: Ke
     const parts = { clusterName: 'sandbox', server, caCert: authority.cert, userName, client };
     return writePrivate(path, renderKubeConfig(parts));
   };
-  const [controllers, operator] = await Promise.all([
+  const [controllers] = await Promise.all([
     write(join(paths.pki, 'controllers.kubeconfig'), 'sandbox', 'system:masters'),
-    write(join(paths.pki, 'quorate.kubeconfig'), OPERATOR_USER),
+    ...API_CLIENTS.map((role) =>
+      write(serviceKubeconfig(paths, role), `system:serviceaccount:${NAMESPACE}:quorate-${role}`),
+    ),
     write(paths.kubeconfig, 'admin', 'system:masters'),
   ]);
-  return { kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox' }), controllers, operator };
+  return { kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox' }), controllers };
 }
 
 export function isServing(kube: KubeClient): Promise<boolean> {

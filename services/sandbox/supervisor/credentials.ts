@@ -30,8 +30,10 @@ export function writePrivate(path: string, content: string): string {
 /** etcd has a CA of its own, or any client of the API server could go around it. */
 export async function createCredentials({ paths, network }: Supervision): Promise<Credentials> {
   const save = (name: string, content: string): string => writePrivate(join(paths.pki, name), content);
+  // A webhook that runs outside the sandbox is on 127.0.0.1.
+  const hosts = [network.host, '127.0.0.1'];
   const issue = async (issuer: KeyPair, commonName: string, usages: ('server' | 'client')[]): Promise<PairFiles> => {
-    const pair = await issueCertificate(issuer, { commonName, usages, hosts: [network.host], days: CERTIFICATE_DAYS });
+    const pair = await issueCertificate(issuer, { commonName, usages, hosts, days: CERTIFICATE_DAYS });
     return { cert: save(`${commonName}.crt`, pair.cert), key: save(`${commonName}.key`, pair.key) };
   };
   const [authority, etcdAuthority] = await Promise.all([createAuthority('sandbox'), createAuthority('sandbox-etcd')]);

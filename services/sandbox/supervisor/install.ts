@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BOOTSTRAP_GROUP } from '../../../lib/api/cluster-api.ts';
 import { quorateCrds } from '../../../lib/api/crds.ts';
-import { GROUP } from '../../../lib/api/names.ts';
 import { webhookConfigurations } from '../../../lib/api/webhook-registration.ts';
 import { hasReason, type KubeApi } from '../../../lib/kube/api.ts';
 import { findCondition, type AnyObject, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../../lib/kube/resources.ts';
 import { clusterApiCrds } from '../cluster-api/crds.ts';
-import { INFRASTRUCTURE_GROUP, providerCrds } from '../provider/api.ts';
-import { OPERATOR_USER } from './access.ts';
+import { providerCrds } from '../provider/api.ts';
+import { chartAccounts } from './accounts.ts';
 import type { Supervision } from './context.ts';
 import { PORTS } from './network.ts';
 
@@ -16,35 +14,25 @@ interface Crd extends KubeObject {
   status?: { conditions?: Condition[] };
 }
 
-const RBAC = 'rbac.authorization.k8s.io';
-const READ = ['get', 'list', 'watch'];
-const WRITE = [...READ, 'create', 'update', 'patch', 'delete'];
+// Read on import, which happens while the API server starts.
+const ACCOUNTS = chartAccounts();
 const ESTABLISH_DEADLINE_MS = 60_000;
 
 /** Puts the CRDs, Quorate's permissions and the webhook's registration into the management cluster. */
 export async function install({ network, settings }: Supervision, kube: KubeApi, caCert: string): Promise<void> {
-  const webhooks = webhookConfigurations(`https://${network.host}:${PORTS.webhook}`, caCert);
-  const objects = [...operatorPermissions(), ...(settings.withOperator ? webhooks : [])];
-  await Promise.all(objects.map((object) => kube.create(resource(object.apiVersion, object.kind), object)));
+  const { withOperator, outsideWebhookPort } = settings;
+  const webhook = withOperator
+    ? `${network.host}:${PORTS.webhook}`
+    : outsideWebhookPort && `127.0.0.1:${outsideWebhookPort}`;
+  if (webhook) await admitOperator(kube, webhookConfigurations(`https://${webhook}`, caCert));
   await Promise.all([...quorateCrds(), ...clusterApiCrds(), ...providerCrds()].map((crd) => establish(kube, crd)));
 }
 
-function operatorPermissions(): KubeObject[] {
-  const named = { apiVersion: `${RBAC}/v1`, metadata: { name: 'quorate' } };
-  const rules = [
-    { apiGroups: [GROUP, 'cluster.x-k8s.io', BOOTSTRAP_GROUP, INFRASTRUCTURE_GROUP], resources: ['*'], verbs: WRITE },
-    { apiGroups: [''], resources: ['secrets', 'configmaps'], verbs: WRITE },
-    { apiGroups: ['', 'events.k8s.io'], resources: ['events'], verbs: WRITE },
-    { apiGroups: ['apiextensions.k8s.io'], resources: [CRDS.plural], verbs: READ },
-  ];
-  const role = { ...named, kind: 'ClusterRole', rules };
-  const binding = {
-    ...named,
-    kind: 'ClusterRoleBinding',
-    roleRef: { apiGroup: RBAC, kind: role.kind, name: role.metadata.name },
-    subjects: [{ apiGroup: RBAC, kind: 'User', name: OPERATOR_USER }],
-  };
-  return [role, binding];
+async function admitOperator(kube: KubeApi, webhooks: KubeObject[]): Promise<void> {
+  const create = (object: KubeObject): Promise<unknown> =>
+    kube.create(resource(object.apiVersion, object.kind), object);
+  await create(ACCOUNTS.namespace);
+  await Promise.all([...ACCOUNTS.permissions, ...webhooks].map(create));
 }
 
 async function establish(kube: KubeApi, crd: AnyObject): Promise<void> {

@@ -14,6 +14,8 @@ export const PORTS = {
   redis: 16_379,
   webhook: 19_443,
   dashboard: 13_000,
+  /** The first of a run, one for each of Quorate's processes. */
+  metrics: 19_100,
 } as const;
 
 const FIRST_SUBNET = 10;

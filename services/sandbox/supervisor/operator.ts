@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Layout } from '../layout.ts';
 import type { Supervision } from './context.ts';
 import type { PairFiles } from './credentials.ts';
 import { flags } from './management.ts';
@@ -6,33 +7,44 @@ import { PORTS } from './network.ts';
 import { Service } from './service.ts';
 
 export interface OperatorAccess {
-  kubeconfig: string;
   redisUrl: string;
   webhook: PairFiles;
 }
 
+/** That of deploy/manifests. */
+export const NAMESPACE = 'quorate-system';
+export const API_CLIENTS = ['webhook', 'watcher', 'worker'] as const;
+
 const CLI = join(import.meta.dirname, '..', '..', 'cli', 'main.ts');
+
+export function serviceKubeconfig(paths: Layout, role: (typeof API_CLIENTS)[number]): string {
+  return join(paths.pki, `${role}.kubeconfig`);
+}
 
 /** Runs Quorate's services, each as `quorate <role>`, and resolves when all are ready. */
 export async function startOperator(
   context: Supervision,
-  { kubeconfig, redisUrl, webhook }: OperatorAccess,
+  { redisUrl, webhook }: OperatorAccess,
   installed: Promise<unknown>,
 ): Promise<void> {
-  const { host } = context.network;
-  const { workers, probeSeconds } = context.settings;
-  const start = (role: string, options: Record<string, string | number>, name = role): Promise<void> => {
-    const env = { QUORATE_REDIS_URL: redisUrl };
-    const spec = { role, name, command: process.execPath, args: [CLI, role, ...flags(options)], env };
+  const { paths, network, settings } = context;
+  const { host } = network;
+  const start = (role: string, slot: number, own: Record<string, string | number>, name = role): Promise<void> => {
+    const args = [CLI, role, ...flags({ ...own, 'metrics-host': host, 'metrics-port': PORTS.metrics + slot })];
+    const spec = { role, name, command: process.execPath, args, env: { QUORATE_REDIS_URL: redisUrl } };
     return new Service(context, spec).untilLogged('"msg":"ready"');
   };
+  const serving = { host, port: PORTS.webhook, 'tls-cert': webhook.cert, 'tls-key': webhook.key };
+  const working = { kubeconfig: serviceKubeconfig(paths, 'worker'), 'probe-seconds': settings.probeSeconds };
+  // Like a Pod, it keeps its name when it restarts, and so need not wait for its own Lease to expire.
+  const leading = { lease: `${NAMESPACE}/quorate-watcher`, 'lease-identity': 'watcher' };
   await Promise.all([
-    start('webhook', { kubeconfig, host, port: PORTS.webhook, 'tls-cert': webhook.cert, 'tls-key': webhook.key }),
-    start('dashboard', { host, port: PORTS.dashboard }),
-    ...Array.from({ length: workers }, (_, index) =>
-      start('worker', { kubeconfig, 'probe-seconds': probeSeconds }, `worker-${index + 1}`),
+    start('webhook', 0, { kubeconfig: serviceKubeconfig(paths, 'webhook'), ...serving }),
+    start('dashboard', 2, { host, port: PORTS.dashboard }),
+    ...Array.from({ length: settings.workers }, (_, index) =>
+      start('worker', 3 + index, working, `worker-${index + 1}`),
     ),
     // Any sooner, and it would be backing off from kinds that don't exist yet.
-    installed.then(() => start('watcher', { kubeconfig })),
+    installed.then(() => start('watcher', 1, { kubeconfig: serviceKubeconfig(paths, 'watcher'), ...leading })),
   ]);
 }

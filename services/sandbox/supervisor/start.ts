@@ -31,12 +31,13 @@ export async function startSandbox(given: Omit<Supervision, 'network'>): Promise
   const access = await grantAccess(context, credentials.authority);
   const serving = server.until(() => isServing(access.kube));
   const installed = installApis(context, access, credentials.authority.cert, serving);
-  const operator = { kubeconfig: access.operator, redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
+  const operator = { redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
   await Promise.all([
     runControllers(context, access, installed),
     settings.withOperator && startOperator(context, operator, installed),
   ]);
-  writePrivate(paths.endpoints, JSON.stringify(endpoints));
+  const served: Endpoints = settings.withOperator ? endpoints : { redisUrl: '', dashboardUrl: '' };
+  writePrivate(paths.endpoints, JSON.stringify(served));
 }
 
 async function installApis(

@@ -1,0 +1,117 @@
+# Prometheus rules. Each expression drops the labels of the process that reported, so that a change of leader does not
+# restart an alert's clock.
+groups:
+  - name: quorate-services
+    rules:
+      - alert: QuorateDown
+        expr: |
+          label_replace(absent(quorate_watcher_leader == 1), "component", "watcher", "", "")
+          or absent(quorate_build_info{component="worker"})
+          or absent(quorate_build_info{component="webhook"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Quorate has no working {{ $labels.component }}.
+          runbook_url: docs/monitoring.md#quoratedown
+      - alert: QuorateNotReconciling
+        expr: sum(rate(quorate_passes_total[5m])) == 0 and count(quorate_settled) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Workers are running, but they finish no pass over any cluster.
+          runbook_url: docs/monitoring.md#quoratenotreconciling
+      - alert: QuorateRedisUnreachable
+        expr: min(quorate_redis_connected) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A Quorate process can't reach Redis.
+          runbook_url: docs/monitoring.md#quorateredisunreachable
+      - alert: QuorateWatchFailing
+        expr: max(quorate_watches_failing) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A watcher can't follow some of its kinds.
+          runbook_url: docs/monitoring.md#quoratewatchfailing
+      - alert: QuorateQueueBacklog
+        expr: sum(rate(quorate_queue_wait_seconds_sum[5m])) / sum(rate(quorate_queue_wait_seconds_count[5m])) > 10
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Clusters wait over 10 s for a worker, on average.
+          runbook_url: docs/monitoring.md#quoratequeuebacklog
+      - alert: QuorateStepFailing
+        expr: sum by (step) (rate(quorate_steps_total{result="failed"}[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The step {{ $labels.step }} keeps failing.
+          runbook_url: docs/monitoring.md#quoratestepfailing
+      - alert: QuorateAdmissionErrors
+        expr: sum(rate(quorate_admission_reviews_total{result="error"}[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The webhook keeps failing to review writes.
+          runbook_url: docs/monitoring.md#quorateadmissionerrors
+      - alert: QuorateWebhookCertificateExpiring
+        expr: min(quorate_webhook_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A webhook serves a certificate with under 7 days left.
+          runbook_url: docs/monitoring.md#quoratewebhookcertificateexpiring
+
+  - name: quorate-clusters
+    rules:
+      # Progress anywhere in the cluster counts, because its ControlPlane and its EtcdCluster wait for each other.
+      - alert: QuorateRolloutStalled
+        expr: |
+          max by (namespace, cluster, kind, name) (quorate_settled) == 0
+          unless on (namespace, cluster) quorate_paused == 1
+          unless on (namespace, cluster)
+            changes((max by (namespace, cluster, kind, name, state) (quorate_machines{state=~"existing|up_to_date"}))[5m:1m]) > 0
+        for: 25m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not settled, and makes no progress.'
+          runbook_url: docs/monitoring.md#quoraterolloutstalled
+      - alert: QuorateClusterUnavailable
+        expr: max by (namespace, cluster, kind, name) (quorate_available) == 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not serve requests.'
+          runbook_url: docs/monitoring.md#quorateclusterunavailable
+      - alert: QuorateQuorumLost
+        expr: max by (namespace, cluster) (quorate_etcd_quorum_margin) < 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} has lost quorum.
+          runbook_url: docs/monitoring.md#quoratequorumlost
+      # One healthy member has no margin either, but that was its owner's choice.
+      - alert: QuorateQuorumAtRisk
+        expr: |
+          max by (namespace, cluster) (quorate_etcd_quorum_margin) == 0
+          and on (namespace, cluster) quorate_etcd_members{role="voter", healthy="false"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is one failure from losing quorum.
+          runbook_url: docs/monitoring.md#quoratequorumatrisk
+      - alert: QuorateCertificateExpiring
+        expr: min by (namespace, cluster, secret) (quorate_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The certificate in {{ $labels.namespace }}/{{ $labels.secret }} has under 30 days left.
+          runbook_url: docs/monitoring.md#quoratecertificateexpiring
+      - alert: QuorateMachineCertificatesAgeing
+        expr: time() - min by (namespace, cluster) (quorate_machine_created_timestamp_seconds{role="control-plane"}) > 335 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A control-plane machine of {{ $labels.namespace }}/{{ $labels.cluster }} is nearly a year old.
+          runbook_url: docs/monitoring.md#quoratemachinecertificatesageing

@@ -1,0 +1,64 @@
+{{- /* Names are fixed, because a management cluster has one Quorate. `root` is the chart's own context. */ -}}
+
+{{- /* Takes root and component. */ -}}
+{{- define "quorate.selector" -}}
+app.kubernetes.io/name: quorate
+app.kubernetes.io/component: {{ .component }}
+{{- end -}}
+
+{{- /* Takes root and component, and optionally name, labels and clusterWide. */ -}}
+{{- define "quorate.metadata" -}}
+metadata:
+  name: {{ .name | default (printf "quorate-%s" .component) }}
+  {{- if not .clusterWide }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "quorate.selector" . | nindent 4 }}
+    {{- with .labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- end -}}
+
+{{- /* Takes root and component. */ -}}
+{{- define "quorate.serviceAccount" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "quorate.metadata" . }}
+{{- end -}}
+
+{{- /* Binds a component's role of the same name to its ServiceAccount. Takes root, component and clusterWide. */ -}}
+{{- define "quorate.binding" -}}
+{{- $role := .clusterWide | ternary "ClusterRole" "Role" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+{{ include "quorate.metadata" . }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: quorate-{{ .component }} }
+subjects:
+  - { kind: ServiceAccount, name: quorate-{{ .component }}, namespace: {{ .root.Release.Namespace | quote }} }
+{{- end -}}
+
+{{- /* Takes root, component and port. */ -}}
+{{- define "quorate.service" -}}
+apiVersion: v1
+kind: Service
+{{ include "quorate.metadata" . }}
+spec:
+  selector:
+    {{- include "quorate.selector" . | nindent 4 }}
+  ports:
+    - { name: {{ .component }}, port: {{ .port }}, targetPort: {{ .component }} }
+{{- end -}}
+
+{{- /* Takes root and component. */ -}}
+{{- define "quorate.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "quorate.metadata" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "quorate.selector" . | nindent 6 }}
+{{- end -}}

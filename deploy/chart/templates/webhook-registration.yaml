@@ -1,0 +1,37 @@
+{{- /* The same as lib/api/webhook-registration.ts, which a test holds it to. */ -}}
+{{- range $role, $kind := dict "mutate" "Mutating" "validate" "Validating" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+{{ include "quorate.metadata" (dict "root" $ "component" "webhook" "name" "quorate" "clusterWide" true) }}
+  {{- if eq $.Values.webhook.certificate.source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ printf "%s/quorate-webhook" $.Release.Namespace | quote }}
+  {{- end }}
+webhooks:
+  - name: {{ $role }}.quorate.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    {{- if eq $role "mutate" }}
+    reinvocationPolicy: IfNeeded
+    {{- end }}
+    clientConfig:
+      service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /{{ $role }} }
+    rules:
+      - apiGroups: [quorate.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [controlplanes, etcdclusters]
+      {{- if eq $role "validate" }}
+      - apiGroups: [quorate.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [UPDATE]
+        resources: [controlplanes/scale, etcdclusters/scale]
+      - apiGroups: [quorate.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [DELETE]
+        resources: [etcdclusters]
+      {{- end }}
+{{- end }}

@@ -1,0 +1,42 @@
+{{- $own := dict "root" . "component" "webhook" "replicas" .Values.webhook.replicas "usesApi" true "port" 9443 -}}
+{{- $wide := dict "root" . "component" "webhook" "clusterWide" true -}}
+{{ include "quorate.serviceAccount" $own }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "quorate.metadata" $wide }}
+rules:
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes, etcdclusters]
+    verbs: [get, list]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+---
+{{ include "quorate.binding" $wide }}
+---
+{{ include "quorate.service" $own }}
+---
+{{ include "quorate.disruptionBudget" $own }}
+---
+{{ include "quorate.deployment" $own }}
+      containers:
+        {{- include "quorate.container" $own | nindent 8 }}
+            - { name: QUORATE_HOST, value: {{ .Values.listenAddress | quote }} }
+            - { name: QUORATE_PORT, value: "9443" }
+            - { name: QUORATE_TLS_CERT, value: /etc/quorate/tls/tls.crt }
+            - { name: QUORATE_TLS_KEY, value: /etc/quorate/tls/tls.key }
+          lifecycle:
+            # Requests keep coming until every node has dropped this Pod from the Service.
+            preStop: { sleep: { seconds: 5 } }
+          volumeMounts:
+            - { name: tls, mountPath: /etc/quorate/tls, readOnly: true }
+      volumes:
+        - name: tls
+          secret:
+            secretName: quorate-webhook-tls
+            # With the keys named, the Pod waits for the first certificate.
+            items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }]

@@ -1,0 +1,77 @@
+{{- $worker := .Values.worker -}}
+{{- $own := dict "root" . "component" "worker" "usesApi" true -}}
+{{- if not $worker.autoscaling.enabled }}{{ $_ := set $own "replicas" $worker.replicas }}{{ end -}}
+{{- $wide := dict "root" . "component" "worker" "clusterWide" true -}}
+{{ include "quorate.serviceAccount" $own }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "quorate.metadata" $wide }}
+rules:
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes, etcdclusters]
+    verbs: [get, list, patch, delete]
+  # Where owner references are policed, setting blockOwnerDeletion takes the owner's finalizers.
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes/status, etcdclusters/status, controlplanes/finalizers, etcdclusters/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines/finalizers]
+    verbs: [update]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinesets, machinepools]
+    verbs: [list]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigs]
+    verbs: [get, create, delete]
+  # Each provider names its own kinds.
+  - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
+    resources: ["*"]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
+---
+{{ include "quorate.binding" $wide }}
+---
+{{ include "quorate.disruptionBudget" $own }}
+---
+{{ include "quorate.deployment" $own }}
+      containers:
+        {{- include "quorate.container" $own | nindent 8 }}
+            - { name: QUORATE_CONCURRENCY, value: {{ $worker.concurrency | quote }} }
+            - { name: QUORATE_PROBE_SECONDS, value: {{ $worker.probeSeconds | quote }} }
+            {{- include "quorate.redisEnv" . | nindent 12 }}
+          {{- include "quorate.redisFiles" . }}
+{{- if $worker.autoscaling.enabled }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+{{ include "quorate.metadata" $own }}
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: quorate-worker }
+  minReplicas: {{ $worker.autoscaling.minReplicas | int }}
+  maxReplicas: {{ $worker.autoscaling.maxReplicas | int }}
+  metrics:
+    - type: External
+      external:
+        metric:
+          name: quorate_queue_jobs
+          selector: { matchLabels: { queue: clusters, state: waiting } }
+        target: { type: AverageValue, averageValue: {{ $worker.autoscaling.waitingJobsPerWorker | int | quote }} }
+{{- end }}

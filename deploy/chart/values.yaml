@@ -1,0 +1,114 @@
+# See docs/install.md. values.schema.json refuses unknown keys.
+
+# No image is published. Build deploy/Dockerfile, push it to your registry, and name it here.
+# The default works only on nodes that were given an image of that name.
+image: localhost/quorate:0.1.0
+imagePullPolicy: IfNotPresent
+# Names of Secrets.
+imagePullSecrets: []
+
+logLevel: info
+# For the webhook, the metrics and a dashboard that has a password. Use '::' where Pods have IPv6.
+listenAddress: 0.0.0.0
+# Empty means all namespaces.
+watchNamespace: ''
+
+# These apply to every Pod.
+nodeSelector: {}
+tolerations: []
+priorityClassName: ''
+podAnnotations: {}
+# The user that each container runs as. Set it to null where the platform assigns one.
+runAsUser: 65532
+
+crds:
+  # They are upgraded with the chart, and stay when it is uninstalled.
+  install: true
+
+rbac:
+  # Where your providers' machines and machine templates are.
+  infrastructureGroups: [infrastructure.cluster.x-k8s.io]
+  # The kubeadm bootstrap provider's ServiceAccount. It renders nothing for a ControlPlane that it can't read.
+  kubeadmBootstrap:
+    namespace: capi-kubeadm-bootstrap-system
+    name: capi-kubeadm-bootstrap-manager
+
+webhook:
+  replicas: 2
+  certificate:
+    # self-managed or cert-manager.
+    source: self-managed
+    # For cert-manager: an issuer of yours that fills in ca.crt. Without one, the chart adds a CA.
+    issuerRef: {}
+  resources:
+    requests: { cpu: 50m, memory: 192Mi }
+    limits: { memory: 512Mi }
+
+watcher:
+  replicas: 2
+  resyncSeconds: 60
+  leaseSeconds: 15
+  resources:
+    requests: { cpu: 50m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+worker:
+  replicas: 2
+  concurrency: 16
+  probeSeconds: 10
+  # Needs an adapter that serves quorate_queue_jobs as an external metric. It takes the place of `replicas`.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    waitingJobsPerWorker: 16
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+dashboard:
+  enabled: true
+  # A Secret with the key `password`. Without one, the dashboard is on its Pod's loopback, for kubectl port-forward.
+  passwordSecret: ''
+  resources:
+    requests: { cpu: 10m, memory: 128Mi }
+    limits: { memory: 256Mi }
+
+redis:
+  # A Secret with the key `password`. Without one, Helm makes a password for the bundled Redis.
+  passwordSecret: ''
+  # The bundled Redis. It keeps nothing on disk, because Quorate loses nothing with it.
+  image: docker.io/library/redis:8.8.0
+  resources:
+    requests: { cpu: 10m, memory: 32Mi }
+    limits: { memory: 256Mi }
+  external:
+    # redis://[user@]host[:port][/database], or rediss:// for TLS. It takes the place of the bundled Redis.
+    url: ''
+    # A list of host:port. The URL's host is then the name of the master.
+    sentinels: []
+    # A Secret with the key `password`.
+    sentinelPasswordSecret: ''
+    # A Secret with the key `ca.crt`.
+    caSecret: ''
+    # A Secret with the keys `tls.crt` and `tls.key`.
+    clientCertificateSecret: ''
+
+networkPolicy:
+  enabled: true
+  # Each is a list of NetworkPolicy peers.
+  metricsFrom: [{ namespaceSelector: {} }]
+  dashboardFrom: [{ namespaceSelector: {} }]
+  # Empty admits any address, because API servers are seldom Pods that a selector could name.
+  webhookFrom: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap with the label grafana_dashboard.
+  grafanaDashboard: false
+  # Labels for those three objects.
+  labels: {}
+  # Where your people can read docs/monitoring.md. Alerts link to its sections.
+  runbookUrl: docs/monitoring.md

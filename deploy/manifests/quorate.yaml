@@ -1,0 +1,1234 @@
+# Rendered from deploy/chart by scripts/deploy/render.ts. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: quorate-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: quorate-webhook
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: webhook
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: 9090
+          protocol: TCP
+      from:
+        - namespaceSelector: {}
+    - ports:
+        - port: 9443
+          protocol: TCP
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: watcher
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: 9090
+          protocol: TCP
+      from:
+        - namespaceSelector: {}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: quorate-worker
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: worker
+  policyTypes:
+    - Ingress
+  ingress:
+    - ports:
+        - port: 9090
+          protocol: TCP
+      from:
+        - namespaceSelector: {}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: quorate-dashboard
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: dashboard
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: dashboard
+  policyTypes:
+    - Ingress
+    - Egress
+  ingress:
+    - ports:
+        - port: 9090
+          protocol: TCP
+      from:
+        - namespaceSelector: {}
+  egress:
+    - ports:
+        - port: 53
+          protocol: UDP
+        - port: 53
+          protocol: TCP
+        - port: 5353
+          protocol: UDP
+    - ports:
+        - port: 6379
+          protocol: TCP
+      to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: redis
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: quorate-redis
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: redis
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: redis
+  policyTypes:
+    - Ingress
+    - Egress
+  ingress:
+    - ports:
+        - port: 6379
+          protocol: TCP
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+            matchExpressions:
+              - key: app.kubernetes.io/component
+                operator: In
+                values:
+                  - watcher
+                  - worker
+                  - dashboard
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: watcher
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: quorate-webhook
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: webhook
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: quorate-worker
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: worker
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-dashboard
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: dashboard
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-redis
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: redis
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-webhook
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: quorate-worker
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: quorate-webhook-tls
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+type: Opaque
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-cluster-api
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: cluster-api
+    cluster.x-k8s.io/aggregate-to-manager: "true"
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - etcdclusters
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-kubeadm-bootstrap
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: kubeadm-bootstrap
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-watcher
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - etcdclusters
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+      - machines
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+      - configmaps
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+    resourceNames:
+      - quorate
+    verbs:
+      - get
+      - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-webhook
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - etcdclusters
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+      - machines
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-worker
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - etcdclusters
+    verbs:
+      - get
+      - list
+      - patch
+      - delete
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes/status
+      - etcdclusters/status
+      - controlplanes/finalizers
+      - etcdclusters/finalizers
+    verbs:
+      - update
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines/finalizers
+    verbs:
+      - update
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+    verbs:
+      - get
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machinedeployments
+      - machinesets
+      - machinepools
+    verbs:
+      - list
+  - apiGroups:
+      - bootstrap.cluster.x-k8s.io
+    resources:
+      - kubeadmconfigs
+    verbs:
+      - get
+      - create
+      - delete
+  - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+    resources:
+      - "*"
+    verbs:
+      - get
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - create
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-kubeadm-bootstrap
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: kubeadm-bootstrap
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-kubeadm-bootstrap
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:serviceaccount:capi-kubeadm-bootstrap-system:capi-kubeadm-bootstrap-manager
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-watcher
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-watcher
+subjects:
+  - kind: ServiceAccount
+    name: quorate-watcher
+    namespace: quorate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-webhook
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-webhook
+subjects:
+  - kind: ServiceAccount
+    name: quorate-webhook
+    namespace: quorate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: quorate-worker
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-worker
+subjects:
+  - kind: ServiceAccount
+    name: quorate-worker
+    namespace: quorate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - quorate-watcher
+    verbs:
+      - get
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - quorate-webhook-tls
+    verbs:
+      - get
+      - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: quorate-watcher
+subjects:
+  - kind: ServiceAccount
+    name: quorate-watcher
+    namespace: quorate-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: quorate-redis
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: redis
+spec:
+  selector:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: redis
+  ports:
+    - name: redis
+      port: 6379
+      targetPort: redis
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: quorate-webhook
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+spec:
+  selector:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+  ports:
+    - name: webhook
+      port: 9443
+      targetPort: webhook
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-dashboard
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: dashboard
+spec:
+  replicas: 1
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: dashboard
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate
+        app.kubernetes.io/component: dashboard
+    spec:
+      serviceAccountName: quorate-dashboard
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: dashboard
+      containers:
+        - name: manager
+          image: localhost/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - dashboard
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 128Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 9090
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          env:
+            - name: QUORATE_LOG_LEVEL
+              value: info
+            - name: QUORATE_METRICS_HOST
+              value: 0.0.0.0
+            - name: QUORATE_METRICS_PORT
+              value: "9090"
+            - name: QUORATE_PORT
+              value: "3000"
+            - name: QUORATE_REDIS_URL
+              value: redis://quorate-redis:6379
+            - name: QUORATE_REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: quorate-redis
+                  key: password
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-redis
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: redis
+spec:
+  replicas: 1
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: redis
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate
+        app.kubernetes.io/component: redis
+    spec:
+      serviceAccountName: quorate-redis
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: redis
+      containers:
+        - name: redis
+          image: docker.io/library/redis:8.8.0
+          imagePullPolicy: IfNotPresent
+          command:
+            - sh
+            - -ec
+            - |
+              hash=`printf %s "$REDIS_PASSWORD" | sha256sum | cut -c1-64`
+              exec redis-server - <<END
+              bind $REDIS_BIND
+              port $REDIS_PORT
+              save ""
+              appendonly no
+              maxmemory-policy noeviction
+              user default on #$hash ~* &* +@all
+              END
+          env:
+            - name: REDIS_BIND
+              value: 0.0.0.0
+            - name: REDIS_PORT
+              value: "6379"
+            - name: REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: quorate-redis
+                  key: password
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          ports:
+            - name: redis
+              containerPort: 6379
+          livenessProbe:
+            tcpSocket:
+              port: redis
+          readinessProbe:
+            tcpSocket:
+              port: redis
+            periodSeconds: 2
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-watcher
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: watcher
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: watcher
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate
+        app.kubernetes.io/component: watcher
+    spec:
+      serviceAccountName: quorate-watcher
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: watcher
+      containers:
+        - name: manager
+          image: localhost/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - watcher
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 256Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 9090
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          env:
+            - name: QUORATE_LOG_LEVEL
+              value: info
+            - name: QUORATE_METRICS_HOST
+              value: 0.0.0.0
+            - name: QUORATE_METRICS_PORT
+              value: "9090"
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: QUORATE_LEASE
+              value: $(POD_NAMESPACE)/quorate-watcher
+            - name: QUORATE_LEASE_IDENTITY
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: QUORATE_LEASE_SECONDS
+              value: "15"
+            - name: QUORATE_RESYNC_SECONDS
+              value: "60"
+            - name: QUORATE_WEBHOOK_SECRET
+              value: $(POD_NAMESPACE)/quorate-webhook-tls
+            - name: QUORATE_REDIS_URL
+              value: redis://quorate-redis:6379
+            - name: QUORATE_REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: quorate-redis
+                  key: password
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-webhook
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate
+        app.kubernetes.io/component: webhook
+    spec:
+      serviceAccountName: quorate-webhook
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: webhook
+      containers:
+        - name: manager
+          image: localhost/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - webhook
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 192Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 9090
+            - name: webhook
+              containerPort: 9443
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          env:
+            - name: QUORATE_LOG_LEVEL
+              value: info
+            - name: QUORATE_METRICS_HOST
+              value: 0.0.0.0
+            - name: QUORATE_METRICS_PORT
+              value: "9090"
+            - name: QUORATE_HOST
+              value: 0.0.0.0
+            - name: QUORATE_PORT
+              value: "9443"
+            - name: QUORATE_TLS_CERT
+              value: /etc/quorate/tls/tls.crt
+            - name: QUORATE_TLS_KEY
+              value: /etc/quorate/tls/tls.key
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
+          volumeMounts:
+            - name: tls
+              mountPath: /etc/quorate/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: quorate-webhook-tls
+            items:
+              - key: tls.crt
+                path: tls.crt
+              - key: tls.key
+                path: tls.key
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quorate-worker
+  namespace: quorate-system
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: worker
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/component: worker
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: quorate
+        app.kubernetes.io/component: worker
+    spec:
+      serviceAccountName: quorate-worker
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: quorate
+              app.kubernetes.io/component: worker
+      containers:
+        - name: manager
+          image: localhost/quorate:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - worker
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: metrics
+              containerPort: 9090
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 5
+          env:
+            - name: QUORATE_LOG_LEVEL
+              value: info
+            - name: QUORATE_METRICS_HOST
+              value: 0.0.0.0
+            - name: QUORATE_METRICS_PORT
+              value: "9090"
+            - name: QUORATE_CONCURRENCY
+              value: "16"
+            - name: QUORATE_PROBE_SECONDS
+              value: "10"
+            - name: QUORATE_REDIS_URL
+              value: redis://quorate-redis:6379
+            - name: QUORATE_REDIS_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: quorate-redis
+                  key: password
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: quorate
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+webhooks:
+  - name: mutate.quorate.cluster.x-k8s.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        namespace: quorate-system
+        name: quorate-webhook
+        port: 9443
+        path: /mutate
+    rules:
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - controlplanes
+          - etcdclusters
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: quorate
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: webhook
+webhooks:
+  - name: validate.quorate.cluster.x-k8s.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: quorate-system
+        name: quorate-webhook
+        port: 9443
+        path: /validate
+    rules:
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - controlplanes
+          - etcdclusters
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - UPDATE
+        resources:
+          - controlplanes/scale
+          - etcdclusters/scale
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - DELETE
+        resources:
+          - etcdclusters

@@ -1,0 +1,36 @@
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { VERSION } from './version.ts';
+
+export { Registry };
+
+export type Sample = [labels: Record<string, string>, value: number];
+
+export const SECONDS_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+
+/** With what every service reports: that it runs, its version, and Node's own figures. */
+export function serviceRegistry(component: string): Registry {
+  const registry = new Registry();
+  const help = 'Always 1, for each running process.';
+  addGauge(registry, { name: 'quorate_build_info', help, labelNames: ['component', 'version'] }, () => [
+    [{ component, version: VERSION }, 1],
+  ]);
+  collectDefaultMetrics({ register: registry });
+  return registry;
+}
+
+/** A gauge that is read afresh at each scrape, so that a series ends with whatever it describes. */
+export function addGauge(
+  registry: Registry,
+  description: { name: string; help: string; labelNames?: string[] },
+  read: () => Sample[] | Promise<Sample[]>,
+): void {
+  const gauge: Gauge = new Gauge({
+    ...description,
+    registers: [registry],
+    async collect() {
+      const samples = await read();
+      gauge.reset();
+      for (const [labels, value] of samples) gauge.set(labels, value);
+    },
+  });
+}

@@ -1,0 +1,131 @@
+import { X509Certificate } from 'node:crypto';
+import { clusterNameOf } from '../../functions/observe/owners.ts';
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
+import { parseKubeConfig } from '../../lib/kube/config.ts';
+import { findCondition, isDeleting, secretText, type Secret } from '../../lib/kube/objects.ts';
+
+/** What each watched object says about its cluster, as samples of gauges. No I/O. */
+
+const OWNER = ['kind', 'name'];
+
+/** Each also has the labels `namespace` and `cluster`. */
+export const CLUSTER_GAUGES = {
+  quorate_settled: { help: '1 if the object matches its spec.', labels: [...OWNER, 'reason'] },
+  quorate_settled_transition_timestamp_seconds: { help: 'When Settled last changed.', labels: OWNER },
+  quorate_available: { help: '1 if it serves requests. Absent until it first has.', labels: OWNER },
+  quorate_paused: { help: '1 if a person has paused it.', labels: OWNER },
+  quorate_machines: { help: 'Its machines.', labels: [...OWNER, 'state'] },
+  quorate_etcd_members: { help: "Members in etcd's own list.", labels: [...OWNER, 'role', 'healthy'] },
+  quorate_etcd_quorum_margin: { help: 'How many more voters can fail. Below 0, quorum is lost.', labels: OWNER },
+  quorate_certificate_expiry_timestamp_seconds: { help: "When a Secret's certificate expires.", labels: ['secret'] },
+  quorate_machine_created_timestamp_seconds: {
+    help: 'When a machine was made, and with it its certificates.',
+    labels: ['machine', 'role'],
+  },
+};
+
+export type Reading = [gauge: keyof typeof CLUSTER_GAUGES, labels: Record<string, string>, value: number];
+
+export interface Readings {
+  cluster: string;
+  readings: Reading[];
+}
+
+export function readControlPlane(object: ControlPlane): Readings {
+  const { initialization, etcdMembers } = object.status ?? {};
+  const readings = readOwner(object, initialization?.controlPlaneInitialized === true, etcdMembers);
+  return { cluster: clusterNameOf(object), readings };
+}
+
+export function readEtcdCluster(object: EtcdCluster): Readings {
+  const { endpoints = [], members } = object.status ?? {};
+  return { cluster: object.spec.clusterName, readings: readOwner(object, endpoints.length > 0, members) };
+}
+
+function readOwner(object: ControlPlane | EtcdCluster, started: boolean, members: MemberStatus[] = []): Reading[] {
+  const { kind, metadata, spec, status } = object;
+  const holds = (type: string): number => Number(findCondition(object, type)?.status === 'True');
+  const counts = {
+    desired: spec.replicas,
+    existing: status?.replicas,
+    ready: status?.readyReplicas,
+    up_to_date: status?.upToDateReplicas,
+  };
+  // Neither a cluster that is being made nor one that is being deleted is in trouble for not serving.
+  const inService: Reading[] = [['quorate_available', {}, holds('Available')], ...readMargin(members)];
+  const readings: Reading[] = [
+    ...readSettled(object),
+    ['quorate_paused', {}, holds('Paused')],
+    ...Object.entries(counts).map(([state, count]): Reading => ['quorate_machines', { state }, count ?? 0]),
+    ...readMembers(members),
+    ...(started && !isDeleting(object) ? inService : []),
+  ];
+  return readings.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
+}
+
+function readSettled(object: ControlPlane | EtcdCluster): Reading[] {
+  const settled = findCondition(object, 'Settled');
+  // With no worker running, an old Settled=True would outlast any change to the spec.
+  if (!settled || settled.observedGeneration !== object.metadata.generation)
+    return [['quorate_settled', { reason: 'NotObserved' }, 0]];
+  return [
+    ['quorate_settled', { reason: settled.reason }, Number(settled.status === 'True')],
+    ['quorate_settled_transition_timestamp_seconds', {}, Date.parse(settled.lastTransitionTime) / 1000],
+  ];
+}
+
+const roleOf = ({ role }: MemberStatus): string => (role === 'Learner' ? 'learner' : 'voter');
+
+function readMembers(members: MemberStatus[]): Reading[] {
+  if (members.length === 0) return [];
+  return ['voter', 'learner'].flatMap((role) =>
+    [true, false].map((healthy): Reading => {
+      const { length } = members.filter((member) => roleOf(member) === role && member.healthy === healthy);
+      return ['quorate_etcd_members', { role, healthy: String(healthy) }, length];
+    }),
+  );
+}
+
+function readMargin(members: MemberStatus[]): Reading[] {
+  const voters = members.filter((member) => roleOf(member) === 'voter');
+  const margin = voters.filter(({ healthy }) => healthy).length - (Math.floor(voters.length / 2) + 1);
+  return voters.length === 0 ? [] : [['quorate_etcd_quorum_margin', {}, margin]];
+}
+
+export function readMachine({ metadata: { name, labels = {}, creationTimestamp = '' }, spec }: Machine): Readings {
+  const role = LABEL.etcdCluster in labels ? 'etcd' : LABEL.controlPlane in labels ? 'control-plane' : undefined;
+  const created = Date.parse(creationTimestamp) / 1000;
+  return {
+    cluster: spec.clusterName,
+    readings: role ? [['quorate_machine_created_timestamp_seconds', { machine: name, role }, created]] : [],
+  };
+}
+
+export function readSecret(secret: Secret): Readings {
+  const { name, labels } = secret.metadata;
+  const cluster = labels?.[LABEL.clusterName] ?? '';
+  const purpose = SECRET_PURPOSES.find((candidate) => secretName(cluster, candidate) === name);
+  const expiry = purpose && expiryOf(secret, purpose);
+  return {
+    cluster,
+    readings: expiry ? [['quorate_certificate_expiry_timestamp_seconds', { secret: name }, expiry]] : [],
+  };
+}
+
+function expiryOf(secret: Secret, purpose: SecretPurpose): number | undefined {
+  try {
+    const cert = purpose === 'kubeconfig' ? clientCertificate(secret) : (secretText(secret, 'tls.crt') ?? '');
+    return new X509Certificate(cert).validToDate.getTime() / 1000;
+  } catch {
+    // A signing key or a token has no expiry, and the cluster's Settled condition reports a Secret that is broken.
+    return undefined;
+  }
+}
+
+function clientCertificate(secret: Secret): Buffer {
+  const user = parseKubeConfig(secretText(secret, 'value') ?? '').getCurrentUser();
+  return Buffer.from(user?.certData ?? '', 'base64');
+}

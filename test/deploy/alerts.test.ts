@@ -1,0 +1,109 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { cleanUp, directory, ROOT } from './processes.ts';
+import { promtool } from './promtool.ts';
+
+const RULES = join(ROOT, 'deploy/chart/monitoring/alerts.yaml');
+const alerts = parse(readFileSync(RULES, 'utf8')).groups.flatMap(({ rules }) => rules);
+const file = join(directory(), 'input.json');
+afterAll(cleanUp);
+
+const DAY = 86_400;
+const CLUSTER = 'namespace="a",cluster="b"';
+const PLANE = `${CLUSTER},kind="ControlPlane",name="b"`;
+const SETTLED = `quorate_settled{${PLANE},reason="Settled"}`;
+const UNSETTLED = `quorate_settled{${PLANE},reason="MachineBooting"}`;
+const ETCD_MACHINES = `quorate_machines{${CLUSTER},kind="EtcdCluster",name="b",state="up_to_date"}`;
+const MARGIN = `quorate_etcd_quorum_margin{${PLANE}}`;
+const SICK = `quorate_etcd_members{${PLANE},role="voter",healthy="false"}`;
+const EXPIRY = `quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-ca"}`;
+const CREATED = `quorate_machine_created_timestamp_seconds{${CLUSTER},machine="b-1",role="control-plane"}`;
+const LEADER = 'quorate_watcher_leader';
+const WORKER = 'quorate_build_info{component="worker"}';
+
+// One sample a minute for 40 minutes. A number stays as it is, and text is promtool's own notation.
+const HEALTHY = {
+  [LEADER]: 1,
+  [WORKER]: 1,
+  'quorate_build_info{component="webhook"}': 1,
+  quorate_passes_total: '0+6x40',
+  quorate_redis_connected: 1,
+  quorate_watches_failing: 0,
+  quorate_queue_wait_seconds_sum: '0+1x40',
+  quorate_queue_wait_seconds_count: '0+6x40',
+  'quorate_steps_total{step="add-learner",result="failed"}': 3,
+  'quorate_admission_reviews_total{result="error"}': 1,
+  'quorate_admission_reviews_total{result="refused"}': '0+1x40',
+  quorate_webhook_certificate_expiry_timestamp_seconds: 30 * DAY,
+  [SETTLED]: 1,
+  [ETCD_MACHINES]: 3,
+  [`quorate_paused{${PLANE}}`]: 0,
+  [`quorate_available{${PLANE}}`]: 1,
+  [MARGIN]: 1,
+  [SICK]: 0,
+  [EXPIRY]: 180 * DAY,
+  [CREATED]: -300 * DAY,
+};
+const STALLED = { [SETTLED]: '_', [UNSETTLED]: 0 };
+
+const CASES: [string, object, string?][] = [
+  ['all is well', {}],
+  ['every process is gone', Object.fromEntries(Object.keys(HEALTHY).map((series) => [series, '_'])), 'QuorateDown'],
+  ['no watcher leads', { [LEADER]: 0 }, 'QuorateDown'],
+  ['the workers died', { [WORKER]: '1x10' }, 'QuorateDown'],
+  ['the workers hang', { quorate_passes_total: 9 }, 'QuorateNotReconciling'],
+  ['there is no cluster to work on', { quorate_passes_total: 0, [SETTLED]: '_' }],
+  ['Redis is away', { quorate_redis_connected: 0 }, 'QuorateRedisUnreachable'],
+  ['a watch fails', { quorate_watches_failing: 1 }, 'QuorateWatchFailing'],
+  ['the queue is slow', { quorate_queue_wait_seconds_sum: '0+90x40' }, 'QuorateQueueBacklog'],
+  ['a step keeps failing', { 'quorate_steps_total{step="add-learner",result="failed"}': '0+6x40' }, 'QuorateStepFailing'],
+  ['reviews fail', { 'quorate_admission_reviews_total{result="error"}': '0+1x40' }, 'QuorateAdmissionErrors'],
+  ['rotation failed', { quorate_webhook_certificate_expiry_timestamp_seconds: DAY }, 'QuorateWebhookCertificateExpiring'],
+  ['a rollout stands still', STALLED, 'QuorateRolloutStalled'],
+  [
+    'it stands still across a change of leader and of reason',
+    { [SETTLED]: '_', [`quorate_settled{${PLANE},reason="A",pod="x"}`]: '0x20', [`quorate_settled{${PLANE},reason="B",pod="y"}`]: '_x21 0x20' },
+    'QuorateRolloutStalled',
+  ],
+  ['a ControlPlane waits while its etcd moves on', { ...STALLED, [ETCD_MACHINES]: '0x14 1x14 2x14' }],
+  ['a person has paused a rollout', { ...STALLED, [`quorate_paused{${PLANE}}`]: 1 }],
+  ['no API server answers', { [`quorate_available{${PLANE}}`]: 0 }, 'QuorateClusterUnavailable'],
+  ['two voters of three are down', { [MARGIN]: -1, [SICK]: 2 }, 'QuorateQuorumLost'],
+  ['one voter of three is down', { [MARGIN]: 0, [SICK]: 1 }, 'QuorateQuorumAtRisk'],
+  ['a cluster has one member', { [MARGIN]: 0 }],
+  ['a CA is near its end', { [EXPIRY]: 20 * DAY }, 'QuorateCertificateExpiring'],
+  ['a machine is old', { [CREATED]: -340 * DAY }, 'QuorateMachineCertificatesAgeing'],
+];
+
+test.each(CASES)('when %s, only the right alert fires', (_, changes, alert?: string) => {
+  const input_series = Object.entries({ ...HEALTHY, ...changes }).map(([series, values]) => ({
+    series,
+    values: typeof values === 'number' ? `${values}+0x40` : values,
+  }));
+  const expr = 'group by (alertname) (ALERTS{alertstate="firing"})';
+  const exp_samples = alert ? [{ labels: `{alertname="${alert}"}`, value: 1 }] : [];
+  const tests = [{ interval: '1m', input_series, promql_expr_test: [{ expr, eval_time: '40m', exp_samples }] }];
+  writeFileSync(file, JSON.stringify({ rule_files: [RULES], tests }));
+  promtool(['test', 'rules', file]);
+});
+
+test('every alert is valid, has a case above, and links to its runbook', () => {
+  promtool(['check', 'rules', '--lint-fatal', RULES]);
+  const manual = readFileSync(join(ROOT, 'docs/monitoring.md'), 'utf8');
+  for (const { alert, annotations } of alerts) {
+    expect(CASES.map(([, , fired]) => fired)).toContain(alert);
+    expect(annotations.runbook_url).toBe(`docs/monitoring.md#${alert.toLowerCase()}`);
+    expect(manual).toContain(`\n### ${alert}\n`);
+  }
+});
+
+test("the Grafana dashboard's queries are valid", () => {
+  const { panels } = JSON.parse(readFileSync(join(ROOT, 'deploy/chart/monitoring/dashboard.json'), 'utf8'));
+  const rules = panels.flatMap(({ id, targets }) =>
+    targets.map(({ expr }) => ({ record: `panel:${id}`, expr: expr.replaceAll('$__rate_interval', '5m') })),
+  );
+  writeFileSync(file, JSON.stringify({ groups: [{ name: 'panels', rules }] }));
+  promtool(['check', 'rules', file]);
+});
