@@ -13,7 +13,7 @@ export default defineConfig({
       { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...onRealPrograms } },
-      { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 4, ...onRealPrograms } },
+      { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 2, ...onRealPrograms } },
       {
         test: {
           name: 'long',

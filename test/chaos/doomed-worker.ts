@@ -7,7 +7,6 @@ import { parseKey } from '../../lib/cluster-key.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { createLogger } from '../../lib/log.ts';
-import { startLoop } from '../../services/worker/loop.ts';
 import { livePorts } from '../../services/worker/ports.ts';
 
 const [kubeconfig, journal, mode, subject] = process.argv.slice(2);
@@ -55,6 +54,7 @@ process.on('disconnect', () => process.exit());
 
 if (mode === 'queue') {
   const options = { redisUrl: process.env.QUORATE_REDIS_URL, probeMs: 10_000, concurrency: 1 };
+  const { startLoop } = await import('../../services/worker/loop.ts');
   await startLoop(options, (key) => reconcile(ports, key, log), log);
   process.send('ready');
 } else {

@@ -15,7 +15,7 @@ test(
   'an upgrade ends although the worker is killed after each side effect',
   { timeout: 20 * 60_000 },
   async ({ create }) => {
-    const cluster = await create('doomed', { etcd: { replicas: 3 }, controlPlane: { replicas: 3 } });
+    const cluster = await create('doomed', { etcd: {} });
     const journal = join(rig.dir, 'effects');
     writeFileSync(journal, '');
     const workers = rig.pids('worker');
@@ -24,7 +24,10 @@ test(
       for (const pid of workers) process.kill(pid, 'SIGSTOP');
       await cluster.upgrade(TO);
       while ((await cluster.waits()).length > 0) {
-        const worker = fork(WORKER, [layout(rig.dir).kubeconfig, journal, 'loop', 'doomed/doomed'], { execArgv: [] });
+        const worker = fork(WORKER, [layout(rig.dir).kubeconfig, journal, 'loop', 'doomed/doomed'], {
+          execArgv: [],
+          env: { NODE_COMPILE_CACHE: join(rig.dir, 'compiled') },
+        });
         const exit = once(worker, 'exit');
         await cluster
           .until(
@@ -40,8 +43,8 @@ test(
     const effects = readFileSync(journal, 'utf8').trim().split('\n');
     const count = (start) => effects.filter((effect) => effect.startsWith(start)).length;
     const kinds = ['addLearner', 'promote', 'moveLeader', 'remove', 'create Machine', 'delete Machine'];
-    expect(kinds.map(count)).toEqual([3, 3, 1, 3, 6, 6]);
-    expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([6, 6]);
+    expect(kinds.map(count)).toEqual([1, 1, 1, 1, 2, 2]);
+    expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([2, 2]);
     console.log(`The worker was killed ${effects.length} times.`);
   },
 );

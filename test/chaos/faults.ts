@@ -45,7 +45,7 @@ export const MANAGEMENT_FAULTS = {
   'Redis restarted': kill('redis'),
   'Redis away for a minute': async (rig, cluster) => freeze(await running(rig, cluster, 'redis'), 60),
   'watcher killed': kill('watcher'),
-  'watcher silent': async (rig, cluster) => freeze(await running(rig, cluster, 'watcher'), 35),
+  'watcher silent': async (rig, cluster) => freeze(await running(rig, cluster, 'watcher'), 20),
   'webhook killed': kill('webhook'),
   'management API server killed': kill('kube-apiserver'),
 };

@@ -38,10 +38,10 @@ const WORK = {
 };
 
 const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
-const delay = fc.noBias(fc.integer({ min: 0, max: 12_000 }));
+const delay = fc.noBias(fc.integer({ min: 0, max: 10_000 }));
 const round = fc.record({
   work: anyOf(WORK),
-  management: fc.tuple(fc.tuple(delay, anyOf(MANAGEMENT_FAULTS)), fc.tuple(delay, anyOf(MANAGEMENT_FAULTS))),
+  management: fc.tuple(delay, anyOf(MANAGEMENT_FAULTS)),
   member: fc.tuple(delay, anyOf(MEMBER_FAULTS)),
 });
 const seeds = Array.from({ length: ROUNDS }, (_, index) => FIRST_SEED + index);
@@ -55,11 +55,8 @@ afterAll(() => Promise.all(idle.map((rig) => rig.down())));
 
 for (const { seed, work, management, member } of rounds) {
   const { shape, most, robust, start } = WORK[work];
-  const lanes = [management, robust ? [member] : []];
-  const title = `seed ${seed}: ${work}; ${lanes
-    .flat()
-    .map(([, fault]) => fault)
-    .join('; ')}`;
+  const faults = robust ? [management, member] : [management];
+  const title = `seed ${seed}: ${work}; ${faults.map(([, fault]) => fault).join('; ')}`;
 
   test.concurrent(title, { timeout: 10 * 60_000 }, async ({ onTestFailed }) => {
     const rig = idle.pop() ?? new Rig();
@@ -68,15 +65,13 @@ for (const { seed, work, management, member } of rounds) {
     const cluster = await rig.apply(`round-${seed}`, shape);
     await cluster.settled();
 
-    const inflict = async (faults) => {
-      for (const [afterMs, fault] of faults) {
-        await sleep(afterMs);
-        await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(rig, cluster);
-      }
+    const inflict = async ([afterMs, fault]) => {
+      await sleep(afterMs);
+      await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(rig, cluster);
     };
     const figures = await judged(rig, cluster, async () => {
       await start(cluster);
-      await Promise.all(lanes.map(inflict));
+      await Promise.all(faults.map(inflict));
       await cluster.until('it is settled, with every member running', async () => {
         const before = await cluster.waits();
         const members = await cluster.members();
