@@ -72,8 +72,9 @@ function difference<T>(have: Record<string, T>, want: Record<string, T>, managed
 }
 
 function templateKeysOf({ annotations }: MachineFacts): z.infer<typeof TemplateKeys> {
+  if (!(ANNOTATION.templateKeys in annotations)) return {};
   try {
-    return TemplateKeys.parse(JSON.parse(annotations[ANNOTATION.templateKeys] ?? '{}'));
+    return TemplateKeys.parse(JSON.parse(annotations[ANNOTATION.templateKeys] ?? ''));
   } catch {
     return {};
   }

@@ -4,6 +4,7 @@ import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { hasReason, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
+import { memoizeByIdentity } from '../../lib/memoize.ts';
 import type { MachineFacts, World } from './world.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
@@ -45,9 +46,15 @@ async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeOb
 const ADDRESS_ORDER: MachineAddress['type'][] = ['InternalIP', 'ExternalIP', 'InternalDNS', 'ExternalDNS', 'Hostname'];
 
 export function describeMachine(machine: Machine, owner: KubeObject | undefined): MachineFacts {
+  const controller = machine.metadata.ownerReferences?.find((reference) => reference.controller);
+  // By name and not by UID, which changes in a move.
+  const ours = owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name;
+  return ours ? describeOurs(machine) : { ...describeOurs(machine), ours };
+}
+
+const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
   const { metadata, spec, status } = machine;
   const { labels = {}, annotations = {} } = metadata;
-  const controller = metadata.ownerReferences?.find((reference) => reference.controller);
   const isFalse = (type: string): boolean => findCondition(machine, type)?.status === 'False';
   const unready = ['BootstrapConfigReady', 'InfrastructureReady']
     .filter(isFalse)
@@ -57,8 +64,7 @@ export function describeMachine(machine: Machine, owner: KubeObject | undefined)
     name: metadata.name,
     uid: metadata.uid ?? '',
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
-    // By name and not by UID, which changes in a move.
-    ours: owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name,
+    ours: true,
     paused: ANNOTATION.paused in annotations,
     deleting: isDeleting(machine),
     drained: isDeleting(machine) && findCondition(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',
@@ -84,4 +90,4 @@ export function describeMachine(machine: Machine, owner: KubeObject | undefined)
     annotations,
     deletion: spec.deletion ?? {},
   };
-}
+});

@@ -76,7 +76,8 @@ export function sleep(simulation: Simulation, ms: number) {
   simulation.patience = 0;
 }
 
-export type Ending = 'converged' | 'violated' | 'quorum is lost' | 'no stacked API server is left';
+/** `converged`, `violated`, or why no operator could converge. */
+export type Ending = string;
 
 /** Runs without faults until the cluster has reached its spec, or never will. `visit` may end it early. */
 export async function converge(simulation: Simulation, visit?: () => boolean): Promise<Ending | undefined> {
@@ -88,7 +89,7 @@ export async function converge(simulation: Simulation, visit?: () => boolean): P
     // A pass that found nothing to do, seconds after the last that did something, shows that it stays so.
     if (atRest && writes === simulation.writes && !shortfall(simulation)) return 'converged';
     const excused = atRest && simulation.patience > 200_000 && excuse(simulation);
-    if (excused) return excused as Ending;
+    if (excused) return excused;
     if (simulation.patience > 3 * HOPELESS_MS || ticks > MAX_TICKS) giveUp(simulation);
   }
   return 'violated';

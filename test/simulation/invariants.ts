@@ -21,6 +21,7 @@ export const RULES = {
   'stand-in-heir': 3,
   'drained-first': 3,
   'member-first': 3,
+  'joined-after-release': 3,
   'last-member': 3,
   'teardown-order': 3,
   unpublished: 4,
@@ -34,6 +35,8 @@ export const RULES = {
   'needs-cluster': 7,
   'one-bootstrap': 8,
   'one-authority': 8,
+  'unseen-first-machine': 8,
+  'keeps-api': 9,
   converges: 9,
   'falls-silent': 9,
 };
@@ -46,6 +49,8 @@ export interface Memory {
   used?: string;
   /** The largest `replicas` since each half last settled. */
   peak: { etcd: number; cp: number };
+  /** Stacked machines that were let go when they had no member, and whose kubeadm may still add one. */
+  abandoned?: string[];
   /** Each pause that a person has set, by a number that tells it from an earlier one. */
   pauses: Record<string, number | undefined>;
 }
@@ -63,7 +68,7 @@ export function remember(state: State, memory: Memory): Memory {
     state.servers
       .filter((server) => server.booted && !truth.isReleased(state, server))
       .flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
-  return { used, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') }, pauses: memory.pauses };
+  return { ...memory, used, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
 }
 
 /** Judges a request as it is sent, so that one which etcd would turn down counts too. */
@@ -103,8 +108,9 @@ function rolesTouched(state: State, write: Write): truth.Role[] {
 
 function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Generator<Finding> {
   if (verb === 'add') {
-    const learner = etcd.members.find((member) => member.learner && member.address !== addressIn(argument));
-    if (learner) yield ['one-change', `a learner was added while ${learner.address} was one`];
+    const learner = etcd.members.find((member) => member.learner);
+    const isNews = !etcd.members.some((member) => member.address === addressIn(argument));
+    if (learner && isNews) yield ['one-change', `a learner was added while ${learner.address} was one`];
     return;
   }
   const member = etcd.members.find(({ id }) => id === argument);
@@ -115,8 +121,9 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
   const isQuorum = (voters) => isMajority(voters.filter((voter) => isRunning(state, voter)).length, voters.length);
   if (verb === 'move-leader') {
     if (machine && !isDeleting(machine)) return;
-    const machines = truth.machinesOf(state, 'etcd');
-    const cramped = machines.length >= 2 * truth.objectOf(state, 'etcd')?.spec.replicas;
+    const { replicas } = truth.objectOf(state, server?.role ?? 'cp')?.spec ?? {};
+    const cramped =
+      server && truth.machinesOf(state, server.role).length >= (server.role === 'etcd' ? 2 * replicas : replicas + 1);
     yield [cramped ? 'stand-in-heir' : 'heir-stays', `leadership was given to ${name}, which is being deleted`];
   } else if (verb === 'promote' && member.learner) {
     if (!member.caughtUp) yield ['caught-up', `${name} was promoted before it had caught up`];
@@ -127,11 +134,14 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
     else if (!isQuorum(rest)) yield ['keeps-quorum', `removing ${name} loses quorum`];
     if (leaderOf(state, etcd) === member) yield ['leader-first', `${name} was removed while it led`];
     if (machine?.status?.nodeRef && !isDrained(machine)) yield ['drained-first', `${name} was not drained`];
-    yield* judgeRelease(state, member, name);
+    const serving = state.servers.filter((each) => storageOf(state, each));
+    if (serving.length === 1 && serving[0] === server)
+      yield ['keeps-api', `${name} had the only API server that worked`];
+    yield* judgeUsers(state, member, name);
   }
 }
 
-function* judgeRelease(state: State, member, name: string): Generator<Finding> {
+function* judgeUsers(state: State, member, name: string): Generator<Finding> {
   const endpoint = endpointAt(member.address);
   if ([...truth.recordedEndpoints(state), ...truth.reportedEndpoints(state)].includes(endpoint)) {
     yield ['unpublished', `${name} was removed while it was published`];
@@ -199,7 +209,8 @@ function* judgeDestruction(state: State, server, memory: Memory): Generator<Find
   }
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (etcd && votersIn(etcd).some(({ id }) => id === server.member?.id)) {
-    yield ['member-first', `${server.machine} was destroyed while its member voted`];
+    const rule = memory.abandoned?.includes(server.machine) ? 'joined-after-release' : 'member-first';
+    yield [rule, `${server.machine} was destroyed while its member voted`];
   }
 }
 

@@ -79,7 +79,7 @@ const disturbance = weighted(
   [2, words(oneOf('away', 'stall'), oneOf(2, 10, 60, 200))],
   [2, words('lose-status', role)],
   [1, oneOf('lose-record', 'lose-addresses', 'lose-secret managed-etcd', 'lose-secret etcd', 'lose-secret kubeconfig')],
-  [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine'), target)],
+  [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine', 'readdress'), target)],
   [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
   [1, fc.constant('delete-cluster')],
 );

@@ -30,7 +30,6 @@ function jobsFor({ count, seed, exhaustive, given, faults, edits }): Job[] {
   }));
 }
 
-/** Hands out the jobs until they are done or one has failed. */
 async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result) => void) {
   const workers = Array.from({ length: Math.min(threads, jobs.length) }, () => {
     // Nearly all garbage dies within a pass, so a large young generation saves most of the collections.
@@ -40,7 +39,6 @@ async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result)
     for (let job = jobs.shift(); job; job = jobs.shift()) {
       worker.postMessage(job);
       const [result] = await once(worker, 'message');
-      if (result.failure) jobs.length = 0;
       onResult(job, result);
     }
   };

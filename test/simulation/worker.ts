@@ -4,6 +4,7 @@ import { reconcile } from '../../functions/reconcile.ts';
 import { modelPorts, type Gate, type Write } from '../../functions/simulation/ports.ts';
 import { issueSecret, storeSecret } from '../../functions/steps/issue-secret.ts';
 import { judgeWrite } from './invariants.ts';
+import { judgeRelease } from './releases.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
 import { KEY } from './worlds.ts';
 
@@ -25,7 +26,6 @@ export interface Progress {
   replies: Promise<unknown>[];
   times: number[];
   pauses: object;
-  froze?: string;
 }
 
 const PASS_LIMIT_MS = 30_000;
@@ -56,14 +56,14 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
   // A pause need not stop a pass that began before it. But one that froze for long must send nothing new.
   const pausesKnown = (write?: Write) => {
     if (!past || write?.kind === 'ConfigMap') return progress.pauses;
-    const hasWoken = progress.times.length > past.times.length || past.froze === 'freeze-after';
+    const hasWoken = progress.times.length > past.times.length;
     return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS
       ? simulation.memory.pauses
       : progress.pauses;
   };
   const send = (perform, write?: Write) => {
     const mishap = simulation.trap && spring(simulation, write);
-    if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, { ...progress, froze: mishap }];
+    if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
     if (mishap === 'freeze' || mishap === 'die-before') return stop();
     if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
     const reply = deliver(simulation, perform, write, pausesKnown(write), past !== undefined);
@@ -109,6 +109,7 @@ function deliver(simulation: Simulation, perform, write: Write | undefined, paus
     const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];
     if (!late) report(simulation, findings);
     const result = judged(simulation, perform, late);
+    if (write.kind === 'Machine') judgeRelease(simulation, write.name, late);
     if (late) {
       // It was right when it was decided, so it counts only if it takes effect.
       note(simulation, 'the thawed worker', `sends ${labelOf(write)}`);

@@ -18,10 +18,17 @@ export function withoutAuthority({ world }: ControlPlaneRoster): Wait {
   return wait('EtcdAuthorityNotFound', `etcd's CA is ${where}, so no member and no machine is removed.`, 2000);
 }
 
-/** Deleted machines whose members stay until a replacement votes: several at once, or the only one. */
+/** Whether another machine serves the API, and can be kept doing so. */
+export function hasStandIn({ hosts }: ControlPlaneRoster, host: Host): boolean {
+  return hosts.some((other) => other !== host && isHealthy(other) && (!other.deleting || other.hooked));
+}
+
+/** Deleted machines whose members stay until a replacement votes: several at once, or the only one that serves. */
 export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boolean {
   const { world, replicas, hosts, live } = roster;
   if (!host.deleting || !host.hooked || !isVoter(host) || !host.member?.healthy) return false;
+  // Every join goes through an API server.
+  if (isHealthy(host) && !hasStandIn(roster, host)) return true;
   const floor = Math.max(1, replicas - 1);
   const canGrow = live.length < replicas && hosts.length <= replicas;
   const growing = live.some((other) => other.state === 'joining');
@@ -30,8 +37,9 @@ export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boole
 
 /** With stacked etcd, kubeadm adds and promotes members, and Quorate removes them. */
 export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
-  const { world, hosts, live, strays, blind } = roster;
-  const heirs = victims(roster).toReversed();
+  const { world, hosts, live, strays, blind, replicas } = roster;
+  const kept = hosts.filter((host) => hosts.length > replicas && awaitsReplacement(roster, host));
+  const heirs = [...victims(roster).toReversed(), ...(live.some(isVoter) ? [] : kept)];
   // A machine has no address until it has booted, and its member joins before that.
   const mayOwnStray = (host: Host): boolean => host.addresses.length === 0 && !host.member;
 

@@ -4,13 +4,13 @@ import { obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { isHeld } from './handshake.ts';
-import { awaitsReplacement, victims, withoutAuthority } from './members.ts';
+import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 import { isWorkloadInSync } from './workload.ts';
 
 /** The API still answers and no other machine is healthy, so this one may be what answers. */
-function mayBeLastServer({ world, live }: ControlPlaneRoster, host: Host): boolean {
-  return world.workload.reachable && !isNew(host) && !live.some((other) => other !== host && isHealthy(other));
+function mayBeLastServer(roster: ControlPlaneRoster, host: Host): boolean {
+  return roster.world.workload.reachable && !isNew(host) && !hasStandIn(roster, host);
 }
 
 /** It goes once another has come up in its place. */

@@ -4,7 +4,7 @@ import { controlPlaneRevision } from '../../../lib/api/revision.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
 import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
-import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
+import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
 export interface ControlPlaneRoster extends Roster<ControlPlane> {
@@ -19,7 +19,9 @@ export interface ControlPlaneRoster extends Roster<ControlPlane> {
 
 const revisionOf = memoizeByIdentity(controlPlaneRevision);
 
-export function controlPlaneRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
+export const controlPlaneRoster = oncePerCase(buildRoster);
+
+function buildRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
   const { world, owner } = subject;
   const mode = etcdMode(owner.spec);
   const blind = mode === 'stacked' && world.secrets.etcd === undefined;
@@ -31,7 +33,7 @@ export function controlPlaneRoster(subject: Case<ControlPlane>): ControlPlaneRos
     const { state, trouble } = diagnose(subject, machine, node, member, blind);
     const health = healthOf(subject, machine.name, state, machine.deleting);
     const outdated = hasMoved(member, addresses) || isOutdated(subject, machine, revision);
-    return { ...machine, ...health, addresses, member, trouble, outdated };
+    return hostOf(machine, health, { addresses, member, trouble, outdated });
   });
   return {
     ...subject,

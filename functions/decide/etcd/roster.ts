@@ -7,7 +7,7 @@ import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
-import { findStrays, healthOf, isHealthy, isNew, isOutdated, timerOf } from '../shared/roster.ts';
+import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
 export interface EtcdRoster extends Roster<EtcdCluster> {
@@ -21,7 +21,9 @@ export interface EtcdRoster extends Roster<EtcdCluster> {
 
 const revisionOf = memoizeByIdentity(etcdRevision);
 
-export function etcdRoster(subject: Case<EtcdCluster>): EtcdRoster {
+export const etcdRoster = oncePerCase(buildRoster);
+
+function buildRoster(subject: Case<EtcdCluster>): EtcdRoster {
   const { world, owner } = subject;
   const replicas = owner.spec.replicas ?? 1;
   const revision = revisionOf(owner.spec);
@@ -29,14 +31,15 @@ export function etcdRoster(subject: Case<EtcdCluster>): EtcdRoster {
   const published = publishedEndpoints(world);
   const current = hosts.filter((host) => !host.outdated && !host.deleting);
   // What has been decided weighs most, so that the choice doesn't change half way through.
-  const order = departureOrder(world, current, (host) => [
+  const urgency = (host: Host): boolean[] => [
     !isVoter(host),
     host.preferredVictim,
     !published.includes(host.member?.endpoint ?? ''),
     !isHealthy(host),
     host.retiring,
-  ]);
-  const staying = current.filter((host) => order.slice(-replicas).includes(host));
+  ];
+  const surplus = current.length > replicas ? departureOrder(world, current, urgency).slice(0, -replicas) : [];
+  const staying = current.filter((host) => !surplus.includes(host));
   return {
     ...subject,
     replicas,
@@ -59,13 +62,12 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
   const waitsItsTurn = state === 'joining' && booted && !machine.founder;
   // A worker that froze while it made a first machine may have finished long after another took its place.
   const falseFounder = machine.founder && !member && (record.etcd.founder ?? machine.name) !== machine.name;
-  return {
-    ...machine,
-    ...(waitsItsTurn ? { state, since: health.since, dead: false } : health),
+  return hostOf(machine, waitsItsTurn ? { state, since: health.since, dead: false } : health, {
     member,
+    addresses: machine.addresses,
     outdated: falseFounder || hasMoved(member, machine.addresses) || isOutdated(subject, machine, revision),
     trouble: booted ? troubleOf(subject.world, state, member) : machine.bootTrouble,
-  };
+  });
 }
 
 function stateOf(subject: Case, machine: MachineFacts, member: Member | undefined): Timer['state'] {

@@ -41,6 +41,20 @@ export interface Roster<T extends Owner = Owner> extends Case<T> {
   strays: Stray[];
 }
 
+/** A pass needs its roster to decide, and again to report. */
+export function oncePerCase<T extends Owner, R extends Case<T>>(
+  build: (subject: Case<T>) => R,
+): (subject: Case<T>) => R {
+  const built = new WeakMap<World, R>();
+  return (subject) => {
+    const known = built.get(subject.world);
+    if (known?.owner === subject.owner && known.now === subject.now) return known;
+    const roster = build(subject);
+    built.set(subject.world, roster);
+    return roster;
+  };
+}
+
 // What is leaving anyway needs only long enough to tell its death from one lost probe.
 const SHORT_GRACE_SECONDS = 5;
 
@@ -59,6 +73,15 @@ export function healthOf(subject: Case, key: string, state: Timer['state'], leav
   const grace = leaving ? Math.min(SHORT_GRACE_SECONDS, unhealthyAfterSeconds) : unhealthyAfterSeconds;
   const deadline = since + 1000 * (state === 'sick' ? grace : bootTimeoutSeconds);
   return { state, since, deadline, dead: subject.now >= deadline };
+}
+
+export function hostOf(
+  machine: MachineFacts,
+  { state, since, deadline, dead }: Health,
+  { addresses, member, trouble, outdated }: Pick<Host, 'addresses' | 'member' | 'trouble' | 'outdated'>,
+): Host {
+  // With the new keys first, V8 keeps one fast shape for all hosts.
+  return { state, since, deadline, dead, member, trouble, outdated, ...machine, addresses };
 }
 
 export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {
