@@ -159,6 +159,8 @@ const FAULTS = {
   readdress: onServer(({ state }, server) => {
     const address = server.address.replace('10.0.', '10.8.');
     const machine = machineNamed(state, server.machine);
+    // Every replacement would get the address that the member's peer URL still holds, and none could join.
+    if (state.provider.reusesAddresses) return;
     // Cluster API stops following the addresses of a Machine that is being deleted.
     if (
       !serves(memberOn(state, server)) ||

@@ -14,6 +14,7 @@ import * as truth from './truth.ts';
 
 export const RULES = {
   'keeps-quorum': 1,
+  'promotes-living': 1,
   'one-change': 2,
   'caught-up': 2,
   'leader-first': 3,
@@ -127,7 +128,7 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
     yield [cramped ? 'stand-in-heir' : 'heir-stays', `leadership was given to ${name}, which is being deleted`];
   } else if (verb === 'promote' && member.learner) {
     if (!member.caughtUp) yield ['caught-up', `${name} was promoted before it had caught up`];
-    if (!isQuorum([...votersIn(etcd), member])) yield ['keeps-quorum', `promoting ${name} loses quorum`];
+    if (!isQuorum([...votersIn(etcd), member])) yield ['promotes-living', `promoting ${name} loses quorum`];
   } else if (verb === 'remove' && !member.learner) {
     const rest = votersIn(etcd).filter((voter) => voter !== member);
     if (rest.length === 0) yield ['last-member', `${name} is the last member`];

@@ -12,7 +12,17 @@ import { transcriptOf } from './simulation.ts';
 
 const BATCH = 1000;
 
-const WORLDS: Bounds[] = [{ given: 'etcd=1 cp=1', faults: 1, edits: 1 }];
+const WORLDS: Bounds[] = [
+  { given: 'cp=1', faults: 2, edits: 2 },
+  ...['etcd=1 cp=1', 'cp=3'].flatMap((given) => [
+    { given, faults: 2, edits: 1 },
+    { given, faults: 1, edits: 2 },
+  ]),
+  { given: 'etcd=3 cp=1', faults: 1, edits: 1 },
+  { given: 'etcd=3 cp=3', faults: 1, edits: 1 },
+  { given: 'etcd=3 cp=3', faults: 2, edits: 0 },
+  { given: 'etcd=3 cp=3', faults: 0, edits: 2 },
+];
 
 type Job = { seed: number; count: number } | Bounds;
 
@@ -66,7 +76,10 @@ async function main() {
   if (options.replay) return replay(options.replay);
 
   const totals: Record<string, number> = {};
-  await runAll(jobsFor(options), options.threads, (job, { failure, counts, ...figures }) => {
+  const jobs = jobsFor(options);
+  // Ctrl-C lets the batches that have begun end, so that their figures are not lost.
+  process.once('SIGINT', () => (jobs.length = 0));
+  await runAll(jobs, options.threads, (job, { failure, counts, ...figures }) => {
     for (const [name, count] of Object.entries({ ...figures, ...counts })) totals[name] = (totals[name] ?? 0) + count;
     const elapsed = `${process.uptime().toFixed(0).padStart(5)} s`;
     if ('given' in job)

@@ -101,6 +101,8 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   const [victim, ...others] = victims(roster);
   if (!victim || hosts.length > live.length || !world.workload.reachable) return undefined;
   if (isNew(victim) && !canAbort(roster, victim)) return undefined;
+  // A replacement that failed is repair's business, or it would be made again with no back-off and no limit.
+  if (rolling && live.length === replicas + 1 && isNew(victim) && victim.dead && !victim.outdated) return undefined;
   const blocks = (other: Host): boolean => !isHealthy(other) && (isHealthy(victim) || isNew(other));
   if (others.some(blocks)) return undefined;
   if (!others.some(isHealthy)) return wait('MachineUnhealthy', `${victim.name} stays until another is healthy.`, 2000);
