@@ -386,8 +386,8 @@ spec:
                                 maxLength: 256
                                 description: The disk.
                               layout:
-                                description: Makes one partition that fills the disk.
                                 type: boolean
+                                description: Whether to make one partition that fills the disk.
                               overwrite:
                                 description: Partitions the disk even if it holds data.
                                 type: boolean
@@ -399,6 +399,7 @@ spec:
                                   - gpt
                             required:
                               - device
+                              - layout
                         filesystems:
                           description: File systems to make.
                           maxItems: 100
@@ -559,7 +560,7 @@ spec:
                                   items:
                                     type: string
                                     minLength: 1
-                                    maxLength: 512
+                                    maxLength: 253
                                 peerCertSANs:
                                   description: Further names for the peer certificate.
                                   maxItems: 100
@@ -567,7 +568,7 @@ spec:
                                   items:
                                     type: string
                                     minLength: 1
-                                    maxLength: 512
+                                    maxLength: 253
                         controlPlaneEndpoint:
                           description: Host and port of the API. The default is the Cluster's endpoint. It can't be changed.
                           type: string
@@ -657,7 +658,7 @@ spec:
                               items:
                                 type: string
                                 minLength: 1
-                                maxLength: 512
+                                maxLength: 253
                         controllerManager:
                           description: Settings for kube-controller-manager.
                           type: object
@@ -914,12 +915,12 @@ spec:
                                   - value
                             ignorePreflightErrors:
                               description: Preflight checks that may fail.
-                              maxItems: 100
+                              maxItems: 50
                               type: array
                               items:
                                 type: string
                                 minLength: 1
-                                maxLength: 512
+                                maxLength: 253
                             imagePullPolicy:
                               description: When kubeadm pulls images.
                               type: string
@@ -932,12 +933,12 @@ spec:
                               type: boolean
                         skipPhases:
                           description: Phases of kubeadm to skip.
-                          maxItems: 100
+                          maxItems: 50
                           type: array
                           items:
                             type: string
                             minLength: 1
-                            maxLength: 512
+                            maxLength: 253
                         patches:
                           description: Patches for the components that kubeadm sets up.
                           type: object
@@ -1057,12 +1058,12 @@ spec:
                                   - value
                             ignorePreflightErrors:
                               description: Preflight checks that may fail.
-                              maxItems: 100
+                              maxItems: 50
                               type: array
                               items:
                                 type: string
                                 minLength: 1
-                                maxLength: 512
+                                maxLength: 253
                             imagePullPolicy:
                               description: When kubeadm pulls images.
                               type: string
@@ -1075,12 +1076,12 @@ spec:
                               type: boolean
                         skipPhases:
                           description: Phases of kubeadm to skip.
-                          maxItems: 100
+                          maxItems: 50
                           type: array
                           items:
                             type: string
                             minLength: 1
-                            maxLength: 512
+                            maxLength: 253
                         patches:
                           description: Patches for the components that kubeadm sets up.
                           type: object

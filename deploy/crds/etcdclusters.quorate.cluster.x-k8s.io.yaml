@@ -395,8 +395,8 @@ spec:
                                 maxLength: 256
                                 description: The disk.
                               layout:
-                                description: Makes one partition that fills the disk.
                                 type: boolean
+                                description: Whether to make one partition that fills the disk.
                               overwrite:
                                 description: Partitions the disk even if it holds data.
                                 type: boolean
@@ -408,6 +408,7 @@ spec:
                                   - gpt
                             required:
                               - device
+                              - layout
                         filesystems:
                           description: File systems to make.
                           maxItems: 100

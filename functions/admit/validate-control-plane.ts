@@ -2,6 +2,7 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/owned-flags.ts';
 import { isEndpoint } from '../../lib/etcd/endpoints.ts';
+import { kubeadmFaults } from './bootstrap-faults.ts';
 import { changeFaults, CONFIGURATION } from './control-plane-changes.ts';
 import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
 import { versionFormatFaults } from './versions.ts';
@@ -26,6 +27,7 @@ function faultsOf(controlPlane: ControlPlane): Fault[] {
     ...(mode === 'stacked' ? surgeFaults(spec) : localEtcdFaults(spec)),
     ...(mode === 'unmanaged' ? endpointFaults(spec) : []),
     ...ownedFlagFaults(spec),
+    ...kubeadmFaults(spec.kubeadmConfigSpec),
     ...machineMetadataFaults(spec.machineTemplate.metadata),
   ];
 }

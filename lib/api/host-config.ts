@@ -38,7 +38,7 @@ export type HostUser = z.infer<typeof HostUser>;
 
 const Partition = z.object({
   device: text().describe('The disk.'),
-  layout: z.boolean().optional().describe('Makes one partition that fills the disk.'),
+  layout: z.boolean().describe('Whether to make one partition that fills the disk.'),
   overwrite: z.boolean().optional().describe('Partitions the disk even if it holds data.'),
   tableType: z.enum(['mbr', 'gpt']).optional().describe('Kind of partition table.'),
 });

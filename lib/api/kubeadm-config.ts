@@ -7,8 +7,8 @@ import { commands, HostConfig } from './host-config.ts';
 
 const args = (program: string): z.ZodOptional<z.ZodArray<typeof Arg>> =>
   z.array(Arg).max(100).optional().describe(`Further flags for ${program}.`);
-const names = (description: string): z.ZodOptional<z.ZodArray<z.ZodString>> =>
-  z.array(text(512)).max(100).optional().describe(description);
+const names = (description: string, most = 100): z.ZodOptional<z.ZodArray<z.ZodString>> =>
+  z.array(text(253)).max(most).optional().describe(description);
 
 const extraEnvs = z
   .array(
@@ -129,13 +129,13 @@ const NodeSetup = z.object({
       criSocket: text(512).optional().describe('Socket of the container runtime.'),
       taints: z.array(Taint).max(100).optional().describe('Taints of the Node. An empty list means none.'),
       kubeletExtraArgs: args('the kubelet'),
-      ignorePreflightErrors: names('Preflight checks that may fail.'),
+      ignorePreflightErrors: names('Preflight checks that may fail.', 50),
       imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional().describe('When kubeadm pulls images.'),
       imagePullSerial: z.boolean().optional().describe('Pulls one image at a time.'),
     })
     .optional()
     .describe('How the Node registers.'),
-  skipPhases: names('Phases of kubeadm to skip.'),
+  skipPhases: names('Phases of kubeadm to skip.', 50),
   patches: z
     .object({ directory: text(512).optional().describe('Directory on the machine that holds them.') })
     .optional()

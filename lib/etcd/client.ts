@@ -86,6 +86,10 @@ export class EtcdClient implements EtcdApi {
   }
 
   close(): void {
+    this.#disconnect();
+  }
+
+  #disconnect(): void {
     this.#connection?.then((etcd) => etcd.close()).catch(() => {});
     this.#connection = undefined;
   }
@@ -109,7 +113,7 @@ export class EtcdClient implements EtcdApi {
     } catch (error) {
       // gRPC would back off from a member that was down, and keep failing for a while after it is up.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
-      if (!answered && this.#connection === connection) this.close();
+      if (!answered && this.#connection === connection) this.#disconnect();
       throw error;
     }
   }

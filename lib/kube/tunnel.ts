@@ -21,12 +21,14 @@ export class Tunnel {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
   readonly port: Promise<number>;
+  /** Why the last connection could not be forwarded. Its client sees only a reset. */
+  failure: unknown;
 
   constructor(config: KubeConfig, target: TunnelTarget) {
     this.#server = createServer({ noDelay: true }, (socket) => {
       this.#sockets.add(socket);
       socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
-      this.#forward(config, target, socket).catch(() => socket.destroy());
+      this.#forward(config, target, socket).catch((error: unknown) => this.#fail(socket, error));
     }).unref();
     const listening = once(this.#server.listen(0, '127.0.0.1'), 'listening');
     this.port = listening.then(() => (this.#server.address() as AddressInfo).port);
@@ -37,15 +39,21 @@ export class Tunnel {
     for (const socket of this.#sockets) socket.destroy();
   }
 
+  #fail(socket: Socket, error: unknown): void {
+    if (!socket.destroyed) this.failure = error;
+    socket.destroy();
+  }
+
   async #forward(config: KubeConfig, { namespace, pod, port }: TunnelTarget, socket: Socket): Promise<void> {
     const options: ClientOptions = { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, headers: { 'user-agent': 'quorate' } };
     await config.applyToHTTPSOptions(options);
     const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
     const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
-    stream.on('error', () => socket.destroy());
+    stream.on('error', (error) => this.#fail(socket, error));
     stream.on('close', () => socket.destroy());
     socket.on('close', () => stream.terminate());
     stream.on('open', () => {
+      this.failure = undefined;
       socket.on('data', (chunk: Buffer) => stream.send(Buffer.concat([Buffer.of(DATA), chunk])));
     });
 
@@ -56,6 +64,7 @@ export class Tunnel {
       const payload = message.subarray(started.has(channel) ? 1 : 3);
       started.add(channel);
       if (channel === DATA) socket.write(payload);
+      // The error channel speaks of the Pod's port. The way there works.
       else if (payload.length > 0) socket.destroy();
     });
   }

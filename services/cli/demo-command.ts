@@ -50,7 +50,15 @@ async function demo(options: Options): Promise<void> {
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
   const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'quorate-demo-'));
   const { runDemo } = await import('../sandbox/demo/demo.ts');
-  const env = await sandboxUp({ dir, programs, tiedToParent: true, onProgress: print, signal });
+  const discard = (): void => {
+    if (options.dir === undefined) rmSync(dir, { recursive: true, force: true });
+  };
+  const env = await sandboxUp({ dir, programs, tiedToParent: true, onProgress: print, signal }).catch(
+    (error: unknown) => {
+      if (signal.aborted) discard();
+      throw error;
+    },
+  );
   print(`The queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
 
   const faults = await runDemo({ dir, from, to, print, signal }).catch((error: unknown) => [
@@ -59,7 +67,7 @@ async function demo(options: Options): Promise<void> {
   const keepLogs = faults.length > 0 && !signal.aborted;
   if (process.stdout.isTTY && !signal.aborted) await stayUp(dir, env, faults, signal);
   await sandboxDown(dir);
-  if (options.dir === undefined && !keepLogs) rmSync(dir, { recursive: true, force: true });
+  if (!keepLogs) discard();
   if (faults.length > 0) throw new UserError(`${faults.join(' ')}${keepLogs ? ` See ${layout(dir).logs}` : ''}`);
 }
 

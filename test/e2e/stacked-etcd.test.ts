@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../functions/build/role-bindings.ts';
 import { ADDONS } from '../../functions/observe/addons.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { TO } from '../../services/sandbox/demo/versions.ts';
@@ -25,6 +26,12 @@ test('the example rolls under writes, and shrinks to one with the leader going f
   expect(upgrade.leaderChanges).toHaveLength(1);
   expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([6, 4]);
   expect(await imageOf(cluster, 'kube-proxy')).toMatch(/\/kube-proxy:v1\.34\.3$/);
+  for (const { metadata, roleRef, subjects } of KUBEADM_BINDINGS) {
+    expect(await cluster.workload((api) => api.get(CLUSTER_ROLE_BINDINGS, metadata))).toMatchObject({
+      roleRef,
+      subjects,
+    });
+  }
   await expectWhole(cluster);
   await expectSilence(rig, cluster);
 

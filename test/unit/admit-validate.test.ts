@@ -29,6 +29,16 @@ const REFUSED = [
   [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd: "local" is only for stacked etcd/],
   [controlPlane(kubeadm({ apiServer: flags('etcd-servers') })), /apiServer.extraArgs: "etcd-servers" .*Remove it/],
   [controlPlane(kubeadm({ etcd: { local: flags('force-new-cluster') } })), /local.extraArgs: "force-new-cluster"/],
+  [controlPlane(kubeadm({ scheduler: flags('v', 'v') })), /scheduler.extraArgs: "v" is there twice/],
+  [controlPlane({ kubeadmConfigSpec: { files: [{ path: '/a' }, { path: '/a' }] } }), /files: "\/a" is there twice/],
+  [
+    controlPlane({ kubeadmConfigSpec: { users: [{ name: 'u', passwd: 'hash', passwdFrom: {} }] } }),
+    /^spec.kubeadmConfigSpec.users: "u" has both passwd and passwdFrom. Remove one.$/,
+  ],
+  [
+    etcdCluster({ bootstrap: { files: [{ path: '/a', content: 'secret', contentFrom: {} }] } }),
+    /^spec.bootstrap.files: "\/a" has both content and contentFrom. Remove one.$/,
+  ],
   [controlPlane(noSurge), /maxSurge: 0 .*at least 3 replicas/],
   [controlPlane(external()), /external.endpoints: \[\] is empty.*etcdClusterRef/],
   [controlPlane(external([...URLS, '10.0.0.2:2379'])), /endpoints: "10.0.0.2:2379" is not a client URL/],

@@ -15,6 +15,7 @@ export interface UpgradeReport extends WriteReport {
 export const SETTLE_TIMEOUT_MS = 5 * 60_000;
 
 const EXAMPLE = new URL('../../../deploy/examples/external-etcd.yaml', import.meta.url);
+const EXAMPLE_REPLICAS = 3;
 const NEAR_LEADER_CHANGE_MS = 1000;
 
 export function exampleAt({ etcd, kubernetes }: Versions): string {
@@ -44,20 +45,21 @@ export async function measure(cluster: SandboxCluster, change: () => Promise<voi
 
 /** etcd may drop a proposal while its leader changes. Nothing else excuses a failure. */
 export function unexcusedFailures({ failures, leaderChanges }: UpgradeReport): WriteReport['failures'] {
-  return failures.filter(
-    ({ from, to }) =>
-      !leaderChanges.some((at) => from <= at + NEAR_LEADER_CHANGE_MS && to >= at - NEAR_LEADER_CHANGE_MS),
-  );
+  return failures.filter(({ at }) => !leaderChanges.some((change) => Math.abs(at - change) <= NEAR_LEADER_CHANGE_MS));
 }
 
-/** What went wrong, if anything did. */
+/** What went wrong in an upgrade of the example, if anything did. */
 export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
   const { acknowledged, lost, leaderChanges, running } = report;
   const plain = (version: string): string => version.replace(/^v/, '').replace(/[-+].*/, '');
   const stale = (['etcd', 'kubernetes'] as const).flatMap((program) =>
     Object.entries(running[program]).filter(([, version]) => plain(version) !== plain(wanted[program])),
   );
+  const short = Object.entries(running).filter(([, versions]) => Object.keys(versions).length !== EXAMPLE_REPLICAS);
   return [
+    ...short.map(
+      ([program, versions]) => `${Object.keys(versions).length} ${program} processes run, not ${EXAMPLE_REPLICAS}.`,
+    ),
     ...(acknowledged === 0 ? ['No write was acknowledged.'] : []),
     ...(lost.length > 0 ? [`Acknowledged writes were lost: ${lost.join(', ')}.`] : []),
     ...(leaderChanges.length > 1 ? [`The leader changed ${leaderChanges.length} times, where once is enough.`] : []),
@@ -77,6 +79,7 @@ export function summarize(report: UpgradeReport): string {
     'Writes acknowledged': acknowledged,
     'Writes failed': failures.length,
     'Writes lost': lost.length,
+    'Slowest write': `${report.slowestMs} ms`,
     'Leader changes': leaderChanges.length,
     'etcd reports': list(running.etcd),
     'API servers report': list(running.kubernetes),

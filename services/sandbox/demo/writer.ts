@@ -6,8 +6,10 @@ import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 
 export interface WriteReport {
   acknowledged: number;
-  /** `from` and `to` are epoch milliseconds. */
-  failures: { from: number; to: number; error: string }[];
+  /** The longest that an acknowledged write took. */
+  slowestMs: number;
+  /** `at` is when it was sent, in epoch milliseconds. */
+  failures: { at: number; error: string }[];
   /** Acknowledged, and not there afterwards. */
   lost: string[];
 }
@@ -25,6 +27,7 @@ export function startWriter(kubeconfig: string): () => Promise<WriteReport> {
   const run = Date.now().toString(36);
   const acknowledged: string[] = [];
   const failures: WriteReport['failures'] = [];
+  let slowestMs = 0;
   const stop = new AbortController();
 
   const writing = (async (): Promise<void> => {
@@ -34,8 +37,9 @@ export function startWriter(kubeconfig: string): () => Promise<WriteReport> {
       try {
         await client.create(CONFIG_MAPS, { metadata: { name, namespace: 'default', labels: { [LABEL]: run } } });
         acknowledged.push(name);
+        slowestMs = Math.max(slowestMs, Date.now() - from);
       } catch (error) {
-        failures.push({ from, to: Date.now(), error: explain(error) });
+        failures.push({ at: from, error: explain(error) });
       }
       config.close();
       await sleep(INTERVAL_MS);
@@ -49,6 +53,7 @@ export function startWriter(kubeconfig: string): () => Promise<WriteReport> {
       .list(CONFIG_MAPS, { namespace: 'default', labelSelector: `${LABEL}=${run}` })
       .finally(() => config.close());
     const names = new Set(stored.map(({ metadata }) => metadata.name));
-    return { acknowledged: acknowledged.length, failures, lost: acknowledged.filter((name) => !names.has(name)) };
+    const lost = acknowledged.filter((name) => !names.has(name));
+    return { acknowledged: acknowledged.length, slowestMs, failures, lost };
   };
 }
