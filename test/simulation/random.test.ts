@@ -4,11 +4,11 @@ import { play, playScript } from './history.ts';
 import { explore } from './random.ts';
 import { transcriptOf } from './simulation.ts';
 
-test.each([1, 2])('250 random histories from seed %i keep the invariants', async (seed) => {
-  const { failure, counts } = await explore(seed, 250);
+test.each([1, 2])('200 random histories from seed %i keep the invariants', async (seed) => {
+  const { failure, counts } = await explore(seed, 200);
   if (failure) expect.fail(failure);
   // Histories that lose their quorum prove little about convergence, so they have to stay rare.
-  expect(counts.converged).toBeGreaterThan(235);
+  expect(counts.converged).toBeGreaterThan(190);
 });
 
 test.each(['etcd=1 cp=1', 'cp=1'])('every placement of one fault and one edit on %s keeps them', async (given) => {

@@ -8,7 +8,7 @@ import { watchOver } from '../shared/repair.ts';
 import { tearDown } from '../shared/teardown.ts';
 import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { etcdAlarms, removeLeavers } from './members.ts';
-import { addMachine, discardBroken, removeMachine, repairServers } from './rollout.ts';
+import { abandonDrain, addMachine, discardBroken, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
 import { rememberControlPlane, secrets, start, unclaimed, usedByWorkers, waitForEndpoint } from './starting.ts';
 import { syncAddons, syncWorkload } from './workload.ts';
@@ -18,6 +18,7 @@ const RUNGS = [
   hold, //            while new etcd endpoints are on their way
   removeLeavers, //   stacked: moves leadership, removes the member of a drained machine, lets the machine go
   discardBroken, //   deletes an outdated machine that never came up
+  abandonDrain, //    lets a dead machine go undrained, when the API is down
   repairServers, //   deletes a dead machine
   copyEndpoints, //   from the EtcdCluster to the spec, which outdates every machine
   syncWorkload, //    kubeadm-config and RBAC, which a joining machine depends on

@@ -1,3 +1,4 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
 import { obstacleToRemoval, votersOf } from '../shared/quorum.ts';
@@ -5,7 +6,7 @@ import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
-import type { ControlPlaneRoster } from './roster.ts';
+import { isCutOff, type ControlPlaneRoster } from './roster.ts';
 import { isWorkloadInSync } from './workload.ts';
 
 /** The API still answers and no other machine is healthy, so this one may be what answers. */
@@ -29,6 +30,7 @@ function surges({ owner, replicas, blind }: ControlPlaneRoster): boolean {
 function canAbort({ world, mode, blind, strays }: ControlPlaneRoster, host: Host): boolean {
   const { workload, membership } = world;
   const booted = host.providerId !== undefined;
+  if (mode === 'managed' && isCutOff(world, host)) return true;
   if (mode !== 'stacked') return !booted || host.founder || workload.reachable || workload.sign === 'refused';
   if (blind) return !booted && host.bootFailed;
   // If it became the second voter while it was being destroyed, the first would lose its quorum.
@@ -57,6 +59,16 @@ export function discardBroken(roster: ControlPlaneRoster): Verdict[] {
       if (host.outdated) return remove(roster, host, 'it is outdated and never came up');
       return noServerLeft ? remove(roster, host, 'no API server is left for it to join') : undefined;
     });
+}
+
+/** The API went down during its drain. While it runs, it also hides that the others are dead. */
+export function abandonDrain({ world, hosts }: ControlPlaneRoster): Verdict {
+  const stuck = hosts.find(
+    (host) => host.deleting && host.dead && !host.drained && !(ANNOTATION.skipDrain in host.annotations),
+  );
+  if (!stuck || world.workload.reachable) return undefined;
+  const because = 'no API server is left to drain it through';
+  return { step: 'delete-machine', machine: stuck.name, uid: stuck.uid, because, skipDrain: true };
 }
 
 export function repairServers(roster: ControlPlaneRoster): Verdict[] {

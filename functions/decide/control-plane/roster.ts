@@ -98,6 +98,6 @@ function diagnose(
   return member.healthy ? { state: 'healthy' } : down(true, 'its etcd member does not answer');
 }
 
-function isCutOff({ membership }: World, { etcdEndpoints }: MachineFacts): boolean {
+export function isCutOff({ membership }: World, { etcdEndpoints }: MachineFacts): boolean {
   return etcdEndpoints !== undefined && !votersOf(membership).some(({ endpoint }) => etcdEndpoints.includes(endpoint));
 }

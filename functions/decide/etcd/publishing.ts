@@ -49,11 +49,20 @@ function usableVoters({ world, hosts, strays }: EtcdRoster): string[] {
   return votersOf(world.membership).flatMap((voter) => (isLost(voter) ? [] : voter.endpoint));
 }
 
+/** Healthy voters, those in use first. In a handover there are more than a cluster's worth, and some must stay free to go. */
+function standIns(roster: EtcdRoster): string[] {
+  const { world, replicas, published } = roster;
+  return healthyVotersOf(world.membership)
+    .toSorted((a, b) => Number(isProtected(roster, b)) - Number(isProtected(roster, a)))
+    .slice(0, Math.max(replicas, published.length))
+    .map(({ endpoint }) => endpoint);
+}
+
 export function unpublishDead(roster: EtcdRoster): Verdict {
   const usable = usableVoters(roster);
   const left = roster.published.filter((endpoint) => usable.includes(endpoint));
   if (left.length === roster.published.length) return undefined;
-  const endpoints = left.length > 0 ? left : healthyVotersOf(roster.world.membership).map(({ endpoint }) => endpoint);
+  const endpoints = left.length > 0 ? left : standIns(roster);
   return { step: 'publish-endpoints', endpoints: normalizeEndpoints(endpoints), because: 'a member is gone' };
 }
 
