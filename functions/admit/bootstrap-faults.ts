@@ -42,8 +42,8 @@ export function sourceFaults(field: string, { files = [], users = [] }: HostConf
 }
 
 function repeats(field: string, names: string[]): Fault[] {
-  const repeated = new Set(names.filter((name, index) => names.indexOf(name) !== index));
-  return [...repeated].map((value) => ({
+  const repeated = [...Map.groupBy(names, (name) => name)].filter(([, uses]) => uses.length > 1);
+  return repeated.map(([value]) => ({
     field,
     value,
     advice: 'is there twice, which Cluster API refuses. Keep one.',

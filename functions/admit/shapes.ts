@@ -17,6 +17,9 @@ const text = z.string();
 const texts = z.array(text);
 const labelled = { labels: z.record(text, text), annotations: z.record(text, text) };
 const extraArgs = z.array(z.object({ name: text }));
+const component = some({ extraArgs });
+const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs }) });
+const host = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };
 const members = z.array(z.object({ id: text, machine: text.optional(), version: text.optional() }));
 
 const metadata = z
@@ -36,9 +39,14 @@ const ControlPlaneShape = z.object({
     ...common,
     etcdClusterRef: z.object({ name: text.min(1) }).optional(),
     kubeadmConfigSpec: some({
+      ...host,
+      initConfiguration: node,
+      joinConfiguration: node,
       clusterConfiguration: some({
         controlPlaneEndpoint: text,
-        apiServer: some({ extraArgs }),
+        apiServer: component,
+        controllerManager: component,
+        scheduler: component,
         etcd: some({ external: some({ endpoints: texts }), local: some({ extraArgs, imageTag: text }) }),
       }),
     }),
@@ -49,7 +57,13 @@ const ControlPlaneShape = z.object({
 const EtcdClusterShape = z.object({
   kind: z.literal('EtcdCluster'),
   metadata,
-  spec: z.object({ ...common, clusterName: text, extraArgs: extraArgs.optional(), extraSANs: texts.optional() }),
+  spec: z.object({
+    ...common,
+    clusterName: text,
+    extraArgs: extraArgs.optional(),
+    extraSANs: texts.optional(),
+    bootstrap: some(host),
+  }),
   status: some({ replicas: z.number(), endpoints: texts, members }),
 });
 

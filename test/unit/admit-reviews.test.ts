@@ -147,10 +147,18 @@ describe('a malformed review', () => {
     etcdMembers: [{ id: '1' }],
   };
   const etcds = { external: { endpoints: ['https://a:2379'] }, local: { ...args, imageTag: '3.5.1' } };
-  const kubeadmConfigSpec = { clusterConfiguration: { apiServer: args, etcd: etcds, controlPlaneEndpoint: 'a:1' } };
+  const host = { files: [{ path: '/a' }], users: [{ name: 'a' }] };
+  const node = { nodeRegistration: { kubeletExtraArgs: args.extraArgs } };
+  const components = { apiServer: args, controllerManager: args, scheduler: args };
+  const kubeadmConfigSpec = {
+    ...host,
+    clusterConfiguration: { ...components, etcd: etcds, controlPlaneEndpoint: 'a:1' },
+    initConfiguration: node,
+    joinConfiguration: node,
+  };
   const metadata = { finalizers: ['a'], annotations: { a: 'b' }, ownerReferences: [{ kind: 'Cluster', uid: 'a' }] };
   const fullPlane = controlPlane({ ...managed(), rollout, kubeadmConfigSpec, replicas: 3 }, metadata, status);
-  const fullEtcd = etcdCluster({ ...args, rollout, extraSANs: ['a'], replicas: 3 }, metadata, status);
+  const fullEtcd = etcdCluster({ ...args, bootstrap: host, rollout, extraSANs: ['a'], replicas: 3 }, metadata, status);
   const reviews = [
     request(fullPlane),
     request(changed(fullPlane, { version: 'v1.34.3' }), fullPlane),
