@@ -40,9 +40,10 @@ export async function startLoop(
   registry = new Registry(),
 ): Promise<Service> {
   const { probeMs, concurrency } = options;
+  // First, so that a worker that never reaches Redis reports zero passes.
+  const record = measurePasses(registry);
   const redis = await connectRedis(options, 'wait', log);
   measureConnection(registry, redis);
-  const record = measurePasses(registry);
   const clusters = new ClusterQueue(redis);
   // The count must outlast the longest back-off, and a slow pass after it.
   const failures = new FailureCounts(redis, probeMs + 10 * 60_000);
