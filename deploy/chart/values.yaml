@@ -15,7 +15,8 @@ watchNamespace: ''
 
 # These apply to every Pod.
 nodeSelector: {}
-tolerations: []
+# A cluster that manages itself may have no other nodes.
+tolerations: [{ key: node-role.kubernetes.io/control-plane, effect: NoSchedule }]
 priorityClassName: ''
 podAnnotations: {}
 # The user that each container runs as. Set it to null where the platform assigns one.

@@ -462,6 +462,7 @@ rules:
       - get
       - create
       - update
+      - delete
   - apiGroups:
       - ""
     resources:
@@ -667,6 +668,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: quorate
               app.kubernetes.io/component: dashboard
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
       containers:
         - name: manager
           image: localhost/quorate:0.1.0
@@ -767,6 +771,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: quorate
               app.kubernetes.io/component: redis
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
       containers:
         - name: redis
           image: docker.io/library/redis:8.8.0
@@ -860,6 +867,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: quorate
               app.kubernetes.io/component: watcher
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
       containers:
         - name: manager
           image: localhost/quorate:0.1.0
@@ -974,6 +984,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: quorate
               app.kubernetes.io/component: webhook
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
       containers:
         - name: manager
           image: localhost/quorate:0.1.0
@@ -1092,6 +1105,9 @@ spec:
             matchLabels:
               app.kubernetes.io/name: quorate
               app.kubernetes.io/component: worker
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
       containers:
         - name: manager
           image: localhost/quorate:0.1.0

@@ -58,6 +58,21 @@ test('its CRDs, webhook registration and webhook permissions are those of lib/ap
   expect(find(usual, 'ClusterRole', 'quorate-webhook').rules).toEqual(WEBHOOK_PERMISSIONS);
 });
 
+test.each([
+  ['', 'configmaps'],
+  ['', 'secrets'],
+  ['quorate.cluster.x-k8s.io', 'etcdclusters'],
+  ['infrastructure.cluster.x-k8s.io', '*'],
+])('a worker may change the owners of %j %s where that takes the right to delete them', (group, plural) => {
+  const { rules } = find(usual, 'ClusterRole', 'quorate-worker');
+  expect(rules.find(({ apiGroups, resources }) => apiGroups.includes(group) && resources.includes(plural)).verbs).toContain('delete');
+});
+
+test('every Pod can run on a cluster that has only control-plane nodes', () => {
+  const taint = { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' };
+  expect(podsOf(usual).map(({ spec }) => spec.tolerations)).toEqual(Array(5).fill([taint]));
+});
+
 test('each service knows every variable that the chart gives it', () => {
   const program = new Command();
   addServiceCommands(program);

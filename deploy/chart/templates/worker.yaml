@@ -37,9 +37,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, update, patch, delete]
+  # Where owner references are policed, changing them takes `delete`. A restored record needs new ones.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, create, update]
+    verbs: [get, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
