@@ -11,7 +11,7 @@ export function fenced(ports: Ports, check: Check): Ports {
     workload: (access) => fencedKube(ports.workload(access), check),
     etcd: (endpoint, authority) => fencedEtcd(ports.etcd(endpoint, authority), check),
     forwardedEtcd: (access, pod, authority) => fencedEtcd(ports.forwardedEtcd(access, pod, authority), check),
-    isListening: (host, port) => ports.isListening(host, port),
+    knock: (host, port) => ports.knock(host, port),
     now: () => ports.now(),
   };
 }

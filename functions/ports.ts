@@ -18,8 +18,8 @@ export interface Ports {
   etcd(endpoint: string, authority: KeyPair): EtcdApi;
   /** The same, by a port-forward to a Pod in the workload's `kube-system`. */
   forwardedEtcd(access: WorkloadAccess, pod: string, authority: KeyPair): EtcdApi;
-  /** Whether anything accepts a TCP connection there. */
-  isListening(host: string, port: number): Promise<boolean>;
+  /** What comes of a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
+  knock(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;
   /** Epoch milliseconds. */
   now(): number;
 }

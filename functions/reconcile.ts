@@ -1,14 +1,14 @@
 import type { ClusterKey } from '../lib/cluster-key.ts';
 import { explain } from '../lib/errors.ts';
 import { EtcdRefusal } from '../lib/etcd/api.ts';
-import { hasReason } from '../lib/kube/api.ts';
+import { hasReason, type KubeApi } from '../lib/kube/api.ts';
 import { findCondition, type Event } from '../lib/kube/objects.ts';
 import type { Logger } from '../lib/log.ts';
 import { choose, SCOPES, verdicts } from './decide/decide.ts';
-import { isStep, pollAfter, type Step } from './decide/decision.ts';
+import { isStep, pollAfter, type Step, type Verdict } from './decide/decision.ts';
 import type { Owner } from './decide/shared/roster.ts';
 import { observe } from './observe/observe.ts';
-import { ownerOf, type Scope } from './observe/world.ts';
+import { ownerOf, type Scope, type World } from './observe/world.ts';
 import type { Outcome } from './outcome.ts';
 import type { Ports } from './ports.ts';
 import { RecordStore } from './record-store.ts';
@@ -20,13 +20,14 @@ import { definitionOf, reasonOf } from './steps/registry.ts';
 import type { StepContext } from './steps/step.ts';
 
 const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
+// Three times etcd's settling rule. From then on a refusal is shown, and retried with back-off, as any failure is.
+const LASTING_REFUSAL_MS = 15_000;
 
 /** One job: observe, decide, report, and run one step. It never throws. */
 export async function reconcile(ports: Ports, key: ClusterKey, log: Logger): Promise<Outcome> {
   try {
     return await pass(ports, key, log, SCOPES);
   } catch (error) {
-    if (isRace(error) || hasReason(error, 'NotFound')) return { kind: 'waiting', afterMs: 50 };
     log.warn({ error: explain(error) }, 'could not observe or report');
     return { kind: 'failed', step: 'observe', error: explain(error) };
   }
@@ -40,12 +41,8 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly
   const all = verdicts(world, now);
 
   // Status comes before the step: the webhook lets in only those endpoints that status has published.
-  const owners: Partial<Record<Scope, Owner>> = {};
-  for (const scope of SCOPES) {
-    const owner = ownerOf(world, scope);
-    if (owner) owners[scope] = await report(ports.kube, { world, scope, owner, now }, all[scope]);
-  }
-  await reportSurplus(ports.kube, world, now);
+  const owners = await reportAll(ports.kube, world, all, now);
+  if (!owners) return { kind: 'waiting', afterMs: 50 };
 
   const decision = choose(all, scopes);
   if (!isStep(decision)) return { kind: 'waiting', afterMs: decision?.afterMs };
@@ -58,6 +55,27 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly
   if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
   const second = await pass(ports, key, log, others);
   return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
+}
+
+/** Gives the objects as they then are, or nothing if one has changed or gone since it was read. */
+async function reportAll(
+  kube: KubeApi,
+  world: World,
+  all: Record<Scope, Verdict>,
+  now: number,
+): Promise<Partial<Record<Scope, Owner>> | undefined> {
+  const owners: Partial<Record<Scope, Owner>> = {};
+  try {
+    for (const scope of SCOPES) {
+      const owner = ownerOf(world, scope);
+      if (owner) owners[scope] = await report(kube, { world, scope, owner, now }, all[scope]);
+    }
+    await reportSurplus(kube, world, now);
+    return owners;
+  } catch (error) {
+    if (isRace(error) || hasReason(error, 'NotFound')) return undefined;
+    throw error;
+  }
 }
 
 async function attempt(step: Step, context: StepContext, log: Logger): Promise<Outcome> {
@@ -80,7 +98,9 @@ async function attempt(step: Step, context: StepContext, log: Logger): Promise<O
       log.warn({ ...fields, error }, `${description}: dropped`);
       return LOOK_AGAIN;
     }
-    if (cause instanceof EtcdRefusal) {
+    const { refused } = world.record[scope];
+    const lasting = refused?.step === step.step && ports.now() - refused.since >= LASTING_REFUSAL_MS;
+    if (cause instanceof EtcdRefusal && !lasting) {
       log.debug({ ...fields, error }, 'etcd put the step off');
       const lastNews = Math.max(0, ...Object.values(world.record[scope].timers).map(({ since }) => since));
       return { kind: 'waiting', afterMs: pollAfter(lastNews, ports.now()) };

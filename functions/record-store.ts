@@ -20,7 +20,20 @@ export class RecordStore {
   }
 
   release(scope: Scope): Promise<void> {
-    return this.update((record) => delete record[scope].pending);
+    return this.update((record) => {
+      delete record[scope].pending;
+      delete record[scope].refused;
+    });
+  }
+
+  /** Releases the claim, and notes since when etcd has been refusing its step. */
+  releaseRefused(scope: Scope): Promise<void> {
+    return this.update((record) => {
+      const { pending, refused } = record[scope];
+      if (pending && refused?.step !== pending.step.step)
+        record[scope].refused = { step: pending.step.step, since: pending.at };
+      delete record[scope].pending;
+    });
   }
 
   /** Proves that a claim older than `maxAge` is still this worker's: if it isn't, the write is a conflict. */

@@ -48,17 +48,17 @@ async function underClaim(step: Step, context: StepContext): Promise<void> {
     stored[scope].pending = { step: claim, at: ports.now(), firstAt: first };
     definition.onClaim?.(stored, step, context);
   });
-  const release = (): Promise<void> =>
-    record.release(scope).catch((error: unknown) => {
-      // Another worker has taken over, and will find the step done.
-      if (!isRace(error)) throw error;
-    });
   try {
     await definition.run(step, context);
   } catch (error) {
-    const withoutEffect = error instanceof EtcdRefusal || (isRace(error) && !definition.onClaim);
-    if (withoutEffect) await release();
+    if (error instanceof EtcdRefusal) await record.releaseRefused(scope).catch(unlessTakenOver);
+    else if (isRace(error) && !definition.onClaim) await record.release(scope).catch(unlessTakenOver);
     throw error;
   }
-  await release();
+  await record.release(scope).catch(unlessTakenOver);
+}
+
+/** Another worker has written the record, and will find the step done. */
+function unlessTakenOver(error: unknown): void {
+  if (!isRace(error)) throw error;
 }

@@ -7,7 +7,9 @@ import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
 import type { Observation } from '../observe/observe.ts';
 import { keyPairIn } from '../observe/secrets.ts';
 
-const CLIENT_DAYS = 365;
+const KUBECONFIG_DAYS = 365;
+// A machine keeps the one that it booted with. Renewed at half-life, that lasts any machine at least 18 months.
+const ETCD_CLIENT_DAYS = 3 * 365;
 
 export const tlsData = ({ cert, key }: KeyPair): Record<string, string> => ({ 'tls.crt': cert, 'tls.key': key });
 
@@ -19,12 +21,12 @@ export async function secretData(
   const { controlPlane, cluster, key } = world;
   const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
     controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
-  const admin = (authority: SecretPurpose, commonName: string): Promise<KeyPair> =>
+  const admin = (authority: SecretPurpose, commonName: string, lifetime: number): Promise<KeyPair> =>
     issueCertificate(keyPairIn(vault[authority]), {
       commonName,
       organization: 'system:masters',
       usages: ['client'],
-      days: CLIENT_DAYS,
+      days: lifetime,
     });
 
   switch (purpose) {
@@ -44,7 +46,7 @@ export async function secretData(
       return tlsData({ cert: publicKeyPem(signingKey), key: signingKey });
     }
     case 'apiserver-etcd-client':
-      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client'));
+      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client', ETCD_CLIENT_DAYS));
     case 'kubeconfig': {
       const { host = '', port = 0 } = cluster?.spec?.controlPlaneEndpoint ?? {};
       const value = renderKubeConfig({
@@ -52,7 +54,7 @@ export async function secretData(
         server: httpsUrl(host, port),
         caCert: keyPairIn(vault.ca).cert,
         userName: `${key.name}-admin`,
-        client: await admin('ca', 'kubernetes-admin'),
+        client: await admin('ca', 'kubernetes-admin', KUBECONFIG_DAYS),
       });
       return { value };
     }

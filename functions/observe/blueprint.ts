@@ -1,17 +1,26 @@
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import type { HostConfig } from '../../lib/api/host-config.ts';
-import { UserError } from '../../lib/errors.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
+import { explain, UserError } from '../../lib/errors.ts';
+import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';
 import type { Blueprint } from './world.ts';
 
-export async function observeBlueprint(
+/** That no machine can be made must not stop status, repair or teardown. */
+export function observeBlueprint(
   kube: KubeApi,
   owner: ControlPlane | EtcdCluster,
   host: HostConfig = {},
 ): Promise<Blueprint> {
+  return readBlueprint(kube, owner, host).catch((error: unknown): Blueprint => {
+    if (!(error instanceof KubeError)) throw error;
+    const message = `What a new machine is made from can't be read: ${explain(error)}`;
+    return { problem: { reason: 'TemplateNotFound', message } };
+  });
+}
+
+async function readBlueprint(kube: KubeApi, owner: ControlPlane | EtcdCluster, host: HostConfig): Promise<Blueprint> {
   const { namespace = '' } = owner.metadata;
   const { apiGroup, kind, name } = owner.spec.machineTemplate.spec.infrastructureRef;
   const missing = (what: string): Blueprint => ({

@@ -42,6 +42,8 @@ async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeOb
   return (await Promise.all(lists)).flat();
 }
 
+const PRE_TERMINATE = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
+
 // A member recognises its learner entry by the addresses of its own interfaces, so internal ones come first.
 const ADDRESS_ORDER: MachineAddress['type'][] = ['InternalIP', 'ExternalIP', 'InternalDNS', 'ExternalDNS', 'Hostname'];
 
@@ -69,6 +71,9 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     deleting: isDeleting(machine),
     drained: isDeleting(machine) && findCondition(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',
     hooked: ANNOTATION.memberHook in annotations,
+    hookedByOthers: Object.keys(annotations).some(
+      (key) => key.startsWith(PRE_TERMINATE) && key !== ANNOTATION.memberHook,
+    ),
     founder: ANNOTATION.founder in annotations,
     retiring: LABEL.retiring in labels,
     preferredVictim: ANNOTATION.deleteMachine in annotations,
@@ -86,6 +91,7 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     nodeName: status?.nodeRef?.name,
     bootTrouble: unready.map((condition) => condition?.message).find(Boolean),
     bootFailed: unready.some((condition) => /fail|error/i.test(condition?.reason ?? '')),
+    infrastructureDown: isFalse('InfrastructureReady'),
     labels,
     annotations,
     deletion: spec.deletion ?? {},

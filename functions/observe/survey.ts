@@ -42,6 +42,10 @@ export async function survey(plan: Plan): Promise<Membership> {
       .catch(() => undefined);
     if (!listed) continue;
     if ('url' in source.route) await probeAll(listed.map((member) => ({ url: endpointOf(member) })));
+    // Only an answer that comes after the source's shows that a learner has reached what was committed then.
+    for (const learner of answers().filter(({ report }) => report?.learner)) {
+      Object.assign(learner, { report: undefined }, await probe(plan.dial(learner.route), learner.route));
+    }
     const members = listed
       .map((member) => judge(member, answers(), source))
       .sort((a, b) => a.endpoint.localeCompare(b.endpoint));
@@ -76,6 +80,7 @@ function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
     ({ route, report }) => report?.id === member.id && ('pod' in route || route.url === endpoint),
   );
   const report = answer?.report;
+  const follows = report?.leader !== undefined && report.leader === source.report?.leader;
   return {
     id: member.id,
     name: member.name,
@@ -85,7 +90,7 @@ function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
     learner: member.learner,
     leader: source.inQuorum && member.id === source.report?.leader,
     healthy: answer !== undefined && (member.learner || answer.inQuorum),
-    lag: report && Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex),
+    lag: follows ? Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex) : undefined,
     version: report?.version,
   };
 }
@@ -96,6 +101,7 @@ function troubleAmong(probes: Probe[], clusterId: string | undefined): string | 
     if (report && report.clusterId !== clusterId) return `belongs to another etcd cluster, ${report.clusterId}`;
     if (error === undefined) return undefined;
     if (report) return 'answers, but can reach no quorum';
+    if (error.startsWith('port-forward: ')) return `can't be reached by ${error}`;
     if (/ECONNREFUSED/.test(error)) return 'refuses connections';
     return /certificate|ssl routines/i.test(error) ? 'fails the TLS handshake' : 'does not answer';
   };

@@ -23,7 +23,7 @@ export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vau
 
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
   if (!known.controlPlane || !vault.kubeconfig || known.machines.controlPlane.length === 0) {
-    return { reachable: false, sign: 'none', trouble: 'there is no API server yet' };
+    return { reachable: false, refusing: [], trouble: 'there is no API server yet' };
   }
   try {
     const workload = ports.workload(workloadAccess(known, vault));
@@ -67,13 +67,9 @@ function describeNode(node: Node, pods: Pod[], components: string[]): NodeFacts 
   return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };
 }
 
-async function diagnose(
-  ports: Ports,
-  known: Known,
-  error: unknown,
-): Promise<{ trouble: string; sign: 'alive' | 'refused' | 'none' }> {
+async function diagnose(ports: Ports, known: Known, error: unknown): Promise<{ trouble: string; refusing: string[] }> {
   if (error instanceof KubeError)
-    return { sign: 'alive', trouble: `the API server answers ${error.status} ${error.reason}`.trim() };
+    return { refusing: [], trouble: `the API server answers ${error.status} ${error.reason}`.trim() };
   const cause: unknown = error instanceof Error ? error.cause : undefined;
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
   const refused = /ECONNREFUSED|ECONNRESET|EPIPE|UND_ERR_SOCKET/.test(code);
@@ -81,14 +77,16 @@ async function diagnose(
     /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
     (cause instanceof Error && cause.name === 'TimeoutError');
   // A name that doesn't resolve or a certificate that doesn't verify is no fault of the machines.
-  if (!refused && !silent) return { sign: 'alive', trouble: explain(cause ?? error) };
+  if (!refused && !silent) return { refusing: [], trouble: explain(cause ?? error) };
 
   const port = apiServerPort(known);
-  const addresses = known.machines.controlPlane.flatMap((machine) => machine.addresses.slice(0, 1));
-  if ((await Promise.all(addresses.map((address) => ports.isListening(address, port)))).includes(true)) {
-    return { sign: 'alive', trouble: 'an API server is running, but the control-plane endpoint does not reach it' };
+  const servers = known.machines.controlPlane;
+  const answers = await Promise.all(
+    servers.map(async ({ addresses: [address] }) => address && ports.knock(address, port)),
+  );
+  const refusing = servers.filter((_, index) => answers[index] === 'refused').map(({ name }) => name);
+  if (answers.includes('open')) {
+    return { refusing, trouble: 'an API server is running, but the control-plane endpoint does not reach it' };
   }
-  return refused
-    ? { sign: 'refused', trouble: 'the control-plane endpoint refuses connections' }
-    : { sign: 'none', trouble: 'the control-plane endpoint does not answer' };
+  return { refusing, trouble: `the control-plane endpoint ${refused ? 'refuses connections' : 'does not answer'}` };
 }

@@ -44,6 +44,8 @@ export interface MachineFacts {
   drained: boolean;
   /** Quorate's pre-terminate hook is on it. */
   hooked: boolean;
+  /** Someone else's is, too. */
+  hookedByOthers: boolean;
   founder: boolean;
   retiring: boolean;
   /** A person wants it to go first in a scale-down. */
@@ -56,7 +58,7 @@ export interface MachineFacts {
   etcdEndpoints?: string[];
   version?: string;
   failureDomain?: string;
-  /** Set once it has booted. Unlike addresses, it survives a move. */
+  /** Set once it has booted, and by many providers before its bootstrap has succeeded. Unlike addresses, it survives a move. */
   providerId?: string;
   /** The one to prefer comes first. */
   addresses: string[];
@@ -65,6 +67,8 @@ export interface MachineFacts {
   bootTrouble?: string;
   /** They call it a failure, where otherwise it may only be slow. */
   bootFailed: boolean;
+  /** Its provider says that its infrastructure is not ready. */
+  infrastructureDown: boolean;
   labels: Record<string, string>;
   annotations: Record<string, string>;
   deletion: NonNullable<Machine['spec']['deletion']>;
@@ -98,7 +102,7 @@ export interface Member {
   leader: boolean;
   /** It answered, as this member of this cluster; a voter also proved that it is part of a quorum. */
   healthy: boolean;
-  /** Entries that the leader has committed and this member has not applied. */
+  /** Entries that had been committed before this member was asked, and that it has not applied. Absent if it follows no leader. */
   lag?: number;
   version?: string;
 }
@@ -139,11 +143,8 @@ export type Workload =
   | {
       reachable: false;
       trouble: string;
-      /**
-       * `alive`: something shows that an API server still runs. `refused`: the network works and nothing is there.
-       * `none`: there is no telling a dead control plane from a broken network.
-       */
-      sign: 'alive' | 'refused' | 'none';
+      /** The machines whose own address refuses the API's port. The endpoint's silence is evidence against none. */
+      refusing: string[];
     };
 
 export function ownerOf(world: World, scope: Scope): ControlPlane | EtcdCluster | undefined {

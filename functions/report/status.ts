@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { specEndpoints, type ControlPlane, type ControlPlaneStatus } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { isUpgrading } from '../decide/control-plane/handshake.ts';
+import { isUpgrading, membersOutOfSight } from '../decide/control-plane/handshake.ts';
 import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
 import { listOf } from '../decide/decision.ts';
@@ -75,7 +75,7 @@ function membersManaged(roster: ControlPlaneRoster): Finding {
   if (roster.blind) return { type, holds: false, reason, message };
   return quorate
     ? { type, holds: true, reason: 'Managed' }
-    : { type, holds: false, reason: 'NoQuorum', message: trouble };
+    : { type, holds: false, reason: membersOutOfSight(roster)?.wait ?? 'NoQuorum', message: trouble };
 }
 
 function counts({ world, owner, hosts }: Roster): Omit<EtcdClusterStatus, 'conditions'> {

@@ -49,6 +49,8 @@ export function serves(contact: Contact | undefined): contact is Contact {
 }
 
 export function status({ state, etcd, self }: Contact): MemberReport {
+  // The cluster is quiet, so a learner that gets nothing is only just behind.
+  const index = COMMITTED_INDEX - (self.caughtUp ? 0 : 1);
   return {
     clusterId: etcd.id,
     id: self.id,
@@ -56,8 +58,8 @@ export function status({ state, etcd, self }: Contact): MemberReport {
     leader: leaderOf(state, etcd)?.id,
     learner: self.learner,
     term: 2,
-    committedIndex: self.caughtUp ? COMMITTED_INDEX : 0,
-    appliedIndex: self.caughtUp ? COMMITTED_INDEX : 0,
+    committedIndex: index,
+    appliedIndex: index,
     alarms: [],
   };
 }

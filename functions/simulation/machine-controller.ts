@@ -34,7 +34,11 @@ function raise(state: State, machine: Machine, cluster: Cluster): Action | undef
     const conditions = [{ type: 'InfrastructureReady', status: 'False', reason: 'BootFailed', message: 'no image' }];
     return ['fails to boot', 1000, () => amend(state, machine, { status: { conditions } })];
   }
-  if (server.booted && !status?.addresses) {
+  if (server.outage === 'power' && state.provider.firewalled && !status?.conditions) {
+    const conditions = [{ type: 'InfrastructureReady', status: 'False', reason: 'InstanceStopped' }];
+    return ['is reported as stopped', 5000, () => amend(state, machine, { status: { conditions } })];
+  }
+  if ((server.booted || state.provider.showsAddressesEarly) && !status?.addresses) {
     const addresses = [{ type: 'InternalIP', address: server.address }];
     const patch = { spec: { providerID: providerIdOf(metadata.name) }, status: { addresses } };
     return ['shows its address', 20, () => amend(state, machine, patch)];

@@ -7,7 +7,7 @@ import { create, patch, replace } from './api-server.ts';
 import * as etcd from './etcd.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
 import { serverAt, serverOf, type State } from './state.ts';
-import { isApiUp, isListening, nodeObjects, podObjects } from './workload.ts';
+import { isApiUp, isListening, isServed, nodeObjects, podObjects } from './workload.ts';
 
 /** A request that may change something. */
 export type Write =
@@ -25,7 +25,7 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
     etcd: (endpoint) => etcdApi(() => etcd.reach(state, endpoint), gate),
     forwardedEtcd: (_, pod) => etcdApi(() => forward(state, pod), gate),
-    isListening: (address) => gate(() => isListening(serverAt(state, address))).catch(() => false),
+    knock: (address) => gate(() => knock(state, address)).catch(() => 'silent' as const),
     now: () => state.now,
   };
 }
@@ -73,13 +73,18 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
   };
 }
 
+function knock(state: State, address: string): 'open' | 'refused' | 'silent' {
+  if (state.provider.firewalled) return 'silent';
+  return isListening(serverAt(state, address)) ? 'open' : 'refused';
+}
+
 /** The balancer hangs up when no API server is ready. */
 function behindBalancer(state: State, gate: Gate): Gate {
   let checked: { servers: unknown; etcds: unknown; up: boolean } | undefined;
   const connect = (): void => {
     const { servers, etcds } = state;
-    if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isApiUp(state) };
-    if (checked.up) return;
+    if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isServed(state) };
+    if (checked.up && !state.provider.balancerDown) return;
     throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' }) });
   };
   return (perform, write) =>

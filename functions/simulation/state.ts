@@ -25,6 +25,11 @@ export interface Provider {
   reusesAddresses?: boolean;
   /** A joiner's Node appears before its etcd member does. */
   registersEarly?: boolean;
+  /** A Machine shows its provider ID and address as soon as it is on, before its bootstrap has succeeded. */
+  showsAddressesEarly?: boolean;
+  /** Workers can't dial the API servers' own addresses. */
+  firewalled?: boolean;
+  balancerDown?: boolean;
   /** What will be wrong with the next server, whatever its template. */
   nextFlaw?: Flaw;
 }

@@ -19,7 +19,8 @@ export function storageOf(state: State, server: Server | undefined): Contact | u
   return undefined;
 }
 
-export const isApiUp = (state: State): boolean => state.servers.some((server) => storageOf(state, server));
+export const isServed = (state: State): boolean => state.servers.some((server) => storageOf(state, server));
+export const isApiUp = (state: State): boolean => !state.provider.balancerDown && isServed(state);
 
 const isKubeletUp = (server: Server | undefined): boolean => server !== undefined && server.outage !== 'power';
 

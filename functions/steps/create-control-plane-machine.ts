@@ -1,5 +1,6 @@
 import { BOOTSTRAP_GROUP, KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import type { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
 import { httpsUrl } from '../../lib/etcd/endpoints.ts';
 import { renderKubeadmCloudConfig } from '../../lib/kubeadm/bootstrap-data.ts';
@@ -47,6 +48,16 @@ async function config(
   return { configRef: { apiGroup: BOOTSTRAP_GROUP, kind: KUBEADM_CONFIGS.kind, name: order.machine } };
 }
 
+/** `kubeadm init` asks every endpoint for its version, and fails if one is down although quorum holds. */
+function tolerateDeadMembers(spec: KubeadmConfigSpec): KubeadmConfigSpec {
+  const given = spec.initConfiguration?.nodeRegistration;
+  const checks = given?.ignorePreflightErrors ?? [];
+  // kubeadm refuses `all` beside any other.
+  if (checks.some((check) => /^(all|ExternalEtcdVersion)$/i.test(check))) return spec;
+  const nodeRegistration = { ...given, ignorePreflightErrors: [...checks, 'ExternalEtcdVersion'] };
+  return { ...spec, initConfiguration: { ...spec.initConfiguration, nodeRegistration } };
+}
+
 /** For a Cluster that has been initialised, the bootstrap provider renders only joins, and a join needs an API server. */
 async function ownInitData(
   context: StepContext,
@@ -56,7 +67,7 @@ async function ownInitData(
   const { ports, world, vault } = context;
   const { controlPlaneEndpoint: { host = '', port = 0 } = {}, clusterNetwork } = world.cluster?.spec ?? {};
   const cloudConfig = renderKubeadmCloudConfig({
-    spec: await resolveSecrets(ports.kube, world.key.namespace, effectiveKubeadmSpec(spec)),
+    spec: await resolveSecrets(ports.kube, world.key.namespace, tolerateDeadMembers(effectiveKubeadmSpec(spec))),
     version: kubernetesVersion(spec.version),
     cluster: {
       name: world.key.name,

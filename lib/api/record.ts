@@ -30,7 +30,15 @@ const LastRepair = z.looseObject({
 });
 export type LastRepair = z.infer<typeof LastRepair>;
 
-const section = { pending: Claim.optional(), timers: z.record(z.string(), Timer), lastRepair: LastRepair.optional() };
+/** The step that etcd has been putting off. */
+const Refused = z.looseObject({ step: z.string(), since: z.number() });
+
+const section = {
+  pending: Claim.optional(),
+  refused: Refused.optional(),
+  timers: z.record(z.string(), Timer),
+  lastRepair: LastRepair.optional(),
+};
 
 const ClusterRecord = z.looseObject({
   version: z.literal(RECORD_VERSION),

@@ -33,7 +33,7 @@ export function livePorts(kube: KubeApi): Ports & { close(): void } {
         [kubeconfig, pod, authority.cert, ...servers],
         () => new ForwardedEtcdClient(parseKubeConfig(kubeconfig), pod, credentialsFrom(authority)),
       ),
-    isListening,
+    knock,
     now: Date.now,
     close() {
       workloads.close();
@@ -47,13 +47,16 @@ function openWorkload(kubeconfig: string): Workload {
   return { client: new KubeClient(config, { timeoutMs: WORKLOAD_TIMEOUT_MS }), close: () => config.close() };
 }
 
-function isListening(host: string, port: number): Promise<boolean> {
+function knock(host: string, port: number): ReturnType<Ports['knock']> {
   return new Promise((resolve) => {
     const socket = connect({ host, port, timeout: CONNECT_TIMEOUT_MS });
-    const answer = (listening: boolean) => (): void => {
+    const answer = (result: 'open' | 'refused' | 'silent'): void => {
       socket.destroy();
-      resolve(listening);
+      resolve(result);
     };
-    socket.on('connect', answer(true)).on('timeout', answer(false)).on('error', answer(false));
+    socket
+      .on('connect', () => answer('open'))
+      .on('timeout', () => answer('silent'))
+      .on('error', ({ code }: NodeJS.ErrnoException) => answer(code === 'ECONNREFUSED' ? 'refused' : 'silent'));
   });
 }

@@ -148,6 +148,7 @@ const FAULTS = {
     if (canSuffer(server, what) && !hasLostQuorum(trial)) changeServer(simulation.state, server, { outage: what });
   }),
   restart: onServer((simulation, server) => server.outage && restart(simulation, server)),
+  balancer: ({ state }, how) => (state.provider = { ...state.provider, balancerDown: how === 'down' }),
   flaw: ({ state }, nextFlaw) => (state.provider = { ...state.provider, nextFlaw }),
   elect: onServer(({ state }, server) => {
     const { etcd, self } = memberOn(state, server) ?? {};
@@ -234,13 +235,16 @@ async function heal(simulation: Simulation) {
     if (!find(state, SECRETS, secret.metadata.name) && objectOf(state, 'cluster')) insert(state, secret);
   }
   simulation.backups = [];
-  state.provider = { ...state.provider, nextFlaw: undefined };
+  state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };
   for (const role of ROLES) {
     const template = objectOf(state, role)?.spec.machineTemplate.spec.infrastructureRef.name;
     if (TEMPLATE_FLAWS[template]) PEOPLE.set(simulation, role, 'template', 'b');
   }
   for (const server of state.servers) {
     if (server.outage === 'client-port') restart(simulation, server);
+    // Quorate asks a person to delete a stacked first machine that has an address and doesn't come up.
+    const isStuck = server.starts === 'new' && !objectOf(state, 'etcd') && (server.flaw || server.outage);
+    if (isStuck && !simulation.memory.used) remove(state, machineNamed(state, server.machine));
     const machine = machineNamed(state, server.machine);
     if (machine.metadata.annotations[OTHER_HOOK] !== undefined)
       amend(state, machine, { metadata: { annotations: { [OTHER_HOOK]: null } } });

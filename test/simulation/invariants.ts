@@ -221,6 +221,13 @@ function* judgeEndpoints(before: State, after: State, memory: Memory): Generator
   for (const read of [truth.recordedEndpoints, truth.reportedEndpoints]) {
     const [old, endpoints] = [read(before), read(after)];
     if (old.join() === endpoints.join()) continue;
+    // The record's were judged when they were written. A member may have moved since.
+    if (
+      read === truth.reportedEndpoints &&
+      endpoints.length > 0 &&
+      endpoints.join() === truth.recordedEndpoints(after).join()
+    )
+      continue;
     if (endpoints.length === 0) yield ['never-empty', 'the published endpoints were emptied'];
     const etcd = truth.etcdOf({ state: after, memory });
     const voters = (etcd ? votersIn(etcd) : []).map(({ address }) => endpointAt(address));

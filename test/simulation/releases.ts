@@ -1,6 +1,7 @@
 import { serverOf } from '../../functions/simulation/state.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
-import { isReleased, isTearingDown, objectOf } from './truth.ts';
+import { annotationOf, isReleased, isTearingDown, machineNamed, objectOf } from './truth.ts';
 
 /** Tells the two releases of a stacked machine that are known limits from one that breaks invariant 3. */
 export function judgeRelease(simulation: Simulation, name: string, late: boolean) {
@@ -14,11 +15,13 @@ export function judgeRelease(simulation: Simulation, name: string, late: boolean
   }
   const announced = objectOf(state, 'cluster').status.initialization.controlPlaneInitialized;
   if (announced || !memory.used) return;
-  // Quorate may give it up only while Cluster API doesn't show that it has booted. After that it takes a person.
+  // Once Cluster API shows that it has booted, it takes a person: to delete it, to mark it or to change the spec.
+  const timedOut = `Delete ${name}: it has not come up`;
   const marks = linesOf(simulation).filter(
-    ({ text }) => text.startsWith(`Delete ${name}:`) || text === `${name} shows its address`,
+    ({ text }) => text.startsWith(timedOut) || text === `${name} shows its address`,
   );
-  if (!late && marks.length > 1 && marks[0].who === 'world') return;
+  const marked = annotationOf(machineNamed(state, name), ANNOTATION.remediateMachine) !== undefined;
+  if (!late && !marked && marks[0]?.who === 'world' && marks.at(-1).who !== 'world') return;
   report(simulation, [['unseen-first-machine', `${name} had served, but was never reported as initialised`]]);
   simulation.memory = { ...memory, used: undefined };
 }

@@ -12,7 +12,16 @@ import { CRDS, resource } from '../../lib/kube/resources.ts';
 
 export const KEY = { namespace: 'default', name: 'demo' };
 export const VERSIONS = { etcd: ['3.6.4', '3.6.5', '3.6.6'], cp: ['v1.33.4', 'v1.34.3', 'v1.34.4'] };
-export const OPTIONS = ['no-surge', 'zones', 'direct', 'reused-addresses', 'early-nodes', 'soak'];
+export const OPTIONS = [
+  'no-surge',
+  'zones',
+  'direct',
+  'reused-addresses',
+  'early-nodes',
+  'early-addresses',
+  'firewalled',
+  'soak',
+];
 export const TEMPLATE_FLAWS = { a: undefined, b: undefined, 'no-image': 'fails', 'bad-flag': 'never-starts' };
 
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
@@ -31,6 +40,8 @@ export function manifests(words: string[]): State {
   state.provider = {
     made: 0,
     reusesAddresses: words.includes('reused-addresses'),
+    showsAddressesEarly: words.includes('early-addresses'),
+    firewalled: words.includes('firewalled'),
     registersEarly: words.includes('early-nodes'),
   };
   addProvider(state);

@@ -30,13 +30,25 @@ export function etcdMissing({ world, owner }: ControlPlaneRoster): Wait | undefi
   return isDeleting(etcdCluster) ? wait('WaitingForEtcd', `EtcdCluster ${name} is being deleted.`) : undefined;
 }
 
+/** By port-forward, a lost quorum looks the same as a broken load balancer. */
+export function membersOutOfSight({ world: { workload }, owner }: ControlPlaneRoster): Wait | undefined {
+  if (workload.reachable || owner.spec.stackedEtcd?.access === 'Direct') return undefined;
+  const choices =
+    'Check the load balancer and the network. etcd may also have lost its quorum: then restart the stopped members, or recover it by hand from a surviving member or a snapshot.';
+  return wait('ApiUnreachable', `The API, and so etcd, can't be reached: ${workload.trouble}. ${choices}`, 2000);
+}
+
 /** Without etcd no API server can be judged, and none can start. */
 export function etcdNotServing(roster: ControlPlaneRoster): Wait | undefined {
   const { world, owner, mode, blind } = roster;
   if (mode === 'stacked') {
     const [founder, ...others] = roster.hosts;
     const starting = founder && isNew(founder) && others.length === 0 && !world.membership.quorate;
-    return blind ? undefined : starting ? watchOver(roster, founder) : membershipInDoubt(roster);
+    return blind
+      ? undefined
+      : starting
+        ? watchOver(roster, founder)
+        : (membersOutOfSight(roster) ?? membershipInDoubt(roster));
   }
   if (mode === 'unmanaged' || (world.membership.quorate && world.record.etcd.endpoints.length > 0)) return undefined;
   const why = world.record.etcd.endpoints.length > 0 ? 'has no quorum' : 'has published no endpoints yet';

@@ -1,7 +1,7 @@
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { alarms, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
-import { isHealthy, type Host } from '../shared/roster.ts';
+import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 
 /** The live machines, in the order in which they should go. */
@@ -40,12 +40,14 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
   const { world, hosts, live, strays, blind, replicas } = roster;
   const kept = hosts.filter((host) => hosts.length > replicas && awaitsReplacement(roster, host));
   const heirs = [...victims(roster).toReversed(), ...(live.some(isVoter) ? [] : kept)];
-  // A machine has no address until it has booted, and its member joins before that.
-  const mayOwnStray = (host: Host): boolean => host.addresses.length === 0 && !host.member;
+  // A joiner's member may appear before its Machine shows the address that the member has.
+  const mayOwnStray = (host: Host): boolean => !host.member && (isNew(host) || host.addresses.length === 0);
 
   const leave = (host: Host): Verdict => {
     const { member, name: machine } = host;
     if (blind && host.providerId !== undefined) return withoutAuthority(roster);
+    // The removal takes down the API server and the kubelet, which other hooks may need.
+    if (host.hookedByOthers && isVoter(host) && member?.healthy) return undefined;
     if (member) return awaitsReplacement(roster, host) ? undefined : eject(world.membership, member, host, heirs);
     return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
   };

@@ -6,7 +6,7 @@ import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
-import { isCutOff, type ControlPlaneRoster } from './roster.ts';
+import { isCutOff, isKnownDown, type ControlPlaneRoster } from './roster.ts';
 import { isWorkloadInSync } from './workload.ts';
 
 /** The API still answers and no other machine is healthy, so this one may be what answers. */
@@ -31,7 +31,7 @@ function canAbort({ world, mode, blind, strays }: ControlPlaneRoster, host: Host
   const { workload, membership } = world;
   const booted = host.providerId !== undefined;
   if (mode === 'managed' && isCutOff(world, host)) return true;
-  if (mode !== 'stacked') return !booted || host.founder || workload.reachable || workload.sign === 'refused';
+  if (mode !== 'stacked') return !booted || host.founder || workload.reachable || isKnownDown(world, host);
   if (blind) return !booted && host.bootFailed;
   // If it became the second voter while it was being destroyed, the first would lose its quorum.
   return votersOf(membership).length > 1 || host.bootFailed || host.member !== undefined || strays.length > 0;
@@ -61,7 +61,7 @@ export function discardBroken(roster: ControlPlaneRoster): Verdict[] {
     });
 }
 
-/** The API went down during its drain. While it runs, it also hides that the others are dead. */
+/** The API went down during its drain, and no replacement is made while it is there. */
 export function abandonDrain({ world, hosts }: ControlPlaneRoster): Verdict {
   const stuck = hosts.find(
     (host) => host.deleting && host.dead && !host.drained && !(ANNOTATION.skipDrain in host.annotations),

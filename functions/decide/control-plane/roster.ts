@@ -89,13 +89,19 @@ function diagnose(
 
   if (mode !== 'unmanaged' && !blind && !membership.quorate) return down(false, membership.trouble);
   if (mode === 'managed' && isCutOff(subject.world, machine)) return down(true, 'all its etcd members are gone');
-  if (!workload.reachable) return down(mode !== 'stacked' && workload.sign === 'refused', workload.trouble);
+  if (!workload.reachable) return down(mode !== 'stacked' && isKnownDown(subject.world, machine), workload.trouble);
   if (!node) return down(true, 'it has no Node');
   if (node.trouble !== undefined) return down(true, node.trouble);
   if (mode !== 'stacked' || blind) return { state: 'healthy' };
   if (!member) return down(true, 'it has no etcd member');
   if (member.learner) return down(true, 'its etcd member is still a learner');
   return member.healthy ? { state: 'healthy' } : down(true, 'its etcd member does not answer');
+}
+
+/** While the API is out of reach. Workers often can't dial machines, so for the only one its provider's word will do. */
+export function isKnownDown({ workload, machines }: World, machine: MachineFacts): boolean {
+  if (workload.reachable) return false;
+  return workload.refusing.includes(machine.name) || (machines.controlPlane.length === 1 && machine.infrastructureDown);
 }
 
 export function isCutOff({ membership }: World, { etcdEndpoints }: MachineFacts): boolean {

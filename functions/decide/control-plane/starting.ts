@@ -4,7 +4,7 @@ import { wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
 import { recordFacts } from '../shared/facts.ts';
 import { create } from '../shared/placement.ts';
-import { needsRepair, repair, watchOver } from '../shared/repair.ts';
+import { describeTrouble, needsRepair, repair, watchOver } from '../shared/repair.ts';
 import type { Host } from '../shared/roster.ts';
 import { derivedSecret, givenSecret, rootSecret } from '../shared/secrets.ts';
 import { copyEndpoints, etcdNotServing, isUpgrading } from './handshake.ts';
@@ -65,9 +65,12 @@ export function start(roster: ControlPlaneRoster): Verdict {
   const giveUp = (host: Host): Verdict => {
     const { name: machine, uid } = host;
     if (host.deleting) return host.hooked ? { step: 'release-machine', machine } : undefined;
-    // Once a stacked machine has booted, there is an etcd cluster on it. Only a person may throw that away.
-    if (mode === 'stacked' && host.providerId !== undefined) return undefined;
     if (host.outdated) return { step: 'delete-machine', machine, uid, because: 'it is outdated and never came up' };
+    // Once a stacked machine has booted, there may be an etcd cluster on it. Only a person may throw that away.
+    if (mode === 'stacked' && host.providerId !== undefined && !host.condemned) {
+      const advice = 'It may hold an etcd cluster, so it stays. Delete its Machine to start again.';
+      return host.dead ? wait('MachineUnhealthy', `${describeTrouble(host)}. ${advice}`, 5000) : undefined;
+    }
     return needsRepair(host) ? repair(roster, host) : undefined;
   };
   const rungs = [() => hosts.map(giveUp), () => hosts.map((host) => watchOver(roster, host))];

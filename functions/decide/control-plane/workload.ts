@@ -34,7 +34,7 @@ function syncKubeadmConfig({ world, owner, hosts }: ControlPlaneRoster): Verdict
   }
   if (keys.length === 0) return undefined;
   // It would read the new settings, and boot with others than its Machine records.
-  const reader = hosts.find((host) => isNew(host) && host.outdated && host.providerId === undefined);
+  const reader = hosts.find((host) => isNew(host) && host.outdated);
   if (reader) return wait('MachineJoining', `kubeadm-config stays as it is while ${reader.name} may read it.`);
   return { step: 'sync-kubeadm-config' };
 }

@@ -4,11 +4,8 @@ import { create } from '../shared/placement.ts';
 import { isHealthy } from '../shared/roster.ts';
 import { soakLeft, type EtcdRoster } from './roster.ts';
 
-// Under steady writes a learner is always a little behind. etcd makes its own check as well.
-const MAX_LAG = 1000;
-
 export function promote({ staying }: EtcdRoster): Verdict {
-  const host = staying.find(({ member }) => member?.learner && member.healthy && (member.lag ?? Infinity) <= MAX_LAG);
+  const host = staying.find(({ member }) => member?.learner && member.healthy && member.lag === 0);
   return host?.member && { step: 'promote-learner', machine: host.name, member: host.member.id };
 }
 

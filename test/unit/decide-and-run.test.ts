@@ -1,0 +1,134 @@
+import { expect, test } from 'vitest';
+import { reconcile } from '../../functions/reconcile.ts';
+import { all, amend, find } from '../../functions/simulation/objects.ts';
+import { modelPorts } from '../../functions/simulation/ports.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { EtcdRefusal } from '../../lib/etcd/api.ts';
+import { KubeError } from '../../lib/kube/api.ts';
+import { findCondition, secretText } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { validityOf } from '../../lib/pki/certificates.ts';
+import { sleep } from '../simulation/clock.ts';
+import { perform } from '../simulation/commands.ts';
+import { playScript } from '../simulation/history.ts';
+import { etcdOf, objectOf } from '../simulation/truth.ts';
+import { KEY } from '../simulation/worlds.ts';
+
+/** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
+
+const DAY = 86_400_000;
+const log = { debug() {}, info() {}, warn() {} };
+const after = (lines) => playScript(`given ${lines.replaceAll('; ', '\n')}`);
+const settled = (state, role) => findCondition(objectOf(state, role), 'Settled');
+const pass = (state, change = (ports) => ports) => reconcile(change(modelPorts(state)), KEY, log);
+const withKube = (change) => (ports) => ({ ...ports, kube: { ...ports.kube, ...change(ports.kube) } });
+const withEtcd = (change) => (ports) => ({
+  ...ports,
+  etcd: (url) => ({ ...ports.etcd(url), ...change(ports.etcd(url)) }),
+});
+const failWith = (error) => () => Promise.reject(error);
+
+test('a template that may not be read is reported, and repair goes on', async () => {
+  const forbid = withKube(() => ({ getMetadata: failWith(new KubeError(403, 'Forbidden', 'access is forbidden')) }));
+  const { state } = await after('etcd=3 cp=1');
+  expect(await pass(state, forbid)).toMatchObject({ kind: 'waiting' });
+  expect(settled(state, 'cp')).toMatchObject({
+    reason: 'TemplateNotFound',
+    message: expect.stringContaining('forbidden'),
+  });
+  const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; away 60');
+  expect(await pass(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
+});
+
+test('a kind that is not served is a failure, not a race', async () => {
+  const { state } = await after('cp=1');
+  const outcome = await pass(
+    state,
+    withKube(() => ({ list: failWith(new KubeError(404, 'NotFound', 'no such kind')) })),
+  );
+  expect(outcome).toEqual({ kind: 'failed', step: 'observe', error: 'no such kind' });
+});
+
+test("etcd's refusal is shown once it has lasted", async () => {
+  const simulation = await after(
+    'etcd=1 cp=1; set etcd version 3.6.5; set cp version v1.33.4; until etcd-3 shows its address',
+  );
+  const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
+  for (let passes = 0; passes < 3; passes++) expect((await pass(simulation.state, refuse)).kind).not.toBe('failed');
+  sleep(simulation, 15_000);
+  expect(await pass(simulation.state, refuse)).toEqual({ kind: 'failed', step: 'add-learner', error: 'not now' });
+  expect(settled(simulation.state, 'etcd')).toMatchObject({
+    reason: 'StepFailed',
+    message: expect.stringContaining('not now'),
+  });
+});
+
+test('a learner that follows no leader is not promoted, however far it has come', async () => {
+  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 catches up');
+  const cut = withEtcd((etcd) => ({
+    status: () => etcd.status().then((own) => (own.learner ? { ...own, leader: undefined } : own)),
+  }));
+  expect(await pass(state, cut)).toMatchObject({ kind: 'waiting' });
+  expect(await pass(state)).toEqual({ kind: 'stepped', step: 'promote-learner' });
+});
+
+test('leadership goes to a second heir when the first does not take over', async () => {
+  const simulation = await after('etcd=3 cp=1; delete leader; until publish-endpoints');
+  const asked = [];
+  const flaky = withEtcd((etcd) => ({
+    moveLeader: (to) => (asked.push(to) === 1 ? Promise.reject(new Error('timed out')) : etcd.moveLeader(to)),
+  }));
+  await perform(simulation, 'until cp-4 is gone').then(() => perform(simulation, 'elect etcd-1'));
+  for (let passes = 0; passes < 5 && asked.length === 0; passes++) await pass(simulation.state, flaky);
+  expect(new Set(asked).size).toBe(2);
+  expect(etcdOf(simulation).leader).toBe(asked[1]);
+});
+
+test('when most members match no Machine, nothing is touched', async () => {
+  const simulation = await after('etcd=3 cp=1');
+  const { state } = simulation;
+  for (const [index, name] of ['demo-etcd-1', 'demo-etcd-2'].entries()) {
+    const addresses = [{ type: 'InternalIP', address: `10.7.0.${index}` }];
+    amend(state, find(state, { kind: 'Machine' }, name), { status: { addresses } });
+  }
+  await perform(simulation, 'wait 600');
+  expect(settled(state, 'etcd').reason).toBe('MembersUnmatched');
+  expect(etcdOf(simulation).members).toHaveLength(3);
+  expect(all(state, { kind: 'Machine' }).filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
+});
+
+test.each([
+  [{}, 'v1.34.3'],
+  [{ [ANNOTATION.skipKubeProxy]: '' }, 'v1.33.4'],
+])('with the annotations %j, kube-proxy ends at %s', async (annotations, tag) => {
+  const simulation = await after('cp=1; set cp version v1.34.3');
+  amend(simulation.state, objectOf(simulation.state, 'cp'), { metadata: { annotations } });
+  await perform(simulation, 'wait 600');
+  expect(settled(simulation.state, 'cp').status).toBe('True');
+  expect(simulation.state.workload.DaemonSet[0].spec.template.spec.containers[0].image).toBe(
+    `registry.k8s.io/kube-proxy:${tag}`,
+  );
+});
+
+test.each([
+  ['apiserver-etcd-client', 547.5, 'kubeconfig'],
+  ['kubeconfig', 182.5, 'apiserver-etcd-client'],
+])("%s is renewed after %d days, unless it is a person's", async (purpose, days, other) => {
+  const outcomeAt = async (day, theirs) => {
+    const { state } = await after('etcd=1 cp=1');
+    const secret = (name) => find(state, SECRETS, `demo-${name}`);
+    for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
+    state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
+    return (await pass(state)).step;
+  };
+  expect(await outcomeAt(days - 1, [other])).toBeUndefined();
+  expect(await outcomeAt(days + 1, [other])).toBe('issue-secret');
+  expect(await outcomeAt(days + 1, [other, purpose])).toBeUndefined();
+});
+
+test('a machine that restarts the control plane does not need every member to answer', async () => {
+  const { state } = await after('etcd=1 cp=1; stop cp-2; until create-control-plane-machine');
+  expect(secretText(find(state, SECRETS, 'demo-cp-3-bootstrap'), 'value')).toMatch(
+    /ignorePreflightErrors:\s+- ExternalEtcdVersion/,
+  );
+});
