@@ -25,7 +25,7 @@ export function rootFile(path: string, permissions: string, content: string): Cl
 
 /** Everything but files and commands, to which each kind of machine adds its own. */
 export function hostSections({ users, ntp, diskSetup, mounts }: HostConfig): object {
-  const partitions = diskSetup?.partitions?.map(({ device, tableType, layout = false, overwrite }) => [
+  const partitions = diskSetup?.partitions?.map(({ device, tableType, layout, overwrite }) => [
     device,
     { table_type: tableType, layout, overwrite },
   ]);

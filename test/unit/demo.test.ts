@@ -6,7 +6,7 @@ const three = (version) => ({ a: version, b: version, c: version });
 const running = { etcd: three(TO.etcd), kubernetes: three(TO.kubernetes) };
 const good = { acknowledged: 9, failures: [], lost: [], leaderChanges: [50_000], running };
 
-test.for([
+test.each([
   [{}, []],
   [{ failures: [{ at: 49_100, error: 'dropped' }] }, []],
   [{ failures: [{ at: 48_900, error: 'hung' }] }, ['A write failed: hung.']],
@@ -16,6 +16,6 @@ test.for([
   [{ leaderChanges: [1, 2] }, ['The leader changed 2 times, where once is enough.']],
   [{ running: { ...running, etcd: { ...running.etcd, b: '3.4.15' } } }, ['b runs 3.4.15.']],
   [{ running: { ...running, kubernetes: { a: TO.kubernetes } } }, ['1 kubernetes processes run, not 3.']],
-])('the demo judges %j', ([change, faults]) => {
+])('the demo judges %j', (change, faults) => {
   expect(faultsIn({ ...good, ...change }, TO)).toEqual(faults);
 });

@@ -10,7 +10,7 @@ export interface DemoOptions {
   dir: string;
   from: Versions;
   to: Versions;
-  print(line: string): void;
+  print: (line: string) => void;
   signal: AbortSignal;
 }
 
