@@ -25,7 +25,7 @@ const everywhere = (text) => ({
   ],
   users: [{ name: 'ops', gecos: text }],
   bootCommands: [text],
-  diskSetup: { partitions: [{ device: text }] },
+  diskSetup: { partitions: [{ device: text, layout: false }] },
 });
 
 function expectText(config, text) {
