@@ -52,8 +52,11 @@ export async function observeStackedEtcd(
 function expectedClusterId({ etcdCluster, record, machines }: Known, probes: Probe[]): string | undefined {
   const recorded = record.etcd.clusterId ?? etcdCluster?.metadata.annotations?.[ANNOTATION.etcdClusterId];
   if (recorded !== undefined) return recorded;
-  if (record.etcd.founder === undefined) return unanimous(probes);
-  const urls = machines.etcd.find(({ name }) => name === record.etcd.founder)?.addresses.map(clientUrl) ?? [];
+  // A first machine may come up just after it was given up. Its cluster goes with it, and must not be remembered.
+  const candidates = machines.etcd.filter(
+    ({ name, deleting, hooked }) => name === (record.etcd.founder ?? name) && (hooked || !deleting),
+  );
+  const urls = candidates.flatMap(({ addresses }) => addresses.map((address) => clientUrl(address)));
   return unanimous(probes.filter(({ route }) => 'url' in route && urls.includes(route.url)));
 }
 

@@ -71,6 +71,7 @@ const onMachine = (metadata: object) =>
 function setPause(simulation: Simulation, what: string, on: boolean) {
   const { state, memory } = simulation;
   if (on === (memory.pauses[what] !== undefined)) return;
+  if (on && what in KINDS && !objectOf(state, what)) return;
   const value = on ? 'true' : null;
   if (what === 'cluster') write(simulation, what, { spec: { paused: on } });
   else if (ROLES.includes(what)) annotate(simulation, what, ANNOTATION.paused, value);

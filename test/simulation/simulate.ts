@@ -84,7 +84,7 @@ async function main() {
     const elapsed = `${process.uptime().toFixed(0).padStart(5)} s`;
     if ('given' in job)
       console.log(`${elapsed}  ${job.given}, ${job.faults} faults, ${job.edits} edits: ${figures.states} states`);
-    else if (totals.histories % (10 * BATCH) === 0) console.log(`${elapsed}  ${totals.histories} histories`);
+    else if ((job.seed - options.seed) % 10 === 9) console.log(`${elapsed}  ${totals.histories} histories`);
     if (!failure) return;
     console.log(`\n${failure}\n`);
     process.exitCode = 1;
