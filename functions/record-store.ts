@@ -1,7 +1,7 @@
 import { LABEL, recordName } from '../lib/api/names.ts';
 import { RECORD_KEY, type ClusterRecord } from '../lib/api/record.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
-import { ownerReference, type ObjectMeta } from '../lib/kube/objects.ts';
+import { withOwner, type ObjectMeta } from '../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../lib/kube/resources.ts';
 import type { Scope, World } from './observe/world.ts';
 
@@ -55,7 +55,7 @@ export class RecordStore {
       name: recordName(key.name),
       namespace: key.namespace,
       labels: { ...this.#metadata?.labels, [LABEL.clusterName]: key.name, [LABEL.record]: '' },
-      ownerReferences: cluster ? [ownerReference(cluster)] : this.#metadata?.ownerReferences,
+      ownerReferences: cluster ? withOwner({ metadata: this.#metadata }, cluster) : this.#metadata?.ownerReferences,
     };
     const next = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [RECORD_KEY]: JSON.stringify(record) } };
     const stored = await (this.#metadata

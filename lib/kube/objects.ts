@@ -98,9 +98,9 @@ export function ownerReference(owner: KubeObject, role: 'owner' | 'controller' =
 }
 
 /** The owner references of `object` with `owner` among them, in place of any to a predecessor of the same name. */
-export function withOwner(object: KubeObject, owner: KubeObject): OwnerReference[] {
-  const references = object.metadata.ownerReferences ?? [];
-  if (isOwnedBy(object, owner)) return references;
+export function withOwner(object: { metadata?: ObjectMeta }, owner: KubeObject): OwnerReference[] {
+  const references = object.metadata?.ownerReferences ?? [];
+  if (references.some(({ uid }) => uid === owner.metadata.uid)) return references;
   const others = references.filter(({ kind, name }) => kind !== owner.kind || name !== owner.metadata.name);
   return [...others, ownerReference(owner)];
 }

@@ -44,11 +44,8 @@ export function etcdNotServing(roster: ControlPlaneRoster): Wait | undefined {
   if (mode === 'stacked') {
     const [founder, ...others] = roster.hosts;
     const starting = founder && isNew(founder) && others.length === 0 && !world.membership.quorate;
-    return blind
-      ? undefined
-      : starting
-        ? watchOver(roster, founder)
-        : (membersOutOfSight(roster) ?? membershipInDoubt(roster));
+    if (blind) return undefined;
+    return starting ? watchOver(roster, founder) : (membersOutOfSight(roster) ?? membershipInDoubt(roster));
   }
   if (mode === 'unmanaged' || (world.membership.quorate && world.record.etcd.endpoints.length > 0)) return undefined;
   const why = world.record.etcd.endpoints.length > 0 ? 'has no quorum' : 'has published no endpoints yet';

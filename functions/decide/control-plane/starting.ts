@@ -8,7 +8,7 @@ import { describeTrouble, needsRepair, repair, watchOver } from '../shared/repai
 import type { Host } from '../shared/roster.ts';
 import { derivedSecret, givenSecret, rootSecret } from '../shared/secrets.ts';
 import { copyEndpoints, etcdNotServing, isUpgrading } from './handshake.ts';
-import type { ControlPlaneRoster } from './roster.ts';
+import { isKnownDown, type ControlPlaneRoster } from './roster.ts';
 
 export function unclaimed({ world, owner }: ControlPlaneRoster): Wait | undefined {
   if (namesControlPlane(world.cluster) === owner.metadata.name) return undefined;
@@ -59,18 +59,20 @@ function etcdSecrets(roster: ControlPlaneRoster, inUse: boolean): Verdict {
 
 /** The machine that runs `kubeadm init`: the first ever, or with external etcd the first after all have been lost. */
 export function start(roster: ControlPlaneRoster): Verdict {
-  const { hosts, initialized, mode } = roster;
+  const { world, hosts, initialized, mode } = roster;
   if (hosts.length === 0) return initialize(roster);
   if (initialized) return undefined;
   const giveUp = (host: Host): Verdict => {
     const { name: machine, uid } = host;
     if (host.deleting) return host.hooked ? { step: 'release-machine', machine } : undefined;
-    if (host.outdated) return { step: 'delete-machine', machine, uid, because: 'it is outdated and never came up' };
-    // Once a stacked machine has booted, there may be an etcd cluster on it. Only a person may throw that away.
-    if (mode === 'stacked' && host.providerId !== undefined && !host.condemned) {
+    // A stacked machine that has booted may serve out of Quorate's sight, and its etcd would go with it.
+    const mayServe = mode === 'stacked' && host.providerId !== undefined;
+    if (mayServe && !host.condemned && !(host.outdated && isKnownDown(world, host))) {
       const advice = 'It may hold an etcd cluster, so it stays. Delete its Machine to start again.';
-      return host.dead ? wait('MachineUnhealthy', `${describeTrouble(host)}. ${advice}`, 5000) : undefined;
+      const overdue = host.dead || host.outdated;
+      return overdue ? wait('MachineUnhealthy', `${describeTrouble(host)}. ${advice}`, 2000) : undefined;
     }
+    if (host.outdated) return { step: 'delete-machine', machine, uid, because: 'it is outdated and never came up' };
     return needsRepair(host) ? repair(roster, host) : undefined;
   };
   const rungs = [() => hosts.map(giveUp), () => hosts.map((host) => watchOver(roster, host))];
