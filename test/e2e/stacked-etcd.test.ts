@@ -1,9 +1,9 @@
-import { describe, expect } from 'vitest';
+import { expect } from 'vitest';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../functions/build/role-bindings.ts';
 import { ADDONS } from '../../functions/observe/addons.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { TO } from '../../services/sandbox/demo/versions.ts';
-import { expectRunning, expectSilence, expectWhole, losingNothing, underWrites, useSandbox } from '../support/e2e.ts';
+import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
 
 const { rig, test } = useSandbox();
 
@@ -47,64 +47,44 @@ test('the example rolls under writes, and shrinks to one with the leader going f
   await expectWhole(cluster);
 });
 
-describe.concurrent('on every pass', () => {
-  test('kubeadm-config and the add-ons are put right, and unknown keys are kept', async ({ create }) => {
-    const cluster = await create('drift', { etcd: {} });
-    const [server] = await cluster.machines('controlPlane');
-    const { ClusterConfiguration: right } = await cluster.kubeadmConfig();
-    expect(right.featureGates).toEqual({ ControlPlaneKubeletLocalMode: true });
-    const external = {
-      ...right.etcd.external,
-      endpoints: [...right.etcd.external.endpoints, 'https://127.0.0.9:2379'],
-    };
-    await cluster.editKubeadmConfig({
-      ClusterConfiguration: { ...right, kubernetesVersion: 'v1.30.0', etcd: { external }, futureKey: 'kept' },
-      ClusterStatus: { kind: 'ClusterStatus', apiEndpoints: { departed: { advertiseAddress: '127.0.0.9' } } },
-      Other: { untouched: true },
-    });
-    await cluster.until('the drift is repaired', () => cluster.count('SyncKubeadmConfig'));
-    expect(await cluster.kubeadmConfig()).toEqual({
-      ClusterConfiguration: { ...right, futureKey: 'kept' },
-      ClusterStatus: {
-        kind: 'ClusterStatus',
-        apiEndpoints: {
-          [server.status.nodeRef.name]: { advertiseAddress: server.status.addresses[0].address, bindPort: 6443 },
-        },
+test('kubeadm-config and the add-ons are put right, and unknown keys are kept', async ({ create }) => {
+  const cluster = await create('drift', { etcd: {} });
+  const [server] = await cluster.machines('controlPlane');
+  const { ClusterConfiguration: right } = await cluster.kubeadmConfig();
+  expect(right.featureGates).toEqual({ ControlPlaneKubeletLocalMode: true });
+  const external = {
+    ...right.etcd.external,
+    endpoints: [...right.etcd.external.endpoints, 'https://127.0.0.9:2379'],
+  };
+  await cluster.editKubeadmConfig({
+    ClusterConfiguration: { ...right, kubernetesVersion: 'v1.30.0', etcd: { external }, futureKey: 'kept' },
+    ClusterStatus: { kind: 'ClusterStatus', apiEndpoints: { departed: { advertiseAddress: '127.0.0.9' } } },
+    Other: { untouched: true },
+  });
+  await cluster.until('the drift is repaired', () => cluster.count('SyncKubeadmConfig'));
+  expect(await cluster.kubeadmConfig()).toEqual({
+    ClusterConfiguration: { ...right, futureKey: 'kept' },
+    ClusterStatus: {
+      kind: 'ClusterStatus',
+      apiEndpoints: {
+        [server.status.nodeRef.name]: { advertiseAddress: server.status.addresses[0].address, bindPort: 6443 },
       },
-      Other: { untouched: true },
-    });
-
-    const before = await imageOf(cluster, 'coredns');
-    await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: '' });
-    await cluster.edit('controlPlane', {
-      kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.99.0' } } },
-    });
-    await cluster.settled();
-    expect(await imageOf(cluster, 'coredns')).toBe(before);
-    await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: null });
-    await cluster.until('CoreDNS follows', async () => (await imageOf(cluster, 'coredns')) !== before);
-    expect(await imageOf(cluster, 'coredns')).toBe(before.replace(/:[^:]+$/, ':v1.99.0'));
-
-    await cluster.settled();
-    expect(cluster.created.controlPlane).toHaveLength(1);
-    await expectSilence(rig, cluster);
+    },
+    Other: { untouched: true },
   });
 
-  test('a dead member is replaced, and then the last API server is', async ({ create }) => {
-    const remediation = { unhealthyAfterSeconds: 3, retryPeriodSeconds: 0 };
-    const cluster = await create('repair', { etcd: { replicas: 3, remediation }, controlPlane: { remediation } });
-    await losingNothing(cluster, async () => {
-      const leader = await cluster.leader();
-      cluster.signal('etcd', leader, 'SIGKILL');
-      await cluster.replaced(leader);
-      expect(cluster.peak.etcd).toBe(3);
-      await expectWhole(cluster);
-
-      const [server] = await cluster.names('controlPlane');
-      cluster.signal('kube-apiserver', server, 'SIGKILL');
-      await cluster.replaced(server);
-      expect(cluster.history.at(-2)).toBe(`gone ${server}`);
-    });
-    await expectWhole(cluster);
+  const before = await imageOf(cluster, 'coredns');
+  await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: '' });
+  await cluster.edit('controlPlane', {
+    kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.99.0' } } },
   });
+  await cluster.settled();
+  expect(await imageOf(cluster, 'coredns')).toBe(before);
+  await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: null });
+  await cluster.until('CoreDNS follows', async () => (await imageOf(cluster, 'coredns')) !== before);
+  expect(await imageOf(cluster, 'coredns')).toBe(before.replace(/:[^:]+$/, ':v1.99.0'));
+
+  await cluster.settled();
+  expect(cluster.created.controlPlane).toHaveLength(1);
+  await expectSilence(rig, cluster);
 });

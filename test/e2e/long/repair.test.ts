@@ -32,6 +32,26 @@ async function restartWith(cluster, name, rewrite, onTestFinished) {
 }
 
 describe.concurrent('repair of external etcd', () => {
+  test('a dead member is replaced, and then the last API server is', async ({ create }) => {
+    const cluster = await create('repair', {
+      etcd: { replicas: 3, remediation: QUICK },
+      controlPlane: { remediation: QUICK },
+    });
+    await losingNothing(cluster, async () => {
+      const leader = await cluster.leader();
+      cluster.signal('etcd', leader, 'SIGKILL');
+      await cluster.replaced(leader);
+      expect(cluster.peak.etcd).toBe(3);
+      await expectWhole(cluster);
+
+      const [server] = await cluster.names('controlPlane');
+      cluster.signal('kube-apiserver', server, 'SIGKILL');
+      await cluster.replaced(server);
+      expect(cluster.history.at(-2)).toBe(`gone ${server}`);
+    });
+    await expectWhole(cluster);
+  });
+
   test('a member that recovers in time stays, and one that is killed is removed, then replaced', async ({ create }) => {
     const cluster = await create('recover', { etcd: { replicas: 3 }, zones: ['a', 'b'] });
     expect(await cluster.condition('etcd', 'FailureDomainsSpread')).toMatchObject({
