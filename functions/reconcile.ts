@@ -12,7 +12,7 @@ import { ownerOf, type Scope, type World } from './observe/world.ts';
 import type { Outcome } from './outcome.ts';
 import type { Ports } from './ports.ts';
 import { RecordStore } from './record-store.ts';
-import { failurePrefix, STEP_FAILED } from './report/conditions.ts';
+import { failurePrefix, progressOf, STEP_FAILED } from './report/conditions.ts';
 import { emitEvent } from './report/events.ts';
 import { report, reportSurplus } from './report/report.ts';
 import { isRace, runStep, StaleView } from './run-step.ts';
@@ -106,7 +106,7 @@ async function attempt(step: Step, context: StepContext, log: Logger): Promise<O
       return { kind: 'waiting', afterMs: pollAfter(lastNews, ports.now()) };
     }
     log.warn({ ...fields, error }, `${description}: failed`);
-    const repeated = findCondition(owner, 'Settled')?.message.startsWith(failurePrefix(step));
+    const repeated = findCondition(owner, progressOf(owner))?.message.startsWith(failurePrefix(step));
     if (!repeated) await tell('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
     await report(ports.kube, { world, scope, owner, now: ports.now() }, step, error).catch(() => {});
     return { kind: 'failed', step: step.step, error };

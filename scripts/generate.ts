@@ -5,6 +5,9 @@ import { KINDS, openApiSchema, quorateCrds, type JsonSchema, type KindDefinition
 
 const NOTICE = 'Generated from lib/api by `npm run generate`. Do not edit.';
 
+// Their fields are listed under the kind that they are a copy of.
+const COPIES = ['etcdClusterTemplate.spec', 'template.spec'];
+
 /** The content of each generated file, by its path from the repository's root. */
 export function generatedFiles(): Record<string, string> {
   // Kubernetes reads YAML 1.1, in which more bare words are booleans.
@@ -43,6 +46,7 @@ function rows(parent: JsonSchema, prefix: string): string[] {
   return fieldsOf(parent).flatMap(([name, field]) => {
     const type = `${typeOf(field)}${parent.required?.includes(name) ? ', required' : ''}`;
     const row = `| ${code(prefix + name)} | ${type} | ${(field.description ?? '').replaceAll('|', '\\|')} |`;
+    if (COPIES.includes(prefix + name)) return row;
     const items = schemaOf(field.items);
     return [row, ...(items ? rows(items, `${prefix}${name}[].`) : rows(field, `${prefix}${name}.`))];
   });

@@ -100,6 +100,464 @@ spec:
                       description: Name of the EtcdCluster, in this namespace.
                   required:
                     - name
+                etcdClusterTemplate:
+                  description: Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.
+                  type: object
+                  properties:
+                    spec:
+                      type: object
+                      properties:
+                        replicas:
+                          description: Number of members, which must be odd. The default is 1.
+                          type: integer
+                          minimum: 1
+                          format: int32
+                        version:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                          pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                          description: etcd version, such as `3.6.5`. A change replaces the machines.
+                        minReadySeconds:
+                          description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                          type: integer
+                          minimum: 0
+                          format: int32
+                        machineTemplate:
+                          description: What the machines are made from.
+                          type: object
+                          properties:
+                            metadata:
+                              type: object
+                              properties:
+                                labels:
+                                  description: Labels for each Machine.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                annotations:
+                                  description: Annotations for each Machine.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                              description: Kept up to date on the Machines without replacing them.
+                            spec:
+                              description: The spec of each Machine.
+                              type: object
+                              properties:
+                                infrastructureRef:
+                                  type: object
+                                  properties:
+                                    apiGroup:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: API group of the template.
+                                    kind:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 63
+                                      pattern: ^[A-Z][A-Za-z0-9]*Template$
+                                      description: Kind of the template.
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: Name of the template, in this namespace.
+                                  required:
+                                    - apiGroup
+                                    - kind
+                                    - name
+                                  description: The infrastructure machine template to clone. Naming another one replaces the machines.
+                                version:
+                                  description: A Kubernetes version for the Machines, for providers that choose the image by it.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 64
+                                  pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                        extraArgs:
+                          description: Further flags for etcd. A change replaces the machines.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                                description: The flag, without its leading dashes.
+                              value:
+                                type: string
+                                maxLength: 1024
+                                description: Its value.
+                            required:
+                              - name
+                              - value
+                        extraSANs:
+                          description: Further DNS names and IP addresses for the members' certificates. A change replaces the machines.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$
+                        dataDir:
+                          description: Where etcd keeps its data. The default is `/var/lib/etcd`. A change replaces the machines.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                          pattern: ^\/[^\n\r]+$
+                        bootstrap:
+                          description: How the machines are set up. A change replaces them.
+                          type: object
+                          properties:
+                            format:
+                              description: Format of the bootstrap data. The default is `cloud-config`.
+                              type: string
+                              enum:
+                                - cloud-config
+                            files:
+                              description: Files to write.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 512
+                                    description: Absolute path on the machine.
+                                  owner:
+                                    description: Such as `root:root`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  permissions:
+                                    description: In octal, such as `0640`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 16
+                                  encoding:
+                                    description: How the content is encoded.
+                                    type: string
+                                    enum:
+                                      - base64
+                                      - gzip
+                                      - gzip+base64
+                                  append:
+                                    description: Add to the file if it exists.
+                                    type: boolean
+                                  content:
+                                    description: The content. It may use `{{ ds.meta_data.… }}`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 10240
+                                  contentFrom:
+                                    description: Takes the content from a Secret instead.
+                                    type: object
+                                    properties:
+                                      secret:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            description: Name of the Secret, in this namespace.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its key.
+                                        required:
+                                          - name
+                                          - key
+                                        description: The Secret to read when a machine is made.
+                                    required:
+                                      - secret
+                                required:
+                                  - path
+                            users:
+                              description: Users to create.
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                    description: Login name.
+                                  gecos:
+                                    description: Full name or comment.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  groups:
+                                    description: Further groups, separated by commas.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  homeDir:
+                                    description: Home directory.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  inactive:
+                                    description: Marks the user as inactive.
+                                    type: boolean
+                                  shell:
+                                    description: Login shell.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  passwd:
+                                    description: Password hash.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  passwdFrom:
+                                    description: Takes the password hash from a Secret instead.
+                                    type: object
+                                    properties:
+                                      secret:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            description: Name of the Secret, in this namespace.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its key.
+                                        required:
+                                          - name
+                                          - key
+                                        description: The Secret to read when a machine is made.
+                                    required:
+                                      - secret
+                                  primaryGroup:
+                                    description: Primary group.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  lockPassword:
+                                    description: Turns off login by password.
+                                    type: boolean
+                                  sudo:
+                                    description: A sudoers rule.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  sshAuthorizedKeys:
+                                    description: Public keys that may log in.
+                                    maxItems: 100
+                                    type: array
+                                    items:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 2048
+                                required:
+                                  - name
+                            bootCommands:
+                              description: Shell commands to run early in every boot. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                            ntp:
+                              description: Time synchronisation.
+                              type: object
+                              properties:
+                                enabled:
+                                  description: Turns time synchronisation on.
+                                  type: boolean
+                                servers:
+                                  description: NTP servers.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 512
+                            diskSetup:
+                              description: Disks to prepare.
+                              type: object
+                              properties:
+                                partitions:
+                                  description: Partition tables to make.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      device:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 256
+                                        description: The disk.
+                                      layout:
+                                        type: boolean
+                                        description: Whether to make one partition that fills the disk.
+                                      overwrite:
+                                        description: Partitions the disk even if it holds data.
+                                        type: boolean
+                                      tableType:
+                                        description: Kind of partition table.
+                                        type: string
+                                        enum:
+                                          - mbr
+                                          - gpt
+                                    required:
+                                      - device
+                                      - layout
+                                filesystems:
+                                  description: File systems to make.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      device:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 256
+                                        description: The disk or partition.
+                                      filesystem:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                        description: Such as `ext4`.
+                                      label:
+                                        description: Label of the file system.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 512
+                                      partition:
+                                        description: A number, `auto`, `any` or `none`.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                      overwrite:
+                                        description: Formats even if a file system is there.
+                                        type: boolean
+                                      replaceFS:
+                                        description: A file system type that may be replaced.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                      extraOpts:
+                                        description: Further options for mkfs.
+                                        maxItems: 100
+                                        type: array
+                                        items:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 256
+                                    required:
+                                      - device
+                                      - filesystem
+                            mounts:
+                              description: Mounts, each as the fields of an fstab line.
+                              maxItems: 100
+                              type: array
+                              items:
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                            install:
+                              description: Where to get etcd when the image lacks `spec.version`.
+                              type: object
+                              properties:
+                                url:
+                                  description: URL of a release archive (.tar.gz), in which `{version}` and `{arch}` are filled in. The default is etcd's own release.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 2048
+                                  pattern: ^https?:\/\/\S+$
+                                sha256:
+                                  type: string
+                                  pattern: ^[0-9a-f]{64}$
+                                  description: SHA-256 of the archive. A machine refuses any other.
+                              required:
+                                - sha256
+                            preEtcdCommands:
+                              description: Shell commands to run before etcd is set up. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                            postEtcdCommands:
+                              description: Shell commands to run once the etcd unit has been started, which may be before the member has joined. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                        rollout:
+                          description: When machines are replaced.
+                          type: object
+                          properties:
+                            after:
+                              type: string
+                              format: date-time
+                              description: Once this time has passed, machines made before it are replaced.
+                        remediation:
+                          type: object
+                          properties:
+                            enabled:
+                              description: Whether dead machines are replaced. The default is true.
+                              type: boolean
+                            unhealthyAfterSeconds:
+                              description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                              type: integer
+                              minimum: 1
+                              format: int32
+                            bootTimeoutSeconds:
+                              description: How long a new machine may take to boot, and again to join. The default is 1800.
+                              type: integer
+                              minimum: 1
+                              format: int32
+                            retryPeriodSeconds:
+                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                            minHealthyPeriodSeconds:
+                              description: A replacement that fails within this time counts as a retry. The default is 3600.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                            maxRetry:
+                              description: How many retries in a row to make. The default is no limit.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                          description: Replacement of dead machines.
+                      required:
+                        - version
+                      description: An EtcdCluster's spec, without `clusterName`. The default of `machineTemplate.spec.infrastructureRef` is the ControlPlane's own.
+                  required:
+                    - spec
                 stackedEtcd:
                   description: How Quorate manages stacked etcd. A change replaces no machine.
                   type: object
@@ -1234,6 +1692,9 @@ spec:
                   optionalOldSelf: true
                   fieldPath: .replicas
                   messageExpression: '"%d must be odd, since these are etcd members. Use %d or %d.".format([self.?replicas.orValue(1), self.?replicas.orValue(1) - 1, self.?replicas.orValue(1) + 1])'
+                - rule: "!has(self.etcdClusterTemplate) || has(self.etcdClusterRef)"
+                  fieldPath: .etcdClusterRef
+                  messageExpression: '"has no default while the ControlPlane has no name. Name the EtcdCluster here."'
                 - rule: "!((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && self.?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) == 0 && self.?replicas.orValue(1) < 3) || (oldSelf.hasValue() && (!has(oldSelf.value().etcdClusterRef) && !oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && oldSelf.value().?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) == 0 && oldSelf.value().?replicas.orValue(1) < 3 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
                   optionalOldSelf: true
                   fieldPath: .rollout.strategy.rollingUpdate.maxSurge

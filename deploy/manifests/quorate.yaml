@@ -262,6 +262,7 @@ rules:
       - quorate.cluster.x-k8s.io
     resources:
       - controlplanes
+      - controlplanetemplates
     verbs:
       - get
       - list
@@ -321,6 +322,13 @@ rules:
       - list
       - watch
   - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - ""
     resources:
       - secrets
@@ -364,6 +372,12 @@ rules:
       - get
       - list
   - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - list
+  - apiGroups:
       - ""
     resources:
       - namespaces
@@ -388,6 +402,13 @@ rules:
       - list
       - patch
       - delete
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - etcdclusters
+    verbs:
+      - create
+      - update
   - apiGroups:
       - quorate.cluster.x-k8s.io
     resources:
@@ -427,6 +448,20 @@ rules:
       - machinepools
     verbs:
       - list
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes/status
+    verbs:
+      - patch
   - apiGroups:
       - bootstrap.cluster.x-k8s.io
     resources:
@@ -1199,6 +1234,33 @@ webhooks:
         resources:
           - controlplanes
           - etcdclusters
+  - name: kubeadm.quorate.cluster.x-k8s.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service:
+        namespace: quorate-system
+        name: quorate-webhook
+        port: 9443
+        path: /mutate
+    objectSelector:
+      matchExpressions:
+        - key: quorate.cluster.x-k8s.io/uses-etcd
+          operator: Exists
+    rules:
+      - apiGroups:
+          - controlplane.cluster.x-k8s.io
+        apiVersions:
+          - v1beta2
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - kubeadmcontrolplanes
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

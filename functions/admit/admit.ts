@@ -1,16 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/errors.ts';
+import { withEtcdReference } from './defaults.ts';
 import { deletionVerdict } from './deletion.ts';
+import { embeddedEtcdFaults } from './embedded-etcd.ts';
 import type { Fault } from './faults.ts';
 import type { Fleet } from './fleet.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane, optInFaults } from './kubeadm-control-plane.ts';
 import type { Lookup } from './lookup.ts';
 import { mutateControlPlane } from './mutate-control-plane.ts';
 import { mutateEtcdCluster } from './mutate-etcd-cluster.ts';
 import { patchResponse, verdictResponse, type AdmissionRequest, type AdmissionResponse } from './review.ts';
 import { schemaFaults } from './schema-faults.ts';
-import { isEtcdCluster, requestedReplicas, writeOf, type Write } from './shapes.ts';
+import { isEtcdCluster, isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './shapes.ts';
 import { validateControlPlane } from './validate-control-plane.ts';
 import { validateEtcdCluster } from './validate-etcd-cluster.ts';
 import { replacementWarnings } from './warnings.ts';
@@ -20,6 +24,7 @@ import { replacementWarnings } from './warnings.ts';
 const ALLOWED: AdmissionResponse = { allowed: true };
 
 export async function mutate(request: AdmissionRequest, lookup: Lookup, now: number): Promise<AdmissionResponse> {
+  if (request.kind.kind === KUBEADM_CONTROL_PLANES.kind) return admitKubeadm(request, lookup);
   const write = writeOf(request.kind.kind, request.object, request.oldObject);
   // The schema check comes next, and says better what is wrong.
   if (!write) return ALLOWED;
@@ -38,8 +43,28 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   // The CRD holds every rule about replicas, so only a warning is lost.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const fleet = await lookup.fleet(write);
-  return verdictResponse(faultsOf(write, fleet), replacementWarnings(write, fleet, now));
+  const [fleet, embedded] = await Promise.all([lookup.fleet(write), embeddedFaults(write, lookup)]);
+  return verdictResponse([...faultsOf(write, fleet), ...embedded], replacementWarnings(write, fleet, now));
+}
+
+async function embeddedFaults({ kind, written, stored }: Write, lookup: Lookup): Promise<Fault[]> {
+  if (kind !== 'ControlPlane' || !written.spec.etcdClusterTemplate || !written.spec.etcdClusterRef) return [];
+  return embeddedEtcdFaults(written, stored, await lookup.get(ETCD_CLUSTERS, written.spec.etcdClusterRef.name));
+}
+
+/** Its own webhooks judge all the rest. */
+async function admitKubeadm(
+  { object: written, oldObject }: AdmissionRequest,
+  lookup: Lookup,
+): Promise<AdmissionResponse> {
+  if (!isKubeadmControlPlane(written)) return ALLOWED;
+  const stored = isKubeadmControlPlane(oldObject) ? oldObject : undefined;
+  const name = etcdNamedBy(written);
+  const etcd = name ? await lookup.get(ETCD_CLUSTERS, name) : undefined;
+  const faults = optInFaults(written, stored, etcd);
+  return faults.length > 0
+    ? verdictResponse(faults)
+    : patchResponse(written, mutateKubeadmControlPlane(written, stored, etcd));
 }
 
 function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean {
@@ -50,7 +75,7 @@ function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean 
 
 async function applyMutations(write: Write, lookup: Lookup, now: number): Promise<Write> {
   if (write.kind === 'EtcdCluster') return { ...write, written: mutateEtcdCluster(write.written, write.stored, now) };
-  const name = write.written.spec.etcdClusterRef?.name;
+  const name = withEtcdReference(write.written).spec.etcdClusterRef?.name;
   // Unread, the stored endpoints are kept, and a worker adds the hold if one is due.
   const etcd = name === undefined ? undefined : await lookup.get(ETCD_CLUSTERS, name);
   return { ...write, written: mutateControlPlane(write.written, write.stored, etcd) };
@@ -65,7 +90,7 @@ function faultsOf(write: Write, fleet?: Fleet): Fault[] {
 async function faultsAheadOfCrd(write: Write, lookup: Lookup): Promise<Fault[]> {
   const schema = schemaFaults(write);
   if (schema.length === 0 && !faultsOf(write).some((fault) => fault.inCrd)) return [];
-  const faults = faultsOf(write, await lookup.fleet(write));
+  const faults = [...faultsOf(write, await lookup.fleet(write)), ...(await embeddedFaults(write, lookup))];
   if (faults.length === 0) return [];
   const named = new Set(faults.map(({ field }) => field));
   return [...faults, ...schema.filter(({ field }) => !named.has(field.replace(/\[\d+\]$/, '')))];

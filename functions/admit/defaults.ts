@@ -1,4 +1,10 @@
-import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import {
+  etcdMode,
+  specEndpoints,
+  withEndpoints,
+  type ControlPlane,
+  type ControlPlaneSpec,
+} from '../../lib/api/control-plane.ts';
 import type { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
 
@@ -14,6 +20,12 @@ export function defaultControlPlane(given: ControlPlaneSpec): ControlPlaneSpec {
     version: kubernetesVersion(spec.version),
     rollout: { ...spec.rollout, strategy: { type: 'RollingUpdate', ...strategy, rollingUpdate } },
   };
+}
+
+export function withEtcdReference(controlPlane: ControlPlane): ControlPlane {
+  const { metadata, spec } = controlPlane;
+  if (!spec.etcdClusterTemplate || spec.etcdClusterRef || !metadata.name) return controlPlane;
+  return { ...controlPlane, spec: { ...spec, etcdClusterRef: { name: metadata.name } } };
 }
 
 export function defaultEtcdCluster(spec: EtcdClusterSpec): EtcdClusterSpec {

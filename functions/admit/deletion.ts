@@ -25,12 +25,12 @@ export function deletionVerdict(etcd: EtcdCluster, around?: Surroundings): { fau
   const faults = around.controlPlanes
     .filter((plane) => plane.spec.etcdClusterRef?.name === name && !isDeleting(plane))
     .filter((plane) => fleetOf(plane, around.machines).own.length > 0)
-    .map(({ metadata }) => ({
+    .map(({ kind, metadata }) => ({
       field: 'metadata.name',
       value: name,
       advice:
-        `holds the data of the ControlPlane ${metadata.name}, which has machines. ` +
-        `Delete the Cluster ${etcd.spec.clusterName} instead, or that ControlPlane first.`,
+        `holds the data of the ${kind} ${metadata.name}, which has machines. ` +
+        `Delete the Cluster ${etcd.spec.clusterName} instead, or that ${kind} first.`,
     }));
   return { faults };
 }

@@ -54,12 +54,8 @@ export function flagFaults(
   });
 }
 
-const RESERVED: readonly string[] = [
-  LABEL.clusterName,
-  LABEL.controlPlane,
-  LABEL.controlPlaneName,
-  ANNOTATION.memberHook,
-];
+// Not the cluster's name, which a ClusterClass always puts there.
+const RESERVED: readonly string[] = [LABEL.controlPlane, LABEL.controlPlaneName, ANNOTATION.memberHook];
 
 export function machineMetadataFaults(metadata: MachineMetadata | undefined): Fault[] {
   return (['labels', 'annotations'] as const).flatMap((part) =>

@@ -1,7 +1,9 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
+import { hasAnnotation } from './annotations.ts';
 
 /** The Machines that a write bears on. */
 export interface Fleet {
@@ -12,9 +14,12 @@ export interface Fleet {
 
 export function fleetOf({ kind, metadata: { name } }: KubeObject, machines: Machine[]): Fleet {
   const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => metadata.labels?.[label] === name);
+  const ofKubeadm = ({ metadata }: Machine): boolean => metadata.ownerReferences?.some(isKubeadm) ?? false;
+  // It may shorten its name in the label.
+  if (isKubeadm({ kind })) return { own: machines.filter(ofKubeadm), clients: [] };
   if (kind !== ETCD_CLUSTERS.kind) return { own: labelled(LABEL.controlPlaneName), clients: [] };
   const own = labelled(LABEL.etcdCluster);
-  const clients = machines.filter(({ metadata }) => metadata.annotations?.[ANNOTATION.etcdEndpoints] !== undefined);
+  const clients = machines.filter((machine) => hasAnnotation(machine, ANNOTATION.etcdEndpoints) || ofKubeadm(machine));
   return { own, clients: own.length > 0 ? clients : [] };
 }
 

@@ -1,8 +1,9 @@
 import { CLUSTERS, MACHINES, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
+import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../lib/kube/resources.ts';
 import type { Surroundings } from './deletion.ts';
@@ -43,12 +44,14 @@ export class Lookup {
   surroundings({ spec: { clusterName } }: EtcdCluster): Promise<Surroundings | undefined> {
     const namespace = this.#namespace;
     return this.#attempt('what uses the EtcdCluster', async () => {
-      const [home, cluster, controlPlanes, machines] = await Promise.all([
+      const [home, cluster, own, kubeadm, machines] = await Promise.all([
         this.#kube.get(NAMESPACES, { name: namespace }),
         this.#kube.get(CLUSTERS, { namespace, name: clusterName }),
         this.#kube.list(CONTROL_PLANES, { namespace }),
+        this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd }).catch(noneIfUnserved),
         this.#machines(LABEL.clusterName, clusterName),
       ]);
+      const controlPlanes = [...own, ...kubeadm.flatMap((each) => asControlPlane(each) ?? [])];
       return { namespace: home, cluster, controlPlanes, machines };
     });
   }

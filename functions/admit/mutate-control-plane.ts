@@ -4,35 +4,39 @@ import { ANNOTATION, FINALIZER, HOLD } from '../../lib/api/names.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { ensureAnnotation, hasAnnotation } from './annotations.ts';
-import { defaultControlPlane } from './defaults.ts';
+import { defaultControlPlane, withEtcdReference } from './defaults.ts';
+
+// Each kind's controller adds its own, so an object that is created with one has lived elsewhere.
+const FINALIZERS = [FINALIZER, 'kubeadm.controlplane.cluster.x-k8s.io'];
 
 /** `etcd` is the EtcdCluster that the written object names, if it exists and could be read. */
 export function mutateControlPlane(
-  written: ControlPlane,
+  given: ControlPlane,
   stored: ControlPlane | undefined,
   etcd: EtcdCluster | undefined,
 ): ControlPlane {
+  const written = withEtcdReference(given);
   const spec = defaultControlPlane(written.spec);
   if (!spec.etcdClusterRef) return { ...written, spec };
   const mutated = { ...written, spec: withEndpoints(spec, admittedEndpoints(written, stored, etcd)) };
   return needsHold(written, stored, etcd) ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
 }
 
-function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
+export function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
   const wanted = specEndpoints(written.spec);
   const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
   if (published && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
   // A move or a restore: its machines run with these, and the EtcdCluster has no status yet to compare them with.
-  if (!stored && written.metadata.finalizers?.includes(FINALIZER)) return wanted;
+  if (!stored && written.metadata.finalizers?.some((name) => FINALIZERS.includes(name))) return wanted;
   // Endpoints that were stored for another etcd must not pass for this one's.
   const sameEtcd = stored !== undefined && stored.spec.etcdClusterRef?.name === written.spec.etcdClusterRef?.name;
   return sameEtcd ? specEndpoints(stored.spec) : [];
 }
 
-function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
-  return (
-    hasAnnotation(etcd, ANNOTATION.upgrading) &&
-    !hasAnnotation(written, ANNOTATION.manualOrchestration) &&
-    !isDeleting(stored ?? written)
-  );
+export function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
+  return hasAnnotation(etcd, ANNOTATION.upgrading) && mayBeHeld(written, stored);
+}
+
+export function mayBeHeld(written: ControlPlane, stored?: ControlPlane): boolean {
+  return !hasAnnotation(written, ANNOTATION.manualOrchestration) && !isDeleting(stored ?? written);
 }

@@ -2,6 +2,7 @@ import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { GROUP } from '../../lib/api/names.ts';
 import { UserError } from '../../lib/errors.ts';
 import { describeFault, type Fault } from './faults.ts';
@@ -18,6 +19,7 @@ const Review = z.object({
       uid: z.string().min(1).max(128),
       kind: z.discriminatedUnion('group', [
         z.object({ group: z.literal(GROUP), kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind]) }),
+        z.object({ group: z.literal('controlplane.cluster.x-k8s.io'), kind: z.literal(KUBEADM_CONTROL_PLANES.kind) }),
         z.object({ group: z.literal('autoscaling'), kind: z.literal('Scale') }),
       ]),
       resource: z.object({ resource: z.string() }).optional(),

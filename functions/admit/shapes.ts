@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/errors.ts';
 
 /**
@@ -32,12 +33,19 @@ const common = {
   rollout: some({ after: text, strategy: some({ rollingUpdate: some({}) }) }),
 };
 
+const etcd = { ...common, extraArgs: extraArgs.optional(), extraSANs: texts.optional(), bootstrap: some(host) };
+
 const ControlPlaneShape = z.object({
   kind: z.literal('ControlPlane'),
   metadata,
   spec: z.object({
     ...common,
     etcdClusterRef: z.object({ name: text.min(1) }).optional(),
+    etcdClusterTemplate: z
+      .object({
+        spec: z.object({ ...etcd, machineTemplate: some({ metadata: some(labelled), spec: some({ version: text }) }) }),
+      })
+      .optional(),
     kubeadmConfigSpec: some({
       ...host,
       initConfiguration: node,
@@ -57,14 +65,16 @@ const ControlPlaneShape = z.object({
 const EtcdClusterShape = z.object({
   kind: z.literal('EtcdCluster'),
   metadata,
-  spec: z.object({
-    ...common,
-    clusterName: text,
-    extraArgs: extraArgs.optional(),
-    extraSANs: texts.optional(),
-    bootstrap: some(host),
-  }),
+  spec: z.object({ ...etcd, clusterName: text }),
   status: some({ replicas: z.number(), endpoints: texts, members }),
+});
+
+const KubeadmControlPlaneShape = z.object({
+  kind: z.literal('KubeadmControlPlane'),
+  metadata,
+  spec: z.object({
+    kubeadmConfigSpec: some({ clusterConfiguration: some({ etcd: some({ external: some({ endpoints: texts }) }) }) }),
+  }),
 });
 
 // A count of 0 is left out on the wire.
@@ -76,6 +86,10 @@ export function isControlPlane(object: unknown): object is ControlPlane {
 
 export function isEtcdCluster(object: unknown): object is EtcdCluster {
   return EtcdClusterShape.safeParse(object).success;
+}
+
+export function isKubeadmControlPlane(object: unknown): object is KubeadmControlPlane {
+  return KubeadmControlPlaneShape.safeParse(object).success;
 }
 
 export function writeOf(kind: string, written: unknown, old: unknown): Write | undefined {

@@ -2,7 +2,12 @@ import { hash } from 'node:crypto';
 import semver from 'semver';
 import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import type { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
-import { reconcileClusterConfiguration, type WantedConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import {
+  reconcileClusterConfiguration,
+  reconcileEtcdEndpoints,
+  type WantedConfiguration,
+} from '../../lib/kubeadm/cluster-configuration.ts';
 import { reconcileClusterStatus } from '../../lib/kubeadm/cluster-status.ts';
 import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
 import type { World } from '../observe/world.ts';
@@ -43,7 +48,11 @@ const reconcileOnce = memoizeBy(
 export function kubeadmConfigDrift(world: World, spec: ControlPlaneSpec): Record<string, string> {
   const { workload, machines } = world;
   if (!workload.reachable || !workload.kubeadmConfig) throw new Error('kube-system/kubeadm-config does not exist');
-  const { ClusterStatus: status } = workload.kubeadmConfig.data;
+  const { ClusterConfiguration: configuration = '', ClusterStatus: status } = workload.kubeadmConfig.data;
+  if (isKubeadm(world.controlPlane)) {
+    const text = reconcileEtcdEndpoints(configuration, specEndpoints(spec));
+    return text === undefined ? {} : { ClusterConfiguration: text };
+  }
   const live = machines.controlPlane.filter((machine) => !machine.deleting);
   const servers = live.flatMap(({ nodeName: name, addresses: [address] }) =>
     name === undefined || address === undefined ? [] : { name, address, port: apiServerPort(world) },

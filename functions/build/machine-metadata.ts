@@ -23,7 +23,8 @@ export function selectorLabels(owner: Owner, cluster: string): Strings {
 
 /** What is kept up to date on a Machine, without replacing it. */
 export function upkeep(owner: Owner): { labels: Strings; annotations: Strings; deletion: MachineFacts['deletion'] } {
-  const { labels = {}, annotations = {} } = owner.spec.machineTemplate.metadata ?? {};
+  const { labels: given = {}, annotations = {} } = owner.spec.machineTemplate.metadata ?? {};
+  const { [LABEL.clusterName]: _, ...labels } = given;
   const keys = JSON.stringify(
     prune({ labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() }),
   );

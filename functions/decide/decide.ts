@@ -1,4 +1,6 @@
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import type { Scope, World } from '../observe/world.ts';
+import { decideKubeadmControlPlane } from './control-plane/kubeadm-ladder.ts';
 import { decideControlPlane } from './control-plane/ladder.ts';
 import { firstOf, isStep, type Step, type Verdict, type Wait } from './decision.ts';
 import { decideEtcd } from './etcd/ladder.ts';
@@ -10,9 +12,10 @@ export const SCOPES: readonly Scope[] = ['etcd', 'controlPlane'];
 
 /** What each half of the cluster needs next. */
 export function verdicts(world: World, now: number): Record<Scope, Verdict> {
+  const decideServers = isKubeadm(world.controlPlane) ? decideKubeadmControlPlane : decideControlPlane;
   return {
     etcd: world.etcdCluster && decideEtcd(world, world.etcdCluster, now),
-    controlPlane: world.controlPlane && decideControlPlane(world, world.controlPlane, now),
+    controlPlane: world.controlPlane && decideServers(world, world.controlPlane, now),
   };
 }
 

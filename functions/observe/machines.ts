@@ -1,10 +1,12 @@
 import { MACHINES, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
-import { hasReason, type KubeApi, type Selection } from '../../lib/kube/api.ts';
+import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { configuredEndpoints } from './kubeadm-machines.ts';
 import type { MachineFacts, World } from './world.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
@@ -22,23 +24,28 @@ export async function observeMachines(kube: KubeApi, owners: Owners): Promise<Pi
     (machine) => machine.metadata.labels?.[LABEL.controlPlane] !== undefined && !etcd.includes(machine),
   );
   const workers = all.filter((machine) => !etcd.includes(machine) && !servers.includes(machine));
-  const describeAll = (machines: Machine[], owner: KubeObject | undefined): MachineFacts[] =>
-    machines
-      .map((machine) => describeMachine(machine, owner))
-      .sort((a, b) => machineNumber(a.name) - machineNumber(b.name) || a.createdAt - b.createdAt);
+  const withConfig = async (machine: Machine): Promise<MachineFacts> => ({
+    ...describeMachine(machine, controlPlane),
+    etcdEndpoints: await configuredEndpoints(kube, machine),
+  });
+  const described = isKubeadm(controlPlane)
+    ? await Promise.all(servers.map(withConfig))
+    : servers.map((machine) => describeMachine(machine, controlPlane));
   return {
-    machines: { etcd: describeAll(etcd, etcdCluster), controlPlane: describeAll(servers, controlPlane) },
+    machines: {
+      etcd: etcd.map((machine) => describeMachine(machine, etcdCluster)).sort(oldestFirst),
+      controlPlane: described.sort(oldestFirst),
+    },
     workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
   };
 }
 
+function oldestFirst(a: MachineFacts, b: MachineFacts): number {
+  return machineNumber(a.name) - machineNumber(b.name) || a.createdAt - b.createdAt;
+}
+
 async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeObject[]> {
-  const lists = WORKER_GROUPS.map((resource) =>
-    kube.list(resource, selection).catch((error: unknown) => {
-      if (hasReason(error, 'NotFound')) return [];
-      throw error;
-    }),
-  );
+  const lists = WORKER_GROUPS.map((resource) => kube.list(resource, selection).catch(noneIfUnserved));
   return (await Promise.all(lists)).flat();
 }
 

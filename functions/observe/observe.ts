@@ -1,5 +1,6 @@
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { etcdMode } from '../../lib/api/control-plane.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { recordName } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
@@ -42,7 +43,9 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     observeMachines(kube, owners),
     readSecrets(kube, key),
     etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
-    controlPlane && observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec),
+    controlPlane && !isKubeadm(controlPlane)
+      ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
+      : undefined,
   ]);
   const known = { ...owners, record, machines };
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';

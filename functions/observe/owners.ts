@@ -1,19 +1,24 @@
 import type { Cluster } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { FINALIZER, GROUP, LABEL } from '../../lib/api/names.ts';
+import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
+import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
+import type { Resource } from '../../lib/kube/resources.ts';
 
 /** Cluster API labels a ControlPlane once a Cluster names it. Until then, its own name is the best guess. */
 export function clusterNameOf(controlPlane: KubeObject): string {
   return controlPlane.metadata.labels?.[LABEL.clusterName] ?? controlPlane.metadata.name;
 }
 
-export function namesControlPlane(cluster: Cluster | undefined): string | undefined {
+export function namesControlPlane(
+  cluster: Cluster | undefined,
+  { apiVersion, kind }: Resource<ControlPlane> = CONTROL_PLANES,
+): string | undefined {
   const reference = cluster?.spec?.controlPlaneRef;
-  return reference?.apiGroup === GROUP && reference.kind === CONTROL_PLANES.kind ? reference.name : undefined;
+  return reference?.kind === kind && apiVersion.startsWith(`${reference.apiGroup}/`) ? reference.name : undefined;
 }
 
 /** The one that the Cluster names; else one that is waiting for this Cluster or has outlived it. */
@@ -26,8 +31,25 @@ export async function findControlPlane(
   const name = namesControlPlane(cluster);
   const named = name === undefined ? undefined : await kube.get(CONTROL_PLANES, { namespace, name });
   if (named) return named;
+  const kubeadm = await findKubeadmControlPlane(kube, key, cluster);
+  if (kubeadm) return kubeadm;
   const all = await kube.list(CONTROL_PLANES, { namespace });
   return all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
+}
+
+async function findKubeadmControlPlane(
+  kube: KubeApi,
+  key: ClusterKey,
+  cluster: Cluster | undefined,
+): Promise<ControlPlane | undefined> {
+  const { namespace } = key;
+  const name = namesControlPlane(cluster, KUBEADM_CONTROL_PLANES);
+  if (name !== undefined) return asControlPlane(await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name }));
+  if (cluster) return undefined;
+  const all = await kube
+    .list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd })
+    .catch(noneIfUnserved);
+  return asControlPlane(all.find((kubeadm) => clusterNameOf(kubeadm) === key.name));
 }
 
 /** The one in charge comes first: that which Quorate has taken on, else that which the ControlPlane names, else the oldest. */

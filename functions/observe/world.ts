@@ -14,6 +14,7 @@ export type Scope = 'etcd' | 'controlPlane';
 export interface World {
   key: ClusterKey;
   cluster?: Cluster;
+  /** Quorate's own, or a KubeadmControlPlane that has opted in, seen as one. */
   controlPlane?: ControlPlane;
   etcdCluster?: EtcdCluster;
   /** Further EtcdClusters that name this Cluster. Nothing is built for them. */

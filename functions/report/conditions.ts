@@ -1,4 +1,5 @@
 import type { StatusCondition } from '../../lib/api/fields.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { isStep, type Step, type Verdict } from '../decide/decision.ts';
 import { failureDomainsOf } from '../decide/shared/placement.ts';
@@ -15,6 +16,7 @@ export interface Finding {
 }
 
 export const STEP_FAILED = 'StepFailed';
+export const ENDPOINTS_AVAILABLE = 'ExternalEtcdEndpointsAvailable';
 
 export function toConditions(owner: Owner, findings: Finding[], now: number): StatusCondition[] {
   return findings.map(({ type, holds, reason, message = '' }) => {
@@ -28,13 +30,17 @@ export function toConditions(owner: Owner, findings: Finding[], now: number): St
 export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
 export const failurePrefix = (step: Step): string => `${definitionOf(step).describe(step)}. This failed: `;
 
+/** The condition that says what Quorate waits for. On a KubeadmControlPlane it is the only one that Quorate writes. */
+export const progressOf = (owner: Owner): string => (isKubeadm(owner) ? ENDPOINTS_AVAILABLE : 'Settled');
+
 export function settled(owner: Owner, verdict: Verdict, failure?: string): Finding {
-  const not = (reason: string, message: string): Finding => ({ type: 'Settled', holds: false, reason, message });
-  if (!verdict) return { type: 'Settled', holds: true, reason: 'Settled' };
+  const type = progressOf(owner);
+  const not = (reason: string, message: string): Finding => ({ type, holds: false, reason, message });
+  if (!verdict) return { type, holds: true, reason: 'Settled' };
   if (!isStep(verdict)) return not(verdict.wait, verdict.message);
   if (failure !== undefined) return not(STEP_FAILED, `${failurePrefix(verdict)}${failure}`);
   // A failure stays on show while the step is tried again.
-  const before = findCondition(owner, 'Settled');
+  const before = findCondition(owner, type);
   if (before?.message.startsWith(failurePrefix(verdict))) return not(STEP_FAILED, before.message);
   return not(reasonOf(verdict), `${definitionOf(verdict).describe(verdict)}.`);
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { asControlPlane, isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { recordName } from '../../lib/api/names.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
@@ -9,19 +10,28 @@ import { isEtcdCluster } from '../build/machine-metadata.ts';
 import type { Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';
 import type { World } from '../observe/world.ts';
-import { flag, settled, toConditions } from './conditions.ts';
-import { controlPlaneStatus, etcdStatus } from './status.ts';
+import { flag, settled, toConditions, type Finding } from './conditions.ts';
+import { controlPlaneStatus, etcdStatus, kubeadmConditions } from './status.ts';
 
 /** Writes the status if it differs, and gives the object as it then is. A changed object is a conflict. */
 export async function report(kube: KubeApi, subject: Case, verdict: Verdict, failure?: string): Promise<Owner> {
   const { world, owner } = subject;
   const finding = settled(owner, verdict, failure);
   if (!isEtcdCluster(owner)) {
+    if (isKubeadm(owner)) return reportOnKubeadm(kube, { ...subject, owner }, finding);
     return writeStatus(kube, CONTROL_PLANES, owner, controlPlaneStatus({ ...subject, owner }, finding));
   }
   const status = etcdStatus({ ...subject, owner }, finding);
   if (String(status.endpoints) !== String(owner.status?.endpoints ?? [])) await requireCurrentRecord(kube, world);
   return writeStatus(kube, ETCD_CLUSTERS, owner, status);
+}
+
+async function reportOnKubeadm(kube: KubeApi, subject: Case<ControlPlane>, finding: Finding): Promise<ControlPlane> {
+  const { metadata, status } = subject.owner;
+  const conditions = kubeadmConditions(subject, finding);
+  if (isDeepStrictEqual(conditions, status?.conditions)) return subject.owner;
+  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status: { conditions } };
+  return asControlPlane(await kube.patch(KUBEADM_CONTROL_PLANES, metadata, patch, 'status')) ?? subject.owner;
 }
 
 /** The record is read before the EtcdCluster, so a slow worker may hold older endpoints than status shows already. */

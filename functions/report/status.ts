@@ -1,6 +1,7 @@
 import semver from 'semver';
 import { specEndpoints, type ControlPlane, type ControlPlaneStatus } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { StatusCondition } from '../../lib/api/fields.ts';
 import { isUpgrading, membersOutOfSight } from '../decide/control-plane/handshake.ts';
 import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
@@ -8,7 +9,7 @@ import { listOf } from '../decide/decision.ts';
 import { etcdRoster } from '../decide/etcd/roster.ts';
 import { isHealthy, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
 import { selectorLabels } from '../build/machine-metadata.ts';
-import { flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
+import { ENDPOINTS_AVAILABLE, flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
 
 /** Status is a report, made afresh from each observation. */
 
@@ -61,8 +62,19 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
   };
 }
 
+/** Those of a KubeadmControlPlane, with Quorate's one among them. */
+export function kubeadmConditions(subject: Case<ControlPlane>, progress: Finding): StatusCondition[] {
+  const { owner, now } = subject;
+  const roster = controlPlaneRoster(subject);
+  const finding = progress.holds || isUpgrading(roster) ? { ...progress, ...endpointsAvailable(roster) } : progress;
+  const ours = toConditions(owner, [finding], now);
+  const stored = owner.status?.conditions ?? [];
+  const index = stored.findIndex(({ type }) => type === finding.type);
+  return index < 0 ? [...stored, ...ours] : stored.toSpliced(index, 1, ...ours);
+}
+
 function endpointsAvailable(roster: ControlPlaneRoster): Finding {
-  const type = 'ExternalEtcdEndpointsAvailable';
+  const type = ENDPOINTS_AVAILABLE;
   if (isUpgrading(roster)) return { type, holds: false, reason: 'ExternalEtcdUndergoingUpgrade' };
   const holds = specEndpoints(roster.owner.spec).length > 0;
   return { type, holds, reason: holds ? 'Available' : 'WaitingForEndpoints' };

@@ -3,6 +3,7 @@ import { abandonMachine } from './abandon-machine.ts';
 import { addLearner } from './add-learner.ts';
 import { adopt } from './adopt.ts';
 import * as signals from './announce.ts';
+import { applyEtcdCluster } from './apply-etcd-cluster.ts';
 import { copyEndpoints } from './copy-endpoints.ts';
 import { createControlPlaneMachine } from './create-control-plane-machine.ts';
 import { createEtcdMachine } from './create-etcd-machine.ts';
@@ -36,6 +37,7 @@ export const STEPS = {
   adopt,
   'announce-upgrade-complete': signals.announceUpgradeComplete,
   'announce-upgrading': signals.announceUpgrading,
+  'apply-etcd-cluster': applyEtcdCluster,
   'clear-upgrade-complete': signals.clearUpgradeComplete,
   'clear-upgrading': signals.clearUpgrading,
   'copy-endpoints': copyEndpoints,

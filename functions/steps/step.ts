@@ -1,6 +1,7 @@
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import type { EtcdApi, MemberId } from '../../lib/etcd/api.ts';
 import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
@@ -33,17 +34,18 @@ export interface StepDefinition<Args> {
   run(args: Args, context: StepContext): Promise<void>;
 }
 
-export function resourceOf(scope: Scope): Resource<ControlPlane | EtcdCluster> {
-  return scope === 'etcd' ? ETCD_CLUSTERS : CONTROL_PLANES;
+export function resourceOf(owner: ControlPlane | EtcdCluster): Resource<ControlPlane | EtcdCluster> {
+  if (isKubeadm(owner)) return KUBEADM_CONTROL_PLANES;
+  return owner.kind === ETCD_CLUSTERS.kind ? ETCD_CLUSTERS : CONTROL_PLANES;
 }
 
 /** Fails with a conflict if the object has changed since the decision, as it has when someone paused it. */
 export function patchOwner(
-  { ports, scope, owner }: StepContext,
+  { ports, owner }: StepContext,
   patch: { metadata?: object; spec?: object },
 ): Promise<ControlPlane | EtcdCluster> {
   const metadata = { ...patch.metadata, resourceVersion: owner.metadata.resourceVersion };
-  return ports.kube.patch(resourceOf(scope), owner.metadata, { ...patch, metadata });
+  return ports.kube.patch(resourceOf(owner), owner.metadata, { ...patch, metadata });
 }
 
 /** Touches only the Machine that was observed, and takes it for done if that is gone. */

@@ -84,6 +84,12 @@ function ownedFlags(path: string, flags: readonly string[]): CelRule {
 
 export const CONTROL_PLANE_RULES: CelRule[] = [
   odd(stacked),
+  {
+    on: 'spec',
+    rule: '!has(self.etcdClusterTemplate) || has(self.etcdClusterRef)',
+    fieldPath: '.etcdClusterRef',
+    messageExpression: JSON.stringify('has no default while the ControlPlane has no name. Name the EtcdCluster here.'),
+  },
   forbid(
     MAX_SURGE,
     (spec) => `${stacked(spec)} && ${valueOf(MAX_SURGE, '1')(spec)} == 0 && ${replicas(spec)} < 3`,

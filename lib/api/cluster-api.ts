@@ -19,6 +19,7 @@ export interface ApiEndpoint {
 export interface Cluster extends KubeObject {
   spec?: {
     paused?: boolean;
+    topology?: object;
     controlPlaneEndpoint?: ApiEndpoint;
     controlPlaneRef?: ContractReference;
     infrastructureRef?: ContractReference;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { MemberStatus } from './etcd-cluster.ts';
+import { EtcdClusterSpec, MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,
   InfrastructureRef,
@@ -54,6 +54,21 @@ const StackedEtcd = z.object({
     ),
 });
 
+const etcdMachines = EtcdClusterSpec.shape.machineTemplate.shape;
+
+const EtcdClusterTemplate = z.object({
+  spec: EtcdClusterSpec.omit({ clusterName: true })
+    .extend({
+      machineTemplate: z
+        .object({ ...etcdMachines, spec: etcdMachines.spec.partial().optional().describe('The spec of each Machine.') })
+        .optional()
+        .describe('What the machines are made from.'),
+    })
+    .describe(
+      "An EtcdCluster's spec, without `clusterName`. The default of `machineTemplate.spec.infrastructureRef` is the ControlPlane's own.",
+    ),
+});
+
 export const ControlPlaneSpec = z.object({
   replicas: int32(1).optional().describe('Number of machines, which must be odd with stacked etcd. The default is 1.'),
   version: version().describe('Kubernetes version, such as `v1.34.3`. A change replaces the machines.'),
@@ -61,6 +76,9 @@ export const ControlPlaneSpec = z.object({
     .object({ name: objectName(63).describe('Name of the EtcdCluster, in this namespace.') })
     .optional()
     .describe('The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.'),
+  etcdClusterTemplate: EtcdClusterTemplate.optional().describe(
+    "Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.",
+  ),
   stackedEtcd: StackedEtcd.optional().describe('How Quorate manages stacked etcd. A change replaces no machine.'),
   machineTemplate: z
     .object({

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import { CRDS, type Resource } from '../kube/resources.ts';
 import { CONTROL_PLANE_RULES, ETCD_CLUSTER_RULES, type CelRule } from './cel-rules.ts';
+import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from './control-plane-template.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, ControlPlaneStatus } from './control-plane.ts';
 import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
 
@@ -34,6 +35,8 @@ const conditionColumn = (name: string, type: string, field: string, priority?: n
   priority,
 });
 
+const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+
 const columns = (clusterPath: string, wide: Column): Column[] => [
   { name: 'Cluster', type: 'string', jsonPath: clusterPath },
   conditionColumn('Available', 'Available', 'status'),
@@ -43,7 +46,7 @@ const columns = (clusterPath: string, wide: Column): Column[] => [
   { name: 'Up-to-date', type: 'integer', jsonPath: '.status.upToDateReplicas' },
   { name: 'Version', type: 'string', jsonPath: '.spec.version' },
   conditionColumn('State', 'Settled', 'reason'),
-  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+  AGE,
   { ...wide, priority: 1 },
   conditionColumn('Message', 'Settled', 'message', 1),
 ];
@@ -78,6 +81,14 @@ export const KINDS: KindDefinition[] = [
     shortNames: ['qetcd'],
     scalable: true,
     selectableFields: ['.spec.clusterName'],
+    labels: MOVABLE,
+  },
+  {
+    resource: CONTROL_PLANE_TEMPLATES,
+    schema: z
+      .object({ spec: ControlPlaneTemplateSpec.describe('What is wanted.') })
+      .describe('The control plane of a ClusterClass.'),
+    columns: [AGE],
     labels: MOVABLE,
   },
 ];

@@ -13,6 +13,8 @@ export const LABEL = {
   controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
   etcdCluster: `${GROUP}/etcd-cluster`,
   retiring: `${GROUP}/retiring`,
+  /** On a KubeadmControlPlane: the EtcdCluster that holds its data. */
+  usesEtcd: `${GROUP}/uses-etcd`,
   record: `${GROUP}/record`,
   managedBy: 'app.kubernetes.io/managed-by',
 } as const;

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../kube/objects.ts';
-import { GROUP } from './names.ts';
+import { GROUP, LABEL } from './names.ts';
 
 export const WEBHOOK_PATHS = { mutate: '/mutate', validate: '/validate' } as const;
 type Role = keyof typeof WEBHOOK_PATHS;
@@ -16,7 +16,7 @@ const ours = (operations: string[], resources: string[]): object => ({
 });
 const WRITES = ours(['CREATE', 'UPDATE'], ['controlplanes', 'etcdclusters']);
 
-/** Only Quorate's own kinds, and not their status: a webhook that is down must block nothing that brings it back. */
+/** Not status: a webhook that is down must block nothing that brings it back. */
 export const WEBHOOK_RULES: Readonly<Record<Role, object[]>> = {
   mutate: [WRITES],
   validate: [
@@ -26,35 +26,48 @@ export const WEBHOOK_RULES: Readonly<Record<Role, object[]>> = {
   ],
 };
 
+/** The API server sends no KubeadmControlPlane that has not opted in, so Quorate can never block one. */
+const OPTED_IN = {
+  objectSelector: { matchExpressions: [{ key: LABEL.usesEtcd, operator: 'Exists' }] },
+  rules: [
+    {
+      apiGroups: ['controlplane.cluster.x-k8s.io'],
+      apiVersions: ['v1beta2'],
+      operations: ['CREATE', 'UPDATE'],
+      resources: ['kubeadmcontrolplanes'],
+    },
+  ],
+};
+
 /** All that the webhook's ServiceAccount needs. */
 export const WEBHOOK_PERMISSIONS = [
   { apiGroups: [GROUP], resources: ['controlplanes', 'etcdclusters'], verbs: ['get', 'list'] },
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusters', 'machines'], verbs: ['get', 'list'] },
+  { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['list'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
 ] as const;
 
 /** The two objects that register the webhook, served at `origin` with a certificate that `caCert` signed. */
 export function webhookConfigurations(origin: string, caCert: string): WebhookConfiguration[] {
-  const configuration = (kind: string, role: Role, settings: object = {}): WebhookConfiguration => ({
+  const webhook = (role: Role): object => ({
+    name: `${role}.${GROUP}`,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    failurePolicy: 'Fail',
+    timeoutSeconds: 10,
+    clientConfig: { url: `${origin}${WEBHOOK_PATHS[role]}`, caBundle: Buffer.from(caCert).toString('base64') },
+    rules: WEBHOOK_RULES[role],
+  });
+  const configuration = (kind: string, webhooks: object[]): WebhookConfiguration => ({
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind,
     metadata: { name: 'quorate' },
-    webhooks: [
-      {
-        name: `${role}.${GROUP}`,
-        admissionReviewVersions: ['v1'],
-        sideEffects: 'None',
-        failurePolicy: 'Fail',
-        timeoutSeconds: 10,
-        clientConfig: { url: `${origin}${WEBHOOK_PATHS[role]}`, caBundle: Buffer.from(caCert).toString('base64') },
-        rules: WEBHOOK_RULES[role],
-        ...settings,
-      },
-    ],
+    webhooks,
   });
+  // A later webhook may change the spec, and the stamp and the hold must follow it.
+  const mutating = { ...webhook('mutate'), reinvocationPolicy: 'IfNeeded' };
   return [
-    // A later webhook may change the spec, and the stamp and the hold must follow it.
-    configuration('MutatingWebhookConfiguration', 'mutate', { reinvocationPolicy: 'IfNeeded' }),
-    configuration('ValidatingWebhookConfiguration', 'validate'),
+    configuration('MutatingWebhookConfiguration', [mutating, { ...mutating, name: `kubeadm.${GROUP}`, ...OPTED_IN }]),
+    configuration('ValidatingWebhookConfiguration', [webhook('validate')]),
   ];
 }

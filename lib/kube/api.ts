@@ -52,3 +52,9 @@ export class KubeError extends Error {
 export function hasReason(error: unknown, reason: 'NotFound' | 'AlreadyExists' | 'Conflict'): boolean {
   return error instanceof KubeError && error.reason === reason;
 }
+
+/** For a list of a kind whose CRD need not be installed. */
+export function noneIfUnserved(error: unknown): never[] {
+  if (hasReason(error, 'NotFound')) return [];
+  throw error;
+}

@@ -17,8 +17,20 @@ const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 }
 
 /** The new YAML for the key `ClusterConfiguration` of `kubeadm-config`, or `undefined` if it already means the same. */
 export function reconcileClusterConfiguration(current: string, wanted: WantedConfiguration): string | undefined {
+  return rewrite(current, (before) => applyConfiguration(before, wanted));
+}
+
+/** The same, where all but external etcd's endpoints is someone else's to decide. */
+export function reconcileEtcdEndpoints(current: string, endpoints: string[]): string | undefined {
+  return rewrite(current, (before) => {
+    const etcd = fieldsOf(before['etcd']);
+    return { ...before, etcd: withExternalEtcd(etcd, { ...fieldsOf(etcd['external']), endpoints }) };
+  });
+}
+
+function rewrite(current: string, change: (before: Fields) => Fields): string | undefined {
   const before = parseClusterConfiguration(current);
-  const after = applyConfiguration(before, wanted);
+  const after = change(before);
   return isDeepStrictEqual(meaning(before), meaning(after)) ? undefined : toYaml(after);
 }
 

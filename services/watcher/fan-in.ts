@@ -1,18 +1,20 @@
 import { formatKey } from '../../lib/cluster-key.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { clusters, controlPlanes, etcdClusters, type Sighting, type Source } from './sources.ts';
+import { clusters, controlPlanes, etcdClusters, kubeadmControlPlanes, type Sighting, type Source } from './sources.ts';
 
 interface Entry extends Sighting {
   namespace: string;
   name: string;
 }
 
+/** Each of these objects gives its cluster a key. */
+const OWNERS: readonly Source[] = [controlPlanes, kubeadmControlPlanes, etcdClusters];
+
 type Change = [before: Entry | undefined, after: Entry | undefined];
 
 /** Turns events on objects into the keys of the clusters that they are news for. It does no I/O. */
 export class FanIn {
   readonly #entries = new Map<Source, Map<string, Entry>>();
-  /** The clusters that have a ControlPlane or an EtcdCluster. */
   #keys = new Set<string>();
   /** A ControlPlane's `namespace/name` → the keys of the Clusters that name it. */
   #namedBy = new Map<string, string[]>();
@@ -57,7 +59,7 @@ export class FanIn {
   #wake(source: Source, changes: Change[]): string[] {
     const news = changes.filter(isNews).flat();
     if (news.length === 0) return [];
-    const shapesKeys = [controlPlanes, etcdClusters, clusters].some((candidate) => candidate === source);
+    const shapesKeys = [...OWNERS, clusters].includes(source);
     const added = shapesKeys ? this.#reindex() : [];
     const touched = news.flatMap((entry) => (entry ? this.#keysOf(source, entry) : []));
     return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key));
@@ -79,7 +81,7 @@ export class FanIn {
     const before = this.#keys;
     const keysIn = (source: Source): string[] =>
       [...this.#of(source).values()].flatMap((entry) => this.#keysOf(source, entry));
-    this.#keys = new Set([...keysIn(controlPlanes), ...keysIn(etcdClusters)]);
+    this.#keys = new Set(OWNERS.flatMap(keysIn));
     return [...this.#keys.difference(before)];
   }
 }

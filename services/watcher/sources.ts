@@ -3,6 +3,7 @@ import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import type { Condition, ConfigMap, KubeObject, Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
@@ -23,6 +24,8 @@ export interface Sighting {
 export interface Source<T extends KubeObject = KubeObject> {
   resource: Resource<T>;
   labelSelector?: string;
+  /** Its CRD need not be installed. */
+  optional?: true;
   sight(object: T): Sighting;
   read?(object: T): Readings;
 }
@@ -41,6 +44,13 @@ export const controlPlanes: Source<ControlPlane> = {
   resource: CONTROL_PLANES,
   read: readControlPlane,
   sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object), reported: reported(object.status) }),
+};
+
+export const kubeadmControlPlanes: Source<KubeadmControlPlane> = {
+  resource: KUBEADM_CONTROL_PLANES,
+  labelSelector: LABEL.usesEtcd,
+  optional: true,
+  sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object) }),
 };
 
 export const etcdClusters: Source<EtcdCluster> = {
@@ -91,7 +101,15 @@ export const records: Source<ConfigMap> = {
   sight: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
 };
 
-export const SOURCES: readonly Source[] = [controlPlanes, etcdClusters, clusters, machines, secrets, records];
+export const SOURCES: readonly Source[] = [
+  controlPlanes,
+  kubeadmControlPlanes,
+  etcdClusters,
+  clusters,
+  machines,
+  secrets,
+  records,
+];
 
 /** `generation` stands for the spec, and does not change with the status. */
 function digest({ metadata }: KubeObject, ...more: unknown[]): string {

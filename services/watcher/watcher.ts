@@ -105,14 +105,15 @@ function follower(source: Source, hub: Hub, onListed: () => void): Follower<Kube
   // A new leader starts by queueing every cluster, so nothing that it let pass before is lost.
   const ring = (keys: string[]): void => doorbell.ring(state.leading ? keys : []);
   let reported: string | undefined;
+  const onList = (objects: KubeObject[]): void => {
+    if (state.failing.delete(source)) log.info({ kind }, 'watching again');
+    reported = undefined;
+    ring(fanIn.list(source, objects));
+    gauges.list(source, objects);
+    onListed();
+  };
   return {
-    onList(objects) {
-      if (state.failing.delete(source)) log.info({ kind }, 'watching again');
-      reported = undefined;
-      ring(fanIn.list(source, objects));
-      gauges.list(source, objects);
-      onListed();
-    },
+    onList,
     onChange(object) {
       ring(fanIn.change(source, object));
       gauges.change(source, object);
@@ -123,6 +124,7 @@ function follower(source: Source, hub: Hub, onListed: () => void): Follower<Kube
     },
     onError(cause) {
       const missing = hasReason(cause, 'NotFound');
+      if (missing && source.optional) return onList([]);
       const error = missing
         ? `The API server does not serve ${kind} in ${apiVersion}. Install its CRD.`
         : explain(cause);

@@ -19,7 +19,10 @@ export function seeing(...objects) {
   const get = async (resource, { name }) => ofKind(resource).find(({ metadata }) => metadata.name === name);
   const list = async (resource, { labelSelector }) => {
     const [label, value] = labelSelector?.split('=') ?? [];
-    return ofKind(resource).filter(({ metadata }) => !label || metadata.labels?.[label] === value);
+    return ofKind(resource).filter(
+      ({ metadata }) =>
+        !label || (value === undefined ? label in (metadata.labels ?? {}) : metadata.labels?.[label] === value),
+    );
   };
   return new Lookup({ get, list }, 'default', (_, error) => {
     throw error;

@@ -43,7 +43,7 @@ const REFUSED = [
   [controlPlane(external()), /external.endpoints: \[\] is empty.*etcdClusterRef/],
   [controlPlane(external([...URLS, '10.0.0.2:2379'])), /endpoints: "10.0.0.2:2379" is not a client URL/],
   [controlPlane(external(['https://root:hunter2@a:2379'])), /"https:\/\/\[redacted\]@a:2379" is not/],
-  [controlPlane(template({ labels: { [LABEL.clusterName]: 'x' } })), /labels: "cluster.x-k8s.io\/cluster-name"/],
+  [controlPlane(template({ labels: { [LABEL.controlPlaneName]: 'x' } })), /labels: ".*control-plane-name"/],
   [etcdCluster(template({ labels: { [LABEL.controlPlane]: '' } })), /is reserved.*Remove it/],
   [etcdCluster(template({ annotations: { [`${GROUP}/anything`]: '' } })), /metadata.annotations: .* is reserved/],
   [etcdCluster(flags('data-dir')), /^spec.extraArgs: "data-dir" .*Use spec.dataDir/],

@@ -6,7 +6,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $core }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes]
+    resources: [controlplanes, controlplanetemplates]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [etcdclusters]

@@ -34,4 +34,21 @@ webhooks:
         operations: [DELETE]
         resources: [etcdclusters]
       {{- end }}
+  {{- if eq $role "mutate" }}
+  - name: kubeadm.quorate.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    clientConfig:
+      service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /mutate }
+    objectSelector:
+      matchExpressions: [{ key: quorate.cluster.x-k8s.io/uses-etcd, operator: Exists }]
+    rules:
+      - apiGroups: [controlplane.cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [CREATE, UPDATE]
+        resources: [kubeadmcontrolplanes]
+  {{- end }}
 {{- end }}

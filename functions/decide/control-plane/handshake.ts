@@ -1,5 +1,6 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
-import { ANNOTATION, HOLD } from '../../../lib/api/names.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
@@ -16,7 +17,7 @@ export function isUpgrading({ world, mode }: ControlPlaneRoster): boolean {
 export const isHeld = ({ owner }: ControlPlaneRoster): boolean =>
   owner.metadata.annotations?.[ANNOTATION.paused] === HOLD;
 
-const isManual = ({ owner }: ControlPlaneRoster): boolean =>
+export const isManual = ({ owner }: ControlPlaneRoster): boolean =>
   ANNOTATION.manualOrchestration in (owner.metadata.annotations ?? {});
 
 export function etcdMissing({ world, owner }: ControlPlaneRoster): Wait | undefined {
@@ -25,7 +26,8 @@ export function etcdMissing({ world, owner }: ControlPlaneRoster): Wait | undefi
   if (name === undefined) return undefined;
   if (etcdCluster?.metadata.name !== name) {
     const what = `No EtcdCluster "${name}" with spec.clusterName "${key.name}" is in charge in namespace ${key.namespace}`;
-    return wait('EtcdClusterNotFound', `${what}. Create it, or correct spec.etcdClusterRef.`);
+    const reference = isKubeadm(owner) ? `the label ${LABEL.usesEtcd}` : 'spec.etcdClusterRef';
+    return wait('EtcdClusterNotFound', `${what}. Create it, or correct ${reference}.`);
   }
   return isDeleting(etcdCluster) ? wait('WaitingForEtcd', `EtcdCluster ${name} is being deleted.`) : undefined;
 }

@@ -5,12 +5,13 @@ import { climb, syncMachines } from '../shared/climb.ts';
 import { afterPending } from '../shared/pending.ts';
 import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { watchOver } from '../shared/repair.ts';
-import { tearDown } from '../shared/teardown.ts';
+import { tearDown, usedByWorkers } from '../shared/teardown.ts';
+import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
 import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { etcdAlarms, removeLeavers } from './members.ts';
 import { abandonDrain, addMachine, discardBroken, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
-import { rememberControlPlane, secrets, start, unclaimed, usedByWorkers, waitForEndpoint } from './starting.ts';
+import { rememberControlPlane, secrets, start, unclaimed, waitForEndpoint } from './starting.ts';
 import { syncAddons, syncWorkload } from './workload.ts';
 
 /** Most urgent first. */
@@ -35,13 +36,16 @@ const RUNGS = [
 export function decideControlPlane(world: World, owner: ControlPlane, now: number): Verdict {
   const roster = controlPlaneRoster({ world, scope: 'controlPlane', owner, now });
   const build = (): Verdict =>
-    rememberControlPlane(roster) ?? secrets(roster) ?? start(roster) ?? etcdNotServing(roster) ?? climb(roster, RUNGS);
+    rememberControlPlane(roster) ??
+    secrets(roster) ??
+    orUpdateEtcd(roster, start(roster) ?? etcdNotServing(roster) ?? climb(roster, RUNGS));
   return (
     paused(roster) ??
     tearDown(roster, usedByWorkers(roster)) ??
     unclaimed(roster) ??
     prepare(roster) ??
     waitForEndpoint(roster) ??
+    createEtcd(roster) ??
     etcdMissing(roster) ??
     afterPending(roster, build)
   );

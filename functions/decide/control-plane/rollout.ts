@@ -4,6 +4,7 @@ import { create } from '../shared/placement.ts';
 import { obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
+import { etcdLags } from './embedded-etcd.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
 import { isCutOff, isKnownDown, type ControlPlaneRoster } from './roster.ts';
@@ -14,9 +15,11 @@ function mayBeLastServer(roster: ControlPlaneRoster, host: Host): boolean {
   return roster.world.workload.reachable && !isNew(host) && !hasStandIn(roster, host);
 }
 
+const waitsForEtcd = (roster: ControlPlaneRoster): boolean => isHeld(roster) || etcdLags(roster);
+
 /** It goes once another has come up in its place. */
 function isDueForReplacement(roster: ControlPlaneRoster, host: Host): boolean {
-  if (host.outdated && !isHeld(roster)) return true;
+  if (host.outdated && !waitsForEtcd(roster)) return true;
   const irreplaceable = roster.blind || mayBeLastServer(roster, host);
   return needsRepair(host) && irreplaceable && !repairHeldBack(roster, host);
 }
@@ -108,7 +111,7 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   const rolling = live.some((host) => isDueForReplacement(roster, host));
   const makesRoom = live.length === replicas && rolling && !surges(roster);
   const midRollout = live.length === replicas + 1 && new Set(live.map(({ revision }) => revision)).size > 1;
-  if ((live.length <= replicas && !makesRoom) || (isHeld(roster) && midRollout && !rolling)) return undefined;
+  if ((live.length <= replicas && !makesRoom) || (waitsForEtcd(roster) && midRollout && !rolling)) return undefined;
 
   const [victim, ...others] = victims(roster);
   if (!victim || hosts.length > live.length || !world.workload.reachable) return undefined;

@@ -15,12 +15,6 @@ export function unclaimed({ world, owner }: ControlPlaneRoster): Wait | undefine
   return wait('ClusterNotFound', 'No Cluster names this ControlPlane in its spec.controlPlaneRef.');
 }
 
-export function usedByWorkers({ world: { workers } }: ControlPlaneRoster): Wait | undefined {
-  if (workers.length === 0) return undefined;
-  const some = workers.toSorted().slice(0, 5).join(', ');
-  return wait('WaitingForWorkers', `Workers go first: ${some}${workers.length > 5 ? ' and more' : ''}.`);
-}
-
 export function waitForEndpoint({ world: { cluster, key } }: ControlPlaneRoster): Wait | undefined {
   const { host, port } = cluster?.spec?.controlPlaneEndpoint ?? {};
   if (host && port) return undefined;

@@ -1,4 +1,5 @@
 import { etcdMode } from '../../../lib/api/control-plane.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
@@ -8,6 +9,7 @@ import { create } from '../shared/placement.ts';
 import { needsRepair, repair, watchOver } from '../shared/repair.ts';
 import type { Host } from '../shared/roster.ts';
 import { derivedSecret, rootSecret } from '../shared/secrets.ts';
+import { usedByWorkers } from '../shared/teardown.ts';
 import type { EtcdRoster } from './roster.ts';
 
 /** Whether there is any sign that this etcd has ever been seen running, and so could hold somebody's data. */
@@ -27,12 +29,14 @@ export function unused({ world: { controlPlane } }: EtcdRoster): Wait | undefine
   return wait('Unused', `ControlPlane ${controlPlane.metadata.name} has stacked etcd: it lacks spec.etcdClusterRef.`);
 }
 
-export function usedByControlPlane({ world }: EtcdRoster): Wait | undefined {
-  const { cluster, controlPlane, machines } = world;
+export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
+  const { cluster, controlPlane, machines } = roster.world;
   if (!controlPlane?.spec.etcdClusterRef) return undefined;
   const clusterGoes = cluster !== undefined && isDeleting(cluster);
+  // It keeps its machines for as long as the Cluster has any others, etcd's included.
+  if (isKubeadm(controlPlane) && (clusterGoes || isDeleting(controlPlane))) return usedByWorkers(roster);
   if (machines.controlPlane.length === 0 && !clusterGoes) return undefined;
-  return wait('WaitingForControlPlane', `etcd goes last, after ControlPlane ${controlPlane.metadata.name}.`);
+  return wait('WaitingForControlPlane', `etcd goes last, after ${controlPlane.kind} ${controlPlane.metadata.name}.`);
 }
 
 /** The cluster ID is kept twice, so that losing the record can't lead to a second bootstrap. */

@@ -109,7 +109,7 @@ export function usersOf({ controlPlane, machines, record }: World, { endpoint }:
     (controlPlane !== undefined && specEndpoints(controlPlane.spec).includes(endpoint)) ||
     (Array.isArray(copying) && copying.includes(endpoint));
   const servers = machines.controlPlane.filter((machine) => machine.etcdEndpoints?.includes(endpoint) ?? true);
-  return [...(inSpec ? ["the ControlPlane's spec"] : []), ...servers.map(({ name }) => name)];
+  return [...(inSpec ? [`the ${controlPlane?.kind}'s spec`] : []), ...servers.map(({ name }) => name)];
 }
 
 export function isProtected({ world, published }: EtcdRoster, member: Member | undefined): boolean {

@@ -13,11 +13,17 @@ export function paused({ world, scope, owner }: Case): Wait | undefined {
   return wait('Paused', `It has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
 }
 
-/** All that must hold before anything is built. */
-export function prepare({ world, scope, owner }: Case): Verdict {
-  const { cluster, key, recordProblem } = world;
+export function requireCluster({ world: { cluster, key, recordProblem } }: Case): Wait | undefined {
   if (!cluster) return wait('ClusterNotFound', `Cluster "${key.name}" does not exist in namespace ${key.namespace}.`);
-  if (recordProblem !== undefined) return wait('RecordUnreadable', recordProblem);
+  return recordProblem === undefined ? undefined : wait('RecordUnreadable', recordProblem);
+}
+
+/** All that must hold before anything is built. */
+export function prepare(subject: Case): Verdict {
+  const { world, scope, owner } = subject;
+  const { cluster, key } = world;
+  const missing = requireCluster(subject);
+  if (missing || !cluster) return missing;
 
   const { finalizers, labels } = owner.metadata;
   // Cluster API makes itself the owner of a ControlPlane, but knows nothing of an EtcdCluster.
@@ -41,6 +47,8 @@ export function prepare({ world, scope, owner }: Case): Verdict {
 export function ownTemplate({ world, scope }: Case): Verdict {
   const { template, problem } = world.blueprints[scope] ?? {};
   if (problem) return wait(problem.reason, problem.message, 2000);
-  if (!template || !world.cluster || isOwnedBy(template, world.cluster)) return undefined;
+  // Under a ClusterClass it is the Cluster's already, or shared with the clusters yet to come.
+  if (!template || !world.cluster || world.cluster.spec?.topology || isOwnedBy(template, world.cluster))
+    return undefined;
   return { step: 'own-template', template: template.metadata.name };
 }

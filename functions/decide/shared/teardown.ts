@@ -14,6 +14,12 @@ export function tearDown(subject: Case, blocker: Wait | undefined): Verdict {
   return blocker ?? { step: 'start-teardown' };
 }
 
+export function usedByWorkers({ world: { workers } }: Case): Wait | undefined {
+  if (workers.length === 0) return undefined;
+  const some = workers.toSorted().slice(0, 5).join(', ');
+  return wait('WaitingForWorkers', `Workers go first: ${some}${workers.length > 5 ? ' and more' : ''}.`);
+}
+
 /** Cluster API counts etcd Machines as workers, and so would wait for them for ever. */
 function waitsOnlyForEtcd({ cluster, workers, machines }: World): boolean {
   const waiting = findCondition(cluster, 'Deleting')?.reason === 'WaitingForWorkersDeletion';

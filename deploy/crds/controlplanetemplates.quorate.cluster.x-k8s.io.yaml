@@ -1,0 +1,1625 @@
+# Generated from lib/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: controlplanetemplates.quorate.cluster.x-k8s.io
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+    clusterctl.cluster.x-k8s.io: ""
+spec:
+  group: quorate.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: ControlPlaneTemplate
+    listKind: ControlPlaneTemplateList
+    plural: controlplanetemplates
+    singular: controlplanetemplate
+    categories:
+      - cluster-api
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                template:
+                  type: object
+                  properties:
+                    metadata:
+                      description: Labels and annotations for the ControlPlane.
+                      type: object
+                      properties:
+                        labels:
+                          description: Labels for each Machine.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Annotations for each Machine.
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      description: A ControlPlane's spec, without `replicas`, `version` and `machineTemplate.spec.infrastructureRef`.
+                      type: object
+                      properties:
+                        etcdClusterRef:
+                          description: The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Name of the EtcdCluster, in this namespace.
+                          required:
+                            - name
+                        etcdClusterTemplate:
+                          description: Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.
+                          type: object
+                          properties:
+                            spec:
+                              type: object
+                              properties:
+                                replicas:
+                                  description: Number of members, which must be odd. The default is 1.
+                                  type: integer
+                                  minimum: 1
+                                  format: int32
+                                version:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 64
+                                  pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                                  description: etcd version, such as `3.6.5`. A change replaces the machines.
+                                minReadySeconds:
+                                  description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                machineTemplate:
+                                  description: What the machines are made from.
+                                  type: object
+                                  properties:
+                                    metadata:
+                                      type: object
+                                      properties:
+                                        labels:
+                                          description: Labels for each Machine.
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                        annotations:
+                                          description: Annotations for each Machine.
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                      description: Kept up to date on the Machines without replacing them.
+                                    spec:
+                                      description: The spec of each Machine.
+                                      type: object
+                                      properties:
+                                        infrastructureRef:
+                                          type: object
+                                          properties:
+                                            apiGroup:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: API group of the template.
+                                            kind:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 63
+                                              pattern: ^[A-Z][A-Za-z0-9]*Template$
+                                              description: Kind of the template.
+                                            name:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: Name of the template, in this namespace.
+                                          required:
+                                            - apiGroup
+                                            - kind
+                                            - name
+                                          description: The infrastructure machine template to clone. Naming another one replaces the machines.
+                                        version:
+                                          description: A Kubernetes version for the Machines, for providers that choose the image by it.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 64
+                                          pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                                extraArgs:
+                                  description: Further flags for etcd. A change replaces the machines.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 256
+                                        description: The flag, without its leading dashes.
+                                      value:
+                                        type: string
+                                        maxLength: 1024
+                                        description: Its value.
+                                    required:
+                                      - name
+                                      - value
+                                extraSANs:
+                                  description: Further DNS names and IP addresses for the members' certificates. A change replaces the machines.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    pattern: ^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$
+                                dataDir:
+                                  description: Where etcd keeps its data. The default is `/var/lib/etcd`. A change replaces the machines.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                  pattern: ^\/[^\n\r]+$
+                                bootstrap:
+                                  description: How the machines are set up. A change replaces them.
+                                  type: object
+                                  properties:
+                                    format:
+                                      description: Format of the bootstrap data. The default is `cloud-config`.
+                                      type: string
+                                      enum:
+                                        - cloud-config
+                                    files:
+                                      description: Files to write.
+                                      maxItems: 200
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          path:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Absolute path on the machine.
+                                          owner:
+                                            description: Such as `root:root`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          permissions:
+                                            description: In octal, such as `0640`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 16
+                                          encoding:
+                                            description: How the content is encoded.
+                                            type: string
+                                            enum:
+                                              - base64
+                                              - gzip
+                                              - gzip+base64
+                                          append:
+                                            description: Add to the file if it exists.
+                                            type: boolean
+                                          content:
+                                            description: The content. It may use `{{ ds.meta_data.… }}`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 10240
+                                          contentFrom:
+                                            description: Takes the content from a Secret instead.
+                                            type: object
+                                            properties:
+                                              secret:
+                                                type: object
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                                    description: Name of the Secret, in this namespace.
+                                                  key:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 256
+                                                    description: Its key.
+                                                required:
+                                                  - name
+                                                  - key
+                                                description: The Secret to read when a machine is made.
+                                            required:
+                                              - secret
+                                        required:
+                                          - path
+                                    users:
+                                      description: Users to create.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Login name.
+                                          gecos:
+                                            description: Full name or comment.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          groups:
+                                            description: Further groups, separated by commas.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          homeDir:
+                                            description: Home directory.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          inactive:
+                                            description: Marks the user as inactive.
+                                            type: boolean
+                                          shell:
+                                            description: Login shell.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          passwd:
+                                            description: Password hash.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          passwdFrom:
+                                            description: Takes the password hash from a Secret instead.
+                                            type: object
+                                            properties:
+                                              secret:
+                                                type: object
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 253
+                                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                                    description: Name of the Secret, in this namespace.
+                                                  key:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 256
+                                                    description: Its key.
+                                                required:
+                                                  - name
+                                                  - key
+                                                description: The Secret to read when a machine is made.
+                                            required:
+                                              - secret
+                                          primaryGroup:
+                                            description: Primary group.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          lockPassword:
+                                            description: Turns off login by password.
+                                            type: boolean
+                                          sudo:
+                                            description: A sudoers rule.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                          sshAuthorizedKeys:
+                                            description: Public keys that may log in.
+                                            maxItems: 100
+                                            type: array
+                                            items:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 2048
+                                        required:
+                                          - name
+                                    bootCommands:
+                                      description: Shell commands to run early in every boot. They may use `{{ ds.meta_data.… }}`.
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 10240
+                                    ntp:
+                                      description: Time synchronisation.
+                                      type: object
+                                      properties:
+                                        enabled:
+                                          description: Turns time synchronisation on.
+                                          type: boolean
+                                        servers:
+                                          description: NTP servers.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                    diskSetup:
+                                      description: Disks to prepare.
+                                      type: object
+                                      properties:
+                                        partitions:
+                                          description: Partition tables to make.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              device:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: The disk.
+                                              layout:
+                                                type: boolean
+                                                description: Whether to make one partition that fills the disk.
+                                              overwrite:
+                                                description: Partitions the disk even if it holds data.
+                                                type: boolean
+                                              tableType:
+                                                description: Kind of partition table.
+                                                type: string
+                                                enum:
+                                                  - mbr
+                                                  - gpt
+                                            required:
+                                              - device
+                                              - layout
+                                        filesystems:
+                                          description: File systems to make.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              device:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: The disk or partition.
+                                              filesystem:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 128
+                                                description: Such as `ext4`.
+                                              label:
+                                                description: Label of the file system.
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 512
+                                              partition:
+                                                description: A number, `auto`, `any` or `none`.
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 128
+                                              overwrite:
+                                                description: Formats even if a file system is there.
+                                                type: boolean
+                                              replaceFS:
+                                                description: A file system type that may be replaced.
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 128
+                                              extraOpts:
+                                                description: Further options for mkfs.
+                                                maxItems: 100
+                                                type: array
+                                                items:
+                                                  type: string
+                                                  minLength: 1
+                                                  maxLength: 256
+                                            required:
+                                              - device
+                                              - filesystem
+                                    mounts:
+                                      description: Mounts, each as the fields of an fstab line.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        maxItems: 6
+                                        type: array
+                                        items:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                    install:
+                                      description: Where to get etcd when the image lacks `spec.version`.
+                                      type: object
+                                      properties:
+                                        url:
+                                          description: URL of a release archive (.tar.gz), in which `{version}` and `{arch}` are filled in. The default is etcd's own release.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 2048
+                                          pattern: ^https?:\/\/\S+$
+                                        sha256:
+                                          type: string
+                                          pattern: ^[0-9a-f]{64}$
+                                          description: SHA-256 of the archive. A machine refuses any other.
+                                      required:
+                                        - sha256
+                                    preEtcdCommands:
+                                      description: Shell commands to run before etcd is set up. They may use `{{ ds.meta_data.… }}`.
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 10240
+                                    postEtcdCommands:
+                                      description: Shell commands to run once the etcd unit has been started, which may be before the member has joined. They may use `{{ ds.meta_data.… }}`.
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 10240
+                                rollout:
+                                  description: When machines are replaced.
+                                  type: object
+                                  properties:
+                                    after:
+                                      type: string
+                                      format: date-time
+                                      description: Once this time has passed, machines made before it are replaced.
+                                remediation:
+                                  type: object
+                                  properties:
+                                    enabled:
+                                      description: Whether dead machines are replaced. The default is true.
+                                      type: boolean
+                                    unhealthyAfterSeconds:
+                                      description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                                      type: integer
+                                      minimum: 1
+                                      format: int32
+                                    bootTimeoutSeconds:
+                                      description: How long a new machine may take to boot, and again to join. The default is 1800.
+                                      type: integer
+                                      minimum: 1
+                                      format: int32
+                                    retryPeriodSeconds:
+                                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    minHealthyPeriodSeconds:
+                                      description: A replacement that fails within this time counts as a retry. The default is 3600.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    maxRetry:
+                                      description: How many retries in a row to make. The default is no limit.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                  description: Replacement of dead machines.
+                              required:
+                                - version
+                              description: An EtcdCluster's spec, without `clusterName`. The default of `machineTemplate.spec.infrastructureRef` is the ControlPlane's own.
+                          required:
+                            - spec
+                        stackedEtcd:
+                          description: How Quorate manages stacked etcd. A change replaces no machine.
+                          type: object
+                          properties:
+                            access:
+                              description: "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine."
+                              type: string
+                              enum:
+                                - PortForward
+                                - Direct
+                            certificateAuthority:
+                              description: "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`."
+                              type: string
+                              enum:
+                                - Generated
+                                - Workload
+                        machineTemplate:
+                          description: What the machines are made from.
+                          type: object
+                          properties:
+                            metadata:
+                              type: object
+                              properties:
+                                labels:
+                                  description: Labels for each Machine.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                annotations:
+                                  description: Annotations for each Machine.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                              description: Kept up to date on the Machines without replacing them.
+                            spec:
+                              description: The spec of each Machine.
+                              type: object
+                              properties:
+                                deletion:
+                                  description: Deadlines for deletion, kept up to date without replacing machines.
+                                  type: object
+                                  properties:
+                                    nodeDrainTimeoutSeconds:
+                                      description: How long a drain may take. The default is no limit.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    nodeVolumeDetachTimeoutSeconds:
+                                      description: How long volumes may take to detach. The default is no limit.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    nodeDeletionTimeoutSeconds:
+                                      description: How long to try deleting the Node. The default is 10.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                        kubeadmConfigSpec:
+                          description: How the machines are set up. A change replaces them.
+                          type: object
+                          properties:
+                            format:
+                              description: Format of the bootstrap data. The default is `cloud-config`.
+                              type: string
+                              enum:
+                                - cloud-config
+                            files:
+                              description: Files to write.
+                              maxItems: 200
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  path:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 512
+                                    description: Absolute path on the machine.
+                                  owner:
+                                    description: Such as `root:root`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  permissions:
+                                    description: In octal, such as `0640`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 16
+                                  encoding:
+                                    description: How the content is encoded.
+                                    type: string
+                                    enum:
+                                      - base64
+                                      - gzip
+                                      - gzip+base64
+                                  append:
+                                    description: Add to the file if it exists.
+                                    type: boolean
+                                  content:
+                                    description: The content. It may use `{{ ds.meta_data.… }}`.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 10240
+                                  contentFrom:
+                                    description: Takes the content from a Secret instead.
+                                    type: object
+                                    properties:
+                                      secret:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            description: Name of the Secret, in this namespace.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its key.
+                                        required:
+                                          - name
+                                          - key
+                                        description: The Secret to read when a machine is made.
+                                    required:
+                                      - secret
+                                required:
+                                  - path
+                            users:
+                              description: Users to create.
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                    description: Login name.
+                                  gecos:
+                                    description: Full name or comment.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  groups:
+                                    description: Further groups, separated by commas.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  homeDir:
+                                    description: Home directory.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  inactive:
+                                    description: Marks the user as inactive.
+                                    type: boolean
+                                  shell:
+                                    description: Login shell.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  passwd:
+                                    description: Password hash.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  passwdFrom:
+                                    description: Takes the password hash from a Secret instead.
+                                    type: object
+                                    properties:
+                                      secret:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                            description: Name of the Secret, in this namespace.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its key.
+                                        required:
+                                          - name
+                                          - key
+                                        description: The Secret to read when a machine is made.
+                                    required:
+                                      - secret
+                                  primaryGroup:
+                                    description: Primary group.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  lockPassword:
+                                    description: Turns off login by password.
+                                    type: boolean
+                                  sudo:
+                                    description: A sudoers rule.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 256
+                                  sshAuthorizedKeys:
+                                    description: Public keys that may log in.
+                                    maxItems: 100
+                                    type: array
+                                    items:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 2048
+                                required:
+                                  - name
+                            bootCommands:
+                              description: Shell commands to run early in every boot. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                            ntp:
+                              description: Time synchronisation.
+                              type: object
+                              properties:
+                                enabled:
+                                  description: Turns time synchronisation on.
+                                  type: boolean
+                                servers:
+                                  description: NTP servers.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 512
+                            diskSetup:
+                              description: Disks to prepare.
+                              type: object
+                              properties:
+                                partitions:
+                                  description: Partition tables to make.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      device:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 256
+                                        description: The disk.
+                                      layout:
+                                        type: boolean
+                                        description: Whether to make one partition that fills the disk.
+                                      overwrite:
+                                        description: Partitions the disk even if it holds data.
+                                        type: boolean
+                                      tableType:
+                                        description: Kind of partition table.
+                                        type: string
+                                        enum:
+                                          - mbr
+                                          - gpt
+                                    required:
+                                      - device
+                                      - layout
+                                filesystems:
+                                  description: File systems to make.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      device:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 256
+                                        description: The disk or partition.
+                                      filesystem:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                        description: Such as `ext4`.
+                                      label:
+                                        description: Label of the file system.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 512
+                                      partition:
+                                        description: A number, `auto`, `any` or `none`.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                      overwrite:
+                                        description: Formats even if a file system is there.
+                                        type: boolean
+                                      replaceFS:
+                                        description: A file system type that may be replaced.
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 128
+                                      extraOpts:
+                                        description: Further options for mkfs.
+                                        maxItems: 100
+                                        type: array
+                                        items:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 256
+                                    required:
+                                      - device
+                                      - filesystem
+                            mounts:
+                              description: Mounts, each as the fields of an fstab line.
+                              maxItems: 100
+                              type: array
+                              items:
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                            clusterConfiguration:
+                              description: Settings that all machines share, kept in the workload's `kubeadm-config`.
+                              type: object
+                              properties:
+                                etcd:
+                                  description: Where etcd runs. With neither `external` nor `spec.etcdClusterRef`, it is stacked.
+                                  type: object
+                                  properties:
+                                    external:
+                                      description: etcd on other machines.
+                                      type: object
+                                      properties:
+                                        endpoints:
+                                          description: "Client URLs, each `https://host:port`. With `spec.etcdClusterRef`, leave them out: Quorate fills them in. A change replaces the machines."
+                                          maxItems: 50
+                                          type: array
+                                          items:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                        caFile:
+                                          description: Where machines keep etcd's CA. The default is `/etc/kubernetes/pki/etcd/ca.crt`.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        certFile:
+                                          description: Where they keep the client certificate. The default is `/etc/kubernetes/pki/apiserver-etcd-client.crt`.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        keyFile:
+                                          description: Where they keep its key. The default is `/etc/kubernetes/pki/apiserver-etcd-client.key`.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                    local:
+                                      description: Settings for stacked etcd.
+                                      type: object
+                                      properties:
+                                        imageRepository:
+                                          description: Registry of the etcd image.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        imageTag:
+                                          description: Tag of the etcd image.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 256
+                                        dataDir:
+                                          description: Where etcd keeps its data.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        extraArgs:
+                                          description: Further flags for etcd.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              name:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: The flag, without its leading dashes.
+                                              value:
+                                                type: string
+                                                maxLength: 1024
+                                                description: Its value.
+                                            required:
+                                              - name
+                                              - value
+                                        extraEnvs:
+                                          description: Further environment variables.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: object
+                                            properties:
+                                              name:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: Name of the variable.
+                                              value:
+                                                description: Its value.
+                                                type: string
+                                            required:
+                                              - name
+                                        serverCertSANs:
+                                          description: Further names for the server certificate.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                        peerCertSANs:
+                                          description: Further names for the peer certificate.
+                                          maxItems: 100
+                                          type: array
+                                          items:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                controlPlaneEndpoint:
+                                  description: Host and port of the API. The default is the Cluster's endpoint. It can't be changed.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                apiServer:
+                                  description: Settings for kube-apiserver.
+                                  type: object
+                                  properties:
+                                    extraArgs:
+                                      description: Further flags for this component.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The flag, without its leading dashes.
+                                          value:
+                                            type: string
+                                            maxLength: 1024
+                                            description: Its value.
+                                        required:
+                                          - name
+                                          - value
+                                    extraVolumes:
+                                      description: Paths of the machine to mount in its Pod.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Name of the volume in the Pod.
+                                          hostPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path on the machine.
+                                          mountPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path in the Pod.
+                                          readOnly:
+                                            description: Mounts it read-only.
+                                            type: boolean
+                                          pathType:
+                                            description: A hostPath type, such as `DirectoryOrCreate`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                        required:
+                                          - name
+                                          - hostPath
+                                          - mountPath
+                                    extraEnvs:
+                                      description: Further environment variables.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the variable.
+                                          value:
+                                            description: Its value.
+                                            type: string
+                                        required:
+                                          - name
+                                    certSANs:
+                                      description: Further names for the serving certificate.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                controllerManager:
+                                  description: Settings for kube-controller-manager.
+                                  type: object
+                                  properties:
+                                    extraArgs:
+                                      description: Further flags for this component.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The flag, without its leading dashes.
+                                          value:
+                                            type: string
+                                            maxLength: 1024
+                                            description: Its value.
+                                        required:
+                                          - name
+                                          - value
+                                    extraVolumes:
+                                      description: Paths of the machine to mount in its Pod.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Name of the volume in the Pod.
+                                          hostPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path on the machine.
+                                          mountPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path in the Pod.
+                                          readOnly:
+                                            description: Mounts it read-only.
+                                            type: boolean
+                                          pathType:
+                                            description: A hostPath type, such as `DirectoryOrCreate`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                        required:
+                                          - name
+                                          - hostPath
+                                          - mountPath
+                                    extraEnvs:
+                                      description: Further environment variables.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the variable.
+                                          value:
+                                            description: Its value.
+                                            type: string
+                                        required:
+                                          - name
+                                scheduler:
+                                  description: Settings for kube-scheduler.
+                                  type: object
+                                  properties:
+                                    extraArgs:
+                                      description: Further flags for this component.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The flag, without its leading dashes.
+                                          value:
+                                            type: string
+                                            maxLength: 1024
+                                            description: Its value.
+                                        required:
+                                          - name
+                                          - value
+                                    extraVolumes:
+                                      description: Paths of the machine to mount in its Pod.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Name of the volume in the Pod.
+                                          hostPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path on the machine.
+                                          mountPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path in the Pod.
+                                          readOnly:
+                                            description: Mounts it read-only.
+                                            type: boolean
+                                          pathType:
+                                            description: A hostPath type, such as `DirectoryOrCreate`.
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                        required:
+                                          - name
+                                          - hostPath
+                                          - mountPath
+                                    extraEnvs:
+                                      description: Further environment variables.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the variable.
+                                          value:
+                                            description: Its value.
+                                            type: string
+                                        required:
+                                          - name
+                                dns:
+                                  description: The CoreDNS image. A change replaces no machine.
+                                  type: object
+                                  properties:
+                                    imageRepository:
+                                      description: Registry of the CoreDNS image.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 512
+                                    imageTag:
+                                      description: Tag of the CoreDNS image. The Corefile is not migrated.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 128
+                                      pattern: ^\w[\w.-]*$
+                                imageRepository:
+                                  description: Registry of the control-plane images.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                featureGates:
+                                  description: kubeadm's feature gates.
+                                  type: object
+                                  additionalProperties:
+                                    type: boolean
+                                certificateValidityPeriodDays:
+                                  description: Lifetime of the certificates that kubeadm signs.
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 1095
+                                  format: int32
+                                caCertificateValidityPeriodDays:
+                                  description: Lifetime of new CAs. The default is 3650.
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 36500
+                                  format: int32
+                                encryptionAlgorithm:
+                                  description: Algorithm of new keys. The default is `RSA-2048`.
+                                  type: string
+                                  enum:
+                                    - ECDSA-P256
+                                    - ECDSA-P384
+                                    - RSA-2048
+                                    - RSA-3072
+                                    - RSA-4096
+                            initConfiguration:
+                              description: Settings for the machine that runs `kubeadm init`.
+                              type: object
+                              properties:
+                                nodeRegistration:
+                                  description: How the Node registers.
+                                  type: object
+                                  properties:
+                                    name:
+                                      description: Name of the Node, such as `{{ ds.meta_data.local_hostname }}`.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                    criSocket:
+                                      description: Socket of the container runtime.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 512
+                                    taints:
+                                      description: Taints of the Node. An empty list means none.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 317
+                                            description: Key of the taint.
+                                          value:
+                                            description: Its value.
+                                            type: string
+                                          effect:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its effect, such as `NoSchedule`.
+                                        required:
+                                          - key
+                                          - effect
+                                    kubeletExtraArgs:
+                                      description: Further flags for the kubelet.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The flag, without its leading dashes.
+                                          value:
+                                            type: string
+                                            maxLength: 1024
+                                            description: Its value.
+                                        required:
+                                          - name
+                                          - value
+                                    ignorePreflightErrors:
+                                      description: Preflight checks that may fail.
+                                      maxItems: 50
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                    imagePullPolicy:
+                                      description: When kubeadm pulls images.
+                                      type: string
+                                      enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                    imagePullSerial:
+                                      description: Pulls one image at a time.
+                                      type: boolean
+                                skipPhases:
+                                  description: Phases of kubeadm to skip.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                patches:
+                                  description: Patches for the components that kubeadm sets up.
+                                  type: object
+                                  properties:
+                                    directory:
+                                      description: Directory on the machine that holds them.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 512
+                                timeouts:
+                                  description: kubeadm's deadlines.
+                                  type: object
+                                  properties:
+                                    controlPlaneComponentHealthCheckSeconds:
+                                      description: How long kubeadm waits for the components to be healthy.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    kubeletHealthCheckSeconds:
+                                      description: How long kubeadm waits for the kubelet to be healthy.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    kubernetesAPICallSeconds:
+                                      description: How long kubeadm waits for a call to the API.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    etcdAPICallSeconds:
+                                      description: How long kubeadm waits for a call to etcd.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    tlsBootstrapSeconds:
+                                      description: How long kubeadm waits for the kubelet's certificate.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    discoverySeconds:
+                                      description: How long kubeadm waits for discovery.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                localAPIEndpoint:
+                                  description: This machine's own API server endpoint.
+                                  type: object
+                                  properties:
+                                    advertiseAddress:
+                                      description: The address to advertise.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 39
+                                    bindPort:
+                                      description: The port to serve on. The default is 6443.
+                                      type: integer
+                                      minimum: 1
+                                      format: int32
+                            joinConfiguration:
+                              description: Settings for the machines that run `kubeadm join`.
+                              type: object
+                              properties:
+                                nodeRegistration:
+                                  description: How the Node registers.
+                                  type: object
+                                  properties:
+                                    name:
+                                      description: Name of the Node, such as `{{ ds.meta_data.local_hostname }}`.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                    criSocket:
+                                      description: Socket of the container runtime.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 512
+                                    taints:
+                                      description: Taints of the Node. An empty list means none.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 317
+                                            description: Key of the taint.
+                                          value:
+                                            description: Its value.
+                                            type: string
+                                          effect:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Its effect, such as `NoSchedule`.
+                                        required:
+                                          - key
+                                          - effect
+                                    kubeletExtraArgs:
+                                      description: Further flags for the kubelet.
+                                      maxItems: 100
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The flag, without its leading dashes.
+                                          value:
+                                            type: string
+                                            maxLength: 1024
+                                            description: Its value.
+                                        required:
+                                          - name
+                                          - value
+                                    ignorePreflightErrors:
+                                      description: Preflight checks that may fail.
+                                      maxItems: 50
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 253
+                                    imagePullPolicy:
+                                      description: When kubeadm pulls images.
+                                      type: string
+                                      enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                    imagePullSerial:
+                                      description: Pulls one image at a time.
+                                      type: boolean
+                                skipPhases:
+                                  description: Phases of kubeadm to skip.
+                                  maxItems: 50
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                patches:
+                                  description: Patches for the components that kubeadm sets up.
+                                  type: object
+                                  properties:
+                                    directory:
+                                      description: Directory on the machine that holds them.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 512
+                                timeouts:
+                                  description: kubeadm's deadlines.
+                                  type: object
+                                  properties:
+                                    controlPlaneComponentHealthCheckSeconds:
+                                      description: How long kubeadm waits for the components to be healthy.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    kubeletHealthCheckSeconds:
+                                      description: How long kubeadm waits for the kubelet to be healthy.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    kubernetesAPICallSeconds:
+                                      description: How long kubeadm waits for a call to the API.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    etcdAPICallSeconds:
+                                      description: How long kubeadm waits for a call to etcd.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    tlsBootstrapSeconds:
+                                      description: How long kubeadm waits for the kubelet's certificate.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                    discoverySeconds:
+                                      description: How long kubeadm waits for discovery.
+                                      type: integer
+                                      minimum: 0
+                                      format: int32
+                                controlPlane:
+                                  description: Settings of the joining control-plane instance.
+                                  type: object
+                                  properties:
+                                    localAPIEndpoint:
+                                      description: This machine's own API server endpoint.
+                                      type: object
+                                      properties:
+                                        advertiseAddress:
+                                          description: The address to advertise.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 39
+                                        bindPort:
+                                          description: The port to serve on. The default is 6443.
+                                          type: integer
+                                          minimum: 1
+                                          format: int32
+                            preKubeadmCommands:
+                              description: Shell commands to run before kubeadm. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                            postKubeadmCommands:
+                              description: Shell commands to run after kubeadm. They may use `{{ ds.meta_data.… }}`.
+                              maxItems: 1000
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 10240
+                            verbosity:
+                              description: kubeadm's log level.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                        rollout:
+                          description: When and how machines are replaced.
+                          type: object
+                          properties:
+                            after:
+                              type: string
+                              format: date-time
+                              description: Once this time has passed, machines made before it are replaced.
+                            strategy:
+                              description: How machines are replaced.
+                              type: object
+                              properties:
+                                type:
+                                  type: string
+                                  enum:
+                                    - RollingUpdate
+                                  description: The only strategy is `RollingUpdate`.
+                                rollingUpdate:
+                                  description: Settings of the rolling update.
+                                  type: object
+                                  properties:
+                                    maxSurge:
+                                      description: 1, the default, adds a machine before one is removed. 0 removes one first.
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 1
+                                      format: int32
+                              required:
+                                - type
+                        remediation:
+                          type: object
+                          properties:
+                            enabled:
+                              description: Whether dead machines are replaced. The default is true.
+                              type: boolean
+                            unhealthyAfterSeconds:
+                              description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                              type: integer
+                              minimum: 1
+                              format: int32
+                            bootTimeoutSeconds:
+                              description: How long a new machine may take to boot, and again to join. The default is 1800.
+                              type: integer
+                              minimum: 1
+                              format: int32
+                            retryPeriodSeconds:
+                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                            minHealthyPeriodSeconds:
+                              description: A replacement that fails within this time counts as a retry. The default is 3600.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                            maxRetry:
+                              description: How many retries in a row to make. The default is no limit.
+                              type: integer
+                              minimum: 0
+                              format: int32
+                          description: Replacement of dead machines.
+                  description: What each ControlPlane is made from.
+              required:
+                - template
+              description: What is wanted.
+          required:
+            - spec
+          description: The control plane of a ClusterClass.

@@ -1,0 +1,55 @@
+import { specEndpoints, type ControlPlane } from '../../../lib/api/control-plane.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { kubeadmConfigDrift } from '../../build/kubeadm-config.ts';
+import type { World } from '../../observe/world.ts';
+import { isStep, wait, type Verdict, type Wait } from '../decision.ts';
+import { afterPending } from '../shared/pending.ts';
+import { paused, requireCluster } from '../shared/preliminaries.ts';
+import { policyOf } from '../shared/roster.ts';
+import { copyEndpoints, etcdMissing, etcdNotServing, hold, isHeld, isManual, isUpgrading } from './handshake.ts';
+import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
+
+/** A KubeadmControlPlane has a controller of its own, so Quorate plays only the handshake for it. */
+export function decideKubeadmControlPlane(world: World, owner: ControlPlane, now: number): Verdict {
+  const roster = controlPlaneRoster({ world, scope: 'controlPlane', owner, now });
+  const lift: Verdict = isHeld(roster) ? { step: 'lift-hold' } : undefined;
+  const handOver = (): Verdict =>
+    etcdNotServing(roster) ??
+    (isUpgrading(roster) ? wait('WaitingForEtcd', 'etcd is rolling, and has no new endpoints yet.') : undefined) ??
+    unlessJoining(roster, copyEndpoints(roster) ?? syncEndpoints(roster)) ??
+    lift;
+  // Held, it would never finish deleting itself.
+  const verdict = isDeleting(owner)
+    ? lift
+    : (hold(roster) ??
+      (isManual(roster) ? lift : undefined) ??
+      requireCluster(roster) ??
+      etcdMissing(roster) ??
+      afterPending(roster, handOver));
+  return isStep(verdict) ? (paused(roster) ?? verdict) : verdict;
+}
+
+/** Its controller updates kubeadm-config only for a rollout, and so misses endpoints that were taken back. */
+function syncEndpoints({ world, owner }: ControlPlaneRoster): Verdict {
+  if (!world.workload.reachable || specEndpoints(owner.spec).length === 0) return undefined;
+  try {
+    return Object.keys(kubeadmConfigDrift(world, owner.spec)).length > 0 ? { step: 'sync-kubeadm-config' } : undefined;
+  } catch {
+    // That it is missing or unreadable is for that controller to report.
+    return undefined;
+  }
+}
+
+/** A machine that has yet to read kubeadm-config would boot with other endpoints than its KubeadmConfig records. */
+function unlessJoining(roster: ControlPlaneRoster, change: Verdict): Verdict {
+  return change && (joiner(roster) ?? change);
+}
+
+function joiner(roster: ControlPlaneRoster): Wait | undefined {
+  const { live, now, world } = roster;
+  // While it is held, nothing gives up a machine that never boots.
+  const { bootTimeoutSeconds } = policyOf({ ...roster, owner: world.etcdCluster ?? roster.owner });
+  const timeLeft = ({ createdAt }: { createdAt: number }): number => createdAt + 1000 * bootTimeoutSeconds - now;
+  const host = live.find((each) => each.nodeName === undefined && timeLeft(each) > 0);
+  return host && wait('MachineJoining', `The endpoints stay as they are while ${host.name} joins.`, timeLeft(host));
+}
