@@ -21,25 +21,33 @@ const running = (rig, cluster, role) =>
   cluster.until(`the ${role} runs`, () => rig.pids(role).length > 0 && rig.pids(role));
 const kill = (role) => async (rig, cluster) => send(await running(rig, cluster, role), 'SIGKILL');
 
-/** Stops the workers at a moment when one of them holds the cluster's job. */
-function catchWorkersAtWork(rig, cluster) {
-  return cluster.until('a worker is at work', () => {
-    const pids = rig.pids('worker');
+// Timers and failed steps are jobs too, but no pass runs under their locks.
+const COUNT_PASSES = `
+  local count = 0
+  for _, lock in ipairs(redis.call('keys', '*:lock')) do
+    if redis.call('hget', lock:sub(1, -6), 'name') == 'reconcile' then count = count + 1 end
+  end
+  return count`;
+
+/** Stops these workers at a moment when a pass is running, or when none is. */
+function catchWorkers(rig, cluster, choose, atWork) {
+  return cluster.until(`a worker is ${atWork ? 'at work' : 'idle'}`, () => {
+    const pids = choose(rig.pids('worker'));
     send(pids, 'SIGSTOP');
-    if (Number(rig.redis('eval', "return #redis.call('keys', '*:lock')", '0')) > 0) return pids;
+    if (pids.length > 0 && Number(rig.redis('eval', COUNT_PASSES, '0')) > 0 === atWork) return pids;
     return send(pids, 'SIGCONT');
   });
 }
 
 export const MANAGEMENT_FAULTS = {
-  'workers killed at work': async (rig, cluster) => send(await catchWorkersAtWork(rig, cluster), 'SIGKILL'),
-  // There is no telling which of the two holds the job, so each has a turn.
-  'each worker frozen past its lock': async (rig, cluster) => {
-    for (const turn of [0, 1]) {
-      const pids = await catchWorkersAtWork(rig, cluster);
-      send(pids.toSpliced(turn, 1), 'SIGCONT');
-      await freeze(pids.slice(turn, turn + 1), 12);
-    }
+  'workers killed at work': async (rig, cluster) =>
+    send(await catchWorkers(rig, cluster, (all) => all, true), 'SIGKILL'),
+  // A lock doesn't name its process, so the others stand aside until the victim has it.
+  'a worker frozen past its lock': async (rig, cluster) => {
+    const others = await catchWorkers(rig, cluster, (all) => all.slice(1), false);
+    const victim = await catchWorkers(rig, cluster, (all) => all.filter((pid) => !others.includes(pid)), true);
+    send(others, 'SIGCONT');
+    await freeze(victim, 15);
   },
   'Redis flushed': (rig, cluster) => cluster.until('Redis is flushed', () => rig.redis('flushall') === 'OK'),
   'Redis restarted': kill('redis'),

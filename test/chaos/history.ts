@@ -18,6 +18,12 @@ export function staleReads(operations) {
   return operations.filter(({ kind, from, value }) => kind === 'read' && value < floor(from));
 }
 
+/** Each write raises what it read by one, and only if that is still stored. If two give one value, one was lost. */
+export function overwrittenWrites(operations) {
+  const writes = operations.filter(({ kind }) => kind === 'write');
+  return [...Map.groupBy(writes, ({ value }) => value).values()].flatMap((alike) => alike.slice(0, -1));
+}
+
 /** One client that creates objects, two that raise a register, and two that read it. */
 export async function startClients(cluster) {
   const kubeconfig = await cluster.kubeconfig();
@@ -53,8 +59,9 @@ export async function startClients(cluster) {
   return async () => {
     stopped = true;
     await Promise.all(clients);
+    const created = await stopWriter();
     await timed('read', () => cluster.workload((api) => api.get(CONFIG_MAPS, REGISTER)));
-    return { operations, ...(await stopWriter()) };
+    return { operations, ...created };
   };
 }
 

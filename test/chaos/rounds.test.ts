@@ -12,37 +12,49 @@ const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 50);
 if (!Number.isInteger(FIRST_SEED) || !Number.isInteger(ROUNDS))
   throw new Error('CHAOS_SEED and CHAOS_ROUNDS must be whole numbers.');
 
+const WITHIN_STAGE_MS = 3000;
 const remediation = { unhealthyAfterSeconds: 15, retryPeriodSeconds: 0 };
 const external = (replicas) => ({ etcd: { replicas, remediation }, controlPlane: { remediation } });
 const stacked = { controlPlane: { replicas: 3, remediation } };
 const scale = (kind, replicas) => (cluster) => cluster.edit(kind, { replicas });
 
-/** `most` is the bound on machines. `robust` work leaves room for a fault in a member. */
+/**
+ * `most` is the bound on machines. `stages` is how often a Machine is created, deleted or gone when nothing disturbs the
+ * work. `robust` work leaves room for a fault in a member.
+ */
 const WORK = {
-  'external upgrade': { shape: external(3), most: [6, 2], robust: true, start: (cluster) => cluster.upgrade(TO) },
-  'one-member upgrade': { shape: external(1), most: [2, 2], start: (cluster) => cluster.upgrade(TO) },
-  'external 3 → 5': { shape: external(3), most: [10, 2], robust: true, start: scale('etcd', 5) },
-  'external 3 → 1': { shape: external(3), most: [6, 2], start: scale('etcd', 1) },
+  'external upgrade': {
+    stages: 12,
+    shape: external(3),
+    most: [6, 2],
+    robust: true,
+    start: (cluster) => cluster.upgrade(TO),
+  },
+  'one-member upgrade': { stages: 6, shape: external(1), most: [2, 2], start: (cluster) => cluster.upgrade(TO) },
+  'external 3 → 5': { stages: 5, shape: external(3), most: [10, 2], robust: true, start: scale('etcd', 5) },
+  'external 3 → 1': { stages: 7, shape: external(3), most: [6, 2], start: scale('etcd', 1) },
   'external repair': {
+    stages: 6,
     shape: external(3),
     most: [3, 2],
     start: (cluster) => MEMBER_FAULTS['etcd leader killed'](undefined, cluster),
   },
   'stacked upgrade': {
+    stages: 9,
     shape: stacked,
     most: [0, 4],
     robust: true,
     start: (cluster) => cluster.edit('controlPlane', { version: TO.kubernetes }),
   },
-  'stacked 3 → 1': { shape: stacked, most: [0, 4], start: scale('controlPlane', 1) },
+  'stacked 3 → 1': { stages: 4, shape: stacked, most: [0, 4], start: scale('controlPlane', 1) },
 };
 
 const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
-const delay = fc.noBias(fc.integer({ min: 0, max: 10_000 }));
+const moment = fc.noBias(fc.integer({ min: 0, max: 10_000 })).map((point) => point / 10_001);
 const round = fc.record({
   work: anyOf(WORK),
-  management: fc.tuple(delay, anyOf(MANAGEMENT_FAULTS)),
-  member: fc.tuple(delay, anyOf(MEMBER_FAULTS)),
+  management: fc.tuple(moment, anyOf(MANAGEMENT_FAULTS)),
+  member: fc.tuple(moment, anyOf(MEMBER_FAULTS)),
 });
 const seeds = Array.from({ length: ROUNDS }, (_, index) => FIRST_SEED + index);
 const rounds = await Promise.all(
@@ -54,9 +66,9 @@ const idle = [];
 afterAll(() => Promise.all(idle.map((rig) => rig.down())));
 
 for (const { seed, work, management, member } of rounds) {
-  const { shape, most, robust, start } = WORK[work];
+  const { shape, stages, most, robust, start } = WORK[work];
   const faults = robust ? [management, member] : [management];
-  const title = `seed ${seed}: ${work}; ${faults.map(([, fault]) => fault).join('; ')}`;
+  const title = `seed ${seed}: ${work}; ${faults.map(([at, fault]) => `${fault} at ${Math.floor(at * 100)}%`).join('; ')}`;
 
   test.concurrent(title, { timeout: 10 * 60_000 }, async ({ onTestFailed }) => {
     const rig = idle.pop() ?? new Rig();
@@ -65,13 +77,22 @@ for (const { seed, work, management, member } of rounds) {
     const cluster = await rig.apply(`round-${seed}`, shape);
     await cluster.settled();
 
-    const inflict = async ([afterMs, fault]) => {
-      await sleep(afterMs);
+    // Faults are placed by progress: the clock would put them all in the first steps on a slow machine.
+    const origin = cluster.history.length;
+    const inflict = async ([at, fault]) => {
+      await cluster.until(`it is time for "${fault}"`, async () => {
+        const stage = cluster.history.length - origin;
+        // The other fault may have made the work shorter.
+        return stage >= Math.floor(at * stages) || (stage > 0 && (await cluster.waits()).length === 0);
+      });
+      await sleep(((at * stages) % 1) * WITHIN_STAGE_MS);
       await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(rig, cluster);
     };
     const figures = await judged(rig, cluster, async () => {
       await start(cluster);
       await Promise.all(faults.map(inflict));
+      // After a late fault, `Settled` may date from before it.
+      await rig.severalPasses();
       await cluster.until('it is settled, with every member running', async () => {
         const before = await cluster.waits();
         const members = await cluster.members();
@@ -80,7 +101,7 @@ for (const { seed, work, management, member } of rounds) {
     });
     expect(cluster.peak.etcd).toBeLessThanOrEqual(most[0]);
     expect(cluster.peak.controlPlane).toBeLessThanOrEqual(most[1]);
-    console.log(`seed ${seed}: ${figures}`);
+    console.log(`seed ${seed}: ${figures}, ${cluster.history.length - origin} stages`);
     await destroy(cluster);
     cluster.close();
     idle.push(rig);

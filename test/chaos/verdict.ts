@@ -1,9 +1,21 @@
 import { expect } from 'vitest';
-import { expectSilence, expectWhole } from '../support/e2e.ts';
-import { hashes, staleReads, startClients } from './history.ts';
+import { runningVersions } from '../../services/sandbox/demo/instruments.ts';
+import { expectRunning, expectSilence, expectWhole } from '../support/e2e.ts';
+import { hashes, overwrittenWrites, staleReads, startClients } from './history.ts';
+
+async function agreedHash(cluster) {
+  // A hash covers the revisions since the last compaction, so only those from the same one compare.
+  const all = await cluster.until('all members have compacted alike', async () => {
+    const found = await hashes(cluster);
+    return new Set(found.map(({ compacted }) => compacted)).size === 1 && found;
+  });
+  expect(all).toEqual(all.map(() => all[0]));
+  return all[0].hash;
+}
 
 /** Runs `trial` under concurrent clients, then checks their history and the cluster that is left. */
 export async function judged(rig, cluster, trial) {
+  const hashBefore = await agreedHash(cluster);
   const stop = await startClients(cluster);
   try {
     await trial();
@@ -16,16 +28,13 @@ export async function judged(rig, cluster, trial) {
   expect(lost).toEqual([]);
   expect(operations.filter(({ kind }) => kind === 'write')).not.toEqual([]);
   expect(staleReads(operations)).toEqual([]);
+  expect(overwrittenWrites(operations)).toEqual([]);
 
-  // A hash covers the revisions since the last compaction, so only those from the same one compare.
-  const all = await cluster.until('all members have compacted alike', async () => {
-    const found = await hashes(cluster);
-    return new Set(found.map(({ compacted }) => compacted)).size === 1 && found;
-  });
-  expect(all[0].hash).toBeTypeOf('number');
-  expect(new Set(all.map(({ hash }) => hash)).size).toBe(1);
+  expect(await agreedHash(cluster)).not.toBe(hashBefore);
   await cluster.settled();
   await expectWhole(cluster);
+  const [etcd, { spec }] = [await cluster.get('etcd'), await cluster.get('controlPlane')];
+  expectRunning({ running: await runningVersions(cluster) }, { etcd: etcd?.spec.version, kubernetes: spec.version });
   await expectSilence(rig, cluster);
   return `${acknowledged} creates, ${failures.length} failed, ${operations.length} register operations`;
 }
