@@ -22,6 +22,7 @@ vi.mock('../../functions/decide/control-plane/ladder.ts', (original) => wrap('de
 vi.mock('../../functions/decide/etcd/founding.ts', (original) => wrap('found')(original));
 vi.mock('../../functions/decide/shared/secrets.ts', (original) => wrap('rootSecret')(original));
 vi.mock('../../functions/report/report.ts', (original) => wrap('report')(original));
+vi.mock('./releases.ts', (original) => wrap('judgeRelease')(original));
 afterEach(() => wrappers.clear());
 
 /** A guard that is not shown the danger lets the step through. */
@@ -46,6 +47,18 @@ const GUARDS = [
   ],
   ['caught-up', 'etcd=1 cp=1; flaw stalls; set etcd replicas 3; wait 20', blind('etcd', members({ lag: 0 }))],
   ['leader-first', 'cp=3; delete leader; converge', blind('cp', members({ leader: false }))],
+  [
+    'heir-stays',
+    'cp=3; set cp version v1.34.3; until cp-4 shows its Node; delete leader; converge',
+    [
+      'decideControlPlane',
+      (decide, world, ...rest) => {
+        const verdict = decide(world, ...rest);
+        if (verdict?.step !== 'move-leader') return verdict;
+        return { ...verdict, to: world.membership.members.flatMap(({ id, leader }) => (leader ? [] : id)) };
+      },
+    ],
+  ],
   [
     'drained-first',
     'cp=3; stall 20; delete cp-2; converge',
@@ -97,6 +110,18 @@ const GUARDS = [
     'published-voters',
     'etcd=1 cp=1; flaw stalls; set etcd version 3.6.5; wait 20',
     blind('etcd', members({ learner: false })),
+  ],
+  [
+    'in-contact',
+    'etcd=3 cp=1; stop etcd-1; stop etcd-2; wait 20',
+    [
+      'decideEtcd',
+      (decide, world, ...rest) => {
+        const verdict = decide(world, ...rest);
+        const endpoints = world.record.etcd.endpoints.slice(-1);
+        return verdict?.wait === 'NoQuorum' ? { step: 'publish-endpoints', endpoints, because: 'it answers' } : verdict;
+      },
+    ],
   ],
   [
     'bounded',
@@ -155,6 +180,13 @@ test.each(GUARDS)('%s is reported when its guard is disabled', async (rule, line
   wrappers.set(name, wrapper);
   const unguarded = await playScript(script);
   expect(unguarded.violation, transcriptOf(unguarded)).toMatchObject({ rule, invariant: RULES[rule] });
+});
+
+test('an error in the checker ends the history', async () => {
+  wrappers.set('judgeRelease', () => {
+    throw new Error('the checker is broken');
+  });
+  await expect(playScript('given cp=3\ndelete cp-2\nconverge')).rejects.toThrow('the checker is broken');
 });
 
 test('each of the nine invariants has such a test', () => {

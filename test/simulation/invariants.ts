@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMajority, isRunning, leaderOf, reach, votersIn } from '../../functions/simulation/etcd.ts';
+import { isMajority, isRunning, leaderOf, reach, serves, votersIn } from '../../functions/simulation/etcd.ts';
 import { isDrained } from '../../functions/simulation/machine-controller.ts';
 import { all, find } from '../../functions/simulation/objects.ts';
 import type { Write } from '../../functions/simulation/ports.ts';
@@ -30,6 +30,7 @@ export const RULES = {
   'boots-as-recorded': 4,
   'published-voters': 5,
   'never-empty': 5,
+  'in-contact': 5,
   bounded: 6,
   'pause-kept': 7,
   'pause-obeyed': 7,
@@ -98,7 +99,7 @@ export function* judgeWrite(
 
 function rolesTouched(state: State, write: Write): truth.Role[] {
   if (write.to === 'etcd') return [truth.objectOf(state, 'etcd') ? 'etcd' : 'cp'];
-  if (write.verb === 'status' || write.kind === 'Event') return [];
+  if ((write.verb === 'status' && write.kind !== 'Machine') || write.kind === 'Event') return [];
   if (write.to === 'workload' || write.kind === 'ControlPlane' || /-cp-\d/.test(write.name)) return ['cp'];
   if (write.kind === 'EtcdCluster' || /-etcd-\d|managed-etcd|etcd-client/.test(write.name)) return ['etcd'];
   if (write.kind !== 'ConfigMap') return /-(ca|sa|proxy|kubeconfig)$/.test(write.name) ? ['cp'] : [];
@@ -121,11 +122,7 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
   const name = member.name || member.address;
   const isQuorum = (voters) => isMajority(voters.filter((voter) => isRunning(state, voter)).length, voters.length);
   if (verb === 'move-leader') {
-    if (machine && !isDeleting(machine)) return;
-    const { replicas } = truth.objectOf(state, server?.role ?? 'cp')?.spec ?? {};
-    const cramped =
-      server && truth.machinesOf(state, server.role).length >= (server.role === 'etcd' ? 2 * replicas : replicas + 1);
-    yield [cramped ? 'stand-in-heir' : 'heir-stays', `leadership was given to ${name}, which is being deleted`];
+    yield* judgeHeir(state, etcd, machine && server, name);
   } else if (verb === 'promote' && member.learner) {
     if (!member.caughtUp) yield ['caught-up', `${name} was promoted before it had caught up`];
     if (!isQuorum([...votersIn(etcd), member])) yield ['promotes-living', `promoting ${name} loses quorum`];
@@ -140,6 +137,21 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
       yield ['keeps-api', `${name} had the only API server that worked`];
     yield* judgeUsers(state, member, name);
   }
+}
+
+function* judgeHeir(state: State, etcd, heir, name: string): Generator<Finding> {
+  const isGoing = (server) => isDeleting(truth.machineNamed(state, server.machine));
+  if (heir && !isGoing(heir) && !truth.isOutdated(state, heir)) return;
+  const { replicas } = truth.objectOf(state, heir?.role ?? 'cp')?.spec ?? {};
+  const cramped =
+    heir && truth.machinesOf(state, heir.role).length >= (heir.role === 'etcd' ? 2 * replicas : replicas + 1);
+  const better = votersIn(etcd)
+    .filter((voter) => voter.id !== etcd.leader && isRunning(state, voter))
+    .map((voter) => serverAt(state, voter.address))
+    .find((server) => truth.willStay(state, server));
+  if (better) yield ['heir-stays', `leadership was given to ${name}, although ${better.machine} will stay`];
+  else if (cramped || (heir && !isGoing(heir))) yield ['stand-in-heir', `leadership was given to ${name}, for now`];
+  else yield ['heir-stays', `leadership was given to ${name}, which is being deleted`];
 }
 
 function* judgeUsers(state: State, member, name: string): Generator<Finding> {
@@ -231,6 +243,9 @@ function* judgeEndpoints(before: State, after: State, memory: Memory): Generator
     if (endpoints.length === 0) yield ['never-empty', 'the published endpoints were emptied'];
     const etcd = truth.etcdOf({ state: after, memory });
     const voters = (etcd ? votersIn(etcd) : []).map(({ address }) => endpointAt(address));
+    if (read === truth.recordedEndpoints && old.length > 0 && !voters.some((voter) => serves(reach(after, voter)))) {
+      yield ['in-contact', 'the endpoints changed while no member could prove a quorum'];
+    }
     if (endpoints.some((endpoint) => !voters.includes(endpoint)) || endpoints.join() !== endpoints.toSorted().join()) {
       yield ['published-voters', `${endpoints.join()} was published, and the voters are ${voters.join()}`];
     }

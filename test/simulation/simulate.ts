@@ -31,6 +31,11 @@ function whole(text: string): number {
   return Number(text);
 }
 
+function upToThree(text: string): number {
+  if (!/^[0-3]$/.test(text)) throw new InvalidArgumentError('It must be 0, 1, 2 or 3.');
+  return Number(text);
+}
+
 function jobsFor({ count, seed, exhaustive, given, faults, edits }): Job[] {
   if (given) return [{ given, faults, edits }];
   if (exhaustive) return [...WORLDS];
@@ -68,8 +73,8 @@ async function main() {
     .option('--threads <n>', 'how many run at once', whole, availableParallelism())
     .option('--exhaustive', 'explore the small worlds instead')
     .option('--given <world>', 'explore only this world, such as "etcd=3 cp=1" or "new cp=3"')
-    .option('--faults <n>', 'with --given: how many faults, up to 3', (text) => Math.min(3, Number(text) || 0), 1)
-    .option('--edits <n>', 'with --given: how many edits, up to 3', (text) => Math.min(3, Number(text) || 0), 1)
+    .option('--faults <n>', 'with --given: how many faults, up to 3', upToThree, 1)
+    .option('--edits <n>', 'with --given: how many edits, up to 3', upToThree, 1)
     .option('--replay <file>', 'play one scenario, and print its transcript')
     .parse()
     .opts();

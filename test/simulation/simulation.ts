@@ -46,7 +46,15 @@ export interface Violation {
 /** What is counted, and not failed. `docs/safety.md` explains each. */
 const LIMITS = ['stand-in-heir', 'joined-after-release', 'unseen-first-machine'];
 /** The same, for a request of a worker that froze after it had decided. */
-const LATE_LIMITS = ['promotes-living', 'leader-first', 'heir-stays', 'keeps-api', 'bounded', 'needs-cluster'];
+const LATE_LIMITS = [
+  'promotes-living',
+  'leader-first',
+  'heir-stays',
+  'keeps-api',
+  'in-contact',
+  'bounded',
+  'needs-cluster',
+];
 
 export function begin(state: State): Simulation {
   return {

@@ -63,6 +63,25 @@ export function isReleased(state: State, server): boolean {
   return isDeleting(machine) && annotationOf(machine, ANNOTATION.memberHook) === undefined;
 }
 
+export function isOutdated(state: State, server): boolean {
+  const spec = objectOf(state, server.role)?.spec;
+  return server.version !== spec?.version || server.template !== spec.machineTemplate.spec.infrastructureRef.name;
+}
+
+/** A person has asked for its replacement. */
+export const isCondemned = (machine, spec): boolean =>
+  ANNOTATION.remediateMachine in machine.metadata.annotations ||
+  Date.parse(machine.metadata.creationTimestamp) + 1000 <= Date.parse(spec.rollout?.after);
+
+/** It is in good order, is seen to be, and nothing speaks for replacing it. */
+export function willStay(state: State, server): boolean {
+  const machine = machineNamed(state, server.machine);
+  const isUp = !server.outage && machine.status?.addresses && (server.role === 'etcd' || machine.status.nodeRef);
+  if (!isUp || isDeleting(machine) || isOutdated(state, server)) return false;
+  const isPicked = ANNOTATION.deleteMachine in machine.metadata.annotations;
+  return !isPicked && !isCondemned(machine, objectOf(state, server.role).spec);
+}
+
 export function isLeader(state: State, server): boolean {
   const contact = memberOn(state, server);
   return contact !== undefined && contact.etcd.leader === contact.self.id;

@@ -53,20 +53,24 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
     return new Promise(() => {});
   };
 
-  // A pause need not stop a pass that began before it. But one that froze for long must send nothing new.
-  const pausesKnown = (write?: Write) => {
-    if (!past || write?.kind === 'ConfigMap') return progress.pauses;
-    const hasWoken = progress.times.length > past.times.length;
-    return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS
-      ? simulation.memory.pauses
-      : progress.pauses;
+  // A pause need not stop a pass that began before it, and a thawed worker may be late. But one that froze for long
+  // is excused only the change that it was about to send, reports, and ConfigMaps, which go by compare-and-swap.
+  let hasSent = false;
+  const isOverdue = (write?: Write) => {
+    if (!past || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
+      return false;
+    const hasWoken = hasSent || progress.times.length > past.times.length;
+    hasSent = true;
+    return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
   };
   const send = (perform, write?: Write) => {
     const mishap = simulation.trap && spring(simulation, write);
     if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
     if (mishap === 'freeze' || mishap === 'die-before') return stop();
     if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
-    const reply = deliver(simulation, perform, write, pausesKnown(write), past !== undefined);
+    const overdue = isOverdue(write);
+    const { pauses } = overdue ? simulation.memory : progress;
+    const reply = deliver(simulation, perform, write, pauses, past !== undefined && !overdue);
     if (!mishap) return reply;
     reply.catch(() => {});
     if (mishap === 'freeze-after') progress.replies.push(reply);
@@ -74,9 +78,15 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
   };
   const gate: Gate = (perform, write) => {
     if (stopped) return stop();
-    const reply = past?.replies[progress.replies.length] ?? send(perform, write);
-    if (!stopped) progress.replies.push(reply);
-    return reply;
+    try {
+      const reply = past?.replies[progress.replies.length] ?? send(perform, write);
+      if (!stopped) progress.replies.push(reply);
+      return reply;
+    } catch (error) {
+      // `reconcile` would swallow it.
+      reject(error);
+      return stop();
+    }
   };
   const ports = modelPorts(simulation.state, gate);
   ports.now = () => {
@@ -101,24 +111,30 @@ function spring(simulation: Simulation, write?: Write) {
   return mishap;
 }
 
+/** The model's errors are replies. The checker's own are thrown, so that they can't pass for a failed request. */
 function deliver(simulation: Simulation, perform, write: Write | undefined, pauses: object, late: boolean) {
-  try {
-    if (!write) return Promise.resolve(perform());
-    simulation.writes++;
-    if (write.kind === 'Event') return Promise.resolve(perform());
-    const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];
-    if (!late) report(simulation, findings);
-    const result = judged(simulation, perform, late);
-    if (write.kind === 'Machine') judgeRelease(simulation, write.name, late);
-    if (late) {
-      // It was right when it was decided, so it counts only if it takes effect.
-      note(simulation, 'the thawed worker', `sends ${labelOf(write)}`);
-      report(simulation, findings, late);
+  let refused = false;
+  const answer = () => {
+    try {
+      return Promise.resolve(perform());
+    } catch (error) {
+      refused = true;
+      return Promise.reject(error);
     }
-    return Promise.resolve(result);
-  } catch (error) {
-    return Promise.reject(error);
+  };
+  if (write) simulation.writes++;
+  if (!write || write.kind === 'Event') return answer();
+  const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];
+  if (!late) report(simulation, findings);
+  const reply = judged(simulation, answer, late);
+  if (refused) return reply;
+  if (write.kind === 'Machine') judgeRelease(simulation, write.name, late);
+  if (late) {
+    // It was right when it was decided, so it counts only if it takes effect.
+    note(simulation, 'the thawed worker', `sends ${labelOf(write)}`);
+    report(simulation, findings, late);
   }
+  return reply;
 }
 
 function logOf(simulation: Simulation, who: string) {
