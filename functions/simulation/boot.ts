@@ -8,7 +8,7 @@ import { ADDONS } from '../observe/addons.ts';
 import { KUBEADM_CONFIG } from '../observe/workload.ts';
 import { create } from './api-server.ts';
 import { addLearner, memberOn, promote, reach, serves, SETTLING_MS, startCluster, startLearner } from './etcd.ts';
-import { isRunning, votersIn, type Contact } from './etcd.ts';
+import { hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
 import { amend, find } from './objects.ts';
 import { changeServer, serverOf, type Move, type Server, type State } from './state.ts';
 import { isApiUp, registerNode, storageOf } from './workload.ts';
@@ -70,7 +70,7 @@ function stackedMember(state: State, server: Server): Action | undefined {
   }
   if (own) return server.flaw === 'never-starts' ? undefined : startAsLearner(voter, server);
   const refused = etcd.members.some((member) => member.learner || !isRunning(state, member));
-  if (refused || server.askedToJoin) return undefined;
+  if (refused || hasMovedPeer(voter) || server.askedToJoin) return undefined;
   const settledAt = Math.max(...votersIn(etcd).map(({ since }) => since + SETTLING_MS));
   if (state.now < settledAt) return ['waits for etcd to settle', settledAt - state.now, () => {}];
   const add = (): void => {

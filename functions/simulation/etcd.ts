@@ -80,10 +80,16 @@ export function listMembers(contact: Contact): ListedMember[] {
   }));
 }
 
+/** A member that came back on another address is still dialled on its old one, and so never counts as connected. */
+export function hasMovedPeer({ etcd, self }: Contact): boolean {
+  return votersIn(etcd).some((voter) => voter !== self && voter.formerAddress !== undefined);
+}
+
 export function addLearner(contact: Contact, peerUrl: string): void {
   const { state, etcd } = contact;
   refuseAsLearner(contact);
-  if (settledVoters(contact) < votersIn(etcd).length) throw new EtcdRefusal('unhealthy cluster');
+  if (hasMovedPeer(contact) || settledVoters(contact) < votersIn(etcd).length)
+    throw new EtcdRefusal('unhealthy cluster');
   proveQuorum(contact);
   const address = addressIn(peerUrl);
   if (etcd.members.some((member) => (member.formerAddress ?? member.address) === address)) return;

@@ -1,6 +1,6 @@
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { alarms, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
+import { alarms, blocksJoins, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 
@@ -27,6 +27,7 @@ export function hasStandIn({ hosts }: ControlPlaneRoster, host: Host): boolean {
 export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boolean {
   const { world, replicas, hosts, live } = roster;
   if (!host.deleting || !host.hooked || !isVoter(host) || !host.member?.healthy) return false;
+  if (hosts.some((other) => blocksJoins(world.membership, other)) && hasStandIn(roster, host)) return false;
   // Every join goes through an API server.
   if (isHealthy(host) && !hasStandIn(roster, host)) return true;
   const floor = Math.max(1, replicas - 1);

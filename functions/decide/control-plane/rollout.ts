@@ -1,7 +1,7 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
-import { obstacleToRemoval, votersOf } from '../shared/quorum.ts';
+import { blocksJoins, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { etcdLags } from './embedded-etcd.ts';
@@ -100,7 +100,9 @@ export function addMachine(roster: ControlPlaneRoster): Verdict {
   const leaving = hosts.filter((host) => host.deleting && !blind && !awaitsReplacement(roster, host));
   if (hosts.length > replicas || leaving.length > 0 || live.some(isNew)) return undefined;
   // etcd takes a new member only when all that it has are healthy voters.
-  const unsettled = world.membership.members.some((member) => member.learner || !member.healthy);
+  const unsettled =
+    world.membership.members.some((member) => member.learner || !member.healthy) ||
+    hosts.some((host) => blocksJoins(world.membership, host));
   if (mode === 'stacked' && (unsettled || roster.strays.length > 0)) return undefined;
   if (!isWorkloadInSync(roster)) return undefined;
   return create(roster, (plan) => ({ step: 'create-control-plane-machine', ...plan, start: 'join' }));

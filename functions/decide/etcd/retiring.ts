@@ -1,6 +1,6 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
-import { eject, healthyVotersOf, isVoter, obstacleToRemoval } from '../shared/quorum.ts';
+import { blocksJoins, eject, healthyVotersOf, isVoter, obstacleToRemoval } from '../shared/quorum.ts';
 import { needsRepair, repair } from '../shared/repair.ts';
 import { isHealthy, type Health, type Host } from '../shared/roster.ts';
 import { usersOf, type EtcdRoster } from './roster.ts';
@@ -17,7 +17,7 @@ function heirsOf(roster: EtcdRoster): Host[] {
 }
 
 /** `undefined` lets the member go. `'later'` keeps it for a reason that a rung above has to give. */
-function stillNeeded(roster: EtcdRoster, member: Member, { dead }: Health): Wait | 'later' | undefined {
+function stillNeeded(roster: EtcdRoster, member: Member, { dead }: Health, host?: Host): Wait | 'later' | undefined {
   const { world, published, replicas, staying } = roster;
   if (member.learner) return undefined;
   if (published.includes(member.endpoint)) return 'later';
@@ -25,13 +25,13 @@ function stillNeeded(roster: EtcdRoster, member: Member, { dead }: Health): Wait
   if (users.length > 0) {
     return wait('WaitingForControlPlane', `Retiring members stay while they are in use by ${users.join(', ')}.`);
   }
-  if (!member.healthy) return undefined;
+  if (!member.healthy || (host && blocksJoins(world.membership, host))) return undefined;
   const spare = healthyVotersOf(world.membership).length > replicas || isCramped(roster);
   return spare && !staying.some((host) => host.member?.learner) ? undefined : 'later';
 }
 
 function takeOut(roster: EtcdRoster, member: Member, health: Health, host?: Host): Verdict {
-  const need = stillNeeded(roster, member, health);
+  const need = stillNeeded(roster, member, health, host);
   if (need === undefined) return eject(roster.world.membership, member, host, heirsOf(roster));
   if (need !== 'later') return need;
   // A stray has no other rung to speak for it, or to wake the cluster when it counts as dead.

@@ -30,6 +30,14 @@ export function hasMoved(member: Member | undefined, addresses: readonly string[
   return member !== undefined && !isAt(member.peerUrls, addresses);
 }
 
+/** Its peers can't dial it, and etcd takes no new member until they can. So it has to go before its replacement comes. */
+export function blocksJoins(
+  membership: Membership,
+  { member, addresses }: Pick<Host, 'member' | 'addresses'>,
+): boolean {
+  return hasMoved(member, addresses) && votersOf(membership).length > 1;
+}
+
 export function survivesWithout(membership: Membership, member: Member): boolean {
   const rest = votersOf(membership).filter(({ id }) => id !== member.id);
   return rest.filter(({ healthy }) => healthy).length >= majorityOf(rest.length);

@@ -19,7 +19,7 @@ async function aFollower(cluster) {
   return (await cluster.machines('etcd')).find((machine) => nameOf(machine) !== leader);
 }
 
-/** Kills a machine's etcd, and starts it again with other flags. */
+/** Kills a machine's etcd, and starts it again with other flags. It dies with the machine, as it would on a real one. */
 async function restartWith(cluster, name, rewrite, onTestFinished) {
   const { pid } = cluster.process('etcd', name);
   const [command, ...args] = cluster.commandLine('etcd', name);
@@ -28,7 +28,11 @@ async function restartWith(cluster, name, rewrite, onTestFinished) {
   await cluster.until('it has died', () => !cluster.process('etcd', name));
   const child = spawn(command, rewrite(args), { cwd, stdio: 'ignore' });
   await once(child, 'spawn');
-  onTestFinished(() => void child.kill('SIGKILL'));
+  const watch = setInterval(() => cluster.history.includes(`gone ${name}`) && child.kill('SIGKILL'), 100);
+  onTestFinished(() => {
+    clearInterval(watch);
+    child.kill('SIGKILL');
+  });
 }
 
 describe.concurrent('repair of external etcd', () => {
