@@ -16,6 +16,15 @@ export default defineConfig({
       { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 2, ...onRealPrograms } },
       {
         test: {
+          name: 'interop',
+          include: ['test/interop/*.test.ts'],
+          maxConcurrency: 2,
+          ...onRealPrograms,
+          testTimeout: minutes(10),
+        },
+      },
+      {
+        test: {
           name: 'long',
           include: ['test/e2e/long/*.test.ts'],
           maxConcurrency: 3,

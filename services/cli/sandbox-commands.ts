@@ -8,6 +8,11 @@ interface InDirectory {
   dir: string;
 }
 
+interface UpOptions extends InDirectory, ProgramOptions {
+  workers: number;
+  clusterApi?: string;
+}
+
 export function addSandboxCommands(program: Command): Command {
   const sandbox = program.command('sandbox').description('run a whole management cluster on this machine');
   const command = (name: string, description: string, ...examples: string[]): Command =>
@@ -22,7 +27,10 @@ export function addSandboxCommands(program: Command): Command {
     'start a sandbox, and return once it is ready',
     'quorate sandbox up --dir /tmp/demo',
     'quorate sandbox up --dir /tmp/demo --workers 4 --etcd /opt/etcd-v3.6.5',
-  ).option('--workers <n>', 'how many workers to run', wholeNumber, DEFAULT_WORKERS);
+    'quorate sandbox up --dir /tmp/demo --cluster-api /opt/cluster-api-v1.14.0',
+  )
+    .option('--workers <n>', 'how many workers to run', wholeNumber, DEFAULT_WORKERS)
+    .option('--cluster-api <dir>', "run Cluster API's own managers from dir, in place of the stand-in");
   addProgramOptions(start).action(up);
 
   command('env', 'print shell exports for a sandbox', 'eval "$(quorate sandbox env --dir /tmp/demo)"').action(
@@ -44,13 +52,13 @@ export function addSandboxCommands(program: Command): Command {
   return sandbox;
 }
 
-async function up({ dir, workers, ...given }: InDirectory & ProgramOptions & { workers: number }): Promise<void> {
+async function up({ dir, workers, clusterApi, ...given }: UpOptions): Promise<void> {
   const programs = await ensurePrograms(given);
   // Caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
   const onProgress = (message: string): void => console.error(message);
-  const env = await sandboxUp({ dir, workers, programs, onProgress, signal: interrupted.signal });
+  const env = await sandboxUp({ dir, workers, programs, clusterApi, onProgress, signal: interrupted.signal });
   console.log(`The sandbox is ready. Its queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   console.log(`To use it: eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`);
 }

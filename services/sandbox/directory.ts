@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import { basename, join } from 'node:path';
 import { explain, UserError } from '../../lib/errors.ts';
 import type { Layout } from './layout.ts';
+import { clusterctlScript } from './managers/release.ts';
 import { runningProcesses } from './processes/ledger.ts';
 import type { Settings } from './settings.ts';
 
@@ -45,4 +46,6 @@ export function prepareDirectory(paths: Layout, settings: Settings): void {
   }
   const { kubectl, etcdctl, redisCli } = settings.programs.tools;
   for (const tool of [kubectl, etcdctl, redisCli]) symlinkSync(tool, join(paths.bin, basename(tool)));
+  if (settings.clusterApi === undefined) return;
+  writeFileSync(join(paths.bin, 'clusterctl'), clusterctlScript(settings.clusterApi), { mode: 0o755 });
 }

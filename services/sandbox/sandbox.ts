@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path';
 import { UserError } from '../../lib/errors.ts';
 import { lockDirectory, prepareDirectory, requireSandbox } from './directory.ts';
 import { layout, type Layout } from './layout.ts';
+import { checkRelease } from './managers/release.ts';
 import { launch } from './processes/launch.ts';
 import { killProcesses, runningProcesses, type SandboxProcess } from './processes/ledger.ts';
 import type { Programs } from './programs/programs.ts';
@@ -14,6 +15,8 @@ export { layout, type Layout, type SandboxProcess };
 export interface SandboxOptions {
   dir: string;
   programs: Programs;
+  /** A directory with Cluster API's own managers and manifests, which then run in place of the stand-in. */
+  clusterApi?: string;
   /** The default is 2. */
   workers?: number;
   /** How often a settled cluster is looked at. The default is 10. */
@@ -93,7 +96,8 @@ function settingsFrom(options: SandboxOptions): Settings {
   }
   if (!(probeSeconds > 0)) throw new UserError(`The probe interval must be above 0 seconds, not ${probeSeconds}.`);
   const { withOperator = true, tiedToParent = false, outsideWebhookPort } = options;
-  return { programs, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
+  const clusterApi = options.clusterApi === undefined ? undefined : checkRelease(options.clusterApi);
+  return { programs, clusterApi, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
 }
 
 async function startSupervisor(paths: Layout, settings: Settings): Promise<ChildProcess> {

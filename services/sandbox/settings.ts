@@ -4,6 +4,8 @@ import type { Programs } from './programs/programs.ts';
 
 export interface Settings {
   programs: Programs;
+  /** The directory of Cluster API's own programs. Without it, the stand-in runs. */
+  clusterApi?: string;
   workers: number;
   probeSeconds: number;
   withOperator: boolean;

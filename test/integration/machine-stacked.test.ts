@@ -1,6 +1,8 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { request } from 'node:https';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import { PortForward } from '@kubernetes/client-node';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
@@ -55,6 +57,20 @@ describe('kubeadm machines', () => {
       etcd.close();
       relay.close();
     }
+  });
+
+  test("so does kubectl's, which speaks SPDY as Cluster API does", async ({ onTestFinished }) => {
+    const own = [`--kubeconfig=${join(first.dir, 'etc/kubernetes/admin.conf')}`, `--cache-dir=${rack.directory}/cache`];
+    const args = [...own, '-n', 'kube-system', 'port-forward', '--address=127.0.0.1', 'etcd-cp-2', ':2379'];
+    const kubectl = spawn(programs.tools.kubectl, args);
+    onTestFinished(() => void kubectl.kill('SIGKILL'));
+    let output = '';
+    for (const stream of [kubectl.stdout, kubectl.stderr]) stream.on('data', (data) => (output += data));
+    await expect.poll(() => output, SOON).toMatch(/Forwarding from 127\.0\.0\.1:\d+ /);
+    // Each connection is a pair of streams in the one session.
+    const url = `https://${/127\.0\.0\.1:\d+/.exec(output)[0]}`;
+    const { id } = await rack.etcd(url).status();
+    expect((await rack.etcd(url).listMembers()).find((member) => member.id === id).name).toBe('cp-2');
   });
 
   test("the kubelet's port is for the API server alone", async () => {

@@ -12,6 +12,13 @@ export function useSandbox(options) {
   beforeAll(() => rig.up());
   afterAll(() => rig.down({ keepFiles: failed }));
   const test = base.extend({
+    verdict: [
+      async ({ task }, use) => {
+        await use(undefined);
+        failed ||= task.result?.state === 'fail';
+      },
+      { auto: true },
+    ],
     apply: async ({ task }, use) => {
       const clusters = [];
       await use(async (name, shape) => {
@@ -19,7 +26,6 @@ export function useSandbox(options) {
         return clusters.at(-1);
       });
       if (task.result?.state !== 'fail') await Promise.all(clusters.map(destroy));
-      else failed = true;
     },
     create: ({ apply }, use) =>
       use(async (name, shape) => {

@@ -1,8 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
 import { asList, clusterObjects } from './manifests.ts';
@@ -12,16 +13,19 @@ import { TestCluster } from './test-cluster.ts';
 export class Rig {
   dir = '';
   probeSeconds;
+  #clusterApi;
   #clusters = [];
 
-  constructor({ probeSeconds = 2 } = {}) {
+  constructor({ probeSeconds = 2, clusterApi }: { probeSeconds?: number; clusterApi?: string } = {}) {
+    this.#clusterApi = clusterApi;
     this.probeSeconds = probeSeconds;
   }
 
   async up() {
     this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
-    await sandboxUp({ dir, programs: await ensurePrograms(), probeSeconds, tiedToParent: true });
+    const programs = await ensurePrograms();
+    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, probeSeconds, tiedToParent: true });
   }
 
   async down({ keepFiles = false } = {}) {
@@ -31,10 +35,10 @@ export class Rig {
     else rmSync(this.dir, { recursive: true, force: true });
   }
 
-  async empty(name) {
-    const cluster = new TestCluster(this.dir, { namespace: name, name });
+  async empty(name, namespace = name) {
+    const cluster = new TestCluster(this.dir, { namespace, name });
     this.#clusters.push(cluster);
-    await cluster.kubectl(['create', 'namespace', name]);
+    await cluster.kubectl(['create', 'namespace', namespace]);
     return cluster;
   }
 
@@ -52,6 +56,13 @@ export class Rig {
   /** The management cluster's own. */
   pids(role) {
     return sandboxProcesses(this.dir).flatMap((each) => (each.role === role && each.machine === null ? each.pid : []));
+  }
+
+  /** Only with Cluster API's own programs. */
+  async clusterctl(...args) {
+    const { bin, kubeconfig, state } = layout(this.dir);
+    const options = { env: { KUBECONFIG: kubeconfig, HOME: state }, timeout: 120_000 };
+    return (await promisify(execFile)(join(bin, 'clusterctl'), args, options)).stdout;
   }
 
   redis(...args) {

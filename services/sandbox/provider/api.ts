@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { MachineAddress } from '../../../lib/api/cluster-api.ts';
-import { toCrd } from '../../../lib/api/crds.ts';
+import { toCrd, type KindDefinition } from '../../../lib/api/crds.ts';
 import type { AnyObject, Condition, KubeObject } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
 import { Addresses, AGE, column, Conditions, Endpoint, FailureDomain } from '../control/schema.ts';
@@ -8,12 +8,15 @@ import { Addresses, AGE, column, Conditions, Endpoint, FailureDomain } from '../
 export const INFRASTRUCTURE_GROUP = 'infrastructure.cluster.x-k8s.io';
 export const PROVIDER_FINALIZER = `${INFRASTRUCTURE_GROUP}/local`;
 
-const LocalClusterSpec = z.object({
-  controlPlaneEndpoint: Endpoint.optional().describe('The load balancer. The provider sets it.'),
+const ClusterSettings = z.object({
   failureDomains: z
     .array(FailureDomain.extend({ controlPlane: FailureDomain.shape.controlPlane.default(true) }))
     .optional()
     .describe('Failure domains to offer to the Cluster.'),
+});
+
+const LocalClusterSpec = ClusterSettings.extend({
+  controlPlaneEndpoint: Endpoint.optional().describe('The load balancer. The provider sets it.'),
 });
 
 const MachineSettings = z.object({
@@ -45,6 +48,7 @@ export interface LocalMachine extends KubeObject {
 
 const API_VERSION = `${INFRASTRUCTURE_GROUP}/v1alpha1`;
 export const LOCAL_CLUSTERS = resource<LocalCluster>(API_VERSION, 'LocalCluster');
+export const LOCAL_CLUSTER_TEMPLATES = resource(API_VERSION, 'LocalClusterTemplate');
 export const LOCAL_MACHINES = resource<LocalMachine>(API_VERSION, 'LocalMachine');
 export const LOCAL_MACHINE_TEMPLATES = resource(API_VERSION, 'LocalMachineTemplate');
 
@@ -55,29 +59,38 @@ const ready = (name: string, field: string): ReturnType<typeof column> =>
 export function providerCrds(): AnyObject[] {
   const strings = z.record(z.string(), z.string());
   const metadata = z.object({ labels: strings, annotations: strings }).partial();
-  return [
-    toCrd({
+  const kinds: KindDefinition[] = [
+    {
       resource: LOCAL_CLUSTERS,
       schema: z
         .object({ spec: LocalClusterSpec, status: Status.extend({ failureDomains: z.array(FailureDomain) }).partial() })
         .partial()
         .describe("A load balancer on loopback for a cluster's API servers."),
       columns: [ready('Ready', 'status'), column('Endpoint', '.spec.controlPlaneEndpoint.host'), AGE],
-    }),
-    toCrd({
+    },
+    {
+      resource: LOCAL_CLUSTER_TEMPLATES,
+      schema: z
+        .object({ spec: z.object({ template: z.object({ metadata, spec: ClusterSettings }).partial() }) })
+        .describe('What a ClusterClass clones LocalClusters from.'),
+      columns: [AGE],
+    },
+    {
       resource: LOCAL_MACHINES,
       schema: z
         .object({ spec: LocalMachineSpec, status: Status.extend({ addresses: Addresses }).partial() })
         .partial()
         .describe('A directory, a loopback address and the processes that its bootstrap data starts.'),
       columns: [ready('State', 'reason'), column('Address', '.status.addresses[0].address'), AGE],
-    }),
-    toCrd({
+    },
+    {
       resource: LOCAL_MACHINE_TEMPLATES,
       schema: z
         .object({ spec: z.object({ template: z.object({ metadata, spec: MachineSettings }).partial() }) })
         .describe('What LocalMachines are cloned from.'),
       columns: [AGE],
-    }),
+    },
   ];
+  // clusterctl finds the kinds to move by this label.
+  return kinds.map((kind) => toCrd({ ...kind, labels: { 'clusterctl.cluster.x-k8s.io': '' } }));
 }

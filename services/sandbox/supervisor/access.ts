@@ -11,13 +11,15 @@ export interface Access {
   kube: KubeClient;
   /** The path of a kubeconfig. */
   controllers: string;
+  /** Writes a kubeconfig for one more user, and gives its path. */
+  grant: (path: string, userName: string) => Promise<string>;
 }
 
 /**
  * Writes a kubeconfig for a person, for the sandbox's controllers and for each of Quorate's services. A service gets a
  * certificate in the name of its ServiceAccount, which unlike a token can be made before the API server is up.
  */
-export async function grantAccess({ paths, network }: Supervision, authority: KeyPair): Promise<Access> {
+export async function grantAccess({ paths, network, settings }: Supervision, authority: KeyPair): Promise<Access> {
   const write = async (path: string, userName: string, organization?: string): Promise<string> => {
     const request = { commonName: userName, organization, days: CERTIFICATE_DAYS };
     const client = await issueCertificate(authority, { ...request, usages: ['client'] });
@@ -32,7 +34,13 @@ export async function grantAccess({ paths, network }: Supervision, authority: Ke
     ),
     write(paths.kubeconfig, 'admin', 'system:masters'),
   ]);
-  return { kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox' }), controllers };
+  // Cluster API's own CRDs are large, and a busy API server takes its time over them.
+  const timeoutMs = settings.clusterApi === undefined ? undefined : 60_000;
+  return {
+    kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox', timeoutMs }),
+    controllers,
+    grant: write,
+  };
 }
 
 export function isServing(kube: KubeClient): Promise<boolean> {

@@ -4,27 +4,32 @@ import { KubeadmBootstrapper } from '../cluster-api/kubeadm-config.ts';
 import { reconcileMachine } from '../cluster-api/machine.ts';
 import { Workloads } from '../cluster-api/workloads.ts';
 import { runController } from '../control/controller.ts';
-import { watchStores } from '../control/stores.ts';
+import { watchStores, type Stores } from '../control/stores.ts';
 import { Fleet } from '../provider/fleet.ts';
 import { LocalClusters } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
 import type { Supervision } from './context.ts';
 
-/** Runs the local provider and the stand-in for Cluster API. Resolves once they are watching. */
+/** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
 export async function startControllers(context: Supervision, kube: KubeClient): Promise<void> {
   const { paths, settings, network, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
   const nextAddress = (): string => network.nextAddress();
-  const core = { stores, workloads: new Workloads(stores) };
-  const bootstrapper = new KubeadmBootstrapper(core, kube);
   const localClusters = new LocalClusters(stores, nextAddress);
   const fleet = new Fleet({ paths, programs: settings.programs, nextAddress, log, signal });
   const localMachines = new LocalMachines(stores, fleet, localClusters);
 
   const shared = { changes: stores.changes, log, signal };
+  if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
+  runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
+  runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
+}
+
+function runStandIn({ log, signal }: Supervision, stores: Stores, kube: KubeClient): void {
+  const core = { stores, workloads: new Workloads(stores) };
+  const bootstrapper = new KubeadmBootstrapper(core, kube);
+  const shared = { changes: stores.changes, log, signal };
   runController(shared, stores.clusters, (cluster) => reconcileCluster(stores, cluster));
   runController(shared, stores.machines, (machine) => reconcileMachine(core, machine));
   runController(shared, stores.kubeadmConfigs, (config) => bootstrapper.reconcile(config));
-  runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
-  runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
 }

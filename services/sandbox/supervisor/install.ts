@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { quorateCrds } from '../../../lib/api/crds.ts';
 import { webhookConfigurations } from '../../../lib/api/webhook-registration.ts';
 import { hasReason, type KubeApi } from '../../../lib/kube/api.ts';
-import { findCondition, type AnyObject, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
+import { findCondition, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../../lib/kube/resources.ts';
 import { clusterApiCrds } from '../cluster-api/crds.ts';
+import type { Manager } from '../managers/components.ts';
 import { providerCrds } from '../provider/api.ts';
 import { chartAccounts } from './accounts.ts';
 import type { Supervision } from './context.ts';
@@ -16,32 +17,46 @@ interface Crd extends KubeObject {
 
 // Read on import, which happens while the API server starts.
 const ACCOUNTS = chartAccounts();
+const CRD_STATUSES = resource<Crd>(CRDS.apiVersion, CRDS.kind);
 const ESTABLISH_DEADLINE_MS = 60_000;
+const EAGER = { isReady: backdate, pollMs: 50 };
+// Cluster API's own CRDs are so large that each read or write of one costs more than it could save.
+const PATIENT = { isReady: isEstablished, pollMs: 1000 };
 
-/** Puts the CRDs, Quorate's permissions and the webhook's registration into the management cluster. */
-export async function install({ network, settings }: Supervision, kube: KubeApi, caCert: string): Promise<void> {
-  const { withOperator, outsideWebhookPort } = settings;
+/** Puts the CRDs, the permissions and the webhooks' registrations into the management cluster. */
+export async function install(context: Supervision, kube: KubeApi, caCert: string, managers: Manager[]): Promise<void> {
+  const { withOperator, outsideWebhookPort } = context.settings;
   const webhook = withOperator
-    ? `${network.host}:${PORTS.webhook}`
+    ? `${context.network.host}:${PORTS.webhook}`
     : outsideWebhookPort && `127.0.0.1:${outsideWebhookPort}`;
-  if (webhook) await admitOperator(kube, webhookConfigurations(`https://${webhook}`, caCert));
-  await Promise.all([...quorateCrds(), ...clusterApiCrds(), ...providerCrds()].map((crd) => establish(kube, crd)));
-}
-
-async function admitOperator(kube: KubeApi, webhooks: KubeObject[]): Promise<void> {
+  const objects: KubeObject[] = [
+    // The chart also has the roles that Cluster API needs for Quorate's kinds.
+    ...(webhook || managers.length > 0 ? [ACCOUNTS.namespace, ...ACCOUNTS.permissions] : []),
+    ...(webhook ? webhookConfigurations(`https://${webhook}`, caCert) : []),
+    ...quorateCrds(),
+    ...(managers.length > 0 ? managers.flatMap((manager) => manager.objects) : clusterApiCrds()),
+    ...providerCrds(),
+  ];
+  const pace = managers.length > 0 ? PATIENT : EAGER;
   const create = (object: KubeObject): Promise<unknown> =>
-    kube.create(resource(object.apiVersion, object.kind), object);
-  await create(ACCOUNTS.namespace);
-  await Promise.all([...ACCOUNTS.permissions, ...webhooks].map(create));
+    object.kind === CRDS.kind
+      ? establish(kube, object, pace)
+      : kube.create(resource(object.apiVersion, object.kind), object);
+  await Promise.all(objects.filter(({ kind }) => kind === 'Namespace').map(create));
+  await Promise.all(objects.filter(({ kind }) => kind !== 'Namespace').map(create));
 }
 
-async function establish(kube: KubeApi, crd: AnyObject): Promise<void> {
-  await kube.create(CRDS, crd);
+async function establish(kube: KubeApi, crd: KubeObject, { isReady, pollMs }: typeof EAGER): Promise<void> {
+  await kube.create<KubeObject>(CRDS, crd);
   const deadline = Date.now() + ESTABLISH_DEADLINE_MS;
-  while (!(await backdate(kube, crd.metadata.name))) {
+  while (!(await isReady(kube, crd.metadata.name))) {
     if (Date.now() > deadline) throw new Error(`The CRD ${crd.metadata.name} was not established`);
-    await sleep(50);
+    await sleep(pollMs);
   }
+}
+
+async function isEstablished(kube: KubeApi, name: string): Promise<boolean> {
+  return findCondition(await kube.get(CRD_STATUSES, { name }), 'Established')?.status === 'True';
 }
 
 /**
@@ -49,7 +64,7 @@ async function establish(kube: KubeApi, crd: AnyObject): Promise<void> {
  * Gives false until the CRD is established.
  */
 async function backdate(kube: KubeApi, name: string): Promise<boolean> {
-  const crd = await kube.get(resource<Crd>(CRDS.apiVersion, CRDS.kind), { name });
+  const crd = await kube.get(CRD_STATUSES, { name });
   if (!crd || findCondition(crd, 'Established')?.status !== 'True') return false;
   const lastTransitionTime = new Date(Date.now() - 10_000).toISOString();
   const conditions = crd.status?.conditions?.map((condition) => ({ ...condition, lastTransitionTime }));

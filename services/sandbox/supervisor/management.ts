@@ -76,7 +76,7 @@ export function apiServer({ paths, settings, network }: Supervision, credentials
 export function controllerManager({ settings }: Supervision, kubeconfig: string): ServiceSpec {
   const args = flags({
     kubeconfig,
-    controllers: 'garbagecollector,namespace',
+    controllers: `garbagecollector,namespace${settings.clusterApi === undefined ? '' : ',clusterrole-aggregation'}`,
     'secure-port': 0,
     'leader-elect': false,
     'kube-api-qps': 200,

@@ -13,6 +13,8 @@ export const PORTS = {
   apiServer: 16_443,
   redis: 16_379,
   webhook: 19_443,
+  /** The first of a run, one for each of Cluster API's managers. */
+  managerWebhooks: 19_444,
   dashboard: 13_000,
   /** The first of a run, one for each of Quorate's processes. */
   metrics: 19_100,
@@ -33,6 +35,10 @@ export class Network {
   constructor(subnet: number) {
     this.#subnet = subnet;
     this.host = `127.${subnet}.0.1`;
+  }
+
+  has(address: string): boolean {
+    return address.startsWith(`127.${this.#subnet}.`);
   }
 
   /** An address that this sandbox has never given out before. */

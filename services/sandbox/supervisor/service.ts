@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain, UserError } from '../../../lib/errors.ts';
@@ -11,6 +12,8 @@ export interface ServiceSpec {
   command: string;
   args: string[];
   env?: Record<string, string>;
+  /** Is given each of its processes, with a channel to it. */
+  onStart?: (child: ChildProcess) => void;
 }
 
 const FIRST_RESTART_MS = 200;
@@ -60,7 +63,9 @@ export class Service {
       env: { PATH: process.env['PATH'] ?? '', HOME: paths.state, ...this.#spec.env },
       cwd: paths.state,
       logFile: this.#logFile,
+      ipc: this.#spec.onStart !== undefined,
     });
+    this.#spec.onStart?.(child);
     child.once('error', (error) => this.#restart(`could not start (${explain(error)})`, startedAt));
     child.once('exit', (code, cause) => this.#restart(`ended with ${cause ?? `status ${code}`}`, startedAt));
   }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Manager } from '../managers/components.ts';
 import type { Endpoints } from '../settings.ts';
 import type { Access } from './access.ts';
 import type { Supervision } from './context.ts';
@@ -45,16 +46,28 @@ async function installApis(
   access: Access,
   caCert: string,
   serving: Promise<void>,
-): Promise<void> {
-  const [{ install }] = await Promise.all([import('./install.ts'), serving]);
+): Promise<Manager[]> {
+  const [{ install }, managers] = await Promise.all([import('./install.ts'), givenManagers(context, caCert), serving]);
   context.progress('Installing the CRDs');
-  await install(context, access.kube, caCert);
+  await install(context, access.kube, caCert, managers);
+  return managers;
 }
 
-async function runControllers(context: Supervision, access: Access, installed: Promise<void>): Promise<void> {
-  const [{ startControllers }] = await Promise.all([import('./controllers.ts'), installed]);
+async function givenManagers({ settings, network }: Supervision, caCert: string): Promise<Manager[]> {
+  if (settings.clusterApi === undefined) return [];
+  const { readManagers } = await import('../managers/components.ts');
+  return readManagers(settings.clusterApi, network.host, caCert);
+}
+
+async function runControllers(context: Supervision, access: Access, installed: Promise<Manager[]>): Promise<void> {
+  const [{ startControllers }, managers] = await Promise.all([import('./controllers.ts'), installed]);
   context.progress('Starting the controllers');
   // The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
   const collector = new Service(context, controllerManager(context, access.controllers));
   await Promise.all([startControllers(context, access.kube), collector.untilLogged('garbagecollector')]);
+  if (managers.length === 0) return;
+  context.progress("Starting Cluster API's managers");
+  const { areRolesAggregated, startManagers } = await import('../managers/managers.ts');
+  await collector.until(() => areRolesAggregated(access.kube));
+  await startManagers(context, access, managers);
 }

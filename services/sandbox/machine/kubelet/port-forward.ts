@@ -1,16 +1,24 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { createServer } from 'node:https';
-import { connect, type AddressInfo } from 'node:net';
-import type { Duplex } from 'node:stream';
+import { connect, type AddressInfo, type Socket } from 'node:net';
+import { addAbortSignal, type Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { Host } from '../host.ts';
 import { issue } from '../kubeadm/pki.ts';
 import type { Plan } from '../kubeadm/plan.ts';
+import { serveSpdy } from './spdy.ts';
 import { podName, type StaticPod } from './static-pod.ts';
 
 const PROTOCOL = 'v4.channel.k8s.io';
+const SPDY_ACCEPTED = [
+  'HTTP/1.1 101 Switching Protocols',
+  'Connection: Upgrade',
+  'Upgrade: SPDY/3.1',
+  'X-Stream-Protocol-Version: portforward.k8s.io',
+  '\r\n',
+].join('\r\n');
 const DATA_CHANNEL = 0;
 const ERROR_CHANNEL = 1;
 const CONNECT_TIMEOUT_MS = 5000;
@@ -30,12 +38,16 @@ export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]
   server.on('upgrade', (request: IncomingMessage, socket: Duplex, head: Buffer) => {
     socket.on('error', () => {});
     const url = URL.parse(request.url ?? '', 'https://kubelet');
-    const port = Number(url?.searchParams.getAll('port').join());
+    const spdy = request.headers.upgrade?.toUpperCase() === 'SPDY/3.1';
+    const pod = pods[paths.indexOf(url?.pathname ?? '')];
+    const port = Number(spdy ? pod?.running?.port : url?.searchParams.getAll('port').join());
     const caller = (request.socket as TLSSocket).getPeerCertificate().subject?.CN;
     if (caller !== 'kube-apiserver-kubelet-client') return refuse(socket, '403 Forbidden');
-    if (!paths.includes(url?.pathname ?? '')) return refuse(socket, '404 Not Found');
+    if (!pod) return refuse(socket, '404 Not Found');
     if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');
-    tunnels.handleUpgrade(request, socket, head, (tunnel) => forward(tunnel, host.address, port));
+    if (!spdy) return tunnels.handleUpgrade(request, socket, head, (tunnel) => forward(tunnel, host.address, port));
+    addAbortSignal(host.signal, socket).write(SPDY_ACCEPTED);
+    serveSpdy(socket, head, () => dial(host.address, port));
   });
 
   // The Node says which port it is, and 10250 may belong to a real kubelet on this host.
@@ -52,14 +64,18 @@ function refuse(socket: Duplex, status: string): void {
   socket.end(`HTTP/1.1 ${status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`);
 }
 
+function dial(host: string, port: number): Socket {
+  const target = connect({ host, port, noDelay: true, timeout: CONNECT_TIMEOUT_MS });
+  return target.on('timeout', () => target.destroy(new Error('timed out'))).on('connect', () => target.setTimeout(0));
+}
+
 /** Each message begins with its channel, and each channel with the number of the port. */
 function forward(tunnel: WebSocket, address: string, port: number): void {
   const send = (channel: number, data: Buffer, sent?: () => void): void =>
     tunnel.send(Buffer.concat([Buffer.of(channel), data]), sent);
   for (const channel of [DATA_CHANNEL, ERROR_CHANNEL]) send(channel, Buffer.of(port & 0xff, port >> 8));
 
-  const target = connect({ host: address, port, noDelay: true, timeout: CONNECT_TIMEOUT_MS });
-  target.on('timeout', () => target.destroy(new Error('timed out'))).on('connect', () => target.setTimeout(0));
+  const target = dial(address, port);
   target.on('data', (data: Buffer) => {
     target.pause();
     send(DATA_CHANNEL, data, () => target.resume());

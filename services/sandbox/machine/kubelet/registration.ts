@@ -9,6 +9,7 @@ import { podName, type StaticPod } from './static-pod.ts';
 // The operator's own types for these leave out what only a kubelet writes.
 const WHOLE_NODES = resource(NODES.apiVersion, NODES.kind);
 const WHOLE_PODS = resource(PODS.apiVersion, PODS.kind);
+const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
 export async function registerNode(host: Host, plan: Plan, kube: KubeApi, kubeletPort: number): Promise<KubeObject> {
   const { nodeName: name } = plan;
@@ -22,7 +23,11 @@ export async function registerNode(host: Host, plan: Plan, kube: KubeApi, kubele
     ],
     daemonEndpoints: { kubeletEndpoint: { Port: kubeletPort } },
     nodeInfo: { kubeletVersion: plan.cluster.kubernetesVersion, operatingSystem: 'linux' },
-    conditions: [{ type: 'Ready', status: 'True', reason: 'KubeletReady', lastTransitionTime: now }],
+    conditions: [
+      { type: 'Ready', status: 'True', reason: 'KubeletReady', lastTransitionTime: now },
+      // Cluster API calls a Machine ready only once its Node has reported these.
+      ...PRESSURES.map((type) => ({ type, status: 'False', reason: `No${type}`, lastTransitionTime: now })),
+    ],
   };
   await ensure(kube, WHOLE_NODES, { metadata: { name, labels }, spec });
   // Admission taints a new Node as not ready, and no controller runs here that would lift that.

@@ -1,0 +1,47 @@
+import { join } from 'node:path';
+import type { KubeApi } from '../../../lib/kube/api.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { resource } from '../../../lib/kube/resources.ts';
+import type { Access } from '../supervisor/access.ts';
+import type { Supervision } from '../supervisor/context.ts';
+import { flags } from '../supervisor/management.ts';
+import { Service } from '../supervisor/service.ts';
+import type { Manager } from './components.ts';
+import { createEnclosure } from './enclosure.ts';
+import { startRelay } from './relay.ts';
+
+const CLUSTER_ROLES = resource<KubeObject & { aggregationRule?: object; rules?: object[] | null }>(
+  'rbac.authorization.k8s.io/v1',
+  'ClusterRole',
+);
+
+/** A manager that starts any sooner is refused all that it asks for. */
+export async function areRolesAggregated(kube: KubeApi): Promise<boolean> {
+  const roles = await kube.list(CLUSTER_ROLES, { labelSelector: 'clusterctl.cluster.x-k8s.io' });
+  return roles.every(({ aggregationRule, rules }) => !aggregationRule || rules?.length);
+}
+
+/** Runs Cluster API's own managers. Their webhook servers take no address to bind, so they run in an enclosure. */
+export async function startManagers(context: Supervision, access: Access, managers: Manager[]): Promise<void> {
+  const { pki } = context.paths;
+  const enclose = await createEnclosure();
+  const ports = managers.map(({ webhookPort }) => webhookPort);
+  await startRelay(context, enclose, ports);
+  const start = async ({ role, program, args, userName, webhookPort }: Manager): Promise<void> => {
+    // The last of two flags wins.
+    const own = flags({
+      kubeconfig: await access.grant(join(pki, `${role}.kubeconfig`), userName),
+      'leader-elect': false,
+      'diagnostics-address': 0,
+      'health-addr': 0,
+      'webhook-port': webhookPort,
+      'webhook-cert-dir': pki,
+      'webhook-cert-name': 'webhook.crt',
+      'webhook-key-name': 'webhook.key',
+    });
+    const service = new Service(context, { role, ...enclose(program, [...args, ...own]) });
+    await service.untilLogged('Serving webhook server');
+    await service.untilLogged('Starting workers');
+  };
+  await Promise.all(managers.map(start));
+}

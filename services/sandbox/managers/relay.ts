@@ -1,0 +1,37 @@
+import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { readlinkSync } from 'node:fs';
+import { createServer, Socket } from 'node:net';
+import { join } from 'node:path';
+import { API_PORT } from '../provider/local-cluster.ts';
+import type { Supervision } from '../supervisor/context.ts';
+import { PORTS } from '../supervisor/network.ts';
+import { Service } from '../supervisor/service.ts';
+import type { Enclose } from './enclosure.ts';
+import { splice } from './splice.ts';
+
+/**
+ * The only ways through the enclosure: in to these ports, and out to the sandbox's own API servers. A socket stays in
+ * the namespace where it was made, so each side accepts connections and hands them to the other.
+ */
+export async function startRelay(context: Supervision, enclose: Enclose, inboundPorts: number[]): Promise<void> {
+  const { network } = context;
+  let inside: ChildProcess | undefined;
+  const onStart = (child: ChildProcess): void => {
+    inside = child.on('message', (_, socket) => {
+      if (!(socket instanceof Socket)) return;
+      const destination = socket.localAddress ?? '';
+      if (network.has(destination)) splice(socket, destination);
+      else socket.destroy();
+    });
+  };
+  const handIn = (socket: Socket): void => {
+    if (inside?.connected) inside.send('in', socket, (error) => error && socket.destroy());
+    else socket.destroy();
+  };
+  const program = join(import.meta.dirname, 'relay-main.ts');
+  const args = [program, readlinkSync('/proc/self/ns/net'), String(PORTS.apiServer), String(API_PORT)];
+  const relay = new Service(context, { role: 'relay', ...enclose(process.execPath, args), onStart });
+  const servers = inboundPorts.map((port) => createServer({ pauseOnConnect: true }, handIn).listen(port, network.host));
+  await Promise.all([...servers.map((server) => once(server, 'listening')), relay.untilLogged('relaying')]);
+}
