@@ -443,6 +443,12 @@ rules:
   - apiGroups:
       - cluster.x-k8s.io
     resources:
+      - machines/status
+    verbs:
+      - patch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
       - machinedeployments
       - machinesets
       - machinepools

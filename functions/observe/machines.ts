@@ -1,4 +1,4 @@
-import { MACHINES, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
+import { MACHINES, UP_TO_DATE, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
@@ -86,6 +86,7 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     preferredVictim: ANNOTATION.deleteMachine in annotations,
     condemned:
       ANNOTATION.remediateMachine in annotations || (isFalse('HealthCheckSucceeded') && isFalse('OwnerRemediated')),
+    markedUpToDate: findCondition(machine, UP_TO_DATE) && !isFalse(UP_TO_DATE),
     revision: annotations[ANNOTATION.revision],
     rolloutAfter: annotations[ANNOTATION.rolloutAfter],
     etcdEndpoints: endpoints ? normalizeEndpoints(endpoints.split(',')) : undefined,

@@ -53,6 +53,8 @@ export interface MachineFacts {
   preferredVictim: boolean;
   /** A person or a MachineHealthCheck wants it replaced. */
   condemned: boolean;
+  /** What its `UpToDate` condition says, if it has one. */
+  markedUpToDate?: boolean;
   revision?: string;
   rolloutAfter?: string;
   /** Absent on a control-plane Machine that doesn't say which it uses. */

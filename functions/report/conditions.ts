@@ -1,6 +1,6 @@
 import type { StatusCondition } from '../../lib/api/fields.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { findCondition } from '../../lib/kube/objects.ts';
+import { findCondition, timestamp } from '../../lib/kube/objects.ts';
 import { isStep, type Step, type Verdict } from '../decide/decision.ts';
 import { failureDomainsOf } from '../decide/shared/placement.ts';
 import { paused } from '../decide/shared/preliminaries.ts';
@@ -27,7 +27,6 @@ export function toConditions(owner: Owner, findings: Finding[], now: number): St
   });
 }
 
-export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
 export const failurePrefix = (step: Step): string => `${definitionOf(step).describe(step)}. This failed: `;
 
 /** The condition that says what Quorate waits for. On a KubeadmControlPlane it is the only one that Quorate writes. */

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import type { Event, KubeObject } from '../../lib/kube/objects.ts';
+import { timestamp, type Event, type KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS } from '../../lib/kube/resources.ts';
-import { timestamp } from './conditions.ts';
 
 const MAX_MESSAGE = 1024;
 

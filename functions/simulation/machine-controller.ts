@@ -1,7 +1,7 @@
-import { KUBEADM_CONFIGS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
 import { all, amend, find, remove } from './objects.ts';
 import { canProvision, infrastructureOf, provision } from './provisioning.ts';
 import { providerIdOf, serverOf, type Move, type State } from './state.ts';
@@ -30,13 +30,12 @@ function raise(state: State, machine: Machine, cluster: Cluster): Action | undef
     return due ? ['is powered on', 20, () => provision(state, machine, cluster)] : undefined;
   }
   if (!infrastructureOf(state, machine)) return ['loses its infrastructure', 20, () => destroy(state, machine)];
-  if (server.flaw === 'fails' && !status?.conditions) {
-    const conditions = [{ type: 'InfrastructureReady', status: 'False', reason: 'BootFailed', message: 'no image' }];
-    return ['fails to boot', 1000, () => amend(state, machine, { status: { conditions } })];
-  }
-  if (server.outage === 'power' && state.provider.firewalled && !status?.conditions) {
-    const conditions = [{ type: 'InfrastructureReady', status: 'False', reason: 'InstanceStopped' }];
-    return ['is reported as stopped', 5000, () => amend(state, machine, { status: { conditions } })];
+  const reported = findCondition(machine, 'InfrastructureReady') !== undefined;
+  const unready = (reason: string, message?: string) => (): unknown =>
+    report(state, machine, { type: 'InfrastructureReady', status: 'False', reason, message });
+  if (server.flaw === 'fails' && !reported) return ['fails to boot', 1000, unready('BootFailed', 'no image')];
+  if (server.outage === 'power' && state.provider.firewalled && !reported) {
+    return ['is reported as stopped', 5000, unready('InstanceStopped')];
   }
   if ((server.booted || state.provider.showsAddressesEarly) && !status?.addresses) {
     const addresses = [{ type: 'InternalIP', address: server.address }];
@@ -54,8 +53,8 @@ function wind(state: State, machine: Machine, cluster: Cluster | undefined): Act
   if (!isDrained(machine)) {
     const drains = retiresNode(state, machine, cluster) && !(ANNOTATION.skipDrain in annotations);
     if (drains && !isApiUp(state)) return undefined;
-    const conditions = [{ type: 'Deleting', status: 'True', reason: 'WaitingForPreTerminateHook' }];
-    return ['is drained', drains ? 1000 : 20, () => amend(state, machine, { status: { conditions } })];
+    const drained: Condition = { type: 'Deleting', status: 'True', reason: 'WaitingForPreTerminateHook' };
+    return ['is drained', drains ? 1000 : 20, () => report(state, machine, drained)];
   }
   if (Object.keys(annotations).some((key) => key.startsWith('pre-terminate.delete.hook.'))) return undefined;
   if (serverOf(state, name)) return ['is destroyed', 300, () => destroy(state, machine)];
@@ -68,6 +67,12 @@ function wind(state: State, machine: Machine, cluster: Cluster | undefined): Act
     amend(state, machine, { metadata: { finalizers: null } });
   };
   return ['is gone', 20, finish];
+}
+
+/** Of the other conditions, only the owner's is kept. */
+function report(state: State, machine: Machine, condition: Condition): Machine {
+  const kept = machine.status?.conditions?.filter(({ type }) => type === UP_TO_DATE) ?? [];
+  return amend(state, machine, { status: { conditions: [condition, ...kept] } });
 }
 
 function destroy(state: State, { metadata }: Machine): void {

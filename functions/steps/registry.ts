@@ -15,6 +15,7 @@ import { finishTeardown } from './finish-teardown.ts';
 import { grantRole } from './grant-role.ts';
 import { issueSecret } from './issue-secret.ts';
 import { markRetiring } from './mark-retiring.ts';
+import { markUpToDate } from './mark-up-to-date.ts';
 import { moveLeader } from './move-leader.ts';
 import { ownTemplate } from './own-template.ts';
 import { promoteLearner } from './promote-learner.ts';
@@ -53,6 +54,7 @@ export const STEPS = {
   'issue-secret': issueSecret,
   'lift-hold': signals.liftHold,
   'mark-retiring': markRetiring,
+  'mark-up-to-date': markUpToDate,
   'move-leader': moveLeader,
   'own-template': ownTemplate,
   'promote-learner': promoteLearner,

@@ -83,6 +83,9 @@ export function findCondition<C extends Condition>(
   return object?.status?.conditions?.find((condition) => condition.type === type);
 }
 
+/** In whole seconds, as the API server keeps it. */
+export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
+
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }

@@ -56,17 +56,13 @@ function machineShortfall(state: State, role: truth.Role): string | undefined {
     return `${role} has ${machines.length} Machines and ${servers.length} servers, for ${spec.replicas} replicas`;
   }
   const leaving = machines.find(
-    (machine) =>
-      isDeleting(machine) ||
-      LABEL.retiring in machine.metadata.labels ||
-      ANNOTATION.remediateMachine in machine.metadata.annotations ||
-      Date.parse(machine.metadata.creationTimestamp) + 1000 <= Date.parse(spec.rollout?.after),
+    (machine) => isDeleting(machine) || LABEL.retiring in machine.metadata.labels || truth.isCondemned(machine, spec),
   );
   if (leaving) return `${leaving.metadata.name} should have gone`;
+  const unmarked = machines.find((machine) => findCondition(machine, 'UpToDate')?.status !== 'True');
+  if (unmarked) return `${unmarked.metadata.name} is not marked as up to date`;
   for (const server of servers) {
-    const current =
-      server.version === spec.version && server.template === spec.machineTemplate.spec.infrastructureRef.name;
-    if (!current) return `${server.machine} is outdated`;
+    if (truth.isOutdated(state, server)) return `${server.machine} is outdated`;
     const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
     if (!works || server.outage) return `${server.machine} does not serve`;
   }
@@ -94,6 +90,14 @@ function memberShortfall(simulation): string | undefined {
       .join();
   const members = endpointsOf(truth.etcdOf(simulation)?.members ?? []);
   if (members !== endpointsOf(truth.serversOf(state, managed ? 'etcd' : 'cp'))) return `the members are ${members}`;
+  const { status } = truth.objectOf(state, managed ? 'etcd' : 'cp');
+  const idsOf = (items) =>
+    items
+      .map(({ id }) => id)
+      .sort()
+      .join();
+  const reported = idsOf(status.members ?? status.etcdMembers ?? []);
+  if (reported !== idsOf(truth.etcdOf(simulation).members)) return `status has the member IDs ${reported}`;
   const configured = settingsIn(kubeadmConfigIn(state));
   if (configured.version !== truth.objectOf(state, 'cp').spec.version) return 'kubeadm-config has another version';
   const lists = [

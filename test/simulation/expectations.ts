@@ -44,6 +44,11 @@ const EXPECTATIONS = {
   reason({ state }, role, reason) {
     expect(findCondition(truth.objectOf(state, role), 'Settled')).toMatchObject({ reason });
   },
+  /** The Machines whose `UpToDate` condition is false. */
+  outdated({ state }, role, ...names) {
+    const marked = truth.machinesOf(state, role).filter((each) => findCondition(each, 'UpToDate')?.status === 'False');
+    expect(marked.map(({ metadata }) => short(metadata.name))).toEqual(names);
+  },
   zones({ state }, role, ...zones) {
     expect(
       truth

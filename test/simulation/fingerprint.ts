@@ -55,7 +55,7 @@ function machineFacts({ metadata: { name, labels, annotations, deletionTimestamp
   const marks = Object.entries(annotations ?? {}).filter(([key]) => key !== ANNOTATION.revision);
   const progress = [status?.addresses, status?.nodeRef, spec.providerID, deletionTimestamp].map(Boolean);
   const revision = truth.roleOf({ metadata: { labels } }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
-  return [name, revision, Object.keys(labels).length, marks, progress, status?.conditions?.[0].reason];
+  return [name, revision, Object.keys(labels).length, marks, progress, status?.conditions?.map(({ reason }) => reason)];
 }
 
 function ownerFacts(owner) {

@@ -1,7 +1,7 @@
 import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { World } from '../../observe/world.ts';
 import type { Verdict } from '../decision.ts';
-import { climb, syncMachines } from '../shared/climb.ts';
+import { climb, markUpToDate, syncMachines } from '../shared/climb.ts';
 import { afterPending } from '../shared/pending.ts';
 import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { watchOver } from '../shared/repair.ts';
@@ -31,6 +31,7 @@ const RUNGS = [
   etcdAlarms,
   ownTemplate,
   syncMachines,
+  markUpToDate,
 ];
 
 export function decideControlPlane(world: World, owner: ControlPlane, now: number): Verdict {

@@ -1,7 +1,7 @@
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { World } from '../../observe/world.ts';
 import type { Verdict } from '../decision.ts';
-import { climb, syncMachines } from '../shared/climb.ts';
+import { climb, markUpToDate, syncMachines } from '../shared/climb.ts';
 import { afterPending } from '../shared/pending.ts';
 import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { alarms, membershipInDoubt } from '../shared/quorum.ts';
@@ -31,6 +31,7 @@ const RUNGS = [
   alarms,
   ownTemplate,
   syncMachines,
+  markUpToDate,
 ];
 
 export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdict {

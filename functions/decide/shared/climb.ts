@@ -27,3 +27,11 @@ export function climb<R extends Roster>(roster: R, rungs: readonly Rung<R>[]): V
 export function syncMachines({ owner, hosts }: Roster): Verdict[] {
   return hosts.map((host) => machineDrift(owner, host) && { step: 'sync-machine', machine: host.name });
 }
+
+export function markUpToDate({ hosts }: Roster): Verdict[] {
+  return [false, true].map((upToDate) => {
+    const stale = hosts.filter((host) => host.outdated !== upToDate && host.markedUpToDate !== upToDate);
+    const machines = stale.filter((host) => !host.paused && !host.deleting).map(({ name }) => name);
+    return machines.length > 0 ? { step: 'mark-up-to-date', machines, upToDate } : undefined;
+  });
+}
