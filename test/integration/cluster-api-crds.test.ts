@@ -1,0 +1,117 @@
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { createControlPlaneMachine } from '../../functions/steps/create-control-plane-machine.ts';
+import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, ControlPlaneSpec, MachineDeletion } from '../../lib/api/control-plane.ts';
+import { openApiSchema } from '../../lib/api/crds.ts';
+import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { CRDS } from '../../lib/kube/resources.ts';
+import { KEY_ALGORITHMS } from '../../lib/pki/keys.ts';
+import { providerCrds } from '../../services/sandbox/provider/api.ts';
+import { converge } from '../simulation/clock.ts';
+import { perform } from '../simulation/commands.ts';
+import { given } from '../simulation/history.ts';
+import { patch } from '../../functions/simulation/api-server.ts';
+import { eventually, startKubernetes } from '../support/backing-services.ts';
+import { extreme, EXTREMES } from '../support/extremes.ts';
+import { localTemplate, machineTemplate } from '../support/manifests.ts';
+
+/** What Quorate writes, judged by Cluster API's own CRDs. Its client always asks for strict field validation. */
+
+const DATA = process.env.QUORATE_TEST_DATA;
+const KINDS = { Machine: MACHINES, KubeadmConfig: KUBEADM_CONFIGS };
+
+const writes = vi.hoisted(() => []);
+vi.mock('../../functions/simulation/ports.ts', async (original) => {
+  const real = await original<typeof import('../../functions/simulation/ports.ts')>();
+  const recording = (gate) => (perform, write) => {
+    if (write) writes.push(write);
+    return gate(perform, write);
+  };
+  return { modelPorts: (state, gate) => real.modelPorts(state, recording(gate)) };
+});
+
+describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
+  let server;
+  let made = 0;
+
+  beforeAll(async () => {
+    server = await startKubernetes();
+    const files = ['cluster.x-k8s.io_machines.yaml', 'bootstrap.cluster.x-k8s.io_kubeadmconfigs.yaml'];
+    await server.kubectl(['create', ...files.flatMap((file) => ['-f', join(DATA, 'cluster-api-crds', file)])]);
+    await Promise.all(providerCrds().map((crd) => server.kube.create(CRDS, crd)));
+    await eventually(() => server.kubectl('get machines,kubeadmconfigs,localmachines'));
+  });
+  afterAll(() => server?.remove());
+
+  /** Runs the step itself, and gives the KubeadmConfig that the API server stored. */
+  async function createMachine(start, kubeadmConfigSpec, deletion?) {
+    const key = { namespace: 'default', name: 'limits' };
+    const machine = `limits-cp-${++made}`;
+    const { infrastructureRef: template } = machineTemplate('limits').spec;
+    const spec = { version: 'v1.34.3', machineTemplate: { spec: { infrastructureRef: template, deletion } } };
+    const owner = { ...CONTROL_PLANES, metadata: { ...key, uid: 'uid' }, spec: { ...spec, kubeadmConfigSpec } };
+    const world = { key, blueprints: { controlPlane: { template: localTemplate('limits') } } };
+    const context = { ports: { kube: server.kube }, scope: 'controlPlane', owner, world };
+    await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
+    return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });
+  }
+
+  test('refuse a field that they do not know', async () => {
+    await expect(createMachine('init', { unheardOf: true })).rejects.toThrow('unknown field "spec.unheardOf"');
+  });
+
+  const cases = EXTREMES.flatMap((limit) =>
+    ['init', 'join'].flatMap((start) => ['local', 'external'].map((etcd) => ({ limit, start, etcd }))),
+  );
+  test.each(cases)('take $start with $etcd etcd, and every field at its $limit', async ({ limit, start, etcd }) => {
+    // The longest enum has this many values.
+    for (const choice of limit === 'longest' ? KEY_ALGORITHMS.keys() : [0]) {
+      const spec = extreme(openApiSchema(KubeadmConfigSpec), limit, choice);
+      const { [etcd]: settings } = spec.clusterConfiguration.etcd;
+      // The webhook or a step sees to it that these are URLs.
+      if (etcd === 'external') settings.endpoints = ['https://192.0.2.1:2379'];
+      spec.clusterConfiguration.etcd = { [etcd]: settings };
+      ControlPlaneSpec.shape.kubeadmConfigSpec.parse(spec);
+      const stored = await createMachine(start, spec, extreme(openApiSchema(MachineDeletion), limit));
+      const { initConfiguration, joinConfiguration, ...shared } = spec;
+      const own = start === 'init' ? { initConfiguration } : { joinConfiguration };
+      if (limit !== 'emptiest') expect(stored.spec).toMatchObject({ ...shared, ...own });
+      else expect(stored.spec[`${start}Configuration`].nodeRegistration).toEqual({ taints: [] });
+    }
+  });
+
+  /** The model's UIDs and versions mean nothing here, and nothing needs to be deleted. */
+  async function replay(namespace, { verb, kind, name, body }) {
+    const { uid: _, resourceVersion: __, ...metadata } = body.metadata ?? {};
+    if (verb === 'create') return server.kube.create(KINDS[kind], { ...body, metadata: { ...metadata, namespace } });
+    const subresource = verb === 'status' ? verb : undefined;
+    return server.kube.patch(KINDS[kind], { namespace, name }, { ...body, metadata }, subresource);
+  }
+
+  const edit = (machineTemplate) => (simulation) =>
+    patch(simulation.state, CONTROL_PLANES, 'demo', { spec: { machineTemplate } });
+  const dress = edit({ metadata: { labels: { a: 'b' } }, spec: { deletion: { nodeDrainTimeoutSeconds: 0 } } });
+  const undress = edit({ metadata: null, spec: { deletion: null } });
+
+  test.each([
+    ['managed', 'new etcd=1 cp=1 zones', ['set etcd version 3.6.5', 'stop cp:0'], LABEL.retiring],
+    ['stacked', 'new cp=3', ['set cp version v1.34.3', 'stop cp:0'], ANNOTATION.memberHook],
+  ])('take each write in the life of a cluster with %s etcd', async (namespace, description, changes, mark) => {
+    writes.length = 0;
+    const simulation = await given(description);
+    for (const change of ['run 0', dress, ...changes, undress, 'delete-cluster']) {
+      await (typeof change === 'string' ? perform(simulation, change) : change(simulation));
+      await converge(simulation);
+    }
+    expect(simulation.violation).toBeUndefined();
+    const ours = writes.filter(({ kind, verb }) => kind in KINDS && verb !== 'delete');
+    const patches = JSON.stringify(ours.filter(({ verb }) => verb !== 'create'));
+    for (const text of [mark, ANNOTATION.skipDrain, 'NotUpToDate', '"nodeDrainTimeoutSeconds":0', '"deletion":null']) {
+      expect(patches).toContain(text);
+    }
+    await server.kubectl(`create namespace ${namespace}`);
+    for (const write of ours) await replay(namespace, write);
+  });
+});
