@@ -163,7 +163,7 @@ const FAULTS = {
     const machine = machineNamed(state, server.machine);
     // Every replacement would get the address that the member's peer URL still holds, and none could join.
     if (state.provider.reusesAddresses) return;
-    // Cluster API stops following the addresses of a Machine that is being deleted.
+    // The model does not follow the addresses of a Machine that is being deleted.
     if (
       !serves(memberOn(state, server)) ||
       !machine.status?.addresses ||
@@ -189,6 +189,10 @@ const FAULTS = {
     for (const machine of all(state, MACHINES)) {
       if (!machine.metadata.deletionTimestamp) store(state, { ...machine, status: undefined });
     }
+  },
+  /** Cluster API has yet to connect to the workload cluster. */
+  'lose-node-refs'({ state }) {
+    for (const machine of all(state, MACHINES)) amend(state, machine, { status: { nodeRef: null } });
   },
   'lose-record': ({ state }) => remove(state, all(state, CONFIG_MAPS)[0]),
   'lose-secret'(simulation, purpose) {

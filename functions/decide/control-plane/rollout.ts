@@ -123,6 +123,9 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   const blocks = (other: Host): boolean => !isHealthy(other) && (isHealthy(victim) || isNew(other));
   if (others.some(blocks)) return undefined;
   if (!others.some(isHealthy)) return wait('MachineUnhealthy', `${victim.name} stays until another is healthy.`, 2000);
+  if (isHealthy(victim) && victim.nodeName === undefined) {
+    return wait('MachineJoining', `${victim.name} stays until Cluster API has found its Node, and so can drain it.`);
+  }
   // Don't take a machine away if none could be made in its place.
   if (makesRoom && (world.blueprints.controlPlane?.problem || !isWorkloadInSync(roster))) return undefined;
   return remove(roster, victim, victim.outdated ? 'it is outdated' : 'there is one too many');
