@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -40,12 +40,12 @@ const untilGone = (kind, name) => eventually(async () => expect(await get(kind, 
 const untilCondition = (kind, name, type, shape) =>
   eventually(async () => expect(findCondition(await get(kind, name), type)).toMatchObject(shape));
 
-async function createMachine(name, { bootstrap, metadata, version = 'v1.34.3', local = {} }) {
+async function createMachine(name, { bootstrap, metadata, version = 'v1.34.3', local = {}, clusterName = 'demo' }) {
   await kube.create(LOCAL_MACHINES, { metadata: named(name), spec: local });
   const infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalMachine', name };
   await kube.create(MACHINES, {
     metadata: { ...named(name), ...metadata },
-    spec: { clusterName: 'demo', version, bootstrap, infrastructureRef },
+    spec: { clusterName, version, bootstrap, infrastructureRef },
   });
 }
 
@@ -131,6 +131,21 @@ describe('the stand-in for Cluster API, with the local provider', () => {
     await untilGone(MACHINES, 'unknown');
   });
 
+  test('follows a boot that ends while a hook holds up the deletion, and fills in a deadline', async () => {
+    const waits = SUCCEED.replace('[', '["until [ -e go ]; do sleep 0.1; done", ');
+    await secret('late-data', { value: waits });
+    const metadata = { annotations: { [PRE_TERMINATE]: '' }, labels: { [LABEL.etcdCluster]: 'demo' } };
+    await createMachine('late', { bootstrap: { dataSecretName: 'late-data' }, metadata });
+    await until(MACHINES, 'late', { spec: { deletion: { nodeDeletionTimeoutSeconds: 10 } } });
+    await eventually(() => expect(processesOf('late')).not.toEqual([]));
+    await kube.delete(MACHINES, named('late'));
+    await untilCondition(MACHINES, 'late', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
+    writeFileSync(join(layout(dir).machine('late'), 'go'), '');
+    await until(MACHINES, 'late', { status: { phase: 'Deleting', addresses: [{ type: 'InternalIP' }] } });
+    await annotate('late', { [PRE_TERMINATE]: null });
+    await untilGone(MACHINES, 'late');
+  });
+
   test('initialises with one machine, and joins another only once the control plane says so', async () => {
     await createServer('first');
     await until(MACHINES, 'first', { spec: { bootstrap: { dataSecretName: 'first' } } });
@@ -200,12 +215,30 @@ describe('the stand-in for Cluster API, with the local provider', () => {
     await eventually(async () => expect(await workload.list(NODES)).toMatchObject([{ metadata: { name: 'first' } }]));
   });
 
+  test('does not drain a Machine whose infrastructure has gone', async () => {
+    await secret('lost-data', { value: SUCCEED });
+    await workload.create(NODES, { metadata: { name: 'lost' }, spec: { providerID: 'local:///default/lost' } });
+    const metadata = { annotations: { [PRE_TERMINATE]: '' } };
+    await createMachine('lost', { bootstrap: { dataSecretName: 'lost-data' }, metadata });
+    await until(MACHINES, 'lost', { status: { nodeRef: { name: 'lost' } } });
+    await kube.delete(LOCAL_MACHINES, named('lost'));
+    await untilCondition(MACHINES, 'lost', 'InfrastructureReady', { status: 'False' });
+    await kube.delete(MACHINES, named('lost'));
+    await untilCondition(MACHINES, 'lost', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
+    expect((await workload.get(NODES, { name: 'lost' })).spec.unschedulable).toBeUndefined();
+    await annotate('lost', { [PRE_TERMINATE]: null });
+    await untilGone(MACHINES, 'lost');
+  });
+
   test('counts an etcd Machine as a worker, and then deletes the control plane and the infrastructure', async () => {
+    await createMachine('stray', { bootstrap: {}, clusterName: 'absent' });
     await secret('etcd-data', { value: SUCCEED });
     const ownerReferences = [ownerReference(controlPlane, 'controller')];
     const metadata = { labels: { [LABEL.etcdCluster]: 'demo' }, ownerReferences };
     await createMachine('etcd', { bootstrap: { dataSecretName: 'etcd-data' }, metadata });
     await until(MACHINES, 'etcd', { status: { phase: 'Provisioned' } });
+    // It came first, so it has been looked at by now.
+    expect((await get(MACHINES, 'stray')).metadata.finalizers).toBeUndefined();
     await kube.patch(CONTROL_PLANES, named('demo'), { metadata: { finalizers: ['example.com/keep'] } });
 
     await kube.delete(CLUSTERS, named('demo'));

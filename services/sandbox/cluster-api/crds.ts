@@ -9,6 +9,8 @@ import { Addresses, AGE, column, Conditions, Endpoint, FailureDomain, Reference 
 /** Cluster API's kinds, with only the fields that the stand-in honours. */
 
 const optional = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject => z.object(shape).partial();
+// Cluster API's webhook writes this into every Machine that has none.
+const NODE_DELETION_SECONDS = 10;
 const Ranges = z.object({ cidrBlocks: z.array(z.string()) });
 
 const ClusterSchema = optional({
@@ -35,7 +37,9 @@ const MachineSchema = z.object({
     version: z.string().optional(),
     providerID: z.string().optional(),
     failureDomain: z.string().optional(),
-    deletion: MachineDeletion.optional(),
+    deletion: MachineDeletion.extend({
+      nodeDeletionTimeoutSeconds: z.int32().min(0).default(NODE_DELETION_SECONDS),
+    }).default({ nodeDeletionTimeoutSeconds: NODE_DELETION_SECONDS }),
   }),
   status: optional({
     phase: z.string(),

@@ -12,7 +12,6 @@ import type { Core } from './workloads.ts';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 const SKIP_DRAIN = 'machine.cluster.x-k8s.io/exclude-node-draining';
-const NODE_DELETION_SECONDS = 10;
 const RETRY = { againInMs: 500 };
 
 type Deleted = Machine & { status?: { deletion?: { nodeDrainStartTime?: string } } };
@@ -31,7 +30,7 @@ const AFTER_DRAIN = [
 ];
 
 /** Pre-drain hooks, drain, pre-terminate hooks, infrastructure, bootstrap configuration, Node. */
-export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster | undefined): Promise<Outcome> {
+export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster): Promise<Outcome> {
   const { stores } = core;
   let machine = seen;
   const report = async (reason: string, message?: string, more?: object): Promise<undefined> => {
@@ -44,7 +43,7 @@ export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster 
   if (node && !AFTER_DRAIN.includes(findCondition(machine, 'Deleting')?.reason ?? '')) {
     const preDrain = hooks(machine, 'pre-drain');
     if (preDrain) return report('WaitingForPreDrainHook', preDrain);
-    if (mayDrain(machine)) {
+    if (mayDrain(stores, machine)) {
       const deletion = { nodeDrainStartTime: new Date().toISOString() };
       if (!machine.status?.deletion) await report('DrainingNode', '', { deletion });
       const obstacle = await core.workloads
@@ -68,9 +67,9 @@ export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster 
 }
 
 /** Cluster API leaves a Node alone when its cluster or control plane is going, or when no control-plane Machine will stay. */
-function nodeToRetire(stores: Stores, machine: Machine, cluster: Cluster | undefined): WorkloadNode | undefined {
+function nodeToRetire(stores: Stores, machine: Machine, cluster: Cluster): WorkloadNode | undefined {
   const name = machine.status?.nodeRef?.name;
-  if (name === undefined || !cluster || isDeleting(cluster)) return undefined;
+  if (name === undefined || isDeleting(cluster)) return undefined;
   const controlPlane = referenced(stores.controlPlanes, cluster, cluster.spec?.controlPlaneRef);
   if (controlPlane && isDeleting(controlPlane)) return undefined;
   const served = machinesOf(stores, cluster).some((other) => isControlPlane(other) && !isDeleting(other));
@@ -83,8 +82,10 @@ function hooks({ metadata }: Machine, stage: 'pre-drain' | 'pre-terminate'): str
   return names.length === 0 ? undefined : `Waiting for ${names.sort().join(', ')}`;
 }
 
-function mayDrain({ metadata, spec, status }: Deleted): boolean {
-  if (SKIP_DRAIN in (metadata.annotations ?? {})) return false;
+function mayDrain(stores: Stores, machine: Deleted): boolean {
+  const { metadata, spec, status } = machine;
+  const infrastructure = referenced(stores.localMachines, machine, spec.infrastructureRef);
+  if (!infrastructure || isDeleting(infrastructure) || SKIP_DRAIN in (metadata.annotations ?? {})) return false;
   return !hasPassed(status?.deletion?.nodeDrainStartTime, spec.deletion?.nodeDrainTimeoutSeconds);
 }
 
@@ -94,7 +95,7 @@ async function deleteNode({ workloads }: Core, machine: Machine, node: WorkloadN
     await workloads.use(node.cluster, (workload) => workload.delete(NODES, { name: node.name }));
     return undefined;
   } catch (error) {
-    const seconds = machine.spec.deletion?.nodeDeletionTimeoutSeconds ?? NODE_DELETION_SECONDS;
+    const seconds = machine.spec.deletion?.nodeDeletionTimeoutSeconds;
     return hasPassed(machine.metadata.deletionTimestamp, seconds) ? undefined : explain(error);
   }
 }

@@ -14,20 +14,32 @@ const NODE_RETRY_MS = 500;
 
 export async function reconcileMachine(core: Core, seen: Machine): Promise<Outcome> {
   const { stores } = core;
+  const cluster = clusterOf(stores, seen);
+  if (!cluster) return;
   let machine = await stores.machines.addFinalizer(seen, MACHINE_FINALIZER);
-  const cluster = clusterOf(stores, machine);
   if (isPaused(cluster, machine)) {
     const conditions = withConditions(machine, condition('Paused', true, 'Paused'));
     await stores.machines.setStatus(machine, { ...machine.status, conditions });
     return;
   }
-  if (isDeleting(machine)) return deleteMachine(core, machine, cluster);
-  if (!cluster) return;
+  if (isDeleting(machine)) return deleteMachine(core, await followBoot(core, machine, cluster), cluster);
   machine = await joinCluster(stores, machine, cluster);
   await controlParts(stores, machine);
   machine = await copyFromParts(stores, machine);
   machine = await stores.machines.setStatus(machine, statusOf(stores, machine));
   return findNode(core, machine, cluster);
+}
+
+/** A machine may finish booting while a hook holds up its deletion, and then it shows its address and its Node. */
+async function followBoot(core: Core, seen: Machine, cluster: Cluster): Promise<Machine> {
+  const { stores } = core;
+  let machine = await copyFromParts(stores, seen);
+  const { addresses, initialization } = statusOf(stores, machine);
+  machine = await stores.machines.setStatus(machine, { ...machine.status, addresses, initialization });
+  if (!awaitsNode(machine)) return machine;
+  // An API that is down must not hold up the deletion.
+  const nodeRef = await nodeRefOf(core, machine, cluster).catch(() => undefined);
+  return nodeRef ? stores.machines.setStatus(machine, { ...machine.status, nodeRef }) : machine;
 }
 
 /** A Machine that nothing controls belongs to its Cluster. */
@@ -96,15 +108,25 @@ function statusOf(stores: Stores, machine: Machine): NonNullable<Machine['status
 }
 
 /** A machine registers its Node before it reports success, so the first look nearly always finds it. */
-async function findNode({ stores, workloads }: Core, machine: Machine, cluster: Cluster): Promise<Outcome> {
-  const { providerID } = machine.spec;
-  // Cluster API would look for an etcd machine's Node for ever, with the same result.
-  const neverHasOne = LABEL.etcdCluster in (machine.metadata.labels ?? {});
-  if (providerID === undefined || machine.status?.nodeRef || neverHasOne) return;
-  const nodes = await workloads.use(cluster, (workload) => workload.list(NODES));
-  const node = nodes.find(({ spec }) => spec?.providerID === providerID);
-  if (!node) return { againInMs: NODE_RETRY_MS };
-  const nodeRef = { name: node.metadata.name };
-  await stores.machines.setStatus(machine, { ...machine.status, phase: 'Running', nodeRef });
+async function findNode(core: Core, machine: Machine, cluster: Cluster): Promise<Outcome> {
+  if (!awaitsNode(machine)) return;
+  const nodeRef = await nodeRefOf(core, machine, cluster);
+  if (!nodeRef) return { againInMs: NODE_RETRY_MS };
+  await core.stores.machines.setStatus(machine, { ...machine.status, phase: 'Running', nodeRef });
   return undefined;
+}
+
+function awaitsNode({ metadata, spec, status }: Machine): boolean {
+  // Cluster API would look for an etcd machine's Node for ever, with the same result.
+  return spec.providerID !== undefined && !status?.nodeRef && !(LABEL.etcdCluster in (metadata.labels ?? {}));
+}
+
+async function nodeRefOf(
+  { workloads }: Core,
+  machine: Machine,
+  cluster: Cluster,
+): Promise<{ name: string } | undefined> {
+  const nodes = await workloads.use(cluster, (workload) => workload.list(NODES));
+  const node = nodes.find(({ spec }) => spec?.providerID === machine.spec.providerID);
+  return node && { name: node.metadata.name };
 }
