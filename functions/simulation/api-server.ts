@@ -2,8 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane } from '../admit/kubeadm-control-plane.ts';
 import { mutateControlPlane } from '../admit/mutate-control-plane.ts';
 import { mutateEtcdCluster } from '../admit/mutate-etcd-cluster.ts';
 import { current, find, insert, merged, store, type Api } from './objects.ts';
@@ -53,6 +55,9 @@ function admit<T extends KubeObject>(state: State, written: T, stored: KubeObjec
   } else if (object.kind === CONTROL_PLANES.kind) {
     const etcd = find(state, ETCD_CLUSTERS, (object as ControlPlane).spec.etcdClusterRef?.name ?? '');
     admitted = mutateControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
+  } else if (isKubeadm(object)) {
+    const etcd = find(state, ETCD_CLUSTERS, etcdNamedBy(object as ControlPlane) ?? '');
+    admitted = mutateKubeadmControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
   }
   return admitted as T;
 }

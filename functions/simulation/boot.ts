@@ -1,5 +1,4 @@
 import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
-import type { ClusterConfiguration } from '../../lib/api/kubeadm-config.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { applyConfiguration, parseClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { fieldsOf, toYaml } from '../../lib/kubeadm/format.ts';
@@ -106,10 +105,14 @@ const render = memoize((wanted: string) => {
   return toYaml(applyConfiguration({ kind: 'ClusterConfiguration' }, JSON.parse(wanted)));
 });
 
+export function configurationFor(version: string | undefined, endpoints: readonly string[] = []): string {
+  return render(JSON.stringify({ version, configuration: { etcd: { external: { endpoints } } } }));
+}
+
 function upload(state: State, { machine, version, endpoints }: Server): void {
   const given = find(state, KUBEADM_CONFIGS, machine)?.spec?.clusterConfiguration;
-  const configuration: ClusterConfiguration = given ?? { etcd: { external: { endpoints: [...(endpoints ?? [])] } } };
-  const data = { ClusterConfiguration: render(JSON.stringify({ version, configuration })) };
+  const text = given ? render(JSON.stringify({ version, configuration: given })) : configurationFor(version, endpoints);
+  const data = { ClusterConfiguration: text };
   const existing = find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload');
   if (existing) {
     amend(state, existing, { data }, 'workload');

@@ -1,5 +1,6 @@
 import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
 import { all, amend, find, remove } from './objects.ts';
@@ -10,6 +11,10 @@ import { isApiUp } from './workload.ts';
 /** Cluster API's Machine controller. */
 
 type Action = [what: string, ms: number, run: () => unknown];
+
+export function controlPlaneIn(state: State): ControlPlane | undefined {
+  return all(state, CONTROL_PLANES)[0] ?? all(state, KUBEADM_CONTROL_PLANES)[0];
+}
 
 export const isControlPlane = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.controlPlane] !== undefined;
 export const isDrained = (machine: Machine): boolean => findCondition(machine, 'Deleting') !== undefined;
@@ -81,6 +86,6 @@ function destroy(state: State, { metadata }: Machine): void {
 
 function retiresNode(state: State, machine: Machine, cluster: Cluster | undefined): boolean {
   if (!machine.status?.nodeRef || !cluster || isDeleting(cluster)) return false;
-  if (all(state, CONTROL_PLANES).some(isDeleting)) return false;
+  if (controlPlaneIn(state)?.metadata.deletionTimestamp) return false;
   return all(state, MACHINES).some((other) => isControlPlane(other) && !isDeleting(other));
 }

@@ -1,9 +1,9 @@
 import { CLUSTERS, MACHINES, type Cluster } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { findCondition, isDeleting, isOwnedBy } from '../../lib/kube/objects.ts';
 import { bootMoves } from './boot.ts';
 import { etcdMoves } from './etcd.ts';
-import { isControlPlane, machineMoves } from './machine-controller.ts';
+import { kubeadmMoves } from './kubeadm-controller.ts';
+import { controlPlaneIn, isControlPlane, machineMoves } from './machine-controller.ts';
 import { all, amend, remove } from './objects.ts';
 import type { Move, State } from './state.ts';
 import { nodeMoves } from './workload.ts';
@@ -17,6 +17,7 @@ export function movesOf(state: State): Move[] {
   nodeMoves(state, moves);
   if (cluster?.spec?.paused) return moves;
   machineMoves(state, cluster, moves);
+  kubeadmMoves(state, moves);
   const own = cluster && (isDeleting(cluster) ? deleteCluster(state, cluster) : noteInitialized(state, cluster));
   return own ? [...moves, own] : moves;
 }
@@ -24,7 +25,7 @@ export function movesOf(state: State): Move[] {
 const move = (name: string, run: () => unknown): Move => ({ name: `the Cluster ${name}`, ms: 20, run });
 
 function noteInitialized(state: State, cluster: Cluster): Move | undefined {
-  const initialization = all(state, CONTROL_PLANES)[0]?.status?.initialization;
+  const initialization = controlPlaneIn(state)?.status?.initialization;
   if (!initialization || cluster.status?.initialization?.controlPlaneInitialized) return undefined;
   return move('is initialised', () => amend(state, cluster, { status: { initialization } }));
 }
@@ -32,7 +33,7 @@ function noteInitialized(state: State, cluster: Cluster): Move | undefined {
 /** Any Machine without the control-plane label is a worker to Cluster API, an etcd Machine too. */
 function deleteCluster(state: State, cluster: Cluster): Move | undefined {
   const workers = all(state, MACHINES).filter((machine) => !isControlPlane(machine));
-  const [controlPlane] = all(state, CONTROL_PLANES);
+  const controlPlane = controlPlaneIn(state);
   if (workers.length === 0 && !controlPlane) {
     return move('is gone', () => amend(state, cluster, { metadata: { finalizers: null } }));
   }

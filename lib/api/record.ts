@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { ConfigMap } from '../kube/objects.ts';
+import { memoizeByIdentity } from '../memoize.ts';
 
 /**
  * The per-cluster record: what can't be observed. It is a stored format, described in `docs/stored-data.md`.
@@ -62,8 +63,17 @@ export function emptyRecord(): ClusterRecord {
   };
 }
 
-export function readRecord(stored: ConfigMap | undefined): { record: ClusterRecord; problem?: string } {
-  if (!stored) return { record: emptyRecord() };
+interface Reading {
+  record: ClusterRecord;
+  problem?: string;
+}
+
+export const readRecord = (stored: ConfigMap | undefined): Reading =>
+  stored ? parseOnce(stored) : { record: emptyRecord() };
+
+const parseOnce = memoizeByIdentity(parseRecord);
+
+function parseRecord(stored: ConfigMap): Reading {
   const data = parseJson(stored.data?.[RECORD_KEY] ?? '');
   const parsed = ClusterRecord.safeParse(data);
   if (parsed.success) return { record: parsed.data };

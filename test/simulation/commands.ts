@@ -21,6 +21,7 @@ import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
 import { fork, note, type Simulation } from './simulation.ts';
 import {
+  hasKubeadm,
   hasLostQuorum,
   etcdOf,
   isLeader,
@@ -30,6 +31,7 @@ import {
   objectOf,
   ROLES,
   serversOf,
+  wantedSpec,
 } from './truth.ts';
 import { MISHAPS, runPass } from './worker.ts';
 import { KEY, TEMPLATE_FLAWS } from './worlds.ts';
@@ -53,7 +55,7 @@ export function serverFor(state: State, target: string) {
 }
 
 function write({ state }: Simulation, role: string, change: object) {
-  if (objectOf(state, role)) patch(state, KINDS[role], KEY.name, change);
+  if (objectOf(state, role)) patch(state, objectOf(state, role), KEY.name, change);
 }
 
 const annotate = (simulation, role, name, value) =>
@@ -101,7 +103,7 @@ const EDITS = {
 const PEOPLE = {
   set(simulation, role, field, value) {
     const { spec } = objectOf(simulation.state, role) ?? {};
-    const stacked = role === 'cp' && spec && !spec.etcdClusterRef;
+    const stacked = role === 'cp' && spec && !spec.kubeadmConfigSpec?.clusterConfiguration.etcd;
     // Validation would refuse these.
     if (
       field === 'replicas' &&
@@ -109,7 +111,10 @@ const PEOPLE = {
       (value % 2 === 0 || (value < 3 && spec.rollout.strategy.rollingUpdate.maxSurge === 0))
     )
       return;
-    write(simulation, role, { spec: EDITS[field](value, simulation.state) });
+    const change = { spec: EDITS[field](value, simulation.state) };
+    const embedded = role === 'etcd' && objectOf(simulation.state, 'cp')?.spec.etcdClusterTemplate;
+    if (embedded) write(simulation, 'cp', { spec: { etcdClusterTemplate: change } });
+    else write(simulation, role, change);
   },
   pause: (simulation, what) => setPause(simulation, what, true),
   'pause-machine': onServer((simulation, server) => setPause(simulation, server.machine, true)),
@@ -242,7 +247,7 @@ async function heal(simulation: Simulation) {
   simulation.backups = [];
   state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };
   for (const role of ROLES) {
-    const template = objectOf(state, role)?.spec.machineTemplate.spec.infrastructureRef.name;
+    const template = wantedSpec(state, role)?.machineTemplate.spec.infrastructureRef.name;
     if (TEMPLATE_FLAWS[template]) PEOPLE.set(simulation, role, 'template', 'b');
   }
   for (const server of state.servers) {
@@ -264,9 +269,11 @@ async function heal(simulation: Simulation) {
     const server = state.servers.find(({ member }) => member?.id === voter.id);
     if (server && !isRunning(state, voter)) restart(simulation, server);
   }
-  // A stacked machine can only join, and a join goes through an API server.
-  if (objectOf(state, 'etcd') || isApiUp(state)) return;
-  for (const server of state.servers) if (server.outage === 'api') restart(simulation, server);
+  // The others can only join, and a join goes through an API server.
+  if ((objectOf(state, 'etcd') && !hasKubeadm(state)) || isApiUp(state)) return;
+  for (const server of serversOf(state, 'cp')) {
+    if (server.outage === 'api' || (server.outage && hasKubeadm(state))) restart(simulation, server);
+  }
 }
 
 const COMMANDS = { ...PEOPLE, ...FAULTS, ...TIME, heal };

@@ -37,7 +37,9 @@ export function excuse(simulation): string | undefined {
     return 'most members are on deleted Machines with no address';
   }
   // A stacked machine can only join, and a join goes through an API server.
-  return stacked && seen && !isApiUp(state) ? 'no stacked API server is left' : undefined;
+  if (stacked && seen && !isApiUp(state)) return 'no stacked API server is left';
+  const stranded = truth.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
+  return stranded ? 'a KubeadmControlPlane has no API server left' : undefined;
 }
 
 function leftOver(state: State): string | undefined {
@@ -50,7 +52,8 @@ function leftOver(state: State): string | undefined {
 }
 
 function machineShortfall(state: State, role: truth.Role): string | undefined {
-  const { spec } = truth.objectOf(state, role);
+  const spec = truth.wantedSpec(state, role);
+  if (spec.version !== truth.objectOf(state, role).spec.version) return 'the EtcdCluster lags its template';
   const [machines, servers] = [truth.machinesOf(state, role), truth.serversOf(state, role)];
   if (machines.length !== spec.replicas || servers.length !== spec.replicas) {
     return `${role} has ${machines.length} Machines and ${servers.length} servers, for ${spec.replicas} replicas`;
@@ -60,7 +63,8 @@ function machineShortfall(state: State, role: truth.Role): string | undefined {
   );
   if (leaving) return `${leaving.metadata.name} should have gone`;
   const unmarked = machines.find((machine) => findCondition(machine, 'UpToDate')?.status !== 'True');
-  if (unmarked) return `${unmarked.metadata.name} is not marked as up to date`;
+  if (unmarked && (role === 'etcd' || !truth.hasKubeadm(state)))
+    return `${unmarked.metadata.name} is not marked as up to date`;
   for (const server of servers) {
     if (truth.isOutdated(state, server)) return `${server.machine} is outdated`;
     const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
@@ -75,7 +79,10 @@ function reportShortfall(state: State, role: truth.Role): string | undefined {
     truth.annotationOf(owner, name),
   );
   if (mark) return `the ${owner.kind} still has ${mark}`;
-  const settled = findCondition(owner, 'Settled');
+  const settled = findCondition(
+    owner,
+    owner.kind === 'KubeadmControlPlane' ? 'ExternalEtcdEndpointsAvailable' : 'Settled',
+  );
   if (settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation) return undefined;
   return `the ${owner.kind} is not Settled`;
 }

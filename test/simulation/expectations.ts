@@ -26,6 +26,11 @@ const EXPECTATIONS = {
     expect(places).not.toContain(-1);
     expect(places).toEqual(places.toSorted((a, b) => a - b));
   },
+  /** How many machines of this role have been switched on. */
+  created(simulation, role, count) {
+    const pattern = new RegExp(`-${role}-\\d+ is powered on`);
+    expect(linesOf(simulation).filter(({ text }) => pattern.test(text))).toHaveLength(Number(count));
+  },
   machines({ state }, role, ...names) {
     expect(truth.machinesOf(state, role).map(({ metadata }) => short(metadata.name))).toEqual(names);
   },

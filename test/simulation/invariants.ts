@@ -100,7 +100,7 @@ export function* judgeWrite(
 function rolesTouched(state: State, write: Write): truth.Role[] {
   if (write.to === 'etcd') return [truth.objectOf(state, 'etcd') ? 'etcd' : 'cp'];
   if ((write.verb === 'status' && write.kind !== 'Machine') || write.kind === 'Event') return [];
-  if (write.to === 'workload' || write.kind === 'ControlPlane' || /-cp-\d/.test(write.name)) return ['cp'];
+  if (write.to === 'workload' || write.kind.endsWith('ControlPlane') || /-cp-\d/.test(write.name)) return ['cp'];
   if (write.kind === 'EtcdCluster' || /-etcd-\d|managed-etcd|etcd-client/.test(write.name)) return ['etcd'];
   if (write.kind !== 'ConfigMap') return /-(ca|sa|proxy|kubeconfig)$/.test(write.name) ? ['cp'] : [];
   const [before, after] = [truth.recordIn(state), truth.parseRecord(write.body.data)];
@@ -187,7 +187,8 @@ export function* judgeChangeOfState(before: State, after: State, memory: Memory)
     if (owner && memory.pauses[role] && truth.annotationOf(owner, ANNOTATION.paused) !== 'true') {
       yield ['pause-kept', `the pause on ${owner.kind} was lifted`];
     }
-    if (all(before, MACHINES).length >= all(after, MACHINES).length) continue;
+    const isOurs = role === 'etcd' || !truth.hasKubeadm(after);
+    if (!isOurs || all(before, MACHINES).length >= all(after, MACHINES).length) continue;
     const count = truth.machinesOf(after, role).length;
     const limit = role === 'etcd' ? 2 * memory.peak.etcd : memory.peak.cp + 1;
     const grew = count > truth.machinesOf(before, role).length;
@@ -201,7 +202,11 @@ function* judgeServers(before: State, after: State, memory: Memory): Generator<F
     if (!now) yield* judgeDestruction(after, server, memory);
     if (!now?.runsApi || server.runsApi) continue;
     const machine = truth.machineNamed(after, now.machine);
-    if (truth.listedEndpoints(machine).join() !== now.endpoints.join() || machine.spec.version !== now.version) {
+    // Quorate can't wait for one that is being deleted: a KubeadmControlPlane that is held doesn't let it go.
+    if (truth.hasKubeadm(after) && isDeleting(machine)) continue;
+    // A KubeadmControlPlane itself changes the version under a machine that is joining.
+    const misversioned = machine.spec.version !== now.version && !truth.hasKubeadm(after);
+    if (truth.listedEndpoints(machine).join() !== now.endpoints.join() || misversioned) {
       yield ['boots-as-recorded', `${now.machine} runs ${now.version} on ${now.endpoints.join()}, unlike its Machine`];
     }
   }
@@ -212,7 +217,7 @@ function* judgeDestruction(state: State, server, memory: Memory): Generator<Find
     // One that was replaced before the teardown began is not part of it.
     const owner = truth.objectOf(state, server.role);
     const first =
-      server.role === 'etcd'
+      server.role === 'etcd' && !truth.hasKubeadm(state)
         ? truth.serversOf(state, 'cp')[0]?.machine
         : truth.machineNamed(state, 'worker') && 'a worker';
     const needed = server.role === 'cp' || truth.recordedEndpoints(state).includes(endpointAt(server.address));

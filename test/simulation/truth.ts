@@ -1,4 +1,5 @@
 import { hasQuorum, memberOn } from '../../functions/simulation/etcd.ts';
+import { controlPlaneIn } from '../../functions/simulation/machine-controller.ts';
 import { all, find } from '../../functions/simulation/objects.ts';
 import type { State } from '../../functions/simulation/state.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
@@ -17,7 +18,12 @@ export type Role = 'etcd' | 'cp';
 export const ROLES: Role[] = ['etcd', 'cp'];
 export const KINDS = { etcd: ETCD_CLUSTERS, cp: CONTROL_PLANES, cluster: CLUSTERS };
 
-export const objectOf = (state: State, role: Role | 'cluster') => all(state, KINDS[role])[0];
+export const objectOf = (state: State, role: Role | 'cluster') =>
+  role === 'cp' ? controlPlaneIn(state) : all(state, KINDS[role])[0];
+export const hasKubeadm = (state: State) => objectOf(state, 'cp')?.kind === 'KubeadmControlPlane';
+/** As a person last wrote it. */
+export const wantedSpec = (state: State, role: Role) =>
+  (role === 'etcd' && objectOf(state, 'cp')?.spec.etcdClusterTemplate?.spec) || objectOf(state, role)?.spec;
 export const annotationOf = (object, name: string) => object?.metadata.annotations?.[name];
 export const machineNamed = (state: State, name?: string) => find(state, MACHINES, name ?? '');
 export const serversOf = (state: State, role: Role) => state.servers.filter((server) => server.role === role);

@@ -26,6 +26,8 @@ export interface Progress {
   replies: Promise<unknown>[];
   times: number[];
   pauses: object;
+  /** It froze with its next request on the way out. */
+  holding?: boolean;
 }
 
 const PASS_LIMIT_MS = 30_000;
@@ -59,12 +61,14 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
   const isOverdue = (write?: Write) => {
     if (!past || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
       return false;
-    const hasWoken = hasSent || progress.times.length > past.times.length;
+    const wasHeld = past.holding && progress.replies.length === past.replies.length;
+    const hasWoken = !wasHeld && (hasSent || progress.times.length > past.times.length);
     hasSent = true;
     return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
   };
   const send = (perform, write?: Write) => {
     const mishap = simulation.trap && spring(simulation, write);
+    if (mishap === 'freeze') progress.holding = true;
     if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
     if (mishap === 'freeze' || mishap === 'die-before') return stop();
     if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));

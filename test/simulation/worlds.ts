@@ -4,7 +4,8 @@ import { emptyState, type State } from '../../functions/simulation/state.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { GROUP, LABEL } from '../../lib/api/names.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { LABEL } from '../../lib/api/names.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../lib/kube/resources.ts';
 
@@ -21,6 +22,8 @@ export const OPTIONS = [
   'early-addresses',
   'firewalled',
   'soak',
+  'kubeadm',
+  'embedded',
 ];
 export const TEMPLATE_FLAWS = { a: undefined, b: undefined, 'no-image': 'fails', 'bad-flag': 'never-starts' };
 
@@ -45,20 +48,21 @@ export function manifests(words: string[]): State {
     registersEarly: words.includes('early-nodes'),
   };
   addProvider(state);
-  const cluster = addCluster(state, words.includes('zones') ? ['a', 'b', 'c'] : []);
-  if (count('etcd')) {
-    const minReadySeconds = words.includes('soak') ? 10 : undefined;
-    const spec = { clusterName: KEY.name, replicas: count('etcd'), version: VERSIONS.etcd[0], minReadySeconds };
-    create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { ...spec, machineTemplate, remediation } });
-  }
-  create(state, CONTROL_PLANES, {
-    metadata: { ...KEY, ownerReferences: [ownerReference(cluster, 'controller')] },
+  const kind = words.includes('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
+  const cluster = addCluster(state, kind, words.includes('zones') ? ['a', 'b', 'c'] : []);
+  const soak = words.includes('soak') && { minReadySeconds: 10 };
+  const etcd = { replicas: count('etcd'), version: VERSIONS.etcd[0], machineTemplate, remediation, ...soak };
+  if (count('etcd')) create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { clusterName: KEY.name, ...etcd } });
+  const optIn = words.includes('kubeadm') && { labels: { [LABEL.usesEtcd]: KEY.name }, finalizers: ['kubeadm'] };
+  create(state, kind, {
+    metadata: { ...KEY, ownerReferences: [ownerReference(cluster, 'controller')], ...optIn },
     spec: {
       replicas: count('cp'),
       version: VERSIONS.cp[0],
       machineTemplate,
       remediation,
-      ...(count('etcd') ? { etcdClusterRef: { name: KEY.name } } : {}),
+      ...(count('etcd') && !optIn ? { etcdClusterRef: { name: KEY.name } } : {}),
+      ...(words.includes('embedded') ? { etcdClusterTemplate: { spec: etcd } } : {}),
       ...(words.includes('direct') ? { stackedEtcd: { access: 'Direct' } } : {}),
       ...(words.includes('no-surge') ? { rollout: { strategy: { rollingUpdate: { maxSurge: 0 } } } } : {}),
     },
@@ -78,12 +82,12 @@ function addProvider(state: State) {
 }
 
 /** With one worker Machine, which has no server: it is there to be waited for. */
-function addCluster(state: State, zones: string[]) {
+function addCluster(state: State, { apiVersion, kind }, zones: string[]) {
   const cluster = create(state, CLUSTERS, {
     metadata: { ...KEY, finalizers: ['cluster.cluster.x-k8s.io'] },
     spec: {
       controlPlaneEndpoint: { host: '10.1.0.1', port: 6443 },
-      controlPlaneRef: { apiGroup: GROUP, kind: CONTROL_PLANES.kind, name: KEY.name },
+      controlPlaneRef: { apiGroup: apiVersion.split('/')[0], kind, name: KEY.name },
     },
   });
   create(state, MACHINES, {

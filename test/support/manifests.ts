@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { parseAllDocuments } from 'yaml';
 import { FROM } from '../../services/sandbox/demo/versions.ts';
 
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
@@ -50,6 +52,12 @@ export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zo
       spec: { version: FROM.kubernetes, machineTemplate: machineTemplate(name), etcdClusterRef, ...controlPlane },
     },
   ];
+}
+
+/** The objects of a file in `deploy/examples`, for a cluster of another name. */
+export function exampleObjects(example, name) {
+  const text = readFileSync(new URL(`../../deploy/examples/${example}.yaml`, import.meta.url), 'utf8');
+  return parseAllDocuments(text.replaceAll(': demo', `: ${name}`)).map((document) => document.toJS());
 }
 
 export const asList = (...items) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });

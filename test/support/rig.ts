@@ -35,8 +35,8 @@ export class Rig {
     else rmSync(this.dir, { recursive: true, force: true });
   }
 
-  async empty(name, namespace = name) {
-    const cluster = new TestCluster(this.dir, { namespace, name });
+  async empty(name, namespace = name, Cluster = TestCluster) {
+    const cluster = new Cluster(this.dir, { namespace, name });
     this.#clusters.push(cluster);
     await cluster.kubectl(['create', 'namespace', namespace]);
     return cluster;

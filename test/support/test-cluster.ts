@@ -27,6 +27,7 @@ export const endpointOf = (machine) => clientUrl(machine.status.addresses[0].add
 
 /** A sandbox cluster that remembers every Machine that it ever had, and the most that it had at once. */
 export class TestCluster extends SandboxCluster {
+  kinds = KINDS;
   created = { etcd: [], controlPlane: [] };
   peak = { etcd: 0, controlPlane: 0 };
   /** `created NAME`, `deleting NAME` and `gone NAME`, in the API server's order. */
@@ -68,15 +69,15 @@ export class TestCluster extends SandboxCluster {
   }
 
   get(kind) {
-    return this.kube.get(KINDS[kind], this.key);
+    return this.kube.get(this.kinds[kind], this.key);
   }
 
   edit(kind, spec) {
-    return this.kube.patch(KINDS[kind], this.key, { spec });
+    return this.kube.patch(this.kinds[kind], this.key, { spec });
   }
 
   annotate(kind, annotations) {
-    return this.kube.patch(KINDS[kind], this.key, { metadata: { annotations } });
+    return this.kube.patch(this.kinds[kind], this.key, { metadata: { annotations } });
   }
 
   async annotations(kind) {

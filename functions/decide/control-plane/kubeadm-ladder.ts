@@ -2,10 +2,9 @@ import { specEndpoints, type ControlPlane } from '../../../lib/api/control-plane
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { kubeadmConfigDrift } from '../../build/kubeadm-config.ts';
 import type { World } from '../../observe/world.ts';
-import { isStep, wait, type Verdict, type Wait } from '../decision.ts';
+import { isStep, wait, type Verdict } from '../decision.ts';
 import { afterPending } from '../shared/pending.ts';
 import { paused, requireCluster } from '../shared/preliminaries.ts';
-import { policyOf } from '../shared/roster.ts';
 import { copyEndpoints, etcdMissing, etcdNotServing, hold, isHeld, isManual, isUpgrading } from './handshake.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
 
@@ -41,15 +40,8 @@ function syncEndpoints({ world, owner }: ControlPlaneRoster): Verdict {
 }
 
 /** A machine that has yet to read kubeadm-config would boot with other endpoints than its KubeadmConfig records. */
-function unlessJoining(roster: ControlPlaneRoster, change: Verdict): Verdict {
-  return change && (joiner(roster) ?? change);
-}
-
-function joiner(roster: ControlPlaneRoster): Wait | undefined {
-  const { live, now, world } = roster;
-  // While it is held, nothing gives up a machine that never boots.
-  const { bootTimeoutSeconds } = policyOf({ ...roster, owner: world.etcdCluster ?? roster.owner });
-  const timeLeft = ({ createdAt }: { createdAt: number }): number => createdAt + 1000 * bootTimeoutSeconds - now;
-  const host = live.find((each) => each.nodeName === undefined && timeLeft(each) > 0);
-  return host && wait('MachineJoining', `The endpoints stay as they are while ${host.name} joins.`, timeLeft(host));
+function unlessJoining({ live }: ControlPlaneRoster, change: Verdict): Verdict {
+  const joiner = live.find((host) => host.nodeName === undefined);
+  if (!change || !joiner) return change;
+  return wait('MachineJoining', `The endpoints stay as they are until ${joiner.name} has a Node, or is deleted.`);
 }

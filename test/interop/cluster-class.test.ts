@@ -1,0 +1,39 @@
+import { expect } from 'vitest';
+import { TO } from '../../services/sandbox/demo/versions.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
+import { clusterApiDir } from '../support/interop.ts';
+import { asList, exampleObjects } from '../support/manifests.ts';
+
+const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+
+test("a topology's version change rolls etcd first, and each machine once", async () => {
+  const cluster = await rig.empty('demo');
+  await cluster.kubectl(['apply', '-f', '-'], asList(...exampleObjects('cluster-class', 'demo')));
+  await cluster.until('both objects exist', async () => (await cluster.owners()).length === 2);
+  await cluster.settled();
+  await expectWhole(cluster);
+
+  const report = await underWrites(cluster, async () => {
+    await cluster.edit('cluster', { topology: { version: TO.kubernetes } });
+    await cluster.until('the change has come down', async () => (await cluster.get('etcd')).spec.version === TO.etcd);
+    await cluster.settled();
+  });
+  expectRunning(report, TO);
+  await expectWhole(cluster);
+  const { etcd, controlPlane } = cluster.created;
+  expect([etcd.length, controlPlane.length]).toEqual([6, 6]);
+  const at = (name) => cluster.history.indexOf(`created ${name}`);
+  expect(at(etcd[5])).toBeLessThan(at(controlPlane[3]));
+
+  const reconciled = async () => (await cluster.condition('cluster', 'TopologyReconciled'))?.status === 'True';
+  await cluster.until('the topology is reconciled', reconciled);
+  const generations = async () => (await cluster.owners()).map(({ metadata }) => metadata.generation);
+  const before = await generations();
+  await expectSilence(rig, cluster);
+  expect(await generations()).toEqual(before);
+
+  await destroy(cluster);
+  const left = async () => (await cluster.kubectl(['get', 'cluster-api,secrets', '-o', 'name'])).trim().split('\n');
+  await cluster.until('only the class is left', async () => (await left()).length === 4);
+  expect(await left()).toEqual(Array(4).fill(expect.stringMatching(/\/managed-etcd$/)));
+});

@@ -1,0 +1,129 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { specEndpoints } from '../../lib/api/control-plane.ts';
+import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
+import { findCondition, secretText } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
+import { layout } from '../../services/sandbox/sandbox.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
+import { clusterApiDir } from '../support/interop.ts';
+import { KubeadmCluster } from '../support/kubeadm-cluster.ts';
+import { asList, exampleObjects } from '../support/manifests.ts';
+
+const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+
+const PLACEHOLDER = { endpoints: ['https://placeholder:2379'], caFile: '/etc/kubernetes/pki/etcd/ca.crt' };
+
+/** The example, as its user would edit and apply it. */
+function apply(cluster, { etcd, kubernetes }, { members = 3, servers = 3, controlPlane = {} } = {}) {
+  const objects = exampleObjects('kubeadm-control-plane', cluster.key.name);
+  const specOf = (kind) => objects.find((object) => object.kind === kind).spec;
+  Object.assign(specOf('EtcdCluster'), { version: etcd, replicas: members });
+  Object.assign(specOf('KubeadmControlPlane'), { version: kubernetes, replicas: servers }, controlPlane);
+  return cluster.kubectl(['apply', '-f', '-'], asList(...objects));
+}
+
+test('the example is created, upgraded under writes with each machine replaced once, and deleted', async () => {
+  const cluster = await rig.empty('demo', 'demo', KubeadmCluster);
+  await apply(cluster, FROM);
+  const created = await cluster.get('controlPlane');
+  expect([specEndpoints(created.spec), created.metadata.annotations[ANNOTATION.paused]]).toEqual([
+    [PLACEHOLDER_ENDPOINT],
+    HOLD,
+  ]);
+  await cluster.settled();
+  await expectWhole(cluster);
+  const old = structuredClone(cluster.created);
+  expect([old.etcd.length, old.controlPlane.length]).toEqual([3, 3]);
+
+  const report = await underWrites(cluster, () => apply(cluster, TO).then(() => cluster.settled()));
+  console.log(`${report.seconds.toFixed(0)} s, ${report.acknowledged} writes, ${report.failures.length} failed`);
+  expectRunning(report, TO);
+  await expectWhole(cluster);
+  expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([6, 6]);
+  const at = (event) => (name) => cluster.history.indexOf(`${event} ${name}`);
+  expect(Math.max(...old.controlPlane.map(at('gone')))).toBeLessThan(Math.min(...old.etcd.map(at('deleting'))));
+  await expectSilence(rig, cluster);
+
+  await destroy(cluster);
+  expect([...cluster.processes('etcd'), ...cluster.processes('kube-apiserver')]).toEqual([]);
+  await cluster.until(
+    'nothing is left',
+    async () => (await cluster.kubectl(['get', 'cluster-api,secrets', '-o', 'name'])) === '',
+  );
+});
+
+test('held, it does nothing; let go, it boots with a renewed certificate; held again, it is still deleted', async () => {
+  const cluster = await rig.empty('held', 'held', KubeadmCluster);
+  const kubeadmConfigSpec = { clusterConfiguration: { etcd: { external: PLACEHOLDER } } };
+  const small = { members: 1, servers: 1, controlPlane: { kubeadmConfigSpec } };
+  await apply(cluster, FROM, small);
+  await cluster.settled();
+  const [first] = await cluster.names('controlPlane');
+
+  const name = { ...cluster.key, name: 'held-apiserver-etcd-client' };
+  const certificate = async () => secretText(await cluster.kube.get(SECRETS, name), 'tls.crt');
+  const before = await certificate();
+  await cluster.kube.patch(SECRETS, name, { stringData: { 'tls.crt': 'spent' } });
+  await cluster.until('it is issued again', async () => ![before, 'spent'].includes(await certificate()));
+
+  const unobtainable = { ...FROM, etcd: '3.4.99' };
+  await apply(cluster, unobtainable, { ...small, servers: 2 });
+  await cluster.until(
+    'its controller is paused',
+    async () => (await cluster.condition('controlPlane', 'Paused'))?.status === 'True',
+  );
+  await rig.severalPasses();
+  expect(cluster.created.controlPlane).toEqual([first]);
+  expect(await cluster.condition('controlPlane', 'ExternalEtcdEndpointsAvailable')).toMatchObject({
+    status: 'False',
+    reason: 'ExternalEtcdUndergoingUpgrade',
+  });
+
+  await apply(cluster, FROM, { ...small, servers: 2 });
+  await cluster.settled();
+  await expectWhole(cluster);
+  const root = layout(cluster.dir).machine(cluster.created.controlPlane[1], 'held');
+  const booted = readFileSync(join(root, 'etc/kubernetes/pki/apiserver-etcd-client.crt'), 'utf8');
+  expect(booted.trim()).toBe((await certificate()).trim());
+
+  // What its controller does with a machine that is marked for remediation, when etcd is external.
+  await cluster.kubectl(['apply', '-f', '-'], asList(healthCheck('held')));
+  await cluster.editMachine(first, { annotations: { [ANNOTATION.remediateMachine]: '' } });
+  const verdict = await cluster.until('its controller has decided', async () => {
+    const machine = (await cluster.machines('controlPlane')).find(({ metadata }) => metadata.name === first);
+    const condition = findCondition(machine, 'OwnerRemediated');
+    return machine ? condition?.reason !== 'WaitingForRemediation' && condition : 'gone';
+  });
+  console.log(verdict);
+
+  await apply(cluster, unobtainable, { ...small, servers: 2 });
+  expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], HOLD);
+  await destroy(cluster);
+  expect(await cluster.get('controlPlane')).toBeUndefined();
+});
+
+const healthCheck = (name) => ({
+  apiVersion: 'cluster.x-k8s.io/v1beta2',
+  kind: 'MachineHealthCheck',
+  metadata: { name },
+  spec: { clusterName: name, selector: { matchLabels: { [LABEL.controlPlane]: '' } } },
+});
+
+test("one that has not opted in is written while Quorate's webhook is frozen", async () => {
+  const cluster = await rig.empty('other', 'other', KubeadmCluster);
+  const [{ metadata, ...controlPlane }] = exampleObjects('kubeadm-control-plane', 'other').slice(-1);
+  const write = (metadata) => cluster.kubectl(['apply', '-f', '-'], asList({ ...controlPlane, metadata }));
+  const [webhook] = rig.pids('webhook');
+  process.kill(webhook, 'SIGSTOP');
+  try {
+    expect(await write({ name: 'plain' })).toContain('created');
+    await expect(write(metadata)).rejects.toThrow('kubeadm.quorate.cluster.x-k8s.io');
+  } finally {
+    process.kill(webhook, 'SIGCONT');
+  }
+  await expect(write({ ...metadata, name: 'plain' })).rejects.toThrow('has stacked etcd');
+});
