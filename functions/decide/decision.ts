@@ -8,6 +8,7 @@ export const WAIT_REASONS = [
   'MachinePaused',
   'RecordUnreadable',
   'ClusterNotFound',
+  'Restoring',
   'WaitingForInfrastructure',
   'ForeignMachines',
   'Unused',

@@ -7,11 +7,15 @@ import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { memoizeByIdentity } from '../../lib/memoize.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
+import { isRestoring, missingParts } from './restore.ts';
 import type { MachineFacts, World } from './world.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
 
-export async function observeMachines(kube: KubeApi, owners: Owners): Promise<Pick<World, 'machines' | 'workers'>> {
+export async function observeMachines(
+  kube: KubeApi,
+  owners: Owners,
+): Promise<Pick<World, 'machines' | 'workers' | 'missingParts'>> {
   const { key, cluster, controlPlane, etcdCluster } = owners;
   const selection = { namespace: key.namespace, labelSelector: `${LABEL.clusterName}=${key.name}` };
   const tearingDown = [cluster, controlPlane].some((object) => object && isDeleting(object));
@@ -37,6 +41,9 @@ export async function observeMachines(kube: KubeApi, owners: Owners): Promise<Pi
       controlPlane: described.sort(oldestFirst),
     },
     workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+    missingParts: [controlPlane, etcdCluster].some(isRestoring)
+      ? await missingParts(kube, [...etcd, ...servers])
+      : undefined,
   };
 }
 
@@ -58,7 +65,14 @@ export function describeMachine(machine: Machine, owner: KubeObject | undefined)
   const controller = machine.metadata.ownerReferences?.find((reference) => reference.controller);
   // By name and not by UID, which changes in a move.
   const ours = owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name;
-  return ours ? describeOurs(machine) : { ...describeOurs(machine), ours };
+  return ours
+    ? describeOurs(machine)
+    : { ...describeOurs(machine), ours, orphaned: !controller && isMadeBy(machine, owner) };
+}
+
+function isMadeBy({ metadata: { labels = {}, annotations = {} } }: Machine, owner: KubeObject | undefined): boolean {
+  const maker = labels[LABEL.etcdCluster] ?? labels[LABEL.controlPlaneName];
+  return owner !== undefined && maker === owner.metadata.name && ANNOTATION.revision in annotations;
 }
 
 const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {

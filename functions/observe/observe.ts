@@ -39,7 +39,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
 
   const { record, problem: recordProblem } = readRecord(stored);
   const owners = { key, cluster, controlPlane, etcdCluster };
-  const [{ machines, workers }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
+  const [{ machines, workers, missingParts }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
     observeMachines(kube, owners),
     readSecrets(kube, key),
     etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
@@ -62,6 +62,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     recordMetadata: stored?.metadata,
     recordProblem,
     workers,
+    missingParts,
     secrets: describeSecrets(vault, stacked),
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
     membership,

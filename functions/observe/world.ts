@@ -27,6 +27,8 @@ export interface World {
   machines: Record<Scope, MachineFacts[]>;
   /** Worker Machines, and while something is being deleted the groups that make them, as `Kind/name`. */
   workers: string[];
+  /** During a restore: what the Machines refer to and has not arrived, as `Kind name`. */
+  missingParts?: string[];
   secrets: Partial<Record<SecretPurpose, SecretFacts>>;
   blueprints: Partial<Record<Scope, Blueprint>>;
   membership: Membership;
@@ -39,6 +41,8 @@ export interface MachineFacts {
   createdAt: number;
   /** Whether this cluster's ControlPlane or EtcdCluster is its controller. */
   ours: boolean;
+  /** That object made it, and it has no controller, as after a restore. */
+  orphaned?: boolean;
   paused: boolean;
   deleting: boolean;
   /** It is being deleted, and only its pre-terminate hooks stand between it and destruction. */

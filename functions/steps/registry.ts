@@ -1,6 +1,7 @@
 import { memoizeBy } from '../../lib/memoize.ts';
 import { abandonMachine } from './abandon-machine.ts';
 import { addLearner } from './add-learner.ts';
+import { adoptMachine } from './adopt-machine.ts';
 import { adopt } from './adopt.ts';
 import * as signals from './announce.ts';
 import { applyEtcdCluster } from './apply-etcd-cluster.ts';
@@ -11,6 +12,7 @@ import { deleteMachine } from './delete-machine.ts';
 import { destroyMachines } from './destroy-machines.ts';
 import { fetchEtcdAuthority } from './fetch-etcd-authority.ts';
 import { finishMachine } from './finish-machine.ts';
+import { finishRestore } from './finish-restore.ts';
 import { finishTeardown } from './finish-teardown.ts';
 import { grantRole } from './grant-role.ts';
 import { issueSecret } from './issue-secret.ts';
@@ -24,6 +26,7 @@ import { recordFacts } from './record-facts.ts';
 import { releaseClaim } from './release-claim.ts';
 import { releaseMachine } from './release-machine.ts';
 import { removeMember } from './remove-member.ts';
+import { setPlaceholderNode } from './set-placeholder-node.ts';
 import { stampClusterId } from './stamp-cluster-id.ts';
 import { startTeardown } from './start-teardown.ts';
 import type { StepDefinition } from './step.ts';
@@ -36,6 +39,7 @@ export const STEPS = {
   'abandon-machine': abandonMachine,
   'add-learner': addLearner,
   adopt,
+  'adopt-machine': adoptMachine,
   'announce-upgrade-complete': signals.announceUpgradeComplete,
   'announce-upgrading': signals.announceUpgrading,
   'apply-etcd-cluster': applyEtcdCluster,
@@ -48,6 +52,7 @@ export const STEPS = {
   'destroy-machines': destroyMachines,
   'fetch-etcd-authority': fetchEtcdAuthority,
   'finish-machine': finishMachine,
+  'finish-restore': finishRestore,
   'finish-teardown': finishTeardown,
   'grant-role': grantRole,
   'hold-control-plane': signals.holdControlPlane,
@@ -63,6 +68,7 @@ export const STEPS = {
   'release-claim': releaseClaim,
   'release-machine': releaseMachine,
   'remove-member': removeMember,
+  'set-placeholder-node': setPlaceholderNode,
   'stamp-cluster-id': stampClusterId,
   'start-teardown': startTeardown,
   'sync-kubeadm-config': syncKubeadmConfig,

@@ -36,6 +36,10 @@ export const ANNOTATION = {
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
   /** On an EtcdCluster: it has been bootstrapped, with this cluster ID. */
   etcdClusterId: `${GROUP}/etcd-cluster-id`,
+  /** On an EtcdCluster: a person asks that `clusterctl move` be let through. */
+  prepareMove: `${GROUP}/prepare-move`,
+  /** On a ControlPlane or an EtcdCluster: it was moved or restored, and the rest may not have arrived. */
+  restoring: `${GROUP}/restoring`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */

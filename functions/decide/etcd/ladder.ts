@@ -9,6 +9,7 @@ import { watchOver } from '../shared/repair.ts';
 import { tearDown } from '../shared/teardown.ts';
 import { found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
 import { addLearner, createMachine, promote } from './joining.ts';
+import { placeholderNodes } from './moving.ts';
 import { announceComplete, announceUpgrading, markRetiring, publish, rewind, unpublishDead } from './publishing.ts';
 import { removeLeavers, repairMembers, retire } from './retiring.ts';
 import { etcdRoster, type EtcdRoster } from './roster.ts';
@@ -18,6 +19,7 @@ const RUNGS = [
   announceUpgrading, //  says that new endpoints are on their way, which holds the control plane
   announceComplete, //   says that no API server uses the retiring members any more
   unpublishDead, //      takes a dead member out of the endpoints
+  placeholderNodes, //   lets `clusterctl move` through, on request
   removeLeavers, //      moves leadership, removes the member of a deleted machine, lets the machine go
   repairMembers, //      deletes a dead machine
   rewind, //             takes back outdated endpoints that nobody uses yet

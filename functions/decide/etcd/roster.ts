@@ -6,7 +6,7 @@ import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
+import { areMembersMatched, hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
@@ -73,6 +73,8 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
 function stateOf(subject: Case, machine: MachineFacts, member: Member | undefined): Timer['state'] {
   const timer = timerOf(subject, machine.name);
   const voted = timer !== undefined && !isNew(timer);
+  // A copy of a Machine that was being destroyed never shows an address again.
+  if (voted && machine.addresses.length === 0 && areMembersMatched(subject.world)) return 'sick';
   if (!subject.world.membership.quorate || machine.addresses.length === 0) {
     return voted ? 'unknown' : (timer?.state ?? 'joining');
   }

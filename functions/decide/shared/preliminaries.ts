@@ -1,6 +1,7 @@
 import { ANNOTATION, FINALIZER, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { isOwnedBy } from '../../../lib/kube/objects.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import { awaitRestore } from './restore.ts';
 import type { Case } from './roster.ts';
 
 /** A person's pause. Quorate's own hold is not one. */
@@ -22,7 +23,7 @@ export function requireCluster({ world: { cluster, key, recordProblem } }: Case)
 export function prepare(subject: Case): Verdict {
   const { world, scope, owner } = subject;
   const { cluster, key } = world;
-  const missing = requireCluster(subject);
+  const missing = requireCluster(subject) ?? awaitRestore(subject);
   if (missing || !cluster) return missing;
 
   const { finalizers, labels } = owner.metadata;
@@ -31,6 +32,8 @@ export function prepare(subject: Case): Verdict {
   if (!owned || !finalizers?.includes(FINALIZER) || labels?.[LABEL.clusterName] !== key.name) return { step: 'adopt' };
 
   const foreign = world.machines[scope].filter((machine) => !machine.ours);
+  const orphan = foreign.find((machine) => machine.orphaned && !machine.paused);
+  if (orphan) return { step: 'adopt-machine', machine: orphan.name };
   if (foreign.length > 0) {
     return wait(
       'ForeignMachines',

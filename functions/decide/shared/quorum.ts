@@ -1,6 +1,6 @@
 import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { memoize } from '../../../lib/memoize.ts';
-import type { Member, Membership } from '../../observe/world.ts';
+import type { Member, Membership, World } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import type { Host, Roster } from './roster.ts';
 
@@ -23,6 +23,12 @@ export function memberAt({ members }: Membership, addresses: readonly string[]):
   return (
     found.find(({ healthy }) => healthy) ?? found[0] ?? members.find(({ endpoint }) => isAt([endpoint], addresses))
   );
+}
+
+/** Every member of external etcd is at some Machine's address, so a Machine that shows none has no member. */
+export function areMembersMatched({ membership, machines }: World): boolean {
+  const matched = machines.etcd.map(({ addresses }) => memberAt(membership, addresses));
+  return membership.quorate && membership.members.every((member) => matched.includes(member));
 }
 
 /** It works only over the connections that it opens itself, so its machine has to be replaced. */

@@ -1,0 +1,34 @@
+import { ANNOTATION, SECRET_PURPOSES, type SecretPurpose } from '../../lib/api/names.ts';
+import { ownerReference } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import type { Scope, World } from '../observe/world.ts';
+import { keeperOfSecrets } from './issue-secret.ts';
+import { patchOwner, type StepContext, type StepDefinition } from './step.ts';
+
+const ETCD_SECRETS: readonly SecretPurpose[] = ['managed-etcd', 'etcd', 'apiserver-etcd-client'];
+
+/** A restore drops owner references, without which keys would outlive their cluster and be left out of a move. */
+export const finishRestore: StepDefinition<object> = {
+  describe: () => 'Carry on after a move or a restore',
+  async run(_, context) {
+    const { world, scope, record } = context;
+    const issued = SECRET_PURPOSES.filter((each) => world.secrets[each]?.ours && issuerOf(world, each) === scope);
+    await Promise.all(issued.map((purpose) => ownSecret(context, purpose)));
+    // Any write gives the record its owner.
+    await record.update(() => {});
+    const annotations = { [ANNOTATION.restoring]: null, [ANNOTATION.prepareMove]: null };
+    await patchOwner(context, { metadata: { annotations } });
+  },
+};
+
+function issuerOf({ etcdCluster }: World, purpose: SecretPurpose): Scope {
+  return etcdCluster && ETCD_SECRETS.includes(purpose) ? 'etcd' : 'controlPlane';
+}
+
+async function ownSecret(context: StepContext, purpose: SecretPurpose): Promise<void> {
+  const metadata = context.vault[purpose]?.metadata;
+  if (!metadata || metadata.ownerReferences?.length) return;
+  const ownerReferences = [ownerReference(keeperOfSecrets(context))];
+  const { resourceVersion } = metadata;
+  await context.ports.kube.patch(SECRETS, metadata, { metadata: { resourceVersion, ownerReferences } });
+}

@@ -1,0 +1,106 @@
+import { expect, test } from 'vitest';
+import { create, patch } from '../../functions/simulation/api-server.ts';
+import { movesOf } from '../../functions/simulation/moves.ts';
+import { all, amend, find } from '../../functions/simulation/objects.ts';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { CRDS, SECRETS } from '../../lib/kube/resources.ts';
+import { copyOf, shuffled } from '../support/copies.ts';
+import { converge } from './clock.ts';
+import { perform } from './commands.ts';
+import { given } from './history.ts';
+import { fork, transcriptOf } from './simulation.ts';
+import { KINDS, machinesOf, objectOf, ROLES } from './truth.ts';
+import { runPass } from './worker.ts';
+import { KEY } from './worlds.ts';
+
+const UPGRADES = [
+  ['etcd=3 cp=3', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
+  ['cp=3', ['set cp version v1.34.3']],
+];
+
+/** After each arrival Cluster API rebuilds what status it can, and Quorate does all that it will. The Cluster is not paused. */
+async function restore(simulation, seed, wanted = () => true) {
+  const { state } = simulation;
+  const { [CRDS.kind]: definitions, ...rest } = state.management;
+  state.management = { [CRDS.kind]: definitions };
+  for (const object of shuffled(Object.values(rest).flat().filter(wanted), seed)) {
+    // A backup tool leaves alone what exists.
+    if (find(state, object, object.metadata.name)) continue;
+    const made = create(state, object, copyOf(object));
+    if (made.kind === 'Cluster')
+      amend(state, made, { status: { initialization: { infrastructureProvisioned: true } } });
+    for (const { name, run } of movesOf(state)) if (/shows its|is initialised/.test(name)) run();
+    while ((await runPass(simulation))?.kind === 'stepped');
+  }
+}
+
+const owners = (state) => ROLES.flatMap((role) => objectOf(state, role) ?? []);
+const keys = (state) =>
+  ['ca', 'sa', 'proxy', 'etcd', 'managed-etcd'].map((purpose) => find(state, SECRETS, `demo-${purpose}`)?.data);
+
+test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carries on', async (world, edits) => {
+  const undisturbed = await given(world);
+  for (const line of edits) await perform(undisturbed, line);
+  const stages = [];
+  await converge(undisturbed, () => void stages.push(fork(undisturbed)));
+  expect(stages.length).toBeGreaterThan(30);
+
+  for (const [seed, simulation] of stages.entries()) {
+    const { state } = simulation;
+    await restore(simulation, seed);
+    const ending = await converge(simulation);
+    const story = `pass ${seed}\n${transcriptOf(simulation).split('\n').slice(-4).join('\n')}`;
+    expect.soft(ending, story).toBe('converged');
+    if (ending !== 'converged') continue;
+    expect(keys(state), story).toEqual(keys(undisturbed.state));
+    expect(state.etcds, story).toHaveLength(1);
+    expect(state.provider.made, story).toBe(undisturbed.state.provider.made);
+    const kept = [...ROLES.flatMap((role) => machinesOf(state, role)), ...all(state, SECRETS)];
+    expect(
+      kept.filter(({ metadata }) => !metadata.ownerReferences?.length),
+      story,
+    ).toEqual([]);
+  }
+});
+
+test.each([
+  ['Machine', 'demo-etcd-2'],
+  ['ConfigMap', 'demo-quorate-record'],
+])('a %s that never arrives is named, and a person can go on without it', async (kind, name) => {
+  const simulation = await given('etcd=3 cp=1');
+  const { state } = simulation;
+  if (kind === 'Machine') state.servers = state.servers.filter(({ machine }) => machine !== name);
+  await restore(simulation, 1, (object) => object.kind !== kind || object.metadata.name !== name);
+  await perform(simulation, 'wait 600');
+  for (const owner of owners(state)) {
+    const message = expect.stringContaining(`waits for: ${kind} ${name}. `);
+    expect(findCondition(owner, 'Settled')).toMatchObject({ reason: 'Restoring', message });
+  }
+
+  for (const role of ROLES)
+    patch(state, KINDS[role], KEY.name, { metadata: { annotations: { [ANNOTATION.restoring]: null } } });
+  expect(await converge(simulation), transcriptOf(simulation)).toBe('converged');
+  expect(state.etcds).toHaveLength(1);
+});
+
+test('etcd Machines name a placeholder Node only while a move is asked for, and not once they are deleted', async () => {
+  const simulation = await given('etcd=3 cp=1');
+  const { state } = simulation;
+  const ask = async (value) => {
+    patch(state, KINDS.etcd, KEY.name, { metadata: { annotations: { [ANNOTATION.prepareMove]: value } } });
+    expect(await converge(simulation), transcriptOf(simulation)).toBe('converged');
+    return machinesOf(state, 'etcd').flatMap(({ status }) => status.nodeRef?.name ?? []);
+  };
+  expect(new Set(await ask('')).size).toBe(3);
+
+  // With a Node's name, Cluster API would wait for the API in order to drain it.
+  await perform(simulation, 'balancer down');
+  await perform(simulation, 'stop etcd-2');
+  await perform(simulation, 'delete etcd-2');
+  await perform(simulation, 'wait 60');
+  expect(find(state, MACHINES, 'demo-etcd-2')).toBeUndefined();
+  await perform(simulation, 'balancer up');
+  expect(await ask(null)).toEqual([]);
+});
