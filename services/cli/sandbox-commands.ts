@@ -11,6 +11,7 @@ interface InDirectory {
 interface UpOptions extends InDirectory, ProgramOptions {
   workers: number;
   clusterApi?: string;
+  machinesIn?: string;
 }
 
 export function addSandboxCommands(program: Command): Command {
@@ -30,7 +31,8 @@ export function addSandboxCommands(program: Command): Command {
     'quorate sandbox up --dir /tmp/demo --cluster-api /opt/cluster-api-v1.14.0',
   )
     .option('--workers <n>', 'how many workers to run', wholeNumber, DEFAULT_WORKERS)
-    .option('--cluster-api <dir>', "run Cluster API's own managers from dir, in place of the stand-in");
+    .option('--cluster-api <dir>', "run Cluster API's own managers from dir, in place of the stand-in")
+    .option('--machines-in <dir>', 'share the machines of the sandbox in dir, to rehearse a move');
   addProgramOptions(start).action(up);
 
   command('env', 'print shell exports for a sandbox', 'eval "$(quorate sandbox env --dir /tmp/demo)"').action(
@@ -52,13 +54,21 @@ export function addSandboxCommands(program: Command): Command {
   return sandbox;
 }
 
-async function up({ dir, workers, clusterApi, ...given }: UpOptions): Promise<void> {
+async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions): Promise<void> {
   const programs = await ensurePrograms(given);
   // Caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
   const onProgress = (message: string): void => console.error(message);
-  const env = await sandboxUp({ dir, workers, programs, clusterApi, onProgress, signal: interrupted.signal });
+  const env = await sandboxUp({
+    dir,
+    workers,
+    programs,
+    clusterApi,
+    machinesIn,
+    onProgress,
+    signal: interrupted.signal,
+  });
   console.log(`The sandbox is ready. Its queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   console.log(`To use it: eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`);
 }

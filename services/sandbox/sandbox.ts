@@ -17,6 +17,8 @@ export interface SandboxOptions {
   programs: Programs;
   /** A directory with Cluster API's own managers and manifests, which then run in place of the stand-in. */
   clusterApi?: string;
+  /** A running sandbox that runs this one's machines beside its own, so that a cluster can move between the two. */
+  machinesIn?: string;
   /** The default is 2. */
   workers?: number;
   /** How often a settled cluster is looked at. The default is 10. */
@@ -97,7 +99,15 @@ function settingsFrom(options: SandboxOptions): Settings {
   if (!(probeSeconds > 0)) throw new UserError(`The probe interval must be above 0 seconds, not ${probeSeconds}.`);
   const { withOperator = true, tiedToParent = false, outsideWebhookPort } = options;
   const clusterApi = options.clusterApi === undefined ? undefined : checkRelease(options.clusterApi);
-  return { programs, clusterApi, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
+  const machinesIn = options.machinesIn === undefined ? undefined : checkHost(options.machinesIn);
+  return { programs, clusterApi, machinesIn, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
+}
+
+function checkHost(dir: string): string {
+  const paths = layout(dir);
+  sandboxEnv(dir);
+  const { machinesIn } = JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
+  return machinesIn === undefined ? paths.dir : checkHost(machinesIn);
 }
 
 async function startSupervisor(paths: Layout, settings: Settings): Promise<ChildProcess> {

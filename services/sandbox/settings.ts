@@ -6,6 +6,8 @@ export interface Settings {
   programs: Programs;
   /** The directory of Cluster API's own programs. Without it, the stand-in runs. */
   clusterApi?: string;
+  /** The directory of the sandbox that runs this one's machines and load balancers. */
+  machinesIn?: string;
   workers: number;
   probeSeconds: number;
   withOperator: boolean;

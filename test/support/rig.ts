@@ -21,11 +21,11 @@ export class Rig {
     this.probeSeconds = probeSeconds;
   }
 
-  async up() {
+  async up({ machinesIn } = {}) {
     this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
     const programs = await ensurePrograms();
-    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, probeSeconds, tiedToParent: true });
+    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, machinesIn, probeSeconds, tiedToParent: true });
   }
 
   async down({ keepFiles = false } = {}) {

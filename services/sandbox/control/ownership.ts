@@ -8,6 +8,11 @@ export function isPaused(cluster: Cluster | undefined, { metadata }: KubeObject)
   return cluster?.spec?.paused === true || ANNOTATION.paused in (metadata.annotations ?? {});
 }
 
+/** `clusterctl move` is deleting it, and another management cluster has what it stood for. */
+export function hasMovedAway({ metadata }: KubeObject): boolean {
+  return ANNOTATION.deleteForMove in (metadata.annotations ?? {});
+}
+
 export function isControlPlane({ metadata }: KubeObject): boolean {
   return LABEL.controlPlane in (metadata.labels ?? {});
 }

@@ -41,6 +41,7 @@ export interface Instance {
 interface Running extends Instance {
   readonly dir: string;
   readonly cancel: AbortController;
+  onBootEnded: () => void;
   machine?: SandboxMachine;
   stopped?: Promise<void>;
 }
@@ -58,12 +59,21 @@ export class Fleet {
     return this.#instances.get(uid);
   }
 
+  /** Gives a machine of this name that runs already to a LocalMachine that was moved or restored. */
+  takeOver(uid: string | undefined, order: Pick<Order, 'name' | 'namespace' | 'onBootEnded'>): Instance | undefined {
+    const dir = this.#options.paths.machine(order.name, order.namespace);
+    const instance = this.#instances.values().find((each) => each.dir === dir && !each.stopped);
+    if (instance) this.#instances.set(uid, Object.assign(instance, { onBootEnded: order.onBootEnded }));
+    return instance;
+  }
+
   start(uid: string | undefined, order: Order): Instance {
-    const { name, namespace, balancer } = order;
+    const { name, namespace, balancer, onBootEnded } = order;
     const instance: Running = {
       address: this.#options.nextAddress(),
       providerID: `local:///${namespace}/${name}`,
       balancer,
+      onBootEnded,
       state: { kind: 'booting' },
       dir: this.#options.paths.machine(name, namespace),
       cancel: new AbortController(),
@@ -73,7 +83,7 @@ export class Fleet {
       if (instance.cancel.signal.aborted) return;
       instance.state = state;
       this.#options.log.info({ machine: `${namespace}/${name}`, address: instance.address, ...state }, 'boot ended');
-      order.onBootEnded();
+      instance.onBootEnded();
     };
     this.#boot(instance, order).then(
       () => end({ kind: 'booted' }),

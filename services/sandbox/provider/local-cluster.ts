@@ -3,21 +3,27 @@ import { explain } from '../../../lib/errors.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
-import { isPaused } from '../control/ownership.ts';
+import { hasMovedAway, isPaused } from '../control/ownership.ts';
 import { ownerIn, referenced, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalCluster } from './api.ts';
 import { Balancer } from './balancer.ts';
 
 export const API_PORT = 6443;
 
+/** By the LocalCluster's `namespace/name`, which unlike its UID survives a move. */
+export type Balancers = Map<string, Balancer>;
+
+const keyOf = ({ metadata }: LocalCluster): string => `${metadata.namespace}/${metadata.name}`;
+
 /** Gives each LocalCluster a load balancer. */
 export class LocalClusters {
   readonly #stores: Stores;
   readonly #nextAddress: () => string;
   readonly #hosts = new Map<string | undefined, string>();
-  readonly #balancers = new Map<string | undefined, Balancer>();
+  readonly #balancers: Balancers;
 
-  constructor(stores: Stores, nextAddress: () => string) {
+  constructor(stores: Stores, balancers: Balancers, nextAddress: () => string) {
+    this.#balancers = balancers;
     this.#stores = stores;
     this.#nextAddress = nextAddress;
     stores.localClusters.on('gone', (gone) => this.#close(gone));
@@ -25,7 +31,7 @@ export class LocalClusters {
 
   balancerOf(cluster: Cluster): Balancer | undefined {
     const local = referenced(this.#stores.localClusters, cluster, cluster.spec?.infrastructureRef);
-    return this.#balancers.get(local?.metadata.uid);
+    return local && this.#balancers.get(keyOf(local));
   }
 
   async reconcile(seen: LocalCluster): Promise<Outcome> {
@@ -53,12 +59,14 @@ export class LocalClusters {
   }
 
   async #open(local: LocalCluster): Promise<Balancer> {
+    const open = this.#balancers.get(keyOf(local));
+    if (open) return open;
     const { uid } = local.metadata;
     const host = this.#hosts.get(uid) ?? this.#nextAddress();
     this.#hosts.set(uid, host);
     try {
-      const balancer = this.#balancers.get(uid) ?? (await Balancer.listen({ host, port: API_PORT }));
-      this.#balancers.set(uid, balancer);
+      const balancer = await Balancer.listen({ host, port: API_PORT });
+      this.#balancers.set(keyOf(local), balancer);
       return balancer;
     } catch (error) {
       const failed = condition('Ready', false, 'LoadBalancerFailed', explain(error));
@@ -67,9 +75,10 @@ export class LocalClusters {
     }
   }
 
-  #close({ metadata: { uid } }: LocalCluster): void {
-    this.#balancers.get(uid)?.close();
-    this.#balancers.delete(uid);
-    this.#hosts.delete(uid);
+  #close(local: LocalCluster): void {
+    this.#hosts.delete(local.metadata.uid);
+    if (hasMovedAway(local)) return;
+    this.#balancers.get(keyOf(local))?.close();
+    this.#balancers.delete(keyOf(local));
   }
 }

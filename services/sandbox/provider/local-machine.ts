@@ -2,7 +2,7 @@ import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
 import { isDeleting, secretText, type Condition } from '../../../lib/kube/objects.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
-import { isPaused } from '../control/ownership.ts';
+import { hasMovedAway, isPaused } from '../control/ownership.ts';
 import { clusterOf, ownerIn, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalMachine } from './api.ts';
 import type { Fleet, Instance } from './fleet.ts';
@@ -21,7 +21,7 @@ export class LocalMachines {
     this.#fleet = fleet;
     this.#clusters = clusters;
     // For a LocalMachine whose finalizer a person took off.
-    stores.localMachines.on('gone', ({ metadata }) => void fleet.stop(metadata.uid));
+    stores.localMachines.on('gone', (gone) => void this.#stop(gone));
   }
 
   async reconcile(seen: LocalMachine): Promise<Outcome> {
@@ -31,7 +31,9 @@ export class LocalMachines {
     const running = this.#fleet.find(seen.metadata.uid);
     if (isPaused(cluster, seen)) return;
     if (isDeleting(seen)) {
-      await this.#fleet.stop(seen.metadata.uid);
+      // After a move, it may be deleted before it was ever looked at.
+      if (!running && machine) this.#takeOver(seen, machine);
+      await this.#stop(seen);
       await store.removeFinalizer(seen, PROVIDER_FINALIZER);
       return;
     }
@@ -44,11 +46,23 @@ export class LocalMachines {
     return undefined;
   }
 
+  #takeOver(local: LocalMachine, { metadata: { name, namespace = '' } }: Machine): Instance | undefined {
+    const onBootEnded = (): boolean => this.#stores.changes.emit('change', namespace);
+    return this.#fleet.takeOver(local.metadata.uid, { name, namespace, onBootEnded });
+  }
+
+  async #stop(local: LocalMachine): Promise<void> {
+    if (!hasMovedAway(local)) await this.#fleet.stop(local.metadata.uid);
+  }
+
   /** Gives the reason if it can't start yet. */
   #start(local: LocalMachine, machine: Machine, cluster: Cluster): Instance | Condition {
     const { name, namespace = '' } = machine.metadata;
     const { dataSecretName } = machine.spec.bootstrap;
+    const moved = this.#takeOver(local, machine);
+    if (moved) return moved;
     if (isDeleting(machine)) return notReady('Deleting');
+    if (local.spec?.providerID) return notReady('MachineNotFound', 'It was booted elsewhere. See --machines-in.');
     const balancer = this.#clusters.balancerOf(cluster);
     if (!balancer || !cluster.status?.initialization?.infrastructureProvisioned) {
       return notReady('WaitingForClusterInfrastructure', `Cluster ${cluster.metadata.name} has no ready LocalCluster`);

@@ -1,28 +1,43 @@
-import type { KubeClient } from '../../../lib/kube/client.ts';
+import { KubeClient } from '../../../lib/kube/client.ts';
+import { loadKubeConfig } from '../../../lib/kube/config.ts';
 import { reconcileCluster } from '../cluster-api/cluster.ts';
 import { KubeadmBootstrapper } from '../cluster-api/kubeadm-config.ts';
 import { reconcileMachine } from '../cluster-api/machine.ts';
 import { Workloads } from '../cluster-api/workloads.ts';
 import { runController } from '../control/controller.ts';
 import { watchStores, type Stores } from '../control/stores.ts';
+import { layout } from '../layout.ts';
 import { Fleet } from '../provider/fleet.ts';
-import { LocalClusters } from '../provider/local-cluster.ts';
+import { becomeGuest, serveGuests } from '../provider/guests.ts';
+import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
 import type { Supervision } from './context.ts';
 
 /** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
 export async function startControllers(context: Supervision, kube: KubeClient): Promise<void> {
-  const { paths, settings, network, log, signal } = context;
+  const { paths, settings, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
-  const nextAddress = (): string => network.nextAddress();
-  const localClusters = new LocalClusters(stores, nextAddress);
-  const fleet = new Fleet({ paths, programs: settings.programs, nextAddress, log, signal });
-  const localMachines = new LocalMachines(stores, fleet, localClusters);
-
-  const shared = { changes: stores.changes, log, signal };
   if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
-  runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
-  runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
+  if (settings.machinesIn === undefined) runProvider(context, stores);
+  else becomeGuest(paths, layout(settings.machinesIn));
+}
+
+function runProvider({ paths, settings, network, log, signal }: Supervision, own: Stores): void {
+  const nextAddress = (): string => network.nextAddress();
+  const fleet = new Fleet({ paths, programs: settings.programs, nextAddress, log, signal });
+  const balancers: Balancers = new Map();
+  const serve = (stores: Stores, until: AbortSignal): void => {
+    const localClusters = new LocalClusters(stores, balancers, nextAddress);
+    const localMachines = new LocalMachines(stores, fleet, localClusters);
+    const shared = { changes: stores.changes, log, signal: until };
+    runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
+    runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
+  };
+  serve(own, signal);
+  serveGuests({ paths, log, signal }, async (guest, until) => {
+    const kube = new KubeClient(loadKubeConfig(guest.kubeconfig), { agent: 'sandbox' });
+    serve(await watchStores(kube, log, until), until);
+  });
 }
 
 function runStandIn({ log, signal }: Supervision, stores: Stores, kube: KubeClient): void {
