@@ -21,8 +21,8 @@ interface Release {
   patch: number;
 }
 
-/** From etcd's upgrade guide: the patch that every member needs before the next minor. */
-const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 26 };
+/** From etcd's upgrade guides: the patch that every member needs before the next minor. */
+const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 32, '3.6': 11 };
 
 export const asSpecified = (version: string): Running[] => [{ version, witness: 'the stored spec has' }];
 
