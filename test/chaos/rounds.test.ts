@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { TO } from '../../services/sandbox/demo/versions.ts';
 import { destroy } from '../support/e2e.ts';
 import { Rig } from '../support/rig.ts';
+import { TO } from '../support/versions.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
 import { judged } from './verdict.ts';
 

@@ -1,17 +1,22 @@
 import { readFileSync } from 'node:fs';
+import semver from 'semver';
 import { describe, expect } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { exampleAt } from '../../services/sandbox/demo/upgrade.ts';
-import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
 import { layout } from '../../services/sandbox/sandbox.ts';
 import { destroy, expectRunning, expectSilence, expectWhole, now, underWrites, useSandbox } from '../support/e2e.ts';
 import { asList, etcdCluster, localTemplate, machineTemplate } from '../support/manifests.ts';
+import { FROM, TO } from '../support/versions.ts';
 
 const { rig, test } = useSandbox();
 
+const ABSENT = FROM.etcd.replace(/\d+$/, '99');
+// No way leads back over a minor version.
+const BACK = semver.minor(FROM.etcd) === semver.minor(TO.etcd) ? FROM.etcd : TO.etcd;
+
 test('the example is created, upgraded under writes, left alone and deleted', async ({ apply }) => {
   const cluster = await apply('demo');
-  await cluster.kubectl(['apply', '-f', 'deploy/examples/external-etcd.yaml']);
+  await cluster.kubectl(['apply', '-f', '-'], exampleAt(FROM));
   await cluster.settled();
   const old = { etcd: await cluster.names('etcd'), controlPlane: await cluster.names('controlPlane') };
   const stepsBefore = (await cluster.steps()).length;
@@ -96,10 +101,11 @@ describe.concurrent('with one member', () => {
     const second = await underWrites(cluster, async () => {
       await cluster.edit('controlPlane', { rollout: { after: now() } });
       await cluster.until('the control plane rolls', () => cluster.created.controlPlane.length === 3);
-      await cluster.edit('etcd', { version: FROM.etcd });
+      await cluster.edit('etcd', BACK === TO.etcd ? { rollout: { after: now() } } : { version: BACK });
       await cluster.settled();
     });
-    expectRunning(second, { ...TO, etcd: FROM.etcd });
+    expectRunning(second, { ...TO, etcd: BACK });
+    expect(cluster.created.etcd).toHaveLength(3);
     expect(cluster.peak).toEqual({ etcd: 2, controlPlane: 2 });
     await expectWhole(cluster);
   });
@@ -175,13 +181,13 @@ describe.concurrent('with one member', () => {
     };
     const cluster = await apply('missing', { controlPlane });
     await cluster.waitsFor('controlPlane', 'EtcdClusterNotFound', /"typo"/);
-    const spec = { version: '3.4.99', machineTemplate: machineTemplate('absent') };
+    const spec = { version: ABSENT, machineTemplate: machineTemplate('absent') };
     await cluster.kubectl(['apply', '-f', '-'], asList(etcdCluster('missing', spec)));
     await cluster.edit('controlPlane', { etcdClusterRef: { name: 'missing' } });
 
     await cluster.waitsFor('etcd', 'TemplateNotFound', /"absent"/);
     await cluster.edit('etcd', { machineTemplate: machineTemplate('missing') });
-    await cluster.waitsFor('etcd', 'MachineBooting', /3\.4\.99/);
+    await cluster.waitsFor('etcd', 'MachineBooting', new RegExp(RegExp.escape(ABSENT)));
     await cluster.edit('etcd', { version: FROM.etcd });
 
     await cluster.waitsFor('controlPlane', 'TemplateNotFound', /"later"/);
@@ -192,8 +198,8 @@ describe.concurrent('with one member', () => {
 
     // The same in a running cluster, where the way out is to go back.
     const before = [await cluster.names('etcd'), await cluster.names('controlPlane')];
-    await cluster.edit('etcd', { version: '3.4.99' });
-    await cluster.waitsFor('etcd', 'MachineBooting', /3\.4\.99/);
+    await cluster.edit('etcd', { version: ABSENT });
+    await cluster.waitsFor('etcd', 'MachineBooting', new RegExp(RegExp.escape(ABSENT)));
     await cluster.edit('etcd', { version: FROM.etcd });
     await cluster.edit('controlPlane', { version: 'v1.34.99' });
     await cluster.waitsFor('controlPlane', 'MachineBooting', /v1\.34\.99/);

@@ -1,9 +1,13 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
+import { parseAllDocuments } from 'yaml';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../functions/build/role-bindings.ts';
 import { ADDONS } from '../../functions/observe/addons.ts';
+import { merged } from '../../functions/simulation/objects.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { TO } from '../../services/sandbox/demo/versions.ts';
 import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
+import { asList } from '../support/manifests.ts';
+import { FROM, TO } from '../support/versions.ts';
 
 const { rig, test } = useSandbox();
 
@@ -13,16 +17,24 @@ const imageOf = (cluster, name) =>
     return addon.spec.template.spec.containers[0].image;
   });
 
+const withEtcd = (imageTag) => ({ kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag } } } } });
+
+function example() {
+  const objects = parseAllDocuments(readFileSync('deploy/examples/stacked-etcd.yaml', 'utf8')).map((one) => one.toJS());
+  const change = { spec: withEtcd(`${FROM.etcd}-0`) };
+  return asList(...objects.map((object) => (object.kind === 'ControlPlane' ? merged(object, change) : object)));
+}
+
 test('the example rolls under writes, and shrinks to one with the leader going first', async ({ apply }) => {
   const cluster = await apply('demo');
-  await cluster.kubectl(['apply', '-f', 'deploy/examples/stacked-etcd.yaml']);
+  await cluster.kubectl(['apply', '-f', '-'], example());
   await cluster.settled();
 
   const upgrade = await underWrites(cluster, async () => {
-    await cluster.edit('controlPlane', { version: TO.kubernetes });
+    await cluster.edit('controlPlane', { version: TO.kubernetes, ...withEtcd(`${TO.etcd}-0`) });
     await cluster.settled();
   });
-  expectRunning(upgrade, { kubernetes: TO.kubernetes });
+  expectRunning(upgrade, TO);
   expect(upgrade.leaderChanges).toHaveLength(1);
   expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([6, 4]);
   expect(await imageOf(cluster, 'kube-proxy')).toMatch(/\/kube-proxy:v1\.34\.3$/);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { FROM } from '../../services/sandbox/demo/versions.ts';
+import { FROM } from './versions.ts';
 
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 const QUORATE = 'quorate.cluster.x-k8s.io';
