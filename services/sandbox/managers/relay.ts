@@ -3,25 +3,27 @@ import { once } from 'node:events';
 import { readlinkSync } from 'node:fs';
 import { createServer, Socket } from 'node:net';
 import { join } from 'node:path';
+import { layout } from '../layout.ts';
 import { API_PORT } from '../provider/local-cluster.ts';
 import type { Supervision } from '../supervisor/context.ts';
-import { PORTS } from '../supervisor/network.ts';
+import { networkOf, PORTS } from '../supervisor/network.ts';
 import { Service } from '../supervisor/service.ts';
 import type { Enclose } from './enclosure.ts';
 import { splice } from './splice.ts';
 
 /**
- * The only ways through the enclosure: in to these ports, and out to the sandbox's own API servers. A socket stays in
- * the namespace where it was made, so each side accepts connections and hands them to the other.
+ * The only ways through the enclosure: in to these ports, and out to the API servers of the sandbox's clusters. A
+ * socket stays in the namespace where it was made, so each side accepts connections and hands them to the other.
  */
 export async function startRelay(context: Supervision, enclose: Enclose, inboundPorts: number[]): Promise<void> {
-  const { network } = context;
+  const { network, settings } = context;
+  const reachable = [network, ...(settings.machinesIn === undefined ? [] : networkOf(layout(settings.machinesIn)))];
   let inside: ChildProcess | undefined;
   const onStart = (child: ChildProcess): void => {
     inside = child.on('message', (_, socket) => {
       if (!(socket instanceof Socket)) return;
       const destination = socket.localAddress ?? '';
-      if (network.has(destination)) splice(socket, destination);
+      if (reachable.some((each) => each.has(destination))) splice(socket, destination);
       else socket.destroy();
     });
   };

@@ -4,6 +4,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { endianness } from 'node:os';
 import { UserError } from '../../../lib/errors.ts';
+import type { Layout } from '../layout.ts';
+import { runningProcesses } from '../processes/ledger.ts';
 
 // Not the programs' usual ports, which a service of the host may hold on every address.
 export const PORTS = {
@@ -47,6 +49,12 @@ export class Network {
     if (block > 255) throw new UserError('The sandbox has used up its addresses. Start a new one.');
     return `127.${this.#subnet}.${block}.${1 + (this.#given++ % HOSTS_PER_BLOCK)}`;
   }
+}
+
+/** That of another sandbox, if it runs. */
+export function networkOf(paths: Layout): Network[] {
+  const address = runningProcesses(paths).find((one) => one.address !== null)?.address;
+  return address ? [new Network(Number(address.split('.')[1]))] : [];
 }
 
 /** The claim is a listening socket, so it is atomic and ends with this process. */
