@@ -51,9 +51,8 @@ test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carri
     const { state } = simulation;
     await restore(simulation, seed);
     const ending = await converge(simulation);
-    const story = `pass ${seed}\n${transcriptOf(simulation).split('\n').slice(-4).join('\n')}`;
-    expect.soft(ending, story).toBe('converged');
-    if (ending !== 'converged') continue;
+    const story = `pass ${seed}\n${transcriptOf(simulation)}`;
+    expect(ending, story).toBe('converged');
     expect(keys(state), story).toEqual(keys(undisturbed.state));
     expect(state.etcds, story).toHaveLength(1);
     expect(state.provider.made, story).toBe(undisturbed.state.provider.made);
