@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { specEndpoints } from '../../lib/api/control-plane.ts';
+import { ETCD_CLIENT_FILES } from '../../lib/api/kubeadm-config.ts';
 import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
@@ -15,7 +16,7 @@ import { asList, exampleObjects } from '../support/manifests.ts';
 
 const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
 
-const PLACEHOLDER = { endpoints: ['https://placeholder:2379'], caFile: '/etc/kubernetes/pki/etcd/ca.crt' };
+const PLACEHOLDER = { endpoints: ['https://placeholder:2379'], ...ETCD_CLIENT_FILES };
 
 /** The example, as its user would edit and apply it. */
 function apply(cluster, { etcd, kubernetes }, { members = 3, servers = 3, controlPlane = {} } = {}) {
@@ -90,15 +91,15 @@ test('held, it does nothing; let go, it boots with a renewed certificate; held a
   const booted = readFileSync(join(root, 'etc/kubernetes/pki/apiserver-etcd-client.crt'), 'utf8');
   expect(booted.trim()).toBe((await certificate()).trim());
 
-  // What its controller does with a machine that is marked for remediation, when etcd is external.
+  // The docs say that v1.14 does not remediate with external etcd. This fails once a release does.
   await cluster.kubectl(['apply', '-f', '-'], asList(healthCheck('held')));
   await cluster.editMachine(first, { annotations: { [ANNOTATION.remediateMachine]: '' } });
-  const verdict = await cluster.until('its controller has decided', async () => {
+  const verdict = await cluster.until('its controller puts the remediation off', async () => {
     const machine = (await cluster.machines('controlPlane')).find(({ metadata }) => metadata.name === first);
     const condition = findCondition(machine, 'OwnerRemediated');
-    return machine ? condition?.reason !== 'WaitingForRemediation' && condition : 'gone';
+    return condition?.reason === 'RemediationDeferred' && condition;
   });
-  console.log(verdict);
+  expect(verdict.message).toBe('Failed to check etcd cluster health before remediation');
 
   await apply(cluster, unobtainable, { ...small, servers: 2 });
   expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], HOLD);
