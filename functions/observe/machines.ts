@@ -100,6 +100,7 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     preferredVictim: ANNOTATION.deleteMachine in annotations,
     condemned:
       ANNOTATION.remediateMachine in annotations || (isFalse('HealthCheckSucceeded') && isFalse('OwnerRemediated')),
+    reportedUnready: (findCondition(machine, 'Ready')?.status ?? 'True') !== 'True',
     markedUpToDate: findCondition(machine, UP_TO_DATE) && !isFalse(UP_TO_DATE),
     revision: annotations[ANNOTATION.revision],
     rolloutAfter: annotations[ANNOTATION.rolloutAfter],

@@ -57,6 +57,8 @@ export interface MachineFacts {
   preferredVictim: boolean;
   /** A person or a MachineHealthCheck wants it replaced. */
   condemned: boolean;
+  /** Cluster API has given it a `Ready` condition, which is not true. */
+  reportedUnready: boolean;
   /** What its `UpToDate` condition says, if it has one. */
   markedUpToDate?: boolean;
   revision?: string;

@@ -9,6 +9,7 @@ import { listOf } from '../decide/decision.ts';
 import { etcdRoster } from '../decide/etcd/roster.ts';
 import { isHealthy, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
 import { selectorLabels } from '../build/machine-metadata.ts';
+import type { MachineFacts } from '../observe/world.ts';
 import { ENDPOINTS_AVAILABLE, flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
 
 /** Status is a report, made afresh from each observation. */
@@ -43,6 +44,7 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
       reason: rolling ? 'RollingUpdateInProgress' : 'UpToDate',
       message: rolling,
     },
+    ...machineSummaries(roster),
     flag('RollingOut', rolling !== undefined, rolling),
     flag('ScalingUp', hosts.length < replicas),
     flag('ScalingDown', hosts.length > replicas),
@@ -60,6 +62,18 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
     etcdMembers: mode === 'stacked' ? members(roster) : undefined,
     conditions: toConditions(owner, findings, now),
   };
+}
+
+/** Cluster API adds up a Cluster's Machines when its control plane changes, and not when they do. These make it change. */
+function machineSummaries({ world, hosts, mode }: ControlPlaneRoster): Finding[] {
+  const summary = (type: string, exceptions: MachineFacts[]): Finding =>
+    flag(type, exceptions.length === 0, exceptions.length === 0 ? undefined : `Waiting for ${listOf(exceptions)}.`);
+  const unready = hosts.filter((host) => host.reportedUnready);
+  const unmarked = world.machines.etcd.filter((machine) => !machine.markedUpToDate);
+  return [
+    summary('MachinesReady', unready),
+    ...(mode === 'managed' ? [summary('EtcdMachinesUpToDate', unmarked)] : []),
+  ];
 }
 
 /** Those of a KubeadmControlPlane, with Quorate's one among them. */

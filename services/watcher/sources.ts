@@ -35,6 +35,7 @@ const MACHINE_CONDITIONS = [
   'BootstrapConfigReady',
   'InfrastructureReady',
   'NodeReady',
+  'Ready',
   'HealthCheckSucceeded',
   'OwnerRemediated',
   'Deleting',

@@ -11,7 +11,7 @@ import { validityOf } from '../../lib/pki/certificates.ts';
 import { sleep } from '../simulation/clock.ts';
 import { perform } from '../simulation/commands.ts';
 import { playScript } from '../simulation/history.ts';
-import { etcdOf, objectOf } from '../simulation/truth.ts';
+import { etcdOf, machinesOf, objectOf } from '../simulation/truth.ts';
 import { KEY } from '../simulation/worlds.ts';
 
 /** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
@@ -38,6 +38,20 @@ test('a template that may not be read is reported, and repair goes on', async ()
   });
   const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; away 60');
   expect(await pass(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
+});
+
+test("the ControlPlane's status follows the Machines that Cluster API adds up for the Cluster", async () => {
+  const { state } = await after('etcd=1 cp=1');
+  const summaries = () =>
+    ['MachinesReady', 'EtcdMachinesUpToDate'].map((type) => findCondition(objectOf(state, 'cp'), type).status);
+  expect(summaries()).toEqual(['True', 'True']);
+  const [server] = machinesOf(state, 'cp');
+  const conditions = [...server.status.conditions, { type: 'Ready', status: 'Unknown' }];
+  amend(state, server, { status: { conditions } });
+  await pass(state);
+  expect(summaries()).toEqual(['False', 'True']);
+  const retiring = await after('etcd=1 cp=1; set etcd version 3.6.5; until announce-upgrade-complete');
+  expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toContain('demo-etcd-1');
 });
 
 test('a kind that is not served is a failure, not a race', async () => {
