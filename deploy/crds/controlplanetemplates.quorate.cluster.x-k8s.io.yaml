@@ -57,21 +57,9 @@ spec:
                           additionalProperties:
                             type: string
                     spec:
-                      description: A ControlPlane's spec, without `replicas`, `version` and `machineTemplate.spec.infrastructureRef`.
+                      description: A ControlPlane's spec, without `replicas`, `version`, `etcdClusterRef` and `machineTemplate.spec.infrastructureRef`.
                       type: object
                       properties:
-                        etcdClusterRef:
-                          description: The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.
-                          type: object
-                          properties:
-                            name:
-                              type: string
-                              minLength: 1
-                              maxLength: 63
-                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                              description: Name of the EtcdCluster, in this namespace.
-                          required:
-                            - name
                         etcdClusterTemplate:
                           description: Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.
                           type: object

@@ -3,9 +3,10 @@ import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, PLACEHOLDER_ENDPOINT, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
 import { ensureAnnotation } from './annotations.ts';
 import type { Fault } from './faults.ts';
-import { admittedEndpoints, mayBeHeld, needsHold } from './mutate-control-plane.ts';
+import { admittedEndpoints, needsHold } from './mutate-control-plane.ts';
 
 /** All that the webhook does to a KubeadmControlPlane. It sees only those that have the label, or are losing it. */
 
@@ -27,7 +28,8 @@ export function mutateKubeadmControlPlane(
   const endpoints = admittedEndpoints(view, before, etcd);
   const empty = endpoints.length === 0;
   const mutated = { ...written, spec: withEndpoints(written.spec, empty ? [PLACEHOLDER_ENDPOINT] : endpoints) };
-  const held = empty ? mayBeHeld(written, stored) : needsHold(written, stored, etcd);
+  // Whoever orchestrates, no machine may boot on the placeholder.
+  const held = empty ? !isDeleting(stored ?? written) : needsHold(written, stored, etcd);
   return held ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
 }
 
@@ -43,9 +45,16 @@ export function optInFaults(
   etcd: EtcdCluster | undefined,
 ): Fault[] {
   const name = etcdNamedBy(written);
-  if (name === undefined || name === etcdNamedBy(stored)) return [];
-  const advice = obstacle(name, written, stored, etcd);
+  if (name === etcdNamedBy(stored)) return [];
+  const advice = name === undefined ? obstacleToLeaving(written, stored) : obstacle(name, written, stored, etcd);
   return advice === undefined ? [] : [{ field: FIELD, value: name, advice }];
+}
+
+/** The manifest may still have a placeholder, which nothing would keep out any more. */
+function obstacleToLeaving(written: KubeadmControlPlane, stored = written): string | undefined {
+  const endpoints = specEndpoints(stored.spec);
+  if (sameEndpoints(specEndpoints(written.spec), endpoints)) return undefined;
+  return `can't be removed in a write that changes the endpoints. Put the present ones in it: ${endpoints.join(', ')}.`;
 }
 
 function obstacle(

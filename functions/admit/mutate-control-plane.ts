@@ -35,9 +35,9 @@ export function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, 
 }
 
 export function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
-  return hasAnnotation(etcd, ANNOTATION.upgrading) && mayBeHeld(written, stored);
-}
-
-export function mayBeHeld(written: ControlPlane, stored?: ControlPlane): boolean {
-  return !hasAnnotation(written, ANNOTATION.manualOrchestration) && !isDeleting(stored ?? written);
+  return (
+    hasAnnotation(etcd, ANNOTATION.upgrading) &&
+    !hasAnnotation(written, ANNOTATION.manualOrchestration) &&
+    !isDeleting(stored ?? written)
+  );
 }

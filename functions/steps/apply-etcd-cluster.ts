@@ -15,6 +15,12 @@ export const applyEtcdCluster: StepDefinition<{ name: string }> = {
       await ports.kube.replace(ETCD_CLUSTERS, { ...etcdCluster, spec });
       return;
     }
+    const taken = await ports.kube.get(ETCD_CLUSTERS, { ...key, name });
+    if (taken && taken.spec.clusterName !== key.name) {
+      throw new Error(
+        `that name is taken by the etcd of Cluster ${taken.spec.clusterName}. Give another in spec.etcdClusterRef`,
+      );
+    }
     // It is the Cluster's, so that the data outlives the ControlPlane.
     const metadata = {
       name,

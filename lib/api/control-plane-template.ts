@@ -5,8 +5,8 @@ import { API_VERSION } from './names.ts';
 
 const { metadata, spec } = ControlPlaneSpec.shape.machineTemplate.shape;
 
-// The version, the size and the machines' template come from the Cluster's topology and its class.
-const TemplateSpec = ControlPlaneSpec.omit({ replicas: true, version: true }).extend({
+// The version, the size and the machines' template come from the topology and its class. No two clusters share an etcd.
+const TemplateSpec = ControlPlaneSpec.omit({ replicas: true, version: true, etcdClusterRef: true }).extend({
   machineTemplate: z
     .object({
       metadata,
@@ -21,7 +21,7 @@ export const ControlPlaneTemplateSpec = z.object({
     .object({
       metadata: metadata.describe('Labels and annotations for the ControlPlane.'),
       spec: TemplateSpec.optional().describe(
-        "A ControlPlane's spec, without `replicas`, `version` and `machineTemplate.spec.infrastructureRef`.",
+        "A ControlPlane's spec, without `replicas`, `version`, `etcdClusterRef` and `machineTemplate.spec.infrastructureRef`.",
       ),
     })
     .describe('What each ControlPlane is made from.'),

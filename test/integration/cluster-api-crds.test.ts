@@ -13,6 +13,7 @@ import { converge } from '../simulation/clock.ts';
 import { perform } from '../simulation/commands.ts';
 import { given } from '../simulation/history.ts';
 import { patch } from '../../functions/simulation/api-server.ts';
+import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { eventually, startKubernetes } from '../support/backing-services.ts';
 import { extreme, EXTREMES } from '../support/extremes.ts';
 import { localTemplate, machineTemplate } from '../support/manifests.ts';
@@ -20,7 +21,7 @@ import { localTemplate, machineTemplate } from '../support/manifests.ts';
 /** What Quorate writes, judged by Cluster API's own CRDs. Its client always asks for strict field validation. */
 
 const DATA = process.env.QUORATE_TEST_DATA;
-const KINDS = { Machine: MACHINES, KubeadmConfig: KUBEADM_CONFIGS };
+const KINDS = { Machine: MACHINES, KubeadmConfig: KUBEADM_CONFIGS, KubeadmControlPlane: KUBEADM_CONTROL_PLANES };
 
 const writes = vi.hoisted(() => []);
 vi.mock('../../functions/simulation/ports.ts', async (original) => {
@@ -38,10 +39,14 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
 
   beforeAll(async () => {
     server = await startKubernetes();
-    const files = ['cluster.x-k8s.io_machines.yaml', 'bootstrap.cluster.x-k8s.io_kubeadmconfigs.yaml'];
+    const files = [
+      'cluster.x-k8s.io_machines.yaml',
+      'bootstrap.cluster.x-k8s.io_kubeadmconfigs.yaml',
+      'controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml',
+    ];
     await server.kubectl(['create', ...files.flatMap((file) => ['-f', join(DATA, 'cluster-api-crds', file)])]);
     await Promise.all(providerCrds().map((crd) => server.kube.create(CRDS, crd)));
-    await eventually(() => server.kubectl('get machines,kubeadmconfigs,localmachines'));
+    await eventually(() => server.kubectl('get machines,kubeadmconfigs,kubeadmcontrolplanes,localmachines'));
   });
   afterAll(() => server?.remove());
 
@@ -113,5 +118,27 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     }
     await server.kubectl(`create namespace ${namespace}`);
     for (const write of ours) await replay(namespace, write);
+  });
+
+  test('take what the webhook and the handshake write to a KubeadmControlPlane', async () => {
+    writes.length = 0;
+    const simulation = await given('new etcd=1 cp=1 kubeadm');
+    const [{ metadata, spec }] = simulation.state.management.KubeadmControlPlane;
+    await converge(simulation);
+    await perform(simulation, 'set etcd version 3.6.5');
+    await converge(simulation);
+    // The model gives it a ControlPlane's repair settings.
+    const body = { metadata: { ...metadata, ownerReferences: undefined }, spec: { ...spec, remediation: undefined } };
+    const kind = KUBEADM_CONTROL_PLANES.kind;
+    const all = [{ verb: 'create', kind, body }, ...writes.filter((write) => write.kind === kind)];
+    for (const text of [
+      PLACEHOLDER_ENDPOINT,
+      'https://10.',
+      'ExternalEtcdUndergoingUpgrade',
+      `"${ANNOTATION.paused}":null`,
+    ]) {
+      expect(JSON.stringify(all)).toContain(text);
+    }
+    for (const write of all) await replay('default', write);
   });
 });

@@ -11,12 +11,14 @@ import { converge } from './clock.ts';
 import { perform } from './commands.ts';
 import { given } from './history.ts';
 import { fork, transcriptOf } from './simulation.ts';
-import { KINDS, machinesOf, objectOf, ROLES } from './truth.ts';
+import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES } from './truth.ts';
 import { runPass } from './worker.ts';
 import { KEY } from './worlds.ts';
 
 const UPGRADES = [
   ['etcd=3 cp=3', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
+  ['etcd=3 cp=2 kubeadm', ['set etcd version 3.6.5']],
+  ['etcd=1 cp=1 embedded', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
   ['cp=3', ['set cp version v1.34.3']],
 ];
 
@@ -56,6 +58,8 @@ test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carri
     expect(keys(state), story).toEqual(keys(undisturbed.state));
     expect(state.etcds, story).toHaveLength(1);
     expect(state.provider.made, story).toBe(undisturbed.state.provider.made);
+    // Taking back its own objects is a KubeadmControlPlane's business.
+    if (hasKubeadm(state)) continue;
     const kept = [...ROLES.flatMap((role) => machinesOf(state, role)), ...all(state, SECRETS)];
     expect(
       kept.filter(({ metadata }) => !metadata.ownerReferences?.length),
@@ -82,6 +86,17 @@ test.each([
     patch(state, KINDS[role], KEY.name, { metadata: { annotations: { [ANNOTATION.restoring]: null } } });
   expect(await converge(simulation), transcriptOf(simulation)).toBe('converged');
   expect(state.etcds).toHaveLength(1);
+});
+
+test('a Cluster that is deleted before its restore has finished goes, with its machines', async () => {
+  const simulation = await given('etcd=3 cp=1');
+  await restore(simulation, 1, ({ kind, metadata }) => kind !== 'ConfigMap' && metadata.name !== 'worker');
+  await perform(simulation, 'delete-cluster');
+  await perform(simulation, 'wait 100');
+  expect([simulation.state.servers, objectOf(simulation.state, 'cluster')], transcriptOf(simulation)).toEqual([
+    [],
+    undefined,
+  ]);
 });
 
 test('etcd Machines name a placeholder Node only while a move is asked for, and not once they are deleted', async () => {

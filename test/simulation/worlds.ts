@@ -53,7 +53,10 @@ export function manifests(words: string[]): State {
   const soak = words.includes('soak') && { minReadySeconds: 10 };
   const etcd = { replicas: count('etcd'), version: VERSIONS.etcd[0], machineTemplate, remediation, ...soak };
   if (count('etcd')) create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { clusterName: KEY.name, ...etcd } });
-  const optIn = words.includes('kubeadm') && { labels: { [LABEL.usesEtcd]: KEY.name }, finalizers: ['kubeadm'] };
+  const optIn = words.includes('kubeadm') && {
+    labels: { [LABEL.usesEtcd]: KEY.name },
+    finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],
+  };
   create(state, kind, {
     metadata: { ...KEY, ownerReferences: [ownerReference(cluster, 'controller')], ...optIn },
     spec: {

@@ -43,7 +43,8 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
     ['created with any placeholder', kubeadm(['https://x:1']), undefined, settled, WAITING, HOLD],
     ['created with the published ones', kubeadm(NEW), undefined, settled, NEW, undefined],
     ['created by a move', kubeadm(OLD, moved), undefined, undefined, OLD, undefined],
-    ['created for manual orchestration', kubeadm(OLD, manual), undefined, undefined, WAITING, undefined],
+    ['created for manual orchestration', kubeadm(OLD, manual), undefined, undefined, WAITING, HOLD],
+    ['orchestrated by hand while etcd rolls', kubeadm(OLD, manual), kubeadm(OLD), upgrading, OLD, undefined],
     ['created paused', kubeadm(OLD, pausedBy('me')), undefined, undefined, WAITING, 'me'],
     ['unpaused before it has any', kubeadm(WAITING), kubeadm(WAITING, pausedBy('me')), settled, WAITING, HOLD],
     ['given the published ones', kubeadm(NEW), kubeadm(OLD), settled, NEW, undefined],
@@ -53,10 +54,10 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
     ['labelled with the published ones', kubeadm(NEW), kubeadm(NEW, unlabelled), settled, NEW, undefined],
     [
       'unlabelled while held',
-      kubeadm(NEW, { ...unlabelled, ...pausedBy(HOLD) }),
+      kubeadm(OLD, { ...unlabelled, ...pausedBy(HOLD) }),
       kubeadm(OLD),
       upgrading,
-      NEW,
+      OLD,
       undefined,
     ],
     ['unlabelled while paused', kubeadm(OLD, { ...unlabelled, ...pausedBy('me') }), kubeadm(OLD), settled, OLD, 'me'],
@@ -73,7 +74,8 @@ test.each([
   ["with someone else's etcd", kubeadm(NEW), kubeadm(OLD, unlabelled), /leave its data behind/],
   ['with another EtcdCluster', kubeadm(OLD), kubeadm(OLD, { labels: { [LABEL.usesEtcd]: 'x' } }), /another etcd/],
   ['without a name', kubeadm(OLD, { labels: { [LABEL.usesEtcd]: '' } }), undefined, /is empty/],
-])('a KubeadmControlPlane %s cannot opt in', async (_, written, stored, message) => {
+  ['with a placeholder again', kubeadm(WAITING, unlabelled), kubeadm(OLD), /present ones in it: https:..10.0.0.1/],
+])('a KubeadmControlPlane %s cannot change its label', async (_, written, stored, message) => {
   const { allowed, status } = await review(written, stored, settled);
   expect([allowed, status.message]).toEqual([false, expect.stringMatching(message)]);
   expect(status.message).toContain(LABEL.usesEtcd);

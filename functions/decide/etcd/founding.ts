@@ -6,6 +6,7 @@ import { wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
 import { recordFacts } from '../shared/facts.ts';
 import { create } from '../shared/placement.ts';
+import { paused } from '../shared/preliminaries.ts';
 import { needsRepair, repair, watchOver } from '../shared/repair.ts';
 import type { Host } from '../shared/roster.ts';
 import { derivedSecret, rootSecret } from '../shared/secrets.ts';
@@ -34,7 +35,10 @@ export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
   if (!controlPlane?.spec.etcdClusterRef) return undefined;
   const clusterGoes = cluster !== undefined && isDeleting(cluster);
   // It keeps its machines for as long as the Cluster has any others, etcd's included.
-  if (isKubeadm(controlPlane) && (clusterGoes || isDeleting(controlPlane))) return usedByWorkers(roster);
+  if (isKubeadm(controlPlane) && (clusterGoes || isDeleting(controlPlane))) {
+    const frozen = wait('WaitingForControlPlane', `KubeadmControlPlane ${controlPlane.metadata.name} is paused.`);
+    return paused({ ...roster, scope: 'controlPlane', owner: controlPlane }) ? frozen : usedByWorkers(roster);
+  }
   if (machines.controlPlane.length === 0 && !clusterGoes) return undefined;
   return wait('WaitingForControlPlane', `etcd goes last, after ${controlPlane.kind} ${controlPlane.metadata.name}.`);
 }

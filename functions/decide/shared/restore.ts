@@ -1,3 +1,4 @@
+import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, recordName, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { namesControlPlane } from '../../observe/owners.ts';
 import { isRestoring } from '../../observe/restore.ts';
@@ -20,11 +21,12 @@ export function awaitRestore({ world, scope, owner }: Case): Verdict {
 
 function notArrived(world: World, scope: Scope): string[] {
   const { key, cluster, controlPlane, etcdCluster, record } = world;
-  const named = namesControlPlane(cluster);
+  const served = recordedMachines(world, 'controlPlane').length > 0;
+  const named = namesControlPlane(cluster) ?? (served ? namesControlPlane(cluster, KUBEADM_CONTROL_PLANES) : undefined);
   // Until the Cluster says so, the bootstrap provider would have a new machine run `kubeadm init`.
   const forgotInit = record.controlPlane.initialized && !cluster?.status?.initialization?.controlPlaneInitialized;
   return [
-    ...(named !== undefined && !controlPlane ? [`ControlPlane ${named}`] : []),
+    ...(named !== undefined && !controlPlane ? [`${cluster?.spec?.controlPlaneRef?.kind} ${named}`] : []),
     ...(recordedMachines(world, 'etcd').length > 0 && !etcdCluster ? ['its EtcdCluster'] : []),
     ...[...missingMachines(world, 'etcd'), ...missingMachines(world, 'controlPlane')].map((name) => `Machine ${name}`),
     ...(world.missingParts ?? []),
