@@ -51,6 +51,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
     if (secret)
       facts[purpose] = {
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
+        orphaned: !secret.metadata.ownerReferences?.length,
         ...inspectOnce(purpose, vault, stacked),
       };
   }

@@ -88,6 +88,8 @@ export interface SecretFacts {
   fault?: string;
   /** Quorate made it, and so may make it again. */
   ours: boolean;
+  /** It has no owner, as after a restore, and so would outlive its cluster. */
+  orphaned?: boolean;
   /** Half way through its certificate's life. */
   renewAt?: number;
 }

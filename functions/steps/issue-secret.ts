@@ -22,15 +22,16 @@ export async function storeSecret(
 ): Promise<void> {
   const { ports, world, vault } = context;
   const existing = vault[purpose];
+  const ownerReferences = existing?.metadata.ownerReferences ?? [ownerReference(keeperOfSecrets(context))];
   if (existing) {
-    await ports.kube.replace(SECRETS, { ...existing, stringData });
+    await ports.kube.replace(SECRETS, { ...existing, metadata: { ...existing.metadata, ownerReferences }, stringData });
     return;
   }
   const metadata = {
     name: secretName(world.key.name, purpose),
     namespace: world.key.namespace,
     labels: { [LABEL.clusterName]: world.key.name, [LABEL.managedBy]: MANAGER },
-    ownerReferences: [ownerReference(keeperOfSecrets(context))],
+    ownerReferences,
   };
   await ports.kube.create(SECRETS, { metadata, type: SECRET_TYPE, stringData });
 }

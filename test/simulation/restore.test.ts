@@ -99,6 +99,15 @@ test('a Cluster that is deleted before its restore has finished goes, with its m
   ]);
 });
 
+test('a Secret that arrives just too late to be waited for gets its owner too', async () => {
+  const simulation = await given('etcd=1 cp=1');
+  const secret = () => find(simulation.state, SECRETS, 'demo-etcd');
+  const { ownerReferences } = secret().metadata;
+  amend(simulation.state, secret(), { metadata: { ownerReferences: null } });
+  expect(await converge(simulation), transcriptOf(simulation)).toBe('converged');
+  expect(secret().metadata.ownerReferences).toEqual(ownerReferences);
+});
+
 test('etcd Machines name a placeholder Node only while a move is asked for, and not once they are deleted', async () => {
   const simulation = await given('etcd=3 cp=1');
   const { state } = simulation;

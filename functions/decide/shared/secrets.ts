@@ -12,7 +12,7 @@ export function rootSecret(subject: Case, purpose: SecretPurpose, mayBeInUse: bo
 export function derivedSecret(subject: Case, purpose: SecretPurpose): Verdict {
   const secret = subject.world.secrets[purpose];
   const stale = secret?.fault !== undefined || (secret?.renewAt ?? Infinity) <= subject.now;
-  if (!secret || (secret.ours && stale)) return { step: 'issue-secret', purpose };
+  if (!secret || (secret.ours && (stale || secret.orphaned))) return { step: 'issue-secret', purpose };
   return givenSecret(subject, purpose, 'Correct it, or delete it and Quorate makes one.');
 }
 
