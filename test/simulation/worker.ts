@@ -26,8 +26,8 @@ export interface Progress {
   replies: Promise<unknown>[];
   times: number[];
   pauses: object;
-  /** It froze with its next request on the way out. */
-  holding?: boolean;
+  /** How many requests were on their way out when it froze. A step may send several side by side. */
+  held: number;
 }
 
 const PASS_LIMIT_MS = 30_000;
@@ -47,7 +47,7 @@ issueSecret.run = async ({ purpose }, context) => {
 /** Gives `undefined` if the worker died or froze. */
 export function runPass(simulation: Simulation, past?: Progress): Promise<Outcome | undefined> {
   const { promise, resolve, reject } = Promise.withResolvers<Outcome | undefined>();
-  const progress: Progress = { replies: [], times: [], pauses: past?.pauses ?? simulation.memory.pauses };
+  const progress: Progress = { replies: [], times: [], held: 0, pauses: past?.pauses ?? simulation.memory.pauses };
   let stopped = false;
   const stop = () => {
     stopped = true;
@@ -61,14 +61,14 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
   const isOverdue = (write?: Write) => {
     if (!past || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
       return false;
-    const wasHeld = past.holding && progress.replies.length === past.replies.length;
+    const wasHeld = progress.replies.length < past.replies.length + past.held;
     const hasWoken = !wasHeld && (hasSent || progress.times.length > past.times.length);
     hasSent = true;
     return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
   };
   const send = (perform, write?: Write) => {
     const mishap = simulation.trap && spring(simulation, write);
-    if (mishap === 'freeze') progress.holding = true;
+    if (mishap === 'freeze') progress.held++;
     if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
     if (mishap === 'freeze' || mishap === 'die-before') return stop();
     if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
@@ -81,6 +81,7 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
     return mishap === 'lose-reply' ? Promise.reject(new Error('the reply was lost')) : stop();
   };
   const gate: Gate = (perform, write) => {
+    if (stopped) progress.held++;
     if (stopped) return stop();
     try {
       const reply = past?.replies[progress.replies.length] ?? send(perform, write);

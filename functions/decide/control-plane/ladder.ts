@@ -9,7 +9,7 @@ import { tearDown, usedByWorkers } from '../shared/teardown.ts';
 import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
 import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { etcdAlarms, removeLeavers } from './members.ts';
-import { abandonDrain, addMachine, discardBroken, removeMachine, repairServers } from './rollout.ts';
+import { abandonDrain, addMachine, discardBroken, discardMoved, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
 import { rememberControlPlane, secrets, start, unclaimed, waitForEndpoint } from './starting.ts';
 import { syncAddons, syncWorkload } from './workload.ts';
@@ -19,6 +19,7 @@ const RUNGS = [
   hold, //            while new etcd endpoints are on their way
   removeLeavers, //   stacked: moves leadership, removes the member of a drained machine, lets the machine go
   discardBroken, //   deletes an outdated machine that never came up
+  discardMoved, //    stacked: deletes one whose member changed its address, since none can join beside it
   abandonDrain, //    lets a dead machine go undrained, when the API is down
   repairServers, //   deletes a dead machine
   copyEndpoints, //   from the EtcdCluster to the spec, which outdates every machine

@@ -64,6 +64,12 @@ export function discardBroken(roster: ControlPlaneRoster): Verdict[] {
     });
 }
 
+export function discardMoved(roster: ControlPlaneRoster): Verdict[] {
+  return roster.live
+    .filter((host) => blocksJoins(roster.world.membership, host) && hasStandIn(roster, host))
+    .map((host) => remove(roster, host, 'its member has moved to another address'));
+}
+
 /** The API went down during its drain, and no replacement is made while it is there. */
 export function abandonDrain({ world, hosts }: ControlPlaneRoster): Verdict {
   const stuck = hosts.find(

@@ -3,7 +3,7 @@ import type { Timer } from '../../../lib/api/record.ts';
 import { controlPlaneRevision } from '../../../lib/api/revision.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
-import { blocksJoins, hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
+import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
@@ -94,8 +94,6 @@ function diagnose(
   if (node.trouble !== undefined) return down(true, node.trouble);
   if (mode !== 'stacked' || blind) return { state: 'healthy' };
   if (!member) return down(true, 'it has no etcd member');
-  const addresses = [...machine.addresses, ...node.addresses];
-  if (blocksJoins(membership, { member, addresses })) return down(true, 'its etcd member is on another address');
   if (member.learner) return down(true, 'its etcd member is still a learner');
   return member.healthy ? { state: 'healthy' } : down(true, 'its etcd member does not answer');
 }

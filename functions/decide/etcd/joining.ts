@@ -1,6 +1,7 @@
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
+import { blocksJoins } from '../shared/quorum.ts';
 import { isHealthy } from '../shared/roster.ts';
 import { soakLeft, type EtcdRoster } from './roster.ts';
 
@@ -14,6 +15,8 @@ export function addLearner(roster: EtcdRoster): Verdict {
   const next = roster.staying.find((host) => host.state === 'joining' && host.addresses.length > 0 && !host.founder);
   const [address] = next?.addresses ?? [];
   if (!next || address === undefined || members.some((member) => member.learner || !member.healthy)) return undefined;
+  // The leader is the one that is asked, and it has no need to dial itself.
+  if (roster.hosts.some((host) => blocksJoins(roster.world.membership, host) && !host.member?.leader)) return undefined;
   const soak = soakLeft(roster);
   if (soak > 0) return wait('Soaking', `${next.name} joins once the newest voter has met spec.minReadySeconds.`, soak);
   return { step: 'add-learner', machine: next.name, peerUrl: peerUrl(address) };
