@@ -30,6 +30,11 @@ describe('bad input', () => {
     await expect(sandboxUp({ dir: join(dir, 'file'), programs: {} })).rejects.toThrow("Can't use");
   });
 
+  test('up refuses to share the machines of what is no sandbox', async () => {
+    const machinesIn = join(dir, 'absent');
+    await expect(sandboxUp({ dir, machinesIn, programs: {} })).rejects.toThrow(`There is no sandbox in ${machinesIn}`);
+  });
+
   test.each([0, 1.5, 33])('up refuses %d workers', async (workers) => {
     await expect(sandboxUp({ dir, workers, programs: {} })).rejects.toThrow(`from 1 to 32, not ${workers}`);
   });
