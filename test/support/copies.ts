@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 
 /** What a backup tool makes of an object: no UID, no status and no owners, whose UIDs would be wrong. */
-export function copyOf({ status: _, metadata, ...rest }) {
+export function copyOf(object) {
+  const { status: _, metadata, ...rest } = object;
   const { name, namespace, labels, annotations, finalizers } = metadata;
   return { ...rest, metadata: { name, namespace, labels, annotations, finalizers } };
 }

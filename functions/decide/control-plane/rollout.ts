@@ -44,6 +44,12 @@ function deletion(roster: ControlPlaneRoster, host: Host, verdict: Verdict): Ver
   const { workload, membership } = roster.world;
   if (!isStep(verdict) || verdict.step !== 'delete-machine') return verdict;
   if (roster.blind && host.providerId !== undefined) return withoutAuthority(roster);
+  // Until its Machine shows an address, one that has joined and serves looks like one that never came up.
+  const mayServe =
+    isNew(host) && host.addresses.length === 0 && roster.strays.some(({ member }) => member.healthy && !member.learner);
+  if (mayServe && workload.reachable && !hasStandIn(roster, host)) {
+    return wait('MachineJoining', `${host.name} shows no address, but may have the only API server that works.`, 2000);
+  }
   const obstacle = host.member && obstacleToRemoval(membership, host.member, host.name);
   return obstacle ?? (workload.reachable ? verdict : { ...verdict, skipDrain: true });
 }
