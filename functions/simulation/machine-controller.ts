@@ -22,13 +22,15 @@ export const isDrained = (machine: Machine): boolean => findCondition(machine, '
 export function machineMoves(state: State, cluster: Cluster | undefined, moves: Move[]): void {
   for (const machine of all(state, MACHINES)) {
     if (machine.metadata.annotations?.[ANNOTATION.paused] !== undefined) continue;
-    const action = isDeleting(machine) ? wind(state, machine, cluster) : cluster && raise(state, machine, cluster);
+    const action = isDeleting(machine)
+      ? (follow(state, machine) ?? wind(state, machine, cluster))
+      : cluster && raise(state, machine, cluster);
     if (action) moves.push({ name: `${machine.metadata.name} ${action[0]}`, ms: action[1], run: action[2] });
   }
 }
 
 function raise(state: State, machine: Machine, cluster: Cluster): Action | undefined {
-  const { metadata, spec, status } = machine;
+  const { metadata, spec } = machine;
   const server = serverOf(state, metadata.name);
   if (!server) {
     const due = spec.providerID === undefined && canProvision(state, machine, cluster);
@@ -42,6 +44,14 @@ function raise(state: State, machine: Machine, cluster: Cluster): Action | undef
   if (server.outage === 'power' && state.provider.firewalled && !reported) {
     return ['is reported as stopped', 5000, unready('InstanceStopped')];
   }
+  return follow(state, machine);
+}
+
+/** This goes on while the Machine is being deleted. */
+function follow(state: State, machine: Machine): Action | undefined {
+  const { metadata, status } = machine;
+  const server = serverOf(state, metadata.name);
+  if (!server) return undefined;
   if ((server.booted || state.provider.showsAddressesEarly) && !status?.addresses) {
     const addresses = [{ type: 'InternalIP', address: server.address }];
     const patch = { spec: { providerID: providerIdOf(metadata.name) }, status: { addresses } };

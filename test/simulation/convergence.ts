@@ -27,15 +27,6 @@ export function excuse(simulation): string | undefined {
   const holders = truth.serversOf(state, stacked ? 'cp' : 'etcd');
   const seen = memory.used !== undefined || holders.some((server) => server.member && server.booted);
   if (seen && truth.hasLostQuorum(simulation)) return 'quorum is lost';
-  const voters = holders.filter((server) => memberOn(state, server)?.self.learner === false);
-  const unplaced = voters.filter(({ machine }) => !truth.machineNamed(state, machine).status?.addresses);
-  if (
-    seen &&
-    2 * unplaced.length > voters.length &&
-    unplaced.every(({ machine }) => isDeleting(truth.machineNamed(state, machine)))
-  ) {
-    return 'most members are on deleted Machines with no address';
-  }
   // A stacked machine can only join, and a join goes through an API server.
   if (stacked && seen && !isApiUp(state)) return 'no stacked API server is left';
   const stranded = truth.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);

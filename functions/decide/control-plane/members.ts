@@ -1,3 +1,4 @@
+import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { alarms, blocksJoins, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
@@ -52,9 +53,13 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
     if (member) return awaitsReplacement(roster, host) ? undefined : eject(world.membership, member, host, heirs);
     return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
   };
+  const unowned = live.some(mayOwnStray) ? [] : strays;
+  const unserved = world.workload.reachable && !hosts.some(isHealthy) && hosts.some(mayOwnStray);
+  // Something answers for the API, and it may be the machine of this member.
+  const mayServe = (member: Member): boolean => unserved && member.healthy && !member.learner;
   return [
     ...hosts.filter((host) => host.drained && host.hooked).map(leave),
-    ...(live.some(mayOwnStray) ? [] : strays).map(({ member }) => eject(world.membership, member, undefined, heirs)),
+    ...unowned.map(({ member }) => (mayServe(member) ? undefined : eject(world.membership, member, undefined, heirs))),
   ];
 }
 
