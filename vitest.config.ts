@@ -7,6 +7,7 @@ const onRealPrograms = { fileParallelism: false, testTimeout: minutes(5), hookTi
 
 export default defineConfig({
   test: {
+    maxWorkers: 2,
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minutes(1) } },
       { test: { name: 'simulation', include: ['test/simulation/**/*.test.ts'], testTimeout: minutes(3) } },
