@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { exampleAt } from '../../services/sandbox/demo/upgrade.ts';
 import { layout } from '../../services/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, now, underWrites, useSandbox } from '../support/e2e.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
 import { FROM, TO } from '../support/versions.ts';
 
 const { rig, test } = useSandbox();
