@@ -1,5 +1,7 @@
+import { find } from '../../functions/simulation/objects.ts';
 import { serverOf } from '../../functions/simulation/state.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
 import { annotationOf, isReleased, isTearingDown, machineNamed, objectOf } from './truth.ts';
 
@@ -10,7 +12,8 @@ export function judgeRelease(simulation: Simulation, name: string, late: boolean
   if (server?.role !== 'cp' || objectOf(state, 'etcd') || isTearingDown(state) || !isReleased(state, server)) return;
   if (server.starts === 'join') {
     const listed = state.etcds.at(-1).members.some(({ address }) => address === server.address);
-    if (!listed || late) simulation.memory = { ...memory, abandoned: [...(memory.abandoned ?? []), name] };
+    const unseen = !find(state, SECRETS, 'demo-etcd') && !machineNamed(state, name).spec.providerID;
+    if (!listed || late || unseen) simulation.memory = { ...memory, abandoned: [...(memory.abandoned ?? []), name] };
     return;
   }
   const announced = objectOf(state, 'cluster').status.initialization.controlPlaneInitialized;

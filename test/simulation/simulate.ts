@@ -13,11 +13,10 @@ import { transcriptOf } from './simulation.ts';
 const BATCH = 1000;
 
 const WORLDS: Bounds[] = [
+  { given: 'cp=3', faults: 2, edits: 2 },
   { given: 'cp=1', faults: 2, edits: 2 },
-  ...['etcd=1 cp=1', 'cp=3'].flatMap((given) => [
-    { given, faults: 2, edits: 1 },
-    { given, faults: 1, edits: 2 },
-  ]),
+  { given: 'etcd=1 cp=1', faults: 2, edits: 1 },
+  { given: 'etcd=1 cp=1', faults: 1, edits: 2 },
   { given: 'etcd=3 cp=1', faults: 1, edits: 1 },
   { given: 'etcd=3 cp=3', faults: 1, edits: 1 },
   { given: 'etcd=3 cp=3', faults: 2, edits: 0 },

@@ -29,8 +29,8 @@ export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boole
   const { world, replicas, hosts, live } = roster;
   if (!host.deleting || !host.hooked || !isVoter(host) || !host.member?.healthy) return false;
   if (hosts.some((other) => blocksJoins(world.membership, other)) && hasStandIn(roster, host)) return false;
-  // Every join goes through an API server.
-  if (isHealthy(host) && !hasStandIn(roster, host)) return true;
+  // Every join goes through an API server, and one that can't be seen may be the one that works.
+  if ((isHealthy(host) || host.state === 'unknown') && !hasStandIn(roster, host)) return true;
   const floor = Math.max(1, replicas - 1);
   const canGrow = live.length < replicas && hosts.length <= replicas;
   const growing = live.some((other) => other.state === 'joining');

@@ -33,8 +33,8 @@ function syncKubeadmConfig({ world, owner, hosts }: ControlPlaneRoster): Verdict
     return wait('KubeadmConfigUnusable', `No machine can join: ${explain(error)}. Restore it.`);
   }
   if (keys.length === 0) return undefined;
-  // It would read the new settings, and boot with others than its Machine records.
-  const reader = hosts.find((host) => isNew(host) && host.outdated);
+  // It would read the new settings, and boot with others than its Machine records. One with a member has read its own.
+  const reader = hosts.find((host) => isNew(host) && host.outdated && !host.member);
   if (reader) return wait('MachineJoining', `kubeadm-config stays as it is while ${reader.name} may read it.`);
   return { step: 'sync-kubeadm-config' };
 }
