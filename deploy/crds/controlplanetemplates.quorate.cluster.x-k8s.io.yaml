@@ -481,6 +481,9 @@ spec:
                                       type: string
                                       format: date-time
                                       description: Once this time has passed, machines made before it are replaced.
+                                    paused:
+                                      type: boolean
+                                      description: While true, no healthy machine is replaced for being outdated. Repairs go on.
                                 remediation:
                                   type: object
                                   properties:
@@ -513,6 +516,159 @@ spec:
                                       minimum: 0
                                       format: int32
                                   description: Replacement of dead machines.
+                                backup:
+                                  type: object
+                                  properties:
+                                    storage:
+                                      type: object
+                                      properties:
+                                        s3:
+                                          type: object
+                                          properties:
+                                            endpoint:
+                                              description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 512
+                                              pattern: ^https?:\/\/[^\s/?#@]+\/?$
+                                            region:
+                                              description: The default is `us-east-1`.
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 63
+                                            bucket:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 63
+                                              pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
+                                              description: A bucket that exists.
+                                            prefix:
+                                              description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 512
+                                              pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                                            credentialsSecretRef:
+                                              type: object
+                                              properties:
+                                                name:
+                                                  type: string
+                                                  minLength: 1
+                                                  maxLength: 253
+                                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                                  description: Name of the Secret, in this namespace.
+                                              required:
+                                                - name
+                                              description: A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.
+                                          required:
+                                            - bucket
+                                            - credentialsSecretRef
+                                          description: S3-compatible storage.
+                                        encryptionSecretRef:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: Name of the Secret, in this namespace.
+                                          required:
+                                            - name
+                                          description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                                      required:
+                                        - s3
+                                      description: Where backups go.
+                                    schedule:
+                                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 128
+                                    beforeUpgrade:
+                                      description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
+                                      type: boolean
+                                    keep:
+                                      description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                                      type: integer
+                                      minimum: 1
+                                      format: int32
+                                  required:
+                                    - storage
+                                  description: Backups of etcd's data. A change replaces no machine.
+                                defragmentation:
+                                  type: object
+                                  properties:
+                                    enabled:
+                                      description: Whether Quorate defragments members, and recovers from NOSPACE. The default is true.
+                                      type: boolean
+                                    minFreePercent:
+                                      description: The share of a database that must be free. The default is 50.
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 99
+                                      format: int32
+                                    minFreeMiB:
+                                      description: How much of a database must be free. The default is 100.
+                                      type: integer
+                                      minimum: 1
+                                      format: int32
+                                  description: "When it pays to defragment a member: both thresholds must be met."
+                                certificates:
+                                  description: A machine is replaced when two thirds of the time that its certificates gave it have passed.
+                                  type: object
+                                  properties:
+                                    lifetimeSeconds:
+                                      description: How long new certificates of members, and of API servers as etcd's clients, are valid. The default is three years.
+                                      type: integer
+                                      minimum: 60
+                                      format: int32
+                                initialBackup:
+                                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                adopt:
+                                  description: An etcd that runs already, to take over in place of starting a new one.
+                                  type: object
+                                  properties:
+                                    endpoints:
+                                      minItems: 1
+                                      maxItems: 20
+                                      type: array
+                                      items:
+                                        type: string
+                                        minLength: 1
+                                        maxLength: 512
+                                        pattern: ^https:\/\/[^\s/?#@]+\/?$
+                                      description: Client URLs of its members. One that answers is enough.
+                                    authoritySecretRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                          description: Name of the Secret, in this namespace.
+                                      required:
+                                        - name
+                                      description: A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.
+                                    clusterID:
+                                      description: "Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes."
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 16
+                                      pattern: ^[0-9a-f]+$
+                                  required:
+                                    - endpoints
+                                    - authoritySecretRef
+                                deletionPolicy:
+                                  type: string
+                                  enum:
+                                    - Delete
+                                    - Orphan
+                                  description: What deleting this object does. `Delete`, the default, destroys its machines. `Orphan` leaves them running, with their Secrets, unless the Cluster is being deleted.
                               required:
                                 - version
                               description: An EtcdCluster's spec, without `clusterName`. The default of `machineTemplate.spec.infrastructureRef` is the ControlPlane's own.
@@ -534,6 +690,103 @@ spec:
                               enum:
                                 - Generated
                                 - Workload
+                            backup:
+                              type: object
+                              properties:
+                                storage:
+                                  type: object
+                                  properties:
+                                    s3:
+                                      type: object
+                                      properties:
+                                        endpoint:
+                                          description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                          pattern: ^https?:\/\/[^\s/?#@]+\/?$
+                                        region:
+                                          description: The default is `us-east-1`.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 63
+                                        bucket:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 63
+                                          pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
+                                          description: A bucket that exists.
+                                        prefix:
+                                          description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                          pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                                        credentialsSecretRef:
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: Name of the Secret, in this namespace.
+                                          required:
+                                            - name
+                                          description: A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.
+                                      required:
+                                        - bucket
+                                        - credentialsSecretRef
+                                      description: S3-compatible storage.
+                                    encryptionSecretRef:
+                                      type: object
+                                      properties:
+                                        name:
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                          description: Name of the Secret, in this namespace.
+                                      required:
+                                        - name
+                                      description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                                  required:
+                                    - s3
+                                  description: Where backups go.
+                                schedule:
+                                  description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 128
+                                beforeUpgrade:
+                                  description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
+                                  type: boolean
+                                keep:
+                                  description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                                  type: integer
+                                  minimum: 1
+                                  format: int32
+                              required:
+                                - storage
+                              description: Backups of etcd's data. A change replaces no machine.
+                            defragmentation:
+                              type: object
+                              properties:
+                                enabled:
+                                  description: Whether Quorate defragments members, and recovers from NOSPACE. The default is true.
+                                  type: boolean
+                                minFreePercent:
+                                  description: The share of a database that must be free. The default is 50.
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 99
+                                  format: int32
+                                minFreeMiB:
+                                  description: How much of a database must be free. The default is 100.
+                                  type: integer
+                                  minimum: 1
+                                  format: int32
+                              description: "When it pays to defragment a member: both thresholds must be met."
                         machineTemplate:
                           description: What the machines are made from.
                           type: object
@@ -1551,6 +1804,9 @@ spec:
                               type: string
                               format: date-time
                               description: Once this time has passed, machines made before it are replaced.
+                            paused:
+                              type: boolean
+                              description: While true, no healthy machine is replaced for being outdated. Repairs go on.
                             strategy:
                               description: How machines are replaced.
                               type: object
@@ -1604,6 +1860,21 @@ spec:
                               minimum: 0
                               format: int32
                           description: Replacement of dead machines.
+                        kubeconfig:
+                          description: The Secret `<cluster>-kubeconfig`, which is renewed half way through its certificate's life.
+                          type: object
+                          properties:
+                            lifetimeSeconds:
+                              description: How long its certificate is valid. The default is one year.
+                              type: integer
+                              minimum: 60
+                              format: int32
+                        deletionPolicy:
+                          type: string
+                          enum:
+                            - Delete
+                            - Orphan
+                          description: What deleting this object does. `Delete`, the default, destroys its machines. `Orphan` leaves them running, with their Secrets, unless the Cluster is being deleted.
                   description: What each ControlPlane is made from.
               required:
                 - template

@@ -506,6 +506,9 @@ spec:
                       type: string
                       format: date-time
                       description: Once this time has passed, machines made before it are replaced.
+                    paused:
+                      type: boolean
+                      description: While true, no healthy machine is replaced for being outdated. Repairs go on.
                 remediation:
                   type: object
                   properties:
@@ -538,6 +541,159 @@ spec:
                       minimum: 0
                       format: int32
                   description: Replacement of dead machines.
+                backup:
+                  type: object
+                  properties:
+                    storage:
+                      type: object
+                      properties:
+                        s3:
+                          type: object
+                          properties:
+                            endpoint:
+                              description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^https?:\/\/[^\s/?#@]+\/?$
+                            region:
+                              description: The default is `us-east-1`.
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                            bucket:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
+                              description: A bucket that exists.
+                            prefix:
+                              description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                            credentialsSecretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: Name of the Secret, in this namespace.
+                              required:
+                                - name
+                              description: A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.
+                          required:
+                            - bucket
+                            - credentialsSecretRef
+                          description: S3-compatible storage.
+                        encryptionSecretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Name of the Secret, in this namespace.
+                          required:
+                            - name
+                          description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                      required:
+                        - s3
+                      description: Where backups go.
+                    schedule:
+                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                      type: string
+                      minLength: 1
+                      maxLength: 128
+                    beforeUpgrade:
+                      description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
+                      type: boolean
+                    keep:
+                      description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                      type: integer
+                      minimum: 1
+                      format: int32
+                  required:
+                    - storage
+                  description: Backups of etcd's data. A change replaces no machine.
+                defragmentation:
+                  type: object
+                  properties:
+                    enabled:
+                      description: Whether Quorate defragments members, and recovers from NOSPACE. The default is true.
+                      type: boolean
+                    minFreePercent:
+                      description: The share of a database that must be free. The default is 50.
+                      type: integer
+                      minimum: 1
+                      maximum: 99
+                      format: int32
+                    minFreeMiB:
+                      description: How much of a database must be free. The default is 100.
+                      type: integer
+                      minimum: 1
+                      format: int32
+                  description: "When it pays to defragment a member: both thresholds must be met."
+                certificates:
+                  description: A machine is replaced when two thirds of the time that its certificates gave it have passed.
+                  type: object
+                  properties:
+                    lifetimeSeconds:
+                      description: How long new certificates of members, and of API servers as etcd's clients, are valid. The default is three years.
+                      type: integer
+                      minimum: 60
+                      format: int32
+                initialBackup:
+                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                adopt:
+                  description: An etcd that runs already, to take over in place of starting a new one.
+                  type: object
+                  properties:
+                    endpoints:
+                      minItems: 1
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                        pattern: ^https:\/\/[^\s/?#@]+\/?$
+                      description: Client URLs of its members. One that answers is enough.
+                    authoritySecretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          description: Name of the Secret, in this namespace.
+                      required:
+                        - name
+                      description: A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.
+                    clusterID:
+                      description: "Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes."
+                      type: string
+                      minLength: 1
+                      maxLength: 16
+                      pattern: ^[0-9a-f]+$
+                  required:
+                    - endpoints
+                    - authoritySecretRef
+                deletionPolicy:
+                  type: string
+                  enum:
+                    - Delete
+                    - Orphan
+                  description: What deleting this object does. `Delete`, the default, destroys its machines. `Orphan` leaves them running, with their Secrets, unless the Cluster is being deleted.
               required:
                 - clusterName
                 - version
@@ -675,11 +831,102 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 256
+                      failureDomain:
+                        description: The failure domain of its Machine.
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                      lag:
+                        description: Committed entries that it has not applied. Small changes are not reported.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                      sizeBytes:
+                        description: The size of its database. Small changes are not reported.
+                        type: integer
+                        minimum: 0
+                        format: int64
                     required:
                       - id
                       - endpoint
                       - role
                       - healthy
+                lastBackup:
+                  description: The newest verified backup.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: Its EtcdBackup.
+                    takenAt:
+                      type: string
+                      format: date-time
+                      description: When its snapshot began.
+                  required:
+                    - name
+                    - takenAt
+                quotaBytes:
+                  description: The size of a member's database at which etcd stops taking writes.
+                  type: integer
+                  minimum: 0
+                  format: int64
+                nextCertificate:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+                      description: "Whose it is: a Machine or a Secret."
+                    expiresAt:
+                      type: string
+                      format: date-time
+                      description: The end of its validity.
+                  required:
+                    - name
+                    - expiresAt
+                  description: The certificate that is next to expire.
+                recovery:
+                  description: Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: When the quorum was lost.
+                    choices:
+                      description: What an EtcdRestore could start from, best first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          member:
+                            description: The ID of a surviving member, for `spec.from.member` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 16
+                          backup:
+                            description: An EtcdBackup, for `spec.from.backup` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          revision:
+                            type: integer
+                            minimum: 0
+                            description: The revision of etcd that it holds.
+                            format: int64
+                          loses:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What this choice would lose.
+                        required:
+                          - revision
+                          - loses
+                  required:
+                    - since
           required:
             - spec
           description: An etcd cluster on Cluster API machines of its own.

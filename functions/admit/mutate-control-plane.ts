@@ -5,7 +5,7 @@ import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { ensureAnnotation, hasAnnotation } from './annotations.ts';
 import { defaultControlPlane, withEtcdReference } from './defaults.ts';
-import { markIfRestored } from './restore.ts';
+import { markIfArriving } from './arrival.ts';
 
 // Each kind's controller adds its own, so an object that is created with one has lived elsewhere.
 const FINALIZERS = [FINALIZER, 'kubeadm.controlplane.cluster.x-k8s.io'];
@@ -16,7 +16,7 @@ export function mutateControlPlane(
   stored: ControlPlane | undefined,
   etcd: EtcdCluster | undefined,
 ): ControlPlane {
-  const written = markIfRestored(withEtcdReference(given), stored);
+  const written = markIfArriving(withEtcdReference(given), stored);
   const spec = defaultControlPlane(written.spec);
   if (!spec.etcdClusterRef) return { ...written, spec };
   const mutated = { ...written, spec: withEndpoints(spec, admittedEndpoints(written, stored, etcd)) };

@@ -3,11 +3,11 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import { etcdRevision } from '../../lib/api/revision.ts';
 import { ensureAnnotation, hasAnnotation } from './annotations.ts';
 import { defaultEtcdCluster } from './defaults.ts';
-import { markIfRestored } from './restore.ts';
+import { markIfArriving } from './arrival.ts';
 
 export function mutateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined, now: number): EtcdCluster {
   const defaulted = { ...written, spec: defaultEtcdCluster(written.spec) };
-  if (!stored) return markIfRestored(defaulted, stored);
+  if (!stored) return markIfArriving(defaulted, stored);
   // It is the evidence that this etcd exists and must never be bootstrapped again, and `kubectl replace` drops it.
   const clusterId = stored.metadata.annotations?.[ANNOTATION.etcdClusterId];
   const kept = clusterId === undefined ? defaulted : ensureAnnotation(defaulted, ANNOTATION.etcdClusterId, clusterId);

@@ -8,7 +8,7 @@ export const WAIT_REASONS = [
   'MachinePaused',
   'RecordUnreadable',
   'ClusterNotFound',
-  'Restoring',
+  'Arriving',
   'WaitingForInfrastructure',
   'ForeignMachines',
   'Unused',

@@ -7,7 +7,7 @@ import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { memoizeByIdentity } from '../../lib/memoize.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
-import { isRestoring, missingParts } from './restore.ts';
+import { isArriving, missingParts } from './arrival.ts';
 import type { MachineFacts, World } from './world.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
@@ -41,7 +41,7 @@ export async function observeMachines(
       controlPlane: described.sort(oldestFirst),
     },
     workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
-    missingParts: [controlPlane, etcdCluster].some(isRestoring)
+    missingParts: [controlPlane, etcdCluster].some(isArriving)
       ? await missingParts(kube, [...etcd, ...servers])
       : undefined,
   };

@@ -12,7 +12,7 @@ import { deleteMachine } from './delete-machine.ts';
 import { destroyMachines } from './destroy-machines.ts';
 import { fetchEtcdAuthority } from './fetch-etcd-authority.ts';
 import { finishMachine } from './finish-machine.ts';
-import { finishRestore } from './finish-restore.ts';
+import { finishArrival } from './finish-arrival.ts';
 import { finishTeardown } from './finish-teardown.ts';
 import { grantRole } from './grant-role.ts';
 import { issueSecret } from './issue-secret.ts';
@@ -52,7 +52,7 @@ export const STEPS = {
   'destroy-machines': destroyMachines,
   'fetch-etcd-authority': fetchEtcdAuthority,
   'finish-machine': finishMachine,
-  'finish-restore': finishRestore,
+  'finish-arrival': finishArrival,
   'finish-teardown': finishTeardown,
   'grant-role': grantRole,
   'hold-control-plane': signals.holdControlPlane,

@@ -132,3 +132,26 @@ export const ETCD_CLUSTER_RULES: CelRule[] = [
   immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdCluster.'),
   ownedFlags('extraArgs', ETCD_OWNED_FLAGS),
 ];
+
+export const BACKUP_RULES: CelRule[] = [
+  immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdBackup.'),
+  {
+    on: 'spec',
+    rule: '!has(oldSelf.stored) || (has(self.stored) && self.stored.path == oldSelf.stored.path)',
+    fieldPath: '.stored',
+    messageExpression: JSON.stringify("says where the backup is, so its path can't change. Create another EtcdBackup."),
+  },
+];
+
+export const RESTORE_RULES: CelRule[] = [
+  {
+    on: 'spec',
+    rule: 'self == oldSelf',
+    messageExpression: JSON.stringify("can't change. Delete this EtcdRestore, and create another."),
+  },
+  {
+    on: 'spec.from',
+    rule: 'has(self.backup) != has(self.member)',
+    messageExpression: JSON.stringify('must name either a backup or a member.'),
+  },
+];

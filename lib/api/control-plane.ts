@@ -2,9 +2,12 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
+import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds } from './care.ts';
 import { EtcdClusterSpec, MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,
+  deletionPolicy,
+  rolloutPaused,
   InfrastructureRef,
   int32,
   MachineMetadata,
@@ -52,6 +55,8 @@ const StackedEtcd = z.object({
     .describe(
       "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`.",
     ),
+  backup: BackupPolicy.optional(),
+  defragmentation: Defragmentation.optional(),
 });
 
 const etcdMachines = EtcdClusterSpec.shape.machineTemplate.shape;
@@ -95,10 +100,21 @@ export const ControlPlaneSpec = z.object({
     .describe('What the machines are made from.'),
   kubeadmConfigSpec: KubeadmConfigSpec.optional().describe('How the machines are set up. A change replaces them.'),
   rollout: z
-    .object({ after: rolloutAfter.optional(), strategy: Strategy.optional().describe('How machines are replaced.') })
+    .object({
+      after: rolloutAfter.optional(),
+      paused: rolloutPaused.optional(),
+      strategy: Strategy.optional().describe('How machines are replaced.'),
+    })
     .optional()
     .describe('When and how machines are replaced.'),
   remediation: Remediation.optional(),
+  kubeconfig: z
+    .object({
+      lifetimeSeconds: lifetimeSeconds('How long its certificate is valid. The default is one year.'),
+    })
+    .optional()
+    .describe("The Secret `<cluster>-kubeconfig`, which is renewed half way through its certificate's life."),
+  deletionPolicy: deletionPolicy.optional(),
 });
 export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 
@@ -110,6 +126,7 @@ export const ControlPlaneStatus = z.object({
     .optional()
     .describe('Progress of the first start, for Cluster API.'),
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
+  ...careStatus,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),
   versions: z
     .array(

@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import { CRDS, type Resource } from '../kube/resources.ts';
-import { CONTROL_PLANE_RULES, ETCD_CLUSTER_RULES, type CelRule } from './cel-rules.ts';
+import { BACKUP_RULES, CONTROL_PLANE_RULES, ETCD_CLUSTER_RULES, RESTORE_RULES, type CelRule } from './cel-rules.ts';
 import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from './control-plane-template.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, ControlPlaneStatus } from './control-plane.ts';
+import { ETCD_BACKUPS, EtcdBackupSpec, EtcdBackupStatus } from './etcd-backup.ts';
 import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
+import { ETCD_RESTORES, EtcdRestoreSpec, EtcdRestoreStatus } from './etcd-restore.ts';
 
 export interface Column {
   name: string;
@@ -82,6 +84,43 @@ export const KINDS: KindDefinition[] = [
     scalable: true,
     selectableFields: ['.spec.clusterName'],
     labels: MOVABLE,
+  },
+  {
+    resource: ETCD_BACKUPS,
+    schema: objectSchema(
+      "One snapshot of a cluster's etcd. Deleting this object leaves the snapshot in storage.",
+      EtcdBackupSpec,
+      EtcdBackupStatus,
+    ),
+    rules: BACKUP_RULES,
+    columns: [
+      { name: 'Cluster', type: 'string', jsonPath: '.spec.clusterName' },
+      { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+      { name: 'Revision', type: 'integer', jsonPath: '.status.revision' },
+      { name: 'Bytes', type: 'integer', jsonPath: '.status.sizeBytes' },
+      { name: 'Taken', type: 'date', jsonPath: '.status.takenAt' },
+      { name: 'Path', type: 'string', jsonPath: '.spec.stored.path', priority: 1 },
+      { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
+    ],
+    selectableFields: ['.spec.clusterName'],
+    // A backup has no owner, so that it outlives its Cluster.
+    labels: { ...MOVABLE, 'clusterctl.cluster.x-k8s.io/move': '' },
+  },
+  {
+    resource: ETCD_RESTORES,
+    schema: objectSchema(
+      "A request to replace a cluster's external etcd with a new one, made from a backup or a surviving member.",
+      EtcdRestoreSpec,
+      EtcdRestoreStatus,
+    ),
+    rules: RESTORE_RULES,
+    columns: [
+      { name: 'Cluster', type: 'string', jsonPath: '.spec.clusterName' },
+      { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+      AGE,
+      { name: 'Message', type: 'string', jsonPath: '.status.message' },
+    ],
+    selectableFields: ['.spec.clusterName'],
   },
   {
     resource: CONTROL_PLANE_TEMPLATES,

@@ -1,9 +1,15 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
+import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './care.ts';
 import {
   Arg,
+  bytes,
   commonStatus,
+  deletionPolicy,
+  etcdId,
+  rolloutPaused,
+  timestamp,
   InfrastructureRef,
   int32,
   MachineMetadata,
@@ -40,6 +46,20 @@ export const EtcdBootstrap = HostConfig.extend({
 });
 export type EtcdBootstrap = z.infer<typeof EtcdBootstrap>;
 
+const Adoption = z.object({
+  endpoints: z
+    .array(text(512).regex(/^https:\/\/[^\s/?#@]+\/?$/))
+    .min(1)
+    .max(20)
+    .describe('Client URLs of its members. One that answers is enough.'),
+  authoritySecretRef: z
+    .object({ name: objectName().describe('Name of the Secret, in this namespace.') })
+    .describe('A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.'),
+  clusterID: etcdId()
+    .optional()
+    .describe('Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes.'),
+});
+
 export const EtcdClusterSpec = z.object({
   clusterName: objectName(63).describe("The Cluster that this etcd belongs to. It can't be changed."),
   replicas: int32(1).optional().describe('Number of members, which must be odd. The default is 1.'),
@@ -71,8 +91,26 @@ export const EtcdClusterSpec = z.object({
     .optional()
     .describe(`Where etcd keeps its data. The default is \`${DEFAULT_DATA_DIR}\`. A change replaces the machines.`),
   bootstrap: EtcdBootstrap.optional().describe('How the machines are set up. A change replaces them.'),
-  rollout: z.object({ after: rolloutAfter.optional() }).optional().describe('When machines are replaced.'),
+  rollout: z
+    .object({ after: rolloutAfter.optional(), paused: rolloutPaused.optional() })
+    .optional()
+    .describe('When machines are replaced.'),
   remediation: Remediation.optional(),
+  backup: BackupPolicy.optional(),
+  defragmentation: Defragmentation.optional(),
+  certificates: z
+    .object({
+      lifetimeSeconds: lifetimeSeconds(
+        "How long new certificates of members, and of API servers as etcd's clients, are valid. The default is three years.",
+      ),
+    })
+    .optional()
+    .describe('A machine is replaced when two thirds of the time that its certificates gave it have passed.'),
+  initialBackup: objectName()
+    .optional()
+    .describe('An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.'),
+  adopt: Adoption.optional().describe('An etcd that runs already, to take over in place of starting a new one.'),
+  deletionPolicy: deletionPolicy.optional(),
 });
 export type EtcdClusterSpec = z.infer<typeof EtcdClusterSpec>;
 
@@ -84,6 +122,9 @@ export const MemberStatus = z.object({
   healthy: z.boolean().describe('A voter answers a linearizable read; a learner answers at all.'),
   retiring: z.boolean().optional().describe('It is on its way out.'),
   version: text().optional().describe('The version that it reports.'),
+  failureDomain: text().optional().describe('The failure domain of its Machine.'),
+  lag: z.int().min(0).optional().describe('Committed entries that it has not applied. Small changes are not reported.'),
+  sizeBytes: bytes().optional().describe('The size of its database. Small changes are not reported.'),
 });
 export type MemberStatus = z.infer<typeof MemberStatus>;
 
@@ -92,6 +133,14 @@ export const EtcdClusterStatus = z.object({
   clusterID: text(16).optional().describe("etcd's cluster ID, in hexadecimal."),
   endpoints: z.array(text(512)).optional().describe('The client URLs that API servers should use, sorted.'),
   members: z.array(MemberStatus).optional().describe("etcd's own member list."),
+  ...careStatus,
+  recovery: z
+    .object({
+      since: timestamp().describe('When the quorum was lost.'),
+      choices: z.array(RecoveryChoice).optional().describe('What an EtcdRestore could start from, best first.'),
+    })
+    .optional()
+    .describe('Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.'),
 });
 export type EtcdClusterStatus = z.infer<typeof EtcdClusterStatus>;
 

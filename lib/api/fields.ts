@@ -10,6 +10,11 @@ export const stringMap = (): z.ZodRecord<z.ZodString, z.ZodString> => z.record(z
 export const objectName = (maximum = 253): z.ZodString => text(maximum).regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/);
 export const version = (): z.ZodString => text(64).regex(VERSION_PATTERN);
 
+export const bytes = (): z.ZodNumber => z.int().min(0);
+export const revision = (): z.ZodNumber => z.int().min(0);
+/** A member's or a cluster's ID, as etcdctl prints it. */
+export const etcdId = (): z.ZodString => text(16).regex(/^[0-9a-f]+$/);
+
 export const Arg = z.object({
   name: text().describe('The flag, without its leading dashes.'),
   value: z.string().max(1024).describe('Its value.'),
@@ -36,6 +41,16 @@ export const MachineMetadata = z
 export type MachineMetadata = z.infer<typeof MachineMetadata>;
 
 export const rolloutAfter = timestamp().describe('Once this time has passed, machines made before it are replaced.');
+
+export const rolloutPaused = z
+  .boolean()
+  .describe('While true, no healthy machine is replaced for being outdated. Repairs go on.');
+
+export const deletionPolicy = z
+  .enum(['Delete', 'Orphan'])
+  .describe(
+    'What deleting this object does. `Delete`, the default, destroys its machines. `Orphan` leaves them running, with their Secrets, unless the Cluster is being deleted.',
+  );
 
 export const StatusCondition = z.object({
   type: text(316).describe('What the condition is about.'),

@@ -16,6 +16,8 @@ export const LABEL = {
   /** On a KubeadmControlPlane: the EtcdCluster that holds its data. */
   usesEtcd: `${GROUP}/uses-etcd`,
   record: `${GROUP}/record`,
+  /** On an EtcdBackup that Quorate made by itself: why. */
+  trigger: `${GROUP}/trigger`,
   managedBy: 'app.kubernetes.io/managed-by',
 } as const;
 
@@ -39,7 +41,7 @@ export const ANNOTATION = {
   /** On an EtcdCluster: a person asks that `clusterctl move` be let through. */
   prepareMove: `${GROUP}/prepare-move`,
   /** On a ControlPlane or an EtcdCluster: it was moved or restored, and the rest may not have arrived. */
-  restoring: `${GROUP}/restoring`,
+  arriving: `${GROUP}/arriving`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */

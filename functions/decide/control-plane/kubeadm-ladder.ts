@@ -1,7 +1,7 @@
 import { specEndpoints, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { kubeadmConfigDrift } from '../../build/kubeadm-config.ts';
-import { isRestoring } from '../../observe/restore.ts';
+import { isArriving } from '../../observe/arrival.ts';
 import type { World } from '../../observe/world.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
 import { afterPending } from '../shared/pending.ts';
@@ -20,7 +20,7 @@ export function decideKubeadmControlPlane(world: World, owner: ControlPlane, now
     (isUpgrading(roster) ? wait('WaitingForEtcd', 'etcd is rolling, and has no new endpoints yet.') : undefined) ??
     unlessJoining(roster, copyEndpoints(roster) ?? syncEndpoints(roster)) ??
     (lift && (outOfSight(roster) ?? lift));
-  const restoring = wait('WaitingForEtcd', 'The EtcdCluster is being moved or restored.');
+  const arriving = wait('WaitingForEtcd', 'The EtcdCluster is being moved or restored.');
   const hasEndpoints = specEndpoints(owner.spec).length > 0;
   // Held, it would never finish deleting itself.
   const verdict = isDeleting(owner)
@@ -29,7 +29,7 @@ export function decideKubeadmControlPlane(world: World, owner: ControlPlane, now
       (isManual(roster) && hasEndpoints ? lift : undefined) ??
       requireCluster(roster) ??
       etcdMissing(roster) ??
-      (isRestoring(world.etcdCluster) ? restoring : afterPending(roster, handOver)));
+      (isArriving(world.etcdCluster) ? arriving : afterPending(roster, handOver)));
   return isStep(verdict) ? (paused(roster) ?? verdict) : verdict;
 }
 

@@ -1,7 +1,7 @@
 import { ANNOTATION, FINALIZER, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { isOwnedBy } from '../../../lib/kube/objects.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
-import { awaitRestore } from './restore.ts';
+import { awaitArrival } from './arrival.ts';
 import type { Case } from './roster.ts';
 
 /** A person's pause. Quorate's own hold is not one. */
@@ -23,7 +23,7 @@ export function requireCluster({ world: { cluster, key, recordProblem } }: Case)
 export function prepare(subject: Case): Verdict {
   const { world, scope, owner } = subject;
   const { cluster, key } = world;
-  const missing = requireCluster(subject) ?? awaitRestore(subject);
+  const missing = requireCluster(subject) ?? awaitArrival(subject);
   if (missing || !cluster) return missing;
 
   const { finalizers, labels } = owner.metadata;

@@ -1,6 +1,6 @@
 import { FINALIZER } from '../../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
-import { isRestoring } from '../../observe/restore.ts';
+import { isArriving } from '../../observe/arrival.ts';
 import type { World } from '../../observe/world.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { inFlight } from './pending.ts';
@@ -33,7 +33,7 @@ function finalize(subject: Case, blocker: Wait | undefined): Verdict {
   if (finalizers.includes('orphan')) return wait('Deleting', 'Its Machines are being orphaned.');
   const { world, scope, owner } = subject;
   // A restore may not have given them their owner back yet. Otherwise, an orphan is one because a person wants it kept.
-  const takesOrphans = isRestoring(owner) || (world.cluster !== undefined && isDeleting(world.cluster));
+  const takesOrphans = isArriving(owner) || (world.cluster !== undefined && isDeleting(world.cluster));
   const machines = world.machines[scope].filter((machine) => machine.ours || (machine.orphaned && takesOrphans));
   if (machines.length === 0) return inFlight(subject) ?? { step: 'finish-teardown' };
   if (blocker) return blocker;

@@ -79,11 +79,11 @@ test.each([
   await perform(simulation, 'wait 600');
   for (const owner of owners(state)) {
     const message = expect.stringContaining(`waits for: ${kind} ${name}. `);
-    expect(findCondition(owner, 'Settled')).toMatchObject({ reason: 'Restoring', message });
+    expect(findCondition(owner, 'Settled')).toMatchObject({ reason: 'Arriving', message });
   }
 
   for (const role of ROLES)
-    patch(state, KINDS[role], KEY.name, { metadata: { annotations: { [ANNOTATION.restoring]: null } } });
+    patch(state, KINDS[role], KEY.name, { metadata: { annotations: { [ANNOTATION.arriving]: null } } });
   expect(await converge(simulation), transcriptOf(simulation)).toBe('converged');
   expect(state.etcds).toHaveLength(1);
 });

@@ -5,8 +5,8 @@ import { resolveKind } from '../../lib/kube/contract.ts';
 import { isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
 
-export const isRestoring = (owner: KubeObject | undefined): boolean =>
-  owner?.metadata.annotations?.[ANNOTATION.restoring] !== undefined;
+export const isArriving = (owner: KubeObject | undefined): boolean =>
+  owner?.metadata.annotations?.[ANNOTATION.arriving] !== undefined;
 
 /** What these Machines refer to and does not exist, as `Kind name`. */
 export async function missingParts(kube: KubeApi, machines: Machine[]): Promise<string[]> {

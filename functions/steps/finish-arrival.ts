@@ -8,7 +8,7 @@ import { patchOwner, type StepContext, type StepDefinition } from './step.ts';
 const ETCD_SECRETS: readonly SecretPurpose[] = ['managed-etcd', 'etcd', 'apiserver-etcd-client'];
 
 /** A restore drops owner references, without which keys would outlive their cluster and be left out of a move. */
-export const finishRestore: StepDefinition<object> = {
+export const finishArrival: StepDefinition<object> = {
   describe: () => 'Carry on after a move or a restore',
   async run(_, context) {
     const { world, scope, record } = context;
@@ -16,7 +16,7 @@ export const finishRestore: StepDefinition<object> = {
     await Promise.all(issued.map((purpose) => ownSecret(context, purpose)));
     // Any write gives the record its owner.
     await record.update(() => {});
-    const annotations = { [ANNOTATION.restoring]: null, [ANNOTATION.prepareMove]: null };
+    const annotations = { [ANNOTATION.arriving]: null, [ANNOTATION.prepareMove]: null };
     await patchOwner(context, { metadata: { annotations } });
   },
 };

@@ -1,7 +1,7 @@
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, recordName, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { namesControlPlane } from '../../observe/owners.ts';
-import { isRestoring } from '../../observe/restore.ts';
+import { isArriving } from '../../observe/arrival.ts';
 import type { Scope, World } from '../../observe/world.ts';
 import { wait, type Verdict } from '../decision.ts';
 import { areMembersMatched } from './quorum.ts';
@@ -11,12 +11,12 @@ import { isNew, type Case } from './roster.ts';
  * A restore brings objects in any order, and one that is still on its way looks like one that never was, or is lost.
  * So nothing is done until all that the record knows of is here.
  */
-export function awaitRestore({ world, scope, owner }: Case): Verdict {
-  if (!isRestoring(owner)) return undefined;
+export function awaitArrival({ world, scope, owner }: Case): Verdict {
+  if (!isArriving(owner)) return undefined;
   const awaited = world.recordMetadata ? notArrived(world, scope) : [`ConfigMap ${recordName(world.key.name)}`];
-  if (awaited.length === 0) return { step: 'finish-restore' };
-  const remedy = `If that will never come, remove the annotation ${ANNOTATION.restoring}.`;
-  return wait('Restoring', `It was moved or restored, and waits for: ${awaited.join(', ')}. ${remedy}`, 2000);
+  if (awaited.length === 0) return { step: 'finish-arrival' };
+  const remedy = `If that will never come, remove the annotation ${ANNOTATION.arriving}.`;
+  return wait('Arriving', `It was moved or restored, and waits for: ${awaited.join(', ')}. ${remedy}`, 2000);
 }
 
 function notArrived(world: World, scope: Scope): string[] {

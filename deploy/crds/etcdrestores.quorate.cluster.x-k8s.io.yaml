@@ -1,0 +1,157 @@
+# Generated from lib/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdrestores.quorate.cluster.x-k8s.io
+  labels:
+    cluster.x-k8s.io/v1beta2: v1alpha1
+spec:
+  group: quorate.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: EtcdRestore
+    listKind: EtcdRestoreList
+    plural: etcdrestores
+    singular: etcdrestore
+    categories:
+      - cluster-api
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Cluster
+          type: string
+          jsonPath: .spec.clusterName
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.message
+      selectableFields:
+        - jsonPath: .spec.clusterName
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterName:
+                  type: string
+                  minLength: 1
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The Cluster whose etcd is replaced.
+                replacesClusterID:
+                  type: string
+                  minLength: 1
+                  maxLength: 16
+                  pattern: ^[0-9a-f]+$
+                  description: The EtcdCluster's present `status.clusterID`. A restore gives etcd a new ID, so this object can never run twice.
+                from:
+                  type: object
+                  properties:
+                    backup:
+                      description: An EtcdBackup in this namespace.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    member:
+                      description: The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage.
+                      type: string
+                      minLength: 1
+                      maxLength: 16
+                      pattern: ^[0-9a-f]+$
+                  description: "Where the data comes from: exactly one of the two."
+                  x-kubernetes-validations:
+                    - rule: has(self.backup) != has(self.member)
+                      messageExpression: '"must name either a backup or a member."'
+              required:
+                - clusterName
+                - replacesClusterID
+                - from
+              description: What is wanted.
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  messageExpression: "\"can't change. Delete this EtcdRestore, and create another.\""
+            status:
+              description: What Quorate last saw.
+              type: object
+              properties:
+                phase:
+                  description: "`Preparing` verifies the data, `Building` makes the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` calls the restore off."
+                  type: string
+                  enum:
+                    - Preparing
+                    - Building
+                    - Switching
+                    - Completed
+                    - Refused
+                message:
+                  description: What it waits for, or why it was refused.
+                  type: string
+                  minLength: 1
+                  maxLength: 32768
+                conditions:
+                  description: "`Completed`: it is done. `RevisionBumped`: the new etcd began at a higher revision than the old one had reached."
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        minLength: 1
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        description: Why, in one word.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: Why, for a person.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When `status` last changed.
+                      observedGeneration:
+                        description: The generation of the spec that was judged.
+                        type: integer
+                        minimum: 0
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+          required:
+            - spec
+          description: A request to replace a cluster's external etcd with a new one, made from a backup or a surviving member.

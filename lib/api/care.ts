@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { bytes, int32, objectName, revision, text, timestamp } from './fields.ts';
+
+/** The fields by which etcd's data is looked after. An EtcdCluster has them, and so has a ControlPlane with stacked etcd. */
+
+export const DEFAULT_BACKUPS_KEPT = 14;
+
+const secretRef = (meaning: string): z.ZodObject<{ name: z.ZodString }> =>
+  z.object({ name: objectName().describe('Name of the Secret, in this namespace.') }).describe(meaning);
+
+export const S3Storage = z.object({
+  endpoint: text(512)
+    .regex(/^https?:\/\/[^\s/?#@]+\/?$/)
+    .optional()
+    .describe('URL of the server, which is asked with the bucket in the path. The default is Amazon S3.'),
+  region: text(63).optional().describe('The default is `us-east-1`.'),
+  bucket: text(63)
+    .regex(/^[a-z0-9][-a-z0-9.]*[a-z0-9]$/)
+    .describe('A bucket that exists.'),
+  prefix: text(512)
+    .regex(/^[\w.-]+(\/[\w.-]+)*\/?$/)
+    .optional()
+    .describe('The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.'),
+  credentialsSecretRef: secretRef(
+    "A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.",
+  ),
+});
+export type S3Storage = z.infer<typeof S3Storage>;
+
+export const BackupStorage = z.object({
+  s3: S3Storage.describe('S3-compatible storage.'),
+  encryptionSecretRef: secretRef(
+    'A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.',
+  ).optional(),
+});
+export type BackupStorage = z.infer<typeof BackupStorage>;
+
+export const BackupPolicy = z
+  .object({
+    storage: BackupStorage.describe('Where backups go.'),
+    schedule: text(128)
+      .optional()
+      .describe('When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never.'),
+    beforeUpgrade: z
+      .boolean()
+      .optional()
+      .describe('Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.'),
+    keep: int32(1)
+      .optional()
+      .describe(
+        `How many of the automatic backups to keep. The default is ${DEFAULT_BACKUPS_KEPT}. Those that a person asked for are never removed.`,
+      ),
+  })
+  .describe("Backups of etcd's data. A change replaces no machine.");
+export type BackupPolicy = z.infer<typeof BackupPolicy>;
+
+export const Defragmentation = z
+  .object({
+    enabled: z
+      .boolean()
+      .optional()
+      .describe('Whether Quorate defragments members, and recovers from NOSPACE. The default is true.'),
+    minFreePercent: int32(1)
+      .max(99)
+      .optional()
+      .describe('The share of a database that must be free. The default is 50.'),
+    minFreeMiB: int32(1).optional().describe('How much of a database must be free. The default is 100.'),
+  })
+  .describe('When it pays to defragment a member: both thresholds must be met.');
+export type Defragmentation = z.infer<typeof Defragmentation>;
+
+export const lifetimeSeconds = (meaning: string): z.ZodOptional<z.ZodNumber> => int32(60).optional().describe(meaning);
+
+export const CertificateStatus = z
+  .object({
+    name: text(512).describe('Whose it is: a Machine or a Secret.'),
+    expiresAt: timestamp().describe('The end of its validity.'),
+  })
+  .describe('The certificate that is next to expire.');
+export type CertificateStatus = z.infer<typeof CertificateStatus>;
+
+export const RecoveryChoice = z.object({
+  member: text(16).optional().describe('The ID of a surviving member, for `spec.from.member` of an EtcdRestore.'),
+  backup: text(253).optional().describe('An EtcdBackup, for `spec.from.backup` of an EtcdRestore.'),
+  revision: revision().describe('The revision of etcd that it holds.'),
+  loses: text(1024).describe('What this choice would lose.'),
+});
+export type RecoveryChoice = z.infer<typeof RecoveryChoice>;
+
+export const careStatus = {
+  lastBackup: z
+    .object({
+      name: text(253).describe('Its EtcdBackup.'),
+      takenAt: timestamp().describe('When its snapshot began.'),
+    })
+    .optional()
+    .describe('The newest verified backup.'),
+  quotaBytes: bytes().optional().describe("The size of a member's database at which etcd stops taking writes."),
+  nextCertificate: CertificateStatus.optional(),
+};

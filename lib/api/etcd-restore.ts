@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import type { KubeObject } from '../kube/objects.ts';
+import { resource } from '../kube/resources.ts';
+import { commonStatus, etcdId, objectName, text } from './fields.ts';
+import { API_VERSION } from './names.ts';
+
+export const EtcdRestoreSpec = z.object({
+  clusterName: objectName(63).describe('The Cluster whose etcd is replaced.'),
+  replacesClusterID: etcdId().describe(
+    "The EtcdCluster's present `status.clusterID`. A restore gives etcd a new ID, so this object can never run twice.",
+  ),
+  from: z
+    .object({
+      backup: objectName().optional().describe('An EtcdBackup in this namespace.'),
+      member: etcdId()
+        .optional()
+        .describe("The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage."),
+    })
+    .describe('Where the data comes from: exactly one of the two.'),
+});
+export type EtcdRestoreSpec = z.infer<typeof EtcdRestoreSpec>;
+
+export const RESTORE_PHASES = ['Preparing', 'Building', 'Switching', 'Completed', 'Refused'] as const;
+export type RestorePhase = (typeof RESTORE_PHASES)[number];
+
+export const EtcdRestoreStatus = z.object({
+  phase: z
+    .enum(RESTORE_PHASES)
+    .optional()
+    .describe(
+      '`Preparing` verifies the data, `Building` makes the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` calls the restore off.',
+    ),
+  message: text(32_768).optional().describe('What it waits for, or why it was refused.'),
+  conditions: commonStatus.conditions.describe(
+    '`Completed`: it is done. `RevisionBumped`: the new etcd began at a higher revision than the old one had reached.',
+  ),
+});
+export type EtcdRestoreStatus = z.infer<typeof EtcdRestoreStatus>;
+
+export interface EtcdRestore extends KubeObject {
+  spec: EtcdRestoreSpec;
+  status?: EtcdRestoreStatus;
+}
+
+export const ETCD_RESTORES = resource<EtcdRestore>(API_VERSION, 'EtcdRestore');
