@@ -1,20 +1,25 @@
 import { randomUUID } from 'node:crypto';
+import { GROUP } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { timestamp, type Event, type KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS } from '../../lib/kube/resources.ts';
 
 const MAX_MESSAGE = 1024;
 
+/** On an Event: how long its step took. */
+export const DURATION_MS = `${GROUP}/duration-ms`;
+
 export async function emitEvent(
   kube: KubeApi,
   { apiVersion, kind, metadata: { name, namespace, uid } }: KubeObject,
-  { type, reason, message }: Pick<Event, 'type' | 'reason' | 'message'>,
+  { type, reason, message, durationMs }: Pick<Event, 'type' | 'reason' | 'message'> & { durationMs?: number },
   now: number,
 ): Promise<void> {
   const at = timestamp(now);
+  const timed = durationMs === undefined ? {} : { annotations: { [DURATION_MS]: String(Math.round(durationMs)) } };
   await kube.create(EVENTS, {
     // Timestamps are whole seconds, so it is the name that sorts one object's Events.
-    metadata: { name: `${name}.${now.toString(16)}${randomUUID().slice(0, 6)}`, namespace },
+    metadata: { name: `${name}.${now.toString(16)}${randomUUID().slice(0, 6)}`, namespace, ...timed },
     involvedObject: { apiVersion, kind, name, namespace, uid },
     type,
     reason,

@@ -1,0 +1,106 @@
+import type { CertificateStatus, RecoveryChoice } from '../../lib/api/care.ts';
+import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+
+/** What a person is shown of one cluster: plain data, which survives JSON. Times are RFC 3339. */
+
+/** Worst first. */
+export const STATES = ['Down', 'Blocked', 'Degraded', 'Warning', 'Paused', 'Working', 'Settled'] as const;
+export type State = (typeof STATES)[number];
+
+export interface ClusterView {
+  namespace: string;
+  name: string;
+  state: State;
+  /** The place of its state in `STATES`. */
+  rank: number;
+  /** Why it is in that state, in a sentence. Empty when it is settled. */
+  summary: string;
+  /** `managed`: an EtcdCluster. `unmanaged`: someone else's etcd. `stacked`: a member on each API server's machine. */
+  mode: 'managed' | 'unmanaged' | 'stacked';
+  controlPlane?: OwnerView;
+  etcd?: OwnerView;
+  apiServers: ApiServerView[];
+  members: MemberView[];
+  /** Machines of the EtcdCluster that are not in etcd's list. */
+  machinesWithoutMember: MachineView[];
+  /** Absent while the members are unknown. */
+  quorum?: QuorumView;
+  lastBackup?: { name: string; takenAt: string };
+  quotaBytes?: number;
+  nextCertificate?: CertificateStatus;
+  recovery?: { since: string; choices: RecoveryChoice[] };
+  /** One for each object that is not settled. Those that need a person come first. */
+  waits: WaitView[];
+  warnings: WarningView[];
+}
+
+/** A ControlPlane, a KubeadmControlPlane or an EtcdCluster. */
+export interface OwnerView {
+  kind: string;
+  name: string;
+  /** What the spec asks for. */
+  version: string;
+  desired: number;
+  /** Counts of its machines. */
+  existing: number;
+  ready: number;
+  upToDate: number;
+  available: boolean;
+  /** It has served at some time, so not serving now is an outage. */
+  started: boolean;
+  rolloutPaused: boolean;
+  deleting: boolean;
+}
+
+export interface MachineView {
+  name: string;
+  phase: 'Starting' | 'Ready' | 'Unready' | 'Deleting';
+  zone?: string;
+  outdated: boolean;
+}
+
+export interface ApiServerView extends MachineView {
+  version?: string;
+  /** The etcd endpoints that it was given. Absent with stacked etcd, and when there is no telling. */
+  endpoints?: string[];
+  /** The IDs of the members that it uses. Absent when there is no telling. */
+  uses?: string[];
+}
+
+export interface MemberView extends Omit<MemberStatus, 'failureDomain' | 'retiring'> {
+  /** Its Machine, else its endpoint. */
+  name: string;
+  zone?: string;
+  retiring: boolean;
+  outdated: boolean;
+}
+
+export interface QuorumView {
+  voters: number;
+  healthy: number;
+  /** How many more voters can fail. Below 0, quorum is lost. */
+  tolerates: number;
+}
+
+export interface WaitView {
+  kind: string;
+  name: string;
+  /** A wait's reason, the name of the step that is running, or `StepFailed`. */
+  reason: string;
+  message: string;
+  since?: string;
+  /** Absent while a step runs, and for a reason that this release doesn't know. */
+  remedy?: string;
+  /** `person`: it lasts until someone acts. `pause`: someone asked for it. `time`: it should end by itself. */
+  needs: 'person' | 'pause' | 'time';
+}
+
+/** A condition that deserves attention, although nothing waits for it. */
+export interface WarningView {
+  kind: string;
+  name: string;
+  condition: string;
+  reason: string;
+  message: string;
+  since?: string;
+}

@@ -1,0 +1,45 @@
+import { UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
+import { etcdMode, specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
+import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { normalizeEndpoint, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import type { ApiServerView, MachineView, MemberView } from './cluster-view.ts';
+
+const isOutdated = (machine: Machine | undefined): boolean => findCondition(machine, UP_TO_DATE)?.status === 'False';
+
+export function machineView(machine: Machine): MachineView {
+  const { metadata, spec } = machine;
+  return { name: metadata.name, phase: phaseOf(machine), zone: spec.failureDomain, outdated: isOutdated(machine) };
+}
+
+function phaseOf(machine: Machine): MachineView['phase'] {
+  if (isDeleting(machine)) return 'Deleting';
+  if (!machine.status?.nodeRef) return 'Starting';
+  return (findCondition(machine, 'Ready')?.status ?? 'True') === 'True' ? 'Ready' : 'Unready';
+}
+
+export function memberView({ failureDomain, retiring = false, ...member }: MemberStatus, all: Machine[]): MemberView {
+  const machine = all.find(({ metadata }) => metadata.name === member.machine);
+  const zone = failureDomain ?? machine?.spec.failureDomain;
+  return { ...member, name: member.machine ?? member.endpoint, zone, retiring, outdated: isOutdated(machine) };
+}
+
+export function apiServerView(machine: Machine, controlPlane: ControlPlane, members: MemberView[]): ApiServerView {
+  const server = { ...machineView(machine), version: machine.spec.version };
+  const idsOf = (isUsed: (member: MemberView) => boolean): string[] => members.filter(isUsed).map(({ id }) => id);
+  if (etcdMode(controlPlane.spec) === 'stacked')
+    return { ...server, uses: idsOf((member) => member.machine === server.name) };
+  const endpoints = endpointsOf(machine, controlPlane);
+  const uses = endpoints && idsOf(({ endpoint }) => endpoints.includes(normalizeEndpoint(endpoint)));
+  return { ...server, endpoints, uses };
+}
+
+function endpointsOf(machine: Machine, controlPlane: ControlPlane): string[] | undefined {
+  const recorded = machine.metadata.annotations?.[ANNOTATION.etcdEndpoints];
+  if (recorded) return normalizeEndpoints(recorded.split(','));
+  // A KubeadmControlPlane records them only in KubeadmConfigs, which may hold secrets and so are not read.
+  const matchesSpec = isKubeadm(controlPlane) && findCondition(machine, UP_TO_DATE)?.status === 'True';
+  return matchesSpec ? specEndpoints(controlPlane.spec) : undefined;
+}

@@ -1,0 +1,49 @@
+import type { ClusterView, OwnerView, State, WaitView } from './cluster-view.ts';
+
+type Facts = Omit<ClusterView, 'state' | 'rank' | 'summary'>;
+
+/** The worst thing that is true of a cluster. */
+export function judge(facts: Facts): { state: State; summary: string } {
+  const waiting = (needs: WaitView['needs']): string | undefined => {
+    const wait = facts.waits.find((each) => each.needs === needs);
+    return wait && (wait.message || wait.reason);
+  };
+  const [warning] = facts.warnings;
+  const ladder: [State, string | undefined][] = [
+    ['Down', outage(facts)],
+    ['Blocked', waiting('person')],
+    ['Degraded', sickness(facts)],
+    ['Warning', warning && (warning.message || warning.reason)],
+    ['Paused', waiting('pause')],
+    ['Working', waiting('time') ?? kubeadmRollout(facts)],
+  ];
+  const [state = 'Settled', summary = ''] = ladder.find(([, why]) => why !== undefined) ?? [];
+  return { state, summary };
+}
+
+/** Neither a cluster that is being made nor one that is being deleted is in trouble for not serving. */
+const isInService = (owner: OwnerView | undefined): owner is OwnerView => owner?.started === true && !owner.deleting;
+const isOut = (owner: OwnerView | undefined): boolean => isInService(owner) && !owner.available;
+
+function outage({ controlPlane, etcd, quorum }: Facts): string | undefined {
+  if (controlPlane?.deleting) return undefined;
+  const outvoted = isInService(etcd ?? controlPlane) && quorum !== undefined && quorum.tolerates < 0;
+  if (isOut(etcd) || outvoted) return 'etcd has no quorum.';
+  return isOut(controlPlane) ? 'The API does not answer.' : undefined;
+}
+
+function sickness({ controlPlane, etcd, members, waits }: Facts): string | undefined {
+  if (!isInService(etcd ?? controlPlane)) return undefined;
+  // A stacked member stops with its machine, a moment before it leaves the list.
+  const sick = members.filter(({ role, healthy, retiring }) => role !== 'Learner' && !healthy && !retiring);
+  if (sick.length > 0) return `Unhealthy in etcd: ${sick.map(({ name }) => name).join(', ')}.`;
+  return waits.find(({ reason }) => reason === 'MachineUnhealthy')?.message;
+}
+
+/** Quorate reports no progress for the machines of a KubeadmControlPlane. */
+function kubeadmRollout({ controlPlane }: Facts): string | undefined {
+  if (controlPlane?.kind !== 'KubeadmControlPlane') return undefined;
+  const { desired, existing, ready, upToDate } = controlPlane;
+  if ([existing, ready, upToDate].every((count) => count === desired)) return undefined;
+  return `The KubeadmControlPlane has ${existing} of ${desired} machines: ${ready} ready, ${upToDate} up to date.`;
+}

@@ -1,0 +1,114 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { FINALIZER, LABEL } from '../../lib/api/names.ts';
+import { formatKey, parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { isEtcdCluster } from '../build/machine-metadata.ts';
+import { majorityOf } from '../decide/shared/quorum.ts';
+import type { Owner } from '../decide/shared/roster.ts';
+import { clusterNameOf } from '../observe/owners.ts';
+import { STATES, type ClusterView, type MemberView, type OwnerView, type QuorumView } from './cluster-view.ts';
+import { apiServerView, machineView, memberView } from './machines.ts';
+import { judge } from './state.ts';
+import { waitsOf, warningsOf } from './waits.ts';
+
+/** A ControlPlane, a KubeadmControlPlane, an EtcdCluster or a Machine, as it is stored. */
+export type Viewed = Owner | Machine;
+
+const isMachine = (object: Viewed): object is Machine => object.kind === 'Machine';
+const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+export function keyOf(object: Viewed): ClusterKey {
+  const name = isMachine(object) || isEtcdCluster(object) ? object.spec.clusterName : clusterNameOf(object);
+  return { namespace: object.metadata.namespace ?? '', name };
+}
+
+/** One for each cluster among these objects, troubled ones first. */
+export function viewsOf(objects: Viewed[]): ClusterView[] {
+  return [...Map.groupBy(objects, (object) => formatKey(keyOf(object)))]
+    .flatMap(([key, own]) => viewOf(parseKey(key), own) ?? [])
+    .sort((a, b) => a.rank - b.rank || byName(a.namespace, b.namespace) || byName(a.name, b.name));
+}
+
+/** From the objects of one cluster. Gives nothing if Quorate has no part in it. */
+export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): ClusterView | undefined {
+  const { controlPlane, etcd, surplus } = ownersAmong(objects);
+  const owners = [etcd, controlPlane].filter((owner) => owner !== undefined);
+  if (owners.length === 0) return undefined;
+  const machines = objects.filter(isMachine).sort(oldestFirst);
+  const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => label in (metadata.labels ?? {}));
+  const members = (etcd?.status?.members ?? controlPlane?.status?.etcdMembers ?? [])
+    .map((member) => memberView(member, machines))
+    .sort((a, b) => byName(a.name, b.name));
+  const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
+  const recovery = etcd?.status?.recovery;
+  const facts = {
+    mode: controlPlane ? etcdMode(controlPlane.spec) : 'managed',
+    controlPlane: controlPlane && ownerView(controlPlane),
+    etcd: etcd && ownerView(etcd),
+    apiServers: controlPlane ? labelled(LABEL.controlPlane).map((m) => apiServerView(m, controlPlane, members)) : [],
+    members,
+    machinesWithoutMember: labelled(LABEL.etcdCluster)
+      .filter(({ metadata }) => !members.some(({ machine }) => machine === metadata.name))
+      .map(machineView),
+    quorum: quorumOf(members),
+    lastBackup,
+    quotaBytes,
+    nextCertificate: owners
+      .flatMap(({ status }) => status?.nextCertificate ?? [])
+      .sort((a, b) => Date.parse(a.expiresAt) - Date.parse(b.expiresAt))[0],
+    recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
+    waits: waitsOf([...owners, ...surplus]),
+    warnings: warningsOf(owners),
+  };
+  const { state, summary } = judge({ namespace, name, ...facts });
+  return { namespace, name, state, rank: STATES.indexOf(state), summary, ...facts };
+}
+
+function ownersAmong(objects: Viewed[]): { controlPlane?: ControlPlane; etcd?: EtcdCluster; surplus: EtcdCluster[] } {
+  const owners = objects.filter((object): object is Owner => !isMachine(object)).sort(oldestFirst);
+  const [controlPlane] = owners.flatMap((owner) => {
+    if (isEtcdCluster(owner)) return [];
+    return (isKubeadm(owner) ? asControlPlane(owner) : owner) ?? [];
+  });
+  const all = owners.filter(isEtcdCluster);
+  if (controlPlane && etcdMode(controlPlane.spec) !== 'managed') return { controlPlane, surplus: all };
+  const etcd =
+    all.find(({ metadata }) => metadata.finalizers?.includes(FINALIZER)) ??
+    all.find(({ metadata }) => metadata.name === controlPlane?.spec.etcdClusterRef?.name) ??
+    all[0];
+  return { controlPlane, etcd, surplus: all.filter((other) => other !== etcd) };
+}
+
+function oldestFirst({ metadata: a }: Viewed, { metadata: b }: Viewed): number {
+  return byName(a.creationTimestamp ?? '', b.creationTimestamp ?? '') || byName(a.name, b.name);
+}
+
+function ownerView(owner: Owner): OwnerView {
+  const { kind, metadata, spec, status } = owner;
+  const started = isEtcdCluster(owner)
+    ? (owner.status?.endpoints ?? []).length > 0
+    : owner.status?.initialization?.controlPlaneInitialized === true;
+  return {
+    kind,
+    name: metadata.name,
+    version: spec.version,
+    desired: spec.replicas ?? 1,
+    existing: status?.replicas ?? 0,
+    ready: status?.readyReplicas ?? 0,
+    upToDate: status?.upToDateReplicas ?? 0,
+    available: findCondition(owner, 'Available')?.status === 'True',
+    started,
+    rolloutPaused: spec.rollout?.paused === true,
+    deleting: isDeleting(owner),
+  };
+}
+
+function quorumOf(members: MemberView[]): QuorumView | undefined {
+  const voters = members.filter(({ role }) => role !== 'Learner');
+  if (voters.length === 0) return undefined;
+  const healthy = voters.filter((voter) => voter.healthy).length;
+  return { voters: voters.length, healthy, tolerates: healthy - majorityOf(voters.length) };
+}

@@ -1,0 +1,39 @@
+import { findCondition } from '../../lib/kube/objects.ts';
+import type { Owner } from '../decide/shared/roster.ts';
+import { progressOf } from '../report/conditions.ts';
+import type { WaitView, WarningView } from './cluster-view.ts';
+import { adviceOn } from './remedies.ts';
+
+const NEEDS: WaitView['needs'][] = ['person', 'pause', 'time'];
+/** These only point at the other object, whose own wait says more. */
+const POINTERS = ['WaitingForEtcd', 'WaitingForControlPlane', 'ExternalEtcdUndergoingUpgrade', 'WaitingForEndpoints'];
+const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'FailureDomainsSpread'];
+
+export function waitsOf(owners: Owner[]): WaitView[] {
+  const order = ({ needs, reason }: WaitView): number => NEEDS.indexOf(needs) + Number(POINTERS.includes(reason));
+  return owners.flatMap((owner) => waitOf(owner) ?? []).sort((a, b) => order(a) - order(b));
+}
+
+function waitOf(owner: Owner): WaitView | undefined {
+  const progress = findCondition(owner, progressOf(owner));
+  const waiting = (reason: string, message: string, since?: string): WaitView => {
+    return { kind: owner.kind, name: owner.metadata.name, reason, message, since, ...adviceOn(reason) };
+  };
+  if (!progress) return waiting('NotObserved', 'No worker has looked at it yet.', owner.metadata.creationTimestamp);
+  // With no worker running, an old verdict would outlast any change to the spec.
+  if (progress.observedGeneration !== owner.metadata.generation)
+    return waiting('NotObserved', 'No worker has looked at its latest spec yet.');
+  if (progress.status === 'True') return undefined;
+  return waiting(progress.reason, progress.message, progress.lastTransitionTime);
+}
+
+export function warningsOf(owners: Owner[]): WarningView[] {
+  return WARNINGS.flatMap((condition) =>
+    owners.flatMap((owner) => {
+      const found = findCondition(owner, condition);
+      if (found?.status !== 'False') return [];
+      const { reason, message, lastTransitionTime: since } = found;
+      return { kind: owner.kind, name: owner.metadata.name, condition, reason, message, since };
+    }),
+  );
+}
