@@ -2,6 +2,7 @@
 
 export type Mapping = Record<string, unknown>;
 export type Path = readonly (string | number)[];
+export type Text = string | Template;
 
 /** `{{ … }}` and `${…}`. The bounds keep a long line of opening braces from taking quadratic time. */
 export const PLACEHOLDER = /\{\{(?:[^{}\n]|\{(?!\{)|\}(?!\})){0,400}\}\}|\$\{(?:[^{}\n]|\{[^{}\n]{0,400}\}){1,400}\}/g;
@@ -35,4 +36,30 @@ export function valueAt(root: unknown, path: Path): unknown {
     value = (value as Mapping)[key];
   }
   return value;
+}
+
+/** Changes a text, and keeps a template's quotes. */
+export function retext(value: Text, change: (text: string) => string): Text {
+  if (typeof value === 'string') return change(value);
+  const quote = /^["']/.exec(value.source)?.[0] ?? '';
+  const inner = quote ? value.source.slice(1, -1) : value.source;
+  return new Template(change(value.text), `${quote}${change(inner)}${quote}`);
+}
+
+/** A deep copy, with each value that is no collection replaced. */
+export function mapLeaves(value: unknown, replace: (leaf: unknown) => unknown = (same) => same): unknown {
+  if (Array.isArray(value)) return value.map((item) => mapLeaves(item, replace));
+  if (!isMapping(value)) return replace(value);
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, mapLeaves(each, replace)]));
+}
+
+/** It says nothing, as `dns: {}` in an object that Go has printed. */
+export function isHollow(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return isMapping(value) ? Object.values(value).every(isHollow) : (value ?? '') === '';
+}
+
+export function textAt(root: unknown, path: Path): Text | undefined {
+  const value = valueAt(root, path);
+  return value instanceof Template || (typeof value === 'string' && value !== '') ? value : undefined;
 }

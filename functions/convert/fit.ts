@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { isHollow, isMapping, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import type { Draft } from './draft.ts';
+
+const NO_SUCH_FIELD = 'Quorate has no such field.';
+
+/** Advice for fields that have no place, by their name. */
+export type Advice = Readonly<Record<string, string>>;
+
+/** Removes and names all under `path` that the schema has no place for. Values that it refuses stay, for a person to mend. */
+export function fit(draft: Draft, path: Path, schema: z.core.$ZodType, advice: Advice): void {
+  const visit = (value: unknown, at: Path, type: z.core.$ZodType): void => {
+    if (type instanceof z.ZodOptional) visit(value, at, type.unwrap());
+    else if (type instanceof z.ZodArray && Array.isArray(value))
+      for (const [index, item] of value.entries()) visit(item, [...at, index], type.element);
+    else if (type instanceof z.ZodObject && isMapping(value)) visitFields(value, at, type.shape);
+  };
+  const visitFields = (fields: Mapping, at: Path, shape: z.ZodRawShape): void => {
+    for (const [key, value] of Object.entries(fields)) {
+      const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
+      if (type && !isUnset(value, type)) visit(value, [...at, key], type);
+      else delete fields[key];
+      if (!type && !isHollow(value))
+        draft.lose([...at, key], (Object.hasOwn(advice, key) && advice[key]) || NO_SUCH_FIELD);
+    }
+  };
+  visit(draft.get(path), path, schema);
+}
+
+/** Go prints some fields that nobody set, as their zero. */
+function isUnset(value: unknown, type: z.core.$ZodType): boolean {
+  if (value === null) return true;
+  return (value === '' || value === 0) && type instanceof z.ZodOptional && !type.safeParse(value).success;
+}

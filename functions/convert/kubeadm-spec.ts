@@ -1,0 +1,46 @@
+import { isMapping, type Mapping } from '../../lib/manifests/values.ts';
+import { dotted, under, type Draft, type Move } from './draft.ts';
+import { toSeconds } from './durations.ts';
+
+/** A KubeadmConfig's spec from v1beta1's shape to v1beta2's, with the result that Cluster API's own conversion gives. */
+
+const FLAG_LISTS = [
+  'clusterConfiguration.apiServer.extraArgs',
+  'clusterConfiguration.controllerManager.extraArgs',
+  'clusterConfiguration.scheduler.extraArgs',
+  'clusterConfiguration.etcd.local.extraArgs',
+  'initConfiguration.nodeRegistration.kubeletExtraArgs',
+  'joinConfiguration.nodeRegistration.kubeletExtraArgs',
+];
+
+const HEALTH_CHECK = 'timeouts.controlPlaneComponentHealthCheckSeconds';
+const API_SERVER_TIMEOUT = 'clusterConfiguration.apiServer.timeoutForControlPlane';
+
+const MOVES: Move[] = [
+  ...FLAG_LISTS.map((path) => ({ from: path, to: path, convert: toFlags })),
+  { from: API_SERVER_TIMEOUT, to: `initConfiguration.${HEALTH_CHECK}`, convert: toSeconds },
+  {
+    from: 'joinConfiguration.discovery.timeout',
+    to: 'joinConfiguration.timeouts.tlsBootstrapSeconds',
+    convert: toSeconds,
+  },
+];
+
+/** Reshapes the spec at `path`. One that has v1beta2's shape stays as it is, and so do fields that v1beta2 lacks. */
+export function reshapeKubeadmSpec(draft: Draft, path: string): void {
+  const timeout = toSeconds(draft.get(dotted(`${path}.${API_SERVER_TIMEOUT}`)));
+  for (const move of under(path, MOVES)) draft.move(move);
+  const ofJoin = dotted(`${path}.joinConfiguration.${HEALTH_CHECK}`);
+  if (typeof timeout === 'number' && draft.get(ofJoin) === undefined) draft.set(ofJoin, timeout);
+}
+
+/** Sorted, so that the list equals the one in the KubeadmConfigs of running machines. */
+function toFlags(flags: unknown): unknown {
+  if (!isMapping(flags)) return flags;
+  return Object.keys(flags)
+    .sort()
+    .map((name): Mapping => {
+      const value = flags[name] ?? '';
+      return { name, value: typeof value === 'boolean' || Number.isInteger(value) ? JSON.stringify(value) : value };
+    });
+}

@@ -1,0 +1,62 @@
+import { Document, Scalar, visit, type ScalarTag } from 'yaml';
+import { UserError } from '../errors.ts';
+import { copyComments } from './comments.ts';
+import type { ManifestDocument } from './documents.ts';
+import { countLines } from './split.ts';
+import { hasPlaceholder, isMapping, Template, type Mapping, type Path } from './values.ts';
+
+export interface Rewritten {
+  object: Mapping;
+  /** Where a field of the original is now. */
+  destination: (path: Path) => Path;
+}
+
+export interface Output {
+  original: ManifestDocument;
+  rewritten?: Rewritten;
+}
+
+const MAX_MEGABYTES = 128;
+
+const TEMPLATE: ScalarTag = {
+  tag: '!template',
+  default: true,
+  identify: (value) => value instanceof Template,
+  resolve: (text) => text,
+  stringify: ({ value }) => (value as Template).source,
+};
+
+/** One YAML text for each document. A document that was not rewritten keeps its own, to the letter. */
+export function writeDocuments(outputs: Output[]): string[] {
+  const size = outputs.reduce((sum, { original, rewritten }) => {
+    return sum + yamlSize(rewritten?.object ?? (original.text === undefined ? original.object : null), 0);
+  }, 0);
+  if (size > MAX_MEGABYTES * 2 ** 20)
+    throw new UserError(`As YAML, this would be over ${MAX_MEGABYTES} MB. Split the file.`);
+  return outputs.map(({ original: { text, object }, rewritten }) => {
+    if (!rewritten && text !== undefined) return text.endsWith('\n') ? text : `${text}\n`;
+    const document = documentOf(rewritten?.object ?? object);
+    if (rewritten && text !== undefined) copyComments(text, document, rewritten.destination);
+    return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+  });
+}
+
+function documentOf(object: Mapping | undefined): Document {
+  // Text is quoted if either version of YAML would take it for something else.
+  const document = new Document(object, { compat: 'yaml-1.1', customTags: [TEMPLATE], aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(position, node) {
+      // A block is the one style that takes whatever is filled in, with no escapes.
+      if (position !== 'key' && typeof node.value === 'string' && hasPlaceholder(node.value))
+        node.type = Scalar.BLOCK_LITERAL;
+    },
+  });
+  return document;
+}
+
+/** Indentation can make deep JSON a hundred times larger. */
+function yamlSize(value: unknown, indent: number): number {
+  if (typeof value === 'string') return value.length + indent * (1 + countLines(value));
+  if (!isMapping(value) && !Array.isArray(value)) return indent;
+  return Object.values(value).reduce((sum: number, each) => sum + yamlSize(each, indent + 2), indent);
+}

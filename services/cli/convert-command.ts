@@ -1,0 +1,48 @@
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { InvalidArgumentError, type Command } from 'commander';
+import type { ConvertOptions } from '../../functions/convert/convert.ts';
+import { VERSION_PATTERN } from '../../lib/api/versions.ts';
+
+export function addConvertCommand(program: Command): void {
+  program
+    .command('convert')
+    .description("turn KubeadmControlPlane and EtcdadmCluster manifests into Quorate's, on standard output")
+    .argument('<file>', 'YAML or JSON, or - for standard input')
+    .option('--keep-kubeadm', 'keep the KubeadmControlPlane, and only opt it in to the EtcdCluster')
+    .option('--adopt', "etcd is running: where it has no status, adopt the KubeadmControlPlane's endpoints")
+    .option('--etcd-version <version>', 'for an EtcdadmCluster that states none', version)
+    .action(convertFile);
+}
+
+function version(text: string): string {
+  if (VERSION_PATTERN.test(text)) return text;
+  throw new InvalidArgumentError('It must be a version, such as 3.6.5.');
+}
+
+async function convertFile(file: string, options: ConvertOptions): Promise<void> {
+  const [{ convert }, { parseDocuments }, { readSource, sourceName }] = await Promise.all([
+    import('../../functions/convert/convert.ts'),
+    import('../../lib/manifests/documents.ts'),
+    import('../../lib/manifests/source.ts'),
+  ]);
+  const source = parseDocuments(await readSource(file), sourceName(file), { templates: true });
+  const { documents, notes } = convert(source, options);
+  await print(
+    notes.map((note) => `${note}\n`),
+    process.stderr,
+  );
+  await print(
+    documents.map((text, index) => (index === 0 ? text : `---\n${text}`)),
+    process.stdout,
+  );
+}
+
+async function print(texts: string[], stream: NodeJS.WritableStream): Promise<void> {
+  try {
+    await pipeline(Readable.from(texts), stream, { end: false });
+  } catch (error) {
+    // The reader, such as `head`, has had enough.
+    if ((error as NodeJS.ErrnoException).code !== 'EPIPE') throw error;
+  }
+}
