@@ -1,17 +1,31 @@
 import { isIP } from 'node:net';
+import { Channel, type ChannelOptions, type ClientReadableStream } from '@grpc/grpc-js';
 import { noop } from 'cockatiel';
-import { Etcd3 } from 'etcd3';
+import { Etcd3, type ISnapshotResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
+import { readWithDeadline } from '../read-with-deadline.ts';
 import { EtcdRefusal, type EtcdApi, type ListedMember, type MemberId, type MemberReport } from './api.ts';
 import { normalizeEndpoints } from './endpoints.ts';
+import { MemberTls } from './member-tls.ts';
 
 export interface EtcdCredentials {
   caCert: string;
   client: KeyPair;
 }
 
+interface Alarm {
+  type: string;
+  member?: MemberId;
+}
+
+interface Connection {
+  etcd: Etcd3;
+  tls: MemberTls;
+}
+
 const READ_TIMEOUT_MS = 2000;
 export const CHANGE_TIMEOUT_MS = 5000;
+const REWRITE_TIMEOUT_MS = 10 * 60_000;
 
 // etcd3's errors have no code, so etcd's messages are all there is to go by.
 const REFUSALS: [RegExp, string][] = [
@@ -22,14 +36,28 @@ const REFUSALS: [RegExp, string][] = [
   [/not leader|bad leader transferee/, 'leadership has changed'],
 ];
 
+// etcd3 spells them in its own way, and sends a name that it doesn't know as no alarm at all.
+const ALARM_TYPES: Record<string, 'Nospace' | 'Corrupt'> = { NOSPACE: 'Nospace', CORRUPT: 'Corrupt' };
+
 const hex = (decimal: string): MemberId => BigInt(decimal).toString(16) as MemberId;
 const decimal = (id: MemberId): string => BigInt(`0x${id}`).toString();
+
+/** A status has each alarm as text, such as `memberID:123 alarm:NOSPACE`, among other errors. */
+function alarmsIn(errors: string[]): Alarm[] {
+  const alarms = errors.flatMap((error): Alarm[] => {
+    const type = /alarm:\s*(\w+)/.exec(error)?.[1];
+    const member = /memberID:\s*([1-9]\d*)/.exec(error)?.[1];
+    if (type === undefined) return [];
+    return [member === undefined ? { type } : { type, member: hex(member) }];
+  });
+  return [...new Map(alarms.map((alarm) => [`${alarm.type} ${alarm.member}`, alarm])).values()];
+}
 
 /** Talks to one member, with etcd3's retries and circuit breaker off: they would repeat a membership change. */
 export class EtcdClient implements EtcdApi {
   readonly #endpoint: string | Promise<string>;
   readonly #credentials: () => Promise<EtcdCredentials>;
-  #connection: Promise<Etcd3> | undefined;
+  #connection: Promise<Connection> | undefined;
 
   constructor(endpoint: string | Promise<string>, credentials: () => Promise<EtcdCredentials>) {
     this.#endpoint = endpoint;
@@ -37,8 +65,11 @@ export class EtcdClient implements EtcdApi {
   }
 
   async status(): Promise<MemberReport> {
-    const status = await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.maintenance.status(options));
-    return {
+    const { status, expiresAt } = await this.#call(READ_TIMEOUT_MS, async (etcd, options, tls) => ({
+      status: await etcd.maintenance.status(options),
+      expiresAt: tls.servedUntil,
+    }));
+    const report = {
       clusterId: hex(status.header.cluster_id),
       id: hex(status.header.member_id),
       version: status.version,
@@ -47,8 +78,13 @@ export class EtcdClient implements EtcdApi {
       term: Number(status.raftTerm),
       committedIndex: Number(status.raftIndex),
       appliedIndex: Number(status.raftAppliedIndex),
-      alarms: [...new Set(status.errors.flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? []))],
+      revision: Number(status.header.revision),
+      sizeBytes: Number(status.dbSize),
+      usedBytes: Number(status.dbSizeInUse),
+      expiresAt,
+      alarms: [...new Set(alarmsIn(status.errors).map(({ type }) => type))],
     };
+    return report;
   }
 
   async proveQuorum(): Promise<void> {
@@ -85,12 +121,44 @@ export class EtcdClient implements EtcdApi {
     return this.#change(undefined, (etcd, options) => etcd.maintenance.moveLeader({ targetID: decimal(to) }, options));
   }
 
+  async disarm({ type, member }: Alarm): Promise<void> {
+    const alarm = ALARM_TYPES[type];
+    if (alarm === undefined) throw new Error(`Quorate can't disarm the alarm ${type}`);
+    const memberID = member === undefined ? '0' : decimal(member);
+    const request = { action: 'Deactivate' as const, memberID, alarm };
+    await this.#change(undefined, (etcd, options) => etcd.maintenance.alarm(request, options));
+  }
+
+  async compact(revision: number): Promise<void> {
+    try {
+      await this.#rewrite((etcd, options) => etcd.kv.compact({ revision, physical: true }, options));
+    } catch (error) {
+      if (!(error instanceof Error && error.message.includes('has been compacted'))) throw error;
+    }
+  }
+
+  defragment(): Promise<void> {
+    return this.#rewrite((etcd, options) => etcd.maintenance.defragment(options));
+  }
+
+  async *snapshot(signal: AbortSignal): AsyncIterable<Uint8Array> {
+    const { etcd } = await this.#connect();
+    let stream: SnapshotStream | undefined;
+    try {
+      stream = (await etcd.maintenance.snapshot()) as SnapshotStream;
+      for await (const { blob } of readWithDeadline<ISnapshotResponse>(stream, 'etcd', signal)) yield blob;
+    } finally {
+      stream?.cancel();
+      etcd.close();
+    }
+  }
+
   close(): void {
     this.#disconnect();
   }
 
   #disconnect(): void {
-    this.#connection?.then((etcd) => etcd.close()).catch(() => {});
+    this.#connection?.then(({ etcd }) => etcd.close()).catch(() => {});
     this.#connection = undefined;
   }
 
@@ -106,10 +174,21 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
+  /** Long work has a connection of its own: a probe that times out meanwhile closes the shared one. */
+  async #rewrite(send: Send<unknown>): Promise<void> {
+    const { etcd, tls } = await this.#connect();
+    try {
+      await send(etcd, { deadline: Date.now() + REWRITE_TIMEOUT_MS }, tls);
+    } finally {
+      etcd.close();
+    }
+  }
+
   async #call<T>(timeoutMs: number, send: Send<T>): Promise<T> {
     const connection = (this.#connection ??= this.#connect());
     try {
-      return await send(await connection, { deadline: Date.now() + timeoutMs });
+      const { etcd, tls } = await connection;
+      return await send(etcd, { deadline: Date.now() + timeoutMs }, tls);
     } catch (error) {
       // gRPC would back off from a member that was down, and keep failing for a while after it is up.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
@@ -118,26 +197,29 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
-  async #connect(): Promise<Etcd3> {
-    const [endpoint, { caCert, client }] = await Promise.all([this.#endpoint, this.#credentials()]);
+  async #connect(): Promise<Connection> {
+    const [endpoint, credentials] = await Promise.all([this.#endpoint, this.#credentials()]);
     // An IP address is not a valid TLS server name. Members' certificates all name localhost, and it is the member ID
     // in each answer that says who gave it.
-    const byAddress = isIP(new URL(endpoint).hostname.replace(/^\[|\]$/g, '')) !== 0;
-    return new Etcd3({
+    const { hostname } = new URL(endpoint);
+    const byAddress = isIP(hostname.replace(/^\[|\]$/g, '')) !== 0;
+    const tls = new MemberTls(credentials, byAddress ? 'localhost' : hostname);
+    const etcd = new Etcd3({
       hosts: endpoint,
-      credentials: {
-        rootCertificate: Buffer.from(caCert),
-        certChain: Buffer.from(client.cert),
-        privateKey: Buffer.from(client.key),
-      },
       faultHandling: { global: noop, host: () => noop },
       grpcOptions: {
         'grpc.enable_http_proxy': 0,
         'grpc.use_local_subchannel_pool': 1,
         ...(byAddress ? { 'grpc.ssl_target_name_override': 'localhost' } : {}),
+        channelFactoryOverride: (target: string, _: unknown, options: ChannelOptions) =>
+          new Channel(target, tls, options),
       },
     });
+    return { etcd, tls };
   }
 }
 
-type Send<T> = (etcd: Etcd3, options: { deadline: number }) => Promise<T>;
+type Send<T> = (etcd: Etcd3, options: { deadline: number }, tls: MemberTls) => Promise<T>;
+
+// etcd3's own type hides that this is gRPC's stream.
+type SnapshotStream = ClientReadableStream<ISnapshotResponse>;

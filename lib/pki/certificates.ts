@@ -16,6 +16,7 @@ export interface CertificateRequest {
   usages: ('server' | 'client')[];
   /** DNS names and IP addresses. */
   hosts?: string[];
+  /** May be a fraction. */
   days: number;
   algorithm?: KeyAlgorithm;
 }
@@ -26,7 +27,8 @@ export interface Validity {
 }
 
 const DAY_MS = 86_400_000;
-// A machine whose clock runs behind must still accept a new certificate.
+// A machine whose clock runs behind must still accept a new certificate. A short one is backdated less, or it would
+// be due for renewal at once.
 const CLOCK_SKEW_MS = 5 * 60_000;
 const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
 
@@ -112,11 +114,12 @@ interface Contents {
 
 async function sign(issuerKey: string, days: number, contents: Contents): Promise<string> {
   const signingKey = await importSigningKey(issuerKey);
+  const [now, lifetime] = [Date.now(), days * DAY_MS];
   const certificate = await x509.X509CertificateGenerator.create({
     ...contents,
     serialNumber: `01${randomBytes(15).toString('hex')}`,
-    notBefore: new Date(Date.now() - CLOCK_SKEW_MS),
-    notAfter: new Date(Date.now() + days * DAY_MS),
+    notBefore: new Date(now - Math.min(CLOCK_SKEW_MS, lifetime / 10)),
+    notAfter: new Date(now + lifetime),
     signingKey,
     signingAlgorithm: { name: signingKey.algorithm.name, hash: 'SHA-256' },
   });

@@ -1,0 +1,77 @@
+import { X509Certificate } from 'node:crypto';
+import { checkServerIdentity, type TLSSocket } from 'node:tls';
+import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
+import type { EtcdCredentials } from './client.ts';
+
+const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
+
+/**
+ * Mutual TLS that accepts a member whose certificate has expired and has no other fault, since a snapshot is the way
+ * back for such a cluster. gRPC's own options are all or nothing, so this judges each connection before gRPC gets it.
+ */
+export class MemberTls extends ChannelCredentials {
+  /** The end of the certificate that the last accepted connection was served. */
+  servedUntil: number | undefined;
+  readonly #unchecked: ChannelCredentials;
+  readonly #caCert: string;
+  readonly #serverName: string;
+
+  constructor({ caCert, client }: EtcdCredentials, serverName: string) {
+    super();
+    const [ca, key, cert] = [caCert, client.key, client.cert].map((pem) => Buffer.from(pem));
+    this.#unchecked = ChannelCredentials.createSsl(ca, key, cert, { rejectUnauthorized: false });
+    this.#caCert = caCert;
+    this.#serverName = serverName;
+  }
+
+  _isSecure(): boolean {
+    return true;
+  }
+
+  _equals(other: ChannelCredentials): boolean {
+    return other === this;
+  }
+
+  _createSecureConnector(
+    ...args: Parameters<ChannelCredentials['_createSecureConnector']>
+  ): experimental.SecureConnector {
+    const connector = this.#unchecked._createSecureConnector(...args);
+    return {
+      connect: async (socket) => {
+        const secured = await connector.connect(socket);
+        this.#accept(secured.socket as TLSSocket);
+        return secured;
+      },
+      waitForReady: () => connector.waitForReady(),
+      getCallCredentials: () => connector.getCallCredentials(),
+      destroy: () => connector.destroy(),
+    };
+  }
+
+  #accept(socket: TLSSocket): void {
+    const served = socket.getPeerCertificate();
+    const fault = socket.authorized ? undefined : this.#faultBesidesExpiry(socket);
+    if (fault !== undefined) {
+      socket.destroy();
+      throw new Error(`the member's certificate is refused: ${fault}`);
+    }
+    this.servedUntil = Date.parse(served.valid_to);
+  }
+
+  /** OpenSSL reports only the last fault that it finds, which is the expiry, and Node then skips the name. */
+  #faultBesidesExpiry(socket: TLSSocket): string | undefined {
+    const reported = String(socket.authorizationError);
+    if (reported !== 'CERT_HAS_EXPIRED') return reported;
+    const served = socket.getPeerCertificate();
+    const leaf = new X509Certificate(served.raw);
+    const authorities = this.#caCert.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+    const issuer = authorities
+      .map((pem) => new X509Certificate(pem))
+      .find((authority) => leaf.checkIssued(authority) && leaf.verify(authority.publicKey));
+    if (issuer === undefined) return "it has expired, and is not signed by etcd's CA";
+    if (issuer.validToDate.getTime() < Date.now()) return "etcd's CA has expired";
+    if (served.ext_key_usage?.includes(SERVER_AUTH) === false) return 'it has expired, and is not for a server';
+    if (checkServerIdentity(this.#serverName, served)) return `it has expired, and is not for ${this.#serverName}`;
+    return undefined;
+  }
+}

@@ -1,0 +1,22 @@
+import type { Readable } from 'node:stream';
+
+const IDLE_TIMEOUT_MS = 60_000;
+
+/** Reads no faster than its consumer. The deadline runs only while it waits for `sender`, so any length is in time. */
+export async function* readWithDeadline<T>(stream: Readable, sender: string, signal: AbortSignal): AsyncIterable<T> {
+  const abort = (): void => void stream.destroy(new Error(`stopped reading from ${sender}`, { cause: signal.reason }));
+  const stall = (): void => void stream.destroy(new Error(`${sender} sent nothing for ${IDLE_TIMEOUT_MS / 1000} s`));
+  let timer = setTimeout(stall, IDLE_TIMEOUT_MS);
+  if (signal.aborted) abort();
+  signal.addEventListener('abort', abort);
+  try {
+    for await (const chunk of stream) {
+      clearTimeout(timer);
+      yield chunk as T;
+      timer = setTimeout(stall, IDLE_TIMEOUT_MS);
+    }
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', abort);
+  }
+}
