@@ -1,0 +1,35 @@
+import { createHash } from 'node:crypto';
+
+const TRAILER_BYTES = 32;
+// The database is made of whole pages, which is how etcd's tools tell that a trailer follows it.
+const PAGE_BYTES = 512;
+
+export interface Digest {
+  sizeBytes: number;
+  sha256: string;
+  /** Whether it ends with the SHA-256 of all before, as etcd's snapshots do. */
+  whole: boolean;
+}
+
+/** Hashes a snapshot in one pass. Any chunk may be the last, so the last 32 bytes are held back. */
+export class SnapshotHash {
+  readonly #hash = createHash('sha256');
+  #tail: Uint8Array = new Uint8Array();
+  #sizeBytes = 0;
+
+  update(chunk: Uint8Array): void {
+    this.#sizeBytes += chunk.length;
+    const pieces = chunk.length < TRAILER_BYTES ? [Buffer.concat([this.#tail, chunk])] : [this.#tail, chunk];
+    const last = pieces.pop() ?? chunk;
+    const cut = Math.max(0, last.length - TRAILER_BYTES);
+    for (const piece of [...pieces, last.subarray(0, cut)]) this.#hash.update(piece);
+    this.#tail = last.subarray(cut);
+  }
+
+  digest(): Digest {
+    const sizeBytes = this.#sizeBytes;
+    const fits = sizeBytes > TRAILER_BYTES && sizeBytes % PAGE_BYTES === TRAILER_BYTES;
+    const whole = fits && this.#hash.copy().digest().equals(this.#tail);
+    return { sizeBytes, sha256: this.#hash.copy().update(this.#tail).digest('hex'), whole };
+  }
+}

@@ -1,0 +1,140 @@
+import { UserError } from '../errors.ts';
+import {
+  BadBackup,
+  type BackupStore,
+  type Download,
+  type Provenance,
+  type StorageAccess,
+  type VerifiedBackup,
+} from './api.ts';
+import { Bucket } from './bucket.ts';
+import { SnapshotHash } from './digest.ts';
+import { decrypt, deriveSecrets, encrypt, newSalt } from './encryption.ts';
+import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
+
+const MANIFEST = 'manifest.json';
+const MAX_MANIFEST_BYTES = 65_536;
+const MANIFEST_TIMEOUT_MS = 60_000;
+
+const snapshotName = (passphrase?: string): string => (passphrase === undefined ? 'snapshot.db' : 'snapshot.db.enc');
+
+export function openStore(access: StorageAccess): BackupStore {
+  return new S3Store(access);
+}
+
+class S3Store implements BackupStore {
+  readonly #bucket: Bucket;
+  readonly #key: Buffer | undefined;
+  readonly #caCert: string | undefined;
+
+  constructor(access: StorageAccess) {
+    this.#bucket = new Bucket(access);
+    this.#key = access.encryptionKey;
+    this.#caCert = access.caCert;
+  }
+
+  async save(
+    path: string,
+    snapshot: AsyncIterable<Uint8Array>,
+    provenance: Provenance,
+    signal: AbortSignal,
+  ): Promise<VerifiedBackup> {
+    const folder = folderOf(path);
+    const salt = newSalt();
+    const passphrase = this.#key && deriveSecrets(this.#key, salt).passphrase;
+    const [snapshotKey, manifestKey] = [folder + snapshotName(passphrase), folder + MANIFEST];
+    if ((await this.#readText(manifestKey, signal)) !== undefined) throw new Error(`${path} holds a backup already`);
+    try {
+      const hash = new SnapshotHash();
+      const plain = wholeOrFailing(snapshot, hash);
+      await this.#bucket.write(snapshotKey, passphrase === undefined ? plain : encrypt(plain, passphrase), signal);
+      const { sizeBytes, sha256 } = hash.digest();
+      const facts = { ...provenance, sizeBytes, sha256 };
+      const fault = await this.#faultOfSnapshot(folder, { facts, passphrase }, signal);
+      if (fault !== undefined) throw new Error(`the storage did not keep what it was sent: ${fault}`);
+      await this.#bucket.write(manifestKey, renderManifest(facts, this.#key, salt), signal);
+      return (await this.#manifest(path, signal)).facts;
+    } catch (error) {
+      // The first failure is the one to report. What stays has no manifest, or else a snapshot that is verified.
+      await this.#bucket
+        .delete(manifestKey)
+        .then(() => this.#bucket.delete(snapshotKey))
+        .catch(() => {});
+      throw error;
+    }
+  }
+
+  async verify(path: string, signal: AbortSignal): Promise<VerifiedBackup> {
+    const manifest = await this.#manifest(path, signal);
+    const fault = await this.#faultOfSnapshot(folderOf(path), manifest, signal);
+    if (fault !== undefined) throw new BadBackup(`the backup at ${path} is damaged: ${fault}`);
+    return manifest.facts;
+  }
+
+  async download(path: string, validForSeconds: number): Promise<Download> {
+    const { facts, passphrase } = await this.#manifest(path, AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
+    const url = await this.#bucket.presign(folderOf(path) + snapshotName(passphrase), validForSeconds);
+    return { url, caCert: this.#caCert, sha256: facts.sha256, passphrase };
+  }
+
+  async remove(path: string, except?: string): Promise<void> {
+    const [folder, kept] = [folderOf(path), except === undefined ? undefined : folderOf(except)];
+    const isDoomed = (key: string): boolean => key.startsWith(folder) && !(kept !== undefined && key.startsWith(kept));
+    // Keys come in order, so a manifest goes before its snapshot, and what is half removed is no backup.
+    for (const key of (await this.#bucket.list(folder)).filter(isDoomed)) await this.#bucket.delete(key);
+    await this.#bucket.abortUploads(isDoomed);
+  }
+
+  async #manifest(path: string, signal: AbortSignal): Promise<OpenedManifest> {
+    const text = await this.#readText(folderOf(path) + MANIFEST, signal);
+    if (text === undefined) throw new BadBackup(`there is no backup at ${path}: it has no ${MANIFEST}`);
+    return openManifest(text, this.#key, `the backup at ${path}`);
+  }
+
+  async #readText(key: string, signal: AbortSignal): Promise<string | undefined> {
+    const content = await this.#bucket.read(key, signal);
+    if (content === undefined) return undefined;
+    let bytes = Buffer.alloc(0);
+    for await (const chunk of content) {
+      bytes = Buffer.concat([bytes, chunk]);
+      if (bytes.length > MAX_MANIFEST_BYTES) throw new BadBackup(`${key} is too large for a manifest`);
+    }
+    // Unlike toString, this drops a byte order mark.
+    return new TextDecoder().decode(bytes);
+  }
+
+  async #faultOfSnapshot(
+    folder: string,
+    { facts, passphrase }: OpenedManifest,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const name = snapshotName(passphrase);
+    const stored = await this.#bucket.read(folder + name, signal);
+    if (stored === undefined) return `${name} is missing`;
+    const hash = new SnapshotHash();
+    for await (const chunk of passphrase === undefined ? stored : decrypt(stored, passphrase)) hash.update(chunk);
+    const { sizeBytes, sha256, whole } = hash.digest();
+    if (sizeBytes !== facts.sizeBytes) return `${name} holds a snapshot of ${sizeBytes} bytes, not ${facts.sizeBytes}`;
+    if (sha256 !== facts.sha256) return `${name} holds a snapshot with SHA-256 ${sha256}, not ${facts.sha256}`;
+    return whole ? undefined : `${name} does not end with etcd's own checksum`;
+  }
+}
+
+/** Fails in place of ending, so that an upload of a snapshot that is not whole is never completed. */
+async function* wholeOrFailing(snapshot: AsyncIterable<Uint8Array>, hash: SnapshotHash): AsyncIterable<Uint8Array> {
+  for await (const chunk of snapshot) {
+    hash.update(chunk);
+    yield chunk;
+  }
+  const { whole, sizeBytes } = hash.digest();
+  if (!whole) throw new Error(`the snapshot ended after ${sizeBytes} bytes without etcd's own checksum`);
+}
+
+/** An empty path would be the whole bucket, and servers resolve dots in their own ways. */
+function folderOf(path: string): string {
+  const segments = path.replace(/\/$/, '').split('/');
+  if (segments.some((segment) => /^\.{0,2}$/.test(segment))) {
+    throw new UserError(`${JSON.stringify(path)} is not the path of a folder in a bucket`);
+  }
+  return `${segments.join('/')}/`;
+}
