@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
+import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { renderDocument, SUCCESS_FILE, WithMetadata } from './document.ts';
 import { ETCD_OWNED_FLAGS } from './etcd-flags.ts';
@@ -12,12 +13,20 @@ export interface EtcdMachineInput {
   /** With `contentFrom` and `passwdFrom` already resolved. */
   spec: EtcdClusterSpec;
   authority: KeyPair;
-  /** A joiner's `endpoints` are the client URLs of the present voters. */
-  start: { kind: 'found'; token: string } | { kind: 'join'; endpoints: string[] };
+  start: EtcdStart;
 }
 
-// Under /run, which is memory, so that deleting the key leaves nothing of it on the disk.
-const CA_KEY = '/run/quorate/ca.key';
+export type EtcdStart =
+  | { kind: 'found'; token: string }
+  /** `endpoints` are the client URLs of the present voters. */
+  | { kind: 'join'; endpoints: string[] }
+  /** `bump` is added to the revision, where this etcd release can do that. */
+  | { kind: 'restore'; token: string; download: Download; bump: number };
+
+export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
+
+// Under /run, which is memory, so that deleting a secret leaves nothing of it on the disk.
+const SECRETS = '/run/quorate';
 
 const PROGRAM_FILES = [
   rootFile('/etc/etcd/common.sh', '0644', source('common.sh')),
@@ -25,6 +34,8 @@ const PROGRAM_FILES = [
   rootFile('/etc/etcd/start.sh', '0755', source('start.sh')),
   rootFile('/etc/systemd/system/etcd.service', '0644', source('etcd.service')),
 ];
+
+const RESTORE_SCRIPT = rootFile('/etc/etcd/restore.sh', '0644', source('restore.sh'));
 
 export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
   const { bootstrap = {} } = input.spec;
@@ -36,15 +47,16 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
         .map(cloudFile)
         .map((file) => ({ ...file, path: withMetadata(file.path), content: withMetadata(file.content) })),
       rootFile('/etc/etcd/pki/ca.crt', '0644', input.authority.cert),
-      rootFile(CA_KEY, '0600', input.authority.key),
+      rootFile(`${SECRETS}/ca.key`, '0600', input.authority.key),
       rootFile('/etc/etcd/settings.sh', '0600', settings(input)),
       ...PROGRAM_FILES,
+      ...(input.start.kind === 'restore' ? restoreFiles(input.start.download) : []),
     ],
     bootcmd: bootCommands.length === 0 ? undefined : bootCommands.map(withMetadata),
     // cloud-init joins these into one script, and would otherwise go on after a failure.
     runcmd: [
       'set -e',
-      `trap 'rm -f ${CA_KEY}' EXIT`,
+      `trap 'rm -rf ${SECRETS}' EXIT`,
       ...preEtcdCommands.map(withMetadata),
       'bash /etc/etcd/setup.sh || exit',
       ...postEtcdCommands.map(withMetadata),
@@ -52,6 +64,17 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
     ],
     ...hostSections(bootstrap),
   });
+}
+
+/** The URL goes into a configuration file of curl, because any user can read a command line. */
+function restoreFiles({ url, caCert, passphrase }: Download): ReturnType<typeof rootFile>[] {
+  const secrets = { download: `url = ${JSON.stringify(url)}\n`, 'storage.crt': caCert, passphrase };
+  return [
+    RESTORE_SCRIPT,
+    ...Object.entries(secrets).flatMap(([name, content]) =>
+      content === undefined ? [] : [rootFile(`${SECRETS}/${name}`, '0600', content)],
+    ),
+  ];
 }
 
 /** All that differs between machines, as shell variables. The scripts themselves are the same everywhere. */
@@ -64,7 +87,9 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     NAME: name,
     VERSION: version,
     START: start.kind,
-    TOKEN: start.kind === 'found' ? start.token : '',
+    TOKEN: start.kind === 'join' ? '' : start.token,
+    ...(start.kind === 'restore' && { BUMP: String(start.bump), SNAPSHOT_SHA256: start.download.sha256 }),
+    LIFETIME: String(spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS),
     ENDPOINTS: start.kind === 'join' ? start.endpoints : [],
     DATA_DIR: spec.dataDir ?? DEFAULT_DATA_DIR,
     // The scripts look there to tell whether the member has data.

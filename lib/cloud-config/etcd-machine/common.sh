@@ -27,6 +27,18 @@ addresses() {
     END { printf "%s", later }'
 }
 
+url() {
+  if [[ $1 == *:* ]]; then echo "https://[$1]:$2"; else echo "https://$1:$2"; fi
+}
+
+# The first address of the interface with the default route, else the first of all.
+main_address() {
+  local device
+  device=$({ ip -4 route show default; ip -6 route show default || true; } |
+    awk '!seen && sub(/.* dev /, "") { print $1; seen = 1 }')
+  { [[ -z $device ]] || addresses global dev "$device"; addresses global; } | awk 'NR == 1'
+}
+
 # The log is what counts: a start that failed early leaves an empty database behind.
 has_data() {
   local logs=("$data"/member/wal/*.wal)

@@ -1,11 +1,13 @@
 #!/bin/bash
-# Runs once, at the first boot: finds or installs etcd, signs the certificates and starts the unit.
+# Runs once, at the first boot: finds or installs etcd, restores a backup if there is one, signs the certificates and
+# starts the unit.
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
 
 secrets=$root/run/quorate
 download=$root/opt/etcd/.download
-trap 'rm -rf "$secrets" "$download"' EXIT
+work=$data/.restore
+trap 'rm -rf "$secrets" "$download" "$work"' EXIT
 
 version_of() {
   "$1" --version 2>/dev/null | awk '/^etcd Version:/ { print $3 }' || true
@@ -14,9 +16,12 @@ version_of() {
 # Adopts the etcd at the given path if it is exactly the version asked for.
 adopt() {
   [[ $(version_of "$1") == "$VERSION" ]] || return 1
-  local ctl=${1}ctl
+  local ctl=${1}ctl utl=${1}utl
   [[ -x $ctl ]] || ctl=$(command -v etcdctl) || fail "this image has etcd $VERSION but no etcdctl"
-  mkdir -p "$etc/bin" && ln -sfn "$1" "$etc/bin/etcd" && ln -sfn "$ctl" "$etc/bin/etcdctl"
+  mkdir -p "$etc/bin" && ln -sfn "$1" "$etc/bin/etcd" && ln -sfn "$ctl" "$etc/bin/etcdctl" || return
+  # etcd 3.4 has no etcdutl, and one of another version would write data that this etcd may not read.
+  [[ -x $utl ]] || utl=$(command -v etcdutl) || return 0
+  [[ $("$utl" version) != *"version: $VERSION"$'\n'* ]] || ln -sfn "$utl" "$etc/bin/etcdutl"
 }
 
 refuse_version() {
@@ -47,16 +52,20 @@ install_release() {
 }
 
 # Takes the file's name, the extended key usages, and a further line for the extensions.
-sign() {
-  printf '%s\n' '[req]' 'distinguished_name=dn' '[dn]' '[leaf]' 'basicConstraints=critical,CA:FALSE' \
-    'keyUsage=critical,digitalSignature' "extendedKeyUsage=$2" "${3-}" >"$secrets/cnf"
+# Before OpenSSL 3.4, only `openssl ca` takes times that are not whole days from now.
+sign() (
+  cd "$secrets"
+  printf '%s\n' '[req]' 'distinguished_name=dn' '[dn]' '[ca]' 'default_ca=own' '[own]' 'database=index' \
+    'serial=serial' 'policy=any' '[any]' 'commonName=supplied' '[leaf]' 'basicConstraints=critical,CA:FALSE' \
+    'keyUsage=critical,digitalSignature' "extendedKeyUsage=$2" "${3-}" >cnf
+  : >index
   {
-    openssl req -new -config "$secrets/cnf" -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" \
-      -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 |
-      openssl x509 -req -sha256 -days 3650 -CA "$pki/ca.crt" -CAkey "$secrets/ca.key" \
-        -CAserial "$secrets/serial" -CAcreateserial -extfile "$secrets/cnf" -extensions leaf -out "$pki/$1.crt"
-  } 2>"$secrets/errors" || fail "could not sign the $1 certificate: $(tail -n 3 "$secrets/errors" | tr '\n' ' ')"
-}
+    openssl req -new -config cnf -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" -out csr \
+      -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 &&
+      openssl ca -batch -notext -config cnf -md sha256 -rand_serial -outdir . -cert "$pki/ca.crt" -keyfile ca.key \
+        -startdate "$not_before" -enddate "$not_after" -extensions leaf -in csr -out "$pki/$1.crt"
+  } 2>errors || fail "could not sign the $1 certificate: $(tail -n 3 errors | tr '\n' ' ')"
+)
 
 for tool in ip openssl systemctl; do
   command -v "$tool" >/dev/null || fail "this image has no $tool"
@@ -73,6 +82,13 @@ fi
 
 own=$(addresses global)
 [[ -n $own ]] || fail 'this machine has no address'
+# shellcheck source=restore.sh
+[[ $START != restore ]] || . "$etc/restore.sh"
+
+# Backdated for clocks that run behind, by five minutes or a tenth of the lifetime.
+now=$(date +%s)
+not_before=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
+not_after=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
 sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
 for address in $own; do sans+=,IP:$address; done
 for san in "${EXTRA_SANS[@]}"; do sans+=,$san; done

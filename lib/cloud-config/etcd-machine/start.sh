@@ -4,18 +4,6 @@
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
 
-url() {
-  if [[ $1 == *:* ]]; then echo "https://[$1]:$2"; else echo "https://$1:$2"; fi
-}
-
-# The first address of the interface with the default route, else the first of all.
-main_address() {
-  local device
-  device=$({ ip -4 route show default; ip -6 route show default || true; } |
-    awk '!seen && sub(/.* dev /, "") { print $1; seen = 1 }')
-  { [[ -z $device ]] || addresses global dev "$device"; addresses global; } | awk 'NR == 1'
-}
-
 # Sets `address` and `cluster` if the member list has a learner that waits for this machine.
 find_learner() {
   local members id status name peers learner peer own
@@ -60,6 +48,8 @@ if has_data; then
   address=$(<"$etc/address")
 elif [[ $START == join ]]; then
   wait_for_learner
+elif [[ $START == restore ]]; then
+  fail "$DATA_DIR is empty, but this machine was to start from a backup: it will not found an empty cluster"
 elif [[ -e $etc/address ]]; then
   fail "$DATA_DIR is empty, but this machine has started etcd before: it will not found a second cluster"
 else

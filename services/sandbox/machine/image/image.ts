@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import type { Host } from '../host.ts';
 
@@ -30,7 +30,8 @@ export function prepareImage(host: Host): Record<string, string> {
     for (const name of names) host.write(`${SHIM_DIRECTORY}/${name}`, script, { mode: 0o755 });
   }
   for (const [version, directory] of Object.entries(host.options.programs.etcd)) {
-    for (const name of ['etcd', 'etcdctl']) link(join(directory, name), host.path(`/opt/etcd/${version}/${name}`));
+    const names = ['etcd', 'etcdctl', ...(existsSync(join(directory, 'etcdutl')) ? ['etcdutl'] : [])];
+    for (const name of names) link(join(directory, name), host.path(`/opt/etcd/${version}/${name}`));
   }
   return {
     ...ETCD_ENV,

@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2153,SC2154
+# A part of setup.sh, on a machine that starts from a backup. Messages leave out the URL, which holds a signature.
+
+fetch_snapshot() {
+  local sum trust=()
+  [[ ! -e $secrets/storage.crt ]] || trust=(--cacert "$secrets/storage.crt")
+  curl -fsSg -K "$secrets/download" "${trust[@]}" --connect-timeout 20 --speed-limit 1024 --speed-time 60 \
+    --max-time 3600 --retry 5 --retry-connrefused --retry-max-time 3600 -o "$work/db" 2>"$work/errors" ||
+    fail "could not download the backup: $(grep '^curl: (' "$work/errors" | tail -n 1)"
+  if [[ -e $secrets/passphrase ]]; then
+    mv "$work/db" "$work/enc"
+    openssl enc -d -aes-256-ctr -pbkdf2 -iter 10000 -md sha256 -pass "file:$secrets/passphrase" \
+      -in "$work/enc" -out "$work/db" 2>"$work/errors" ||
+      fail "could not decrypt the backup: $(head -n 1 "$work/errors")"
+    rm "$work/enc"
+  fi
+  sum=$(sha256sum <"$work/db")
+  [[ ${sum%% *} == "$SNAPSHOT_SHA256" ]] || fail "the backup has SHA-256 ${sum%% *}, not $SNAPSHOT_SHA256"
+}
+
+restore_snapshot() {
+  local tool=$etc/bin/etcdutl help address peer bump=()
+  [[ -x $tool ]] || tool=$etc/bin/etcdctl
+  help=$("$tool" snapshot restore --help 2>&1) || true
+  [[ $help == *--initial-cluster-token* ]] || fail "this image has no etcdutl $VERSION, which a restore needs"
+  if ((BUMP > 0)) && [[ $help == *--bump-revision* ]]; then bump=("--bump-revision=$BUMP" --mark-compacted); fi
+  command -v curl >/dev/null || fail 'this image has no curl'
+  [[ ! -e $data/member ]] || fail "$DATA_DIR already holds the data of another member"
+  address=$(main_address)
+  peer=$(url "$address" 2380)
+
+  # The tools want a directory that doesn't exist, and the data directory may be a mount point.
+  rm -rf "$work"
+  mkdir -p "$work"
+  fetch_snapshot
+  "$tool" snapshot restore "$work/db" --data-dir="$work/data" --name="$NAME" --initial-cluster="$NAME=$peer" \
+    --initial-advertise-peer-urls="$peer" --initial-cluster-token="$TOKEN" "${bump[@]}" >"$work/errors" 2>&1 ||
+    fail "could not restore the backup: $(tail -n 1 "$work/errors")"
+
+  echo "$address" >"$etc/address"
+  mv "$work/data/member" "$data/"
+  if [[ -n $WAL_DIR && ! $root$WAL_DIR -ef $data/member/wal ]]; then
+    { mkdir -p "$root$WAL_DIR" && mv "$data"/member/wal/*.wal "$root$WAL_DIR/"; } || fail "could not fill $WAL_DIR"
+    rm -r "$data/member/wal"
+    sync -f "$root$WAL_DIR"
+  fi
+  rm -rf "$work"
+  sync -f "$data" "$etc"
+}
+
+has_data || restore_snapshot
