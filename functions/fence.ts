@@ -12,6 +12,10 @@ export function fenced(ports: Ports, check: Check): Ports {
     etcd: (endpoint, authority) => fencedEtcd(ports.etcd(endpoint, authority), check),
     forwardedEtcd: (access, pod, authority) => fencedEtcd(ports.forwardedEtcd(access, pod, authority), check),
     knock: (host, port) => ports.knock(host, port),
+    servedUntil: (access, pod, port) => ports.servedUntil(access, pod, port),
+    storage: (access) => ports.storage(access),
+    startTask: (key, task) => check().then(() => ports.startTask(key, task)),
+    repeat: (ms, action) => ports.repeat(ms, action),
     now: () => ports.now(),
   };
 }
@@ -37,5 +41,9 @@ function fencedEtcd(etcd: EtcdApi, check: Check): EtcdApi {
     promote: (id) => check().then(() => etcd.promote(id)),
     remove: (id) => check().then(() => etcd.remove(id)),
     moveLeader: (to) => check().then(() => etcd.moveLeader(to)),
+    disarm: (alarm) => check().then(() => etcd.disarm(alarm)),
+    compact: (revision) => check().then(() => etcd.compact(revision)),
+    defragment: () => check().then(() => etcd.defragment()),
+    snapshot: (signal) => etcd.snapshot(signal),
   };
 }

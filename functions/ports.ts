@@ -1,6 +1,9 @@
+import type { BackupStore, StorageAccess } from '../lib/backup/api.ts';
+import type { ClusterKey } from '../lib/cluster-key.ts';
 import type { EtcdApi } from '../lib/etcd/api.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
 import type { KeyPair } from '../lib/pki/certificates.ts';
+import type { Task } from '../lib/queue/task-queue.ts';
 
 export interface WorkloadAccess {
   kubeconfig: string;
@@ -20,6 +23,13 @@ export interface Ports {
   forwardedEtcd(access: WorkloadAccess, pod: string, authority: KeyPair): EtcdApi;
   /** What comes of a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
   knock(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;
+  /** The end of the certificate that a Pod in the workload's `kube-system` serves, if that can be read. */
+  servedUntil(access: WorkloadAccess, pod: string, port: number): Promise<number | undefined>;
+  storage(access: StorageAccess): Promise<BackupStore>;
+  /** Queues it, unless it is queued or running. It may be lost. */
+  startTask(key: ClusterKey, task: Task): Promise<void>;
+  /** Calls `action` at this interval, until the result is disposed of. */
+  repeat(ms: number, action: () => void): Disposable;
   /** Epoch milliseconds. */
   now(): number;
 }

@@ -4,7 +4,8 @@ import { EtcdRefusal } from '../lib/etcd/api.ts';
 import { hasReason, type KubeApi } from '../lib/kube/api.ts';
 import { findCondition, type Event } from '../lib/kube/objects.ts';
 import type { Logger } from '../lib/log.ts';
-import { choose, SCOPES, verdicts } from './decide/decide.ts';
+import { keeperScope } from './decide/care/keeper.ts';
+import { choose, LANES, SCOPES, verdicts, type Lane } from './decide/decide.ts';
 import { isStep, pollAfter, type Step, type Verdict } from './decide/decision.ts';
 import type { Owner } from './decide/shared/roster.ts';
 import { observe } from './observe/observe.ts';
@@ -15,6 +16,7 @@ import { RecordStore } from './record-store.ts';
 import { failurePrefix, progressOf, STEP_FAILED } from './report/conditions.ts';
 import { emitEvent } from './report/events.ts';
 import { report, reportSurplus } from './report/report.ts';
+import { reportRestores } from './report/restores.ts';
 import { isRace, runStep, StaleView } from './run-step.ts';
 import { definitionOf, reasonOf } from './steps/registry.ts';
 import type { StepContext } from './steps/step.ts';
@@ -26,14 +28,14 @@ const LASTING_REFUSAL_MS = 15_000;
 /** One job: observe, decide, report, and run one step. It never throws. */
 export async function reconcile(ports: Ports, key: ClusterKey, log: Logger): Promise<Outcome> {
   try {
-    return await pass(ports, key, log, SCOPES);
+    return await pass(ports, key, log, LANES);
   } catch (error) {
     log.warn({ error: explain(error) }, 'could not observe or report');
     return { kind: 'failed', step: 'observe', error: explain(error) };
   }
 }
 
-async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly Scope[]): Promise<Outcome> {
+async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly Lane[]): Promise<Outcome> {
   const observation = await observe(ports, key);
   if (!observation) return { kind: 'gone' };
   const { world } = observation;
@@ -44,14 +46,16 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly
   const owners = await reportAll(ports.kube, world, all, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
 
-  const decision = choose(all, scopes);
+  const decision = choose(all, lanes);
   if (!isStep(decision)) return { kind: 'waiting', afterMs: decision?.afterMs };
-  const { scope, ...step } = decision;
+  const { lane, ...step } = decision;
+  const scope = lane === 'backups' ? keeperScope(world) : lane;
   const record = new RecordStore(ports.kube, world);
-  const outcome = await attempt(step, { ...observation, ports, scope, owner: owners[scope] as Owner, record }, log);
+  const context = { ...observation, ports, scope, owner: owners[scope] as Owner, record };
+  const outcome = await attempt(step, lane, context, log);
 
   // A step of etcd's that keeps failing must not keep the control plane from its own, such as a repair.
-  const others = scopes.filter((other) => other !== scope && isStep(all[other]));
+  const others = lanes.filter((other) => other !== lane && isStep(all[other]));
   if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
   const second = await pass(ports, key, log, others);
   return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
@@ -61,7 +65,7 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, scopes: readonly
 async function reportAll(
   kube: KubeApi,
   world: World,
-  all: Record<Scope, Verdict>,
+  all: Record<Lane, Verdict>,
   now: number,
 ): Promise<Partial<Record<Scope, Owner>> | undefined> {
   const owners: Partial<Record<Scope, Owner>> = {};
@@ -71,6 +75,7 @@ async function reportAll(
       if (owner) owners[scope] = await report(kube, { world, scope, owner, now }, all[scope]);
     }
     await reportSurplus(kube, world, now);
+    await reportRestores(kube, world, all, now);
     return owners;
   } catch (error) {
     if (isRace(error) || hasReason(error, 'NotFound')) return undefined;
@@ -78,15 +83,15 @@ async function reportAll(
   }
 }
 
-async function attempt(step: Step, context: StepContext, log: Logger): Promise<Outcome> {
+async function attempt(step: Step, lane: Lane, context: StepContext, log: Logger): Promise<Outcome> {
   const { ports, world, scope, owner } = context;
   const definition = definitionOf(step);
   const description = definition.describe(step);
   const started = ports.now();
   const fields = { step: step.step, kind: owner.kind };
   const tell = (type: Event['type'], reason: string, message: string): Promise<void> =>
-    emitEvent(ports.kube, owner, { type, reason, message }, ports.now()).catch((error: unknown) =>
-      log.debug({ ...fields, error: explain(error) }, 'could not create an Event'),
+    emitEvent(ports.kube, owner, { type, reason, message, durationMs: ports.now() - started }, ports.now()).catch(
+      (error: unknown) => log.debug({ ...fields, error: explain(error) }, 'could not create an Event'),
     );
 
   try {
@@ -106,6 +111,8 @@ async function attempt(step: Step, context: StepContext, log: Logger): Promise<O
       return { kind: 'waiting', afterMs: pollAfter(lastNews, ports.now()) };
     }
     log.warn({ ...fields, error }, `${description}: failed`);
+    // `Settled` is not about backups.
+    if (lane === 'backups') return { kind: 'failed', step: step.step, error };
     const repeated = findCondition(owner, progressOf(owner))?.message.startsWith(failurePrefix(step));
     if (!repeated) await tell('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
     await report(ports.kube, { world, scope, owner, now: ports.now() }, step, error).catch(() => {});

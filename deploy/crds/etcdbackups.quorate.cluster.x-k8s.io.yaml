@@ -161,12 +161,13 @@ spec:
               type: object
               properties:
                 phase:
-                  description: Only a backup that is `Verified` counts. Without a phase it has not been started.
+                  description: Only a backup that is `Verified` counts. `Expired` is being removed by retention.
                   type: string
                   enum:
                     - Running
                     - Verified
                     - Failed
+                    - Expired
                 message:
                   description: Why it failed.
                   type: string
@@ -216,7 +217,7 @@ spec:
                   minLength: 1
                   maxLength: 64
                 checkedFor:
-                  description: The UID of the EtcdRestore for which it was last verified.
+                  description: The UID of the EtcdRestore or the new EtcdCluster for which it was last read back.
                   type: string
                   minLength: 1
                   maxLength: 64

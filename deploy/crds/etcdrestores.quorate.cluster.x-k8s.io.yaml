@@ -137,7 +137,7 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
-                        description: When `status` last changed.
+                        description: When `status` last changed, or for `Settled` its reason.
                       observedGeneration:
                         description: The generation of the spec that was judged.
                         type: integer

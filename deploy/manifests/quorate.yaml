@@ -310,6 +310,8 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdbackups
+      - etcdrestores
     verbs:
       - list
       - watch
@@ -408,6 +410,29 @@ rules:
       - etcdclusters
     verbs:
       - create
+      - update
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - etcdbackups
+    verbs:
+      - get
+      - list
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - etcdrestores
+    verbs:
+      - list
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - etcdbackups/status
+      - etcdrestores/status
+    verbs:
       - update
   - apiGroups:
       - quorate.cluster.x-k8s.io

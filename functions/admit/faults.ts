@@ -1,5 +1,7 @@
+import type { BackupPolicy } from '../../lib/api/care.ts';
 import type { Arg, MachineMetadata } from '../../lib/api/fields.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
+import { scheduleFault } from '../../lib/api/schedule.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 
 /** One reason to refuse a write, and the rules that both kinds share. */
@@ -52,6 +54,13 @@ export function flagFaults(
     const flag = name.replace(/^-+|=.*$/gs, '');
     return owned.includes(flag) ? { field, value: name, advice: adviceFor(flag), inCrd: name === flag } : [];
   });
+}
+
+export function backupFaults(field: string, { schedule }: Partial<BackupPolicy> = {}): Fault[] {
+  const fault = schedule === undefined ? undefined : scheduleFault(schedule);
+  if (fault === undefined) return [];
+  const advice = `can't be read (${fault}). Give a cron expression, such as "0 */6 * * *".`;
+  return [{ field: `${field}.schedule`, value: schedule, advice }];
 }
 
 // Not the cluster's name, which a ClusterClass always puts there.

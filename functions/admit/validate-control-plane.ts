@@ -4,7 +4,15 @@ import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/
 import { isEndpoint } from '../../lib/etcd/endpoints.ts';
 import { kubeadmFaults } from './bootstrap-faults.ts';
 import { changeFaults, CONFIGURATION } from './control-plane-changes.ts';
-import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
+import {
+  backupFaults,
+  flagFaults,
+  machineMetadataFaults,
+  nameFaults,
+  newFaults,
+  replicaFaults,
+  type Fault,
+} from './faults.ts';
 import { versionFormatFaults } from './versions.ts';
 
 /** `machines` are the ControlPlane's own, if they could be read. */
@@ -26,6 +34,7 @@ function faultsOf(controlPlane: ControlPlane): Fault[] {
     ...versionFormatFaults(spec.version.replace(/^v/, ''), 'v1.34.3'),
     ...(mode === 'stacked' ? surgeFaults(spec) : localEtcdFaults(spec)),
     ...(mode === 'unmanaged' ? endpointFaults(spec) : []),
+    ...careFaults(spec),
     ...ownedFlagFaults(spec),
     ...kubeadmFaults(spec.kubeadmConfigSpec),
     ...machineMetadataFaults(spec.machineTemplate.metadata),
@@ -67,6 +76,13 @@ function localEtcdFaults(spec: ControlPlaneSpec): Fault[] {
   if (!spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local) return [];
   const advice = 'is only for stacked etcd, and this control plane has external etcd. Remove it.';
   return [{ field: `${CONFIGURATION}.etcd`, value: 'local', advice, inCrd: true }];
+}
+
+function careFaults(spec: ControlPlaneSpec): Fault[] {
+  const { backup } = spec.stackedEtcd ?? {};
+  if (!backup || etcdMode(spec) === 'stacked') return backupFaults('spec.stackedEtcd.backup', backup);
+  const advice = "is only for stacked etcd, and would back nothing up. Set the EtcdCluster's spec.backup instead.";
+  return [{ field: 'spec.stackedEtcd.backup', value: undefined, advice }];
 }
 
 function ownedFlagFaults(spec: ControlPlaneSpec): Fault[] {

@@ -1,7 +1,15 @@
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_OWNED_FLAGS } from '../../lib/cloud-config/etcd-flags.ts';
 import { sourceFaults } from './bootstrap-faults.ts';
-import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
+import {
+  backupFaults,
+  flagFaults,
+  machineMetadataFaults,
+  nameFaults,
+  newFaults,
+  replicaFaults,
+  type Fault,
+} from './faults.ts';
 import { hasPublished } from './mutate-etcd-cluster.ts';
 import { asSpecified, onMembers, versionChangeFaults, versionFormatFaults, type Running } from './versions.ts';
 
@@ -27,6 +35,7 @@ function faultsOf(etcd: EtcdCluster): Fault[] {
         ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
         : "is a flag that Quorate controls, to keep a member's identity, cluster and TLS intact. Remove it.",
     ),
+    ...backupFaults('spec.backup', spec.backup),
     ...sourceFaults('spec.bootstrap', spec.bootstrap),
     ...machineMetadataFaults(spec.machineTemplate.metadata),
   ];

@@ -2,7 +2,7 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../lib/api/names.ts';
 import type { Draft } from '../../lib/kube/api.ts';
-import { ownerReference, type AnyObject, type ObjectMeta, type Secret } from '../../lib/kube/objects.ts';
+import { ownerReference, timestamp, type AnyObject, type ObjectMeta, type Secret } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/prune.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
@@ -15,6 +15,7 @@ export interface NewMachine {
   template: InfrastructureRef;
   failureDomain?: string;
   rolloutAfter?: string;
+  forRestore?: number;
 }
 
 export interface MachineOrder extends NewMachine {
@@ -63,6 +64,7 @@ export interface MachineParts {
   version?: string;
   founder: boolean;
   etcdEndpoints?: string[];
+  etcdClientExpiresAt?: number;
 }
 
 export function machineObject(order: MachineOrder, parts: MachineParts): Draft<Machine> {
@@ -71,6 +73,8 @@ export function machineObject(order: MachineOrder, parts: MachineParts): Draft<M
   const stamps = {
     [ANNOTATION.revision]: order.revision,
     [ANNOTATION.rolloutAfter]: order.rolloutAfter,
+    [ANNOTATION.madeForRestore]: order.forRestore?.toString(),
+    [ANNOTATION.etcdClientExpiry]: parts.etcdClientExpiresAt && timestamp(parts.etcdClientExpiresAt),
     [ANNOTATION.founder]: parts.founder ? '' : undefined,
     [ANNOTATION.etcdEndpoints]: parts.etcdEndpoints?.join(','),
   };

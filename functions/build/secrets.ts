@@ -1,5 +1,6 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
+import { DEFAULT_LIFETIME_SECONDS } from '../../lib/cloud-config/etcd.ts';
 import { httpsUrl } from '../../lib/etcd/endpoints.ts';
 import { renderKubeConfig } from '../../lib/kube/config.ts';
 import { createAuthority, issueCertificate, type KeyPair } from '../../lib/pki/certificates.ts';
@@ -7,9 +8,8 @@ import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
 import type { Observation } from '../observe/observe.ts';
 import { keyPairIn } from '../observe/secrets.ts';
 
-const KUBECONFIG_DAYS = 365;
-// A machine keeps the one that it booted with. Renewed at half-life, that lasts any machine at least 18 months.
-const ETCD_CLIENT_DAYS = 3 * 365;
+const DAY_SECONDS = 86_400;
+const KUBECONFIG_SECONDS = 365 * DAY_SECONDS;
 
 export const tlsData = ({ cert, key }: KeyPair): Record<string, string> => ({ 'tls.crt': cert, 'tls.key': key });
 
@@ -18,15 +18,15 @@ export async function secretData(
   purpose: SecretPurpose,
   { world, vault }: Observation,
 ): Promise<Record<string, string>> {
-  const { controlPlane, cluster, key } = world;
+  const { controlPlane, etcdCluster, cluster, key } = world;
   const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
     controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
-  const admin = (authority: SecretPurpose, commonName: string, lifetime: number): Promise<KeyPair> =>
+  const admin = (authority: SecretPurpose, commonName: string, seconds: number): Promise<KeyPair> =>
     issueCertificate(keyPairIn(vault[authority]), {
       commonName,
       organization: 'system:masters',
       usages: ['client'],
-      days: lifetime,
+      days: seconds / DAY_SECONDS,
     });
 
   switch (purpose) {
@@ -45,8 +45,10 @@ export async function secretData(
       const signingKey = await generateKey(algorithm);
       return tlsData({ cert: publicKeyPem(signingKey), key: signingKey });
     }
-    case 'apiserver-etcd-client':
-      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client', ETCD_CLIENT_DAYS));
+    case 'apiserver-etcd-client': {
+      const seconds = etcdCluster?.spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS;
+      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client', seconds));
+    }
     case 'kubeconfig': {
       const { host = '', port = 0 } = cluster?.spec?.controlPlaneEndpoint ?? {};
       const value = renderKubeConfig({
@@ -54,7 +56,11 @@ export async function secretData(
         server: httpsUrl(host, port),
         caCert: keyPairIn(vault.ca).cert,
         userName: `${key.name}-admin`,
-        client: await admin('ca', 'kubernetes-admin', KUBECONFIG_DAYS),
+        client: await admin(
+          'ca',
+          'kubernetes-admin',
+          controlPlane?.spec.kubeconfig?.lifetimeSeconds ?? KUBECONFIG_SECONDS,
+        ),
       });
       return { value };
     }

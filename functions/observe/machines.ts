@@ -104,6 +104,8 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     markedUpToDate: findCondition(machine, UP_TO_DATE) && !isFalse(UP_TO_DATE),
     revision: annotations[ANNOTATION.revision],
     rolloutAfter: annotations[ANNOTATION.rolloutAfter],
+    madeForRestore: Number(annotations[ANNOTATION.madeForRestore]) || undefined,
+    etcdClientExpiresAt: Date.parse(annotations[ANNOTATION.etcdClientExpiry] ?? '') || undefined,
     etcdEndpoints: endpoints ? normalizeEndpoints(endpoints.split(',')) : undefined,
     version: spec.version,
     failureDomain: spec.failureDomain,

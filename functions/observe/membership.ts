@@ -1,12 +1,12 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import type { Ports } from '../ports.ts';
 import { holdsKeyPair, keyPairIn, type Vault } from './secrets.ts';
+import { isSuperseded, stampedClusterId } from './succession.ts';
 import { NO_CONTACT, survey, type Probe } from './survey.ts';
 import { workloadAccess } from './workload.ts';
-import type { Membership, Route, World } from './world.ts';
+import type { MachineFacts, Membership, Route, World } from './world.ts';
 
 type Known = Pick<World, 'controlPlane' | 'etcdCluster' | 'record' | 'machines'>;
 
@@ -20,11 +20,13 @@ export function dial(ports: Ports, known: Known, vault: Vault, route: Route): Et
 
 export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vault): Promise<Membership> {
   if (!known.etcdCluster || !holdsKeyPair(vault['managed-etcd'])) return NO_CONTACT;
-  const addresses = known.machines.etcd.flatMap((machine) => machine.addresses.slice(0, 1));
+  const machines = known.machines.etcd.filter((machine) => !isSuperseded(known, machine));
+  const addresses = machines.flatMap((machine) => machine.addresses.slice(0, 1));
   return survey({
+    now: ports.now(),
     routes: [...known.record.etcd.endpoints, ...addresses.map(clientUrl)].map((url) => ({ url })),
     dial: (route) => dial(ports, known, vault, route),
-    identify: (probes) => expectedClusterId(known, probes),
+    identify: (probes) => expectedClusterId(known, machines, probes),
   });
 }
 
@@ -37,6 +39,7 @@ export async function observeStackedEtcd(
   if (!holdsKeyPair(vault.etcd)) return NO_CONTACT;
   const ask = (routes: Route[]): Promise<Membership> =>
     survey({
+      now: ports.now(),
       routes,
       dial: (route) => dial(ports, known, vault, route),
       identify: (probes) => record.controlPlane.clusterId ?? unanimous(probes),
@@ -49,11 +52,12 @@ export async function observeStackedEtcd(
   return { ...NO_CONTACT, trouble: `members are reached through the API, and ${workload.trouble}` };
 }
 
-function expectedClusterId({ etcdCluster, record, machines }: Known, probes: Probe[]): string | undefined {
-  const recorded = record.etcd.clusterId ?? etcdCluster?.metadata.annotations?.[ANNOTATION.etcdClusterId];
+function expectedClusterId(known: Known, machines: MachineFacts[], probes: Probe[]): string | undefined {
+  const { record } = known;
+  const recorded = record.etcd.clusterId ?? stampedClusterId(known);
   if (recorded !== undefined) return recorded;
   // A first machine may come up just after it was given up. Its cluster goes with it, and must not be remembered.
-  const candidates = machines.etcd.filter(
+  const candidates = machines.filter(
     ({ name, deleting, hooked }) => name === (record.etcd.founder ?? name) && (hooked || !deleting),
   );
   const urls = candidates.flatMap(({ addresses }) => addresses.map((address) => clientUrl(address)));

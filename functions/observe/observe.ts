@@ -1,11 +1,12 @@
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { recordName } from '../../lib/api/names.ts';
+import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Ports } from '../ports.ts';
+import { observeBackups } from './backups.ts';
 import { observeBlueprint } from './blueprint.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
@@ -37,7 +38,8 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   const [etcdCluster, ...surplusEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
   if (!controlPlane && !etcdCluster) return undefined;
 
-  const { record, problem: recordProblem } = readRecord(stored);
+  const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
+  const { record, problem: recordProblem } = readRecord(stored, restoreCopy);
   const owners = { key, cluster, controlPlane, etcdCluster };
   const [{ machines, workers, missingParts }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
     observeMachines(kube, owners),
@@ -50,11 +52,12 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   const known = { ...owners, record, machines };
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
   const seen = observeWorkload(ports, known, vault);
-  const [workload, membership] = await Promise.all([
+  const [workload, membership, { backups, restores }] = await Promise.all([
     seen,
     stacked
       ? seen.then((workload) => observeStackedEtcd(ports, { ...known, workload }, vault))
       : observeExternalEtcd(ports, known, vault),
+    observeBackups(kube, known),
   ]);
   const world: World = {
     ...known,
@@ -67,6 +70,8 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
     membership,
     workload,
+    backups,
+    restores,
   };
   return { world, vault, readAt };
 }

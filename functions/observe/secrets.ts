@@ -71,20 +71,19 @@ function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<S
     const belongs = purpose === 'etcd' ? pair.cert.includes(cert.trim()) : isSignedBy(pair.cert, cert);
     if (!belongs) return { fault: `it belongs to another CA than ${etcdAuthority.metadata.name}` };
   }
-  return purpose === 'apiserver-etcd-client' ? { renewAt: halfLife(pair.cert) } : {};
+  const life = lifeOf(pair.cert);
+  return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };
 }
 
 function inspectKubeconfig(text: string): Omit<SecretFacts, 'ours'> {
   try {
-    return {
-      renewAt: halfLife(Buffer.from(parseKubeConfig(text).getCurrentUser()?.certData ?? '', 'base64').toString()),
-    };
+    return lifeOf(Buffer.from(parseKubeConfig(text).getCurrentUser()?.certData ?? '', 'base64').toString());
   } catch (error) {
     return { fault: explain(error) };
   }
 }
 
-function halfLife(cert: string): number | undefined {
+function lifeOf(cert: string): Pick<SecretFacts, 'renewAt' | 'expiresAt'> {
   const validity = validityOf(cert);
-  return validity && (validity.notBefore + validity.notAfter) / 2;
+  return validity ? { renewAt: (validity.notBefore + validity.notAfter) / 2, expiresAt: validity.notAfter } : {};
 }

@@ -7,10 +7,13 @@ export interface Probe {
   route: Route;
   report?: MemberReport;
   inQuorum: boolean;
+  /** No new client and no new peer would accept its certificate. */
+  expired?: boolean;
   error?: string;
 }
 
 interface Plan {
+  now: number;
   routes: Route[];
   dial(route: Route): EtcdApi;
   /** The ID of the cluster that is meant. Anything else that answers is some other etcd, and counts for nothing. */
@@ -27,7 +30,7 @@ export async function survey(plan: Plan): Promise<Membership> {
   const probeAll = async (routes: Route[]): Promise<void> => {
     const fresh = new Map(routes.map((route) => [nameOf(route), route]));
     for (const { route } of probes) fresh.delete(nameOf(route));
-    probes.push(...(await Promise.all([...fresh.values()].map((route) => probe(plan.dial(route), route)))));
+    probes.push(...(await Promise.all([...fresh.values()].map((route) => probe(plan, route)))));
   };
   await probeAll(plan.routes);
   const clusterId = plan.identify(probes);
@@ -44,7 +47,7 @@ export async function survey(plan: Plan): Promise<Membership> {
     if ('url' in source.route) await probeAll(listed.map((member) => ({ url: endpointOf(member) })));
     // Only an answer that comes after the source's shows that a learner has reached what was committed then.
     for (const learner of answers().filter(({ report }) => report?.learner)) {
-      Object.assign(learner, { report: undefined }, await probe(plan.dial(learner.route), learner.route));
+      Object.assign(learner, { report: undefined }, await probe(plan, learner.route));
     }
     const members = listed
       .map((member) => judge(member, answers(), source))
@@ -54,10 +57,12 @@ export async function survey(plan: Plan): Promise<Membership> {
   return { ...NO_CONTACT, trouble: trouble() };
 }
 
-async function probe(etcd: EtcdApi, route: Route): Promise<Probe> {
+async function probe(plan: Plan, route: Route): Promise<Probe> {
+  const etcd = plan.dial(route);
   let report: MemberReport | undefined;
   try {
     report = await etcd.status();
+    if ((report.expiresAt ?? Infinity) <= plan.now) return { route, report, inQuorum: false, expired: true };
     if (!report.learner) await etcd.proveQuorum();
     return { route, report, inQuorum: !report.learner };
   } catch (error) {
@@ -89,16 +94,19 @@ function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
     route: answer?.route,
     learner: member.learner,
     leader: source.inQuorum && member.id === source.report?.leader,
-    healthy: answer !== undefined && (member.learner || answer.inQuorum),
+    healthy: answer !== undefined && !answer.expired && (member.learner || answer.inQuorum),
     lag: follows ? Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex) : undefined,
     version: report?.version,
+    data: report && { revision: report.revision, sizeBytes: report.sizeBytes, usedBytes: report.usedBytes },
+    expiresAt: report?.expiresAt,
   };
 }
 
 /** The same words for the same trouble on every pass, so that status is not rewritten while it lasts. */
 function troubleAmong(probes: Probe[], clusterId: string | undefined): string | undefined {
-  const cause = ({ report, error }: Probe): string | undefined => {
+  const cause = ({ report, error, expired }: Probe): string | undefined => {
     if (report && report.clusterId !== clusterId) return `belongs to another etcd cluster, ${report.clusterId}`;
+    if (expired) return 'serves a certificate that has expired';
     if (error === undefined) return undefined;
     if (report) return 'answers, but can reach no quorum';
     if (error.startsWith('port-forward: ')) return `can't be reached by ${error}`;

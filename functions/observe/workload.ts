@@ -1,4 +1,5 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { explain } from '../../lib/errors.ts';
 import { KubeError } from '../../lib/kube/api.ts';
 import { findCondition, type Node, type Pod } from '../../lib/kube/objects.ts';
@@ -10,7 +11,8 @@ import { addonImages } from './addons.ts';
 import { kubeconfigIn, type Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
 
-type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines'>;
+type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines' | 'record'>;
+type Unreachable = Omit<Extract<Workload, { reachable: false }>, 'reachable'>;
 
 export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' } as const;
 export const PUBLISHED_ETCD_AUTHORITY = { namespace: 'kube-system', name: 'cluster-etcd' } as const;
@@ -26,7 +28,8 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
     return { reachable: false, refusing: [], trouble: 'there is no API server yet' };
   }
   try {
-    const workload = ports.workload(workloadAccess(known, vault));
+    const access = workloadAccess(known, vault);
+    const workload = ports.workload(access);
     const stacked = etcdMode(known.controlPlane.spec) === 'stacked';
     const [config, nodes, pods, bindings, addons, authority] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
@@ -36,9 +39,17 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       addonImages(workload),
       stacked && !vault.etcd ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
     ]);
+    const described = nodes.map((node) => describeNode(node, pods, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS));
+    // A KubeadmControlPlane looks after its machines' certificates itself.
+    const serving = isKubeadm(known.controlPlane) ? [] : described.filter(({ trouble }) => trouble === undefined);
+    await Promise.all(
+      serving.map(async (node) => {
+        node.expiresAt = await ports.servedUntil(access, `kube-apiserver-${node.name}`, apiServerPort(known));
+      }),
+    );
     return {
       reachable: true,
-      nodes: nodes.map((node) => describeNode(node, pods, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS)),
+      nodes: described,
       bindings: bindings.flatMap((binding) => binding?.name ?? []),
       addons,
       publishesEtcdAuthority: authority !== undefined,
@@ -67,11 +78,12 @@ function describeNode(node: Node, pods: Pod[], components: string[]): NodeFacts 
   return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };
 }
 
-async function diagnose(ports: Ports, known: Known, error: unknown): Promise<{ trouble: string; refusing: string[] }> {
+async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unreachable> {
   if (error instanceof KubeError)
     return { refusing: [], trouble: `the API server answers ${error.status} ${error.reason}`.trim() };
   const cause: unknown = error instanceof Error ? error.cause : undefined;
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
+  if (code === 'CERT_HAS_EXPIRED') return expiry(known, ports.now());
   const refused = /ECONNREFUSED|ECONNRESET|EPIPE|UND_ERR_SOCKET/.test(code);
   const silent =
     /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
@@ -89,4 +101,13 @@ async function diagnose(ports: Ports, known: Known, error: unknown): Promise<{ t
     return { refusing, trouble: 'an API server is running, but the control-plane endpoint does not reach it' };
   }
   return { refusing, trouble: `the control-plane endpoint ${refused ? 'refuses connections' : 'does not answer'}` };
+}
+
+/** What expired may be a CA or a proxy's certificate, so it counts only against machines known to have expired too. */
+function expiry({ machines, record }: Known, now: number): Unreachable {
+  const expired = machines.controlPlane.filter(
+    ({ name }) => (record.controlPlane.timers[name]?.expiresAt ?? Infinity) <= now,
+  );
+  const trouble = 'the control-plane endpoint serves a certificate that has expired';
+  return { expired: true, refusing: expired.map(({ name }) => name), trouble };
 }

@@ -1,10 +1,12 @@
 import type { Cluster, Machine } from '../../lib/api/cluster-api.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
-import type { MemberId } from '../../lib/etcd/api.ts';
+import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { AnyObject, ObjectMeta } from '../../lib/kube/objects.ts';
 
 /** The two halves of a cluster. Each has its own object, machines, pause and pending step. */
@@ -27,12 +29,16 @@ export interface World {
   machines: Record<Scope, MachineFacts[]>;
   /** Worker Machines, and while something is being deleted the groups that make them, as `Kind/name`. */
   workers: string[];
-  /** During a restore: what the Machines refer to and has not arrived, as `Kind name`. */
+  /** While the cluster arrives: what the Machines refer to and has not arrived, as `Kind name`. */
   missingParts?: string[];
   secrets: Partial<Record<SecretPurpose, SecretFacts>>;
   blueprints: Partial<Record<Scope, Blueprint>>;
   membership: Membership;
   workload: Workload;
+  /** This cluster's own, and those of others that it is to start from. Oldest first. */
+  backups: EtcdBackup[];
+  /** Oldest first. */
+  restores: EtcdRestore[];
 }
 
 export interface MachineFacts {
@@ -63,6 +69,8 @@ export interface MachineFacts {
   markedUpToDate?: boolean;
   revision?: string;
   rolloutAfter?: string;
+  madeForRestore?: number;
+  etcdClientExpiresAt?: number;
   /** Absent on a control-plane Machine that doesn't say which it uses. */
   etcdEndpoints?: string[];
   version?: string;
@@ -92,6 +100,7 @@ export interface SecretFacts {
   orphaned?: boolean;
   /** Half way through its certificate's life. */
   renewAt?: number;
+  expiresAt?: number;
 }
 
 /** What a new machine would be made from, or why none can be. */
@@ -116,6 +125,10 @@ export interface Member {
   /** Entries that had been committed before this member was asked, and that it has not applied. Absent if it follows no leader. */
   lag?: number;
   version?: string;
+  /** What it holds, if it answered, with a quorum or without. */
+  data?: { revision: number; sizeBytes: number; usedBytes: number };
+  /** The end of the certificate that it served. */
+  expiresAt?: number;
 }
 
 export interface Membership {
@@ -124,7 +137,7 @@ export interface Membership {
   /** A quorum vouched for the list. Without one it may be out of date, or empty. */
   quorate: boolean;
   members: Member[];
-  alarms: string[];
+  alarms: Alarm[];
   /** Why a member did not answer, or not as it should. */
   trouble?: string;
 }
@@ -135,6 +148,8 @@ export interface NodeFacts {
   addresses: string[];
   /** Why its control-plane components don't count as healthy. */
   trouble?: string;
+  /** The end of the certificate that its API server serves. */
+  expiresAt?: number;
 }
 
 export type Addon = 'kube-proxy' | 'coredns';
@@ -154,7 +169,9 @@ export type Workload =
   | {
       reachable: false;
       trouble: string;
-      /** The machines whose own address refuses the API's port. The endpoint's silence is evidence against none. */
+      /** The endpoint's certificate has expired. */
+      expired?: boolean;
+      /** The machines whose own address refuses the API's port, or whose certificate has expired. Silence is evidence against none. */
       refusing: string[];
     };
 

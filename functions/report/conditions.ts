@@ -1,6 +1,7 @@
+import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { findCondition, timestamp } from '../../lib/kube/objects.ts';
+import { findCondition, timestamp, type KubeObject } from '../../lib/kube/objects.ts';
 import { isStep, type Step, type Verdict } from '../decide/decision.ts';
 import { failureDomainsOf } from '../decide/shared/placement.ts';
 import { paused } from '../decide/shared/preliminaries.ts';
@@ -18,11 +19,13 @@ export interface Finding {
 export const STEP_FAILED = 'StepFailed';
 export const ENDPOINTS_AVAILABLE = 'ExternalEtcdEndpointsAvailable';
 
-export function toConditions(owner: Owner, findings: Finding[], now: number): StatusCondition[] {
+export function toConditions(owner: Owner | EtcdRestore, findings: Finding[], now: number): StatusCondition[] {
   return findings.map(({ type, holds, reason, message = '' }) => {
     const status = holds ? 'True' : 'False';
     const before = findCondition(owner, type);
-    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timestamp(now);
+    // Its reason is what the cluster waits for, and people ask since when.
+    const lasts = before?.status === status && (type !== progressOf(owner) || before.reason === reason);
+    const lastTransitionTime = lasts ? before.lastTransitionTime : timestamp(now);
     return { type, status, reason, message, lastTransitionTime, observedGeneration: owner.metadata.generation };
   });
 }
@@ -30,7 +33,7 @@ export function toConditions(owner: Owner, findings: Finding[], now: number): St
 export const failurePrefix = (step: Step): string => `${definitionOf(step).describe(step)}. This failed: `;
 
 /** The condition that says what Quorate waits for. On a KubeadmControlPlane it is the only one that Quorate writes. */
-export const progressOf = (owner: Owner): string => (isKubeadm(owner) ? ENDPOINTS_AVAILABLE : 'Settled');
+export const progressOf = (owner: KubeObject): string => (isKubeadm(owner) ? ENDPOINTS_AVAILABLE : 'Settled');
 
 export function settled(owner: Owner, verdict: Verdict, failure?: string): Finding {
   const type = progressOf(owner);

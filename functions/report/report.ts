@@ -11,6 +11,7 @@ import type { Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';
 import type { World } from '../observe/world.ts';
 import { flag, settled, toConditions, type Finding } from './conditions.ts';
+import { isNews } from './news.ts';
 import { controlPlaneStatus, etcdStatus, kubeadmConditions } from './status.ts';
 
 /** Writes the status if it differs, and gives the object as it then is. A changed object is a conflict. */
@@ -55,5 +56,5 @@ export async function reportSurplus(kube: KubeApi, world: World, now: number): P
 
 async function writeStatus<T extends Owner>(kube: KubeApi, kind: Resource<T>, owner: T, next: T['status']): Promise<T> {
   const status = prune(next);
-  return isDeepStrictEqual(status, owner.status) ? owner : kube.replace(kind, { ...owner, status }, 'status');
+  return isNews(status, owner.status) ? kube.replace(kind, { ...owner, status }, 'status') : owner;
 }

@@ -6,25 +6,40 @@ import { isUpgrading, membersOutOfSight } from '../decide/control-plane/handshak
 import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
 import { listOf } from '../decide/decision.ts';
-import { etcdRoster } from '../decide/etcd/roster.ts';
+import { etcdRoster, type EtcdRoster } from '../decide/etcd/roster.ts';
 import { isHealthy, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
 import { selectorLabels } from '../build/machine-metadata.ts';
 import type { MachineFacts } from '../observe/world.ts';
+import { careFindings, careReport } from './care.ts';
 import { ENDPOINTS_AVAILABLE, flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
+import { recoveryOf } from './recovery.ts';
 
 /** Status is a report, made afresh from each observation. */
 
 export function etcdStatus(subject: Case<EtcdCluster>, settled: Finding): EtcdClusterStatus {
   const roster = etcdRoster(subject);
   const { world, owner, now } = subject;
-  const { quorate, trouble, clusterId } = world.membership;
+  const { quorate, trouble } = world.membership;
   const available = flag('Available', quorate, quorate ? undefined : trouble);
+  const findings = [available, settled, pausedFinding(roster), ...spreadFindings(roster), ...careFindings(roster)];
   return {
     ...counts(roster),
-    clusterID: world.record.etcd.clusterId ?? clusterId,
-    endpoints: roster.published,
+    ...identity(roster),
     members: members(roster),
-    conditions: toConditions(owner, [available, settled, pausedFinding(roster), ...spreadFindings(roster)], now),
+    ...careReport(roster),
+    recovery: recoveryOf(roster),
+    conditions: toConditions(owner, findings, now),
+  };
+}
+
+/** In a restore, it is the old etcd's until the API servers are to be switched. */
+function identity({ world, owner, published }: EtcdRoster): Pick<EtcdClusterStatus, 'clusterID' | 'endpoints'> {
+  const { clusterId, restore } = world.record.etcd;
+  if (restore && restore.phase !== 'switching')
+    return { clusterID: restore.replaces.clusterId, endpoints: restore.replaces.endpoints };
+  return {
+    clusterID: clusterId ?? world.membership.clusterId,
+    endpoints: restore && published.length === 0 ? owner.status?.endpoints : published,
   };
 }
 
@@ -49,6 +64,7 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
     flag('ScalingUp', hosts.length < replicas),
     flag('ScalingDown', hosts.length > replicas),
     ...(mode === 'stacked' ? [membersManaged(roster), ...spreadFindings(roster)] : [endpointsAvailable(roster)]),
+    ...careFindings(roster),
   ];
   const versions = [...Map.groupBy(hosts, (host) => host.version)]
     .flatMap(([version, { length }]) => (version && semver.valid(version) ? { version, replicas: length } : []))
@@ -60,6 +76,7 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
     version: versions[0]?.version,
     versions,
     etcdMembers: mode === 'stacked' ? members(roster) : undefined,
+    ...careReport(roster),
     conditions: toConditions(owner, findings, now),
   };
 }
@@ -117,10 +134,11 @@ function counts({ world, owner, hosts }: Roster): Omit<EtcdClusterStatus, 'condi
 
 function members({ world, hosts }: Roster): MemberStatus[] {
   return world.membership.members.map((member) => {
-    const { id, endpoint, healthy, version } = member;
+    const { id, endpoint, healthy, version, lag, data } = member;
     const host: Host | undefined = hosts.find((each) => each.member === member);
     const role = member.learner ? 'Learner' : member.leader ? 'Leader' : 'Follower';
     const retiring = host?.retiring || host?.deleting || undefined;
-    return { id, machine: host?.name, endpoint, role, healthy, retiring, version };
+    const place = { machine: host?.name, failureDomain: host?.failureDomain };
+    return { id, ...place, endpoint, role, healthy, retiring, version, lag, sizeBytes: data?.sizeBytes };
   });
 }

@@ -7,9 +7,10 @@ import { ADDONS } from '../observe/addons.ts';
 import { KUBEADM_CONFIG } from '../observe/workload.ts';
 import { create } from './api-server.ts';
 import { addLearner, memberOn, promote, reach, serves, SETTLING_MS, startCluster, startLearner } from './etcd.ts';
-import { hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
+import { changeEtcd, hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
 import { amend, find } from './objects.ts';
-import { changeServer, serverOf, type Move, type Server, type State } from './state.ts';
+import { changeServer, hasExpired, serverAt, serverOf, type Move, type Server, type State } from './state.ts';
+import { fetchImage } from './storage.ts';
 import { isApiUp, registerNode, storageOf } from './workload.ts';
 
 /** What a server does with its bootstrap data. It goes on whatever happens to its Machine, until it is destroyed. */
@@ -25,11 +26,22 @@ export function bootMoves(state: State, moves: Move[]): void {
 }
 
 function etcdScript(state: State, server: Server): Action | undefined {
+  const image = server.seed && fetchImage(state, server.seed.sha256);
+  if (!server.booted && server.seed && !image)
+    return ['fails to fetch its snapshot', 1000, () => changeServer(state, server, { flaw: 'fails' })];
   if (!server.booted) return ['boots', 1000, () => changeServer(state, server, { booted: true })];
   if (server.member || server.flaw === 'never-starts' || server.outage === 'etcd') return undefined;
+  if (server.seed) {
+    const { revision = 0, nodes = [] } =
+      state.bucket?.find(({ facts }) => facts.sha256 === server.seed?.sha256)?.image ?? {};
+    const data = { revision: revision + server.seed.bump, restoredFrom: revision, unread: { nodes } };
+    return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
+  }
   if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];
   const contact = server.endpoints?.map((endpoint) => reach(state, endpoint)).find(serves);
-  return contact && startAsLearner(contact, server);
+  return contact && !hasExpired(state, serverAt(state, contact.self.address))
+    ? startAsLearner(contact, server)
+    : undefined;
 }
 
 function startAsLearner({ state, etcd }: Contact, server: Server): Action | undefined {
@@ -96,6 +108,11 @@ function readConfiguration(state: State, server: Server): void {
 }
 
 function finish(state: State, server: Server): void {
+  const etcd = storageOf(state, server)?.etcd;
+  if (etcd?.unread) {
+    state.nodes = etcd.unread.nodes;
+    changeEtcd(state, etcd, { unread: undefined });
+  }
   registerNode(state, server);
   changeServer(state, server, { booted: true });
   if (server.starts === 'new') upload(state, serverOf(state, server.machine) ?? server);

@@ -6,6 +6,7 @@ import type { Etcd, EtcdMember, Move, Server, State } from './state.ts';
 
 export const SETTLING_MS = 5000;
 const COMMITTED_INDEX = 100_000;
+const EMPTY_BYTES = 20_480;
 
 /** A member's process, as a client that has connected to it sees the cluster. */
 export interface Contact {
@@ -45,28 +46,38 @@ export function reach(state: State, endpoint: string): Contact | undefined {
 }
 
 export function serves(contact: Contact | undefined): contact is Contact {
-  return contact !== undefined && !contact.self.learner && leaderOf(contact.state, contact.etcd) !== undefined;
+  return (
+    contact !== undefined &&
+    !contact.self.learner &&
+    !contact.self.busy &&
+    leaderOf(contact.state, contact.etcd) !== undefined
+  );
 }
 
 export function status({ state, etcd, self }: Contact): MemberReport {
   // The cluster is quiet, so a learner that gets nothing is only just behind.
   const index = COMMITTED_INDEX - (self.caughtUp ? 0 : 1);
+  const server = serverAt(state, self.address);
   return {
     clusterId: etcd.id,
     id: self.id,
-    version: serverAt(state, self.address)?.version ?? '',
+    version: server?.version ?? '',
     leader: leaderOf(state, etcd)?.id,
     learner: self.learner,
     term: 2,
     committedIndex: index,
     appliedIndex: index,
-    alarms: [],
+    revision: etcd.revision ?? 1,
+    sizeBytes: self.sizeBytes ?? EMPTY_BYTES,
+    usedBytes: self.usedBytes ?? EMPTY_BYTES,
+    expiresAt: server?.expiresAt,
+    alarms: [...(etcd.alarms ?? [])],
   };
 }
 
 export function proveQuorum(contact: Contact): void {
   refuseAsLearner(contact);
-  if (!leaderOf(contact.state, contact.etcd)) throw new Error('etcdserver: request timed out');
+  if (contact.self.busy || !leaderOf(contact.state, contact.etcd)) throw new Error('etcdserver: request timed out');
 }
 
 export function listMembers(contact: Contact): ListedMember[] {
@@ -131,7 +142,7 @@ export function moveLeader(contact: Contact, to: MemberId): void {
   changeEtcd(state, etcd, { leader: to });
 }
 
-export function startCluster(state: State, server: Server): void {
+export function startCluster(state: State, server: Server, data?: Partial<Etcd>): void {
   const [cluster, id] = [newId(state), newId(state)];
   const founder = {
     id,
@@ -141,7 +152,7 @@ export function startCluster(state: State, server: Server): void {
     caughtUp: true,
     since: state.now,
   };
-  state.etcds = [...state.etcds, { id: cluster, members: [founder], leader: id }];
+  state.etcds = [...state.etcds, { id: cluster, members: [founder], leader: id, ...data }];
   changeServer(state, server, { member: { cluster, id } });
 }
 
@@ -152,6 +163,11 @@ export function startLearner(state: State, server: Server, etcd: Etcd, { id }: E
 
 export function etcdMoves(state: State, moves: Move[]): void {
   for (const etcd of state.etcds) {
+    for (const { id, name, busy, usedBytes } of etcd.members) {
+      if (!busy) continue;
+      const run = (): void => changeMember(state, id, { busy: undefined, sizeBytes: usedBytes });
+      moves.push({ name: `${name} is defragmented`, ms: 45_000, run });
+    }
     if (!hasQuorum(state, etcd)) continue;
     if (!leaderOf(state, etcd)) {
       const leader = votersIn(etcd).find((voter) => isRunning(state, voter));

@@ -4,15 +4,21 @@ import type { KubeObject } from '../../lib/kube/objects.ts';
 import { NODES, PODS } from '../../lib/kube/resources.ts';
 import type { Ports } from '../ports.ts';
 import { create, patch, replace } from './api-server.ts';
+import * as data from './etcd-data.ts';
 import * as etcd from './etcd.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
-import { serverAt, serverOf, type State } from './state.ts';
-import { isApiUp, isListening, isServed, nodeObjects, podObjects } from './workload.ts';
+import { serverAt, serverOf, type Server, type State } from './state.ts';
+import { modelStore } from './storage.ts';
+import { isApiUp, isListening, isServed, nodeObjects, podObjects, storageOf } from './workload.ts';
 
 /** A request that may change something. */
 export type Write =
   | { to: Api; verb: 'create' | 'replace' | 'patch' | 'status' | 'delete'; kind: string; name: string; body?: object }
-  | { to: 'etcd'; verb: 'add' | 'promote' | 'remove' | 'move-leader'; argument: string; contact?: etcd.Contact };
+  | { to: 'etcd'; verb: EtcdVerb; argument: string; contact?: etcd.Contact }
+  | { to: 'storage'; verb: 'save' | 'erase'; path: string }
+  | { to: 'queue'; verb: 'start'; task: string };
+
+type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment';
 
 /** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
 export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
@@ -26,6 +32,11 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
     etcd: (endpoint) => etcdApi(() => etcd.reach(state, endpoint), gate),
     forwardedEtcd: (_, pod) => etcdApi(() => forward(state, pod), gate),
     knock: (address) => gate(() => knock(state, address)).catch(() => 'silent' as const),
+    servedUntil: (_, pod) => Promise.resolve(serverOfPod(state, pod, 'kube-apiserver')?.expiresAt),
+    storage: () => Promise.resolve(modelStore(state, gate)),
+    startTask: (_, task) =>
+      gate(() => void (state.tasks = [...(state.tasks ?? []), task]), { to: 'queue', verb: 'start', task: task.task }),
+    repeat: () => ({ [Symbol.dispose]() {} }),
     now: () => state.now,
   };
 }
@@ -65,6 +76,7 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
       }),
     delete: (resource, { name, uid }) => {
       const perform = (): void => {
+        if (resource.kind === NODES.kind) state.nodes = state.nodes.filter((node) => node.name !== name);
         const object = find(state, resource, name, to);
         if (uid === undefined || object?.metadata.uid === uid) remove(state, object, to);
       };
@@ -85,7 +97,9 @@ function behindBalancer(state: State, gate: Gate): Gate {
     const { servers, etcds } = state;
     if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isServed(state) };
     if (checked.up && !state.provider.balancerDown) return;
-    throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' }) });
+    const expired = !state.provider.balancerDown && servers.some((server) => storageOf(state, server));
+    const code = expired ? 'CERT_HAS_EXPIRED' : 'ECONNRESET';
+    throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code }) });
   };
   return (perform, write) =>
     gate(() => {
@@ -94,9 +108,14 @@ function behindBalancer(state: State, gate: Gate): Gate {
     }, write);
 }
 
+function serverOfPod(state: State, pod: string, component: string): Server | undefined {
+  const wanted = pod.slice(component.length + 1);
+  const node = state.nodes.find(({ name }) => name === wanted);
+  return node && serverOf(state, node.machine);
+}
+
 function forward(state: State, pod: string): etcd.Contact | undefined {
-  const node = state.nodes.find(({ name }) => pod === `etcd-${name}`);
-  const server = node && serverOf(state, node.machine);
+  const server = serverOfPod(state, pod, 'etcd');
   return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
 }
 
@@ -107,7 +126,7 @@ function etcdApi(connect: () => etcd.Contact | undefined, gate: Gate): EtcdApi {
     return found;
   };
   const change = <A extends string>(
-    verb: Extract<Write, { to: 'etcd' }>['verb'],
+    verb: EtcdVerb,
     apply: (contact: etcd.Contact, argument: A) => void,
     argument: A,
   ): Promise<void> => gate(() => apply(contact(), argument), { to: 'etcd', verb, argument, contact: connect() });
@@ -119,5 +138,13 @@ function etcdApi(connect: () => etcd.Contact | undefined, gate: Gate): EtcdApi {
     promote: (id) => change('promote', etcd.promote, id),
     remove: (id) => change('remove', etcd.removeMember, id),
     moveLeader: (id) => change('move-leader', etcd.moveLeader, id),
+    disarm: (alarm) => change('disarm', (member) => data.disarm(member, alarm), `${alarm.type} ${alarm.member}`),
+    compact: (revision) => change('compact', data.compact, String(revision)),
+    defragment: () => change('defragment', data.defragment, ''),
+    snapshot: () => stream(() => gate(() => data.snapshot(contact()))),
   };
+}
+
+async function* stream(read: () => Promise<object>): AsyncGenerator<Uint8Array> {
+  yield Buffer.from(JSON.stringify(await read()));
 }

@@ -8,7 +8,7 @@ import { isApiUp } from './workload.ts';
 
 /** The bootstrap and infrastructure providers: a server knows what its bootstrap data says, and nothing else. */
 
-type Plan = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints'>;
+type Plan = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints' | 'seed'>;
 
 export function infrastructureOf(state: State, { spec: { infrastructureRef } }: Machine): AnyObject | undefined {
   return find<AnyObject>(state, infrastructureRef, infrastructureRef.name);
@@ -50,8 +50,10 @@ function planFor(state: State, { spec: { bootstrap, version } }: Machine, cluste
   const setting = (name: string): string | undefined => new RegExp(`^ +${name}='?(.*?)'?$`, 'm').exec(data)?.[1];
   const start = setting('START');
   if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data) };
-  const starts = start === 'found' ? 'new' : 'join';
-  return { role: 'etcd', starts, version: setting('VERSION'), endpoints: endpointsIn(setting('ENDPOINTS')) };
+  const starts = start === 'join' ? 'join' : 'new';
+  const seed =
+    start === 'restore' ? { sha256: setting('SNAPSHOT_SHA256') ?? '', bump: Number(setting('BUMP')) } : undefined;
+  return { role: 'etcd', starts, seed, version: setting('VERSION'), endpoints: endpointsIn(setting('ENDPOINTS')) };
 }
 
 function nextAddress({ provider, servers }: State): string {

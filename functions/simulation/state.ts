@@ -1,5 +1,7 @@
-import type { MemberId } from '../../lib/etcd/api.ts';
+import type { VerifiedBackup } from '../../lib/backup/api.ts';
+import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
+import type { Task } from '../../lib/queue/task-queue.ts';
 
 /** One API server's objects, by kind. The model has one cluster, so a name is enough to tell two of a kind apart. */
 export type Objects = Readonly<Record<string, readonly KubeObject[]>>;
@@ -16,6 +18,22 @@ export interface State {
   etcds: readonly Etcd[];
   nodes: readonly RegisteredNode[];
   provider: Provider;
+  bucket?: readonly StoredImage[];
+  /** Those that wait in the queue. */
+  tasks?: readonly Task[];
+}
+
+/** What a snapshot holds. */
+export interface Image {
+  readonly revision: number;
+  readonly nodes: readonly RegisteredNode[];
+}
+
+export interface StoredImage {
+  readonly path: string;
+  readonly facts: VerifiedBackup;
+  readonly image: Image;
+  readonly damaged?: boolean;
 }
 
 export interface Provider {
@@ -30,6 +48,9 @@ export interface Provider {
   /** Workers can't dial the API servers' own addresses. */
   firewalled?: boolean;
   balancerDown?: boolean;
+  storageDown?: boolean;
+  /** Snapshots arrive without their last bytes. */
+  truncates?: boolean;
   /** What will be wrong with the next server, whatever its template. */
   nextFlaw?: Flaw;
 }
@@ -51,6 +72,10 @@ export interface Server {
   readonly version?: string;
   /** Those that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
   readonly endpoints?: readonly string[];
+  /** The snapshot that it starts a new etcd from. */
+  readonly seed?: { readonly sha256: string; readonly bump: number };
+  /** Of its certificates. */
+  readonly expiresAt?: number;
   readonly member?: { readonly cluster: string; readonly id: MemberId };
   /** kubeadm adds its learner once, and fails if that is taken away. */
   readonly askedToJoin?: boolean;
@@ -65,6 +90,14 @@ export interface Etcd {
   readonly id: string;
   readonly members: readonly EtcdMember[];
   readonly leader?: MemberId;
+  readonly revision?: number;
+  /** What would be left after a compaction. */
+  readonly liveBytes?: number;
+  readonly alarms?: readonly Alarm[];
+  /** The revision of the snapshot that it was started from. */
+  readonly restoredFrom?: number;
+  /** What that snapshot holds, until an API server has started on it. */
+  readonly unread?: Pick<Image, 'nodes'>;
 }
 
 export interface EtcdMember {
@@ -78,6 +111,10 @@ export interface EtcdMember {
   readonly caughtUp: boolean;
   /** When its process last started. */
   readonly since: number;
+  readonly sizeBytes?: number;
+  readonly usedBytes?: number;
+  /** It is being defragmented: it votes, and answers no client. */
+  readonly busy?: boolean;
 }
 
 export interface RegisteredNode {
@@ -96,7 +133,8 @@ export interface Move {
 }
 
 export function emptyState(now: number): State {
-  return { now, serial: 0, management: {}, workload: {}, servers: [], etcds: [], nodes: [], provider: { made: 0 } };
+  const objects = { management: {}, workload: {}, servers: [], etcds: [], nodes: [] };
+  return { now, serial: 0, ...objects, provider: { made: 0 }, bucket: undefined, tasks: undefined };
 }
 
 export const serverOf = (state: State, machine: string): Server | undefined =>
@@ -105,6 +143,8 @@ export const serverAt = (state: State, address: string): Server | undefined =>
   state.servers.find((server) => server.address === address);
 export const endpointAt = (address: string): string => `https://${address}:2379`;
 export const addressIn = (url: string): string => url.slice('https://'.length, url.lastIndexOf(':'));
+export const hasExpired = ({ now }: State, server: Server | undefined): boolean =>
+  (server?.expiresAt ?? Infinity) <= now;
 export const providerIdOf = (machine: string): string => `model://${machine}`;
 
 export function changeServer(state: State, { machine }: Server, change: Partial<Server>): void {

@@ -1,6 +1,14 @@
 import type { Node, Pod } from '../../lib/kube/objects.ts';
 import { memberOn, reach, serves, type Contact } from './etcd.ts';
-import { providerIdOf, serverOf, type Move, type RegisteredNode, type Server, type State } from './state.ts';
+import {
+  hasExpired,
+  providerIdOf,
+  serverOf,
+  type Move,
+  type RegisteredNode,
+  type Server,
+  type State,
+} from './state.ts';
 
 /** The workload cluster's API servers, and the Nodes and Pods by which they show their health. */
 
@@ -19,7 +27,8 @@ export function storageOf(state: State, server: Server | undefined): Contact | u
   return undefined;
 }
 
-export const isServed = (state: State): boolean => state.servers.some((server) => storageOf(state, server));
+export const isServed = (state: State): boolean =>
+  state.servers.some((server) => storageOf(state, server) && !hasExpired(state, server));
 export const isApiUp = (state: State): boolean => !state.provider.balancerDown && isServed(state);
 
 const isKubeletUp = (server: Server | undefined): boolean => server !== undefined && server.outage !== 'power';

@@ -30,6 +30,7 @@ export const createControlPlaneMachine: StepDefinition<NewMachine & { start: key
       version: kubernetesVersion(spec.version),
       founder: start !== 'join',
       etcdEndpoints: etcdMode(spec) === 'stacked' ? undefined : specEndpoints(spec),
+      etcdClientExpiresAt: context.world.secrets['apiserver-etcd-client']?.expiresAt,
     });
   },
 };

@@ -1,32 +1,39 @@
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { repairPolicy } from '../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
-import { renderEtcdCloudConfig } from '../../lib/cloud-config/etcd.ts';
+import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../lib/cloud-config/etcd.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';
 import type { NewMachine } from '../build/machine.ts';
+import { openStorage } from '../build/storage-access.ts';
 import { keyPairIn } from '../observe/secrets.ts';
 import { assemble, orderFor, reserveNumber, storeBootstrapData } from './assembly.ts';
-import type { StepDefinition } from './step.ts';
+import type { StepContext, StepDefinition } from './step.ts';
 
-export const createEtcdMachine: StepDefinition<NewMachine & { start: 'found' | 'join' }> = {
+/** The backup that a first machine starts from, and how far its revision is put forward. */
+export interface Seed {
+  backup: string;
+  bump: number;
+}
+
+type Args = NewMachine & { start: 'found' | 'join'; seed?: Seed };
+
+export const createEtcdMachine: StepDefinition<Args> = {
   claimed: true,
-  describe: ({ machine, start }) => `Create ${machine}${start === 'found' ? ', which starts the etcd cluster' : ''}`,
+  describe: ({ machine, start, seed }) =>
+    `Create ${machine}${start === 'found' ? ', which starts the etcd cluster' : ''}${seed ? ` from ${seed.backup}` : ''}`,
   onClaim(record, args, context) {
     reserveNumber(record, args, context);
     if (args.start === 'found') record.etcd.founder = args.machine;
   },
-  async run({ start, ...plan }, context) {
+  async run(args, context) {
+    const { start, seed: _, ...plan } = args;
     const { ports, world, vault } = context;
-    const { spec, metadata } = context.owner as EtcdCluster;
-    const voters = world.membership.members.filter((member) => !member.learner);
+    const { spec } = context.owner as EtcdCluster;
     const cloudConfig = renderEtcdCloudConfig({
       name: plan.machine,
       spec: { ...spec, bootstrap: await resolveSecrets(ports.kube, world.key.namespace, spec.bootstrap ?? {}) },
       authority: keyPairIn(vault['managed-etcd']),
-      start:
-        start === 'found'
-          ? // etcd derives its cluster ID from the token, so no two clusters may share one.
-            { kind: 'found', token: `${metadata.uid}-${plan.machine}` }
-          : { kind: 'join', endpoints: voters.map(({ endpoint }) => endpoint) },
+      start: await startOf(args, context),
     });
     const order = orderFor(plan, context);
     const { version } = spec.machineTemplate.spec;
@@ -37,3 +44,19 @@ export const createEtcdMachine: StepDefinition<NewMachine & { start: 'found' | '
     });
   },
 };
+
+async function startOf({ machine, start, seed }: Args, context: StepContext): Promise<EtcdMachineInput['start']> {
+  const { ports, world, owner } = context;
+  if (start === 'join') {
+    const voters = world.membership.members.filter((member) => !member.learner);
+    return { kind: 'join', endpoints: voters.map(({ endpoint }) => endpoint) };
+  }
+  // etcd derives its cluster ID from the token, so no two clusters may share one.
+  const token = `${owner.metadata.uid}-${machine}`;
+  if (!seed) return { kind: 'found', token };
+  const stored = world.backups.find(({ metadata }) => metadata.name === seed.backup)?.spec.stored;
+  if (!stored) throw new Error(`the EtcdBackup ${seed.backup} is gone`);
+  const store = await openStorage(ports, world.key.namespace, stored.storage);
+  const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
+  return { kind: 'restore', token, download, bump: seed.bump };
+}

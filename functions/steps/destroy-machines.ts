@@ -2,7 +2,7 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { patchMachine, type StepDefinition } from './step.ts';
 
-/** Not claimed: their owner is being deleted, which can't be undone, and the record may have gone with its namespace. */
+/** Not claimed: the deletion or the restore that asks for it can't be undone, and the record may have gone with its namespace. */
 export const destroyMachines: StepDefinition<{ machines: string[] }> = {
   describe: ({ machines }) => `Destroy ${machines.join(', ')}`,
   async run({ machines }, context) {

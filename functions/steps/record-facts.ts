@@ -6,6 +6,7 @@ export interface Facts {
   clusterId?: string;
   founder?: string;
   endpoints?: string[];
+  noQuorumSince?: number;
   initialized?: boolean;
 }
 

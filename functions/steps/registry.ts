@@ -5,11 +5,16 @@ import { adoptMachine } from './adopt-machine.ts';
 import { adopt } from './adopt.ts';
 import * as signals from './announce.ts';
 import { applyEtcdCluster } from './apply-etcd-cluster.ts';
+import { expireBackup, startBackup } from './backup-work.ts';
 import { copyEndpoints } from './copy-endpoints.ts';
+import { copyRestore } from './copy-restore.ts';
 import { createControlPlaneMachine } from './create-control-plane-machine.ts';
 import { createEtcdMachine } from './create-etcd-machine.ts';
+import { endDefragmentation, startDefragmentation } from './defragmentation.ts';
 import { deleteMachine } from './delete-machine.ts';
+import { deleteNode } from './delete-node.ts';
 import { destroyMachines } from './destroy-machines.ts';
+import { disarm } from './disarm.ts';
 import { fetchEtcdAuthority } from './fetch-etcd-authority.ts';
 import { finishMachine } from './finish-machine.ts';
 import { finishArrival } from './finish-arrival.ts';
@@ -19,6 +24,7 @@ import { issueSecret } from './issue-secret.ts';
 import { markRetiring } from './mark-retiring.ts';
 import { markUpToDate } from './mark-up-to-date.ts';
 import { moveLeader } from './move-leader.ts';
+import { orderBackup } from './order-backup.ts';
 import { ownTemplate } from './own-template.ts';
 import { promoteLearner } from './promote-learner.ts';
 import { publishEndpoints } from './publish-endpoints.ts';
@@ -26,6 +32,7 @@ import { recordFacts } from './record-facts.ts';
 import { releaseClaim } from './release-claim.ts';
 import { releaseMachine } from './release-machine.ts';
 import { removeMember } from './remove-member.ts';
+import { advanceRestore, beginRestore, endRestore } from './restore-phases.ts';
 import { setPlaceholderNode } from './set-placeholder-node.ts';
 import { stampClusterId } from './stamp-cluster-id.ts';
 import { startTeardown } from './start-teardown.ts';
@@ -40,19 +47,27 @@ export const STEPS = {
   'add-learner': addLearner,
   adopt,
   'adopt-machine': adoptMachine,
+  'advance-restore': advanceRestore,
   'announce-upgrade-complete': signals.announceUpgradeComplete,
   'announce-upgrading': signals.announceUpgrading,
   'apply-etcd-cluster': applyEtcdCluster,
+  'begin-restore': beginRestore,
   'clear-upgrade-complete': signals.clearUpgradeComplete,
   'clear-upgrading': signals.clearUpgrading,
   'copy-endpoints': copyEndpoints,
+  'copy-restore': copyRestore,
   'create-control-plane-machine': createControlPlaneMachine,
   'create-etcd-machine': createEtcdMachine,
   'delete-machine': deleteMachine,
+  'delete-node': deleteNode,
   'destroy-machines': destroyMachines,
+  disarm,
+  'end-defragmentation': endDefragmentation,
+  'end-restore': endRestore,
+  'expire-backup': expireBackup,
   'fetch-etcd-authority': fetchEtcdAuthority,
-  'finish-machine': finishMachine,
   'finish-arrival': finishArrival,
+  'finish-machine': finishMachine,
   'finish-teardown': finishTeardown,
   'grant-role': grantRole,
   'hold-control-plane': signals.holdControlPlane,
@@ -61,6 +76,7 @@ export const STEPS = {
   'mark-retiring': markRetiring,
   'mark-up-to-date': markUpToDate,
   'move-leader': moveLeader,
+  'order-backup': orderBackup,
   'own-template': ownTemplate,
   'promote-learner': promoteLearner,
   'publish-endpoints': publishEndpoints,
@@ -70,6 +86,8 @@ export const STEPS = {
   'remove-member': removeMember,
   'set-placeholder-node': setPlaceholderNode,
   'stamp-cluster-id': stampClusterId,
+  'start-backup': startBackup,
+  'start-defragmentation': startDefragmentation,
   'start-teardown': startTeardown,
   'sync-kubeadm-config': syncKubeadmConfig,
   'sync-machine': syncMachine,

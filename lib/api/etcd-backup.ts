@@ -32,9 +32,9 @@ export type EtcdBackupSpec = z.infer<typeof EtcdBackupSpec>;
 
 export const EtcdBackupStatus = z.object({
   phase: z
-    .enum(['Running', 'Verified', 'Failed'])
+    .enum(['Running', 'Verified', 'Failed', 'Expired'])
     .optional()
-    .describe('Only a backup that is `Verified` counts. Without a phase it has not been started.'),
+    .describe('Only a backup that is `Verified` counts. `Expired` is being removed by retention.'),
   message: text(1024).optional().describe('Why it failed.'),
   attempts: int32().optional().describe('How often work on it has been started.'),
   updatedAt: timestamp().optional().describe('When it ended, or when its worker last showed that it is alive.'),
@@ -45,7 +45,9 @@ export const EtcdBackupStatus = z.object({
   revision: revision().optional().describe('It holds every write up to this revision.'),
   sizeBytes: bytes().optional().describe('The size of its snapshot.'),
   sha256: text(64).optional().describe('SHA-256 of its snapshot, unencrypted.'),
-  checkedFor: text(64).optional().describe('The UID of the EtcdRestore for which it was last verified.'),
+  checkedFor: text(64)
+    .optional()
+    .describe('The UID of the EtcdRestore or the new EtcdCluster for which it was last read back.'),
 });
 export type EtcdBackupStatus = z.infer<typeof EtcdBackupStatus>;
 

@@ -43,3 +43,7 @@ export interface EtcdRestore extends KubeObject {
 }
 
 export const ETCD_RESTORES = resource<EtcdRestore>(API_VERSION, 'EtcdRestore');
+
+/** One that was refused stays so, or it could start weeks later, when nobody expects it. */
+export const isOver = ({ status }: EtcdRestore): boolean =>
+  status?.phase === 'Completed' || status?.phase === 'Refused';

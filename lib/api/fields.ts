@@ -57,7 +57,7 @@ export const StatusCondition = z.object({
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
   reason: text(1024).describe('Why, in one word.'),
   message: z.string().max(32_768).describe('Why, for a person.'),
-  lastTransitionTime: timestamp().describe('When `status` last changed.'),
+  lastTransitionTime: timestamp().describe('When `status` last changed, or for `Settled` its reason.'),
   observedGeneration: z.int().min(0).optional().describe('The generation of the spec that was judged.'),
 });
 export type StatusCondition = z.infer<typeof StatusCondition>;

@@ -42,6 +42,14 @@ export const ANNOTATION = {
   prepareMove: `${GROUP}/prepare-move`,
   /** On a ControlPlane or an EtcdCluster: it was moved or restored, and the rest may not have arrived. */
   arriving: `${GROUP}/arriving`,
+  /** On an EtcdCluster: a copy of the restore in progress, in case the record is lost. */
+  restore: `${GROUP}/restore`,
+  /** On a Machine: it was made for the restore with this number. */
+  madeForRestore: `${GROUP}/made-for-restore`,
+  /** On an EtcdBackup: the upgrade that waits for it. */
+  beforeUpgrade: `${GROUP}/before-upgrade`,
+  /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */
+  etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */

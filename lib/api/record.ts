@@ -20,6 +20,8 @@ export type Claim = z.infer<typeof Claim>;
 const Timer = z.looseObject({
   state: z.enum(['joining', 'learning', 'healthy', 'sick', 'unknown']),
   since: z.number(),
+  /** The end of the certificates that the machine last served. */
+  expiresAt: z.number().optional(),
 });
 export type Timer = z.infer<typeof Timer>;
 
@@ -34,11 +36,39 @@ export type LastRepair = z.infer<typeof LastRepair>;
 /** The step that etcd has been putting off. */
 const Refused = z.looseObject({ step: z.string(), since: z.number() });
 
+const Space = z.looseObject({
+  /** The member that is being defragmented. No machine or member changes meanwhile. */
+  busy: z.looseObject({ member: z.string(), since: z.number(), compactTo: z.number().optional() }).optional(),
+  /** Each member's last defragmentation, whatever came of it. */
+  last: z.record(z.string(), z.looseObject({ at: z.number(), revision: z.number() })),
+  disarmedAt: z.number().optional(),
+});
+export type Space = z.infer<typeof Space>;
+
+const Restore = z.looseObject({
+  /** Of the EtcdRestore. */
+  name: z.string(),
+  /** The machines that are made for it carry this. */
+  number: z.int(),
+  phase: z.enum(['preparing', 'building', 'switching', 'abandoned']),
+  /** The API servers go before the new etcd is built, rather than after. */
+  stopsFirst: z.boolean(),
+  source: z.looseObject({ backup: z.string(), revision: z.number(), bump: z.number() }).optional(),
+  /** The old etcd, to go back to. */
+  replaces: z.looseObject({
+    clusterId: z.string(),
+    endpoints: z.array(z.string()),
+    founder: z.string().optional(),
+  }),
+});
+export type Restore = z.infer<typeof Restore>;
+
 const section = {
   pending: Claim.optional(),
   refused: Refused.optional(),
   timers: z.record(z.string(), Timer),
   lastRepair: LastRepair.optional(),
+  space: Space.optional(),
 };
 
 const ClusterRecord = z.looseObject({
@@ -49,6 +79,8 @@ const ClusterRecord = z.looseObject({
     founder: z.string().optional(),
     clusterId: z.string().optional(),
     endpoints: z.array(z.string()),
+    noQuorumSince: z.number().optional(),
+    restore: Restore.optional(),
   }),
   controlPlane: z.looseObject({ ...section, initialized: z.boolean(), clusterId: z.string().optional() }),
 });
@@ -68,8 +100,16 @@ interface Reading {
   problem?: string;
 }
 
-export const readRecord = (stored: ConfigMap | undefined): Reading =>
-  stored ? parseOnce(stored) : { record: emptyRecord() };
+/** `restoreCopy` is the EtcdCluster's annotation. It is the one part of a lost record that can't be observed. */
+export function readRecord(stored: ConfigMap | undefined, restoreCopy?: string): Reading {
+  if (stored) return parseOnce(stored);
+  const record = emptyRecord();
+  const restore = readRestore(restoreCopy);
+  return { record: restore ? { ...record, etcd: { ...record.etcd, restore } } : record };
+}
+
+export const readRestore = (text: string | undefined): Restore | undefined =>
+  text === undefined ? undefined : Restore.safeParse(parseJson(text)).data;
 
 const parseOnce = memoizeByIdentity(parseRecord);
 

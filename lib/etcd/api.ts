@@ -10,6 +10,13 @@ export interface ListedMember {
   learner: boolean;
 }
 
+export interface Alarm {
+  /** `NOSPACE` or `CORRUPT`. */
+  type: string;
+  /** Absent when etcd can't tell which member is at fault. */
+  member?: MemberId;
+}
+
 export interface MemberReport {
   clusterId: string;
   id: MemberId;
@@ -19,8 +26,14 @@ export interface MemberReport {
   term: number;
   committedIndex: number;
   appliedIndex: number;
-  /** `NOSPACE` or `CORRUPT`, raised by any member of the cluster. */
-  alarms: string[];
+  revision: number;
+  /** The size of its database, and how much of that is not free. */
+  sizeBytes: number;
+  usedBytes: number;
+  /** The end of the certificate that this very connection was served. One that has expired is still let through. */
+  expiresAt?: number;
+  /** Raised by any member of the cluster. */
+  alarms: Alarm[];
 }
 
 /** One member's client port. Each call is sent once and has a deadline; a change that is already made is no error. */
@@ -34,6 +47,13 @@ export interface EtcdApi {
   remove(id: MemberId): Promise<void>;
   /** Only the leader accepts this. */
   moveLeader(to: MemberId): Promise<void>;
+  disarm(alarm: Alarm): Promise<void>;
+  /** Returns once this member has dropped the history before `revision`. */
+  compact(revision: number): Promise<void>;
+  /** The member answers no request until it is done. */
+  defragment(): Promise<void>;
+  /** This member's database, followed by its SHA-256. It needs no quorum. */
+  snapshot(signal: AbortSignal): AsyncIterable<Uint8Array>;
 }
 
 /** etcd turned a change down for the moment, and certainly did not make it. */

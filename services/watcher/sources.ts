@@ -2,7 +2,9 @@ import { createHash } from 'node:crypto';
 import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import type { Condition, ConfigMap, KubeObject, Secret } from '../../lib/kube/objects.ts';
@@ -102,6 +104,17 @@ export const records: Source<ConfigMap> = {
   sight: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
 };
 
+/** A task queues its cluster when it ends, so a backup's status is no news. */
+export const backups: Source<EtcdBackup> = {
+  resource: ETCD_BACKUPS,
+  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
+};
+
+export const restores: Source<EtcdRestore> = {
+  resource: ETCD_RESTORES,
+  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
+};
+
 export const SOURCES: readonly Source[] = [
   controlPlanes,
   kubeadmControlPlanes,
@@ -110,6 +123,8 @@ export const SOURCES: readonly Source[] = [
   machines,
   secrets,
   records,
+  backups,
+  restores,
 ];
 
 /** `generation` stands for the spec, and does not change with the status. */

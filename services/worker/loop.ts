@@ -1,7 +1,8 @@
 import { Worker, type Job } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { Outcome } from '../../functions/outcome.ts';
-import { parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
+import type { Ports } from '../../functions/ports.ts';
+import { formatKey, parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
 import { explain } from '../../lib/errors.ts';
 import type { Logger } from '../../lib/log.ts';
 import { Registry } from '../../lib/metrics.ts';
@@ -11,15 +12,22 @@ import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
+import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/task-queue.ts';
 import type { Service } from '../cli/service.ts';
-import { measurePasses, type PassRecorder } from './metrics.ts';
+import { measurePasses, measureTasks, type PassRecorder, type TaskRecorder } from './metrics.ts';
 
-export type Pass = (key: ClusterKey, log: Logger) => Promise<Outcome>;
+export type Pass = (key: ClusterKey, log: Logger, startTask: Ports['startTask']) => Promise<Outcome>;
+export type Work = (key: ClusterKey, task: Task, startTask: Ports['startTask']) => Promise<void>;
+
+// Each backup in flight holds some tens of megabytes.
+const TASK_CONCURRENCY = 3;
 
 export interface LoopOptions extends RedisSettings {
   /** The longest that a cluster goes without a pass. */
   probeMs: number;
   concurrency: number;
+  /** Without it, tasks are left to other workers. */
+  work?: Work;
 }
 
 interface Loop {
@@ -28,7 +36,9 @@ interface Loop {
   failures: FailureCounts;
   probeMs: number;
   pass: Pass;
+  startTask: Ports['startTask'];
   record: PassRecorder;
+  recordTask: TaskRecorder;
   log: Logger;
 }
 
@@ -39,22 +49,29 @@ export async function startLoop(
   log: Logger,
   registry = new Registry(),
 ): Promise<Service> {
-  const { probeMs, concurrency } = options;
+  const { probeMs, concurrency, work } = options;
   // First, so that a worker that never reaches Redis reports zero passes.
   const record = measurePasses(registry);
+  const recordTask = measureTasks(registry);
   const redis = await connectRedis(options, 'wait', log);
   measureConnection(registry, redis);
   const clusters = new ClusterQueue(redis);
   // The count must outlast the longest back-off, and a slow pass after it.
   const failures = new FailureCounts(redis, probeMs + 10 * 60_000);
-  const loop: Loop = { clusters, failedSteps: new FailedSteps(redis), failures, probeMs, pass, record, log };
+  const tasks = new TaskQueue(redis);
+  const startTask: Loop['startTask'] = (key, task) => tasks.start(formatKey(key), task);
+  const failedSteps = new FailedSteps(redis);
+  const loop: Loop = { clusters, failedSteps, failures, probeMs, pass, startTask, record, recordTask, log };
   const passes = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,
     (job) => runFailedStep(job, (key) => clusters.enqueue(key)),
     workerOptions(redis, 1),
   );
-  const workers: Worker[] = [passes, retries];
+  const labourers = work
+    ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, work, job), workerOptions(redis, TASK_CONCURRENCY))]
+    : [];
+  const workers: Worker[] = [passes, retries, ...labourers];
   for (const worker of workers) {
     worker.on('error', (error) => {
       // An outage is logged by the connection, once.
@@ -73,7 +90,7 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   const log = loop.log.child({ cluster: key });
   const queuedMs = Date.now() - job.timestamp;
   const started = performance.now();
-  const outcome = await loop.pass(cluster, log).catch((cause: unknown): Outcome => {
+  const outcome = await loop.pass(cluster, log, loop.startTask).catch((cause: unknown): Outcome => {
     const error = explain(cause);
     log.error({ error }, 'pass threw');
     return { kind: 'failed', step: 'reconcile', error };
@@ -81,6 +98,18 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
   log.debug({ outcome }, 'pass done');
   return schedule(loop, key, outcome);
+}
+
+async function runTaskJob(loop: Loop, work: Work, { data: { key, ...task } }: Job<TaskJob>): Promise<void> {
+  const log = loop.log.child({ cluster: key, ...task });
+  const started = performance.now();
+  const error = await work(parseKey(key), task, loop.startTask).then(() => undefined, explain);
+  const ms = Math.round(performance.now() - started);
+  loop.recordTask(task.task, error === undefined ? 'done' : 'failed', ms);
+  await loop.clusters.enqueue(key);
+  if (error === undefined) return log.info({ ms }, 'task done');
+  log.warn({ ms, error }, 'task failed');
+  await loop.failedSteps.record({ cluster: key, step: task.task, error }, 1);
 }
 
 async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void> {
@@ -96,10 +125,16 @@ async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void
   if (outcome.kind === 'waiting') await clusters.enqueueAfter(key, Math.min(outcome.afterMs ?? probeMs, probeMs));
 }
 
-/** Lets running passes finish. Without Redis they never could, and their keys are queued again when it returns. */
+/**
+ * Lets running passes finish. Without Redis they never could, and their keys are queued again when it returns.
+ * A task may take minutes, and is left to another worker.
+ */
 async function stop(workers: Worker[], redis: Redis): Promise<void> {
   const connected = redis.status === 'ready';
   const lost = new Promise((resolve) => redis.once('close', resolve));
-  await Promise.race([Promise.allSettled(workers.map((worker) => worker.close(!connected))), lost]);
+  await Promise.race([
+    Promise.allSettled(workers.map((worker) => worker.close(!connected || worker.name === TASK_QUEUE))),
+    lost,
+  ]);
   redis.disconnect();
 }

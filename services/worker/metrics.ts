@@ -1,6 +1,7 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Outcome } from '../../functions/outcome.ts';
 import { SECONDS_BUCKETS, type Registry } from '../../lib/metrics.ts';
+import type { Task } from '../../lib/queue/task-queue.ts';
 
 export type PassRecorder = (outcome: Outcome, times: { queuedMs: number; ranMs: number }) => void;
 
@@ -29,5 +30,28 @@ export function measurePasses(registry: Registry): PassRecorder {
     if (!('step' in outcome)) return;
     steps.inc({ step: outcome.step, result: outcome.kind === 'failed' ? 'failed' : 'done' });
     stepTime.observe({ step: outcome.step }, ranMs / 1000);
+  };
+}
+
+export type TaskRecorder = (task: Task['task'], result: 'done' | 'failed', ms: number) => void;
+
+export function measureTasks(registry: Registry): TaskRecorder {
+  const registers = [registry];
+  const tasks = new Counter({
+    name: 'quorate_tasks_total',
+    help: 'Tasks that were run.',
+    labelNames: ['task', 'result'],
+    registers,
+  });
+  const time = new Histogram({
+    name: 'quorate_task_duration_seconds',
+    help: 'How long a task took.',
+    labelNames: ['task'],
+    buckets: [1, 5, 15, 60, 300, 900],
+    registers,
+  });
+  return (task, result, ms) => {
+    tasks.inc({ task, result });
+    time.observe({ task }, ms / 1000);
   };
 }

@@ -7,6 +7,7 @@ import { ForwardedEtcdClient } from '../../lib/etcd/forwarded.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
+import { certificateReader } from './served.ts';
 
 interface Workload {
   client: KubeApi;
@@ -19,7 +20,7 @@ const WORKLOAD_TIMEOUT_MS = 3000;
 const CONNECT_TIMEOUT_MS = 1000;
 
 /** The real world, over connections that are kept between passes. */
-export function livePorts(kube: KubeApi): Ports & { close(): void } {
+export function livePorts(kube: KubeApi): Omit<Ports, 'startTask'> & { close(): void } {
   const workloads = new ConnectionCache<Workload>(IDLE_MS, MAX_AGE_MS);
   const members = new ConnectionCache<EtcdClient>(IDLE_MS, MAX_AGE_MS);
   return {
@@ -34,6 +35,10 @@ export function livePorts(kube: KubeApi): Ports & { close(): void } {
         () => new ForwardedEtcdClient(parseKubeConfig(kubeconfig), pod, credentialsFrom(authority)),
       ),
     knock,
+    servedUntil: certificateReader(),
+    // The S3 client is large, and most passes never need it.
+    storage: async (access) => (await import('../../lib/backup/store.ts')).openStore(access),
+    repeat: (ms, action) => setInterval(action, ms).unref(),
     now: Date.now,
     close() {
       workloads.close();

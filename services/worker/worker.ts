@@ -1,11 +1,12 @@
 import { reconcile } from '../../functions/reconcile.ts';
+import { runTask } from '../../functions/tasks/run-task.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/log.ts';
 import type { Registry } from '../../lib/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import type { Service } from '../cli/service.ts';
-import { startLoop } from './loop.ts';
+import { startLoop, type Pass, type Work } from './loop.ts';
 import { livePorts } from './ports.ts';
 
 export interface WorkerOptions extends RedisSettings {
@@ -15,10 +16,11 @@ export interface WorkerOptions extends RedisSettings {
 }
 
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
-  const settings = { ...options, probeMs: options.probeSeconds * 1000 };
   const config = loadKubeConfig(options.kubeconfig);
   const ports = livePorts(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
-  const loop = await startLoop(settings, (key, passLog) => reconcile(ports, key, passLog), log, registry);
+  const pass: Pass = (key, passLog, startTask) => reconcile({ ...ports, startTask }, key, passLog);
+  const work: Work = (key, task, startTask) => runTask({ ...ports, startTask }, key, task);
+  const loop = await startLoop({ ...options, probeMs: options.probeSeconds * 1000, work }, pass, log, registry);
   return {
     async close() {
       await loop.close();

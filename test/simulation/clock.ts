@@ -3,7 +3,7 @@ import { findCondition } from '../../lib/kube/objects.ts';
 import { excuse, shortfall } from './convergence.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
 import { objectOf, ROLES } from './truth.ts';
-import { runPass } from './worker.ts';
+import { runPass, runTasks } from './worker.ts';
 
 /** Interleaves Quorate's passes with the world's moves, on a clock that jumps to whatever is next. */
 
@@ -54,8 +54,9 @@ function letWorldRun(simulation: Simulation, until: number): number {
 /** One pass, and the time until the next. Gives whether the cluster is at rest: nothing was done and nothing is due. */
 export async function tick(simulation: Simulation, latest = Infinity): Promise<boolean> {
   const { state } = simulation;
+  const worked = (state.tasks || simulation.defragmenting) && (await runTasks(simulation));
   const outcome = await runPass(simulation);
-  const busy = outcome === undefined || outcome.kind === 'stepped' || outcome.afterMs === 0;
+  const busy = worked || outcome === undefined || outcome.kind === 'stepped' || outcome.afterMs === 0;
   const nextMove = letWorldRun(simulation, state.now + (busy ? PASS_MS : 0));
   if (busy) {
     simulation.patience = 0;

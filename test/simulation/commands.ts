@@ -2,6 +2,7 @@ import { patch } from '../../functions/simulation/api-server.ts';
 import {
   changeEtcd,
   changeMember,
+  hasQuorum,
   isRunning,
   leaderOf,
   memberOn,
@@ -17,6 +18,7 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
+import { CARE, healCare } from './care-commands.ts';
 import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
 import { fork, note, type Simulation } from './simulation.ts';
@@ -97,6 +99,7 @@ const EDITS = {
   version: (value) => ({ version: value }),
   replicas: (value) => ({ replicas: Number(value) }),
   template: (name) => ({ machineTemplate: { spec: { infrastructureRef: { name } } } }),
+  frozen: (value) => ({ rollout: { paused: value === 'true' } }),
   rollout: (_, { now }) => ({ rollout: { after: new Date(now).toISOString() } }),
 };
 
@@ -150,8 +153,10 @@ const FAULTS = {
   /** As `stop`, unless that would cost the quorum. */
   wound: onServer((simulation, server, what = 'power') => {
     const trial = fork(simulation);
+    const own = simulation.state.etcds.length > 1 && server.member?.cluster;
     changeServer(trial.state, server, { outage: what === 'client-port' ? 'etcd' : what });
-    if (canSuffer(server, what) && !hasLostQuorum(trial)) changeServer(simulation.state, server, { outage: what });
+    if (canSuffer(server, what) && !hasLostQuorum(own ? { ...trial, memory: { used: own } } : trial))
+      changeServer(simulation.state, server, { outage: what });
   }),
   restart: onServer((simulation, server) => server.outage && restart(simulation, server)),
   balancer: ({ state }, how) => (state.provider = { ...state.provider, balancerDown: how === 'down' }),
@@ -248,6 +253,7 @@ async function heal(simulation: Simulation) {
   state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };
   for (const role of ROLES) {
     const template = wantedSpec(state, role)?.machineTemplate.spec.infrastructureRef.name;
+    if (wantedSpec(state, role)?.rollout?.paused) PEOPLE.set(simulation, role, 'frozen', 'false');
     if (TEMPLATE_FLAWS[template]) PEOPLE.set(simulation, role, 'template', 'b');
   }
   for (const server of state.servers) {
@@ -265,7 +271,9 @@ async function heal(simulation: Simulation) {
     for (const machine of orphans)
       amend(state, machine, { metadata: { annotations: { [ANNOTATION.memberHook]: null } } });
   }
-  for (const voter of hasLostQuorum(simulation) ? votersIn(etcdOf(simulation)) : []) {
+  healCare(simulation);
+  const wanted = state.etcds.filter((etcd) => etcd === etcdOf(simulation) || etcd.restoredFrom !== undefined);
+  for (const voter of wanted.filter((etcd) => !hasQuorum(state, etcd)).flatMap(votersIn)) {
     const server = state.servers.find(({ member }) => member?.id === voter.id);
     if (server && !isRunning(state, voter)) restart(simulation, server);
   }
@@ -276,7 +284,7 @@ async function heal(simulation: Simulation) {
   }
 }
 
-const COMMANDS = { ...PEOPLE, ...FAULTS, ...TIME, heal };
+const COMMANDS = { ...PEOPLE, ...FAULTS, ...CARE, ...TIME, heal };
 
 export async function perform(simulation: Simulation, line: string) {
   const [name, ...words] = line.split(' ');

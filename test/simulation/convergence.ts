@@ -1,5 +1,6 @@
 import { kubeadmConfigIn, settingsIn } from '../../functions/simulation/boot.ts';
 import { memberOn, serves } from '../../functions/simulation/etcd.ts';
+import { all } from '../../functions/simulation/objects.ts';
 import { endpointAt, type State } from '../../functions/simulation/state.ts';
 import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
@@ -16,13 +17,30 @@ export function shortfall(simulation): string | undefined {
     const problem = truth.objectOf(state, role) && (machineShortfall(state, role) ?? reportShortfall(state, role));
     if (problem) return problem;
   }
-  return memberShortfall(simulation);
+  return memberShortfall(simulation) ?? careShortfall(simulation);
+}
+
+function careShortfall(simulation): string | undefined {
+  const { state } = simulation;
+  const ENDINGS = ['Verified', 'Failed', 'Completed', 'Refused'];
+  const open = [...all(state, { kind: 'EtcdBackup' }), ...all(state, { kind: 'EtcdRestore' })].find(
+    ({ status }) => !ENDINGS.includes(status?.phase),
+  );
+  if (open) return `${open.kind} ${open.metadata.name} is ${open.status?.phase}`;
+  if (truth.restoreIn(state)) return 'the restore has not ended';
+  if (simulation.defragmenting) return 'a member is being defragmented';
+  const [alarm] = truth.etcdOf(simulation).alarms ?? [];
+  return alarm && `${alarm.type} is raised`;
 }
 
 /** Why no operator could get there. */
 export function excuse(simulation): string | undefined {
   const { state, memory } = simulation;
   if (truth.isTearingDown(state)) return undefined;
+  const { reason, message = '' } = findCondition(truth.objectOf(state, 'etcd'), 'Settled') ?? {};
+  const asksPerson =
+    reason === 'MachineLimitReached' ? message.includes('needs room') : message.includes('-final has failed');
+  if (truth.restoreIn(state) && asksPerson) return 'a restore waits for a person';
   const stacked = !truth.objectOf(state, 'etcd');
   const holders = truth.serversOf(state, stacked ? 'cp' : 'etcd');
   const seen = memory.used !== undefined || holders.some((server) => server.member && server.booted);
@@ -34,7 +52,7 @@ export function excuse(simulation): string | undefined {
 }
 
 function leftOver(state: State): string | undefined {
-  const kept = ['CustomResourceDefinition', 'ModelMachineTemplate'];
+  const kept = ['CustomResourceDefinition', 'ModelMachineTemplate', 'EtcdBackup', 'EtcdRestore'];
   const [object] = Object.entries(state.management).flatMap(([kind, objects]) => (kept.includes(kind) ? [] : objects));
   // One that Quorate had not yet tied to its Cluster is still its author's.
   if (object && (object.kind !== 'EtcdCluster' || object.metadata.ownerReferences))

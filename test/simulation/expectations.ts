@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
 import { memberOn } from '../../functions/simulation/etcd.ts';
+import { all } from '../../functions/simulation/objects.ts';
 import { endpointAt } from '../../functions/simulation/state.ts';
 import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
@@ -62,6 +63,22 @@ const EXPECTATIONS = {
         .sort((a, b) => a.localeCompare(b)),
     ).toEqual(zones);
   },
+  /** The phases of the EtcdBackups or the EtcdRestores, oldest first. */
+  phases: ({ state }, kind, ...phases) =>
+    expect(all(state, { kind }).map(({ status }) => status?.phase)).toEqual(phases),
+  stored: ({ state }, count) => expect(state.bucket ?? []).toHaveLength(Number(count)),
+  condition: ({ state }, role, type, reason) =>
+    expect(
+      findCondition(truth.ROLES.includes(role) ? truth.objectOf(state, role) : all(state, { kind: role })[0], type),
+    ).toMatchObject({ reason }),
+  /** What status offers to recover from: `member`, `backup` or both. */
+  choices({ state }, ...sources) {
+    const { choices = [] } = truth.objectOf(state, 'etcd').status.recovery ?? {};
+    expect(choices.map(({ member }) => (member ? 'member' : 'backup'))).toEqual(sources);
+  },
+  /** The revision of the snapshot that the etcd in use was started from. */
+  'restored-from': (simulation, revision) => expect(truth.etcdOf(simulation).restoredFrom).toBe(Number(revision)),
+  nodes: ({ state }, ...names) => expect(state.nodes.map(({ machine }) => short(machine))).toEqual(names),
   'etcd-clusters': ({ state }, count) => expect(state.etcds).toHaveLength(Number(count)),
   'kubeadm-config': ({ state }, ...words) => expect(kubeadmConfigIn(state)).toContain(words.join(' ')),
   /** Every trap has been sprung, so the scenario has tested what it says. */

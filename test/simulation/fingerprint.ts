@@ -85,7 +85,7 @@ function ownerFacts(owner) {
 function recordFacts(record, age) {
   return (
     record &&
-    [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, ...facts }) => [
+    [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, noQuorumSince: _, ...facts }) => [
       facts,
       refused?.step,
       pending && [{ ...pending.step, revision: undefined }, age(pending.at)],

@@ -8,6 +8,7 @@ import { storageOf } from '../../functions/simulation/workload.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './care-invariants.ts';
 import * as truth from './truth.ts';
 
 /** Invariants 1 to 8, judged on the model's own state. `convergence.ts` has the ninth. */
@@ -38,6 +39,12 @@ export const RULES = {
   'one-bootstrap': 8,
   'one-authority': 8,
   'unseen-first-machine': 8,
+  'never-together': 5,
+  'restores-on-request': 8,
+  'keeps-writes': 8,
+  'defragments-alone': 2,
+  'corrupt-stays': 8,
+  'keeps-last-good': 8,
   'keeps-api': 9,
   converges: 9,
   'falls-silent': 9,
@@ -51,6 +58,10 @@ export interface Memory {
   used?: string;
   /** The largest `replicas` since each half last settled. */
   peak: { etcd: number; cp: number };
+  /** A person has asked for a restore. */
+  asked?: boolean;
+  /** The etcd Machines that were deleted, and not by the restore. */
+  deleted?: string[];
   /** Stacked machines that were let go when they had no member, and whose kubeadm may still add one. */
   abandoned?: string[];
   /** Each pause that a person has set, by a number that tells it from an earlier one. */
@@ -64,13 +75,15 @@ export function remember(state: State, memory: Memory): Memory {
     const afresh = settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation;
     return Math.max(owner?.spec.replicas ?? 0, afresh ? 0 : memory.peak[role]);
   };
+  const restored = state.etcds.length > 1 && truth.servingEtcds(state).find((etcd) => etcd.restoredFrom !== undefined);
   const used =
-    memory.used ??
+    (restored ? restored.id : memory.used) ??
     truth.recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
     state.servers
       .filter((server) => server.booted && !truth.isReleased(state, server))
       .flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
-  return { ...memory, used, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
+  const deleted = memory.asked ? truth.deletedByOthers(state, memory.deleted) : undefined;
+  return { ...memory, used, deleted, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
 }
 
 /** Judges a request as it is sent, so that one which etcd would turn down counts too. */
@@ -80,6 +93,9 @@ export function* judgeWrite(
   write: Write,
   pausesSeen: Memory['pauses'],
 ): Generator<Finding> {
+  yield* judgeCare(state, write);
+  // These follow from a step, which has been judged.
+  if (write.to === 'storage' || write.to === 'queue') return;
   const standing = (what: string) => memory.pauses[what] !== undefined && memory.pauses[what] === pausesSeen[what];
   if (standing('cluster') || standing('etcd') || standing('cp')) {
     const role = rolesTouched(state, write).find((each) => standing('cluster') || standing(each));
@@ -100,6 +116,8 @@ export function* judgeWrite(
 function rolesTouched(state: State, write: Write): truth.Role[] {
   if (write.to === 'etcd') return [truth.objectOf(state, 'etcd') ? 'etcd' : 'cp'];
   if ((write.verb === 'status' && write.kind !== 'Machine') || write.kind === 'Event') return [];
+  if (write.kind === 'EtcdBackup')
+    return write.verb === 'create' ? [truth.objectOf(state, 'etcd') ? 'etcd' : 'cp'] : [];
   if (write.to === 'workload' || write.kind.endsWith('ControlPlane') || /-cp-\d/.test(write.name)) return ['cp'];
   if (write.kind === 'EtcdCluster' || /-etcd-\d|managed-etcd|etcd-client/.test(write.name)) return ['etcd'];
   if (write.kind !== 'ConfigMap') return /-(ca|sa|proxy|kubeconfig)$/.test(write.name) ? ['cp'] : [];
@@ -175,7 +193,11 @@ function* judgeUsers(state: State, member, name: string): Generator<Finding> {
 /** Judges what a request or a move has done. */
 export function* judgeChangeOfState(before: State, after: State, memory: Memory): Generator<Finding> {
   if (before.servers !== after.servers) yield* judgeServers(before, after, memory);
-  if (before.etcds.length < after.etcds.length) {
+  if (before.servers !== after.servers && after.etcds.length > 1) yield* judgeServing(before, after);
+  if (before.bucket !== after.bucket) yield* judgeShelf(before, after);
+  if (before.etcds.length < after.etcds.length && after.etcds.at(-1).restoredFrom !== undefined) {
+    if (memory.used && !memory.asked) yield ['restores-on-request', 'etcd was restored, and nobody had asked'];
+  } else if (before.etcds.length < after.etcds.length) {
     const hasServer = ({ id }) => after.servers.some((server) => server.member?.cluster === id);
     if (memory.used || before.etcds.some(hasServer)) yield ['one-bootstrap', 'a second etcd cluster was started'];
   }
@@ -226,7 +248,12 @@ function* judgeDestruction(state: State, server, memory: Memory): Generator<Find
     return;
   }
   const etcd = state.etcds.find(({ id }) => id === memory.used);
-  if (etcd && votersIn(etcd).some(({ id }) => id === server.member?.id)) {
+  // In a restore, a Machine that a person has deleted is let go as it is.
+  if (
+    etcd &&
+    !(truth.restoreIn(state) && memory.deleted?.includes(server.machine)) &&
+    votersIn(etcd).some(({ id }) => id === server.member?.id)
+  ) {
     const rule = memory.abandoned?.includes(server.machine) ? 'joined-after-release' : 'member-first';
     yield [rule, `${server.machine} was destroyed while its member voted`];
   }
@@ -235,6 +262,7 @@ function* judgeDestruction(state: State, server, memory: Memory): Generator<Find
 function* judgeEndpoints(before: State, after: State, memory: Memory): Generator<Finding> {
   const owner = truth.objectOf(after, 'etcd');
   if (!owner || isDeleting(owner)) return;
+  if (truth.restoreIn(before) || truth.restoreIn(after)) return yield* judgeRestoredEndpoints(before, after);
   for (const read of [truth.recordedEndpoints, truth.reportedEndpoints]) {
     const [old, endpoints] = [read(before), read(after)];
     if (old.join() === endpoints.join()) continue;

@@ -24,6 +24,10 @@ const SHAPES = [
   [1, 'etcd=1 cp=2 embedded'],
   [2, 'etcd=1 cp=1 kubeadm'],
   [1, 'etcd=3 cp=2 kubeadm'],
+  [2, 'etcd=1 cp=1 backups'],
+  [1, 'etcd=3 cp=1 backups reused-addresses'],
+  [1, 'etcd=3 cp=2 backups'],
+  [1, 'cp=3 backups'],
   [2, 'cp=1'],
   [2, 'cp=1 early-addresses'],
   [1, 'cp=1 direct early-nodes'],
@@ -43,7 +47,14 @@ const OPENINGS = [
   [1, ['set etcd replicas 1', 'set cp replicas 1']],
   [1, ['set etcd replicas 3', 'set cp replicas 3']],
   [1, ['wound leader']],
+  [1, ['fragment']],
   [2, undefined],
+];
+
+const RESTORES = [
+  [1, undefined],
+  [1, ['backup', 'run 6', 'write', 'restore backup']],
+  [1, ['write', 'restore member']],
 ];
 
 const role = oneOf('etcd', 'cp');
@@ -69,6 +80,7 @@ const edit = weighted(
   [2, words('set cp replicas', oneOf(1, 3, 2, 1, 3, 5))],
   [2, words('set', role, 'template', oneOf(...Object.keys(TEMPLATE_FLAWS)))],
   [1, words('set', role, 'rollout')],
+  [1, words('set', role, 'frozen', oneOf('true', 'true', 'false'))],
 );
 
 const disturbance = weighted(
@@ -90,6 +102,8 @@ const disturbance = weighted(
   [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine', 'readdress'), target)],
   [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
   [1, fc.constant('delete-cluster')],
+  [2, oneOf('backup', 'restore backup', 'restore member', 'call-off', 'storage down', 'lose-tasks', 'write')],
+  [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age', target)])],
 );
 
 const choice = (table) => weighted(...table.map(([weight, value]) => [weight, fc.constant(value)]));
@@ -98,10 +112,16 @@ export const histories: fc.Arbitrary<History> = fc
   .record({
     shape: choice(SHAPES),
     opening: choice(OPENINGS),
+    restores: choice(RESTORES),
     progress: fc.nat(99),
     dice: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
   })
+  .map(({ restores, shape, opening, ...rest }) => ({
+    ...rest,
+    shape,
+    opening: restores && /^etcd.*backups/.test(shape) ? restores : opening,
+  }))
   .map(({ shape, opening, turns, ...rest }) => ({
     ...rest,
     given: opening ? shape : `new ${String(shape)}`,

@@ -18,6 +18,7 @@ export interface Simulation {
   /** The world stands still once this step has been made, or a line of its own has this text. */
   breakpoint?: { mark: string; hit: boolean };
   frozen: Progress[];
+  defragmenting?: Progress;
   /** Secrets that were lost, for a person to restore. */
   backups: object[];
   transcript?: Line;
@@ -54,6 +55,7 @@ const LATE_LIMITS = [
   'in-contact',
   'bounded',
   'needs-cluster',
+  'defragments-alone',
 ];
 
 export function begin(state: State): Simulation {
@@ -67,6 +69,7 @@ export function begin(state: State): Simulation {
     trap: undefined,
     breakpoint: undefined,
     frozen: [],
+    defragmenting: undefined,
     backups: [],
     transcript: undefined,
     violation: undefined,

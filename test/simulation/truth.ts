@@ -1,7 +1,8 @@
-import { hasQuorum, memberOn } from '../../functions/simulation/etcd.ts';
+import { hasQuorum, memberOn, reach, serves } from '../../functions/simulation/etcd.ts';
 import { controlPlaneIn } from '../../functions/simulation/machine-controller.ts';
 import { all, find } from '../../functions/simulation/objects.ts';
 import type { State } from '../../functions/simulation/state.ts';
+import { isListening } from '../../functions/simulation/workload.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
@@ -91,4 +92,25 @@ export function willStay(state: State, server): boolean {
 export function isLeader(state: State, server): boolean {
   const contact = memberOn(state, server);
   return contact !== undefined && contact.etcd.leader === contact.self.id;
+}
+
+export function restoreIn(state: State) {
+  const copy = annotationOf(objectOf(state, 'etcd'), ANNOTATION.restore);
+  return recordIn(state)?.etcd.restore ?? (copy && JSON.parse(copy));
+}
+
+/** The etcd clusters that an API server which is up could answer from. */
+export function servingEtcds(state: State) {
+  const contacts = state.servers
+    .filter(isListening)
+    .flatMap(({ endpoints = [] }) => endpoints.map((endpoint) => reach(state, endpoint)));
+  return [...new Set(contacts.filter(serves).map(({ etcd }) => etcd))];
+}
+
+/** Quorate takes the hook off before it destroys a machine, so one that is deleted and still has it is not its doing. */
+export function deletedByOthers(state: State, known: string[] = []): string[] {
+  const held = machinesOf(state, 'etcd').filter(
+    (each) => isDeleting(each) && annotationOf(each, ANNOTATION.memberHook) !== undefined,
+  );
+  return [...new Set([...known, ...held.map(({ metadata }) => metadata.name)])];
 }

@@ -3,6 +3,7 @@ import type { Outcome } from '../../functions/outcome.ts';
 import { reconcile } from '../../functions/reconcile.ts';
 import { modelPorts, type Gate, type Write } from '../../functions/simulation/ports.ts';
 import { issueSecret, storeSecret } from '../../functions/steps/issue-secret.ts';
+import { runTask } from '../../functions/tasks/run-task.ts';
 import { judgeWrite } from './invariants.ts';
 import { judgeRelease } from './releases.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
@@ -28,12 +29,14 @@ export interface Progress {
   pauses: object;
   /** How many requests were on their way out when it froze. A step may send several side by side. */
   held: number;
+  /** What it runs, if not a pass. */
+  task?: object;
 }
 
 const PASS_LIMIT_MS = 30_000;
 
 export const labelOf = (write: Write) =>
-  write.to === 'etcd' ? `etcd-${write.verb}` : `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}`;
+  'kind' in write ? `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}` : `${write.to}-${write.verb}`;
 
 // Making a key takes longer than a whole history, so each Secret's content is made once for each CA.
 const contents = new Map();
@@ -45,9 +48,15 @@ issueSecret.run = async ({ purpose }, context) => {
 };
 
 /** Gives `undefined` if the worker died or froze. */
-export function runPass(simulation: Simulation, past?: Progress): Promise<Outcome | undefined> {
+export function runPass(simulation: Simulation, past?: Progress, task = past?.task): Promise<Outcome | undefined> {
   const { promise, resolve, reject } = Promise.withResolvers<Outcome | undefined>();
-  const progress: Progress = { replies: [], times: [], held: 0, pauses: past?.pauses ?? simulation.memory.pauses };
+  const progress: Progress = {
+    replies: [],
+    times: [],
+    held: 0,
+    task,
+    pauses: past?.pauses ?? simulation.memory.pauses,
+  };
   let stopped = false;
   const stop = () => {
     stopped = true;
@@ -59,7 +68,7 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
   // is excused only the change that it was about to send, reports, and ConfigMaps, which go by compare-and-swap.
   let hasSent = false;
   const isOverdue = (write?: Write) => {
-    if (!past || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
+    if (!past || task || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
       return false;
     const wasHeld = progress.replies.length < past.replies.length + past.held;
     const hasWoken = !wasHeld && (hasSent || progress.times.length > past.times.length);
@@ -75,6 +84,13 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
     const overdue = isOverdue(write);
     const { pauses } = overdue ? simulation.memory : progress;
     const reply = deliver(simulation, perform, write, pauses, past !== undefined && !overdue);
+    if (!mishap && write?.verb === 'defragment') {
+      // Its reply comes when the member is done.
+      reply.catch(() => {});
+      progress.replies.push(reply);
+      simulation.defragmenting = progress;
+      return stop();
+    }
     if (!mishap) return reply;
     reply.catch(() => {});
     if (mishap === 'freeze-after') progress.replies.push(reply);
@@ -100,8 +116,24 @@ export function runPass(simulation: Simulation, past?: Progress): Promise<Outcom
     return time;
   };
   simulation.passes++;
-  void reconcile(ports, KEY, logOf(simulation, past ? 'the thawed worker' : 'quorate')).then(resolve, reject);
+  const failed = (error) => note(simulation, 'task', `${task.backup ?? task.task} failed (${error.message})`);
+  const work = task
+    ? runTask(ports, KEY, task).catch(failed)
+    : reconcile(ports, KEY, logOf(simulation, past ? 'the thawed worker' : 'quorate'));
+  void work.then(resolve, reject);
   return promise;
+}
+
+/** Runs the tasks that are queued, and the rest of one whose member has been defragmented. Gives whether there was any. */
+export async function runTasks(simulation: Simulation): Promise<boolean> {
+  const { state, defragmenting } = simulation;
+  const { tasks = [] } = state;
+  const isDone = defragmenting && !state.etcds.some(({ members }) => members.some(({ busy }) => busy));
+  state.tasks = undefined;
+  if (isDone) simulation.defragmenting = undefined;
+  if (isDone) await runPass(simulation, defragmenting);
+  for (const task of tasks) await runPass(simulation, undefined, task);
+  return isDone || tasks.length > 0;
 }
 
 function spring(simulation: Simulation, write?: Write) {

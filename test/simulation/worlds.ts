@@ -7,7 +7,7 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
-import { CRDS, resource } from '../../lib/kube/resources.ts';
+import { CRDS, resource, SECRETS } from '../../lib/kube/resources.ts';
 
 /** The manifests that a history starts from. */
 
@@ -24,6 +24,7 @@ export const OPTIONS = [
   'soak',
   'kubeadm',
   'embedded',
+  'backups',
 ];
 export const TEMPLATE_FLAWS = { a: undefined, b: undefined, 'no-image': 'fails', 'bad-flag': 'never-starts' };
 
@@ -51,7 +52,9 @@ export function manifests(words: string[]): State {
   const kind = words.includes('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
   const cluster = addCluster(state, kind, words.includes('zones') ? ['a', 'b', 'c'] : []);
   const soak = words.includes('soak') && { minReadySeconds: 10 };
-  const etcd = { replicas: count('etcd'), version: VERSIONS.etcd[0], machineTemplate, remediation, ...soak };
+  const care = words.includes('backups') && { backup: addStorage(state, cluster) };
+  const etcd = { replicas: count('etcd'), version: VERSIONS.etcd[0], machineTemplate, remediation, ...soak, ...care };
+  const stackedEtcd = { ...(words.includes('direct') && { access: 'Direct' }), ...(!count('etcd') && care) };
   if (count('etcd')) create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { clusterName: KEY.name, ...etcd } });
   const optIn = words.includes('kubeadm') && {
     labels: { [LABEL.usesEtcd]: KEY.name },
@@ -66,11 +69,17 @@ export function manifests(words: string[]): State {
       remediation,
       ...(count('etcd') && !optIn ? { etcdClusterRef: { name: KEY.name } } : {}),
       ...(words.includes('embedded') ? { etcdClusterTemplate: { spec: etcd } } : {}),
-      ...(words.includes('direct') ? { stackedEtcd: { access: 'Direct' } } : {}),
+      ...(Object.keys(stackedEtcd).length > 0 ? { stackedEtcd } : {}),
       ...(words.includes('no-surge') ? { rollout: { strategy: { rollingUpdate: { maxSurge: 0 } } } } : {}),
     },
   });
   return state;
+}
+
+function addStorage(state: State, cluster) {
+  const metadata = { ...KEY, name: 'storage', ownerReferences: [ownerReference(cluster)] };
+  create(state, SECRETS, { metadata, stringData: { accessKeyID: 'id', secretAccessKey: 'key' } });
+  return { storage: { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } } }, keep: 1 };
 }
 
 function addProvider(state: State) {

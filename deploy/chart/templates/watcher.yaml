@@ -8,7 +8,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters]
+    resources: [controlplanes, etcdclusters, etcdbackups, etcdrestores]
     verbs: [list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]

@@ -1,5 +1,9 @@
 import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { World } from '../../observe/world.ts';
+import { alarms, relieveAlarms } from '../care/alarms.ts';
+import { membersExpired } from '../care/certificates.ts';
+import { defragment, defragmenting } from '../care/defragmentation.ts';
+import { rolloutFrozen } from '../care/freeze.ts';
 import type { Verdict } from '../decision.ts';
 import { climb, markUpToDate, syncMachines } from '../shared/climb.ts';
 import { afterPending } from '../shared/pending.ts';
@@ -8,7 +12,8 @@ import { watchOver } from '../shared/repair.ts';
 import { tearDown, usedByWorkers } from '../shared/teardown.ts';
 import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
 import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
-import { etcdAlarms, removeLeavers } from './members.ts';
+import { removeLeavers } from './members.ts';
+import { duringRestore } from './restoring.ts';
 import { abandonDrain, addMachine, discardBroken, discardMoved, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
 import { rememberControlPlane, secrets, start, unclaimed, waitForEndpoint } from './starting.ts';
@@ -16,6 +21,7 @@ import { syncAddons, syncWorkload } from './workload.ts';
 
 /** Most urgent first. */
 const RUNGS = [
+  relieveAlarms, //   stacked: frees space under NOSPACE, when nothing can be written
   hold, //            while new etcd endpoints are on their way
   removeLeavers, //   stacked: moves leadership, removes the member of a drained machine, lets the machine go
   discardBroken, //   deletes an outdated machine that never came up
@@ -27,9 +33,10 @@ const RUNGS = [
   liftHold,
   addMachine, //      one at a time
   removeMachine, //   one at a time, when all the others are healthy
+  rolloutFrozen,
   (roster: ControlPlaneRoster) => roster.hosts.map((host) => watchOver(roster, host)),
   syncAddons, //      kube-proxy and CoreDNS, after the rollout
-  etcdAlarms,
+  alarms,
   ownTemplate,
   syncMachines,
   markUpToDate,
@@ -37,10 +44,15 @@ const RUNGS = [
 
 export function decideControlPlane(world: World, owner: ControlPlane, now: number): Verdict {
   const roster = controlPlaneRoster({ world, scope: 'controlPlane', owner, now });
+  const run = (): Verdict =>
+    start(roster) ??
+    defragmenting(roster) ??
+    membersExpired(roster) ??
+    etcdNotServing(roster) ??
+    climb(roster, RUNGS) ??
+    defragment(roster);
   const build = (): Verdict =>
-    rememberControlPlane(roster) ??
-    secrets(roster) ??
-    orUpdateEtcd(roster, start(roster) ?? etcdNotServing(roster) ?? climb(roster, RUNGS));
+    rememberControlPlane(roster) ?? secrets(roster) ?? orUpdateEtcd(roster, duringRestore(roster) ?? run());
   return (
     paused(roster) ??
     tearDown(roster, usedByWorkers(roster)) ??

@@ -1,7 +1,7 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { alarms, blocksJoins, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
+import { blocksJoins, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 
@@ -61,8 +61,4 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
     ...hosts.filter((host) => host.drained && host.hooked).map(leave),
     ...unowned.map(({ member }) => (mayServe(member) ? undefined : eject(world.membership, member, undefined, heirs))),
   ];
-}
-
-export function etcdAlarms(roster: ControlPlaneRoster): Wait | undefined {
-  return roster.mode === 'stacked' ? alarms(roster) : undefined;
 }

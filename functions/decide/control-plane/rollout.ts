@@ -1,4 +1,5 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
+import { busyMember } from '../care/keeper.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
 import { blocksJoins, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
@@ -15,11 +16,13 @@ function mayBeLastServer(roster: ControlPlaneRoster, host: Host): boolean {
   return roster.world.workload.reachable && !isNew(host) && !hasStandIn(roster, host);
 }
 
-const waitsForEtcd = (roster: ControlPlaneRoster): boolean => isHeld(roster) || etcdLags(roster);
+function isRolloutHeld(roster: ControlPlaneRoster): boolean {
+  return isHeld(roster) || etcdLags(roster) || roster.frozen !== undefined || busyMember(roster.world) !== undefined;
+}
 
 /** It goes once another has come up in its place. */
 function isDueForReplacement(roster: ControlPlaneRoster, host: Host): boolean {
-  if (host.outdated && !waitsForEtcd(roster)) return true;
+  if (host.outdated && !isRolloutHeld(roster)) return true;
   const irreplaceable = roster.blind || mayBeLastServer(roster, host);
   return needsRepair(host) && irreplaceable && !repairHeldBack(roster, host);
 }
@@ -125,7 +128,7 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   const rolling = live.some((host) => isDueForReplacement(roster, host));
   const makesRoom = live.length === replicas && rolling && !surges(roster);
   const midRollout = live.length === replicas + 1 && new Set(live.map(({ revision }) => revision)).size > 1;
-  if ((live.length <= replicas && !makesRoom) || (waitsForEtcd(roster) && midRollout && !rolling)) return undefined;
+  if ((live.length <= replicas && !makesRoom) || (isRolloutHeld(roster) && midRollout && !rolling)) return undefined;
 
   const [victim, ...others] = victims(roster);
   if (!victim || hosts.length > live.length || !world.workload.reachable) return undefined;

@@ -3,6 +3,9 @@ import type { Timer } from '../../../lib/api/record.ts';
 import { controlPlaneRevision } from '../../../lib/api/revision.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
+import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
+import { freezeOf } from '../care/freeze.ts';
+import { busyMember, isEtcdImpaired } from '../care/keeper.ts';
 import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
@@ -32,8 +35,11 @@ function buildRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
     const member = mode === 'stacked' ? memberAt(world.membership, addresses) : undefined;
     const { state, trouble } = diagnose(subject, machine, node, member, blind);
     const health = healthOf(subject, machine.name, state, machine.deleting);
-    const outdated = hasMoved(member, addresses) || isOutdated(subject, machine, revision);
-    return hostOf(machine, health, { addresses, member, trouble, outdated });
+    const served = mode === 'stacked' && !blind ? [node?.expiresAt, member?.expiresAt] : [node?.expiresAt];
+    const expiresAt = expiryOf(subject, machine, served);
+    const dated = isOutdated(subject, machine, revision) || isDueForRenewal(subject, machine, expiresAt);
+    const outdated = hasMoved(member, addresses) || dated;
+    return hostOf(machine, health, { addresses, member, trouble, outdated, expiresAt });
   });
   return {
     ...subject,
@@ -45,6 +51,7 @@ function buildRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
     hosts,
     live: hosts.filter((host) => !host.deleting),
     strays: mode === 'stacked' ? findStrays(subject, hosts) : [],
+    frozen: freezeOf(subject, hosts),
   };
 }
 
@@ -62,6 +69,12 @@ function isInitialized({ record, cluster, controlPlane, workload, machines }: Wo
     [cluster, controlPlane].some((object) => object?.status?.initialization?.controlPlaneInitialized) ||
     (workload.reachable && workload.kubeadmConfig !== undefined && !doomed)
   );
+}
+
+/** Control-plane Nodes that belong to no Machine. */
+export function ghostNodes(world: World): NodeFacts[] {
+  const owned = world.machines.controlPlane.map((machine) => nodeOf(world, machine));
+  return world.workload.reachable ? world.workload.nodes.filter((node) => !owned.includes(node)) : [];
 }
 
 function nodeOf({ workload }: World, { nodeName, providerId }: MachineFacts): NodeFacts | undefined {
@@ -90,12 +103,15 @@ function diagnose(
   if (mode !== 'unmanaged' && !blind && !membership.quorate) return down(false, membership.trouble);
   if (mode === 'managed' && isCutOff(subject.world, machine)) return down(true, 'all its etcd members are gone');
   if (!workload.reachable) return down(mode !== 'stacked' && isKnownDown(subject.world, machine), workload.trouble);
-  if (!node) return down(true, 'it has no Node');
-  if (node.trouble !== undefined) return down(true, node.trouble);
+  const blameless = isEtcdImpaired(subject.world);
+  if (!node) return down(!blameless, 'it has no Node');
+  if (node.trouble !== undefined) return down(!blameless, node.trouble);
   if (mode !== 'stacked' || blind) return { state: 'healthy' };
   if (!member) return down(true, 'it has no etcd member');
   if (member.learner) return down(true, 'its etcd member is still a learner');
-  return member.healthy ? { state: 'healthy' } : down(true, 'its etcd member does not answer');
+  return member.healthy
+    ? { state: 'healthy' }
+    : down(member.id !== busyMember(subject.world), 'its etcd member does not answer');
 }
 
 /** While the API is out of reach. Workers often can't dial machines, so for the only one its provider's word will do. */

@@ -1,7 +1,7 @@
 import { etcdMode } from '../../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
-import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
+import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
 import { recordFacts } from '../shared/facts.ts';
@@ -12,16 +12,17 @@ import type { Host } from '../shared/roster.ts';
 import { derivedSecret, rootSecret } from '../shared/secrets.ts';
 import { usedByWorkers } from '../shared/teardown.ts';
 import type { EtcdRoster } from './roster.ts';
+import { seedOf } from './seed.ts';
 
 /** Whether there is any sign that this etcd has ever been seen running, and so could hold somebody's data. */
-function mayExist({ world, owner, published }: EtcdRoster): boolean {
+export function mayExist({ world, published }: EtcdRoster): boolean {
   const { record, controlPlane, machines } = world;
   const served = record.controlPlane.initialized || machines.controlPlane.length > 0;
   return (
     record.etcd.clusterId !== undefined ||
-    ANNOTATION.etcdClusterId in (owner.metadata.annotations ?? {}) ||
+    stampedClusterId(world) !== undefined ||
     published.length > 0 ||
-    (served && controlPlane?.spec.etcdClusterRef !== undefined)
+    (served && controlPlane?.spec.etcdClusterRef !== undefined && !isReplacing(world))
   );
 }
 
@@ -45,19 +46,20 @@ export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
 
 /** The cluster ID is kept twice, so that losing the record can't lead to a second bootstrap. */
 export function rememberEtcd(roster: EtcdRoster): Verdict {
-  const { world, owner, hosts, published } = roster;
+  const { world, hosts, published, now } = roster;
   const { quorate, clusterId: seen } = world.membership;
-  const stamped = owner.metadata.annotations?.[ANNOTATION.etcdClusterId];
+  const stamped = stampedClusterId(world);
   const clusterId = world.record.etcd.clusterId ?? stamped ?? (quorate ? seen : undefined);
   const founder = world.record.etcd.founder ?? hosts.findLast((host) => host.founder)?.name;
   const endpoints = quorate ? published : world.record.etcd.endpoints;
   const stamp: Verdict = clusterId && clusterId !== stamped ? { step: 'stamp-cluster-id', clusterId } : undefined;
-  return recordFacts(roster, { clusterId, founder, endpoints }) ?? stamp;
+  const noQuorumSince = quorate || clusterId === undefined ? undefined : (world.record.etcd.noQuorumSince ?? now);
+  return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince }) ?? stamp;
 }
 
 export function secrets(roster: EtcdRoster): Verdict {
   return (
-    rootSecret(roster, 'managed-etcd', mayExist(roster) || roster.hosts.length > 0) ??
+    rootSecret(roster, 'managed-etcd', mayExist(roster) || roster.hosts.length > 0 || isReplacing(roster.world)) ??
     derivedSecret(roster, 'etcd') ??
     derivedSecret(roster, 'apiserver-etcd-client')
   );
@@ -67,7 +69,9 @@ export function secrets(roster: EtcdRoster): Verdict {
 export function found(roster: EtcdRoster): Verdict {
   if (mayExist(roster)) return undefined;
   if (roster.hosts.length === 0) {
-    return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'found' }));
+    const seed = seedOf(roster);
+    if (seed && 'wait' in seed) return seed;
+    return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'found', seed }));
   }
   const giveUp = (host: Host): Verdict => {
     const { name: machine, uid } = host;

@@ -1,9 +1,14 @@
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
-import { blocksJoins } from '../shared/quorum.ts';
-import { isHealthy } from '../shared/roster.ts';
+import { blocksJoins, isVoter } from '../shared/quorum.ts';
+import { isHealthy, type Host } from '../shared/roster.ts';
 import { soakLeft, type EtcdRoster } from './roster.ts';
+
+/** While the rollout is frozen, only to make up for what is missing. */
+function mayGrow({ frozen, hosts, replicas }: EtcdRoster, counts: (host: Host) => boolean): boolean {
+  return !frozen || hosts.filter((host) => !host.deleting && counts(host)).length < replicas;
+}
 
 export function promote({ staying }: EtcdRoster): Verdict {
   const host = staying.find(({ member }) => member?.learner && member.healthy && member.lag === 0);
@@ -17,6 +22,7 @@ export function addLearner(roster: EtcdRoster): Verdict {
   if (!next || address === undefined || members.some((member) => member.learner || !member.healthy)) return undefined;
   // The leader is the one that is asked, and it has no need to dial itself.
   if (roster.hosts.some((host) => blocksJoins(roster.world.membership, host) && !host.member?.leader)) return undefined;
+  if (!mayGrow(roster, isVoter)) return undefined;
   const soak = soakLeft(roster);
   if (soak > 0) return wait('Soaking', `${next.name} joins once the newest voter has met spec.minReadySeconds.`, soak);
   return { step: 'add-learner', machine: next.name, peerUrl: peerUrl(address) };
@@ -26,6 +32,7 @@ export function addLearner(roster: EtcdRoster): Verdict {
 export function createMachine(roster: EtcdRoster): Verdict {
   const { hosts, staying, replicas, hasRoom } = roster;
   if (staying.length >= replicas || hosts.some((host) => host.deleting && !isHealthy(host))) return undefined;
+  if (!mayGrow(roster, (host) => isVoter(host) || !host.outdated)) return undefined;
   if (!hasRoom) return wait('MachineLimitReached', `There are ${hosts.length} machines. An old one has to go first.`);
   return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'join' }));
 }

@@ -1,3 +1,4 @@
+import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { normalizeEndpoints, sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import type { Member } from '../../observe/world.ts';
@@ -26,8 +27,15 @@ function awaitsControlPlane(roster: EtcdRoster): boolean {
   return lingering && !isComplete(roster) && (publishesOutdated(roster) || (!hasRoom && staying.length < replicas));
 }
 
+/** A frozen rollout may last, and the control plane has to learn of repairs meanwhile. */
+function owesRepair({ frozen, world: { controlPlane }, published }: EtcdRoster): boolean {
+  if (!frozen || !controlPlane?.spec.etcdClusterRef) return false;
+  return !sameEndpoints(published, specEndpoints(controlPlane.spec));
+}
+
 export function announceUpgrading(roster: EtcdRoster): Verdict {
-  const wanted = roster.published.length > 0 && !isSwitched(roster) && !awaitsControlPlane(roster);
+  const wanted =
+    roster.published.length > 0 && !isSwitched(roster) && !awaitsControlPlane(roster) && !owesRepair(roster);
   if (wanted === has(roster, ANNOTATION.upgrading)) return undefined;
   return { step: wanted ? 'announce-upgrading' : 'clear-upgrading' };
 }
@@ -83,6 +91,14 @@ export function publish(roster: EtcdRoster): Verdict {
   if (soak > 0)
     return wait('Soaking', 'The endpoints switch once the newest voter has met spec.minReadySeconds.', soak);
   return { step: 'publish-endpoints', endpoints: endpointsOf(roster.staying), because: 'all members vote' };
+}
+
+export function fillEndpoints(roster: EtcdRoster): Verdict {
+  const { frozen, published, replicas } = roster;
+  if (!frozen || published.length >= replicas || isComplete(roster)) return undefined;
+  const endpoints = normalizeEndpoints(standIns(roster));
+  if (endpoints.length <= published.length) return undefined;
+  return { step: 'publish-endpoints', endpoints, because: 'a member was replaced while the rollout waits' };
 }
 
 export function markRetiring({ staying, leaving }: EtcdRoster): Verdict {

@@ -63,7 +63,8 @@ export function repairMembers(roster: EtcdRoster): Verdict[] {
 
 /** The Machine is deleted first and held by its hook, so that a crash can't leave a machine that looks like a joiner. */
 export function retire(roster: EtcdRoster): Verdict[] {
-  const candidates = roster.leaving.filter((host) => !host.deleting && host.state !== 'unknown');
+  const isKept = (host: Host): boolean => roster.frozen !== undefined && host.outdated && isVoter(host);
+  const candidates = roster.leaving.filter((host) => !host.deleting && host.state !== 'unknown' && !isKept(host));
   const leaderFirst = candidates.toSorted((a, b) => Number(b.member?.leader ?? 0) - Number(a.member?.leader ?? 0));
   return leaderFirst.map((host) => {
     const verdict = host.member && takeOut(roster, host.member, host, host);

@@ -4,7 +4,11 @@ import type { Timer } from '../../../lib/api/record.ts';
 import { etcdRevision } from '../../../lib/api/revision.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
+import { isReplacing, isSuperseded } from '../../observe/succession.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';
+import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
+import { freezeOf } from '../care/freeze.ts';
+import { busyMember } from '../care/keeper.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { areMembersMatched, hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
@@ -14,6 +18,8 @@ export interface EtcdRoster extends Roster<EtcdCluster> {
   /** The machines that the spec wants: up to date, and at most `replicas`. */
   staying: Host[];
   leaving: Host[];
+  /** In a restore, the machines of the old etcd. They are not among the hosts. */
+  superseded: MachineFacts[];
   published: string[];
   /** Whether one more machine would stay within twice the size of the cluster. */
   hasRoom: boolean;
@@ -27,7 +33,10 @@ function buildRoster(subject: Case<EtcdCluster>): EtcdRoster {
   const { world, owner } = subject;
   const replicas = owner.spec.replicas ?? 1;
   const revision = revisionOf(owner.spec);
-  const hosts = world.machines.etcd.map((machine) => assess(subject, machine, revision));
+  const superseded = world.machines.etcd.filter((machine) => isSuperseded(world, machine));
+  const hosts = world.machines.etcd.flatMap((each) =>
+    superseded.includes(each) ? [] : assess(subject, each, revision),
+  );
   const published = publishedEndpoints(world);
   const current = hosts.filter((host) => !host.outdated && !host.deleting);
   // What has been decided weighs most, so that the choice doesn't change half way through.
@@ -48,10 +57,14 @@ function buildRoster(subject: Case<EtcdCluster>): EtcdRoster {
     strays: findStrays(subject, hosts),
     staying,
     leaving: hosts.filter((host) => !staying.includes(host)),
+    frozen: freezeOf(subject, hosts),
+    superseded,
     published,
-    hasRoom: hosts.length < replicas + Math.max(replicas, published.length),
+    hasRoom: world.machines.etcd.length < replicas + Math.max(replicas, published.length, formerSize(world)),
   };
 }
+
+export const formerSize = ({ record }: World): number => record.etcd.restore?.replaces.endpoints.length ?? 0;
 
 function assess(subject: Case, machine: MachineFacts, revision: string): Host {
   const { membership, record } = subject.world;
@@ -62,10 +75,15 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
   const waitsItsTurn = state === 'joining' && booted && !machine.founder;
   // A worker that froze while it made a first machine may have finished long after another took its place.
   const falseFounder = machine.founder && !member && (record.etcd.founder ?? machine.name) !== machine.name;
+  const expiresAt = expiryOf(subject, machine, [member?.expiresAt]);
+  const dated = isOutdated(subject, machine, revision) || isDueForRenewal(subject, machine, expiresAt);
+  // A restore leaves no room for a handover, so a change of spec waits for its end.
+  const mustServe = isReplacing(subject.world) && member?.learner === false;
   return hostOf(machine, waitsItsTurn ? { state, since: health.since, dead: false } : health, {
     member,
     addresses: machine.addresses,
-    outdated: falseFounder || hasMoved(member, machine.addresses) || isOutdated(subject, machine, revision),
+    outdated: falseFounder || hasMoved(member, machine.addresses) || (dated && !mustServe),
+    expiresAt,
     trouble: booted ? troubleOf(subject.world, state, member) : machine.bootTrouble,
   });
 }
@@ -79,6 +97,7 @@ function stateOf(subject: Case, machine: MachineFacts, member: Member | undefine
     return voted ? 'unknown' : (timer?.state ?? 'joining');
   }
   if (member?.learner) return 'learning';
+  if (member && !member.healthy && member.id === busyMember(subject.world)) return 'unknown';
   if (member) return member.healthy ? 'healthy' : 'sick';
   // One that has lost its membership has data that would keep it from joining again.
   return voted ? 'sick' : 'joining';
@@ -93,6 +112,7 @@ function troubleOf({ membership }: World, state: Timer['state'], member: Member 
 /** The record's. After its loss, those that were last reported or handed over, as far as they are voters. */
 export function publishedEndpoints({ record, etcdCluster, controlPlane, membership }: World): string[] {
   if (record.etcd.endpoints.length > 0) return record.etcd.endpoints;
+  if (record.etcd.restore?.phase === 'building' || record.etcd.restore?.phase === 'abandoned') return [];
   const reported = etcdCluster?.status?.endpoints;
   if (!membership.quorate) return reported ?? [];
   const taken = controlPlane && etcdMode(controlPlane.spec) === 'managed' ? specEndpoints(controlPlane.spec) : [];

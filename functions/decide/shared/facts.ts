@@ -7,7 +7,8 @@ import { strayKey, type Roster } from './roster.ts';
 
 /** Brings the record up to date with what has been seen, which also rebuilds one that was lost. */
 export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Omit<Facts, 'timers'>): Verdict {
-  const timer = ({ state, since }: Timer): Timer => ({ state, since });
+  const timer = ({ state, since, expiresAt }: Timer): Timer =>
+    expiresAt === undefined ? { state, since } : { state, since, expiresAt };
   const timers = Object.fromEntries([
     ...hosts.map((host) => [host.name, timer(host)] as const),
     ...strays.map((stray) => [strayKey(stray.member), timer(stray)] as const),

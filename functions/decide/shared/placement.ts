@@ -22,6 +22,7 @@ export function create(roster: Roster, step: (plan: NewMachine) => Verdict): Ver
     template: owner.spec.machineTemplate.spec.infrastructureRef,
     failureDomain,
     rolloutAfter: dueRollout(owner, now),
+    forRestore: world.record.etcd.restore?.number,
   });
 }
 

@@ -50,10 +50,13 @@ export function survivesWithout(membership: Membership, member: Member): boolean
 }
 
 /** Nothing changes without a quorum, nor when members and machines can't be told apart. */
-export function membershipInDoubt({ world: { membership }, hosts, strays }: Roster): Wait | undefined {
+export function membershipInDoubt({ world: { membership }, scope, hosts, strays }: Roster): Wait | undefined {
   if (!membership.quorate) {
-    const choices =
-      'Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, etcd has to be recovered by hand from a surviving member or a snapshot.';
+    const lastResort =
+      scope === 'etcd'
+        ? 'an EtcdRestore rebuilds etcd from one of the choices that status.recovery lists once the outage has lasted'
+        : 'etcd has to be recovered by hand from a surviving member or a backup';
+    const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, ${lastResort}.`;
     return wait('NoQuorum', `No quorum can be reached: ${membership.trouble ?? 'no member answers'}. ${choices}`, 2000);
   }
   const unmatched = strays.filter(({ member }) => !member.learner);
@@ -86,12 +89,4 @@ export function eject(membership: Membership, member: Member, host: Host | undef
   const to = heirs.flatMap((heir) => (isVoter(heir) && heir.member?.healthy ? heir.member.id : []));
   if (to.length === 0) return wait('QuorumAtRisk', `${name} leads, and no member that will stay can take over yet.`);
   return { step: 'move-leader', from: member.id, to, machine: host?.name };
-}
-
-export function alarms({ world: { membership } }: Roster): Wait | undefined {
-  if (membership.alarms.length === 0) return undefined;
-  return wait(
-    'EtcdAlarm',
-    `etcd has raised ${membership.alarms.join(' and ')}. Mend the cause, then disarm the alarm.`,
-  );
 }

@@ -3,6 +3,7 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { repairPolicy, type RepairPolicy } from '../../../lib/api/remediation.ts';
 import type { MachineFacts, Member, Scope, World } from '../../observe/world.ts';
+import type { Wait } from '../decision.ts';
 
 export type Owner = ControlPlane | EtcdCluster;
 
@@ -39,6 +40,8 @@ export interface Roster<T extends Owner = Owner> extends Case<T> {
   /** Oldest first. */
   hosts: Host[];
   strays: Stray[];
+  /** Why no healthy machine is replaced for being outdated, for now. */
+  frozen?: Wait;
 }
 
 /** A pass needs its roster to decide, and again to report. */
@@ -75,13 +78,15 @@ export function healthOf(subject: Case, key: string, state: Timer['state'], leav
   return { state, since, deadline, dead: subject.now >= deadline };
 }
 
+type Conclusions = Pick<Host, 'addresses' | 'member' | 'trouble' | 'outdated' | 'expiresAt'>;
+
 export function hostOf(
   machine: MachineFacts,
   { state, since, deadline, dead }: Health,
-  { addresses, member, trouble, outdated }: Pick<Host, 'addresses' | 'member' | 'trouble' | 'outdated'>,
+  { addresses, member, trouble, outdated, expiresAt }: Conclusions,
 ): Host {
   // With the new keys first, V8 keeps one fast shape for all hosts.
-  return { state, since, deadline, dead, member, trouble, outdated, ...machine, addresses };
+  return { state, since, expiresAt, deadline, dead, member, trouble, outdated, ...machine, addresses };
 }
 
 export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {

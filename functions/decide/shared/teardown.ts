@@ -1,7 +1,7 @@
 import { FINALIZER } from '../../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { isArriving } from '../../observe/arrival.ts';
-import type { World } from '../../observe/world.ts';
+import type { MachineFacts, World } from '../../observe/world.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { inFlight } from './pending.ts';
 import type { Case } from './roster.ts';
@@ -37,7 +37,11 @@ function finalize(subject: Case, blocker: Wait | undefined): Verdict {
   const machines = world.machines[scope].filter((machine) => machine.ours || (machine.orphaned && takesOrphans));
   if (machines.length === 0) return inFlight(subject) ?? { step: 'finish-teardown' };
   if (blocker) return blocker;
+  return destroy(machines) ?? wait('Deleting', `Waiting for ${listOf(machines)} to go.`);
+}
+
+/** All at once, with no drain and no member removed: their etcd is no longer wanted. */
+export function destroy(machines: readonly MachineFacts[]): Verdict {
   const standing = machines.filter((machine) => !machine.paused && (!machine.deleting || machine.hooked));
-  if (standing.length > 0) return { step: 'destroy-machines', machines: standing.map(({ name }) => name) };
-  return wait('Deleting', `Waiting for ${listOf(machines)} to go.`);
+  return standing.length > 0 ? { step: 'destroy-machines', machines: standing.map(({ name }) => name) } : undefined;
 }

@@ -8,14 +8,16 @@ import type { Host } from '../host.ts';
 import { ETCD_ENV } from '../image/image.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
 import { keepTrying } from '../patience.ts';
+import type { MachineProcess } from '../process.ts';
 import { directoryOf, stackedEtcdVersion } from '../versions.ts';
 import type { EtcdAccess } from './configuration.ts';
-import { ADVERTISED_URLS, joinAsLearner } from './etcd-join.ts';
+import { ADVERTISED_URLS, joinAsLearner, type Learner } from './etcd-join.ts';
 import { commandLine } from './flags.ts';
 import { certFile, issue, keyFile, writePair } from './pki.ts';
 import type { Plan } from './plan.ts';
 
 export const ETCD_CA = 'etcd/ca';
+const MAX_STARTS = 10;
 
 /** Starts this machine's own member, and resolves once it votes. */
 export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access: EtcdAccess; pods: StaticPod[] }> {
@@ -33,8 +35,8 @@ export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access
     'initial-cluster-state': learner ? 'existing' : 'new',
   };
   const args = commandLine(host, flags, local.extraArgs);
-  const process = host.start({ role: 'etcd', command, args, env: ETCD_ENV });
-  if (learner) await keepTrying(host, { to: 'promote the etcd learner', needs: process }, learner.promote);
+  const start = (): MachineProcess => host.start({ role: 'etcd', command, args, env: ETCD_ENV });
+  const process = learner ? await startAndPromote(host, start, learner) : start();
   const endpoint = clientUrl(host.address);
   const member = connect(endpoint);
   const probe = (): Promise<void> => member.proveQuorum();
@@ -48,6 +50,20 @@ export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access
     running: { process, probe, port: Number(new URL(endpoint).port) },
   };
   return { access: { endpoints: [endpoint], ...ETCD_CLIENT_FILES }, pods: [pod] };
+}
+
+/** etcd exits if the peer that it asks is behind with the member list. A kubelet would start it again. */
+async function startAndPromote(host: Host, start: () => MachineProcess, learner: Learner): Promise<MachineProcess> {
+  for (let starts = 1; ; starts++) {
+    const process = start();
+    try {
+      await keepTrying(host, { to: 'promote the etcd learner', needs: process }, learner.promote);
+      return process;
+    } catch (error) {
+      if (process.running || starts === MAX_STARTS || !process.epitaph().includes('validating peerURLs')) throw error;
+    }
+    await host.sleep(1000);
+  }
 }
 
 async function issueCertificates(host: Host, { kind, nodeName, cluster }: Plan): Promise<EtcdCredentials> {

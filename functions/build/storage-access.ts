@@ -1,0 +1,34 @@
+import type { BackupStorage } from '../../lib/api/care.ts';
+import type { BackupStore } from '../../lib/backup/api.ts';
+import { UserError } from '../../lib/errors.ts';
+import { secretText, type Secret } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import type { Ports } from '../ports.ts';
+
+/** Opens a storage with the content of the Secrets that it names. */
+export async function openStorage(ports: Ports, namespace: string, storage: BackupStorage): Promise<BackupStore> {
+  const read = async (name: string): Promise<Secret> => {
+    const secret = await ports.kube.get(SECRETS, { namespace, name });
+    if (!secret) throw new UserError(`The Secret ${name} does not exist in namespace ${namespace}.`);
+    return secret;
+  };
+  const { credentialsSecretRef, ...s3 } = storage.s3;
+  const credentials = await read(credentialsSecretRef.name);
+  const encryption = storage.encryptionSecretRef && (await read(storage.encryptionSecretRef.name));
+  // `kubectl create secret --from-file` keeps a file's last line break.
+  const token = (key: string): string => required(credentials, key).toString().trim();
+  return ports.storage({
+    s3,
+    accessKeyId: token('accessKeyID'),
+    secretAccessKey: token('secretAccessKey'),
+    sessionToken: secretText(credentials, 'sessionToken')?.trim(),
+    caCert: secretText(credentials, 'ca.crt'),
+    encryptionKey: encryption && required(encryption, 'key'),
+  });
+}
+
+function required({ metadata, data }: Secret, key: string): Buffer {
+  const encoded = data?.[key];
+  if (!encoded) throw new UserError(`The Secret ${metadata.name} lacks the key "${key}".`);
+  return Buffer.from(encoded, 'base64');
+}

@@ -1,0 +1,43 @@
+import type { MachineFacts } from '../../observe/world.ts';
+import { wait, type Wait } from '../decision.ts';
+import { healthyVotersOf, majorityOf, votersOf } from '../shared/quorum.ts';
+import { timerOf, type Case, type Roster } from '../shared/roster.ts';
+import { isKeeper } from './keeper.ts';
+
+/** The earliest of what a machine serves. What can't be read just now is taken from the record. */
+export function expiryOf(subject: Case, { name }: MachineFacts, served: (number | undefined)[]): number | undefined {
+  const remembered = timerOf(subject, name)?.expiresAt;
+  const earliest = Math.min(...served.map((time) => time ?? remembered ?? Infinity));
+  return earliest === Infinity ? undefined : earliest;
+}
+
+/** Counted from the machine's creation, because kubeadm dates a certificate from the start of its CA. */
+export const renewalTime = ({ createdAt }: MachineFacts, expiresAt: number): number =>
+  createdAt + ((expiresAt - createdAt) * 2) / 3;
+
+export function isDueForRenewal({ world, now }: Case, machine: MachineFacts, expiresAt = Infinity): boolean {
+  const { etcdClientExpiresAt: given = Infinity } = machine;
+  // Unless the Secret has a later one, a new machine would be given the same.
+  const renewable = (world.secrets['apiserver-etcd-client']?.expiresAt ?? 0) > given;
+  return now >= renewalTime(machine, Math.min(expiresAt, renewable ? given : Infinity));
+}
+
+/** No new member could join these, so a rollout can't renew them. */
+export function membersExpired(roster: Roster): Wait | undefined {
+  const { world, scope, now } = roster;
+  if (!isKeeper(roster)) return undefined;
+  const { membership, workload } = world;
+  const voters = votersOf(membership);
+  const stuck =
+    voters.some(({ expiresAt = Infinity }) => expiresAt <= now) &&
+    healthyVotersOf(membership).length < majorityOf(voters.length);
+  if (scope === 'etcd') {
+    const remedy = 'An EtcdRestore from one of these members moves its data to new machines, and loses no write.';
+    return stuck
+      ? wait('CertificatesExpired', `The certificates of etcd's members have expired. ${remedy}`)
+      : undefined;
+  }
+  if (!stuck && (workload.reachable || !workload.expired)) return undefined;
+  const remedy = 'Run `kubeadm certs renew all` on each machine, and restart its static Pods.';
+  return wait('CertificatesExpired', `The machines' certificates have expired. ${remedy}`, 2000);
+}

@@ -1,0 +1,51 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { etcdVersion, kubernetesVersion } from '../../../lib/api/versions.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { wait, type Wait } from '../decision.ts';
+import type { Case, Host, Roster } from '../shared/roster.ts';
+import { careOf } from './keeper.ts';
+import { isVerified, ownBackups } from './shelf.ts';
+
+/** What stops a rollout where it is, and lets repairs go on. */
+
+export function freezeOf(subject: Case, hosts: readonly Host[]): Wait | undefined {
+  const { owner, world } = subject;
+  if (isKubeadm(owner) || !hosts.some((host) => host.outdated && !host.deleting)) return undefined;
+  if (owner.spec.rollout?.paused) return wait('RolloutPaused', 'spec.rollout.paused is true. Repairs go on.');
+  const upgrade = upgradeOf(subject, hosts);
+  if (!upgrade || ownBackups(world).some((backup) => isVerified(backup) && upgrade.isServedBy(backup)))
+    return undefined;
+  const remedy = 'If backups fail, the condition BackupsHealthy says why; backup.beforeUpgrade: false goes on without.';
+  return wait('WaitingForBackup', `The upgrade waits for a verified backup. ${remedy}`);
+}
+
+export const rolloutFrozen = ({ frozen }: Roster): Wait | undefined => frozen;
+
+export interface Upgrade {
+  /** For the annotation of its backup. */
+  tag: string;
+  isServedBy(backup: EtcdBackup): boolean;
+}
+
+/** A change of version that is wanted or under way, if a backup is to go before it. */
+export function upgradeOf({ world, scope, owner }: Case, hosts: readonly Host[]): Upgrade | undefined {
+  const policy = careOf(world).backup;
+  if (!policy || policy.beforeUpgrade === false) return undefined;
+  const normal = scope === 'etcd' ? etcdVersion : kubernetesVersion;
+  const target = normal(owner.spec.version);
+  const isBehind = (host: Host): boolean => {
+    const version = scope === 'etcd' ? host.member?.version : host.version;
+    return host.outdated && version !== undefined && normal(version) !== target;
+  };
+  if (!hosts.some(isBehind)) return undefined;
+  const prefix = `${owner.kind} ${target} `;
+  const tag = `${prefix}${owner.metadata.uid}/${owner.metadata.generation}`;
+  // Until the first new machine exists, the backup of an earlier try at the same version is too old.
+  const begun = hosts.some((host) => !host.outdated);
+  const isServedBy = ({ metadata }: EtcdBackup): boolean => {
+    const served = metadata.annotations?.[ANNOTATION.beforeUpgrade] ?? '';
+    return begun ? served.startsWith(prefix) : served === tag;
+  };
+  return { tag, isServedBy };
+}

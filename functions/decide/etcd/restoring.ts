@@ -1,0 +1,120 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { readRestore, type Restore } from '../../../lib/api/record.ts';
+import { predatesRestore } from '../../observe/succession.ts';
+import type { World } from '../../observe/world.ts';
+import { backupNamed, hasFailed, isVerified } from '../care/shelf.ts';
+import { ghostNodes, readyServers } from '../control-plane/roster.ts';
+import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import { healthyVotersOf } from '../shared/quorum.ts';
+import { isHealthy } from '../shared/roster.ts';
+import { destroy } from '../shared/teardown.ts';
+import { activeRequest, copyName, isReadBack, openRequest, sourceOf } from './restore-requests.ts';
+import { formerSize, isComplete, type EtcdRoster } from './roster.ts';
+import { bumpFor } from './seed.ts';
+
+/**
+ * A restore verifies the data, builds a new etcd by the ordinary rungs, replaces the API servers and destroys the old
+ * etcd. Only a person's EtcdRestore starts one.
+ */
+
+const restoring = (message: string): Wait => wait('Restoring', message, 2000);
+
+/** Each phase is acted on only once the EtcdCluster has a copy, so that a lost record can't take a restore back. */
+export function isCopied({ record, etcdCluster }: World): boolean {
+  const copy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
+  return record.etcd.restore ? isDeepStrictEqual(readRestore(copy), record.etcd.restore) : copy === undefined;
+}
+
+/** All that comes before the ordinary rungs, and holds them up. */
+export function restore(roster: EtcdRoster): Verdict {
+  const { world } = roster;
+  const state = world.record.etcd.restore;
+  if (!isCopied(world)) return { step: 'copy-restore' };
+  if (!state || state.phase === 'switching') return begin(roster);
+  if (state.phase === 'abandoned') return takeBack(roster);
+  const request = activeRequest(world);
+  if (state.phase === 'preparing')
+    return request ? prepare(roster, state, request) : { step: 'end-restore', done: false };
+  return request ? makeRoom(roster) : { step: 'advance-restore', to: 'abandoned' };
+}
+
+/** While the data is being verified, the old cluster is looked after as ever. */
+function begin(roster: EtcdRoster): Verdict {
+  const { world } = roster;
+  const request = openRequest(world);
+  if (!request) return undefined;
+  const { member } = request.spec.from;
+  const source = sourceOf(world, request);
+  if (!source) return { step: 'order-backup', backup: copyName(request, 'first'), trigger: 'restore', member };
+  if (!isVerified(source) || !isReadBack(request, source)) return undefined;
+  const stopsFirst = member !== undefined || !holdsItsAddresses(roster);
+  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints: roster.published };
+}
+
+/** Otherwise a new member could be given an address that an old API server still dials, and the two would serve together. */
+function holdsItsAddresses({ world, replicas }: EtcdRoster): boolean {
+  const held = healthyVotersOf(world.membership).map(({ endpoint }) => endpoint);
+  const dialled = world.machines.controlPlane.flatMap(({ etcdEndpoints }) => etcdEndpoints ?? ['']);
+  return world.machines.etcd.length <= replicas && dialled.every((endpoint) => held.includes(endpoint));
+}
+
+function prepare({ world }: EtcdRoster, { stopsFirst }: Restore, request: EtcdRestore): Verdict {
+  if (stopsFirst && hasOldServers(world)) return restoring('The API servers are being stopped.');
+  const source = request.spec.from.member === undefined ? sourceOf(world, request) : latestCopy(world, request);
+  if (!source) return restoring(`The EtcdBackup is gone. Bring it back, or delete ${request.metadata.name}.`);
+  if (!('spec' in source)) return source;
+  const revision = source.status?.revision;
+  if (revision === undefined || !isVerified(source)) return restoring(`${source.metadata.name} is being verified.`);
+  return {
+    step: 'advance-restore',
+    to: 'building',
+    source: { backup: source.metadata.name, revision, bump: bumpFor(world, revision) },
+  };
+}
+
+function latestCopy(world: World, request: EtcdRestore): EtcdBackup | Verdict {
+  const { member } = request.spec.from;
+  const [first, final] = [sourceOf(world, request), backupNamed(world, copyName(request, 'final'))];
+  if (final && hasFailed(final)) {
+    const choices = `Delete it to try again, or delete ${request.metadata.name} and restore ${first?.metadata.name}.`;
+    return restoring(`${final.metadata.name} has failed: ${final.status?.message} ${choices}`);
+  }
+  const reached = world.membership.members.find(({ id }) => id === member)?.data?.revision;
+  if (final || (reached !== undefined && reached === first?.status?.revision)) return final ?? first;
+  return { step: 'order-backup', backup: copyName(request, 'final'), trigger: 'restore', member };
+}
+
+function hasOldServers(world: World): boolean {
+  const creating = world.record.controlPlane.pending?.step;
+  const unfinished = creating?.step === 'create-control-plane-machine' && creating['forRestore'] === undefined;
+  return unfinished || world.machines.controlPlane.some((machine) => predatesRestore(world, machine));
+}
+
+/** Old machines are kept, so in the middle of a handover it is for a person to say which can go. */
+function makeRoom({ world, superseded, replicas }: EtcdRoster): Verdict {
+  const deleted = hasOldServers(world) ? [] : superseded.filter(({ deleting }) => deleting);
+  const excess = superseded.length - Math.max(replicas, formerSize(world));
+  const advice = `The new etcd needs room. Delete ${excess} of the old Machines: ${listOf(superseded)}.`;
+  return destroy(deleted) ?? (excess > 0 ? wait('MachineLimitReached', advice) : undefined);
+}
+
+function takeBack({ hosts }: EtcdRoster): Verdict {
+  if (hosts.length === 0) return { step: 'end-restore', done: false };
+  return destroy(hosts) ?? restoring(`The restore was called off, and waits for ${listOf(hosts)} to go.`);
+}
+
+/** The rung that takes a restore on, once the ordinary ones have built the new etcd. */
+export function succeed(roster: EtcdRoster): Verdict {
+  const { world, staying, published, superseded, now } = roster;
+  const { phase } = world.record.etcd.restore ?? {};
+  const isWhole = isComplete(roster) && staying.every(isHealthy) && published.length > 0;
+  if (phase === 'building') return isWhole ? { step: 'advance-restore', to: 'switching' } : undefined;
+  if (phase !== 'switching' || !isWhole) return undefined;
+  const serves = !hasOldServers(world) && readyServers(world, now).length > 0 && ghostNodes(world).length === 0;
+  if (world.controlPlane && !serves) return restoring('The API servers are being replaced.');
+  if (superseded.length === 0) return { step: 'end-restore', done: true };
+  return destroy(superseded) ?? restoring(`Waiting for ${listOf(superseded)} to go.`);
+}

@@ -1,0 +1,46 @@
+import type { RecoveryChoice } from '../../lib/api/care.ts';
+import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
+import { timestamp } from '../../lib/kube/objects.ts';
+import { lastGood, takenAt } from '../decide/care/shelf.ts';
+import type { EtcdRoster } from '../decide/etcd/roster.ts';
+import { votersOf } from '../decide/shared/quorum.ts';
+import { policyOf } from '../decide/shared/roster.ts';
+import { isReplacing } from '../observe/succession.ts';
+
+/** What a person could restore from, once an outage has lasted. A passing one is only waited out. */
+export function recoveryOf(roster: EtcdRoster): EtcdClusterStatus['recovery'] {
+  const { world, now } = roster;
+  const { noQuorumSince: since, restore } = world.record.etcd;
+  if (since === undefined || world.membership.quorate || (isReplacing(world) && restore?.phase !== 'switching'))
+    return undefined;
+  if (now < since + 1000 * policyOf(roster).unhealthyAfterSeconds) return undefined;
+  const survivor = bestSurvivor(roster);
+  return {
+    since: timestamp(since),
+    choices: [survivor, lastBackup(roster, survivor)].filter((choice) => choice !== undefined),
+  };
+}
+
+function bestSurvivor({ world, owner, now }: EtcdRoster): RecoveryChoice | undefined {
+  const voters = votersOf(world.membership);
+  const [best] = voters.filter(({ data }) => data).sort((a, b) => (b.data?.revision ?? 0) - (a.data?.revision ?? 0));
+  if (!best?.data) return undefined;
+  if (voters.every(({ data }) => data) && voters.some(({ expiresAt = Infinity }) => expiresAt <= now)) {
+    // Old connections may still be writing, and status must not follow each write.
+    const shown = owner.status?.recovery?.choices?.find(({ member }) => member !== undefined);
+    const loses =
+      'Nothing, as long as the members still reach each other: the API servers are stopped before it is read.';
+    return { member: shown?.member ?? best.id, revision: shown?.revision ?? best.data.revision, loses };
+  }
+  const loses = 'Writes that the lost members acknowledged and this one has not applied, if there were any.';
+  return { member: best.id, revision: best.data.revision, loses };
+}
+
+function lastBackup({ world }: EtcdRoster, survivor: RecoveryChoice | undefined): RecoveryChoice | undefined {
+  const backup = lastGood(world);
+  if (!backup) return undefined;
+  const { revision = 0, clusterID } = backup.status ?? {};
+  const comparable = survivor && clusterID === world.record.etcd.clusterId;
+  const count = comparable ? `, about ${Math.max(0, survivor.revision - revision)} revisions` : '';
+  return { backup: backup.metadata.name, revision, loses: `Every write since ${timestamp(takenAt(backup))}${count}.` };
+}

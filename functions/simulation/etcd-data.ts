@@ -1,0 +1,27 @@
+import type { Alarm } from '../../lib/etcd/api.ts';
+import { changeEtcd, changeMember, proveQuorum, type Contact } from './etcd.ts';
+import type { Image } from './state.ts';
+
+/** What etcd does with its data, as opposed to its members. */
+
+export function snapshot({ state, etcd, self }: Contact): Image {
+  if (self.learner) throw new Error('etcdserver: rpc not supported for learner');
+  return { revision: etcd.revision ?? 1, ...(etcd.unread ?? { nodes: state.nodes }) };
+}
+
+export function disarm(contact: Contact, { type, member }: Alarm): void {
+  proveQuorum(contact);
+  const alarms = contact.etcd.alarms?.filter((alarm) => alarm.type !== type || alarm.member !== member);
+  changeEtcd(contact.state, contact.etcd, { alarms });
+}
+
+export function compact(contact: Contact): void {
+  proveQuorum(contact);
+  const { state, etcd } = contact;
+  changeEtcd(state, etcd, { members: etcd.members.map((member) => ({ ...member, usedBytes: etcd.liveBytes })) });
+}
+
+/** It only begins. A move of the world ends it. */
+export function defragment({ state, self }: Contact): void {
+  changeMember(state, self.id, { busy: true });
+}

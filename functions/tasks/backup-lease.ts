@@ -1,0 +1,72 @@
+import { ETCD_BACKUPS, type EtcdBackup, type EtcdBackupStatus, type StoredBackup } from '../../lib/api/etcd-backup.ts';
+import { timestamp } from '../../lib/kube/objects.ts';
+import type { Ports } from '../ports.ts';
+import { againAfterRace } from './again.ts';
+
+const HEARTBEAT_MS = 5000;
+
+/** One attempt's hold on an EtcdBackup. A later attempt takes it over, and this one then writes nothing more. */
+export class BackupLease implements Disposable {
+  readonly #ports: Ports;
+  readonly #lost = new AbortController();
+  readonly #heartbeat: Disposable;
+  readonly backup: EtcdBackup;
+
+  static async take(ports: Ports, backup: EtcdBackup): Promise<BackupLease> {
+    const status = {
+      ...backup.status,
+      attempts: (backup.status?.attempts ?? 0) + 1,
+      updatedAt: timestamp(ports.now()),
+    };
+    return new BackupLease(ports, await ports.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status'));
+  }
+
+  private constructor(ports: Ports, backup: EtcdBackup) {
+    this.#ports = ports;
+    this.backup = backup;
+    // A beat that is missed only lets the lease run out.
+    this.#heartbeat = ports.repeat(HEARTBEAT_MS, () => void this.report({}).catch(() => {}));
+  }
+
+  get attempt(): number {
+    return this.backup.status?.attempts ?? 0;
+  }
+
+  get signal(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  report(change: EtcdBackupStatus): Promise<boolean> {
+    return this.#write((latest) => {
+      const status = { ...latest.status, ...change, updatedAt: timestamp(this.#ports.now()) };
+      return this.#ports.kube.replace(ETCD_BACKUPS, { ...latest, status }, 'status');
+    });
+  }
+
+  /** The place goes into the spec, because it has to survive the loss of status. */
+  store(stored: StoredBackup): Promise<boolean> {
+    return this.#write(({ metadata }) => {
+      const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { stored } };
+      return this.#ports.kube.patch(ETCD_BACKUPS, metadata, patch);
+    });
+  }
+
+  [Symbol.dispose](): void {
+    this.#heartbeat[Symbol.dispose]();
+  }
+
+  /** Gives whether the lease still held. */
+  #write(send: (latest: EtcdBackup) => Promise<unknown>): Promise<boolean> {
+    const holder = ({ metadata, status }: EtcdBackup): string =>
+      [metadata.uid, status?.phase, status?.attempts, status?.checkedFor].join();
+    return againAfterRace(async () => {
+      const latest = await this.#ports.kube.get(ETCD_BACKUPS, this.backup.metadata);
+      if (!latest || holder(latest) !== holder(this.backup)) {
+        this.#lost.abort(new Error('the backup was deleted, or taken over by another attempt'));
+        return false;
+      }
+      await send(latest);
+      return true;
+    });
+  }
+}

@@ -1,0 +1,115 @@
+import type { BackupStorage } from '../../lib/api/care.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
+import { BadBackup, type VerifiedBackup } from '../../lib/backup/api.ts';
+import { formatKey, type ClusterKey } from '../../lib/cluster-key.ts';
+import { explain, UserError } from '../../lib/errors.ts';
+import { timestamp } from '../../lib/kube/objects.ts';
+import { openStorage } from '../build/storage-access.ts';
+import { careOf } from '../decide/care/keeper.ts';
+import { dial } from '../observe/membership.ts';
+import { observe } from '../observe/observe.ts';
+import type { Member, Membership } from '../observe/world.ts';
+import type { Ports } from '../ports.ts';
+import { againAfterRace } from './again.ts';
+import { BackupLease } from './backup-lease.ts';
+
+const ATTEMPTS = 3;
+
+/** Takes, verifies or removes one backup, as its phase and its spec ask. */
+export async function runBackup(ports: Ports, key: ClusterKey, name: string): Promise<void> {
+  using lease = await againAfterRace(async () => {
+    const backup = await ports.kube.get(ETCD_BACKUPS, { namespace: key.namespace, name });
+    const isWanted = backup?.status?.phase === 'Running' || backup?.status?.phase === 'Expired';
+    return backup && isWanted ? BackupLease.take(ports, backup) : undefined;
+  });
+  if (!lease) return;
+  const expiring = lease.backup.status?.phase === 'Expired';
+  try {
+    await (expiring ? discard(ports, key, lease.backup) : complete(ports, key, lease));
+  } catch (error) {
+    // Otherwise it stays `Running`, and gets another attempt once its lease has run out.
+    const isFinal = error instanceof BadBackup || error instanceof UserError || lease.attempt >= ATTEMPTS;
+    await lease.report({ message: explain(error), ...(isFinal && !expiring ? { phase: 'Failed' } : {}) });
+    throw error;
+  }
+}
+
+async function complete(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<void> {
+  if (lease.attempt > ATTEMPTS) throw new Error(`its worker was lost, in the last of ${ATTEMPTS} attempts`);
+  const { stored } = lease.backup.spec;
+  const verified = stored
+    ? await (await openStorage(ports, key.namespace, stored.storage)).verify(stored.path, lease.signal)
+    : await take(ports, key, lease);
+  if (!verified) return;
+  const { clusterId: clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 } = verified;
+  const facts = { clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 };
+  await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(ports.now()) });
+}
+
+async function take(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<VerifiedBackup | undefined> {
+  const { backup, signal, attempt } = lease;
+  const takenAt = timestamp(ports.now());
+  const observation = await observe(ports, key);
+  const storage = observation && careOf(observation.world).backup?.storage;
+  if (!storage) {
+    const where = 'spec.backup of its EtcdCluster, or with stacked etcd spec.stackedEtcd.backup of its ControlPlane';
+    throw new UserError(`Cluster ${key.name} has no backup storage. Set ${where}.`);
+  }
+  const { world, vault } = observation;
+  const { id: memberId, route, data, version: etcdVersion = '' } = donor(world.membership, backup.spec.member);
+  if (!route || !data) throw new Error(`member ${memberId} does not answer`);
+  const store = await openStorage(ports, key.namespace, storage);
+  const folder = folderOf(storage, backup);
+  // Each attempt has a place of its own, so that a late one can't overwrite the one that counts.
+  const path = `${folder}/${takenAt.replace(/[-:]/g, '')}-${attempt}`;
+  const origin = { cluster: formatKey(key), clusterId: world.membership.clusterId ?? '', memberId, etcdVersion };
+  const snapshot = dial(ports, world, vault, route).snapshot(signal);
+  const saved = await store.save(path, snapshot, { ...origin, revision: data.revision, takenAt }, signal);
+  const counts = await lease.store({ storage, path });
+  // What is left over costs only space, and credentials may well lack the right to delete.
+  await (counts ? store.remove(folder, path) : store.remove(path)).catch(() => {});
+  return counts ? saved : undefined;
+}
+
+/** A follower, to spare the leader. It has just proved by a linearizable read that it has every acknowledged write. */
+function donor({ members, alarms, trouble }: Membership, wanted: string | undefined): Member {
+  if (wanted !== undefined) {
+    const member = members.find(({ id }) => id === wanted);
+    if (member?.learner) throw new UserError(`Member ${wanted} is a learner, and gives no snapshot.`);
+    if (!member) throw new Error(`no member that answers knows of the member ${wanted}`);
+    return member;
+  }
+  const corrupt = alarms.filter(({ type }) => type === 'CORRUPT');
+  const isSound = ({ id }: Member): boolean => corrupt.every(({ member }) => member !== undefined && member !== id);
+  const voters = members.filter((member) => member.healthy && !member.learner && isSound(member));
+  const member = voters.find(({ leader }) => !leader) ?? voters[0];
+  if (member) return member;
+  throw new Error(
+    corrupt.length > 0 ? 'etcd has raised CORRUPT' : `no member is healthy: ${trouble ?? 'none answers'}`,
+  );
+}
+
+function folderOf({ s3: { prefix = '' } }: BackupStorage, { metadata, spec }: EtcdBackup): string {
+  const parts = [
+    ...prefix.split('/'),
+    metadata.namespace,
+    spec.clusterName,
+    `${metadata.name}-${metadata.uid?.slice(-8)}`,
+  ];
+  return parts.filter(Boolean).join('/');
+}
+
+async function discard(ports: Ports, key: ClusterKey, backup: EtcdBackup): Promise<void> {
+  const remove = async (storage: BackupStorage, path: string): Promise<void> =>
+    (await openStorage(ports, key.namespace, storage)).remove(path);
+  const { stored } = backup.spec;
+  if (stored) {
+    await remove(stored.storage, stored.path);
+  } else {
+    const observation = await observe(ports, key);
+    const storage = observation && careOf(observation.world).backup?.storage;
+    // It never held a backup, and failures must not pile up while the storage is down.
+    if (storage) await remove(storage, folderOf(storage, backup)).catch(() => {});
+  }
+  await ports.kube.delete(ETCD_BACKUPS, backup.metadata);
+}

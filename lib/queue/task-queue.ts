@@ -1,0 +1,29 @@
+import { Queue } from 'bullmq';
+import type { Redis } from 'ioredis';
+import { queueOptions } from './settings.ts';
+
+export const TASK_QUEUE = 'tasks';
+
+/** Long work, which a step starts and `decide` observes. Like a key, it says only where to look. */
+export type Task = { task: 'backup'; backup: string } | { task: 'defragment' };
+
+export type TaskJob = Task & { key: string };
+
+/** A task waits or runs at most once at a time, and is never retried: `decide` asks again if it has to. */
+export class TaskQueue {
+  readonly queue: Queue<TaskJob>;
+
+  constructor(redis: Redis) {
+    const defaultJobOptions = { removeOnComplete: true, removeOnFail: true };
+    this.queue = new Queue(TASK_QUEUE, { ...queueOptions(redis), defaultJobOptions });
+    // It repeats the connection's errors, which are already logged.
+    this.queue.on('error', () => {});
+  }
+
+  async start(key: string, task: Task): Promise<void> {
+    const isBackup = task.task === 'backup';
+    const deduplication = { id: `${key}/${isBackup ? `backup/${task.backup}` : task.task}`, keepLastIfActive: true };
+    // A job with no priority goes first, and a defragmentation holds up its cluster while it waits.
+    await this.queue.add(task.task, { ...task, key }, { deduplication, priority: isBackup ? 1 : undefined });
+  }
+}
