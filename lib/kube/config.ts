@@ -1,5 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import type { AgentOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { KubeConfig, type Cluster, type RequestContext } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { UserError } from '../errors.ts';
@@ -54,6 +56,44 @@ export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConf
     throw new UserError('No management cluster: pass --kubeconfig, set KUBECONFIG, or run in a Pod.');
   }
   return config;
+}
+
+/** As kubectl finds it: the file given, else those in `KUBECONFIG`, else `~/.kube/config`, else the Pod's account. */
+export function loadUserKubeConfig(path?: string, context?: string): PooledKubeConfig {
+  if (path && !existsSync(path)) throw new UserError(`The kubeconfig ${path} does not exist.`);
+  const sought = path ? [path] : (process.env['KUBECONFIG'] || join(homedir(), '.kube', 'config')).split(delimiter);
+  const found = sought.filter((file) => existsSync(file));
+  if (found.length === 0) {
+    if (process.env['KUBERNETES_SERVICE_HOST'] && context === undefined) return loadKubeConfig('');
+    throw new UserError(`There is no kubeconfig at ${sought.join(' or ')}. Pass --kubeconfig, or set KUBECONFIG.`);
+  }
+  const files = found.map(readKubeConfig);
+  const config = new PooledKubeConfig();
+  // A name is looked up from the front, so the first file that has it wins.
+  config.loadFromOptions({
+    clusters: files.flatMap(({ clusters }) => clusters),
+    users: files.flatMap(({ users }) => users),
+    contexts: files.flatMap(({ contexts }) => contexts),
+    currentContext: context ?? files.map(({ currentContext }) => currentContext).find(Boolean) ?? '',
+  });
+  if (config.getCurrentCluster()) return config;
+  const { currentContext: name, contexts } = config;
+  const problem = name ? `no usable context "${name}"` : 'no current context';
+  const choices = contexts.map((each) => each.name).filter((each) => each !== name);
+  const advice = choices.length > 0 ? ` Pass --context with one of: ${choices.join(', ')}.` : '';
+  throw new UserError(`The kubeconfig ${found.join(delimiter)} has ${problem}.${advice}`);
+}
+
+function readKubeConfig(path: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    if (readFileSync(path, 'utf8').trim() !== '') config.loadFromFile(path, { onInvalidEntry: 'filter' });
+    return config;
+  } catch (error) {
+    // The parser's message quotes the file, which holds keys.
+    const { code } = error as NodeJS.ErrnoException;
+    throw new UserError(code ? `Can't read the kubeconfig ${path}: ${code}.` : `${path} is not a valid kubeconfig.`);
+  }
 }
 
 /** Reads a kubeconfig that came from a Secret. Only inline credentials count: it can't run a plugin or read a file. */

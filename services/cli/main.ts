@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { explain, UserError } from '../../lib/errors.ts';
 import { VERSION } from '../../lib/version.ts';
+import { printable } from './printable.ts';
 import { addServiceCommands } from './service-commands.ts';
 
 async function main(): Promise<void> {
@@ -8,10 +9,19 @@ async function main(): Promise<void> {
     .description('Runs Kubernetes control planes and their etcd clusters on Cluster API machines.')
     .version(VERSION)
     .enablePositionalOptions();
+  let args = process.argv.slice(2);
+  // Commands are loaded only until one of them is the one that was asked for.
+  const isFound = (): boolean =>
+    ['--version', '-V', ...program.commands.map((it) => it.name())].includes(args[0] ?? '');
   addServiceCommands(program);
-  const withoutSandbox = ['--version', '-V', ...program.commands.map((command) => command.name())];
-  if (!withoutSandbox.includes(process.argv[2] ?? '')) await addSandbox(program);
-  await program.parseAsync();
+  if (!isFound()) {
+    const { addUserCommands, withFlagsLast } = await import('./user-commands.ts');
+    args = withFlagsLast(args);
+    addUserCommands(program);
+  }
+  if (!isFound()) (await import('./convert-command.ts')).addConvertCommand(program);
+  if (!isFound()) await addSandbox(program);
+  await program.parseAsync(args, { from: 'user' });
 }
 
 async function addSandbox(program: Command): Promise<void> {
@@ -27,8 +37,9 @@ async function addSandbox(program: Command): Promise<void> {
 
 function fail(error: unknown): void {
   const message = error instanceof UserError ? error.message : explain(error);
+  const text = message.split('\n').map(printable).join('\n');
   // Open connections would keep the process alive, and exiting before the write is done could cut it short.
-  process.stderr.write(`quorate: ${message}\n`, () => process.exit(1));
+  process.stderr.write(`quorate: ${text}\n`, () => process.exit(1));
 }
 
 // Node's own report prints every property of an error, and those of a Redis error can hold the password.

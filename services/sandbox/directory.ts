@@ -46,6 +46,10 @@ export function prepareDirectory(paths: Layout, settings: Settings): void {
   }
   const { kubectl, etcdctl, redisCli } = settings.programs.tools;
   for (const tool of [kubectl, etcdctl, redisCli]) symlinkSync(tool, join(paths.bin, basename(tool)));
+  // In an installed package this file is one folder further down, in dist.
+  const launchers = ['../../bin', '../../../bin'].map((path) => join(import.meta.dirname, path));
+  const bin = launchers.find((path) => existsSync(join(path, 'quorate')));
+  if (bin) for (const name of ['quorate', 'kubectl-quorate']) symlinkSync(join(bin, name), join(paths.bin, name));
   if (settings.clusterApi === undefined) return;
   writeFileSync(join(paths.bin, 'clusterctl'), clusterctlScript(settings.clusterApi), { mode: 0o755 });
 }

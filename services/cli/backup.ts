@@ -1,0 +1,33 @@
+import { etcdMode } from '../../lib/api/control-plane.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
+import { UserError } from '../../lib/errors.ts';
+import type { ExitOf } from './exit-codes.ts';
+import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
+import { findOwners, type Owners, type Session } from './session.ts';
+import { size } from './wording.ts';
+
+export async function backup(session: Session, options: RequestOptions & { name?: string }): Promise<ExitOf<'backup'>> {
+  const { cluster, name } = options;
+  requireStorage(cluster, await findOwners(session, cluster));
+  const metadata = requestMetadata(session, cluster, name);
+  const created = await session.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: cluster } });
+  return followRequest(session, ETCD_BACKUPS, created, options, progressOf);
+}
+
+function requireStorage(cluster: string, { controlPlane, etcdCluster }: Owners): void {
+  const mode = controlPlane ? etcdMode(controlPlane.spec) : 'managed';
+  if (mode === 'unmanaged') throw new UserError(`${cluster} uses someone else's etcd, which Quorate doesn't back up.`);
+  if (mode === 'stacked' ? controlPlane?.spec.stackedEtcd?.backup : etcdCluster?.spec.backup) return;
+  const own = mode === 'stacked' ? 'stackedEtcd' : controlPlane?.spec.etcdClusterTemplate && 'etcdClusterTemplate.spec';
+  const field = own ? `spec.${own}.backup.storage on its ControlPlane` : 'spec.backup.storage on its EtcdCluster';
+  throw new UserError(`${cluster} has nowhere to put a backup. Set ${field}.`);
+}
+
+function progressOf({ status = {} }: EtcdBackup): Progress {
+  const { phase, message, revision, sizeBytes = 0, takenAt } = status;
+  if (phase === 'Verified') {
+    return { text: `Verified: revision ${revision}, ${size(sizeBytes)}, taken at ${takenAt}`, ended: 'well' };
+  }
+  const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
+  return { text, ended: phase === 'Failed' ? 'badly' : undefined };
+}

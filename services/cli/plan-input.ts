@@ -1,0 +1,81 @@
+import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
+import { afterChange } from '../../functions/plan/limits.ts';
+import type { Live } from '../../functions/plan/live.ts';
+import { isControlPlane, type Written } from '../../functions/plan/seed.ts';
+import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { InfrastructureRef } from '../../lib/api/fields.ts';
+import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import type { ClusterKey } from '../../lib/cluster-key.ts';
+import { UserError } from '../../lib/errors.ts';
+import { hasReason, KubeError } from '../../lib/kube/api.ts';
+import type { KubeClient } from '../../lib/kube/client.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import { resource } from '../../lib/kube/resources.ts';
+
+/** Which of a file's objects matter to a plan, and to which cluster's. */
+
+const PLANNED = [CLUSTERS, ETCD_CLUSTERS, CONTROL_PLANES, KUBEADM_CONTROL_PLANES];
+const groupOf = ({ apiVersion }: { apiVersion: string }): string | undefined => apiVersion.split('/').at(-2);
+
+export function isPlanned(object: KubeObject): object is Written {
+  const known = PLANNED.find((each) => each.kind === object.kind && groupOf(each) === groupOf(object));
+  if (!known) return false;
+  const { kind, apiVersion, metadata } = object;
+  if (typeof metadata.name !== 'string' || metadata.name === '') throw new UserError(`A ${kind} has no metadata.name.`);
+  if (apiVersion === known.apiVersion) return true;
+  throw new UserError(`${kind} ${metadata.name} is written in ${apiVersion}, and a plan needs ${known.apiVersion}.`);
+}
+
+export async function keyFor(kube: KubeClient, object: Written, others: Written[]): Promise<ClusterKey> {
+  const { namespace = '', name } = object.metadata;
+  if (object.kind === ETCD_CLUSTERS.kind) return { namespace, name: (object as EtcdCluster).spec.clusterName };
+  if (!isControlPlane(object)) return { namespace, name };
+  const given = others.filter((other) => other.kind === CLUSTERS.kind && other.metadata.namespace === namespace);
+  const clusters = [...(given as Cluster[]), ...(await kube.list(CLUSTERS, { namespace }))];
+  const kind = isKubeadm(object) ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
+  const owner = clusters.find((cluster) => namesControlPlane(cluster, kind) === name);
+  return { namespace, name: owner?.metadata.name ?? clusterNameOf(object) };
+}
+
+/** Of the machine templates that the specs name, those that exist or are in the file. */
+export async function findTemplates(
+  kube: KubeClient,
+  live: Live,
+  objects: Written[],
+  manifests: KubeObject[],
+): Promise<KubeObject[]> {
+  const { namespace } = live.key;
+  const { controlPlane, etcdCluster } = afterChange(live, { objects, templates: [] });
+  const specs = [controlPlane?.spec, etcdCluster?.spec, controlPlane?.spec.etcdClusterTemplate?.spec];
+  const found = specs
+    .flatMap((spec) => spec?.machineTemplate?.spec?.infrastructureRef ?? [])
+    .map(async (reference) => {
+      const { kind, name } = reference;
+      const isMeant = ({ metadata, ...it }: KubeObject): boolean =>
+        it.kind === kind && metadata.name === name && metadata.namespace === namespace;
+      return (await readTemplate(kube, namespace, reference)) ?? manifests.find(isMeant) ?? [];
+    });
+  return (await Promise.all(found)).flat();
+}
+
+/** By discovery, which anyone may read. The workers go by the CRD, which takes rights across the cluster. */
+async function readTemplate(
+  kube: KubeClient,
+  namespace: string,
+  { apiGroup, kind, name }: InfrastructureRef,
+): Promise<KubeObject | undefined> {
+  try {
+    const { versions } = await kube.call<{ versions: { groupVersion: string }[] }>('GET', `/apis/${apiGroup}`);
+    for (const { groupVersion: apiVersion } of versions) {
+      const metadata = await kube.getMetadata(resource(apiVersion, kind), { namespace, name });
+      if (metadata) return { apiVersion, kind, metadata };
+    }
+    return undefined;
+  } catch (error) {
+    if (hasReason(error, 'NotFound')) return undefined;
+    if (!(error instanceof KubeError)) throw error;
+    throw new UserError(`Can't tell whether the template ${name} exists: ${error.message}`);
+  }
+}

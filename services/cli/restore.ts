@@ -1,0 +1,99 @@
+import { createInterface } from 'node:readline/promises';
+import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { UserError } from '../../lib/errors.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { EXIT, type ExitOf } from './exit-codes.ts';
+import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
+import { findOwners, type Session } from './session.ts';
+import { remark } from './terminal.ts';
+import { relative } from './wording.ts';
+
+interface Options extends RequestOptions {
+  fromBackup?: string;
+  fromMember?: string;
+  yes?: boolean;
+}
+
+export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
+  const { cluster, fromBackup: backup, fromMember: member } = options;
+  const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
+  if (!controlPlane || isKubeadm(controlPlane) || !etcd) {
+    throw new UserError(`A restore needs a ControlPlane with an EtcdCluster, and ${cluster} is not made of those.`);
+  }
+  // Read before the question, so that the answer can't apply to an etcd that has taken this one's place since.
+  const replacesClusterID = etcd.status?.clusterID;
+  if (replacesClusterID === undefined) {
+    throw new UserError(`The etcd of ${cluster} has not started. To start it from a backup, set spec.initialBackup.`);
+  }
+  const loss = backup === undefined ? lossWithMember(etcd, member) : await lossWithBackup(session, etcd, backup);
+  const serving = findCondition(etcd, 'Available')?.status === 'True';
+  remark([
+    { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
+    ...loss,
+    ...(serving ? ['etcd has a quorum now. Whatever is written to it until the switch is lost too.'] : []),
+  ]);
+  if (!options.yes && !(await isConfirmed(cluster))) return EXIT.declined;
+
+  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member } };
+  const created = await session.kube.create(ETCD_RESTORES, { metadata: requestMetadata(session, cluster), spec });
+  return followRequest(session, ETCD_RESTORES, created, options, progressOf);
+}
+
+async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, name: string): Promise<string[]> {
+  const backup = await kube.get(ETCD_BACKUPS, { namespace, name });
+  if (!backup) throw new UserError(`There is no EtcdBackup "${name}" in namespace ${namespace}.${choicesOf(etcd)}`);
+  const { phase, takenAt, revision } = backup.status ?? {};
+  if (phase !== 'Verified' || takenAt === undefined) {
+    throw new UserError(`The backup ${name} is ${phase ?? 'not started'}. Only one that is Verified can be restored.`);
+  }
+  const { clusterName } = backup.spec;
+  const choice = etcd.status?.recovery?.choices?.find((each) => each.backup === name);
+  return [
+    `The backup ${name} holds revision ${revision}, and was taken at ${takenAt} (${relative(takenAt, Date.now())}).`,
+    clusterName === etcd.spec.clusterName
+      ? `What is lost: ${choice?.loses ?? 'every write since then.'}`
+      : `What is lost: all the present data. This backup is of another cluster, ${clusterName}.`,
+  ];
+}
+
+function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
+  if (id === undefined) throw new UserError(`Pass --from-backup NAME or --from-member ID.${choicesOf(etcd)}`);
+  const choice = etcd.status?.recovery?.choices?.find(({ member }) => member === id);
+  if (choice) return [`The member ${id} holds revision ${choice.revision}.`, `What is lost: ${choice.loses}`];
+  if (!etcd.status?.members?.some((member) => member.id === id)) {
+    throw new UserError(`The etcd of ${etcd.spec.clusterName} has no member ${id}.${choicesOf(etcd)}`);
+  }
+  return [
+    `Quorate does not offer the member ${id} for recovery, so its revision is not known.${choicesOf(etcd)}`,
+    'What is lost: every write that this member lacks.',
+  ];
+}
+
+function choicesOf({ status }: EtcdCluster): string {
+  const flags = (status?.recovery?.choices ?? []).map(({ member, backup }) =>
+    member ? `--from-member ${member}` : `--from-backup ${backup}`,
+  );
+  if (flags.length > 0) return ` The choices, best first: ${flags.join(', ')}.`;
+  return status?.lastBackup ? ` The last backup is ${status.lastBackup.name}.` : '';
+}
+
+async function isConfirmed(cluster: string): Promise<boolean> {
+  if (!process.stdin.isTTY) {
+    remark(['There is no terminal to ask on, so nothing was changed. Pass --yes to go ahead.']);
+    return false;
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+  process.stderr.write(`To go ahead, type the cluster's name (${cluster}): `);
+  const { value: answer = '' } = (await terminal[Symbol.asyncIterator]().next()) as { value?: string };
+  terminal.close();
+  if (answer.trim() !== cluster) remark(['Nothing was changed.']);
+  return answer.trim() === cluster;
+}
+
+function progressOf({ status: { phase, message } = {} }: EtcdRestore): Progress {
+  const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
+  return { text, ended: phase === 'Completed' ? 'well' : phase === 'Refused' ? 'badly' : undefined };
+}

@@ -1,0 +1,41 @@
+import type { ClusterView, OwnerView } from '../../functions/view/cluster-view.ts';
+import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { EXIT, type ExitOf } from './exit-codes.ts';
+import { poll, whenChanged, type Waiting } from './poll.ts';
+import type { Session } from './session.ts';
+import { readSelected } from './status.ts';
+import { print, remark } from './terminal.ts';
+
+export async function rolloutStatus(
+  session: Session,
+  { cluster, wait, timeout }: Waiting & { cluster: string },
+): Promise<ExitOf<'rollout status'>> {
+  const tell = whenChanged((text) => print([text]));
+  for await (const pending of poll(() => whatIsPending(session, cluster), timeout)) {
+    tell(pending ?? `${cluster} is settled.`);
+    if (pending === undefined) return EXIT.ok;
+    if (!wait) return EXIT.unwell;
+  }
+  remark([`The time ran out before ${cluster} was settled.`]);
+  return EXIT.timedOut;
+}
+
+async function whatIsPending(session: Session, cluster: string): Promise<string | undefined> {
+  const [view] = (await readSelected(session, { cluster })) as [ClusterView];
+  const { etcd, controlPlane, waits } = view;
+  const progress = (label: string, owner?: OwnerView): string[] =>
+    owner ? [`${label} ${owner.upToDate}/${owner.desired}`] : [];
+  const counts = `Up to date: ${[...progress('etcd', etcd), ...progress('API servers', controlPlane)].join(', ')}.`;
+  const [first] = waits;
+  const remedy = first?.needs === 'time' ? '' : (first?.remedy ?? '');
+  if (first) return `${counts} ${first.reason}: ${first.message} ${remedy}`;
+  const rolling = controlPlane && isKubeadm(controlPlane) && (await isRolling(session, controlPlane.name));
+  return rolling ? `${counts} The KubeadmControlPlane's own controller is at work.` : undefined;
+}
+
+/** Quorate's condition on it covers only the handshake. */
+async function isRolling({ kube, namespace }: Session, name: string): Promise<boolean> {
+  const { metadata, spec, status } = (await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name })) ?? {};
+  const counts = [status?.replicas, status?.upToDateReplicas];
+  return status?.observedGeneration !== metadata?.generation || counts.some((it) => it !== (spec?.replicas ?? 1));
+}

@@ -1,0 +1,69 @@
+import { CLUSTERS } from '../../lib/api/cluster-api.ts';
+import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { findControlPlane, findEtcdClusters } from '../../functions/observe/owners.ts';
+import { UserError } from '../../lib/errors.ts';
+import { KubeError } from '../../lib/kube/api.ts';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { loadUserKubeConfig } from '../../lib/kube/config.ts';
+import { EXIT } from './exit-codes.ts';
+
+export interface Connection {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+export interface Session {
+  kube: KubeClient;
+  namespace: string;
+}
+
+export async function withSession<T>(given: Connection, use: (session: Session) => Promise<T>): Promise<T> {
+  const config = loadUserKubeConfig(given.kubeconfig, given.context);
+  const namespace = given.namespace ?? (config.getContextObject(config.currentContext)?.namespace || 'default');
+  process.stdout.once('error', leaveIfUnread);
+  try {
+    return await use({ kube: new KubeClient(config, { agent: 'kubectl-quorate', timeoutMs: 30_000 }), namespace });
+  } catch (error) {
+    throw inPlainWords(error, config.currentContext);
+  } finally {
+    config.close();
+  }
+}
+
+/** As when the output goes to `head`. A command that had not finished must not pass for one that had. */
+function leaveIfUnread(error: NodeJS.ErrnoException): never {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit(process.exitCode ?? EXIT.error);
+}
+
+function inPlainWords(error: unknown, context: string): unknown {
+  if (!(error instanceof KubeError)) return error;
+  if (error.status === 401) return new UserError(`The API server refuses the credentials of the context "${context}".`);
+  const unserved = error.status === 404 && /failed with 404|could not find the requested resource/.test(error.message);
+  if (!unserved) return error;
+  return new UserError(`The context "${context}" lacks Quorate or Cluster API. Is it the management cluster?`);
+}
+
+export function noSuchCluster(name: string, namespace?: string): UserError {
+  const where = namespace === undefined ? 'any namespace' : `namespace ${namespace}`;
+  return new UserError(
+    `Quorate runs no cluster "${name}" in ${where}. \`quorate status -A\` lists those that it runs.`,
+  );
+}
+
+export interface Owners {
+  controlPlane?: ControlPlane;
+  etcdCluster?: EtcdCluster;
+}
+
+/** Those that the workers take to be in charge. At least one exists. */
+export async function findOwners({ kube, namespace }: Session, name: string): Promise<Owners> {
+  const key = { namespace, name };
+  const controlPlane = await findControlPlane(kube, key, await kube.get(CLUSTERS, key));
+  const [etcdCluster] = await findEtcdClusters(kube, key, controlPlane);
+  if (!controlPlane && !etcdCluster) throw noSuchCluster(name, namespace);
+  const inUse = !controlPlane || controlPlane.spec.etcdClusterRef !== undefined;
+  return { controlPlane, etcdCluster: inUse ? etcdCluster : undefined };
+}

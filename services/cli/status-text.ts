@@ -1,0 +1,150 @@
+import type { ApiServerView, ClusterView, MemberView } from '../../functions/view/cluster-view.ts';
+import type { OwnerView, State, WaitView } from '../../functions/view/cluster-view.ts';
+import { table, type Colour, type Line, type Span } from './terminal.ts';
+import { count, relative, size } from './wording.ts';
+
+const COLOURS: Record<State, Colour> = {
+  Down: 'red',
+  Blocked: 'red',
+  Degraded: 'yellow',
+  Warning: 'yellow',
+  Paused: 'cyan',
+  Working: 'cyan',
+  Settled: 'green',
+};
+const NONE = '-';
+const INDENT = '  ';
+
+const stateOf = ({ state }: ClusterView): Span => ({ text: state, colour: COLOURS[state] });
+const red = (text: string): Span => ({ text, colour: 'red' });
+
+export function fleetLines(views: ClusterView[], withNamespace: boolean, now: number): Line[] {
+  const machines = (owner?: OwnerView): string | undefined =>
+    owner && `${owner.ready}/${owner.desired} ${owner.version}`;
+  const rows = views.map((view): Span[] => {
+    const { controlPlane, etcd, mode, quorum, lastBackup, waits, warnings } = view;
+    const [cause] = [...waits, ...warnings];
+    return [
+      view.namespace,
+      view.name,
+      stateOf(view),
+      machines(controlPlane) ?? NONE,
+      machines(etcd) ?? (mode === 'managed' ? NONE : mode),
+      quorum ? (quorum.tolerates < 0 ? red('no quorum') : String(quorum.tolerates)) : NONE,
+      lastBackup ? relative(lastBackup.takenAt, now) : NONE,
+      cause?.reason ?? NONE,
+    ];
+  });
+  const head = ['NAMESPACE', 'NAME', 'STATE', 'API SERVERS', 'ETCD', 'TOLERATES', 'BACKUP', 'REASON'];
+  return table([head, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+}
+
+export function clusterLines(view: ClusterView, now: number): Line[] {
+  const { namespace, name, summary, waits, warnings } = view;
+  const isRepeated = [...waits, ...warnings].some(({ message }) => message === summary);
+  const since = (time?: string): string => (time === undefined ? '' : `, since ${time} (${relative(time, now)})`);
+  const waitLines = (wait: WaitView): Line[] => [
+    `${wait.kind} ${wait.name}: ${wait.reason}${since(wait.since)}`,
+    ...(wait.message ? [`${INDENT}${wait.message}`] : []),
+    ...(wait.remedy ? [`${INDENT}What to do: ${wait.remedy}`] : []),
+  ];
+  return [
+    [
+      { text: `${namespace}/${name}`, colour: 'bold' },
+      ': ',
+      stateOf(view),
+      summary && !isRepeated ? `. ${summary}` : '',
+    ],
+    ...section('Now', waits.flatMap(waitLines)),
+    ...section(
+      'Warnings',
+      warnings.flatMap((it) => [`${it.kind} ${it.name}: ${it.reason}${since(it.since)}`, `${INDENT}${it.message}`]),
+    ),
+    ...section('Ways to recover, best first', recoveryLines(view)),
+    ...section('Overview', table(overview(view, now))),
+    ...section('etcd members', memberLines(view)),
+    ...section('API servers', serverLines(view)),
+  ];
+}
+
+function section(title: string, lines: Line[]): Line[] {
+  return lines.length === 0 ? [] : ['', { text: title, colour: 'bold' }, ...lines.map((line) => [INDENT, line].flat())];
+}
+
+export function recoveryLines({
+  namespace,
+  name,
+  recovery,
+}: Pick<ClusterView, 'namespace' | 'name' | 'recovery'>): string[] {
+  return (recovery?.choices ?? []).flatMap(({ member, backup, revision, loses }) => [
+    `quorate restore ${name} -n ${namespace} ${member ? `--from-member ${member}` : `--from-backup ${backup}`}`,
+    `${INDENT}Revision ${revision}. It loses: ${loses}`,
+  ]);
+}
+
+function overview(view: ClusterView, now: number): Span[][] {
+  const { controlPlane, etcd, mode, lastBackup, nextCertificate: certificate, quotaBytes } = view;
+  const elsewhere = { managed: 'its EtcdCluster is missing', unmanaged: "someone else's", stacked: 'stacked' }[mode];
+  const rows: [string, Span | undefined][] = [
+    ['Control plane', controlPlane && describeOwner(controlPlane)],
+    ['etcd', etcd ? describeOwner(etcd) : elsewhere],
+    ['Fault tolerance', toleranceOf(view)],
+    ['Quota', quotaBytes === undefined ? undefined : size(quotaBytes)],
+    ['Last backup', lastBackup ? `${lastBackup.name}, ${relative(lastBackup.takenAt, now)}` : 'none'],
+    [
+      'Next to expire',
+      certificate &&
+        `certificate of ${certificate.name}, ${certificate.expiresAt} (${relative(certificate.expiresAt, now)})`,
+    ],
+  ];
+  return rows.flatMap(([label, value]) => (value === undefined ? [] : [[`${label}:`, value]]));
+}
+
+function describeOwner({ kind, name, version, desired, existing, ready, upToDate, rolloutPaused }: OwnerView): string {
+  const machines = `${desired} wanted, ${existing} present, ${ready} ready, ${upToDate} up to date`;
+  return `${kind} ${name}, ${version}: ${machines}${rolloutPaused ? '; rollout paused' : ''}`;
+}
+
+function toleranceOf({ quorum }: ClusterView): Span {
+  if (!quorum) return 'not known';
+  const { voters, healthy, tolerates } = quorum;
+  const health = `${healthy} of ${count(voters, 'voter')} healthy`;
+  if (tolerates < 0) return red(`quorum is lost (${health})`);
+  if (tolerates === 0) return { text: `etcd can take no failure (${health})`, colour: 'yellow' };
+  return `etcd can take ${count(tolerates, 'more failure')} (${health})`;
+}
+
+function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
+  const row = (member: MemberView): Span[] => [
+    member.name,
+    member.id,
+    member.role,
+    member.version ?? NONE,
+    member.healthy ? 'healthy' : red('unhealthy'),
+    member.lag === undefined ? NONE : String(member.lag),
+    member.sizeBytes === undefined ? NONE : size(member.sizeBytes),
+    member.zone ?? NONE,
+    member.retiring ? 'retiring' : member.outdated ? 'outdated' : '',
+  ];
+  const others = machinesWithoutMember.map(({ name, phase, zone = NONE }) => {
+    return [name, ...Array<string>(6).fill(NONE), zone, phase === 'Deleting' ? 'being deleted' : 'not a member'];
+  });
+  const rows = [...members.map(row), ...others];
+  return rows.length === 0 ? [] : table([['NAME', 'ID', 'ROLE', 'VERSION', 'HEALTH', 'LAG', 'SIZE', 'ZONE'], ...rows]);
+}
+
+function serverLines({ apiServers, members, mode }: ClusterView): Line[] {
+  const used = ({ uses, endpoints }: ApiServerView): string => {
+    const names = mode === 'unmanaged' ? endpoints : uses?.map((id) => members.find((it) => it.id === id)?.name);
+    return names ? names.join(', ') || 'no member' : 'not known';
+  };
+  const rows = apiServers.map((server): Span[] => [
+    server.name,
+    server.version ?? NONE,
+    server.phase === 'Unready' ? red(server.phase) : server.phase,
+    server.zone ?? NONE,
+    used(server),
+    server.outdated ? 'outdated' : '',
+  ]);
+  return rows.length === 0 ? [] : table([['NAME', 'VERSION', 'PHASE', 'ZONE', 'USES'], ...rows]);
+}

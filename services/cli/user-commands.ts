@@ -1,0 +1,178 @@
+import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
+import { nonEmpty } from './arguments.ts';
+import { FURTHER_EXITS, type CommandName, type ExitOf } from './exit-codes.ts';
+import type { Connection, Session } from './session.ts';
+
+/** The commands that people run against a management cluster. Each is imported only when it runs. */
+
+type Run<Name extends CommandName, Options> = (session: Session, options: Options) => Promise<ExitOf<Name>>;
+
+interface Definition<Name extends CommandName, Options> {
+  description: string;
+  cluster?: '<cluster>' | '[cluster]';
+  options?: Option[];
+  examples: string[];
+  load(): Promise<Run<Name, Options>>;
+}
+
+export function addUserCommands(program: Command): void {
+  define(program, 'status', {
+    description: 'show the clusters, or all about one of them',
+    cluster: '[cluster]',
+    options: [
+      allNamespaces(),
+      new Option('-w, --watch', 'show it again whenever it changes'),
+      new Option('--check', 'exit with 2 unless all that is shown is settled').conflicts('watch'),
+      output(),
+    ],
+    examples: ['-A', 'demo --watch', 'demo -o json'],
+    load: async () => (await import('./status.ts')).status,
+  });
+  define(program, 'plan', {
+    description: 'show the steps that applying a file would cause, and change nothing',
+    options: [
+      new Option('-f, --filename <file>', 'manifests in YAML or JSON, or - for standard input; may be repeated')
+        .argParser((file, earlier: string[] | undefined) => [...(earlier ?? []), nonEmpty(file)])
+        .makeOptionMandatory(),
+      output(),
+    ],
+    examples: ['-f cluster.yaml', '-f etcd.yaml -f control-plane.yaml -o json'],
+    load: async () => (await import('./plan.ts')).planFiles,
+  });
+  addRollout(program.command('rollout').description("follow, pause, resume or restart a cluster's rollout"));
+  addRecovery(program);
+  define(program, 'kubeconfig', {
+    description: "print the kubeconfig of a cluster's administrator",
+    cluster: '<cluster>',
+    examples: ['demo > demo.kubeconfig'],
+    load: async () => (await import('./kubeconfig.ts')).kubeconfig,
+  });
+  define(program, 'report', {
+    description: 'print a support bundle with no secret in it',
+    cluster: '[cluster]',
+    options: [
+      allNamespaces(),
+      new Option('--messages', 'add the text of conditions and Events, which may quote anything: read it first'),
+      output().default('yaml'),
+    ],
+    examples: ['demo > report.yaml', '-A -o json > report.json'],
+    load: async () => (await import('./report.ts')).report,
+  });
+}
+
+function addRollout(rollout: Command): void {
+  define(rollout, 'rollout status', {
+    description: 'wait until the cluster is settled',
+    cluster: '<cluster>',
+    options: waiting('say where it stands, and return'),
+    examples: ['demo', 'demo --timeout 30m'],
+    load: async () => (await import('./rollout-status.ts')).rolloutStatus,
+  });
+  const changes = [
+    ['pause', 'stop replacing outdated machines, and let repairs go on'],
+    ['resume', 'go on with a paused rollout'],
+    ['restart', 'replace every machine'],
+  ] as const;
+  for (const [verb, description] of changes) {
+    define(rollout, `rollout ${verb}`, {
+      description,
+      cluster: '<cluster>',
+      examples: ['demo'],
+      load: async () => (await import('./rollout.ts'))[verb],
+    });
+  }
+}
+
+function addRecovery(program: Command): void {
+  define(program, 'backup', {
+    description: "take a backup of a cluster's etcd, and wait until it is verified",
+    cluster: '<cluster>',
+    options: [
+      new Option('--name <name>', "the EtcdBackup's name (default: the cluster's and the time)").argParser(objectName),
+      ...waiting('return once the EtcdBackup exists'),
+      output(),
+    ],
+    examples: ['demo', 'demo --name before-migration --timeout 10m'],
+    load: async () => (await import('./backup.ts')).backup,
+  });
+  define(program, 'restore', {
+    description: "replace a cluster's etcd with the data of a backup or of a surviving member",
+    cluster: '<cluster>',
+    options: [
+      new Option('--from-backup <name>', 'an EtcdBackup').argParser(objectName).conflicts('fromMember'),
+      new Option('--from-member <id>', "a member's ID, as `quorate status` shows it").argParser(nonEmpty),
+      new Option('-y, --yes', "don't ask first"),
+      ...waiting('return once the EtcdRestore exists'),
+      output(),
+    ],
+    examples: ['demo --from-backup before-migration', 'demo --from-member 8e9e05c52164694d'],
+    load: async () => (await import('./restore.ts')).restore,
+  });
+}
+
+function define<Name extends CommandName, Options>(
+  parent: Command,
+  name: Name,
+  definition: Definition<Name, Options>,
+): void {
+  const { description, cluster, options = [], examples } = definition;
+  const command = parent.command(name.replace(/^.* /, '')).description(description);
+  if (cluster) command.addArgument(new Argument(cluster, 'the name of a Cluster').argParser(objectName));
+  for (const option of [...options, ...connection()]) command.addOption(option);
+  const exits = Object.entries({ 0: 'Done', 1: 'An error', ...FURTHER_EXITS[name] });
+  const help = [
+    '\nExamples:',
+    ...examples.map((example) => `  quorate ${name} ${example}`),
+    '\nExit codes:',
+    ...exits.map(([code, meaning]) => `  ${code}  ${meaning}`),
+  ];
+  command.addHelpText('after', help.join('\n')).action(async () => {
+    const given = { ...command.opts(), cluster: command.processedArgs[0] as unknown } as Options & Connection;
+    const [{ withSession }, run] = await Promise.all([import('./session.ts'), definition.load()]);
+    process.exitCode = Number(await withSession(given, (session) => run(session, given)));
+  });
+}
+
+function connection(): Option[] {
+  return [
+    new Option('-n, --namespace <name>', "the namespace (default: the context's)").argParser(objectName),
+    new Option('--context <name>', "the kubeconfig's context to use").argParser(nonEmpty),
+    new Option('--kubeconfig <file>', 'the management cluster (default: KUBECONFIG, else ~/.kube/config)'),
+  ];
+}
+
+/** kubectl takes these flags before a command's name, too. */
+export function withFlagsLast(args: string[]): string[] {
+  const [first = '', ...rest] = args;
+  if (first === 'rollout') return [first, ...withFlagsLast(rest)];
+  const alone = /^(-n|--namespace|--context|--kubeconfig)$/.test(first);
+  const joined = /^(-n.|(--namespace|--context|--kubeconfig)=)/.test(first);
+  if (!alone && !joined) return args;
+  const length = alone ? 2 : 1;
+  return [...withFlagsLast(args.slice(length)), ...args.slice(0, length)];
+}
+
+const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'look in every namespace');
+const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
+
+function waiting(otherwise: string): Option[] {
+  return [
+    new Option('--no-wait', otherwise),
+    new Option('--timeout <duration>', 'how long to wait, such as 90s or 1h30m (default: no limit)').argParser(
+      duration,
+    ),
+  ];
+}
+
+function objectName(text: string): string {
+  if (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('It must be a name of lower-case letters, digits, dashes and dots.');
+}
+
+/** In milliseconds. As for kubectl, 0 is no limit. */
+function duration(text: string): number {
+  const match = /^(?:0|(?=.)(?:(\d+(?:\.\d+)?)h)?(?:(\d+(?:\.\d+)?)m)?(?:(\d+(?:\.\d+)?)s)?)$/.exec(text);
+  if (!match) throw new InvalidArgumentError('It must be a duration with a unit, such as 90s, 10m or 1h30m.');
+  const [, hours = 0, minutes = 0, seconds = 0] = match;
+  return 1000 * (3600 * Number(hours) + 60 * Number(minutes) + Number(seconds));
+}
