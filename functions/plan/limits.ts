@@ -2,12 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isOver } from '../../lib/api/etcd-restore.ts';
 import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { readRecord } from '../../lib/api/record.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { isArriving } from '../observe/arrival.ts';
 import type { State } from '../simulation/state.ts';
-import type { Live } from './live.ts';
+import { waitsOf, warningsOf } from '../view/waits.ts';
+import { isEtcdMachine, type Live } from './live.ts';
+import type { Ending } from './rehearse.ts';
 import { hasServed, isStacked, recordedClusterId, reportedMembers } from './seed-servers.ts';
 import { isControlPlane, type Change } from './seed.ts';
 
@@ -37,8 +41,11 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
     return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
   }
   if (!controlPlane && !etcdCluster) return 'It has neither a ControlPlane nor an EtcdCluster.';
-  const restore = live.restores.find(({ status }) => status?.phase !== 'Completed' && status?.phase !== 'Refused');
-  if (restore) return `The restore ${restore.metadata.name} is under way. Plan again once it has ended.`;
+  if (controlPlane && controlPlane.kind !== live.controlPlane?.kind && !live.machines.every(isEtcdMachine)) {
+    return 'The model does not cover the take-over of control-plane machines that run already.';
+  }
+  const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
+  if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
   return unseenData(live, etcdCluster) ?? unseenMembers(live);
 }
@@ -79,6 +86,16 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
     ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
   ];
   return notes.filter((note) => typeof note === 'string');
+}
+
+/** Trouble that is reported now and that the model does not end in. It may be one that the model can't see. */
+export function troubleAssumedAway({ etcdCluster, controlPlane }: Live, ending: Ending): string[] {
+  const owners = [etcdCluster, controlPlane].filter((owner) => owner !== undefined);
+  const foreseen = ending.kind === 'waiting' ? ending.waits.map(({ reason }) => reason) : [];
+  return [
+    ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),
+    ...warningsOf(owners).filter(({ condition }) => ['BackupsHealthy', 'SpaceAvailable'].includes(condition)),
+  ].map(({ kind, reason, message }) => `The ${kind}'s present trouble ends. It is ${reason}: ${message}`);
 }
 
 export const isForeign = (owner?: ControlPlane): boolean =>

@@ -1,6 +1,6 @@
 import { formatKey } from '../../lib/cluster-key.ts';
 import { Ledger, type Figures, type PlannedStep } from './ledger.ts';
-import { afterChange, assumptions, isForeign, obstacle } from './limits.ts';
+import { afterChange, assumptions, isForeign, obstacle, troubleAssumedAway } from './limits.ts';
 import type { Live } from './live.ts';
 import { rehearse, type Ending } from './rehearse.ts';
 import { seed, type Change } from './seed.ts';
@@ -32,6 +32,6 @@ export async function plan(live: Live, change: Change, now: number): Promise<Pla
     machines,
     faultTolerance: isForeign(after.controlPlane) ? undefined : faultTolerance,
     servingApiServers: after.controlPlane && servingApiServers,
-    assumptions: assumed,
+    assumptions: [...troubleAssumedAway(live, ending), ...assumed],
   };
 }

@@ -13,6 +13,7 @@ import { movesOf } from '../simulation/moves.ts';
 import { all, amend } from '../simulation/objects.ts';
 import { modelPorts, type Gate } from '../simulation/ports.ts';
 import { changeServer, endpointAt, type Move, type State } from '../simulation/state.ts';
+import { runTask } from '../tasks/run-task.ts';
 import type { Ledger, PlannedStep } from './ledger.ts';
 
 /** Runs the real `reconcile` on the model, with no faults, on a clock that jumps to whatever is next. */
@@ -40,6 +41,10 @@ export async function rehearse(state: State, key: ClusterKey, ledger: Ledger): P
   let patience = FIRST_WAIT_MS;
   for (let passes = 0; passes < MAX_PASSES; passes++) {
     const outcome = await reconcile(ports, key, SILENT);
+    const { tasks = [] } = state;
+    state.tasks = undefined;
+    // As in a worker, a task that fails says so in its object's status.
+    for (const task of tasks) await runTask(ports, key, task).catch(() => {});
     ledger.sample();
     if (outcome.kind === 'gone') return { kind: 'settled' };
     const busy = outcome.kind === 'stepped' || (outcome.kind === 'waiting' && outcome.afterMs === 0);

@@ -95,6 +95,7 @@ function serverFor(live: Live, host: Host, cluster: string, spareAddress: string
     template: '',
     starts: founds(live, host) ? 'new' : 'join',
     member: started ? { cluster, id: member.id as MemberId } : undefined,
+    expiresAt: host.timer?.expiresAt,
     flaw: facts.bootFailed && isStarting(host) ? 'fails' : undefined,
     // A stacked joiner's member can't be asked until there is a Node to forward a port to.
     outage: started && !member.healthy && !isStarting(host) ? 'etcd' : undefined,

@@ -1,9 +1,10 @@
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
-import { etcdMode, specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
+import { readRecord, RECORD_KEY } from '../../lib/api/record.ts';
+import type { ConfigMap, KubeObject } from '../../lib/kube/objects.ts';
 import { resource } from '../../lib/kube/resources.ts';
 import type { Owner } from '../decide/shared/roster.ts';
 import { create, replace } from '../simulation/api-server.ts';
@@ -35,7 +36,8 @@ export async function seed(live: Live, change: Change, now: number): Promise<{ s
   const { cluster, controlPlane, etcdCluster, record } = live;
   const adapt = <T extends Written>(object: T): T => forModel(object, live.key.name, now);
   const owners = [cluster, controlPlane, etcdCluster].filter((object) => object !== undefined).map(adapt);
-  for (const object of [...owners, ...live.backups, ...(record ? [record] : [])]) store(state, object);
+  for (const object of [...owners, ...live.backups, ...(record ? [withoutDefragmentation(record)] : [])])
+    store(state, object);
   const next = change.objects.findLast(isControlPlane);
   for (const machine of live.machines) seedMachine(state, live, machine, next);
   for (const template of change.templates) seedTemplate(state, template);
@@ -52,22 +54,42 @@ export async function seed(live: Live, change: Change, now: number): Promise<{ s
     const inUse = state.servers.flatMap(({ endpoints }) => endpoints ?? []);
     seedForeignEtcd(state, [...inUse, ...specEndpoints(written.spec)]);
   }
-  const specs = [written, ...all(state, ETCD_CLUSTERS)].map((owner) => owner?.spec);
+  const specs = [written, ...all(state, ETCD_CLUSTERS), ...live.backups].map((object) => object?.spec);
   const given = isKubeadm(written) ? [] : await supplyEtcdSecrets(state, live, written);
   return { state, trusted: [...new Set([...given, ...supplyReferredSecrets(state, specs)])] };
 }
 
-/** Leaves out what the calendar would start, which is not this change's doing. */
 function forModel<T extends Written>(object: T, cluster: string, now: number): T {
-  const timeless = JSON.parse(JSON.stringify(object), (field, value: unknown) => {
-    const later = field === 'after' && Date.parse(String(value)) > now;
-    return later || field === 'schedule' ? undefined : value;
-  }) as T;
+  const timeless = object.kind === CLUSTERS.kind ? object : { ...object, spec: withoutCalendar(object.spec, now) };
   // The model of a KubeadmControlPlane takes its own name for its Cluster's.
   if (isKubeadm(object))
     return merged(timeless, { metadata: { name: cluster, labels: { [LABEL.clusterName]: cluster } } });
   const named = object.kind === CLUSTERS.kind && (object as Cluster).spec?.controlPlaneRef;
   return named && isKubeadm(named) ? merged(timeless, { spec: { controlPlaneRef: { name: cluster } } }) : timeless;
+}
+
+type Timed = Partial<EtcdClusterSpec & Omit<ControlPlaneSpec, 'etcdClusterTemplate'>> & {
+  etcdClusterTemplate?: { spec: Timed };
+};
+
+/** What the calendar would start is not this change's doing. And the model's clock outruns a short-lived Secret. */
+function withoutCalendar<T>(given: T, now: number): T {
+  const spec = structuredClone(given) as Timed;
+  for (const part of [spec, spec.etcdClusterTemplate?.spec]) {
+    if (Date.parse(part?.rollout?.after ?? '') > now) delete part?.rollout?.after;
+    delete part?.backup?.schedule;
+    delete part?.stackedEtcd?.backup?.schedule;
+    delete part?.certificates;
+    delete part?.kubeconfig;
+  }
+  return spec as T;
+}
+
+/** The model's members have no data, so a defragmentation is taken to have ended. */
+function withoutDefragmentation(stored: ConfigMap): ConfigMap {
+  const { record, problem } = readRecord(stored);
+  const idle = JSON.stringify(merged(record, { etcd: { space: null }, controlPlane: { space: null } }));
+  return problem === undefined ? { ...stored, data: { [RECORD_KEY]: idle } } : stored;
 }
 
 /** Through the model's webhook, which sees the earlier writes. A dry run did not. */

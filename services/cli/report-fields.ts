@@ -48,7 +48,9 @@ const metadata = only({
   labels: only(keep(Object.values(LABEL).join(' '))),
   annotations: only({
     ...Object.fromEntries(Object.values(ANNOTATION).map((name) => [name, presence])),
-    ...keep([ANNOTATION.revision, ANNOTATION.rolloutAfter, ANNOTATION.etcdClusterId].join(' ')),
+    ...keep(
+      [ANNOTATION.revision, ANNOTATION.rolloutAfter, ANNOTATION.etcdClusterId, ANNOTATION.etcdClientExpiry].join(' '),
+    ),
     [ANNOTATION.etcdEndpoints]: origins,
   }),
 });
@@ -103,9 +105,13 @@ const ownerStatus = {
 const object = (spec: Rules, status: Rules): Rules => ({ apiVersion: true, kind: true, metadata, spec, status });
 
 const timers: Rule = (all) =>
-  Object.fromEntries(Object.entries(all ?? {}).map(([key, it]) => [key, allowed(it, keep('state since'), false)]));
-const recordSection = {
-  ...keep('founder clusterId endpoints initialized'),
+  Object.fromEntries(
+    Object.entries(all ?? {}).map(([key, it]) => [key, allowed(it, keep('state since expiresAt'), false)]),
+  );
+const recordSection: Rules = {
+  ...keep('founder clusterId endpoints initialized noQuorumSince'),
+  space: { disarmedAt: true, busy: keep('member since compactTo') },
+  restore: { ...keep('name number phase stopsFirst'), source: keep('backup revision bump') },
   timers,
   pending: { ...keep('at firstAt'), step: keep('step machine member') },
   refused: keep('step since'),

@@ -54,13 +54,15 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
   return [
     `The backup ${name} holds revision ${revision}, and was taken at ${takenAt} (${relative(takenAt, Date.now())}).`,
     clusterName === etcd.spec.clusterName
-      ? `What is lost: ${choice?.loses ?? 'every write since then.'}`
-      : `What is lost: all the present data. This backup is of another cluster, ${clusterName}.`,
+      ? `What is lost: ${choice?.loses ?? 'Every write since then.'}`
+      : `What is lost: All the present data. This backup is of another cluster, ${clusterName}.`,
   ];
 }
 
 function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
   if (id === undefined) throw new UserError(`Pass --from-backup NAME or --from-member ID.${choicesOf(etcd)}`);
+  if (!etcd.spec.backup)
+    throw new UserError("A member's data goes through backup storage. Set spec.backup.storage first.");
   const choice = etcd.status?.recovery?.choices?.find(({ member }) => member === id);
   if (choice) return [`The member ${id} holds revision ${choice.revision}.`, `What is lost: ${choice.loses}`];
   if (!etcd.status?.members?.some((member) => member.id === id)) {
@@ -68,7 +70,7 @@ function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
   }
   return [
     `Quorate does not offer the member ${id} for recovery, so its revision is not known.${choicesOf(etcd)}`,
-    'What is lost: every write that this member lacks.',
+    'What is lost: Every write that this member lacks.',
   ];
 }
 

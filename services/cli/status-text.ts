@@ -71,14 +71,10 @@ function section(title: string, lines: Line[]): Line[] {
   return lines.length === 0 ? [] : ['', { text: title, colour: 'bold' }, ...lines.map((line) => [INDENT, line].flat())];
 }
 
-export function recoveryLines({
-  namespace,
-  name,
-  recovery,
-}: Pick<ClusterView, 'namespace' | 'name' | 'recovery'>): string[] {
+function recoveryLines({ namespace, name, recovery }: ClusterView): string[] {
   return (recovery?.choices ?? []).flatMap(({ member, backup, revision, loses }) => [
     `quorate restore ${name} -n ${namespace} ${member ? `--from-member ${member}` : `--from-backup ${backup}`}`,
-    `${INDENT}Revision ${revision}. It loses: ${loses}`,
+    `${INDENT}Revision ${revision}. What is lost: ${loses}`,
   ]);
 }
 

@@ -317,7 +317,10 @@ describe('restore', () => {
     put(ETCD_BACKUPS, 'good', { spec: { clusterName: 'demo' }, status });
     put(ETCD_BACKUPS, 'bad', { spec: { clusterName: 'demo' }, status: { phase: 'Failed' } });
     const choices = [{ member: 'abc', revision: 50, loses: 'two writes.' }];
-    change(etcd(), { status: { recovery: { since: status.takenAt, choices } } });
+    change(etcd(), {
+      spec: { backup: { storage: STORAGE } },
+      status: { recovery: { since: status.takenAt, choices } },
+    });
   });
   const typing = (...keys) =>
     vi.spyOn(process, 'stdin', 'get').mockReturnValue(Object.assign(Readable.from(keys), { isTTY: true }));
@@ -326,7 +329,7 @@ describe('restore', () => {
     typing('demo\n');
     progress(ETCD_RESTORES, { phase: 'Building' }, { phase: 'Completed' });
     const { code, stdout, stderr } = await quorate('restore demo --from-backup good');
-    expect(stderr).toMatch(/revision 42, and was taken at 2025-01-01[^]*every write since[^]*type the cluster's name/);
+    expect(stderr).toMatch(/revision 42, and was taken at 2025-01-01[^]*Every write since[^]*type the cluster's name/);
     expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/created\nBuilding\nCompleted\n$/) });
     const spec = { clusterName: 'demo', replacesClusterID: etcd().status.clusterID, from: { backup: 'good' } };
     expect(all(api.state, ETCD_RESTORES)[0].spec).toEqual(spec);
@@ -359,6 +362,17 @@ describe('restore', () => {
   ])('restore demo%s is refused', async (flags, message) => {
     expect(await quorate(`restore demo --yes${flags}`)).toEqual(failure(message));
     expect(writes()).toEqual([]);
+  });
+
+  test('status lists the choices', async () => {
+    expect((await quorate('status demo')).stdout).toMatch(
+      /restore demo -n default --from-member abc\n.*50.*two writes/,
+    );
+  });
+
+  test("a member's data needs storage", async () => {
+    change(etcd(), { spec: { backup: null } });
+    expect(await quorate('restore demo --yes --from-member abc')).toEqual(failure(/Set spec.backup.storage/));
   });
 
   test.each(['cp=1', 'etcd=1 cp=1 kubeadm'])('is not for %s', async (words) => {

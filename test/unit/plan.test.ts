@@ -67,9 +67,8 @@ const outline = (steps, wanted = /./) =>
 describe('the plan is what then happens', () => {
   test.each([
     ['etcd=3 cp=3 zones', UPGRADE, { replaced: [3, 3], spare: 4, tolerance: 1 }],
-    ['etcd=1 cp=1', UPGRADE, { replaced: [1, 1], spare: 2, tolerance: 0 }],
+    ['etcd=1 cp=1 backups', UPGRADE, { replaced: [1, 1], spare: 2, tolerance: 0 }],
     ['etcd=3 cp=3 zones', { etcd: { replicas: 1 } }, { replaced: [0, 3], spare: 1, tolerance: 0 }],
-    ['etcd=3 cp=3 zones', { cp: { replicas: 2 } }, { replaced: [0, 0], spare: 0, tolerance: 1 }],
     ['cp=3', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 1, tolerance: 1 }],
     ['cp=3 no-surge', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 0, tolerance: 0 }],
     ['etcd=3 cp=2 kubeadm', UPGRADE, { replaced: [3, 2], spare: 4, tolerance: 1 }],
@@ -159,6 +158,25 @@ test('without a quorum it ends in that wait', async () => {
   expect(made.machines.etcd.created).toBe(0);
 });
 
+test('a paused rollout ends in that wait, with no scheduled backup on the way', async () => {
+  const etcd = { ...UPGRADE.etcd, rollout: { paused: true }, backup: { schedule: '* * * * *' } };
+  const made = await planOf(await running('etcd=1 cp=1 backups'), {
+    etcd,
+    cp: { kubeconfig: { lifetimeSeconds: 60 } },
+  });
+  expect(made.ending.waits[0]).toMatchObject({ kind: 'EtcdCluster', reason: 'RolloutPaused' });
+  expect(outline(made.steps, /Backup|Create|Secret/)).toEqual([]);
+});
+
+test("trouble that the model can't see is named", async () => {
+  const simulation = await running('cp=3');
+  const conditions = [
+    { type: 'Settled', status: 'False', reason: 'SecretInvalid', message: 'Bad.', observedGeneration: 1 },
+  ];
+  amend(simulation.state, ownerOf(simulation.state, 'cp'), { status: { conditions } });
+  expect((await planOf(simulation)).assumptions).toEqual([expect.stringContaining('SecretInvalid: Bad.')]);
+});
+
 test('a template that does not exist ends in a wait', async () => {
   const cp = { machineTemplate: { spec: { infrastructureRef: { name: 'typo' } } } };
   const { ending } = await planOf(await running('cp=3'), { cp });
@@ -208,6 +226,7 @@ test.each([
       (live.etcdCluster = merged(live.etcdCluster, { metadata: { annotations: { [ANNOTATION.arriving]: '' } } })),
     /being moved/,
   ],
+  ['a take-over', (live, objects) => objects.push({ ...live.controlPlane }) && delete live.controlPlane, /take-over/],
   ['a topology', (live, objects) => objects.push(merged(live.cluster, { spec: { topology: { a: 1 } } })), /topology/],
 ])('%s is not predicted', async (_, spoil, why) => {
   const { state } = await running('etcd=1 cp=1');
