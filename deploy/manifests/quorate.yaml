@@ -500,6 +500,7 @@ rules:
     verbs:
       - get
       - create
+      - patch
       - delete
   - apiGroups:
       - infrastructure.cluster.x-k8s.io
@@ -1340,4 +1341,5 @@ webhooks:
         operations:
           - DELETE
         resources:
+          - controlplanes
           - etcdclusters

@@ -3,6 +3,7 @@ import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.t
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/errors.ts';
+import { clusterNameOf } from '../observe/owners.ts';
 import { withEtcdReference } from './defaults.ts';
 import { deletionVerdict } from './deletion.ts';
 import { embeddedEtcdFaults } from './embedded-etcd.ts';
@@ -14,7 +15,7 @@ import { mutateControlPlane } from './mutate-control-plane.ts';
 import { mutateEtcdCluster } from './mutate-etcd-cluster.ts';
 import { patchResponse, verdictResponse, type AdmissionRequest, type AdmissionResponse } from './review.ts';
 import { schemaFaults } from './schema-faults.ts';
-import { isEtcdCluster, isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './shapes.ts';
+import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './shapes.ts';
 import { validateControlPlane } from './validate-control-plane.ts';
 import { validateEtcdCluster } from './validate-etcd-cluster.ts';
 import { replacementWarnings } from './warnings.ts';
@@ -105,8 +106,16 @@ async function scaling({ resource, name, object }: AdmissionRequest, lookup: Loo
   return stored && writeOf(parent.kind, { ...stored, spec: { ...stored.spec, replicas } }, stored);
 }
 
-async function validateDeletion({ kind, oldObject }: AdmissionRequest, lookup: Lookup): Promise<AdmissionResponse> {
-  if (kind.kind !== ETCD_CLUSTERS.kind || !isEtcdCluster(oldObject)) return ALLOWED;
-  const { faults, warnings } = deletionVerdict(oldObject, await lookup.surroundings(oldObject));
+async function validateDeletion(
+  { kind, oldObject, options }: AdmissionRequest,
+  lookup: Lookup,
+): Promise<AdmissionResponse> {
+  const object = writeOf(kind.kind, oldObject, undefined)?.written;
+  if (!object) return ALLOWED;
+  const around = await lookup.surroundings(clusterOf(object));
+  const { faults, warnings } = deletionVerdict(object, around, options?.propagationPolicy ?? undefined);
   return verdictResponse(faults, warnings);
 }
+
+const clusterOf = (object: ControlPlane | EtcdCluster): string =>
+  'clusterName' in object.spec ? object.spec.clusterName : clusterNameOf(object);

@@ -1,6 +1,7 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
-import { etcdMode, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import type { ClusterConfiguration } from '../../lib/api/kubeadm-config.ts';
+import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import type { Fault } from './faults.ts';
 import { asSpecified, onMachines, onMembers, versionChangeFaults } from './versions.ts';
 
@@ -20,15 +21,24 @@ export function changeFaults(spec: ControlPlaneSpec, stored: ControlPlane, machi
 
 function movedEtcdFaults(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachines: boolean): Fault[] {
   const restacked = (etcdMode(spec) === 'stacked') !== (etcdMode(old) === 'stacked');
-  if (!restacked && (!hasMachines || etcdOf(spec) === etcdOf(old))) return [];
+  if (!restacked && (!hasMachines || etcdOf(spec) === etcdOf(old) || changesKeeper(spec, old))) return [];
   const advice =
     `would move a control plane${restacked ? '' : ' that has machines'} from ${etcdOf(old)} to ${etcdOf(spec)}, ` +
-    'and leave its data behind. Undo the change, or create a new cluster.';
+    `and leave its data behind. ${restacked ? 'Undo the change, or create a new cluster.' : SAME_ETCD}`;
   const culprit =
     spec.etcdClusterRef || old.etcdClusterRef
       ? { field: 'spec.etcdClusterRef', value: spec.etcdClusterRef ?? null }
       : { field: `${CONFIGURATION}.etcd.external`, value: etcdMode(spec) === 'stacked' ? null : 'set' };
   return [{ ...culprit, advice, inCrd: restacked }];
+}
+
+const SAME_ETCD =
+  'Undo the change. To hand the same etcd over, name an EtcdCluster that has adopted it, or keep the present endpoints when you remove the reference.';
+
+/** The same etcd goes from someone else to Quorate, or back. Mutation keeps the endpoints only if it is the same. */
+function changesKeeper(spec: ControlPlaneSpec, old: ControlPlaneSpec): boolean {
+  const endpoints = specEndpoints(spec);
+  return etcdMode(spec) !== etcdMode(old) && endpoints.length > 0 && sameEndpoints(endpoints, specEndpoints(old));
 }
 
 function etcdOf(spec: ControlPlaneSpec): string {

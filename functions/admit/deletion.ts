@@ -1,8 +1,9 @@
 import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import { specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
+import { isDeleting, isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
+import { isEtcdCluster } from '../build/machine-metadata.ts';
 import { hasAnnotation } from './annotations.ts';
 import type { Fault } from './faults.ts';
 import { fleetOf } from './fleet.ts';
@@ -11,33 +12,77 @@ export interface Surroundings {
   namespace?: KubeObject;
   cluster?: Cluster;
   controlPlanes: ControlPlane[];
-  /** Those of the EtcdCluster's Cluster. */
+  /** Those of the object's Cluster. */
   machines: Machine[];
+}
+
+interface Verdict {
+  faults: Fault[];
+  warnings?: string[];
 }
 
 const UNCHECKED = 'Quorate could not check whether a control plane uses this etcd. Its machines stay while one does.';
 
-export function deletionVerdict(etcd: EtcdCluster, around?: Surroundings): { faults: Fault[]; warnings?: string[] } {
-  if (isDeleting(etcd) || hasAnnotation(etcd, ANNOTATION.deleteForMove)) return { faults: [] };
-  if (!around) return { faults: [], warnings: [UNCHECKED] };
-  if (goesWithItsOwner(etcd, around)) return { faults: [] };
-  const { name } = etcd.metadata;
-  const faults = around.controlPlanes
-    .filter((plane) => plane.spec.etcdClusterRef?.name === name && !isDeleting(plane))
-    .filter((plane) => fleetOf(plane, around.machines).own.length > 0)
-    .map(({ kind, metadata }) => ({
-      field: 'metadata.name',
-      value: name,
-      advice:
-        `holds the data of the ${kind} ${metadata.name}, which has machines. ` +
-        `Delete the Cluster ${etcd.spec.clusterName} instead, or that ${kind} first.`,
-    }));
-  return { faults };
+/** `propagation` is the deletion's own policy: `Background`, `Foreground` or `Orphan`. */
+export function deletionVerdict(
+  object: ControlPlane | EtcdCluster,
+  around?: Surroundings,
+  propagation?: string,
+): Verdict {
+  if (isDeleting(object) || hasAnnotation(object, ANNOTATION.deleteForMove)) return { faults: [] };
+  if (around && goesWithItsOwner(object, around)) return { faults: [] };
+  const orphans = object.spec.deletionPolicy === 'Orphan' || propagation === 'Orphan';
+  if (!orphans && !around && isEtcdCluster(object)) return { faults: [], warnings: [UNCHECKED] };
+  const advice = orphans
+    ? obstaclesToLeaving(object, around, propagation)
+    : isEtcdCluster(object)
+      ? usersOf(object, around)
+      : obstaclesToDestroying(object, around);
+  return { faults: advice.map((each) => ({ field: 'metadata.name', value: object.metadata.name, advice: each })) };
 }
 
-function goesWithItsOwner(etcd: EtcdCluster, { namespace, cluster }: Surroundings): boolean {
+function goesWithItsOwner(object: KubeObject, { namespace, cluster }: Surroundings): boolean {
   if (!namespace || isDeleting(namespace) || !cluster || isDeleting(cluster)) return true;
   // The garbage collector may come after a new Cluster has taken the old one's name.
-  const owners = etcd.metadata.ownerReferences?.filter(({ kind }) => kind === CLUSTERS.kind) ?? [];
+  const owners = object.metadata.ownerReferences?.filter(({ kind }) => kind === CLUSTERS.kind) ?? [];
   return owners.length > 0 && owners.every(({ uid }) => uid !== cluster.metadata.uid);
+}
+
+function obstaclesToLeaving(object: KubeObject, around: Surroundings | undefined, propagation?: string): string[] {
+  if (propagation === 'Foreground')
+    return [
+      'has deletionPolicy Orphan, and a foreground deletion would delete its Machines all the same. Delete it in the background.',
+    ];
+  const going = around?.machines.filter(
+    (machine) => isOwnedBy(machine, object) && isDeleting(machine) && hasAnnotation(machine, ANNOTATION.memberHook),
+  );
+  return (going ?? []).map(
+    ({ metadata }) => `is still removing the member of ${metadata.name}. Wait until that Machine is gone.`,
+  );
+}
+
+function usersOf(etcd: EtcdCluster, { controlPlanes = [], machines = [] }: Partial<Surroundings> = {}): string[] {
+  // Before it has taken an etcd over, it has no machines to destroy.
+  const members = fleetOf(etcd, machines).own.length > 0 ? (etcd.status?.members ?? []) : [];
+  const uses = ({ spec }: ControlPlane): boolean =>
+    spec.etcdClusterRef?.name === etcd.metadata.name ||
+    members.some(({ endpoint }) => specEndpoints(spec).includes(endpoint));
+  return controlPlanes
+    .filter((plane) => uses(plane) && !isDeleting(plane) && fleetOf(plane, machines).own.length > 0)
+    .map(
+      ({ kind, metadata }) =>
+        `holds the data of the ${kind} ${metadata.name}, which has machines. ` +
+        `Delete the Cluster ${etcd.spec.clusterName} instead, or set spec.deletionPolicy to Orphan to leave etcd running.`,
+    );
+}
+
+/** A tool that prunes what its repository no longer lists must not take a live cluster's API servers along. */
+function obstaclesToDestroying(plane: ControlPlane, around: Surroundings | undefined): string[] {
+  if (hasAnnotation(plane, ANNOTATION.confirmDeletion)) return [];
+  if (!around) return ["may run a live cluster, and Quorate can't check that just now. Try again."];
+  if (!around.machines.some((machine) => isOwnedBy(machine, plane))) return [];
+  return [
+    `runs the live Cluster ${around.cluster?.metadata.name}. Delete the Cluster instead; or set spec.deletionPolicy to ` +
+      `Orphan to leave its machines running; or add the annotation ${ANNOTATION.confirmDeletion} to destroy them.`,
+  ];
 }

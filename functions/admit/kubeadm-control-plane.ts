@@ -6,7 +6,7 @@ import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { ensureAnnotation } from './annotations.ts';
 import type { Fault } from './faults.ts';
-import { admittedEndpoints, needsHold } from './mutate-control-plane.ts';
+import { admittedEndpoints, isClientOf, needsHold } from './mutate-control-plane.ts';
 
 /** All that the webhook does to a KubeadmControlPlane. It sees only those that have the label, or are losing it. */
 
@@ -70,9 +70,7 @@ function obstacle(
   )
     return 'is for external etcd, and this control plane has stacked etcd. Remove the label, or create a new cluster.';
   if (!stored) return undefined;
-  const endpoints = specEndpoints(stored.spec);
-  if ([[PLACEHOLDER_ENDPOINT], etcd?.status?.endpoints ?? []].some((known) => sameEndpoints(endpoints, known)))
-    return undefined;
+  if (sameEndpoints(specEndpoints(stored.spec), [PLACEHOLDER_ENDPOINT]) || isClientOf(stored, etcd)) return undefined;
   return (
     'would move this control plane to another etcd, and leave its data behind. ' +
     "Set the label when you create it, or when its endpoints are those in that EtcdCluster's status."

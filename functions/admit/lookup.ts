@@ -1,6 +1,5 @@
 import { CLUSTERS, MACHINES, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
@@ -41,9 +40,9 @@ export class Lookup {
     return machines && fleetOf(stored, machines);
   }
 
-  surroundings({ spec: { clusterName } }: EtcdCluster): Promise<Surroundings | undefined> {
+  surroundings(clusterName: string): Promise<Surroundings | undefined> {
     const namespace = this.#namespace;
-    return this.#attempt('what uses the EtcdCluster', async () => {
+    return this.#attempt('what depends on the object', async () => {
       const [home, cluster, own, kubeadm, machines] = await Promise.all([
         this.#kube.get(NAMESPACES, { name: namespace }),
         this.#kube.get(CLUSTERS, { namespace, name: clusterName }),

@@ -26,12 +26,19 @@ export function mutateControlPlane(
 export function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
   const wanted = specEndpoints(written.spec);
   const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
-  if (published && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
+  const gainsReference = stored !== undefined && !stored.spec.etcdClusterRef && isClientOf(stored, etcd);
+  if (published && !gainsReference && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
   // A move or a restore: its machines run with these, and the EtcdCluster has no status yet to compare them with.
   if (!stored && written.metadata.finalizers?.some((name) => FINALIZERS.includes(name))) return wanted;
   // Endpoints that were stored for another etcd must not pass for this one's.
   const sameEtcd = stored !== undefined && stored.spec.etcdClusterRef?.name === written.spec.etcdClusterRef?.name;
-  return sameEtcd ? specEndpoints(stored.spec) : [];
+  return stored && (sameEtcd || gainsReference) ? specEndpoints(stored.spec) : [];
+}
+
+/** Its API servers use this etcd already, as they do one that has been adopted. */
+export function isClientOf({ spec }: ControlPlane, etcd: EtcdCluster | undefined): boolean {
+  const known = [...(etcd?.status?.endpoints ?? []), ...(etcd?.status?.members ?? []).map(({ endpoint }) => endpoint)];
+  return specEndpoints(spec).some((endpoint) => known.includes(endpoint));
 }
 
 export function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {

@@ -28,6 +28,7 @@ const Review = z.object({
       name: z.string().max(1024).optional(),
       object: z.looseObject({}).nullish(),
       oldObject: z.looseObject({}).nullish(),
+      options: z.object({ propagationPolicy: z.string().nullish() }).nullish(),
     })
     .refine((request) => request.operation === 'DELETE' || Boolean(request.object), {
       path: ['object'],

@@ -21,7 +21,9 @@ const extraArgs = z.array(z.object({ name: text }));
 const component = some({ extraArgs });
 const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs }) });
 const host = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };
-const members = z.array(z.object({ id: text, machine: text.optional(), version: text.optional() }));
+const members = z.array(
+  z.object({ id: text, machine: text.optional(), version: text.optional(), endpoint: text.optional() }),
+);
 
 const metadata = z
   .object({ ...labelled, name: text, finalizers: texts, ownerReferences: z.array(z.object({})) })
@@ -33,7 +35,8 @@ const common = {
   rollout: some({ after: text, strategy: some({ rollingUpdate: some({}) }) }),
 };
 
-const etcd = { ...common, extraArgs: extraArgs.optional(), extraSANs: texts.optional(), bootstrap: some(host) };
+const backup = some({ schedule: text });
+const etcd = { ...common, backup, extraArgs: extraArgs.optional(), extraSANs: texts.optional(), bootstrap: some(host) };
 
 const ControlPlaneShape = z.object({
   kind: z.literal('ControlPlane'),
@@ -41,6 +44,7 @@ const ControlPlaneShape = z.object({
   spec: z.object({
     ...common,
     etcdClusterRef: z.object({ name: text.min(1) }).optional(),
+    stackedEtcd: some({ backup }),
     etcdClusterTemplate: z
       .object({
         spec: z.object({ ...etcd, machineTemplate: some({ metadata: some(labelled), spec: some({ version: text }) }) }),

@@ -11,6 +11,7 @@ export const WAIT_REASONS = [
   'Arriving',
   'WaitingForInfrastructure',
   'ForeignMachines',
+  'AwaitingConfirmation',
   'Unused',
   'EtcdClusterNotFound',
   'TemplateNotFound',

@@ -22,6 +22,7 @@ async function missingPartsOf(kube: KubeApi, { metadata: { namespace }, spec }: 
   const infrastructure = await resolveKind(kube, apiGroup, kind);
   return [
     ...(infrastructure ? await unlessThere(infrastructure, name) : [`${kind} ${name}`]),
-    ...(await (configRef ? unlessThere(KUBEADM_CONFIGS, configRef.name) : unlessThere(SECRETS, dataSecretName))),
+    ...(configRef?.kind === KUBEADM_CONFIGS.kind ? await unlessThere(KUBEADM_CONFIGS, configRef.name) : []),
+    ...(configRef ? [] : await unlessThere(SECRETS, dataSecretName)),
   ];
 }

@@ -6,6 +6,8 @@ import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { isEtcdCluster } from '../build/machine-metadata.ts';
+import { appraise } from './adoption.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
 import { isArriving, missingParts } from './arrival.ts';
 import type { MachineFacts, World } from './world.ts';
@@ -23,7 +25,10 @@ export async function observeMachines(
     kube.list(MACHINES, selection),
     tearingDown ? workerGroups(kube, selection) : [],
   ]);
-  const etcd = all.filter((machine) => machine.metadata.labels?.[LABEL.etcdCluster] !== undefined);
+  const etcd = all.filter(
+    ({ metadata: { labels = {} } }) =>
+      LABEL.etcdCluster in labels || (etcdCluster?.spec.adopt && LABEL.etcdadmCluster in labels),
+  );
   const servers = all.filter(
     (machine) => machine.metadata.labels?.[LABEL.controlPlane] !== undefined && !etcd.includes(machine),
   );
@@ -34,10 +39,10 @@ export async function observeMachines(
   });
   const described = isKubeadm(controlPlane)
     ? await Promise.all(servers.map(withConfig))
-    : servers.map((machine) => describeMachine(machine, controlPlane));
+    : await describeAll(kube, servers, controlPlane);
   return {
     machines: {
-      etcd: etcd.map((machine) => describeMachine(machine, etcdCluster)).sort(oldestFirst),
+      etcd: (await describeAll(kube, etcd, etcdCluster)).sort(oldestFirst),
       controlPlane: described.sort(oldestFirst),
     },
     workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
@@ -45,6 +50,21 @@ export async function observeMachines(
       ? await missingParts(kube, [...etcd, ...servers])
       : undefined,
   };
+}
+
+async function describeAll(
+  kube: KubeApi,
+  machines: Machine[],
+  owner: Owners['controlPlane' | 'etcdCluster'],
+): Promise<MachineFacts[]> {
+  const described: MachineFacts[] = [];
+  for (const machine of machines) {
+    const facts = describeMachine(machine, owner);
+    // An EtcdCluster takes strangers only when it is asked to.
+    const mayAdopt = owner && !facts.ours && !facts.orphaned && (!isEtcdCluster(owner) || owner.spec.adopt);
+    described.push(mayAdopt ? { ...facts, ...(await appraise(kube, machine, owner)) } : facts);
+  }
+  return described;
 }
 
 function oldestFirst(a: MachineFacts, b: MachineFacts): number {
@@ -87,7 +107,9 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     name: metadata.name,
     uid: metadata.uid ?? '',
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
+    resourceVersion: metadata.resourceVersion,
     ours: true,
+    controlled: metadata.ownerReferences?.some((reference) => reference.controller) ?? false,
     paused: ANNOTATION.paused in annotations,
     deleting: isDeleting(machine),
     drained: isDeleting(machine) && findCondition(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',

@@ -1,7 +1,8 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
-import { clientUrl } from '../../lib/etcd/endpoints.ts';
+import { clientUrl, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import type { Ports } from '../ports.ts';
+import { isAdopting } from './adoption.ts';
 import { holdsKeyPair, keyPairIn, type Vault } from './secrets.ts';
 import { isSuperseded, stampedClusterId } from './succession.ts';
 import { NO_CONTACT, survey, type Probe } from './survey.ts';
@@ -13,20 +14,27 @@ type Known = Pick<World, 'controlPlane' | 'etcdCluster' | 'record' | 'machines'>
 export function dial(ports: Ports, known: Known, vault: Vault, route: Route): EtcdApi {
   const { controlPlane } = known;
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
-  const authority = keyPairIn(stacked ? vault.etcd : vault['managed-etcd']);
+  const authority = keyPairIn(stacked ? vault.etcd : (vault.adopted ?? vault['managed-etcd']));
   if ('url' in route) return ports.etcd(route.url, authority);
   return ports.forwardedEtcd(workloadAccess(known, vault), route.pod, authority);
 }
 
 export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vault): Promise<Membership> {
-  if (!known.etcdCluster || !holdsKeyPair(vault['managed-etcd'])) return NO_CONTACT;
+  if (!known.etcdCluster || !holdsKeyPair(vault.adopted ?? vault['managed-etcd'])) return NO_CONTACT;
+  // Until its members are published, only the spec may know where those with no Machine are.
+  const named =
+    known.record.etcd.endpoints.length === 0 && !known.record.etcd.restore
+      ? known.etcdCluster.spec.adopt?.endpoints
+      : undefined;
   const machines = known.machines.etcd.filter((machine) => !isSuperseded(known, machine));
   const addresses = machines.flatMap((machine) => machine.addresses.slice(0, 1));
   return survey({
     now: ports.now(),
-    routes: [...known.record.etcd.endpoints, ...addresses.map(clientUrl)].map((url) => ({ url })),
+    routes: [...known.record.etcd.endpoints, ...normalizeEndpoints(named ?? []), ...addresses.map(clientUrl)].map(
+      (url) => ({ url }),
+    ),
     dial: (route) => dial(ports, known, vault, route),
-    identify: (probes) => expectedClusterId(known, machines, probes),
+    identify: (probes) => (isAdopting(known) ? unanimous(probes) : expectedClusterId(known, machines, probes)),
   });
 }
 

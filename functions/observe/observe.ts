@@ -6,12 +6,13 @@ import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Ports } from '../ports.ts';
+import { isAdopting } from './adoption.ts';
 import { observeBackups } from './backups.ts';
 import { observeBlueprint } from './blueprint.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
-import { describeSecrets, readSecrets, type Vault } from './secrets.ts';
+import { adoptionFaultOf, describeSecrets, readSecrets, type Vault } from './secrets.ts';
 import { observeWorkload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -41,9 +42,10 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
   const { record, problem: recordProblem } = readRecord(stored, restoreCopy);
   const owners = { key, cluster, controlPlane, etcdCluster };
+  const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const [{ machines, workers, missingParts }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
     observeMachines(kube, owners),
-    readSecrets(kube, key),
+    readSecrets(kube, key, adopt?.authoritySecretRef.name),
     etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
     controlPlane && !isKubeadm(controlPlane)
       ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
@@ -67,6 +69,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     workers,
     missingParts,
     secrets: describeSecrets(vault, stacked),
+    adoptionFault: adopt && adoptionFaultOf(vault),
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
     membership,
     workload,

@@ -11,14 +11,23 @@ import { isKeyPair, isSignedBy, validityOf, type KeyPair } from '../../lib/pki/c
 import type { SecretFacts, World } from './world.ts';
 
 /** The cluster's Secrets, content and all. */
-export type Vault = Partial<Record<SecretPurpose, Secret>>;
+export type Vault = Partial<Record<SecretPurpose | 'adopted', Secret>>;
 
-export async function readSecrets(kube: KubeApi, { namespace, name }: ClusterKey): Promise<Vault> {
+/** `adopted` names the CA of an etcd that has yet to be taken over. */
+export async function readSecrets(kube: KubeApi, { namespace, name }: ClusterKey, adopted?: string): Promise<Vault> {
   const reads = SECRET_PURPOSES.map(async (purpose) => [
     purpose,
     await kube.get(SECRETS, { namespace, name: secretName(name, purpose) }),
   ]);
-  return Object.fromEntries(await Promise.all(reads)) as Vault;
+  const vault = Object.fromEntries(await Promise.all(reads)) as Vault;
+  return adopted === undefined ? vault : { ...vault, adopted: await kube.get(SECRETS, { namespace, name: adopted }) };
+}
+
+export function adoptionFaultOf({ adopted, 'managed-etcd': own }: Vault): string | undefined {
+  if (!adopted) return 'it does not exist';
+  if (!holdsKeyPair(adopted)) return "it needs the CA's certificate as tls.crt, and its key as tls.key";
+  const differs = own && keyPairIn(own).cert.trim() !== keyPairIn(adopted).cert.trim();
+  return differs ? `${own.metadata.name} exists, and holds another CA` : undefined;
 }
 
 /** A key that is missing comes back empty. */
@@ -51,6 +60,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
     if (secret)
       facts[purpose] = {
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
+        owners: secret.metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
         orphaned: !secret.metadata.ownerReferences?.length,
         ...inspectOnce(purpose, vault, stacked),
       };
@@ -58,7 +68,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
   return facts;
 }
 
-function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours'> {
+function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours' | 'owners'> {
   const pair = keyPairIn(vault[purpose]);
   if (purpose === 'kubeconfig') return inspectKubeconfig(kubeconfigIn(vault));
   if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
@@ -75,7 +85,7 @@ function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<S
   return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };
 }
 
-function inspectKubeconfig(text: string): Omit<SecretFacts, 'ours'> {
+function inspectKubeconfig(text: string): Omit<SecretFacts, 'ours' | 'owners'> {
   try {
     return lifeOf(Buffer.from(parseKubeConfig(text).getCurrentUser()?.certData ?? '', 'base64').toString());
   } catch (error) {

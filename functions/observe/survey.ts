@@ -75,7 +75,9 @@ function trust({ inQuorum, report }: Probe): number {
 }
 
 function endpointOf(member: ListedMember): string {
-  return member.clientUrls[0] ?? clientUrlOfPeer(member.peerUrls[0] ?? '');
+  // One that was built by hand may advertise its loopback address too.
+  const reachable = member.clientUrls.find((url) => !/\/\/(localhost|127\.0\.0\.1|\[::1\]):/.test(url));
+  return reachable ?? member.clientUrls[0] ?? clientUrlOfPeer(member.peerUrls[0] ?? '');
 }
 
 function judge(member: ListedMember, answers: Probe[], source: Probe): Member {

@@ -32,6 +32,8 @@ export interface World {
   /** While the cluster arrives: what the Machines refer to and has not arrived, as `Kind name`. */
   missingParts?: string[];
   secrets: Partial<Record<SecretPurpose, SecretFacts>>;
+  /** Why the CA of an etcd that is to be adopted can't be used. */
+  adoptionFault?: string;
   blueprints: Partial<Record<Scope, Blueprint>>;
   membership: Membership;
   workload: Workload;
@@ -44,11 +46,16 @@ export interface World {
 export interface MachineFacts {
   name: string;
   uid: string;
+  resourceVersion?: string;
   createdAt: number;
   /** Whether this cluster's ControlPlane or EtcdCluster is its controller. */
   ours: boolean;
   /** That object made it, and it has no controller, as after a restore. */
   orphaned?: boolean;
+  /** Some object is its controller. */
+  controlled: boolean;
+  /** Something else made it. `matches` says that the spec would have made the same. */
+  candidate?: { matches: boolean };
   paused: boolean;
   deleting: boolean;
   /** It is being deleted, and only its pre-terminate hooks stand between it and destruction. */
@@ -98,6 +105,8 @@ export interface SecretFacts {
   ours: boolean;
   /** It has no owner, as after a restore, and so would outlive its cluster. */
   orphaned?: boolean;
+  /** Their UIDs. */
+  owners: string[];
   /** Half way through its certificate's life. */
   renewAt?: number;
   expiresAt?: number;

@@ -1,4 +1,4 @@
-import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import { hasReason, type Draft } from '../../lib/kube/api.ts';
@@ -55,18 +55,21 @@ export async function assemble(context: StepContext, order: MachineOrder, parts:
 }
 
 /** A machine's parts should go when its Machine does. Cluster API sees to that only for some, and only for a control plane. */
-export async function handOverParts(context: StepContext, name: string): Promise<void> {
+export async function handOverParts(context: StepContext, name: string, { all = false } = {}): Promise<void> {
   const { ports, world, scope } = context;
   const machine = await ports.kube.get(MACHINES, { ...world.key, name });
   if (!machine) return;
   if (machine.spec.bootstrap.dataSecretName === bootstrapSecretName(name)) {
     await setOwner(context, SECRETS, bootstrapSecretName(name), ownerReference(machine));
   }
-  if (scope !== 'etcd') return;
-  const { apiGroup, kind } = machine.spec.infrastructureRef;
+  const { configRef } = machine.spec.bootstrap;
+  if (all && configRef?.kind === KUBEADM_CONFIGS.kind)
+    await setOwner(context, KUBEADM_CONFIGS, configRef.name, ownerReference(machine, 'controller'));
+  if (scope !== 'etcd' && !all) return;
+  const { apiGroup, kind, name: part } = machine.spec.infrastructureRef;
   const infrastructure = await resolveKind(ports.kube, apiGroup, kind);
   // This is the reference that Cluster API writes too, so it doesn't matter who comes first.
-  if (infrastructure) await setOwner(context, infrastructure, name, ownerReference(machine, 'controller'));
+  if (infrastructure) await setOwner(context, infrastructure, part, ownerReference(machine, 'controller'));
 }
 
 async function setOwner(

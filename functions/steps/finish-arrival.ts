@@ -1,9 +1,7 @@
 import { ANNOTATION, SECRET_PURPOSES, type SecretPurpose } from '../../lib/api/names.ts';
-import { ownerReference } from '../../lib/kube/objects.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
 import type { Scope, World } from '../observe/world.ts';
-import { keeperOfSecrets } from './issue-secret.ts';
-import { patchOwner, type StepContext, type StepDefinition } from './step.ts';
+import { ownSecret } from './adopt-secret.ts';
+import { patchOwner, type StepDefinition } from './step.ts';
 
 const ETCD_SECRETS: readonly SecretPurpose[] = ['managed-etcd', 'etcd', 'apiserver-etcd-client'];
 
@@ -23,12 +21,4 @@ export const finishArrival: StepDefinition<object> = {
 
 function issuerOf({ etcdCluster }: World, purpose: SecretPurpose): Scope {
   return etcdCluster && ETCD_SECRETS.includes(purpose) ? 'etcd' : 'controlPlane';
-}
-
-async function ownSecret(context: StepContext, purpose: SecretPurpose): Promise<void> {
-  const metadata = context.vault[purpose]?.metadata;
-  if (!metadata || metadata.ownerReferences?.length) return;
-  const ownerReferences = [ownerReference(keeperOfSecrets(context))];
-  const { resourceVersion } = metadata;
-  await context.ports.kube.patch(SECRETS, metadata, { metadata: { resourceVersion, ownerReferences } });
 }

@@ -3,7 +3,7 @@ import { emptyRecord } from '../../lib/api/record.ts';
 import { patchOwner, type StepDefinition } from './step.ts';
 
 export const finishTeardown: StepDefinition<object> = {
-  describe: () => 'Let it go: its machines are gone',
+  describe: () => 'Let it go: it has no machines left',
   async run(_, context) {
     const { world, scope, owner, record } = context;
     if (world.recordMetadata && world.recordProblem === undefined) {

@@ -6,6 +6,7 @@ export interface Facts {
   clusterId?: string;
   founder?: string;
   endpoints?: string[];
+  inherited?: string[];
   noQuorumSince?: number;
   initialized?: boolean;
 }

@@ -2,11 +2,13 @@ import { memoizeBy } from '../../lib/memoize.ts';
 import { abandonMachine } from './abandon-machine.ts';
 import { addLearner } from './add-learner.ts';
 import { adoptMachine } from './adopt-machine.ts';
+import { adoptSecret } from './adopt-secret.ts';
 import { adopt } from './adopt.ts';
 import * as signals from './announce.ts';
 import { applyEtcdCluster } from './apply-etcd-cluster.ts';
 import { expireBackup, startBackup } from './backup-work.ts';
 import { copyEndpoints } from './copy-endpoints.ts';
+import { copyEtcdAuthority } from './copy-etcd-authority.ts';
 import { copyRestore } from './copy-restore.ts';
 import { createControlPlaneMachine } from './create-control-plane-machine.ts';
 import { createEtcdMachine } from './create-etcd-machine.ts';
@@ -25,6 +27,7 @@ import { markRetiring } from './mark-retiring.ts';
 import { markUpToDate } from './mark-up-to-date.ts';
 import { moveLeader } from './move-leader.ts';
 import { orderBackup } from './order-backup.ts';
+import { orphanMachine, orphanSecret } from './orphan.ts';
 import { ownTemplate } from './own-template.ts';
 import { promoteLearner } from './promote-learner.ts';
 import { publishEndpoints } from './publish-endpoints.ts';
@@ -47,6 +50,7 @@ export const STEPS = {
   'add-learner': addLearner,
   adopt,
   'adopt-machine': adoptMachine,
+  'adopt-secret': adoptSecret,
   'advance-restore': advanceRestore,
   'announce-upgrade-complete': signals.announceUpgradeComplete,
   'announce-upgrading': signals.announceUpgrading,
@@ -55,6 +59,7 @@ export const STEPS = {
   'clear-upgrade-complete': signals.clearUpgradeComplete,
   'clear-upgrading': signals.clearUpgrading,
   'copy-endpoints': copyEndpoints,
+  'copy-etcd-authority': copyEtcdAuthority,
   'copy-restore': copyRestore,
   'create-control-plane-machine': createControlPlaneMachine,
   'create-etcd-machine': createEtcdMachine,
@@ -77,6 +82,8 @@ export const STEPS = {
   'mark-up-to-date': markUpToDate,
   'move-leader': moveLeader,
   'order-backup': orderBackup,
+  'orphan-machine': orphanMachine,
+  'orphan-secret': orphanSecret,
   'own-template': ownTemplate,
   'promote-learner': promoteLearner,
   'publish-endpoints': publishEndpoints,

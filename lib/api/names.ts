@@ -12,6 +12,8 @@ export const LABEL = {
   controlPlane: 'cluster.x-k8s.io/control-plane',
   controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
   etcdCluster: `${GROUP}/etcd-cluster`,
+  /** On the Machines that etcdadm-controller made. */
+  etcdadmCluster: 'cluster.x-k8s.io/etcd-cluster',
   retiring: `${GROUP}/retiring`,
   /** On a KubeadmControlPlane: the EtcdCluster that holds its data. */
   usesEtcd: `${GROUP}/uses-etcd`,
@@ -50,6 +52,10 @@ export const ANNOTATION = {
   beforeUpgrade: `${GROUP}/before-upgrade`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */
   etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
+  /** On a ControlPlane: a person really means to destroy the API servers of a live Cluster. */
+  confirmDeletion: `${GROUP}/confirm-deletion`,
+  /** On a Machine: something else made it. */
+  adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */

@@ -79,6 +79,8 @@ const ClusterRecord = z.looseObject({
     founder: z.string().optional(),
     clusterId: z.string().optional(),
     endpoints: z.array(z.string()),
+    /** The members that an adopted etcd had on no Machine, for as long as they are members. */
+    inherited: z.array(z.string()).optional(),
     noQuorumSince: z.number().optional(),
     restore: Restore.optional(),
   }),

@@ -1,6 +1,14 @@
+import semver from 'semver';
+
 /** Both `1.34.3` and `v1.34.3` are accepted everywhere. These give each program's own spelling. */
 
 export const etcdVersion = (version: string): string => version.replace(/^v/, '');
 export const kubernetesVersion = (version: string): string => `v${etcdVersion(version)}`;
 
 export const VERSION_PATTERN = /^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
+
+/** etcd opens the data of its own minor version and of the one before, and joins a cluster of either. */
+export function canFollow(running: string, next: string): boolean {
+  const [from, to] = [running, next].map((each) => semver.coerce(each));
+  return !from || !to || (from.major === to.major && [0, 1].includes(to.minor - from.minor));
+}

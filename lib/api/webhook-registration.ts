@@ -22,7 +22,7 @@ export const WEBHOOK_RULES: Readonly<Record<Role, object[]>> = {
   validate: [
     WRITES,
     ours(['UPDATE'], ['controlplanes/scale', 'etcdclusters/scale']),
-    ours(['DELETE'], ['etcdclusters']),
+    ours(['DELETE'], ['controlplanes', 'etcdclusters']),
   ],
 };
 

@@ -199,11 +199,12 @@ export class EtcdClient implements EtcdApi {
 
   async #connect(): Promise<Connection> {
     const [endpoint, credentials] = await Promise.all([this.#endpoint, this.#credentials()]);
-    // An IP address is not a valid TLS server name. Members' certificates all name localhost, and it is the member ID
-    // in each answer that says who gave it.
+    // An IP address is not a valid TLS server name. A certificate that was made by hand may name only the address, and
+    // one behind a port-forward only localhost. It is the member ID in each answer that says who gave it.
     const { hostname } = new URL(endpoint);
-    const byAddress = isIP(hostname.replace(/^\[|\]$/g, '')) !== 0;
-    const tls = new MemberTls(credentials, byAddress ? 'localhost' : hostname);
+    const host = hostname.replace(/^\[|\]$/g, '');
+    const byAddress = isIP(host) !== 0;
+    const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host]);
     const etcd = new Etcd3({
       hosts: endpoint,
       faultHandling: { global: noop, host: () => noop },

@@ -14,14 +14,15 @@ export class MemberTls extends ChannelCredentials {
   servedUntil: number | undefined;
   readonly #unchecked: ChannelCredentials;
   readonly #caCert: string;
-  readonly #serverName: string;
+  readonly #names: string[];
 
-  constructor({ caCert, client }: EtcdCredentials, serverName: string) {
+  /** The member's certificate has to be for one of `names`. */
+  constructor({ caCert, client }: EtcdCredentials, names: string[]) {
     super();
     const [ca, key, cert] = [caCert, client.key, client.cert].map((pem) => Buffer.from(pem));
     this.#unchecked = ChannelCredentials.createSsl(ca, key, cert, { rejectUnauthorized: false });
     this.#caCert = caCert;
-    this.#serverName = serverName;
+    this.#names = names;
   }
 
   _isSecure(): boolean {
@@ -61,8 +62,11 @@ export class MemberTls extends ChannelCredentials {
   /** OpenSSL reports only the last fault that it finds, which is the expiry, and Node then skips the name. */
   #faultBesidesExpiry(socket: TLSSocket): string | undefined {
     const reported = String(socket.authorizationError);
-    if (reported !== 'CERT_HAS_EXPIRED') return reported;
     const served = socket.getPeerCertificate();
+    const isNamed = (): boolean => this.#names.some((name) => !checkServerIdentity(name, served));
+    // Node looks at the name only when all else is in order, and knows only the first.
+    if (reported === 'ERR_TLS_CERT_ALTNAME_INVALID' && isNamed()) return undefined;
+    if (reported !== 'CERT_HAS_EXPIRED') return reported;
     const leaf = new X509Certificate(served.raw);
     const authorities = this.#caCert.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
     const issuer = authorities
@@ -71,7 +75,6 @@ export class MemberTls extends ChannelCredentials {
     if (issuer === undefined) return "it has expired, and is not signed by etcd's CA";
     if (issuer.validToDate.getTime() < Date.now()) return "etcd's CA has expired";
     if (served.ext_key_usage?.includes(SERVER_AUTH) === false) return 'it has expired, and is not for a server';
-    if (checkServerIdentity(this.#serverName, served)) return `it has expired, and is not for ${this.#serverName}`;
-    return undefined;
+    return isNamed() ? undefined : `it has expired, and is not for ${this.#names[0]}`;
   }
 }

@@ -32,7 +32,7 @@ webhooks:
       - apiGroups: [quorate.cluster.x-k8s.io]
         apiVersions: [v1alpha1]
         operations: [DELETE]
-        resources: [etcdclusters]
+        resources: [controlplanes, etcdclusters]
       {{- end }}
   {{- if eq $role "mutate" }}
   - name: kubeadm.quorate.cluster.x-k8s.io

@@ -50,7 +50,7 @@ rules:
     verbs: [patch]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: [kubeadmconfigs]
-    verbs: [get, create, delete]
+    verbs: [get, create, patch, delete]
   # Each provider names its own kinds.
   - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
     resources: ["*"]

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { nextRun } from '../../../lib/api/schedule.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
+import { isAdopting } from '../../observe/adoption.ts';
 import { isArriving } from '../../observe/arrival.ts';
 import type { World } from '../../observe/world.ts';
 import { isUpgrading } from '../control-plane/handshake.ts';
@@ -23,7 +24,8 @@ const RETRY_MS = 120_000;
 export function decideBackups(world: World, now: number): Verdict {
   if (world.backups.length === 0 && !careOf(world).backup) return undefined;
   const keeper = keeperCase(world, now);
-  if (!keeper || paused(keeper) || requireCluster(keeper) || isArriving(keeper.owner)) return undefined;
+  if (!keeper || paused(keeper) || requireCluster(keeper) || isArriving(keeper.owner) || isAdopting(world))
+    return undefined;
   if ([keeper.owner, world.cluster].some((object) => object && isDeleting(object))) return undefined;
   return firstOf([work(keeper) ?? beforeUpgrade(keeper) ?? onSchedule(keeper), retention(keeper)]);
 }

@@ -1,7 +1,6 @@
-import semver from 'semver';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { LABEL } from '../../../lib/api/names.ts';
-import { etcdVersion } from '../../../lib/api/versions.ts';
+import { canFollow } from '../../../lib/api/versions.ts';
 import type { World } from '../../observe/world.ts';
 
 /** Questions about a cluster's backups. */
@@ -27,9 +26,7 @@ export const byAge = (backups: EtcdBackup[]): EtcdBackup[] => backups.toSorted((
 
 export const lastGood = (world: World): EtcdBackup | undefined => byAge(ownBackups(world).filter(isVerified)).at(-1);
 
-/** etcd opens the data of its own minor version and of the one before. */
 export function versionFault({ metadata, status }: EtcdBackup, version: string): string | undefined {
-  const [from, to] = [status?.etcdVersion, etcdVersion(version)].map((each) => semver.coerce(each));
-  if (!from || !to || (from.major === to.major && [0, 1].includes(to.minor - from.minor))) return undefined;
+  if (canFollow(status?.etcdVersion ?? '', version)) return undefined;
   return `${metadata.name} was taken from etcd ${status?.etcdVersion}, which etcd ${version} can't open.`;
 }

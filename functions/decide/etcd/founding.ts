@@ -1,4 +1,4 @@
-import { etcdMode } from '../../../lib/api/control-plane.ts';
+import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
@@ -15,12 +15,13 @@ import type { EtcdRoster } from './roster.ts';
 import { seedOf } from './seed.ts';
 
 /** Whether there is any sign that this etcd has ever been seen running, and so could hold somebody's data. */
-export function mayExist({ world, published }: EtcdRoster): boolean {
+export function mayExist({ world, owner, published }: EtcdRoster): boolean {
   const { record, controlPlane, machines } = world;
   const served = record.controlPlane.initialized || machines.controlPlane.length > 0;
   return (
     record.etcd.clusterId !== undefined ||
     stampedClusterId(world) !== undefined ||
+    (owner.spec.adopt !== undefined && !isReplacing(world)) ||
     published.length > 0 ||
     (served && controlPlane?.spec.etcdClusterRef !== undefined && !isReplacing(world))
   );
@@ -33,7 +34,10 @@ export function unused({ world: { controlPlane } }: EtcdRoster): Wait | undefine
 
 export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
   const { cluster, controlPlane, machines } = roster.world;
-  if (!controlPlane?.spec.etcdClusterRef) return undefined;
+  if (!controlPlane) return undefined;
+  // It may have gone back to calling this someone else's etcd.
+  const dials = specEndpoints(controlPlane.spec).some((endpoint) => roster.published.includes(endpoint));
+  if (!controlPlane.spec.etcdClusterRef && !dials) return undefined;
   const clusterGoes = cluster !== undefined && isDeleting(cluster);
   // It keeps its machines for as long as the Cluster has any others, etcd's included.
   if (isKubeadm(controlPlane) && (clusterGoes || isDeleting(controlPlane))) {
@@ -54,7 +58,16 @@ export function rememberEtcd(roster: EtcdRoster): Verdict {
   const endpoints = quorate ? published : world.record.etcd.endpoints;
   const stamp: Verdict = clusterId && clusterId !== stamped ? { step: 'stamp-cluster-id', clusterId } : undefined;
   const noQuorumSince = quorate || clusterId === undefined ? undefined : (world.record.etcd.noQuorumSince ?? now);
-  return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince }) ?? stamp;
+  return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince, inherited: inheritedBy(roster) }) ?? stamp;
+}
+
+/** Settled once, at the take-over or when a lost record is rebuilt. From then on the list only shrinks. */
+function inheritedBy({ world, owner, hosts, strays }: EtcdRoster): string[] | undefined {
+  const { inherited, restore } = world.record.etcd;
+  if (!world.membership.quorate) return inherited;
+  if (inherited) return inherited.filter((id) => strays.some(({ member }) => member.id === id));
+  const addressed = hosts.every((host) => host.addresses.length > 0 || host.providerId === undefined);
+  return owner.spec.adopt && addressed && !restore ? strays.map(({ member }) => member.id) : undefined;
 }
 
 export function secrets(roster: EtcdRoster): Verdict {

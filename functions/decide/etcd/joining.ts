@@ -6,8 +6,10 @@ import { isHealthy, type Host } from '../shared/roster.ts';
 import { soakLeft, type EtcdRoster } from './roster.ts';
 
 /** While the rollout is frozen, only to make up for what is missing. */
-function mayGrow({ frozen, hosts, replicas }: EtcdRoster, counts: (host: Host) => boolean): boolean {
-  return !frozen || hosts.filter((host) => !host.deleting && counts(host)).length < replicas;
+function mayGrow({ frozen, hosts, strays, replicas }: EtcdRoster, counts: (host: Host) => boolean): boolean {
+  if (!frozen) return true;
+  const others = strays.filter(({ member, dead }) => !member.learner && !dead);
+  return hosts.filter((host) => !host.deleting && counts(host)).length + others.length < replicas;
 }
 
 export function promote({ staying }: EtcdRoster): Verdict {

@@ -11,6 +11,7 @@ import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { membershipInDoubt } from '../shared/quorum.ts';
 import { watchOver } from '../shared/repair.ts';
 import { tearDown } from '../shared/teardown.ts';
+import { awaitConfirmation, copyAuthority } from './adopting.ts';
 import { found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
 import { addLearner, createMachine, promote } from './joining.ts';
 import { placeholderNodes } from './moving.ts';
@@ -69,7 +70,9 @@ export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdi
     paused(roster) ??
     tearDown(roster, usedByControlPlane(roster)) ??
     unused(roster) ??
+    awaitConfirmation(roster) ??
     prepare(roster) ??
+    copyAuthority(roster) ??
     afterPending(roster, build)
   );
 }

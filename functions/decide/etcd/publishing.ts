@@ -5,7 +5,7 @@ import type { Member } from '../../observe/world.ts';
 import { readyServers } from '../control-plane/roster.ts';
 import { wait, type Verdict } from '../decision.ts';
 import { healthyVotersOf, isVoter, votersOf } from '../shared/quorum.ts';
-import { isHealthy } from '../shared/roster.ts';
+import { isHealthy, isInherited } from '../shared/roster.ts';
 import { endpointsOf, isComplete, isProtected, soakLeft, type EtcdRoster } from './roster.ts';
 
 const has = ({ owner }: EtcdRoster, annotation: string): boolean => annotation in (owner.metadata.annotations ?? {});
@@ -42,10 +42,11 @@ export function announceUpgrading(roster: EtcdRoster): Verdict {
 
 /** It stays until the last old machine has gone. Nothing here acts on it: it is for others to read. */
 export function announceComplete(roster: EtcdRoster): Verdict {
-  const { leaving } = roster;
+  const { leaving, strays, world } = roster;
+  const inherited = strays.filter(({ member }) => isInherited(world, member));
   const present = has(roster, ANNOTATION.upgradeComplete);
-  const released = isSwitched(roster) && !leaving.some((host) => isProtected(roster, host.member));
-  const wanted = released && leaving.some((host) => present || isVoter(host));
+  const released = isSwitched(roster) && ![...leaving, ...inherited].some(({ member }) => isProtected(roster, member));
+  const wanted = released && (inherited.length > 0 || leaving.some((host) => present || isVoter(host)));
   if (wanted === present) return undefined;
   return { step: wanted ? 'announce-upgrade-complete' : 'clear-upgrade-complete' };
 }

@@ -2,7 +2,7 @@ import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { blocksJoins, eject, healthyVotersOf, isVoter, obstacleToRemoval } from '../shared/quorum.ts';
 import { needsRepair, repair } from '../shared/repair.ts';
-import { isHealthy, type Health, type Host } from '../shared/roster.ts';
+import { isHealthy, isInherited, type Health, type Host, type Stray } from '../shared/roster.ts';
 import { usersOf, type EtcdRoster } from './roster.ts';
 
 /** The machine limit leaves no way forward but to remove a voter before its replacement exists. */
@@ -35,6 +35,7 @@ function takeOut(roster: EtcdRoster, member: Member, health: Health, host?: Host
   if (need === undefined) return eject(roster.world.membership, member, host, heirsOf(roster));
   if (need !== 'later') return need;
   // A stray has no other rung to speak for it, or to wake the cluster when it counts as dead.
+  if (isInherited(roster.world, member) && member.healthy) return undefined;
   return host ? undefined : wait('MachineUnhealthy', `The member at ${member.endpoint} has no Machine.`, 1000);
 }
 
@@ -42,6 +43,8 @@ export function removeLeavers(roster: EtcdRoster): Verdict[] {
   const { hosts, strays } = roster;
   // After a move, Machines are without addresses for a moment, and their members only look stray.
   const unaddressed = hosts.some((host) => !host.deleting && host.providerId && host.addresses.length === 0);
+  const isSpared = ({ member, dead }: Stray): boolean =>
+    roster.frozen !== undefined && !dead && isInherited(roster.world, member);
   const leave = (host: Host): Verdict => {
     if (host.member) return takeOut(roster, host.member, host, host);
     const mayOwnStray = host.providerId !== undefined && host.addresses.length === 0 && strays.length > 0;
@@ -49,7 +52,7 @@ export function removeLeavers(roster: EtcdRoster): Verdict[] {
   };
   return [
     ...hosts.filter((host) => host.deleting && (host.drained || host.nodeName === undefined)).map(leave),
-    ...(unaddressed ? [] : strays).map((stray) => takeOut(roster, stray.member, stray)),
+    ...(unaddressed ? [] : strays).map((stray) => (isSpared(stray) ? undefined : takeOut(roster, stray.member, stray))),
   ];
 }
 

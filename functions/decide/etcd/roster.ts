@@ -4,6 +4,7 @@ import type { Timer } from '../../../lib/api/record.ts';
 import { etcdRevision } from '../../../lib/api/revision.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
+import { isAdopting } from '../../observe/adoption.ts';
 import { isReplacing, isSuperseded } from '../../observe/succession.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
@@ -110,14 +111,18 @@ function troubleOf({ membership }: World, state: Timer['state'], member: Member 
 }
 
 /** The record's. After its loss, those that were last reported or handed over, as far as they are voters. */
-export function publishedEndpoints({ record, etcdCluster, controlPlane, membership }: World): string[] {
+export function publishedEndpoints(world: World): string[] {
+  const { record, etcdCluster, controlPlane, membership } = world;
   if (record.etcd.endpoints.length > 0) return record.etcd.endpoints;
   if (record.etcd.restore?.phase === 'building' || record.etcd.restore?.phase === 'abandoned') return [];
+  if (isAdopting(world)) return [];
   const reported = etcdCluster?.status?.endpoints;
   if (!membership.quorate) return reported ?? [];
   const taken = controlPlane && etcdMode(controlPlane.spec) === 'managed' ? specEndpoints(controlPlane.spec) : [];
   const voters = votersOf(membership).map(({ endpoint }) => endpoint);
-  return (reported ?? taken).filter((endpoint) => voters.includes(endpoint));
+  const known = (reported ?? taken).filter((endpoint) => voters.includes(endpoint));
+  // An adopted etcd has had clients all along.
+  return known.length === 0 && etcdCluster?.spec.adopt && !record.etcd.restore ? normalizeEndpoints(voters) : known;
 }
 
 export function endpointsOf(hosts: readonly Host[]): string[] {

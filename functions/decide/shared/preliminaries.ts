@@ -1,6 +1,7 @@
 import { ANNOTATION, FINALIZER, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { isOwnedBy } from '../../../lib/kube/objects.ts';
-import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import { wait, type Verdict, type Wait } from '../decision.ts';
+import { adoptMachines, adoptSecrets } from './adoption.ts';
 import { awaitArrival } from './arrival.ts';
 import type { Case } from './roster.ts';
 
@@ -31,15 +32,8 @@ export function prepare(subject: Case): Verdict {
   const owned = scope === 'controlPlane' || isOwnedBy(owner, cluster);
   if (!owned || !finalizers?.includes(FINALIZER) || labels?.[LABEL.clusterName] !== key.name) return { step: 'adopt' };
 
-  const foreign = world.machines[scope].filter((machine) => !machine.ours);
-  const orphan = foreign.find((machine) => machine.orphaned && !machine.paused);
-  if (orphan) return { step: 'adopt-machine', machine: orphan.name };
-  if (foreign.length > 0) {
-    return wait(
-      'ForeignMachines',
-      `This ${owner.kind} is not the controller of ${listOf(foreign)}, so it stays still.`,
-    );
-  }
+  const adoption = adoptMachines(subject) ?? adoptSecrets(subject);
+  if (adoption) return adoption;
   if (!cluster.status?.initialization?.infrastructureProvisioned) {
     return wait('WaitingForInfrastructure', `The infrastructure of Cluster ${key.name} is not provisioned yet.`);
   }

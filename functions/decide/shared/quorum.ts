@@ -2,7 +2,7 @@ import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { memoize } from '../../../lib/memoize.ts';
 import type { Member, Membership, World } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
-import type { Host, Roster } from './roster.ts';
+import { isInherited, type Host, type Roster } from './roster.ts';
 
 export const majorityOf = (voters: number): number => Math.floor(voters / 2) + 1;
 export const votersOf = ({ members }: Membership): Member[] => members.filter((member) => !member.learner);
@@ -50,7 +50,8 @@ export function survivesWithout(membership: Membership, member: Member): boolean
 }
 
 /** Nothing changes without a quorum, nor when members and machines can't be told apart. */
-export function membershipInDoubt({ world: { membership }, scope, hosts, strays }: Roster): Wait | undefined {
+export function membershipInDoubt({ world, scope, hosts, strays }: Roster): Wait | undefined {
+  const { membership } = world;
   if (!membership.quorate) {
     const lastResort =
       scope === 'etcd'
@@ -59,7 +60,7 @@ export function membershipInDoubt({ world: { membership }, scope, hosts, strays 
     const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, ${lastResort}.`;
     return wait('NoQuorum', `No quorum can be reached: ${membership.trouble ?? 'no member answers'}. ${choices}`, 2000);
   }
-  const unmatched = strays.filter(({ member }) => !member.learner);
+  const unmatched = strays.filter(({ member }) => !member.learner && !isInherited(world, member));
   if (unmatched.length < majorityOf(votersOf(membership).length)) return undefined;
   const urls = unmatched.flatMap(({ member }) => member.peerUrls).join(', ');
   const machines = hosts.map(({ name, addresses }) => `${name} (${addresses.join(' ') || 'no address'})`).join(', ');

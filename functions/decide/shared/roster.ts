@@ -65,6 +65,8 @@ export const policyOf = ({ owner }: Case): RepairPolicy => repairPolicy(owner.sp
 export const isHealthy = ({ state }: Timer): boolean => state === 'healthy';
 export const isNew = ({ state }: Timer): boolean => state === 'joining' || state === 'learning';
 export const timerOf = ({ world, scope }: Case, key: string): Timer | undefined => world.record[scope].timers[key];
+/** It was built by hand, before its etcd was adopted, and serves until it has been replaced. */
+export const isInherited = ({ record }: World, { id }: Member): boolean => record.etcd.inherited?.includes(id) ?? false;
 export const strayKey = ({ id }: Member): string => `member/${id}`;
 
 /** Dates a state from the record's timer, so that a grace period holds across workers and restarts. */
@@ -95,7 +97,7 @@ export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {
     .filter((member) => !hosts.some((host) => host.member === member))
     .map((member) => {
       const state = member.healthy ? 'healthy' : quorate ? 'sick' : 'unknown';
-      return { member, ...healthOf(subject, strayKey(member), state, true) };
+      return { member, ...healthOf(subject, strayKey(member), state, !isInherited(subject.world, member)) };
     });
 }
 

@@ -3,6 +3,7 @@ import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { isArriving } from '../../observe/arrival.ts';
 import type { MachineFacts, World } from '../../observe/world.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
+import { isLeaving, leave } from './leaving.ts';
 import { inFlight } from './pending.ts';
 import type { Case } from './roster.ts';
 
@@ -31,6 +32,7 @@ function finalize(subject: Case, blocker: Wait | undefined): Verdict {
   const { finalizers = [] } = subject.owner.metadata;
   if (!finalizers.includes(FINALIZER)) return wait('Deleting', 'Only finalizers of others are left.');
   if (finalizers.includes('orphan')) return wait('Deleting', 'Its Machines are being orphaned.');
+  if (isLeaving(subject)) return leave(subject);
   const { world, scope, owner } = subject;
   // A restore may not have given them their owner back yet. Otherwise, an orphan is one because a person wants it kept.
   const takesOrphans = isArriving(owner) || (world.cluster !== undefined && isDeleting(world.cluster));
