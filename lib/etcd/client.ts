@@ -4,18 +4,13 @@ import { noop } from 'cockatiel';
 import { Etcd3, type ISnapshotResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
 import { readWithDeadline } from '../read-with-deadline.ts';
-import { EtcdRefusal, type EtcdApi, type ListedMember, type MemberId, type MemberReport } from './api.ts';
+import { EtcdRefusal, type Alarm, type EtcdApi, type ListedMember, type MemberId, type MemberReport } from './api.ts';
 import { normalizeEndpoints } from './endpoints.ts';
 import { MemberTls } from './member-tls.ts';
 
 export interface EtcdCredentials {
   caCert: string;
   client: KeyPair;
-}
-
-interface Alarm {
-  type: string;
-  member?: MemberId;
 }
 
 interface Connection {
@@ -82,7 +77,7 @@ export class EtcdClient implements EtcdApi {
       sizeBytes: Number(status.dbSize),
       usedBytes: Number(status.dbSizeInUse),
       expiresAt,
-      alarms: [...new Set(alarmsIn(status.errors).map(({ type }) => type))],
+      alarms: alarmsIn(status.errors),
     };
     return report;
   }
