@@ -59,7 +59,7 @@ export function toControlPlane(original: Mapping, etcd: Text | undefined): Draft
 function useEtcdCluster(draft: Draft, name: unknown): void {
   if (realEndpoints(draft.object).length === 0) draft.take(ENDPOINTS);
   else draft.drop(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
-  draft.set(['spec', 'etcdClusterRef'], { name });
+  draft.add(['spec', 'etcdClusterRef'], { name });
   noteManualOrchestration(draft);
 }
 

@@ -22,7 +22,7 @@ export interface Conversion {
   notes: string[];
 }
 
-const CONVERTED_KIND = /^[ -]*"?kind"?: *["']?(?:Cluster|KubeadmControlPlane|EtcdadmCluster)\b/m;
+const CONVERTED_KIND = /\bkind"?: *["']?(?:Cluster|KubeadmControlPlane|EtcdadmCluster)\b/;
 
 /** Converts all or nothing: an object that has no counterpart in Quorate is a UserError. */
 export function convert(documents: ManifestDocument[], options: ConvertOptions = {}): Conversion {
@@ -67,7 +67,7 @@ function notesOn(object: Mapping, draft: Draft | undefined): string[] {
 function notesOnUnread({ text = '', unreadable }: ManifestDocument): string[] {
   if (unreadable === undefined) return [];
   if (!CONVERTED_KIND.test(text)) return [`${unreadable} It has placeholders, and passes through as it is.`];
-  throw new UserError(printable(`${unreadable} Placeholders can stand for values only, so fill in the others first.`));
+  throw new UserError(printable(`${unreadable} If it is a template, placeholders can stand for values only.`));
 }
 
 function naming<T>(object: Mapping, work: () => T): T {

@@ -54,6 +54,12 @@ export class Draft {
     parent[String(path.at(-1))] = value;
   }
 
+  /** For a field that the original should not have. */
+  add(path: Path, value: unknown): void {
+    this.drop(path, 'The conversion sets it.');
+    this.set(path, value);
+  }
+
   /** Removes a field without a word, so only for one whose meaning is kept some other way. */
   take(path: Path): unknown {
     const value = this.get(path);

@@ -72,7 +72,7 @@ function missingVersion(): never {
 function convertRetries(draft: Draft): void {
   if (draft.get(RETRIES) !== '0') return draft.drop(RETRIES, 'Set spec.remediation.unhealthyAfterSeconds instead.');
   draft.take(RETRIES);
-  draft.set(dotted('spec.remediation.enabled'), false);
+  draft.add(dotted('spec.remediation.enabled'), false);
 }
 
 function endpointsToAdopt(original: Mapping, family: Family, options: EtcdOptions): unknown[] {
@@ -96,6 +96,6 @@ function adopt(draft: Draft, cluster: Text, endpoints: unknown[]): void {
     return draft.note([], message);
   }
   const authoritySecretRef = { name: retext(cluster, (name) => secretName(name, 'managed-etcd')) };
-  draft.set(['spec', 'adopt'], { endpoints, authoritySecretRef });
+  draft.add(['spec', 'adopt'], { endpoints, authoritySecretRef });
   draft.note([], 'gets spec.adopt. Quorate only observes it until you copy status.clusterID to spec.adopt.clusterID.');
 }

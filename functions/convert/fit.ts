@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { isHollow, isMapping, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import { isHollow, isMapping, Template, type Mapping, type Path } from '../../lib/manifests/values.ts';
 import type { Draft } from './draft.ts';
 
 const NO_SUCH_FIELD = 'Quorate has no such field.';
+const UNSEEN = "is a placeholder for several fields, which can't be converted. Check what is filled in there.";
 
 /** Advice for fields that have no place, by their name. */
 export type Advice = Readonly<Record<string, string>>;
@@ -11,6 +12,7 @@ export type Advice = Readonly<Record<string, string>>;
 export function fit(draft: Draft, path: Path, schema: z.core.$ZodType, advice: Advice): void {
   const visit = (value: unknown, at: Path, type: z.core.$ZodType): void => {
     if (type instanceof z.ZodOptional) visit(value, at, type.unwrap());
+    else if (value instanceof Template && hasFields(type)) draft.note(at, UNSEEN);
     else if (type instanceof z.ZodArray && Array.isArray(value))
       for (const [index, item] of value.entries()) visit(item, [...at, index], type.element);
     else if (type instanceof z.ZodObject && isMapping(value)) visitFields(value, at, type.shape);
@@ -25,6 +27,10 @@ export function fit(draft: Draft, path: Path, schema: z.core.$ZodType, advice: A
     }
   };
   visit(draft.get(path), path, schema);
+}
+
+function hasFields(type: z.core.$ZodType): boolean {
+  return type instanceof z.ZodArray ? hasFields(type.element) : type instanceof z.ZodObject;
 }
 
 /** Go prints some fields that nobody set, as their zero. */

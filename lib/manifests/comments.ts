@@ -15,7 +15,10 @@ interface Entry {
 
 type Comment = string | null | undefined;
 
-const join = (...comments: Comment[]): string => comments.filter(Boolean).join('\n');
+/** Array's own `join` would copy a growing comment again and again. */
+function join(...comments: Comment[]): string {
+  return comments.reduce((all: string, each) => (all && each ? `${all}\n${each}` : all || (each ?? '')), '');
+}
 
 /** Each comment follows its field. That of a field which is gone goes to the nearest one that held it. */
 export function copyComments(text: string, target: Document, destination: (path: Path) => Path): void {

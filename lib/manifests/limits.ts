@@ -3,6 +3,7 @@
 export const MAX_DEPTH = 100;
 /** The parser holds about 300 bytes for each, until the document ends. */
 export const MAX_TOKENS = 1_000_000;
+export const MAX_PLACEHOLDERS = 100_000;
 export const MAX_DOCUMENTS = 100_000;
 
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep.`;

@@ -1,5 +1,6 @@
 import { Composer, Lexer, Parser, type CST, type Document, type Tags } from 'yaml';
 import { Excessive, Malformed, MAX_DEPTH, MAX_TOKENS, TOO_DEEP, type Budget } from './limits.ts';
+import { countLines } from './split.ts';
 
 const FLOAT = 'tag:yaml.org,2002:float';
 
@@ -27,14 +28,15 @@ export function syntaxTree(text: string, budget: Budget): Document.Parsed {
 
 function* tokens(text: string, budget: Budget): Generator<CST.Token> {
   const parser = new Parser();
-  let count = 0;
+  // Even a line within one long text takes memory.
+  let count = countLines(text);
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       if (token.type === 'error') throw new Malformed('is not valid YAML: unexpected text.', token.offset);
       yield token;
     }
     if (parser.stack.length > MAX_DEPTH + 2) throw new Excessive(TOO_DEEP, parser.offset);
-    if (++count > MAX_TOKENS) throw new Excessive('has too many values for one Kubernetes object.');
+    if (++count > MAX_TOKENS) throw new Excessive('has too many lines or values for one Kubernetes object.');
     if (--budget.tokens < 0) throw new Excessive('brings the file to too many values. Split the file.');
   }
   yield* parser.end();

@@ -3,7 +3,7 @@ import { UserError } from '../errors.ts';
 import { copyComments } from './comments.ts';
 import type { ManifestDocument } from './documents.ts';
 import { countLines } from './split.ts';
-import { hasPlaceholder, isMapping, Template, type Mapping, type Path } from './values.ts';
+import { hasPlaceholder, isMapping, Template, textOf, type Mapping, type Path } from './values.ts';
 
 export interface Rewritten {
   object: Mapping;
@@ -17,6 +17,9 @@ export interface Output {
 }
 
 const MAX_MEGABYTES = 128;
+
+// Kubernetes refuses these, or takes them for line breaks, unless they are escaped.
+const UNPRINTABLE = /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g;
 
 const TEMPLATE: ScalarTag = {
   tag: '!template',
@@ -46,12 +49,19 @@ function documentOf(object: Mapping | undefined): Document {
   const document = new Document(object, { compat: 'yaml-1.1', customTags: [TEMPLATE], aliasDuplicateObjects: false });
   visit(document, {
     Scalar(position, node) {
+      const text = textOf(node.value) ?? '';
+      // The library loses the spaces in a block of blank lines.
+      if (text.search(UNPRINTABLE) >= 0 || /^\s+$/.test(text)) node.value = new Template(text, escaped(text));
       // A block is the one style that takes whatever is filled in, with no escapes.
       if (position !== 'key' && typeof node.value === 'string' && hasPlaceholder(node.value))
         node.type = Scalar.BLOCK_LITERAL;
     },
   });
   return document;
+}
+
+function escaped(text: string): string {
+  return JSON.stringify(text).replace(UNPRINTABLE, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 /** Indentation can make deep JSON a hundred times larger. */

@@ -4,6 +4,7 @@ import type { Mask } from './mask.ts';
 import { hasPlaceholder, isMapping, Template, type Mapping } from './values.ts';
 
 const CHARACTERS_PER_VALUE = 64;
+const LOGIC = /\n *\{\{(?:-| *(?:if|else|end|range|with|include|template)\b)/;
 
 /** Turns a syntax tree into values. The library's own way bounds the number of aliases, not what they expand to. */
 export class ValueReader {
@@ -41,8 +42,9 @@ export class ValueReader {
     if (!hasPlaceholder(text)) return text;
     const written = this.#mask.text.slice(range[0], range[1]);
     if (!written.includes('\n')) return new Template(text, this.#mask.restore(written));
-    // Most likely `{{ if … }}` on the line after a value, which YAML would join to that value.
-    if (type === 'PLAIN' && text !== value) throw new Malformed('has a placeholder on a line of its own.', range[0]);
+    // YAML would join it to the value on the line before.
+    if (type === 'PLAIN' && LOGIC.test(this.#mask.restore(written)))
+      throw new Malformed('has template logic on a line of its own.', range[0]);
     return text;
   }
 
@@ -77,17 +79,21 @@ export class ValueReader {
 
   #alias({ source, range }: Alias.Parsed, depth: number): unknown {
     if (!this.#anchors.has(source)) throw new Malformed('has an alias with no complete anchor before it.', range[0]);
-    return this.#copy(this.#anchors.get(source), depth, range[0]);
+    const value = this.#anchors.get(source);
+    this.#charge(value, depth, range[0]);
+    return value;
   }
 
-  #copy(value: unknown, depth: number, offset: number): unknown {
+  #charge(value: unknown, depth: number, offset: number): void {
     const text = value instanceof Template ? value.text : value;
     this.#budget.aliased -= 1 + (typeof text === 'string' ? text.length / CHARACTERS_PER_VALUE : 0);
     if (this.#budget.aliased < 0) throw new Excessive('has YAML aliases that expand to too much.', offset);
     if (depth > MAX_DEPTH) throw new Excessive(TOO_DEEP, offset);
-    const copy = (each: unknown): unknown => this.#copy(each, depth + 1, offset);
-    if (Array.isArray(value)) return value.map(copy);
-    if (!isMapping(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, each]) => [copy(key), copy(each)]));
+    if (Array.isArray(value)) for (const item of value) this.#charge(item, depth + 1, offset);
+    if (!isMapping(value)) return;
+    for (const key of Object.keys(value)) {
+      this.#budget.aliased -= key.length / CHARACTERS_PER_VALUE;
+      this.#charge(value[key], depth + 1, offset);
+    }
   }
 }
