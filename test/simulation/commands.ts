@@ -21,6 +21,7 @@ import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
 import { CARE, healCare } from './care-commands.ts';
 import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
+import { MIGRATION } from './migration-commands.ts';
 import { fork, note, type Simulation } from './simulation.ts';
 import {
   hasKubeadm,
@@ -284,7 +285,7 @@ async function heal(simulation: Simulation) {
   }
 }
 
-const COMMANDS = { ...PEOPLE, ...FAULTS, ...CARE, ...TIME, heal };
+const COMMANDS = { ...PEOPLE, ...FAULTS, ...CARE, ...MIGRATION, ...TIME, heal };
 
 export async function perform(simulation: Simulation, line: string) {
   const [name, ...words] = line.split(' ');

@@ -6,6 +6,7 @@ import { endpointAt } from '../../functions/simulation/state.ts';
 import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { serverFor } from './commands.ts';
+import { ties } from './migration-commands.ts';
 import { linesOf, type Simulation } from './simulation.ts';
 import * as truth from './truth.ts';
 
@@ -79,6 +80,7 @@ const EXPECTATIONS = {
   /** The revision of the snapshot that the etcd in use was started from. */
   'restored-from': (simulation, revision) => expect(truth.etcdOf(simulation).restoredFrom).toBe(Number(revision)),
   nodes: ({ state }, ...names) => expect(state.nodes.map(({ machine }) => short(machine))).toEqual(names),
+  untied: ({ state }) => expect(ties(state)).toEqual([]),
   'etcd-clusters': ({ state }, count) => expect(state.etcds).toHaveLength(Number(count)),
   'kubeadm-config': ({ state }, ...words) => expect(kubeadmConfigIn(state)).toContain(words.join(' ')),
   /** Every trap has been sprung, so the scenario has tested what it says. */

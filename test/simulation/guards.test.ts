@@ -144,8 +144,9 @@ const GUARDS = [
     [
       'found',
       (found, roster) => {
-        const world = { ...roster.world, record: { ...roster.world.record, etcd: {} }, controlPlane: undefined };
-        return found({ ...roster, world, owner: { ...roster.owner, metadata: {} }, published: [] });
+        const world = { ...roster.world, record: { ...roster.world.record, etcd: {} } };
+        const forgetful = { ...world, controlPlane: undefined, etcdCluster: undefined };
+        return found({ ...roster, world: forgetful, published: [] });
       },
     ],
   ],

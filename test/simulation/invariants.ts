@@ -60,6 +60,8 @@ export interface Memory {
   peak: { etcd: number; cp: number };
   /** A person has asked for a restore. */
   asked?: boolean;
+  /** The specs of the objects that have left. */
+  left?: object;
   /** The etcd Machines that were deleted, and not by the restore. */
   deleted?: string[];
   /** Stacked machines that were let go when they had no member, and whose kubeadm may still add one. */

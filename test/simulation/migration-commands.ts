@@ -1,0 +1,72 @@
+import { create, patch } from '../../functions/simulation/api-server.ts';
+import { memberOn } from '../../functions/simulation/etcd.ts';
+import { all, amend, remove, store } from '../../functions/simulation/objects.ts';
+import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
+import { ownerReference } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
+import type { Simulation } from './simulation.ts';
+import * as truth from './truth.ts';
+import { KEY } from './worlds.ts';
+
+/** The commands by which a cluster comes to Quorate from elsewhere, and leaves it. */
+
+const foreign = (marks = {}) => Object.fromEntries(Object.entries(marks).filter(([key]) => !/quorate/.test(key)));
+const vanish = (state, object) => remove(state, amend(state, object, { metadata: { finalizers: null } }));
+
+function anew(state, role, spec) {
+  const ownerReferences = role === 'cp' ? [ownerReference(truth.objectOf(state, 'cluster'), 'controller')] : undefined;
+  create(state, truth.KINDS[role], { metadata: { ...KEY, ownerReferences }, spec });
+}
+
+function disown(state, machine, role) {
+  const { labels, annotations } = machine.metadata;
+  const theirs = role === 'etcd' ? { [LABEL.etcdadmCluster]: 'old' } : { [LABEL.controlPlaneName]: 'old' };
+  const kept = { [ANNOTATION.etcdEndpoints]: annotations[ANNOTATION.etcdEndpoints] };
+  const marks = { labels: { ...foreign(labels), ...theirs }, annotations: { ...foreign(annotations), ...kept } };
+  store(state, { ...machine, metadata: { ...machine.metadata, ...marks, ownerReferences: undefined } });
+}
+
+export const MIGRATION = {
+  /** Makes the cluster look as `etcdadm` leaves it, or its etcd as if built `by-hand`, and applies new objects. */
+  inherit({ state }: Simulation, how) {
+    const owners = truth.ROLES.flatMap((role) =>
+      truth.objectOf(state, role) ? [[role, truth.objectOf(state, role)]] : [],
+    );
+    const endpoints = truth.recordedEndpoints(state).slice(0, 1);
+    for (const role of truth.ROLES) {
+      for (const machine of truth.machinesOf(state, role)) {
+        if (role === 'etcd' && how === 'by-hand') vanish(state, machine);
+        else disown(state, machine, role);
+      }
+    }
+    for (const secret of all(state, SECRETS).filter(({ metadata }) => !/-\d/.test(metadata.name)))
+      amend(state, secret, { metadata: { ownerReferences: null, labels: { [LABEL.managedBy]: null } } });
+    for (const part of ['ModelMachine', 'KubeadmConfig'].flatMap((kind) => all(state, { kind })))
+      amend(state, part, { metadata: { ownerReferences: null } });
+    for (const [, owner] of owners) vanish(state, owner);
+    remove(state, all(state, CONFIG_MAPS)[0]);
+    const adopt = { endpoints, authoritySecretRef: { name: `${KEY.name}-managed-etcd` } };
+    for (const [role, { spec }] of owners) anew(state, role, role === 'etcd' ? { ...spec, adopt } : spec);
+  },
+  confirm({ state }: Simulation, clusterID = truth.objectOf(state, 'etcd').status.clusterID) {
+    patch(state, truth.KINDS.etcd, KEY.name, { spec: { adopt: { clusterID } } });
+  },
+  /** A person switches off the hand-built servers whose members have been removed. */
+  scrap: ({ state }: Simulation) =>
+    (state.servers = state.servers.filter((each) => truth.machineNamed(state, each.machine) || memberOn(state, each))),
+  leave(simulation: Simulation, role) {
+    const { state } = simulation;
+    const owner = patch(state, truth.KINDS[role], KEY.name, { spec: { deletionPolicy: 'Orphan' } });
+    simulation.memory = { ...simulation.memory, left: { ...simulation.memory.left, [role]: owner.spec } };
+    remove(state, owner);
+  },
+  'come-back': ({ state, memory }: Simulation, role) => anew(state, role, memory.left[role]),
+};
+
+/** What still ties a Machine or a Secret to one of Quorate's objects. */
+export function ties(state): string[] {
+  return [...all(state, { kind: 'Machine' }), ...all(state, SECRETS)].flatMap(({ metadata }) => {
+    const owned = metadata.ownerReferences?.some(({ apiVersion }) => apiVersion.startsWith(GROUP));
+    return owned || ANNOTATION.memberHook in (metadata.annotations ?? {}) ? metadata.name : [];
+  });
+}
