@@ -14,16 +14,24 @@ const OWNER = ['kind', 'name'];
 /** Each also has the labels `namespace` and `cluster`. */
 export const CLUSTER_GAUGES = {
   quorate_settled: { help: '1 if the object matches its spec.', labels: [...OWNER, 'reason'] },
-  quorate_settled_transition_timestamp_seconds: { help: 'When Settled last changed.', labels: OWNER },
+  quorate_settled_transition_timestamp_seconds: { help: 'When Settled or its reason last changed.', labels: OWNER },
   quorate_available: { help: '1 if it serves requests. Absent until it first has.', labels: OWNER },
   quorate_paused: { help: '1 if a person has paused it.', labels: OWNER },
   quorate_machines: { help: 'Its machines.', labels: [...OWNER, 'state'] },
   quorate_etcd_members: { help: "Members in etcd's own list.", labels: [...OWNER, 'role', 'healthy'] },
   quorate_etcd_quorum_margin: { help: 'How many more voters can fail. Below 0, quorum is lost.', labels: OWNER },
+  quorate_etcd_database_bytes: { help: "The size of a member's database.", labels: [...OWNER, 'member'] },
+  quorate_etcd_quota_bytes: { help: 'The size at which etcd stops taking writes.', labels: OWNER },
+  quorate_space_available: { help: '1 if etcd is well below its quota.', labels: [...OWNER, 'reason'] },
+  quorate_backups_healthy: { help: '1 unless backups fail or are overdue.', labels: [...OWNER, 'reason'] },
+  quorate_last_backup_timestamp_seconds: { help: 'When the newest verified backup was taken.', labels: OWNER },
+  quorate_recovery_choices: { help: 'Sources to restore from. Absent unless an outage has lasted.', labels: OWNER },
+  quorate_certificates_valid: { help: '1 unless a certificate is near its end.', labels: [...OWNER, 'reason'] },
+  quorate_next_certificate_expiry_timestamp_seconds: { help: 'When its next certificate expires.', labels: OWNER },
   quorate_certificate_expiry_timestamp_seconds: { help: "When a Secret's certificate expires.", labels: ['secret'] },
-  quorate_machine_created_timestamp_seconds: {
-    help: 'When a machine was made, and with it its certificates.',
-    labels: ['machine', 'role'],
+  quorate_machine_certificate_expiry_timestamp_seconds: {
+    help: "When the certificates of a KubeadmControlPlane's machine expire.",
+    labels: ['machine'],
   },
 };
 
@@ -61,10 +69,13 @@ function readOwner(object: ControlPlane | EtcdCluster, started: boolean, members
     ['quorate_paused', {}, holds('Paused')],
     ...Object.entries(counts).map(([state, count]): Reading => ['quorate_machines', { state }, count ?? 0]),
     ...readMembers(members),
+    ...(isDeleting(object) ? [] : [...readCareConditions(object), ...readCare(object, members)]),
     ...(started && !isDeleting(object) ? inService : []),
   ];
   return readings.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
 }
+
+const seconds = (time: string): number => Date.parse(time) / 1000;
 
 function readSettled(object: ControlPlane | EtcdCluster): Reading[] {
   const settled = findCondition(object, 'Settled');
@@ -73,7 +84,38 @@ function readSettled(object: ControlPlane | EtcdCluster): Reading[] {
     return [['quorate_settled', { reason: 'NotObserved' }, 0]];
   return [
     ['quorate_settled', { reason: settled.reason }, Number(settled.status === 'True')],
-    ['quorate_settled_transition_timestamp_seconds', {}, Date.parse(settled.lastTransitionTime) / 1000],
+    ['quorate_settled_transition_timestamp_seconds', {}, seconds(settled.lastTransitionTime)],
+  ];
+}
+
+const CARE_CONDITIONS = [
+  ['quorate_backups_healthy', 'BackupsHealthy'],
+  ['quorate_space_available', 'SpaceAvailable'],
+  ['quorate_certificates_valid', 'CertificatesValid'],
+] as const;
+
+function readCareConditions(object: ControlPlane | EtcdCluster): Reading[] {
+  return CARE_CONDITIONS.flatMap(([gauge, type]): Reading[] => {
+    const condition = findCondition(object, type);
+    return condition ? [[gauge, { reason: condition.reason }, Number(condition.status === 'True')]] : [];
+  });
+}
+
+/** What status doesn't say has no sample: a zero would read as a backup from 1970, or an empty database. */
+function readCare({ status = {} }: ControlPlane | EtcdCluster, members: MemberStatus[]): Reading[] {
+  const { lastBackup, quotaBytes, nextCertificate } = status;
+  const recovery = 'recovery' in status ? status.recovery : undefined;
+  const sample = (gauge: Reading[0], value: number | undefined, labels: Reading[1] = {}): Reading[] =>
+    value === undefined ? [] : [[gauge, labels, value]];
+  return [
+    ...members.flatMap(({ id, sizeBytes }) => sample('quorate_etcd_database_bytes', sizeBytes, { member: id })),
+    ...sample('quorate_etcd_quota_bytes', quotaBytes),
+    ...sample('quorate_last_backup_timestamp_seconds', lastBackup && seconds(lastBackup.takenAt)),
+    ...sample(
+      'quorate_next_certificate_expiry_timestamp_seconds',
+      nextCertificate && seconds(nextCertificate.expiresAt),
+    ),
+    ...sample('quorate_recovery_choices', recovery && (recovery.choices?.length ?? 0)),
   ];
 }
 
@@ -95,12 +137,12 @@ function readMargin(members: MemberStatus[]): Reading[] {
   return voters.length === 0 ? [] : [['quorate_etcd_quorum_margin', {}, margin]];
 }
 
-export function readMachine({ metadata: { name, labels = {}, creationTimestamp = '' }, spec }: Machine): Readings {
-  const role = LABEL.etcdCluster in labels ? 'etcd' : LABEL.controlPlane in labels ? 'control-plane' : undefined;
-  const created = Date.parse(creationTimestamp) / 1000;
+/** Quorate does not read what a KubeadmControlPlane's machines serve. Its controller notes their expiry here. */
+export function readMachine({ metadata: { name }, spec, status = {} }: Machine): Readings {
+  const expiry = 'certificatesExpiryDate' in status ? seconds(String(status.certificatesExpiryDate)) : NaN;
   return {
     cluster: spec.clusterName,
-    readings: role ? [['quorate_machine_created_timestamp_seconds', { machine: name, role }, created]] : [],
+    readings: expiry ? [['quorate_machine_certificate_expiry_timestamp_seconds', { machine: name }, expiry]] : [],
   };
 }
 

@@ -19,7 +19,11 @@ const ETCD_MACHINES = `quorate_machines{${CLUSTER},kind="EtcdCluster",name="b",s
 const MARGIN = `quorate_etcd_quorum_margin{${PLANE}}`;
 const SICK = `quorate_etcd_members{${PLANE},role="voter",healthy="false"}`;
 const EXPIRY = `quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-ca"}`;
-const CREATED = `quorate_machine_created_timestamp_seconds{${CLUSTER},machine="b-1",role="control-plane"}`;
+const KUBEADM_EXPIRY = `quorate_machine_certificate_expiry_timestamp_seconds{${CLUSTER},machine="b-1"}`;
+const BACKUPS = `quorate_backups_healthy{${PLANE},reason="Verified"}`;
+const SPACE = `quorate_space_available{${PLANE},reason="BelowQuota"}`;
+const CERTIFICATES = `quorate_certificates_valid{${PLANE},reason="Valid"}`;
+const CHOICES = `quorate_recovery_choices{${PLANE}}`;
 const LEADER = 'quorate_watcher_leader';
 const WORKER = 'quorate_build_info{component="worker"}';
 
@@ -44,9 +48,23 @@ const HEALTHY = {
   [MARGIN]: 1,
   [SICK]: 0,
   [EXPIRY]: 180 * DAY,
-  [CREATED]: -300 * DAY,
+  [`quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-kubeconfig"}`]: 2 * DAY,
+  [KUBEADM_EXPIRY]: 60 * DAY,
+  [BACKUPS]: 1,
+  [SPACE]: 1,
+  [CERTIFICATES]: 1,
 };
 const STALLED = { [SETTLED]: '_', [UNSETTLED]: 0 };
+/** The condition is false instead, and its reasons take turns, a minute each. */
+const failing = (series, ...reasons) => ({
+  [series]: '_',
+  ...Object.fromEntries(
+    reasons.map((reason, turn) => [
+      series.replace(/reason="\w+"/, `reason="${reason}"`),
+      Array.from({ length: 41 }, (_, minute) => (minute % reasons.length === turn ? 0 : 'stale')).join(' '),
+    ]),
+  ),
+});
 
 const CASES: [string, object, string?][] = [
   ['all is well', {}],
@@ -67,6 +85,12 @@ const CASES: [string, object, string?][] = [
     { [SETTLED]: '_', [`quorate_settled{${PLANE},reason="A",pod="x"}`]: '0x20', [`quorate_settled{${PLANE},reason="B",pod="y"}`]: '_x21 0x20' },
     'QuorateRolloutStalled',
   ],
+  [
+    'it goes round and round through reasons',
+    { ...failing(SETTLED, 'AddLearner', 'StepFailed', 'MachineJoining'), [`quorate_settled_transition_timestamp_seconds{${PLANE}}`]: '0+60x40' },
+    'QuorateRolloutStalled',
+  ],
+  ['spec.rollout.paused is set', failing(SETTLED, 'RolloutPaused')],
   ['a ControlPlane waits while its etcd moves on', { ...STALLED, [ETCD_MACHINES]: '0x14 1x14 2x14' }],
   ['a person has paused a rollout', { ...STALLED, [`quorate_paused{${PLANE}}`]: 1 }],
   ['no API server answers', { [`quorate_available{${PLANE}}`]: 0 }, 'QuorateClusterUnavailable'],
@@ -74,7 +98,15 @@ const CASES: [string, object, string?][] = [
   ['one voter of three is down', { [MARGIN]: 0, [SICK]: 1 }, 'QuorateQuorumAtRisk'],
   ['a cluster has one member', { [MARGIN]: 0 }],
   ['a CA is near its end', { [EXPIRY]: 20 * DAY }, 'QuorateCertificateExpiring'],
-  ['a machine is old', { [CREATED]: -340 * DAY }, 'QuorateMachineCertificatesAgeing'],
+  ["a KubeadmControlPlane's machine is near its end", { [KUBEADM_EXPIRY]: 20 * DAY }, 'QuorateCertificateExpiring'],
+  ['a renewal has not happened', failing(CERTIFICATES, 'ExpiringSoon'), 'QuorateCertificateExpiring'],
+  ['backups fail', failing(BACKUPS, 'BackupFailed'), 'QuorateBackupFailing'],
+  ['backups are overdue and fail by turns', failing(BACKUPS, 'BackupOverdue', 'BackupFailed'), 'QuorateBackupFailing'],
+  ['a backup has only just failed', { [BACKUPS]: '1x34 0x5' }],
+  ['a database is near the quota', failing(SPACE, 'NearQuota'), 'QuorateNearQuota'],
+  ['etcd is full', failing(SPACE, 'NoSpace'), 'QuorateNoSpace'],
+  ['a restore is on offer', { [CHOICES]: 2 }, 'QuorateRecoveryNeeded'],
+  ['an outage lasts, with nothing to restore from', { [CHOICES]: 0 }, 'QuorateRecoveryNeeded'],
 ];
 
 test.each(CASES)('when %s, only the right alert fires', (_, changes, alert?: string) => {

@@ -113,11 +113,50 @@ test("expiry comes from the certificates and the kubeconfig of Quorate's cluster
   ]);
 });
 
-test("a worker Machine's age is not reported", async () => {
-  const { gauges, samples } = watching(machines, machine('demo'));
-  expect(await samples('quorate_machine_created_timestamp_seconds')).toEqual([]);
-  gauges.change(machines, machine('demo', { 'cluster.x-k8s.io/control-plane': '' }));
-  expect(await samples('quorate_machine_created_timestamp_seconds')).toMatchObject([
-    { labels: { role: 'control-plane' } },
-  ]);
+test("a Machine's expiry is reported only where a KubeadmControlPlane has noted it", async () => {
+  const { gauges, values } = watching(machines, machine('demo', { 'cluster.x-k8s.io/control-plane': '' }));
+  expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([]);
+  gauges.change(machines, machine('demo', {}, { certificatesExpiryDate: '1970-01-01T00:02:00Z' }));
+  expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([120]);
+});
+
+const CARED_FOR = {
+  lastBackup: { name: 'demo-1', takenAt: '1970-01-01T00:01:00Z' },
+  nextCertificate: { name: 'Machine demo-1', expiresAt: '1970-01-01T00:03:00Z' },
+  quotaBytes: 1000,
+  conditions: [
+    { type: 'BackupsHealthy', status: 'False', reason: 'BackupFailed' },
+    { type: 'SpaceAvailable', status: 'False', reason: 'NearQuota' },
+    { type: 'CertificatesValid', status: 'True', reason: 'Valid' },
+  ],
+};
+const SIZED = [{ id: 'a1', sizeBytes: 900 }, { id: 'silent' }];
+
+test.each([
+  ['quorate_last_backup_timestamp_seconds', 60, {}],
+  ['quorate_next_certificate_expiry_timestamp_seconds', 180, {}],
+  ['quorate_etcd_quota_bytes', 1000, {}],
+  ['quorate_etcd_database_bytes', 900, { member: 'a1' }],
+  ['quorate_backups_healthy', 0, { reason: 'BackupFailed' }],
+  ['quorate_space_available', 0, { reason: 'NearQuota' }],
+  ['quorate_certificates_valid', 1, { reason: 'Valid' }],
+])(
+  '%s follows status, external or stacked, and is absent without it or during deletion',
+  async (name, value, labels) => {
+    const external = { ...CARED_FOR, members: SIZED };
+    const stacked = controlPlane({}, {}, { ...CARED_FOR, etcdMembers: SIZED });
+    expect(await watching(etcdClusters, etcd(external)).samples(name)).toMatchObject([{ value, labels }]);
+    expect(await watching(controlPlanes, stacked).samples(name)).toMatchObject([{ value, labels }]);
+    expect(await watching(etcdClusters, etcd({})).values(name)).toEqual([]);
+    const deleting = etcd(external, { deletionTimestamp: '2026-01-01T00:00:00Z' });
+    expect(await watching(etcdClusters, deleting).values(name)).toEqual([]);
+  },
+);
+
+test.each([
+  [undefined, []],
+  [{}, [0]],
+  [{ choices: [{ member: 'a1' }, { backup: 'demo-1' }] }, [2]],
+])('the recovery %j counts as %j choices', async (recovery, count) => {
+  expect(await watching(etcdClusters, etcd({ recovery })).values('quorate_recovery_choices')).toEqual(count);
 });

@@ -70,6 +70,7 @@ groups:
         expr: |
           max by (namespace, cluster, kind, name) (quorate_settled) == 0
           unless on (namespace, cluster) quorate_paused == 1
+          unless on (namespace, cluster) quorate_settled{reason="RolloutPaused"}
           unless on (namespace, cluster)
             changes((max by (namespace, cluster, kind, name, state) (quorate_machines{state=~"existing|up_to_date"}))[5m:1m]) > 0
         for: 25m
@@ -101,17 +102,43 @@ groups:
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is one failure from losing quorum.
           runbook_url: docs/monitoring.md#quoratequorumatrisk
+      # It fires with no choice too: then a person has all the more to do.
+      - alert: QuorateRecoveryNeeded
+        expr: max by (namespace, cluster) (quorate_recovery_choices)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is still down. It has {{ $value }} source(s) to restore from.
+          runbook_url: docs/monitoring.md#quoraterecoveryneeded
+      - alert: QuorateBackupFailing
+        expr: max by (namespace, cluster) (quorate_backups_healthy) == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Backups of {{ $labels.namespace }}/{{ $labels.cluster }} fail, or are overdue.
+          runbook_url: docs/monitoring.md#quoratebackupfailing
+      - alert: QuorateNearQuota
+        expr: max by (namespace, cluster) (quorate_space_available{reason="NearQuota"}) == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is near its quota.
+          runbook_url: docs/monitoring.md#quoratenearquota
+      - alert: QuorateNoSpace
+        expr: max by (namespace, cluster) (quorate_space_available{reason="NoSpace"}) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is full, and takes no writes.
+          runbook_url: docs/monitoring.md#quoratenospace
+      # A KubeadmControlPlane has no CertificatesValid, so its CAs and machines are judged here.
       - alert: QuorateCertificateExpiring
-        expr: min by (namespace, cluster, secret) (quorate_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+        expr: |
+          min by (namespace, cluster) (quorate_certificates_valid) == 0
+          or min by (namespace, cluster) (quorate_certificate_expiry_timestamp_seconds{secret=~".*-(ca|proxy)"}) - time() < 30 * 86400
+          or min by (namespace, cluster) (quorate_machine_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: The certificate in {{ $labels.namespace }}/{{ $labels.secret }} has under 30 days left.
+          summary: A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, or has expired.
           runbook_url: docs/monitoring.md#quoratecertificateexpiring
-      - alert: QuorateMachineCertificatesAgeing
-        expr: time() - min by (namespace, cluster) (quorate_machine_created_timestamp_seconds{role="control-plane"}) > 335 * 86400
-        for: 15m
-        labels: { severity: warning }
-        annotations:
-          summary: A control-plane machine of {{ $labels.namespace }}/{{ $labels.cluster }} is nearly a year old.
-          runbook_url: docs/monitoring.md#quoratemachinecertificatesageing
