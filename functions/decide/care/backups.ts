@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { nextRun } from '../../../lib/api/schedule.ts';
-import { isDeleting } from '../../../lib/kube/objects.ts';
+import { isDeleting, timestamp } from '../../../lib/kube/objects.ts';
 import { isAdopting } from '../../observe/adoption.ts';
 import { isArriving } from '../../observe/arrival.ts';
 import type { World } from '../../observe/world.ts';
@@ -15,7 +15,7 @@ import type { Case, Roster } from '../shared/roster.ts';
 import { upgradeOf } from './freeze.ts';
 import { busyMember, careOf, keeperCase } from './keeper.ts';
 import { expired } from './retention.ts';
-import { backupNamed, createdAt, hasFailed, isUnfinished, ownBackups, triggerOf, updatedAt } from './shelf.ts';
+import { createdAt, hasFailed, isUnfinished, ownBackups, triggerOf, updatedAt } from './shelf.ts';
 
 // Four heartbeats of a task. After that it is taken for lost, or for failed and due for another attempt.
 const LEASE_MS = 20_000;
@@ -72,21 +72,21 @@ function beforeUpgrade(keeper: Case): Verdict {
 function onSchedule({ world, scope, owner, now }: Case): Verdict {
   const { schedule } = careOf(world).backup ?? {};
   if (world.record[scope].clusterId === undefined || world.record.etcd.restore) return undefined;
-  const last = ownBackups(world).findLast((backup) => triggerOf(backup) === 'schedule');
-  const tick = nextRun(schedule, last ? createdAt(last) : Date.parse(owner.metadata.creationTimestamp ?? ''));
+  const scheduled = ownBackups(world).filter((backup) => triggerOf(backup) === 'schedule');
+  // The API server's clock may be behind, and have dated one before it was due.
+  const times = scheduled.flatMap((backup) => [createdAt(backup), dueAt(backup)]);
+  const tick = nextRun(schedule, Math.max(Date.parse(owner.metadata.creationTimestamp ?? ''), ...times));
   if (tick === Infinity) return undefined;
+  const last = scheduled.at(-1);
   const due = last && hasFailed(last) ? Math.min(tick, updatedAt(last) + RETRY_MS) : tick;
-  // Two workers that both find it due give it the same name.
-  const backup = `${world.key.name}-${new Date(due)
-    .toISOString()
-    .replace(/[-:]|\..*/g, '')
-    .replace('T', '-')}`;
   if (now < due) return wait('WaitingForBackup', 'The next is not due yet.', due - now);
-  // The API server's clock may be behind, and have dated that one before its time.
-  const ordered = backupNamed(world, backup) !== undefined;
-  const later = ordered ? nextRun(schedule, due) : now;
-  if (now < later) return undefined;
-  return { step: 'order-backup', backup: ordered ? `${backup}-1` : backup, trigger: 'schedule' };
+  // Two workers that both find it due give it the same name.
+  const time = timestamp(due).replace(/[-:Z]/g, '').replace('T', '-');
+  return { step: 'order-backup', backup: `${world.key.name}-${time}`, trigger: 'schedule' };
+}
+
+function dueAt({ metadata }: EtcdBackup): number {
+  return Date.parse(metadata.name.replace(/.*-(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)$/, '$1-$2-$3T$4:$5:$6Z')) || 0;
 }
 
 function retention(keeper: Case): Verdict {

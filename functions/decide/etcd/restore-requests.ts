@@ -67,7 +67,7 @@ function sourceFault(world: World, request: EtcdRestore, version: string): strin
   if (!backup)
     return careOf(world).backup ? undefined : "A member's data goes through spec.backup.storage, which is not set.";
   if (backup.status?.phase === 'Expired') return `Retention is removing ${name}.`;
-  if (!isReadBack(request, backup)) return undefined;
+  if (backup.spec.stored && !isReadBack(request, backup)) return undefined;
   if (hasFailed(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;
   return isVerified(backup) ? versionFault(backup, version) : undefined;
 }

@@ -24,7 +24,8 @@ export function readBacks(world: World): { backup: EtcdBackup; uid: string }[] {
   const isNew = record.etcd.clusterId === undefined && !record.etcd.restore && world.machines.etcd.length === 0;
   const [name, asker] = isNew ? [etcdCluster?.spec.initialBackup, etcdCluster] : [request?.spec.from.backup, request];
   const backup = backupNamed(world, name);
-  return backup && asker && backup.status?.phase !== 'Expired' ? [{ backup, uid: asker.metadata.uid ?? '' }] : [];
+  // Starting one that holds nothing would take a new snapshot, under the old name.
+  return backup?.spec.stored && asker && backup.status?.phase !== 'Expired' ? [{ backup, uid: asker.metadata.uid ?? '' }] : [];
 }
 
 /** Nothing, for an etcd that starts empty. */
