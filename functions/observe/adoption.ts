@@ -30,7 +30,8 @@ export async function appraise(
   const config = name === undefined ? undefined : await kube.get(KUBEADM_CONFIGS, { namespace, name });
   const matches =
     sameTemplate && config !== undefined && matchesKubeadmConfig(owner.spec, machine.spec.version, config.spec);
-  return { candidate: { matches }, etcdEndpoints: await configuredEndpoints(kube, machine) };
+  const stacked = config && config.spec?.clusterConfiguration?.etcd?.external === undefined;
+  return { candidate: { matches, stacked }, etcdEndpoints: await configuredEndpoints(kube, machine) };
 }
 
 /** One that names no template gets the benefit of the doubt, as it does from a KubeadmControlPlane. */

@@ -55,7 +55,7 @@ export interface MachineFacts {
   /** Some object is its controller. */
   controlled: boolean;
   /** Something else made it. `matches` says that the spec would have made the same. */
-  candidate?: { matches: boolean };
+  candidate?: { matches: boolean; stacked?: boolean };
   paused: boolean;
   deleting: boolean;
   /** It is being deleted, and only its pre-terminate hooks stand between it and destruction. */

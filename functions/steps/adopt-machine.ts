@@ -34,6 +34,9 @@ export const adoptMachine: StepDefinition<{ machine: string; stamps?: Stamps }> 
     // The Cluster may have taken it for a stray. As an owner, it would delete it out of turn.
     const ownerReferences = [ownerReference(owner, 'controller')];
     const { resourceVersion } = world.machines[context.scope].find(({ name }) => name === machine) ?? {};
-    await patchMachine(context, machine, { metadata: { resourceVersion, labels, annotations, ownerReferences } });
+    // A KubeadmControlPlane's gates name conditions that nobody keeps any more.
+    const spec = context.scope === 'controlPlane' ? { readinessGates: null } : undefined;
+    const patch = { metadata: { resourceVersion, labels, annotations, ownerReferences }, spec };
+    await patchMachine(context, machine, patch);
   },
 };

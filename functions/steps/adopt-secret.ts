@@ -9,12 +9,13 @@ export const adoptSecret: StepDefinition<{ purpose: SecretPurpose }> = {
   run: ({ purpose }, context) => ownSecret(context, purpose),
 };
 
-/** Unless it has an owner. */
+/** Makes it Quorate's to renew, and gives it an owner unless it has one. */
 export async function ownSecret(context: StepContext, purpose: SecretPurpose): Promise<void> {
   const metadata = context.vault[purpose]?.metadata;
-  if (!metadata || metadata.ownerReferences?.length) return;
+  const owned = Boolean(metadata?.ownerReferences?.length);
+  if (!metadata || (owned && metadata.labels?.[LABEL.managedBy] === MANAGER)) return;
   const labels = { [LABEL.clusterName]: context.world.key.name, [LABEL.managedBy]: MANAGER };
-  const ownerReferences = [ownerReference(keeperOfSecrets(context))];
+  const ownerReferences = owned ? undefined : [ownerReference(keeperOfSecrets(context))];
   const { resourceVersion } = metadata;
   await context.ports.kube.patch(SECRETS, metadata, { metadata: { resourceVersion, labels, ownerReferences } });
 }

@@ -1,9 +1,10 @@
-import { etcdMode, withEndpoints } from '../../../lib/api/control-plane.ts';
+import { etcdMode, specEndpoints, withEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION, type SecretPurpose } from '../../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
 import { etcdVersion } from '../../../lib/api/versions.ts';
+import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isEtcdCluster } from '../../build/machine-metadata.ts';
-import type { MachineFacts } from '../../observe/world.ts';
+import type { MachineFacts, SecretFacts } from '../../observe/world.ts';
 import type { Stamps } from '../../steps/adopt-machine.ts';
 import { listOf, wait, type Verdict } from '../decision.ts';
 import { memberAt } from './quorum.ts';
@@ -18,6 +19,15 @@ const UNMATCHED = 'unmatched';
 export function adoptMachines(subject: Case): Verdict {
   const { world, scope, owner } = subject;
   const foreign = world.machines[scope].filter((machine) => !machine.ours);
+  const elsewhere = foreign.filter((machine) => isFree(machine) && usesAnotherEtcd(subject, machine));
+  if (elsewhere.length > 0) {
+    const remedy = 'Give it the etcd that they use: stacked, their endpoints, or an EtcdCluster that has adopted it.';
+    return wait(
+      'ForeignMachines',
+      `${listOf(elsewhere)} may use another etcd than this ${owner.kind}. ${remedy}`,
+      2000,
+    );
+  }
   const next = foreign.find((machine) => (machine.orphaned || isFree(machine)) && !machine.paused);
   if (next)
     return { step: 'adopt-machine', machine: next.name, stamps: next.orphaned ? undefined : stampsFor(subject, next) };
@@ -30,6 +40,16 @@ export function adoptMachines(subject: Case): Verdict {
 }
 
 const isFree = ({ candidate, controlled }: MachineFacts): boolean => candidate !== undefined && !controlled;
+
+/** Its replacement would start without the cluster's data. */
+function usesAnotherEtcd({ world, owner }: Case, { candidate, etcdEndpoints }: MachineFacts): boolean {
+  if (isEtcdCluster(owner) || candidate?.stacked === undefined) return false;
+  const mode = etcdMode(owner.spec);
+  if (mode === 'stacked' || candidate.stacked) return candidate.stacked !== (mode === 'stacked');
+  const known =
+    mode === 'managed' ? world.membership.members.map(({ endpoint }) => endpoint) : specEndpoints(owner.spec);
+  return !normalizeEndpoints(known).some((endpoint) => etcdEndpoints?.includes(endpoint));
+}
 
 export function stampsFor({ world, owner }: Case, machine: MachineFacts): Stamps {
   const { candidate, etcdEndpoints, addresses, createdAt } = machine;
@@ -58,6 +78,9 @@ export function adoptSecrets({ world, scope, owner }: Case): Verdict {
   const purposes: SecretPurpose[] = isEtcdCluster(owner)
     ? ['managed-etcd', 'etcd', 'apiserver-etcd-client']
     : ['ca', 'sa', 'proxy', 'kubeconfig', ...(etcdMode(owner.spec) === 'stacked' ? (['etcd'] as const) : [])];
-  const purpose = purposes.find((each) => world.secrets[each]?.orphaned);
+  // A KubeadmControlPlane makes itself the owner of external etcd's Secrets, and renews none of them.
+  const isUnkept = ({ orphaned, ours, owners }: SecretFacts): boolean =>
+    orphaned || (scope === 'etcd' && !ours && owners.every((uid) => uid === world.controlPlane?.metadata.uid));
+  const purpose = purposes.find((each) => world.secrets[each] && isUnkept(world.secrets[each]));
   return purpose && { step: 'adopt-secret', purpose };
 }

@@ -9,9 +9,12 @@ import type { Case } from './roster.ts';
 export function isLeaving({ world, scope, owner }: Case): boolean {
   if (world.cluster && isDeleting(world.cluster)) return false;
   if (owner.spec.deletionPolicy === 'Orphan') return true;
-  // `kubectl delete --cascade=orphan` asks for the same. After a move, orphans may only be waiting for their owner.
   const machines = world.machines[scope];
-  return !isArriving(owner) && machines.some(({ orphaned }) => orphaned) && !machines.some(({ ours }) => ours);
+  if (machines.some(({ ours }) => ours)) return false;
+  // Members that were built by hand go on running, and their clients still need the Secrets.
+  if (scope === 'etcd' && world.record.etcd.inherited?.length) return true;
+  // `kubectl delete --cascade=orphan` asks for the same. After a move, orphans may only be waiting for their owner.
+  return !isArriving(owner) && machines.some(({ orphaned }) => orphaned);
 }
 
 /** Frees the machines and Secrets of all that would tie them to Quorate, and leaves them running. */
