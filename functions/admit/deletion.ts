@@ -68,7 +68,12 @@ function usersOf(etcd: EtcdCluster, { controlPlanes = [], machines = [] }: Parti
     spec.etcdClusterRef?.name === etcd.metadata.name ||
     members.some(({ endpoint }) => specEndpoints(spec).includes(endpoint));
   return controlPlanes
-    .filter((plane) => uses(plane) && !isDeleting(plane) && fleetOf(plane, machines).own.length > 0)
+    .filter(
+      (plane) =>
+        uses(plane) &&
+        (!isDeleting(plane) || plane.spec.deletionPolicy === 'Orphan') &&
+        fleetOf(plane, machines).own.length > 0,
+    )
     .map(
       ({ kind, metadata }) =>
         `holds the data of the ${kind} ${metadata.name}, which has machines. ` +

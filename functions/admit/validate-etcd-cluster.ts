@@ -20,6 +20,7 @@ export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | 
   return [
     ...faults,
     ...clusterNameFaults(written, stored),
+    ...lateAdoptionFaults(written, stored),
     ...versionChangeFaults('etcd', 'spec.version', change, running(stored)),
   ];
 }
@@ -45,6 +46,13 @@ function clusterNameFaults({ spec }: EtcdCluster, { spec: { clusterName } }: Etc
   if (spec.clusterName === clusterName) return [];
   const advice = `can't replace "${clusterName}". Undo the change, and create another EtcdCluster.`;
   return [{ field: 'spec.clusterName', value: spec.clusterName, advice, inCrd: true }];
+}
+
+function lateAdoptionFaults({ spec }: EtcdCluster, stored: EtcdCluster): Fault[] {
+  if (!spec.adopt || stored.spec.adopt || !hasPublished(stored)) return [];
+  const advice =
+    "can't be added to an EtcdCluster that has an etcd of its own. Delete it, and create one with this field.";
+  return [{ field: 'spec.adopt', value: undefined, advice }];
 }
 
 function running(stored: EtcdCluster): Running[] {

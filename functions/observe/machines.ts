@@ -26,8 +26,7 @@ export async function observeMachines(
     tearingDown ? workerGroups(kube, selection) : [],
   ]);
   const etcd = all.filter(
-    ({ metadata: { labels = {} } }) =>
-      LABEL.etcdCluster in labels || (etcdCluster?.spec.adopt && LABEL.etcdadmCluster in labels),
+    ({ metadata: { labels = {} } }) => LABEL.etcdCluster in labels || (etcdCluster && LABEL.etcdadmCluster in labels),
   );
   const servers = all.filter(
     (machine) => machine.metadata.labels?.[LABEL.controlPlane] !== undefined && !etcd.includes(machine),
@@ -37,9 +36,11 @@ export async function observeMachines(
     ...describeMachine(machine, controlPlane),
     etcdEndpoints: await configuredEndpoints(kube, machine),
   });
-  const described = isKubeadm(controlPlane)
-    ? await Promise.all(servers.map(withConfig))
-    : await describeAll(kube, servers, controlPlane);
+  // With no control plane in sight, only the Machines can say whether an etcd that is to go is still in use.
+  const described =
+    isKubeadm(controlPlane) || (!controlPlane && etcdCluster && isDeleting(etcdCluster))
+      ? await Promise.all(servers.map(withConfig))
+      : await describeAll(kube, servers, controlPlane);
   return {
     machines: {
       etcd: (await describeAll(kube, etcd, etcdCluster)).sort(oldestFirst),

@@ -53,6 +53,8 @@ const inspectOnce = memoizeBy((purpose, vault, stacked) => {
   return `${purpose} ${stacked} ${digestOf(vault[purpose])} ${authority?.metadata.name} ${digestOf(authority)}`;
 }, inspect);
 
+const PREDECESSORS = ['KubeadmControlPlane', 'EtcdadmCluster'];
+
 export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'] {
   const facts: World['secrets'] = {};
   for (const purpose of SECRET_PURPOSES) {
@@ -61,6 +63,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
       facts[purpose] = {
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
         owners: secret.metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
+        bequeathed: secret.metadata.ownerReferences?.some(({ kind }) => PREDECESSORS.includes(kind)),
         orphaned: !secret.metadata.ownerReferences?.length,
         ...inspectOnce(purpose, vault, stacked),
       };

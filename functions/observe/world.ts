@@ -105,6 +105,8 @@ export interface SecretFacts {
   ours: boolean;
   /** It has no owner, as after a restore, and so would outlive its cluster. */
   orphaned?: boolean;
+  /** A KubeadmControlPlane or an EtcdadmCluster owns it, and would take it along when it is deleted. */
+  bequeathed?: boolean;
   /** Their UIDs. */
   owners: string[];
   /** Half way through its certificate's life. */

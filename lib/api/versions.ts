@@ -7,7 +7,7 @@ export const kubernetesVersion = (version: string): string => `v${etcdVersion(ve
 
 export const VERSION_PATTERN = /^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
 
-/** etcd opens the data of its own minor version and of the one before, and joins a cluster of either. */
+/** etcd and Kubernetes both take over from their own minor version, or from the one before. */
 export function canFollow(running: string, next: string): boolean {
   const [from, to] = [running, next].map((each) => semver.coerce(each));
   return !from || !to || (from.major === to.major && [0, 1].includes(to.minor - from.minor));

@@ -15,8 +15,12 @@ export function* judgeCare(state: State, write: Write): Generator<Finding> {
   if (write.to !== 'etcd' || !write.contact) return;
   const { etcd, self } = write.contact;
   const busy = etcd.members.find((member) => member.busy && isRunning(state, member) && member !== self);
-  if (busy && [...MEMBERSHIP, 'defragment'].includes(write.verb))
-    yield ['defragments-alone', `${write.verb} was sent while ${busy.name} was being defragmented`];
+  if (busy && [...MEMBERSHIP, 'defragment'].includes(write.verb)) {
+    const { etcd: external, controlPlane } = truth.recordIn(state) ?? {};
+    const known = [external, controlPlane].some((section) => section?.space?.busy?.member === busy.id);
+    const message = `${write.verb} was sent while ${busy.name} was being defragmented`;
+    yield [known ? 'defragments-alone' : 'forgotten-defragmentation', message];
+  }
   if (write.verb === 'disarm' && etcd.members.some(({ id }) => write.argument === `CORRUPT ${id}`))
     yield ['corrupt-stays', 'CORRUPT was disarmed on a current member'];
   if (write.verb !== 'defragment' || etcd.alarms?.length) return;
@@ -30,7 +34,7 @@ export function* judgeServing(before: State, after: State): Generator<Finding> {
   if (serving.length > 1) yield ['never-together', 'API servers answer from two etcd clusters'];
   const [fresh] = serving.filter((etcd) => etcd.unread && !truth.servingEtcds(before).some(({ id }) => id === etcd.id));
   const restore = fresh && truth.restoreIn(after);
-  if (!restore) return;
+  if (restore?.phase !== 'switching') return;
   const old = after.etcds.find(({ id }) => id === restore.replaces.clusterId);
   const { spec } = all(after, ETCD_RESTORES).find(({ metadata }) => metadata.name === restore.name) ?? {};
   if (spec?.from.member && fresh.restoredFrom < (old.revision ?? 1))

@@ -43,6 +43,7 @@ export const RULES = {
   'restores-on-request': 8,
   'keeps-writes': 8,
   'defragments-alone': 2,
+  'forgotten-defragmentation': 2,
   'corrupt-stays': 8,
   'keeps-last-good': 8,
   'keeps-api': 9,

@@ -60,6 +60,7 @@ export const MIGRATION = {
     simulation.memory = { ...simulation.memory, left: { ...simulation.memory.left, [role]: owner.spec } };
     remove(state, owner);
   },
+  'delete-etcd': ({ state }: Simulation) => remove(state, truth.objectOf(state, 'etcd')),
   'come-back': ({ state, memory }: Simulation, role) => anew(state, role, memory.left[role]),
 };
 

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { validate } from '../../functions/admit/admit.ts';
 import { mutateControlPlane } from '../../functions/admit/mutate-control-plane.ts';
 import { validateControlPlane } from '../../functions/admit/validate-control-plane.ts';
+import { validateEtcdCluster } from '../../functions/admit/validate-etcd-cluster.ts';
 import { specEndpoints, withEndpoints } from '../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { blind, machineOf, NOW, request, seeing } from '../support/admission.ts';
@@ -45,6 +46,14 @@ describe("between someone else's etcd and a managed one", () => {
     expect(write(unmanaged, stored, undefined)).toEqual([A, B]);
     expect(write(using(controlPlane(), ELSEWHERE), stored, undefined)).toContain('leave its data behind');
   });
+});
+
+test("an EtcdCluster that has started an etcd can't adopt another", () => {
+  const adopt = { endpoints: [A], authoritySecretRef: { name: 'ca' } };
+  const faults = (stored) => validateEtcdCluster(changed(stored, { adopt }), stored).map(({ field }) => field);
+  expect(faults(etcdCluster({}, {}, { endpoints: [B] }))).toEqual(['spec.adopt']);
+  expect(faults(etcdCluster({ adopt }, {}, { endpoints: [A] }))).toEqual([]);
+  expect(faults(etcdCluster())).toEqual([]);
 });
 
 describe('deletion', () => {

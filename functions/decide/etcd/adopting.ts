@@ -2,9 +2,11 @@ import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { secretName } from '../../../lib/api/names.ts';
 import { canFollow } from '../../../lib/api/versions.ts';
 import { isAdopting } from '../../observe/adoption.ts';
+import { isDueForRenewal } from '../care/certificates.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { stampsFor } from '../shared/adoption.ts';
 import { votersOf } from '../shared/quorum.ts';
+import { isOutdated, type Host } from '../shared/roster.ts';
 import type { EtcdRoster } from './roster.ts';
 
 /** Until a person has confirmed the ID of an etcd that runs already, Quorate writes nothing but status. */
@@ -27,12 +29,16 @@ export function awaitConfirmation(roster: EtcdRoster): Wait | undefined {
   );
 }
 
-function obstacleToAdoption({ world, owner, hosts }: EtcdRoster): string | undefined {
+function obstacleToAdoption({ world, owner, hosts, strays }: EtcdRoster): string | undefined {
   const { membership, controlPlane, machines } = world;
   const controlled = hosts.filter((host) => host.controlled && !host.ours);
   if (controlled.length > 0) return `First orphan ${listOf(controlled)}: another controller still has them.`;
   const unaddressed = hosts.filter((host) => host.addresses.length === 0);
   if (unaddressed.length > 0) return `First ${listOf(unaddressed)} must show an address, or be deleted.`;
+  // Such a Machine would be taken for a spare, and destroyed with its member.
+  const unmatched = strays.length > 0 ? hosts.filter((host) => !host.member) : [];
+  if (unmatched.length > 0)
+    return `First each member's peer URL must be an address of its Machine: none is of ${listOf(unmatched)}.`;
   const [version] = membership.members.flatMap(({ version }) =>
     version && !canFollow(version, owner.spec.version) ? version : [],
   );
@@ -49,12 +55,16 @@ function obstacleToAdoption({ world, owner, hosts }: EtcdRoster): string | undef
 
 function intentions(roster: EtcdRoster): string {
   const { hosts, strays, revision, replicas, world } = roster;
-  const kept = hosts.filter((host) => host.member && (host.revision ?? stampsFor(roster, host).revision) === revision);
+  const isKept = (host: Host): boolean =>
+    !isOutdated(roster, { ...host, revision: host.revision ?? stampsFor(roster, host).revision }, revision) &&
+    !isDueForRenewal(roster, host, host.expiresAt);
+  const kept = hosts.filter((host) => host.member && isKept(host));
   const replaced = hosts.filter((host) => !kept.includes(host));
   const voters = votersOf(world.membership).length;
   const plans = [
     kept.length > 0 && `adopt ${listOf(kept)} as they are`,
-    replaced.length > 0 && `adopt and then replace ${listOf(replaced)}, which differ from the spec`,
+    replaced.length > 0 &&
+      `adopt and then replace ${listOf(replaced)}, which differ from the spec or are due for renewal`,
     strays.length > 0 &&
       `replace the members that have no Machine (${strays.map(({ member }) => member.endpoint).join(', ')})`,
     voters !== replicas && `go from ${voters} to ${replicas} members`,

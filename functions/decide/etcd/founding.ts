@@ -2,7 +2,7 @@ import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
-import { wait, type Verdict, type Wait } from '../decision.ts';
+import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
 import { recordFacts } from '../shared/facts.ts';
 import { create } from '../shared/placement.ts';
@@ -34,7 +34,7 @@ export function unused({ world: { controlPlane } }: EtcdRoster): Wait | undefine
 
 export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
   const { cluster, controlPlane, machines } = roster.world;
-  if (!controlPlane) return undefined;
+  if (!controlPlane) return usedByStrangers(roster);
   // It may have gone back to calling this someone else's etcd.
   const dials = specEndpoints(controlPlane.spec).some((endpoint) => roster.published.includes(endpoint));
   if (!controlPlane.spec.etcdClusterRef && !dials) return undefined;
@@ -46,6 +46,16 @@ export function usedByControlPlane(roster: EtcdRoster): Wait | undefined {
   }
   if (machines.controlPlane.length === 0 && !clusterGoes) return undefined;
   return wait('WaitingForControlPlane', `etcd goes last, after ${controlPlane.kind} ${controlPlane.metadata.name}.`);
+}
+
+/** API servers that were left running, or that a control plane which Quorate doesn't see has made. */
+function usedByStrangers({ world: { cluster, machines }, published }: EtcdRoster): Wait | undefined {
+  const users = machines.controlPlane.filter(
+    ({ deleting, etcdEndpoints = published }) => !deleting && etcdEndpoints.some((each) => published.includes(each)),
+  );
+  if (users.length === 0 || !cluster || isDeleting(cluster)) return undefined;
+  const remedy = 'Delete them, or set spec.deletionPolicy to Orphan to leave etcd running.';
+  return wait('WaitingForControlPlane', `${listOf(users)} may still use this etcd. ${remedy}`);
 }
 
 /** The cluster ID is kept twice, so that losing the record can't lead to a second bootstrap. */

@@ -1,7 +1,7 @@
 import { etcdMode, specEndpoints, withEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION, type SecretPurpose } from '../../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
-import { etcdVersion } from '../../../lib/api/versions.ts';
+import { canFollow, etcdVersion } from '../../../lib/api/versions.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isEtcdCluster } from '../../build/machine-metadata.ts';
 import type { MachineFacts, SecretFacts } from '../../observe/world.ts';
@@ -28,11 +28,18 @@ export function adoptMachines(subject: Case): Verdict {
       2000,
     );
   }
+  const distant = foreign.find(
+    (each) => isFree(each) && scope !== 'etcd' && !canFollow(each.version ?? '', owner.spec.version),
+  );
+  if (distant) {
+    const remedy = 'Set spec.version to that minor version, or to the next.';
+    return wait('ForeignMachines', `${distant.name} runs ${distant.version}, so it is not adopted. ${remedy}`);
+  }
   const next = foreign.find((machine) => (machine.orphaned || isFree(machine)) && !machine.paused);
   if (next)
     return { step: 'adopt-machine', machine: next.name, stamps: next.orphaned ? undefined : stampsFor(subject, next) };
   if (foreign.length === 0) return undefined;
-  const remedy = 'It adopts Machines that have no controller and are not paused.';
+  const remedy = `It adopts Machines that have no controller and are not paused${scope === 'etcd' ? ', if it has spec.adopt' : ''}.`;
   return wait(
     'ForeignMachines',
     `This ${owner.kind} is not the controller of ${listOf(foreign)}, so it stays still. ${remedy}`,
@@ -78,9 +85,12 @@ export function adoptSecrets({ world, scope, owner }: Case): Verdict {
   const purposes: SecretPurpose[] = isEtcdCluster(owner)
     ? ['managed-etcd', 'etcd', 'apiserver-etcd-client']
     : ['ca', 'sa', 'proxy', 'kubeconfig', ...(etcdMode(owner.spec) === 'stacked' ? (['etcd'] as const) : [])];
+  const keeper = (scope === 'etcd' ? owner : world.cluster)?.metadata.uid;
   // A KubeadmControlPlane makes itself the owner of external etcd's Secrets, and renews none of them.
-  const isUnkept = ({ orphaned, ours, owners }: SecretFacts): boolean =>
-    orphaned || (scope === 'etcd' && !ours && owners.every((uid) => uid === world.controlPlane?.metadata.uid));
+  const isUnkept = ({ orphaned, ours, owners, bequeathed }: SecretFacts): boolean =>
+    orphaned ||
+    (bequeathed && !owners.includes(keeper ?? '')) ||
+    (scope === 'etcd' && !ours && owners.every((uid) => uid === world.controlPlane?.metadata.uid));
   const purpose = purposes.find((each) => world.secrets[each] && isUnkept(world.secrets[each]));
   return purpose && { step: 'adopt-secret', purpose };
 }
