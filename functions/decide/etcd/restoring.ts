@@ -33,7 +33,8 @@ export function restore(roster: EtcdRoster): Verdict {
   const { world } = roster;
   const state = world.record.etcd.restore;
   if (!isCopied(world)) return { step: 'copy-restore' };
-  if (!state || state.phase === 'switching') return begin(roster);
+  if (!state) return begin(roster);
+  if (state.phase === 'switching') return begin(roster) ?? letDeletedGo(roster);
   if (state.phase === 'abandoned') return takeBack(roster);
   const request = activeRequest(world);
   if (state.phase === 'preparing')
@@ -94,11 +95,27 @@ function hasOldServers(world: World): boolean {
 }
 
 /** Old machines are kept, so in the middle of a handover it is for a person to say which can go. */
-function makeRoom({ world, superseded, replicas }: EtcdRoster): Verdict {
-  const deleted = hasOldServers(world) ? [] : superseded.filter(({ deleting }) => deleting);
+function makeRoom(roster: EtcdRoster): Verdict {
+  const { world, superseded, replicas } = roster;
   const excess = superseded.length - Math.max(replicas, formerSize(world));
   const advice = `The new etcd needs room. Delete ${excess} of the old Machines: ${listOf(superseded)}.`;
-  return destroy(deleted) ?? (excess > 0 ? wait('MachineLimitReached', advice) : undefined);
+  return letDeletedGo(roster) ?? (excess > 0 ? wait('MachineLimitReached', advice) : undefined);
+}
+
+/** Not while an old API server could dial the address that it frees. */
+function letDeletedGo({ world, superseded }: EtcdRoster): Verdict {
+  return hasOldServers(world) ? undefined : destroy(superseded.filter(({ deleting }) => deleting));
+}
+
+/** The only new member has to be handed over, and the old machines leave no room for its heir. */
+function cramped({ world, hosts, staying, superseded, hasRoom }: EtcdRoster): Wait | undefined {
+  if (hasRoom || hosts.length !== 1 || staying.length > 0 || superseded.some(({ deleting }) => deleting))
+    return undefined;
+  const callOff = world.record.etcd.restore?.phase === 'building' && hasOldServers(world);
+  const remedy = callOff
+    ? 'Delete the EtcdRestore, and create another.'
+    : `Delete one of the old Machines: ${listOf(superseded)}.`;
+  return wait('MachineLimitReached', `The new etcd needs room to replace ${listOf(hosts)}. ${remedy}`);
 }
 
 function takeBack({ hosts }: EtcdRoster): Verdict {
@@ -111,8 +128,9 @@ export function succeed(roster: EtcdRoster): Verdict {
   const { world, staying, published, superseded, now } = roster;
   const { phase } = world.record.etcd.restore ?? {};
   const isWhole = isComplete(roster) && staying.every(isHealthy) && published.length > 0;
-  if (phase === 'building') return isWhole ? { step: 'advance-restore', to: 'switching' } : undefined;
-  if (phase !== 'switching' || !isWhole) return undefined;
+  if (!phase) return undefined;
+  if (!isWhole) return cramped(roster);
+  if (phase === 'building') return { step: 'advance-restore', to: 'switching' };
   const serves = !hasOldServers(world) && readyServers(world, now).length > 0 && ghostNodes(world).length === 0;
   if (world.controlPlane && !serves) return restoring('The API servers are being replaced.');
   if (superseded.length === 0) return { step: 'end-restore', done: true };
