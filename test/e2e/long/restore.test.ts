@@ -1,0 +1,152 @@
+import { randomBytes } from 'node:crypto';
+import semver from 'semver';
+import { describe, expect } from 'vitest';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { findCondition } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
+import { backUp, fill, filled, restore, useStorage } from '../../support/care.ts';
+import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/e2e.ts';
+import { asList, clusterObjects } from '../../support/manifests.ts';
+import { nameOf } from '../../support/test-cluster.ts';
+import { TO } from '../../support/versions.ts';
+
+const bucket = useStorage({ tls: true });
+const { rig, test } = useSandbox();
+const version = TO.etcd;
+const CAN_BUMP = semver.gte(version, '3.5.0');
+
+async function revisionOf(cluster) {
+  return Number((await cluster.workload((api) => api.snapshot(CONFIG_MAPS, { namespace: 'default' }))).resourceVersion);
+}
+
+const nodesOf = async (cluster) => (await cluster.workload((api) => api.list(NODES))).map(nameOf);
+
+async function expectOnlyOwnNodes(cluster) {
+  expect(await nodesOf(cluster)).toEqual(await cluster.names('controlPlane'));
+}
+
+/** The function that it gives stops the watch, and gives each set of API servers that ran together. */
+function watchServers(cluster) {
+  const seen = new Set();
+  const running = () => cluster.processes('kube-apiserver').map(({ machine }) => machine);
+  const timer = setInterval(() => seen.add(running().join()), 200).unref();
+  return () => {
+    clearInterval(timer);
+    return [...seen].filter(Boolean);
+  };
+}
+
+describe.concurrent(`restore, on etcd ${version}`, () => {
+  test('a backup takes the place of all that was written since', async ({ create }) => {
+    const cluster = await create('rewind', { etcd: { version } });
+    const storage = await bucket.offerTo(cluster, { key: randomBytes(32).toString('hex') });
+    await cluster.edit('etcd', { backup: { storage } });
+    const kept = await fill(cluster, 'kept', 5);
+    await backUp(cluster, 'before');
+    await fill(cluster, 'undone', 200);
+    const [reached, { clusterID }] = [await revisionOf(cluster), (await cluster.get('etcd')).status];
+    const [[oldMember], [oldServer]] = [cluster.created.etcd, cluster.created.controlPlane];
+
+    const stopWatching = watchServers(cluster);
+    const [request, servedMeanwhile] = await Promise.all([
+      restore(cluster, 'back', { backup: 'before' }),
+      cluster
+        .until('the old etcd goes', () => cluster.history.includes(`deleting ${oldMember}`))
+        .then(() => filled(cluster)),
+    ]);
+    await cluster.settled();
+    expect(request.status.phase).toBe('Completed');
+    expect(servedMeanwhile).toEqual(kept);
+    expect(stopWatching()).toEqual(cluster.created.controlPlane);
+    const [[, member], [, server]] = [cluster.created.etcd, cluster.created.controlPlane];
+    expect(cluster.history.slice(2)).toEqual([
+      `created ${member}`,
+      `deleting ${oldServer}`,
+      `gone ${oldServer}`,
+      `created ${server}`,
+      `deleting ${oldMember}`,
+      `gone ${oldMember}`,
+    ]);
+
+    expect((await cluster.get('etcd')).status.clusterID).not.toBe(clusterID);
+    expect(await filled(cluster)).toEqual(kept);
+    expect(await filled(cluster, { resourceVersion: '0' })).toEqual(kept);
+    expect(findCondition(request, 'RevisionBumped').status).toBe(CAN_BUMP ? 'True' : 'False');
+    expect((await revisionOf(cluster)) > reached).toBe(CAN_BUMP);
+    if (CAN_BUMP) {
+      const query = { watch: 'true', resourceVersion: String(reached), timeoutSeconds: '5' };
+      const event = await cluster.workload((api) => api.call('GET', '/api/v1/configmaps', { query }));
+      expect(event).toMatchObject({ type: 'ERROR', object: { code: 410 } });
+    }
+    await expectWhole(cluster);
+    await expectOnlyOwnNodes(cluster);
+    await expectSilence(rig, cluster);
+  });
+
+  test('a new cluster starts from a backup that is brought in from storage', async ({ create, apply }) => {
+    const origin = await create('origin', { etcd: { version } });
+    await origin.edit('etcd', { backup: { storage: await bucket.offerTo(origin) } });
+    const kept = await fill(origin, 'kept', 5);
+    const { stored } = (await backUp(origin, 'seed')).spec;
+
+    const copy = await apply('copy');
+    await bucket.offerTo(copy);
+    const objects = clusterObjects('copy', { etcd: { version, initialBackup: 'seed' } });
+    await copy.kubectl(['apply', '-f', '-'], asList(...objects));
+    await copy.waitsFor('etcd', 'WaitingForBackup', /seed does not exist/);
+    const metadata = { namespace: 'copy', name: 'seed' };
+    await copy.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: 'origin', stored } });
+    await copy.settled();
+    expect(await filled(copy)).toEqual(kept);
+    expect((await copy.get('etcd')).status.clusterID).not.toBe((await origin.get('etcd')).status.clusterID);
+    await expectWhole(copy);
+    expect(await nodesOf(copy)).toEqual(['copy-cp-2', 'origin-cp-2']);
+  });
+
+  test('a passing loss of quorum is waited out, and a lasting one is ended by a person', async ({ create }) => {
+    const remediation = { unhealthyAfterSeconds: 10 };
+    const cluster = await create('quorum', { etcd: { version, replicas: 3, remediation } });
+    await cluster.edit('etcd', { backup: { storage: await bucket.offerTo(cluster) } });
+    await backUp(cluster, 'earlier');
+    const recovery = async () => (await cluster.get('etcd')).status.recovery;
+    const signalFollowers = async (signal) => {
+      const leader = await cluster.leader();
+      const followers = (await cluster.names('etcd')).filter((name) => name !== leader);
+      for (const name of followers) cluster.signal('etcd', name, signal);
+      return followers;
+    };
+
+    const history = [...cluster.history];
+    const stopped = await signalFollowers('SIGSTOP');
+    await cluster.until('it offers choices', recovery);
+    for (const name of stopped) cluster.signal('etcd', name, 'SIGCONT');
+    await cluster.settled();
+    expect(await recovery()).toBeUndefined();
+
+    const kept = await cluster.until('it takes writes', () => fill(cluster, `kept-${Date.now()}`, 1));
+    await losingNothing(cluster, async () => {
+      await rig.severalPasses();
+      const survivor = (await cluster.members()).find(({ leader }) => leader).id;
+      await signalFollowers('SIGKILL');
+      const { choices } = await cluster.until('it offers choices', recovery);
+      expect(choices).toMatchObject([
+        { member: survivor },
+        { backup: 'earlier', loses: expect.stringMatching(/about [1-9]\d* revisions/) },
+      ]);
+      await rig.severalPasses();
+      expect(cluster.history).toEqual(history);
+      expect((await restore(cluster, 'rescue', { member: survivor })).status.phase).toBe('Completed');
+      await cluster.settled();
+    });
+    expect(await filled(cluster)).toEqual(expect.arrayContaining(kept));
+    expect(
+      cluster
+        .processes('etcd')
+        .map(({ machine }) => machine)
+        .sort(),
+    ).toEqual(cluster.created.etcd.slice(3));
+    expect(await recovery()).toBeUndefined();
+    await expectWhole(cluster);
+    await expectOnlyOwnNodes(cluster);
+  });
+});
