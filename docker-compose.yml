@@ -24,9 +24,6 @@ x-service: &service
     target: quorate
   read_only: true
   stop_grace_period: 30s
-
-x-api-client: &api-client
-  <<: *service
   volumes: ['sandbox:/sandbox:ro']
   depends_on:
     # A sandbox makes new credentials each time it starts.
@@ -69,7 +66,7 @@ services:
         END
 
   webhook:
-    <<: *api-client
+    <<: *service
     command: [webhook]
     environment:
       QUORATE_KUBECONFIG: /sandbox/pki/webhook.kubeconfig
@@ -78,7 +75,7 @@ services:
       QUORATE_TLS_KEY: /sandbox/pki/webhook.key
 
   watcher:
-    <<: *api-client
+    <<: *service
     command: [watcher]
     environment:
       <<: *redis-client
@@ -86,7 +83,7 @@ services:
       QUORATE_LEASE: quorate-system/quorate-watcher
 
   worker:
-    <<: *api-client
+    <<: *service
     command: [worker]
     environment:
       <<: *redis-client
@@ -99,6 +96,7 @@ services:
     command: [dashboard]
     environment:
       <<: *redis-client
+      QUORATE_KUBECONFIG: /sandbox/pki/dashboard.kubeconfig
       QUORATE_PORT: ${QUORATE_DASHBOARD_PORT:-3000}
 
 volumes:

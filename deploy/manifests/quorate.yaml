@@ -90,29 +90,12 @@ spec:
       app.kubernetes.io/component: dashboard
   policyTypes:
     - Ingress
-    - Egress
   ingress:
     - ports:
         - port: 9090
           protocol: TCP
       from:
         - namespaceSelector: {}
-  egress:
-    - ports:
-        - port: 53
-          protocol: UDP
-        - port: 53
-          protocol: TCP
-        - port: 5353
-          protocol: UDP
-    - ports:
-        - port: 6379
-          protocol: TCP
-      to:
-        - podSelector:
-            matchLabels:
-              app.kubernetes.io/name: quorate
-              app.kubernetes.io/component: redis
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -294,6 +277,44 @@ rules:
       - controlplanes
     verbs:
       - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-dashboard
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: dashboard
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - etcdclusters
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - machines
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
       - list
       - watch
 ---
@@ -562,6 +583,22 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: quorate-dashboard
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: dashboard
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: quorate-dashboard
+subjects:
+  - kind: ServiceAccount
+    name: quorate-dashboard
+    namespace: quorate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: quorate-watcher
   labels:
     app.kubernetes.io/name: quorate
@@ -718,7 +755,7 @@ spec:
         app.kubernetes.io/component: dashboard
     spec:
       serviceAccountName: quorate-dashboard
-      automountServiceAccountToken: false
+      automountServiceAccountToken: true
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
       securityContext:

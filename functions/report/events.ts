@@ -31,3 +31,10 @@ export async function emitEvent(
     count: 1,
   });
 }
+
+/** To the millisecond if its name tells, else to the second. */
+export function timeOfEvent({ metadata, lastTimestamp }: Event): number {
+  const second = Date.parse(lastTimestamp ?? metadata.creationTimestamp ?? '');
+  const exact = Number.parseInt(metadata.name.split('.').at(-1)?.slice(0, -6) ?? '', 16);
+  return exact >= second && exact < second + 1000 ? exact : second;
+}

@@ -1,3 +1,4 @@
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import type { ClusterView, OwnerView, State, WaitView } from './cluster-view.ts';
 
 type Facts = Omit<ClusterView, 'state' | 'rank' | 'summary'>;
@@ -32,17 +33,28 @@ function outage({ controlPlane, etcd, quorum }: Facts): string | undefined {
   return isOut(controlPlane) ? 'The API does not answer.' : undefined;
 }
 
-function sickness({ controlPlane, etcd, members, waits }: Facts): string | undefined {
+function sickness({ mode, controlPlane, etcd, members, waits }: Facts): string | undefined {
   if (!isInService(etcd ?? controlPlane)) return undefined;
-  // A stacked member stops with its machine, a moment before it leaves the list.
-  const sick = members.filter(({ role, healthy, retiring }) => role !== 'Learner' && !healthy && !retiring);
+  // A stacked member votes before its Machine shows an address, and is out of Quorate's reach until then.
+  const isJoining =
+    mode === 'stacked' && waits.some(({ reason }) => ['MachineBooting', 'MachineJoining'].includes(reason));
+  const sick = members.filter(
+    ({ role, healthy, machine }) => role !== 'Learner' && !healthy && (machine || !isJoining),
+  );
   if (sick.length > 0) return `Unhealthy in etcd: ${sick.map(({ name }) => name).join(', ')}.`;
-  return waits.find(({ reason }) => reason === 'MachineUnhealthy')?.message;
+  const unhealthy = waits.find(({ reason }) => reason === 'MachineUnhealthy');
+  if (unhealthy || !isInService(controlPlane) || isKubeadm(controlPlane)) return unhealthy?.message;
+  // A machine that is coming or going is not ready either, but a pause must not hide one that has failed.
+  const { kind, ready, existing, desired } = controlPlane;
+  const isBusy = waits.some((wait) => wait.kind === kind && wait.needs === 'time');
+  return isBusy || ready >= Math.min(existing, desired)
+    ? undefined
+    : `${ready} of ${existing} API servers are healthy.`;
 }
 
 /** Quorate reports no progress for the machines of a KubeadmControlPlane. */
 function kubeadmRollout({ controlPlane }: Facts): string | undefined {
-  if (controlPlane?.kind !== 'KubeadmControlPlane') return undefined;
+  if (!controlPlane || !isKubeadm(controlPlane)) return undefined;
   const { desired, existing, ready, upToDate } = controlPlane;
   if ([existing, ready, upToDate].every((count) => count === desired)) return undefined;
   return `The KubeadmControlPlane has ${existing} of ${desired} machines: ${ready} ready, ${upToDate} up to date.`;

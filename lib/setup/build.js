@@ -12,7 +12,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ensureDependencies } from './dependencies.js';
 import { SetupError } from './setup-error.js';
@@ -78,7 +78,7 @@ function renamePrograms() {
 }
 
 /**
- * It follows links, which npm would leave out of a tarball.
+ * It follows links, which npm would leave out of a tarball. A page's scripts are assets too: tsc doesn't compile them.
  *
  * @type {(path: string) => void}
  */
@@ -86,7 +86,7 @@ function copyAssets(path) {
   if (statSync(join(ROOT, path)).isDirectory()) {
     mkdirSync(join(DIST, path), { recursive: true });
     for (const name of readdirSync(join(ROOT, path))) copyAssets(join(path, name));
-  } else if (!/\.[jt]s$/.test(path)) {
+  } else if (!/\.[jt]s$/.test(path) || existsSync(join(ROOT, dirname(path), 'index.html'))) {
     copyFileSync(join(ROOT, path), join(DIST, path));
   }
 }

@@ -47,8 +47,12 @@ export function addServiceCommands(program: Command): void {
     ...redis(worker),
   ]);
 
-  const dashboard = program.command('dashboard').description('show the queue and failed steps in a browser');
+  const dashboard = program
+    .command('dashboard')
+    .description('show the clusters, their steps and the queues in a browser');
   serve(dashboard, async () => (await import('../dashboard/dashboard.ts')).startDashboard, [
+    kubeconfig(),
+    flag('--namespace <name>', 'show only this namespace', namespace),
     ...address(3000),
     ...redis(dashboard),
   ]);

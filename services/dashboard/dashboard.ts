@@ -2,7 +2,8 @@ import { createBullBoard } from '@bull-board/api';
 import { BullMQAdapter } from '@bull-board/api/bullMQAdapter';
 import { FastifyAdapter } from '@bull-board/fastify';
 import { fastify } from 'fastify';
-import type { Redis } from 'ioredis';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { loadKubeConfig, type PooledKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/log.ts';
 import { Registry } from '../../lib/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
@@ -11,49 +12,78 @@ import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { listen, type Address } from '../cli/listen.ts';
 import type { Service } from '../cli/service.ts';
+import { Fleet } from './fleet.ts';
 import { guard } from './guard.ts';
+import { serveLive } from './live.ts';
 import { requireLogin } from './login.ts';
+import { servePage } from './page-files.ts';
+import { QueueNews } from './queue-news.ts';
 
 export interface DashboardOptions extends Address, RedisSettings {
+  kubeconfig?: string;
+  namespace?: string;
   /** The default is `QUORATE_DASHBOARD_PASSWORD`. */
   password?: string;
 }
+
+const BOARD = '/queues';
+const LONGEST_NAME = 253;
 
 export async function startDashboard(
   options: DashboardOptions,
   log: Logger,
   registry = new Registry(),
 ): Promise<Service> {
-  const app = fastify({ requestTimeout: 10_000, forceCloseConnections: true });
+  const routerOptions = { maxParamLength: LONGEST_NAME };
+  const app = fastify({ requestTimeout: 10_000, forceCloseConnections: true, routerOptions });
   guard(app, options.host);
   requireLogin(app, options.host, options.password ?? process.env['QUORATE_DASHBOARD_PASSWORD']);
+  const config = managementCluster(options);
+  const kube = config && new KubeClient(config, { agent: 'quorate-dashboard', timeoutMs: 30_000 });
   const redis = await connectRedis(options, 'fail', log);
   measureConnection(registry, redis);
+  const [clusters, failed, fleet] = [new ClusterQueue(redis), new FailedSteps(redis), new Fleet(log)];
+
   app.get('/healthz', () => 'ok');
   app.addHook('onRequest', (request, reply, done) => {
-    if (redis.status === 'ready' || !request.url.startsWith('/api/')) done();
+    if (redis.status === 'ready' || !request.url.startsWith(`${BOARD}/api/`)) done();
     else reply.code(503).send({ message: 'Redis is unreachable.' });
   });
-  await app.register(board(redis).registerPlugin());
+  servePage(app);
+  serveLive(app, { kube, fleet, queue: new QueueNews(clusters, failed) });
+  await app.register(board(clusters, failed).registerPlugin(), { prefix: BOARD });
+  const url = `http://${await listen(app, options)}`;
+
+  const stopping = new AbortController();
+  const watching = kube && fleet.watch(kube, options.namespace || undefined, stopping.signal);
   return {
-    url: `http://${await listen(app, options)}`,
+    url,
     async close() {
-      await app.close();
+      stopping.abort();
+      await Promise.all([app.close(), watching]);
       redis.disconnect();
+      config?.close();
     },
   };
 }
 
-function board(redis: Redis): FastifyAdapter {
+/** The queues can be looked at without one. */
+function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig | undefined {
+  const given = kubeconfig || process.env['KUBECONFIG'] || process.env['KUBERNETES_SERVICE_HOST'];
+  return given ? loadKubeConfig(kubeconfig) : undefined;
+}
+
+function board(clusters: ClusterQueue, failed: FailedSteps): FastifyAdapter {
   const serverAdapter = new FastifyAdapter();
   const queues = [
-    new BullMQAdapter(new ClusterQueue(redis).queue, {
+    new BullMQAdapter(clusters.queue, {
       description: 'Clusters that are waiting for a pass, and the timers that bring them back.',
     }),
-    new BullMQAdapter(new FailedSteps(redis).queue, {
+    new BullMQAdapter(failed.queue, {
       description: 'The latest error of each step that has failed. Retry queues its cluster now.',
     }),
   ];
-  createBullBoard({ queues, serverAdapter, options: { uiConfig: { boardTitle: 'Quorate' } } });
+  const uiConfig = { boardTitle: 'Quorate', miscLinks: [{ text: 'Clusters', url: '/' }] };
+  createBullBoard({ queues, serverAdapter, options: { uiConfig } });
   return serverAdapter;
 }

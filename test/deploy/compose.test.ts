@@ -71,7 +71,7 @@ test('its commands and variables bring up services that make a cluster', async (
   const names = ['dashboard', 'webhook', 'watcher', ...Array(services.worker.deploy.replicas).fill('worker')];
   const [dashboard] = await Promise.all(names.map((name) => run(services[name]).ready()));
   expect(dashboard.url).toBe(`http://127.0.0.1:${ports.QUORATE_DASHBOARD_PORT}`);
-  expect((await fetch(`${dashboard.url}/api/queues`)).status).toBe(200);
+  expect((await fetch(`${dashboard.url}/queues/api/queues`)).status).toBe(200);
 
   const kubectl = (args, input?) => {
     const call = promisify(execFile)(tools.kubectl, args, { env: { HOME: volume, KUBECONFIG: join(volume, 'kubeconfig') } });

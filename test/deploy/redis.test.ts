@@ -57,7 +57,7 @@ test.each([
   ['through a Sentinel, when the first is down', WATCHED],
 ])('a service reaches Redis %s', async (_, env) => {
   const service = dashboard(env);
-  expect((await fetch(`${(await service.ready()).url}/api/queues`)).status).toBe(200);
+  expect((await fetch(`${(await service.ready()).url}/queues/api/queues`)).status).toBe(200);
   expect(await service.stop('SIGTERM')).toBe(0);
   expect(service.output()).not.toMatch(/p@ss|look-out/);
 });

@@ -1,8 +1,28 @@
 {{- if .Values.dashboard.enabled -}}
 {{- $secret := .Values.dashboard.passwordSecret -}}
-{{- $own := dict "root" . "component" "dashboard" "replicas" 1 "usesApi" false -}}
+{{- $own := dict "root" . "component" "dashboard" "replicas" 1 "usesApi" true -}}
+{{- $wide := dict "root" . "component" "dashboard" "clusterWide" true -}}
 {{- if $secret }}{{ $_ := set $own "port" 3000 }}{{ end -}}
 {{ include "quorate.serviceAccount" $own }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "quorate.metadata" $wide }}
+rules:
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes, etcdclusters]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [list, watch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+---
+{{ include "quorate.binding" $wide }}
 ---
 {{ include "quorate.deployment" $own }}
       containers:
@@ -12,6 +32,9 @@
             - { name: QUORATE_HOST, value: {{ .Values.listenAddress | quote }} }
             - name: QUORATE_DASHBOARD_PASSWORD
               valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: password } }
+            {{- end }}
+            {{- with .Values.watchNamespace }}
+            - { name: QUORATE_NAMESPACE, value: {{ quote . }} }
             {{- end }}
             {{- include "quorate.redisEnv" . | nindent 12 }}
           {{- include "quorate.redisFiles" . }}

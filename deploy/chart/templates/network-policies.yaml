@@ -1,4 +1,4 @@
-{{- /* The webhook, watcher and workers may dial out freely: only you know where API servers and etcd members are. */ -}}
+{{- /* The services may dial out freely: only you know where API servers and etcd members are. */ -}}
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $bundled := not .Values.redis.external.url }}
@@ -6,7 +6,6 @@
 {{- if .Values.dashboard.enabled }}{{ $components = append $components "dashboard" }}{{ end }}
 {{- range $components }}
 {{- $own := dict "root" $ "component" . }}
-{{- $confined := and $bundled (eq . "dashboard") }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -15,7 +14,7 @@ spec:
   podSelector:
     matchLabels:
       {{- include "quorate.selector" $own | nindent 6 }}
-  policyTypes: [Ingress{{ if $confined }}, Egress{{ end }}]
+  policyTypes: [Ingress]
   ingress:
     - ports: [{ port: 9090, protocol: TCP }]
       from: {{ toJson $policy.metricsFrom }}
@@ -28,16 +27,6 @@ spec:
     - ports: [{ port: 3000, protocol: TCP }]
       from: {{ toJson $policy.dashboardFrom }}
     {{- end }}
-  {{- if $confined }}
-  egress:
-    # OpenShift's DNS Pods listen on 5353.
-    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }, { port: 5353, protocol: UDP }]
-    - ports: [{ port: 6379, protocol: TCP }]
-      to:
-        - podSelector:
-            matchLabels:
-              {{- include "quorate.selector" (dict "component" "redis") | nindent 14 }}
-  {{- end }}
 {{- end }}
 {{- if $bundled }}
 {{- $own := dict "root" . "component" "redis" }}

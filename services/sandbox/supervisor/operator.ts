@@ -13,7 +13,7 @@ export interface OperatorAccess {
 
 /** That of deploy/manifests. */
 export const NAMESPACE = 'quorate-system';
-export const API_CLIENTS = ['webhook', 'watcher', 'worker'] as const;
+export const API_CLIENTS = ['webhook', 'watcher', 'worker', 'dashboard'] as const;
 
 const CLI = join(import.meta.dirname, '..', '..', 'cli', 'main.ts');
 
@@ -40,7 +40,7 @@ export async function startOperator(
   const leading = { lease: `${NAMESPACE}/quorate-watcher`, 'lease-identity': 'watcher' };
   await Promise.all([
     start('webhook', 0, { kubeconfig: serviceKubeconfig(paths, 'webhook'), ...serving }),
-    start('dashboard', 2, { host, port: PORTS.dashboard }),
+    start('dashboard', 2, { kubeconfig: serviceKubeconfig(paths, 'dashboard'), host, port: PORTS.dashboard }),
     ...Array.from({ length: settings.workers }, (_, index) =>
       start('worker', 3 + index, working, `worker-${index + 1}`),
     ),

@@ -1,0 +1,40 @@
+import { h } from './dom.js';
+import { facts } from './facts.js';
+import { failureList } from './failures.js';
+import { badge, emptyState } from './marks.js';
+import { nowOf } from './model.js';
+import { picture } from './picture.js';
+import { fleetLink } from './route.js';
+import { timeline } from './timeline.js';
+import { recovery, waits } from './waits.js';
+
+/** @import { Leaf } from './dom.js' */
+/** @import { Model } from './model.js' */
+
+/** @type {(model: Model) => Leaf[]} */
+export function clusterPage(model) {
+  const { view, route, pulse, lost } = model;
+  const [namespace, name] = view ? [view.namespace, view.name] : (route.key?.split('/') ?? []);
+  const heading = h(
+    'div.heading',
+    {},
+    h('a.back', { href: fleetLink(model.filters) }, 'Clusters'),
+    h('span.crumb', {}, namespace),
+    h('h1', { tabindex: -1 }, name),
+    view && badge(view.state),
+  );
+  if (!view) {
+    const absent = emptyState('No such cluster', 'It has been deleted, or has no ControlPlane or EtcdCluster yet.');
+    const waiting = emptyState(lost || pulse?.stale ? 'Nothing to show yet' : 'Loading…');
+    return [heading, h('section.card', {}, pulse?.loaded ? absent : waiting)];
+  }
+  const now = nowOf(model);
+  return [
+    heading,
+    facts(view, now),
+    recovery(view, now),
+    h('div.split', {}, picture(view, model.pointed), waits(view, now)),
+    failureList(model, view, now),
+    timeline(model),
+  ];
+}

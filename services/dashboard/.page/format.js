@@ -1,0 +1,47 @@
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+
+/**
+ * To two units at most, such as `4m 10s`.
+ *
+ * @type {(ms: number) => string}
+ */
+export function span(ms) {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const [minutes, hours, days] = [Math.floor(seconds / 60), Math.floor(seconds / 3600), Math.floor(seconds / 86_400)];
+  if (days >= 2) return counted(days, 'day');
+  if (hours >= 1) return `${hours}h ${minutes % 60}m`;
+  if (minutes >= 10) return `${minutes}m`;
+  return minutes >= 1 ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+/** @type {(ms: number) => string} */
+export const exactSpan = (ms) => (ms < 1000 ? `${ms}ms` : ms < 59_950 ? `${(ms / 1000).toFixed(1)}s` : span(ms + 50));
+
+/** @type {(time: string, now: number) => string} */
+export const since = (time, now) => span(now - Date.parse(time));
+
+/** @type {(time: string | number) => string} */
+export const clock = (time) => new Date(time).toLocaleTimeString('en-GB');
+
+/** @type {(count: number) => string} */
+export function bytes(count) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, count)) / 10));
+  const value = count / 1024 ** power;
+  return `${value < 10 ? Number(value.toFixed(1)) : Math.round(value)} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+}
+
+/**
+ * `AddLearner` and `add-learner` are both `Add learner`.
+ *
+ * @type {(name: string) => string}
+ */
+export function words(name) {
+  const plain = name.replace(/(?<=[a-z])(?=[A-Z])|-/g, ' ').toLowerCase();
+  return plain.replace(/\b(api|id)\b/g, (word) => word.toUpperCase()).replace(/^(?!etcd)./, (c) => c.toUpperCase());
+}
+
+export const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+/** @type {(members: { version?: string }[]) => string[]} */
+export const versionsOf = (members) => [...new Set(members.flatMap(({ version }) => version ?? []))].sort(byName);

@@ -1,0 +1,103 @@
+import { clusterPage } from './cluster-page.js';
+import { connect } from './connection.js';
+import { render } from './dom.js';
+import { retry } from './failures.js';
+import { fleetPage } from './fleet-page.js';
+import { onKey } from './keyboard.js';
+import { absorb, emptyModel } from './model.js';
+import { liveness, notices } from './notices.js';
+import { fleetLink, parseRoute } from './route.js';
+import { nextTheme, themeButton } from './theme.js';
+
+/** @import { Route } from './route.js' */
+
+const model = emptyModel(parseRoute(location.hash));
+let disconnect = () => {};
+
+/** @type {(id: string) => HTMLElement} */
+const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+function draw() {
+  const { route, view, lost, heard, pulse } = model;
+  render(part('controls'), liveness(model), themeButton());
+  render(part('notices'), notices(model));
+  render(part('main'), route.key ? clusterPage(model) : fleetPage(model));
+  part('main').classList.toggle('stale', lost || pulse?.stale !== undefined);
+  const title = view ? `${view.name}${heard && !pulse?.stale ? `: ${view.state}` : ''} · Quorate` : 'Quorate';
+  document.title = lost ? `Offline · ${title}` : title;
+}
+
+/** A hidden tab lets go of its stream, because a browser allows only six connections to one host. */
+function listen() {
+  disconnect();
+  model.heard = false;
+  draw();
+  if (document.hidden) return;
+  const { key } = model.route;
+  disconnect = connect(
+    key ? `live/${key}` : 'live',
+    (message, first) => {
+      absorb(model, message, first);
+      draw();
+    },
+    () => {
+      model.lost = true;
+      draw();
+    },
+  );
+}
+
+function navigate() {
+  const route = parseRoute(location.hash);
+  const fresh = { view: undefined, timeline: undefined, pointed: undefined, pulse: undefined, failures: [], pages: 1 };
+  Object.assign(model, fresh, { route, filters: route.key ? model.filters : route });
+  part('main').replaceChildren();
+  listen();
+  scrollTo(0, 0);
+  document.querySelector('h1')?.focus();
+}
+
+/** @type {(change: Partial<Route>) => void} */
+function filter(change) {
+  model.route = model.filters = { ...model.route, ...change };
+  model.pages = 1;
+  draw();
+  history.replaceState(null, '', fleetLink(model.route));
+}
+
+/** @type {Record<string, (value: string) => void>} */
+const ACTIONS = {
+  theme: nextTheme,
+  state: (state) => filter({ state }),
+  more: () => model.pages++,
+  retry: (id) => void retry(model, id).then(draw),
+};
+
+/** @type {(target: EventTarget | null, selector: string) => DOMStringMap} */
+function dataNear(target, selector) {
+  const element = target instanceof Element ? target.closest(selector) : null;
+  return element instanceof HTMLElement ? element.dataset : {};
+}
+
+/** @type {(event: Event) => void} */
+function point({ target }) {
+  const pointed = dataNear(target, '.node')['key'];
+  if (pointed === model.pointed) return;
+  model.pointed = pointed;
+  draw();
+}
+
+addEventListener('click', ({ target }) => {
+  const { action, value = '' } = dataNear(target, '[data-action]');
+  if (action === undefined) return;
+  ACTIONS[action]?.(value);
+  draw();
+});
+addEventListener('input', ({ target }) => target instanceof HTMLInputElement && filter({ query: target.value }));
+addEventListener('pointerover', point);
+addEventListener('focusin', point);
+addEventListener('keydown', onKey);
+addEventListener('hashchange', navigate);
+document.addEventListener('visibilitychange', listen);
+setInterval(() => document.hidden || draw(), 1000);
+listen();

@@ -1,0 +1,42 @@
+/** @import { ClusterView } from '../../../functions/view/cluster-view.ts' */
+/** @import { Failure, Message, Pulse, Row, Timeline } from '../messages.ts' */
+/** @import { Route } from './route.js' */
+
+/**
+ * All that the page is drawn from.
+ *
+ * @typedef {object} Model
+ * @property {Route} route
+ * @property {Route} filters The fleet's, which are kept while a cluster is open.
+ * @property {Pulse} [pulse] The latest.
+ * @property {number} skew How far the server's clock is ahead of this one.
+ * @property {boolean} [heard] Something has come since the stream was opened.
+ * @property {boolean} lost The connection is down.
+ * @property {Map<string, Row>} rows
+ * @property {ClusterView | null} [view]
+ * @property {Timeline} [timeline]
+ * @property {Failure[]} failures
+ * @property {Map<string, string>} retries By `retryKey`: how the request to retry went.
+ * @property {number} pages How many pages of the long list are shown.
+ * @property {string} [pointed] The card in the picture whose lines stand out.
+ */
+
+/** @type {(route: Route) => Model} */
+export function emptyModel(route) {
+  return { route, filters: route, skew: 0, lost: false, rows: new Map(), failures: [], retries: new Map(), pages: 1 };
+}
+
+/** @type {(model: Model, message: Message, first: boolean) => void} */
+export function absorb(model, { pulse, rows = [], gone = [], ...rest }, first) {
+  if (first) model.rows.clear();
+  for (const row of rows) model.rows.set(row.key, row);
+  for (const key of gone) model.rows.delete(key);
+  Object.assign(model, rest, { pulse, skew: pulse.now - Date.now(), lost: false, heard: true });
+}
+
+/**
+ * By the server's clock. It stands still while the connection is down, since no wait is known to have lasted longer.
+ *
+ * @type {(model: Model) => number}
+ */
+export const nowOf = ({ lost, pulse, skew }) => (lost && pulse ? pulse.now : Date.now() + skew);

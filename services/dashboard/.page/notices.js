@@ -1,0 +1,45 @@
+import { h } from './dom.js';
+import { clock } from './format.js';
+import { icon } from './marks.js';
+
+/** @import { Model } from './model.js' */
+
+const QUEUE_TROUBLE = {
+  unreachable: ['Redis is unreachable.', 'Work may have stopped, and status with it. Failed steps can’t be retried.'],
+  paused: ['The clusters queue is paused.', 'No step runs and no status is updated until it is resumed under Queues.'],
+  'no-workers': ['No worker is connected.', 'No step runs, and each cluster shows what a worker last reported.'],
+};
+
+/** @type {(tone: string, texts: string[]) => Element} */
+const notice = (tone, [title, text]) =>
+  h('div.notice', { 'data-tone': tone }, icon('Degraded'), h('p', {}, h('strong', {}, title), ' ', text));
+
+/**
+ * Every reason not to trust the page. None has a running clock, which a screen reader would keep announcing.
+ *
+ * @type {(model: Model) => Element[]}
+ */
+export function notices({ lost, pulse, skew }) {
+  if (lost) {
+    const shown = pulse?.loaded ? `This is how things stood at ${clock(pulse.now - skew)}. ` : '';
+    return [notice('bad', ['No connection to the dashboard.', `${shown}Trying again…`])];
+  }
+  const { stale, loaded, queue } = pulse ?? {};
+  const title =
+    stale && loaded
+      ? `Out of date: the dashboard’s watch has been failing since ${clock(stale.since - skew)}.`
+      : 'The dashboard can’t read the clusters.';
+  return [
+    ...(stale ? [notice('bad', [title, stale.error])] : []),
+    ...(queue ? [notice('warn', QUEUE_TROUBLE[queue])] : []),
+  ];
+}
+
+/** @type {(model: Model) => Element} */
+export function liveness({ lost, heard, pulse }) {
+  /** @type {(tone: string, text: string) => Element} */
+  const light = (tone, text) => h('span.liveness', { 'data-tone': tone }, text);
+  if (lost) return light('bad', 'Offline');
+  if (pulse?.stale) return light('bad', 'Stale');
+  return heard && pulse?.loaded ? light('good', 'Live') : light('plain', 'Connecting');
+}

@@ -1,0 +1,167 @@
+import { h } from './dom.js';
+import { bytes, byName } from './format.js';
+import { emptyState, icon } from './marks.js';
+
+/** @import { ApiServerView, ClusterView, MachineView, MemberView } from '../../../functions/view/cluster-view.ts' */
+/** @import { Leaf } from './dom.js' */
+
+/**
+ * @typedef {object} Card
+ * @property {string} key
+ * @property {string} name
+ * @property {Leaf[]} role
+ * @property {string} tone
+ * @property {(string | undefined | false)[]} details
+ * @property {Leaf[]} [tags]
+ * @property {boolean} [joining]
+ * @property {boolean} [leaving]
+ * @property {string[]} [uses] The keys of cards in the lower row.
+ * @property {string} [spoken] What the lines say, for those who can't see them.
+ */
+
+const PHASE_TONES = { Starting: 'busy', Ready: 'good', Unready: 'bad', Deleting: 'plain' };
+
+/** @type {(view: ClusterView, pointed: string | undefined) => Element} */
+export function picture(view, pointed) {
+  const lower = etcdCards(view).sort((a, b) => byName(a.name, b.name));
+  const upper = view.apiServers.map((server) => serverCard(server, lower));
+  const slots = Math.max(upper.length, lower.length);
+  /** @type {(label: string, cards: Card[]) => Element} */
+  const row = (label, cards) =>
+    h(
+      'ul.tier',
+      { 'aria-label': label },
+      cards.length > 0 ? cards.map((card) => node(card, view)) : h('li.none', {}, 'None'),
+    );
+  const stage = h(
+    'div.stage',
+    { '--slots': slots },
+    h('h3', {}, 'API servers'),
+    row('API servers', upper),
+    lines(upper, lower, pointed),
+    row('etcd members', lower),
+    h('h3', {}, 'etcd members'),
+  );
+  const legend = h(
+    'p.legend',
+    { 'aria-hidden': 'true' },
+    h('span', {}, h('i'), 'uses'),
+    h('span', {}, h('i.leaving'), 'uses a retiring member'),
+  );
+  return h(
+    'section.picture.card',
+    {},
+    h('header', {}, h('h2', {}, 'Machines'), legend),
+    slots > 0 ? h('div.canvas', {}, stage) : emptyState('No machines yet'),
+  );
+}
+
+/** @type {(view: ClusterView) => Card[]} */
+function etcdCards({ members, machinesWithoutMember, apiServers, mode, quotaBytes }) {
+  if (mode !== 'unmanaged')
+    return [...members.map((member) => memberCard(member, quotaBytes)), ...machinesWithoutMember.map(machineCard)];
+  return [...new Set(apiServers.flatMap(({ endpoints = [] }) => endpoints))].map((endpoint) => ({
+    key: endpoint,
+    name: endpoint.replace(/^https?:\/\//, ''),
+    role: [icon('server'), 'External'],
+    tone: 'plain',
+    details: ['Not managed by Quorate'],
+  }));
+}
+
+/** @type {(server: ApiServerView, lower: Card[]) => Card} */
+function serverCard({ name, phase, version, zone, outdated, uses, endpoints = [] }, lower) {
+  const used = lower.filter(({ key }) => uses?.includes(key) || endpoints.includes(key));
+  return {
+    key: `server ${name}`,
+    name,
+    role: [icon(phase === 'Unready' ? 'Down' : phase === 'Starting' ? 'Working' : 'server'), phase],
+    tone: PHASE_TONES[phase],
+    details: [[version, zone].filter(Boolean).join(' · '), !uses && 'Endpoints unknown'],
+    tags: [outdated && h('span.tag', {}, 'Outdated')],
+    joining: phase === 'Starting',
+    leaving: phase === 'Deleting',
+    uses: used.map(({ key }) => key),
+    spoken: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
+  };
+}
+
+/** @type {(member: MemberView, quotaBytes: number | undefined) => Card} */
+function memberCard({ id, name, role, healthy, retiring, outdated, version, zone, lag, sizeBytes }, quotaBytes) {
+  const isSick = !healthy && role !== 'Learner';
+  const isFull = sizeBytes !== undefined && quotaBytes !== undefined && quotaBytes > 0 && sizeBytes > quotaBytes / 2;
+  const size = sizeBytes !== undefined && bytes(sizeBytes);
+  return {
+    key: id,
+    name,
+    role: [icon(role), role],
+    tone: isSick ? 'bad' : { Leader: 'lead', Follower: 'good', Learner: 'busy' }[role],
+    details: [
+      [version, zone].filter(Boolean).join(' · '),
+      [size, lag !== undefined && `lag ${lag.toLocaleString('en')}`].filter(Boolean).join(' · '),
+      isFull && `${Math.round((100 * sizeBytes) / quotaBytes)}% of the quota`,
+    ],
+    tags: [
+      isSick && h('span.tag', { 'data-tone': 'bad' }, icon('Down'), 'Unhealthy'),
+      !healthy && !isSick && h('span.tag', {}, 'No answer yet'),
+      retiring && h('span.tag', { 'data-tone': 'warn' }, icon('retiring'), 'Retiring'),
+      outdated && !retiring && h('span.tag', {}, 'Outdated'),
+    ],
+    joining: role === 'Learner',
+    leaving: retiring,
+  };
+}
+
+/** @type {(machine: MachineView) => Card} */
+function machineCard({ name, phase, zone }) {
+  const leaving = phase === 'Deleting';
+  const role = [icon('server'), leaving ? 'Deleting' : 'Machine'];
+  return {
+    key: `machine ${name}`,
+    name,
+    role,
+    tone: 'plain',
+    details: [zone, 'No member seen'],
+    joining: !leaving,
+    leaving,
+  };
+}
+
+/** @type {(card: Card, view: ClusterView) => Element} */
+function node({ key, name, role, tone, details, tags, joining, leaving, spoken }, view) {
+  // The end of a long name is the part that tells machines apart.
+  const short = name.length > 15 && name.startsWith(`${view.name}-`) ? `…${name.slice(view.name.length)}` : name;
+  return h(
+    `li.node${joining ? '.joining' : ''}${leaving ? '.leaving' : ''}`,
+    { 'data-key': key, 'data-tone': tone, tabindex: 0, title: name },
+    h('span.role', {}, role),
+    h('strong', {}, short),
+    details.map((detail) => detail && h('small', {}, detail)),
+    h('div.tags', {}, tags),
+    spoken && h('span.spoken', {}, spoken),
+  );
+}
+
+/**
+ * Both rows are centred on slots of one width, so a card's place follows from its index, and nothing is measured.
+ *
+ * @type {(upper: Card[], lower: Card[], pointed: string | undefined) => Element}
+ */
+function lines(upper, lower, pointed) {
+  const slots = Math.max(upper.length, lower.length);
+  /** @type {(card: Card, row: Card[]) => string} */
+  const x = (card, row) => ((100 * (row.indexOf(card) + 0.5 + (slots - row.length) / 2)) / slots).toFixed(2);
+  const paths = upper.flatMap((server) =>
+    lower
+      .filter(({ key }) => server.uses?.includes(key))
+      .map((member) => {
+        const [from, to] = [x(server, upper), x(member, lower)];
+        return h(member.leaving ? 'path.line.leaving' : 'path.line', {
+          d: `M${from} 0C${from} 55 ${to} 45 ${to} 100`,
+          'data-key': `${server.name} ${member.name}`,
+          'data-faded': pointed !== undefined && ![server.key, member.key].includes(pointed) && '',
+        });
+      }),
+  );
+  return h('svg.lines', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': 'true' }, paths);
+}

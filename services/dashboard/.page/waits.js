@@ -1,0 +1,79 @@
+import { h } from './dom.js';
+import { since, words } from './format.js';
+import { icon, TONES } from './marks.js';
+
+/** @import { ClusterView, State, WaitView } from '../../../functions/view/cluster-view.ts' */
+/** @import { Leaf } from './dom.js' */
+
+/** @type {Record<WaitView['needs'], State>} */
+const LOOKS = { person: 'Blocked', pause: 'Paused', time: 'Working' };
+
+/** @type {(view: ClusterView, now: number) => Element} */
+export function waits(view, now) {
+  const { state, summary } = view;
+  const items = [
+    ...view.waits.map((wait) => item(LOOKS[wait.needs], wait, now)),
+    ...view.warnings.map((warning) => item('Warning', warning, now)),
+  ];
+  const isTold = [...view.waits, ...view.warnings].some(({ message, reason }) => (message || reason) === summary);
+  const overall = { reason: state, message: summary || 'It matches its spec, and nothing is left to do.' };
+  return h(
+    'section.now.card',
+    {},
+    h('header', {}, h('h2', {}, 'Now')),
+    h('ul', {}, !isTold && item(state, overall, now), items),
+  );
+}
+
+/** @type {(look: State, wait: Partial<WaitView> & { reason: string }, now: number) => Element} */
+function item(look, { kind, name, reason, message, since: start, remedy }, now) {
+  return h(
+    'li',
+    { 'data-tone': TONES[look] },
+    h(
+      'h3',
+      {},
+      icon(look),
+      h('span', {}, words(reason)),
+      start && h('time', { datetime: start, title: `Since ${start}` }, `for ${since(start, now)}`),
+    ),
+    kind && h('small', {}, `${kind} ${name}`),
+    message && h('p', {}, message),
+    remedy && h('p.remedy', {}, withCode(remedy)),
+  );
+}
+
+/** @type {(text: string) => Leaf[]} */
+const withCode = (text) => text.split('`').map((part, index) => (index % 2 === 1 ? h('code', {}, part) : part));
+
+/** @type {(view: ClusterView, now: number) => Leaf} */
+export function recovery({ recovery: offer }, now) {
+  if (!offer) return undefined;
+  const choices = offer.choices.map(({ member, backup, revision, loses }) =>
+    h(
+      'li',
+      {},
+      h(
+        'div',
+        {},
+        h(
+          'h3',
+          {},
+          member ? `From member ${member}` : `From the backup ${backup}`,
+          h('span.muted', {}, ` · revision ${revision}`),
+        ),
+        h('p', {}, loses),
+      ),
+    ),
+  );
+  const advice =
+    choices.length > 0
+      ? 'If the members are lost for good, `quorate restore` can start from one of these, best first.'
+      : 'There is no surviving member or backup to restore from.';
+  return h(
+    'section.recovery.card',
+    {},
+    h('header', {}, h('h2', {}, `No quorum for ${since(offer.since, now)}`), h('p', {}, withCode(advice))),
+    h('ol.entries', {}, choices),
+  );
+}

@@ -1,0 +1,53 @@
+import type { ApiServerView, ClusterView, MemberView, OwnerView } from '../../functions/view/cluster-view.ts';
+import type { StepView } from '../../functions/view/timeline.ts';
+
+/** What the page is sent. Each message has a pulse, and the other fields only when they have changed. */
+
+export interface Message {
+  pulse: Pulse;
+  /** The rows that are new or have changed. A stream's first message has all. */
+  rows?: Row[];
+  /** The keys of the rows that are gone. */
+  gone?: string[];
+  /** `null` if there is no such cluster. */
+  view?: ClusterView | null;
+  timeline?: Timeline;
+  failures?: Failure[];
+}
+
+/** How far the rest can be trusted. */
+export interface Pulse {
+  now: number;
+  /** Every kind has been listed at least once. */
+  loaded: boolean;
+  /** A watch is failing, so what is shown may be out of date. */
+  stale?: { since: number; error: string };
+  queue?: 'unreachable' | 'paused' | 'no-workers';
+}
+
+export interface Row extends Pick<
+  ClusterView,
+  'namespace' | 'name' | 'state' | 'rank' | 'summary' | 'mode' | 'quorum' | 'lastBackup'
+> {
+  key: string;
+  reason?: string;
+  since?: string;
+  controlPlane?: Pick<OwnerView, 'ready' | 'desired'>;
+  apiServers: Pick<ApiServerView, 'version'>[];
+  members: Pick<MemberView, 'role' | 'healthy' | 'version'>[];
+}
+
+export interface Timeline {
+  steps: StepView[];
+  loaded: boolean;
+  error?: string;
+}
+
+/** A job of the failed-steps queue. */
+export interface Failure {
+  id: string;
+  cluster: string;
+  step: string;
+  error: string;
+  at: string;
+}

@@ -1,0 +1,37 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import type { FastifyInstance } from 'fastify';
+
+// The dot keeps it out of the main tsconfig.json: the browser's types clash with Node's, so it has its own.
+const DIRECTORY = join(import.meta.dirname, '.page');
+const TYPES = new Map([
+  ['.html', 'text/html'],
+  ['.js', 'text/javascript'],
+  ['.css', 'text/css'],
+  ['.svg', 'image/svg+xml'],
+]);
+
+// Stricter than the guard's, which has to allow for Bull Board. With no trusted types, no text can become markup.
+const POLICY = [
+  "default-src 'none'",
+  ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+export function servePage(app: FastifyInstance): void {
+  for (const name of readdirSync(DIRECTORY)) {
+    const type = TYPES.get(extname(name));
+    if (type === undefined) continue;
+    const body = readFileSync(join(DIRECTORY, name));
+    const headers = {
+      'content-type': `${type}; charset=utf-8`,
+      'content-security-policy': POLICY,
+      'cache-control': 'no-cache',
+    };
+    app.get(name === 'index.html' ? '/' : `/page/${name}`, (_, reply) => reply.headers(headers).send(body));
+  }
+}

@@ -1,0 +1,153 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { emitEvent } from '../../../functions/report/events.ts';
+import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
+import { connectRedis } from '../../../lib/queue/redis.ts';
+import { startDashboard } from '../../../services/dashboard/dashboard.ts';
+import { startLoop } from '../../../services/worker/loop.ts';
+import { eventually, memoryLog, startRedis } from '../../support/backing-services.ts';
+import { CHROMIUM, launchBrowser, openPage } from '../../support/browser.ts';
+import { objectsOf, runningCluster, setCondition } from '../../support/fleet-objects.ts';
+import { startListingServer } from '../../support/listing-server.ts';
+
+const HOSTILE = `<img src=x onerror=alert(1)></p><script>alert(2)</script>"'&amp; \`x\``;
+const { log } = memoryLog();
+const pass = vi.fn(async () => ({ kind: 'gone' }));
+let api, server, redis, loop, dashboard, browser;
+
+const serve = (port, more = {}) =>
+  startDashboard({ host: '127.0.0.1', port, redisUrl: server.url, kubeconfig: api.kubeconfig, ...more }, log);
+const work = () => startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, pass, log);
+
+async function open(path, options?, { url } = dashboard) {
+  const { page, problems } = await openPage(browser, url + path, options);
+  onTestFinished(async () => {
+    await page.close();
+    expect(problems).toEqual([]);
+  });
+  await shows(page.locator('.liveness'), 'Live');
+  return page;
+}
+
+const shows = (locator, text) => eventually(async () => expect(await locator.textContent()).toContain(text));
+const lists = (locator, texts) => eventually(async () => expect(await locator.allTextContents()).toEqual(texts));
+
+test("the page's scripts agree with their types", () => {
+  const cwd = join(import.meta.dirname, '../../..');
+  const args = ['node_modules/typescript/bin/tsc', '--project', 'services/dashboard/.page'];
+  expect(spawnSync(process.execPath, args, { cwd, encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
+});
+
+describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
+  beforeAll(async () => {
+    [api, server, browser] = await Promise.all([startListingServer(), startRedis(), launchBrowser()]);
+    for (let number = 1; number <= 1000; number++) {
+      const cluster = runningCluster(`c${number}`);
+      if (number === 700) cluster.members[1].healthy = false;
+      if (number === 900) setCondition(cluster.etcd, 'Available', false);
+      api.put(...objectsOf(cluster));
+    }
+    [redis, loop, dashboard] = await Promise.all([connectRedis(server.url, 'wait', log), work(), serve(0)]);
+  });
+  afterAll(async () => {
+    await Promise.all([browser.close(), dashboard.close(), loop.close()]);
+    redis.disconnect();
+    api.close();
+    await server.remove();
+  });
+
+  test('troubled clusters come first, and the filters reach those that are not on show', async () => {
+    const page = await open('/');
+    const names = page.locator('tbody a');
+    expect((await names.allTextContents()).slice(0, 4)).toEqual(['c900', 'c700', 'c1', 'c2']);
+    await shows(page.locator('footer'), '100 of 1,000 clusters');
+    await page.getByRole('button', { name: 'Show more' }).click();
+    expect(await names.count()).toBe(200);
+    await page.getByRole('button', { name: 'Degraded' }).click();
+    await lists(names, ['c700']);
+    await page.getByRole('button', { name: 'All' }).click();
+    await page.getByRole('searchbox').fill('C999 settled');
+    await page.reload();
+    await lists(names, ['c999']);
+  });
+
+  test('the keyboard alone finds and opens a cluster, and keeps its place when the order changes', async () => {
+    const page = await open('/');
+    await page.keyboard.type('/c55');
+    for (const key of ['ArrowDown', 'j', 'j']) await page.keyboard.press(key);
+    await shows(page.locator(':focus'), 'c551');
+    const cluster = runningCluster('c551');
+    cluster.members[0].healthy = false;
+    api.put(cluster.etcd);
+    await shows(page.locator('tbody a').first(), 'c551');
+    await page.keyboard.press('Enter');
+    await shows(page.locator('.heading'), 'c551Degraded');
+    await page.keyboard.press('Tab');
+    await shows(page.locator(':focus'), 'Uses c551-etcd-1, c551-etcd-2, c551-etcd-3');
+    expect(await page.locator('.line:not([data-faded])').count()).toBe(3);
+    await page.keyboard.press('Escape');
+    expect(await page.getByRole('searchbox').inputValue()).toBe('c55');
+  });
+
+  test('names and messages stay text, and a failed step can be retried', async () => {
+    const cluster = runningCluster('c3');
+    Object.assign(cluster.members[0], { machine: HOSTILE, version: HOSTILE, failureDomain: HOSTILE });
+    setCondition(cluster.etcd, 'Settled', false, 'StepFailed', HOSTILE);
+    api.put(cluster.etcd);
+    const kube = { create: async (_, event) => api.put({ kind: 'Event', ...event }) };
+    await emitEvent(kube, cluster.etcd, { type: 'Warning', reason: HOSTILE, message: HOSTILE }, Date.now());
+    await new FailedSteps(redis).record({ cluster: 'default/c3', step: 'add-learner', error: HOSTILE }, 1);
+    const page = await open('/');
+    await shows(page.locator('[data-key="default/c3"]'), `1 failed step${HOSTILE}`);
+    await page.getByRole('link', { name: 'c3', exact: true }).click();
+    for (const part of ['.picture', '.now', '.failures', '.steps']) await shows(page.locator(part), HOSTILE);
+    expect(await page.locator('main img, main script').count()).toBe(0);
+
+    await page.getByRole('button', { name: 'Retry Add learner' }).click();
+    await eventually(() => expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything()));
+    await lists(page.locator('.failures'), []);
+  });
+
+  test('it says when it is cut off, when its watch fails and when no worker runs, and recovers from each', async () => {
+    const page = await open('/#/default/c5');
+    const notices = page.locator('.notice');
+    await dashboard.close();
+    await shows(notices, 'No connection to the dashboard. This is how things stood at');
+    expect(await page.locator('main.stale .node').count()).toBe(5);
+    api.remove(...objectsOf(runningCluster('c5')));
+    dashboard = await serve(Number(new URL(dashboard.url).port));
+    await shows(page.locator('main'), 'No such cluster');
+
+    api.refuse('machines is forbidden');
+    await shows(notices, 'machines is forbidden');
+    await shows(page.locator('.liveness'), 'Stale');
+    api.refuse();
+    await lists(notices, []);
+
+    await loop.close();
+    await shows(notices, 'No worker is connected');
+    loop = await work();
+    await lists(notices, []);
+  });
+
+  test('it notices a connection that stays open and says nothing', async () => {
+    const page = await open('/');
+    await page.route('**/live/**', () => {});
+    await page.getByRole('link', { name: 'c900', exact: true }).click();
+    await shows(page.locator('.liveness'), 'Offline');
+  });
+
+  test("the theme is the system's until one is chosen, and it all works behind the login", async () => {
+    const password = 'sixteen letters.';
+    const locked = await serve(0, { password });
+    onTestFinished(() => locked.close());
+    const httpCredentials = { username: 'quorate', password };
+    const page = await open('/#/default/c1', { colorScheme: 'dark', httpCredentials }, locked);
+    const red = () => page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.body).backgroundColor)));
+    expect(await red()).toBeLessThan(50);
+    await page.getByRole('button', { name: 'Theme' }).click();
+    await page.reload();
+    expect(await red()).toBeGreaterThan(200);
+  });
+});
