@@ -23,7 +23,7 @@ export function launchBrowser() {
 
 /** `problems` collects script errors, breaches of the page's policy, dialogs and requests to another origin. */
 export async function openPage(browser, url, options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, ...options });
+  const page = await browser.newPage({ viewport: { width: 1360, height: 847 }, ...options });
   const problems = [];
   page.on('pageerror', (error) => problems.push(error.message));
   page.on(
