@@ -1,28 +1,41 @@
+import { execFile } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openStore } from '../../lib/backup/store.ts';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { backUp, keyValueClient, newestOfEachMinor, shellOn, startEtcdMember } from '../support/etcd-member.ts';
+import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/etcd-member.ts';
 import { etcdData } from '../support/machine-inputs.ts';
 import { createRack, SOON } from '../support/machine-rack.ts';
 import { startObjectStorage } from '../support/object-storage.ts';
+import { fetchByHand, restoreByHand, runBlock } from '../support/runbook.ts';
 
 const BUMP = 1_000_000;
+const KEY = Buffer.from('any bytes: \0 and a last newline too\n');
 const programs = await ensurePrograms();
 
 let rack, storage, store;
 beforeAll(async () => {
   [rack, storage] = await Promise.all([createRack(programs), startObjectStorage({ tls: true })]);
-  store = openStore({ ...storage.access, encryptionKey: Buffer.alloc(32, 7) });
+  store = openStore({ ...storage.access, encryptionKey: KEY });
 });
 afterAll(() => Promise.all([rack?.close(), storage?.stop()]));
 
 const serves = (machine) => vi.waitFor(() => rack.etcd(machine.clientUrl).proveQuorum(), SOON);
 const has = (machine, path) => existsSync(join(machine.dir, path));
+const newDirectory = () => mkdtempSync(join(rack.directory, 'by hand '));
+const logIn = ({ dir, children }) => ({ dir, env: children.find(({ role }) => role === 'cloud-init').env });
+
+function atKeys(machine, use) {
+  const keys = keyValueClient(machine.clientUrl);
+  return use(keys).finally(() => keys.close());
+}
 
 describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) => {
+  const bumps = !version.startsWith('3.4.');
   let backup, download, machine;
   const boot = (name, spec, changes = {}) => {
     const start = { kind: 'restore', token: 'restored', download: { ...download, ...changes }, bump: BUMP };
@@ -34,6 +47,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     try {
       await source.keys.put('kept').value('yes');
       backup = await backUp(source.etcd, store, version);
+      await backUp(source.etcd, openStore(storage.access), `plain/${version}`);
     } finally {
       await source.stop();
     }
@@ -57,7 +71,6 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     expect(clusterId).not.toBe(backup.clusterId);
     expect(await etcd.listMembers()).toMatchObject([{ name: 'etcd-1', peerUrls: [`https://${machine.address}:2380`] }]);
 
-    const bumps = !version.startsWith('3.4.');
     expect(revision).toBe(backup.revision + (bumps ? BUMP : 0));
     const past = await keys.get('kept').revision(backup.revision).string().catch(String);
     expect(past).toContain(bumps ? 'has been compacted' : 'yes');
@@ -77,12 +90,31 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     }
   });
 
+  test('is restored once more by the runbook, which keeps the old data', async () => {
+    const before = await rack.etcd(machine.clientUrl).status();
+    await atKeys(machine, (keys) => keys.put('later').value('lost').exec());
+    const snapshot = await fetchByHand(storage, version, newDirectory(), KEY);
+    const clusterId = await restoreByHand([logIn(machine)], snapshot);
+    expect(clusterId).not.toBe(before.clusterId);
+    const revision = backup.revision + (bumps ? 1e9 : 0);
+    expect(await rack.etcd(machine.clientUrl).status()).toMatchObject({ clusterId, revision });
+    expect(await atKeys(machine, (keys) => keys.getAll().strings())).toEqual({ kept: 'yes' });
+    expect(readdirSync(join(machine.dir, 'mnt/etcd/before-restore-1'))).toEqual(['member', 'new', 'wal']);
+  });
+
   test('never founds an empty cluster', async () => {
     machine.process('etcd').kill('SIGKILL');
     for (const path of ['srv/wal', 'etc/etcd/address']) rmSync(join(machine.dir, path), { recursive: true });
-    await expect(shellOn(machine, 'bash "$QUORATE_ROOT/etc/etcd/start.sh"')).rejects.toThrow(
-      'will not found an empty cluster',
-    );
+    const { dir, env } = logIn(machine);
+    const starting = promisify(execFile)('bash', [join(dir, 'etc/etcd/start.sh')], { env, timeout: 30_000 });
+    await expect(starting).rejects.toThrow('will not found an empty cluster');
+  });
+
+  test('starts from a plain backup', async () => {
+    const plain = boot('plain', {}, await openStore(storage.access).download(`plain/${version}`, 600));
+    await plain.booted;
+    await serves(plain);
+    expect(await atKeys(plain, (keys) => keys.get('kept').string())).toBe('yes');
   });
 
   test.for([
@@ -95,5 +127,39 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     expect(readdirSync(join(failing.dir, 'var/lib/etcd'))).toEqual([]);
     expect([has(failing, 'run/quorate'), has(failing, 'etcd.log')]).toEqual([false, false]);
     expect(failing.read('cloud-init.log')).not.toContain('X-Amz');
+  });
+});
+
+describe('the runbook', () => {
+  const [version] = newestOfEachMinor(programs);
+
+  test('fetches a plain backup, and leaves no snapshot.db of a damaged one', async () => {
+    const path = `plain/${version}`;
+    const snapshot = readFileSync(await fetchByHand(storage, path, newDirectory()));
+    expect(snapshot.length % 512).toBe(32);
+    const damage = { Bucket: storage.bucket, Key: `${path}/snapshot.db`, Body: snapshot.subarray(0, -32) };
+    await storage.client.send(new PutObjectCommand(damage));
+    const directory = newDirectory();
+    await expect(fetchByHand(storage, path, directory)).rejects.toMatchObject({ stderr: 'The backup is damaged.\n' });
+    expect(readdirSync(directory)).not.toContain('snapshot.db');
+  });
+
+  test.for([
+    ['no key', undefined, 'The backup is encrypted: set KEY_FILE.\n'],
+    ['a key that lost its newline', KEY.subarray(0, -1), 'The backup was not encrypted with this key.\n'],
+  ])('says that it has %s', async ([, key, stderr]) => {
+    await expect(fetchByHand(storage, version, newDirectory(), key)).rejects.toMatchObject({ stderr });
+  });
+
+  test("takes the control plane's static Pods from the kubelet, and gives them back", async () => {
+    const root = newDirectory();
+    const manifests = join(root, 'etc/kubernetes/manifests');
+    const names = ['apiserver', 'controller-manager', 'scheduler', 'vip'].map((name) => `kube-${name}.yaml`);
+    mkdirSync(manifests, { recursive: true });
+    for (const name of names) writeFileSync(join(manifests, name), '');
+    await runBlock('stopApiServers', root);
+    expect(readdirSync(manifests)).toEqual(['kube-vip.yaml']);
+    await runBlock('startApiServers', root);
+    expect(readdirSync(manifests)).toEqual(names);
   });
 });

@@ -1,11 +1,10 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { noop } from 'cockatiel';
 import { Etcd3 } from 'etcd3';
 import { EtcdClient } from '../../lib/etcd/client.ts';
@@ -42,21 +41,9 @@ export async function backUp(etcd, store, path) {
   return store.save(path, etcd.snapshot(signal), facts, signal);
 }
 
-/** Runs a script as a person on that sandbox machine would. */
-export function shellOn(machine, script, variables = {}) {
-  const { env } = machine.children.find(({ role }) => role === 'cloud-init');
-  return promisify(execFile)('bash', ['-c', script], {
-    env: { ...env, ...variables },
-    cwd: machine.dir,
-    timeout: 120_000,
-  });
-}
-
 /** For reading and writing keys, which Quorate's own client doesn't do. */
-export function keyValueClient(url) {
-  const [rootCertificate, certChain, privateKey] = [etcdCa.cert, etcdClient.cert, etcdClient.key].map((pem) =>
-    Buffer.from(pem),
-  );
+export function keyValueClient(url, { caCert, client } = { caCert: etcdCa.cert, client: etcdClient }) {
+  const [rootCertificate, certChain, privateKey] = [caCert, client.cert, client.key].map((pem) => Buffer.from(pem));
   return new Etcd3({
     hosts: url,
     faultHandling: { global: noop, host: () => noop },

@@ -104,6 +104,14 @@ describe('instance data', () => {
 });
 
 describe("an etcd machine's data", () => {
+  const download = {
+    url: `https://storage.example/backups/snapshot.db.enc?X-Amz-Signature=${'5'.repeat(500)}`,
+    caCert: etcdCa.cert,
+    sha256: 'a'.repeat(64),
+    passphrase: 'b'.repeat(64),
+  };
+  const RESTORE = { kind: 'restore', token: 'test', download, bump: 1000 };
+
   test('has the CA key once, in memory and for root alone', () => {
     const holders = readAsSandbox(etcdData()).files.filter((file) => file.content.includes(etcdCa.key));
     expect(holders).toMatchObject([{ path: '/run/quorate/ca.key', mode: 0o600 }]);
@@ -111,6 +119,16 @@ describe("an etcd machine's data", () => {
 
   test("fits in EC2's 16 KiB of user data", () => {
     expect(etcdData().length).toBeLessThan(16_384);
+    expect(etcdData({}, RESTORE).length).toBeLessThan(16_384);
+  });
+
+  test("has each of a backup's secrets once, in memory and for root alone", () => {
+    const { files, ...commands } = readAsSandbox(etcdData({}, RESTORE));
+    for (const secret of [RESTORE.download.url, RESTORE.download.passphrase]) {
+      const holders = files.filter((file) => file.content.includes(secret));
+      expect(holders).toMatchObject([{ path: expect.stringMatching(/^\/run\/quorate\//), mode: 0o600 }]);
+      expect(JSON.stringify(commands)).not.toContain(secret);
+    }
   });
 
   test('leaves out flags that would change who the member is', () => {
