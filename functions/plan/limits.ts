@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
+import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
@@ -41,13 +41,17 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
     return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
   }
   if (!controlPlane && !etcdCluster) return 'It has neither a ControlPlane nor an EtcdCluster.';
-  if (controlPlane && controlPlane.kind !== live.controlPlane?.kind && !live.machines.every(isEtcdMachine)) {
-    return 'The model does not cover the take-over of control-plane machines that run already.';
-  }
+  if (takesMachinesOver(live, controlPlane))
+    return 'The model does not cover the take-over of machines that run already.';
   const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
   return unseenData(live, etcdCluster) ?? unseenMembers(live);
+}
+
+function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlane?: ControlPlane): boolean {
+  const isFree = ({ metadata }: Machine): boolean => !metadata.ownerReferences?.some(({ controller }) => controller);
+  return machines.some(isFree) || (controlPlane?.kind !== stored?.kind && !machines.every(isEtcdMachine));
 }
 
 function unseenData(live: Live, etcdCluster?: EtcdCluster): string | undefined {

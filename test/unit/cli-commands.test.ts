@@ -204,6 +204,18 @@ describe('plan', () => {
     expect(await quorate(`plan -f ${path}`)).toMatchObject({ code: 2, stdout: ending });
   });
 
+  test('a namespace that does not exist yet gets its dry runs in default', async () => {
+    const { management } = manifests(['cp=1']);
+    api.state = { ...manifests(['cp=1']), management: {} };
+    const objects = ['Cluster', 'ControlPlane', 'ModelMachineTemplate'].map((kind) => management[kind][0]);
+    const path = file('new.yaml', ...objects.map((object) => manifestOf(object, object.spec)));
+    const missing = new KubeError(404, 'NotFound', 'namespaces "new" not found');
+    api.before = (request) => /^POST .*\/new\//.test(request) && Promise.reject(missing);
+    const stdout = expect.stringMatching(/^new\/demo: [^]*Create demo-cp-1[^]*Machines added: +1 /);
+    expect(await quorate(`plan -f ${path} -n new`)).toMatchObject({ code: 0, stdout });
+    expect(api.state.management).toEqual({});
+  });
+
   test('refuses what it cannot use', async () => {
     await serve('cp=1');
     const plain = manifestOf(controlPlane(), {});

@@ -227,6 +227,11 @@ test.each([
     /being moved/,
   ],
   ['a take-over', (live, objects) => objects.push({ ...live.controlPlane }) && delete live.controlPlane, /take-over/],
+  [
+    'a free Machine',
+    (live) => (live.machines = [merged(live.machines[0], { metadata: { ownerReferences: null } })]),
+    /take-over/,
+  ],
   ['a topology', (live, objects) => objects.push(merged(live.cluster, { spec: { topology: { a: 1 } } })), /topology/],
 ])('%s is not predicted', async (_, spoil, why) => {
   const { state } = await running('etcd=1 cp=1');
