@@ -169,7 +169,7 @@ spec:
                     - Failed
                     - Expired
                 message:
-                  description: Why it failed.
+                  description: Why it failed, or why it could not be read back the last time.
                   type: string
                   minLength: 1
                   maxLength: 1024

@@ -448,6 +448,7 @@ rules:
       - etcdrestores
     verbs:
       - list
+      - patch
   - apiGroups:
       - quorate.cluster.x-k8s.io
     resources:

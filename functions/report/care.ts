@@ -1,7 +1,7 @@
 import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
 import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { nextRun, scheduleFault } from '../../lib/api/schedule.ts';
-import { timestamp } from '../../lib/kube/objects.ts';
+import { findCondition, timestamp } from '../../lib/kube/objects.ts';
 import { careOf, isFull, isKeeper, quotaOf } from '../decide/care/keeper.ts';
 import { hasFailed, isVerified, lastGood, ownBackups, takenAt } from '../decide/care/shelf.ts';
 import type { Roster } from '../decide/shared/roster.ts';
@@ -46,8 +46,11 @@ function backupsHealthy({ world, owner, now }: Roster): Finding {
   return { type, holds: true, reason: good ? 'Verified' : 'NoBackupYet' };
 }
 
-function spaceAvailable({ world }: Roster): Finding {
+function spaceAvailable({ world, owner }: Roster): Finding {
   const type = 'SpaceAvailable';
+  const known = findCondition(owner, type);
+  if (known && !world.membership.members.some(({ data }) => data))
+    return { type, holds: known.status === 'True', reason: known.reason, message: known.message };
   if (isFull(world))
     return { type, holds: false, reason: 'NoSpace', message: 'etcd has raised NOSPACE, and takes no writes.' };
   const quota = quotaOf(world);

@@ -22,7 +22,8 @@ export function recoveryOf(roster: EtcdRoster): EtcdClusterStatus['recovery'] {
 }
 
 function bestSurvivor({ world, owner, now }: EtcdRoster): RecoveryChoice | undefined {
-  const voters = votersOf(world.membership);
+  const corrupt = world.membership.alarms.flatMap(({ type, member }) => (type === 'CORRUPT' ? member : []));
+  const voters = votersOf(world.membership).filter(({ id }) => !corrupt.includes(id));
   const [best] = voters.filter(({ data }) => data).sort((a, b) => (b.data?.revision ?? 0) - (a.data?.revision ?? 0));
   if (!best?.data) return undefined;
   if (voters.every(({ data }) => data) && voters.some(({ expiresAt = Infinity }) => expiresAt <= now)) {

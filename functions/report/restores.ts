@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ETCD_RESTORES, isOver, type EtcdRestore, type RestorePhase } from '../../lib/api/etcd-restore.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/prune.ts';
@@ -22,13 +23,20 @@ export async function reportRestores(
 ): Promise<void> {
   // Without the record there is no telling what has been done, and an ending is for good.
   if (world.recordProblem !== undefined || (world.etcdCluster && !world.recordMetadata)) return;
-  for (const request of world.restores.filter((each) => !isOver(each))) {
-    const { phase, message } = progressOf(world, request, all);
+  for (const seen of world.restores.filter((each) => each.status?.phase !== 'Completed')) {
+    const { phase, message } = progressOf(world, seen, all);
+    const request = phase === 'Refused' && !isOver(seen) ? await refuse(kube, seen, message) : seen;
     const completed = { type: 'Completed', holds: phase === 'Completed', reason: phase };
     const conditions = toConditions(request, [completed, ...bumpOf(world, request)], now);
     const status = prune({ phase, message, conditions });
     if (!isDeepStrictEqual(status, request.status)) await kube.replace(ETCD_RESTORES, { ...request, status }, 'status');
   }
+}
+
+/** Status can be lost, and a refusal must not be. */
+function refuse(kube: KubeApi, { metadata }: EtcdRestore, why = ''): Promise<EtcdRestore> {
+  const patch = { resourceVersion: metadata.resourceVersion, annotations: { [ANNOTATION.refused]: why } };
+  return kube.patch(ETCD_RESTORES, metadata, { metadata: patch });
 }
 
 function progressOf(
@@ -37,6 +45,8 @@ function progressOf(
   all: Record<Lane, Verdict>,
 ): { phase: RestorePhase; message?: string } {
   const { restore, clusterId = stampedClusterId(world) } = world.record.etcd;
+  const refused = request.metadata.annotations?.[ANNOTATION.refused];
+  if (refused !== undefined) return { phase: 'Refused', message: refused };
   if (restore && isUnderWay(world, request)) {
     const phase = PHASES[restore.phase];
     if (phase === 'Refused') return { phase, message: 'A restore of this name was called off. Wait for that to end.' };

@@ -29,5 +29,11 @@ export const startDefragmentation: StepDefinition<Args> = {
 
 export const endDefragmentation: StepDefinition<object> = {
   describe: () => 'Stop waiting for the defragmentation, whose task has not reported back',
-  run: (_, { record, scope }) => record.update((stored) => void delete stored[scope].space?.busy),
+  run: (_, { record, scope }) =>
+    record.update((stored) => {
+      const { space } = stored[scope];
+      // Under NOSPACE there is no time to rest before the next try.
+      if (space?.busy?.compactTo !== undefined) delete space.last[space.busy.member];
+      delete space?.busy;
+    }),
 };

@@ -8,7 +8,7 @@ export const beginRestore: StepDefinition<{ name: string; stopsFirst: boolean; e
   run: ({ name, stopsFirst, endpoints }, { record }) =>
     record.update(({ etcd, nextMachine }) => {
       const replaces = { clusterId: etcd.clusterId ?? '', endpoints, founder: etcd.founder };
-      etcd.restore = { name, number: nextMachine, phase: 'preparing', stopsFirst, replaces };
+      etcd.restore = { name, number: nextMachine, phase: 'preparing', stopsFirst, replaces, interrupted: etcd.restore };
     }),
 };
 
@@ -32,9 +32,10 @@ export const advanceRestore: StepDefinition<{ to: keyof typeof ADVANCES; source?
 export const endRestore: StepDefinition<{ done: boolean }> = {
   describe: ({ done }) =>
     done ? 'End the restore: the old etcd is gone' : 'Go back to the etcd from before the restore',
-  run: (_, { record }) =>
+  run: ({ done }, { record }) =>
     record.update((stored) => {
-      const { restore, ...rest } = stored.etcd;
-      stored.etcd = restore?.phase === 'abandoned' ? { timers: {}, ...restore.replaces } : rest;
+      const { restore } = stored.etcd;
+      const etcd = restore?.phase === 'abandoned' ? { timers: {}, ...restore.replaces } : stored.etcd;
+      stored.etcd = { ...etcd, restore: done ? undefined : restore?.interrupted };
     }),
 };

@@ -29,7 +29,10 @@ export async function runBackup(ports: Ports, key: ClusterKey, name: string): Pr
   } catch (error) {
     // Otherwise it stays `Running`, and gets another attempt once its lease has run out.
     const isFinal = error instanceof BadBackup || error instanceof UserError || lease.attempt >= ATTEMPTS;
-    await lease.report({ message: explain(error), ...(isFinal && !expiring ? { phase: 'Failed' } : {}) });
+    // That the storage can't be reached says nothing against a backup that was whole.
+    const phase = lease.backup.status?.verifiedAt && !(error instanceof BadBackup) ? 'Verified' : 'Failed';
+    const verdict = error instanceof BadBackup ? { verifiedAt: undefined } : {};
+    await lease.report({ message: explain(error), ...verdict, ...(isFinal && !expiring ? { phase } : {}) });
     throw error;
   }
 }

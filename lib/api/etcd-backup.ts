@@ -35,7 +35,7 @@ export const EtcdBackupStatus = z.object({
     .enum(['Running', 'Verified', 'Failed', 'Expired'])
     .optional()
     .describe('Only a backup that is `Verified` counts. `Expired` is being removed by retention.'),
-  message: text(1024).optional().describe('Why it failed.'),
+  message: text(1024).optional().describe('Why it failed, or why it could not be read back the last time.'),
   attempts: int32().optional().describe('How often work on it has been started.'),
   updatedAt: timestamp().optional().describe('When it ended, or when its worker last showed that it is alive.'),
   takenAt: timestamp().optional().describe('When its snapshot began.'),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
 import { commonStatus, etcdId, objectName, text } from './fields.ts';
-import { API_VERSION } from './names.ts';
+import { ANNOTATION, API_VERSION } from './names.ts';
 
 export const EtcdRestoreSpec = z.object({
   clusterName: objectName(63).describe('The Cluster whose etcd is replaced.'),
@@ -45,5 +45,8 @@ export interface EtcdRestore extends KubeObject {
 export const ETCD_RESTORES = resource<EtcdRestore>(API_VERSION, 'EtcdRestore');
 
 /** One that was refused stays so, or it could start weeks later, when nobody expects it. */
-export const isOver = ({ status }: EtcdRestore): boolean =>
-  status?.phase === 'Completed' || status?.phase === 'Refused';
+export function isOver({ metadata, status }: EtcdRestore): boolean {
+  return (
+    status?.phase === 'Completed' || status?.phase === 'Refused' || ANNOTATION.refused in (metadata.annotations ?? {})
+  );
+}

@@ -48,6 +48,8 @@ export const ANNOTATION = {
   restore: `${GROUP}/restore`,
   /** On a Machine: it was made for the restore with this number. */
   madeForRestore: `${GROUP}/made-for-restore`,
+  /** On an EtcdRestore: why it was refused. It never starts after that. */
+  refused: `${GROUP}/refused`,
   /** On an EtcdBackup: the upgrade that waits for it. */
   beforeUpgrade: `${GROUP}/before-upgrade`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */

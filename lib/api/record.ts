@@ -45,7 +45,7 @@ const Space = z.looseObject({
 });
 export type Space = z.infer<typeof Space>;
 
-const Restore = z.looseObject({
+const OneRestore = z.looseObject({
   /** Of the EtcdRestore. */
   name: z.string(),
   /** The machines that are made for it carry this. */
@@ -61,6 +61,8 @@ const Restore = z.looseObject({
     founder: z.string().optional(),
   }),
 });
+/** `interrupted` was switching when this one began, and goes on if this one is called off. */
+const Restore = OneRestore.extend({ interrupted: OneRestore.optional() });
 export type Restore = z.infer<typeof Restore>;
 
 const section = {

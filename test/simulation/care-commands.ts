@@ -52,6 +52,8 @@ export const CARE = {
   'damage-backup': ({ state }) => (state.bucket = state.bucket.with(-1, { ...state.bucket.at(-1), damaged: true })),
   'lose-backup-status': ({ state }) =>
     all(state, ETCD_BACKUPS).map((each) => store(state, { ...each, status: undefined })),
+  'lose-restore-status': ({ state }) =>
+    all(state, ETCD_RESTORES).map((each) => store(state, { ...each, status: undefined })),
   'lose-tasks': ({ state }) => (state.tasks = undefined),
   /** A client writes, if it can. */
   write({ state }) {

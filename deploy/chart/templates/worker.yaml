@@ -19,7 +19,7 @@ rules:
     verbs: [get, list, create, patch, delete]
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [etcdrestores]
-    verbs: [list]
+    verbs: [list, patch]
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [etcdbackups/status, etcdrestores/status]
     verbs: [update]

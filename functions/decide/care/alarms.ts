@@ -27,9 +27,11 @@ function reclaim(roster: Roster): Verdict {
   const voters = healthyVotersOf(world.membership);
   const share = ({ data }: Member): number => (data?.sizeBytes ?? 0) / quotaOf(world);
   const revision = Math.max(...voters.map(({ data }) => data?.revision ?? 0));
+  // Outdated members may run with a smaller quota than the spec's.
+  const mayHaveLess = roster.hosts.some((host) => host.outdated);
   const mayGain = (member: Member): boolean => {
     const tried = last[member.id];
-    if (!tried || now >= tried.at + REST_MS) return share(member) >= FULL / 2;
+    if (!tried || now >= tried.at + REST_MS) return mayHaveLess || share(member) >= FULL / 2;
     // Something has been deleted since.
     return share(member) >= FULL && tried.revision < revision && now >= tried.at + PAUSE_MS;
   };
@@ -44,7 +46,7 @@ const REMEDIES: Record<string, string> = {
   NOSPACE:
     'If it stays, live data fills the quota: delete some, and Quorate frees the space, unless defragmentation is off.',
   CORRUPT:
-    'Delete the Machine of the corrupt member, or restore a backup. Quorate disarms the alarm once that member is gone.',
+    'Stop etcd on the corrupt member, so that it is replaced, or restore a backup. Quorate disarms the alarm once that member is gone.',
 };
 
 export function alarms(roster: Roster): Wait | undefined {

@@ -15,7 +15,12 @@ export function expired(world: World): EtcdBackup[] {
   const oldestKept = automatic.filter(isVerified).at(-(policy.keep ?? DEFAULT_BACKUPS_KEPT));
   const isOld = (backup: EtcdBackup): boolean => oldestKept !== undefined && takenAt(backup) < takenAt(oldestKept);
   const empty = automatic.filter((backup) => hasFailed(backup) && !backup.spec.stored).slice(0, -FAILURES_KEPT);
+  // After a cluster was lost and made anew, these are all that is left of it.
+  const lastOfEach = new Map(
+    automatic.filter(isVerified).map(({ metadata, status }) => [status?.clusterID, metadata.name]),
+  );
   const inUse = [
+    ...lastOfEach.values(),
     world.record.etcd.restore?.source?.backup,
     ...world.restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
   ];

@@ -14,6 +14,9 @@ export const backupNamed = ({ backups }: World, name: string | undefined): EtcdB
 export const isVerified = ({ spec, status }: EtcdBackup): boolean =>
   status?.phase === 'Verified' && spec.stored !== undefined;
 export const hasFailed = ({ status }: EtcdBackup): boolean => status?.phase === 'Failed';
+/** It may still be whole, but its last reading did not show that. */
+export const wasUnreadable = (backup: EtcdBackup): boolean =>
+  hasFailed(backup) || (isVerified(backup) && backup.status?.message !== undefined);
 export const isUnfinished = ({ status }: EtcdBackup): boolean => (status?.phase ?? 'Running') === 'Running';
 
 export const triggerOf = ({ metadata }: EtcdBackup): string | undefined => metadata.labels?.[LABEL.trigger];

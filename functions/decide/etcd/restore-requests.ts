@@ -6,7 +6,7 @@ import { isDeleting } from '../../../lib/kube/objects.ts';
 import { stampedClusterId } from '../../observe/succession.ts';
 import type { World } from '../../observe/world.ts';
 import { careOf } from '../care/keeper.ts';
-import { backupNamed, hasFailed, isVerified, versionFault } from '../care/shelf.ts';
+import { backupNamed, isVerified, versionFault, wasUnreadable } from '../care/shelf.ts';
 
 /** Which EtcdRestore is carried out, and why another is not. */
 
@@ -52,6 +52,8 @@ export function refusalOf(world: World, request: EtcdRestore): string | undefine
     return 'Only an EtcdCluster can be restored. Other etcd has to be restored by hand.';
   if (isKubeadm(controlPlane))
     return "A KubeadmControlPlane can't start again once all its API servers are gone. Restore by hand.";
+  if (!controlPlane && world.machines.controlPlane.length > 0)
+    return "The Cluster's API servers are not Quorate's, so it can't replace them. Restore by hand.";
   const { restore } = record.etcd;
   if (restore && restore.phase !== 'switching') return `The restore ${restore.name} is in progress.`;
   const present = record.etcd.clusterId ?? stampedClusterId(world);
@@ -68,6 +70,6 @@ function sourceFault(world: World, request: EtcdRestore, version: string): strin
     return careOf(world).backup ? undefined : "A member's data goes through spec.backup.storage, which is not set.";
   if (backup.status?.phase === 'Expired') return `Retention is removing ${name}.`;
   if (backup.spec.stored && !isReadBack(request, backup)) return undefined;
-  if (hasFailed(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;
+  if (wasUnreadable(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;
   return isVerified(backup) ? versionFault(backup, version) : undefined;
 }

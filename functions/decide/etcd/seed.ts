@@ -1,7 +1,7 @@
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import type { World } from '../../observe/world.ts';
 import type { Seed } from '../../steps/create-etcd-machine.ts';
-import { backupNamed, hasFailed, isVerified, versionFault } from '../care/shelf.ts';
+import { backupNamed, isVerified, versionFault, wasUnreadable } from '../care/shelf.ts';
 import { wait, type Wait } from '../decision.ts';
 import { openRequest } from './restore-requests.ts';
 import type { EtcdRoster } from './roster.ts';
@@ -25,7 +25,9 @@ export function readBacks(world: World): { backup: EtcdBackup; uid: string }[] {
   const [name, asker] = isNew ? [etcdCluster?.spec.initialBackup, etcdCluster] : [request?.spec.from.backup, request];
   const backup = backupNamed(world, name);
   // Starting one that holds nothing would take a new snapshot, under the old name.
-  return backup?.spec.stored && asker && backup.status?.phase !== 'Expired' ? [{ backup, uid: asker.metadata.uid ?? '' }] : [];
+  return backup?.spec.stored && asker && backup.status?.phase !== 'Expired'
+    ? [{ backup, uid: asker.metadata.uid ?? '' }]
+    : [];
 }
 
 /** Nothing, for an etcd that starts empty. */
@@ -37,7 +39,7 @@ export function seedOf({ world, owner }: EtcdRoster): Seed | Wait | undefined {
   const waitFor = (why: string): Wait => wait('WaitingForBackup', `etcd is to start from a backup. ${why}`, 2000);
   if (!backup) return waitFor(`The EtcdBackup ${name} does not exist in namespace ${world.key.namespace}.`);
   if (source) return { backup: name, bump: source.bump };
-  if (hasFailed(backup)) return waitFor(`${name} has failed: ${backup.status?.message}`);
+  if (wasUnreadable(backup)) return waitFor(`${name} has failed: ${backup.status?.message}`);
   if (!isVerified(backup) || backup.status?.checkedFor !== owner.metadata.uid)
     return waitFor(`${name} is being verified.`);
   const fault = versionFault(backup, owner.spec.version);
