@@ -130,7 +130,9 @@ test.each([
   });
   expect(pass).not.toHaveBeenCalled();
   expect((await call(path(job), { method: 'PUT', headers: { origin: dashboard.url } })).status).toBeLessThan(300);
-  await eventually(() => expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'demo' }, expect.anything()));
+  await eventually(() =>
+    expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'demo' }, expect.anything(), expect.anything()),
+  );
   await eventually(async () => expect(await new FailedSteps(redis).queue.getJobs()).toEqual([]));
 });
 

@@ -105,7 +105,9 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     expect(await page.locator('main img, main script').count()).toBe(0);
 
     await page.getByRole('button', { name: 'Retry Add learner' }).click();
-    await eventually(() => expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything()));
+    await eventually(() =>
+      expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything(), expect.anything()),
+    );
     await lists(page.locator('.failures'), []);
   });
 
