@@ -72,8 +72,8 @@ dashboard:
   # A Secret with the key `password`. Without one, the dashboard is on its Pod's loopback, for kubectl port-forward.
   passwordSecret: ''
   resources:
-    requests: { cpu: 10m, memory: 128Mi }
-    limits: { memory: 256Mi }
+    requests: { cpu: 10m, memory: 256Mi }
+    limits: { memory: 1Gi }
 
 redis:
   # A Secret with the key `password`. Without one, Helm makes a password for the bundled Redis.

@@ -790,10 +790,10 @@ spec:
                 - ALL
           resources:
             limits:
-              memory: 256Mi
+              memory: 1Gi
             requests:
               cpu: 10m
-              memory: 128Mi
+              memory: 256Mi
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - name: metrics

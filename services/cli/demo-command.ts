@@ -59,7 +59,7 @@ async function demo(options: Options): Promise<void> {
       throw error;
     },
   );
-  print(`The queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
+  print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
 
   const faults = await runDemo({ dir, from, to, print, signal }).catch((error: unknown) => [
     signal.aborted ? 'Interrupted.' : explain(error),
@@ -74,7 +74,7 @@ async function demo(options: Options): Promise<void> {
 async function stayUp(dir: string, env: SandboxEnv, faults: string[], signal: AbortSignal): Promise<void> {
   print(['', ...faults, 'The sandbox stays up until you press Ctrl-C. In another terminal:'].join('\n'));
   print(`  eval "$(bin/quorate sandbox env --dir ${quote(dir)})"\n  kubectl get etcdclusters,controlplanes,machines`);
-  print(`The queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
+  print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   const keepAlive = setInterval(() => {}, 60_000);
   await once(signal, 'abort');
   clearInterval(keepAlive);

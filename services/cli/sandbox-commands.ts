@@ -69,7 +69,7 @@ async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions)
     onProgress,
     signal: interrupted.signal,
   });
-  console.log(`The sandbox is ready. Its queue dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
+  console.log(`The sandbox is ready. Its dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   console.log(`To use it: eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`);
 }
 

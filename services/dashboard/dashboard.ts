@@ -10,6 +10,7 @@ import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
+import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import { listen, type Address } from '../cli/listen.ts';
 import type { Service } from '../cli/service.ts';
 import { Fleet } from './fleet.ts';
@@ -51,7 +52,7 @@ export async function startDashboard(
   });
   servePage(app);
   serveLive(app, { kube, fleet, queue: new QueueNews(clusters, failed) });
-  await app.register(board(clusters, failed).registerPlugin(), { prefix: BOARD });
+  await app.register(board(clusters, failed, new TaskQueue(redis)).registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
 
   const stopping = new AbortController();
@@ -73,7 +74,7 @@ function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig |
   return given ? loadKubeConfig(kubeconfig) : undefined;
 }
 
-function board(clusters: ClusterQueue, failed: FailedSteps): FastifyAdapter {
+function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue): FastifyAdapter {
   const serverAdapter = new FastifyAdapter();
   const queues = [
     new BullMQAdapter(clusters.queue, {
@@ -82,6 +83,7 @@ function board(clusters: ClusterQueue, failed: FailedSteps): FastifyAdapter {
     new BullMQAdapter(failed.queue, {
       description: 'The latest error of each step that has failed. Retry queues its cluster now.',
     }),
+    new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
   ];
   const uiConfig = { boardTitle: 'Quorate', miscLinks: [{ text: 'Clusters', url: '/' }] };
   createBullBoard({ queues, serverAdapter, options: { uiConfig } });

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import type { FastifyInstance } from 'fastify';
 
-// The dot keeps it out of the main tsconfig.json: the browser's types clash with Node's, so it has its own.
-const DIRECTORY = join(import.meta.dirname, '.page');
+// It has a tsconfig.json of its own, because the browser's types clash with Node's.
+const DIRECTORY = join(import.meta.dirname, 'page');
 const TYPES = new Map([
   ['.html', 'text/html'],
   ['.js', 'text/javascript'],

@@ -4,9 +4,8 @@ import { all, remove, store } from '../../functions/simulation/objects.ts';
 import { changeServer } from '../../functions/simulation/state.ts';
 import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
-import { serverFor } from './commands.ts';
 import type { Simulation } from './simulation.ts';
-import { etcdOf, objectOf, servingEtcds } from './truth.ts';
+import { etcdOf, objectOf, serverFor, servingEtcds } from './truth.ts';
 import { KEY } from './worlds.ts';
 
 /** The commands about etcd's data: backups, restores, space and certificates. */

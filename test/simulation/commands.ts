@@ -11,7 +11,7 @@ import {
   votersIn,
 } from '../../functions/simulation/etcd.ts';
 import { all, amend, find, insert, remove, store } from '../../functions/simulation/objects.ts';
-import { changeServer, serverOf, type State } from '../../functions/simulation/state.ts';
+import { changeServer } from '../../functions/simulation/state.ts';
 import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
 import { isApiUp } from '../../functions/simulation/workload.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
@@ -27,12 +27,12 @@ import {
   hasKubeadm,
   hasLostQuorum,
   etcdOf,
-  isLeader,
   KINDS,
   machineNamed,
   machinesOf,
   objectOf,
   ROLES,
+  serverFor,
   serversOf,
   wantedSpec,
 } from './truth.ts';
@@ -47,15 +47,6 @@ const MARKS = {
   'upgrade-complete': ANNOTATION.upgradeComplete,
   manual: ANNOTATION.manualOrchestration,
 };
-
-/** `leader`, a name such as `etcd-2`, or `etcd:2` for the third server of that role, counting round and round. */
-export function serverFor(state: State, target: string) {
-  if (target === 'leader') return state.servers.find((server) => isLeader(state, server));
-  const [role, index] = target.split(':');
-  if (index === undefined) return serverOf(state, `${KEY.name}-${target}`);
-  const servers = serversOf(state, objectOf(state, 'etcd') ? role : 'cp');
-  return servers.at(Number(index) % servers.length);
-}
 
 function write({ state }: Simulation, role: string, change: object) {
   if (objectOf(state, role)) patch(state, objectOf(state, role), KEY.name, change);

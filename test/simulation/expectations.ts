@@ -5,7 +5,6 @@ import { all } from '../../functions/simulation/objects.ts';
 import { endpointAt } from '../../functions/simulation/state.ts';
 import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { serverFor } from './commands.ts';
 import { ties } from './migration-commands.ts';
 import { linesOf, type Simulation } from './simulation.ts';
 import * as truth from './truth.ts';
@@ -42,10 +41,12 @@ const EXPECTATIONS = {
     expect(members.map(({ name, learner }) => `${learner ? '?' : ''}${short(name) || 'unstarted'}`)).toEqual(names);
   },
   published({ state }, ...names) {
-    expect(truth.reportedEndpoints(state)).toEqual(names.map((name) => endpointAt(serverFor(state, name).address)));
+    expect(truth.reportedEndpoints(state)).toEqual(
+      names.map((name) => endpointAt(truth.serverFor(state, name).address)),
+    );
   },
   serving({ state }, name) {
-    const server = name && serverFor(state, name);
+    const server = name && truth.serverFor(state, name);
     expect(name ? (server.role === 'cp' ? storageOf : memberOn)(state, server) : isApiUp(state)).toBeTruthy();
   },
   reason({ state }, role, reason) {

@@ -85,8 +85,8 @@ function ownerFacts(owner) {
 function recordFacts(record, age) {
   return (
     record &&
-    [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, noQuorumSince: _, ...facts }) => [
-      facts,
+    [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, ...facts }) => [
+      { ...facts, noQuorumSince: undefined },
       refused?.step,
       pending && [{ ...pending.step, revision: undefined }, age(pending.at)],
       Object.entries(timers).map(([key, { state, since }]) => [key, state, state === 'healthy' ? 0 : age(since)]),

@@ -1,7 +1,7 @@
 import { hasQuorum, memberOn, reach, serves } from '../../functions/simulation/etcd.ts';
 import { controlPlaneIn } from '../../functions/simulation/machine-controller.ts';
 import { all, find } from '../../functions/simulation/objects.ts';
-import type { State } from '../../functions/simulation/state.ts';
+import { serverOf, type State } from '../../functions/simulation/state.ts';
 import { isListening } from '../../functions/simulation/workload.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
@@ -113,4 +113,13 @@ export function deletedByOthers(state: State, known: string[] = []): string[] {
     (each) => isDeleting(each) && annotationOf(each, ANNOTATION.memberHook) !== undefined,
   );
   return [...new Set([...known, ...held.map(({ metadata }) => metadata.name)])];
+}
+
+/** `leader`, a name such as `etcd-2`, or `etcd:2` for the third server of that role, counting round and round. */
+export function serverFor(state: State, target: string) {
+  if (target === 'leader') return state.servers.find((server) => isLeader(state, server));
+  const [role, index] = target.split(':');
+  if (index === undefined) return serverOf(state, `${KEY.name}-${target}`);
+  const servers = serversOf(state, objectOf(state, 'etcd') ? role : 'cp');
+  return servers.at(Number(index) % servers.length);
 }

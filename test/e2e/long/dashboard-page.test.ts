@@ -1,5 +1,3 @@
-import { spawnSync } from 'node:child_process';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { emitEvent } from '../../../functions/report/events.ts';
 import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
@@ -32,12 +30,6 @@ async function open(path, options?, { url } = dashboard) {
 
 const shows = (locator, text) => eventually(async () => expect(await locator.textContent()).toContain(text));
 const lists = (locator, texts) => eventually(async () => expect(await locator.allTextContents()).toEqual(texts));
-
-test("the page's scripts agree with their types", () => {
-  const cwd = join(import.meta.dirname, '../../..');
-  const args = ['node_modules/typescript/bin/tsc', '--project', 'services/dashboard/.page'];
-  expect(spawnSync(process.execPath, args, { cwd, encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
-});
 
 describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
   beforeAll(async () => {
