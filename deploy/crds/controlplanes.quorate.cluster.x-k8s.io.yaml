@@ -2058,6 +2058,13 @@ spec:
                   type: integer
                   minimum: 0
                   format: int32
+                unhealthyMachines:
+                  description: Machines that have been healthy, and are not known to be now.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
                 initialization:
                   description: Progress of the first start, for Cluster API.
                   type: object

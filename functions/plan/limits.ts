@@ -46,7 +46,7 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
   const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
-  return unseenData(live, etcdCluster) ?? unseenMembers(live);
+  return unseenData(live, controlPlane?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ?? unseenMembers(live);
 }
 
 function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlane?: ControlPlane): boolean {
@@ -54,8 +54,8 @@ function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlan
   return machines.some(isFree) || (controlPlane?.kind !== stored?.kind && !machines.every(isEtcdMachine));
 }
 
-function unseenData(live: Live, etcdCluster?: EtcdCluster): string | undefined {
-  const { adopt, initialBackup } = etcdCluster?.spec ?? {};
+function unseenData(live: Live, spec: Pick<EtcdCluster['spec'], 'adopt' | 'initialBackup'> = {}): string | undefined {
+  const { adopt, initialBackup } = spec;
   const members = reportedMembers(live);
   if (adopt && (members.length === 0 || members.some(({ machine }) => machine === undefined))) {
     return 'The model does not cover the take-over of an etcd that runs already.';

@@ -7,7 +7,7 @@ import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
 import { listOf } from '../decide/decision.ts';
 import { etcdRoster, type EtcdRoster } from '../decide/etcd/roster.ts';
-import { isHealthy, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
+import { isHealthy, isNew, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
 import { selectorLabels } from '../build/machine-metadata.ts';
 import type { MachineFacts } from '../observe/world.ts';
 import { careFindings, careReport } from './care.ts';
@@ -72,6 +72,7 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
   return {
     ...counts(roster),
     availableReplicas: live.filter(isHealthy).length,
+    unhealthyMachines: live.flatMap((host) => (isHealthy(host) || isNew(host) ? [] : host.name)),
     initialization: roster.initialized ? { controlPlaneInitialized: true } : undefined,
     version: versions[0]?.version,
     versions,

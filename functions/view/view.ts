@@ -43,7 +43,8 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     .map((member) => memberView(member, machines))
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
-  const recovery = etcd?.status?.recovery;
+  // No EtcdRestore could carry these out for a KubeadmControlPlane.
+  const recovery = isKubeadm(controlPlane) ? undefined : etcd?.status?.recovery;
   const facts = {
     mode: controlPlane ? etcdMode(controlPlane.spec) : 'managed',
     controlPlane: controlPlane && ownerView(controlPlane),

@@ -121,6 +121,10 @@ export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 export const ControlPlaneStatus = z.object({
   ...commonStatus,
   availableReplicas: int32().optional().describe('Machines that are healthy and not being deleted.'),
+  unhealthyMachines: z
+    .array(text(253))
+    .optional()
+    .describe('Machines that have been healthy, and are not known to be now.'),
   initialization: z
     .object({ controlPlaneInitialized: z.boolean().optional().describe('The API has served at least once.') })
     .optional()

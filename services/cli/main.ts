@@ -15,8 +15,8 @@ async function main(): Promise<void> {
     ['--version', '-V', ...program.commands.map((it) => it.name())].includes(args[0] ?? '');
   addServiceCommands(program);
   if (!isFound()) {
-    const { addUserCommands, withFlagsLast } = await import('./user-commands.ts');
-    args = withFlagsLast(args);
+    const { addUserCommands, withCommandFirst } = await import('./user-commands.ts');
+    args = withCommandFirst(args);
     addUserCommands(program);
   }
   if (!isFound()) (await import('./convert-command.ts')).addConvertCommand(program);

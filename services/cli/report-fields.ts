@@ -91,7 +91,7 @@ const initialization = keep('infrastructureProvisioned controlPlaneInitialized b
 const members = keep('id machine endpoint role healthy retiring version failureDomain lag sizeBytes');
 const ownerStatus = {
   ...keep(`observedGeneration selector replicas readyReplicas availableReplicas upToDateReplicas
-    version clusterID endpoints quotaBytes`),
+    unhealthyMachines version clusterID endpoints quotaBytes`),
   conditions,
   initialization,
   members,

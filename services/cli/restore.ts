@@ -20,7 +20,7 @@ interface Options extends RequestOptions {
 export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
   const { cluster, fromBackup: backup, fromMember: member } = options;
   const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
-  if (!controlPlane || isKubeadm(controlPlane) || !etcd) {
+  if (isKubeadm(controlPlane) || !etcd) {
     throw new UserError(`A restore needs a ControlPlane with an EtcdCluster, and ${cluster} is not made of those.`);
   }
   // Read before the question, so that the answer can't apply to an etcd that has taken this one's place since.
@@ -45,17 +45,22 @@ export async function restore(session: Session, options: Options): Promise<ExitO
 async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, name: string): Promise<string[]> {
   const backup = await kube.get(ETCD_BACKUPS, { namespace, name });
   if (!backup) throw new UserError(`There is no EtcdBackup "${name}" in namespace ${namespace}.${choicesOf(etcd)}`);
-  const { phase, takenAt, revision } = backup.status ?? {};
+  const { phase, takenAt, revision, clusterID } = backup.status ?? {};
   if (phase !== 'Verified' || takenAt === undefined) {
     throw new UserError(`The backup ${name} is ${phase ?? 'not started'}. Only one that is Verified can be restored.`);
   }
   const { clusterName } = backup.spec;
+  const otherEtcd = clusterID !== undefined && clusterID !== etcd.status?.clusterID;
+  const stranger =
+    clusterName !== etcd.spec.clusterName
+      ? `This backup is of another cluster, ${clusterName}.`
+      : otherEtcd
+        ? `This backup is of the etcd ${clusterID}: another one, or this one before an earlier restore.`
+        : undefined;
   const choice = etcd.status?.recovery?.choices?.find((each) => each.backup === name);
   return [
     `The backup ${name} holds revision ${revision}, and was taken at ${takenAt} (${relative(takenAt, Date.now())}).`,
-    clusterName === etcd.spec.clusterName
-      ? `What is lost: ${choice?.loses ?? 'Every write since then.'}`
-      : `What is lost: All the present data. This backup is of another cluster, ${clusterName}.`,
+    `What is lost: ${stranger === undefined ? (choice?.loses ?? 'Every write since then.') : `All the present data. ${stranger}`}`,
   ];
 }
 

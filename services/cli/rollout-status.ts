@@ -36,6 +36,6 @@ async function whatIsPending(session: Session, cluster: string): Promise<string 
 /** Quorate's condition on it covers only the handshake. */
 async function isRolling({ kube, namespace }: Session, name: string): Promise<boolean> {
   const { metadata, spec, status } = (await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name })) ?? {};
-  const counts = [status?.replicas, status?.upToDateReplicas];
+  const counts = [status?.replicas, status?.upToDateReplicas, status?.readyReplicas];
   return status?.observedGeneration !== metadata?.generation || counts.some((it) => it !== (spec?.replicas ?? 1));
 }

@@ -141,15 +141,16 @@ function connection(): Option[] {
   ];
 }
 
-/** kubectl takes these flags before a command's name, too. */
-export function withFlagsLast(args: string[]): string[] {
-  const [first = '', ...rest] = args;
-  if (first === 'rollout') return [first, ...withFlagsLast(rest)];
+/** kubectl takes these flags before a command's name, too. They keep their order, because the last one wins. */
+export function withCommandFirst(args: string[], flags: string[] = []): string[] {
+  const [first, ...rest] = args;
+  if (first === undefined) return flags;
+  if (first === 'rollout') return [first, ...withCommandFirst(rest, flags)];
   const alone = /^(-n|--namespace|--context|--kubeconfig)$/.test(first);
   const joined = /^(-n.|(--namespace|--context|--kubeconfig)=)/.test(first);
-  if (!alone && !joined) return args;
+  if (!alone && !joined) return [first, ...flags, ...rest];
   const length = alone ? 2 : 1;
-  return [...withFlagsLast(args.slice(length)), ...args.slice(0, length)];
+  return withCommandFirst(args.slice(length), [...flags, ...args.slice(0, length)]);
 }
 
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'look in every namespace');

@@ -21,7 +21,7 @@ import { loadUserKubeConfig } from '../../lib/kube/config.ts';
 import { FURTHER_EXITS } from '../../services/cli/exit-codes.ts';
 import { poll } from '../../services/cli/poll.ts';
 import { render, serialize } from '../../services/cli/terminal.ts';
-import { addUserCommands, withFlagsLast } from '../../services/cli/user-commands.ts';
+import { addUserCommands, withCommandFirst } from '../../services/cli/user-commands.ts';
 import { converge, tick } from '../simulation/clock.ts';
 import { begin, fork } from '../simulation/simulation.ts';
 import { KEY, manifests, VERSIONS } from '../simulation/worlds.ts';
@@ -74,7 +74,7 @@ async function quorate(line) {
     vi.spyOn(process[name], 'write').mockImplementation((chunk) => Boolean((result[name] += chunk))),
   );
   try {
-    await program().parseAsync(withFlagsLast(line.split(' ')), { from: 'user' });
+    await program().parseAsync(withCommandFirst(line.split(' ')), { from: 'user' });
     result.code = Number(process.exitCode);
   } catch (error) {
     Object.assign(result, { code: 1, stderr: result.stderr + error.message });
@@ -552,4 +552,11 @@ describe('the manual', () => {
     const given = [...exitsSeen].filter((exit) => !/ [01]$/.test(exit));
     expect(rows.map(([name, code]) => `${name} ${code}`).sort()).toEqual(given.sort());
   });
+});
+
+test.each([
+  ['--context prod restore demo --context staging', 'restore --context prod demo --context staging'],
+  ['-n a rollout --namespace=b pause demo', 'rollout pause -n a --namespace=b demo'],
+])('flags before the command keep their order, so that the last one wins: %s', (given, moved) => {
+  expect(withCommandFirst(given.split(' ')).join(' ')).toBe(moved);
 });

@@ -41,5 +41,7 @@ export function liveness({ lost, heard, pulse }) {
   const light = (tone, text) => h('span.liveness', { 'data-tone': tone }, text);
   if (lost) return light('bad', 'Offline');
   if (pulse?.stale) return light('bad', 'Stale');
+  // Status stands still while no worker runs.
+  if (pulse?.queue) return light('warn', 'May be stale');
   return heard && pulse?.loaded ? light('good', 'Live') : light('plain', 'Connecting');
 }
