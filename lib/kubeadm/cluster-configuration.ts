@@ -134,7 +134,7 @@ function asSet(hosts: unknown): unknown {
   return Array.isArray(hosts) ? hosts.map((host) => String(host).toLowerCase()).sort() : hosts;
 }
 
-function inSeconds(duration: unknown): unknown {
+export function inSeconds(duration: unknown): unknown {
   if (typeof duration !== 'string') return duration;
   const parts = [...duration.matchAll(/([\d.]+)([a-z]+)/g)];
   return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_SECONDS[unit] ?? 0), 0);

@@ -57,10 +57,24 @@ async function issueCertificates(host: Host, { nodeName, endpoint, cluster }: Pl
     new URL(`https://${endpoint}`).hostname,
     ...cluster.apiServer.certSANs,
   ];
+  const seconds = cluster.certificateValidityPeriod;
   await Promise.all([
-    issue(host, 'ca', 'apiserver', { commonName: 'kube-apiserver', usages: ['server'], hosts: [...new Set(hosts)] }),
-    issue(host, 'ca', 'apiserver-kubelet-client', { commonName: 'kube-apiserver-kubelet-client', usages: ['client'] }),
-    issue(host, 'front-proxy-ca', 'front-proxy-client', { commonName: 'front-proxy-client', usages: ['client'] }),
+    issue(host, 'ca', 'apiserver', {
+      commonName: 'kube-apiserver',
+      usages: ['server'],
+      hosts: [...new Set(hosts)],
+      seconds,
+    }),
+    issue(host, 'ca', 'apiserver-kubelet-client', {
+      commonName: 'kube-apiserver-kubelet-client',
+      usages: ['client'],
+      seconds,
+    }),
+    issue(host, 'front-proxy-ca', 'front-proxy-client', {
+      commonName: 'front-proxy-client',
+      usages: ['client'],
+      seconds,
+    }),
   ]);
 }
 

@@ -4,6 +4,8 @@ import type { Host } from '../host.ts';
 
 /** The files in /etc/kubernetes/pki, by name without the extension. */
 
+const DAY_SECONDS = 86_400;
+
 export const certFile = (name: string): string => `${KUBERNETES_PKI}/${name}.crt`;
 export const keyFile = (name: string): string => `${KUBERNETES_PKI}/${name}.key`;
 
@@ -21,7 +23,11 @@ export async function issue(
   host: Host,
   authority: string,
   name: string,
-  request: Omit<CertificateRequest, 'days'>,
+  { seconds = 365 * DAY_SECONDS, ...request }: Omit<CertificateRequest, 'days'> & { seconds?: number },
 ): Promise<KeyPair> {
-  return writePair(host, name, await issueCertificate(readPair(host, authority), { ...request, days: 365 }));
+  return writePair(
+    host,
+    name,
+    await issueCertificate(readPair(host, authority), { ...request, days: seconds / DAY_SECONDS }),
+  );
 }

@@ -69,14 +69,20 @@ async function startAndPromote(host: Host, start: () => MachineProcess, learner:
 async function issueCertificates(host: Host, { kind, nodeName, cluster }: Plan): Promise<EtcdCredentials> {
   if (kind === 'init' && !host.has(certFile(ETCD_CA))) writePair(host, ETCD_CA, await createAuthority('etcd-ca'));
   const { serverCertSANs, peerCertSANs } = cluster.etcd.local;
+  const seconds = cluster.certificateValidityPeriod;
   const member = (file: string, extra: string[]): Promise<unknown> =>
     issue(host, ETCD_CA, file, {
       commonName: nodeName,
       usages: ['server', 'client'],
       hosts: [nodeName, 'localhost', host.address, '127.0.0.1', '::1', ...extra],
+      seconds,
     });
   const [client] = await Promise.all([
-    issue(host, ETCD_CA, 'apiserver-etcd-client', { commonName: 'kube-apiserver-etcd-client', usages: ['client'] }),
+    issue(host, ETCD_CA, 'apiserver-etcd-client', {
+      commonName: 'kube-apiserver-etcd-client',
+      usages: ['client'],
+      seconds,
+    }),
     member('etcd/server', serverCertSANs),
     member('etcd/peer', peerCertSANs),
   ]);
