@@ -101,6 +101,7 @@ function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
     version: report?.version,
     data: report && { revision: report.revision, sizeBytes: report.sizeBytes, usedBytes: report.usedBytes },
     expiresAt: report?.expiresAt,
+    expired: answer?.expired,
   };
 }
 

@@ -140,6 +140,8 @@ export interface Member {
   data?: { revision: number; sizeBytes: number; usedBytes: number };
   /** The end of the certificate that it served. */
   expiresAt?: number;
+  /** It is not healthy, but still answers Quorate. */
+  expired?: boolean;
 }
 
 export interface Membership {

@@ -1,4 +1,5 @@
 import { EtcdRefusal, type MemberId } from '../../lib/etcd/api.ts';
+import { dial } from '../observe/membership.ts';
 import { dialVoter, type StepDefinition } from './step.ts';
 
 const ATTEMPTS = 2;
@@ -6,8 +7,10 @@ const ATTEMPTS = 2;
 export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machine?: string }> = {
   claimed: true,
   describe: ({ from, machine }) => `Move leadership from ${machine ?? `member ${from}`} to a member that stays`,
-  async run({ to }, context) {
-    const leader = dialVoter(context);
+  async run({ from, to }, context) {
+    const { ports, world, vault } = context;
+    const route = world.membership.members.find(({ id, expired }) => id === from && expired)?.route;
+    const leader = route ? dial(ports, world, vault, route) : dialVoter(context);
     const failures: unknown[] = [];
     // A member can look healthy from here and still be out of the leader's reach.
     for (const heir of to.slice(0, ATTEMPTS)) {

@@ -1,6 +1,6 @@
 import type { MachineFacts } from '../../observe/world.ts';
 import { wait, type Wait } from '../decision.ts';
-import { healthyVotersOf, majorityOf, votersOf } from '../shared/quorum.ts';
+import { survivesWithout, votersOf } from '../shared/quorum.ts';
 import { timerOf, type Case, type Roster } from '../shared/roster.ts';
 import { isKeeper } from './keeper.ts';
 
@@ -24,13 +24,12 @@ export function isDueForRenewal({ world, now }: Case, machine: MachineFacts, exp
 
 /** No new member could join these, so a rollout can't renew them. */
 export function membersExpired(roster: Roster): Wait | undefined {
-  const { world, scope, now } = roster;
+  const { world, scope } = roster;
   if (!isKeeper(roster)) return undefined;
   const { membership, workload } = world;
-  const voters = votersOf(membership);
-  const stuck =
-    voters.some(({ expiresAt = Infinity }) => expiresAt <= now) &&
-    healthyVotersOf(membership).length < majorityOf(voters.length);
+  const expired = votersOf(membership).find((member) => member.expired);
+  // If they expired in a handover, the new members may be enough to see it through.
+  const stuck = expired !== undefined && !survivesWithout(membership, expired);
   if (scope === 'etcd') {
     const remedy = 'An EtcdRestore from one of these members moves its data to new machines, and loses no write.';
     return stuck

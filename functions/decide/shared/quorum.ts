@@ -74,7 +74,7 @@ export function obstacleToRemoval(membership: Membership, member: Member, name: 
     const why = votersOf(membership).length === 1 ? 'is the last member' : 'is needed for quorum';
     return wait('QuorumAtRisk', `${name} ${why}, so it stays until another is healthy.`, 2000);
   }
-  if (member.leader && !member.healthy) {
+  if (member.leader && !member.healthy && !member.expired) {
     const remedy = 'Open its client port, or stop etcd there so that another member is elected.';
     return wait('LeaderUnreachable', `${name} leads, but can't be asked to hand over. ${remedy}`, 2000);
   }
