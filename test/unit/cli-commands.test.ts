@@ -260,10 +260,16 @@ describe('rollout', () => {
     expect((await quorate('rollout pause demo')).stderr).toMatch(/KubeadmControlPlane has no spec.rollout.paused/);
     expect(writes()).toEqual([expect.stringContaining('/etcdclusters/')]);
     await serve('etcd=1 cp=1 kubeadm');
-    const status = { replicas: 1, upToDateReplicas: 1, observedGeneration: controlPlane().metadata.generation };
+    const status = {
+      replicas: 1,
+      readyReplicas: 1,
+      upToDateReplicas: 1,
+      observedGeneration: controlPlane().metadata.generation,
+    };
     for (const [lag, code] of [
       [{ observedGeneration: 0 }, 2],
       [{ replicas: 2 }, 2],
+      [{ readyReplicas: 0 }, 2],
       [{}, 0],
     ]) {
       change(controlPlane(), { status: { ...status, ...lag } });

@@ -129,14 +129,14 @@ export function endpointsOf(hosts: readonly Host[]): string[] {
   return normalizeEndpoints(hosts.flatMap((host) => host.member?.endpoint ?? []));
 }
 
-/** Who may give `member`'s endpoint to an API server, or has done so. A Machine that doesn't say, or is another's, may use any. */
+/** Who may give `member`'s endpoint to an API server, or has done so. A Machine that doesn't say, or has yet to be adopted, may use any. */
 export function usersOf({ controlPlane, machines, record }: World, { endpoint }: Member): string[] {
   const copying = record.controlPlane.pending?.step['endpoints'];
   const inSpec =
     (controlPlane !== undefined && specEndpoints(controlPlane.spec).includes(endpoint)) ||
     (Array.isArray(copying) && copying.includes(endpoint));
   const servers = machines.controlPlane.filter(
-    (machine) => !machine.ours || (machine.etcdEndpoints?.includes(endpoint) ?? true),
+    (machine) => machine.candidate !== undefined || (machine.etcdEndpoints?.includes(endpoint) ?? true),
   );
   return [...(inSpec ? [`the ${controlPlane?.kind}'s spec`] : []), ...servers.map(({ name }) => name)];
 }
