@@ -86,13 +86,21 @@ describe('the runbooks, one after the other on one cluster', () => {
 
   test('NOSPACE: deleting live data brings writes back, on the same members', async () => {
     const before = await cluster.names('etcd');
-    const fill = onEtcd(async (etcd, options) => {
-      for (let n = 0; n < 8 * QUOTA_MIB; n++) {
-        await etcd.kv.put({ key: Buffer.from(`/registry/junk/${n}`), value: randomBytes(256 * 1024) }, options());
+    let keys = 0;
+    const fill = async (etcd, options) => {
+      while (keys < 8 * QUOTA_MIB) {
+        const key = Buffer.from(`/registry/junk/${keys}`);
+        await etcd.kv.put({ key, value: randomBytes(256 * 1024) }, options());
+        keys++;
       }
+    };
+    await expect(onEtcd(fill)).rejects.toThrow(/database space exceeded/);
+    // The file was larger than its live data, so Quorate frees some space at first, and that is filled too.
+    await cluster.until('live data fills the quota', async () => {
+      const { reason, message } = (await cluster.condition('etcd')) ?? {};
+      if (reason === 'EtcdAlarm' && message.includes('NOSPACE')) return true;
+      return onEtcd(fill);
     });
-    await expect(fill).rejects.toThrow(/database space exceeded/);
-    await cluster.waitsFor('etcd', 'EtcdAlarm', /NOSPACE/);
     expect(await follow(['count', 'deleteKeys', 'awaitSpace'], { PREFIX: '/registry/junk/' })).toMatch(
       /\d+ \/registry\/junk\n/,
     );
