@@ -57,7 +57,7 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     const { infrastructureRef: template } = machineTemplate('limits').spec;
     const spec = { version: 'v1.34.3', machineTemplate: { spec: { infrastructureRef: template, deletion } } };
     const owner = { ...CONTROL_PLANES, metadata: { ...key, uid: 'uid' }, spec: { ...spec, kubeadmConfigSpec } };
-    const world = { key, blueprints: { controlPlane: { template: localTemplate('limits') } } };
+    const world = { key, secrets: {}, blueprints: { controlPlane: { template: localTemplate('limits') } } };
     const context = { ports: { kube: server.kube }, scope: 'controlPlane', owner, world };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
     return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });
