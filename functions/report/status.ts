@@ -39,7 +39,7 @@ function identity({ world, owner, published }: EtcdRoster): Pick<EtcdClusterStat
     return { clusterID: restore.replaces.clusterId, endpoints: restore.replaces.endpoints };
   return {
     clusterID: clusterId ?? world.membership.clusterId,
-    endpoints: restore && published.length === 0 ? owner.status?.endpoints : published,
+    endpoints: published.length === 0 ? owner.status?.endpoints : published,
   };
 }
 

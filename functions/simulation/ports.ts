@@ -7,7 +7,7 @@ import { create, patch, replace } from './api-server.ts';
 import * as data from './etcd-data.ts';
 import * as etcd from './etcd.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
-import { serverAt, serverOf, type Server, type State } from './state.ts';
+import { endpointAt, serverAt, serverOf, type Server, type State } from './state.ts';
 import { modelStore } from './storage.ts';
 import { isApiUp, isListening, isServed, nodeObjects, podObjects, storageOf } from './workload.ts';
 
@@ -23,6 +23,8 @@ type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compa
 /** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
 export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
 
+const ETCD_PORT = 2379;
+
 const open: Gate = (perform) => Promise.try(perform);
 
 export function modelPorts(state: State, gate: Gate = open): Ports {
@@ -31,7 +33,7 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
     etcd: (endpoint) => etcdApi(() => etcd.reach(state, endpoint), gate),
     forwardedEtcd: (_, pod) => etcdApi(() => forward(state, pod), gate),
-    knock: (address) => gate(() => knock(state, address)).catch(() => 'silent' as const),
+    knock: (address, port) => gate(() => knock(state, address, port)).catch(() => 'silent' as const),
     servedUntil: (_, pod) => Promise.resolve(serverOfPod(state, pod, 'kube-apiserver')?.expiresAt),
     storage: () => Promise.resolve(modelStore(state, gate)),
     startTask: (_, task) =>
@@ -85,9 +87,10 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
   };
 }
 
-function knock(state: State, address: string): 'open' | 'refused' | 'silent' {
+function knock(state: State, address: string, port: number): 'open' | 'refused' | 'silent' {
   if (state.provider.firewalled) return 'silent';
-  return isListening(serverAt(state, address)) ? 'open' : 'refused';
+  const listens = port === ETCD_PORT ? etcd.reach(state, endpointAt(address)) : isListening(serverAt(state, address));
+  return listens ? 'open' : 'refused';
 }
 
 /** The balancer hangs up when no API server is ready. */

@@ -2,7 +2,7 @@ import { EtcdRefusal, type MemberId } from '../../lib/etcd/api.ts';
 import { dial } from '../observe/membership.ts';
 import { dialVoter, type StepDefinition } from './step.ts';
 
-const ATTEMPTS = 2;
+const HEIRS = 2;
 
 export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machine?: string }> = {
   claimed: true,
@@ -12,8 +12,10 @@ export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machin
     const route = world.membership.members.find(({ id, expired }) => id === from && expired)?.route;
     const leader = route ? dial(ports, world, vault, route) : dialVoter(context);
     const failures: unknown[] = [];
-    // A member can look healthy from here and still be out of the leader's reach.
-    for (const heir of to.slice(0, ATTEMPTS)) {
+    // A member can look healthy from here and still be out of the leader's reach. But the request may only have been
+    // lost, so the best heir is asked for twice before the next.
+    const heirs = to.slice(0, HEIRS);
+    for (const heir of [...heirs.slice(0, -1), ...heirs]) {
       try {
         return await leader.moveLeader(heir);
       } catch (error) {
@@ -21,6 +23,6 @@ export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machin
         failures.push(error);
       }
     }
-    throw new Error(`member ${to.slice(0, ATTEMPTS).join(' and ')} did not take over`, { cause: failures[0] });
+    throw new Error(`member ${heirs.join(' and ')} did not take over`, { cause: failures[0] });
   },
 };

@@ -171,7 +171,8 @@ function* judgeHeir(state: State, etcd, heir, name: string): Generator<Finding> 
     .map((voter) => serverAt(state, voter.address))
     .find((server) => truth.willStay(state, server));
   if (better) yield ['heir-stays', `leadership was given to ${name}, although ${better.machine} will stay`];
-  else if (cramped || (heir && !isGoing(heir))) yield ['stand-in-heir', `leadership was given to ${name}, for now`];
+  else if (cramped || votersIn(etcd).some(({ formerAddress }) => formerAddress) || (heir && !isGoing(heir)))
+    yield ['stand-in-heir', `leadership was given to ${name}, for now`];
   else yield ['heir-stays', `leadership was given to ${name}, which is being deleted`];
 }
 
@@ -180,7 +181,8 @@ function* judgeUsers(state: State, member, name: string): Generator<Finding> {
   if ([...truth.recordedEndpoints(state), ...truth.reportedEndpoints(state)].includes(endpoint)) {
     yield ['unpublished', `${name} was removed while it was published`];
   }
-  if (reach(state, endpoint)?.self !== member) return;
+  // One that is being defragmented serves nobody. `judgeCare` has the rule against removing it.
+  if (reach(state, endpoint)?.self !== member || member.busy) return;
   const users = [
     ...(truth.specEndpoints(state).includes(endpoint) ? ["the ControlPlane's spec"] : []),
     ...truth.machinesOf(state, 'cp').flatMap((machine) => {

@@ -2,6 +2,7 @@ import { ANNOTATION } from '../../../lib/api/names.ts';
 import { etcdVersion, kubernetesVersion } from '../../../lib/api/versions.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { isReplacing } from '../../observe/succession.ts';
 import type { Member } from '../../observe/world.ts';
 import { wait, type Wait } from '../decision.ts';
 import { isInherited, type Case, type Host, type Roster } from '../shared/roster.ts';
@@ -37,7 +38,8 @@ export interface Upgrade {
 export function upgradeOf(subject: Case, hosts: readonly Host[]): Upgrade | undefined {
   const { world, scope, owner } = subject;
   const policy = careOf(world).backup;
-  if (!policy || policy.beforeUpgrade === false) return undefined;
+  // A restore has its own backup to go back to, and no other is taken until it has ended.
+  if (!policy || policy.beforeUpgrade === false || isReplacing(world)) return undefined;
   const normal = scope === 'etcd' ? etcdVersion : kubernetesVersion;
   const target = normal(owner.spec.version);
   const outdated = hosts.flatMap((host) => (host.outdated ? ((scope === 'etcd' ? host.member : host) ?? []) : []));

@@ -40,7 +40,8 @@ export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boole
 /** With stacked etcd, kubeadm adds and promotes members, and Quorate removes them. */
 export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
   const { world, hosts, live, strays, blind, replicas } = roster;
-  const kept = hosts.filter((host) => hosts.length > replicas && awaitsReplacement(roster, host));
+  const noneCanJoin = hosts.length > replicas || hosts.some((host) => blocksJoins(world.membership, host));
+  const kept = hosts.filter((host) => noneCanJoin && awaitsReplacement(roster, host));
   const heirs = [...victims(roster).toReversed(), ...(live.some(isVoter) ? [] : kept)];
   // A joiner's member may appear before its Machine shows the address that the member has.
   const mayOwnStray = (host: Host): boolean => !host.member && (isNew(host) || host.addresses.length === 0);

@@ -4,7 +4,7 @@ import { normalizeEndpoints, sameEndpoints } from '../../../lib/etcd/endpoints.t
 import type { Member } from '../../observe/world.ts';
 import { readyServers } from '../control-plane/roster.ts';
 import { wait, type Verdict } from '../decision.ts';
-import { healthyVotersOf, isVoter, votersOf } from '../shared/quorum.ts';
+import { blocksJoins, healthyVotersOf, isVoter, votersOf } from '../shared/quorum.ts';
 import { isHealthy, isInherited } from '../shared/roster.ts';
 import { endpointsOf, isComplete, isProtected, soakLeft, type EtcdRoster } from './roster.ts';
 
@@ -60,8 +60,13 @@ function usableVoters({ world, hosts, strays }: EtcdRoster): string[] {
 
 /** Healthy voters, those in use first. In a handover there are more than a cluster's worth, and some must stay free to go. */
 function standIns(roster: EtcdRoster): string[] {
-  const { world, replicas, published } = roster;
-  return healthyVotersOf(world.membership)
+  const { world, hosts, replicas, published } = roster;
+  const healthy = healthyVotersOf(world.membership);
+  // One that has moved could not go while it is published, and none can join until it has gone.
+  const steady = healthy.filter(
+    (voter) => !hosts.some((host) => host.member === voter && blocksJoins(world.membership, host)),
+  );
+  return (steady.length > 0 ? steady : healthy)
     .toSorted((a, b) => Number(isProtected(roster, b)) - Number(isProtected(roster, a)))
     .slice(0, Math.max(replicas, published.length))
     .map(({ endpoint }) => endpoint);

@@ -8,11 +8,11 @@ import type { World } from '../../observe/world.ts';
 import { backupNamed, hasFailed, isVerified } from '../care/shelf.ts';
 import { ghostNodes, readyServers } from '../control-plane/roster.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
-import { healthyVotersOf } from '../shared/quorum.ts';
-import { isHealthy } from '../shared/roster.ts';
+import { healthyVotersOf, isVoter } from '../shared/quorum.ts';
+import { isHealthy, type Host } from '../shared/roster.ts';
 import { destroy } from '../shared/teardown.ts';
 import { activeRequest, copyName, isReadBack, openRequest, sourceOf } from './restore-requests.ts';
-import { formerSize, isComplete, type EtcdRoster } from './roster.ts';
+import { endpointsOf, formerSize, isComplete, type EtcdRoster } from './roster.ts';
 import { bumpFor } from './seed.ts';
 
 /**
@@ -118,6 +118,17 @@ function cramped({ world, hosts, staying, superseded, hasRoom }: EtcdRoster): Wa
   return wait('MachineLimitReached', `The new etcd needs room to replace ${listOf(hosts)}. ${remedy}`);
 }
 
+/** With the old machines kept, a new member that has to go must do so before its replacement can come. */
+function giveWay({ hosts, staying, leaving, published, replicas, hasRoom }: EtcdRoster): Verdict {
+  const isStuck = (host: Host): boolean => isHealthy(host) && published.includes(host.member?.endpoint ?? '');
+  const [first] = leaving;
+  const isCramped = !hasRoom && staying.length < replicas && staying.every(isVoter);
+  if (!isCramped || !first || !leaving.every(isStuck)) return undefined;
+  const endpoints = endpointsOf(hosts.filter((host) => host !== first && isVoter(host) && isHealthy(host)));
+  if (endpoints.length === 0) return undefined;
+  return { step: 'publish-endpoints', endpoints, because: `${first.name} has to make room for its replacement` };
+}
+
 function takeBack({ hosts }: EtcdRoster): Verdict {
   if (hosts.length === 0) return { step: 'end-restore', done: false };
   return destroy(hosts) ?? restoring(`The restore was called off, and waits for ${listOf(hosts)} to go.`);
@@ -129,7 +140,7 @@ export function succeed(roster: EtcdRoster): Verdict {
   const { phase } = world.record.etcd.restore ?? {};
   const isWhole = isComplete(roster) && staying.every(isHealthy) && published.length > 0;
   if (!phase) return undefined;
-  if (!isWhole) return cramped(roster);
+  if (!isWhole) return cramped(roster) ?? giveWay(roster);
   if (phase === 'building') return { step: 'advance-restore', to: 'switching' };
   const serves = !hasOldServers(world) && readyServers(world, now).length > 0 && ghostNodes(world).length === 0;
   if (world.controlPlane && !serves) return restoring('The API servers are being replaced.');
