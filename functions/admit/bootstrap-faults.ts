@@ -42,6 +42,7 @@ export function sourceFaults(field: string, { files = [], users = [] }: HostConf
 }
 
 function repeats(field: string, names: string[]): Fault[] {
+  if (new Set(names).size === names.length) return [];
   const repeated = [...Map.groupBy(names, (name) => name)].filter(([, uses]) => uses.length > 1);
   return repeated.map(([value]) => ({
     field,

@@ -63,15 +63,16 @@ export function parseReview(body: unknown): AdmissionRequest {
   throw new UserError(`This is not an AdmissionReview for Quorate. ${problems.join('; ')}`);
 }
 
-/** Level by level, since all that comes after this recurses. */
+/** It comes first, since all that follows recurses without a limit. */
 function checkExtent(body: unknown): void {
-  let level = [body];
-  for (let depth = 0, values = 0; level.length > 0; depth++) {
-    values += level.length;
+  let values = 0;
+  const visit = (value: unknown, depth: number): void => {
     if (depth > MAX_DEPTH) throw new UserError(`This review is nested more than ${MAX_DEPTH} levels deep.`);
-    if (values > MAX_VALUES) throw new UserError(`This review holds more than ${MAX_VALUES} values.`);
-    level = level.flatMap((value): unknown[] => (typeof value === 'object' && value ? Object.values(value) : []));
-  }
+    if (++values > MAX_VALUES) throw new UserError(`This review holds more than ${MAX_VALUES} values.`);
+    if (typeof value !== 'object' || value === null) return;
+    for (const child of Array.isArray(value) ? value : Object.values(value)) visit(child, depth + 1);
+  };
+  visit(body, 0);
 }
 
 export function answer({ uid }: AdmissionRequest, response: AdmissionResponse): object {
