@@ -12,7 +12,7 @@ export function fenced(ports: Ports, check: Check): Ports {
     etcd: (endpoint, authority) => fencedEtcd(ports.etcd(endpoint, authority), check),
     forwardedEtcd: (access, pod, authority) => fencedEtcd(ports.forwardedEtcd(access, pod, authority), check),
     knock: (host, port) => ports.knock(host, port),
-    servedUntil: (access, pod, port) => ports.servedUntil(access, pod, port),
+    servedUntil: (...args) => ports.servedUntil(...args),
     storage: (access) => ports.storage(access),
     startTask: (key, task) => check().then(() => ports.startTask(key, task)),
     repeat: (ms, action) => ports.repeat(ms, action),

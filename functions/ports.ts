@@ -23,8 +23,11 @@ export interface Ports {
   forwardedEtcd(access: WorkloadAccess, pod: string, authority: KeyPair): EtcdApi;
   /** What comes of a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
   knock(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;
-  /** The end of the certificate that a Pod in the workload's `kube-system` serves, if that can be read. */
-  servedUntil(access: WorkloadAccess, pod: string, port: number): Promise<number | undefined>;
+  /**
+   * The end of the certificate that a Pod in the workload's `kube-system` serves, if that can be read. A Pod's name may
+   * be used again, so `providerId` says which machine is meant.
+   */
+  servedUntil(access: WorkloadAccess, pod: string, port: number, providerId?: string): Promise<number | undefined>;
   storage(access: StorageAccess): Promise<BackupStore>;
   /** Queues it, unless it is queued or running. It may be lost. */
   startTask(key: ClusterKey, task: Task): Promise<void>;

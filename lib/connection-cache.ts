@@ -1,36 +1,49 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
-/** Keeps connections for reuse, and closes those that have been idle or have lived for too long. */
+export interface CacheLimits {
+  size: number;
+  idleMs: number;
+  maxAgeMs: number;
+}
+
+/** Keeps connections for reuse, and closes those that are idle, old or the least recently used of too many. */
 export class ConnectionCache<T extends { close(): void }> {
+  /** The least recently used comes first. */
   readonly #entries = new Map<string, { connection: T; openedAt: number; usedAt: number }>();
+  readonly #size: number;
   readonly #sweeper: NodeJS.Timeout;
 
-  constructor(idleMs: number, maxAgeMs: number) {
+  /** A connection's `close` has to let the calls that are in flight finish. */
+  constructor({ size, idleMs, maxAgeMs }: CacheLimits) {
+    this.#size = size;
     const sweep = (): void => {
       const now = Date.now();
-      for (const [key, { connection, openedAt, usedAt }] of this.#entries) {
-        if (now - usedAt < idleMs && now - openedAt < maxAgeMs) continue;
-        this.#entries.delete(key);
-        // A step that took it just now may still be using it.
-        setTimeout(() => connection.close(), idleMs).unref();
+      for (const [key, { openedAt, usedAt }] of this.#entries) {
+        if (now - usedAt >= idleMs || now - openedAt >= maxAgeMs) this.#evict(key);
       }
     };
-    this.#sweeper = setInterval(sweep, idleMs).unref();
+    this.#sweeper = setInterval(sweep, idleMs / 4).unref();
   }
 
   /** `identity` is all that the connection depends on, credentials included. Only its hash is kept. */
   get(identity: string[], open: () => T): T {
-    const key = createHash('sha256').update(JSON.stringify(identity)).digest('base64');
+    const key = hash('sha256', identity.join('\0'), 'base64');
     const now = Date.now();
     const entry = this.#entries.get(key) ?? { connection: open(), openedAt: now, usedAt: now };
-    entry.usedAt = now;
-    this.#entries.set(key, entry);
+    this.#entries.delete(key);
+    this.#entries.set(key, { ...entry, usedAt: now });
+    const [oldest = key] = this.#entries.keys();
+    if (this.#entries.size > this.#size) this.#evict(oldest);
     return entry.connection;
   }
 
   close(): void {
     clearInterval(this.#sweeper);
-    for (const { connection } of this.#entries.values()) connection.close();
-    this.#entries.clear();
+    for (const key of this.#entries.keys()) this.#evict(key);
+  }
+
+  #evict(key: string): void {
+    this.#entries.get(key)?.connection.close();
+    this.#entries.delete(key);
   }
 }

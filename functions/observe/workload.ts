@@ -44,7 +44,12 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
     const serving = isKubeadm(known.controlPlane) ? [] : described.filter(({ trouble }) => trouble === undefined);
     await Promise.all(
       serving.map(async (node) => {
-        node.expiresAt = await ports.servedUntil(access, `kube-apiserver-${node.name}`, apiServerPort(known));
+        node.expiresAt = await ports.servedUntil(
+          access,
+          `kube-apiserver-${node.name}`,
+          apiServerPort(known),
+          node.providerId,
+        );
       }),
     );
     return {

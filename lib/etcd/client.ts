@@ -13,9 +13,19 @@ export interface EtcdCredentials {
   client: KeyPair;
 }
 
+/** How one connection gets to a member. */
+export interface Way {
+  endpoint: string;
+  /** Why it is broken, which says nothing about the member. */
+  fault?(): Error | undefined;
+  close?(): void;
+}
+
 interface Connection {
   etcd: Etcd3;
   tls: MemberTls;
+  way: Way;
+  close(): void;
 }
 
 const READ_TIMEOUT_MS = 2000;
@@ -50,12 +60,14 @@ function alarmsIn(errors: string[]): Alarm[] {
 
 /** Talks to one member, with etcd3's retries and circuit breaker off: they would repeat a membership change. */
 export class EtcdClient implements EtcdApi {
-  readonly #endpoint: string | Promise<string>;
+  readonly #openWay: () => Promise<Way>;
   readonly #credentials: () => Promise<EtcdCredentials>;
   #connection: Promise<Connection> | undefined;
+  #calls = 0;
+  #closed = false;
 
-  constructor(endpoint: string | Promise<string>, credentials: () => Promise<EtcdCredentials>) {
-    this.#endpoint = endpoint;
+  constructor(endpoint: string | (() => Promise<Way>), credentials: () => Promise<EtcdCredentials>) {
+    this.#openWay = typeof endpoint === 'string' ? () => Promise.resolve({ endpoint }) : endpoint;
     this.#credentials = credentials;
   }
 
@@ -137,23 +149,25 @@ export class EtcdClient implements EtcdApi {
   }
 
   async *snapshot(signal: AbortSignal): AsyncIterable<Uint8Array> {
-    const { etcd } = await this.#connect();
+    const connection = await this.#connect();
     let stream: SnapshotStream | undefined;
     try {
-      stream = (await etcd.maintenance.snapshot()) as SnapshotStream;
+      stream = (await connection.etcd.maintenance.snapshot()) as SnapshotStream;
       for await (const { blob } of readWithDeadline<ISnapshotResponse>(stream, 'etcd', signal)) yield blob;
     } finally {
       stream?.cancel();
-      etcd.close();
+      connection.close();
     }
   }
 
+  /** Calls that are in flight finish. A later one still works, and keeps no connection. */
   close(): void {
-    this.#disconnect();
+    this.#closed = true;
+    if (this.#calls === 0) this.#disconnect();
   }
 
   #disconnect(): void {
-    this.#connection?.then(({ etcd }) => etcd.close()).catch(() => {});
+    this.#connection?.then((connection) => connection.close()).catch(() => {});
     this.#connection = undefined;
   }
 
@@ -171,29 +185,35 @@ export class EtcdClient implements EtcdApi {
 
   /** Long work has a connection of its own: a probe that times out meanwhile closes the shared one. */
   async #rewrite(send: Send<unknown>): Promise<void> {
-    const { etcd, tls } = await this.#connect();
+    const connection = await this.#connect();
     try {
-      await send(etcd, { deadline: Date.now() + REWRITE_TIMEOUT_MS }, tls);
+      await send(connection.etcd, { deadline: Date.now() + REWRITE_TIMEOUT_MS }, connection.tls);
     } finally {
-      etcd.close();
+      connection.close();
     }
   }
 
   async #call<T>(timeoutMs: number, send: Send<T>): Promise<T> {
     const connection = (this.#connection ??= this.#connect());
+    let opened: Connection | undefined;
+    this.#calls++;
     try {
-      const { etcd, tls } = await connection;
-      return await send(etcd, { deadline: Date.now() + timeoutMs }, tls);
+      opened = await connection;
+      return await send(opened.etcd, { deadline: Date.now() + timeoutMs }, opened.tls);
     } catch (error) {
       // gRPC would back off from a member that was down, and keep failing for a while after it is up.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
       if (!answered && this.#connection === connection) this.#disconnect();
-      throw error;
+      throw opened?.way.fault?.() ?? error;
+    } finally {
+      if (--this.#calls === 0 && this.#closed) this.#disconnect();
     }
   }
 
   async #connect(): Promise<Connection> {
-    const [endpoint, credentials] = await Promise.all([this.#endpoint, this.#credentials()]);
+    const credentials = await this.#credentials();
+    const way = await this.#openWay();
+    const { endpoint } = way;
     // An IP address is not a valid TLS server name. A certificate that was made by hand may name only the address, and
     // one behind a port-forward only localhost. It is the member ID in each answer that says who gave it.
     const { hostname } = new URL(endpoint);
@@ -211,7 +231,11 @@ export class EtcdClient implements EtcdApi {
           new Channel(target, tls, options),
       },
     });
-    return { etcd, tls };
+    const close = (): void => {
+      etcd.close();
+      way.close?.();
+    };
+    return { etcd, tls, way, close };
   }
 }
 

@@ -1,11 +1,20 @@
+import { hash } from 'node:crypto';
+import { memoizeBy } from '../memoize.ts';
 import { issueCertificate, type KeyPair } from '../pki/certificates.ts';
 import type { EtcdCredentials } from './client.ts';
 
-/** Signs a client certificate on first use. It lives in memory, and longer than any connection that holds it. */
-export function credentialsFrom(authority: KeyPair): () => Promise<EtcdCredentials> {
-  let client: Promise<KeyPair> | undefined;
-  return async () => ({
+const HOUR_MS = 3_600_000;
+
+// One certificate serves all of a cluster's members for an hour. It lives in memory, and outlasts any connection.
+const sign = memoizeBy(
+  ({ cert, key }) => hash('sha256', `${cert}${key}${Math.floor(Date.now() / HOUR_MS)}`, 'base64'),
+  async (authority: KeyPair): Promise<EtcdCredentials> => ({
     caCert: authority.cert,
-    client: await (client ??= issueCertificate(authority, { commonName: 'quorate', usages: ['client'], days: 1 })),
-  });
+    client: await issueCertificate(authority, { commonName: 'quorate', usages: ['client'], days: 1 }),
+  }),
+);
+
+/** Signs a client certificate when a connection needs one. */
+export function credentialsFrom(authority: KeyPair): () => Promise<EtcdCredentials> {
+  return () => sign(authority);
 }

@@ -1,8 +1,8 @@
-import { HttpMethod, RequestContext, type KubeConfig } from '@kubernetes/client-node';
 import { request, type Dispatcher } from 'undici';
 import { VERSION } from '../version.ts';
 import { hasReason, KubeError, type Draft, type KubeApi, type ObjectName, type Selection } from './api.ts';
 import type { KubeObject } from './objects.ts';
+import type { PooledKubeConfig } from './pooled-config.ts';
 import { collectionPath, type Resource } from './resources.ts';
 
 export interface ClientOptions {
@@ -22,11 +22,11 @@ const STRICT = { fieldValidation: 'Strict' };
 
 /** Speaks raw JSON, because client-node's typed serialisers drop fields and give no deadline. */
 export class KubeClient implements KubeApi {
-  readonly config: KubeConfig;
+  readonly config: PooledKubeConfig;
   readonly #agent: string;
   readonly #timeoutMs: number;
 
-  constructor(config: KubeConfig, { agent = 'quorate', timeoutMs = 10_000 }: ClientOptions = {}) {
+  constructor(config: PooledKubeConfig, { agent = 'quorate', timeoutMs = 10_000 }: ClientOptions = {}) {
     this.config = config;
     this.#agent = `${agent}/${VERSION}`;
     this.#timeoutMs = timeoutMs;
@@ -89,18 +89,23 @@ export class KubeClient implements KubeApi {
   async call<T>(method: Dispatcher.HttpMethod, path: string, { query = {}, body, headers }: Call = {}): Promise<T> {
     const url = new URL(`${this.config.getCurrentCluster()?.server ?? ''}${path}`);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
-    const credentials = new RequestContext(url.href, HttpMethod.GET);
-    await this.config.applySecurityAuthentication(credentials);
+    const authorization = await this.config.authorize();
     let status: number;
     let text: string;
+    // `AbortSignal.timeout` would outlive the request, and make an error for each one.
+    const deadline = new AbortController();
+    const timer = setTimeout(
+      () => deadline.abort(new DOMException('The operation was aborted due to timeout', 'TimeoutError')),
+      this.#timeoutMs,
+    );
     try {
       const response = await request(url, {
         method,
-        dispatcher: credentials.getDispatcher(),
-        signal: AbortSignal.timeout(this.#timeoutMs),
+        dispatcher: authorization.dispatcher,
+        signal: deadline.signal,
         body: body === undefined ? undefined : JSON.stringify(body),
         headers: {
-          ...credentials.getHeaders(),
+          ...authorization.headers,
           'user-agent': this.#agent,
           'content-type': 'application/json',
           accept: 'application/json',
@@ -110,7 +115,11 @@ export class KubeClient implements KubeApi {
       status = response.statusCode;
       text = await response.body.text();
     } catch (cause) {
+      // Giving up on a request ends only its stream, and the connection may lead to a server that hangs.
+      if (this.config.multiplexed) this.config.close();
       throw new Error(`${method} ${url.origin}${path} got no answer`, { cause });
+    } finally {
+      clearTimeout(timer);
     }
     if (status >= 300) throw refusal(status, text, `${method} ${path}`);
     return JSON.parse(text) as T;

@@ -1,42 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
-import type { AgentOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { KubeConfig, type Cluster, type RequestContext } from '@kubernetes/client-node';
+import { KubeConfig } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { UserError } from '../errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
-
-type DispatcherOptions = ReturnType<KubeConfig['createDispatcherOptions']>;
-
-/** client-node opens a TLS connection for every request. This keeps one pool for as long as the credentials last. */
-export class PooledKubeConfig extends KubeConfig {
-  #latestCredentials = '';
-  #poolCredentials = '';
-  #pool: ReturnType<RequestContext['getDispatcher']>;
-
-  override createDispatcherOptions(cluster: Cluster | null, options: AgentOptions): DispatcherOptions {
-    this.#latestCredentials = JSON.stringify([options.ca, options.cert, options.key].map(String));
-    return super.createDispatcherOptions(cluster, options);
-  }
-
-  override async applySecurityAuthentication(context: RequestContext): Promise<void> {
-    await super.applySecurityAuthentication(context);
-    if (this.#pool !== undefined && this.#poolCredentials === this.#latestCredentials) {
-      context.setDispatcher(this.#pool);
-      return;
-    }
-    this.close();
-    this.#pool = context.getDispatcher();
-    this.#poolCredentials = this.#latestCredentials;
-  }
-
-  /** Lets requests in flight finish, then closes the connections. */
-  close(): void {
-    this.#pool?.close().catch(() => {});
-    this.#pool = undefined;
-  }
-}
+import { PooledKubeConfig } from './pooled-config.ts';
 
 /** The file given, else `KUBECONFIG`, else the Pod's ServiceAccount. It never falls back to `~/.kube/config`. */
 export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConfig {

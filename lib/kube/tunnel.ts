@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { WebSocket, type ClientOptions } from 'ws';
+import type { PooledKubeConfig } from './pooled-config.ts';
 
 export interface TunnelTarget {
   namespace: string;
@@ -24,7 +24,7 @@ export class Tunnel {
   /** Why the last connection could not be forwarded. Its client sees only a reset. */
   failure: unknown;
 
-  constructor(config: KubeConfig, target: TunnelTarget) {
+  constructor(config: PooledKubeConfig, target: TunnelTarget) {
     this.#server = createServer({ noDelay: true }, (socket) => {
       this.#sockets.add(socket);
       socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
@@ -44,9 +44,11 @@ export class Tunnel {
     socket.destroy();
   }
 
-  async #forward(config: KubeConfig, { namespace, pod, port }: TunnelTarget, socket: Socket): Promise<void> {
+  async #forward(config: PooledKubeConfig, { namespace, pod, port }: TunnelTarget, socket: Socket): Promise<void> {
     const options: ClientOptions = { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, headers: { 'user-agent': 'quorate' } };
     await config.applyToHTTPSOptions(options);
+    Object.assign(options, { secureContext: await config.secureContext() });
+    if (socket.destroyed) return;
     const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
     const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
     stream.on('error', (error) => this.#fail(socket, error));

@@ -31,7 +31,7 @@ export function addServiceCommands(program: Command): void {
   serve(watcher, async () => (await import('../watcher/watcher.ts')).startWatcher, [
     kubeconfig(),
     flag('--namespace <name>', 'watch only this namespace', namespace),
-    flag('--resync-seconds <seconds>', 'how often every cluster is queued regardless', seconds).default(60),
+    flag('--resync-seconds <seconds>', 'how often lost probes are restored', seconds).default(60),
     flag('--lease <namespace/name>', 'stand by unless holding this Lease', objectName),
     flag('--lease-seconds <seconds>', 'how long a silent holder keeps the Lease', wholeNumber(2, 600)).default(15),
     flag('--lease-identity <name>', "this watcher's name in the Lease (default: host name and pid)", nonEmpty),
@@ -43,6 +43,9 @@ export function addServiceCommands(program: Command): void {
   serve(worker, async () => (await import('../worker/worker.ts')).startWorker, [
     kubeconfig(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
+    flag('--probes-per-second <count>', 'the most such checks, by all workers together', wholeNumber(1, 1000)).default(
+      4,
+    ),
     flag('--concurrency <count>', 'how many clusters are worked on at once', wholeNumber(1, 1000)).default(16),
     ...redis(worker),
   ]);

@@ -4,6 +4,7 @@ import type { Redis } from 'ioredis';
 import { explain } from '../../lib/errors.ts';
 import type { Logger } from '../../lib/log.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { PREFIX } from '../../lib/queue/settings.ts';
 
 const CHECK_MS = 500;
@@ -13,6 +14,7 @@ const SENTINEL_SECONDS = 60;
 export class Doorbell {
   readonly #redis: Redis;
   readonly #queue: ClusterQueue;
+  readonly #probes: ProbeQueue;
   readonly #log: Logger;
   readonly #pending = new Set<string>();
   // Each watcher has its own, so that one can't hide a flush from another.
@@ -22,6 +24,7 @@ export class Doorbell {
   constructor(redis: Redis, log: Logger) {
     this.#redis = redis;
     this.#queue = new ClusterQueue(redis);
+    this.#probes = new ProbeQueue(redis);
     this.#log = log;
   }
 
@@ -30,21 +33,23 @@ export class Doorbell {
     if (!this.#sending) void this.#send();
   }
 
-  /** Rings for every key at the start, at each resync, and whenever Redis may have lost jobs. */
+  /** Rings for every key at the start, and whenever Redis may have lost jobs. A resync sees that each has a probe. */
   async keepRinging(allKeys: () => string[], resyncMs: number, signal: AbortSignal): Promise<void> {
-    const ringAll = (reason: string, level: 'debug' | 'info'): void => {
+    const ringAll = (reason: string): void => {
       const keys = allKeys();
-      this.#log[level]({ reason, clusters: keys.length }, 'queueing every cluster');
+      this.#log.info({ reason, clusters: keys.length }, 'queueing every cluster');
       this.ring(keys);
     };
     // A restart or a failover can bring back older data, with the sentinel still in it.
-    const onReady = (): void => ringAll('reconnected', 'info');
+    const onReady = (): void => ringAll('reconnected');
     this.#redis.on('ready', onReady);
-    const resync = setInterval(() => ringAll('resync', 'debug'), resyncMs);
+    const restoreProbes = (): void =>
+      void this.#probes.ensure(allKeys()).catch((error: unknown) => this.#report(error));
+    const resync = setInterval(restoreProbes, resyncMs);
     await this.#sentinelWasGone();
-    ringAll('started', 'info');
+    ringAll('started');
     while (await sleep(CHECK_MS, true, { signal }).catch(() => false)) {
-      if (await this.#sentinelWasGone()) ringAll('Redis was emptied', 'info');
+      if (await this.#sentinelWasGone()) ringAll('Redis was emptied');
       else this.ring([]);
     }
     clearInterval(resync);

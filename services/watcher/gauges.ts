@@ -4,6 +4,7 @@ import type { KubeObject } from '../../lib/kube/objects.ts';
 import { addGauge, type Registry, type Sample } from '../../lib/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import { CLUSTER_GAUGES, type Readings } from './readings.ts';
 import type { Source } from './sources.ts';
@@ -67,7 +68,7 @@ export function measureWatcher(registry: Registry, state: WatcherState): void {
 }
 
 export function measureQueues(registry: Registry, redis: Redis, state: WatcherState): void {
-  const queues = [new ClusterQueue(redis).queue, new TaskQueue(redis).queue, new FailedSteps(redis).queue];
+  const queues = [ClusterQueue, ProbeQueue, TaskQueue, FailedSteps].map((Kind) => new Kind(redis).queue);
   const count = async (queue: (typeof queues)[number]): Promise<Sample[]> => {
     const counts = await queue.getJobCounts(...QUEUE_STATES);
     return QUEUE_STATES.map((each) => [{ queue: queue.name, state: each }, counts[each] ?? 0]);

@@ -9,6 +9,7 @@ import { Registry } from '../../lib/metrics.ts';
 import { CLUSTER_QUEUE, ClusterQueue, type KeyJob } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_QUEUE, FailedSteps, runFailedStep, type FailedStep } from '../../lib/queue/failed-steps.ts';
 import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
+import { PROBE_QUEUE, probeLimiter, ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
@@ -23,8 +24,9 @@ export type Work = (key: ClusterKey, task: Task, startTask: Ports['startTask']) 
 const TASK_CONCURRENCY = 3;
 
 export interface LoopOptions extends RedisSettings {
-  /** The longest that a cluster goes without a pass. */
+  /** How long a cluster goes without a pass, unless there are too many for `probesPerSecond`. */
   probeMs: number;
+  probesPerSecond?: number;
   concurrency: number;
   /** Without it, tasks are left to other workers. */
   work?: Work;
@@ -32,6 +34,7 @@ export interface LoopOptions extends RedisSettings {
 
 interface Loop {
   clusters: ClusterQueue;
+  probes: ProbeQueue;
   failedSteps: FailedSteps;
   failures: FailureCounts;
   probeMs: number;
@@ -49,7 +52,7 @@ export async function startLoop(
   log: Logger,
   registry = new Registry(),
 ): Promise<Service> {
-  const { probeMs, concurrency, work } = options;
+  const { probeMs, probesPerSecond, concurrency, work } = options;
   // First, so that a worker that never reaches Redis reports zero passes.
   const record = measurePasses(registry);
   const recordTask = measureTasks(registry);
@@ -61,17 +64,22 @@ export async function startLoop(
   const tasks = new TaskQueue(redis);
   const startTask: Loop['startTask'] = (key, task) => tasks.start(formatKey(key), task);
   const failedSteps = new FailedSteps(redis);
-  const loop: Loop = { clusters, failedSteps, failures, probeMs, pass, startTask, record, recordTask, log };
+  const probes = new ProbeQueue(redis);
+  const loop: Loop = { clusters, probes, failedSteps, failures, probeMs, pass, startTask, record, recordTask, log };
   const passes = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,
     (job) => runFailedStep(job, (key) => clusters.enqueue(key)),
     workerOptions(redis, 1),
   );
+  const prober = new Worker<KeyJob>(PROBE_QUEUE, (job) => clusters.enqueue(job.data.key), {
+    ...workerOptions(redis, 1),
+    limiter: probesPerSecond === undefined ? undefined : probeLimiter(probesPerSecond),
+  });
   const labourers = work
     ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, work, job), workerOptions(redis, TASK_CONCURRENCY))]
     : [];
-  const workers: Worker[] = [passes, retries, ...labourers];
+  const workers: Worker[] = [passes, retries, prober, ...labourers];
   for (const worker of workers) {
     worker.on('error', (error) => {
       // An outage is logged by the connection, once.
@@ -113,7 +121,7 @@ async function runTaskJob(loop: Loop, work: Work, { data: { key, ...task } }: Jo
 }
 
 async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void> {
-  const { clusters, failedSteps, failures, probeMs } = loop;
+  const { clusters, probes, failedSteps, failures, probeMs } = loop;
   if (outcome.kind === 'failed') {
     const count = await failures.increment(key);
     await clusters.enqueueAfter(key, backOffMs(count, probeMs));
@@ -122,7 +130,10 @@ async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void
   }
   await failures.reset(key);
   if (outcome.kind === 'stepped') await clusters.enqueue(key);
-  if (outcome.kind === 'waiting') await clusters.enqueueAfter(key, Math.min(outcome.afterMs ?? probeMs, probeMs));
+  if (outcome.kind !== 'waiting') return;
+  // A deadline has a timer of its own, since a probe may have to wait its turn.
+  if (outcome.afterMs !== undefined) await clusters.enqueueAfter(key, outcome.afterMs);
+  await probes.enqueueAfter(key, probeMs);
 }
 
 /**

@@ -1,41 +1,32 @@
 import { connect } from 'node:net';
-import type { Ports } from '../../functions/ports.ts';
+import type { Ports, WorkloadAccess } from '../../functions/ports.ts';
 import { ConnectionCache } from '../../lib/connection-cache.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
-import { ForwardedEtcdClient } from '../../lib/etcd/forwarded.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import { KubeClient } from '../../lib/kube/client.ts';
-import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { certificateReader } from './served.ts';
+import { WorkloadConnections } from './workload-connections.ts';
 
-interface Workload {
-  client: KubeApi;
-  close(): void;
-}
-
-const IDLE_MS = 60_000;
-const MAX_AGE_MS = 60 * 60_000;
-const WORKLOAD_TIMEOUT_MS = 3000;
+const LIFE = { idleMs: 60_000, maxAgeMs: 60 * 60_000 };
+// These bound a worker's memory. With more clusters than this, a pass usually has to connect.
+const KEPT_WORKLOADS = 64;
+const KEPT_MEMBERS = 4 * KEPT_WORKLOADS;
 const CONNECT_TIMEOUT_MS = 1000;
 
 /** The real world, over connections that are kept between passes. */
 export function livePorts(kube: KubeApi): Omit<Ports, 'startTask'> & { close(): void } {
-  const workloads = new ConnectionCache<Workload>(IDLE_MS, MAX_AGE_MS);
-  const members = new ConnectionCache<EtcdClient>(IDLE_MS, MAX_AGE_MS);
+  const workloads = new ConnectionCache<WorkloadConnections>({ ...LIFE, size: KEPT_WORKLOADS });
+  const members = new ConnectionCache<EtcdClient>({ ...LIFE, size: KEPT_MEMBERS });
+  const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
+    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).through(servers);
   return {
     kube,
-    workload: ({ kubeconfig, servers }) =>
-      workloads.get([kubeconfig, ...servers], () => openWorkload(kubeconfig)).client,
+    workload: (access) => workloadOf(access).api,
     etcd: (endpoint, authority) =>
       members.get([endpoint, authority.cert], () => new EtcdClient(endpoint, credentialsFrom(authority))),
-    forwardedEtcd: ({ kubeconfig, servers }, pod, authority) =>
-      members.get(
-        [kubeconfig, pod, authority.cert, ...servers],
-        () => new ForwardedEtcdClient(parseKubeConfig(kubeconfig), pod, credentialsFrom(authority)),
-      ),
+    forwardedEtcd: (access, pod, authority) => workloadOf(access).member(pod, authority),
     knock,
-    servedUntil: certificateReader(),
+    servedUntil: certificateReader((access) => workloadOf(access).api.config),
     // The S3 client is large, and most passes never need it.
     storage: async (access) => (await import('../../lib/backup/store.ts')).openStore(access),
     repeat: (ms, action) => setInterval(action, ms).unref(),
@@ -45,11 +36,6 @@ export function livePorts(kube: KubeApi): Omit<Ports, 'startTask'> & { close(): 
       members.close();
     },
   };
-}
-
-function openWorkload(kubeconfig: string): Workload {
-  const config = parseKubeConfig(kubeconfig);
-  return { client: new KubeClient(config, { timeoutMs: WORKLOAD_TIMEOUT_MS }), close: () => config.close() };
 }
 
 function knock(host: string, port: number): ReturnType<Ports['knock']> {

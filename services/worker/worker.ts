@@ -12,6 +12,7 @@ import { livePorts } from './ports.ts';
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
   probeSeconds: number;
+  probesPerSecond: number;
   concurrency: number;
 }
 

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_KEPT, FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { startLoop } from '../../services/worker/loop.ts';
 import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/backing-services.ts';
@@ -14,12 +15,13 @@ const PROBE_MS = 600_000;
 const GONE = { kind: 'gone' };
 const failed = (error = 'no route', step = 'add-learner') => ({ kind: 'failed', step, error });
 
-let server, redis, clusters, failedSteps, logged, loops;
+let server, redis, clusters, probes, failedSteps, logged, loops;
 
 beforeAll(async () => {
   server = await startRedis();
   redis = await connectRedis(server.url, 'wait', memoryLog().log);
   clusters = new ClusterQueue(redis);
+  probes = new ProbeQueue(redis);
   failedSteps = new FailedSteps(redis).queue;
 });
 afterAll(async () => {
@@ -36,8 +38,8 @@ afterEach(async () => {
   await Promise.all(loops.map((loop) => loop.close()));
 });
 
-async function work(pass, probeMs = PROBE_MS) {
-  loops.push(await startLoop({ redisUrl: server.url, probeMs, concurrency: 8 }, pass, logged.log));
+async function work(pass, probeMs = PROBE_MS, probesPerSecond?) {
+  loops.push(await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, pass, logged.log));
   return loops.at(-1);
 }
 const scripted = (...outcomes) => vi.fn(async () => outcomes.shift() ?? GONE);
@@ -70,22 +72,42 @@ test('two workers never overlap on a key, and miss no last event', async () => {
 });
 
 test.each([
-  [[GONE], []],
-  [[{ kind: 'stepped', step: 'a' }, { kind: 'stepped', step: 'b' }, GONE], []],
-  [[{ kind: 'waiting' }], [PROBE_MS]],
-  [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001]],
-  [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS]],
-  [[{ kind: 'waiting', afterMs: -5 }, GONE], []],
-])('passes that come to %j leave the timers %j', async (outcomes, delays) => {
+  [[GONE], [], []],
+  [[{ kind: 'stepped', step: 'a' }, { kind: 'stepped', step: 'b' }, GONE], [], []],
+  [[{ kind: 'waiting' }], [], [PROBE_MS]],
+  [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001], [PROBE_MS]],
+  [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS * 2], [PROBE_MS]],
+  [[{ kind: 'waiting', afterMs: -5 }, { kind: 'waiting' }], [], [PROBE_MS]],
+])('passes that come to %j leave the timers %j and the probes %j', async (outcomes, delays, probeDelays) => {
   const pass = scripted(...outcomes);
   await work(pass);
   await clusters.enqueue(KEY);
   await called(pass, outcomes.length);
   await idle();
   expect((await clusters.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(delays);
+  expect((await probes.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(probeDelays);
   expect(pass).toHaveBeenCalledTimes(outcomes.length);
   expect(pass.mock.calls[0][0]).toEqual({ namespace: 'default', name: 'demo' });
   expect(pass.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
+});
+
+test('a settled cluster is probed again and again', async () => {
+  const pass = vi.fn(async () => ({ kind: 'waiting' }));
+  await work(pass, 20, 1000);
+  await clusters.enqueue(KEY);
+  await eventually(() => expect(pass.mock.calls.length).toBeGreaterThan(5));
+});
+
+test('probes wait their turn across workers, and an event does not wait for them', async () => {
+  const pass = scripted();
+  const oneInTenMinutes = 1 / 600;
+  await Promise.all([work(pass, PROBE_MS, oneInTenMinutes), work(pass, PROBE_MS, oneInTenMinutes)]);
+  await probes.ensure(['default/a', 'default/b', 'default/c', 'default/c']);
+  await called(pass, 1);
+  await clusters.enqueue('default/c');
+  await called(pass, 2);
+  expect(pass.mock.calls.map(([{ name }]) => name)).toEqual(['a', 'c']);
+  expect(await probes.queue.getWaitingCount()).toBe(2);
 });
 
 test('failures back off to the probe interval, across workers, until a success', async () => {

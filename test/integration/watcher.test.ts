@@ -5,6 +5,7 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
 import { startWatcher } from '../../services/watcher/watcher.ts';
@@ -135,8 +136,15 @@ test('it outlives Redis', async () => {
   expect(JSON.stringify(lines)).not.toContain(REDIS_PASSWORD);
 });
 
-test('it resyncs', async () => {
+test('a resync gives a probe to each cluster that has lost its own', async () => {
   await watcher.close();
   watcher = await startWatcher(options(0.3), log);
-  for (let round = 0; round < 3; round++) await expectQueued(ALL);
+  await expectQueued(ALL);
+  const probes = new ProbeQueue(redis).queue;
+  const probed = async () => (await probes.getWaiting()).map((job) => job.data.key).sort();
+  for (let round = 0; round < 3; round++) {
+    await eventually(async () => expect(await probed()).toEqual(ALL));
+    await probes.drain();
+  }
+  expect(await waiting()).toEqual([]);
 });

@@ -78,6 +78,7 @@ rules:
         {{- include "quorate.container" $own | nindent 8 }}
             - { name: QUORATE_CONCURRENCY, value: {{ $worker.concurrency | quote }} }
             - { name: QUORATE_PROBE_SECONDS, value: {{ $worker.probeSeconds | quote }} }
+            - { name: QUORATE_PROBES_PER_SECOND, value: {{ $worker.probesPerSecond | quote }} }
             {{- include "quorate.redisEnv" . | nindent 12 }}
           {{- include "quorate.redisFiles" . }}
 {{- if $worker.autoscaling.enabled }}

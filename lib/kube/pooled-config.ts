@@ -1,0 +1,79 @@
+import type { AgentOptions } from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
+import { Agent, type Dispatcher } from 'undici';
+
+export interface Authorization {
+  dispatcher: Dispatcher | undefined;
+  headers: Record<string, string>;
+}
+
+type Plan = ReturnType<KubeConfig['createDispatcherOptions']>;
+
+interface Pool {
+  credentials: string;
+  dispatcher: Dispatcher | undefined;
+}
+
+// A token or a certificate that is renewed on disk stays valid for far longer.
+const AUTHORIZATION_MS = 1000;
+const MULTIPLEXED = { connections: 1, keepAliveTimeout: 30_000 };
+
+/** client-node opens a TLS connection for every request. This keeps one pool for as long as the credentials last. */
+export class PooledKubeConfig extends KubeConfig {
+  /** All requests share one HTTP/2 connection: for a server that is asked several things at once, and seldom. */
+  multiplexed = false;
+  #latest: { plan: Plan; credentials: string } = { plan: { type: 'none' }, credentials: '' };
+  #pool: Pool | undefined;
+  #secureContext: SecureContext | undefined;
+  #authorization: { until: number; value: Promise<Authorization> } | undefined;
+
+  /** What a request needs. Working that out reads files and decodes keys, so it is not done for each one. */
+  authorize(): Promise<Authorization> {
+    const now = performance.now();
+    if (!this.#authorization || now >= this.#authorization.until) {
+      const context = new RequestContext(this.getCurrentCluster()?.server ?? '', HttpMethod.GET);
+      const value = this.applySecurityAuthentication(context).then(() => ({
+        dispatcher: context.getDispatcher(),
+        headers: context.getHeaders(),
+      }));
+      this.#authorization = { until: now + AUTHORIZATION_MS, value };
+    }
+    return this.#authorization.value;
+  }
+
+  /** Parsing keys costs more than a handshake, so all connections share the result. */
+  async secureContext(): Promise<SecureContext | undefined> {
+    await this.authorize();
+    return this.#secureContext;
+  }
+
+  override createDispatcherOptions(cluster: Cluster | null, options: AgentOptions): Plan {
+    const plan = super.createDispatcherOptions(cluster, options);
+    this.#latest = { plan, credentials: JSON.stringify([options.ca, options.cert, options.key].map(String)) };
+    return plan;
+  }
+
+  override async applySecurityAuthentication(context: RequestContext): Promise<void> {
+    await super.applySecurityAuthentication(context);
+    const { plan, credentials } = this.#latest;
+    if (this.#pool?.credentials !== credentials) {
+      this.close();
+      this.#pool = { credentials, dispatcher: plan.type === 'agent' ? this.#open(plan) : context.getDispatcher() };
+    }
+    if (this.#pool.dispatcher) context.setDispatcher(this.#pool.dispatcher);
+  }
+
+  /** Lets requests in flight finish, then closes the connections. The next request opens new ones. */
+  close(): void {
+    if (!this.#pool) return;
+    this.#pool.dispatcher?.close().catch(() => {});
+    this.#pool = this.#authorization = undefined;
+  }
+
+  #open(plan: Plan & { type: 'agent' }): Dispatcher {
+    const secureContext = (this.#secureContext = createSecureContext(plan.connect));
+    const connect = { ...plan.connect, secureContext, preferH2: this.multiplexed };
+    return new Agent({ connect, ...(this.multiplexed && MULTIPLEXED) });
+  }
+}
