@@ -27,6 +27,8 @@ export interface SandboxOptions {
   tiedToParent?: boolean;
   /** `false` leaves out Redis and Quorate's services and webhook, so that only Cluster API and the provider act. */
   withOperator?: boolean;
+  /** `false` leaves LocalClusters and LocalMachines to another process. */
+  withProvider?: boolean;
   /** Without the operator: installs its permissions all the same, and registers a webhook on this port of 127.0.0.1. */
   outsideWebhookPort?: number;
   onProgress?: (message: string) => void;
@@ -97,10 +99,20 @@ function settingsFrom(options: SandboxOptions): Settings {
     throw new UserError(`The number of workers must be a whole number from 1 to ${MAX_WORKERS}, not ${workers}.`);
   }
   if (!(probeSeconds > 0)) throw new UserError(`The probe interval must be above 0 seconds, not ${probeSeconds}.`);
-  const { withOperator = true, tiedToParent = false, outsideWebhookPort } = options;
+  const { withOperator = true, withProvider = true, tiedToParent = false, outsideWebhookPort } = options;
   const clusterApi = options.clusterApi === undefined ? undefined : checkRelease(options.clusterApi);
   const machinesIn = options.machinesIn === undefined ? undefined : checkHost(options.machinesIn);
-  return { programs, clusterApi, machinesIn, workers, probeSeconds, withOperator, outsideWebhookPort, tiedToParent };
+  return {
+    programs,
+    clusterApi,
+    machinesIn,
+    workers,
+    probeSeconds,
+    withOperator,
+    withProvider,
+    outsideWebhookPort,
+    tiedToParent,
+  };
 }
 
 function checkHost(dir: string): string {

@@ -11,6 +11,7 @@ export interface Settings {
   workers: number;
   probeSeconds: number;
   withOperator: boolean;
+  withProvider: boolean;
   outsideWebhookPort?: number;
   tiedToParent: boolean;
 }

@@ -21,11 +21,11 @@ export class Rig {
     this.probeSeconds = probeSeconds;
   }
 
-  async up({ machinesIn } = {}) {
+  async up(options = {}) {
     this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
     const programs = await ensurePrograms();
-    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, machinesIn, probeSeconds, tiedToParent: true });
+    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, probeSeconds, tiedToParent: true, ...options });
   }
 
   async down({ keepFiles = false } = {}) {
@@ -59,10 +59,18 @@ export class Rig {
   }
 
   /** Only with Cluster API's own programs. */
-  async clusterctl(...args) {
+  clusterctl(...args) {
+    return this.#run('clusterctl', args);
+  }
+
+  kubectl(...args) {
+    return this.#run('kubectl', args);
+  }
+
+  async #run(program, args) {
     const { bin, kubeconfig, state } = layout(this.dir);
-    const options = { env: { KUBECONFIG: kubeconfig, HOME: state }, timeout: 120_000 };
-    return (await promisify(execFile)(join(bin, 'clusterctl'), args, options)).stdout;
+    const options = { env: { KUBECONFIG: kubeconfig, HOME: state }, timeout: 120_000, maxBuffer: Infinity };
+    return (await promisify(execFile)(join(bin, program), args, options)).stdout;
   }
 
   redis(...args) {

@@ -16,7 +16,7 @@ export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T
   readonly resource: Resource<T>;
   readonly #kube: KubeClient;
   readonly #changes: Changes;
-  readonly #objects = new Map<string, T>();
+  readonly #namespaces = new Map<string | undefined, Map<string | undefined, T>>();
   /** The reply to a write may arrive after the news that the object has gone. */
   readonly #goneUids = new Set<string | undefined>();
 
@@ -44,11 +44,12 @@ export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T
   }
 
   get(namespace: string | undefined, name: string | undefined): T | undefined {
-    return this.#objects.get(`${namespace}/${name}`);
+    return this.#namespaces.get(namespace)?.get(name);
   }
 
   list(namespace?: string): T[] {
-    return [...this.#objects.values()].filter(({ metadata }) => !namespace || metadata.namespace === namespace);
+    const chosen = namespace ? [this.#namespaces.get(namespace)] : [...this.#namespaces.values()];
+    return chosen.flatMap((objects) => [...(objects?.values() ?? [])]);
   }
 
   async create(draft: Draft<T>): Promise<T> {
@@ -94,7 +95,7 @@ export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T
     const known = this.get(namespace, name);
     if (this.#goneUids.has(uid) || (known && versionOf(known) >= versionOf(object))) return object;
     if (known && known.metadata.uid !== uid) this.#forget(known);
-    this.#objects.set(`${namespace}/${name}`, object);
+    this.#namespaces.set(namespace, (this.#namespaces.get(namespace) ?? new Map()).set(name, object));
     this.#changes.emit('change', namespace);
     return object;
   }
@@ -102,7 +103,7 @@ export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T
   #forget(object: T): void {
     const { namespace, name, uid } = object.metadata;
     this.#goneUids.add(uid);
-    if (this.get(namespace, name)?.metadata.uid === uid) this.#objects.delete(`${namespace}/${name}`);
+    if (this.get(namespace, name)?.metadata.uid === uid) this.#namespaces.get(namespace)?.delete(name);
     this.emit('gone', object);
     this.#changes.emit('change', namespace);
   }

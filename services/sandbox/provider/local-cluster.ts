@@ -6,12 +6,15 @@ import type { Outcome } from '../control/controller.ts';
 import { hasMovedAway, isPaused } from '../control/ownership.ts';
 import { ownerIn, referenced, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalCluster } from './api.ts';
-import { Balancer } from './balancer.ts';
+import type { Target } from './backend.ts';
+import type { Balancer } from './balancer.ts';
 
 export const API_PORT = 6443;
 
 /** By the LocalCluster's `namespace/name`, which unlike its UID survives a move. */
 export type Balancers = Map<string, Balancer>;
+
+type Listen = (endpoint: Target) => Promise<Balancer>;
 
 const keyOf = ({ metadata }: LocalCluster): string => `${metadata.namespace}/${metadata.name}`;
 
@@ -21,8 +24,10 @@ export class LocalClusters {
   readonly #nextAddress: () => string;
   readonly #hosts = new Map<string | undefined, string>();
   readonly #balancers: Balancers;
+  readonly #listen: Listen;
 
-  constructor(stores: Stores, balancers: Balancers, nextAddress: () => string) {
+  constructor(stores: Stores, balancers: Balancers, nextAddress: () => string, listen: Listen) {
+    this.#listen = listen;
     this.#balancers = balancers;
     this.#stores = stores;
     this.#nextAddress = nextAddress;
@@ -65,7 +70,7 @@ export class LocalClusters {
     const host = this.#hosts.get(uid) ?? this.#nextAddress();
     this.#hosts.set(uid, host);
     try {
-      const balancer = await Balancer.listen({ host, port: API_PORT });
+      const balancer = await this.#listen({ host, port: API_PORT });
       this.#balancers.set(keyOf(local), balancer);
       return balancer;
     } catch (error) {

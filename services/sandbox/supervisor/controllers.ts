@@ -7,6 +7,7 @@ import { Workloads } from '../cluster-api/workloads.ts';
 import { runController } from '../control/controller.ts';
 import { watchStores, type Stores } from '../control/stores.ts';
 import { layout } from '../layout.ts';
+import { Balancer } from '../provider/balancer.ts';
 import { Fleet } from '../provider/fleet.ts';
 import { becomeGuest, serveGuests } from '../provider/guests.ts';
 import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
@@ -18,8 +19,8 @@ export async function startControllers(context: Supervision, kube: KubeClient): 
   const { paths, settings, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
   if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
-  if (settings.machinesIn === undefined) runProvider(context, stores);
-  else becomeGuest(paths, layout(settings.machinesIn));
+  if (settings.machinesIn !== undefined) becomeGuest(paths, layout(settings.machinesIn));
+  else if (settings.withProvider) runProvider(context, stores);
 }
 
 function runProvider({ paths, settings, network, log, signal }: Supervision, own: Stores): void {
@@ -27,7 +28,7 @@ function runProvider({ paths, settings, network, log, signal }: Supervision, own
   const fleet = new Fleet({ paths, programs: settings.programs, nextAddress, log, signal });
   const balancers: Balancers = new Map();
   const serve = (stores: Stores, until: AbortSignal): void => {
-    const localClusters = new LocalClusters(stores, balancers, nextAddress);
+    const localClusters = new LocalClusters(stores, balancers, nextAddress, (endpoint) => Balancer.listen(endpoint));
     const localMachines = new LocalMachines(stores, fleet, localClusters);
     const shared = { changes: stores.changes, log, signal: until };
     runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));

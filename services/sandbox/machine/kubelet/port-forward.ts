@@ -45,7 +45,10 @@ export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]
     if (caller !== 'kube-apiserver-kubelet-client') return refuse(socket, '403 Forbidden');
     if (!pod) return refuse(socket, '404 Not Found');
     if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');
-    if (!spdy) return tunnels.handleUpgrade(request, socket, head, (tunnel) => forward(tunnel, host.address, port));
+    if (!spdy)
+      return tunnels.handleUpgrade(request, socket, head, (tunnel) =>
+        serveChannels(tunnel, port, dial(host.address, port)),
+      );
     addAbortSignal(host.signal, socket).write(SPDY_ACCEPTED);
     serveSpdy(socket, head, () => dial(host.address, port));
   });
@@ -70,12 +73,11 @@ function dial(host: string, port: number): Socket {
 }
 
 /** Each message begins with its channel, and each channel with the number of the port. */
-function forward(tunnel: WebSocket, address: string, port: number): void {
+export function serveChannels(tunnel: WebSocket, port: number, target: Duplex): void {
   const send = (channel: number, data: Buffer, sent?: () => void): void =>
     tunnel.send(Buffer.concat([Buffer.of(channel), data]), sent);
   for (const channel of [DATA_CHANNEL, ERROR_CHANNEL]) send(channel, Buffer.of(port & 0xff, port >> 8));
 
-  const target = dial(address, port);
   target.on('data', (data: Buffer) => {
     target.pause();
     send(DATA_CHANNEL, data, () => target.resume());

@@ -1,0 +1,12 @@
+// A Fastify route that parses a review and allows it. Usage: bare-webhook.ts CERT KEY
+import { readFileSync } from 'node:fs';
+import { fastify } from 'fastify';
+
+const [cert, key] = process.argv.slice(2).map((file) => readFileSync(file));
+const app = fastify({ https: { cert, key } });
+app.post('/*', ({ body: { apiVersion, kind, request } }) => ({
+  apiVersion,
+  kind,
+  response: { uid: request.uid, allowed: true },
+}));
+console.log(JSON.stringify({ msg: 'ready', url: await app.listen({ host: '127.0.0.1', port: 0 }) }));

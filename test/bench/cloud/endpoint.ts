@@ -1,0 +1,65 @@
+import { createSecureServer } from 'node:http2';
+import { duplexPair } from 'node:stream';
+import { createServer } from 'node:tls';
+import { createWebSocketStream, WebSocketServer } from 'ws';
+import { issueCertificate } from '../../../lib/pki/certificates.ts';
+import { serveChannels } from '../../../services/sandbox/machine/kubelet/port-forward.ts';
+import { serveSpdy } from '../../../services/sandbox/machine/kubelet/spdy.ts';
+import { serveEtcdCall } from './etcd-grpc.ts';
+import { serveWorkloadApi } from './workload-api.ts';
+
+/** A simulated cluster on the wire: its API over mutual TLS, and through that, port-forwards to its machines. */
+
+const SPDY = 'SPDY/3.1+portforward.k8s.io';
+const FORWARD = /\/pods\/(?<component>etcd|kube-apiserver)-(?<node>[^/]+)\/portforward(?:\?ports=(?<port>\d+))?/;
+const tunnels = new WebSocketServer({ noServer: true, clientTracking: false });
+const ignore = () => {};
+
+/** Over all clusters. Each port-forward counts as a request to the API. */
+export const counts = { workload: 0, etcd: 0 };
+
+async function credentials(authority, commonName, host) {
+  const pair = await issueCertificate(authority, { commonName, usages: ['server'], hosts: [host], days: 365 });
+  return { ...pair, ca: authority.cert };
+}
+
+export async function createEndpoint(cluster, authorities) {
+  const api = await credentials(authorities.cluster, 'kube-apiserver', cluster.endpoint.host);
+  const etcd = await credentials(authorities.etcd, 'etcd', 'localhost');
+  const ports = { etcd: etcdPort(cluster, etcd), 'kube-apiserver': createServer(api) };
+  const dial = ({ component, node }) => {
+    const [near, far] = duplexPair();
+    near.on('close', () => far.destroy());
+    far.on('close', () => near.destroy());
+    ports[component].emit('connection', Object.assign(far, { node }));
+    return near;
+  };
+
+  const server = createSecureServer({ ...api, requestCert: true, allowHTTP1: true }, (request, response) => {
+    counts.workload++;
+    void serveWorkloadApi(cluster.objects, request, response);
+  });
+  // As long as kube-apiserver keeps an idle connection.
+  server.keepAliveTimeout = 90_000;
+  return server.on('sessionError', ignore).on('upgrade', (request, socket, head) => {
+    counts.workload++;
+    const target = FORWARD.exec(request.url)?.groups;
+    if (!target || !cluster.runs(target.node)) return socket.on('error', ignore).end('HTTP/1.1 404 Not Found\r\n\r\n');
+    tunnels.handleUpgrade(request, socket, head, (tunnel) => {
+      if (tunnel.protocol !== SPDY) return serveChannels(tunnel, Number(target.port), dial(target));
+      serveSpdy(createWebSocketStream(tunnel).on('error', ignore), Buffer.alloc(0), () => dial(target));
+    });
+  });
+}
+
+/** It serves all the members. */
+function etcdPort(cluster, pair) {
+  return createSecureServer({ ...pair, requestCert: true })
+    .on('sessionError', ignore)
+    .on('stream', (stream, headers) => {
+      counts.etcd++;
+      // Node gives no other way from a TLS socket to the stream that it was made on.
+      const { node } = stream.session.socket._handle._parentWrap.stream;
+      void serveEtcdCall(() => cluster.memberOn(node), stream.on('error', ignore), headers);
+    });
+}

@@ -1,0 +1,54 @@
+// The sandbox's provider, with machines that live in memory. Usage: provider.ts SANDBOX_DIR, from a parent process.
+import { explain } from '../../../lib/errors.ts';
+import { KubeClient } from '../../../lib/kube/client.ts';
+import { loadKubeConfig } from '../../../lib/kube/config.ts';
+import { createLogger } from '../../../lib/log.ts';
+import { runController } from '../../../services/sandbox/control/controller.ts';
+import { watchStores } from '../../../services/sandbox/control/stores.ts';
+import { layout } from '../../../services/sandbox/layout.ts';
+import { LocalClusters } from '../../../services/sandbox/provider/local-cluster.ts';
+import { LocalMachines } from '../../../services/sandbox/provider/local-machine.ts';
+import { networkOf } from '../../../services/sandbox/supervisor/network.ts';
+import { SimulatedCluster } from './cluster.ts';
+import { counts } from './endpoint.ts';
+
+const paths = layout(process.argv[2]);
+const [network] = networkOf(paths);
+const log = createLogger('provider');
+const instances = new Map();
+
+const fleet = {
+  find: (uid) => instances.get(uid),
+  takeOver: () => undefined,
+  start(uid, { name, namespace, bootstrapData, balancer, onBootEnded }) {
+    const place = { name, address: network.nextAddress(), providerID: `local:///${namespace}/${name}` };
+    const instance = { ...place, balancer, state: { kind: 'booting' } };
+    const end = (state) => {
+      instance.state = state;
+      if (state.cause) log.error({ machine: name, ...state }, 'boot failed');
+      onBootEnded();
+    };
+    balancer.boot({ ...place, bootstrapData }).then(
+      () => end({ kind: 'booted' }),
+      (error) => end({ kind: 'failed', cause: explain(error) }),
+    );
+    return instances.set(uid, instance).get(uid);
+  },
+  stop(uid) {
+    instances.get(uid)?.balancer.halt(instances.get(uid).name);
+    instances.delete(uid);
+  },
+};
+
+const { signal } = new AbortController();
+const kube = new KubeClient(loadKubeConfig(paths.kubeconfig), { agent: 'sandbox', timeoutMs: 60_000 });
+const stores = await watchStores(kube, log, signal);
+const listen = (endpoint) => SimulatedCluster.listen(endpoint);
+const clusters = new LocalClusters(stores, new Map(), () => network.nextAddress(), listen);
+const machines = new LocalMachines(stores, fleet, clusters);
+runController({ changes: stores.changes, log, signal }, stores.localClusters, (cluster) => clusters.reconcile(cluster));
+runController({ changes: stores.changes, log, signal }, stores.localMachines, (machine) => machines.reconcile(machine));
+
+process.on('disconnect', () => process.exit());
+process.on('message', () => process.send(counts));
+process.send(counts);

@@ -1,0 +1,37 @@
+// A worker whose every call to an API server or to etcd takes longer. Usage: distant-worker.ts KUBECONFIG MS CONCURRENCY
+import { setTimeout as sleep } from 'node:timers/promises';
+import { reconcile } from '../../functions/reconcile.ts';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { loadKubeConfig } from '../../lib/kube/config.ts';
+import { createLogger } from '../../lib/log.ts';
+import { startLoop } from '../../services/worker/loop.ts';
+import { livePorts } from '../../services/worker/ports.ts';
+
+const [kubeconfig, delayMs, concurrency] = process.argv.slice(2);
+
+const distant = (client) =>
+  new Proxy(client, {
+    get:
+      (_, method) =>
+      (...args) =>
+        sleep(Number(delayMs)).then(() => client[method](...args)),
+  });
+
+const near = livePorts(new KubeClient(loadKubeConfig(kubeconfig), { agent: 'quorate-worker' }));
+const ports = {
+  ...near,
+  kube: distant(near.kube),
+  workload: (access) => distant(near.workload(access)),
+  forwardedEtcd: (...route) => distant(near.forwardedEtcd(...route)),
+};
+
+async function pass(key, log, startTask) {
+  const outcome = await reconcile({ ...ports, startTask }, key, log);
+  if (outcome.kind === 'stepped') process.send('stepped');
+  return outcome;
+}
+
+const options = { redisUrl: process.env.QUORATE_REDIS_URL, probeMs: 3_600_000, concurrency: Number(concurrency) };
+await startLoop(options, pass, createLogger('worker', 'warn'));
+process.on('disconnect', () => process.exit());
+process.send('ready');

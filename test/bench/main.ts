@@ -1,0 +1,40 @@
+import { cpus } from 'node:os';
+import { Argument, Command, InvalidArgumentError } from 'commander';
+import { benchAdmission } from './admission.ts';
+import { benchPeerFleet, benchRoll } from './peer.ts';
+import { note } from './report.ts';
+import { benchScale } from './scale.ts';
+import { benchUpgrade } from './upgrade.ts';
+import { benchWorkers } from './workers.ts';
+
+/** `npm run bench`. `docs/performance.md` gives each one's method. */
+
+const BENCHMARKS = {
+  admission: { title: 'Admission, beside a route that allows everything', run: benchAdmission },
+  upgrade: { title: "The example's upgrade, beside a bare script", run: benchUpgrade },
+  workers: { title: 'Four workers beside one, with 50 ms added to every call', run: benchWorkers },
+  roll: { title: 'Rolling three machines, beside the KubeadmControlPlane controller', run: benchRoll, peer: true },
+  fleet: { title: 'A simulated fleet, beside the KubeadmControlPlane controller', run: benchPeerFleet, peer: true },
+  scale: { title: 'A simulated fleet, beside a tenth of it, and at rest', run: benchScale },
+};
+
+function whole(text) {
+  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
+  return Number(text);
+}
+
+const command = new Command('npm run bench --')
+  .addArgument(new Argument('[benchmark...]', 'which to run (default: all)').choices(Object.keys(BENCHMARKS)))
+  .option('--runs <n>', 'of upgrade and roll', whole, 3)
+  .option('--clusters <n>', 'the larger size in scale', whole, 1000)
+  .option('--peer-clusters <n>', 'the size in fleet', whole, 100)
+  .parse();
+const options = { ...command.opts(), clusterApi: process.env.QUORATE_CLUSTER_API_DIR };
+
+console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}`);
+for (const name of command.args.length > 0 ? command.args : Object.keys(BENCHMARKS)) {
+  const { title, run, peer } = BENCHMARKS[name];
+  console.log(`\n${name}: ${title}`);
+  if (peer && !options.clusterApi) note`Skipped: QUORATE_CLUSTER_API_DIR is not set.`;
+  else await run(options);
+}

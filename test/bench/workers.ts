@@ -1,0 +1,56 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { sandboxEnv } from '../../services/sandbox/sandbox.ts';
+import { Fleet, relabel } from './fleet.ts';
+import { judge, note } from './report.ts';
+
+const CLUSTERS = 24;
+const DELAY_MS = 50;
+// Low enough for four workers to wait on the network, and not on this machine's cores.
+const CONCURRENCY = 2;
+const WARM_UP_MS = 5000;
+const WINDOW_MS = 20_000;
+const EDIT_INTERVAL_MS = 200;
+
+/** Steps a second with one worker and with four, while every cluster always has one to run. */
+export async function benchWorkers() {
+  await using fleet = await Fleet.up({ probeSeconds: 3600 });
+  await fleet.create(CLUSTERS);
+  for (const pid of fleet.rig.pids('worker')) process.kill(pid, 'SIGSTOP');
+  const one = await stepsPerSecond(fleet, 1);
+  const four = await stepsPerSecond(fleet, 4);
+  note`Steps a second, at a concurrency of ${CONCURRENCY}: ${one} with one worker, ${four} with four`;
+  judge('Four over one', four / one, { atLeast: 3.5 });
+}
+
+async function stepsPerSecond(fleet, count) {
+  const { KUBECONFIG, QUORATE_REDIS_URL } = sandboxEnv(fleet.rig.dir);
+  const args = [KUBECONFIG, DELAY_MS, CONCURRENCY].map(String);
+  const start = () => fork(join(import.meta.dirname, 'distant-worker.ts'), args, { env: { QUORATE_REDIS_URL } });
+  const workers = Array.from({ length: count }, start);
+  const done = new AbortController();
+  try {
+    await Promise.all(workers.map((worker) => once(worker, 'message')));
+    const editing = keepEditing(fleet, done.signal);
+    await sleep(WARM_UP_MS);
+    let steps = 0;
+    for (const worker of workers) worker.on('message', () => steps++);
+    await Promise.race([sleep(WINDOW_MS), editing]);
+    return steps / (WINDOW_MS / 1000);
+  } finally {
+    done.abort();
+    for (const worker of workers) worker.kill('SIGKILL');
+  }
+}
+
+/** Each edit gives a step for each of the cluster's three Machines. */
+async function keepEditing(fleet, signal) {
+  for (let edits = 0; !signal.aborted; edits++) {
+    const name = fleet.names[edits % CLUSTERS];
+    await fleet.kube.patch(CONTROL_PLANES, { namespace: name, name }, { spec: relabel(`${Date.now()}`) });
+    if (edits >= CLUSTERS) await sleep(EDIT_INTERVAL_MS);
+  }
+}
