@@ -9,6 +9,7 @@ import type { Logger } from '../../lib/log.ts';
 import { Registry } from '../../lib/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
@@ -53,7 +54,8 @@ export async function startDashboard(
   });
   servePage(app);
   serveLive(app, { kube, fleet, queue: new QueueNews(clusters, failed) });
-  await app.register(board(clusters, failed, new TaskQueue(redis)).registerPlugin(), { prefix: BOARD });
+  const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis));
+  await app.register(queues.registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
 
   const stopping = new AbortController();
@@ -75,7 +77,7 @@ function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig |
   return given ? loadKubeConfig(kubeconfig) : undefined;
 }
 
-function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue): FastifyAdapter {
+function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, probes: ProbeQueue): FastifyAdapter {
   const serverAdapter = new FastifyAdapter();
   const queues = [
     new BullMQAdapter(clusters.queue, {
@@ -85,6 +87,7 @@ function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue): F
       description: 'The latest error of each step that has failed. Retry queues its cluster now.',
     }),
     new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
+    new BullMQAdapter(probes.queue, { description: 'Clusters that are waiting for their next health probe.' }),
   ];
   const uiConfig = { boardTitle: 'Quorate', miscLinks: [{ text: 'Clusters', url: '/' }] };
   createBullBoard({ queues, serverAdapter, options: { uiConfig } });
