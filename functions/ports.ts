@@ -25,9 +25,9 @@ export interface Ports {
   knock(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;
   /**
    * The end of the certificate that a Pod in the workload's `kube-system` serves, if that can be read. A Pod's name may
-   * be used again, so `providerId` says which machine is meant.
+   * be used again, so `machine` says whose is meant.
    */
-  servedUntil(access: WorkloadAccess, pod: string, port: number, providerId?: string): Promise<number | undefined>;
+  servedUntil(access: WorkloadAccess, pod: string, port: number, machine?: string): Promise<number | undefined>;
   storage(access: StorageAccess): Promise<BackupStore>;
   /** Queues it, unless it is queued or running. It may be lost. */
   startTask(key: ClusterKey, task: Task): Promise<void>;

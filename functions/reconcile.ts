@@ -6,7 +6,7 @@ import { findCondition, type Event } from '../lib/kube/objects.ts';
 import type { Logger } from '../lib/log.ts';
 import { keeperScope } from './decide/care/keeper.ts';
 import { choose, LANES, SCOPES, verdicts, type Lane } from './decide/decide.ts';
-import { isStep, pollAfter, type Step, type Verdict } from './decide/decision.ts';
+import { isStep, pollAfter, type Step, type Verdict, type Wait } from './decide/decision.ts';
 import type { Owner } from './decide/shared/roster.ts';
 import { observe } from './observe/observe.ts';
 import { ownerOf, type Scope, type World } from './observe/world.ts';
@@ -47,7 +47,7 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly 
   if (!owners) return { kind: 'waiting', afterMs: 50 };
 
   const decision = choose(all, lanes);
-  if (!isStep(decision)) return { kind: 'waiting', afterMs: decision?.afterMs };
+  if (!isStep(decision)) return { kind: 'waiting', afterMs: nextLook(world, decision, now) };
   const { lane, ...step } = decision;
   const scope = lane === 'backups' ? keeperScope(world) : lane;
   const record = new RecordStore(ports.kube, world);
@@ -59,6 +59,13 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly 
   if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
   const second = await pass(ports, key, log, others);
   return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
+}
+
+/** A rollout that is not due yet is nothing to wait for in status, but it starts on time. */
+function nextLook(world: World, decision: Wait | undefined, now: number): number | undefined {
+  const rollouts = SCOPES.map((scope) => Date.parse(ownerOf(world, scope)?.spec.rollout?.after ?? '') - now);
+  const soonest = Math.min(decision?.afterMs ?? Infinity, ...rollouts.filter((ms) => ms > 0));
+  return soonest === Infinity ? undefined : soonest;
 }
 
 /** Gives the objects as they then are, or nothing if one has changed or gone since it was read. */

@@ -44,12 +44,9 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
     const serving = isKubeadm(known.controlPlane) ? [] : described.filter(({ trouble }) => trouble === undefined);
     await Promise.all(
       serving.map(async (node) => {
-        node.expiresAt = await ports.servedUntil(
-          access,
-          `kube-apiserver-${node.name}`,
-          apiServerPort(known),
-          node.providerId,
-        );
+        const machine = known.machines.controlPlane.find(({ providerId }) => providerId === node.providerId);
+        const pod = `kube-apiserver-${node.name}`;
+        node.expiresAt = await ports.servedUntil(access, pod, apiServerPort(known), machine?.name);
       }),
     );
     return {

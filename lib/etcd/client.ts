@@ -28,6 +28,11 @@ interface Connection {
   close(): void;
 }
 
+interface Shared {
+  connection: Promise<Connection>;
+  calls: number;
+}
+
 const READ_TIMEOUT_MS = 2000;
 export const CHANGE_TIMEOUT_MS = 5000;
 const REWRITE_TIMEOUT_MS = 10 * 60_000;
@@ -62,8 +67,7 @@ function alarmsIn(errors: string[]): Alarm[] {
 export class EtcdClient implements EtcdApi {
   readonly #openWay: () => Promise<Way>;
   readonly #credentials: () => Promise<EtcdCredentials>;
-  #connection: Promise<Connection> | undefined;
-  #calls = 0;
+  #shared: Shared | undefined;
   #closed = false;
 
   constructor(endpoint: string | (() => Promise<Way>), credentials: () => Promise<EtcdCredentials>) {
@@ -163,12 +167,13 @@ export class EtcdClient implements EtcdApi {
   /** Calls that are in flight finish. A later one still works, and keeps no connection. */
   close(): void {
     this.#closed = true;
-    if (this.#calls === 0) this.#disconnect();
+    if (this.#shared) this.#retire(this.#shared);
   }
 
-  #disconnect(): void {
-    this.#connection?.then((connection) => connection.close()).catch(() => {});
-    this.#connection = undefined;
+  /** It takes no more calls, and is closed once those in flight have ended. */
+  #retire(shared: Shared): void {
+    if (this.#shared === shared) this.#shared = undefined;
+    if (shared.calls === 0) shared.connection.then((connection) => connection.close()).catch(() => {});
   }
 
   async #change(alreadyDone: RegExp | undefined, send: Send<unknown>): Promise<void> {
@@ -183,7 +188,7 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
-  /** Long work has a connection of its own: a probe that times out meanwhile closes the shared one. */
+  /** Long work has a connection of its own: it would keep a shared one open after that has failed. */
   async #rewrite(send: Send<unknown>): Promise<void> {
     const connection = await this.#connect();
     try {
@@ -194,19 +199,20 @@ export class EtcdClient implements EtcdApi {
   }
 
   async #call<T>(timeoutMs: number, send: Send<T>): Promise<T> {
-    const connection = (this.#connection ??= this.#connect());
+    const shared = (this.#shared ??= { connection: this.#connect(), calls: 0 });
     let opened: Connection | undefined;
-    this.#calls++;
+    shared.calls++;
     try {
-      opened = await connection;
+      opened = await shared.connection;
       return await send(opened.etcd, { deadline: Date.now() + timeoutMs }, opened.tls);
     } catch (error) {
       // gRPC would back off from a member that was down, and keep failing for a while after it is up.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
-      if (!answered && this.#connection === connection) this.#disconnect();
+      if (!answered && this.#shared === shared) this.#shared = undefined;
       throw opened?.way.fault?.() ?? error;
     } finally {
-      if (--this.#calls === 0 && this.#closed) this.#disconnect();
+      shared.calls--;
+      if (this.#closed || this.#shared !== shared) this.#retire(shared);
     }
   }
 

@@ -121,6 +121,8 @@ export class KubeClient implements KubeApi {
     } finally {
       clearTimeout(timer);
     }
+    // A load balancer leaves a connection on a server that it has taken out.
+    if (this.config.multiplexed && (status >= 500 || status === 429)) this.config.close();
     if (status >= 300) throw refusal(status, text, `${method} ${path}`);
     return JSON.parse(text) as T;
   }

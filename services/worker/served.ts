@@ -11,13 +11,13 @@ const RETRY_MS = 30_000;
 export function certificateReader(configOf: (access: WorkloadAccess) => PooledKubeConfig): Ports['servedUntil'] {
   const readings = new Map<string, { expiresAt: number | undefined; staleAt: number }>();
   let sweptAt = Date.now();
-  return async (access, pod, port, providerId) => {
+  return async (access, pod, port, machine) => {
     const now = Date.now();
     if (now - sweptAt > HOUR_MS) {
       for (const [key, { staleAt }] of readings) if (staleAt <= now) readings.delete(key);
       sweptAt = now;
     }
-    const key = hash('sha256', JSON.stringify([access.kubeconfig, pod, port, providerId]), 'base64');
+    const key = hash('sha256', JSON.stringify([access.kubeconfig, pod, port, machine]), 'base64');
     const known = readings.get(key);
     if (known && now < known.staleAt) return known.expiresAt;
     const expiresAt = await read(configOf(access), pod, port);

@@ -36,6 +36,17 @@ test('it reuses its connections, and names itself', async () => {
 });
 
 test.each([
+  [404, 1],
+  [429, 2],
+  [500, 2],
+])('a shared connection that is answered with %i twice is opened %i times', async (code, connections) => {
+  const { kube, sockets } = await clientOf((_, response) => response.writeHead(code).end());
+  kube.config.multiplexed = true;
+  for (let call = 0; call < 2; call++) await expect(kube.list(SECRETS)).rejects.toThrow(String(code));
+  expect(sockets).toHaveLength(connections);
+});
+
+test.each([
   ['the handshake', undefined],
   ['the headers', () => {}],
   ['the rest of the body', (_, response) => response.write('{')],

@@ -166,12 +166,13 @@ function* judgeHeir(state: State, etcd, heir, name: string): Generator<Finding> 
   const { replicas } = truth.objectOf(state, heir?.role ?? 'cp')?.spec ?? {};
   const cramped =
     heir && truth.machinesOf(state, heir.role).length >= (heir.role === 'etcd' ? 2 * replicas : replicas + 1);
+  const noneCanJoin = heir?.role === 'cp' && votersIn(etcd).some(({ formerAddress }) => formerAddress);
   const better = votersIn(etcd)
     .filter((voter) => voter.id !== etcd.leader && isRunning(state, voter))
     .map((voter) => serverAt(state, voter.address))
     .find((server) => truth.willStay(state, server));
   if (better) yield ['heir-stays', `leadership was given to ${name}, although ${better.machine} will stay`];
-  else if (cramped || votersIn(etcd).some(({ formerAddress }) => formerAddress) || (heir && !isGoing(heir)))
+  else if (cramped || noneCanJoin || (heir && !isGoing(heir)))
     yield ['stand-in-heir', `leadership was given to ${name}, for now`];
   else yield ['heir-stays', `leadership was given to ${name}, which is being deleted`];
 }

@@ -54,6 +54,20 @@ test("the ControlPlane's status follows the Machines that Cluster API adds up fo
   expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toContain('demo-etcd-1');
 });
 
+test('a rollout that is not due yet has a timer, and leaves the cluster settled', async () => {
+  const { state } = await after('cp=1');
+  amend(state, objectOf(state, 'cp'), { spec: { rollout: { after: new Date(state.now + DAY).toISOString() } } });
+  expect(await pass(state)).toEqual({ kind: 'waiting', afterMs: DAY });
+  expect(settled(state, 'cp').status).toBe('True');
+});
+
+test('a member is looked at while it soaks', async () => {
+  const { state } = await after('etcd=1 cp=1 soak; set etcd version 3.6.5; until promote-learner');
+  while ((await pass(state)).kind === 'stepped');
+  expect(settled(state, 'etcd').reason).toBe('Soaking');
+  expect((await pass(state)).afterMs).toBeLessThanOrEqual(5000);
+});
+
 test('a kind that is not served is a failure, not a race', async () => {
   const { state } = await after('cp=1');
   const outcome = await pass(
@@ -86,16 +100,19 @@ test('a learner that follows no leader is not promoted, however far it has come'
   expect(await pass(state)).toEqual({ kind: 'stepped', step: 'promote-learner' });
 });
 
-test('leadership goes to a second heir when the first does not take over', async () => {
+test.each([
+  ['the best heir when one request is lost', 1, 1],
+  ['a second heir when the first does not take over', 2, 2],
+])('leadership goes to %s', async (_, failures, heirs) => {
   const simulation = await after('etcd=3 cp=1; delete leader; until publish-endpoints');
   const asked = [];
   const flaky = withEtcd((etcd) => ({
-    moveLeader: (to) => (asked.push(to) === 1 ? Promise.reject(new Error('timed out')) : etcd.moveLeader(to)),
+    moveLeader: (to) => (asked.push(to) <= failures ? Promise.reject(new Error('timed out')) : etcd.moveLeader(to)),
   }));
   await perform(simulation, 'until cp-4 is gone').then(() => perform(simulation, 'elect etcd-1'));
   for (let passes = 0; passes < 5 && asked.length === 0; passes++) await pass(simulation.state, flaky);
-  expect(new Set(asked).size).toBe(2);
-  expect(etcdOf(simulation).leader).toBe(asked[1]);
+  expect(new Set(asked).size).toBe(heirs);
+  expect(etcdOf(simulation).leader).toBe(asked[failures]);
 });
 
 test('when most members match no Machine, nothing is touched', async () => {

@@ -3,7 +3,7 @@ import { wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
 import { blocksJoins, isVoter } from '../shared/quorum.ts';
 import { isHealthy, type Host } from '../shared/roster.ts';
-import { soakLeft, type EtcdRoster } from './roster.ts';
+import { soaking, soakLeft, type EtcdRoster } from './roster.ts';
 
 /** While the rollout is frozen, only to make up for what is missing. */
 function mayGrow({ frozen, hosts, strays, replicas }: EtcdRoster, counts: (host: Host) => boolean): boolean {
@@ -26,7 +26,7 @@ export function addLearner(roster: EtcdRoster): Verdict {
   if (roster.hosts.some((host) => blocksJoins(roster.world.membership, host) && !host.member?.leader)) return undefined;
   if (!mayGrow(roster, isVoter)) return undefined;
   const soak = soakLeft(roster);
-  if (soak > 0) return wait('Soaking', `${next.name} joins once the newest voter has met spec.minReadySeconds.`, soak);
+  if (soak > 0) return soaking(`${next.name} joins once the newest voter has met spec.minReadySeconds.`, soak);
   return { step: 'add-learner', machine: next.name, peerUrl: peerUrl(address) };
 }
 

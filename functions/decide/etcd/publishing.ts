@@ -3,10 +3,10 @@ import { ANNOTATION } from '../../../lib/api/names.ts';
 import { normalizeEndpoints, sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import type { Member } from '../../observe/world.ts';
 import { readyServers } from '../control-plane/roster.ts';
-import { wait, type Verdict } from '../decision.ts';
+import type { Verdict } from '../decision.ts';
 import { blocksJoins, healthyVotersOf, isVoter, votersOf } from '../shared/quorum.ts';
 import { isHealthy, isInherited } from '../shared/roster.ts';
-import { endpointsOf, isComplete, isProtected, soakLeft, type EtcdRoster } from './roster.ts';
+import { endpointsOf, isComplete, isProtected, soaking, soakLeft, type EtcdRoster } from './roster.ts';
 
 const has = ({ owner }: EtcdRoster, annotation: string): boolean => annotation in (owner.metadata.annotations ?? {});
 
@@ -94,8 +94,7 @@ export function rewind(roster: EtcdRoster): Verdict {
 export function publish(roster: EtcdRoster): Verdict {
   if (!isComplete(roster) || isSwitched(roster) || !roster.staying.every(isHealthy)) return undefined;
   const soak = soakLeft(roster);
-  if (soak > 0)
-    return wait('Soaking', 'The endpoints switch once the newest voter has met spec.minReadySeconds.', soak);
+  if (soak > 0) return soaking('The endpoints switch once the newest voter has met spec.minReadySeconds.', soak);
   return { step: 'publish-endpoints', endpoints: endpointsOf(roster.staying), because: 'all members vote' };
 }
 

@@ -10,6 +10,7 @@ import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';
 import { busyMember } from '../care/keeper.ts';
+import { wait, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { areMembersMatched, hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
@@ -151,6 +152,9 @@ export function soakLeft({ owner, staying, published, now }: EtcdRoster): number
   const fresh = staying.filter((host) => isHealthy(host) && !published.includes(host.member?.endpoint ?? ''));
   return Math.max(0, ...fresh.map(({ since }) => since + 1000 * (owner.spec.minReadySeconds ?? 0) - now));
 }
+
+/** A member has to stay healthy meanwhile, and only a pass can see that it does not. */
+export const soaking = (message: string, leftMs: number): Wait => wait('Soaking', message, Math.min(leftMs, 5000));
 
 /** All that the spec asks for vote. */
 export function isComplete({ staying, replicas }: EtcdRoster): boolean {
