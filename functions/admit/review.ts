@@ -70,7 +70,8 @@ function checkExtent(body: unknown): void {
     if (depth > MAX_DEPTH) throw new UserError(`This review is nested more than ${MAX_DEPTH} levels deep.`);
     if (++values > MAX_VALUES) throw new UserError(`This review holds more than ${MAX_VALUES} values.`);
     if (typeof value !== 'object' || value === null) return;
-    for (const child of Array.isArray(value) ? value : Object.values(value)) visit(child, depth + 1);
+    if (Array.isArray(value)) for (const child of value) visit(child, depth + 1);
+    else for (const key in value) visit(value[key as keyof object], depth + 1);
   };
   visit(body, 0);
 }

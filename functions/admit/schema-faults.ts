@@ -4,11 +4,12 @@ import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { newFaults, type Fault } from './faults.ts';
 import type { Write } from './shapes.ts';
 
+const SPECS = { ControlPlane: z.compile(ControlPlaneSpec), EtcdCluster: z.compile(EtcdClusterSpec) };
+
 /** What the CRD's schema is going to refuse. */
 export function schemaFaults({ kind, written, stored }: Write): Fault[] {
-  const schema = kind === 'EtcdCluster' ? EtcdClusterSpec : ControlPlaneSpec;
   const faultsOf = (spec: unknown): Fault[] =>
-    (schema.safeParse(spec, { reportInput: true }).error?.issues ?? []).map(({ code, path, input, message }) => ({
+    (SPECS[kind].safeParse(spec, { reportInput: true }).error?.issues ?? []).map(({ code, path, input, message }) => ({
       field: z.core.toDotPath(['spec', ...path]),
       // What is too long or in the wrong place may be a key or a password.
       value: typeof input === 'number' || code === 'invalid_format' || code === 'invalid_value' ? input : undefined,

@@ -84,17 +84,14 @@ const KubeadmControlPlaneShape = z.object({
 // A count of 0 is left out on the wire.
 const ScaleShape = z.object({ spec: z.object({ replicas: z.int().default(0) }).prefault({}) });
 
-export function isControlPlane(object: unknown): object is ControlPlane {
-  return ControlPlaneShape.safeParse(object).success;
+function guard<T>(shape: z.ZodType): (object: unknown) => object is T {
+  const compiled = z.compile(shape);
+  return (object): object is T => z.validate(compiled, object);
 }
 
-export function isEtcdCluster(object: unknown): object is EtcdCluster {
-  return EtcdClusterShape.safeParse(object).success;
-}
-
-export function isKubeadmControlPlane(object: unknown): object is KubeadmControlPlane {
-  return KubeadmControlPlaneShape.safeParse(object).success;
-}
+export const isControlPlane = guard<ControlPlane>(ControlPlaneShape);
+export const isEtcdCluster = guard<EtcdCluster>(EtcdClusterShape);
+export const isKubeadmControlPlane = guard<KubeadmControlPlane>(KubeadmControlPlaneShape);
 
 export function writeOf(kind: string, written: unknown, old: unknown): Write | undefined {
   if (kind === 'ControlPlane' && isControlPlane(written))

@@ -18,7 +18,7 @@ export function realisticControlPlane() {
     },
     initConfiguration: { nodeRegistration },
     joinConfiguration: { nodeRegistration },
-    files: some(15, (index) => ({ path: `/etc/site/${index}.yaml`, permissions: '0600', content: policy(index) })),
+    files: some(18, (index) => ({ path: `/etc/site/${index}.yaml`, permissions: '0600', content: policy(index) })),
     preKubeadmCommands: some(12, (index) => `/opt/site/bin/prepare --stage ${index} --config /etc/site/${index}.yaml`),
     users: [{ name: 'operator', sudo: 'ALL=(ALL) NOPASSWD:ALL', sshAuthorizedKeys: [`ssh-ed25519 ${'A'.repeat(68)}`] }],
   };
