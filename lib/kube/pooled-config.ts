@@ -1,7 +1,7 @@
 import type { AgentOptions } from 'node:https';
-import { createSecureContext, type SecureContext } from 'node:tls';
+import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
-import { Agent, type Dispatcher } from 'undici';
+import { Agent, buildConnector, type Dispatcher } from 'undici';
 
 export interface Authorization {
   dispatcher: Dispatcher | undefined;
@@ -26,10 +26,14 @@ export class PooledKubeConfig extends KubeConfig {
   #latest: { plan: Plan; credentials: string } = { plan: { type: 'none' }, credentials: '' };
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
+  /** The earliest end of a certificate that the pool was served. */
+  #servedUntil = Infinity;
   #authorization: { until: number; value: Promise<Authorization> } | undefined;
 
   /** What a request needs. Working that out reads files and decodes keys, so it is not done for each one. */
   authorize(): Promise<Authorization> {
+    // An open connection would go on working, and hide that no other client can connect.
+    if (Date.now() >= this.#servedUntil) this.close();
     const now = performance.now();
     if (!this.#authorization || now >= this.#authorization.until) {
       const context = new RequestContext(this.getCurrentCluster()?.server ?? '', HttpMethod.GET);
@@ -69,11 +73,19 @@ export class PooledKubeConfig extends KubeConfig {
     if (!this.#pool) return;
     this.#pool.dispatcher?.close().catch(() => {});
     this.#pool = this.#authorization = undefined;
+    this.#servedUntil = Infinity;
   }
 
   #open(plan: Plan & { type: 'agent' }): Dispatcher {
     const secureContext = (this.#secureContext = createSecureContext(plan.connect));
-    const connect = { ...plan.connect, secureContext, preferH2: this.multiplexed };
-    return new Agent({ connect, ...(this.multiplexed && MULTIPLEXED) });
+    if (!this.multiplexed) return new Agent({ connect: { ...plan.connect, secureContext } });
+    const dial = buildConnector({ ...plan.connect, secureContext, allowH2: true, preferH2: true });
+    const connect: buildConnector.connector = (target, done) =>
+      dial(target, (...result) => {
+        const end = Date.parse((result[1] as Partial<TLSSocket> | null)?.getPeerCertificate?.().valid_to ?? '');
+        if (end < this.#servedUntil) this.#servedUntil = end;
+        done(...result);
+      });
+    return new Agent({ connect, ...MULTIPLEXED });
   }
 }

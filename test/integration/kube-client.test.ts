@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { createServer as createTcpServer } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
@@ -44,6 +44,18 @@ test.each([
   kube.config.multiplexed = true;
   for (let call = 0; call < 2; call++) await expect(kube.list(SECRETS)).rejects.toThrow(String(code));
   expect(sockets).toHaveLength(connections);
+});
+
+test('a shared connection does not outlive the certificate that it was served', async () => {
+  const { kube, sockets } = await clientOf((_, response) => response.end('{}'));
+  kube.config.multiplexed = true;
+  await kube.get(SECRETS, NAME);
+  await kube.get(SECRETS, NAME);
+  expect(sockets).toHaveLength(1);
+  vi.setSystemTime(Date.now() + 20 * 365 * 86_400_000);
+  onTestFinished(() => vi.useRealTimers());
+  await kube.get(SECRETS, NAME);
+  expect(sockets).toHaveLength(2);
 });
 
 test.each([
