@@ -13,6 +13,7 @@ import { serveWorkloadApi } from './workload-api.ts';
 const SPDY = 'SPDY/3.1+portforward.k8s.io';
 const FORWARD = /\/pods\/(?<component>etcd|kube-apiserver)-(?<node>[^/]+)\/portforward(?:\?ports=(?<port>\d+))?/;
 const tunnels = new WebSocketServer({ noServer: true, clientTracking: false });
+tunnels.on('headers', (headers, { isSpdy }) => isSpdy && headers.push(`Sec-WebSocket-Protocol: ${SPDY}`));
 const ignore = () => {};
 
 /** Over all clusters. Each port-forward counts as a request to the API. */
@@ -45,8 +46,11 @@ export async function createEndpoint(cluster, authorities) {
     counts.workload++;
     const target = FORWARD.exec(request.url)?.groups;
     if (!target || !cluster.runs(target.node)) return socket.on('error', ignore).end('HTTP/1.1 404 Not Found\r\n\r\n');
+    // ws refuses this protocol's name, for its slash.
+    request.isSpdy = request.headers['sec-websocket-protocol'] === SPDY;
+    if (request.isSpdy) delete request.headers['sec-websocket-protocol'];
     tunnels.handleUpgrade(request, socket, head, (tunnel) => {
-      if (tunnel.protocol !== SPDY) return serveChannels(tunnel, Number(target.port), dial(target));
+      if (!request.isSpdy) return serveChannels(tunnel, Number(target.port), dial(target));
       serveSpdy(createWebSocketStream(tunnel).on('error', ignore), Buffer.alloc(0), () => dial(target));
     });
   });
