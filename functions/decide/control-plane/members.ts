@@ -54,7 +54,7 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
     if (member) return awaitsReplacement(roster, host) ? undefined : eject(world.membership, member, host, heirs);
     return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
   };
-  const unowned = live.some(mayOwnStray) ? [] : strays;
+  const unowned = hosts.some((host) => (!host.deleting || host.paused) && mayOwnStray(host)) ? [] : strays;
   const unserved = world.workload.reachable && !hosts.some(isHealthy) && hosts.some(mayOwnStray);
   // Something answers for the API, and it may be the machine of this member.
   const mayServe = (member: Member): boolean => unserved && member.healthy && !member.learner;

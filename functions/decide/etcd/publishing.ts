@@ -1,6 +1,7 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { normalizeEndpoints, sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { isAdopting } from '../../observe/adoption.ts';
 import type { Member } from '../../observe/world.ts';
 import { readyServers } from '../control-plane/roster.ts';
 import type { Verdict } from '../decision.ts';
@@ -72,10 +73,16 @@ function standIns(roster: EtcdRoster): string[] {
     .map(({ endpoint }) => endpoint);
 }
 
+/** The record was lost, and status names only members that have gone since. */
+function hasForgotten({ world, owner, published }: EtcdRoster): boolean {
+  const isOrdinary = !world.record.etcd.restore && !isAdopting(world) && world.membership.quorate;
+  return isOrdinary && published.length === 0 && (owner.status?.endpoints ?? []).length > 0;
+}
+
 export function unpublishDead(roster: EtcdRoster): Verdict {
   const usable = usableVoters(roster);
   const left = roster.published.filter((endpoint) => usable.includes(endpoint));
-  if (left.length === roster.published.length) return undefined;
+  if (left.length === roster.published.length && !hasForgotten(roster)) return undefined;
   const endpoints = left.length > 0 ? left : standIns(roster);
   return { step: 'publish-endpoints', endpoints: normalizeEndpoints(endpoints), because: 'a member is gone' };
 }

@@ -42,7 +42,9 @@ function takeOut(roster: EtcdRoster, member: Member, health: Health, host?: Host
 export function removeLeavers(roster: EtcdRoster): Verdict[] {
   const { hosts, strays } = roster;
   // After a move, Machines are without addresses for a moment, and their members only look stray.
-  const unaddressed = hosts.some((host) => !host.deleting && host.providerId && host.addresses.length === 0);
+  const unaddressed = hosts.some(
+    (host) => (!host.deleting || host.paused) && host.providerId && host.addresses.length === 0,
+  );
   const isSpared = ({ member, dead }: Stray): boolean =>
     roster.frozen !== undefined && !dead && isInherited(roster.world, member);
   const leave = (host: Host): Verdict => {
