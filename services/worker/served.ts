@@ -5,11 +5,17 @@ import { Tunnel } from '../../lib/kube/tunnel.ts';
 import { servedUntil } from '../../lib/pki/served.ts';
 
 const HOUR_MS = 3_600_000;
-const RETRY_MS = 30_000;
+const LONGEST_RETRY_MS = 30_000;
+
+interface Reading {
+  expiresAt: number | undefined;
+  staleAt: number;
+  failingSince?: number;
+}
 
 /** Reads a Pod's certificate through a port-forward: once an hour, and more often as its end comes near. */
 export function certificateReader(configOf: (access: WorkloadAccess) => PooledKubeConfig): Ports['servedUntil'] {
-  const readings = new Map<string, { expiresAt: number | undefined; staleAt: number }>();
+  const readings = new Map<string, Reading>();
   let sweptAt = Date.now();
   return async (access, pod, port, machine) => {
     const now = Date.now();
@@ -21,10 +27,18 @@ export function certificateReader(configOf: (access: WorkloadAccess) => PooledKu
     const known = readings.get(key);
     if (known && now < known.staleAt) return known.expiresAt;
     const expiresAt = await read(configOf(access), pod, port);
-    const freshFor = expiresAt === undefined ? RETRY_MS : Math.min(HOUR_MS, Math.max(5000, (expiresAt - now) / 20));
-    readings.set(key, { expiresAt, staleAt: now + freshFor });
+    readings.set(key, expiresAt === undefined ? failure(now, known?.failingSince) : success(now, expiresAt));
     return expiresAt;
   };
+}
+
+function success(now: number, expiresAt: number): Reading {
+  return { expiresAt, staleAt: now + Math.min(HOUR_MS, Math.max(5000, (expiresAt - now) / 20)) };
+}
+
+/** A passing fault is retried at once, or the cluster would settle first and have its record written later. */
+function failure(now: number, failingSince = now): Reading {
+  return { expiresAt: undefined, failingSince, staleAt: now + Math.min(LONGEST_RETRY_MS, (now - failingSince) / 10) };
 }
 
 async function read(config: PooledKubeConfig, pod: string, port: number): Promise<number | undefined> {
