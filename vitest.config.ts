@@ -2,8 +2,9 @@ import { defineConfig } from 'vitest/config';
 
 const minutes = (count: number): number => count * 60_000;
 
-// Suites that start real programs run one file at a time, after the unit tests.
-const onRealPrograms = { fileParallelism: false, testTimeout: minutes(5), hookTimeout: minutes(3) };
+const onRealPrograms = { testTimeout: minutes(5), hookTimeout: minutes(3) };
+// A sandbox with clusters in it fills two cores, so these run one file at a time, after the others.
+const alone = { ...onRealPrograms, fileParallelism: false };
 
 export default defineConfig({
   test: {
@@ -11,16 +12,16 @@ export default defineConfig({
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minutes(1) } },
       { test: { name: 'simulation', include: ['test/simulation/**/*.test.ts'], testTimeout: minutes(3) } },
-      { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...onRealPrograms } },
+      { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...alone } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },
-      { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...onRealPrograms } },
-      { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 2, ...onRealPrograms } },
+      { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...alone } },
+      { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 2, ...alone } },
       {
         test: {
           name: 'interop',
           include: ['test/interop/*.test.ts'],
           maxConcurrency: 2,
-          ...onRealPrograms,
+          ...alone,
           testTimeout: minutes(10),
         },
       },
@@ -29,7 +30,7 @@ export default defineConfig({
           name: 'long',
           include: ['test/e2e/long/*.test.ts'],
           maxConcurrency: 3,
-          ...onRealPrograms,
+          ...alone,
           testTimeout: minutes(10),
         },
       },

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../functions/build/role-bindings.ts';
-import { ADDONS } from '../../functions/observe/addons.ts';
-import { merged } from '../../functions/simulation/objects.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
-import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { asList } from '../support/manifests.ts';
-import { FROM, TO } from '../support/versions.ts';
+import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../../functions/build/role-bindings.ts';
+import { ADDONS } from '../../../functions/observe/addons.ts';
+import { merged } from '../../../functions/simulation/objects.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../../support/e2e.ts';
+import { asList } from '../../support/manifests.ts';
+import { FROM, TO } from '../../support/versions.ts';
 
 const { rig, test } = useSandbox();
 

@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { inspectProcess } from '../../services/sandbox/processes/proc.ts';
-import { sandboxProcesses } from '../../services/sandbox/sandbox.ts';
+import { inspectProcess } from '../../../services/sandbox/processes/proc.ts';
+import { sandboxProcesses } from '../../../services/sandbox/sandbox.ts';
 
 // `npm run test:package` runs the demo to its end.
 
