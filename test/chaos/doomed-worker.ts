@@ -21,7 +21,8 @@ function describe(method, [target, object, patch]) {
     object.message ||
     object.status?.conditions?.find(({ type }) => type === 'Settled').message ||
     patch?.metadata;
-  const steady = (key, value) => (/^(at|firstAt|since|resourceVersion)$/.test(key) ? undefined : value);
+  const steady = (key, value) =>
+    /^(at|firstAt|since|resourceVersion|.*\/fenced-version)$/.test(key) ? undefined : value;
   const name = target.kind === 'Event' ? '' : (object.metadata ?? object).name;
   return `${method} ${target.kind} ${name} ${JSON.stringify(gist, steady)}`;
 }
