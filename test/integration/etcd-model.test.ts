@@ -100,6 +100,8 @@ async function answers(rig) {
       );
       rows.push([line, answer ?? 'ok']);
       expect.soft(rows.at(-1), `row ${rows.length}`).toEqual([line, expected]);
+      // etcd answers a change before raft counts it as applied, and drops another that comes in between. A pass reads first too.
+      if (answer === undefined) await rig.dial(first).proveQuorum();
     }
     const asked = rig.dial(second === 'add' ? first : 'a');
     for (const { id, peerUrls } of first === 'start' || second === 'add' ? await asked.listMembers() : []) {
