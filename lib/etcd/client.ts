@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { Channel, type ChannelOptions, type ClientReadableStream } from '@grpc/grpc-js';
+import { Channel, connectivityState, type ChannelOptions, type ClientReadableStream } from '@grpc/grpc-js';
 import { noop } from 'cockatiel';
 import { Etcd3, type ISnapshotResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
@@ -231,10 +231,10 @@ export class EtcdClient implements EtcdApi {
       faultHandling: { global: noop, host: () => noop },
       grpcOptions: {
         'grpc.enable_http_proxy': 0,
+        'grpc.enable_channelz': 0,
         'grpc.use_local_subchannel_pool': 1,
         ...(byAddress ? { 'grpc.ssl_target_name_override': 'localhost' } : {}),
-        channelFactoryOverride: (target: string, _: unknown, options: ChannelOptions) =>
-          new Channel(target, tls, options),
+        channelFactoryOverride: oneChannel(tls),
       },
     });
     const close = (): void => {
@@ -243,6 +243,15 @@ export class EtcdClient implements EtcdApi {
     };
     return { etcd, tls, way, close };
   }
+}
+
+/** etcd3 asks for a channel for each of etcd's services, and each would be a connection. It closes them after some errors. */
+function oneChannel(tls: MemberTls): (target: string, unused: unknown, options: ChannelOptions) => Channel {
+  let channel: Channel | undefined;
+  return (target, _, options) => {
+    if (channel?.getConnectivityState(false) === connectivityState.SHUTDOWN) channel = undefined;
+    return (channel ??= new Channel(target, tls, options));
+  };
 }
 
 type Send<T> = (etcd: Etcd3, options: { deadline: number }, tls: MemberTls) => Promise<T>;

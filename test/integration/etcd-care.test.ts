@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
+import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createServer as createTlsServer } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -105,6 +106,17 @@ describe.for(newestOfEachMinor(programs))('etcd %s', (version) => {
     expect((await etcd.status()).expiresAt).toBe(notAfter);
     const snapshot = await buffer(etcd.snapshot(never));
     expect(createHash('sha256').update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
+  });
+
+  test('is probed over one connection', async () => {
+    const relay = vi.fn((socket) => pipeline(socket, connect(2379, member.host), socket, () => {}));
+    const url = `https://127.0.0.1:${await listen(createServer(relay))}`;
+    const etcd = new EtcdClient(url, async () => ({ caCert: etcdCa.cert, client: etcdClient }));
+    onTestFinished(() => etcd.close());
+    await etcd.status();
+    await etcd.proveQuorum();
+    expect(await etcd.listMembers()).toHaveLength(1);
+    expect(relay).toHaveBeenCalledOnce();
   });
 
   test.for(REFUSED)('is refused with a certificate %s', async ([, pair, why]) => {
