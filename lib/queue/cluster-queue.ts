@@ -7,7 +7,12 @@ export const CLUSTER_QUEUE = 'clusters';
 export interface KeyJob {
   /** `namespace/name` */
   key: string;
+  /** How many times in a row the key has gone to the front of the queue. */
+  streak?: number;
 }
+
+// A cluster that never runs out of steps must not keep others waiting.
+const LONGEST_STREAK = 8;
 
 /**
  * BullMQ as a work queue: a key waits at most once, runs at most once, and runs again if it is queued while running.
@@ -25,6 +30,13 @@ export class ClusterQueue {
 
   async enqueue(key: string): Promise<void> {
     await this.queue.add('reconcile', { key }, { deduplication: { id: key, keepLastIfActive: true } });
+  }
+
+  /** For a running job: its key goes to the front, so the same worker usually goes on, over the connections that it has. */
+  async resume({ key, streak = 0 }: KeyJob): Promise<void> {
+    if (streak >= LONGEST_STREAK) return this.enqueue(key);
+    const deduplication = { id: key, keepLastIfActive: true };
+    await this.queue.add('reconcile', { key, streak: streak + 1 }, { deduplication, lifo: true });
   }
 
   /** A key has one timer, and the newest wins. */

@@ -105,7 +105,7 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   });
   loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
   log.debug({ outcome }, 'pass done');
-  return schedule(loop, key, outcome);
+  return schedule(loop, job.data, outcome);
 }
 
 async function runTaskJob(loop: Loop, work: Work, { data: { key, ...task } }: Job<TaskJob>): Promise<void> {
@@ -120,7 +120,8 @@ async function runTaskJob(loop: Loop, work: Work, { data: { key, ...task } }: Jo
   await loop.failedSteps.record({ cluster: key, step: task.task, error }, 1);
 }
 
-async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void> {
+async function schedule(loop: Loop, job: KeyJob, outcome: Outcome): Promise<void> {
+  const { key } = job;
   const { clusters, probes, failedSteps, failures, probeMs } = loop;
   if (outcome.kind === 'failed') {
     const count = await failures.increment(key);
@@ -129,7 +130,7 @@ async function schedule(loop: Loop, key: string, outcome: Outcome): Promise<void
     return;
   }
   await failures.reset(key);
-  if (outcome.kind === 'stepped') await clusters.enqueue(key);
+  if (outcome.kind === 'stepped') await clusters.resume(job);
   if (outcome.kind !== 'waiting') return;
   // A deadline has a timer of its own, since a probe may have to wait its turn.
   if (outcome.afterMs !== undefined) await clusters.enqueueAfter(key, outcome.afterMs);

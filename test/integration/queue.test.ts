@@ -91,6 +91,17 @@ test.each([
   expect(pass.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
 });
 
+test('a cluster with more steps goes first, but only eight times in a row', async () => {
+  const order = [];
+  const pass = async ({ name }) => {
+    order.push(name);
+    return name === 'busy' && order.length < 12 ? { kind: 'stepped', step: 'a' } : GONE;
+  };
+  for (const name of ['busy', 'other']) await clusters.enqueue(`default/${name}`);
+  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, pass, logged.log));
+  await eventually(() => expect(order).toEqual([...Array(9).fill('busy'), 'other', 'busy', 'busy']));
+});
+
 test('a settled cluster is probed again and again', async () => {
   const pass = vi.fn(async () => ({ kind: 'waiting' }));
   await work(pass, 20, 1000);
