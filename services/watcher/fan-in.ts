@@ -59,7 +59,7 @@ export class FanIn {
   #wake(source: Source, changes: Change[]): string[] {
     const news = changes.filter(isNews).flat();
     if (news.length === 0) return [];
-    const shapesKeys = [...OWNERS, clusters].includes(source);
+    const shapesKeys = [...OWNERS, clusters].includes(source) && changes.some(mayMoveKey);
     const added = shapesKeys ? this.#reindex() : [];
     const touched = news.flatMap((entry) => (entry ? this.#keysOf(source, entry) : []));
     return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key));
@@ -89,6 +89,10 @@ export class FanIn {
 function toEntry(source: Source, object: KubeObject): Entry {
   const { namespace = '', name } = object.metadata;
   return { ...source.sight(object), namespace, name };
+}
+
+function mayMoveKey([before, after]: Change): boolean {
+  return before?.cluster !== after?.cluster || before?.controlPlane !== after?.controlPlane;
 }
 
 function isNews([before, after]: Change): boolean {
