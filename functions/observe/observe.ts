@@ -12,7 +12,7 @@ import { observeBlueprint } from './blueprint.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
-import { adoptionFaultOf, describeSecrets, readSecrets, type Vault } from './secrets.ts';
+import { adoptionFaultOf, describeSecrets, readSecrets, STACKED_PURPOSES, type Vault } from './secrets.ts';
 import { observeWorkload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -43,16 +43,17 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   const { record, problem: recordProblem } = readRecord(stored, restoreCopy);
   const owners = { key, cluster, controlPlane, etcdCluster };
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
+  const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
+  const purposes = stacked && !etcdCluster ? STACKED_PURPOSES : undefined;
   const [{ machines, workers, missingParts }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
     observeMachines(kube, owners),
-    readSecrets(kube, key, adopt?.authoritySecretRef.name),
+    readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }),
     etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
     controlPlane && !isKubeadm(controlPlane)
       ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
       : undefined,
   ]);
   const known = { ...owners, record, machines };
-  const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
   const seen = observeWorkload(ports, known, vault);
   const [workload, membership, { backups, restores }] = await Promise.all([
     seen,

@@ -13,9 +13,21 @@ import type { SecretFacts, World } from './world.ts';
 /** The cluster's Secrets, content and all. */
 export type Vault = Partial<Record<SecretPurpose | 'adopted', Secret>>;
 
-/** `adopted` names the CA of an etcd that has yet to be taken over. */
-export async function readSecrets(kube: KubeApi, { namespace, name }: ClusterKey, adopted?: string): Promise<Vault> {
-  const reads = SECRET_PURPOSES.map(async (purpose) => [
+/** Stacked etcd has no use for the others. */
+export const STACKED_PURPOSES = ['ca', 'sa', 'proxy', 'kubeconfig', 'etcd'] as const;
+
+interface Wanted {
+  purposes?: readonly SecretPurpose[];
+  /** The name of the CA of an etcd that has yet to be taken over. */
+  adopted?: string;
+}
+
+export async function readSecrets(
+  kube: KubeApi,
+  { namespace, name }: ClusterKey,
+  { purposes = SECRET_PURPOSES, adopted }: Wanted = {},
+): Promise<Vault> {
+  const reads = purposes.map(async (purpose) => [
     purpose,
     await kube.get(SECRETS, { namespace, name: secretName(name, purpose) }),
   ]);
