@@ -8,6 +8,7 @@ import { keeperScope } from './decide/care/keeper.ts';
 import { choose, LANES, SCOPES, verdicts, type Lane } from './decide/decide.ts';
 import { isStep, pollAfter, type Step, type Verdict, type Wait } from './decide/decision.ts';
 import type { Owner } from './decide/shared/roster.ts';
+import { noteTimers } from './note-timers.ts';
 import { observe } from './observe/observe.ts';
 import { ownerOf, type Scope, type World } from './observe/world.ts';
 import type { Outcome } from './outcome.ts';
@@ -17,7 +18,7 @@ import { failurePrefix, progressOf, STEP_FAILED } from './report/conditions.ts';
 import { emitEvent } from './report/events.ts';
 import { report, reportSurplus } from './report/report.ts';
 import { reportRestores } from './report/restores.ts';
-import { isRace, runStep, StaleView } from './run-step.ts';
+import { isFresh, isRace, runStep, StaleView } from './run-step.ts';
 import { definitionOf, reasonOf } from './steps/registry.ts';
 import type { StepContext } from './steps/step.ts';
 
@@ -38,9 +39,10 @@ export async function reconcile(ports: Ports, key: ClusterKey, log: Logger): Pro
 async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly Lane[]): Promise<Outcome> {
   const observation = await observe(ports, key);
   if (!observation) return { kind: 'gone' };
-  const { world } = observation;
   const now = ports.now();
-  const all = verdicts(world, now);
+  const first = verdicts(observation.world, now);
+  const world = isFresh(observation, now) ? await noteTimers(ports, observation.world, first) : observation.world;
+  const all = world === observation.world ? first : verdicts(world, now);
 
   // Status comes before the step: the webhook lets in only those endpoints that status has published.
   const owners = await reportAll(ports.kube, world, all, now);
@@ -51,7 +53,7 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly 
   const { lane, ...step } = decision;
   const scope = lane === 'backups' ? keeperScope(world) : lane;
   const record = new RecordStore(ports.kube, world);
-  const context = { ...observation, ports, scope, owner: owners[scope] as Owner, record };
+  const context = { ...observation, world, ports, scope, owner: owners[scope] as Owner, record };
   const outcome = await attempt(step, lane, context, log);
 
   // A step of etcd's that keeps failing must not keep the control plane from its own, such as a repair.

@@ -19,6 +19,10 @@ export class RecordStore {
     this.#metadata = world.recordMetadata;
   }
 
+  get latest(): Pick<World, 'record' | 'recordMetadata'> {
+    return { record: this.#record, recordMetadata: this.#metadata };
+  }
+
   release(scope: Scope): Promise<void> {
     return this.update((record) => {
       delete record[scope].pending;

@@ -20,13 +20,17 @@ export function isRace(error: unknown): boolean {
   return hasReason(error, 'Conflict') || hasReason(error, 'AlreadyExists');
 }
 
+export function isFresh({ readAt }: Pick<StepContext, 'readAt'>, now: number): boolean {
+  return now - readAt <= MAX_VIEW_AGE_MS;
+}
+
 /** Runs the step, checking before each of its changes that the decision still stands. */
 export async function runStep(step: Step, context: StepContext): Promise<void> {
   const { ports, record, scope, readAt } = context;
   const definition = definitionOf(step);
   const requireFreshView = (): void => {
-    const age = ports.now() - readAt;
-    if (age > MAX_VIEW_AGE_MS) throw new StaleView(`the cluster was read ${Math.round(age / 1000)} s ago`);
+    const now = ports.now();
+    if (!isFresh(context, now)) throw new StaleView(`the cluster was read ${Math.round((now - readAt) / 1000)} s ago`);
   };
   const check = async (): Promise<void> => {
     requireFreshView();

@@ -1,4 +1,5 @@
-import type { Timer } from '../../lib/api/record.ts';
+import type { ClusterRecord, Timer } from '../../lib/api/record.ts';
+import type { Scope } from '../observe/world.ts';
 import type { StepDefinition } from './step.ts';
 
 export interface Facts {
@@ -11,12 +12,18 @@ export interface Facts {
   initialized?: boolean;
 }
 
-export const recordFacts: StepDefinition<{ facts: Facts; nextMachine: number }> = {
+interface News {
+  facts: Facts;
+  nextMachine: number;
+}
+
+export function learn(record: ClusterRecord, scope: Scope, { facts, nextMachine }: News): void {
+  Object.assign(record[scope], facts);
+  record.nextMachine = nextMachine;
+}
+
+export const recordFacts: StepDefinition<News> = {
   quiet: true,
   describe: () => 'Record what has changed',
-  run: ({ facts, nextMachine }, { record, scope }) =>
-    record.update((stored) => {
-      Object.assign(stored[scope], facts);
-      stored.nextMachine = nextMachine;
-    }),
+  run: (news, { record, scope }) => record.update((stored) => learn(stored, scope, news)),
 };

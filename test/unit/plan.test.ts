@@ -96,7 +96,7 @@ describe('the plan is what then happens', () => {
   test.each([
     ['etcd=1 cp=1', UPGRADE, 9],
     ['cp=3', { cp: UPGRADE.cp }, 7],
-    ['etcd=3 cp=2 kubeadm', UPGRADE, 17],
+    ['etcd=3 cp=2 kubeadm', UPGRADE, 13],
   ])('%s, from the middle of a rollout', async (words, specs, stride) => {
     const simulation = await running(words);
     apply(simulation, specs);
