@@ -96,7 +96,8 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   const cluster = parseKey(key);
   if (job.name === 'timer') return loop.clusters.enqueue(key);
   const log = loop.log.child({ cluster: key });
-  const queuedMs = Date.now() - job.timestamp;
+  // Those that went to the front would hide how long the others wait.
+  const queuedMs = job.data.streak ? undefined : Date.now() - job.timestamp;
   const started = performance.now();
   const outcome = await loop.pass(cluster, log, loop.startTask).catch((cause: unknown): Outcome => {
     const error = explain(cause);

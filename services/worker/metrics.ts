@@ -3,7 +3,7 @@ import type { Outcome } from '../../functions/outcome.ts';
 import { SECONDS_BUCKETS, type Registry } from '../../lib/metrics.ts';
 import type { Task } from '../../lib/queue/task-queue.ts';
 
-export type PassRecorder = (outcome: Outcome, times: { queuedMs: number; ranMs: number }) => void;
+export type PassRecorder = (outcome: Outcome, times: { queuedMs?: number; ranMs: number }) => void;
 
 const OUTCOMES: Outcome['kind'][] = ['gone', 'stepped', 'waiting', 'failed'];
 
@@ -26,7 +26,7 @@ export function measurePasses(registry: Registry): PassRecorder {
     passes.inc({ outcome: outcome.kind });
     passTime.observe(ranMs / 1000);
     // The job was stamped by another host's clock.
-    queueTime.observe(Math.max(0, queuedMs) / 1000);
+    if (queuedMs !== undefined) queueTime.observe(Math.max(0, queuedMs) / 1000);
     if (!('step' in outcome)) return;
     steps.inc({ step: outcome.step, result: outcome.kind === 'failed' ? 'failed' : 'done' });
     stepTime.observe({ step: outcome.step }, ranMs / 1000);

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { Registry } from '../../lib/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_KEPT, FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
@@ -98,8 +99,11 @@ test('a cluster with more steps goes first, but only eight times in a row', asyn
     return name === 'busy' && order.length < 12 ? { kind: 'stepped', step: 'a' } : GONE;
   };
   for (const name of ['busy', 'other']) await clusters.enqueue(`default/${name}`);
-  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, pass, logged.log));
+  const registry = new Registry();
+  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, pass, logged.log, registry));
   await eventually(() => expect(order).toEqual([...Array(9).fill('busy'), 'other', 'busy', 'busy']));
+  await idle();
+  expect(await registry.metrics()).toContain('quorate_queue_wait_seconds_count 3\n');
 });
 
 test('a settled cluster is probed again and again', async () => {
