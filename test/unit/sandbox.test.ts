@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
@@ -16,7 +16,7 @@ beforeEach(() => {
   paths = layout(dir);
 });
 
-afterEach(() => rmSync(dir, { recursive: true }));
+afterEach(() => rmSync(dir, { recursive: true, force: true }));
 
 describe('bad input', () => {
   test("up leaves someone else's directory alone", async () => {
@@ -47,8 +47,9 @@ describe('bad input', () => {
 });
 
 describe('the ledger of processes', () => {
+  beforeEach(() => [paths.processes, paths.logs].forEach((path) => mkdirSync(path)));
+
   const shell = (script) => {
-    mkdirSync(paths.processes, { recursive: true });
     const place = { cwd: dir, logFile: paths.log('shell'), env: { PATH: process.env.PATH } };
     return launch(paths, {
       role: 'shell',
@@ -66,6 +67,12 @@ describe('the ledger of processes', () => {
     expect(inspectProcess(orphan).alive).toBe(true);
     await killProcesses(paths, () => true);
     expect(inspectProcess(orphan)?.alive).toBeFalsy();
+  });
+
+  test('starts nothing in a sandbox that has been removed, and does not bring its directory back', () => {
+    rmSync(dir, { recursive: true });
+    expect(() => shell('true')).toThrow('ENOENT');
+    expect(existsSync(dir)).toBe(false);
   });
 
   test.each([{ startedAt: 1 }, { boot: 'an earlier one' }])('spares a recycled pid: %o', async (earlier) => {

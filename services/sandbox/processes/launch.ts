@@ -1,6 +1,5 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, mkdirSync, openSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { closeSync, openSync } from 'node:fs';
 import type { Layout } from '../layout.ts';
 import { recordProcess, type SandboxProcess } from './ledger.ts';
 
@@ -13,10 +12,12 @@ export interface ProcessSpec extends Omit<SandboxProcess, 'pid'> {
   ipc?: boolean;
 }
 
-/** Starts a process in a session of its own, out of reach of the terminal's signals, and puts it on record. */
+/**
+ * Starts a process in a session of its own, out of reach of the terminal's signals, and puts it on record.
+ * It makes no directory, or a restart would bring back a sandbox that has been removed.
+ */
 export function launch(paths: Layout, spec: ProcessSpec): ChildProcess {
   const { role, machine, address, command, args, env, cwd, logFile } = spec;
-  mkdirSync(dirname(logFile), { recursive: true });
   const log = openSync(logFile, 'a');
   try {
     const channel = spec.ipc ? ['ipc' as const] : [];
