@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { describeMachine } from '../../functions/observe/machines.ts';
 import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
@@ -7,7 +8,7 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
-import type { Condition, ConfigMap, KubeObject, Secret } from '../../lib/kube/objects.ts';
+import { findCondition, type ConfigMap, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
 import { readControlPlane, readEtcdCluster, readMachine, readSecret, type Readings } from './readings.ts';
 
@@ -33,15 +34,6 @@ export interface Source<T extends KubeObject = KubeObject> {
 }
 
 const LASTING_STATUS = ['conditions', 'observedGeneration', 'endpoints', 'clusterID', 'initialization'];
-const MACHINE_CONDITIONS = [
-  'BootstrapConfigReady',
-  'InfrastructureReady',
-  'NodeReady',
-  'Ready',
-  'HealthCheckSucceeded',
-  'OwnerRemediated',
-  'Deleting',
-];
 
 export const controlPlanes: Source<ControlPlane> = {
   resource: CONTROL_PLANES,
@@ -65,10 +57,11 @@ export const etcdClusters: Source<EtcdCluster> = {
 export const clusters: Source<Cluster> = {
   resource: CLUSTERS,
   sight(cluster) {
-    const { initialization, failureDomains, conditions } = cluster.status ?? {};
+    const { initialization, failureDomains } = cluster.status ?? {};
+    const teardown = findCondition(cluster, 'Deleting');
     return {
       cluster: cluster.metadata.name,
-      digest: digest(cluster, initialization, failureDomains, verdicts(conditions, ['Deleting'])),
+      digest: digest(cluster, initialization, failureDomains, teardown?.status === 'True' && teardown.reason),
       controlPlane: namesControlPlane(cluster),
     };
   },
@@ -82,20 +75,28 @@ export const machines: Source<Machine> = {
     const cluster = labels[LABEL.clusterName] ?? machine.spec.clusterName;
     // A worker matters only in a teardown, which waits for it to go.
     if (!(LABEL.etcdCluster in labels) && !(LABEL.controlPlane in labels)) return { cluster };
-    const { initialization, addresses, nodeRef, conditions } = machine.status ?? {};
-    const progress = [initialization, addresses, nodeRef, verdicts(conditions, MACHINE_CONDITIONS)];
-    return { cluster, digest: digest(machine, progress) };
+    return { cluster, digest: hash([machine.metadata.ownerReferences, progressOf(machine)]) };
   },
 };
+
+/** What a decision sees of it. Most of Cluster API's writes during a boot or a deletion change none of that. */
+function progressOf(machine: Machine): unknown {
+  const facts = describeMachine(machine, undefined);
+  const lasting = { ...facts, resourceVersion: undefined, bootTrouble: undefined, markedUpToDate: undefined };
+  if (facts.providerId === undefined || facts.deleting)
+    return { ...lasting, reportedUnready: 0, infrastructureDown: 0 };
+  return [lasting, findCondition(machine, 'NodeReady')?.status];
+}
 
 export const secrets: Source<Secret> = {
   resource: SECRETS,
   read: readSecret,
   labelSelector: LABEL.clusterName,
-  sight: ({ metadata, data }) => ({
-    cluster: metadata.labels?.[LABEL.clusterName] ?? '',
-    digest: hash([metadata.uid, metadata.labels, data]),
-  }),
+  sight({ metadata, data = {} }) {
+    // A machine's bootstrap data is news to no cluster.
+    if ('format' in data && 'value' in data) return { cluster: '' };
+    return { cluster: metadata.labels?.[LABEL.clusterName] ?? '', digest: hash([metadata.uid, metadata.labels, data]) };
+  },
 };
 
 export const records: Source<ConfigMap> = {
@@ -135,14 +136,6 @@ function digest({ metadata }: KubeObject, ...more: unknown[]): string {
 
 function hash(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('base64');
-}
-
-/** Leaves out times and messages, which change when nothing else has. */
-function verdicts(conditions: Condition[] | undefined, types: string[]): unknown[] {
-  return types.map((type) => {
-    const condition = conditions?.find((candidate) => candidate.type === type);
-    return [condition?.status, condition?.reason];
-  });
 }
 
 function reported(status: Record<string, unknown> = {}): string[] {

@@ -8,10 +8,19 @@ import { cluster, controlPlane, etcdCluster, machine } from '../support/api-obje
 const DEMO = ['default/demo'];
 const condition = (type, status, more = {}) => ({ conditions: [{ type, status, reason: 'Because', ...more }] });
 const member = (status?) => machine('demo', { [LABEL.etcdCluster]: 'demo' }, status);
+const running = (status?) => ({ ...member(status), spec: { providerID: 'local:///a' } });
+const deleting = (reason) => {
+  const { metadata, ...rest } = member(condition('Deleting', 'True', { reason }));
+  return { ...rest, metadata: { ...metadata, deletionTimestamp: 'now' } };
+};
+const condemned = {
+  conditions: ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => ({ type, status: 'False' })),
+};
 const secret = (value, metadata = {}) => ({
   metadata: { name: 's', namespace: 'default', labels: { [LABEL.clusterName]: 'demo' }, ...metadata },
   data: { value },
 });
+const bootstrapData = (value) => ({ ...secret(value), data: { value, format: 'cloud-config' } });
 const record = (data) => ({ metadata: { name: recordName('demo'), namespace: 'default' }, data });
 const reporting = (status?) => etcdCluster({}, {}, status);
 
@@ -31,8 +40,17 @@ describe('in a known cluster', () => {
     ['a wiped status', etcdClusters, reporting(status), reporting()],
     ['wiped endpoints', etcdClusters, reporting(status), reporting({ ...status, endpoints: [] })],
     ['an address', machines, member(), member({ addresses: [{ type: 'InternalIP', address: '10.0.0.1' }] })],
-    ['a failed health check', machines, member(), member(condition('HealthCheckSucceeded', 'False'))],
-    ['the end of a drain', machines, member(), member(condition('Deleting', 'True'))],
+    ['a failed health check', machines, member(), member(condemned)],
+    ['the end of a boot', machines, member(), running()],
+    ['a failed boot', machines, member(), member(condition('InfrastructureReady', 'False', { reason: 'BootFailed' }))],
+    ['a host that goes down', machines, running(), running(condition('InfrastructureReady', 'False'))],
+    [
+      'a Node that goes down',
+      machines,
+      running(condition('NodeReady', 'True')),
+      running(condition('NodeReady', 'False')),
+    ],
+    ['the end of a drain', machines, deleting('DrainingNode'), deleting('WaitingForPreTerminateHook')],
     ['infrastructure', clusters, cluster('demo'), cluster('demo', '', { initialization: { a: true } })],
     ['a teardown', clusters, cluster('demo'), cluster('demo', '', condition('Deleting', 'True'))],
     ["a Secret's content", secrets, secret('a'), secret('b')],
@@ -44,9 +62,12 @@ describe('in a known cluster', () => {
     [
       "a condition's time and message",
       machines,
-      member(condition('NodeReady', 'True')),
-      member(condition('NodeReady', 'True', { lastTransitionTime: 'now', message: 'still' })),
+      running(condition('NodeReady', 'True')),
+      running(condition('NodeReady', 'True', { lastTransitionTime: 'now', message: 'still' })),
     ],
+    ['a stage of a boot', machines, member(), member(condition('InfrastructureReady', 'False', { reason: 'Booting' }))],
+    ['a stage of a deletion', machines, deleting('DrainingNode'), deleting('WaitingForVolumeDetach')],
+    ['bootstrap data', secrets, bootstrapData('a'), bootstrapData('b')],
     ["a worker's progress", machines, machine('demo'), machine('demo', {}, { nodeRef: { name: 'n' } })],
     ['a mirrored status', clusters, cluster('demo'), cluster('demo', '', condition('ControlPlaneAvailable', 'True'))],
     ["a Secret's annotation", secrets, secret('a'), secret('a', { annotations: { seen: 'now' } })],
