@@ -1,16 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 
-type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[] } & Record<string, unknown>;
+type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[]; conditions?: { type: string }[] } & Record<
+  string,
+  unknown
+>;
 
 const LAG_ENTRIES = 1000;
 const SIZE_BYTES = 8 * 1024 ** 2;
 
-/** A member's lag and size change with every write to etcd. They ride along with other news, unless they move far. */
-export function isNews(next: Status | undefined, stored: Status | undefined): boolean {
+/**
+ * A member's lag and size change with every write to etcd. They ride along with other news, unless they move far.
+ * So does the condition `passing`.
+ */
+export function isNews(next: Status | undefined, stored: Status | undefined, passing?: string): boolean {
+  if (passing !== undefined) return isNews(without(next, passing), without(stored, passing));
   const field = next?.members ? 'members' : 'etcdMembers';
   const members = next?.[field]?.map((member, index) => steadied(member, stored?.[field]?.[index]));
   return !isDeepStrictEqual(members ? { ...next, [field]: members } : next, stored);
+}
+
+function without(status: Status | undefined, condition: string): Status {
+  return { ...status, conditions: status?.conditions?.filter(({ type }) => type !== condition) };
 }
 
 function steadied(member: MemberStatus, before: MemberStatus | undefined): MemberStatus {

@@ -4,13 +4,14 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { recordName } from '../../lib/api/names.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
 import { prune } from '../../lib/prune.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
-import type { Verdict } from '../decide/decision.ts';
+import { isStep, type Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';
 import type { World } from '../observe/world.ts';
-import { flag, settled, toConditions, type Finding } from './conditions.ts';
+import { flag, progressOf, settled, STEP_FAILED, toConditions, type Finding } from './conditions.ts';
 import { isNews } from './news.ts';
 import { controlPlaneStatus, etcdStatus, kubeadmConditions } from './status.ts';
 
@@ -18,13 +19,21 @@ import { controlPlaneStatus, etcdStatus, kubeadmConditions } from './status.ts';
 export async function report(kube: KubeApi, subject: Case, verdict: Verdict, failure?: string): Promise<Owner> {
   const { world, owner } = subject;
   const finding = settled(owner, verdict, failure);
+  const passing = failure === undefined && isPassing(subject, verdict);
   if (!isEtcdCluster(owner)) {
     if (isKubeadm(owner)) return reportOnKubeadm(kube, { ...subject, owner }, finding);
-    return writeStatus(kube, CONTROL_PLANES, owner, controlPlaneStatus({ ...subject, owner }, finding));
+    return writeStatus(kube, CONTROL_PLANES, owner, controlPlaneStatus({ ...subject, owner }, finding), passing);
   }
   const status = etcdStatus({ ...subject, owner }, finding);
   if (String(status.endpoints) !== String(owner.status?.endpoints ?? [])) await requireCurrentRecord(kube, world);
-  return writeStatus(kube, ETCD_CLUSTERS, owner, status);
+  return writeStatus(kube, ETCD_CLUSTERS, owner, status, passing);
+}
+
+/** A step is over in a moment, and leaves an Event. So its name is not worth a write, unless it is being put off. */
+function isPassing({ world, scope, owner }: Case, verdict: Verdict): boolean {
+  const shown = findCondition(owner, progressOf(owner));
+  const unsettled = shown?.status === 'False' && shown.observedGeneration === owner.metadata.generation;
+  return isStep(verdict) && unsettled && shown.reason !== STEP_FAILED && !world.record[scope].refused;
 }
 
 async function reportOnKubeadm(kube: KubeApi, subject: Case<ControlPlane>, finding: Finding): Promise<ControlPlane> {
@@ -54,7 +63,15 @@ export async function reportSurplus(kube: KubeApi, world: World, now: number): P
   }
 }
 
-async function writeStatus<T extends Owner>(kube: KubeApi, kind: Resource<T>, owner: T, next: T['status']): Promise<T> {
+async function writeStatus<T extends Owner>(
+  kube: KubeApi,
+  kind: Resource<T>,
+  owner: T,
+  next: T['status'],
+  passing = false,
+): Promise<T> {
   const status = prune(next);
-  return isNews(status, owner.status) ? kube.replace(kind, { ...owner, status }, 'status') : owner;
+  return isNews(status, owner.status, passing ? progressOf(owner) : undefined)
+    ? kube.replace(kind, { ...owner, status }, 'status')
+    : owner;
 }
