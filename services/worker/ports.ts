@@ -4,6 +4,7 @@ import { ConnectionCache } from '../../lib/connection-cache.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
+import { withKnownContracts } from '../../lib/kube/contract.ts';
 import { certificateReader } from './served.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
@@ -20,7 +21,7 @@ export function livePorts(kube: KubeApi): Omit<Ports, 'startTask'> & { close(): 
   const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
     workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).through(servers);
   return {
-    kube,
+    kube: withKnownContracts(kube),
     workload: (access) => workloadOf(access).api,
     etcd: (endpoint, authority) =>
       members.get([endpoint, authority.cert], () => new EtcdClient(endpoint, credentialsFrom(authority))),
