@@ -51,7 +51,8 @@ export async function assemble(context: StepContext, order: MachineOrder, parts:
   const kind = resource(template.apiVersion, machineKindOf(order.template));
   await ensure(context, kind, infrastructureMachine(order, template));
   await ensure(context, MACHINES, machineObject(order, parts));
-  await handOverParts(context, order.machine);
+  // Cluster API looks at a Machine once a second, and its providers do nothing until it owns its parts.
+  await handOverParts(context, order.machine, { all: true });
 }
 
 /** A machine's parts should go when its Machine does. Cluster API sees to that only for some, and only for a control plane. */
