@@ -10,7 +10,8 @@ RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier
 COPY lib lib
 COPY functions functions
 COPY services services
-ENTRYPOINT ["node", "/opt/quorate/services/cli/main.ts"]
+# Left alone, V8 sizes its heap by the host's memory, and a busy worker takes about 200 MB more.
+ENTRYPOINT ["node", "--max-semi-space-size=16", "--heap-growing-percent=50", "/opt/quorate/services/cli/main.ts"]
 
 FROM ${MICROMAMBA_IMAGE} AS micromamba
 

@@ -16,6 +16,8 @@ export const NAMESPACE = 'quorate-system';
 export const API_CLIENTS = ['webhook', 'watcher', 'worker', 'dashboard'] as const;
 
 const CLI = join(import.meta.dirname, '..', '..', 'cli', 'main.ts');
+/** As in the image and the launcher. */
+export const NODE_FLAGS = ['--max-semi-space-size=16', '--heap-growing-percent=50'];
 
 export function serviceKubeconfig(paths: Layout, role: (typeof API_CLIENTS)[number]): string {
   return join(paths.pki, `${role}.kubeconfig`);
@@ -30,7 +32,12 @@ export async function startOperator(
   const { paths, network, settings } = context;
   const { host } = network;
   const start = (role: string, slot: number, own: Record<string, string | number>, name = role): Promise<void> => {
-    const args = [CLI, role, ...flags({ ...own, 'metrics-host': host, 'metrics-port': PORTS.metrics + slot })];
+    const args = [
+      ...NODE_FLAGS,
+      CLI,
+      role,
+      ...flags({ ...own, 'metrics-host': host, 'metrics-port': PORTS.metrics + slot }),
+    ];
     const spec = { role, name, command: process.execPath, args, env: { QUORATE_REDIS_URL: redisUrl } };
     return new Service(context, spec).untilLogged('"msg":"ready"');
   };
