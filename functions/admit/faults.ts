@@ -50,10 +50,11 @@ export function flagFaults(
   owned: readonly string[],
   adviceFor: (flag: string) => string,
 ): Fault[] {
-  return (args ?? []).flatMap(({ name }) => {
-    const flag = name.replace(/^-+|=.*$/gs, '');
-    return owned.includes(flag) ? { field, value: name, advice: adviceFor(flag), inCrd: name === flag } : [];
-  });
+  const flagOf = (name: string): string =>
+    name.startsWith('-') || name.includes('=') ? name.replace(/^-+|=.*$/gs, '') : name;
+  return (args ?? [])
+    .filter(({ name }) => owned.includes(flagOf(name)))
+    .map(({ name }) => ({ field, value: name, advice: adviceFor(flagOf(name)), inCrd: name === flagOf(name) }));
 }
 
 export function backupFaults(field: string, { schedule }: Partial<BackupPolicy> = {}): Fault[] {

@@ -40,6 +40,8 @@ const Review = z.object({
     }),
 });
 
+const compiledReview = z.compile(Review);
+
 // Several times what the largest valid object needs, twice over and with its managed fields.
 const MAX_DEPTH = 64;
 const MAX_VALUES = 200_000;
@@ -57,21 +59,26 @@ export interface AdmissionResponse {
 
 export function parseReview(body: unknown): AdmissionRequest {
   checkExtent(body);
-  const parsed = Review.safeParse(body);
+  const parsed = compiledReview.safeParse(body);
   if (parsed.success) return parsed.data.request;
   const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'body'}: ${message}`);
   throw new UserError(`This is not an AdmissionReview for Quorate. ${problems.join('; ')}`);
 }
 
-/** It comes first, since all that follows recurses without a limit. */
+/** It comes first, since all that follows recurses without a limit, and copies keys without a look at them. */
 function checkExtent(body: unknown): void {
   let values = 0;
   const visit = (value: unknown, depth: number): void => {
     if (depth > MAX_DEPTH) throw new UserError(`This review is nested more than ${MAX_DEPTH} levels deep.`);
     if (++values > MAX_VALUES) throw new UserError(`This review holds more than ${MAX_VALUES} values.`);
     if (typeof value !== 'object' || value === null) return;
-    if (Array.isArray(value)) for (const child of value) visit(child, depth + 1);
-    else for (const key in value) visit(value[key as keyof object], depth + 1);
+    if (Array.isArray(value)) return value.forEach((child) => visit(child, depth + 1));
+    for (const key in value) {
+      const child: unknown = value[key as keyof object];
+      if (key === '__proto__' || (key === 'constructor' && child instanceof Object && 'prototype' in child))
+        throw new UserError(`This review has the key "${key}", which no Kubernetes object needs.`);
+      visit(child, depth + 1);
+    }
   };
   visit(body, 0);
 }

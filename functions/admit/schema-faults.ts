@@ -8,6 +8,7 @@ const SPECS = { ControlPlane: z.compile(ControlPlaneSpec), EtcdCluster: z.compil
 
 /** What the CRD's schema is going to refuse. */
 export function schemaFaults({ kind, written, stored }: Write): Fault[] {
+  if (z.validate(SPECS[kind], written.spec)) return [];
   const faultsOf = (spec: unknown): Fault[] =>
     (SPECS[kind].safeParse(spec, { reportInput: true }).error?.issues ?? []).map(({ code, path, input, message }) => ({
       field: z.core.toDotPath(['spec', ...path]),

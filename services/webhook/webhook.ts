@@ -31,7 +31,14 @@ export async function startWebhook(options: WebhookOptions, log: Logger, registr
   const certificate = new ServingCertificate(options.tlsCert, options.tlsKey);
   measureCertificate(registry, certificate);
   const config = loadKubeConfig(options.kubeconfig);
-  const app = fastify({ https: certificate.pair, bodyLimit: BODY_LIMIT_MIB * 2 ** 20, requestTimeout: 10_000 });
+  const app = fastify({
+    https: certificate.pair,
+    bodyLimit: BODY_LIMIT_MIB * 2 ** 20,
+    requestTimeout: 10_000,
+    // `parseReview` refuses those keys, in a fraction of the time that Fastify takes to search the text.
+    onProtoPoisoning: 'ignore',
+    onConstructorPoisoning: 'ignore',
+  });
   const kube = new KubeClient(config, { agent: 'quorate-webhook', timeoutMs: READ_TIMEOUT_MS });
   addRoutes(app, kube, measureReviews(registry), log);
   const stopFollowing = certificate.follow((pair) => app.server.setSecureContext(pair), log);
