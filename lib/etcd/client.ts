@@ -227,7 +227,8 @@ export class EtcdClient implements EtcdApi {
     const byAddress = isIP(host) !== 0;
     const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host]);
     const etcd = new Etcd3({
-      hosts: endpoint,
+      // The channel brings its own TLS. Given a scheme, etcd3 would load gRPC's default CAs for nothing.
+      hosts: endpoint.replace(/^https:\/\//, ''),
       faultHandling: { global: noop, host: () => noop },
       grpcOptions: {
         'grpc.enable_http_proxy': 0,
