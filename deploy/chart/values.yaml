@@ -58,7 +58,7 @@ worker:
   concurrency: 16
   probeSeconds: 10
   # By all workers together. A fleet of more than probeSeconds times this many clusters is probed less often.
-  probesPerSecond: 4
+  probesPerSecond: 3
   # Needs an adapter that serves quorate_queue_jobs as an external metric. It takes the place of `replicas`.
   autoscaling:
     enabled: false

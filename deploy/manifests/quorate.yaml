@@ -1265,7 +1265,7 @@ spec:
             - name: QUORATE_PROBE_SECONDS
               value: "10"
             - name: QUORATE_PROBES_PER_SECOND
-              value: "4"
+              value: "3"
             - name: QUORATE_REDIS_URL
               value: redis://quorate-redis:6379
             - name: QUORATE_REDIS_PASSWORD

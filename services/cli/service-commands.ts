@@ -44,7 +44,7 @@ export function addServiceCommands(program: Command): void {
     kubeconfig(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
     flag('--probes-per-second <count>', 'the most such checks, by all workers together', wholeNumber(1, 1000)).default(
-      4,
+      3,
     ),
     flag('--concurrency <count>', 'how many clusters are worked on at once', wholeNumber(1, 1000)).default(16),
     ...redis(worker),
