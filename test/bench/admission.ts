@@ -6,17 +6,18 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
 import { WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
+import { NODE_FLAGS } from '../../services/sandbox/supervisor/operator.ts';
 import { envelope, request } from '../support/admission.ts';
 import { credentials } from '../support/backing-services.ts';
 import { median, percentile } from './meter.ts';
-import { judge, note } from './report.ts';
+import { judge, note, text } from './report.ts';
 import { realisticControlPlane } from './realistic-control-plane.ts';
 
 const CONNECTIONS = 16;
-const ROUNDS = 3;
+const ROUNDS = 7;
 const ROUND_MS = 2000;
 const PER_SECOND = 500;
-const PACED_SECONDS = 6;
+const PACED_SECONDS = 10;
 
 export async function benchAdmission() {
   // Nothing listens there, and none of these reviews makes the webhook read.
@@ -42,12 +43,15 @@ export async function benchAdmission() {
     const [rate, bareRate] = [0, 1].map((side) => median(rates.map((pair) => pair[side])));
     note`A ${what}: ${rate} reviews a second, and ${bareRate} by the bare route`;
     judge('Ratio', rate / bareRate, { atLeast: 0.7 });
-    judge(`p99 in ms at ${PER_SECOND} a second`, percentile(await latencies(ours), 0.99), { atMost: 5 });
+    const [p99, bareP99] = [await latencies(ours), await latencies(theirs)].map((times) => percentile(times, 0.99));
+    judge(text`p99 in ms at ${PER_SECOND} a second, beside the bare route's ${bareP99}`, p99, { atMost: 5 });
   }
 }
 
 async function start({ dir }, script, args) {
-  const child = spawn(process.execPath, [join(import.meta.dirname, script), ...args], { stdio: ['ignore', 'pipe', 2] });
+  const child = spawn(process.execPath, [...NODE_FLAGS, join(import.meta.dirname, script), ...args], {
+    stdio: ['ignore', 'pipe', 2],
+  });
   const [line] = await once(createInterface(child.stdout), 'line', { signal: AbortSignal.timeout(30_000) });
   const pool = new Pool(JSON.parse(line).url, {
     connections: CONNECTIONS,

@@ -27,7 +27,7 @@ const ports = {
 
 async function pass(key, log, startTask) {
   const outcome = await reconcile({ ...ports, startTask }, key, log);
-  if (outcome.kind === 'stepped') process.send('stepped');
+  process.send({ name: key.name, outcome });
   return outcome;
 }
 

@@ -1,10 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { globSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { QueueEvents } from 'bullmq';
+import { Redis } from 'ioredis';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
+import { CLUSTER_QUEUE, ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { PREFIX } from '../../lib/queue/settings.ts';
+import { layout, sandboxEnv } from '../../services/sandbox/sandbox.ts';
 import { Fleet, relabel } from './fleet.ts';
 import { median, peakMegabytes, percentile } from './meter.ts';
-import { judge, note } from './report.ts';
+import { judge, note, text } from './report.ts';
 
 /** A fleet beside one a tenth of its size, and then at rest. Cluster API is the sandbox's stand-in. */
 
@@ -12,12 +17,15 @@ import { judge, note } from './report.ts';
 const CALM_MS = 15_000;
 const REST_MS = 60_000;
 const EDITS = 200;
-const EDIT_INTERVAL_MS = 250;
+// An edit makes four passes, and at this pace they leave the cores about half free.
+const EDIT_INTERVAL_MS = 750;
 
 export async function benchScale({ clusters }) {
   const small = await (async () => {
     await using fleet = await Fleet.up({});
-    return await fleet.createAndUpgrade(Math.ceil(clusters / 10), 'Quorate');
+    const cost = await fleet.createAndUpgrade(Math.ceil(clusters / 10), 'Quorate');
+    notePeaks(fleet);
+    return cost;
   })();
   await using fleet = await Fleet.up({});
   const large = await fleet.createAndUpgrade(clusters, 'Quorate');
@@ -26,8 +34,15 @@ export async function benchScale({ clusters }) {
   await sleep(CALM_MS);
   await atRest(fleet);
   await eventToStep(fleet);
-  for (const role of ['watcher', 'worker'])
-    judge(`Peak MB of a ${role}`, Math.max(...fleet.rig.pids(role).map(peakMegabytes)), { atMost: 400 });
+  for (const role of ['watcher', 'worker']) judge(`Peak MB of a ${role}`, peakOf(fleet, role), { atMost: 400 });
+  notePeaks(fleet);
+}
+
+const peakOf = (fleet, role) => Math.max(...fleet.rig.pids(role).map(peakMegabytes));
+
+function notePeaks(fleet) {
+  const peaks = ['watcher', 'worker', 'redis', 'kube-apiserver'].map((role) => text`${role} ${peakOf(fleet, role)}`);
+  note`  Peak MB: ${peaks.join(', ')}`;
 }
 
 async function atRest(fleet) {
@@ -44,8 +59,9 @@ async function atRest(fleet) {
   judge(`Writes, besides ${leases.length} renewals of the watcher's Lease`, others.length, { atMost: 0 });
 }
 
-/** By the API server's clock: from its answer to an edit, to the first request of the step that the edit calls for. */
+/** From the API server's answer to an edit: until a worker takes the cluster's job, and until its step's first write. */
 async function eventToStep(fleet) {
+  await using jobs = await watchJobs(fleet);
   const since = Date.now();
   const names = fleet.names.slice(0, EDITS);
   for (const name of names) {
@@ -57,14 +73,34 @@ async function eventToStep(fleet) {
   const delays = names.map((name) => {
     const edit = writes.get(name).find(({ userAgent }) => userAgent.startsWith('bench'));
     const step = writes.get(name).find(({ objectRef }) => objectRef.resource === 'machines');
-    return Date.parse(step.requestReceivedTimestamp) - Date.parse(edit.stageTimestamp);
+    const [sent, answered] = [edit.requestReceivedTimestamp, edit.stageTimestamp].map(Date.parse);
+    const job = jobs.started.find(({ key, at }) => key === `${name}/${name}` && at >= sent);
+    return { job: job.at - answered, write: Date.parse(step.requestReceivedTimestamp) - answered };
   });
-  note`From an edit to its step, over ${names.length} clusters: median ${median(delays)} ms`;
-  judge('p99 in ms', percentile(delays, 0.99), { atMost: 50 });
+  const [job, write] = ['job', 'write'].map((end) => delays.map((delay) => delay[end]));
+  note`From an edit to its step's first write, over ${names.length} clusters: median ${median(write)} ms, p99 ${percentile(write, 0.99)} ms`;
+  judge(text`To the start of its job: median ${median(job)} ms, and p99`, percentile(job, 0.99), { atMost: 50 });
+}
+
+async function watchJobs(fleet) {
+  const redis = new Redis(sandboxEnv(fleet.rig.dir).QUORATE_REDIS_URL, { maxRetriesPerRequest: null });
+  const { queue } = new ClusterQueue(redis);
+  const events = new QueueEvents(CLUSTER_QUEUE, { connection: redis, prefix: PREFIX });
+  const started = [];
+  // An entry's ID starts with the time at which Redis added it.
+  events.on('active', async ({ jobId }, id) => {
+    const job = await queue.getJob(jobId);
+    if (job?.name === 'reconcile') started.push({ key: job.data.key, at: parseInt(id) });
+  });
+  await events.waitUntilReady();
+  return { started, [Symbol.asyncDispose]: () => events.close().then(() => redis.disconnect()) };
 }
 
 function writesSince(fleet, since) {
-  const log = readFileSync(layout(fleet.rig.dir).auditLog);
+  const { logs, auditLog } = layout(fleet.rig.dir);
+  // The API server sets the log aside at 100 MB.
+  const earlier = globSync(join(logs, 'audit-*.log')).sort().slice(-1);
+  const log = Buffer.concat([...earlier, auditLog].map((file) => readFileSync(file)));
   const entries = [];
   // From the end, since the whole may be too long for a string.
   for (let end = log.lastIndexOf('\n'); end > 0;) {

@@ -1,4 +1,9 @@
-import { exampleAt, faultsIn, measure } from '../../services/sandbox/demo/upgrade.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { follow } from '../../lib/kube/follow.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { exampleAt, faultsIn, measure, SETTLE_TIMEOUT_MS } from '../../services/sandbox/demo/upgrade.ts';
 import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
 import { Rig } from '../support/rig.ts';
 import { upgradeByScript } from './floor.ts';
@@ -9,7 +14,7 @@ import { judge, note } from './report.ts';
 export async function benchUpgrade({ runs }) {
   const [quorate, floor] = [[], []];
   for (let run = 1; run <= runs; run++) {
-    quorate.push(await timed(() => (cluster) => apply(cluster, TO)));
+    quorate.push(await timed(() => upgradeByQuorate));
     floor.push(await timed(withoutOperator));
     note`Run ${run}: Quorate ${quorate.at(-1)} s, the script ${floor.at(-1)} s`;
   }
@@ -21,9 +26,27 @@ function withoutOperator(rig) {
   return (cluster) => upgradeByScript(cluster, TO);
 }
 
-async function apply(cluster, versions) {
-  await cluster.kubectl(['apply', '-f', '-'], exampleAt(versions));
-  await cluster.settled();
+/** The two writes that `kubectl apply` would send, without the time that kubectl takes to start. */
+async function upgradeByQuorate({ kube, key }) {
+  const watching = new AbortController();
+  const settled = (kind, { metadata: { generation } }) =>
+    new Promise((resolve) => {
+      const onChange = (object) => {
+        const { status, observedGeneration } = findCondition(object, 'Settled');
+        if (status === 'True' && observedGeneration >= generation) resolve();
+      };
+      const follower = { onChange, onList: (objects) => objects.forEach(onChange), onDelete() {}, onError() {} };
+      void follow(kube, kind, { namespace: key.namespace }, follower, watching.signal);
+    });
+  const etcd = await kube.patch(ETCD_CLUSTERS, key, { spec: { version: TO.etcd } });
+  const controlPlane = await kube.patch(CONTROL_PLANES, key, { spec: { version: TO.kubernetes } });
+  const late = sleep(SETTLE_TIMEOUT_MS, undefined, { ref: false }).then(() =>
+    Promise.reject(new Error('The upgrade stalled.')),
+  );
+  await Promise.race([
+    Promise.all([settled(ETCD_CLUSTERS, etcd), settled(CONTROL_PLANES, controlPlane)]),
+    late,
+  ]).finally(() => watching.abort());
 }
 
 async function timed(prepare) {
@@ -31,7 +54,8 @@ async function timed(prepare) {
   await rig.up();
   try {
     const cluster = await rig.empty('demo');
-    await apply(cluster, FROM);
+    await cluster.kubectl(['apply', '-f', '-'], exampleAt(FROM));
+    await cluster.settled();
     const upgrade = prepare(rig);
     const report = await measure(cluster, () => upgrade(cluster));
     const faults = faultsIn(report, TO);

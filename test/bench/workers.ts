@@ -7,13 +7,12 @@ import { sandboxEnv } from '../../services/sandbox/sandbox.ts';
 import { Fleet, relabel } from './fleet.ts';
 import { judge, note } from './report.ts';
 
-const CLUSTERS = 24;
+const CLUSTERS = 12;
 const DELAY_MS = 50;
 // Low enough for four workers to wait on the network, and not on this machine's cores.
-const CONCURRENCY = 2;
-const WARM_UP_MS = 5000;
-const WINDOW_MS = 20_000;
-const EDIT_INTERVAL_MS = 200;
+const CONCURRENCY = 1;
+const WARM_UP_MS = 15_000;
+const WINDOW_MS = 30_000;
 
 /** Steps a second with one worker and with four, while every cluster always has one to run. */
 export async function benchWorkers() {
@@ -31,26 +30,23 @@ async function stepsPerSecond(fleet, count) {
   const args = [KUBECONFIG, DELAY_MS, CONCURRENCY].map(String);
   const start = () => fork(join(import.meta.dirname, 'distant-worker.ts'), args, { env: { QUORATE_REDIS_URL } });
   const workers = Array.from({ length: count }, start);
-  const done = new AbortController();
+  // Each edit gives a step for each of the cluster's three Machines.
+  const edit = (name) =>
+    fleet.kube.patch(CONTROL_PLANES, { namespace: name, name }, { spec: relabel(`${Date.now()}`) });
+  let steps = 0;
+  const onPass = ({ name, outcome }) => {
+    if (outcome.kind === 'stepped') steps++;
+    else if (outcome.kind === 'waiting' && outcome.afterMs === undefined) void edit(name);
+  };
   try {
     await Promise.all(workers.map((worker) => once(worker, 'message')));
-    const editing = keepEditing(fleet, done.signal);
+    for (const worker of workers) worker.on('message', onPass);
+    await Promise.all(fleet.names.map(edit));
     await sleep(WARM_UP_MS);
-    let steps = 0;
-    for (const worker of workers) worker.on('message', () => steps++);
-    await Promise.race([sleep(WINDOW_MS), editing]);
+    steps = 0;
+    await sleep(WINDOW_MS);
     return steps / (WINDOW_MS / 1000);
   } finally {
-    done.abort();
     for (const worker of workers) worker.kill('SIGKILL');
-  }
-}
-
-/** Each edit gives a step for each of the cluster's three Machines. */
-async function keepEditing(fleet, signal) {
-  for (let edits = 0; !signal.aborted; edits++) {
-    const name = fleet.names[edits % CLUSTERS];
-    await fleet.kube.patch(CONTROL_PLANES, { namespace: name, name }, { spec: relabel(`${Date.now()}`) });
-    if (edits >= CLUSTERS) await sleep(EDIT_INTERVAL_MS);
   }
 }
