@@ -1,4 +1,4 @@
-import { MACHINE_FINALIZER, type Machine } from '../../lib/api/cluster-api.ts';
+import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../lib/api/names.ts';
 import type { Draft } from '../../lib/kube/api.ts';
@@ -83,8 +83,6 @@ export function machineObject(order: MachineOrder, parts: MachineParts): Draft<M
       ...partMetadata(order),
       annotations: { ...annotations, ...stamps } as Record<string, string>,
       ownerReferences: [ownerReference(owner, 'controller')],
-      // As a MachineSet does. Cluster API would spend its first look on adding it.
-      finalizers: [MACHINE_FINALIZER],
     },
     spec: {
       clusterName: cluster,

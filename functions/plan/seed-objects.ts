@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MACHINE_FINALIZER, KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
 import { withEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
@@ -31,7 +31,7 @@ export function seedMachine(state: State, live: Live, machine: Machine, next?: C
   const shown = spec.providerID !== undefined || status?.addresses !== undefined;
   const patch = {
     metadata: {
-      finalizers: [MACHINE_FINALIZER],
+      finalizers: ['machine.cluster.x-k8s.io'],
       annotations: { [ANNOTATION.etcdEndpoints]: endpoints?.join() },
     },
     spec: { providerID: shown ? providerIdOf(name) : null },

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MACHINE_FINALIZER, MACHINES } from '../../lib/api/cluster-api.ts';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
@@ -12,6 +12,8 @@ import { current, find, insert, merged, store, type Api } from './objects.ts';
 import type { State } from './state.ts';
 
 /** Writes as a client makes them: through Quorate's webhook, and with status kept apart from the rest. */
+
+const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 
 export function create<T extends KubeObject>(state: State, resource: Resource<T>, draft: object, api?: Api): T {
   const object = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft } as T;

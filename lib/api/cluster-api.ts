@@ -70,7 +70,6 @@ export interface KubeadmConfig extends KubeObject {
 const CORE = 'cluster.x-k8s.io/v1beta2';
 /** The condition of a Machine that its owner sets. */
 export const UP_TO_DATE = 'UpToDate';
-export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 export const BOOTSTRAP_GROUP = 'bootstrap.cluster.x-k8s.io';
 
 export const CLUSTERS = resource<Cluster>(CORE, 'Cluster');

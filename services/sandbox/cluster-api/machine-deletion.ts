@@ -1,4 +1,4 @@
-import { MACHINE_FINALIZER, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
+import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
 import { explain } from '../../../lib/errors.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
@@ -10,6 +10,7 @@ import { drainNode } from './drain.ts';
 import { deleteReferenced } from './references.ts';
 import type { Core } from './workloads.ts';
 
+export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 const SKIP_DRAIN = 'machine.cluster.x-k8s.io/exclude-node-draining';
 const RETRY = { againInMs: 500 };
 

@@ -1,4 +1,4 @@
-import { MACHINE_FINALIZER, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
+import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { isDeleting, isOwnedBy, ownerReference } from '../../../lib/kube/objects.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
@@ -6,7 +6,7 @@ import { condition, mirror, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { isPaused, takeControl } from '../control/ownership.ts';
 import { clusterOf, referenced, type Stores } from '../control/stores.ts';
-import { deleteMachine } from './machine-deletion.ts';
+import { deleteMachine, MACHINE_FINALIZER } from './machine-deletion.ts';
 import { unreported } from './references.ts';
 import type { Core } from './workloads.ts';
 
