@@ -83,8 +83,7 @@ export const machines: Source<Machine> = {
 function progressOf(machine: Machine): unknown {
   const facts = describeMachine(machine, undefined);
   const lasting = { ...facts, resourceVersion: undefined, bootTrouble: undefined, markedUpToDate: undefined };
-  if (facts.providerId === undefined || facts.deleting)
-    return { ...lasting, reportedUnready: 0, infrastructureDown: 0 };
+  if (facts.providerId === undefined || facts.drained) return { ...lasting, infrastructureDown: undefined };
   return [lasting, findCondition(machine, 'NodeReady')?.status];
 }
 

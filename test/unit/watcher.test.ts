@@ -9,8 +9,8 @@ const DEMO = ['default/demo'];
 const condition = (type, status, more = {}) => ({ conditions: [{ type, status, reason: 'Because', ...more }] });
 const member = (status?) => machine('demo', { [LABEL.etcdCluster]: 'demo' }, status);
 const running = (status?) => ({ ...member(status), spec: { providerID: 'local:///a' } });
-const deleting = (reason) => {
-  const { metadata, ...rest } = member(condition('Deleting', 'True', { reason }));
+const deleting = (reason, ...more) => {
+  const { metadata, ...rest } = running({ conditions: [{ type: 'Deleting', status: 'True', reason }, ...more] });
   return { ...rest, metadata: { ...metadata, deletionTimestamp: 'now' } };
 };
 const condemned = {
@@ -49,6 +49,12 @@ describe('in a known cluster', () => {
       machines,
       running(condition('NodeReady', 'True')),
       running(condition('NodeReady', 'False')),
+    ],
+    [
+      'a death during a drain',
+      machines,
+      deleting('DrainingNode'),
+      deleting('DrainingNode', { type: 'InfrastructureReady', status: 'False' }),
     ],
     ['the end of a drain', machines, deleting('DrainingNode'), deleting('WaitingForPreTerminateHook')],
     ['infrastructure', clusters, cluster('demo'), cluster('demo', '', { initialization: { a: true } })],
