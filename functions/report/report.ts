@@ -8,7 +8,7 @@ import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
 import { prune } from '../../lib/prune.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
-import { isStep, type Verdict } from '../decide/decision.ts';
+import { isStep, WAIT_REASONS, type Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';
 import type { World } from '../observe/world.ts';
 import { flag, progressOf, settled, STEP_FAILED, toConditions, type Finding } from './conditions.ts';
@@ -29,11 +29,17 @@ export async function report(kube: KubeApi, subject: Case, verdict: Verdict, fai
   return writeStatus(kube, ETCD_CLUSTERS, owner, status, passing);
 }
 
+// These ask something of a person, and must go as soon as they no longer hold.
+const MISLEADING: string[] = [
+  STEP_FAILED,
+  ...WAIT_REASONS.filter((reason) => !/^Machine(Booting|Joining|Deleting)$|^WaitingFor/.test(reason)),
+];
+
 /** A step is over in a moment, and leaves an Event. So its name is not worth a write, unless it is being put off. */
 function isPassing({ world, scope, owner }: Case, verdict: Verdict): boolean {
   const shown = findCondition(owner, progressOf(owner));
   const unsettled = shown?.status === 'False' && shown.observedGeneration === owner.metadata.generation;
-  return isStep(verdict) && unsettled && shown.reason !== STEP_FAILED && !world.record[scope].refused;
+  return isStep(verdict) && unsettled && !MISLEADING.includes(shown.reason) && !world.record[scope].refused;
 }
 
 async function reportOnKubeadm(kube: KubeApi, subject: Case<ControlPlane>, finding: Finding): Promise<ControlPlane> {

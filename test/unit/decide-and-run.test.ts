@@ -91,6 +91,49 @@ test("etcd's refusal is shown once it has lasted", async () => {
   });
 });
 
+test("a step's name alone is no reason to write status, until etcd puts the step off", async () => {
+  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 shows its address');
+  const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
+  const show = (reason, observedGeneration = objectOf(state, 'etcd').metadata.generation) => {
+    const conditions = objectOf(state, 'etcd').status.conditions.map((condition) =>
+      condition.type === 'Settled' ? { ...condition, reason, observedGeneration } : condition,
+    );
+    amend(state, objectOf(state, 'etcd'), { status: { conditions } });
+  };
+  // The claim is lost, so nothing changes from one pass to the next.
+  const outrun = withKube((kube) => ({
+    replace: (kind, object, part) =>
+      object.data?.['record.json'].includes('"pending"')
+        ? Promise.reject(new KubeError(409, 'Conflict', 'outrun'))
+        : kube.replace(kind, object, part),
+  }));
+  while ((await pass(state, outrun)).kind === 'stepped');
+  const shownAfter = async (change, ...shown) => {
+    show(...shown);
+    await pass(state, change);
+    return settled(state, 'etcd').reason;
+  };
+  expect(await shownAfter(outrun, 'MachineBooting')).toBe('MachineBooting');
+  expect(await shownAfter(outrun, 'MachineBooting', 1)).toBe('AddLearner');
+  expect(await shownAfter(outrun, 'StepFailed')).toBe('AddLearner');
+  expect(await shownAfter(outrun, 'TemplateNotFound')).toBe('AddLearner');
+  await pass(state, refuse);
+  expect(await shownAfter(refuse, 'MachineBooting')).toBe('AddLearner');
+});
+
+test('a new Machine owns its parts before Cluster API looks at it', async () => {
+  const { state } = await after('cp=1; set cp version v1.34.3');
+  const drafts = [];
+  const spy = withKube((kube) => ({
+    create: (kind, draft) => (drafts.push({ ...draft, kind: kind.kind }), kube.create(kind, draft)),
+  }));
+  while ((await pass(state, spy)).kind === 'stepped');
+  const { name } = drafts.find(({ kind }) => kind === 'Machine').metadata;
+  const parts = drafts.filter(({ kind, metadata }) => kind !== 'Machine' && metadata.name === name);
+  const owners = parts.map((part) => find(state, part, name).metadata.ownerReferences);
+  expect(owners).toMatchObject(Array(2).fill([{ kind: 'Machine', name, controller: true }]));
+});
+
 test('a learner that follows no leader is not promoted, however far it has come', async () => {
   const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 catches up');
   const cut = withEtcd((etcd) => ({
