@@ -1,6 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import { SCOPES, type Lane } from './decide/decide.ts';
 import { isStep, type Verdict } from './decide/decision.ts';
+import { isOnRecord } from './decide/shared/facts.ts';
 import type { World } from './observe/world.ts';
 import type { Ports } from './ports.ts';
 import { RecordStore } from './record-store.ts';
@@ -15,9 +15,8 @@ export async function noteTimers(ports: Ports, world: World, all: Record<Lane, V
   const due = SCOPES.flatMap((scope) => {
     const verdict = all[scope];
     if (!isStep(verdict) || verdict.step !== 'record-facts') return [];
-    const isKnown = ([key, value]: [string, unknown]): boolean =>
-      key === 'timers' || isDeepStrictEqual(world.record[scope][key], value);
-    return Object.entries(verdict.facts).every(isKnown) ? { scope, ...verdict } : [];
+    const { timers } = world.record[scope];
+    return isOnRecord(world, scope, { ...verdict.facts, timers }) ? { scope, ...verdict } : [];
   });
   if (due.length === 0 || !world.recordMetadata) return world;
   const store = new RecordStore(ports.kube, world);

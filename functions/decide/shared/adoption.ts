@@ -4,6 +4,7 @@ import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts
 import { canFollow, etcdVersion } from '../../../lib/api/versions.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isEtcdCluster } from '../../build/machine-metadata.ts';
+import { STACKED_PURPOSES } from '../../observe/secrets.ts';
 import type { MachineFacts, SecretFacts } from '../../observe/world.ts';
 import type { Stamps } from '../../steps/adopt-machine.ts';
 import { listOf, wait, type Verdict } from '../decision.ts';
@@ -82,9 +83,9 @@ export function adoptSecrets({ world, scope, owner }: Case): Verdict {
     ? owner.spec.adopt !== undefined
     : world.machines[scope].some(({ annotations }) => ANNOTATION.adopted in annotations);
   if (!inherits) return undefined;
-  const purposes: SecretPurpose[] = isEtcdCluster(owner)
+  const purposes: readonly SecretPurpose[] = isEtcdCluster(owner)
     ? ['managed-etcd', 'etcd', 'apiserver-etcd-client']
-    : ['ca', 'sa', 'proxy', 'kubeconfig', ...(etcdMode(owner.spec) === 'stacked' ? (['etcd'] as const) : [])];
+    : STACKED_PURPOSES.filter((purpose) => purpose !== 'etcd' || etcdMode(owner.spec) === 'stacked');
   const keeper = (scope === 'etcd' ? owner : world.cluster)?.metadata.uid;
   // A KubeadmControlPlane makes itself the owner of external etcd's Secrets, and renews none of them.
   const isUnkept = ({ orphaned, ours, owners, bequeathed }: SecretFacts): boolean =>

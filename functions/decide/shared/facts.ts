@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { machineNumber } from '../../../lib/api/machine-names.ts';
 import type { Timer } from '../../../lib/api/record.ts';
+import type { Scope, World } from '../../observe/world.ts';
 import type { Facts } from '../../steps/record-facts.ts';
 import type { Verdict } from '../decision.ts';
 import { strayKey, type Roster } from './roster.ts';
@@ -17,8 +18,10 @@ export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Om
   const numbers = Object.values(world.machines).flatMap((machines) => machines.map(({ name }) => machineNumber(name)));
   const nextMachine = Math.max(world.record.nextMachine, ...numbers.map((number) => number + 1));
   const known =
-    world.recordMetadata !== undefined &&
-    nextMachine === world.record.nextMachine &&
-    Object.entries(facts).every(([key, value]) => isDeepStrictEqual(world.record[scope][key], value));
+    world.recordMetadata !== undefined && nextMachine === world.record.nextMachine && isOnRecord(world, scope, facts);
   return known ? undefined : { step: 'record-facts', facts, nextMachine };
+}
+
+export function isOnRecord({ record }: World, scope: Scope, facts: Partial<Facts>): boolean {
+  return Object.entries(facts).every(([key, value]) => isDeepStrictEqual(record[scope][key], value));
 }
