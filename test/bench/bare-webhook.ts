@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { fastify } from 'fastify';
 
 const [cert, key] = process.argv.slice(2).map((file) => readFileSync(file));
-const app = fastify({ https: { cert, key } });
+// As in the webhook, which looks for those keys in its own way.
+const app = fastify({ https: { cert, key }, onProtoPoisoning: 'ignore', onConstructorPoisoning: 'ignore' });
 app.post('/*', ({ body: { apiVersion, kind, request } }) => ({
   apiVersion,
   kind,

@@ -15,7 +15,7 @@ import { judge, note, text } from './report.ts';
 
 // Long enough for the last timers of the upgrade to fire.
 const CALM_MS = 15_000;
-const REST_MS = 60_000;
+const SHORTEST_REST_MS = 60_000;
 const EDITS = 200;
 // An edit makes four passes, and at this pace they leave the cores about half free.
 const EDIT_INTERVAL_MS = 750;
@@ -45,9 +45,13 @@ function notePeaks(fleet) {
   note`  Peak MB: ${peaks.join(', ')}`;
 }
 
+/** For long enough to probe every cluster. */
 async function atRest(fleet) {
   const [since, passes] = [Date.now(), await fleet.passes()];
-  const { seconds, operator, management } = await fleet.costOf(() => sleep(REST_MS));
+  const { seconds, operator, management } = await fleet.costOf(async () => {
+    await sleep(SHORTEST_REST_MS);
+    while ((await fleet.passes()) - passes < fleet.names.length) await sleep(10_000);
+  });
   const probes = (await fleet.passes()) - passes;
   const writes = writesSince(fleet, since).filter(({ userAgent }) => userAgent.startsWith('quorate'));
   const [leases, others] = [true, false].map((isLease) =>
@@ -72,14 +76,17 @@ async function eventToStep(fleet) {
   const writes = Map.groupBy(writesSince(fleet, since), ({ objectRef }) => objectRef?.namespace);
   const delays = names.map((name) => {
     const edit = writes.get(name).find(({ userAgent }) => userAgent.startsWith('bench'));
-    const step = writes.get(name).find(({ objectRef }) => objectRef.resource === 'machines');
+    const step = writes
+      .get(name)
+      .find(({ objectRef, userAgent }) => objectRef.resource === 'machines' && userAgent.startsWith('quorate'));
     const [sent, answered] = [edit.requestReceivedTimestamp, edit.stageTimestamp].map(Date.parse);
     const job = jobs.started.find(({ key, at }) => key === `${name}/${name}` && at >= sent);
     return { job: job.at - answered, write: Date.parse(step.requestReceivedTimestamp) - answered };
   });
   const [job, write] = ['job', 'write'].map((end) => delays.map((delay) => delay[end]));
-  note`From an edit to its step's first write, over ${names.length} clusters: median ${median(write)} ms, p99 ${percentile(write, 0.99)} ms`;
-  judge(text`To the start of its job: median ${median(job)} ms, and p99`, percentile(job, 0.99), { atMost: 50 });
+  note`Over ${names.length} edits, the medians are ${median(job)} ms to the job's start and ${median(write)} ms to the step's first write`;
+  judge("p99 in ms to the job's start", percentile(job, 0.99), { atMost: 50 });
+  judge("p99 in ms to the step's first write", percentile(write, 0.99), { atMost: 50 });
 }
 
 async function watchJobs(fleet) {
@@ -88,10 +95,11 @@ async function watchJobs(fleet) {
   const events = new QueueEvents(CLUSTER_QUEUE, { connection: redis, prefix: PREFIX });
   const started = [];
   // An entry's ID starts with the time at which Redis added it.
-  events.on('active', async ({ jobId }, id) => {
+  const onActive = async (jobId, id) => {
     const job = await queue.getJob(jobId);
     if (job?.name === 'reconcile') started.push({ key: job.data.key, at: parseInt(id) });
-  });
+  };
+  events.on('active', ({ jobId }, id) => void onActive(jobId, id));
   await events.waitUntilReady();
   return { started, [Symbol.asyncDispose]: () => events.close().then(() => redis.disconnect()) };
 }
