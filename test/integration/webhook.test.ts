@@ -172,6 +172,8 @@ describe('called directly', () => {
     ['/mutate', '{}', 'not an AdmissionReview'],
     ['/validate', review(controlPlane(), null), 'request.oldObject: an update or a deletion needs it'],
     ['/mutate', '['.repeat(100_000) + ']'.repeat(100_000), 'nested more than 64 levels'],
+    ['/mutate', '{"request":{"object":[{"\\u005f_proto__":{}}]}}', 'has the key \\"__proto__'],
+    ['/mutate', '{"request":{"constructor":{"prototype":{}}}}', 'has the key \\"constructor'],
     ['/validate', review({}, {}), 'does not match the schema of ControlPlane'],
   ])('%s gives a malformed review a 400: %$', async (path, body, message) => {
     expect(await call(webhook.url + path, body)).toEqual({ status: 400, text: expect.stringContaining(message) });

@@ -8,6 +8,7 @@ import { killProcesses, runningProcesses } from '../../services/sandbox/processe
 import { inspectProcess } from '../../services/sandbox/processes/proc.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
 import { claimNetwork, Network } from '../../services/sandbox/supervisor/network.ts';
+import { NODE_FLAGS } from '../../services/sandbox/supervisor/operator.ts';
 
 let dir, paths;
 
@@ -85,6 +86,11 @@ describe('the ledger of processes', () => {
     child.kill('SIGTERM');
     expect(await once(child, 'exit')).toEqual([null, 'SIGTERM']);
   });
+});
+
+test.each(['bin/quorate', 'deploy/Dockerfile'])('%s gives Node the same flags as the sandbox', (path) => {
+  const text = readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+  expect(text.match(/--[a-z-]+=\d+/g)).toEqual(NODE_FLAGS);
 });
 
 describe('addresses', () => {
