@@ -27,7 +27,7 @@ const command = new Command('npm run bench --')
   .addArgument(new Argument('[benchmark...]', 'which to run (default: all)').choices(Object.keys(BENCHMARKS)))
   .option('--runs <n>', 'of upgrade and roll', whole, 3)
   .option('--clusters <n>', 'the larger size in scale', whole, 1000)
-  .option('--peer-clusters <n>', 'the size in fleet', whole, 100)
+  .option('--peer-clusters <n>', 'the size in fleet', whole, 50)
   .parse();
 const options = { ...command.opts(), clusterApi: process.env.QUORATE_CLUSTER_API_DIR };
 
