@@ -71,6 +71,7 @@ const TABLE = [
 ];
 
 const NAMES = ['a', 'b', 'c', 'd'];
+const CHANGES = ['add', 'promote', 'remove', 'move'];
 
 async function answers(rig) {
   const ids = {};
@@ -100,8 +101,9 @@ async function answers(rig) {
       );
       rows.push([line, answer ?? 'ok']);
       expect.soft(rows.at(-1), `row ${rows.length}`).toEqual([line, expected]);
-      // etcd answers a change before raft counts it as applied, and drops another that comes in between. A pass reads first too.
-      if (answer === undefined) await rig.dial(first).proveQuorum();
+      // etcd answers a change before raft counts it as applied, and drops another that comes in between. That holds for
+      // one that it commits and then rejects, too. A pass reads first, as this does.
+      if (CHANGES.includes(second) && rows.length < TABLE.length) await rig.dial(first).proveQuorum();
     }
     const asked = rig.dial(second === 'add' ? first : 'a');
     for (const { id, peerUrls } of first === 'start' || second === 'add' ? await asked.listMembers() : []) {
