@@ -35,10 +35,16 @@ export async function readSecrets(
   return adopted === undefined ? vault : { ...vault, adopted: await kube.get(SECRETS, { namespace, name: adopted }) };
 }
 
+/** Not one that Quorate has created and not filled, which counts as missing. */
+export function isPresent(secret: Secret | undefined): secret is Secret {
+  if (!secret) return false;
+  return Object.keys(secret.data ?? {}).length > 0 || secret.metadata.labels?.[LABEL.managedBy] !== MANAGER;
+}
+
 export function adoptionFaultOf({ adopted, 'managed-etcd': own }: Vault): string | undefined {
   if (!adopted) return 'it does not exist';
   if (!holdsKeyPair(adopted)) return "it needs the CA's certificate as tls.crt, and its key as tls.key";
-  const differs = own && keyPairIn(own).cert.trim() !== keyPairIn(adopted).cert.trim();
+  const differs = isPresent(own) && keyPairIn(own).cert.trim() !== keyPairIn(adopted).cert.trim();
   return differs ? `${own.metadata.name} exists, and holds another CA` : undefined;
 }
 
@@ -61,7 +67,7 @@ const digestOf = (secret: Secret | undefined): string => (secret ? decoded(secre
 export const holdsKeyPair = memoizeBy(digestOf, (secret) => isKeyPair(keyPairIn(secret)));
 
 const inspectOnce = memoizeBy((purpose, vault, stacked) => {
-  const authority = vault['managed-etcd'];
+  const authority = vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   return `${purpose} ${stacked} ${digestOf(vault[purpose])} ${authority?.metadata.name} ${digestOf(authority)}`;
 }, inspect);
 
@@ -71,7 +77,7 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
   const facts: World['secrets'] = {};
   for (const purpose of SECRET_PURPOSES) {
     const secret = vault[purpose];
-    if (secret)
+    if (isPresent(secret))
       facts[purpose] = {
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
         owners: secret.metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
@@ -85,13 +91,13 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
 
 function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours' | 'owners'> {
   const pair = keyPairIn(vault[purpose]);
-  if (purpose === 'kubeconfig') return inspectKubeconfig(kubeconfigIn(vault));
+  if (purpose === 'kubeconfig') return inspectKubeconfig(vault);
   if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
   if (!validityOf(pair.cert)) return { fault: 'its tls.crt is not a certificate' };
   if ((purpose !== 'etcd' || stacked) && !isKeyPair(pair))
     return { fault: 'its tls.key is not the key of its tls.crt' };
   const etcdAuthority = vault['managed-etcd'];
-  if (etcdAuthority && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
+  if (isPresent(etcdAuthority) && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
     const { cert } = keyPairIn(etcdAuthority);
     const belongs = purpose === 'etcd' ? pair.cert.includes(cert.trim()) : isSignedBy(pair.cert, cert);
     if (!belongs) return { fault: `it belongs to another CA than ${etcdAuthority.metadata.name}` };
@@ -100,9 +106,11 @@ function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<S
   return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };
 }
 
-function inspectKubeconfig(text: string): Omit<SecretFacts, 'ours' | 'owners'> {
+function inspectKubeconfig(vault: Vault): Omit<SecretFacts, 'ours' | 'owners'> {
   try {
-    return lifeOf(Buffer.from(parseKubeConfig(text).getCurrentUser()?.certData ?? '', 'base64').toString());
+    const user = parseKubeConfig(kubeconfigIn(vault)).getCurrentUser();
+    const cert = Buffer.from(user?.certData ?? '', 'base64').toString();
+    return { ...lifeOf(cert), foreign: !isSignedBy(cert, keyPairIn(vault.ca).cert) };
   } catch (error) {
     return { fault: explain(error) };
   }

@@ -8,7 +8,7 @@ import { apiServerPort } from '../build/kubeadm-config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
 import type { Ports, WorkloadAccess } from '../ports.ts';
 import { addonImages } from './addons.ts';
-import { kubeconfigIn, type Vault } from './secrets.ts';
+import { isPresent, kubeconfigIn, type Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
 
 type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines' | 'record'>;
@@ -37,7 +37,7 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
       Promise.all(KUBEADM_BINDINGS.map(({ metadata }) => workload.getMetadata(CLUSTER_ROLE_BINDINGS, metadata))),
       addonImages(workload),
-      stacked && !vault.etcd ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
+      stacked && !isPresent(vault.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
     ]);
     const described = nodes.map((node) => describeNode(node, pods, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS));
     // A KubeadmControlPlane looks after its machines' certificates itself.

@@ -107,6 +107,8 @@ export interface SecretFacts {
   orphaned?: boolean;
   /** A KubeadmControlPlane or an EtcdadmCluster owns it, and would take it along when it is deleted. */
   bequeathed?: boolean;
+  /** A kubeconfig whose certificate is not from the cluster's CA. */
+  foreign?: boolean;
   /** Their UIDs. */
   owners: string[];
   /** Half way through its certificate's life. */

@@ -76,6 +76,8 @@ const section = {
 const ClusterRecord = z.looseObject({
   version: z.literal(RECORD_VERSION),
   nextMachine: z.int().min(1),
+  /** Raised before a new CA or signing key is stored, so that issuing one and claiming a machine exclude each other. */
+  keysIssued: z.int().optional(),
   etcd: z.looseObject({
     ...section,
     founder: z.string().optional(),

@@ -199,7 +199,7 @@ const FAULTS = {
   'lose-record': ({ state }) => remove(state, all(state, CONFIG_MAPS)[0]),
   'lose-secret'(simulation, purpose) {
     const secret = find(simulation.state, SECRETS, `${KEY.name}-${purpose}`);
-    if (secret) simulation.backups = [...simulation.backups, secret];
+    if (secret?.data) simulation.backups = [...simulation.backups, secret];
     remove(simulation.state, secret);
   },
   /** Cluster API and the machines stand still, so all that they report is stale. */
@@ -239,7 +239,9 @@ async function heal(simulation: Simulation) {
   while (simulation.frozen.length > 0) await FAULTS.thaw(simulation);
   for (const what of Object.keys(simulation.memory.pauses)) setPause(simulation, what, false);
   for (const secret of simulation.backups) {
-    if (!find(state, SECRETS, secret.metadata.name) && objectOf(state, 'cluster')) insert(state, secret);
+    const present = find(state, SECRETS, secret.metadata.name);
+    if (!present && objectOf(state, 'cluster')) insert(state, secret);
+    else if (present && !present.data) amend(state, present, { data: secret.data });
   }
   simulation.backups = [];
   state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };

@@ -292,8 +292,13 @@ function* judgeEndpoints(before: State, after: State, memory: Memory): Generator
 }
 
 function* judgeAuthority(before: State, after: State, memory: Memory): Generator<Finding> {
-  const name = truth.objectOf(after, 'etcd') ? 'demo-managed-etcd' : 'demo-etcd';
-  const [old, authority] = [before, after].map((state) => find(state, { kind: 'Secret' }, name));
   const mayExist = memory.used !== undefined || after.servers.some((server) => server.member);
-  if (authority && authority.data !== old?.data && mayExist) yield ['one-authority', `${name} got a new CA`];
+  const trusted = [
+    ...(mayExist ? [truth.objectOf(after, 'etcd') ? 'managed-etcd' : 'etcd'] : []),
+    ...(after.servers.some((server) => server.runsApi) ? ['ca', 'sa', 'proxy'] : []),
+  ];
+  for (const name of trusted.map((purpose) => `demo-${purpose}`)) {
+    const [old, data] = [before, after].map((state) => find(state, { kind: 'Secret' }, name)?.data);
+    if (data && data !== old) yield ['one-authority', `${name} got a new key`];
+  }
 }

@@ -2,7 +2,7 @@ import { secretData } from '../../functions/build/secrets.ts';
 import type { Outcome } from '../../functions/outcome.ts';
 import { reconcile } from '../../functions/reconcile.ts';
 import { modelPorts, type Gate, type Write } from '../../functions/simulation/ports.ts';
-import { issueSecret, storeSecret } from '../../functions/steps/issue-secret.ts';
+import { issueSecret, storeIssued } from '../../functions/steps/issue-secret.ts';
 import { runTask } from '../../functions/tasks/run-task.ts';
 import { judgeWrite } from './invariants.ts';
 import { judgeRelease } from './releases.ts';
@@ -44,7 +44,7 @@ issueSecret.run = async ({ purpose }, context) => {
   const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const key = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose) ? signer?.data['tls.crt'] : '';
   if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
-  return storeSecret(context, purpose, await contents.get(purpose + key));
+  return storeIssued(context, purpose, await contents.get(purpose + key));
 };
 
 /** Gives `undefined` if the worker died or froze. */

@@ -1,13 +1,15 @@
 import { expect, test } from 'vitest';
+import { tlsData } from '../../functions/build/secrets.ts';
 import { reconcile } from '../../functions/reconcile.ts';
 import { all, amend, find } from '../../functions/simulation/objects.ts';
 import { modelPorts } from '../../functions/simulation/ports.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { KubeError } from '../../lib/kube/api.ts';
+import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { validityOf } from '../../lib/pki/certificates.ts';
+import { createAuthority, validityOf } from '../../lib/pki/certificates.ts';
 import { sleep } from '../simulation/clock.ts';
 import { perform } from '../simulation/commands.ts';
 import { playScript } from '../simulation/history.ts';
@@ -205,4 +207,17 @@ test('a machine that restarts the control plane does not need every member to an
   expect(secretText(find(state, SECRETS, 'demo-cp-3-bootstrap'), 'value')).toMatch(
     /ignorePreflightErrors:\s+- ExternalEtcdVersion/,
   );
+});
+
+test('a CA that a person replaces before the first API server gets a kubeconfig of its own, and later does not', async () => {
+  const stringData = tlsData(await createAuthority('theirs'));
+  const follows = async (lines) => {
+    const { state } = await after(lines);
+    amend(state, find(state, SECRETS, 'demo-ca'), { stringData });
+    for (let passes = 0; passes < 3; passes++) await pass(state);
+    const kubeconfig = parseKubeConfig(secretText(find(state, SECRETS, 'demo-kubeconfig'), 'value'));
+    return Buffer.from(kubeconfig.getCurrentCluster().caData, 'base64').toString() === stringData['tls.crt'];
+  };
+  expect(await follows('new etcd=3 cp=1; flaw hangs; wait 20')).toBe(true);
+  expect(await follows('etcd=1 cp=1')).toBe(false);
 });

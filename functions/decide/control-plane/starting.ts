@@ -34,8 +34,15 @@ export function secrets(roster: ControlPlaneRoster): Verdict {
     rootSecret(roster, 'sa', inUse) ??
     rootSecret(roster, 'proxy', inUse) ??
     derivedSecret(roster, 'kubeconfig') ??
+    followAuthority(roster) ??
     etcdSecrets(roster, inUse)
   );
+}
+
+/** The CA can be lost or replaced before it is used. Later, the kubeconfig that works is the one to keep. */
+function followAuthority({ world, initialized }: ControlPlaneRoster): Verdict {
+  const { ours, foreign } = world.secrets.kubeconfig ?? {};
+  return ours && foreign && !initialized ? { step: 'issue-secret', purpose: 'kubeconfig' } : undefined;
 }
 
 function etcdSecrets(roster: ControlPlaneRoster, inUse: boolean): Verdict {
