@@ -11,16 +11,20 @@ export function memoizeBy<A extends unknown[], R>(
   return (...args) => {
     const key = keyOf(...args);
     const known = results.get(key);
-    if (known !== undefined || results.has(key)) return known as R;
-    const result = compute(...args);
-    if (results.size >= LIMIT) results.clear();
-    results.set(key, result);
-    return result;
+    return known !== undefined || results.has(key) ? (known as R) : keep(results, key, compute(...args));
   };
 }
 
-export function memoize<R>(compute: (text: string) => R): (text: string) => R {
-  return memoizeBy((text) => text, compute);
+/** The same for a function of one plain value. These are called so often that `keyOf` would cost more than they save. */
+export function memoize<R, K extends string | number = string>(compute: (key: K) => R): (key: K) => R {
+  const results = new Map<K, R>();
+  return (key) => results.get(key) ?? keep(results, key, compute(key));
+}
+
+function keep<K, R>(results: Map<K, R>, key: K, result: R): R {
+  if (results.size >= LIMIT) results.clear();
+  results.set(key, result);
+  return result;
 }
 
 /** Remembers a result for as long as its input lives. The input must never change. */

@@ -43,14 +43,18 @@ const reconcileOnce = memoizeBy(
   (data: Record<string, string>, spec: ControlPlaneSpec) => digestOf(data) + digestOf(spec),
   (data, spec) => reconcileClusterConfiguration(data['ClusterConfiguration'] ?? '', wantedBy(spec)),
 );
+const reconcileEndpointsOnce = memoizeBy(
+  (data: Record<string, string>, endpoints: string[]) => digestOf(data) + endpoints.join(),
+  (data, endpoints) => reconcileEtcdEndpoints(data['ClusterConfiguration'] ?? '', endpoints),
+);
 
 /** The keys of the workload's `kubeadm-config` that have to change, with their new text. Throws if it is unusable. */
 export function kubeadmConfigDrift(world: World, spec: ControlPlaneSpec): Record<string, string> {
   const { workload, machines } = world;
   if (!workload.reachable || !workload.kubeadmConfig) throw new Error('kube-system/kubeadm-config does not exist');
-  const { ClusterConfiguration: configuration = '', ClusterStatus: status } = workload.kubeadmConfig.data;
+  const { ClusterStatus: status } = workload.kubeadmConfig.data;
   if (isKubeadm(world.controlPlane)) {
-    const text = reconcileEtcdEndpoints(configuration, specEndpoints(spec));
+    const text = reconcileEndpointsOnce(workload.kubeadmConfig.data, specEndpoints(spec));
     return text === undefined ? {} : { ClusterConfiguration: text };
   }
   const live = machines.controlPlane.filter((machine) => !machine.deleting);

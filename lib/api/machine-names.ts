@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { memoize } from '../memoize.ts';
 
 // A Machine's name becomes a host name and a label value, which end at 63 characters.
 const MAX_PREFIX = 50;
@@ -10,6 +11,4 @@ export function machineName(cluster: string, role: 'etcd' | 'cp', number: number
 }
 
 /** 0 for a name that Quorate did not give. */
-export function machineNumber(name: string): number {
-  return Number(/-(?:etcd|cp)-(\d{1,9})$/.exec(name)?.[1] ?? 0);
-}
+export const machineNumber = memoize((name): number => Number(/-(?:etcd|cp)-(\d{1,9})$/.exec(name)?.[1] ?? 0));

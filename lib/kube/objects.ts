@@ -1,3 +1,5 @@
+import { memoize } from '../memoize.ts';
+
 /** The parts of Kubernetes' own objects that Quorate reads or writes, as they are on the wire. */
 
 export interface OwnerReference {
@@ -84,7 +86,9 @@ export function findCondition<C extends Condition>(
 }
 
 /** In whole seconds, as the API server keeps it. */
-export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
+export const timestamp = (time: number): string => secondAsText(Math.floor(time / 1000));
+
+const secondAsText = memoize((second: number): string => new Date(second * 1000).toISOString().replace('.000', ''));
 
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;

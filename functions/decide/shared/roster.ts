@@ -44,17 +44,14 @@ export interface Roster<T extends Owner = Owner> extends Case<T> {
   frozen?: Wait;
 }
 
-/** A pass needs its roster to decide, and again to report. */
+/** A pass needs its roster to decide, and again to report. A WeakMap would keep every world until a full collection. */
 export function oncePerCase<T extends Owner, R extends Case<T>>(
   build: (subject: Case<T>) => R,
 ): (subject: Case<T>) => R {
-  const built = new WeakMap<World, R>();
+  let last: R | undefined;
   return (subject) => {
-    const known = built.get(subject.world);
-    if (known?.owner === subject.owner && known.now === subject.now) return known;
-    const roster = build(subject);
-    built.set(subject.world, roster);
-    return roster;
+    const { world, owner, now } = subject;
+    return last?.world === world && last.owner === owner && last.now === now ? last : (last = build(subject));
   };
 }
 
