@@ -38,3 +38,9 @@ export function memoizeByIdentity<K extends object, R>(compute: (input: K) => R)
     return result;
   };
 }
+
+/** Remembers one result, for calls that come in a row. The input must never change. */
+export function memoizeLast<K extends object, R>(compute: (input: K) => R): (input: K) => R {
+  let last: { input: K; result: R } | undefined;
+  return (input) => (last?.input === input ? last : (last = { input, result: compute(input) })).result;
+}

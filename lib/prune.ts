@@ -16,6 +16,23 @@ export function prune<T>(value: T, keep: readonly string[] = []): T {
   return copy as T;
 }
 
+/** Whether two values would be equal once pruned, without the copies. */
+export function samePruned(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (!isObject(a) || !isObject(b) || Array.isArray(a) !== Array.isArray(b)) return false;
+  if (Array.isArray(a)) return a.length === b['length'] && a.every((item, index) => samePruned(item, b[index]));
+  for (const key in a) if (!samePruned(a[key], b[key]) && !(vanishes(a[key]) && vanishes(b[key]))) return false;
+  for (const key in b) if (!(key in a) && !vanishes(b[key])) return false;
+  return true;
+}
+
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+
+function vanishes(value: unknown): boolean {
+  if (!isObject(value)) return value === undefined;
+  return Array.isArray(value) ? value.length === 0 : Object.values(value).every(vanishes);
+}
+
 function isEmpty(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (Array.isArray(value)) return value.length === 0;

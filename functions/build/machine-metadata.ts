@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { memoizeLast } from '../../lib/memoize.ts';
 import { prune } from '../../lib/prune.ts';
 import type { MachineFacts } from '../observe/world.ts';
 
@@ -41,9 +42,11 @@ export function upkeep(owner: Owner): { labels: Strings; annotations: Strings; d
   };
 }
 
+const upkeepOnce = memoizeLast(upkeep);
+
 /** The merge patch that brings a Machine up to date, if it needs one. One that is being deleted gets only deadlines. */
 export function machineDrift(owner: Owner, machine: MachineFacts): object | undefined {
-  const wanted = upkeep(owner);
+  const wanted = upkeepOnce(owner);
   const before = templateKeysOf(machine);
   const metadata = {
     labels: difference(machine.labels, wanted.labels, before.labels ?? []),

@@ -27,11 +27,9 @@ export async function readSecrets(
   { namespace, name }: ClusterKey,
   { purposes = SECRET_PURPOSES, adopted }: Wanted = {},
 ): Promise<Vault> {
-  const reads = purposes.map(async (purpose) => [
-    purpose,
-    await kube.get(SECRETS, { namespace, name: secretName(name, purpose) }),
-  ]);
-  const vault = Object.fromEntries(await Promise.all(reads)) as Vault;
+  const reads = purposes.map((purpose) => kube.get(SECRETS, { namespace, name: secretName(name, purpose) }));
+  const vault: Vault = {};
+  (await Promise.all(reads)).forEach((secret, index) => (vault[purposes[index] as SecretPurpose] = secret));
   return adopted === undefined ? vault : { ...vault, adopted: await kube.get(SECRETS, { namespace, name: adopted }) };
 }
 

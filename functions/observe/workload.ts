@@ -24,9 +24,11 @@ export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vau
 }
 
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
-  if (!known.controlPlane || !vault.kubeconfig || known.machines.controlPlane.length === 0) {
+  if (!known.controlPlane || known.machines.controlPlane.length === 0) {
     return { reachable: false, refusing: [], trouble: 'there is no API server yet' };
   }
+  if (!vault.kubeconfig)
+    return { reachable: false, refusing: [], trouble: "the cluster's kubeconfig Secret is missing" };
   try {
     const access = workloadAccess(known, vault);
     const workload = ports.workload(access);
@@ -39,7 +41,8 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       addonImages(workload),
       stacked && !isPresent(vault.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
     ]);
-    const described = nodes.map((node) => describeNode(node, pods, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS));
+    const ready = new Set(pods.filter(isReady).map(({ metadata }) => metadata.name));
+    const described = nodes.map((node) => describeNode(node, ready, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS));
     // A KubeadmControlPlane looks after its machines' certificates itself.
     const serving = isKubeadm(known.controlPlane) ? [] : described.filter(({ trouble }) => trouble === undefined);
     await Promise.all(
@@ -62,15 +65,12 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
   }
 }
 
+const isReady = (pod: Pod): boolean => findCondition(pod, 'Ready')?.status === 'True';
+
 /** A Node need not be Ready, which takes a network plug-in. But the Pods of one that is silent tell nothing. */
-function describeNode(node: Node, pods: Pod[], components: string[]): NodeFacts {
+function describeNode(node: Node, readyPods: Set<string>, components: string[]): NodeFacts {
   const { name } = node.metadata;
-  const isReady = (component: string): boolean =>
-    findCondition(
-      pods.find((pod) => pod.metadata.name === `${component}-${name}`),
-      'Ready',
-    )?.status === 'True';
-  const unready = components.filter((component) => !isReady(component));
+  const unready = components.filter((component) => !readyPods.has(`${component}-${name}`));
   const addresses = (node.status?.addresses ?? [])
     .filter(({ type }) => type.endsWith('IP'))
     .map(({ address }) => address);

@@ -2,6 +2,7 @@ import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
 import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { nextRun, scheduleFault } from '../../lib/api/schedule.ts';
 import { findCondition, timestamp } from '../../lib/kube/objects.ts';
+import { memoizeLast } from '../../lib/memoize.ts';
 import { careOf, isFull, isKeeper, quotaOf } from '../decide/care/keeper.ts';
 import { hasFailed, isVerified, lastGood, ownBackups, takenAt } from '../decide/care/shelf.ts';
 import type { Roster } from '../decide/shared/roster.ts';
@@ -67,6 +68,8 @@ interface Certificate {
   warnAt: number;
 }
 
+const certificatesOf = memoizeLast(listCertificates);
+
 function certificatesValid(roster: Roster): Finding {
   const type = 'CertificatesValid';
   const late = certificatesOf(roster).find(({ warnAt }) => warnAt <= roster.now);
@@ -76,7 +79,7 @@ function certificatesValid(roster: Roster): Finding {
 }
 
 /** Soonest first. */
-function certificatesOf(roster: Roster): Certificate[] {
+function listCertificates(roster: Roster): Certificate[] {
   const { world, scope, hosts } = roster;
   const entry = (name: string, expiresAt: number | undefined, span: number): Certificate[] =>
     expiresAt === undefined

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { samePruned } from '../../lib/prune.ts';
 
 type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[]; conditions?: { type: string }[] } & Record<
   string,
@@ -17,7 +17,7 @@ export function isNews(next: Status | undefined, stored: Status | undefined, pas
   if (passing !== undefined) return isNews(without(next, passing), without(stored, passing));
   const field = next?.members ? 'members' : 'etcdMembers';
   const members = next?.[field]?.map((member, index) => steadied(member, stored?.[field]?.[index]));
-  return !isDeepStrictEqual(members ? { ...next, [field]: members } : next, stored);
+  return !samePruned(members ? { ...next, [field]: members } : next, stored);
 }
 
 function without(status: Status | undefined, condition: string): Status {

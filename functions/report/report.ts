@@ -76,8 +76,7 @@ async function writeStatus<T extends Owner>(
   next: T['status'],
   passing = false,
 ): Promise<T> {
-  const status = prune(next);
-  return isNews(status, owner.status, passing ? progressOf(owner) : undefined)
-    ? kube.replace(kind, { ...owner, status }, 'status')
+  return isNews(next, owner.status, passing ? progressOf(owner) : undefined)
+    ? kube.replace(kind, { ...owner, status: prune(next) }, 'status')
     : owner;
 }

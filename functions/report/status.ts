@@ -2,6 +2,7 @@ import semver from 'semver';
 import { specEndpoints, type ControlPlane, type ControlPlaneStatus } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
+import { memoize } from '../../lib/memoize.ts';
 import { isUpgrading, membersOutOfSight } from '../decide/control-plane/handshake.ts';
 import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
@@ -15,6 +16,8 @@ import { ENDPOINTS_AVAILABLE, flag, pausedFinding, spreadFindings, toConditions,
 import { recoveryOf } from './recovery.ts';
 
 /** Status is a report, made afresh from each observation. */
+
+const isVersion = memoize((text): boolean => semver.valid(text) !== null);
 
 export function etcdStatus(subject: Case<EtcdCluster>, settled: Finding): EtcdClusterStatus {
   const roster = etcdRoster(subject);
@@ -67,7 +70,7 @@ export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding
     ...careFindings(roster),
   ];
   const versions = [...Map.groupBy(hosts, (host) => host.version)]
-    .flatMap(([version, { length }]) => (version && semver.valid(version) ? { version, replicas: length } : []))
+    .flatMap(([version, { length }]) => (version && isVersion(version) ? { version, replicas: length } : []))
     .sort((a, b) => semver.compareBuild(a.version, b.version));
   return {
     ...counts(roster),

@@ -19,6 +19,7 @@ export function find<T extends KubeObject>(state: State, kind: Kind<T>, name: st
 }
 
 export function select<T extends KubeObject>(objects: readonly T[], selection: Selection = {}): T[] {
+  if (objects.length === 0) return [];
   const [label, value] = selection.labelSelector?.split('=') ?? [];
   const [field, wanted] = selection.fieldSelector?.replace('spec.', '').split('=') ?? [];
   return objects.filter((object) => {

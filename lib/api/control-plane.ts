@@ -163,11 +163,12 @@ export function specEndpoints(spec: ControlPlaneSpec): string[] {
   return normalizeEndpoints(spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? []);
 }
 
-/** A copy of the spec with these etcd endpoints, in normal form, and with the default paths for etcd's client files. */
+/** The spec with these etcd endpoints, in normal form, and with the default paths for etcd's client files. */
 export function withEndpoints(spec: ControlPlaneSpec, endpoints: readonly string[]): ControlPlaneSpec {
-  const copy = structuredClone(spec);
-  const etcd = (((copy.kubeadmConfigSpec ??= {}).clusterConfiguration ??= {}).etcd ??= {});
-  etcd.external = { ...ETCD_CLIENT_FILES, ...etcd.external, endpoints: normalizeEndpoints(endpoints) };
-  if (endpoints.length === 0) delete etcd.external.endpoints;
-  return copy;
+  const { kubeadmConfigSpec: kubeadm } = spec;
+  const { etcd } = kubeadm?.clusterConfiguration ?? {};
+  const { endpoints: _, ...files } = { ...ETCD_CLIENT_FILES, ...etcd?.external };
+  const external = endpoints.length === 0 ? files : { ...files, endpoints: normalizeEndpoints(endpoints) };
+  const clusterConfiguration = { ...kubeadm?.clusterConfiguration, etcd: { ...etcd, external } };
+  return { ...spec, kubeadmConfigSpec: { ...kubeadm, clusterConfiguration } };
 }

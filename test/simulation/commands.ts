@@ -199,7 +199,7 @@ const FAULTS = {
   'lose-record': ({ state }) => remove(state, all(state, CONFIG_MAPS)[0]),
   'lose-secret'(simulation, purpose) {
     const secret = find(simulation.state, SECRETS, `${KEY.name}-${purpose}`);
-    if (secret?.data) simulation.backups = [...simulation.backups, secret];
+    if (secret) simulation.backups = [...simulation.backups, secret];
     remove(simulation.state, secret);
   },
   /** Cluster API and the machines stand still, so all that they report is stale. */
@@ -241,7 +241,7 @@ async function heal(simulation: Simulation) {
   for (const secret of simulation.backups) {
     const present = find(state, SECRETS, secret.metadata.name);
     if (!present && objectOf(state, 'cluster')) insert(state, secret);
-    else if (present && !present.data) amend(state, present, { data: secret.data });
+    else if (present && !present.data && secret.data) amend(state, present, { data: secret.data });
   }
   simulation.backups = [];
   state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };

@@ -76,6 +76,7 @@ export function runPass(simulation: Simulation, past?: Progress, task = past?.ta
     return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
   };
   const send = (perform, write?: Write) => {
+    if (!write && !simulation.trap) return Promise.try(perform);
     const mishap = simulation.trap && spring(simulation, write);
     if (mishap === 'freeze') progress.held++;
     if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
