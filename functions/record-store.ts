@@ -1,9 +1,12 @@
+import rfdc from 'rfdc';
 import { LABEL, recordName } from '../lib/api/names.ts';
 import { RECORD_KEY, type ClusterRecord } from '../lib/api/record.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
 import { withOwner, type ObjectMeta } from '../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../lib/kube/resources.ts';
 import type { Scope, World } from './observe/world.ts';
+
+const clone = rfdc();
 
 /** Writes the record by compare-and-swap, starting from the version that `world` was read after. */
 export class RecordStore {
@@ -52,7 +55,7 @@ export class RecordStore {
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
   async update(change: (record: ClusterRecord) => void): Promise<void> {
     const { key, cluster } = this.#world;
-    const record = JSON.parse(JSON.stringify(this.#record)) as ClusterRecord;
+    const record = clone(this.#record);
     change(record);
     const metadata = {
       ...this.#metadata,

@@ -46,7 +46,8 @@ function jobsFor({ count, seed, exhaustive, given, faults, edits }): Job[] {
 
 async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result) => void) {
   const workers = Array.from({ length: Math.min(threads, jobs.length) }, () => {
-    // Nearly all garbage dies within a pass, so a large young generation saves most of the collections.
+    // Nearly all garbage dies within a pass, so a large young generation saves most of the collections. For the
+    // same reason, package.json stops V8 from guessing which objects will live long.
     return new Worker(import.meta.filename, { resourceLimits: { maxYoungGenerationSizeMb: 192 } });
   });
   const work = async (worker: Worker) => {

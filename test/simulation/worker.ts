@@ -76,7 +76,7 @@ export function runPass(simulation: Simulation, past?: Progress, task = past?.ta
     return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
   };
   const send = (perform, write?: Write) => {
-    if (!write && !simulation.trap) return Promise.try(perform);
+    if (!write && !simulation.trap) return replyOf(perform);
     const mishap = simulation.trap && spring(simulation, write);
     if (mishap === 'freeze') progress.held++;
     if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
@@ -149,17 +149,19 @@ function spring(simulation: Simulation, write?: Write) {
   return mishap;
 }
 
+function replyOf(perform, onRefusal?) {
+  try {
+    return Promise.resolve(perform());
+  } catch (error) {
+    onRefusal?.();
+    return Promise.reject(error);
+  }
+}
+
 /** The model's errors are replies. The checker's own are thrown, so that they can't pass for a failed request. */
 function deliver(simulation: Simulation, perform, write: Write | undefined, pauses: object, late: boolean) {
   let refused = false;
-  const answer = () => {
-    try {
-      return Promise.resolve(perform());
-    } catch (error) {
-      refused = true;
-      return Promise.reject(error);
-    }
-  };
+  const answer = () => replyOf(perform, () => (refused = true));
   if (write) simulation.writes++;
   if (!write || write.kind === 'Event') return answer();
   const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];

@@ -10,13 +10,14 @@ import { strayKey, type Roster } from './roster.ts';
 export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Omit<Facts, 'timers'>): Verdict {
   const timer = ({ state, since, expiresAt }: Timer): Timer =>
     expiresAt === undefined ? { state, since } : { state, since, expiresAt };
-  const timers = Object.fromEntries([
-    ...hosts.map((host) => [host.name, timer(host)] as const),
-    ...strays.map((stray) => [strayKey(stray.member), timer(stray)] as const),
-  ]);
+  const timers: Facts['timers'] = {};
+  for (const host of hosts) timers[host.name] = timer(host);
+  for (const stray of strays) timers[strayKey(stray.member)] = timer(stray);
   const facts: Facts = { ...learned, timers };
-  const numbers = Object.values(world.machines).flatMap((machines) => machines.map(({ name }) => machineNumber(name)));
-  const nextMachine = Math.max(world.record.nextMachine, ...numbers.map((number) => number + 1));
+  const nextMachine = [...world.machines.etcd, ...world.machines.controlPlane].reduce(
+    (next, { name }) => Math.max(next, machineNumber(name) + 1),
+    world.record.nextMachine,
+  );
   const known =
     world.recordMetadata !== undefined && nextMachine === world.record.nextMachine && isOnRecord(world, scope, facts);
   return known ? undefined : { step: 'record-facts', facts, nextMachine };
