@@ -108,7 +108,7 @@ function inspectKubeconfig(vault: Vault): Omit<SecretFacts, 'ours' | 'owners'> {
   try {
     const user = parseKubeConfig(kubeconfigIn(vault)).getCurrentUser();
     const cert = Buffer.from(user?.certData ?? '', 'base64').toString();
-    return { ...lifeOf(cert), foreign: !isSignedBy(cert, keyPairIn(vault.ca).cert) };
+    return { ...lifeOf(cert), foreign: cert !== '' && !isSignedBy(cert, keyPairIn(vault.ca).cert) };
   } catch (error) {
     return { fault: explain(error) };
   }

@@ -3,14 +3,14 @@ import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { createAuthority } from '../../lib/pki/certificates.ts';
-import { tlsData } from '../build/secrets.ts';
+import { secretData, tlsData } from '../build/secrets.ts';
 import { observe } from '../observe/observe.ts';
 import { ownerOf, type Scope } from '../observe/world.ts';
 import { RecordStore } from '../record-store.ts';
 import { find, store } from '../simulation/objects.ts';
 import { modelPorts } from '../simulation/ports.ts';
 import type { State } from '../simulation/state.ts';
-import { issueSecret } from '../steps/issue-secret.ts';
+import { storeSecret } from '../steps/issue-secret.ts';
 import { isEtcdMachine, type Live } from './live.ts';
 import { hasServed, isStacked, recordedClusterId } from './seed-servers.ts';
 
@@ -34,7 +34,7 @@ async function issue(state: State, { key }: Live, scope: Scope, purposes: Secret
     const owner = seen && ownerOf(seen.world, scope);
     if (!owner) return;
     const record = new RecordStore(ports.kube, seen.world);
-    await issueSecret.run({ purpose }, { ...seen, ports, scope, owner, record });
+    await storeSecret({ ...seen, ports, scope, owner, record }, purpose, await secretData(purpose, seen));
   }
 }
 

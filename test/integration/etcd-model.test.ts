@@ -89,6 +89,7 @@ async function answers(rig) {
       return members.map(({ name, learner }) => `${learner ? '?' : ''}${name || 'unstarted'}`).join(' ');
     },
   };
+  const applied = (name) => rig.dial(name).proveQuorum();
   const rows = [];
   for (const [line, expected] of TABLE) {
     const [first, second, third] = line.split(' ');
@@ -102,8 +103,8 @@ async function answers(rig) {
       rows.push([line, answer ?? 'ok']);
       expect.soft(rows.at(-1), `row ${rows.length}`).toEqual([line, expected]);
       // etcd answers a change before raft counts it as applied, and drops another that comes in between. That holds for
-      // one that it commits and then rejects, too. A pass reads first, as this does.
-      if (CHANGES.includes(second) && rows.length < TABLE.length) await rig.dial(first).proveQuorum();
+      // one that it commits and then rejects, too. A pass reads first, as this does, unless quorum is lost.
+      if (CHANGES.includes(second)) await (answer === undefined ? applied(first) : applied(first).catch(() => {}));
     }
     const asked = rig.dial(second === 'add' ? first : 'a');
     for (const { id, peerUrls } of first === 'start' || second === 'add' ? await asked.listMembers() : []) {

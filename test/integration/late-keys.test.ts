@@ -51,14 +51,13 @@ test.each([
   await issue(key);
   const original = await authority();
   expect(original).toMatchObject({ ours: true, expiresAt: expect.any(Number) });
-  const { data, type, metadata } = await kube.get(SECRETS, name);
+  const copy = JSON.parse(await kubectl(`get secret ${name.name} -o json`));
   await kube.delete(SECRETS, name);
   thaw();
   expect(await late).toMatchObject({ reason });
   expect(await authority()).toBeUndefined();
 
-  const { labels, ownerReferences } = metadata;
-  const copy = { apiVersion: 'v1', kind: 'Secret', metadata: { ...name, labels, ownerReferences }, type, data };
-  await kubectl('apply -f -', copy);
+  await kubectl(`delete secret ${name.name} --ignore-not-found`);
+  await kubectl('create -f -', copy);
   expect(await authority()).toEqual(original);
 });

@@ -113,7 +113,14 @@ export function* judgeWrite(
     const owners = ['cluster', ...(write.kind === 'Machine' ? [truth.roleOf(write.body)] : [])];
     const missing = owners.find((owner) => !truth.objectOf(state, owner));
     if (missing) yield ['needs-cluster', `${write.kind} ${write.name} was created without its ${missing} object`];
+    if (write.kind === 'Secret' && write.name.endsWith('-bootstrap')) yield* judgeBootstrapData(write);
   }
+}
+
+/** etcd needs its CA's key. kubeadm needs those of two CAs, the service accounts and etcd's client, or makes its own. */
+function* judgeBootstrapData({ name, body }): Generator<Finding> {
+  const keys = body.stringData.value.match(/BEGIN [A-Z ]*PRIVATE KEY/g)?.length ?? 0;
+  if (keys < (name.includes('-etcd-') ? 1 : 4)) yield ['one-authority', `${name} has only ${keys} keys`];
 }
 
 function rolesTouched(state: State, write: Write): truth.Role[] {
@@ -298,7 +305,7 @@ function* judgeAuthority(before: State, after: State, memory: Memory): Generator
     ...(after.servers.some((server) => server.runsApi) ? ['ca', 'sa', 'proxy'] : []),
   ];
   for (const name of trusted.map((purpose) => `demo-${purpose}`)) {
-    const [old, data] = [before, after].map((state) => find(state, { kind: 'Secret' }, name)?.data);
-    if (data && data !== old) yield ['one-authority', `${name} got a new key`];
+    const [old, secret] = [before, after].map((state) => find(state, { kind: 'Secret' }, name));
+    if (secret && secret.data !== old?.data) yield ['one-authority', `${name} got another key`];
   }
 }

@@ -1,4 +1,5 @@
 import * as fc from 'fast-check';
+import { SECRET_PURPOSES } from '../../lib/api/names.ts';
 import { play, type History, type Result } from './history.ts';
 import { transcriptOf } from './simulation.ts';
 import { MISHAPS } from './worker.ts';
@@ -98,7 +99,7 @@ const disturbance = weighted(
   [1, words('resume', pausable)],
   [2, words(oneOf('away', 'stall'), oneOf(2, 10, 60, 200))],
   [2, words('lose-status', role)],
-  [1, oneOf('lose-record', 'lose-addresses', 'lose-secret managed-etcd', 'lose-secret etcd', 'lose-secret kubeconfig')],
+  [1, weighted([2, oneOf('lose-record', 'lose-addresses')], [3, words('lose-secret', oneOf(...SECRET_PURPOSES))])],
   [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine', 'readdress'), target)],
   [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
   [1, fc.constant('delete-cluster')],

@@ -177,6 +177,14 @@ test("trouble that the model can't see is named", async () => {
   expect((await planOf(simulation)).assumptions).toEqual([expect.stringContaining('SecretInvalid: Bad.')]);
 });
 
+test.each(['{"version":2}', 'garbage'])('the record %s ends in a wait', async (text) => {
+  const simulation = await running('etcd=1 cp=1');
+  amend(simulation.state, all(simulation.state, { kind: 'ConfigMap' })[0], { data: { 'record.json': text } });
+  const { steps, ending } = await planOf(simulation, UPGRADE);
+  expect(steps).toEqual([]);
+  expect(ending.waits).toContainEqual(expect.objectContaining({ reason: 'RecordUnreadable' }));
+});
+
 test('a template that does not exist ends in a wait', async () => {
   const cp = { machineTemplate: { spec: { infrastructureRef: { name: 'typo' } } } };
   const { ending } = await planOf(await running('cp=3'), { cp });

@@ -13,7 +13,7 @@ test.each([
   [{}, { a: 0 }, false],
 ])('%j and %j are the same once pruned: %s', (a, b, same) => expect(samePruned(a, b)).toBe(same));
 
-test('comparing without copies agrees with pruning both', () => {
+test('comparing without copies agrees with pruning both', async () => {
   // So few keys and leaves that many pairs are equal.
   const { object } = fc.letrec((tie) => ({
     object: fc.dictionary(fc.constantFrom('a', 'b'), tie('value'), { noNullPrototype: true, maxKeys: 2 }),
@@ -30,6 +30,6 @@ test('comparing without copies agrees with pruning both', () => {
     seen[`${same}`]++;
     return samePruned(a, b) === same;
   });
-  fc.assert(agrees, { seed: 1, numRuns: 5000 });
+  await fc.assert(agrees, { seed: 1, numRuns: 5000 });
   expect(Math.min(seen.true, seen.false)).toBeGreaterThan(300);
 });

@@ -73,6 +73,6 @@ export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdi
     awaitConfirmation(roster) ??
     prepare(roster) ??
     copyAuthority(roster) ??
-    afterPending(roster, build)
+    afterPending(roster, build, secrets)
   );
 }

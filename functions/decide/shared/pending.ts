@@ -8,12 +8,22 @@ type Creation = Extract<Step, { step: 'create-etcd-machine' | 'create-control-pl
 const IN_FLIGHT_MS = 8000;
 const CREATION_MS = 60_000;
 
-/** A step that was claimed and not released comes before any other: it is finished, outwaited or undone. */
-export function afterPending(roster: Roster, next: () => Verdict): Verdict {
+/**
+ * A step that was claimed and not released comes before any other: it is finished, outwaited or undone. A machine is
+ * not finished while `secrets` has anything to say, since kubeadm would make its own key in the place of a missing one.
+ */
+export function afterPending<R extends Roster>(
+  roster: R,
+  next: () => Verdict,
+  secrets?: (roster: R) => Verdict,
+): Verdict {
   const { pending } = roster.world.record[roster.scope];
   if (!pending) return next();
   const step = pending.step as Step;
-  if (isCreation(step)) return settleCreation(roster, step, roster.now - (pending.firstAt ?? pending.at));
+  if (isCreation(step)) {
+    const age = roster.now - (pending.firstAt ?? pending.at);
+    return settleCreation(roster, step, age < CREATION_MS && secrets?.(roster) === undefined);
+  }
   const verdict = next();
   const again = isStep(verdict) && isDeepStrictEqual(JSON.parse(JSON.stringify(verdict)), step);
   return again ? verdict : (inFlight(roster) ?? { step: 'release-claim', claimed: step.step });
@@ -29,11 +39,11 @@ function isCreation(step: Step): step is Creation {
   return step.step === 'create-etcd-machine' || step.step === 'create-control-plane-machine';
 }
 
-function settleCreation(roster: Roster, creation: Creation, age: number): Verdict {
+function settleCreation(roster: Roster, creation: Creation, mayRetry: boolean): Verdict {
   const { world, scope, hosts, revision } = roster;
   if (hosts.some(({ name }) => name === creation.machine)) return { step: 'finish-machine', machine: creation.machine };
   const possible = creation.revision === revision && world.blueprints[scope]?.template !== undefined;
-  if (possible && age < CREATION_MS) return creation;
+  if (possible && mayRetry) return creation;
   const { machine, template } = creation;
   return inFlight(roster) ?? { step: 'abandon-machine', machine, template };
 }
