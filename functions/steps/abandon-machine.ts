@@ -1,25 +1,47 @@
-import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
 import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
 import { bootstrapSecretName, machineKindOf } from '../build/machine.ts';
-import type { StepDefinition } from './step.ts';
+import type { StepContext, StepDefinition } from './step.ts';
 
-/** Its number stays used. The claim goes first, so that no worker can be finishing the machine while its parts go. */
-export const abandonMachine: StepDefinition<{ machine: string; template: InfrastructureRef }> = {
+type Args = { machine: string; template: InfrastructureRef };
+
+/**
+ * Its number stays used. The worker that began it may still send its Machine, so the claim passes to this step, and
+ * stays until there is no bootstrap data for that Machine to boot from.
+ */
+export const abandonMachine: StepDefinition<Args> = {
+  claimed: true,
   describe: ({ machine }) => `Give up the unfinished ${machine}`,
-  async run({ machine, template }, { ports: { kube }, world, owner, record, scope }) {
-    await record.release(scope);
-    const discard = async (kind: Resource<KubeObject> | undefined, name: string): Promise<void> => {
-      const part = kind && (await kube.get(kind, { ...world.key, name }));
-      if (part && isOwnedBy(part, owner)) await kube.delete(kind, part.metadata);
-    };
-    const infrastructure = await resolveKind(kube, template.apiGroup, machineKindOf(template));
+  onClaim(record, { machine }, { scope }) {
+    delete record[scope].timers[machine];
+  },
+  async run(args, context) {
     await Promise.all([
-      discard(infrastructure, machine),
-      discard(KUBEADM_CONFIGS, machine),
-      discard(SECRETS, bootstrapSecretName(machine)),
+      discard(context, KUBEADM_CONFIGS, args.machine),
+      discard(context, SECRETS, bootstrapSecretName(args.machine)),
     ]);
+    try {
+      await discardInfrastructure(args, context);
+    } catch (error) {
+      // A broken provider may be why the machine was given up, and must not hold up one from another template.
+      await context.record.release(context.scope);
+      throw error;
+    }
   },
 };
+
+/** A Machine that came before its bootstrap data went may be running, and takes its infrastructure along when it goes. */
+async function discardInfrastructure({ machine, template }: Args, context: StepContext): Promise<void> {
+  const { ports, world } = context;
+  if (await ports.kube.get(MACHINES, { ...world.key, name: machine })) return;
+  const kind = await resolveKind(ports.kube, template.apiGroup, machineKindOf(template));
+  if (kind) await discard(context, kind, machine);
+}
+
+async function discard({ ports, world, owner }: StepContext, kind: Resource<KubeObject>, name: string): Promise<void> {
+  const part = await ports.kube.get(kind, { ...world.key, name });
+  if (part && isOwnedBy(part, owner)) await ports.kube.delete(kind, part.metadata);
+}

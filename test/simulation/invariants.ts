@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMajority, isRunning, leaderOf, reach, serves, votersIn } from '../../functions/simulation/etcd.ts';
 import { isDrained } from '../../functions/simulation/machine-controller.ts';
-import { all, find } from '../../functions/simulation/objects.ts';
+import { all } from '../../functions/simulation/objects.ts';
 import type { Write } from '../../functions/simulation/ports.ts';
 import { addressIn, endpointAt, serverAt, serverOf, type State } from '../../functions/simulation/state.ts';
 import { storageOf } from '../../functions/simulation/workload.ts';
@@ -9,6 +9,7 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './care-invariants.ts';
+import { judgeAuthority, judgeBootstrapData, judgeNewServer } from './key-invariants.ts';
 import * as truth from './truth.ts';
 
 /** Invariants 1 to 8, judged on the model's own state. `convergence.ts` has the ninth. */
@@ -115,12 +116,6 @@ export function* judgeWrite(
     if (missing) yield ['needs-cluster', `${write.kind} ${write.name} was created without its ${missing} object`];
     if (write.kind === 'Secret' && write.name.endsWith('-bootstrap')) yield* judgeBootstrapData(write);
   }
-}
-
-/** etcd needs its CA's key. kubeadm needs those of two CAs, the service accounts and etcd's client, or makes its own. */
-function* judgeBootstrapData({ name, body }): Generator<Finding> {
-  const keys = body.stringData.value.match(/BEGIN [A-Z ]*PRIVATE KEY/g)?.length ?? 0;
-  if (keys < (name.includes('-etcd-') ? 1 : 4)) yield ['one-authority', `${name} has only ${keys} keys`];
 }
 
 function rolesTouched(state: State, write: Write): truth.Role[] {
@@ -232,6 +227,7 @@ export function* judgeChangeOfState(before: State, after: State, memory: Memory)
 }
 
 function* judgeServers(before: State, after: State, memory: Memory): Generator<Finding> {
+  if (after.servers.length > before.servers.length) yield* judgeNewServer(after, after.servers.at(-1));
   for (const server of before.servers) {
     const now = serverOf(after, server.machine);
     if (!now) yield* judgeDestruction(after, server, memory);
@@ -295,17 +291,5 @@ function* judgeEndpoints(before: State, after: State, memory: Memory): Generator
     if (endpoints.some((endpoint) => !voters.includes(endpoint)) || endpoints.join() !== endpoints.toSorted().join()) {
       yield ['published-voters', `${endpoints.join()} was published, and the voters are ${voters.join()}`];
     }
-  }
-}
-
-function* judgeAuthority(before: State, after: State, memory: Memory): Generator<Finding> {
-  const mayExist = memory.used !== undefined || after.servers.some((server) => server.member);
-  const trusted = [
-    ...(mayExist ? [truth.objectOf(after, 'etcd') ? 'managed-etcd' : 'etcd'] : []),
-    ...(after.servers.some((server) => server.runsApi) ? ['ca', 'sa', 'proxy'] : []),
-  ];
-  for (const name of trusted.map((purpose) => `demo-${purpose}`)) {
-    const [old, secret] = [before, after].map((state) => find(state, { kind: 'Secret' }, name));
-    if (secret && secret.data !== old?.data) yield ['one-authority', `${name} got another key`];
   }
 }

@@ -38,11 +38,13 @@ const PASS_LIMIT_MS = 30_000;
 export const labelOf = (write: Write) =>
   'kind' in write ? `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}` : `${write.to}-${write.verb}`;
 
-// Making a key takes longer than a whole history, so each Secret's content is made once for each CA.
+// Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A root that is
+// issued again within a history is another one.
 const contents = new Map();
 issueSecret.run = async ({ purpose }, context) => {
   const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
-  const key = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose) ? signer?.data['tls.crt'] : '';
+  const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
+  const key = (isDerived && signer?.data['tls.crt']) || context.world.record.keysIssued;
   if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
   return storeIssued(context, purpose, await contents.get(purpose + key));
 };

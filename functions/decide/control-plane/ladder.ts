@@ -16,7 +16,7 @@ import { removeLeavers } from './members.ts';
 import { duringRestore } from './restoring.ts';
 import { abandonDrain, addMachine, discardBroken, discardMoved, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
-import { rememberControlPlane, secrets, start, unclaimed, waitForEndpoint } from './starting.ts';
+import { awaitEtcdSecrets, rememberControlPlane, secrets, start, unclaimed, waitForEndpoint } from './starting.ts';
 import { syncAddons, syncWorkload } from './workload.ts';
 
 /** Most urgent first. */
@@ -61,6 +61,6 @@ export function decideControlPlane(world: World, owner: ControlPlane, now: numbe
     waitForEndpoint(roster) ??
     createEtcd(roster) ??
     etcdMissing(roster) ??
-    afterPending(roster, build, secrets)
+    afterPending(roster, build, () => secrets(roster) ?? awaitEtcdSecrets(roster))
   );
 }

@@ -1,7 +1,6 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { busyMember } from '../care/keeper.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
-import { create } from '../shared/placement.ts';
 import { blocksJoins, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
@@ -9,6 +8,7 @@ import { etcdLags } from './embedded-etcd.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
 import { isCutOff, isKnownDown, type ControlPlaneRoster } from './roster.ts';
+import { createServer } from './starting.ts';
 import { isWorkloadInSync } from './workload.ts';
 
 /** The API still answers and no other machine is healthy, so this one may be what answers. */
@@ -120,7 +120,7 @@ export function addMachine(roster: ControlPlaneRoster): Verdict {
     hosts.some((host) => blocksJoins(world.membership, host));
   if (mode === 'stacked' && (unsettled || roster.strays.length > 0)) return undefined;
   if (!isWorkloadInSync(roster)) return undefined;
-  return create(roster, (plan) => ({ step: 'create-control-plane-machine', ...plan, start: 'join' }));
+  return createServer(roster, 'join');
 }
 
 export function removeMachine(roster: ControlPlaneRoster): Verdict {

@@ -1,4 +1,5 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
+import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { namesControlPlane } from '../../observe/owners.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
@@ -58,6 +59,22 @@ function etcdSecrets(roster: ControlPlaneRoster, inUse: boolean): Verdict {
   return ours ? { step: 'issue-secret', purpose: 'etcd' } : undefined;
 }
 
+/** A managed etcd issues these. Only a new machine needs them, so their loss holds up nothing else. */
+export function awaitEtcdSecrets({ world, owner, mode }: ControlPlaneRoster): Wait | undefined {
+  const isUnusable = (purpose: SecretPurpose): boolean =>
+    world.secrets[purpose] === undefined || world.secrets[purpose].fault !== undefined;
+  const purpose = mode === 'managed' && (['etcd', 'apiserver-etcd-client'] as const).find(isUnusable);
+  if (!purpose) return undefined;
+  const [name, issuer] = [secretName(world.key.name, purpose), owner.spec.etcdClusterRef?.name];
+  return wait('WaitingForEtcd', `A new machine needs the Secret ${name}, which EtcdCluster ${issuer} has yet to issue.`);
+}
+
+export function createServer(roster: ControlPlaneRoster, start: 'init' | 'reinit' | 'join'): Verdict {
+  return (
+    awaitEtcdSecrets(roster) ?? create(roster, (plan) => ({ step: 'create-control-plane-machine', ...plan, start }))
+  );
+}
+
 /** The machine that runs `kubeadm init`: the first ever, or with external etcd the first after all have been lost. */
 export function start(roster: ControlPlaneRoster): Verdict {
   const { world, hosts, initialized, mode } = roster;
@@ -92,6 +109,5 @@ function initialize(roster: ControlPlaneRoster): Verdict {
   if (noEndpoints || (isUpgrading(roster) && !initialized)) {
     return wait('WaitingForEtcd', 'The first machine waits for the endpoints of etcd.');
   }
-  const start = initialized ? 'reinit' : 'init';
-  return create(roster, (plan) => ({ step: 'create-control-plane-machine', ...plan, start }));
+  return createServer(roster, initialized ? 'reinit' : 'init');
 }

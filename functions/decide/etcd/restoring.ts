@@ -89,8 +89,9 @@ function latestCopy(world: World, request: EtcdRestore): EtcdBackup | Verdict {
 }
 
 function hasOldServers(world: World): boolean {
-  const creating = world.record.controlPlane.pending?.step;
-  const unfinished = creating?.step === 'create-control-plane-machine' && creating['forRestore'] === undefined;
+  const claim = world.record.controlPlane.pending?.step;
+  const creating = claim?.step === 'create-control-plane-machine' && claim['forRestore'] === undefined;
+  const unfinished = creating || claim?.step === 'abandon-machine';
   return unfinished || world.machines.controlPlane.some((machine) => predatesRestore(world, machine));
 }
 

@@ -11,6 +11,7 @@ const CREATION_MS = 60_000;
 /**
  * A step that was claimed and not released comes before any other: it is finished, outwaited or undone. A machine is
  * not finished while `secrets` has anything to say, since kubeadm would make its own key in the place of a missing one.
+ * A stacked etcd's CA is not among those: Quorate can work without it.
  */
 export function afterPending<R extends Roster>(
   roster: R,
@@ -20,7 +21,10 @@ export function afterPending<R extends Roster>(
   const { pending } = roster.world.record[roster.scope];
   if (!pending) return next();
   const step = pending.step as Step;
-  if (isCreation(step)) {
+  if (isCreation(step) || step.step === 'abandon-machine') {
+    const { machine } = step;
+    if (roster.hosts.some(({ name }) => name === machine)) return { step: 'finish-machine', machine };
+    if (!isCreation(step)) return step;
     const age = roster.now - (pending.firstAt ?? pending.at);
     return settleCreation(roster, step, age < CREATION_MS && secrets?.(roster) === undefined);
   }
@@ -40,8 +44,7 @@ function isCreation(step: Step): step is Creation {
 }
 
 function settleCreation(roster: Roster, creation: Creation, mayRetry: boolean): Verdict {
-  const { world, scope, hosts, revision } = roster;
-  if (hosts.some(({ name }) => name === creation.machine)) return { step: 'finish-machine', machine: creation.machine };
+  const { world, scope, revision } = roster;
   const possible = creation.revision === revision && world.blueprints[scope]?.template !== undefined;
   if (possible && mayRetry) return creation;
   const { machine, template } = creation;
