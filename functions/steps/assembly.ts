@@ -1,5 +1,6 @@
 import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import { hasReason, type Draft } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
@@ -21,19 +22,32 @@ export function orderFor(plan: NewMachine, { owner, world }: StepContext): Machi
 }
 
 /** An object of that name will do if an earlier try made it, but never one that belongs to someone else. */
-export async function ensure<T extends KubeObject>(
+async function ensure<T extends KubeObject>(
   { ports, owner }: StepContext,
   kind: Resource<T>,
   draft: Draft<T>,
-): Promise<void> {
+): Promise<T> {
   try {
-    await ports.kube.create(kind, draft);
+    return await ports.kube.create(kind, draft);
   } catch (error) {
     if (!hasReason(error, 'AlreadyExists')) throw error;
     const existing = await ports.kube.get(kind, draft.metadata);
-    if (existing && isOwnedBy(existing, owner)) return;
+    if (existing && isOwnedBy(existing, owner)) return existing;
     throw new Error(`${kind.kind} ${draft.metadata.name} exists already, and is not this ${owner.kind}'s`);
   }
+}
+
+/** A rebuilt record gives out the number of an unfinished machine again, whose parts may be of another spec or CA. */
+export async function ensurePart<T extends KubeObject>(
+  context: StepContext,
+  kind: Resource<T>,
+  draft: Draft<T>,
+): Promise<void> {
+  const record = context.record.latest.recordMetadata?.uid ?? '';
+  const annotations = { ...draft.metadata.annotations, [ANNOTATION.claimedIn]: record };
+  const { metadata } = await ensure(context, kind, { ...draft, metadata: { ...draft.metadata, annotations } });
+  if ((metadata.annotations?.[ANNOTATION.claimedIn] ?? record) === record) return;
+  throw new Error(`${kind.kind} ${metadata.name} is older than the record, so another machine will take its place`);
 }
 
 export async function storeBootstrapData(
@@ -41,7 +55,7 @@ export async function storeBootstrapData(
   order: MachineOrder,
   cloudConfig: string,
 ): Promise<MachineParts['bootstrap']> {
-  await ensure(context, SECRETS, bootstrapSecret(order, cloudConfig));
+  await ensurePart(context, SECRETS, bootstrapSecret(order, cloudConfig));
   return { dataSecretName: bootstrapSecretName(order.machine) };
 }
 
@@ -49,7 +63,7 @@ export async function assemble(context: StepContext, order: MachineOrder, parts:
   const template = context.world.blueprints[context.scope]?.template;
   if (!template) throw new Error(`the template ${order.template.name} is gone`);
   const kind = resource(template.apiVersion, machineKindOf(order.template));
-  await ensure(context, kind, infrastructureMachine(order, template));
+  await ensurePart(context, kind, infrastructureMachine(order, template));
   await ensure(context, MACHINES, machineObject(order, parts));
   // Cluster API looks at a Machine once a second, and its providers do nothing until it owns its parts.
   await handOverParts(context, order.machine, { all: true });

@@ -9,7 +9,7 @@ import { resolveSecrets } from '../build/host-secrets.ts';
 import { effectiveKubeadmSpec } from '../build/kubeadm-config.ts';
 import { partMetadata, type MachineOrder, type MachineParts, type NewMachine } from '../build/machine.ts';
 import { keyPairIn } from '../observe/secrets.ts';
-import { assemble, ensure, orderFor, reserveNumber, storeBootstrapData } from './assembly.ts';
+import { assemble, ensurePart, orderFor, reserveNumber, storeBootstrapData } from './assembly.ts';
 import type { StepContext, StepDefinition } from './step.ts';
 
 const PURPOSE = {
@@ -45,7 +45,7 @@ async function config(
   const own =
     start === 'init' ? { initConfiguration } : { joinConfiguration: { controlPlane: {}, ...joinConfiguration } };
   const draft = prune({ metadata: partMetadata(order), spec: { ...shared, ...own } }, ['taints', 'controlPlane']);
-  await ensure(context, KUBEADM_CONFIGS, draft);
+  await ensurePart(context, KUBEADM_CONFIGS, draft);
   return { configRef: { apiGroup: BOOTSTRAP_GROUP, kind: KUBEADM_CONFIGS.kind, name: order.machine } };
 }
 

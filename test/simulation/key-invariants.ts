@@ -23,7 +23,10 @@ export function* judgeNewServer(state: State, { machine, role }): Generator<Find
   const data = secretText(find(state, SECRETS, `${machine}-bootstrap`), 'value');
   const name = role === 'etcd' ? 'demo-managed-etcd' : 'demo-ca';
   // Its last lines are the signature.
-  const line = secretText(find(state, SECRETS, name), 'tls.crt')?.trim().split('\n').at(-3);
+  const line = secretText(find(state, SECRETS, name), 'tls.crt')
+    ?.trim()
+    .split('\n')
+    .at(-3);
   if (data && line && !data.includes(line)) yield ['one-authority', `${machine} boots with another CA than ${name}`];
 }
 

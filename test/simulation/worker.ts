@@ -38,13 +38,15 @@ const PASS_LIMIT_MS = 30_000;
 export const labelOf = (write: Write) =>
   'kind' in write ? `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}` : `${write.to}-${write.verb}`;
 
-// Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A root that is
-// issued again within a history is another one.
+// Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A root that
+// replaces a lost one is another key.
 const contents = new Map();
+let lostSecrets = [];
 issueSecret.run = async ({ purpose }, context) => {
   const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
-  const key = (isDerived && signer?.data['tls.crt']) || context.world.record.keysIssued;
+  const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
+  const key = (isDerived && signer?.data['tls.crt']) || losses;
   if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
   return storeIssued(context, purpose, await contents.get(purpose + key));
 };
@@ -119,6 +121,7 @@ export function runPass(simulation: Simulation, past?: Progress, task = past?.ta
     return time;
   };
   simulation.passes++;
+  lostSecrets = simulation.backups;
   const failed = (error) => note(simulation, 'task', `${task.backup ?? task.task} failed (${error.message})`);
   const work = task
     ? runTask(ports, KEY, task).catch(failed)

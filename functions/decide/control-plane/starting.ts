@@ -66,7 +66,10 @@ export function awaitEtcdSecrets({ world, owner, mode }: ControlPlaneRoster): Wa
   const purpose = mode === 'managed' && (['etcd', 'apiserver-etcd-client'] as const).find(isUnusable);
   if (!purpose) return undefined;
   const [name, issuer] = [secretName(world.key.name, purpose), owner.spec.etcdClusterRef?.name];
-  return wait('WaitingForEtcd', `A new machine needs the Secret ${name}, which EtcdCluster ${issuer} has yet to issue.`);
+  return wait(
+    'WaitingForEtcd',
+    `A new machine needs the Secret ${name}, which EtcdCluster ${issuer} has yet to issue.`,
+  );
 }
 
 export function createServer(roster: ControlPlaneRoster, start: 'init' | 'reinit' | 'join'): Verdict {

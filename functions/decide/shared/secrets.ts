@@ -20,7 +20,8 @@ export function derivedSecret(subject: Case, purpose: SecretPurpose): Verdict {
 export function givenSecret({ world }: Case, purpose: SecretPurpose, remedy: string): Verdict {
   const secret = world.secrets[purpose];
   const name = secretName(world.key.name, purpose);
-  if (!secret) return wait('SecretNotFound', `The Secret ${name} does not exist, or is an empty one to replace. ${remedy}`);
+  if (!secret)
+    return wait('SecretNotFound', `The Secret ${name} does not exist, or is an empty one to replace. ${remedy}`);
   if (secret.fault === undefined) return undefined;
   return wait('SecretInvalid', `The Secret ${name} can't be used: ${secret.fault}. ${remedy}`);
 }
