@@ -44,9 +44,11 @@ function isCreation(step: Step): step is Creation {
 }
 
 function settleCreation(roster: Roster, creation: Creation, mayRetry: boolean): Verdict {
-  const { world, scope, revision } = roster;
+  const { world, scope, hosts, revision } = roster;
   const possible = creation.revision === revision && world.blueprints[scope]?.template !== undefined;
-  if (possible && mayRetry) return creation;
+  // A frozen worker's Machine may have taken its room.
+  const overtaken = hosts.some(({ name }) => !(name in world.record[scope].timers));
+  if (possible && mayRetry && !overtaken) return creation;
   const { machine, template } = creation;
   return inFlight(roster) ?? { step: 'abandon-machine', machine, template };
 }
