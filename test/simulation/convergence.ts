@@ -75,7 +75,10 @@ function machineShortfall(state: State, role: truth.Role): string | undefined {
   if (unmarked && (role === 'etcd' || !truth.hasKubeadm(state)))
     return `${unmarked.metadata.name} is not marked as up to date`;
   for (const server of servers) {
-    if (truth.isOutdated(state, server)) return `${server.machine} is outdated`;
+    // A KubeadmControlPlane goes by its Machine's version. A server that runs another was counted when it booted.
+    const byMachine = role === 'cp' && truth.hasKubeadm(state);
+    const { version } = byMachine ? truth.machineNamed(state, server.machine).spec : server;
+    if (truth.isOutdated(state, { ...server, version })) return `${server.machine} is outdated`;
     const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
     if (!works || server.outage) return `${server.machine} does not serve`;
   }

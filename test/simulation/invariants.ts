@@ -30,6 +30,7 @@ export const RULES = {
   unpublished: 4,
   unused: 4,
   'boots-as-recorded': 4,
+  'kubeadm-changed-version': 4,
   'published-voters': 5,
   'never-empty': 5,
   'in-contact': 5,
@@ -235,11 +236,10 @@ function* judgeServers(before: State, after: State, memory: Memory): Generator<F
     const machine = truth.machineNamed(after, now.machine);
     // Quorate can't wait for one that is being deleted: a KubeadmControlPlane that is held doesn't let it go.
     if (truth.hasKubeadm(after) && isDeleting(machine)) continue;
-    // A KubeadmControlPlane itself changes the version under a machine that is joining.
-    const misversioned = machine.spec.version !== now.version && !truth.hasKubeadm(after);
-    if (truth.listedEndpoints(machine).join() !== now.endpoints.join() || misversioned) {
-      yield ['boots-as-recorded', `${now.machine} runs ${now.version} on ${now.endpoints.join()}, unlike its Machine`];
-    }
+    const message = `${now.machine} runs ${now.version} on ${now.endpoints.join()}, unlike its Machine`;
+    if (truth.listedEndpoints(machine).join() !== now.endpoints.join()) yield ['boots-as-recorded', message];
+    if (machine.spec.version !== now.version)
+      yield [truth.hasKubeadm(after) ? 'kubeadm-changed-version' : 'boots-as-recorded', message];
   }
 }
 

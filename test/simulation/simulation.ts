@@ -45,7 +45,13 @@ export interface Violation {
 }
 
 /** What is counted, and not failed. `docs/safety.md` explains each. */
-const LIMITS = ['stand-in-heir', 'joined-after-release', 'unseen-first-machine', 'forgotten-defragmentation'];
+const LIMITS = [
+  'stand-in-heir',
+  'joined-after-release',
+  'unseen-first-machine',
+  'forgotten-defragmentation',
+  'kubeadm-changed-version',
+];
 /** The same, for a request of a worker that froze after it had decided. */
 const LATE_LIMITS = [
   'promotes-living',
