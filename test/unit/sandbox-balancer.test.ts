@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { createServer, get } from 'node:https';
+import { connect } from 'node:net';
+import { connect as secure } from 'node:tls';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
 import { Balancer } from '../../services/sandbox/provider/balancer.ts';
@@ -57,6 +59,21 @@ test('follows /readyz both ways', async () => {
   await eventually(async () => expect(await answers()).toBe('ab'));
 });
 
+test('keeps a backend whose one failed check of etcd is answered to two probes', async () => {
+  const a = await backend('a');
+  const third = Promise.withResolvers();
+  a.ready = false;
+  // The third probe gets no answer until the request has had one.
+  const [handle] = a.server.listeners('request');
+  let probes = 0;
+  a.server.removeAllListeners('request').on('request', (request, response) => {
+    if (request.url === '/readyz' && ++probes >= 3) third.resolve();
+    else handle(request, response);
+  });
+  await third.promise;
+  expect(await ask()).toBe('a');
+});
+
 test('passes over a backend that has died since its last probe', async () => {
   const [a] = [await backend('a'), await backend('b')];
   a.server.close();
@@ -73,6 +90,22 @@ test('a retired backend finishes its requests, and gets new ones only while it i
   await balancer.drain(a.host);
   finish();
   expect(await slow).toBe('a');
+});
+
+test('a drain waits for a client that is slow to shake hands', async () => {
+  const [a, b] = [await backend('a'), await backend('b')];
+  const socket = connect(balancer.endpoint);
+  const slow = await Promise.race([a, b].map((each) => once(each.server, 'connection').then(() => each)));
+  let drained = false;
+  const draining = balancer.drain(slow.host).then(() => (drained = true));
+  await balancer.drain((slow === a ? b : a).host);
+  await ask();
+  expect(drained).toBe(false);
+
+  const client = secure({ socket, rejectUnauthorized: false });
+  client.write('GET / HTTP/1.0\r\n\r\n');
+  expect((await client.toArray()).join('')).toContain('200 OK');
+  await draining;
 });
 
 test('frees the clients of a retired backend that has stopped being ready', async () => {

@@ -9,17 +9,21 @@ export interface Target {
 
 const PROBE_INTERVAL_MS = 500;
 const PROBE_DEADLINE_MS = 3000;
-// One bad answer from a busy API server must not empty the balancer.
-const FAILURES_TO_FALL = 2;
+// One failed check of etcd, as at a change of leader, must not empty the balancer. The API server repeats it for 1 s.
+const FAILURES_TO_FALL = 3;
+// An API server that is told to stop finishes the requests that it has, but drops a connection that has yet to send one.
+const HANDSHAKE_DEADLINE_MS = 10_000;
+const FIRST_REQUEST_MS = 300;
 
 /** One API server behind a balancer. It starts out healthy, and follows `/readyz` from then on. */
 export class Backend {
   readonly target: Target;
   /** The clients' ends of the connections that go to it. */
   readonly clients = new Set<Socket>();
-  /** When its Machine's deletion was noticed. */
-  leavingSince: number | undefined;
+  /** Its Machine is being deleted. */
+  leaving = false;
   #failures = 0;
+  readonly #newcomers = new Set<Promise<unknown>>();
   readonly #closed = new AbortController();
   // A health check sends no credentials and trusts nothing in the answer but its status.
   readonly #agent = new Agent({ keepAlive: true, rejectUnauthorized: false });
@@ -37,6 +41,22 @@ export class Backend {
     this.#failures = FAILURES_TO_FALL;
   }
 
+  /** Notes a new connection, which has had time for its first request a moment after `handshake` ends. */
+  welcome(handshake: Promise<unknown>): void {
+    const newcomer: Promise<unknown> = Promise.race([
+      handshake,
+      sleep(HANDSHAKE_DEADLINE_MS, undefined, { ref: false }),
+    ])
+      .then(() => sleep(FIRST_REQUEST_MS, undefined, { ref: false }))
+      .then(() => this.#newcomers.delete(newcomer));
+    this.#newcomers.add(newcomer);
+  }
+
+  /** Resolves when each of its present connections has had time for a request. */
+  async heardFromAll(): Promise<void> {
+    await Promise.all(this.#newcomers);
+  }
+
   dropClients(): void {
     for (const client of this.clients) client.destroy();
   }
@@ -51,8 +71,7 @@ export class Backend {
       await sleep(PROBE_INTERVAL_MS, undefined, { ref: false });
       if (this.#closed.signal.aborted) return;
       this.#failures = (await this.#isReady()) ? 0 : this.#failures + 1;
-      // The extra failure gives requests in flight time to finish after new ones have stopped coming.
-      if (this.#failures > FAILURES_TO_FALL) onUnhealthy(this);
+      if (!this.healthy) onUnhealthy(this);
     }
   }
 

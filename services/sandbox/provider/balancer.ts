@@ -1,11 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer, type Server, type Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Backend, type Target } from './backend.ts';
 
 const CONNECT_DEADLINE_MS = 3000;
-// An API server that is told to stop finishes the requests that it has, but drops a connection that has yet to send one.
-const HANDSHAKE_MS = 300;
 
 /** A TCP load balancer for one cluster's API servers, round robin. */
 export class Balancer {
@@ -33,7 +30,7 @@ export class Balancer {
     if (this.#backends.has(target.host)) return;
     const onUnhealthy = (backend: Backend): void => {
       // Its clients would hang on it until their own deadlines, and its watches would hold up its shutdown.
-      if (backend.leavingSince !== undefined) backend.dropClients();
+      if (backend.leaving) backend.dropClients();
     };
     this.#backends.set(target.host, new Backend(target, onUnhealthy));
   }
@@ -41,14 +38,13 @@ export class Balancer {
   /** It gets no new connections while any other backend is healthy. Those that it has go on. */
   retire(host: string): void {
     const backend = this.#backends.get(host);
-    if (backend) backend.leavingSince ??= Date.now();
+    if (backend) backend.leaving = true;
   }
 
   /** Resolves when the API server can be told to stop. */
   async drain(host: string): Promise<void> {
     this.retire(host);
-    const since = this.#backends.get(host)?.leavingSince;
-    if (since !== undefined) await sleep(Math.max(0, since + HANDSHAKE_MS - Date.now()));
+    await this.#backends.get(host)?.heardFromAll();
   }
 
   remove(host: string): void {
@@ -66,7 +62,7 @@ export class Balancer {
 
   #choose(tried: Backend[]): Backend | undefined {
     const healthy = [...this.#backends.values()].filter((backend) => backend.healthy && !tried.includes(backend));
-    const staying = healthy.filter((backend) => backend.leavingSince === undefined);
+    const staying = healthy.filter((backend) => !backend.leaving);
     const candidates = staying.length > 0 ? staying : healthy;
     return candidates[this.#turn++ % candidates.length];
   }
@@ -79,6 +75,7 @@ export class Balancer {
       return;
     }
     const upstream = connect({ ...backend.target, noDelay: true, allowHalfOpen: true, timeout: CONNECT_DEADLINE_MS });
+    backend.welcome(handshakeOf(client, upstream));
     const tryAnother = (): void => {
       upstream.destroy();
       backend.markDown();
@@ -90,6 +87,13 @@ export class Balancer {
       splice(client, upstream, backend);
     });
   }
+}
+
+/** TLS is opaque here, so this goes by turns: the server's hello, the client's answer, and the server's next word. */
+function handshakeOf(client: Socket, upstream: Socket): Promise<unknown> {
+  return new Promise((resolve) => {
+    upstream.once('close', resolve).once('data', () => client.once('data', () => upstream.once('data', resolve)));
+  });
 }
 
 function splice(client: Socket, upstream: Socket, backend: Backend): void {
