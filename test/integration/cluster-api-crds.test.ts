@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { RecordStore } from '../../functions/record-store.ts';
 import { createControlPlaneMachine } from '../../functions/steps/create-control-plane-machine.ts';
 import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, MachineDeletion } from '../../lib/api/control-plane.ts';
@@ -58,7 +59,8 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     const spec = { version: 'v1.34.3', machineTemplate: { spec: { infrastructureRef: template, deletion } } };
     const owner = { ...CONTROL_PLANES, metadata: { ...key, uid: 'uid' }, spec: { ...spec, kubeadmConfigSpec } };
     const world = { key, secrets: {}, blueprints: { controlPlane: { template: localTemplate('limits') } } };
-    const context = { ports: { kube: server.kube }, scope: 'controlPlane', owner, world };
+    const record = new RecordStore(server.kube, { ...world, recordMetadata: { ...key, uid: 'record' } });
+    const context = { ports: { kube: server.kube }, scope: 'controlPlane', owner, world, record };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
     return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });
   }
