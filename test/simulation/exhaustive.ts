@@ -2,6 +2,7 @@ import { converge, tick } from './clock.ts';
 import { perform } from './commands.ts';
 import { fingerprint } from './fingerprint.ts';
 import { given } from './history.ts';
+import { addMarks, emptySeen, hasMarks, type Seen } from './seen.ts';
 import { fork, transcriptOf, type Simulation } from './simulation.ts';
 import { isLeader, isTearingDown, objectOf } from './truth.ts';
 import { VERSIONS } from './worlds.ts';
@@ -18,24 +19,62 @@ export interface Bounds {
 }
 
 export interface Coverage {
-  states: number;
   passes: number;
   counts: Record<string, number>;
   failure?: string;
 }
 
-interface Search extends Coverage {
-  /** For each fingerprint, a bit for each remaining budget with which it has been explored. */
-  seen: Map<string, number>;
+/** What the threads of one search have in common. */
+export interface Shared {
+  /** For each fingerprint, a mark for each remaining budget with which it is explored. */
+  seen: Seen;
+  /** How many branches there are, and how many have been taken. */
+  total: Int32Array;
+  taken: Int32Array;
 }
 
 type Budget = Pick<Bounds, 'faults' | 'edits'>;
 
-export async function exhaust({ given: description, ...budget }: Bounds): Promise<Coverage> {
-  const search: Search = { seen: new Map(), states: 0, passes: 0, counts: {} };
+interface Branch {
+  print: bigint;
+  state: Simulation;
+  budget: Budget;
+}
+
+interface Search extends Coverage {
+  seen: Seen;
+  onBranch(branch: Branch): unknown;
+}
+
+export function share(slots = 2 ** 25): Shared {
+  const counter = () => new Int32Array(new SharedArrayBuffer(4));
+  return { seen: emptySeen(slots), total: counter(), taken: counter() };
+}
+
+/** Threads that are given the same `shared` divide the branches among them. */
+export async function exhaust(bounds: Bounds, { seen, total, taken }: Shared): Promise<Coverage> {
+  const { branches, ...opening } = await open(bounds, seen);
+  Atomics.store(total, 0, branches.length);
+  const take = () => Atomics.add(taken, 0, 1);
+  let next = take();
+  // Every thread plays the opening, and one reports it.
+  const start: Coverage = next === 0 ? opening : { passes: 0, counts: {} };
+  const search: Search = { ...start, seen, onBranch: (branch) => disturb(search, branch) };
+  for (; next < branches.length && !search.failure; next = take()) await disturb(search, branches[next]);
+  if (search.failure) Atomics.store(taken, 0, branches.length);
+  return { passes: search.passes, counts: search.counts, failure: search.failure };
+}
+
+/** The states that one disturbance leads to. It goes by a table of its own, so that every thread finds the same. */
+async function open({ given: description, ...budget }: Bounds, seen: Seen) {
+  const found: Branch[] = [];
+  const search: Search = { seen: emptySeen(2 ** 16), passes: 0, counts: {}, onBranch: (branch) => found.push(branch) };
   await follow(search, { ...(await given(description)), passes: 0 }, budget);
-  const { seen, ...coverage } = search;
-  return { ...coverage, states: seen.size };
+  const undisturbed = found.slice();
+  for (const branch of undisturbed) await disturb(search, branch);
+  for (const branch of found) addMarks(seen, branch.print, bitsUpTo(branch.budget));
+  const { passes, counts, failure } = search;
+  return { branches: found.slice(undisturbed.length), passes, counts, failure };
 }
 
 /** A state that was explored with a larger budget needs no second look. */
@@ -48,10 +87,10 @@ function bitsUpTo({ faults, edits }: Budget): number {
 /** Runs to the end, or to a state that is known to get there. Then disturbs each new state on the way. */
 async function follow(search: Search, simulation: Simulation, budget: Budget) {
   const bits = bitsUpTo(budget);
-  const path = new Map<string, Simulation>();
+  const path = new Map<bigint, Simulation>();
   const ending = await converge(simulation, () => {
     const print = fingerprint(simulation);
-    if (((search.seen.get(print) ?? 0) & bits) === bits) return true;
+    if (hasMarks(search.seen, print, bits)) return true;
     if (!path.has(print)) path.set(print, fork(simulation));
     return false;
   });
@@ -60,13 +99,13 @@ async function follow(search: Search, simulation: Simulation, budget: Budget) {
     if (name) search.counts[name] = (search.counts[name] ?? 0) + 1;
   }
   if (simulation.violation) search.failure ??= transcriptOf(simulation);
-  for (const print of path.keys()) search.seen.set(print, (search.seen.get(print) ?? 0) | bits);
-  for (const state of path.values()) {
-    if (!search.failure) await disturb(search, { ...state, passes: 0, limits: [] }, budget);
+  const claimed = [...path].filter(([print]) => addMarks(search.seen, print, bits));
+  for (const [print, state] of claimed) {
+    if (!search.failure) await search.onBranch({ print, state: { ...state, passes: 0, limits: [] }, budget });
   }
 }
 
-async function disturb(search: Search, origin: Simulation, { faults, edits }: Budget) {
+async function disturb(search: Search, { state: origin, budget: { faults, edits } }: Branch) {
   const branch = async (lines: string[], budget: Budget) => {
     const simulation = fork(origin);
     for (const line of lines) await perform(simulation, line);

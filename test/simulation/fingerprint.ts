@@ -16,7 +16,7 @@ import * as truth from './truth.ts';
 const DEADLINES = [5000, 8000, 30_000, 60_000, 120_000];
 const NUMBERED = /(demo-(?:etcd|cp)-)(\d+)|10\.0\.\d+\.\d+|fedcba9876\w{6}/g;
 
-export function fingerprint(simulation: Simulation): string {
+export function fingerprint(simulation: Simulation): bigint {
   const { state, memory } = simulation;
   const age = (since: number) => DEADLINES.findLastIndex((deadline) => state.now - since >= deadline);
   const configuration = kubeadmConfigIn(state);
@@ -39,7 +39,7 @@ export function fingerprint(simulation: Simulation): string {
     state.workload.DaemonSet?.[0].spec.template.spec.containers[0].image,
     [memory.peak, memory.used !== undefined],
   ]);
-  return hash('sha1', renumbered(text), 'base64');
+  return hash('sha1', renumbered(text), 'buffer').readBigUInt64LE();
 }
 
 function renumbered(text: string): string {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { exhaust } from './exhaustive.ts';
+import { exhaust, share } from './exhaustive.ts';
 import { play, playScript } from './history.ts';
 import { explore } from './random.ts';
+import { sizeOf } from './seen.ts';
 import { transcriptOf } from './simulation.ts';
 
 test.each([1, 2])('200 random histories from seed %i keep the invariants', async (seed) => {
@@ -12,9 +13,10 @@ test.each([1, 2])('200 random histories from seed %i keep the invariants', async
 });
 
 test.each(['etcd=1 cp=1', 'cp=1'])('every placement of one fault and one edit on %s keeps them', async (given) => {
-  const { failure, states } = await exhaust({ given, faults: 1, edits: 1 });
+  const shared = share(2 ** 16);
+  const { failure } = await exhaust({ given, faults: 1, edits: 1 }, shared);
   if (failure) expect.fail(failure);
-  expect(states).toBeGreaterThan(100);
+  expect(sizeOf(shared.seen)).toBeGreaterThan(100);
 });
 
 test('the script that is printed for a history plays the same history', async () => {

@@ -3,9 +3,10 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import { Command, InvalidArgumentError } from 'commander';
-import { exhaust, type Bounds } from './exhaustive.ts';
+import { exhaust, share, type Bounds, type Shared } from './exhaustive.ts';
 import { playScript } from './history.ts';
 import { explore } from './random.ts';
+import { sizeOf } from './seen.ts';
 import { transcriptOf } from './simulation.ts';
 
 /** `npm run simulate`: the long runs, on every core. */
@@ -23,7 +24,7 @@ const WORLDS: Bounds[] = [
   { given: 'etcd=3 cp=3', faults: 0, edits: 2 },
 ];
 
-type Job = { seed: number; count: number } | Bounds;
+type Job = { seed: number; count: number } | { bounds: Bounds; shared: Shared };
 
 function whole(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1.');
@@ -35,16 +36,7 @@ function upToThree(text: string): number {
   return Number(text);
 }
 
-function jobsFor({ count, seed, exhaustive, given, faults, edits }): Job[] {
-  if (given) return [{ given, faults, edits }];
-  if (exhaustive) return [...WORLDS];
-  return Array.from({ length: Math.ceil(count / BATCH) }, (_, index) => ({
-    seed: seed + index,
-    count: Math.min(BATCH, count - index * BATCH),
-  }));
-}
-
-async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result) => void) {
+async function runAll<J extends Job>(jobs: J[], threads: number, onResult: (job: J, result) => void) {
   const workers = Array.from({ length: Math.min(threads, jobs.length) }, () => {
     // Nearly all garbage dies within a pass, so a large young generation saves most of the collections. For the
     // same reason, package.json stops V8 from guessing which objects will live long.
@@ -58,6 +50,33 @@ async function runAll(jobs: Job[], threads: number, onResult: (job: Job, result)
     }
   };
   await Promise.all(workers.map(work)).finally(() => Promise.all(workers.map((worker) => worker.terminate())));
+}
+
+const elapsed = (): string => `${process.uptime().toFixed(0).padStart(5)} s`;
+
+type Tally = (result) => Record<string, number>;
+
+async function playHistories({ count, seed, threads }, tally: Tally) {
+  const jobs = Array.from({ length: Math.ceil(count / BATCH) }, (_, index) => ({
+    seed: seed + index,
+    count: Math.min(BATCH, count - index * BATCH),
+  }));
+  // Ctrl-C lets the batches that have begun end, so that their figures are not lost.
+  process.once('SIGINT', () => (jobs.length = 0));
+  await runAll(jobs, threads, (job, result) => {
+    const { histories } = tally(result);
+    if ((job.seed - seed) % 10 === 9) console.log(`${elapsed()}  ${histories} histories`);
+  });
+}
+
+async function searchWorld(bounds: Bounds, threads: number, tally: Tally) {
+  const shared = share();
+  const jobs = Array.from({ length: threads }, () => ({ bounds, shared }));
+  const states = () => `${sizeOf(shared.seen).toLocaleString('en')} states`;
+  const branch = () => `branch ${Math.min(shared.taken[0], shared.total[0])} of ${shared.total[0]}`;
+  const progress = setInterval(() => console.log(`${elapsed()}  ${states()} so far, at ${branch()}`), 60_000);
+  await runAll(jobs, threads, (_, result) => tally(result)).finally(() => clearInterval(progress));
+  console.log(`${elapsed()}  ${bounds.given}, ${bounds.faults} faults, ${bounds.edits} edits: ${states()}`);
 }
 
 async function replay(file: string) {
@@ -81,19 +100,16 @@ async function main() {
   if (options.replay) return replay(options.replay);
 
   const totals: Record<string, number> = {};
-  const jobs = jobsFor(options);
-  // Ctrl-C lets the batches that have begun end, so that their figures are not lost.
-  process.once('SIGINT', () => (jobs.length = 0));
-  await runAll(jobs, options.threads, (job, { failure, counts, ...figures }) => {
+  const tally: Tally = ({ failure, counts, ...figures }) => {
     for (const [name, count] of Object.entries({ ...figures, ...counts })) totals[name] = (totals[name] ?? 0) + count;
-    const elapsed = `${process.uptime().toFixed(0).padStart(5)} s`;
-    if ('given' in job)
-      console.log(`${elapsed}  ${job.given}, ${job.faults} faults, ${job.edits} edits: ${figures.states} states`);
-    else if ((job.seed - options.seed) % 10 === 9) console.log(`${elapsed}  ${totals.histories} histories`);
-    if (!failure) return;
-    console.log(`\n${failure}\n`);
-    process.exitCode = 1;
-  });
+    if (failure) console.log(`\n${failure}\n`);
+    if (failure) process.exitCode = 1;
+    return totals;
+  };
+  const { given, faults, edits, exhaustive, threads } = options;
+  if (given) await searchWorld({ given, faults, edits }, threads, tally);
+  else if (exhaustive) for (const bounds of WORLDS) await searchWorld(bounds, threads, tally);
+  else await playHistories(options, tally);
   for (const [name, count] of Object.entries(totals))
     console.log(`${count.toLocaleString('en').padStart(12)}  ${name}`);
   const { user, system } = process.cpuUsage();
@@ -107,7 +123,7 @@ if (isMainThread) {
   // The model answers with many errors, and nothing reads their stacks.
   Error.stackTraceLimit = 0;
   parentPort.on('message', (job: Job) => {
-    void ('given' in job ? exhaust(job) : explore(job.seed, job.count)).then((result) =>
+    void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count)).then((result) =>
       parentPort.postMessage(result),
     );
   });
