@@ -9,6 +9,7 @@ import type { Ports } from '../ports.ts';
 import { isAdopting } from './adoption.ts';
 import { observeBackups } from './backups.ts';
 import { observeBlueprint } from './blueprint.ts';
+import { withUnfinishedFounder } from './founder.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
@@ -40,7 +41,8 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   if (!controlPlane && !etcdCluster) return undefined;
 
   const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
-  const { record, problem: recordProblem } = readRecord(stored, restoreCopy);
+  const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
+  const record = stored ? read : withUnfinishedFounder(read, etcdCluster);
   const owners = { key, cluster, controlPlane, etcdCluster };
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';

@@ -4,6 +4,7 @@ import { resolveKind } from '../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
 import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
 import { bootstrapSecretName, machineKindOf } from '../build/machine.ts';
+import { handOverParts } from './assembly.ts';
 import type { StepContext, StepDefinition } from './step.ts';
 
 type Args = { machine: string; template: InfrastructureRef };
@@ -19,6 +20,7 @@ export const abandonMachine: StepDefinition<Args> = {
     delete record[scope].timers[machine];
   },
   async run(args, context) {
+    if (await hasAppeared(context, args.machine)) return handOverParts(context, args.machine);
     await Promise.all([
       discard(context, KUBEADM_CONFIGS, args.machine),
       discard(context, SECRETS, bootstrapSecretName(args.machine)),
@@ -35,10 +37,13 @@ export const abandonMachine: StepDefinition<Args> = {
 
 /** A Machine that came before its bootstrap data went may be running, and takes its infrastructure along when it goes. */
 async function discardInfrastructure({ machine, template }: Args, context: StepContext): Promise<void> {
-  const { ports, world } = context;
-  if (await ports.kube.get(MACHINES, { ...world.key, name: machine })) return;
-  const kind = await resolveKind(ports.kube, template.apiGroup, machineKindOf(template));
+  if (await hasAppeared(context, machine)) return;
+  const kind = await resolveKind(context.ports.kube, template.apiGroup, machineKindOf(template));
   if (kind) await discard(context, kind, machine);
+}
+
+async function hasAppeared({ ports, world }: StepContext, name: string): Promise<boolean> {
+  return (await ports.kube.get(MACHINES, { ...world.key, name })) !== undefined;
 }
 
 async function discard({ ports, world, owner }: StepContext, kind: Resource<KubeObject>, name: string): Promise<void> {

@@ -1,4 +1,5 @@
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import { repairPolicy } from '../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
 import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../lib/cloud-config/etcd.ts';
@@ -7,7 +8,7 @@ import type { NewMachine } from '../build/machine.ts';
 import { openStorage } from '../build/storage-access.ts';
 import { keyPairIn } from '../observe/secrets.ts';
 import { assemble, orderFor, reserveNumber, storeBootstrapData } from './assembly.ts';
-import type { StepContext, StepDefinition } from './step.ts';
+import { patchOwner, type StepContext, type StepDefinition } from './step.ts';
 
 /** The backup that a first machine starts from, and how far its revision is put forward. */
 export interface Seed {
@@ -35,6 +36,7 @@ export const createEtcdMachine: StepDefinition<Args> = {
       authority: keyPairIn(vault['managed-etcd']),
       start: await startOf(args, context),
     });
+    if (start === 'found') await noteFounder(context, plan.machine);
     const order = orderFor(plan, context);
     const { version } = spec.machineTemplate.spec;
     await assemble(context, order, {
@@ -44,6 +46,11 @@ export const createEtcdMachine: StepDefinition<Args> = {
     });
   },
 };
+
+async function noteFounder(context: StepContext, machine: string): Promise<void> {
+  if (context.owner.metadata.annotations?.[ANNOTATION.startingOn] === machine) return;
+  await patchOwner(context, { metadata: { annotations: { [ANNOTATION.startingOn]: machine } } });
+}
 
 async function startOf({ machine, start, seed }: Args, context: StepContext): Promise<EtcdMachineInput['start']> {
   const { ports, world, owner } = context;

@@ -4,6 +4,7 @@ import { patchOwner, type StepDefinition } from './step.ts';
 export const stampClusterId: StepDefinition<{ clusterId: string }> = {
   describe: ({ clusterId }) => `Note that etcd runs, with the cluster ID ${clusterId}`,
   async run({ clusterId }, context) {
-    await patchOwner(context, { metadata: { annotations: { [ANNOTATION.etcdClusterId]: clusterId } } });
+    const annotations = { [ANNOTATION.etcdClusterId]: clusterId, [ANNOTATION.startingOn]: null };
+    await patchOwner(context, { metadata: { annotations } });
   },
 };

@@ -64,6 +64,8 @@ export const ANNOTATION = {
   rolloutAfter: `${GROUP}/rollout-after`,
   /** On a Machine: it starts its cluster rather than joining one. */
   founder: `${GROUP}/founder`,
+  /** On an EtcdCluster, until its etcd answers: the machine that is to start it. A lost record must not forget that one. */
+  startingOn: `${GROUP}/starting-on`,
   /** On a machine's parts: the UID of the record in which it was claimed. */
   claimedIn: `${GROUP}/claimed-in`,
   /** On a Machine: the labels and annotations that came from the template, so that they can be taken away again. */

@@ -35,6 +35,9 @@ const EXPECTATIONS = {
   machines({ state }, role, ...names) {
     expect(truth.machinesOf(state, role).map(({ metadata }) => short(metadata.name))).toEqual(names);
   },
+  objects({ state }, kind, ...names) {
+    expect(all(state, { kind }).map(({ metadata }) => short(metadata.name))).toEqual(names);
+  },
   /** A learner has a `?` in front. */
   members(simulation, ...names) {
     const { members } = truth.etcdOf(simulation);

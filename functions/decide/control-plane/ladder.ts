@@ -61,6 +61,6 @@ export function decideControlPlane(world: World, owner: ControlPlane, now: numbe
     waitForEndpoint(roster) ??
     createEtcd(roster) ??
     etcdMissing(roster) ??
-    afterPending(roster, build, () => secrets(roster) ?? awaitEtcdSecrets(roster))
+    afterPending(roster, build, () => !secrets(roster) && !awaitEtcdSecrets(roster))
   );
 }

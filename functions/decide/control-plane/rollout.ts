@@ -8,7 +8,7 @@ import { etcdLags } from './embedded-etcd.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
 import { isCutOff, isKnownDown, type ControlPlaneRoster } from './roster.ts';
-import { createServer } from './starting.ts';
+import { awaitEtcdSecrets, createServer } from './starting.ts';
 import { isWorkloadInSync } from './workload.ts';
 
 /** The API still answers and no other machine is healthy, so this one may be what answers. */
@@ -143,5 +143,6 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   }
   // Don't take a machine away if none could be made in its place.
   if (makesRoom && (world.blueprints.controlPlane?.problem || !isWorkloadInSync(roster))) return undefined;
-  return remove(roster, victim, victim.outdated ? 'it is outdated' : 'there is one too many');
+  const because = victim.outdated ? 'it is outdated' : 'there is one too many';
+  return (makesRoom ? awaitEtcdSecrets(roster) : undefined) ?? remove(roster, victim, because);
 }

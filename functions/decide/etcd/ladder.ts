@@ -24,7 +24,7 @@ import {
   rewind,
   unpublishDead,
 } from './publishing.ts';
-import { restore, succeed } from './restoring.ts';
+import { isCrowdedOut, restore, succeed } from './restoring.ts';
 import { removeLeavers, repairMembers, retire } from './retiring.ts';
 import { etcdRoster, type EtcdRoster } from './roster.ts';
 
@@ -73,6 +73,6 @@ export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdi
     awaitConfirmation(roster) ??
     prepare(roster) ??
     copyAuthority(roster) ??
-    afterPending(roster, build, secrets)
+    afterPending(roster, build, () => !secrets(roster) && !isCrowdedOut(roster))
   );
 }

@@ -103,6 +103,11 @@ function makeRoom(roster: EtcdRoster): Verdict {
   return letDeletedGo(roster) ?? (excess > 0 ? wait('MachineLimitReached', advice) : undefined);
 }
 
+/** A frozen worker's Machine for the old etcd can take the room of one that was claimed for the new. */
+export function isCrowdedOut({ superseded, hasRoom }: EtcdRoster): boolean {
+  return superseded.length > 0 && !hasRoom;
+}
+
 /** Not while an old API server could dial the address that it frees. */
 function letDeletedGo({ world, superseded }: EtcdRoster): Verdict {
   return hasOldServers(world) ? undefined : destroy(superseded.filter(({ deleting }) => deleting));

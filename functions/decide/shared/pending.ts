@@ -10,14 +10,10 @@ const CREATION_MS = 60_000;
 
 /**
  * A step that was claimed and not released comes before any other: it is finished, outwaited or undone. A machine is
- * not finished while `secrets` has anything to say, since kubeadm would make its own key in the place of a missing one.
- * A stacked etcd's CA is not among those: Quorate can work without it.
+ * finished only if `mayFinish`. That has to cover its Secrets, since kubeadm would make its own key in the place of a
+ * missing one. A stacked etcd's CA is not among those: Quorate can work without it.
  */
-export function afterPending<R extends Roster>(
-  roster: R,
-  next: () => Verdict,
-  secrets?: (roster: R) => Verdict,
-): Verdict {
+export function afterPending(roster: Roster, next: () => Verdict, mayFinish?: () => boolean): Verdict {
   const { pending } = roster.world.record[roster.scope];
   if (!pending) return next();
   const step = pending.step as Step;
@@ -26,7 +22,7 @@ export function afterPending<R extends Roster>(
     if (roster.hosts.some(({ name }) => name === machine)) return { step: 'finish-machine', machine };
     if (!isCreation(step)) return step;
     const age = roster.now - (pending.firstAt ?? pending.at);
-    return settleCreation(roster, step, age < CREATION_MS && secrets?.(roster) === undefined);
+    return settleCreation(roster, step, age < CREATION_MS && (mayFinish?.() ?? true));
   }
   const verdict = next();
   const again = isStep(verdict) && isDeepStrictEqual(JSON.parse(JSON.stringify(verdict)), step);
