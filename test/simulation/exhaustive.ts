@@ -61,14 +61,19 @@ export async function exhaust(bounds: Bounds, { seen, total, taken }: Shared): P
   const start: Coverage = next === 0 ? opening : { passes: 0, counts: {} };
   const search: Search = { ...start, seen, onBranch: (branch) => disturb(search, branch) };
   for (; next < branches.length && !search.failure; next = take()) await disturb(search, branches[next]);
-  if (search.failure) Atomics.store(taken, 0, branches.length);
+  if (search.failure) Atomics.add(taken, 0, branches.length);
   return { passes: search.passes, counts: search.counts, failure: search.failure };
 }
 
 /** The states that one disturbance leads to. It goes by a table of its own, so that every thread finds the same. */
 async function open({ given: description, ...budget }: Bounds, seen: Seen) {
   const found: Branch[] = [];
-  const search: Search = { seen: emptySeen(2 ** 16), passes: 0, counts: {}, onBranch: (branch) => found.push(branch) };
+  const search: Search = {
+    seen: emptySeen(Math.min(seen.prints.length, 2 ** 20)),
+    passes: 0,
+    counts: {},
+    onBranch: (branch) => found.push(branch),
+  };
   await follow(search, { ...(await given(description)), passes: 0 }, budget);
   const undisturbed = found.slice();
   for (const branch of undisturbed) await disturb(search, branch);

@@ -52,7 +52,10 @@ function renumbered(text: string): string {
 
 function machineFacts({ metadata: { name, labels, annotations, deletionTimestamp }, spec, status }) {
   // The version, the template and the endpoints stand for the revision, which depends on the addresses.
-  const marks = Object.entries(annotations ?? {}).filter(([key]) => key !== ANNOTATION.revision);
+  // The certificate's end is by the wall clock, which each thread read at its own moment.
+  const marks = Object.entries(annotations ?? {}).filter(
+    ([key]) => ![ANNOTATION.revision, ANNOTATION.etcdClientExpiry].includes(key),
+  );
   const progress = [status?.addresses, status?.nodeRef, spec.providerID, deletionTimestamp].map(Boolean);
   const revision = truth.roleOf({ metadata: { labels } }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
   return [name, revision, Object.keys(labels).length, marks, progress, status?.conditions?.map(({ reason }) => reason)];
@@ -88,7 +91,7 @@ function recordFacts(record, age) {
     [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, ...facts }) => [
       { ...facts, noQuorumSince: undefined },
       refused?.step,
-      pending && [{ ...pending.step, revision: undefined }, age(pending.at)],
+      pending && [{ ...pending.step, revision: undefined }, age(pending.at), age(pending.firstAt ?? pending.at)],
       Object.entries(timers).map(([key, { state, since }]) => [key, state, state === 'healthy' ? 0 : age(since)]),
       lastRepair?.retries,
     ])
