@@ -42,8 +42,9 @@ async function discardInfrastructure({ machine, template }: Args, context: StepC
   if (kind) await discard(context, kind, machine);
 }
 
-async function hasAppeared({ ports, world }: StepContext, name: string): Promise<boolean> {
-  return (await ports.kube.get(MACHINES, { ...world.key, name })) !== undefined;
+async function hasAppeared({ ports, world, owner }: StepContext, name: string): Promise<boolean> {
+  const machine = await ports.kube.get(MACHINES, { ...world.key, name });
+  return machine !== undefined && isOwnedBy(machine, owner);
 }
 
 async function discard({ ports, world, owner }: StepContext, kind: Resource<KubeObject>, name: string): Promise<void> {

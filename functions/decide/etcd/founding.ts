@@ -1,5 +1,6 @@
 import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
@@ -60,13 +61,15 @@ function usedByStrangers({ world: { cluster, machines }, published }: EtcdRoster
 
 /** The cluster ID is kept twice, so that losing the record can't lead to a second bootstrap. */
 export function rememberEtcd(roster: EtcdRoster): Verdict {
-  const { world, hosts, published, now } = roster;
+  const { world, owner, hosts, published, now } = roster;
   const { quorate, clusterId: seen } = world.membership;
   const stamped = stampedClusterId(world);
   const clusterId = world.record.etcd.clusterId ?? stamped ?? (quorate ? seen : undefined);
   const founder = world.record.etcd.founder ?? hosts.findLast((host) => host.founder)?.name;
   const endpoints = quorate ? published : world.record.etcd.endpoints;
-  const stamp: Verdict = clusterId && clusterId !== stamped ? { step: 'stamp-cluster-id', clusterId } : undefined;
+  // A restore that is called off leaves the ID as it was, and its first machine still noted.
+  const isNoted = clusterId === stamped && owner.metadata.annotations?.[ANNOTATION.startingOn] === undefined;
+  const stamp: Verdict = clusterId && !isNoted ? { step: 'stamp-cluster-id', clusterId } : undefined;
   const noQuorumSince = quorate || clusterId === undefined ? undefined : (world.record.etcd.noQuorumSince ?? now);
   return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince, inherited: inheritedBy(roster) }) ?? stamp;
 }

@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { find, insert } from '../../functions/simulation/objects.ts';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { LABEL } from '../../lib/api/names.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { perform } from './commands.ts';
+import { given } from './history.ts';
+import { linesOf } from './simulation.ts';
+import { runPass } from './worker.ts';
+
+test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
+  const simulation = await given('etcd=1 cp=1');
+  const { state } = simulation;
+  const { apiVersion, metadata, spec } = find(state, MACHINES, 'demo-etcd-1');
+  const { namespace } = metadata;
+  const infrastructure = find(state, spec.infrastructureRef, 'demo-etcd-1');
+  insert(state, { ...infrastructure, metadata: { namespace, name: 'theirs' } });
+  insert(state, {
+    apiVersion,
+    kind: MACHINES.kind,
+    metadata: { namespace, name: 'demo-etcd-3', labels: { [LABEL.clusterName]: 'other' }, annotations: {} },
+    spec: { clusterName: 'other', bootstrap: {}, infrastructureRef: { ...spec.infrastructureRef, name: 'theirs' } },
+  });
+  const theirs = () => [find(state, MACHINES, 'demo-etcd-3'), find(state, infrastructure, 'theirs')];
+  const before = theirs();
+
+  await perform(simulation, 'set etcd template b');
+  const isGivenUp = () => linesOf(simulation).some(({ step }) => step === 'abandon-machine');
+  for (let pass = 0; pass < 20 && !isGivenUp(); pass++, state.now += 15_000) await runPass(simulation);
+
+  expect(isGivenUp()).toBe(true);
+  expect(theirs()).toEqual(before);
+  expect(find(state, SECRETS, 'demo-etcd-3-bootstrap')).toBeUndefined();
+  expect(find(state, infrastructure, 'demo-etcd-3')).toBeUndefined();
+});
