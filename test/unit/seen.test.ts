@@ -2,9 +2,9 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addMarks, emptySeen, hasMarks, sizeOf } from '../simulation/seen.ts';
 
-test('the table of states answers as a Map does, however they collide', () => {
+test('the table of states answers as a Map does, however they collide', async () => {
   const entry = fc.tuple(fc.bigInt(1n, 100n), fc.integer({ min: 1, max: 0xffff }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(entry, { maxLength: 14, size: 'max' }), (entries) => {
       const [seen, model] = [emptySeen(16), new Map()];
       for (const [print, marks] of entries) {
