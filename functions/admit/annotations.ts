@@ -1,9 +1,5 @@
 import type { KubeObject } from '../../lib/kube/objects.ts';
 
-export function hasAnnotation(object: KubeObject | undefined, name: string): boolean {
-  return object?.metadata.annotations?.[name] !== undefined;
-}
-
 /** A copy with the annotation. One that is already there keeps its value. */
 export function ensureAnnotation<T extends KubeObject>(object: T, name: string, value: string): T {
   return {

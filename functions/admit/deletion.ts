@@ -2,9 +2,8 @@ import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.
 import { specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { isDeleting, isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting, isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
-import { hasAnnotation } from './annotations.ts';
 import type { Fault } from './faults.ts';
 import { fleetOf } from './fleet.ts';
 

@@ -2,8 +2,7 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
-import { hasAnnotation } from './annotations.ts';
+import { hasAnnotation, type KubeObject } from '../../lib/kube/objects.ts';
 
 /** The Machines that a write bears on. */
 export interface Fleet {

@@ -2,8 +2,8 @@ import { specEndpoints, withEndpoints, type ControlPlane } from '../../lib/api/c
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, FINALIZER, HOLD } from '../../lib/api/names.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
-import { isDeleting } from '../../lib/kube/objects.ts';
-import { ensureAnnotation, hasAnnotation } from './annotations.ts';
+import { hasAnnotation, isDeleting } from '../../lib/kube/objects.ts';
+import { ensureAnnotation } from './annotations.ts';
 import { defaultControlPlane, withEtcdReference } from './defaults.ts';
 import { markIfArriving } from './arrival.ts';
 

@@ -1,7 +1,8 @@
 import type { EtcdCluster, EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { etcdRevision } from '../../lib/api/revision.ts';
-import { ensureAnnotation, hasAnnotation } from './annotations.ts';
+import { hasAnnotation } from '../../lib/kube/objects.ts';
+import { ensureAnnotation } from './annotations.ts';
 import { defaultEtcdCluster } from './defaults.ts';
 import { markIfArriving } from './arrival.ts';
 

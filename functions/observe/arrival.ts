@@ -2,11 +2,10 @@ import { KUBEADM_CONFIGS, type Machine } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
-import { isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
 
-export const isArriving = (owner: KubeObject | undefined): boolean =>
-  owner?.metadata.annotations?.[ANNOTATION.arriving] !== undefined;
+export const isArriving = (owner: KubeObject | undefined): boolean => hasAnnotation(owner, ANNOTATION.arriving);
 
 /** What these Machines refer to and does not exist, as `Kind name`. */
 export async function missingParts(kube: KubeApi, machines: Machine[]): Promise<string[]> {

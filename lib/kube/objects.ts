@@ -94,6 +94,10 @@ export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }
 
+export function hasAnnotation(object: KubeObject | undefined, name: string): boolean {
+  return object?.metadata.annotations?.[name] !== undefined;
+}
+
 export function isOwnedBy(object: KubeObject, owner: KubeObject): boolean {
   return object.metadata.ownerReferences?.some((reference) => reference.uid === owner.metadata.uid) ?? false;
 }

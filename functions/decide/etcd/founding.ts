@@ -1,7 +1,7 @@
 import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { isDeleting } from '../../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
@@ -68,7 +68,7 @@ export function rememberEtcd(roster: EtcdRoster): Verdict {
   const founder = world.record.etcd.founder ?? hosts.findLast((host) => host.founder)?.name;
   const endpoints = quorate ? published : world.record.etcd.endpoints;
   // A restore that is called off leaves the ID as it was, and its first machine still noted.
-  const isNoted = clusterId === stamped && owner.metadata.annotations?.[ANNOTATION.startingOn] === undefined;
+  const isNoted = clusterId === stamped && !hasAnnotation(owner, ANNOTATION.startingOn);
   const stamp: Verdict = clusterId && !isNoted ? { step: 'stamp-cluster-id', clusterId } : undefined;
   const noQuorumSince = quorate || clusterId === undefined ? undefined : (world.record.etcd.noQuorumSince ?? now);
   return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince, inherited: inheritedBy(roster) }) ?? stamp;
