@@ -1,13 +1,17 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { memoize } from '../memoize.ts';
 
 // A Machine's name becomes a host name and a label value, which end at 63 characters.
-const MAX_PREFIX = 50;
+const MAX_CLUSTER_PART = 41;
 
-export function machineName(cluster: string, role: 'etcd' | 'cp', number: number): string {
-  const digest = createHash('sha256').update(cluster).digest('hex').slice(0, 8);
-  const prefix = cluster.length <= MAX_PREFIX ? cluster : `${cluster.slice(0, MAX_PREFIX - digest.length)}${digest}`;
-  return `${prefix}-${role}-${number}`;
+/**
+ * Such as `prod-3fa9c1d2-etcd-1`. Many providers adopt an existing VM by its name, so the Cluster's UID goes into it:
+ * neither a Cluster of the same name elsewhere, nor an earlier one, nor a copy of this one, gives the same names.
+ */
+export function machineName(cluster: { name: string; uid?: string }, role: 'etcd' | 'cp', number: number): string {
+  const readable = cluster.name.slice(0, MAX_CLUSTER_PART).replaceAll('.', '-').replace(/-+$/, '');
+  const unique = hash('sha256', `${cluster.name} ${cluster.uid}`).slice(0, 8);
+  return `${readable}-${unique}-${role}-${number}`;
 }
 
 /** 0 for a name that Quorate did not give. */

@@ -73,7 +73,7 @@ test('three members go from 3.4 to 3.5 to 3.6 under writes, and by no other way'
   const extraArgs = [{ name: 'snapshot-count', value: String(SNAPSHOT_COUNT) }];
   const cluster = await create('minors', { etcd: { replicas: 3, version: V34, extraArgs } });
   const refuses = (version, why) => expect(cluster.edit('etcd', { version })).rejects.toThrow(why);
-  await refuses(V36, /skips a minor version: member minors-etcd-\d runs 3\.4/);
+  await refuses(V36, /skips a minor version: member minors-\w{8}-etcd-\d runs 3\.4/);
 
   const before = await cluster.voters();
   await underWrites(cluster, async () => {
@@ -81,7 +81,7 @@ test('three members go from 3.4 to 3.5 to 3.6 under writes, and by no other way'
     await cluster.edit('etcd', { version: V35, minReadySeconds: 3600 });
     await cluster.waitsFor('etcd', 'Soaking');
     expect((await cluster.get('etcd')).status.members.map(({ version }) => version)).toContain(V35);
-    await refuses(V36, /skips a minor version: member minors-etcd-\d runs 3\.4/);
+    await refuses(V36, /skips a minor version: member minors-\w{8}-etcd-\d runs 3\.4/);
     expect(await clusterVersion(cluster)).toBe('3.4.0');
     await cluster.edit('etcd', { version: V34, minReadySeconds: 0 });
     await cluster.settled();

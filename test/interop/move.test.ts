@@ -118,7 +118,7 @@ test('clusterctl moves a cluster that was prepared for it, and the target upgrad
   const nodeOfEtcd = async (cluster) => (await cluster.machines('etcd'))[0].status?.nodeRef;
 
   await source.until('the server has a Node', async () => (await source.machines('controlPlane'))[0].status.nodeRef);
-  await expect(move()).rejects.toThrow(/moved-etcd-1 is still provisioning the node/);
+  await expect(move()).rejects.toThrow(/moved-\w{8}-etcd-1 is still provisioning the node/);
   await source.annotate('etcd', { [ANNOTATION.prepareMove]: '' });
   await source.until('the placeholder is there', () => nodeOfEtcd(source));
   await source.annotate('etcd', { [ANNOTATION.prepareMove]: null });

@@ -11,7 +11,7 @@ import { converge } from './clock.ts';
 import { perform } from './commands.ts';
 import { given } from './history.ts';
 import { fork, transcriptOf } from './simulation.ts';
-import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES } from './truth.ts';
+import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from './truth.ts';
 import { runPass } from './worker.ts';
 import { KEY } from './worlds.ts';
 
@@ -69,11 +69,12 @@ test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carri
 });
 
 test.each([
-  ['Machine', 'demo-etcd-2'],
-  ['ConfigMap', 'demo-quorate-record'],
-])('a %s that never arrives is named, and a person can go on without it', async (kind, name) => {
+  ['Machine', (state) => serverFor(state, 'etcd-2').machine],
+  ['ConfigMap', () => 'demo-quorate-record'],
+])('a %s that never arrives is named, and a person can go on without it', async (kind, nameIn) => {
   const simulation = await given('etcd=3 cp=1');
   const { state } = simulation;
+  const name = nameIn(state);
   if (kind === 'Machine') state.servers = state.servers.filter(({ machine }) => machine !== name);
   await restore(simulation, 1, (object) => object.kind !== kind || object.metadata.name !== name);
   await perform(simulation, 'wait 600');
@@ -119,11 +120,12 @@ test('etcd Machines name a placeholder Node only while a move is asked for, and 
   expect(new Set(await ask('')).size).toBe(3);
 
   // With a Node's name, Cluster API would wait for the API in order to drain it.
+  const { machine } = serverFor(state, 'etcd-2');
   await perform(simulation, 'balancer down');
   await perform(simulation, 'stop etcd-2');
   await perform(simulation, 'delete etcd-2');
   await perform(simulation, 'wait 60');
-  expect(find(state, MACHINES, 'demo-etcd-2')).toBeUndefined();
+  expect(find(state, MACHINES, machine)).toBeUndefined();
   await perform(simulation, 'balancer up');
   expect(await ask(null)).toEqual([]);
 });

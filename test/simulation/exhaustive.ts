@@ -4,7 +4,7 @@ import { fingerprint } from './fingerprint.ts';
 import { given } from './history.ts';
 import { addMarks, emptySeen, hasMarks, type Seen } from './seen.ts';
 import { fork, transcriptOf, type Simulation } from './simulation.ts';
-import { isLeader, isTearingDown, objectOf } from './truth.ts';
+import { isLeader, isTearingDown, objectOf, shortName } from './truth.ts';
 import { VERSIONS } from './worlds.ts';
 
 /**
@@ -146,7 +146,7 @@ function editsOf({ state }: Simulation): string[] {
 
 function faultsOf({ state }: Simulation): string[] {
   const up = state.servers.filter((server) => !server.outage);
-  const nameOf = ({ machine }) => machine.replace('demo-', '');
+  const nameOf = ({ machine }) => shortName(machine);
   return [
     ...up.map((server) => `stop ${nameOf(server)}`),
     ...up.filter((server) => server.member && !isLeader(state, server)).map((server) => `elect ${nameOf(server)}`),

@@ -11,7 +11,7 @@ import * as truth from './truth.ts';
 
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
 
-const short = (name: string) => name.replace('demo-', '');
+const short = truth.shortName;
 
 const EXPECTATIONS = {
   /** How many times a step has been completed. */

@@ -14,7 +14,7 @@ import * as truth from './truth.ts';
  */
 
 const DEADLINES = [5000, 8000, 30_000, 60_000, 120_000];
-const NUMBERED = /(demo-(?:etcd|cp)-)(\d+)|10\.0\.\d+\.\d+|fedcba9876\w{6}/g;
+const NUMBERED = /(demo-(?:\w{8}-)?(?:etcd|cp)-)(\d+)|10\.0\.\d+\.\d+|fedcba9876\w{6}/g;
 
 export function fingerprint(simulation: Simulation): bigint {
   const { state, memory } = simulation;

@@ -39,7 +39,7 @@ export const MIGRATION = {
         else disown(state, machine, role);
       }
     }
-    for (const secret of all(state, SECRETS).filter(({ metadata }) => !/-\d/.test(metadata.name)))
+    for (const secret of all(state, SECRETS).filter(({ metadata }) => !metadata.name.endsWith('-bootstrap')))
       amend(state, secret, { metadata: { ownerReferences: null, labels: { [LABEL.managedBy]: null } } });
     for (const part of ['ModelMachine', 'KubeadmConfig'].flatMap((kind) => all(state, { kind })))
       amend(state, part, { metadata: { ownerReferences: null } });

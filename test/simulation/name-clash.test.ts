@@ -6,22 +6,25 @@ import { SECRETS } from '../../lib/kube/resources.ts';
 import { perform } from './commands.ts';
 import { given } from './history.ts';
 import { linesOf } from './simulation.ts';
+import { serverFor } from './truth.ts';
 import { runPass } from './worker.ts';
 
 test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
   const simulation = await given('etcd=1 cp=1');
   const { state } = simulation;
-  const { apiVersion, metadata, spec } = find(state, MACHINES, 'demo-etcd-1');
+  const first = serverFor(state, 'etcd-1').machine;
+  const next = first.replace(/1$/, '3');
+  const { apiVersion, metadata, spec } = find(state, MACHINES, first);
   const { namespace } = metadata;
-  const infrastructure = find(state, spec.infrastructureRef, 'demo-etcd-1');
+  const infrastructure = find(state, spec.infrastructureRef, first);
   insert(state, { ...infrastructure, metadata: { namespace, name: 'theirs' } });
   insert(state, {
     apiVersion,
     kind: MACHINES.kind,
-    metadata: { namespace, name: 'demo-etcd-3', labels: { [LABEL.clusterName]: 'other' }, annotations: {} },
+    metadata: { namespace, name: next, labels: { [LABEL.clusterName]: 'other' }, annotations: {} },
     spec: { clusterName: 'other', bootstrap: {}, infrastructureRef: { ...spec.infrastructureRef, name: 'theirs' } },
   });
-  const theirs = () => [find(state, MACHINES, 'demo-etcd-3'), find(state, infrastructure, 'theirs')];
+  const theirs = () => [find(state, MACHINES, next), find(state, infrastructure, 'theirs')];
   const before = theirs();
 
   await perform(simulation, 'set etcd template b');
@@ -30,6 +33,6 @@ test("a machine whose name another cluster's Machine has is given up whole, and 
 
   expect(isGivenUp()).toBe(true);
   expect(theirs()).toEqual(before);
-  expect(find(state, SECRETS, 'demo-etcd-3-bootstrap')).toBeUndefined();
-  expect(find(state, infrastructure, 'demo-etcd-3')).toBeUndefined();
+  expect(find(state, SECRETS, `${next}-bootstrap`)).toBeUndefined();
+  expect(find(state, infrastructure, next)).toBeUndefined();
 });

@@ -2,6 +2,7 @@ import { find } from '../../functions/simulation/objects.ts';
 import { serverOf } from '../../functions/simulation/state.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { plainNames } from '../support/machine-names.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
 import { annotationOf, isReleased, isTearingDown, machineNamed, objectOf } from './truth.ts';
 
@@ -19,9 +20,9 @@ export function judgeRelease(simulation: Simulation, name: string, late: boolean
   const announced = objectOf(state, 'cluster').status.initialization.controlPlaneInitialized;
   if (announced || !memory.used) return;
   // Once Cluster API shows that it has booted, it takes a person: to delete it, to mark it or to change the spec.
-  const timedOut = `Delete ${name}: it has not come up`;
+  const timedOut = `Delete ${plainNames(name)}: it has not come up`;
   const marks = linesOf(simulation).filter(
-    ({ text }) => text.startsWith(timedOut) || text === `${name} shows its address`,
+    ({ text }) => text.startsWith(timedOut) || text === `${plainNames(name)} shows its address`,
   );
   const marked = annotationOf(machineNamed(state, name), ANNOTATION.remediateMachine) !== undefined;
   if (!late && !marked && marks[0]?.who === 'world' && marks.at(-1).who !== 'world') return;

@@ -1,4 +1,5 @@
 import type { State } from '../../functions/simulation/state.ts';
+import { plainNames } from '../support/machine-names.ts';
 import { judgeChangeOfState, remember, RULES, type Finding, type Memory } from './invariants.ts';
 import type { Progress, Trap } from './worker.ts';
 
@@ -88,7 +89,8 @@ export function begin(state: State): Simulation {
 
 export const fork = (simulation: Simulation): Simulation => ({ ...simulation, state: { ...simulation.state } });
 
-export function note(simulation: Simulation, who: string, text: string, step?: string) {
+export function note(simulation: Simulation, who: string, full: string, step?: string) {
+  const text = plainNames(full);
   simulation.transcript = { at: simulation.state.now, who, text, step, before: simulation.transcript };
   const mark = simulation.breakpoint?.mark;
   if (mark && (step === mark || (who !== 'quorate' && text.includes(mark))))

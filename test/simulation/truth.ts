@@ -1,7 +1,7 @@
 import { hasQuorum, memberOn, reach, serves } from '../../functions/simulation/etcd.ts';
 import { controlPlaneIn } from '../../functions/simulation/machine-controller.ts';
 import { all, find } from '../../functions/simulation/objects.ts';
-import { serverOf, type State } from '../../functions/simulation/state.ts';
+import type { State } from '../../functions/simulation/state.ts';
 import { isListening } from '../../functions/simulation/workload.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
@@ -11,6 +11,7 @@ import { RECORD_KEY } from '../../lib/api/record.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { plainNames } from '../support/machine-names.ts';
 import { KEY } from './worlds.ts';
 
 /** Questions about the model's state. Nothing here uses `observe` or `decide`, which are what is being judged. */
@@ -27,6 +28,8 @@ export const wantedSpec = (state: State, role: Role) =>
   (role === 'etcd' && objectOf(state, 'cp')?.spec.etcdClusterTemplate?.spec) || objectOf(state, role)?.spec;
 export const annotationOf = (object, name: string) => object?.metadata.annotations?.[name];
 export const machineNamed = (state: State, name?: string) => find(state, MACHINES, name ?? '');
+/** As scenarios name it: `etcd-2` for `demo-3fa9c1d2-etcd-2`. */
+export const shortName = (name: string) => plainNames(name).replace(`${KEY.name}-`, '');
 export const serversOf = (state: State, role: Role) => state.servers.filter((server) => server.role === role);
 
 export function roleOf({ metadata: { labels = {} } }): Role | undefined {
@@ -119,7 +122,7 @@ export function deletedByOthers(state: State, known: string[] = []): string[] {
 export function serverFor(state: State, target: string) {
   if (target === 'leader') return state.servers.find((server) => isLeader(state, server));
   const [role, index] = target.split(':');
-  if (index === undefined) return serverOf(state, `${KEY.name}-${target}`);
+  if (index === undefined) return state.servers.find(({ machine }) => shortName(machine) === target);
   const servers = serversOf(state, objectOf(state, 'etcd') ? role : 'cp');
   return servers.at(Number(index) % servers.length);
 }

@@ -7,6 +7,7 @@ import { runTask } from '../../functions/tasks/run-task.ts';
 import { judgeWrite } from './invariants.ts';
 import { judgeRelease } from './releases.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
+import { shortName } from './truth.ts';
 import { KEY } from './worlds.ts';
 
 /** One pass of the real `reconcile` over the model, with a fault at any one of its requests. */
@@ -36,7 +37,7 @@ export interface Progress {
 const PASS_LIMIT_MS = 30_000;
 
 export const labelOf = (write: Write) =>
-  'kind' in write ? `${write.verb}-${write.kind}-${write.name.replace('demo-', '')}` : `${write.to}-${write.verb}`;
+  'kind' in write ? `${write.verb}-${write.kind}-${shortName(write.name)}` : `${write.to}-${write.verb}`;
 
 // Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A root that
 // replaces a lost one is another key.

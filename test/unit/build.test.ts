@@ -124,11 +124,20 @@ describe('the record', () => {
   });
 });
 
-test('machine names fit a host name, and differ for clusters with a long common prefix', () => {
-  const names = ['x', 'y'].map((end) => machineName(`${'a'.repeat(62)}${end}`, 'etcd', 9_999_999));
-  expect(names.map(({ length }) => length)).toEqual([63, 63]);
-  expect(names[0]).not.toBe(names[1]);
-  expect(names.map(machineNumber)).toEqual([9_999_999, 9_999_999]);
+test.for(['prod', 'eu.prod.example', `${'a'.repeat(40)}.b`, `${'a'.repeat(39)}--b`, 'a'.repeat(63)])(
+  'a machine of the Cluster %s gets a host name that no other Cluster gives',
+  (name) => {
+    const nameIn = (cluster) => machineName(cluster, 'etcd', 9_999_999);
+    const own = nameIn({ name, uid: 'one' });
+    expect(own).toMatch(/^[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$/);
+    expect(machineNumber(own)).toBe(9_999_999);
+    expect(nameIn({ name, uid: 'one' })).toBe(own);
+    expect(nameIn({ name, uid: 'two' })).not.toBe(own);
+  },
+);
+
+test('the names that the first release gave keep their numbers', () => {
+  expect(['prod-etcd-1', 'prod-cp-12', 'prod-md-0-x7k2p'].map(machineNumber)).toEqual([1, 12, 0]);
 });
 
 test('the manual explains every reason to wait, and no other', () => {

@@ -26,6 +26,7 @@ import {
   quorate,
   serve,
 } from '../support/cli-fixture.ts';
+import { plainNames } from '../support/machine-names.ts';
 
 describe('status', () => {
   test('shows the fleet, and one cluster', async () => {
@@ -45,8 +46,8 @@ describe('status', () => {
     });
     const { code, stdout } = await quorate('status demo --check');
     expect(code).toBe(0);
-    expect(stdout).toMatch(/demo-etcd-1 +\w{16} +Leader +3.6.4 +healthy +7 +1.5 MiB +a\n/);
-    expect(stdout).toMatch(/demo-cp-\d +v1.33.4 +Ready +a +demo-etcd-1, demo-etcd-2, demo-etcd-3\n/);
+    expect(plainNames(stdout)).toMatch(/demo-etcd-1 +\w{16} +Leader +3.6.4 +healthy +7 +1.5 MiB +a\n/);
+    expect(plainNames(stdout)).toMatch(/demo-cp-\d +v1.33.4 +Ready +a +demo-etcd-1, demo-etcd-2, demo-etcd-3\n/);
     expect(stdout).toMatch(/can take 1 more failure[^]*nightly, 3h ago\n.*certificate of demo-etcd-1/);
     expect(JSON.parse((await quorate('status demo -o json')).stdout)).toMatchObject({ ...KEY, state: 'Settled' });
     expect(parse((await quorate('status -o yaml')).stdout)).toMatchObject({ items: [KEY] });
@@ -120,7 +121,7 @@ describe('plan', () => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'extra' } };
     const path = file('upgrade.yaml', manifestOf(controlPlane(), { version: VERSIONS.cp[1] }), secret);
     const { code, stdout, stderr } = await quorate(`plan -f ${path}`);
-    expect(stdout).toMatch(/ControlPlane +Create demo-cp-2\n[^]*Delete demo-cp-1: it is outdated/);
+    expect(plainNames(stdout)).toMatch(/ControlPlane +Create demo-cp-2\n[^]*Delete demo-cp-1: it is outdated/);
     expect(stdout).toMatch(
       /replaced: +1 .*\nSpare machines needed: +1 .*\nLowest fault tolerance: +0 [^]*ends settled/,
     );
@@ -143,7 +144,7 @@ describe('plan', () => {
     const path = file('new.yaml', ...objects.map((object) => manifestOf(object, object.spec)));
     const missing = new KubeError(404, 'NotFound', 'namespaces "new" not found');
     api.before = (request) => /^POST .*\/new\//.test(request) && Promise.reject(missing);
-    const stdout = expect.stringMatching(/^new\/demo: [^]*Create demo-cp-1[^]*Machines added: +1 /);
+    const stdout = expect.stringMatching(/^new\/demo: [^]*Create demo-\w{8}-cp-1[^]*Machines added: +1 /);
     expect(await quorate(`plan -f ${path} -n new`)).toMatchObject({ code: 0, stdout });
     expect(api.state.management).toEqual({});
   });

@@ -13,7 +13,7 @@ import { createAuthority, validityOf } from '../../lib/pki/certificates.ts';
 import { sleep } from '../simulation/clock.ts';
 import { perform } from '../simulation/commands.ts';
 import { playScript } from '../simulation/history.ts';
-import { etcdOf, machinesOf, objectOf } from '../simulation/truth.ts';
+import { etcdOf, machinesOf, objectOf, serverFor } from '../simulation/truth.ts';
 import { KEY } from '../simulation/worlds.ts';
 
 /** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
@@ -53,7 +53,7 @@ test("the ControlPlane's status follows the Machines that Cluster API adds up fo
   await pass(state);
   expect(summaries()).toEqual(['False', 'True']);
   const retiring = await after('etcd=1 cp=1; set etcd version 3.6.5; until announce-upgrade-complete');
-  expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toContain('demo-etcd-1');
+  expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toMatch(/-etcd-1\b/);
 });
 
 test('a rollout that is not due yet has a timer, and leaves the cluster settled', async () => {
@@ -163,9 +163,9 @@ test.each([
 test('when most members match no Machine, nothing is touched', async () => {
   const simulation = await after('etcd=3 cp=1');
   const { state } = simulation;
-  for (const [index, name] of ['demo-etcd-1', 'demo-etcd-2'].entries()) {
+  for (const [index, name] of ['etcd-1', 'etcd-2'].entries()) {
     const addresses = [{ type: 'InternalIP', address: `10.7.0.${index}` }];
-    amend(state, find(state, { kind: 'Machine' }, name), { status: { addresses } });
+    amend(state, find(state, { kind: 'Machine' }, serverFor(state, name).machine), { status: { addresses } });
   }
   await perform(simulation, 'wait 600');
   expect(settled(state, 'etcd').reason).toBe('MembersUnmatched');
@@ -204,7 +204,7 @@ test.each([
 
 test('a machine that restarts the control plane does not need every member to answer', async () => {
   const { state } = await after('etcd=1 cp=1; stop cp-2; until create-control-plane-machine');
-  expect(secretText(find(state, SECRETS, 'demo-cp-3-bootstrap'), 'value')).toMatch(
+  expect(secretText(find(state, SECRETS, `${machinesOf(state, 'cp')[0].metadata.name}-bootstrap`), 'value')).toMatch(
     /ignorePreflightErrors:\s+- ExternalEtcdVersion/,
   );
 });

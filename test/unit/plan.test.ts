@@ -14,6 +14,7 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import { converge, tick } from '../simulation/clock.ts';
 import { begin, fork, linesOf } from '../simulation/simulation.ts';
 import { KEY, manifests, VERSIONS } from '../simulation/worlds.ts';
+import { plainNames } from '../support/machine-names.ts';
 
 /** The simulator stands for the live cluster. A plan sees only its management API, and is held against what follows. */
 
@@ -62,7 +63,10 @@ const MOVES_MACHINES = /^(Create.+Machine|AddLearner|PromoteLearner|DeleteMachin
 const outline = (steps, wanted = /./) =>
   steps
     .filter(({ kind, reason, message }) => wanted.test(reason) && !(kind && message.startsWith('Its own')))
-    .map(({ reason, message }) => `${reason} ${MOVES_MACHINES.test(reason) ? message.match(/demo-\w+-\d+/) : ''}`);
+    .map(
+      ({ reason, message }) =>
+        `${reason} ${MOVES_MACHINES.test(reason) ? plainNames(message).match(/demo-\w+-\d+/)?.[0] : ''}`,
+    );
 
 describe('the plan is what then happens', () => {
   test.each([
@@ -148,7 +152,7 @@ test('a dead member is repaired, and lowers the fault tolerance', async () => {
   const { simulation, dead } = await withDead(1);
   const made = await planOf(simulation);
   expect(made).toMatchObject({ ending: { kind: 'settled' }, faultTolerance: { now: 0, lowest: 0, after: 1 } });
-  expect(outline(made.steps)).toContain(`DeleteMachine ${dead[0]}`);
+  expect(outline(made.steps)).toContain(`DeleteMachine ${plainNames(dead[0])}`);
   expect(made.assumptions).toEqual([`What is down stays down: ${dead[0]}.`]);
 });
 

@@ -17,7 +17,11 @@ export function create(roster: Roster, step: (plan: NewMachine) => Verdict): Ver
   const current = live.filter((host) => !host.outdated);
   const [failureDomain] = rank(failureDomainsOf(world), (domain) => [countIn(current, domain), countIn(live, domain)]);
   return step({
-    machine: machineName(world.key.name, scope === 'etcd' ? 'etcd' : 'cp', world.record.nextMachine),
+    machine: machineName(
+      world.cluster?.metadata ?? world.key,
+      scope === 'etcd' ? 'etcd' : 'cp',
+      world.record.nextMachine,
+    ),
     revision,
     template: owner.spec.machineTemplate.spec.infrastructureRef,
     failureDomain,

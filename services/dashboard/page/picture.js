@@ -130,7 +130,10 @@ function machineCard({ name, phase, zone }) {
 /** @type {(card: Card, view: ClusterView) => Element} */
 function node({ key, name, role, tone, details, tags, joining, leaving, spoken }, view) {
   // The end of a long name is the part that tells machines apart.
-  const short = name.length > 15 && name.startsWith(`${view.name}-`) ? `…${name.slice(view.name.length)}` : name;
+  const short =
+    name.length > 15 && name.startsWith(`${view.name}-`)
+      ? `…${name.slice(view.name.length).replace(/^-[0-9a-f]{8}(?=-)/, '')}`
+      : name;
   return h(
     `li.node${joining ? '.joining' : ''}${leaving ? '.leaving' : ''}`,
     { 'data-key': key, 'data-tone': tone, tabindex: 0, title: name },

@@ -5,6 +5,7 @@ import { parse } from 'yaml';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { layout, sandboxEnv } from '../../../services/sandbox/sandbox.ts';
 import { expectWhole, useSandbox } from '../../support/e2e.ts';
+import { plainNames } from '../../support/machine-names.ts';
 import { asList, clusterObjects } from '../../support/manifests.ts';
 import { startObjectStorage } from '../../support/object-storage.ts';
 import { TO } from '../../support/versions.ts';
@@ -38,7 +39,8 @@ const CHAINS = [
 ];
 
 const reasonOf = (step) => step.split(':')[0];
-const withMachine = (step) => `${reasonOf(step)} ${CHANGES_MACHINES.test(step) ? step.match(/\w+-\d+/)[0] : ''}`;
+const withMachine = (step) =>
+  `${reasonOf(step)} ${CHANGES_MACHINES.test(step) ? plainNames(step).match(/\w+-\d+/)[0] : ''}`;
 const counted = (steps) =>
   steps
     .filter((step) => !UNCOUNTED.test(step))
@@ -89,7 +91,7 @@ describe.concurrent('the command line', () => {
     expect(even).toMatchObject({ code: 1, stderr: expect.stringMatching(/would refuse EtcdCluster planned: .*odd/) });
     const elsewhere = { key: { namespace: 'not-yet' } };
     const anew = asList(...clusterObjects('anew', { controlPlane: { replicas: 3 } }));
-    expect(await succeeds(elsewhere, 'plan -f -', anew)).toContain('Create anew-cp-3');
+    expect(await succeeds(elsewhere, 'plan -f -', anew)).toMatch(/Create anew-\w{8}-cp-3/);
   });
 
   test('with stacked etcd too; a paused rollout waits, and a restart replaces the machine', async ({ create }) => {
@@ -107,7 +109,7 @@ describe.concurrent('the command line', () => {
     await planAndApply(cluster, { controlPlane: { ...upgrade.controlPlane, rollout: { paused: false } } });
     await succeeds(cluster, 'rollout restart stacked');
     await succeeds(cluster, 'rollout status stacked --timeout 5m');
-    expect(await cluster.names('controlPlane')).toEqual(['stacked-cp-3']);
+    expect((await cluster.names('controlPlane')).map(plainNames)).toEqual(['stacked-cp-3']);
   });
 
   test('a restore brings back what a backup holds', async ({ apply, onTestFinished }) => {
@@ -134,6 +136,6 @@ describe.concurrent('the command line', () => {
     expect(await succeeds(cluster, 'report saved --messages')).not.toContain(secretAccessKey);
 
     const upgrade = asList(...clusterObjects('saved', { ...shape, controlPlane: { version: TO.kubernetes } }));
-    expect(await succeeds(cluster, 'plan -f -', upgrade)).toMatch(/Order the backup[^]*Create saved-cp-/);
+    expect(await succeeds(cluster, 'plan -f -', upgrade)).toMatch(/Order the backup[^]*Create saved-\w{8}-cp-/);
   });
 });

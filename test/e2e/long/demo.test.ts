@@ -8,6 +8,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { inspectProcess } from '../../../services/sandbox/processes/proc.ts';
 import { sandboxProcesses } from '../../../services/sandbox/sandbox.ts';
+import { plainNames } from '../../support/machine-names.ts';
 
 // `npm run test:package` runs the demo to its end.
 
@@ -18,7 +19,7 @@ test.for(['Installing the CRDs', 'Add demo-etcd-2 as a learner'])(
     onTestFinished(() => rmSync(temporary, { recursive: true, force: true }));
     const demo = spawn('bin/quorate', ['sandbox', 'demo'], { env: { ...process.env, TMPDIR: temporary } });
     const exit = once(demo, 'exit');
-    for await (const line of createInterface({ input: demo.stdout })) if (line.includes(moment)) break;
+    for await (const line of createInterface({ input: demo.stdout })) if (plainNames(line).includes(moment)) break;
     demo.stdout.resume();
 
     const running = sandboxProcesses(join(temporary, readdirSync(temporary)[0]));

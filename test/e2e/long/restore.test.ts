@@ -6,6 +6,7 @@ import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
 import { backUp, fill, filled, restore, useStorage } from '../../support/care.ts';
 import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/e2e.ts';
+import { plainNames } from '../../support/machine-names.ts';
 import { asList, clusterObjects } from '../../support/manifests.ts';
 import { nameOf } from '../../support/test-cluster.ts';
 import { TO } from '../../support/versions.ts';
@@ -100,7 +101,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     expect(await filled(copy)).toEqual(kept);
     expect((await copy.get('etcd')).status.clusterID).not.toBe((await origin.get('etcd')).status.clusterID);
     await expectWhole(copy);
-    expect(await nodesOf(copy)).toEqual(['copy-cp-2', 'origin-cp-2']);
+    expect((await nodesOf(copy)).map(plainNames)).toEqual(['copy-cp-2', 'origin-cp-2']);
   });
 
   test('a passing loss of quorum is waited out, and a lasting one is ended by a person', async ({ create }) => {

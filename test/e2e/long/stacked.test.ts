@@ -114,7 +114,7 @@ describe.concurrent('stacked etcd', () => {
     expect(cluster.history[start]).toMatch(/^created/);
     expect(cluster.created.controlPlane).toHaveLength(6);
     expect(await cluster.condition('controlPlane', 'EtcdMembersManaged')).toMatchObject({ status: 'True' });
-    for (const name of await cluster.voters()) expect(name).toMatch(/^adopted-cp-\d+-[0-9a-f]{8}$/);
+    for (const name of await cluster.voters()) expect(name).toMatch(/^adopted-\w{8}-cp-\d+-[0-9a-f]{8}$/);
     await expectWhole(cluster);
   });
 });
