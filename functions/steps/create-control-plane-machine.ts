@@ -25,8 +25,10 @@ export const createControlPlaneMachine: StepDefinition<NewMachine & { start: key
   async run({ start, ...plan }, context) {
     const spec = context.owner.spec as ControlPlaneSpec;
     const order = orderFor(plan, context);
+    const fromBackup = start === 'init' && context.world.etcdCluster?.spec.initialBackup !== undefined;
+    const onExistingData = start === 'reinit' || fromBackup;
     await assemble(context, order, {
-      bootstrap: await (start === 'reinit' ? ownInitData(context, order, spec) : config(context, order, spec, start)),
+      bootstrap: await (onExistingData ? ownInitData(context, order, spec) : config(context, order, spec, start)),
       version: kubernetesVersion(spec.version),
       founder: start !== 'join',
       etcdEndpoints: etcdMode(spec) === 'stacked' ? undefined : specEndpoints(spec),
@@ -59,7 +61,10 @@ function tolerateDeadMembers(spec: KubeadmConfigSpec): KubeadmConfigSpec {
   return { ...spec, initConfiguration: { ...spec.initConfiguration, nodeRegistration } };
 }
 
-/** For a Cluster that has been initialised, the bootstrap provider renders only joins, and a join needs an API server. */
+/**
+ * The bootstrap provider's `kubeadm init` would overwrite what etcd holds. And for a Cluster that has been initialised it
+ * renders only joins, which need an API server.
+ */
 async function ownInitData(
   context: StepContext,
   order: MachineOrder,
@@ -67,6 +72,7 @@ async function ownInitData(
 ): Promise<MachineParts['bootstrap']> {
   const { ports, world, vault } = context;
   const { controlPlaneEndpoint: { host = '', port = 0 } = {}, clusterNetwork } = world.cluster?.spec ?? {};
+  const start = { kind: 'init', onExistingData: true } as const;
   const cloudConfig = renderKubeadmCloudConfig({
     spec: await resolveSecrets(ports.kube, world.key.namespace, tolerateDeadMembers(effectiveKubeadmSpec(spec))),
     version: kubernetesVersion(spec.version),
@@ -82,7 +88,7 @@ async function ownInitData(
       etcdCaCert: keyPairIn(vault.etcd).cert,
       etcdClient: keyPairIn(vault['apiserver-etcd-client']),
     },
-    start: { kind: 'init' },
+    start,
   });
   return storeBootstrapData(context, order, cloudConfig);
 }
