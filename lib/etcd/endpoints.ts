@@ -1,7 +1,7 @@
 import { memoize } from '../memoize.ts';
 
 const CLIENT_PORT = 2379;
-const PEER_PORT = 2380;
+export const PEER_PORT = 2380;
 
 /** One spelling for each endpoint: lower case, short IPv6, no trailing slash. Text that is no plain URL is left alone. */
 export const normalizeEndpoint = memoize((endpoint): string => {

@@ -26,14 +26,14 @@ export interface KubeadmMachineInput {
     /** For external etcd. */
     etcdClient?: KeyPair;
   };
-  start: { kind: 'init' } | { kind: 'join'; token: string };
+  start: { kind: 'init' } | { kind: 'join'; token: string; asWorker?: boolean };
 }
 
 export const KUBERNETES_PKI = '/etc/kubernetes/pki';
 const CONFIG_FILES = { init: '/run/kubeadm/kubeadm.yaml', join: '/run/kubeadm/kubeadm-join-config.yaml' };
 
 /**
- * A control-plane machine's cloud-config, in the shape that Cluster API's kubeadm bootstrap provider gives it. As there,
+ * A kubeadm machine's cloud-config, in the shape that Cluster API's kubeadm bootstrap provider gives it. As there,
  * all of it is a Jinja template and a failed command stops nothing, so one spec means the same whoever renders it.
  */
 export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
@@ -58,7 +58,8 @@ export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
   return `${CLOUD_CONFIG_HEADER}${toYaml(sections)}`;
 }
 
-function certificateFiles({ spec, certificates }: KubeadmMachineInput): CloudFile[] {
+function certificateFiles({ spec, certificates, start }: KubeadmMachineInput): CloudFile[] {
+  if (start.kind === 'join' && start.asWorker) return [];
   const etcd = { ...ETCD_CLIENT_FILES, ...prune(spec.clusterConfiguration?.etcd?.external) };
   const pair = (certPath: string, keyPath: string, { cert, key }: Partial<KeyPair> = {}): CloudFile[] => [
     ...(cert ? [rootFile(certPath, '0640', cert)] : []),
@@ -81,7 +82,7 @@ function kubeadmDocuments(input: KubeadmMachineInput): Fields[] {
   const format = formatFor(version);
   if (start.kind === 'init') return [clusterConfiguration(input), initConfiguration(format, spec)];
   const discovery = { endpoint: cluster.endpoint, token: start.token, caCert: certificates.ca.cert };
-  return [joinConfiguration(format, spec, discovery)];
+  return [{ ...joinConfiguration(format, spec, discovery), ...(start.asWorker && { controlPlane: undefined }) }];
 }
 
 function clusterConfiguration({ spec, version, cluster }: KubeadmMachineInput): Fields {

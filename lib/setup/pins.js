@@ -11,7 +11,7 @@
 /** @type {(name: string, programs: string[], ...versions: string[]) => Pin[]} */
 const pinned = (name, programs, ...versions) => versions.map((version) => ({ name, version, programs }));
 
-/** Every program that Quorate installs, oldest version first. */
+/** The programs that every sandbox needs, oldest version first. */
 export const PINS = {
   node: pinned('nodejs', ['node'], '24.16.0'),
   etcd: pinned('etcd', ['etcd', 'etcdctl'], '3.4.15', '3.4.16'),
@@ -19,3 +19,10 @@ export const PINS = {
   kubectl: pinned('kubernetes-client', ['kubectl'], '1.34.3'),
   redis: pinned('redis-server', ['redis-server', 'redis-cli'], '8.8.0'),
 };
+
+/**
+ * Only real machines need it.
+ *
+ * @type {Pin}
+ */
+export const COREDNS = { name: 'coredns', version: '1.8.4', programs: ['coredns'] };

@@ -1,3 +1,4 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -5,17 +6,19 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { etcdVersion, kubernetesVersion } from '../../lib/api/versions.ts';
 import { explain, UserError } from '../../lib/errors.ts';
-import { FROM, TO } from '../sandbox/demo/versions.ts';
+import type { DemoOptions } from '../sandbox/demo/demo.ts';
+import { FROM, TO, versionsIn } from '../sandbox/demo/versions.ts';
+import { inSandbox } from '../sandbox/guest/namespace.ts';
 import { directoryOf } from '../sandbox/machine/versions.ts';
-import { addProgramOptions, type ProgramOptions } from '../sandbox/programs/options.ts';
-import { ensurePrograms } from '../sandbox/programs/programs.ts';
+import { addMachinesOption, prepareMachines, type MachinesOptions } from '../sandbox/machines.ts';
+import { addProgramOptions } from '../sandbox/programs/options.ts';
 import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../sandbox/sandbox.ts';
-import { quote } from './sandbox-commands.ts';
+import { howToUse } from './sandbox-commands.ts';
 
-interface Options extends ProgramOptions {
+interface Options extends MachinesOptions {
   dir?: string;
-  fromEtcd: string;
-  toEtcd: string;
+  fromEtcd?: string;
+  toEtcd?: string;
   fromKubernetes: string;
   toKubernetes: string;
 }
@@ -27,21 +30,28 @@ export function addDemoCommand(sandbox: Command): void {
     .command('demo')
     .description('create the example cluster in a new sandbox, and upgrade it while a client writes')
     .option('--dir <dir>', "the sandbox's directory, which is then kept (default: a temporary one)")
-    .option('--from-etcd <version>', 'the etcd version to create', FROM.etcd)
-    .option('--to-etcd <version>', 'the etcd version to upgrade to', TO.etcd)
+    .option('--from-etcd <version>', `the etcd version to create (default: ${FROM.etcd}, or Debian's on real machines)`)
+    .option(
+      '--to-etcd <version>',
+      `the etcd version to upgrade to (default: ${TO.etcd}, or on real machines the newest patch)`,
+    )
     .option('--from-kubernetes <version>', 'the Kubernetes version to create', FROM.kubernetes)
     .option('--to-kubernetes <version>', 'the Kubernetes version to upgrade to', TO.kubernetes)
-    .addHelpText('after', '\nExamples:\n  npm start\n  npm start -- --etcd /opt/etcd-3.5.24 --to-etcd 3.5.24');
-  addProgramOptions(command).action(demo);
+    .addHelpText(
+      'after',
+      '\nExamples:\n  npm start\n  npm start -- --machines real\n  npm start -- --etcd /opt/etcd-3.5.24 --to-etcd 3.5.24',
+    );
+  addProgramOptions(addMachinesOption(command)).action(demo);
 }
 
 async function demo(options: Options): Promise<void> {
-  const from = { etcd: options.fromEtcd, kubernetes: options.fromKubernetes };
-  const to = { etcd: options.toEtcd, kubernetes: options.toKubernetes };
-  const programs = await ensurePrograms(options);
+  const { programs, image } = await prepareMachines(options);
+  const usual = image ? versionsIn(image) : { from: FROM, to: TO };
+  const from = { etcd: options.fromEtcd ?? usual.from.etcd, kubernetes: options.fromKubernetes };
+  const to = { etcd: options.toEtcd ?? usual.to.etcd, kubernetes: options.toKubernetes };
   // These throw for a version that no machine could boot, which is better said now than after a time-out.
   for (const { etcd, kubernetes } of [from, to]) {
-    directoryOf(programs, 'etcd', etcdVersion(etcd));
+    directoryOf({ ...programs, etcd: image?.etcd ?? programs.etcd }, 'etcd', etcdVersion(etcd));
     directoryOf(programs, 'kubernetes', kubernetesVersion(kubernetes));
   }
 
@@ -49,11 +59,10 @@ async function demo(options: Options): Promise<void> {
   const { signal } = interrupted;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
   const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'quorate-demo-'));
-  const { runDemo } = await import('../sandbox/demo/demo.ts');
   const discard = (): void => {
     if (options.dir === undefined) rmSync(dir, { recursive: true, force: true });
   };
-  const env = await sandboxUp({ dir, programs, tiedToParent: true, onProgress: print, signal }).catch(
+  const env = await sandboxUp({ dir, programs, image, tiedToParent: true, onProgress: print, signal }).catch(
     (error: unknown) => {
       if (signal.aborted) discard();
       throw error;
@@ -61,9 +70,9 @@ async function demo(options: Options): Promise<void> {
   );
   print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
 
-  const faults = await runDemo({ dir, from, to, print, signal }).catch((error: unknown) => [
-    signal.aborted ? 'Interrupted.' : explain(error),
-  ]);
+  const faults = await runClient({ dir, from, to, realMachines: image !== undefined }, signal).catch(
+    (error: unknown) => [signal.aborted ? 'Interrupted.' : explain(error)],
+  );
   const keepLogs = faults.length > 0 && !signal.aborted;
   if (process.stdout.isTTY && !signal.aborted) await stayUp(dir, env, faults, signal);
   await sandboxDown(dir);
@@ -71,9 +80,20 @@ async function demo(options: Options): Promise<void> {
   if (faults.length > 0) throw new UserError(`${faults.join(' ')}${keepLogs ? ` See ${layout(dir).logs}` : ''}`);
 }
 
+/** Gives what went wrong, if anything did. */
+async function runClient(options: DemoOptions, signal: AbortSignal): Promise<string[]> {
+  const program = [process.execPath, join(import.meta.dirname, '../sandbox/demo/main.ts'), JSON.stringify(options)];
+  const [command = '', ...args] = inSandbox(layout(options.dir), program);
+  const client = spawn(command, args, { signal, detached: true, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
+  let faults = ["The demo's client ended early."];
+  client.on('message', (reported: string[]) => (faults = reported));
+  await once(client, 'close');
+  return faults;
+}
+
 async function stayUp(dir: string, env: SandboxEnv, faults: string[], signal: AbortSignal): Promise<void> {
-  print(['', ...faults, 'The sandbox stays up until you press Ctrl-C. In another terminal:'].join('\n'));
-  print(`  eval "$(bin/quorate sandbox env --dir ${quote(dir)})"\n  kubectl get etcdclusters,controlplanes,machines`);
+  print(['', ...faults, 'The sandbox stays up until you press Ctrl-C.'].join('\n'));
+  print(`${howToUse(dir)}\nAnd then: kubectl get etcdclusters,controlplanes,machines`);
   print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   const keepAlive = setInterval(() => {}, 60_000);
   await once(signal, 'abort');

@@ -25,12 +25,16 @@ async function main(): Promise<void> {
 }
 
 async function addSandbox(program: Command): Promise<void> {
-  const [{ addSandboxCommands }, { addDemoCommand }, { addHostCommand }] = await Promise.all([
-    import('./sandbox-commands.ts'),
-    import('./demo-command.ts'),
-    import('./host-command.ts'),
-  ]);
+  const [{ addSandboxCommands }, { addDemoCommand }, { addHostCommand }, { addExecCommand, addMachineCommands }] =
+    await Promise.all([
+      import('./sandbox-commands.ts'),
+      import('./demo-command.ts'),
+      import('./host-command.ts'),
+      import('./sandbox-machine-commands.ts'),
+    ]);
   const sandbox = addSandboxCommands(program);
+  addExecCommand(sandbox);
+  addMachineCommands(sandbox);
   addDemoCommand(sandbox);
   addHostCommand(sandbox);
 }

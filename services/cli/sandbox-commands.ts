@@ -1,43 +1,51 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { addProgramOptions, type ProgramOptions } from '../sandbox/programs/options.ts';
-import { ensurePrograms } from '../sandbox/programs/programs.ts';
+import { sharesNamespace } from '../sandbox/guest/namespace.ts';
+import { layout } from '../sandbox/layout.ts';
+import { addMachinesOption, prepareMachines, type MachinesOptions } from '../sandbox/machines.ts';
+import { addProgramOptions } from '../sandbox/programs/options.ts';
 import { DEFAULT_WORKERS, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../sandbox/sandbox.ts';
 import type { SandboxProcess } from '../sandbox/sandbox.ts';
+import { runningSupervisor } from '../sandbox/settings.ts';
 
 interface InDirectory {
   dir: string;
 }
 
-interface UpOptions extends InDirectory, ProgramOptions {
+interface UpOptions extends InDirectory, MachinesOptions {
   workers: number;
   clusterApi?: string;
   machinesIn?: string;
 }
 
 export function addSandboxCommands(program: Command): Command {
-  const sandbox = program.command('sandbox').description('run a whole management cluster on this machine');
+  const sandbox = program
+    .command('sandbox')
+    .description('run a whole management cluster on this machine')
+    .enablePositionalOptions();
   const command = (name: string, description: string, ...examples: string[]): Command =>
-    sandbox
-      .command(name)
-      .description(description)
-      .requiredOption('--dir <dir>', "the sandbox's directory")
-      .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+    addSandboxCommand(sandbox, name, description, ...examples);
 
   const start = command(
     'up',
     'start a sandbox, and return once it is ready',
     'quorate sandbox up --dir /tmp/demo',
+    'quorate sandbox up --dir /tmp/demo --machines real',
     'quorate sandbox up --dir /tmp/demo --workers 4 --etcd /opt/etcd-v3.6.5',
     'quorate sandbox up --dir /tmp/demo --cluster-api /opt/cluster-api-v1.14.0',
   )
     .option('--workers <n>', 'how many workers to run', wholeNumber, DEFAULT_WORKERS)
     .option('--cluster-api <dir>', "run Cluster API's own managers from dir, in place of the stand-in")
-    .option('--machines-in <dir>', 'share the machines of the sandbox in dir, to rehearse a move');
-  addProgramOptions(start).action(up);
+    .addOption(
+      new Option('--machines-in <dir>', 'share the machines of the sandbox in dir, to rehearse a move').conflicts(
+        'machines',
+      ),
+    );
+  addProgramOptions(addMachinesOption(start)).action(up);
 
   command('env', 'print shell exports for a sandbox', 'eval "$(quorate sandbox env --dir /tmp/demo)"').action(
     ({ dir }: InDirectory) => {
       for (const [name, value] of Object.entries(sandboxEnv(dir))) console.log(`export ${name}=${quote(value)}`);
+      if (!isInReach(dir)) console.error(`This sandbox has a network namespace of its own. ${howToUse(dir)}`);
     },
   );
 
@@ -54,8 +62,25 @@ export function addSandboxCommands(program: Command): Command {
   return sandbox;
 }
 
+export function addSandboxCommand(parent: Command, name: string, description: string, ...examples: string[]): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .requiredOption('--dir <dir>', "the sandbox's directory")
+    .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}
+
+export function howToUse(dir: string): string {
+  const inShell = `eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`;
+  return `To use it: ${isInReach(dir) ? inShell : `bin/quorate sandbox exec --dir ${quote(dir)} -- bash`}`;
+}
+
+function isInReach(dir: string): boolean {
+  return sharesNamespace(runningSupervisor(layout(dir)), 'net');
+}
+
 async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions): Promise<void> {
-  const programs = await ensurePrograms(given);
+  const { programs, image } = await prepareMachines(given);
   // Caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
@@ -64,13 +89,14 @@ async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions)
     dir,
     workers,
     programs,
+    image,
     clusterApi,
     machinesIn,
     onProgress,
     signal: interrupted.signal,
   });
   console.log(`The sandbox is ready. Its dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
-  console.log(`To use it: eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`);
+  console.log(howToUse(dir));
 }
 
 function wholeNumber(text: string): number {
@@ -78,7 +104,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-export function quote(text: string): string {
+function quote(text: string): string {
   return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 

@@ -9,11 +9,6 @@ import { clusterctlScript } from './managers/release.ts';
 import { runningProcesses } from './processes/ledger.ts';
 import type { Settings } from './settings.ts';
 
-export function requireSandbox(paths: Layout): void {
-  if (existsSync(paths.settings)) return;
-  throw new UserError(`There is no sandbox in ${paths.dir}. Start one with: quorate sandbox up --dir ${paths.dir}`);
-}
-
 /** Keeps a second `up` out until the supervisor is on record. The kernel frees an abstract socket if its holder dies. */
 export async function lockDirectory({ dir }: Layout): Promise<() => void> {
   try {
@@ -39,7 +34,7 @@ export function prepareDirectory(paths: Layout, settings: Settings): void {
     throw new UserError(`A sandbox is already running in ${dir}. Stop it with: quorate sandbox down --dir ${dir}`);
   }
   writeFileSync(paths.settings, `${JSON.stringify(settings, undefined, 2)}\n`);
-  rmSync(paths.kubeconfig, { force: true });
+  for (const path of [paths.kubeconfig, paths.images]) rmSync(path, { recursive: true, force: true });
   for (const path of [paths.bin, paths.pki, paths.state, paths.processes, paths.logs, paths.machines]) {
     rmSync(path, { recursive: true, force: true });
     mkdirSync(path, { mode: 0o700 });

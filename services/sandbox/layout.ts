@@ -18,6 +18,8 @@ export interface Layout {
   /** One JSON line for each write to the management API server. */
   auditLog: string;
   machines: string;
+  /** An OCI layout, from which real machines can pull container images. */
+  images: string;
   /** `name` is a role, or `worker-1`, `worker-2` and so on. */
   log(name: string): string;
   machine(name: string, namespace?: string): string;
@@ -37,6 +39,7 @@ export function layout(directory: string): Layout {
     logs: join(dir, 'logs'),
     auditLog: join(dir, 'logs', 'audit.log'),
     machines: join(dir, 'machines'),
+    images: join(dir, 'images'),
     log: (name) => join(dir, 'logs', `${name}.log`),
     machine: (name, namespace = 'default') => join(dir, 'machines', namespace, name),
   };

@@ -1,3 +1,8 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { UserError } from '../../lib/errors.ts';
+import type { MachineImage } from './guest/image/image.ts';
+import type { Layout } from './layout.ts';
+import { runningProcesses } from './processes/ledger.ts';
 import type { Programs } from './programs/programs.ts';
 
 /** What `up` and the supervisor tell each other. */
@@ -8,6 +13,8 @@ export interface Settings {
   clusterApi?: string;
   /** The directory of the sandbox that runs this one's machines and load balancers. */
   machinesIn?: string;
+  /** Only with real machines. With `machinesIn`, they are that sandbox's. */
+  guests?: GuestSettings;
   workers: number;
   probeSeconds: number;
   withOperator: boolean;
@@ -16,9 +23,35 @@ export interface Settings {
   tiedToParent: boolean;
 }
 
+export interface GuestSettings {
+  image: MachineImage;
+  /** The directory of the cgroup that holds all of the sandbox's processes. */
+  cgroup: string;
+}
+
 export interface Endpoints {
   redisUrl: string;
   dashboardUrl: string;
 }
 
 export type Report = { kind: 'progress'; message: string } | { kind: 'ready' } | { kind: 'failed'; message: string };
+
+export const SUPERVISOR = 'supervisor';
+
+export function readSettings(paths: Layout): Settings {
+  if (existsSync(paths.settings)) return JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
+  throw new UserError(`There is no sandbox in ${paths.dir}. Start one with: quorate sandbox up --dir ${paths.dir}`);
+}
+
+/** The guests that this sandbox runs itself. */
+export function ownGuests({ guests, machinesIn }: Settings): GuestSettings | undefined {
+  return machinesIn === undefined ? guests : undefined;
+}
+
+/** Gives its pid. */
+export function runningSupervisor(paths: Layout): number {
+  readSettings(paths);
+  const supervisor = runningProcesses(paths).find(({ role }) => role === SUPERVISOR);
+  if (!supervisor) throw new UserError(`The sandbox in ${paths.dir} is not running.`);
+  return supervisor.pid;
+}

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
+import { prepareMachines } from '../../services/sandbox/machines.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
 import { asList, clusterObjects } from './manifests.ts';
 import { TestCluster } from './test-cluster.ts';
@@ -24,8 +24,16 @@ export class Rig {
   async up(options = {}) {
     this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
-    const programs = await ensurePrograms();
-    await sandboxUp({ dir, programs, clusterApi: this.#clusterApi, probeSeconds, tiedToParent: true, ...options });
+    const prepared = await prepareMachines({ machines: process.env.QUORATE_TEST_MACHINES });
+    await sandboxUp({
+      dir,
+      ...prepared,
+      inCallersNetwork: true,
+      clusterApi: this.#clusterApi,
+      probeSeconds,
+      tiedToParent: true,
+      ...options,
+    });
   }
 
   async down({ keepFiles = false } = {}) {

@@ -17,7 +17,7 @@ import { CONFIG_MAPS, EVENTS } from '../../lib/kube/resources.ts';
 import { SandboxCluster } from '../../services/sandbox/demo/cluster.ts';
 import { layout } from '../../services/sandbox/sandbox.ts';
 
-const PATIENCE_MS = 150_000;
+const PATIENCE_MS = process.env.QUORATE_TEST_MACHINES === 'real' ? 900_000 : 150_000;
 const KINDS = { etcd: ETCD_CLUSTERS, controlPlane: CONTROL_PLANES, cluster: CLUSTERS };
 const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' };
 

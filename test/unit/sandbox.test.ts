@@ -100,7 +100,7 @@ describe('addresses', () => {
   });
 
   test('none is given twice, up to the last', () => {
-    const network = new Network(77);
+    const network = new Network('127.77');
     const all = Array.from({ length: 255 * 254 }, () => network.nextAddress());
     expect(new Set([network.host, ...all]).size).toBe(all.length + 1);
     expect(all.at(-1)).toBe('127.77.255.254');

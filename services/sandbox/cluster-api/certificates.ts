@@ -6,7 +6,7 @@ import { ownerReference, secretText } from '../../../lib/kube/objects.ts';
 import { createAuthority, type KeyPair } from '../../../lib/pki/certificates.ts';
 import type { Stores } from '../control/stores.ts';
 
-/** Where a machine's etcd CA comes from. `own` is for servers that make theirs. */
+/** Where a machine's etcd CA comes from. `own` is for machines that are given none. */
 export type EtcdTrust = 'external' | 'stacked' | 'own';
 
 export function readCertificates(

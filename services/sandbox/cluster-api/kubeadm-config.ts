@@ -65,18 +65,19 @@ export class KubeadmBootstrapper {
   }
 
   async #inputFor(config: KubeadmConfig, machine: Machine, cluster: Cluster): Promise<KubeadmMachineInput> {
-    const { stores, workloads } = this.#core;
+    const { stores, workloads, realMachines } = this.#core;
     const { version } = machine.spec;
-    if (!isControlPlane(machine)) throw new UserError('The sandbox runs kubeadm only on control-plane Machines');
+    const isWorker = !isControlPlane(machine);
+    if (isWorker && !realMachines) throw new UserError('Worker nodes need a sandbox with --machines real');
     if (version === undefined) throw new UserError(`Machine ${machine.metadata.name} has no spec.version`);
     if (!cluster.status?.initialization?.infrastructureProvisioned) {
       throw new UserError("Waiting for the Cluster's infrastructure");
     }
     const joins = findCondition(cluster, 'ControlPlaneInitialized')?.status === 'True';
-    if (!joins && !this.#mayInitialize(machine, cluster)) {
+    if (!joins && (isWorker || !this.#mayInitialize(machine, cluster))) {
       throw new UserError("Waiting for the Cluster's control plane to be initialized");
     }
-    const etcd = this.#etcdTrust(config, machine);
+    const etcd = isWorker ? 'own' : this.#etcdTrust(config, machine);
     // As in Cluster API, certificates are the control plane's business wherever there is one.
     if (!joins && etcd === 'stacked' && !cluster.spec?.controlPlaneRef) await ensureEtcdAuthority(stores, cluster);
     const { host, port } = cluster.spec?.controlPlaneEndpoint ?? {};
@@ -85,7 +86,9 @@ export class KubeadmBootstrapper {
       cluster: { name: cluster.metadata.name, endpoint: `${host}:${port}`, network: cluster.spec?.clusterNetwork },
       certificates: readCertificates(stores, cluster, etcd),
       spec: await resolveSecrets(this.#kube, config.metadata.namespace ?? '', config.spec ?? {}),
-      start: joins ? { kind: 'join', token: await workloads.use(cluster, createBootstrapToken) } : { kind: 'init' },
+      start: joins
+        ? { kind: 'join', token: await workloads.use(cluster, createBootstrapToken), asWorker: isWorker }
+        : { kind: 'init' },
     };
   }
 

@@ -47,7 +47,7 @@ export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster)
       const deletion = { nodeDrainStartTime: new Date().toISOString() };
       if (!machine.status?.deletion) await report('DrainingNode', '', { deletion });
       const obstacle = await core.workloads
-        .use(node.cluster, (workload) => drainNode(workload, node.name))
+        .use(node.cluster, (workload) => drainNode(workload, node.name, core.realMachines))
         .catch(explain);
       if (obstacle !== undefined) return report('DrainingNode', obstacle).then(() => RETRY);
     }

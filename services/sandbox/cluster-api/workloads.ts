@@ -8,6 +8,8 @@ import type { Stores } from '../control/stores.ts';
 export interface Core {
   stores: Stores;
   workloads: Workloads;
+  /** Whether Nodes have a kubelet that runs containers. */
+  realMachines: boolean;
 }
 
 /** Reaches a workload cluster as Cluster API does: with its kubeconfig Secret, through its load balancer. */

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -22,6 +23,7 @@ export class SandboxCluster {
   readonly dir: string;
   readonly key: ClusterKey;
   readonly kube: KubeClient;
+  #savedKubeconfig = '';
 
   constructor(dir: string, key: ClusterKey) {
     this.dir = dir;
@@ -29,9 +31,22 @@ export class SandboxCluster {
     this.kube = new KubeClient(loadKubeConfig(layout(dir).kubeconfig), { agent: 'sandbox-user' });
   }
 
-  async kubectl(args: string[], input = ''): Promise<string> {
-    const { bin, kubeconfig, state } = layout(this.dir);
-    const common = ['--kubeconfig', kubeconfig, '--cache-dir', join(state, 'kubectl'), '-n', this.key.namespace];
+  kubectl(args: string[], input = ''): Promise<string> {
+    return this.#kubectl(layout(this.dir).kubeconfig, ['-n', this.key.namespace, ...args], input);
+  }
+
+  async workloadKubectl(args: string[], input = ''): Promise<string> {
+    const file = join(layout(this.dir).pki, `${this.key.namespace}.${this.key.name}.kubeconfig`);
+    const kubeconfig = await this.kubeconfig();
+    // Another kubectl may be reading it.
+    if (kubeconfig !== this.#savedKubeconfig) writeFileSync(file, kubeconfig, { mode: 0o600 });
+    this.#savedKubeconfig = kubeconfig;
+    return this.#kubectl(file, args, input);
+  }
+
+  async #kubectl(kubeconfig: string, args: string[], input: string): Promise<string> {
+    const { bin, state } = layout(this.dir);
+    const common = ['--kubeconfig', kubeconfig, '--cache-dir', join(state, 'kubectl')];
     const running = promisify(execFile)(join(bin, 'kubectl'), [...common, ...args], { timeout: KUBECTL_TIMEOUT_MS });
     running.child.stdin?.on('error', () => {}).end(input);
     return (await running).stdout;
@@ -52,11 +67,11 @@ export class SandboxCluster {
     });
   }
 
-  async untilSettled(timeoutMs: number, signal?: AbortSignal): Promise<void> {
+  async untilSettled(timeoutMs: number): Promise<void> {
     const deadline = Date.now() + timeoutMs;
     for (let waits = await this.waits(); waits.length > 0; waits = await this.waits()) {
       if (Date.now() > deadline) throw new UserError(`Not settled after ${timeoutMs / 1000} s. ${waits.join(' ')}`);
-      await sleep(200, undefined, { signal });
+      await sleep(200);
     }
   }
 

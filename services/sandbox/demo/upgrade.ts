@@ -3,6 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import type { SandboxCluster } from './cluster.ts';
 import { runningVersions, watchLeader } from './instruments.ts';
 import type { Versions } from './versions.ts';
+import { faultsOfWeb, watchWeb, type WebReport } from './web.ts';
 import { startWriter, type WriteReport } from './writer.ts';
 
 export interface UpgradeReport extends WriteReport {
@@ -10,37 +11,51 @@ export interface UpgradeReport extends WriteReport {
   seconds: number;
   leaderChanges: number[];
   running: Awaited<ReturnType<typeof runningVersions>>;
+  web?: WebReport;
 }
 
 export const SETTLE_TIMEOUT_MS = 5 * 60_000;
+export const EXAMPLE = 'deploy/examples/external-etcd.yaml';
+export const REAL_EXAMPLE = 'deploy/examples/real-machines/external-etcd.yaml';
 
-const EXAMPLE = new URL('../../../deploy/examples/external-etcd.yaml', import.meta.url);
 const EXAMPLE_REPLICAS = 3;
 const NEAR_LEADER_CHANGE_MS = 1000;
 
-export function exampleAt({ etcd, kubernetes }: Versions): string {
-  const documents = parseAllDocuments(readFileSync(EXAMPLE, 'utf8'));
+/** `etcdRollout` is a value for the EtcdCluster's `spec.rollout`. */
+export function exampleAt({ etcd, kubernetes }: Versions, example = EXAMPLE, etcdRollout?: object): string {
+  const documents = parseAllDocuments(readFileSync(new URL(`../../../${example}`, import.meta.url), 'utf8'));
   for (const document of documents) {
-    if (document.get('kind') === 'EtcdCluster') document.setIn(['spec', 'version'], etcd);
+    if (document.get('kind') === 'EtcdCluster') {
+      document.setIn(['spec', 'version'], etcd);
+      if (etcdRollout) document.setIn(['spec', 'rollout'], etcdRollout);
+    }
     if (document.get('kind') === 'ControlPlane') document.setIn(['spec', 'version'], kubernetes);
   }
   return documents.map((document) => document.toString({ directives: true })).join('');
 }
 
-/** Runs `change`, which returns once the cluster has settled, under a client that writes all the while. */
-export async function measure(cluster: SandboxCluster, change: () => Promise<void>): Promise<UpgradeReport> {
+/**
+ * Runs `change`, which returns once the cluster has settled, under a client that writes all the while. With `webUrl`,
+ * another client keeps asking that Service.
+ */
+export async function measure(
+  cluster: SandboxCluster,
+  change: () => Promise<void>,
+  webUrl?: string,
+): Promise<UpgradeReport> {
+  const stopAsking = webUrl === undefined ? undefined : await watchWeb(cluster, webUrl);
   const stopWatching = await watchLeader(cluster);
   const stopWriting = startWriter(await cluster.kubeconfig());
   const started = performance.now();
   try {
     await change();
   } catch (error) {
-    await Promise.allSettled([stopWatching(), stopWriting()]);
+    await Promise.allSettled([stopWatching(), stopWriting(), stopAsking?.()]);
     throw error;
   }
   const seconds = (performance.now() - started) / 1000;
-  const [leaderChanges, writes] = await Promise.all([stopWatching(), stopWriting()]);
-  return { ...writes, seconds, leaderChanges, running: await runningVersions(cluster) };
+  const [leaderChanges, writes, web] = await Promise.all([stopWatching(), stopWriting(), stopAsking?.()]);
+  return { ...writes, seconds, leaderChanges, web, running: await runningVersions(cluster) };
 }
 
 /** etcd may drop a proposal while its leader changes. Nothing else excuses a failure. */
@@ -50,7 +65,7 @@ export function unexcusedFailures({ failures, leaderChanges }: UpgradeReport): W
 
 /** What went wrong in an upgrade of the example, if anything did. */
 export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
-  const { acknowledged, lost, leaderChanges, running } = report;
+  const { acknowledged, lost, leaderChanges, running, web } = report;
   const plain = (version: string): string => version.replace(/^v/, '').replace(/[-+].*/, '');
   const stale = (['etcd', 'kubernetes'] as const).flatMap((program) =>
     Object.entries(running[program]).filter(([, version]) => plain(version) !== plain(wanted[program])),
@@ -65,11 +80,12 @@ export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
     ...(leaderChanges.length > 1 ? [`The leader changed ${leaderChanges.length} times, where once is enough.`] : []),
     ...unexcusedFailures(report).map(({ error }) => `A write failed: ${error}.`),
     ...stale.map(([machine, version]) => `${machine} runs ${version}.`),
+    ...(web ? faultsOfWeb(web) : []),
   ];
 }
 
 export function summarize(report: UpgradeReport): string {
-  const { seconds, acknowledged, failures, lost, leaderChanges, running } = report;
+  const { seconds, acknowledged, failures, lost, leaderChanges, running, web } = report;
   const list = (versions: Record<string, string>): string =>
     Object.entries(versions)
       .map(([machine, version]) => `${machine} ${version}`)
@@ -83,6 +99,10 @@ export function summarize(report: UpgradeReport): string {
     'Leader changes': leaderChanges.length,
     'etcd reports': list(running.etcd),
     'API servers report': list(running.kubernetes),
+    ...(web && {
+      'The Pod answered': `${web.answers} of ${web.answers + web.failures.length} requests`,
+      'The Pod restarted': `${web.containers.length - 1} times`,
+    }),
   };
   return Object.entries(rows)
     .map(([label, value]) => `  ${label.padEnd(21)}${value}`)

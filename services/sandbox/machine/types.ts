@@ -11,16 +11,23 @@ export type Launch = (spec: {
   logFile: string;
 }) => ChildProcess;
 
-export interface MachineOptions {
+/** What every machine is made from. */
+export interface MachineSpec {
   name: string;
   dir: string;
-  /** A 127.x address, and the only one that the machine binds. */
+  /** The only address that the machine has. Unless the machine is real, it is in 127.0.0.0/8. */
   address: string;
   providerID: string;
   bootstrapData: string;
+  /** The Machine's Kubernetes version, if it has one. */
+  version?: string;
   /** The default is `kubeadm`. An `rke2-like` cluster's first server makes its own etcd CA. */
   distribution?: 'kubeadm' | 'rke2-like';
   programs: Programs;
+}
+
+/** For a machine that is made of processes of the host. */
+export interface MachineOptions extends MachineSpec {
   launch: Launch;
   /** Called once the API server is ready. The boot goes on when it resolves. */
   onServing?: () => Promise<void>;

@@ -14,7 +14,9 @@ const DEADLINE_MS = 30_000;
  * This process holds it open, so it outlasts any of them.
  */
 export async function createEnclosure(): Promise<Enclose> {
-  const script = 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && echo made && read -r _';
+  // Every address is its own, so that the relay gets the connections to real machines' load balancers too.
+  const network = 'ip link set lo up && ip route add local default dev lo src 127.0.0.1';
+  const script = `PATH=$PATH:/usr/sbin:/sbin; ${network} && echo made && read -r _`;
   const maker = spawn('unshare', ['--user', '--map-root-user', '--net', 'sh', '-c', script], { timeout: DEADLINE_MS });
   const complaint = text(maker.stderr);
   try {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readlinkSync } from 'node:fs';
 import { createServer, Socket } from 'node:net';
 import { join } from 'node:path';
+import { guestNetwork } from '../guest/network.ts';
 import { layout } from '../layout.ts';
 import { API_PORT } from '../provider/local-cluster.ts';
 import type { Supervision } from '../supervisor/context.ts';
@@ -17,7 +18,11 @@ import { splice } from './splice.ts';
  */
 export async function startRelay(context: Supervision, enclose: Enclose, inboundPorts: number[]): Promise<void> {
   const { network, settings } = context;
-  const reachable = [network, ...(settings.machinesIn === undefined ? [] : networkOf(layout(settings.machinesIn)))];
+  const reachable = [
+    network,
+    ...(settings.machinesIn === undefined ? [] : networkOf(layout(settings.machinesIn))),
+    ...(settings.guests ? [guestNetwork()] : []),
+  ];
   let inside: ChildProcess | undefined;
   const onStart = (child: ChildProcess): void => {
     inside = child.on('message', (_, socket) => {

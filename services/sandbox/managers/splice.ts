@@ -2,9 +2,8 @@ import { connect, type Socket } from 'node:net';
 
 const CONNECT_DEADLINE_MS = 5000;
 
-/** Carries an accepted connection on to `host`, in this process's network namespace, at the port that it came in on. */
-export function splice(client: Socket, host: string): void {
-  const { localPort: port } = client;
+/** Carries an accepted connection on to `host`, in this process's network namespace. By default the port stays. */
+export function splice(client: Socket, host: string, port = client.localPort): void {
   if (port === undefined) return void client.destroy();
   const upstream = connect({ host, port, noDelay: true, timeout: CONNECT_DEADLINE_MS });
   const drop = (): void => {

@@ -14,13 +14,17 @@ export function bootId(): string {
   return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
 }
 
-export function inspectProcess(pid: number): ProcessFacts | undefined {
-  let stat: string;
+export function readProcessFile(pid: number, name: string): string | undefined {
   try {
-    stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    return readFileSync(`/proc/${pid}/${name}`, 'utf8');
   } catch {
     return undefined;
   }
+}
+
+export function inspectProcess(pid: number): ProcessFacts | undefined {
+  const stat = readProcessFile(pid, 'stat');
+  if (stat === undefined) return undefined;
   // The command's name comes before these, and may hold spaces and brackets.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   // A zombie's other threads may still be closing its sockets.

@@ -67,14 +67,14 @@ export async function ensurePrograms(options: ProgramOptions = {}): Promise<Prog
 
 async function installPinned(kinds: Kind[]): Promise<void> {
   const lacking = kinds.filter((kind) => !PINS[kind].every(isCached));
-  try {
-    await install(
-      lacking.flatMap((kind) => PINS[kind]),
-      `point to programs that you have installed: ${lacking.map(howToPointTo).join(', ')}.`,
-    );
-  } catch (error) {
-    throw error instanceof SetupError ? new UserError(error.message, { cause: error.cause }) : error;
-  }
+  await install(
+    lacking.flatMap((kind) => PINS[kind]),
+    `point to programs that you have installed: ${lacking.map(howToPointTo).join(', ')}.`,
+  ).catch(throwForUser);
+}
+
+export function throwForUser(error: unknown): never {
+  throw error instanceof SetupError ? new UserError(error.message, { cause: error.cause }) : error;
 }
 
 function cached(kind: Kind): Installation[] {

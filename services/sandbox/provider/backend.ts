@@ -17,7 +17,8 @@ const FIRST_REQUEST_MS = 300;
 
 /** One API server behind a balancer. It starts out healthy, and follows `/readyz` from then on. */
 export class Backend {
-  readonly target: Target;
+  /** With the balancer's own address as the source, so that a packet filter can tell it from Quorate. */
+  readonly target: Target & { localAddress: string };
   /** The clients' ends of the connections that go to it. */
   readonly clients = new Set<Socket>();
   /** Its Machine is being deleted. */
@@ -28,7 +29,7 @@ export class Backend {
   // A health check sends no credentials and trusts nothing in the answer but its status.
   readonly #agent = new Agent({ keepAlive: true, rejectUnauthorized: false });
 
-  constructor(target: Target, onUnhealthy: (backend: Backend) => void) {
+  constructor(target: Backend['target'], onUnhealthy: (backend: Backend) => void) {
     this.target = target;
     void this.#follow(onUnhealthy);
   }

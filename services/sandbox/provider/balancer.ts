@@ -25,14 +25,16 @@ export class Balancer {
     return balancer;
   }
 
-  /** Takes connections at once, so call it when the API server is ready. */
-  add(target: Target): void {
+  /** One that is not `ready` gets no connections until it has passed a check. */
+  add(target: Target, { ready = true } = {}): void {
     if (this.#backends.has(target.host)) return;
     const onUnhealthy = (backend: Backend): void => {
       // Its clients would hang on it until their own deadlines, and its watches would hold up its shutdown.
       if (backend.leaving) backend.dropClients();
     };
-    this.#backends.set(target.host, new Backend(target, onUnhealthy));
+    const backend = new Backend({ ...target, localAddress: this.endpoint.host }, onUnhealthy);
+    if (!ready) backend.markDown();
+    this.#backends.set(target.host, backend);
   }
 
   /** It gets no new connections while any other backend is healthy. Those that it has go on. */

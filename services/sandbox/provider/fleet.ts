@@ -3,17 +3,21 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../../../lib/errors.ts';
 import type { Logger } from '../../../lib/log.ts';
+import { startRealMachine } from '../guest/real-machine.ts';
 import type { Layout } from '../layout.ts';
 import { startMachine, type Launch, type SandboxMachine } from '../machine/machine.ts';
 import { launch } from '../processes/launch.ts';
 import { killOwnProcesses } from '../processes/ledger.ts';
 import type { Programs } from '../programs/programs.ts';
+import type { GuestSettings } from '../settings.ts';
 import type { LocalMachine } from './api.ts';
 import type { Balancer } from './balancer.ts';
 
 interface FleetOptions {
   paths: Layout;
   programs: Programs;
+  /** Makes the machines real. */
+  guests?: GuestSettings;
   nextAddress: () => string;
   log: Logger;
   signal: AbortSignal;
@@ -24,6 +28,8 @@ export interface Order {
   namespace: string;
   spec: LocalMachine['spec'];
   bootstrapData: string;
+  version?: string;
+  isControlPlane: boolean;
   balancer: Balancer;
   apiPort: number;
   onBootEnded: () => void;
@@ -100,8 +106,8 @@ export class Fleet {
   }
 
   async #boot(instance: Running, order: Order): Promise<void> {
-    const { paths, programs } = this.#options;
-    const { name, bootstrapData, spec = {} } = order;
+    const { paths, programs, guests } = this.#options;
+    const { name, bootstrapData, version, spec = {} } = order;
     const { address, providerID, balancer, dir, cancel } = instance;
     // An earlier machine of this name may have left its files.
     await rm(dir, { recursive: true, force: true });
@@ -111,13 +117,19 @@ export class Fleet {
       this.#options.signal.throwIfAborted();
       return launch(paths, { ...program, machine: name, address });
     };
+    const apiServer = { host: address, port: order.apiPort };
     const onServing = (): Promise<void> => {
-      if (!cancel.signal.aborted) balancer.add({ host: address, port: order.apiPort });
+      if (!cancel.signal.aborted) balancer.add(apiServer);
       return Promise.resolve();
     };
     const { distribution = 'kubeadm' } = spec;
-    const options = { name, dir, address, providerID, bootstrapData, programs, distribution, launch: start, onServing };
-    instance.machine = startMachine(options);
+    const options = { name, dir, address, providerID, bootstrapData, version, programs, distribution };
+    if (guests) {
+      instance.machine = startRealMachine(paths, guests, options);
+      if (order.isControlPlane) balancer.add(apiServer, { ready: false });
+    } else {
+      instance.machine = startMachine({ ...options, launch: start, onServing });
+    }
     await instance.machine.booted;
   }
 

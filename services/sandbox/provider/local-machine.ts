@@ -2,7 +2,7 @@ import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
 import { isDeleting, secretText, type Condition } from '../../../lib/kube/objects.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
-import { hasMovedAway, isPaused } from '../control/ownership.ts';
+import { hasMovedAway, isControlPlane, isPaused } from '../control/ownership.ts';
 import { clusterOf, ownerIn, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalMachine } from './api.ts';
 import type { Fleet, Instance } from './fleet.ts';
@@ -78,6 +78,8 @@ export class LocalMachines {
       namespace,
       spec: local.spec,
       bootstrapData,
+      version: machine.spec.version,
+      isControlPlane: isControlPlane(machine),
       balancer,
       apiPort: cluster.spec?.clusterNetwork?.apiServerPort ?? API_PORT,
       onBootEnded: () => this.#stores.changes.emit('change', namespace),

@@ -6,12 +6,14 @@ import { reconcileMachine } from '../cluster-api/machine.ts';
 import { Workloads } from '../cluster-api/workloads.ts';
 import { runController } from '../control/controller.ts';
 import { watchStores, type Stores } from '../control/stores.ts';
+import { addAddress, guestNetwork } from '../guest/network.ts';
 import { layout } from '../layout.ts';
+import type { Target } from '../provider/backend.ts';
 import { Balancer } from '../provider/balancer.ts';
 import { Fleet } from '../provider/fleet.ts';
-import { becomeGuest, serveGuests } from '../provider/guests.ts';
 import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
+import { askToShare, serveOtherSandboxes } from '../provider/sharing.ts';
 import type { Supervision } from './context.ts';
 
 /** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
@@ -19,30 +21,36 @@ export async function startControllers(context: Supervision, kube: KubeClient): 
   const { paths, settings, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
   if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
-  if (settings.machinesIn !== undefined) becomeGuest(paths, layout(settings.machinesIn));
+  if (settings.machinesIn !== undefined) askToShare(paths, layout(settings.machinesIn));
   else if (settings.withProvider) runProvider(context, stores);
 }
 
 function runProvider({ paths, settings, network, log, signal }: Supervision, own: Stores): void {
-  const nextAddress = (): string => network.nextAddress();
-  const fleet = new Fleet({ paths, programs: settings.programs, nextAddress, log, signal });
+  const { programs, guests } = settings;
+  const addresses = guests ? guestNetwork() : network;
+  const nextAddress = (): string => addresses.nextAddress();
+  const listen = async (endpoint: Target): Promise<Balancer> => {
+    if (guests) await addAddress(endpoint.host);
+    return Balancer.listen(endpoint);
+  };
+  const fleet = new Fleet({ paths, programs, guests, nextAddress, log, signal });
   const balancers: Balancers = new Map();
   const serve = (stores: Stores, until: AbortSignal): void => {
-    const localClusters = new LocalClusters(stores, balancers, nextAddress, (endpoint) => Balancer.listen(endpoint));
+    const localClusters = new LocalClusters(stores, balancers, nextAddress, listen);
     const localMachines = new LocalMachines(stores, fleet, localClusters);
     const shared = { changes: stores.changes, log, signal: until };
     runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
     runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
   };
   serve(own, signal);
-  serveGuests({ paths, log, signal }, async (guest, until) => {
-    const kube = new KubeClient(loadKubeConfig(guest.kubeconfig), { agent: 'sandbox' });
+  serveOtherSandboxes({ paths, log, signal }, async (other, until) => {
+    const kube = new KubeClient(loadKubeConfig(other.kubeconfig), { agent: 'sandbox' });
     serve(await watchStores(kube, log, until), until);
   });
 }
 
-function runStandIn({ log, signal }: Supervision, stores: Stores, kube: KubeClient): void {
-  const core = { stores, workloads: new Workloads(stores) };
+function runStandIn({ settings, log, signal }: Supervision, stores: Stores, kube: KubeClient): void {
+  const core = { stores, workloads: new Workloads(stores), realMachines: settings.guests !== undefined };
   const bootstrapper = new KubeadmBootstrapper(core, kube);
   const shared = { changes: stores.changes, log, signal };
   runController(shared, stores.clusters, (cluster) => reconcileCluster(stores, cluster));

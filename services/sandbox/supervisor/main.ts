@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
+import { Server } from 'node:net';
 import { explain } from '../../../lib/errors.ts';
 import { createLogger } from '../../../lib/log.ts';
 import { layout } from '../layout.ts';
+import { splice } from '../managers/splice.ts';
 import { isOnRecord, killOwnProcesses } from '../processes/ledger.ts';
-import type { Report, Settings } from '../settings.ts';
+import { readSettings, type Endpoints, type Report } from '../settings.ts';
 import { startSandbox } from './start.ts';
 
 /** The process that `sandboxUp` leaves running. It is the parent of all the others. */
@@ -11,7 +13,7 @@ import { startSandbox } from './start.ts';
 const RECORD_CHECK_MS = 2000;
 
 const paths = layout(process.argv[2] ?? '');
-const settings = JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
+const settings = readSettings(paths);
 const log = createLogger('supervisor');
 const stopping = new AbortController();
 let ready = false;
@@ -39,6 +41,12 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => s
 process.on('uncaughtException', fail);
 process.on('disconnect', () => {
   if (settings.tiedToParent || !ready) stop('the parent has gone');
+});
+// The sandbox has a network namespace of its own, and this socket leads from outside it to the dashboard.
+process.on('message', (_, server) => {
+  if (!(server instanceof Server)) return;
+  const { hostname, port } = new URL((JSON.parse(readFileSync(paths.endpoints, 'utf8')) as Endpoints).dashboardUrl);
+  server.on('connection', (client) => splice(client, hostname, Number(port)));
 });
 if (!process.connected) stop('the parent has gone');
 setInterval(() => {

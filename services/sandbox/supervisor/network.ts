@@ -27,34 +27,35 @@ const SUBNETS = 240;
 const HOSTS_PER_BLOCK = 254;
 const LISTENING = '0A';
 
-/** One sandbox's 127.N.0.0/16. */
+/** A /16, such as one sandbox's 127.N.0.0/16. */
 export class Network {
   /** The management cluster's address. */
   readonly host: string;
-  readonly #subnet: number;
+  readonly #prefix: string;
   #given = 0;
 
-  constructor(subnet: number) {
-    this.#subnet = subnet;
-    this.host = `127.${subnet}.0.1`;
+  /** `prefix` is the first two bytes, such as `127.10`. */
+  constructor(prefix: string) {
+    this.#prefix = prefix;
+    this.host = `${prefix}.0.1`;
   }
 
   has(address: string): boolean {
-    return address.startsWith(`127.${this.#subnet}.`);
+    return address.startsWith(`${this.#prefix}.`);
   }
 
   /** An address that this sandbox has never given out before. */
   nextAddress(): string {
     const block = 1 + Math.floor(this.#given / HOSTS_PER_BLOCK);
     if (block > 255) throw new UserError('The sandbox has used up its addresses. Start a new one.');
-    return `127.${this.#subnet}.${block}.${1 + (this.#given++ % HOSTS_PER_BLOCK)}`;
+    return `${this.#prefix}.${block}.${1 + (this.#given++ % HOSTS_PER_BLOCK)}`;
   }
 }
 
 /** That of another sandbox, if it runs. */
 export function networkOf(paths: Layout): Network[] {
   const address = runningProcesses(paths).find((one) => one.address !== null)?.address;
-  return address ? [new Network(Number(address.split('.')[1]))] : [];
+  return address ? [new Network(address.split('.', 2).join('.'))] : [];
 }
 
 /** The claim is a listening socket, so it is atomic and ends with this process. */
@@ -63,7 +64,7 @@ export async function claimNetwork(): Promise<Network> {
   const offset = randomInt(SUBNETS);
   for (let tried = 0; tried < SUBNETS; tried++) {
     const subnet = FIRST_SUBNET + ((offset + tried) % SUBNETS);
-    const network = new Network(subnet);
+    const network = new Network(`127.${subnet}`);
     if (!busy.has(subnet) && (await claim(network.host))) return network;
   }
   throw new UserError(`No 127.N.0.0/16 is free. Stop a sandbox, or whatever holds port ${PORTS.claim}.`);

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Manager } from '../managers/components.ts';
-import type { Endpoints } from '../settings.ts';
+import { ownGuests, type Endpoints } from '../settings.ts';
 import type { Access } from './access.ts';
 import type { Supervision } from './context.ts';
 import { createCredentials, writePrivate } from './credentials.ts';
@@ -11,6 +11,8 @@ import { Service } from './service.ts';
 
 /** Starts everything, each part as soon as it can be, and resolves when all is ready. */
 export async function startSandbox(given: Omit<Supervision, 'network'>): Promise<void> {
+  const guests = ownGuests(given.settings);
+  if (guests) await (await import('../guest/start.ts')).prepareForGuests(given.paths, guests);
   const context = { ...given, network: await claimNetwork() };
   const { paths, settings, network, progress } = context;
   const credentials = await createCredentials(context);

@@ -1,0 +1,17 @@
+// Usage: test-real.ts PROJECT [vitest arguments]. Runs tests on real machines, in a network namespace that they share
+// with their sandboxes. It has no uplink, so whatever they need from a registry is fetched here, first.
+import { fileURLToPath } from 'node:url';
+import { UserError } from '../lib/errors.ts';
+import { prepareMachines } from '../services/sandbox/machines.ts';
+
+try {
+  await prepareMachines({ machines: 'real' });
+} catch (error) {
+  if (!(error instanceof UserError)) throw error;
+  process.stderr.write(`quorate: ${error.message}\n`);
+  process.exit(1);
+}
+
+const tests = [process.execPath, fileURLToPath(new URL('test.ts', import.meta.url)), ...process.argv.slice(2)];
+const env = { ...process.env, QUORATE_TEST_MACHINES: 'real' };
+process.execve?.('/usr/bin/env', ['env', 'unshare', '--net', ...tests], env);

@@ -1,0 +1,25 @@
+import { Option, type Command } from 'commander';
+import { ensureImage, type MachineImage } from './guest/image/image.ts';
+import { checkHost, checkPrograms } from './guest/requirements.ts';
+import type { ProgramOptions } from './programs/options.ts';
+import { ensurePrograms, throwForUser, type Programs } from './programs/programs.ts';
+
+export interface MachinesOptions extends ProgramOptions {
+  /** The default is `process`. */
+  machines?: 'process' | 'real';
+}
+
+export function addMachinesOption(command: Command): Command {
+  const meaning = 'what a machine is: processes of this host (the default), or a guest with systemd, which needs root';
+  return command.addOption(new Option('--machines <kind>', meaning).choices(['process', 'real']));
+}
+
+/** Installs or builds what the chosen kind of machine runs. Only real ones have an image. */
+export async function prepareMachines(options: MachinesOptions): Promise<{ programs: Programs; image?: MachineImage }> {
+  if (options.machines !== 'real') return { programs: await ensurePrograms(options) };
+  checkHost();
+  const programs = await ensurePrograms(options);
+  checkPrograms(programs);
+  const image = await ensureImage(programs).catch(throwForUser);
+  return { programs, image };
+}

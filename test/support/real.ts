@@ -1,0 +1,33 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { versionsIn } from '../../services/sandbox/demo/versions.ts';
+import { findGuest } from '../../services/sandbox/guest/find.ts';
+import { prepareMachines } from '../../services/sandbox/machines.ts';
+import { useSandbox } from './e2e.ts';
+
+if (process.env.QUORATE_TEST_MACHINES !== 'real') throw new Error('Run these tests with: npm run test:real');
+
+const { image } = await prepareMachines({ machines: 'real' });
+
+/** Their etcd is the same, unless QUORATE_ETCD_DIRS has a newer patch than Debian's. */
+export const { from: FROM, to: TO } = versionsIn(image);
+
+/** As `useSandbox`. The tests' own address, as the machines see it, is `GATEWAY` in services/sandbox/guest/network.ts. */
+export const useRealSandbox = (options) => useSandbox({ probeSeconds: 5, ...options });
+
+/** A `shape` for `apply` and `create`, with versions that real kubeadm takes. Without `etcd`, it is stacked. */
+export function realShape({ etcd, controlPlane, ...rest } = {}) {
+  const stacked = { kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag: `${FROM.etcd}-0` } } } } };
+  return etcd
+    ? { etcd: { version: FROM.etcd, ...etcd }, controlPlane, ...rest }
+    : { controlPlane: { ...stacked, ...controlPlane }, ...rest };
+}
+
+/** One of a cluster's machines, with `shutDown`, `cutPower`, `powerOn` and `partition`. */
+export const guestOf = (cluster, machine) => findGuest(cluster.dir, `${cluster.key.namespace}/${machine}`);
+
+/** Runs a shell script as root inside a machine, and gives its output. */
+export async function runIn(cluster, machine, script) {
+  const [command, ...args] = guestOf(cluster, machine).enter(['bash', '-ec', script]);
+  return (await promisify(execFile)(command, args, { timeout: 120_000, maxBuffer: Infinity })).stdout.trim();
+}
