@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { guestOf } from '../support/real.ts';
+import { ON_REAL_MACHINES } from '../support/versions.ts';
 
 function send(pids, signal) {
   for (const pid of pids) {
@@ -58,17 +60,45 @@ export const MANAGEMENT_FAULTS = {
   'management API server killed': kill('kube-apiserver'),
 };
 
-async function memberProcess(cluster, choose) {
-  const { pid } = await cluster.until('a voter is found', async () => {
+const LEADER = ({ leader }) => leader;
+const FOLLOWER = ({ leader }) => !leader;
+
+/** A fault that strikes the etcd process of the first voter that `choose` takes. */
+const atVoter = (choose, strike) => async (_, cluster) => {
+  const victim = await cluster.until('a voter is found', async () => {
     const voters = (await cluster.members()).filter(({ learner }) => !learner);
     return cluster.process('etcd', voters.find(choose).name);
   });
-  return [pid];
-}
+  await strike(victim, cluster);
+};
+
+const frozen = (seconds) => (victim) => freeze([victim.pid], seconds);
+
+const cutOff = (from, seconds) => async (victim, cluster) => {
+  const guest = guestOf(cluster, victim.machine);
+  await guest.partition(from);
+  await sleep(seconds * 1000);
+  await guest.partition(undefined);
+};
+
+// On a real machine, systemd would start a killed etcd again.
+const killed = (victim, cluster) =>
+  ON_REAL_MACHINES ? guestOf(cluster, victim.machine).cutPower() : send([victim.pid], 'SIGKILL');
+
+const PARTITIONS = {
+  'etcd leader cut off from its peers for 25 s': atVoter(LEADER, cutOff('peers', 25)),
+  'etcd leader cut off from everything for 6 s': atVoter(LEADER, cutOff('all', 6)),
+  'follower cut off from its peers for 25 s': atVoter(FOLLOWER, cutOff('peers', 25)),
+  'follower cut off from Quorate for 25 s': atVoter(FOLLOWER, cutOff('quorate', 25)),
+};
+
+const FREEZES = {
+  'etcd leader frozen for 6 s': atVoter(LEADER, frozen(6)),
+  'follower frozen for 25 s': atVoter(FOLLOWER, frozen(25)),
+};
 
 /** At most one of these comes in a round, so that a cluster of three keeps its quorum. */
 export const MEMBER_FAULTS = {
-  'etcd leader killed': async (_, cluster) => send(await memberProcess(cluster, ({ leader }) => leader), 'SIGKILL'),
-  'etcd leader cut off for 6 s': async (_, cluster) => freeze(await memberProcess(cluster, ({ leader }) => leader), 6),
-  'follower cut off for 25 s': async (_, cluster) => freeze(await memberProcess(cluster, ({ leader }) => !leader), 25),
+  'etcd leader killed': atVoter(LEADER, killed),
+  ...(ON_REAL_MACHINES ? PARTITIONS : FREEZES),
 };

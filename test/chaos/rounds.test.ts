@@ -3,7 +3,7 @@ import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { destroy } from '../support/e2e.ts';
 import { Rig } from '../support/rig.ts';
-import { TO } from '../support/versions.ts';
+import { ON_REAL_MACHINES, TO } from '../support/versions.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
 import { judged } from './verdict.ts';
 
@@ -70,7 +70,9 @@ for (const { seed, work, management, member } of rounds) {
   const faults = robust ? [management, member] : [management];
   const title = `seed ${seed}: ${work}; ${faults.map(([at, fault]) => `${fault} at ${Math.floor(at * 100)}%`).join('; ')}`;
 
-  test.concurrent(title, { timeout: 10 * 60_000 }, async ({ onTestFailed }) => {
+  // Sandboxes with real machines take turns in the tests' network namespace.
+  const options = { concurrent: !ON_REAL_MACHINES, timeout: (ON_REAL_MACHINES ? 30 : 10) * 60_000 };
+  test(title, options, async ({ onTestFailed }) => {
     const rig = idle.pop() ?? new Rig();
     onTestFailed(() => rig.down({ keepFiles: true }));
     if (rig.dir === '') await rig.up();

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { FROM } from './versions.ts';
+import { FROM, ON_REAL_MACHINES } from './versions.ts';
 
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 const QUORATE = 'quorate.cluster.x-k8s.io';
@@ -27,6 +27,9 @@ export const etcdCluster = (name, spec = {}) => ({
 export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zones }) {
   const metadata = { name };
   const etcdClusterRef = etcd && { name };
+  // Real machines lack the etcd that kubeadm would choose.
+  const local = { imageTag: `${FROM.etcd}-0` };
+  const kubeadmConfigSpec = ON_REAL_MACHINES && !etcd ? { clusterConfiguration: { etcd: { local } } } : undefined;
   return [
     {
       apiVersion: 'cluster.x-k8s.io/v1beta2',
@@ -49,7 +52,13 @@ export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zo
       apiVersion: `${QUORATE}/v1alpha1`,
       kind: 'ControlPlane',
       metadata,
-      spec: { version: FROM.kubernetes, machineTemplate: machineTemplate(name), etcdClusterRef, ...controlPlane },
+      spec: {
+        version: FROM.kubernetes,
+        machineTemplate: machineTemplate(name),
+        etcdClusterRef,
+        kubeadmConfigSpec,
+        ...controlPlane,
+      },
     },
   ];
 }

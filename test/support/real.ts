@@ -1,19 +1,16 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { versionsIn } from '../../services/sandbox/demo/versions.ts';
 import { findGuest } from '../../services/sandbox/guest/find.ts';
-import { prepareMachines } from '../../services/sandbox/machines.ts';
 import { useSandbox } from './e2e.ts';
+import { FROM, ON_REAL_MACHINES } from './versions.ts';
 
-if (process.env.QUORATE_TEST_MACHINES !== 'real') throw new Error('Run these tests with: npm run test:real');
-
-const { image } = await prepareMachines({ machines: 'real' });
-
-/** Their etcd is the same, unless QUORATE_ETCD_DIRS has a newer patch than Debian's. */
-export const { from: FROM, to: TO } = versionsIn(image);
+export { FROM, TO } from './versions.ts';
 
 /** As `useSandbox`. The tests' own address, as the machines see it, is `GATEWAY` in services/sandbox/guest/network.ts. */
-export const useRealSandbox = (options) => useSandbox({ probeSeconds: 5, ...options });
+export function useRealSandbox(options) {
+  if (!ON_REAL_MACHINES) throw new Error('Run these tests with: npm run test:real');
+  return useSandbox({ probeSeconds: 5, ...options });
+}
 
 /** A `shape` for `apply` and `create`, with versions that real kubeadm takes. Without `etcd`, it is stacked. */
 export function realShape({ etcd, controlPlane, ...rest } = {}) {

@@ -8,6 +8,7 @@ import { prepareMachines } from '../../services/sandbox/machines.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
 import { asList, clusterObjects } from './manifests.ts';
 import { TestCluster } from './test-cluster.ts';
+import { ON_REAL_MACHINES } from './versions.ts';
 
 /** A sandbox for end-to-end tests. Each cluster in it gets a namespace of its own name. */
 export class Rig {
@@ -24,7 +25,7 @@ export class Rig {
   async up(options = {}) {
     this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
-    const prepared = await prepareMachines({ machines: process.env.QUORATE_TEST_MACHINES });
+    const prepared = await prepareMachines({ machines: ON_REAL_MACHINES ? 'real' : 'process' });
     await sandboxUp({
       dir,
       ...prepared,

@@ -16,12 +16,14 @@ import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../lib/kube/resources.ts';
 import { SandboxCluster } from '../../services/sandbox/demo/cluster.ts';
 import { layout } from '../../services/sandbox/sandbox.ts';
+import { ON_REAL_MACHINES } from './versions.ts';
 
-const PATIENCE_MS = process.env.QUORATE_TEST_MACHINES === 'real' ? 900_000 : 150_000;
+const PATIENCE_MS = ON_REAL_MACHINES ? 900_000 : 150_000;
 const KINDS = { etcd: ETCD_CLUSTERS, controlPlane: CONTROL_PLANES, cluster: CLUSTERS };
 const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' };
 
-const roleOf = (machine) => (LABEL.etcdCluster in machine.metadata.labels ? 'etcd' : 'controlPlane');
+const roleOf = ({ metadata: { labels } }) =>
+  LABEL.etcdCluster in labels ? 'etcd' : LABEL.controlPlane in labels ? 'controlPlane' : 'worker';
 export const nameOf = (object) => object.metadata.name;
 export const endpointOf = (machine) => clientUrl(machine.status.addresses[0].address);
 
@@ -40,6 +42,7 @@ export class TestCluster extends SandboxCluster {
     const note = (line) => this.history.includes(line) || this.history.push(line);
     const onChange = (machine) => {
       const role = roleOf(machine);
+      if (role === 'worker') return;
       if (!this.history.includes(`created ${nameOf(machine)}`)) this.created[role].push(nameOf(machine));
       note(`created ${nameOf(machine)}`);
       if (machine.metadata.deletionTimestamp) note(`deleting ${nameOf(machine)}`);
@@ -89,9 +92,13 @@ export class TestCluster extends SandboxCluster {
     return this.annotate(kind, { [ANNOTATION.paused]: on ? 'true' : null });
   }
 
-  /** The EtcdCluster first, as the design asks. */
+  /** The EtcdCluster first, as the design asks. Its machines are replaced even if it has that version already. */
   async upgrade({ etcd, kubernetes }) {
-    await this.edit('etcd', { version: etcd });
+    const { spec } = await this.get('etcd');
+    await this.edit(
+      'etcd',
+      spec.version === etcd ? { rollout: { after: new Date().toISOString() } } : { version: etcd },
+    );
     await this.edit('controlPlane', { version: kubernetes });
   }
 
@@ -225,7 +232,10 @@ export class TestCluster extends SandboxCluster {
     return flag.split('=')[1].split(',').sort();
   }
 
-  /** Quorate's writes so far, from the audit logs of the management cluster and of this one's API servers. */
+  /**
+   * Quorate's writes so far, from the audit logs of the management cluster and of this one's API servers. On real
+   * machines the API servers keep none.
+   */
   writes() {
     const paths = layout(this.dir);
     const entries = (file) =>
@@ -239,7 +249,7 @@ export class TestCluster extends SandboxCluster {
       management: entries(paths.auditLog)
         .filter(({ objectRef }) => objectRef?.namespace === this.key.namespace)
         .map(describe),
-      workload: this.processes('kube-apiserver')
+      workload: (ON_REAL_MACHINES ? [] : this.processes('kube-apiserver'))
         .flatMap(({ machine }) => entries(join(paths.machine(machine, this.key.namespace), 'audit.log')))
         .map(describe),
     };

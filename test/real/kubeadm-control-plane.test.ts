@@ -1,0 +1,15 @@
+import { destroy } from '../support/e2e.ts';
+import { clusterApiDir } from '../support/interop.ts';
+import { KubeadmCluster } from '../support/kubeadm-cluster.ts';
+import { createExample, expectSmoothUpgrade } from '../support/main-job.ts';
+import { useRealSandbox } from '../support/real.ts';
+import { TO } from '../support/versions.ts';
+
+const { rig, test } = useRealSandbox({ clusterApi: clusterApiDir() });
+
+test('a KubeadmControlPlane and its EtcdCluster are upgraded while a client writes and a Pod answers', async () => {
+  const cluster = await rig.empty('demo', 'demo', KubeadmCluster);
+  await createExample(cluster, 'kubeadm-control-plane');
+  await expectSmoothUpgrade(cluster, () => cluster.upgrade(TO));
+  await destroy(cluster);
+});

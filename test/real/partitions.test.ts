@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
+import { summarize } from '../../services/sandbox/demo/upgrade.ts';
+import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/e2e.ts';
+import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
+import { TO } from '../support/versions.ts';
+
+const { rig, test } = useRealSandbox();
+
+const ETCDCTL = 'cd /etc/etcd; bin/etcdctl --cacert pki/ca.crt --cert pki/client.crt --key pki/client.key';
+
+test('a member that only Quorate cannot reach goes on serving, and is left alone', async ({ create }) => {
+  const unhealthyAfterSeconds = 20;
+  const cluster = await create('unseen', { etcd: { replicas: 3, remediation: { unhealthyAfterSeconds } } });
+  const { name } = (await cluster.members()).find(({ leader }) => !leader);
+  const history = [...cluster.history];
+  const guest = guestOf(cluster, name);
+
+  await underWrites(cluster, async () => {
+    await guest.partition('quorate');
+    await cluster.until('status names the member', async () => (await cluster.waits()).join().includes(name));
+    await sleep(unhealthyAfterSeconds * 1000);
+    await rig.severalPasses();
+    expect(await runIn(cluster, name, `${ETCDCTL} --endpoints https://127.0.0.1:2379 put still serving`)).toBe('OK');
+    await guest.partition(undefined);
+    await cluster.settled();
+  });
+  expect(cluster.history).toEqual(history);
+  await expectWhole(cluster);
+});
+
+test('the leader is cut off from its peers but not from clients in mid-upgrade, and the upgrade ends', async ({
+  create,
+}) => {
+  const cluster = await create('split', { etcd: { replicas: 3 } });
+  const report = await losingNothing(cluster, async () => {
+    await cluster.upgrade(TO);
+    await cluster.until('a new member votes', async () => (await cluster.voters()).length > 3);
+    const leader = await cluster.leader();
+    const { host } = cluster.process('etcd', leader);
+    await guestOf(cluster, leader).partition('peers');
+    const status = await cluster.atMember(`https://${host}:2379`, (member) => member.status());
+    expect(status.version).toMatch(/^3\./);
+    await cluster.until('the others have a new leader', async () => (await cluster.leader()) !== leader);
+    await cluster.replaced(leader);
+  });
+  console.log(summarize(report), report.failures);
+  expectRunning(report, TO);
+  await expectWhole(cluster);
+  expect(cluster.peak.etcd).toBeLessThanOrEqual(6);
+});
+
+test('API servers are taken off a leader that is cut off from its peers but not from clients', async ({ create }) => {
+  const cluster = await create('deaf', { etcd: { replicas: 3 } });
+  const leader = await cluster.leader();
+  let cutAt;
+  const report = await losingNothing(cluster, async () => {
+    await guestOf(cluster, leader).partition('peers');
+    cutAt = Date.now();
+    await cluster.until('status names the member', async () => (await cluster.waits()).join().includes(leader));
+    await cluster.replaced(leader);
+  });
+  const last = report.failures.at(-1)?.at ?? cutAt;
+  console.log(`The last failed write came ${(last - cutAt) / 1000} s after the cut.\n${summarize(report)}`);
+  await expectWhole(cluster);
+});
