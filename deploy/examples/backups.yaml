@@ -2,6 +2,7 @@
 #   kubectl create secret generic backup-storage --from-literal=accessKeyID=... --from-literal=secretAccessKey=...
 #   openssl rand -hex 32 > backup.key    # keep a copy outside the management cluster
 #   kubectl create secret generic backup-key --from-file=key=backup.key
+# Its etcd is for the sandbox's default machines: real kubeadm refuses 3.4. See the folder real-machines.
 apiVersion: quorate.cluster.x-k8s.io/v1alpha1
 kind: EtcdCluster
 metadata:

@@ -1,6 +1,7 @@
 # A ClusterClass with managed etcd, whose version follows that of Kubernetes, and one Cluster made from it.
 # To upgrade both, set the Cluster's spec.topology.version to v1.34.3.
 # In the sandbox it needs the real controllers: sandbox up --cluster-api DIR.
+# Its etcd is for the sandbox's default machines: real kubeadm refuses 3.4. See the folder real-machines.
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: LocalClusterTemplate
 metadata:

@@ -1,5 +1,6 @@
 # Cluster API's own KubeadmControlPlane, on a managed three-member etcd cluster.
 # In the sandbox it needs the real controllers: sandbox up --cluster-api DIR.
+# Its etcd is for the sandbox's default machines: real kubeadm refuses 3.4. See the folder real-machines.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

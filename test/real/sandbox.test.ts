@@ -117,13 +117,13 @@ test('the machines of two clusters are entered, switched off and on, and cut off
     fromQuorate: await quorate(['exec', '--dir', dir, '--', 'sh', '-c', curl(2379)]),
     fromMachines: await inside(second, `${curl(2379)}; ${curl(2380)}`),
   });
-  for (const [args, fromQuorate, fromMachines] of [
-    [['isolate', first], '', ''],
-    [['isolate', first, '--from', 'peers'], '2379', '2379'],
-    [['isolate', first, '--from', 'quorate'], '', '2379\n2380'],
-    [['rejoin', first], '2379', '2379\n2380'],
+  for (const [command, fromQuorate, fromMachines] of [
+    ['isolate', '', ''],
+    ['isolate --from peers', '2379', '2379'],
+    ['isolate --from quorate', '', '2379\n2380'],
+    ['rejoin', '2379', '2379\n2380'],
   ]) {
-    await machine(...args);
+    await machine(...command.split(' '), first);
     expect(await reachable()).toEqual({ fromQuorate, fromMachines });
   }
 

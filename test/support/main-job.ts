@@ -27,7 +27,8 @@ export async function expectSmoothUpgrade(cluster, upgrade) {
   await expectWhole(cluster);
   for (const role of ['etcd', 'controlPlane']) {
     // Each machine was replaced exactly once.
-    expect(cluster.created[role].toSorted()).toEqual([...before[role], ...(await cluster.names(role))].toSorted());
+    expect(cluster.created[role]).toHaveLength(2 * before[role].length);
+    expect(new Set(cluster.created[role].slice(before[role].length))).toEqual(new Set(await cluster.names(role)));
   }
 
   const kubectl = (...args) => cluster.workloadKubectl(args);
