@@ -4,5 +4,5 @@ description: Runs Kubernetes control planes and their etcd clusters on stock Clu
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# For the webhook's preStop sleep.
-kubeVersion: '>=1.30.0-0'
+# Quorate selects its custom resources by field, which is on by default since 1.31.
+kubeVersion: '>=1.31.0-0'

@@ -395,6 +395,18 @@ rules:
       - get
       - list
   - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanetemplates
+    verbs:
+      - get
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusterclasses
+    verbs:
+      - get
+  - apiGroups:
       - controlplane.cluster.x-k8s.io
     resources:
       - kubeadmcontrolplanes
@@ -1383,3 +1395,37 @@ webhooks:
         resources:
           - controlplanes
           - etcdclusters
+  - name: cluster-class.quorate.cluster.x-k8s.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: quorate-system
+        name: quorate-webhook
+        port: 9443
+        path: /validate
+    matchConditions:
+      - name: has-a-class
+        expression: request.kind.kind != 'Cluster' || object.?spec.?topology.hasValue()
+    rules:
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - controlplanetemplates
+      - apiGroups:
+          - cluster.x-k8s.io
+        apiVersions:
+          - v1beta2
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - clusters

@@ -1,15 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
+import { CLUSTERS } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANE_TEMPLATES } from '../../lib/api/control-plane-template.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/errors.ts';
 import { clusterNameOf } from '../observe/owners.ts';
+import { templateWarnings, topologyWarnings } from './cluster-class.ts';
 import { withEtcdReference } from './defaults.ts';
 import { deletionVerdict } from './deletion.ts';
 import { embeddedEtcdFaults } from './embedded-etcd.ts';
 import type { Fault } from './faults.ts';
 import type { Fleet } from './fleet.ts';
 import { etcdNamedBy, mutateKubeadmControlPlane, optInFaults } from './kubeadm-control-plane.ts';
+import { controlPlaneWarnings, kubeadmWarnings } from './kubeadm-minimum.ts';
 import type { Lookup } from './lookup.ts';
 import { mutateControlPlane } from './mutate-control-plane.ts';
 import { mutateEtcdCluster } from './mutate-etcd-cluster.ts';
@@ -40,12 +44,21 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   if (request.operation === 'DELETE') return validateDeletion(request, lookup);
   if (keepsSpec(request)) return ALLOWED;
   const { kind } = request.kind;
+  if (kind === CLUSTERS.kind) return verdictResponse([], await topologyWarnings(request, lookup));
+  if (kind === CONTROL_PLANE_TEMPLATES.kind) return verdictResponse([], templateWarnings(request));
   const write = kind === 'Scale' ? await scaling(request, lookup) : writeOf(kind, request.object, request.oldObject);
   // The CRD holds every rule about replicas, so only a warning is lost.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const [fleet, embedded] = await Promise.all([lookup.fleet(write), embeddedFaults(write, lookup)]);
-  return verdictResponse([...faultsOf(write, fleet), ...embedded], replacementWarnings(write, fleet, now));
+  const [fleet, embedded, tooOld] = await Promise.all([
+    lookup.fleet(write),
+    embeddedFaults(write, lookup),
+    kubeadmWarnings(write, lookup),
+  ]);
+  return verdictResponse(
+    [...faultsOf(write, fleet), ...embedded],
+    [...replacementWarnings(write, fleet, now), ...tooOld],
+  );
 }
 
 async function embeddedFaults({ kind, written, stored }: Write, lookup: Lookup): Promise<Fault[]> {
@@ -63,9 +76,11 @@ async function admitKubeadm(
   const name = etcdNamedBy(written);
   const etcd = name ? await lookup.get(ETCD_CLUSTERS, name) : undefined;
   const faults = optInFaults(written, stored, etcd);
-  return faults.length > 0
-    ? verdictResponse(faults)
-    : patchResponse(written, mutateKubeadmControlPlane(written, stored, etcd));
+  if (faults.length > 0) return verdictResponse(faults);
+  const mutated = mutateKubeadmControlPlane(written, stored, etcd);
+  const view = asControlPlane(mutated);
+  const warnings = view ? controlPlaneWarnings(view, asControlPlane(stored), etcd) : [];
+  return { ...verdictResponse([], warnings), ...patchResponse(written, mutated) };
 }
 
 function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean {

@@ -1,5 +1,5 @@
 import { CLUSTERS, MACHINES, type Machine } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
@@ -14,7 +14,7 @@ const NAMESPACES = resource('v1', 'Namespace');
 type Reader = Pick<KubeApi, 'get' | 'list'>;
 type Reporter = (what: string, error: unknown) => void;
 
-/** The reads for one review, all in its namespace. One that fails is reported and gives `undefined`. */
+/** The reads for one review, by default in its namespace. One that fails is reported and gives `undefined`. */
 export class Lookup {
   readonly #kube: Reader;
   readonly #namespace: string;
@@ -26,8 +26,12 @@ export class Lookup {
     this.#report = report;
   }
 
-  get<T extends KubeObject>(kind: Resource<T>, name: string): Promise<T | undefined> {
-    return this.#attempt(`the ${kind.kind}`, () => this.#kube.get(kind, { namespace: this.#namespace, name }));
+  get<T extends KubeObject>(kind: Resource<T>, name: string, namespace = this.#namespace): Promise<T | undefined> {
+    return this.#attempt(`the ${kind.kind}`, () => this.#kube.get(kind, { namespace, name }));
+  }
+
+  controlPlanes(): Promise<ControlPlane[] | undefined> {
+    return this.#attempt('the control planes', () => this.#controlPlanes());
   }
 
   async fleet({ kind, stored }: Write): Promise<Fleet | undefined> {
@@ -43,16 +47,23 @@ export class Lookup {
   surroundings(clusterName: string): Promise<Surroundings | undefined> {
     const namespace = this.#namespace;
     return this.#attempt('what depends on the object', async () => {
-      const [home, cluster, own, kubeadm, machines] = await Promise.all([
+      const [home, cluster, controlPlanes, machines] = await Promise.all([
         this.#kube.get(NAMESPACES, { name: namespace }),
         this.#kube.get(CLUSTERS, { namespace, name: clusterName }),
-        this.#kube.list(CONTROL_PLANES, { namespace }),
-        this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd }).catch(noneIfUnserved),
+        this.#controlPlanes(),
         this.#machines(LABEL.clusterName, clusterName),
       ]);
-      const controlPlanes = [...own, ...kubeadm.flatMap((each) => asControlPlane(each) ?? [])];
       return { namespace: home, cluster, controlPlanes, machines };
     });
+  }
+
+  async #controlPlanes(): Promise<ControlPlane[]> {
+    const namespace = this.#namespace;
+    const [own, kubeadm] = await Promise.all([
+      this.#kube.list(CONTROL_PLANES, { namespace }),
+      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd }).catch(noneIfUnserved),
+    ]);
+    return [...own, ...kubeadm.flatMap((each) => asControlPlane(each) ?? [])];
   }
 
   #machines(label: string, value: string): Promise<Machine[]> {

@@ -1,5 +1,7 @@
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
+import { CLUSTERS } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANE_TEMPLATES } from '../../lib/api/control-plane-template.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
@@ -18,7 +20,11 @@ const Review = z.object({
     .object({
       uid: z.string().min(1).max(128),
       kind: z.discriminatedUnion('group', [
-        z.object({ group: z.literal(GROUP), kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind]) }),
+        z.object({
+          group: z.literal(GROUP),
+          kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind, CONTROL_PLANE_TEMPLATES.kind]),
+        }),
+        z.object({ group: z.literal('cluster.x-k8s.io'), kind: z.literal(CLUSTERS.kind) }),
         z.object({ group: z.literal('controlplane.cluster.x-k8s.io'), kind: z.literal(KUBEADM_CONTROL_PLANES.kind) }),
         z.object({ group: z.literal('autoscaling'), kind: z.literal('Scale') }),
       ]),

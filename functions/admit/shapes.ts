@@ -19,7 +19,7 @@ const texts = z.array(text);
 const labelled = { labels: z.record(text, text), annotations: z.record(text, text) };
 const extraArgs = z.array(z.object({ name: text }));
 const component = some({ extraArgs });
-const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs }) });
+const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs, ignorePreflightErrors: texts }) });
 const host = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };
 const members = z.array(
   z.object({ id: text, machine: text.optional(), version: text.optional(), endpoint: text.optional() }),
@@ -77,7 +77,11 @@ const KubeadmControlPlaneShape = z.object({
   kind: z.literal('KubeadmControlPlane'),
   metadata,
   spec: z.object({
-    kubeadmConfigSpec: some({ clusterConfiguration: some({ etcd: some({ external: some({ endpoints: texts }) }) }) }),
+    version: text.optional(),
+    kubeadmConfigSpec: some({
+      initConfiguration: node,
+      clusterConfiguration: some({ etcd: some({ external: some({ endpoints: texts }) }) }),
+    }),
   }),
 });
 

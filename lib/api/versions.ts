@@ -12,3 +12,12 @@ export function canFollow(running: string, next: string): boolean {
   const [from, to] = [running, next].map((each) => semver.coerce(each));
   return !from || !to || (from.major === to.major && [0, 1].includes(to.minor - from.minor));
 }
+
+/** The three numbers in a version or in an image's tag, such as `3.6.14` in `v3.6.14_fips`. */
+export const releaseIn = (text: string): string | undefined => /(?<![\d.])\d+\.\d+\.\d+/.exec(text)?.[0];
+
+/** Suffixes don't count. It is false if either is no version. */
+export function isOlder(version: string, than: string | undefined): boolean {
+  const [a, b] = [version, than].map((each) => semver.coerce(each));
+  return a && b ? semver.lt(a, b) : false;
+}

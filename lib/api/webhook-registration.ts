@@ -39,10 +39,29 @@ const OPTED_IN = {
   ],
 };
 
+/** These only get warnings, so a webhook that is down blocks neither. */
+const CLUSTER_CLASS = {
+  failurePolicy: 'Ignore',
+  matchConditions: [
+    { name: 'has-a-class', expression: "request.kind.kind != 'Cluster' || object.?spec.?topology.hasValue()" },
+  ],
+  rules: [
+    ours(['CREATE', 'UPDATE'], ['controlplanetemplates']),
+    {
+      apiGroups: ['cluster.x-k8s.io'],
+      apiVersions: ['v1beta2'],
+      operations: ['CREATE', 'UPDATE'],
+      resources: ['clusters'],
+    },
+  ],
+};
+
 /** All that the webhook's ServiceAccount needs. */
 export const WEBHOOK_PERMISSIONS = [
   { apiGroups: [GROUP], resources: ['controlplanes', 'etcdclusters'], verbs: ['get', 'list'] },
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusters', 'machines'], verbs: ['get', 'list'] },
+  { apiGroups: [GROUP], resources: ['controlplanetemplates'], verbs: ['get'] },
+  { apiGroups: ['cluster.x-k8s.io'], resources: ['clusterclasses'], verbs: ['get'] },
   { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['list'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
 ] as const;
@@ -68,6 +87,9 @@ export function webhookConfigurations(origin: string, caCert: string): WebhookCo
   const mutating = { ...webhook('mutate'), reinvocationPolicy: 'IfNeeded' };
   return [
     configuration('MutatingWebhookConfiguration', [mutating, { ...mutating, name: `kubeadm.${GROUP}`, ...OPTED_IN }]),
-    configuration('ValidatingWebhookConfiguration', [webhook('validate')]),
+    configuration('ValidatingWebhookConfiguration', [
+      webhook('validate'),
+      { ...webhook('validate'), name: `cluster-class.${GROUP}`, ...CLUSTER_CLASS },
+    ]),
   ];
 }

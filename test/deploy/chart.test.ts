@@ -159,6 +159,12 @@ test.each([
   expect(stderr).not.toContain('hunter2');
 });
 
+test('it refuses Kubernetes 1.30, which selects no custom resource by field', async () => {
+  const render = (version) => runTool('helm', ['template', join(DEPLOY, 'chart'), `--kube-version=${version}`]);
+  await expect(render('1.30.14')).rejects.toThrow('chart requires kubeVersion');
+  expect(await render('1.31.0-eks-1')).toContain('kind: Deployment');
+});
+
 test("clusterctl's components can move to any namespace, and have one variable", async () => {
   const text = (await providerRepository())[`control-plane-quorate/v${VERSION}/control-plane-components.yaml`];
   expect(new Set(text.match(/\$\{[^}]*\}|\$\$/g))).toEqual(new Set(['${QUORATE_REDIS_PASSWORD_B64}']));

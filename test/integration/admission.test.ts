@@ -4,7 +4,7 @@ import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, specEndpoints } from '../../lib/api/control-plane.ts';
 import { quorateCrds } from '../../lib/api/crds.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { ANNOTATION, FINALIZER } from '../../lib/api/names.ts';
+import { ANNOTATION, API_VERSION, FINALIZER } from '../../lib/api/names.ts';
 import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
@@ -57,10 +57,20 @@ async function addMachine(owner, number) {
   await patch(await create(machine), { status }, 'status');
 }
 
+/** The sandbox's stand-in for Cluster API knows no ClusterClass and no topology. */
+function openCrd(kind, plural) {
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const versions = [{ name: 'v1beta2', served: true, storage: true, schema }];
+  const spec = { group: 'cluster.x-k8s.io', scope: 'Namespaced', names: { kind, plural }, versions };
+  return { metadata: { name: `${plural}.${spec.group}` }, spec };
+}
+
 beforeAll(async () => {
   k8s = await startKubernetes();
   ({ kube, kubectl } = k8s);
-  await Promise.all(clusterApiCrds().map((crd) => kube.create(CRDS, crd)));
+  const withClasses = [openCrd('Cluster', 'clusters'), openCrd('ClusterClass', 'clusterclasses')];
+  const others = clusterApiCrds().filter(({ spec }) => spec.names.kind !== 'Cluster');
+  await Promise.all([...withClasses, ...others].map((crd) => kube.create(CRDS, crd)));
   await installCrds((key, value) => (key === 'x-kubernetes-validations' || key === 'pattern' ? undefined : value));
   await Promise.all(OLD.map((object) => eventually(() => create(object))));
   await installCrds();
@@ -127,8 +137,8 @@ describe('with the webhook', () => {
   const etcd = etcdCluster({ clusterName: 'live' }, { name: 'live' });
 
   /** `kubectl`, but for what it prints on standard error. */
-  async function warningsOf(line) {
-    const { stderr } = await kubectl(`${line} --warnings-as-errors`).then(
+  async function warningsOf(line, input?) {
+    const { stderr } = await kubectl(`${line} --warnings-as-errors`, input).then(
       () => ({ stderr: '' }),
       (error) => error,
     );
@@ -150,10 +160,29 @@ describe('with the webhook', () => {
   test('a change that replaces machines says how many, in a dry run too', async () => {
     expect(await warningsOf('patch qcp live --dry-run=server --type=merge -p {"spec":{"version":"1.34.3"}}')).toEqual([
       'Warning: This change replaces 2 control-plane machines.',
+      expect.stringMatching(
+        /^Warning: kubeadm v1.34.3 refuses .* older than 3.5.24, and the EtcdCluster live has 3.4.15/,
+      ),
     ]);
     expect((await kube.get(CONTROL_PLANES, named('live'))).spec.version).toBe('v1.33.4');
     expect(await warningsOf('scale qetcd/live --replicas=3')).toEqual([
       'Warning: The new etcd endpoints then replace 2 control-plane machines.',
+    ]);
+  });
+
+  test('a ClusterClass whose etcd is too old for kubeadm is reported to whoever writes its template or a Cluster', async () => {
+    const spec = { template: { spec: { etcdClusterTemplate: { spec: { version: '3.4.15' } } } } };
+    const template = { apiVersion: API_VERSION, kind: 'ControlPlaneTemplate', metadata: named('old'), spec };
+    expect(await warningsOf('create -f -', template)).toEqual([expect.stringContaining('older than 3.5.11')]);
+
+    const templateRef = { apiVersion: API_VERSION, kind: template.kind, name: 'old' };
+    const classy = cluster('classy');
+    await eventually(() =>
+      kubectl('create -f -', { ...classy, kind: 'ClusterClass', spec: { controlPlane: { templateRef } } }),
+    );
+    const topology = { classRef: { name: 'classy' }, version: 'v1.34.3' };
+    expect(await warningsOf('create --dry-run=server -f -', { ...classy, spec: { topology } })).toEqual([
+      expect.stringContaining('older than 3.5.24, and the ClusterClass classy has 3.4.15'),
     ]);
   });
 
@@ -218,7 +247,7 @@ describe('with the webhook', () => {
     await expect(create(etcdCluster({}, { name: 'later' }))).rejects.toThrow('failed calling webhook');
     await create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'other' } });
     await create({ apiVersion: 'v1', kind: 'Secret', metadata: named('serving-certificate') });
-    await create(cluster('other'));
+    await create({ ...cluster('other'), spec: { topology: { classRef: { name: 'any' }, version: 'v1.34.3' } } });
     await kube.delete(MACHINES, named('live-cp-2'));
     await patch(plane, { status: { replicas: 1 } }, 'status');
     webhook = await serve(Number(new URL(webhook.url).port));

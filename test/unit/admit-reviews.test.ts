@@ -35,7 +35,7 @@ describe('warnings', () => {
     [plane, { rollout: { after: '2027-01-01T00:00:00Z' } }, undefined],
     [plane, { rollout: { after: '2031-01-01T00:00:00Z' } }, [expect.stringMatching(/^At 2031-01-01.* replaces 3 /)]],
     [plane, { version: '1.33.4', replicas: 5 }, undefined],
-    [etcd, { version: '3.4.16' }, ['This change replaces 3 etcd machines.', FOLLOW]],
+    [etcd, { version: '3.5.32' }, ['This change replaces 3 etcd machines.', FOLLOW]],
     [etcd, { replicas: 5 }, [FOLLOW]],
     [etcd, { minReadySeconds: 5 }, undefined],
   ])('count the machines: %$', async (stored, spec, expected) => {

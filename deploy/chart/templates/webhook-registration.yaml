@@ -50,5 +50,25 @@ webhooks:
         apiVersions: [v1beta2]
         operations: [CREATE, UPDATE]
         resources: [kubeadmcontrolplanes]
+  {{- else }}
+  - name: cluster-class.quorate.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /validate }
+    matchConditions:
+      - name: has-a-class
+        expression: request.kind.kind != 'Cluster' || object.?spec.?topology.hasValue()
+    rules:
+      - apiGroups: [quorate.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [controlplanetemplates]
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        operations: [CREATE, UPDATE]
+        resources: [clusters]
   {{- end }}
 {{- end }}
