@@ -616,11 +616,16 @@ spec:
                                   required:
                                     - name
                                   description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                                encryption:
+                                  description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                                  type: string
+                                  enum:
+                                    - None
                               required:
                                 - s3
                               description: Where backups go.
                             schedule:
-                              description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                              description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
                               type: string
                               minLength: 1
                               maxLength: 128
@@ -790,11 +795,16 @@ spec:
                               required:
                                 - name
                               description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                            encryption:
+                              description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                              type: string
+                              enum:
+                                - None
                           required:
                             - s3
                           description: Where backups go.
                         schedule:
-                          description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                          description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
                           type: string
                           minLength: 1
                           maxLength: 128
@@ -1245,8 +1255,8 @@ spec:
                                       - name
                                       - value
                                   x-kubernetes-validations:
-                                    - rule: self.all(arg, !(arg.name in ['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file']))
-                                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file'].filter(flag, self.exists(arg, arg.name == flag))])"
+                                    - rule: self.all(arg, !(arg.name.replace('_', '-') in ['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file']))
+                                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'force-new-cluster', 'config-file'].filter(flag, self.exists(arg, arg.name.replace('_', '-') == flag))])"
                                 extraEnvs:
                                   description: Further environment variables.
                                   maxItems: 100
@@ -1309,8 +1319,8 @@ spec:
                                   - name
                                   - value
                               x-kubernetes-validations:
-                                - rule: self.all(arg, !(arg.name in ['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile']))
-                                  messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].filter(flag, self.exists(arg, arg.name == flag))])"
+                                - rule: self.all(arg, !(arg.name.replace('_', '-') in ['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile']))
+                                  messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['etcd-servers', 'etcd-cafile', 'etcd-certfile', 'etcd-keyfile'].filter(flag, self.exists(arg, arg.name.replace('_', '-') == flag))])"
                             extraVolumes:
                               description: Paths of the machine to mount in its Pod.
                               maxItems: 100

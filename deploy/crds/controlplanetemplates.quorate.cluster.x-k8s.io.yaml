@@ -576,11 +576,16 @@ spec:
                                           required:
                                             - name
                                           description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                                        encryption:
+                                          description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                                          type: string
+                                          enum:
+                                            - None
                                       required:
                                         - s3
                                       description: Where backups go.
                                     schedule:
-                                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
                                       type: string
                                       minLength: 1
                                       maxLength: 128
@@ -750,11 +755,16 @@ spec:
                                       required:
                                         - name
                                       description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                                    encryption:
+                                      description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                                      type: string
+                                      enum:
+                                        - None
                                   required:
                                     - s3
                                   description: Where backups go.
                                 schedule:
-                                  description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                                  description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
                                   type: string
                                   minLength: 1
                                   maxLength: 128

@@ -135,6 +135,11 @@ spec:
                           required:
                             - name
                           description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                        encryption:
+                          description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                          type: string
+                          enum:
+                            - None
                       required:
                         - s3
                       description: The storage that holds it.

@@ -179,8 +179,8 @@ spec:
                       - name
                       - value
                   x-kubernetes-validations:
-                    - rule: self.all(arg, !(arg.name in ['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints']))
-                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints'].filter(flag, self.exists(arg, arg.name == flag))])"
+                    - rule: self.all(arg, !(arg.name.replace('_', '-') in ['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints']))
+                      messageExpression: "\"can't set %s, which Quorate controls. Remove it.\".format([['name', 'data-dir', 'listen-client-urls', 'listen-peer-urls', 'advertise-client-urls', 'initial-advertise-peer-urls', 'initial-cluster', 'initial-cluster-state', 'initial-cluster-token', 'cert-file', 'key-file', 'trusted-ca-file', 'client-cert-auth', 'peer-cert-file', 'peer-key-file', 'peer-trusted-ca-file', 'peer-client-cert-auth', 'pre-vote', 'config-file', 'force-new-cluster', 'auto-tls', 'peer-auto-tls', 'discovery', 'discovery-srv', 'discovery-token', 'discovery-endpoints'].filter(flag, self.exists(arg, arg.name.replace('_', '-') == flag))])"
                 extraSANs:
                   description: Further DNS names and IP addresses for the members' certificates. A change replaces the machines.
                   maxItems: 100
@@ -601,11 +601,16 @@ spec:
                           required:
                             - name
                           description: A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.
+                        encryption:
+                          description: "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`."
+                          type: string
+                          enum:
+                            - None
                       required:
                         - s3
                       description: Where backups go.
                     schedule:
-                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never."
+                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
                       type: string
                       minLength: 1
                       maxLength: 128

@@ -2,20 +2,30 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import type { ClusterConfiguration } from '../../lib/api/kubeadm-config.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
-import type { Fault } from './faults.ts';
-import { asSpecified, onMachines, onMembers, versionChangeFaults } from './versions.ts';
-
-export const CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
+import { CONFIGURATION, type Fault } from './faults.ts';
+import { stackedVersionFaults } from './stacked-version.ts';
+import { asSpecified, onMachines, versionChangeFaults } from './versions.ts';
 
 /** What a stored ControlPlane can't be turned into. */
 export function changeFaults(spec: ControlPlaneSpec, stored: ControlPlane, machines: Machine[] | undefined): Fault[] {
   const hasMachines = (machines?.length ?? stored.status?.replicas ?? 0) > 0;
   const running = machines ? onMachines(machines) : asSpecified(stored.spec.version);
+  const kubernetes = versionChangeFaults(
+    'Kubernetes',
+    'spec.version',
+    { from: stored.spec.version, to: spec.version },
+    running,
+  );
   return [
     ...movedEtcdFaults(spec, stored.spec, hasMachines),
     ...apiEndpointFaults(spec, stored.spec),
-    ...versionChangeFaults('Kubernetes', 'spec.version', { from: stored.spec.version, to: spec.version }, running),
-    ...stackedVersionFaults(spec, stored),
+    ...kubernetes,
+    // What a refused version of Kubernetes would bring is beside the point.
+    ...stackedVersionFaults(
+      kubernetes.length > 0 ? { ...spec, version: stored.spec.version } : spec,
+      stored,
+      hasMachines ? running : [],
+    ),
   ];
 }
 
@@ -53,12 +63,6 @@ function apiEndpointFaults(spec: ControlPlaneSpec, old: ControlPlaneSpec): Fault
     `can't replace ${before ?? "the Cluster's endpoint"}, which every node and kubeconfig holds. ` +
     'Undo the change, and add a further name to apiServer.certSANs instead.';
   return [{ field: `${CONFIGURATION}.controlPlaneEndpoint`, value: after ?? null, advice, inCrd: true }];
-}
-
-function stackedVersionFaults(spec: ControlPlaneSpec, stored: ControlPlane): Fault[] {
-  const [from, to] = [stored.spec, spec].map((each) => configurationOf(each).etcd?.local?.imageTag);
-  const field = `${CONFIGURATION}.etcd.local.imageTag`;
-  return versionChangeFaults('etcd', field, { from, to }, onMembers(stored.status?.etcdMembers));
 }
 
 const configurationOf = (spec: ControlPlaneSpec): ClusterConfiguration =>

@@ -2,6 +2,7 @@ import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.
 import { specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
+import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting, isOwnedBy, type KubeObject } from '../../lib/kube/objects.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
 import type { Fault } from './faults.ts';
@@ -62,10 +63,14 @@ function obstaclesToLeaving(object: KubeObject, around: Surroundings | undefined
 
 function usersOf(etcd: EtcdCluster, { controlPlanes = [], machines = [] }: Partial<Surroundings> = {}): string[] {
   // Before it has taken an etcd over, it has no machines to destroy.
-  const members = fleetOf(etcd, machines).own.length > 0 ? (etcd.status?.members ?? []) : [];
+  const { own } = fleetOf(etcd, machines);
+  const members = own.length > 0 ? (etcd.status?.members ?? []) : [];
+  // Status may have been wiped, and lists no members while none answers.
+  const addresses = own.flatMap(({ status }) => status?.addresses ?? []);
+  const endpoints = [...members.map(({ endpoint }) => endpoint), ...addresses.map(({ address }) => clientUrl(address))];
   const uses = ({ spec }: ControlPlane): boolean =>
     spec.etcdClusterRef?.name === etcd.metadata.name ||
-    members.some(({ endpoint }) => specEndpoints(spec).includes(endpoint));
+    specEndpoints(spec).some((endpoint) => endpoints.includes(endpoint));
   return controlPlanes
     .filter(
       (plane) =>

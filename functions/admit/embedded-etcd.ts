@@ -2,6 +2,7 @@ import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { embeddedEtcdSpec } from '../build/etcd-cluster.ts';
 import { clusterNameOf } from '../observe/owners.ts';
+import { existing } from './arrival.ts';
 import type { Fault } from './faults.ts';
 import { validateEtcdCluster } from './validate-etcd-cluster.ts';
 
@@ -14,7 +15,7 @@ export function embeddedEtcdFaults(written: ControlPlane, stored?: ControlPlane,
   };
   const wanted = described(written);
   if (!wanted) return [];
-  return validateEtcdCluster(wanted, described(stored) ?? etcd).map(({ field, value, advice }) => ({
+  return validateEtcdCluster(wanted, described(existing(written, stored)) ?? etcd).map(({ field, value, advice }) => ({
     field: `spec.etcdClusterTemplate.${field}`,
     value,
     advice,

@@ -1,7 +1,6 @@
-import type { BackupPolicy } from '../../lib/api/care.ts';
 import type { Arg, MachineMetadata } from '../../lib/api/fields.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
-import { scheduleFault } from '../../lib/api/schedule.ts';
+import { flagName } from '../../lib/api/owned-flags.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 
 /** One reason to refuse a write, and the rules that both kinds share. */
@@ -12,7 +11,11 @@ export interface Fault {
   advice: string;
   /** A rule in `lib/api/cel-rules.ts` refuses it too. */
   inCrd?: boolean;
+  /** More than `value` shows. If this changes, a stored fault counts as a new one. */
+  scope?: unknown;
 }
+
+export const CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
 
 const MAX_SHOWN = 200;
 
@@ -24,8 +27,8 @@ export function describeFault({ field, value, advice }: Fault): string {
 
 /** A fault that is already stored is let through, so that an object from before a rule can still be changed and deleted. */
 export function newFaults<T>(faultsOf: (object: T) => Fault[], written: T, stored: T | undefined): Fault[] {
-  const known = new Set(stored === undefined ? [] : faultsOf(stored).map(describeFault));
-  return faultsOf(written).filter((fault) => !known.has(describeFault(fault)));
+  const known = new Set(stored === undefined ? [] : faultsOf(stored).map((fault) => JSON.stringify(fault)));
+  return faultsOf(written).filter((fault) => !known.has(JSON.stringify(fault)));
 }
 
 const MAX_NAME = 63;
@@ -50,18 +53,14 @@ export function flagFaults(
   owned: readonly string[],
   adviceFor: (flag: string) => string,
 ): Fault[] {
-  const flagOf = (name: string): string =>
-    name.startsWith('-') || name.includes('=') ? name.replace(/^-+|=.*$/gs, '') : name;
   return (args ?? [])
-    .filter(({ name }) => owned.includes(flagOf(name)))
-    .map(({ name }) => ({ field, value: name, advice: adviceFor(flagOf(name)), inCrd: name === flagOf(name) }));
-}
-
-export function backupFaults(field: string, { schedule }: Partial<BackupPolicy> = {}): Fault[] {
-  const fault = schedule === undefined ? undefined : scheduleFault(schedule);
-  if (fault === undefined) return [];
-  const advice = `can't be read (${fault}). Give a cron expression, such as "0 */6 * * *".`;
-  return [{ field: `${field}.schedule`, value: schedule, advice }];
+    .filter(({ name }) => owned.includes(flagName(name)))
+    .map(({ name }) => ({
+      field,
+      value: name,
+      advice: adviceFor(flagName(name)),
+      inCrd: owned.includes(name.replaceAll('_', '-')),
+    }));
 }
 
 // Not the cluster's name, which a ClusterClass always puts there.

@@ -15,7 +15,9 @@ export function fleetOf({ kind, metadata: { name } }: KubeObject, machines: Mach
   const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => metadata.labels?.[label] === name);
   const ofKubeadm = ({ metadata }: Machine): boolean => metadata.ownerReferences?.some(isKubeadm) ?? false;
   // It may shorten its name in the label.
-  if (isKubeadm({ kind })) return { own: machines.filter(ofKubeadm), clients: [] };
+  const isOwner = (owner: { kind: string; name: string }): boolean => owner.kind === kind && owner.name === name;
+  if (isKubeadm({ kind }))
+    return { own: machines.filter(({ metadata }) => metadata.ownerReferences?.some(isOwner)), clients: [] };
   if (kind !== ETCD_CLUSTERS.kind) return { own: labelled(LABEL.controlPlaneName), clients: [] };
   const own = labelled(LABEL.etcdCluster);
   const clients = machines.filter((machine) => hasAnnotation(machine, ANNOTATION.etcdEndpoints) || ofKubeadm(machine));

@@ -57,13 +57,14 @@ export class Lookup {
     });
   }
 
+  /** A KubeadmControlPlane without Quorate's label counts too, since it may still have the endpoints of an EtcdCluster. */
   async #controlPlanes(): Promise<ControlPlane[]> {
     const namespace = this.#namespace;
     const [own, kubeadm] = await Promise.all([
       this.#kube.list(CONTROL_PLANES, { namespace }),
-      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd }).catch(noneIfUnserved),
+      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(noneIfUnserved),
     ]);
-    return [...own, ...kubeadm.flatMap((each) => asControlPlane(each) ?? [])];
+    return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? each)];
   }
 
   #machines(label: string, value: string): Promise<Machine[]> {

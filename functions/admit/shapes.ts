@@ -35,7 +35,7 @@ const common = {
   rollout: some({ after: text, strategy: some({ rollingUpdate: some({}) }) }),
 };
 
-const backup = some({ schedule: text });
+const backup = some({ schedule: text, storage: z.object({}) });
 const etcd = { ...common, backup, extraArgs: extraArgs.optional(), extraSANs: texts.optional(), bootstrap: some(host) };
 
 const ControlPlaneShape = z.object({
@@ -59,7 +59,10 @@ const ControlPlaneShape = z.object({
         apiServer: component,
         controllerManager: component,
         scheduler: component,
-        etcd: some({ external: some({ endpoints: texts }), local: some({ extraArgs, imageTag: text }) }),
+        etcd: some({
+          external: some({ endpoints: texts }),
+          local: some({ extraArgs, extraEnvs: extraArgs, imageTag: text }),
+        }),
       }),
     }),
   }),

@@ -1,11 +1,13 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
-import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/owned-flags.ts';
+import { API_SERVER_OWNED_FLAGS, etcdVariable, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/owned-flags.ts';
 import { isEndpoint } from '../../lib/etcd/endpoints.ts';
+import { existing } from './arrival.ts';
+import { backupFaults } from './backup-faults.ts';
 import { kubeadmFaults } from './bootstrap-faults.ts';
-import { changeFaults, CONFIGURATION } from './control-plane-changes.ts';
+import { changeFaults } from './control-plane-changes.ts';
 import {
-  backupFaults,
+  CONFIGURATION,
   flagFaults,
   machineMetadataFaults,
   nameFaults,
@@ -13,7 +15,8 @@ import {
   replicaFaults,
   type Fault,
 } from './faults.ts';
-import { versionFormatFaults } from './versions.ts';
+import { IMAGE_TAG, imageTagOf } from './stacked-version.ts';
+import { unsupportedFaults, versionFormatFaults } from './versions.ts';
 
 /** `machines` are the ControlPlane's own, if they could be read. */
 export function validateControlPlane(
@@ -21,7 +24,10 @@ export function validateControlPlane(
   stored: ControlPlane | undefined,
   machines?: Machine[],
 ): Fault[] {
-  return [...newFaults(faultsOf, written, stored), ...(stored ? changeFaults(written.spec, stored, machines) : [])];
+  return [
+    ...newFaults(faultsOf, written, existing(written, stored)),
+    ...(stored ? changeFaults(written.spec, stored, machines) : []),
+  ];
 }
 
 function faultsOf(controlPlane: ControlPlane): Fault[] {
@@ -32,6 +38,8 @@ function faultsOf(controlPlane: ControlPlane): Fault[] {
     ...replicaFaults(spec.replicas ?? 1, mode === 'stacked'),
     // Mutation adds the `v`, which must not make an old fault look new.
     ...versionFormatFaults(spec.version.replace(/^v/, ''), 'v1.34.3'),
+    ...unsupportedFaults('Kubernetes', 'spec.version', spec.version.replace(/^v/, '')),
+    ...unsupportedFaults('etcd', IMAGE_TAG, imageTagOf(spec)),
     ...(mode === 'stacked' ? surgeFaults(spec) : localEtcdFaults(spec)),
     ...(mode === 'unmanaged' ? endpointFaults(spec) : []),
     ...careFaults(spec),
@@ -90,8 +98,12 @@ function ownedFlagFaults(spec: ControlPlaneSpec): Fault[] {
   const useEtcd = (): string =>
     'is a flag that Quorate controls. Remove it, and use spec.etcdClusterRef or etcd.external.';
   const remove = (): string => "would override a member's address or cluster, which Quorate relies on. Remove it.";
+  const variables = (etcd?.local?.extraEnvs ?? []).filter(({ name }) =>
+    STACKED_ETCD_OWNED_FLAGS.some((flag) => etcdVariable(flag) === name),
+  );
   return [
     ...flagFaults(`${CONFIGURATION}.apiServer.extraArgs`, apiServer?.extraArgs, API_SERVER_OWNED_FLAGS, useEtcd),
     ...flagFaults(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs, STACKED_ETCD_OWNED_FLAGS, remove),
+    ...variables.map(({ name }) => ({ field: `${CONFIGURATION}.etcd.local.extraEnvs`, value: name, advice: remove() })),
   ];
 }

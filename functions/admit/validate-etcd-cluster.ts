@@ -1,20 +1,22 @@
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { releaseIn } from '../../lib/api/versions.ts';
 import { ETCD_OWNED_FLAGS } from '../../lib/cloud-config/etcd-flags.ts';
+import { existing } from './arrival.ts';
+import { backupFaults } from './backup-faults.ts';
 import { sourceFaults } from './bootstrap-faults.ts';
-import {
-  backupFaults,
-  flagFaults,
-  machineMetadataFaults,
-  nameFaults,
-  newFaults,
-  replicaFaults,
-  type Fault,
-} from './faults.ts';
+import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
 import { hasPublished } from './mutate-etcd-cluster.ts';
-import { asSpecified, onMembers, versionChangeFaults, versionFormatFaults, type Running } from './versions.ts';
+import {
+  asSpecified,
+  onMembers,
+  unsupportedFaults,
+  versionChangeFaults,
+  versionFormatFaults,
+  type Running,
+} from './versions.ts';
 
 export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined): Fault[] {
-  const faults = newFaults(faultsOf, written, stored);
+  const faults = newFaults(faultsOf, written, existing(written, stored));
   if (!stored) return faults;
   const change = { from: stored.spec.version, to: written.spec.version };
   return [
@@ -31,6 +33,8 @@ function faultsOf(etcd: EtcdCluster): Fault[] {
     ...nameFaults(etcd),
     ...replicaFaults(spec.replicas ?? 1, true),
     ...versionFormatFaults(spec.version, '3.6.5'),
+    ...unsupportedFaults('etcd', 'spec.version', spec.version),
+    ...imageTagFaults(spec.version),
     ...flagFaults('spec.extraArgs', spec.extraArgs, ETCD_OWNED_FLAGS, (flag) =>
       flag === 'data-dir'
         ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
@@ -40,6 +44,13 @@ function faultsOf(etcd: EtcdCluster): Fault[] {
     ...sourceFaults('spec.bootstrap', spec.bootstrap),
     ...machineMetadataFaults(spec.machineTemplate.metadata),
   ];
+}
+
+/** A machine runs only an etcd whose `--version` prints exactly this. A suffix that starts with a digit numbers an image. */
+function imageTagFaults(version: string): Fault[] {
+  if (!/^v?[\d.]+-\d/.test(version)) return [];
+  const advice = `is the tag of an image, and no etcd reports it as its version. Use ${releaseIn(version)}.`;
+  return [{ field: 'spec.version', value: version, advice }];
 }
 
 function clusterNameFaults({ spec }: EtcdCluster, { spec: { clusterName } }: EtcdCluster): Fault[] {

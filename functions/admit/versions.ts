@@ -1,6 +1,6 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { etcdVersion, VERSION_PATTERN } from '../../lib/api/versions.ts';
+import { etcdVersion, isOlder, releaseIn, VERSION_PATTERN } from '../../lib/api/versions.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import type { Fault } from './faults.ts';
 import { hasBooted } from './fleet.ts';
@@ -20,6 +20,13 @@ interface Release {
   minor: number;
   patch: number;
 }
+
+type Program = keyof typeof SUPPORTED;
+
+const SUPPORTED = {
+  etcd: { major: 3, oldest: '3.4', lacks: 'a member of etcd could not join as a learner' },
+  Kubernetes: { major: 1, oldest: '1.22', lacks: 'kubeadm could not read the configuration that Quorate writes' },
+};
 
 /** From etcd's upgrade guides: the patch that every member needs before the next minor. */
 const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 32, '3.6': 11 };
@@ -47,8 +54,19 @@ export function versionFormatFaults(version: string, example: string): Fault[] {
   ];
 }
 
+/** `text` is a version or an image's tag. */
+export function unsupportedFaults(program: Program, field: string, text = ''): Fault[] {
+  const version = releaseIn(text);
+  const { major, oldest, lacks } = SUPPORTED[program];
+  if (version === undefined) return [];
+  if (isOlder(version, oldest))
+    return [{ field, value: text, advice: `is too old: before ${oldest}, ${lacks}. Use a later version.` }];
+  if (version.startsWith(`${major}.`)) return [];
+  return [{ field, value: text, advice: `is not a version of ${program}, whose versions start with ${major}.` }];
+}
+
 export function versionChangeFaults(
-  program: 'Kubernetes' | 'etcd',
+  program: Program,
   field: string,
   { from = '', to = '' }: { from?: string; to?: string },
   running: Running[],

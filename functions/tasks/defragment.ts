@@ -1,6 +1,7 @@
 import { recordName } from '../../lib/api/names.ts';
 import { readRecord, type Space } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
+import { socketAddress } from '../../lib/etcd/endpoints.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { keeperCase } from '../decide/care/keeper.ts';
 import { paused } from '../decide/shared/preliminaries.ts';
@@ -31,7 +32,8 @@ export async function runDefragmentation(ports: Ports, key: ClusterKey): Promise
     await etcd.defragment();
   } catch (error) {
     // If it was only the connection that broke, the member is still at it, and `decide` goes on waiting.
-    const isStillAtIt = await ports.knock(new URL(member.endpoint).hostname, 2379).then((port) => port !== 'refused');
+    const { host, port } = socketAddress(member.endpoint);
+    const isStillAtIt = (await ports.knock(host, port)) !== 'refused';
     if (!isStillAtIt) await swap(ports, keeper, renewed, undefined);
     throw error;
   }

@@ -32,6 +32,12 @@ export const BackupStorage = z.object({
   encryptionSecretRef: secretRef(
     'A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.',
   ).optional(),
+  encryption: z
+    .enum(['None'])
+    .optional()
+    .describe(
+      "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`.",
+    ),
 });
 export type BackupStorage = z.infer<typeof BackupStorage>;
 
@@ -40,7 +46,9 @@ export const BackupPolicy = z
     storage: BackupStorage.describe('Where backups go.'),
     schedule: text(128)
       .optional()
-      .describe('When to take one: a cron expression in UTC, such as `0 */6 * * *`. The default is never.'),
+      .describe(
+        'When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never.',
+      ),
     beforeUpgrade: z
       .boolean()
       .optional()

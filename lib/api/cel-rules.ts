@@ -74,10 +74,11 @@ function unchanged(path: string): string {
 
 function ownedFlags(path: string, flags: readonly string[]): CelRule {
   const owned = `[${flags.map((flag) => `'${flag}'`).join(', ')}]`;
-  const found = `${owned}.filter(flag, self.exists(arg, arg.name == flag))`;
+  const name = "arg.name.replace('_', '-')";
+  const found = `${owned}.filter(flag, self.exists(arg, ${name} == flag))`;
   return {
     on: `spec.${path}`,
-    rule: `self.all(arg, !(arg.name in ${owned}))`,
+    rule: `self.all(arg, !(${name} in ${owned}))`,
     messageExpression: say("can't set %s, which Quorate controls. Remove it.", found),
   };
 }

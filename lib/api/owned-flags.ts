@@ -17,3 +17,15 @@ export const STACKED_ETCD_OWNED_FLAGS: readonly string[] = [
   'force-new-cluster',
   'config-file',
 ];
+
+/** The flag that a name in `extraArgs` is meant to set. Kubernetes' programs read `_` in a flag's name as `-`. */
+export function flagName(name: string): string {
+  return name
+    .replace(/^[\s-]+|=.*$/gs, '')
+    .trim()
+    .replaceAll('_', '-')
+    .toLowerCase();
+}
+
+/** etcd reads each of its flags from the environment too. */
+export const etcdVariable = (flag: string): string => `ETCD_${flag.replaceAll('-', '_').toUpperCase()}`;

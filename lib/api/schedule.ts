@@ -8,7 +8,8 @@ const parse = memoize((expression: string): Cron | string => {
   try {
     // croner would take text with a colon for a single date.
     if (expression.includes(':')) return 'it is not a cron expression';
-    const cron = new Cron(expression, { utcOffset: 0 });
+    // Without `sloppyRanges` it refuses `0/15`, which a CronJob takes.
+    const cron = new Cron(expression, { utcOffset: 0, sloppyRanges: true });
     return cron.nextRun(new Date(0)) ? cron : 'that time never comes';
   } catch (error) {
     return explain(error).replace(/^CronPattern: /, '');
@@ -20,8 +21,16 @@ export function scheduleFault(expression: string): string | undefined {
   return typeof cron === 'string' ? cron : undefined;
 }
 
+/** Only a sixth field, for seconds, can ask for this. It is the same in every minute, so the first two times tell. */
+export function isTooFrequent(expression: string): boolean {
+  const first = nextRun(expression, -1000);
+  return nextRun(expression, first) - first < 60_000;
+}
+
 /** The first time after `time`. `Infinity` if there is none. */
 export function nextRun(expression: string | undefined, time: number): number {
   const cron = expression === undefined ? '' : parse(expression);
-  return typeof cron === 'string' ? Infinity : (cron.nextRun(new Date(time))?.getTime() ?? Infinity);
+  return typeof cron === 'string' || time === Infinity
+    ? Infinity
+    : (cron.nextRun(new Date(time))?.getTime() ?? Infinity);
 }

@@ -32,3 +32,9 @@ export const peerUrl = memoize((address): string => httpsUrl(address, PEER_PORT)
 
 /** A member that has not started yet has only a peer URL. */
 export const clientUrlOfPeer = (peer: string): string => clientUrl(URL.parse(peer)?.hostname ?? peer);
+
+/** What to dial for an `https://` URL. A socket takes an IPv6 address without its brackets. */
+export function socketAddress(endpoint: string): { host: string; port: number } {
+  const { hostname, port } = new URL(endpoint);
+  return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || 443) };
+}

@@ -31,13 +31,14 @@ const kubeadm = (clusterConfiguration) => ({ kubeadmConfigSpec: { clusterConfigu
 const flag = (name) => ({ extraArgs: [{ name, value: 'x' }] });
 const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } } };
 
+const s3 = { bucket: 'backups', credentialsSecretRef: { name: 'storage' } };
 const held = (name) => ({ name, finalizers: [FINALIZER] });
 const OLD = [
   controlPlane(
     { version: '1.33', replicas: 2, ...noSurge, ...kubeadm({ apiServer: flag('etcd-servers') }) },
     held('old'),
   ),
-  etcdCluster({ clusterName: 'old', replicas: 2, ...flag('name') }, held('old')),
+  etcdCluster({ clusterName: 'old', replicas: 2, ...flag('name'), backup: { storage: { s3 } } }, held('old')),
   controlPlane(kubeadm({ etcd: { local: {}, external: { endpoints: ['http://B:2379/'] } } }), held('plain')),
 ];
 
@@ -97,6 +98,7 @@ describe('the CRDs alone', () => {
     [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd.local: .*only for stacked etcd/],
     [controlPlane(kubeadm({ apiServer: flag('etcd-servers') })), /apiServer.extraArgs: .*can't set \[.*etcd-servers/],
     [controlPlane(kubeadm({ etcd: { local: flag('initial-cluster') } })), /local.extraArgs: .*\[.*initial-cluster/],
+    [controlPlane(kubeadm({ apiServer: flag('etcd_servers') })), /apiServer.extraArgs: .*can't set \[.*etcd-servers/],
     [etcdCluster(flag('cert-file')), /spec.extraArgs: .*can't set \[.*cert-file/],
     [controlPlane({ etcdClusterRef: { name: 'demo', namespace: 'other' } }), /unknown field.*etcdClusterRef.namespace/],
     [etcdCluster({ machineTemplate: elsewhere }), /unknown field.*infrastructureRef.namespace/],
@@ -204,6 +206,15 @@ describe('with the webhook', () => {
       expect((await patch(stored, { spec: external(endpoints) })).metadata.generation).toBe(1);
     await expect(patch(stored, { spec: external(['https://fd00::1:2379']) })).rejects.toThrow('is not a client URL');
     expect((await patch(stored, { spec: external(short.slice(1)) })).metadata.generation).toBe(2);
+  });
+
+  test('storage without a key has to say so, unless it is stored already', async () => {
+    await expect(rehearse(etcdCluster({ backup: { storage: { s3 } } }))).rejects.toThrow('names no encryption key');
+    await rehearse(etcdCluster({ backup: { storage: { s3, encryption: 'None' } } }));
+    await patch(OLD[1], { spec: { backup: { keep: 3 } } });
+    await expect(patch(OLD[1], { spec: { backup: { storage: { s3: { prefix: 'new' } } } } })).rejects.toThrow(
+      'names no encryption key',
+    );
   });
 
   test('a moved ControlPlane keeps its endpoints', async () => {

@@ -23,7 +23,7 @@ export function useStorage(options) {
       await secret('storage', { accessKeyID: server.accessKeyId, secretAccessKey, 'ca.crt': server.caCert });
       if (key) await secret('backup-key', { key });
       const s3 = { endpoint: server.endpoint, bucket: server.bucket, credentialsSecretRef: { name: 'storage' } };
-      return { s3, encryptionSecretRef: key && { name: 'backup-key' } };
+      return key ? { s3, encryptionSecretRef: { name: 'backup-key' } } : { s3, encryption: 'None' };
     },
     async keys(Prefix) {
       const { Contents = [] } = await server.client.send(new ListObjectsV2Command({ Bucket: server.bucket, Prefix }));
@@ -43,8 +43,8 @@ export async function backupsOf(cluster) {
 }
 
 /** Asks for a backup, and gives it once it has ended, well or not. */
-export async function backUp(cluster, name, spec = {}) {
-  const metadata = named(cluster, name);
+export async function backUp(cluster, name, spec = {}, labels = {}) {
+  const metadata = { ...named(cluster, name), labels };
   await cluster.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: cluster.key.name, ...spec } });
   return cluster.until(`the backup ${name} has ended`, async () => {
     const backup = await cluster.kube.get(ETCD_BACKUPS, metadata);

@@ -5,7 +5,7 @@ import { parseReview } from '../../functions/admit/review.ts';
 import { specEndpoints } from '../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
-import { envelope, NOW, request, seeing } from '../support/admission.ts';
+import { envelope, machineOf, NOW, request, seeing } from '../support/admission.ts';
 import { cluster, controlPlane, etcdCluster, external, machine } from '../support/api-objects.ts';
 
 const OLD = ['https://10.0.0.1:2379'];
@@ -89,4 +89,23 @@ test('the EtcdCluster of a KubeadmControlPlane with machines is deleted only aft
     validate(request(undefined, settled), seeing(namespace, cluster('demo'), server, user), NOW);
   expect((await deletion(kubeadm(NEW))).status.message).toMatch(/holds the data of the KubeadmControlPlane demo/);
   expect(await deletion(kubeadm(NEW, { deletionTimestamp: '2030-01-01T00:00:00Z' }))).toEqual({ allowed: true });
+});
+
+test.each([
+  ['its status', { members: [{ id: '1', endpoint: NEW[0] }] }, []],
+  ['its Machines, when status has been wiped', undefined, [{ type: 'InternalIP', address: '10.0.0.2' }]],
+])('a KubeadmControlPlane that lost the label still protects an EtcdCluster, by %s', async (_, status, addresses) => {
+  const etcd = etcdCluster({}, {}, status);
+  const member = { ...machineOf(etcd, 1), status: { addresses } };
+  const server = machine('demo');
+  server.metadata.ownerReferences = [{ apiVersion, kind, name: 'demo' }];
+  const around = [{ kind: 'Namespace', metadata: { name: 'default' } }, cluster('demo'), server, member];
+  const deletion = (plane) => validate(request(undefined, etcd), seeing(...around, plane), NOW);
+  expect((await deletion(kubeadm(NEW, unlabelled))).status.message).toMatch(/data of the KubeadmControlPlane demo/);
+  for (const other of [
+    kubeadm(OLD, unlabelled),
+    kubeadm(undefined, unlabelled),
+    kubeadm(NEW, { ...unlabelled, name: 'other' }),
+  ])
+    expect(await deletion(other)).toEqual({ allowed: true });
 });

@@ -28,7 +28,7 @@ describe('a Kubernetes version', () => {
       /^spec.version: "v1.35.0-rc.1" skips.*Machine demo-cp-1 runs v1.33.4. Upgrade to 1.34 first/,
     ],
     ['changes its major', 'v1.33.4', 'v2.33.4', [booted('v1.33.4')], /skips/],
-    ['is compared as numbers', 'v1.9.0', 'v1.10.0', [booted('v1.9.0')], OK],
+    ['is compared as numbers', 'v1.99.0', 'v1.100.0', [booted('v1.99.0')], OK],
     ['rises again in mid-rollout', 'v1.34.3', 'v1.35.0', [booted('v1.34.3'), booted('v1.33.4')], /skips/],
     [
       'rises again while the last old machine goes',
@@ -56,7 +56,9 @@ describe('a Kubernetes version', () => {
   });
 
   test('can always return to the oldest that runs, whatever was asked for since', async () => {
-    const versions = fc.tuple(fc.nat(40), fc.nat(9)).map(([minor, patch]) => `v1.${minor}.${patch}`);
+    const versions = fc
+      .tuple(fc.integer({ min: 22, max: 40 }), fc.nat(9))
+      .map(([minor, patch]) => `v1.${minor}.${patch}`);
     await fc.assert(
       fc.asyncProperty(fc.array(versions, { minLength: 1 }), versions, async (running, asked) => {
         const [oldest] = running.toSorted((a, b) => a.localeCompare(b, 'en', { numeric: true }));
@@ -74,7 +76,7 @@ describe('an etcd version', () => {
     ['3.4.15', 'v3.6.5', ['3.4.15'], /"v3.6.5" skips.*member m0 runs 3.4.15. Upgrade to 3.5 first/],
     ['3.5.32', '3.6.5', ['3.5.32', '3.4.15'], /skips/],
     ['3.5.32', '3.6.5', ['3.5.32', '3.5.31'], /needs every member at 3.5.32 or later: member m1 runs 3.5.31/],
-    ['3.5.9', '3.6.0-0', ['3.5.9'], /needs every member at 3.5.32/],
+    ['3.5.9', '3.6.0-rc.0', ['3.5.9'], /needs every member at 3.5.32/],
     ['3.6.10', '3.7.0', ['3.6.10'], /needs every member at 3.6.11/],
     ['3.5.9', '3.5.21', ['3.5.9'], OK],
     ['3.5.32', '3.6.5', ['3.5.32', '3.5.100', undefined], OK],
@@ -92,6 +94,55 @@ describe('an etcd version', () => {
     const tagged = (imageTag) => ({ kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag } } } } });
     const stored = controlPlane(tagged(from), {}, { etcdMembers: members(running) });
     expect(await verdict(controlPlane(tagged(to)), stored, seeing())).toMatch(expected);
+  });
+
+  const stacked = (version, imageTag?, running?) =>
+    controlPlane(
+      { version, kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag } } } } },
+      {},
+      running && { etcdMembers: members(running) },
+    );
+  const restack = (written, stored) => verdict(written, stored, seeing(machineOf(stored, 1)));
+
+  test.each([
+    ...['3.6.14-0', 'v3.6.14_fips', 'fips-3.6.14', '3.6.14-0@sha256:ab12'].map((tag) => [tag, `"${tag}" skips`]),
+    ...['latest', '3.6', 'build-7'].map((tag) => [tag, `"${tag}" does not show etcd's version`]),
+    ['v3.5.33_fips', 'allowed'],
+  ])('over stacked etcd 3.4, the tag %s gets: %s', async (tag, expected) => {
+    for (const running of [['3.4.15'], undefined])
+      expect(await restack(stacked('v1.33.4', tag), stacked('v1.33.4', '3.4.15-0', running))).toContain(expected);
+  });
+
+  test("a tag that can't be read may start a cluster, and may stay", async () => {
+    expect(await verdict(stacked('v1.33.4', 'latest'), undefined, seeing())).toMatch(OK);
+    expect(await verdict(stacked('v1.33.4', 'latest'), stacked('v1.33.4'), seeing())).toMatch(OK);
+    expect(await restack(stacked('v1.34.3', 'latest'), stacked('v1.33.4', 'latest', ['3.5.21']))).toMatch(OK);
+  });
+
+  test.each([
+    [
+      'a new minor, too early',
+      ['v1.33.4'],
+      ['v1.34.3'],
+      '3.5.21',
+      /^spec.version: "v1.34.3" makes kubeadm run etcd 3.6, which needs every member at 3.5.32 or later: member m0 runs 3.5.21.*imageTag/,
+    ],
+    ['a new minor, from the last patch', ['v1.33.4'], ['v1.34.3'], '3.5.32', OK],
+    ['the minor after that', ['v1.36.3'], ['v1.37.1'], '3.6.8', /etcd 3.7, which needs every member at 3.6.11/],
+    ['the same minor', ['v1.32.9'], ['v1.33.4'], '3.5.16', OK],
+    ['nothing, since a tag is added', ['v1.33.4'], ['v1.34.3', '3.5.21-0'], '3.5.21', OK],
+    ['a new minor, as the tag goes', ['v1.33.4', '3.5.32-0'], ['v1.34.3'], '3.5.32', OK],
+    [
+      'two minors, as the tag goes',
+      ['v1.34.3', '3.4.15-0'],
+      ['v1.34.3'],
+      '3.4.15',
+      /imageTag: null makes kubeadm run etcd 3.6, which skips/,
+    ],
+    ['an older minor, as the tag goes', ['v1.33.4', '3.6.5-0'], ['v1.33.4'], '3.6.5', /etcd 3.5, which goes back/],
+    ['nothing, since the image has an etcd of its own', ['v1.33.4'], ['v1.34.3'], '3.4.16', OK],
+  ])('without a tag, kubeadm picks %s', async (_, [from, oldTag], [to, tag], running, expected) => {
+    expect(await restack(stacked(to, tag), stacked(from, oldTag, [running]))).toMatch(expected);
   });
 
   test('is free until etcd has run, and then falls back on the stored spec', async () => {

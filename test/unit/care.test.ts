@@ -16,7 +16,7 @@ import { cluster, controlPlane, etcdCluster, external, managed } from '../suppor
 
 const SEEDED = { seed: 7, numRuns: 300 };
 const [MINUTE, DAY, MIB] = [60_000, 86_400_000, 1024 ** 2];
-const storage = { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } } };
+const storage = { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } }, encryption: 'None' };
 const at = (minutes) => new Date(minutes * MINUTE).toISOString();
 const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
 
@@ -142,6 +142,9 @@ describe('a schedule', () => {
     ['30 2 * * *', '2026-03-29T00:00:00Z', '2026-03-29T02:30:00Z'],
     ['0 0 29 2 *', '2026-01-01T00:00:00Z', '2028-02-29T00:00:00Z'],
     ['0 3 * * sun', '2026-01-01T00:00:00Z', '2026-01-04T03:00:00Z'],
+    ['0/15 * * * *', '2026-01-01T00:16:00Z', '2026-01-01T00:30:00Z'],
+    ['5/20 3 ? * MON', '2026-01-05T03:05:00Z', '2026-01-05T03:25:00Z'],
+    ['*/3 * * * * *', '2026-01-01T00:00:00Z', '2026-01-01T00:00:03Z'],
     ['@daily', '2026-12-31T23:00:00Z', '2027-01-01T00:00:00Z'],
   ])('%s after %s is next due at %s', (expression, from, next) => {
     expect(nextRun(expression, Date.parse(from))).toBe(Date.parse(next));
@@ -192,15 +195,27 @@ describe('admission', () => {
   const ofPlane = (schedule, spec?) =>
     validateControlPlane(controlPlane({ ...spec, stackedEtcd: { backup: { storage, schedule } } })).map(describeFault);
 
-  test.each([undefined, '0 */6 * * *', '@hourly'])('accepts the schedule %j', (schedule) => {
-    expect([...ofEtcd(schedule), ...ofPlane(schedule)]).toEqual([]);
-  });
+  test.each([undefined, '0 */6 * * *', '@hourly', '0/15 * * * *', '* * * * *', '30 * * * * *', ' 0  3 * * *\n'])(
+    'accepts the schedule %j',
+    (schedule) => {
+      expect([...ofEtcd(schedule), ...ofPlane(schedule)]).toEqual([]);
+    },
+  );
 
   test.each(['', 'daily', '* * * *', '61 * * * *', '0 0 30 2 *', '2030-01-01T00:00:00'])(
     'refuses the schedule %j',
     (schedule) => {
       expect(ofEtcd(schedule)).toEqual([expect.stringMatching(/^spec\.backup\.schedule: .*can't be read \(.+\)/)]);
       expect(ofPlane(schedule)).toEqual([expect.stringMatching(/^spec\.stackedEtcd\.backup\.schedule: /)]);
+    },
+  );
+
+  test.each(['* * * * * *', '*/30 * * * * *', '0,59 0 3 1 1 *', '* 0 */6 * * *'])(
+    'refuses %j as too frequent',
+    (schedule) => {
+      for (const faults of [ofEtcd(schedule), ofPlane(schedule)])
+        expect(faults).toEqual([expect.stringContaining('more than one backup a minute')]);
+      expect(ofEtcd(schedule, etcdCluster({ backup: { storage, schedule } }))).toEqual([]);
     },
   );
 

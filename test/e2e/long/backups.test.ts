@@ -1,6 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { describe, expect } from 'vitest';
 import { LABEL } from '../../../lib/api/names.ts';
@@ -64,13 +65,16 @@ describe.concurrent('backups', () => {
     const { clusterID } = (await cluster.get('etcd')).status;
     expect(asked.status).toMatchObject({ clusterID, etcdVersion: FROM.etcd });
 
-    await cluster.edit('etcd', { backup: { schedule: '*/3 * * * * *', keep: 2 } });
-    const seen = new Set();
-    await cluster.until('four have been taken on schedule', async () => {
-      for (const backup of (await triggered(cluster, 'schedule')).filter(isVerified)) seen.add(nameOf(backup));
-      return seen.size >= 4;
-    });
+    await cluster.edit('etcd', { backup: { schedule: '* * * * *', keep: 2 } });
+    await cluster.until('one has been taken on schedule', async () =>
+      (await triggered(cluster, 'schedule')).some(isVerified),
+    );
     await cluster.edit('etcd', { backup: { schedule: null } });
+    // A schedule would need a minute for each of these. Backups are dated to the second.
+    for (const name of ['second', 'third', 'fourth']) {
+      await sleep(1000);
+      await backUp(cluster, name, {}, { [LABEL.trigger]: 'schedule' });
+    }
     await cluster.settled();
     await rig.severalPasses();
     const [older, newer] = await cluster.until('two are left', async () => {
@@ -101,9 +105,9 @@ describe.concurrent('backups', () => {
     const [key, wrong] = [randomBytes(32).toString('hex'), randomBytes(16).toString('hex')];
     await fill(cluster, 'data', 1, MARKER);
     const storage = await bucket.offerTo(cluster, { key, secretAccessKey: wrong });
-    await cluster.edit('etcd', { backup: { storage, schedule: '*/10 * * * * *' } });
+    await cluster.edit('etcd', { backup: { storage, schedule: '* * * * *' } });
     const [killed] = await cluster.names('etcd');
-    await cluster.until('a backup has had trouble', async () => (await backupsOf(cluster))[0].status.message);
+    await cluster.until('a backup has had trouble', async () => (await backupsOf(cluster))[0]?.status?.message);
     cluster.signal('etcd', killed, 'SIGKILL');
     await cluster.replaced(killed);
     expect(await hasCondition(cluster, 'etcd', 'BackupsHealthy', 'BackupFailed')).toMatchObject({ status: 'False' });
