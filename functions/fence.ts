@@ -37,6 +37,7 @@ function fencedEtcd(etcd: EtcdApi, check: Check): EtcdApi {
     status: () => etcd.status(),
     proveQuorum: () => etcd.proveQuorum(),
     listMembers: () => etcd.listMembers(),
+    connectedPeers: (peers) => etcd.connectedPeers(peers),
     addLearner: (peerUrl) => check().then(() => etcd.addLearner(peerUrl)),
     promote: (id) => check().then(() => etcd.promote(id)),
     remove: (id) => check().then(() => etcd.remove(id)),

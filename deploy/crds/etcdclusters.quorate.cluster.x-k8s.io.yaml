@@ -828,6 +828,9 @@ spec:
                       healthy:
                         type: boolean
                         description: A voter answers a linearizable read; a learner answers at all.
+                      unknown:
+                        description: Quorate can't ask it, and has no evidence that it is down.
+                        type: boolean
                       retiring:
                         description: It is on its way out.
                         type: boolean

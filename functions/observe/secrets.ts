@@ -98,7 +98,7 @@ function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<S
   if (isPresent(etcdAuthority) && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
     const { cert } = keyPairIn(etcdAuthority);
     const belongs = purpose === 'etcd' ? pair.cert.includes(cert.trim()) : isSignedBy(pair.cert, cert);
-    if (!belongs) return { fault: `it belongs to another CA than ${etcdAuthority.metadata.name}` };
+    if (!belongs) return { fault: `it belongs to another CA than ${etcdAuthority.metadata.name}`, foreign: true };
   }
   const life = lifeOf(pair.cert);
   return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };

@@ -1,14 +1,13 @@
 import { explain } from '../../lib/errors.ts';
-import type { EtcdApi, ListedMember, MemberReport } from '../../lib/etcd/api.ts';
+import { EtcdDenial, EtcdHang, type EtcdApi, type ListedMember, type MemberReport } from '../../lib/etcd/api.ts';
 import { clientUrlOfPeer } from '../../lib/etcd/endpoints.ts';
-import type { Member, Membership, Route } from './world.ts';
+import type { Failure, Member, Membership, Route } from './world.ts';
 
 export interface Probe {
   route: Route;
   report?: MemberReport;
   inQuorum: boolean;
-  /** No new client and no new peer would accept its certificate. */
-  expired?: boolean;
+  failure?: Failure;
   error?: string;
 }
 
@@ -35,7 +34,7 @@ export async function survey(plan: Plan): Promise<Membership> {
   await probeAll(plan.routes);
   const clusterId = plan.identify(probes);
   const answers = (): Probe[] => probes.filter(({ report }) => report && report.clusterId === clusterId);
-  const trouble = (): string | undefined => troubleAmong(probes, clusterId);
+  const trouble = (): Pick<Membership, 'failures' | 'trouble'> => troubleAmong(probes, clusterId);
 
   const sources = answers().filter(({ report }) => !report?.learner);
   for (const source of sources.toSorted((a, b) => trust(b) - trust(a))) {
@@ -52,9 +51,32 @@ export async function survey(plan: Plan): Promise<Membership> {
     const members = listed
       .map((member) => judge(member, answers(), source))
       .sort((a, b) => a.endpoint.localeCompare(b.endpoint));
-    return { clusterId, quorate: source.inQuorum, members, alarms: source.report?.alarms ?? [], trouble: trouble() };
+    const alarms = source.report?.alarms ?? [];
+    return {
+      clusterId,
+      quorate: source.inQuorum,
+      members: await askPeers(plan, members, probes),
+      alarms,
+      ...trouble(),
+    };
   }
-  return { ...NO_CONTACT, trouble: trouble() };
+  return { ...NO_CONTACT, ...trouble() };
+}
+
+/** A member that Quorate can't reach may be voting and serving all the same. The others know. */
+async function askPeers(plan: Plan, members: Member[], probes: Probe[]): Promise<Member[]> {
+  const hangs = ({ endpoint, name }: Member): boolean =>
+    probes.some(({ route, failure }) => failure === 'hangs' && [endpoint, `etcd-${name}`].includes(nameOf(route)));
+  const unreached = members.filter((member) => !member.learner && !member.route && !hangs(member));
+  if (unreached.length === 0) return members;
+  const voters = members.filter(({ healthy, learner }) => healthy && !learner);
+  // Only the leader hears from all the others all the time.
+  const leader = voters.find((voter) => voter.leader);
+  const witnesses = (leader ? [leader] : voters).flatMap(({ route }) => route ?? []);
+  const ids = unreached.map(({ id }) => id);
+  const answers = await Promise.allSettled(witnesses.map((route) => plan.dial(route).connectedPeers(ids)));
+  const connected = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
+  return members.map((member) => (connected.includes(member.id) ? { ...member, seenByPeers: true } : member));
 }
 
 async function probe(plan: Plan, route: Route): Promise<Probe> {
@@ -62,12 +84,24 @@ async function probe(plan: Plan, route: Route): Promise<Probe> {
   let report: MemberReport | undefined;
   try {
     report = await etcd.status();
-    if ((report.expiresAt ?? Infinity) <= plan.now) return { route, report, inQuorum: false, expired: true };
+    if ((report.expiresAt ?? Infinity) <= plan.now) return { route, report, inQuorum: false, failure: 'expired' };
     if (!report.learner) await etcd.proveQuorum();
     return { route, report, inQuorum: !report.learner };
   } catch (error) {
-    return { route, report, inQuorum: false, error: explain(error) };
+    return { route, report, inQuorum: false, failure: failureOf(error, report), error: explain(error) };
   }
+}
+
+function failureOf(error: unknown, report: MemberReport | undefined): Failure {
+  if (error instanceof EtcdDenial) return 'denied';
+  if (report) return report.leader === undefined ? 'leaderless' : 'slow';
+  if (error instanceof EtcdHang) return 'hangs';
+  const text = explain(error);
+  if (text.startsWith('port-forward: ')) return 'tunnel';
+  if (/ECONNREFUSED/.test(text)) return 'refused';
+  if (/UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|CERT_SIGNATURE_FAILURE|not signed by/.test(text))
+    return 'untrusted';
+  return /certificate|ssl routines/i.test(text) ? 'handshake' : 'silent';
 }
 
 function trust({ inQuorum, report }: Probe): number {
@@ -96,26 +130,40 @@ function judge(member: ListedMember, answers: Probe[], source: Probe): Member {
     route: answer?.route,
     learner: member.learner,
     leader: source.inQuorum && member.id === source.report?.leader,
-    healthy: answer !== undefined && !answer.expired && (member.learner || answer.inQuorum),
+    healthy: answer !== undefined && answer.failure !== 'expired' && (member.learner || answer.inQuorum),
     lag: follows ? Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex) : undefined,
     version: report?.version,
     data: report && { revision: report.revision, sizeBytes: report.sizeBytes, usedBytes: report.usedBytes },
     expiresAt: report?.expiresAt,
-    expired: answer?.expired,
+    expired: answer?.failure === 'expired' || undefined,
+    isolated: (source.inQuorum && answer?.failure === 'leaderless') || undefined,
   };
 }
 
+const WORDS: Record<Failure, string> = {
+  refused: 'refuses connections',
+  silent: 'does not answer',
+  tunnel: "can't be reached by",
+  untrusted: 'serves a certificate from another CA',
+  handshake: 'fails the TLS handshake',
+  denied: 'denies Quorate access',
+  hangs: 'accepts connections, but does not answer',
+  leaderless: 'answers, but can reach no quorum',
+  slow: 'follows a leader, but completes no read',
+  expired: 'serves a certificate that has expired',
+  foreign: 'belongs to another etcd cluster,',
+};
+
 /** The same words for the same trouble on every pass, so that status is not rewritten while it lasts. */
-function troubleAmong(probes: Probe[], clusterId: string | undefined): string | undefined {
-  const cause = ({ report, error, expired }: Probe): string | undefined => {
-    if (report && report.clusterId !== clusterId) return `belongs to another etcd cluster, ${report.clusterId}`;
-    if (expired) return 'serves a certificate that has expired';
-    if (error === undefined) return undefined;
-    if (report) return 'answers, but can reach no quorum';
-    if (error.startsWith('port-forward: ')) return `can't be reached by ${error}`;
-    if (/ECONNREFUSED/.test(error)) return 'refuses connections';
-    return /certificate|ssl routines/i.test(error) ? 'fails the TLS handshake' : 'does not answer';
-  };
-  const lines = probes.flatMap((each) => (cause(each) === undefined ? [] : `${nameOf(each.route)} ${cause(each)}`));
-  return lines.sort().join('; ') || undefined;
+function troubleAmong(probes: Probe[], clusterId: string | undefined): Pick<Membership, 'failures' | 'trouble'> {
+  const failures: Record<string, Failure> = {};
+  const lines: string[] = [];
+  for (const { route, report, error, failure: own } of probes) {
+    const failure = report && report.clusterId !== clusterId ? 'foreign' : own;
+    if (failure === undefined) continue;
+    const detail = failure === 'foreign' ? report?.clusterId : failure === 'tunnel' ? error : undefined;
+    failures[nameOf(route)] = failure;
+    lines.push([nameOf(route), WORDS[failure], detail].filter(Boolean).join(' '));
+  }
+  return lines.length === 0 ? {} : { failures, trouble: lines.sort().join('; ') };
 }

@@ -25,10 +25,10 @@ export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vau
 
 export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
   if (!known.controlPlane || known.machines.controlPlane.length === 0) {
-    return { reachable: false, refusing: [], trouble: 'there is no API server yet' };
+    return { reachable: false, down: true, refusing: [], trouble: 'there is no API server yet' };
   }
   if (!vault.kubeconfig)
-    return { reachable: false, refusing: [], trouble: "the cluster's kubeconfig Secret is missing" };
+    return { reachable: false, down: false, refusing: [], trouble: "the cluster's kubeconfig Secret is missing" };
   try {
     const access = workloadAccess(known, vault);
     const workload = ports.workload(access);
@@ -81,8 +81,10 @@ function describeNode(node: Node, readyPods: Set<string>, components: string[]):
 }
 
 async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unreachable> {
-  if (error instanceof KubeError)
-    return { refusing: [], trouble: `the API server answers ${error.status} ${error.reason}`.trim() };
+  if (error instanceof KubeError) {
+    const trouble = `the API server answers ${error.status} ${error.reason}`.trim();
+    return { down: error.status >= 500, refusing: [], trouble };
+  }
   const cause: unknown = error instanceof Error ? error.cause : undefined;
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
   if (code === 'CERT_HAS_EXPIRED') return expiry(known, ports.now());
@@ -91,7 +93,7 @@ async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unr
     /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
     (cause instanceof Error && cause.name === 'TimeoutError');
   // A name that doesn't resolve or a certificate that doesn't verify is no fault of the machines.
-  if (!refused && !silent) return { refusing: [], trouble: explain(cause ?? error) };
+  if (!refused && !silent) return { down: false, refusing: [], trouble: explain(cause ?? error) };
 
   const port = apiServerPort(known);
   const servers = known.machines.controlPlane;
@@ -100,9 +102,11 @@ async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unr
   );
   const refusing = servers.filter((_, index) => answers[index] === 'refused').map(({ name }) => name);
   if (answers.includes('open')) {
-    return { refusing, trouble: 'an API server is running, but the control-plane endpoint does not reach it' };
+    const trouble = 'an API server is running, but no answer comes through the control-plane endpoint';
+    return { down: refused, refusing, trouble };
   }
-  return { refusing, trouble: `the control-plane endpoint ${refused ? 'refuses connections' : 'does not answer'}` };
+  const trouble = `the control-plane endpoint ${refused ? 'refuses connections' : 'does not answer'}`;
+  return { down: refused || refusing.length === servers.length, refusing, trouble };
 }
 
 /** What expired may be a CA or a proxy's certificate, so it counts only against machines known to have expired too. */
@@ -111,5 +115,5 @@ function expiry({ machines, record }: Known, now: number): Unreachable {
     ({ name }) => (record.controlPlane.timers[name]?.expiresAt ?? Infinity) <= now,
   );
   const trouble = 'the control-plane endpoint serves a certificate that has expired';
-  return { expired: true, refusing: expired.map(({ name }) => name), trouble };
+  return { down: true, expired: true, refusing: expired.map(({ name }) => name), trouble };
 }

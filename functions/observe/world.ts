@@ -107,7 +107,7 @@ export interface SecretFacts {
   orphaned?: boolean;
   /** A KubeadmControlPlane or an EtcdadmCluster owns it, and would take it along when it is deleted. */
   bequeathed?: boolean;
-  /** A kubeconfig whose certificate is not from the cluster's CA. */
+  /** It was made from another CA than the one that is now in that CA's Secret. */
   foreign?: boolean;
   /** Their UIDs. */
   owners: string[];
@@ -144,7 +144,25 @@ export interface Member {
   expiresAt?: number;
   /** It is not healthy, but still answers Quorate. */
   expired?: boolean;
+  /** Quorate can't reach it, but a member that is part of the quorum is connected to it. */
+  seenByPeers?: boolean;
+  /** It answers clients, and has lost the leader that the others follow. */
+  isolated?: boolean;
 }
+
+/** What went wrong when a member was asked. `survey.ts` has the words for each. */
+export type Failure =
+  | 'refused'
+  | 'silent'
+  | 'tunnel'
+  | 'untrusted'
+  | 'handshake'
+  | 'denied'
+  | 'hangs'
+  | 'leaderless'
+  | 'slow'
+  | 'expired'
+  | 'foreign';
 
 export interface Membership {
   /** The cluster that answered. */
@@ -153,7 +171,9 @@ export interface Membership {
   quorate: boolean;
   members: Member[];
   alarms: Alarm[];
-  /** Why a member did not answer, or not as it should. */
+  /** By the client URL or the Pod that was asked. */
+  failures?: Record<string, Failure>;
+  /** The same in words. */
   trouble?: string;
 }
 
@@ -184,6 +204,8 @@ export type Workload =
   | {
       reachable: false;
       trouble: string;
+      /** The API is known not to serve. Otherwise it may only be out of Quorate's reach. */
+      down: boolean;
       /** The endpoint's certificate has expired. */
       expired?: boolean;
       /** The machines whose own address refuses the API's port, or whose certificate has expired. Silence is evidence against none. */

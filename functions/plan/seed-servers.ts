@@ -98,7 +98,7 @@ function serverFor(live: Live, host: Host, cluster: string, spareAddress: string
     expiresAt: host.timer?.expiresAt,
     flaw: facts.bootFailed && isStarting(host) ? 'fails' : undefined,
     // A stacked joiner's member can't be asked until there is a Node to forward a port to.
-    outage: started && !member.healthy && !isStarting(host) ? 'etcd' : undefined,
+    outage: started && !member.healthy && !isStarting(host) ? (member.unknown ? 'quorate' : 'etcd') : undefined,
   };
   return { ...server, ...(role === 'etcd' ? etcdPart(live, host) : apiPart(live, host, server)) };
 }

@@ -11,7 +11,8 @@ import { definitionOf, reasonOf } from '../steps/registry.ts';
 
 export interface Finding {
   type: string;
-  holds: boolean;
+  /** `undefined` when Quorate can't tell. */
+  holds: boolean | undefined;
   reason: string;
   message?: string;
 }
@@ -21,7 +22,7 @@ export const ENDPOINTS_AVAILABLE = 'ExternalEtcdEndpointsAvailable';
 
 export function toConditions(owner: Owner | EtcdRestore, findings: Finding[], now: number): StatusCondition[] {
   return findings.map(({ type, holds, reason, message = '' }) => {
-    const status = holds ? 'True' : 'False';
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
     const before = findCondition(owner, type);
     // Its reason is what the cluster waits for, and people ask since when.
     const lasts = before?.status === status && (type !== progressOf(owner) || before.reason === reason);

@@ -1,7 +1,9 @@
 import type { RecoveryChoice } from '../../lib/api/care.ts';
 import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
+import { careOf } from '../decide/care/keeper.ts';
 import { lastGood, takenAt } from '../decide/care/shelf.ts';
+import { restoreObstacle } from '../decide/etcd/restore-requests.ts';
 import type { EtcdRoster } from '../decide/etcd/roster.ts';
 import { votersOf } from '../decide/shared/quorum.ts';
 import { policyOf } from '../decide/shared/roster.ts';
@@ -13,11 +15,14 @@ export function recoveryOf(roster: EtcdRoster): EtcdClusterStatus['recovery'] {
   const { noQuorumSince: since, restore } = world.record.etcd;
   if (since === undefined || world.membership.quorate || (isReplacing(world) && restore?.phase !== 'switching'))
     return undefined;
-  if (now < since + 1000 * policyOf(roster).unhealthyAfterSeconds) return undefined;
+  if (restoreObstacle(world) !== undefined || now < since + 1000 * policyOf(roster).unhealthyAfterSeconds)
+    return undefined;
   const survivor = bestSurvivor(roster);
+  // A member's data goes through the backup storage.
+  const offered = careOf(world).backup && survivor;
   return {
     since: timestamp(since),
-    choices: [survivor, lastBackup(roster, survivor)].filter((choice) => choice !== undefined),
+    choices: [offered, lastBackup(roster, survivor)].filter((choice) => choice !== undefined),
   };
 }
 

@@ -8,9 +8,12 @@ import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';
 import { listOf } from '../decide/decision.ts';
 import { etcdRoster, type EtcdRoster } from '../decide/etcd/roster.ts';
+import { isQuorumLost } from '../decide/shared/outage.ts';
+import { membershipInDoubt } from '../decide/shared/quorum.ts';
 import { isHealthy, isNew, type Case, type Host, type Roster } from '../decide/shared/roster.ts';
 import { selectorLabels } from '../build/machine-metadata.ts';
 import type { MachineFacts } from '../observe/world.ts';
+import { apiAvailable, etcdAvailable } from './availability.ts';
 import { careFindings, careReport } from './care.ts';
 import { ENDPOINTS_AVAILABLE, flag, pausedFinding, spreadFindings, toConditions, type Finding } from './conditions.ts';
 import { recoveryOf } from './recovery.ts';
@@ -22,8 +25,7 @@ const isVersion = memoize((text): boolean => semver.valid(text) !== null);
 export function etcdStatus(subject: Case<EtcdCluster>, settled: Finding): EtcdClusterStatus {
   const roster = etcdRoster(subject);
   const { world, owner, now } = subject;
-  const { quorate, trouble } = world.membership;
-  const available = flag('Available', quorate, quorate ? undefined : trouble);
+  const available = etcdAvailable(world);
   const findings = [available, settled, pausedFinding(roster), ...spreadFindings(roster), ...careFindings(roster)];
   return {
     ...counts(roster),
@@ -48,12 +50,11 @@ function identity({ world, owner, published }: EtcdRoster): Pick<EtcdClusterStat
 
 export function controlPlaneStatus(subject: Case<ControlPlane>, settled: Finding): ControlPlaneStatus {
   const roster = controlPlaneRoster(subject);
-  const { world, owner, now, hosts, live, replicas, mode } = roster;
+  const { owner, now, hosts, live, replicas, mode } = roster;
   const outdated = hosts.filter((host) => host.outdated);
   const rolling = outdated.length > 0 ? `Outdated: ${listOf(outdated)}.` : undefined;
-  const serves = world.workload.reachable && roster.initialized;
   const findings: Finding[] = [
-    flag('Available', serves, world.workload.reachable ? undefined : world.workload.trouble),
+    apiAvailable(roster),
     settled,
     pausedFinding(roster),
     {
@@ -122,7 +123,12 @@ function membersManaged(roster: ControlPlaneRoster): Finding {
   if (roster.blind) return { type, holds: false, reason, message };
   return quorate
     ? { type, holds: true, reason: 'Managed' }
-    : { type, holds: false, reason: membersOutOfSight(roster)?.wait ?? 'NoQuorum', message: trouble };
+    : {
+        type,
+        holds: false,
+        reason: (membersOutOfSight(roster) ?? membershipInDoubt(roster))?.wait ?? 'NoQuorum',
+        message: trouble,
+      };
 }
 
 function counts({ world, owner, hosts }: Roster): Omit<EtcdClusterStatus, 'conditions'> {
@@ -137,12 +143,14 @@ function counts({ world, owner, hosts }: Roster): Omit<EtcdClusterStatus, 'condi
 }
 
 function members({ world, hosts }: Roster): MemberStatus[] {
+  const unasked = !world.membership.quorate && !isQuorumLost(world);
   return world.membership.members.map((member) => {
     const { id, endpoint, healthy, version, lag, data } = member;
     const host: Host | undefined = hosts.find((each) => each.member === member);
     const role = member.learner ? 'Learner' : member.leader ? 'Leader' : 'Follower';
     const retiring = host?.retiring || host?.deleting || undefined;
     const place = { machine: host?.name, failureDomain: host?.failureDomain };
-    return { id, ...place, endpoint, role, healthy, retiring, version, lag, sizeBytes: data?.sizeBytes };
+    const unknown = member.seenByPeers || (unasked && !healthy && !member.expired) || undefined;
+    return { id, ...place, endpoint, role, healthy, unknown, retiring, version, lag, sizeBytes: data?.sizeBytes };
   });
 }

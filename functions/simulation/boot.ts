@@ -19,7 +19,8 @@ type Action = [what: string, ms: number, run: () => void];
 
 export function bootMoves(state: State, moves: Move[]): void {
   for (const server of state.servers) {
-    if (server.outage === 'power' || server.flaw === 'fails' || server.flaw === 'hangs') continue;
+    if (server.outage === 'power' || server.outage === 'peers' || server.flaw === 'fails' || server.flaw === 'hangs')
+      continue;
     const action = server.role === 'etcd' ? etcdScript(state, server) : kubeadm(state, server);
     if (action) moves.push({ name: `${server.machine} ${action[0]}`, ms: action[1], run: action[2] });
   }

@@ -18,10 +18,14 @@ export interface Contact {
 export const votersIn = (etcd: Etcd): EtcdMember[] => etcd.members.filter((member) => !member.learner);
 export const isMajority = (some: number, voters: number): boolean => some * 2 > voters;
 
+/** It runs, and its peers can reach it. */
 export function isRunning(state: State, member: EtcdMember): boolean {
   const server = serverAt(state, member.address);
-  return server?.member?.id === member.id && server.outage !== 'power' && server.outage !== 'etcd';
+  return server?.member?.id === member.id && !['power', 'etcd', 'peers'].includes(server.outage ?? '');
 }
+
+/** It goes on answering clients even after its removal, of which it does not hear. */
+export const isIsolated = (server: Server | undefined): boolean => server?.outage === 'peers';
 
 export function hasQuorum(state: State, etcd: Etcd): boolean {
   const voters = votersIn(etcd);
@@ -37,7 +41,7 @@ export function leaderOf(state: State, etcd: Etcd): EtcdMember | undefined {
 export function memberOn(state: State, server: Server | undefined): Contact | undefined {
   const etcd = state.etcds.find(({ id }) => id === server?.member?.cluster);
   const self = etcd?.members.find(({ id }) => id === server?.member?.id);
-  return etcd && self && isRunning(state, self) ? { state, etcd, self } : undefined;
+  return etcd && self && (isRunning(state, self) || isIsolated(server)) ? { state, etcd, self } : undefined;
 }
 
 export function reach(state: State, endpoint: string): Contact | undefined {
@@ -46,13 +50,11 @@ export function reach(state: State, endpoint: string): Contact | undefined {
 }
 
 export function serves(contact: Contact | undefined): contact is Contact {
-  return (
-    contact !== undefined &&
-    !contact.self.learner &&
-    !contact.self.busy &&
-    leaderOf(contact.state, contact.etcd) !== undefined
-  );
+  return contact !== undefined && !contact.self.learner && !contact.self.busy && leaderSeenBy(contact) !== undefined;
 }
+
+const leaderSeenBy = ({ state, etcd, self }: Contact): EtcdMember | undefined =>
+  isRunning(state, self) ? leaderOf(state, etcd) : undefined;
 
 export function status({ state, etcd, self }: Contact): MemberReport {
   // The cluster is quiet, so a learner that gets nothing is only just behind.
@@ -62,7 +64,7 @@ export function status({ state, etcd, self }: Contact): MemberReport {
     clusterId: etcd.id,
     id: self.id,
     version: server?.version ?? '',
-    leader: leaderOf(state, etcd)?.id,
+    leader: leaderSeenBy({ state, etcd, self })?.id,
     learner: self.learner,
     term: 2,
     committedIndex: index,
@@ -77,7 +79,7 @@ export function status({ state, etcd, self }: Contact): MemberReport {
 
 export function proveQuorum(contact: Contact): void {
   refuseAsLearner(contact);
-  if (contact.self.busy || !leaderOf(contact.state, contact.etcd)) throw new Error('etcdserver: request timed out');
+  if (contact.self.busy || !leaderSeenBy(contact)) throw new Error('etcdserver: request timed out');
 }
 
 export function listMembers(contact: Contact): ListedMember[] {
@@ -89,6 +91,11 @@ export function listMembers(contact: Contact): ListedMember[] {
     clientUrls: name === '' ? [] : [endpointAt(address)],
     learner,
   }));
+}
+
+export function connectedPeers({ state, etcd, self }: Contact): MemberId[] {
+  const peers = isRunning(state, self) ? etcd.members.filter((member) => member !== self) : [];
+  return peers.flatMap((peer) => (isRunning(state, peer) ? peer.id : []));
 }
 
 /** A member that came back on another address is still dialled on its old one, and so never counts as connected. */

@@ -1,4 +1,4 @@
-import type { EtcdApi } from '../../lib/etcd/api.ts';
+import { EtcdDenial, type EtcdApi } from '../../lib/etcd/api.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { NODES, PODS } from '../../lib/kube/resources.ts';
@@ -31,8 +31,8 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
   return {
     kube: kubeApi(state, 'management', gate),
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
-    etcd: (endpoint) => etcdApi(() => etcd.reach(state, endpoint), gate),
-    forwardedEtcd: (_, pod) => etcdApi(() => forward(state, pod), gate),
+    etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
+    forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
     knock: (address, port) => gate(() => knock(state, address, port)).catch(() => 'silent' as const),
     servedUntil: (_, pod) => Promise.resolve(serverOfPod(state, pod, 'kube-apiserver')?.expiresAt),
     storage: () => Promise.resolve(modelStore(state, gate)),
@@ -122,21 +122,35 @@ function forward(state: State, pod: string): etcd.Contact | undefined {
   return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
 }
 
-function etcdApi(connect: () => etcd.Contact | undefined, gate: Gate): EtcdApi {
+/** The member, or the error that Quorate gets in its place. */
+function asQuorate(contact: etcd.Contact | undefined, caCert: string): etcd.Contact | Error {
+  if (!contact) return new Error('connect ECONNREFUSED');
+  const { trusts = caCert, deniesQuorate } = contact.etcd;
+  if (serverAt(contact.state, contact.self.address)?.outage === 'quorate') return new Error('DEADLINE_EXCEEDED');
+  if (trusts !== caCert) return new Error("the member's certificate is refused: UNABLE_TO_VERIFY_LEAF_SIGNATURE");
+  return deniesQuorate ? new EtcdDenial('etcd denies access') : contact;
+}
+
+function etcdApi(connect: () => etcd.Contact | Error, gate: Gate): EtcdApi {
   const contact = (): etcd.Contact => {
     const found = connect();
-    if (!found) throw new Error('connect ECONNREFUSED');
+    if (found instanceof Error) throw found;
     return found;
   };
   const change = <A extends string>(
     verb: EtcdVerb,
     apply: (contact: etcd.Contact, argument: A) => void,
     argument: A,
-  ): Promise<void> => gate(() => apply(contact(), argument), { to: 'etcd', verb, argument, contact: connect() });
+  ): Promise<void> => {
+    const found = connect();
+    const write = { to: 'etcd', verb, argument, contact: found instanceof Error ? undefined : found } as const;
+    return gate(() => apply(contact(), argument), write);
+  };
   return {
     status: () => gate(() => etcd.status(contact())),
     proveQuorum: () => gate(() => etcd.proveQuorum(contact())),
     listMembers: () => gate(() => etcd.listMembers(contact())),
+    connectedPeers: (peers) => gate(() => etcd.connectedPeers(contact()).filter((id) => peers.includes(id))),
     addLearner: (peerUrl) => change('add', etcd.addLearner, peerUrl),
     promote: (id) => change('promote', etcd.promote, id),
     remove: (id) => change('remove', etcd.removeMember, id),

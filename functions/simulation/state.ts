@@ -58,8 +58,8 @@ export interface Provider {
 /** `fails` is reported by the provider, `hangs` is not. The other two strike the etcd member or the API server. */
 export type Flaw = 'fails' | 'hangs' | 'never-starts' | 'stalls';
 
-/** `client-port` hides etcd from its clients, while its peers still reach it. */
-export type Outage = 'power' | 'etcd' | 'api' | 'client-port';
+/** The last three are partitions. They cut a running member off from all its clients, from Quorate alone, or from its peers. */
+export type Outage = 'power' | 'etcd' | 'api' | 'client-port' | 'quorate' | 'peers';
 
 /** The computer behind a Machine. */
 export interface Server {
@@ -94,6 +94,10 @@ export interface Etcd {
   /** What would be left after a compaction. */
   readonly liveBytes?: number;
   readonly alarms?: readonly Alarm[];
+  /** The certificate of its CA. Without it, any CA will do. */
+  readonly trusts?: string;
+  /** It has authentication on, and no user for Quorate. */
+  readonly deniesQuorate?: boolean;
   /** The revision of the snapshot that it was started from. */
   readonly restoredFrom?: number;
   /** What that snapshot holds, until an API server has started on it. */

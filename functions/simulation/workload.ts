@@ -1,7 +1,9 @@
 import type { Node, Pod } from '../../lib/kube/objects.ts';
-import { memberOn, reach, serves, type Contact } from './etcd.ts';
+import { isIsolated, memberOn, reach, serves, type Contact } from './etcd.ts';
 import {
+  addressIn,
   hasExpired,
+  serverAt,
   providerIdOf,
   serverOf,
   type Move,
@@ -20,6 +22,8 @@ export function isListening(server: Server | undefined): server is Server {
 export function storageOf(state: State, server: Server | undefined): Contact | undefined {
   if (!isListening(server)) return undefined;
   if (!server.endpoints?.length) return [memberOn(state, server)].find(serves);
+  // Its client takes turns among the members that accept connections. The model assumes the worst of that.
+  if (server.endpoints.some((endpoint) => isIsolated(serverAt(state, addressIn(endpoint))))) return undefined;
   for (const endpoint of server.endpoints) {
     const contact = reach(state, endpoint);
     if (serves(contact)) return contact;

@@ -46,6 +46,8 @@ export interface OwnerView {
   ready: number;
   upToDate: number;
   available: boolean;
+  /** Quorate can't tell whether it is available. */
+  unreachable: boolean;
   /** It has served at some time, so not serving now is an outage. */
   started: boolean;
   rolloutPaused: boolean;

@@ -34,6 +34,9 @@ const ADVICE = {
   NoQuorum: person(
     'Bring a majority of members back. If they are lost for good, follow the runbook for a lost quorum.',
   ),
+  EtcdUnreachable: person("Mend the network between Quorate's workers and the members, or start their machines."),
+  EtcdAccessDenied: person('Give etcd the user `quorate`, with the role `root`.'),
+  MemberUnreachable: person("Mend the network between Quorate's workers and that member, or delete its Machine."),
   QuorumAtRisk: time('Mend the other members. This one goes once quorum can do without it.'),
   LeaderUnreachable: person("Open the leader's client port, or stop its etcd."),
   MembersUnmatched: person("Make the Machines' addresses agree with the members' peer URLs."),

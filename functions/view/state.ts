@@ -24,7 +24,7 @@ export function judge(facts: Facts): { state: State; summary: string } {
 
 /** Neither a cluster that is being made nor one that is being deleted is in trouble for not serving. */
 const isInService = (owner: OwnerView | undefined): owner is OwnerView => owner?.started === true && !owner.deleting;
-const isOut = (owner: OwnerView | undefined): boolean => isInService(owner) && !owner.available;
+const isOut = (owner: OwnerView | undefined): boolean => isInService(owner) && !owner.available && !owner.unreachable;
 
 function outage({ controlPlane, etcd, quorum }: Facts): string | undefined {
   if (controlPlane?.deleting) return undefined;
@@ -35,11 +35,13 @@ function outage({ controlPlane, etcd, quorum }: Facts): string | undefined {
 
 function sickness({ mode, controlPlane, etcd, members, waits }: Facts): string | undefined {
   if (!isInService(etcd ?? controlPlane)) return undefined;
+  if (etcd?.unreachable) return "Quorate can't reach etcd.";
+  if (controlPlane?.unreachable && !isKubeadm(controlPlane)) return "Quorate can't reach the API.";
   // A stacked member votes before its Machine shows an address, and is out of Quorate's reach until then.
   const isJoining =
     mode === 'stacked' && waits.some(({ reason }) => ['MachineBooting', 'MachineJoining'].includes(reason));
   const sick = members.filter(
-    ({ role, healthy, machine }) => role !== 'Learner' && !healthy && (machine || !isJoining),
+    ({ role, healthy, unknown, machine }) => role !== 'Learner' && !healthy && !unknown && (machine || !isJoining),
   );
   if (sick.length > 0) return `Unhealthy in etcd: ${sick.map(({ name }) => name).join(', ')}.`;
   const unhealthy = waits.find(({ reason }) => reason === 'MachineUnhealthy');

@@ -6,11 +6,11 @@ import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
-import { majorityOf } from '../decide/shared/quorum.ts';
 import type { Owner } from '../decide/shared/roster.ts';
 import { clusterNameOf } from '../observe/owners.ts';
-import { STATES, type ClusterView, type MemberView, type OwnerView, type QuorumView } from './cluster-view.ts';
+import { STATES, type ClusterView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, machineView, memberView } from './machines.ts';
+import { quorumOf } from './quorum.ts';
 import { judge } from './state.ts';
 import { waitsOf, warningsOf } from './waits.ts';
 
@@ -43,8 +43,7 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     .map((member) => memberView(member, machines))
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
-  // No EtcdRestore could carry these out for a KubeadmControlPlane.
-  const recovery = isKubeadm(controlPlane) ? undefined : etcd?.status?.recovery;
+  const recovery = etcd?.status?.recovery;
   const facts = {
     mode: controlPlane ? etcdMode(controlPlane.spec) : 'managed',
     controlPlane: controlPlane && ownerView(controlPlane),
@@ -101,15 +100,9 @@ function ownerView(owner: Owner): OwnerView {
     ready: status?.readyReplicas ?? 0,
     upToDate: status?.upToDateReplicas ?? 0,
     available: findCondition(owner, 'Available')?.status === 'True',
+    unreachable: findCondition(owner, 'Available')?.status === 'Unknown',
     started,
     rolloutPaused: spec.rollout?.paused === true,
     deleting: isDeleting(owner),
   };
-}
-
-function quorumOf(members: MemberView[]): QuorumView | undefined {
-  const voters = members.filter(({ role }) => role !== 'Learner');
-  if (voters.length === 0) return undefined;
-  const healthy = voters.filter((voter) => voter.healthy).length;
-  return { voters: voters.length, healthy, tolerates: healthy - majorityOf(voters.length) };
 }

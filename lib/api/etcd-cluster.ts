@@ -120,6 +120,7 @@ export const MemberStatus = z.object({
   endpoint: text(512).describe('Its client URL.'),
   role: z.enum(['Leader', 'Follower', 'Learner']).describe('Leaders and followers vote.'),
   healthy: z.boolean().describe('A voter answers a linearizable read; a learner answers at all.'),
+  unknown: z.boolean().optional().describe("Quorate can't ask it, and has no evidence that it is down."),
   retiring: z.boolean().optional().describe('It is on its way out.'),
   version: text().optional().describe('The version that it reports.'),
   failureDomain: text().optional().describe('The failure domain of its Machine.'),

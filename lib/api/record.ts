@@ -22,6 +22,8 @@ const Timer = z.looseObject({
   since: z.number(),
   /** The end of the certificates that the machine last served. */
   expiresAt: z.number().optional(),
+  /** Since when its member has answered clients while cut off from its peers. */
+  isolatedSince: z.number().optional(),
 });
 export type Timer = z.infer<typeof Timer>;
 

@@ -42,6 +42,8 @@ export interface EtcdApi {
   /** A linearizable read: the only proof that this member is part of a quorum, and that its member list is current. */
   proveQuorum(): Promise<void>;
   listMembers(): Promise<ListedMember[]>;
+  /** Those of `peers` that this member is connected to. The leader names only those that answer its heartbeats. */
+  connectedPeers(peers: MemberId[]): Promise<MemberId[]>;
   addLearner(peerUrl: string): Promise<void>;
   promote(id: MemberId): Promise<void>;
   remove(id: MemberId): Promise<void>;
@@ -60,3 +62,16 @@ export interface EtcdApi {
 export class EtcdRefusal extends Error {
   override readonly name = 'EtcdRefusal';
 }
+
+/** The member has just completed a TLS handshake and then gave no answer, so the network is not to blame. */
+export class EtcdHang extends Error {
+  override readonly name = 'EtcdHang';
+}
+
+/** etcd has authentication on, and does not let Quorate's user do this. */
+export class EtcdDenial extends Error {
+  override readonly name = 'EtcdDenial';
+}
+
+export const GRANT_ACCESS =
+  'Quorate needs the user "quorate" with the role root: run `etcdctl user add quorate --no-password` and `etcdctl user grant-role quorate root`';

@@ -1,12 +1,15 @@
 import { isIP } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Channel, connectivityState, type ChannelOptions, type ClientReadableStream } from '@grpc/grpc-js';
 import { noop } from 'cockatiel';
 import { Etcd3, type ISnapshotResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
 import { readWithDeadline } from '../read-with-deadline.ts';
-import { EtcdRefusal, type Alarm, type EtcdApi, type ListedMember, type MemberId, type MemberReport } from './api.ts';
+import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
+import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport } from './api.ts';
 import { normalizeEndpoints } from './endpoints.ts';
 import { MemberTls } from './member-tls.ts';
+import { bytesFrom, isConnected, readMetrics } from './metrics.ts';
 
 export interface EtcdCredentials {
   caCert: string;
@@ -35,6 +38,7 @@ interface Shared {
 
 const READ_TIMEOUT_MS = 2000;
 export const CHANGE_TIMEOUT_MS = 5000;
+const HEARTBEAT_REPLY_MS = 500;
 const REWRITE_TIMEOUT_MS = 10 * 60_000;
 
 // etcd3's errors have no code, so etcd's messages are all there is to go by.
@@ -45,6 +49,8 @@ const REFUSALS: [RegExp, string][] = [
   [/too many learner/, 'etcd has a learner already'],
   [/not leader|bad leader transferee/, 'leadership has changed'],
 ];
+
+const DENIAL = /etcdserver: (permission denied|user name|invalid auth token)|auth: user not found/;
 
 // etcd3 spells them in its own way, and sends a name that it doesn't know as no alarm at all.
 const ALARM_TYPES: Record<string, 'Nospace' | 'Corrupt'> = { NOSPACE: 'Nospace', CORRUPT: 'Corrupt' };
@@ -112,6 +118,28 @@ export class EtcdClient implements EtcdApi {
       clientUrls: normalizeEndpoints(member.clientURLs),
       learner: member.isLearner,
     }));
+  }
+
+  async connectedPeers(peers: MemberId[]): Promise<MemberId[]> {
+    const before = await this.#metrics();
+    const connected = peers.filter((peer) => isConnected(before, peer));
+    if (connected.length === 0) return [];
+    const { id, leader } = await this.status();
+    if (id !== leader) return connected;
+    // etcd 3.6 goes on calling a frozen peer active. A linearizable read sends heartbeats, whatever their interval.
+    await this.proveQuorum();
+    await sleep(HEARTBEAT_REPLY_MS);
+    const after = await this.#metrics();
+    return connected.filter((peer) => bytesFrom(after, peer) > bytesFrom(before, peer));
+  }
+
+  async #metrics(): Promise<string> {
+    const connection = await this.#connect();
+    try {
+      return await readMetrics(connection.way.endpoint, connection.tls, READ_TIMEOUT_MS);
+    } finally {
+      connection.close();
+    }
   }
 
   addLearner(peerUrl: string): Promise<void> {
@@ -201,15 +229,18 @@ export class EtcdClient implements EtcdApi {
   async #call<T>(timeoutMs: number, send: Send<T>): Promise<T> {
     const shared = (this.#shared ??= { connection: this.#connect(), calls: 0 });
     let opened: Connection | undefined;
+    let wasConnected = true;
     shared.calls++;
     try {
       opened = await shared.connection;
+      wasConnected = opened.tls.servedUntil !== undefined;
       return await send(opened.etcd, { deadline: Date.now() + timeoutMs }, opened.tls);
     } catch (error) {
       // gRPC would back off from a member that was down, and keep failing for a while after it is up.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
       if (!answered && this.#shared === shared) this.#shared = undefined;
-      throw opened?.way.fault?.() ?? error;
+      // An older connection may have been cut since its handshake.
+      throw opened?.way.fault?.() ?? classify(error, !wasConnected && opened?.tls.servedUntil !== undefined);
     } finally {
       shared.calls--;
       if (this.#closed || this.#shared !== shared) this.#retire(shared);
@@ -244,6 +275,12 @@ export class EtcdClient implements EtcdApi {
     };
     return { etcd, tls, way, close };
   }
+}
+
+function classify(error: unknown, justConnected: boolean): unknown {
+  const message = error instanceof Error ? error.message : '';
+  if (DENIAL.test(message)) return new EtcdDenial(`etcd denies access. ${GRANT_ACCESS}`);
+  return justConnected && message.includes('DEADLINE_EXCEEDED') ? new EtcdHang(message) : error;
 }
 
 /** etcd3 asks for a channel for each of etcd's services, and each would be a connection. It closes them after some errors. */

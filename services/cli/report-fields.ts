@@ -88,7 +88,7 @@ const etcdSpec = {
 
 const conditions = { ...keep('type status reason lastTransitionTime observedGeneration'), message };
 const initialization = keep('infrastructureProvisioned controlPlaneInitialized bootstrapDataSecretCreated');
-const members = keep('id machine endpoint role healthy retiring version failureDomain lag sizeBytes');
+const members = keep('id machine endpoint role healthy unknown retiring version failureDomain lag sizeBytes');
 const ownerStatus = {
   ...keep(`observedGeneration selector replicas readyReplicas availableReplicas upToDateReplicas
     unhealthyMachines version clusterID endpoints quotaBytes`),

@@ -29,11 +29,15 @@ export async function restore(session: Session, options: Options): Promise<ExitO
     throw new UserError(`The etcd of ${cluster} has not started. To start it from a backup, set spec.initialBackup.`);
   }
   const loss = backup === undefined ? lossWithMember(etcd, member) : await lossWithBackup(session, etcd, backup);
-  const serving = findCondition(etcd, 'Available')?.status === 'True';
+  const available = findCondition(etcd, 'Available')?.status;
   remark([
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
     ...loss,
-    ...(serving ? ['etcd has a quorum now. Whatever is written to it until the switch is lost too.'] : []),
+    'The API will be down from when the old API servers are destroyed until the first new one has started.',
+    ...(available === 'True' ? ['etcd has a quorum now. Whatever is written to it until the switch is lost too.'] : []),
+    ...(available === 'Unknown'
+      ? ["Quorate can't reach etcd, which may still be taking writes. Those are lost too."]
+      : []),
   ]);
   if (!options.yes && !(await isConfirmed(cluster))) return EXIT.declined;
 

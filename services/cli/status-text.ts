@@ -116,7 +116,7 @@ function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
     member.id,
     member.role,
     member.version ?? NONE,
-    member.healthy ? 'healthy' : red('unhealthy'),
+    member.healthy ? 'healthy' : member.unknown ? 'unknown' : red('unhealthy'),
     member.lag === undefined ? NONE : String(member.lag),
     member.sizeBytes === undefined ? NONE : size(member.sizeBytes),
     member.zone ?? NONE,

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { clusterNameOf } from '../../functions/observe/owners.ts';
+import { quorumOf } from '../../functions/view/quorum.ts';
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, MemberStatus } from '../../lib/api/etcd-cluster.ts';
@@ -132,9 +133,8 @@ function readMembers(members: MemberStatus[]): Reading[] {
 }
 
 function readMargin(members: MemberStatus[]): Reading[] {
-  const voters = members.filter((member) => roleOf(member) === 'voter');
-  const margin = voters.filter(({ healthy }) => healthy).length - (Math.floor(voters.length / 2) + 1);
-  return voters.length === 0 ? [] : [['quorate_etcd_quorum_margin', {}, margin]];
+  const quorum = quorumOf(members);
+  return quorum ? [['quorate_etcd_quorum_margin', {}, quorum.tolerates]] : [];
 }
 
 /** Quorate does not read what a KubeadmControlPlane's machines serve. Its controller notes their expiry here. */

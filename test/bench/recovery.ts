@@ -53,7 +53,7 @@ try {
     neighbours.flatMap((neighbour) => neighbour.processes('etcd').map(({ pid }) => pid)),
     'SIGSTOP',
   );
-  await Promise.all(neighbours.map((neighbour) => neighbour.waitsFor('etcd', 'NoQuorum')));
+  await Promise.all(neighbours.map((neighbour) => neighbour.waitsFor('etcd', 'EtcdUnreachable')));
   console.log(
     `A handover beside ${HANGING} clusters: ${alone} s while they are well, ${await roll(TO.etcd)} s while their etcd hangs.`,
   );

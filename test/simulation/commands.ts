@@ -1,3 +1,4 @@
+import { tlsData } from '../../functions/build/secrets.ts';
 import { patch } from '../../functions/simulation/api-server.ts';
 import {
   changeEtcd,
@@ -16,8 +17,9 @@ import { kubeadmConfigIn } from '../../functions/simulation/boot.ts';
 import { isApiUp } from '../../functions/simulation/workload.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { isDeleting } from '../../lib/kube/objects.ts';
+import { isDeleting, secretText } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
+import { createAuthority } from '../../lib/pki/certificates.ts';
 import { CARE, healCare } from './care-commands.ts';
 import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
@@ -76,13 +78,17 @@ function setPause(simulation: Simulation, what: string, on: boolean) {
   simulation.memory = { ...memory, pauses: { ...memory.pauses, [what]: on ? state.serial : undefined } };
 }
 
-function canSuffer(server, outage: string): boolean {
-  const runs = { power: true, api: server.runsApi, etcd: server.member, 'client-port': server.member };
-  return !server.outage && Boolean(runs[outage]);
+const PARTITIONS = ['client-port', 'quorate', 'peers'];
+
+function canSuffer(state, server, outage: string): boolean {
+  const { etcd, self } = memberOn(state, server) ?? {};
+  const hasPeers = etcd && !self.learner && votersIn(etcd).length > 1;
+  const runs = { power: true, api: server.runsApi, peers: hasPeers };
+  return !server.outage && Boolean(outage in runs ? runs[outage] : server.member);
 }
 
 function restart({ state }: Simulation, server) {
-  if (server.member && server.outage !== 'client-port' && server.outage !== 'api')
+  if (server.member && !['client-port', 'quorate', 'api'].includes(server.outage))
     changeMember(state, server.member.id, { since: state.now });
   changeServer(state, server, { outage: undefined });
 }
@@ -138,16 +144,17 @@ const FAULTS = {
     simulation.frozen = others;
     if (oldest) await runPass(simulation, oldest);
   },
-  /** `what` is `power`, `etcd`, `api` or `client-port`. */
+  /** `what` is `power`, `etcd`, `api`, or whom its member is cut off from: `client-port`, `quorate` or `peers`. */
   stop: onServer(
-    ({ state }, server, what = 'power') => canSuffer(server, what) && changeServer(state, server, { outage: what }),
+    ({ state }, server, what = 'power') =>
+      canSuffer(state, server, what) && changeServer(state, server, { outage: what }),
   ),
   /** As `stop`, unless that would cost the quorum. */
   wound: onServer((simulation, server, what = 'power') => {
     const trial = fork(simulation);
     const own = simulation.state.etcds.length > 1 && server.member?.cluster;
-    changeServer(trial.state, server, { outage: what === 'client-port' ? 'etcd' : what });
-    if (canSuffer(server, what) && !hasLostQuorum(own ? { ...trial, memory: { used: own } } : trial))
+    changeServer(trial.state, server, { outage: PARTITIONS.includes(what) ? 'etcd' : what });
+    if (canSuffer(simulation.state, server, what) && !hasLostQuorum(own ? { ...trial, memory: { used: own } } : trial))
       changeServer(simulation.state, server, { outage: what });
   }),
   restart: onServer((simulation, server) => server.outage && restart(simulation, server)),
@@ -202,6 +209,18 @@ const FAULTS = {
     if (secret) simulation.backups = [...simulation.backups, secret];
     remove(simulation.state, secret);
   },
+  /** A person puts another valid CA into a Secret. `heal` puts the right one back. */
+  async 'swap-ca'(simulation, purpose) {
+    const { state } = simulation;
+    const secret = find(state, SECRETS, `${KEY.name}-${purpose}`);
+    const etcd = etcdOf(simulation);
+    if (purpose !== 'ca') changeEtcd(state, etcd, { trusts: secretText(secret, 'tls.crt') });
+    simulation.backups = [...simulation.backups, secret];
+    amend(state, secret, { stringData: tlsData(await createAuthority('another')) });
+  },
+  /** `on`, with no user for Quorate, or `off`. */
+  authentication: (simulation, how) =>
+    changeEtcd(simulation.state, etcdOf(simulation), { deniesQuorate: how === 'on' }),
   /** Cluster API and the machines stand still, so all that they report is stale. */
   stall: (simulation, seconds) => (simulation.stalledUntil = simulation.state.now + 1000 * seconds),
   /** No pass runs: events are lost, Redis is away or every worker is down. */
@@ -241,7 +260,8 @@ async function heal(simulation: Simulation) {
   for (const secret of simulation.backups) {
     const present = find(state, SECRETS, secret.metadata.name);
     if (!present && objectOf(state, 'cluster')) insert(state, secret);
-    else if (present && !present.data && secret.data) amend(state, present, { data: secret.data });
+    else if (present && secret.data && (!present.data || present.metadata.uid === secret.metadata.uid))
+      amend(state, present, { data: secret.data });
   }
   simulation.backups = [];
   state.provider = { ...state.provider, nextFlaw: undefined, balancerDown: false };
@@ -251,7 +271,7 @@ async function heal(simulation: Simulation) {
     if (TEMPLATE_FLAWS[template]) PEOPLE.set(simulation, role, 'template', 'b');
   }
   for (const server of state.servers) {
-    if (server.outage === 'client-port') restart(simulation, server);
+    if (PARTITIONS.includes(server.outage)) restart(simulation, server);
     // Quorate asks a person to delete a stacked first machine that has an address and doesn't come up.
     const isStuck = server.starts === 'new' && !objectOf(state, 'etcd') && (server.flaw || server.outage);
     if (isStuck && !simulation.memory.used) remove(state, machineNamed(state, server.machine));

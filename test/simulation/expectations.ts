@@ -5,6 +5,7 @@ import { all } from '../../functions/simulation/objects.ts';
 import { endpointAt } from '../../functions/simulation/state.ts';
 import { isApiUp, storageOf } from '../../functions/simulation/workload.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
+import { plainNames } from '../support/machine-names.ts';
 import { ties } from './migration-commands.ts';
 import { linesOf, type Simulation } from './simulation.ts';
 import * as truth from './truth.ts';
@@ -76,6 +77,12 @@ const EXPECTATIONS = {
     expect(
       findCondition(truth.ROLES.includes(role) ? truth.objectOf(state, role) : all(state, { kind: role })[0], type),
     ).toMatchObject({ reason }),
+  /** The status of `Available`. */
+  available: ({ state }, role, status) =>
+    expect(findCondition(truth.objectOf(state, role), 'Available')).toMatchObject({ status }),
+  /** The message of a condition has these words. */
+  message: ({ state }, role, type, ...words) =>
+    expect(plainNames(findCondition(truth.objectOf(state, role), type).message)).toContain(words.join(' ')),
   /** What status offers to recover from: `member`, `backup` or both. */
   choices({ state }, ...sources) {
     const { choices = [] } = truth.objectOf(state, 'etcd').status.recovery ?? {};

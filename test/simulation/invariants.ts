@@ -10,9 +10,10 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './care-invariants.ts';
 import { judgeAuthority, judgeBootstrapData, judgeNewServer } from './key-invariants.ts';
+import { judgeKnowledge } from './status-invariants.ts';
 import * as truth from './truth.ts';
 
-/** Invariants 1 to 8, judged on the model's own state. `convergence.ts` has the ninth. */
+/** The invariants, judged on the model's own state. `convergence.ts` has the ninth. */
 
 export const RULES = {
   'keeps-quorum': 1,
@@ -51,6 +52,8 @@ export const RULES = {
   'keeps-api': 9,
   converges: 9,
   'falls-silent': 9,
+  'no-false-outage': 12,
+  'no-false-death': 12,
 };
 
 export type Finding = [rule: keyof typeof RULES, message: string];
@@ -99,6 +102,7 @@ export function* judgeWrite(
   pausesSeen: Memory['pauses'],
 ): Generator<Finding> {
   yield* judgeCare(state, write);
+  yield* judgeKnowledge(state, memory, write);
   // These follow from a step, which has been judged.
   if (write.to === 'storage' || write.to === 'queue') return;
   const standing = (what: string) => memory.pauses[what] !== undefined && memory.pauses[what] === pausesSeen[what];
@@ -186,7 +190,7 @@ function* judgeUsers(state: State, member, name: string): Generator<Finding> {
     yield ['unpublished', `${name} was removed while it was published`];
   }
   // One that is being defragmented serves nobody. `judgeCare` has the rule against removing it.
-  if (reach(state, endpoint)?.self !== member || member.busy) return;
+  if (reach(state, endpoint)?.self !== member || member.busy || !isRunning(state, member)) return;
   const users = [
     ...(truth.specEndpoints(state).includes(endpoint) ? ["the ControlPlane's spec"] : []),
     ...truth.machinesOf(state, 'cp').flatMap((machine) => {

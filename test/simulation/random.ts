@@ -63,7 +63,7 @@ const target = weighted(
   [1, fc.constant('leader')],
   [4, fc.tuple(role, fc.integer({ min: -2, max: 4 })).map((parts) => parts.join(':'))],
 );
-const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port');
+const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port', 'quorate', 'peers');
 const pausable = oneOf('etcd', 'cp', 'cluster');
 const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-'];
 

@@ -63,6 +63,8 @@ const LATE_LIMITS = [
   'bounded',
   'needs-cluster',
   'defragments-alone',
+  'no-false-outage',
+  'no-false-death',
 ];
 
 export function begin(state: State): Simulation {

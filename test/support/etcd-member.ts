@@ -53,8 +53,10 @@ export function keyValueClient(url, { caCert, client } = { caCert: etcdCa.cert, 
   });
 }
 
+export const randomHost = () => `127.${randomInt(250, 255)}.${randomInt(256)}.${randomInt(2, 255)}`;
+
 /** A cluster of one with no machine around it. `serve` changes the certificate that new connections get. */
-export async function startEtcdMember(programDirectory, flags = []) {
+export async function startEtcdMember(programDirectory, flags = [], host = randomHost()) {
   const directory = mkdtempSync(join(tmpdir(), 'quorate-etcd-'));
   const at = (name) => join(directory, name);
   const serve = ({ cert, key }) => {
@@ -63,7 +65,6 @@ export async function startEtcdMember(programDirectory, flags = []) {
   };
   serve(await serverPair());
   writeFileSync(at('ca.crt'), etcdCa.cert);
-  const host = `127.${randomInt(250, 255)}.${randomInt(256)}.${randomInt(2, 255)}`;
   const [url, peerUrl] = [`https://${host}:2379`, `http://${host}:2380`];
   const args = [
     `--data-dir=${at('data')}`,
@@ -97,7 +98,7 @@ export async function startEtcdMember(programDirectory, flags = []) {
   for (const deadline = Date.now() + START_TIMEOUT_MS; ; await sleep(50)) {
     try {
       await etcd.proveQuorum();
-      return { host, url, directory, etcd, keys, connect, serve, stop };
+      return { host, url, directory, etcd, keys, connect, serve, stop, child };
     } catch (error) {
       if (child.exitCode === null && Date.now() < deadline) continue;
       await stop();

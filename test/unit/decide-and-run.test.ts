@@ -26,7 +26,7 @@ const pass = (state, change = (ports) => ports) => reconcile(change(modelPorts(s
 const withKube = (change) => (ports) => ({ ...ports, kube: { ...ports.kube, ...change(ports.kube) } });
 const withEtcd = (change) => (ports) => ({
   ...ports,
-  etcd: (url) => ({ ...ports.etcd(url), ...change(ports.etcd(url)) }),
+  etcd: (url, authority) => ({ ...ports.etcd(url, authority), ...change(ports.etcd(url, authority)) }),
 });
 const failWith = (error) => () => Promise.reject(error);
 

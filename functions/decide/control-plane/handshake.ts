@@ -4,6 +4,7 @@ import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
+import { isQuorumLost, isolatedMembers } from '../shared/outage.ts';
 import { membershipInDoubt } from '../shared/quorum.ts';
 import { watchOver } from '../shared/repair.ts';
 import { isNew } from '../shared/roster.ts';
@@ -50,8 +51,15 @@ export function etcdNotServing(roster: ControlPlaneRoster): Wait | undefined {
     return starting ? watchOver(roster, founder) : (membersOutOfSight(roster) ?? membershipInDoubt(roster));
   }
   if (mode === 'unmanaged' || (world.membership.quorate && world.record.etcd.endpoints.length > 0)) return undefined;
-  const why = world.record.etcd.endpoints.length > 0 ? 'has no quorum' : 'has published no endpoints yet';
+  const silence = isQuorumLost(world) ? 'has no quorum' : "can't be asked, and its status says why";
+  const why = world.record.etcd.endpoints.length > 0 ? silence : 'has published no endpoints yet';
   return wait('WaitingForEtcd', `EtcdCluster ${owner.spec.etcdClusterRef?.name} ${why}.`);
+}
+
+/** Ahead of the waits that would blame the load balancer or the API servers. */
+export function etcdMemberIsolated({ world }: ControlPlaneRoster): Wait | undefined {
+  const isolated = isolatedMembers(world);
+  return isolated === undefined ? undefined : wait('WaitingForEtcd', `The API is impaired: ${isolated}.`, 2000);
 }
 
 export function hold(roster: ControlPlaneRoster): Verdict {

@@ -11,7 +11,7 @@ import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { watchOver } from '../shared/repair.ts';
 import { tearDown, usedByWorkers } from '../shared/teardown.ts';
 import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
-import { copyEndpoints, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
+import { copyEndpoints, etcdMemberIsolated, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { removeLeavers } from './members.ts';
 import { duringRestore } from './restoring.ts';
 import { abandonDrain, addMachine, discardBroken, discardMoved, removeMachine, repairServers } from './rollout.ts';
@@ -23,6 +23,7 @@ import { syncAddons, syncWorkload } from './workload.ts';
 const RUNGS = [
   relieveAlarms, //   stacked: frees space under NOSPACE, when nothing can be written
   hold, //            while new etcd endpoints are on their way
+  etcdMemberIsolated,
   removeLeavers, //   stacked: moves leadership, removes the member of a drained machine, lets the machine go
   discardBroken, //   deletes an outdated machine that never came up
   discardMoved, //    stacked: deletes one whose member changed its address, since none can join beside it

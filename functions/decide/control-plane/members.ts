@@ -1,7 +1,7 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { blocksJoins, eject, healthyVotersOf, isVoter } from '../shared/quorum.ts';
+import { blocksJoins, eject, healthyVotersOf, isUp, isVoter } from '../shared/quorum.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 
@@ -27,7 +27,7 @@ export function hasStandIn({ hosts }: ControlPlaneRoster, host: Host): boolean {
 /** Deleted machines whose members stay until a replacement votes: several at once, or the only one that serves. */
 export function awaitsReplacement(roster: ControlPlaneRoster, host: Host): boolean {
   const { world, replicas, hosts, live } = roster;
-  if (!host.deleting || !host.hooked || !isVoter(host) || !host.member?.healthy) return false;
+  if (!host.deleting || !host.hooked || !isVoter(host) || !isUp(host.member)) return false;
   if (hosts.some((other) => blocksJoins(world.membership, other)) && hasStandIn(roster, host)) return false;
   // Every join goes through an API server, and one that can't be seen may be the one that works.
   if ((isHealthy(host) || host.state === 'unknown') && !hasStandIn(roster, host)) return true;
@@ -50,14 +50,14 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
     const { member, name: machine } = host;
     if (blind && host.providerId !== undefined) return withoutAuthority(roster);
     // The removal takes down the API server and the kubelet, which other hooks may need.
-    if (host.hookedByOthers && isVoter(host) && member?.healthy) return undefined;
+    if (host.hookedByOthers && isVoter(host) && isUp(member)) return undefined;
     if (member) return awaitsReplacement(roster, host) ? undefined : eject(world.membership, member, host, heirs);
     return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
   };
   const unowned = hosts.some((host) => (!host.deleting || host.paused) && mayOwnStray(host)) ? [] : strays;
   const unserved = world.workload.reachable && !hosts.some(isHealthy) && hosts.some(mayOwnStray);
   // Something answers for the API, and it may be the machine of this member.
-  const mayServe = (member: Member): boolean => unserved && member.healthy && !member.learner;
+  const mayServe = (member: Member): boolean => unserved && isUp(member) && !member.learner;
   return [
     ...hosts.filter((host) => host.drained && host.hooked).map(leave),
     ...unowned.map(({ member }) => (mayServe(member) ? undefined : eject(world.membership, member, undefined, heirs))),

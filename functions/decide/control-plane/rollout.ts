@@ -1,7 +1,8 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { busyMember } from '../care/keeper.ts';
 import { isStep, wait, type Verdict } from '../decision.ts';
-import { blocksJoins, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
+import { isolatedMembers } from '../shared/outage.ts';
+import { blocksJoins, isUp, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair, repairHeldBack } from '../shared/repair.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { etcdLags } from './embedded-etcd.ts';
@@ -49,7 +50,7 @@ function deletion(roster: ControlPlaneRoster, host: Host, verdict: Verdict): Ver
   if (roster.blind && host.providerId !== undefined) return withoutAuthority(roster);
   // Until its Machine shows an address, one that has joined and serves looks like one that never came up.
   const mayServe =
-    isNew(host) && host.addresses.length === 0 && roster.strays.some(({ member }) => member.healthy && !member.learner);
+    isNew(host) && host.addresses.length === 0 && roster.strays.some(({ member }) => isUp(member) && !member.learner);
   if (mayServe && workload.reachable && !hasStandIn(roster, host)) {
     return wait('MachineJoining', `${host.name} shows no address, but may have the only API server that works.`, 2000);
   }
@@ -64,7 +65,10 @@ function remove(roster: ControlPlaneRoster, host: Host, because: string): Verdic
 export function discardBroken(roster: ControlPlaneRoster): Verdict[] {
   const { live, world, mode } = roster;
   const noServerLeft =
-    mode !== 'stacked' && !world.workload.reachable && live.every((host) => isNew(host) && !host.founder);
+    mode !== 'stacked' &&
+    !world.workload.reachable &&
+    !isolatedMembers(world) &&
+    live.every((host) => isNew(host) && !host.founder);
   return live
     .filter((host) => isNew(host) && canAbort(roster, host))
     .map((host) => {
@@ -116,7 +120,7 @@ export function addMachine(roster: ControlPlaneRoster): Verdict {
   if (hosts.length > replicas || leaving.length > 0 || live.some(isNew)) return undefined;
   // etcd takes a new member only when all that it has are healthy voters.
   const unsettled =
-    world.membership.members.some((member) => member.learner || !member.healthy) ||
+    world.membership.members.some((member) => member.learner || !isUp(member)) ||
     hosts.some((host) => blocksJoins(world.membership, host));
   if (mode === 'stacked' && (unsettled || roster.strays.length > 0)) return undefined;
   if (!isWorkloadInSync(roster)) return undefined;

@@ -6,6 +6,7 @@ import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world
 import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';
 import { busyMember, isEtcdImpaired } from '../care/keeper.ts';
+import { ISOLATED, isolatedMembers } from '../shared/outage.ts';
 import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
@@ -34,7 +35,7 @@ function buildRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
     const addresses = [...machine.addresses, ...(node?.addresses ?? [])];
     const member = mode === 'stacked' ? memberAt(world.membership, addresses) : undefined;
     const { state, trouble } = diagnose(subject, machine, node, member, blind);
-    const health = healthOf(subject, machine.name, state, machine.deleting);
+    const health = healthOf(subject, machine.name, state, machine.deleting, member);
     const served = mode === 'stacked' && !blind ? [node?.expiresAt, member?.expiresAt] : [node?.expiresAt];
     const expiresAt = expiryOf(subject, machine, served);
     const dated = isOutdated(subject, machine, revision) || isDueForRenewal(subject, machine, expiresAt);
@@ -102,13 +103,19 @@ function diagnose(
 
   if (mode !== 'unmanaged' && !blind && !membership.quorate) return down(false, membership.trouble);
   if (mode === 'managed' && isCutOff(subject.world, machine)) return down(true, 'all its etcd members are gone');
-  if (!workload.reachable) return down(mode !== 'stacked' && isKnownDown(subject.world, machine), workload.trouble);
-  const blameless = isEtcdImpaired(subject.world);
+  if (member?.isolated) return down(true, ISOLATED);
+  const isolated = isolatedMembers(subject.world);
+  if (!workload.reachable) {
+    const isDown = mode !== 'stacked' && isolated === undefined && isKnownDown(subject.world, machine);
+    return down(isDown, isolated ?? workload.trouble);
+  }
+  const blameless = isEtcdImpaired(subject.world) || isolated !== undefined;
   if (!node) return down(!blameless, 'it has no Node');
-  if (node.trouble !== undefined) return down(!blameless, node.trouble);
+  if (node.trouble !== undefined) return down(!blameless, isolated ?? node.trouble);
   if (mode !== 'stacked' || blind) return { state: 'healthy' };
   if (!member) return down(true, 'it has no etcd member');
   if (member.learner) return down(true, 'its etcd member is still a learner');
+  if (member.seenByPeers) return down(false, membership.trouble);
   return member.healthy
     ? { state: 'healthy' }
     : down(member.id !== busyMember(subject.world), 'its etcd member does not answer');

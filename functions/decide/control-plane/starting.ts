@@ -34,8 +34,8 @@ export function secrets(roster: ControlPlaneRoster): Verdict {
     rootSecret(roster, 'ca', inUse) ??
     rootSecret(roster, 'sa', inUse) ??
     rootSecret(roster, 'proxy', inUse) ??
-    derivedSecret(roster, 'kubeconfig') ??
     followAuthority(roster) ??
+    derivedSecret(roster, 'kubeconfig') ??
     etcdSecrets(roster, inUse)
   );
 }
@@ -43,7 +43,11 @@ export function secrets(roster: ControlPlaneRoster): Verdict {
 /** The CA can be lost or replaced before it is used. Later, the kubeconfig that works is the one to keep. */
 function followAuthority({ world, initialized }: ControlPlaneRoster): Verdict {
   const { ours, foreign } = world.secrets.kubeconfig ?? {};
-  return ours && foreign && !initialized ? { step: 'issue-secret', purpose: 'kubeconfig' } : undefined;
+  if (!ours || !foreign) return undefined;
+  if (!initialized) return { step: 'issue-secret', purpose: 'kubeconfig' };
+  const [ca, kubeconfig] = [secretName(world.key.name, 'ca'), secretName(world.key.name, 'kubeconfig')];
+  const remedy = `Put back the CA that the API servers have. If they have this one, delete ${kubeconfig}.`;
+  return wait('SecretInvalid', `The Secret ${ca} does not hold the CA that signed ${kubeconfig}. ${remedy}`);
 }
 
 function etcdSecrets(roster: ControlPlaneRoster, inUse: boolean): Verdict {

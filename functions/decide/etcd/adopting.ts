@@ -5,6 +5,7 @@ import { isAdopting } from '../../observe/adoption.ts';
 import { isDueForRenewal } from '../care/certificates.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { stampsFor } from '../shared/adoption.ts';
+import { withoutQuorum } from '../shared/outage.ts';
 import { votersOf } from '../shared/quorum.ts';
 import { isOutdated, type Host } from '../shared/roster.ts';
 import type { EtcdRoster } from './roster.ts';
@@ -13,11 +14,11 @@ import type { EtcdRoster } from './roster.ts';
 export function awaitConfirmation(roster: EtcdRoster): Wait | undefined {
   const { world, owner } = roster;
   if (!owner.spec.adopt || !isAdopting(world)) return undefined;
-  const { clusterId, quorate, trouble } = world.membership;
+  const { clusterId, quorate } = world.membership;
   const { authoritySecretRef, clusterID: confirmed } = owner.spec.adopt;
   if (world.adoptionFault !== undefined)
     return wait('SecretInvalid', `The Secret ${authoritySecretRef.name} can't be used: ${world.adoptionFault}.`, 2000);
-  if (!quorate) return wait('NoQuorum', `The etcd to adopt shows no quorum: ${trouble ?? 'no member answers'}.`, 2000);
+  if (!quorate) return withoutQuorum(world, 'etcd has to be recovered by hand before it can be adopted');
   const obstacle = obstacleToAdoption(roster);
   if (confirmed === clusterId && obstacle === undefined) return undefined;
   const mismatch = confirmed !== undefined && confirmed !== clusterId ? `, not ${confirmed}` : '';

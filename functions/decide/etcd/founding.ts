@@ -3,9 +3,11 @@ import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { isReplacing, stampedClusterId } from '../../observe/succession.ts';
+import { membersExpired } from '../care/certificates.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { climb } from '../shared/climb.ts';
 import { recordFacts } from '../shared/facts.ts';
+import { isEtcdCaInDoubt, isQuorumLost } from '../shared/outage.ts';
 import { create } from '../shared/placement.ts';
 import { paused } from '../shared/preliminaries.ts';
 import { needsRepair, repair, watchOver } from '../shared/repair.ts';
@@ -70,7 +72,8 @@ export function rememberEtcd(roster: EtcdRoster): Verdict {
   // A restore that is called off leaves the ID as it was, and its first machine still noted.
   const isNoted = clusterId === stamped && !hasAnnotation(owner, ANNOTATION.startingOn);
   const stamp: Verdict = clusterId && !isNoted ? { step: 'stamp-cluster-id', clusterId } : undefined;
-  const noQuorumSince = quorate || clusterId === undefined ? undefined : (world.record.etcd.noQuorumSince ?? now);
+  const needsRestore = clusterId !== undefined && !quorate && (isQuorumLost(world) || membersExpired(roster));
+  const noQuorumSince = needsRestore ? (world.record.etcd.noQuorumSince ?? now) : undefined;
   return recordFacts(roster, { clusterId, founder, endpoints, noQuorumSince, inherited: inheritedBy(roster) }) ?? stamp;
 }
 
@@ -84,12 +87,18 @@ function inheritedBy({ world, owner, hosts, strays }: EtcdRoster): string[] | un
 }
 
 export function secrets(roster: EtcdRoster): Verdict {
-  return (
-    rootSecret(roster, 'managed-etcd', mayExist(roster) || roster.hosts.length > 0 || isReplacing(roster.world)) ??
-    derivedSecret(roster, 'etcd') ??
-    derivedSecret(roster, 'apiserver-etcd-client')
+  const root = rootSecret(
+    roster,
+    'managed-etcd',
+    mayExist(roster) || roster.hosts.length > 0 || isReplacing(roster.world),
   );
+  // What the API servers have may work, and what would be made from this CA may not.
+  if (root || distrustsCa(roster)) return root;
+  return derivedSecret(roster, 'etcd') ?? derivedSecret(roster, 'apiserver-etcd-client');
 }
+
+/** While it does, no member proves a quorum, so nothing changes but for a restore that a person asks for. */
+export const distrustsCa = (roster: EtcdRoster): boolean => mayExist(roster) && isEtcdCaInDoubt(roster.world);
 
 /** One machine starts the cluster. Another gets to try only when that one has been destroyed without ever answering. */
 export function found(roster: EtcdRoster): Verdict {

@@ -1,7 +1,7 @@
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { wait, type Verdict } from '../decision.ts';
 import { create } from '../shared/placement.ts';
-import { blocksJoins, isVoter } from '../shared/quorum.ts';
+import { blocksJoins, isUp, isVoter } from '../shared/quorum.ts';
 import { isHealthy, type Host } from '../shared/roster.ts';
 import { soaking, soakLeft, type EtcdRoster } from './roster.ts';
 
@@ -21,7 +21,7 @@ export function addLearner(roster: EtcdRoster): Verdict {
   const { members } = roster.world.membership;
   const next = roster.staying.find((host) => host.state === 'joining' && host.addresses.length > 0 && !host.founder);
   const [address] = next?.addresses ?? [];
-  if (!next || address === undefined || members.some((member) => member.learner || !member.healthy)) return undefined;
+  if (!next || address === undefined || members.some((member) => member.learner || !isUp(member))) return undefined;
   // The leader is the one that is asked, and it has no need to dial itself.
   if (roster.hosts.some((host) => blocksJoins(roster.world.membership, host) && !host.member?.leader)) return undefined;
   if (!mayGrow(roster, isVoter)) return undefined;
@@ -33,7 +33,11 @@ export function addLearner(roster: EtcdRoster): Verdict {
 /** Machines boot side by side, and wait to be made learners. A dead one goes first, so that its host is free. */
 export function createMachine(roster: EtcdRoster): Verdict {
   const { hosts, staying, replicas, hasRoom } = roster;
-  if (staying.length >= replicas || hosts.some((host) => host.deleting && !isHealthy(host))) return undefined;
+  if (
+    staying.length >= replicas ||
+    hosts.some((host) => host.deleting && !isHealthy(host) && !host.member?.seenByPeers)
+  )
+    return undefined;
   if (!mayGrow(roster, (host) => isVoter(host) || !host.outdated)) return undefined;
   if (!hasRoom) return wait('MachineLimitReached', `There are ${hosts.length} machines. An old one has to go first.`);
   return create(roster, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'join' }));

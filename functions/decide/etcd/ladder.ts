@@ -12,7 +12,7 @@ import { membershipInDoubt } from '../shared/quorum.ts';
 import { watchOver } from '../shared/repair.ts';
 import { tearDown } from '../shared/teardown.ts';
 import { awaitConfirmation, copyAuthority } from './adopting.ts';
-import { found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
+import { distrustsCa, found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
 import { addLearner, createMachine, promote } from './joining.ts';
 import { placeholderNodes } from './moving.ts';
 import {
@@ -73,6 +73,6 @@ export function decideEtcd(world: World, owner: EtcdCluster, now: number): Verdi
     awaitConfirmation(roster) ??
     prepare(roster) ??
     copyAuthority(roster) ??
-    afterPending(roster, build, () => !secrets(roster) && !isCrowdedOut(roster))
+    afterPending(roster, build, () => !secrets(roster) && !distrustsCa(roster) && !isCrowdedOut(roster))
   );
 }

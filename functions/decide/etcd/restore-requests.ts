@@ -45,15 +45,22 @@ export function isReadBack({ spec, metadata }: EtcdRestore, { status }: EtcdBack
   return spec.from.member !== undefined || status?.checkedFor === metadata.uid;
 }
 
-/** For one that has not begun. */
-export function refusalOf(world: World, request: EtcdRestore): string | undefined {
-  const { controlPlane, etcdCluster, record } = world;
+/** Why no EtcdRestore can work for this kind of cluster. */
+export function restoreObstacle({ controlPlane, etcdCluster, machines }: World): string | undefined {
   if (!etcdCluster || (controlPlane && etcdMode(controlPlane.spec) !== 'managed'))
     return 'Only an EtcdCluster can be restored. Other etcd has to be restored by hand.';
   if (isKubeadm(controlPlane))
     return "A KubeadmControlPlane can't start again once all its API servers are gone. Restore by hand.";
-  if (!controlPlane && world.machines.controlPlane.length > 0)
+  if (!controlPlane && machines.controlPlane.length > 0)
     return "The Cluster's API servers are not Quorate's, so it can't replace them. Restore by hand.";
+  return undefined;
+}
+
+/** For one that has not begun. */
+export function refusalOf(world: World, request: EtcdRestore): string | undefined {
+  const { etcdCluster, record } = world;
+  const obstacle = restoreObstacle(world);
+  if (obstacle !== undefined || !etcdCluster) return obstacle;
   const { restore } = record.etcd;
   if (restore && restore.phase !== 'switching') return `The restore ${restore.name} is in progress.`;
   const present = record.etcd.clusterId ?? stampedClusterId(world);

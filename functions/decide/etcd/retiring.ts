@@ -1,6 +1,6 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
-import { blocksJoins, eject, healthyVotersOf, isVoter, obstacleToRemoval } from '../shared/quorum.ts';
+import { blocksJoins, eject, isUp, isVoter, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair } from '../shared/repair.ts';
 import { isHealthy, isInherited, type Health, type Host, type Stray } from '../shared/roster.ts';
 import { usersOf, type EtcdRoster } from './roster.ts';
@@ -25,8 +25,8 @@ function stillNeeded(roster: EtcdRoster, member: Member, { dead }: Health, host?
   if (users.length > 0) {
     return wait('WaitingForControlPlane', `Retiring members stay while they are in use by ${users.join(', ')}.`);
   }
-  if (!member.healthy || (host && blocksJoins(world.membership, host))) return undefined;
-  const spare = healthyVotersOf(world.membership).length > replicas || isCramped(roster);
+  if (!isUp(member) || (host && blocksJoins(world.membership, host))) return undefined;
+  const spare = votersOf(world.membership).filter(isUp).length > replicas || isCramped(roster);
   return spare && !staying.some((host) => host.member?.learner) ? undefined : 'later';
 }
 
@@ -35,7 +35,7 @@ function takeOut(roster: EtcdRoster, member: Member, health: Health, host?: Host
   if (need === undefined) return eject(roster.world.membership, member, host, heirsOf(roster));
   if (need !== 'later') return need;
   // A stray has no other rung to speak for it, or to wake the cluster when it counts as dead.
-  if (isInherited(roster.world, member) && member.healthy) return undefined;
+  if (isInherited(roster.world, member) && isUp(member)) return undefined;
   return host ? undefined : wait('MachineUnhealthy', `The member at ${member.endpoint} has no Machine.`, 1000);
 }
 
@@ -69,7 +69,8 @@ export function repairMembers(roster: EtcdRoster): Verdict[] {
 /** The Machine is deleted first and held by its hook, so that a crash can't leave a machine that looks like a joiner. */
 export function retire(roster: EtcdRoster): Verdict[] {
   const isKept = (host: Host): boolean => roster.frozen !== undefined && host.outdated && isVoter(host);
-  const candidates = roster.leaving.filter((host) => !host.deleting && host.state !== 'unknown' && !isKept(host));
+  const isKnown = (host: Host): boolean => host.state !== 'unknown' || isUp(host.member);
+  const candidates = roster.leaving.filter((host) => !host.deleting && isKnown(host) && !isKept(host));
   const leaderFirst = candidates.toSorted((a, b) => Number(b.member?.leader ?? 0) - Number(a.member?.leader ?? 0));
   return leaderFirst.map((host) => {
     const verdict = host.member && takeOut(roster, host.member, host, host);

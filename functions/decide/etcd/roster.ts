@@ -11,6 +11,7 @@ import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';
 import { busyMember } from '../care/keeper.ts';
 import { wait, type Wait } from '../decision.ts';
+import { ISOLATED } from '../shared/outage.ts';
 import { departureOrder } from '../shared/placement.ts';
 import { areMembersMatched, hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
@@ -72,7 +73,7 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
   const { membership, record } = subject.world;
   const member = memberAt(membership, machine.addresses);
   const state = stateOf(subject, machine, member);
-  const health = healthOf(subject, machine.name, state, machine.deleting);
+  const health = healthOf(subject, machine.name, state, machine.deleting, member);
   const booted = machine.addresses.length > 0;
   const waitsItsTurn = state === 'joining' && booted && !machine.founder;
   // A worker that froze while it made a first machine may have finished long after another took its place.
@@ -99,7 +100,7 @@ function stateOf(subject: Case, machine: MachineFacts, member: Member | undefine
     return voted ? 'unknown' : (timer?.state ?? 'joining');
   }
   if (member?.learner) return 'learning';
-  if (member && !member.healthy && member.id === busyMember(subject.world)) return 'unknown';
+  if (member && !member.healthy && (member.seenByPeers || member.id === busyMember(subject.world))) return 'unknown';
   if (member) return member.healthy ? 'healthy' : 'sick';
   // One that has lost its membership has data that would keep it from joining again.
   return voted ? 'sick' : 'joining';
@@ -108,7 +109,8 @@ function stateOf(subject: Case, machine: MachineFacts, member: Member | undefine
 function troubleOf({ membership }: World, state: Timer['state'], member: Member | undefined): string | undefined {
   if (member?.learner) return member.healthy ? 'its learner is catching up' : 'its learner has not started';
   if (state === 'sick' && !member) return 'it is no longer a member';
-  return state === 'sick' || !membership.quorate ? membership.trouble : undefined;
+  if (member?.isolated) return ISOLATED;
+  return state === 'sick' || member?.seenByPeers || !membership.quorate ? membership.trouble : undefined;
 }
 
 /** The record's. After its loss, those that were last reported or handed over, as far as they are voters. */

@@ -8,8 +8,12 @@ import { strayKey, type Roster } from './roster.ts';
 
 /** Brings the record up to date with what has been seen, which also rebuilds one that was lost. */
 export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Omit<Facts, 'timers'>): Verdict {
-  const timer = ({ state, since, expiresAt }: Timer): Timer =>
-    expiresAt === undefined ? { state, since } : { state, since, expiresAt };
+  const timer = ({ state, since, expiresAt, isolatedSince }: Timer): Timer => ({
+    state,
+    since,
+    ...(expiresAt !== undefined && { expiresAt }),
+    ...(isolatedSince !== undefined && { isolatedSince }),
+  });
   const timers: Facts['timers'] = {};
   for (const host of hosts) timers[host.name] = timer(host);
   for (const stray of strays) timers[strayKey(stray.member)] = timer(stray);

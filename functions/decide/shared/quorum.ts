@@ -1,12 +1,17 @@
 import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { memoize } from '../../../lib/memoize.ts';
 import type { Member, Membership, World } from '../../observe/world.ts';
+import { careOf } from '../care/keeper.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
+import { restoreObstacle } from '../etcd/restore-requests.ts';
+import { withoutQuorum } from './outage.ts';
 import { isInherited, type Host, type Roster } from './roster.ts';
 
 export const majorityOf = (voters: number): number => Math.floor(voters / 2) + 1;
 export const votersOf = ({ members }: Membership): Member[] => members.filter((member) => !member.learner);
 export const healthyVotersOf = (membership: Membership): Member[] => votersOf(membership).filter((m) => m.healthy);
+/** Enough for a learner to join beside it, or for it to be handed over. Only `healthy` counts towards a quorum. */
+export const isUp = (member: Member | undefined): boolean => member?.healthy === true || member?.seenByPeers === true;
 export const isVoter = (host: Host): boolean => host.member?.learner === false;
 
 const hostOf = memoize((url) => URL.parse(normalizeEndpoint(url))?.hostname);
@@ -50,15 +55,15 @@ export function survivesWithout(membership: Membership, member: Member): boolean
 }
 
 /** Nothing changes without a quorum, nor when members and machines can't be told apart. */
-export function membershipInDoubt({ world, scope, hosts, strays }: Roster): Wait | undefined {
+export function membershipInDoubt({ world, hosts, strays }: Roster): Wait | undefined {
   const { membership } = world;
   if (!membership.quorate) {
+    const storage = careOf(world).backup ? '' : 'set spec.backup.storage, and ';
     const lastResort =
-      scope === 'etcd'
-        ? 'an EtcdRestore rebuilds etcd from one of the choices that status.recovery lists once the outage has lasted'
+      restoreObstacle(world) === undefined
+        ? `${storage}an EtcdRestore rebuilds etcd from one of the choices that status.recovery lists once the outage has lasted`
         : 'etcd has to be recovered by hand from a surviving member or a backup';
-    const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, ${lastResort}.`;
-    return wait('NoQuorum', `No quorum can be reached: ${membership.trouble ?? 'no member answers'}. ${choices}`, 2000);
+    return withoutQuorum(world, lastResort);
   }
   const unmatched = strays.filter(({ member }) => !member.learner && !isInherited(world, member));
   if (unmatched.length < majorityOf(votersOf(membership).length)) return undefined;

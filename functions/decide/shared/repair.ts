@@ -59,6 +59,11 @@ export function watchOver({ now }: Roster, host: Host): Wait | undefined {
   const poll = Math.min(pollAfter(host.since, now), untilDead ?? Infinity);
   if (host.deleting) return wait('MachineDeleting', `${name} is being deleted.`, untilDead);
   if (isHealthy(host)) return undefined;
+  if (host.state === 'unknown' && host.member?.seenByPeers) {
+    const remedy = 'It is not replaced. Mend the network, or delete its Machine.';
+    const what = `Quorate can't reach the etcd member of ${name} (${trouble}), but its peers can.`;
+    return wait('MemberUnreachable', `${what} ${remedy}`, poll);
+  }
   if (!isNew(host)) {
     const fate = deadline === undefined ? '' : ` It counts as dead from ${instant(deadline)}.`;
     return wait('MachineUnhealthy', `${describeTrouble(host)}.${fate}`, poll);

@@ -57,6 +57,9 @@ export function oncePerCase<T extends Owner, R extends Case<T>>(
 
 // What is leaving anyway needs only long enough to tell its death from one lost probe.
 const SHORT_GRACE_SECONDS = 5;
+// API servers keep asking a member that is cut off until its machine is gone, so each second of grace is one of outage.
+// This is several times what an election takes.
+const ISOLATED_GRACE_SECONDS = 10;
 
 export const policyOf = ({ owner }: Case): RepairPolicy => repairPolicy(owner.spec.remediation);
 export const isHealthy = ({ state }: Timer): boolean => state === 'healthy';
@@ -67,25 +70,29 @@ export const isInherited = ({ record }: World, { id }: Member): boolean => recor
 export const strayKey = ({ id }: Member): string => `member/${id}`;
 
 /** Dates a state from the record's timer, so that a grace period holds across workers and restarts. */
-export function healthOf(subject: Case, key: string, state: Timer['state'], leaving: boolean): Health {
+export function healthOf(subject: Case, key: string, state: Timer['state'], leaving: boolean, member?: Member): Health {
   const timer = timerOf(subject, key);
   const since = timer?.state === state ? timer.since : subject.now;
   if (state === 'healthy' || state === 'unknown') return { state, since, dead: false };
   const { unhealthyAfterSeconds, bootTimeoutSeconds } = policyOf(subject);
   const grace = leaving ? Math.min(SHORT_GRACE_SECONDS, unhealthyAfterSeconds) : unhealthyAfterSeconds;
-  const deadline = since + 1000 * (state === 'sick' ? grace : bootTimeoutSeconds);
-  return { state, since, deadline, dead: subject.now >= deadline };
+  const isolatedSince = state === 'sick' && member?.isolated ? (timer?.isolatedSince ?? subject.now) : undefined;
+  const deadline = Math.min(
+    since + 1000 * (state === 'sick' ? grace : bootTimeoutSeconds),
+    (isolatedSince ?? Infinity) + 1000 * ISOLATED_GRACE_SECONDS,
+  );
+  return { state, since, isolatedSince, deadline, dead: subject.now >= deadline };
 }
 
 type Conclusions = Pick<Host, 'addresses' | 'member' | 'trouble' | 'outdated' | 'expiresAt'>;
 
 export function hostOf(
   machine: MachineFacts,
-  { state, since, deadline, dead }: Health,
+  { state, since, isolatedSince, deadline, dead }: Health,
   { addresses, member, trouble, outdated, expiresAt }: Conclusions,
 ): Host {
   // With the new keys first, V8 keeps one fast shape for all hosts.
-  return { state, since, expiresAt, deadline, dead, member, trouble, outdated, ...machine, addresses };
+  return { state, since, isolatedSince, expiresAt, deadline, dead, member, trouble, outdated, ...machine, addresses };
 }
 
 export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {
@@ -93,8 +100,8 @@ export function findStrays(subject: Case, hosts: readonly Host[]): Stray[] {
   return members
     .filter((member) => !hosts.some((host) => host.member === member))
     .map((member) => {
-      const state = member.healthy ? 'healthy' : quorate ? 'sick' : 'unknown';
-      return { member, ...healthOf(subject, strayKey(member), state, !isInherited(subject.world, member)) };
+      const state = member.healthy ? 'healthy' : quorate && !member.seenByPeers ? 'sick' : 'unknown';
+      return { member, ...healthOf(subject, strayKey(member), state, !isInherited(subject.world, member), member) };
     });
 }
 

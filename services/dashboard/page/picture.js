@@ -87,8 +87,11 @@ function serverCard({ name, phase, version, zone, outdated, uses, endpoints = []
 }
 
 /** @type {(member: MemberView, quotaBytes: number | undefined) => Card} */
-function memberCard({ id, name, role, healthy, retiring, outdated, version, zone, lag, sizeBytes }, quotaBytes) {
-  const isSick = !healthy && role !== 'Learner';
+function memberCard(
+  { id, name, role, healthy, unknown, retiring, outdated, version, zone, lag, sizeBytes },
+  quotaBytes,
+) {
+  const isSick = !healthy && !unknown && role !== 'Learner';
   const isFull = sizeBytes !== undefined && quotaBytes !== undefined && quotaBytes > 0 && sizeBytes > quotaBytes / 2;
   const size = sizeBytes !== undefined && bytes(sizeBytes);
   return {
@@ -103,7 +106,7 @@ function memberCard({ id, name, role, healthy, retiring, outdated, version, zone
     ],
     tags: [
       isSick && h('span.tag', { 'data-tone': 'bad' }, icon('Down'), 'Unhealthy'),
-      !healthy && !isSick && h('span.tag', {}, 'No answer yet'),
+      !healthy && !isSick && h('span.tag', {}, unknown ? 'Unreachable' : 'No answer yet'),
       retiring && h('span.tag', { 'data-tone': 'warn' }, icon('retiring'), 'Retiring'),
       outdated && !retiring && h('span.tag', {}, 'Outdated'),
     ],

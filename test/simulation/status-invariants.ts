@@ -1,0 +1,40 @@
+import { hasQuorum, reach, serves, votersIn } from '../../functions/simulation/etcd.ts';
+import type { Write } from '../../functions/simulation/ports.ts';
+import { endpointAt, serverOf, type State } from '../../functions/simulation/state.ts';
+import { storageOf } from '../../functions/simulation/workload.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import type { Finding, Memory } from './invariants.ts';
+import * as truth from './truth.ts';
+
+/** Invariant 12: what Quorate can't see is neither reported as down nor treated so. */
+
+export function* judgeKnowledge(state: State, memory: Memory, write: Write): Generator<Finding> {
+  if (write.verb === 'status' && write.kind === 'EtcdCluster') yield* judgeEtcdStatus(state, memory, write.body);
+  if (write.verb === 'delete' && write.kind === 'Machine') yield* judgeRepair(state, write.name);
+}
+
+function* judgeEtcdStatus(state: State, memory: Memory, written): Generator<Finding> {
+  const etcd = state.etcds.find(({ id }) => id === memory.used);
+  if (!etcd || truth.restoreIn(state) || truth.isTearingDown(state) || !hasQuorum(state, etcd)) return;
+  const voters = votersIn(etcd);
+  // A member that has lost its peers, or refuses all clients, is evidence. So is an address at which none is left.
+  const misleads = voters.some(
+    ({ address, formerAddress }) => formerAddress || !serves(reach(state, endpointAt(address))),
+  );
+  if (misleads) return;
+  const saysDown =
+    findCondition(written, 'Settled')?.reason === 'NoQuorum' ||
+    (findCondition(written, 'Available')?.status === 'False' && truth.recordIn(state)?.etcd.clusterId);
+  if (saysDown) yield ['no-false-outage', 'status says that etcd is down, and every member serves'];
+}
+
+function* judgeRepair(state: State, name: string): Generator<Finding> {
+  const server = serverOf(state, name);
+  const { etcd, controlPlane } = truth.recordIn(state) ?? {};
+  const step = [etcd, controlPlane].map((section) => section?.pending?.step).find((each) => each?.machine === name);
+  if (server?.outage !== 'quorate' || !step?.because?.startsWith('it is unhealthy')) return;
+  const works = server.role === 'etcd' ? reach(state, endpointAt(server.address)) : storageOf(state, server);
+  const machine = truth.machineNamed(state, name);
+  if (serves(works) && !truth.isCondemned(machine, truth.objectOf(state, server.role).spec))
+    yield ['no-false-death', `${name} was deleted as unhealthy, and only Quorate could not reach it`];
+}
