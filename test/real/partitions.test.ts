@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { summarize } from '../../services/sandbox/demo/upgrade.ts';
 import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/e2e.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
@@ -9,9 +9,18 @@ const { rig, test } = useRealSandbox();
 
 const ETCDCTL = 'cd /etc/etcd; bin/etcdctl --cacert pki/ca.crt --cert pki/client.crt --key pki/client.key';
 
-test('a member that only Quorate cannot reach goes on serving, and is left alone', async ({ create }) => {
+// Each test leaves the cluster whole, for the next.
+let cluster;
+beforeAll(async () => {
+  cluster = await rig.apply('demo', { etcd: { replicas: 3 } });
+  await cluster.settled();
+}, 900_000);
+
+test('a member that only Quorate cannot reach goes on serving, and is left alone', async ({ onTestFinished }) => {
   const unhealthyAfterSeconds = 20;
-  const cluster = await create('unseen', { etcd: { replicas: 3, remediation: { unhealthyAfterSeconds } } });
+  await cluster.edit('etcd', { remediation: { unhealthyAfterSeconds } });
+  onTestFinished(() => cluster.edit('etcd', { remediation: null }));
+  await cluster.settled();
   const { name } = (await cluster.members()).find(({ leader }) => !leader);
   const history = [...cluster.history];
   const guest = guestOf(cluster, name);
@@ -29,10 +38,7 @@ test('a member that only Quorate cannot reach goes on serving, and is left alone
   await expectWhole(cluster);
 });
 
-test('the leader is cut off from its peers but not from clients in mid-upgrade, and the upgrade ends', async ({
-  create,
-}) => {
-  const cluster = await create('split', { etcd: { replicas: 3 } });
+test('the leader is cut off from its peers but not from clients in mid-upgrade, and the upgrade ends', async () => {
   const report = await losingNothing(cluster, async () => {
     await cluster.upgrade(TO);
     await cluster.until('a new member votes', async () => (await cluster.voters()).length > 3);
@@ -50,8 +56,7 @@ test('the leader is cut off from its peers but not from clients in mid-upgrade, 
   expect(cluster.peak.etcd).toBeLessThanOrEqual(6);
 });
 
-test('API servers are taken off a leader that is cut off from its peers but not from clients', async ({ create }) => {
-  const cluster = await create('deaf', { etcd: { replicas: 3 } });
+test('API servers are taken off a leader that is cut off from its peers but not from clients', async () => {
   const leader = await cluster.leader();
   let cutAt;
   const report = await losingNothing(cluster, async () => {

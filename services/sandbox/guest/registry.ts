@@ -24,7 +24,7 @@ export async function serveImages(layouts: string[]): Promise<void> {
     return reply
       .type(manifest?.mediaType ?? 'application/octet-stream')
       .headers({ 'docker-content-digest': digest, 'content-length': statSync(file).size })
-      .send(createReadStream(file));
+      .send(createReadStream(file, { highWaterMark: 1 << 20 }));
   });
   await app.listen(REGISTRY);
 }
