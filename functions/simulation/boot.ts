@@ -133,7 +133,8 @@ function upload(state: State, { machine, version, endpoints }: Server): void {
   const data = { ClusterConfiguration: text };
   const existing = find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload');
   if (existing) {
-    amend(state, existing, { data }, 'workload');
+    // Quorate's own bootstrap data leaves it as it is.
+    if (given) amend(state, existing, { data }, 'workload');
     return;
   }
   create(state, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data }, 'workload');

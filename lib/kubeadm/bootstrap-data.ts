@@ -5,6 +5,7 @@ import { cloudFile, hostSections, rootFile, type CloudFile } from '../cloud-conf
 import type { KeyPair } from '../pki/certificates.ts';
 import { prune } from '../prune.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
+import { FINISH_INIT, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';
 import { duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
 
@@ -26,7 +27,7 @@ export interface KubeadmMachineInput {
     /** For external etcd. */
     etcdClient?: KeyPair;
   };
-  start: { kind: 'init' } | { kind: 'join'; token: string; asWorker?: boolean };
+  start: { kind: 'init'; onExistingData?: boolean } | { kind: 'join'; token: string; asWorker?: boolean };
 }
 
 export const KUBERNETES_PKI = '/etc/kubernetes/pki';
@@ -40,17 +41,20 @@ export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
   const { spec, start } = input;
   const configFile = CONFIG_FILES[start.kind];
   const verbosity = spec.verbosity === undefined ? '' : ` --v ${spec.verbosity}`;
+  const onExistingData = start.kind === 'init' && start.onExistingData;
+  const keep = onExistingData ? keepExistingData(configFile, spec.initConfiguration?.skipPhases) : '';
   const sections = prune({
     write_files: [
       ...certificateFiles(input),
       ...(spec.files ?? []).map(cloudFile),
       rootFile(configFile, '0640', kubeadmDocuments(input).map(toYaml).join('---\n')),
+      ...(onExistingData ? [FINISH_INIT] : []),
       rootFile('/run/cluster-api/placeholder', '0640', 'Makes the directory for the success file.\n'),
     ],
     bootcmd: spec.bootCommands,
     runcmd: [
       ...(spec.preKubeadmCommands ?? []),
-      `kubeadm ${start.kind} --config ${configFile}${verbosity} && echo success > ${SUCCESS_FILE}`,
+      `kubeadm ${start.kind} --config ${configFile}${verbosity}${keep} && echo success > ${SUCCESS_FILE}`,
       ...(spec.postKubeadmCommands ?? []),
     ],
     ...hostSections(spec),

@@ -1,18 +1,17 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { parse } from 'yaml';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { reconcileClusterConfiguration as reconcile } from '../../lib/kubeadm/cluster-configuration.ts';
-import { issueCertificate } from '../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../services/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../services/sandbox/machine/cloud-init/template.ts';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
 import { SHELL_AND_YAML } from '../support/cloud-config-reader.ts';
+import { containerOf, startControlPlane } from '../support/kubeadm-control-plane.ts';
 import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/kubeadm-namespace.ts';
 import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/kubeadm-specs.ts';
-import { etcdCa, INIT, JOIN, kubeadmData } from '../support/machine-inputs.ts';
+import { INIT, JOIN, kubeadmData } from '../support/machine-inputs.ts';
 import { SOON } from '../support/machine-rack.ts';
 
 // Real kubeadm is the judge. Every document here names its version, so kubeadm looks none up.
@@ -121,58 +120,8 @@ test('kubeadm join renders an API server from the kubeadm-config that Quorate up
   expect(image).toBe(`registry.example/kube-apiserver:${NEW}`);
 });
 
-function containerOf(machine, component) {
-  return parse(readFileSync(join(machine.root, `etc/kubernetes/manifests/${component}.yaml`), 'utf8')).spec
-    .containers[0];
-}
-
-/** Runs the phases of `kubeadm init` that need no kubelet, and starts the static Pods' commands in its place. */
 async function initialize(machine) {
-  const phase = (...words) =>
-    machine.run(kubeadm(OLD), 'init', 'phase', ...words, '--config=/run/kubeadm/kubeadm.yaml');
-  const kubectl = (...args) =>
-    machine.run(
-      programs.tools.kubectl,
-      '--kubeconfig=/etc/kubernetes/super-admin.conf',
-      '--request-timeout=10s',
-      ...args,
-    );
-  const start = (component) => {
-    const [program, ...args] = containerOf(machine, component).command;
-    machine.start(join(dirname(kubeadm(OLD)), program), ...args);
-  };
-
-  const { cert, key } = await issueCertificate(etcdCa, {
-    commonName: 'etcd',
-    usages: ['server'],
-    hosts: ['127.0.0.1'],
-    days: 1,
-  });
-  writeFileSync(join(machine.root, 'run/etcd.crt'), cert);
-  writeFileSync(join(machine.root, 'run/etcd.key'), key);
-  machine.start(
-    'env',
-    `ETCD_UNSUPPORTED_ARCH=${process.arch}`,
-    programs.tools.etcd,
-    '--data-dir=/var/lib/etcd',
-    '--listen-client-urls=https://127.0.0.1:2379',
-    '--advertise-client-urls=https://127.0.0.1:2379',
-    '--listen-peer-urls=http://127.0.0.1:2380',
-    '--cert-file=/run/etcd.crt',
-    '--key-file=/run/etcd.key',
-  );
-  for (const name of ['certs', 'kubeconfig', 'control-plane']) await phase(name, 'all');
-  start('kube-apiserver');
-  await vi.waitFor(() => kubectl('get', '--raw=/readyz'), { ...SOON, interval: 500 });
-  start('kube-controller-manager');
-
-  const node = {
-    apiVersion: 'v1',
-    kind: 'Node',
-    metadata: { name: 'cp-1', labels: { 'kubernetes.io/hostname': 'cp-1' } },
-  };
-  writeFileSync(join(machine.root, 'run/node.json'), JSON.stringify(node));
-  await kubectl('create', '--validate=false', '--filename=/run/node.json');
+  const { phase, kubectl } = await startControlPlane(machine, programs, OLD);
   await phase('upload-config', 'all');
   await phase('bootstrap-token');
   await machine.run(kubeadm(OLD), 'token', 'create', JOIN.token, '--kubeconfig=/etc/kubernetes/admin.conf');

@@ -132,8 +132,12 @@ test("an API server's Pod follows its process: frozen, thawed, killed", async ()
   expect(await readiness(kube, 'kube-apiserver-cp-1')).toBe('True');
 });
 
-test('a stop lets a write finish and waits for no watch, and init then works on the etcd that has the data', async () => {
+test('a stop lets a write finish and waits for no watch, and init then leaves the data in etcd as it is', async () => {
   const kube = direct(first);
+  const proxy = { namespace: 'kube-system', name: 'kube-proxy' };
+  await kube.delete(resource('apps/v1', 'DaemonSet'), proxy);
+  await kube.patch(CONFIG_MAPS, proxy, { data: { 'config.conf': 'mode: ipvs' } });
+  const uploaded = await kube.get(CONFIG_MAPS, KUBEADM_CONFIG);
   await new Watch(kube.config).watch(
     '/api/v1/nodes',
     {},
@@ -154,9 +158,12 @@ test('a stop lets a write finish and waits for no watch, and init then works on 
 
   rack.backends.length = 0;
   const spec = externalEtcd([founder.clientUrl, joiner.clientUrl]);
-  await rack.boot('cp-3', kubeadmData({ spec, version: 'v1.34.3', endpoint: rack.endpoint })).booted;
+  const start = { kind: 'init', onExistingData: true };
+  await rack.boot('cp-3', kubeadmData({ spec, version: 'v1.34.3', endpoint: rack.endpoint, start })).booted;
   expect((await rack.kube().list(NODES)).map((node) => node.metadata.name)).toEqual(['cp-1', 'cp-2', 'cp-3']);
-  expect((await rack.kube().get(CONFIG_MAPS, KUBEADM_CONFIG)).data.ClusterConfiguration).toContain(founder.clientUrl);
+  expect(await rack.kube().get(CONFIG_MAPS, KUBEADM_CONFIG)).toEqual(uploaded);
+  expect((await rack.kube().get(CONFIG_MAPS, proxy)).data['config.conf']).toBe('mode: ipvs');
+  expect(await rack.kube().get(resource('apps/v1', 'DaemonSet'), proxy)).toBeUndefined();
 });
 
 test('a flag that kube-apiserver does not know fails the boot by name', async () => {

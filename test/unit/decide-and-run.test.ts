@@ -202,10 +202,10 @@ test.each([
   expect(await outcomeAt(days + 1, [other, purpose])).toBeUndefined();
 });
 
-test('a machine that restarts the control plane does not need every member to answer', async () => {
+test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {
   const { state } = await after('etcd=1 cp=1; stop cp-2; until create-control-plane-machine');
   expect(secretText(find(state, SECRETS, `${machinesOf(state, 'cp')[0].metadata.name}-bootstrap`), 'value')).toMatch(
-    /ignorePreflightErrors:\s+- ExternalEtcdVersion/,
+    /ignorePreflightErrors:\s+- ExternalEtcdVersion[^]+--skip-phases='bootstrap-token,/,
   );
 });
 

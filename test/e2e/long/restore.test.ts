@@ -88,6 +88,8 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     const origin = await create('origin', { etcd: { version } });
     await origin.edit('etcd', { backup: { storage: await bucket.offerTo(origin) } });
     const kept = await fill(origin, 'kept', 5);
+    const proxy = { namespace: 'kube-system', name: 'kube-proxy' };
+    await origin.workload((api) => api.patch(CONFIG_MAPS, proxy, { data: { 'config.conf': 'mode: ipvs' } }));
     const { stored } = (await backUp(origin, 'seed')).spec;
 
     const copy = await apply('copy');
@@ -99,6 +101,9 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     await copy.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: 'origin', stored } });
     await copy.settled();
     expect(await filled(copy)).toEqual(kept);
+    const { host } = (await copy.get('cluster')).spec.controlPlaneEndpoint;
+    const { data } = await copy.workload((api) => api.get(CONFIG_MAPS, proxy));
+    expect(data).toEqual({ 'config.conf': 'mode: ipvs', 'kubeconfig.conf': expect.stringContaining(`//${host}:`) });
     expect((await copy.get('etcd')).status.clusterID).not.toBe((await origin.get('etcd')).status.clusterID);
     await expectWhole(copy);
     expect((await nodesOf(copy)).map(plainNames)).toEqual(['copy-cp-2', 'origin-cp-2']);

@@ -1,8 +1,9 @@
 import semver from 'semver';
-import type { KubeApi } from '../../../../lib/kube/api.ts';
+import type { Draft, KubeApi } from '../../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../../lib/kube/objects.ts';
-import { CONFIG_MAPS, resource } from '../../../../lib/kube/resources.ts';
+import { CONFIG_MAPS, resource, type Resource } from '../../../../lib/kube/resources.ts';
 import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { isSkipped, WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
 import { fieldsOf, toYaml, type Fields } from '../../../../lib/kubeadm/format.ts';
 import { ensure } from './admin.ts';
 import { KUBEADM_CONFIG, type Plan } from './plan.ts';
@@ -12,15 +13,47 @@ const BINDINGS = resource<KubeObject & { roleRef: object; subjects: object[] }>(
 const DAEMON_SETS = resource('apps/v1', 'DaemonSet');
 const DEPLOYMENTS = resource('apps/v1', 'Deployment');
 
-/** What `kubeadm init` leaves in a cluster. The add-ons are objects only: no Pod of theirs runs. */
+/** What each phase of `kubeadm init` writes, over whatever is there. The add-ons are objects only: no Pod of theirs runs. */
+export const PHASES: Record<(typeof WRITING_PHASES)[number], (kube: KubeApi, plan: Plan) => Promise<void>> = {
+  'bootstrap-token': (kube, plan) =>
+    overwrite(kube, CONFIG_MAPS, {
+      metadata: { namespace: 'kube-public', name: 'cluster-info' },
+      data: { kubeconfig: clusterOnly(plan, { 'certificate-authority-data': btoa(plan.admin.caCert) }) },
+    }),
+  'upload-config/kubelet': (kube, { cluster }) =>
+    overwrite(kube, CONFIG_MAPS, {
+      metadata: { namespace: 'kube-system', name: 'kubelet-config' },
+      data: { kubelet: toYaml({ kind: 'KubeletConfiguration', clusterDomain: cluster.networking.dnsDomain }) },
+    }),
+  'addon/coredns': installCoreDns,
+  'addon/kube-proxy': installKubeProxy,
+  'upload-config/kubeadm': uploadClusterConfiguration,
+};
+
 export async function installClusterObjects(kube: KubeApi, plan: Plan): Promise<void> {
-  const wants = (addon: string): boolean =>
-    !plan.node.skipPhases.some((phase) => phase === 'addon' || phase === `addon/${addon}`);
-  await Promise.all([
-    bindAdmins(kube),
-    wants('kube-proxy') && !plan.cluster.proxy.disabled ? installKubeProxy(kube, plan) : undefined,
-    wants('coredns') && !plan.cluster.dns.disabled ? installCoreDns(kube, plan) : undefined,
-  ]);
+  const skipped = [
+    ...plan.node.skipPhases,
+    ...(plan.cluster.proxy.disabled ? ['addon/kube-proxy'] : []),
+    ...(plan.cluster.dns.disabled ? ['addon/coredns'] : []),
+  ];
+  await bindAdmins(kube);
+  for (const phase of WRITING_PHASES) if (!isSkipped(phase, skipped)) await PHASES[phase](kube, plan);
+}
+
+async function overwrite<T extends KubeObject>(kube: KubeApi, kind: Resource<T>, draft: Draft<T>): Promise<void> {
+  const existing = await kube.get(kind, draft.metadata);
+  await (existing ? kube.replace(kind, { ...existing, ...draft }) : kube.create(kind, draft));
+}
+
+function clusterOnly({ endpoint }: Plan, trust: Fields): string {
+  return toYaml({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ cluster: { ...trust, server: `https://${endpoint}` } }],
+  });
+}
+
+async function uploadClusterConfiguration(kube: KubeApi, plan: Plan): Promise<void> {
   const data = { ClusterConfiguration: toYaml(withDefaults(plan)) };
   const config = await ensure(kube, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data });
   if (config.data?.['ClusterConfiguration'] !== data.ClusterConfiguration) {
@@ -50,9 +83,12 @@ async function bindAdmins(kube: KubeApi): Promise<void> {
   });
 }
 
-async function installKubeProxy(kube: KubeApi, { cluster }: Plan): Promise<void> {
+async function installKubeProxy(kube: KubeApi, plan: Plan): Promise<void> {
+  const { cluster } = plan;
   const image = `${cluster.imageRepository}/kube-proxy:${cluster.kubernetesVersion.replace('+', '_')}`;
-  await ensure(kube, DAEMON_SETS, workload('kube-proxy', 'kube-proxy', image));
+  const data = { 'config.conf': toYaml({ kind: 'KubeProxyConfiguration' }), 'kubeconfig.conf': clusterOnly(plan, {}) };
+  await overwrite(kube, CONFIG_MAPS, { metadata: { namespace: 'kube-system', name: 'kube-proxy' }, data });
+  await overwrite(kube, DAEMON_SETS, workload('kube-proxy', 'kube-proxy', image));
 }
 
 async function installCoreDns(kube: KubeApi, { cluster }: Plan): Promise<void> {
@@ -63,7 +99,7 @@ async function installCoreDns(kube: KubeApi, { cluster }: Plan): Promise<void> {
   const Corefile = `.:53 {\n    errors\n    kubernetes ${networking.dnsDomain}\n    forward . /etc/resolv.conf\n}\n`;
   await Promise.all([
     ensure(kube, CONFIG_MAPS, { metadata: { namespace: 'kube-system', name: 'coredns' }, data: { Corefile } }),
-    ensure(kube, DEPLOYMENTS, workload('coredns', 'kube-dns', `${repository}/coredns:${tag}`, { replicas: 2 })),
+    overwrite(kube, DEPLOYMENTS, workload('coredns', 'kube-dns', `${repository}/coredns:${tag}`, { replicas: 2 })),
   ]);
 }
 

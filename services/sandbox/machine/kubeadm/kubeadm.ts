@@ -1,26 +1,38 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
 import type { Host } from '../host.ts';
 import { startKubelet } from '../kubelet/kubelet.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
 import { keepTrying } from '../patience.ts';
 import { directoryOf } from '../versions.ts';
 import { startApiServer } from './api-server.ts';
-import { installClusterObjects } from './cluster-objects.ts';
+import { installClusterObjects, PHASES } from './cluster-objects.ts';
 import { planInit, planJoin, type Plan } from './plan.ts';
 import { prepareOwnEtcdAuthority } from './rke2-like.ts';
 import { startStackedEtcd } from './stacked-etcd.ts';
 
+const KUBECTL = '/usr/local/bin/kubectl';
+
 /** Plays `kubeadm init` and `kubeadm join`, because the real one refuses a loopback address. */
 export async function kubeadm(host: Host, args: string[]): Promise<void> {
-  const { values, positionals } = parseArgs({ args, strict: false, options: { config: { type: 'string' } } });
-  const [verb, subcommand] = positionals;
-  if ((verb !== 'init' && verb !== 'join') || subcommand === 'phase' || typeof values.config !== 'string') {
-    throw new Error("the sandbox's kubeadm knows only `init --config FILE` and `join --config FILE`");
+  const options = { config: { type: 'string' }, 'skip-phases': { type: 'string' } } as const;
+  const { values, positionals } = parseArgs({ args, strict: false, options });
+  const [verb, subcommand, ...words] = positionals;
+  const phase = WRITING_PHASES.find((name) => verb === 'init' && name === words.join('/'));
+  if ((verb !== 'init' && verb !== 'join') || (subcommand === 'phase' && !phase) || typeof values.config !== 'string') {
+    throw new Error(
+      "the sandbox's kubeadm knows only `init --config FILE` and `join --config FILE`, " +
+        `and of init's phases ${WRITING_PHASES.join(', ')}`,
+    );
   }
   const text = readFileSync(resolve(host.root, values.config.replace(/^\/dev\/fd\/7\//, '')), 'utf8');
-  await setUpControlPlane(host, await (verb === 'init' ? planInit : planJoin)(host, text));
+  const plan = await (verb === 'init' ? planInit : planJoin)(host, text);
+  if (typeof values['skip-phases'] === 'string') plan.node.skipPhases = values['skip-phases'].split(',');
+  if (!phase) return setUpControlPlane(host, plan);
+  const kube = plan.admin.connect(`${host.address}:${plan.port}`);
+  return keepTrying(host, { to: `run the phase ${phase}` }, () => PHASES[phase](kube, plan));
 }
 
 async function setUpControlPlane(host: Host, plan: Plan): Promise<void> {
@@ -28,6 +40,8 @@ async function setUpControlPlane(host: Host, plan: Plan): Promise<void> {
   // A machine that can't finish must not get as far as adding a member to etcd.
   directoryOf(host.options.programs, 'kubernetes', cluster.kubernetesVersion);
   host.write('/etc/kubernetes/admin.conf', admin.kubeconfig(plan.endpoint));
+  // The commands after kubeadm use it with that file.
+  if (!host.has(KUBECTL)) symlinkSync(host.options.programs.tools.kubectl, host.path(KUBECTL));
 
   const ownAuthority = host.options.distribution === 'rke2-like' && !cluster.etcd.external;
   const shareAuthority = ownAuthority ? await prepareOwnEtcdAuthority(host, plan) : undefined;
