@@ -14,12 +14,15 @@ const TemplateKeys = z.object({ labels: z.array(z.string()), annotations: z.arra
 export const isEtcdCluster = (owner: Owner): owner is EtcdCluster => owner.kind === 'EtcdCluster';
 export const holdsMembers = (owner: Owner): boolean => isEtcdCluster(owner) || etcdMode(owner.spec) === 'stacked';
 
-export function selectorLabels(owner: Owner, cluster: string): Strings {
+function roleLabels(owner: Owner): Strings {
   const { name } = owner.metadata;
-  const role: Strings = isEtcdCluster(owner)
+  return isEtcdCluster(owner)
     ? { [LABEL.etcdCluster]: name }
     : { [LABEL.controlPlane]: '', [LABEL.controlPlaneName]: name };
-  return { [LABEL.clusterName]: cluster, ...role };
+}
+
+export function selectorLabels(owner: Owner, cluster: string): Strings {
+  return { [LABEL.clusterName]: cluster, ...roleLabels(owner) };
 }
 
 /** What is kept up to date on a Machine, without replacing it. */
@@ -30,7 +33,7 @@ export function upkeep(owner: Owner): { labels: Strings; annotations: Strings; d
     prune({ labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() }),
   );
   return {
-    labels,
+    labels: { ...labels, ...roleLabels(owner) },
     annotations: {
       ...annotations,
       ...(keys === '{}' ? {} : { [ANNOTATION.templateKeys]: keys }),

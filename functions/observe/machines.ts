@@ -10,7 +10,7 @@ import { isEtcdCluster } from '../build/machine-metadata.ts';
 import { appraise } from './adoption.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
 import { isArriving, missingParts } from './arrival.ts';
-import type { MachineFacts, World } from './world.ts';
+import type { MachineFacts, Scope, World } from './world.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
 
@@ -25,13 +25,11 @@ export async function observeMachines(
     kube.list(MACHINES, selection),
     tearingDown ? workerGroups(kube, selection) : [],
   ]);
-  const etcd = all.filter(
-    ({ metadata: { labels = {} } }) => LABEL.etcdCluster in labels || (etcdCluster && LABEL.etcdadmCluster in labels),
-  );
-  const servers = all.filter(
-    (machine) => machine.metadata.labels?.[LABEL.controlPlane] !== undefined && !etcd.includes(machine),
-  );
-  const workers = all.filter((machine) => !etcd.includes(machine) && !servers.includes(machine));
+  const {
+    etcd = [],
+    controlPlane: servers = [],
+    worker: workers = [],
+  } = Object.groupBy(all, (each) => roleOf(each, owners));
   const withConfig = async (machine: Machine): Promise<MachineFacts> => ({
     ...describeMachine(machine, controlPlane),
     etcdEndpoints: await configuredEndpoints(kube, machine),
@@ -51,6 +49,21 @@ export async function observeMachines(
       ? await missingParts(kube, [...etcd, ...servers])
       : undefined,
   };
+}
+
+/** Its controller says more than its labels, which anyone may have changed. */
+function roleOf(machine: Machine, { controlPlane, etcdCluster }: Owners): Scope | 'worker' {
+  const { labels = {} } = machine.metadata;
+  if (isControlledBy(machine, etcdCluster)) return 'etcd';
+  if (isControlledBy(machine, controlPlane)) return 'controlPlane';
+  if (LABEL.etcdCluster in labels || (etcdCluster && LABEL.etcdadmCluster in labels)) return 'etcd';
+  return LABEL.controlPlane in labels ? 'controlPlane' : 'worker';
+}
+
+/** By name and not by UID, which changes in a move. */
+function isControlledBy({ metadata }: Machine, owner: KubeObject | undefined): boolean {
+  const controller = metadata.ownerReferences?.find((reference) => reference.controller);
+  return owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name;
 }
 
 async function describeAll(
@@ -83,12 +96,10 @@ const PRE_TERMINATE = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
 const ADDRESS_ORDER: MachineAddress['type'][] = ['InternalIP', 'ExternalIP', 'InternalDNS', 'ExternalDNS', 'Hostname'];
 
 export function describeMachine(machine: Machine, owner: KubeObject | undefined): MachineFacts {
-  const controller = machine.metadata.ownerReferences?.find((reference) => reference.controller);
-  // By name and not by UID, which changes in a move.
-  const ours = owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name;
-  return ours
-    ? describeOurs(machine)
-    : { ...describeOurs(machine), ours, orphaned: !controller && isMadeBy(machine, owner) };
+  const facts = describeOurs(machine);
+  return isControlledBy(machine, owner)
+    ? facts
+    : { ...facts, ours: false, orphaned: !facts.controlled && isMadeBy(machine, owner) };
 }
 
 function isMadeBy({ metadata: { labels = {}, annotations = {} } }: Machine, owner: KubeObject | undefined): boolean {

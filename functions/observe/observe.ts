@@ -12,6 +12,7 @@ import { observeBlueprint } from './blueprint.ts';
 import { withUnfinishedFounder } from './founder.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
+import { withoutNeighbours } from './neighbours.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
 import { adoptionFaultOf, describeSecrets, readSecrets, STACKED_PURPOSES, type Vault } from './secrets.ts';
 import { observeWorkload } from './workload.ts';
@@ -47,14 +48,17 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
   const purposes = stacked && !etcdCluster ? STACKED_PURPOSES : undefined;
-  const [{ machines, workers, missingParts }, vault, etcdBlueprint, controlPlaneBlueprint] = await Promise.all([
-    observeMachines(kube, owners),
-    readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }),
-    etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
-    controlPlane && !isKubeadm(controlPlane)
-      ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
-      : undefined,
-  ]);
+  const [{ machines, workers, missingParts }, { vault, takenSecrets }, etcdBlueprint, controlPlaneBlueprint] =
+    await Promise.all([
+      observeMachines(kube, owners),
+      readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }).then((read) =>
+        withoutNeighbours(kube, key, cluster, read),
+      ),
+      etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
+      controlPlane && !isKubeadm(controlPlane)
+        ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
+        : undefined,
+    ]);
   const known = { ...owners, record, machines };
   const seen = observeWorkload(ports, known, vault);
   const [workload, membership, { backups, restores }] = await Promise.all([
@@ -72,6 +76,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     workers,
     missingParts,
     secrets: describeSecrets(vault, stacked),
+    takenSecrets,
     adoptionFault: adopt && adoptionFaultOf(vault),
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
     membership,

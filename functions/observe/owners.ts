@@ -1,4 +1,4 @@
-import type { Cluster } from '../../lib/api/cluster-api.ts';
+import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
@@ -30,11 +30,17 @@ export async function findControlPlane(
   const { namespace } = key;
   const name = namesControlPlane(cluster);
   const named = name === undefined ? undefined : await kube.get(CONTROL_PLANES, { namespace, name });
-  if (named) return named;
+  if (named) return unlessAnothers(named, key);
   const kubeadm = await findKubeadmControlPlane(kube, key, cluster);
   if (kubeadm) return kubeadm;
   const all = await kube.list(CONTROL_PLANES, { namespace });
   return all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
+}
+
+/** A Cluster whose manifest was copied may still name the control plane of the original. */
+function unlessAnothers(controlPlane: ControlPlane | undefined, key: ClusterKey): ControlPlane | undefined {
+  const owners = controlPlane?.metadata.ownerReferences?.filter(({ kind }) => kind === CLUSTERS.kind) ?? [];
+  return owners.length === 0 || owners.some(({ name }) => name === key.name) ? controlPlane : undefined;
 }
 
 async function findKubeadmControlPlane(
@@ -44,7 +50,8 @@ async function findKubeadmControlPlane(
 ): Promise<ControlPlane | undefined> {
   const { namespace } = key;
   const name = namesControlPlane(cluster, KUBEADM_CONTROL_PLANES);
-  if (name !== undefined) return asControlPlane(await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name }));
+  if (name !== undefined)
+    return unlessAnothers(asControlPlane(await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name })), key);
   if (cluster) return undefined;
   const all = await kube
     .list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd })

@@ -16,6 +16,7 @@ type Unreachable = Omit<Extract<Workload, { reachable: false }>, 'reachable'>;
 
 export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' } as const;
 export const PUBLISHED_ETCD_AUTHORITY = { namespace: 'kube-system', name: 'cluster-etcd' } as const;
+export const ADVERTISED = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vault): WorkloadAccess {
@@ -42,12 +43,16 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       stacked && !isPresent(vault.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
     ]);
     const ready = new Set(pods.filter(isReady).map(({ metadata }) => metadata.name));
-    const described = nodes.map((node) => describeNode(node, ready, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS));
+    const described = nodes.map((node) =>
+      describeNode(node, pods, ready, stacked ? [...COMPONENTS, 'etcd'] : COMPONENTS),
+    );
     // A KubeadmControlPlane looks after its machines' certificates itself.
     const serving = isKubeadm(known.controlPlane) ? [] : described.filter(({ trouble }) => trouble === undefined);
     await Promise.all(
       serving.map(async (node) => {
-        const machine = known.machines.controlPlane.find(({ providerId }) => providerId === node.providerId);
+        const machine = known.machines.controlPlane.find(
+          ({ providerId }) => providerId && providerId === node.providerId,
+        );
         const pod = `kube-apiserver-${node.name}`;
         node.expiresAt = await ports.servedUntil(access, pod, apiServerPort(known), machine?.name);
       }),
@@ -68,13 +73,17 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
 const isReady = (pod: Pod): boolean => findCondition(pod, 'Ready')?.status === 'True';
 
 /** A Node need not be Ready, which takes a network plug-in. But the Pods of one that is silent tell nothing. */
-function describeNode(node: Node, readyPods: Set<string>, components: string[]): NodeFacts {
+function describeNode(node: Node, pods: Pod[], readyPods: Set<string>, components: string[]): NodeFacts {
   const { name } = node.metadata;
   const unready = components.filter((component) => !readyPods.has(`${component}-${name}`));
   const addresses = (node.status?.addresses ?? [])
     .filter(({ type }) => type.endsWith('IP'))
     .map(({ address }) => address);
-  const facts = { name, providerId: node.spec?.providerID, addresses };
+  // Until a cloud controller manager has given the Node its addresses, only kubeadm's note on the Pod has one.
+  const apiServer =
+    addresses.length > 0 ? undefined : pods.find(({ metadata }) => metadata.name === `kube-apiserver-${name}`);
+  const advertised = apiServer?.metadata.annotations?.[ADVERTISED]?.replace(/^\[|\]?:\d+$/g, '');
+  const facts = { name, providerId: node.spec?.providerID, addresses: advertised ? [advertised] : addresses };
   if (findCondition(node, 'Ready')?.status === 'Unknown')
     return { ...facts, trouble: 'its kubelet has stopped reporting' };
   return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };

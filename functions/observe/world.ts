@@ -32,6 +32,8 @@ export interface World {
   /** While the cluster arrives: what the Machines refer to and has not arrived, as `Kind name`. */
   missingParts?: string[];
   secrets: Partial<Record<SecretPurpose, SecretFacts>>;
+  /** For each Secret whose name another Cluster's Secret has, that Cluster. */
+  takenSecrets: Partial<Record<SecretPurpose, string>>;
   /** Why the CA of an etcd that is to be adopted can't be used. */
   adoptionFault?: string;
   blueprints: Partial<Record<Scope, Blueprint>>;

@@ -58,7 +58,7 @@ function follow(state: State, machine: Machine): Action | undefined {
     return ['shows its address', 20, () => amend(state, machine, patch)];
   }
   const node = server.booted && !status?.nodeRef && state.nodes.find((each) => each.machine === metadata.name);
-  if (!node || !isApiUp(state)) return undefined;
+  if (!node || !isApiUp(state) || state.provider.nodeIds) return undefined;
   return ['shows its Node', 20, () => amend(state, machine, { status: { nodeRef: { name: node.name } } })];
 }
 

@@ -34,7 +34,10 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
     etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
     forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
     knock: (address, port) => gate(() => knock(state, address, port)).catch(() => 'silent' as const),
-    servedUntil: (_, pod) => Promise.resolve(serverOfPod(state, pod, 'kube-apiserver')?.expiresAt),
+    servedUntil: (_, pod) => {
+      const server = serverOfPod(state, pod, 'kube-apiserver');
+      return Promise.resolve(isListening(server) ? (server.expiresAt ?? Infinity) : undefined);
+    },
     storage: () => Promise.resolve(modelStore(state, gate)),
     startTask: (_, task) =>
       gate(() => void (state.tasks = [...(state.tasks ?? []), task]), { to: 'queue', verb: 'start', task: task.task }),

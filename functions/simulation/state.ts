@@ -47,6 +47,8 @@ export interface Provider {
   showsAddressesEarly?: boolean;
   /** Workers can't dial the API servers' own addresses. */
   firewalled?: boolean;
+  /** Without a cloud controller manager, Nodes have no provider ID and no address. With the wrong one, another ID. */
+  nodeIds?: 'none' | 'wrong';
   balancerDown?: boolean;
   storageDown?: boolean;
   /** Snapshots arrive without their last bytes. */

@@ -1,4 +1,5 @@
 import type { Node, Pod } from '../../lib/kube/objects.ts';
+import { ADVERTISED } from '../observe/workload.ts';
 import { isIsolated, memberOn, reach, serves, type Contact } from './etcd.ts';
 import {
   addressIn,
@@ -38,14 +39,15 @@ export const isApiUp = (state: State): boolean => !state.provider.balancerDown &
 const isKubeletUp = (server: Server | undefined): boolean => server !== undefined && server.outage !== 'power';
 
 export function nodeObjects(state: State): Node[] {
+  const { nodeIds } = state.provider;
   return state.nodes.map(({ name, machine, address, silent }) => ({
     apiVersion: 'v1',
     kind: 'Node',
     metadata: { name },
-    spec: { providerID: providerIdOf(machine) },
+    spec: nodeIds === 'none' ? {} : { providerID: providerIdOf(nodeIds ? name : machine) },
     status: {
       conditions: [{ type: 'Ready', status: silent ? 'Unknown' : 'True' }],
-      addresses: [{ type: 'InternalIP', address }],
+      addresses: nodeIds === 'none' ? [] : [{ type: 'InternalIP', address }],
     },
   }));
 }
@@ -58,7 +60,13 @@ export function podObjects(state: State): Pod[] {
     const server = serverOf(state, node.machine);
     const add = (component: string, ready: boolean): void => {
       const status = ready || !isKubeletUp(server) ? READY : undefined;
-      pods.push({ apiVersion: 'v1', kind: 'Pod', metadata: { name: `${component}-${node.name}` }, status });
+      const annotations = component === 'kube-apiserver' ? { [ADVERTISED]: `${node.address}:6443` } : undefined;
+      pods.push({
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: `${component}-${node.name}`, annotations },
+        status,
+      });
     };
     add('kube-apiserver', storageOf(state, server) !== undefined);
     add('kube-controller-manager', true);
@@ -71,7 +79,10 @@ export function podObjects(state: State): Pod[] {
 /** A Node's name is not its Machine's, and one may be a prefix of another. */
 export function registerNode(state: State, { machine, address }: Server): void {
   if (state.nodes.some((node) => node.machine === machine)) return;
-  state.nodes = [...state.nodes, { name: `node-${machine.slice(machine.lastIndexOf('-') + 1)}`, machine, address }];
+  let name = `node-${machine.slice(machine.lastIndexOf('-') + 1)}`;
+  // A restored copy of the objects gives numbers out again.
+  while (state.nodes.some((node) => node.name === name)) name += 'b';
+  state.nodes = [...state.nodes, { name, machine, address }];
 }
 
 export function nodeMoves(state: State, moves: Move[]): void {

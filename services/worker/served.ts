@@ -27,13 +27,15 @@ export function certificateReader(configOf: (access: WorkloadAccess) => PooledKu
     const known = readings.get(key);
     if (known && now < known.staleAt) return known.expiresAt;
     const expiresAt = await read(configOf(access), pod, port);
-    readings.set(key, expiresAt === undefined ? failure(now, known?.failingSince) : success(now, expiresAt));
+    readings.set(key, expiresAt === undefined ? failure(now, known?.failingSince) : success(now, expiresAt, machine));
     return expiresAt;
   };
 }
 
-function success(now: number, expiresAt: number): Reading {
-  return { expiresAt, staleAt: now + Math.min(HOUR_MS, Math.max(5000, (expiresAt - now) / 20)) };
+/** Of a Pod on no known machine, the reading also says that it is still running. */
+function success(now: number, expiresAt: number, machine?: string): Reading {
+  const longest = machine === undefined ? 0 : HOUR_MS;
+  return { expiresAt, staleAt: now + Math.max(5000, Math.min(longest, (expiresAt - now) / 20)) };
 }
 
 /** A passing fault is retried at once, or the cluster would settle first and have its record written later. */

@@ -24,6 +24,7 @@ import { CARE, healCare } from './care-commands.ts';
 import { sleep, tick } from './clock.ts';
 import { remember } from './invariants.ts';
 import { MIGRATION } from './migration-commands.ts';
+import { NEIGHBOURS } from './neighbours.ts';
 import { fork, note, type Simulation } from './simulation.ts';
 import {
   hasKubeadm,
@@ -37,6 +38,7 @@ import {
   serverFor,
   serversOf,
   wantedSpec,
+  shortName,
 } from './truth.ts';
 import { MISHAPS, runPass } from './worker.ts';
 import { KEY, TEMPLATE_FLAWS } from './worlds.ts';
@@ -124,9 +126,17 @@ const PEOPLE = {
   unmark: (simulation, role, name) => annotate(simulation, role, MARKS[name], null),
   'delete-cluster': ({ state }) => remove(state, objectOf(state, 'cluster')),
   delete: onServer(({ state }, server) => remove(state, machineNamed(state, server.machine))),
+  /** One that has no host. */
+  'delete-machine': ({ state }, name) =>
+    remove(
+      state,
+      all(state, MACHINES).find(({ metadata }) => shortName(metadata.name) === name),
+    ),
   condemn: onMachine({ annotations: { [ANNOTATION.remediateMachine]: '' } }),
   prefer: onMachine({ annotations: { [ANNOTATION.deleteMachine]: '' } }),
   unlabel: onMachine({ labels: { [LABEL.retiring]: null } }),
+  /** Takes off the label that says what it is. */
+  'unlabel-role': onMachine({ labels: { [LABEL.etcdCluster]: null, [LABEL.controlPlane]: null } }),
   hook: onMachine({ annotations: { [OTHER_HOOK]: '' } }),
   unhook: onMachine({ annotations: { [OTHER_HOOK]: null } }),
   'spoil-kubeadm-config'({ state }) {
@@ -159,6 +169,8 @@ const FAULTS = {
   }),
   restart: onServer((simulation, server) => server.outage && restart(simulation, server)),
   balancer: ({ state }, how) => (state.provider = { ...state.provider, balancerDown: how === 'down' }),
+  /** What provider IDs Nodes have: `none`, `wrong` or `right`. */
+  'node-ids': ({ state }, how) => (state.provider = { ...state.provider, nodeIds: how === 'right' ? undefined : how }),
   flaw: ({ state }, nextFlaw) => (state.provider = { ...state.provider, nextFlaw }),
   elect: onServer(({ state }, server) => {
     const { etcd, self } = memberOn(state, server) ?? {};
@@ -298,7 +310,7 @@ async function heal(simulation: Simulation) {
   }
 }
 
-const COMMANDS = { ...PEOPLE, ...FAULTS, ...CARE, ...MIGRATION, ...TIME, heal };
+const COMMANDS = { ...PEOPLE, ...FAULTS, ...CARE, ...MIGRATION, ...NEIGHBOURS, ...TIME, heal };
 
 export async function perform(simulation: Simulation, line: string) {
   const [name, ...words] = line.split(' ');

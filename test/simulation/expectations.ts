@@ -77,6 +77,16 @@ const EXPECTATIONS = {
     expect(
       findCondition(truth.ROLES.includes(role) ? truth.objectOf(state, role) : all(state, { kind: role })[0], type),
     ).toMatchObject({ reason }),
+  /** Each Machine has the label of its role. */
+  labelled({ state }) {
+    for (const role of truth.ROLES) {
+      for (const { metadata } of truth.machinesOf(state, role))
+        expect(truth.roleOf({ metadata: { labels: metadata.labels } })).toBe(role);
+    }
+  },
+  /** The reason of `Settled` on the neighbour's EtcdCluster. */
+  neighbour: ({ neighbour }, reason) =>
+    expect(findCondition(neighbour.EtcdCluster[0], 'Settled')).toMatchObject({ reason }),
   /** The status of `Available`. */
   available: ({ state }, role, status) =>
     expect(findCondition(truth.objectOf(state, role), 'Available')).toMatchObject({ status }),

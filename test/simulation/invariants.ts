@@ -10,8 +10,10 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './care-invariants.ts';
 import { judgeAuthority, judgeBootstrapData, judgeNewServer } from './key-invariants.ts';
+import { judgeOwnership } from './ownership-invariants.ts';
 import { judgeKnowledge } from './status-invariants.ts';
 import * as truth from './truth.ts';
+import { KEY } from './worlds.ts';
 
 /** The invariants, judged on the model's own state. `convergence.ts` has the ninth. */
 
@@ -52,6 +54,8 @@ export const RULES = {
   'keeps-api': 9,
   converges: 9,
   'falls-silent': 9,
+  'own-objects': 10,
+  'own-hosts': 10,
   'no-false-outage': 12,
   'no-false-death': 12,
 };
@@ -102,6 +106,7 @@ export function* judgeWrite(
   pausesSeen: Memory['pauses'],
 ): Generator<Finding> {
   yield* judgeCare(state, write);
+  yield* judgeOwnership(state, KEY.name, write);
   yield* judgeKnowledge(state, memory, write);
   // These follow from a step, which has been judged.
   if (write.to === 'storage' || write.to === 'queue') return;

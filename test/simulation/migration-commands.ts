@@ -3,7 +3,8 @@ import { memberOn } from '../../functions/simulation/etcd.ts';
 import { all, amend, remove, store } from '../../functions/simulation/objects.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
-import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
+import { copyOf } from '../support/copies.ts';
 import type { Simulation } from './simulation.ts';
 import * as truth from './truth.ts';
 import { KEY } from './worlds.ts';
@@ -50,6 +51,21 @@ export const MIGRATION = {
   },
   confirm({ state }: Simulation, clusterID = truth.objectOf(state, 'etcd').status.clusterID) {
     patch(state, truth.KINDS.etcd, KEY.name, { spec: { adopt: { clusterID } } });
+  },
+  /** A backup tool copies the management cluster's objects. */
+  copy: (simulation: Simulation) => (simulation.copy = simulation.state.management),
+  /** They are restored into an empty management cluster, whatever has happened since. */
+  'restore-copy'({ state, copy }: Simulation) {
+    const { [CRDS.kind]: definitions, ...rest } = copy;
+    state.management = { [CRDS.kind]: definitions };
+    for (const object of Object.values(rest).flat()) create(state, object, copyOf(object));
+    amend(state, truth.objectOf(state, 'cluster'), { status: { initialization: { infrastructureProvisioned: true } } });
+  },
+  /** A person destroys a host that has no Machine, and deletes its Node. */
+  destroy({ state }: Simulation, target) {
+    const { machine } = truth.serverFor(state, target);
+    state.servers = state.servers.filter((server) => server.machine !== machine);
+    state.nodes = state.nodes.filter((node) => node.machine !== machine);
   },
   /** A person switches off the hand-built servers whose members have been removed. */
   scrap: ({ state }: Simulation) =>

@@ -102,7 +102,7 @@ const disturbance = weighted(
   [1, weighted([2, oneOf('lose-record', 'lose-addresses')], [3, words('lose-secret', oneOf(...SECRET_PURPOSES))])],
   [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine', 'readdress'), target)],
   [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
-  [1, fc.constant('delete-cluster')],
+  [1, oneOf('delete-cluster', 'delete-cluster', 'delete-cluster', 'neighbour demo-managed')],
   [2, oneOf('backup', 'restore backup', 'restore member', 'call-off', 'storage down', 'lose-tasks', 'write')],
   [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age', target)])],
 );

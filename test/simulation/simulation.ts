@@ -1,4 +1,4 @@
-import type { State } from '../../functions/simulation/state.ts';
+import type { Objects, State } from '../../functions/simulation/state.ts';
 import { plainNames } from '../support/machine-names.ts';
 import { judgeChangeOfState, remember, RULES, type Finding, type Memory } from './invariants.ts';
 import type { Progress, Trap } from './worker.ts';
@@ -22,6 +22,10 @@ export interface Simulation {
   defragmenting?: Progress;
   /** Secrets that were lost, for a person to restore. */
   backups: object[];
+  /** A backup of the management cluster. */
+  copy?: Objects;
+  /** The objects of another cluster in the same namespace. */
+  neighbour?: Objects;
   transcript?: Line;
   violation?: Violation;
   /** The known limits that this history ran into. */

@@ -32,7 +32,9 @@ export const machineNamed = (state: State, name?: string) => find(state, MACHINE
 export const shortName = (name: string) => plainNames(name).replace(`${KEY.name}-`, '');
 export const serversOf = (state: State, role: Role) => state.servers.filter((server) => server.role === role);
 
-export function roleOf({ metadata: { labels = {} } }): Role | undefined {
+export function roleOf({ metadata: { labels = {}, ownerReferences = [] } }): Role | undefined {
+  const owner = { EtcdCluster: 'etcd', ControlPlane: 'cp' }[ownerReferences[0]?.kind];
+  if (owner) return owner;
   return LABEL.etcdCluster in labels ? 'etcd' : LABEL.controlPlane in labels ? 'cp' : undefined;
 }
 
@@ -86,7 +88,7 @@ export const isCondemned = (machine, spec): boolean =>
 /** It is in good order, is seen to be, and nothing speaks for replacing it. */
 export function willStay(state: State, server): boolean {
   const machine = machineNamed(state, server.machine);
-  const isUp = !server.outage && machine.status?.addresses && (server.role === 'etcd' || machine.status.nodeRef);
+  const isUp = !server.outage && machine?.status?.addresses && (server.role === 'etcd' || machine.status.nodeRef);
   if (!isUp || isDeleting(machine) || isOutdated(state, server)) return false;
   const isPicked = ANNOTATION.deleteMachine in machine.metadata.annotations;
   return !isPicked && !isCondemned(machine, objectOf(state, server.role).spec);

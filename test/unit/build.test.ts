@@ -71,10 +71,11 @@ describe('ClusterStatus', () => {
 describe('a Machine follows its template', () => {
   const owner = (metadata, deletion) => ({
     kind: 'ControlPlane',
+    metadata: { name: 'c' },
     spec: { etcdClusterRef: { name: 'e' }, machineTemplate: { metadata, spec: { deletion } } },
   });
   const before = owner({ labels: { a: '1', b: '2' } }, { nodeDrainTimeoutSeconds: 5 });
-  const machine = { ...upkeep(before), labels: { a: '1', b: '2', theirs: 'x' }, deleting: false };
+  const machine = { ...upkeep(before), labels: { ...upkeep(before).labels, theirs: 'x' }, deleting: false };
 
   test('and needs nothing while that is unchanged', () => {
     expect(machineDrift(before, machine)).toBeUndefined();

@@ -13,6 +13,7 @@ import { tearDown, usedByWorkers } from '../shared/teardown.ts';
 import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
 import { copyEndpoints, etcdMemberIsolated, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { removeLeavers } from './members.ts';
+import { awaitProviderIds, reportUnknownApiServers } from './nodes.ts';
 import { duringRestore } from './restoring.ts';
 import { abandonDrain, addMachine, discardBroken, discardMoved, removeMachine, repairServers } from './rollout.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from './roster.ts';
@@ -34,6 +35,8 @@ const RUNGS = [
   liftHold,
   addMachine, //      one at a time
   removeMachine, //   one at a time, when all the others are healthy
+  awaitProviderIds,
+  reportUnknownApiServers,
   rolloutFrozen,
   (roster: ControlPlaneRoster) => roster.hosts.map((host) => watchOver(roster, host)),
   syncAddons, //      kube-proxy and CoreDNS, after the rollout

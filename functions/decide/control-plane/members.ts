@@ -1,8 +1,9 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { blocksJoins, eject, healthyVotersOf, isUp, isVoter } from '../shared/quorum.ts';
+import { blocksJoins, eject, healthyVotersOf, isUp, isVoter, memberAt } from '../shared/quorum.ts';
 import { isHealthy, isNew, type Host } from '../shared/roster.ts';
+import { ghostNodes } from './nodes.ts';
 import type { ControlPlaneRoster } from './roster.ts';
 
 /** The live machines, in the order in which they should go. */
@@ -44,7 +45,13 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
   const kept = hosts.filter((host) => noneCanJoin && awaitsReplacement(roster, host));
   const heirs = [...victims(roster).toReversed(), ...(live.some(isVoter) ? [] : kept)];
   // A joiner's member may appear before its Machine shows the address that the member has.
-  const mayOwnStray = (host: Host): boolean => !host.member && (isNew(host) || host.addresses.length === 0);
+  // One that has been up does not have the member on another machine's Node.
+  const onOtherNodes = ghostNodes(world).map(
+    ({ providerId, addresses }) => providerId && memberAt(world.membership, addresses),
+  );
+  const areAllElsewhere = strays.length > 0 && strays.every(({ member }) => onOtherNodes.includes(member));
+  const mayOwnStray = (host: Host): boolean =>
+    !host.member && (isNew(host) || (host.addresses.length === 0 && !areAllElsewhere));
 
   const leave = (host: Host): Verdict => {
     const { member, name: machine } = host;
@@ -55,7 +62,7 @@ export function removeLeavers(roster: ControlPlaneRoster): Verdict[] {
     return mayOwnStray(host) && strays.length > 0 ? undefined : { step: 'release-machine', machine };
   };
   const unowned = hosts.some((host) => (!host.deleting || host.paused) && mayOwnStray(host)) ? [] : strays;
-  const unserved = world.workload.reachable && !hosts.some(isHealthy) && hosts.some(mayOwnStray);
+  const unserved = world.workload.reachable && !hosts.some(isHealthy) && hosts.some((host) => !host.member);
   // Something answers for the API, and it may be the machine of this member.
   const mayServe = (member: Member): boolean => unserved && isUp(member) && !member.learner;
   return [

@@ -6,7 +6,8 @@ import { isCopied } from '../etcd/restoring.ts';
 import { isHealthy } from '../shared/roster.ts';
 import { destroy } from '../shared/teardown.ts';
 import { copyEndpoints, etcdNotServing } from './handshake.ts';
-import { ghostNodes, type ControlPlaneRoster } from './roster.ts';
+import { ghostNodes } from './nodes.ts';
+import type { ControlPlaneRoster } from './roster.ts';
 
 /** Every old API server is gone before a new one is made, so the two etcd clusters never serve together. */
 export function duringRestore(roster: ControlPlaneRoster): Verdict {

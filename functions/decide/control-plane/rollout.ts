@@ -8,6 +8,7 @@ import { isHealthy, isNew, type Host } from '../shared/roster.ts';
 import { etcdLags } from './embedded-etcd.ts';
 import { isHeld } from './handshake.ts';
 import { awaitsReplacement, hasStandIn, victims, withoutAuthority } from './members.ts';
+import { nodeOf, servesUnmatched } from './nodes.ts';
 import { isCutOff, isKnownDown, type ControlPlaneRoster } from './roster.ts';
 import { awaitEtcdSecrets, createServer } from './starting.ts';
 import { isWorkloadInSync } from './workload.ts';
@@ -97,6 +98,7 @@ export function repairServers(roster: ControlPlaneRoster): Verdict[] {
   const { hosts, live, world, mode } = roster;
   const busy = hosts.some((host) => host.deleting) || live.some((host) => isNew(host) && !needsRepair(host));
   return live.filter(needsRepair).map((host) => {
+    if (servesUnmatched(roster, host) && !host.condemned) return undefined;
     if (mayBeLastServer(roster, host)) return repairHeldBack(roster, host);
     // Deleting a machine that works, or may work, costs something, so those go one at a time.
     const serves = isHealthy(host) || (host.state === 'unknown' && world.workload.reachable);
@@ -143,6 +145,8 @@ export function removeMachine(roster: ControlPlaneRoster): Verdict {
   if (others.some(blocks)) return undefined;
   if (!others.some(isHealthy)) return wait('MachineUnhealthy', `${victim.name} stays until another is healthy.`, 2000);
   if (isHealthy(victim) && victim.nodeName === undefined) {
+    // Without a provider ID it never will, and a later rule says what to do about that.
+    if (!nodeOf(world, victim)?.providerId) return undefined;
     return wait('MachineJoining', `${victim.name} stays until Cluster API has found its Node, and so can drain it.`);
   }
   // Don't take a machine away if none could be made in its place.

@@ -10,6 +10,7 @@ import { ISOLATED, isolatedMembers } from '../shared/outage.ts';
 import { hasMoved, memberAt, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
+import { nodeOf } from './nodes.ts';
 
 export interface ControlPlaneRoster extends Roster<ControlPlane> {
   mode: EtcdMode;
@@ -70,17 +71,6 @@ function isInitialized({ record, cluster, controlPlane, workload, machines }: Wo
     [cluster, controlPlane].some((object) => object?.status?.initialization?.controlPlaneInitialized) ||
     (workload.reachable && workload.kubeadmConfig !== undefined && !doomed)
   );
-}
-
-/** Control-plane Nodes that belong to no Machine. */
-export function ghostNodes(world: World): NodeFacts[] {
-  const owned = world.machines.controlPlane.map((machine) => nodeOf(world, machine));
-  return world.workload.reachable ? world.workload.nodes.filter((node) => !owned.includes(node)) : [];
-}
-
-function nodeOf({ workload }: World, { nodeName, providerId }: MachineFacts): NodeFacts | undefined {
-  if (!workload.reachable) return undefined;
-  return workload.nodes.find((node) => node.name === nodeName || (providerId && node.providerId === providerId));
 }
 
 /** A machine is called sick only on evidence against that machine. Lost contact, or a sick etcd, is none. */

@@ -1,6 +1,6 @@
 import type { Member } from '../../observe/world.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
-import { blocksJoins, eject, isUp, isVoter, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
+import { blocksJoins, eject, isUp, isVoter, mayBeMemberOf, obstacleToRemoval, votersOf } from '../shared/quorum.ts';
 import { needsRepair, repair } from '../shared/repair.ts';
 import { isHealthy, isInherited, type Health, type Host, type Stray } from '../shared/roster.ts';
 import { usersOf, type EtcdRoster } from './roster.ts';
@@ -42,19 +42,21 @@ function takeOut(roster: EtcdRoster, member: Member, health: Health, host?: Host
 export function removeLeavers(roster: EtcdRoster): Verdict[] {
   const { hosts, strays } = roster;
   // After a move, Machines are without addresses for a moment, and their members only look stray.
-  const unaddressed = hosts.some(
-    (host) => (!host.deleting || host.paused) && host.providerId && host.addresses.length === 0,
+  const mayOwn = (host: Host, { member }: Stray): boolean =>
+    host.providerId !== undefined && host.addresses.length === 0 && mayBeMemberOf(host, member);
+  const unowned = strays.filter(
+    (stray) => !hosts.some((host) => (!host.deleting || host.paused) && mayOwn(host, stray)),
   );
   const isSpared = ({ member, dead }: Stray): boolean =>
     roster.frozen !== undefined && !dead && isInherited(roster.world, member);
   const leave = (host: Host): Verdict => {
     if (host.member) return takeOut(roster, host.member, host, host);
-    const mayOwnStray = host.providerId !== undefined && host.addresses.length === 0 && strays.length > 0;
+    const mayOwnStray = strays.some((stray) => mayOwn(host, stray));
     return host.hooked && !mayOwnStray ? { step: 'release-machine', machine: host.name } : undefined;
   };
   return [
     ...hosts.filter((host) => host.deleting && (host.drained || host.nodeName === undefined)).map(leave),
-    ...(unaddressed ? [] : strays).map((stray) => (isSpared(stray) ? undefined : takeOut(roster, stray.member, stray))),
+    ...unowned.map((stray) => (isSpared(stray) ? undefined : takeOut(roster, stray.member, stray))),
   ];
 }
 

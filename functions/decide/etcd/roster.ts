@@ -10,10 +10,11 @@ import type { MachineFacts, Member, World } from '../../observe/world.ts';
 import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';
 import { busyMember } from '../care/keeper.ts';
+import { unknownApiServers } from '../control-plane/nodes.ts';
 import { wait, type Wait } from '../decision.ts';
 import { ISOLATED } from '../shared/outage.ts';
 import { departureOrder } from '../shared/placement.ts';
-import { areMembersMatched, hasMoved, isVoter, memberAt, votersOf } from '../shared/quorum.ts';
+import { hasMoved, isVoter, mayBeMemberOf, memberAt, unmatchedMembers, votersOf } from '../shared/quorum.ts';
 import { findStrays, healthOf, hostOf, isHealthy, isNew, isOutdated, oncePerCase, timerOf } from '../shared/roster.ts';
 import type { Case, Host, Roster } from '../shared/roster.ts';
 
@@ -87,16 +88,18 @@ function assess(subject: Case, machine: MachineFacts, revision: string): Host {
     addresses: machine.addresses,
     outdated: falseFounder || hasMoved(member, machine.addresses) || (dated && !mustServe),
     expiresAt,
-    trouble: booted ? troubleOf(subject.world, state, member) : machine.bootTrouble,
+    trouble: booted || state === 'sick' ? troubleOf(subject.world, state, member) : machine.bootTrouble,
   });
 }
 
 function stateOf(subject: Case, machine: MachineFacts, member: Member | undefined): Timer['state'] {
   const timer = timerOf(subject, machine.name);
   const voted = timer !== undefined && !isNew(timer);
-  // A copy of a Machine that was being destroyed never shows an address again.
-  if (voted && machine.addresses.length === 0 && areMembersMatched(subject.world)) return 'sick';
-  if (!subject.world.membership.quorate || machine.addresses.length === 0) {
+  const { world } = subject;
+  if (!world.membership.quorate || machine.addresses.length === 0) {
+    // A copy of a Machine whose host has been destroyed since never shows an address again.
+    const isGone = world.membership.quorate && !unmatchedMembers(world).some((each) => mayBeMemberOf(machine, each));
+    if (voted && isGone) return 'sick';
     return voted ? 'unknown' : (timer?.state ?? 'joining');
   }
   if (member?.learner) return 'learning';
@@ -133,7 +136,8 @@ export function endpointsOf(hosts: readonly Host[]): string[] {
 }
 
 /** Who may give `member`'s endpoint to an API server, or has done so. A Machine that doesn't say, or has yet to be adopted, may use any. */
-export function usersOf({ controlPlane, machines, record }: World, { endpoint }: Member): string[] {
+export function usersOf(world: World, { endpoint }: Member): string[] {
+  const { controlPlane, machines, record } = world;
   const copying = record.controlPlane.pending?.step['endpoints'];
   const inSpec =
     (controlPlane !== undefined && specEndpoints(controlPlane.spec).includes(endpoint)) ||
@@ -141,7 +145,11 @@ export function usersOf({ controlPlane, machines, record }: World, { endpoint }:
   const servers = machines.controlPlane.filter(
     (machine) => machine.candidate !== undefined || (machine.etcdEndpoints?.includes(endpoint) ?? true),
   );
-  return [...(inSpec ? [`the ${controlPlane?.kind}'s spec`] : []), ...servers.map(({ name }) => name)];
+  return [
+    ...(inSpec ? [`the ${controlPlane?.kind}'s spec`] : []),
+    ...servers.map(({ name }) => name),
+    ...unknownApiServers(world).map(({ name }) => `the Node ${name}, which has no Machine`),
+  ];
 }
 
 export function isProtected({ world, published }: EtcdRoster, member: Member | undefined): boolean {

@@ -4,7 +4,7 @@ import { namesControlPlane } from '../../observe/owners.ts';
 import { isArriving } from '../../observe/arrival.ts';
 import type { Scope, World } from '../../observe/world.ts';
 import { wait, type Verdict } from '../decision.ts';
-import { areMembersMatched } from './quorum.ts';
+import { unmatchedMembers } from './quorum.ts';
 import { isNew, type Case } from './roster.ts';
 
 /**
@@ -46,7 +46,8 @@ function recordedMachines({ record }: World, scope: Scope): string[] {
 
 /** The record may still list one that has just gone. That one was up once, and has left no member or Node behind. */
 function missingMachines(world: World, scope: Scope): string[] {
-  const noTrace = scope === 'etcd' ? areMembersMatched(world) : areNodesMatched(world);
+  const noTrace =
+    scope === 'etcd' ? world.membership.quorate && unmatchedMembers(world).length === 0 : areNodesMatched(world);
   return recordedMachines(world, scope).filter((name) => {
     const timer = world.record[scope].timers[name];
     const hasGone = noTrace && timer !== undefined && !isNew(timer);

@@ -1,4 +1,4 @@
-import { ANNOTATION, FINALIZER, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { ANNOTATION, FINALIZER, HOLD, LABEL, SECRET_PURPOSES, secretName } from '../../../lib/api/names.ts';
 import { isOwnedBy } from '../../../lib/kube/objects.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { adoptMachines, adoptSecrets } from './adoption.ts';
@@ -32,12 +32,19 @@ export function prepare(subject: Case): Verdict {
   const owned = scope === 'controlPlane' || isOwnedBy(owner, cluster);
   if (!owned || !finalizers?.includes(FINALIZER) || labels?.[LABEL.clusterName] !== key.name) return { step: 'adopt' };
 
-  const adoption = adoptMachines(subject) ?? adoptSecrets(subject);
+  const adoption = nameClash(subject) ?? adoptMachines(subject) ?? adoptSecrets(subject);
   if (adoption) return adoption;
   if (!cluster.status?.initialization?.infrastructureProvisioned) {
     return wait('WaitingForInfrastructure', `The infrastructure of Cluster ${key.name} is not provisioned yet.`);
   }
   return undefined;
+}
+
+function nameClash({ world: { key, takenSecrets }, scope }: Case): Wait | undefined {
+  const purpose = SECRET_PURPOSES.find((each) => takenSecrets[each] && (scope === 'etcd' || each !== 'managed-etcd'));
+  if (!purpose) return undefined;
+  const clash = `This Cluster needs a Secret named ${secretName(key.name, purpose)}, and that is a Secret of the Cluster ${takenSecrets[purpose]}.`;
+  return wait('SecretNameTaken', `${clash} Create this Cluster under another name, or in another namespace.`);
 }
 
 /** A template that the Cluster owns travels with it in a move. */

@@ -1,6 +1,8 @@
+import { machineNumber } from '../../../lib/api/machine-names.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { memoize } from '../../../lib/memoize.ts';
-import type { Member, Membership, World } from '../../observe/world.ts';
+import type { MachineFacts, Member, Membership, World } from '../../observe/world.ts';
 import { careOf } from '../care/keeper.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';
 import { restoreObstacle } from '../etcd/restore-requests.ts';
@@ -30,10 +32,15 @@ export function memberAt({ members }: Membership, addresses: readonly string[]):
   );
 }
 
-/** Every member of external etcd is at some Machine's address, so a Machine that shows none has no member. */
-export function areMembersMatched({ membership, machines }: World): boolean {
+/** The members of external etcd that are at no Machine's address. */
+export function unmatchedMembers({ membership, machines }: World): Member[] {
   const matched = machines.etcd.map(({ addresses }) => memberAt(membership, addresses));
-  return membership.quorate && membership.members.every((member) => matched.includes(member));
+  return membership.members.filter((member) => !matched.includes(member));
+}
+
+/** For an etcd Machine that shows no address. Quorate names the member of each machine that it makes after that machine. */
+export function mayBeMemberOf(machine: MachineFacts, { name }: Member): boolean {
+  return name === machine.name || name === '' || ANNOTATION.adopted in machine.annotations;
 }
 
 /** It works only over the connections that it opens itself, so its machine has to be replaced. */
@@ -55,7 +62,7 @@ export function survivesWithout(membership: Membership, member: Member): boolean
 }
 
 /** Nothing changes without a quorum, nor when members and machines can't be told apart. */
-export function membershipInDoubt({ world, hosts, strays }: Roster): Wait | undefined {
+export function membershipInDoubt({ world, scope, hosts, strays }: Roster): Wait | undefined {
   const { membership } = world;
   if (!membership.quorate) {
     const storage = careOf(world).backup ? '' : 'set spec.backup.storage, and ';
@@ -65,7 +72,12 @@ export function membershipInDoubt({ world, hosts, strays }: Roster): Wait | unde
         : 'etcd has to be recovered by hand from a surviving member or a backup';
     return withoutQuorum(world, lastResort);
   }
-  const unmatched = strays.filter(({ member }) => !member.learner && !isInherited(world, member));
+  // As after a restore of objects that are older than the member.
+  const hasLostItsMachine = (member: Member): boolean =>
+    scope === 'etcd' && machineNumber(member.name) > 0 && !hosts.some((host) => mayBeMemberOf(host, member));
+  const unmatched = strays.filter(
+    ({ member }) => !member.learner && !isInherited(world, member) && !hasLostItsMachine(member),
+  );
   if (unmatched.length < majorityOf(votersOf(membership).length)) return undefined;
   const urls = unmatched.flatMap(({ member }) => member.peerUrls).join(', ');
   const machines = hosts.map(({ name, addresses }) => `${name} (${addresses.join(' ') || 'no address'})`).join(', ');
