@@ -1,13 +1,15 @@
+import { splitAtLookups } from './instance-data.ts';
+
 /**
- * Writes cloud-config so that text stays text. cloud-init reads it twice, as Jinja and then as YAML 1.1. Whatever Jinja
- * would act on is hidden from it in a YAML escape, which is a choice that no YAML library offers.
+ * Writes cloud-config so that text stays text. cloud-init reads it twice, as Jinja and then as YAML 1.1. Apart from
+ * look-ups of instance data, whatever Jinja would act on is hidden from it in a YAML escape, which no YAML library offers.
  */
 
 export const CLOUD_CONFIG_HEADER = '## template: jinja\n#cloud-config\n';
 export const SUCCESS_FILE = '/run/cluster-api/bootstrap-success.complete';
 
-/** Text in which cloud-init fills in `{{ ds.meta_data.… }}`, and nothing else. */
-export class WithMetadata {
+/** Text in which cloud-init fills in nothing, not even instance data. */
+export class Verbatim {
   readonly text: string;
 
   constructor(text: string) {
@@ -15,7 +17,6 @@ export class WithMetadata {
   }
 }
 
-const METADATA = /(\{\{ *ds\.meta_data(?:\.[A-Za-z_]\w*|\[(?:0|[1-9]\d*|'[\w./-]+'|"[\w./-]+")\])+ *\}\})/;
 // A brace at the end counts too, because an expression may follow it.
 const NEEDS_ESCAPE = /["\\]|[^ -~]|\{(?=[{%#]|$)/gu;
 const SHORT_ESCAPES: Record<string, string> = { '"': '\\"', '\\': '\\\\', '\n': '\\n' };
@@ -28,12 +29,13 @@ function lines(collection: object): string[] {
   const isList = Array.isArray(collection);
   return Object.entries(collection).flatMap(([key, value]: [string, unknown]) => {
     if (value === undefined) return [];
-    const label = isList ? '-' : `${/^[a-z_]{4,}$/.test(key) && !isKeyword(key) ? key : quote(key)}:`;
-    const nested = typeof value === 'object' && value !== null && !(value instanceof WithMetadata);
+    const label = isList ? '-' : `${/^[a-z_]{4,}$/.test(key) && !isKeyword(key) ? key : template(key)}:`;
+    const nested = typeof value === 'object' && value !== null && !(value instanceof Verbatim);
     const body = nested ? lines(value) : scalar(value);
     if (body.length === 0) return [`${label} ${Array.isArray(value) ? '[]' : '{}'}`];
     const indented = body.map((line) => (line === '' ? '' : `  ${line}`));
-    return nested && !isList ? [label, ...indented] : [`${label} ${body[0]}`, ...indented.slice(1)];
+    if (!nested || isList) return [`${label} ${body[0]}`, ...indented.slice(1)];
+    return [label, ...(Array.isArray(value) ? body : indented)];
   });
 }
 
@@ -42,21 +44,19 @@ function isKeyword(word: string): boolean {
 }
 
 function scalar(value: unknown): string[] {
-  if (value instanceof WithMetadata) {
-    const parts = value.text.split(METADATA).map((part, index) => (index % 2 === 1 ? part : escape(part)));
-    return [`"${parts.join('')}"`];
-  }
-  if (typeof value !== 'string') return [JSON.stringify(value)];
-  return fitsBlock(value) ? ['|', ...value.slice(0, -1).split('\n')] : [quote(value)];
+  if (typeof value === 'string') return [template(value)];
+  if (!(value instanceof Verbatim)) return [JSON.stringify(value)];
+  return fitsBlock(value.text) ? ['|', ...value.text.slice(0, -1).split('\n')] : [`"${escape(value.text)}"`];
 }
 
-/** A block is easier on a person who reads the Secret, but has no escapes. */
+/** A block is easier on a person who reads the Secret, but has no escapes. Nobody reads PEM, so it is spared the indentation. */
 function fitsBlock(text: string): boolean {
-  return /^[!-~][ -~\n]*[!-~]\n$/.test(text) && !/\{[{%#]/.test(text);
+  return /^[!-~][ -~\n]*[!-~]\n$/.test(text) && !/\{[{%#]|-----BEGIN/.test(text);
 }
 
-function quote(text: string): string {
-  return `"${escape(text)}"`;
+function template(text: string): string {
+  const parts = splitAtLookups(text).map((part, index) => (index % 2 === 1 ? `{{ ${part} }}` : escape(part)));
+  return `"${parts.join('')}"`;
 }
 
 function escape(text: string): string {

@@ -1,11 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
+import type { HostFile } from '../api/host-config.ts';
 import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
-import { renderDocument, SUCCESS_FILE, WithMetadata } from './document.ts';
-import { ETCD_OWNED_FLAGS } from './etcd-flags.ts';
-import { cloudFile, hostSections, rootFile } from './host.ts';
+import { renderDocument, SUCCESS_FILE, Verbatim } from './document.ts';
+import { defaultFlags, ETCD_OWNED_FLAGS } from './etcd-flags.ts';
+import { ETCD_UNIT, packScripts } from './etcd-scripts.ts';
+import { cloudFile, hostSections } from './host.ts';
+import { lookupsIn } from './instance-data.ts';
 
 export interface EtcdMachineInput {
   /** The name of both the Machine and the member. */
@@ -28,53 +30,70 @@ export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 // Under /run, which is memory, so that deleting a secret leaves nothing of it on the disk.
 const SECRETS = '/run/quorate';
 
-const PROGRAM_FILES = [
-  rootFile('/etc/etcd/common.sh', '0644', source('common.sh')),
-  rootFile('/etc/etcd/setup.sh', '0755', source('setup.sh')),
-  rootFile('/etc/etcd/start.sh', '0755', source('start.sh')),
-  rootFile('/etc/systemd/system/etcd.service', '0644', source('etcd.service')),
-];
-
-const RESTORE_SCRIPT = rootFile('/etc/etcd/restore.sh', '0644', source('restore.sh'));
-
 export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
   const { bootstrap = {} } = input.spec;
-  const { files = [], bootCommands = [], preEtcdCommands = [], postEtcdCommands = [] } = bootstrap;
-  const withMetadata = (text: string): WithMetadata => new WithMetadata(text);
+  const { files = [], bootCommands = [], preEtcdCommands = [], postEtcdCommands = [], install, ...host } = bootstrap;
+  const lookups = lookupsIn([files, bootCommands, preEtcdCommands, postEtcdCommands, host]);
+  const scripts = packScripts(input.start.kind, install !== undefined);
+  const ownFiles = [
+    // Not `gzip+base64`, which Cluster API's Docker provider decodes only halfway.
+    { path: `${SECRETS}/prepare.sh.gz`, encoding: 'base64', content: scripts.toString('base64') },
+    ...(lookups.length === 0
+      ? []
+      : [{ path: `${SECRETS}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
+    { path: '/etc/systemd/system/etcd.service', content: new Verbatim(ETCD_UNIT) },
+    { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.authority.cert) },
+    ...Object.entries(privateFiles(input)).flatMap(([path, content]) =>
+      content === undefined ? [] : [{ path, permissions: '0600', content: new Verbatim(content) }],
+    ),
+  ];
+  // Later boots run on after a failure. A command such as `mkdir` works only once, and the next may mount the data disk.
+  const bootScript = ['[ -e /etc/etcd/pki/client.crt ] || set -e', ...checked(bootCommands)];
+  const runScript = [
+    'set -e',
+    `trap 'rm -rf ${SECRETS}' EXIT`,
+    `gzip -d ${SECRETS}/prepare.sh.gz`,
+    `bash ${SECRETS}/prepare.sh`,
+    ...checked(preEtcdCommands),
+    'bash /etc/etcd/setup.sh || exit',
+    ...checked(postEtcdCommands),
+    `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
+  ];
   return renderDocument({
-    write_files: [
-      ...files
-        .map(cloudFile)
-        .map((file) => ({ ...file, path: withMetadata(file.path), content: withMetadata(file.content) })),
-      rootFile('/etc/etcd/pki/ca.crt', '0644', input.authority.cert),
-      rootFile(`${SECRETS}/ca.key`, '0600', input.authority.key),
-      rootFile('/etc/etcd/settings.sh', '0600', settings(input)),
-      ...PROGRAM_FILES,
-      ...(input.start.kind === 'restore' ? restoreFiles(input.start.download) : []),
-    ],
-    bootcmd: bootCommands.length === 0 ? undefined : bootCommands.map(withMetadata),
-    // cloud-init joins these into one script, and would otherwise go on after a failure.
-    runcmd: [
-      'set -e',
-      `trap 'rm -rf ${SECRETS}' EXIT`,
-      ...preEtcdCommands.map(withMetadata),
-      'bash /etc/etcd/setup.sh || exit',
-      ...postEtcdCommands.map(withMetadata),
-      `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
-    ],
-    ...hostSections(bootstrap),
+    // cloud-init stops at the first file that it can't write, and Quorate's scripts are what reports that.
+    write_files: [...ownFiles, ...userFiles(files.filter(({ path }) => ownFiles.every((own) => own.path !== path)))],
+    // One entry each, because Cluster API's Docker provider gives every entry a shell of its own.
+    bootcmd: bootCommands.length === 0 ? undefined : [bootScript.join('\n')],
+    runcmd: [runScript.join('\n')],
+    ...hostSections(host),
   });
 }
 
-/** The URL goes into a configuration file of curl, because any user can read a command line. */
-function restoreFiles({ url, caCert, passphrase }: Download): ReturnType<typeof rootFile>[] {
-  const secrets = { download: `url = ${JSON.stringify(url)}\n`, 'storage.crt': caCert, passphrase };
-  return [
-    RESTORE_SCRIPT,
-    ...Object.entries(secrets).flatMap(([name, content]) =>
-      content === undefined ? [] : [rootFile(`${SECRETS}/${name}`, '0600', content)],
-    ),
-  ];
+/** `set -e` alone would go on after `a && b` where `a` fails. */
+function checked(commands: string[]): string[] {
+  return commands.flatMap((command) => [command, '(exit $?)']);
+}
+
+/**
+ * cloud-init writes files before it creates users, unless they are deferred to just before `runcmd`. All entries for one
+ * path are deferred together, which keeps their order.
+ */
+function userFiles(files: HostFile[]): object[] {
+  const deferred = new Set(files.filter(({ owner = 'root' }) => !/^root(:root)?$/.test(owner)).map(({ path }) => path));
+  return files.map((file) => ({ ...cloudFile(file), defer: deferred.has(file.path) || undefined }));
+}
+
+/** By path, the files that only root may read. */
+function privateFiles(input: EtcdMachineInput): Record<string, string | undefined> {
+  const download = input.start.kind === 'restore' ? input.start.download : undefined;
+  return {
+    '/etc/etcd/settings.sh': settings(input),
+    [`${SECRETS}/ca.key`]: input.authority.key,
+    // A configuration file of curl, because any user can read a command line.
+    [`${SECRETS}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
+    [`${SECRETS}/storage.crt`]: download?.caCert,
+    [`${SECRETS}/passphrase`]: download?.passphrase,
+  };
 }
 
 /** All that differs between machines, as shell variables. The scripts themselves are the same everywhere. */
@@ -82,7 +101,8 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
   if (start.kind === 'join' && start.endpoints.length === 0) throw new Error(`${name} has no endpoints to join`);
   const version = spec.version.replace(/^v/, '');
   const install = spec.bootstrap?.install;
-  const args = (spec.extraArgs ?? []).filter((arg) => !ETCD_OWNED_FLAGS.includes(arg.name));
+  const extraArgs = (spec.extraArgs ?? []).filter((arg) => !ETCD_OWNED_FLAGS.includes(arg.name));
+  const args = [...defaultFlags(version, extraArgs), ...extraArgs];
   const variables = {
     NAME: name,
     VERSION: version,
@@ -94,6 +114,8 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     DATA_DIR: spec.dataDir ?? DEFAULT_DATA_DIR,
     // The scripts look there to tell whether the member has data.
     WAL_DIR: args.findLast((arg) => arg.name === 'wal-dir')?.value ?? '',
+    // Older cloud-init leaves a mount out of fstab if its device is missing.
+    MOUNTS: (spec.bootstrap?.mounts ?? []).flatMap(([, mountPoint]) => (mountPoint?.startsWith('/') ? mountPoint : [])),
     INSTALL_URL: install ? (install.url ?? DEFAULT_INSTALL_URL).replaceAll('{version}', version) : '',
     INSTALL_SHA256: install?.sha256 ?? '',
     EXTRA_SANS: (spec.extraSANs ?? []).map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`),
@@ -107,9 +129,4 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
 function quote(text: string): string {
   if (text.includes('\0')) throw new Error("etcd's settings have a NUL character, which no command line can hold");
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
-
-/** Comments stay behind, because clouds limit the size of user data. */
-function source(name: string): string {
-  return readFileSync(new URL(`etcd-machine/${name}`, import.meta.url), 'utf8').replace(/^ *#(?!!).*\n/gm, '');
 }

@@ -6,6 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { parse } from 'yaml';
 import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
 import { hasCloudInit, hasProgram, readAsCloudInit } from '../support/cloud-config-reader.ts';
 import { EXTERNAL, HOST } from '../support/kubeadm-specs.ts';
@@ -93,10 +94,43 @@ describe('an etcd machine', () => {
   });
 });
 
-test('a failed command fails the boot, and leaves no CA key', async () => {
-  const machine = rack.boot('failing', etcdData({ bootstrap: { preEtcdCommands: ['echo no disk >&2; false'] } }));
-  await expect(machine.booted).rejects.toThrow('cloud-init exited with 1: no disk');
+const cloudInitLog = (...lines) => ({ files: [{ path: '/var/log/cloud-init.log', content: `${lines.join('\n')}\n` }] });
+const STARTED = "log_util.py[DEBUG]: Cloud-init v. 25.1.4 running 'init' at Tue, 29 Dec 2026 19:00:00 +0000.";
+const NTP_FAILED = "log_util.py[WARNING]: Running module ntp (<module 'cloudinit.config.cc_ntp'>) failed";
+const noDevice = (name) => `log_util.py[WARNING]: Failed during filesystem operation\nDevice ${name} did not exist`;
+
+test.for([
+  ['a command', { preEtcdCommands: ['echo no disk >&2; false'] }, 'cloud-init exited with 1: no disk'],
+  ['half a command', { preEtcdCommands: ['false && true', 'true'] }, 'cloud-init exited with 1'],
+  ['a boot command', { bootCommands: ['false && true', 'true'] }, 'cloud-init failed in bootcmd'],
+  ['a module', cloudInitLog(STARTED, NTP_FAILED), 'cloud-init failed in ntp'],
+  ['a disk', cloudInitLog(noDevice('/dev/sdb')), 'cloud-init failed in disk_setup (Device /dev/sdb did not exist)'],
+  [
+    'instance data',
+    { ntp: { servers: ['{{ ds.meta_data["ntp"] }}'] }, postEtcdCommands: ['echo {{ region }} {{ local_hostname }}'] },
+    "this machine's instance data has no region, ds.meta_data['ntp']",
+  ],
+])('a failure in %s fails the boot, and leaves no CA key', async ([name, bootstrap, message]) => {
+  const machine = rack.boot(name.replaceAll(' ', '-'), etcdData({ bootstrap }));
+  await expect(machine.booted).rejects.toThrow(message);
   expect([has(machine, 'run/quorate/ca.key'), has(machine, 'etcd.log')]).toEqual([false, false]);
+});
+
+test("a failure in the image's own boot, or for want of an ephemeral disk, does not fail the boot", async () => {
+  const bootstrap = cloudInitLog(NTP_FAILED, STARTED, noDevice('ephemeral0'));
+  const machine = rack.boot('old-failure', etcdData({ bootstrap }));
+  await machine.booted;
+  await serves(machine);
+});
+
+test("a machine boots where each command gets a shell of its own, as on Cluster API's Docker provider", async () => {
+  const bootstrap = { preEtcdCommands: ['word=shared', 'echo $word > /var/log/word'] };
+  const config = parse(etcdData({ bootstrap }));
+  const separate = { ...config, runcmd: config.runcmd.map((command) => `(${command}\n)`) };
+  const machine = rack.boot('docker', `#cloud-config\n${JSON.stringify(separate)}`);
+  await machine.booted;
+  await serves(machine);
+  expect(machine.read('var/log/word')).toBe('shared\n');
 });
 
 describe('installing from a URL', () => {

@@ -3,6 +3,9 @@ import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { renderEtcdCloudConfig } from '../../lib/cloud-config/etcd.ts';
+import { createAuthority } from '../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../services/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../services/sandbox/machine/cloud-init/template.ts';
 import { hasCloudInit, JINJA, readAsCloudInit, SHELL_AND_YAML, textOf } from '../support/cloud-config-reader.ts';
@@ -31,8 +34,8 @@ const everywhere = (text) => ({
 function expectText(config, text) {
   const [file, lines] = config.write_files.filter(({ path }) => [`/etc/${text}`, '/etc/lines'].includes(path));
   expect([file.content, lines.content]).toEqual([text, `first\n${text}\n`]);
-  expect([config.users[0].gecos, ...config.bootcmd, ...Object.keys(config.disk_setup)]).toEqual([text, text, text]);
-  expect(config.runcmd).toContain(text);
+  expect([config.users[0].gecos, ...Object.keys(config.disk_setup)]).toEqual([text, text]);
+  for (const commands of [config.bootcmd, config.runcmd]) expect(`\n${commands.join('\n')}\n`).toContain(`\n${text}\n`);
 }
 
 describe("a user's text stays text", () => {
@@ -60,7 +63,7 @@ describe("a user's text stays text", () => {
     const property = fc.property(textOf([...SHELL_AND_YAML, ...JINJA]), (text) => {
       const spec = { dataDir: `/${text}`, extraArgs: [{ name: 'flag', value: text }] };
       const data = etcdData(spec, { ...FOUND, token: text }, text);
-      const print = 'printf "%s\\0" "$NAME" "$TOKEN" "$DATA_DIR" "${EXTRA_ARGS[@]}"';
+      const print = 'printf "%s\\0" "$NAME" "$TOKEN" "$DATA_DIR" "${EXTRA_ARGS[-1]}"';
       // With no PATH, text that did get run could start no program.
       const script = `PATH=/nowhere\n${fileOf(data, '/etc/etcd/settings.sh')}${print}`;
       const printed = execFileSync('bash', ['--norc', '-c', script], { cwd: tmpdir() });
@@ -78,19 +81,27 @@ describe('instance data', () => {
     ['{{ ds.meta_data.local_hostname }}', 'host-1'],
     ['"{{ds.meta_data["local-ipv4"]}}"', '"192.0.2.7"'],
     ["{{{ ds.meta_data['local-ipv4'] }}}", '{192.0.2.7}'],
-    ['{{ ds.meta_data.absent }}', 'CI_MISSING_JINJA_VAR/absent'],
+    ['{{ local_hostname }} {{v1.local_hostname}}', 'host-1 host-1'],
+    ['{{ job }} {{ local_hostnames }}', '{{ job }} {{ local_hostnames }}'],
     ['{{ ds.meta_data.local_hostname }} {{ .Go }}', 'host-1 {{ .Go }}'],
     ['{{ ds.meta_data.local_hostname.upper() }}', '{{ ds.meta_data.local_hostname.upper() }}'],
   ];
-  const render = (text) =>
-    etcdData({ bootstrap: { files: [{ path: '/etc/f', content: text }], bootCommands: [text] } });
+  const render = (text) => etcdData({ bootstrap: { ...everywhere(text), files: [{ path: '/etc/f', content: text }] } });
 
-  test('is filled in by cloud-init in files and commands', ({ skip }) => {
+  test('is filled in by cloud-init in files, commands and the other settings', ({ skip }) => {
     skip(!hasCloudInit, NO_CLOUD_INIT);
-    const read = readAsCloudInit(CASES.map(([text]) => render(text)));
-    expect(read.map(({ config }) => [config.write_files[0].content, ...config.bootcmd])).toEqual(
-      CASES.map(([, filled]) => [filled, filled]),
-    );
+    const filledIn = readAsCloudInit(CASES.map(([text]) => render(text))).map(({ config }) => [
+      config.write_files.at(-1).content,
+      config.bootcmd[0].split('\n')[1],
+      config.users[0].gecos,
+      ...Object.keys(config.disk_setup),
+    ]);
+    expect(filledIn).toEqual(CASES.map(([, filled]) => [filled, filled, filled, filled]));
+  });
+
+  test.each(CASES)('leaves valid YAML for a provider that parses before cloud-init: %s', (text) => {
+    const alike = (content) => content.replaceAll('"', "'").replaceAll(' ', '');
+    expect(alike(parse(render(text)).write_files.at(-1).content)).toBe(alike(text));
   });
 
   test.each(CASES)('is filled in alike by the sandbox: %s', (text, filled) => {
@@ -117,9 +128,68 @@ describe("an etcd machine's data", () => {
     expect(holders).toMatchObject([{ path: '/run/quorate/ca.key', mode: 0o600 }]);
   });
 
-  test("fits in EC2's 16 KiB of user data", () => {
-    expect(etcdData().length).toBeLessThan(16_384);
-    expect(etcdData({}, RESTORE).length).toBeLessThan(16_384);
+  describe("within EC2's 16 KiB of user data", async () => {
+    const [ecdsa, rsa2048, rsa4096] = await Promise.all(
+      ['ECDSA-P256', 'RSA-2048', 'RSA-4096'].map((algorithm) => createAuthority('etcd-ca', 3650, algorithm)),
+    );
+    const token = `${crypto.randomUUID()}-production-etcd-12`;
+    const join = { kind: 'join', endpoints: Array(7).fill('https://[2001:db8:1234:5678:9abc:def0:1234:5678]:2379') };
+    // A presigned URL has about 500 characters, and 2,000 with a session token.
+    const restore = (length, storageCa?) => ({
+      ...RESTORE,
+      token,
+      download: { ...download, url: 'u'.repeat(length), caCert: storageCa?.cert },
+    });
+
+    test.for([
+      ['a first member with an RSA-4096 CA', rsa4096, { kind: 'found', token }, 4096],
+      ['a joiner with an RSA-4096 CA', rsa4096, join, 4096],
+      ['a restore with a session token and a storage CA', ecdsa, restore(2000, rsa4096), 4096],
+      ['a restore with an RSA-2048 CA and a session token', rsa2048, restore(2000), 4096],
+      ['a restore with an RSA-2048 CA and a storage CA', rsa2048, restore(500, rsa4096), 4096],
+      ['a restore with an RSA-4096 CA', rsa4096, restore(500), 4096],
+      ['a restore with an RSA-2048 CA, a session token and a storage CA', rsa2048, restore(2000, rsa4096), 3000],
+      ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 2200],
+      ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 2500],
+      ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 700],
+    ])('%s leaves room for the user', ([, authority, start, room]) => {
+      const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, authority, start });
+      expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
+    });
+  });
+
+  test("writes Quorate's files first, and a path that a user owns once the users exist", () => {
+    const files = [
+      { path: '/etc/early', owner: 'root:root' },
+      { path: '/etc/shared', content: 'first' },
+      { path: '/etc/shared', owner: 'ops', append: true },
+      { path: '/etc/group-only', owner: 'root:ops' },
+      { path: '/etc/etcd/pki/ca.crt', content: 'another CA' },
+    ];
+    const own = parse(etcdData()).write_files;
+    const written = parse(etcdData({ bootstrap: { files } })).write_files;
+    expect(written.slice(0, own.length)).toEqual(own);
+    expect(written.slice(own.length).map(({ path, defer }) => [path, defer])).toEqual([
+      ['/etc/early', undefined],
+      ['/etc/shared', true],
+      ['/etc/shared', true],
+      ['/etc/group-only', true],
+    ]);
+  });
+
+  const INITIAL = '--experimental-initial-corrupt-check=true';
+  const PERIODIC = '--experimental-corrupt-check-time=6h';
+  const PROGRESS = '--experimental-watch-progress-notify-interval=5s';
+  const GATES = ['--feature-gates=InitialCorruptCheck=true', '--feature-gates=CompactHashCheck=true'];
+  test.for([
+    ['3.4.10', [INITIAL, PERIODIC]],
+    ['3.4.16', [INITIAL, PERIODIC, PROGRESS]],
+    ['3.5.9', [INITIAL, PERIODIC, PROGRESS]],
+    ['v3.5.10', [INITIAL, '--experimental-compact-hash-check-enabled=true', PROGRESS]],
+    ['3.6.0-rc.1', [...GATES, '--watch-progress-notify-interval=5s']],
+    ['3.7.1', [...GATES, '--watch-progress-notify-interval=5s']],
+  ])('turns on the corruption checks that etcd %s has', ([version, flags]) => {
+    expect(fileOf(etcdData({ version }), '/etc/etcd/settings.sh')).toContain(`EXTRA_ARGS=('${flags.join("' '")}')`);
   });
 
   test("has each of a backup's secrets once, in memory and for root alone", () => {
@@ -133,7 +203,7 @@ describe("an etcd machine's data", () => {
 
   test('leaves out flags that would change who the member is', () => {
     const extraArgs = [{ name: 'force-new-cluster', value: 'true' }];
-    expect(fileOf(etcdData({ extraArgs }), '/etc/etcd/settings.sh')).toContain('EXTRA_ARGS=()');
+    expect(fileOf(etcdData({ extraArgs }), '/etc/etcd/settings.sh')).not.toContain('force-new-cluster');
   });
 
   test('is refused where it could not work', () => {

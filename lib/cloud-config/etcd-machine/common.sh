@@ -11,6 +11,7 @@ pki=$etc/pki
 # shellcheck source=/dev/null
 . "$etc/settings.sh"
 data=$root$DATA_DIR
+wal=$root${WAL_DIR:-$DATA_DIR/member/wal}
 
 fail() {
   echo "quorate: $*" >&2
@@ -41,7 +42,17 @@ main_address() {
 
 # The log is what counts: a start that failed early leaves an empty database behind.
 has_data() {
-  local logs=("$data"/member/wal/*.wal)
-  [[ -z $WAL_DIR ]] || logs=("$root$WAL_DIR"/*.wal)
+  local logs=("$wal"/*.wal)
   [[ -n ${logs[*]-} ]]
+}
+
+# Takes a mount point and the seconds to wait. systemd gives up on a device that is late, so it is asked again and again.
+# That is also why the unit has no RequiresMountsFor: after one such failure, nothing would ever start etcd.
+await_mount() {
+  local deadline=$((SECONDS + $2))
+  until mountpoint "$1" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || return 1
+    systemctl start --no-block "$(realpath -m "$1")" >/dev/null 2>&1 || true
+    sleep 1
+  done
 }

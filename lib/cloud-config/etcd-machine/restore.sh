@@ -39,10 +39,10 @@ restore_snapshot() {
 
   echo "$address" >"$etc/address"
   mv "$work/data/member" "$data/"
-  if [[ -n $WAL_DIR && ! $root$WAL_DIR -ef $data/member/wal ]]; then
-    { mkdir -p "$root$WAL_DIR" && mv "$data"/member/wal/*.wal "$root$WAL_DIR/"; } || fail "could not fill $WAL_DIR"
+  if [[ -n $WAL_DIR && ! $wal -ef $data/member/wal ]]; then
+    { mkdir -p "$wal" && mv "$data"/member/wal/*.wal "$wal/"; } || fail "could not fill $WAL_DIR"
     rm -r "$data/member/wal"
-    sync -f "$root$WAL_DIR"
+    sync -f "$wal"
   fi
   rm -rf "$work"
   sync -f "$data" "$etc"

@@ -1,6 +1,6 @@
-#!/bin/bash
-# Runs once, at the first boot: finds or installs etcd, restores a backup if there is one, signs the certificates and
-# starts the unit.
+# shellcheck shell=bash
+# Runs once, at the first boot: waits for the data disk, finds or installs etcd, restores a backup if there is one, signs
+# the certificates and starts the unit.
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
 
@@ -31,26 +31,6 @@ refuse_version() {
   fail "etcd $VERSION is not on this image, which has ${found// /, }, and spec.bootstrap.install is not set"
 }
 
-# Messages leave out the URL, which may hold a password or a signature.
-install_release() {
-  local arch sum program archive=$download/archive
-  arch=$(uname -m)
-  arch=${arch/x86_64/amd64}
-  arch=${arch/aarch64/arm64}
-  mkdir -p "$download/files"
-  curl -fsSLg --connect-timeout 20 --max-time 300 --retry 5 --retry-connrefused --retry-max-time 300 \
-    -o "$archive" "${INSTALL_URL//'{arch}'/$arch}" || fail "could not download etcd $VERSION for $arch"
-  sum=$(sha256sum <"$archive")
-  [[ ${sum%% *} == "$INSTALL_SHA256" ]] ||
-    fail "the archive of etcd $VERSION has SHA-256 ${sum%% *}, not $INSTALL_SHA256"
-  tar -xzf - --no-same-owner -C "$download/files" <"$archive" || fail "could not unpack the archive of etcd $VERSION"
-  program=$(find "$download/files" -type f -name etcd -print -quit)
-  [[ $(version_of "$program") == "$VERSION" ]] || fail "the archive does not hold etcd $VERSION for $arch"
-  rm -rf "$home"
-  mv "${program%/*}" "$home"
-  adopt "$home/etcd"
-}
-
 # Takes the file's name, the extended key usages, and a further line for the extensions.
 # Before OpenSSL 3.4, only `openssl ca` takes times that are not whole days from now.
 sign() (
@@ -67,9 +47,31 @@ sign() (
   } 2>errors || fail "could not sign the $1 certificate: $(tail -n 3 errors | tr '\n' ' ')"
 )
 
-for tool in ip openssl systemctl; do
+# Whether a directory is a mount point, or should be one according to the spec, fstab or a mount unit.
+wants_mount() {
+  mountpoint "$1" >/dev/null 2>&1 || grep -qxF "$1" <(realpath -m / "${MOUNTS[@]}") ||
+    [[ $(systemctl show -p LoadState "$1") == *=loaded ]]
+}
+
+# Waits for each mount on the way to a path, outermost first, and prints it.
+await_mounts() {
+  [[ $1 != / ]] || return 0
+  await_mounts "$(dirname "$1")"
+  wants_mount "$1" || return 0
+  await_mount "$1" 120 || fail "$1 is not mounted, and etcd is to keep its data there"
+  echo "$1"
+}
+
+for tool in ip mountpoint openssl systemctl; do
   command -v "$tool" >/dev/null || fail "this image has no $tool"
 done
+systemctl daemon-reload
+# A symbolic link may lie on one disk and lead to another. start.sh waits for the same mounts at every later start.
+for path in "$data" "$wal"; do
+  await_mounts "$(realpath -ms "$path")"
+  await_mounts "$(realpath -m "$path")"
+done | sort -u >"$etc/mounts"
+sync "$etc/mounts"
 # A disk that was used before would bring back a member of some other cluster.
 if has_data && [[ ! -e $etc/address ]]; then fail "$DATA_DIR already holds the data of another member"; fi
 
@@ -77,9 +79,12 @@ home=$root/opt/etcd/$VERSION
 on_path=$(command -v etcd || true)
 if ! adopt "$on_path" && ! adopt "$home/etcd"; then
   [[ -n $INSTALL_URL ]] || refuse_version
-  install_release
+  # shellcheck source=install.sh
+  . "$etc/install.sh"
 fi
 
+mkdir -p "$(realpath -m "$data")"
+chmod 700 "$data"
 own=$(addresses global)
 [[ -n $own ]] || fail 'this machine has no address'
 # shellcheck source=restore.sh
@@ -98,8 +103,5 @@ sign peer serverAuth,clientAuth "subjectAltName=$sans"
 sign client clientAuth
 rm -rf "$secrets"
 
-mkdir -p "$data"
-chmod 700 "$data"
-systemctl daemon-reload
 systemctl enable etcd.service
 systemctl restart --no-block etcd.service

@@ -21,7 +21,7 @@ const PAGES = {
   'lost-quorum': ['choices', 'restoreMember'],
   'expired-certificates': ['expiries', 'replaceServers'],
   nospace: ['count', 'deleteKeys', 'awaitSpace'],
-  corrupt: ['findCorrupt', 'deleteCorrupt'],
+  corrupt: ['findCorrupt', 'compareHashes', 'disarm', 'deleteCorrupt'],
 };
 const BLOCKS = Object.fromEntries(
   Object.entries(PAGES).flatMap(([page, names]) => {

@@ -17,7 +17,10 @@ export async function runCloudInit(host: Host, env: Record<string, string>): Pro
     return host.start({ role: 'cloud-init', command: '/bin/sh', args: [script], env });
   };
 
-  if (config.bootcmd.length > 0) await run('bootcmd').ended;
+  if (config.bootcmd.length > 0 && (await run('bootcmd').ended) !== 0) {
+    // cloud-init goes on too, and leaves such a line for an etcd machine's scripts to find.
+    host.write('/var/log/cloud-init.log', '[WARNING]: Running module bootcmd (sandbox) failed\n');
+  }
   for (const { path, content, mode, append } of config.files) {
     // The owner stands in for root, who can read and write any file.
     chmodSync(host.write(path, content, { append }), (mode & 0o777) | 0o600);

@@ -13,7 +13,7 @@ const SHIMS: Record<string, string[]> = {
   'sudo.sh': ['sudo'],
   // Manifests for real machines often call these, and here they would change the real host.
   'skip.sh': `apt apt-get dnf yum zypper snap useradd usermod groupadd service iptables
-    hostnamectl timedatectl modprobe sysctl swapoff mount umount reboot shutdown`.split(/\s+/),
+    hostnamectl timedatectl modprobe sysctl swapoff mount mountpoint umount reboot shutdown`.split(/\s+/),
 };
 
 /** etcd 3.4 runs on other processors than amd64 only when it is told to. */
