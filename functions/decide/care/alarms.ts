@@ -46,7 +46,7 @@ const REMEDIES: Record<string, string> = {
   NOSPACE:
     'If it stays, live data fills the quota: delete some, and Quorate frees the space, unless defragmentation is off.',
   CORRUPT:
-    'Stop etcd on the corrupt member, so that it is replaced, or restore a backup. Quorate disarms the alarm once that member is gone.',
+    'Stop etcd on the corrupt member, so that it is replaced, or restore a backup. Quorate disarms the alarm once the member that it names is gone. If it names none, run etcdctl alarm disarm after the stop.',
 };
 
 export function alarms(roster: Roster): Wait | undefined {
