@@ -16,7 +16,6 @@ import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../sandbox/sand
 import { howToUse } from './sandbox-commands.ts';
 
 interface Options extends MachinesOptions {
-  dir?: string;
   fromEtcd?: string;
   toEtcd?: string;
   fromKubernetes: string;

@@ -11,7 +11,8 @@ interface InDirectory {
   dir: string;
 }
 
-interface UpOptions extends InDirectory, MachinesOptions {
+interface UpOptions extends MachinesOptions {
+  dir: string;
   workers: number;
   clusterApi?: string;
   machinesIn?: string;
@@ -80,7 +81,7 @@ function isInReach(dir: string): boolean {
 }
 
 async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions): Promise<void> {
-  const { programs, image } = await prepareMachines(given);
+  const { programs, image } = await prepareMachines({ dir, ...given });
   // Caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());

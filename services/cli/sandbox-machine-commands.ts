@@ -29,8 +29,9 @@ export function addExecCommand(sandbox: Command): void {
     .action((command: string[], { dir, machine }: { dir: string; machine?: string }) => {
       const env = { ...process.env, ...sandboxEnv(dir) };
       const words = machine === undefined ? inSandbox(layout(dir), command) : findGuest(dir, machine).enter(command);
-      // The command takes this process's place, so its signals and its exit status are the caller's. `env` finds it.
-      process.execve?.('/usr/bin/env', ['env', '--', ...words], env);
+      // The command takes this process's place, so its signals and its exit status are the caller's.
+      // Node ignores these two signals, and the command would inherit that.
+      process.execve?.('/usr/bin/env', ['env', '--default-signal=PIPE,XFSZ', '--', ...words], env);
     });
 }
 

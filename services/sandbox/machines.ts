@@ -1,12 +1,16 @@
+import { tmpdir } from 'node:os';
+import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
 import { ensureImage, type MachineImage } from './guest/image/image.ts';
-import { checkHost, checkPrograms } from './guest/requirements.ts';
+import { checkDirectory, checkHost, checkPrograms } from './guest/requirements.ts';
 import type { ProgramOptions } from './programs/options.ts';
 import { ensurePrograms, throwForUser, type Programs } from './programs/programs.ts';
 
 export interface MachinesOptions extends ProgramOptions {
   /** The default is `process`. */
   machines?: 'process' | 'real';
+  /** The sandbox's directory. The default is a temporary one. */
+  dir?: string;
 }
 
 export function addMachinesOption(command: Command): Command {
@@ -18,6 +22,7 @@ export function addMachinesOption(command: Command): Command {
 export async function prepareMachines(options: MachinesOptions): Promise<{ programs: Programs; image?: MachineImage }> {
   if (options.machines !== 'real') return { programs: await ensurePrograms(options) };
   checkHost();
+  checkDirectory(resolve(options.dir ?? tmpdir()));
   const programs = await ensurePrograms(options);
   checkPrograms(programs);
   const image = await ensureImage(programs).catch(throwForUser);

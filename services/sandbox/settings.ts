@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { UserError } from '../../lib/errors.ts';
+import { readFileSync } from 'node:fs';
+import { explain, UserError } from '../../lib/errors.ts';
 import type { MachineImage } from './guest/image/image.ts';
 import type { Layout } from './layout.ts';
 import { runningProcesses } from './processes/ledger.ts';
@@ -39,8 +39,15 @@ export type Report = { kind: 'progress'; message: string } | { kind: 'ready' } |
 export const SUPERVISOR = 'supervisor';
 
 export function readSettings(paths: Layout): Settings {
-  if (existsSync(paths.settings)) return JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
-  throw new UserError(`There is no sandbox in ${paths.dir}. Start one with: quorate sandbox up --dir ${paths.dir}`);
+  const { dir } = paths;
+  try {
+    return JSON.parse(readFileSync(paths.settings, 'utf8')) as Settings;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EACCES') {
+      throw new UserError(`The sandbox in ${dir} belongs to another user: ${explain(error)}`);
+    }
+    throw new UserError(`There is no sandbox in ${dir}. Start one with: quorate sandbox up --dir ${dir}`);
+  }
 }
 
 /** The guests that this sandbox runs itself. */

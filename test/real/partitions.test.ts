@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect } from 'vitest';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { summarize } from '../../services/sandbox/demo/upgrade.ts';
 import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/e2e.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
@@ -57,13 +58,24 @@ test('the leader is cut off from its peers but not from clients in mid-upgrade, 
 });
 
 test('API servers are taken off a leader that is cut off from its peers but not from clients', async () => {
-  const leader = await cluster.leader();
+  // An ordinary repair would come too late for this test.
+  await cluster.edit('etcd', { remediation: { unhealthyAfterSeconds: 3600 } });
+  await cluster.settled();
+  const [leader, servers] = [await cluster.leader(), await cluster.names('controlPlane')];
   let cutAt;
   const report = await losingNothing(cluster, async () => {
     await guestOf(cluster, leader).partition('peers');
     cutAt = Date.now();
     await cluster.until('status names the member', async () => (await cluster.waits()).join().includes(leader));
-    await cluster.replaced(leader);
+    await cluster.until('its machine has gone', () => cluster.history.includes(`gone ${leader}`));
+    // The API server is still the one that was given the member's address, and none of these may fail.
+    for (let number = 0; number < 20; number++) {
+      await cluster.workload((api) =>
+        api.create(CONFIG_MAPS, { metadata: { namespace: 'default', name: `after-${number}` } }),
+      );
+    }
+    expect(await cluster.names('controlPlane')).toEqual(expect.arrayContaining(servers));
+    await cluster.replaced(...servers);
   });
   const last = report.failures.at(-1)?.at ?? cutAt;
   console.log(`The last failed write came ${(last - cutAt) / 1000} s after the cut.\n${summarize(report)}`);

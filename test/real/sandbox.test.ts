@@ -26,6 +26,9 @@ import { asList, clusterObjects } from '../support/manifests.ts';
 const CLI = new URL('../../services/cli/main.ts', import.meta.url).pathname;
 const eventually = (check) => vi.waitFor(check, { timeout: 180_000, interval: 500 });
 
+// The strictest that people use.
+process.umask(0o077);
+
 async function quorate(args, { input = '', env } = {}) {
   const running = promisify(execFile)(process.execPath, [CLI, 'sandbox', ...args], { env, timeout: 180_000 });
   running.child.stdin.on('error', () => {}).end(input);
@@ -85,7 +88,7 @@ test('it names all that the host lacks, before it changes anything', async () =>
   const dir = directory();
   const [bin, cache, sandbox] = ['bin', 'cache', 'sandbox'].map((name) => join(dir, name));
   mkdirSync(bin);
-  for (const tool of ['bash', 'unshare', 'nsenter', 'ip']) symlinkSync(findOnPath(tool), join(bin, tool));
+  for (const tool of ['bash', 'unshare', 'nsenter', 'setpriv', 'ip']) symlinkSync(findOnPath(tool), join(bin, tool));
   const env = { PATH: bin, QUORATE_CACHE_DIR: cache };
   await expect(quorate(['up', '--dir', sandbox, '--machines', 'real'], { env })).rejects.toThrow(
     /lacks:\n {2}- nft on PATH .*nftables.*\n {2}- mmdebstrap on PATH .*\n$/,

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { measure, summarize } from '../../services/sandbox/demo/upgrade.ts';
+import { measure, summarize, unexcusedFailures } from '../../services/sandbox/demo/upgrade.ts';
 import { faultsOfWeb, startWeb } from '../../services/sandbox/demo/web.ts';
 import { expectRunning, expectWhole } from './e2e.ts';
 import { asList, exampleObjects } from './manifests.ts';
@@ -18,10 +18,11 @@ export async function expectSmoothUpgrade(cluster, upgrade) {
   const url = await startWeb(cluster, FROM.kubernetes);
   const before = structuredClone(cluster.created);
   const report = await measure(cluster, () => upgrade().then(() => cluster.settled()), url);
-  console.log(summarize(report), report.failures);
+  console.log(summarize(report));
 
   expect(report.acknowledged).toBeGreaterThan(0);
   expect(report.lost).toEqual([]);
+  expect(unexcusedFailures(report)).toEqual([]);
   expect(faultsOfWeb(report.web)).toEqual([]);
   expectRunning(report, { ...TO, etcd: before.etcd.length > 0 ? TO.etcd : FROM.etcd });
   await expectWhole(cluster);

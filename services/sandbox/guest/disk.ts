@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { stringify } from 'yaml';
@@ -39,6 +40,9 @@ export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mo
   }
   mkdirSync(join(dir, 'log', 'journal'), { recursive: true });
   for (const [, mountPoint] of mounts) write(mountPoint, '');
+  mkdirSync(join(root, SEED), { recursive: true });
+  // Whatever the umask is, or was when Quorate was installed, the guest's services must be able to read all this.
+  execFileSync('chmod', ['-R', 'u=rwX,go=rX', 'disk', 'log'], { cwd: dir });
 
   const metadata = {
     'instance-id': name,

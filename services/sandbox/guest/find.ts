@@ -1,4 +1,4 @@
-import { globSync } from 'node:fs';
+import { existsSync, globSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { UserError } from '../../../lib/errors.ts';
 import { layout, type Layout } from '../layout.ts';
@@ -22,8 +22,10 @@ export function findGuest(dir: string, name: string): Guest {
   return new Guest(paths, join(paths.machines, found));
 }
 
+/** A machine that has been deleted has no disk. */
 function guestDirectories({ machines }: Layout): string[] {
   return globSync(`*/*/${GUEST_FILE}`, { cwd: machines })
     .sort()
-    .map((file) => join(machines, dirname(file)));
+    .map((file) => join(machines, dirname(file)))
+    .filter((dir) => existsSync(join(dir, 'disk')));
 }

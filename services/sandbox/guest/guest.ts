@@ -1,5 +1,5 @@
 import { execFile, type ChildProcess } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -10,7 +10,7 @@ import { killProcesses, runningProcesses, type SandboxProcess } from '../process
 import { inspectProcess, readProcessFile } from '../processes/proc.ts';
 import { inCgroup, processesIn, removeCgroup } from './cgroup.ts';
 import type { Mount } from './disk.ts';
-import { FIRST_GUEST_ID } from './image/owners.ts';
+import { FIRST_GUEST_ID, IDS_IN_GUEST } from './image/owners.ts';
 import { inSandbox, sharesNamespace } from './namespace.ts';
 import { BRIDGE, interfaceOf, partitionRules, type Partition } from './network.ts';
 
@@ -44,7 +44,9 @@ export class Guest {
   }
 
   static define(paths: Layout, dir: string, spec: GuestSpec): Guest {
-    writeFileSync(join(dir, GUEST_FILE), JSON.stringify(spec));
+    // Another process may read it at any moment.
+    writeFileSync(join(dir, `${GUEST_FILE}.new`), JSON.stringify(spec));
+    renameSync(join(dir, `${GUEST_FILE}.new`), join(dir, GUEST_FILE));
     return new Guest(paths, dir);
   }
 
@@ -65,8 +67,9 @@ export class Guest {
   powerOn(): ChildProcess {
     const { name, address, cgroup, mounts } = this.#spec;
     if (this.isOn()) throw new UserError(`${name} is already running.`);
-    const { link, mac } = interfaceOf(address);
-    const script = ['bash', POWER_ON, String(FIRST_GUEST_ID), cgroup, BRIDGE, link, mac, ...mounts.flat()];
+    const { index, link, mac } = interfaceOf(address);
+    const ids = [FIRST_GUEST_ID, FIRST_GUEST_ID + IDS_IN_GUEST + index].map(String);
+    const script = ['bash', POWER_ON, ...ids, cgroup, BRIDGE, link, mac, ...mounts.flat()];
     const [command = '', ...args] = inSandbox(this.#paths, ['unshare', '--mount', ...script]);
     const env = { PATH: `${process.env['PATH']}:/usr/sbin:/usr/bin` };
     const { logFile } = this;

@@ -24,10 +24,11 @@ export type Partition = keyof typeof PARTITIONS;
 export const guestNetwork = (): Network => new Network('10.77');
 
 /** All that follows from a guest's address. Its MAC address is fixed, or ARP caches would go stale at each boot. */
-export function interfaceOf(address: string): { link: string; mac: string; podCidr: string } {
+export function interfaceOf(address: string): { index: number; link: string; mac: string; podCidr: string } {
   const [block = 0, host = 0] = address.split('.').slice(2).map(Number);
   const hex = (byte: number): string => byte.toString(16).padStart(2, '0');
   return {
+    index: block * 256 + host,
     link: `guest${block}x${host}`,
     mac: `02:77:00:00:${hex(block)}:${hex(host)}`,
     podCidr: `100.${64 + block}.${host}.0/24`,

@@ -7,7 +7,7 @@ import type { Layout } from '../layout.ts';
 import type { MachineSpec, SandboxMachine } from '../machine/types.ts';
 import type { GuestSettings } from '../settings.ts';
 import { createDisk, programMounts } from './disk.ts';
-import { Guest, GUEST_FILE } from './guest.ts';
+import { Guest } from './guest.ts';
 import { interfaceOf, routePodsTo } from './network.ts';
 
 const CLOUD_INIT_RESULT = '/run/cloud-init/result.json';
@@ -30,8 +30,6 @@ export function startRealMachine(paths: Layout, settings: GuestSettings, options
     async stop() {
       stopping.abort();
       await booted.catch(() => {});
-      // A machine without this file can't be started again.
-      await rm(join(dir, GUEST_FILE));
       await guest.shutDown();
       await rm(join(dir, 'disk'), { recursive: true });
     },

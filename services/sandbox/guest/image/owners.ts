@@ -3,6 +3,8 @@ import { join } from 'node:path';
 
 /** The host's ID for a guest's root. It lies above the ranges that useradd and systemd give to users and containers. */
 export const FIRST_GUEST_ID = 0x7000_0000;
+/** As power-on.sh maps them. */
+export const IDS_IN_GUEST = 65_536;
 
 /** Gives a tree to the guests' users: what root owns becomes their root's, and so on. */
 export function giveToGuests(path: string): void {

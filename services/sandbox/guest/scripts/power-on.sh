@@ -1,10 +1,10 @@
 #!/bin/bash
-# Usage: power-on.sh FIRST_ID CGROUP BRIDGE LINK MAC [HOST_FILE GUEST_FILE]…
+# Usage: power-on.sh FIRST_ID OWNER CGROUP BRIDGE LINK MAC [HOST_FILE GUEST_FILE]…
 # Runs one guest until it powers off. Start it as root in the machine's directory, in the sandbox's network namespace
 # and in a mount namespace of its own, so that every mount ends with it.
 set -euo pipefail
-first_id=$1 cgroup=$2 bridge=$3 link=$4 mac=$5
-shift 5
+first_id=$1 owner=$2 cgroup=$3 bridge=$4 link=$5 mac=$6
+shift 6
 remove_cgroup=$(dirname "$0")/remove-cgroup.sh
 
 mount -t overlay -o lowerdir=image,upperdir=disk/root,workdir=disk/work overlay disk/mounted
@@ -19,7 +19,9 @@ done
 
 # Starts a process in new user and network namespaces, and gives those an unprivileged root and a network interface.
 create_namespaces() {
-  coproc holder { exec unshare --user --net sh -c 'echo; read -r _'; }
+  # The kernel counts a guest's inotify instances against the user who made its namespace, so each guest has its own.
+  local as_owner=(setpriv --reuid="$owner" --regid="$owner" --clear-groups --{inh,ambient}-caps=+sys_admin)
+  coproc holder { exec "${as_owner[@]}" unshare --user --net sh -c 'echo; read -r _'; }
   read -r -u "${holder[0]}"
   # shellcheck disable=SC2154 # coproc sets it.
   local pid=$holder_PID
