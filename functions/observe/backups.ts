@@ -1,5 +1,8 @@
-import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, isOver } from '../../lib/api/etcd-restore.ts';
+import { LABEL } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { World } from './world.ts';
@@ -25,6 +28,34 @@ export async function observeBackups(
   }
   return { backups: backups.sort(oldestFirst), restores: restores.toSorted(oldestFirst) };
 }
+
+/**
+ * The names of those `candidates` that something needs, whichever cluster it belongs to: a restore, an `initialBackup`, or
+ * an EtcdBackup that a person brought in from the same folder. It lists much, so it is asked only when one is due to go.
+ */
+export async function neededAmong(kube: KubeApi, namespace: string, candidates: EtcdBackup[]): Promise<string[]> {
+  const holdingData = candidates.filter(({ spec }) => spec.stored);
+  if (holdingData.length === 0) return [];
+  const [restores, etcdClusters, controlPlanes, manual] = await Promise.all([
+    kube.list(ETCD_RESTORES, { namespace }),
+    kube.list(ETCD_CLUSTERS, { namespace }),
+    kube.list(CONTROL_PLANES, { namespace }),
+    kube.list(ETCD_BACKUPS, { labelSelector: `!${LABEL.trigger}` }),
+  ]);
+  const named = [
+    ...restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
+    ...etcdClusters.map(({ spec }) => spec.initialBackup),
+    ...controlPlanes.map(({ spec }) => spec.etcdClusterTemplate?.spec.initialBackup),
+  ];
+  const folders = new Set(manual.map(folderOf));
+  return holdingData
+    .filter((backup) => named.includes(backup.metadata.name) || folders.has(folderOf(backup)))
+    .map(({ metadata }) => metadata.name);
+}
+
+/** The endpoint is left out, since one server may go by several names. */
+const folderOf = ({ spec: { stored } }: EtcdBackup): string =>
+  `${stored?.storage.s3.bucket}/${stored?.path.replace(/\/$/, '')}`;
 
 function oldestFirst({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
   return `${a.creationTimestamp} ${a.name}`.localeCompare(`${b.creationTimestamp} ${b.name}`);

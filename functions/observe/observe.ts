@@ -5,9 +5,10 @@ import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import { expired } from '../decide/care/retention.ts';
 import type { Ports } from '../ports.ts';
 import { isAdopting } from './adoption.ts';
-import { observeBackups } from './backups.ts';
+import { neededAmong, observeBackups } from './backups.ts';
 import { observeBlueprint } from './blueprint.ts';
 import { withUnfinishedFounder } from './founder.ts';
 import { observeMachines } from './machines.ts';
@@ -84,5 +85,6 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     backups,
     restores,
   };
-  return { world, vault, readAt };
+  const neededBackups = await neededAmong(kube, key.namespace, expired(world));
+  return { world: { ...world, neededBackups }, vault, readAt };
 }

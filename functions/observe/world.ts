@@ -42,6 +42,8 @@ export interface World {
   /** This cluster's own, and those of others that it is to start from. Oldest first. */
   backups: EtcdBackup[];
   /** Oldest first. */
+  /** Of the backups that retention would remove, those that something else in the management cluster needs. */
+  neededBackups?: string[];
   restores: EtcdRestore[];
 }
 
@@ -111,6 +113,8 @@ export interface SecretFacts {
   bequeathed?: boolean;
   /** It was made from another CA than the one that is now in that CA's Secret. */
   foreign?: boolean;
+  /** A kubeconfig that trusts an earlier certificate of the cluster's CA, which has been signed again since. */
+  hasOldCa?: boolean;
   /** Their UIDs. */
   owners: string[];
   /** Half way through its certificate's life. */
@@ -201,6 +205,8 @@ export type Workload =
       /** The image of each add-on that is installed. */
       addons: Partial<Record<Addon, string>>;
       /** Quorate lacks the CA of stacked etcd, and the workload has it. */
+      /** What `cluster-info` should hold, if it has an earlier certificate of the cluster's CA. */
+      clusterInfoUpdate?: { resourceVersion?: string; kubeconfig: string };
       publishesEtcdAuthority: boolean;
     }
   | {

@@ -24,7 +24,8 @@ export function select<T extends KubeObject>(objects: readonly T[], selection: S
   const [field, wanted] = selection.fieldSelector?.replace('spec.', '').split('=') ?? [];
   return objects.filter((object) => {
     const found = label === undefined ? '' : object.metadata.labels?.[label];
-    const labelled = found !== undefined && (value === undefined || found === value);
+    const lacks = label?.startsWith('!') && object.metadata.labels?.[label.slice(1)] === undefined;
+    const labelled = lacks || (found !== undefined && (value === undefined || found === value));
     return labelled && (field === undefined || (object as AnyObject).spec?.[field] === wanted);
   });
 }

@@ -1,6 +1,8 @@
 import { ETCD_BACKUPS, type Trigger } from '../../lib/api/etcd-backup.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { prune } from '../../lib/prune.ts';
+import { keeperScope } from '../decide/care/keeper.ts';
+import { backupsSince } from '../decide/care/retention.ts';
 import type { StepDefinition } from './step.ts';
 
 const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', restore: 'for the restore' };
@@ -8,7 +10,11 @@ const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', rest
 /** It gets no owner, so that it outlives its cluster. */
 export const orderBackup: StepDefinition<{ backup: string; trigger: Trigger; upgrade?: string; member?: string }> = {
   describe: ({ backup, trigger }) => `Order the backup ${backup}, ${OCCASIONS[trigger]}`,
-  async run({ backup: name, trigger, upgrade, member }, { ports, world: { key } }) {
+  async run({ backup: name, trigger, upgrade, member }, { ports, world, record }) {
+    const { key } = world;
+    const scope = keeperScope(world);
+    if (world.recordMetadata && world.record[scope].backupsSince === undefined)
+      await record.update((stored) => void (stored[scope].backupsSince = backupsSince(world)));
     const labels = { [LABEL.clusterName]: key.name, [LABEL.trigger]: trigger };
     const annotations = upgrade === undefined ? undefined : { [ANNOTATION.beforeUpgrade]: upgrade };
     const metadata = { name, namespace: key.namespace, labels, annotations };

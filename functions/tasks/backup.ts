@@ -6,6 +6,7 @@ import { explain, UserError } from '../../lib/errors.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { openStorage } from '../build/storage-access.ts';
 import { careOf } from '../decide/care/keeper.ts';
+import { neededAmong } from '../observe/backups.ts';
 import { dial } from '../observe/membership.ts';
 import { observe } from '../observe/observe.ts';
 import type { Member, Membership } from '../observe/world.ts';
@@ -25,7 +26,7 @@ export async function runBackup(ports: Ports, key: ClusterKey, name: string): Pr
   if (!lease) return;
   const expiring = lease.backup.status?.phase === 'Expired';
   try {
-    await (expiring ? discard(ports, key, lease.backup) : complete(ports, key, lease));
+    await (expiring ? discard(ports, key, lease) : complete(ports, key, lease));
   } catch (error) {
     // Otherwise it stays `Running`, and gets another attempt once its lease has run out.
     const isFinal = error instanceof BadBackup || error instanceof UserError || lease.attempt >= ATTEMPTS;
@@ -102,7 +103,13 @@ function folderOf({ s3: { prefix = '' } }: BackupStorage, { metadata, spec }: Et
   return parts.filter(Boolean).join('/');
 }
 
-async function discard(ports: Ports, key: ClusterKey, backup: EtcdBackup): Promise<void> {
+async function discard(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<void> {
+  const { backup } = lease;
+  // It may have been named, or lost its label, since retention chose it. An earlier attempt may have removed a part of it.
+  if ((await neededAmong(ports.kube, key.namespace, [backup])).length > 0) {
+    await lease.report({ phase: 'Running', attempts: 0, message: undefined });
+    return;
+  }
   const remove = async (storage: BackupStorage, path: string): Promise<void> =>
     (await openStorage(ports, key.namespace, storage)).remove(path);
   const { stored } = backup.spec;

@@ -20,6 +20,8 @@ export type Claim = z.infer<typeof Claim>;
 const Timer = z.looseObject({
   state: z.enum(['joining', 'learning', 'healthy', 'sick', 'unknown']),
   since: z.number(),
+  /** The earliest end of the CAs' certificates when the machine was first seen, which are those that it was given. */
+  caExpiresAt: z.number().optional(),
   /** The end of the certificates that the machine last served. */
   expiresAt: z.number().optional(),
   /** Since when its member has answered clients while cut off from its peers. */
@@ -73,6 +75,8 @@ const section = {
   timers: z.record(z.string(), Timer),
   lastRepair: LastRepair.optional(),
   space: Space.optional(),
+  /** When this cluster was first created, which a move would hide. Earlier backups are another cluster's of the same name. */
+  backupsSince: z.number().optional(),
 };
 
 const ClusterRecord = z.looseObject({

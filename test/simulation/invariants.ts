@@ -54,6 +54,7 @@ export const RULES = {
   'keeps-api': 9,
   converges: 9,
   'falls-silent': 9,
+  'own-backups': 10,
   'own-objects': 10,
   'own-hosts': 10,
   'no-false-outage': 12,
