@@ -8,7 +8,7 @@ import { UserError } from '../../lib/errors.ts';
 import { clusterNameOf } from '../observe/owners.ts';
 import { templateWarnings, topologyWarnings } from './cluster-class.ts';
 import { withEtcdReference } from './defaults.ts';
-import { deletionVerdict } from './deletion.ts';
+import { deletionFaults } from './deletion.ts';
 import { embeddedEtcdFaults } from './embedded-etcd.ts';
 import type { Fault } from './faults.ts';
 import type { Fleet } from './fleet.ts';
@@ -128,8 +128,7 @@ async function validateDeletion(
   const object = writeOf(kind.kind, oldObject, undefined)?.written;
   if (!object) return ALLOWED;
   const around = await lookup.surroundings(clusterOf(object));
-  const { faults, warnings } = deletionVerdict(object, around, options?.propagationPolicy ?? undefined);
-  return verdictResponse(faults, warnings);
+  return verdictResponse(deletionFaults(object, around, options?.propagationPolicy ?? undefined));
 }
 
 const clusterOf = (object: ControlPlane | EtcdCluster): string =>

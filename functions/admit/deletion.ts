@@ -16,29 +16,23 @@ export interface Surroundings {
   machines: Machine[];
 }
 
-interface Verdict {
-  faults: Fault[];
-  warnings?: string[];
-}
-
-const UNCHECKED = 'Quorate could not check whether a control plane uses this etcd. Its machines stay while one does.';
+const UNCHECKED = "may serve a live cluster, and Quorate can't check that just now. Try again.";
 
 /** `propagation` is the deletion's own policy: `Background`, `Foreground` or `Orphan`. */
-export function deletionVerdict(
+export function deletionFaults(
   object: ControlPlane | EtcdCluster,
   around?: Surroundings,
   propagation?: string,
-): Verdict {
-  if (isDeleting(object) || hasAnnotation(object, ANNOTATION.deleteForMove)) return { faults: [] };
-  if (around && goesWithItsOwner(object, around)) return { faults: [] };
+): Fault[] {
+  if (isDeleting(object) || hasAnnotation(object, ANNOTATION.deleteForMove)) return [];
+  if (around && goesWithItsOwner(object, around)) return [];
   const orphans = object.spec.deletionPolicy === 'Orphan' || propagation === 'Orphan';
-  if (!orphans && !around && isEtcdCluster(object)) return { faults: [], warnings: [UNCHECKED] };
   const advice = orphans
     ? obstaclesToLeaving(object, around, propagation)
     : isEtcdCluster(object)
       ? usersOf(object, around)
       : obstaclesToDestroying(object, around);
-  return { faults: advice.map((each) => ({ field: 'metadata.name', value: object.metadata.name, advice: each })) };
+  return advice.map((each) => ({ field: 'metadata.name', value: object.metadata.name, advice: each }));
 }
 
 function goesWithItsOwner(object: KubeObject, { namespace, cluster }: Surroundings): boolean {
@@ -61,7 +55,9 @@ function obstaclesToLeaving(object: KubeObject, around: Surroundings | undefined
   );
 }
 
-function usersOf(etcd: EtcdCluster, { controlPlanes = [], machines = [] }: Partial<Surroundings> = {}): string[] {
+function usersOf(etcd: EtcdCluster, around: Surroundings | undefined): string[] {
+  if (!around) return [UNCHECKED];
+  const { controlPlanes, machines } = around;
   // Before it has taken an etcd over, it has no machines to destroy.
   const { own } = fleetOf(etcd, machines);
   const members = own.length > 0 ? (etcd.status?.members ?? []) : [];
@@ -88,7 +84,7 @@ function usersOf(etcd: EtcdCluster, { controlPlanes = [], machines = [] }: Parti
 /** A tool that prunes what its repository no longer lists must not take a live cluster's API servers along. */
 function obstaclesToDestroying(plane: ControlPlane, around: Surroundings | undefined): string[] {
   if (hasAnnotation(plane, ANNOTATION.confirmDeletion)) return [];
-  if (!around) return ["may run a live cluster, and Quorate can't check that just now. Try again."];
+  if (!around) return [UNCHECKED];
   if (!around.machines.some((machine) => isOwnedBy(machine, plane))) return [];
   return [
     `runs the live Cluster ${around.cluster?.metadata.name}. Delete the Cluster instead; or set spec.deletionPolicy to ` +

@@ -41,7 +41,7 @@ export function onMachines(machines: Machine[]): Running[] {
   }));
 }
 
-export function onMembers(members: MemberStatus[] = []): Running[] {
+export function onMembers(members: Pick<MemberStatus, 'id' | 'machine' | 'version'>[] = []): Running[] {
   return members.flatMap(({ id, machine, version }) =>
     version === undefined ? [] : { version, witness: `member ${machine ?? id} runs` },
   );

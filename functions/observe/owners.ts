@@ -5,7 +5,7 @@ import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-co
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import type { ClusterKey } from '../../lib/cluster-key.ts';
 import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
+import { isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 
 /** Cluster API labels a ControlPlane once a Cluster names it. Until then, its own name is the best guess. */
@@ -32,9 +32,11 @@ export async function findControlPlane(
   const named = name === undefined ? undefined : await kube.get(CONTROL_PLANES, { namespace, name });
   if (named) return unlessAnothers(named, key);
   const kubeadm = await findKubeadmControlPlane(kube, key, cluster);
-  if (kubeadm) return kubeadm;
   const all = await kube.list(CONTROL_PLANES, { namespace });
-  return all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
+  const unnamed = all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
+  // It has to let go of its Machines before a KubeadmControlPlane can have them.
+  const isGoing = unnamed && isDeleting(unnamed) && unnamed.metadata.finalizers?.includes(FINALIZER);
+  return isGoing ? unnamed : (kubeadm ?? unnamed);
 }
 
 /** A Cluster whose manifest was copied may still name the control plane of the original. */

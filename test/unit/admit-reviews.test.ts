@@ -87,9 +87,8 @@ describe('deleting an EtcdCluster', () => {
     expect(await remove({ ...inUse, ...difference })).toEqual({ allowed: true });
   });
 
-  test('is allowed, with a warning, when nothing can be read', async () => {
-    const warnings = [expect.stringContaining('could not check')];
-    expect(await validate(request(null, etcd), blind(), NOW)).toEqual({ allowed: true, warnings });
+  test("is refused when nothing can be read, since it can't be taken back", async () => {
+    expect((await validate(request(null, etcd), blind(), NOW)).status.message).toMatch(/can't check that just now/);
   });
 });
 

@@ -5,9 +5,9 @@ import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import type { Member } from '../../observe/world.ts';
 import { controlPlaneRoster } from '../control-plane/roster.ts';
 import { wait, type Verdict } from '../decision.ts';
-import { healthyVotersOf } from '../shared/quorum.ts';
+import { healthyVotersOf, votersOf } from '../shared/quorum.ts';
 import { isHealthy, type Roster } from '../shared/roster.ts';
-import { careOf, isKeeper } from './keeper.ts';
+import { careOf, isKeeper, NEAR_QUOTA, quotaOf } from './keeper.ts';
 import { ownBackups } from './shelf.ts';
 
 const MIB = 1024 ** 2;
@@ -30,10 +30,13 @@ export function defragmenting({ world, scope, hosts, now }: Roster): Verdict {
 export function defragment(roster: Roster): Verdict {
   const { world, scope, now } = roster;
   const { enabled = true, minFreePercent = 50, minFreeMiB = 100 } = careOf(world).defragmentation ?? {};
+  // With one member the API stalls meanwhile. etcd uses free space again, so by default that waits until the quota is near.
+  const isWelcome = votersOf(world.membership).length > 1 || careOf(world).defragmentation !== undefined;
+  const minBytes = isWelcome ? 0 : NEAR_QUOTA * quotaOf(world);
   const pays = ({ id, data }: Member): boolean => {
     if (!data || now < (world.record[scope].space?.last[id]?.at ?? -Infinity) + REST_MS) return false;
     const free = data.sizeBytes - data.usedBytes;
-    return free >= minFreeMiB * MIB && 100 * free >= minFreePercent * data.sizeBytes;
+    return data.sizeBytes >= minBytes && free >= minFreeMiB * MIB && 100 * free >= minFreePercent * data.sizeBytes;
   };
   const due = enabled && isKeeper(roster) ? healthyVotersOf(world.membership).filter(pays) : [];
   return due.length > 0 && isControlPlaneStill(roster) ? defragmentNext(roster, due) : undefined;

@@ -6,6 +6,7 @@ import type { Case } from '../shared/roster.ts';
 /** The keeper is the half of a cluster that holds etcd's members: the EtcdCluster, or a ControlPlane with stacked etcd. */
 
 const DEFAULT_QUOTA_BYTES = 2 * 1024 ** 3;
+export const NEAR_QUOTA = 0.8;
 
 const isStacked = ({ controlPlane }: World): boolean =>
   controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';

@@ -1,6 +1,7 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { secretName } from '../../../lib/api/names.ts';
 import { canFollow } from '../../../lib/api/versions.ts';
+import { onMembers, versionChangeFaults } from '../../admit/versions.ts';
 import { isAdopting } from '../../observe/adoption.ts';
 import { isDueForRenewal } from '../care/certificates.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
@@ -45,6 +46,9 @@ function obstacleToAdoption({ world, owner, hosts, strays }: EtcdRoster): string
   );
   if (version !== undefined)
     return `First set spec.version to the minor version that runs, ${version}, or to the next.`;
+  const running = onMembers(membership.members);
+  const [tooEarly] = versionChangeFaults('etcd', 'spec.version', { to: owner.spec.version }, running);
+  if (tooEarly) return `First correct spec.version, which ${tooEarly.advice}`;
   // Under another name, such as a load balancer's, Quorate could not tell which members an API server needs.
   const used = [
     ...(controlPlane ? specEndpoints(controlPlane.spec) : []),

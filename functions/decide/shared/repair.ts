@@ -53,7 +53,7 @@ function failedAt(host: Host): number {
 }
 
 /** What there is to say about a machine that is neither healthy nor gone. */
-export function watchOver({ now }: Roster, host: Host): Wait | undefined {
+export function watchOver({ world, now }: Roster, host: Host): Wait | undefined {
   const { name, deadline, trouble } = host;
   const untilDead = deadline !== undefined && deadline > now ? deadline - now : undefined;
   const poll = Math.min(pollAfter(host.since, now), untilDead ?? Infinity);
@@ -72,7 +72,12 @@ export function watchOver({ now }: Roster, host: Host): Wait | undefined {
   if (host.providerId === undefined) {
     return wait('MachineBooting', `${name} has not booted yet${trouble ? `: ${trouble}` : '.'}`, untilDead);
   }
-  return wait('MachineJoining', `${name} has not joined yet${trouble ? `: ${trouble}` : '.'}`, poll);
+  const hint = host.member?.learner && world.record.etcd.inherited?.length ? PEER_HINT : '';
+  return wait('MachineJoining', `${name} has not joined yet${trouble ? `: ${trouble}` : '.'}${hint}`, poll);
 }
+
+// An adopted etcd's settings for its peers can't be read through its client port.
+const PEER_HINT =
+  ' (The adopted members must trust the CA in spec.adopt for their peers too, and allow the common name etcd-peer.)';
 
 const instant = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
