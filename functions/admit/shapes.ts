@@ -17,7 +17,7 @@ const some = (shape: z.ZodRawShape): z.ZodType => z.object(shape).partial().opti
 const text = z.string();
 const texts = z.array(text);
 const labelled = { labels: z.record(text, text), annotations: z.record(text, text) };
-const extraArgs = z.array(z.object({ name: text }));
+const extraArgs = z.array(z.object({ name: text, value: text.optional() }));
 const component = some({ extraArgs });
 const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs, ignorePreflightErrors: texts }) });
 const host = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };

@@ -16,6 +16,7 @@ import {
   type Fault,
 } from './faults.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-version.ts';
+import { clientTlsFaults } from './tls-flags.ts';
 import { unsupportedFaults, versionFormatFaults } from './versions.ts';
 
 /** `machines` are the ControlPlane's own, if they could be read. */
@@ -104,6 +105,7 @@ function ownedFlagFaults(spec: ControlPlaneSpec): Fault[] {
   return [
     ...flagFaults(`${CONFIGURATION}.apiServer.extraArgs`, apiServer?.extraArgs, API_SERVER_OWNED_FLAGS, useEtcd),
     ...flagFaults(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs, STACKED_ETCD_OWNED_FLAGS, remove),
+    ...clientTlsFaults(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs),
     ...variables.map(({ name }) => ({ field: `${CONFIGURATION}.etcd.local.extraEnvs`, value: name, advice: remove() })),
   ];
 }

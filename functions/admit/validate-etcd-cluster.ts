@@ -6,6 +6,7 @@ import { backupFaults } from './backup-faults.ts';
 import { sourceFaults } from './bootstrap-faults.ts';
 import { flagFaults, machineMetadataFaults, nameFaults, newFaults, replicaFaults, type Fault } from './faults.ts';
 import { hasPublished } from './mutate-etcd-cluster.ts';
+import { memberTlsFaults } from './tls-flags.ts';
 import {
   asSpecified,
   onMembers,
@@ -40,6 +41,7 @@ function faultsOf(etcd: EtcdCluster): Fault[] {
         ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
         : "is a flag that Quorate controls, to keep a member's identity, cluster and TLS intact. Remove it.",
     ),
+    ...memberTlsFaults(spec),
     ...backupFaults('spec.backup', spec.backup),
     ...sourceFaults('spec.bootstrap', spec.bootstrap),
     ...machineMetadataFaults(spec.machineTemplate.metadata),

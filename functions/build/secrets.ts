@@ -1,6 +1,7 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import { DEFAULT_LIFETIME_SECONDS } from '../../lib/cloud-config/etcd.ts';
+import { CLIENT_HOSTS } from '../../lib/etcd/credentials.ts';
 import { httpsUrl } from '../../lib/etcd/endpoints.ts';
 import { renderKubeConfig } from '../../lib/kube/config.ts';
 import { createAuthority, issueCertificate, type KeyPair } from '../../lib/pki/certificates.ts';
@@ -26,6 +27,7 @@ export async function secretData(
       commonName,
       organization: 'system:masters',
       usages: ['client'],
+      hosts: authority === 'managed-etcd' ? CLIENT_HOSTS : [],
       days: seconds / DAY_SECONDS,
     });
 

@@ -3,6 +3,7 @@ import type { BackupStore } from '../../lib/backup/api.ts';
 import { UserError } from '../../lib/errors.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { publicPem } from '../../lib/pki/pem.ts';
 import type { Ports } from '../ports.ts';
 
 /** Opens a storage with the content of the Secrets that it names. */
@@ -17,12 +18,16 @@ export async function openStorage(ports: Ports, namespace: string, storage: Back
   const encryption = storage.encryptionSecretRef && (await read(storage.encryptionSecretRef.name));
   // `kubectl create secret --from-file` keeps a file's last line break.
   const token = (key: string): string => required(credentials, key).toString().trim();
+  const caText = secretText(credentials, 'ca.crt')?.trim();
+  const caCert = caText ? publicPem(caText) : undefined;
+  if (caCert === '')
+    throw new UserError(`The ca.crt of the Secret ${credentials.metadata.name} is not a certificate in PEM.`);
   return ports.storage({
     s3,
     accessKeyId: token('accessKeyID'),
     secretAccessKey: token('secretAccessKey'),
     sessionToken: secretText(credentials, 'sessionToken')?.trim(),
-    caCert: secretText(credentials, 'ca.crt'),
+    caCert,
     encryptionKey: encryption && required(encryption, 'key'),
   });
 }

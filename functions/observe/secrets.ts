@@ -7,7 +7,9 @@ import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
-import { isKeyPair, isSignedBy, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
+import { isKeyPair, isSignedBy, supersededIn, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
+import { hidesFirstBlock, privateKeyPem, publicPem } from '../../lib/pki/pem.ts';
+import { caFault, keyPairFault, signingKeyFault, type CaUse } from '../../lib/pki/suitability.ts';
 import type { SecretFacts, World } from './world.ts';
 
 /** The cluster's Secrets, content and all. */
@@ -41,12 +43,13 @@ export function isPresent(secret: Secret | undefined): secret is Secret {
 
 export function adoptionFaultOf({ adopted, 'managed-etcd': own }: Vault): string | undefined {
   if (!adopted) return 'it does not exist';
-  if (!holdsKeyPair(adopted)) return "it needs the CA's certificate as tls.crt, and its key as tls.key";
+  const fault = adoptedCaFault(adopted);
+  if (fault !== undefined) return `${fault}. It needs the CA's certificate as tls.crt, and its key as tls.key`;
   const differs = isPresent(own) && keyPairIn(own).cert.trim() !== keyPairIn(adopted).cert.trim();
   return differs ? `${own.metadata.name} exists, and holds another CA` : undefined;
 }
 
-/** A key that is missing comes back empty. */
+/** In plain PEM, however it was saved. What is missing comes back empty. */
 export function keyPairIn(secret: Secret | undefined): KeyPair {
   return secret ? decoded(secret).pair : { cert: '', key: '' };
 }
@@ -54,7 +57,10 @@ export function keyPairIn(secret: Secret | undefined): KeyPair {
 export const kubeconfigIn = (vault: Vault): string => (vault.kubeconfig ? decoded(vault.kubeconfig).value : '');
 
 const decoded = memoizeByIdentity((secret: Secret) => ({
-  pair: { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' },
+  pair: {
+    cert: publicPem(secretText(secret, 'tls.crt') ?? ''),
+    key: privateKeyPem(secretText(secret, 'tls.key') ?? ''),
+  },
   value: secretText(secret, 'value') ?? '',
   digest: hash('sha256', JSON.stringify(secret.data ?? {}), 'base64'),
 }));
@@ -63,6 +69,16 @@ const decoded = memoizeByIdentity((secret: Secret) => ({
 const digestOf = (secret: Secret | undefined): string => (secret ? decoded(secret).digest : '');
 
 export const holdsKeyPair = memoizeBy(digestOf, (secret) => isKeyPair(keyPairIn(secret)));
+
+const MEMBER_NAMES = ['localhost', '127.0.0.1', '::1'];
+const CA_USES = {
+  ca: { kubeadm: true, serverNames: ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc'] },
+  proxy: { kubeadm: true },
+  etcd: { kubeadm: true, serverNames: MEMBER_NAMES },
+  'managed-etcd': { kubeadm: false, serverNames: MEMBER_NAMES },
+} satisfies Record<string, CaUse>;
+
+const adoptedCaFault = memoizeBy(digestOf, (secret) => caFault(keyPairIn(secret), CA_USES['managed-etcd']));
 
 const inspectOnce = memoizeBy((purpose, vault, stacked) => {
   const authority = vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
@@ -90,10 +106,8 @@ export function describeSecrets(vault: Vault, stacked: boolean): World['secrets'
 function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<SecretFacts, 'ours' | 'owners'> {
   const pair = keyPairIn(vault[purpose]);
   if (purpose === 'kubeconfig') return inspectKubeconfig(vault);
-  if (purpose === 'sa') return pair.cert && pair.key ? {} : { fault: 'it needs both tls.crt and tls.key' };
-  if (!validityOf(pair.cert)) return { fault: 'its tls.crt is not a certificate' };
-  if ((purpose !== 'etcd' || stacked) && !isKeyPair(pair))
-    return { fault: 'its tls.key is not the key of its tls.crt' };
+  const fault = contentFault(purpose, pair, stacked) ?? layoutFault(purpose, vault[purpose]);
+  if (fault !== undefined) return { fault };
   const etcdAuthority = vault['managed-etcd'];
   if (isPresent(etcdAuthority) && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
     const { cert } = keyPairIn(etcdAuthority);
@@ -104,11 +118,39 @@ function inspect(purpose: SecretPurpose, vault: Vault, stacked: boolean): Omit<S
   return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };
 }
 
+function contentFault(
+  purpose: Exclude<SecretPurpose, 'kubeconfig'>,
+  pair: KeyPair,
+  stacked: boolean,
+): string | undefined {
+  if (purpose === 'sa') return signingKeyFault(pair);
+  if (purpose === 'apiserver-etcd-client') return keyPairFault(pair);
+  if (purpose !== 'etcd' || stacked) return caFault(pair, CA_USES[purpose]);
+  return validityOf(pair.cert) ? undefined : 'its tls.crt is not a certificate in PEM';
+}
+
+/** Cluster API hands all but the EtcdCluster's CA to the machines as they are. */
+function layoutFault(purpose: SecretPurpose, secret: Secret | undefined): string | undefined {
+  const key = ['tls.crt', 'tls.key'].find((each) => secret && hidesFirstBlock(secretText(secret, each) ?? ''));
+  if (key === undefined || purpose === 'managed-etcd') return undefined;
+  return `its ${key} has a byte order mark or spaces before -----BEGIN, which Cluster API and kubeadm can't read`;
+}
+
 function inspectKubeconfig(vault: Vault): Omit<SecretFacts, 'ours' | 'owners'> {
   try {
-    const user = parseKubeConfig(kubeconfigIn(vault)).getCurrentUser();
-    const cert = Buffer.from(user?.certData ?? '', 'base64').toString();
-    return { ...lifeOf(cert), foreign: cert !== '' && !isSignedBy(cert, keyPairIn(vault.ca).cert) };
+    const config = parseKubeConfig(kubeconfigIn(vault));
+    const [cert = '', trusted = ''] = [config.getCurrentUser()?.certData, config.getCurrentCluster()?.caData].map(
+      (data) => Buffer.from(data ?? '', 'base64').toString(),
+    );
+    const ca = keyPairIn(vault.ca).cert;
+    const facts = { ...lifeOf(cert), foreign: cert !== '' && !isSignedBy(cert, ca) };
+    const superseded = supersededIn(trusted, ca);
+    if (!superseded) return facts;
+    return {
+      ...facts,
+      hasOldCa: true,
+      expiresAt: Math.min(facts.expiresAt ?? Infinity, superseded.validToDate.getTime()),
+    };
   } catch (error) {
     return { fault: explain(error) };
   }

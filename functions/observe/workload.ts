@@ -8,7 +8,8 @@ import { apiServerPort } from '../build/kubeadm-config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
 import type { Ports, WorkloadAccess } from '../ports.ts';
 import { addonImages } from './addons.ts';
-import { isPresent, kubeconfigIn, type Vault } from './secrets.ts';
+import { clusterInfoUpdate } from './cluster-info.ts';
+import { isPresent, keyPairIn, kubeconfigIn, type Vault } from './secrets.ts';
 import type { NodeFacts, Workload, World } from './world.ts';
 
 type Known = Pick<World, 'cluster' | 'controlPlane' | 'machines' | 'record'>;
@@ -34,13 +35,14 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
     const access = workloadAccess(known, vault);
     const workload = ports.workload(access);
     const stacked = etcdMode(known.controlPlane.spec) === 'stacked';
-    const [config, nodes, pods, bindings, addons, authority] = await Promise.all([
+    const [config, nodes, pods, bindings, addons, authority, clusterInfo] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
       workload.list(NODES, { labelSelector: 'node-role.kubernetes.io/control-plane' }),
       workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
       Promise.all(KUBEADM_BINDINGS.map(({ metadata }) => workload.getMetadata(CLUSTER_ROLE_BINDINGS, metadata))),
       addonImages(workload),
       stacked && !isPresent(vault.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_AUTHORITY) : undefined,
+      isKubeadm(known.controlPlane) ? undefined : clusterInfoUpdate(workload, keyPairIn(vault.ca).cert),
     ]);
     const ready = new Set(pods.filter(isReady).map(({ metadata }) => metadata.name));
     const described = nodes.map((node) =>
@@ -62,6 +64,7 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       nodes: described,
       bindings: bindings.flatMap((binding) => binding?.name ?? []),
       addons,
+      clusterInfoUpdate: clusterInfo,
       publishesEtcdAuthority: authority !== undefined,
       kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },
     };

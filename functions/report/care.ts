@@ -3,7 +3,9 @@ import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { nextRun, scheduleFault } from '../../lib/api/schedule.ts';
 import { findCondition, timestamp } from '../../lib/kube/objects.ts';
 import { memoizeLast } from '../../lib/memoize.ts';
-import { careOf, isFull, isKeeper, quotaOf } from '../decide/care/keeper.ts';
+import { oldCaExpiry } from '../decide/care/ca-expiry.ts';
+import { careOf, isFull, isKeeper, NEAR_QUOTA, quotaOf } from '../decide/care/keeper.ts';
+import { backupsSince } from '../decide/care/retention.ts';
 import { hasFailed, isVerified, lastGood, ownBackups, takenAt } from '../decide/care/shelf.ts';
 import type { Roster } from '../decide/shared/roster.ts';
 import type { Finding } from './conditions.ts';
@@ -11,7 +13,6 @@ import type { Finding } from './conditions.ts';
 /** What status says about backups, space and certificates. */
 
 const OVERDUE_MS = 3_600_000;
-const NEAR_QUOTA = 0.8;
 const MAX_NOTICE_MS = 30 * 86_400_000;
 
 export function careReport(roster: Roster): Pick<EtcdClusterStatus, 'lastBackup' | 'quotaBytes' | 'nextCertificate'> {
@@ -32,7 +33,7 @@ export function careFindings(roster: Roster): Finding[] {
   ];
 }
 
-function backupsHealthy({ world, owner, now }: Roster): Finding {
+function backupsHealthy({ world, now }: Roster): Finding {
   const type = 'BackupsHealthy';
   const not = (reason: string, message: string): Finding => ({ type, holds: false, reason, message });
   const { schedule } = careOf(world).backup ?? {};
@@ -42,7 +43,8 @@ function backupsHealthy({ world, owner, now }: Roster): Finding {
   if (latest && hasFailed(latest))
     return not('BackupFailed', `${latest.metadata.name} failed: ${latest.status?.message}`);
   const good = lastGood(world);
-  const due = nextRun(schedule, good ? takenAt(good) : Date.parse(owner.metadata.creationTimestamp ?? ''));
+  // The last one may be from an earlier cluster of the same name.
+  const due = nextRun(schedule, Math.max(good ? takenAt(good) : 0, backupsSince(world)));
   if (now >= due + OVERDUE_MS) return not('BackupOverdue', `A backup has been due since ${timestamp(due)}.`);
   return { type, holds: true, reason: good ? 'Verified' : 'NoBackupYet' };
 }
@@ -95,6 +97,7 @@ function listCertificates(roster: Roster): Certificate[] {
   const ofMachines = hosts.flatMap(({ name, createdAt, expiresAt, etcdClientExpiresAt }) => [
     ...entry(`Machine ${name}`, expiresAt, (expiresAt ?? 0) - createdAt),
     ...entry(`Machine ${name}, as etcd's client`, etcdClientExpiresAt, (etcdClientExpiresAt ?? 0) - createdAt),
+    ...entry(`The CA's certificate on Machine ${name}`, oldCaExpiry(world, scope, name), Infinity),
   ]);
   return [...ofMachines, ...ofSecrets].sort((a, b) => a.expiresAt - b.expiresAt);
 }

@@ -43,6 +43,7 @@ import type { StepDefinition } from './step.ts';
 import { syncKubeadmConfig } from './sync-kubeadm-config.ts';
 import { syncMachine } from './sync-machine.ts';
 import { updateAddon } from './update-addon.ts';
+import { updateClusterInfo } from './update-cluster-info.ts';
 
 /** The names reach Events, logs and the record, so they don't change. */
 export const STEPS = {
@@ -75,6 +76,7 @@ export const STEPS = {
   'finish-machine': finishMachine,
   'finish-teardown': finishTeardown,
   'grant-role': grantRole,
+  'update-cluster-info': updateClusterInfo,
   'hold-control-plane': signals.holdControlPlane,
   'issue-secret': issueSecret,
   'lift-hold': signals.liftHold,

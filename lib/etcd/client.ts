@@ -7,7 +7,7 @@ import type { KeyPair } from '../pki/certificates.ts';
 import { readWithDeadline } from '../read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
 import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport } from './api.ts';
-import { normalizeEndpoints } from './endpoints.ts';
+import { normalizeEndpoints, socketAddress } from './endpoints.ts';
 import { MemberTls } from './member-tls.ts';
 import { bytesFrom, isConnected, readMetrics } from './metrics.ts';
 
@@ -253,8 +253,7 @@ export class EtcdClient implements EtcdApi {
     const { endpoint } = way;
     // An IP address is not a valid TLS server name. A certificate that was made by hand may name only the address, and
     // one behind a port-forward only localhost. It is the member ID in each answer that says who gave it.
-    const { hostname } = new URL(endpoint);
-    const host = hostname.replace(/^\[|\]$/g, '');
+    const { host } = socketAddress(endpoint);
     const byAddress = isIP(host) !== 0;
     const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host]);
     const etcd = new Etcd3({

@@ -5,12 +5,20 @@ import type { EtcdCredentials } from './client.ts';
 
 const HOUR_MS = 3_600_000;
 
+/** Under a CA with name constraints, etcd 3.4 refuses a client that has no name. Such a CA has to allow this one. */
+export const CLIENT_HOSTS = ['localhost'];
+
 // One certificate serves all of a cluster's members for an hour. It lives in memory, and outlasts any connection.
 const sign = memoizeBy(
   ({ cert, key }) => hash('sha256', `${cert}${key}${Math.floor(Date.now() / HOUR_MS)}`, 'base64'),
   async (authority: KeyPair): Promise<EtcdCredentials> => ({
     caCert: authority.cert,
-    client: await issueCertificate(authority, { commonName: 'quorate', usages: ['client'], days: 1 }),
+    client: await issueCertificate(authority, {
+      commonName: 'quorate',
+      usages: ['client'],
+      hosts: CLIENT_HOSTS,
+      days: 1,
+    }),
   }),
 );
 

@@ -1,6 +1,8 @@
 import { X509Certificate } from 'node:crypto';
-import { checkServerIdentity, type TLSSocket } from 'node:tls';
+import { checkServerIdentity, createSecureContext, type DetailedPeerCertificate, type TLSSocket } from 'node:tls';
 import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
+import { trustAnchorsOf } from '../pki/certificates.ts';
+import { certificatesIn, trusting } from '../pki/pem.ts';
 import type { EtcdCredentials } from './client.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
@@ -19,8 +21,8 @@ export class MemberTls extends ChannelCredentials {
   /** The member's certificate has to be for one of `names`. */
   constructor({ caCert, client }: EtcdCredentials, names: string[]) {
     super();
-    const [ca, key, cert] = [caCert, client.key, client.cert].map((pem) => Buffer.from(pem));
-    this.#unchecked = ChannelCredentials.createSsl(ca, key, cert, { rejectUnauthorized: false });
+    const context = createSecureContext({ ...client, ...trusting(caCert) });
+    this.#unchecked = ChannelCredentials.createFromSecureContext(context, { rejectUnauthorized: false });
     this.#caCert = caCert;
     this.#names = names;
   }
@@ -67,14 +69,16 @@ export class MemberTls extends ChannelCredentials {
     // Node looks at the name only when all else is in order, and knows only the first.
     if (reported === 'ERR_TLS_CERT_ALTNAME_INVALID' && isNamed()) return undefined;
     if (reported !== 'CERT_HAS_EXPIRED') return reported;
-    const leaf = new X509Certificate(served.raw);
-    const authorities = this.#caCert.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-    const issuer = authorities
-      .map((pem) => new X509Certificate(pem))
-      .find((authority) => leaf.checkIssued(authority) && leaf.verify(authority.publicKey));
-    if (issuer === undefined) return "it has expired, and is not signed by etcd's CA";
-    if (issuer.validToDate.getTime() < Date.now()) return "etcd's CA has expired";
+    const issuers = trustAnchorsOf(chainOf(socket.getPeerCertificate(true)), certificatesIn(this.#caCert));
+    if (issuers.length === 0) return "it has expired, and is not signed by etcd's CA";
+    if (issuers.every(({ validToDate }) => validToDate.getTime() < Date.now())) return "etcd's CA has expired";
     if (served.ext_key_usage?.includes(SERVER_AUTH) === false) return 'it has expired, and is not for a server';
     return isNamed() ? undefined : `it has expired, and is not for ${this.#names[0]}`;
   }
+}
+
+/** The certificate and its issuers. A root is its own issuer. */
+function chainOf(served: DetailedPeerCertificate): X509Certificate[] {
+  const issuer = served.issuerCertificate as DetailedPeerCertificate | undefined;
+  return [new X509Certificate(served.raw), ...(issuer && issuer !== served ? chainOf(issuer) : [])];
 }

@@ -3,6 +3,7 @@ import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { MemberId } from './api.ts';
+import { socketAddress } from './endpoints.ts';
 import type { MemberTls } from './member-tls.ts';
 
 /** etcd's gRPC API does not say which peers a member is connected to. Its metrics, on the same port, do. */
@@ -18,9 +19,8 @@ export const bytesFrom = (metrics: string, peer: MemberId): number =>
 
 /** Over a connection that `tls` has judged, as it does those of gRPC. */
 export async function readMetrics(endpoint: string, tls: MemberTls, timeoutMs: number): Promise<string> {
-  const { hostname, port } = new URL(endpoint);
   const signal = AbortSignal.timeout(timeoutMs);
-  const plain = connect({ host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || 443), signal });
+  const plain = connect({ ...socketAddress(endpoint), signal });
   const read = async (): Promise<string> => {
     await once(plain, 'connect');
     // `tls` checks the certificate against the member's own names.

@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
+import { z } from 'zod';
 import { UserError } from '../errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
@@ -65,24 +66,64 @@ function readKubeConfig(path: string): KubeConfig {
   }
 }
 
-/** Reads a kubeconfig that came from a Secret. Only inline credentials count: it can't run a plugin or read a file. */
+const setting = z
+  .string()
+  .nullish()
+  .transform((value) => value || undefined);
+const ClusterEntry = z.object({
+  server: z.string(),
+  'certificate-authority': setting,
+  'certificate-authority-data': setting,
+  'insecure-skip-tls-verify': z.boolean().nullish(),
+  'tls-server-name': setting,
+});
+const UserEntry = z.object({ 'client-certificate-data': setting, 'client-key-data': setting, token: setting });
+const entries = z.array(z.looseObject({ name: z.string() })).catch([]);
+const Document = z.object({ 'current-context': setting, contexts: entries, clusters: entries, users: entries });
+
+/**
+ * Reads a kubeconfig that came from a Secret. Only inline credentials count: it can't run a plugin or read a file.
+ * client-node's own parser would read the file that a `token-file` names.
+ */
 export function parseKubeConfig(text: string): PooledKubeConfig {
-  const given = new KubeConfig();
-  try {
-    given.loadFromString(text);
-  } catch {
-    throw new UserError('it is not a valid kubeconfig');
-  }
-  const cluster = given.getCurrentCluster();
-  const user = given.getCurrentUser();
-  if (!cluster || !user) throw new UserError('it has no current context');
-  const { name, server, caData, tlsServerName } = cluster;
+  const { cluster, user } = currentEntries(text);
+  const { server, 'certificate-authority-data': caData, 'tls-server-name': tlsServerName } = cluster;
+  const { 'client-certificate-data': certData, 'client-key-data': keyData, token } = user;
+  if (cluster['insecure-skip-tls-verify'])
+    throw new UserError(
+      'it has insecure-skip-tls-verify, and Quorate always verifies: give certificate-authority-data',
+    );
+  if (cluster['certificate-authority'] && !caData)
+    throw new UserError('it names a file as its certificate-authority: give certificate-authority-data');
+  if (!token && !(certData && keyData))
+    throw new UserError(
+      'Quorate runs no plugin and reads no file for it: give a token, or client-certificate-data and client-key-data',
+    );
   const config = new PooledKubeConfig();
   config.loadFromClusterAndUser(
-    { name, server, caData, tlsServerName, skipTLSVerify: false },
-    { name: user.name, certData: user.certData, keyData: user.keyData, token: user.token },
+    { name: 'workload', server: server.replace(/\/$/, ''), caData, tlsServerName, skipTLSVerify: false },
+    { name: 'workload', certData, keyData, token },
   );
   return config;
+}
+
+function currentEntries(text: string): { cluster: z.infer<typeof ClusterEntry>; user: z.infer<typeof UserEntry> } {
+  let document: z.infer<typeof Document>;
+  try {
+    document = Document.parse(parse(text, { version: '1.1', uniqueKeys: false, logLevel: 'error' }));
+  } catch {
+    // The parser's message quotes the text, which holds keys.
+    throw new UserError('it is not a valid kubeconfig');
+  }
+  const find = (kind: 'context' | 'cluster' | 'user', wanted: string | undefined): unknown =>
+    document[`${kind}s`].find(({ name }) => name === wanted)?.[kind];
+  const context = z
+    .object({ cluster: setting, user: setting })
+    .safeParse(find('context', document['current-context'])).data;
+  const cluster = ClusterEntry.safeParse(find('cluster', context?.cluster)).data;
+  const user = UserEntry.safeParse(find('user', context?.user)).data;
+  if (!cluster || !user) throw new UserError('it has no current context');
+  return { cluster, user };
 }
 
 export interface KubeConfigParts {

@@ -2,6 +2,7 @@ import type { AgentOptions } from 'node:https';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
+import { trusting } from '../pki/pem.ts';
 
 export interface Authorization {
   dispatcher: Dispatcher | undefined;
@@ -77,7 +78,8 @@ export class PooledKubeConfig extends KubeConfig {
   }
 
   #open(plan: Plan & { type: 'agent' }): Dispatcher {
-    const secureContext = (this.#secureContext = createSecureContext(plan.connect));
+    const trust = trusting(plan.connect.ca as Buffer | undefined);
+    const secureContext = (this.#secureContext = createSecureContext({ ...plan.connect, ...trust }));
     if (!this.multiplexed) return new Agent({ connect: { ...plan.connect, secureContext } });
     const dial = buildConnector({ ...plan.connect, secureContext, allowH2: true, preferH2: true });
     const connect: buildConnector.connector = (target, done) =>

@@ -2,7 +2,8 @@ import 'reflect-metadata';
 import { createPrivateKey, randomBytes, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-import { generateKey, importSigningKey, publicKeyPem, type KeyAlgorithm } from './keys.ts';
+import { generateKey, importSigningKey, isSamePublicKey, publicKeyPem, type KeyAlgorithm } from './keys.ts';
+import { certificatesIn } from './pem.ts';
 
 /** A certificate and its private key, both in PEM. */
 export interface KeyPair {
@@ -57,7 +58,7 @@ export async function createAuthority(
 export async function issueCertificate(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
   const { commonName, organization, usages, hosts = [], days, algorithm = 'ECDSA-P256' } = request;
   const key = await generateKey(algorithm);
-  const issuer = new x509.X509Certificate(authority.cert);
+  const issuer = new x509.X509Certificate(new X509Certificate(authority.cert).raw);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
   const cert = await sign(authority.key, days, {
@@ -93,12 +94,26 @@ export function isKeyPair({ cert, key }: KeyPair): boolean {
   }
 }
 
-export function isSignedBy(cert: string, authorityCert: string): boolean {
-  try {
-    return new X509Certificate(cert).verify(new X509Certificate(authorityCert).publicKey);
-  } catch {
-    return false;
-  }
+/** Whether one of `authorities` signed the first certificate of `chain`, directly or through those that follow it. */
+export function isSignedBy(chain: string, authorities: string): boolean {
+  return trustAnchorsOf(certificatesIn(chain), certificatesIn(authorities)).length > 0;
+}
+
+/** Those of `authorities` that the chain leads to. Dates are not looked at. */
+export function trustAnchorsOf([leaf, ...rest]: X509Certificate[], authorities: X509Certificate[]): X509Certificate[] {
+  if (!leaf) return [];
+  const issued = (issuer: X509Certificate): boolean => leaf.checkIssued(issuer) && leaf.verify(issuer.publicKey);
+  const direct = authorities.filter(issued);
+  return direct.length === 0 && rest[0]?.ca && issued(rest[0]) ? trustAnchorsOf(rest, authorities) : direct;
+}
+
+/** The certificate in `trusted` that `ca` takes the place of, if the CA has been signed again with the same key. */
+export function supersededIn(trusted: string, ca: string): X509Certificate | undefined {
+  const [current] = certificatesIn(ca);
+  const sameKey = certificatesIn(trusted).filter(
+    ({ publicKey }) => current && isSamePublicKey(current.publicKey, publicKey),
+  );
+  return sameKey.some(({ raw }) => current?.raw.equals(raw)) ? undefined : sameKey[0];
 }
 
 function distinguishedName(commonName: string, organization?: string): x509.Name {

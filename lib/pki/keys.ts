@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, generateKeyPair, webcrypto } from 'node:crypto';
+import { createPrivateKey, createPublicKey, generateKeyPair, webcrypto, type KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
 
 export const KEY_ALGORITHMS = ['ECDSA-P256', 'ECDSA-P384', 'RSA-2048', 'RSA-3072', 'RSA-4096'] as const;
@@ -20,12 +20,21 @@ export function publicKeyPem(privateKey: string): string {
   return createPublicKey(privateKey).export({ format: 'pem', type: 'spki' }).toString();
 }
 
-/** Takes an RSA or ECDSA key in any PEM form. */
+/** `KeyObject.equals` on keys of two types leaves an error in OpenSSL, which the next unrelated call then throws. */
+export function isSamePublicKey(a: KeyObject, b: KeyObject): boolean {
+  const encoded = (key: KeyObject): Buffer => key.export({ format: 'der', type: 'spki' });
+  return encoded(a).equals(encoded(b));
+}
+
+/** Takes an RSA, ECDSA or Ed25519 key in any PEM form. */
 export function importSigningKey(privateKey: string): Promise<webcrypto.CryptoKey> {
   const key = createPrivateKey(privateKey);
+  const { kty, crv = '' } = key.export({ format: 'jwk' });
   const algorithm =
-    key.asymmetricKeyType === 'rsa'
+    kty === 'RSA'
       ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
-      : { name: 'ECDSA', namedCurve: key.export({ format: 'jwk' }).crv ?? '' };
+      : kty === 'EC'
+        ? { name: 'ECDSA', namedCurve: crv }
+        : { name: crv };
   return webcrypto.subtle.importKey('pkcs8', key.export({ format: 'der', type: 'pkcs8' }), algorithm, false, ['sign']);
 }

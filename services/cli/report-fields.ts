@@ -61,6 +61,7 @@ const deletion = keep('nodeDrainTimeoutSeconds nodeVolumeDetachTimeoutSeconds no
 const storage = {
   s3: { ...keep('region bucket prefix'), endpoint: origins, credentialsSecretRef: named },
   encryptionSecretRef: named,
+  ...keep('encryption'),
 };
 const care = {
   backup: { ...keep('schedule beforeUpgrade keep'), storage },

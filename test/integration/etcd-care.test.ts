@@ -25,7 +25,7 @@ async function issuedDaysAgo(days, request?, authority?) {
 const otherCa = await createAuthority('etcd-ca');
 const expired = await issuedDaysAgo(2);
 const REFUSED = [
-  ['of another CA', await serverPair({}, otherCa), 'UNABLE_TO_VERIFY_LEAF_SIGNATURE'],
+  ['of another CA', await serverPair({}, otherCa), 'UNABLE_TO_GET_ISSUER_CERT_LOCALLY'],
   ['for another name', await serverPair({ hosts: ['other.example'] }), 'ERR_TLS_CERT_ALTNAME_INVALID'],
   ['for a client', await serverPair({ usages: ['client'] }), 'INVALID_PURPOSE'],
   ['that is not valid yet', await issuedDaysAgo(-2), 'CERT_NOT_YET_VALID'],

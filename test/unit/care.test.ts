@@ -277,7 +277,7 @@ describe('renewal', () => {
   ])('on day %s, serving until %s, given %s, with %s on offer: %s', (today, served, given, offered, due) => {
     const world = worldWith({ secrets: { 'apiserver-etcd-client': { expiresAt: days(offered) } } });
     const machine = { createdAt: 0, etcdClientExpiresAt: days(given) };
-    expect(isDueForRenewal({ world, now: days(today) }, machine, days(served))).toBe(due);
+    expect(isDueForRenewal({ world, scope: 'controlPlane', now: days(today) }, machine, days(served))).toBe(due);
   });
 
   test('leaves a machine more than half its time, and the rollout at least a quarter', async () => {

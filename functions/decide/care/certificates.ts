@@ -2,6 +2,7 @@ import type { MachineFacts } from '../../observe/world.ts';
 import { wait, type Wait } from '../decision.ts';
 import { survivesWithout, votersOf } from '../shared/quorum.ts';
 import { timerOf, type Case, type Roster } from '../shared/roster.ts';
+import { oldCaExpiry } from './ca-expiry.ts';
 import { isKeeper } from './keeper.ts';
 
 /** The earliest of what a machine serves. What can't be read just now is taken from the record. */
@@ -15,11 +16,12 @@ export function expiryOf(subject: Case, { name }: MachineFacts, served: (number 
 export const renewalTime = ({ createdAt }: MachineFacts, expiresAt: number): number =>
   createdAt + ((expiresAt - createdAt) * 2) / 3;
 
-export function isDueForRenewal({ world, now }: Case, machine: MachineFacts, expiresAt = Infinity): boolean {
+export function isDueForRenewal({ world, scope, now }: Case, machine: MachineFacts, expiresAt = Infinity): boolean {
   const { etcdClientExpiresAt: given = Infinity } = machine;
   // Unless the Secret has a later one, a new machine would be given the same.
   const renewable = (world.secrets['apiserver-etcd-client']?.expiresAt ?? 0) > given;
-  return now >= renewalTime(machine, Math.min(expiresAt, renewable ? given : Infinity));
+  const ca = oldCaExpiry(world, scope, machine.name) ?? Infinity;
+  return now >= renewalTime(machine, Math.min(expiresAt, ca, renewable ? given : Infinity));
 }
 
 /** No new member could join these, so a rollout can't renew them. */

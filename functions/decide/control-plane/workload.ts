@@ -16,7 +16,8 @@ export function syncWorkload(roster: ControlPlaneRoster): Verdict {
     return explained ? undefined : wait('ApiUnreachable', `The API can't be reached: ${workload.trouble}.`, 2000);
   }
   const missing = bindingsFor(owner.spec.version).find(({ metadata }) => !workload.bindings.includes(metadata.name));
-  return syncKubeadmConfig(roster) ?? (missing && { step: 'grant-role', binding: missing.metadata.name });
+  const publishCa: Verdict = workload.clusterInfoUpdate && { step: 'update-cluster-info' };
+  return syncKubeadmConfig(roster) ?? publishCa ?? (missing && { step: 'grant-role', binding: missing.metadata.name });
 }
 
 export function isWorkloadInSync(roster: ControlPlaneRoster): boolean {

@@ -3,6 +3,7 @@ import { machineNumber } from '../../../lib/api/machine-names.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import type { Scope, World } from '../../observe/world.ts';
 import type { Facts } from '../../steps/record-facts.ts';
+import { caExpiry } from '../care/ca-expiry.ts';
 import type { Verdict } from '../decision.ts';
 import { strayKey, type Roster } from './roster.ts';
 
@@ -15,7 +16,10 @@ export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Om
     ...(isolatedSince !== undefined && { isolatedSince }),
   });
   const timers: Facts['timers'] = {};
-  for (const host of hosts) timers[host.name] = timer(host);
+  for (const host of hosts) {
+    const caExpiresAt = world.record[scope].timers[host.name]?.caExpiresAt ?? caExpiry(world, scope);
+    timers[host.name] = { ...timer(host), ...(caExpiresAt !== undefined && { caExpiresAt }) };
+  }
   for (const stray of strays) timers[strayKey(stray.member)] = timer(stray);
   const facts: Facts = { ...learned, timers };
   const nextMachine = [...world.machines.etcd, ...world.machines.controlPlane].reduce(

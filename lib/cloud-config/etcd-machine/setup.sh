@@ -31,25 +31,28 @@ refuse_version() {
   fail "etcd $VERSION is not on this image, which has ${found// /, }, and spec.bootstrap.install is not set"
 }
 
-# Takes the file's name, the extended key usages, and a further line for the extensions.
+# Takes the file's name and the extended key usages. The client's has the machine's names too, since under a CA with name
+# constraints etcd 3.4 refuses a certificate that has none.
+# It fails if the CA's name constraints don't allow this machine's name or addresses.
 # Before OpenSSL 3.4, only `openssl ca` takes times that are not whole days from now.
 sign() (
   cd "$secrets"
-  printf '%s\n' '[req]' 'distinguished_name=dn' '[dn]' '[ca]' 'default_ca=own' '[own]' 'database=index' \
-    'serial=serial' 'policy=any' '[any]' 'commonName=supplied' '[leaf]' 'basicConstraints=critical,CA:FALSE' \
-    'keyUsage=critical,digitalSignature' "extendedKeyUsage=$2" "${3-}" >cnf
+  printf '%s\n' '[req]' distinguished_name=dn '[dn]' '[ca]' default_ca=ca database=index \
+    serial=serial policy=any '[any]' commonName=supplied '[leaf]' basicConstraints=critical,CA:FALSE \
+    keyUsage=critical,digitalSignature "extendedKeyUsage=$2" "subjectAltName=$sans" >cnf
   : >index
   {
     openssl req -new -config cnf -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" -out csr \
-      -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 &&
+      -newkey ec -pkeyopt ec_paramgen_curve:P-256 &&
       openssl ca -batch -notext -config cnf -md sha256 -rand_serial -outdir . -cert "$pki/ca.crt" -keyfile ca.key \
-        -startdate "$not_before" -enddate "$not_after" -extensions leaf -in csr -out "$pki/$1.crt"
-  } 2>errors || fail "could not sign the $1 certificate: $(tail -n 3 errors | tr '\n' ' ')"
+        -startdate "$start" -enddate "$end" -extensions leaf -in csr -out "$pki/$1.crt" &&
+      openssl verify -partial_chain -no_check_time -CAfile "$pki/ca.crt" "$pki/$1.crt"
+  } &>errors || fail "could not sign the $1 certificate: $(tail -3 errors | tr '\n' ' ')"
 )
 
 # Whether a directory is a mount point, or should be one according to the spec, fstab or a mount unit.
 wants_mount() {
-  mountpoint "$1" >/dev/null 2>&1 || grep -qxF "$1" <(realpath -m / "${MOUNTS[@]}") ||
+  mountpoint "$1" &>/dev/null || grep -qxF "$1" <(realpath -m / "${MOUNTS[@]}") ||
     [[ $(systemctl show -p LoadState "$1") == *=loaded ]]
 }
 
@@ -92,14 +95,14 @@ own=$(addresses global)
 
 # Backdated for clocks that run behind, by five minutes or a tenth of the lifetime.
 now=$(date +%s)
-not_before=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
-not_after=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
+start=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
+end=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
 sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
 for address in $own; do sans+=,IP:$address; done
 for san in "${EXTRA_SANS[@]}"; do sans+=,$san; done
 # The server is a client too: etcd's HTTP gateway calls the gRPC port with this certificate.
-sign server serverAuth,clientAuth "subjectAltName=$sans"
-sign peer serverAuth,clientAuth "subjectAltName=$sans"
+sign server serverAuth,clientAuth
+sign peer serverAuth,clientAuth
 sign client clientAuth
 rm -rf "$secrets"
 
