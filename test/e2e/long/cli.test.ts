@@ -115,7 +115,11 @@ describe.concurrent('the command line', () => {
   test('a restore brings back what a backup holds', async ({ apply, onTestFinished }) => {
     const { endpoint, bucket, accessKeyId: accessKeyID, secretAccessKey, stop } = await startObjectStorage();
     onTestFinished(stop);
-    const shape = { etcd: { backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 's3' } } } } } };
+    const shape = {
+      etcd: {
+        backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 's3' } }, encryption: 'None' } },
+      },
+    };
     const cluster = await apply('saved', shape);
     const stringData = { accessKeyID, secretAccessKey };
     await cluster.kube.create(SECRETS, { metadata: { ...cluster.key, name: 's3' }, stringData });

@@ -74,7 +74,7 @@ describe('the runbooks, one after the other on one cluster', () => {
       replicas: 3,
       remediation: { unhealthyAfterSeconds: 15 },
       extraArgs: [{ name: 'quota-backend-bytes', value: String(QUOTA_MIB * 1024 ** 2) }],
-      backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 'storage' } } } },
+      backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 'storage' } }, encryption: 'None' } },
     };
     cluster = await rig.apply(NAME, { etcd });
     const stringData = { accessKeyID: accessKeyId, secretAccessKey };
