@@ -19,8 +19,9 @@ export function cloudFile({ path, owner, permissions, encoding, append, content 
   return { path, owner, permissions, encoding, append, content };
 }
 
+/** root is cloud-init's default owner. */
 export function rootFile(path: string, permissions: string, content: string): CloudFile {
-  return { path, owner: 'root:root', permissions, content };
+  return { path, permissions, content };
 }
 
 /** Everything but files and commands, to which each kind of machine adds its own. */

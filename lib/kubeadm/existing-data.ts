@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { rootFile, type CloudFile } from '../cloud-config/host.ts';
+import { gzipSync } from 'node:zlib';
+import type { CloudFile } from '../cloud-config/host.ts';
 
 /**
  * `kubeadm init` on an etcd that may hold a cluster already. Left to itself, kubeadm would overwrite what that cluster
@@ -16,12 +17,15 @@ export const WRITING_PHASES = [
   'upload-config/kubeadm',
 ] as const;
 
-export const FINISH_INIT: CloudFile = rootFile(
-  '/run/kubeadm/finish-init.sh',
-  '0640',
-  // User data is short of room, so the comments stay behind.
-  readFileSync(new URL('finish-init.sh', import.meta.url), 'utf8').replace(/^#.*\n/gm, ''),
-);
+const SCRIPT = '/run/kubeadm/finish-init.sh';
+const source = readFileSync(new URL('finish-init.sh', import.meta.url), 'utf8').replace(/^ *(#.*)?\n|^ +/gm, '');
+
+/** Compressed, because keys and certificates fill most of EC2's 16 KiB of user data. */
+export const FINISH_INIT: CloudFile = {
+  path: `${SCRIPT}.gz`,
+  encoding: 'base64',
+  content: gzipSync(source, { level: 9 }).toString('base64'),
+};
 
 /** A phase is also skipped by the name of its parent. */
 export function isSkipped(phase: string, skipPhases: string[]): boolean {
@@ -31,7 +35,8 @@ export function isSkipped(phase: string, skipPhases: string[]): boolean {
 /** What follows `kubeadm init --config FILE` on its command line. The flag replaces the file's own `skipPhases`. */
 export function keepExistingData(configFile: string, skipPhases: string[] = []): string {
   // show-join-command would print a token that was never created.
-  const skipped = [...skipPhases, ...WRITING_PHASES, 'show-join-command'].join(',').replaceAll("'", "'\\''");
-  const allowed = WRITING_PHASES.filter((phase) => !isSkipped(phase, skipPhases)).join(' ');
-  return ` --skip-phases='${skipped}' && sh ${FINISH_INIT.path} ${configFile} /etc/kubernetes/admin.conf ${allowed}`;
+  const skipped = [...skipPhases, 'upload-config', 'bootstrap-token', 'addon', 'show-join-command'].join(',');
+  const unwanted = WRITING_PHASES.filter((phase) => isSkipped(phase, skipPhases));
+  const finish = ['sh', SCRIPT, configFile, '/etc/kubernetes/admin.conf', ...unwanted].join(' ');
+  return ` --skip-phases='${skipped.replaceAll("'", "'\\''")}' && gzip -df ${FINISH_INIT.path} && ${finish}`;
 }

@@ -1,14 +1,14 @@
 #!/bin/sh
-# finish-init.sh CONFIG KUBECONFIG PHASE...
-# Runs those of the given phases of `kubeadm init` that the data in etcd needs. This cluster's own data needs none.
+# finish-init.sh CONFIG KUBECONFIG [UNWANTED_PHASE...]
+# Runs the phases of `kubeadm init` that the data in etcd needs. This cluster's own data needs none.
 set -eu
 config=$1
 export KUBECONFIG="$2"
 shift 2
-phases=" $* "
+unwanted=" $* "
 
 phase() {
-  case $phases in *" $(echo "$*" | tr ' ' /) "*) kubeadm init phase "$@" --config "$config" ;; esac
+  case $unwanted in *" $(echo "$*" | tr ' ' /) "*) ;; *) kubeadm init phase "$@" --config "$config" ;; esac
 }
 # A failed request must not pass for a missing object. The load balancer may still list servers that are gone.
 configmap() {

@@ -56,6 +56,8 @@ export function toYaml(fields: object): string {
 /** Parsers disagree on bare text such as `0o17`, `1e3` and `=`, so only what begins as a word or a path may go bare. */
 function quotingFor(text: string): Scalar.Type | undefined {
   if (text.search(UNSAFE_IN_YAML) >= 0 || /^\s*$/.test(text)) return 'QUOTE_DOUBLE';
+  // On one line a key or a certificate needs no indentation, which saves a kilobyte of a machine's user data.
+  if (/^-----BEGIN [^"{]*$/.test(text)) return 'QUOTE_DOUBLE';
   if (text.includes('\n')) return /^\n*\t/.test(text) ? 'QUOTE_DOUBLE' : undefined;
   if (/^[A-Za-z/][^\t]*$/.test(text)) return undefined;
   // An escaped quote would break the Jinja in `{{ ds.meta_data["local-ipv4"] }}`.

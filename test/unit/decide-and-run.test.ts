@@ -205,7 +205,7 @@ test.each([
 test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {
   const { state } = await after('etcd=1 cp=1; stop cp-2; until create-control-plane-machine');
   expect(secretText(find(state, SECRETS, `${machinesOf(state, 'cp')[0].metadata.name}-bootstrap`), 'value')).toMatch(
-    /ignorePreflightErrors:\s+- ExternalEtcdVersion[^]+--skip-phases='bootstrap-token,/,
+    /ignorePreflightErrors:\s+- ExternalEtcdVersion[^]+--skip-phases='upload-config,/,
   );
 });
 

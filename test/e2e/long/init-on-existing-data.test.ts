@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { SUCCESS_FILE } from '../../../lib/cloud-config/document.ts';
+import { parseCloudConfig } from '../../../services/sandbox/machine/cloud-init/cloud-config.ts';
+import { renderTemplate } from '../../../services/sandbox/machine/cloud-init/template.ts';
 import { ensurePrograms } from '../../../services/sandbox/programs/programs.ts';
 import { startControlPlane } from '../../support/kubeadm-control-plane.ts';
 import { ADDRESSES, canMakeNamespaces, createNamespace } from '../../support/kubeadm-namespace.ts';
@@ -31,11 +33,12 @@ describe.skipIf(!canMakeNamespaces()).each(['v1.33.4', 'v1.34.3'])('kubeadm %s',
         skipPhases: [...DONE, ...skipPhases],
       },
     };
-    return parse(kubeadmData({ spec, version, endpoint: ENDPOINT, start: { kind: 'init', onExistingData: true } }));
+    const data = kubeadmData({ spec, version, endpoint: ENDPOINT, start: { kind: 'init', onExistingData: true } });
+    return parseCloudConfig(renderTemplate(data, { name: 'cp-1', address: ADDRESSES[0], providerID: 'cp-1' }));
   }
 
   async function init(skipPhases) {
-    const { write_files: files, runcmd } = cloudConfig(skipPhases);
+    const { files, runcmd } = cloudConfig(skipPhases);
     for (const { path, content } of files) writeFileSync(join(machine.root, path), content);
     await machine.run('sh', '-ec', `PATH=/run/bin:$PATH\n${runcmd.join('\n')}\nrm ${SUCCESS_FILE}`);
   }
@@ -62,7 +65,7 @@ describe.skipIf(!canMakeNamespaces()).each(['v1.33.4', 'v1.34.3'])('kubeadm %s',
     const programs = await ensurePrograms();
     directory = mkdtempSync(join(tmpdir(), 'quorate-kubeadm-'));
     namespace = await createNamespace(directory);
-    machine = namespace.machine('cp-1', cloudConfig().write_files);
+    machine = namespace.machine('cp-1', cloudConfig().files);
     mkdirSync(join(machine.root, 'run/bin'));
     symlinkSync(join(programs.kubernetes[version], 'kubeadm'), join(machine.root, 'run/bin/kubeadm'));
     symlinkSync(programs.tools.kubectl, join(machine.root, 'run/bin/kubectl'));
