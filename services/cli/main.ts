@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import { explain, UserError } from '../../lib/errors.ts';
 import { VERSION } from '../../lib/version.ts';
 import { printable } from './printable.ts';
 import { addServiceCommands } from './service-commands.ts';
+
+const SANDBOX = new URL('../sandbox', import.meta.url);
 
 async function main(): Promise<void> {
   const program = new Command('quorate')
@@ -20,7 +23,7 @@ async function main(): Promise<void> {
     addUserCommands(program);
   }
   if (!isFound()) (await import('./convert-command.ts')).addConvertCommand(program);
-  if (!isFound()) await addSandbox(program);
+  if (!isFound()) await (existsSync(SANDBOX) ? addSandbox(program) : explainMissingSandbox(program));
   await program.parseAsync(args, { from: 'user' });
 }
 
@@ -37,6 +40,16 @@ async function addSandbox(program: Command): Promise<void> {
   addMachineCommands(sandbox);
   addDemoCommand(sandbox);
   addHostCommand(sandbox);
+}
+
+function explainMissingSandbox(program: Command): void {
+  const sandbox = program.command('sandbox', { hidden: true }).argument('[words...]');
+  sandbox.allowUnknownOption().helpOption(false);
+  sandbox.action(() => {
+    throw new UserError(
+      "the operator's image has no sandbox. Run it from a checkout, or build deploy/Dockerfile with --target sandbox.",
+    );
+  });
 }
 
 function fail(error: unknown): void {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -38,7 +38,23 @@ function image(stage) {
 
 test('.dockerignore lets through just what the Dockerfile copies', () => {
   const [all, ...exceptions] = readFileSync(join(ROOT, '.dockerignore'), 'utf8').trim().split('\n');
-  expect([all, ...exceptions]).toEqual(['*', ...copiedBy('sandbox').map((path) => `!${path}`)]);
+  const copied = copiedBy('sandbox').map((path) => `!${path.replace(/^services\/.*/, 'services')}`);
+  expect([all, ...exceptions]).toEqual(['*', ...new Set(copied)]);
+  expect(readdirSync(join(image('sandbox'), 'services'))).toEqual(readdirSync(join(ROOT, 'services')));
+});
+
+test("the operator's image has every command but the sandbox, and says where that is", async () => {
+  const root = image('quorate');
+  expect(readdirSync(join(root, 'services'))).not.toContain('sandbox');
+  const quorate = async (...args) => {
+    const run = start([process.execPath, join(root, 'services/cli/main.ts'), ...args]);
+    return [await run.ended, run.output()];
+  };
+  expect(await quorate('--help')).toEqual([0, expect.stringMatching(/worker[^]+status[^]+convert/)]);
+  expect(await quorate('nonsense')).toEqual([1, expect.stringContaining('unknown command')]);
+  for (const args of [[], ['--help'], ['up', '--dir', '/sandbox']]) {
+    expect(await quorate('sandbox', ...args)).toEqual([1, expect.stringMatching(/^quorate: .+ has no sandbox\. .+\n$/)]);
+  }
 });
 
 test('it is valid with nothing set, and nothing keeps the workers from being scaled', async () => {

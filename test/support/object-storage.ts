@@ -13,26 +13,25 @@ import { binOf } from '../../lib/setup/cache.js';
 import { install } from '../../lib/setup/install.js';
 
 const MINIO = { name: 'minio-server', version: '2025.01.20.14.49.07', programs: ['minio'] };
-const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
 
-async function minio() {
+export async function minio() {
   if (process.env.QUORATE_MINIO) return process.env.QUORATE_MINIO;
   await install([MINIO], 'set QUORATE_MINIO to the path of your own minio.');
   return join(binOf(MINIO), 'minio');
 }
 
-async function freePort() {
+async function freePort(host) {
   const server = createServer();
-  await once(server.listen(0, HOST), 'listening');
+  await once(server.listen(0, host), 'listening');
   const { port } = server.address();
   await once(server.close(), 'close');
   return port;
 }
 
-async function writeCertificate(directory) {
+async function writeCertificate(directory, host) {
   const authority = await createAuthority('storage-ca');
-  const request = { commonName: 'storage', usages: ['server'], hosts: [HOST], days: 1 };
+  const request = { commonName: 'storage', usages: ['server'], hosts: [host], days: 1 };
   const { cert, key } = await issueCertificate(authority, request);
   writeFileSync(join(directory, 'public.crt'), cert);
   writeFileSync(join(directory, 'private.key'), key);
@@ -40,13 +39,13 @@ async function writeCertificate(directory) {
 }
 
 /** A real S3 server with one bucket, installed when first used. `access` is what `openStore` takes. */
-export async function startObjectStorage({ tls = false } = {}) {
+export async function startObjectStorage({ tls = false, host = '127.0.0.1' } = {}) {
   const program = await minio();
   const home = mkdtempSync(join(tmpdir(), 'quorate-storage-'));
   const [data, certs] = [join(home, 'data'), join(home, 'certs')];
   for (const directory of [data, certs]) mkdirSync(directory);
-  const caCert = tls ? await writeCertificate(certs) : undefined;
-  const address = `${HOST}:${await freePort()}`;
+  const caCert = tls ? await writeCertificate(certs, host) : undefined;
+  const address = `${host}:${await freePort(host)}`;
   const [endpoint, bucket] = [`${tls ? 'https' : 'http'}://${address}`, 'backups'];
   const keys = { accessKeyId: 'tester', secretAccessKey: randomBytes(16).toString('hex') };
   const env = {
