@@ -89,7 +89,7 @@ function checkExtent(body: unknown): void {
   visit(body, 0);
 }
 
-export function answer({ uid }: AdmissionRequest, response: AdmissionResponse): object {
+export function answer({ uid }: Pick<AdmissionRequest, 'uid'>, response: AdmissionResponse): object {
   return { ...ENVELOPE, response: { uid, ...response } };
 }
 

@@ -1,7 +1,8 @@
 import type { KubeObject } from '../kube/objects.ts';
-import { GROUP, LABEL } from './names.ts';
+import { GROUP, LABEL, MANAGER } from './names.ts';
 
 export const WEBHOOK_PATHS = { mutate: '/mutate', validate: '/validate' } as const;
+export const TEARDOWN_PATH = '/teardown';
 type Role = keyof typeof WEBHOOK_PATHS;
 
 export interface WebhookConfiguration extends KubeObject {
@@ -56,6 +57,27 @@ const CLUSTER_CLASS = {
   ],
 };
 
+const CASCADERS = [
+  'system:kube-controller-manager',
+  'system:serviceaccount:kube-system:generic-garbage-collector',
+  'system:serviceaccount:kube-system:namespace-controller',
+];
+
+/** Only what Kubernetes itself deletes. A webhook that is down costs the order, and blocks no deletion. */
+const TEARDOWN = {
+  failurePolicy: 'Ignore',
+  objectSelector: { matchExpressions: [{ key: LABEL.clusterName, operator: 'Exists' }] },
+  matchConditions: [
+    { name: 'cascades', expression: `request.userInfo.username in ${JSON.stringify(CASCADERS)}` },
+    {
+      name: 'may-be-ours',
+      expression: `oldObject.metadata.labels.exists(key, key in ["${LABEL.etcdCluster}","${LABEL.controlPlaneName}"] || key == "${LABEL.managedBy}" && oldObject.metadata.labels[key] == "${MANAGER}")`,
+    },
+  ],
+  // An infrastructure machine may be of any group.
+  rules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['DELETE'], resources: ['*'], scope: 'Namespaced' }],
+};
+
 /** All that the webhook's ServiceAccount needs. */
 export const WEBHOOK_PERMISSIONS = [
   { apiGroups: [GROUP], resources: ['controlplanes', 'etcdclusters'], verbs: ['get', 'list'] },
@@ -68,13 +90,13 @@ export const WEBHOOK_PERMISSIONS = [
 
 /** The two objects that register the webhook, served at `origin` with a certificate that `caCert` signed. */
 export function webhookConfigurations(origin: string, caCert: string): WebhookConfiguration[] {
-  const webhook = (role: Role): object => ({
+  const webhook = (role: Role, path: string = WEBHOOK_PATHS[role]): object => ({
     name: `${role}.${GROUP}`,
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
     failurePolicy: 'Fail',
     timeoutSeconds: 10,
-    clientConfig: { url: `${origin}${WEBHOOK_PATHS[role]}`, caBundle: Buffer.from(caCert).toString('base64') },
+    clientConfig: { url: `${origin}${path}`, caBundle: Buffer.from(caCert).toString('base64') },
     rules: WEBHOOK_RULES[role],
   });
   const configuration = (kind: string, webhooks: object[]): WebhookConfiguration => ({
@@ -90,6 +112,7 @@ export function webhookConfigurations(origin: string, caCert: string): WebhookCo
     configuration('ValidatingWebhookConfiguration', [
       webhook('validate'),
       { ...webhook('validate'), name: `cluster-class.${GROUP}`, ...CLUSTER_CLASS },
+      { ...webhook('validate', TEARDOWN_PATH), name: `teardown.${GROUP}`, ...TEARDOWN },
     ]),
   ];
 }

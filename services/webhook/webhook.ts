@@ -1,8 +1,9 @@
 import { fastify, type FastifyError, type FastifyInstance, type onErrorHookHandler } from 'fastify';
 import { mutate, validate } from '../../functions/admit/admit.ts';
 import { Lookup } from '../../functions/admit/lookup.ts';
-import { answer, parseReview } from '../../functions/admit/review.ts';
-import { WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
+import { answer, parseReview, type AdmissionRequest, type AdmissionResponse } from '../../functions/admit/review.ts';
+import { keepTeardownOrder, parseCascade } from '../../functions/admit/teardown-order.ts';
+import { TEARDOWN_PATH, WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
 import { explain, UserError } from '../../lib/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
@@ -25,7 +26,6 @@ export interface WebhookOptions extends Address {
 const READ_TIMEOUT_MS = 2000;
 // A review holds the object twice, and the API server takes objects of up to 3 MiB.
 const BODY_LIMIT_MIB = 7;
-const REVIEWERS = { mutate, validate };
 
 export async function startWebhook(options: WebhookOptions, log: Logger, registry = new Registry()): Promise<Service> {
   const certificate = new ServingCertificate(options.tlsCert, options.tlsKey);
@@ -56,25 +56,33 @@ export async function startWebhook(options: WebhookOptions, log: Logger, registr
 
 function addRoutes(app: FastifyInstance, kube: KubeApi, record: ReviewRecorder, log: Logger): void {
   app.get('/healthz', () => 'ok');
-  for (const role of ['mutate', 'validate'] as const) {
+  const route = <R extends Pick<AdmissionRequest, 'uid' | 'namespace' | 'name'> & { kind: { kind: string } }>(
+    path: string,
+    role: keyof typeof WEBHOOK_PATHS,
+    parse: (body: unknown) => R,
+    review: (request: R, lookup: Lookup, now: number) => Promise<AdmissionResponse>,
+  ): void => {
     const onError: onErrorHookHandler = (_request, reply, cause, done) => {
       record(role, statusOf(cause) < 500 ? 'malformed' : 'error', reply.elapsedTime);
       done();
     };
-    app.post(WEBHOOK_PATHS[role], { onError }, async ({ body }) => {
+    app.post(path, { onError }, async ({ body }) => {
       const started = performance.now();
-      const request = parseReview(body);
+      const request = parse(body);
       const about = { kind: request.kind.kind, namespace: request.namespace, name: request.name };
       const lookup = new Lookup(kube, request.namespace, (what, error) =>
         log.warn({ ...about, error: explain(error) }, `could not read ${what}`),
       );
-      const response = await REVIEWERS[role](request, lookup, Date.now());
+      const response = await review(request, lookup, Date.now());
       if (!response.allowed) log.info(about, 'refused');
       const reviewed = answer(request, response);
       record(role, response.allowed ? 'allowed' : 'refused', performance.now() - started);
       return reviewed;
     });
-  }
+  };
+  route(WEBHOOK_PATHS.mutate, 'mutate', parseReview, mutate);
+  route(WEBHOOK_PATHS.validate, 'validate', parseReview, validate);
+  route(TEARDOWN_PATH, 'validate', parseCascade, keepTeardownOrder);
   app.setErrorHandler((cause: FastifyError, _request, reply) => {
     const code = statusOf(cause);
     const error = code === 413 ? `This review is over ${BODY_LIMIT_MIB} MiB. Make the object smaller.` : explain(cause);

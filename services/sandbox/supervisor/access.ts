@@ -11,6 +11,8 @@ export interface Access {
   kube: KubeClient;
   /** The path of a kubeconfig. */
   controllers: string;
+  /** The same, under the name that kube-controller-manager has in a real cluster. */
+  controllerManager: string;
   /** Writes a kubeconfig for one more user, and gives its path. */
   grant: (path: string, userName: string) => Promise<string>;
 }
@@ -27,8 +29,9 @@ export async function grantAccess({ paths, network, settings }: Supervision, aut
     const parts = { clusterName: 'sandbox', server, caCert: authority.cert, userName, client };
     return writePrivate(path, renderKubeConfig(parts));
   };
-  const [controllers] = await Promise.all([
+  const [controllers, controllerManager] = await Promise.all([
     write(join(paths.pki, 'controllers.kubeconfig'), 'sandbox', 'system:masters'),
+    write(join(paths.pki, 'controller-manager.kubeconfig'), 'system:kube-controller-manager', 'system:masters'),
     ...API_CLIENTS.map((role) =>
       write(serviceKubeconfig(paths, role), `system:serviceaccount:${NAMESPACE}:quorate-${role}`),
     ),
@@ -39,6 +42,7 @@ export async function grantAccess({ paths, network, settings }: Supervision, aut
   return {
     kube: new KubeClient(loadKubeConfig(controllers), { agent: 'sandbox', timeoutMs }),
     controllers,
+    controllerManager,
     grant: write,
   };
 }

@@ -65,7 +65,7 @@ async function runControllers(context: Supervision, access: Access, installed: P
   const [{ startControllers }, managers] = await Promise.all([import('./controllers.ts'), installed]);
   context.progress('Starting the controllers');
   // The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
-  const collector = new Service(context, controllerManager(context, access.controllers));
+  const collector = new Service(context, controllerManager(context, access.controllerManager));
   await Promise.all([startControllers(context, access.kube), collector.untilLogged('garbagecollector')]);
   if (managers.length === 0) return;
   context.progress("Starting Cluster API's managers");
