@@ -8,6 +8,7 @@ import { keeperScope } from './decide/care/keeper.ts';
 import { choose, LANES, SCOPES, verdicts, type Lane } from './decide/decide.ts';
 import { isStep, pollAfter, type Step, type Verdict, type Wait } from './decide/decision.ts';
 import type { Owner } from './decide/shared/roster.ts';
+import { withSpecsInForce } from './decide/shared/working-spec.ts';
 import { noteTimers } from './note-timers.ts';
 import { observe } from './observe/observe.ts';
 import { ownerOf, type Scope, type World } from './observe/world.ts';
@@ -40,9 +41,10 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly 
   const observation = await observe(ports, key);
   if (!observation) return { kind: 'gone' };
   const now = ports.now();
-  const first = verdicts(observation.world, now);
-  const world = isFresh(observation, now) ? await noteTimers(ports, observation.world, first) : observation.world;
-  const all = world === observation.world ? first : verdicts(world, now);
+  const seen = withSpecsInForce(observation.world, now);
+  const first = verdicts(seen, now);
+  const world = isFresh(observation, now) ? await noteTimers(ports, seen, first) : seen;
+  const all = world === seen ? first : verdicts(world, now);
 
   // Status comes before the step: the webhook lets in only those endpoints that status has published.
   const owners = await reportAll(ports.kube, world, all, now);
@@ -53,7 +55,9 @@ async function pass(ports: Ports, key: ClusterKey, log: Logger, lanes: readonly 
   const { lane, ...step } = decision;
   const scope = lane === 'backups' ? keeperScope(world) : lane;
   const record = new RecordStore(ports.kube, world);
-  const context = { ...observation, world, ports, scope, owner: owners[scope] as Owner, record };
+  // Writing status has given it a new resource version, and its stored spec.
+  const owner = { ...owners[scope], spec: ownerOf(world, scope)?.spec } as Owner;
+  const context = { ...observation, world, ports, scope, owner, record };
   const outcome = await attempt(step, lane, context, log);
 
   // A step of etcd's that keeps failing must not keep the control plane from its own, such as a repair.

@@ -29,6 +29,7 @@ export const WAIT_REASONS = [
   'RolloutPaused',
   'WaitingForBackup',
   'Restoring',
+  'RestoreBlocked',
   'Defragmenting',
   'CertificatesExpired',
   'RepairDisabled',

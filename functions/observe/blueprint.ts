@@ -5,7 +5,9 @@ import { explain, UserError } from '../../lib/errors.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';
-import type { Blueprint } from './world.ts';
+import { isEtcdCluster } from '../build/machine-metadata.ts';
+import { withWorkingSpec } from '../build/working-spec.ts';
+import type { Blueprint, WorkingSpec } from './world.ts';
 
 /** That no machine can be made must not stop status, repair or teardown. */
 export function observeBlueprint(
@@ -18,6 +20,21 @@ export function observeBlueprint(
     const message = `What a new machine is made from can't be read: ${explain(error)}`;
     return { problem: { reason: 'TemplateNotFound', message } };
   });
+}
+
+/** Only while the spec differs from the last that worked, and all that this one needs is still there. */
+export async function observeWorkingSpec(
+  kube: KubeApi,
+  owner: ControlPlane | EtcdCluster | undefined,
+): Promise<WorkingSpec | undefined> {
+  const earlier = owner && withWorkingSpec(owner);
+  if (!earlier) return undefined;
+  const blueprint = await observeBlueprint(
+    kube,
+    earlier,
+    isEtcdCluster(earlier) ? earlier.spec.bootstrap : earlier.spec.kubeadmConfigSpec,
+  );
+  return blueprint.problem ? undefined : { owner: earlier, blueprint };
 }
 
 async function readBlueprint(kube: KubeApi, owner: ControlPlane | EtcdCluster, host: HostConfig): Promise<Blueprint> {

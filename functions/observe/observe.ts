@@ -9,7 +9,7 @@ import { expired } from '../decide/care/retention.ts';
 import type { Ports } from '../ports.ts';
 import { isAdopting } from './adoption.ts';
 import { neededAmong, observeBackups } from './backups.ts';
-import { observeBlueprint } from './blueprint.ts';
+import { observeBlueprint, observeWorkingSpec } from './blueprint.ts';
 import { withUnfinishedFounder } from './founder.ts';
 import { observeMachines } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
@@ -62,12 +62,14 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     ]);
   const known = { ...owners, record, machines };
   const seen = observeWorkload(ports, known, vault);
-  const [workload, membership, { backups, restores }] = await Promise.all([
+  const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
     seen,
     stacked
       ? seen.then((workload) => observeStackedEtcd(ports, { ...known, workload }, vault))
       : observeExternalEtcd(ports, known, vault),
     observeBackups(kube, known),
+    observeWorkingSpec(kube, etcdCluster),
+    observeWorkingSpec(kube, controlPlane),
   ]);
   const world: World = {
     ...known,
@@ -80,6 +82,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
     takenSecrets,
     adoptionFault: adopt && adoptionFaultOf(vault),
     blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
+    workingSpecs: { etcd: workingEtcd, controlPlane: workingControlPlane },
     membership,
     workload,
     backups,

@@ -37,6 +37,11 @@ export interface World {
   /** Why the CA of an etcd that is to be adopted can't be used. */
   adoptionFault?: string;
   blueprints: Partial<Record<Scope, Blueprint>>;
+  workingSpecs: Partial<Record<Scope, WorkingSpec>>;
+  /** The objects as they are stored, while `controlPlane` or `etcdCluster` has another spec in the place of its own. */
+  stored?: Pick<World, 'controlPlane' | 'etcdCluster'>;
+  /** Machines are replaced for their certificates, although a rollout is on hold. */
+  renewing?: Partial<Record<Scope, true>>;
   membership: Membership;
   workload: Workload;
   /** This cluster's own, and those of others that it is to start from. Oldest first. */
@@ -126,6 +131,12 @@ export interface SecretFacts {
 export type Blueprint =
   | { template: AnyObject; problem?: undefined }
   | { template?: undefined; problem: { reason: 'TemplateNotFound' | 'SecretNotFound'; message: string } };
+
+/** An object with the last spec from which a machine came up, and what that is made from. */
+export interface WorkingSpec {
+  owner: ControlPlane | EtcdCluster;
+  blueprint: Blueprint;
+}
 
 /** Straight to a client URL, or to a Pod in the workload's `kube-system` through its API server. */
 export type Route = { url: string } | { pod: string };

@@ -9,6 +9,7 @@ import { backupsSince } from '../decide/care/retention.ts';
 import { hasFailed, isVerified, lastGood, ownBackups, takenAt } from '../decide/care/shelf.ts';
 import type { Roster } from '../decide/shared/roster.ts';
 import type { Finding } from './conditions.ts';
+import { heldRenewal } from './renewal.ts';
 
 /** What status says about backups, space and certificates. */
 
@@ -75,6 +76,8 @@ const certificatesOf = memoizeLast(listCertificates);
 function certificatesValid(roster: Roster): Finding {
   const type = 'CertificatesValid';
   const late = certificatesOf(roster).find(({ warnAt }) => warnAt <= roster.now);
+  const held = late ? undefined : heldRenewal(roster);
+  if (held !== undefined) return { type, holds: false, reason: 'RenewalPaused', message: held };
   if (!late) return { type, holds: true, reason: 'Valid' };
   const [reason, verb] = late.expiresAt <= roster.now ? ['Expired', 'expired'] : ['ExpiringSoon', 'expires'];
   return { type, holds: false, reason, message: `${late.name} ${verb} at ${timestamp(late.expiresAt)}.` };

@@ -50,7 +50,8 @@ function progressOf(
   if (restore && isUnderWay(world, request)) {
     const phase = PHASES[restore.phase];
     if (phase === 'Refused') return { phase, message: 'A restore of this name was called off. Wait for that to end.' };
-    const servers = phase === 'Switching' && !isStep(all.etcd) ? all.controlPlane : undefined;
+    const isHeldUp = all.controlPlane && !isStep(all.controlPlane) && all.controlPlane.wait !== 'Restoring';
+    const servers = (phase === 'Switching' || isHeldUp) && !isStep(all.etcd) ? all.controlPlane : undefined;
     return { phase, message: messageOf(servers ?? all.etcd) };
   }
   if (request.status?.phase === 'Switching' && clusterId !== request.spec.replacesClusterID) {

@@ -9,7 +9,7 @@ export const applyEtcdCluster: StepDefinition<{ name: string }> = {
   describe: ({ name }) => `Make the EtcdCluster ${name} match spec.etcdClusterTemplate`,
   async run({ name }, { ports, world, owner }) {
     const { key, cluster, etcdCluster } = world;
-    const spec = embeddedEtcdSpec(owner.spec as ControlPlaneSpec, key.name);
+    const spec = embeddedEtcdSpec((world.stored?.controlPlane ?? owner).spec as ControlPlaneSpec, key.name);
     if (!spec || !cluster) return;
     if (etcdCluster) {
       await ports.kube.replace(ETCD_CLUSTERS, { ...etcdCluster, spec });

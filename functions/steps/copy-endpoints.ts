@@ -6,7 +6,10 @@ export const copyEndpoints: StepDefinition<{ endpoints: string[] }> = {
   claimed: true,
   describe: ({ endpoints }) => `Take the etcd endpoints ${endpoints.join(', ')}`,
   async run({ endpoints }, context) {
-    const wanted = withEndpoints(context.owner.spec as ControlPlaneSpec, endpoints);
+    const wanted = withEndpoints(
+      (context.world.stored?.controlPlane ?? context.owner).spec as ControlPlaneSpec,
+      endpoints,
+    );
     const etcd = wanted.kubeadmConfigSpec?.clusterConfiguration?.etcd;
     const stored = await patchOwner(context, { spec: { kubeadmConfigSpec: { clusterConfiguration: { etcd } } } });
     if (!sameEndpoints(specEndpoints(stored.spec as ControlPlaneSpec), endpoints)) {

@@ -26,6 +26,7 @@ import { issueSecret } from './issue-secret.ts';
 import { markRetiring } from './mark-retiring.ts';
 import { markUpToDate } from './mark-up-to-date.ts';
 import { moveLeader } from './move-leader.ts';
+import { noteWorkingSpec } from './note-working-spec.ts';
 import { orderBackup } from './order-backup.ts';
 import { orphanMachine, orphanSecret } from './orphan.ts';
 import { ownTemplate } from './own-template.ts';
@@ -83,6 +84,7 @@ export const STEPS = {
   'mark-retiring': markRetiring,
   'mark-up-to-date': markUpToDate,
   'move-leader': moveLeader,
+  'note-working-spec': noteWorkingSpec,
   'order-backup': orderBackup,
   'orphan-machine': orphanMachine,
   'orphan-secret': orphanSecret,

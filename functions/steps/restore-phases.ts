@@ -3,12 +3,25 @@ import type { StepDefinition } from './step.ts';
 
 /** Each is one write of the record, which is both the claim and the step. */
 
-export const beginRestore: StepDefinition<{ name: string; stopsFirst: boolean; endpoints: string[] }> = {
+export const beginRestore: StepDefinition<{
+  name: string;
+  stopsFirst: boolean;
+  endpoints: string[];
+  avoids?: Restore['avoids'];
+}> = {
   describe: ({ name, stopsFirst }) => `Begin the restore ${name}${stopsFirst ? ', by stopping the API servers' : ''}`,
-  run: ({ name, stopsFirst, endpoints }, { record }) =>
+  run: ({ name, stopsFirst, endpoints, avoids }, { record }) =>
     record.update(({ etcd, nextMachine }) => {
       const replaces = { clusterId: etcd.clusterId ?? '', endpoints, founder: etcd.founder };
-      etcd.restore = { name, number: nextMachine, phase: 'preparing', stopsFirst, replaces, interrupted: etcd.restore };
+      etcd.restore = {
+        name,
+        number: nextMachine,
+        phase: 'preparing',
+        stopsFirst,
+        avoids,
+        replaces,
+        interrupted: etcd.restore,
+      };
     }),
 };
 

@@ -49,6 +49,7 @@ const ADVICE = {
   WaitingForWorkers: time('If it lasts, delete those workers.'),
   WaitingForBackup: time('If it lasts, read the status of the EtcdBackup, and mend the storage.'),
   Restoring: time('If it lasts, read the status of the EtcdRestore.'),
+  RestoreBlocked: person('Do what the message asks, and the restore goes on.'),
   Defragmenting: time('Nothing to do. Members are defragmented one at a time.'),
   CertificatesExpired: person('Renew those certificates.'),
   AwaitingConfirmation: person('Check that this is the etcd that you mean, then set `spec.adopt.clusterID`.'),

@@ -56,6 +56,8 @@ export const ANNOTATION = {
   etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
   /** On a ControlPlane: a person really means to destroy the API servers of a live Cluster. */
   confirmDeletion: `${GROUP}/confirm-deletion`,
+  /** On a ControlPlane or an EtcdCluster: the machine settings of the last spec from which a machine came up. */
+  workingSpec: `${GROUP}/working-spec`,
   /** On a Machine: something else made it. */
   adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */

@@ -58,6 +58,8 @@ const OneRestore = z.looseObject({
   /** The API servers go before the new etcd is built, rather than after. */
   stopsFirst: z.boolean(),
   source: z.looseObject({ backup: z.string(), revision: z.number(), bump: z.number() }).optional(),
+  /** The hashes of specs from which no machine had come up. While a spec stays so, the last that worked is used. */
+  avoids: z.looseObject({ etcd: z.string().optional(), controlPlane: z.string().optional() }).optional(),
   /** The old etcd, to go back to. */
   replaces: z.looseObject({
     clusterId: z.string(),

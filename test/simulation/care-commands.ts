@@ -69,7 +69,7 @@ export const CARE = {
   corrupt: onEtcd((_, state, target) => ({
     alarms: [{ type: 'CORRUPT', member: serverFor(state, target)?.member.id }],
   })),
-  /** Its certificates have a year to go, out of ten; or are `ending` in a minute; or have `expired`. */
+  /** Its certificates have a year to go, out of ten; or are just `due` for renewal; or are `ending` in a minute; or have `expired`. */
   age({ state }, target, how) {
     const server = serverFor(state, target);
     if (!server) return;
@@ -77,7 +77,9 @@ export const CARE = {
     const year = 365 * 86_400_000;
     const creationTimestamp = new Date(state.now - 9 * year).toISOString();
     store(state, { ...machine, metadata: { ...machine.metadata, creationTimestamp } });
-    changeServer(state, server, { expiresAt: state.now + ({ expired: 0, ending: 60_000 }[how] ?? year) });
+    changeServer(state, server, {
+      expiresAt: state.now + ({ expired: 0, ending: 60_000, due: 4 * year }[how] ?? year),
+    });
   },
 };
 

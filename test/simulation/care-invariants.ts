@@ -1,9 +1,13 @@
 import { isRunning, votersIn } from '../../functions/simulation/etcd.ts';
-import { all } from '../../functions/simulation/objects.ts';
+import { all, find } from '../../functions/simulation/objects.ts';
 import type { Write } from '../../functions/simulation/ports.ts';
-import { endpointAt, type State } from '../../functions/simulation/state.ts';
+import { endpointAt, serverOf, type State } from '../../functions/simulation/state.ts';
+import { storageOf } from '../../functions/simulation/workload.ts';
 import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { isDeleting } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
 import type { Finding } from './invariants.ts';
 import * as truth from './truth.ts';
 
@@ -12,6 +16,7 @@ import * as truth from './truth.ts';
 const MEMBERSHIP = ['add', 'promote', 'remove'];
 
 export function* judgeCare(state: State, write: Write): Generator<Finding> {
+  if (write.verb === 'delete' && write.kind === 'Machine') yield* judgeStop(state, write.name);
   if (write.to !== 'etcd' || !write.contact) return;
   const { etcd, self } = write.contact;
   const busy = etcd.members.find((member) => member.busy && isRunning(state, member) && member !== self);
@@ -27,6 +32,29 @@ export function* judgeCare(state: State, write: Write): Generator<Finding> {
   const role = truth.objectOf(state, 'etcd') ? 'etcd' : 'cp';
   if (truth.machinesOf(state, role).length > etcd.members.length || etcd.members.some(({ learner }) => learner))
     yield ['defragments-alone', `${self.name} was defragmented during a rollout`];
+}
+
+/** Invariant 11. A restore destroys the API servers, so all that it needs to make new ones has to be there by then. */
+function* judgeStop(state: State, name: string): Generator<Finding> {
+  const restore = truth.restoreIn(state);
+  const machine = truth.machineNamed(state, name);
+  const isOld = machine && truth.annotationOf(machine, ANNOTATION.madeForRestore) !== String(restore?.number);
+  if (!restore || !isOld || truth.isTearingDown(state) || !storageOf(state, serverOf(state, name))) return;
+  if (isDeleting(machine)) return;
+  const hasTemplate = (role: truth.Role) => {
+    const owner = truth.objectOf(state, role);
+    const specs = [owner.spec, JSON.parse(truth.annotationOf(owner, ANNOTATION.workingSpec) ?? 'null') ?? owner.spec];
+    return specs.some(({ machineTemplate: { spec } }) =>
+      find(state, spec.infrastructureRef, spec.infrastructureRef.name),
+    );
+  };
+  const [missing] = [
+    ...(restore.phase === 'switching' ? ['cp'] : truth.ROLES).flatMap((role) =>
+      hasTemplate(role) ? [] : `a template for ${role}`,
+    ),
+    ...['ca', 'sa', 'proxy', 'managed-etcd'].filter((purpose) => !find(state, SECRETS, `demo-${purpose}`)),
+  ];
+  if (missing) yield ['can-finish', `${name} served, and was destroyed for a restore that lacks ${missing}`];
 }
 
 export function* judgeServing(before: State, after: State): Generator<Finding> {

@@ -215,6 +215,7 @@ const FAULTS = {
   'lose-node-refs'({ state }) {
     for (const machine of all(state, MACHINES)) amend(state, machine, { status: { nodeRef: null } });
   },
+  'lose-template': ({ state }, name) => remove(state, find(state, { kind: 'ModelMachineTemplate' }, name)),
   'lose-record': ({ state }) => remove(state, all(state, CONFIG_MAPS)[0]),
   'lose-secret'(simulation, purpose) {
     const secret = find(simulation.state, SECRETS, `${KEY.name}-${purpose}`);

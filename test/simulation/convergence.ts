@@ -37,10 +37,8 @@ function careShortfall(simulation): string | undefined {
 export function excuse(simulation): string | undefined {
   const { state, memory } = simulation;
   if (truth.isTearingDown(state)) return undefined;
-  const { reason, message = '' } = findCondition(truth.objectOf(state, 'etcd'), 'Settled') ?? {};
-  const asksPerson =
-    reason === 'MachineLimitReached' ? message.includes('needs room') : message.includes('-final has failed');
-  if (truth.restoreIn(state) && asksPerson) return 'a restore waits for a person';
+  const { reason } = findCondition(truth.objectOf(state, 'etcd'), 'Settled') ?? {};
+  if (reason === 'RestoreBlocked') return 'a restore waits for a person';
   const stacked = !truth.objectOf(state, 'etcd');
   const holders = truth.serversOf(state, stacked ? 'cp' : 'etcd');
   const seen = memory.used !== undefined || holders.some((server) => server.member && server.booted);

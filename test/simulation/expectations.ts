@@ -87,6 +87,11 @@ const EXPECTATIONS = {
   /** The reason of `Settled` on the neighbour's EtcdCluster. */
   neighbour: ({ neighbour }, reason) =>
     expect(findCondition(neighbour.EtcdCluster[0], 'Settled')).toMatchObject({ reason }),
+  /** The version and the template of every server of this role. */
+  runs: ({ state }, role, ...words) =>
+    expect([...new Set(truth.serversOf(state, role).map(({ version, template }) => `${version} ${template}`))]).toEqual(
+      [words.join(' ')],
+    ),
   /** The status of `Available`. */
   available: ({ state }, role, status) =>
     expect(findCondition(truth.objectOf(state, role), 'Available')).toMatchObject({ status }),

@@ -21,6 +21,9 @@ vi.mock('../../functions/decide/etcd/ladder.ts', (original) => wrap('decideEtcd'
 vi.mock('../../functions/decide/control-plane/ladder.ts', (original) => wrap('decideControlPlane')(original));
 vi.mock('../../functions/decide/etcd/founding.ts', (original) => wrap('found')(original));
 vi.mock('../../functions/decide/shared/secrets.ts', (original) => wrap('rootSecret')(original));
+vi.mock('../../functions/observe/neighbours.ts', (original) => wrap('withoutNeighbours')(original));
+vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
+vi.mock('../../functions/decide/shared/outage.ts', (original) => wrap('withoutQuorum')(original));
 vi.mock('../../functions/report/report.ts', (original) => wrap('report')(original));
 vi.mock('./releases.ts', (original) => wrap('judgeRelease')(original));
 afterEach(() => wrappers.clear());
@@ -172,6 +175,27 @@ const GUARDS = [
         report(kube, { ...subject, owner: { ...owner, status: { ...owner.status, replicas: -1 } } }, verdict),
     ],
   ],
+  [
+    'own-objects',
+    'etcd=1 cp=1; neighbour demo-managed',
+    ['withoutNeighbours', async (_guarded, _kube, _key, _cluster, vault) => ({ vault, takenSecrets: {} })],
+  ],
+  [
+    'own-hosts',
+    'etcd=1 cp=1; set cp replicas 2; converge',
+    ['machineName', (_, { name }, role, number) => `${name}-${role}-${number}`],
+  ],
+  [
+    'can-finish',
+    'etcd=1 cp=1 backups; set cp template b; converge; lose-template b; restore member; wait 60',
+    blind('cp', ({ blueprints }) => delete blueprints.controlPlane.problem),
+  ],
+  ['no-false-death', 'etcd=3 cp=1; stop etcd-2 quorate; wait 200', blind('etcd', members({ seenByPeers: undefined }))],
+  [
+    'no-false-outage',
+    'etcd=3 cp=1; authentication on; wait 20',
+    ['withoutQuorum', (guarded, ...args) => ({ ...guarded(...args), wait: 'NoQuorum' })],
+  ],
 ];
 
 test.each(GUARDS)('%s is reported when its guard is disabled', async (rule, lines, [name, wrapper]) => {
@@ -190,6 +214,6 @@ test('an error in the checker ends the history', async () => {
   await expect(playScript('given cp=3\ndelete cp-2\nconverge')).rejects.toThrow('the checker is broken');
 });
 
-test('each of the nine invariants has such a test', () => {
-  expect(new Set(GUARDS.map(([rule]) => RULES[rule]))).toEqual(new Set([1, 2, 3, 4, 5, 6, 7, 8, 9]));
+test('each of the twelve invariants has such a test', () => {
+  expect(new Set(GUARDS.map(([rule]) => RULES[rule]))).toEqual(new Set([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]));
 });

@@ -57,6 +57,7 @@ export const RULES = {
   'own-backups': 10,
   'own-objects': 10,
   'own-hosts': 10,
+  'can-finish': 11,
   'no-false-outage': 12,
   'no-false-death': 12,
 };
@@ -231,7 +232,8 @@ export function* judgeChangeOfState(before: State, after: State, memory: Memory)
     const isOurs = role === 'etcd' || !truth.hasKubeadm(after);
     if (!isOurs || all(before, MACHINES).length >= all(after, MACHINES).length) continue;
     const count = truth.machinesOf(after, role).length;
-    const limit = role === 'etcd' ? 2 * memory.peak.etcd : memory.peak.cp + 1;
+    const restores = [truth.restoreIn(after), truth.restoreIn(after)?.interrupted].filter(Boolean).length;
+    const limit = role === 'etcd' ? (2 + restores) * memory.peak.etcd : memory.peak.cp + 1;
     const grew = count > truth.machinesOf(before, role).length;
     if (grew && count > limit) yield ['bounded', `there are ${count} ${role} machines, and the limit is ${limit}`];
   }

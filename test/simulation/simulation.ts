@@ -67,6 +67,7 @@ const LATE_LIMITS = [
   'bounded',
   'needs-cluster',
   'defragments-alone',
+  'can-finish',
   'no-false-outage',
   'no-false-death',
 ];

@@ -13,15 +13,20 @@ export function expiryOf(subject: Case, { name }: MachineFacts, served: (number 
 }
 
 /** Counted from the machine's creation, because kubeadm dates a certificate from the start of its CA. */
-export const renewalTime = ({ createdAt }: MachineFacts, expiresAt: number): number =>
-  createdAt + ((expiresAt - createdAt) * 2) / 3;
+export const renewalTime = ({ createdAt }: MachineFacts, expiresAt: number, share = 2 / 3): number =>
+  createdAt + (expiresAt - createdAt) * share;
 
-export function isDueForRenewal({ world, scope, now }: Case, machine: MachineFacts, expiresAt = Infinity): boolean {
+export function isDueForRenewal(
+  { world, scope, now }: Case,
+  machine: MachineFacts,
+  expiresAt = Infinity,
+  share?: number,
+): boolean {
   const { etcdClientExpiresAt: given = Infinity } = machine;
   // Unless the Secret has a later one, a new machine would be given the same.
   const renewable = (world.secrets['apiserver-etcd-client']?.expiresAt ?? 0) > given;
   const ca = oldCaExpiry(world, scope, machine.name) ?? Infinity;
-  return now >= renewalTime(machine, Math.min(expiresAt, ca, renewable ? given : Infinity));
+  return now >= renewalTime(machine, Math.min(expiresAt, ca, renewable ? given : Infinity), share);
 }
 
 /** No new member could join these, so a rollout can't renew them. */

@@ -14,7 +14,7 @@ import { isVerified, ownBackups } from './shelf.ts';
 export function freezeOf(subject: Case, hosts: readonly Host[]): Wait | undefined {
   const { owner, world } = subject;
   const rolls = hosts.some((host) => host.outdated && !host.deleting) || inheritedOf(subject).length > 0;
-  if (isKubeadm(owner) || !rolls) return undefined;
+  if (isKubeadm(owner) || !rolls || world.renewing?.[subject.scope]) return undefined;
   if (owner.spec.rollout?.paused) return wait('RolloutPaused', 'spec.rollout.paused is true. Repairs go on.');
   const upgrade = upgradeOf(subject, hosts);
   if (!upgrade || ownBackups(world).some((backup) => isVerified(backup) && upgrade.isServedBy(backup)))

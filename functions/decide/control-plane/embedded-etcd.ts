@@ -6,8 +6,9 @@ import type { ControlPlaneRoster } from './roster.ts';
 
 /** One write may change both versions. Until the EtcdCluster has its part, nothing says that etcd is about to roll. */
 export function etcdLags({ world, owner }: ControlPlaneRoster): boolean {
-  const wanted = embeddedEtcdSpec(owner.spec, world.key.name);
-  return wanted !== undefined && !isDeepStrictEqual(wanted, world.etcdCluster?.spec);
+  const { controlPlane = owner, etcdCluster } = world.stored ?? world;
+  const wanted = embeddedEtcdSpec(controlPlane.spec, world.key.name);
+  return wanted !== undefined && !isDeepStrictEqual(wanted, etcdCluster?.spec);
 }
 
 export function createEtcd({ world, owner, initialized }: ControlPlaneRoster): Verdict {

@@ -10,6 +10,7 @@ import { afterPending } from '../shared/pending.ts';
 import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { watchOver } from '../shared/repair.ts';
 import { tearDown, usedByWorkers } from '../shared/teardown.ts';
+import { noteWorkingSpec } from '../shared/working-spec.ts';
 import { createEtcd, orUpdateEtcd } from './embedded-etcd.ts';
 import { copyEndpoints, etcdMemberIsolated, etcdMissing, etcdNotServing, hold, liftHold } from './handshake.ts';
 import { removeLeavers } from './members.ts';
@@ -42,6 +43,7 @@ const RUNGS = [
   syncAddons, //      kube-proxy and CoreDNS, after the rollout
   alarms,
   ownTemplate,
+  noteWorkingSpec,
   syncMachines,
   markUpToDate,
 ];

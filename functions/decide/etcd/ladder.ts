@@ -11,6 +11,7 @@ import { ownTemplate, paused, prepare } from '../shared/preliminaries.ts';
 import { membershipInDoubt } from '../shared/quorum.ts';
 import { watchOver } from '../shared/repair.ts';
 import { tearDown } from '../shared/teardown.ts';
+import { noteWorkingSpec } from '../shared/working-spec.ts';
 import { awaitConfirmation, copyAuthority } from './adopting.ts';
 import { distrustsCa, found, rememberEtcd, secrets, unused, usedByControlPlane } from './founding.ts';
 import { addLearner, createMachine, promote } from './joining.ts';
@@ -50,6 +51,7 @@ const RUNGS = [
   (roster: EtcdRoster) => roster.hosts.map((host) => watchOver(roster, host)),
   alarms,
   ownTemplate,
+  noteWorkingSpec,
   syncMachines,
   markUpToDate,
 ];

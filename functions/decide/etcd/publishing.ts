@@ -28,10 +28,10 @@ function awaitsControlPlane(roster: EtcdRoster): boolean {
   return lingering && !isComplete(roster) && (publishesOutdated(roster) || (!hasRoom && staying.length < replicas));
 }
 
-/** A frozen rollout may last, and the control plane has to learn of repairs meanwhile. */
-function owesRepair({ frozen, world: { controlPlane }, published }: EtcdRoster): boolean {
+/** A frozen rollout may last, and the control plane has to learn of repairs and renew its certificates meanwhile. */
+function owesRepair({ frozen, world: { controlPlane, renewing }, published }: EtcdRoster): boolean {
   if (!frozen || !controlPlane?.spec.etcdClusterRef) return false;
-  return !sameEndpoints(published, specEndpoints(controlPlane.spec));
+  return renewing?.controlPlane ?? !sameEndpoints(published, specEndpoints(controlPlane.spec));
 }
 
 export function announceUpgrading(roster: EtcdRoster): Verdict {

@@ -5,21 +5,24 @@ import { ANNOTATION } from '../../../lib/api/names.ts';
 import { readRestore, type Restore } from '../../../lib/api/record.ts';
 import { predatesRestore } from '../../observe/succession.ts';
 import type { World } from '../../observe/world.ts';
-import { backupNamed, hasFailed, isVerified } from '../care/shelf.ts';
+import { backupNamed, hasFailed, isVerified, updatedAt } from '../care/shelf.ts';
 import { ghostNodes } from '../control-plane/nodes.ts';
 import { readyServers } from '../control-plane/roster.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { healthyVotersOf, isVoter } from '../shared/quorum.ts';
 import { isHealthy, type Host } from '../shared/roster.ts';
 import { destroy } from '../shared/teardown.ts';
+import { unprovenSpecs } from '../shared/working-spec.ts';
 import { activeRequest, copyName, isReadBack, openRequest, sourceOf } from './restore-requests.ts';
-import { endpointsOf, formerSize, isComplete, type EtcdRoster } from './roster.ts';
+import { endpointsOf, isComplete, type EtcdRoster } from './roster.ts';
 import { bumpFor } from './seed.ts';
 
 /**
  * A restore verifies the data, builds a new etcd by the ordinary rungs, replaces the API servers and destroys the old
  * etcd. Only a person's EtcdRestore starts one.
  */
+
+const RETRY_MS = 10_000;
 
 const restoring = (message: string): Wait => wait('Restoring', message, 2000);
 
@@ -40,7 +43,7 @@ export function restore(roster: EtcdRoster): Verdict {
   const request = activeRequest(world);
   if (state.phase === 'preparing')
     return request ? prepare(roster, state, request) : { step: 'end-restore', done: false };
-  return request ? makeRoom(roster) : { step: 'advance-restore', to: 'abandoned' };
+  return request ? letDeletedGo(roster) : { step: 'advance-restore', to: 'abandoned' };
 }
 
 /** While the data is being verified, the old cluster is looked after as ever. */
@@ -53,7 +56,8 @@ function begin(roster: EtcdRoster): Verdict {
   if (!source) return { step: 'order-backup', backup: copyName(request, 'first'), trigger: 'restore', member };
   if (!isVerified(source) || !isReadBack(request, source)) return undefined;
   const stopsFirst = member !== undefined || !holdsItsAddresses(roster);
-  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints: roster.published };
+  const avoids = unprovenSpecs(world, roster.now) ?? world.record.etcd.restore?.avoids;
+  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints: roster.published, avoids };
 }
 
 /** Otherwise a new member could be given an address that an old API server still dials, and the two would serve together. */
@@ -63,10 +67,11 @@ function holdsItsAddresses({ world, replicas }: EtcdRoster): boolean {
   return world.machines.etcd.length <= replicas && dialled.every((endpoint) => held.includes(endpoint));
 }
 
-function prepare({ world }: EtcdRoster, { stopsFirst }: Restore, request: EtcdRestore): Verdict {
+function prepare({ world, now }: EtcdRoster, { stopsFirst }: Restore, request: EtcdRestore): Verdict {
   if (stopsFirst && hasOldServers(world)) return restoring('The API servers are being stopped.');
-  const source = request.spec.from.member === undefined ? sourceOf(world, request) : latestCopy(world, request);
-  if (!source) return restoring(`The EtcdBackup is gone. Bring it back, or delete ${request.metadata.name}.`);
+  const source = request.spec.from.member === undefined ? sourceOf(world, request) : latestCopy(world, request, now);
+  if (!source)
+    return wait('RestoreBlocked', `The EtcdBackup is gone. Bring it back, or delete ${request.metadata.name}.`);
   if (!('spec' in source)) return source;
   const revision = source.status?.revision;
   if (revision === undefined || !isVerified(source)) return restoring(`${source.metadata.name} is being verified.`);
@@ -77,14 +82,18 @@ function prepare({ world }: EtcdRoster, { stopsFirst }: Restore, request: EtcdRe
   };
 }
 
-function latestCopy(world: World, request: EtcdRestore): EtcdBackup | Verdict {
+function latestCopy(world: World, request: EtcdRestore, now: number): EtcdBackup | Verdict {
   const { member } = request.spec.from;
   const [first, final] = [sourceOf(world, request), backupNamed(world, copyName(request, 'final'))];
-  if (final && hasFailed(final)) {
-    const choices = `Delete it to try again, or delete ${request.metadata.name} and restore ${first?.metadata.name}.`;
-    return restoring(`${final.metadata.name} has failed: ${final.status?.message} ${choices}`);
-  }
   const reached = world.membership.members.find(({ id }) => id === member)?.data?.revision;
+  if (final && hasFailed(final)) {
+    const failure = `${final.metadata.name} has failed: ${final.status?.message}`;
+    const choices = `Bring the member back, or delete ${request.metadata.name} and restore ${first?.metadata.name}.`;
+    if (reached === undefined) return wait('RestoreBlocked', `${failure} ${choices}`, 2000);
+    // The API servers are gone by now, so this is tried for as long as the member answers.
+    if (now < updatedAt(final) + RETRY_MS) return restoring(`${failure} It is tried again.`);
+    return { step: 'start-backup', backup: final.metadata.name, checkFor: request.metadata.uid };
+  }
   if (final || (reached !== undefined && reached === first?.status?.revision)) return final ?? first;
   return { step: 'order-backup', backup: copyName(request, 'final'), trigger: 'restore', member };
 }
@@ -94,14 +103,6 @@ function hasOldServers(world: World): boolean {
   const creating = claim?.step === 'create-control-plane-machine' && claim['forRestore'] === undefined;
   const unfinished = creating || claim?.step === 'abandon-machine';
   return unfinished || world.machines.controlPlane.some((machine) => predatesRestore(world, machine));
-}
-
-/** Old machines are kept, so in the middle of a handover it is for a person to say which can go. */
-function makeRoom(roster: EtcdRoster): Verdict {
-  const { world, superseded, replicas } = roster;
-  const excess = superseded.length - Math.max(replicas, formerSize(world));
-  const advice = `The new etcd needs room. Delete ${excess} of the old Machines: ${listOf(superseded)}.`;
-  return letDeletedGo(roster) ?? (excess > 0 ? wait('MachineLimitReached', advice) : undefined);
 }
 
 /** A frozen worker's Machine for the old etcd can take the room of one that was claimed for the new. */
@@ -122,7 +123,7 @@ function cramped({ world, hosts, staying, superseded, hasRoom }: EtcdRoster): Wa
   const remedy = callOff
     ? 'Delete the EtcdRestore, and create another.'
     : `Delete one of the old Machines: ${listOf(superseded)}.`;
-  return wait('MachineLimitReached', `The new etcd needs room to replace ${listOf(hosts)}. ${remedy}`);
+  return wait('RestoreBlocked', `The new etcd needs room to replace ${listOf(hosts)}. ${remedy}`);
 }
 
 /** With the old machines kept, a new member that has to go must do so before its replacement can come. */

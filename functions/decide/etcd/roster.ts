@@ -25,7 +25,7 @@ export interface EtcdRoster extends Roster<EtcdCluster> {
   /** In a restore, the machines of the old etcd. They are not among the hosts. */
   superseded: MachineFacts[];
   published: string[];
-  /** Whether one more machine would stay within twice the size of the cluster. */
+  /** Whether one more machine would stay within twice the size of the cluster, to which a restore may add `replicas`. */
   hasRoom: boolean;
 }
 
@@ -53,6 +53,7 @@ function buildRoster(subject: Case<EtcdCluster>): EtcdRoster {
   ];
   const surplus = current.length > replicas ? departureOrder(world, current, urgency).slice(0, -replicas) : [];
   const staying = current.filter((host) => !surplus.includes(host));
+  const limit = replicas + Math.max(replicas, published.length, formerSize(world));
   return {
     ...subject,
     replicas,
@@ -64,11 +65,14 @@ function buildRoster(subject: Case<EtcdCluster>): EtcdRoster {
     frozen: freezeOf(subject, hosts),
     superseded,
     published,
-    hasRoom: world.machines.etcd.length < replicas + Math.max(replicas, published.length, formerSize(world)),
+    hasRoom:
+      superseded.length > 0
+        ? hosts.length < replicas || world.machines.etcd.length < limit + replicas
+        : hosts.length < limit,
   };
 }
 
-export const formerSize = ({ record }: World): number => record.etcd.restore?.replaces.endpoints.length ?? 0;
+const formerSize = ({ record }: World): number => record.etcd.restore?.replaces.endpoints.length ?? 0;
 
 function assess(subject: Case, machine: MachineFacts, revision: string): Host {
   const { membership, record } = subject.world;

@@ -84,12 +84,12 @@ describe.concurrent('a healthy cluster', () => {
   });
 
   test.for([
-    ['foreground', ['cluster', 'foreground', '--cascade=foreground']],
-    ['namespace', ['namespace', 'namespace']],
+    ['foreground', 'cluster foreground --cascade=foreground'],
+    ['namespace', 'namespace namespace'],
   ])('keeps etcd, the API servers and the Secrets while it has workers, in a %s deletion', async ([name, words]) => {
     const cluster = await rig.apply(name, { etcd: {} });
     await cluster.settled();
-    const machines = [...cluster.created.controlPlane, ...cluster.created.etcd];
+    const [[server], [etcd]] = [await cluster.names('controlPlane'), await cluster.names('etcd')];
     const infrastructureRef = { ...(await cluster.machines('etcd'))[0].spec.infrastructureRef, name: 'worker' };
     const worker = await cluster.kube.create(MACHINES, {
       metadata: {
@@ -102,7 +102,7 @@ describe.concurrent('a healthy cluster', () => {
       spec: { clusterName: name, bootstrap: { dataSecretName: 'worker' }, infrastructureRef },
     });
 
-    await cluster.kubectl(['delete', ...words, '--wait=false']);
+    await cluster.kubectl(['delete', ...words.split(' '), '--wait=false']);
     await cluster.waitsFor('controlPlane', 'WaitingForWorkers');
     await rig.severalPasses();
     await rig.severalPasses();
@@ -114,7 +114,6 @@ describe.concurrent('a healthy cluster', () => {
 
     await cluster.kube.patch(MACHINES, worker.metadata, { metadata: { finalizers: null } });
     await cluster.until('all is gone', async () => !(await cluster.get('cluster')) && !(await secretOf(cluster, 'ca')));
-    const [server, etcd] = machines;
     expect(cluster.history.indexOf(`gone ${server}`)).toBeLessThan(cluster.history.indexOf(`deleting ${etcd}`));
     if (name === 'namespace')
       await cluster.until('the namespace is gone', async () => !(await cluster.kube.get(NAMESPACES, { name })));

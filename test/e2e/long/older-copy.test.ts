@@ -46,5 +46,5 @@ test('objects that were copied before a member was replaced take the cluster ove
 
   source.signal('kube-apiserver', unknownServer, 'SIGKILL');
   await target.settled();
-  expect(await target.voters()).toEqual((await target.names('etcd')).sort());
+  expect(new Set(await target.voters())).toEqual(new Set(await target.names('etcd')));
 });
