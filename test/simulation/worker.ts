@@ -47,7 +47,7 @@ issueSecret.run = async ({ purpose }, context) => {
   const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
   const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
-  const key = (isDerived && signer?.data['tls.crt']) || losses;
+  const key = (isDerived && signer?.data['tls.crt']) || `${context.world.key.name} ${losses}`;
   if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
   return storeIssued(context, purpose, await contents.get(purpose + key));
 };
