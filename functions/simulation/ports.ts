@@ -34,9 +34,11 @@ export function modelPorts(state: State, gate: Gate = open): Ports {
     etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
     forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
     knock: (address, port) => gate(() => knock(state, address, port)).catch(() => 'silent' as const),
-    servedUntil: (_, pod) => {
+    servedUntil: (_, pod, _port, machine) => {
       const server = serverOfPod(state, pod, 'kube-apiserver');
-      return Promise.resolve(isListening(server) ? (server.expiresAt ?? Infinity) : undefined);
+      // Most of the model's certificates have no end. For a Pod on no known machine, the answer shows that it runs.
+      const endless = machine === undefined ? Infinity : undefined;
+      return Promise.resolve(isListening(server) ? (server.expiresAt ?? endless) : undefined);
     },
     storage: () => Promise.resolve(modelStore(state, gate)),
     startTask: (_, task) =>

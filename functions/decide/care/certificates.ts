@@ -1,3 +1,6 @@
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import type { Timer } from '../../../lib/api/record.ts';
 import type { MachineFacts } from '../../observe/world.ts';
 import { wait, type Wait } from '../decision.ts';
 import { survivesWithout, votersOf } from '../shared/quorum.ts';
@@ -10,6 +13,20 @@ export function expiryOf(subject: Case, { name }: MachineFacts, served: (number 
   const remembered = timerOf(subject, name)?.expiresAt;
   const earliest = Math.min(...served.map((time) => time ?? remembered ?? Infinity));
   return earliest === Infinity ? undefined : earliest;
+}
+
+const DAY_MS = 86_400_000;
+
+/** For an API server whose certificate could not be read for a day, kubeadm's lifetime is better than none. */
+export function assumedExpiry(
+  { owner, now }: Case<ControlPlane>,
+  { createdAt }: MachineFacts,
+  health: Timer,
+): number | undefined {
+  if (isKubeadm(owner) || health.state !== 'healthy' || now < health.since + DAY_MS) return undefined;
+  return (
+    createdAt + DAY_MS * (owner.spec.kubeadmConfigSpec?.clusterConfiguration?.certificateValidityPeriodDays ?? 365)
+  );
 }
 
 /** Counted from the machine's creation, because kubeadm dates a certificate from the start of its CA. */

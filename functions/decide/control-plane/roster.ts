@@ -3,7 +3,7 @@ import type { Timer } from '../../../lib/api/record.ts';
 import { controlPlaneRevision } from '../../../lib/api/revision.ts';
 import { memoizeByIdentity } from '../../../lib/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
-import { expiryOf, isDueForRenewal } from '../care/certificates.ts';
+import { expiryOf, isDueForRenewal, assumedExpiry } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';
 import { busyMember, isEtcdImpaired } from '../care/keeper.ts';
 import { ISOLATED, isolatedMembers } from '../shared/outage.ts';
@@ -38,7 +38,7 @@ function buildRoster(subject: Case<ControlPlane>): ControlPlaneRoster {
     const { state, trouble } = diagnose(subject, machine, node, member, blind);
     const health = healthOf(subject, machine.name, state, machine.deleting, member);
     const served = mode === 'stacked' && !blind ? [node?.expiresAt, member?.expiresAt] : [node?.expiresAt];
-    const expiresAt = expiryOf(subject, machine, served);
+    const expiresAt = expiryOf(subject, machine, served) ?? assumedExpiry(subject, machine, health);
     const dated = isOutdated(subject, machine, revision) || isDueForRenewal(subject, machine, expiresAt);
     const outdated = hasMoved(member, addresses) || dated;
     return hostOf(machine, health, { addresses, member, trouble, outdated, expiresAt });

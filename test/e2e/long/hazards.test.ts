@@ -106,7 +106,8 @@ describe.concurrent('a healthy cluster', () => {
     await cluster.waitsFor('controlPlane', 'WaitingForWorkers');
     await rig.severalPasses();
     await rig.severalPasses();
-    expect(cluster.history.filter((line) => line.startsWith('deleting'))).toEqual(['deleting worker']);
+    expect(cluster.history.filter((line) => line.startsWith('deleting'))).toEqual([]);
+    expect((await cluster.kube.get(MACHINES, worker.metadata)).metadata.deletionTimestamp).toBeDefined();
     expect([cluster.processes('etcd'), cluster.processes('kube-apiserver')].map(({ length }) => length)).toEqual([
       1, 1,
     ]);
