@@ -483,7 +483,7 @@ spec:
                                       description: Once this time has passed, machines made before it are replaced.
                                     paused:
                                       type: boolean
-                                      description: While true, no healthy machine is replaced for being outdated. Repairs go on.
+                                      description: While true, no healthy machine is replaced for being outdated. Repairs and renewals of certificates go on.
                                 remediation:
                                   type: object
                                   properties:
@@ -1816,7 +1816,7 @@ spec:
                               description: Once this time has passed, machines made before it are replaced.
                             paused:
                               type: boolean
-                              description: While true, no healthy machine is replaced for being outdated. Repairs go on.
+                              description: While true, no healthy machine is replaced for being outdated. Repairs and renewals of certificates go on.
                             strategy:
                               description: How machines are replaced.
                               type: object

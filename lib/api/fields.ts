@@ -44,7 +44,9 @@ export const rolloutAfter = timestamp().describe('Once this time has passed, mac
 
 export const rolloutPaused = z
   .boolean()
-  .describe('While true, no healthy machine is replaced for being outdated. Repairs go on.');
+  .describe(
+    'While true, no healthy machine is replaced for being outdated. Repairs and renewals of certificates go on.',
+  );
 
 export const deletionPolicy = z
   .enum(['Delete', 'Orphan'])

@@ -3,6 +3,7 @@ import { tlsData } from '../../functions/build/secrets.ts';
 import { reconcile } from '../../functions/reconcile.ts';
 import { all, amend, find } from '../../functions/simulation/objects.ts';
 import { modelPorts } from '../../functions/simulation/ports.ts';
+import { changeServer } from '../../functions/simulation/state.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { KubeError } from '../../lib/kube/api.ts';
@@ -193,6 +194,7 @@ test.each([
   const outcomeAt = async (day, theirs) => {
     const { state } = await after('etcd=1 cp=1');
     const secret = (name) => find(state, SECRETS, `demo-${name}`);
+    for (const server of state.servers) changeServer(state, server, { expiresAt: state.now + 9999 * DAY });
     for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
     state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
     return (await pass(state)).step;
