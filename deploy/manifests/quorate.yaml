@@ -1429,3 +1429,34 @@ webhooks:
           - UPDATE
         resources:
           - clusters
+  - name: teardown.quorate.cluster.x-k8s.io
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: quorate-system
+        name: quorate-webhook
+        port: 9443
+        path: /teardown
+    objectSelector:
+      matchExpressions:
+        - key: cluster.x-k8s.io/cluster-name
+          operator: Exists
+    matchConditions:
+      - name: cascades
+        expression: request.userInfo.username in ["system:kube-controller-manager","system:serviceaccount:kube-system:generic-garbage-collector","system:serviceaccount:kube-system:namespace-controller"]
+      - name: may-be-ours
+        expression: oldObject.metadata.labels.exists(key, key in ["quorate.cluster.x-k8s.io/etcd-cluster","cluster.x-k8s.io/control-plane-name"] || key == "app.kubernetes.io/managed-by" && oldObject.metadata.labels[key] == "quorate")
+    rules:
+      - apiGroups:
+          - "*"
+        apiVersions:
+          - "*"
+        operations:
+          - DELETE
+        resources:
+          - "*"
+        scope: Namespaced
