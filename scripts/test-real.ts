@@ -19,4 +19,5 @@ if (project === 'real' && spawnSync(process.execPath, prepare, { stdio: 'inherit
 
 const tests = [process.execPath, fileURLToPath(new URL('test.ts', import.meta.url)), ...process.argv.slice(2)];
 const env = { ...process.env, QUORATE_TEST_MACHINES: 'real' };
-process.execve?.('/usr/bin/env', ['env', 'unshare', '--net', ...tests], env);
+const withLoopback = ['sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+process.execve?.('/usr/bin/env', ['env', 'unshare', '--net', ...withLoopback, ...tests], env);

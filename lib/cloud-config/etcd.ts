@@ -48,15 +48,19 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
     ),
   ];
   // Later boots run on after a failure. A command such as `mkdir` works only once, and the next may mount the data disk.
-  const bootScript = ['[ -e /etc/etcd/pki/client.crt ] || set -e', ...checked(bootCommands)];
+  const bootScript = [
+    '[ -e /etc/etcd/pki/client.crt ] || set -e',
+    // `set -e` alone would go on after `a && b` where `a` fails.
+    ...bootCommands.flatMap((command) => [command, '(exit $?)']),
+  ];
   const runScript = [
     'set -e',
     `trap 'rm -rf ${SECRETS}' EXIT`,
     `gzip -d ${SECRETS}/prepare.sh.gz`,
     `bash ${SECRETS}/prepare.sh`,
-    ...checked(preEtcdCommands),
+    ...preEtcdCommands,
     'bash /etc/etcd/setup.sh || exit',
-    ...checked(postEtcdCommands),
+    ...postEtcdCommands,
     `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
   ];
   return renderDocument({
@@ -67,11 +71,6 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
     runcmd: [runScript.join('\n')],
     ...hostSections(host),
   });
-}
-
-/** `set -e` alone would go on after `a && b` where `a` fails. */
-function checked(commands: string[]): string[] {
-  return commands.flatMap((command) => [command, '(exit $?)']);
 }
 
 /**

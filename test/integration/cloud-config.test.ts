@@ -101,7 +101,6 @@ const noDevice = (name) => `log_util.py[WARNING]: Failed during filesystem opera
 
 test.for([
   ['a command', { preEtcdCommands: ['echo no disk >&2; false'] }, 'cloud-init exited with 1: no disk'],
-  ['half a command', { preEtcdCommands: ['false && true', 'true'] }, 'cloud-init exited with 1'],
   ['a boot command', { bootCommands: ['false && true', 'true'] }, 'cloud-init failed in bootcmd'],
   ['a module', cloudInitLog(STARTED, NTP_FAILED), 'cloud-init failed in ntp'],
   ['a disk', cloudInitLog(noDevice('/dev/sdb')), 'cloud-init failed in disk_setup (Device /dev/sdb did not exist)'],
@@ -116,15 +115,15 @@ test.for([
   expect([has(machine, 'run/quorate/ca.key'), has(machine, 'etcd.log')]).toEqual([false, false]);
 });
 
-test("a failure in the image's own boot, or for want of an ephemeral disk, does not fail the boot", async () => {
-  const bootstrap = cloudInitLog(NTP_FAILED, STARTED, noDevice('ephemeral0'));
+test("a failure in the image's own boot or modules, or for want of an ephemeral disk, does not fail the boot", async () => {
+  const bootstrap = cloudInitLog(NTP_FAILED, STARTED, NTP_FAILED.replaceAll('ntp', 'locale'), noDevice('ephemeral0'));
   const machine = rack.boot('old-failure', etcdData({ bootstrap }));
   await machine.booted;
   await serves(machine);
 });
 
 test("a machine boots where each command gets a shell of its own, as on Cluster API's Docker provider", async () => {
-  const bootstrap = { preEtcdCommands: ['word=shared', 'echo $word > /var/log/word'] };
+  const bootstrap = { preEtcdCommands: ['word=shared', 'cat > /var/log/word <<EOF', '$word', 'EOF'] };
   const config = parse(etcdData({ bootstrap }));
   const separate = { ...config, runcmd: config.runcmd.map((command) => `(${command}\n)`) };
   const machine = rack.boot('docker', `#cloud-config\n${JSON.stringify(separate)}`);

@@ -11,7 +11,8 @@ import { LOCAL_MACHINES } from '../../services/sandbox/provider/api.ts';
 import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/corruption.ts';
 import { DISK_CONTENT, DISK_DETACHED, LATE_DISK, lateDisk } from '../support/late-disk.ts';
 import { asList, clusterObjects } from '../support/manifests.ts';
-import { FROM, guestOf, runIn, useRealSandbox } from '../support/real.ts';
+import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
+import { FROM } from '../support/versions.ts';
 import { endpointOf, nameOf } from '../support/test-cluster.ts';
 
 // What Quorate's bootstrap data does under real systemd and cloud-init. The clusters have no control plane.

@@ -6,7 +6,8 @@ import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
 import { layout } from '../../services/sandbox/sandbox.ts';
 import { asList, etcdCluster } from '../support/manifests.ts';
 import { builtImages, IMAGES } from '../support/operator-image.ts';
-import { FROM, realShape, useRealSandbox } from '../support/real.ts';
+import { useRealSandbox } from '../support/real.ts';
+import { FROM } from '../support/versions.ts';
 
 const images = builtImages();
 const { test } = useRealSandbox();
@@ -15,7 +16,7 @@ const NAMESPACE = 'quorate-system';
 test("the chart runs Quorate's image on a real kubelet, where the webhook refuses a bad EtcdCluster", async ({
   create,
 }) => {
-  const cluster = await create('management', realShape());
+  const cluster = await create('management', {});
   symlinkSync(images, layout(cluster.dir).images);
   const kubectl = (args, input?) => cluster.workloadKubectl([`--namespace=${NAMESPACE}`, ...args], input);
   const items = async (kind) => JSON.parse(await kubectl(['get', kind, '--output=json'])).items;

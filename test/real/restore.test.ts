@@ -6,7 +6,8 @@ import { GATEWAY } from '../../services/sandbox/guest/network.ts';
 import { backUp, fill, filled, restore, useStorage } from '../support/care.ts';
 import { expectWhole } from '../support/e2e.ts';
 import { asList, exampleObjects } from '../support/manifests.ts';
-import { FROM, realShape, runIn, TO, useRealSandbox } from '../support/real.ts';
+import { runIn, useRealSandbox } from '../support/real.ts';
+import { FROM, TO } from '../support/versions.ts';
 
 const { test } = useRealSandbox();
 const bucket = useStorage({ tls: true, host: GATEWAY });
@@ -69,7 +70,7 @@ async function expectBooted(cluster) {
 test("after a restore the worker node and its Pod go on, the cluster's settings stay, and a Node can join", async ({
   create,
 }) => {
-  const cluster = await create('rewind', realShape({ etcd: {} }));
+  const cluster = await create('rewind', { etcd: {} });
   await cluster.edit('etcd', {
     backup: { storage: await bucket.offerTo(cluster, { key: randomBytes(32).toString('hex') }) },
   });
@@ -108,7 +109,7 @@ test("after a restore the worker node and its Pod go on, the cluster's settings 
 test('after the loss of the last API server a deleted kube-proxy stays deleted, and an upgrade still works', async ({
   create,
 }) => {
-  const cluster = await create('lost', realShape({ etcd: {} }));
+  const cluster = await create('lost', { etcd: {} });
   await expectBooted(cluster);
   await customize(cluster);
   const proxy = await inSystem(cluster, 'get', 'daemonset/kube-proxy', '--output=json');

@@ -2,22 +2,12 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { findGuest } from '../../services/sandbox/guest/find.ts';
 import { useSandbox } from './e2e.ts';
-import { FROM, ON_REAL_MACHINES } from './versions.ts';
-
-export { FROM, TO } from './versions.ts';
+import { ON_REAL_MACHINES } from './versions.ts';
 
 /** As `useSandbox`. The tests' own address, as the machines see it, is `GATEWAY` in services/sandbox/guest/network.ts. */
 export function useRealSandbox(options) {
   if (!ON_REAL_MACHINES) throw new Error('Run these tests with: npm run test:real');
   return useSandbox({ probeSeconds: 5, ...options });
-}
-
-/** A `shape` for `apply` and `create`, with versions that real kubeadm takes. Without `etcd`, it is stacked. */
-export function realShape({ etcd, controlPlane, ...rest } = {}) {
-  const stacked = { kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag: `${FROM.etcd}-0` } } } } };
-  return etcd
-    ? { etcd: { version: FROM.etcd, ...etcd }, controlPlane, ...rest }
-    : { controlPlane: { ...stacked, ...controlPlane }, ...rest };
 }
 
 /** One of a cluster's machines, with `shutDown`, `cutPower`, `powerOn` and `partition`. */

@@ -9,10 +9,11 @@ missing=$(grep -sE '=(CI_MISSING_JINJA_VAR/.*|None)$' "$root/run/quorate/lookups
 
 # Only the log has every failure: status.json lacks those of the stage that is running, and those of disk_setup. It may
 # begin with the boot that made the image. Many sizes of machine have no ephemeral disk, and cloud-init takes it as optional.
+# A module that does nothing for the spec is the image's affair, and must not keep a member from being replaced.
 log=$root/var/log/cloud-init.log
 [[ ! -e $log ]] || failed=$(awk '
   /Cloud-init v.* running .init/ { failed = "" }
-  /WARNING.: Running module .* failed/ { sub(/.* Running module /, ""); failed = failed ", " $1 }
+  /WARNING.: Running module (bootcmd|write.files|disk.setup|mounts|users.groups|ntp).* failed/ { sub(/.* Running module /, ""); failed = failed ", " $1 }
   /WARNING.: Failed .* operation$/ { getline; if (!/ephemeral/) failed = failed ", disk_setup (" $0 ")" }
   END { print substr(failed, 3) }' "$log")
 [[ -z ${failed-} ]] || fail "cloud-init failed in $failed: see /var/log/cloud-init.log"
