@@ -16,6 +16,8 @@ export interface History {
   commands: string[];
 }
 
+const MAX_STAGES = 150;
+
 const worlds = new Map<string, Simulation>();
 const openings = new Map<string, Simulation[]>();
 
@@ -36,7 +38,8 @@ async function stagesOf({ given: description, opening }: History): Promise<Simul
     const simulation = await given(description);
     for (const line of opening) await perform(simulation, line);
     const stages = [];
-    await converge(simulation, () => void stages.push(fork(simulation)));
+    // An opening that ends on hold never converges, so it is followed only until nothing happens any more.
+    await converge(simulation, () => stages.push(fork(simulation)) > MAX_STAGES || simulation.patience > 200_000);
     openings.set(key, simulation.violation ? [simulation] : stages);
   }
   return openings.get(key);

@@ -177,7 +177,7 @@ function* judgeChange(state: State, { verb, argument, contact: { etcd } }): Gene
 function* judgeHeir(state: State, etcd, heir, name: string): Generator<Finding> {
   const isGoing = (server) => isDeleting(truth.machineNamed(state, server.machine));
   if (heir && !isGoing(heir) && !truth.isOutdated(state, heir)) return;
-  const { replicas } = truth.objectOf(state, heir?.role ?? 'cp')?.spec ?? {};
+  const { replicas, rollout } = truth.objectOf(state, heir?.role ?? 'cp')?.spec ?? {};
   const cramped =
     heir && truth.machinesOf(state, heir.role).length >= (heir.role === 'etcd' ? 2 * replicas : replicas + 1);
   const noneCanJoin = heir?.role === 'cp' && votersIn(etcd).some(({ formerAddress }) => formerAddress);
@@ -186,6 +186,8 @@ function* judgeHeir(state: State, etcd, heir, name: string): Generator<Finding> 
     .map((voter) => serverAt(state, voter.address))
     .find((server) => truth.willStay(state, server));
   if (better) yield ['heir-stays', `leadership was given to ${name}, although ${better.machine} will stay`];
+  // While the rollout is paused, an outdated machine is one that stays.
+  else if (rollout?.paused && heir && !isGoing(heir)) return;
   else if (cramped || noneCanJoin || (heir && !isGoing(heir)))
     yield ['stand-in-heir', `leadership was given to ${name}, for now`];
   else yield ['heir-stays', `leadership was given to ${name}, which is being deleted`];

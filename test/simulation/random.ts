@@ -49,6 +49,7 @@ const OPENINGS = [
   [1, ['set etcd replicas 3', 'set cp replicas 3']],
   [1, ['wound leader']],
   [1, ['fragment']],
+  [1, ['set etcd frozen true', 'set cp frozen true', ...UPGRADE, 'age etcd:0', 'age cp:0', 'run 12']],
   [2, undefined],
 ];
 
@@ -56,6 +57,7 @@ const RESTORES = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
+  [1, ['backup', 'run 6', 'set etcd template b', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
 
 const role = oneOf('etcd', 'cp');
