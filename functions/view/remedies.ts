@@ -42,7 +42,9 @@ const ADVICE = {
   QuorumAtRisk: time('Mend the other members. This one goes once quorum can do without it.'),
   LeaderUnreachable: person("Open the leader's client port, or stop its etcd."),
   MembersUnmatched: person("Make the Machines' addresses agree with the members' peer URLs."),
-  EtcdAlarm: person('Delete data, or stop the corrupt member. Quorate then disarms the alarm.'),
+  EtcdAlarm: person(
+    'Delete data, or stop the corrupt member. Quorate then disarms the alarm, if it names that member.',
+  ),
   EtcdAuthorityNotFound: person("Supply etcd's CA."),
   WaitingForEtcd: time('If it lasts, look at what the EtcdCluster waits for.'),
   WaitingForControlPlane: time('If it lasts, look at what the control plane waits for.'),
