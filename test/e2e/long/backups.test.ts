@@ -71,7 +71,7 @@ describe.concurrent('backups', () => {
     );
     await cluster.edit('etcd', { backup: { schedule: null } });
     // A schedule would need a minute for each of these. Backups are dated to the second.
-    for (const name of ['second', 'third', 'fourth']) {
+    for (const name of ['later-1', 'later-2', 'later-3']) {
       await sleep(1000);
       await backUp(cluster, name, {}, { [LABEL.trigger]: 'schedule' });
     }
