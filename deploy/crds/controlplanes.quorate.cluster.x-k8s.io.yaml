@@ -531,7 +531,7 @@ spec:
                               description: Whether dead machines are replaced. The default is true.
                               type: boolean
                             unhealthyAfterSeconds:
-                              description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                              description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
                               type: integer
                               minimum: 1
                               format: int32
@@ -1924,7 +1924,7 @@ spec:
                       description: Whether dead machines are replaced. The default is true.
                       type: boolean
                     unhealthyAfterSeconds:
-                      description: How long a machine must stay unhealthy to count as dead. The default is 300.
+                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
                       type: integer
                       minimum: 1
                       format: int32

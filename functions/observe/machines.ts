@@ -51,6 +51,16 @@ export async function observeMachines(
   };
 }
 
+/** A move or a copy resets `creationTimestamp`, by which a restart and a renewal tell which machines are old. */
+export function withFirstCreationTimes(machines: World['machines'], record: World['record']): World['machines'] {
+  const dated = (scope: Scope): MachineFacts[] =>
+    machines[scope].map((machine) => {
+      const createdAt = record[scope].timers[machine.name]?.createdAt ?? Infinity;
+      return createdAt < machine.createdAt ? { ...machine, createdAt } : machine;
+    });
+  return { etcd: dated('etcd'), controlPlane: dated('controlPlane') };
+}
+
 /** Its controller says more than its labels, which anyone may have changed. */
 function roleOf(machine: Machine, { controlPlane, etcdCluster }: Owners): Scope | 'worker' {
   const { labels = {} } = machine.metadata;

@@ -11,7 +11,7 @@ import { isAdopting } from './adoption.ts';
 import { neededAmong, observeBackups } from './backups.ts';
 import { observeBlueprint, observeWorkingSpec } from './blueprint.ts';
 import { withUnfinishedFounder } from './founder.ts';
-import { observeMachines } from './machines.ts';
+import { observeMachines, withFirstCreationTimes } from './machines.ts';
 import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
 import { withoutNeighbours } from './neighbours.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
@@ -60,7 +60,7 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
         ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
         : undefined,
     ]);
-  const known = { ...owners, record, machines };
+  const known = { ...owners, record, machines: withFirstCreationTimes(machines, record) };
   const seen = observeWorkload(ports, known, vault);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
     seen,

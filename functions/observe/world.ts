@@ -38,7 +38,8 @@ export interface World {
   adoptionFault?: string;
   blueprints: Partial<Record<Scope, Blueprint>>;
   workingSpecs: Partial<Record<Scope, WorkingSpec>>;
-  /** The objects as they are stored, while `controlPlane` or `etcdCluster` has another spec in the place of its own. */
+  /** The objects as they are stored, while `controlPlane` or `etcdCluster` has another spec in the place of its own. Status
+   * and writes to a spec go by these, and machines are built from the others. */
   stored?: Pick<World, 'controlPlane' | 'etcdCluster'>;
   /** Machines are replaced for their certificates, although a rollout is on hold. */
   renewing?: Partial<Record<Scope, true>>;
@@ -46,9 +47,9 @@ export interface World {
   workload: Workload;
   /** This cluster's own, and those of others that it is to start from. Oldest first. */
   backups: EtcdBackup[];
-  /** Oldest first. */
   /** Of the backups that retention would remove, those that something else in the management cluster needs. */
   neededBackups?: string[];
+  /** Oldest first. */
   restores: EtcdRestore[];
 }
 
@@ -215,9 +216,9 @@ export type Workload =
       bindings: string[];
       /** The image of each add-on that is installed. */
       addons: Partial<Record<Addon, string>>;
-      /** Quorate lacks the CA of stacked etcd, and the workload has it. */
       /** What `cluster-info` should hold, if it has an earlier certificate of the cluster's CA. */
       clusterInfoUpdate?: { resourceVersion?: string; kubeconfig: string };
+      /** Quorate lacks the CA of stacked etcd, and the workload has it. */
       publishesEtcdAuthority: boolean;
     }
   | {

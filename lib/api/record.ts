@@ -20,6 +20,8 @@ export type Claim = z.infer<typeof Claim>;
 const Timer = z.looseObject({
   state: z.enum(['joining', 'learning', 'healthy', 'sick', 'unknown']),
   since: z.number(),
+  /** When the Machine was created. A move or a copy resets its `creationTimestamp`. */
+  createdAt: z.number().optional(),
   /** The earliest end of the CAs' certificates when the machine was first seen, which are those that it was given. */
   caExpiresAt: z.number().optional(),
   /** The end of the certificates that the machine last served. */

@@ -19,7 +19,7 @@ export const Remediation = z
     unhealthyAfterSeconds: seconds(
       1,
       'unhealthyAfterSeconds',
-      'How long a machine must stay unhealthy to count as dead.',
+      'How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s.',
     ),
     bootTimeoutSeconds: seconds(1, 'bootTimeoutSeconds', 'How long a new machine may take to boot, and again to join.'),
     retryPeriodSeconds: seconds(

@@ -17,15 +17,18 @@ function* judgeEtcdStatus(state: State, memory: Memory, written): Generator<Find
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (!etcd || truth.restoreIn(state) || truth.isTearingDown(state) || !hasQuorum(state, etcd)) return;
   const voters = votersIn(etcd);
-  // A member that has lost its peers, or refuses all clients, is evidence. So is an address at which none is left.
-  const misleads = voters.some(
-    ({ address, formerAddress }) => formerAddress || !serves(reach(state, endpointAt(address))),
-  );
-  if (misleads) return;
+  // An address at which no member is left is evidence, and so are half of the members failing, as in an election.
+  // While the published list lags behind, one may be enough.
+  const failing = voters.filter(({ address }) => !serves(reach(state, endpointAt(address))));
+  const published = truth.recordedEndpoints(state);
+  const isSettled =
+    published.length === voters.length && voters.every(({ address }) => published.includes(endpointAt(address)));
+  if (voters.some(({ formerAddress }) => formerAddress) || failing.length >= (isSettled ? voters.length / 2 : 1))
+    return;
   const saysDown =
     findCondition(written, 'Settled')?.reason === 'NoQuorum' ||
     (findCondition(written, 'Available')?.status === 'False' && truth.recordIn(state)?.etcd.clusterId);
-  if (saysDown) yield ['no-false-outage', 'status says that etcd is down, and every member serves'];
+  if (saysDown) yield ['no-false-outage', 'status says that etcd is down, and it has a quorum'];
 }
 
 function* judgeRepair(state: State, name: string): Generator<Finding> {

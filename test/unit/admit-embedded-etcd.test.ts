@@ -29,5 +29,5 @@ test("a template may have the label that a ClusterClass adds, but can't move Mac
   const labels = { [LABEL.clusterName]: 'other', tier: 'gold' };
   const written = embedding({}, { machineTemplate: { ...machineTemplate, metadata: { labels } } });
   expect(await validate(request(written), seeing(), NOW)).toEqual({ allowed: true });
-  expect(upkeep(written).labels).toEqual({ tier: 'gold' });
+  expect(upkeep(written).labels).toEqual({ tier: 'gold', [LABEL.controlPlane]: '', [LABEL.controlPlaneName]: 'demo' });
 });

@@ -83,7 +83,7 @@ groups:
         for: 3m
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not serve requests.'
+          summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not serve requests, or cannot be reached by Quorate.'
           runbook_url: docs/monitoring.md#quorateclusterunavailable
       - alert: QuorateQuorumLost
         expr: max by (namespace, cluster) (quorate_etcd_quorum_margin) < 0

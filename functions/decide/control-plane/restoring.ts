@@ -1,11 +1,12 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { secretName } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { isBuiltFrom } from '../../build/working-spec.ts';
 import { predatesRestore } from '../../observe/succession.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';
 import { isCopied } from '../etcd/restoring.ts';
 import { paused } from '../shared/preliminaries.ts';
-import { isHealthy } from '../shared/roster.ts';
+import { isHealthy, isNew } from '../shared/roster.ts';
 import { destroy } from '../shared/teardown.ts';
 import { copyEndpoints, etcdNotServing } from './handshake.ts';
 import { ghostNodes } from './nodes.ts';
@@ -36,7 +37,7 @@ export function duringRestore(roster: ControlPlaneRoster): Verdict {
 
 /** What the rest of the restore will need, and only a person could supply. The ControlPlane's own Secrets have been checked. */
 function obstacleToFinishing(roster: ControlPlaneRoster): Wait | undefined {
-  const { world, hosts } = roster;
+  const { world, owner, hosts } = roster;
   const { etcdCluster, blueprints, secrets, record, key } = world;
   const pause = etcdCluster && paused({ ...roster, scope: 'etcd', owner: etcdCluster });
   const pausedMachine = hosts.find((host) => host.paused);
@@ -45,8 +46,11 @@ function obstacleToFinishing(roster: ControlPlaneRoster): Wait | undefined {
     const secret = secrets[purpose];
     return purpose === 'managed-etcd' ? !secret || secret.fault : secret?.fault && !secret.ours;
   });
+  const tried = hosts.filter((host) => isBuiltFrom(owner, host));
+  const failed = tried.every(isNew) && world.workload.reachable && tried.find((host) => host.bootFailed || host.dead);
   const obstacle = [
     blueprints.controlPlane?.problem?.message,
+    failed && `${failed.name} failed to boot, and no earlier spec of the ControlPlane can be used. Correct its spec.`,
     record.etcd.restore?.phase !== 'switching' && blueprints.etcd?.problem?.message,
     unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,
     pause && `The EtcdCluster is paused. ${pause.message}`,

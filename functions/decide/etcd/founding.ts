@@ -97,7 +97,7 @@ export function secrets(roster: EtcdRoster): Verdict {
   return derivedSecret(roster, 'etcd') ?? derivedSecret(roster, 'apiserver-etcd-client');
 }
 
-/** While it does, no member proves a quorum, so nothing changes but for a restore that a person asks for. */
+/** While the CA in the Secret is not the members', no member proves a quorum, so nothing changes but for a restore that a person asks for. */
 export const distrustsCa = (roster: EtcdRoster): boolean => mayExist(roster) && isEtcdCaInDoubt(roster.world);
 
 /** One machine starts the cluster. Another gets to try only when that one has been destroyed without ever answering. */

@@ -18,11 +18,23 @@ export function recordFacts({ world, scope, hosts, strays }: Roster, learned: Om
   const timers: Facts['timers'] = {};
   for (const host of hosts) {
     const caExpiresAt = world.record[scope].timers[host.name]?.caExpiresAt ?? caExpiry(world, scope);
-    timers[host.name] = { ...timer(host), ...(caExpiresAt !== undefined && { caExpiresAt }) };
+    timers[host.name] = {
+      ...timer(host),
+      createdAt: host.createdAt,
+      ...(caExpiresAt !== undefined && { caExpiresAt }),
+    };
   }
   for (const stray of strays) timers[strayKey(stray.member)] = timer(stray);
   const facts: Facts = { ...learned, timers };
-  const nextMachine = [...world.machines.etcd, ...world.machines.controlPlane].reduce(
+  // After a restore of the management cluster, a member or a Node may bear the name of a Machine that it doesn't know.
+  const { machines, membership, workload } = world;
+  const named = [
+    ...machines.etcd,
+    ...machines.controlPlane,
+    ...membership.members,
+    ...(workload.reachable ? workload.nodes : []),
+  ];
+  const nextMachine = named.reduce(
     (next, { name }) => Math.max(next, machineNumber(name) + 1),
     world.record.nextMachine,
   );

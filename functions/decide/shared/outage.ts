@@ -20,18 +20,19 @@ export function servesApi(world: World): boolean {
   return world.workload.reachable && usesIt && !isReplacing(world) && failedWith(world, 'foreign').length === 0;
 }
 
-/** A member says that it has no leader, or too many are known to be down. */
+/** Too many voters are known to be down or without a leader. One such member proves nothing: it may be in a minority. */
 export function isQuorumLost(world: World): boolean {
   const { membership, record, machines } = world;
   if (membership.quorate || servesApi(world)) return false;
-  if (failedWith(world, 'leaderless').length > 0) return true;
+  const isLeaderless = failedWith(world, 'leaderless').length > 0;
   const own = machines[keeperScope(world)];
   const voters = record.etcd.endpoints.length > 0 ? record.etcd.endpoints : Object.keys(membership.failures ?? {});
   if (voters.length === 0) return own.length === 0;
   const areAllOnMachines = !record.etcd.inherited?.length && own.every(({ addresses }) => addresses.length > 0);
   const isDown = (endpoint: string): boolean => {
     const failure = membership.failures?.[endpoint];
-    if (failure !== 'silent') return failure === 'refused' || failure === 'foreign';
+    if (failure === 'hangs') return isLeaderless;
+    if (failure !== 'silent') return failure === 'refused' || failure === 'foreign' || failure === 'leaderless';
     const machine = own.find(({ addresses }) => addresses.some((address) => clientUrl(address) === endpoint));
     return machine ? machine.infrastructureDown : areAllOnMachines && !world.etcdCluster?.spec.adopt;
   };
@@ -56,7 +57,11 @@ export function withoutQuorum(world: World, lastResort: string): Wait {
     const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, ${lastResort}.`;
     return wait('NoQuorum', `etcd has no quorum: ${trouble}. ${choices}`, 2000);
   }
-  const known = servesApi(world) ? 'The API answers, so etcd has a quorum.' : 'etcd may well have a quorum.';
+  const doubt =
+    failedWith(world, 'leaderless').length > 0
+      ? 'The members that Quorate cannot reach may have a quorum. If they are lost for good, etcd needs a restore.'
+      : 'etcd may well have a quorum.';
+  const known = servesApi(world) ? 'The API answers, so etcd has a quorum.' : doubt;
   if (failedWith(world, 'denied').length > 0)
     return wait('EtcdAccessDenied', `etcd has authentication on. ${GRANT_ACCESS}. ${known}`, 2000);
   if (failedWith(world, 'untrusted').length > 0) {

@@ -15,7 +15,7 @@ export interface Case<T extends Owner = Owner> {
   now: number;
 }
 
-export interface Health extends Timer {
+export interface Health extends Omit<Timer, 'createdAt'> {
   /** When it counts as dead, unless its state changes first. */
   deadline?: number;
   dead: boolean;

@@ -80,7 +80,7 @@ function renewalOnHold(roster: Roster, all: Roster[]): WorkingSpec | undefined {
   return { ...shared, owner: { ...shared.owner, spec } as WorkingSpec['owner'] };
 }
 
-/** An API server has to go before the member can whose renewal has given the ControlPlane other endpoints. */
+/** A member that is being renewed can't go while an API server still uses it, so that API server has to be replaced too. */
 function usesRenewedMember({ world: { controlPlane }, hosts }: Roster, etcd: Roster): boolean {
   const taken = controlPlane ? specEndpoints(controlPlane.spec) : [];
   const replaced = dueForRenewal(etcd).flatMap(({ member }) =>
@@ -89,11 +89,15 @@ function usesRenewedMember({ world: { controlPlane }, hosts }: Roster, etcd: Ros
   return hosts.some(({ etcdEndpoints = [] }) => etcdEndpoints.some((endpoint) => replaced.includes(endpoint)));
 }
 
-/** For a restore that is about to begin: the specs from which no machine has come up, although it was tried. */
+/**
+ * For a restore that is about to begin: the specs from which no machine has come up. The old API servers go before a new
+ * one is tried. New etcd machines are tried first, and the backup may need their version, so that spec gets its chance.
+ */
 export function unprovenSpecs(world: World, now: number): Restore['avoids'] {
   const unproven = rostersOf(world, now).filter(({ scope, owner, hosts }) => {
     const tried = hosts.filter((host) => isBuiltFrom(owner, host));
-    return world.workingSpecs[scope] && tried.every(isNew) && (tried.length > 0 || world.blueprints[scope]?.problem);
+    const isInDoubt = scope === 'controlPlane' || tried.length > 0 || world.blueprints[scope]?.problem;
+    return world.workingSpecs[scope] && tried.every(isNew) && isInDoubt;
   });
   return unproven.length === 0
     ? undefined

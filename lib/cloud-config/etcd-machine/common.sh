@@ -50,9 +50,9 @@ has_data() {
 # That is also why the unit has no RequiresMountsFor: after one such failure, nothing would ever start etcd.
 await_mount() {
   local deadline=$((SECONDS + $2))
-  until mountpoint "$1" >/dev/null 2>&1; do
+  until mountpoint "$1" &>/dev/null; do
     ((SECONDS < deadline)) || return 1
-    systemctl start --no-block "$(realpath -m "$1")" >/dev/null 2>&1 || true
+    systemctl start --no-block "$(realpath -m "$1")" &>/dev/null || true
     sleep 1
   done
 }

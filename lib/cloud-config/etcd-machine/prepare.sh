@@ -13,7 +13,7 @@ missing=$(grep -sE '=(CI_MISSING_JINJA_VAR/.*|None)$' "$root/run/quorate/lookups
 log=$root/var/log/cloud-init.log
 [[ ! -e $log ]] || failed=$(awk '
   /Cloud-init v.* running .init/ { failed = "" }
-  /WARNING.: Running module (bootcmd|write.files|disk.setup|mounts|users.groups|ntp).* failed/ { sub(/.* Running module /, ""); failed = failed ", " $1 }
+  /WARNING.: Running module (bootcmd|write|disk|mounts|users|ntp).* failed/ { sub(/.* Running module /, ""); failed = failed ", " $1 }
   /WARNING.: Failed .* operation$/ { getline; if (!/ephemeral/) failed = failed ", disk_setup (" $0 ")" }
   END { print substr(failed, 3) }' "$log")
 [[ -z ${failed-} ]] || fail "cloud-init failed in $failed: see /var/log/cloud-init.log"

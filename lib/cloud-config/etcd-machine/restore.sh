@@ -6,12 +6,12 @@ fetch_snapshot() {
   [[ ! -e $secrets/storage.crt ]] || trust=(--cacert "$secrets/storage.crt")
   curl -fsSg -K "$secrets/download" "${trust[@]}" --connect-timeout 20 --speed-limit 1024 --speed-time 60 \
     --max-time 3600 --retry 5 --retry-connrefused --retry-max-time 3600 -o "$work/db" 2>"$work/errors" ||
-    fail "could not download the backup: $(grep '^curl: (' "$work/errors" | tail -n 1)"
+    fail "could not download the backup: $(grep '^curl: (' "$work/errors" | tail -1)"
   if [[ -e $secrets/passphrase ]]; then
     mv "$work/db" "$work/enc"
     openssl enc -d -aes-256-ctr -pbkdf2 -iter 10000 -md sha256 -pass "file:$secrets/passphrase" \
       -in "$work/enc" -out "$work/db" 2>"$work/errors" ||
-      fail "could not decrypt the backup: $(head -n 1 "$work/errors")"
+      fail "could not decrypt the backup: $(head -1 "$work/errors")"
     rm "$work/enc"
   fi
   sum=$(sha256sum <"$work/db")
@@ -35,7 +35,7 @@ restore_snapshot() {
   fetch_snapshot
   "$tool" snapshot restore "$work/db" --data-dir="$work/data" --name="$NAME" --initial-cluster="$NAME=$peer" \
     --initial-advertise-peer-urls="$peer" --initial-cluster-token="$TOKEN" "${bump[@]}" >"$work/errors" 2>&1 ||
-    fail "could not restore the backup: $(tail -n 1 "$work/errors")"
+    fail "could not restore the backup: $(tail -1 "$work/errors")"
 
   echo "$address" >"$etc/address"
   mv "$work/data/member" "$data/"
