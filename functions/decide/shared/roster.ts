@@ -15,7 +15,7 @@ export interface Case<T extends Owner = Owner> {
   now: number;
 }
 
-export interface Health extends Omit<Timer, 'createdAt'> {
+export interface Health extends Timer {
   /** When it counts as dead, unless its state changes first. */
   deadline?: number;
   dead: boolean;
@@ -23,6 +23,7 @@ export interface Health extends Omit<Timer, 'createdAt'> {
 
 /** A machine, with all that has been concluded about it. */
 export interface Host extends MachineFacts, Health {
+  createdAt: number;
   member?: Member;
   outdated: boolean;
   /** Why it is not healthy. */
