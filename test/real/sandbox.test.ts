@@ -112,13 +112,11 @@ test('the machines of two clusters are entered, switched off and on, and cut off
   await expect(inside('nobody', 'true')).rejects.toThrow(`There is no machine nobody. The sandbox has: ${first}`);
   await expect(machine('start', first)).rejects.toThrow('is already running');
 
-  // curl ends with 28 when its packets are dropped, and with another status when etcd turns it away.
   const { address } = etcdOn(first);
-  const curl = (port) =>
-    `curl -sk --connect-timeout 2 https://${address}:${port} >/dev/null; test $? = 28 || echo ${port}`;
+  const dial = (port) => `if timeout 2 bash -c '</dev/tcp/${address}/${port}'; then echo ${port}; fi`;
   const reachable = async () => ({
-    fromQuorate: await quorate(['exec', '--dir', dir, '--', 'sh', '-c', curl(2379)]),
-    fromMachines: await inside(second, `${curl(2379)}; ${curl(2380)}`),
+    fromQuorate: await quorate(['exec', '--dir', dir, '--', 'sh', '-c', dial(2379)]),
+    fromMachines: await inside(second, `${dial(2379)}; ${dial(2380)}`),
   });
   for (const [command, fromQuorate, fromMachines] of [
     ['isolate', '', ''],
