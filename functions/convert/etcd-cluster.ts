@@ -25,7 +25,8 @@ const MOVES: Move[] = [
   {
     from: `${CONFIG}.cipherSuites`,
     to: 'spec.extraArgs',
-    convert: (value) => (value ? [{ name: 'cipher-suites', value }] : []),
+    convert: (value) =>
+      value ? [{ name: 'cipher-suites', value: typeof value === 'string' ? withEcdsaSuites(value) : value }] : [],
   },
   { from: `${CONFIG}.preEtcdadmCommands`, to: `${CONFIG}.preEtcdCommands` },
   { from: `${CONFIG}.postEtcdadmCommands`, to: `${CONFIG}.postEtcdCommands` },
@@ -63,6 +64,12 @@ export function toEtcdCluster(original: Mapping, family: Family, options: EtcdOp
   fit(draft, ['spec'], EtcdClusterSpec, ADVICE);
   draft.takeIfEmpty(['spec', 'bootstrap']);
   return draft;
+}
+
+/** etcdadm's members have RSA keys, and Quorate's have ECDSA keys. */
+function withEcdsaSuites(suites: string): string {
+  const both = [suites, suites.replaceAll('_ECDHE_RSA_', '_ECDHE_ECDSA_')];
+  return [...new Set(both.flatMap((list) => list.split(',')))].join(',');
 }
 
 function missingVersion(): never {

@@ -119,7 +119,7 @@ function modelRig() {
   const addresses = Object.fromEntries(NAMES.map((name, index) => [name, `10.0.0.${index + 1}`]));
   return {
     addresses,
-    dial: (name) => modelPorts(state).etcd(clientUrl(addresses[name])),
+    dial: (name) => modelPorts(state).etcd(clientUrl(addresses[name]), {}),
     start(name) {
       const starts = name === 'a' ? 'new' : 'join';
       const server = {

@@ -411,11 +411,16 @@ describe.skipIf(!DATA)("EKS Anywhere's manifests", () => {
   const text = (name) => readFileSync(join(DATA, 'eks-anywhere', name), 'utf8');
 
   test.each(['docker-v1beta1.yaml', 'vsphere.yaml'])('%s is admitted, in both ways', async (name) => {
-    // A value was missing when one of them was rendered.
-    const input = text(name).replaceAll('<no value>', 'etcd');
+    // A value was missing when one of them was rendered. Their kubeadm can't read what a ControlPlane writes.
+    const input = text(name)
+      .replaceAll('<no value>', 'etcd')
+      .replaceAll(/(?<=version: v?)1\.19\./g, '1.22.');
     const [own, kept] = [run(input), run(input, { keepKubeadm: true })];
     for (const object of [own.ControlPlane, own.EtcdCluster, kept.KubeadmControlPlane]) await expectAdmitted(object);
     expect(own.ControlPlane.spec.etcdClusterRef.name).toBe(own.EtcdCluster.metadata.name);
+    expect(own.EtcdCluster.spec.extraArgs).toEqual([
+      { name: 'cipher-suites', value: 'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256' },
+    ]);
     expect(own.said).toMatch(/etcdReleaseURL is not carried over/);
     expect(own.said).not.toMatch(/KubeadmControlPlane \S+:|refused/);
   });

@@ -45,7 +45,7 @@ sign() (
     openssl req -new -config cnf -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" -out csr \
       -newkey ec -pkeyopt ec_paramgen_curve:P-256 &&
       openssl ca -batch -notext -config cnf -md sha256 -rand_serial -outdir . -cert "$pki/ca.crt" -keyfile ca.key \
-        -startdate "$start" -enddate "$end" -extensions leaf -in csr -out "$pki/$1.crt" &&
+        -startdate "$from" -enddate "$end" -extensions leaf -in csr -out "$pki/$1.crt" &&
       openssl verify -partial_chain -no_check_time -CAfile "$pki/ca.crt" "$pki/$1.crt"
   } &>errors || fail "could not sign the $1 certificate: $(tail -3 errors | tr '\n' ' ')"
 )
@@ -95,7 +95,7 @@ own=$(addresses global)
 
 # Backdated for clocks that run behind, by five minutes or a tenth of the lifetime.
 now=$(date +%s)
-start=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
+from=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
 end=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
 sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
 for address in $own; do sans+=,IP:$address; done
