@@ -82,7 +82,7 @@ describe.concurrent('repair of external etcd', () => {
     await expectWhole(cluster);
   });
 
-  test('without quorum nothing changes, and the condition gives the choices', async ({ create }) => {
+  test('while most members are silent nothing changes, and status says what is known', async ({ create }) => {
     const cluster = await create('quorum', {
       etcd: { replicas: 3, remediation: QUICK },
       controlPlane: { remediation: QUICK },
@@ -91,11 +91,12 @@ describe.concurrent('repair of external etcd', () => {
     const { endpoints } = (await cluster.get('etcd')).status;
     const history = [...cluster.history];
     for (const name of stopped) cluster.signal('etcd', name, 'SIGSTOP');
-    await cluster.waitsFor('etcd', 'NoQuorum', /does not answer.*Restart the stopped members/);
-    await cluster.waitsFor('controlPlane', 'WaitingForEtcd', /no quorum/);
+    // Stopped members can't be told from ones that go on behind a partition.
+    await cluster.waitsFor('etcd', 'EtcdUnreachable', /can reach no quorum.*If they are lost for good/);
+    await cluster.waitsFor('controlPlane', 'WaitingForEtcd', /can't be asked/);
     await rig.severalPasses();
     await rig.severalPasses();
-    expect(await cluster.condition('etcd', 'Available')).toMatchObject({ status: 'False' });
+    expect(await cluster.condition('etcd', 'Available')).toMatchObject({ status: 'Unknown' });
     expect((await cluster.get('etcd')).status.endpoints).toEqual(endpoints);
 
     // An API server takes a while to find etcd again, and must get its own grace period for that.

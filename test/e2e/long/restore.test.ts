@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { randomBytes } from 'node:crypto';
 import semver from 'semver';
 import { describe, expect } from 'vitest';
@@ -124,16 +125,21 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
 
     const history = [...cluster.history];
     const stopped = await signalFollowers('SIGSTOP');
-    await cluster.until('it offers choices', recovery);
+    // Silent members may have a quorum behind a partition, so no restore is offered.
+    await cluster.waitsFor('etcd', 'EtcdUnreachable', /can reach no quorum/);
+    await sleep(remediation.unhealthyAfterSeconds * 1000);
+    await rig.severalPasses();
+    expect(await recovery()).toBeUndefined();
     for (const name of stopped) cluster.signal('etcd', name, 'SIGCONT');
     await cluster.settled();
-    expect(await recovery()).toBeUndefined();
 
     const kept = await cluster.until('it takes writes', () => fill(cluster, `kept-${Date.now()}`, 1));
     await losingNothing(cluster, async () => {
       await rig.severalPasses();
       const survivor = (await cluster.members()).find(({ leader }) => leader).id;
       await signalFollowers('SIGKILL');
+      await cluster.waitsFor('etcd', 'NoQuorum', /refuses connections.*Restart the stopped members/);
+      await cluster.waitsFor('controlPlane', 'WaitingForEtcd', /no quorum/);
       const { choices } = await cluster.until('it offers choices', recovery);
       expect(choices).toMatchObject([
         { member: survivor },
