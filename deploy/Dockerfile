@@ -9,12 +9,11 @@ COPY package.json package-lock.json ./
 RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --no-update-notifier && rm -rf /root/.npm
 COPY lib lib
 COPY functions functions
-# All but the sandbox, which starts programs and has no place in a management cluster.
-COPY services/cli services/cli
-COPY services/dashboard services/dashboard
-COPY services/watcher services/watcher
-COPY services/webhook services/webhook
-COPY services/worker services/worker
+COPY services services
+# The tools that the CLI runs. The sandbox starts programs, and has no place in a management cluster.
+COPY tools/convert tools/convert
+COPY tools/model tools/model
+COPY tools/plan tools/plan
 # Left alone, V8 sizes its heap by the host's memory, and a busy worker takes about 200 MB more.
 ENTRYPOINT ["node", "--max-semi-space-size=16", "--heap-growing-percent=50", "/opt/quorate/services/cli/main.ts"]
 
@@ -26,11 +25,11 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates curl openssl \
  && rm -rf /var/lib/apt/lists
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
-COPY services/sandbox services/sandbox
+COPY tools/sandbox tools/sandbox
 COPY deploy/manifests deploy/manifests
 COPY deploy/examples deploy/examples
 ENV QUORATE_CACHE_DIR=/opt/programs KUBECONFIG=/sandbox/kubeconfig PATH=/sandbox/bin:$PATH
-RUN node --input-type=module -e "await (await import('./services/sandbox/programs/programs.ts')).ensurePrograms()"
+RUN node --input-type=module -e "await (await import('./tools/sandbox/programs/programs.ts')).ensurePrograms()"
 RUN install -d -o 65532 -g 65532 -m 700 /sandbox
 USER 65532:65532
 

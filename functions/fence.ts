@@ -1,22 +1,22 @@
 import type { EtcdApi } from '../lib/etcd/api.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
-import type { Ports } from './ports.ts';
+import type { Clients } from './clients.ts';
 
 type Check = () => Promise<void>;
 
-/** The same ports, which send a change only once `check` has passed. */
-export function fenced(ports: Ports, check: Check): Ports {
+/** The same clients, which send a change only once `check` has passed. */
+export function fenced(clients: Clients, check: Check): Clients {
   return {
-    kube: fencedKube(ports.kube, check),
-    workload: (access) => fencedKube(ports.workload(access), check),
-    etcd: (endpoint, authority) => fencedEtcd(ports.etcd(endpoint, authority), check),
-    forwardedEtcd: (access, pod, authority) => fencedEtcd(ports.forwardedEtcd(access, pod, authority), check),
-    knock: (host, port) => ports.knock(host, port),
-    servedUntil: (...args) => ports.servedUntil(...args),
-    storage: (access) => ports.storage(access),
-    startTask: (key, task) => check().then(() => ports.startTask(key, task)),
-    repeat: (ms, action) => ports.repeat(ms, action),
-    now: () => ports.now(),
+    kube: fencedKube(clients.kube, check),
+    workload: (access) => fencedKube(clients.workload(access), check),
+    etcd: (endpoint, authority) => fencedEtcd(clients.etcd(endpoint, authority), check),
+    forwardedEtcd: (access, pod, authority) => fencedEtcd(clients.forwardedEtcd(access, pod, authority), check),
+    probePort: (host, port) => clients.probePort(host, port),
+    servedUntil: (...args) => clients.servedUntil(...args),
+    storage: (access) => clients.storage(access),
+    startTask: (key, task) => check().then(() => clients.startTask(key, task)),
+    repeat: (ms, action) => clients.repeat(ms, action),
+    now: () => clients.now(),
   };
 }
 

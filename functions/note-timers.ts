@@ -2,7 +2,7 @@ import { SCOPES, type Lane } from './decide/decide.ts';
 import { isStep, type Verdict } from './decide/decision.ts';
 import { isOnRecord } from './decide/shared/facts.ts';
 import type { World } from './observe/world.ts';
-import type { Ports } from './ports.ts';
+import type { Clients } from './clients.ts';
 import { RecordStore } from './record-store.ts';
 import { learn } from './steps/record-facts.ts';
 
@@ -11,7 +11,7 @@ import { learn } from './steps/record-facts.ts';
  * change what was read, so they are written within the pass, and the world is given as it then is. A claim that follows
  * this compare-and-swap proves as much as one in its place. If it fails, the step `record-facts` is still due.
  */
-export async function noteTimers(ports: Ports, world: World, all: Record<Lane, Verdict>): Promise<World> {
+export async function noteTimers(clients: Clients, world: World, all: Record<Lane, Verdict>): Promise<World> {
   const due = SCOPES.flatMap((scope) => {
     const verdict = all[scope];
     if (!isStep(verdict) || verdict.step !== 'record-facts') return [];
@@ -19,7 +19,7 @@ export async function noteTimers(ports: Ports, world: World, all: Record<Lane, V
     return isOnRecord(world, scope, { ...verdict.facts, timers }) ? { scope, ...verdict } : [];
   });
   if (due.length === 0 || !world.recordMetadata) return world;
-  const store = new RecordStore(ports.kube, world);
+  const store = new RecordStore(clients.kube, world);
   try {
     await store.update((record) => due.forEach((news) => learn(record, news.scope, news)));
   } catch {

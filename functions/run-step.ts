@@ -26,30 +26,30 @@ export function isFresh({ readAt }: Pick<StepContext, 'readAt'>, now: number): b
 
 /** Runs the step, checking before each of its changes that the decision still stands. */
 export async function runStep(step: Step, context: StepContext): Promise<void> {
-  const { ports, record, scope, readAt } = context;
+  const { clients, record, scope, readAt } = context;
   const definition = definitionOf(step);
   const requireFreshView = (): void => {
-    const now = ports.now();
+    const now = clients.now();
     if (!isFresh(context, now)) throw new StaleView(`the cluster was read ${Math.round((now - readAt) / 1000)} s ago`);
   };
   const check = async (): Promise<void> => {
     requireFreshView();
-    if (definition.claimed) await record.renew(scope, ports.now(), RENEW_CLAIM_MS);
+    if (definition.claimed) await record.renew(scope, clients.now(), RENEW_CLAIM_MS);
   };
   requireFreshView();
-  const guarded = { ...context, ports: fenced(ports, check) };
+  const guarded = { ...context, clients: fenced(clients, check) };
   return definition.claimed ? underClaim(step, guarded) : definition.run(step, guarded);
 }
 
 /** After an error that leaves the outcome unknown the claim stays, and the next pass settles it. */
 async function underClaim(step: Step, context: StepContext): Promise<void> {
   const definition = definitionOf(step);
-  const { record, scope, ports } = context;
+  const { record, scope, clients } = context;
   const claim = JSON.parse(JSON.stringify(step)) as { step: string };
   await record.update((stored) => {
     const { pending } = stored[scope];
     const first = pending && isDeepStrictEqual(pending.step, claim) ? (pending.firstAt ?? pending.at) : undefined;
-    stored[scope].pending = { step: claim, at: ports.now(), firstAt: first };
+    stored[scope].pending = { step: claim, at: clients.now(), firstAt: first };
     definition.onClaim?.(stored, step, context);
   });
   try {

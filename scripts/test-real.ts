@@ -2,8 +2,8 @@
 // with their sandboxes. It has no uplink, so whatever they need from a registry is fetched here, first.
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { UserError } from '../lib/errors.ts';
-import { prepareMachines } from '../services/sandbox/machines.ts';
+import { UserError } from '../lib/process/errors.ts';
+import { prepareMachines } from '../tools/sandbox/machines.ts';
 
 try {
   await prepareMachines({ machines: 'real' });

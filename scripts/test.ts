@@ -1,8 +1,8 @@
 // Usage: test.ts PROJECT,PROJECT… [vitest arguments]. Installs the programs first, so that no test's time limit
 // covers a download, then becomes vitest.
 import { fileURLToPath } from 'node:url';
-import { UserError } from '../lib/errors.ts';
-import { ensurePrograms } from '../services/sandbox/programs/programs.ts';
+import { UserError } from '../lib/process/errors.ts';
+import { ensurePrograms } from '../tools/sandbox/programs/programs.ts';
 
 const [defaults = '', ...args] = process.argv.slice(2);
 

@@ -1,5 +1,5 @@
 import type { HostConfig, HostFile, HostUser } from '../../lib/api/host-config.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 

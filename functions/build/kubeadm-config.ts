@@ -9,7 +9,7 @@ import {
   type WantedConfiguration,
 } from '../../lib/kubeadm/cluster-configuration.ts';
 import { reconcileClusterStatus } from '../../lib/kubeadm/cluster-status.ts';
-import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
+import { memoizeBy, memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import type { World } from '../observe/world.ts';
 
 const API_PORT = 6443;

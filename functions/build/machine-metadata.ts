@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { memoizeLast } from '../../lib/memoize.ts';
-import { prune } from '../../lib/prune.ts';
+import { memoizeLast } from '../../lib/cache/memoize.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import type { MachineFacts } from '../observe/world.ts';
 
 type Owner = ControlPlane | EtcdCluster;

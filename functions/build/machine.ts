@@ -3,7 +3,7 @@ import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../lib/api/names.ts';
 import type { Draft } from '../../lib/kube/api.ts';
 import { ownerReference, timestamp, type AnyObject, type ObjectMeta, type Secret } from '../../lib/kube/objects.ts';
-import { prune } from '../../lib/prune.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { selectorLabels, upkeep } from './machine-metadata.ts';

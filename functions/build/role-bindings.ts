@@ -2,7 +2,7 @@ import semver from 'semver';
 import type { Draft } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { resource } from '../../lib/kube/resources.ts';
-import { memoize } from '../../lib/memoize.ts';
+import { memoize } from '../../lib/cache/memoize.ts';
 
 interface ClusterRoleBinding extends KubeObject {
   roleRef: { apiGroup: string; kind: 'ClusterRole'; name: string };

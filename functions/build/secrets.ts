@@ -1,10 +1,10 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
-import { DEFAULT_LIFETIME_SECONDS } from '../../lib/cloud-config/etcd.ts';
+import { DEFAULT_LIFETIME_SECONDS } from '../../lib/bootstrap/etcd.ts';
 import { CLIENT_HOSTS } from '../../lib/etcd/credentials.ts';
 import { httpsUrl } from '../../lib/etcd/endpoints.ts';
 import { renderKubeConfig } from '../../lib/kube/config.ts';
-import { createAuthority, issueCertificate, type KeyPair } from '../../lib/pki/certificates.ts';
+import { createCa, issueCertificate, type KeyPair } from '../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
 import type { Observation } from '../observe/observe.ts';
 import { keyPairIn } from '../observe/secrets.ts';
@@ -33,14 +33,14 @@ export async function secretData(
 
   switch (purpose) {
     case 'ca':
-      return tlsData(await createAuthority('kubernetes', days, algorithm));
+      return tlsData(await createCa('kubernetes', days, algorithm));
     case 'proxy':
-      return tlsData(await createAuthority('front-proxy-ca', days, algorithm));
+      return tlsData(await createCa('front-proxy-ca', days, algorithm));
     case 'managed-etcd':
-      return tlsData(await createAuthority('etcd-ca'));
+      return tlsData(await createCa('etcd-ca'));
     case 'etcd':
       if (controlPlane && etcdMode(controlPlane.spec) === 'stacked') {
-        return tlsData(await createAuthority('etcd-ca', days, algorithm));
+        return tlsData(await createCa('etcd-ca', days, algorithm));
       }
       return { 'tls.crt': keyPairIn(vault['managed-etcd']).cert };
     case 'sa': {

@@ -1,15 +1,15 @@
-import type { BackupStorage } from '../../lib/api/care.ts';
+import type { BackupStorage } from '../../lib/api/maintenance.ts';
 import type { BackupStore } from '../../lib/backup/api.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { publicPem } from '../../lib/pki/pem.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 
 /** Opens a storage with the content of the Secrets that it names. */
-export async function openStorage(ports: Ports, namespace: string, storage: BackupStorage): Promise<BackupStore> {
+export async function openStorage(clients: Clients, namespace: string, storage: BackupStorage): Promise<BackupStore> {
   const read = async (name: string): Promise<Secret> => {
-    const secret = await ports.kube.get(SECRETS, { namespace, name });
+    const secret = await clients.kube.get(SECRETS, { namespace, name });
     if (!secret) throw new UserError(`The Secret ${name} does not exist in namespace ${namespace}.`);
     return secret;
   };
@@ -22,7 +22,7 @@ export async function openStorage(ports: Ports, namespace: string, storage: Back
   const caCert = caText ? publicPem(caText) : undefined;
   if (caCert === '')
     throw new UserError(`The ca.crt of the Secret ${credentials.metadata.name} is not a certificate in PEM.`);
-  return ports.storage({
+  return clients.storage({
     s3,
     accessKeyId: token('accessKeyID'),
     secretAccessKey: token('secretAccessKey'),

@@ -8,7 +8,7 @@ import {
 import { EtcdClusterSpec, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../lib/api/revision.ts';
-import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import type { MachineFacts } from '../observe/world.ts';
 import { isEtcdCluster } from './machine-metadata.ts';
 

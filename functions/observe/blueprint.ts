@@ -1,7 +1,7 @@
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import type { HostConfig } from '../../lib/api/host-config.ts';
-import { explain, UserError } from '../../lib/errors.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';

@@ -1,6 +1,6 @@
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { memoizeBy } from '../../lib/memoize.ts';
+import { memoizeBy } from '../../lib/cache/memoize.ts';
 import { supersededIn } from '../../lib/pki/certificates.ts';
 
 /** A machine that joins takes the cluster's CA from here, for its kubelet. Only `kubeadm init` ever writes it. */

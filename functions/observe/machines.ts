@@ -5,7 +5,7 @@ import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
-import { memoizeByIdentity } from '../../lib/memoize.ts';
+import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
 import { appraise } from './adoption.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';

@@ -1,7 +1,7 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { clientUrl, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 import { isAdopting } from './adoption.ts';
 import { holdsKeyPair, keyPairIn, type Vault } from './secrets.ts';
 import { isSuperseded, stampedClusterId } from './succession.ts';
@@ -11,15 +11,15 @@ import type { MachineFacts, Membership, Route, World } from './world.ts';
 
 type Known = Pick<World, 'controlPlane' | 'etcdCluster' | 'record' | 'machines'>;
 
-export function dial(ports: Ports, known: Known, vault: Vault, route: Route): EtcdApi {
+export function dial(clients: Clients, known: Known, vault: Vault, route: Route): EtcdApi {
   const { controlPlane } = known;
   const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
   const authority = keyPairIn(stacked ? vault.etcd : (vault.adopted ?? vault['managed-etcd']));
-  if ('url' in route) return ports.etcd(route.url, authority);
-  return ports.forwardedEtcd(workloadAccess(known, vault), route.pod, authority);
+  if ('url' in route) return clients.etcd(route.url, authority);
+  return clients.forwardedEtcd(workloadAccess(known, vault), route.pod, authority);
 }
 
-export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vault): Promise<Membership> {
+export async function observeExternalEtcd(clients: Clients, known: Known, vault: Vault): Promise<Membership> {
   if (!known.etcdCluster || !holdsKeyPair(vault.adopted ?? vault['managed-etcd'])) return NO_CONTACT;
   // Until its members are published, only the spec may know where those with no Machine are.
   const named =
@@ -29,17 +29,17 @@ export async function observeExternalEtcd(ports: Ports, known: Known, vault: Vau
   const machines = known.machines.etcd.filter((machine) => !isSuperseded(known, machine));
   const addresses = machines.flatMap((machine) => machine.addresses.slice(0, 1));
   return survey({
-    now: ports.now(),
+    now: clients.now(),
     routes: [...known.record.etcd.endpoints, ...normalizeEndpoints(named ?? []), ...addresses.map(clientUrl)].map(
       (url) => ({ url }),
     ),
-    dial: (route) => dial(ports, known, vault, route),
+    dial: (route) => dial(clients, known, vault, route),
     identify: (probes) => (isAdopting(known) ? unanimous(probes) : expectedClusterId(known, machines, probes)),
   });
 }
 
 export async function observeStackedEtcd(
-  ports: Ports,
+  clients: Clients,
   known: Known & Pick<World, 'workload'>,
   vault: Vault,
 ): Promise<Membership> {
@@ -47,9 +47,9 @@ export async function observeStackedEtcd(
   if (!holdsKeyPair(vault.etcd)) return NO_CONTACT;
   const ask = (routes: Route[]): Promise<Membership> =>
     survey({
-      now: ports.now(),
+      now: clients.now(),
       routes,
-      dial: (route) => dial(ports, known, vault, route),
+      dial: (route) => dial(clients, known, vault, route),
       identify: (probes) => record.controlPlane.clusterId ?? unanimous(probes),
     });
   if (controlPlane?.spec.stackedEtcd?.access === 'Direct') {

@@ -1,6 +1,6 @@
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import { LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
-import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { Vault } from './secrets.ts';
 import type { World } from './world.ts';

@@ -3,10 +3,10 @@ import { etcdMode } from '../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
-import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { expired } from '../decide/care/retention.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 import { isAdopting } from './adoption.ts';
 import { neededAmong, observeBackups } from './backups.ts';
 import { observeBlueprint, observeWorkingSpec } from './blueprint.ts';
@@ -28,9 +28,9 @@ export interface Observation {
 }
 
 /** Reads one cluster, live. Gives `undefined` if Quorate has no object for it. */
-export async function observe(ports: Ports, key: ClusterKey): Promise<Observation | undefined> {
-  const { kube } = ports;
-  const readAt = ports.now();
+export async function observe(clients: Clients, key: ClusterKey): Promise<Observation | undefined> {
+  const { kube } = clients;
+  const readAt = clients.now();
   // The order of these reads matters. The record comes first, so that a claim that succeeds against it proves that no
   // other claimed step ran while the rest was read. The ControlPlane comes before the EtcdCluster, which people write
   // first, so that a new Kubernetes version is never seen without the etcd change that went before it.
@@ -61,12 +61,12 @@ export async function observe(ports: Ports, key: ClusterKey): Promise<Observatio
         : undefined,
     ]);
   const known = { ...owners, record, machines: withFirstCreationTimes(machines, record) };
-  const seen = observeWorkload(ports, known, vault);
+  const seen = observeWorkload(clients, known, vault);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
     seen,
     stacked
-      ? seen.then((workload) => observeStackedEtcd(ports, { ...known, workload }, vault))
-      : observeExternalEtcd(ports, known, vault),
+      ? seen.then((workload) => observeStackedEtcd(clients, { ...known, workload }, vault))
+      : observeExternalEtcd(clients, known, vault),
     observeBackups(kube, known),
     observeWorkingSpec(kube, etcdCluster),
     observeWorkingSpec(kube, controlPlane),

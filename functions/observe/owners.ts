@@ -3,7 +3,7 @@ import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.t
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
-import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
 import { isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';

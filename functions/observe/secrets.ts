@@ -1,12 +1,12 @@
 import { hash } from 'node:crypto';
 import { LABEL, MANAGER, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
-import type { ClusterKey } from '../../lib/cluster-key.ts';
-import { explain } from '../../lib/errors.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import { explain } from '../../lib/process/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { memoizeBy, memoizeByIdentity } from '../../lib/memoize.ts';
+import { memoizeBy, memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { isKeyPair, isSignedBy, supersededIn, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
 import { hidesFirstBlock, privateKeyPem, publicPem } from '../../lib/pki/pem.ts';
 import { caFault, keyPairFault, signingKeyFault, type CaUse } from '../../lib/pki/suitability.ts';

@@ -1,4 +1,4 @@
-import { explain } from '../../lib/errors.ts';
+import { explain } from '../../lib/process/errors.ts';
 import { EtcdDenial, EtcdHang, type EtcdApi, type ListedMember, type MemberReport } from '../../lib/etcd/api.ts';
 import { clientUrlOfPeer } from '../../lib/etcd/endpoints.ts';
 import type { Failure, Member, Membership, Route } from './world.ts';

@@ -1,12 +1,12 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { explain } from '../../lib/errors.ts';
+import { explain } from '../../lib/process/errors.ts';
 import { KubeError } from '../../lib/kube/api.ts';
 import { findCondition, type Node, type Pod } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
 import { apiServerPort } from '../build/kubeadm-config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../build/role-bindings.ts';
-import type { Ports, WorkloadAccess } from '../ports.ts';
+import type { Clients, WorkloadAccess } from '../clients.ts';
 import { addonImages } from './addons.ts';
 import { clusterInfoUpdate } from './cluster-info.ts';
 import { isPresent, keyPairIn, kubeconfigIn, type Vault } from './secrets.ts';
@@ -25,7 +25,7 @@ export function workloadAccess({ machines }: Pick<World, 'machines'>, vault: Vau
   return { kubeconfig: kubeconfigIn(vault), servers };
 }
 
-export async function observeWorkload(ports: Ports, known: Known, vault: Vault): Promise<Workload> {
+export async function observeWorkload(clients: Clients, known: Known, vault: Vault): Promise<Workload> {
   if (!known.controlPlane || known.machines.controlPlane.length === 0) {
     return { reachable: false, down: true, refusing: [], trouble: 'there is no API server yet' };
   }
@@ -33,7 +33,7 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
     return { reachable: false, down: false, refusing: [], trouble: "the cluster's kubeconfig Secret is missing" };
   try {
     const access = workloadAccess(known, vault);
-    const workload = ports.workload(access);
+    const workload = clients.workload(access);
     const stacked = etcdMode(known.controlPlane.spec) === 'stacked';
     const [config, nodes, pods, bindings, addons, authority, clusterInfo] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
@@ -56,7 +56,7 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
           ({ providerId }) => providerId && providerId === node.providerId,
         );
         const pod = `kube-apiserver-${node.name}`;
-        node.expiresAt = await ports.servedUntil(access, pod, apiServerPort(known), machine?.name);
+        node.expiresAt = await clients.servedUntil(access, pod, apiServerPort(known), machine?.name);
       }),
     );
     return {
@@ -69,7 +69,7 @@ export async function observeWorkload(ports: Ports, known: Known, vault: Vault):
       kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },
     };
   } catch (error) {
-    return { reachable: false, ...(await diagnose(ports, known, error)) };
+    return { reachable: false, ...(await diagnose(clients, known, error)) };
   }
 }
 
@@ -92,14 +92,14 @@ function describeNode(node: Node, pods: Pod[], readyPods: Set<string>, component
   return unready.length === 0 ? facts : { ...facts, trouble: `${unready.join(', ')} not ready` };
 }
 
-async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unreachable> {
+async function diagnose(clients: Clients, known: Known, error: unknown): Promise<Unreachable> {
   if (error instanceof KubeError) {
     const trouble = `the API server answers ${error.status} ${error.reason}`.trim();
     return { down: error.status >= 500, refusing: [], trouble };
   }
   const cause: unknown = error instanceof Error ? error.cause : undefined;
   const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
-  if (code === 'CERT_HAS_EXPIRED') return expiry(known, ports.now());
+  if (code === 'CERT_HAS_EXPIRED') return expiry(known, clients.now());
   const refused = /ECONNREFUSED|ECONNRESET|EPIPE|UND_ERR_SOCKET/.test(code);
   const silent =
     /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
@@ -110,7 +110,7 @@ async function diagnose(ports: Ports, known: Known, error: unknown): Promise<Unr
   const port = apiServerPort(known);
   const servers = known.machines.controlPlane;
   const answers = await Promise.all(
-    servers.map(async ({ addresses: [address] }) => address && ports.knock(address, port)),
+    servers.map(async ({ addresses: [address] }) => address && clients.probePort(address, port)),
   );
   const refusing = servers.filter((_, index) => answers[index] === 'refused').map(({ name }) => name);
   if (answers.includes('open')) {

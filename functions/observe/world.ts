@@ -5,7 +5,7 @@ import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
-import type { ClusterKey } from '../../lib/cluster-key.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { AnyObject, ObjectMeta } from '../../lib/kube/objects.ts';
 

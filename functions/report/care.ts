@@ -2,7 +2,7 @@ import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
 import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { nextRun, scheduleFault } from '../../lib/api/schedule.ts';
 import { findCondition, timestamp } from '../../lib/kube/objects.ts';
-import { memoizeLast } from '../../lib/memoize.ts';
+import { memoizeLast } from '../../lib/cache/memoize.ts';
 import { oldCaExpiry } from '../decide/care/ca-expiry.ts';
 import { careOf, isFull, isKeeper, NEAR_QUOTA, quotaOf } from '../decide/care/keeper.ts';
 import { backupsSince } from '../decide/care/retention.ts';

@@ -1,5 +1,5 @@
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { samePruned } from '../../lib/prune.ts';
+import { samePruned } from '../../lib/kube/prune.ts';
 
 type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[]; conditions?: { type: string }[] } & Record<
   string,

@@ -1,4 +1,4 @@
-import type { RecoveryChoice } from '../../lib/api/care.ts';
+import type { RecoveryChoice } from '../../lib/api/maintenance.ts';
 import type { EtcdClusterStatus } from '../../lib/api/etcd-cluster.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { careOf } from '../decide/care/keeper.ts';

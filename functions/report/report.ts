@@ -6,7 +6,7 @@ import { recordName } from '../../lib/api/names.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
-import { prune } from '../../lib/prune.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
 import { isStep, WAIT_REASONS, type Verdict } from '../decide/decision.ts';
 import type { Case, Owner } from '../decide/shared/roster.ts';

@@ -3,7 +3,7 @@ import { ETCD_RESTORES, isOver, type EtcdRestore, type RestorePhase } from '../.
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { prune } from '../../lib/prune.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import type { Lane } from '../decide/decide.ts';
 import { isStep, type Verdict } from '../decide/decision.ts';
 import { isUnderWay, refusalOf } from '../decide/etcd/restore-requests.ts';

@@ -2,7 +2,7 @@ import semver from 'semver';
 import { specEndpoints, type ControlPlane, type ControlPlaneStatus } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
-import { memoize } from '../../lib/memoize.ts';
+import { memoize } from '../../lib/cache/memoize.ts';
 import { isUpgrading, membersOutOfSight } from '../decide/control-plane/handshake.ts';
 import { withoutAuthority } from '../decide/control-plane/members.ts';
 import { controlPlaneRoster, type ControlPlaneRoster } from '../decide/control-plane/roster.ts';

@@ -38,16 +38,20 @@ export const abandonMachine: StepDefinition<Args> = {
 /** A Machine that came before its bootstrap data went may be running, and takes its infrastructure along when it goes. */
 async function discardInfrastructure({ machine, template }: Args, context: StepContext): Promise<void> {
   if (await hasAppeared(context, machine)) return;
-  const kind = await resolveKind(context.ports.kube, template.apiGroup, machineKindOf(template));
+  const kind = await resolveKind(context.clients.kube, template.apiGroup, machineKindOf(template));
   if (kind) await discard(context, kind, machine);
 }
 
-async function hasAppeared({ ports, world, owner }: StepContext, name: string): Promise<boolean> {
-  const machine = await ports.kube.get(MACHINES, { ...world.key, name });
+async function hasAppeared({ clients, world, owner }: StepContext, name: string): Promise<boolean> {
+  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
   return machine !== undefined && isOwnedBy(machine, owner);
 }
 
-async function discard({ ports, world, owner }: StepContext, kind: Resource<KubeObject>, name: string): Promise<void> {
-  const part = await ports.kube.get(kind, { ...world.key, name });
-  if (part && isOwnedBy(part, owner)) await ports.kube.delete(kind, part.metadata);
+async function discard(
+  { clients, world, owner }: StepContext,
+  kind: Resource<KubeObject>,
+  name: string,
+): Promise<void> {
+  const part = await clients.kube.get(kind, { ...world.key, name });
+  if (part && isOwnedBy(part, owner)) await clients.kube.delete(kind, part.metadata);
 }

@@ -17,5 +17,5 @@ export async function ownSecret(context: StepContext, purpose: SecretPurpose): P
   const labels = { [LABEL.clusterName]: context.world.key.name, [LABEL.managedBy]: MANAGER };
   const { resourceVersion } = secret.metadata;
   const metadata = { resourceVersion, labels, ownerReferences: withOwner(secret, keeper) };
-  await context.ports.kube.patch(SECRETS, secret.metadata, { metadata });
+  await context.clients.kube.patch(SECRETS, secret.metadata, { metadata });
 }

@@ -7,15 +7,15 @@ import type { StepDefinition } from './step.ts';
 
 export const applyEtcdCluster: StepDefinition<{ name: string }> = {
   describe: ({ name }) => `Make the EtcdCluster ${name} match spec.etcdClusterTemplate`,
-  async run({ name }, { ports, world, owner }) {
+  async run({ name }, { clients, world, owner }) {
     const { key, cluster, etcdCluster } = world;
     const spec = embeddedEtcdSpec((world.stored?.controlPlane ?? owner).spec as ControlPlaneSpec, key.name);
     if (!spec || !cluster) return;
     if (etcdCluster) {
-      await ports.kube.replace(ETCD_CLUSTERS, { ...etcdCluster, spec });
+      await clients.kube.replace(ETCD_CLUSTERS, { ...etcdCluster, spec });
       return;
     }
-    const taken = await ports.kube.get(ETCD_CLUSTERS, { ...key, name });
+    const taken = await clients.kube.get(ETCD_CLUSTERS, { ...key, name });
     if (taken && taken.spec.clusterName !== key.name) {
       throw new Error(
         `that name is taken by the etcd of Cluster ${taken.spec.clusterName}. Give another in spec.etcdClusterRef`,
@@ -28,6 +28,6 @@ export const applyEtcdCluster: StepDefinition<{ name: string }> = {
       labels: { [LABEL.clusterName]: key.name },
       ownerReferences: [ownerReference(cluster)],
     };
-    await ports.kube.create(ETCD_CLUSTERS, { metadata, spec });
+    await clients.kube.create(ETCD_CLUSTERS, { metadata, spec });
   },
 };

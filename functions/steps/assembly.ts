@@ -12,9 +12,9 @@ import type { StepContext } from './step.ts';
 
 /** What the steps that make machines share. The Machine comes last, so one that exists has all its parts. */
 
-export function reserveNumber(record: ClusterRecord, { machine }: NewMachine, { scope, ports }: StepContext): void {
+export function reserveNumber(record: ClusterRecord, { machine }: NewMachine, { scope, clients }: StepContext): void {
   record.nextMachine = Math.max(record.nextMachine, machineNumber(machine) + 1);
-  record[scope].timers[machine] ??= { state: 'joining', since: ports.now() };
+  record[scope].timers[machine] ??= { state: 'joining', since: clients.now() };
 }
 
 export function orderFor(plan: NewMachine, { owner, world }: StepContext): MachineOrder {
@@ -23,15 +23,15 @@ export function orderFor(plan: NewMachine, { owner, world }: StepContext): Machi
 
 /** An object of that name will do if an earlier try made it, but never one that belongs to someone else. */
 async function ensure<T extends KubeObject>(
-  { ports, owner }: StepContext,
+  { clients, owner }: StepContext,
   kind: Resource<T>,
   draft: Draft<T>,
 ): Promise<T> {
   try {
-    return await ports.kube.create(kind, draft);
+    return await clients.kube.create(kind, draft);
   } catch (error) {
     if (!hasReason(error, 'AlreadyExists')) throw error;
-    const existing = await ports.kube.get(kind, draft.metadata);
+    const existing = await clients.kube.get(kind, draft.metadata);
     if (existing && isOwnedBy(existing, owner)) return existing;
     throw new Error(`${kind.kind} ${draft.metadata.name} exists already, and is not this ${owner.kind}'s`);
   }
@@ -71,8 +71,8 @@ export async function assemble(context: StepContext, order: MachineOrder, parts:
 
 /** A machine's parts should go when its Machine does. Cluster API sees to that only for some, and only for a control plane. */
 export async function handOverParts(context: StepContext, name: string, { all = false } = {}): Promise<void> {
-  const { ports, world, scope } = context;
-  const machine = await ports.kube.get(MACHINES, { ...world.key, name });
+  const { clients, world, scope } = context;
+  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
   if (!machine) return;
   if (machine.spec.bootstrap.dataSecretName === bootstrapSecretName(name)) {
     await setOwner(context, SECRETS, bootstrapSecretName(name), ownerReference(machine));
@@ -82,19 +82,19 @@ export async function handOverParts(context: StepContext, name: string, { all = 
     await setOwner(context, KUBEADM_CONFIGS, configRef.name, ownerReference(machine, 'controller'));
   if (scope !== 'etcd' && !all) return;
   const { apiGroup, kind, name: part } = machine.spec.infrastructureRef;
-  const infrastructure = await resolveKind(ports.kube, apiGroup, kind);
+  const infrastructure = await resolveKind(clients.kube, apiGroup, kind);
   // This is the reference that Cluster API writes too, so it doesn't matter who comes first.
   if (infrastructure) await setOwner(context, infrastructure, part, ownerReference(machine, 'controller'));
 }
 
 async function setOwner(
-  { ports, world }: StepContext,
+  { clients, world }: StepContext,
   kind: Resource<KubeObject>,
   name: string,
   owner: OwnerReference,
 ): Promise<void> {
   try {
-    await ports.kube.patch(kind, { ...world.key, name }, { metadata: { ownerReferences: [owner] } });
+    await clients.kube.patch(kind, { ...world.key, name }, { metadata: { ownerReferences: [owner] } });
   } catch (error) {
     if (!hasReason(error, 'NotFound')) throw error;
   }

@@ -20,10 +20,10 @@ export const expireBackup: StepDefinition<{ backup: string }> = {
   run: ({ backup }, context) => handOver(context, backup, { phase: 'Expired' }),
 };
 
-async function handOver({ ports, world }: StepContext, name: string, change: EtcdBackupStatus): Promise<void> {
+async function handOver({ clients, world }: StepContext, name: string, change: EtcdBackupStatus): Promise<void> {
   const backup = backupNamed(world, name);
   if (!backup) return;
-  const status = { ...backup.status, ...change, updatedAt: timestamp(ports.now()) };
-  await ports.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status');
-  await ports.startTask(world.key, { task: 'backup', backup: name });
+  const status = { ...backup.status, ...change, updatedAt: timestamp(clients.now()) };
+  await clients.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status');
+  await clients.startTask(world.key, { task: 'backup', backup: name });
 }

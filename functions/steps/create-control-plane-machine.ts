@@ -4,7 +4,7 @@ import type { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
 import { httpsUrl } from '../../lib/etcd/endpoints.ts';
 import { renderKubeadmCloudConfig } from '../../lib/kubeadm/bootstrap-data.ts';
-import { prune } from '../../lib/prune.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';
 import { effectiveKubeadmSpec } from '../build/kubeadm-config.ts';
 import { partMetadata, type MachineOrder, type MachineParts, type NewMachine } from '../build/machine.ts';
@@ -70,11 +70,11 @@ async function ownInitData(
   order: MachineOrder,
   spec: ControlPlaneSpec,
 ): Promise<MachineParts['bootstrap']> {
-  const { ports, world, vault } = context;
+  const { clients, world, vault } = context;
   const { controlPlaneEndpoint: { host = '', port = 0 } = {}, clusterNetwork } = world.cluster?.spec ?? {};
   const start = { kind: 'init', onExistingData: true } as const;
   const cloudConfig = renderKubeadmCloudConfig({
-    spec: await resolveSecrets(ports.kube, world.key.namespace, tolerateDeadMembers(effectiveKubeadmSpec(spec))),
+    spec: await resolveSecrets(clients.kube, world.key.namespace, tolerateDeadMembers(effectiveKubeadmSpec(spec))),
     version: kubernetesVersion(spec.version),
     cluster: {
       name: world.key.name,

@@ -2,7 +2,7 @@ import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { repairPolicy } from '../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../lib/api/versions.ts';
-import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../lib/cloud-config/etcd.ts';
+import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../lib/bootstrap/etcd.ts';
 import { resolveSecrets } from '../build/host-secrets.ts';
 import type { NewMachine } from '../build/machine.ts';
 import { openStorage } from '../build/storage-access.ts';
@@ -28,11 +28,11 @@ export const createEtcdMachine: StepDefinition<Args> = {
   },
   async run(args, context) {
     const { start, seed: _, ...plan } = args;
-    const { ports, world, vault } = context;
+    const { clients, world, vault } = context;
     const { spec } = context.owner as EtcdCluster;
     const cloudConfig = renderEtcdCloudConfig({
       name: plan.machine,
-      spec: { ...spec, bootstrap: await resolveSecrets(ports.kube, world.key.namespace, spec.bootstrap ?? {}) },
+      spec: { ...spec, bootstrap: await resolveSecrets(clients.kube, world.key.namespace, spec.bootstrap ?? {}) },
       authority: keyPairIn(vault['managed-etcd']),
       start: await startOf(args, context),
     });
@@ -53,7 +53,7 @@ async function noteFounder(context: StepContext, machine: string): Promise<void>
 }
 
 async function startOf({ machine, start, seed }: Args, context: StepContext): Promise<EtcdMachineInput['start']> {
-  const { ports, world, owner } = context;
+  const { clients, world, owner } = context;
   if (start === 'join') {
     const voters = world.membership.members.filter((member) => !member.learner);
     return { kind: 'join', endpoints: voters.map(({ endpoint }) => endpoint) };
@@ -63,7 +63,7 @@ async function startOf({ machine, start, seed }: Args, context: StepContext): Pr
   if (!seed) return { kind: 'found', token };
   const stored = world.backups.find(({ metadata }) => metadata.name === seed.backup)?.spec.stored;
   if (!stored) throw new Error(`the EtcdBackup ${seed.backup} is gone`);
-  const store = await openStorage(ports, world.key.namespace, stored.storage);
+  const store = await openStorage(clients, world.key.namespace, stored.storage);
   const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
   return { kind: 'restore', token, download, bump: seed.bump };
 }

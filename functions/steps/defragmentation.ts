@@ -13,8 +13,8 @@ interface Args {
 export const startDefragmentation: StepDefinition<Args> = {
   describe: ({ member, machine, compactTo }) =>
     `${compactTo === undefined ? 'Defragment' : 'Compact and defragment'} ${machine ?? `member ${member}`}`,
-  async run({ member, revision, compactTo }, { ports, world, scope, record }) {
-    const now = ports.now();
+  async run({ member, revision, compactTo }, { clients, world, scope, record }) {
+    const now = clients.now();
     await record.update((stored) => {
       const { space } = stored[scope];
       const known = Object.entries(space?.last ?? {}).filter(([id]) =>
@@ -23,7 +23,7 @@ export const startDefragmentation: StepDefinition<Args> = {
       const last = { ...Object.fromEntries(known), [member]: { at: now, revision } };
       stored[scope].space = { ...space, last, busy: { member, since: now, compactTo } };
     });
-    await ports.startTask(world.key, { task: 'defragment' });
+    await clients.startTask(world.key, { task: 'defragment' });
   },
 };
 

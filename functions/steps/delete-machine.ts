@@ -17,17 +17,17 @@ export const deleteMachine: StepDefinition<Args> = {
   claimed: true,
   describe: ({ machine, because }) => `Delete ${machine}: ${because}`,
   async run({ machine, uid, repair, skipDrain }, context) {
-    const { ports, world, scope, owner, record } = context;
+    const { clients, world, scope, owner, record } = context;
     const unhooked = holdsMembers(owner) && !world.machines[scope].find(({ name }) => name === machine)?.hooked;
     const annotations = {
       ...(unhooked ? { [ANNOTATION.memberHook]: '' } : {}),
       ...(skipDrain ? { [ANNOTATION.skipDrain]: '', [ANNOTATION.skipVolumeDetach]: '' } : {}),
     };
     if (unhooked || skipDrain) await patchMachine(context, machine, { metadata: { annotations } });
-    await ports.kube.delete(MACHINES, { ...world.key, name: machine, uid });
+    await clients.kube.delete(MACHINES, { ...world.key, name: machine, uid });
     if (!repair) return;
     await record.update((stored) => {
-      stored[scope].lastRepair = { at: ports.now(), nextMachine: stored.nextMachine, retries: repair.retries };
+      stored[scope].lastRepair = { at: clients.now(), nextMachine: stored.nextMachine, retries: repair.retries };
     });
   },
 };

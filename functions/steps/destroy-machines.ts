@@ -6,7 +6,7 @@ import { patchMachine, type StepDefinition } from './step.ts';
 export const destroyMachines: StepDefinition<{ machines: string[] }> = {
   describe: ({ machines }) => `Destroy ${machines.join(', ')}`,
   async run({ machines }, context) {
-    const { ports, world, scope } = context;
+    const { clients, world, scope } = context;
     const annotations = {
       [ANNOTATION.memberHook]: null,
       // The API servers all go at once, so none would be there to finish a drain.
@@ -17,7 +17,7 @@ export const destroyMachines: StepDefinition<{ machines: string[] }> = {
     await Promise.all(
       doomed.map(async ({ name, uid }) => {
         await patchMachine(context, name, { metadata: { annotations } });
-        await ports.kube.delete(MACHINES, { ...world.key, name, uid });
+        await clients.kube.delete(MACHINES, { ...world.key, name, uid });
       }),
     );
   },

@@ -47,11 +47,11 @@ function create(context: StepContext, purpose: SecretPurpose, stringData?: Conte
     labels: { [LABEL.clusterName]: name, [LABEL.managedBy]: MANAGER },
     ownerReferences: [ownerReference(keeperOfSecrets(context))],
   };
-  return context.ports.kube.create(SECRETS, { metadata, type: SECRET_TYPE, ...(stringData && { stringData }) });
+  return context.clients.kube.create(SECRETS, { metadata, type: SECRET_TYPE, ...(stringData && { stringData }) });
 }
 
 function fill(context: StepContext, secret: Secret, stringData: Content): Promise<Secret> {
   const ownerReferences = secret.metadata.ownerReferences ?? [ownerReference(keeperOfSecrets(context))];
   const metadata = { ...secret.metadata, ownerReferences };
-  return context.ports.kube.replace(SECRETS, { ...secret, metadata, stringData });
+  return context.clients.kube.replace(SECRETS, { ...secret, metadata, stringData });
 }

@@ -11,8 +11,8 @@ export const markUpToDate: StepDefinition<{ machines: string[]; upToDate: boolea
   },
 };
 
-async function mark({ ports, world, owner }: StepContext, name: string, upToDate: boolean): Promise<void> {
-  const machine = await ports.kube.get(MACHINES, { ...world.key, name });
+async function mark({ clients, world, owner }: StepContext, name: string, upToDate: boolean): Promise<void> {
+  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
   if (!machine) return;
   const { resourceVersion, generation } = machine.metadata;
   const condition = {
@@ -20,12 +20,12 @@ async function mark({ ports, world, owner }: StepContext, name: string, upToDate
     status: upToDate ? 'True' : 'False',
     reason: upToDate ? 'UpToDate' : 'NotUpToDate',
     message: upToDate ? '' : `* It does not match the spec of ${owner.kind} ${owner.metadata.name}`,
-    lastTransitionTime: timestamp(ports.now()),
+    lastTransitionTime: timestamp(clients.now()),
     observedGeneration: generation,
   };
   const conditions = [...(machine.status?.conditions ?? []).filter(({ type }) => type !== UP_TO_DATE), condition];
   // The patch replaces the whole list, so it must not land on top of one of Cluster API's.
-  await ports.kube.patch(
+  await clients.kube.patch(
     MACHINES,
     machine.metadata,
     { metadata: { resourceVersion }, status: { conditions } },

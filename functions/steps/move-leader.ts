@@ -8,9 +8,9 @@ export const moveLeader: StepDefinition<{ from: MemberId; to: MemberId[]; machin
   claimed: true,
   describe: ({ from, machine }) => `Move leadership from ${machine ?? `member ${from}`} to a member that stays`,
   async run({ from, to }, context) {
-    const { ports, world, vault } = context;
+    const { clients, world, vault } = context;
     const route = world.membership.members.find(({ id, expired }) => id === from && expired)?.route;
-    const leader = route ? dial(ports, world, vault, route) : dialVoter(context);
+    const leader = route ? dial(clients, world, vault, route) : dialVoter(context);
     const failures: unknown[] = [];
     // A member can look healthy from here and still be out of the leader's reach. But the request may only have been
     // lost, so the best heir is asked for twice before the next.

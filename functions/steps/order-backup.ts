@@ -1,6 +1,6 @@
 import { ETCD_BACKUPS, type Trigger } from '../../lib/api/etcd-backup.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { prune } from '../../lib/prune.ts';
+import { prune } from '../../lib/kube/prune.ts';
 import { keeperScope } from '../decide/care/keeper.ts';
 import { backupsSince } from '../decide/care/retention.ts';
 import type { StepDefinition } from './step.ts';
@@ -10,7 +10,7 @@ const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', rest
 /** It gets no owner, so that it outlives its cluster. */
 export const orderBackup: StepDefinition<{ backup: string; trigger: Trigger; upgrade?: string; member?: string }> = {
   describe: ({ backup, trigger }) => `Order the backup ${backup}, ${OCCASIONS[trigger]}`,
-  async run({ backup: name, trigger, upgrade, member }, { ports, world, record }) {
+  async run({ backup: name, trigger, upgrade, member }, { clients, world, record }) {
     const { key } = world;
     const scope = keeperScope(world);
     if (world.recordMetadata && world.record[scope].backupsSince === undefined)
@@ -18,6 +18,6 @@ export const orderBackup: StepDefinition<{ backup: string; trigger: Trigger; upg
     const labels = { [LABEL.clusterName]: key.name, [LABEL.trigger]: trigger };
     const annotations = upgrade === undefined ? undefined : { [ANNOTATION.beforeUpgrade]: upgrade };
     const metadata = { name, namespace: key.namespace, labels, annotations };
-    await ports.kube.create(ETCD_BACKUPS, prune({ metadata, spec: { clusterName: key.name, member } }));
+    await clients.kube.create(ETCD_BACKUPS, prune({ metadata, spec: { clusterName: key.name, member } }));
   },
 };

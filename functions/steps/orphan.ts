@@ -17,11 +17,11 @@ export const orphanMachine: StepDefinition<{ machine: string }> = {
 
 export const orphanSecret: StepDefinition<{ purpose: SecretPurpose }> = {
   describe: ({ purpose }) => `Leave the cluster's "${purpose}" Secret, with no owner`,
-  async run({ purpose }, { ports, vault, owner }) {
+  async run({ purpose }, { clients, vault, owner }) {
     const metadata = vault[purpose]?.metadata;
     if (!metadata) return;
     const others = metadata.ownerReferences?.filter(({ uid }) => uid !== owner.metadata.uid) ?? [];
     const patch = { resourceVersion: metadata.resourceVersion, ownerReferences: others.length > 0 ? others : null };
-    await ports.kube.patch(SECRETS, metadata, { metadata: patch });
+    await clients.kube.patch(SECRETS, metadata, { metadata: patch });
   },
 };

@@ -4,11 +4,11 @@ import type { StepDefinition } from './step.ts';
 
 export const ownTemplate: StepDefinition<{ template: string }> = {
   describe: ({ template }) => `Make the Cluster an owner of the template ${template}`,
-  async run(_, { ports, world, scope }) {
+  async run(_, { clients, world, scope }) {
     const template = world.blueprints[scope]?.template;
     if (!template || !world.cluster) return;
     const { apiVersion, kind, metadata } = template;
     const patch = { resourceVersion: metadata.resourceVersion, ownerReferences: withOwner(template, world.cluster) };
-    await ports.kube.patch(resource(apiVersion, kind), metadata, { metadata: patch });
+    await clients.kube.patch(resource(apiVersion, kind), metadata, { metadata: patch });
   },
 };

@@ -1,4 +1,4 @@
-import { memoizeBy } from '../../lib/memoize.ts';
+import { memoizeBy } from '../../lib/cache/memoize.ts';
 import { abandonMachine } from './abandon-machine.ts';
 import { addLearner } from './add-learner.ts';
 import { adoptMachine } from './adopt-machine.ts';

@@ -8,11 +8,11 @@ export const placeholderNode = ({ uid }: MachineFacts): string => `${uid}.quorat
 export const setPlaceholderNode: StepDefinition<{ machine: string; present: boolean }> = {
   describe: ({ machine, present }) =>
     present ? `Give ${machine} a placeholder Node name, for a move` : `Take the placeholder Node name from ${machine}`,
-  async run({ machine, present }, { ports, world }) {
+  async run({ machine, present }, { clients, world }) {
     const facts = world.machines.etcd.find(({ name }) => name === machine);
     if (!facts) return;
     const status = { nodeRef: present ? { name: placeholderNode(facts) } : null };
     const patch = { metadata: { uid: facts.uid }, status };
-    await ports.kube.patch(MACHINES, { ...world.key, name: machine }, patch, 'status');
+    await clients.kube.patch(MACHINES, { ...world.key, name: machine }, patch, 'status');
   },
 };

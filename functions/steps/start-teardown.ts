@@ -2,5 +2,5 @@ import { resourceOf, type StepDefinition } from './step.ts';
 
 export const startTeardown: StepDefinition<object> = {
   describe: () => 'Start the teardown: the Cluster is being deleted, and its workers are gone',
-  run: (_, { ports, owner }) => ports.kube.delete(resourceOf(owner), owner.metadata),
+  run: (_, { clients, owner }) => clients.kube.delete(resourceOf(owner), owner.metadata),
 };

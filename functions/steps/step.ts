@@ -10,11 +10,11 @@ import { dial } from '../observe/membership.ts';
 import type { Observation } from '../observe/observe.ts';
 import { workloadAccess } from '../observe/workload.ts';
 import type { Scope } from '../observe/world.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 import type { RecordStore } from '../record-store.ts';
 
 export interface StepContext extends Observation {
-  ports: Ports;
+  clients: Clients;
   scope: Scope;
   /** The object that the step is for, as it was when the step was decided. */
   owner: ControlPlane | EtcdCluster;
@@ -41,32 +41,32 @@ export function resourceOf(owner: ControlPlane | EtcdCluster): Resource<ControlP
 
 /** Fails with a conflict if the object has changed since the decision, as it has when someone paused it. */
 export function patchOwner(
-  { ports, owner }: StepContext,
+  { clients, owner }: StepContext,
   patch: { metadata?: object; spec?: object },
 ): Promise<ControlPlane | EtcdCluster> {
   const metadata = { ...patch.metadata, resourceVersion: owner.metadata.resourceVersion };
-  return ports.kube.patch(resourceOf(owner), owner.metadata, { ...patch, metadata });
+  return clients.kube.patch(resourceOf(owner), owner.metadata, { ...patch, metadata });
 }
 
 /** Touches only the Machine that was observed, and takes it for done if that is gone. */
 export async function patchMachine(context: StepContext, name: string, patch: { metadata?: object }): Promise<void> {
-  const { ports, world, scope } = context;
+  const { clients, world, scope } = context;
   const uid = world.machines[scope].find((machine) => machine.name === name)?.uid;
   try {
-    await ports.kube.patch(MACHINES, { ...world.key, name }, { ...patch, metadata: { ...patch.metadata, uid } });
+    await clients.kube.patch(MACHINES, { ...world.key, name }, { ...patch, metadata: { ...patch.metadata, uid } });
   } catch (error) {
     if (!hasReason(error, 'NotFound')) throw error;
   }
 }
 
-export function workloadOf({ ports, world, vault }: StepContext): KubeApi {
-  return ports.workload(workloadAccess(world, vault));
+export function workloadOf({ clients, world, vault }: StepContext): KubeApi {
+  return clients.workload(workloadAccess(world, vault));
 }
 
 /** The leader, or else any healthy voter; but not `except`. */
-export function dialVoter({ ports, world, vault }: StepContext, except?: MemberId): EtcdApi {
+export function dialVoter({ clients, world, vault }: StepContext, except?: MemberId): EtcdApi {
   const voters = world.membership.members.filter((member) => member.healthy && !member.learner && member.id !== except);
   const route = (voters.find((member) => member.leader) ?? voters[0])?.route;
   if (!route) throw new Error('no healthy voter can be reached');
-  return dial(ports, world, vault, route);
+  return dial(clients, world, vault, route);
 }

@@ -1,31 +1,31 @@
 import { ETCD_BACKUPS, type EtcdBackup, type EtcdBackupStatus, type StoredBackup } from '../../lib/api/etcd-backup.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 import { againAfterRace } from './again.ts';
 
 const HEARTBEAT_MS = 5000;
 
 /** One attempt's hold on an EtcdBackup. A later attempt takes it over, and this one then writes nothing more. */
 export class BackupLease implements Disposable {
-  readonly #ports: Ports;
+  readonly #clients: Clients;
   readonly #lost = new AbortController();
   readonly #heartbeat: Disposable;
   readonly backup: EtcdBackup;
 
-  static async take(ports: Ports, backup: EtcdBackup): Promise<BackupLease> {
+  static async take(clients: Clients, backup: EtcdBackup): Promise<BackupLease> {
     const status = {
       ...backup.status,
       attempts: (backup.status?.attempts ?? 0) + 1,
-      updatedAt: timestamp(ports.now()),
+      updatedAt: timestamp(clients.now()),
     };
-    return new BackupLease(ports, await ports.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status'));
+    return new BackupLease(clients, await clients.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status'));
   }
 
-  private constructor(ports: Ports, backup: EtcdBackup) {
-    this.#ports = ports;
+  private constructor(clients: Clients, backup: EtcdBackup) {
+    this.#clients = clients;
     this.backup = backup;
     // A beat that is missed only lets the lease run out.
-    this.#heartbeat = ports.repeat(HEARTBEAT_MS, () => void this.report({}).catch(() => {}));
+    this.#heartbeat = clients.repeat(HEARTBEAT_MS, () => void this.report({}).catch(() => {}));
   }
 
   get attempt(): number {
@@ -38,8 +38,8 @@ export class BackupLease implements Disposable {
 
   report(change: EtcdBackupStatus): Promise<boolean> {
     return this.#write((latest) => {
-      const status = { ...latest.status, ...change, updatedAt: timestamp(this.#ports.now()) };
-      return this.#ports.kube.replace(ETCD_BACKUPS, { ...latest, status }, 'status');
+      const status = { ...latest.status, ...change, updatedAt: timestamp(this.#clients.now()) };
+      return this.#clients.kube.replace(ETCD_BACKUPS, { ...latest, status }, 'status');
     });
   }
 
@@ -47,7 +47,7 @@ export class BackupLease implements Disposable {
   store(stored: StoredBackup): Promise<boolean> {
     return this.#write(({ metadata }) => {
       const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { stored } };
-      return this.#ports.kube.patch(ETCD_BACKUPS, metadata, patch);
+      return this.#clients.kube.patch(ETCD_BACKUPS, metadata, patch);
     });
   }
 
@@ -60,7 +60,7 @@ export class BackupLease implements Disposable {
     const holder = ({ metadata, status }: EtcdBackup): string =>
       [metadata.uid, status?.phase, status?.attempts, status?.checkedFor].join();
     return againAfterRace(async () => {
-      const latest = await this.#ports.kube.get(ETCD_BACKUPS, this.backup.metadata);
+      const latest = await this.#clients.kube.get(ETCD_BACKUPS, this.backup.metadata);
       if (!latest || holder(latest) !== holder(this.backup)) {
         this.#lost.abort(new Error('the backup was deleted, or taken over by another attempt'));
         return false;

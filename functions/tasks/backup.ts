@@ -1,8 +1,8 @@
-import type { BackupStorage } from '../../lib/api/care.ts';
+import type { BackupStorage } from '../../lib/api/maintenance.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { BadBackup, type VerifiedBackup } from '../../lib/backup/api.ts';
-import { formatKey, type ClusterKey } from '../../lib/cluster-key.ts';
-import { explain, UserError } from '../../lib/errors.ts';
+import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { openStorage } from '../build/storage-access.ts';
 import { careOf } from '../decide/care/keeper.ts';
@@ -10,23 +10,23 @@ import { neededAmong } from '../observe/backups.ts';
 import { dial } from '../observe/membership.ts';
 import { observe } from '../observe/observe.ts';
 import type { Member, Membership } from '../observe/world.ts';
-import type { Ports } from '../ports.ts';
+import type { Clients } from '../clients.ts';
 import { againAfterRace } from './again.ts';
 import { BackupLease } from './backup-lease.ts';
 
 const ATTEMPTS = 3;
 
 /** Takes, verifies or removes one backup, as its phase and its spec ask. */
-export async function runBackup(ports: Ports, key: ClusterKey, name: string): Promise<void> {
+export async function runBackup(clients: Clients, key: ClusterKey, name: string): Promise<void> {
   using lease = await againAfterRace(async () => {
-    const backup = await ports.kube.get(ETCD_BACKUPS, { namespace: key.namespace, name });
+    const backup = await clients.kube.get(ETCD_BACKUPS, { namespace: key.namespace, name });
     const isWanted = backup?.status?.phase === 'Running' || backup?.status?.phase === 'Expired';
-    return backup && isWanted ? BackupLease.take(ports, backup) : undefined;
+    return backup && isWanted ? BackupLease.take(clients, backup) : undefined;
   });
   if (!lease) return;
   const expiring = lease.backup.status?.phase === 'Expired';
   try {
-    await (expiring ? discard(ports, key, lease) : complete(ports, key, lease));
+    await (expiring ? discard(clients, key, lease) : complete(clients, key, lease));
   } catch (error) {
     // Otherwise it stays `Running`, and gets another attempt once its lease has run out.
     const isFinal = error instanceof BadBackup || error instanceof UserError || lease.attempt >= ATTEMPTS;
@@ -38,22 +38,22 @@ export async function runBackup(ports: Ports, key: ClusterKey, name: string): Pr
   }
 }
 
-async function complete(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<void> {
+async function complete(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<void> {
   if (lease.attempt > ATTEMPTS) throw new Error(`its worker was lost, in the last of ${ATTEMPTS} attempts`);
   const { stored } = lease.backup.spec;
   const verified = stored
-    ? await (await openStorage(ports, key.namespace, stored.storage)).verify(stored.path, lease.signal)
-    : await take(ports, key, lease);
+    ? await (await openStorage(clients, key.namespace, stored.storage)).verify(stored.path, lease.signal)
+    : await take(clients, key, lease);
   if (!verified) return;
   const { clusterId: clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 } = verified;
   const facts = { clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 };
-  await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(ports.now()) });
+  await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(clients.now()) });
 }
 
-async function take(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<VerifiedBackup | undefined> {
+async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<VerifiedBackup | undefined> {
   const { backup, signal, attempt } = lease;
-  const takenAt = timestamp(ports.now());
-  const observation = await observe(ports, key);
+  const takenAt = timestamp(clients.now());
+  const observation = await observe(clients, key);
   const storage = observation && careOf(observation.world).backup?.storage;
   if (!storage) {
     const where = 'spec.backup of its EtcdCluster, or with stacked etcd spec.stackedEtcd.backup of its ControlPlane';
@@ -62,12 +62,12 @@ async function take(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<
   const { world, vault } = observation;
   const { id: memberId, route, data, version: etcdVersion = '' } = donor(world.membership, backup.spec.member);
   if (!route || !data) throw new Error(`member ${memberId} does not answer`);
-  const store = await openStorage(ports, key.namespace, storage);
+  const store = await openStorage(clients, key.namespace, storage);
   const folder = folderOf(storage, backup);
   // Each attempt has a place of its own, so that a late one can't overwrite the one that counts.
   const path = `${folder}/${takenAt.replace(/[-:]/g, '')}-${attempt}`;
   const origin = { cluster: formatKey(key), clusterId: world.membership.clusterId ?? '', memberId, etcdVersion };
-  const snapshot = dial(ports, world, vault, route).snapshot(signal);
+  const snapshot = dial(clients, world, vault, route).snapshot(signal);
   const saved = await store.save(path, snapshot, { ...origin, revision: data.revision, takenAt }, signal);
   const counts = await lease.store({ storage, path });
   // What is left over costs only space, and credentials may well lack the right to delete.
@@ -103,23 +103,23 @@ function folderOf({ s3: { prefix = '' } }: BackupStorage, { metadata, spec }: Et
   return parts.filter(Boolean).join('/');
 }
 
-async function discard(ports: Ports, key: ClusterKey, lease: BackupLease): Promise<void> {
+async function discard(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<void> {
   const { backup } = lease;
   // It may have been named, or lost its label, since retention chose it. An earlier attempt may have removed a part of it.
-  if ((await neededAmong(ports.kube, key.namespace, [backup])).length > 0) {
+  if ((await neededAmong(clients.kube, key.namespace, [backup])).length > 0) {
     await lease.report({ phase: 'Running', attempts: 0, message: undefined });
     return;
   }
   const remove = async (storage: BackupStorage, path: string): Promise<void> =>
-    (await openStorage(ports, key.namespace, storage)).remove(path);
+    (await openStorage(clients, key.namespace, storage)).remove(path);
   const { stored } = backup.spec;
   if (stored) {
     await remove(stored.storage, stored.path);
   } else {
-    const observation = await observe(ports, key);
+    const observation = await observe(clients, key);
     const storage = observation && careOf(observation.world).backup?.storage;
     // It never held a backup, and failures must not pile up while the storage is down.
     if (storage) await remove(storage, folderOf(storage, backup)).catch(() => {});
   }
-  await ports.kube.delete(ETCD_BACKUPS, backup.metadata);
+  await clients.kube.delete(ETCD_BACKUPS, backup.metadata);
 }

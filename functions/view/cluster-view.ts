@@ -1,4 +1,4 @@
-import type { CertificateStatus, RecoveryChoice } from '../../lib/api/care.ts';
+import type { CertificateStatus, RecoveryChoice } from '../../lib/api/maintenance.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 
 /** What a person is shown of one cluster: plain data, which survives JSON. Times are RFC 3339. */

@@ -3,7 +3,7 @@ import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
-import { formatKey, parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
+import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { isEtcdCluster } from '../build/machine-metadata.ts';
 import type { Owner } from '../decide/shared/roster.ts';

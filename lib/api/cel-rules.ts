@@ -1,4 +1,4 @@
-import { ETCD_OWNED_FLAGS } from '../cloud-config/etcd-flags.ts';
+import { ETCD_OWNED_FLAGS } from '../bootstrap/etcd-flags.ts';
 import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from './owned-flags.ts';
 
 /**

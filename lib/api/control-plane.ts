@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds } from './care.ts';
+import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds } from './maintenance.ts';
 import { EtcdClusterSpec, MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,

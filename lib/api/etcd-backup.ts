@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { BackupStorage } from './care.ts';
+import { BackupStorage } from './maintenance.ts';
 import { bytes, etcdId, int32, objectName, revision, text, timestamp } from './fields.ts';
 import { API_VERSION } from './names.ts';
 

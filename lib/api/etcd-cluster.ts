@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './care.ts';
+import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './maintenance.ts';
 import {
   Arg,
   bytes,

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { memoize } from '../memoize.ts';
+import { memoize } from '../cache/memoize.ts';
 
 // A Machine's name becomes a host name and a label value, which end at 63 characters.
 const MAX_CLUSTER_PART = 41;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ConfigMap } from '../kube/objects.ts';
-import { memoizeByIdentity } from '../memoize.ts';
+import { memoizeByIdentity } from '../cache/memoize.ts';
 
 /**
  * The per-cluster record: what can't be observed. It is a stored format, described in `docs/stored-data.md`.

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { prune } from '../prune.ts';
+import { prune } from '../kube/prune.ts';
 import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from './control-plane.ts';
 import type { EtcdClusterSpec } from './etcd-cluster.ts';
 import { etcdVersion, kubernetesVersion } from './versions.ts';

@@ -1,6 +1,6 @@
 import { Cron } from 'croner';
-import { explain } from '../errors.ts';
-import { memoize } from '../memoize.ts';
+import { explain } from '../process/errors.ts';
+import { memoize } from '../cache/memoize.ts';
 
 /** `spec.backup.schedule`: a cron expression in UTC. */
 

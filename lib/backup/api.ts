@@ -1,4 +1,4 @@
-import type { S3Storage } from '../api/care.ts';
+import type { S3Storage } from '../api/maintenance.ts';
 
 /** A `BackupStorage` with the content of its Secrets. It is never logged or stored. */
 export interface StorageAccess {

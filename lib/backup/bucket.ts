@@ -10,7 +10,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import { readWithDeadline } from '../read-with-deadline.ts';
+import { readWithDeadline } from '../process/read-with-deadline.ts';
 import type { StorageAccess } from './api.ts';
 import { s3Client } from './s3-client.ts';
 

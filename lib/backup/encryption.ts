@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, pbkdf2Sync, randomBytes, type Decipheriv } from 'node:crypto';
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 
 const MIN_KEY_BYTES = 32;
 

@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 import {
   BadBackup,
   type BackupStore,

@@ -4,7 +4,7 @@ import { Channel, connectivityState, type ChannelOptions, type ClientReadableStr
 import { noop } from 'cockatiel';
 import { Etcd3, type ISnapshotResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
-import { readWithDeadline } from '../read-with-deadline.ts';
+import { readWithDeadline } from '../process/read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
 import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport } from './api.ts';
 import { normalizeEndpoints, socketAddress } from './endpoints.ts';

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { memoizeBy } from '../memoize.ts';
+import { memoizeBy } from '../cache/memoize.ts';
 import { issueCertificate, type KeyPair } from '../pki/certificates.ts';
 import type { EtcdCredentials } from './client.ts';
 

@@ -1,4 +1,4 @@
-import { memoize } from '../memoize.ts';
+import { memoize } from '../cache/memoize.ts';
 
 const CLIENT_PORT = 2379;
 export const PEER_PORT = 2380;

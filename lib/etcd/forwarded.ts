@@ -1,4 +1,4 @@
-import { explain } from '../errors.ts';
+import { explain } from '../process/errors.ts';
 import type { PooledKubeConfig } from '../kube/pooled-config.ts';
 import { Tunnel } from '../kube/tunnel.ts';
 import { EtcdClient, type EtcdCredentials, type Way } from './client.ts';

@@ -1,5 +1,5 @@
 import { request, type Dispatcher } from 'undici';
-import { VERSION } from '../version.ts';
+import { VERSION } from '../process/version.ts';
 import { hasReason, KubeError, type Draft, type KubeApi, type ObjectName, type Selection } from './api.ts';
 import type { KubeObject } from './objects.ts';
 import type { PooledKubeConfig } from './pooled-config.ts';

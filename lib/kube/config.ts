@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parse, stringify } from 'yaml';
 import { z } from 'zod';
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
 

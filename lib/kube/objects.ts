@@ -1,4 +1,4 @@
-import { memoize } from '../memoize.ts';
+import { memoize } from '../cache/memoize.ts';
 
 /** The parts of Kubernetes' own objects that Quorate reads or writes, as they are on the wire. */
 

@@ -1,9 +1,9 @@
 import type { Cluster } from '../api/cluster-api.ts';
 import { ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
-import { CLOUD_CONFIG_HEADER, SUCCESS_FILE } from '../cloud-config/document.ts';
-import { cloudFile, hostSections, rootFile, type CloudFile } from '../cloud-config/host.ts';
+import { CLOUD_CONFIG_HEADER, SUCCESS_FILE } from '../bootstrap/document.ts';
+import { cloudFile, hostSections, rootFile, type CloudFile } from '../bootstrap/host.ts';
 import type { KeyPair } from '../pki/certificates.ts';
-import { prune } from '../prune.ts';
+import { prune } from '../kube/prune.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
 import { FINISH_INIT, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';

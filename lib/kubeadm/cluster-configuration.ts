@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseDocument } from 'yaml';
 import type { Arg } from '../api/fields.ts';
 import { ETCD_CLIENT_FILES, type ClusterConfiguration } from '../api/kubeadm-config.ts';
-import { prune } from '../prune.ts';
+import { prune } from '../kube/prune.ts';
 import { argsIn, fieldsOf, formatFor, toYaml, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
 
 export interface WantedConfiguration {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import type { CloudFile } from '../cloud-config/host.ts';
+import type { CloudFile } from '../bootstrap/host.ts';
 
 /**
  * `kubeadm init` on an etcd that may hold a cluster already. Left to itself, kubeadm would overwrite what that cluster

@@ -1,6 +1,6 @@
 import { createHash, X509Certificate } from 'node:crypto';
 import type { KubeadmConfigSpec } from '../api/kubeadm-config.ts';
-import { prune } from '../prune.ts';
+import { prune } from '../kube/prune.ts';
 import { argsIn, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
 
 /** The documents that tell kubeadm about one machine. */

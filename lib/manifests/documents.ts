@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 import { jsonValue } from './json-value.ts';
 import { Excessive, Malformed, MAX_DOCUMENTS, newBudget, type Budget } from './limits.ts';
 import { masked, unmasked, type Mask } from './mask.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { parseDocuments } from './documents.ts';
 import { readSource, sourceName } from './source.ts';

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { explain, UserError } from '../errors.ts';
+import { explain, UserError } from '../process/errors.ts';
 
 const MAX_MEGABYTES = 32;
 

@@ -1,5 +1,5 @@
 import { Document, Scalar, visit, type ScalarTag } from 'yaml';
-import { UserError } from '../errors.ts';
+import { UserError } from '../process/errors.ts';
 import { copyComments } from './comments.ts';
 import type { ManifestDocument } from './documents.ts';
 import { countLines } from './split.ts';

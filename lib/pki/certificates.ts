@@ -33,7 +33,7 @@ const DAY_MS = 86_400_000;
 const CLOCK_SKEW_MS = 5 * 60_000;
 const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
 
-export async function createAuthority(
+export async function createCa(
   commonName: string,
   days = 3650,
   algorithm: KeyAlgorithm = 'ECDSA-P256',

@@ -1,9 +1,9 @@
 import { isIP } from 'node:net';
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { RedisOptions } from 'ioredis';
-import { explain, UserError } from '../errors.ts';
+import { explain, UserError } from '../process/errors.ts';
 import { trusting } from '../pki/pem.ts';
-import { readSetting } from '../read-setting.ts';
+import { readSetting } from '../process/read-setting.ts';
 
 /** Where Redis is. Passwords come from the environment alone, because every user of a host can read its flags. */
 export interface RedisSettings {

@@ -1,7 +1,7 @@
 import { Redis, type RedisOptions } from 'ioredis';
-import { explain, UserError } from '../errors.ts';
-import type { Logger } from '../log.ts';
-import { addGauge, type Registry } from '../metrics.ts';
+import { explain, UserError } from '../process/errors.ts';
+import type { Logger } from '../process/log.ts';
+import { addGauge, type Registry } from '../process/metrics.ts';
 import { redisOptions, type RedisSettings } from './redis-options.ts';
 
 /** What a command does while Redis is away: a worker has nothing better to do than wait, but the others have. */

@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { parseAllDocuments, stringify } from 'yaml';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { VERSION } from '../../lib/version.ts';
+import { VERSION } from '../../lib/process/version.ts';
 import { DEPLOY, runTool } from './tools.ts';
 
 const NAMESPACE = 'quorate-system';

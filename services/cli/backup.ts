@@ -1,6 +1,6 @@
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import type { ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Owners, type Session } from './session.ts';

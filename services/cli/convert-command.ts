@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { InvalidArgumentError, type Command } from 'commander';
-import type { ConvertOptions } from '../../functions/convert/convert.ts';
+import type { ConvertOptions } from '../../tools/convert/convert.ts';
 import { VERSION_PATTERN } from '../../lib/api/versions.ts';
 
 export function addConvertCommand(program: Command): void {
@@ -22,7 +22,7 @@ function version(text: string): string {
 
 async function convertFile(file: string, options: ConvertOptions): Promise<void> {
   const [{ convert }, { parseDocuments }, { readSource, sourceName }] = await Promise.all([
-    import('../../functions/convert/convert.ts'),
+    import('../../tools/convert/convert.ts'),
     import('../../lib/manifests/documents.ts'),
     import('../../lib/manifests/source.ts'),
   ]);

@@ -5,14 +5,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { etcdVersion, kubernetesVersion } from '../../lib/api/versions.ts';
-import { explain, UserError } from '../../lib/errors.ts';
-import type { DemoOptions } from '../sandbox/demo/demo.ts';
-import { FROM, TO, versionsIn } from '../sandbox/demo/versions.ts';
-import { inSandbox } from '../sandbox/guest/namespace.ts';
-import { directoryOf } from '../sandbox/machine/versions.ts';
-import { addMachinesOption, prepareMachines, type MachinesOptions } from '../sandbox/machines.ts';
-import { addProgramOptions } from '../sandbox/programs/options.ts';
-import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../sandbox/sandbox.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
+import type { DemoOptions } from '../../tools/sandbox/demo/demo.ts';
+import { FROM, TO, versionsIn } from '../../tools/sandbox/demo/versions.ts';
+import { inSandbox } from '../../tools/sandbox/guest/namespace.ts';
+import { directoryOf } from '../../tools/sandbox/machine/versions.ts';
+import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../tools/sandbox/machines.ts';
+import { addProgramOptions } from '../../tools/sandbox/programs/options.ts';
+import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../../tools/sandbox/sandbox.ts';
 import { howToUse } from './sandbox-commands.ts';
 
 interface Options extends MachinesOptions {
@@ -81,7 +81,11 @@ async function demo(options: Options): Promise<void> {
 
 /** Gives what went wrong, if anything did. */
 async function runClient(options: DemoOptions, signal: AbortSignal): Promise<string[]> {
-  const program = [process.execPath, join(import.meta.dirname, '../sandbox/demo/main.ts'), JSON.stringify(options)];
+  const program = [
+    process.execPath,
+    join(import.meta.dirname, '../../tools/sandbox/demo/main.ts'),
+    JSON.stringify(options),
+  ];
   const [command = '', ...args] = inSandbox(layout(options.dir), program);
   const client = spawn(command, args, { signal, detached: true, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
   let faults = ["The demo's client ended early."];

@@ -1,5 +1,5 @@
-import { applyPatch } from '../../functions/plan/apply-patch.ts';
-import { UserError } from '../../lib/errors.ts';
+import { applyPatch } from '../../tools/plan/apply-patch.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { hasReason, KubeError } from '../../lib/kube/api.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';

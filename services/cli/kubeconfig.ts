@@ -1,5 +1,5 @@
 import { secretName } from '../../lib/api/names.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { secretText } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';

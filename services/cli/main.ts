@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { Command } from 'commander';
-import { explain, UserError } from '../../lib/errors.ts';
-import { VERSION } from '../../lib/version.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
+import { VERSION } from '../../lib/process/version.ts';
 import { printable } from './printable.ts';
 import { addServiceCommands } from './service-commands.ts';
 
-const SANDBOX = new URL('../sandbox', import.meta.url);
+const SANDBOX = new URL('../../tools/sandbox', import.meta.url);
 
 async function main(): Promise<void> {
   const program = new Command('quorate')

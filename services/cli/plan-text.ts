@@ -1,5 +1,5 @@
-import type { Course, Turnover } from '../../functions/plan/ledger.ts';
-import type { Plan } from '../../functions/plan/plan.ts';
+import type { Course, Turnover } from '../../tools/plan/ledger.ts';
+import type { Plan } from '../../tools/plan/plan.ts';
 import { adviceOn } from '../../functions/view/remedies.ts';
 import { table, type Line, type Span } from './terminal.ts';
 import { count } from './wording.ts';

@@ -1,8 +1,8 @@
-import { readLive } from '../../functions/plan/live.ts';
-import { plan, type Plan } from '../../functions/plan/plan.ts';
-import type { Written } from '../../functions/plan/seed.ts';
-import { formatKey, parseKey } from '../../lib/cluster-key.ts';
-import { UserError } from '../../lib/errors.ts';
+import { readLive } from '../../tools/plan/live.ts';
+import { plan, type Plan } from '../../tools/plan/plan.ts';
+import type { Written } from '../../tools/plan/seed.ts';
+import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { readManifests } from '../../lib/manifests/read.ts';
 import { dryRun } from './dry-run.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { explain, UserError } from '../../lib/errors.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
 import { KubeError } from '../../lib/kube/api.ts';
 import { remark } from './terminal.ts';
 

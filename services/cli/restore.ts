@@ -3,7 +3,7 @@ import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';

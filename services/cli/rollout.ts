@@ -1,6 +1,6 @@
 import { resourceOf } from '../../functions/steps/step.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import type { Owner } from '../../functions/decide/shared/roster.ts';
 import { EXIT } from './exit-codes.ts';

@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
-import { LOG_LEVELS, type Logger } from '../../lib/log.ts';
-import type { Registry } from '../../lib/metrics.ts';
+import { LOG_LEVELS, type Logger } from '../../lib/process/log.ts';
+import type { Registry } from '../../lib/process/metrics.ts';
 import { addresses, host, namespace, nonEmpty, objectName, seconds, wholeNumber } from './arguments.ts';
-import type { CommonOptions, Service } from './service.ts';
+import type { CommonOptions, Service } from '../lifecycle/service.ts';
 
 /** Every setting of every service. */
 
@@ -98,7 +98,7 @@ function serve<Options>(command: Command, load: () => Promise<Start<Options>>, o
   ];
   for (const option of [...own, ...common]) command.addOption(option);
   command.action(async (options: Options & CommonOptions) => {
-    const { runService } = await import('./service.ts');
+    const { runService } = await import('../lifecycle/service.ts');
     await runService(command.name(), options, async (log, registry) => (await load())(options, log, registry));
   });
 }

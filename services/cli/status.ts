@@ -1,6 +1,6 @@
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { readViews } from '../../functions/view/read.ts';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { poll } from './poll.ts';
 import { noSuchCluster, type Session } from './session.ts';

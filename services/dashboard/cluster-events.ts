@@ -1,6 +1,6 @@
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { timelineOf } from '../../functions/view/timeline.ts';
-import { explain } from '../../lib/errors.ts';
+import { explain } from '../../lib/process/errors.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { follow, type Follower } from '../../lib/kube/follow.ts';
 import type { Event } from '../../lib/kube/objects.ts';

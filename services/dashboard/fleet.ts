@@ -1,12 +1,12 @@
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { VIEW_SOURCES, type ViewSource } from '../../functions/view/read.ts';
 import { keyOf, viewOf, type Viewed } from '../../functions/view/view.ts';
-import { formatKey, parseKey } from '../../lib/cluster-key.ts';
-import { explain } from '../../lib/errors.ts';
+import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
+import { explain } from '../../lib/process/errors.ts';
 import { hasReason } from '../../lib/kube/api.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { follow, type Follower } from '../../lib/kube/follow.ts';
-import type { Logger } from '../../lib/log.ts';
+import type { Logger } from '../../lib/process/log.ts';
 import type { Pulse } from './messages.ts';
 
 interface Entry {

@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
-import { formatKey, type ClusterKey } from '../../lib/cluster-key.ts';
+import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { ClusterEvents } from './cluster-events.ts';
 import type { Fleet } from './fleet.ts';

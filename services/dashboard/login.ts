@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
-import { UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/process/errors.ts';
 import { isLoopback } from './guard.ts';
 
 const USER = 'quorate';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
-import { explain } from '../../lib/errors.ts';
-import type { Logger } from '../../lib/log.ts';
+import { explain } from '../../lib/process/errors.ts';
+import type { Logger } from '../../lib/process/log.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { PREFIX } from '../../lib/queue/settings.ts';

@@ -1,4 +1,4 @@
-import { formatKey } from '../../lib/cluster-key.ts';
+import { formatKey } from '../../lib/api/cluster-key.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { clusters, controlPlanes, etcdClusters, kubeadmControlPlanes, type Sighting, type Source } from './sources.ts';
 

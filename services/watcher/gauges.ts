@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
-import { formatKey } from '../../lib/cluster-key.ts';
+import { formatKey } from '../../lib/api/cluster-key.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { addGauge, type Registry, type Sample } from '../../lib/metrics.ts';
+import { addGauge, type Registry, type Sample } from '../../lib/process/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';

@@ -1,12 +1,12 @@
 import { X509Certificate } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { explain } from '../../lib/errors.ts';
+import { explain } from '../../lib/process/errors.ts';
 import { hasReason, type KubeApi, type ObjectName } from '../../lib/kube/api.ts';
 import { secretText, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import { resource, SECRETS } from '../../lib/kube/resources.ts';
-import type { Logger } from '../../lib/log.ts';
-import { createAuthority, isKeyPair, isSignedBy, issueCertificate, validityOf } from '../../lib/pki/certificates.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import { createCa, isKeyPair, isSignedBy, issueCertificate, validityOf } from '../../lib/pki/certificates.ts';
 import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 /**
@@ -121,7 +121,7 @@ function readKeys(secret: Secret, hosts: string[], now: number): Keys {
 async function renewed(keys: Keys, hosts: string[], now: number): Promise<Keys> {
   const validity = keys.serving && validityOf(keys.serving.cert);
   if (validity && (keys.next || now < (validity.notBefore + validity.notAfter) / 2)) return keys;
-  const authority = await createAuthority(`quorate-webhook-ca-${now}`, DAYS);
+  const authority = await createCa(`quorate-webhook-ca-${now}`, DAYS);
   const pair = await issueCertificate(authority, {
     commonName: 'quorate-webhook',
     usages: ['server'],

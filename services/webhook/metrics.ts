@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { Counter, Histogram } from 'prom-client';
-import { addGauge, SECONDS_BUCKETS, type Registry } from '../../lib/metrics.ts';
+import { addGauge, SECONDS_BUCKETS, type Registry } from '../../lib/process/metrics.ts';
 import type { ServingCertificate } from './tls.ts';
 
 const WEBHOOKS = ['mutate', 'validate'] as const;

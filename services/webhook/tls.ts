@@ -1,8 +1,8 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import { explain, UserError } from '../../lib/errors.ts';
-import type { Logger } from '../../lib/log.ts';
-import { readSetting } from '../../lib/read-setting.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import { readSetting } from '../../lib/process/read-setting.ts';
 
 interface Pair {
   cert: string;

@@ -1,17 +1,22 @@
 import { fastify, type FastifyError, type FastifyInstance, type onErrorHookHandler } from 'fastify';
-import { mutate, validate } from '../../functions/admit/admit.ts';
-import { Lookup } from '../../functions/admit/lookup.ts';
-import { answer, parseReview, type AdmissionRequest, type AdmissionResponse } from '../../functions/admit/review.ts';
-import { keepTeardownOrder, parseCascade } from '../../functions/admit/teardown-order.ts';
+import { mutate, validate } from '../../functions/admission/admit.ts';
+import { Lookup } from '../../functions/admission/lookup.ts';
+import {
+  answer,
+  parseReview,
+  type AdmissionRequest,
+  type AdmissionResponse,
+} from '../../functions/admission/review.ts';
+import { keepTeardownOrder, parseCascade } from '../../functions/admission/teardown-order.ts';
 import { TEARDOWN_PATH, WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
-import { explain, UserError } from '../../lib/errors.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import type { Logger } from '../../lib/log.ts';
-import { Registry } from '../../lib/metrics.ts';
-import { listen, type Address } from '../cli/listen.ts';
-import type { Service } from '../cli/service.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import { Registry } from '../../lib/process/metrics.ts';
+import { listen, type Address } from '../lifecycle/listen.ts';
+import type { Service } from '../lifecycle/service.ts';
 import { measureCertificate, measureReviews, type ReviewRecorder } from './metrics.ts';
 import { quietConnections } from './quiet-connections.ts';
 import { ServingCertificate } from './tls.ts';

@@ -1,11 +1,11 @@
 import { Worker, type Job } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { Outcome } from '../../functions/outcome.ts';
-import type { Ports } from '../../functions/ports.ts';
-import { formatKey, parseKey, type ClusterKey } from '../../lib/cluster-key.ts';
-import { explain } from '../../lib/errors.ts';
-import type { Logger } from '../../lib/log.ts';
-import { Registry } from '../../lib/metrics.ts';
+import type { Clients } from '../../functions/clients.ts';
+import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
+import { explain } from '../../lib/process/errors.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import { Registry } from '../../lib/process/metrics.ts';
 import { CLUSTER_QUEUE, ClusterQueue, type KeyJob } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_QUEUE, FailedSteps, runFailedStep, type FailedStep } from '../../lib/queue/failed-steps.ts';
 import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
@@ -14,11 +14,11 @@ import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
 import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/task-queue.ts';
-import type { Service } from '../cli/service.ts';
+import type { Service } from '../lifecycle/service.ts';
 import { measurePasses, measureTasks, type PassRecorder, type TaskRecorder } from './metrics.ts';
 
-export type Pass = (key: ClusterKey, log: Logger, startTask: Ports['startTask']) => Promise<Outcome>;
-export type Work = (key: ClusterKey, task: Task, startTask: Ports['startTask']) => Promise<void>;
+export type Pass = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Outcome>;
+export type Work = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
 
 // Each backup in flight holds some tens of megabytes.
 const TASK_CONCURRENCY = 3;
@@ -39,7 +39,7 @@ interface Loop {
   failures: FailureCounts;
   probeMs: number;
   pass: Pass;
-  startTask: Ports['startTask'];
+  startTask: Clients['startTask'];
   record: PassRecorder;
   recordTask: TaskRecorder;
   log: Logger;

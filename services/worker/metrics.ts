@@ -1,6 +1,6 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Outcome } from '../../functions/outcome.ts';
-import { SECONDS_BUCKETS, type Registry } from '../../lib/metrics.ts';
+import { SECONDS_BUCKETS, type Registry } from '../../lib/process/metrics.ts';
 import type { Task } from '../../lib/queue/task-queue.ts';
 
 export type PassRecorder = (outcome: Outcome, times: { queuedMs?: number; ranMs: number }) => void;

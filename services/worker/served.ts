@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Ports, WorkloadAccess } from '../../functions/ports.ts';
+import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
 import type { PooledKubeConfig } from '../../lib/kube/pooled-config.ts';
 import { Tunnel } from '../../lib/kube/tunnel.ts';
 import { servedUntil } from '../../lib/pki/served.ts';
@@ -14,7 +14,7 @@ interface Reading {
 }
 
 /** Reads a Pod's certificate through a port-forward: once an hour, and more often as its end comes near. */
-export function certificateReader(configOf: (access: WorkloadAccess) => PooledKubeConfig): Ports['servedUntil'] {
+export function certificateReader(configOf: (access: WorkloadAccess) => PooledKubeConfig): Clients['servedUntil'] {
   const readings = new Map<string, Reading>();
   let sweptAt = Date.now();
   return async (access, pod, port, machine) => {

@@ -2,12 +2,12 @@ import { reconcile } from '../../functions/reconcile.ts';
 import { runTask } from '../../functions/tasks/run-task.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import type { Logger } from '../../lib/log.ts';
-import type { Registry } from '../../lib/metrics.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import type { Registry } from '../../lib/process/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
-import type { Service } from '../cli/service.ts';
+import type { Service } from '../lifecycle/service.ts';
 import { startLoop, type Pass, type Work } from './loop.ts';
-import { livePorts } from './ports.ts';
+import { liveClients } from './clients.ts';
 
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
@@ -18,14 +18,14 @@ export interface WorkerOptions extends RedisSettings {
 
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
   const config = loadKubeConfig(options.kubeconfig);
-  const ports = livePorts(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
-  const pass: Pass = (key, passLog, startTask) => reconcile({ ...ports, startTask }, key, passLog);
-  const work: Work = (key, task, startTask) => runTask({ ...ports, startTask }, key, task);
+  const clients = liveClients(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
+  const pass: Pass = (key, passLog, startTask) => reconcile({ ...clients, startTask }, key, passLog);
+  const work: Work = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
   const loop = await startLoop({ ...options, probeMs: options.probeSeconds * 1000, work }, pass, log, registry);
   return {
     async close() {
       await loop.close();
-      ports.close();
+      clients.close();
       config.close();
     },
   };

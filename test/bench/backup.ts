@@ -3,10 +3,10 @@ import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { startEtcdMember } from '../support/etcd-member.ts';
-import { etcdCa, etcdClient } from '../support/machine-inputs.ts';
-import { startObjectStorage } from '../support/object-storage.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { startEtcdMember } from '../support/programs/etcd-member.ts';
+import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
+import { startObjectStorage } from '../support/programs/object-storage.ts';
 
 const DATABASE_BYTES = 1e9;
 const VALUE_BYTES = 1e6;

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { reconcile } from '../../functions/reconcile.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import { createLogger } from '../../lib/log.ts';
+import { createLogger } from '../../lib/process/log.ts';
 import { startLoop } from '../../services/worker/loop.ts';
-import { livePorts } from '../../services/worker/ports.ts';
+import { liveClients } from '../../services/worker/clients.ts';
 
 const [kubeconfig, delayMs, concurrency] = process.argv.slice(2);
 
@@ -17,8 +17,8 @@ const distant = (client) =>
         sleep(Number(delayMs)).then(() => client[method](...args)),
   });
 
-const near = livePorts(new KubeClient(loadKubeConfig(kubeconfig), { agent: 'quorate-worker' }));
-const ports = {
+const near = liveClients(new KubeClient(loadKubeConfig(kubeconfig), { agent: 'quorate-worker' }));
+const clients = {
   ...near,
   kube: distant(near.kube),
   workload: (access) => distant(near.workload(access)),
@@ -26,7 +26,7 @@ const ports = {
 };
 
 async function pass(key, log, startTask) {
-  const outcome = await reconcile({ ...ports, startTask }, key, log);
+  const outcome = await reconcile({ ...clients, startTask }, key, log);
   process.send({ name: key.name, outcome });
   return outcome;
 }

@@ -10,11 +10,11 @@ import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { follow } from '../../lib/kube/follow.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { resource } from '../../lib/kube/resources.ts';
-import { TO } from '../../services/sandbox/demo/versions.ts';
-import { layout, sandboxEnv, sandboxProcesses } from '../../services/sandbox/sandbox.ts';
-import { PORTS } from '../../services/sandbox/supervisor/network.ts';
-import { exampleObjects } from '../support/manifests.ts';
-import { Rig } from '../support/rig.ts';
+import { TO } from '../../tools/sandbox/demo/versions.ts';
+import { layout, sandboxEnv, sandboxProcesses } from '../../tools/sandbox/sandbox.ts';
+import { PORTS } from '../../tools/sandbox/supervisor/network.ts';
+import { exampleObjects } from '../support/objects/manifests.ts';
+import { Rig } from '../support/sandbox/rig.ts';
 import { cpuSeconds, secondsOf, sum } from './meter.ts';
 import { note } from './report.ts';
 

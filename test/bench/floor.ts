@@ -6,8 +6,8 @@ import { withEndpoints } from '../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { peerUrl } from '../../lib/etcd/endpoints.ts';
-import { livePorts } from '../../services/worker/ports.ts';
-import { endpointOf, nameOf } from '../support/test-cluster.ts';
+import { liveClients } from '../../services/worker/clients.ts';
+import { endpointOf, nameOf } from '../support/sandbox/test-cluster.ts';
 
 /**
  * The example's upgrade as a bare script: the same machines, joins and removals, each as soon as the one before
@@ -33,22 +33,22 @@ const insist = (change) =>
 
 /** The workers have to be stopped. */
 export async function upgradeByScript(cluster, versions) {
-  const ports = livePorts(cluster.kube);
+  const clients = liveClients(cluster.kube);
   try {
-    await upgrade(cluster, ports, versions);
+    await upgrade(cluster, clients, versions);
   } finally {
-    ports.close();
+    clients.close();
   }
 }
 
-async function upgrade(cluster, ports, versions) {
-  const observation = await observe(ports, cluster.key);
+async function upgrade(cluster, clients, versions) {
+  const observation = await observe(clients, cluster.key);
   const { world } = observation;
   const authority = await cluster.etcdAuthority();
   const leader = world.membership.members.find((member) => member.leader);
-  const etcd = ports.etcd(leader.endpoint, authority);
+  const etcd = clients.etcd(leader.endpoint, authority);
   const run = (scope, owner, step) => {
-    const context = { ...observation, ports, scope, owner, record: new RecordStore(ports.kube, world) };
+    const context = { ...observation, clients, scope, owner, record: new RecordStore(clients.kube, world) };
     const template = owner.spec.machineTemplate.spec.infrastructureRef;
     return definitionOf(step).run({ ...step, template, revision: 'script', start: 'join' }, context);
   };
@@ -85,6 +85,6 @@ async function upgrade(cluster, ports, versions) {
 
   await etcd.moveLeader(joined[0].id);
   for (const { id } of world.membership.members)
-    await insist(() => ports.etcd(joined[0].endpoint, authority).remove(id));
+    await insist(() => clients.etcd(joined[0].endpoint, authority).remove(id));
   await Promise.all(world.machines.etcd.map(({ name }) => destroy('etcd', name)));
 }

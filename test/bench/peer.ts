@@ -1,4 +1,4 @@
-import { TO } from '../../services/sandbox/demo/versions.ts';
+import { TO } from '../../tools/sandbox/demo/versions.ts';
 import { Fleet, requestsIn } from './fleet.ts';
 import { median, secondsOf } from './meter.ts';
 import { judge, note } from './report.ts';

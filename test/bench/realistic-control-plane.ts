@@ -1,4 +1,4 @@
-import { exampleObjects } from '../support/manifests.ts';
+import { exampleObjects } from '../support/objects/manifests.ts';
 
 const some = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const extraArgs = (count) => some(count, (index) => ({ name: `tuning-option-${index}`, value: `value-${index}` }));

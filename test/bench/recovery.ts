@@ -3,9 +3,9 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
-import { sandboxEnv } from '../../services/sandbox/sandbox.ts';
-import { Rig } from '../support/rig.ts';
+import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
+import { sandboxEnv } from '../../tools/sandbox/sandbox.ts';
+import { Rig } from '../support/sandbox/rig.ts';
 
 const HANGING = 4;
 const rig = new Rig({ probeSeconds: 10 });

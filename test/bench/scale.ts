@@ -6,7 +6,7 @@ import { Redis } from 'ioredis';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { CLUSTER_QUEUE, ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { PREFIX } from '../../lib/queue/settings.ts';
-import { layout, sandboxEnv } from '../../services/sandbox/sandbox.ts';
+import { layout, sandboxEnv } from '../../tools/sandbox/sandbox.ts';
 import { Fleet, relabel } from './fleet.ts';
 import { median, peakMegabytes, percentile } from './meter.ts';
 import { judge, note, text } from './report.ts';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { sandboxEnv } from '../../services/sandbox/sandbox.ts';
+import { sandboxEnv } from '../../tools/sandbox/sandbox.ts';
 import { Fleet, relabel } from './fleet.ts';
 import { judge, note } from './report.ts';
 

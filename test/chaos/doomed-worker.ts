@@ -3,11 +3,11 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { reconcile } from '../../functions/reconcile.ts';
-import { parseKey } from '../../lib/cluster-key.ts';
+import { parseKey } from '../../lib/api/cluster-key.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import { createLogger } from '../../lib/log.ts';
-import { livePorts } from '../../services/worker/ports.ts';
+import { createLogger } from '../../lib/process/log.ts';
+import { liveClients } from '../../services/worker/clients.ts';
 
 const [kubeconfig, journal, mode, subject] = process.argv.slice(2);
 const WRITES = ['create', 'replace', 'patch', 'delete', 'addLearner', 'promote', 'remove', 'moveLeader'];
@@ -42,8 +42,8 @@ function doomed(client) {
   return new Proxy({}, { get: (_, method) => wrap(method) });
 }
 
-const live = livePorts(new KubeClient(loadKubeConfig(kubeconfig), { timeoutMs: 5000 }));
-const ports = {
+const live = liveClients(new KubeClient(loadKubeConfig(kubeconfig), { timeoutMs: 5000 }));
+const clients = {
   ...live,
   kube: doomed(live.kube),
   workload: (...args) => doomed(live.workload(...args)),
@@ -56,12 +56,12 @@ process.on('disconnect', () => process.exit());
 if (mode === 'queue') {
   const options = { redisUrl: process.env.QUORATE_REDIS_URL, probeMs: 10_000, concurrency: 1 };
   const { startLoop } = await import('../../services/worker/loop.ts');
-  await startLoop(options, (key) => reconcile(ports, key, log), log);
+  await startLoop(options, (key) => reconcile(clients, key, log), log);
   process.send('ready');
 } else {
   // It leaves the queue out, which saves waiting for a dead worker's lock a hundred times over.
   for (;;) {
-    const outcome = await reconcile(ports, parseKey(subject), log);
+    const outcome = await reconcile(clients, parseKey(subject), log);
     if (outcome.kind !== 'stepped') await sleep(Math.min(outcome.afterMs ?? 500, 500));
   }
 }

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { useSandbox } from '../support/e2e.ts';
-import { TO } from '../support/versions.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { useSandbox } from '../support/sandbox/e2e.ts';
+import { TO } from '../support/objects/versions.ts';
 import { judged } from './verdict.ts';
 
 const { rig, test } = useSandbox();

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { guestOf } from '../support/real.ts';
-import { ON_REAL_MACHINES } from '../support/versions.ts';
+import { guestOf } from '../support/sandbox/real.ts';
+import { ON_REAL_MACHINES } from '../support/objects/versions.ts';
 
 function send(pids, signal) {
   for (const pid of pids) {

@@ -4,7 +4,7 @@ import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { startWriter } from '../../services/sandbox/demo/writer.ts';
+import { startWriter } from '../../tools/sandbox/demo/writer.ts';
 
 const REGISTER = { namespace: 'default', name: 'register' };
 const PAUSE_MS = 200;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { destroy } from '../support/e2e.ts';
-import { Rig } from '../support/rig.ts';
-import { ON_REAL_MACHINES, TO } from '../support/versions.ts';
+import { destroy } from '../support/sandbox/e2e.ts';
+import { Rig } from '../support/sandbox/rig.ts';
+import { ON_REAL_MACHINES, TO } from '../support/objects/versions.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
 import { judged } from './verdict.ts';
 

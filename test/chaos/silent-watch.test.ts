@@ -5,8 +5,8 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { follow } from '../../lib/kube/follow.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { useSandbox } from '../support/e2e.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { useSandbox } from '../support/sandbox/e2e.ts';
 
 const { rig, test } = useSandbox();
 

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { runningVersions } from '../../services/sandbox/demo/instruments.ts';
-import { expectRunning, expectSilence, expectWhole } from '../support/e2e.ts';
+import { runningVersions } from '../../tools/sandbox/demo/instruments.ts';
+import { expectRunning, expectSilence, expectWhole } from '../support/sandbox/e2e.ts';
 import { hashes, overwrittenWrites, staleReads, startClients } from './history.ts';
 
 async function agreedHash(cluster) {

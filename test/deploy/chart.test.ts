@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { quorateCrds } from '../../lib/api/crds.ts';
 import { WEBHOOK_PERMISSIONS, webhookConfigurations } from '../../lib/api/webhook-registration.ts';
-import { VERSION } from '../../lib/version.ts';
+import { VERSION } from '../../lib/process/version.ts';
 import { plainManifests, providerRepository, renderChart } from '../../scripts/deploy/render.ts';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
 import { addServiceCommands } from '../../services/cli/service-commands.ts';

@@ -6,9 +6,9 @@ import { promisify } from 'node:util';
 import { afterAll, expect, test } from 'vitest';
 import { cacheDirectory } from '../../lib/setup/cache.js';
 import { runTool } from '../../scripts/deploy/tools.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { sandboxProcesses } from '../../services/sandbox/sandbox.ts';
-import { eventually } from '../support/backing-services.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { sandboxProcesses } from '../../tools/sandbox/sandbox.ts';
+import { eventually } from '../support/programs/backing-services.ts';
 import { cleanUp, directory, freePort, ROOT, start } from './processes.ts';
 
 // No Docker engine: each container is a plain process, run from a copy of the files that its image would hold.
@@ -38,14 +38,14 @@ function image(stage) {
 
 test('.dockerignore lets through just what the Dockerfile copies', () => {
   const [all, ...exceptions] = readFileSync(join(ROOT, '.dockerignore'), 'utf8').trim().split('\n');
-  const copied = copiedBy('sandbox').map((path) => `!${path.replace(/^services\/.*/, 'services')}`);
+  const copied = copiedBy('sandbox').map((path) => `!${path.replace(/^tools\/.*/, 'tools')}`);
   expect([all, ...exceptions]).toEqual(['*', ...new Set(copied)]);
-  expect(readdirSync(join(image('sandbox'), 'services'))).toEqual(readdirSync(join(ROOT, 'services')));
+  expect(readdirSync(join(image('sandbox'), 'tools'))).toEqual(['convert', 'model', 'plan', 'sandbox']);
 });
 
 test("the operator's image has every command but the sandbox, and says where that is", async () => {
   const root = image('quorate');
-  expect(readdirSync(join(root, 'services'))).not.toContain('sandbox');
+  expect(readdirSync(join(root, 'tools'))).not.toContain('sandbox');
   const quorate = async (...args) => {
     const run = start([process.execPath, join(root, 'services/cli/main.ts'), ...args]);
     return [await run.ended, run.output()];

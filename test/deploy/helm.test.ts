@@ -17,14 +17,14 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS, EVENTS, resource, SECRETS } from '../../lib/kube/resources.ts';
-import { LEASES } from '../../lib/lease.ts';
-import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
+import { LEASES } from '../../lib/kube/lease.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { sandboxDown, sandboxUp } from '../../services/sandbox/sandbox.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { sandboxDown, sandboxUp } from '../../tools/sandbox/sandbox.ts';
 import { CertificateKeeper } from '../../services/watcher/webhook-certificate.ts';
-import { machine } from '../support/api-objects.ts';
-import { eventually, memoryLog } from '../support/backing-services.ts';
+import { machine } from '../support/objects/api-objects.ts';
+import { eventually, memoryLog } from '../support/programs/backing-services.ts';
 import { DEPLOYMENTS, startPod } from './pods.ts';
 import { cleanUp, directory, freePort, ROOT } from './processes.ts';
 import { promtool } from './promtool.ts';
@@ -197,7 +197,7 @@ test('one watcher leads, and the other takes over when it is killed', async () =
 
 /** A second admission webhook, which keeps the creation of a Machine waiting until it is released. */
 async function gateOnMachines() {
-  const authority = await createAuthority('gate-ca');
+  const authority = await createCa('gate-ca');
   const pair = await issueCertificate(authority, { commonName: 'gate', usages: ['server'], hosts: [host], days: 1 });
   const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
   let registered = false;

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import { SECRETS, resource } from '../../lib/kube/resources.ts';
-import { eventually } from '../support/backing-services.ts';
+import { eventually } from '../support/programs/backing-services.ts';
 import { directory, QUORATE, start } from './processes.ts';
 
 /** What a kubelet would do with one of the chart's Deployments, with a plain process for the container. */

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { eventually } from '../support/backing-services.ts';
+import { eventually } from '../support/programs/backing-services.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const QUORATE = [process.execPath, join(ROOT, 'services/cli/main.ts')];

@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { startLoop } from '../../services/worker/loop.ts';
-import { eventually, memoryLog } from '../support/backing-services.ts';
+import { eventually, memoryLog } from '../support/programs/backing-services.ts';
 import { cleanUp, directory, freePort, QUORATE, start } from './processes.ts';
 
 // A master, a replica and a Sentinel. Each wants TLS, a client certificate and a password.
@@ -35,7 +35,7 @@ async function serve(port, lines, ...args) {
 }
 
 beforeAll(async () => {
-  const authority = await createAuthority('redis-ca');
+  const authority = await createCa('redis-ca');
   const pair = await issueCertificate(authority, { commonName: 'redis', usages: ['server', 'client'], hosts: ['127.0.0.1'], days: 1 });
   writeFileSync(tls.redisCa, authority.cert);
   writeFileSync(tls.redisCert, pair.cert);

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
-import { exampleAt } from '../../services/sandbox/demo/upgrade.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { FROM, TO } from '../support/versions.ts';
+import { exampleAt } from '../../tools/sandbox/demo/upgrade.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { FROM, TO } from '../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 

@@ -9,12 +9,19 @@ import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../lib/kube/resources.ts';
-import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
+import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
-import { livePorts } from '../../services/worker/ports.ts';
-import { machineOf } from '../support/admission.ts';
-import { cluster, controlPlane, etcdCluster, external, machineTemplate, managed } from '../support/api-objects.ts';
-import { eventually, memoryLog, startKubernetes } from '../support/backing-services.ts';
+import { liveClients } from '../../services/worker/clients.ts';
+import { machineOf } from '../support/objects/admission.ts';
+import {
+  cluster,
+  controlPlane,
+  etcdCluster,
+  external,
+  machineTemplate,
+  managed,
+} from '../support/objects/api-objects.ts';
+import { eventually, memoryLog, startKubernetes } from '../support/programs/backing-services.ts';
 
 /** The rules as a real API server applies them: first the CRDs' alone, then with the webhook. */
 
@@ -236,8 +243,8 @@ describe('with the webhook', () => {
   });
 
   test('objects from before the rules go when they are deleted, with their machines', async () => {
-    const ports = livePorts(kube);
-    onTestFinished(() => ports.close());
+    const clients = liveClients(kube);
+    onTestFinished(() => clients.close());
     const remaining = async () =>
       (await Promise.all([CONTROL_PLANES, ETCD_CLUSTERS, MACHINES].map((kind) => kube.list(kind))))
         .flat()
@@ -248,7 +255,7 @@ describe('with the webhook', () => {
     }
     expect(await remaining()).toHaveLength(2 * OLD.length);
     await eventually(async () => {
-      for (const name of ['old', 'plain']) await reconcile(ports, named(name), log);
+      for (const name of ['old', 'plain']) await reconcile(clients, named(name), log);
       expect(await remaining()).toEqual([]);
     });
   });

@@ -14,8 +14,8 @@ import {
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { BadBackup } from '../../lib/backup/api.ts';
 import { openStore } from '../../lib/backup/store.ts';
-import { explain } from '../../lib/errors.ts';
-import { startObjectStorage } from '../support/object-storage.ts';
+import { explain } from '../../lib/process/errors.ts';
+import { startObjectStorage } from '../support/programs/object-storage.ts';
 
 const KEY = randomBytes(32);
 const never = new AbortController().signal;

@@ -7,11 +7,11 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { hasCloudInit, hasProgram, readAsCloudInit } from '../support/cloud-config-reader.ts';
-import { EXTERNAL, HOST } from '../support/kubeadm-specs.ts';
-import { etcdData, JOIN, kubeadmData } from '../support/machine-inputs.ts';
-import { createRack, SOON } from '../support/machine-rack.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { hasCloudInit, hasProgram, readAsCloudInit } from '../support/programs/cloud-config-reader.ts';
+import { EXTERNAL, HOST } from '../support/objects/kubeadm-specs.ts';
+import { etcdData, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { createRack, SOON } from '../support/programs/machine-rack.ts';
 
 let programs, rack;
 beforeAll(async () => {

@@ -9,15 +9,15 @@ import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { CRDS } from '../../lib/kube/resources.ts';
 import { KEY_ALGORITHMS } from '../../lib/pki/keys.ts';
-import { providerCrds } from '../../services/sandbox/provider/api.ts';
-import { converge } from '../simulation/clock.ts';
-import { perform } from '../simulation/commands.ts';
-import { given } from '../simulation/history.ts';
-import { patch } from '../../functions/simulation/api-server.ts';
+import { providerCrds } from '../../tools/sandbox/provider/api.ts';
+import { converge } from '../../tools/simulator/clock.ts';
+import { perform } from '../../tools/simulator/commands.ts';
+import { given } from '../../tools/simulator/history.ts';
+import { patch } from '../../tools/model/api-server.ts';
 import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
-import { eventually, startKubernetes } from '../support/backing-services.ts';
-import { extreme, EXTREMES } from '../support/extremes.ts';
-import { localTemplate, machineTemplate } from '../support/manifests.ts';
+import { eventually, startKubernetes } from '../support/programs/backing-services.ts';
+import { extreme, EXTREMES } from '../support/objects/extremes.ts';
+import { localTemplate, machineTemplate } from '../support/objects/manifests.ts';
 
 /** What Quorate writes, judged by Cluster API's own CRDs. Its client always asks for strict field validation. */
 
@@ -25,13 +25,13 @@ const DATA = process.env.QUORATE_TEST_DATA;
 const KINDS = { Machine: MACHINES, KubeadmConfig: KUBEADM_CONFIGS, KubeadmControlPlane: KUBEADM_CONTROL_PLANES };
 
 const writes = vi.hoisted(() => []);
-vi.mock('../../functions/simulation/ports.ts', async (original) => {
-  const real = await original<typeof import('../../functions/simulation/ports.ts')>();
+vi.mock('../../tools/model/clients.ts', async (original) => {
+  const real = await original<typeof import('../../tools/model/clients.ts')>();
   const recording = (gate) => (perform, write) => {
     if (write) writes.push(write);
     return gate(perform, write);
   };
-  return { modelPorts: (state, gate) => real.modelPorts(state, recording(gate)) };
+  return { modelClients: (state, gate) => real.modelClients(state, recording(gate)) };
 });
 
 describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
@@ -60,7 +60,7 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     const owner = { ...CONTROL_PLANES, metadata: { ...key, uid: 'uid' }, spec: { ...spec, kubeadmConfigSpec } };
     const world = { key, secrets: {}, blueprints: { controlPlane: { template: localTemplate('limits') } } };
     const record = new RecordStore(server.kube, { ...world, recordMetadata: { ...key, uid: 'record' } });
-    const context = { ports: { kube: server.kube }, scope: 'controlPlane', owner, world, record };
+    const context = { clients: { kube: server.kube }, scope: 'controlPlane', owner, world, record };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
     return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });
   }

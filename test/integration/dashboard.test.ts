@@ -5,9 +5,9 @@ import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { startDashboard } from '../../services/dashboard/dashboard.ts';
 import { startLoop } from '../../services/worker/loop.ts';
-import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/backing-services.ts';
-import { objectsOf, runningCluster } from '../support/fleet-objects.ts';
-import { startListingServer } from '../support/listing-server.ts';
+import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/programs/backing-services.ts';
+import { objectsOf, runningCluster } from '../support/objects/fleet-objects.ts';
+import { startListingServer } from '../support/programs/listing-server.ts';
 
 const FAILURE = { cluster: 'default/demo', step: 'add-learner', error: 'etcdserver: unhealthy cluster' };
 const { log } = memoryLog();

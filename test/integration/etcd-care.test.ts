@@ -6,11 +6,11 @@ import { buffer } from 'node:stream/consumers';
 import { createServer as createTlsServer } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { EtcdClient } from '../../lib/etcd/client.ts';
-import { createAuthority, validityOf } from '../../lib/pki/certificates.ts';
+import { createCa, validityOf } from '../../lib/pki/certificates.ts';
 import { servedUntil } from '../../lib/pki/served.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { newestOfEachMinor, serverPair, startEtcdMember } from '../support/etcd-member.ts';
-import { etcdCa, etcdClient } from '../support/machine-inputs.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { newestOfEachMinor, serverPair, startEtcdMember } from '../support/programs/etcd-member.ts';
+import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
 
 const MIB = 2 ** 20;
 const never = new AbortController().signal;
@@ -22,7 +22,7 @@ async function issuedDaysAgo(days, request?, authority?) {
 }
 
 // The same name as the real one, so that only the signature tells them apart.
-const otherCa = await createAuthority('etcd-ca');
+const otherCa = await createCa('etcd-ca');
 const expired = await issuedDaysAgo(2);
 const REFUSED = [
   ['of another CA', await serverPair({}, otherCa), 'UNABLE_TO_GET_ISSUER_CERT_LOCALLY'],

@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import semver from 'semver';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/corruption.ts';
-import { keyValueClient, newestOfEachMinor } from '../support/etcd-member.ts';
-import { etcdData, FOUND } from '../support/machine-inputs.ts';
-import { createRack, SOON } from '../support/machine-rack.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
+import { keyValueClient, newestOfEachMinor } from '../support/programs/etcd-member.ts';
+import { etcdData, FOUND } from '../support/objects/machine-inputs.ts';
+import { createRack, SOON } from '../support/programs/machine-rack.ts';
 
 const programs = await ensurePrograms();
 let rack;

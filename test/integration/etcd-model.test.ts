@@ -5,17 +5,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import * as model from '../../functions/simulation/etcd.ts';
-import { movesOf } from '../../functions/simulation/moves.ts';
-import { modelPorts } from '../../functions/simulation/ports.ts';
-import { changeServer, emptyState, serverOf } from '../../functions/simulation/state.ts';
+import * as model from '../../tools/model/etcd.ts';
+import { movesOf } from '../../tools/model/moves.ts';
+import { modelClients } from '../../tools/model/clients.ts';
+import { changeServer, emptyState, serverOf } from '../../tools/model/state.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { clientUrl, peerUrl } from '../../lib/etcd/endpoints.ts';
-import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { flags } from '../../services/sandbox/supervisor/management.ts';
-import { claimNetwork } from '../../services/sandbox/supervisor/network.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { flags } from '../../tools/sandbox/supervisor/management.ts';
+import { claimNetwork } from '../../tools/sandbox/supervisor/network.ts';
 
 /** `member call argument` and its answer; or something that is done to the cluster. A learner is marked with `?`. */
 const TABLE = [
@@ -119,7 +119,7 @@ function modelRig() {
   const addresses = Object.fromEntries(NAMES.map((name, index) => [name, `10.0.0.${index + 1}`]));
   return {
     addresses,
-    dial: (name) => modelPorts(state).etcd(clientUrl(addresses[name]), {}),
+    dial: (name) => modelClients(state).etcd(clientUrl(addresses[name]), {}),
     start(name) {
       const starts = name === 'a' ? 'new' : 'join';
       const server = {
@@ -138,11 +138,7 @@ function modelRig() {
 }
 
 async function realRig() {
-  const [programs, network, authority] = await Promise.all([
-    ensurePrograms(),
-    claimNetwork(),
-    createAuthority('test-ca'),
-  ]);
+  const [programs, network, authority] = await Promise.all([ensurePrograms(), claimNetwork(), createCa('test-ca')]);
   const addresses = Object.fromEntries(NAMES.map((name) => [name, network.nextAddress()]));
   const hosts = ['localhost', '127.0.0.1', ...Object.values(addresses)];
   const pair = await issueCertificate(authority, { commonName: 'test', usages: ['server', 'client'], days: 1, hosts });

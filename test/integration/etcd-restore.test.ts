@@ -6,12 +6,12 @@ import { promisify } from 'node:util';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openStore } from '../../lib/backup/store.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/etcd-member.ts';
-import { etcdData } from '../support/machine-inputs.ts';
-import { createRack, SOON } from '../support/machine-rack.ts';
-import { startObjectStorage } from '../support/object-storage.ts';
-import { fetchByHand, restoreByHand, runBlock } from '../support/runbook.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/programs/etcd-member.ts';
+import { etcdData } from '../support/objects/machine-inputs.ts';
+import { createRack, SOON } from '../support/programs/machine-rack.ts';
+import { startObjectStorage } from '../support/programs/object-storage.ts';
+import { fetchByHand, restoreByHand, runBlock } from '../support/sandbox/runbook.ts';
 
 const BUMP = 1_000_000;
 const KEY = Buffer.from('any bytes: \0 and a last newline too\n');

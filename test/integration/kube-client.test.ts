@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { credentials } from '../support/backing-services.ts';
+import { credentials } from '../support/programs/backing-services.ts';
 
 const NAME = { namespace: 'default', name: 'a' };
 

@@ -4,15 +4,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { reconcileClusterConfiguration as reconcile } from '../../lib/kubeadm/cluster-configuration.ts';
-import { parseCloudConfig } from '../../services/sandbox/machine/cloud-init/cloud-config.ts';
-import { renderTemplate } from '../../services/sandbox/machine/cloud-init/template.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { SHELL_AND_YAML } from '../support/cloud-config-reader.ts';
-import { containerOf, startControlPlane } from '../support/kubeadm-control-plane.ts';
-import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/kubeadm-namespace.ts';
-import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/kubeadm-specs.ts';
-import { INIT, JOIN, kubeadmData } from '../support/machine-inputs.ts';
-import { SOON } from '../support/machine-rack.ts';
+import { parseCloudConfig } from '../../tools/sandbox/machine/cloud-init/cloud-config.ts';
+import { renderTemplate } from '../../tools/sandbox/machine/cloud-init/template.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { SHELL_AND_YAML } from '../support/programs/cloud-config-reader.ts';
+import { containerOf, startControlPlane } from '../support/sandbox/kubeadm-control-plane.ts';
+import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
+import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/objects/kubeadm-specs.ts';
+import { INIT, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { SOON } from '../support/programs/machine-rack.ts';
 
 // Real kubeadm is the judge. Every document here names its version, so kubeadm looks none up.
 

@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { defaultStackedEtcd, minimumExternalEtcd } from '../../lib/kubeadm/etcd-versions.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/kubeadm-namespace.ts';
-import { SOON } from '../support/machine-rack.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
+import { SOON } from '../support/programs/machine-rack.ts';
 
 // The tables of what kubeadm asks of etcd, held against the pinned kubeadm programs.
 

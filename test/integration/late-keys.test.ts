@@ -4,7 +4,7 @@ import { RecordStore } from '../../functions/record-store.ts';
 import { issueSecret } from '../../functions/steps/issue-secret.ts';
 import { emptyRecord, readRecord } from '../../lib/api/record.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
-import { startKubernetes } from '../support/backing-services.ts';
+import { startKubernetes } from '../support/programs/backing-services.ts';
 
 /** What keeps a frozen worker from storing a second CA rests on how a real API server treats its requests. */
 
@@ -16,7 +16,7 @@ async function issue(key, kube = kubernetes.kube) {
   const stored = await kube.get(CONFIG_MAPS, { ...key, name: `${key.name}-quorate-record` });
   const world = { key, record: readRecord(stored).record, recordMetadata: stored.metadata };
   const owner = { apiVersion: 'v1', kind: 'ConfigMap', metadata: stored.metadata };
-  const context = { world, owner, scope: 'etcd', vault: await readSecrets(kube, key), ports: { kube } };
+  const context = { world, owner, scope: 'etcd', vault: await readSecrets(kube, key), clients: { kube } };
   await issueSecret.run({ purpose: 'managed-etcd' }, { ...context, record: new RecordStore(kube, world) });
 }
 

@@ -8,9 +8,9 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, resource } from '../../lib/kube/resources.ts';
 import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { ca, etcdData, externalEtcd, JOIN, kubeadmData } from '../support/machine-inputs.ts';
-import { admin, createRack, SOON } from '../support/machine-rack.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { ca, etcdData, externalEtcd, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { admin, createRack, SOON } from '../support/programs/machine-rack.ts';
 
 // One cluster's life, in order.
 

@@ -9,9 +9,9 @@ import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
 import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { issueCertificate } from '../../lib/pki/certificates.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { JOIN, kubeadmData } from '../support/machine-inputs.ts';
-import { admin, createRack, SOON } from '../support/machine-rack.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { admin, createRack, SOON } from '../support/programs/machine-rack.ts';
 
 const system = (name) => ({ namespace: 'kube-system', name });
 let programs;

@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { Registry } from '../../lib/metrics.ts';
+import { Registry } from '../../lib/process/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_KEPT, FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { startLoop } from '../../services/worker/loop.ts';
-import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/backing-services.ts';
+import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/programs/backing-services.ts';
 
 const KEY = 'default/demo';
 const PROBE_MS = 600_000;
@@ -185,7 +185,7 @@ test.each([
 
 test("a killed worker's key goes to another", async () => {
   const env = { QUORATE_REDIS_URL: server.url };
-  const victim = spawn(process.execPath, [join(import.meta.dirname, '../support/stuck-worker.ts')], { env });
+  const victim = spawn(process.execPath, [join(import.meta.dirname, '../support/programs/stuck-worker.ts')], { env });
   onTestFinished(() => void victim.kill('SIGKILL'));
   await clusters.enqueue(KEY);
   await once(victim.stdout, 'data');

@@ -12,12 +12,12 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig, parseKubeConfig, renderKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, ownerReference, secretText } from '../../lib/kube/objects.ts';
 import { NODES, PODS, resource, SECRETS } from '../../lib/kube/resources.ts';
-import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
-import { inspectProcess } from '../../services/sandbox/processes/proc.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../services/sandbox/provider/api.ts';
-import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
+import { inspectProcess } from '../../tools/sandbox/processes/proc.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../tools/sandbox/provider/api.ts';
+import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
 
 // One cluster's life, in order. The test plays the control-plane provider, so Quorate is left out.
 
@@ -59,13 +59,13 @@ async function createServer(name, options = {}) {
 }
 
 async function createCertificates({ host, port }) {
-  const [ca, key] = await Promise.all([createAuthority('kubernetes'), generateKey('ECDSA-P256')]);
+  const [ca, key] = await Promise.all([createCa('kubernetes'), generateKey('ECDSA-P256')]);
   const admin = { commonName: 'admin', organization: 'system:masters', usages: ['client'], days: 1 };
   const client = await issueCertificate(ca, admin);
   const server = `https://${host}:${port}`;
   const value = renderKubeConfig({ clusterName: 'demo', server, caCert: ca.cert, userName: 'admin', client });
   await pair('demo-ca', ca);
-  await pair('demo-proxy', await createAuthority('front-proxy-ca'));
+  await pair('demo-proxy', await createCa('front-proxy-ca'));
   await pair('demo-sa', { cert: publicKeyPem(key), key });
   await secret('demo-kubeconfig', { value });
   return new KubeClient(parseKubeConfig(value), { agent: 'test' });
@@ -118,7 +118,7 @@ describe('the stand-in for Cluster API, with the local provider', () => {
     await kube.delete(MACHINES, named('rke2'));
     await untilGone(MACHINES, 'rke2');
     await untilGone(SECRETS, 'rke2');
-    await pair('demo-etcd', await createAuthority('etcd-ca'));
+    await pair('demo-etcd', await createCa('etcd-ca'));
   });
 
   test('names the cause of a failed boot, and shows no address', async () => {

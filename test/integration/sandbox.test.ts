@@ -8,11 +8,11 @@ import { afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import { inspectProcess } from '../../services/sandbox/processes/proc.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../services/sandbox/sandbox.ts';
+import { inspectProcess } from '../../tools/sandbox/processes/proc.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
 
-const SANDBOX = new URL('../../services/sandbox/sandbox.ts', import.meta.url).href;
+const SANDBOX = new URL('../../tools/sandbox/sandbox.ts', import.meta.url).href;
 const CLI = new URL('../../services/cli/main.ts', import.meta.url).pathname;
 const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 50 });
 const alive = (processes) => processes.filter(({ pid }) => inspectProcess(pid)?.alive);

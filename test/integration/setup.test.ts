@@ -1,8 +1,8 @@
 import { cpSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { fakeHost, isRunning, PATIENTLY } from '../support/fake-host.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { fakeHost, isRunning, PATIENTLY } from '../support/programs/fake-host.ts';
 
 const CLI = `
   const args: string[] = process.argv.slice(2);

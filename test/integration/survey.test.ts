@@ -5,10 +5,10 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { survey } from '../../functions/observe/survey.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
-import { createAuthority } from '../../lib/pki/certificates.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { newestOfEachMinor, randomHost, startEtcdMember } from '../support/etcd-member.ts';
-import { etcdCa, etcdClient } from '../support/machine-inputs.ts';
+import { createCa } from '../../lib/pki/certificates.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { newestOfEachMinor, randomHost, startEtcdMember } from '../support/programs/etcd-member.ts';
+import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
 
 /** What Quorate concludes about real members that it can't ask. */
 
@@ -71,7 +71,7 @@ describe.for(newestOfEachMinor(programs))('three members of etcd %s', (version) 
   });
 
   test('another CA is told from an outage', async () => {
-    expect(await failures({ authority: await createAuthority('etcd-ca') })).toEqual(new Set(['untrusted']));
+    expect(await failures({ authority: await createCa('etcd-ca') })).toEqual(new Set(['untrusted']));
   });
 
   test('so is authentication, which the user that Quorate asks for gets it past', async () => {

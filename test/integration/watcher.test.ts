@@ -7,10 +7,16 @@ import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
-import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
+import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
 import { startWatcher } from '../../services/watcher/watcher.ts';
-import { cluster, controlPlane, etcdCluster, machine } from '../support/api-objects.ts';
-import { eventually, memoryLog, REDIS_PASSWORD, startKubernetes, startRedis } from '../support/backing-services.ts';
+import { cluster, controlPlane, etcdCluster, machine } from '../support/objects/api-objects.ts';
+import {
+  eventually,
+  memoryLog,
+  REDIS_PASSWORD,
+  startKubernetes,
+  startRedis,
+} from '../support/programs/backing-services.ts';
 
 const ALL = ['default/demo', 'default/marker'];
 const { log, lines } = memoryLog();

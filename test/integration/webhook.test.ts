@@ -13,8 +13,8 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, API_VERSION, GROUP, HOLD } from '../../lib/api/names.ts';
 import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
-import { controlPlane, etcdCluster, external, managed } from '../support/api-objects.ts';
-import { credentials, eventually, memoryLog, startKubernetes } from '../support/backing-services.ts';
+import { controlPlane, etcdCluster, external, managed } from '../support/objects/api-objects.ts';
+import { credentials, eventually, memoryLog, startKubernetes } from '../support/programs/backing-services.ts';
 
 const OLD = ['https://127.0.0.11:2379', 'https://127.0.0.12:2379'];
 const NEW = ['https://127.0.0.13:2379'];

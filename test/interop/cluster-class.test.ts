@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { TO } from '../../services/sandbox/demo/versions.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { clusterApiDir } from '../support/interop.ts';
-import { asList, exampleObjects } from '../support/manifests.ts';
+import { TO } from '../../tools/sandbox/demo/versions.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { clusterApiDir } from '../support/sandbox/interop.ts';
+import { asList, exampleObjects } from '../support/objects/manifests.ts';
 
 const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
 

@@ -7,10 +7,10 @@ import semver from 'semver';
 import { expect } from 'vitest';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
-import { ensurePrograms } from '../../services/sandbox/programs/programs.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { expectRunning, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { FROM } from '../support/versions.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { expectRunning, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { FROM } from '../support/objects/versions.ts';
 
 const offered = Object.keys((await ensurePrograms()).etcd);
 const [V34, V35, V36] = ['3.4', '3.5', '3.6'].map((minor) => {

@@ -7,12 +7,12 @@ import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { FROM, TO } from '../../services/sandbox/demo/versions.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { clusterApiDir } from '../support/interop.ts';
-import { KubeadmCluster } from '../support/kubeadm-cluster.ts';
-import { asList, exampleObjects } from '../support/manifests.ts';
+import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { clusterApiDir } from '../support/sandbox/interop.ts';
+import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
+import { asList, exampleObjects } from '../support/objects/manifests.ts';
 
 const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
 

@@ -3,15 +3,15 @@ import { afterAll, beforeAll, expect, onTestFailed, test } from 'vitest';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { hasReason } from '../../lib/kube/api.ts';
 import { resource } from '../../lib/kube/resources.ts';
-import { runningVersions, watchLeader } from '../../services/sandbox/demo/instruments.ts';
-import { unexcusedFailures } from '../../services/sandbox/demo/upgrade.ts';
-import { startWriter } from '../../services/sandbox/demo/writer.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { copyOf, shuffled } from '../support/copies.ts';
-import { destroy, expectRunning, expectWhole } from '../support/e2e.ts';
-import { clusterApiDir } from '../support/interop.ts';
-import { Rig } from '../support/rig.ts';
-import { TO } from '../support/versions.ts';
+import { runningVersions, watchLeader } from '../../tools/sandbox/demo/instruments.ts';
+import { unexcusedFailures } from '../../tools/sandbox/demo/upgrade.ts';
+import { startWriter } from '../../tools/sandbox/demo/writer.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { copyOf, shuffled } from '../support/sandbox/copies.ts';
+import { destroy, expectRunning, expectWhole } from '../support/sandbox/e2e.ts';
+import { clusterApiDir } from '../support/sandbox/interop.ts';
+import { Rig } from '../support/sandbox/rig.ts';
+import { TO } from '../support/objects/versions.ts';
 
 const KINDS = [
   'clusters,localclusters,localmachinetemplates,etcdclusters,controlplanes',

@@ -2,11 +2,11 @@ import { expect } from 'vitest';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { destroy, expectSilence, expectWhole, underWrites, useSandbox } from '../support/e2e.ts';
-import { KUBEADM_HOOK } from '../support/eks-anywhere.ts';
-import { clusterApiDir } from '../support/interop.ts';
-import { exampleObjects } from '../support/manifests.ts';
-import { converted, MigrantCluster, ownersOf } from '../support/migrant-cluster.ts';
+import { destroy, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { KUBEADM_HOOK } from '../support/objects/eks-anywhere.ts';
+import { clusterApiDir } from '../support/sandbox/interop.ts';
+import { exampleObjects } from '../support/objects/manifests.ts';
+import { converted, MigrantCluster, ownersOf } from '../support/sandbox/migrant-cluster.ts';
 
 /** The steps of docs/migrating.md, against the real KubeadmControlPlane controller. */
 

@@ -50,11 +50,13 @@ test("it can't be published, and no page says to fetch it by name", () => {
 
 test('it has every module and asset, and no source or test', () => {
   const wanted = tracked
-    .filter((path) => /^(lib|functions|services|deploy)\//.test(path))
+    .filter((path) => /^(lib|functions|services|tools(?!\/simulator)|deploy)\//.test(path))
     .map((path) => join('dist', path.replace(/\.ts$/, '.js')));
   const forPeople = tracked.filter((path) => path.startsWith('docs/'));
   expect([...wanted, ...forPeople].filter((path) => !existsSync(join(installed, path)))).toEqual([]);
-  expect(readdirSync(installed).filter((name) => /^(lib|functions|services|test|scripts)$/.test(name))).toEqual([]);
+  expect(readdirSync(installed).filter((name) => /^(lib|functions|services|tools|test|scripts)$/.test(name))).toEqual(
+    [],
+  );
 });
 
 test('its modules import only what it depends on', () => {

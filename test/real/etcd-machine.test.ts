@@ -3,17 +3,17 @@ import { createServer } from 'node:https';
 import { createHash } from 'node:crypto';
 import { describe, expect } from 'vitest';
 import { LABEL } from '../../lib/api/names.ts';
-import { renderEtcdCloudConfig } from '../../lib/cloud-config/etcd.ts';
+import { renderEtcdCloudConfig } from '../../lib/bootstrap/etcd.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { createAuthority, issueCertificate } from '../../lib/pki/certificates.ts';
-import { GATEWAY } from '../../services/sandbox/guest/network.ts';
-import { LOCAL_MACHINES } from '../../services/sandbox/provider/api.ts';
-import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/corruption.ts';
-import { DISK_CONTENT, DISK_DETACHED, LATE_DISK, lateDisk } from '../support/late-disk.ts';
-import { asList, clusterObjects } from '../support/manifests.ts';
-import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
-import { FROM } from '../support/versions.ts';
-import { endpointOf, nameOf } from '../support/test-cluster.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
+import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
+import { LOCAL_MACHINES } from '../../tools/sandbox/provider/api.ts';
+import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
+import { DISK_CONTENT, DISK_DETACHED, LATE_DISK, lateDisk } from '../support/sandbox/late-disk.ts';
+import { asList, clusterObjects } from '../support/objects/manifests.ts';
+import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
+import { FROM } from '../support/objects/versions.ts';
+import { endpointOf, nameOf } from '../support/sandbox/test-cluster.ts';
 
 // What Quorate's bootstrap data does under real systemd and cloud-init. The clusters have no control plane.
 
@@ -158,7 +158,7 @@ describe.concurrent('the first boot', () => {
     await etcdctl(cluster, source, 'put key kept');
     await etcdctl(cluster, source, 'snapshot save /srv/snapshot');
     const snapshot = Buffer.from(await runIn(cluster, source, 'base64 /srv/snapshot'), 'base64');
-    const storageCa = await createAuthority('storage', 1, 'RSA-4096');
+    const storageCa = await createCa('storage', 1, 'RSA-4096');
     const tls = await issueCertificate(storageCa, {
       commonName: 'storage',
       usages: ['server'],
@@ -177,7 +177,7 @@ describe.concurrent('the first boot', () => {
     const value = renderEtcdCloudConfig({
       name: 'copy',
       spec: { version: FROM.etcd, bootstrap: { files: [{ path: '/srv/own', content: 'x'.repeat(4096) }] } },
-      authority: await createAuthority('etcd', 1, 'RSA-2048'),
+      authority: await createCa('etcd', 1, 'RSA-2048'),
       start: { kind: 'restore', token: 'copy', download, bump: 1000 },
     });
     expect(Buffer.byteLength(value)).toBeLessThanOrEqual(16_384);

@@ -2,12 +2,12 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
-import { clusterApiCrds } from '../../services/sandbox/cluster-api/crds.ts';
-import { layout } from '../../services/sandbox/sandbox.ts';
-import { asList, etcdCluster } from '../support/manifests.ts';
-import { builtImages, IMAGES } from '../support/operator-image.ts';
-import { useRealSandbox } from '../support/real.ts';
-import { FROM } from '../support/versions.ts';
+import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
+import { layout } from '../../tools/sandbox/sandbox.ts';
+import { asList, etcdCluster } from '../support/objects/manifests.ts';
+import { builtImages, IMAGES } from '../support/sandbox/operator-image.ts';
+import { useRealSandbox } from '../support/sandbox/real.ts';
+import { FROM } from '../support/objects/versions.ts';
 
 const images = builtImages();
 const { test } = useRealSandbox();
@@ -58,7 +58,7 @@ test("the chart runs Quorate's image on a real kubelet, where the webhook refuse
 
   const inWorker = (...command) => kubectl(['exec', 'deployment/quorate-worker', '--', ...command]);
   expect(await inWorker('id', '-u')).toBe('65532\n');
-  expect(await inWorker('ls', 'services')).toBe('cli\ndashboard\nwatcher\nwebhook\nworker\n');
+  expect(await inWorker('ls', 'tools')).toBe('convert\nmodel\nplan\n');
   await expect(inWorker('node', 'services/cli/main.ts', 'sandbox', 'up')).rejects.toThrow('has no sandbox');
   const restarted = (await items('pods')).filter(({ status }) => status.containerStatuses[0].restartCount > 0);
   expect(restarted.map(({ metadata, status }) => [metadata.name, status.containerStatuses[0].lastState])).toEqual([]);

@@ -1,9 +1,9 @@
-import { destroy } from '../support/e2e.ts';
-import { clusterApiDir } from '../support/interop.ts';
-import { KubeadmCluster } from '../support/kubeadm-cluster.ts';
-import { createExample, expectSmoothUpgrade } from '../support/main-job.ts';
-import { useRealSandbox } from '../support/real.ts';
-import { TO } from '../support/versions.ts';
+import { destroy } from '../support/sandbox/e2e.ts';
+import { clusterApiDir } from '../support/sandbox/interop.ts';
+import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
+import { createExample, expectSmoothUpgrade } from '../support/sandbox/main-job.ts';
+import { useRealSandbox } from '../support/sandbox/real.ts';
+import { TO } from '../support/objects/versions.ts';
 
 const { rig, test } = useRealSandbox({ clusterApi: clusterApiDir() });
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { summarize } from '../../services/sandbox/demo/upgrade.ts';
-import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/e2e.ts';
-import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
-import { TO } from '../support/versions.ts';
+import { summarize } from '../../tools/sandbox/demo/upgrade.ts';
+import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/sandbox/e2e.ts';
+import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
+import { TO } from '../support/objects/versions.ts';
 
 const { rig, test } = useRealSandbox();
 

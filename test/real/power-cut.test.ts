@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { startWeb } from '../../services/sandbox/demo/web.ts';
-import { expectWhole, losingNothing } from '../support/e2e.ts';
-import { LATE_DISK } from '../support/late-disk.ts';
-import { guestOf, runIn, useRealSandbox } from '../support/real.ts';
-import { FROM } from '../support/versions.ts';
+import { startWeb } from '../../tools/sandbox/demo/web.ts';
+import { expectWhole, losingNothing } from '../support/sandbox/e2e.ts';
+import { LATE_DISK } from '../support/sandbox/late-disk.ts';
+import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
+import { FROM } from '../support/objects/versions.ts';
 
 const { test } = useRealSandbox();
 

@@ -1,7 +1,7 @@
 // Usage: prepare.ts [vitest arguments]. Fetches and builds what the chosen tests need, while there is still an uplink.
 import { runTool } from '../../scripts/deploy/tools.ts';
-import { minio } from '../support/object-storage.ts';
-import { buildImages, missingTools } from '../support/operator-image.ts';
+import { minio } from '../support/programs/object-storage.ts';
+import { buildImages, missingTools } from '../support/sandbox/operator-image.ts';
 
 const args = process.argv.slice(2);
 const firstOption = args.findIndex((arg) => arg.startsWith('-'));

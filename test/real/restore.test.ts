@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
-import { faultsOfWeb, startWeb, watchWeb } from '../../services/sandbox/demo/web.ts';
-import { GATEWAY } from '../../services/sandbox/guest/network.ts';
-import { backUp, fill, filled, restore, useStorage } from '../support/care.ts';
-import { expectWhole } from '../support/e2e.ts';
-import { asList, exampleObjects } from '../support/manifests.ts';
-import { runIn, useRealSandbox } from '../support/real.ts';
-import { FROM, TO } from '../support/versions.ts';
+import { faultsOfWeb, startWeb, watchWeb } from '../../tools/sandbox/demo/web.ts';
+import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
+import { backUp, fill, filled, restore, useStorage } from '../support/sandbox/care.ts';
+import { expectWhole } from '../support/sandbox/e2e.ts';
+import { asList, exampleObjects } from '../support/objects/manifests.ts';
+import { runIn, useRealSandbox } from '../support/sandbox/real.ts';
+import { FROM, TO } from '../support/objects/versions.ts';
 
 const { test } = useRealSandbox();
 const bucket = useStorage({ tls: true, host: GATEWAY });

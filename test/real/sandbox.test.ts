@@ -16,12 +16,12 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { findOnPath } from '../../lib/setup/executables.js';
-import { processesIn } from '../../services/sandbox/guest/cgroup.ts';
-import { FIRST_GUEST_ID } from '../../services/sandbox/guest/image/owners.ts';
-import { livingProcesses } from '../../services/sandbox/processes/proc.ts';
-import { layout, sandboxDown, sandboxProcesses } from '../../services/sandbox/sandbox.ts';
-import { readSettings } from '../../services/sandbox/settings.ts';
-import { asList, clusterObjects } from '../support/manifests.ts';
+import { processesIn } from '../../tools/sandbox/guest/cgroup.ts';
+import { FIRST_GUEST_ID } from '../../tools/sandbox/guest/image/owners.ts';
+import { livingProcesses } from '../../tools/sandbox/processes/proc.ts';
+import { layout, sandboxDown, sandboxProcesses } from '../../tools/sandbox/sandbox.ts';
+import { readSettings } from '../../tools/sandbox/settings.ts';
+import { asList, clusterObjects } from '../support/objects/manifests.ts';
 
 const CLI = new URL('../../services/cli/main.ts', import.meta.url).pathname;
 const eventually = (check) => vi.waitFor(check, { timeout: 180_000, interval: 500 });

@@ -1,6 +1,6 @@
-import { createExample, expectSmoothUpgrade } from '../support/main-job.ts';
-import { useRealSandbox } from '../support/real.ts';
-import { TO } from '../support/versions.ts';
+import { createExample, expectSmoothUpgrade } from '../support/sandbox/main-job.ts';
+import { useRealSandbox } from '../support/sandbox/real.ts';
+import { TO } from '../support/objects/versions.ts';
 
 const { test } = useRealSandbox();
 

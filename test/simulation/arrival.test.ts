@@ -1,19 +1,19 @@
 import { expect, test } from 'vitest';
-import { create, patch } from '../../functions/simulation/api-server.ts';
-import { movesOf } from '../../functions/simulation/moves.ts';
-import { all, amend, find } from '../../functions/simulation/objects.ts';
+import { create, patch } from '../../tools/model/api-server.ts';
+import { movesOf } from '../../tools/model/moves.ts';
+import { all, amend, find } from '../../tools/model/objects.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CRDS, SECRETS } from '../../lib/kube/resources.ts';
-import { copyOf, shuffled } from '../support/copies.ts';
-import { converge } from './clock.ts';
-import { perform } from './commands.ts';
-import { given } from './history.ts';
-import { fork, transcriptOf } from './simulation.ts';
-import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from './truth.ts';
-import { runPass } from './worker.ts';
-import { KEY } from './worlds.ts';
+import { copyOf, shuffled } from '../support/sandbox/copies.ts';
+import { converge } from '../../tools/simulator/clock.ts';
+import { perform } from '../../tools/simulator/commands.ts';
+import { given } from '../../tools/simulator/history.ts';
+import { fork, transcriptOf } from '../../tools/simulator/simulation.ts';
+import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from '../../tools/simulator/truth.ts';
+import { runPass } from '../../tools/simulator/worker.ts';
+import { KEY } from '../../tools/simulator/worlds.ts';
 
 const UPGRADES = [
   ['etcd=3 cp=3', ['set etcd version 3.6.5', 'set cp version v1.34.3']],

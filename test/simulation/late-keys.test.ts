@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { playScript } from './history.ts';
-import { transcriptOf } from './simulation.ts';
+import { playScript } from '../../tools/simulator/history.ts';
+import { transcriptOf } from '../../tools/simulator/simulation.ts';
 
 /** No worker stores a second CA or signing key for a cluster that has started, however late it is. */
 

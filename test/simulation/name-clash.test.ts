@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { find, insert } from '../../functions/simulation/objects.ts';
+import { find, insert } from '../../tools/model/objects.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { perform } from './commands.ts';
-import { given } from './history.ts';
-import { linesOf } from './simulation.ts';
-import { serverFor } from './truth.ts';
-import { runPass } from './worker.ts';
+import { perform } from '../../tools/simulator/commands.ts';
+import { given } from '../../tools/simulator/history.ts';
+import { linesOf } from '../../tools/simulator/simulation.ts';
+import { serverFor } from '../../tools/simulator/truth.ts';
+import { runPass } from '../../tools/simulator/worker.ts';
 
 test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
   const simulation = await given('etcd=1 cp=1');

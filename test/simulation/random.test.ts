@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { exhaust, share } from './exhaustive.ts';
-import { play, playScript } from './history.ts';
-import { explore } from './random.ts';
-import { sizeOf } from './seen.ts';
-import { transcriptOf } from './simulation.ts';
+import { exhaust, share } from '../../tools/simulator/exhaustive.ts';
+import { play, playScript } from '../../tools/simulator/history.ts';
+import { explore } from '../../tools/simulator/random.ts';
+import { sizeOf } from '../../tools/simulator/seen.ts';
+import { transcriptOf } from '../../tools/simulator/simulation.ts';
 
 test.each([1, 2])('200 random histories from seed %i keep the invariants', async (seed) => {
   const { failure, counts } = await explore(seed, 200);

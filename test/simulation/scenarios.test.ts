@@ -1,9 +1,9 @@
 import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkExpectation } from './expectations.ts';
-import { playScript } from './history.ts';
-import { transcriptOf } from './simulation.ts';
+import { checkExpectation } from '../../tools/simulator/expectations.ts';
+import { playScript } from '../../tools/simulator/history.ts';
+import { transcriptOf } from '../../tools/simulator/simulation.ts';
 
 const directory = join(import.meta.dirname, 'scenarios');
 

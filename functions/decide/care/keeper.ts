@@ -1,4 +1,4 @@
-import type { BackupPolicy, Defragmentation } from '../../../lib/api/care.ts';
+import type { BackupPolicy, Defragmentation } from '../../../lib/api/maintenance.ts';
 import { etcdMode } from '../../../lib/api/control-plane.ts';
 import { ownerOf, type Scope, type World } from '../../observe/world.ts';
 import type { Case } from '../shared/roster.ts';

@@ -1,4 +1,4 @@
-import { DEFAULT_BACKUPS_KEPT } from '../../../lib/api/care.ts';
+import { DEFAULT_BACKUPS_KEPT } from '../../../lib/api/maintenance.ts';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { isOver } from '../../../lib/api/etcd-restore.ts';
 import { ownerOf, type World } from '../../observe/world.ts';

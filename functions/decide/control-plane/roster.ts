@@ -1,7 +1,7 @@
 import { etcdMode, type ControlPlane, type EtcdMode } from '../../../lib/api/control-plane.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { controlPlaneRevision } from '../../../lib/api/revision.ts';
-import { memoizeByIdentity } from '../../../lib/memoize.ts';
+import { memoizeByIdentity } from '../../../lib/cache/memoize.ts';
 import type { MachineFacts, Member, NodeFacts, World } from '../../observe/world.ts';
 import { expiryOf, isDueForRenewal, assumedExpiry } from '../care/certificates.ts';
 import { freezeOf } from '../care/freeze.ts';

@@ -1,5 +1,5 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { explain } from '../../../lib/errors.ts';
+import { explain } from '../../../lib/process/errors.ts';
 import { coreDnsImage, kubeProxyImage } from '../../build/addon-images.ts';
 import { kubeadmConfigDrift } from '../../build/kubeadm-config.ts';
 import { bindingsFor } from '../../build/role-bindings.ts';

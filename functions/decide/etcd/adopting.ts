@@ -1,7 +1,7 @@
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { secretName } from '../../../lib/api/names.ts';
 import { canFollow } from '../../../lib/api/versions.ts';
-import { onMembers, versionChangeFaults } from '../../admit/versions.ts';
+import { onMembers, versionChangeFaults } from '../../admission/versions.ts';
 import { isAdopting } from '../../observe/adoption.ts';
 import { isDueForRenewal } from '../care/certificates.ts';
 import { listOf, wait, type Verdict, type Wait } from '../decision.ts';

@@ -3,7 +3,7 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { etcdRevision } from '../../../lib/api/revision.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
-import { memoizeByIdentity } from '../../../lib/memoize.ts';
+import { memoizeByIdentity } from '../../../lib/cache/memoize.ts';
 import { isAdopting } from '../../observe/adoption.ts';
 import { isReplacing, isSuperseded } from '../../observe/succession.ts';
 import type { MachineFacts, Member, World } from '../../observe/world.ts';

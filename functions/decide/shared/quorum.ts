@@ -1,7 +1,7 @@
 import { machineNumber } from '../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { normalizeEndpoint, peerUrl } from '../../../lib/etcd/endpoints.ts';
-import { memoize } from '../../../lib/memoize.ts';
+import { memoize } from '../../../lib/cache/memoize.ts';
 import type { MachineFacts, Member, Membership, World } from '../../observe/world.ts';
 import { careOf } from '../care/keeper.ts';
 import { wait, type Verdict, type Wait } from '../decision.ts';

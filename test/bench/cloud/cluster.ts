@@ -1,17 +1,17 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as model from '../../../functions/simulation/etcd.ts';
-import { serverOf } from '../../../functions/simulation/state.ts';
+import * as model from '../../../tools/model/etcd.ts';
+import { serverOf } from '../../../tools/model/state.ts';
 import { EtcdRefusal } from '../../../lib/etcd/api.ts';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { parseClusterConfiguration } from '../../../lib/kubeadm/cluster-configuration.ts';
-import { parseCloudConfig } from '../../../services/sandbox/machine/cloud-init/cloud-config.ts';
-import { installClusterObjects } from '../../../services/sandbox/machine/kubeadm/cluster-objects.ts';
-import * as kubeadm from '../../../services/sandbox/machine/kubeadm/configuration.ts';
-import { KUBEADM_CONFIG } from '../../../services/sandbox/machine/kubeadm/plan.ts';
-import { registerNode, registerPod } from '../../../services/sandbox/machine/kubelet/registration.ts';
+import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
+import { installClusterObjects } from '../../../tools/sandbox/machine/kubeadm/cluster-objects.ts';
+import * as kubeadm from '../../../tools/sandbox/machine/kubeadm/configuration.ts';
+import { KUBEADM_CONFIG } from '../../../tools/sandbox/machine/kubeadm/plan.ts';
+import { registerNode, registerPod } from '../../../tools/sandbox/machine/kubelet/registration.ts';
 import { createEndpoint } from './endpoint.ts';
 import { Objects } from './objects.ts';
 

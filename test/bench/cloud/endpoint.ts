@@ -3,8 +3,8 @@ import { duplexPair } from 'node:stream';
 import { createServer } from 'node:tls';
 import { createWebSocketStream, WebSocketServer } from 'ws';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
-import { serveChannels } from '../../../services/sandbox/machine/kubelet/port-forward.ts';
-import { serveSpdy } from '../../../services/sandbox/machine/kubelet/spdy.ts';
+import { serveChannels } from '../../../tools/sandbox/machine/kubelet/port-forward.ts';
+import { serveSpdy } from '../../../tools/sandbox/machine/kubelet/spdy.ts';
 import { serveEtcdCall } from './etcd-grpc.ts';
 import { serveWorkloadApi } from './workload-api.ts';
 

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { buffer } from 'node:stream/consumers';
 import protobuf from 'protobufjs';
-import * as model from '../../../functions/simulation/etcd.ts';
+import * as model from '../../../tools/model/etcd.ts';
 
 /** etcd's gRPC, answered by the simulator's model of a member. */
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { merged } from '../../../functions/simulation/objects.ts';
+import { merged } from '../../../tools/model/objects.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 
 const keyOf = ({ kind }, { namespace = '', name }) => `${kind}/${namespace}/${name}`;

@@ -1,14 +1,14 @@
 // The sandbox's provider, with machines that live in memory. Usage: provider.ts SANDBOX_DIR, from a parent process.
-import { explain } from '../../../lib/errors.ts';
+import { explain } from '../../../lib/process/errors.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../../lib/kube/config.ts';
-import { createLogger } from '../../../lib/log.ts';
-import { runController } from '../../../services/sandbox/control/controller.ts';
-import { watchStores } from '../../../services/sandbox/control/stores.ts';
-import { layout } from '../../../services/sandbox/layout.ts';
-import { LocalClusters } from '../../../services/sandbox/provider/local-cluster.ts';
-import { LocalMachines } from '../../../services/sandbox/provider/local-machine.ts';
-import { networkOf } from '../../../services/sandbox/supervisor/network.ts';
+import { createLogger } from '../../../lib/process/log.ts';
+import { runController } from '../../../tools/sandbox/control/controller.ts';
+import { watchStores } from '../../../tools/sandbox/control/stores.ts';
+import { layout } from '../../../tools/sandbox/layout.ts';
+import { LocalClusters } from '../../../tools/sandbox/provider/local-cluster.ts';
+import { LocalMachines } from '../../../tools/sandbox/provider/local-machine.ts';
+import { networkOf } from '../../../tools/sandbox/supervisor/network.ts';
 import { SimulatedCluster } from './cluster.ts';
 import { counts } from './endpoint.ts';
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { tlsData } from '../../../functions/build/secrets.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
-import { createAuthority, issueCertificate } from '../../../lib/pki/certificates.ts';
+import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import {
   destroy,
   expectRunning,
@@ -11,14 +11,14 @@ import {
   losingNothing,
   underWrites,
   useSandbox,
-} from '../../support/e2e.ts';
-import { buildLikeEksAnywhere, KUBEADM_HOOK } from '../../support/eks-anywhere.ts';
-import { startHandBuiltEtcd } from '../../support/hand-built-etcd.ts';
-import { externalEtcd } from '../../support/machine-inputs.ts';
-import { clusterObjects, etcdCluster } from '../../support/manifests.ts';
-import { converted, MigrantCluster, ownersOf } from '../../support/migrant-cluster.ts';
-import { nameOf } from '../../support/test-cluster.ts';
-import { FROM, TO } from '../../support/versions.ts';
+} from '../../support/sandbox/e2e.ts';
+import { buildLikeEksAnywhere, KUBEADM_HOOK } from '../../support/objects/eks-anywhere.ts';
+import { startHandBuiltEtcd } from '../../support/sandbox/hand-built-etcd.ts';
+import { externalEtcd } from '../../support/objects/machine-inputs.ts';
+import { clusterObjects, etcdCluster } from '../../support/objects/manifests.ts';
+import { converted, MigrantCluster, ownersOf } from '../../support/sandbox/migrant-cluster.ts';
+import { nameOf } from '../../support/sandbox/test-cluster.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 
@@ -31,7 +31,7 @@ const contentsOf = async (cluster) =>
 const deletions = (cluster) => cluster.history.filter((line) => !line.startsWith('created'));
 
 async function onHandBuiltEtcd(cluster) {
-  const authority = await createAuthority('by hand');
+  const authority = await createCa('by hand');
   const client = await issueCertificate(authority, { commonName: 'api', usages: ['client'], days: 30 });
   cluster.authority = authority;
   cluster.handBuilt = await startHandBuiltEtcd(join(rig.dir, 'hand-built'), FROM.etcd, authority);

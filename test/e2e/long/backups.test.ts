@@ -6,11 +6,11 @@ import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { describe, expect } from 'vitest';
 import { LABEL } from '../../../lib/api/names.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
-import { layout } from '../../../services/sandbox/sandbox.ts';
-import { backUp, backupsOf, fill, hasCondition, restore, useStorage } from '../../support/care.ts';
-import { expectSilence, useSandbox } from '../../support/e2e.ts';
-import { nameOf } from '../../support/test-cluster.ts';
-import { FROM, TO } from '../../support/versions.ts';
+import { layout } from '../../../tools/sandbox/sandbox.ts';
+import { backUp, backupsOf, fill, hasCondition, restore, useStorage } from '../../support/sandbox/care.ts';
+import { expectSilence, useSandbox } from '../../support/sandbox/e2e.ts';
+import { nameOf } from '../../support/sandbox/test-cluster.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const bucket = useStorage();
 const { rig, test } = useSandbox();

@@ -4,8 +4,8 @@ import { keyPairIn } from '../../../functions/observe/secrets.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { validityOf } from '../../../lib/pki/certificates.ts';
 import { servedUntil } from '../../../lib/pki/served.ts';
-import { fill, filled, hasCondition, restore, useStorage } from '../../support/care.ts';
-import { expectWhole, losingNothing, now, useSandbox } from '../../support/e2e.ts';
+import { fill, filled, hasCondition, restore, useStorage } from '../../support/sandbox/care.ts';
+import { expectWhole, losingNothing, now, useSandbox } from '../../support/sandbox/e2e.ts';
 
 const bucket = useStorage();
 const { test } = useSandbox();

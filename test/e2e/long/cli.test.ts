@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { parse } from 'yaml';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
-import { layout, sandboxEnv } from '../../../services/sandbox/sandbox.ts';
-import { expectWhole, useSandbox } from '../../support/e2e.ts';
-import { plainNames } from '../../support/machine-names.ts';
-import { asList, clusterObjects } from '../../support/manifests.ts';
-import { startObjectStorage } from '../../support/object-storage.ts';
-import { TO } from '../../support/versions.ts';
+import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
+import { expectWhole, useSandbox } from '../../support/sandbox/e2e.ts';
+import { plainNames } from '../../support/objects/machine-names.ts';
+import { asList, clusterObjects } from '../../support/objects/manifests.ts';
+import { startObjectStorage } from '../../support/programs/object-storage.ts';
+import { TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 

@@ -4,10 +4,10 @@ import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
 import { connectRedis } from '../../../lib/queue/redis.ts';
 import { startDashboard } from '../../../services/dashboard/dashboard.ts';
 import { startLoop } from '../../../services/worker/loop.ts';
-import { eventually, memoryLog, startRedis } from '../../support/backing-services.ts';
-import { CHROMIUM, launchBrowser, openPage } from '../../support/browser.ts';
-import { objectsOf, runningCluster, setCondition } from '../../support/fleet-objects.ts';
-import { startListingServer } from '../../support/listing-server.ts';
+import { eventually, memoryLog, startRedis } from '../../support/programs/backing-services.ts';
+import { CHROMIUM, launchBrowser, openPage } from '../../support/programs/browser.ts';
+import { objectsOf, runningCluster, setCondition } from '../../support/objects/fleet-objects.ts';
+import { startListingServer } from '../../support/programs/listing-server.ts';
 
 const HOSTILE = `<img src=x onerror=alert(1)></p><script>alert(2)</script>"'&amp; \`x\``;
 const { log } = memoryLog();

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, vi } from 'vitest';
-import { sandboxEnv } from '../../../services/sandbox/sandbox.ts';
-import { CHROMIUM, launchBrowser, openPage } from '../../support/browser.ts';
-import { HOOK, useSandbox } from '../../support/e2e.ts';
-import { endpointOf, nameOf } from '../../support/test-cluster.ts';
-import { FROM, TO } from '../../support/versions.ts';
+import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
+import { CHROMIUM, launchBrowser, openPage } from '../../support/programs/browser.ts';
+import { HOOK, useSandbox } from '../../support/sandbox/e2e.ts';
+import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 const soon = (check) => vi.waitFor(check, { timeout: 150_000, interval: 250 });

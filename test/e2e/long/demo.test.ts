@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { inspectProcess } from '../../../services/sandbox/processes/proc.ts';
-import { sandboxProcesses } from '../../../services/sandbox/sandbox.ts';
-import { plainNames } from '../../support/machine-names.ts';
+import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
+import { sandboxProcesses } from '../../../tools/sandbox/sandbox.ts';
+import { plainNames } from '../../support/objects/machine-names.ts';
 
 // `npm run test:package` runs the demo to its end.
 

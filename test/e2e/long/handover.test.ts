@@ -1,9 +1,17 @@
 import { describe, expect } from 'vitest';
 import { ANNOTATION, LABEL, recordName } from '../../../lib/api/names.ts';
-import { expectRunning, expectSilence, expectWhole, HOOK, now, underWrites, useSandbox } from '../../support/e2e.ts';
-import { asList, localTemplate, machineTemplate } from '../../support/manifests.ts';
-import { endpointOf } from '../../support/test-cluster.ts';
-import { FROM, TO } from '../../support/versions.ts';
+import {
+  expectRunning,
+  expectSilence,
+  expectWhole,
+  HOOK,
+  now,
+  underWrites,
+  useSandbox,
+} from '../../support/sandbox/e2e.ts';
+import { asList, localTemplate, machineTemplate } from '../../support/objects/manifests.ts';
+import { endpointOf } from '../../support/sandbox/test-cluster.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 

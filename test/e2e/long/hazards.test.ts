@@ -5,12 +5,12 @@ import { LABEL } from '../../../lib/api/names.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
 import { ownerReference } from '../../../lib/kube/objects.ts';
 import { resource, SECRETS } from '../../../lib/kube/resources.ts';
-import { createAuthority } from '../../../lib/pki/certificates.ts';
-import { SandboxCluster } from '../../../services/sandbox/demo/cluster.ts';
-import { useSandbox } from '../../support/e2e.ts';
-import { keyValueClient } from '../../support/etcd-member.ts';
-import { asList, clusterObjects } from '../../support/manifests.ts';
-import { endpointOf } from '../../support/test-cluster.ts';
+import { createCa } from '../../../lib/pki/certificates.ts';
+import { SandboxCluster } from '../../../tools/sandbox/demo/cluster.ts';
+import { useSandbox } from '../../support/sandbox/e2e.ts';
+import { keyValueClient } from '../../support/programs/etcd-member.ts';
+import { asList, clusterObjects } from '../../support/objects/manifests.ts';
+import { endpointOf } from '../../support/sandbox/test-cluster.ts';
 
 /** What people do to a healthy cluster, which must neither harm it nor pass for an outage. */
 
@@ -49,7 +49,7 @@ describe.concurrent('a healthy cluster', () => {
     await cluster.until('the newcomer is gone', async () => (await newcomer.owners()).length === 0);
     expect(await secretOf(cluster, 'managed-etcd')).toEqual(authority);
 
-    await cluster.kube.patch(SECRETS, authority.metadata, { stringData: tlsData(await createAuthority('etcd-ca')) });
+    await cluster.kube.patch(SECRETS, authority.metadata, { stringData: tlsData(await createCa('etcd-ca')) });
     await cluster.waitsFor('etcd', 'SecretInvalid', /demo-managed-etcd does not hold the CA of etcd's members/);
     await expectNoAlarm(cluster);
     expect(await contents()).toEqual(derived);

@@ -3,13 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { SUCCESS_FILE } from '../../../lib/cloud-config/document.ts';
-import { parseCloudConfig } from '../../../services/sandbox/machine/cloud-init/cloud-config.ts';
-import { renderTemplate } from '../../../services/sandbox/machine/cloud-init/template.ts';
-import { ensurePrograms } from '../../../services/sandbox/programs/programs.ts';
-import { startControlPlane } from '../../support/kubeadm-control-plane.ts';
-import { ADDRESSES, canMakeNamespaces, createNamespace } from '../../support/kubeadm-namespace.ts';
-import { ca, externalEtcd, kubeadmData } from '../../support/machine-inputs.ts';
+import { SUCCESS_FILE } from '../../../lib/bootstrap/document.ts';
+import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
+import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
+import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
+import { startControlPlane } from '../../support/sandbox/kubeadm-control-plane.ts';
+import { ADDRESSES, canMakeNamespaces, createNamespace } from '../../support/programs/kubeadm-namespace.ts';
+import { ca, externalEtcd, kubeadmData } from '../../support/objects/machine-inputs.ts';
 
 // Quorate's own command line, on real kubeadm and a real API server. One etcd's life, in order.
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, onTestFailed, test } from 'vitest';
 import { hasReason } from '../../../lib/kube/api.ts';
 import { resource } from '../../../lib/kube/resources.ts';
-import { copyOf } from '../../support/copies.ts';
-import { Rig } from '../../support/rig.ts';
+import { copyOf } from '../../support/sandbox/copies.ts';
+import { Rig } from '../../support/sandbox/rig.ts';
 
 const KINDS =
   'clusters,localclusters,localmachinetemplates,secrets,configmaps,kubeadmconfigs,localmachines,machines,etcdclusters,controlplanes';

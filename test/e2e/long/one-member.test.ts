@@ -1,9 +1,9 @@
 import semver from 'semver';
 import { describe, expect } from 'vitest';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { expectRunning, expectWhole, now, underWrites, useSandbox } from '../../support/e2e.ts';
-import { asList, etcdCluster, localTemplate, machineTemplate } from '../../support/manifests.ts';
-import { FROM, TO } from '../../support/versions.ts';
+import { expectRunning, expectWhole, now, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { asList, etcdCluster, localTemplate, machineTemplate } from '../../support/objects/manifests.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 

@@ -5,11 +5,11 @@ import { describe, expect } from 'vitest';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
-import { LOCAL_MACHINES } from '../../../services/sandbox/provider/api.ts';
-import { expectSilence, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/e2e.ts';
-import { asList, localTemplate, machineTemplate } from '../../support/manifests.ts';
-import { endpointOf, nameOf } from '../../support/test-cluster.ts';
-import { TO } from '../../support/versions.ts';
+import { LOCAL_MACHINES } from '../../../tools/sandbox/provider/api.ts';
+import { expectSilence, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { asList, localTemplate, machineTemplate } from '../../support/objects/manifests.ts';
+import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
+import { TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 const QUICK = { unhealthyAfterSeconds: 5, retryPeriodSeconds: 0 };

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { backUp, fill, filled, restore, useStorage } from '../../support/care.ts';
-import { useSandbox } from '../../support/e2e.ts';
-import { FROM } from '../../support/versions.ts';
+import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/care.ts';
+import { useSandbox } from '../../support/sandbox/e2e.ts';
+import { FROM } from '../../support/objects/versions.ts';
 
 const bucket = useStorage();
 const { test } = useSandbox();

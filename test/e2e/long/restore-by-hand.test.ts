@@ -5,12 +5,12 @@ import { expect, onTestFinished } from 'vitest';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { openStore } from '../../../lib/backup/store.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
-import { layout, sandboxEnv } from '../../../services/sandbox/sandbox.ts';
-import { useSandbox } from '../../support/e2e.ts';
-import { backUp, keyValueClient } from '../../support/etcd-member.ts';
-import { asList, clusterObjects } from '../../support/manifests.ts';
-import { startObjectStorage } from '../../support/object-storage.ts';
-import { fetchByHand, restoreByHand, runBlock } from '../../support/runbook.ts';
+import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
+import { useSandbox } from '../../support/sandbox/e2e.ts';
+import { backUp, keyValueClient } from '../../support/programs/etcd-member.ts';
+import { asList, clusterObjects } from '../../support/objects/manifests.ts';
+import { startObjectStorage } from '../../support/programs/object-storage.ts';
+import { fetchByHand, restoreByHand, runBlock } from '../../support/sandbox/runbook.ts';
 
 const { rig, test } = useSandbox();
 

@@ -5,12 +5,12 @@ import { describe, expect } from 'vitest';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
-import { backUp, fill, filled, restore, useStorage } from '../../support/care.ts';
-import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/e2e.ts';
-import { plainNames } from '../../support/machine-names.ts';
-import { asList, clusterObjects } from '../../support/manifests.ts';
-import { nameOf } from '../../support/test-cluster.ts';
-import { TO } from '../../support/versions.ts';
+import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/care.ts';
+import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
+import { plainNames } from '../../support/objects/machine-names.ts';
+import { asList, clusterObjects } from '../../support/objects/manifests.ts';
+import { nameOf } from '../../support/sandbox/test-cluster.ts';
+import { TO } from '../../support/objects/versions.ts';
 
 const bucket = useStorage({ tls: true });
 const { rig, test } = useSandbox();

@@ -7,9 +7,9 @@ import { Etcd3 } from 'etcd3';
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
-import { sandboxEnv } from '../../../services/sandbox/sandbox.ts';
-import { expectWhole, useSandbox } from '../../support/e2e.ts';
-import { startObjectStorage } from '../../support/object-storage.ts';
+import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
+import { expectWhole, useSandbox } from '../../support/sandbox/e2e.ts';
+import { startObjectStorage } from '../../support/programs/object-storage.ts';
 
 const { rig, test } = useSandbox();
 

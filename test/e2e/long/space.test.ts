@@ -1,9 +1,9 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import { fill, hasCondition } from '../../support/care.ts';
-import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/e2e.ts';
-import { endpointOf, nameOf } from '../../support/test-cluster.ts';
-import { TO } from '../../support/versions.ts';
+import { fill, hasCondition } from '../../support/sandbox/care.ts';
+import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
+import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
+import { TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 const MIB = 1024 ** 2;

@@ -3,11 +3,11 @@ import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../../functions/build/role-bindings.ts';
 import { ADDONS } from '../../../functions/observe/addons.ts';
-import { merged } from '../../../functions/simulation/objects.ts';
+import { merged } from '../../../tools/model/objects.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../../support/e2e.ts';
-import { asList } from '../../support/manifests.ts';
-import { FROM, TO } from '../../support/versions.ts';
+import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { asList } from '../../support/objects/manifests.ts';
+import { FROM, TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 

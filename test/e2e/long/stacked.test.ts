@@ -1,9 +1,9 @@
 import { describe, expect } from 'vitest';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { PODS, resource } from '../../../lib/kube/resources.ts';
-import { expectRunning, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/e2e.ts';
-import { endpointOf } from '../../support/test-cluster.ts';
-import { TO } from '../../support/versions.ts';
+import { expectRunning, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { endpointOf } from '../../support/sandbox/test-cluster.ts';
+import { TO } from '../../support/objects/versions.ts';
 
 const { rig, test } = useSandbox();
 const NO_SURGE = { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } };

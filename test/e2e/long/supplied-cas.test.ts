@@ -7,18 +7,18 @@ import { promisify } from 'node:util';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { describeSecrets, keyPairIn } from '../../../functions/observe/secrets.ts';
 import { Bucket } from '../../../lib/backup/bucket.ts';
-import { renderEtcdCloudConfig } from '../../../lib/cloud-config/etcd.ts';
+import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
-import { ensurePrograms } from '../../../services/sandbox/programs/programs.ts';
-import { FOUND } from '../../support/machine-inputs.ts';
-import { createRack, SOON } from '../../support/machine-rack.ts';
-import { newCa, openssl } from '../../support/openssl.ts';
-import { ETCD_ONLY, USABLE } from '../../support/supplied-cas.ts';
+import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
+import { FOUND } from '../../support/objects/machine-inputs.ts';
+import { createRack, SOON } from '../../support/programs/machine-rack.ts';
+import { newCa, openssl } from '../../support/programs/openssl.ts';
+import { ETCD_ONLY, USABLE } from '../../support/sandbox/supplied-cas.ts';
 
 // Each kind of CA that Quorate accepts, on real etcd and real kubeadm.
 

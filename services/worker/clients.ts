@@ -1,0 +1,54 @@
+import { connect } from 'node:net';
+import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
+import { ConnectionCache } from '../../lib/cache/connections.ts';
+import { EtcdClient } from '../../lib/etcd/client.ts';
+import { credentialsFrom } from '../../lib/etcd/credentials.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import { withKnownContracts } from '../../lib/kube/contract.ts';
+import { certificateReader } from './served.ts';
+import { WorkloadConnections } from './workload-connections.ts';
+
+const LIFE = { idleMs: 60_000, maxAgeMs: 60 * 60_000 };
+// These bound a worker's memory. With more clusters than this, a pass usually has to connect.
+const KEPT_WORKLOADS = 64;
+const KEPT_MEMBERS = 4 * KEPT_WORKLOADS;
+const CONNECT_TIMEOUT_MS = 1000;
+
+/** The real world, over connections that are kept between passes. */
+export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close(): void } {
+  const workloads = new ConnectionCache<WorkloadConnections>({ ...LIFE, size: KEPT_WORKLOADS });
+  const members = new ConnectionCache<EtcdClient>({ ...LIFE, size: KEPT_MEMBERS });
+  const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
+    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).through(servers);
+  return {
+    kube: withKnownContracts(kube),
+    workload: (access) => workloadOf(access).api,
+    etcd: (endpoint, authority) =>
+      members.get([endpoint, authority.cert], () => new EtcdClient(endpoint, credentialsFrom(authority))),
+    forwardedEtcd: (access, pod, authority) => workloadOf(access).member(pod, authority),
+    probePort,
+    servedUntil: certificateReader((access) => workloadOf(access).api.config),
+    // The S3 client is large, and most passes never need it.
+    storage: async (access) => (await import('../../lib/backup/store.ts')).openStore(access),
+    repeat: (ms, action) => setInterval(action, ms).unref(),
+    now: Date.now,
+    close() {
+      workloads.close();
+      members.close();
+    },
+  };
+}
+
+function probePort(host: string, port: number): ReturnType<Clients['probePort']> {
+  return new Promise((resolve) => {
+    const socket = connect({ host, port, timeout: CONNECT_TIMEOUT_MS });
+    const answer = (result: 'open' | 'refused' | 'silent'): void => {
+      socket.destroy();
+      resolve(result);
+    };
+    socket
+      .on('connect', () => answer('open'))
+      .on('timeout', () => answer('silent'))
+      .on('error', ({ code }: NodeJS.ErrnoException) => answer(code === 'ECONNREFUSED' ? 'refused' : 'silent'));
+  });
+}

@@ -1,0 +1,40 @@
+import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
+import { renderKubeadmCloudConfig } from '../../../lib/kubeadm/bootstrap-data.ts';
+import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
+import { generateKey, publicKeyPem } from '../../../lib/pki/keys.ts';
+
+/** One set of certificates, and bootstrap data that is rendered with them. */
+
+const serviceAccountKey = await generateKey('ECDSA-P256');
+export const etcdCa = await createCa('etcd-ca');
+export const ca = await createCa('kubernetes');
+export const etcdClient = await issueCertificate(etcdCa, { commonName: 'test', usages: ['client'], days: 1 });
+export const certificates = {
+  ca,
+  proxy: await createCa('front-proxy'),
+  serviceAccount: { cert: publicKeyPem(serviceAccountKey), key: serviceAccountKey },
+};
+
+export const FOUND = { kind: 'found', token: 'test' };
+export const INIT = { kind: 'init' };
+export const JOIN = { kind: 'join', token: 'abcdef.0123456789abcdef' };
+
+export function etcdData(spec = {}, start = FOUND, name = 'etcd-1') {
+  return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority: etcdCa, start });
+}
+
+export function kubeadmData({ spec = {}, version = 'v1.33.4', endpoint, start = INIT, etcd }) {
+  const external = spec.clusterConfiguration?.etcd?.external;
+  const usual = { etcdCaCert: etcdCa.cert, ...(external ? { etcdClient } : { etcdCaKey: etcdCa.key }) };
+  return renderKubeadmCloudConfig({
+    spec,
+    version,
+    cluster: { name: 'test', endpoint },
+    certificates: { ...certificates, ...(etcd ?? usual) },
+    start,
+  });
+}
+
+export function externalEtcd(endpoints, more = {}) {
+  return { clusterConfiguration: { etcd: { external: { endpoints } }, ...more } };
+}

@@ -1,0 +1,102 @@
+import { afterAll, beforeAll, expect, test as base } from 'vitest';
+import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { measure, unexcusedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
+import { Rig } from './rig.ts';
+import { endpointOf, nameOf } from './test-cluster.ts';
+
+/** One sandbox for the file. Each cluster of a test that passed is deleted afterwards, which has to end. */
+export function useSandbox(options) {
+  const rig = new Rig(options);
+  let failed = false;
+  beforeAll(() => rig.up());
+  afterAll(() => rig.down({ keepFiles: failed }));
+  const test = base.extend({
+    verdict: [
+      async ({ task }, use) => {
+        await use(undefined);
+        failed ||= task.result?.state === 'fail';
+      },
+      { auto: true },
+    ],
+    apply: async ({ task }, use) => {
+      const clusters = [];
+      await use(async (name, shape) => {
+        clusters.push(await (shape ? rig.apply(name, shape) : rig.empty(name)));
+        return clusters.at(-1);
+      });
+      if (task.result?.state !== 'fail') await Promise.all(clusters.map(destroy));
+    },
+    create: ({ apply }, use) =>
+      use(async (name, shape) => {
+        const cluster = await apply(name, shape);
+        await cluster.settled();
+        return cluster;
+      }),
+  });
+  return { rig, test };
+}
+
+export async function destroy(cluster) {
+  await cluster.kube.delete(CLUSTERS, cluster.key);
+  await cluster.until(
+    'it is gone',
+    async () => !(await cluster.get('cluster')) && (await cluster.owners()).length === 0,
+  );
+}
+
+/** No write may be lost, and none may fail except at a change of leader. */
+export async function underWrites(cluster, change) {
+  const report = await measure(cluster, change);
+  expect(report.acknowledged).toBeGreaterThan(0);
+  expect(report.lost).toEqual([]);
+  expect(unexcusedFailures(report)).toEqual([]);
+  return report;
+}
+
+/** For changes during which requests may fail. */
+export async function losingNothing(cluster, change) {
+  const report = await measure(cluster, change);
+  expect(report.acknowledged).toBeGreaterThan(0);
+  expect(report.lost).toEqual([]);
+  return report;
+}
+
+/** Machines, members, status, kubeadm-config and the running API servers all agree, and no handshake is left over. */
+export async function expectWhole(cluster) {
+  const [etcd, controlPlane] = [await cluster.get('etcd'), await cluster.get('controlPlane')];
+  const servers = await cluster.names('controlPlane');
+  const { ClusterConfiguration } = await cluster.kubeadmConfig();
+  expect(servers).toHaveLength(controlPlane.spec.replicas);
+  expect(ClusterConfiguration.kubernetesVersion).toBe(controlPlane.spec.version);
+  expect(controlPlane.metadata.annotations?.[ANNOTATION.paused]).toBeUndefined();
+
+  const hosts = await cluster.machines(etcd ? 'etcd' : 'controlPlane');
+  const endpoints = hosts.map(endpointOf).sort();
+  const members = await cluster.members();
+  expect(members.map(({ clientUrls, learner }) => !learner && clientUrls[0]).sort()).toEqual(endpoints);
+  if (!etcd) return;
+  expect(hosts).toHaveLength(etcd.spec.replicas);
+  expect(etcd.status.endpoints).toEqual(endpoints);
+  expect(ClusterConfiguration.etcd.external.endpoints).toEqual(endpoints);
+  for (const server of servers) expect(cluster.etcdServersOf(server)).toEqual(endpoints);
+  expect(hosts.filter(({ metadata }) => LABEL.retiring in metadata.labels).map(nameOf)).toEqual([]);
+  expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgrading]);
+  expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgradeComplete]);
+}
+
+export function expectRunning({ running }, { etcd, kubernetes }) {
+  if (etcd) expect([...new Set(Object.values(running.etcd))]).toEqual([etcd]);
+  expect([...new Set(Object.values(running.kubernetes))]).toEqual([kubernetes]);
+}
+
+/** Quorate writes nothing for this cluster, to either API server, over several passes. */
+export async function expectSilence(rig, cluster) {
+  const before = cluster.writes();
+  expect(before.management).not.toEqual([]);
+  await rig.severalPasses();
+  expect(cluster.writes()).toEqual(before);
+}
+
+export const now = () => new Date().toISOString();
+export const HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/test';

@@ -1,0 +1,38 @@
+import { execFile } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+
+const text = readFileSync(new URL('../../../docs/runbooks/restore-by-hand.md', import.meta.url), 'utf8');
+const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
+const NAMES = ['fetch', 'stopApiServers', 'stopEtcd', 'restore', 'readClusterId', 'startApiServers', 'tellQuorate'];
+if (blocks.length !== NAMES.length) throw new Error(`The runbook has ${blocks.length} blocks, for ${NAMES.join(', ')}`);
+
+/** Runs a block of docs/runbooks/restore-by-hand.md, with `cwd` as its `/`, and gives what it printed. */
+export async function runBlock(name, cwd, env?) {
+  const script = blocks[NAMES.indexOf(name)].replaceAll(' /etc/', ' "$PWD"/etc/');
+  const options = { cwd, env: { PATH: process.env.PATH, ...env }, timeout: 120_000 };
+  return (await promisify(execFile)('bash', ['--norc', '-c', script], options)).stdout.trim();
+}
+
+/** Gives the path of the snapshot, as the first step leaves it. */
+export async function fetchByHand(storage, path, directory, key?) {
+  const file = (name, content) => content && (writeFileSync(join(directory, name), content), name);
+  await runBlock('fetch', directory, {
+    BACKUP_URL: `${storage.endpoint}/${storage.bucket}/${path}`,
+    ACCESS_KEY_ID: storage.accessKeyId,
+    SECRET_ACCESS_KEY: storage.secretAccessKey,
+    STORAGE_CA: file('storage ca.crt', storage.caCert),
+    KEY_FILE: file('the key', key),
+  });
+  return join(directory, 'snapshot.db');
+}
+
+/** Steps 3 and 4, on machines that are each a `dir` and an `env`. Gives the new cluster ID. */
+export async function restoreByHand(machines, snapshot) {
+  const on = ({ dir, env }, name, variables?) => runBlock(name, dir, { ...env, ...variables });
+  const lines = await Promise.all(machines.map((machine) => on(machine, 'stopEtcd')));
+  const variables = { SNAPSHOT: snapshot, MEMBERS: lines.join(','), RESTORE: 'restore-1' };
+  await Promise.all(machines.map((machine) => on(machine, 'restore', variables)));
+  return on(machines[0], 'readClusterId');
+}

@@ -1,0 +1,197 @@
+import { Readable } from 'node:stream';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { all, remove } from '../../../tools/model/objects.ts';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
+import { converge } from '../../../tools/simulator/clock.ts';
+import {
+  api,
+  change,
+  controlPlane,
+  etcd,
+  expectListedExits,
+  failure,
+  isRequest,
+  put,
+  quorate,
+  serve,
+  STORAGE,
+  writes,
+} from '../../support/programs/cli-fixture.ts';
+
+// Time passes at once between polls.
+vi.mock('node:timers/promises', async (original) => ({ ...(await original()), setTimeout: async () => {} }));
+
+describe('rollout', () => {
+  test('pause, resume and restart write the EtcdCluster first', async () => {
+    await serve();
+    const rollouts = () => [etcd().spec.rollout, controlPlane().spec.rollout];
+    expect(await quorate('rollout pause demo')).toMatchObject({ code: 0, stderr: '' });
+    expect(rollouts()).toMatchObject([{ paused: true }, { paused: true }]);
+    expect(await quorate('rollout restart demo')).toEqual(failure(/is paused/));
+    await quorate('rollout resume demo');
+    api.requests = [];
+    await quorate('rollout restart demo');
+    const after = expect.toSatisfy((time) => Math.abs(Date.parse(time) - Date.now()) < 60_000);
+    expect(rollouts()).toMatchObject([
+      { paused: false, after },
+      { paused: false, after },
+    ]);
+    expect(writes()).toEqual([expect.stringContaining('/etcdclusters/'), expect.stringContaining('/controlplanes/')]);
+  });
+
+  test('with a template for etcd, it is one write to the ControlPlane', async () => {
+    await serve('etcd=1 cp=1 embedded');
+    await quorate('rollout pause demo');
+    const rollout = { paused: true };
+    expect(controlPlane().spec).toMatchObject({ rollout, etcdClusterTemplate: { spec: { rollout } } });
+    expect(writes()).toHaveLength(1);
+  });
+
+  test('a KubeadmControlPlane is not paused, and is waited for', async () => {
+    await serve('etcd=1 cp=1 kubeadm');
+    expect((await quorate('rollout pause demo')).stderr).toMatch(/KubeadmControlPlane has no spec.rollout.paused/);
+    expect(writes()).toEqual([expect.stringContaining('/etcdclusters/')]);
+    await serve('etcd=1 cp=1 kubeadm');
+    const status = {
+      replicas: 1,
+      readyReplicas: 1,
+      upToDateReplicas: 1,
+      observedGeneration: controlPlane().metadata.generation,
+    };
+    for (const [lag, code] of [
+      [{ observedGeneration: 0 }, 2],
+      [{ replicas: 2 }, 2],
+      [{ readyReplicas: 0 }, 2],
+      [{}, 0],
+    ]) {
+      change(controlPlane(), { status: { ...status, ...lag } });
+      expect((await quorate('rollout status demo --no-wait')).code).toBe(code);
+    }
+  });
+
+  test('status waits for the latest spec, until the time is up', async () => {
+    const simulation = await serve('cp=1');
+    await quorate('rollout resume demo');
+    expect(await quorate('rollout status demo --timeout 0.05s')).toMatchObject({
+      code: 3,
+      stdout: expect.stringMatching(/NotObserved/),
+    });
+    let polls = 0;
+    api.before = (request) => request.endsWith('/controlplanes') && ++polls === 3 && converge(simulation);
+    const { code, stdout } = await quorate('rollout status demo');
+    expect({ code, stdout }).toEqual({
+      code: 0,
+      stdout: expect.stringMatching(/^.*NotObserved.*\ndemo is settled.\n$/),
+    });
+  });
+});
+
+/** Plays the workers: each look at the object finds the next status, and `null` deletes it. */
+function progress(resource, ...statuses) {
+  api.before = (request) => {
+    const object = all(api.state, resource).at(-1);
+    if (!request.endsWith(`/${object?.metadata.name}`) || statuses.length === 0) return;
+    const status = statuses.shift();
+    if (status) change(object, { status });
+    else remove(api.state, object);
+  };
+}
+
+describe('backup', () => {
+  const verified = { phase: 'Verified', revision: 42, sizeBytes: 2048, takenAt: '2025-01-01T00:00:00Z' };
+
+  test.each([
+    ['', [{ phase: 'Running' }, verified], 0, /created\nRunning\nVerified: revision 42, 2 KiB/],
+    [' -o json', [verified], 0, /^\{[^]*"revision": 42[^]*\}\n$/],
+    [' --no-wait --name first', [], 0, /^EtcdBackup first created\n$/],
+    ['', [{ phase: 'Failed', message: 'no such bucket' }], 2, /Failed: no such bucket/],
+    [' --timeout 0.05s', [], 3, /Waiting for a worker/],
+  ])('backup demo%s: %j', async (flags, statuses, code, output) => {
+    await serve();
+    change(etcd(), { spec: { backup: { storage: STORAGE } } });
+    progress(ETCD_BACKUPS, ...statuses);
+    expect(await quorate(`backup demo${flags}`)).toMatchObject({ code, stdout: expect.stringMatching(output) });
+    expect(all(api.state, ETCD_BACKUPS)).toMatchObject([{ spec: { clusterName: 'demo' } }]);
+  });
+
+  test('names the field that is missing', async () => {
+    await serve('cp=1');
+    expect(await quorate('backup demo')).toEqual(failure(/spec.stackedEtcd.backup.storage on its ControlPlane/));
+  });
+});
+
+describe('restore', () => {
+  beforeEach(async () => {
+    await serve();
+    const status = { phase: 'Verified', revision: 42, takenAt: '2025-01-01T00:00:00Z' };
+    put(ETCD_BACKUPS, 'good', { spec: { clusterName: 'demo' }, status });
+    put(ETCD_BACKUPS, 'bad', { spec: { clusterName: 'demo' }, status: { phase: 'Failed' } });
+    const choices = [{ member: 'abc', revision: 50, loses: 'two writes.' }];
+    change(etcd(), {
+      spec: { backup: { storage: STORAGE } },
+      status: { recovery: { since: status.takenAt, choices } },
+    });
+  });
+  const typing = (...keys) =>
+    vi.spyOn(process, 'stdin', 'get').mockReturnValue(Object.assign(Readable.from(keys), { isTTY: true }));
+
+  test('says what is lost, asks, and follows the phases', async () => {
+    typing('demo\n');
+    progress(ETCD_RESTORES, { phase: 'Building' }, { phase: 'Completed' });
+    const { code, stdout, stderr } = await quorate('restore demo --from-backup good');
+    expect(stderr).toMatch(/revision 42, and was taken at 2025-01-01[^]*Every write since[^]*type the cluster's name/);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/created\nBuilding\nCompleted\n$/) });
+    const spec = { clusterName: 'demo', replacesClusterID: etcd().status.clusterID, from: { backup: 'good' } };
+    expect(all(api.state, ETCD_RESTORES)[0].spec).toEqual(spec);
+  });
+
+  test.each([[['y\n']], [[]], [undefined]])('the answer %j changes nothing', async (keys) => {
+    if (keys) typing(...keys);
+    else vi.spyOn(process, 'stdin', 'get').mockReturnValue(Readable.from(['demo\n']));
+    const stderr = expect.stringMatching(/revision 50[^]*two writes[^]*othing was changed/);
+    expect(await quorate('restore demo --from-member abc')).toEqual({ code: 4, stdout: '', stderr });
+    expect(writes()).toEqual([]);
+  });
+
+  test.each([
+    ['', [{ phase: 'Refused', message: 'damaged' }], 2, /Refused: damaged/],
+    ['', [null], 2, /was deleted/],
+    [' --timeout 0.05s', [{ phase: 'Preparing' }], 3, /Preparing/],
+  ])('--yes%s: %j', async (flags, statuses, code, output) => {
+    progress(ETCD_RESTORES, ...statuses);
+    const result = await quorate(`restore demo --from-member abc --yes${flags}`);
+    expect(result).toMatchObject({ code, stdout: expect.stringMatching(output) });
+  });
+
+  test.each([
+    ['', /Pass --from-backup.*best first: --from-member abc/],
+    [' --from-backup absent', /no EtcdBackup "absent"/],
+    [' --from-backup bad', /is Failed/],
+    [' --from-member 123', /no member 123/],
+    [' --from-member abc --from-backup good', /cannot be used with/],
+  ])('restore demo%s is refused', async (flags, message) => {
+    expect(await quorate(`restore demo --yes${flags}`)).toEqual(failure(message));
+    expect(writes()).toEqual([]);
+  });
+
+  test('status lists the choices', async () => {
+    expect((await quorate('status demo')).stdout).toMatch(
+      /restore demo -n default --from-member abc\n.*50.*two writes/,
+    );
+  });
+
+  test("a member's data needs storage", async () => {
+    change(etcd(), { spec: { backup: null } });
+    expect(await quorate('restore demo --yes --from-member abc')).toEqual(failure(/Set spec.backup.storage/));
+  });
+
+  test.each(['cp=1', 'etcd=1 cp=1 kubeadm'])('is not for %s', async (words) => {
+    await serve(words);
+    expect(await quorate('restore demo --yes --from-backup good')).toEqual(
+      failure(/needs a ControlPlane with an Etcd/),
+    );
+  });
+});
+
+test('the manual lists the exit codes that these commands gave', () => expectListedExits(isRequest));

@@ -1,0 +1,85 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { PassThrough, Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import * as fc from 'fast-check';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { SnapshotHash } from '../../../lib/backup/digest.ts';
+import { decrypt, encrypt } from '../../../lib/backup/encryption.ts';
+import { openManifest } from '../../../lib/backup/manifest.ts';
+import { readWithDeadline } from '../../../lib/process/read-with-deadline.ts';
+
+const SEED = 20_267;
+const never = new AbortController().signal;
+const sha256 = (bytes) => createHash('sha256').update(bytes).digest();
+const database = Buffer.from(Array.from({ length: 1024 }, (_, index) => index % 251));
+const snapshot = Buffer.concat([database, sha256(database)]);
+
+// Cuts near the ends split the header and the trailer.
+const cuts = fc.array(fc.oneof(fc.nat(20), fc.nat(snapshot.length), fc.integer({ min: 1000, max: snapshot.length })));
+function split(bytes, at) {
+  const ends = [...at.toSorted((a, b) => a - b), bytes.length];
+  return ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end));
+}
+function digestOf(chunks) {
+  const hash = new SnapshotHash();
+  for (const chunk of chunks) hash.update(chunk);
+  return hash.digest();
+}
+
+test('a snapshot is whole however it is cut into chunks, and not once it is short or changed', async () => {
+  const property = fc.property(cuts, fc.nat(snapshot.length - 1), (at, place) => {
+    const expected = { sizeBytes: snapshot.length, sha256: sha256(snapshot).toString('hex'), whole: true };
+    expect(digestOf(split(snapshot, at))).toEqual(expected);
+    const changed = Buffer.from(snapshot).fill(snapshot[place] ^ 1, place, place + 1);
+    for (const bytes of [snapshot.subarray(0, place), changed]) expect(digestOf(split(bytes, at)).whole).toBe(false);
+  });
+  await fc.assert(property, { seed: SEED, numRuns: 300 });
+});
+
+test('decrypting undoes encrypting, however the file is cut into chunks', async () => {
+  const stored = await buffer(encrypt(Readable.from(snapshot), 'passphrase'));
+  expect(stored.includes(database.subarray(0, 16))).toBe(false);
+  const property = fc.asyncProperty(cuts, async (at) => {
+    expect((await buffer(decrypt(Readable.from(split(stored, at)), 'passphrase'))).equals(snapshot)).toBe(true);
+  });
+  await fc.assert(property, { seed: SEED, numRuns: 15 });
+});
+
+test('a manifest of format 1 stays readable', () => {
+  // The three values were derived with openssl, by docs/backup-format.md.
+  const facts = {
+    cluster: 'a/b',
+    clusterId: 'c1',
+    memberId: 'd2',
+    etcdVersion: '3.6.5',
+    revision: 7,
+    takenAt: '2026-01-02T03:04:05Z',
+    sizeBytes: 544,
+    sha256: 'e'.repeat(64),
+  };
+  const encryption = {
+    salt: 'f'.repeat(64),
+    keyCheck: 'abd339bfd2ee22d7570e1ecedd3020ab0711b8bfb0fa9a05ba03465f8c3b813a',
+    mac: 'a148b2215de54287bd683a1915d6469263d315524ee94c2f56fe9f8c9d47532f',
+  };
+  const text = JSON.stringify({ formatVersion: 1, ...facts, encryption, addedLater: true });
+  expect(openManifest(text, Buffer.alloc(32, 'k'), 'it')).toEqual({
+    facts,
+    passphrase: '7e025748d53c49e0b2ee43c31a7ee17088880336294214efd168f8bb76267410',
+  });
+});
+
+test('a read gives up on a silent sender, but not on a slow consumer', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const stream = new PassThrough();
+  const chunks = readWithDeadline(stream, 'the sender', never)[Symbol.asyncIterator]();
+  for (const chunk of [randomBytes(8), randomBytes(8)]) {
+    stream.write(chunk);
+    expect((await chunks.next()).value).toEqual(chunk);
+    vi.advanceTimersByTime(3_600_000);
+  }
+  const next = chunks.next().catch(String);
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(await next).toContain('the sender sent nothing for 60 s');
+});

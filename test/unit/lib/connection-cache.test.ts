@@ -1,0 +1,45 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { ConnectionCache } from '../../../lib/cache/connections.ts';
+import { createCa } from '../../../lib/pki/certificates.ts';
+import { renderKubeConfig } from '../../../lib/kube/config.ts';
+import { WorkloadConnections } from '../../../services/worker/workload-connections.ts';
+
+let cache, closed;
+const get = (name) => cache.get([name], () => ({ close: () => closed.push(name) }));
+
+beforeEach(() => {
+  vi.useFakeTimers();
+  cache = new ConnectionCache({ size: 2, idleMs: 4000, maxAgeMs: 10_000 });
+  closed = [];
+});
+afterEach(() => vi.useRealTimers());
+
+test('one too many closes the least recently used', () => {
+  const [a] = [get('a'), get('b'), get('a'), get('c')];
+  expect(closed).toEqual(['b']);
+  expect(get('a')).toBe(a);
+});
+
+test('an idle one is closed, and a busy one when it is old', () => {
+  get('idle');
+  const closings = Array.from({ length: 10 }, () => {
+    get('busy');
+    vi.advanceTimersByTime(1000);
+    return closed.length;
+  });
+  expect(closings).toEqual([0, 0, 0, 1, 1, 1, 1, 1, 1, 2]);
+  expect(closed).toEqual(['idle', 'busy']);
+});
+
+test("a workload's connections outlast a server's coming, and not its going", async () => {
+  const ca = await createCa('test');
+  const parts = { clusterName: 'a', server: 'https://127.0.0.1:1', caCert: ca.cert, userName: 'a', client: ca };
+  const workload = new WorkloadConnections(renderKubeConfig(parts));
+  const through = async (...servers) => [
+    workload.through(servers).member('etcd-a', ca),
+    (await workload.api.config.authorize()).dispatcher,
+  ];
+  const [first, joined, left] = [await through('a'), await through('a', 'b'), await through('a')];
+  expect(first.map((connection, index) => connection === joined[index])).toEqual([true, true]);
+  expect(first.map((connection, index) => connection === left[index])).toEqual([false, false]);
+});

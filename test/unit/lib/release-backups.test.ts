@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { validate } from '../../../functions/admission/admit.ts';
+import { oldCaExpiry } from '../../../functions/decide/care/ca-expiry.ts';
+import { expired } from '../../../functions/decide/care/retention.ts';
+import { EtcdBackupSpec } from '../../../lib/api/etcd-backup.ts';
+import { readRecord } from '../../../lib/api/record.ts';
+import stored from '../../fixtures/backups-0.1.0.json' with { type: 'json' };
+import { NOW, request, seeing } from '../../support/objects/admission.ts';
+
+/** The fixture is what release 0.1.0 stored for a cluster with unencrypted backups, on the simulator's model. */
+
+const { backups, etcdCluster: before } = stored;
+const { record, problem } = readRecord(stored.record);
+const etcdCluster = { ...before, spec: { ...before.spec, backup: { ...before.spec.backup, keep: 1 } } };
+const secrets = { 'managed-etcd': { expiresAt: NOW } };
+const world = { key: { name: 'demo' }, etcdCluster, record, backups, restores: [], secrets };
+
+test('its objects still open, and can be changed without a word about encryption', async () => {
+  expect(problem).toBeUndefined();
+  for (const { spec } of backups) expect(EtcdBackupSpec.parse(spec)).toEqual(spec);
+  expect(await validate(request(etcdCluster, before), seeing(), NOW)).toEqual({ allowed: true });
+});
+
+test('its backups are still rotated', () => {
+  expect(expired(world)).toEqual([backups[0]]);
+});
+
+test('its machines are not taken to have an old CA', () => {
+  expect(Object.keys(record.etcd.timers).map((machine) => oldCaExpiry(world, 'etcd', machine))).toEqual([undefined]);
+});

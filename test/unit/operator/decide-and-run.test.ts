@@ -1,0 +1,225 @@
+import { expect, test } from 'vitest';
+import { tlsData } from '../../../functions/build/secrets.ts';
+import { reconcile } from '../../../functions/reconcile.ts';
+import { all, amend, find } from '../../../tools/model/objects.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
+import { changeServer } from '../../../tools/model/state.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { EtcdRefusal } from '../../../lib/etcd/api.ts';
+import { KubeError } from '../../../lib/kube/api.ts';
+import { parseKubeConfig } from '../../../lib/kube/config.ts';
+import { findCondition, secretText } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
+import { sleep } from '../../../tools/simulator/clock.ts';
+import { perform } from '../../../tools/simulator/commands.ts';
+import { playScript } from '../../../tools/simulator/history.ts';
+import { etcdOf, machinesOf, objectOf, serverFor } from '../../../tools/simulator/truth.ts';
+import { KEY } from '../../../tools/simulator/worlds.ts';
+
+/** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
+
+const DAY = 86_400_000;
+const log = { debug() {}, info() {}, warn() {} };
+const after = (lines) => playScript(`given ${lines.replaceAll('; ', '\n')}`);
+const settled = (state, role) => findCondition(objectOf(state, role), 'Settled');
+const pass = (state, change = (clients) => clients) => reconcile(change(modelClients(state)), KEY, log);
+const withKube = (change) => (clients) => ({ ...clients, kube: { ...clients.kube, ...change(clients.kube) } });
+const withEtcd = (change) => (clients) => ({
+  ...clients,
+  etcd: (url, authority) => ({ ...clients.etcd(url, authority), ...change(clients.etcd(url, authority)) }),
+});
+const failWith = (error) => () => Promise.reject(error);
+
+test('a template that may not be read is reported, and repair goes on', async () => {
+  const forbid = withKube(() => ({ getMetadata: failWith(new KubeError(403, 'Forbidden', 'access is forbidden')) }));
+  const { state } = await after('etcd=3 cp=1');
+  expect(await pass(state, forbid)).toMatchObject({ kind: 'waiting' });
+  expect(settled(state, 'cp')).toMatchObject({
+    reason: 'TemplateNotFound',
+    message: expect.stringContaining('forbidden'),
+  });
+  const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; away 60');
+  expect(await pass(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
+});
+
+test("the ControlPlane's status follows the Machines that Cluster API adds up for the Cluster", async () => {
+  const { state } = await after('etcd=1 cp=1');
+  const summaries = () =>
+    ['MachinesReady', 'EtcdMachinesUpToDate'].map((type) => findCondition(objectOf(state, 'cp'), type).status);
+  expect(summaries()).toEqual(['True', 'True']);
+  const [server] = machinesOf(state, 'cp');
+  const conditions = [...server.status.conditions, { type: 'Ready', status: 'Unknown' }];
+  amend(state, server, { status: { conditions } });
+  await pass(state);
+  expect(summaries()).toEqual(['False', 'True']);
+  const retiring = await after('etcd=1 cp=1; set etcd version 3.6.5; until announce-upgrade-complete');
+  expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toMatch(/-etcd-1\b/);
+});
+
+test('a rollout that is not due yet has a timer, and leaves the cluster settled', async () => {
+  const { state } = await after('cp=1');
+  amend(state, objectOf(state, 'cp'), { spec: { rollout: { after: new Date(state.now + DAY).toISOString() } } });
+  expect(await pass(state)).toEqual({ kind: 'waiting', afterMs: DAY });
+  expect(settled(state, 'cp').status).toBe('True');
+});
+
+test('a member is looked at while it soaks', async () => {
+  const { state } = await after('etcd=1 cp=1 soak; set etcd version 3.6.5; until promote-learner');
+  while ((await pass(state)).kind === 'stepped');
+  expect(settled(state, 'etcd').reason).toBe('Soaking');
+  expect((await pass(state)).afterMs).toBeLessThanOrEqual(5000);
+});
+
+test('a kind that is not served is a failure, not a race', async () => {
+  const { state } = await after('cp=1');
+  const outcome = await pass(
+    state,
+    withKube(() => ({ list: failWith(new KubeError(404, 'NotFound', 'no such kind')) })),
+  );
+  expect(outcome).toEqual({ kind: 'failed', step: 'observe', error: 'no such kind' });
+});
+
+test("etcd's refusal is shown once it has lasted", async () => {
+  const simulation = await after(
+    'etcd=1 cp=1; set etcd version 3.6.5; set cp version v1.33.4; until etcd-3 shows its address',
+  );
+  const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
+  for (let passes = 0; passes < 3; passes++) expect((await pass(simulation.state, refuse)).kind).not.toBe('failed');
+  sleep(simulation, 15_000);
+  expect(await pass(simulation.state, refuse)).toEqual({ kind: 'failed', step: 'add-learner', error: 'not now' });
+  expect(settled(simulation.state, 'etcd')).toMatchObject({
+    reason: 'StepFailed',
+    message: expect.stringContaining('not now'),
+  });
+});
+
+test("a step's name alone is no reason to write status, until etcd puts the step off", async () => {
+  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 shows its address');
+  const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
+  const show = (reason, observedGeneration = objectOf(state, 'etcd').metadata.generation) => {
+    const conditions = objectOf(state, 'etcd').status.conditions.map((condition) =>
+      condition.type === 'Settled' ? { ...condition, reason, observedGeneration } : condition,
+    );
+    amend(state, objectOf(state, 'etcd'), { status: { conditions } });
+  };
+  // The claim is lost, so nothing changes from one pass to the next.
+  const outrun = withKube((kube) => ({
+    replace: (kind, object, part) =>
+      object.data?.['record.json'].includes('"pending"')
+        ? Promise.reject(new KubeError(409, 'Conflict', 'outrun'))
+        : kube.replace(kind, object, part),
+  }));
+  while ((await pass(state, outrun)).kind === 'stepped');
+  const shownAfter = async (change, ...shown) => {
+    show(...shown);
+    await pass(state, change);
+    return settled(state, 'etcd').reason;
+  };
+  expect(await shownAfter(outrun, 'MachineBooting')).toBe('MachineBooting');
+  expect(await shownAfter(outrun, 'MachineBooting', 1)).toBe('AddLearner');
+  expect(await shownAfter(outrun, 'StepFailed')).toBe('AddLearner');
+  expect(await shownAfter(outrun, 'TemplateNotFound')).toBe('AddLearner');
+  await pass(state, refuse);
+  expect(await shownAfter(refuse, 'MachineBooting')).toBe('AddLearner');
+});
+
+test('a new Machine owns its parts before Cluster API looks at it', async () => {
+  const { state } = await after('cp=1; set cp version v1.34.3');
+  const drafts = [];
+  const spy = withKube((kube) => ({
+    create: (kind, draft) => (drafts.push({ ...draft, kind: kind.kind }), kube.create(kind, draft)),
+  }));
+  while ((await pass(state, spy)).kind === 'stepped');
+  const { name } = drafts.find(({ kind }) => kind === 'Machine').metadata;
+  const parts = drafts.filter(({ kind, metadata }) => kind !== 'Machine' && metadata.name === name);
+  const owners = parts.map((part) => find(state, part, name).metadata.ownerReferences);
+  expect(owners).toMatchObject(Array(2).fill([{ kind: 'Machine', name, controller: true }]));
+});
+
+test('a learner that follows no leader is not promoted, however far it has come', async () => {
+  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 catches up');
+  const cut = withEtcd((etcd) => ({
+    status: () => etcd.status().then((own) => (own.learner ? { ...own, leader: undefined } : own)),
+  }));
+  expect(await pass(state, cut)).toMatchObject({ kind: 'waiting' });
+  expect(await pass(state)).toEqual({ kind: 'stepped', step: 'promote-learner' });
+});
+
+test.each([
+  ['the best heir when one request is lost', 1, 1],
+  ['a second heir when the first does not take over', 2, 2],
+])('leadership goes to %s', async (_, failures, heirs) => {
+  const simulation = await after('etcd=3 cp=1; delete leader; until publish-endpoints');
+  const asked = [];
+  const flaky = withEtcd((etcd) => ({
+    moveLeader: (to) => (asked.push(to) <= failures ? Promise.reject(new Error('timed out')) : etcd.moveLeader(to)),
+  }));
+  await perform(simulation, 'until cp-4 is gone').then(() => perform(simulation, 'elect etcd-1'));
+  for (let passes = 0; passes < 5 && asked.length === 0; passes++) await pass(simulation.state, flaky);
+  expect(new Set(asked).size).toBe(heirs);
+  expect(etcdOf(simulation).leader).toBe(asked[failures]);
+});
+
+test('when most members match no Machine, nothing is touched', async () => {
+  const simulation = await after('etcd=3 cp=1');
+  const { state } = simulation;
+  for (const [index, name] of ['etcd-1', 'etcd-2'].entries()) {
+    const addresses = [{ type: 'InternalIP', address: `10.7.0.${index}` }];
+    amend(state, find(state, { kind: 'Machine' }, serverFor(state, name).machine), { status: { addresses } });
+  }
+  await perform(simulation, 'wait 600');
+  expect(settled(state, 'etcd').reason).toBe('MembersUnmatched');
+  expect(etcdOf(simulation).members).toHaveLength(3);
+  expect(all(state, { kind: 'Machine' }).filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
+});
+
+test.each([
+  [{}, 'v1.34.3'],
+  [{ [ANNOTATION.skipKubeProxy]: '' }, 'v1.33.4'],
+])('with the annotations %j, kube-proxy ends at %s', async (annotations, tag) => {
+  const simulation = await after('cp=1; set cp version v1.34.3');
+  amend(simulation.state, objectOf(simulation.state, 'cp'), { metadata: { annotations } });
+  await perform(simulation, 'wait 600');
+  expect(settled(simulation.state, 'cp').status).toBe('True');
+  expect(simulation.state.workload.DaemonSet[0].spec.template.spec.containers[0].image).toBe(
+    `registry.k8s.io/kube-proxy:${tag}`,
+  );
+});
+
+test.each([
+  ['apiserver-etcd-client', 547.5, 'kubeconfig'],
+  ['kubeconfig', 182.5, 'apiserver-etcd-client'],
+])("%s is renewed after %d days, unless it is a person's", async (purpose, days, other) => {
+  const outcomeAt = async (day, theirs) => {
+    const { state } = await after('etcd=1 cp=1');
+    const secret = (name) => find(state, SECRETS, `demo-${name}`);
+    for (const server of state.servers) changeServer(state, server, { expiresAt: state.now + 9999 * DAY });
+    for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
+    state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
+    return (await pass(state)).step;
+  };
+  expect(await outcomeAt(days - 1, [other])).toBeUndefined();
+  expect(await outcomeAt(days + 1, [other])).toBe('issue-secret');
+  expect(await outcomeAt(days + 1, [other, purpose])).toBeUndefined();
+});
+
+test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {
+  const { state } = await after('etcd=1 cp=1; stop cp-2; until create-control-plane-machine');
+  expect(secretText(find(state, SECRETS, `${machinesOf(state, 'cp')[0].metadata.name}-bootstrap`), 'value')).toMatch(
+    /ignorePreflightErrors:\s+- ExternalEtcdVersion[^]+--skip-phases='upload-config,/,
+  );
+});
+
+test('a CA that a person replaces before the first API server gets a kubeconfig of its own, and later does not', async () => {
+  const stringData = tlsData(await createCa('theirs'));
+  const follows = async (lines) => {
+    const { state } = await after(lines);
+    amend(state, find(state, SECRETS, 'demo-ca'), { stringData });
+    for (let passes = 0; passes < 3; passes++) await pass(state);
+    const kubeconfig = parseKubeConfig(secretText(find(state, SECRETS, 'demo-kubeconfig'), 'value'));
+    return Buffer.from(kubeconfig.getCurrentCluster().caData, 'base64').toString() === stringData['tls.crt'];
+  };
+  expect(await follows('new etcd=3 cp=1; flaw hangs; wait 20')).toBe(true);
+  expect(await follows('etcd=1 cp=1')).toBe(false);
+});

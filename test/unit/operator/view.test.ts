@@ -1,0 +1,188 @@
+import * as fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { WAIT_REASONS } from '../../../functions/decide/decision.ts';
+import { emitEvent } from '../../../functions/report/events.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
+import { readViews } from '../../../functions/view/read.ts';
+import { adviceOn } from '../../../functions/view/remedies.ts';
+import { timelineOf } from '../../../functions/view/timeline.ts';
+import { viewsOf } from '../../../functions/view/view.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { tick } from '../../../tools/simulator/clock.ts';
+import { perform } from '../../../tools/simulator/commands.ts';
+import { given } from '../../../tools/simulator/history.ts';
+import { external } from '../../support/objects/api-objects.ts';
+import {
+  condition,
+  endpoint,
+  objectsOf,
+  runningCluster,
+  setCondition,
+  SINCE,
+} from '../../support/objects/fleet-objects.ts';
+
+function viewAfter(change, shape?) {
+  const cluster = runningCluster('demo', shape);
+  change(cluster);
+  return viewsOf(objectsOf(cluster))[0];
+}
+
+const waiting = (owner, reason) => setCondition(owner, 'Settled', false, reason, 'Why.');
+
+test.each([
+  ['nothing', 'Settled', '', () => {}],
+  ['a step', 'Working', 'Why.', ({ etcd }) => waiting(etcd, 'AddLearner')],
+  ['a reason of a newer release', 'Working', 'Why.', ({ etcd }) => waiting(etcd, 'constructor')],
+  ['a spec that no worker has seen', 'Working', /latest spec/, ({ etcd }) => (etcd.metadata.generation = 2)],
+  [
+    'no status yet',
+    'Working',
+    /No worker/,
+    (cluster) => delete cluster.etcd.status && delete cluster.controlPlane.status,
+  ],
+  [
+    'a silent learner',
+    'Settled',
+    '',
+    ({ members }) => members.push({ ...members[1], role: 'Learner', healthy: false }),
+  ],
+  ['a paused rollout', 'Paused', 'Why.', ({ controlPlane }) => waiting(controlPlane, 'RolloutPaused')],
+  ['failing backups', 'Warning', 'Full.', ({ etcd }) => setCondition(etcd, 'BackupsHealthy', false, 'Failed', 'Full.')],
+  ['a sick voter', 'Degraded', /demo-etcd-3/, ({ members }) => (members[2].healthy = false)],
+  [
+    'a pause and a sick API server',
+    'Degraded',
+    /1 of 2/,
+    ({ controlPlane }) => (waiting(controlPlane, 'Paused'), controlPlane.status.readyReplicas--),
+  ],
+  [
+    'a booting API server',
+    'Working',
+    'Why.',
+    ({ controlPlane }) => (waiting(controlPlane, 'MachineBooting'), controlPlane.status.readyReplicas--),
+  ],
+  ['a failing step', 'Blocked', 'Why.', ({ etcd }) => waiting(etcd, 'StepFailed')],
+  ['no quorum', 'Down', /no quorum/, ({ etcd }) => (setCondition(etcd, 'Available', false), waiting(etcd, 'NoQuorum'))],
+  ['no API', 'Down', /API/, ({ controlPlane }) => setCondition(controlPlane, 'Available', false)],
+  [
+    'no API during a deletion',
+    'Working',
+    'Why.',
+    ({ controlPlane }) => {
+      controlPlane.metadata.deletionTimestamp = SINCE;
+      setCondition(controlPlane, 'Available', false);
+      waiting(controlPlane, 'Deleting');
+    },
+  ],
+])('a cluster with %s is %s', (_, state, summary, change) => {
+  const view = viewAfter(change);
+  expect([view.state, view.summary]).toEqual([
+    state,
+    summary instanceof RegExp ? expect.stringMatching(summary) : summary,
+  ]);
+});
+
+test('every wait has a remedy', () => {
+  expect([...WAIT_REASONS, 'StepFailed'].filter((reason) => !adviceOn(reason).remedy)).toEqual([]);
+});
+
+test('the wait that says more comes first, with its start', () => {
+  const { waits } = viewAfter(({ etcd, controlPlane }) => {
+    waiting(etcd, 'WaitingForControlPlane');
+    waiting(controlPlane, 'MachineBooting');
+  });
+  expect(waits).toMatchObject([
+    { kind: 'ControlPlane', reason: 'MachineBooting', since: SINCE },
+    { kind: 'EtcdCluster' },
+  ]);
+});
+
+test('it tolerates as many failures as leave a majority of the voters', () => {
+  const member = fc.record({ role: fc.constantFrom('Follower', 'Learner'), healthy: fc.boolean() });
+  const property = fc.property(fc.array(member, { maxLength: 9 }), (others) => {
+    const { quorum, members } = viewAfter(
+      ({ members }) => members.push(...others.map((other) => ({ ...members[0], ...other }))),
+      { members: 1 },
+    );
+    const voters = members.filter(({ role }) => role !== 'Learner');
+    const isQuorateAfter = (failures) =>
+      2 * (voters.filter(({ healthy }) => healthy).length - failures) > voters.length;
+    expect([isQuorateAfter(quorum.tolerates), isQuorateAfter(quorum.tolerates + 1)]).toEqual([true, false]);
+  });
+  return fc.assert(property, { seed: 8 });
+});
+
+test('a stacked API server uses its own member', () => {
+  expect(viewAfter(() => {}, { stacked: true }).apiServers.map(({ uses }) => uses)).toEqual([['a1'], ['a2']]);
+});
+
+test("the endpoints of a KubeadmControlPlane's machine are known only while it is up to date", () => {
+  const { apiServers } = viewAfter(({ controlPlane, servers }) => {
+    Object.assign(controlPlane, { kind: 'KubeadmControlPlane', spec: external([endpoint(2), endpoint(3)]) });
+    controlPlane.metadata = { ...controlPlane.metadata, labels: { [LABEL.usesEtcd]: 'demo' } };
+    for (const server of servers) delete server.metadata.annotations;
+    setCondition(servers[0], 'UpToDate', false);
+  });
+  expect(apiServers.map(({ uses }) => uses)).toEqual([undefined, ['a2', 'a3']]);
+});
+
+test.each([
+  ['Settled', {}],
+  ['Working', { upToDateReplicas: 1 }],
+  ['Down', { conditions: [condition('Available', false)] }],
+])('a KubeadmControlPlane is %s with %j', (state, status) => {
+  const view = viewAfter(({ controlPlane }) => {
+    Object.assign(controlPlane, { kind: 'KubeadmControlPlane', spec: { replicas: 2, ...external([endpoint(1)]) } });
+    controlPlane.metadata = { ...controlPlane.metadata, labels: { [LABEL.usesEtcd]: 'demo' } };
+    setCondition(controlPlane, 'ExternalEtcdEndpointsAvailable', true);
+    Object.assign(controlPlane.status, status);
+  });
+  expect(view.state).toBe(state);
+});
+
+test('the next certificate is the earliest of both objects', () => {
+  const { nextCertificate } = viewAfter(({ etcd, controlPlane }) => {
+    etcd.status.nextCertificate = { name: 'later', expiresAt: '2031-01-01T00:00:00Z' };
+    controlPlane.status.nextCertificate = { name: 'sooner', expiresAt: '2030-01-01T00:00:00Z' };
+  });
+  expect(nextCertificate.name).toBe('sooner');
+});
+
+test('troubled clusters come first, and Machines alone make no cluster', () => {
+  const clusters = ['c10', 'c9', 'sick'].map((name) => runningCluster(name));
+  clusters[2].members[0].healthy = false;
+  const views = viewsOf([...clusters.flatMap(objectsOf), ...runningCluster('foreign').servers]);
+  expect(views.map(({ name }) => name)).toEqual(['sick', 'c9', 'c10']);
+});
+
+test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s never looks like trouble', async (shape) => {
+  const simulation = await given(shape);
+  const look = async () => (await readViews(modelClients(simulation.state).kube, { name: 'demo' }))[0];
+  expect(await look()).toMatchObject({ state: 'Settled', quorum: { voters: 3, tolerates: 1 } });
+  if (shape.includes('etcd')) await perform(simulation, 'set etcd version 3.6.5');
+  await perform(simulation, 'set cp version v1.34.3');
+  const states = new Set();
+  let view = await look();
+  for (let ticks = 0; view.state !== 'Settled' && ticks < 5000; ticks++, view = await look()) {
+    states.add(view.state === 'Working' ? view.state : `${view.state}: ${view.summary}`);
+    await tick(simulation);
+  }
+  expect([...states]).toEqual(['Working']);
+  expect(view.state).toBe('Settled');
+  const ids = view.members.map(({ id }) => id);
+  expect(new Set(view.apiServers.flatMap(({ uses }) => uses))).toEqual(new Set(ids));
+  expect(new Set(view.apiServers.map(({ version }) => version))).toEqual(new Set(['v1.34.3']));
+});
+
+test('the timeline orders Events within a second, and tells steps from the waits between them', async () => {
+  const events = [];
+  const kube = { create: async (_, event) => events.push(event) };
+  const { etcd, controlPlane } = runningCluster('with.dots');
+  const start = Date.parse(SINCE);
+  await emitEvent(kube, etcd, { type: 'Normal', reason: 'Second', message: '', durationMs: 200.4 }, start + 900);
+  await emitEvent(kube, controlPlane, { type: 'Warning', reason: 'First', message: '' }, start + 100);
+  expect(timelineOf(events)).toMatchObject([
+    { reason: 'Second', kind: 'EtcdCluster', failed: false, durationMs: 200, waitedMs: 600 },
+    { reason: 'First', kind: 'ControlPlane', failed: true, durationMs: undefined, waitedMs: undefined },
+  ]);
+});

@@ -1,0 +1,447 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import jsonPatch from 'fast-json-patch';
+import * as fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { z } from 'zod';
+import { mutate, validate } from '../../../functions/admission/admit.ts';
+import { convert } from '../../../tools/convert/convert.ts';
+import { Lost } from '../../../tools/convert/draft.ts';
+import { toSeconds } from '../../../tools/convert/durations.ts';
+import { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
+import { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, API_VERSION, GROUP, LABEL } from '../../../lib/api/names.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { parseDocuments } from '../../../lib/manifests/documents.ts';
+import { NOW, request, seeing } from '../../support/objects/admission.ts';
+import { oldCluster, oldControlPlane, oldEtcd } from '../../support/objects/kubeadm-manifests.ts';
+
+const DATA = process.env.QUORATE_TEST_DATA;
+const SCHEMAS = { ControlPlane: ControlPlaneSpec, EtcdCluster: EtcdClusterSpec };
+const ENDPOINTS = ['https://10.0.0.1:2379', 'https://10.0.0.2:2379'];
+
+const yamlOf = (objects) => objects.map((object) => stringify(object)).join('---\n');
+const convertText = (text, options?) => convert(parseDocuments(text, 'in', { templates: true }), options);
+
+function run(input, options?) {
+  const { documents, notes } = convertText(typeof input === 'string' ? input : JSON.stringify(input), options);
+  const objects = documents.map((text) => parse(text));
+  return { objects, notes, said: notes.join('\n'), ...Object.fromEntries(objects.map((each) => [each.kind, each])) };
+}
+
+/** The whole cluster, after a change to its objects. */
+function changed(change, options?) {
+  const [cluster, kubeadm, etcd] = [oldCluster(), oldControlPlane(), oldEtcd()];
+  const config = kubeadm.spec.kubeadmConfigSpec;
+  change({ cluster, kubeadm, etcd, config, external: config.clusterConfiguration.etcd.external });
+  return run([cluster, kubeadm, etcd], options);
+}
+
+async function expectAdmitted(object) {
+  // Parsing strips unknown fields, so there were none.
+  if (SCHEMAS[object.kind]) expect(SCHEMAS[object.kind].parse(object.spec)).toEqual(object.spec);
+  const { allowed, status, patch } = await mutate(request(object), seeing(), NOW);
+  expect({ allowed, status }).toEqual({ allowed: true });
+  if (!SCHEMAS[object.kind]) return;
+  const mutated = jsonPatch.applyPatch(structuredClone(object), patch ? JSON.parse(atob(patch)) : []).newDocument;
+  expect(await validate(request(mutated), seeing(), NOW)).toMatchObject({ allowed: true });
+}
+
+describe('a cluster in v1beta1', () => {
+  const { Cluster, ControlPlane, EtcdCluster, notes } = changed(() => {});
+  const template = (name) => ({ apiGroup: 'infra.example', kind: 'BoxTemplate', name });
+
+  test('its ControlPlane', async () => {
+    expect(ControlPlane).toEqual({
+      apiVersion: API_VERSION,
+      kind: 'ControlPlane',
+      metadata: oldControlPlane().metadata,
+      spec: {
+        replicas: 2,
+        version: 'v1.33.4',
+        etcdClusterRef: { name: 'store' },
+        machineTemplate: {
+          metadata: { labels: { tier: 'gold' } },
+          spec: {
+            infrastructureRef: template('large'),
+            deletion: {
+              nodeDrainTimeoutSeconds: 5400,
+              nodeVolumeDetachTimeoutSeconds: 0,
+              nodeDeletionTimeoutSeconds: 90,
+            },
+          },
+        },
+        rollout: { after: '2030-01-01T00:00:00Z', strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } },
+        remediation: { maxRetry: 4, retryPeriodSeconds: 120, minHealthyPeriodSeconds: 7200 },
+        kubeadmConfigSpec: {
+          format: 'cloud-config',
+          clusterConfiguration: {
+            apiServer: {
+              extraArgs: [
+                { name: 'audit-log-path', value: '-' },
+                { name: 'v', value: '2' },
+              ],
+            },
+            controllerManager: { extraArgs: [{ name: 'profiling', value: 'false' }] },
+            scheduler: { extraArgs: [{ name: 'bind-address', value: '::' }] },
+            etcd: { external: { caFile: '/pki/ca.crt' } },
+          },
+          initConfiguration: {
+            nodeRegistration: { taints: [], kubeletExtraArgs: [{ name: 'node-labels', value: '' }] },
+            timeouts: { controlPlaneComponentHealthCheckSeconds: 1200 },
+          },
+          joinConfiguration: {
+            nodeRegistration: { kubeletExtraArgs: [{ name: 'max-pods', value: '50' }] },
+            timeouts: { controlPlaneComponentHealthCheckSeconds: 1200, tlsBootstrapSeconds: 300 },
+          },
+          files: [{ path: '/etc/motd', content: 'hello\n', permissions: '0644' }],
+        },
+      },
+    });
+    await expectAdmitted(ControlPlane);
+  });
+
+  test('its EtcdCluster, with a warning that it starts empty', async () => {
+    expect(EtcdCluster.spec).toEqual({
+      clusterName: 'shop',
+      replicas: 3,
+      version: '3.5.21',
+      machineTemplate: { spec: { infrastructureRef: template('small') } },
+      extraArgs: [{ name: 'cipher-suites', value: 'ONE,TWO' }],
+      bootstrap: {
+        preEtcdCommands: ['before'],
+        postEtcdCommands: ['after'],
+        users: [{ name: 'ops' }],
+        ntp: { enabled: true },
+      },
+    });
+    expect(notes).toEqual([expect.stringMatching(/^EtcdadmCluster prod\/store has no status.endpoints.*spec.adopt/)]);
+    await expectAdmitted(EtcdCluster);
+  });
+
+  test('its Cluster', () => {
+    expect(Cluster.spec).toEqual({
+      controlPlaneRef: { apiVersion: API_VERSION, kind: 'ControlPlane', name: 'shop-cp' },
+    });
+  });
+
+  test('in v1beta2 it gives the same', () => {
+    const result = changed(({ cluster, kubeadm }) => {
+      cluster.spec.controlPlaneRef = { apiGroup: 'controlplane.cluster.x-k8s.io', kind: kubeadm.kind, name: 'shop-cp' };
+      kubeadm.apiVersion = 'controlplane.cluster.x-k8s.io/v1beta2';
+      kubeadm.spec = { ...ControlPlane.spec, etcdClusterRef: undefined };
+    });
+    expect(result.ControlPlane).toEqual(ControlPlane);
+    expect(result.Cluster.spec).toEqual({
+      controlPlaneRef: { apiGroup: GROUP, kind: 'ControlPlane', name: 'shop-cp' },
+    });
+  });
+
+  test('converting it again changes nothing', () => {
+    const again = run([Cluster, ControlPlane, EtcdCluster]);
+    expect(again.objects).toEqual([Cluster, ControlPlane, EtcdCluster]);
+    expect(again.notes).toEqual(['There is no KubeadmControlPlane or EtcdadmCluster to convert.']);
+  });
+
+  test('its KubeadmControlPlane can be kept, and gains only the label', async () => {
+    const kept = changed(() => {}, { keepKubeadm: true });
+    const expected = oldControlPlane();
+    expected.metadata.labels[LABEL.usesEtcd] = 'store';
+    expect(kept.KubeadmControlPlane).toEqual(expected);
+    expect(kept.Cluster.spec).toEqual({ controlPlaneRef: oldCluster().spec.controlPlaneRef });
+    expect(kept.EtcdCluster).toEqual(EtcdCluster);
+    await expectAdmitted(kept.KubeadmControlPlane);
+  });
+});
+
+describe('a running cluster', () => {
+  const adopt = { endpoints: ENDPOINTS, authoritySecretRef: { name: 'shop-managed-etcd' } };
+  const live = (object, finalizer) => {
+    Object.assign(object.metadata, {
+      uid: '1',
+      resourceVersion: '2',
+      generation: 3,
+      creationTimestamp: '2029-01-01T00:00:00Z',
+      managedFields: [{ manager: 'x' }],
+      finalizers: [finalizer],
+      ownerReferences: [{ apiVersion: 'cluster.x-k8s.io/v1beta1', kind: 'Cluster', name: 'shop', uid: '0' }],
+      annotations: { 'kubectl.kubernetes.io/last-applied-configuration': '{}' },
+    });
+    return Object.assign(object, { status: { endpoints: ENDPOINTS.join() } });
+  };
+
+  test('is adopted from its status, and linked by its owner', async () => {
+    const kubeadm = live(oldControlPlane(), 'kubeadm.controlplane.cluster.x-k8s.io');
+    Object.assign(kubeadm.spec.kubeadmConfigSpec.clusterConfiguration, { networking: {}, imageRepository: '' });
+    kubeadm.spec.kubeadmConfigSpec.initConfiguration.localAPIEndpoint = { bindPort: 0 };
+    const { ControlPlane, EtcdCluster, notes } = run([kubeadm, live(oldEtcd(), 'etcdcluster.cluster.x-k8s.io')]);
+    expect(EtcdCluster.spec.adopt).toEqual(adopt);
+    expect(ControlPlane.spec.etcdClusterRef).toEqual({ name: 'store' });
+    expect([ControlPlane.metadata, EtcdCluster.metadata]).toEqual([oldControlPlane().metadata, oldEtcd().metadata]);
+    expect([ControlPlane.status, EtcdCluster.status]).toEqual([undefined, undefined]);
+    expect(notes).toEqual([expect.stringMatching(/only observes/)]);
+    await expectAdmitted(ControlPlane);
+    await expectAdmitted(EtcdCluster);
+  });
+
+  test("with no status, takes the KubeadmControlPlane's endpoints only when asked", () => {
+    const listed = ({ external }) => (external.endpoints = ENDPOINTS);
+    expect(changed(listed, { adopt: true }).EtcdCluster.spec.adopt).toEqual(adopt);
+    expect(changed(listed).EtcdCluster.spec.adopt).toBeUndefined();
+    expect(() => changed(() => {}, { adopt: true })).toThrow(/prod\/store: --adopt finds no endpoints/);
+  });
+
+  test('a pause stays, and repairs that were off stay off', () => {
+    const { EtcdCluster, said } = changed(({ etcd }) => {
+      etcd.metadata.annotations = { [ANNOTATION.paused]: '', 'etcdcluster.cluster.x-k8s.io/healthcheck-retries': '0' };
+    });
+    expect(EtcdCluster.metadata.annotations).toEqual({ [ANNOTATION.paused]: '' });
+    expect(EtcdCluster.spec.remediation).toEqual({ enabled: false });
+    expect(said).toMatch(/paused"\] is kept/);
+  });
+});
+
+describe('which etcd a control plane gets', () => {
+  test('none if it is stacked, whatever the Cluster says', () => {
+    const stacked = ({ config }) => (config.clusterConfiguration.etcd = { local: { extraArgs: { a: 'b' } } });
+    const { ControlPlane, said } = changed(stacked);
+    expect(ControlPlane.spec.etcdClusterRef).toBeUndefined();
+    expect(ControlPlane.spec.kubeadmConfigSpec.clusterConfiguration.etcd.local.extraArgs).toEqual([
+      { name: 'a', value: 'b' },
+    ]);
+    expect(said).toMatch(/spec.managedExternalEtcdRef is not carried over/);
+    expect(changed(stacked, { keepKubeadm: true }).said).toMatch(/shop-cp is not opted in/);
+  });
+
+  test("someone else's stays", () => {
+    const kubeadm = oldControlPlane();
+    kubeadm.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.endpoints = ENDPOINTS;
+    const { spec } = run(kubeadm).ControlPlane;
+    expect(spec.etcdClusterRef).toBeUndefined();
+    expect(spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.endpoints).toEqual(ENDPOINTS);
+  });
+
+  test('that of its own namespace', () => {
+    const one = JSON.stringify([oldCluster(), oldControlPlane(), oldEtcd()]);
+    const other = one.replaceAll('"prod"', '"test"').replaceAll('"store"', '"other"');
+    const planes = run(`${one}\n---\n${other}`).objects.filter(({ kind }) => kind === 'ControlPlane');
+    expect(planes.map(({ spec }) => spec.etcdClusterRef.name)).toEqual(['store', 'other']);
+  });
+
+  test('the only one, with no Cluster, and the guess is named', () => {
+    const { ControlPlane, said } = run([oldControlPlane(), oldEtcd()]);
+    expect(ControlPlane.spec.etcdClusterRef).toEqual({ name: 'store' });
+    expect(said).toMatch(/spec.clusterName shop-cp, a guess/);
+  });
+});
+
+test.each([
+  ['spec.rolloutBefore is not', ({ kubeadm }) => (kubeadm.spec.rolloutBefore = { certificatesExpiryDays: 9 })],
+  ['files[0].contentFormat is not', ({ config }) => (config.files[0].contentFormat = 'Template')],
+  ['spec.etcdadmConfigSpec.proxy is not', ({ etcd }) => (etcd.spec.etcdadmConfigSpec.proxy = { httpProxy: 'x' })],
+  ['spec.infrastructureTemplate.namespace is not', ({ etcd }) => (etcd.spec.infrastructureTemplate.namespace = 'x')],
+  [
+    'spec.machineTemplate.nodeDrainTimeout is not',
+    ({ kubeadm }) => (kubeadm.spec.machineTemplate.nodeDrainTimeout = '1d'),
+  ],
+  ['spec.rolloutAfter is not', ({ kubeadm }) => (kubeadm.spec.rollout = { after: '2031-01-01T00:00:00Z' })],
+  ['external.endpoints is not', ({ external }) => (external.endpoints = ENDPOINTS)],
+  ['metadata.finalizers[0] is not', ({ etcd }) => (etcd.metadata.finalizers = ['example.com/keep'])],
+  ['upgrading"] is not', ({ etcd }) => (etcd.metadata.annotations = { [ANNOTATION.upgrading]: 'true' })],
+  ['will be refused: spec.replicas: 2 must be odd', ({ etcd }) => (etcd.spec.replicas = 2)],
+  [
+    'will be refused: spec.kubeadmConfigSpec.files[0].content',
+    ({ config }) => (config.files[0].content = 'x'.repeat(2e4)),
+  ],
+  ['scheduler.extraArgs is a placeholder', ({ config }) => (config.clusterConfiguration.scheduler.extraArgs = '${A}')],
+  ['depends on a ClusterClass', ({ cluster }) => (cluster.spec.topology = { class: 'x' })],
+  ['prod/\\u{1b}[2J has no status', ({ etcd }) => (etcd.metadata.name = '\u001B[2J')],
+])('says: %s', (message, change) => {
+  expect(changed(change).said).toContain(message);
+});
+
+test.each([
+  [/shop-cp: .*Bottlerocket/, ({ config }) => (config.format = 'bottlerocket')],
+  [/shop-cp: .*Ignition/, ({ config }) => (config.format = 'ignition')],
+  [/store: .*Bottlerocket/, ({ etcd }) => (etcd.spec.etcdadmConfigSpec.format = 'bottlerocket')],
+  [/Only v1beta1 and v1beta2/, ({ kubeadm }) => (kubeadm.apiVersion = 'controlplane.cluster.x-k8s.io/v1alpha3')],
+  [/--etcd-version/, ({ etcd }) => delete etcd.spec.etcdadmConfigSpec.cloudInitConfig],
+])('refuses: %s', (message, change) => {
+  expect(() => changed(change)).toThrow(message);
+});
+
+test("--etcd-version fills in a version, and doesn't replace one", () => {
+  const version = (change) => changed(change, { etcdVersion: '3.6.5' }).EtcdCluster.spec.version;
+  expect(version(({ etcd }) => delete etcd.spec.etcdadmConfigSpec)).toBe('3.6.5');
+  expect(version(() => {})).toBe('3.5.21');
+});
+
+test.each([
+  ['0', 0],
+  ['1.1h', 3960],
+  ['1h2m3s', 3723],
+  ['1500ms', 2],
+  ['1ns', 1],
+  ['', Lost],
+  ['5', Lost],
+  ['-1s', Lost],
+  ['1s x', Lost],
+])('the duration %j', (text, seconds) =>
+  expect(toSeconds(text)).toEqual(seconds === Lost ? expect.any(Lost) : seconds),
+);
+
+describe('text', () => {
+  test('other documents keep every character', () => {
+    const others = [
+      '# Only a comment\n',
+      "kind:   Secret # odd\ndata: {a: '${A}', b: {{ .b }} }\n",
+      '{{- if .x }}\nkind: X\n{{- end }}\n',
+    ];
+    expect(convertText(others.join('---\n')).documents).toEqual(others);
+  });
+
+  test('JSON that was cut short does not pass for a template', () => {
+    const text = JSON.stringify(oldControlPlane()).replace('hello', '{{ ds.meta_data.hostname }}');
+    expect(() => convertText(text.slice(0, -5))).toThrow(/line 1: the document is not valid/);
+  });
+
+  test('comments follow their fields', () => {
+    const text = `# top\n${stringify(oldControlPlane())}# end\n`
+      .replace('  replicas: 2', '  # first\n  replicas: 2 # two')
+      .replace('    nodeDrainTimeout: 1h30m', '    # slow\n    nodeDrainTimeout: 1h30m # ${X}')
+      .replace('  version:', '  # lost\n  unknown: 1\n  version:')
+      .replace('      - path', '      # item\n      - path');
+    const [output] = convertText(text).documents;
+    for (const part of [
+      /^# top\n/,
+      /# first\n +replicas: 2 # two/,
+      /# slow\n +nodeDrainTimeoutSeconds: 5400 # \$\{X\}/,
+      /# lost/,
+      /# item\n +- path/,
+      /# end\n$/,
+    ])
+      expect(output).toMatch(part);
+  });
+
+  test.each([
+    ['${NAME}', '${N:=3}', '${KEYS}'],
+    ['{{ .name }}', '{{ .n | default "3" }}', '{{ toJson .keys }}'],
+  ])('filling in %s before or after gives the same', (name, count, keys) => {
+    const template = yamlOf([oldCluster(), oldControlPlane(), oldEtcd()])
+      .replace(/name: shop$/m, `name: ${name}`)
+      .replaceAll('name: store', `name: "${name}-store"`)
+      .replace('replicas: 3', `replicas: ${count}`)
+      .replace('v: "2"', `v: '${count}'`)
+      .replace('- name: ops', `- { name: ${name}, sshAuthorizedKeys: ${keys} }`)
+      .replace('hello', `hello ${name}`)
+      .replace('placeholder', name);
+    const fill = (text) => text.replaceAll(name, 'web').replaceAll(count, '5').replaceAll(keys, '[a, b]');
+    const { documents, notes } = convertText(template, { adopt: true });
+    expect(documents.map((text) => parse(fill(text)))).toEqual(run(fill(template), { adopt: true }).objects);
+    expect(notes.join()).not.toMatch(/refused/);
+  });
+
+  test.each(['  replicas: 2\n{{- if .x }}', '  replicas: 2\n    {{ end }}'])(
+    'logic in a template is refused: %j',
+    (lines) => {
+      expect(() => convertText(stringify(oldControlPlane()).replace('  replicas: 2', lines))).toThrow(
+        /line \d+: .*values only/,
+      );
+    },
+  );
+});
+
+describe('any object', () => {
+  function* walk(value, path = []) {
+    yield { value, path };
+    if (typeof value !== 'object' || value === null) return;
+    for (const [key, each] of Object.entries(value))
+      yield* walk(each, [...path, Array.isArray(value) ? Number(key) : key]);
+  }
+  const keysOf = (schema) =>
+    [...walk(z.toJSONSchema(schema))].flatMap(({ path }) => (path.at(-2) === 'properties' ? path.at(-1) : []));
+  const OLD = [oldControlPlane(), oldEtcd()].flatMap((object) => [...walk(object.spec)].flatMap(({ path }) => path));
+  const KEYS = [
+    ...new Set([...OLD.map(String), ...keysOf(ControlPlaneSpec), ...keysOf(EtcdClusterSpec), 'constructor', 'a.b']),
+  ];
+  const SHAPES = [(mark) => mark, (mark) => [mark], (mark) => ({ other: mark }), (mark) => [{ other: mark }]];
+  const edit = fc.record({ place: fc.nat(), key: fc.constantFrom(...KEYS), shape: fc.constantFrom(...SHAPES) });
+
+  test('each value is in the output or its field is named, and no unknown field is left', async () => {
+    const seen = { kept: 0, named: 0 };
+    const property = fc.property(
+      fc.constantFrom(oldControlPlane, oldEtcd),
+      fc.array(edit, { minLength: 4, maxLength: 12 }),
+      (make, edits) => {
+        const object = make();
+        for (const [index, { place, key, shape }] of edits.entries()) {
+          const mappings = [...walk(object.spec)].filter(({ value }) => value.constructor === Object);
+          mappings[place % mappings.length].value[key] = shape(`mark-${index}-`);
+        }
+        let result;
+        try {
+          result = run([oldCluster(), object], { etcdVersion: '3.6.5' });
+        } catch (error) {
+          if (error instanceof UserError && /no such format/.test(error.message)) return;
+          throw error;
+        }
+        const output = result.objects[1];
+        for (const { value, path } of walk(object)) {
+          if (typeof value !== 'string' || !value.startsWith('mark-')) continue;
+          const kept = JSON.stringify(output).includes(value);
+          const named = path.some((_, end) =>
+            result.said.includes(`: ${z.core.toDotPath(path.slice(0, end + 1))} is not carried over`),
+          );
+          expect(kept || named, path.join('.')).toBe(true);
+          seen[kept ? 'kept' : 'named']++;
+        }
+        const parsed = SCHEMAS[output.kind].safeParse(output.spec);
+        expect(parsed.data ?? output.spec).toEqual(output.spec);
+        expect(parsed.success || result.said.includes('will be refused')).toBe(true);
+      },
+    );
+    await fc.assert(property, { seed: 9, numRuns: 400 });
+    expect(Math.min(seen.kept, seen.named)).toBeGreaterThan(100);
+  });
+});
+
+describe.skipIf(!DATA)("EKS Anywhere's manifests", () => {
+  const text = (name) => readFileSync(join(DATA, 'eks-anywhere', name), 'utf8');
+
+  test.each(['docker-v1beta1.yaml', 'vsphere.yaml'])('%s is admitted, in both ways', async (name) => {
+    // A value was missing when one of them was rendered. Their kubeadm can't read what a ControlPlane writes.
+    const input = text(name)
+      .replaceAll('<no value>', 'etcd')
+      .replaceAll(/(?<=version: v?)1\.19\./g, '1.22.');
+    const [own, kept] = [run(input), run(input, { keepKubeadm: true })];
+    for (const object of [own.ControlPlane, own.EtcdCluster, kept.KubeadmControlPlane]) await expectAdmitted(object);
+    expect(own.ControlPlane.spec.etcdClusterRef.name).toBe(own.EtcdCluster.metadata.name);
+    expect(own.EtcdCluster.spec.extraArgs).toEqual([
+      { name: 'cipher-suites', value: 'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256' },
+    ]);
+    expect(own.said).toMatch(/etcdReleaseURL is not carried over/);
+    expect(own.said).not.toMatch(/KubeadmControlPlane \S+:|refused/);
+  });
+
+  test('Bottlerocket is an error', () => {
+    for (const keepKubeadm of [false, true])
+      expect(() => run(text('vsphere-bottlerocket.yaml'), { keepKubeadm })).toThrow(/Bottlerocket/);
+  });
+});
+
+test('the command prints manifests and notes apart, and nothing after an error', () => {
+  const main = join(import.meta.dirname, '../../../services/cli/main.ts');
+  const quorate = (input) =>
+    spawnSync(process.execPath, [main, 'convert', '--keep-kubeadm', '-'], { input, encoding: 'utf8' });
+  const input = yamlOf([oldCluster(), oldControlPlane(), oldEtcd()]);
+  const { documents, notes } = convertText(input, { keepKubeadm: true });
+  expect(quorate(input)).toMatchObject({ status: 0, stdout: documents.join('---\n'), stderr: `${notes.join('\n')}\n` });
+  const failed = quorate(`${input}    format: bottlerocket\n`);
+  expect(failed).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/^quorate: .*Bottlerocket.*\n$/),
+  });
+});

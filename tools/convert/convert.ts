@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { UserError } from '../../lib/process/errors.ts';
+import type { ManifestDocument } from '../../lib/manifests/documents.ts';
+import { Template, textAt, textOf, valueAt, type Mapping } from '../../lib/manifests/values.ts';
+import { writeDocuments, type Output } from '../../lib/manifests/write.ts';
+import { repointCluster } from './cluster.ts';
+import { optIn, toControlPlane } from './control-plane.ts';
+import type { Draft } from './draft.ts';
+import { toEtcdCluster, type EtcdOptions } from './etcd-cluster.ts';
+import { Family } from './family.ts';
+import { CLUSTER, ETCDADM_CLUSTER, kindOf, KUBEADM_CONTROL_PLANE, KUBEADM_TEMPLATE } from './kinds.ts';
+import { refusals } from './refusals.ts';
+
+export interface ConvertOptions extends EtcdOptions {
+  keepKubeadm?: boolean;
+}
+
+export interface Conversion {
+  /** The YAML of each document. */
+  documents: string[];
+  /** One line each, for a person. */
+  notes: string[];
+}
+
+const CONVERTED_KIND = /\bkind"?: *["']?(?:Cluster|KubeadmControlPlane|EtcdadmCluster)\b/;
+
+/** Converts all or nothing: an object that has no counterpart in Quorate is a UserError. */
+export function convert(documents: ManifestDocument[], options: ConvertOptions = {}): Conversion {
+  const family = new Family(documents.flatMap(({ object }) => (object ? [object] : [])));
+  const outputs = documents.map((original): Output & { notes: string[] } => {
+    const { object } = original;
+    if (!object) return { original, notes: notesOnUnread(original) };
+    const rewritten = naming(object, () => rewrite(object, family, options));
+    return { original, rewritten, notes: notesOn(object, rewritten) };
+  });
+  const notes = outputs.flatMap((output) => output.notes).map(printable);
+  if (!outputs.some(({ rewritten }) => rewritten))
+    notes.push('There is no KubeadmControlPlane or EtcdadmCluster to convert.');
+  return { documents: writeDocuments(outputs), notes };
+}
+
+function rewrite(object: Mapping, family: Family, options: ConvertOptions): Draft | undefined {
+  const kind = kindOf(object);
+  if (kind === CLUSTER) return repointCluster(object, family, options.keepKubeadm ?? false);
+  if (kind !== ETCDADM_CLUSTER && kind !== KUBEADM_CONTROL_PLANE) return undefined;
+  const apiVersion = object['apiVersion'];
+  if (!(apiVersion instanceof Template) && !/\/v1beta[12]$/.test(textOf(apiVersion) ?? ''))
+    throw new UserError('Only v1beta1 and v1beta2 can be converted. Export it in one of those.');
+  if (kind === ETCDADM_CLUSTER) return toEtcdCluster(object, family, options);
+  return (options.keepKubeadm ? optIn : toControlPlane)(object, family.etcdOf(object));
+}
+
+function notesOn(object: Mapping, draft: Draft | undefined): string[] {
+  const own = (draft?.notes ?? []).map(({ path, message }) =>
+    path.length === 0 ? `${title(object)} ${message}` : `${title(object)}: ${z.core.toDotPath(path)} ${message}`,
+  );
+  const isNew = draft !== undefined && draft.object['kind'] !== object['kind'];
+  const refused = isNew ? refusals(draft.object).map((why) => `${title(draft.object)} will be refused: ${why}`) : [];
+  const kind = kindOf(object);
+  const ofClass = kind === KUBEADM_TEMPLATE || (kind === CLUSTER && valueAt(object, ['spec', 'topology']));
+  const left = ofClass
+    ? [`${title(object)} depends on a ClusterClass, which is not converted. Change that by hand.`]
+    : [];
+  return [...own, ...refused, ...left];
+}
+
+function notesOnUnread({ text = '', unreadable }: ManifestDocument): string[] {
+  if (unreadable === undefined) return [];
+  if (!CONVERTED_KIND.test(text)) return [`${unreadable} It has placeholders, and passes through as it is.`];
+  throw new UserError(printable(`${unreadable} If it is a template, placeholders can stand for values only.`));
+}
+
+function naming<T>(object: Mapping, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(printable(`${title(object)}: ${error.message}`)) : error;
+  }
+}
+
+function title(object: Mapping): string {
+  const parts = ['namespace', 'name'].flatMap((key) => textOf(textAt(object, ['metadata', key]))?.slice(0, 253) ?? []);
+  return `${textOf(object['kind'])} ${parts.join('/') || 'without a name'}`;
+}
+
+/** Names come from the file, and must not drive the terminal. */
+function printable(line: string): string {
+  return line.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

@@ -1,0 +1,34 @@
+import { UserError } from '../../lib/process/errors.ts';
+import { isHollow, isMapping, retext, Template, textAt, textOf } from '../../lib/manifests/values.ts';
+import { dotted, type Draft } from './draft.ts';
+
+/** What both kinds say about their machines. */
+
+export const INFRASTRUCTURE_REF = 'spec.machineTemplate.spec.infrastructureRef';
+
+/** A reference has had a group in place of a version, and no namespace, since v1beta2. */
+export function reshapeInfrastructureRef(draft: Draft): void {
+  draft.move({ from: `${INFRASTRUCTURE_REF}.apiVersion`, to: `${INFRASTRUCTURE_REF}.apiGroup`, convert: toGroup });
+  const group = dotted(`${INFRASTRUCTURE_REF}.apiGroup`);
+  if (textOf(draft.get(group))?.includes('/')) draft.note(group, 'must give only the API group once it is filled in.');
+  const reference = draft.get(dotted(INFRASTRUCTURE_REF));
+  if (isMapping(reference) && 'apiGroup' in reference)
+    draft.set(dotted(INFRASTRUCTURE_REF), { apiGroup: reference['apiGroup'], ...reference });
+  const namespace = dotted(`${INFRASTRUCTURE_REF}.namespace`);
+  if (textOf(draft.get(namespace)) === textOf(draft.get(['metadata', 'namespace']))) draft.take(namespace);
+  else draft.drop(namespace, "The template must be in this object's namespace.");
+}
+
+function toGroup(apiVersion: unknown): unknown {
+  if (typeof apiVersion !== 'string' && !(apiVersion instanceof Template)) return apiVersion;
+  return retext(apiVersion, (text) => text.replace(/^([\w.-]+)\/.*/s, '$1'));
+}
+
+export function requireCloudConfig(draft: Draft, path: string): void {
+  const format = draft.get(dotted(path));
+  if (isHollow(format) || format === 'cloud-config' || format instanceof Template) return;
+  const name = (textOf(textAt(format, [])) ?? 'not text').slice(0, 40);
+  const known: Record<string, string> = { bottlerocket: 'Bottlerocket', ignition: 'Ignition' };
+  const lacks = Object.hasOwn(known, name) ? `can't bootstrap machines with ${known[name]}` : 'has no such format';
+  throw new UserError(`${path} is ${name}. Quorate ${lacks}: it writes only cloud-config.`);
+}

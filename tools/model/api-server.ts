@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
+import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/kubeadm-control-plane.ts';
+import { mutateControlPlane } from '../../functions/admission/mutate-control-plane.ts';
+import { mutateEtcdCluster } from '../../functions/admission/mutate-etcd-cluster.ts';
+import { current, find, insert, merged, store, type Api } from './objects.ts';
+import type { State } from './state.ts';
+
+/** Writes as a client makes them: through Quorate's webhook, and with status kept apart from the rest. */
+
+const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
+
+export function create<T extends KubeObject>(state: State, resource: Resource<T>, draft: object, api?: Api): T {
+  const object = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft } as T;
+  if (resource.kind === EVENTS.kind) return object;
+  const held =
+    resource.kind === MACHINES.kind ? merged(object, { metadata: { finalizers: [MACHINE_FINALIZER] } }) : object;
+  return insert(state, admit(state, held, undefined), api);
+}
+
+export function replace<T extends KubeObject>(state: State, object: T, subresource?: 'status', api?: Api): T {
+  const stored = current<T>(state, object, object.metadata.name, object.metadata, api);
+  return update(state, stored, object, subresource, api);
+}
+
+export function patch<T extends KubeObject>(
+  state: State,
+  resource: Resource<T>,
+  name: string,
+  change: { metadata?: object },
+  subresource?: 'status',
+  api?: Api,
+): T {
+  const stored = current(state, resource, name, change.metadata, api);
+  return update(state, stored, merged(stored, change), subresource, api);
+}
+
+function update<T extends AnyObject>(state: State, stored: T, written: T, subresource?: 'status', api?: Api): T {
+  if (subresource) return store(state, { ...stored, status: written.status }, api);
+  const next = { ...admit(state, written, stored), status: stored.status };
+  if (isDeepStrictEqual(next.spec, stored.spec)) return store(state, { ...next, spec: stored.spec }, api);
+  return store(state, merged(next, { metadata: { generation: (stored.metadata.generation ?? 0) + 1 } }), api);
+}
+
+function admit<T extends KubeObject>(state: State, written: T, stored: KubeObject | undefined): T {
+  const object: KubeObject = written;
+  let admitted = object;
+  if (object.kind === ETCD_CLUSTERS.kind) {
+    admitted = mutateEtcdCluster(object as EtcdCluster, stored as EtcdCluster | undefined, state.now);
+  } else if (object.kind === CONTROL_PLANES.kind) {
+    const etcd = find(state, ETCD_CLUSTERS, (object as ControlPlane).spec.etcdClusterRef?.name ?? '');
+    admitted = mutateControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
+  } else if (isKubeadm(object)) {
+    const etcd = find(state, ETCD_CLUSTERS, etcdNamedBy(object as ControlPlane) ?? '');
+    admitted = mutateKubeadmControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
+  }
+  return admitted as T;
+}

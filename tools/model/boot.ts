@@ -1,0 +1,144 @@
+import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import { applyConfiguration, parseClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { fieldsOf, toYaml } from '../../lib/kubeadm/format.ts';
+import { memoize } from '../../lib/cache/memoize.ts';
+import { ADDONS } from '../../functions/observe/addons.ts';
+import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
+import { create } from './api-server.ts';
+import { addLearner, memberOn, promote, reach, serves, SETTLING_MS, startCluster, startLearner } from './etcd.ts';
+import { changeEtcd, hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
+import { amend, find } from './objects.ts';
+import { changeServer, hasExpired, serverAt, serverOf, type Move, type Server, type State } from './state.ts';
+import { fetchImage } from './storage.ts';
+import { isApiUp, registerNode, storageOf } from './workload.ts';
+
+/** What a server does with its bootstrap data. It goes on whatever happens to its Machine, until it is destroyed. */
+
+type Action = [what: string, ms: number, run: () => void];
+
+export function bootMoves(state: State, moves: Move[]): void {
+  for (const server of state.servers) {
+    if (server.outage === 'power' || server.outage === 'peers' || server.flaw === 'fails' || server.flaw === 'hangs')
+      continue;
+    const action = server.role === 'etcd' ? etcdScript(state, server) : kubeadm(state, server);
+    if (action) moves.push({ name: `${server.machine} ${action[0]}`, ms: action[1], run: action[2] });
+  }
+}
+
+function etcdScript(state: State, server: Server): Action | undefined {
+  const image = server.seed && fetchImage(state, server.seed.sha256);
+  if (!server.booted && server.seed && !image)
+    return ['fails to fetch its snapshot', 1000, () => changeServer(state, server, { flaw: 'fails' })];
+  if (!server.booted) return ['boots', 1000, () => changeServer(state, server, { booted: true })];
+  if (server.member || server.flaw === 'never-starts' || server.outage === 'etcd') return undefined;
+  if (server.seed) {
+    const { revision = 0, nodes = [] } =
+      state.bucket?.find(({ facts }) => facts.sha256 === server.seed?.sha256)?.image ?? {};
+    const data = { revision: revision + server.seed.bump, restoredFrom: revision, unread: { nodes } };
+    return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
+  }
+  if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];
+  const contact = server.endpoints?.map((endpoint) => reach(state, endpoint)).find(serves);
+  return contact && !hasExpired(state, serverAt(state, contact.self.address))
+    ? startAsLearner(contact, server)
+    : undefined;
+}
+
+function startAsLearner({ state, etcd }: Contact, server: Server): Action | undefined {
+  const learner = etcd.members.find(({ address, name }) => address === server.address && name === '');
+  return learner && ['starts its learner', 300, () => startLearner(state, server, etcd, learner)];
+}
+
+function kubeadm(state: State, server: Server): Action | undefined {
+  if (server.booted) return undefined;
+  if (!server.endpoints) {
+    return isApiUp(state) ? ['reads kubeadm-config', 1000, () => readConfiguration(state, server)] : undefined;
+  }
+  if (server.endpoints.length === 0 && memberOn(state, server)?.self.learner !== false) {
+    return stackedMember(state, server);
+  }
+  if (server.flaw !== undefined) return undefined;
+  if (!server.runsApi) return ['starts its API server', 500, () => changeServer(state, server, { runsApi: true })];
+  return storageOf(state, server) && ['finishes kubeadm', 100, () => finish(state, server)];
+}
+
+function stackedMember(state: State, server: Server): Action | undefined {
+  if (server.outage === 'etcd') return undefined;
+  if (server.starts === 'new') {
+    const start = (): void => {
+      Object.assign(state, { workload: {}, nodes: [] });
+      startCluster(state, server);
+    };
+    return server.member ? undefined : ['starts a new etcd cluster', 1000, start];
+  }
+  const voter = state.servers.map((other) => storageOf(state, other)).find(serves);
+  if (!voter) return undefined;
+  const { etcd } = voter;
+  const own = etcd.members.find(({ address }) => address === server.address);
+  if (server.member) {
+    const ready = own?.id === server.member.id && own.caughtUp;
+    return ready ? ['promotes its learner', 200, () => promote(voter, own.id)] : undefined;
+  }
+  if (own) return server.flaw === 'never-starts' ? undefined : startAsLearner(voter, server);
+  const refused = etcd.members.some((member) => member.learner || !isRunning(state, member));
+  if (refused || hasMovedPeer(voter) || server.askedToJoin) return undefined;
+  const settledAt = Math.max(...votersIn(etcd).map(({ since }) => since + SETTLING_MS));
+  if (state.now < settledAt) return ['waits for etcd to settle', settledAt - state.now, () => {}];
+  const add = (): void => {
+    addLearner(voter, `https://${server.address}:2380`);
+    changeServer(state, server, { askedToJoin: true });
+  };
+  return ['adds its learner', 200, add];
+}
+
+export const settingsIn = memoize((text: string): { version: string; endpoints: string[] } => {
+  const fields = parseClusterConfiguration(text);
+  const endpoints = fieldsOf(fieldsOf(fields['etcd'])['external'])['endpoints'] ?? [];
+  return { version: String(fields['kubernetesVersion']), endpoints: endpoints as string[] };
+});
+
+export function kubeadmConfigIn(state: State): string | undefined {
+  return find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload')?.data?.['ClusterConfiguration'];
+}
+
+function readConfiguration(state: State, server: Server): void {
+  const text = kubeadmConfigIn(state);
+  changeServer(state, server, text === undefined ? { flaw: 'fails' } : settingsIn(text));
+  if (state.provider.registersEarly) registerNode(state, server);
+}
+
+function finish(state: State, server: Server): void {
+  const etcd = storageOf(state, server)?.etcd;
+  if (etcd?.unread) {
+    state.nodes = etcd.unread.nodes;
+    changeEtcd(state, etcd, { unread: undefined });
+  }
+  registerNode(state, server);
+  changeServer(state, server, { booted: true });
+  if (server.starts === 'new') upload(state, serverOf(state, server.machine) ?? server);
+}
+
+const render = memoize((wanted: string) => {
+  return toYaml(applyConfiguration({ kind: 'ClusterConfiguration' }, JSON.parse(wanted)));
+});
+
+export function configurationFor(version: string | undefined, endpoints: readonly string[] = []): string {
+  return render(JSON.stringify({ version, configuration: { etcd: { external: { endpoints } } } }));
+}
+
+function upload(state: State, { machine, version, endpoints }: Server): void {
+  const given = find(state, KUBEADM_CONFIGS, machine)?.spec?.clusterConfiguration;
+  const text = given ? render(JSON.stringify({ version, configuration: given })) : configurationFor(version, endpoints);
+  const data = { ClusterConfiguration: text };
+  const existing = find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload');
+  if (existing) {
+    // Quorate's own bootstrap data leaves it as it is.
+    if (given) amend(state, existing, { data }, 'workload');
+    return;
+  }
+  create(state, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data }, 'workload');
+  const containers = [{ name: 'kube-proxy', image: `registry.k8s.io/kube-proxy:${version}` }];
+  const proxy = { metadata: { name: 'kube-proxy' }, spec: { template: { spec: { containers } } } };
+  create(state, ADDONS['kube-proxy'], proxy, 'workload');
+}

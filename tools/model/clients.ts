@@ -1,0 +1,172 @@
+import { EtcdDenial, type EtcdApi } from '../../lib/etcd/api.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import { NODES, PODS } from '../../lib/kube/resources.ts';
+import type { Clients } from '../../functions/clients.ts';
+import { create, patch, replace } from './api-server.ts';
+import * as data from './etcd-data.ts';
+import * as etcd from './etcd.ts';
+import { all, find, remove, select, type Api } from './objects.ts';
+import { endpointAt, serverAt, serverOf, type Server, type State } from './state.ts';
+import { modelStore } from './storage.ts';
+import { isApiUp, isListening, isServed, nodeObjects, podObjects, storageOf } from './workload.ts';
+
+/** A request that may change something. */
+export type Write =
+  | { to: Api; verb: 'create' | 'replace' | 'patch' | 'status' | 'delete'; kind: string; name: string; body?: object }
+  | { to: 'etcd'; verb: EtcdVerb; argument: string; contact?: etcd.Contact }
+  | { to: 'storage'; verb: 'save' | 'erase'; path: string }
+  | { to: 'queue'; verb: 'start'; task: string };
+
+type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment';
+
+/** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
+export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
+
+const ETCD_PORT = 2379;
+
+const open: Gate = (perform) => Promise.try(perform);
+
+export function modelClients(state: State, gate: Gate = open): Clients {
+  return {
+    kube: kubeApi(state, 'management', gate),
+    workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
+    etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
+    forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
+    probePort: (address, port) => gate(() => probePort(state, address, port)).catch(() => 'silent' as const),
+    servedUntil: (_, pod, _port, machine) => {
+      const server = serverOfPod(state, pod, 'kube-apiserver');
+      // Most of the model's certificates have no end. For a Pod on no known machine, the answer shows that it runs.
+      const endless = machine === undefined ? Infinity : undefined;
+      return Promise.resolve(isListening(server) ? (server.expiresAt ?? endless) : undefined);
+    },
+    storage: () => Promise.resolve(modelStore(state, gate)),
+    startTask: (_, task) =>
+      gate(() => void (state.tasks = [...(state.tasks ?? []), task]), { to: 'queue', verb: 'start', task: task.task }),
+    repeat: () => ({ [Symbol.dispose]() {} }),
+    now: () => state.now,
+  };
+}
+
+function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
+  return {
+    get: (resource, { name }) => gate(() => find(state, resource, name, to)),
+    getMetadata: (resource, { name }) => gate(() => find(state, resource, name, to)?.metadata),
+    list: <T extends KubeObject>(...[resource, selection]: Parameters<KubeApi['list']>) =>
+      gate((): KubeObject[] => {
+        if (resource.kind === NODES.kind) return nodeObjects(state);
+        return resource.kind === PODS.kind ? podObjects(state) : select(all(state, resource, to), selection);
+      }) as Promise<T[]>,
+    create: (resource, body) =>
+      gate(() => create(state, resource, body, to), {
+        to,
+        verb: 'create',
+        kind: resource.kind,
+        name: body.metadata.name,
+        body,
+      }),
+    replace: ({ kind }, body, subresource) =>
+      gate(() => replace(state, body, subresource, to), {
+        to,
+        verb: subresource ?? 'replace',
+        kind,
+        name: body.metadata.name,
+        body,
+      }),
+    patch: (resource, { name }, body, subresource) =>
+      gate(() => patch(state, resource, name, body, subresource, to), {
+        to,
+        verb: subresource ?? 'patch',
+        kind: resource.kind,
+        name,
+        body,
+      }),
+    delete: (resource, { name, uid }) => {
+      const perform = (): void => {
+        if (resource.kind === NODES.kind) state.nodes = state.nodes.filter((node) => node.name !== name);
+        const object = find(state, resource, name, to);
+        if (uid === undefined || object?.metadata.uid === uid) remove(state, object, to);
+      };
+      return gate(perform, { to, verb: 'delete', kind: resource.kind, name });
+    },
+  };
+}
+
+function probePort(state: State, address: string, port: number): 'open' | 'refused' | 'silent' {
+  if (state.provider.firewalled) return 'silent';
+  const listens = port === ETCD_PORT ? etcd.reach(state, endpointAt(address)) : isListening(serverAt(state, address));
+  return listens ? 'open' : 'refused';
+}
+
+/** The balancer hangs up when no API server is ready. */
+function behindBalancer(state: State, gate: Gate): Gate {
+  let checked: { servers: unknown; etcds: unknown; up: boolean } | undefined;
+  const connect = (): void => {
+    const { servers, etcds } = state;
+    if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isServed(state) };
+    if (checked.up && !state.provider.balancerDown) return;
+    const expired = !state.provider.balancerDown && servers.some((server) => storageOf(state, server));
+    const code = expired ? 'CERT_HAS_EXPIRED' : 'ECONNRESET';
+    throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code }) });
+  };
+  return (perform, write) =>
+    gate(() => {
+      connect();
+      return perform();
+    }, write);
+}
+
+function serverOfPod(state: State, pod: string, component: string): Server | undefined {
+  const wanted = pod.slice(component.length + 1);
+  const node = state.nodes.find(({ name }) => name === wanted);
+  return node && serverOf(state, node.machine);
+}
+
+function forward(state: State, pod: string): etcd.Contact | undefined {
+  const server = serverOfPod(state, pod, 'etcd');
+  return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
+}
+
+/** The member, or the error that Quorate gets in its place. */
+function asQuorate(contact: etcd.Contact | undefined, caCert: string): etcd.Contact | Error {
+  if (!contact) return new Error('connect ECONNREFUSED');
+  const { trusts = caCert, deniesQuorate } = contact.etcd;
+  if (serverAt(contact.state, contact.self.address)?.outage === 'quorate') return new Error('DEADLINE_EXCEEDED');
+  if (trusts !== caCert) return new Error("the member's certificate is refused: UNABLE_TO_VERIFY_LEAF_SIGNATURE");
+  return deniesQuorate ? new EtcdDenial('etcd denies access') : contact;
+}
+
+function etcdApi(connect: () => etcd.Contact | Error, gate: Gate): EtcdApi {
+  const contact = (): etcd.Contact => {
+    const found = connect();
+    if (found instanceof Error) throw found;
+    return found;
+  };
+  const change = <A extends string>(
+    verb: EtcdVerb,
+    apply: (contact: etcd.Contact, argument: A) => void,
+    argument: A,
+  ): Promise<void> => {
+    const found = connect();
+    const write = { to: 'etcd', verb, argument, contact: found instanceof Error ? undefined : found } as const;
+    return gate(() => apply(contact(), argument), write);
+  };
+  return {
+    status: () => gate(() => etcd.status(contact())),
+    proveQuorum: () => gate(() => etcd.proveQuorum(contact())),
+    listMembers: () => gate(() => etcd.listMembers(contact())),
+    connectedPeers: (peers) => gate(() => etcd.connectedPeers(contact()).filter((id) => peers.includes(id))),
+    addLearner: (peerUrl) => change('add', etcd.addLearner, peerUrl),
+    promote: (id) => change('promote', etcd.promote, id),
+    remove: (id) => change('remove', etcd.removeMember, id),
+    moveLeader: (id) => change('move-leader', etcd.moveLeader, id),
+    disarm: (alarm) => change('disarm', (member) => data.disarm(member, alarm), `${alarm.type} ${alarm.member}`),
+    compact: (revision) => change('compact', data.compact, String(revision)),
+    defragment: () => change('defragment', data.defragment, ''),
+    snapshot: () => stream(() => gate(() => data.snapshot(contact()))),
+  };
+}
+
+async function* stream(read: () => Promise<object>): AsyncGenerator<Uint8Array> {
+  yield Buffer.from(JSON.stringify(await read()));
+}

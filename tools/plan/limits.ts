@@ -1,0 +1,106 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
+import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isOver } from '../../lib/api/etcd-restore.ts';
+import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { readRecord } from '../../lib/api/record.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { isArriving } from '../../functions/observe/arrival.ts';
+import type { State } from '../model/state.ts';
+import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
+import { isEtcdMachine, type Live } from './live.ts';
+import type { Ending } from './rehearse.ts';
+import { hasServed, isStacked, recordedClusterId, reportedMembers } from './seed-servers.ts';
+import { isControlPlane, type Change } from './seed.ts';
+
+/** What the model can't tell. */
+
+interface After {
+  cluster?: Cluster;
+  controlPlane?: ControlPlane;
+  etcdCluster?: EtcdCluster;
+}
+
+export function afterChange(live: Live, { objects }: Change): After {
+  const written = (kind: string): unknown => objects.findLast((object) => object.kind === kind);
+  return {
+    cluster: (written(CLUSTERS.kind) as Cluster | undefined) ?? live.cluster,
+    controlPlane: objects.findLast(isControlPlane) ?? live.controlPlane,
+    etcdCluster: (written(ETCD_CLUSTERS.kind) as EtcdCluster | undefined) ?? live.etcdCluster,
+  };
+}
+
+/** Why no plan can be made at all. */
+export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: After): string | undefined {
+  if (!isDeepStrictEqual(live.cluster?.spec?.topology, cluster?.spec?.topology)) {
+    return 'Cluster API works out what spec.topology means. Plan the ControlPlane that it would write.';
+  }
+  if (isKubeadm(controlPlane) && !asControlPlane(controlPlane)) {
+    return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
+  }
+  if (!controlPlane && !etcdCluster) return 'It has neither a ControlPlane nor an EtcdCluster.';
+  if (takesMachinesOver(live, controlPlane))
+    return 'The model does not cover the take-over of machines that run already.';
+  const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
+  if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
+  if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
+  return unseenData(live, controlPlane?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ?? unseenMembers(live);
+}
+
+function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlane?: ControlPlane): boolean {
+  const isFree = ({ metadata }: Machine): boolean => !metadata.ownerReferences?.some(({ controller }) => controller);
+  return machines.some(isFree) || (controlPlane?.kind !== stored?.kind && !machines.every(isEtcdMachine));
+}
+
+function unseenData(live: Live, spec: Pick<EtcdCluster['spec'], 'adopt' | 'initialBackup'> = {}): string | undefined {
+  const { adopt, initialBackup } = spec;
+  const members = reportedMembers(live);
+  if (adopt && (members.length === 0 || members.some(({ machine }) => machine === undefined))) {
+    return 'The model does not cover the take-over of an etcd that runs already.';
+  }
+  const fresh = !(ANNOTATION.etcdClusterId in (live.etcdCluster?.metadata.annotations ?? {}));
+  return initialBackup !== undefined && fresh ? 'The model does not cover a start from spec.initialBackup.' : undefined;
+}
+
+function unseenMembers(live: Live): string | undefined {
+  const exists = isStacked(live) ? hasServed(live) : recordedClusterId(live) !== undefined;
+  if (!exists || reportedMembers(live).length > 0) return undefined;
+  const settled = findCondition(isStacked(live) ? live.controlPlane : live.etcdCluster, 'Settled');
+  return `Status lists no etcd members to start from. ${settled?.message ?? 'Is a worker running?'}`.trim();
+}
+
+/** What the plan takes for granted, beyond what every plan does. */
+export function assumptions(after: After, state: State, trusted: string[]): string[] {
+  const { cluster, controlPlane, etcdCluster } = after;
+  const down = state.servers.filter(({ outage, flaw }) => outage ?? flaw).map(({ machine }) => machine);
+  const later = [etcdCluster, controlPlane].filter((owner) => Date.parse(owner?.spec.rollout?.after ?? '') > state.now);
+  const kubeadm = isKubeadm(controlPlane);
+  const notes = [
+    down.length > 0 && `What is down stays down: ${down.join(', ')}.`,
+    state.provider.balancerDown === true && "The workload's API stays out of reach.",
+    trusted.length > 0 && `These Secrets exist and are right: ${trusted.join(', ')}.`,
+    cluster &&
+      !cluster.status?.initialization?.infrastructureProvisioned &&
+      "The Cluster's infrastructure gets provisioned. Its failure domains are not known yet.",
+    isForeign(controlPlane) && "Someone else's etcd serves at each of its endpoints.",
+    kubeadm &&
+      "The KubeadmControlPlane's controller adds a machine before it deletes one, oldest first, and broken ones get deleted.",
+    ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
+  ];
+  return notes.filter((note) => typeof note === 'string');
+}
+
+/** Trouble that is reported now and that the model does not end in. It may be one that the model can't see. */
+export function troubleAssumedAway({ etcdCluster, controlPlane }: Live, ending: Ending): string[] {
+  const owners = [etcdCluster, controlPlane].filter((owner) => owner !== undefined);
+  const foreseen = ending.kind === 'waiting' ? ending.waits.map(({ reason }) => reason) : [];
+  return [
+    ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),
+    ...warningsOf(owners).filter(({ condition }) => ['BackupsHealthy', 'SpaceAvailable'].includes(condition)),
+  ].map(({ kind, reason, message }) => `The ${kind}'s present trouble ends. It is ${reason}: ${message}`);
+}
+
+export const isForeign = (owner?: ControlPlane): boolean =>
+  owner !== undefined && !isKubeadm(owner) && etcdMode(owner.spec) === 'unmanaged';

@@ -1,0 +1,88 @@
+import { isDeepStrictEqual } from 'node:util';
+import { KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
+import { withEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { findCondition, type AnyObject, type Condition, type KubeObject } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS, CRDS } from '../../lib/kube/resources.ts';
+import { applyConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { toYaml } from '../../lib/kubeadm/format.ts';
+import { coreDnsImage, kubeProxyImage } from '../../functions/build/addon-images.ts';
+import { effectiveKubeadmSpec } from '../../functions/build/kubeadm-config.ts';
+import { ADDONS } from '../../functions/observe/addons.ts';
+import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
+import type { Addon } from '../../functions/observe/world.ts';
+import { create } from '../model/api-server.ts';
+import { find, merged, store } from '../model/objects.ts';
+import { providerIdOf, type State } from '../model/state.ts';
+import type { Live } from './live.ts';
+
+/** The live objects in the model's API servers, with stand-ins for those that were not read. */
+
+// The model takes any other condition for one of its own making.
+const isKept = ({ type, reason }: Condition): boolean =>
+  [UP_TO_DATE, 'HealthCheckSucceeded', 'OwnerRemediated'].includes(type) || reason === 'WaitingForPreTerminateHook';
+
+/** `next` is the control plane after the change. */
+export function seedMachine(state: State, live: Live, machine: Machine, next?: ControlPlane): void {
+  const { metadata, spec, status } = machine;
+  const { name, namespace } = metadata;
+  const endpoints = live.configured.get(name);
+  const shown = spec.providerID !== undefined || status?.addresses !== undefined;
+  const patch = {
+    metadata: {
+      finalizers: ['machine.cluster.x-k8s.io'],
+      annotations: { [ANNOTATION.etcdEndpoints]: endpoints?.join() },
+    },
+    spec: { providerID: shown ? providerIdOf(name) : null },
+    status: { conditions: status?.conditions?.filter(isKept) },
+  };
+  store(state, merged(machine, patch));
+
+  const { apiGroup, kind } = spec.infrastructureRef;
+  const annotations = { [ANNOTATION.clonedFromName]: kubeadmTemplateOf(live, machine, next) };
+  const infrastructure = { namespace, name: spec.infrastructureRef.name, annotations };
+  store(state, { apiVersion: `${apiGroup}/v1`, kind, metadata: infrastructure });
+
+  const config = spec.bootstrap.configRef?.name;
+  if (config === undefined || !live.controlPlane) return;
+  const given = isKubeadm(live.controlPlane)
+    ? { clusterConfiguration: { etcd: { external: { endpoints } } } }
+    : effectiveKubeadmSpec(live.controlPlane.spec);
+  create(state, KUBEADM_CONFIGS, { metadata: { namespace, name: config }, spec: given });
+}
+
+/** The model of a KubeadmControlPlane compares no kubeadm settings, so other ones are shown to it as another template. */
+function kubeadmTemplateOf({ controlPlane }: Live, machine: Machine, next = controlPlane): string {
+  if (!controlPlane || !next) return '';
+  const settings = ({ spec }: ControlPlane): unknown => withEndpoints(spec, []).kubeadmConfigSpec;
+  const outdated =
+    findCondition(machine, UP_TO_DATE)?.status === 'False' ||
+    !isDeepStrictEqual(settings(controlPlane), settings(next));
+  return outdated ? '' : controlPlane.spec.machineTemplate.spec.infrastructureRef.name;
+}
+
+/** Its content is left out: only the provider understands that. */
+export function seedTemplate(state: State, { apiVersion, kind, metadata }: KubeObject): void {
+  const [group] = apiVersion.split('/');
+  for (const served of [kind, kind.replace(/Template$/, '')]) {
+    const name = `${served.toLowerCase()}s.${group}`;
+    const labels = { 'cluster.x-k8s.io/v1beta2': 'v1' };
+    if (!find(state, CRDS, name)) create(state, CRDS, { metadata: { name, labels } });
+  }
+  store<AnyObject>(state, { apiVersion: `${group}/v1`, kind, metadata, spec: { template: { spec: {} } } });
+}
+
+/** As Quorate would have left it for the spec that is stored. */
+export function seedWorkload(state: State, { spec, status }: ControlPlane): void {
+  const configuration = effectiveKubeadmSpec(spec).clusterConfiguration ?? {};
+  const fields = applyConfiguration({ kind: 'ClusterConfiguration' }, { version: spec.version, configuration });
+  create(state, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data: { ClusterConfiguration: toYaml(fields) } }, 'workload');
+  const install = (name: Addon, image: string): unknown => {
+    const template = { spec: { containers: [{ name, image }] } };
+    return create(state, ADDONS[name], { metadata: { name }, spec: { template } }, 'workload');
+  };
+  const oldest = { ...spec, version: status?.version ?? spec.version };
+  install('kube-proxy', kubeProxyImage('registry.k8s.io/kube-proxy', oldest));
+  install('coredns', coreDnsImage('registry.k8s.io/coredns/coredns', spec));
+}

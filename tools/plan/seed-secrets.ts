@@ -1,0 +1,71 @@
+import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
+import type { Secret } from '../../lib/kube/objects.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
+import { createCa } from '../../lib/pki/certificates.ts';
+import { secretData, tlsData } from '../../functions/build/secrets.ts';
+import { observe } from '../../functions/observe/observe.ts';
+import { ownerOf, type Scope } from '../../functions/observe/world.ts';
+import { RecordStore } from '../../functions/record-store.ts';
+import { find, store } from '../model/objects.ts';
+import { modelClients } from '../model/clients.ts';
+import type { State } from '../model/state.ts';
+import { storeSecret } from '../../functions/steps/issue-secret.ts';
+import { isEtcdMachine, type Live } from './live.ts';
+import { hasServed, isStacked, recordedClusterId } from './seed-servers.ts';
+
+/** A plan reads no Secret. The model gets its own in the place of those that a running cluster must have. */
+
+export async function seedSecrets(state: State, live: Live): Promise<void> {
+  const { machines, etcdCluster, controlPlane } = live;
+  if (etcdCluster && (machines.some(isEtcdMachine) || recordedClusterId(live))) {
+    await issue(state, live, 'etcd', ['managed-etcd', 'etcd', 'apiserver-etcd-client']);
+  }
+  if (controlPlane && (!machines.every(isEtcdMachine) || hasServed(live))) {
+    const own: SecretPurpose[] = isStacked(live) ? ['etcd'] : [];
+    await issue(state, live, 'controlPlane', ['ca', 'sa', 'proxy', 'kubeconfig', ...own]);
+  }
+}
+
+async function issue(state: State, { key }: Live, scope: Scope, purposes: SecretPurpose[]): Promise<void> {
+  const clients = modelClients(state);
+  for (const purpose of purposes) {
+    const seen = await observe(clients, key);
+    const owner = seen && ownerOf(seen.world, scope);
+    if (!owner) return;
+    const record = new RecordStore(clients.kube, seen.world);
+    await storeSecret({ ...seen, clients, scope, owner, record }, purpose, await secretData(purpose, seen));
+  }
+}
+
+/** Those that a person supplies for someone else's etcd. Gives their names. */
+export async function supplyEtcdSecrets(state: State, { key }: Live, owner?: ControlPlane): Promise<string[]> {
+  if (!owner || etcdMode(owner.spec) !== 'unmanaged') return [];
+  const data = tlsData(await createCa('etcd-ca'));
+  const names = [secretName(key.name, 'etcd'), secretName(key.name, 'apiserver-etcd-client')];
+  for (const name of names) supply(state, name, data);
+  return names;
+}
+
+const FILLER = 'a stand-in for a value that was not read';
+const REFERENCES = new Map([
+  ['credentialsSecretRef', ['accessKeyID', 'secretAccessKey']],
+  ['encryptionSecretRef', ['key']],
+  ['secret', []],
+]);
+
+/** Those that files, users and backups refer to, anywhere in `spec`. Gives their names. */
+export function supplyReferredSecrets(state: State, spec: unknown): string[] {
+  if (typeof spec !== 'object' || spec === null) return [];
+  return Object.entries(spec).flatMap(([field, value]: [string, { name?: string; key?: string } | undefined]) => {
+    const keys = REFERENCES.get(field);
+    if (!keys || value?.name === undefined) return supplyReferredSecrets(state, value);
+    supply(state, value.name, Object.fromEntries([...keys, value.key ?? 'key'].map((key) => [key, FILLER])));
+    return value.name;
+  });
+}
+
+function supply(state: State, name: string, stringData: Record<string, string>): void {
+  const { apiVersion, kind } = SECRETS;
+  store<Secret>(state, { apiVersion, kind, metadata: { name }, ...find(state, SECRETS, name), stringData });
+}

@@ -1,0 +1,140 @@
+import type { Machine } from '../../lib/api/cluster-api.ts';
+import { etcdMode } from '../../lib/api/control-plane.ts';
+import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { readRecord, type Timer } from '../../lib/api/record.ts';
+import type { MemberId } from '../../lib/etcd/api.ts';
+import { clientUrl } from '../../lib/etcd/endpoints.ts';
+import { isNew } from '../../functions/decide/shared/roster.ts';
+import { describeMachine } from '../../functions/observe/machines.ts';
+import type { MachineFacts } from '../../functions/observe/world.ts';
+import { addressIn, serverAt, type EtcdMember, type Server, type State } from '../model/state.ts';
+import { isEtcdMachine, type Live } from './live.ts';
+
+/** The computers behind the Machines, and the etcd on them, as status and the record describe them. */
+
+export const isStacked = ({ controlPlane }: Live): boolean =>
+  controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
+
+export function reportedMembers(live: Live): MemberStatus[] {
+  return (isStacked(live) ? live.controlPlane?.status?.etcdMembers : live.etcdCluster?.status?.members) ?? [];
+}
+
+export function recordedClusterId(live: Live): string | undefined {
+  const { record } = readRecord(live.record);
+  return isStacked(live)
+    ? record.controlPlane.clusterId
+    : (record.etcd.clusterId ?? live.etcdCluster?.status?.clusterID);
+}
+
+export function hasServed({ record, controlPlane }: Live): boolean {
+  const reported = controlPlane?.status?.initialization?.controlPlaneInitialized;
+  return reported === true || readRecord(record).record.controlPlane.initialized;
+}
+
+export function seedServers(state: State, live: Live): void {
+  const members = reportedMembers(live);
+  const id = recordedClusterId(live) ?? 'unrecorded';
+  const hosts = live.machines.map((machine) => hostOf(live, machine));
+  matchJoiner(hosts, members, isStacked(live) ? 'cp' : 'etcd');
+  state.servers = hosts.map((host, index) => serverFor(live, host, id, `192.0.2.${index + 1}`));
+  state.nodes = hosts.flatMap(({ facts: { name: machine, nodeName: name }, role }, index) =>
+    role === 'cp' && name !== undefined ? { name, machine, address: state.servers[index]?.address ?? '' } : [],
+  );
+  const leader = members.find(({ role }) => role === 'Leader')?.id as MemberId | undefined;
+  if (members.length > 0) state.etcds = [{ id, leader, members: members.map(modelMember) }];
+  const strays = members.filter((member) => member.healthy && !hosts.some((host) => host.member === member));
+  state.servers = [...state.servers, ...strays.map((stray) => bareServer(stray.endpoint, id, stray.id))];
+
+  const known = hosts.filter(({ role, timer }) => role === 'cp' && timer && !isNew(timer));
+  const balancerDown = known.length > 0 && known.every(({ timer }) => timer?.state === 'unknown');
+  state.provider = { ...state.provider, balancerDown };
+}
+
+/** Someone else's etcd can't be seen, so each of its endpoints is taken to serve. */
+export function seedForeignEtcd(state: State, endpoints: readonly string[]): void {
+  for (const endpoint of endpoints) {
+    if (serverAt(state, addressIn(endpoint))) continue;
+    const id = endpoint as MemberId;
+    const members = [modelMember({ id, endpoint, role: 'Leader', healthy: true })];
+    state.etcds = [...state.etcds, { id, leader: id, members }];
+    state.servers = [...state.servers, bareServer(endpoint, id, id)];
+  }
+}
+
+interface Host {
+  facts: MachineFacts;
+  role: Server['role'];
+  timer?: Timer;
+  member?: MemberStatus;
+}
+
+function hostOf(live: Live, machine: Machine): Host {
+  const { name } = machine.metadata;
+  const role = isEtcdMachine(machine) ? 'etcd' : 'cp';
+  const { timers } = readRecord(live.record).record[role === 'etcd' ? 'etcd' : 'controlPlane'];
+  const member = reportedMembers(live).find((each) => each.machine === name);
+  return { facts: describeMachine(machine, undefined), role, timer: timers[name], member };
+}
+
+/** A joiner's member appears before its Machine shows the address by which status would match the two. */
+function matchJoiner(hosts: Host[], members: MemberStatus[], role: Server['role']): void {
+  const joiner = hosts.find((host) => host.role === role && !host.member && !host.facts.deleting && isStarting(host));
+  if (joiner) joiner.member = members.find(({ machine }) => machine === undefined);
+}
+
+const isStarting = ({ timer, facts }: Host): boolean => (timer ? isNew(timer) : facts.providerId === undefined);
+
+function serverFor(live: Live, host: Host, cluster: string, spareAddress: string): Server {
+  const { facts, role, member } = host;
+  const started = member !== undefined && (member.healthy || member.role !== 'Learner');
+  const server: Server = {
+    machine: facts.name,
+    address: addressIn(member?.endpoint ?? clientUrl(facts.addresses[0] ?? spareAddress)),
+    role,
+    template: '',
+    starts: founds(live, host) ? 'new' : 'join',
+    member: started ? { cluster, id: member.id as MemberId } : undefined,
+    expiresAt: host.timer?.expiresAt,
+    flaw: facts.bootFailed && isStarting(host) ? 'fails' : undefined,
+    // A stacked joiner's member can't be asked until there is a Node to forward a port to.
+    outage: started && !member.healthy && !isStarting(host) ? (member.unknown ? 'quorate' : 'etcd') : undefined,
+  };
+  return { ...server, ...(role === 'etcd' ? etcdPart(live, host) : apiPart(live, host, server)) };
+}
+
+function founds(live: Live, { facts, role }: Host): boolean {
+  if (role === 'etcd') return facts.founder && reportedMembers(live).length === 0;
+  return facts.founder || (isKubeadm(live.controlPlane) && !hasServed(live));
+}
+
+function etcdPart({ etcdCluster }: Live, { facts, member }: Host): Partial<Server> {
+  return { version: member?.version ?? etcdCluster?.spec.version, booted: facts.addresses.length > 0 };
+}
+
+function apiPart(live: Live, host: Host, { outage }: Server): Partial<Server> {
+  const { facts, timer, member } = host;
+  const up = facts.nodeName !== undefined || !isStarting(host);
+  return {
+    version: facts.version,
+    endpoints: isStacked(live) ? [] : (live.configured.get(facts.name) ?? facts.etcdEndpoints),
+    askedToJoin: member !== undefined,
+    runsApi: up,
+    // Without a Node, the model's kubeadm has yet to register one.
+    booted: facts.nodeName !== undefined,
+    outage: outage ?? (timer?.state === 'sick' ? 'api' : undefined),
+  };
+}
+
+function modelMember({ id, endpoint, machine, role, healthy }: MemberStatus): EtcdMember {
+  const learner = role === 'Learner';
+  const started = healthy || !learner;
+  const name = started ? (machine ?? id) : '';
+  return { id: id as MemberId, address: addressIn(endpoint), learner, name, caughtUp: started, since: 0 };
+}
+
+function bareServer(endpoint: string, cluster: string, id: string): Server {
+  const member = { cluster, id: id as MemberId };
+  const address = addressIn(endpoint);
+  return { machine: endpoint, address, role: 'etcd', template: '', starts: 'join', booted: true, member };
+}

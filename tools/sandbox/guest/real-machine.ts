@@ -1,0 +1,57 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SUCCESS_FILE } from '../../../lib/bootstrap/document.ts';
+import type { Layout } from '../layout.ts';
+import type { MachineSpec, SandboxMachine } from '../machine/types.ts';
+import type { GuestSettings } from '../settings.ts';
+import { createDisk, programMounts } from './disk.ts';
+import { Guest } from './guest.ts';
+import { interfaceOf, routePodsTo } from './network.ts';
+
+const CLOUD_INIT_RESULT = '/run/cloud-init/result.json';
+const LOOK_MS = 250;
+// The errors of Quorate's scripts and of kubeadm, which say more than cloud-init's own account.
+const OWN_ERROR = /^(quorate: |error|\s*\[ERROR ).*/gm;
+
+/** Boots a guest, which gets its bootstrap data as cloud-init's user data. */
+export function startRealMachine(paths: Layout, settings: GuestSettings, options: MachineSpec): SandboxMachine {
+  const { dir, name, address, distribution } = options;
+  if (distribution === 'rke2-like') throw new Error('real machines have only the kubeadm distribution');
+  const mounts = programMounts(options, settings.image);
+  createDisk(options, settings.image, mounts);
+  const cgroup = join(settings.cgroup, interfaceOf(address).link);
+  const guest = Guest.define(paths, dir, { name, address, cgroup, mounts });
+  const stopping = new AbortController();
+  const booted = boot(guest, options, stopping.signal);
+  return {
+    booted,
+    async stop() {
+      stopping.abort();
+      await booted.catch(() => {});
+      await guest.shutDown();
+      await rm(join(dir, 'disk'), { recursive: true });
+    },
+  };
+}
+
+async function boot(guest: Guest, { dir, address }: MachineSpec, signal: AbortSignal): Promise<void> {
+  await routePodsTo(address);
+  const power = guest.powerOn();
+  for (;;) {
+    await sleep(LOOK_MS, undefined, { signal });
+    // A guest that is only switched off may yet be started again.
+    if (power.exitCode) throw new Error(`the guest did not start: ${readFileSync(guest.logFile, 'utf8')}`);
+    const init = guest.init();
+    const has = (path: string): boolean => init !== undefined && existsSync(`/proc/${init}/root${path}`);
+    const ended = has(CLOUD_INIT_RESULT);
+    if (has(SUCCESS_FILE)) return;
+    if (ended && has(CLOUD_INIT_RESULT)) throw new Error(causeIn(join(dir, 'log', 'cloud-init-output.log')));
+  }
+}
+
+function causeIn(logFile: string): string {
+  const errors = readFileSync(logFile, 'utf8').match(OWN_ERROR) ?? ['cloud-init ended without the success file'];
+  return `${errors.slice(-3).join(' ')} (see ${logFile})`;
+}

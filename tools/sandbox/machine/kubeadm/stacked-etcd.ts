@@ -1,0 +1,123 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { ETCD_CLIENT_FILES } from '../../../../lib/api/kubeadm-config.ts';
+import { EtcdClient, type EtcdCredentials } from '../../../../lib/etcd/client.ts';
+import { clientUrl, peerUrl } from '../../../../lib/etcd/endpoints.ts';
+import { createCa } from '../../../../lib/pki/certificates.ts';
+import type { Host } from '../host.ts';
+import { ETCD_ENV } from '../image/image.ts';
+import type { StaticPod } from '../kubelet/static-pod.ts';
+import { keepTrying } from '../patience.ts';
+import type { MachineProcess } from '../process.ts';
+import { directoryOf, stackedEtcdVersion } from '../versions.ts';
+import type { EtcdAccess } from './configuration.ts';
+import { ADVERTISED_URLS, joinAsLearner, type Learner } from './etcd-join.ts';
+import { commandLine } from './flags.ts';
+import { certFile, issue, keyFile, writePair } from './pki.ts';
+import type { Plan } from './plan.ts';
+
+export const ETCD_CA = 'etcd/ca';
+const MAX_STARTS = 10;
+
+/** Starts this machine's own member, and resolves once it votes. */
+export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access: EtcdAccess; pods: StaticPod[] }> {
+  const { local } = plan.cluster.etcd;
+  const version = stackedEtcdVersion(host.options.programs, local.imageTag);
+  const command = join(directoryOf(host.options.programs, 'etcd', version), 'etcd');
+  const suffix = host.options.distribution === 'rke2-like' ? `-${randomBytes(4).toString('hex')}` : '';
+  const name = plan.nodeName + suffix;
+
+  const connect = connector(host, await issueCertificates(host, plan));
+  const learner = plan.kind === 'join' ? await joinAsLearner(host, plan, name, connect) : undefined;
+  const flags = {
+    ...memberFlags(host, name, local.dataDir),
+    'initial-cluster': learner?.initialCluster ?? `${name}=${peerUrl(host.address)}`,
+    'initial-cluster-state': learner ? 'existing' : 'new',
+  };
+  const args = commandLine(host, flags, local.extraArgs);
+  const start = (): MachineProcess => host.start({ role: 'etcd', command, args, env: ETCD_ENV });
+  const process = learner ? await startAndPromote(host, start, learner) : start();
+  const endpoint = clientUrl(host.address);
+  const member = connect(endpoint);
+  const probe = (): Promise<void> => member.proveQuorum();
+  await keepTrying(host, { to: 'get etcd healthy', needs: process }, probe);
+
+  const pod = {
+    component: 'etcd',
+    image: `${local.imageRepository ?? plan.cluster.imageRepository}/etcd:${local.imageTag ?? `${version}-0`}`,
+    args,
+    annotations: { [ADVERTISED_URLS]: endpoint },
+    running: { process, probe, port: Number(new URL(endpoint).port) },
+  };
+  return { access: { endpoints: [endpoint], ...ETCD_CLIENT_FILES }, pods: [pod] };
+}
+
+/** etcd exits if the peer that it asks is behind with the member list. A kubelet would start it again. */
+async function startAndPromote(host: Host, start: () => MachineProcess, learner: Learner): Promise<MachineProcess> {
+  for (let starts = 1; ; starts++) {
+    const process = start();
+    try {
+      await keepTrying(host, { to: 'promote the etcd learner', needs: process }, learner.promote);
+      return process;
+    } catch (error) {
+      if (process.running || starts === MAX_STARTS || !process.epitaph().includes('validating peerURLs')) throw error;
+    }
+    await host.sleep(1000);
+  }
+}
+
+async function issueCertificates(host: Host, { kind, nodeName, cluster }: Plan): Promise<EtcdCredentials> {
+  if (kind === 'init' && !host.has(certFile(ETCD_CA))) writePair(host, ETCD_CA, await createCa('etcd-ca'));
+  const { serverCertSANs, peerCertSANs } = cluster.etcd.local;
+  const seconds = cluster.certificateValidityPeriod;
+  const member = (file: string, extra: string[]): Promise<unknown> =>
+    issue(host, ETCD_CA, file, {
+      commonName: nodeName,
+      usages: ['server', 'client'],
+      hosts: [nodeName, 'localhost', host.address, '127.0.0.1', '::1', ...extra],
+      seconds,
+    });
+  const [client] = await Promise.all([
+    issue(host, ETCD_CA, 'apiserver-etcd-client', {
+      commonName: 'kube-apiserver-etcd-client',
+      usages: ['client'],
+      seconds,
+    }),
+    member('etcd/server', serverCertSANs),
+    member('etcd/peer', peerCertSANs),
+  ]);
+  return { caCert: host.read(certFile(ETCD_CA)), client };
+}
+
+/** Gives one client for each endpoint. */
+function connector(host: Host, credentials: EtcdCredentials): (endpoint: string) => EtcdClient {
+  const clients = new Map<string, EtcdClient>();
+  host.onStop(() => clients.forEach((client) => client.close()));
+  return (endpoint) => {
+    host.signal.throwIfAborted();
+    const client = clients.get(endpoint) ?? new EtcdClient(endpoint, () => Promise.resolve(credentials));
+    clients.set(endpoint, client);
+    return client;
+  };
+}
+
+function memberFlags({ address }: Host, name: string, dataDir: string): Record<string, string> {
+  return {
+    name,
+    'data-dir': dataDir,
+    'listen-client-urls': clientUrl(address),
+    'advertise-client-urls': clientUrl(address),
+    'listen-peer-urls': peerUrl(address),
+    'initial-advertise-peer-urls': peerUrl(address),
+    'client-cert-auth': 'true',
+    'trusted-ca-file': certFile(ETCD_CA),
+    'cert-file': certFile('etcd/server'),
+    'key-file': keyFile('etcd/server'),
+    'peer-client-cert-auth': 'true',
+    'peer-trusted-ca-file': certFile(ETCD_CA),
+    'peer-cert-file': certFile('etcd/peer'),
+    'peer-key-file': keyFile('etcd/peer'),
+    // The default in every etcd that kubeadm installs, but not in 3.4.
+    'pre-vote': 'true',
+  };
+}
