@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import { explain, UserError } from '../../lib/process/errors.ts';
 import { VERSION } from '../../lib/process/version.ts';
-import { printable } from './printable.ts';
-import { addServiceCommands } from './service-commands.ts';
+import { printable } from './output/printable.ts';
+import { addServiceCommands } from './commands/service-commands.ts';
 
 const SANDBOX = new URL('../../tools/sandbox', import.meta.url);
 
@@ -18,11 +18,11 @@ async function main(): Promise<void> {
     ['--version', '-V', ...program.commands.map((it) => it.name())].includes(args[0] ?? '');
   addServiceCommands(program);
   if (!isFound()) {
-    const { addUserCommands, withCommandFirst } = await import('./user-commands.ts');
+    const { addUserCommands, withCommandFirst } = await import('./commands/user-commands.ts');
     args = withCommandFirst(args);
     addUserCommands(program);
   }
-  if (!isFound()) (await import('./convert-command.ts')).addConvertCommand(program);
+  if (!isFound()) (await import('./commands/convert-command.ts')).addConvertCommand(program);
   if (!isFound()) await (existsSync(SANDBOX) ? addSandbox(program) : explainMissingSandbox(program));
   await program.parseAsync(args, { from: 'user' });
 }
@@ -30,10 +30,10 @@ async function main(): Promise<void> {
 async function addSandbox(program: Command): Promise<void> {
   const [{ addSandboxCommands }, { addDemoCommand }, { addHostCommand }, { addExecCommand, addMachineCommands }] =
     await Promise.all([
-      import('./sandbox-commands.ts'),
-      import('./demo-command.ts'),
-      import('./host-command.ts'),
-      import('./sandbox-machine-commands.ts'),
+      import('./sandbox/sandbox-commands.ts'),
+      import('./sandbox/demo-command.ts'),
+      import('./sandbox/host-command.ts'),
+      import('./sandbox/machine-commands.ts'),
     ]);
   const sandbox = addSandboxCommands(program);
   addExecCommand(sandbox);

@@ -15,12 +15,12 @@ import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import { listen, type Address } from '../lifecycle/listen.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { Fleet } from './fleet.ts';
-import { guard } from './guard.ts';
-import { serveLive } from './live.ts';
+import { Fleet } from './cluster-views.ts';
+import { guard } from './browser-security.ts';
+import { serveLive } from './live-routes.ts';
 import { requireLogin } from './login.ts';
 import { servePage } from './page-files.ts';
-import { QueueNews } from './queue-news.ts';
+import { QueueNews } from './queue-status.ts';
 
 export interface DashboardOptions extends Address, RedisSettings {
   kubeconfig?: string;

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
 import { UserError } from '../../lib/process/errors.ts';
-import { isLoopback } from './guard.ts';
+import { isLoopback } from './browser-security.ts';
 
 const USER = 'quorate';
 // Nothing slows a guesser down, so the password has to.

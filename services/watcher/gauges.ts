@@ -6,8 +6,8 @@ import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
-import { CLUSTER_GAUGES, type Readings } from './readings.ts';
-import type { Source } from './sources.ts';
+import { CLUSTER_GAUGES, type Readings } from './cluster-samples.ts';
+import type { Source } from './watched-kinds.ts';
 
 export interface WatcherState {
   leading: boolean;

@@ -12,10 +12,10 @@ import { Registry } from '../../lib/process/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { Doorbell } from './doorbell.ts';
-import { FanIn } from './fan-in.ts';
+import { Doorbell } from './enqueuer.ts';
+import { FanIn } from './cluster-index.ts';
 import { ClusterGauges, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
-import { SOURCES, type Source } from './sources.ts';
+import { SOURCES, type Source } from './watched-kinds.ts';
 
 export interface WatcherOptions extends RedisSettings {
   kubeconfig?: string;

@@ -18,7 +18,7 @@ import { Registry } from '../../lib/process/metrics.ts';
 import { listen, type Address } from '../lifecycle/listen.ts';
 import type { Service } from '../lifecycle/service.ts';
 import { measureCertificate, measureReviews, type ReviewRecorder } from './metrics.ts';
-import { quietConnections } from './quiet-connections.ts';
+import { quietConnections } from './idle-connections.ts';
 import { ServingCertificate } from './tls.ts';
 
 export interface WebhookOptions extends Address {

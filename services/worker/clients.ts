@@ -5,7 +5,7 @@ import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { withKnownContracts } from '../../lib/kube/contract.ts';
-import { certificateReader } from './served.ts';
+import { certificateReader } from './certificate-expiry.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
 const LIFE = { idleMs: 60_000, maxAgeMs: 60 * 60_000 };

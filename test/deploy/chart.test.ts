@@ -8,7 +8,7 @@ import { WEBHOOK_PERMISSIONS, webhookConfigurations } from '../../lib/api/webhoo
 import { VERSION } from '../../lib/process/version.ts';
 import { plainManifests, providerRepository, renderChart } from '../../scripts/deploy/render.ts';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
-import { addServiceCommands } from '../../services/cli/service-commands.ts';
+import { addServiceCommands } from '../../services/cli/commands/service-commands.ts';
 
 const read = (path) => readFileSync(join(DEPLOY, path), 'utf8');
 const find = (objects, kind, name) => objects.find((object) => object.kind === kind && object.metadata.name === name);

@@ -1,9 +1,9 @@
 import { h } from './dom.js';
-import { facts } from './facts.js';
+import { facts } from './overview.js';
 import { failureList } from './failures.js';
-import { badge, emptyState } from './marks.js';
+import { badge, emptyState } from './icons.js';
 import { nowOf } from './model.js';
-import { picture } from './picture.js';
+import { picture } from './diagram.js';
 import { fleetLink } from './route.js';
 import { timeline } from './timeline.js';
 import { recovery, waits } from './waits.js';

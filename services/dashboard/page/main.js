@@ -2,7 +2,7 @@ import { clusterPage } from './cluster-page.js';
 import { connect } from './connection.js';
 import { render } from './dom.js';
 import { retry } from './failures.js';
-import { fleetPage } from './fleet-page.js';
+import { fleetPage } from './list-page.js';
 import { onKey } from './keyboard.js';
 import { absorb, emptyModel } from './model.js';
 import { liveness, notices } from './notices.js';

@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { clock } from './format.js';
-import { icon } from './marks.js';
+import { icon } from './icons.js';
 
 /** @import { Model } from './model.js' */
 

@@ -1,5 +1,5 @@
 import { h } from './dom.js';
-import { icon } from './marks.js';
+import { icon } from './icons.js';
 
 const THEMES = ['Auto', 'Light', 'Dark'];
 const KEY = 'quorate-theme';

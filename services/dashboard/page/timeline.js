@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { clock, counted, exactSpan, span, words } from './format.js';
-import { emptyState, icon } from './marks.js';
+import { emptyState, icon } from './icons.js';
 
 /** @import { StepView } from '../../../functions/view/timeline.ts' */
 /** @import { Child } from './dom.js' */

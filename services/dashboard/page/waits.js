@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { since, words } from './format.js';
-import { icon, TONES } from './marks.js';
+import { icon, TONES } from './icons.js';
 
 /** @import { ClusterView, State, WaitView } from '../../../functions/view/cluster-view.ts' */
 /** @import { Leaf } from './dom.js' */

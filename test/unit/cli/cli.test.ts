@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { VERSION } from '../../../lib/process/version.ts';
-import { addServiceCommands } from '../../../services/cli/service-commands.ts';
+import { addServiceCommands } from '../../../services/cli/commands/service-commands.ts';
 import { credentials, eventually } from '../../support/programs/backing-services.ts';
 
 const ROOT = join(import.meta.dirname, '../../..');

@@ -6,8 +6,8 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, test, vi } from 'vitest';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { loadUserKubeConfig } from '../../../lib/kube/config.ts';
-import { poll } from '../../../services/cli/poll.ts';
-import { withCommandFirst } from '../../../services/cli/user-commands.ts';
+import { poll } from '../../../services/cli/actions/poll.ts';
+import { withCommandFirst } from '../../../services/cli/commands/user-commands.ts';
 import {
   api,
   ESCAPES,

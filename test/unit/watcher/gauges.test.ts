@@ -3,7 +3,7 @@ import { renderKubeConfig } from '../../../lib/kube/config.ts';
 import { Registry } from '../../../lib/process/metrics.ts';
 import { createCa, issueCertificate, validityOf } from '../../../lib/pki/certificates.ts';
 import { ClusterGauges } from '../../../services/watcher/gauges.ts';
-import { controlPlanes, etcdClusters, machines, secrets } from '../../../services/watcher/sources.ts';
+import { controlPlanes, etcdClusters, machines, secrets } from '../../../services/watcher/watched-kinds.ts';
 import { controlPlane, etcdCluster, machine } from '../../support/objects/api-objects.ts';
 
 function watching(source, ...objects) {

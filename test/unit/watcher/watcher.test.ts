@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { LABEL, recordName } from '../../../lib/api/names.ts';
-import { FanIn } from '../../../services/watcher/fan-in.ts';
+import { FanIn } from '../../../services/watcher/cluster-index.ts';
 import {
   clusters,
   controlPlanes,
@@ -9,7 +9,7 @@ import {
   machines,
   records,
   secrets,
-} from '../../../services/watcher/sources.ts';
+} from '../../../services/watcher/watched-kinds.ts';
 import { cluster, controlPlane, etcdCluster, machine } from '../../support/objects/api-objects.ts';
 
 const DEMO = ['default/demo'];

@@ -1,10 +1,10 @@
-import type { ClusterView, OwnerView } from '../../functions/view/cluster-view.ts';
-import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import type { ClusterView, OwnerView } from '../../../functions/view/cluster-view.ts';
+import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { poll, whenChanged, type Waiting } from './poll.ts';
 import type { Session } from './session.ts';
 import { readSelected } from './status.ts';
-import { print, remark } from './terminal.ts';
+import { print, remark } from '../output/terminal.ts';
 
 export async function rolloutStatus(
   session: Session,

@@ -1,11 +1,11 @@
-import type { ClusterView } from '../../functions/view/cluster-view.ts';
-import { readViews } from '../../functions/view/read.ts';
-import { UserError } from '../../lib/process/errors.ts';
+import type { ClusterView } from '../../../functions/view/cluster-view.ts';
+import { readViews } from '../../../functions/view/read.ts';
+import { UserError } from '../../../lib/process/errors.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { poll } from './poll.ts';
 import { noSuchCluster, type Session } from './session.ts';
-import { clusterLines, fleetLines } from './status-text.ts';
-import { remark, render, serialize, type Format } from './terminal.ts';
+import { clusterLines, fleetLines } from '../output/status-text.ts';
+import { remark, render, serialize, type Format } from '../output/terminal.ts';
 
 interface Options {
   cluster?: string;

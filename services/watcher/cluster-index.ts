@@ -1,6 +1,13 @@
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { clusters, controlPlanes, etcdClusters, kubeadmControlPlanes, type Sighting, type Source } from './sources.ts';
+import {
+  clusters,
+  controlPlanes,
+  etcdClusters,
+  kubeadmControlPlanes,
+  type Sighting,
+  type Source,
+} from './watched-kinds.ts';
 
 interface Entry extends Sighting {
   namespace: string;

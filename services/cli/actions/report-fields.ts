@@ -1,5 +1,5 @@
-import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
-import { explain } from '../../lib/process/errors.ts';
+import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { explain } from '../../../lib/process/errors.ts';
 
 /** The fields that a support bundle may hold. Whatever is not named here stays out, so a new field is safe. */
 

@@ -1,11 +1,11 @@
-import { CLUSTERS } from '../../lib/api/cluster-api.ts';
-import type { ControlPlane } from '../../lib/api/control-plane.ts';
-import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { findControlPlane, findEtcdClusters } from '../../functions/observe/owners.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { KubeError } from '../../lib/kube/api.ts';
-import { KubeClient } from '../../lib/kube/client.ts';
-import { loadUserKubeConfig } from '../../lib/kube/config.ts';
+import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { findControlPlane, findEtcdClusters } from '../../../functions/observe/owners.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { KubeError } from '../../../lib/kube/api.ts';
+import { KubeClient } from '../../../lib/kube/client.ts';
+import { loadUserKubeConfig } from '../../../lib/kube/config.ts';
 import { EXIT } from './exit-codes.ts';
 
 export interface Connection {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { explain, UserError } from '../../lib/process/errors.ts';
-import { KubeError } from '../../lib/kube/api.ts';
-import { remark } from './terminal.ts';
+import { explain, UserError } from '../../../lib/process/errors.ts';
+import { KubeError } from '../../../lib/kube/api.ts';
+import { remark } from '../output/terminal.ts';
 
 export interface Waiting {
   wait: boolean;

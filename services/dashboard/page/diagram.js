@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { bytes, byName } from './format.js';
-import { emptyState, icon } from './marks.js';
+import { emptyState, icon } from './icons.js';
 
 /** @import { ApiServerView, ClusterView, MachineView, MemberView } from '../../../functions/view/cluster-view.ts' */
 /** @import { Leaf } from './dom.js' */

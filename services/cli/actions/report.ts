@@ -1,14 +1,14 @@
-import { readLive, type Live } from '../../tools/plan/live.ts';
-import type { ClusterView } from '../../functions/view/cluster-view.ts';
-import { readRecord } from '../../lib/api/record.ts';
-import { timestamp, type Event } from '../../lib/kube/objects.ts';
-import { EVENTS } from '../../lib/kube/resources.ts';
-import { VERSION } from '../../lib/process/version.ts';
+import { readLive, type Live } from '../../../tools/plan/live.ts';
+import type { ClusterView } from '../../../functions/view/cluster-view.ts';
+import { readRecord } from '../../../lib/api/record.ts';
+import { timestamp, type Event } from '../../../lib/kube/objects.ts';
+import { EVENTS } from '../../../lib/kube/resources.ts';
+import { VERSION } from '../../../lib/process/version.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { allowed, FIELDS } from './report-fields.ts';
 import type { Session } from './session.ts';
 import { readSelected } from './status.ts';
-import { printData, type Format } from './terminal.ts';
+import { printData, type Format } from '../output/terminal.ts';
 
 interface Options {
   cluster?: string;

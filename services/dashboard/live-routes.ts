@@ -3,10 +3,10 @@ import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { ClusterEvents } from './cluster-events.ts';
-import type { Fleet } from './fleet.ts';
+import type { Fleet } from './cluster-views.ts';
 import type { Failure, Pulse, Row, Timeline } from './messages.ts';
-import type { QueueNews } from './queue-news.ts';
-import { stream, unlessSent, type News } from './stream.ts';
+import type { QueueNews } from './queue-status.ts';
+import { stream, unlessSent, type News } from './event-stream.ts';
 
 export interface Sources {
   /** Absent if the dashboard was given no management cluster. */

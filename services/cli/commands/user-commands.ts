@@ -1,7 +1,7 @@
 import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
 import { nonEmpty } from './arguments.ts';
-import { FURTHER_EXITS, type CommandName, type ExitOf } from './exit-codes.ts';
-import type { Connection, Session } from './session.ts';
+import { FURTHER_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
+import type { Connection, Session } from '../actions/session.ts';
 
 /** The commands that people run against a management cluster. Each is imported only when it runs. */
 
@@ -26,7 +26,7 @@ export function addUserCommands(program: Command): void {
       output(),
     ],
     examples: ['-A', 'demo --watch', 'demo -o json'],
-    load: async () => (await import('./status.ts')).status,
+    load: async () => (await import('../actions/status.ts')).status,
   });
   define(program, 'plan', {
     description: 'show the steps that applying a file would cause, and change nothing',
@@ -37,7 +37,7 @@ export function addUserCommands(program: Command): void {
       output(),
     ],
     examples: ['-f cluster.yaml', '-f etcd.yaml -f control-plane.yaml -o json'],
-    load: async () => (await import('./plan.ts')).planFiles,
+    load: async () => (await import('../actions/plan.ts')).planFiles,
   });
   addRollout(program.command('rollout').description("follow, pause, resume or restart a cluster's rollout"));
   addRecovery(program);
@@ -45,7 +45,7 @@ export function addUserCommands(program: Command): void {
     description: "print the kubeconfig of a cluster's administrator",
     cluster: '<cluster>',
     examples: ['demo > demo.kubeconfig'],
-    load: async () => (await import('./kubeconfig.ts')).kubeconfig,
+    load: async () => (await import('../actions/kubeconfig.ts')).kubeconfig,
   });
   define(program, 'report', {
     description: 'print a support bundle with no secret in it',
@@ -56,7 +56,7 @@ export function addUserCommands(program: Command): void {
       output().default('yaml'),
     ],
     examples: ['demo > report.yaml', '-A -o json > report.json'],
-    load: async () => (await import('./report.ts')).report,
+    load: async () => (await import('../actions/report.ts')).report,
   });
 }
 
@@ -66,7 +66,7 @@ function addRollout(rollout: Command): void {
     cluster: '<cluster>',
     options: waiting('say where it stands, and return'),
     examples: ['demo', 'demo --timeout 30m'],
-    load: async () => (await import('./rollout-status.ts')).rolloutStatus,
+    load: async () => (await import('../actions/rollout-status.ts')).rolloutStatus,
   });
   const changes = [
     ['pause', 'stop replacing outdated machines, and let repairs go on'],
@@ -78,7 +78,7 @@ function addRollout(rollout: Command): void {
       description,
       cluster: '<cluster>',
       examples: ['demo'],
-      load: async () => (await import('./rollout.ts'))[verb],
+      load: async () => (await import('../actions/rollout.ts'))[verb],
     });
   }
 }
@@ -93,7 +93,7 @@ function addRecovery(program: Command): void {
       output(),
     ],
     examples: ['demo', 'demo --name before-migration --timeout 10m'],
-    load: async () => (await import('./backup.ts')).backup,
+    load: async () => (await import('../actions/backup.ts')).backup,
   });
   define(program, 'restore', {
     description: "replace a cluster's etcd with the data of a backup or of a surviving member",
@@ -106,7 +106,7 @@ function addRecovery(program: Command): void {
       output(),
     ],
     examples: ['demo --from-backup before-migration', 'demo --from-member 8e9e05c52164694d'],
-    load: async () => (await import('./restore.ts')).restore,
+    load: async () => (await import('../actions/restore.ts')).restore,
   });
 }
 
@@ -128,7 +128,7 @@ function define<Name extends CommandName, Options>(
   ];
   command.addHelpText('after', help.join('\n')).action(async () => {
     const given = { ...command.opts(), cluster: command.processedArgs[0] as unknown } as Options & Connection;
-    const [{ withSession }, run] = await Promise.all([import('./session.ts'), definition.load()]);
+    const [{ withSession }, run] = await Promise.all([import('../actions/session.ts'), definition.load()]);
     process.exitCode = Number(await withSession(given, (session) => run(session, given)));
   });
 }

@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { InvalidArgumentError, type Command } from 'commander';
-import type { ConvertOptions } from '../../tools/convert/convert.ts';
-import { VERSION_PATTERN } from '../../lib/api/versions.ts';
+import type { ConvertOptions } from '../../../tools/convert/convert.ts';
+import { VERSION_PATTERN } from '../../../lib/api/versions.ts';
 
 export function addConvertCommand(program: Command): void {
   program
@@ -22,9 +22,9 @@ function version(text: string): string {
 
 async function convertFile(file: string, options: ConvertOptions): Promise<void> {
   const [{ convert }, { parseDocuments }, { readSource, sourceName }] = await Promise.all([
-    import('../../tools/convert/convert.ts'),
-    import('../../lib/manifests/documents.ts'),
-    import('../../lib/manifests/source.ts'),
+    import('../../../tools/convert/convert.ts'),
+    import('../../../lib/manifests/documents.ts'),
+    import('../../../lib/manifests/source.ts'),
   ]);
   const source = parseDocuments(await readSource(file), sourceName(file), { templates: true });
   const { documents, notes } = convert(source, options);

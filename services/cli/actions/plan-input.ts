@@ -1,18 +1,18 @@
-import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
-import { afterChange } from '../../tools/plan/limits.ts';
-import type { Live } from '../../tools/plan/live.ts';
-import { isControlPlane, type Written } from '../../tools/plan/seed.ts';
-import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import type { InfrastructureRef } from '../../lib/api/fields.ts';
-import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
-import type { ClusterKey } from '../../lib/api/cluster-key.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { hasReason, KubeError } from '../../lib/kube/api.ts';
-import type { KubeClient } from '../../lib/kube/client.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
-import { resource } from '../../lib/kube/resources.ts';
+import { clusterNameOf, namesControlPlane } from '../../../functions/observe/owners.ts';
+import { afterChange } from '../../../tools/plan/limits.ts';
+import type { Live } from '../../../tools/plan/live.ts';
+import { isControlPlane, type Written } from '../../../tools/plan/seed.ts';
+import { CLUSTERS, type Cluster } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { InfrastructureRef } from '../../../lib/api/fields.ts';
+import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
+import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { hasReason, KubeError } from '../../../lib/kube/api.ts';
+import type { KubeClient } from '../../../lib/kube/client.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { resource } from '../../../lib/kube/resources.ts';
 
 /** Which of a file's objects matter to a plan, and to which cluster's. */
 

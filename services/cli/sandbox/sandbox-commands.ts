@@ -1,11 +1,17 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { sharesNamespace } from '../../tools/sandbox/guest/namespace.ts';
-import { layout } from '../../tools/sandbox/layout.ts';
-import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../tools/sandbox/machines.ts';
-import { addProgramOptions } from '../../tools/sandbox/programs/options.ts';
-import { DEFAULT_WORKERS, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
-import type { SandboxProcess } from '../../tools/sandbox/sandbox.ts';
-import { runningSupervisor } from '../../tools/sandbox/settings.ts';
+import { sharesNamespace } from '../../../tools/sandbox/guest/namespace.ts';
+import { layout } from '../../../tools/sandbox/layout.ts';
+import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../../tools/sandbox/machines.ts';
+import { addProgramOptions } from '../../../tools/sandbox/programs/options.ts';
+import {
+  DEFAULT_WORKERS,
+  sandboxDown,
+  sandboxEnv,
+  sandboxProcesses,
+  sandboxUp,
+} from '../../../tools/sandbox/sandbox.ts';
+import type { SandboxProcess } from '../../../tools/sandbox/sandbox.ts';
+import { runningSupervisor } from '../../../tools/sandbox/settings.ts';
 
 interface InDirectory {
   dir: string;

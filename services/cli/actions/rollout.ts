@@ -1,11 +1,11 @@
-import { resourceOf } from '../../functions/steps/step.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { timestamp } from '../../lib/kube/objects.ts';
-import type { Owner } from '../../functions/decide/shared/roster.ts';
+import { resourceOf } from '../../../functions/steps/step.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { timestamp } from '../../../lib/kube/objects.ts';
+import type { Owner } from '../../../functions/decide/shared/roster.ts';
 import { EXIT } from './exit-codes.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
-import { print, remark } from './terminal.ts';
+import { print, remark } from '../output/terminal.ts';
 
 /** These only write `spec.rollout`. The workers act on it. */
 

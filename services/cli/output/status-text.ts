@@ -1,7 +1,7 @@
-import type { ApiServerView, ClusterView, MemberView } from '../../functions/view/cluster-view.ts';
-import type { OwnerView, State, WaitView } from '../../functions/view/cluster-view.ts';
+import type { ApiServerView, ClusterView, MemberView } from '../../../functions/view/cluster-view.ts';
+import type { OwnerView, State, WaitView } from '../../../functions/view/cluster-view.ts';
 import { table, type Colour, type Line, type Span } from './terminal.ts';
-import { count, relative, size } from './wording.ts';
+import { count, relative, size } from './format.ts';
 
 const COLOURS: Record<State, Colour> = {
   Down: 'red',

@@ -1,10 +1,10 @@
-import { secretName } from '../../lib/api/names.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { secretText } from '../../lib/kube/objects.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
+import { secretName } from '../../../lib/api/names.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { secretText } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { findOwners, type Session } from './session.ts';
-import { print } from './terminal.ts';
+import { print } from '../output/terminal.ts';
 
 export async function kubeconfig(session: Session, { cluster }: { cluster: string }): Promise<ExitOf<'kubeconfig'>> {
   const { kube, namespace } = session;

@@ -1,16 +1,16 @@
-import { readLive } from '../../tools/plan/live.ts';
-import { plan, type Plan } from '../../tools/plan/plan.ts';
-import type { Written } from '../../tools/plan/seed.ts';
-import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
-import { readManifests } from '../../lib/manifests/read.ts';
+import { readLive } from '../../../tools/plan/live.ts';
+import { plan, type Plan } from '../../../tools/plan/plan.ts';
+import type { Written } from '../../../tools/plan/seed.ts';
+import { formatKey, parseKey } from '../../../lib/api/cluster-key.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { readManifests } from '../../../lib/manifests/read.ts';
 import { dryRun } from './dry-run.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { findTemplates, isPlanned, keyFor } from './plan-input.ts';
-import { planLines } from './plan-text.ts';
+import { planLines } from '../output/plan-text.ts';
 import type { Session } from './session.ts';
-import { print, printData, remark, type Format } from './terminal.ts';
+import { print, printData, remark, type Format } from '../output/terminal.ts';
 
 interface Options {
   filename: string[];

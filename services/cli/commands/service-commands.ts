@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
-import { LOG_LEVELS, type Logger } from '../../lib/process/log.ts';
-import type { Registry } from '../../lib/process/metrics.ts';
+import { LOG_LEVELS, type Logger } from '../../../lib/process/log.ts';
+import type { Registry } from '../../../lib/process/metrics.ts';
 import { addresses, host, namespace, nonEmpty, objectName, seconds, wholeNumber } from './arguments.ts';
-import type { CommonOptions, Service } from '../lifecycle/service.ts';
+import type { CommonOptions, Service } from '../../lifecycle/service.ts';
 
 /** Every setting of every service. */
 
@@ -20,7 +20,7 @@ const port = wholeNumber(0, 65_535);
 /** Each service is imported only when it runs: its libraries take most of a second to load. */
 export function addServiceCommands(program: Command): void {
   const webhook = program.command('webhook').description('default and validate ControlPlanes and EtcdClusters');
-  serve(webhook, async () => (await import('../webhook/webhook.ts')).startWebhook, [
+  serve(webhook, async () => (await import('../../webhook/webhook.ts')).startWebhook, [
     kubeconfig(),
     ...address(9443),
     flag('--tls-cert <file>', 'serving certificate, in PEM', nonEmpty).makeOptionMandatory(),
@@ -28,7 +28,7 @@ export function addServiceCommands(program: Command): void {
   ]);
 
   const watcher = program.command('watcher').description('queue a cluster whenever one of its objects changes');
-  serve(watcher, async () => (await import('../watcher/watcher.ts')).startWatcher, [
+  serve(watcher, async () => (await import('../../watcher/watcher.ts')).startWatcher, [
     kubeconfig(),
     flag('--namespace <name>', 'watch only this namespace', namespace),
     flag('--resync-seconds <seconds>', 'how often lost probes are restored', seconds).default(60),
@@ -40,7 +40,7 @@ export function addServiceCommands(program: Command): void {
   ]);
 
   const worker = program.command('worker').description('take clusters from the queue and run one step for each');
-  serve(worker, async () => (await import('../worker/worker.ts')).startWorker, [
+  serve(worker, async () => (await import('../../worker/worker.ts')).startWorker, [
     kubeconfig(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
     flag('--probes-per-second <count>', 'the most such checks, by all workers together', wholeNumber(1, 1000)).default(
@@ -53,7 +53,7 @@ export function addServiceCommands(program: Command): void {
   const dashboard = program
     .command('dashboard')
     .description('show the clusters, their steps and the queues in a browser');
-  serve(dashboard, async () => (await import('../dashboard/dashboard.ts')).startDashboard, [
+  serve(dashboard, async () => (await import('../../dashboard/dashboard.ts')).startDashboard, [
     kubeconfig(),
     flag('--namespace <name>', 'show only this namespace', namespace),
     ...address(3000),
@@ -98,7 +98,7 @@ function serve<Options>(command: Command, load: () => Promise<Start<Options>>, o
   ];
   for (const option of [...own, ...common]) command.addOption(option);
   command.action(async (options: Options & CommonOptions) => {
-    const { runService } = await import('../lifecycle/service.ts');
+    const { runService } = await import('../../lifecycle/service.ts');
     await runService(command.name(), options, async (log, registry) => (await load())(options, log, registry));
   });
 }

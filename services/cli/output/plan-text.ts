@@ -1,8 +1,8 @@
-import type { Course, Turnover } from '../../tools/plan/ledger.ts';
-import type { Plan } from '../../tools/plan/plan.ts';
-import { adviceOn } from '../../functions/view/remedies.ts';
+import type { Course, Turnover } from '../../../tools/plan/ledger.ts';
+import type { Plan } from '../../../tools/plan/plan.ts';
+import { adviceOn } from '../../../functions/view/remedies.ts';
 import { table, type Line, type Span } from './terminal.ts';
-import { count } from './wording.ts';
+import { count } from './format.ts';
 
 const INDENT = '  ';
 

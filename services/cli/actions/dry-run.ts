@@ -1,9 +1,9 @@
-import { applyPatch } from '../../tools/plan/apply-patch.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { hasReason, KubeError } from '../../lib/kube/api.ts';
-import type { KubeClient } from '../../lib/kube/client.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
-import { collectionPath, resource } from '../../lib/kube/resources.ts';
+import { applyPatch } from '../../../tools/plan/apply-patch.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { hasReason, KubeError } from '../../../lib/kube/api.ts';
+import type { KubeClient } from '../../../lib/kube/client.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { collectionPath, resource } from '../../../lib/kube/resources.ts';
 
 const query = { dryRun: 'All', fieldValidation: 'Strict' };
 

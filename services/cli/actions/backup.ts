@@ -1,10 +1,10 @@
-import { etcdMode } from '../../lib/api/control-plane.ts';
-import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
-import { UserError } from '../../lib/process/errors.ts';
+import { etcdMode } from '../../../lib/api/control-plane.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { UserError } from '../../../lib/process/errors.ts';
 import type { ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
-import { size } from './wording.ts';
+import { size } from '../output/format.ts';
 
 export async function backup(session: Session, options: RequestOptions & { name?: string }): Promise<ExitOf<'backup'>> {
   const { cluster, name } = options;

@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { byName, counted, since, versionsOf, words } from './format.js';
-import { badge, emptyState, icon, pips, TONES } from './marks.js';
+import { badge, emptyState, icon, pips, TONES } from './icons.js';
 import { nowOf } from './model.js';
 import { clusterLink } from './route.js';
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { UserError } from '../../lib/process/errors.ts';
-import { addProgramOptions, type ProgramOptions } from '../../tools/sandbox/programs/options.ts';
-import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { sandboxDown, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
-import { wholeNumber } from './arguments.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { addProgramOptions, type ProgramOptions } from '../../../tools/sandbox/programs/options.ts';
+import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
+import { sandboxDown, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
+import { wholeNumber } from '../commands/arguments.ts';
 
 interface HostOptions extends ProgramOptions {
   dir: string;

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
-import { certificateReader } from '../../services/worker/served.ts';
+import { certificateReader } from '../../services/worker/certificate-expiry.ts';
 import { credentials } from '../support/programs/backing-services.ts';
 
 test('a certificate that could not be read is asked for again at once, and seldom once that has lasted', async () => {

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { LABEL } from '../../lib/api/names.ts';
-import { timestamp, type KubeObject, type ObjectMeta } from '../../lib/kube/objects.ts';
-import type { Resource } from '../../lib/kube/resources.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { timestamp, type KubeObject, type ObjectMeta } from '../../../lib/kube/objects.ts';
+import type { Resource } from '../../../lib/kube/resources.ts';
 import { EXIT } from './exit-codes.ts';
 import { poll, whenChanged, type Waiting } from './poll.ts';
 import type { Session } from './session.ts';
-import { print, printData, remark, type Format } from './terminal.ts';
+import { print, printData, remark, type Format } from '../output/terminal.ts';
 
 /** What `backup` and `restore` share: an object that asks the workers for something, and is followed to its end. */
 

@@ -10,7 +10,7 @@ import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { findCondition, type ConfigMap, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
-import { readControlPlane, readEtcdCluster, readMachine, readSecret, type Readings } from './readings.ts';
+import { readControlPlane, readEtcdCluster, readMachine, readSecret, type Readings } from './cluster-samples.ts';
 
 /** What the watcher keeps of an object to tell whether a change is news. */
 export interface Sighting {

@@ -1,15 +1,15 @@
 import { createInterface } from 'node:readline/promises';
-import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
-import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { UserError } from '../../lib/process/errors.ts';
-import { findCondition } from '../../lib/kube/objects.ts';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { findCondition } from '../../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Session } from './session.ts';
-import { remark } from './terminal.ts';
-import { relative } from './wording.ts';
+import { remark } from '../output/terminal.ts';
+import { relative } from '../output/format.ts';
 
 interface Options extends RequestOptions {
   fromBackup?: string;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Option, type Command } from 'commander';
-import { UserError } from '../../lib/process/errors.ts';
-import { findGuest } from '../../tools/sandbox/guest/find.ts';
-import type { Guest } from '../../tools/sandbox/guest/guest.ts';
-import { inSandbox } from '../../tools/sandbox/guest/namespace.ts';
-import { PARTITIONS, type Partition } from '../../tools/sandbox/guest/network.ts';
-import { layout, sandboxEnv } from '../../tools/sandbox/sandbox.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { findGuest } from '../../../tools/sandbox/guest/find.ts';
+import type { Guest } from '../../../tools/sandbox/guest/guest.ts';
+import { inSandbox } from '../../../tools/sandbox/guest/namespace.ts';
+import { PARTITIONS, type Partition } from '../../../tools/sandbox/guest/network.ts';
+import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
 import { addSandboxCommand } from './sandbox-commands.ts';
 
 interface Options {

@@ -4,15 +4,15 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { etcdVersion, kubernetesVersion } from '../../lib/api/versions.ts';
-import { explain, UserError } from '../../lib/process/errors.ts';
-import type { DemoOptions } from '../../tools/sandbox/demo/demo.ts';
-import { FROM, TO, versionsIn } from '../../tools/sandbox/demo/versions.ts';
-import { inSandbox } from '../../tools/sandbox/guest/namespace.ts';
-import { directoryOf } from '../../tools/sandbox/machine/versions.ts';
-import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../tools/sandbox/machines.ts';
-import { addProgramOptions } from '../../tools/sandbox/programs/options.ts';
-import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../../tools/sandbox/sandbox.ts';
+import { etcdVersion, kubernetesVersion } from '../../../lib/api/versions.ts';
+import { explain, UserError } from '../../../lib/process/errors.ts';
+import type { DemoOptions } from '../../../tools/sandbox/demo/demo.ts';
+import { FROM, TO, versionsIn } from '../../../tools/sandbox/demo/versions.ts';
+import { inSandbox } from '../../../tools/sandbox/guest/namespace.ts';
+import { directoryOf } from '../../../tools/sandbox/machine/versions.ts';
+import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../../tools/sandbox/machines.ts';
+import { addProgramOptions } from '../../../tools/sandbox/programs/options.ts';
+import { layout, sandboxDown, sandboxUp, type SandboxEnv } from '../../../tools/sandbox/sandbox.ts';
 import { howToUse } from './sandbox-commands.ts';
 
 interface Options extends MachinesOptions {
@@ -83,7 +83,7 @@ async function demo(options: Options): Promise<void> {
 async function runClient(options: DemoOptions, signal: AbortSignal): Promise<string[]> {
   const program = [
     process.execPath,
-    join(import.meta.dirname, '../../tools/sandbox/demo/main.ts'),
+    join(import.meta.dirname, '../../../tools/sandbox/demo/main.ts'),
     JSON.stringify(options),
   ];
   const [command = '', ...args] = inSandbox(layout(options.dir), program);
