@@ -15,7 +15,7 @@ export interface OperatorAccess {
 export const NAMESPACE = 'quorate-system';
 export const API_CLIENTS = ['webhook', 'watcher', 'worker', 'dashboard'] as const;
 
-const CLI = join(import.meta.dirname, '..', '..', 'cli', 'main.ts');
+const CLI = join(import.meta.dirname, '..', '..', '..', 'services', 'cli', 'main.ts');
 /** As in the image and the launcher. */
 export const NODE_FLAGS = ['--max-semi-space-size=16', '--heap-growing-percent=50'];
 
