@@ -1,4 +1,4 @@
-# Quorate's services, and a sandbox for them to manage. See docs/install.md.
+# Quorate's services, and a sandbox for them to manage. See docs/how-to/install.md.
 #
 #   docker compose up --build --detach --scale worker=3
 #   docker compose exec sandbox kubectl apply -f deploy/examples/external-etcd.yaml

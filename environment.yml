@@ -1,5 +1,5 @@
 # For those who keep their own conda environment; `npm start` and `npm test` don't need it. An environment holds one
-# version of a package, so this has the newest of each pin in lib/setup/pins.js. See docs/setup.md.
+# version of a package, so this has the newest of each pin in lib/setup/pins.js. See docs/reference/setup.md.
 name: quorate
 channels:
   - conda-forge

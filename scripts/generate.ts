@@ -16,7 +16,7 @@ export function generatedFiles(): Record<string, string> {
     `deploy/crds/${crd.metadata.name}.yaml`,
     `# ${NOTICE}\n${stringify(crd, options)}`,
   ]);
-  return { ...Object.fromEntries(crds), 'docs/api.md': reference() };
+  return { ...Object.fromEntries(crds), 'docs/reference/api.md': reference() };
 }
 
 function reference(): string {

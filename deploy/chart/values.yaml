@@ -1,4 +1,4 @@
-# See docs/install.md. values.schema.json refuses unknown keys.
+# See docs/how-to/install.md. values.schema.json refuses unknown keys.
 
 # No image is published. Build deploy/Dockerfile, push it to your registry, and name it here.
 # The default works only on nodes that were given an image of that name.
@@ -113,5 +113,5 @@ monitoring:
   grafanaDashboard: false
   # Labels for those three objects.
   labels: {}
-  # Where your people can read docs/monitoring.md. Alerts link to its sections.
-  runbookUrl: docs/monitoring.md
+  # Where your people can read docs/reference/monitoring.md. Alerts link to its sections.
+  runbookUrl: docs/reference/monitoring.md

@@ -14,7 +14,7 @@ import { isEtcdCluster } from './machine-metadata.ts';
 
 /**
  * A Machine has only the hash of its spec. So the machine settings of the last spec that worked are kept in an annotation,
- * for when the present spec must not be used. It is a stored format, described in `docs/stored-data.md`.
+ * for when the present spec must not be used. It is a stored format, described in `docs/reference/stored-data.md`.
  */
 
 type Owner = ControlPlane | EtcdCluster;

@@ -2,7 +2,7 @@ import type { Step } from '../steps/registry.ts';
 
 export type { Step };
 
-/** These become the reason of the `Settled` condition. `docs/conditions.md` says what to do about each. */
+/** These become the reason of the `Settled` condition. `docs/reference/conditions.md` says what to do about each. */
 export const WAIT_REASONS = [
   'Paused',
   'MachinePaused',

@@ -3,7 +3,7 @@ import type { ConfigMap } from '../kube/objects.ts';
 import { memoizeByIdentity } from '../cache/memoize.ts';
 
 /**
- * The per-cluster record: what can't be observed. It is a stored format, described in `docs/stored-data.md`.
+ * The per-cluster record: what can't be observed. It is a stored format, described in `docs/reference/stored-data.md`.
  * Unknown fields are kept, so that a later release may add some without a new version. Times are epoch milliseconds.
  */
 export const RECORD_VERSION = 1;

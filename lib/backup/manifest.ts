@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { BadBackup, type VerifiedBackup } from './api.ts';
 import { deriveSecrets } from './encryption.ts';
 
-/** `manifest.json` is a stored format: see docs/backup-format.md. */
+/** `manifest.json` is a stored format: see docs/reference/backup-format.md. */
 
 export const FORMAT_VERSION = 1;
 

@@ -22,7 +22,7 @@ export async function findNode() {
   await install(
     PINS.node,
     `install Node ${OLDEST_MAJOR} or later, and put it on PATH or in QUORATE_NODE. ` +
-      'The sandbox then also needs etcd, kube-apiserver, kubectl and Redis: see docs/setup.md.',
+      'The sandbox then also needs etcd, kube-apiserver, kubectl and Redis: see docs/reference/setup.md.',
   );
   return join(...PINS.node.slice(-1).map(binOf), 'node');
 }

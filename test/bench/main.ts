@@ -7,7 +7,7 @@ import { benchScale } from './scale.ts';
 import { benchUpgrade } from './upgrade.ts';
 import { benchWorkers } from './workers.ts';
 
-/** `npm run bench`. `docs/performance.md` gives each one's method. */
+/** `npm run bench`. `docs/reference/performance.md` gives each one's method. */
 
 const BENCHMARKS = {
   admission: { title: 'Admission, beside a route that allows everything', run: benchAdmission },

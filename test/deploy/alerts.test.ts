@@ -123,10 +123,10 @@ test.each(CASES)('when %s, only the right alert fires', (_, changes, alert?: str
 
 test('every alert is valid, has a case above, and links to its runbook', () => {
   promtool(['check', 'rules', '--lint-fatal', RULES]);
-  const manual = readFileSync(join(ROOT, 'docs/monitoring.md'), 'utf8');
+  const manual = readFileSync(join(ROOT, 'docs/reference/monitoring.md'), 'utf8');
   for (const { alert, annotations } of alerts) {
     expect(CASES.map(([, , fired]) => fired)).toContain(alert);
-    expect(annotations.runbook_url).toBe(`docs/monitoring.md#${alert.toLowerCase()}`);
+    expect(annotations.runbook_url).toBe(`docs/reference/monitoring.md#${alert.toLowerCase()}`);
     expect(manual).toContain(`\n### ${alert}\n`);
   }
 });

@@ -139,7 +139,7 @@ test('with cert-manager, its Certificate fills the mounted Secret and nobody may
 
 test('an autoscaler has the replicas to itself, and the monitoring objects carry the files', () => {
   expect(find(elaborate, 'Deployment', 'quorate-worker').spec).not.toHaveProperty('replicas');
-  const rules = read('chart/monitoring/alerts.yaml').replaceAll('docs/monitoring.md', 'https://wiki.test/q');
+  const rules = read('chart/monitoring/alerts.yaml').replaceAll('docs/reference/monitoring.md', 'https://wiki.test/q');
   expect(find(elaborate, 'PrometheusRule', 'quorate').spec).toEqual(parse(rules));
   const { data } = find(elaborate, 'ConfigMap', 'quorate-grafana');
   expect(JSON.parse(data['quorate.json'])).toEqual(JSON.parse(read('chart/monitoring/dashboard.json')));

@@ -255,7 +255,7 @@ test('another worker settles the cluster, and the metrics tell of it', async () 
 
   const names = (source) => new Set(source.match(/\bquorate_[a-z_]+/g).map((name) => name.replace(/_(bucket|sum|count)$/, '')));
   const read = (path) => names(readFileSync(join(ROOT, path), 'utf8'));
-  expect(read('docs/monitoring.md')).toEqual(names(text));
+  expect(read('docs/reference/monitoring.md')).toEqual(names(text));
   for (const file of ['alerts.yaml', 'dashboard.json'])
     expect([...read(`deploy/chart/monitoring/${file}`).difference(names(text))]).toEqual([]);
 });

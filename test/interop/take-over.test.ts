@@ -8,7 +8,7 @@ import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { exampleObjects } from '../support/objects/manifests.ts';
 import { converted, MigrantCluster, ownersOf } from '../support/sandbox/migrant-cluster.ts';
 
-/** The steps of docs/migrating.md, against the real KubeadmControlPlane controller. */
+/** The steps of docs/how-to/migrating.md, against the real KubeadmControlPlane controller. */
 
 const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
 

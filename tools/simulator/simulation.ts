@@ -49,7 +49,7 @@ export interface Violation {
   message: string;
 }
 
-/** What is counted, and not failed. `docs/safety.md` explains each. */
+/** What is counted, and not failed. `docs/how-it-works/safety.md` explains each. */
 const LIMITS = [
   'stand-in-heir',
   'joined-after-release',

@@ -12,56 +12,56 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Quorate has no working {{ $labels.component }}.
-          runbook_url: docs/monitoring.md#quoratedown
+          runbook_url: docs/reference/monitoring.md#quoratedown
       - alert: QuorateNotReconciling
         expr: sum(rate(quorate_passes_total[5m])) == 0 and count(quorate_settled) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: Workers are running, but they finish no pass over any cluster.
-          runbook_url: docs/monitoring.md#quoratenotreconciling
+          runbook_url: docs/reference/monitoring.md#quoratenotreconciling
       - alert: QuorateRedisUnreachable
         expr: min(quorate_redis_connected) == 0
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: A Quorate process can't reach Redis.
-          runbook_url: docs/monitoring.md#quorateredisunreachable
+          runbook_url: docs/reference/monitoring.md#quorateredisunreachable
       - alert: QuorateWatchFailing
         expr: max(quorate_watches_failing) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: A watcher can't follow some of its kinds.
-          runbook_url: docs/monitoring.md#quoratewatchfailing
+          runbook_url: docs/reference/monitoring.md#quoratewatchfailing
       - alert: QuorateQueueBacklog
         expr: sum(rate(quorate_queue_wait_seconds_sum[5m])) / sum(rate(quorate_queue_wait_seconds_count[5m])) > 10
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: Clusters wait over 10 s for a worker, on average.
-          runbook_url: docs/monitoring.md#quoratequeuebacklog
+          runbook_url: docs/reference/monitoring.md#quoratequeuebacklog
       - alert: QuorateStepFailing
         expr: sum by (step) (rate(quorate_steps_total{result="failed"}[5m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: The step {{ $labels.step }} keeps failing.
-          runbook_url: docs/monitoring.md#quoratestepfailing
+          runbook_url: docs/reference/monitoring.md#quoratestepfailing
       - alert: QuorateAdmissionErrors
         expr: sum(rate(quorate_admission_reviews_total{result="error"}[10m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: The webhook keeps failing to review writes.
-          runbook_url: docs/monitoring.md#quorateadmissionerrors
+          runbook_url: docs/reference/monitoring.md#quorateadmissionerrors
       - alert: QuorateWebhookCertificateExpiring
         expr: min(quorate_webhook_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: A webhook serves a certificate with under 7 days left.
-          runbook_url: docs/monitoring.md#quoratewebhookcertificateexpiring
+          runbook_url: docs/reference/monitoring.md#quoratewebhookcertificateexpiring
 
   - name: quorate-clusters
     rules:
@@ -77,21 +77,21 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not settled, and makes no progress.'
-          runbook_url: docs/monitoring.md#quoraterolloutstalled
+          runbook_url: docs/reference/monitoring.md#quoraterolloutstalled
       - alert: QuorateClusterUnavailable
         expr: max by (namespace, cluster, kind, name) (quorate_available) == 0
         for: 3m
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} does not serve requests, or cannot be reached by Quorate.'
-          runbook_url: docs/monitoring.md#quorateclusterunavailable
+          runbook_url: docs/reference/monitoring.md#quorateclusterunavailable
       - alert: QuorateQuorumLost
         expr: max by (namespace, cluster) (quorate_etcd_quorum_margin) < 0
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} has lost quorum.
-          runbook_url: docs/monitoring.md#quoratequorumlost
+          runbook_url: docs/reference/monitoring.md#quoratequorumlost
       # One healthy member has no margin either, but that was its owner's choice.
       - alert: QuorateQuorumAtRisk
         expr: |
@@ -101,7 +101,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is one failure from losing quorum.
-          runbook_url: docs/monitoring.md#quoratequorumatrisk
+          runbook_url: docs/reference/monitoring.md#quoratequorumatrisk
       # It fires with no choice too: then a person has all the more to do.
       - alert: QuorateRecoveryNeeded
         expr: max by (namespace, cluster) (quorate_recovery_choices)
@@ -109,28 +109,28 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is still down. It has {{ $value }} source(s) to restore from.
-          runbook_url: docs/monitoring.md#quoraterecoveryneeded
+          runbook_url: docs/reference/monitoring.md#quoraterecoveryneeded
       - alert: QuorateBackupFailing
         expr: max by (namespace, cluster) (quorate_backups_healthy) == 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: Backups of {{ $labels.namespace }}/{{ $labels.cluster }} fail, or are overdue.
-          runbook_url: docs/monitoring.md#quoratebackupfailing
+          runbook_url: docs/reference/monitoring.md#quoratebackupfailing
       - alert: QuorateNearQuota
         expr: max by (namespace, cluster) (quorate_space_available{reason="NearQuota"}) == 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is near its quota.
-          runbook_url: docs/monitoring.md#quoratenearquota
+          runbook_url: docs/reference/monitoring.md#quoratenearquota
       - alert: QuorateNoSpace
         expr: max by (namespace, cluster) (quorate_space_available{reason="NoSpace"}) == 0
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} is full, and takes no writes.
-          runbook_url: docs/monitoring.md#quoratenospace
+          runbook_url: docs/reference/monitoring.md#quoratenospace
       # A KubeadmControlPlane has no CertificatesValid, so its CAs and machines are judged here.
       - alert: QuorateCertificateExpiring
         expr: |
@@ -141,4 +141,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, or has expired.
-          runbook_url: docs/monitoring.md#quoratecertificateexpiring
+          runbook_url: docs/reference/monitoring.md#quoratecertificateexpiring

@@ -17,7 +17,7 @@ spec:
 {{- $rules := .Files.Get "monitoring/alerts.yaml" | fromYaml }}
 {{- range $rules.groups }}
 {{- range .rules }}
-{{- $_ := set .annotations "runbook_url" (replace "docs/monitoring.md" $monitoring.runbookUrl .annotations.runbook_url) }}
+{{- $_ := set .annotations "runbook_url" (replace "docs/reference/monitoring.md" $monitoring.runbookUrl .annotations.runbook_url) }}
 {{- end }}
 {{- end }}
 ---

@@ -1,4 +1,4 @@
-/** `docs/cli.md` lists these, and a test holds the two together. */
+/** `docs/reference/cli.md` lists these, and a test holds the two together. */
 export const EXIT = { ok: 0, error: 1, unwell: 2, timedOut: 3, declined: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 

@@ -25,7 +25,7 @@ const PAGES = {
 };
 const BLOCKS = Object.fromEntries(
   Object.entries(PAGES).flatMap(([page, names]) => {
-    const text = readFileSync(new URL(`../../../docs/runbooks/${page}.md`, import.meta.url), 'utf8');
+    const text = readFileSync(new URL(`../../../docs/how-to/runbooks/${page}.md`, import.meta.url), 'utf8');
     const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
     if (blocks.length !== names.length) throw new Error(`${page}.md has ${blocks.length} blocks, for ${names.join()}`);
     return names.map((name, index) => [name, blocks[index]]);

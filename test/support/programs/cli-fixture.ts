@@ -18,7 +18,7 @@ import { serveModel } from './model-server.ts';
 export const ROOT = join(import.meta.dirname, '../../..');
 export const ESCAPES = '\u001b]0;title\u0007\u009b31m\u202e\r';
 export const STORAGE = { s3: { bucket: 'backups', credentialsSecretRef: { name: 's3' } } };
-export const MANUAL = readFileSync(join(ROOT, 'docs/cli.md'), 'utf8');
+export const MANUAL = readFileSync(join(ROOT, 'docs/reference/cli.md'), 'utf8');
 export const EXIT_ROWS = [...MANUAL.matchAll(/^\| `(.+?)` +\| (\d) +\| (.+?) +\|$/gm)].map((match) => match.slice(1));
 export const api = await serveModel();
 const built = new Map();

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 
-const page = readFileSync(new URL('../../../docs/runbooks/corrupt.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../../docs/how-to/runbooks/corrupt.md', import.meta.url), 'utf8');
 const [, compareHashes, disarm] = [...page.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
 
-/** The blocks of docs/runbooks/corrupt.md that run on an etcd machine. */
+/** The blocks of docs/how-to/runbooks/corrupt.md that run on an etcd machine. */
 export const CORRUPT_RUNBOOK = { compareHashes, disarm };
 
 /** A value to store, and a script that changes it in a running member's database, or fails if it isn't there yet. */

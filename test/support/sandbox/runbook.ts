@@ -3,12 +3,12 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
-const text = readFileSync(new URL('../../../docs/runbooks/restore-by-hand.md', import.meta.url), 'utf8');
+const text = readFileSync(new URL('../../../docs/how-to/runbooks/restore-by-hand.md', import.meta.url), 'utf8');
 const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
 const NAMES = ['fetch', 'stopApiServers', 'stopEtcd', 'restore', 'readClusterId', 'startApiServers', 'tellQuorate'];
 if (blocks.length !== NAMES.length) throw new Error(`The runbook has ${blocks.length} blocks, for ${NAMES.join(', ')}`);
 
-/** Runs a block of docs/runbooks/restore-by-hand.md, with `cwd` as its `/`, and gives what it printed. */
+/** Runs a block of docs/how-to/runbooks/restore-by-hand.md, with `cwd` as its `/`, and gives what it printed. */
 export async function runBlock(name, cwd, env?) {
   const script = blocks[NAMES.indexOf(name)].replaceAll(' /etc/', ' "$PWD"/etc/');
   const options = { cwd, env: { PATH: process.env.PATH, ...env }, timeout: 120_000 };

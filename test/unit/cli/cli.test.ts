@@ -93,7 +93,7 @@ test('a variable stands in for a flag, and a flag wins over it', async () => {
 test('every flag has a variable, and the manual names the flag', () => {
   const program = new Command();
   addServiceCommands(program);
-  const manual = readFileSync(join(ROOT, 'docs/services.md'), 'utf8');
+  const manual = readFileSync(join(ROOT, 'docs/reference/services.md'), 'utf8');
   for (const { long, envVar } of program.commands.flatMap((command) => command.options)) {
     expect(envVar).toBe(`QUORATE_${long.slice(2).replaceAll('-', '_').toUpperCase()}`);
     expect(manual).toContain(`\`${long}\``);

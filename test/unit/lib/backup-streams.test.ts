@@ -46,7 +46,7 @@ test('decrypting undoes encrypting, however the file is cut into chunks', async 
 });
 
 test('a manifest of format 1 stays readable', () => {
-  // The three values were derived with openssl, by docs/backup-format.md.
+  // The three values were derived with openssl, by docs/reference/backup-format.md.
   const facts = {
     cluster: 'a/b',
     clusterId: 'c1',

@@ -142,6 +142,6 @@ test('the names that the first release gave keep their numbers', () => {
 });
 
 test('the manual explains every reason to wait, and no other', () => {
-  const [, table] = readFileSync('docs/conditions.md', 'utf8').split('## Why it is not settled');
+  const [, table] = readFileSync('docs/reference/conditions.md', 'utf8').split('## Why it is not settled');
   expect([...table.matchAll(/^\| `(\w+)`/gm)].map(([, reason]) => reason).sort()).toEqual(WAIT_REASONS.toSorted());
 });

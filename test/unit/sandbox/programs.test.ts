@@ -116,11 +116,11 @@ describe('pinned programs', () => {
     expect(error).not.toContain('etcd');
   });
 
-  test('are the ones in environment.yml and docs/setup.md', () => {
+  test('are the ones in environment.yml and docs/reference/setup.md', () => {
     const read = (path) => readFileSync(new URL(path, root), 'utf8');
     const kinds = Object.values(PINS);
     expect(parse(read('environment.yml')).dependencies).toEqual(kinds.map((pins) => specOf(pins.at(-1))));
-    const table = read('docs/setup.md').replaceAll(/ +/g, ' ');
+    const table = read('docs/reference/setup.md').replaceAll(/ +/g, ' ');
     for (const pins of kinds) {
       expect(table).toContain(`| \`${pins[0].name}\` | ${pins.map((pin) => pin.version).join(', ')} |`);
     }

@@ -16,7 +16,7 @@ test('deploy/crds holds nothing else', () => {
 });
 
 test('every field has a type and a description', () => {
-  const rows = files['docs/api.md'].split('\n').filter((line) => line.startsWith('| `'));
+  const rows = files['docs/reference/api.md'].split('\n').filter((line) => line.startsWith('| `'));
   expect(rows).toContain('| `extraArgs[].name` | string, required | The flag, without its leading dashes. |');
   expect(rows.filter((row) => /undefined|\| +\|$/.test(row))).toEqual([]);
 });
