@@ -6,23 +6,28 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { clusterNameOf } from '../observe/owners.ts';
-import { templateWarnings, topologyWarnings } from './cluster-class.ts';
-import { withEtcdReference } from './defaults.ts';
-import { deletionFaults } from './deletion.ts';
-import { embeddedEtcdFaults } from './embedded-etcd.ts';
-import type { Fault } from './faults.ts';
-import type { Fleet } from './fleet.ts';
-import { etcdNamedBy, mutateKubeadmControlPlane, optInFaults } from './kubeadm-control-plane.ts';
-import { controlPlaneWarnings, kubeadmWarnings } from './kubeadm-minimum.ts';
-import type { Lookup } from './lookup.ts';
-import { mutateControlPlane } from './mutate-control-plane.ts';
-import { mutateEtcdCluster } from './mutate-etcd-cluster.ts';
-import { patchResponse, verdictResponse, type AdmissionRequest, type AdmissionResponse } from './review.ts';
-import { schemaFaults } from './schema-faults.ts';
-import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './shapes.ts';
-import { validateControlPlane } from './validate-control-plane.ts';
-import { validateEtcdCluster } from './validate-etcd-cluster.ts';
-import { replacementWarnings } from './warnings.ts';
+import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
+import { withEtcdReference } from './mutation/defaults.ts';
+import { deletionErrors } from './deletion/protection.ts';
+import { embeddedEtcdErrors } from './validation/etcd-cluster-template.ts';
+import type { ValidationError } from './review/validation-error.ts';
+import type { AffectedMachines } from './review/affected-machines.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane, optInErrors } from './mutation/kubeadm-control-plane.ts';
+import { controlPlaneWarnings, kubeadmWarnings } from './warnings/old-etcd.ts';
+import type { Lookup } from './review/lookup.ts';
+import { mutateControlPlane } from './mutation/control-plane.ts';
+import { mutateEtcdCluster } from './mutation/etcd-cluster.ts';
+import {
+  patchResponse,
+  validationResponse,
+  type AdmissionRequest,
+  type AdmissionResponse,
+} from './review/admission-review.ts';
+import { schemaErrors } from './validation/schema.ts';
+import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './review/write.ts';
+import { validateControlPlane } from './validation/control-plane.ts';
+import { validateEtcdCluster } from './validation/etcd-cluster.ts';
+import { replacementWarnings } from './warnings/replacements.ts';
 
 /** The two answers of the webhook. All that they read comes through `lookup`, and they write nothing. */
 
@@ -34,36 +39,36 @@ export async function mutate(request: AdmissionRequest, lookup: Lookup, now: num
   // The schema check comes next, and says better what is wrong.
   if (!write) return ALLOWED;
   const mutated = await applyMutations(write, lookup, now);
-  // Defaults could turn a fault that the API server forgives, because it is unchanged, into one that it doesn't.
+  // Defaults could turn a error that the API server forgives, because it is unchanged, into one that it doesn't.
   if (keepsSpec(request)) return patchResponse(write.written, { ...mutated.written, spec: write.written.spec });
-  const faults = await faultsAheadOfCrd(mutated, lookup);
-  return faults.length > 0 ? verdictResponse(faults) : patchResponse(write.written, mutated.written);
+  const errors = await errorsIfCrdRefuses(mutated, lookup);
+  return errors.length > 0 ? validationResponse(errors) : patchResponse(write.written, mutated.written);
 }
 
 export async function validate(request: AdmissionRequest, lookup: Lookup, now: number): Promise<AdmissionResponse> {
   if (request.operation === 'DELETE') return validateDeletion(request, lookup);
   if (keepsSpec(request)) return ALLOWED;
   const { kind } = request.kind;
-  if (kind === CLUSTERS.kind) return verdictResponse([], await topologyWarnings(request, lookup));
-  if (kind === CONTROL_PLANE_TEMPLATES.kind) return verdictResponse([], templateWarnings(request));
+  if (kind === CLUSTERS.kind) return validationResponse([], await topologyWarnings(request, lookup));
+  if (kind === CONTROL_PLANE_TEMPLATES.kind) return validationResponse([], templateWarnings(request));
   const write = kind === 'Scale' ? await scaling(request, lookup) : writeOf(kind, request.object, request.oldObject);
   // The CRD holds every rule about replicas, so only a warning is lost.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const [fleet, embedded, tooOld] = await Promise.all([
-    lookup.fleet(write),
-    embeddedFaults(write, lookup),
+  const [affected, embedded, tooOld] = await Promise.all([
+    lookup.affectedMachines(write),
+    embeddedErrors(write, lookup),
     kubeadmWarnings(write, lookup),
   ]);
-  return verdictResponse(
-    [...faultsOf(write, fleet), ...embedded],
-    [...replacementWarnings(write, fleet, now), ...tooOld],
+  return validationResponse(
+    [...errorsOf(write, affected), ...embedded],
+    [...replacementWarnings(write, affected, now), ...tooOld],
   );
 }
 
-async function embeddedFaults({ kind, written, stored }: Write, lookup: Lookup): Promise<Fault[]> {
+async function embeddedErrors({ kind, written, stored }: Write, lookup: Lookup): Promise<ValidationError[]> {
   if (kind !== 'ControlPlane' || !written.spec.etcdClusterTemplate || !written.spec.etcdClusterRef) return [];
-  return embeddedEtcdFaults(written, stored, await lookup.get(ETCD_CLUSTERS, written.spec.etcdClusterRef.name));
+  return embeddedEtcdErrors(written, stored, await lookup.get(ETCD_CLUSTERS, written.spec.etcdClusterRef.name));
 }
 
 /** Its own webhooks judge all the rest. */
@@ -75,12 +80,12 @@ async function admitKubeadm(
   const stored = isKubeadmControlPlane(oldObject) ? oldObject : undefined;
   const name = etcdNamedBy(written);
   const etcd = name ? await lookup.get(ETCD_CLUSTERS, name) : undefined;
-  const faults = optInFaults(written, stored, etcd);
-  if (faults.length > 0) return verdictResponse(faults);
+  const errors = optInErrors(written, stored, etcd);
+  if (errors.length > 0) return validationResponse(errors);
   const mutated = mutateKubeadmControlPlane(written, stored, etcd);
   const view = asControlPlane(mutated);
   const warnings = view ? controlPlaneWarnings(view, asControlPlane(stored), etcd) : [];
-  return { ...verdictResponse([], warnings), ...patchResponse(written, mutated) };
+  return { ...validationResponse([], warnings), ...patchResponse(written, mutated) };
 }
 
 function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean {
@@ -97,19 +102,19 @@ async function applyMutations(write: Write, lookup: Lookup, now: number): Promis
   return { ...write, written: mutateControlPlane(write.written, write.stored, etcd) };
 }
 
-function faultsOf(write: Write, fleet?: Fleet): Fault[] {
+function errorsOf(write: Write, affected?: AffectedMachines): ValidationError[] {
   if (write.kind === 'EtcdCluster') return validateEtcdCluster(write.written, write.stored);
-  return validateControlPlane(write.written, write.stored, fleet?.own);
+  return validateControlPlane(write.written, write.stored, affected?.own);
 }
 
-/** A write that the CRD refuses never reaches `validate`, so this is the last chance to give all its faults at once. */
-async function faultsAheadOfCrd(write: Write, lookup: Lookup): Promise<Fault[]> {
-  const schema = schemaFaults(write);
-  if (schema.length === 0 && !faultsOf(write).some((fault) => fault.inCrd)) return [];
-  const faults = [...faultsOf(write, await lookup.fleet(write)), ...(await embeddedFaults(write, lookup))];
-  if (faults.length === 0) return [];
-  const named = new Set(faults.map(({ field }) => field));
-  return [...faults, ...schema.filter(({ field }) => !named.has(field.replace(/\[\d+\]$/, '')))];
+/** A write that the CRD refuses never reaches `validate`, so this is the last chance to give all its errors at once. */
+async function errorsIfCrdRefuses(write: Write, lookup: Lookup): Promise<ValidationError[]> {
+  const schema = schemaErrors(write);
+  if (schema.length === 0 && !errorsOf(write).some((error) => error.inCrd)) return [];
+  const errors = [...errorsOf(write, await lookup.affectedMachines(write)), ...(await embeddedErrors(write, lookup))];
+  if (errors.length === 0) return [];
+  const named = new Set(errors.map(({ field }) => field));
+  return [...errors, ...schema.filter(({ field }) => !named.has(field.replace(/\[\d+\]$/, '')))];
 }
 
 /** `kubectl scale` as the write that it amounts to. */
@@ -127,8 +132,8 @@ async function validateDeletion(
 ): Promise<AdmissionResponse> {
   const object = writeOf(kind.kind, oldObject, undefined)?.written;
   if (!object) return ALLOWED;
-  const around = await lookup.surroundings(clusterOf(object));
-  return verdictResponse(deletionFaults(object, around, options?.propagationPolicy ?? undefined));
+  const related = await lookup.clusterObjects(clusterOf(object));
+  return validationResponse(deletionErrors(object, related, options?.propagationPolicy ?? undefined));
 }
 
 const clusterOf = (object: ControlPlane | EtcdCluster): string =>

@@ -2,15 +2,15 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import { etcdVersion, isOlder, releaseIn, VERSION_PATTERN } from '../../lib/api/versions.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
-import type { Fault } from './faults.ts';
-import { hasBooted } from './fleet.ts';
+import type { ValidationError } from './review/validation-error.ts';
+import { hasBooted } from './review/affected-machines.ts';
 
 /** Which version may follow which. The judge is what runs, so a version that never booted can always be corrected. */
 
 export interface Running {
   version: string;
   /** Such as "Machine demo-cp-1 runs". */
-  witness: string;
+  source: string;
   /** It will be gone soon, so it is nothing to go back to. */
   leaving?: boolean;
 }
@@ -31,23 +31,23 @@ const SUPPORTED = {
 /** From etcd's upgrade guides: the patch that every member needs before the next minor. */
 const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 32, '3.6': 11 };
 
-export const asSpecified = (version: string): Running[] => [{ version, witness: 'the stored spec has' }];
+export const asSpecified = (version: string): Running[] => [{ version, source: 'the stored spec has' }];
 
 export function onMachines(machines: Machine[]): Running[] {
   return machines.filter(hasBooted).map((machine) => ({
     version: machine.spec.version ?? '',
-    witness: `Machine ${machine.metadata.name} runs`,
+    source: `Machine ${machine.metadata.name} runs`,
     leaving: isDeleting(machine),
   }));
 }
 
 export function onMembers(members: Pick<MemberStatus, 'id' | 'machine' | 'version'>[] = []): Running[] {
   return members.flatMap(({ id, machine, version }) =>
-    version === undefined ? [] : { version, witness: `member ${machine ?? id} runs` },
+    version === undefined ? [] : { version, source: `member ${machine ?? id} runs` },
   );
 }
 
-export function versionFormatFaults(version: string, example: string): Fault[] {
+export function versionFormatErrors(version: string, example: string): ValidationError[] {
   if (VERSION_PATTERN.test(version)) return [];
   return [
     { field: 'spec.version', value: version, advice: `is not a full version. Give three numbers, such as ${example}.` },
@@ -55,7 +55,7 @@ export function versionFormatFaults(version: string, example: string): Fault[] {
 }
 
 /** `text` is a version or an image's tag. */
-export function unsupportedFaults(program: Program, field: string, text = ''): Fault[] {
+export function unsupportedErrors(program: Program, field: string, text = ''): ValidationError[] {
   const version = releaseIn(text);
   const { major, oldest, lacks } = SUPPORTED[program];
   if (version === undefined) return [];
@@ -70,7 +70,7 @@ export function versionChangeFaults(
   field: string,
   { from = '', to = '' }: { from?: string; to?: string },
   running: Running[],
-): Fault[] {
+): ValidationError[] {
   const target = release(to);
   if (!target || etcdVersion(from) === etcdVersion(to)) return [];
   const known = running
@@ -88,15 +88,15 @@ export function versionChangeFaults(
   return advice === undefined ? [] : [{ field, value: to, advice }];
 }
 
-function skip(target: Release, { major, minor, witness, version }: Running & Release): string | undefined {
+function skip(target: Release, { major, minor, source, version }: Running & Release): string | undefined {
   if (compareMinors(target, { major, minor: minor + 1, patch: 0 }) <= 0) return undefined;
-  return `skips a minor version: ${witness} ${version}. Upgrade to ${major}.${minor + 1} first, and let that finish.`;
+  return `skips a minor version: ${source} ${version}. Upgrade to ${major}.${minor + 1} first, and let that finish.`;
 }
 
 function downgrade(target: Release, oldest: Running & Release): string | undefined {
   if (compareMinors(target, oldest) >= 0) return undefined;
   return (
-    `goes back a minor version: ${oldest.witness} ${oldest.version}, and nothing older is staying. ` +
+    `goes back a minor version: ${oldest.source} ${oldest.version}, and nothing older is staying. ` +
     `Use ${oldest.major}.${oldest.minor} or the next minor version.`
   );
 }
@@ -105,7 +105,7 @@ function missedStop(target: Release, oldest: Running & Release): string | undefi
   const line = `${oldest.major}.${oldest.minor}`;
   const patch = ETCD_LAST_STOP[line] ?? 0;
   if (compareMinors(target, oldest) <= 0 || oldest.patch >= patch) return undefined;
-  return `needs every member at ${line}.${patch} or later: ${oldest.witness} ${oldest.version}. Upgrade to that first, and let it finish.`;
+  return `needs every member at ${line}.${patch} or later: ${oldest.source} ${oldest.version}. Upgrade to that first, and let it finish.`;
 }
 
 /** A vendor's suffix doesn't count. Semver would rank `3.5.26-0`, an image's tag, below 3.5.26. */

@@ -1,13 +1,13 @@
 import { fastify, type FastifyError, type FastifyInstance, type onErrorHookHandler } from 'fastify';
 import { mutate, validate } from '../../functions/admission/admit.ts';
-import { Lookup } from '../../functions/admission/lookup.ts';
+import { Lookup } from '../../functions/admission/review/lookup.ts';
 import {
   answer,
   parseReview,
   type AdmissionRequest,
   type AdmissionResponse,
-} from '../../functions/admission/review.ts';
-import { keepTeardownOrder, parseCascade } from '../../functions/admission/teardown-order.ts';
+} from '../../functions/admission/review/admission-review.ts';
+import { keepTeardownOrder, parseCascadingDeletion } from '../../functions/admission/deletion/teardown-order.ts';
 import { TEARDOWN_PATH, WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
@@ -87,7 +87,7 @@ function addRoutes(app: FastifyInstance, kube: KubeApi, record: ReviewRecorder, 
   };
   route(WEBHOOK_PATHS.mutate, 'mutate', parseReview, mutate);
   route(WEBHOOK_PATHS.validate, 'validate', parseReview, validate);
-  route(TEARDOWN_PATH, 'validate', parseCascade, keepTeardownOrder);
+  route(TEARDOWN_PATH, 'validate', parseCascadingDeletion, keepTeardownOrder);
   app.setErrorHandler((cause: FastifyError, _request, reply) => {
     const code = statusOf(cause);
     const error = code === 413 ? `This review is over ${BODY_LIMIT_MIB} MiB. Make the object smaller.` : explain(cause);

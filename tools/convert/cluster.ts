@@ -1,29 +1,33 @@
 import { API_VERSION, GROUP } from '../../lib/api/names.ts';
 import { textOf, valueAt, type Mapping } from '../../lib/manifests/values.ts';
-import { Draft } from './draft.ts';
-import { CONTROL_PLANE_REF, ETCD_REF, type Family } from './family.ts';
+import { ObjectEditor } from './object-editor.ts';
+import { CONTROL_PLANE_REF, ETCD_REF, type RelatedObjects } from './related-objects.ts';
 import { kindOf, KUBEADM_CONTROL_PLANE } from './kinds.ts';
 import { dropServerFields } from './metadata.ts';
 
 /** Gives nothing for a Cluster that needs no change. */
-export function repointCluster(original: Mapping, family: Family, keepKubeadm: boolean): Draft | undefined {
+export function repointCluster(
+  original: Mapping,
+  related: RelatedObjects,
+  keepKubeadm: boolean,
+): ObjectEditor | undefined {
   const repoints = !keepKubeadm && kindOf(valueAt(original, CONTROL_PLANE_REF)) === KUBEADM_CONTROL_PLANE;
   if (!repoints && valueAt(original, ETCD_REF) === undefined) return undefined;
-  const draft = new Draft(original);
-  dropServerFields(draft);
-  const controlPlane = family.controlPlaneOf(original);
-  if (repoints) repoint(draft);
+  const editor = new ObjectEditor(original);
+  dropServerFields(editor);
+  const controlPlane = related.controlPlaneOf(original);
+  if (repoints) repoint(editor);
   if (repoints && !controlPlane)
-    draft.note(CONTROL_PLANE_REF, 'now names a ControlPlane. Convert its KubeadmControlPlane too, which is not here.');
-  const linked = controlPlane && textOf(family.etcdOf(controlPlane));
-  if (linked !== undefined && linked === textOf(draft.get([...ETCD_REF, 'name']))) draft.take(ETCD_REF);
-  else draft.drop(ETCD_REF, 'The link to etcd belongs on the control plane, and none here has external etcd.');
-  return draft;
+    editor.note(CONTROL_PLANE_REF, 'now names a ControlPlane. Convert its KubeadmControlPlane too, which is not here.');
+  const linked = controlPlane && textOf(related.etcdOf(controlPlane));
+  if (linked !== undefined && linked === textOf(editor.get([...ETCD_REF, 'name']))) editor.remove(ETCD_REF);
+  else editor.drop(ETCD_REF, 'The link to etcd belongs on the control plane, and none here has external etcd.');
+  return editor;
 }
 
-function repoint(draft: Draft): void {
-  const hasGroup = draft.get([...CONTROL_PLANE_REF, 'apiGroup']) !== undefined;
-  draft.set([...CONTROL_PLANE_REF, hasGroup ? 'apiGroup' : 'apiVersion'], hasGroup ? GROUP : API_VERSION);
-  draft.set([...CONTROL_PLANE_REF, 'kind'], 'ControlPlane');
-  for (const key of ['uid', 'resourceVersion']) draft.take([...CONTROL_PLANE_REF, key]);
+function repoint(editor: ObjectEditor): void {
+  const hasGroup = editor.get([...CONTROL_PLANE_REF, 'apiGroup']) !== undefined;
+  editor.set([...CONTROL_PLANE_REF, hasGroup ? 'apiGroup' : 'apiVersion'], hasGroup ? GROUP : API_VERSION);
+  editor.set([...CONTROL_PLANE_REF, 'kind'], 'ControlPlane');
+  for (const key of ['uid', 'resourceVersion']) editor.remove([...CONTROL_PLANE_REF, key]);
 }

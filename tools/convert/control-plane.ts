@@ -1,18 +1,18 @@
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { isMapping, type Mapping, type Text } from '../../lib/manifests/values.ts';
-import { dotted, Draft, under, type Move } from './draft.ts';
+import { dotted, ObjectEditor, withPrefix, type Move } from './object-editor.ts';
 import { toSeconds } from './durations.ts';
-import { ENDPOINTS, realEndpoints } from './family.ts';
-import { fit, type Advice } from './fit.ts';
-import { reshapeKubeadmSpec } from './kubeadm-spec.ts';
-import { reshapeInfrastructureRef, requireCloudConfig } from './machines.ts';
-import { annotation, becomeKind, dropServerFields } from './metadata.ts';
+import { ENDPOINTS, realEndpoints } from './related-objects.ts';
+import { dropUnknownFields, type Advice } from './unknown-fields.ts';
+import { convertKubeadmSpec } from './kubeadm-spec.ts';
+import { convertInfrastructureRef, requireCloudConfig } from './machines.ts';
+import { annotation, changeKind, dropServerFields } from './metadata.ts';
 
 const MAX_SURGE = 'rollout.strategy.rollingUpdate.maxSurge';
 const USES_ETCD = ['metadata', 'labels', LABEL.usesEtcd];
 
-const MOVES: Move[] = under('spec', [
+const MOVES: Move[] = withPrefix('spec', [
   { from: 'machineTemplate.infrastructureRef', to: 'machineTemplate.spec.infrastructureRef' },
   ...['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'].map((name) => ({
     from: `machineTemplate.${name}`,
@@ -41,41 +41,41 @@ const ADVICE: Advice = {
 };
 
 /** `etcd` names the EtcdCluster that holds its data, if one does. */
-export function toControlPlane(original: Mapping, etcd: Text | undefined): Draft {
-  const draft = new Draft(original);
-  requireCloudConfig(draft, 'spec.kubeadmConfigSpec.format');
-  becomeKind(draft, 'ControlPlane');
-  for (const move of MOVES) draft.move(move);
-  reshapeInfrastructureRef(draft);
-  reshapeKubeadmSpec(draft, 'spec.kubeadmConfigSpec');
-  const strategy = draft.get(dotted('spec.rollout.strategy'));
+export function toControlPlane(original: Mapping, etcd: Text | undefined): ObjectEditor {
+  const editor = new ObjectEditor(original);
+  requireCloudConfig(editor, 'spec.kubeadmConfigSpec.format');
+  changeKind(editor, 'ControlPlane');
+  for (const move of MOVES) editor.move(move);
+  convertInfrastructureRef(editor);
+  convertKubeadmSpec(editor, 'spec.kubeadmConfigSpec');
+  const strategy = editor.get(dotted('spec.rollout.strategy'));
   if (isMapping(strategy)) strategy['type'] ||= 'RollingUpdate';
-  const name = draft.take(USES_ETCD) ?? etcd;
-  if (name !== undefined) useEtcdCluster(draft, name);
-  fit(draft, ['spec'], ControlPlaneSpec, ADVICE);
-  return draft;
+  const name = editor.remove(USES_ETCD) ?? etcd;
+  if (name !== undefined) useEtcdCluster(editor, name);
+  dropUnknownFields(editor, ['spec'], ControlPlaneSpec, ADVICE);
+  return editor;
 }
 
-function useEtcdCluster(draft: Draft, name: unknown): void {
-  if (realEndpoints(draft.object).length === 0) draft.take(ENDPOINTS);
-  else draft.drop(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
-  draft.add(['spec', 'etcdClusterRef'], { name });
-  noteManualOrchestration(draft);
+function useEtcdCluster(editor: ObjectEditor, name: unknown): void {
+  if (realEndpoints(editor.object).length === 0) editor.remove(ENDPOINTS);
+  else editor.drop(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
+  editor.add(['spec', 'etcdClusterRef'], { name });
+  noteManualOrchestration(editor);
 }
 
 /** The KubeadmControlPlane itself, with the label that lets it use an EtcdCluster. */
-export function optIn(original: Mapping, etcd: Text | undefined): Draft {
-  const draft = new Draft(original);
-  dropServerFields(draft);
-  if (etcd !== undefined) draft.set(USES_ETCD, etcd);
-  if (draft.get(USES_ETCD) === undefined)
-    draft.note([], 'is not opted in, since nothing here gives it an EtcdadmCluster.');
-  else noteManualOrchestration(draft);
-  return draft;
+export function optIn(original: Mapping, etcd: Text | undefined): ObjectEditor {
+  const editor = new ObjectEditor(original);
+  dropServerFields(editor);
+  if (etcd !== undefined) editor.set(USES_ETCD, etcd);
+  if (editor.get(USES_ETCD) === undefined)
+    editor.note([], 'is not opted in, since nothing here gives it an EtcdadmCluster.');
+  else noteManualOrchestration(editor);
+  return editor;
 }
 
-function noteManualOrchestration(draft: Draft): void {
+function noteManualOrchestration(editor: ObjectEditor): void {
   const path = annotation(ANNOTATION.manualOrchestration);
-  if (draft.get(path) === undefined) return;
-  draft.note(path, 'is kept, so Quorate will not hold it while etcd rolls. Remove it unless another tool does that.');
+  if (editor.get(path) === undefined) return;
+  editor.note(path, 'is kept, so Quorate will not hold it while etcd rolls. Remove it unless another tool does that.');
 }

@@ -5,11 +5,11 @@ import { Template, textAt, textOf, valueAt, type Mapping } from '../../lib/manif
 import { writeDocuments, type Output } from '../../lib/manifests/write.ts';
 import { repointCluster } from './cluster.ts';
 import { optIn, toControlPlane } from './control-plane.ts';
-import type { Draft } from './draft.ts';
+import type { ObjectEditor } from './object-editor.ts';
 import { toEtcdCluster, type EtcdOptions } from './etcd-cluster.ts';
-import { Family } from './family.ts';
+import { RelatedObjects } from './related-objects.ts';
 import { CLUSTER, ETCDADM_CLUSTER, kindOf, KUBEADM_CONTROL_PLANE, KUBEADM_TEMPLATE } from './kinds.ts';
-import { refusals } from './refusals.ts';
+import { validationErrors } from './validation.ts';
 
 export interface ConvertOptions extends EtcdOptions {
   keepKubeadm?: boolean;
@@ -26,11 +26,11 @@ const CONVERTED_KIND = /\bkind"?: *["']?(?:Cluster|KubeadmControlPlane|EtcdadmCl
 
 /** Converts all or nothing: an object that has no counterpart in Quorate is a UserError. */
 export function convert(documents: ManifestDocument[], options: ConvertOptions = {}): Conversion {
-  const family = new Family(documents.flatMap(({ object }) => (object ? [object] : [])));
+  const related = new RelatedObjects(documents.flatMap(({ object }) => (object ? [object] : [])));
   const outputs = documents.map((original): Output & { notes: string[] } => {
     const { object } = original;
     if (!object) return { original, notes: notesOnUnread(original) };
-    const rewritten = naming(object, () => rewrite(object, family, options));
+    const rewritten = withTitleInErrors(object, () => rewrite(object, related, options));
     return { original, rewritten, notes: notesOn(object, rewritten) };
   });
   const notes = outputs.flatMap((output) => output.notes).map(printable);
@@ -39,23 +39,25 @@ export function convert(documents: ManifestDocument[], options: ConvertOptions =
   return { documents: writeDocuments(outputs), notes };
 }
 
-function rewrite(object: Mapping, family: Family, options: ConvertOptions): Draft | undefined {
+function rewrite(object: Mapping, related: RelatedObjects, options: ConvertOptions): ObjectEditor | undefined {
   const kind = kindOf(object);
-  if (kind === CLUSTER) return repointCluster(object, family, options.keepKubeadm ?? false);
+  if (kind === CLUSTER) return repointCluster(object, related, options.keepKubeadm ?? false);
   if (kind !== ETCDADM_CLUSTER && kind !== KUBEADM_CONTROL_PLANE) return undefined;
   const apiVersion = object['apiVersion'];
   if (!(apiVersion instanceof Template) && !/\/v1beta[12]$/.test(textOf(apiVersion) ?? ''))
     throw new UserError('Only v1beta1 and v1beta2 can be converted. Export it in one of those.');
-  if (kind === ETCDADM_CLUSTER) return toEtcdCluster(object, family, options);
-  return (options.keepKubeadm ? optIn : toControlPlane)(object, family.etcdOf(object));
+  if (kind === ETCDADM_CLUSTER) return toEtcdCluster(object, related, options);
+  return (options.keepKubeadm ? optIn : toControlPlane)(object, related.etcdOf(object));
 }
 
-function notesOn(object: Mapping, draft: Draft | undefined): string[] {
-  const own = (draft?.notes ?? []).map(({ path, message }) =>
+function notesOn(object: Mapping, editor: ObjectEditor | undefined): string[] {
+  const own = (editor?.notes ?? []).map(({ path, message }) =>
     path.length === 0 ? `${title(object)} ${message}` : `${title(object)}: ${z.core.toDotPath(path)} ${message}`,
   );
-  const isNew = draft !== undefined && draft.object['kind'] !== object['kind'];
-  const refused = isNew ? refusals(draft.object).map((why) => `${title(draft.object)} will be refused: ${why}`) : [];
+  const isNew = editor !== undefined && editor.object['kind'] !== object['kind'];
+  const refused = isNew
+    ? validationErrors(editor.object).map((why) => `${title(editor.object)} will be refused: ${why}`)
+    : [];
   const kind = kindOf(object);
   const ofClass = kind === KUBEADM_TEMPLATE || (kind === CLUSTER && valueAt(object, ['spec', 'topology']));
   const left = ofClass
@@ -70,7 +72,7 @@ function notesOnUnread({ text = '', unreadable }: ManifestDocument): string[] {
   throw new UserError(printable(`${unreadable} If it is a template, placeholders can stand for values only.`));
 }
 
-function naming<T>(object: Mapping, work: () => T): T {
+function withTitleInErrors<T>(object: Mapping, work: () => T): T {
   try {
     return work();
   } catch (error) {

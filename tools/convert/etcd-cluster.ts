@@ -2,11 +2,11 @@ import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { secretName } from '../../lib/api/names.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { isMapping, retext, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
-import { dotted, Draft, type Move } from './draft.ts';
-import { realEndpoints, type Family } from './family.ts';
-import { fit, type Advice } from './fit.ts';
-import { INFRASTRUCTURE_REF, reshapeInfrastructureRef, requireCloudConfig } from './machines.ts';
-import { annotation, becomeKind } from './metadata.ts';
+import { dotted, ObjectEditor, type Move } from './object-editor.ts';
+import { realEndpoints, type RelatedObjects } from './related-objects.ts';
+import { dropUnknownFields, type Advice } from './unknown-fields.ts';
+import { INFRASTRUCTURE_REF, convertInfrastructureRef, requireCloudConfig } from './machines.ts';
+import { annotation, changeKind } from './metadata.ts';
 
 export interface EtcdOptions {
   /** Without a status, take the endpoints to adopt from the KubeadmControlPlane. */
@@ -41,29 +41,29 @@ const INSTALL_ADVICE: Advice = {
   installDir: 'Quorate looks for etcd on the PATH, and installs it under /opt/etcd.',
 };
 
-export function toEtcdCluster(original: Mapping, family: Family, options: EtcdOptions): Draft {
-  const draft = new Draft(original);
-  requireCloudConfig(draft, `${CONFIG}.format`);
-  convertRetries(draft);
-  becomeKind(draft, 'EtcdCluster');
-  const cluster = family.clusterNameOfEtcd(original);
-  const spec = draft.get(['spec']);
+export function toEtcdCluster(original: Mapping, related: RelatedObjects, options: EtcdOptions): ObjectEditor {
+  const editor = new ObjectEditor(original);
+  requireCloudConfig(editor, `${CONFIG}.format`);
+  convertRetries(editor);
+  changeKind(editor, 'EtcdCluster');
+  const cluster = related.clusterNameOfEtcd(original);
+  const spec = editor.get(['spec']);
   if (!isMapping(spec)) throw new UserError('It has no spec.');
-  draft.object['spec'] = { clusterName: cluster.name, ...spec };
+  editor.object['spec'] = { clusterName: cluster.name, ...spec };
   if (cluster.guessed)
-    draft.note(
+    editor.note(
       [],
       `gets spec.clusterName ${textOf(cluster.name)}, a guess, since no Cluster here names it. Check that.`,
     );
   for (const [name, advice] of Object.entries(INSTALL_ADVICE))
-    draft.drop(dotted(`${CONFIG}.cloudInitConfig.${name}`), advice);
-  for (const move of MOVES) draft.move(move);
-  if (!draft.get(['spec', 'version'])) draft.set(['spec', 'version'], options.etcdVersion ?? missingVersion());
-  reshapeInfrastructureRef(draft);
-  adopt(draft, cluster.name, endpointsToAdopt(original, family, options));
-  fit(draft, ['spec'], EtcdClusterSpec, ADVICE);
-  draft.takeIfEmpty(['spec', 'bootstrap']);
-  return draft;
+    editor.drop(dotted(`${CONFIG}.cloudInitConfig.${name}`), advice);
+  for (const move of MOVES) editor.move(move);
+  if (!editor.get(['spec', 'version'])) editor.set(['spec', 'version'], options.etcdVersion ?? missingVersion());
+  convertInfrastructureRef(editor);
+  adopt(editor, cluster.name, endpointsToAdopt(original, related, options));
+  dropUnknownFields(editor, ['spec'], EtcdClusterSpec, ADVICE);
+  editor.removeIfEmpty(['spec', 'bootstrap']);
+  return editor;
 }
 
 /** etcdadm's members have RSA keys, and Quorate's have ECDSA keys. */
@@ -76,18 +76,18 @@ function missingVersion(): never {
   throw new UserError(`${VERSION} is not set, and Quorate needs etcd's version. Give it with --etcd-version.`);
 }
 
-function convertRetries(draft: Draft): void {
-  if (draft.get(RETRIES) !== '0') return draft.drop(RETRIES, 'Set spec.remediation.unhealthyAfterSeconds instead.');
-  draft.take(RETRIES);
-  draft.add(dotted('spec.remediation.enabled'), false);
+function convertRetries(editor: ObjectEditor): void {
+  if (editor.get(RETRIES) !== '0') return editor.drop(RETRIES, 'Set spec.remediation.unhealthyAfterSeconds instead.');
+  editor.remove(RETRIES);
+  editor.add(dotted('spec.remediation.enabled'), false);
 }
 
-function endpointsToAdopt(original: Mapping, family: Family, options: EtcdOptions): unknown[] {
+function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: EtcdOptions): unknown[] {
   const reported = [valueAt(original, ['status', 'endpoints'])]
     .flat()
     .flatMap((list) => textOf(list)?.match(/[^\s,]+/g) ?? []);
   if (reported.length > 0 || !options.adopt) return reported;
-  const listed = realEndpoints(family.controlPlaneOf(original));
+  const listed = realEndpoints(related.controlPlaneOf(original));
   if (listed.length > 0) return listed;
   throw new UserError(
     '--adopt finds no endpoints, in its status or in its KubeadmControlPlane. Export both with kubectl get -o yaml.',
@@ -95,14 +95,14 @@ function endpointsToAdopt(original: Mapping, family: Family, options: EtcdOption
 }
 
 /** The cluster ID is left for a person to confirm. */
-function adopt(draft: Draft, cluster: Text, endpoints: unknown[]): void {
+function adopt(editor: ObjectEditor, cluster: Text, endpoints: unknown[]): void {
   if (endpoints.length === 0) {
     const message =
       'has no status.endpoints, so the EtcdCluster would start a new, empty etcd. If this one is running, ' +
       "it needs spec.adopt: convert the live object, or use --adopt to take the KubeadmControlPlane's endpoints.";
-    return draft.note([], message);
+    return editor.note([], message);
   }
   const authoritySecretRef = { name: retext(cluster, (name) => secretName(name, 'managed-etcd')) };
-  draft.add(['spec', 'adopt'], { endpoints, authoritySecretRef });
-  draft.note([], 'gets spec.adopt. Quorate only observes it until you copy status.clusterID to spec.adopt.clusterID.');
+  editor.add(['spec', 'adopt'], { endpoints, authoritySecretRef });
+  editor.note([], 'gets spec.adopt. Quorate only observes it until you copy status.clusterID to spec.adopt.clusterID.');
 }

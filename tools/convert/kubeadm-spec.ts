@@ -1,5 +1,5 @@
 import { isMapping, type Mapping } from '../../lib/manifests/values.ts';
-import { dotted, under, type Draft, type Move } from './draft.ts';
+import { dotted, withPrefix, type ObjectEditor, type Move } from './object-editor.ts';
 import { toSeconds } from './durations.ts';
 
 /** A KubeadmConfig's spec from v1beta1's shape to v1beta2's, with the result that Cluster API's own conversion gives. */
@@ -27,11 +27,11 @@ const MOVES: Move[] = [
 ];
 
 /** Reshapes the spec at `path`. One that has v1beta2's shape stays as it is, and so do fields that v1beta2 lacks. */
-export function reshapeKubeadmSpec(draft: Draft, path: string): void {
-  const timeout = toSeconds(draft.get(dotted(`${path}.${API_SERVER_TIMEOUT}`)));
-  for (const move of under(path, MOVES)) draft.move(move);
+export function convertKubeadmSpec(editor: ObjectEditor, path: string): void {
+  const timeout = toSeconds(editor.get(dotted(`${path}.${API_SERVER_TIMEOUT}`)));
+  for (const move of withPrefix(path, MOVES)) editor.move(move);
   const ofJoin = dotted(`${path}.joinConfiguration.${HEALTH_CHECK}`);
-  if (typeof timeout === 'number' && draft.get(ofJoin) === undefined) draft.set(ofJoin, timeout);
+  if (typeof timeout === 'number' && editor.get(ofJoin) === undefined) editor.set(ofJoin, timeout);
 }
 
 /** Sorted, so that the list equals the one in the KubeadmConfigs of running machines. */

@@ -1,22 +1,23 @@
 import { UserError } from '../../lib/process/errors.ts';
 import { isHollow, isMapping, retext, Template, textAt, textOf } from '../../lib/manifests/values.ts';
-import { dotted, type Draft } from './draft.ts';
+import { dotted, type ObjectEditor } from './object-editor.ts';
 
 /** What both kinds say about their machines. */
 
 export const INFRASTRUCTURE_REF = 'spec.machineTemplate.spec.infrastructureRef';
 
 /** A reference has had a group in place of a version, and no namespace, since v1beta2. */
-export function reshapeInfrastructureRef(draft: Draft): void {
-  draft.move({ from: `${INFRASTRUCTURE_REF}.apiVersion`, to: `${INFRASTRUCTURE_REF}.apiGroup`, convert: toGroup });
+export function convertInfrastructureRef(editor: ObjectEditor): void {
+  editor.move({ from: `${INFRASTRUCTURE_REF}.apiVersion`, to: `${INFRASTRUCTURE_REF}.apiGroup`, convert: toGroup });
   const group = dotted(`${INFRASTRUCTURE_REF}.apiGroup`);
-  if (textOf(draft.get(group))?.includes('/')) draft.note(group, 'must give only the API group once it is filled in.');
-  const reference = draft.get(dotted(INFRASTRUCTURE_REF));
+  if (textOf(editor.get(group))?.includes('/'))
+    editor.note(group, 'must give only the API group once it is filled in.');
+  const reference = editor.get(dotted(INFRASTRUCTURE_REF));
   if (isMapping(reference) && 'apiGroup' in reference)
-    draft.set(dotted(INFRASTRUCTURE_REF), { apiGroup: reference['apiGroup'], ...reference });
+    editor.set(dotted(INFRASTRUCTURE_REF), { apiGroup: reference['apiGroup'], ...reference });
   const namespace = dotted(`${INFRASTRUCTURE_REF}.namespace`);
-  if (textOf(draft.get(namespace)) === textOf(draft.get(['metadata', 'namespace']))) draft.take(namespace);
-  else draft.drop(namespace, "The template must be in this object's namespace.");
+  if (textOf(editor.get(namespace)) === textOf(editor.get(['metadata', 'namespace']))) editor.remove(namespace);
+  else editor.drop(namespace, "The template must be in this object's namespace.");
 }
 
 function toGroup(apiVersion: unknown): unknown {
@@ -24,8 +25,8 @@ function toGroup(apiVersion: unknown): unknown {
   return retext(apiVersion, (text) => text.replace(/^([\w.-]+)\/.*/s, '$1'));
 }
 
-export function requireCloudConfig(draft: Draft, path: string): void {
-  const format = draft.get(dotted(path));
+export function requireCloudConfig(editor: ObjectEditor, path: string): void {
+  const format = editor.get(dotted(path));
   if (isHollow(format) || format === 'cloud-config' || format instanceof Template) return;
   const name = (textOf(textAt(format, [])) ?? 'not text').slice(0, 40);
   const known: Record<string, string> = { bottlerocket: 'Bottlerocket', ignition: 'Ignition' };

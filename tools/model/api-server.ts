@@ -5,9 +5,9 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
-import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/kubeadm-control-plane.ts';
-import { mutateControlPlane } from '../../functions/admission/mutate-control-plane.ts';
-import { mutateEtcdCluster } from '../../functions/admission/mutate-etcd-cluster.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/mutation/kubeadm-control-plane.ts';
+import { mutateControlPlane } from '../../functions/admission/mutation/control-plane.ts';
+import { mutateEtcdCluster } from '../../functions/admission/mutation/etcd-cluster.ts';
 import { current, find, insert, merged, store, type Api } from './objects.ts';
 import type { State } from './state.ts';
 

@@ -1,4 +1,4 @@
-import { Lookup } from '../../../functions/admission/lookup.ts';
+import { Lookup } from '../../../functions/admission/review/lookup.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
 import { machine } from './api-objects.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { validate } from '../../../functions/admission/admit.ts';
-import { mutateControlPlane } from '../../../functions/admission/mutate-control-plane.ts';
-import { validateControlPlane } from '../../../functions/admission/validate-control-plane.ts';
-import { validateEtcdCluster } from '../../../functions/admission/validate-etcd-cluster.ts';
+import { mutateControlPlane } from '../../../functions/admission/mutation/control-plane.ts';
+import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
+import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { specEndpoints, withEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { blind, machineOf, NOW, request, seeing } from '../../support/objects/admission.ts';

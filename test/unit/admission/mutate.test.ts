@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { mutateControlPlane } from '../../../functions/admission/mutate-control-plane.ts';
-import { mutateEtcdCluster } from '../../../functions/admission/mutate-etcd-cluster.ts';
+import { mutateControlPlane } from '../../../functions/admission/mutation/control-plane.ts';
+import { mutateEtcdCluster } from '../../../functions/admission/mutation/etcd-cluster.ts';
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { ANNOTATION, FINALIZER, HOLD } from '../../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';

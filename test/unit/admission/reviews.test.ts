@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
 import { describe, expect, test } from 'vitest';
 import { mutate, validate } from '../../../functions/admission/admit.ts';
-import { parseReview } from '../../../functions/admission/review.ts';
+import { parseReview } from '../../../functions/admission/review/admission-review.ts';
 import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { blind, envelope, machineOf, NOW, request, seeing } from '../../support/objects/admission.ts';

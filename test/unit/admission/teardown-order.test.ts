@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { keepTeardownOrder, parseCascade } from '../../../functions/admission/teardown-order.ts';
+import { keepTeardownOrder, parseCascadingDeletion } from '../../../functions/admission/deletion/teardown-order.ts';
 import { FINALIZER, LABEL, MANAGER } from '../../../lib/api/names.ts';
 import { blind, seeing } from '../../support/objects/admission.ts';
 
@@ -15,7 +15,7 @@ const object = (name) => ({
   metadata: { name, labels: { [LABEL.clusterName]: 'demo', ...LABELS[name] } },
 });
 const requestFor = (name) =>
-  parseCascade({ request: { uid: '1', kind: object(name), namespace: 'default', oldObject: object(name) } });
+  parseCascadingDeletion({ request: { uid: '1', kind: object(name), namespace: 'default', oldObject: object(name) } });
 
 test.for([
   ['Cluster', 'ControlPlane', 'worker server member', 'server member demo-ca'],
@@ -48,6 +48,6 @@ test('a deletion goes through when nothing can be read', async () => {
 
 test("a Secret's content is dropped when the review is read", () => {
   const oldObject = { ...object('demo-ca'), data: { 'tls.key': 'c2VjcmV0' } };
-  const request = parseCascade({ request: { ...requestFor('demo-ca'), oldObject } });
+  const request = parseCascadingDeletion({ request: { ...requestFor('demo-ca'), oldObject } });
   expect(JSON.stringify(request)).not.toContain('c2VjcmV0');
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { describeFault } from '../../../functions/admission/faults.ts';
-import { validateControlPlane } from '../../../functions/admission/validate-control-plane.ts';
-import { validateEtcdCluster } from '../../../functions/admission/validate-etcd-cluster.ts';
+import { formatError } from '../../../functions/admission/review/validation-error.ts';
+import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
+import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { GROUP, LABEL } from '../../../lib/api/names.ts';
 import { ETCD_OWNED_FLAGS } from '../../../lib/bootstrap/etcd-flags.ts';
 import {
@@ -14,7 +14,7 @@ import {
 } from '../../support/objects/api-objects.ts';
 
 const faults = (written, stored?) =>
-  (written.kind === 'ControlPlane' ? validateControlPlane : validateEtcdCluster)(written, stored).map(describeFault);
+  (written.kind === 'ControlPlane' ? validateControlPlane : validateEtcdCluster)(written, stored).map(formatError);
 const URLS = ['https://10.0.0.1:2379'];
 const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } } };
 const flags = (...names) => ({ extraArgs: names.map((name) => ({ name, value: 'x' })) });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { defaultControlPlane, defaultEtcdCluster } from '../../../functions/admission/defaults.ts';
+import { defaultControlPlane, defaultEtcdCluster } from '../../../functions/admission/mutation/defaults.ts';
 import { isOutdated } from '../../../functions/decide/shared/roster.ts';
 import { describeMachine } from '../../../functions/observe/machines.ts';
 import { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';

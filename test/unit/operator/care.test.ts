@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { describeFault } from '../../../functions/admission/faults.ts';
-import { validateControlPlane } from '../../../functions/admission/validate-control-plane.ts';
-import { validateEtcdCluster } from '../../../functions/admission/validate-etcd-cluster.ts';
+import { formatError } from '../../../functions/admission/review/validation-error.ts';
+import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
+import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { decideBackups } from '../../../functions/decide/care/backups.ts';
 import { expiryOf, isDueForRenewal, renewalTime } from '../../../functions/decide/care/certificates.ts';
 import { expired } from '../../../functions/decide/care/retention.ts';
@@ -191,9 +191,9 @@ describe('a schedule', () => {
 
 describe('admission', () => {
   const ofEtcd = (schedule, stored?) =>
-    validateEtcdCluster(etcdCluster({ backup: { storage, schedule } }), stored).map(describeFault);
+    validateEtcdCluster(etcdCluster({ backup: { storage, schedule } }), stored).map(formatError);
   const ofPlane = (schedule, spec?) =>
-    validateControlPlane(controlPlane({ ...spec, stackedEtcd: { backup: { storage, schedule } } })).map(describeFault);
+    validateControlPlane(controlPlane({ ...spec, stackedEtcd: { backup: { storage, schedule } } })).map(formatError);
 
   test.each([undefined, '0 */6 * * *', '@hourly', '0/15 * * * *', '* * * * *', '30 * * * * *', ' 0  3 * * *\n'])(
     'accepts the schedule %j',

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { adoptionFaultOf, describeSecrets, keyPairIn } from '../../../functions/observe/secrets.ts';
 import { all, amend, find, insert, store } from '../../../tools/model/objects.ts';
-import { validateControlPlane } from '../../../functions/admission/validate-control-plane.ts';
-import { validateEtcdCluster } from '../../../functions/admission/validate-etcd-cluster.ts';
+import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
+import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { tlsData } from '../../../functions/build/secrets.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';

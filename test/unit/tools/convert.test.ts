@@ -8,7 +8,7 @@ import { parse, stringify } from 'yaml';
 import { z } from 'zod';
 import { mutate, validate } from '../../../functions/admission/admit.ts';
 import { convert } from '../../../tools/convert/convert.ts';
-import { Lost } from '../../../tools/convert/draft.ts';
+import { Unconvertible } from '../../../tools/convert/object-editor.ts';
 import { toSeconds } from '../../../tools/convert/durations.ts';
 import { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
@@ -284,12 +284,12 @@ test.each([
   ['1h2m3s', 3723],
   ['1500ms', 2],
   ['1ns', 1],
-  ['', Lost],
-  ['5', Lost],
-  ['-1s', Lost],
-  ['1s x', Lost],
+  ['', Unconvertible],
+  ['5', Unconvertible],
+  ['-1s', Unconvertible],
+  ['1s x', Unconvertible],
 ])('the duration %j', (text, seconds) =>
-  expect(toSeconds(text)).toEqual(seconds === Lost ? expect.any(Lost) : seconds),
+  expect(toSeconds(text)).toEqual(seconds === Unconvertible ? expect.any(Unconvertible) : seconds),
 );
 
 describe('text', () => {

@@ -1,0 +1,33 @@
+import {
+  etcdMode,
+  specEndpoints,
+  withEndpoints,
+  type ControlPlane,
+  type ControlPlaneSpec,
+} from '../../../lib/api/control-plane.ts';
+import type { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
+import { kubernetesVersion } from '../../../lib/api/versions.ts';
+
+/** No default may change a revision hash, or writing it would replace the machines. */
+
+export function defaultControlPlane(given: ControlPlaneSpec): ControlPlaneSpec {
+  const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, specEndpoints(given));
+  const strategy = spec.rollout?.strategy;
+  const rollingUpdate = { maxSurge: 1, ...strategy?.rollingUpdate };
+  return {
+    ...spec,
+    replicas: spec.replicas ?? 1,
+    version: kubernetesVersion(spec.version),
+    rollout: { ...spec.rollout, strategy: { type: 'RollingUpdate', ...strategy, rollingUpdate } },
+  };
+}
+
+export function withEtcdReference(controlPlane: ControlPlane): ControlPlane {
+  const { metadata, spec } = controlPlane;
+  if (!spec.etcdClusterTemplate || spec.etcdClusterRef || !metadata.name) return controlPlane;
+  return { ...controlPlane, spec: { ...spec, etcdClusterRef: { name: metadata.name } } };
+}
+
+export function defaultEtcdCluster(spec: EtcdClusterSpec): EtcdClusterSpec {
+  return { ...spec, replicas: spec.replicas ?? 1 };
+}

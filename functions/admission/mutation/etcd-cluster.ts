@@ -1,0 +1,27 @@
+import type { EtcdCluster, EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { etcdRevision } from '../../../lib/api/revision.ts';
+import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import { ensureAnnotation } from './annotations.ts';
+import { defaultEtcdCluster } from './defaults.ts';
+import { markIfArriving } from '../review/moved-objects.ts';
+
+export function mutateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined, now: number): EtcdCluster {
+  const defaulted = { ...written, spec: defaultEtcdCluster(written.spec) };
+  if (!stored) return markIfArriving(defaulted, stored);
+  // It is the evidence that this etcd exists and must never be bootstrapped again, and `kubectl replace` drops it.
+  const clusterId = stored.metadata.annotations?.[ANNOTATION.etcdClusterId];
+  const kept = clusterId === undefined ? defaulted : ensureAnnotation(defaulted, ANNOTATION.etcdClusterId, clusterId);
+  const upgrading = hasPublished(stored) && changesMembers(defaultEtcdCluster(stored.spec), kept.spec, now);
+  return upgrading ? ensureAnnotation(kept, ANNOTATION.upgrading, 'true') : kept;
+}
+
+export function hasPublished(etcd: EtcdCluster): boolean {
+  return (etcd.status?.endpoints?.length ?? 0) > 0 || hasAnnotation(etcd, ANNOTATION.etcdClusterId);
+}
+
+function changesMembers(before: EtcdClusterSpec, after: EtcdClusterSpec, now: number): boolean {
+  const rolloutAt = (spec: EtcdClusterSpec): number => Date.parse(spec.rollout?.after ?? '');
+  const rolloutDue = rolloutAt(after) <= now && rolloutAt(after) !== rolloutAt(before);
+  return etcdRevision(before) !== etcdRevision(after) || before.replicas !== after.replicas || rolloutDue;
+}

@@ -1,0 +1,82 @@
+import { CLUSTERS, MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plane.ts';
+import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { noneIfUnserved, type KubeApi } from '../../../lib/kube/api.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { resource, type Resource } from '../../../lib/kube/resources.ts';
+import type { ClusterObjects } from '../deletion/protection.ts';
+import { affectedMachines, type AffectedMachines } from './affected-machines.ts';
+import type { Write } from './write.ts';
+
+const NAMESPACES = resource('v1', 'Namespace');
+
+type Reader = Pick<KubeApi, 'get' | 'list'>;
+type Reporter = (what: string, error: unknown) => void;
+
+/** The reads for one review, by default in its namespace. One that fails is reported and gives `undefined`. */
+export class Lookup {
+  readonly #kube: Reader;
+  readonly #namespace: string;
+  readonly #report: Reporter;
+
+  constructor(kube: Reader, namespace: string, report: Reporter) {
+    this.#kube = kube;
+    this.#namespace = namespace;
+    this.#report = report;
+  }
+
+  get<T extends KubeObject>(kind: Resource<T>, name: string, namespace = this.#namespace): Promise<T | undefined> {
+    return this.#attempt(`the ${kind.kind}`, () => this.#kube.get(kind, { namespace, name }));
+  }
+
+  controlPlanes(): Promise<ControlPlane[] | undefined> {
+    return this.#attempt('the control planes', () => this.#controlPlanes());
+  }
+
+  async affectedMachines({ kind, stored }: Write): Promise<AffectedMachines | undefined> {
+    if (!stored) return { own: [], clients: [] };
+    const [label, value] =
+      kind === 'EtcdCluster'
+        ? [LABEL.clusterName, stored.spec.clusterName]
+        : [LABEL.controlPlaneName, stored.metadata.name];
+    const machines = await this.#attempt('the Machines', () => this.#machines(label, value));
+    return machines && affectedMachines(stored, machines);
+  }
+
+  clusterObjects(clusterName: string): Promise<ClusterObjects | undefined> {
+    const namespace = this.#namespace;
+    return this.#attempt('what depends on the object', async () => {
+      const [home, cluster, controlPlanes, machines] = await Promise.all([
+        this.#kube.get(NAMESPACES, { name: namespace }),
+        this.#kube.get(CLUSTERS, { namespace, name: clusterName }),
+        this.#controlPlanes(),
+        this.#machines(LABEL.clusterName, clusterName),
+      ]);
+      return { namespace: home, cluster, controlPlanes, machines };
+    });
+  }
+
+  /** A KubeadmControlPlane without Quorate's label counts too, since it may still have the endpoints of an EtcdCluster. */
+  async #controlPlanes(): Promise<ControlPlane[]> {
+    const namespace = this.#namespace;
+    const [own, kubeadm] = await Promise.all([
+      this.#kube.list(CONTROL_PLANES, { namespace }),
+      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(noneIfUnserved),
+    ]);
+    return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? each)];
+  }
+
+  #machines(label: string, value: string): Promise<Machine[]> {
+    return this.#kube.list(MACHINES, { namespace: this.#namespace, labelSelector: `${label}=${value}` });
+  }
+
+  async #attempt<T>(what: string, read: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      this.#report(what, error);
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { BackupPolicy, BackupStorage } from '../../../lib/api/maintenance.ts';
+import { isTooFrequent, scheduleFault } from '../../../lib/api/schedule.ts';
+import type { ValidationError } from '../review/validation-error.ts';
+
+export function backupErrors(field: string, { schedule, storage }: Partial<BackupPolicy> = {}): ValidationError[] {
+  return [
+    ...(schedule === undefined ? [] : scheduleErrors(`${field}.schedule`, schedule)),
+    ...(storage ? encryptionErrors(`${field}.storage`, storage) : []),
+  ];
+}
+
+function scheduleErrors(field: string, value: string): ValidationError[] {
+  const remedy = 'Give a cron expression of five fields, such as "0 */6 * * *".';
+  const error = scheduleFault(value);
+  if (error !== undefined) return [{ field, value, advice: `can't be read (${error}). ${remedy}` }];
+  const advice = `asks for more than one backup a minute, since the first of six fields is the second. ${remedy}`;
+  return isTooFrequent(value) ? [{ field, value, advice }] : [];
+}
+
+function encryptionErrors(field: string, { s3, encryption, encryptionSecretRef }: BackupStorage): ValidationError[] {
+  if (Boolean(encryption) !== Boolean(encryptionSecretRef)) return [];
+  const advice = encryption
+    ? 'has both encryptionSecretRef and encryption: None. Remove one.'
+    : "names no encryption key, and a backup holds all of the cluster's Secrets. Set encryptionSecretRef to a Secret " +
+      'whose "key" has at least 32 random bytes, or set encryption: None to store backups unencrypted.';
+  return [{ field, value: undefined, advice, scope: s3 }];
+}

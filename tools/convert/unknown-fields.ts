@@ -1,0 +1,41 @@
+import { z } from 'zod';
+import { isHollow, isMapping, Template, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import type { ObjectEditor } from './object-editor.ts';
+
+const NO_SUCH_FIELD = 'Quorate has no such field.';
+const PLACEHOLDER_NOTE =
+  "is a placeholder for several fields, which can't be converted. Check what is filled in there.";
+
+/** Advice for fields that have no place, by their name. */
+export type Advice = Readonly<Record<string, string>>;
+
+/** Removes and names all under `path` that the schema has no place for. Values that it refuses stay, for a person to mend. */
+export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.core.$ZodType, advice: Advice): void {
+  const visit = (value: unknown, at: Path, type: z.core.$ZodType): void => {
+    if (type instanceof z.ZodOptional) visit(value, at, type.unwrap());
+    else if (value instanceof Template && hasFields(type)) editor.note(at, PLACEHOLDER_NOTE);
+    else if (type instanceof z.ZodArray && Array.isArray(value))
+      for (const [index, item] of value.entries()) visit(item, [...at, index], type.element);
+    else if (type instanceof z.ZodObject && isMapping(value)) visitFields(value, at, type.shape);
+  };
+  const visitFields = (fields: Mapping, at: Path, shape: z.ZodRawShape): void => {
+    for (const [key, value] of Object.entries(fields)) {
+      const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
+      if (type && !isUnset(value, type)) visit(value, [...at, key], type);
+      else delete fields[key];
+      if (!type && !isHollow(value))
+        editor.noteDropped([...at, key], (Object.hasOwn(advice, key) && advice[key]) || NO_SUCH_FIELD);
+    }
+  };
+  visit(editor.get(path), path, schema);
+}
+
+function hasFields(type: z.core.$ZodType): boolean {
+  return type instanceof z.ZodArray ? hasFields(type.element) : type instanceof z.ZodObject;
+}
+
+/** Go prints some fields that nobody set, as their zero. */
+function isUnset(value: unknown, type: z.core.$ZodType): boolean {
+  if (value === null) return true;
+  return (value === '' || value === 0) && type instanceof z.ZodOptional && !type.safeParse(value).success;
+}
