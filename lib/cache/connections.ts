@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 
 export interface CacheLimits {
   size: number;
@@ -6,44 +7,34 @@ export interface CacheLimits {
   maxAgeMs: number;
 }
 
-/** Keeps connections for reuse, and closes those that are idle, old or the least recently used of too many. */
+/**
+ * Keeps connections for reuse. It closes one that is idle or old, and the least recently used when there are too many,
+ * so a connection's `close` has to let calls in flight finish.
+ */
 export class ConnectionCache<T extends { close(): void }> {
-  /** The least recently used comes first. */
-  readonly #entries = new Map<string, { connection: T; openedAt: number; usedAt: number }>();
-  readonly #size: number;
-  readonly #sweeper: NodeJS.Timeout;
+  readonly #entries: LRUCache<string, { connection: T; closeAt: number }>;
+  readonly #limits: CacheLimits;
 
-  /** A connection's `close` has to let the calls that are in flight finish. */
-  constructor({ size, idleMs, maxAgeMs }: CacheLimits) {
-    this.#size = size;
-    const sweep = (): void => {
-      const now = Date.now();
-      for (const [key, { openedAt, usedAt }] of this.#entries) {
-        if (now - usedAt >= idleMs || now - openedAt >= maxAgeMs) this.#evict(key);
-      }
-    };
-    this.#sweeper = setInterval(sweep, idleMs / 4).unref();
+  constructor(limits: CacheLimits) {
+    this.#limits = limits;
+    this.#entries = new LRUCache({
+      max: limits.size,
+      ttlAutopurge: true,
+      perf: Date,
+      dispose: ({ connection }) => connection.close(),
+    });
   }
 
-  /** `identity` is all that the connection depends on, credentials included. Only its hash is kept. */
+  /** `identity` is everything that the connection depends on, credentials included. Only its hash is kept. */
   get(identity: string[], open: () => T): T {
     const key = hash('sha256', identity.join('\0'), 'base64');
-    const now = Date.now();
-    const entry = this.#entries.get(key) ?? { connection: open(), openedAt: now, usedAt: now };
-    this.#entries.delete(key);
-    this.#entries.set(key, { ...entry, usedAt: now });
-    const [oldest = key] = this.#entries.keys();
-    if (this.#entries.size > this.#size) this.#evict(oldest);
+    const { idleMs, maxAgeMs } = this.#limits;
+    const entry = this.#entries.get(key) ?? { connection: open(), closeAt: Date.now() + maxAgeMs };
+    this.#entries.set(key, entry, { ttl: Math.max(1, Math.min(idleMs, entry.closeAt - Date.now())) });
     return entry.connection;
   }
 
   close(): void {
-    clearInterval(this.#sweeper);
-    for (const key of this.#entries.keys()) this.#evict(key);
-  }
-
-  #evict(key: string): void {
-    this.#entries.get(key)?.connection.close();
-    this.#entries.delete(key);
+    this.#entries.clear();
   }
 }

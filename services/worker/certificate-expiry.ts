@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
 import type { PooledKubeConfig } from '../../lib/kube/pooled-config.ts';
 import { Tunnel } from '../../lib/kube/tunnel.ts';
@@ -15,14 +16,9 @@ interface Reading {
 
 /** Reads a Pod's certificate through a port-forward: once an hour, and more often as its end comes near. */
 export function certificateReader(configOf: (access: WorkloadAccess) => PooledKubeConfig): Clients['servedUntil'] {
-  const readings = new Map<string, Reading>();
-  let sweptAt = Date.now();
+  const readings = new LRUCache<string, Reading>({ ttl: HOUR_MS, ttlAutopurge: true });
   return async (access, pod, port, machine) => {
     const now = Date.now();
-    if (now - sweptAt > HOUR_MS) {
-      for (const [key, { staleAt }] of readings) if (staleAt <= now) readings.delete(key);
-      sweptAt = now;
-    }
     const key = hash('sha256', JSON.stringify([access.kubeconfig, pod, port, machine]), 'base64');
     const known = readings.get(key);
     if (known && now < known.staleAt) return known.expiresAt;

@@ -9,7 +9,7 @@ const get = (name) => cache.get([name], () => ({ close: () => closed.push(name) 
 
 beforeEach(() => {
   vi.useFakeTimers();
-  cache = new ConnectionCache({ size: 2, idleMs: 4000, maxAgeMs: 10_000 });
+  cache = new ConnectionCache({ size: 2, idleMs: 3900, maxAgeMs: 9900 });
   closed = [];
 });
 afterEach(() => vi.useRealTimers());
