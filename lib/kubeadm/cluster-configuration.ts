@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseDocument } from 'yaml';
 import type { Arg } from '../api/fields.ts';
 import { ETCD_CLIENT_FILES, type ClusterConfiguration } from '../api/kubeadm-config.ts';
+import { parseDuration } from '../kube/duration.ts';
 import { prune } from '../kube/prune.ts';
 import { argsIn, fieldsOf, formatFor, toYaml, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
 
@@ -13,7 +14,6 @@ export interface WantedConfiguration {
 const COMPONENTS = ['apiServer', 'controllerManager', 'scheduler'] as const;
 const LOCAL_ETCD_SETTINGS = ['imageRepository', 'imageTag', 'extraArgs', 'extraEnvs', 'serverCertSANs', 'peerCertSANs'];
 const PERIODS = ['certificateValidityPeriod', 'caCertificateValidityPeriod'];
-const UNIT_SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1, ms: 0.001 };
 
 /** The new YAML for the key `ClusterConfiguration` of `kubeadm-config`, or `undefined` if it already means the same. */
 export function reconcileClusterConfiguration(current: string, wanted: WantedConfiguration): string | undefined {
@@ -125,19 +125,13 @@ function meaning(document: Fields): Fields {
   }
   const external = fieldsOf(fieldsOf(copy['etcd'])['external']);
   external['endpoints'] = asSet(external['endpoints']);
-  for (const key of PERIODS) copy[key] = inSeconds(copy[key]);
+  for (const key of PERIODS) if (typeof copy[key] === 'string') copy[key] = parseDuration(copy[key]);
   return prune(copy);
 }
 
 /** kubeadm uploads host names in lower case. */
 function asSet(hosts: unknown): unknown {
   return Array.isArray(hosts) ? hosts.map((host) => String(host).toLowerCase()).sort() : hosts;
-}
-
-export function inSeconds(duration: unknown): unknown {
-  if (typeof duration !== 'string') return duration;
-  const parts = [...duration.matchAll(/([\d.]+)([a-z]+)/g)];
-  return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_SECONDS[unit] ?? 0), 0);
 }
 
 function unusable(why: string): Error {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ConstantBackoff, handleWhen, retry } from 'cockatiel';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { explain, UserError } from '../../../lib/process/errors.ts';
 import type { SandboxCluster } from './cluster.ts';
@@ -28,19 +29,17 @@ export async function startWeb(cluster: SandboxCluster, version: string): Promis
   await cluster.kubectl(['apply', '-f', '-'], worker);
   await cluster.workloadKubectl(['apply', '-f', '-'], example('workload/web.yaml'));
   const deadline = Date.now() + START_DEADLINE_MS;
-  for (;;) {
-    try {
+  const isInTime = (): boolean => Date.now() <= deadline;
+  return retry(handleWhen(isInTime), { backoff: new ConstantBackoff(1000) })
+    .execute(async () => {
       const machine = await cluster.kube.get(MACHINES, { ...cluster.key, name: `${cluster.key.name}-worker` });
       const address = machine?.status?.addresses?.[0]?.address;
       if (address === undefined) throw new Error('the worker node has not booted');
       const url = `http://${address}:${NODE_PORT}`;
       await ask(url);
       return url;
-    } catch (error) {
-      if (Date.now() > deadline) throw new UserError(`The Pod never answered: ${explain(error)}`);
-      await sleep(1000);
-    }
-  }
+    })
+    .catch((error: unknown) => Promise.reject(new UserError(`The Pod never answered: ${explain(error)}`)));
 }
 
 /** Asks the Service again and again, each time on a new connection. The function that it gives stops it. */

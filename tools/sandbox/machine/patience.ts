@@ -1,3 +1,4 @@
+import { ConstantBackoff, handleWhen, retry, timeout, TimeoutStrategy, wrap } from 'cockatiel';
 import { explain } from '../../../lib/process/errors.ts';
 import type { Host } from './host.ts';
 import type { MachineProcess } from './process.ts';
@@ -16,26 +17,18 @@ const DEADLINE_MS = 4 * 60_000;
 /** Repeats an attempt until it succeeds. Stopping the machine ends the wait at once, even in mid-attempt. */
 export async function keepTrying<T>(host: Host, patience: Patience, attempt: () => Promise<T>): Promise<T> {
   const { to, needs, everyMs = 100 } = patience;
-  const deadline = Date.now() + DEADLINE_MS;
-  for (;;) {
-    try {
-      return await unlessAborted(host.signal, attempt);
-    } catch (error) {
-      if (needs?.running === false) throw new Error(needs.epitaph());
-      if (Date.now() > deadline) throw new Error(`could not ${to}: ${explain(error)}`);
-      await host.sleep(everyMs);
-    }
-  }
-}
-
-async function unlessAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  signal.throwIfAborted();
-  const aborted = Promise.withResolvers<never>();
-  const abort = (): void => aborted.reject(signal.reason);
-  signal.addEventListener('abort', abort);
+  const canSucceed = (): boolean => needs?.running !== false;
+  const retries = retry(handleWhen(canSucceed), { backoff: new ConstantBackoff(everyMs) });
+  let lastError: unknown;
+  retries.onRetry((failure) => (lastError = 'error' in failure ? failure.error : undefined));
   try {
-    return await Promise.race([work(), aborted.promise]);
-  } finally {
-    signal.removeEventListener('abort', abort);
+    return await wrap(timeout(DEADLINE_MS, TimeoutStrategy.Aggressive), retries).execute(({ signal }) => {
+      signal.throwIfAborted();
+      return attempt();
+    }, host.signal);
+  } catch (error) {
+    if (needs?.running === false) throw new Error(needs.epitaph());
+    host.signal.throwIfAborted();
+    throw new Error(`could not ${to}: ${explain(lastError ?? error)}`);
   }
 }

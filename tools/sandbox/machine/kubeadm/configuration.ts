@@ -1,6 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
-import { inSeconds } from '../../../../lib/kubeadm/cluster-configuration.ts';
+import { parseDuration } from '../../../../lib/kube/duration.ts';
 import { argsIn, fieldsOf, V1BETA4, type Fields } from '../../../../lib/kubeadm/format.ts';
 
 /** The parts of kubeadm's documents that a sandbox machine acts on, with kubeadm's defaults, in either format. */
@@ -34,7 +34,7 @@ export const ClusterSettings = z.object({
   controlPlaneEndpoint: z.string().optional(),
   imageRepository: z.string().default('registry.k8s.io'),
   /** In seconds. */
-  certificateValidityPeriod: z.string().default('8760h').transform(inSeconds).pipe(z.number().positive()),
+  certificateValidityPeriod: z.string().default('8760h').transform(parseDuration).pipe(z.number().positive()),
   networking: z
     .object({ dnsDomain: z.string().default('cluster.local'), serviceSubnet: z.string().default('10.96.0.0/12') })
     .prefault({}),
