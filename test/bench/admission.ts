@@ -6,11 +6,11 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Pool } from 'undici';
 import { WEBHOOK_PATHS } from '../../lib/api/webhook-registration.ts';
-import { NODE_FLAGS } from '../../tools/sandbox/supervisor/operator.ts';
+import { NODE_FLAGS } from '../../tools/sandbox/management/operator.ts';
 import { envelope, request } from '../support/objects/admission.ts';
 import { credentials } from '../support/programs/backing-services.ts';
-import { median, percentile } from './meter.ts';
-import { judge, note, text } from './report.ts';
+import { median, percentile } from './usage.ts';
+import { checkGoal, note, text } from './report.ts';
 import { realisticControlPlane } from './realistic-control-plane.ts';
 
 const CONNECTIONS = 16;
@@ -42,9 +42,9 @@ export async function benchAdmission() {
     for (let round = 0; round < ROUNDS; round++) rates.push([await throughput(ours), await throughput(theirs)]);
     const [rate, bareRate] = [0, 1].map((side) => median(rates.map((pair) => pair[side])));
     note`A ${what}: ${rate} reviews a second, and ${bareRate} by the bare route`;
-    judge('Ratio', rate / bareRate, { atLeast: 0.7 });
+    checkGoal('Ratio', rate / bareRate, { atLeast: 0.7 });
     const [p99, bareP99] = [await latencies(ours), await latencies(theirs)].map((times) => percentile(times, 0.99));
-    judge(text`p99 in ms at ${PER_SECOND} a second, beside the bare route's ${bareP99}`, p99, { atMost: 5 });
+    checkGoal(text`p99 in ms at ${PER_SECOND} a second, beside the bare route's ${bareP99}`, p99, { atMost: 5 });
   }
 }
 

@@ -1,7 +1,7 @@
 import { cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { benchAdmission } from './admission.ts';
-import { benchPeerFleet, benchRoll } from './peer.ts';
+import { benchPeerFleet, benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
 import { benchScale } from './scale.ts';
 import { benchUpgrade } from './upgrade.ts';
@@ -14,8 +14,12 @@ const BENCHMARKS = {
   upgrade: { title: "The example's upgrade, beside a bare script", run: benchUpgrade },
   workers: { title: 'Four workers beside one, with 50 ms added to every call', run: benchWorkers },
   roll: { title: 'Rolling three machines, beside the KubeadmControlPlane controller', run: benchRoll, peer: true },
-  fleet: { title: 'A simulated fleet, beside the KubeadmControlPlane controller', run: benchPeerFleet, peer: true },
-  scale: { title: 'A simulated fleet, beside a tenth of it, and at rest', run: benchScale },
+  fleet: {
+    title: 'Simulated clusters, beside the KubeadmControlPlane controller',
+    run: benchPeerFleet,
+    peer: true,
+  },
+  scale: { title: 'Simulated clusters, beside a tenth as many, and at rest', run: benchScale },
 };
 
 function whole(text) {

@@ -5,10 +5,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
 import { sandboxEnv } from '../../tools/sandbox/sandbox.ts';
-import { Rig } from '../support/sandbox/rig.ts';
+import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 
 const HANGING = 4;
-const rig = new Rig({ probeSeconds: 10 });
+const sandbox = new TestSandbox({ probeSeconds: 10 });
 const signalAll = (pids, signal) => pids.forEach((pid) => process.kill(pid, signal));
 
 async function seconds(work) {
@@ -19,15 +19,15 @@ async function seconds(work) {
 
 /** The worst case: it dies with the job's lock and a claim in the record, after the effect and before the release. */
 async function afterKill(cluster) {
-  const { KUBECONFIG, QUORATE_REDIS_URL } = sandboxEnv(rig.dir);
-  const journal = join(rig.dir, 'effects');
+  const { KUBECONFIG, QUORATE_REDIS_URL } = sandboxEnv(sandbox.dir);
+  const journal = join(sandbox.dir, 'effects');
   writeFileSync(journal, '');
-  const workers = rig.pids('worker');
+  const workers = sandbox.pids('worker');
   signalAll(workers, 'SIGSTOP');
-  const script = join(import.meta.dirname, '../chaos/doomed-worker.ts');
-  const doomed = fork(script, [KUBECONFIG, journal, 'queue', 'addLearner'], { env: { QUORATE_REDIS_URL } });
-  await once(doomed, 'message');
-  const death = once(doomed, 'exit');
+  const script = join(import.meta.dirname, '../chaos/crashing-worker.ts');
+  const crashing = fork(script, [KUBECONFIG, journal, 'queue', 'addLearner'], { env: { QUORATE_REDIS_URL } });
+  await once(crashing, 'message');
+  const death = once(crashing, 'exit');
   await cluster.edit('etcd', { version: TO.etcd });
   await death;
   signalAll(workers, 'SIGCONT');
@@ -36,15 +36,15 @@ async function afterKill(cluster) {
   return delay;
 }
 
-await rig.up();
+await sandbox.up();
 try {
-  const cluster = await rig.apply('measured', { etcd: {} });
+  const cluster = await sandbox.apply('measured', { etcd: {} });
   await cluster.settled();
   console.log(`From a worker's death to the next step: ${await afterKill(cluster)} s. The goal is at most 10 s.`);
 
   const neighbours = [];
   for (let number = 1; number <= HANGING; number += 1) {
-    neighbours.push(await rig.apply(`neighbour-${number}`, { etcd: {} }));
+    neighbours.push(await sandbox.apply(`neighbour-${number}`, { etcd: {} }));
     await neighbours.at(-1).settled();
   }
   const roll = (version) => seconds(() => cluster.edit('etcd', { version }).then(() => cluster.settled()));
@@ -58,5 +58,5 @@ try {
     `A handover beside ${HANGING} clusters: ${alone} s while they are well, ${await roll(TO.etcd)} s while their etcd hangs.`,
   );
 } finally {
-  await rig.down();
+  await sandbox.down();
 }

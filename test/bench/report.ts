@@ -7,7 +7,7 @@ export function text(parts, ...values) {
 
 export const note = (...template) => console.log(`  ${text(...template)}`);
 
-export function judge(what, value, { atMost = Infinity, atLeast = -Infinity }) {
+export function checkGoal(what, value, { atMost = Infinity, atLeast = -Infinity }) {
   const goal = atMost < Infinity ? text`at most ${atMost}` : text`at least ${atLeast}`;
   note`${what}: ${value}. The goal is ${goal}: ${value <= atMost && value >= atLeast ? 'met' : 'MISSED'}.`;
 }

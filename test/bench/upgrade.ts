@@ -3,26 +3,26 @@ import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { follow } from '../../lib/kube/follow.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { exampleAt, faultsIn, measure, SETTLE_TIMEOUT_MS } from '../../tools/sandbox/demo/upgrade.ts';
+import { exampleAt, problemsIn, measure, SETTLE_TIMEOUT_MS } from '../../tools/sandbox/demo/upgrade.ts';
 import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
-import { Rig } from '../support/sandbox/rig.ts';
-import { upgradeByScript } from './floor.ts';
-import { median } from './meter.ts';
-import { judge, note } from './report.ts';
+import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
+import { upgradeByScript } from './baseline.ts';
+import { median } from './usage.ts';
+import { checkGoal, note } from './report.ts';
 
 /** The example's upgrade while a client writes, by Quorate and by a bare script, in turn. */
 export async function benchUpgrade({ runs }) {
-  const [quorate, floor] = [[], []];
+  const [quorate, baseline] = [[], []];
   for (let run = 1; run <= runs; run++) {
     quorate.push(await timed(() => upgradeByQuorate));
-    floor.push(await timed(withoutOperator));
-    note`Run ${run}: Quorate ${quorate.at(-1)} s, the script ${floor.at(-1)} s`;
+    baseline.push(await timed(withoutOperator));
+    note`Run ${run}: Quorate ${quorate.at(-1)} s, the script ${baseline.at(-1)} s`;
   }
-  judge('Median over median', median(quorate) / median(floor), { atMost: 1.15 });
+  checkGoal('Median over median', median(quorate) / median(baseline), { atMost: 1.15 });
 }
 
-function withoutOperator(rig) {
-  for (const pid of [...rig.pids('worker'), ...rig.pids('watcher')]) process.kill(pid, 'SIGSTOP');
+function withoutOperator(sandbox) {
+  for (const pid of [...sandbox.pids('worker'), ...sandbox.pids('watcher')]) process.kill(pid, 'SIGSTOP');
   return (cluster) => upgradeByScript(cluster, TO);
 }
 
@@ -50,18 +50,18 @@ async function upgradeByQuorate({ kube, key }) {
 }
 
 async function timed(prepare) {
-  const rig = new Rig({ probeSeconds: 10 });
-  await rig.up();
+  const sandbox = new TestSandbox({ probeSeconds: 10 });
+  await sandbox.up();
   try {
-    const cluster = await rig.empty('demo');
+    const cluster = await sandbox.empty('demo');
     await cluster.kubectl(['apply', '-f', '-'], exampleAt(FROM));
     await cluster.settled();
-    const upgrade = prepare(rig);
+    const upgrade = prepare(sandbox);
     const report = await measure(cluster, () => upgrade(cluster));
-    const faults = faultsIn(report, TO);
+    const faults = problemsIn(report, TO);
     if (faults.length > 0) throw new Error(faults.join(' '));
     return report.seconds;
   } finally {
-    await rig.down();
+    await sandbox.down();
   }
 }

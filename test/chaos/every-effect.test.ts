@@ -6,27 +6,27 @@ import { expect } from 'vitest';
 import { layout } from '../../tools/sandbox/sandbox.ts';
 import { useSandbox } from '../support/sandbox/e2e.ts';
 import { TO } from '../support/objects/versions.ts';
-import { judged } from './verdict.ts';
+import { checkUnderLoad } from './checks.ts';
 
-const { rig, test } = useSandbox();
-const WORKER = join(import.meta.dirname, 'doomed-worker.ts');
+const { sandbox, test } = useSandbox();
+const WORKER = join(import.meta.dirname, 'crashing-worker.ts');
 
 test(
   'an upgrade ends although the worker is killed after each side effect',
   { timeout: 20 * 60_000 },
   async ({ create }) => {
-    const cluster = await create('doomed', { etcd: {} });
-    const journal = join(rig.dir, 'effects');
+    const cluster = await create('crashing', { etcd: {} });
+    const journal = join(sandbox.dir, 'effects');
     writeFileSync(journal, '');
-    const workers = rig.pids('worker');
+    const workers = sandbox.pids('worker');
 
-    await judged(rig, cluster, async () => {
+    await checkUnderLoad(sandbox, cluster, async () => {
       for (const pid of workers) process.kill(pid, 'SIGSTOP');
       await cluster.upgrade(TO);
       while ((await cluster.waits()).length > 0) {
-        const worker = fork(WORKER, [layout(rig.dir).kubeconfig, journal, 'loop', 'doomed/doomed'], {
+        const worker = fork(WORKER, [layout(sandbox.dir).kubeconfig, journal, 'loop', 'crashing/crashing'], {
           execArgv: [],
-          env: { NODE_COMPILE_CACHE: join(rig.dir, 'compiled') },
+          env: { NODE_COMPILE_CACHE: join(sandbox.dir, 'compiled') },
         });
         const exit = once(worker, 'exit');
         await cluster

@@ -19,43 +19,43 @@ async function freeze(pids, seconds) {
   send(pids, 'SIGCONT');
 }
 
-const running = (rig, cluster, role) =>
-  cluster.until(`the ${role} runs`, () => rig.pids(role).length > 0 && rig.pids(role));
-const kill = (role) => async (rig, cluster) => send(await running(rig, cluster, role), 'SIGKILL');
+const running = (sandbox, cluster, role) =>
+  cluster.until(`the ${role} runs`, () => sandbox.pids(role).length > 0 && sandbox.pids(role));
+const kill = (role) => async (sandbox, cluster) => send(await running(sandbox, cluster, role), 'SIGKILL');
 
-// Timers and failed steps are jobs too, but no pass runs under their locks.
-const COUNT_PASSES = `
+// Timers and failed steps are jobs too, but no reconcile runs under their locks.
+const COUNT_RECONCILES = `
   local count = 0
   for _, lock in ipairs(redis.call('keys', '*:lock')) do
     if redis.call('hget', lock:sub(1, -6), 'name') == 'reconcile' then count = count + 1 end
   end
   return count`;
 
-/** Stops these workers at a moment when a pass is running, or when none is. */
-function catchWorkers(rig, cluster, choose, atWork) {
+/** Stops these workers at a moment when a reconcile is running, or when none is. */
+function catchWorkers(sandbox, cluster, choose, atWork) {
   return cluster.until(`a worker is ${atWork ? 'at work' : 'idle'}`, () => {
-    const pids = choose(rig.pids('worker'));
+    const pids = choose(sandbox.pids('worker'));
     send(pids, 'SIGSTOP');
-    if (pids.length > 0 && Number(rig.redis('eval', COUNT_PASSES, '0')) > 0 === atWork) return pids;
+    if (pids.length > 0 && Number(sandbox.redis('eval', COUNT_RECONCILES, '0')) > 0 === atWork) return pids;
     return send(pids, 'SIGCONT');
   });
 }
 
 export const MANAGEMENT_FAULTS = {
-  'workers killed at work': async (rig, cluster) =>
-    send(await catchWorkers(rig, cluster, (all) => all, true), 'SIGKILL'),
+  'workers killed at work': async (sandbox, cluster) =>
+    send(await catchWorkers(sandbox, cluster, (all) => all, true), 'SIGKILL'),
   // A lock doesn't name its process, so the others stand aside until the victim has it.
-  'a worker frozen past its lock': async (rig, cluster) => {
-    const others = await catchWorkers(rig, cluster, (all) => all.slice(1), false);
-    const victim = await catchWorkers(rig, cluster, (all) => all.filter((pid) => !others.includes(pid)), true);
+  'a worker frozen past its lock': async (sandbox, cluster) => {
+    const others = await catchWorkers(sandbox, cluster, (all) => all.slice(1), false);
+    const victim = await catchWorkers(sandbox, cluster, (all) => all.filter((pid) => !others.includes(pid)), true);
     send(others, 'SIGCONT');
     await freeze(victim, 15);
   },
-  'Redis flushed': (rig, cluster) => cluster.until('Redis is flushed', () => rig.redis('flushall') === 'OK'),
+  'Redis flushed': (sandbox, cluster) => cluster.until('Redis is flushed', () => sandbox.redis('flushall') === 'OK'),
   'Redis restarted': kill('redis'),
-  'Redis away for a minute': async (rig, cluster) => freeze(await running(rig, cluster, 'redis'), 60),
+  'Redis away for a minute': async (sandbox, cluster) => freeze(await running(sandbox, cluster, 'redis'), 60),
   'watcher killed': kill('watcher'),
-  'watcher silent': async (rig, cluster) => freeze(await running(rig, cluster, 'watcher'), 20),
+  'watcher silent': async (sandbox, cluster) => freeze(await running(sandbox, cluster, 'watcher'), 20),
   'webhook killed': kill('webhook'),
   'management API server killed': kill('kube-apiserver'),
 };

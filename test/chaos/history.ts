@@ -67,7 +67,7 @@ export async function startClients(cluster) {
 
 /** Each member's hash of its keys, all at one revision. */
 export async function hashes(cluster) {
-  const { caCert, client } = await credentialsFrom(await cluster.etcdAuthority())();
+  const { caCert, client } = await credentialsFrom(await cluster.etcdCa())();
   const credentials = {
     rootCertificate: Buffer.from(caCert),
     certChain: Buffer.from(client.cert),

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { destroy } from '../support/sandbox/e2e.ts';
-import { Rig } from '../support/sandbox/rig.ts';
+import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 import { ON_REAL_MACHINES, TO } from '../support/objects/versions.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
-import { judged } from './verdict.ts';
+import { checkUnderLoad } from './checks.ts';
 
 const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
 const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 50);
@@ -63,7 +63,7 @@ const rounds = await Promise.all(
 
 // A round has a sandbox to itself, and leaves it for the next if it passes.
 const idle = [];
-afterAll(() => Promise.all(idle.map((rig) => rig.down())));
+afterAll(() => Promise.all(idle.map((sandbox) => sandbox.down())));
 
 for (const { seed, work, management, member } of rounds) {
   const { shape, stages, most, robust, start } = WORK[work];
@@ -73,10 +73,10 @@ for (const { seed, work, management, member } of rounds) {
   // Sandboxes with real machines take turns in the tests' network namespace.
   const options = { concurrent: !ON_REAL_MACHINES, timeout: (ON_REAL_MACHINES ? 30 : 10) * 60_000 };
   test(title, options, async ({ onTestFailed }) => {
-    const rig = idle.pop() ?? new Rig();
-    onTestFailed(() => rig.down({ keepFiles: true }));
-    if (rig.dir === '') await rig.up();
-    const cluster = await rig.apply(`round-${seed}`, shape);
+    const sandbox = idle.pop() ?? new TestSandbox();
+    onTestFailed(() => sandbox.down({ keepFiles: true }));
+    if (sandbox.dir === '') await sandbox.up();
+    const cluster = await sandbox.apply(`round-${seed}`, shape);
     await cluster.settled();
 
     // Faults are placed by progress: the clock would put them all in the first steps on a slow machine.
@@ -88,13 +88,13 @@ for (const { seed, work, management, member } of rounds) {
         return stage >= Math.floor(at * stages) || (stage > 0 && (await cluster.waits()).length === 0);
       });
       await sleep(((at * stages) % 1) * WITHIN_STAGE_MS);
-      await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(rig, cluster);
+      await (MANAGEMENT_FAULTS[fault] ?? MEMBER_FAULTS[fault])(sandbox, cluster);
     };
-    const figures = await judged(rig, cluster, async () => {
+    const figures = await checkUnderLoad(sandbox, cluster, async () => {
       await start(cluster);
       await Promise.all(faults.map(inflict));
       // After a late fault, `Settled` may date from before it.
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       await cluster.until('it is settled, with every member running', async () => {
         const before = await cluster.waits();
         const members = await cluster.members();
@@ -106,6 +106,6 @@ for (const { seed, work, management, member } of rounds) {
     console.log(`seed ${seed}: ${figures}, ${cluster.history.length - origin} stages`);
     await destroy(cluster);
     cluster.close();
-    idle.push(rig);
+    idle.push(sandbox);
   });
 }

@@ -8,11 +8,11 @@ import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
 import { useSandbox } from '../support/sandbox/e2e.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 test('a watch whose connection goes silent is replaced, and misses nothing', async ({ apply, onTestFinished }) => {
   const cluster = await apply('silent');
-  const config = loadKubeConfig(layout(rig.dir).kubeconfig);
+  const config = loadKubeConfig(layout(sandbox.dir).kubeconfig);
   const { hostname: host, port } = new URL(config.getCurrentCluster().server);
   const sockets = [];
   const proxy = createServer((client) => {

@@ -151,7 +151,7 @@ test("the API server reaches the webhook by its Service's name", async () => {
   expect((await admit(3)).spec.version).toBe('v1.33.4');
 });
 
-/** On a new connection, trusting what an API server would. Gives the serial number of the certificate. */
+/** On a new connection, trusting what an API server would. Returns the serial number of the certificate. */
 async function handshake() {
   const ca = Buffer.from(await caBundle(), 'base64');
   const servername = `quorate-webhook.${namespace}.svc`;
@@ -169,7 +169,7 @@ test('the certificate rotates under a stream of requests, and none fails', async
     while (streaming) await send().then(() => sleep(20), (error) => failures.push(error.message));
   };
   const streams = [stream(() => admit(3)), stream(async () => served.add(await handshake())), stream(webhook.syncVolumes)];
-  // A keeper that lives 200 days ahead begins the rotation, and the two watchers finish it.
+  // A certificate manager whose clock is 200 days ahead begins the rotation, and the two watchers finish it.
   await new CertificateKeeper(kube, TLS, memoryLog().log).pass(Date.now() + 200 * 86_400_000);
   const next = new X509Certificate(secretText(await kube.get(SECRETS, TLS), 'next.crt')).serialNumber;
   await eventually(() => expect(served).toContain(next)).finally(() => (streaming = false));
@@ -197,8 +197,8 @@ test('one watcher leads, and the other takes over when it is killed', async () =
 
 /** A second admission webhook, which keeps the creation of a Machine waiting until it is released. */
 async function gateOnMachines() {
-  const authority = await createCa('gate-ca');
-  const pair = await issueCertificate(authority, { commonName: 'gate', usages: ['server'], hosts: [host], days: 1 });
+  const ca = await createCa('gate-ca');
+  const pair = await issueCertificate(ca, { commonName: 'gate', usages: ['server'], hosts: [host], days: 1 });
   const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
   let registered = false;
   const answer = async (incoming, response) => {
@@ -211,7 +211,7 @@ async function gateOnMachines() {
   const server = createServer(pair, (incoming, response) => void answer(incoming, response)).listen(0, host);
   await once(server, 'listening');
   const rules = [{ apiGroups: ['cluster.x-k8s.io'], apiVersions: ['*'], operations: ['CREATE'], resources: ['machines'] }];
-  const clientConfig = { url: `https://${host}:${server.address().port}`, caBundle: btoa(authority.cert) };
+  const clientConfig = { url: `https://${host}:${server.address().port}`, caBundle: btoa(ca.cert) };
   const gate = { name: 'gate.test.example', admissionReviewVersions: ['v1'], sideEffects: 'None', rules, clientConfig };
   await kube.create(VALIDATING, { metadata: { name: 'gate' }, webhooks: [gate] });
   onTestFinished(() => kube.delete(VALIDATING, { name: 'gate' }).then(() => server.close().closeAllConnections()));

@@ -35,9 +35,9 @@ async function serve(port, lines, ...args) {
 }
 
 beforeAll(async () => {
-  const authority = await createCa('redis-ca');
-  const pair = await issueCertificate(authority, { commonName: 'redis', usages: ['server', 'client'], hosts: ['127.0.0.1'], days: 1 });
-  writeFileSync(tls.redisCa, authority.cert);
+  const ca = await createCa('redis-ca');
+  const pair = await issueCertificate(ca, { commonName: 'redis', usages: ['server', 'client'], hosts: ['127.0.0.1'], days: 1 });
+  writeFileSync(tls.redisCa, ca.cert);
   writeFileSync(tls.redisCert, pair.cert);
   writeFileSync(tls.redisKey, pair.key);
   const data = ['save ""', `requirepass "${PASSWORD}"`, `masterauth "${PASSWORD}"`, 'repl-diskless-sync-delay 0'];

@@ -3,10 +3,17 @@ import { expect } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { exampleAt } from '../../tools/sandbox/demo/upgrade.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import {
+  destroy,
+  expectRunning,
+  expectNoWrites,
+  expectConsistent,
+  underWrites,
+  useSandbox,
+} from '../support/sandbox/e2e.ts';
 import { FROM, TO } from '../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 test('the example is created, upgraded under writes, left alone and deleted', async ({ apply }) => {
   const cluster = await apply('demo');
@@ -27,7 +34,7 @@ test('the example is created, upgraded under writes, left alone and deleted', as
   });
   expectRunning(report, TO);
   expect(report.leaderChanges).toHaveLength(1);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 
   // Each machine was replaced once, so the API servers that run now are all the new ones that ever booted.
   expect(cluster.created.etcd).toEqual([...old.etcd, ...(await cluster.names('etcd'))]);
@@ -53,9 +60,9 @@ test('the example is created, upgraded under writes, left alone and deleted', as
   await cluster.kubectl(['apply', '-f', '-'], exampleAt(TO));
   expect(await cluster.waits()).toEqual([]);
   expect(cluster.writes().workload).not.toEqual([]);
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
 
-  const logs = ['worker-1', 'worker-2'].map((name) => readFileSync(layout(rig.dir).log(name), 'utf8')).join('');
+  const logs = ['worker-1', 'worker-2'].map((name) => readFileSync(layout(sandbox.dir).log(name), 'utf8')).join('');
   expect(logs).toMatch(/"cluster":"demo\/demo".*"step":"move-leader"/);
   expect(logs).not.toMatch(/PRIVATE KEY|LS0tLS1CRUdJTi/);
 
@@ -73,14 +80,14 @@ test('killing every worker and flushing Redis only delays an upgrade', async ({ 
     await cluster.upgrade(TO);
     for (const role of ['etcd', 'controlPlane']) {
       await cluster.until(`a new ${role} machine exists`, () => cluster.created[role].length === 2);
-      const workers = rig.pids('worker');
+      const workers = sandbox.pids('worker');
       expect(workers).toHaveLength(2);
       for (const pid of workers) process.kill(pid, 'SIGKILL');
-      expect(rig.redis('flushall')).toBe('OK');
+      expect(sandbox.redis('flushall')).toBe('OK');
     }
     await cluster.settled();
   });
   expectRunning(report, TO);
   expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([2, 2]);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 });

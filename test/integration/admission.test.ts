@@ -9,7 +9,7 @@ import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../lib/kube/resources.ts';
-import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
+import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
 import { liveClients } from '../../services/worker/clients.ts';
 import { machineOf } from '../support/objects/admission.ts';

@@ -11,22 +11,22 @@ import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { hasCloudInit, hasProgram, readAsCloudInit } from '../support/programs/cloud-config-reader.ts';
 import { EXTERNAL, HOST } from '../support/objects/kubeadm-specs.ts';
 import { etcdData, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
-import { createRack, SOON } from '../support/programs/machine-rack.ts';
+import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
-let programs, rack;
+let programs, group;
 beforeAll(async () => {
   programs = await ensurePrograms();
-  rack = await createRack(programs);
+  group = await createMachineGroup(programs);
 });
-afterAll(() => rack?.close());
+afterAll(() => group?.close());
 
 function judge(name, content, command, ...args) {
-  const path = join(rack.directory, name);
+  const path = join(group.directory, name);
   writeFileSync(path, content);
   const { status, stdout, stderr } = spawnSync(command, [...args, path], { encoding: 'utf8', timeout: 60_000 });
   return { status, output: stdout + stderr };
 }
-const serves = (machine) => vi.waitFor(() => rack.etcd(machine.clientUrl).proveQuorum(), SOON);
+const serves = (machine) => vi.waitFor(() => group.etcd(machine.clientUrl).proveQuorum(), SOON);
 const has = (machine, path) => existsSync(join(machine.dir, path));
 
 test('cloud-init schema accepts both kinds of data', ({ skip }) => {
@@ -52,7 +52,7 @@ describe('an etcd machine', () => {
       postEtcdCommands: ['systemctl is-active etcd && echo post >> /var/log/order'],
     };
     const spec = { bootstrap, dataDir: "/srv/it's $here", extraSANs: ['etcd.example', '2001:db8::1'] };
-    machine = rack.boot('etcd-1', etcdData(spec));
+    machine = group.boot('etcd-1', etcdData(spec));
     await machine.booted;
     await serves(machine);
   });
@@ -81,11 +81,11 @@ describe('an etcd machine', () => {
     const { env } = machine.children.find(({ role }) => role === 'cloud-init');
     const systemctl = (verb) =>
       promisify(execFile)(join(machine.dir, 'usr/local/sbin/systemctl'), [verb, 'etcd'], { env });
-    const { id } = await rack.etcd(machine.clientUrl).status();
+    const { id } = await group.etcd(machine.clientUrl).status();
     await systemctl('restart');
     await serves(machine);
     expect(machine.commandLine('etcd')).toContain('--initial-cluster-state=existing');
-    expect((await rack.etcd(machine.clientUrl).status()).id).toBe(id);
+    expect((await group.etcd(machine.clientUrl).status()).id).toBe(id);
 
     await systemctl('stop');
     rmSync(join(machine.dir, "srv/it's $here/member"), { recursive: true });
@@ -110,14 +110,14 @@ test.for([
     "this machine's instance data has no region, ds.meta_data['ntp']",
   ],
 ])('a failure in %s fails the boot, and leaves no CA key', async ([name, bootstrap, message]) => {
-  const machine = rack.boot(name.replaceAll(' ', '-'), etcdData({ bootstrap }));
+  const machine = group.boot(name.replaceAll(' ', '-'), etcdData({ bootstrap }));
   await expect(machine.booted).rejects.toThrow(message);
   expect([has(machine, 'run/quorate/ca.key'), has(machine, 'etcd.log')]).toEqual([false, false]);
 });
 
 test("a failure in the image's own boot or modules, or for want of an ephemeral disk, does not fail the boot", async () => {
   const bootstrap = cloudInitLog(NTP_FAILED, STARTED, NTP_FAILED.replaceAll('ntp', 'locale'), noDevice('ephemeral0'));
-  const machine = rack.boot('old-failure', etcdData({ bootstrap }));
+  const machine = group.boot('old-failure', etcdData({ bootstrap }));
   await machine.booted;
   await serves(machine);
 });
@@ -126,7 +126,7 @@ test("a machine boots where each command gets a shell of its own, as on Cluster 
   const bootstrap = { preEtcdCommands: ['word=shared', 'cat > /var/log/word <<EOF', '$word', 'EOF'] };
   const config = parse(etcdData({ bootstrap }));
   const separate = { ...config, runcmd: config.runcmd.map((command) => `(${command}\n)`) };
-  const machine = rack.boot('docker', `#cloud-config\n${JSON.stringify(separate)}`);
+  const machine = group.boot('docker', `#cloud-config\n${JSON.stringify(separate)}`);
   await machine.booted;
   await serves(machine);
   expect(machine.read('var/log/word')).toBe('shared\n');
@@ -137,14 +137,14 @@ describe('installing from a URL', () => {
   let server, sha256;
   beforeAll(async () => {
     // Wrappers keep the archive small. The programs behind them are real.
-    const release = join(rack.directory, 'etcd-v3.4.15-linux');
+    const release = join(group.directory, 'etcd-v3.4.15-linux');
     mkdirSync(release);
     for (const name of ['etcd', 'etcdctl']) {
       writeFileSync(join(release, name), `#!/bin/sh\nexec '${programs.etcd['3.4.15']}/${name}' "$@"\n`, {
         mode: 0o755,
       });
     }
-    const archive = execFileSync('tar', ['-czf', '-', '-C', rack.directory, 'etcd-v3.4.15-linux']);
+    const archive = execFileSync('tar', ['-czf', '-', '-C', group.directory, 'etcd-v3.4.15-linux']);
     sha256 = createHash('sha256').update(archive).digest('hex');
     server = createServer((request, response) => {
       asked.push(request.url);
@@ -157,7 +157,7 @@ describe('installing from a URL', () => {
 
   const boot = (name, { path = 'v{version}/{arch}.tar.gz', version = '3.4.15', sum = sha256 } = {}) => {
     const install = { url: `http://user:secret@127.0.0.1:${server.address().port}/${path}`, sha256: sum };
-    return rack.boot(name, etcdData({ version, bootstrap: { install } }), { programs: { ...programs, etcd: {} } });
+    return group.boot(name, etcdData({ version, bootstrap: { install } }), { programs: { ...programs, etcd: {} } });
   };
 
   test('runs the archive that has the checksum', async () => {

@@ -9,7 +9,7 @@ import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { CRDS } from '../../lib/kube/resources.ts';
 import { KEY_ALGORITHMS } from '../../lib/pki/keys.ts';
-import { providerCrds } from '../../tools/sandbox/provider/api.ts';
+import { providerCrds } from '../../tools/sandbox/crds/provider.ts';
 import { converge } from '../../tools/simulator/clock.ts';
 import { perform } from '../../tools/simulator/commands.ts';
 import { given } from '../../tools/simulator/history.ts';

@@ -6,7 +6,7 @@ import { connectRedis } from '../../lib/queue/redis.ts';
 import { startDashboard } from '../../services/dashboard/dashboard.ts';
 import { startLoop } from '../../services/worker/loop.ts';
 import { eventually, memoryLog, REDIS_PASSWORD, startRedis } from '../support/programs/backing-services.ts';
-import { objectsOf, runningCluster } from '../support/objects/fleet-objects.ts';
+import { objectsOf, runningCluster } from '../support/objects/running-cluster.ts';
 import { startListingServer } from '../support/programs/listing-server.ts';
 
 const FAILURE = { cluster: 'default/demo', step: 'add-learner', error: 'etcdserver: unhealthy cluster' };

@@ -6,12 +6,12 @@ import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
 import { keyValueClient, newestOfEachMinor } from '../support/programs/etcd-member.ts';
 import { etcdData, FOUND } from '../support/objects/machine-inputs.ts';
-import { createRack, SOON } from '../support/programs/machine-rack.ts';
+import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 const programs = await ensurePrograms();
-let rack;
-beforeAll(async () => void (rack = await createRack(programs)));
-afterAll(() => rack?.close());
+let group;
+beforeAll(async () => void (group = await createMachineGroup(programs)));
+afterAll(() => group?.close());
 
 async function shell({ dir, children }, script) {
   const { env } = children.find(({ role }) => role === 'cloud-init');
@@ -21,15 +21,15 @@ async function shell({ dir, children }, script) {
 
 async function boot(name, spec, first?) {
   const start = first ? { kind: 'join', endpoints: [first.clientUrl] } : FOUND;
-  const machine = rack.boot(`${name}-${spec.version}`, etcdData(spec, start, name));
+  const machine = group.boot(`${name}-${spec.version}`, etcdData(spec, start, name));
   await machine.booted;
   if (first) {
-    const etcd = rack.etcd(first.clientUrl);
+    const etcd = group.etcd(first.clientUrl);
     await vi.waitFor(() => etcd.addLearner(`https://${machine.address}:2380`), SOON);
     const { id } = (await etcd.listMembers()).find((member) => member.learner);
     await vi.waitFor(() => etcd.promote(id), SOON);
   }
-  await vi.waitFor(() => rack.etcd(machine.clientUrl).proveQuorum(), SOON);
+  await vi.waitFor(() => group.etcd(machine.clientUrl).proveQuorum(), SOON);
   return machine;
 }
 
@@ -52,7 +52,7 @@ describe.for(newestOfEachMinor(programs))('etcd %s', (version) => {
     const damaged = await boot('damaged', spec, first);
     const keys = keyValueClient(first.clientUrl);
     onTestFinished(() => keys.close());
-    const etcd = rack.etcd(first.clientUrl);
+    const etcd = group.etcd(first.clientUrl);
 
     const { header } = await keys.put('key').value(SOUND_VALUE).exec();
     // At the very revision that it has compacted, a member finds no peer's hash to compare with.

@@ -14,8 +14,8 @@ import { EtcdClient } from '../../lib/etcd/client.ts';
 import { clientUrl, peerUrl } from '../../lib/etcd/endpoints.ts';
 import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { flags } from '../../tools/sandbox/supervisor/management.ts';
-import { claimNetwork } from '../../tools/sandbox/supervisor/network.ts';
+import { flags } from '../../tools/sandbox/management/components.ts';
+import { claimNetwork } from '../../tools/sandbox/network.ts';
 
 /** `member call argument` and its answer; or something that is done to the cluster. A learner is marked with `?`. */
 const TABLE = [

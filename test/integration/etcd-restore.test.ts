@@ -9,7 +9,7 @@ import { openStore } from '../../lib/backup/store.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/programs/etcd-member.ts';
 import { etcdData } from '../support/objects/machine-inputs.ts';
-import { createRack, SOON } from '../support/programs/machine-rack.ts';
+import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 import { startObjectStorage } from '../support/programs/object-storage.ts';
 import { fetchByHand, restoreByHand, runBlock } from '../support/sandbox/runbook.ts';
 
@@ -17,16 +17,16 @@ const BUMP = 1_000_000;
 const KEY = Buffer.from('any bytes: \0 and a last newline too\n');
 const programs = await ensurePrograms();
 
-let rack, storage, store;
+let group, storage, store;
 beforeAll(async () => {
-  [rack, storage] = await Promise.all([createRack(programs), startObjectStorage({ tls: true })]);
+  [group, storage] = await Promise.all([createMachineGroup(programs), startObjectStorage({ tls: true })]);
   store = openStore({ ...storage.access, encryptionKey: KEY });
 });
-afterAll(() => Promise.all([rack?.close(), storage?.stop()]));
+afterAll(() => Promise.all([group?.close(), storage?.stop()]));
 
-const serves = (machine) => vi.waitFor(() => rack.etcd(machine.clientUrl).proveQuorum(), SOON);
+const serves = (machine) => vi.waitFor(() => group.etcd(machine.clientUrl).proveQuorum(), SOON);
 const has = (machine, path) => existsSync(join(machine.dir, path));
-const newDirectory = () => mkdtempSync(join(rack.directory, 'by hand '));
+const newDirectory = () => mkdtempSync(join(group.directory, 'by hand '));
 const logIn = ({ dir, children }) => ({ dir, env: children.find(({ role }) => role === 'cloud-init').env });
 
 function atKeys(machine, use) {
@@ -39,7 +39,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
   let backup, download, machine;
   const boot = (name, spec, changes = {}) => {
     const start = { kind: 'restore', token: 'restored', download: { ...download, ...changes }, bump: BUMP };
-    return rack.boot(`${name}-${version}`, etcdData({ version, ...spec }, start));
+    return group.boot(`${name}-${version}`, etcdData({ version, ...spec }, start));
   };
 
   beforeAll(async () => {
@@ -65,7 +65,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
   test('starts a new cluster from an encrypted backup, and bumps the revision if it can', async () => {
     const keys = keyValueClient(machine.clientUrl);
     onTestFinished(() => keys.close());
-    const etcd = rack.etcd(machine.clientUrl);
+    const etcd = group.etcd(machine.clientUrl);
     const { clusterId, revision } = await etcd.status();
     expect(await keys.get('kept').string()).toBe('yes');
     expect(clusterId).not.toBe(backup.clusterId);
@@ -91,13 +91,13 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
   });
 
   test('is restored once more by the runbook, which keeps the old data', async () => {
-    const before = await rack.etcd(machine.clientUrl).status();
+    const before = await group.etcd(machine.clientUrl).status();
     await atKeys(machine, (keys) => keys.put('later').value('lost').exec());
     const snapshot = await fetchByHand(storage, version, newDirectory(), KEY);
     const clusterId = await restoreByHand([logIn(machine)], snapshot);
     expect(clusterId).not.toBe(before.clusterId);
     const revision = backup.revision + (bumps ? 1e9 : 0);
-    expect(await rack.etcd(machine.clientUrl).status()).toMatchObject({ clusterId, revision });
+    expect(await group.etcd(machine.clientUrl).status()).toMatchObject({ clusterId, revision });
     expect(await atKeys(machine, (keys) => keys.getAll().strings())).toEqual({ kept: 'yes' });
     expect(readdirSync(join(machine.dir, 'mnt/etcd/before-restore-1'))).toEqual(['member', 'new', 'wal']);
   });

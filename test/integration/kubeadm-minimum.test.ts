@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { defaultStackedEtcd, minimumExternalEtcd } from '../../lib/kubeadm/etcd-versions.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
-import { SOON } from '../support/programs/machine-rack.ts';
+import { SOON } from '../support/programs/machine-group.ts';
 
 // The tables of what kubeadm asks of etcd, held against the pinned kubeadm programs.
 

@@ -2,7 +2,7 @@ import { cpSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { fakeHost, isRunning, PATIENTLY } from '../support/programs/fake-host.ts';
+import { fakeHost, isRunning, NO_TIME_LIMIT } from '../support/programs/fake-host.ts';
 
 const CLI = `
   const args: string[] = process.argv.slice(2);
@@ -87,7 +87,7 @@ describe('the launcher', () => {
 
   test('becomes the CLI, so that signals reach it and nothing is left between', async () => {
     const running = checkout({ oldNode: false }).launch(['wait']);
-    await expect.poll(() => running.output.stdout, PATIENTLY).toContain('\n');
+    await expect.poll(() => running.output.stdout, NO_TIME_LIMIT).toContain('\n');
     expect(JSON.parse(running.output.stdout).pid).toBe(running.child.pid);
     running.child.kill('SIGINT');
     expect((await running.done).signal).toBe('SIGINT');
@@ -98,7 +98,7 @@ describe('the launcher', () => {
     host.condaTool();
     host.write('hold', '');
     const running = host.launch();
-    await expect.poll(() => host.lines('holder')[0], PATIENTLY).toBeTruthy();
+    await expect.poll(() => host.lines('holder')[0], NO_TIME_LIMIT).toBeTruthy();
     running.child.kill('SIGTERM');
     await running.done;
     expect(isRunning(host.lines('holder')[0])).toBe(false);

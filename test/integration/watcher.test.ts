@@ -7,7 +7,7 @@ import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
-import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
+import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { startWatcher } from '../../services/watcher/watcher.ts';
 import { cluster, controlPlane, etcdCluster, machine } from '../support/objects/api-objects.ts';
 import {
@@ -36,7 +36,7 @@ async function expectQueued(keys) {
 }
 
 /** One kind's events arrive in order, so once a later write to the marker is queued, earlier ones have been judged. */
-async function expectSilence(resource, marker = 'marker') {
+async function expectNoWrites(resource, marker = 'marker') {
   await touch(resource, marker);
   await expectQueued(['default/marker']);
 }
@@ -95,7 +95,7 @@ test('a change to any object of a cluster queues its key', async () => {
 test('a status write is not news, but a wiped status is', async () => {
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: { observedGeneration: 1, replicas: 1 } }, 'status');
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: { replicas: 2 } }, 'status');
-  await expectSilence(ETCD_CLUSTERS);
+  await expectNoWrites(ETCD_CLUSTERS);
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: null }, 'status');
   await expectQueued(['default/demo']);
 });
@@ -108,7 +108,7 @@ test("heartbeats and other people's clusters are not news", async () => {
   ];
   await kube.patch(MACHINES, named('demo-1'), { status: { conditions } }, 'status');
   await kube.create(MACHINES, machine('foreign', { [LABEL.controlPlane]: '' }));
-  await expectSilence(MACHINES, 'marker-1');
+  await expectNoWrites(MACHINES, 'marker-1');
 });
 
 test('a record is news only when it is deleted', async () => {

@@ -1,17 +1,24 @@
 import { expect } from 'vitest';
 import { TO } from '../../tools/sandbox/demo/versions.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import {
+  destroy,
+  expectRunning,
+  expectNoWrites,
+  expectConsistent,
+  underWrites,
+  useSandbox,
+} from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
 
-const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
 
 test("a topology's version change rolls etcd first, and each machine once", async () => {
-  const cluster = await rig.empty('demo');
+  const cluster = await sandbox.empty('demo');
   await cluster.kubectl(['apply', '-f', '-'], asList(...exampleObjects('cluster-class', 'demo')));
   await cluster.until('both objects exist', async () => (await cluster.owners()).length === 2);
   await cluster.settled();
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 
   const report = await underWrites(cluster, async () => {
     await cluster.edit('cluster', { topology: { version: TO.kubernetes } });
@@ -19,7 +26,7 @@ test("a topology's version change rolls etcd first, and each machine once", asyn
     await cluster.settled();
   });
   expectRunning(report, TO);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   const { etcd, controlPlane } = cluster.created;
   expect([etcd.length, controlPlane.length]).toEqual([6, 6]);
   const at = (name) => cluster.history.indexOf(`created ${name}`);
@@ -29,7 +36,7 @@ test("a topology's version change rolls etcd first, and each machine once", asyn
   await cluster.until('the topology is reconciled', reconciled);
   const generations = async () => (await cluster.owners()).map(({ metadata }) => metadata.generation);
   const before = await generations();
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
   expect(await generations()).toEqual(before);
 
   await destroy(cluster);

@@ -9,7 +9,7 @@ import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
-import { expectRunning, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { expectRunning, expectConsistent, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { FROM } from '../support/objects/versions.ts';
 
 const offered = Object.keys((await ensurePrograms()).etcd);
@@ -27,7 +27,7 @@ const HISTORY = 5000 + 2 * SNAPSHOT_COUNT;
 const AT_ONCE = 200;
 
 async function someMember(cluster) {
-  const { caCert: ca, client } = await credentialsFrom(await cluster.etcdAuthority())();
+  const { caCert: ca, client } = await credentialsFrom(await cluster.etcdCa())();
   return { url: clientUrl(cluster.processes('etcd')[0].host), ca, ...client };
 }
 
@@ -61,7 +61,7 @@ async function upgrade(cluster, version) {
   await age(cluster);
   const report = await underWrites(cluster, () => cluster.edit('etcd', { version }).then(() => cluster.settled()));
   expectRunning(report, { ...FROM, etcd: version });
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   const [eldest] = await cluster.names('etcd');
   const log = readFileSync(join(layout(cluster.dir).machine(eldest, cluster.key.namespace), 'etcd.log'), 'utf8');
   expect(log).toContain('"applied snapshot"');
@@ -77,7 +77,7 @@ test('three members go from 3.4 to 3.5 to 3.6 under writes, and by no other way'
 
   const before = await cluster.voters();
   await underWrites(cluster, async () => {
-    // The soak holds the upgrade where one new member votes.
+    // minReadySeconds holds the upgrade where one new member votes.
     await cluster.edit('etcd', { version: V35, minReadySeconds: 3600 });
     await cluster.waitsFor('etcd', 'Soaking');
     expect((await cluster.get('etcd')).status.members.map(({ version }) => version)).toContain(V35);

@@ -9,12 +9,19 @@ import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import {
+  destroy,
+  expectRunning,
+  expectNoWrites,
+  expectConsistent,
+  underWrites,
+  useSandbox,
+} from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
 
-const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
 
 const PLACEHOLDER = { endpoints: ['https://placeholder:2379'], ...ETCD_CLIENT_FILES };
 
@@ -28,7 +35,7 @@ function apply(cluster, { etcd, kubernetes }, { members = 3, servers = 3, contro
 }
 
 test('the example is created, upgraded under writes with each machine replaced once, and deleted', async () => {
-  const cluster = await rig.empty('demo', 'demo', KubeadmCluster);
+  const cluster = await sandbox.empty('demo', 'demo', KubeadmCluster);
   await apply(cluster, FROM);
   const created = await cluster.get('controlPlane');
   expect([specEndpoints(created.spec), created.metadata.annotations[ANNOTATION.paused]]).toEqual([
@@ -36,18 +43,18 @@ test('the example is created, upgraded under writes with each machine replaced o
     HOLD,
   ]);
   await cluster.settled();
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   const old = structuredClone(cluster.created);
   expect([old.etcd.length, old.controlPlane.length]).toEqual([3, 3]);
 
   const report = await underWrites(cluster, () => apply(cluster, TO).then(() => cluster.settled()));
   console.log(`${report.seconds.toFixed(0)} s, ${report.acknowledged} writes, ${report.failures.length} failed`);
   expectRunning(report, TO);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([6, 6]);
   const at = (event) => (name) => cluster.history.indexOf(`${event} ${name}`);
   expect(Math.max(...old.controlPlane.map(at('gone')))).toBeLessThan(Math.min(...old.etcd.map(at('deleting'))));
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
 
   await destroy(cluster);
   expect([...cluster.processes('etcd'), ...cluster.processes('kube-apiserver')]).toEqual([]);
@@ -57,8 +64,8 @@ test('the example is created, upgraded under writes with each machine replaced o
   );
 });
 
-test('held, it does nothing; let go, it boots with a renewed certificate; held again, it is still deleted', async () => {
-  const cluster = await rig.empty('held', 'held', KubeadmCluster);
+test('it does nothing during a hold, boots with a renewed certificate afterwards, and can be deleted during a hold', async () => {
+  const cluster = await sandbox.empty('held', 'held', KubeadmCluster);
   const kubeadmConfigSpec = { clusterConfiguration: { etcd: { external: PLACEHOLDER } } };
   const small = { members: 1, servers: 1, controlPlane: { kubeadmConfigSpec } };
   await apply(cluster, FROM, small);
@@ -77,7 +84,7 @@ test('held, it does nothing; let go, it boots with a renewed certificate; held a
     'its controller is paused',
     async () => (await cluster.condition('controlPlane', 'Paused'))?.status === 'True',
   );
-  await rig.severalPasses();
+  await sandbox.severalReconciles();
   expect(cluster.created.controlPlane).toEqual([first]);
   expect(await cluster.condition('controlPlane', 'ExternalEtcdEndpointsAvailable')).toMatchObject({
     status: 'False',
@@ -86,7 +93,7 @@ test('held, it does nothing; let go, it boots with a renewed certificate; held a
 
   await apply(cluster, FROM, { ...small, servers: 2 });
   await cluster.settled();
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   const root = layout(cluster.dir).machine(cluster.created.controlPlane[1], 'held');
   const booted = readFileSync(join(root, 'etc/kubernetes/pki/apiserver-etcd-client.crt'), 'utf8');
   expect(booted.trim()).toBe((await certificate()).trim());
@@ -115,10 +122,10 @@ const healthCheck = (name) => ({
 });
 
 test("one that has not opted in is written while Quorate's webhook is frozen", async () => {
-  const cluster = await rig.empty('other', 'other', KubeadmCluster);
+  const cluster = await sandbox.empty('other', 'other', KubeadmCluster);
   const [{ metadata, ...controlPlane }] = exampleObjects('kubeadm-control-plane', 'other').slice(-1);
   const write = (metadata) => cluster.kubectl(['apply', '-f', '-'], asList({ ...controlPlane, metadata }));
-  const [webhook] = rig.pids('webhook');
+  const [webhook] = sandbox.pids('webhook');
   process.kill(webhook, 'SIGSTOP');
   try {
     expect(await write({ name: 'plain' })).toContain('created');

@@ -3,14 +3,14 @@ import { afterAll, beforeAll, expect, onTestFailed, test } from 'vitest';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { hasReason } from '../../lib/kube/api.ts';
 import { resource } from '../../lib/kube/resources.ts';
-import { runningVersions, watchLeader } from '../../tools/sandbox/demo/instruments.ts';
-import { unexcusedFailures } from '../../tools/sandbox/demo/upgrade.ts';
+import { runningVersions, watchLeader } from '../../tools/sandbox/demo/probes.ts';
+import { unexpectedFailures } from '../../tools/sandbox/demo/upgrade.ts';
 import { startWriter } from '../../tools/sandbox/demo/writer.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
 import { copyOf, shuffled } from '../support/sandbox/copies.ts';
-import { destroy, expectRunning, expectWhole } from '../support/sandbox/e2e.ts';
+import { destroy, expectRunning, expectConsistent } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
-import { Rig } from '../support/sandbox/rig.ts';
+import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 import { TO } from '../support/objects/versions.ts';
 
 const KINDS = [
@@ -19,11 +19,13 @@ const KINDS = [
 ].join();
 const SEED = Number(process.env.MOVE_SEED ?? 1);
 
-const [first, second] = [0, 1].map(() => new Rig({ clusterApi: clusterApiDir() }));
+const [first, second] = [0, 1].map(() => new TestSandbox({ clusterApi: clusterApiDir() }));
 let keepFiles = false;
 beforeAll(() => first.up());
 beforeAll(() => second.up({ machinesIn: first.dir }));
-afterAll(() => Promise.all([second, first].filter((rig) => rig.dir).map((rig) => rig.down({ keepFiles }))));
+afterAll(() =>
+  Promise.all([second, first].filter((sandbox) => sandbox.dir).map((sandbox) => sandbox.down({ keepFiles }))),
+);
 
 /** One cluster as each management cluster sees it. So far only the first has its objects. */
 async function create(name, shape) {
@@ -42,7 +44,7 @@ async function underWrites(source, change) {
   const [leaderChanges, writes] = await Promise.all([stopWatching(), stopWriting()]).finally(() => changed);
   expect(writes.acknowledged).toBeGreaterThan(0);
   expect(writes.lost).toEqual([]);
-  expect(unexcusedFailures({ ...writes, leaderChanges })).toEqual([]);
+  expect(unexpectedFailures({ ...writes, leaderChanges })).toEqual([]);
 }
 
 const objectsOf = async (cluster) => JSON.parse(await cluster.kubectl(['get', KINDS, '-o', 'json'])).items;
@@ -54,10 +56,10 @@ async function authoritiesOf(cluster) {
   return Object.fromEntries(secrets.map(({ metadata, data }) => [metadata.name, data['tls.crt']]));
 }
 
-/** The deletion shows that all has found its owner again. */
+/** A complete deletion shows that every object has its owner reference again. */
 async function expectUpgradedAndDeletable(target, versions) {
   expectRunning({ running: await runningVersions(target) }, versions);
-  await expectWhole(target);
+  await expectConsistent(target);
   await destroy(target);
   await target.until('nothing is left', async () => (await objectsOf(target)).length === 0);
   expect([...target.processes('etcd'), ...target.processes('kube-apiserver')]).toEqual([]);

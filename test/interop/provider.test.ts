@@ -6,19 +6,19 @@ import { NODES } from '../../lib/kube/resources.ts';
 import { TO } from '../../tools/sandbox/demo/versions.ts';
 import { MANAGERS } from '../../tools/sandbox/managers/release.ts';
 import { layout, sandboxProcesses } from '../../tools/sandbox/sandbox.ts';
-import { destroy, expectRunning, expectSilence, expectWhole } from '../support/sandbox/e2e.ts';
+import { destroy, expectRunning, expectNoWrites, expectConsistent } from '../support/sandbox/e2e.ts';
 import { losingNothing, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { asList } from '../support/objects/manifests.ts';
 import { nameOf } from '../support/sandbox/test-cluster.ts';
 
-const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
 const ROLES = MANAGERS.map(({ role }) => role);
 const QUICK = { unhealthyAfterSeconds: 10, retryPeriodSeconds: 0 };
 
 /** The examples' objects are all called `demo`, so each gets a namespace of its own. */
 async function createExample(example) {
-  const cluster = await rig.empty('demo', example);
+  const cluster = await sandbox.empty('demo', example);
   await cluster.kubectl(['apply', '-f', `deploy/examples/${example}.yaml`]);
   await cluster.settled();
   await expectReported(cluster, 3);
@@ -53,7 +53,7 @@ async function expectReported(cluster, replicas) {
   await expect
     .poll(async () => (await cluster.get('cluster')).status.controlPlane, { timeout: 60_000, interval: 250 })
     .toMatchObject({ replicas, availableReplicas: replicas, readyReplicas: replicas, upToDateReplicas: replicas });
-  const tree = await rig.clusterctl('describe', 'cluster', 'demo', '-n', cluster.key.namespace, '--grouping=false');
+  const tree = await sandbox.clusterctl('describe', 'cluster', 'demo', '-n', cluster.key.namespace, '--grouping=false');
   expect(tree).toMatch(new RegExp(`ControlPlane \\S+/demo, \\S+ +${replicas}/${replicas} .* True +Available`));
   for (const name of await cluster.names('controlPlane')) expect(tree).toMatch(new RegExp(`/${name}, .* True +Ready`));
 }
@@ -65,7 +65,7 @@ async function upgrade(cluster, change) {
     await cluster.settled();
   });
   expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([6, 4]);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   await expectReported(cluster, 3);
   return report;
 }
@@ -98,16 +98,16 @@ async function scaleToOne(cluster) {
     await cluster.kubectl(['scale', 'controlplane/demo', '--replicas=1']);
     await cluster.settled();
   });
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 }
 
 async function expectCleanDeletion(cluster) {
   await destroy(cluster);
   const left = () => cluster.kubectl(['get', 'cluster-api,secrets,configmaps', '-o', 'name']);
   await expect.poll(left, { timeout: 60_000, interval: 1000 }).toBe('');
-  expect(sandboxProcesses(rig.dir).filter(({ machine }) => machine !== null)).toEqual([]);
+  expect(sandboxProcesses(sandbox.dir).filter(({ machine }) => machine !== null)).toEqual([]);
   for (const name of [...ROLES, 'watcher', 'webhook', 'worker-1', 'worker-2']) {
-    expect(readFileSync(layout(rig.dir).log(name), 'utf8').match(/.*is forbidden: User.*/g), name).toBeNull();
+    expect(readFileSync(layout(sandbox.dir).log(name), 'utf8').match(/.*is forbidden: User.*/g), name).toBeNull();
   }
 }
 
@@ -116,14 +116,14 @@ test('the managers are out of the host network, and serve their webhooks again a
 }) => {
   const cluster = await apply('webhooks');
   const roles = [...ROLES, 'relay'];
-  const before = roles.flatMap((role) => rig.pids(role));
+  const before = roles.flatMap((role) => sandbox.pids(role));
   expect(before).toHaveLength(roles.length);
   for (const pid of before) {
     expect(readlinkSync(`/proc/${pid}/ns/net`)).not.toBe(readlinkSync('/proc/self/ns/net'));
     process.kill(pid, 'SIGKILL');
   }
   await cluster.until('all run again', () =>
-    roles.every((role) => rig.pids(role).some((pid) => !before.includes(pid))),
+    roles.every((role) => sandbox.pids(role).some((pid) => !before.includes(pid))),
   );
   const paused = {
     apiVersion: 'cluster.x-k8s.io/v1beta2',
@@ -145,7 +145,7 @@ test('the life of the example with external etcd', async () => {
 
   expectRunning(await upgrade(cluster, () => cluster.upgrade(TO)), TO);
   expect(cluster.created.etcd).toHaveLength(6);
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
   await scaleToOne(cluster);
 
   await losingNothing(cluster, async () => {
@@ -156,7 +156,7 @@ test('the life of the example with external etcd', async () => {
     cluster.signal('etcd', leader, 'SIGKILL');
     await cluster.replaced(leader);
   });
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   await expectReported(cluster, 1);
   await expectCleanDeletion(cluster);
 });
@@ -165,10 +165,10 @@ test('the life of the example with stacked etcd', async () => {
   const cluster = await createExample('stacked-etcd');
   const { kubernetes } = TO;
   expectRunning(await upgrade(cluster, () => cluster.edit('controlPlane', { version: kubernetes })), { kubernetes });
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
 
   await losingNothing(cluster, () => failHealthCheck(cluster));
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   await scaleToOne(cluster);
   await expectReported(cluster, 1);
   await expectCleanDeletion(cluster);

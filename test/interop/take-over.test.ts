@@ -2,15 +2,15 @@ import { expect } from 'vitest';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { destroy, expectSilence, expectWhole, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
+import { destroy, expectNoWrites, expectConsistent, underWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { KUBEADM_HOOK } from '../support/objects/eks-anywhere.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { exampleObjects } from '../support/objects/manifests.ts';
-import { converted, MigrantCluster, ownersOf } from '../support/sandbox/migrant-cluster.ts';
+import { converted, MigratingCluster, ownersOf } from '../support/sandbox/migrating-cluster.ts';
 
 /** The steps of docs/how-to/migrating.md, against the real KubeadmControlPlane controller. */
 
-const { rig, test } = useSandbox({ clusterApi: clusterApiDir() });
+const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
 
 const DROP_FINALIZER = JSON.stringify([
   { op: 'test', path: '/metadata/finalizers', value: ['kubeadm.controlplane.cluster.x-k8s.io'] },
@@ -65,7 +65,7 @@ async function handBack(cluster, { Cluster, KubeadmControlPlane }) {
 test.concurrent.for(['stacked', 'external'])(
   'with %s etcd, it is taken and handed back with no machine replaced',
   async (etcd) => {
-    const cluster = await rig.empty(etcd, etcd, MigrantCluster);
+    const cluster = await sandbox.empty(etcd, etcd, MigratingCluster);
     const manifests = manifestsFor(etcd, etcd);
     await cluster.apply(...Object.values(manifests));
     await cluster.until('its API serves', () => cluster.kubeadmConfig());
@@ -73,7 +73,7 @@ test.concurrent.for(['stacked', 'external'])(
     const [pids, history] = [cluster.pids(), [...cluster.history]];
 
     async function expectKeptBy(kind, hooks) {
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect([cluster.pids(), cluster.history]).toEqual([pids, history]);
       for (const machine of await cluster.machines('controlPlane')) {
         expect(ownersOf(machine)).toEqual([kind]);
@@ -87,8 +87,8 @@ test.concurrent.for(['stacked', 'external'])(
 
     await underWrites(cluster, () => takeOver(cluster));
     await expectKeptBy('ControlPlane', etcd === 'stacked' ? [ANNOTATION.memberHook] : []);
-    await expectWhole(cluster);
-    await expectSilence(rig, cluster);
+    await expectConsistent(cluster);
+    await expectNoWrites(sandbox, cluster);
     expect((await cluster.secret('kubeconfig')).metadata.labels).toHaveProperty([LABEL.managedBy], 'quorate');
     await cluster.kubectl(['wait', `cluster/${etcd}`, '--for=condition=ControlPlaneAvailable']);
 

@@ -7,7 +7,7 @@ import { renderEtcdCloudConfig } from '../../lib/bootstrap/etcd.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
-import { LOCAL_MACHINES } from '../../tools/sandbox/provider/api.ts';
+import { LOCAL_MACHINES } from '../../tools/sandbox/crds/provider.ts';
 import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
 import { DISK_CONTENT, DISK_DETACHED, LATE_DISK, lateDisk } from '../support/sandbox/late-disk.ts';
 import { asList, clusterObjects } from '../support/objects/manifests.ts';

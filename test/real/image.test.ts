@@ -2,7 +2,7 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
-import { clusterApiCrds } from '../../tools/sandbox/cluster-api/crds.ts';
+import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
 import { asList, etcdCluster } from '../support/objects/manifests.ts';
 import { builtImages, IMAGES } from '../support/sandbox/operator-image.ts';

@@ -5,10 +5,10 @@ import { createExample, expectSmoothUpgrade } from '../support/sandbox/main-job.
 import { useRealSandbox } from '../support/sandbox/real.ts';
 import { TO } from '../support/objects/versions.ts';
 
-const { rig, test } = useRealSandbox({ clusterApi: clusterApiDir() });
+const { sandbox, test } = useRealSandbox({ clusterApi: clusterApiDir() });
 
 test('a KubeadmControlPlane and its EtcdCluster are upgraded while a client writes and a Pod answers', async () => {
-  const cluster = await rig.empty('demo', 'demo', KubeadmCluster);
+  const cluster = await sandbox.empty('demo', 'demo', KubeadmCluster);
   await createExample(cluster, 'kubeadm-control-plane');
   await expectSmoothUpgrade(cluster, () => cluster.upgrade(TO));
   await destroy(cluster);

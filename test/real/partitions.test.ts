@@ -2,18 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { summarize } from '../../tools/sandbox/demo/upgrade.ts';
-import { expectRunning, expectWhole, losingNothing, underWrites } from '../support/sandbox/e2e.ts';
+import { expectRunning, expectConsistent, losingNothing, underWrites } from '../support/sandbox/e2e.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
 import { TO } from '../support/objects/versions.ts';
 
-const { rig, test } = useRealSandbox();
+const { sandbox, test } = useRealSandbox();
 
 const ETCDCTL = 'cd /etc/etcd; bin/etcdctl --cacert pki/ca.crt --cert pki/client.crt --key pki/client.key';
 
 // Each test leaves the cluster whole, for the next.
 let cluster;
 beforeAll(async () => {
-  cluster = await rig.apply('demo', { etcd: { replicas: 3 } });
+  cluster = await sandbox.apply('demo', { etcd: { replicas: 3 } });
   await cluster.settled();
 }, 900_000);
 
@@ -30,13 +30,13 @@ test('a member that only Quorate cannot reach goes on serving, and is left alone
     await guest.partition('quorate');
     await cluster.until('status names the member', async () => (await cluster.waits()).join().includes(name));
     await sleep(unhealthyAfterSeconds * 1000);
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
     expect(await runIn(cluster, name, `${ETCDCTL} --endpoints https://127.0.0.1:2379 put still serving`)).toBe('OK');
     await guest.partition(undefined);
     await cluster.settled();
   });
   expect(cluster.history).toEqual(history);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 });
 
 test('the leader is cut off from its peers but not from clients in mid-upgrade, and the upgrade ends', async () => {
@@ -53,7 +53,7 @@ test('the leader is cut off from its peers but not from clients in mid-upgrade, 
   });
   console.log(summarize(report), report.failures);
   expectRunning(report, TO);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   expect(cluster.peak.etcd).toBeLessThanOrEqual(6);
 });
 
@@ -79,5 +79,5 @@ test('API servers are taken off a leader that is cut off from its peers but not 
   });
   const last = report.failures.at(-1)?.at ?? cutAt;
   console.log(`The last failed write came ${(last - cutAt) / 1000} s after the cut.\n${summarize(report)}`);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { startWeb } from '../../tools/sandbox/demo/web.ts';
-import { expectWhole, losingNothing } from '../support/sandbox/e2e.ts';
+import { expectConsistent, losingNothing } from '../support/sandbox/e2e.ts';
 import { LATE_DISK } from '../support/sandbox/late-disk.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
 import { FROM } from '../support/objects/versions.ts';
@@ -41,6 +41,6 @@ test('a cluster with late data disks returns by itself from a long power cut, wi
     async () => (await fetch(url, { signal: AbortSignal.timeout(3000) })).ok,
   );
   expect({ history: cluster.history, ids: await ids() }).toEqual(before);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   for (const member of members) expect(await runIn(cluster, member, 'ls /srv/disk')).toBe('member');
 });

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
-import { faultsOfWeb, startWeb, watchWeb } from '../../tools/sandbox/demo/web.ts';
+import { webProblemsIn, startWeb, watchWeb } from '../../tools/sandbox/demo/web.ts';
 import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
-import { backUp, fill, filled, restore, useStorage } from '../support/sandbox/care.ts';
-import { expectWhole } from '../support/sandbox/e2e.ts';
+import { backUp, fill, filled, restore, useStorage } from '../support/sandbox/backups.ts';
+import { expectConsistent } from '../support/sandbox/e2e.ts';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
 import { runIn, useRealSandbox } from '../support/sandbox/real.ts';
 import { FROM, TO } from '../support/objects/versions.ts';
@@ -87,7 +87,7 @@ test("after a restore the worker node and its Pod go on, the cluster's settings 
   await cluster.settled();
   await expectBooted(cluster);
   expect(await filled(cluster)).toEqual(kept);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 
   const second = exampleObjects('real-machines/worker', 'rewind');
   await cluster.kubectl(['apply', '-f', '-'], asList(...second).replaceAll('rewind-worker', 'rewind-second'));
@@ -99,7 +99,7 @@ test("after a restore the worker node and its Pod go on, the cluster's settings 
   const maxPods = () => field(cluster, 'node/rewind-second', '.status.capacity.pods');
   expect(await cluster.until('another Node has joined', maxPods)).toBe('77');
 
-  expect(faultsOfWeb(await stopWatching())).toEqual([]);
+  expect(webProblemsIn(await stopWatching())).toEqual([]);
   expect(await kubelet()).toBe(kubeletBefore);
   const after = await contents(cluster);
   expect(after).toEqual(settings);
@@ -130,7 +130,7 @@ test('after the loss of the last API server a deleted kube-proxy stays deleted, 
   await cluster.workloadKubectl(['create', '-f', '-'], proxy);
   await cluster.edit('controlPlane', { version: TO.kubernetes });
   await cluster.settled();
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   const image = await field(cluster, 'daemonset/kube-proxy', '.spec.template.spec.containers[0].image');
   expect(image).toMatch(new RegExp(`:${TO.kubernetes}$`));
 });

@@ -45,7 +45,7 @@ function directory() {
   return dir;
 }
 
-/** Starts a sandbox with a one-member etcd in each namespace, and gives the machines as `NAMESPACE/NAME`. */
+/** Starts a sandbox with a one-member etcd in each namespace, and returns the machines as `NAMESPACE/NAME`. */
 async function upWithEtcd(dir, ...namespaces) {
   const output = await quorate(['up', '--dir', dir, '--machines', 'real', '--workers', '1']);
   const kubectl = (args, input) => quorate(['exec', '--dir', dir, '--', 'kubectl', ...args], { input });
@@ -68,7 +68,7 @@ function namespacesOf(pid) {
   }
 }
 
-/** Gives a function that lists what is left of all that the sandbox has now. */
+/** Returns a function that lists what is left of all that the sandbox has now. */
 function inventory(dir) {
   const { cgroup } = readSettings(layout(dir)).guests;
   const own = namespacesOf('self');

@@ -6,10 +6,10 @@ import { basename, join } from 'node:path';
 import { explain, UserError } from '../../lib/process/errors.ts';
 import type { Layout } from './layout.ts';
 import { clusterctlScript } from './managers/release.ts';
-import { runningProcesses } from './processes/ledger.ts';
+import { runningProcesses } from './processes/pid-files.ts';
 import type { Settings } from './settings.ts';
 
-/** Keeps a second `up` out until the supervisor is on record. The kernel frees an abstract socket if its holder dies. */
+/** Blocks a second `up` until the supervisor has a pid file. The kernel frees an abstract socket if its holder dies. */
 export async function lockDirectory({ dir }: Layout): Promise<() => void> {
   try {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
@@ -24,7 +24,7 @@ export async function lockDirectory({ dir }: Layout): Promise<() => void> {
   return () => lock.close();
 }
 
-/** Takes an empty directory, or that of a stopped sandbox, whose files it removes. */
+/** Accepts an empty directory, or that of a stopped sandbox. In the second case it removes the old files. */
 export function prepareDirectory(paths: Layout, settings: Settings): void {
   const { dir } = paths;
   if (!existsSync(paths.settings) && readdirSync(dir).length > 0) {

@@ -1,10 +1,11 @@
 import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
-import { ensureImage, type MachineImage } from './guest/image/image.ts';
+import { ensureImage } from './guest/image/image.ts';
 import { checkDirectory, checkHost, checkPrograms } from './guest/requirements.ts';
 import type { ProgramOptions } from './programs/options.ts';
 import { ensurePrograms, throwForUser, type Programs } from './programs/programs.ts';
+import type { MachineImage } from './settings.ts';
 
 export interface MachinesOptions extends ProgramOptions {
   /** The default is `process`. */
@@ -18,7 +19,7 @@ export function addMachinesOption(command: Command): Command {
   return command.addOption(new Option('--machines <kind>', meaning).choices(['process', 'real']));
 }
 
-/** Installs or builds what the chosen kind of machine runs. Only real ones have an image. */
+/** Installs or builds what the chosen kind of machine runs. Only real machines have an image. */
 export async function prepareMachines(options: MachinesOptions): Promise<{ programs: Programs; image?: MachineImage }> {
   if (options.machines !== 'real') return { programs: await ensurePrograms(options) };
   checkHost();

@@ -8,15 +8,14 @@ import { UserError } from '../../lib/process/errors.ts';
 import { lockDirectory, prepareDirectory } from './directory.ts';
 import { ownCgroup, removeCgroup } from './guest/cgroup.ts';
 import { guestsOf } from './guest/find.ts';
-import type { MachineImage } from './guest/image/image.ts';
 import { inSandbox } from './guest/namespace.ts';
 import { layout, type Layout } from './layout.ts';
 import { checkRelease } from './managers/release.ts';
 import { launch } from './processes/launch.ts';
-import { killProcesses, runningProcesses, type SandboxProcess } from './processes/ledger.ts';
+import { killProcesses, runningProcesses, type SandboxProcess } from './processes/pid-files.ts';
 import type { Programs } from './programs/programs.ts';
 import { ownGuests, readSettings, runningSupervisor, SUPERVISOR } from './settings.ts';
-import type { Endpoints, Report, Settings } from './settings.ts';
+import type { Endpoints, MachineImage, Report, Settings } from './settings.ts';
 
 export { layout, type Layout, type SandboxProcess };
 
@@ -33,7 +32,7 @@ export interface SandboxOptions {
   inCallersNetwork?: boolean;
   /** The default is 2. */
   workers?: number;
-  /** How often a settled cluster is looked at. The default is 10. */
+  /** How often a settled cluster is reconciled. The default is 10. */
   probeSeconds?: number;
   /** Stops the sandbox when this process ends, however it ends. */
   tiedToParent?: boolean;
@@ -93,7 +92,7 @@ export function sandboxProcesses(dir: string): SandboxProcess[] {
   return [...runningProcesses(paths), ...guests.flatMap((guest) => guest.programs())];
 }
 
-/** Resolves when every process has gone. The files stay. */
+/** Resolves when every process has ended. The sandbox's files are kept. */
 export async function sandboxDown(dir: string): Promise<void> {
   const paths = layout(dir);
   const guests = ownGuests(readSettings(paths));
@@ -139,7 +138,7 @@ function providingSandbox(dir: string): string {
   return machinesIn === undefined ? paths.dir : providingSandbox(machinesIn);
 }
 
-/** The words that put a command into the sandbox's network namespace, if it has one. */
+/** The prefix that runs a command in the sandbox's network namespace, if the sandbox has one. */
 function networkEntry({ inCallersNetwork }: SandboxOptions, { guests, machinesIn }: Settings): string[] {
   if (machinesIn !== undefined) return inSandbox(layout(machinesIn), []);
   return guests && !inCallersNetwork ? ['unshare', '--net'] : [];

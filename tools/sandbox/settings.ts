@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { explain, UserError } from '../../lib/process/errors.ts';
-import type { MachineImage } from './guest/image/image.ts';
 import type { Layout } from './layout.ts';
-import { runningProcesses } from './processes/ledger.ts';
+import { runningProcesses } from './processes/pid-files.ts';
 import type { Programs } from './programs/programs.ts';
 
 /** What `up` and the supervisor tell each other. */
@@ -13,7 +12,7 @@ export interface Settings {
   clusterApi?: string;
   /** The directory of the sandbox that runs this one's machines and load balancers. */
   machinesIn?: string;
-  /** Only with real machines. With `machinesIn`, they are that sandbox's. */
+  /** Set only with real machines. With `machinesIn`, these are the settings of that other sandbox. */
   guests?: GuestSettings;
   workers: number;
   probeSeconds: number;
@@ -21,6 +20,16 @@ export interface Settings {
   withProvider: boolean;
   outsideWebhookPort?: number;
   tiedToParent: boolean;
+}
+
+/** What real machines boot from. Plain JSON, so that it can be handed to another process. */
+export interface MachineImage {
+  /** Debian's root file system, which every guest shares and none changes. */
+  root: string;
+  /** As in `Programs`, with Debian's etcd added. */
+  etcd: Record<string, string>;
+  /** An OCI layout for each container image. */
+  containers: string[];
 }
 
 export interface GuestSettings {
@@ -55,7 +64,7 @@ export function ownGuests({ guests, machinesIn }: Settings): GuestSettings | und
   return machinesIn === undefined ? guests : undefined;
 }
 
-/** Gives its pid. */
+/** Returns the supervisor's pid, and throws if the sandbox is not running. */
 export function runningSupervisor(paths: Layout): number {
   readSettings(paths);
   const supervisor = runningProcesses(paths).find(({ role }) => role === SUPERVISOR);

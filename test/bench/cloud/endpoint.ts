@@ -16,12 +16,12 @@ const tunnels = new WebSocketServer({ noServer: true, clientTracking: false });
 tunnels.on('headers', (headers, { isSpdy }) => isSpdy && headers.push(`Sec-WebSocket-Protocol: ${SPDY}`));
 const ignore = () => {};
 
-/** Over all clusters. Each port-forward counts as a request to the API. */
+/** Request counts over all clusters. Each port-forward counts as a request to the API. */
 export const counts = { workload: 0, etcd: 0 };
 
-async function credentials(authority, commonName, host) {
-  const pair = await issueCertificate(authority, { commonName, usages: ['server'], hosts: [host], days: 365 });
-  return { ...pair, ca: authority.cert };
+async function credentials(ca, commonName, host) {
+  const pair = await issueCertificate(ca, { commonName, usages: ['server'], hosts: [host], days: 365 });
+  return { ...pair, ca: ca.cert };
 }
 
 export async function createEndpoint(cluster, authorities) {
@@ -56,7 +56,7 @@ export async function createEndpoint(cluster, authorities) {
   });
 }
 
-/** It serves all the members. */
+/** One gRPC server answers for all the members. */
 function etcdPort(cluster, pair) {
   return createSecureServer({ ...pair, requestCert: true })
     .on('sessionError', ignore)

@@ -8,17 +8,17 @@ import { watchStores } from '../../../tools/sandbox/control/stores.ts';
 import { layout } from '../../../tools/sandbox/layout.ts';
 import { LocalClusters } from '../../../tools/sandbox/provider/local-cluster.ts';
 import { LocalMachines } from '../../../tools/sandbox/provider/local-machine.ts';
-import { networkOf } from '../../../tools/sandbox/supervisor/network.ts';
+import { networkOf } from '../../../tools/sandbox/network.ts';
 import { SimulatedCluster } from './cluster.ts';
 import { counts } from './endpoint.ts';
 
 const paths = layout(process.argv[2]);
 const [network] = networkOf(paths);
 const log = createLogger('provider');
-const instances = new Map();
+const byUid = new Map();
 
-const fleet = {
-  find: (uid) => instances.get(uid),
+const instances = {
+  find: (uid) => byUid.get(uid),
   takeOver: () => undefined,
   start(uid, { name, namespace, bootstrapData, balancer, onBootEnded }) {
     const place = { name, address: network.nextAddress(), providerID: `local:///${namespace}/${name}` };
@@ -32,11 +32,11 @@ const fleet = {
       () => end({ kind: 'booted' }),
       (error) => end({ kind: 'failed', cause: explain(error) }),
     );
-    return instances.set(uid, instance).get(uid);
+    return byUid.set(uid, instance).get(uid);
   },
   stop(uid) {
-    instances.get(uid)?.balancer.halt(instances.get(uid).name);
-    instances.delete(uid);
+    byUid.get(uid)?.balancer.halt(byUid.get(uid).name);
+    byUid.delete(uid);
   },
 };
 
@@ -45,7 +45,7 @@ const kube = new KubeClient(loadKubeConfig(paths.kubeconfig), { agent: 'sandbox'
 const stores = await watchStores(kube, log, signal);
 const listen = (endpoint) => SimulatedCluster.listen(endpoint);
 const clusters = new LocalClusters(stores, new Map(), () => network.nextAddress(), listen);
-const machines = new LocalMachines(stores, fleet, clusters);
+const machines = new LocalMachines(stores, instances, clusters);
 runController({ changes: stores.changes, log, signal }, stores.localClusters, (cluster) => clusters.reconcile(cluster));
 runController({ changes: stores.changes, log, signal }, stores.localMachines, (machine) => machines.reconcile(machine));
 

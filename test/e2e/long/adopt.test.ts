@@ -6,8 +6,8 @@ import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import {
   destroy,
   expectRunning,
-  expectSilence,
-  expectWhole,
+  expectNoWrites,
+  expectConsistent,
   losingNothing,
   underWrites,
   useSandbox,
@@ -16,11 +16,11 @@ import { buildLikeEksAnywhere, KUBEADM_HOOK } from '../../support/objects/eks-an
 import { startHandBuiltEtcd } from '../../support/sandbox/hand-built-etcd.ts';
 import { externalEtcd } from '../../support/objects/machine-inputs.ts';
 import { clusterObjects, etcdCluster } from '../../support/objects/manifests.ts';
-import { converted, MigrantCluster, ownersOf } from '../../support/sandbox/migrant-cluster.ts';
+import { converted, MigratingCluster, ownersOf } from '../../support/sandbox/migrating-cluster.ts';
 import { nameOf } from '../../support/sandbox/test-cluster.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 const ETCD_SECRETS = ['managed-etcd', 'etcd', 'apiserver-etcd-client'];
 const CLUSTER_SECRETS = ['ca', 'sa', 'proxy', 'kubeconfig'];
@@ -31,12 +31,12 @@ const contentsOf = async (cluster) =>
 const deletions = (cluster) => cluster.history.filter((line) => !line.startsWith('created'));
 
 async function onHandBuiltEtcd(cluster) {
-  const authority = await createCa('by hand');
-  const client = await issueCertificate(authority, { commonName: 'api', usages: ['client'], days: 30 });
-  cluster.authority = authority;
-  cluster.handBuilt = await startHandBuiltEtcd(join(rig.dir, 'hand-built'), FROM.etcd, authority);
-  await cluster.storeSecret('own-ca', tlsData(authority));
-  await cluster.storeSecret('etcd', { 'tls.crt': authority.cert });
+  const ca = await createCa('by hand');
+  const client = await issueCertificate(ca, { commonName: 'api', usages: ['client'], days: 30 });
+  cluster.ca = ca;
+  cluster.handBuilt = await startHandBuiltEtcd(join(sandbox.dir, 'hand-built'), FROM.etcd, ca);
+  await cluster.storeSecret('own-ca', tlsData(ca));
+  await cluster.storeSecret('etcd', { 'tls.crt': ca.cert });
   await cluster.storeSecret('apiserver-etcd-client', tlsData(client));
   const controlPlane = { kubeadmConfigSpec: externalEtcd(cluster.handBuilt.endpoints) };
   await cluster.apply(...clusterObjects(cluster.key.name, { controlPlane }));
@@ -46,14 +46,14 @@ async function onHandBuiltEtcd(cluster) {
 test.concurrent(
   'a hand-built etcd is observed, taken over, upgraded, left running and taken back',
   async ({ onTestFinished }) => {
-    const cluster = await rig.empty('hand', 'hand', MigrantCluster);
+    const cluster = await sandbox.empty('hand', 'hand', MigratingCluster);
     onTestFinished(() => cluster.handBuilt?.stop());
     await onHandBuiltEtcd(cluster);
     const { endpoints } = cluster.handBuilt;
     const { clusterId } = await cluster.atMember(endpoints[0], (member) => member.status());
 
     const report = await underWrites(cluster, async () => {
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       const written = cluster.writes().management.length;
       const adopt = { endpoints: endpoints.slice(0, 1), authoritySecretRef: { name: 'hand-own-ca' } };
       await cluster.apply(etcdCluster('hand', { replicas: 3, adopt }));
@@ -65,7 +65,7 @@ test.concurrent(
 
       await cluster.edit('etcd', { adopt: { clusterID: 'abc123' } });
       await cluster.waitsFor('etcd', 'AwaitingConfirmation', /, not abc123/);
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       const writes = cluster.writes().management.slice(written);
       expect(writes.filter((write) => !/\/(etcdclusters\/hand\/status|events)(\?|$)/.test(write))).toEqual([]);
       expect(await cluster.until('etcd lists its members', () => cluster.members())).toHaveLength(3);
@@ -80,10 +80,10 @@ test.concurrent(
       await cluster.settled();
     });
     expectRunning(report, { etcd: TO.etcd, kubernetes: FROM.kubernetes });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
     expect((await cluster.get('etcd')).status.clusterID).toBe(clusterId);
     expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([3, 2]);
-    await expectSilence(rig, cluster);
+    await expectNoWrites(sandbox, cluster);
 
     const [pids, history, secrets] = [cluster.pids(), [...cluster.history], await contentsOf(cluster)];
     const remove = (kind, ...flags) => cluster.kubectl(['delete', kind, 'hand', ...flags]);
@@ -99,7 +99,7 @@ test.concurrent(
       await cluster.edit('controlPlane', { deletionPolicy: 'Orphan' });
       await expect(remove('controlplane', '--cascade=foreground')).rejects.toThrow('Delete it in the background');
       await cluster.leave('controlPlane');
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       await cluster.expectFree();
 
       const again = ({ apiVersion, kind }, spec) => ({ apiVersion, kind, metadata: { name: 'hand' }, spec });
@@ -108,7 +108,7 @@ test.concurrent(
       await cluster.confirm();
       await cluster.settled();
     });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
     expect([cluster.pids(), cluster.history]).toEqual([pids, history]);
     expect(await contentsOf(cluster)).toEqual(secrets);
 
@@ -120,7 +120,7 @@ test.concurrent(
 );
 
 test.concurrent("EKS Anywhere's objects are adopted with no machine replaced, and repaired afterwards", async () => {
-  const cluster = await rig.empty('eksa', 'eksa', MigrantCluster);
+  const cluster = await sandbox.empty('eksa', 'eksa', MigratingCluster);
   cluster.etcdName = 'eksa-etcd';
   const { Cluster, EtcdCluster, ControlPlane } = await converted(await buildLikeEksAnywhere(cluster));
   const [pids, secrets, names] = [cluster.pids(), await contentsOf(cluster), (await cluster.allMachines()).map(nameOf)];
@@ -143,8 +143,8 @@ test.concurrent("EKS Anywhere's objects are adopted with no machine replaced, an
     await cluster.apply(ControlPlane);
     await cluster.settled();
   });
-  await expectWhole(cluster);
-  await expectSilence(rig, cluster);
+  await expectConsistent(cluster);
+  await expectNoWrites(sandbox, cluster);
   const machines = await cluster.allMachines();
   expect([cluster.pids(), machines.map(nameOf), deletions(cluster)]).toEqual([pids, names, []]);
   expect(machines.map(ownersOf)).toEqual([...Array(3).fill(['EtcdCluster']), ['ControlPlane']]);
@@ -162,7 +162,7 @@ test.concurrent("EKS Anywhere's objects are adopted with no machine replaced, an
     cluster.signal('etcd', victim, 'SIGKILL');
     await cluster.replaced(victim, 'eksa-r5tvc');
   });
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   expect(await cluster.names('etcd')).toEqual(expect.arrayContaining(survivors));
 
   await destroy(cluster);

@@ -7,13 +7,13 @@ import { describe, expect } from 'vitest';
 import { LABEL } from '../../../lib/api/names.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { layout } from '../../../tools/sandbox/sandbox.ts';
-import { backUp, backupsOf, fill, hasCondition, restore, useStorage } from '../../support/sandbox/care.ts';
-import { expectSilence, useSandbox } from '../../support/sandbox/e2e.ts';
+import { backUp, backupsOf, fill, hasCondition, restore, useStorage } from '../../support/sandbox/backups.ts';
+import { expectNoWrites, useSandbox } from '../../support/sandbox/e2e.ts';
 import { nameOf } from '../../support/sandbox/test-cluster.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
 const bucket = useStorage();
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const MARKER = 'text-that-only-the-workload-holds';
 
 const ALL_OF_REDIS = `
@@ -27,10 +27,10 @@ const ALL_OF_REDIS = `
   return all`;
 
 async function expectUntold(cluster, ...secrets) {
-  const { logs } = layout(rig.dir);
+  const { logs } = layout(sandbox.dir);
   const places = {
     logs: readdirSync(logs).map((file) => readFileSync(join(logs, file), 'utf8')),
-    redis: [rig.redis('EVAL', ALL_OF_REDIS, '0')],
+    redis: [sandbox.redis('EVAL', ALL_OF_REDIS, '0')],
     objects: [
       await cluster.kubectl(['get', 'events,cm,etcdbackups,etcdrestores,etcdclusters,controlplanes', '-o=json']),
     ],
@@ -76,7 +76,7 @@ describe.concurrent('backups', () => {
       await backUp(cluster, name, {}, { [LABEL.trigger]: 'schedule' });
     }
     await cluster.settled();
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
     const [older, newer] = await cluster.until('two are left', async () => {
       const left = await triggered(cluster, 'schedule');
       return left.length === 2 && left.every(isVerified) && left;
@@ -84,7 +84,7 @@ describe.concurrent('backups', () => {
     const files = ({ spec }) => ['manifest.json', 'snapshot.db'].map((file) => `${spec.stored.path}/${file}`);
     expect(await bucket.keys('plain/')).toEqual([asked, older, newer].flatMap(files));
     expect((await cluster.get('etcd')).status.lastBackup.name).toBe(nameOf(newer));
-    await expectSilence(rig, cluster);
+    await expectNoWrites(sandbox, cluster);
 
     const Key = files(newer)[1];
     const { client, bucket: Bucket } = bucket.server();
@@ -93,7 +93,7 @@ describe.concurrent('backups', () => {
     expect(status).toMatchObject({ phase: 'Refused', message: expect.stringMatching(/is damaged.*bytes/) });
     await cluster.edit('etcd', { backup: { keep: 1 } });
     await hasCondition(cluster, 'etcd', 'BackupsHealthy', 'BackupFailed');
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
     expect((await cluster.get('etcd')).status).toMatchObject({ clusterID, lastBackup: { name: nameOf(older) } });
     await expectPlainSnapshot(older);
     expect(cluster.history).toHaveLength(2);
@@ -115,7 +115,7 @@ describe.concurrent('backups', () => {
     const servers = await cluster.names('controlPlane');
     await cluster.edit('controlPlane', { version: TO.kubernetes });
     await cluster.waitsFor('controlPlane', 'WaitingForBackup');
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
     expect(await cluster.names('controlPlane')).toEqual(servers);
     await cluster.edit('controlPlane', { version: FROM.kubernetes });
 

@@ -4,8 +4,8 @@ import { keyPairIn } from '../../../functions/observe/secrets.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { validityOf } from '../../../lib/pki/certificates.ts';
 import { servedUntil } from '../../../lib/pki/served.ts';
-import { fill, filled, hasCondition, restore, useStorage } from '../../support/sandbox/care.ts';
-import { expectWhole, losingNothing, now, useSandbox } from '../../support/sandbox/e2e.ts';
+import { fill, filled, hasCondition, restore, useStorage } from '../../support/sandbox/backups.ts';
+import { expectConsistent, losingNothing, now, useSandbox } from '../../support/sandbox/e2e.ts';
 
 const bucket = useStorage();
 const { test } = useSandbox();
@@ -99,7 +99,7 @@ describe.concurrent('certificates', () => {
       await cluster.settled();
     });
     await hasCondition(cluster, 'etcd', 'CertificatesValid', 'Valid');
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a handover ends although the old leader has expired meanwhile', async ({ create }) => {
@@ -117,7 +117,7 @@ describe.concurrent('certificates', () => {
     await cluster.replaced(old);
     expect(await filled(cluster)).toEqual(kept);
     expect((await cluster.get('etcd')).status.clusterID).toBe(clusterID);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('an API server whose certificate expired during a pause is replaced', async ({ create }) => {
@@ -134,6 +134,6 @@ describe.concurrent('certificates', () => {
     await cluster.pause('cluster', false);
     await cluster.replaced(first);
     expect(await filled(cluster)).toEqual(kept);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 });

@@ -4,19 +4,19 @@ import { describe, expect } from 'vitest';
 import { parse } from 'yaml';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
-import { expectWhole, useSandbox } from '../../support/sandbox/e2e.ts';
+import { expectConsistent, useSandbox } from '../../support/sandbox/e2e.ts';
 import { plainNames } from '../../support/objects/machine-names.ts';
 import { asList, clusterObjects } from '../../support/objects/manifests.ts';
 import { startObjectStorage } from '../../support/programs/object-storage.ts';
 import { TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 /** As a kubectl plug-in, with the environment that `sandbox env` gives. */
 function quorate(cluster, line, input = '') {
-  const { bin, state } = layout(rig.dir);
+  const { bin, state } = layout(sandbox.dir);
   const args = ['quorate', '-n', cluster.key.namespace, ...line.split(' ')];
-  const env = { ...process.env, ...sandboxEnv(rig.dir), KUBECACHEDIR: join(state, 'kubectl') };
+  const env = { ...process.env, ...sandboxEnv(sandbox.dir), KUBECACHEDIR: join(state, 'kubectl') };
   return new Promise((resolve) => {
     const done = (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr });
     execFile(join(bin, 'kubectl'), args, { env }, done).stdin.end(input);
@@ -78,7 +78,7 @@ describe.concurrent('the command line', () => {
     expect(machines).toMatchObject({ etcd: { replaced: 3 }, controlPlane: { replaced: 1 }, spare: 4 });
     expect(machines.peak).toBe(cluster.peak.etcd + cluster.peak.controlPlane);
     expect(faultTolerance).toEqual({ now: 1, lowest: 1, after: 1 });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
 
     const status = await succeeds(cluster, 'status planned --check');
     for (const name of await cluster.voters()) expect(status).toMatch(new RegExp(`${name} .* ${TO.etcd} +healthy`));

@@ -6,7 +6,7 @@ import { startDashboard } from '../../../services/dashboard/dashboard.ts';
 import { startLoop } from '../../../services/worker/loop.ts';
 import { eventually, memoryLog, startRedis } from '../../support/programs/backing-services.ts';
 import { CHROMIUM, launchBrowser, openPage } from '../../support/programs/browser.ts';
-import { objectsOf, runningCluster, setCondition } from '../../support/objects/fleet-objects.ts';
+import { objectsOf, runningCluster, setCondition } from '../../support/objects/running-cluster.ts';
 import { startListingServer } from '../../support/programs/listing-server.ts';
 
 const HOSTILE = `<img src=x onerror=alert(1)></p><script>alert(2)</script>"'&amp; \`x\``;
@@ -49,7 +49,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     await server.remove();
   });
 
-  test('troubled clusters come first, and the filters reach those that are not on show', async () => {
+  test('clusters with problems come first, and the filters reach those that are not on show', async () => {
     const page = await open('/');
     const names = page.locator('tbody a');
     expect((await names.allTextContents()).slice(0, 4)).toEqual(['c900', 'c700', 'c1', 'c2']);

@@ -5,14 +5,14 @@ import { HOOK, useSandbox } from '../../support/sandbox/e2e.ts';
 import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const soon = (check) => vi.waitFor(check, { timeout: 150_000, interval: 250 });
 
 // QUORATE_TEST_SCREENSHOT=docs/images/dashboard.png renews the manual's picture.
 test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload', async ({ apply }) => {
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());
-  const { page, problems } = await openPage(browser, sandboxEnv(rig.dir).QUORATE_DASHBOARD_URL);
+  const { page, problems } = await openPage(browser, sandboxEnv(sandbox.dir).QUORATE_DASHBOARD_URL);
   const texts = (selector) => page.locator(selector).allTextContents();
   const shows = (selector, text) => soon(async () => expect(String(await texts(selector))).toContain(text));
   const lines = () => page.locator('.line').evaluateAll((paths) => paths.map(({ dataset }) => dataset.key).sort());

@@ -2,8 +2,8 @@ import { describe, expect } from 'vitest';
 import { ANNOTATION, LABEL, recordName } from '../../../lib/api/names.ts';
 import {
   expectRunning,
-  expectSilence,
-  expectWhole,
+  expectNoWrites,
+  expectConsistent,
   HOOK,
   now,
   underWrites,
@@ -13,7 +13,7 @@ import { asList, localTemplate, machineTemplate } from '../../support/objects/ma
 import { endpointOf } from '../../support/sandbox/test-cluster.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 describe.concurrent('the handover of external etcd', () => {
   test('it scales 1 → 5, upgrades five members, and scales back to 3 and 1', async ({ create }) => {
@@ -21,7 +21,7 @@ describe.concurrent('the handover of external etcd', () => {
     const scale = async (replicas) => {
       await cluster.kubectl(['scale', 'etcdcluster/sizes', `--replicas=${replicas}`]);
       await cluster.settled();
-      await expectWhole(cluster);
+      await expectConsistent(cluster);
     };
     await underWrites(cluster, () => scale(5));
     expectRunning(await underWrites(cluster, () => cluster.upgrade(TO).then(() => cluster.settled())), TO);
@@ -49,7 +49,7 @@ describe.concurrent('the handover of external etcd', () => {
     expect([cluster.created.etcd.length, cluster.peak.etcd]).toEqual([6, 6]);
     expect((await cluster.machines('etcd')).map(({ spec }) => spec.failureDomain).sort()).toEqual(['a', 'b', 'c']);
     expect(await cluster.condition('etcd', 'FailureDomainsSpread')).toMatchObject({ status: 'True' });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('on one member, three changes in quick succession converge on the last', async ({ create }) => {
@@ -67,7 +67,7 @@ describe.concurrent('the handover of external etcd', () => {
     const machine = JSON.parse(await cluster.kubectl(['get', 'localmachine', name, '-o', 'json']));
     expect(machine.metadata.annotations[ANNOTATION.clonedFromName]).toBe('third');
     expect(cluster.peak).toEqual({ etcd: 2, controlPlane: 2 });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('an old API server that a hook holds keeps serving, and keeps its member', async ({ create }) => {
@@ -78,14 +78,14 @@ describe.concurrent('the handover of external etcd', () => {
       await cluster.upgrade(TO);
       await cluster.until('the old server is deleted', () => cluster.history.includes(`deleting ${server}`));
       await cluster.waitsFor('etcd', 'WaitingForControlPlane', new RegExp(server));
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect(await cluster.voters()).toHaveLength(2);
       expect(cluster.etcdServersOf(server)).toEqual([endpointOf(member)]);
       expect(await cluster.annotations('etcd')).not.toHaveProperty([ANNOTATION.upgradeComplete]);
       await cluster.editMachine(server, { annotations: { [HOOK]: null } });
       await cluster.settled();
     });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a bad flag, then a third and valid spec: the broken machine goes first', async ({ create }) => {
@@ -107,7 +107,7 @@ describe.concurrent('the handover of external etcd', () => {
     expect(deleted(controlPlane[2])).toBeLessThan(deleted(controlPlane[1]));
     expect(cluster.commandLine('etcd', etcd[2])).toContain('--snapshot-count=5000');
     expect(cluster.commandLine('kube-apiserver', controlPlane[3])).toContain('--v=2');
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('deleting the only healthy member hands it over; a lost record and status are rebuilt', async ({ create }) => {
@@ -129,8 +129,8 @@ describe.concurrent('the handover of external etcd', () => {
       controlPlane: { initialized: true },
     });
     expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([2, 2]);
-    await expectWhole(cluster);
-    await expectSilence(rig, cluster);
+    await expectConsistent(cluster);
+    await expectNoWrites(sandbox, cluster);
   });
 
   test("a control plane runs on someone else's etcd, whose endpoints are the user's", async ({ apply }) => {

@@ -2,16 +2,18 @@ import { afterAll, beforeAll, expect, onTestFailed, test } from 'vitest';
 import { hasReason } from '../../../lib/kube/api.ts';
 import { resource } from '../../../lib/kube/resources.ts';
 import { copyOf } from '../../support/sandbox/copies.ts';
-import { Rig } from '../../support/sandbox/rig.ts';
+import { TestSandbox } from '../../support/sandbox/test-sandbox.ts';
 
 const KINDS =
   'clusters,localclusters,localmachinetemplates,secrets,configmaps,kubeadmconfigs,localmachines,machines,etcdclusters,controlplanes';
 
-const [first, second] = [new Rig(), new Rig()];
+const [first, second] = [new TestSandbox(), new TestSandbox()];
 let keepFiles = false;
 beforeAll(() => first.up());
 beforeAll(() => second.up({ machinesIn: first.dir }));
-afterAll(() => Promise.all([second, first].filter((rig) => rig.dir).map((rig) => rig.down({ keepFiles }))));
+afterAll(() =>
+  Promise.all([second, first].filter((sandbox) => sandbox.dir).map((sandbox) => sandbox.down({ keepFiles }))),
+);
 
 test('objects that were copied before a member was replaced take the cluster over', async () => {
   onTestFailed(() => void (keepFiles = true));

@@ -1,14 +1,14 @@
 import semver from 'semver';
 import { describe, expect } from 'vitest';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { expectRunning, expectWhole, now, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { expectRunning, expectConsistent, now, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
 import { asList, etcdCluster, localTemplate, machineTemplate } from '../../support/objects/manifests.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 const ABSENT = FROM.etcd.replace(/\d+$/, '99');
-// No way leads back over a minor version.
+// A minor version can't be downgraded.
 const BACK = semver.minor(FROM.etcd) === semver.minor(TO.etcd) ? FROM.etcd : TO.etcd;
 
 describe.concurrent('with one member', () => {
@@ -27,17 +27,17 @@ describe.concurrent('with one member', () => {
     expectRunning(second, { ...TO, etcd: BACK });
     expect(cluster.created.etcd).toHaveLength(3);
     expect(cluster.peak).toEqual({ etcd: 2, controlPlane: 2 });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test("a person's pause stops what it covers, survives, and ends when it is removed", async ({ create }) => {
     const cluster = await create('paused', { etcd: {} });
     const standsStill = async (kind) => {
       await cluster.waitsFor(kind, 'Paused');
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect(await cluster.condition(kind)).toMatchObject({ reason: 'Paused' });
     };
-    // The soak holds the upgrade at a known place, until a pause has taken over.
+    // minReadySeconds holds the upgrade at a known place, until a pause has taken over.
     await cluster.edit('etcd', { minReadySeconds: 3600 });
     await cluster.upgrade(TO);
     await cluster.waitsFor('etcd', 'Soaking');
@@ -61,14 +61,14 @@ describe.concurrent('with one member', () => {
     expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], 'true');
     expect(cluster.created.controlPlane).toHaveLength(1);
 
-    // Nor does a hand-set mark remove a member that is in use.
+    // An annotation that is set by hand doesn't remove a member that is in use, either.
     await cluster.annotate('etcd', { [ANNOTATION.upgradeComplete]: 'true' });
     await cluster.until('the mark is cleared', () => cluster.count('ClearUpgradeComplete'));
     expect(await cluster.voters()).toHaveLength(2);
 
     await cluster.pause('controlPlane', false);
     await cluster.settled();
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('with manual orchestration a person drives the upgrade, and Quorate adds no hold', async ({ create }) => {
@@ -90,7 +90,7 @@ describe.concurrent('with one member', () => {
     expectRunning(report, TO);
     expect([await cluster.count('HoldControlPlane'), await cluster.count('LiftHold')]).toEqual([0, 0]);
     expect(cluster.created.controlPlane).toHaveLength(2);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('each thing that is missing is named, and correcting the spec is enough', async ({ apply }) => {
@@ -126,6 +126,6 @@ describe.concurrent('with one member', () => {
     await cluster.edit('controlPlane', { version: FROM.kubernetes });
     await cluster.settled();
     expect([await cluster.names('etcd'), await cluster.names('controlPlane')]).toEqual(before);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 });

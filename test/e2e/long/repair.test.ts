@@ -5,13 +5,13 @@ import { describe, expect } from 'vitest';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
-import { LOCAL_MACHINES } from '../../../tools/sandbox/provider/api.ts';
-import { expectSilence, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { LOCAL_MACHINES } from '../../../tools/sandbox/crds/provider.ts';
+import { expectNoWrites, expectConsistent, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
 import { asList, localTemplate, machineTemplate } from '../../support/objects/manifests.ts';
 import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
 import { TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const QUICK = { unhealthyAfterSeconds: 5, retryPeriodSeconds: 0 };
 
 async function aFollower(cluster) {
@@ -19,7 +19,9 @@ async function aFollower(cluster) {
   return (await cluster.machines('etcd')).find((machine) => nameOf(machine) !== leader);
 }
 
-/** Kills a machine's etcd, and starts it again with other flags. It dies with the machine, as it would on a real one. */
+/**
+ * Kills a machine's etcd, and starts it again with other flags. It dies with the machine, as it would on a real one.
+ */
 async function restartWith(cluster, name, rewrite, onTestFinished) {
   const { pid } = cluster.process('etcd', name);
   const [command, ...args] = cluster.commandLine('etcd', name);
@@ -46,14 +48,14 @@ describe.concurrent('repair of external etcd', () => {
       cluster.signal('etcd', leader, 'SIGKILL');
       await cluster.replaced(leader);
       expect(cluster.peak.etcd).toBe(3);
-      await expectWhole(cluster);
+      await expectConsistent(cluster);
 
       const [server] = await cluster.names('controlPlane');
       cluster.signal('kube-apiserver', server, 'SIGKILL');
       await cluster.replaced(server);
       expect(cluster.history.at(-2)).toBe(`gone ${server}`);
     });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a member that recovers in time stays, and one that is killed is removed, then replaced', async ({ create }) => {
@@ -79,7 +81,7 @@ describe.concurrent('repair of external etcd', () => {
     });
     expect(await cluster.voters()).toContain(frozen);
     expect([cluster.created.etcd.length, cluster.peak.etcd]).toEqual([4, 3]);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('while most members are silent nothing changes, and status says what is known', async ({ create }) => {
@@ -94,8 +96,8 @@ describe.concurrent('repair of external etcd', () => {
     // Stopped members can't be told from ones that go on behind a partition.
     await cluster.waitsFor('etcd', 'EtcdUnreachable', /can reach no quorum.*If they are lost for good/);
     await cluster.waitsFor('controlPlane', 'WaitingForEtcd', /can't be asked/);
-    await rig.severalPasses();
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
+    await sandbox.severalReconciles();
     expect(await cluster.condition('etcd', 'Available')).toMatchObject({ status: 'Unknown' });
     expect((await cluster.get('etcd')).status.endpoints).toEqual(endpoints);
 
@@ -125,7 +127,7 @@ describe.concurrent('repair of external etcd', () => {
     await underWrites(cluster, async () => {
       await cluster.pause('etcd', false);
       await cluster.waitsFor('etcd', 'MachineJoining');
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect(await cluster.voters()).toEqual([nameOf(old)]);
       expect((await cluster.get('etcd')).status.endpoints).toEqual([endpointOf(old)]);
       cluster.signal('etcd', nameOf(fresh), 'SIGCONT');
@@ -144,11 +146,11 @@ describe.concurrent('repair of external etcd', () => {
     await cluster.waitsFor('etcd', 'RepairGaveUp');
     expect(await cluster.steps()).toContainEqual(expect.stringContaining(`RemoveMember: Remove member ${learner.id}`));
     expect(cluster.created.etcd).toHaveLength(4);
-    await expectSilence(rig, cluster);
+    await expectNoWrites(sandbox, cluster);
 
     await cluster.edit('etcd', { extraArgs: null, version: TO.etcd, remediation: null });
     await cluster.settled();
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('an unrelated etcd on the address of a member is not counted', async ({ create, onTestFinished }) => {
@@ -156,7 +158,7 @@ describe.concurrent('repair of external etcd', () => {
     const victim = await aFollower(cluster);
     const alone = (args) => [
       ...args.filter((arg) => !/^--(initial-cluster|data-dir)/.test(arg)),
-      `--data-dir=${rig.dir}/impostor`,
+      `--data-dir=${sandbox.dir}/impostor`,
       `--initial-cluster=${nameOf(victim)}=${peerUrl(victim.status.addresses[0].address)}`,
     ];
     await restartWith(cluster, nameOf(victim), alone, onTestFinished);
@@ -165,7 +167,7 @@ describe.concurrent('repair of external etcd', () => {
     await cluster.edit('etcd', { remediation: QUICK });
     await cluster.replaced(nameOf(victim));
     expect((await cluster.get('etcd')).status.endpoints).not.toContain(endpointOf(victim));
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a member that comes back on another address with its old data is replaced', async ({
@@ -195,7 +197,7 @@ describe.concurrent('repair of external etcd', () => {
     await cluster.until('its member has gone', async () => !(await cluster.voters()).includes(nameOf(victim)));
     await pause(null);
     await cluster.replaced(nameOf(victim));
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a member that dies in a rollout does not stop it', async ({ create }) => {
@@ -208,7 +210,7 @@ describe.concurrent('repair of external etcd', () => {
       await cluster.settled();
     });
     expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([6, 2]);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('API servers are replaced when they die, are marked, or fail a MachineHealthCheck', async ({ create }) => {
@@ -234,7 +236,7 @@ describe.concurrent('repair of external etcd', () => {
       await cluster.replaced(nameOf(failed));
     });
     expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([5, 2]);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a first machine that never boots is given up, and another starts the cluster', async ({ apply }) => {
@@ -246,6 +248,6 @@ describe.concurrent('repair of external etcd', () => {
     await cluster.edit('etcd', { rollout: { after: new Date().toISOString() } });
     await cluster.settled();
     expect(cluster.peak.etcd).toBe(1);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 });

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/care.ts';
+import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/backups.ts';
 import { useSandbox } from '../../support/sandbox/e2e.ts';
 import { FROM } from '../../support/objects/versions.ts';
 

@@ -12,12 +12,12 @@ import { asList, clusterObjects } from '../../support/objects/manifests.ts';
 import { startObjectStorage } from '../../support/programs/object-storage.ts';
 import { fetchByHand, restoreByHand, runBlock } from '../../support/sandbox/runbook.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 // The sandbox's systemctl works only with the environment of the machine's own scripts.
 const bootstrap = { preEtcdCommands: ['env -0 > /var/log/environment'] };
 function logIn(cluster, name) {
-  const dir = layout(rig.dir).machine(name, cluster.key.namespace);
+  const dir = layout(sandbox.dir).machine(name, cluster.key.namespace);
   const entries = readFileSync(join(dir, 'var/log/environment'), 'utf8').split('\0').slice(0, -1);
   return { dir, env: Object.fromEntries(entries.map((entry) => entry.split(/=(.*)/s, 2))) };
 }
@@ -36,7 +36,7 @@ test('Quorate takes up an etcd that was restored by hand, and replaces the machi
   await cluster.until('etcd is settled', async () => (await cluster.condition('etcd'))?.status === 'True');
   const [first, second, lost] = await cluster.names('etcd');
   const { status } = await cluster.get('etcd');
-  const credentials = await credentialsFrom(await cluster.etcdAuthority())();
+  const credentials = await credentialsFrom(await cluster.etcdCa())();
   const atKeys = (endpoint, use) => {
     const keys = keyValueClient(endpoint, credentials);
     return use(keys).finally(() => keys.close());
@@ -47,24 +47,24 @@ test('Quorate takes up an etcd that was restored by hand, and replaces the machi
   await cluster.atMember(status.endpoints[0], (etcd) => backUp(etcd, store, 'one'));
   await atKeys(status.endpoints[0], (keys) => keys.put('after').value('lost').exec());
 
-  const workers = rig.pids('worker');
+  const workers = sandbox.pids('worker');
   let clusterId;
   try {
     for (const pid of workers) process.kill(pid, 'SIGSTOP');
     cluster.signal('etcd', lost, 'SIGKILL');
-    const snapshot = await fetchByHand(storage, 'one', mkdtempSync(join(rig.dir, 'fetched-')), encryptionKey);
+    const snapshot = await fetchByHand(storage, 'one', mkdtempSync(join(sandbox.dir, 'fetched-')), encryptionKey);
     clusterId = await restoreByHand([logIn(cluster, first), logIn(cluster, second)], snapshot);
   } finally {
     for (const pid of workers) process.kill(pid, 'SIGCONT');
   }
   expect(clusterId).not.toBe(status.clusterID);
   await cluster.waitsFor('etcd', 'NoQuorum');
-  await rig.severalPasses();
+  await sandbox.severalReconciles();
   expect(cluster.history.filter((line) => !line.startsWith('created'))).toEqual([]);
 
-  const { KUBECONFIG, PATH } = sandboxEnv(rig.dir);
+  const { KUBECONFIG, PATH } = sandboxEnv(sandbox.dir);
   const variables = { NAMESPACE: cluster.key.namespace, CLUSTER: cluster.key.name, NEW_ID: clusterId };
-  const tell = () => runBlock('tellQuorate', rig.dir, { KUBECONFIG, PATH, HOME: rig.dir, ...variables });
+  const tell = () => runBlock('tellQuorate', sandbox.dir, { KUBECONFIG, PATH, HOME: sandbox.dir, ...variables });
   await cluster.until('the record is replaced without a conflict', tell);
   await cluster.replaced(lost);
 

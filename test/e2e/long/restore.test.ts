@@ -5,15 +5,15 @@ import { describe, expect } from 'vitest';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
-import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/care.ts';
-import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
+import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/backups.ts';
+import { expectNoWrites, expectConsistent, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
 import { plainNames } from '../../support/objects/machine-names.ts';
 import { asList, clusterObjects } from '../../support/objects/manifests.ts';
 import { nameOf } from '../../support/sandbox/test-cluster.ts';
 import { TO } from '../../support/objects/versions.ts';
 
 const bucket = useStorage({ tls: true });
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const version = TO.etcd;
 const CAN_BUMP = semver.gte(version, '3.5.0');
 
@@ -27,7 +27,7 @@ async function expectOnlyOwnNodes(cluster) {
   expect(await nodesOf(cluster)).toEqual(await cluster.names('controlPlane'));
 }
 
-/** The function that it gives stops the watch, and gives each set of API servers that ran together. */
+/** Returns a function that stops watching, and that returns each set of API servers that ran together. */
 function watchServers(cluster) {
   const seen = new Set();
   const running = () => cluster.processes('kube-apiserver').map(({ machine }) => machine);
@@ -80,9 +80,9 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
       const event = await cluster.workload((api) => api.call('GET', '/api/v1/configmaps', { query }));
       expect(event).toMatchObject({ type: 'ERROR', object: { code: 410 } });
     }
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
     await expectOnlyOwnNodes(cluster);
-    await expectSilence(rig, cluster);
+    await expectNoWrites(sandbox, cluster);
   });
 
   test('a new cluster starts from a backup that is brought in from storage', async ({ create, apply }) => {
@@ -106,7 +106,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     const { data } = await copy.workload((api) => api.get(CONFIG_MAPS, proxy));
     expect(data).toEqual({ 'config.conf': 'mode: ipvs', 'kubeconfig.conf': expect.stringContaining(`//${host}:`) });
     expect((await copy.get('etcd')).status.clusterID).not.toBe((await origin.get('etcd')).status.clusterID);
-    await expectWhole(copy);
+    await expectConsistent(copy);
     expect((await nodesOf(copy)).map(plainNames)).toEqual(['copy-cp-2', 'origin-cp-2']);
   });
 
@@ -128,14 +128,14 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     // Silent members may have a quorum behind a partition, so no restore is offered.
     await cluster.waitsFor('etcd', 'EtcdUnreachable', /can reach no quorum/);
     await sleep(remediation.unhealthyAfterSeconds * 1000);
-    await rig.severalPasses();
+    await sandbox.severalReconciles();
     expect(await recovery()).toBeUndefined();
     for (const name of stopped) cluster.signal('etcd', name, 'SIGCONT');
     await cluster.settled();
 
     const kept = await cluster.until('it takes writes', () => fill(cluster, `kept-${Date.now()}`, 1));
     await losingNothing(cluster, async () => {
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       const survivor = (await cluster.members()).find(({ leader }) => leader).id;
       await signalFollowers('SIGKILL');
       await cluster.waitsFor('etcd', 'NoQuorum', /refuses connections.*Restart the stopped members/);
@@ -145,7 +145,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
         { member: survivor },
         { backup: 'earlier', loses: expect.stringMatching(/about [1-9]\d* revisions/) },
       ]);
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect(cluster.history).toEqual(history);
       expect((await restore(cluster, 'rescue', { member: survivor })).status.phase).toBe('Completed');
       await cluster.settled();
@@ -158,7 +158,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
         .sort(),
     ).toEqual(cluster.created.etcd.slice(3));
     expect(await recovery()).toBeUndefined();
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
     await expectOnlyOwnNodes(cluster);
   });
 });

@@ -8,10 +8,10 @@ import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
-import { expectWhole, useSandbox } from '../../support/sandbox/e2e.ts';
+import { expectConsistent, useSandbox } from '../../support/sandbox/e2e.ts';
 import { startObjectStorage } from '../../support/programs/object-storage.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 const NAME = 'books';
 const QUOTA_MIB = 24;
@@ -34,10 +34,10 @@ const BLOCKS = Object.fromEntries(
 
 let storage, cluster;
 
-/** Runs the blocks in one shell, and gives what they printed. */
+/** Runs the blocks in one shell, and returns what they printed. */
 async function follow(names, variables = {}) {
-  const cwd = mkdtempSync(join(rig.dir, 'runbook-'));
-  const env = { ...sandboxEnv(rig.dir), HOME: rig.dir, NAMESPACE: NAME, CLUSTER: NAME, ...variables };
+  const cwd = mkdtempSync(join(sandbox.dir, 'runbook-'));
+  const env = { ...sandboxEnv(sandbox.dir), HOME: sandbox.dir, NAMESPACE: NAME, CLUSTER: NAME, ...variables };
   const script = names.map((name) => BLOCKS[name]).join('');
   const args = ['--norc', '-euo', 'pipefail', '-c', script];
   const { stdout } = await promisify(execFile)('bash', args, { cwd, env, timeout: 180_000 }).catch(async (cause) => {
@@ -54,9 +54,9 @@ const status = async () => (await cluster.get('etcd')).status;
 
 /** For what Quorate's own client never does. */
 async function onEtcd(use) {
-  const authority = await cluster.etcdAuthority();
-  const { cert, key } = await issueCertificate(authority, { commonName: 'test', usages: ['client'], days: 1 });
-  const [rootCertificate, certChain, privateKey] = [authority.cert, cert, key].map((pem) => Buffer.from(pem));
+  const ca = await cluster.etcdCa();
+  const { cert, key } = await issueCertificate(ca, { commonName: 'test', usages: ['client'], days: 1 });
+  const [rootCertificate, certChain, privateKey] = [ca.cert, cert, key].map((pem) => Buffer.from(pem));
   const grpcOptions = { 'grpc.ssl_target_name_override': 'localhost', 'grpc.enable_http_proxy': 0 };
   const etcd = new Etcd3({
     hosts: (await status()).endpoints[0],
@@ -76,7 +76,7 @@ describe('the runbooks, one after the other on one cluster', () => {
       extraArgs: [{ name: 'quota-backend-bytes', value: String(QUOTA_MIB * 1024 ** 2) }],
       backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 'storage' } }, encryption: 'None' } },
     };
-    cluster = await rig.apply(NAME, { etcd });
+    cluster = await sandbox.apply(NAME, { etcd });
     const stringData = { accessKeyID: accessKeyId, secretAccessKey };
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'storage' }, stringData };
     await cluster.kubectl(['create', '-f', '-'], JSON.stringify(secret));
@@ -119,7 +119,7 @@ describe('the runbooks, one after the other on one cluster', () => {
     await follow(['deleteCorrupt'], { MACHINE: machine });
     await cluster.replaced(machine);
     await write('after-corrupt');
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('lost quorum: the survivor keeps what no backup has', async () => {
@@ -133,7 +133,7 @@ describe('the runbooks, one after the other on one cluster', () => {
     await follow(['restoreMember', 'awaitRestore'], { MEMBER: survivor.id });
     await cluster.replaced(survivor.machine);
     expect(await has('survives')).toBe(true);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('restore a backup: what came after it is gone', async () => {

@@ -1,11 +1,11 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import { fill, hasCondition } from '../../support/sandbox/care.ts';
-import { expectSilence, expectWhole, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
+import { fill, hasCondition } from '../../support/sandbox/backups.ts';
+import { expectNoWrites, expectConsistent, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
 import { endpointOf, nameOf } from '../../support/sandbox/test-cluster.ts';
 import { TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const MIB = 1024 ** 2;
 const QUOTA = 8 * MIB;
 const extraArgs = [{ name: 'quota-backend-bytes', value: String(QUOTA) }];
@@ -47,7 +47,7 @@ describe.concurrent('space', () => {
       expect(sizeBytes).toBeLessThan(QUOTA / 2);
     }
     expect([await ids(), cluster.history]).toEqual([members, history]);
-    await expectSilence(rig, cluster);
+    await expectNoWrites(sandbox, cluster);
   });
 
   test('members are defragmented in turn, the leader last, and an upgrade waits for that', async ({ create }) => {
@@ -74,7 +74,7 @@ describe.concurrent('space', () => {
 
         await cluster.edit('etcd', { version: TO.etcd });
         await cluster.waitsFor('etcd', 'Defragmenting');
-        for (let waited = 0; waited < 3; waited++) await rig.severalPasses();
+        for (let waited = 0; waited < 3; waited++) await sandbox.severalReconciles();
         await expect(member.proveQuorum()).rejects.toThrow(/deadline/i);
         expect(cluster.history).toEqual(history);
         await snapshot.return();
@@ -92,6 +92,6 @@ describe.concurrent('space', () => {
     expect(order.slice(4, order.lastIndexOf('RemoveMember'))).not.toContain('StartDefragmentation');
     expect((await stepsOf(/: Defragment/))[2]).toContain(leader);
     expect(cluster.created.etcd).toHaveLength(6);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 });

@@ -5,11 +5,11 @@ import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../../functions/buil
 import { ADDONS } from '../../../functions/observe/addons.ts';
 import { merged } from '../../../tools/model/objects.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { expectRunning, expectSilence, expectWhole, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { expectRunning, expectNoWrites, expectConsistent, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
 import { asList } from '../../support/objects/manifests.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 
 const imageOf = (cluster, name) =>
   cluster.workload(async (api) => {
@@ -44,8 +44,8 @@ test('the example rolls under writes, and shrinks to one with the leader going f
       subjects,
     });
   }
-  await expectWhole(cluster);
-  await expectSilence(rig, cluster);
+  await expectConsistent(cluster);
+  await expectNoWrites(sandbox, cluster);
 
   const leader = await cluster.leader();
   await cluster.editMachine(leader, { annotations: { [ANNOTATION.deleteMachine]: '' } });
@@ -56,7 +56,7 @@ test('the example rolls under writes, and shrinks to one with the leader going f
   });
   expect(cluster.history[start]).toBe(`deleting ${leader}`);
   expect(shrink.leaderChanges).toHaveLength(1);
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
 });
 
 test('kubeadm-config and the add-ons are put right, and unknown keys are kept', async ({ create }) => {
@@ -98,5 +98,5 @@ test('kubeadm-config and the add-ons are put right, and unknown keys are kept', 
 
   await cluster.settled();
   expect(cluster.created.controlPlane).toHaveLength(1);
-  await expectSilence(rig, cluster);
+  await expectNoWrites(sandbox, cluster);
 });

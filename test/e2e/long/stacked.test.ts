@@ -1,14 +1,14 @@
 import { describe, expect } from 'vitest';
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { PODS, resource } from '../../../lib/kube/resources.ts';
-import { expectRunning, expectWhole, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
+import { expectRunning, expectConsistent, losingNothing, underWrites, useSandbox } from '../../support/sandbox/e2e.ts';
 import { endpointOf } from '../../support/sandbox/test-cluster.ts';
 import { TO } from '../../support/objects/versions.ts';
 
-const { rig, test } = useSandbox();
+const { sandbox, test } = useSandbox();
 const NO_SURGE = { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } };
 
-/** Gives the function that lets the drain go on. */
+/** Returns the function that lets the drain go on. */
 async function blockDrain(cluster, nodeName) {
   const budgets = resource('policy/v1', 'PodDisruptionBudget');
   const metadata = { name: 'stubborn', namespace: 'default', labels: { app: 'stubborn' } };
@@ -30,7 +30,7 @@ describe.concurrent('stacked etcd', () => {
     });
     for (const replicas of [3, 5, 3]) {
       await underWrites(cluster, () => cluster.edit('controlPlane', { replicas }).then(() => cluster.settled()));
-      await expectWhole(cluster);
+      await expectConsistent(cluster);
     }
     const zones = (await cluster.machines('controlPlane')).map(({ spec }) => spec.failureDomain);
     expect(zones.sort()).toEqual(['a', 'b', 'c']);
@@ -48,13 +48,13 @@ describe.concurrent('stacked etcd', () => {
     await underWrites(cluster, async () => {
       await cluster.deleteMachine(leader);
       await cluster.waitsFor('controlPlane', 'MachineDeleting');
-      await rig.severalPasses();
+      await sandbox.severalReconciles();
       expect(await cluster.voters()).toContain(leader);
       await unblock();
       await cluster.replaced(leader);
     });
     expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([7, 3]);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a single machine is upgraded, and survives being deleted', async ({ create }) => {
@@ -67,7 +67,7 @@ describe.concurrent('stacked etcd', () => {
       await cluster.replaced(only);
     });
     expect([cluster.created.controlPlane.length, cluster.peak.controlPlane]).toEqual([3, 2]);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test('a dead machine is replaced, and members that have no machine are removed', async ({ create }) => {
@@ -96,7 +96,7 @@ describe.concurrent('stacked etcd', () => {
       await cluster.pause('controlPlane', false);
       await cluster.replaced(forced);
     });
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 
   test("without etcd's CA a rollout begins with a scale-up, whose machine publishes it", async ({ create }) => {
@@ -115,6 +115,6 @@ describe.concurrent('stacked etcd', () => {
     expect(cluster.created.controlPlane).toHaveLength(6);
     expect(await cluster.condition('controlPlane', 'EtcdMembersManaged')).toMatchObject({ status: 'True' });
     for (const name of await cluster.voters()) expect(name).toMatch(/^adopted-\w{8}-cp-\d+-[0-9a-f]{8}$/);
-    await expectWhole(cluster);
+    await expectConsistent(cluster);
   });
 });

@@ -16,7 +16,7 @@ import { SECRETS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
 import { FOUND } from '../../support/objects/machine-inputs.ts';
-import { createRack, SOON } from '../../support/programs/machine-rack.ts';
+import { createMachineGroup, SOON } from '../../support/programs/machine-group.ts';
 import { newCa, openssl } from '../../support/programs/openssl.ts';
 import { ETCD_ONLY, USABLE } from '../../support/sandbox/supplied-cas.ts';
 
@@ -33,29 +33,29 @@ const faultAs = (purpose, pair) => describeSecrets({ [purpose]: secretOf(pair) }
 let programs;
 beforeAll(async () => void (programs = await ensurePrograms()));
 
-async function newRack() {
-  const rack = await createRack(programs);
-  onTestFinished(rack.close);
-  return rack;
+async function newGroup() {
+  const group = await createMachineGroup(programs);
+  onTestFinished(group.close);
+  return group;
 }
 
 /** Boots an etcd machine from Quorate's bootstrap data, and connects as a worker does. */
-async function startEtcd(rack, authority, spec = {}, { name = 'node-1', start = FOUND } = {}) {
-  const machine = rack.boot(
+async function startEtcd(group, authority, spec = {}, { name = 'node-1', start = FOUND } = {}) {
+  const machine = group.boot(
     name,
     renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority, start }),
   );
   await machine.booted;
-  return { machine, etcd: rack.etcd(machine.clientUrl, await credentialsFrom(authority)()) };
+  return { machine, etcd: group.etcd(machine.clientUrl, await credentialsFrom(authority)()) };
 }
 const serves = ({ etcd }) => vi.waitFor(() => etcd.proveQuorum(), SOON);
 
 async function expectTwoMembers(authority, spec) {
-  const rack = await newRack();
-  const first = await startEtcd(rack, authority, spec);
+  const group = await newGroup();
+  const first = await startEtcd(group, authority, spec);
   await serves(first);
   const start = { kind: 'join', endpoints: [first.machine.clientUrl] };
-  const second = await startEtcd(rack, authority, spec, { name: 'node-2', start });
+  const second = await startEtcd(group, authority, spec, { name: 'node-2', start });
   await first.etcd.addLearner(peerUrl(second.machine.address));
   await vi.waitFor(async () => expect((await second.etcd.status()).revision).toBeGreaterThan(0), SOON);
 }
@@ -102,10 +102,10 @@ async function listen(pair, respond) {
 test.each(Object.entries(USABLE))('a CA with %s works for etcd, and for kubeadm', async (_, make) => {
   const supplied = make();
   for (const purpose of ['ca', 'proxy', 'etcd', 'managed-etcd']) expect(faultAs(purpose, supplied)).toBeUndefined();
-  const [rack, authority] = [await newRack(), keyPairIn(secretOf(supplied))];
-  await serves(await startEtcd(rack, authority));
+  const [group, authority] = [await newGroup(), keyPairIn(secretOf(supplied))];
+  await serves(await startEtcd(group, authority));
 
-  const server = await listen(await kubeadmSigns(rack.directory, supplied), (_, response) =>
+  const server = await listen(await kubeadmSigns(group.directory, supplied), (_, response) =>
     response.end('{"metadata":{},"items":[]}'),
   );
   const client = await issueCertificate(authority, { commonName: 'admin', usages: ['client'], days: 1 });
@@ -119,9 +119,9 @@ test.each(Object.entries(USABLE))('a CA with %s works for etcd, and for kubeadm'
 });
 
 test.each(Object.entries(ETCD_ONLY))('a CA with %s works for etcd, and kubeadm does refuse it', async (_, [make]) => {
-  const [rack, supplied] = [await newRack(), make()];
-  await serves(await startEtcd(rack, keyPairIn(secretOf(supplied))));
-  await expect(kubeadmSigns(rack.directory, supplied)).rejects.toThrow(/ca certificate|ca key|certificate authority/i);
+  const [group, supplied] = [await newGroup(), make()];
+  await serves(await startEtcd(group, keyPairIn(secretOf(supplied))));
+  await expect(kubeadmSigns(group.directory, supplied)).rejects.toThrow(/ca certificate|ca key|certificate authority/i);
 });
 
 test('members under a CA with name constraints join each other', async () => {
@@ -130,7 +130,7 @@ test('members under a CA with name constraints join each other', async () => {
 
 test("a machine whose name the CA's constraints don't allow fails its boot, with the reason", async () => {
   const authority = USABLE['name constraints that allow the servers']();
-  await expect(startEtcd(await newRack(), authority, {}, { name: 'node-3' })).rejects.toThrow(
+  await expect(startEtcd(await newGroup(), authority, {}, { name: 'node-3' })).rejects.toThrow(
     'permitted subtree violation',
   );
 });
@@ -143,8 +143,8 @@ test('members under an intermediate CA join each other, with the TLS flags that 
     config,
     index: '',
   });
-  const rack = await newRack();
-  const crlFile = join(rack.directory, 'crl');
+  const group = await newGroup();
+  const crlFile = join(group.directory, 'crl');
   // etcd 3.6 reads only DER.
   writeFileSync(crlFile, Buffer.from(crl.replace(/-----[^-]+-----/g, ''), 'base64'));
   const flags = {
@@ -183,7 +183,7 @@ test("a storage's ca.crt may be an intermediate CA", async () => {
 });
 
 test('the command line trusts the CAs that are installed on the computer, as kubectl does', async () => {
-  const [{ directory }, authority] = [await newRack(), newCa()];
+  const [{ directory }, authority] = [await newGroup(), newCa()];
   const pair = await issueCertificate(authority, {
     commonName: 'api',
     usages: ['server'],

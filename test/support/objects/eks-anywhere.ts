@@ -12,13 +12,13 @@ import { asList, clusterObjects } from './manifests.ts';
 import { endpointOf, nameOf } from '../sandbox/test-cluster.ts';
 import { FROM } from './versions.ts';
 
-/** Plays EKS Anywhere's controllers, none of which runs here, as far as the objects that they leave behind. */
+/** Simulates EKS Anywhere's controllers, none of which runs here, as far as the objects that they leave behind. */
 
 export const KUBEADM_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup';
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 const BOOTSTRAP = 'bootstrap.cluster.x-k8s.io';
 
-/** A ConfigMap named `etcdadm` owns what the EtcdadmCluster would. Gives the manifests that a user would export. */
+/** A ConfigMap named `etcdadm` owns what the EtcdadmCluster would. Returns the manifests that a user would export. */
 export async function buildLikeEksAnywhere(cluster) {
   const { name, namespace } = cluster.key;
   const [object, ...infrastructure] = clusterObjects(name, {}).slice(0, -1);
@@ -63,7 +63,7 @@ async function storeSecrets(cluster, ownerReferences) {
 
 async function addMember(cluster, name, endpoints, ownerReferences) {
   const start = endpoints.length === 0 ? { kind: 'found', token: name } : { kind: 'join', endpoints };
-  const authority = await cluster.etcdAuthority();
+  const authority = await cluster.etcdCa();
   const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, authority, start });
   await cluster.storeSecret(`data-${name}`, { value, format: 'cloud-config' });
   const labels = { [LABEL.etcdadmCluster]: `${cluster.key.name}-etcd` };

@@ -10,10 +10,10 @@ import { renderKubeConfig } from '../../../lib/kube/config.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { layout } from '../../../tools/sandbox/layout.ts';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
-import { grantAccess, isServing } from '../../../tools/sandbox/supervisor/access.ts';
-import { createCredentials } from '../../../tools/sandbox/supervisor/credentials.ts';
-import * as management from '../../../tools/sandbox/supervisor/management.ts';
-import { claimNetwork, PORTS } from '../../../tools/sandbox/supervisor/network.ts';
+import { grantAccess, isServing } from '../../../tools/sandbox/management/access.ts';
+import { createCredentials } from '../../../tools/sandbox/management/credentials.ts';
+import * as management from '../../../tools/sandbox/management/components.ts';
+import { claimNetwork, PORTS } from '../../../tools/sandbox/network.ts';
 
 /** The sandbox's Redis and API server without its supervisor: no controller writes, and what is stopped stays down. */
 
@@ -77,7 +77,7 @@ export async function startKubernetes() {
   const context = await newContext();
   const { kubeconfig, state } = context.paths;
   const keys = await createCredentials(context);
-  const { kube } = await grantAccess(context, keys.authority);
+  const { kube } = await grantAccess(context, keys.ca);
   const etcd = restartable(management.etcd(context, keys), () => true);
   const apiServer = restartable(management.apiServer(context, keys), () => isServing(kube));
   const kubectl = (line, input?) => {
@@ -95,7 +95,7 @@ export async function startKubernetes() {
     throw error;
   }
   const webhook = { host: context.network.host, tlsCert: keys.webhook.cert, tlsKey: keys.webhook.key };
-  return { kubeconfig, caCert: keys.authority.cert, webhook, kube, kubectl, apiServer, remove };
+  return { kubeconfig, caCert: keys.ca.cert, webhook, kube, kubectl, apiServer, remove };
 }
 
 /** For a stand-in at `server`: writes ca.crt, a serving pair for 127.0.0.1 (tls.crt, tls.key) and a kubeconfig. */

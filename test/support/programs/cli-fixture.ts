@@ -54,7 +54,7 @@ export function program() {
   return root;
 }
 
-/** In this process, which saves a second for each. */
+/** Runs a command in this process, which saves a second of start-up each time. */
 export async function quorate(line) {
   const result = { code: 0, stdout: '', stderr: '' };
   const spies = ['stdout', 'stderr'].map((name) =>

@@ -60,5 +60,5 @@ export function isRunning(pid) {
   }
 }
 
-/** For expect.poll: only the test's own limit bounds the wait. */
-export const PATIENTLY = { timeout: 60_000 };
+/** Options for expect.poll, with which only the test's own timeout ends the wait. */
+export const NO_TIME_LIMIT = { timeout: 60_000 };

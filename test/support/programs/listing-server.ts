@@ -4,7 +4,10 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** Lists and watches of the objects that a test puts in, and nothing else of an API server. It has no KubeadmControlPlanes. */
+/**
+ * Lists and watches of the objects that a test puts in, and nothing else of an API server. It has no
+ * KubeadmControlPlanes.
+ */
 export async function startListingServer() {
   const objects = new Map();
   const watches = new Set();

@@ -30,12 +30,12 @@ async function freePort(host) {
 }
 
 async function writeCertificate(directory, host) {
-  const authority = await createCa('storage-ca');
+  const ca = await createCa('storage-ca');
   const request = { commonName: 'storage', usages: ['server'], hosts: [host], days: 1 };
-  const { cert, key } = await issueCertificate(authority, request);
+  const { cert, key } = await issueCertificate(ca, request);
   writeFileSync(join(directory, 'public.crt'), cert);
   writeFileSync(join(directory, 'private.key'), key);
-  return authority.cert;
+  return ca.cert;
 }
 
 /** A real S3 server with one bucket, installed when first used. `access` is what `openStore` takes. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 
 /** Keys and CAs as organisations make them, with the `openssl` command. */
 
-/** Runs it in a directory that holds `files`, and gives what it printed. */
+/** Runs it in a directory that holds `files`, and returns what it printed. */
 export function openssl(args, files = {}) {
   const cwd = mkdtempSync(join(tmpdir(), 'quorate-openssl-'));
   try {

@@ -1,18 +1,20 @@
 import { afterAll, beforeAll, expect, test as base } from 'vitest';
 import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
-import { measure, unexcusedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
-import { Rig } from './rig.ts';
+import { measure, unexpectedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
+import { TestSandbox } from './test-sandbox.ts';
 import { endpointOf, nameOf } from './test-cluster.ts';
 
-/** One sandbox for the file. Each cluster of a test that passed is deleted afterwards, which has to end. */
+/**
+ * Starts one sandbox for the test file. After a test passes, its clusters are deleted, and that deletion must finish.
+ */
 export function useSandbox(options) {
-  const rig = new Rig(options);
+  const sandbox = new TestSandbox(options);
   let failed = false;
-  beforeAll(() => rig.up());
-  afterAll(() => rig.down({ keepFiles: failed }));
+  beforeAll(() => sandbox.up());
+  afterAll(() => sandbox.down({ keepFiles: failed }));
   const test = base.extend({
-    verdict: [
+    noteFailure: [
       async ({ task }, use) => {
         await use(undefined);
         failed ||= task.result?.state === 'fail';
@@ -22,7 +24,7 @@ export function useSandbox(options) {
     apply: async ({ task }, use) => {
       const clusters = [];
       await use(async (name, shape) => {
-        clusters.push(await (shape ? rig.apply(name, shape) : rig.empty(name)));
+        clusters.push(await (shape ? sandbox.apply(name, shape) : sandbox.empty(name)));
         return clusters.at(-1);
       });
       if (task.result?.state !== 'fail') await Promise.all(clusters.map(destroy));
@@ -34,7 +36,7 @@ export function useSandbox(options) {
         return cluster;
       }),
   });
-  return { rig, test };
+  return { sandbox, test };
 }
 
 export async function destroy(cluster) {
@@ -50,11 +52,11 @@ export async function underWrites(cluster, change) {
   const report = await measure(cluster, change);
   expect(report.acknowledged).toBeGreaterThan(0);
   expect(report.lost).toEqual([]);
-  expect(unexcusedFailures(report)).toEqual([]);
+  expect(unexpectedFailures(report)).toEqual([]);
   return report;
 }
 
-/** For changes during which requests may fail. */
+/** Like `underWrites`, but writes may fail. No acknowledged write may be lost. */
 export async function losingNothing(cluster, change) {
   const report = await measure(cluster, change);
   expect(report.acknowledged).toBeGreaterThan(0);
@@ -63,7 +65,7 @@ export async function losingNothing(cluster, change) {
 }
 
 /** Machines, members, status, kubeadm-config and the running API servers all agree, and no handshake is left over. */
-export async function expectWhole(cluster) {
+export async function expectConsistent(cluster) {
   const [etcd, controlPlane] = [await cluster.get('etcd'), await cluster.get('controlPlane')];
   const servers = await cluster.names('controlPlane');
   const { ClusterConfiguration } = await cluster.kubeadmConfig();
@@ -90,11 +92,11 @@ export function expectRunning({ running }, { etcd, kubernetes }) {
   expect([...new Set(Object.values(running.kubernetes))]).toEqual([kubernetes]);
 }
 
-/** Quorate writes nothing for this cluster, to either API server, over several passes. */
-export async function expectSilence(rig, cluster) {
+/** Quorate writes nothing for this cluster, to either API server, over several reconciles. */
+export async function expectNoWrites(sandbox, cluster) {
   const before = cluster.writes();
   expect(before.management).not.toEqual([]);
-  await rig.severalPasses();
+  await sandbox.severalReconciles();
   expect(cluster.writes()).toEqual(before);
 }
 

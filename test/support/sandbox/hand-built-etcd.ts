@@ -9,7 +9,7 @@ import { ETCD_ENV } from '../../../tools/sandbox/machine/image/image.ts';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
 
 /** Three members that no Machine stands for, on addresses that no sandbox uses. */
-export async function startHandBuiltEtcd(directory, version, authority) {
+export async function startHandBuiltEtcd(directory, version, ca) {
   const program = join((await ensurePrograms()).etcd[version], 'etcd');
   const block = `127.${randomInt(250, 255)}.${randomInt(256)}`;
   const hosts = [1, 2, 3].map((number) => `${block}.${number}`);
@@ -21,10 +21,10 @@ export async function startHandBuiltEtcd(directory, version, authority) {
     const save = (name, text) => (writeFileSync(join(home, name), text), join(home, name));
     const tls = async (prefix, names) => {
       const request = { commonName: host, usages: ['server', 'client'], hosts: names, days: 30 };
-      const { cert, key } = await issueCertificate(authority, request);
+      const { cert, key } = await issueCertificate(ca, request);
       return [
         `--${prefix}client-cert-auth`,
-        `--${prefix}trusted-ca-file=${save('ca.crt', authority.cert)}`,
+        `--${prefix}trusted-ca-file=${save('ca.crt', ca.cert)}`,
         `--${prefix}cert-file=${save(`${prefix}tls.crt`, cert)}`,
         `--${prefix}key-file=${save(`${prefix}tls.key`, key)}`,
       ];

@@ -1,4 +1,4 @@
-/** For the `clusterApi` option of `useSandbox`, `Rig` and `sandboxUp`. */
+/** For the `clusterApi` option of `useSandbox`, `TestSandbox` and `sandboxUp`. */
 export function clusterApiDir() {
   const directory = process.env.QUORATE_CLUSTER_API_DIR;
   if (directory) return directory;

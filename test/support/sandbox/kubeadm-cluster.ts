@@ -7,7 +7,7 @@ import { TestCluster } from './test-cluster.ts';
 export class KubeadmCluster extends TestCluster {
   kinds = { ...this.kinds, controlPlane: KUBEADM_CONTROL_PLANES };
 
-  /** Its controller gives machines random names. */
+  /** The KubeadmControlPlane controller gives machines random names, so only the prefix is matched. */
   processes(role) {
     return sandboxProcesses(this.dir)
       .filter((each) => each.role === role && each.machine?.startsWith(`${this.key.name}-`))

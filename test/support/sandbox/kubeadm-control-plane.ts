@@ -4,14 +4,17 @@ import { vi } from 'vitest';
 import { parse } from 'yaml';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { etcdCa } from '../objects/machine-inputs.ts';
-import { SOON } from '../programs/machine-rack.ts';
+import { SOON } from '../programs/machine-group.ts';
 
 export function containerOf(machine, component) {
   return parse(readFileSync(join(machine.root, `etc/kubernetes/manifests/${component}.yaml`), 'utf8')).spec
     .containers[0];
 }
 
-/** Runs the phases of `kubeadm init` that prepare a control plane, and starts the static Pods' commands in a kubelet's place. */
+/**
+ * Runs the phases of `kubeadm init` that prepare a control plane, and starts the static Pods' commands in a kubelet's
+ * place.
+ */
 export async function startControlPlane(machine, programs, version) {
   const directory = programs.kubernetes[version];
   const phase = (...words) =>

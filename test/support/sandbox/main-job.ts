@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { measure, summarize, unexcusedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
-import { faultsOfWeb, startWeb } from '../../../tools/sandbox/demo/web.ts';
-import { expectRunning, expectWhole } from './e2e.ts';
+import { measure, summarize, unexpectedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
+import { webProblemsIn, startWeb } from '../../../tools/sandbox/demo/web.ts';
+import { expectRunning, expectConsistent } from './e2e.ts';
 import { asList, exampleObjects } from '../objects/manifests.ts';
 import { FROM, TO } from '../objects/versions.ts';
 
@@ -22,10 +22,10 @@ export async function expectSmoothUpgrade(cluster, upgrade) {
 
   expect(report.acknowledged).toBeGreaterThan(0);
   expect(report.lost).toEqual([]);
-  expect(unexcusedFailures(report)).toEqual([]);
-  expect(faultsOfWeb(report.web)).toEqual([]);
+  expect(unexpectedFailures(report)).toEqual([]);
+  expect(webProblemsIn(report.web)).toEqual([]);
   expectRunning(report, { ...TO, etcd: before.etcd.length > 0 ? TO.etcd : FROM.etcd });
-  await expectWhole(cluster);
+  await expectConsistent(cluster);
   for (const role of ['etcd', 'controlPlane']) {
     // Each machine was replaced exactly once.
     expect(cluster.created[role]).toHaveLength(2 * before[role].length);

@@ -13,7 +13,7 @@ export function useRealSandbox(options) {
 /** One of a cluster's machines, with `shutDown`, `cutPower`, `powerOn` and `partition`. */
 export const guestOf = (cluster, machine) => findGuest(cluster.dir, `${cluster.key.namespace}/${machine}`);
 
-/** Runs a shell script as root inside a machine, and gives its output. */
+/** Runs a shell script as root inside a machine, and returns its output. */
 export async function runIn(cluster, machine, script) {
   const [command, ...args] = guestOf(cluster, machine).enter(['bash', '-ec', script]);
   return (await promisify(execFile)(command, args, { timeout: 120_000, maxBuffer: Infinity })).stdout.trim();

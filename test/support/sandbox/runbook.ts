@@ -8,14 +8,14 @@ const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => bl
 const NAMES = ['fetch', 'stopApiServers', 'stopEtcd', 'restore', 'readClusterId', 'startApiServers', 'tellQuorate'];
 if (blocks.length !== NAMES.length) throw new Error(`The runbook has ${blocks.length} blocks, for ${NAMES.join(', ')}`);
 
-/** Runs a block of docs/how-to/runbooks/restore-by-hand.md, with `cwd` as its `/`, and gives what it printed. */
+/** Runs a block of docs/how-to/runbooks/restore-by-hand.md, with `cwd` as its `/`, and returns what it printed. */
 export async function runBlock(name, cwd, env?) {
   const script = blocks[NAMES.indexOf(name)].replaceAll(' /etc/', ' "$PWD"/etc/');
   const options = { cwd, env: { PATH: process.env.PATH, ...env }, timeout: 120_000 };
   return (await promisify(execFile)('bash', ['--norc', '-c', script], options)).stdout.trim();
 }
 
-/** Gives the path of the snapshot, as the first step leaves it. */
+/** Returns the path of the snapshot, as the first step leaves it. */
 export async function fetchByHand(storage, path, directory, key?) {
   const file = (name, content) => content && (writeFileSync(join(directory, name), content), name);
   await runBlock('fetch', directory, {
@@ -28,7 +28,7 @@ export async function fetchByHand(storage, path, directory, key?) {
   return join(directory, 'snapshot.db');
 }
 
-/** Steps 3 and 4, on machines that are each a `dir` and an `env`. Gives the new cluster ID. */
+/** Steps 3 and 4, on machines that are each a `dir` and an `env`. Returns the new cluster ID. */
 export async function restoreByHand(machines, snapshot) {
   const on = ({ dir, env }, name, variables?) => runBlock(name, dir, { ...env, ...variables });
   const lines = await Promise.all(machines.map((machine) => on(machine, 'stopEtcd')));

@@ -18,7 +18,7 @@ import { SandboxCluster } from '../../../tools/sandbox/demo/cluster.ts';
 import { layout } from '../../../tools/sandbox/sandbox.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 
-const PATIENCE_MS = ON_REAL_MACHINES ? 900_000 : 150_000;
+const WAIT_LIMIT_MS = ON_REAL_MACHINES ? 900_000 : 150_000;
 const KINDS = { etcd: ETCD_CLUSTERS, controlPlane: CONTROL_PLANES, cluster: CLUSTERS };
 const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' };
 
@@ -92,7 +92,7 @@ export class TestCluster extends SandboxCluster {
     return this.annotate(kind, { [ANNOTATION.paused]: on ? 'true' : null });
   }
 
-  /** The EtcdCluster first, as the design asks. Its machines are replaced even if it has that version already. */
+  /** Edits the EtcdCluster, then the ControlPlane. The etcd machines are replaced even if their version stays. */
   async upgrade({ etcd, kubernetes }) {
     const { spec } = await this.get('etcd');
     await this.edit(
@@ -127,9 +127,9 @@ export class TestCluster extends SandboxCluster {
     return condition?.observedGeneration === owner.metadata.generation ? condition : undefined;
   }
 
-  /** Gives the first truthy result. A time-out tells what the cluster was waiting for. */
+  /** Returns the first truthy result. A time-out tells what the cluster was waiting for. */
   async until(what, probe) {
-    const deadline = Date.now() + PATIENCE_MS;
+    const deadline = Date.now() + WAIT_LIMIT_MS;
     for (let error; ; await sleep(250)) {
       const result = await Promise.try(probe).catch((cause) => void (error = cause));
       if (result) return result;
@@ -190,11 +190,11 @@ export class TestCluster extends SandboxCluster {
   }
 
   async atMember(endpoint, use) {
-    const member = new EtcdClient(endpoint, credentialsFrom(await this.etcdAuthority()));
+    const member = new EtcdClient(endpoint, credentialsFrom(await this.etcdCa()));
     return use(member).finally(() => member.close());
   }
 
-  /** From etcd itself. */
+  /** The member list, read from etcd itself. */
   members() {
     const ask = async (member) => {
       await member.proveQuorum();

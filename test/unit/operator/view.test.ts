@@ -19,7 +19,7 @@ import {
   runningCluster,
   setCondition,
   SINCE,
-} from '../../support/objects/fleet-objects.ts';
+} from '../../support/objects/running-cluster.ts';
 
 function viewAfter(change, shape?) {
   const cluster = runningCluster('demo', shape);

@@ -5,7 +5,7 @@ import { connect as secure } from 'node:tls';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { Balancer } from '../../../tools/sandbox/provider/balancer.ts';
-import { claimNetwork } from '../../../tools/sandbox/supervisor/network.ts';
+import { claimNetwork } from '../../../tools/sandbox/network.ts';
 
 const network = await claimNetwork();
 const tls = await issueCertificate(await createCa('ca'), { commonName: 'a', usages: ['server'], days: 1 });

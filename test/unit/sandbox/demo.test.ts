@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { faultsIn } from '../../../tools/sandbox/demo/upgrade.ts';
+import { problemsIn } from '../../../tools/sandbox/demo/upgrade.ts';
 import { TO } from '../../../tools/sandbox/demo/versions.ts';
 
 const three = (version) => ({ a: version, b: version, c: version });
@@ -16,6 +16,6 @@ test.each([
   [{ leaderChanges: [1, 2] }, ['The leader changed 2 times, where once is enough.']],
   [{ running: { ...running, etcd: { ...running.etcd, b: '3.4.15' } } }, ['b runs 3.4.15.']],
   [{ running: { ...running, kubernetes: { a: TO.kubernetes } } }, ['1 kubernetes processes run, not 3.']],
-])('the demo judges %j', (change, faults) => {
-  expect(faultsIn({ ...good, ...change }, TO)).toEqual(faults);
+])('the demo finds the problems in %j', (change, problems) => {
+  expect(problemsIn({ ...good, ...change }, TO)).toEqual(problems);
 });

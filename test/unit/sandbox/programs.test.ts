@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { PINS } from '../../../lib/setup/pins.js';
-import { fakeHost, isRunning, PATIENTLY } from '../../support/programs/fake-host.ts';
+import { fakeHost, isRunning, NO_TIME_LIMIT } from '../../support/programs/fake-host.ts';
 
 const root = new URL('../../../', import.meta.url);
 const COMMAND = `
@@ -81,7 +81,7 @@ describe('pinned programs', () => {
     host.condaTool();
     const hold = host.write('hold', '');
     const first = host.start();
-    await expect.poll(() => host.lines('holder')[0], PATIENTLY).toBeTruthy();
+    await expect.poll(() => host.lines('holder')[0], NO_TIME_LIMIT).toBeTruthy();
     first.child.kill(signal);
     expect((await first.done).signal).toBe(signal);
     expect(isRunning(host.lines('holder')[0])).toBe(false);
@@ -98,10 +98,10 @@ describe('pinned programs', () => {
     host.condaTool();
     const hold = host.write('hold', '');
     const first = host.start();
-    await expect.poll(() => host.lines('holder')[0], PATIENTLY).toBeTruthy();
+    await expect.poll(() => host.lines('holder')[0], NO_TIME_LIMIT).toBeTruthy();
     if (killed) first.child.kill('SIGKILL');
     const second = host.start();
-    await expect.poll(() => second.output.stderr, PATIENTLY).toContain('Waiting for another set-up');
+    await expect.poll(() => second.output.stderr, NO_TIME_LIMIT).toContain('Waiting for another set-up');
     rmSync(hold);
     await first.done;
     expect(JSON.parse((await second.done).stdout)).toHaveProperty('tools');

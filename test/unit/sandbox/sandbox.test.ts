@@ -4,11 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { launch } from '../../../tools/sandbox/processes/launch.ts';
-import { killProcesses, runningProcesses } from '../../../tools/sandbox/processes/ledger.ts';
+import { killProcesses, runningProcesses } from '../../../tools/sandbox/processes/pid-files.ts';
 import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
-import { claimNetwork, Network } from '../../../tools/sandbox/supervisor/network.ts';
-import { NODE_FLAGS } from '../../../tools/sandbox/supervisor/operator.ts';
+import { claimNetwork, Network } from '../../../tools/sandbox/network.ts';
+import { NODE_FLAGS } from '../../../tools/sandbox/management/operator.ts';
 
 let dir, paths;
 
@@ -47,7 +47,7 @@ describe('bad input', () => {
   });
 });
 
-describe('the ledger of processes', () => {
+describe('pid files', () => {
   beforeEach(() => [paths.processes, paths.logs].forEach((path) => mkdirSync(path)));
 
   const shell = (script) => {

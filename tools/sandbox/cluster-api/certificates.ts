@@ -6,7 +6,7 @@ import { ownerReference, secretText } from '../../../lib/kube/objects.ts';
 import { createCa, type KeyPair } from '../../../lib/pki/certificates.ts';
 import type { Stores } from '../control/stores.ts';
 
-/** Where a machine's etcd CA comes from. `own` is for machines that are given none. */
+/** Where a machine's etcd CA comes from. With `own`, its bootstrap data holds no etcd CA. */
 export type EtcdTrust = 'external' | 'stacked' | 'own';
 
 export function readCertificates(
@@ -29,8 +29,8 @@ export function readCertificates(
     : { ...shared, etcdCaCert, etcdCaKey: read('etcd', 'tls.key') };
 }
 
-/** Only for the machine that initialises a stacked cluster: any later one needs the CA that is in use. */
-export async function ensureEtcdAuthority({ secrets }: Stores, cluster: Cluster): Promise<void> {
+/** Call this only for the first machine of a stacked cluster. Later machines need the CA that is already in use. */
+export async function ensureEtcdCa({ secrets }: Stores, cluster: Cluster): Promise<void> {
   const { name: clusterName, namespace } = cluster.metadata;
   const name = secretName(clusterName, 'etcd');
   if (secrets.get(namespace, name)) return;

@@ -15,7 +15,7 @@ export async function reconcileCluster(stores: Stores, seen: Cluster): Promise<O
     const conditions = withConditions(cluster, condition('Paused', true, 'Paused'));
     await clusters.setStatus(cluster, { ...cluster.status, conditions });
   } else if (isDeleting(cluster)) {
-    const waiting = await deleteParts(stores, cluster);
+    const waiting = await deleteDescendants(stores, cluster);
     if (waiting) await clusters.setStatus(cluster, statusOf(stores, cluster, waiting));
     else await clusters.removeFinalizer(cluster, FINALIZER);
   } else {
@@ -39,7 +39,7 @@ function statusOf(stores: Stores, cluster: Cluster, deleting: Condition): NonNul
   const { infrastructureRef, controlPlaneRef, controlPlaneEndpoint } = cluster.spec ?? {};
   const infrastructure = referenced(stores.localClusters, cluster, infrastructureRef);
   const controlPlane = referenced(stores.controlPlanes, cluster, controlPlaneRef);
-  // Neither of these ever goes back to false.
+  // Neither initialization flag ever goes back to false.
   const before = cluster.status?.initialization;
   const provisioned =
     before?.infrastructureProvisioned === true ||
@@ -72,8 +72,8 @@ function statusOf(stores: Stores, cluster: Cluster, deleting: Condition): NonNul
   };
 }
 
-/** Workers, control plane, infrastructure. Gives what it is waiting for, or nothing when all have gone. */
-async function deleteParts(stores: Stores, cluster: Cluster): Promise<Condition | undefined> {
+/** Deletes the workers, then the control plane, then the infrastructure. Returns a condition while any is left. */
+async function deleteDescendants(stores: Stores, cluster: Cluster): Promise<Condition | undefined> {
   const { controlPlaneRef, infrastructureRef } = cluster.spec ?? {};
   const waiting = (reason: string, message?: string): Condition => condition('Deleting', true, reason, message);
   // Any Machine without the control-plane label is a worker to Cluster API, an etcd Machine too.

@@ -5,7 +5,7 @@ import { findCondition, isDeleting, type Pod } from '../../../lib/kube/objects.t
 import { collectionPath, NODES, PODS } from '../../../lib/kube/resources.ts';
 
 /**
- * Cordons the Node and evicts its Pods. Gives what is still in the way, or nothing when it is drained. Only a real
+ * Cordons the Node and evicts its Pods. Returns what blocks the drain, or nothing once it is done. Only a real
  * kubelet that is ready would confirm the end of a grace period, so Pods on any other Node get none.
  */
 export async function drainNode(

@@ -10,24 +10,24 @@ import type { Outcome } from '../control/controller.ts';
 import { isControlPlane, isPaused } from '../control/ownership.ts';
 import { clusterOf, machinesOf, ownerIn, referenced } from '../control/stores.ts';
 import { createBootstrapToken } from './bootstrap-token.ts';
-import { ensureEtcdAuthority, readCertificates, type EtcdTrust } from './certificates.ts';
-import type { Core } from './workloads.ts';
+import { ensureEtcdCa, readCertificates, type EtcdTrust } from './certificates.ts';
+import type { StandIn } from './workloads.ts';
 
 /** Renders each KubeadmConfig's bootstrap data, once. */
 export class KubeadmBootstrapper {
-  readonly #core: Core;
+  readonly #standIn: StandIn;
   readonly #kube: KubeApi;
-  /** By the Cluster's UID, the UID of the Machine that may run `kubeadm init`. */
-  readonly #founders = new Map<string | undefined, string | undefined>();
+  /** Cluster API's init lock: maps a Cluster's UID to the UID of the one Machine that may run `kubeadm init`. */
+  readonly #initLocks = new Map<string | undefined, string | undefined>();
 
-  constructor(core: Core, kube: KubeApi) {
-    this.#core = core;
+  constructor(standIn: StandIn, kube: KubeApi) {
+    this.#standIn = standIn;
     this.#kube = kube;
-    core.stores.clusters.on('gone', ({ metadata }) => this.#founders.delete(metadata.uid));
+    standIn.stores.clusters.on('gone', ({ metadata }) => this.#initLocks.delete(metadata.uid));
   }
 
   async reconcile(config: KubeadmConfig): Promise<Outcome> {
-    const { stores } = this.#core;
+    const { stores } = this.#standIn;
     const machine = ownerIn(stores.machines, config);
     const cluster = machine && clusterOf(stores, machine);
     if (!machine || !cluster || isPaused(cluster, config) || isDeleting(machine) || isDeleting(config)) return;
@@ -37,7 +37,7 @@ export class KubeadmBootstrapper {
     } catch (error) {
       const conditions = withConditions(config, condition('Ready', false, 'NotReady', explain(error)));
       await stores.kubeadmConfigs.setStatus(config, { conditions });
-      // What a UserError waits for is watched. Anything else needs another try.
+      // A UserError names a watched object, whose change starts another reconcile. Other errors need a retry.
       if (error instanceof UserError) return;
       throw error;
     }
@@ -50,7 +50,7 @@ export class KubeadmBootstrapper {
   }
 
   async #publish(config: KubeadmConfig, machine: Machine, cluster: Cluster): Promise<void> {
-    const { secrets } = this.#core.stores;
+    const { secrets } = this.#standIn.stores;
     const { name, namespace } = config.metadata;
     const existing = secrets.get(namespace, name);
     if (existing && isOwnedBy(existing, config)) return;
@@ -65,7 +65,7 @@ export class KubeadmBootstrapper {
   }
 
   async #inputFor(config: KubeadmConfig, machine: Machine, cluster: Cluster): Promise<KubeadmMachineInput> {
-    const { stores, workloads, realMachines } = this.#core;
+    const { stores, workloads, realMachines } = this.#standIn;
     const { version } = machine.spec;
     const isWorker = !isControlPlane(machine);
     if (isWorker && !realMachines) throw new UserError('Worker nodes need a sandbox with --machines real');
@@ -78,8 +78,8 @@ export class KubeadmBootstrapper {
       throw new UserError("Waiting for the Cluster's control plane to be initialized");
     }
     const etcd = isWorker ? 'own' : this.#etcdTrust(config, machine);
-    // As in Cluster API, certificates are the control plane's business wherever there is one.
-    if (!joins && etcd === 'stacked' && !cluster.spec?.controlPlaneRef) await ensureEtcdAuthority(stores, cluster);
+    // As in Cluster API, the control-plane provider creates the certificates if the Cluster has one.
+    if (!joins && etcd === 'stacked' && !cluster.spec?.controlPlaneRef) await ensureEtcdCa(stores, cluster);
     const { host, port } = cluster.spec?.controlPlaneEndpoint ?? {};
     return {
       version,
@@ -92,20 +92,20 @@ export class KubeadmBootstrapper {
     };
   }
 
-  /** The first to ask has the right for as long as it exists. */
+  /** The first Machine to ask gets the init lock, and keeps it for as long as that Machine exists. */
   #mayInitialize(machine: Machine, cluster: Cluster): boolean {
-    const founder = this.#founders.get(cluster.metadata.uid);
-    if (machinesOf(this.#core.stores, cluster).some(({ metadata }) => metadata.uid === founder)) {
-      return founder === machine.metadata.uid;
+    const lockHolder = this.#initLocks.get(cluster.metadata.uid);
+    if (machinesOf(this.#standIn.stores, cluster).some(({ metadata }) => metadata.uid === lockHolder)) {
+      return lockHolder === machine.metadata.uid;
     }
-    this.#founders.set(cluster.metadata.uid, machine.metadata.uid);
+    this.#initLocks.set(cluster.metadata.uid, machine.metadata.uid);
     return true;
   }
 
   #etcdTrust(config: KubeadmConfig, machine: Machine): EtcdTrust {
     if (config.spec?.clusterConfiguration?.etcd?.external) return 'external';
     const { infrastructureRef } = machine.spec;
-    const local = referenced(this.#core.stores.localMachines, machine, infrastructureRef);
+    const local = referenced(this.#standIn.stores.localMachines, machine, infrastructureRef);
     if (!local) throw new UserError(`Waiting for LocalMachine ${infrastructureRef.name}`);
     return local.spec?.distribution === 'rke2-like' ? 'own' : 'stacked';
   }

@@ -8,7 +8,7 @@ import { isControlPlane } from '../control/ownership.ts';
 import { machinesOf, referenced, type Stores } from '../control/stores.ts';
 import { drainNode } from './drain.ts';
 import { deleteReferenced } from './references.ts';
-import type { Core } from './workloads.ts';
+import type { StandIn } from './workloads.ts';
 
 export const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 const SKIP_DRAIN = 'machine.cluster.x-k8s.io/exclude-node-draining';
@@ -21,7 +21,7 @@ interface WorkloadNode {
   name: string;
 }
 
-/** The `Deleting` reasons from which there is no way back to the drain. */
+/** Once the `Deleting` condition has one of these reasons, the drain is not tried again. */
 const AFTER_DRAIN = [
   'WaitingForPreTerminateHook',
   'WaitingForInfrastructureDeletion',
@@ -29,16 +29,16 @@ const AFTER_DRAIN = [
   'DeletingNode',
 ];
 
-/** Pre-drain hooks, drain, pre-terminate hooks, infrastructure, bootstrap configuration, Node. */
-export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster): Promise<Outcome> {
-  const { stores } = core;
+/** Waits for pre-drain hooks, drains, waits for pre-terminate hooks, then deletes infrastructure, config and Node. */
+export async function deleteMachine(standIn: StandIn, seen: Deleted, cluster: Cluster): Promise<Outcome> {
+  const { stores } = standIn;
   let machine = seen;
   const report = async (reason: string, message?: string, more?: object): Promise<undefined> => {
     const updates = [condition('Paused', false, 'NotPaused'), condition('Deleting', true, reason, message)];
     const conditions = withConditions(machine, ...updates);
     machine = await stores.machines.setStatus(machine, { ...machine.status, phase: 'Deleting', conditions, ...more });
   };
-  const node = nodeToRetire(stores, machine, cluster);
+  const node = nodeToDelete(stores, machine, cluster);
 
   if (node && !AFTER_DRAIN.includes(findCondition(machine, 'Deleting')?.reason ?? '')) {
     const preDrain = hooks(machine, 'pre-drain');
@@ -46,8 +46,8 @@ export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster)
     if (mayDrain(stores, machine)) {
       const deletion = { nodeDrainStartTime: new Date().toISOString() };
       if (!machine.status?.deletion) await report('DrainingNode', '', { deletion });
-      const obstacle = await core.workloads
-        .use(node.cluster, (workload) => drainNode(workload, node.name, core.realMachines))
+      const obstacle = await standIn.workloads
+        .use(node.cluster, (workload) => drainNode(workload, node.name, standIn.realMachines))
         .catch(explain);
       if (obstacle !== undefined) return report('DrainingNode', obstacle).then(() => RETRY);
     }
@@ -60,14 +60,17 @@ export async function deleteMachine(core: Core, seen: Deleted, cluster: Cluster)
   if (!(await deleteReferenced(stores.kubeadmConfigs, machine, machine.spec.bootstrap.configRef))) {
     return report('WaitingForBootstrapDeletion');
   }
-  const failure = node && (await deleteNode(core, machine, node));
+  const failure = node && (await deleteNode(standIn, machine, node));
   if (failure !== undefined) return report('DeletingNode', failure).then(() => RETRY);
   await stores.machines.removeFinalizer(machine, MACHINE_FINALIZER);
   return undefined;
 }
 
-/** Cluster API leaves a Node alone when its cluster or control plane is going, or when no control-plane Machine will stay. */
-function nodeToRetire(stores: Stores, machine: Machine, cluster: Cluster): WorkloadNode | undefined {
+/**
+ * Cluster API leaves a Node alone when its cluster or control plane is going, or when no control-plane Machine will
+ * stay.
+ */
+function nodeToDelete(stores: Stores, machine: Machine, cluster: Cluster): WorkloadNode | undefined {
   const name = machine.status?.nodeRef?.name;
   if (name === undefined || isDeleting(cluster)) return undefined;
   const controlPlane = referenced(stores.controlPlanes, cluster, cluster.spec?.controlPlaneRef);
@@ -89,8 +92,8 @@ function mayDrain(stores: Stores, machine: Deleted): boolean {
   return !hasPassed(status?.deletion?.nodeDrainStartTime, spec.deletion?.nodeDrainTimeoutSeconds);
 }
 
-/** Gives the failure, for as long as it is worth another try. */
-async function deleteNode({ workloads }: Core, machine: Machine, node: WorkloadNode): Promise<string | undefined> {
+/** Returns the error message if the deletion failed and its timeout has not passed. */
+async function deleteNode({ workloads }: StandIn, machine: Machine, node: WorkloadNode): Promise<string | undefined> {
   try {
     await workloads.use(node.cluster, (workload) => workload.delete(NODES, { name: node.name }));
     return undefined;

@@ -8,12 +8,12 @@ import { isPaused, takeControl } from '../control/ownership.ts';
 import { clusterOf, referenced, type Stores } from '../control/stores.ts';
 import { deleteMachine, MACHINE_FINALIZER } from './machine-deletion.ts';
 import { unreported } from './references.ts';
-import type { Core } from './workloads.ts';
+import type { StandIn } from './workloads.ts';
 
 const NODE_RETRY_MS = 500;
 
-export async function reconcileMachine(core: Core, seen: Machine): Promise<Outcome> {
-  const { stores } = core;
+export async function reconcileMachine(standIn: StandIn, seen: Machine): Promise<Outcome> {
+  const { stores } = standIn;
   const cluster = clusterOf(stores, seen);
   if (!cluster) return;
   let machine = await stores.machines.addFinalizer(seen, MACHINE_FINALIZER);
@@ -22,28 +22,28 @@ export async function reconcileMachine(core: Core, seen: Machine): Promise<Outco
     await stores.machines.setStatus(machine, { ...machine.status, conditions });
     return;
   }
-  if (isDeleting(machine)) return deleteMachine(core, await followBoot(core, machine, cluster), cluster);
-  machine = await joinCluster(stores, machine, cluster);
-  await controlParts(stores, machine);
-  machine = await copyFromParts(stores, machine);
+  if (isDeleting(machine)) return deleteMachine(standIn, await followLateBoot(standIn, machine, cluster), cluster);
+  machine = await linkToCluster(stores, machine, cluster);
+  await ownReferenced(stores, machine);
+  machine = await copyFromReferenced(stores, machine);
   machine = await stores.machines.setStatus(machine, statusOf(stores, machine));
-  return findNode(core, machine, cluster);
+  return findNode(standIn, machine, cluster);
 }
 
 /** A machine may finish booting while a hook holds up its deletion, and then it shows its address and its Node. */
-async function followBoot(core: Core, seen: Machine, cluster: Cluster): Promise<Machine> {
-  const { stores } = core;
-  let machine = await copyFromParts(stores, seen);
+async function followLateBoot(standIn: StandIn, seen: Machine, cluster: Cluster): Promise<Machine> {
+  const { stores } = standIn;
+  let machine = await copyFromReferenced(stores, seen);
   const { addresses, initialization } = statusOf(stores, machine);
   machine = await stores.machines.setStatus(machine, { ...machine.status, addresses, initialization });
   if (!awaitsNode(machine)) return machine;
-  // An API that is down must not hold up the deletion.
-  const nodeRef = await nodeRefOf(core, machine, cluster).catch(() => undefined);
+  // A workload API server that is down must not block the deletion.
+  const nodeRef = await nodeRefOf(standIn, machine, cluster).catch(() => undefined);
   return nodeRef ? stores.machines.setStatus(machine, { ...machine.status, nodeRef }) : machine;
 }
 
 /** A Machine that nothing controls belongs to its Cluster. */
-async function joinCluster(stores: Stores, machine: Machine, cluster: Cluster): Promise<Machine> {
+async function linkToCluster(stores: Stores, machine: Machine, cluster: Cluster): Promise<Machine> {
   const { labels = {}, ownerReferences = [] } = machine.metadata;
   const owned = isOwnedBy(machine, cluster) || ownerReferences.some(({ controller }) => controller);
   if (owned && labels[LABEL.clusterName] === cluster.metadata.name) return machine;
@@ -55,7 +55,7 @@ async function joinCluster(stores: Stores, machine: Machine, cluster: Cluster): 
   });
 }
 
-async function controlParts(stores: Stores, machine: Machine): Promise<void> {
+async function ownReferenced(stores: Stores, machine: Machine): Promise<void> {
   const { bootstrap, infrastructureRef, clusterName } = machine.spec;
   const config = referenced(stores.kubeadmConfigs, machine, bootstrap.configRef);
   const infrastructure = referenced(stores.localMachines, machine, infrastructureRef);
@@ -65,7 +65,7 @@ async function controlParts(stores: Stores, machine: Machine): Promise<void> {
   ]);
 }
 
-async function copyFromParts(stores: Stores, machine: Machine): Promise<Machine> {
+async function copyFromReferenced(stores: Stores, machine: Machine): Promise<Machine> {
   const { bootstrap, infrastructureRef, providerID } = machine.spec;
   const config = referenced(stores.kubeadmConfigs, machine, bootstrap.configRef)?.status;
   if (bootstrap.dataSecretName === undefined && config?.initialization?.dataSecretCreated) {
@@ -107,22 +107,22 @@ function statusOf(stores: Stores, machine: Machine): NonNullable<Machine['status
   };
 }
 
-/** A machine registers its Node before it reports success, so the first look nearly always finds it. */
-async function findNode(core: Core, machine: Machine, cluster: Cluster): Promise<Outcome> {
+/** A machine registers its Node before it reports success, so the first lookup nearly always finds it. */
+async function findNode(standIn: StandIn, machine: Machine, cluster: Cluster): Promise<Outcome> {
   if (!awaitsNode(machine)) return;
-  const nodeRef = await nodeRefOf(core, machine, cluster);
+  const nodeRef = await nodeRefOf(standIn, machine, cluster);
   if (!nodeRef) return { againInMs: NODE_RETRY_MS };
-  await core.stores.machines.setStatus(machine, { ...machine.status, phase: 'Running', nodeRef });
+  await standIn.stores.machines.setStatus(machine, { ...machine.status, phase: 'Running', nodeRef });
   return undefined;
 }
 
 function awaitsNode({ metadata, spec, status }: Machine): boolean {
-  // Cluster API would look for an etcd machine's Node for ever, with the same result.
+  // An etcd machine has no Node. Cluster API would keep looking for one, and never find it.
   return spec.providerID !== undefined && !status?.nodeRef && !(LABEL.etcdCluster in (metadata.labels ?? {}));
 }
 
 async function nodeRefOf(
-  { workloads }: Core,
+  { workloads }: StandIn,
   machine: Machine,
   cluster: Cluster,
 ): Promise<{ name: string } | undefined> {

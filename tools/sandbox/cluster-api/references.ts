@@ -4,7 +4,7 @@ import { condition } from '../control/conditions.ts';
 import type { Store } from '../control/store.ts';
 import { refersTo } from '../control/stores.ts';
 
-/** The condition for a referenced object that has reported nothing, and may not exist. */
+/** The condition to show while a referenced object is missing or has no condition of its own. */
 export function unreported<T extends KubeObject>(
   type: string,
   store: Store<T>,

@@ -5,7 +5,7 @@ import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { secretText } from '../../../lib/kube/objects.ts';
 import type { Stores } from '../control/stores.ts';
 
-export interface Core {
+export interface StandIn {
   stores: Stores;
   workloads: Workloads;
   /** Whether Nodes have a kubelet that runs containers. */
@@ -20,7 +20,7 @@ export class Workloads {
     this.#stores = stores;
   }
 
-  /** Each use connects anew, so that none is stuck with an API server that is on its way out. */
+  /** Opens a new connection each time, so that no caller is stuck with an API server that is being removed. */
   async use<T>({ metadata }: Cluster, work: (workload: KubeClient) => Promise<T>): Promise<T> {
     const name = secretName(metadata.name, 'kubeconfig');
     const kubeconfig = secretText(this.#stores.secrets.get(metadata.namespace, name), 'value');

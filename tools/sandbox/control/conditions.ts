@@ -13,7 +13,7 @@ export function mirror(source: Conditioned | undefined, sourceType: string, fall
   return { type: fallback.type, status: found.status, reason: found.reason, message: found.message ?? '' };
 }
 
-/** The object's conditions with these set. A transition time moves only with the status. */
+/** The object's conditions with these set. A transition time changes only when the status does. */
 export function withConditions(object: Conditioned, ...updates: Condition[]): Condition[] {
   const now = new Date().toISOString().replace(/\.\d+/, '');
   const byType = new Map(object.status?.conditions?.map((known) => [known.type, known]));

@@ -7,13 +7,13 @@ import type { Changes, Store } from './store.ts';
 /** A reconcile asks to run again only when it waits for something that no watch reports. */
 export type Outcome = { againInMs: number } | undefined;
 
-interface Surroundings {
+interface ControllerContext {
   changes: Changes;
   log: Logger;
   signal: AbortSignal;
 }
 
-interface Turn {
+interface QueueEntry {
   running: boolean;
   stale: boolean;
   failures: number;
@@ -28,50 +28,50 @@ const LAST_RETRY_MS = 2000;
  * because a reconcile reads from memory and writes only what differs, and no dependency can be forgotten.
  */
 export function runController<T extends KubeObject>(
-  { changes, log, signal }: Surroundings,
+  { changes, log, signal }: ControllerContext,
   store: Store<T>,
   reconcile: (object: T) => Promise<Outcome>,
 ): void {
-  const turns = new Map<string | undefined, Turn>();
+  const queue = new Map<string | undefined, QueueEntry>();
 
-  const attempt = async (object: T, turn: Turn): Promise<Outcome> => {
+  const attempt = async (object: T, entry: QueueEntry): Promise<Outcome> => {
     try {
       const outcome = await reconcile(object);
-      turn.failures = 0;
+      entry.failures = 0;
       return outcome;
     } catch (error) {
       const level = hasReason(error, 'Conflict') || hasReason(error, 'NotFound') ? 'debug' : 'warn';
       const { namespace, name } = object.metadata;
       log[level]({ kind: object.kind, object: `${namespace}/${name}`, error: explain(error) }, 'reconcile failed');
-      return { againInMs: Math.min(FIRST_RETRY_MS * 2 ** turn.failures++, LAST_RETRY_MS) };
+      return { againInMs: Math.min(FIRST_RETRY_MS * 2 ** entry.failures++, LAST_RETRY_MS) };
     }
   };
 
-  const work = async ({ metadata }: T, turn: Turn): Promise<void> => {
-    while (turn.stale && !signal.aborted) {
-      turn.stale = false;
-      clearTimeout(turn.timer);
+  const work = async ({ metadata }: T, entry: QueueEntry): Promise<void> => {
+    while (entry.stale && !signal.aborted) {
+      entry.stale = false;
+      clearTimeout(entry.timer);
       const object = store.get(metadata.namespace, metadata.name);
       if (!object || object.metadata.uid !== metadata.uid) {
-        turns.delete(metadata.uid);
+        queue.delete(metadata.uid);
         break;
       }
-      const outcome = await attempt(object, turn);
-      if (outcome) turn.timer = setTimeout(() => wake(object), outcome.againInMs);
+      const outcome = await attempt(object, entry);
+      if (outcome) entry.timer = setTimeout(() => enqueue(object), outcome.againInMs);
     }
-    turn.running = false;
+    entry.running = false;
   };
 
-  const wake = (object: T): void => {
-    const turn = turns.get(object.metadata.uid) ?? { running: false, stale: false, failures: 0 };
-    turns.set(object.metadata.uid, turn);
-    turn.stale = true;
-    if (turn.running) return;
-    turn.running = true;
-    setImmediate(() => void work(object, turn));
+  const enqueue = (object: T): void => {
+    const entry = queue.get(object.metadata.uid) ?? { running: false, stale: false, failures: 0 };
+    queue.set(object.metadata.uid, entry);
+    entry.stale = true;
+    if (entry.running) return;
+    entry.running = true;
+    setImmediate(() => void work(object, entry));
   };
 
-  store.on('gone', wake);
-  changes.on('change', (namespace) => store.list(namespace).forEach(wake));
-  store.list().forEach(wake);
+  store.on('gone', enqueue);
+  changes.on('change', (namespace) => store.list(namespace).forEach(enqueue));
+  store.list().forEach(enqueue);
 }

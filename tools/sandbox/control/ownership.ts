@@ -8,7 +8,7 @@ export function isPaused(cluster: Cluster | undefined, { metadata }: KubeObject)
   return cluster?.spec?.paused === true || ANNOTATION.paused in (metadata.annotations ?? {});
 }
 
-/** `clusterctl move` is deleting it, and another management cluster has what it stood for. */
+/** `clusterctl move` is deleting the object, and another management cluster now manages its infrastructure. */
 export function hasMovedAway({ metadata }: KubeObject): boolean {
   return ANNOTATION.deleteForMove in (metadata.annotations ?? {});
 }
@@ -33,7 +33,7 @@ export async function takeControl<T extends KubeObject>(
   if (controller && !isOwner(controller)) {
     throw new Error(`${object.kind} ${name} is already controlled by ${controller.kind} ${controller.name}`);
   }
-  // A Machine relieves the control plane of the parts that it made, so that they go when the Machine does.
+  // The control plane's owner reference is dropped, so that the object is deleted together with its Machine.
   const others = ownerReferences.filter((reference) => !isOwner(reference) && reference.kind !== CONTROL_PLANES.kind);
   return store.patch(object, {
     metadata: {

@@ -6,10 +6,10 @@ import type { KubeClient } from '../../../lib/kube/client.ts';
 import type { Condition, KubeObject, Secret } from '../../../lib/kube/objects.ts';
 import { resource, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
 import type { Logger } from '../../../lib/process/log.ts';
-import { LOCAL_CLUSTERS, LOCAL_MACHINES, type LocalCluster, type LocalMachine } from '../provider/api.ts';
+import { LOCAL_CLUSTERS, LOCAL_MACHINES, type LocalCluster, type LocalMachine } from '../crds/provider.ts';
 import { Store, type Changes } from './store.ts';
 
-/** What Cluster API's contract lets it see of a control plane. */
+/** The fields of a control plane that Cluster API reads, according to its provider contract. */
 export interface ContractControlPlane extends KubeObject {
   status?: { initialization?: { controlPlaneInitialized?: boolean }; conditions?: Condition[] };
 }

@@ -18,7 +18,7 @@ import { layout, sandboxProcesses } from '../sandbox.ts';
 
 const KUBECTL_TIMEOUT_MS = 60_000;
 
-/** One workload cluster in a sandbox, as its user sees it. Its objects bear its name. */
+/** One workload cluster in a sandbox, as its user sees it. Its objects all have the cluster's name. */
 export class SandboxCluster {
   readonly dir: string;
   readonly key: ClusterKey;
@@ -63,7 +63,7 @@ export class SandboxCluster {
       const settled = findCondition(owner, 'Settled');
       const current = settled?.observedGeneration === owner.metadata.generation;
       if (current && settled?.status === 'True') return [];
-      return `${owner.kind}: ${current ? `${settled?.reason}: ${settled?.message}` : 'not looked at yet'}`;
+      return `${owner.kind}: ${current ? `${settled?.reason}: ${settled?.message}` : 'not reconciled yet'}`;
     });
   }
 
@@ -80,7 +80,7 @@ export class SandboxCluster {
     return secretText(secret, 'value') ?? '';
   }
 
-  async etcdAuthority(): Promise<KeyPair> {
+  async etcdCa(): Promise<KeyPair> {
     const secrets = (['managed-etcd', 'etcd'] as const).map((purpose) =>
       this.kube.get(SECRETS, { ...this.key, name: secretName(this.key.name, purpose) }),
     );

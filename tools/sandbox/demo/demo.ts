@@ -2,12 +2,12 @@ import { follow } from '../../../lib/kube/follow.ts';
 import type { Event } from '../../../lib/kube/objects.ts';
 import { EVENTS } from '../../../lib/kube/resources.ts';
 import { SandboxCluster } from './cluster.ts';
-import { EXAMPLE, exampleAt, faultsIn, measure, REAL_EXAMPLE, SETTLE_TIMEOUT_MS, summarize } from './upgrade.ts';
+import { EXAMPLE, exampleAt, problemsIn, measure, REAL_EXAMPLE, SETTLE_TIMEOUT_MS, summarize } from './upgrade.ts';
 import type { Versions } from './versions.ts';
 import { startWeb } from './web.ts';
 
 export interface DemoOptions {
-  /** A sandbox that is up. */
+  /** The directory of a running sandbox. */
   dir: string;
   from: Versions;
   to: Versions;
@@ -16,7 +16,7 @@ export interface DemoOptions {
 
 const print = (line: string): void => console.log(line);
 
-/** Creates the example cluster and upgrades it under writes. Gives what went wrong, if anything did. */
+/** Creates the example cluster and upgrades it under writes. Returns what went wrong, if anything did. */
 export async function runDemo({ dir, from, to, realMachines }: DemoOptions): Promise<string[]> {
   const cluster = new SandboxCluster(dir, { namespace: 'default', name: 'demo' });
   const example = realMachines ? REAL_EXAMPLE : EXAMPLE;
@@ -37,10 +37,10 @@ export async function runDemo({ dir, from, to, realMachines }: DemoOptions): Pro
     const webUrl = realMachines ? await startWeb(cluster, from.kubernetes) : undefined;
     print(`\nUpgrading to etcd ${to.etcd} and Kubernetes ${to.kubernetes}, while a client writes`);
     const restart = from.etcd === to.etcd ? { after: new Date().toISOString() } : undefined;
-    if (restart) print("etcd's version stays the same, so spec.rollout.after asks for its machines to be replaced");
+    if (restart) print("etcd's version serving the same, so spec.rollout.after asks for its machines to be replaced");
     const report = await measure(cluster, () => apply(to, restart), webUrl);
     print(`\nThe upgrade, as measured\n${summarize(report)}`);
-    return faultsIn(report, to);
+    return problemsIn(report, to);
   } finally {
     await stopShowing();
   }

@@ -5,5 +5,5 @@ import { runDemo, type DemoOptions } from './demo.ts';
 
 const options = JSON.parse(process.argv[2] ?? '') as DemoOptions;
 process.on('disconnect', () => process.exit());
-const faults = await runDemo(options).catch((error: unknown) => [explain(error)]);
-process.send?.(faults, () => process.exit());
+const problems = await runDemo(options).catch((error: unknown) => [explain(error)]);
+process.send?.(problems, () => process.exit());

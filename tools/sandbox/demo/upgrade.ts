@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import type { SandboxCluster } from './cluster.ts';
-import { runningVersions, watchLeader } from './instruments.ts';
+import { runningVersions, watchLeader } from './probes.ts';
 import type { Versions } from './versions.ts';
-import { faultsOfWeb, watchWeb, type WebReport } from './web.ts';
+import { webProblemsIn, watchWeb, type WebReport } from './web.ts';
 import { startWriter, type WriteReport } from './writer.ts';
 
 export interface UpgradeReport extends WriteReport {
-  /** From the apply until both objects are settled. */
+  /** The time from the apply until the EtcdCluster and the ControlPlane are both settled. */
   seconds: number;
   leaderChanges: number[];
   running: Awaited<ReturnType<typeof runningVersions>>;
@@ -35,7 +35,7 @@ export function exampleAt({ etcd, kubernetes }: Versions, example = EXAMPLE, etc
 }
 
 /**
- * Runs `change`, which returns once the cluster has settled, under a client that writes all the while. With `webUrl`,
+ * Runs `change`, which returns once the cluster has settled, while a client keeps writing. With `webUrl`,
  * another client keeps asking that Service.
  */
 export async function measure(
@@ -58,13 +58,13 @@ export async function measure(
   return { ...writes, seconds, leaderChanges, web, running: await runningVersions(cluster) };
 }
 
-/** etcd may drop a proposal while its leader changes. Nothing else excuses a failure. */
-export function unexcusedFailures({ failures, leaderChanges }: UpgradeReport): WriteReport['failures'] {
+/** etcd may drop a proposal while its leader changes. A write that fails at any other time is unexpected. */
+export function unexpectedFailures({ failures, leaderChanges }: UpgradeReport): WriteReport['failures'] {
   return failures.filter(({ at }) => !leaderChanges.some((change) => Math.abs(at - change) <= NEAR_LEADER_CHANGE_MS));
 }
 
 /** What went wrong in an upgrade of the example, if anything did. */
-export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
+export function problemsIn(report: UpgradeReport, wanted: Versions): string[] {
   const { acknowledged, lost, leaderChanges, running, web } = report;
   const plain = (version: string): string => version.replace(/^v/, '').replace(/[-+].*/, '');
   const stale = (['etcd', 'kubernetes'] as const).flatMap((program) =>
@@ -78,9 +78,9 @@ export function faultsIn(report: UpgradeReport, wanted: Versions): string[] {
     ...(acknowledged === 0 ? ['No write was acknowledged.'] : []),
     ...(lost.length > 0 ? [`Acknowledged writes were lost: ${lost.join(', ')}.`] : []),
     ...(leaderChanges.length > 1 ? [`The leader changed ${leaderChanges.length} times, where once is enough.`] : []),
-    ...unexcusedFailures(report).map(({ error }) => `A write failed: ${error}.`),
+    ...unexpectedFailures(report).map(({ error }) => `A write failed: ${error}.`),
     ...stale.map(([machine, version]) => `${machine} runs ${version}.`),
-    ...(web ? faultsOfWeb(web) : []),
+    ...(web ? webProblemsIn(web) : []),
   ];
 }
 

@@ -20,7 +20,7 @@ const INTERVAL_MS = 250;
 const ANSWER_DEADLINE_MS = 5000;
 const START_DEADLINE_MS = 5 * 60_000;
 
-/** Gives the Service's URL, once the Pod answers there. */
+/** Returns the Service's URL, once the Pod answers there. */
 export async function startWeb(cluster: SandboxCluster, version: string): Promise<string> {
   const example = (file: string): string => readFileSync(new URL(file, EXAMPLES), 'utf8');
   const worker = example('worker.yaml')
@@ -42,7 +42,7 @@ export async function startWeb(cluster: SandboxCluster, version: string): Promis
     .catch((error: unknown) => Promise.reject(new UserError(`The Pod never answered: ${explain(error)}`)));
 }
 
-/** Asks the Service again and again, each time on a new connection. The function that it gives stops it. */
+/** Asks the Service again and again, each time on a new connection. Returns a function that stops asking. */
 export async function watchWeb(cluster: SandboxCluster, url: string): Promise<() => Promise<WebReport>> {
   const before = await containers(cluster);
   const failures: string[] = [];
@@ -64,7 +64,7 @@ export async function watchWeb(cluster: SandboxCluster, url: string): Promise<()
   };
 }
 
-export function faultsOfWeb({ answers, failures, containers }: WebReport): string[] {
+export function webProblemsIn({ answers, failures, containers }: WebReport): string[] {
   return [
     ...(answers === 0 ? ['The Pod gave no answer.'] : []),
     ...(failures.length > 0 ? [`The Pod failed to answer ${failures.length} times: ${failures[0]}.`] : []),

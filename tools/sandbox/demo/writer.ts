@@ -10,7 +10,7 @@ export interface WriteReport {
   slowestMs: number;
   /** `at` is when it was sent, in epoch milliseconds. */
   failures: { at: number; error: string }[];
-  /** Acknowledged, and not there afterwards. */
+  /** The writes that were acknowledged, but were missing afterwards. */
   lost: string[];
 }
 
@@ -19,7 +19,7 @@ const LABEL = 'quorate.cluster.x-k8s.io/writer';
 
 /**
  * Creates ConfigMaps through the load balancer, one after another, and never retries. Each takes a new connection, so
- * that every API server gets its share. The function that it gives stops it, and reads all of them back.
+ * that every API server gets its share. Returns a function that stops writing and reads every write back.
  */
 export function startWriter(kubeconfig: string): () => Promise<WriteReport> {
   const config = parseKubeConfig(kubeconfig);

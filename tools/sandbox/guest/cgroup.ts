@@ -20,13 +20,13 @@ export function ownCgroup(): string | undefined {
 
 /** Moves this process into a new cgroup, which is removed when the process ends, however it ends. */
 export function enterNewCgroup(cgroup: string): void {
-  // It is started first, so that it stays outside. The kernel closes its input when this process ends.
+  // The remover starts first, so that it stays outside the cgroup. It acts when this process ends and closes its input.
   remover(cgroup, 'pipe').unref();
   mkdirSync(cgroup);
   writeFileSync(join(cgroup, 'cgroup.procs'), String(process.pid));
 }
 
-/** Kills all that runs in it. It need not exist. */
+/** Kills every process in the cgroup and removes it. The cgroup need not exist. */
 export async function removeCgroup(cgroup: string): Promise<void> {
   const [status] = (await once(remover(cgroup, 'ignore'), 'exit')) as [number | null];
   if (status !== 0) throw new UserError(`The cgroup ${cgroup} could not be removed.`);

@@ -4,8 +4,8 @@ import { basename, dirname, join } from 'node:path';
 import { stringify } from 'yaml';
 import type { MachineSpec } from '../machine/types.ts';
 import { directoryOf } from '../machine/versions.ts';
+import type { MachineImage } from '../settings.ts';
 import { etcdPrograms } from './image/containers.ts';
-import type { MachineImage } from './image/image.ts';
 import { giveToGuests } from './image/owners.ts';
 import { GATEWAY, interfaceOf } from './network.ts';
 
@@ -25,7 +25,9 @@ export function programMounts({ programs, version }: MachineSpec, image: Machine
   return [...etcd, ...into('/usr/bin', node)];
 }
 
-/** Lays out the machine's directory as power-on.sh expects it. `disk/root` holds all that differs from Debian's tree. */
+/**
+ * Lays out the machine's directory as power-on.sh expects it. `disk/root` holds all that differs from Debian's tree.
+ */
 export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mount[]): void {
   const { dir, name, address, providerID, bootstrapData } = options;
   const root = join(dir, 'disk', 'root');

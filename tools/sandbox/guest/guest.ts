@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { UserError } from '../../../lib/process/errors.ts';
 import type { Layout } from '../layout.ts';
 import { launch } from '../processes/launch.ts';
-import { killProcesses, runningProcesses, type SandboxProcess } from '../processes/ledger.ts';
+import { killProcesses, runningProcesses, type SandboxProcess } from '../processes/pid-files.ts';
 import { inspectProcess, readProcessFile } from '../processes/proc.ts';
 import { inCgroup, processesIn, removeCgroup } from './cgroup.ts';
 import type { Mount } from './disk.ts';
@@ -31,7 +31,9 @@ const ENVIRONMENT = ['HOME=/root', 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbi
 const POWER_BUTTON = 38;
 const SHUTDOWN_DEADLINE_MS = 60_000;
 
-/** A real machine. All its state is in its directory and the kernel, so the provider and the CLI can both work it. */
+/**
+ * A real machine. All its state is in its directory and the kernel, so the provider and the CLI can both control it.
+ */
 export class Guest {
   readonly #paths: Layout;
   readonly #dir: string;
@@ -99,7 +101,7 @@ export class Guest {
     await removeCgroup(this.#spec.cgroup);
   }
 
-  /** Replaces the partition that it had. With none, it is reachable again. */
+  /** Replaces the guest's current network partition. `undefined` makes the guest reachable again. */
   async partition(from: Partition | undefined): Promise<void> {
     const [command = '', ...args] = inSandbox(this.#paths, ['nft', partitionRules(this.#spec.address, from)]);
     await promisify(execFile)(command, args, { timeout: 30_000 });
@@ -115,7 +117,7 @@ export class Guest {
     return inCgroup(join(this.#spec.cgroup, 'init.scope'), [...nsenter, 'env', '-i', ...ENVIRONMENT, ...command]);
   }
 
-  /** The programs in it that the default machines run too, under the same roles. */
+  /** The guest's etcd and API server processes, under the roles that they have on the default machines. */
   programs(): SandboxProcess[] {
     const { name: machine, address, cgroup } = this.#spec;
     return processesIn(cgroup).flatMap((pid) => {

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { promisify } from 'node:util';
 import { PEER_PORT } from '../../../lib/etcd/endpoints.ts';
-import { Network } from '../supervisor/network.ts';
+import { Network } from '../network.ts';
 
 /** Guests and load balancers share one bridge, in a network namespace that has no uplink. */
 
@@ -23,7 +23,10 @@ export type Partition = keyof typeof PARTITIONS;
 
 export const guestNetwork = (): Network => new Network('10.77');
 
-/** All that follows from a guest's address. Its MAC address is fixed, or ARP caches would go stale at each boot. */
+/**
+ * Derives a guest's network settings from its address. Its MAC address is fixed, or ARP caches would go stale at each
+ * boot.
+ */
 export function interfaceOf(address: string): { index: number; link: string; mac: string; podCidr: string } {
   const [block = 0, host = 0] = address.split('.').slice(2).map(Number);
   const hex = (byte: number): string => byte.toString(16).padStart(2, '0');
@@ -35,7 +38,7 @@ export function interfaceOf(address: string): { index: number; link: string; mac
   };
 }
 
-/** For the supervisor, once it is in the sandbox's network namespace. */
+/** The supervisor calls this once it is in the sandbox's network namespace. */
 export async function createBridge(): Promise<void> {
   const uplink = Object.keys(networkInterfaces()).find(
     (name) => !['lo', BRIDGE].includes(name) && !name.startsWith('guest'),

@@ -11,9 +11,9 @@ import { Guest } from './guest.ts';
 import { interfaceOf, routePodsTo } from './network.ts';
 
 const CLOUD_INIT_RESULT = '/run/cloud-init/result.json';
-const LOOK_MS = 250;
+const POLL_MS = 250;
 // The errors of Quorate's scripts and of kubeadm, which say more than cloud-init's own account.
-const OWN_ERROR = /^(quorate: |error|\s*\[ERROR ).*/gm;
+const BOOT_ERROR = /^(quorate: |error|\s*\[ERROR ).*/gm;
 
 /** Boots a guest, which gets its bootstrap data as cloud-init's user data. */
 export function startRealMachine(paths: Layout, settings: GuestSettings, options: MachineSpec): SandboxMachine {
@@ -40,7 +40,7 @@ async function boot(guest: Guest, { dir, address }: MachineSpec, signal: AbortSi
   await routePodsTo(address);
   const power = guest.powerOn();
   for (;;) {
-    await sleep(LOOK_MS, undefined, { signal });
+    await sleep(POLL_MS, undefined, { signal });
     // A guest that is only switched off may yet be started again.
     if (power.exitCode) throw new Error(`the guest did not start: ${readFileSync(guest.logFile, 'utf8')}`);
     const init = guest.init();
@@ -52,6 +52,6 @@ async function boot(guest: Guest, { dir, address }: MachineSpec, signal: AbortSi
 }
 
 function causeIn(logFile: string): string {
-  const errors = readFileSync(logFile, 'utf8').match(OWN_ERROR) ?? ['cloud-init ended without the success file'];
+  const errors = readFileSync(logFile, 'utf8').match(BOOT_ERROR) ?? ['cloud-init ended without the success file'];
   return `${errors.slice(-3).join(' ')} (see ${logFile})`;
 }

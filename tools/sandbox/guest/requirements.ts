@@ -19,7 +19,7 @@ const TOOLS = {
   ip: 'iproute2',
   nft: 'nftables',
 };
-// The first with `cgroup.kill`.
+// The first kernel that has `cgroup.kill`.
 const OLDEST_KERNEL = '5.14.0';
 const UNFIT_FILE_SYSTEMS: Record<number, string> = { 0x794c_7630: 'an overlay', 0x6969: 'NFS' };
 const KERNEL_FEATURES = {

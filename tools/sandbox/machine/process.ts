@@ -11,20 +11,20 @@ export interface Command {
 }
 
 /** An exit code, or else the signal or the error that ended it. */
-export type Ending = number | string;
+export type ExitStatus = number | string;
 
 const GRACE_MS = 5000;
 // How Go programs and the etcd machine's scripts say why they give up.
-const COMPLAINT = /^(?:quorate: |Error: |flag provided but|invalid .*value|F\d{4} )|"command failed"| C \| |"fatal"/;
+const FATAL_LINE = /^(?:quorate: |Error: |flag provided but|invalid .*value|F\d{4} )|"command failed"| C \| |"fatal"/;
 
 /** One process of a machine, with its output in `<role>.log`. */
 export class MachineProcess {
-  readonly ended: Promise<Ending>;
+  readonly ended: Promise<ExitStatus>;
   readonly #role: string;
   readonly #child: ChildProcess;
   readonly #logFile: string;
   readonly #logStart: number;
-  #ending: Ending | undefined;
+  #exitStatus: ExitStatus | undefined;
 
   constructor(launch: Launch, root: string, command: Command) {
     this.#role = command.role;
@@ -32,9 +32,9 @@ export class MachineProcess {
     this.#logStart = statSync(this.#logFile, { throwIfNoEntry: false })?.size ?? 0;
     this.#child = launch({ ...command, cwd: root, logFile: this.#logFile });
     this.ended = new Promise((resolve) => {
-      const end = (ending: Ending): void => resolve((this.#ending ??= ending));
+      const end = (exitStatus: ExitStatus): void => resolve((this.#exitStatus ??= exitStatus));
       this.#child.once('exit', (code, signal) => {
-        // What a script left in the background goes with it, while the group's ID can't yet be another's.
+        // Kill what the script left in the background now, before the process group's ID can be reused.
         this.#signal('SIGKILL');
         end(code ?? signal ?? 0);
       });
@@ -43,22 +43,22 @@ export class MachineProcess {
   }
 
   get running(): boolean {
-    return this.#ending === undefined;
+    return this.#exitStatus === undefined;
   }
 
-  /** Why it ended, in its own words where it left any. */
-  epitaph(): string {
-    if (typeof this.#ending === 'string') return `${this.#role} ended: ${this.#ending}`;
+  /** Why the process ended, quoting its log if that gives a reason. */
+  exitReason(): string {
+    if (typeof this.#exitStatus === 'string') return `${this.#role} ended: ${this.#exitStatus}`;
     const output = existsSync(this.#logFile) ? readFileSync(this.#logFile).subarray(this.#logStart).toString() : '';
     const lines = output.split('\n').filter((line) => line.trim() !== '');
-    const words = lines.findLast((line) => COMPLAINT.test(line)) ?? lines.at(-1);
+    const words = lines.findLast((line) => FATAL_LINE.test(line)) ?? lines.at(-1);
     if (words?.startsWith('quorate: ')) return words.slice('quorate: '.length);
-    return `${this.#role} exited with ${this.#ending}${words === undefined ? '' : `: ${words}`}`;
+    return `${this.#role} exited with ${this.#exitStatus}${words === undefined ? '' : `: ${words}`}`;
   }
 
   async stop(): Promise<void> {
     this.#signal('SIGTERM');
-    // A frozen process would not act on it.
+    // A stopped process would not act on SIGTERM.
     this.#signal('SIGCONT');
     const deadline = setTimeout(() => this.#signal('SIGKILL'), GRACE_MS);
     await this.ended;

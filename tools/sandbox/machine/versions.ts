@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { PINS } from '../../../lib/setup/pins.js';
-import { howToPointTo } from '../programs/options.ts';
+import { howToGive } from '../programs/options.ts';
 import type { Programs } from '../programs/programs.ts';
 
 type Kind = 'etcd' | 'kubernetes';
@@ -15,7 +15,7 @@ export function directoryOf(programs: Programs, kind: Kind, version: string): st
 }
 
 export function otherVersions(kind: Kind): string {
-  return `Use one of those, or start the sandbox with ${howToPointTo(kind)}.`;
+  return `Use one of those, or start the sandbox with ${howToGive(kind)}.`;
 }
 
 /** The etcd that kubeadm's image tag stands for. With no tag, it is the newest pinned one that the sandbox has. */

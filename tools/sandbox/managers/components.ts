@@ -3,7 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { UserError } from '../../../lib/process/errors.ts';
 import type { AnyObject } from '../../../lib/kube/objects.ts';
-import { PORTS } from '../supervisor/network.ts';
+import { PORTS } from '../network.ts';
 import { MANAGERS, readManifest } from './release.ts';
 
 /** One of Cluster API's managers, as its release manifest would deploy it. */
@@ -11,7 +11,7 @@ export interface Manager {
   role: string;
   program: string;
   args: string[];
-  /** Its ServiceAccount. */
+  /** The user name of the manager's ServiceAccount. */
   userName: string;
   webhookPort: number;
   /** The manifest's objects, less those that need a kubelet or cert-manager. */

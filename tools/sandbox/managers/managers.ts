@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import type { KubeApi } from '../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
-import type { Access } from '../supervisor/access.ts';
-import type { Supervision } from '../supervisor/context.ts';
-import { flags } from '../supervisor/management.ts';
-import { Service } from '../supervisor/service.ts';
+import type { Access } from '../management/access.ts';
+import type { SandboxContext } from '../management/context.ts';
+import { flags } from '../management/components.ts';
+import { Service } from '../management/service.ts';
 import type { Manager } from './components.ts';
-import { createEnclosure } from './enclosure.ts';
+import { createNetworkNamespace } from './network-namespace.ts';
 import { startRelay } from './relay.ts';
 
 const CLUSTER_ROLES = resource<KubeObject & { aggregationRule?: object; rules?: object[] | null }>(
@@ -15,18 +15,18 @@ const CLUSTER_ROLES = resource<KubeObject & { aggregationRule?: object; rules?: 
   'ClusterRole',
 );
 
-/** A manager that starts any sooner is refused all that it asks for. */
+/** Until the ClusterRoles are aggregated, every request of a manager would be forbidden. */
 export async function areRolesAggregated(kube: KubeApi): Promise<boolean> {
   const roles = await kube.list(CLUSTER_ROLES, { labelSelector: 'clusterctl.cluster.x-k8s.io' });
   return roles.every(({ aggregationRule, rules }) => !aggregationRule || rules?.length);
 }
 
-/** Runs Cluster API's own managers. Their webhook servers take no address to bind, so they run in an enclosure. */
-export async function startManagers(context: Supervision, access: Access, managers: Manager[]): Promise<void> {
+/** Runs Cluster API's own managers. Their webhook servers bind every interface, so they get a network namespace. */
+export async function startManagers(context: SandboxContext, access: Access, managers: Manager[]): Promise<void> {
   const { pki } = context.paths;
-  const enclose = await createEnclosure();
+  const inNamespace = await createNetworkNamespace();
   const ports = managers.map(({ webhookPort }) => webhookPort);
-  await startRelay(context, enclose, ports);
+  await startRelay(context, inNamespace, ports);
   const start = async ({ role, program, args, userName, webhookPort }: Manager): Promise<void> => {
     // The last of two flags wins.
     const own = flags({
@@ -39,7 +39,7 @@ export async function startManagers(context: Supervision, access: Access, manage
       'webhook-cert-name': 'webhook.crt',
       'webhook-key-name': 'webhook.key',
     });
-    const service = new Service(context, { role, ...enclose(program, [...args, ...own]) });
+    const service = new Service(context, { role, ...inNamespace(program, [...args, ...own]) });
     await service.untilLogged('Serving webhook server');
     await service.untilLogged('Starting workers');
   };

@@ -3,7 +3,10 @@ import { readlinkSync } from 'node:fs';
 import { createServer, Socket } from 'node:net';
 import { splice } from './splice.ts';
 
-/** The relay's end inside the enclosure. Its arguments are the supervisor's network namespace, and the ports that lead out. */
+/**
+ * The relay's end in the managers' network namespace. Its arguments are the supervisor's namespace and the outbound
+ * ports.
+ */
 
 const [outside, ...ports] = process.argv.slice(2);
 if (!outside || !process.send || readlinkSync('/proc/self/ns/net') === outside) {
@@ -15,7 +18,7 @@ process.on('message', (_, socket) => {
   if (socket instanceof Socket) splice(socket, '127.0.0.1');
 });
 const servers = ports.map((port) =>
-  // Every address, because load balancers come and go. Nothing outside the enclosure can reach them.
+  // These bind every address because load balancers come and go. Nothing outside this namespace can reach them.
   createServer({ pauseOnConnect: true }, (socket) => process.send?.('out', socket)).listen(Number(port), '0.0.0.0'),
 );
 await Promise.all(servers.map((server) => once(server, 'listening')));

@@ -6,17 +6,21 @@ import { join } from 'node:path';
 import { guestNetwork } from '../guest/network.ts';
 import { layout } from '../layout.ts';
 import { API_PORT } from '../provider/local-cluster.ts';
-import type { Supervision } from '../supervisor/context.ts';
-import { networkOf, PORTS } from '../supervisor/network.ts';
-import { Service } from '../supervisor/service.ts';
-import type { Enclose } from './enclosure.ts';
+import type { SandboxContext } from '../management/context.ts';
+import { networkOf, PORTS } from '../network.ts';
+import { Service } from '../management/service.ts';
+import type { InNamespace } from './network-namespace.ts';
 import { splice } from './splice.ts';
 
 /**
- * The only ways through the enclosure: in to these ports, and out to the API servers of the sandbox's clusters. A
+ * Relays connections into the managers' network namespace on these ports, and out of it to the sandbox's API servers. A
  * socket stays in the namespace where it was made, so each side accepts connections and hands them to the other.
  */
-export async function startRelay(context: Supervision, enclose: Enclose, inboundPorts: number[]): Promise<void> {
+export async function startRelay(
+  context: SandboxContext,
+  inNamespace: InNamespace,
+  inboundPorts: number[],
+): Promise<void> {
   const { network, settings } = context;
   const reachable = [
     network,
@@ -38,7 +42,7 @@ export async function startRelay(context: Supervision, enclose: Enclose, inbound
   };
   const program = join(import.meta.dirname, 'relay-main.ts');
   const args = [program, readlinkSync('/proc/self/ns/net'), String(PORTS.apiServer), String(API_PORT)];
-  const relay = new Service(context, { role: 'relay', ...enclose(process.execPath, args), onStart });
+  const relay = new Service(context, { role: 'relay', ...inNamespace(process.execPath, args), onStart });
   const servers = inboundPorts.map((port) => createServer({ pauseOnConnect: true }, handIn).listen(port, network.host));
   await Promise.all([...servers.map((server) => once(server, 'listening')), relay.untilLogged('relaying')]);
 }

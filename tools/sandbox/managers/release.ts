@@ -16,12 +16,12 @@ const PROGRAMS = [...MANAGERS.map(({ role }) => role), 'clusterctl'];
 const MANIFESTS = MANAGERS.map(({ manifest }) => manifest);
 const VARIABLES: Record<string, string> = { CLUSTER_TOPOLOGY: 'true' };
 
-/** Gives the absolute path of a directory that has it all. */
+/** Checks that the directory has every program and manifest, and returns its absolute path. */
 export function checkRelease(given: string): string {
   const directory = resolve(given);
-  const refuse = (fault: string): UserError =>
+  const refuse = (problem: string): UserError =>
     new UserError(
-      `Cluster API's directory "${given}" ${fault}. It must hold ${[...PROGRAMS, ...MANIFESTS].join(', ')}.`,
+      `Cluster API's directory "${given}" ${problem}. It must hold ${[...PROGRAMS, ...MANIFESTS].join(', ')}.`,
     );
   if (given === '' || !existsSync(directory)) throw refuse('does not exist');
   if (!statSync(directory).isDirectory()) throw refuse('is a file');

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import type { Layout } from '../layout.ts';
-import { recordProcess, type SandboxProcess } from './ledger.ts';
+import { writePidFile, type SandboxProcess } from './pid-files.ts';
 
 export interface ProcessSpec extends Omit<SandboxProcess, 'pid'> {
   command: string;
@@ -13,7 +13,7 @@ export interface ProcessSpec extends Omit<SandboxProcess, 'pid'> {
 }
 
 /**
- * Starts a process in a session of its own, out of reach of the terminal's signals, and puts it on record.
+ * Starts a process in a session of its own, out of reach of the terminal's signals, and writes its pid file.
  * It makes no directory, or a restart would bring back a sandbox that has been removed.
  */
 export function launch(paths: Layout, spec: ProcessSpec): ChildProcess {
@@ -31,9 +31,9 @@ export function launch(paths: Layout, spec: ProcessSpec): ChildProcess {
 
 function record(paths: Layout, child: ChildProcess, started: SandboxProcess): void {
   try {
-    recordProcess(paths, started);
+    writePidFile(paths, started);
   } catch (error) {
-    // `down` would never find it.
+    // Without a pid file, `down` would never find the process.
     child.kill('SIGKILL');
     throw error;
   }

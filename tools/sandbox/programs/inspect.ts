@@ -6,7 +6,7 @@ import semver from 'semver';
 import { explain, UserError } from '../../../lib/process/errors.ts';
 import { isExecutable } from '../../../lib/setup/executables.js';
 import { PINS } from '../../../lib/setup/pins.js';
-import type { Kind, Pointer } from './options.ts';
+import type { Kind, GivenDirectory } from './options.ts';
 
 /** A directory of working programs. The version has no leading `v`. */
 export interface Installation {
@@ -22,11 +22,11 @@ const VERSION_PROBES: Record<Kind, { program: string; args: string[]; pattern: R
 };
 
 /** Checks a directory that a person pointed to, and asks its program for the version. */
-export async function inspect(kind: Kind, pointer: Pointer): Promise<Installation> {
-  const directory = resolve(pointer.directory);
-  const refuse = (fault: string): UserError => new UserError(`${pointer.source} ${pointer.directory}: ${fault}`);
-  const fault = faultOf(directory, [...new Set(PINS[kind].flatMap((pin) => pin.programs))]);
-  if (fault !== undefined) throw refuse(fault);
+export async function inspect(kind: Kind, given: GivenDirectory): Promise<Installation> {
+  const directory = resolve(given.directory);
+  const refuse = (problem: string): UserError => new UserError(`${given.source} ${given.directory}: ${problem}`);
+  const problem = problemWith(directory, [...new Set(PINS[kind].flatMap((pin) => pin.programs))]);
+  if (problem !== undefined) throw refuse(problem);
 
   const { program, args, pattern } = VERSION_PROBES[kind];
   const command = [program, ...args].join(' ');
@@ -43,15 +43,17 @@ export async function inspect(kind: Kind, pointer: Pointer): Promise<Installatio
   return { directory, version };
 }
 
-function faultOf(directory: string, programs: string[]): string | undefined {
+function problemWith(directory: string, programs: string[]): string | undefined {
   const wanted = `Give the directory that holds ${programs.join(' and ')}`;
   if (!existsSync(directory)) return `no such directory. ${wanted}.`;
   const missing = programs.filter((name) => !isExecutable(join(directory, name)));
   if (missing.length === 0) return undefined;
 
-  const fault = statSync(directory).isDirectory() ? `it has no executable ${missing.join(' or ')}` : 'not a directory';
+  const problem = statSync(directory).isDirectory()
+    ? `it has no executable ${missing.join(' or ')}`
+    : 'not a directory';
   const meant = [join(directory, 'bin'), dirname(directory)].find((near) =>
     programs.every((name) => isExecutable(join(near, name))),
   );
-  return `${fault}. ${wanted}${meant === undefined ? '' : `, such as ${meant}`}.`;
+  return `${problem}. ${wanted}${meant === undefined ? '' : `, such as ${meant}`}.`;
 }

@@ -31,20 +31,20 @@ export function addProgramOptions(command: Command): Command {
     .option('--redis <dir>', `use the redis-server and redis-cli in dir (env: ${VARIABLES.redis})`);
 }
 
-/** A directory that a person pointed to, and the option or variable that they used. */
-export interface Pointer {
+/** A directory that the user gave, and the option or variable in which they gave it. */
+export interface GivenDirectory {
   directory: string;
   source: string;
 }
 
-/** An option replaces its variable, which is a list in the manner of PATH. */
-export function pointersTo(kind: Kind, options: ProgramOptions): Pointer[] {
+/** A flag overrides its environment variable. The variable holds a list, separated as in PATH. */
+export function givenDirectories(kind: Kind, options: ProgramOptions): GivenDirectory[] {
   const given = [options[kind] ?? []].flat();
   if (given.length > 0) return given.map((directory) => ({ directory, source: `--${kind}` }));
   const listed = (process.env[VARIABLES[kind]] ?? '').split(delimiter).filter(Boolean);
   return listed.map((directory) => ({ directory, source: VARIABLES[kind] }));
 }
 
-export function howToPointTo(kind: Kind): string {
+export function howToGive(kind: Kind): string {
   return `--${kind} DIR (or ${VARIABLES[kind]})`;
 }

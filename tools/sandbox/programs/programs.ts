@@ -6,7 +6,7 @@ import { install } from '../../../lib/setup/install.js';
 import { PINS } from '../../../lib/setup/pins.js';
 import { SetupError } from '../../../lib/setup/setup-error.js';
 import { inspect, type Installation } from './inspect.ts';
-import { howToPointTo, pointersTo, type Kind, type ProgramOptions } from './options.ts';
+import { howToGive, givenDirectories, type Kind, type ProgramOptions } from './options.ts';
 
 export type { ProgramOptions } from './options.ts';
 
@@ -35,12 +35,12 @@ export async function ensurePrograms(options: ProgramOptions = {}): Promise<Prog
   // A wrong directory is reported before anything is downloaded.
   const given = new Map<Kind, Installation[]>();
   for (const kind of KINDS) {
-    const pointers = pointersTo(kind, options);
-    if (pointers.length > 0) given.set(kind, await Promise.all(pointers.map((pointer) => inspect(kind, pointer))));
+    const directories = givenDirectories(kind, options);
+    if (directories.length > 0) given.set(kind, await Promise.all(directories.map((given) => inspect(kind, given))));
   }
   await installPinned(KINDS.filter((kind) => !given.has(kind)));
 
-  // Cached pins stay on offer beside given versions, so that an example can be upgraded to one of those.
+  // Cached pinned versions stay available beside the given ones, so that an example can be upgraded to those.
   const offered = (kind: Kind, prefix: string): Record<string, string> =>
     Object.fromEntries(
       oldestFirst([...cached(kind), ...(given.get(kind) ?? [])]).map((one) => [prefix + one.version, one.directory]),
@@ -69,7 +69,7 @@ async function installPinned(kinds: Kind[]): Promise<void> {
   const lacking = kinds.filter((kind) => !PINS[kind].every(isCached));
   await install(
     lacking.flatMap((kind) => PINS[kind]),
-    `point to programs that you have installed: ${lacking.map(howToPointTo).join(', ')}.`,
+    `point to programs that you have installed: ${lacking.map(howToGive).join(', ')}.`,
   ).catch(throwForUser);
 }
 

@@ -15,16 +15,16 @@ const FAILURES_TO_FALL = 3;
 const HANDSHAKE_DEADLINE_MS = 10_000;
 const FIRST_REQUEST_MS = 300;
 
-/** One API server behind a balancer. It starts out healthy, and follows `/readyz` from then on. */
+/** One API server behind a load balancer. It counts as healthy at first, and then `/readyz` decides. */
 export class Backend {
-  /** With the balancer's own address as the source, so that a packet filter can tell it from Quorate. */
+  /** Connections come from the balancer's own address, so that a packet filter can tell them from Quorate's. */
   readonly target: Target & { localAddress: string };
-  /** The clients' ends of the connections that go to it. */
+  /** The client sockets that are connected to this API server. */
   readonly clients = new Set<Socket>();
-  /** Its Machine is being deleted. */
+  /** Whether this API server's Machine is being deleted. */
   leaving = false;
   #failures = 0;
-  readonly #newcomers = new Set<Promise<unknown>>();
+  readonly #unusedConnections = new Set<Promise<unknown>>();
   readonly #closed = new AbortController();
   // A health check sends no credentials and trusts nothing in the answer but its status.
   readonly #agent = new Agent({ keepAlive: true, rejectUnauthorized: false });
@@ -42,20 +42,20 @@ export class Backend {
     this.#failures = FAILURES_TO_FALL;
   }
 
-  /** Notes a new connection, which has had time for its first request a moment after `handshake` ends. */
-  welcome(handshake: Promise<unknown>): void {
-    const newcomer: Promise<unknown> = Promise.race([
+  /** Counts a new connection as unused until shortly after its TLS handshake, when it has sent a request. */
+  trackConnection(handshake: Promise<unknown>): void {
+    const connection: Promise<unknown> = Promise.race([
       handshake,
       sleep(HANDSHAKE_DEADLINE_MS, undefined, { ref: false }),
     ])
       .then(() => sleep(FIRST_REQUEST_MS, undefined, { ref: false }))
-      .then(() => this.#newcomers.delete(newcomer));
-    this.#newcomers.add(newcomer);
+      .then(() => this.#unusedConnections.delete(connection));
+    this.#unusedConnections.add(connection);
   }
 
-  /** Resolves when each of its present connections has had time for a request. */
-  async heardFromAll(): Promise<void> {
-    await Promise.all(this.#newcomers);
+  /** Resolves when every current connection has had time to send a request. */
+  async untilConnectionsUsed(): Promise<void> {
+    await Promise.all(this.#unusedConnections);
   }
 
   dropClients(): void {

@@ -25,11 +25,11 @@ export class Balancer {
     return balancer;
   }
 
-  /** One that is not `ready` gets no connections until it has passed a check. */
+  /** A backend that is not `ready` gets no connections until it has passed a health check. */
   add(target: Target, { ready = true } = {}): void {
     if (this.#backends.has(target.host)) return;
     const onUnhealthy = (backend: Backend): void => {
-      // Its clients would hang on it until their own deadlines, and its watches would hold up its shutdown.
+      // Otherwise clients would hang until they time out, and open watches would delay the server's shutdown.
       if (backend.leaving) backend.dropClients();
     };
     const backend = new Backend({ ...target, localAddress: this.endpoint.host }, onUnhealthy);
@@ -37,7 +37,7 @@ export class Balancer {
     this.#backends.set(target.host, backend);
   }
 
-  /** It gets no new connections while any other backend is healthy. Those that it has go on. */
+  /** Sends the backend no new connections while another backend is healthy. Its open connections stay. */
   retire(host: string): void {
     const backend = this.#backends.get(host);
     if (backend) backend.leaving = true;
@@ -46,7 +46,7 @@ export class Balancer {
   /** Resolves when the API server can be told to stop. */
   async drain(host: string): Promise<void> {
     this.retire(host);
-    await this.#backends.get(host)?.heardFromAll();
+    await this.#backends.get(host)?.untilConnectionsUsed();
   }
 
   remove(host: string): void {
@@ -77,7 +77,7 @@ export class Balancer {
       return;
     }
     const upstream = connect({ ...backend.target, noDelay: true, allowHalfOpen: true, timeout: CONNECT_DEADLINE_MS });
-    backend.welcome(handshakeOf(client, upstream));
+    backend.trackConnection(handshakeOf(client, upstream));
     const tryAnother = (): void => {
       upstream.destroy();
       backend.markDown();
@@ -91,7 +91,7 @@ export class Balancer {
   }
 }
 
-/** TLS is opaque here, so this goes by turns: the server's hello, the client's answer, and the server's next word. */
+/** The balancer can't read TLS, so it takes the handshake as done after data from server, client and server again. */
 function handshakeOf(client: Socket, upstream: Socket): Promise<unknown> {
   return new Promise((resolve) => {
     upstream.once('close', resolve).once('data', () => client.once('data', () => upstream.once('data', resolve)));

@@ -5,13 +5,13 @@ import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { hasMovedAway, isPaused } from '../control/ownership.ts';
 import { ownerIn, referenced, type Stores } from '../control/stores.ts';
-import { PROVIDER_FINALIZER, type LocalCluster } from './api.ts';
+import { PROVIDER_FINALIZER, type LocalCluster } from '../crds/provider.ts';
 import type { Target } from './backend.ts';
 import type { Balancer } from './balancer.ts';
 
 export const API_PORT = 6443;
 
-/** By the LocalCluster's `namespace/name`, which unlike its UID survives a move. */
+/** The key is the LocalCluster's `namespace/name`, because its UID changes in a `clusterctl move`. */
 export type Balancers = Map<string, Balancer>;
 
 type Listen = (endpoint: Target) => Promise<Balancer>;

@@ -4,8 +4,8 @@ import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { hasMovedAway, isControlPlane, isPaused } from '../control/ownership.ts';
 import { clusterOf, ownerIn, type Stores } from '../control/stores.ts';
-import { PROVIDER_FINALIZER, type LocalMachine } from './api.ts';
-import type { Fleet, Instance } from './fleet.ts';
+import { PROVIDER_FINALIZER, type LocalMachine } from '../crds/provider.ts';
+import type { Instances, Instance } from './instances.ts';
 import { API_PORT, type LocalClusters } from './local-cluster.ts';
 
 const notReady = (reason: string, message?: string): Condition => condition('Ready', false, reason, message);
@@ -13,14 +13,14 @@ const notReady = (reason: string, message?: string): Condition => condition('Rea
 /** Boots a machine for each LocalMachine, once, and stops it when the LocalMachine goes. */
 export class LocalMachines {
   readonly #stores: Stores;
-  readonly #fleet: Fleet;
+  readonly #instances: Instances;
   readonly #clusters: LocalClusters;
 
-  constructor(stores: Stores, fleet: Fleet, clusters: LocalClusters) {
+  constructor(stores: Stores, instances: Instances, clusters: LocalClusters) {
     this.#stores = stores;
-    this.#fleet = fleet;
+    this.#instances = instances;
     this.#clusters = clusters;
-    // For a LocalMachine whose finalizer a person took off.
+    // The machine must also stop if someone removes the LocalMachine's finalizer by hand.
     stores.localMachines.on('gone', (gone) => void this.#stop(gone));
   }
 
@@ -28,10 +28,10 @@ export class LocalMachines {
     const store = this.#stores.localMachines;
     const machine = ownerIn(this.#stores.machines, seen);
     const cluster = machine && clusterOf(this.#stores, machine);
-    const running = this.#fleet.find(seen.metadata.uid);
+    const running = this.#instances.find(seen.metadata.uid);
     if (isPaused(cluster, seen)) return;
     if (isDeleting(seen)) {
-      // After a move, it may be deleted before it was ever looked at.
+      // After a move, a LocalMachine may be deleted before its first reconcile.
       if (!running && machine) this.#takeOver(seen, machine);
       await this.#stop(seen);
       await store.removeFinalizer(seen, PROVIDER_FINALIZER);
@@ -48,14 +48,14 @@ export class LocalMachines {
 
   #takeOver(local: LocalMachine, { metadata: { name, namespace = '' } }: Machine): Instance | undefined {
     const onBootEnded = (): boolean => this.#stores.changes.emit('change', namespace);
-    return this.#fleet.takeOver(local.metadata.uid, { name, namespace, onBootEnded });
+    return this.#instances.takeOver(local.metadata.uid, { name, namespace, onBootEnded });
   }
 
   async #stop(local: LocalMachine): Promise<void> {
-    if (!hasMovedAway(local)) await this.#fleet.stop(local.metadata.uid);
+    if (!hasMovedAway(local)) await this.#instances.stop(local.metadata.uid);
   }
 
-  /** Gives the reason if it can't start yet. */
+  /** Starts the machine, or returns a condition that says why it can't start yet. */
   #start(local: LocalMachine, machine: Machine, cluster: Cluster): Instance | Condition {
     const { name, namespace = '' } = machine.metadata;
     const { dataSecretName } = machine.spec.bootstrap;
@@ -73,7 +73,7 @@ export class LocalMachines {
     if (bootstrapData === undefined) {
       return notReady('WaitingForBootstrapData', `Secret ${dataSecretName} does not exist or has no key "value"`);
     }
-    return this.#fleet.start(local.metadata.uid, {
+    return this.#instances.start(local.metadata.uid, {
       name,
       namespace,
       spec: local.spec,

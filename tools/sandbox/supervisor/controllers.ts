@@ -10,14 +10,14 @@ import { addAddress, guestNetwork } from '../guest/network.ts';
 import { layout } from '../layout.ts';
 import type { Target } from '../provider/backend.ts';
 import { Balancer } from '../provider/balancer.ts';
-import { Fleet } from '../provider/fleet.ts';
+import { Instances } from '../provider/instances.ts';
 import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
 import { askToShare, serveOtherSandboxes } from '../provider/sharing.ts';
-import type { Supervision } from './context.ts';
+import type { SandboxContext } from '../management/context.ts';
 
 /** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
-export async function startControllers(context: Supervision, kube: KubeClient): Promise<void> {
+export async function startControllers(context: SandboxContext, kube: KubeClient): Promise<void> {
   const { paths, settings, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
   if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
@@ -25,7 +25,7 @@ export async function startControllers(context: Supervision, kube: KubeClient): 
   else if (settings.withProvider) runProvider(context, stores);
 }
 
-function runProvider({ paths, settings, network, log, signal }: Supervision, own: Stores): void {
+function runProvider({ paths, settings, network, log, signal }: SandboxContext, own: Stores): void {
   const { programs, guests } = settings;
   const addresses = guests ? guestNetwork() : network;
   const nextAddress = (): string => addresses.nextAddress();
@@ -33,11 +33,11 @@ function runProvider({ paths, settings, network, log, signal }: Supervision, own
     if (guests) await addAddress(endpoint.host);
     return Balancer.listen(endpoint);
   };
-  const fleet = new Fleet({ paths, programs, guests, nextAddress, log, signal });
+  const instances = new Instances({ paths, programs, guests, nextAddress, log, signal });
   const balancers: Balancers = new Map();
   const serve = (stores: Stores, until: AbortSignal): void => {
     const localClusters = new LocalClusters(stores, balancers, nextAddress, listen);
-    const localMachines = new LocalMachines(stores, fleet, localClusters);
+    const localMachines = new LocalMachines(stores, instances, localClusters);
     const shared = { changes: stores.changes, log, signal: until };
     runController(shared, stores.localClusters, (cluster) => localClusters.reconcile(cluster));
     runController(shared, stores.localMachines, (machine) => localMachines.reconcile(machine));
@@ -49,11 +49,11 @@ function runProvider({ paths, settings, network, log, signal }: Supervision, own
   });
 }
 
-function runStandIn({ settings, log, signal }: Supervision, stores: Stores, kube: KubeClient): void {
-  const core = { stores, workloads: new Workloads(stores), realMachines: settings.guests !== undefined };
-  const bootstrapper = new KubeadmBootstrapper(core, kube);
+function runStandIn({ settings, log, signal }: SandboxContext, stores: Stores, kube: KubeClient): void {
+  const standIn = { stores, workloads: new Workloads(stores), realMachines: settings.guests !== undefined };
+  const bootstrapper = new KubeadmBootstrapper(standIn, kube);
   const shared = { changes: stores.changes, log, signal };
   runController(shared, stores.clusters, (cluster) => reconcileCluster(stores, cluster));
-  runController(shared, stores.machines, (machine) => reconcileMachine(core, machine));
+  runController(shared, stores.machines, (machine) => reconcileMachine(standIn, machine));
   runController(shared, stores.kubeadmConfigs, (config) => bootstrapper.reconcile(config));
 }

@@ -4,12 +4,12 @@ import { webhookConfigurations } from '../../../lib/api/webhook-registration.ts'
 import { hasReason, type KubeApi } from '../../../lib/kube/api.ts';
 import { findCondition, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../../lib/kube/resources.ts';
-import { clusterApiCrds } from '../cluster-api/crds.ts';
+import { clusterApiCrds } from '../crds/cluster-api.ts';
 import type { Manager } from '../managers/components.ts';
-import { providerCrds } from '../provider/api.ts';
-import { chartAccounts } from './accounts.ts';
-import type { Supervision } from './context.ts';
-import { PORTS } from './network.ts';
+import { providerCrds } from '../crds/provider.ts';
+import { chartAccounts } from '../management/accounts.ts';
+import type { SandboxContext } from '../management/context.ts';
+import { PORTS } from '../network.ts';
 
 interface Crd extends KubeObject {
   status?: { conditions?: Condition[] };
@@ -19,12 +19,17 @@ interface Crd extends KubeObject {
 const ACCOUNTS = chartAccounts();
 const CRD_STATUSES = resource<Crd>(CRDS.apiVersion, CRDS.kind);
 const ESTABLISH_DEADLINE_MS = 60_000;
-const EAGER = { isReady: backdate, pollMs: 50 };
-// Cluster API's own CRDs are so large that each read or write of one costs more than it could save.
-const PATIENT = { isReady: isEstablished, pollMs: 1000 };
+const FAST_POLLING = { isReady: backdate, pollMs: 50 };
+// Cluster API's own CRDs are so large that each read or write of one costs more time than `backdate` would save.
+const SLOW_POLLING = { isReady: isEstablished, pollMs: 1000 };
 
 /** Puts the CRDs, the permissions and the webhooks' registrations into the management cluster. */
-export async function install(context: Supervision, kube: KubeApi, caCert: string, managers: Manager[]): Promise<void> {
+export async function install(
+  context: SandboxContext,
+  kube: KubeApi,
+  caCert: string,
+  managers: Manager[],
+): Promise<void> {
   const { withOperator, outsideWebhookPort } = context.settings;
   const webhook = withOperator
     ? `${context.network.host}:${PORTS.webhook}`
@@ -37,7 +42,7 @@ export async function install(context: Supervision, kube: KubeApi, caCert: strin
     ...(managers.length > 0 ? managers.flatMap((manager) => manager.objects) : clusterApiCrds()),
     ...providerCrds(),
   ];
-  const pace = managers.length > 0 ? PATIENT : EAGER;
+  const pace = managers.length > 0 ? SLOW_POLLING : FAST_POLLING;
   const create = (object: KubeObject): Promise<unknown> =>
     object.kind === CRDS.kind
       ? establish(kube, object, pace)
@@ -46,7 +51,7 @@ export async function install(context: Supervision, kube: KubeApi, caCert: strin
   await Promise.all(objects.filter(({ kind }) => kind !== 'Namespace').map(create));
 }
 
-async function establish(kube: KubeApi, crd: KubeObject, { isReady, pollMs }: typeof EAGER): Promise<void> {
+async function establish(kube: KubeApi, crd: KubeObject, { isReady, pollMs }: typeof FAST_POLLING): Promise<void> {
   await kube.create<KubeObject>(CRDS, crd);
   const deadline = Date.now() + ESTABLISH_DEADLINE_MS;
   while (!(await isReady(kube, crd.metadata.name))) {
@@ -61,7 +66,7 @@ async function isEstablished(kube: KubeApi, name: string): Promise<boolean> {
 
 /**
  * An API server delays every create by 2 s while a CRD is under 5 s old, for the sake of its peers. This one has none.
- * Gives false until the CRD is established.
+ * Returns false until the CRD is established.
  */
 async function backdate(kube: KubeApi, name: string): Promise<boolean> {
   const crd = await kube.get(CRD_STATUSES, { name });

@@ -4,13 +4,13 @@ import { explain } from '../../../lib/process/errors.ts';
 import { createLogger } from '../../../lib/process/log.ts';
 import { layout } from '../layout.ts';
 import { splice } from '../managers/splice.ts';
-import { isOnRecord, killOwnProcesses } from '../processes/ledger.ts';
+import { hasPidFile, killOwnProcesses } from '../processes/pid-files.ts';
 import { readSettings, type Endpoints, type Report } from '../settings.ts';
 import { startSandbox } from './start.ts';
 
 /** The process that `sandboxUp` leaves running. It is the parent of all the others. */
 
-const RECORD_CHECK_MS = 2000;
+const PID_FILE_CHECK_MS = 2000;
 
 const paths = layout(process.argv[2] ?? '');
 const settings = readSettings(paths);
@@ -50,9 +50,9 @@ process.on('message', (_, server) => {
 });
 if (!process.connected) stop('the parent has gone');
 setInterval(() => {
-  // Without the records, `down` could never stop it.
-  if (!isOnRecord(paths, process.pid)) stop('the directory was removed');
-}, RECORD_CHECK_MS);
+  // Without the pid files, `down` could never stop this sandbox.
+  if (!hasPidFile(paths, process.pid)) stop('the directory was removed');
+}, PID_FILE_CHECK_MS);
 
 const progress = (message: string): void => {
   log.info(message);

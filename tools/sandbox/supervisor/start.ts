@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import type { Manager } from '../managers/components.ts';
 import { ownGuests, type Endpoints } from '../settings.ts';
-import type { Access } from './access.ts';
-import type { Supervision } from './context.ts';
-import { createCredentials, writePrivate } from './credentials.ts';
-import { apiServer, controllerManager, etcd, redis } from './management.ts';
-import { claimNetwork, PORTS } from './network.ts';
-import { startOperator } from './operator.ts';
-import { Service } from './service.ts';
+import type { Access } from '../management/access.ts';
+import type { SandboxContext } from '../management/context.ts';
+import { createCredentials, writePrivate } from '../management/credentials.ts';
+import { apiServer, controllerManager, etcd, redis } from '../management/components.ts';
+import { claimNetwork, PORTS } from '../network.ts';
+import { startOperator } from '../management/operator.ts';
+import { Service } from '../management/service.ts';
 
 /** Starts everything, each part as soon as it can be, and resolves when all is ready. */
-export async function startSandbox(given: Omit<Supervision, 'network'>): Promise<void> {
+export async function startSandbox(given: Omit<SandboxContext, 'network'>): Promise<void> {
   const guests = ownGuests(given.settings);
   if (guests) await (await import('../guest/start.ts')).prepareForGuests(given.paths, guests);
   const context = { ...given, network: await claimNetwork() };
@@ -30,10 +30,10 @@ export async function startSandbox(given: Omit<Supervision, 'network'>): Promise
   await queue?.untilLogged('Ready to accept connections');
 
   // The Kubernetes client is slow to load, so it is loaded while the API server starts.
-  const { grantAccess, isServing } = await import('./access.ts');
-  const access = await grantAccess(context, credentials.authority);
+  const { grantAccess, isServing } = await import('../management/access.ts');
+  const access = await grantAccess(context, credentials.ca);
   const serving = server.until(() => isServing(access.kube));
-  const installed = installApis(context, access, credentials.authority.cert, serving);
+  const installed = installApis(context, access, credentials.ca.cert, serving);
   const operator = { redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
   await Promise.all([
     runControllers(context, access, installed),
@@ -44,7 +44,7 @@ export async function startSandbox(given: Omit<Supervision, 'network'>): Promise
 }
 
 async function installApis(
-  context: Supervision,
+  context: SandboxContext,
   access: Access,
   caCert: string,
   serving: Promise<void>,
@@ -55,13 +55,13 @@ async function installApis(
   return managers;
 }
 
-async function givenManagers({ settings, network }: Supervision, caCert: string): Promise<Manager[]> {
+async function givenManagers({ settings, network }: SandboxContext, caCert: string): Promise<Manager[]> {
   if (settings.clusterApi === undefined) return [];
   const { readManagers } = await import('../managers/components.ts');
   return readManagers(settings.clusterApi, network.host, caCert);
 }
 
-async function runControllers(context: Supervision, access: Access, installed: Promise<Manager[]>): Promise<void> {
+async function runControllers(context: SandboxContext, access: Access, installed: Promise<Manager[]>): Promise<void> {
   const [{ startControllers }, managers] = await Promise.all([import('./controllers.ts'), installed]);
   context.progress('Starting the controllers');
   // The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.

@@ -8,12 +8,12 @@ import { promisify } from 'node:util';
 /** The container images that kubeadm asks for, made of the sandbox's programs. */
 
 export interface ContainerImage {
-  /** Without a tag, it stands for every tag. */
+  /** A name without a tag matches every tag. */
   name: string;
   /** Files of the host, which go into /usr/local/bin. */
   programs: string[];
   entrypoint: string[];
-  /** It changes with any of the above. */
+  /** A hash of the other fields, for caching. */
   key: string;
 }
 

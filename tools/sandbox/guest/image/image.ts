@@ -8,18 +8,9 @@ import { COREDNS } from '../../../../lib/setup/pins.js';
 import { withProgress } from '../../../../lib/setup/progress.js';
 import { run } from '../../../../lib/setup/run.js';
 import type { Programs } from '../../programs/programs.ts';
+import type { MachineImage } from '../../settings.ts';
 import { containerImages, writeImage } from './containers.ts';
 import { giveToGuests } from './owners.ts';
-
-/** What real machines boot from. Plain JSON, so that it can be handed to another process. */
-export interface MachineImage {
-  /** Debian's root file system, which every guest shares and none changes. */
-  root: string;
-  /** As in `Programs`, with Debian's etcd added. */
-  etcd: Record<string, string>;
-  /** An OCI layout for each container image. */
-  containers: string[];
-}
 
 const BUILD = join(import.meta.dirname, '..', 'scripts', 'build-image.sh');
 
@@ -62,13 +53,13 @@ export async function ensureImage(programs: Programs): Promise<MachineImage> {
   return image;
 }
 
-/** Another recipe gives another image. */
+/** The name holds a hash of the build script, so a changed script builds a new image. */
 function imageDirectory(): string {
   const recipe = createHash('sha256').update(readFileSync(BUILD)).digest('hex');
   return join(cacheDirectory(), `machine-image-${recipe.slice(0, 12)}`);
 }
 
-/** The directory gets its name only when it is whole, so an interrupted build is done again. */
+/** The directory gets its final name only when it is complete, so an interrupted build is done again. */
 async function buildOnce(
   directory: string,
   what: string,

@@ -6,7 +6,7 @@ export const FIRST_GUEST_ID = 0x7000_0000;
 /** As power-on.sh maps them. */
 export const IDS_IN_GUEST = 65_536;
 
-/** Gives a tree to the guests' users: what root owns becomes their root's, and so on. */
+/** Shifts the owners of a tree into the guests' range of IDs, so that root's files belong to a guest's root. */
 export function giveToGuests(path: string): void {
   const stats = lstatSync(path);
   // A file with several hard links is met more than once.

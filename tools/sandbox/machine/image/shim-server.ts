@@ -2,15 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { explain } from '../../../../lib/process/errors.ts';
-import type { Host } from '../host.ts';
+import type { MachineRuntime } from '../runtime.ts';
 
-/** A program that the sandbox plays itself. It fails by rejecting. */
+/** A program that the sandbox simulates. A rejected promise makes the command fail. */
 export type Program = (args: string[]) => Promise<void>;
 
 const MAX_CALL_LENGTH = 65_536;
 
-/** The other end of `shims/call.sh`. Gives the variables by which that script finds it. */
-export async function serveShims(host: Host, programs: Record<string, Program>): Promise<Record<string, string>> {
+/** The other end of `shims/call.sh`. Returns the variables by which that script finds it. */
+export async function serveShims(
+  machine: MachineRuntime,
+  programs: Record<string, Program>,
+): Promise<Record<string, string>> {
   // Any local user can reach a loopback port, but not another user's environment.
   const token = randomBytes(16).toString('hex');
   const callers = new Set<Socket>();
@@ -24,9 +27,9 @@ export async function serveShims(host: Host, programs: Record<string, Program>):
       );
     });
   });
-  await once(server.listen(0, host.address), 'listening');
+  await once(server.listen(0, machine.address), 'listening');
   const { port } = server.address() as AddressInfo;
-  host.onStop(() => {
+  machine.onStop(() => {
     server.close();
     for (const socket of callers) socket.destroy();
   });

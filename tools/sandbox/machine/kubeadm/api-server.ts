@@ -2,16 +2,16 @@ import { join } from 'node:path';
 import { Agent, request } from 'undici';
 import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
 import { toYaml } from '../../../../lib/kubeadm/format.ts';
-import type { Host } from '../host.ts';
+import type { MachineRuntime } from '../runtime.ts';
 import { hostPath } from '../image/image.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
-import { keepTrying } from '../patience.ts';
+import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
-import { AGENT } from './admin.ts';
-import type { EtcdAccess } from './configuration.ts';
+import { AGENT } from '../node/admin.ts';
+import type { EtcdAccess } from '../node/configuration.ts';
 import { commandLine } from './flags.ts';
-import { certFile, issue, keyFile } from './pki.ts';
-import type { Plan } from './plan.ts';
+import { certFile, issue, keyFile } from '../node/pki.ts';
+import type { Plan } from '../node/plan.ts';
 
 const AUDIT_POLICY_FILE = '/etc/kubernetes/sandbox-audit-policy.yaml';
 const AUDIT_POLICY = {
@@ -23,54 +23,56 @@ const AUDIT_POLICY = {
 const PROBE_TIMEOUT_MS = 2000;
 
 /** Starts kube-apiserver, and resolves once it is ready. */
-export async function startApiServer(host: Host, plan: Plan, etcd: EtcdAccess): Promise<StaticPod> {
+export async function startApiServer(machine: MachineRuntime, plan: Plan, etcd: EtcdAccess): Promise<StaticPod> {
   const { kubernetesVersion: version, imageRepository, apiServer } = plan.cluster;
-  const program = join(directoryOf(host.options.programs, 'kubernetes', version), 'kube-apiserver');
-  await issueCertificates(host, plan);
-  host.write(AUDIT_POLICY_FILE, toYaml(AUDIT_POLICY));
-  const args = commandLine(host, { ...kubeadmFlags(host, plan, etcd), ...SANDBOX_FLAGS }, apiServer.extraArgs);
-  const process = host.start({
+  const program = join(directoryOf(machine.options.programs, 'kubernetes', version), 'kube-apiserver');
+  await issueCertificates(machine, plan);
+  machine.write(AUDIT_POLICY_FILE, toYaml(AUDIT_POLICY));
+  const args = commandLine(machine, { ...kubeadmFlags(machine, plan, etcd), ...SANDBOX_FLAGS }, apiServer.extraArgs);
+  const process = machine.start({
     role: 'kube-apiserver',
     // A booting API server takes every core, and an etcd that is kept waiting holds elections.
     command: 'nice',
     args: ['-n', '10', program, ...args],
     env: { PATH: hostPath(), ...Object.fromEntries(apiServer.extraEnvs.map(({ name, value }) => [name, value])) },
   });
-  const probe = readinessProbe(host, plan);
-  await keepTrying(host, { to: 'get kube-apiserver ready', needs: process }, probe);
+  const probe = readinessProbe(machine, plan);
+  await keepTrying(machine, { to: 'get kube-apiserver ready', needs: process }, probe);
   return {
     component: 'kube-apiserver',
     image: `${imageRepository}/kube-apiserver:${version}`,
     args,
-    annotations: { 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${host.address}:${plan.port}` },
+    annotations: {
+      'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${machine.address}:${plan.port}`,
+    },
     running: { process, probe, port: plan.port },
   };
 }
 
-async function issueCertificates(host: Host, { nodeName, endpoint, cluster }: Plan): Promise<void> {
+async function issueCertificates(machine: MachineRuntime, { nodeName, endpoint, cluster }: Plan): Promise<void> {
   const services = ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc'];
   const hosts = [
     ...services,
     `kubernetes.default.svc.${cluster.networking.dnsDomain}`,
     nodeName,
-    host.address,
+    machine.address,
     new URL(`https://${endpoint}`).hostname,
     ...cluster.apiServer.certSANs,
   ];
   const seconds = cluster.certificateValidityPeriod;
   await Promise.all([
-    issue(host, 'ca', 'apiserver', {
+    issue(machine, 'ca', 'apiserver', {
       commonName: 'kube-apiserver',
       usages: ['server'],
       hosts: [...new Set(hosts)],
       seconds,
     }),
-    issue(host, 'ca', 'apiserver-kubelet-client', {
+    issue(machine, 'ca', 'apiserver-kubelet-client', {
       commonName: 'kube-apiserver-kubelet-client',
       usages: ['client'],
       seconds,
     }),
-    issue(host, 'front-proxy-ca', 'front-proxy-client', {
+    issue(machine, 'front-proxy-ca', 'front-proxy-client', {
       commonName: 'front-proxy-client',
       usages: ['client'],
       seconds,
@@ -87,10 +89,14 @@ const SANDBOX_FLAGS = {
   'audit-log-path': '/audit.log',
 };
 
-function kubeadmFlags(host: Host, { port, cluster }: Plan, etcd: EtcdAccess): Record<string, string | undefined> {
+function kubeadmFlags(
+  machine: MachineRuntime,
+  { port, cluster }: Plan,
+  etcd: EtcdAccess,
+): Record<string, string | undefined> {
   return {
-    'advertise-address': host.address,
-    'bind-address': host.address,
+    'advertise-address': machine.address,
+    'bind-address': machine.address,
     'secure-port': String(port),
     'etcd-servers': etcd.endpoints.join(','),
     'etcd-cafile': etcd.caFile,
@@ -120,11 +126,11 @@ function kubeadmFlags(host: Host, { port, cluster }: Plan, etcd: EtcdAccess): Re
   };
 }
 
-function readinessProbe(host: Host, { port, admin }: Plan): () => Promise<void> {
+function readinessProbe(machine: MachineRuntime, { port, admin }: Plan): () => Promise<void> {
   const dispatcher = new Agent({ connect: { ca: admin.caCert, ...admin.client, timeout: PROBE_TIMEOUT_MS } });
-  host.onStop(() => void dispatcher.destroy());
+  machine.onStop(() => void dispatcher.destroy());
   return async () => {
-    const { statusCode, body } = await request(`https://${host.address}:${port}/readyz`, {
+    const { statusCode, body } = await request(`https://${machine.address}:${port}/readyz`, {
       dispatcher,
       headers: { 'user-agent': AGENT },
       signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),

@@ -5,15 +5,18 @@ import { CONFIG_MAPS, resource, type Resource } from '../../../../lib/kube/resou
 import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
 import { isSkipped, WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
 import { fieldsOf, toYaml, type Fields } from '../../../../lib/kubeadm/format.ts';
-import { ensure } from './admin.ts';
-import { KUBEADM_CONFIG, type Plan } from './plan.ts';
+import { ensure } from '../node/admin.ts';
+import { KUBEADM_CONFIG, type Plan } from '../node/plan.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const BINDINGS = resource<KubeObject & { roleRef: object; subjects: object[] }>(`${RBAC}/v1`, 'ClusterRoleBinding');
 const DAEMON_SETS = resource('apps/v1', 'DaemonSet');
 const DEPLOYMENTS = resource('apps/v1', 'Deployment');
 
-/** What each phase of `kubeadm init` writes, over whatever is there. The add-ons are objects only: no Pod of theirs runs. */
+/**
+ * What each phase of `kubeadm init` writes, over whatever is there. The add-ons are objects only: no Pod of theirs
+ * runs.
+ */
 export const PHASES: Record<(typeof WRITING_PHASES)[number], (kube: KubeApi, plan: Plan) => Promise<void>> = {
   'bootstrap-token': (kube, plan) =>
     overwrite(kube, CONFIG_MAPS, {

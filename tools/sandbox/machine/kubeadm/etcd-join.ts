@@ -1,9 +1,9 @@
 import type { EtcdApi, ListedMember } from '../../../../lib/etcd/api.ts';
 import { peerUrl } from '../../../../lib/etcd/endpoints.ts';
 import { PODS } from '../../../../lib/kube/resources.ts';
-import type { Host } from '../host.ts';
-import { keepTrying } from '../patience.ts';
-import type { Plan } from './plan.ts';
+import type { MachineRuntime } from '../runtime.ts';
+import { keepTrying } from '../retry.ts';
+import type { Plan } from '../node/plan.ts';
 
 /** The annotation on etcd's Pods by which kubeadm finds the members. */
 export const ADVERTISED_URLS = 'kubeadm.kubernetes.io/etcd.advertise-client-urls';
@@ -17,10 +17,15 @@ export interface Learner {
 type Connect = (endpoint: string) => EtcdApi;
 
 /** Adds this machine to the member list, for as long as it takes etcd to allow that. */
-export async function joinAsLearner(host: Host, plan: Plan, name: string, connect: Connect): Promise<Learner> {
+export async function joinAsLearner(
+  machine: MachineRuntime,
+  plan: Plan,
+  name: string,
+  connect: Connect,
+): Promise<Learner> {
   const kube = plan.admin.connect(plan.endpoint);
-  const own = peerUrl(host.address);
-  const { id, members } = await keepTrying(host, { to: 'join etcd as a learner', everyMs: 200 }, async () => {
+  const own = peerUrl(machine.address);
+  const { id, members } = await keepTrying(machine, { to: 'join etcd as a learner', everyMs: 200 }, async () => {
     const pods = await kube.list(PODS, { namespace: 'kube-system', labelSelector: 'component=etcd' });
     const endpoints = pods.flatMap((pod) => pod.metadata.annotations?.[ADVERTISED_URLS] ?? []);
     const voter = await anyVoter(endpoints, connect);

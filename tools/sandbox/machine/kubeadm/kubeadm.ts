@@ -2,21 +2,21 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
-import type { Host } from '../host.ts';
+import type { MachineRuntime } from '../runtime.ts';
 import { startKubelet } from '../kubelet/kubelet.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
-import { keepTrying } from '../patience.ts';
+import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
 import { startApiServer } from './api-server.ts';
 import { installClusterObjects, PHASES } from './cluster-objects.ts';
-import { planInit, planJoin, type Plan } from './plan.ts';
-import { prepareOwnEtcdAuthority } from './rke2-like.ts';
+import { planInit, planJoin, type Plan } from '../node/plan.ts';
+import { prepareOwnEtcdCa } from './rke2-like.ts';
 import { startStackedEtcd } from './stacked-etcd.ts';
 
 const KUBECTL = '/usr/local/bin/kubectl';
 
-/** Plays `kubeadm init` and `kubeadm join`, because the real one refuses a loopback address. */
-export async function kubeadm(host: Host, args: string[]): Promise<void> {
+/** Simulates `kubeadm init` and `kubeadm join`, because the real one refuses a loopback address. */
+export async function kubeadm(machine: MachineRuntime, args: string[]): Promise<void> {
   const options = { config: { type: 'string' }, 'skip-phases': { type: 'string' } } as const;
   const { values, positionals } = parseArgs({ args, strict: false, options });
   const [verb, subcommand, ...words] = positionals;
@@ -27,33 +27,35 @@ export async function kubeadm(host: Host, args: string[]): Promise<void> {
         `and of init's phases ${WRITING_PHASES.join(', ')}`,
     );
   }
-  const text = readFileSync(resolve(host.root, values.config.replace(/^\/dev\/fd\/7\//, '')), 'utf8');
-  const plan = await (verb === 'init' ? planInit : planJoin)(host, text);
+  const text = readFileSync(resolve(machine.root, values.config.replace(/^\/dev\/fd\/7\//, '')), 'utf8');
+  const plan = await (verb === 'init' ? planInit : planJoin)(machine, text);
   if (typeof values['skip-phases'] === 'string') plan.node.skipPhases = values['skip-phases'].split(',');
-  if (!phase) return setUpControlPlane(host, plan);
-  const kube = plan.admin.connect(`${host.address}:${plan.port}`);
-  return keepTrying(host, { to: `run the phase ${phase}` }, () => PHASES[phase](kube, plan));
+  if (!phase) return setUpControlPlane(machine, plan);
+  const kube = plan.admin.connect(`${machine.address}:${plan.port}`);
+  return keepTrying(machine, { to: `run the phase ${phase}` }, () => PHASES[phase](kube, plan));
 }
 
-async function setUpControlPlane(host: Host, plan: Plan): Promise<void> {
+async function setUpControlPlane(machine: MachineRuntime, plan: Plan): Promise<void> {
   const { cluster, admin } = plan;
   // A machine that can't finish must not get as far as adding a member to etcd.
-  directoryOf(host.options.programs, 'kubernetes', cluster.kubernetesVersion);
-  host.write('/etc/kubernetes/admin.conf', admin.kubeconfig(plan.endpoint));
-  // The commands after kubeadm use it with that file.
-  if (!host.has(KUBECTL)) symlinkSync(host.options.programs.tools.kubectl, host.path(KUBECTL));
+  directoryOf(machine.options.programs, 'kubernetes', cluster.kubernetesVersion);
+  machine.write('/etc/kubernetes/admin.conf', admin.kubeconfig(plan.endpoint));
+  // The commands that follow kubeadm may need kubectl.
+  if (!machine.has(KUBECTL)) symlinkSync(machine.options.programs.tools.kubectl, machine.path(KUBECTL));
 
-  const ownAuthority = host.options.distribution === 'rke2-like' && !cluster.etcd.external;
-  const shareAuthority = ownAuthority ? await prepareOwnEtcdAuthority(host, plan) : undefined;
-  const etcd = cluster.etcd.external ? { access: cluster.etcd.external, pods: [] } : await startStackedEtcd(host, plan);
-  const apiServer = await startApiServer(host, plan, etcd.access);
-  await host.options.onServing?.();
+  const ownCa = machine.options.distribution === 'rke2-like' && !cluster.etcd.external;
+  const shareCa = ownCa ? await prepareOwnEtcdCa(machine, plan) : undefined;
+  const etcd = cluster.etcd.external
+    ? { access: cluster.etcd.external, pods: [] }
+    : await startStackedEtcd(machine, plan);
+  const apiServer = await startApiServer(machine, plan, etcd.access);
+  await machine.options.onServing?.();
 
-  const kube = admin.connect(`${host.address}:${plan.port}`);
-  await startKubelet(host, plan, kube, [...etcd.pods, apiServer, ...idlePods(plan)]);
+  const kube = admin.connect(`${machine.address}:${plan.port}`);
+  await startKubelet(machine, plan, kube, [...etcd.pods, apiServer, ...idlePods(plan)]);
   // kubeadm-config comes last, so that whoever sees it finds all that a join needs.
-  await keepTrying(host, { to: "write the cluster's objects", needs: apiServer.running?.process }, async () => {
-    await shareAuthority?.(kube);
+  await keepTrying(machine, { to: "write the cluster's objects", needs: apiServer.running?.process }, async () => {
+    await shareCa?.(kube);
     if (plan.kind === 'init') await installClusterObjects(kube, plan);
   });
 }

@@ -3,11 +3,11 @@ import semver from 'semver';
 import type { KubeApi } from '../../../../lib/kube/api.ts';
 import { CONFIG_MAPS, SECRETS } from '../../../../lib/kube/resources.ts';
 import { createCa } from '../../../../lib/pki/certificates.ts';
-import type { Host } from '../host.ts';
-import { keepTrying } from '../patience.ts';
-import { ensure } from './admin.ts';
-import { keyFile, writePair } from './pki.ts';
-import type { Plan } from './plan.ts';
+import type { MachineRuntime } from '../runtime.ts';
+import { keepTrying } from '../retry.ts';
+import { ensure } from '../node/admin.ts';
+import { keyFile, writePair } from '../node/pki.ts';
+import type { Plan } from '../node/plan.ts';
 import { ETCD_CA } from './stacked-etcd.ts';
 
 /**
@@ -18,18 +18,18 @@ import { ETCD_CA } from './stacked-etcd.ts';
 const HANDOVER = { namespace: 'kube-system', name: 'server-bootstrap' };
 const PUBLISHED = { namespace: 'kube-system', name: 'cluster-etcd' };
 
-/** The machine's part in passing the CA on, once its API server is up. */
+/** Passes the CA on to later machines. It runs once this machine's API server is up. */
 type Share = (kube: KubeApi) => Promise<void>;
 
-export function prepareOwnEtcdAuthority(host: Host, plan: Plan): Promise<Share> {
+export function prepareOwnEtcdCa(machine: MachineRuntime, plan: Plan): Promise<Share> {
   const passphrase = createHash('sha256')
-    .update(host.read(keyFile('ca')).trim())
+    .update(machine.read(keyFile('ca')).trim())
     .digest('hex');
-  return (plan.kind === 'init' ? makeAuthority : fetchAuthority)(host, plan, passphrase);
+  return (plan.kind === 'init' ? makeCa : fetchCa)(machine, plan, passphrase);
 }
 
-async function makeAuthority(host: Host, plan: Plan, passphrase: string): Promise<Share> {
-  const { cert, key } = writePair(host, ETCD_CA, await createCa('etcd-server-ca'));
+async function makeCa(machine: MachineRuntime, plan: Plan, passphrase: string): Promise<Share> {
+  const { cert, key } = writePair(machine, ETCD_CA, await createCa('etcd-server-ca'));
   const sealed = createPrivateKey(key).export({ format: 'pem', type: 'pkcs8', cipher: 'aes-256-cbc', passphrase });
   const data = { cert, sealedKey: sealed.toString(), firstVersion: plan.cluster.kubernetesVersion };
   return async (kube) => {
@@ -37,15 +37,15 @@ async function makeAuthority(host: Host, plan: Plan, passphrase: string): Promis
   };
 }
 
-async function fetchAuthority(host: Host, plan: Plan, passphrase: string): Promise<Share> {
+async function fetchCa(machine: MachineRuntime, plan: Plan, passphrase: string): Promise<Share> {
   const cluster = plan.admin.connect(plan.endpoint);
-  const handover = await keepTrying(host, { to: "fetch etcd's CA" }, () => cluster.get(CONFIG_MAPS, HANDOVER));
+  const handover = await keepTrying(machine, { to: "fetch etcd's CA" }, () => cluster.get(CONFIG_MAPS, HANDOVER));
   const { cert, sealedKey, firstVersion } = handover?.data ?? {};
   if (!cert || !sealedKey || !firstVersion) {
     throw new Error('an rke2-like machine can only join a cluster whose first server was one too');
   }
   const key = createPrivateKey({ key: sealedKey, passphrase }).export({ format: 'pem', type: 'sec1' }).toString();
-  writePair(host, ETCD_CA, { cert, key });
+  writePair(machine, ETCD_CA, { cert, key });
   return async (kube) => {
     if (!semver.gt(plan.cluster.kubernetesVersion, firstVersion)) return;
     const stringData = { 'tls.crt': cert, 'tls.key': key };

@@ -4,43 +4,46 @@ import { ETCD_CLIENT_FILES } from '../../../../lib/api/kubeadm-config.ts';
 import { EtcdClient, type EtcdCredentials } from '../../../../lib/etcd/client.ts';
 import { clientUrl, peerUrl } from '../../../../lib/etcd/endpoints.ts';
 import { createCa } from '../../../../lib/pki/certificates.ts';
-import type { Host } from '../host.ts';
+import type { MachineRuntime } from '../runtime.ts';
 import { ETCD_ENV } from '../image/image.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
-import { keepTrying } from '../patience.ts';
+import { keepTrying } from '../retry.ts';
 import type { MachineProcess } from '../process.ts';
 import { directoryOf, stackedEtcdVersion } from '../versions.ts';
-import type { EtcdAccess } from './configuration.ts';
+import type { EtcdAccess } from '../node/configuration.ts';
 import { ADVERTISED_URLS, joinAsLearner, type Learner } from './etcd-join.ts';
 import { commandLine } from './flags.ts';
-import { certFile, issue, keyFile, writePair } from './pki.ts';
-import type { Plan } from './plan.ts';
+import { certFile, issue, keyFile, writePair } from '../node/pki.ts';
+import type { Plan } from '../node/plan.ts';
 
 export const ETCD_CA = 'etcd/ca';
 const MAX_STARTS = 10;
 
 /** Starts this machine's own member, and resolves once it votes. */
-export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access: EtcdAccess; pods: StaticPod[] }> {
+export async function startStackedEtcd(
+  machine: MachineRuntime,
+  plan: Plan,
+): Promise<{ access: EtcdAccess; pods: StaticPod[] }> {
   const { local } = plan.cluster.etcd;
-  const version = stackedEtcdVersion(host.options.programs, local.imageTag);
-  const command = join(directoryOf(host.options.programs, 'etcd', version), 'etcd');
-  const suffix = host.options.distribution === 'rke2-like' ? `-${randomBytes(4).toString('hex')}` : '';
+  const version = stackedEtcdVersion(machine.options.programs, local.imageTag);
+  const command = join(directoryOf(machine.options.programs, 'etcd', version), 'etcd');
+  const suffix = machine.options.distribution === 'rke2-like' ? `-${randomBytes(4).toString('hex')}` : '';
   const name = plan.nodeName + suffix;
 
-  const connect = connector(host, await issueCertificates(host, plan));
-  const learner = plan.kind === 'join' ? await joinAsLearner(host, plan, name, connect) : undefined;
+  const connect = connector(machine, await issueCertificates(machine, plan));
+  const learner = plan.kind === 'join' ? await joinAsLearner(machine, plan, name, connect) : undefined;
   const flags = {
-    ...memberFlags(host, name, local.dataDir),
-    'initial-cluster': learner?.initialCluster ?? `${name}=${peerUrl(host.address)}`,
+    ...memberFlags(machine, name, local.dataDir),
+    'initial-cluster': learner?.initialCluster ?? `${name}=${peerUrl(machine.address)}`,
     'initial-cluster-state': learner ? 'existing' : 'new',
   };
-  const args = commandLine(host, flags, local.extraArgs);
-  const start = (): MachineProcess => host.start({ role: 'etcd', command, args, env: ETCD_ENV });
-  const process = learner ? await startAndPromote(host, start, learner) : start();
-  const endpoint = clientUrl(host.address);
+  const args = commandLine(machine, flags, local.extraArgs);
+  const start = (): MachineProcess => machine.start({ role: 'etcd', command, args, env: ETCD_ENV });
+  const process = learner ? await startAndPromote(machine, start, learner) : start();
+  const endpoint = clientUrl(machine.address);
   const member = connect(endpoint);
   const probe = (): Promise<void> => member.proveQuorum();
-  await keepTrying(host, { to: 'get etcd healthy', needs: process }, probe);
+  await keepTrying(machine, { to: 'get etcd healthy', needs: process }, probe);
 
   const pod = {
     component: 'etcd',
@@ -53,32 +56,37 @@ export async function startStackedEtcd(host: Host, plan: Plan): Promise<{ access
 }
 
 /** etcd exits if the peer that it asks is behind with the member list. A kubelet would start it again. */
-async function startAndPromote(host: Host, start: () => MachineProcess, learner: Learner): Promise<MachineProcess> {
+async function startAndPromote(
+  machine: MachineRuntime,
+  start: () => MachineProcess,
+  learner: Learner,
+): Promise<MachineProcess> {
   for (let starts = 1; ; starts++) {
     const process = start();
     try {
-      await keepTrying(host, { to: 'promote the etcd learner', needs: process }, learner.promote);
+      await keepTrying(machine, { to: 'promote the etcd learner', needs: process }, learner.promote);
       return process;
     } catch (error) {
-      if (process.running || starts === MAX_STARTS || !process.epitaph().includes('validating peerURLs')) throw error;
+      if (process.running || starts === MAX_STARTS || !process.exitReason().includes('validating peerURLs'))
+        throw error;
     }
-    await host.sleep(1000);
+    await machine.sleep(1000);
   }
 }
 
-async function issueCertificates(host: Host, { kind, nodeName, cluster }: Plan): Promise<EtcdCredentials> {
-  if (kind === 'init' && !host.has(certFile(ETCD_CA))) writePair(host, ETCD_CA, await createCa('etcd-ca'));
+async function issueCertificates(machine: MachineRuntime, { kind, nodeName, cluster }: Plan): Promise<EtcdCredentials> {
+  if (kind === 'init' && !machine.has(certFile(ETCD_CA))) writePair(machine, ETCD_CA, await createCa('etcd-ca'));
   const { serverCertSANs, peerCertSANs } = cluster.etcd.local;
   const seconds = cluster.certificateValidityPeriod;
   const member = (file: string, extra: string[]): Promise<unknown> =>
-    issue(host, ETCD_CA, file, {
+    issue(machine, ETCD_CA, file, {
       commonName: nodeName,
       usages: ['server', 'client'],
-      hosts: [nodeName, 'localhost', host.address, '127.0.0.1', '::1', ...extra],
+      hosts: [nodeName, 'localhost', machine.address, '127.0.0.1', '::1', ...extra],
       seconds,
     });
   const [client] = await Promise.all([
-    issue(host, ETCD_CA, 'apiserver-etcd-client', {
+    issue(machine, ETCD_CA, 'apiserver-etcd-client', {
       commonName: 'kube-apiserver-etcd-client',
       usages: ['client'],
       seconds,
@@ -86,22 +94,22 @@ async function issueCertificates(host: Host, { kind, nodeName, cluster }: Plan):
     member('etcd/server', serverCertSANs),
     member('etcd/peer', peerCertSANs),
   ]);
-  return { caCert: host.read(certFile(ETCD_CA)), client };
+  return { caCert: machine.read(certFile(ETCD_CA)), client };
 }
 
-/** Gives one client for each endpoint. */
-function connector(host: Host, credentials: EtcdCredentials): (endpoint: string) => EtcdClient {
+/** Returns one client for each endpoint. */
+function connector(machine: MachineRuntime, credentials: EtcdCredentials): (endpoint: string) => EtcdClient {
   const clients = new Map<string, EtcdClient>();
-  host.onStop(() => clients.forEach((client) => client.close()));
+  machine.onStop(() => clients.forEach((client) => client.close()));
   return (endpoint) => {
-    host.signal.throwIfAborted();
+    machine.signal.throwIfAborted();
     const client = clients.get(endpoint) ?? new EtcdClient(endpoint, () => Promise.resolve(credentials));
     clients.set(endpoint, client);
     return client;
   };
 }
 
-function memberFlags({ address }: Host, name: string, dataDir: string): Record<string, string> {
+function memberFlags({ address }: MachineRuntime, name: string, dataDir: string): Record<string, string> {
   return {
     name,
     'data-dir': dataDir,

@@ -5,9 +5,9 @@ import { connect, type AddressInfo, type Socket } from 'node:net';
 import { addAbortSignal, type Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { WebSocketServer, type WebSocket } from 'ws';
-import type { Host } from '../host.ts';
-import { issue } from '../kubeadm/pki.ts';
-import type { Plan } from '../kubeadm/plan.ts';
+import type { MachineRuntime } from '../runtime.ts';
+import { issue } from '../node/pki.ts';
+import type { Plan } from '../node/plan.ts';
 import { serveSpdy } from './spdy.ts';
 import { podName, type StaticPod } from './static-pod.ts';
 
@@ -23,12 +23,12 @@ const DATA_CHANNEL = 0;
 const ERROR_CHANNEL = 1;
 const CONNECT_TIMEOUT_MS = 5000;
 
-/** Serves the kubelet's end of a port-forward, to the API server alone. Gives the port that it listens on. */
-export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]): Promise<number> {
-  const pair = await issue(host, 'ca', 'kubelet', {
+/** Serves the kubelet's end of a port-forward, to the API server alone. Returns the port that it listens on. */
+export async function servePortForward(machine: MachineRuntime, plan: Plan, pods: StaticPod[]): Promise<number> {
+  const pair = await issue(machine, 'ca', 'kubelet', {
     commonName: plan.nodeName,
     usages: ['server'],
-    hosts: [plan.nodeName, host.address],
+    hosts: [plan.nodeName, machine.address],
   });
   const paths = pods.map((pod) => `/portForward/kube-system/${podName(pod, plan.nodeName).name}`);
   const tunnels = new WebSocketServer({ noServer: true, handleProtocols: (asked) => asked.has(PROTOCOL) && PROTOCOL });
@@ -47,16 +47,16 @@ export async function servePortForward(host: Host, plan: Plan, pods: StaticPod[]
     if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');
     if (!spdy)
       return tunnels.handleUpgrade(request, socket, head, (tunnel) =>
-        serveChannels(tunnel, port, dial(host.address, port)),
+        serveChannels(tunnel, port, dial(machine.address, port)),
       );
-    addAbortSignal(host.signal, socket).write(SPDY_ACCEPTED);
-    serveSpdy(socket, head, () => dial(host.address, port));
+    addAbortSignal(machine.signal, socket).write(SPDY_ACCEPTED);
+    serveSpdy(socket, head, () => dial(machine.address, port));
   });
 
-  // The Node says which port it is, and 10250 may belong to a real kubelet on this host.
-  await once(server.listen(0, host.address), 'listening');
+  // Any free port will do, because the Node reports it. 10250 may belong to a real kubelet on this host.
+  await once(server.listen(0, machine.address), 'listening');
   const { port } = server.address() as AddressInfo;
-  host.onStop(() => {
+  machine.onStop(() => {
     server.close().closeAllConnections();
     for (const tunnel of tunnels.clients) tunnel.terminate();
   });

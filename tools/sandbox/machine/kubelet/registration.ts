@@ -1,9 +1,9 @@
 import type { KubeApi } from '../../../../lib/kube/api.ts';
 import { findCondition, ownerReference, type KubeObject } from '../../../../lib/kube/objects.ts';
 import { NODES, PODS, resource } from '../../../../lib/kube/resources.ts';
-import type { Host } from '../host.ts';
-import { ensure } from '../kubeadm/admin.ts';
-import type { Plan } from '../kubeadm/plan.ts';
+import type { MachineRuntime } from '../runtime.ts';
+import { ensure } from '../node/admin.ts';
+import type { Plan } from '../node/plan.ts';
 import { podName, type StaticPod } from './static-pod.ts';
 
 // The operator's own types for these leave out what only a kubelet writes.
@@ -11,14 +11,19 @@ const WHOLE_NODES = resource(NODES.apiVersion, NODES.kind);
 const WHOLE_PODS = resource(PODS.apiVersion, PODS.kind);
 const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
-export async function registerNode(host: Host, plan: Plan, kube: KubeApi, kubeletPort: number): Promise<KubeObject> {
+export async function registerNode(
+  machine: MachineRuntime,
+  plan: Plan,
+  kube: KubeApi,
+  kubeletPort: number,
+): Promise<KubeObject> {
   const { nodeName: name } = plan;
   const now = new Date().toISOString();
   const labels = { 'kubernetes.io/hostname': name, 'node-role.kubernetes.io/control-plane': '' };
-  const spec = { providerID: host.options.providerID, taints: plan.node.nodeRegistration.taints };
+  const spec = { providerID: machine.options.providerID, taints: plan.node.nodeRegistration.taints };
   const status = {
     addresses: [
-      { type: 'InternalIP', address: host.address },
+      { type: 'InternalIP', address: machine.address },
       { type: 'Hostname', address: name },
     ],
     daemonEndpoints: { kubeletEndpoint: { Port: kubeletPort } },
@@ -35,7 +40,12 @@ export async function registerNode(host: Host, plan: Plan, kube: KubeApi, kubele
   return kube.patch(NODES, { name }, { status }, 'status');
 }
 
-export async function registerPod(host: Host, kube: KubeApi, node: KubeObject, pod: StaticPod): Promise<void> {
+export async function registerPod(
+  machine: MachineRuntime,
+  kube: KubeApi,
+  node: KubeObject,
+  pod: StaticPod,
+): Promise<void> {
   const { component, image, args = [], annotations } = pod;
   const nodeName = node.metadata.name;
   const { metadata } = await ensure(kube, WHOLE_PODS, {
@@ -47,7 +57,7 @@ export async function registerPod(host: Host, kube: KubeApi, node: KubeObject, p
     },
     spec: { nodeName, hostNetwork: true, containers: [{ name: component, image, command: [component, ...args] }] },
   });
-  const status = { phase: 'Running', hostIP: host.address, podIP: host.address, ...readiness(pod, true) };
+  const status = { phase: 'Running', hostIP: machine.address, podIP: machine.address, ...readiness(pod, true) };
   await kube.patch(PODS, metadata, { status }, 'status');
 }
 

@@ -1,0 +1,131 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { reconcileClusterConfiguration as reconcile } from '../../lib/kubeadm/cluster-configuration.ts';
+import { parseCloudConfig } from '../../tools/sandbox/machine/cloud-init/cloud-config.ts';
+import { renderTemplate } from '../../tools/sandbox/machine/cloud-init/template.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { SHELL_AND_YAML } from '../support/programs/cloud-config-reader.ts';
+import { containerOf, startControlPlane } from '../support/sandbox/kubeadm-control-plane.ts';
+import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
+import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/objects/kubeadm-specs.ts';
+import { INIT, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { SOON } from '../support/programs/machine-group.ts';
+
+// Real kubeadm is the judge. Every document here names its version, so kubeadm looks none up.
+
+const [FIRST, SECOND] = ADDRESSES;
+const [OLD, NEW] = ['v1.33.4', 'v1.34.3'];
+let programs, directory;
+
+beforeAll(async () => {
+  programs = await ensurePrograms();
+  directory = mkdtempSync(join(tmpdir(), 'quorate-kubeadm-'));
+});
+afterAll(() => rmSync(directory, { recursive: true, force: true }));
+beforeEach(({ skip }) =>
+  skip(![OLD, NEW].every((version) => existsSync(kubeadm(version))), 'kubeadm is not installed'),
+);
+
+const kubeadm = (version) => join(programs.kubernetes[version] ?? '', 'kubeadm');
+
+function filesFor(start, version, clusterConfiguration, setup = NODE_SETUP) {
+  const [name, address] = start === INIT ? ['cp-1', FIRST] : ['cp-2', SECOND];
+  const localAPIEndpoint = { advertiseAddress: address };
+  const spec = {
+    clusterConfiguration,
+    initConfiguration: { ...setup, localAPIEndpoint },
+    joinConfiguration: { ...setup, controlPlane: { localAPIEndpoint } },
+  };
+  const data = kubeadmData({ spec, version, endpoint: `${FIRST}:6443`, start });
+  return parseCloudConfig(renderTemplate(data, { name, address, providerID: name })).files;
+}
+
+describe('kubeadm config validate', () => {
+  function verdict(text, version) {
+    const path = join(directory, 'config.yaml');
+    // No kubeadm that is at hand deploys 1.30, but 1.33's still reads the format.
+    writeFileSync(path, text.replace('kubernetesVersion: v1.30.2', `kubernetesVersion: ${OLD}`));
+    const args = ['config', 'validate', '--config', path];
+    const judge = kubeadm(version === NEW ? NEW : OLD);
+    const { stdout, stderr, status } = spawnSync(judge, args, { encoding: 'utf8', timeout: 30_000 });
+    return status === 0 ? stdout.trim() : stderr;
+  }
+
+  const cases = ['v1.30.2', OLD, NEW].flatMap((version) =>
+    Object.entries({ external: EXTERNAL, stacked: STACKED, bare: {} }).map((entry) => [version, ...entry]),
+  );
+  test.each(cases)('accepts kubeadm-config, init and join for %s, %s', (version, _, configuration) => {
+    const rendered = [INIT, JOIN].map((start) =>
+      filesFor(start, version, configuration)
+        .find(({ path }) => path.startsWith('/run/kubeadm/'))
+        .content.toString(),
+    );
+    for (const text of [reconcile(UPLOADED_V1BETA3, { version, configuration }), ...rendered]) {
+      expect(text).toContain(version === 'v1.30.2' ? 'v1beta3' : 'v1beta4');
+      expect(verdict(text, version)).toBe('ok');
+    }
+  });
+
+  test("reads a flag's value as text, whatever it looks like", () => {
+    const extraArgs = SHELL_AND_YAML.map((value) => ({ name: 'flag', value }));
+    expect(
+      verdict(reconcile(UPLOADED_V1BETA3, { version: NEW, configuration: { scheduler: { extraArgs } } }), NEW),
+    ).toBe('ok');
+  });
+
+  test('refuses a document whose flags were not converted', () => {
+    expect(verdict(UPLOADED_V1BETA3.replace('v1beta3', 'v1beta4'), OLD)).toContain('extraArgs');
+  });
+});
+
+test('kubeadm join renders an API server from the kubeadm-config that Quorate updated', async ({ skip }) => {
+  skip(!canMakeNamespaces(), 'this user cannot make a network namespace with a veth here');
+  const namespace = await createNamespace(directory);
+  onTestFinished(namespace.close);
+  const setup = { nodeRegistration: NODE_SETUP.nodeRegistration };
+  const configuration = {
+    ...EXTERNAL,
+    etcd: { external: { endpoints: ['https://127.0.0.1:2379'] } },
+    // It only has to sign cluster-info for the bootstrap token.
+    controllerManager: {
+      extraArgs: [
+        { name: 'controllers', value: 'bootstrapsigner' },
+        { name: 'leader-elect', value: 'false' },
+      ],
+    },
+  };
+  const first = namespace.machine('cp-1', filesFor(INIT, OLD, configuration, setup));
+  const kubectl = await initialize(first);
+
+  const config = ['--namespace=kube-system', 'configmap/kubeadm-config'];
+  const uploaded = await kubectl('get', ...config, '--output=jsonpath={.data.ClusterConfiguration}');
+  expect(reconcile(uploaded, { version: OLD, configuration })).toBeUndefined();
+  const ClusterConfiguration = reconcile(uploaded, { version: NEW, configuration: EXTERNAL });
+  await kubectl('patch', ...config, '--patch', JSON.stringify({ data: { ClusterConfiguration } }));
+
+  const second = namespace.machine('cp-2', filesFor(JOIN, NEW, configuration, setup));
+  await second.run(
+    kubeadm(NEW),
+    'join',
+    'phase',
+    'control-plane-prepare',
+    'all',
+    '--config=/run/kubeadm/kubeadm-join-config.yaml',
+  );
+  const { command, image } = containerOf(second, 'kube-apiserver');
+  expect(command).toContain(`--etcd-servers=${EXTERNAL.etcd.external.endpoints.join()}`);
+  expect(image).toBe(`registry.example/kube-apiserver:${NEW}`);
+});
+
+async function initialize(machine) {
+  const { phase, kubectl } = await startControlPlane(machine, programs, OLD);
+  await phase('upload-config', 'all');
+  await phase('bootstrap-token');
+  await machine.run(kubeadm(OLD), 'token', 'create', JOIN.token, '--kubeconfig=/etc/kubernetes/admin.conf');
+  const clusterInfo = () => kubectl('get', '--namespace=kube-public', 'configmap/cluster-info', '--output=yaml');
+  await expect.poll(clusterInfo, { ...SOON, interval: 500 }).toContain(`jws-kubeconfig-${JOIN.token.split('.')[0]}`);
+  return kubectl;
+}
