@@ -1,3 +1,4 @@
+import { globSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
 const minutes = (count: number): number => count * 60_000;
@@ -6,11 +7,19 @@ const onRealPrograms = { testTimeout: minutes(5), hookTimeout: minutes(3) };
 // A sandbox with clusters in it fills two cores, so these run one file at a time, after the others.
 const alone = { ...onRealPrograms, fileParallelism: false };
 
+// Unit tests share their processes, because loading the modules again for each file would take longer than the tests.
+// A file that mocks a module needs fresh modules, so it runs in a project that keeps vitest's isolation.
+const UNIT = 'test/unit/**/*.test.ts';
+const mocking = globSync(UNIT, { cwd: import.meta.dirname }).filter((file) =>
+  readFileSync(`${import.meta.dirname}/${file}`, 'utf8').includes('vi.mock('),
+);
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minutes(1) } },
+      { test: { name: 'unit', include: [UNIT], exclude: mocking, isolate: false, testTimeout: minutes(1) } },
+      { test: { name: 'unit-mocked', include: mocking, testTimeout: minutes(1) } },
       { test: { name: 'simulation', include: ['test/simulation/**/*.test.ts'], testTimeout: minutes(3) } },
       { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...alone } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },

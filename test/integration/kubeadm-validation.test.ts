@@ -7,7 +7,7 @@ import { reconcileClusterConfiguration as reconcile } from '../../lib/kubeadm/cl
 import { parseCloudConfig } from '../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../tools/sandbox/machine/cloud-init/template.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { SHELL_AND_YAML } from '../support/programs/cloud-config-reader.ts';
+import { SHELL_AND_YAML } from '../support/objects/awkward-text.ts';
 import { containerOf, startControlPlane } from '../support/sandbox/kubeadm-control-plane.ts';
 import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
 import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/objects/kubeadm-specs.ts';

@@ -2,7 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { reconcileClusterConfiguration as reconcile } from '../../../lib/kubeadm/cluster-configuration.ts';
-import { JINJA, SHELL_AND_YAML, textOf } from '../../support/programs/cloud-config-reader.ts';
+import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
 import { EXTERNAL, STACKED, UPLOADED_V1BETA3 as UPLOADED } from '../../support/objects/kubeadm-specs.ts';
 
 const AS_UPLOADED = { apiServer: { extraArgs: [{ name: 'audit-log-maxage', value: '30' }] } };

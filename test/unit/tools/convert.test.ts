@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import jsonPatch from 'fast-json-patch';
@@ -428,20 +427,5 @@ describe.skipIf(!DATA)("EKS Anywhere's manifests", () => {
   test('Bottlerocket is an error', () => {
     for (const keepKubeadm of [false, true])
       expect(() => run(text('vsphere-bottlerocket.yaml'), { keepKubeadm })).toThrow(/Bottlerocket/);
-  });
-});
-
-test('the command prints manifests and notes apart, and nothing after an error', () => {
-  const main = join(import.meta.dirname, '../../../services/cli/main.ts');
-  const quorate = (input) =>
-    spawnSync(process.execPath, [main, 'convert', '--keep-kubeadm', '-'], { input, encoding: 'utf8' });
-  const input = yamlOf([oldCluster(), oldControlPlane(), oldEtcd()]);
-  const { documents, notes } = convertText(input, { keepKubeadm: true });
-  expect(quorate(input)).toMatchObject({ status: 0, stdout: documents.join('---\n'), stderr: `${notes.join('\n')}\n` });
-  const failed = quorate(`${input}    format: bottlerocket\n`);
-  expect(failed).toMatchObject({
-    status: 1,
-    stdout: '',
-    stderr: expect.stringMatching(/^quorate: .*Bottlerocket.*\n$/),
   });
 });

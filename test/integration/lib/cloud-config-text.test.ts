@@ -8,13 +8,8 @@ import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
-import {
-  hasCloudInit,
-  JINJA,
-  readAsCloudInit,
-  SHELL_AND_YAML,
-  textOf,
-} from '../../support/programs/cloud-config-reader.ts';
+import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
+import { hasCloudInit, readAsCloudInit } from '../../support/programs/cloud-config-reader.ts';
 import { etcdCa, etcdData, FOUND, kubeadmData } from '../../support/objects/machine-inputs.ts';
 
 const SEED = 20_263;
