@@ -1,5 +1,4 @@
-import { ETCD_OWNED_FLAGS } from '../bootstrap/etcd-flags.ts';
-import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from './owned-flags.ts';
+import { API_SERVER_OWNED_FLAGS, ETCD_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from './owned-flags.ts';
 
 /**
  * The rules that the CRDs hold themselves. The API server forgives an old fault while the field that carries the rule

@@ -1,36 +1,5 @@
 import semver from 'semver';
 
-/** Flags that `extraArgs` can't set: a member's identity, how it finds its cluster, and mutual TLS. */
-export const ETCD_OWNED_FLAGS: readonly string[] = [
-  'name',
-  'data-dir',
-  'listen-client-urls',
-  'listen-peer-urls',
-  'advertise-client-urls',
-  'initial-advertise-peer-urls',
-  'initial-cluster',
-  'initial-cluster-state',
-  'initial-cluster-token',
-  'cert-file',
-  'key-file',
-  'trusted-ca-file',
-  'client-cert-auth',
-  'peer-cert-file',
-  'peer-key-file',
-  'peer-trusted-ca-file',
-  'peer-client-cert-auth',
-  'pre-vote',
-  // The script passes none of the rest, but each would undo some of the above.
-  'config-file',
-  'force-new-cluster',
-  'auto-tls',
-  'peer-auto-tls',
-  'discovery',
-  'discovery-srv',
-  'discovery-token',
-  'discovery-endpoints',
-];
-
 interface Flag {
   name: string;
   value: string;

@@ -1,10 +1,11 @@
 import { isIP } from 'node:net';
 import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
 import type { HostFile } from '../api/host-config.ts';
+import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
 import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { renderDocument, SUCCESS_FILE, Verbatim } from './document.ts';
-import { defaultFlags, ETCD_OWNED_FLAGS } from './etcd-flags.ts';
+import { defaultFlags } from './etcd-flags.ts';
 import { ETCD_UNIT, packScripts } from './etcd-scripts.ts';
 import { cloudFile, hostSections } from './host.ts';
 import { lookupsIn } from './instance-data.ts';

@@ -1,6 +1,6 @@
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { releaseIn } from '../../../lib/api/versions.ts';
-import { ETCD_OWNED_FLAGS } from '../../../lib/bootstrap/etcd-flags.ts';
+import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { existing } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
 import { sourceErrors } from './bootstrap.ts';

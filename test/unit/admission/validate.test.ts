@@ -3,7 +3,7 @@ import { formatError } from '../../../functions/admission/review/validation-erro
 import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { GROUP, LABEL } from '../../../lib/api/names.ts';
-import { ETCD_OWNED_FLAGS } from '../../../lib/bootstrap/etcd-flags.ts';
+import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import {
   controlPlane,
   etcdCluster,
