@@ -101,7 +101,7 @@ spec:
                   required:
                     - name
                 etcdClusterTemplate:
-                  description: Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.
+                  description: Quorate creates an EtcdCluster from this template and keeps it up to date, which is how a ClusterClass gets external etcd. `etcdClusterRef` then defaults to the ControlPlane's own name.
                   type: object
                   properties:
                     spec:
@@ -119,12 +119,12 @@ spec:
                           pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
                           description: etcd version, such as `3.6.5`. A change replaces the machines.
                         minReadySeconds:
-                          description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                          description: How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.
                           type: integer
                           minimum: 0
                           format: int32
                         machineTemplate:
-                          description: What the machines are made from.
+                          description: The template for the Machines.
                           type: object
                           properties:
                             metadata:
@@ -140,7 +140,7 @@ spec:
                                   type: object
                                   additionalProperties:
                                     type: string
-                              description: Kept up to date on the Machines without replacing them.
+                              description: Labels and annotations for the Machines. A change is copied to them, and replaces none.
                             spec:
                               description: The spec of each Machine.
                               type: object
@@ -531,7 +531,7 @@ spec:
                               description: Whether dead machines are replaced. The default is true.
                               type: boolean
                             unhealthyAfterSeconds:
-                              description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
+                              description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s. The default is 300.
                               type: integer
                               minimum: 1
                               format: int32
@@ -541,7 +541,7 @@ spec:
                               minimum: 1
                               format: int32
                             retryPeriodSeconds:
-                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value. The default is 10.
                               type: integer
                               minimum: 0
                               format: int32
@@ -566,13 +566,13 @@ spec:
                                   type: object
                                   properties:
                                     endpoint:
-                                      description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                      description: URL of the server, which gets path-style requests. The default is Amazon S3.
                                       type: string
                                       minLength: 1
                                       maxLength: 512
                                       pattern: ^https?:\/\/[^\s/?#@]+\/?$
                                     region:
-                                      description: The default is `us-east-1`.
+                                      description: The bucket's region. The default is `us-east-1`.
                                       type: string
                                       minLength: 1
                                       maxLength: 63
@@ -581,7 +581,7 @@ spec:
                                       minLength: 1
                                       maxLength: 63
                                       pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                                      description: A bucket that exists.
+                                      description: The name of an existing bucket.
                                     prefix:
                                       description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                                       type: string
@@ -625,7 +625,7 @@ spec:
                                 - s3
                               description: Where backups go.
                             schedule:
-                              description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
+                              description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
                               type: string
                               minLength: 1
                               maxLength: 128
@@ -633,7 +633,7 @@ spec:
                               description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                               type: boolean
                             keep:
-                              description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                              description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                               type: integer
                               minimum: 1
                               format: int32
@@ -657,9 +657,9 @@ spec:
                               type: integer
                               minimum: 1
                               format: int32
-                          description: "When it pays to defragment a member: both thresholds must be met."
+                          description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                         certificates:
-                          description: A machine is replaced when two thirds of the time that its certificates gave it have passed.
+                          description: Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.
                           type: object
                           properties:
                             lifetimeSeconds:
@@ -668,13 +668,13 @@ spec:
                               minimum: 60
                               format: int32
                         initialBackup:
-                          description: An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.
+                          description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
                           type: string
                           minLength: 1
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         adopt:
-                          description: An etcd that runs already, to take over in place of starting a new one.
+                          description: An existing etcd cluster to take over, instead of starting a new one.
                           type: object
                           properties:
                             endpoints:
@@ -686,7 +686,7 @@ spec:
                                 minLength: 1
                                 maxLength: 512
                                 pattern: ^https:\/\/[^\s/?#@]+\/?$
-                              description: Client URLs of its members. One that answers is enough.
+                              description: Client URLs of the existing members. It is enough that one of them answers.
                             authoritySecretRef:
                               type: object
                               properties:
@@ -698,9 +698,9 @@ spec:
                                   description: Name of the Secret, in this namespace.
                               required:
                                 - name
-                              description: A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.
+                              description: A Secret with the CA that signed the existing etcd's member and client certificates, as `tls.crt` and `tls.key`.
                             clusterID:
-                              description: "Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes."
+                              description: Set this to the `status.clusterID` that Quorate reports, to confirm the adoption. Until then, Quorate only observes the etcd.
                               type: string
                               minLength: 1
                               maxLength: 16
@@ -724,13 +724,13 @@ spec:
                   type: object
                   properties:
                     access:
-                      description: "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine."
+                      description: How Quorate reaches the members. `PortForward`, the default, goes through the workload cluster's API server. `Direct` connects to port 2379 of each machine.
                       type: string
                       enum:
                         - PortForward
                         - Direct
                     certificateAuthority:
-                      description: "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`."
+                      description: Who creates etcd's CA for a new cluster. With `Generated`, the default, Quorate does. With `Workload`, the control-plane machines do, and publish it in the workload cluster's Secret `kube-system/cluster-etcd`.
                       type: string
                       enum:
                         - Generated
@@ -745,13 +745,13 @@ spec:
                               type: object
                               properties:
                                 endpoint:
-                                  description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                  description: URL of the server, which gets path-style requests. The default is Amazon S3.
                                   type: string
                                   minLength: 1
                                   maxLength: 512
                                   pattern: ^https?:\/\/[^\s/?#@]+\/?$
                                 region:
-                                  description: The default is `us-east-1`.
+                                  description: The bucket's region. The default is `us-east-1`.
                                   type: string
                                   minLength: 1
                                   maxLength: 63
@@ -760,7 +760,7 @@ spec:
                                   minLength: 1
                                   maxLength: 63
                                   pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                                  description: A bucket that exists.
+                                  description: The name of an existing bucket.
                                 prefix:
                                   description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                                   type: string
@@ -804,7 +804,7 @@ spec:
                             - s3
                           description: Where backups go.
                         schedule:
-                          description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
+                          description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
                           type: string
                           minLength: 1
                           maxLength: 128
@@ -812,7 +812,7 @@ spec:
                           description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                           type: boolean
                         keep:
-                          description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                          description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                           type: integer
                           minimum: 1
                           format: int32
@@ -836,7 +836,7 @@ spec:
                           type: integer
                           minimum: 1
                           format: int32
-                      description: "When it pays to defragment a member: both thresholds must be met."
+                      description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                 machineTemplate:
                   type: object
                   properties:
@@ -853,7 +853,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
-                      description: Kept up to date on the Machines without replacing them.
+                      description: Labels and annotations for the Machines. A change is copied to them, and replaces none.
                     spec:
                       type: object
                       properties:
@@ -884,7 +884,7 @@ spec:
                             - name
                           description: The infrastructure machine template to clone. Naming another one replaces the machines.
                         deletion:
-                          description: Deadlines for deletion, kept up to date without replacing machines.
+                          description: Timeouts for deleting a Machine. A change is copied to the Machines, and replaces none.
                           type: object
                           properties:
                             nodeDrainTimeoutSeconds:
@@ -907,7 +907,7 @@ spec:
                       description: The spec of each Machine.
                   required:
                     - spec
-                  description: What the machines are made from.
+                  description: The template for the Machines.
                 kubeadmConfigSpec:
                   description: How the machines are set up. A change replaces them.
                   type: object
@@ -1179,7 +1179,7 @@ spec:
                           minLength: 1
                           maxLength: 512
                     clusterConfiguration:
-                      description: Settings that all machines share, kept in the workload's `kubeadm-config`.
+                      description: Settings that all machines share, kept in the workload cluster's `kubeadm-config` ConfigMap.
                       type: object
                       properties:
                         etcd:
@@ -1200,19 +1200,19 @@ spec:
                                     maxLength: 512
                                   x-kubernetes-validations:
                                     - rule: self.all(url, !url.startsWith('http://'))
-                                      messageExpression: '"has an http:// URL, which kubeadm refuses. Serve etcd over TLS, and use https://."'
+                                      messageExpression: '"an http:// URL has no TLS, which kubeadm refuses. Serve etcd over TLS, and use https://."'
                                 caFile:
                                   description: Where machines keep etcd's CA. The default is `/etc/kubernetes/pki/etcd/ca.crt`.
                                   type: string
                                   minLength: 1
                                   maxLength: 512
                                 certFile:
-                                  description: Where they keep the client certificate. The default is `/etc/kubernetes/pki/apiserver-etcd-client.crt`.
+                                  description: Where machines keep their client certificate for etcd. The default is `/etc/kubernetes/pki/apiserver-etcd-client.crt`.
                                   type: string
                                   minLength: 1
                                   maxLength: 512
                                 keyFile:
-                                  description: Where they keep its key. The default is `/etc/kubernetes/pki/apiserver-etcd-client.key`.
+                                  description: Where machines keep the key of that certificate. The default is `/etc/kubernetes/pki/apiserver-etcd-client.key`.
                                   type: string
                                   minLength: 1
                                   maxLength: 512
@@ -1665,12 +1665,12 @@ spec:
                           type: object
                           properties:
                             directory:
-                              description: Directory on the machine that holds them.
+                              description: Directory on the machine that holds the patches.
                               type: string
                               minLength: 1
                               maxLength: 512
                         timeouts:
-                          description: kubeadm's deadlines.
+                          description: kubeadm's timeouts.
                           type: object
                           properties:
                             controlPlaneComponentHealthCheckSeconds:
@@ -1808,12 +1808,12 @@ spec:
                           type: object
                           properties:
                             directory:
-                              description: Directory on the machine that holds them.
+                              description: Directory on the machine that holds the patches.
                               type: string
                               minLength: 1
                               maxLength: 512
                         timeouts:
-                          description: kubeadm's deadlines.
+                          description: kubeadm's timeouts.
                           type: object
                           properties:
                             controlPlaneComponentHealthCheckSeconds:
@@ -1910,7 +1910,7 @@ spec:
                           type: object
                           properties:
                             maxSurge:
-                              description: 1, the default, adds a machine before one is removed. 0 removes one first.
+                              description: With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first.
                               type: integer
                               minimum: 0
                               maximum: 1
@@ -1924,7 +1924,7 @@ spec:
                       description: Whether dead machines are replaced. The default is true.
                       type: boolean
                     unhealthyAfterSeconds:
-                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
+                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s. The default is 300.
                       type: integer
                       minimum: 1
                       format: int32
@@ -1934,7 +1934,7 @@ spec:
                       minimum: 1
                       format: int32
                     retryPeriodSeconds:
-                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value. The default is 10.
                       type: integer
                       minimum: 0
                       format: int32
@@ -1954,7 +1954,7 @@ spec:
                   type: object
                   properties:
                     lifetimeSeconds:
-                      description: How long its certificate is valid. The default is one year.
+                      description: How long the client certificate in the kubeconfig is valid. The default is one year.
                       type: integer
                       minimum: 60
                       format: int32
@@ -1967,7 +1967,7 @@ spec:
               required:
                 - version
                 - machineTemplate
-              description: What is wanted.
+              description: The desired state.
               x-kubernetes-validations:
                 - rule: "!((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && self.?replicas.orValue(1) % 2 == 0) || (oldSelf.hasValue() && (!has(oldSelf.value().etcdClusterRef) && !oldSelf.value().?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) && oldSelf.value().?replicas.orValue(1) % 2 == 0 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
                   optionalOldSelf: true
@@ -1989,9 +1989,9 @@ spec:
                   messageExpression: "\"can't change from '%s' to '%s'. The data would be left behind. Undo the change, or create a new cluster.\".format([((!has(oldSelf.etcdClusterRef) && !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external'), ((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external')])"
                 - rule: "self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() ? oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() && self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue()"
                   fieldPath: .kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint
-                  messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and add a further name to apiServer.certSANs instead.\".format([oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue(''), self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue('')])"
+                  messageExpression: "\"can't change from '%s' to '%s'. Every node and kubeconfig holds it. Undo the change, and add a further name to apiServer.certSANs instead.\".format([oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue(''), self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue('')])"
             status:
-              description: What Quorate last saw.
+              description: The state that Quorate last observed.
               type: object
               properties:
                 observedGeneration:
@@ -2003,22 +2003,22 @@ spec:
                   description: Label selector for the Machines.
                   type: string
                 replicas:
-                  description: Machines that exist.
+                  description: The number of machines that exist.
                   type: integer
                   minimum: 0
                   format: int32
                 readyReplicas:
-                  description: Machines that are healthy.
+                  description: The number of machines that are healthy.
                   type: integer
                   minimum: 0
                   format: int32
                 upToDateReplicas:
-                  description: Machines that match the spec.
+                  description: The number of machines that match the spec.
                   type: integer
                   minimum: 0
                   format: int32
                 conditions:
-                  description: "`Available`: it serves requests. `Settled`: it matches its spec, or the reason says what it waits for."
+                  description: "`Available` is true while requests are served. `Settled` is true when the machines match the spec; otherwise its reason says what Quorate is waiting for."
                   maxItems: 32
                   type: array
                   items:
@@ -2035,22 +2035,22 @@ spec:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition holds.
                       reason:
                         type: string
                         minLength: 1
                         maxLength: 1024
-                        description: Why, in one word.
+                        description: The reason for the status, in CamelCase.
                       message:
                         type: string
                         maxLength: 32768
-                        description: Why, for a person.
+                        description: The reason for the status, in sentences.
                       lastTransitionTime:
                         type: string
                         format: date-time
-                        description: When `status` last changed, or for `Settled` its reason.
+                        description: When `status` last changed. For `Settled`, a change of `reason` counts too.
                       observedGeneration:
-                        description: The generation of the spec that was judged.
+                        description: The generation of the spec that this condition describes.
                         type: integer
                         minimum: 0
                         format: int64
@@ -2064,23 +2064,23 @@ spec:
                   x-kubernetes-list-map-keys:
                     - type
                 availableReplicas:
-                  description: Machines that are healthy and not being deleted.
+                  description: The number of machines that are healthy and not being deleted.
                   type: integer
                   minimum: 0
                   format: int32
                 unhealthyMachines:
-                  description: Machines that have been healthy, and are not known to be now.
+                  description: Machines that were healthy earlier, and are now unhealthy or of unknown health.
                   type: array
                   items:
                     type: string
                     minLength: 1
                     maxLength: 253
                 initialization:
-                  description: Progress of the first start, for Cluster API.
+                  description: Progress of the cluster's initialization, which Cluster API reads.
                   type: object
                   properties:
                     controlPlaneInitialized:
-                      description: The API has served at least once.
+                      description: Whether the workload cluster's API has answered at least once.
                       type: boolean
                 etcdMembers:
                   description: With stacked etcd, etcd's own member list.
@@ -2094,7 +2094,7 @@ spec:
                         maxLength: 16
                         description: Member ID, in hexadecimal as etcdctl prints it.
                       machine:
-                        description: Its Machine, if it has one.
+                        description: The member's Machine, if it has one.
                         type: string
                         minLength: 1
                         maxLength: 253
@@ -2102,40 +2102,40 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 512
-                        description: Its client URL.
+                        description: The member's client URL.
                       role:
                         type: string
                         enum:
                           - Leader
                           - Follower
                           - Learner
-                        description: Leaders and followers vote.
+                        description: The member's role in Raft. Leaders and followers vote, and learners don't.
                       healthy:
                         type: boolean
-                        description: A voter answers a linearizable read; a learner answers at all.
+                        description: A voting member is healthy if it answers a linearizable read. A learner is healthy if it answers at all.
                       unknown:
-                        description: Quorate can't ask it, and has no evidence that it is down.
+                        description: Quorate can't reach the member, and has no evidence that it is down.
                         type: boolean
                       retiring:
-                        description: It is on its way out.
+                        description: The member is being replaced or removed.
                         type: boolean
                       version:
-                        description: The version that it reports.
+                        description: The etcd version that the member reports.
                         type: string
                         minLength: 1
                         maxLength: 256
                       failureDomain:
-                        description: The failure domain of its Machine.
+                        description: The failure domain of the member's Machine.
                         type: string
                         minLength: 1
                         maxLength: 256
                       lag:
-                        description: Committed entries that it has not applied. Small changes are not reported.
+                        description: The number of committed entries that the member has not applied yet. Small changes are not reported.
                         type: integer
                         minimum: 0
                         format: int64
                       sizeBytes:
-                        description: The size of its database. Small changes are not reported.
+                        description: The size of the member's database. Small changes are not reported.
                         type: integer
                         minimum: 0
                         format: int64
@@ -2152,11 +2152,11 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 253
-                      description: Its EtcdBackup.
+                      description: The name of the EtcdBackup.
                     takenAt:
                       type: string
                       format: date-time
-                      description: When its snapshot began.
+                      description: When the snapshot began.
                   required:
                     - name
                     - takenAt
@@ -2172,11 +2172,11 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 512
-                      description: "Whose it is: a Machine or a Secret."
+                      description: The Machine or the Secret that has the certificate.
                     expiresAt:
                       type: string
                       format: date-time
-                      description: The end of its validity.
+                      description: When the certificate expires.
                   required:
                     - name
                     - expiresAt
@@ -2201,7 +2201,7 @@ spec:
                         type: integer
                         minimum: 1
                         format: int32
-                        description: Machines that have it.
+                        description: The number of machines with this version.
                     required:
                       - version
                       - replicas

@@ -61,7 +61,7 @@ spec:
                       type: object
                       properties:
                         etcdClusterTemplate:
-                          description: Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.
+                          description: Quorate creates an EtcdCluster from this template and keeps it up to date, which is how a ClusterClass gets external etcd. `etcdClusterRef` then defaults to the ControlPlane's own name.
                           type: object
                           properties:
                             spec:
@@ -79,12 +79,12 @@ spec:
                                   pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
                                   description: etcd version, such as `3.6.5`. A change replaces the machines.
                                 minReadySeconds:
-                                  description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                                  description: How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.
                                   type: integer
                                   minimum: 0
                                   format: int32
                                 machineTemplate:
-                                  description: What the machines are made from.
+                                  description: The template for the Machines.
                                   type: object
                                   properties:
                                     metadata:
@@ -100,7 +100,7 @@ spec:
                                           type: object
                                           additionalProperties:
                                             type: string
-                                      description: Kept up to date on the Machines without replacing them.
+                                      description: Labels and annotations for the Machines. A change is copied to them, and replaces none.
                                     spec:
                                       description: The spec of each Machine.
                                       type: object
@@ -491,7 +491,7 @@ spec:
                                       description: Whether dead machines are replaced. The default is true.
                                       type: boolean
                                     unhealthyAfterSeconds:
-                                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
+                                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s. The default is 300.
                                       type: integer
                                       minimum: 1
                                       format: int32
@@ -501,7 +501,7 @@ spec:
                                       minimum: 1
                                       format: int32
                                     retryPeriodSeconds:
-                                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value. The default is 10.
                                       type: integer
                                       minimum: 0
                                       format: int32
@@ -526,13 +526,13 @@ spec:
                                           type: object
                                           properties:
                                             endpoint:
-                                              description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                              description: URL of the server, which gets path-style requests. The default is Amazon S3.
                                               type: string
                                               minLength: 1
                                               maxLength: 512
                                               pattern: ^https?:\/\/[^\s/?#@]+\/?$
                                             region:
-                                              description: The default is `us-east-1`.
+                                              description: The bucket's region. The default is `us-east-1`.
                                               type: string
                                               minLength: 1
                                               maxLength: 63
@@ -541,7 +541,7 @@ spec:
                                               minLength: 1
                                               maxLength: 63
                                               pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                                              description: A bucket that exists.
+                                              description: The name of an existing bucket.
                                             prefix:
                                               description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                                               type: string
@@ -585,7 +585,7 @@ spec:
                                         - s3
                                       description: Where backups go.
                                     schedule:
-                                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
+                                      description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
                                       type: string
                                       minLength: 1
                                       maxLength: 128
@@ -593,7 +593,7 @@ spec:
                                       description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                                       type: boolean
                                     keep:
-                                      description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                                      description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                                       type: integer
                                       minimum: 1
                                       format: int32
@@ -617,9 +617,9 @@ spec:
                                       type: integer
                                       minimum: 1
                                       format: int32
-                                  description: "When it pays to defragment a member: both thresholds must be met."
+                                  description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                                 certificates:
-                                  description: A machine is replaced when two thirds of the time that its certificates gave it have passed.
+                                  description: Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.
                                   type: object
                                   properties:
                                     lifetimeSeconds:
@@ -628,13 +628,13 @@ spec:
                                       minimum: 60
                                       format: int32
                                 initialBackup:
-                                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.
+                                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
                                   type: string
                                   minLength: 1
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 adopt:
-                                  description: An etcd that runs already, to take over in place of starting a new one.
+                                  description: An existing etcd cluster to take over, instead of starting a new one.
                                   type: object
                                   properties:
                                     endpoints:
@@ -646,7 +646,7 @@ spec:
                                         minLength: 1
                                         maxLength: 512
                                         pattern: ^https:\/\/[^\s/?#@]+\/?$
-                                      description: Client URLs of its members. One that answers is enough.
+                                      description: Client URLs of the existing members. It is enough that one of them answers.
                                     authoritySecretRef:
                                       type: object
                                       properties:
@@ -658,9 +658,9 @@ spec:
                                           description: Name of the Secret, in this namespace.
                                       required:
                                         - name
-                                      description: A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.
+                                      description: A Secret with the CA that signed the existing etcd's member and client certificates, as `tls.crt` and `tls.key`.
                                     clusterID:
-                                      description: "Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes."
+                                      description: Set this to the `status.clusterID` that Quorate reports, to confirm the adoption. Until then, Quorate only observes the etcd.
                                       type: string
                                       minLength: 1
                                       maxLength: 16
@@ -684,13 +684,13 @@ spec:
                           type: object
                           properties:
                             access:
-                              description: "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine."
+                              description: How Quorate reaches the members. `PortForward`, the default, goes through the workload cluster's API server. `Direct` connects to port 2379 of each machine.
                               type: string
                               enum:
                                 - PortForward
                                 - Direct
                             certificateAuthority:
-                              description: "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`."
+                              description: Who creates etcd's CA for a new cluster. With `Generated`, the default, Quorate does. With `Workload`, the control-plane machines do, and publish it in the workload cluster's Secret `kube-system/cluster-etcd`.
                               type: string
                               enum:
                                 - Generated
@@ -705,13 +705,13 @@ spec:
                                       type: object
                                       properties:
                                         endpoint:
-                                          description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                                          description: URL of the server, which gets path-style requests. The default is Amazon S3.
                                           type: string
                                           minLength: 1
                                           maxLength: 512
                                           pattern: ^https?:\/\/[^\s/?#@]+\/?$
                                         region:
-                                          description: The default is `us-east-1`.
+                                          description: The bucket's region. The default is `us-east-1`.
                                           type: string
                                           minLength: 1
                                           maxLength: 63
@@ -720,7 +720,7 @@ spec:
                                           minLength: 1
                                           maxLength: 63
                                           pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                                          description: A bucket that exists.
+                                          description: The name of an existing bucket.
                                         prefix:
                                           description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                                           type: string
@@ -764,7 +764,7 @@ spec:
                                     - s3
                                   description: Where backups go.
                                 schedule:
-                                  description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
+                                  description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
                                   type: string
                                   minLength: 1
                                   maxLength: 128
@@ -772,7 +772,7 @@ spec:
                                   description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                                   type: boolean
                                 keep:
-                                  description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                                  description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                                   type: integer
                                   minimum: 1
                                   format: int32
@@ -796,9 +796,9 @@ spec:
                                   type: integer
                                   minimum: 1
                                   format: int32
-                              description: "When it pays to defragment a member: both thresholds must be met."
+                              description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                         machineTemplate:
-                          description: What the machines are made from.
+                          description: The template for the Machines.
                           type: object
                           properties:
                             metadata:
@@ -814,13 +814,13 @@ spec:
                                   type: object
                                   additionalProperties:
                                     type: string
-                              description: Kept up to date on the Machines without replacing them.
+                              description: Labels and annotations for the Machines. A change is copied to them, and replaces none.
                             spec:
                               description: The spec of each Machine.
                               type: object
                               properties:
                                 deletion:
-                                  description: Deadlines for deletion, kept up to date without replacing machines.
+                                  description: Timeouts for deleting a Machine. A change is copied to the Machines, and replaces none.
                                   type: object
                                   properties:
                                     nodeDrainTimeoutSeconds:
@@ -1109,7 +1109,7 @@ spec:
                                   minLength: 1
                                   maxLength: 512
                             clusterConfiguration:
-                              description: Settings that all machines share, kept in the workload's `kubeadm-config`.
+                              description: Settings that all machines share, kept in the workload cluster's `kubeadm-config` ConfigMap.
                               type: object
                               properties:
                                 etcd:
@@ -1134,12 +1134,12 @@ spec:
                                           minLength: 1
                                           maxLength: 512
                                         certFile:
-                                          description: Where they keep the client certificate. The default is `/etc/kubernetes/pki/apiserver-etcd-client.crt`.
+                                          description: Where machines keep their client certificate for etcd. The default is `/etc/kubernetes/pki/apiserver-etcd-client.crt`.
                                           type: string
                                           minLength: 1
                                           maxLength: 512
                                         keyFile:
-                                          description: Where they keep its key. The default is `/etc/kubernetes/pki/apiserver-etcd-client.key`.
+                                          description: Where machines keep the key of that certificate. The default is `/etc/kubernetes/pki/apiserver-etcd-client.key`.
                                           type: string
                                           minLength: 1
                                           maxLength: 512
@@ -1586,12 +1586,12 @@ spec:
                                   type: object
                                   properties:
                                     directory:
-                                      description: Directory on the machine that holds them.
+                                      description: Directory on the machine that holds the patches.
                                       type: string
                                       minLength: 1
                                       maxLength: 512
                                 timeouts:
-                                  description: kubeadm's deadlines.
+                                  description: kubeadm's timeouts.
                                   type: object
                                   properties:
                                     controlPlaneComponentHealthCheckSeconds:
@@ -1729,12 +1729,12 @@ spec:
                                   type: object
                                   properties:
                                     directory:
-                                      description: Directory on the machine that holds them.
+                                      description: Directory on the machine that holds the patches.
                                       type: string
                                       minLength: 1
                                       maxLength: 512
                                 timeouts:
-                                  description: kubeadm's deadlines.
+                                  description: kubeadm's timeouts.
                                   type: object
                                   properties:
                                     controlPlaneComponentHealthCheckSeconds:
@@ -1831,7 +1831,7 @@ spec:
                                   type: object
                                   properties:
                                     maxSurge:
-                                      description: 1, the default, adds a machine before one is removed. 0 removes one first.
+                                      description: With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first.
                                       type: integer
                                       minimum: 0
                                       maximum: 1
@@ -1845,7 +1845,7 @@ spec:
                               description: Whether dead machines are replaced. The default is true.
                               type: boolean
                             unhealthyAfterSeconds:
-                              description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
+                              description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s. The default is 300.
                               type: integer
                               minimum: 1
                               format: int32
@@ -1855,7 +1855,7 @@ spec:
                               minimum: 1
                               format: int32
                             retryPeriodSeconds:
-                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                              description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value. The default is 10.
                               type: integer
                               minimum: 0
                               format: int32
@@ -1875,7 +1875,7 @@ spec:
                           type: object
                           properties:
                             lifetimeSeconds:
-                              description: How long its certificate is valid. The default is one year.
+                              description: How long the client certificate in the kubeconfig is valid. The default is one year.
                               type: integer
                               minimum: 60
                               format: int32
@@ -1885,10 +1885,10 @@ spec:
                             - Delete
                             - Orphan
                           description: What deleting this object does. `Delete`, the default, destroys its machines. `Orphan` leaves them running, with their Secrets, unless the Cluster is being deleted.
-                  description: What each ControlPlane is made from.
+                  description: The template for each ControlPlane.
               required:
                 - template
-              description: What is wanted.
+              description: The desired state.
           required:
             - spec
           description: The control plane of a ClusterClass.

@@ -69,13 +69,13 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   description: The Cluster whose etcd this is a backup of. It can't be changed.
                 member:
-                  description: The ID of the member to read, even if it has no quorum. The default is a healthy voter that is part of a quorum.
+                  description: The ID of the member to take the snapshot from, even if etcd has no quorum. The default is a healthy voting member that is part of a quorum.
                   type: string
                   minLength: 1
                   maxLength: 16
                   pattern: ^[0-9a-f]+$
                 stored:
-                  description: Where it is. Quorate fills this in once the backup is verified. Set it yourself to bring in a backup that is in storage already. Once set, its path can't be changed.
+                  description: Where the backup is stored. Quorate fills this in once the backup is verified. Set it yourself to import a backup that is already in storage. Once set, its path can't be changed.
                   type: object
                   properties:
                     storage:
@@ -85,13 +85,13 @@ spec:
                           type: object
                           properties:
                             endpoint:
-                              description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                              description: URL of the server, which gets path-style requests. The default is Amazon S3.
                               type: string
                               minLength: 1
                               maxLength: 512
                               pattern: ^https?:\/\/[^\s/?#@]+\/?$
                             region:
-                              description: The default is `us-east-1`.
+                              description: The bucket's region. The default is `us-east-1`.
                               type: string
                               minLength: 1
                               maxLength: 63
@@ -100,7 +100,7 @@ spec:
                               minLength: 1
                               maxLength: 63
                               pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                              description: A bucket that exists.
+                              description: The name of an existing bucket.
                             prefix:
                               description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                               type: string
@@ -142,18 +142,18 @@ spec:
                             - None
                       required:
                         - s3
-                      description: The storage that holds it.
+                      description: The storage that holds the backup.
                     path:
                       type: string
                       minLength: 1
                       maxLength: 1000
-                      description: The folder in the bucket that holds its `manifest.json` and its snapshot, prefix included.
+                      description: The folder in the bucket, including the prefix, that holds the backup's `manifest.json` and snapshot.
                   required:
                     - storage
                     - path
               required:
                 - clusterName
-              description: What is wanted.
+              description: The desired state.
               x-kubernetes-validations:
                 - rule: self.clusterName == oldSelf.clusterName
                   fieldPath: .clusterName
@@ -162,11 +162,11 @@ spec:
                   fieldPath: .stored
                   messageExpression: "\"says where the backup is, so its path can't change. Create another EtcdBackup.\""
             status:
-              description: What Quorate last saw.
+              description: The state that Quorate last observed.
               type: object
               properties:
                 phase:
-                  description: Only a backup that is `Verified` counts. `Expired` is being removed by retention.
+                  description: Only a `Verified` backup can be restored. An `Expired` one is being removed by retention.
                   type: string
                   enum:
                     - Running
@@ -174,55 +174,55 @@ spec:
                     - Failed
                     - Expired
                 message:
-                  description: Why it failed, or why it could not be read back the last time.
+                  description: Why the backup failed, or why it could not be read back the last time.
                   type: string
                   minLength: 1
                   maxLength: 1024
                 attempts:
-                  description: How often work on it has been started.
+                  description: How many attempts have been started.
                   type: integer
                   minimum: 0
                   format: int32
                 updatedAt:
-                  description: When it ended, or when its worker last showed that it is alive.
+                  description: When the backup finished. While it runs, when its worker last reported that it is alive.
                   type: string
                   format: date-time
                 takenAt:
-                  description: When its snapshot began.
+                  description: When the snapshot began.
                   type: string
                   format: date-time
                 verifiedAt:
-                  description: When it was last read back from storage, and found whole.
+                  description: When the backup was last read back from storage and found intact.
                   type: string
                   format: date-time
                 clusterID:
-                  description: The ID of the etcd cluster that it was taken from.
+                  description: The ID of the etcd cluster that the snapshot was taken from.
                   type: string
                   minLength: 1
                   maxLength: 16
                   pattern: ^[0-9a-f]+$
                 etcdVersion:
-                  description: The version of the member that it was taken from.
+                  description: The etcd version of the member that the snapshot was taken from.
                   type: string
                   minLength: 1
                   maxLength: 256
                 revision:
-                  description: It holds every write up to this revision.
+                  description: The snapshot holds every write up to this etcd revision.
                   type: integer
                   minimum: 0
                   format: int64
                 sizeBytes:
-                  description: The size of its snapshot.
+                  description: The size of the snapshot.
                   type: integer
                   minimum: 0
                   format: int64
                 sha256:
-                  description: SHA-256 of its snapshot, unencrypted.
+                  description: The SHA-256 of the snapshot before encryption.
                   type: string
                   minLength: 1
                   maxLength: 64
                 checkedFor:
-                  description: The UID of the EtcdRestore or the new EtcdCluster for which it was last read back.
+                  description: The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.
                   type: string
                   minLength: 1
                   maxLength: 64

@@ -97,7 +97,7 @@ spec:
                   pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
                   description: etcd version, such as `3.6.5`. A change replaces the machines.
                 minReadySeconds:
-                  description: How long a new voter must stay healthy before the next one joins or it is published. The default is 0.
+                  description: How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.
                   type: integer
                   minimum: 0
                   format: int32
@@ -117,7 +117,7 @@ spec:
                           type: object
                           additionalProperties:
                             type: string
-                      description: Kept up to date on the Machines without replacing them.
+                      description: Labels and annotations for the Machines. A change is copied to them, and replaces none.
                     spec:
                       type: object
                       properties:
@@ -158,7 +158,7 @@ spec:
                       description: The spec of each Machine.
                   required:
                     - spec
-                  description: What the machines are made from.
+                  description: The template for the Machines.
                 extraArgs:
                   description: Further flags for etcd. A change replaces the machines.
                   maxItems: 100
@@ -516,7 +516,7 @@ spec:
                       description: Whether dead machines are replaced. The default is true.
                       type: boolean
                     unhealthyAfterSeconds:
-                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s. The default is 300.
+                      description: How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s. The default is 300.
                       type: integer
                       minimum: 1
                       format: int32
@@ -526,7 +526,7 @@ spec:
                       minimum: 1
                       format: int32
                     retryPeriodSeconds:
-                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this. The default is 10.
+                      description: The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value. The default is 10.
                       type: integer
                       minimum: 0
                       format: int32
@@ -551,13 +551,13 @@ spec:
                           type: object
                           properties:
                             endpoint:
-                              description: URL of the server, which is asked with the bucket in the path. The default is Amazon S3.
+                              description: URL of the server, which gets path-style requests. The default is Amazon S3.
                               type: string
                               minLength: 1
                               maxLength: 512
                               pattern: ^https?:\/\/[^\s/?#@]+\/?$
                             region:
-                              description: The default is `us-east-1`.
+                              description: The bucket's region. The default is `us-east-1`.
                               type: string
                               minLength: 1
                               maxLength: 63
@@ -566,7 +566,7 @@ spec:
                               minLength: 1
                               maxLength: 63
                               pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
-                              description: A bucket that exists.
+                              description: The name of an existing bucket.
                             prefix:
                               description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
                               type: string
@@ -610,7 +610,7 @@ spec:
                         - s3
                       description: Where backups go.
                     schedule:
-                      description: "When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never."
+                      description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
                       type: string
                       minLength: 1
                       maxLength: 128
@@ -618,7 +618,7 @@ spec:
                       description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                       type: boolean
                     keep:
-                      description: How many of the automatic backups to keep. The default is 14. Those that a person asked for are never removed.
+                      description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                       type: integer
                       minimum: 1
                       format: int32
@@ -642,9 +642,9 @@ spec:
                       type: integer
                       minimum: 1
                       format: int32
-                  description: "When it pays to defragment a member: both thresholds must be met."
+                  description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                 certificates:
-                  description: A machine is replaced when two thirds of the time that its certificates gave it have passed.
+                  description: Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.
                   type: object
                   properties:
                     lifetimeSeconds:
@@ -653,13 +653,13 @@ spec:
                       minimum: 60
                       format: int32
                 initialBackup:
-                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.
+                  description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
                   type: string
                   minLength: 1
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 adopt:
-                  description: An etcd that runs already, to take over in place of starting a new one.
+                  description: An existing etcd cluster to take over, instead of starting a new one.
                   type: object
                   properties:
                     endpoints:
@@ -671,7 +671,7 @@ spec:
                         minLength: 1
                         maxLength: 512
                         pattern: ^https:\/\/[^\s/?#@]+\/?$
-                      description: Client URLs of its members. One that answers is enough.
+                      description: Client URLs of the existing members. It is enough that one of them answers.
                     authoritySecretRef:
                       type: object
                       properties:
@@ -683,9 +683,9 @@ spec:
                           description: Name of the Secret, in this namespace.
                       required:
                         - name
-                      description: A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.
+                      description: A Secret with the CA that signed the existing etcd's member and client certificates, as `tls.crt` and `tls.key`.
                     clusterID:
-                      description: "Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes."
+                      description: Set this to the `status.clusterID` that Quorate reports, to confirm the adoption. Until then, Quorate only observes the etcd.
                       type: string
                       minLength: 1
                       maxLength: 16
@@ -703,7 +703,7 @@ spec:
                 - clusterName
                 - version
                 - machineTemplate
-              description: What is wanted.
+              description: The desired state.
               x-kubernetes-validations:
                 - rule: "!(true && self.?replicas.orValue(1) % 2 == 0) || (oldSelf.hasValue() && true && oldSelf.value().?replicas.orValue(1) % 2 == 0 && self.?replicas.orValue(1) == oldSelf.value().?replicas.orValue(1))"
                   optionalOldSelf: true
@@ -713,7 +713,7 @@ spec:
                   fieldPath: .clusterName
                   messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and create another EtcdCluster.\".format([oldSelf.clusterName, self.clusterName])"
             status:
-              description: What Quorate last saw.
+              description: The state that Quorate last observed.
               type: object
               properties:
                 observedGeneration:
@@ -725,22 +725,22 @@ spec:
                   description: Label selector for the Machines.
                   type: string
                 replicas:
-                  description: Machines that exist.
+                  description: The number of machines that exist.
                   type: integer
                   minimum: 0
                   format: int32
                 readyReplicas:
-                  description: Machines that are healthy.
+                  description: The number of machines that are healthy.
                   type: integer
                   minimum: 0
                   format: int32
                 upToDateReplicas:
-                  description: Machines that match the spec.
+                  description: The number of machines that match the spec.
                   type: integer
                   minimum: 0
                   format: int32
                 conditions:
-                  description: "`Available`: it serves requests. `Settled`: it matches its spec, or the reason says what it waits for."
+                  description: "`Available` is true while requests are served. `Settled` is true when the machines match the spec; otherwise its reason says what Quorate is waiting for."
                   maxItems: 32
                   type: array
                   items:
@@ -757,22 +757,22 @@ spec:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition holds.
                       reason:
                         type: string
                         minLength: 1
                         maxLength: 1024
-                        description: Why, in one word.
+                        description: The reason for the status, in CamelCase.
                       message:
                         type: string
                         maxLength: 32768
-                        description: Why, for a person.
+                        description: The reason for the status, in sentences.
                       lastTransitionTime:
                         type: string
                         format: date-time
-                        description: When `status` last changed, or for `Settled` its reason.
+                        description: When `status` last changed. For `Settled`, a change of `reason` counts too.
                       observedGeneration:
-                        description: The generation of the spec that was judged.
+                        description: The generation of the spec that this condition describes.
                         type: integer
                         minimum: 0
                         format: int64
@@ -809,7 +809,7 @@ spec:
                         maxLength: 16
                         description: Member ID, in hexadecimal as etcdctl prints it.
                       machine:
-                        description: Its Machine, if it has one.
+                        description: The member's Machine, if it has one.
                         type: string
                         minLength: 1
                         maxLength: 253
@@ -817,40 +817,40 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 512
-                        description: Its client URL.
+                        description: The member's client URL.
                       role:
                         type: string
                         enum:
                           - Leader
                           - Follower
                           - Learner
-                        description: Leaders and followers vote.
+                        description: The member's role in Raft. Leaders and followers vote, and learners don't.
                       healthy:
                         type: boolean
-                        description: A voter answers a linearizable read; a learner answers at all.
+                        description: A voting member is healthy if it answers a linearizable read. A learner is healthy if it answers at all.
                       unknown:
-                        description: Quorate can't ask it, and has no evidence that it is down.
+                        description: Quorate can't reach the member, and has no evidence that it is down.
                         type: boolean
                       retiring:
-                        description: It is on its way out.
+                        description: The member is being replaced or removed.
                         type: boolean
                       version:
-                        description: The version that it reports.
+                        description: The etcd version that the member reports.
                         type: string
                         minLength: 1
                         maxLength: 256
                       failureDomain:
-                        description: The failure domain of its Machine.
+                        description: The failure domain of the member's Machine.
                         type: string
                         minLength: 1
                         maxLength: 256
                       lag:
-                        description: Committed entries that it has not applied. Small changes are not reported.
+                        description: The number of committed entries that the member has not applied yet. Small changes are not reported.
                         type: integer
                         minimum: 0
                         format: int64
                       sizeBytes:
-                        description: The size of its database. Small changes are not reported.
+                        description: The size of the member's database. Small changes are not reported.
                         type: integer
                         minimum: 0
                         format: int64
@@ -867,11 +867,11 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 253
-                      description: Its EtcdBackup.
+                      description: The name of the EtcdBackup.
                     takenAt:
                       type: string
                       format: date-time
-                      description: When its snapshot began.
+                      description: When the snapshot began.
                   required:
                     - name
                     - takenAt
@@ -887,17 +887,17 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 512
-                      description: "Whose it is: a Machine or a Secret."
+                      description: The Machine or the Secret that has the certificate.
                     expiresAt:
                       type: string
                       format: date-time
-                      description: The end of its validity.
+                      description: When the certificate expires.
                   required:
                     - name
                     - expiresAt
                   description: The certificate that is next to expire.
                 recovery:
-                  description: Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
+                  description: The options for a restore. Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
                   type: object
                   properties:
                     since:
@@ -923,7 +923,7 @@ spec:
                           revision:
                             type: integer
                             minimum: 0
-                            description: The revision of etcd that it holds.
+                            description: The etcd revision that this member or backup holds.
                             format: int64
                           loses:
                             type: string

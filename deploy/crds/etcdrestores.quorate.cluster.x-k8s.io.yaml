@@ -76,7 +76,7 @@ spec:
                       minLength: 1
                       maxLength: 16
                       pattern: ^[0-9a-f]+$
-                  description: "Where the data comes from: exactly one of the two."
+                  description: Where the data comes from. Set exactly one of `backup` and `member`.
                   x-kubernetes-validations:
                     - rule: has(self.backup) != has(self.member)
                       messageExpression: '"must name either a backup or a member."'
@@ -84,16 +84,16 @@ spec:
                 - clusterName
                 - replacesClusterID
                 - from
-              description: What is wanted.
+              description: The desired state.
               x-kubernetes-validations:
                 - rule: self == oldSelf
                   messageExpression: "\"can't change. Delete this EtcdRestore, and create another.\""
             status:
-              description: What Quorate last saw.
+              description: The state that Quorate last observed.
               type: object
               properties:
                 phase:
-                  description: "`Preparing` verifies the data, `Building` makes the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` calls the restore off."
+                  description: "`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` cancels the restore."
                   type: string
                   enum:
                     - Preparing
@@ -102,12 +102,12 @@ spec:
                     - Completed
                     - Refused
                 message:
-                  description: What it waits for, or why it was refused.
+                  description: What the restore is waiting for, or why it was refused.
                   type: string
                   minLength: 1
                   maxLength: 32768
                 conditions:
-                  description: "`Completed`: it is done. `RevisionBumped`: the new etcd began at a higher revision than the old one had reached."
+                  description: "`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached."
                   maxItems: 32
                   type: array
                   items:
@@ -124,22 +124,22 @@ spec:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition holds.
                       reason:
                         type: string
                         minLength: 1
                         maxLength: 1024
-                        description: Why, in one word.
+                        description: The reason for the status, in CamelCase.
                       message:
                         type: string
                         maxLength: 32768
-                        description: Why, for a person.
+                        description: The reason for the status, in sentences.
                       lastTransitionTime:
                         type: string
                         format: date-time
-                        description: When `status` last changed, or for `Settled` its reason.
+                        description: When `status` last changed. For `Settled`, a change of `reason` counts too.
                       observedGeneration:
-                        description: The generation of the spec that was judged.
+                        description: The generation of the spec that this condition describes.
                         type: integer
                         minimum: 0
                         format: int64
@@ -154,4 +154,4 @@ spec:
                     - type
           required:
             - spec
-          description: A request to replace a cluster's external etcd with a new one, made from a backup or a surviving member.
+          description: A request to replace a cluster's external etcd with a new one, restored from a backup or a surviving member.

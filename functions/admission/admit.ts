@@ -9,11 +9,11 @@ import { clusterNameOf } from '../observe/owners.ts';
 import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
 import { withEtcdReference } from './mutation/defaults.ts';
 import { deletionErrors } from './deletion/protection.ts';
-import { embeddedEtcdErrors } from './validation/etcd-cluster-template.ts';
+import { etcdTemplateErrors } from './validation/etcd-cluster-template.ts';
 import type { ValidationError } from './review/validation-error.ts';
 import type { AffectedMachines } from './review/affected-machines.ts';
 import { etcdNamedBy, mutateKubeadmControlPlane, optInErrors } from './mutation/kubeadm-control-plane.ts';
-import { controlPlaneWarnings, kubeadmWarnings } from './warnings/old-etcd.ts';
+import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import type { Lookup } from './review/lookup.ts';
 import { mutateControlPlane } from './mutation/control-plane.ts';
 import { mutateEtcdCluster } from './mutation/etcd-cluster.ts';
@@ -29,17 +29,17 @@ import { validateControlPlane } from './validation/control-plane.ts';
 import { validateEtcdCluster } from './validation/etcd-cluster.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
 
-/** The two answers of the webhook. All that they read comes through `lookup`, and they write nothing. */
+/** The webhook's two entry points, `mutate` and `validate`. They read only through `lookup`, and write nothing. */
 
 const ALLOWED: AdmissionResponse = { allowed: true };
 
 export async function mutate(request: AdmissionRequest, lookup: Lookup, now: number): Promise<AdmissionResponse> {
   if (request.kind.kind === KUBEADM_CONTROL_PLANES.kind) return admitKubeadm(request, lookup);
   const write = writeOf(request.kind.kind, request.object, request.oldObject);
-  // The schema check comes next, and says better what is wrong.
+  // The API server checks the schema next, and explains the problem better.
   if (!write) return ALLOWED;
   const mutated = await applyMutations(write, lookup, now);
-  // Defaults could turn a error that the API server forgives, because it is unchanged, into one that it doesn't.
+  // The API server tolerates an invalid field only while it is unchanged, so add no defaults to an unchanged spec.
   if (keepsSpec(request)) return patchResponse(write.written, { ...mutated.written, spec: write.written.spec });
   const errors = await errorsIfCrdRefuses(mutated, lookup);
   return errors.length > 0 ? validationResponse(errors) : patchResponse(write.written, mutated.written);
@@ -51,27 +51,28 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   const { kind } = request.kind;
   if (kind === CLUSTERS.kind) return validationResponse([], await topologyWarnings(request, lookup));
   if (kind === CONTROL_PLANE_TEMPLATES.kind) return validationResponse([], templateWarnings(request));
-  const write = kind === 'Scale' ? await scaling(request, lookup) : writeOf(kind, request.object, request.oldObject);
-  // The CRD holds every rule about replicas, so only a warning is lost.
+  const write =
+    kind === 'Scale' ? await scaleAsWrite(request, lookup) : writeOf(kind, request.object, request.oldObject);
+  // If the object could not be read, only a warning is lost, since the CRD enforces every rule about replicas.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const [affected, embedded, tooOld] = await Promise.all([
+  const [affected, ofTemplate, tooOld] = await Promise.all([
     lookup.affectedMachines(write),
-    embeddedErrors(write, lookup),
-    kubeadmWarnings(write, lookup),
+    templateErrors(write, lookup),
+    oldEtcdWarnings(write, lookup),
   ]);
   return validationResponse(
-    [...errorsOf(write, affected), ...embedded],
+    [...errorsOf(write, affected), ...ofTemplate],
     [...replacementWarnings(write, affected, now), ...tooOld],
   );
 }
 
-async function embeddedErrors({ kind, written, stored }: Write, lookup: Lookup): Promise<ValidationError[]> {
+async function templateErrors({ kind, written, stored }: Write, lookup: Lookup): Promise<ValidationError[]> {
   if (kind !== 'ControlPlane' || !written.spec.etcdClusterTemplate || !written.spec.etcdClusterRef) return [];
-  return embeddedEtcdErrors(written, stored, await lookup.get(ETCD_CLUSTERS, written.spec.etcdClusterRef.name));
+  return etcdTemplateErrors(written, stored, await lookup.get(ETCD_CLUSTERS, written.spec.etcdClusterRef.name));
 }
 
-/** Its own webhooks judge all the rest. */
+/** Handles only the use of an EtcdCluster. Cluster API's own webhooks check the rest of a KubeadmControlPlane. */
 async function admitKubeadm(
   { object: written, oldObject }: AdmissionRequest,
   lookup: Lookup,
@@ -97,7 +98,7 @@ function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean 
 async function applyMutations(write: Write, lookup: Lookup, now: number): Promise<Write> {
   if (write.kind === 'EtcdCluster') return { ...write, written: mutateEtcdCluster(write.written, write.stored, now) };
   const name = withEtcdReference(write.written).spec.etcdClusterRef?.name;
-  // Unread, the stored endpoints are kept, and a worker adds the hold if one is due.
+  // If the EtcdCluster can't be read, keep the existing endpoints. The next reconcile adds the hold if it is needed.
   const etcd = name === undefined ? undefined : await lookup.get(ETCD_CLUSTERS, name);
   return { ...write, written: mutateControlPlane(write.written, write.stored, etcd) };
 }
@@ -107,18 +108,22 @@ function errorsOf(write: Write, affected?: AffectedMachines): ValidationError[] 
   return validateControlPlane(write.written, write.stored, affected?.own);
 }
 
-/** A write that the CRD refuses never reaches `validate`, so this is the last chance to give all its errors at once. */
+/**
+ * A write that the CRD refuses never reaches `validate`, so the user would see the webhook's errors only on a second
+ * try. For such a write, this returns the errors of both. For any other it returns none, because a later mutating
+ * webhook may still correct the object.
+ */
 async function errorsIfCrdRefuses(write: Write, lookup: Lookup): Promise<ValidationError[]> {
   const schema = schemaErrors(write);
   if (schema.length === 0 && !errorsOf(write).some((error) => error.inCrd)) return [];
-  const errors = [...errorsOf(write, await lookup.affectedMachines(write)), ...(await embeddedErrors(write, lookup))];
+  const errors = [...errorsOf(write, await lookup.affectedMachines(write)), ...(await templateErrors(write, lookup))];
   if (errors.length === 0) return [];
   const named = new Set(errors.map(({ field }) => field));
   return [...errors, ...schema.filter(({ field }) => !named.has(field.replace(/\[\d+\]$/, '')))];
 }
 
-/** `kubectl scale` as the write that it amounts to. */
-async function scaling({ resource, name, object }: AdmissionRequest, lookup: Lookup): Promise<Write | undefined> {
+/** Turns a `kubectl scale` into the equivalent update of the whole object. */
+async function scaleAsWrite({ resource, name, object }: AdmissionRequest, lookup: Lookup): Promise<Write | undefined> {
   const replicas = requestedReplicas(object);
   const parent = [CONTROL_PLANES, ETCD_CLUSTERS].find(({ plural }) => plural === resource?.resource);
   if (!parent || !name) throw new UserError('A review of a Scale needs request.resource and request.name.');

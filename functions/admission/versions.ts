@@ -5,14 +5,17 @@ import { isDeleting } from '../../lib/kube/objects.ts';
 import type { ValidationError } from './review/validation-error.ts';
 import { hasBooted } from './review/affected-machines.ts';
 
-/** Which version may follow which. The judge is what runs, so a version that never booted can always be corrected. */
+/**
+ * Which version may follow which. A new version is compared with those that are running, not with the stored spec, so a
+ * version that never booted can always be corrected.
+ */
 
 export interface Running {
   version: string;
-  /** Such as "Machine demo-cp-1 runs". */
+  /** Where the version was found, for the message. For example: "Machine demo-cp-1 runs". */
   source: string;
-  /** It will be gone soon, so it is nothing to go back to. */
-  leaving?: boolean;
+  /** Its Machine is being deleted, so it does not justify going back to its version. */
+  deleting?: boolean;
 }
 
 interface Release {
@@ -28,16 +31,16 @@ const SUPPORTED = {
   Kubernetes: { major: 1, oldest: '1.22', lacks: 'kubeadm could not read the configuration that Quorate writes' },
 };
 
-/** From etcd's upgrade guides: the patch that every member needs before the next minor. */
-const ETCD_LAST_STOP: Readonly<Record<string, number>> = { '3.5': 32, '3.6': 11 };
+/** The patch release that every member needs before the next minor version, from etcd's upgrade guides. */
+const ETCD_REQUIRED_PATCH: Readonly<Record<string, number>> = { '3.5': 32, '3.6': 11 };
 
-export const asSpecified = (version: string): Running[] => [{ version, source: 'the stored spec has' }];
+export const fromStoredSpec = (version: string): Running[] => [{ version, source: 'the stored spec has' }];
 
-export function onMachines(machines: Machine[]): Running[] {
+export function machineVersions(machines: Machine[]): Running[] {
   return machines.filter(hasBooted).map((machine) => ({
     version: machine.spec.version ?? '',
     source: `Machine ${machine.metadata.name} runs`,
-    leaving: isDeleting(machine),
+    deleting: isDeleting(machine),
   }));
 }
 
@@ -83,8 +86,8 @@ export function versionChangeFaults(
   if (!oldest) return [];
   const advice =
     skip(target, oldest) ??
-    downgrade(target, known.find(({ leaving }) => !leaving) ?? oldest) ??
-    (program === 'etcd' ? missedStop(target, oldest) : undefined);
+    downgrade(target, known.find(({ deleting }) => !deleting) ?? oldest) ??
+    (program === 'etcd' ? missingPatch(target, oldest) : undefined);
   return advice === undefined ? [] : [{ field, value: to, advice }];
 }
 
@@ -95,15 +98,16 @@ function skip(target: Release, { major, minor, source, version }: Running & Rele
 
 function downgrade(target: Release, oldest: Running & Release): string | undefined {
   if (compareMinors(target, oldest) >= 0) return undefined;
+  const { major, minor, source, version } = oldest;
   return (
-    `goes back a minor version: ${oldest.source} ${oldest.version}, and nothing older is staying. ` +
-    `Use ${oldest.major}.${oldest.minor} or the next minor version.`
+    `goes back a minor version: the oldest one still in service is ${major}.${minor} (${source} ${version}). ` +
+    `Use ${major}.${minor} or ${major}.${minor + 1}.`
   );
 }
 
-function missedStop(target: Release, oldest: Running & Release): string | undefined {
+function missingPatch(target: Release, oldest: Running & Release): string | undefined {
   const line = `${oldest.major}.${oldest.minor}`;
-  const patch = ETCD_LAST_STOP[line] ?? 0;
+  const patch = ETCD_REQUIRED_PATCH[line] ?? 0;
   if (compareMinors(target, oldest) <= 0 || oldest.patch >= patch) return undefined;
   return `needs every member at ${line}.${patch} or later: ${oldest.source} ${oldest.version}. Upgrade to that first, and let it finish.`;
 }

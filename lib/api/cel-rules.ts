@@ -1,8 +1,12 @@
 import { API_SERVER_OWNED_FLAGS, ETCD_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from './owned-flags.ts';
 
 /**
- * The rules that the CRDs hold themselves. The API server forgives an old fault while the field that carries the rule
- * is unchanged. That is too little for a rule on the whole spec, so those compare their own fields with the stored ones.
+ * The validation rules in the CRDs. Unlike the webhook's, they also apply to a moved object and where the webhook is
+ * not registered.
+ *
+ * The webhook repeats some of them, marked `inCrd`, because `quorate convert` has no API server, `etcdClusterTemplate`
+ * is checked as an EtcdCluster, and one reply should list every error. `test/integration/admission.test.ts` runs one
+ * table of cases against both.
  */
 
 export interface CelRule {
@@ -17,6 +21,14 @@ export interface CelRule {
 /** A CEL expression about a spec, given the expression for that spec. */
 type Term = (spec: string) => string;
 
+/** The messages of rules that the webhook repeats. CEL's `format` and Node's both fill in `%d`. */
+export const RULE_MESSAGES = {
+  evenMembers: 'must be odd, since these are etcd members. Use %d or %d.',
+  noSurge: "removes a member first, which stacked etcd can't afford with replicas: %d. Use 1, or at least 3 replicas.",
+  localEtcd: 'is only for stacked etcd, and this control plane has external etcd. Remove it.',
+  plainHttp: 'has no TLS, which kubeadm refuses. Serve etcd over TLS, and use https://.',
+};
+
 const CONFIGURATION = 'kubeadmConfigSpec.clusterConfiguration';
 const EXTERNAL = `${CONFIGURATION}.etcd.external`;
 const MAX_SURGE = 'rollout.strategy.rollingUpdate.maxSurge';
@@ -27,15 +39,20 @@ const valueOf =
   (path: string, fallback: string): Term =>
   (spec) =>
     `${optional(spec, path)}.orValue(${fallback})`;
-const say = (text: string, ...values: string[]): string => `${JSON.stringify(text)}.format([${values.join(', ')}])`;
+const celFormat = (text: string, ...values: string[]): string =>
+  `${JSON.stringify(text)}.format([${values.join(', ')}])`;
 
 const replicas = valueOf('replicas', '1');
 const stacked: Term = (spec) => `(!has(${spec}.etcdClusterRef) && !${isSet(spec, EXTERNAL)})`;
 
-/** `culprit` is the value at fault: one that is already stored is let through. */
-function forbid(path: string, broken: Term, culprit: Term | undefined, messageExpression: string): CelRule {
+/**
+ * A rule that refuses a spec for which `broken` holds, unless the stored spec is broken with the same `offendingValue`.
+ * The API server tolerates an old error only while the field that carries the rule is unchanged. These rules are on the
+ * whole spec, so they have to make that comparison themselves.
+ */
+function forbid(path: string, broken: Term, offendingValue: Term | undefined, messageExpression: string): CelRule {
   const old = 'oldSelf.value()';
-  const same = culprit ? ` && ${culprit('self')} == ${culprit(old)}` : '';
+  const same = offendingValue ? ` && ${offendingValue('self')} == ${offendingValue(old)}` : '';
   const rule = `!(${broken('self')}) || (oldSelf.hasValue() && ${broken(old)}${same})`;
   return { on: 'spec', rule, optionalOldSelf: true, fieldPath: `.${path}`, messageExpression };
 }
@@ -50,22 +67,17 @@ function immutable(
     on: 'spec',
     rule,
     fieldPath: `.${path}`,
-    messageExpression: say(`can't change from '%s' to '%s'. ${advice}`, value('oldSelf'), value('self')),
+    messageExpression: celFormat(`can't change from '%s' to '%s'. ${advice}`, value('oldSelf'), value('self')),
   };
 }
 
-function odd(applies: Term): CelRule {
+function oddReplicas(applies: Term): CelRule {
   const count = replicas('self');
-  const message = say(
-    '%d must be odd, since these are etcd members. Use %d or %d.',
-    count,
-    `${count} - 1`,
-    `${count} + 1`,
-  );
+  const message = celFormat(`%d ${RULE_MESSAGES.evenMembers}`, count, `${count} - 1`, `${count} + 1`);
   return forbid('replicas', (spec) => `${applies(spec)} && ${replicas(spec)} % 2 == 0`, replicas, message);
 }
 
-/** Spelt out, because the API server's cost estimate forgets a string's length behind `orValue`. */
+/** This avoids `orValue`, behind which the API server's cost estimate loses a string's maximum length. */
 function unchanged(path: string): string {
   const [now, before] = [isSet('self', path), isSet('oldSelf', path)];
   return `${now} ? ${before} && self.${path} == oldSelf.${path} : !${before}`;
@@ -78,12 +90,12 @@ function ownedFlags(path: string, flags: readonly string[]): CelRule {
   return {
     on: `spec.${path}`,
     rule: `self.all(arg, !(${name} in ${owned}))`,
-    messageExpression: say("can't set %s, which Quorate controls. Remove it.", found),
+    messageExpression: celFormat("can't set %s, which Quorate controls. Remove it.", found),
   };
 }
 
 export const CONTROL_PLANE_RULES: CelRule[] = [
-  odd(stacked),
+  oddReplicas(stacked),
   {
     on: 'spec',
     rule: '!has(self.etcdClusterTemplate) || has(self.etcdClusterRef)',
@@ -94,23 +106,18 @@ export const CONTROL_PLANE_RULES: CelRule[] = [
     MAX_SURGE,
     (spec) => `${stacked(spec)} && ${valueOf(MAX_SURGE, '1')(spec)} == 0 && ${replicas(spec)} < 3`,
     replicas,
-    say(
-      "0 removes a member first, which stacked etcd can't afford with replicas: %d. Use 1, or at least 3 replicas.",
-      replicas('self'),
-    ),
+    celFormat(`0 ${RULE_MESSAGES.noSurge}`, replicas('self')),
   ),
   forbid(
     `${CONFIGURATION}.etcd.local`,
     (spec) => `!${stacked(spec)} && ${isSet(spec, `${CONFIGURATION}.etcd.local`)}`,
     undefined,
-    JSON.stringify('is only for stacked etcd, and this control plane has external etcd. Remove it.'),
+    JSON.stringify(RULE_MESSAGES.localEtcd),
   ),
   {
     on: `spec.${EXTERNAL}.endpoints`,
     rule: "self.all(url, !url.startsWith('http://'))",
-    messageExpression: JSON.stringify(
-      'has an http:// URL, which kubeadm refuses. Serve etcd over TLS, and use https://.',
-    ),
+    messageExpression: JSON.stringify(`an http:// URL ${RULE_MESSAGES.plainHttp}`),
   },
   immutable(
     `${CONFIGURATION}.etcd`,
@@ -120,7 +127,7 @@ export const CONTROL_PLANE_RULES: CelRule[] = [
   immutable(
     `${CONFIGURATION}.controlPlaneEndpoint`,
     valueOf(`${CONFIGURATION}.controlPlaneEndpoint`, "''"),
-    'Undo the change, and add a further name to apiServer.certSANs instead.',
+    'Every node and kubeconfig holds it. Undo the change, and add a further name to apiServer.certSANs instead.',
     unchanged(`${CONFIGURATION}.controlPlaneEndpoint`),
   ),
   ownedFlags(`${CONFIGURATION}.apiServer.extraArgs`, API_SERVER_OWNED_FLAGS),
@@ -128,7 +135,7 @@ export const CONTROL_PLANE_RULES: CelRule[] = [
 ];
 
 export const ETCD_CLUSTER_RULES: CelRule[] = [
-  odd(() => 'true'),
+  oddReplicas(() => 'true'),
   immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdCluster.'),
   ownedFlags('extraArgs', ETCD_OWNED_FLAGS),
 ];

@@ -68,7 +68,7 @@ export interface KubeadmConfig extends KubeObject {
 }
 
 const CORE = 'cluster.x-k8s.io/v1beta2';
-/** The condition of a Machine that its owner sets. */
+/** The condition that a Machine's owner sets on it, to say whether it matches the owner's spec. */
 export const UP_TO_DATE = 'UpToDate';
 export const BOOTSTRAP_GROUP = 'bootstrap.cluster.x-k8s.io';
 

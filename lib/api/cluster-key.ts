@@ -1,4 +1,4 @@
-/** Names a Cluster, and with it all that Quorate runs for that Cluster. In the queue it is `namespace/name`. */
+/** Identifies a Cluster, and so everything that Quorate runs for it. In the queue it is written `namespace/name`. */
 export interface ClusterKey {
   namespace: string;
   name: string;

@@ -5,7 +5,8 @@ import { API_VERSION } from './names.ts';
 
 const { metadata, spec } = ControlPlaneSpec.shape.machineTemplate.shape;
 
-// The version, the size and the machines' template come from the topology and its class. No two clusters share an etcd.
+// The Cluster's topology and its ClusterClass supply the version, the replicas and the infrastructure template. There
+// is no `etcdClusterRef`, because every cluster of the class would then share one etcd.
 const TemplateSpec = ControlPlaneSpec.omit({ replicas: true, version: true, etcdClusterRef: true }).extend({
   machineTemplate: z
     .object({
@@ -13,7 +14,7 @@ const TemplateSpec = ControlPlaneSpec.omit({ replicas: true, version: true, etcd
       spec: spec.omit({ infrastructureRef: true }).optional().describe('The spec of each Machine.'),
     })
     .optional()
-    .describe('What the machines are made from.'),
+    .describe('The template for the Machines.'),
 });
 
 export const ControlPlaneTemplateSpec = z.object({
@@ -24,7 +25,7 @@ export const ControlPlaneTemplateSpec = z.object({
         "A ControlPlane's spec, without `replicas`, `version`, `etcdClusterRef` and `machineTemplate.spec.infrastructureRef`.",
       ),
     })
-    .describe('What each ControlPlane is made from.'),
+    .describe('The template for each ControlPlane.'),
 });
 
 export const CONTROL_PLANE_TEMPLATES = resource(API_VERSION, 'ControlPlaneTemplate');

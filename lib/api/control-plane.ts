@@ -36,7 +36,9 @@ const Strategy = z.object({
       maxSurge: int32()
         .max(1)
         .optional()
-        .describe('1, the default, adds a machine before one is removed. 0 removes one first.'),
+        .describe(
+          'With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first.',
+        ),
     })
     .optional()
     .describe('Settings of the rolling update.'),
@@ -47,13 +49,13 @@ const StackedEtcd = z.object({
     .enum(['PortForward', 'Direct'])
     .optional()
     .describe(
-      "`PortForward`, the default, reaches members through the workload's API server. `Direct` dials port 2379 of each machine.",
+      "How Quorate reaches the members. `PortForward`, the default, goes through the workload cluster's API server. `Direct` connects to port 2379 of each machine.",
     ),
   certificateAuthority: z
     .enum(['Generated', 'Workload'])
     .optional()
     .describe(
-      "`Generated`, the default: Quorate makes etcd's CA for a new cluster. `Workload`: the servers make it, and publish it in the workload's Secret `kube-system/cluster-etcd`.",
+      "Who creates etcd's CA for a new cluster. With `Generated`, the default, Quorate does. With `Workload`, the control-plane machines do, and publish it in the workload cluster's Secret `kube-system/cluster-etcd`.",
     ),
   backup: BackupPolicy.optional(),
   defragmentation: Defragmentation.optional(),
@@ -67,7 +69,7 @@ const EtcdClusterTemplate = z.object({
       machineTemplate: z
         .object({ ...etcdMachines, spec: etcdMachines.spec.partial().optional().describe('The spec of each Machine.') })
         .optional()
-        .describe('What the machines are made from.'),
+        .describe('The template for the Machines.'),
     })
     .describe(
       "An EtcdCluster's spec, without `clusterName`. The default of `machineTemplate.spec.infrastructureRef` is the ControlPlane's own.",
@@ -82,7 +84,7 @@ export const ControlPlaneSpec = z.object({
     .optional()
     .describe('The EtcdCluster that holds the data. Quorate keeps the API servers pointed at its members.'),
   etcdClusterTemplate: EtcdClusterTemplate.optional().describe(
-    "Quorate creates the EtcdCluster from this and keeps it so, as a ClusterClass needs. `etcdClusterRef` then defaults to the ControlPlane's own name.",
+    "Quorate creates an EtcdCluster from this template and keeps it up to date, which is how a ClusterClass gets external etcd. `etcdClusterRef` then defaults to the ControlPlane's own name.",
   ),
   stackedEtcd: StackedEtcd.optional().describe('How Quorate manages stacked etcd. A change replaces no machine.'),
   machineTemplate: z
@@ -92,12 +94,12 @@ export const ControlPlaneSpec = z.object({
         .object({
           infrastructureRef: InfrastructureRef,
           deletion: MachineDeletion.optional().describe(
-            'Deadlines for deletion, kept up to date without replacing machines.',
+            'Timeouts for deleting a Machine. A change is copied to the Machines, and replaces none.',
           ),
         })
         .describe('The spec of each Machine.'),
     })
-    .describe('What the machines are made from.'),
+    .describe('The template for the Machines.'),
   kubeadmConfigSpec: KubeadmConfigSpec.optional().describe('How the machines are set up. A change replaces them.'),
   rollout: z
     .object({
@@ -110,7 +112,9 @@ export const ControlPlaneSpec = z.object({
   remediation: Remediation.optional(),
   kubeconfig: z
     .object({
-      lifetimeSeconds: lifetimeSeconds('How long its certificate is valid. The default is one year.'),
+      lifetimeSeconds: lifetimeSeconds(
+        'How long the client certificate in the kubeconfig is valid. The default is one year.',
+      ),
     })
     .optional()
     .describe("The Secret `<cluster>-kubeconfig`, which is renewed half way through its certificate's life."),
@@ -120,15 +124,20 @@ export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 
 export const ControlPlaneStatus = z.object({
   ...commonStatus,
-  availableReplicas: int32().optional().describe('Machines that are healthy and not being deleted.'),
+  availableReplicas: int32().optional().describe('The number of machines that are healthy and not being deleted.'),
   unhealthyMachines: z
     .array(text(253))
     .optional()
-    .describe('Machines that have been healthy, and are not known to be now.'),
+    .describe('Machines that were healthy earlier, and are now unhealthy or of unknown health.'),
   initialization: z
-    .object({ controlPlaneInitialized: z.boolean().optional().describe('The API has served at least once.') })
+    .object({
+      controlPlaneInitialized: z
+        .boolean()
+        .optional()
+        .describe("Whether the workload cluster's API has answered at least once."),
+    })
     .optional()
-    .describe('Progress of the first start, for Cluster API.'),
+    .describe("Progress of the cluster's initialization, which Cluster API reads."),
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
   ...careStatus,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),
@@ -136,7 +145,7 @@ export const ControlPlaneStatus = z.object({
     .array(
       z.object({
         version: text().describe('A Kubernetes version.'),
-        replicas: int32(1).describe('Machines that have it.'),
+        replicas: int32(1).describe('The number of machines with this version.'),
       }),
     )
     .optional()
@@ -163,7 +172,7 @@ export function specEndpoints(spec: ControlPlaneSpec): string[] {
   return normalizeEndpoints(spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints ?? []);
 }
 
-/** The spec with these etcd endpoints, in normal form, and with the default paths for etcd's client files. */
+/** Returns the spec with these etcd endpoints, normalized, and with default paths for etcd's client files. */
 export function withEndpoints(spec: ControlPlaneSpec, endpoints: readonly string[]): ControlPlaneSpec {
   const { kubeadmConfigSpec: kubeadm } = spec;
   const { etcd } = kubeadm?.clusterConfiguration ?? {};

@@ -18,7 +18,7 @@ export interface Column {
 
 export interface KindDefinition {
   resource: Resource<KubeObject>;
-  /** The whole object, less `apiVersion`, `kind` and `metadata`. */
+  /** The schema of the whole object, without `apiVersion`, `kind` and `metadata`. */
   schema: z.ZodObject;
   rules?: CelRule[];
   columns: Column[];
@@ -55,7 +55,10 @@ const columns = (clusterPath: string, wide: Column): Column[] => [
 
 const objectSchema = (description: string, spec: z.ZodObject, status: z.ZodObject): z.ZodObject =>
   z
-    .object({ spec: spec.describe('What is wanted.'), status: status.optional().describe('What Quorate last saw.') })
+    .object({
+      spec: spec.describe('The desired state.'),
+      status: status.optional().describe('The state that Quorate last observed.'),
+    })
     .describe(description);
 
 // clusterctl finds the kinds to move by this label.
@@ -103,13 +106,13 @@ export const KINDS: KindDefinition[] = [
       { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
     ],
     selectableFields: ['.spec.clusterName'],
-    // A backup has no owner, so that it outlives its Cluster.
+    // A backup has no owner, so that it outlives its Cluster. This label makes clusterctl move it anyway.
     labels: { ...MOVABLE, 'clusterctl.cluster.x-k8s.io/move': '' },
   },
   {
     resource: ETCD_RESTORES,
     schema: objectSchema(
-      "A request to replace a cluster's external etcd with a new one, made from a backup or a surviving member.",
+      "A request to replace a cluster's external etcd with a new one, restored from a backup or a surviving member.",
       EtcdRestoreSpec,
       EtcdRestoreStatus,
     ),
@@ -125,7 +128,7 @@ export const KINDS: KindDefinition[] = [
   {
     resource: CONTROL_PLANE_TEMPLATES,
     schema: z
-      .object({ spec: ControlPlaneTemplateSpec.describe('What is wanted.') })
+      .object({ spec: ControlPlaneTemplateSpec.describe('The desired state.') })
       .describe('The control plane of a ClusterClass.'),
     columns: [AGE],
     labels: MOVABLE,

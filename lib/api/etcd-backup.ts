@@ -10,9 +10,9 @@ export const TRIGGERS = ['schedule', 'upgrade', 'restore'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 export const StoredBackup = z.object({
-  storage: BackupStorage.describe('The storage that holds it.'),
+  storage: BackupStorage.describe('The storage that holds the backup.'),
   path: text(1000).describe(
-    'The folder in the bucket that holds its `manifest.json` and its snapshot, prefix included.',
+    "The folder in the bucket, including the prefix, that holds the backup's `manifest.json` and snapshot.",
   ),
 });
 export type StoredBackup = z.infer<typeof StoredBackup>;
@@ -22,10 +22,10 @@ export const EtcdBackupSpec = z.object({
   member: etcdId()
     .optional()
     .describe(
-      'The ID of the member to read, even if it has no quorum. The default is a healthy voter that is part of a quorum.',
+      'The ID of the member to take the snapshot from, even if etcd has no quorum. The default is a healthy voting member that is part of a quorum.',
     ),
   stored: StoredBackup.optional().describe(
-    "Where it is. Quorate fills this in once the backup is verified. Set it yourself to bring in a backup that is in storage already. Once set, its path can't be changed.",
+    "Where the backup is stored. Quorate fills this in once the backup is verified. Set it yourself to import a backup that is already in storage. Once set, its path can't be changed.",
   ),
 });
 export type EtcdBackupSpec = z.infer<typeof EtcdBackupSpec>;
@@ -34,20 +34,22 @@ export const EtcdBackupStatus = z.object({
   phase: z
     .enum(['Running', 'Verified', 'Failed', 'Expired'])
     .optional()
-    .describe('Only a backup that is `Verified` counts. `Expired` is being removed by retention.'),
-  message: text(1024).optional().describe('Why it failed, or why it could not be read back the last time.'),
-  attempts: int32().optional().describe('How often work on it has been started.'),
-  updatedAt: timestamp().optional().describe('When it ended, or when its worker last showed that it is alive.'),
-  takenAt: timestamp().optional().describe('When its snapshot began.'),
-  verifiedAt: timestamp().optional().describe('When it was last read back from storage, and found whole.'),
-  clusterID: etcdId().optional().describe('The ID of the etcd cluster that it was taken from.'),
-  etcdVersion: text().optional().describe('The version of the member that it was taken from.'),
-  revision: revision().optional().describe('It holds every write up to this revision.'),
-  sizeBytes: bytes().optional().describe('The size of its snapshot.'),
-  sha256: text(64).optional().describe('SHA-256 of its snapshot, unencrypted.'),
+    .describe('Only a `Verified` backup can be restored. An `Expired` one is being removed by retention.'),
+  message: text(1024).optional().describe('Why the backup failed, or why it could not be read back the last time.'),
+  attempts: int32().optional().describe('How many attempts have been started.'),
+  updatedAt: timestamp()
+    .optional()
+    .describe('When the backup finished. While it runs, when its worker last reported that it is alive.'),
+  takenAt: timestamp().optional().describe('When the snapshot began.'),
+  verifiedAt: timestamp().optional().describe('When the backup was last read back from storage and found intact.'),
+  clusterID: etcdId().optional().describe('The ID of the etcd cluster that the snapshot was taken from.'),
+  etcdVersion: text().optional().describe('The etcd version of the member that the snapshot was taken from.'),
+  revision: revision().optional().describe('The snapshot holds every write up to this etcd revision.'),
+  sizeBytes: bytes().optional().describe('The size of the snapshot.'),
+  sha256: text(64).optional().describe('The SHA-256 of the snapshot before encryption.'),
   checkedFor: text(64)
     .optional()
-    .describe('The UID of the EtcdRestore or the new EtcdCluster for which it was last read back.'),
+    .describe('The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.'),
 });
 export type EtcdBackupStatus = z.infer<typeof EtcdBackupStatus>;
 

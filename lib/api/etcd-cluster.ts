@@ -51,13 +51,17 @@ const Adoption = z.object({
     .array(text(512).regex(/^https:\/\/[^\s/?#@]+\/?$/))
     .min(1)
     .max(20)
-    .describe('Client URLs of its members. One that answers is enough.'),
+    .describe('Client URLs of the existing members. It is enough that one of them answers.'),
   authoritySecretRef: z
     .object({ name: objectName().describe('Name of the Secret, in this namespace.') })
-    .describe('A Secret with the CA of its members and clients, as `tls.crt` and `tls.key`.'),
+    .describe(
+      "A Secret with the CA that signed the existing etcd's member and client certificates, as `tls.crt` and `tls.key`.",
+    ),
   clusterID: etcdId()
     .optional()
-    .describe('Confirms the take-over: the `status.clusterID` that Quorate reports. Until then it only observes.'),
+    .describe(
+      'Set this to the `status.clusterID` that Quorate reports, to confirm the adoption. Until then, Quorate only observes the etcd.',
+    ),
 });
 
 export const EtcdClusterSpec = z.object({
@@ -66,7 +70,9 @@ export const EtcdClusterSpec = z.object({
   version: version().describe('etcd version, such as `3.6.5`. A change replaces the machines.'),
   minReadySeconds: int32()
     .optional()
-    .describe('How long a new voter must stay healthy before the next one joins or it is published. The default is 0.'),
+    .describe(
+      'How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.',
+    ),
   machineTemplate: z
     .object({
       metadata: MachineMetadata.optional(),
@@ -79,7 +85,7 @@ export const EtcdClusterSpec = z.object({
         })
         .describe('The spec of each Machine.'),
     })
-    .describe('What the machines are made from.'),
+    .describe('The template for the Machines.'),
   extraArgs: z.array(Arg).max(100).optional().describe('Further flags for etcd. A change replaces the machines.'),
   extraSANs: z
     .array(text(253).regex(/^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$/))
@@ -105,27 +111,41 @@ export const EtcdClusterSpec = z.object({
       ),
     })
     .optional()
-    .describe('A machine is replaced when two thirds of the time that its certificates gave it have passed.'),
+    .describe(
+      "Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.",
+    ),
   initialBackup: objectName()
     .optional()
-    .describe('An EtcdBackup in this namespace, whose data a new cluster starts with. It has no effect later.'),
-  adopt: Adoption.optional().describe('An etcd that runs already, to take over in place of starting a new one.'),
+    .describe(
+      'An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.',
+    ),
+  adopt: Adoption.optional().describe('An existing etcd cluster to take over, instead of starting a new one.'),
   deletionPolicy: deletionPolicy.optional(),
 });
 export type EtcdClusterSpec = z.infer<typeof EtcdClusterSpec>;
 
 export const MemberStatus = z.object({
   id: text(16).describe('Member ID, in hexadecimal as etcdctl prints it.'),
-  machine: text(253).optional().describe('Its Machine, if it has one.'),
-  endpoint: text(512).describe('Its client URL.'),
-  role: z.enum(['Leader', 'Follower', 'Learner']).describe('Leaders and followers vote.'),
-  healthy: z.boolean().describe('A voter answers a linearizable read; a learner answers at all.'),
-  unknown: z.boolean().optional().describe("Quorate can't ask it, and has no evidence that it is down."),
-  retiring: z.boolean().optional().describe('It is on its way out.'),
-  version: text().optional().describe('The version that it reports.'),
-  failureDomain: text().optional().describe('The failure domain of its Machine.'),
-  lag: z.int().min(0).optional().describe('Committed entries that it has not applied. Small changes are not reported.'),
-  sizeBytes: bytes().optional().describe('The size of its database. Small changes are not reported.'),
+  machine: text(253).optional().describe("The member's Machine, if it has one."),
+  endpoint: text(512).describe("The member's client URL."),
+  role: z
+    .enum(['Leader', 'Follower', 'Learner'])
+    .describe("The member's role in Raft. Leaders and followers vote, and learners don't."),
+  healthy: z
+    .boolean()
+    .describe(
+      'A voting member is healthy if it answers a linearizable read. A learner is healthy if it answers at all.',
+    ),
+  unknown: z.boolean().optional().describe("Quorate can't reach the member, and has no evidence that it is down."),
+  retiring: z.boolean().optional().describe('The member is being replaced or removed.'),
+  version: text().optional().describe('The etcd version that the member reports.'),
+  failureDomain: text().optional().describe("The failure domain of the member's Machine."),
+  lag: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('The number of committed entries that the member has not applied yet. Small changes are not reported.'),
+  sizeBytes: bytes().optional().describe("The size of the member's database. Small changes are not reported."),
 });
 export type MemberStatus = z.infer<typeof MemberStatus>;
 
@@ -141,7 +161,9 @@ export const EtcdClusterStatus = z.object({
       choices: z.array(RecoveryChoice).optional().describe('What an EtcdRestore could start from, best first.'),
     })
     .optional()
-    .describe('Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.'),
+    .describe(
+      'The options for a restore. Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.',
+    ),
 });
 export type EtcdClusterStatus = z.infer<typeof EtcdClusterStatus>;
 

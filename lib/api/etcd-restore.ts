@@ -16,7 +16,7 @@ export const EtcdRestoreSpec = z.object({
         .optional()
         .describe("The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage."),
     })
-    .describe('Where the data comes from: exactly one of the two.'),
+    .describe('Where the data comes from. Set exactly one of `backup` and `member`.'),
 });
 export type EtcdRestoreSpec = z.infer<typeof EtcdRestoreSpec>;
 
@@ -28,11 +28,11 @@ export const EtcdRestoreStatus = z.object({
     .enum(RESTORE_PHASES)
     .optional()
     .describe(
-      '`Preparing` verifies the data, `Building` makes the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` calls the restore off.',
+      '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` cancels the restore.',
     ),
-  message: text(32_768).optional().describe('What it waits for, or why it was refused.'),
+  message: text(32_768).optional().describe('What the restore is waiting for, or why it was refused.'),
   conditions: commonStatus.conditions.describe(
-    '`Completed`: it is done. `RevisionBumped`: the new etcd began at a higher revision than the old one had reached.',
+    '`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached.',
   ),
 });
 export type EtcdRestoreStatus = z.infer<typeof EtcdRestoreStatus>;
@@ -44,7 +44,7 @@ export interface EtcdRestore extends KubeObject {
 
 export const ETCD_RESTORES = resource<EtcdRestore>(API_VERSION, 'EtcdRestore');
 
-/** One that was refused stays so, or it could start weeks later, when nobody expects it. */
+/** A refused restore stays refused. Otherwise it could start weeks later, when nobody expects it. */
 export function isOver({ metadata, status }: EtcdRestore): boolean {
   return (
     status?.phase === 'Completed' || status?.phase === 'Refused' || ANNOTATION.refused in (metadata.annotations ?? {})

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { VERSION_PATTERN } from './versions.ts';
 
-/** Building blocks that both kinds share. */
+/** Building blocks for the schemas of Quorate's kinds. */
 
 export const int32 = (minimum = 0): z.ZodNumber => z.int32().min(minimum).meta({ format: 'int32' });
 export const text = (maximum = 256): z.ZodString => z.string().min(1).max(maximum);
@@ -37,7 +37,7 @@ export const MachineMetadata = z
     labels: stringMap().optional().describe('Labels for each Machine.'),
     annotations: stringMap().optional().describe('Annotations for each Machine.'),
   })
-  .describe('Kept up to date on the Machines without replacing them.');
+  .describe('Labels and annotations for the Machines. A change is copied to them, and replaces none.');
 export type MachineMetadata = z.infer<typeof MachineMetadata>;
 
 export const rolloutAfter = timestamp().describe('Once this time has passed, machines made before it are replaced.');
@@ -56,24 +56,28 @@ export const deletionPolicy = z
 
 export const StatusCondition = z.object({
   type: text(316).describe('What the condition is about.'),
-  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
-  reason: text(1024).describe('Why, in one word.'),
-  message: z.string().max(32_768).describe('Why, for a person.'),
-  lastTransitionTime: timestamp().describe('When `status` last changed, or for `Settled` its reason.'),
-  observedGeneration: z.int().min(0).optional().describe('The generation of the spec that was judged.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: text(1024).describe('The reason for the status, in CamelCase.'),
+  message: z.string().max(32_768).describe('The reason for the status, in sentences.'),
+  lastTransitionTime: timestamp().describe(
+    'When `status` last changed. For `Settled`, a change of `reason` counts too.',
+  ),
+  observedGeneration: z.int().min(0).optional().describe('The generation of the spec that this condition describes.'),
 });
 export type StatusCondition = z.infer<typeof StatusCondition>;
 
 export const commonStatus = {
   observedGeneration: z.int().min(0).optional().describe('The generation of the spec that this status describes.'),
   selector: z.string().optional().describe('Label selector for the Machines.'),
-  replicas: int32().optional().describe('Machines that exist.'),
-  readyReplicas: int32().optional().describe('Machines that are healthy.'),
-  upToDateReplicas: int32().optional().describe('Machines that match the spec.'),
+  replicas: int32().optional().describe('The number of machines that exist.'),
+  readyReplicas: int32().optional().describe('The number of machines that are healthy.'),
+  upToDateReplicas: int32().optional().describe('The number of machines that match the spec.'),
   conditions: z
     .array(StatusCondition)
     .max(32)
     .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
     .optional()
-    .describe('`Available`: it serves requests. `Settled`: it matches its spec, or the reason says what it waits for.'),
+    .describe(
+      '`Available` is true while requests are served. `Settled` is true when the machines match the spec; otherwise its reason says what Quorate is waiting for.',
+    ),
 };

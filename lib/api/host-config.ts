@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { objectName, text } from './fields.ts';
 
-/** How a host is prepared. The fields are those of Cluster API's KubeadmConfig, for etcd machines too. */
+/** How a machine's operating system is set up. etcd machines use the same fields as Cluster API's KubeadmConfig. */
 
 const FromSecret = z.object({
   secret: z

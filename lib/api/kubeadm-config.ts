@@ -51,8 +51,12 @@ const ExternalEtcd = z.object({
     .describe(`Where machines keep etcd's CA. The default is \`${ETCD_CLIENT_FILES.caFile}\`.`),
   certFile: text(512)
     .optional()
-    .describe(`Where they keep the client certificate. The default is \`${ETCD_CLIENT_FILES.certFile}\`.`),
-  keyFile: text(512).optional().describe(`Where they keep its key. The default is \`${ETCD_CLIENT_FILES.keyFile}\`.`),
+    .describe(
+      `Where machines keep their client certificate for etcd. The default is \`${ETCD_CLIENT_FILES.certFile}\`.`,
+    ),
+  keyFile: text(512)
+    .optional()
+    .describe(`Where machines keep the key of that certificate. The default is \`${ETCD_CLIENT_FILES.keyFile}\`.`),
 });
 
 const LocalEtcd = z.object({
@@ -137,7 +141,7 @@ const NodeSetup = z.object({
     .describe('How the Node registers.'),
   skipPhases: names('Phases of kubeadm to skip.', 50),
   patches: z
-    .object({ directory: text(512).optional().describe('Directory on the machine that holds them.') })
+    .object({ directory: text(512).optional().describe('Directory on the machine that holds the patches.') })
     .optional()
     .describe('Patches for the components that kubeadm sets up.'),
   timeouts: z
@@ -150,12 +154,12 @@ const NodeSetup = z.object({
       discoverySeconds: seconds('discovery'),
     })
     .optional()
-    .describe("kubeadm's deadlines."),
+    .describe("kubeadm's timeouts."),
 });
 
 export const KubeadmConfigSpec = HostConfig.extend({
   clusterConfiguration: ClusterConfiguration.optional().describe(
-    "Settings that all machines share, kept in the workload's `kubeadm-config`.",
+    "Settings that all machines share, kept in the workload cluster's `kubeadm-config` ConfigMap.",
   ),
   initConfiguration: NodeSetup.extend({ localAPIEndpoint })
     .optional()

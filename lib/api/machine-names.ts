@@ -1,12 +1,12 @@
 import { hash } from 'node:crypto';
 import { memoize } from '../cache/memoize.ts';
 
-// A Machine's name becomes a host name and a label value, which end at 63 characters.
+// A Machine's name becomes a host name and a label value, which are limited to 63 characters.
 const MAX_CLUSTER_PART = 41;
 
 /**
- * Such as `prod-3fa9c1d2-etcd-1`. Many providers adopt an existing VM by its name, so the Cluster's UID goes into it:
- * neither a Cluster of the same name elsewhere, nor an earlier one, nor a copy of this one, gives the same names.
+ * Such as `prod-3fa9c1d2-etcd-1`. Many providers adopt an existing VM that has the Machine's name. So the name includes
+ * a hash of the Cluster's UID, and no other Cluster of the same name produces it.
  */
 export function machineName(cluster: { name: string; uid?: string }, role: 'etcd' | 'cp', number: number): string {
   const readable = cluster.name.slice(0, MAX_CLUSTER_PART).replaceAll('.', '-').replace(/-+$/, '');
@@ -14,5 +14,5 @@ export function machineName(cluster: { name: string; uid?: string }, role: 'etcd
   return `${readable}-${unique}-${role}-${number}`;
 }
 
-/** 0 for a name that Quorate did not give. */
+/** The number at the end of a name that Quorate gave, or 0 for any other name. */
 export const machineNumber = memoize((name): number => Number(/-(?:etcd|cp)-(\d{1,9})$/.exec(name)?.[1] ?? 0));

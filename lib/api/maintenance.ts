@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { bytes, int32, objectName, revision, text, timestamp } from './fields.ts';
 
-/** The fields by which etcd's data is looked after. An EtcdCluster has them, and so has a ControlPlane with stacked etcd. */
+/**
+ * The fields for backups, defragmentation and certificates, of an EtcdCluster and of a ControlPlane with stacked etcd.
+ */
 
 export const DEFAULT_BACKUPS_KEPT = 14;
 
@@ -12,11 +14,11 @@ export const S3Storage = z.object({
   endpoint: text(512)
     .regex(/^https?:\/\/[^\s/?#@]+\/?$/)
     .optional()
-    .describe('URL of the server, which is asked with the bucket in the path. The default is Amazon S3.'),
-  region: text(63).optional().describe('The default is `us-east-1`.'),
+    .describe('URL of the server, which gets path-style requests. The default is Amazon S3.'),
+  region: text(63).optional().describe("The bucket's region. The default is `us-east-1`."),
   bucket: text(63)
     .regex(/^[a-z0-9][-a-z0-9.]*[a-z0-9]$/)
-    .describe('A bucket that exists.'),
+    .describe('The name of an existing bucket.'),
   prefix: text(512)
     .regex(/^[\w.-]+(\/[\w.-]+)*\/?$/)
     .optional()
@@ -47,7 +49,7 @@ export const BackupPolicy = z
     schedule: text(128)
       .optional()
       .describe(
-        'When to take one: a cron expression in UTC, such as `0 */6 * * *`, for at most one a minute. The default is never.',
+        'When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.',
       ),
     beforeUpgrade: z
       .boolean()
@@ -56,7 +58,7 @@ export const BackupPolicy = z
     keep: int32(1)
       .optional()
       .describe(
-        `How many of the automatic backups to keep. The default is ${DEFAULT_BACKUPS_KEPT}. Those that a person asked for are never removed.`,
+        `How many of the automatic backups to keep. The default is ${DEFAULT_BACKUPS_KEPT}. Backups that were requested by hand are never removed.`,
       ),
   })
   .describe("Backups of etcd's data. A change replaces no machine.");
@@ -74,15 +76,15 @@ export const Defragmentation = z
       .describe('The share of a database that must be free. The default is 50.'),
     minFreeMiB: int32(1).optional().describe('How much of a database must be free. The default is 100.'),
   })
-  .describe('When it pays to defragment a member: both thresholds must be met.');
+  .describe('Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.');
 export type Defragmentation = z.infer<typeof Defragmentation>;
 
 export const lifetimeSeconds = (meaning: string): z.ZodOptional<z.ZodNumber> => int32(60).optional().describe(meaning);
 
 export const CertificateStatus = z
   .object({
-    name: text(512).describe('Whose it is: a Machine or a Secret.'),
-    expiresAt: timestamp().describe('The end of its validity.'),
+    name: text(512).describe('The Machine or the Secret that has the certificate.'),
+    expiresAt: timestamp().describe('When the certificate expires.'),
   })
   .describe('The certificate that is next to expire.');
 export type CertificateStatus = z.infer<typeof CertificateStatus>;
@@ -90,7 +92,7 @@ export type CertificateStatus = z.infer<typeof CertificateStatus>;
 export const RecoveryChoice = z.object({
   member: text(16).optional().describe('The ID of a surviving member, for `spec.from.member` of an EtcdRestore.'),
   backup: text(253).optional().describe('An EtcdBackup, for `spec.from.backup` of an EtcdRestore.'),
-  revision: revision().describe('The revision of etcd that it holds.'),
+  revision: revision().describe('The etcd revision that this member or backup holds.'),
   loses: text(1024).describe('What this choice would lose.'),
 });
 export type RecoveryChoice = z.infer<typeof RecoveryChoice>;
@@ -98,8 +100,8 @@ export type RecoveryChoice = z.infer<typeof RecoveryChoice>;
 export const careStatus = {
   lastBackup: z
     .object({
-      name: text(253).describe('Its EtcdBackup.'),
-      takenAt: timestamp().describe('When its snapshot began.'),
+      name: text(253).describe('The name of the EtcdBackup.'),
+      takenAt: timestamp().describe('When the snapshot began.'),
     })
     .optional()
     .describe('The newest verified backup.'),

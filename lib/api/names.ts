@@ -4,7 +4,9 @@ export const GROUP = 'quorate.cluster.x-k8s.io';
 export const API_VERSION = `${GROUP}/v1alpha1`;
 export const FINALIZER = `${GROUP}/teardown`;
 
-/** The value of the paused annotation that marks it as Quorate's hold. Any other value is a person's pause. */
+/**
+ * The value of the paused annotation when Quorate holds a control plane for etcd. Any other value is a person's pause.
+ */
 export const HOLD = 'waiting-for-etcd';
 
 export const LABEL = {
@@ -18,7 +20,7 @@ export const LABEL = {
   /** On a KubeadmControlPlane: the EtcdCluster that holds its data. */
   usesEtcd: `${GROUP}/uses-etcd`,
   record: `${GROUP}/record`,
-  /** On an EtcdBackup that Quorate made by itself: why. */
+  /** On an EtcdBackup that Quorate created by itself: what triggered it. */
   trigger: `${GROUP}/trigger`,
   managedBy: 'app.kubernetes.io/managed-by',
 } as const;
@@ -40,9 +42,9 @@ export const ANNOTATION = {
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
   /** On an EtcdCluster: it has been bootstrapped, with this cluster ID. */
   etcdClusterId: `${GROUP}/etcd-cluster-id`,
-  /** On an EtcdCluster: a person asks that `clusterctl move` be let through. */
+  /** On an EtcdCluster: a person asks Quorate to get it ready for `clusterctl move`. */
   prepareMove: `${GROUP}/prepare-move`,
-  /** On a ControlPlane or an EtcdCluster: it was moved or restored, and the rest may not have arrived. */
+  /** On a ControlPlane or an EtcdCluster: it was moved or restored, and the rest of its objects may not be here yet. */
   arriving: `${GROUP}/arriving`,
   /** On an EtcdCluster: a copy of the restore in progress, in case the record is lost. */
   restore: `${GROUP}/restore`,
@@ -54,27 +56,27 @@ export const ANNOTATION = {
   beforeUpgrade: `${GROUP}/before-upgrade`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */
   etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
-  /** On a ControlPlane: a person really means to destroy the API servers of a live Cluster. */
+  /** On a ControlPlane: a person confirms that deleting it may destroy the API servers of a live Cluster. */
   confirmDeletion: `${GROUP}/confirm-deletion`,
-  /** On a ControlPlane or an EtcdCluster: the machine settings of the last spec from which a machine came up. */
+  /** On a ControlPlane or an EtcdCluster: the machine settings of the last spec that produced a healthy machine. */
   workingSpec: `${GROUP}/working-spec`,
-  /** On a Machine: something else made it. */
+  /** On a Machine: another controller created it, and Quorate adopted it. */
   adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */
   rolloutAfter: `${GROUP}/rollout-after`,
-  /** On a Machine: it starts its cluster rather than joining one. */
+  /** On a Machine: it is the first machine, which bootstraps its cluster instead of joining one. */
   founder: `${GROUP}/founder`,
-  /** On an EtcdCluster, until its etcd answers: the machine that is to start it. A lost record must not forget that one. */
+  /** On an EtcdCluster, until its etcd answers: the name of the first machine, in case the record is lost. */
   startingOn: `${GROUP}/starting-on`,
-  /** On a machine's parts: the UID of the record in which it was claimed. */
+  /** On a Machine and the objects created for it: the UID of the record that held the claim to create them. */
   claimedIn: `${GROUP}/claimed-in`,
-  /** On a Machine: the labels and annotations that came from the template, so that they can be taken away again. */
+  /** On a Machine: the labels and annotations that came from the template, so that they can be removed later. */
   templateKeys: `${GROUP}/template-keys`,
   /** On a control-plane Machine: the etcd endpoints that it was given, joined by commas. */
   etcdEndpoints: `${GROUP}/etcd-endpoints`,
-  /** On a Machine: Cluster API keeps it running until its member has left. */
+  /** On a Machine: makes Cluster API keep it running until its etcd member has been removed. */
   memberHook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/quorate-etcd-member',
 } as const;
 

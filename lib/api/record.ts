@@ -3,8 +3,9 @@ import type { ConfigMap } from '../kube/objects.ts';
 import { memoizeByIdentity } from '../cache/memoize.ts';
 
 /**
- * The per-cluster record: what can't be observed. It is a stored format, described in `docs/reference/stored-data.md`.
- * Unknown fields are kept, so that a later release may add some without a new version. Times are epoch milliseconds.
+ * The per-cluster record: a ConfigMap with what Quorate must remember because it can't be observed. It is a stored
+ * format, described in `docs/reference/stored-data.md`. Unknown fields are kept, so that a later release may add some
+ * without a new version. Times are epoch milliseconds.
  */
 export const RECORD_VERSION = 1;
 export const RECORD_KEY = 'record.json';
@@ -12,7 +13,7 @@ export const RECORD_KEY = 'record.json';
 const Claim = z.looseObject({
   step: z.looseObject({ step: z.string() }),
   at: z.number(),
-  /** When it was first claimed, if this is a later try. */
+  /** When the step was first claimed, if this is a retry. */
   firstAt: z.number().optional(),
 });
 export type Claim = z.infer<typeof Claim>;
@@ -22,9 +23,12 @@ const Timer = z.looseObject({
   since: z.number(),
   /** When the Machine was created. A move or a copy resets its `creationTimestamp`. */
   createdAt: z.number().optional(),
-  /** The earliest end of the CAs' certificates when the machine was first seen, which are those that it was given. */
+  /**
+   * When the first of the CA certificates that the machine was given expires. It is noted when the machine is first
+   * seen.
+   */
   caExpiresAt: z.number().optional(),
-  /** The end of the certificates that the machine last served. */
+  /** When the certificates that the machine last served expire. */
   expiresAt: z.number().optional(),
   /** Since when its member has answered clients while cut off from its peers. */
   isolatedSince: z.number().optional(),
@@ -39,37 +43,40 @@ const LastRepair = z.looseObject({
 });
 export type LastRepair = z.infer<typeof LastRepair>;
 
-/** The step that etcd has been putting off. */
+/** The step that etcd keeps refusing for now, and since when. */
 const Refused = z.looseObject({ step: z.string(), since: z.number() });
 
 const Space = z.looseObject({
   /** The member that is being defragmented. No machine or member changes meanwhile. */
   busy: z.looseObject({ member: z.string(), since: z.number(), compactTo: z.number().optional() }).optional(),
-  /** Each member's last defragmentation, whatever came of it. */
+  /** Each member's last defragmentation, whether or not it succeeded. */
   last: z.record(z.string(), z.looseObject({ at: z.number(), revision: z.number() })),
   disarmedAt: z.number().optional(),
 });
 export type Space = z.infer<typeof Space>;
 
 const OneRestore = z.looseObject({
-  /** Of the EtcdRestore. */
+  /** The name of the EtcdRestore. */
   name: z.string(),
-  /** The machines that are made for it carry this. */
+  /** The machines that are created for this restore have this number in an annotation. */
   number: z.int(),
   phase: z.enum(['preparing', 'building', 'switching', 'abandoned']),
-  /** The API servers go before the new etcd is built, rather than after. */
+  /** Whether the API servers are deleted before the new etcd is built, instead of after. */
   stopsFirst: z.boolean(),
   source: z.looseObject({ backup: z.string(), revision: z.number(), bump: z.number() }).optional(),
-  /** The hashes of specs from which no machine had come up. While a spec stays so, the last that worked is used. */
+  /**
+   * The hashes of specs that never produced a healthy machine. While a spec has that hash, the restore uses the last
+   * spec that worked.
+   */
   avoids: z.looseObject({ etcd: z.string().optional(), controlPlane: z.string().optional() }).optional(),
-  /** The old etcd, to go back to. */
+  /** The old etcd, which is used again if the restore is cancelled. */
   replaces: z.looseObject({
     clusterId: z.string(),
     endpoints: z.array(z.string()),
     founder: z.string().optional(),
   }),
 });
-/** `interrupted` was switching when this one began, and goes on if this one is called off. */
+/** `interrupted` is a restore that was switching when this one began. It resumes if this one is cancelled. */
 const Restore = OneRestore.extend({ interrupted: OneRestore.optional() });
 export type Restore = z.infer<typeof Restore>;
 
@@ -79,21 +86,27 @@ const section = {
   timers: z.record(z.string(), Timer),
   lastRepair: LastRepair.optional(),
   space: Space.optional(),
-  /** When this cluster was first created, which a move would hide. Earlier backups are another cluster's of the same name. */
+  /**
+   * When this cluster was first created; a move resets `creationTimestamp`. Older backups belong to another cluster of
+   * the same name.
+   */
   backupsSince: z.number().optional(),
 };
 
 const ClusterRecord = z.looseObject({
   version: z.literal(RECORD_VERSION),
   nextMachine: z.int().min(1),
-  /** Raised before a new CA or signing key is stored, so that issuing one and claiming a machine exclude each other. */
+  /**
+   * Incremented before a new CA or signing key is stored, so that the write conflicts with a concurrent claim to create
+   * a machine.
+   */
   keysIssued: z.int().optional(),
   etcd: z.looseObject({
     ...section,
     founder: z.string().optional(),
     clusterId: z.string().optional(),
     endpoints: z.array(z.string()),
-    /** The members that an adopted etcd had on no Machine, for as long as they are members. */
+    /** The members of an adopted etcd that have no Machine, for as long as they remain members. */
     inherited: z.array(z.string()).optional(),
     noQuorumSince: z.number().optional(),
     restore: Restore.optional(),
@@ -116,7 +129,10 @@ interface Reading {
   problem?: string;
 }
 
-/** `restoreCopy` is the EtcdCluster's annotation. It is the one part of a lost record that can't be observed. */
+/**
+ * `restoreCopy` is the EtcdCluster's copy of the restore in progress, the only part of a lost record that can't be
+ * rebuilt by observing.
+ */
 export function readRecord(stored: ConfigMap | undefined, restoreCopy?: string): Reading {
   if (stored) return parseOnce(stored);
   const record = emptyRecord();

@@ -19,13 +19,13 @@ export const Remediation = z
     unhealthyAfterSeconds: seconds(
       1,
       'unhealthyAfterSeconds',
-      'How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers gets at most 10 s.',
+      'How long a machine must stay unhealthy to count as dead. A member that answers clients but has lost its peers counts as dead after at most 10 s.',
     ),
     bootTimeoutSeconds: seconds(1, 'bootTimeoutSeconds', 'How long a new machine may take to boot, and again to join.'),
     retryPeriodSeconds: seconds(
       0,
       'retryPeriodSeconds',
-      'The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this.',
+      'The wait before a failed replacement is itself replaced. It doubles with each retry, up to 64 times this value.',
     ),
     minHealthyPeriodSeconds: seconds(
       0,

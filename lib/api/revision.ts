@@ -5,9 +5,9 @@ import type { EtcdClusterSpec } from './etcd-cluster.ts';
 import { etcdVersion, kubernetesVersion } from './versions.ts';
 
 /**
- * A revision is the hash of what a machine is built from. Machines carry it for life, so it is a stored format:
- * the hash of a given spec must never change. A field that holds its default is left out, which lets a later release
- * add a field, or write a default into the spec, without replacing anything. Give such a field a line here.
+ * A revision is the hash of what a machine is built from. Machines carry it for life, so it is a stored format: the
+ * hash of a given spec must never change. A field that holds its default is left out of the hash, which lets a later
+ * release add a field, or write a default into the spec, without replacing any machine. List each such default here.
  */
 const DEFAULTS: Readonly<Record<string, unknown>> = {
   'kubeadm.format': 'cloud-config',
@@ -19,7 +19,7 @@ const DEFAULTS: Readonly<Record<string, unknown>> = {
   dataDir: '/var/lib/etcd',
 };
 
-// These don't reach a running machine, whatever their value.
+// A change to these fields needs no new machine.
 const IGNORED = ['kubeadm.clusterConfiguration.caCertificateValidityPeriodDays', 'kubeadm.clusterConfiguration.dns'];
 
 export function controlPlaneRevision(given: ControlPlaneSpec): string {

@@ -21,13 +21,16 @@ export function scheduleFault(expression: string): string | undefined {
   return typeof cron === 'string' ? cron : undefined;
 }
 
-/** Only a sixth field, for seconds, can ask for this. It is the same in every minute, so the first two times tell. */
+/**
+ * Whether it asks for more than one run a minute. Only a sixth field, for seconds, can. That field is the same in every
+ * minute, so it is enough to compare the first two runs.
+ */
 export function isTooFrequent(expression: string): boolean {
   const first = nextRun(expression, -1000);
   return nextRun(expression, first) - first < 60_000;
 }
 
-/** The first time after `time`. `Infinity` if there is none. */
+/** The first run after `time`, or `Infinity` if there is none. */
 export function nextRun(expression: string | undefined, time: number): number {
   const cron = expression === undefined ? '' : parse(expression);
   return typeof cron === 'string' || time === Infinity

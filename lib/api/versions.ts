@@ -7,7 +7,7 @@ export const kubernetesVersion = (version: string): string => `v${etcdVersion(ve
 
 export const VERSION_PATTERN = /^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$/;
 
-/** etcd and Kubernetes both take over from their own minor version, or from the one before. */
+/** etcd and Kubernetes can both be upgraded within a minor version, or to the next one. */
 export function canFollow(running: string, next: string): boolean {
   const [from, to] = [running, next].map((each) => semver.coerce(each));
   return !from || !to || (from.major === to.major && [0, 1].includes(to.minor - from.minor));
@@ -16,7 +16,7 @@ export function canFollow(running: string, next: string): boolean {
 /** The three numbers in a version or in an image's tag, such as `3.6.14` in `v3.6.14_fips`. */
 export const releaseIn = (text: string): string | undefined => /(?<![\d.])\d+\.\d+\.\d+/.exec(text)?.[0];
 
-/** Suffixes don't count. It is false if either is no version. */
+/** Ignores suffixes. Returns false if either argument is not a version. */
 export function isOlder(version: string, than: string | undefined): boolean {
   const [a, b] = [version, than].map((each) => semver.coerce(each));
   return a && b ? semver.lt(a, b) : false;

@@ -17,7 +17,7 @@ const ours = (operations: string[], resources: string[]): object => ({
 });
 const WRITES = ours(['CREATE', 'UPDATE'], ['controlplanes', 'etcdclusters']);
 
-/** Not status: a webhook that is down must block nothing that brings it back. */
+/** Status writes are left out, so that a webhook that is down blocks nothing that is needed to bring it back. */
 export const WEBHOOK_RULES: Readonly<Record<Role, object[]>> = {
   mutate: [WRITES],
   validate: [
@@ -40,7 +40,7 @@ const OPTED_IN = {
   ],
 };
 
-/** These only get warnings, so a webhook that is down blocks neither. */
+/** Clusters and templates only get warnings, so they can be written while the webhook is down. */
 const CLUSTER_CLASS = {
   failurePolicy: 'Ignore',
   matchConditions: [
@@ -57,18 +57,18 @@ const CLUSTER_CLASS = {
   ],
 };
 
-const CASCADERS = [
+const CASCADING_USERS = [
   'system:kube-controller-manager',
   'system:serviceaccount:kube-system:generic-garbage-collector',
   'system:serviceaccount:kube-system:namespace-controller',
 ];
 
-/** Only what Kubernetes itself deletes. A webhook that is down costs the order, and blocks no deletion. */
+/** Matches only cascading deletions by Kubernetes itself. While the webhook is down they go through, in any order. */
 const TEARDOWN = {
   failurePolicy: 'Ignore',
   objectSelector: { matchExpressions: [{ key: LABEL.clusterName, operator: 'Exists' }] },
   matchConditions: [
-    { name: 'cascades', expression: `request.userInfo.username in ${JSON.stringify(CASCADERS)}` },
+    { name: 'cascades', expression: `request.userInfo.username in ${JSON.stringify(CASCADING_USERS)}` },
     {
       name: 'may-be-ours',
       expression: `oldObject.metadata.labels.exists(key, key in ["${LABEL.etcdCluster}","${LABEL.controlPlaneName}"] || key == "${LABEL.managedBy}" && oldObject.metadata.labels[key] == "${MANAGER}")`,
@@ -105,7 +105,7 @@ export function webhookConfigurations(origin: string, caCert: string): WebhookCo
     metadata: { name: 'quorate' },
     webhooks,
   });
-  // A later webhook may change the spec, and the stamp and the hold must follow it.
+  // A later webhook may change the spec, and the `upgrading` annotation and the hold must then be decided again.
   const mutating = { ...webhook('mutate'), reinvocationPolicy: 'IfNeeded' };
   return [
     configuration('MutatingWebhookConfiguration', [mutating, { ...mutating, name: `kubeadm.${GROUP}`, ...OPTED_IN }]),

@@ -1,10 +1,13 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { validateControlPlane } from '../../functions/admission/validation/control-plane.ts';
+import { validateEtcdCluster } from '../../functions/admission/validation/etcd-cluster.ts';
 import { reconcile } from '../../functions/reconcile.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, specEndpoints } from '../../lib/api/control-plane.ts';
 import { quorateCrds } from '../../lib/api/crds.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, API_VERSION, FINALIZER } from '../../lib/api/names.ts';
+import { API_SERVER_OWNED_FLAGS, ETCD_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../lib/api/owned-flags.ts';
 import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
@@ -117,7 +120,9 @@ describe('the CRDs alone', () => {
   test('refuse a change of what is immutable', async () => {
     const plane = await create(controlPlane(kubeadm({ controlPlaneEndpoint: 'a:1' }), { name: 'fixed' }));
     const etcd = await create(etcdCluster({}, { name: 'fixed' }));
+    const unset = await create(controlPlane({}, { name: 'unset' }));
     const changes = [
+      [unset, kubeadm({ controlPlaneEndpoint: 'b:1' }), "from '' to 'b:1'"],
       [plane, managed(), "from 'stacked' to 'external'"],
       [plane, external(['https://a:2379']), "from 'stacked' to 'external'"],
       [plane, kubeadm({ controlPlaneEndpoint: 'b:1' }), "from 'a:1' to 'b:1'"],
@@ -127,7 +132,51 @@ describe('the CRDs alone', () => {
     for (const [object, spec, message] of changes) await expect(patch(object, { spec })).rejects.toThrow(message);
   });
 
-  test('judge kubectl scale', async () => {
+  test('refuse exactly the writes that the webhook expects them to refuse', async () => {
+    const withEtcd = (etcd) => kubeadm({ etcd });
+    const [https, http] = ['https', 'http'].map((scheme) => ({ endpoints: [`${scheme}://a:2379`] }));
+    const topologies = [{}, managed(), withEtcd({ external: https })];
+    const etcds = [
+      ...topologies,
+      withEtcd({ local: {} }),
+      withEtcd({ external: http }),
+      withEtcd({ external: https, local: {} }),
+      { ...managed(), ...withEtcd({ local: {} }) },
+    ];
+    const sizes = [0, 1, 2, 3, 4].map((replicas) => ({ replicas }));
+    const spellings = (flags) =>
+      [...flags, 'v'].flatMap((name) => [name, name.replaceAll('-', '_'), `--${name}`]).map(flag);
+    const creates = [
+      ...etcds.flatMap((etcd) =>
+        sizes.flatMap((size) => [{}, noSurge].map((surge) => controlPlane({ ...etcd, ...size, ...surge }))),
+      ),
+      ...spellings(API_SERVER_OWNED_FLAGS).map((apiServer) => controlPlane(kubeadm({ apiServer }))),
+      ...spellings(STACKED_ETCD_OWNED_FLAGS).map((local) => controlPlane(withEtcd({ local }))),
+      ...[...sizes, ...spellings(ETCD_OWNED_FLAGS)].map((spec) => etcdCluster(spec)),
+    ];
+    const updates = topologies.flatMap((to) => topologies.map((from) => [controlPlane(to), controlPlane(from)]));
+    const outcomes = new Set();
+    for (const [index, [written, stored]] of [...creates.map((object) => [object]), ...updates].entries()) {
+      const metadata = named(`case-${index}`);
+      const existing = stored && (await create({ ...stored, metadata }));
+      const write = existing
+        ? kube.replace(kindOf(written), { ...existing, spec: written.spec })
+        : create({ ...written, metadata });
+      const refused = await write.then(
+        () => false,
+        (error) => (error.reason === 'Invalid' ? true : Promise.reject(error)),
+      );
+      const errors = (written.kind === 'EtcdCluster' ? validateEtcdCluster : validateControlPlane)(written, stored);
+      expect(
+        errors.some(({ inCrd }) => inCrd),
+        JSON.stringify([written.spec, stored?.spec]),
+      ).toBe(refused);
+      outcomes.add(refused);
+    }
+    expect(outcomes).toEqual(new Set([true, false]));
+  });
+
+  test('check kubectl scale', async () => {
     await create(controlPlane({ replicas: 3, ...noSurge }, { name: 'stacked' }));
     await create(controlPlane({ replicas: 3, ...noSurge, ...managed() }, { name: 'external' }));
     await expect(kubectl('scale qcp/stacked --replicas=4')).rejects.toThrow('4 must be odd');
@@ -135,7 +184,7 @@ describe('the CRDs alone', () => {
     await kubectl('scale qcp/external --replicas=2');
   });
 
-  test('forgive an old fault while other fields change, but not a new one', async () => {
+  test('tolerate a stored error while other fields change, but not a new one', async () => {
     for (const object of OLD) await patch(object, { spec: { remediation: { maxRetry: 1 } } });
     await expect(patch(OLD[0], { spec: { replicas: 4 } })).rejects.toThrow('4 must be odd');
   });
@@ -145,7 +194,7 @@ describe('with the webhook', () => {
   const plane = controlPlane({ etcdClusterRef: { name: 'live' } }, { name: 'live' });
   const etcd = etcdCluster({ clusterName: 'live' }, { name: 'live' });
 
-  /** `kubectl`, but for what it prints on standard error. */
+  /** Runs kubectl, and returns the warnings that it prints. */
   async function warningsOf(line, input?) {
     const { stderr } = await kubectl(`${line} --warnings-as-errors`, input).then(
       () => ({ stderr: '' }),
@@ -195,7 +244,7 @@ describe('with the webhook', () => {
     ]);
   });
 
-  test("versions are judged against the Machines, in one reply with the CRD's faults", async () => {
+  test("versions are checked against the Machines, in one reply with the CRD's errors", async () => {
     await patch(plane, { spec: { version: 'v1.34.3' } });
     await expect(patch(plane, { spec: { version: 'v1.35.0', replicas: 0 } })).rejects.toThrow(
       /spec.replicas: 0 must be at least 1.*\n.*spec.version: "v1.35.0" skips.*Machine live-cp-1 runs v1.33.4/,
@@ -242,7 +291,7 @@ describe('with the webhook', () => {
     expect(await kube.get(ETCD_CLUSTERS, named('live'))).toBeUndefined();
   });
 
-  test('objects from before the rules go when they are deleted, with their machines', async () => {
+  test('objects that break newer rules can be deleted, with their machines', async () => {
     const clients = liveClients(kube);
     onTestFinished(() => clients.close());
     const remaining = async () =>

@@ -76,7 +76,7 @@ describe('through the API server', () => {
     expect(annotations[ANNOTATION.upgrading]).toBeUndefined();
   });
 
-  test('an upgrade is stamped, holds the control plane, and hands over its endpoints only at the end', async () => {
+  test('an upgrade sets the upgrading annotation, holds the control plane, and hands over its endpoints only at the end', async () => {
     const { plane, etcd } = await running('upgrade');
     const patchPlane = (patch) => kube.patch(CONTROL_PLANES, named('upgrade'), patch);
     const pause = (value) => ({ metadata: { annotations: { [ANNOTATION.paused]: value } } });
@@ -96,7 +96,7 @@ describe('through the API server', () => {
     expect(released.metadata.annotations[ANNOTATION.paused]).toBeUndefined();
   });
 
-  test('kubectl shows every fault', async () => {
+  test('kubectl shows every error', async () => {
     await running('moved');
     await expect(write('replace', controlPlane({ replicas: 2 }, { name: 'moved' }))).rejects.toThrow(
       /spec.replicas: 2 must be odd.*\n.*spec.etcdClusterRef: null .*from the EtcdCluster moved to stacked etcd/,
@@ -203,13 +203,13 @@ describe('called directly', () => {
     const silent = createServer((socket) => socket.on('error', () => {})).listen(0, '127.0.0.1');
     await once(silent, 'listening');
     const files = await credentials(`https://127.0.0.1:${silent.address().port}`);
-    const blind = await serve(files.kubeconfig);
+    const cutOff = await serve(files.kubeconfig);
     onTestFinished(async () => {
-      await blind.close();
+      await cutOff.close();
       silent.close();
       files.remove();
     });
-    const { text } = await call(`${blind.url}/mutate`, review(controlPlane(managed(NEW)), controlPlane(managed(OLD))));
+    const { text } = await call(`${cutOff.url}/mutate`, review(controlPlane(managed(NEW)), controlPlane(managed(OLD))));
     const { allowed, patch } = JSON.parse(text).response;
     expect(allowed).toBe(true);
     for (const endpoint of OLD) expect(atob(patch)).toContain(endpoint);

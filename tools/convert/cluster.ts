@@ -5,7 +5,7 @@ import { CONTROL_PLANE_REF, ETCD_REF, type RelatedObjects } from './related-obje
 import { kindOf, KUBEADM_CONTROL_PLANE } from './kinds.ts';
 import { dropServerFields } from './metadata.ts';
 
-/** Gives nothing for a Cluster that needs no change. */
+/** Points a Cluster at the converted objects. Returns `undefined` if it needs no change. */
 export function repointCluster(
   original: Mapping,
   related: RelatedObjects,
@@ -18,10 +18,17 @@ export function repointCluster(
   const controlPlane = related.controlPlaneOf(original);
   if (repoints) repoint(editor);
   if (repoints && !controlPlane)
-    editor.note(CONTROL_PLANE_REF, 'now names a ControlPlane. Convert its KubeadmControlPlane too, which is not here.');
+    editor.note(
+      CONTROL_PLANE_REF,
+      'now names a ControlPlane. Its KubeadmControlPlane is not in the input, so convert that too.',
+    );
   const linked = controlPlane && textOf(related.etcdOf(controlPlane));
   if (linked !== undefined && linked === textOf(editor.get([...ETCD_REF, 'name']))) editor.remove(ETCD_REF);
-  else editor.drop(ETCD_REF, 'The link to etcd belongs on the control plane, and none here has external etcd.');
+  else
+    editor.drop(
+      ETCD_REF,
+      'The link to etcd belongs on the control plane, and no control plane in the input has external etcd.',
+    );
   return editor;
 }
 

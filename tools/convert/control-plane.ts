@@ -63,13 +63,13 @@ function useEtcdCluster(editor: ObjectEditor, name: unknown): void {
   noteManualOrchestration(editor);
 }
 
-/** The KubeadmControlPlane itself, with the label that lets it use an EtcdCluster. */
+/** Keeps the KubeadmControlPlane, and adds the label that makes it use an EtcdCluster. */
 export function optIn(original: Mapping, etcd: Text | undefined): ObjectEditor {
   const editor = new ObjectEditor(original);
   dropServerFields(editor);
   if (etcd !== undefined) editor.set(USES_ETCD, etcd);
   if (editor.get(USES_ETCD) === undefined)
-    editor.note([], 'is not opted in, since nothing here gives it an EtcdadmCluster.');
+    editor.note([], 'is not opted in, since nothing in the input gives it an EtcdadmCluster.');
   else noteManualOrchestration(editor);
   return editor;
 }

@@ -18,7 +18,7 @@ export interface ConvertOptions extends EtcdOptions {
 export interface Conversion {
   /** The YAML of each document. */
   documents: string[];
-  /** One line each, for a person. */
+  /** What the user should check, one line each. */
   notes: string[];
 }
 
@@ -60,10 +60,10 @@ function notesOn(object: Mapping, editor: ObjectEditor | undefined): string[] {
     : [];
   const kind = kindOf(object);
   const ofClass = kind === KUBEADM_TEMPLATE || (kind === CLUSTER && valueAt(object, ['spec', 'topology']));
-  const left = ofClass
+  const classNotes = ofClass
     ? [`${title(object)} depends on a ClusterClass, which is not converted. Change that by hand.`]
     : [];
-  return [...own, ...refused, ...left];
+  return [...own, ...refused, ...classNotes];
 }
 
 function notesOnUnread({ text = '', unreadable }: ManifestDocument): string[] {
@@ -85,7 +85,7 @@ function title(object: Mapping): string {
   return `${textOf(object['kind'])} ${parts.join('/') || 'without a name'}`;
 }
 
-/** Names come from the file, and must not drive the terminal. */
+/** Escapes control characters, so that a name from the input cannot control the terminal. */
 function printable(line: string): string {
   return line.replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }

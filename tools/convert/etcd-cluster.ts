@@ -9,9 +9,9 @@ import { INFRASTRUCTURE_REF, convertInfrastructureRef, requireCloudConfig } from
 import { annotation, changeKind } from './metadata.ts';
 
 export interface EtcdOptions {
-  /** Without a status, take the endpoints to adopt from the KubeadmControlPlane. */
+  /** If the EtcdadmCluster has no status, adopt the endpoints that the KubeadmControlPlane lists. */
   adopt?: boolean;
-  /** For an EtcdadmCluster that states none. */
+  /** The version to use for an EtcdadmCluster that has none. */
   etcdVersion?: string;
 }
 
@@ -53,7 +53,7 @@ export function toEtcdCluster(original: Mapping, related: RelatedObjects, option
   if (cluster.guessed)
     editor.note(
       [],
-      `gets spec.clusterName ${textOf(cluster.name)}, a guess, since no Cluster here names it. Check that.`,
+      `gets spec.clusterName ${textOf(cluster.name)}, a guess, since no Cluster in the input names it. Check that.`,
     );
   for (const [name, advice] of Object.entries(INSTALL_ADVICE))
     editor.drop(dotted(`${CONFIG}.cloudInitConfig.${name}`), advice);
@@ -94,7 +94,7 @@ function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: E
   );
 }
 
-/** The cluster ID is left for a person to confirm. */
+/** Leaves `spec.adopt.clusterID` unset, so that a person has to confirm the adoption. */
 function adopt(editor: ObjectEditor, cluster: Text, endpoints: unknown[]): void {
   if (endpoints.length === 0) {
     const message =

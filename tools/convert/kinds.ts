@@ -7,11 +7,12 @@ export const KUBEADM_CONTROL_PLANE = 'controlplane.cluster.x-k8s.io/KubeadmContr
 export const KUBEADM_TEMPLATE = 'controlplane.cluster.x-k8s.io/KubeadmControlPlaneTemplate';
 export const ETCDADM_CLUSTER = 'etcdcluster.cluster.x-k8s.io/EtcdadmCluster';
 
-/** Of an object, or of a reference to one. */
+/** The `group/Kind` of an object, or of a reference to one. */
 export function kindOf(object: unknown): string {
   const group = textOf(textAt(object, ['apiGroup']) ?? textAt(object, ['apiVersion']))?.split('/')[0];
   return `${group}/${textOf(textAt(object, ['kind']))}`;
 }
 
+/** Whether the object was exported from a cluster. */
 export const isLive = (object: Mapping): boolean =>
   ['uid', 'resourceVersion'].some((key) => textAt(object, ['metadata', key]) !== undefined);

@@ -2,7 +2,7 @@ import { isMapping, type Mapping } from '../../lib/manifests/values.ts';
 import { dotted, withPrefix, type ObjectEditor, type Move } from './object-editor.ts';
 import { toSeconds } from './durations.ts';
 
-/** A KubeadmConfig's spec from v1beta1's shape to v1beta2's, with the result that Cluster API's own conversion gives. */
+/** Converts a KubeadmConfig's spec from v1beta1 to v1beta2, with the same result as Cluster API's own conversion. */
 
 const FLAG_LISTS = [
   'clusterConfiguration.apiServer.extraArgs',
@@ -26,7 +26,7 @@ const MOVES: Move[] = [
   },
 ];
 
-/** Reshapes the spec at `path`. One that has v1beta2's shape stays as it is, and so do fields that v1beta2 lacks. */
+/** Converts the spec at `path`. A v1beta2 spec is left as it is, and so are fields that v1beta2 lacks. */
 export function convertKubeadmSpec(editor: ObjectEditor, path: string): void {
   const timeout = toSeconds(editor.get(dotted(`${path}.${API_SERVER_TIMEOUT}`)));
   for (const move of withPrefix(path, MOVES)) editor.move(move);

@@ -2,11 +2,11 @@ import { UserError } from '../../lib/process/errors.ts';
 import { isHollow, isMapping, retext, Template, textAt, textOf } from '../../lib/manifests/values.ts';
 import { dotted, type ObjectEditor } from './object-editor.ts';
 
-/** What both kinds say about their machines. */
+/** Converts the machine settings that a KubeadmControlPlane and an EtcdadmCluster share. */
 
 export const INFRASTRUCTURE_REF = 'spec.machineTemplate.spec.infrastructureRef';
 
-/** A reference has had a group in place of a version, and no namespace, since v1beta2. */
+/** Since v1beta2, a reference has `apiGroup` instead of `apiVersion`, and no namespace. */
 export function convertInfrastructureRef(editor: ObjectEditor): void {
   editor.move({ from: `${INFRASTRUCTURE_REF}.apiVersion`, to: `${INFRASTRUCTURE_REF}.apiGroup`, convert: toGroup });
   const group = dotted(`${INFRASTRUCTURE_REF}.apiGroup`);

@@ -39,7 +39,7 @@ export function dropServerFields(editor: ObjectEditor): void {
   editor.removeIfEmpty(['metadata', 'annotations']);
 }
 
-/** Makes it a new object, of one of Quorate's kinds. */
+/** Turns the object into a new one of one of Quorate's kinds, without the old controller's state. */
 export function changeKind(editor: ObjectEditor, kind: string): void {
   dropServerFields(editor);
   Object.assign(editor.object, { apiVersion: API_VERSION, kind });
@@ -57,7 +57,7 @@ export function changeKind(editor: ObjectEditor, kind: string): void {
     editor.note(annotation(ANNOTATION.paused), `is kept. Quorate leaves the ${kind} alone until you remove it.`);
 }
 
-/** Controllers put back the entries that are `usual`. */
+/** Removes a list from the metadata. Entries that are `usual` need no note, because controllers add them again. */
 function dropList(editor: ObjectEditor, key: string, usual: (entry: unknown) => boolean): void {
   const entries = [editor.remove(['metadata', key]) ?? []].flat();
   for (const [index, entry] of entries.entries())

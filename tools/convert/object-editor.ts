@@ -1,12 +1,12 @@
 import { isMapping, mapLeaves, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
 
-/** Something to tell the person about a field, by its path in their file. */
+/** A note for the user about a field, with the field's path in the input. */
 export interface Note {
   path: Path;
   message: string;
 }
 
-/** What a conversion gives for a value that it can't carry over. */
+/** What a `convert` function returns for a value that it can't carry over. */
 export class Unconvertible {
   readonly reason: string;
 
@@ -15,7 +15,7 @@ export class Unconvertible {
   }
 }
 
-/** A field's new place, which may be its old one, and its new form. Paths have dots. */
+/** Moves a field, converts its value, or both. The paths are separated by dots. */
 export interface Move {
   from: string;
   to: string;
@@ -28,7 +28,7 @@ export function withPrefix(prefix: string, moves: readonly Move[]): Move[] {
   return moves.map((move) => ({ ...move, from: `${prefix}.${move.from}`, to: `${prefix}.${move.to}` }));
 }
 
-/** A copy of an object that is being reshaped. It remembers where fields came from, and which were lost. */
+/** Edits a copy of an object. It tracks moved fields, so that notes and comments refer to the right path. */
 export class ObjectEditor {
   readonly object: Mapping;
   readonly notes: Note[] = [];
@@ -54,13 +54,13 @@ export class ObjectEditor {
     parent[String(path.at(-1))] = value;
   }
 
-  /** For a field that the original should not have. */
+  /** Sets a field that the original should not have, with a note if it did. */
   add(path: Path, value: unknown): void {
     this.drop(path, 'The conversion sets it.');
     this.set(path, value);
   }
 
-  /** Removes a field without a word, so only for one whose meaning is kept some other way. */
+  /** Removes a field without a note. Use it only when the meaning of the field is kept in some other way. */
   remove(path: Path): unknown {
     const value = this.get(path);
     const parent = this.get(path.slice(0, -1));
@@ -73,6 +73,7 @@ export class ObjectEditor {
     if (isMapping(value) && Object.keys(value).length === 0) this.remove(path);
   }
 
+  /** Removes a field, with a note if it was set. */
   drop(path: Path, reason: string): void {
     if (this.remove(path) !== undefined) this.noteDropped(path, reason);
   }

@@ -14,14 +14,14 @@ const PLACEHOLDER_ENDPOINTS = ['https://placeholder:2379', PLACEHOLDER_ENDPOINT]
 const nameOf = (object: unknown): Text | undefined => textAt(object, ['metadata', 'name']);
 const namespaceOf = (object: Mapping): string => textOf(textAt(object, ['metadata', 'namespace'])) ?? '';
 
-/** A KubeadmControlPlane's etcd endpoints, without those that only fill the field. */
+/** A KubeadmControlPlane's etcd endpoints, without the placeholders that only satisfy its schema. */
 export function realEndpoints(controlPlane: unknown): unknown[] {
   return [valueAt(controlPlane, ENDPOINTS) ?? []]
     .flat()
     .filter((each) => ![...PLACEHOLDER_ENDPOINTS, ''].includes(textOf(each) ?? ''));
 }
 
-/** Objects by a name within a namespace. One with no namespace is in whichever it is applied to. */
+/** Finds objects by namespace and name. An object without a namespace matches any namespace. */
 class Index {
   readonly #objects = new Map<string, Mapping>();
 
@@ -37,7 +37,7 @@ class Index {
   }
 }
 
-/** Which objects of a file belong to one cluster. */
+/** Works out which Clusters, KubeadmControlPlanes and EtcdadmClusters in the input belong together. */
 export class RelatedObjects {
   readonly #clusterOfControlPlane = new Index();
   readonly #clusterOfEtcd = new Index();
@@ -74,7 +74,7 @@ export class RelatedObjects {
     const stated = cluster && referenced(cluster, ETCD_REF, ETCDADM_CLUSTER);
     if (valueAt(controlPlane, [...ETCD, 'external']))
       return stated ?? nameOf(this.#etcdOfCluster.find(controlPlane, this.#clusterNameOfControlPlane(controlPlane)));
-    // One that runs with stacked etcd must not be pointed at other data.
+    // A control plane that has stacked etcd must not be pointed at other data.
     return valueAt(controlPlane, [...ETCD, 'local']) || isLive(controlPlane) ? undefined : stated;
   }
 

@@ -6,10 +6,13 @@ const NO_SUCH_FIELD = 'Quorate has no such field.';
 const PLACEHOLDER_NOTE =
   "is a placeholder for several fields, which can't be converted. Check what is filled in there.";
 
-/** Advice for fields that have no place, by their name. */
+/** What to tell the user about a dropped field, by the name of the field. */
 export type Advice = Readonly<Record<string, string>>;
 
-/** Removes and names all under `path` that the schema has no place for. Values that it refuses stay, for a person to mend. */
+/**
+ * Removes every field under `path` that the schema lacks, with a note for each. Invalid values stay for the user to
+ * correct.
+ */
 export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.core.$ZodType, advice: Advice): void {
   const visit = (value: unknown, at: Path, type: z.core.$ZodType): void => {
     if (type instanceof z.ZodOptional) visit(value, at, type.unwrap());
@@ -34,7 +37,7 @@ function hasFields(type: z.core.$ZodType): boolean {
   return type instanceof z.ZodArray ? hasFields(type.element) : type instanceof z.ZodObject;
 }
 
-/** Go prints some fields that nobody set, as their zero. */
+/** Go serializes some unset fields as their zero value. */
 function isUnset(value: unknown, type: z.core.$ZodType): boolean {
   if (value === null) return true;
   return (value === '' || value === 0) && type instanceof z.ZodOptional && !type.safeParse(value).success;

@@ -21,7 +21,7 @@ export function validationErrors(object: Mapping): string[] {
     .map(formatError);
 }
 
-/** A text of several lines stays text, whatever is filled in. */
+/** Whether a value depends on a placeholder. A value of several lines is still checked, since it stays a string. */
 const isUndecided = (value: unknown): boolean =>
   typeof value === 'string' && !value.includes('\n') && hasPlaceholder(value);
 

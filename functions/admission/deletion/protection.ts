@@ -1,4 +1,4 @@
-import { CLUSTERS, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
+import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
 import { specEndpoints, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
@@ -6,15 +6,10 @@ import { clientUrl } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting, isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
 import { isEtcdCluster } from '../../build/machine-metadata.ts';
 import type { ValidationError } from '../review/validation-error.ts';
+import type { ClusterObjects } from '../review/lookup.ts';
 import { affectedMachines } from '../review/affected-machines.ts';
 
-export interface ClusterObjects {
-  namespace?: KubeObject;
-  cluster?: Cluster;
-  controlPlanes: ControlPlane[];
-  /** Those of the object's Cluster. */
-  machines: Machine[];
-}
+/** Refuses the deletion of a ControlPlane or an EtcdCluster that a live cluster depends on. */
 
 const UNCHECKED = "may serve a live cluster, and Quorate can't check that just now. Try again.";
 
@@ -25,43 +20,43 @@ export function deletionErrors(
   propagation?: string,
 ): ValidationError[] {
   if (isDeleting(object) || hasAnnotation(object, ANNOTATION.deleteForMove)) return [];
-  if (related && goesWithItsOwner(object, related)) return [];
+  if (related && isOwnerGoneOrDeleting(object, related)) return [];
   const orphans = object.spec.deletionPolicy === 'Orphan' || propagation === 'Orphan';
   const advice = orphans
-    ? obstaclesToLeaving(object, related, propagation)
+    ? orphaningProblems(object, related, propagation)
     : isEtcdCluster(object)
-      ? usersOf(object, related)
-      : obstaclesToDestroying(object, related);
+      ? etcdInUseProblems(object, related)
+      : liveClusterProblems(object, related);
   return advice.map((each) => ({ field: 'metadata.name', value: object.metadata.name, advice: each }));
 }
 
-function goesWithItsOwner(object: KubeObject, { namespace, cluster }: ClusterObjects): boolean {
+function isOwnerGoneOrDeleting(object: KubeObject, { namespace, cluster }: ClusterObjects): boolean {
   if (!namespace || isDeleting(namespace) || !cluster || isDeleting(cluster)) return true;
-  // The garbage collector may come after a new Cluster has taken the old one's name.
+  // The garbage collector may get to the object only after a new Cluster has taken its owner's name.
   const owners = object.metadata.ownerReferences?.filter(({ kind }) => kind === CLUSTERS.kind) ?? [];
   return owners.length > 0 && owners.every(({ uid }) => uid !== cluster.metadata.uid);
 }
 
-function obstaclesToLeaving(object: KubeObject, related: ClusterObjects | undefined, propagation?: string): string[] {
+function orphaningProblems(object: KubeObject, related: ClusterObjects | undefined, propagation?: string): string[] {
   if (propagation === 'Foreground')
     return [
       'has deletionPolicy Orphan, and a foreground deletion would delete its Machines all the same. Delete it in the background.',
     ];
-  const going = related?.machines.filter(
+  const deleting = related?.machines.filter(
     (machine) => isOwnedBy(machine, object) && isDeleting(machine) && hasAnnotation(machine, ANNOTATION.memberHook),
   );
-  return (going ?? []).map(
+  return (deleting ?? []).map(
     ({ metadata }) => `is still removing the member of ${metadata.name}. Wait until that Machine is gone.`,
   );
 }
 
-function usersOf(etcd: EtcdCluster, related: ClusterObjects | undefined): string[] {
+function etcdInUseProblems(etcd: EtcdCluster, related: ClusterObjects | undefined): string[] {
   if (!related) return [UNCHECKED];
   const { controlPlanes, machines } = related;
-  // Before it has taken an etcd over, it has no machines to destroy.
+  // An EtcdCluster that has not yet adopted its etcd has no Machines, so deleting it destroys no member.
   const { own } = affectedMachines(etcd, machines);
   const members = own.length > 0 ? (etcd.status?.members ?? []) : [];
-  // Status may have been wiped, and lists no members while none answers.
+  // Use the Machines' addresses too, because status may have been wiped, and lists no members while none answers.
   const addresses = own.flatMap(({ status }) => status?.addresses ?? []);
   const endpoints = [...members.map(({ endpoint }) => endpoint), ...addresses.map(({ address }) => clientUrl(address))];
   const uses = ({ spec }: ControlPlane): boolean =>
@@ -81,8 +76,8 @@ function usersOf(etcd: EtcdCluster, related: ClusterObjects | undefined): string
     );
 }
 
-/** A tool that prunes what its repository no longer lists must not take a live cluster's API servers along. */
-function obstaclesToDestroying(plane: ControlPlane, related: ClusterObjects | undefined): string[] {
+/** A GitOps tool that prunes objects must not destroy the API servers of a live cluster by accident. */
+function liveClusterProblems(plane: ControlPlane, related: ClusterObjects | undefined): string[] {
   if (hasAnnotation(plane, ANNOTATION.confirmDeletion)) return [];
   if (!related) return [UNCHECKED];
   if (!related.machines.some((machine) => isOwnedBy(machine, plane))) return [];

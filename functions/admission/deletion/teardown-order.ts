@@ -3,17 +3,16 @@ import type { Machine } from '../../../lib/api/cluster-api.ts';
 import { FINALIZER, LABEL, SECRET_PURPOSES, secretName } from '../../../lib/api/names.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
-import type { ClusterObjects } from './protection.ts';
-import type { Lookup } from '../review/lookup.ts';
+import type { ClusterObjects, Lookup } from '../review/lookup.ts';
 import { validationResponse, type AdmissionResponse } from '../review/admission-review.ts';
 
 /**
- * A foreground deletion, or that of a namespace, deletes a cluster's Machines, infrastructure machines and Secrets all at
- * once, and providers destroy a host whatever hooks its Machine has. So those requests are put off until it is their
- * object's turn. Kubernetes sends them again, and meanwhile the ordinary teardown goes on.
+ * Deleting a Cluster in the foreground, or deleting its namespace, deletes its Machines, infrastructure machines and
+ * Secrets all at once. Providers then destroy a machine regardless of the hooks on its Machine. So the webhook refuses
+ * each such request until it is that object's turn. Kubernetes retries, and meanwhile the ordinary teardown goes on.
  */
 
-// Of the object, only its name and labels are kept. It may be a Secret.
+// Only the object's name and labels are parsed, because it may be a Secret.
 const Review = z.object({
   request: z.object({
     uid: z.string().min(1).max(128),
@@ -36,12 +35,12 @@ export async function keepTeardownOrder(request: CascadingDeletion, lookup: Look
   const { name, labels } = request.oldObject.metadata;
   const cluster = labels[LABEL.clusterName];
   const related = cluster === undefined ? undefined : await lookup.clusterObjects(cluster);
-  const first = related ? goingFirst(request, related) : [];
-  const advice = `goes after the Machine ${first[0]?.metadata.name}. Quorate deletes workers, then API servers, then etcd.`;
+  const first = related ? machinesToDeleteFirst(request, related) : [];
+  const advice = `can't be deleted before the Machine ${first[0]?.metadata.name}. Quorate deletes worker nodes, then API servers, then etcd.`;
   return validationResponse(first.length === 0 ? [] : [{ field: 'metadata.name', value: name, advice }]);
 }
 
-function goingFirst(
+function machinesToDeleteFirst(
   { kind, oldObject }: CascadingDeletion,
   { namespace, cluster, controlPlanes, machines }: ClusterObjects,
 ): Machine[] {
@@ -52,10 +51,13 @@ function goingFirst(
   const workers = machines.filter((machine) => !members.includes(machine) && !servers.includes(machine));
   if (kind.kind === 'Secret')
     return SECRET_PURPOSES.some((purpose) => secretName(cluster.metadata.name, purpose) === name) ? workers : [];
-  // A KubeadmControlPlane keeps its machines until etcd's have gone.
-  const isOurs = (plane: string | undefined): boolean =>
+  // A KubeadmControlPlane deletes its Machines only after etcd's are gone, so etcd must not wait for them.
+  const isQuorateManaged = (plane: string | undefined): boolean =>
     controlPlanes.some(({ metadata }) => metadata.name === plane && metadata.finalizers?.includes(FINALIZER));
   if (LABEL.etcdCluster in labels)
-    return [...workers, ...servers.filter(({ metadata }) => isOurs(metadata.labels?.[LABEL.controlPlaneName]))];
-  return isOurs(labels[LABEL.controlPlaneName]) ? workers : [];
+    return [
+      ...workers,
+      ...servers.filter(({ metadata }) => isQuorateManaged(metadata.labels?.[LABEL.controlPlaneName])),
+    ];
+  return isQuorateManaged(labels[LABEL.controlPlaneName]) ? workers : [];
 }

@@ -3,11 +3,10 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, FINALIZER, HOLD } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
-import { ensureAnnotation } from './annotations.ts';
+import { ensureAnnotation, markIfArriving } from './annotations.ts';
 import { defaultControlPlane, withEtcdReference } from './defaults.ts';
-import { markIfArriving } from '../review/moved-objects.ts';
 
-// Each kind's controller adds its own, so an object that is created with one has lived elsewhere.
+// A control plane's controller adds its finalizer, so one that is created with it is being moved or restored.
 const FINALIZERS = [FINALIZER, 'kubeadm.controlplane.cluster.x-k8s.io'];
 
 /** `etcd` is the EtcdCluster that the written object names, if it exists and could be read. */
@@ -23,24 +22,27 @@ export function mutateControlPlane(
   return needsHold(written, stored, etcd) ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
 }
 
+/** The etcd endpoints to store: the written ones if the EtcdCluster has published them, and otherwise the stored ones. */
 export function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
   const wanted = specEndpoints(written.spec);
   const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
   const gainsReference = stored !== undefined && !stored.spec.etcdClusterRef && isClientOf(stored, etcd);
   if (published && !gainsReference && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
-  // A move or a restore: its machines run with these, and the EtcdCluster has no status yet to compare them with.
+  // After a move or a restore, the machines already use these endpoints, and the EtcdCluster has no status yet to
+  // compare them with.
   if (!stored && written.metadata.finalizers?.some((name) => FINALIZERS.includes(name))) return wanted;
-  // Endpoints that were stored for another etcd must not pass for this one's.
+  // If the reference changed, the stored endpoints belong to another etcd and must not be kept.
   const sameEtcd = stored !== undefined && stored.spec.etcdClusterRef?.name === written.spec.etcdClusterRef?.name;
   return stored && (sameEtcd || gainsReference) ? specEndpoints(stored.spec) : [];
 }
 
-/** Its API servers use this etcd already, as they do one that has been adopted. */
+/** Whether the control plane's API servers already use this etcd, as they do when the EtcdCluster has adopted it. */
 export function isClientOf({ spec }: ControlPlane, etcd: EtcdCluster | undefined): boolean {
   const known = [...(etcd?.status?.endpoints ?? []), ...(etcd?.status?.members ?? []).map(({ endpoint }) => endpoint)];
   return specEndpoints(spec).some((endpoint) => known.includes(endpoint));
 }
 
+/** The hold keeps the control plane from rolling out while etcd's members are being replaced. */
 export function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
   return (
     hasAnnotation(etcd, ANNOTATION.upgrading) &&

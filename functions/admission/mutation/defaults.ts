@@ -8,7 +8,7 @@ import {
 import type { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import { kubernetesVersion } from '../../../lib/api/versions.ts';
 
-/** No default may change a revision hash, or writing it would replace the machines. */
+/** A default must never change a revision hash, because writing it would then replace the machines. */
 
 export function defaultControlPlane(given: ControlPlaneSpec): ControlPlaneSpec {
   const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, specEndpoints(given));

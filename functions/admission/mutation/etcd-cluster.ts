@@ -2,14 +2,13 @@ import type { EtcdCluster, EtcdClusterSpec } from '../../../lib/api/etcd-cluster
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { etcdRevision } from '../../../lib/api/revision.ts';
 import { hasAnnotation } from '../../../lib/kube/objects.ts';
-import { ensureAnnotation } from './annotations.ts';
+import { ensureAnnotation, markIfArriving } from './annotations.ts';
 import { defaultEtcdCluster } from './defaults.ts';
-import { markIfArriving } from '../review/moved-objects.ts';
 
 export function mutateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined, now: number): EtcdCluster {
   const defaulted = { ...written, spec: defaultEtcdCluster(written.spec) };
   if (!stored) return markIfArriving(defaulted, stored);
-  // It is the evidence that this etcd exists and must never be bootstrapped again, and `kubectl replace` drops it.
+  // The cluster ID shows that this etcd exists and must never be bootstrapped again. `kubectl replace` would drop it.
   const clusterId = stored.metadata.annotations?.[ANNOTATION.etcdClusterId];
   const kept = clusterId === undefined ? defaulted : ensureAnnotation(defaulted, ANNOTATION.etcdClusterId, clusterId);
   const upgrading = hasPublished(stored) && changesMembers(defaultEtcdCluster(stored.spec), kept.spec, now);

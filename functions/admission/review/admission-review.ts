@@ -9,7 +9,7 @@ import { GROUP } from '../../../lib/api/names.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { formatError, type ValidationError } from './validation-error.ts';
 
-/** The AdmissionReview on the wire, in both directions. */
+/** Parses an AdmissionReview, and builds the response to it. */
 
 const ENVELOPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
 
@@ -48,7 +48,7 @@ const Review = z.object({
 
 const compiledReview = z.compile(Review);
 
-// Several times what the largest valid object needs, twice over and with its managed fields.
+// These are several times what the largest valid review needs: two copies of an object, with their managed fields.
 const MAX_DEPTH = 64;
 const MAX_VALUES = 200_000;
 const MAX_ERRORS = 200;
@@ -64,15 +64,17 @@ export interface AdmissionResponse {
 }
 
 export function parseReview(body: unknown): AdmissionRequest {
-  checkExtent(body);
+  checkSizeAndKeys(body);
   const parsed = compiledReview.safeParse(body);
   if (parsed.success) return parsed.data.request;
   const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'body'}: ${message}`);
   throw new UserError(`This is not an AdmissionReview for Quorate. ${problems.join('; ')}`);
 }
 
-/** It comes first, since all that follows recurses without a limit, and copies keys without a look at them. */
-function checkExtent(body: unknown): void {
+/**
+ * This runs before anything else, because later code recurses without a limit and copies keys without checking them.
+ */
+function checkSizeAndKeys(body: unknown): void {
   let values = 0;
   const visit = (value: unknown, depth: number): void => {
     if (depth > MAX_DEPTH) throw new UserError(`This review is nested more than ${MAX_DEPTH} levels deep.`);

@@ -4,17 +4,17 @@ import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { hasAnnotation, type KubeObject } from '../../../lib/kube/objects.ts';
 
-/** The Machines that a write bears on. */
+/** The Machines that a write may replace. */
 export interface AffectedMachines {
   own: Machine[];
-  /** For an EtcdCluster, the API servers that were given its endpoints. */
+  /** For an EtcdCluster, the control-plane Machines that were given its endpoints. */
   clients: Machine[];
 }
 
 export function affectedMachines({ kind, metadata: { name } }: KubeObject, machines: Machine[]): AffectedMachines {
   const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => metadata.labels?.[label] === name);
   const ofKubeadm = ({ metadata }: Machine): boolean => metadata.ownerReferences?.some(isKubeadm) ?? false;
-  // It may shorten its name in the label.
+  // A KubeadmControlPlane may shorten its name in the label, so its Machines are found by their owner.
   const isOwner = (owner: { kind: string; name: string }): boolean => owner.kind === kind && owner.name === name;
   if (isKubeadm({ kind }))
     return { own: machines.filter(({ metadata }) => metadata.ownerReferences?.some(isOwner)), clients: [] };
@@ -24,7 +24,10 @@ export function affectedMachines({ kind, metadata: { name } }: KubeObject, machi
   return { own, clients: own.length > 0 ? clients : [] };
 }
 
-/** Many providers give an ID before the boot, so only a Node proves one. A Machine that was just moved has no status. */
+/**
+ * Many providers set `providerID` before the machine boots, so only a Node proves that it has. The exception is a
+ * Machine that was just moved, which has no status yet.
+ */
 export function hasBooted({ spec, status }: Machine): boolean {
   return status?.nodeRef !== undefined || (spec.providerID !== undefined && status?.phase === undefined);
 }

@@ -1,20 +1,31 @@
-import { CLUSTERS, MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
+import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { noneIfUnserved, type KubeApi } from '../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../../lib/kube/resources.ts';
-import type { ClusterObjects } from '../deletion/protection.ts';
 import { affectedMachines, type AffectedMachines } from './affected-machines.ts';
 import type { Write } from './write.ts';
 
 const NAMESPACES = resource('v1', 'Namespace');
 
+/** What decides whether an object of a Cluster may be deleted. */
+export interface ClusterObjects {
+  namespace?: KubeObject;
+  cluster?: Cluster;
+  controlPlanes: ControlPlane[];
+  /** The Cluster's Machines, worker nodes included. */
+  machines: Machine[];
+}
+
 type Reader = Pick<KubeApi, 'get' | 'list'>;
 type Reporter = (what: string, error: unknown) => void;
 
-/** The reads for one review, by default in its namespace. One that fails is reported and gives `undefined`. */
+/**
+ * Reads the objects that one review needs, by default from its namespace. A read that fails is reported and returns
+ * `undefined`, so each rule decides what to do without the answer.
+ */
 export class Lookup {
   readonly #kube: Reader;
   readonly #namespace: string;
@@ -47,13 +58,13 @@ export class Lookup {
   clusterObjects(clusterName: string): Promise<ClusterObjects | undefined> {
     const namespace = this.#namespace;
     return this.#attempt('what depends on the object', async () => {
-      const [home, cluster, controlPlanes, machines] = await Promise.all([
+      const [namespaceObject, cluster, controlPlanes, machines] = await Promise.all([
         this.#kube.get(NAMESPACES, { name: namespace }),
         this.#kube.get(CLUSTERS, { namespace, name: clusterName }),
         this.#controlPlanes(),
         this.#machines(LABEL.clusterName, clusterName),
       ]);
-      return { namespace: home, cluster, controlPlanes, machines };
+      return { namespace: namespaceObject, cluster, controlPlanes, machines };
     });
   }
 

@@ -1,21 +1,14 @@
-import type { Arg, MachineMetadata } from '../../../lib/api/fields.ts';
-import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
-import { flagName } from '../../../lib/api/owned-flags.ts';
-import type { KubeObject } from '../../../lib/kube/objects.ts';
-
-/** One reason to refuse a write, and the rules that both kinds share. */
+/** One reason to refuse a write. It is shown as `<field>: <value> <advice>`. */
 export interface ValidationError {
   field: string;
   value: unknown;
-  /** What is wrong, and the way out. */
+  /** What is wrong and how to correct it, worded to follow the value. */
   advice: string;
-  /** A rule in `lib/api/cel-rules.ts` refuses it too. */
+  /** A CRD refuses this too, by its schema or by a rule in `lib/api/cel-rules.ts`. */
   inCrd?: boolean;
-  /** More than `value` shows. If this changes, a stored error counts as a new one. */
+  /** What else the error depends on. If this changes, an error that the stored object has counts as a new one. */
   scope?: unknown;
 }
-
-export const CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
 
 const MAX_SHOWN = 200;
 
@@ -25,7 +18,10 @@ export function formatError({ field, value, advice }: ValidationError): string {
   return `${field}: ${shown.length > MAX_SHOWN ? `${shown.slice(0, MAX_SHOWN)}…` : shown} ${advice}`;
 }
 
-/** A error that is already stored is let through, so that an object from before a rule can still be changed and deleted. */
+/**
+ * The errors that a write adds. Those that the stored object has too are ignored, so that an object which is older than
+ * a rule can still be changed and deleted.
+ */
 export function newErrors<T>(
   errorsOf: (object: T) => ValidationError[],
   written: T,
@@ -33,53 +29,4 @@ export function newErrors<T>(
 ): ValidationError[] {
   const known = new Set(stored === undefined ? [] : errorsOf(stored).map((error) => JSON.stringify(error)));
   return errorsOf(written).filter((error) => !known.has(JSON.stringify(error)));
-}
-
-const MAX_NAME = 63;
-
-export function nameErrors({ metadata: { name } }: KubeObject): ValidationError[] {
-  // With `generateName`, there is none yet during mutation.
-  if (!name || name.length <= MAX_NAME) return [];
-  const advice = `has ${name.length} characters, and must fit in a label. Use at most ${MAX_NAME}.`;
-  return [{ field: 'metadata.name', value: name, advice }];
-}
-
-export function replicaErrors(replicas: number, areMembers: boolean): ValidationError[] {
-  const error = (advice: string): ValidationError[] => [
-    { field: 'spec.replicas', value: replicas, advice, inCrd: true },
-  ];
-  if (replicas < 1) return error('must be at least 1. To stop every machine, delete the Cluster.');
-  if (!areMembers || replicas % 2 !== 0) return [];
-  return error(`must be odd, since these are etcd members. Use ${replicas - 1} or ${replicas + 1}.`);
-}
-
-export function flagErrors(
-  field: string,
-  args: Arg[] | undefined,
-  owned: readonly string[],
-  adviceFor: (flag: string) => string,
-): ValidationError[] {
-  return (args ?? [])
-    .filter(({ name }) => owned.includes(flagName(name)))
-    .map(({ name }) => ({
-      field,
-      value: name,
-      advice: adviceFor(flagName(name)),
-      inCrd: owned.includes(name.replaceAll('_', '-')),
-    }));
-}
-
-// Not the cluster's name, which a ClusterClass always puts there.
-const RESERVED: readonly string[] = [LABEL.controlPlane, LABEL.controlPlaneName, ANNOTATION.memberHook];
-
-export function machineMetadataErrors(metadata: MachineMetadata | undefined): ValidationError[] {
-  return (['labels', 'annotations'] as const).flatMap((part) =>
-    Object.keys(metadata?.[part] ?? {})
-      .filter((key) => RESERVED.includes(key) || key.startsWith(`${GROUP}/`))
-      .map((key) => ({
-        field: `spec.machineTemplate.metadata.${part}`,
-        value: key,
-        advice: 'is reserved: Quorate sets it on the Machines that need it. Remove it.',
-      })),
-  );
 }

@@ -5,22 +5,24 @@ import type { KubeadmControlPlane } from '../../../lib/api/kubeadm-control-plane
 import { UserError } from '../../../lib/process/errors.ts';
 
 /**
- * The API server checks an object against its schema only after mutation, so anything may arrive. These shapes cover
- * just what admission reads. The full schemas would refuse what mutation is there to mend, such as a blank endpoint.
+ * The API server checks an object against its schema only after mutation, so the webhook may be sent anything. These
+ * shapes cover just the fields that admission reads. The full schemas would refuse values that mutation corrects, such
+ * as a blank endpoint.
  */
 
+/** `written` is the object in the request. `stored` is the one that it replaces, if this is an update. */
 export type Write =
   | { kind: 'ControlPlane'; written: ControlPlane; stored?: ControlPlane }
   | { kind: 'EtcdCluster'; written: EtcdCluster; stored?: EtcdCluster };
 
-const some = (shape: z.ZodRawShape): z.ZodType => z.object(shape).partial().optional();
+const partial = (shape: z.ZodRawShape): z.ZodType => z.object(shape).partial().optional();
 const text = z.string();
 const texts = z.array(text);
 const labelled = { labels: z.record(text, text), annotations: z.record(text, text) };
 const extraArgs = z.array(z.object({ name: text, value: text.optional() }));
-const component = some({ extraArgs });
-const node = some({ nodeRegistration: some({ kubeletExtraArgs: extraArgs, ignorePreflightErrors: texts }) });
-const host = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };
+const component = partial({ extraArgs });
+const node = partial({ nodeRegistration: partial({ kubeletExtraArgs: extraArgs, ignorePreflightErrors: texts }) });
+const machineSetup = { files: z.array(z.object({ path: text })), users: z.array(z.object({ name: text })) };
 const members = z.array(
   z.object({ id: text, machine: text.optional(), version: text.optional(), endpoint: text.optional() }),
 );
@@ -31,12 +33,18 @@ const metadata = z
 const common = {
   version: text,
   replicas: z.number().optional(),
-  machineTemplate: z.object({ metadata: some(labelled), spec: z.object({ version: text.optional() }) }),
-  rollout: some({ after: text, strategy: some({ rollingUpdate: some({}) }) }),
+  machineTemplate: z.object({ metadata: partial(labelled), spec: z.object({ version: text.optional() }) }),
+  rollout: partial({ after: text, strategy: partial({ rollingUpdate: partial({}) }) }),
 };
 
-const backup = some({ schedule: text, storage: z.object({}) });
-const etcd = { ...common, backup, extraArgs: extraArgs.optional(), extraSANs: texts.optional(), bootstrap: some(host) };
+const backup = partial({ schedule: text, storage: z.object({}) });
+const etcd = {
+  ...common,
+  backup,
+  extraArgs: extraArgs.optional(),
+  extraSANs: texts.optional(),
+  bootstrap: partial(machineSetup),
+};
 
 const ControlPlaneShape = z.object({
   kind: z.literal('ControlPlane'),
@@ -44,36 +52,39 @@ const ControlPlaneShape = z.object({
   spec: z.object({
     ...common,
     etcdClusterRef: z.object({ name: text.min(1) }).optional(),
-    stackedEtcd: some({ backup }),
+    stackedEtcd: partial({ backup }),
     etcdClusterTemplate: z
       .object({
-        spec: z.object({ ...etcd, machineTemplate: some({ metadata: some(labelled), spec: some({ version: text }) }) }),
+        spec: z.object({
+          ...etcd,
+          machineTemplate: partial({ metadata: partial(labelled), spec: partial({ version: text }) }),
+        }),
       })
       .optional(),
-    kubeadmConfigSpec: some({
-      ...host,
+    kubeadmConfigSpec: partial({
+      ...machineSetup,
       initConfiguration: node,
       joinConfiguration: node,
-      clusterConfiguration: some({
+      clusterConfiguration: partial({
         controlPlaneEndpoint: text,
         apiServer: component,
         controllerManager: component,
         scheduler: component,
-        etcd: some({
-          external: some({ endpoints: texts }),
-          local: some({ extraArgs, extraEnvs: extraArgs, imageTag: text }),
+        etcd: partial({
+          external: partial({ endpoints: texts }),
+          local: partial({ extraArgs, extraEnvs: extraArgs, imageTag: text }),
         }),
       }),
     }),
   }),
-  status: some({ replicas: z.number(), etcdMembers: members }),
+  status: partial({ replicas: z.number(), etcdMembers: members }),
 });
 
 const EtcdClusterShape = z.object({
   kind: z.literal('EtcdCluster'),
   metadata,
   spec: z.object({ ...etcd, clusterName: text }),
-  status: some({ replicas: z.number(), endpoints: texts, members }),
+  status: partial({ replicas: z.number(), endpoints: texts, members }),
 });
 
 const KubeadmControlPlaneShape = z.object({
@@ -81,14 +92,14 @@ const KubeadmControlPlaneShape = z.object({
   metadata,
   spec: z.object({
     version: text.optional(),
-    kubeadmConfigSpec: some({
+    kubeadmConfigSpec: partial({
       initConfiguration: node,
-      clusterConfiguration: some({ etcd: some({ external: some({ endpoints: texts }) }) }),
+      clusterConfiguration: partial({ etcd: partial({ external: partial({ endpoints: texts }) }) }),
     }),
   }),
 });
 
-// A count of 0 is left out on the wire.
+// A Scale leaves out `replicas` when it is 0.
 const ScaleShape = z.object({ spec: z.object({ replicas: z.int().default(0) }).prefault({}) });
 
 function guard<T>(shape: z.ZodType): (object: unknown) => object is T {
@@ -96,8 +107,8 @@ function guard<T>(shape: z.ZodType): (object: unknown) => object is T {
   return (object): object is T => z.validate(compiled, object);
 }
 
-export const isControlPlane = guard<ControlPlane>(ControlPlaneShape);
-export const isEtcdCluster = guard<EtcdCluster>(EtcdClusterShape);
+const isControlPlane = guard<ControlPlane>(ControlPlaneShape);
+const isEtcdCluster = guard<EtcdCluster>(EtcdClusterShape);
 export const isKubeadmControlPlane = guard<KubeadmControlPlane>(KubeadmControlPlaneShape);
 
 export function writeOf(kind: string, written: unknown, old: unknown): Write | undefined {

@@ -2,7 +2,7 @@ import type { HostConfig } from '../../../lib/api/host-config.ts';
 import type { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
-/** What Cluster API would refuse in a KubeadmConfig. Found only then, it would stall a rollout half way. */
+/** These catch what Cluster API would refuse in a KubeadmConfig, which would otherwise stall a rollout half way. */
 
 const SPEC = 'spec.kubeadmConfigSpec';
 
@@ -18,18 +18,18 @@ export function kubeadmErrors(spec: KubeadmConfigSpec = {}): ValidationError[] {
   };
   return [
     ...Object.entries(lists).flatMap(([field, args = []]) =>
-      repeats(
+      duplicateErrors(
         `${SPEC}.${field}`,
         args.map(({ name }) => name),
       ),
     ),
-    ...repeats(`${SPEC}.files`, spec.files?.map(({ path }) => path) ?? []),
-    ...sourceErrors(SPEC, spec),
+    ...duplicateErrors(`${SPEC}.files`, spec.files?.map(({ path }) => path) ?? []),
+    ...contentSourceErrors(SPEC, spec),
   ];
 }
 
-/** The value shown is the path or the name: the content may be secret. */
-export function sourceErrors(field: string, { files = [], users = [] }: HostConfig = {}): ValidationError[] {
+/** An error shows the path or the name, because the content may be secret. */
+export function contentSourceErrors(field: string, { files = [], users = [] }: HostConfig = {}): ValidationError[] {
   const both = (list: string, value: string, key: string): ValidationError => ({
     field: `${field}.${list}`,
     value,
@@ -41,12 +41,12 @@ export function sourceErrors(field: string, { files = [], users = [] }: HostConf
   ];
 }
 
-function repeats(field: string, names: string[]): ValidationError[] {
+function duplicateErrors(field: string, names: string[]): ValidationError[] {
   if (new Set(names).size === names.length) return [];
   const repeated = [...Map.groupBy(names, (name) => name)].filter(([, uses]) => uses.length > 1);
   return repeated.map(([value]) => ({
     field,
     value,
-    advice: 'is there twice, which Cluster API refuses. Keep one.',
+    advice: 'appears twice, which Cluster API refuses. Keep one.',
   }));
 }

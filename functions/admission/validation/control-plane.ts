@@ -1,23 +1,26 @@
+import { format } from 'node:util';
+import { RULE_MESSAGES } from '../../../lib/api/cel-rules.ts';
 import type { Machine } from '../../../lib/api/cluster-api.ts';
-import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
+import {
+  etcdMode,
+  specEndpoints,
+  type ControlPlane,
+  type ControlPlaneSpec,
+  type EtcdMode,
+} from '../../../lib/api/control-plane.ts';
 import { API_SERVER_OWNED_FLAGS, etcdVariable, STACKED_ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { isEndpoint } from '../../../lib/etcd/endpoints.ts';
-import { existing } from '../review/moved-objects.ts';
+import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
 import { kubeadmErrors } from './bootstrap.ts';
-import { changeErrors } from './control-plane-update.ts';
-import {
-  CONFIGURATION,
-  flagErrors,
-  machineMetadataErrors,
-  nameErrors,
-  newErrors,
-  replicaErrors,
-  type ValidationError,
-} from '../review/validation-error.ts';
+import { updateErrors } from './control-plane-update.ts';
+import { CONFIGURATION, flagErrors, machineMetadataErrors, nameErrors, replicaErrors } from './common.ts';
+import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-etcd-version.ts';
 import { clientTlsErrors } from './tls-flags.ts';
 import { unsupportedErrors, versionFormatErrors } from '../versions.ts';
+
+const STACKED_BACKUP = 'spec.stackedEtcd.backup';
 
 /** `machines` are the ControlPlane's own, if they could be read. */
 export function validateControlPlane(
@@ -26,10 +29,16 @@ export function validateControlPlane(
   machines?: Machine[],
 ): ValidationError[] {
   return [
-    ...newErrors(errorsOf, written, existing(written, stored)),
-    ...(stored ? changeErrors(written.spec, stored, machines) : []),
+    ...newErrors(errorsOf, written, baselineOf(written, stored)),
+    ...(stored ? updateErrors(written.spec, stored, machines) : []),
   ];
 }
+
+const ETCD_MODE_RULES: Record<EtcdMode, ((spec: ControlPlaneSpec) => ValidationError[])[]> = {
+  stacked: [surgeErrors, (spec) => backupErrors(STACKED_BACKUP, spec.stackedEtcd?.backup)],
+  managed: [localEtcdErrors, unusedBackupErrors],
+  unmanaged: [localEtcdErrors, endpointErrors, unusedBackupErrors],
+};
 
 function errorsOf(controlPlane: ControlPlane): ValidationError[] {
   const { spec } = controlPlane;
@@ -37,13 +46,11 @@ function errorsOf(controlPlane: ControlPlane): ValidationError[] {
   return [
     ...nameErrors(controlPlane),
     ...replicaErrors(spec.replicas ?? 1, mode === 'stacked'),
-    // Mutation adds the `v`, which must not make an old error look new.
+    // Compare without the `v`: mutation adds it, and that must not make a stored error look new.
     ...versionFormatErrors(spec.version.replace(/^v/, ''), 'v1.34.3'),
     ...unsupportedErrors('Kubernetes', 'spec.version', spec.version.replace(/^v/, '')),
     ...unsupportedErrors('etcd', IMAGE_TAG, imageTagOf(spec)),
-    ...(mode === 'stacked' ? surgeErrors(spec) : localEtcdErrors(spec)),
-    ...(mode === 'unmanaged' ? endpointErrors(spec) : []),
-    ...careErrors(spec),
+    ...ETCD_MODE_RULES[mode].flatMap((rule) => rule(spec)),
     ...ownedFlagErrors(spec),
     ...kubeadmErrors(spec.kubeadmConfigSpec),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
@@ -62,13 +69,13 @@ function endpointErrors(spec: ControlPlaneSpec): ValidationError[] {
     const plain = endpoint.startsWith('http://');
     if (isEndpoint(endpoint) && !plain) return [];
     const advice = plain
-      ? 'has no TLS, which kubeadm refuses. Serve etcd over TLS, and use https://.'
+      ? RULE_MESSAGES.plainHttp
       : 'is not a client URL. Give only a scheme, a host and a port, such as https://10.0.0.5:2379.';
     return { field, value: withoutCredentials(endpoint), advice, inCrd: plain };
   });
 }
 
-/** A refusal reaches audit logs and the output of CI. */
+/** The error message may end up in audit logs and in the output of CI. */
 function withoutCredentials(endpoint: string): string {
   const at = endpoint.lastIndexOf('@');
   const shown = at < 0 ? endpoint : `${/^\w+:\/\//.exec(endpoint)?.[0] ?? ''}[redacted]${endpoint.slice(at)}`;
@@ -77,21 +84,19 @@ function withoutCredentials(endpoint: string): string {
 
 function surgeErrors({ replicas = 1, rollout }: ControlPlaneSpec): ValidationError[] {
   if (rollout?.strategy?.rollingUpdate?.maxSurge !== 0 || replicas >= 3) return [];
-  const advice = `removes a member first, which stacked etcd can't afford with replicas: ${replicas}. Use 1, or at least 3 replicas.`;
+  const advice = format(RULE_MESSAGES.noSurge, replicas);
   return [{ field: 'spec.rollout.strategy.rollingUpdate.maxSurge', value: 0, advice, inCrd: true }];
 }
 
 function localEtcdErrors(spec: ControlPlaneSpec): ValidationError[] {
   if (!spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local) return [];
-  const advice = 'is only for stacked etcd, and this control plane has external etcd. Remove it.';
-  return [{ field: `${CONFIGURATION}.etcd`, value: 'local', advice, inCrd: true }];
+  return [{ field: `${CONFIGURATION}.etcd`, value: 'local', advice: RULE_MESSAGES.localEtcd, inCrd: true }];
 }
 
-function careErrors(spec: ControlPlaneSpec): ValidationError[] {
-  const { backup } = spec.stackedEtcd ?? {};
-  if (!backup || etcdMode(spec) === 'stacked') return backupErrors('spec.stackedEtcd.backup', backup);
+function unusedBackupErrors(spec: ControlPlaneSpec): ValidationError[] {
+  if (!spec.stackedEtcd?.backup) return [];
   const advice = "is only for stacked etcd, and would back nothing up. Set the EtcdCluster's spec.backup instead.";
-  return [{ field: 'spec.stackedEtcd.backup', value: undefined, advice }];
+  return [{ field: STACKED_BACKUP, value: undefined, advice }];
 }
 
 function ownedFlagErrors(spec: ControlPlaneSpec): ValidationError[] {

@@ -1,21 +1,15 @@
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { releaseIn } from '../../../lib/api/versions.ts';
 import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
-import { existing } from '../review/moved-objects.ts';
+import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
-import { sourceErrors } from './bootstrap.ts';
-import {
-  flagErrors,
-  machineMetadataErrors,
-  nameErrors,
-  newErrors,
-  replicaErrors,
-  type ValidationError,
-} from '../review/validation-error.ts';
+import { contentSourceErrors } from './bootstrap.ts';
+import { flagErrors, machineMetadataErrors, nameErrors, replicaErrors } from './common.ts';
+import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { hasPublished } from '../mutation/etcd-cluster.ts';
 import { memberTlsErrors } from './tls-flags.ts';
 import {
-  asSpecified,
+  fromStoredSpec,
   onMembers,
   unsupportedErrors,
   versionChangeFaults,
@@ -24,14 +18,13 @@ import {
 } from '../versions.ts';
 
 export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined): ValidationError[] {
-  const errors = newErrors(errorsOf, written, existing(written, stored));
+  const errors = newErrors(errorsOf, written, baselineOf(written, stored));
   if (!stored) return errors;
   const change = { from: stored.spec.version, to: written.spec.version };
   return [
     ...errors,
-    ...clusterNameErrors(written, stored),
     ...lateAdoptionErrors(written, stored),
-    ...versionChangeFaults('etcd', 'spec.version', change, running(stored)),
+    ...versionChangeFaults('etcd', 'spec.version', change, runningVersions(stored)),
   ];
 }
 
@@ -50,22 +43,19 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
     ),
     ...memberTlsErrors(spec),
     ...backupErrors('spec.backup', spec.backup),
-    ...sourceErrors('spec.bootstrap', spec.bootstrap),
+    ...contentSourceErrors('spec.bootstrap', spec.bootstrap),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
   ];
 }
 
-/** A machine runs only an etcd whose `--version` prints exactly this. A suffix that starts with a digit numbers an image. */
+/**
+ * A machine starts etcd only if `etcd --version` prints exactly `spec.version`. A suffix that starts with a digit, as
+ * in `3.6.5-0`, numbers an image, and etcd never prints it.
+ */
 function imageTagErrors(version: string): ValidationError[] {
   if (!/^v?[\d.]+-\d/.test(version)) return [];
   const advice = `is the tag of an image, and no etcd reports it as its version. Use ${releaseIn(version)}.`;
   return [{ field: 'spec.version', value: version, advice }];
-}
-
-function clusterNameErrors({ spec }: EtcdCluster, { spec: { clusterName } }: EtcdCluster): ValidationError[] {
-  if (spec.clusterName === clusterName) return [];
-  const advice = `can't replace "${clusterName}". Undo the change, and create another EtcdCluster.`;
-  return [{ field: 'spec.clusterName', value: spec.clusterName, advice, inCrd: true }];
 }
 
 function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): ValidationError[] {
@@ -75,7 +65,7 @@ function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): Validat
   return [{ field: 'spec.adopt', value: undefined, advice }];
 }
 
-function running(stored: EtcdCluster): Running[] {
+function runningVersions(stored: EtcdCluster): Running[] {
   const reported = onMembers(stored.status?.members);
-  return reported.length === 0 && hasPublished(stored) ? asSpecified(stored.spec.version) : reported;
+  return reported.length === 0 && hasPublished(stored) ? fromStoredSpec(stored.spec.version) : reported;
 }

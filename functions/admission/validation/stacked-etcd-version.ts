@@ -1,8 +1,9 @@
 import { etcdMode, type ControlPlane, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { releaseIn } from '../../../lib/api/versions.ts';
 import { defaultStackedEtcd } from '../../../lib/kubeadm/etcd-versions.ts';
-import { CONFIGURATION, type ValidationError } from '../review/validation-error.ts';
-import { asSpecified, onMembers, versionChangeFaults, type Running } from '../versions.ts';
+import { CONFIGURATION } from './common.ts';
+import type { ValidationError } from '../review/validation-error.ts';
+import { fromStoredSpec, onMembers, versionChangeFaults, type Running } from '../versions.ts';
 
 /** The version of stacked etcd is that in `imageTag`. Without a tag, kubeadm picks it by the version of Kubernetes. */
 
@@ -29,10 +30,10 @@ export function stackedVersionErrors(
     (minor === defaultStackedEtcd(stored.spec.version) || !isKubeadmsChoice(members, stored, servers))
   )
     return [];
-  const culprit =
+  const location =
     before === undefined ? { field: 'spec.version', value: spec.version } : { field: IMAGE_TAG, value: null };
   return versionChangeFaults('etcd', IMAGE_TAG, { to: `${minor}.0` }, members).map(({ advice }) => ({
-    ...culprit,
+    ...location,
     advice: `makes kubeadm run etcd ${minor}, which ${advice} Set ${IMAGE_TAG} to choose etcd's version yourself.`,
   }));
 }
@@ -41,12 +42,12 @@ function tagErrors(tag: string, members: Running[]): ValidationError[] {
   const to = releaseIn(tag);
   if (to) return versionChangeFaults('etcd', IMAGE_TAG, { to }, members).map((error) => ({ ...error, value: tag }));
   const advice =
-    "does not show etcd's version, so Quorate can't check that it may follow the one that runs. " +
+    "does not show etcd's version, so Quorate can't check that the running etcd can be upgraded to it. " +
     'Use a tag with all three numbers in it, such as 3.6.5-0.';
   return [{ field: IMAGE_TAG, value: tag, advice }];
 }
 
-/** What a new tag is compared with while no member reports its version. */
+/** The version that a new tag is compared with while no member reports its own. */
 function specifiedEtcd(spec: ControlPlaneSpec): Running[] {
   const tag = imageTagOf(spec);
   if (tag === undefined)
@@ -54,10 +55,13 @@ function specifiedEtcd(spec: ControlPlaneSpec): Running[] {
       { version: `${defaultStackedEtcd(spec.version)}.0`, source: 'no member reports its version, which may be' },
     ];
   const version = releaseIn(tag);
-  return version === undefined ? [] : asSpecified(version);
+  return version === undefined ? [] : fromStoredSpec(version);
 }
 
-/** If the members run another minor version than kubeadm picked, the image or a patch decides, and will do so again. */
+/**
+ * Whether the members run the minor version that kubeadm picks. If they don't, the machine image or a patch chooses
+ * etcd's version, and a new Kubernetes version won't change it.
+ */
 function isKubeadmsChoice(members: Running[], { spec }: ControlPlane, servers: Running[]): boolean {
   const picked = [spec, ...servers].map(({ version }) => defaultStackedEtcd(version));
   return members.some(({ version }) => picked.some((minor) => version.startsWith(`${minor}.`)));

@@ -3,17 +3,17 @@ import type { Arg } from '../../../lib/api/fields.ts';
 import { isOlder, releaseIn } from '../../../lib/api/versions.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
-/** TLS flags that etcd takes, but with which no member could join or Quorate could not connect. */
+/** These refuse TLS flags that etcd accepts, but with which no member could join or Quorate could not connect. */
 
 const PEER_NAME = 'etcd-peer';
 // Members have ECDSA keys. HTTP/2, and so gRPC, allows only suites of these kinds.
 const USABLE_SUITE = /^TLS_ECDHE_ECDSA_WITH_(AES_\d+_GCM|CHACHA20)/;
 
-/** Of two values for one flag, etcd takes the later. An empty one is as good as none. */
+/** If a flag is given twice, etcd uses the later value. An empty value counts as not set. */
 const valueOf = (args: Arg[] = [], flag: string): string | undefined =>
   args.findLast(({ name }) => name === flag)?.value || undefined;
 
-/** This holds for stacked members too. */
+/** This rule applies to stacked members too. */
 export function clientTlsErrors(field: string, args: Arg[] | undefined): ValidationError[] {
   const flag = 'client-cert-allowed-hostname';
   const advice =

@@ -8,7 +8,7 @@ import type { Lookup } from '../review/lookup.ts';
 import type { AdmissionRequest } from '../review/admission-review.ts';
 
 /**
- * With a ClusterClass it is Cluster API that writes the ControlPlane, and nobody sees the warnings that it gets. So an etcd
+ * With a ClusterClass, Cluster API writes the ControlPlane, and nobody sees the warnings for that write. So an etcd
  * that is too old for kubeadm is also reported to whoever writes the ControlPlaneTemplate or the Cluster.
  */
 
@@ -70,7 +70,10 @@ export async function topologyWarnings({ object, oldObject }: AdmissionRequest, 
   );
 }
 
-/** Only Cluster API can tell which patches apply, or what they compute. This is the best case, if that is known. */
+/**
+ * The newest etcd version that the class can produce, since only Cluster API can tell which patches apply. It is
+ * `undefined` if a patch computes the version or is external.
+ */
 function newestVersion(unpatched: string, patches: z.infer<typeof Patch>[]): string | undefined {
   const changes = patches
     .flatMap(({ definitions }) => definitions.flatMap(({ jsonPatches }) => jsonPatches))

@@ -6,14 +6,14 @@ import type { Lookup } from '../review/lookup.ts';
 import type { Write } from '../review/write.ts';
 
 /**
- * Warnings about an etcd that is too old for kubeadm. They refuse nothing, because a machine's image may skip kubeadm's
- * check, and a running cluster can be upgraded past it. A pair of versions is reported by the write that brings it about.
+ * Warnings about an etcd that is too old for kubeadm. They are not errors, because a machine image may skip kubeadm's
+ * check, and `kubeadm join` does not make it. Only the write that creates such a pair of versions gets the warning.
  */
 
 export type KubeadmSettings = Partial<Pick<ControlPlaneSpec, 'version' | 'kubeadmConfigSpec'>>;
 
 const CHECK = 'ExternalEtcdVersion';
-/** With no control plane in sight, the warning is for what this release of kubeadm and all later ones refuse. */
+/** When no control plane uses the etcd yet, it is checked against what kubeadm requires since this release. */
 const ASSUMED_SINCE = '1.31';
 
 /** `source` names the object or the field that gives etcd's version. */
@@ -57,7 +57,7 @@ export function controlPlaneWarnings(written: ControlPlane, stored?: ControlPlan
   return ifNew(warningFor(written, etcd), stored && warningFor(stored, etcd));
 }
 
-export async function kubeadmWarnings({ kind, written, stored }: Write, lookup: Lookup): Promise<string[]> {
+export async function oldEtcdWarnings({ kind, written, stored }: Write, lookup: Lookup): Promise<string[]> {
   if (kind === 'ControlPlane') {
     const { etcdClusterRef: reference, etcdClusterTemplate: template } = written.spec;
     const etcd = reference && !template ? await lookup.get(ETCD_CLUSTERS, reference.name) : undefined;
@@ -65,8 +65,8 @@ export async function kubeadmWarnings({ kind, written, stored }: Write, lookup: 
   }
   const { name } = written.metadata;
   if (written.spec.version === stored?.spec.version) return [];
-  const planes = (await lookup.controlPlanes()) ?? [];
-  const users = planes.flatMap(({ spec }) => (spec.etcdClusterRef?.name === name ? spec : []));
+  const controlPlanes = (await lookup.controlPlanes()) ?? [];
+  const users = controlPlanes.flatMap(({ spec }) => (spec.etcdClusterRef?.name === name ? spec : []));
   return (users.length > 0 ? users : [{}]).flatMap(
     (spec) => externalEtcdWarning(spec, written.spec.version, `the EtcdCluster ${name}`) ?? [],
   );

@@ -5,7 +5,9 @@ import { isDeleting } from '../../../lib/kube/objects.ts';
 import type { AffectedMachines } from '../review/affected-machines.ts';
 import type { Write } from '../review/write.ts';
 
-/** Says how many machines a write replaces. Without `affected`, the count is that of the stored status. */
+/**
+ * Says how many machines a write replaces. If the Machines could not be read, the count comes from the stored status.
+ */
 export function replacementWarnings(write: Write, affected: AffectedMachines | undefined, now: number): string[] {
   const { written, stored } = write;
   if (!stored || isDeleting(stored)) return [];
@@ -14,7 +16,7 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
   const newRollout = !Number.isNaN(rolloutAt) && rolloutAt !== Date.parse(stored.spec.rollout?.after ?? '');
   const dueNow = newRollout && rolloutAt <= now;
   const count = (test: (machine: Machine) => boolean): number =>
-    affected ? staying(affected.own).filter(test).length : (stored.status?.replicas ?? 0);
+    affected ? notDeleting(affected.own).filter(test).length : (stored.status?.replicas ?? 0);
   const outdated = ({ metadata }: Machine): boolean =>
     metadata.annotations?.[ANNOTATION.revision] !== after ||
     (dueNow && Date.parse(metadata.creationTimestamp ?? '') <= rolloutAt);
@@ -23,7 +25,7 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
   const replaced = before !== after || dueNow ? count(outdated) : 0;
   const later = newRollout && !dueNow ? count(() => true) : 0;
   const resized = (written.spec.replicas ?? 1) !== (stored.spec.replicas ?? 1);
-  const clients = replaced > 0 || later > 0 || resized ? staying(affected?.clients ?? []).length : 0;
+  const clients = replaced > 0 || later > 0 || resized ? notDeleting(affected?.clients ?? []).length : 0;
   return [
     replaced > 0 && `This change replaces ${machines(replaced, role)}.`,
     later > 0 && `At ${new Date(rolloutAt).toISOString()}, this change replaces ${machines(later, role)}.`,
@@ -33,8 +35,8 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
 
 function revisions({ kind, written, stored }: Write): (string | undefined)[] {
   if (kind === 'EtcdCluster') return [stored, written].map((etcd) => etcd && etcdRevision(etcd.spec));
-  return [stored, written].map((plane) => plane && controlPlaneRevision(plane.spec));
+  return [stored, written].map((controlPlane) => controlPlane && controlPlaneRevision(controlPlane.spec));
 }
 
-const staying = (all: Machine[]): Machine[] => all.filter((machine) => !isDeleting(machine));
+const notDeleting = (all: Machine[]): Machine[] => all.filter((machine) => !isDeleting(machine));
 const machines = (count: number, role: string): string => `${count} ${role} machine${count === 1 ? '' : 's'}`;

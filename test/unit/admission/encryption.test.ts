@@ -32,7 +32,7 @@ describe.each([
     expect(await refusal(plain, object({ storage: { s3, ...key } }))).toContain(unnamed);
   });
 
-  test('from before the rule may stay and move, but not change', async () => {
+  test('that was stored without a key may be kept and moved, but not changed', async () => {
     expect(await refusal(object({ storage: { s3 }, keep: 3 }), plain)).toBeUndefined();
     expect(await refusal(object({ storage: { s3 } }, { finalizers: [FINALIZER] }))).toBeUndefined();
     expect(await refusal(object({ storage: { s3: { ...s3, prefix: `${s3.prefix}/new` } } }), plain)).toContain(unnamed);

@@ -50,7 +50,7 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
     ['given the published ones', kubeadm(NEW), kubeadm(OLD), settled, NEW, undefined],
     ['applied again with its placeholder', kubeadm(WAITING), kubeadm(OLD), settled, OLD, undefined],
     ['written while etcd rolls', kubeadm(NEW), kubeadm(OLD), upgrading, OLD, HOLD],
-    ['let go while it is deleted', kubeadm(OLD, deleting), kubeadm(OLD, deleting), upgrading, OLD, undefined],
+    ['being deleted while etcd rolls', kubeadm(OLD, deleting), kubeadm(OLD, deleting), upgrading, OLD, undefined],
     ['labelled with the published ones', kubeadm(NEW), kubeadm(NEW, unlabelled), settled, NEW, undefined],
     [
       'unlabelled while held',

@@ -15,13 +15,13 @@ const changed = (object, spec) => ({ ...object, spec: { ...object.spec, ...spec 
 const using = (object, ...endpoints) => ({ ...object, spec: withEndpoints(object.spec, endpoints) });
 const etcdAt = (...endpoints) => etcdCluster({}, {}, { members: endpoints.map((endpoint) => ({ id: 'a', endpoint })) });
 
-describe("between someone else's etcd and a managed one", () => {
+describe("switching between someone else's etcd and a managed one", () => {
   const unmanaged = using(controlPlane(), A, B);
   const referring = controlPlane(managed());
   const write = (written, stored, etcd) => {
     const mutated = mutateControlPlane(written, stored, etcd);
-    const faults = validateControlPlane(mutated, stored, [machineOf(stored, 1)]);
-    return faults.length > 0 ? faults[0].advice : specEndpoints(mutated.spec);
+    const errors = validateControlPlane(mutated, stored, [machineOf(stored, 1)]);
+    return errors.length > 0 ? errors[0].advice : specEndpoints(mutated.spec);
   };
 
   test('the reference may be added once the EtcdCluster has seen these members, and the endpoints stay', () => {
@@ -50,10 +50,10 @@ describe("between someone else's etcd and a managed one", () => {
 
 test("an EtcdCluster that has started an etcd can't adopt another", () => {
   const adopt = { endpoints: [A], authoritySecretRef: { name: 'ca' } };
-  const faults = (stored) => validateEtcdCluster(changed(stored, { adopt }), stored).map(({ field }) => field);
-  expect(faults(etcdCluster({}, {}, { endpoints: [B] }))).toEqual(['spec.adopt']);
-  expect(faults(etcdCluster({ adopt }, {}, { endpoints: [A] }))).toEqual([]);
-  expect(faults(etcdCluster())).toEqual([]);
+  const errors = (stored) => validateEtcdCluster(changed(stored, { adopt }), stored).map(({ field }) => field);
+  expect(errors(etcdCluster({}, {}, { endpoints: [B] }))).toEqual(['spec.adopt']);
+  expect(errors(etcdCluster({ adopt }, {}, { endpoints: [A] }))).toEqual([]);
+  expect(errors(etcdCluster())).toEqual([]);
 });
 
 describe('deletion', () => {
@@ -95,7 +95,7 @@ describe('deletion', () => {
     expect(await remove(orphaning, [owner, going])).toContain('still removing the member of demo-cp-1');
   });
 
-  test('of an EtcdCluster is refused while a control plane dials it without a reference', async () => {
+  test('of an EtcdCluster is refused while a control plane uses its endpoints without a reference', async () => {
     const etcd = etcdAt(A);
     const objects = [owner, plane, server, machineOf(etcd, 2)];
     expect(await remove(etcd, objects)).toContain('holds the data of the ControlPlane demo');

@@ -14,7 +14,7 @@ const annotated = (name, value = 'true') => ({ annotations: { [name]: value } })
 const settled = etcdCluster({}, {}, { endpoints: NEW });
 const upgrading = etcdCluster({}, annotated(ANNOTATION.upgrading), { endpoints: NEW });
 
-/** What the API server would go on with. */
+/** The object after mutation. Also checks that the inputs were not changed. */
 function admitted(object, stored?, etcd?) {
   const before = structuredClone([object, stored]);
   const result =
@@ -72,21 +72,21 @@ describe('an EtcdCluster update', () => {
     ['another spelling of the version', {}, { version: 'v3.4.15' }, undefined],
     ['the default replicas', {}, { replicas: 1 }, undefined],
     ['a soak time', {}, { minReadySeconds: 5 }, undefined],
-  ])('with %s', (_, before, spec, stamp) => {
+  ])('with %s sets upgrading only if members change', (_, before, spec, expected) => {
     const result = admitted(etcdCluster(spec), etcdCluster(before, {}, { endpoints: OLD }));
-    expect(result.metadata.annotations?.[ANNOTATION.upgrading]).toBe(stamp);
+    expect(result.metadata.annotations?.[ANNOTATION.upgrading]).toBe(expected);
   });
 
   test('is no upgrade before anything was published', () => {
     expect(admitted(etcdCluster({ replicas: 3 }), etcdCluster()).metadata.annotations).toBeUndefined();
   });
 
-  test('keeps the cluster ID, which also stands in for a wiped status', () => {
+  test('keeps the cluster ID, which shows that etcd exists even if status was wiped', () => {
     const result = admitted(etcdCluster({ replicas: 3 }), etcdCluster({}, annotated(ANNOTATION.etcdClusterId, 'ab')));
     expect(result.metadata.annotations).toEqual({ [ANNOTATION.etcdClusterId]: 'ab', [ANNOTATION.upgrading]: 'true' });
   });
 
-  test('may remove the stamp', () => {
+  test('may remove the upgrading annotation', () => {
     expect(admitted(settled, upgrading).metadata.annotations).toBeUndefined();
   });
 });
@@ -125,7 +125,7 @@ describe('a ControlPlane with managed etcd', () => {
   test.each([
     ['is held while etcd upgrades', {}, upgrading, HOLD],
     ['is not held otherwise', {}, settled, undefined],
-    ['is not held on a guess', {}, undefined, undefined],
+    ['is not held when the EtcdCluster is unreadable', {}, undefined, undefined],
     ["keeps a person's pause", annotated(ANNOTATION.paused), upgrading, 'true'],
     ["keeps a person's pause that has no value", annotated(ANNOTATION.paused, ''), upgrading, ''],
     ['is not held under manual orchestration', annotated(ANNOTATION.manualOrchestration, ''), upgrading, undefined],

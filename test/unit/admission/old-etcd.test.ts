@@ -71,7 +71,7 @@ describe.each([
   );
 });
 
-test('an EtcdCluster with no control plane in sight is held to what every kubeadm since 1.31 needs', async () => {
+test('an EtcdCluster that no control plane uses is checked against what every kubeadm since 1.31 needs', async () => {
   const other = controlPlane({ version: 'v1.34.3', etcdClusterRef: { name: 'other' } });
   for (const lookup of [seeing(other), blind()]) {
     expect(await warnings(etcd('3.5.10'), undefined, lookup)).toEqual(olderThan('3.5.11'));
@@ -79,7 +79,7 @@ test('an EtcdCluster with no control plane in sight is held to what every kubead
   }
 });
 
-test('embedded etcd is judged on the template, not on the EtcdCluster that will follow it', async () => {
+test("with etcdClusterTemplate, the template's version counts and not the EtcdCluster's", async () => {
   const embedding = (version) => own('v1.34.3', { etcdClusterTemplate: { spec: { version } } });
   expect(await warnings(embedding('3.5.21'), undefined)).toEqual(olderThan('3.5.24'));
   expect(await warnings(embedding('3.5.24'), embedding('3.5.21'), seeing(etcd('3.5.21')))).toEqual([]);
@@ -115,7 +115,7 @@ describe('with a ClusterClass', () => {
     spec: { topology: { version, classRef: { name: 'class' }, ...rest } },
   });
 
-  test('the template is held to what every kubeadm since 1.31 needs', async () => {
+  test('the template is checked against what every kubeadm since 1.31 needs', async () => {
     expect(await warnings(template('3.4.15'), undefined)).toEqual(olderThan('3.5.11'));
     expect(await warnings(template('3.5.11'), template('3.4.15'))).toEqual([]);
   });
@@ -127,7 +127,7 @@ describe('with a ClusterClass', () => {
     ['a patch to a version that is new enough', patching({ value: '3.6.5' }), []],
     ['a patch from a variable', patching({ valueFrom: { variable: 'etcd' } }), []],
     ['an external patch', [{ external: {} }], []],
-  ])('the Cluster is judged on a class with %s', async (_, patches, expected) => {
+  ])('the Cluster is checked against a class with %s', async (_, patches, expected) => {
     const lookup = seeing(template('3.5.21'), classWith(patches));
     expect(await warnings(at('v1.34.3'), at('v1.33.4'), lookup)).toEqual(expected);
     expect(await warnings(at('v1.33.4'), undefined, lookup)).toEqual([]);

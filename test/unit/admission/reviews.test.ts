@@ -11,7 +11,7 @@ import { cluster, controlPlane, etcdCluster, external, managed } from '../../sup
 const DELETING = { deletionTimestamp: '2029-01-01T00:00:00Z' };
 const plane = controlPlane(managed(), {}, { replicas: 5 });
 const etcd = etcdCluster();
-const fleet = [1, 2, 3].flatMap((number) => [machineOf(plane, number), machineOf(etcd, number)]);
+const allMachines = [1, 2, 3].flatMap((number) => [machineOf(plane, number), machineOf(etcd, number)]);
 const changed = (object, spec) => ({ ...object, spec: { ...object.spec, ...spec } });
 const marked = (object, metadata) => ({ ...object, metadata: { ...object.metadata, ...metadata } });
 const scaling = (resource, spec) => ({
@@ -23,7 +23,7 @@ const scaling = (resource, spec) => ({
 describe('warnings', () => {
   const SERVERS = 'This change replaces 3 control-plane machines.';
   const FOLLOW = 'The new etcd endpoints then replace 3 control-plane machines.';
-  const warnings = async (written, stored, lookup = seeing(...fleet)) => {
+  const warnings = async (written, stored, lookup = seeing(...allMachines)) => {
     const response = await validate(request(written, stored), lookup, NOW);
     expect(response.allowed).toBe(true);
     return response.warnings;
@@ -44,7 +44,7 @@ describe('warnings', () => {
 
   test('count only the new machines when a rollout is reverted', async () => {
     const next = changed(plane, { version: 'v1.34.3' });
-    const lookup = seeing(...fleet, machineOf(next, 4), machineOf(next, 5, DELETING));
+    const lookup = seeing(...allMachines, machineOf(next, 4), machineOf(next, 5, DELETING));
     expect(await warnings(plane, next, lookup)).toEqual(['This change replaces 1 control-plane machine.']);
   });
 
@@ -52,8 +52,8 @@ describe('warnings', () => {
     expect(await warnings(changed(plane, { version: 'v1.34.3' }), plane, blind())).toEqual([SERVERS.replace('3', '5')]);
   });
 
-  test('come with kubectl scale, which is judged like any write', async () => {
-    const scale = (spec, lookup = seeing(etcd, ...fleet)) => validate(scaling('etcdclusters', spec), lookup, NOW);
+  test('come with kubectl scale, which is validated like any write', async () => {
+    const scale = (spec, lookup = seeing(etcd, ...allMachines)) => validate(scaling('etcdclusters', spec), lookup, NOW);
     expect(await scale({ replicas: 3 })).toEqual({ allowed: true, warnings: [FOLLOW] });
     expect((await scale({})).status.message).toMatch(/^spec.replicas: 0 must be at least 1/);
     expect(await scale({ replicas: 3 }, blind())).toEqual({ allowed: true });
@@ -64,7 +64,7 @@ describe('deleting an EtcdCluster', () => {
   const namespace = { kind: 'Namespace', metadata: { name: 'default' } };
   const owner = marked(cluster('demo', 'demo'), { uid: 'a' });
   const ownedBy = (uid) => marked(etcd, { ownerReferences: [{ kind: 'Cluster', name: 'demo', uid }] });
-  const inUse = { target: ownedBy('a'), namespace, owner, plane, machines: fleet };
+  const inUse = { target: ownedBy('a'), namespace, owner, plane, machines: allMachines };
   const remove = ({ target, machines, ...others }) =>
     validate(request(null, target), seeing(...machines, ...Object.values(others).filter(Boolean)), NOW);
 
@@ -93,21 +93,21 @@ describe('deleting an EtcdCluster', () => {
 });
 
 describe('a write that the CRD would stop', () => {
-  const answer = (written, stored?) => mutate(request(written, stored), seeing(...fleet), NOW);
+  const answer = (written, stored?) => mutate(request(written, stored), seeing(...allMachines), NOW);
 
-  test("gets the CRD's faults and the webhook's in one reply", async () => {
+  test("gets the CRD's errors and the webhook's in one reply", async () => {
     const secret = { bootstrap: { users: [{ name: 'a', passwd: 'hunter2'.repeat(50) }] } };
     const written = changed(etcd, { replicas: 2, version: '3.6.5', dataDir: 'data', ...secret });
     const { message } = (await answer(written, etcdCluster({}, {}, { endpoints: ['https://a:2379'] }))).status;
     expect(message.split('\n* ').slice(1)).toEqual([
       expect.stringMatching(/^spec.replicas: 2 must be odd/),
       expect.stringMatching(/^spec.version: "3.6.5" skips/),
-      expect.stringMatching(/^spec.dataDir: "data" does not fit/),
-      expect.stringMatching(/^spec.bootstrap.users\[0\].passwd: does not fit.*256/),
+      expect.stringMatching(/^spec.dataDir: "data" does not match/),
+      expect.stringMatching(/^spec.bootstrap.users\[0\].passwd: does not match.*256/),
     ]);
   });
 
-  test('is the only kind that mutation refuses, since a later webhook may mend the others', async () => {
+  test('is the only write that mutation refuses, since a later webhook may correct the others', async () => {
     expect((await answer(controlPlane(external()))).allowed).toBe(true);
     expect((await answer(changed(etcd, { dataDir: 'data' }))).allowed).toBe(true);
   });
@@ -120,7 +120,7 @@ test('a write that leaves the spec alone passes untouched, whatever the spec hol
     etcdCluster({ replicas: 0 }),
   ]) {
     const review = request(stored, marked(stored, { finalizers: ['a'] }));
-    for (const judge of [mutate, validate]) expect(await judge(review, blind(), NOW)).toEqual({ allowed: true });
+    for (const handler of [mutate, validate]) expect(await handler(review, blind(), NOW)).toEqual({ allowed: true });
   }
 });
 
@@ -134,7 +134,7 @@ describe('a malformed review', () => {
     [envelope({ ...request(plane), object: null }), /request.object: a create or an update needs it/],
     [envelope(request(changed(plane, nested(70)))), /nested more than 64 levels/],
     [envelope(request(changed(plane, { a: Array(200_000).fill(0) }))), /more than 200000 values/],
-  ])('is named as such: %$', (body, message) => {
+  ])('is refused with the reason: %$', (body, message) => {
     expect(() => parseReview(body)).toThrow(message);
   });
 
@@ -165,23 +165,23 @@ describe('a malformed review', () => {
     request(null, fullEtcd),
     scaling('controlplanes', { replicas: 3 }),
   ].map((each) => JSON.stringify(envelope(each)));
-  const world = [plane, etcd, cluster('demo'), { kind: 'Namespace', metadata: { name: 'default' } }, ...fleet];
+  const world = [plane, etcd, cluster('demo'), { kind: 'Namespace', metadata: { name: 'default' } }, ...allMachines];
   const pointers = (value, at = '') =>
     Object.entries(typeof value === 'object' ? (value ?? {}) : {}).flatMap(([key, child]) => [
       `${at}/${key}`,
       ...pointers(child, `${at}/${key}`),
     ]);
 
-  /** Gives how each path took it. Anything but an answer or a UserError would be a 500. */
+  /** Returns the outcome of mutation and of validation. Anything but an answer or a UserError would be a 500. */
   async function send(review, path, value) {
     const operation = value === undefined ? { op: 'remove', path } : { op: 'replace', path, value };
     const body = JSON.parse(JSON.stringify(jsonPatch.applyPatch(JSON.parse(review), [operation]).newDocument));
-    const outcomes = [mutate, validate].map(async (judge) => {
+    const outcomes = [mutate, validate].map(async (handler) => {
       try {
-        return (await judge(parseReview(body), seeing(...world), NOW)).allowed ? 'allowed' : 'refused';
+        return (await handler(parseReview(body), seeing(...world), NOW)).allowed ? 'allowed' : 'refused';
       } catch (error) {
         if (error instanceof UserError) return 'malformed';
-        throw new Error(`${judge.name} crashed on ${path} = ${JSON.stringify(value)}`, { cause: error });
+        throw new Error(`${handler.name} crashed on ${path} = ${JSON.stringify(value)}`, { cause: error });
       }
     });
     return Promise.all(outcomes);

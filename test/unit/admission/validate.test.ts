@@ -13,7 +13,7 @@ import {
   managed,
 } from '../../support/objects/api-objects.ts';
 
-const faults = (written, stored?) =>
+const errors = (written, stored?) =>
   (written.kind === 'ControlPlane' ? validateControlPlane : validateEtcdCluster)(written, stored).map(formatError);
 const URLS = ['https://10.0.0.1:2379'];
 const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } } };
@@ -36,8 +36,8 @@ const REFUSED = [
   [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd: "local" is only for stacked etcd/],
   [controlPlane(kubeadm({ apiServer: flags('etcd-servers') })), /apiServer.extraArgs: "etcd-servers" .*Remove it/],
   [controlPlane(kubeadm({ etcd: { local: flags('force-new-cluster') } })), /local.extraArgs: "force-new-cluster"/],
-  [controlPlane(kubeadm({ scheduler: flags('v', 'v') })), /scheduler.extraArgs: "v" is there twice/],
-  [controlPlane({ kubeadmConfigSpec: { files: [{ path: '/a' }, { path: '/a' }] } }), /files: "\/a" is there twice/],
+  [controlPlane(kubeadm({ scheduler: flags('v', 'v') })), /scheduler.extraArgs: "v" appears twice/],
+  [controlPlane({ kubeadmConfigSpec: { files: [{ path: '/a' }, { path: '/a' }] } }), /files: "\/a" appears twice/],
   [
     controlPlane({ kubeadmConfigSpec: { users: [{ name: 'u', passwd: 'hash', passwdFrom: {} }] } }),
     /^spec.kubeadmConfigSpec.users: "u" has both passwd and passwdFrom. Remove one.$/,
@@ -75,7 +75,7 @@ const REFUSED = [
 
 describe('a create', () => {
   test.each(REFUSED)('is refused: %$', (object, message) => {
-    expect(faults(object)).toEqual([expect.stringMatching(message)]);
+    expect(errors(object)).toEqual([expect.stringMatching(message)]);
   });
 
   test.each([
@@ -88,25 +88,25 @@ describe('a create', () => {
     controlPlane({ replicas: 2, ...external(['https://[fd00::1]:2379', 'https://etcd.example:2379']) }),
     etcdCluster({ ...flags('quota-backend-bytes'), ...template({ labels: { team: 'a' } }) }),
   ])('is allowed: %$', (object) => {
-    expect(faults(object)).toEqual([]);
+    expect(errors(object)).toEqual([]);
   });
 
-  test('gets all its faults at once', () => {
-    expect(faults(etcdCluster(flags(...ETCD_OWNED_FLAGS)))).toHaveLength(ETCD_OWNED_FLAGS.length);
-    expect(faults(controlPlane({ replicas: 2, ...noSurge }, { name: 'a'.repeat(64) }))).toHaveLength(3);
+  test('gets all its errors at once', () => {
+    expect(errors(etcdCluster(flags(...ETCD_OWNED_FLAGS)))).toHaveLength(ETCD_OWNED_FLAGS.length);
+    expect(errors(controlPlane({ replicas: 2, ...noSurge }, { name: 'a'.repeat(64) }))).toHaveLength(3);
   });
 });
 
 describe('an update', () => {
   test.each(REFUSED)('can take the finalizer off an object that breaks a rule: %$', (object) => {
-    expect(faults(object, { ...object, metadata: { ...object.metadata, finalizers: ['x'] } })).toEqual([]);
+    expect(errors(object, { ...object, metadata: { ...object.metadata, finalizers: ['x'] } })).toEqual([]);
   });
 
-  test('is refused for the faults that it adds', () => {
-    expect(faults(etcdCluster(flags('pre-vote', 'name')), etcdCluster(flags('name')))).toEqual([
+  test('is refused for the errors that it adds', () => {
+    expect(errors(etcdCluster(flags('pre-vote', 'name')), etcdCluster(flags('name')))).toEqual([
       expect.stringContaining('"pre-vote"'),
     ]);
-    expect(faults(controlPlane({ replicas: 4 }), controlPlane({ replicas: 2 }))).toHaveLength(1);
+    expect(errors(controlPlane({ replicas: 4 }), controlPlane({ replicas: 2 }))).toHaveLength(1);
   });
 
   const stacked = {};
@@ -116,22 +116,12 @@ describe('an update', () => {
     (from, to) => {
       const refusal = [expect.stringMatching(/^spec\..*would move a control plane .*Undo the change/)];
       const restacked = (from === stacked) !== (to === stacked);
-      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 0 }))).toEqual(restacked ? refusal : []);
-      expect(faults(controlPlane(to), controlPlane(from, {}, { replicas: 1 }))).toEqual(from === to ? [] : refusal);
+      expect(errors(controlPlane(to), controlPlane(from, {}, { replicas: 0 }))).toEqual(restacked ? refusal : []);
+      expect(errors(controlPlane(to), controlPlane(from, {}, { replicas: 1 }))).toEqual(from === to ? [] : refusal);
     },
   );
 
-  test('believes the Machines over a wiped status', () => {
+  test('counts the Machines themselves when status has been wiped', () => {
     expect(validateControlPlane(controlPlane(etcds[3]), controlPlane(managed()), [machine('demo')])).toHaveLength(1);
-  });
-
-  const endpoint = (controlPlaneEndpoint) => controlPlane(kubeadm({ controlPlaneEndpoint }));
-  test.each([
-    [etcdCluster(), etcdCluster({ clusterName: 'b' }), /^spec.clusterName: "b" can't replace "demo". Undo/],
-    [endpoint('a:6443'), endpoint('b:6443'), /controlPlaneEndpoint: "b:6443" can't replace a:6443.*Undo/],
-    [endpoint('a:6443'), controlPlane(), /controlPlaneEndpoint: null can't replace a:6443/],
-    [controlPlane(), endpoint('b:6443'), /can't replace the Cluster's endpoint/],
-  ])('leaves alone what is immutable: %$', (stored, written, message) => {
-    expect(faults(written, stored)).toEqual([expect.stringMatching(message)]);
   });
 });

@@ -5,7 +5,7 @@ import { blind, machineOf, NOW, request, seeing } from '../../support/objects/ad
 import { controlPlane, etcdCluster } from '../../support/objects/api-objects.ts';
 
 const OK = /^allowed$/;
-const verdict = async (written, stored, lookup) =>
+const outcome = async (written, stored, lookup) =>
   (await validate(request(written, stored), lookup, NOW)).status?.message ?? 'allowed';
 const members = (versions) => versions.map((version, id) => ({ id: `${id}`, machine: `m${id}`, version }));
 
@@ -13,8 +13,8 @@ describe('a Kubernetes version', () => {
   const booted = (version, metadata?) => machineOf(controlPlane({ version }), 1, metadata);
   const stuck = (version) => ({ ...booted(version), status: { phase: 'Provisioned' } });
   const moved = (version) => ({ ...booted(version), status: undefined });
-  const leaving = (version) => booted(version, { deletionTimestamp: '2029-01-01T00:00:00Z' });
-  const change = (from, to, lookup) => verdict(controlPlane({ version: to }), controlPlane({ version: from }), lookup);
+  const deleting = (version) => booted(version, { deletionTimestamp: '2029-01-01T00:00:00Z' });
+  const change = (from, to, lookup) => outcome(controlPlane({ version: to }), controlPlane({ version: from }), lookup);
 
   test.each([
     ['rises by a minor', 'v1.33.4', '1.34.3', [booted('v1.33.4')], OK],
@@ -34,22 +34,28 @@ describe('a Kubernetes version', () => {
       'rises again while the last old machine goes',
       'v1.34.3',
       'v1.35.0',
-      [booted('v1.34.3'), leaving('v1.33.4')],
+      [booted('v1.34.3'), deleting('v1.33.4')],
       /skips/,
     ],
-    ['goes back a minor', 'v1.34.3', 'v1.33.4', [booted('v1.34.3')], /"v1.33.4" goes back.*Use 1.34/],
+    [
+      'goes back a minor',
+      'v1.34.3',
+      'v1.33.4',
+      [booted('v1.34.3')],
+      /"v1.33.4" goes back.*is 1.34 \(Machine demo-cp-1 runs v1.34.3\). Use 1.34 or 1.35/,
+    ],
     ['reverts a rollout', 'v1.34.3', 'v1.33.4', [booted('v1.34.3'), booted('v1.33.4')], OK],
-    ['reverts too late', 'v1.34.3', 'v1.33.4', [booted('v1.34.3'), leaving('v1.33.4')], /goes back/],
+    ['reverts too late', 'v1.34.3', 'v1.33.4', [booted('v1.34.3'), deleting('v1.33.4')], /goes back/],
     ['reverts too far', 'v1.34.3', 'v1.32.0', [booted('v1.34.3'), booted('v1.33.4')], /goes back/],
     ['corrects a first one that never booted', 'v1.99.0', 'v1.33.4', [stuck('v1.99.0')], OK],
     ['corrects one that was too old to boot', 'v1.3.4', 'v1.33.4', [stuck('v1.3.4')], OK],
-    ['is judged just after a move', 'v1.33.4', 'v1.35.0', [moved('v1.33.4')], /skips/],
-    ['is not judged when only its spelling changes', '1.35.0', 'v1.35.0', [booted('v1.33.4')], OK],
+    ['is checked just after a move', 'v1.33.4', 'v1.35.0', [moved('v1.33.4')], /skips/],
+    ['is not checked when only its spelling changes', '1.35.0', 'v1.35.0', [booted('v1.33.4')], OK],
   ])('that %s', async (_, from, to, machines, expected) => {
     expect(await change(from, to, seeing(...machines))).toMatch(expected);
   });
 
-  test('is judged against the stored spec when the Machines are unreadable', async () => {
+  test('is checked against the stored spec when the Machines are unreadable', async () => {
     expect(await change('v1.33.4', 'v1.34.3', blind())).toMatch(OK);
     expect(await change('v1.33.4', 'v1.35.0', blind())).toMatch(/skips.*the stored spec has v1.33.4/);
     expect(await change('v1.33.4', 'v1.32.0', blind())).toMatch(/goes back/);
@@ -87,13 +93,13 @@ describe('an etcd version', () => {
 
   test.each(CASES)('from %s to %s, with members at %j', async (from, to, running, expected) => {
     const stored = etcdCluster({ version: from }, {}, { members: members(running) });
-    expect(await verdict(etcdCluster({ version: to }), stored, seeing())).toMatch(expected);
+    expect(await outcome(etcdCluster({ version: to }), stored, seeing())).toMatch(expected);
   });
 
   test.each(CASES)('stacked, from %s to %s, with members at %j', async (from, to, running, expected) => {
     const tagged = (imageTag) => ({ kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { imageTag } } } } });
     const stored = controlPlane(tagged(from), {}, { etcdMembers: members(running) });
-    expect(await verdict(controlPlane(tagged(to)), stored, seeing())).toMatch(expected);
+    expect(await outcome(controlPlane(tagged(to)), stored, seeing())).toMatch(expected);
   });
 
   const stacked = (version, imageTag?, running?) =>
@@ -102,7 +108,7 @@ describe('an etcd version', () => {
       {},
       running && { etcdMembers: members(running) },
     );
-  const restack = (written, stored) => verdict(written, stored, seeing(machineOf(stored, 1)));
+  const changeStacked = (written, stored) => outcome(written, stored, seeing(machineOf(stored, 1)));
 
   test.each([
     ...['3.6.14-0', 'v3.6.14_fips', 'fips-3.6.14', '3.6.14-0@sha256:ab12'].map((tag) => [tag, `"${tag}" skips`]),
@@ -110,13 +116,13 @@ describe('an etcd version', () => {
     ['v3.5.33_fips', 'allowed'],
   ])('over stacked etcd 3.4, the tag %s gets: %s', async (tag, expected) => {
     for (const running of [['3.4.15'], undefined])
-      expect(await restack(stacked('v1.33.4', tag), stacked('v1.33.4', '3.4.15-0', running))).toContain(expected);
+      expect(await changeStacked(stacked('v1.33.4', tag), stacked('v1.33.4', '3.4.15-0', running))).toContain(expected);
   });
 
   test("a tag that can't be read may start a cluster, and may stay", async () => {
-    expect(await verdict(stacked('v1.33.4', 'latest'), undefined, seeing())).toMatch(OK);
-    expect(await verdict(stacked('v1.33.4', 'latest'), stacked('v1.33.4'), seeing())).toMatch(OK);
-    expect(await restack(stacked('v1.34.3', 'latest'), stacked('v1.33.4', 'latest', ['3.5.21']))).toMatch(OK);
+    expect(await outcome(stacked('v1.33.4', 'latest'), undefined, seeing())).toMatch(OK);
+    expect(await outcome(stacked('v1.33.4', 'latest'), stacked('v1.33.4'), seeing())).toMatch(OK);
+    expect(await changeStacked(stacked('v1.34.3', 'latest'), stacked('v1.33.4', 'latest', ['3.5.21']))).toMatch(OK);
   });
 
   test.each([
@@ -142,13 +148,13 @@ describe('an etcd version', () => {
     ['an older minor, as the tag goes', ['v1.33.4', '3.6.5-0'], ['v1.33.4'], '3.6.5', /etcd 3.5, which goes back/],
     ['nothing, since the image has an etcd of its own', ['v1.33.4'], ['v1.34.3'], '3.4.16', OK],
   ])('without a tag, kubeadm picks %s', async (_, [from, oldTag], [to, tag], running, expected) => {
-    expect(await restack(stacked(to, tag), stacked(from, oldTag, [running]))).toMatch(expected);
+    expect(await changeStacked(stacked(to, tag), stacked(from, oldTag, [running]))).toMatch(expected);
   });
 
-  test('is free until etcd has run, and then falls back on the stored spec', async () => {
+  test('may change freely until etcd has run, and is then compared with the stored spec if no member answers', async () => {
     const written = etcdCluster({ version: '3.6.5' });
-    expect(await verdict(written, etcdCluster(), seeing())).toMatch(OK);
+    expect(await outcome(written, etcdCluster(), seeing())).toMatch(OK);
     const silent = etcdCluster({}, {}, { endpoints: ['https://a:2379'], members: members([undefined]) });
-    expect(await verdict(written, silent, seeing())).toMatch(/skips.*the stored spec has 3.4.15/);
+    expect(await outcome(written, silent, seeing())).toMatch(/skips.*the stored spec has 3.4.15/);
   });
 });

@@ -52,7 +52,7 @@ describe('a cluster in v1beta1', () => {
   const { Cluster, ControlPlane, EtcdCluster, notes } = changed(() => {});
   const template = (name) => ({ apiGroup: 'infra.example', kind: 'BoxTemplate', name });
 
-  test('its ControlPlane', async () => {
+  test('becomes a ControlPlane with the same settings', async () => {
     expect(ControlPlane).toEqual({
       apiVersion: API_VERSION,
       kind: 'ControlPlane',
@@ -102,7 +102,7 @@ describe('a cluster in v1beta1', () => {
     await expectAdmitted(ControlPlane);
   });
 
-  test('its EtcdCluster, with a warning that it starts empty', async () => {
+  test('gets an EtcdCluster, with a warning that it starts empty', async () => {
     expect(EtcdCluster.spec).toEqual({
       clusterName: 'shop',
       replicas: 3,
@@ -120,13 +120,13 @@ describe('a cluster in v1beta1', () => {
     await expectAdmitted(EtcdCluster);
   });
 
-  test('its Cluster', () => {
+  test('has its Cluster pointed at the ControlPlane', () => {
     expect(Cluster.spec).toEqual({
       controlPlaneRef: { apiVersion: API_VERSION, kind: 'ControlPlane', name: 'shop-cp' },
     });
   });
 
-  test('in v1beta2 it gives the same', () => {
+  test('converts to the same ControlPlane as in v1beta2', () => {
     const result = changed(({ cluster, kubeadm }) => {
       cluster.spec.controlPlaneRef = { apiGroup: 'controlplane.cluster.x-k8s.io', kind: kubeadm.kind, name: 'shop-cp' };
       kubeadm.apiVersion = 'controlplane.cluster.x-k8s.io/v1beta2';
@@ -203,7 +203,7 @@ describe('a running cluster', () => {
 });
 
 describe('which etcd a control plane gets', () => {
-  test('none if it is stacked, whatever the Cluster says', () => {
+  test('it gets none if it is stacked, whatever the Cluster says', () => {
     const stacked = ({ config }) => (config.clusterConfiguration.etcd = { local: { extraArgs: { a: 'b' } } });
     const { ControlPlane, said } = changed(stacked);
     expect(ControlPlane.spec.etcdClusterRef).toBeUndefined();
@@ -214,7 +214,7 @@ describe('which etcd a control plane gets', () => {
     expect(changed(stacked, { keepKubeadm: true }).said).toMatch(/shop-cp is not opted in/);
   });
 
-  test("someone else's stays", () => {
+  test('it keeps an etcd that someone else runs', () => {
     const kubeadm = oldControlPlane();
     kubeadm.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.endpoints = ENDPOINTS;
     const { spec } = run(kubeadm).ControlPlane;
@@ -222,14 +222,14 @@ describe('which etcd a control plane gets', () => {
     expect(spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.endpoints).toEqual(ENDPOINTS);
   });
 
-  test('that of its own namespace', () => {
+  test('it gets the one in its own namespace', () => {
     const one = JSON.stringify([oldCluster(), oldControlPlane(), oldEtcd()]);
     const other = one.replaceAll('"prod"', '"test"').replaceAll('"store"', '"other"');
     const planes = run(`${one}\n---\n${other}`).objects.filter(({ kind }) => kind === 'ControlPlane');
     expect(planes.map(({ spec }) => spec.etcdClusterRef.name)).toEqual(['store', 'other']);
   });
 
-  test('the only one, with no Cluster, and the guess is named', () => {
+  test('without a Cluster it gets the only one, with a note that this is a guess', () => {
     const { ControlPlane, said } = run([oldControlPlane(), oldEtcd()]);
     expect(ControlPlane.spec.etcdClusterRef).toEqual({ name: 'store' });
     expect(said).toMatch(/spec.clusterName shop-cp, a guess/);
@@ -257,7 +257,7 @@ test.each([
   ['scheduler.extraArgs is a placeholder', ({ config }) => (config.clusterConfiguration.scheduler.extraArgs = '${A}')],
   ['depends on a ClusterClass', ({ cluster }) => (cluster.spec.topology = { class: 'x' })],
   ['prod/\\u{1b}[2J has no status', ({ etcd }) => (etcd.metadata.name = '\u001B[2J')],
-])('says: %s', (message, change) => {
+])('the notes include: %s', (message, change) => {
   expect(changed(change).said).toContain(message);
 });
 
@@ -287,11 +287,11 @@ test.each([
   ['5', Unconvertible],
   ['-1s', Unconvertible],
   ['1s x', Unconvertible],
-])('the duration %j', (text, seconds) =>
+])('the duration %j converts to whole seconds, or is reported', (text, seconds) =>
   expect(toSeconds(text)).toEqual(seconds === Unconvertible ? expect.any(Unconvertible) : seconds),
 );
 
-describe('text', () => {
+describe('comments, formatting and placeholders', () => {
   test('other documents keep every character', () => {
     const others = [
       '# Only a comment\n',
@@ -301,7 +301,7 @@ describe('text', () => {
     expect(convertText(others.join('---\n')).documents).toEqual(others);
   });
 
-  test('JSON that was cut short does not pass for a template', () => {
+  test('JSON that was cut short is not mistaken for a template', () => {
     const text = JSON.stringify(oldControlPlane()).replace('hello', '{{ ds.meta_data.hostname }}');
     expect(() => convertText(text.slice(0, -5))).toThrow(/line 1: the document is not valid/);
   });
@@ -352,7 +352,7 @@ describe('text', () => {
   );
 });
 
-describe('any object', () => {
+describe('with random fields added', () => {
   function* walk(value, path = []) {
     yield { value, path };
     if (typeof value !== 'object' || value === null) return;

@@ -1,0 +1,60 @@
+import { format } from 'node:util';
+import { RULE_MESSAGES } from '../../../lib/api/cel-rules.ts';
+import type { Arg, MachineMetadata } from '../../../lib/api/fields.ts';
+import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
+import { flagName } from '../../../lib/api/owned-flags.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import type { ValidationError } from '../review/validation-error.ts';
+
+/** The rules that apply to both a ControlPlane and an EtcdCluster. */
+
+export const CONFIGURATION = 'spec.kubeadmConfigSpec.clusterConfiguration';
+
+const MAX_NAME = 63;
+
+export function nameErrors({ metadata: { name } }: KubeObject): ValidationError[] {
+  // An object that uses `generateName` has no name yet during mutation.
+  if (!name || name.length <= MAX_NAME) return [];
+  const advice = `has ${name.length} characters, and must fit in a label. Use at most ${MAX_NAME}.`;
+  return [{ field: 'metadata.name', value: name, advice }];
+}
+
+export function replicaErrors(replicas: number, areMembers: boolean): ValidationError[] {
+  const error = (advice: string): ValidationError[] => [
+    { field: 'spec.replicas', value: replicas, advice, inCrd: true },
+  ];
+  if (replicas < 1) return error('must be at least 1. To stop every machine, delete the Cluster.');
+  if (!areMembers || replicas % 2 !== 0) return [];
+  return error(format(RULE_MESSAGES.evenMembers, replicas - 1, replicas + 1));
+}
+
+export function flagErrors(
+  field: string,
+  args: Arg[] | undefined,
+  owned: readonly string[],
+  adviceFor: (flag: string) => string,
+): ValidationError[] {
+  return (args ?? [])
+    .filter(({ name }) => owned.includes(flagName(name)))
+    .map(({ name }) => ({
+      field,
+      value: name,
+      advice: adviceFor(flagName(name)),
+      inCrd: owned.includes(name.replaceAll('_', '-')),
+    }));
+}
+
+// The label with the Cluster's name is not reserved, because a ClusterClass always puts it in the template.
+const RESERVED: readonly string[] = [LABEL.controlPlane, LABEL.controlPlaneName, ANNOTATION.memberHook];
+
+export function machineMetadataErrors(metadata: MachineMetadata | undefined): ValidationError[] {
+  return (['labels', 'annotations'] as const).flatMap((part) =>
+    Object.keys(metadata?.[part] ?? {})
+      .filter((key) => RESERVED.includes(key) || key.startsWith(`${GROUP}/`))
+      .map((key) => ({
+        field: `spec.machineTemplate.metadata.${part}`,
+        value: key,
+        advice: 'is reserved: Quorate sets it on the Machines that need it. Remove it.',
+      })),
+  );
+}
