@@ -1,11 +1,14 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
+import { ADVICE } from '../functions/view/remedies.ts';
 import { KINDS, openApiSchema, quorateCrds, type JsonSchema, type KindDefinition } from '../lib/api/crds.ts';
 
+const ROOT = join(import.meta.dirname, '..');
+const CONDITIONS = 'docs/reference/conditions.md';
 const NOTICE = 'Generated from lib/api by `npm run generate`. Do not edit.';
 
-// Their fields are listed under the kind that they are a copy of.
+// These repeat the spec of another kind, so their fields are listed only under that kind.
 const COPIES = ['etcdClusterTemplate.spec', 'template.spec'];
 
 /** The content of each generated file, by its path from the repository's root. */
@@ -16,10 +19,21 @@ export function generatedFiles(): Record<string, string> {
     `deploy/crds/${crd.metadata.name}.yaml`,
     `# ${NOTICE}\n${stringify(crd, options)}`,
   ]);
-  return { ...Object.fromEntries(crds), 'docs/reference/api.md': reference() };
+  return { ...Object.fromEntries(crds), 'docs/reference/api.md': apiReference(), [CONDITIONS]: conditionsPage() };
 }
 
-function reference(): string {
+/** The page is written by hand down to its one comment. The table of remedies follows that. */
+function conditionsPage(): string {
+  const [prose] = readFileSync(join(ROOT, CONDITIONS), 'utf8').split(/(?<=-->)/);
+  const waitsFor = { person: 'A person', pause: 'A pause', time: 'Time' };
+  const lines = Object.entries(ADVICE).map(
+    ([reason, { needs, remedy, details }]) =>
+      `| ${code(reason)} | ${waitsFor[needs]} | ${details ? `${remedy} ${details}` : remedy} |`,
+  );
+  return [`${prose}\n`, '| Reason | Waits for | What to do |', '| --- | --- | --- |', ...lines, ''].join('\n');
+}
+
+function apiReference(): string {
   const kinds = KINDS.map(({ resource: { kind } }) => `[${kind}](#${kind.toLowerCase()})`).join(', ');
   const introduction =
     `Every field of Quorate's kinds: ${kinds}. \`kubectl explain\` shows the same descriptions. ` +
@@ -75,7 +89,7 @@ function code(text: string): string {
 
 if (import.meta.main) {
   for (const [path, content] of Object.entries(generatedFiles())) {
-    const file = join(import.meta.dirname, '..', path);
+    const file = join(ROOT, path);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, content);
     console.log(path);

@@ -1,7 +1,7 @@
 import type { CertificateStatus, RecoveryChoice } from '../../lib/api/maintenance.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 
-/** What a person is shown of one cluster: plain data, which survives JSON. Times are RFC 3339. */
+/** What the CLI and the dashboard show of one cluster. It is plain data that survives JSON. Times are RFC 3339. */
 
 /** Worst first. */
 export const STATES = ['Down', 'Blocked', 'Degraded', 'Warning', 'Paused', 'Working', 'Settled'] as const;
@@ -11,7 +11,7 @@ export interface ClusterView {
   namespace: string;
   name: string;
   state: State;
-  /** The place of its state in `STATES`. */
+  /** The index of its state in `STATES`, for sorting. */
   rank: number;
   /** Why it is in that state, in a sentence. Empty when it is settled. */
   summary: string;
@@ -21,7 +21,7 @@ export interface ClusterView {
   etcd?: OwnerView;
   apiServers: ApiServerView[];
   members: MemberView[];
-  /** Machines of the EtcdCluster that are not in etcd's list. */
+  /** Machines of the EtcdCluster that are not in etcd's member list. */
   machinesWithoutMember: MachineView[];
   /** Absent while the members are unknown. */
   quorum?: QuorumView;
@@ -38,7 +38,7 @@ export interface ClusterView {
 export interface OwnerView {
   kind: string;
   name: string;
-  /** What the spec asks for. */
+  /** The version and the number of machines that the spec asks for. */
   version: string;
   desired: number;
   /** Counts of its machines. */
@@ -48,7 +48,7 @@ export interface OwnerView {
   available: boolean;
   /** Quorate can't tell whether it is available. */
   unreachable: boolean;
-  /** It has served at some time, so not serving now is an outage. */
+  /** It has served requests before, so it is an outage if it does not now. */
   started: boolean;
   rolloutPaused: boolean;
   deleting: boolean;
@@ -63,14 +63,14 @@ export interface MachineView {
 
 export interface ApiServerView extends MachineView {
   version?: string;
-  /** The etcd endpoints that it was given. Absent with stacked etcd, and when there is no telling. */
+  /** The etcd endpoints that it was given. Absent with stacked etcd, and when they are unknown. */
   endpoints?: string[];
-  /** The IDs of the members that it uses. Absent when there is no telling. */
+  /** The IDs of the members that it uses. Absent when they are unknown. */
   uses?: string[];
 }
 
 export interface MemberView extends Omit<MemberStatus, 'failureDomain' | 'retiring'> {
-  /** Its Machine, else its endpoint. */
+  /** The name of its Machine, or its endpoint if it has no Machine. */
   name: string;
   zone?: string;
   retiring: boolean;
@@ -80,7 +80,7 @@ export interface MemberView extends Omit<MemberStatus, 'failureDomain' | 'retiri
 export interface QuorumView {
   voters: number;
   healthy: number;
-  /** How many more voters can fail. Below 0, quorum is lost. */
+  /** How many more voters can fail without losing quorum. It is negative once quorum is lost. */
   tolerates: number;
 }
 

@@ -28,9 +28,9 @@ export function memberView({ failureDomain, retiring = false, ...member }: Membe
 
 export function apiServerView(machine: Machine, controlPlane: ControlPlane, members: MemberView[]): ApiServerView {
   const own = machineView(machine);
-  // Its Node may well be Ready while its API server is dead.
-  const ailing = own.phase === 'Ready' && controlPlane.status?.unhealthyMachines?.includes(own.name);
-  const server = { ...own, phase: ailing ? 'Unready' : own.phase, version: machine.spec.version };
+  // A Node can be Ready while its API server is dead.
+  const isUnhealthy = own.phase === 'Ready' && controlPlane.status?.unhealthyMachines?.includes(own.name);
+  const server = { ...own, phase: isUnhealthy ? 'Unready' : own.phase, version: machine.spec.version };
   const idsOf = (isUsed: (member: MemberView) => boolean): string[] => members.filter(isUsed).map(({ id }) => id);
   if (etcdMode(controlPlane.spec) === 'stacked')
     return { ...server, uses: idsOf((member) => member.machine === server.name) };

@@ -2,7 +2,10 @@ import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import { majorityOf } from '../decide/shared/quorum.ts';
 import type { QuorumView } from './cluster-view.ts';
 
-/** Beside a healthy voter, one that Quorate can't ask is one that its peers can reach, so it votes. */
+/**
+ * While some voter is healthy, a voter of unknown health is one that its peers reach and Quorate does not, so it counts
+ * towards quorum.
+ */
 export function quorumOf(members: Pick<MemberStatus, 'role' | 'healthy' | 'unknown'>[]): QuorumView | undefined {
   const voters = members.filter(({ role }) => role !== 'Learner');
   const healthy = voters.filter((voter) => voter.healthy).length;

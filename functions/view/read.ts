@@ -15,7 +15,7 @@ export interface ViewSource {
   optional?: true;
 }
 
-/** All that a view is made from. The selectors leave out workers, which may be most of the Machines. */
+/** The objects that a view is made from. The selectors leave out worker nodes, which may be most of the Machines. */
 export const VIEW_SOURCES: readonly ViewSource[] = [
   { resource: CONTROL_PLANES },
   { resource: KUBEADM_CONTROL_PLANES, labelSelector: LABEL.usesEtcd, optional: true },
@@ -24,7 +24,7 @@ export const VIEW_SOURCES: readonly ViewSource[] = [
   { resource: MACHINES, labelSelector: LABEL.etcdCluster },
 ];
 
-/** Troubled clusters first. `name` is that of a Cluster. Without `namespace`, it reads all namespaces. */
+/** Sorted by state, worst first. `name` is the name of a Cluster. Without `namespace`, it reads all namespaces. */
 export async function readViews(
   kube: KubeApi,
   { namespace, name }: { namespace?: string; name?: string } = {},

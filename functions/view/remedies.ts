@@ -1,71 +1,136 @@
 import type { WaitReason } from '../decide/decision.ts';
 import type { WaitView } from './cluster-view.ts';
 
-type Advice = Pick<WaitView, 'needs' | 'remedy'>;
+/** What to do about each reason to wait. `npm run generate` writes this table into `docs/reference/conditions.md`. */
 
-const person = (remedy: string): Advice => ({ needs: 'person', remedy });
-const pause = (remedy: string): Advice => ({ needs: 'pause', remedy });
-const time = (remedy: string): Advice => ({ needs: 'time', remedy });
+interface Advice extends Pick<WaitView, 'needs'> {
+  /** Shown by the CLI and the dashboard, so its only markup is backticks. */
+  remedy: string;
+  /** Markdown that only the manual adds. */
+  details?: string;
+}
 
-const ADVICE = {
+const person = (remedy: string, details?: string): Advice => ({ needs: 'person', remedy, details });
+const pause = (remedy: string, details?: string): Advice => ({ needs: 'pause', remedy, details });
+const time = (remedy: string, details?: string): Advice => ({ needs: 'time', remedy, details });
+
+const SEE_ETCD = 'If it lasts, look at what the EtcdCluster waits for.';
+const OF_ENDPOINTS = 'This is a reason of `ExternalEtcdEndpointsAvailable`, not of `Settled`.';
+
+type OtherReason = 'StepFailed' | 'NotObserved' | 'ExternalEtcdUndergoingUpgrade' | 'WaitingForEndpoints';
+
+export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   Paused: pause('Remove the pause when you are ready.'),
-  MachinePaused: pause('Remove the pause from that Machine.'),
-  RolloutPaused: pause('Run `quorate rollout resume` when you are ready. Repairs go on meanwhile.'),
-  RecordUnreadable: person('Run a release that reads the record, or delete it if it is damaged.'),
+  MachinePaused: pause('Remove the pause from the Machine that the message names.'),
+  RolloutPaused: pause(
+    'Run `quorate rollout resume` when you are ready. Repairs go on meanwhile.',
+    'That command sets `spec.rollout.paused` to false.',
+  ),
+  RecordUnreadable: person(
+    'Run a release that reads the record, or delete it if it is damaged.',
+    'See [stored data](stored-data.md).',
+  ),
   ClusterNotFound: person("Create the Cluster, or correct `spec.clusterName` or the Cluster's `spec.controlPlaneRef`."),
-  Arriving: time('Finish the move or restore, or remove that annotation.'),
+  Arriving: time(
+    'Finish the move or restore, or remove the annotation that the message names.',
+    'See [moving a cluster](../how-to/moving.md).',
+  ),
   WaitingForInfrastructure: time("If it lasts, look at the Cluster's infrastructure object."),
+  AwaitingConfirmation: person(
+    'Check that this is the etcd that you mean, then set `spec.adopt.clusterID`.',
+    'Until then, Quorate [only observes it](../how-to/migrating.md).',
+  ),
   ForeignMachines: person('Delete or relabel the Machines that another controller owns.'),
   Unused: person('Delete this EtcdCluster: the Cluster has another, or stacked etcd.'),
-  EtcdClusterNotFound: person('Create it, or correct `spec.etcdClusterRef`.'),
+  EtcdClusterNotFound: person('Create the EtcdCluster, or correct `spec.etcdClusterRef`.'),
   TemplateNotFound: person('Create the template or install its provider, or correct `infrastructureRef`.'),
-  SecretNotFound: person('Create or restore that Secret.'),
-  SecretInvalid: person('Correct that Secret.'),
-  SecretNameTaken: person('Delete this Cluster, and create it under another name or in another namespace.'),
-  StepInFlight: time('Nothing to do. A worker stopped in mid-step, and its last request gets a few seconds to land.'),
-  MachineBooting: time("If it lasts, look at the Machine's conditions for the provider's cause, and correct the spec."),
+  SecretNotFound: person('Create or restore the Secret that the message names.'),
+  SecretInvalid: person('Correct that Secret, or put back the CA that the running machines have.'),
+  SecretNameTaken: person(
+    'Delete this Cluster, and create it under another name or in another namespace.',
+    'For example, the Clusters `demo` and `demo-managed` both need the Secret `demo-managed-etcd`.',
+  ),
+  StepInFlight: time(
+    'Nothing to do. A worker stopped in the middle of a step, and its last request may still arrive.',
+    'Quorate waits up to 8 s for it.',
+  ),
+  MachineBooting: time(
+    "If it lasts, look at the Machine's conditions for the provider's cause, and correct the spec.",
+    'The message quotes that cause too.',
+  ),
   MachineJoining: time("If it lasts, read etcd's or kubeadm's log on that machine."),
   WaitingForProviderID: time('If it lasts, install the cloud controller manager in the workload cluster.'),
   MachineDeleting: time("If it lasts, read the Machine's `Deleting` condition: a drain or a hook may be holding it."),
-  MachineUnhealthy: time('Mend the machine, or let it be replaced.'),
+  MachineUnhealthy: time(
+    'Fix the machine, or let Quorate replace it.',
+    'The message says when it will be [replaced](../how-it-works/repair.md).',
+  ),
   MachineLimitReached: time("Nothing to do, unless an old Machine's deletion is stuck."),
   Soaking: time('Nothing to do, or lower `spec.minReadySeconds`.'),
-  RepairDisabled: person('Mend or delete the Machine, or turn repair on.'),
-  RepairBackingOff: person('Find out why replacements fail.'),
-  RepairGaveUp: person('Mend the cause, then delete the Machine or raise `maxRetry`.'),
+  RepairDisabled: person('Fix or delete the Machine, or turn repair on.'),
+  RepairBackingOff: person('Find out why the replacement machines fail.'),
+  RepairGaveUp: person('Fix the cause, then delete the Machine or raise `spec.remediation.maxRetry`.'),
   NoQuorum: person(
     'Bring a majority of members back. If they are lost for good, follow the runbook for a lost quorum.',
+    'See [that runbook](../how-to/runbooks/lost-quorum.md).',
   ),
-  EtcdUnreachable: person("Mend the network between Quorate's workers and the members, or start their machines."),
-  EtcdAccessDenied: person('Give etcd the user `quorate`, with the role `root`.'),
-  MemberUnreachable: person("Mend the network between Quorate's workers and that member, or delete its Machine."),
-  QuorumAtRisk: time('Mend the other members. This one goes once quorum can do without it.'),
+  EtcdUnreachable: person(
+    "Fix the network between Quorate's workers and the members, or start their machines.",
+    'etcd itself may be healthy.',
+  ),
+  EtcdAccessDenied: person('etcd has authentication turned on. Give it the user `quorate`, with the role `root`.'),
+  MemberUnreachable: person(
+    "Fix the network between Quorate's workers and that member, or delete its Machine.",
+    "The other members can reach it, but Quorate can't.",
+  ),
+  QuorumAtRisk: time('Fix the other members. This one is removed once etcd can keep its quorum without it.'),
   LeaderUnreachable: person("Open the leader's client port, or stop its etcd."),
   MembersUnmatched: person("Make the Machines' addresses agree with the members' peer URLs."),
   EtcdAlarm: person(
     'Delete data, or stop the corrupt member. Quorate then disarms the alarm, if it names that member.',
+    'See the runbook for [NOSPACE](../how-to/runbooks/nospace.md) or [CORRUPT](../how-to/runbooks/corrupt.md).',
   ),
-  EtcdAuthorityNotFound: person("Supply etcd's CA."),
-  WaitingForEtcd: time('If it lasts, look at what the EtcdCluster waits for.'),
+  EtcdAuthorityNotFound: person("Supply etcd's CA.", 'See [where it comes from](../how-to/stacked-etcd.md#etcds-ca).'),
+  WaitingForEtcd: time(SEE_ETCD),
   WaitingForControlPlane: time('If it lasts, look at what the control plane waits for.'),
-  WaitingForWorkers: time('If it lasts, delete those workers.'),
-  WaitingForBackup: time('If it lasts, read the status of the EtcdBackup, and mend the storage.'),
-  Restoring: time('If it lasts, read the status of the EtcdRestore.'),
+  WaitingForWorkers: time('If it lasts, delete the worker nodes that the message names.'),
+  WaitingForBackup: time(
+    'If it lasts, read the status of the EtcdBackup, and fix the storage.',
+    'See [when backups fail](../how-to/backups.md#when-backups-fail). For a new cluster, check `spec.initialBackup`.',
+  ),
+  Restoring: time('If it lasts, read the status of the EtcdRestore.', 'See [restores](../how-it-works/restore.md).'),
   RestoreBlocked: person('Do what the message asks, and the restore goes on.'),
-  Defragmenting: time('Nothing to do. Members are defragmented one at a time.'),
-  CertificatesExpired: person('Renew those certificates.'),
-  AwaitingConfirmation: person('Check that this is the etcd that you mean, then set `spec.adopt.clusterID`.'),
-  ApiUnreachable: time('Mend the network or the load balancer. If the API servers are dead, delete their Machines.'),
-  UnknownApiServer: person('Destroy that host at your provider, then delete its Node.'),
+  Defragmenting: time(
+    'Nothing to do. Members are defragmented one at a time.',
+    'Other steps wait for [that member](../how-to/space.md#defragmentation).',
+  ),
+  CertificatesExpired: person(
+    'Renew the certificates that the message names.',
+    'See [the runbook](../how-to/runbooks/expired-certificates.md).',
+  ),
+  ApiUnreachable: time('Fix the network or the load balancer. If the API servers are dead, delete their Machines.'),
+  UnknownApiServer: person(
+    'Destroy that machine at your provider, then delete its Node.',
+    'An API server is running that has no Machine, as after a restore of older objects.',
+  ),
   KubeadmConfigUnusable: person('Restore `kube-system/kubeadm-config` in the workload cluster.'),
-  Deleting: time('If it lasts, look at those Machines or finalizers.'),
-  StepFailed: person('Mend the cause. The step is tried again by itself, with back-off.'),
-  NotObserved: time('If it lasts, check that the watcher, Redis and a worker are running.'),
-  ExternalEtcdUndergoingUpgrade: time('If it lasts, look at what the EtcdCluster waits for.'),
-  WaitingForEndpoints: time('If it lasts, look at what the EtcdCluster waits for.'),
-} satisfies Record<WaitReason, Advice> & Record<string, Advice>;
+  Deleting: time('If it lasts, look at the Machines or finalizers that the message names.'),
+  StepFailed: person(
+    'Fix the cause. Quorate retries the step with back-off.',
+    'The message gives the step and its error.',
+  ),
+  NotObserved: time(
+    'If it lasts, check that the watcher, Redis and a worker are running.',
+    'No condition has this reason. The CLI, the dashboard and the metrics show it until a worker has seen the current spec.',
+  ),
+  ExternalEtcdUndergoingUpgrade: time(SEE_ETCD, OF_ENDPOINTS),
+  WaitingForEndpoints: time(SEE_ETCD, OF_ENDPOINTS),
+};
 
 const BY_REASON = new Map<string, Advice>(Object.entries(ADVICE));
 
-/** Any other reason is the name of a step, or comes from a newer release. */
-export const adviceOn = (reason: string): Advice => BY_REASON.get(reason) ?? { needs: 'time' };
+/** A reason that has no advice is the name of a step, or comes from a newer release. */
+export function adviceOn(reason: string): Pick<WaitView, 'needs' | 'remedy'> {
+  const { needs = 'time', remedy } = BY_REASON.get(reason) ?? {};
+  return { needs, remedy };
+}

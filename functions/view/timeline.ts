@@ -3,9 +3,9 @@ import { DURATION_MS, timeOfEvent } from '../report/events.ts';
 
 export interface StepView {
   id: string;
-  /** When it ended. */
+  /** When the step ended. */
   at: string;
-  /** The kind of the object that it was run for. */
+  /** The kind of the object that the step ran for. */
   kind: string;
   reason: string;
   message: string;
@@ -15,7 +15,7 @@ export interface StepView {
   waitedMs?: number;
 }
 
-/** The steps that these Events tell of, newest first. */
+/** The steps that these Events record, newest first. */
 export function timelineOf(events: Event[]): StepView[] {
   const ended = events
     .map((event) => ({ event, at: timeOfEvent(event) }))

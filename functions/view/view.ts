@@ -11,7 +11,7 @@ import { clusterNameOf } from '../observe/owners.ts';
 import { STATES, type ClusterView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, machineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
-import { judge } from './state.ts';
+import { overallState } from './state.ts';
 import { waitsOf, warningsOf } from './waits.ts';
 
 /** A ControlPlane, a KubeadmControlPlane, an EtcdCluster or a Machine, as it is stored. */
@@ -25,16 +25,16 @@ export function keyOf(object: Viewed): ClusterKey {
   return { namespace: object.metadata.namespace ?? '', name };
 }
 
-/** One for each cluster among these objects, troubled ones first. */
+/** A view of each cluster among these objects, sorted by state, worst first. */
 export function viewsOf(objects: Viewed[]): ClusterView[] {
   return [...Map.groupBy(objects, (object) => formatKey(keyOf(object)))]
     .flatMap(([key, own]) => viewOf(parseKey(key), own) ?? [])
     .sort((a, b) => a.rank - b.rank || byName(a.namespace, b.namespace) || byName(a.name, b.name));
 }
 
-/** From the objects of one cluster. Gives nothing if Quorate has no part in it. */
+/** The view of one cluster, from its objects. It is `undefined` if Quorate manages no part of that cluster. */
 export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): ClusterView | undefined {
-  const { controlPlane, etcd, surplus } = ownersAmong(objects);
+  const { controlPlane, etcd, unused } = ownersAmong(objects);
   const owners = [etcd, controlPlane].filter((owner) => owner !== undefined);
   if (owners.length === 0) return undefined;
   const machines = objects.filter(isMachine).sort(oldestFirst);
@@ -44,7 +44,7 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
   const recovery = etcd?.status?.recovery;
-  const facts = {
+  const details = {
     mode: controlPlane ? etcdMode(controlPlane.spec) : 'managed',
     controlPlane: controlPlane && ownerView(controlPlane),
     etcd: etcd && ownerView(etcd),
@@ -60,26 +60,26 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
       .flatMap(({ status }) => status?.nextCertificate ?? [])
       .sort((a, b) => Date.parse(a.expiresAt) - Date.parse(b.expiresAt))[0],
     recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
-    waits: waitsOf([...owners, ...surplus]),
+    waits: waitsOf([...owners, ...unused]),
     warnings: warningsOf(owners),
   };
-  const { state, summary } = judge({ namespace, name, ...facts });
-  return { namespace, name, state, rank: STATES.indexOf(state), summary, ...facts };
+  const { state, summary } = overallState({ namespace, name, ...details });
+  return { namespace, name, state, rank: STATES.indexOf(state), summary, ...details };
 }
 
-function ownersAmong(objects: Viewed[]): { controlPlane?: ControlPlane; etcd?: EtcdCluster; surplus: EtcdCluster[] } {
+function ownersAmong(objects: Viewed[]): { controlPlane?: ControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
   const owners = objects.filter((object): object is Owner => !isMachine(object)).sort(oldestFirst);
   const [controlPlane] = owners.flatMap((owner) => {
     if (isEtcdCluster(owner)) return [];
     return (isKubeadm(owner) ? asControlPlane(owner) : owner) ?? [];
   });
   const all = owners.filter(isEtcdCluster);
-  if (controlPlane && etcdMode(controlPlane.spec) !== 'managed') return { controlPlane, surplus: all };
+  if (controlPlane && etcdMode(controlPlane.spec) !== 'managed') return { controlPlane, unused: all };
   const etcd =
     all.find(({ metadata }) => metadata.finalizers?.includes(FINALIZER)) ??
     all.find(({ metadata }) => metadata.name === controlPlane?.spec.etcdClusterRef?.name) ??
     all[0];
-  return { controlPlane, etcd, surplus: all.filter((other) => other !== etcd) };
+  return { controlPlane, etcd, unused: all.filter((other) => other !== etcd) };
 }
 
 function oldestFirst({ metadata: a }: Viewed, { metadata: b }: Viewed): number {

@@ -5,12 +5,18 @@ import type { WaitView, WarningView } from './cluster-view.ts';
 import { adviceOn } from './remedies.ts';
 
 const NEEDS: WaitView['needs'][] = ['person', 'pause', 'time'];
-/** These only point at the other object, whose own wait says more. */
-const POINTERS = ['WaitingForEtcd', 'WaitingForControlPlane', 'ExternalEtcdUndergoingUpgrade', 'WaitingForEndpoints'];
+/** These reasons only refer to the other object, whose own wait says more, so they sort later. */
+const INDIRECT_REASONS = [
+  'WaitingForEtcd',
+  'WaitingForControlPlane',
+  'ExternalEtcdUndergoingUpgrade',
+  'WaitingForEndpoints',
+];
 const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'FailureDomainsSpread'];
 
 export function waitsOf(owners: Owner[]): WaitView[] {
-  const order = ({ needs, reason }: WaitView): number => NEEDS.indexOf(needs) + Number(POINTERS.includes(reason));
+  const order = ({ needs, reason }: WaitView): number =>
+    NEEDS.indexOf(needs) + Number(INDIRECT_REASONS.includes(reason));
   return owners.flatMap((owner) => waitOf(owner) ?? []).sort((a, b) => order(a) - order(b));
 }
 
@@ -20,7 +26,7 @@ function waitOf(owner: Owner): WaitView | undefined {
     return { kind: owner.kind, name: owner.metadata.name, reason, message, since, ...adviceOn(reason) };
   };
   if (!progress) return waiting('NotObserved', 'No worker has looked at it yet.', owner.metadata.creationTimestamp);
-  // With no worker running, an old verdict would outlast any change to the spec.
+  // If no worker is running, the old condition stays in place after the spec changes, and must not be shown as current.
   if (progress.observedGeneration !== owner.metadata.generation)
     return waiting('NotObserved', 'No worker has looked at its latest spec yet.');
   if (progress.status === 'True') return undefined;

@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { coreDnsImage, kubeProxyImage } from '../../../functions/build/addon-images.ts';
 import { effectiveKubeadmSpec } from '../../../functions/build/kubeadm-config.ts';
 import { machineDrift, upkeep } from '../../../functions/build/machine-metadata.ts';
 import { bindingsFor } from '../../../functions/build/role-bindings.ts';
-import { WAIT_REASONS } from '../../../functions/decide/decision.ts';
 import { machineName, machineNumber } from '../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { emptyRecord, readRecord, RECORD_KEY } from '../../../lib/api/record.ts';
@@ -139,9 +137,4 @@ test.for(['prod', 'eu.prod.example', `${'a'.repeat(40)}.b`, `${'a'.repeat(39)}--
 
 test('the names that the first release gave keep their numbers', () => {
   expect(['prod-etcd-1', 'prod-cp-12', 'prod-md-0-x7k2p'].map(machineNumber)).toEqual([1, 12, 0]);
-});
-
-test('the manual explains every reason to wait, and no other', () => {
-  const [, table] = readFileSync('docs/reference/conditions.md', 'utf8').split('## Why it is not settled');
-  expect([...table.matchAll(/^\| `(\w+)`/gm)].map(([, reason]) => reason).sort()).toEqual(WAIT_REASONS.toSorted());
 });

@@ -1,10 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { WAIT_REASONS } from '../../../functions/decide/decision.ts';
 import { emitEvent } from '../../../functions/report/events.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { readViews } from '../../../functions/view/read.ts';
-import { adviceOn } from '../../../functions/view/remedies.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
 import { viewsOf } from '../../../functions/view/view.ts';
 import { LABEL } from '../../../lib/api/names.ts';
@@ -41,16 +39,16 @@ test.each([
     (cluster) => delete cluster.etcd.status && delete cluster.controlPlane.status,
   ],
   [
-    'a silent learner',
+    'a learner that does not answer',
     'Settled',
     '',
     ({ members }) => members.push({ ...members[1], role: 'Learner', healthy: false }),
   ],
   ['a paused rollout', 'Paused', 'Why.', ({ controlPlane }) => waiting(controlPlane, 'RolloutPaused')],
   ['failing backups', 'Warning', 'Full.', ({ etcd }) => setCondition(etcd, 'BackupsHealthy', false, 'Failed', 'Full.')],
-  ['a sick voter', 'Degraded', /demo-etcd-3/, ({ members }) => (members[2].healthy = false)],
+  ['an unhealthy voter', 'Degraded', /demo-etcd-3/, ({ members }) => (members[2].healthy = false)],
   [
-    'a pause and a sick API server',
+    'a pause and an unhealthy API server',
     'Degraded',
     /1 of 2/,
     ({ controlPlane }) => (waiting(controlPlane, 'Paused'), controlPlane.status.readyReplicas--),
@@ -82,11 +80,7 @@ test.each([
   ]);
 });
 
-test('every wait has a remedy', () => {
-  expect([...WAIT_REASONS, 'StepFailed'].filter((reason) => !adviceOn(reason).remedy)).toEqual([]);
-});
-
-test('the wait that says more comes first, with its start', () => {
+test('a wait that only refers to the other object is listed last, and each says when it began', () => {
   const { waits } = viewAfter(({ etcd, controlPlane }) => {
     waiting(etcd, 'WaitingForControlPlane');
     waiting(controlPlane, 'MachineBooting');
@@ -105,9 +99,9 @@ test('it tolerates as many failures as leave a majority of the voters', () => {
       { members: 1 },
     );
     const voters = members.filter(({ role }) => role !== 'Learner');
-    const isQuorateAfter = (failures) =>
+    const hasQuorumAfter = (failures) =>
       2 * (voters.filter(({ healthy }) => healthy).length - failures) > voters.length;
-    expect([isQuorateAfter(quorum.tolerates), isQuorateAfter(quorum.tolerates + 1)]).toEqual([true, false]);
+    expect([hasQuorumAfter(quorum.tolerates), hasQuorumAfter(quorum.tolerates + 1)]).toEqual([true, false]);
   });
   return fc.assert(property, { seed: 8 });
 });
@@ -148,14 +142,14 @@ test('the next certificate is the earliest of both objects', () => {
   expect(nextCertificate.name).toBe('sooner');
 });
 
-test('troubled clusters come first, and Machines alone make no cluster', () => {
+test('clusters with problems come first, and Machines without an owner are not shown as a cluster', () => {
   const clusters = ['c10', 'c9', 'sick'].map((name) => runningCluster(name));
   clusters[2].members[0].healthy = false;
   const views = viewsOf([...clusters.flatMap(objectsOf), ...runningCluster('foreign').servers]);
   expect(views.map(({ name }) => name)).toEqual(['sick', 'c9', 'c10']);
 });
 
-test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s never looks like trouble', async (shape) => {
+test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s shows as Working throughout', async (shape) => {
   const simulation = await given(shape);
   const look = async () => (await readViews(modelClients(simulation.state).kube, { name: 'demo' }))[0];
   expect(await look()).toMatchObject({ state: 'Settled', quorum: { voters: 3, tolerates: 1 } });
@@ -174,7 +168,7 @@ test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s never looks like trouble', 
   expect(new Set(view.apiServers.map(({ version }) => version))).toEqual(new Set(['v1.34.3']));
 });
 
-test('the timeline orders Events within a second, and tells steps from the waits between them', async () => {
+test('the timeline orders Events within a second, and separates the time in steps from the time between them', async () => {
   const events = [];
   const kube = { create: async (_, event) => events.push(event) };
   const { etcd, controlPlane } = runningCluster('with.dots');
