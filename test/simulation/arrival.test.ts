@@ -7,13 +7,13 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { copyOf, shuffled } from '../support/sandbox/copies.ts';
-import { converge } from '../../tools/simulator/clock.ts';
-import { perform } from '../../tools/simulator/commands.ts';
-import { given } from '../../tools/simulator/history.ts';
-import { fork, transcriptOf } from '../../tools/simulator/simulation.ts';
-import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from '../../tools/simulator/truth.ts';
-import { runPass } from '../../tools/simulator/worker.ts';
-import { KEY } from '../../tools/simulator/worlds.ts';
+import { converge } from '../../tools/simulator/engine/clock.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
+import { given } from '../../tools/simulator/commands/history.ts';
+import { fork, transcriptOf } from '../../tools/simulator/engine/simulation.ts';
+import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from '../../tools/simulator/cluster/queries.ts';
+import { runPass } from '../../tools/simulator/engine/worker.ts';
+import { KEY } from '../../tools/simulator/cluster/manifests.ts';
 
 const UPGRADES = [
   ['etcd=3 cp=3', ['set etcd version 3.6.5', 'set cp version v1.34.3']],

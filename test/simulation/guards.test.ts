@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
-import { playScript } from '../../tools/simulator/history.ts';
-import { RULES } from '../../tools/simulator/invariants.ts';
-import { transcriptOf } from '../../tools/simulator/simulation.ts';
+import { playScript } from '../../tools/simulator/commands/history.ts';
+import { RULES } from '../../tools/simulator/invariants/checks.ts';
+import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 /** The checker can fail: each script is safe as it is, and breaks its rule once the guard behind that is disabled. */
 
@@ -25,7 +25,7 @@ vi.mock('../../functions/observe/neighbours.ts', (original) => wrap('withoutNeig
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
 vi.mock('../../functions/decide/shared/outage.ts', (original) => wrap('withoutQuorum')(original));
 vi.mock('../../functions/report/report.ts', (original) => wrap('report')(original));
-vi.mock('../../tools/simulator/releases.ts', (original) => wrap('judgeRelease')(original));
+vi.mock('../../tools/simulator/engine/releases.ts', (original) => wrap('judgeRelease')(original));
 afterEach(() => wrappers.clear());
 
 /** A guard that is not shown the danger lets the step through. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { playScript } from '../../tools/simulator/history.ts';
-import { transcriptOf } from '../../tools/simulator/simulation.ts';
+import { playScript } from '../../tools/simulator/commands/history.ts';
+import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 /** No worker stores a second CA or signing key for a cluster that has started, however late it is. */
 

@@ -3,11 +3,11 @@ import { find, insert } from '../../tools/model/objects.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { perform } from '../../tools/simulator/commands.ts';
-import { given } from '../../tools/simulator/history.ts';
-import { linesOf } from '../../tools/simulator/simulation.ts';
-import { serverFor } from '../../tools/simulator/truth.ts';
-import { runPass } from '../../tools/simulator/worker.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
+import { given } from '../../tools/simulator/commands/history.ts';
+import { linesOf } from '../../tools/simulator/engine/simulation.ts';
+import { serverFor } from '../../tools/simulator/cluster/queries.ts';
+import { runPass } from '../../tools/simulator/engine/worker.ts';
 
 test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
   const simulation = await given('etcd=1 cp=1');

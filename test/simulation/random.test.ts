@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { exhaust, share } from '../../tools/simulator/exhaustive.ts';
-import { play, playScript } from '../../tools/simulator/history.ts';
-import { explore } from '../../tools/simulator/random.ts';
-import { sizeOf } from '../../tools/simulator/seen.ts';
-import { transcriptOf } from '../../tools/simulator/simulation.ts';
+import { exhaust, share } from '../../tools/simulator/search/exhaustive.ts';
+import { play, playScript } from '../../tools/simulator/commands/history.ts';
+import { explore } from '../../tools/simulator/search/random.ts';
+import { sizeOf } from '../../tools/simulator/search/seen.ts';
+import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 test.each([1, 2])('200 random histories from seed %i keep the invariants', async (seed) => {
   const { failure, counts } = await explore(seed, 200);

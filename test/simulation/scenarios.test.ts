@@ -1,9 +1,9 @@
 import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkExpectation } from '../../tools/simulator/expectations.ts';
-import { playScript } from '../../tools/simulator/history.ts';
-import { transcriptOf } from '../../tools/simulator/simulation.ts';
+import { checkExpectation } from '../../tools/simulator/commands/expectations.ts';
+import { playScript } from '../../tools/simulator/commands/history.ts';
+import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 const directory = join(import.meta.dirname, 'scenarios');
 

@@ -3,11 +3,11 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import { Command, InvalidArgumentError } from 'commander';
-import { exhaust, share, type Bounds, type Shared } from './exhaustive.ts';
-import { playScript } from './history.ts';
-import { explore } from './random.ts';
-import { sizeOf } from './seen.ts';
-import { transcriptOf } from './simulation.ts';
+import { exhaust, share, type Bounds, type Shared } from './search/exhaustive.ts';
+import { playScript } from './commands/history.ts';
+import { explore } from './search/random.ts';
+import { sizeOf } from './search/seen.ts';
+import { transcriptOf } from './engine/simulation.ts';
 
 /** `npm run simulate`: the long runs, on every core. */
 

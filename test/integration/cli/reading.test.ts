@@ -9,8 +9,8 @@ import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { render, serialize } from '../../../services/cli/output/terminal.ts';
-import { tick } from '../../../tools/simulator/clock.ts';
-import { KEY, manifests, VERSIONS } from '../../../tools/simulator/worlds.ts';
+import { tick } from '../../../tools/simulator/engine/clock.ts';
+import { KEY, manifests, VERSIONS } from '../../../tools/simulator/cluster/manifests.ts';
 import {
   api,
   change,

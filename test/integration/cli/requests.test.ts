@@ -3,7 +3,7 @@ import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { all, remove } from '../../../tools/model/objects.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
-import { converge } from '../../../tools/simulator/clock.ts';
+import { converge } from '../../../tools/simulator/engine/clock.ts';
 import {
   api,
   change,

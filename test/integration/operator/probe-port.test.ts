@@ -6,8 +6,8 @@ import { modelClients } from '../../../tools/model/clients.ts';
 import { runDefragmentation } from '../../../functions/tasks/defragment.ts';
 import { httpsUrl, socketAddress } from '../../../lib/etcd/endpoints.ts';
 import { liveClients } from '../../../services/worker/clients.ts';
-import { playScript } from '../../../tools/simulator/history.ts';
-import { KEY } from '../../../tools/simulator/worlds.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 
 vi.mock('../../../functions/observe/observe.ts', { spy: true });
 

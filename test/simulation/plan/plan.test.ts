@@ -11,9 +11,9 @@ import { STEPS } from '../../../functions/steps/registry.ts';
 import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { converge, tick } from '../../../tools/simulator/clock.ts';
-import { begin, fork, linesOf } from '../../../tools/simulator/simulation.ts';
-import { KEY, manifests, VERSIONS } from '../../../tools/simulator/worlds.ts';
+import { converge, tick } from '../../../tools/simulator/engine/clock.ts';
+import { begin, fork, linesOf } from '../../../tools/simulator/engine/simulation.ts';
+import { KEY, manifests, VERSIONS } from '../../../tools/simulator/cluster/manifests.ts';
 import { plainNames } from '../../support/objects/machine-names.ts';
 
 /** The simulator stands for the live cluster. A plan sees only its management API, and is held against what follows. */

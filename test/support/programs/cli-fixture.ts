@@ -8,9 +8,9 @@ import { all, amend, store } from '../../../tools/model/objects.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { FURTHER_EXITS } from '../../../services/cli/actions/exit-codes.ts';
 import { addUserCommands, withCommandFirst } from '../../../services/cli/commands/user-commands.ts';
-import { converge } from '../../../tools/simulator/clock.ts';
-import { begin, fork } from '../../../tools/simulator/simulation.ts';
-import { KEY, manifests } from '../../../tools/simulator/worlds.ts';
+import { converge } from '../../../tools/simulator/engine/clock.ts';
+import { begin, fork } from '../../../tools/simulator/engine/simulation.ts';
+import { KEY, manifests } from '../../../tools/simulator/cluster/manifests.ts';
 import { serveModel } from './model-server.ts';
 
 /** The users' commands, run against the model behind a real HTTP server. Importing this sets up a test file. */

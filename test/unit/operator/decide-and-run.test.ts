@@ -11,11 +11,11 @@ import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
-import { sleep } from '../../../tools/simulator/clock.ts';
-import { perform } from '../../../tools/simulator/commands.ts';
-import { playScript } from '../../../tools/simulator/history.ts';
-import { etcdOf, machinesOf, objectOf, serverFor } from '../../../tools/simulator/truth.ts';
-import { KEY } from '../../../tools/simulator/worlds.ts';
+import { sleep } from '../../../tools/simulator/engine/clock.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { etcdOf, machinesOf, objectOf, serverFor } from '../../../tools/simulator/cluster/queries.ts';
+import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 
 /** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
 

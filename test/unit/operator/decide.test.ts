@@ -5,8 +5,8 @@ import { eject, hasMoved, memberAt } from '../../../functions/decide/shared/quor
 import { observe } from '../../../functions/observe/observe.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { ANNOTATION, HOLD } from '../../../lib/api/names.ts';
-import { given } from '../../../tools/simulator/history.ts';
-import { KEY } from '../../../tools/simulator/worlds.ts';
+import { given } from '../../../tools/simulator/commands/history.ts';
+import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 
 const summary = (verdict) => verdict?.step ?? verdict?.wait ?? 'nothing';
 

@@ -3,10 +3,10 @@ import { findControlPlane } from '../../../functions/observe/owners.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../../lib/api/names.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
-import { perform } from '../../../tools/simulator/commands.ts';
-import { playScript } from '../../../tools/simulator/history.ts';
-import { machinesOf, objectOf } from '../../../tools/simulator/truth.ts';
-import { KEY } from '../../../tools/simulator/worlds.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { machinesOf, objectOf } from '../../../tools/simulator/cluster/queries.ts';
+import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 import { cluster, controlPlane, external } from '../../support/objects/api-objects.ts';
 
 test('a ControlPlane that is being deleted is seen through, though the Cluster names its successor already', async () => {

@@ -6,10 +6,10 @@ import { modelClients } from '../../../tools/model/clients.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { API_VERSION, LABEL, recordName } from '../../../lib/api/names.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import { perform } from '../../../tools/simulator/commands.ts';
-import { playScript } from '../../../tools/simulator/history.ts';
-import { objectOf } from '../../../tools/simulator/truth.ts';
-import { KEY } from '../../../tools/simulator/worlds.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { objectOf } from '../../../tools/simulator/cluster/queries.ts';
+import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 import { controlPlane, etcdCluster } from '../../support/objects/api-objects.ts';
 
 /** Retention beside other clusters, on the simulator's model. The cluster keeps one backup, and takes one a minute. */

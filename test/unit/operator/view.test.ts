@@ -6,9 +6,9 @@ import { readViews } from '../../../functions/view/read.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
 import { viewsOf } from '../../../functions/view/view.ts';
 import { LABEL } from '../../../lib/api/names.ts';
-import { tick } from '../../../tools/simulator/clock.ts';
-import { perform } from '../../../tools/simulator/commands.ts';
-import { given } from '../../../tools/simulator/history.ts';
+import { tick } from '../../../tools/simulator/engine/clock.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { given } from '../../../tools/simulator/commands/history.ts';
 import { external } from '../../support/objects/api-objects.ts';
 import {
   condition,

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { addMarks, emptySeen, hasMarks, sizeOf } from '../../../tools/simulator/seen.ts';
+import { addMarks, emptySeen, hasMarks, sizeOf } from '../../../tools/simulator/search/seen.ts';
 
 test('the table of states answers as a Map does, however they collide', async () => {
   const entry = fc.tuple(fc.bigInt(1n, 100n), fc.integer({ min: 1, max: 0xffff }));

@@ -1,8 +1,8 @@
-import { movesOf } from '../model/moves.ts';
-import { findCondition } from '../../lib/kube/objects.ts';
-import { excuse, shortfall } from './convergence.ts';
+import { movesOf } from '../../model/moves.ts';
+import { findCondition } from '../../../lib/kube/objects.ts';
+import { excuse, shortfall } from '../invariants/convergence.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
-import { objectOf, ROLES } from './truth.ts';
+import { objectOf, ROLES } from '../cluster/queries.ts';
 import { runPass, runTasks } from './worker.ts';
 
 /** Interleaves Quorate's passes with the world's moves, on a clock that jumps to whatever is next. */

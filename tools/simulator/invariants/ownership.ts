@@ -1,11 +1,11 @@
-import { all, find } from '../model/objects.ts';
-import type { Write } from '../model/clients.ts';
-import { serverOf, type State } from '../model/state.ts';
-import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
-import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
-import { LABEL } from '../../lib/api/names.ts';
-import type { Finding } from './invariants.ts';
+import { all, find } from '../../model/objects.ts';
+import type { Write } from '../../model/clients.ts';
+import { serverOf, type State } from '../../model/state.ts';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import type { Finding } from './checks.ts';
 
 /** Invariant 10, for a write that was made on behalf of `cluster`. */
 export function* judgeOwnership(state: State, cluster: string, write: Write): Generator<Finding> {

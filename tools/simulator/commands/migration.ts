@@ -1,13 +1,13 @@
-import { create, patch } from '../model/api-server.ts';
-import { memberOn } from '../model/etcd.ts';
-import { all, amend, remove, store } from '../model/objects.ts';
-import { ANNOTATION, GROUP, LABEL } from '../../lib/api/names.ts';
-import { ownerReference } from '../../lib/kube/objects.ts';
-import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
-import { copyOf } from '../../test/support/sandbox/copies.ts';
-import type { Simulation } from './simulation.ts';
-import * as truth from './truth.ts';
-import { KEY } from './worlds.ts';
+import { create, patch } from '../../model/api-server.ts';
+import { memberOn } from '../../model/etcd.ts';
+import { all, amend, remove, store } from '../../model/objects.ts';
+import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
+import { ownerReference } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, CRDS, SECRETS } from '../../../lib/kube/resources.ts';
+import { copyOf } from '../../../test/support/sandbox/copies.ts';
+import type { Simulation } from '../engine/simulation.ts';
+import * as truth from '../cluster/queries.ts';
+import { KEY } from '../cluster/manifests.ts';
 
 /** The commands by which a cluster comes to Quorate from elsewhere, and leaves it. */
 

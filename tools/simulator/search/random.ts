@@ -1,9 +1,9 @@
 import * as fc from 'fast-check';
-import { SECRET_PURPOSES } from '../../lib/api/names.ts';
-import { play, type History, type Result } from './history.ts';
-import { transcriptOf } from './simulation.ts';
-import { MISHAPS } from './worker.ts';
-import { TEMPLATE_FLAWS, VERSIONS } from './worlds.ts';
+import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
+import { play, type History, type Result } from '../commands/history.ts';
+import { transcriptOf } from '../engine/simulation.ts';
+import { MISHAPS } from '../engine/worker.ts';
+import { TEMPLATE_FLAWS, VERSIONS } from '../cluster/manifests.ts';
 
 /** Seeded random histories, which fast-check shrinks when one fails. */
 

@@ -1,13 +1,13 @@
-import { create } from '../model/api-server.ts';
-import { amend } from '../model/objects.ts';
-import { emptyState, type State } from '../model/state.ts';
-import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
-import { LABEL } from '../../lib/api/names.ts';
-import { ownerReference } from '../../lib/kube/objects.ts';
-import { CRDS, resource, SECRETS } from '../../lib/kube/resources.ts';
+import { create } from '../../model/api-server.ts';
+import { amend } from '../../model/objects.ts';
+import { emptyState, type State } from '../../model/state.ts';
+import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { ownerReference } from '../../../lib/kube/objects.ts';
+import { CRDS, resource, SECRETS } from '../../../lib/kube/resources.ts';
 
 /** The manifests that a history starts from. */
 

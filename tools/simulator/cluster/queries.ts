@@ -1,18 +1,18 @@
-import { hasQuorum, memberOn, reach, serves } from '../model/etcd.ts';
-import { controlPlaneIn } from '../model/machine-controller.ts';
-import { all, find } from '../model/objects.ts';
-import type { State } from '../model/state.ts';
-import { isListening } from '../model/workload.ts';
-import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { ANNOTATION, LABEL, recordName } from '../../lib/api/names.ts';
-import { RECORD_KEY } from '../../lib/api/record.ts';
-import { isDeleting } from '../../lib/kube/objects.ts';
-import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
-import { plainNames } from '../../test/support/objects/machine-names.ts';
-import { KEY } from './worlds.ts';
+import { hasQuorum, memberOn, reach, serves } from '../../model/etcd.ts';
+import { controlPlaneIn } from '../../model/machine-controller.ts';
+import { all, find } from '../../model/objects.ts';
+import type { State } from '../../model/state.ts';
+import { isListening } from '../../model/workload.ts';
+import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION, LABEL, recordName } from '../../../lib/api/names.ts';
+import { RECORD_KEY } from '../../../lib/api/record.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
+import { memoizeByIdentity } from '../../../lib/cache/memoize.ts';
+import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { KEY } from './manifests.ts';
 
 /** Questions about the model's state. Nothing here uses `observe` or `decide`, which are what is being judged. */
 

@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
-import { kubeadmConfigIn, settingsIn } from '../model/boot.ts';
-import { SETTLING_MS } from '../model/etcd.ts';
-import { all } from '../model/objects.ts';
-import { MACHINES } from '../../lib/api/cluster-api.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
-import type { Simulation } from './simulation.ts';
-import * as truth from './truth.ts';
+import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
+import { SETTLING_MS } from '../../model/etcd.ts';
+import { all } from '../../model/objects.ts';
+import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import type { Simulation } from '../engine/simulation.ts';
+import * as truth from '../cluster/queries.ts';
 
 /**
  * Two states with one fingerprint are explored once. It leaves out UIDs, resource versions, the text of conditions and

@@ -1,10 +1,10 @@
-import { find } from '../model/objects.ts';
-import { serverOf } from '../model/state.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
-import { plainNames } from '../../test/support/objects/machine-names.ts';
+import { find } from '../../model/objects.ts';
+import { serverOf } from '../../model/state.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { plainNames } from '../../../test/support/objects/machine-names.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
-import { annotationOf, isReleased, isTearingDown, machineNamed, objectOf } from './truth.ts';
+import { annotationOf, isReleased, isTearingDown, machineNamed, objectOf } from '../cluster/queries.ts';
 
 /** Tells the two releases of a stacked machine that are known limits from one that breaks invariant 3. */
 export function judgeRelease(simulation: Simulation, name: string, late: boolean) {

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMajority, isRunning, leaderOf, reach, serves, votersIn } from '../model/etcd.ts';
-import { isDrained } from '../model/machine-controller.ts';
-import { all } from '../model/objects.ts';
-import type { Write } from '../model/clients.ts';
-import { addressIn, endpointAt, serverAt, serverOf, type State } from '../model/state.ts';
-import { storageOf } from '../model/workload.ts';
-import { MACHINES } from '../../lib/api/cluster-api.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
-import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
-import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './care-invariants.ts';
-import { judgeAuthority, judgeBootstrapData, judgeNewServer } from './key-invariants.ts';
-import { judgeOwnership } from './ownership-invariants.ts';
-import { judgeKnowledge } from './status-invariants.ts';
-import * as truth from './truth.ts';
-import { KEY } from './worlds.ts';
+import { isMajority, isRunning, leaderOf, reach, serves, votersIn } from '../../model/etcd.ts';
+import { isDrained } from '../../model/machine-controller.ts';
+import { all } from '../../model/objects.ts';
+import type { Write } from '../../model/clients.ts';
+import { addressIn, endpointAt, serverAt, serverOf, type State } from '../../model/state.ts';
+import { storageOf } from '../../model/workload.ts';
+import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
+import { judgeCare, judgeRestoredEndpoints, judgeServing, judgeShelf } from './data.ts';
+import { judgeAuthority, judgeBootstrapData, judgeNewServer } from './keys.ts';
+import { judgeOwnership } from './ownership.ts';
+import { judgeKnowledge } from './status.ts';
+import * as truth from '../cluster/queries.ts';
+import { KEY } from '../cluster/manifests.ts';
 
 /** The invariants, judged on the model's own state. `convergence.ts` has the ninth. */
 

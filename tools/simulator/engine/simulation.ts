@@ -1,6 +1,6 @@
-import type { Objects, State } from '../model/state.ts';
-import { plainNames } from '../../test/support/objects/machine-names.ts';
-import { judgeChangeOfState, remember, RULES, type Finding, type Memory } from './invariants.ts';
+import type { Objects, State } from '../../model/state.ts';
+import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { judgeChangeOfState, remember, RULES, type Finding, type Memory } from '../invariants/checks.ts';
 import type { Progress, Trap } from './worker.ts';
 
 /** A history in progress. Like the model's state, it is never changed below its own fields, so a copy is cheap. */

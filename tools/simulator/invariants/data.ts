@@ -1,15 +1,15 @@
-import { isRunning, votersIn } from '../model/etcd.ts';
-import { all, find } from '../model/objects.ts';
-import type { Write } from '../model/clients.ts';
-import { endpointAt, serverOf, type State } from '../model/state.ts';
-import { storageOf } from '../model/workload.ts';
-import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
-import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
-import { isDeleting } from '../../lib/kube/objects.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
-import type { Finding } from './invariants.ts';
-import * as truth from './truth.ts';
+import { isRunning, votersIn } from '../../model/etcd.ts';
+import { all, find } from '../../model/objects.ts';
+import type { Write } from '../../model/clients.ts';
+import { endpointAt, serverOf, type State } from '../../model/state.ts';
+import { storageOf } from '../../model/workload.ts';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import type { Finding } from './checks.ts';
+import * as truth from '../cluster/queries.ts';
 
 /** What backups, restores and defragmentation promise, judged on the model's own state. */
 

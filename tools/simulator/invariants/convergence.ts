@@ -1,11 +1,11 @@
-import { kubeadmConfigIn, settingsIn } from '../model/boot.ts';
-import { memberOn, serves } from '../model/etcd.ts';
-import { all } from '../model/objects.ts';
-import { endpointAt, type State } from '../model/state.ts';
-import { isApiUp, storageOf } from '../model/workload.ts';
-import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
-import * as truth from './truth.ts';
+import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
+import { memberOn, serves } from '../../model/etcd.ts';
+import { all } from '../../model/objects.ts';
+import { endpointAt, type State } from '../../model/state.ts';
+import { isApiUp, storageOf } from '../../model/workload.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
+import * as truth from '../cluster/queries.ts';
 
 /** Invariant 9: what it means to have reached the spec, and when that can't be expected. */
 

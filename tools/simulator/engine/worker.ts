@@ -1,14 +1,14 @@
-import { secretData } from '../../functions/build/secrets.ts';
-import type { Outcome } from '../../functions/outcome.ts';
-import { reconcile } from '../../functions/reconcile.ts';
-import { modelClients, type Gate, type Write } from '../model/clients.ts';
-import { issueSecret, storeIssued } from '../../functions/steps/issue-secret.ts';
-import { runTask } from '../../functions/tasks/run-task.ts';
-import { judgeWrite } from './invariants.ts';
+import { secretData } from '../../../functions/build/secrets.ts';
+import type { Outcome } from '../../../functions/outcome.ts';
+import { reconcile } from '../../../functions/reconcile.ts';
+import { modelClients, type Gate, type Write } from '../../model/clients.ts';
+import { issueSecret, storeIssued } from '../../../functions/steps/issue-secret.ts';
+import { runTask } from '../../../functions/tasks/run-task.ts';
+import { judgeWrite } from '../invariants/checks.ts';
 import { judgeRelease } from './releases.ts';
 import { judged, note, report, type Simulation } from './simulation.ts';
-import { shortName } from './truth.ts';
-import { KEY } from './worlds.ts';
+import { shortName } from '../cluster/queries.ts';
+import { KEY } from '../cluster/manifests.ts';
 
 /** One pass of the real `reconcile` over the model, with a fault at any one of its requests. */
 

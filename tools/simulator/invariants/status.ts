@@ -1,10 +1,10 @@
-import { hasQuorum, reach, serves, votersIn } from '../model/etcd.ts';
-import type { Write } from '../model/clients.ts';
-import { endpointAt, serverOf, type State } from '../model/state.ts';
-import { storageOf } from '../model/workload.ts';
-import { findCondition } from '../../lib/kube/objects.ts';
-import type { Finding, Memory } from './invariants.ts';
-import * as truth from './truth.ts';
+import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
+import type { Write } from '../../model/clients.ts';
+import { endpointAt, serverOf, type State } from '../../model/state.ts';
+import { storageOf } from '../../model/workload.ts';
+import { findCondition } from '../../../lib/kube/objects.ts';
+import type { Finding, Memory } from './checks.ts';
+import * as truth from '../cluster/queries.ts';
 
 /** Invariant 12: what Quorate can't see is neither reported as down nor treated so. */
 

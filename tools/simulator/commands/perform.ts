@@ -1,5 +1,5 @@
-import { tlsData } from '../../functions/build/secrets.ts';
-import { patch } from '../model/api-server.ts';
+import { tlsData } from '../../../functions/build/secrets.ts';
+import { patch } from '../../model/api-server.ts';
 import {
   changeEtcd,
   changeMember,
@@ -10,22 +10,22 @@ import {
   serves,
   startCluster,
   votersIn,
-} from '../model/etcd.ts';
-import { all, amend, find, insert, remove, store } from '../model/objects.ts';
-import { changeServer } from '../model/state.ts';
-import { kubeadmConfigIn } from '../model/boot.ts';
-import { isApiUp } from '../model/workload.ts';
-import { MACHINES } from '../../lib/api/cluster-api.ts';
-import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { isDeleting, secretText } from '../../lib/kube/objects.ts';
-import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
-import { createCa } from '../../lib/pki/certificates.ts';
-import { CARE, healCare } from './care-commands.ts';
-import { sleep, tick } from './clock.ts';
-import { remember } from './invariants.ts';
-import { MIGRATION } from './migration-commands.ts';
+} from '../../model/etcd.ts';
+import { all, amend, find, insert, remove, store } from '../../model/objects.ts';
+import { changeServer } from '../../model/state.ts';
+import { kubeadmConfigIn } from '../../model/boot.ts';
+import { isApiUp } from '../../model/workload.ts';
+import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { isDeleting, secretText } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
+import { createCa } from '../../../lib/pki/certificates.ts';
+import { CARE, healCare } from './data.ts';
+import { sleep, tick } from '../engine/clock.ts';
+import { remember } from '../invariants/checks.ts';
+import { MIGRATION } from './migration.ts';
 import { NEIGHBOURS } from './neighbours.ts';
-import { fork, note, type Simulation } from './simulation.ts';
+import { fork, note, type Simulation } from '../engine/simulation.ts';
 import {
   hasKubeadm,
   hasLostQuorum,
@@ -39,9 +39,9 @@ import {
   serversOf,
   wantedSpec,
   shortName,
-} from './truth.ts';
-import { MISHAPS, runPass } from './worker.ts';
-import { KEY, TEMPLATE_FLAWS } from './worlds.ts';
+} from '../cluster/queries.ts';
+import { MISHAPS, runPass } from '../engine/worker.ts';
+import { KEY, TEMPLATE_FLAWS } from '../cluster/manifests.ts';
 
 /** The language of histories: what a person does, what goes wrong, and the passing of time. One line is one command. */
 

@@ -1,18 +1,18 @@
-import { tlsData } from '../../functions/build/secrets.ts';
-import { reconcile } from '../../functions/reconcile.ts';
-import { create } from '../model/api-server.ts';
-import { all, amend, find } from '../model/objects.ts';
-import { modelClients, type Write } from '../model/clients.ts';
-import type { State } from '../model/state.ts';
-import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
-import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
-import { LABEL, MANAGER } from '../../lib/api/names.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
-import { createCa } from '../../lib/pki/certificates.ts';
-import { judgeOwnership } from './ownership-invariants.ts';
-import { note, report, type Simulation } from './simulation.ts';
-import { objectOf } from './truth.ts';
-import { KEY } from './worlds.ts';
+import { tlsData } from '../../../functions/build/secrets.ts';
+import { reconcile } from '../../../functions/reconcile.ts';
+import { create } from '../../model/api-server.ts';
+import { all, amend, find } from '../../model/objects.ts';
+import { modelClients, type Write } from '../../model/clients.ts';
+import type { State } from '../../model/state.ts';
+import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { LABEL, MANAGER } from '../../../lib/api/names.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { createCa } from '../../../lib/pki/certificates.ts';
+import { judgeOwnership } from '../invariants/ownership.ts';
+import { note, report, type Simulation } from '../engine/simulation.ts';
+import { objectOf } from '../cluster/queries.ts';
+import { KEY } from '../cluster/manifests.ts';
 
 /** Other clusters in the same namespace. Their objects exist, and their machines never boot. */
 

@@ -1,9 +1,9 @@
-import { find } from '../model/objects.ts';
-import type { State } from '../model/state.ts';
-import { secretText } from '../../lib/kube/objects.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
-import type { Finding, Memory } from './invariants.ts';
-import * as truth from './truth.ts';
+import { find } from '../../model/objects.ts';
+import type { State } from '../../model/state.ts';
+import { secretText } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import type { Finding, Memory } from './checks.ts';
+import * as truth from '../cluster/queries.ts';
 
 /** The half of invariant 8 that is about CAs and signing keys. */
 

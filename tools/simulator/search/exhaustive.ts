@@ -1,11 +1,11 @@
-import { converge, tick } from './clock.ts';
-import { perform } from './commands.ts';
+import { converge, tick } from '../engine/clock.ts';
+import { perform } from '../commands/perform.ts';
 import { fingerprint } from './fingerprint.ts';
-import { given } from './history.ts';
+import { given } from '../commands/history.ts';
 import { addMarks, emptySeen, hasMarks, type Seen } from './seen.ts';
-import { fork, transcriptOf, type Simulation } from './simulation.ts';
-import { isLeader, isTearingDown, objectOf, shortName } from './truth.ts';
-import { VERSIONS } from './worlds.ts';
+import { fork, transcriptOf, type Simulation } from '../engine/simulation.ts';
+import { isLeader, isTearingDown, objectOf, shortName } from '../cluster/queries.ts';
+import { VERSIONS } from '../cluster/manifests.ts';
 
 /**
  * Every placement of a few faults and edits, between any two passes and at any write within one. Between them the

@@ -1,7 +1,7 @@
-import { converge, tick, type Ending } from './clock.ts';
-import { perform } from './commands.ts';
-import { begin, fork, transcriptOf, type Simulation } from './simulation.ts';
-import { manifests } from './worlds.ts';
+import { converge, tick, type Ending } from '../engine/clock.ts';
+import { perform } from './perform.ts';
+import { begin, fork, transcriptOf, type Simulation } from '../engine/simulation.ts';
+import { manifests } from '../cluster/manifests.ts';
 
 /** Runs histories. Their fault-free beginnings are run once, and shared. */
 

@@ -1,14 +1,14 @@
 import { expect } from 'vitest';
-import { kubeadmConfigIn } from '../model/boot.ts';
-import { memberOn } from '../model/etcd.ts';
-import { all } from '../model/objects.ts';
-import { endpointAt } from '../model/state.ts';
-import { isApiUp, storageOf } from '../model/workload.ts';
-import { findCondition } from '../../lib/kube/objects.ts';
-import { plainNames } from '../../test/support/objects/machine-names.ts';
-import { ties } from './migration-commands.ts';
-import { linesOf, type Simulation } from './simulation.ts';
-import * as truth from './truth.ts';
+import { kubeadmConfigIn } from '../../model/boot.ts';
+import { memberOn } from '../../model/etcd.ts';
+import { all } from '../../model/objects.ts';
+import { endpointAt } from '../../model/state.ts';
+import { isApiUp, storageOf } from '../../model/workload.ts';
+import { findCondition } from '../../../lib/kube/objects.ts';
+import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { ties } from './migration.ts';
+import { linesOf, type Simulation } from '../engine/simulation.ts';
+import * as truth from '../cluster/queries.ts';
 
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
 

@@ -1,12 +1,12 @@
-import { create, patch } from '../model/api-server.ts';
-import { changeEtcd, isRunning, votersIn } from '../model/etcd.ts';
-import { all, remove, store } from '../model/objects.ts';
-import { changeServer } from '../model/state.ts';
-import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
-import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
-import type { Simulation } from './simulation.ts';
-import { etcdOf, objectOf, serverFor, servingEtcds } from './truth.ts';
-import { KEY } from './worlds.ts';
+import { create, patch } from '../../model/api-server.ts';
+import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
+import { all, remove, store } from '../../model/objects.ts';
+import { changeServer } from '../../model/state.ts';
+import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
+import type { Simulation } from '../engine/simulation.ts';
+import { etcdOf, objectOf, serverFor, servingEtcds } from '../cluster/queries.ts';
+import { KEY } from '../cluster/manifests.ts';
 
 /** The commands about etcd's data: backups, restores, space and certificates. */
 
