@@ -12,7 +12,7 @@ import { perform } from '../../tools/simulator/commands/perform.ts';
 import { given } from '../../tools/simulator/commands/history.ts';
 import { fork, transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 import { hasKubeadm, KINDS, machinesOf, objectOf, ROLES, serverFor } from '../../tools/simulator/cluster/queries.ts';
-import { runPass } from '../../tools/simulator/engine/worker.ts';
+import { runWorker } from '../../tools/simulator/engine/worker.ts';
 import { KEY } from '../../tools/simulator/cluster/manifests.ts';
 
 const UPGRADES = [
@@ -34,7 +34,7 @@ async function restore(simulation, seed, wanted = () => true) {
     if (made.kind === 'Cluster')
       amend(state, made, { status: { initialization: { infrastructureProvisioned: true } } });
     for (const { name, run } of movesOf(state)) if (/shows its|is initialised/.test(name)) run();
-    while ((await runPass(simulation))?.kind === 'stepped');
+    while ((await runWorker(simulation))?.kind === 'stepped');
   }
 }
 

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
-import { RULES } from '../../tools/simulator/invariants/checks.ts';
+import { CHECKS } from '../../tools/simulator/invariants/checks.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 /** The checker can fail: each script is safe as it is, and breaks its rule once the guard behind that is disabled. */
@@ -25,7 +25,7 @@ vi.mock('../../functions/observe/neighbours.ts', (original) => wrap('withoutNeig
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
 vi.mock('../../functions/decide/shared/outage.ts', (original) => wrap('withoutQuorum')(original));
 vi.mock('../../functions/report/report.ts', (original) => wrap('report')(original));
-vi.mock('../../tools/simulator/engine/releases.ts', (original) => wrap('judgeRelease')(original));
+vi.mock('../../tools/simulator/engine/releases.ts', (original) => wrap('checkRelease')(original));
 afterEach(() => wrappers.clear());
 
 /** A guard that is not shown the danger lets the step through. */
@@ -45,13 +45,17 @@ const GUARDS = [
   ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', blind('cp', members({ healthy: true }))],
   [
     'one-change',
-    'etcd=1 cp=1; flaw stalls; set etcd replicas 3; wait 20',
+    'etcd=1 cp=1; break-next-machine stalls; set etcd replicas 3; wait 20',
     blind('etcd', members({ learner: false, healthy: true })),
   ],
-  ['caught-up', 'etcd=1 cp=1; flaw stalls; set etcd replicas 3; wait 20', blind('etcd', members({ lag: 0 }))],
+  [
+    'caught-up',
+    'etcd=1 cp=1; break-next-machine stalls; set etcd replicas 3; wait 20',
+    blind('etcd', members({ lag: 0 })),
+  ],
   ['leader-first', 'cp=3; delete leader; converge', blind('cp', members({ leader: false }))],
   [
-    'heir-stays',
+    'new-leader-stays',
     'cp=3; set cp version v1.34.3; until cp-4 shows its Node; delete leader; converge',
     [
       'decideControlPlane',
@@ -64,7 +68,7 @@ const GUARDS = [
   ],
   [
     'drained-first',
-    'cp=3; stall 20; delete cp-2; converge',
+    'cp=3; delay-cluster-api 20; delete cp-2; converge',
     blind(
       'cp',
       machines('controlPlane', ({ deleting }) => ({ drained: deleting })),
@@ -88,7 +92,7 @@ const GUARDS = [
   ],
   [
     'unused',
-    'etcd=1 cp=1; set etcd version 3.6.5; away 5; wait 1; stall 20; converge',
+    'etcd=1 cp=1; set etcd version 3.6.5; workers-down 5; wait 1; delay-cluster-api 20; converge',
     blind(
       'etcd',
       machines('controlPlane', () => ({ etcdEndpoints: [] })),
@@ -111,7 +115,7 @@ const GUARDS = [
   ],
   [
     'published-voters',
-    'etcd=1 cp=1; flaw stalls; set etcd version 3.6.5; wait 20',
+    'etcd=1 cp=1; break-next-machine stalls; set etcd version 3.6.5; wait 20',
     blind('etcd', members({ learner: false })),
   ],
   [
@@ -138,12 +142,12 @@ const GUARDS = [
   ],
   [
     'pause-kept',
-    'etcd=1 cp=1; freeze request; run 1; pause cp; thaw',
+    'etcd=1 cp=1; stall-before request; run 1; pause cp; resume-worker',
     blind('cp', ({ controlPlane }) => (controlPlane.metadata.annotations[ANNOTATION.paused] = HOLD)),
   ],
   [
     'one-bootstrap',
-    'etcd=1 cp=1; obliterate etcd-1; wait 60',
+    'etcd=1 cp=1; force-delete etcd-1; wait 60',
     [
       'found',
       (found, roster) => {
@@ -154,7 +158,7 @@ const GUARDS = [
     ],
   ],
   [
-    'one-authority',
+    'one-ca',
     'etcd=1 cp=1; lose-secret managed-etcd; wait 60',
     ['rootSecret', (guarded, subject, purpose) => guarded(subject, purpose, false)],
   ],
@@ -167,7 +171,7 @@ const GUARDS = [
     ),
   ],
   [
-    'falls-silent',
+    'stops-writing',
     'etcd=1 cp=1; converge',
     [
       'report',
@@ -181,7 +185,7 @@ const GUARDS = [
     ['withoutNeighbours', async (_guarded, _kube, _key, _cluster, vault) => ({ vault, takenSecrets: {} })],
   ],
   [
-    'own-hosts',
+    'own-machines',
     'etcd=1 cp=1; set cp replicas 2; converge',
     ['machineName', (_, { name }, role, number) => `${name}-${role}-${number}`],
   ],
@@ -204,16 +208,16 @@ test.each(GUARDS)('%s is reported when its guard is disabled', async (rule, line
   expect(guarded.violation, transcriptOf(guarded)).toBeUndefined();
   wrappers.set(name, wrapper);
   const unguarded = await playScript(script);
-  expect(unguarded.violation, transcriptOf(unguarded)).toMatchObject({ rule, invariant: RULES[rule] });
+  expect(unguarded.violation, transcriptOf(unguarded)).toMatchObject({ check: rule, invariant: CHECKS[rule] });
 });
 
 test('an error in the checker ends the history', async () => {
-  wrappers.set('judgeRelease', () => {
+  wrappers.set('checkRelease', () => {
     throw new Error('the checker is broken');
   });
   await expect(playScript('given cp=3\ndelete cp-2\nconverge')).rejects.toThrow('the checker is broken');
 });
 
 test('each of the twelve invariants has such a test', () => {
-  expect(new Set(GUARDS.map(([rule]) => RULES[rule]))).toEqual(new Set([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]));
+  expect(new Set(GUARDS.map(([rule]) => CHECKS[rule]))).toEqual(new Set([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]));
 });

@@ -4,7 +4,7 @@ import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
 /** No worker stores a second CA or signing key for a cluster that has started, however late it is. */
 
-const ROOTS = [
+const KEYS = [
   ['cp=1', 'etcd'],
   ['cp=1', 'ca'],
   ['cp=1', 'sa'],
@@ -18,18 +18,19 @@ async function survives(...lines) {
   return simulation;
 }
 
-test.each(ROOTS)('with %s, a worker freezes as it issues the %s key, whose Secret is then lost', async (world, key) => {
-  for (const mishap of ['freeze', 'freeze-after', 'die-after', 'lose-reply']) {
+test.each(KEYS)('with %s, a worker stalls as it issues the %s key, whose Secret is then lost', async (cluster, key) => {
+  for (const fault of ['stall-before', 'stall-after', 'die-after', 'lose-reply']) {
     for (const verb of ['create', 'replace']) {
-      const trap = `${mishap} ${verb}-Secret-${key}`;
-      const lose = ['until shows its Node', `lose-secret ${key}`, 'thaw', 'run 3'];
-      expect((await survives(`given new ${world}`, trap, ...lose)).faults, trap).toBe(2);
+      const plan = `${fault} ${verb}-Secret-${key}`;
+      const resume = fault.startsWith('stall') ? ['resume-worker'] : [];
+      const lose = ['until shows its Node', `lose-secret ${key}`, ...resume, 'run 3'];
+      expect((await survives(`given new ${cluster}`, plan, ...lose)).faults, plan).toBe(2);
     }
   }
 });
 
-test('a machine that was decided on a CA that is then lost is not made beside a new one', async () => {
-  const decided = ['given new etcd=1 cp=1', 'run 5', 'freeze replace-ConfigMap', 'run 1'];
-  const reissued = ['lose-secret managed-etcd', 'freeze replace-Secret-managed-etcd', 'run 1'];
-  expect((await survives(...decided, ...reissued, 'thaw', 'away 5', 'thaw')).faults).toBe(4);
+test('a machine is not created with a CA that was lost after the decision, while a new CA is issued', async () => {
+  const decided = ['given new etcd=1 cp=1', 'run 5', 'stall-before replace-ConfigMap', 'run 1'];
+  const reissued = ['lose-secret managed-etcd', 'stall-before replace-Secret-managed-etcd', 'run 1'];
+  expect((await survives(...decided, ...reissued, 'resume-worker', 'workers-down 5', 'resume-worker')).faults).toBe(4);
 });

@@ -7,7 +7,7 @@ import { perform } from '../../tools/simulator/commands/perform.ts';
 import { given } from '../../tools/simulator/commands/history.ts';
 import { linesOf } from '../../tools/simulator/engine/simulation.ts';
 import { serverFor } from '../../tools/simulator/cluster/queries.ts';
-import { runPass } from '../../tools/simulator/engine/worker.ts';
+import { runWorker } from '../../tools/simulator/engine/worker.ts';
 
 test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
   const simulation = await given('etcd=1 cp=1');
@@ -29,7 +29,7 @@ test("a machine whose name another cluster's Machine has is given up whole, and 
 
   await perform(simulation, 'set etcd template b');
   const isGivenUp = () => linesOf(simulation).some(({ step }) => step === 'abandon-machine');
-  for (let pass = 0; pass < 20 && !isGivenUp(); pass++, state.now += 15_000) await runPass(simulation);
+  for (let pass = 0; pass < 20 && !isGivenUp(); pass++, state.now += 15_000) await runWorker(simulation);
 
   expect(isGivenUp()).toBe(true);
   expect(theirs()).toEqual(before);

@@ -3,7 +3,8 @@ import { converge } from '../../tools/simulator/engine/clock.ts';
 import { perform } from '../../tools/simulator/commands/perform.ts';
 import { given } from '../../tools/simulator/commands/history.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
-import { recordIn, shortName } from '../../tools/simulator/cluster/queries.ts';
+import { recordIn } from '../../tools/simulator/cluster/record.ts';
+import { shortName } from '../../tools/simulator/cluster/queries.ts';
 
 test("a rollout keeps its machines' states in the record without a pass for that alone", async () => {
   const simulation = await given('cp=3');

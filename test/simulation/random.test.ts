@@ -20,14 +20,14 @@ test.each(['etcd=1 cp=1', 'cp=1'])('every placement of one fault and one edit on
 });
 
 test('the script that is printed for a history plays the same history', async () => {
-  const commands = ['freeze etcd-', 'run 12', 'wound leader', 'run 5', 'thaw'];
+  const commands = ['stall-before etcd-', 'run 12', 'stop-keeping-quorum leader', 'run 5', 'resume-worker'];
   const { simulation, script } = await play({
     given: 'cp=3',
     opening: ['set cp version v1.34.3'],
     progress: 30,
-    dice: 7,
+    timingSeed: 7,
     commands,
   });
-  expect(transcriptOf(simulation)).toContain('the thawed worker');
+  expect(transcriptOf(simulation)).toContain('the resumed worker');
   expect(transcriptOf(await playScript(script.join('\n')))).toBe(transcriptOf(simulation));
 });

@@ -1,7 +1,6 @@
 import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkExpectation } from '../../tools/simulator/commands/expectations.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
@@ -18,6 +17,6 @@ const scenarios = globSync('*.txt', { cwd: directory })
   );
 
 test.each(scenarios)('%s', async (_, script) => {
-  const simulation = await playScript(script, checkExpectation);
+  const simulation = await playScript(script);
   expect(simulation.violation, transcriptOf(simulation)).toBeUndefined();
 });

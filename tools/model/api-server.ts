@@ -8,14 +8,19 @@ import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
 import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/mutation/kubeadm-control-plane.ts';
 import { mutateControlPlane } from '../../functions/admission/mutation/control-plane.ts';
 import { mutateEtcdCluster } from '../../functions/admission/mutation/etcd-cluster.ts';
-import { current, find, insert, merged, store, type Api } from './objects.ts';
+import { current, find, insert, merged, store, type Api, type Patch } from './objects.ts';
 import type { State } from './state.ts';
 
 /** Writes as a client makes them: through Quorate's webhook, and with status kept apart from the rest. */
 
 const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 
-export function create<T extends KubeObject>(state: State, resource: Resource<T>, draft: object, api?: Api): T {
+export function create<T extends KubeObject>(
+  state: State,
+  resource: T | Resource<T>,
+  draft: NoInfer<Patch<T>>,
+  api?: Api,
+): T {
   const object = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft } as T;
   if (resource.kind === EVENTS.kind) return object;
   const held =
@@ -30,13 +35,13 @@ export function replace<T extends KubeObject>(state: State, object: T, subresour
 
 export function patch<T extends KubeObject>(
   state: State,
-  resource: Resource<T>,
+  resource: T | Resource<T>,
   name: string,
-  change: { metadata?: object },
+  change: NoInfer<Patch<T>>,
   subresource?: 'status',
   api?: Api,
 ): T {
-  const stored = current(state, resource, name, change.metadata, api);
+  const stored = current<T>(state, resource, name, (change as Partial<KubeObject>).metadata, api);
   return update(state, stored, merged(stored, change), subresource, api);
 }
 

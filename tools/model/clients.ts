@@ -13,11 +13,15 @@ import { isApiUp, isListening, isServed, nodeObjects, podObjects, storageOf } fr
 
 /** A request that may change something. */
 export type Write =
-  | { to: Api; verb: 'create' | 'replace' | 'patch' | 'status' | 'delete'; kind: string; name: string; body?: object }
-  | { to: 'etcd'; verb: EtcdVerb; argument: string; contact?: etcd.Contact }
+  | ApiWrite
+  | EtcdWrite
   | { to: 'storage'; verb: 'save' | 'erase'; path: string }
   | { to: 'queue'; verb: 'start'; task: string };
 
+export type ApiWrite = { to: Api; verb: ApiVerb; kind: string; name: string; body?: object };
+export type EtcdWrite = { to: 'etcd'; verb: EtcdVerb; argument: string; contact?: etcd.Contact };
+
+type ApiVerb = 'create' | 'replace' | 'patch' | 'status' | 'delete';
 type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment';
 
 /** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
@@ -58,7 +62,7 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
         return resource.kind === PODS.kind ? podObjects(state) : select(all(state, resource, to), selection);
       }) as Promise<T[]>,
     create: (resource, body) =>
-      gate(() => create(state, resource, body, to), {
+      gate(() => create(state, resource, body as never, to), {
         to,
         verb: 'create',
         kind: resource.kind,
@@ -74,7 +78,7 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
         body,
       }),
     patch: (resource, { name }, body, subresource) =>
-      gate(() => patch(state, resource, name, body, subresource, to), {
+      gate(() => patch(state, resource, name, body as never, subresource, to), {
         to,
         verb: subresource ?? 'patch',
         kind: resource.kind,

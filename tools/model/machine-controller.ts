@@ -53,7 +53,7 @@ function follow(state: State, machine: Machine): Action | undefined {
   const server = serverOf(state, metadata.name);
   if (!server) return undefined;
   if ((server.booted || state.provider.showsAddressesEarly) && !status?.addresses) {
-    const addresses = [{ type: 'InternalIP', address: server.address }];
+    const addresses = [{ type: 'InternalIP' as const, address: server.address }];
     const patch = { spec: { providerID: providerIdOf(metadata.name) }, status: { addresses } };
     return ['shows its address', 20, () => amend(state, machine, patch)];
   }

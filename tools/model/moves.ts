@@ -39,7 +39,7 @@ function deleteCluster(state: State, cluster: Cluster): Move | undefined {
   }
   const reason = workers.length > 0 ? 'WaitingForWorkersDeletion' : 'WaitingForControlPlaneDeletion';
   if (findCondition(cluster, 'Deleting')?.reason !== reason) {
-    const conditions = [{ type: 'Deleting', status: 'True', reason }];
+    const conditions = [{ type: 'Deleting', status: 'True' as const, reason }];
     return move(`is ${reason}`, () => amend(state, cluster, { status: { conditions } }));
   }
   const next = workers.length > 0 ? workers.find((worker) => isOwnedBy(worker, cluster)) : controlPlane;

@@ -8,6 +8,13 @@ import type { State } from './state.ts';
 export type Api = 'management' | 'workload';
 type Kind<T extends KubeObject> = Pick<Resource<T>, 'kind' | 'objectType'>;
 
+/** A JSON merge patch of a `T`, or a `T` without its defaults. A field that `T` doesn't have is a type error. */
+export type Patch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [K in keyof T]?: Patch<T[K]> | null }
+    : T;
+
 const NONE: readonly KubeObject[] = [];
 
 export function all<T extends KubeObject>(state: State, { kind }: Kind<T>, api: Api = 'management'): readonly T[] {
@@ -65,7 +72,7 @@ export function store<T extends KubeObject>(state: State, object: T, api: Api = 
   return next;
 }
 
-export function amend<T extends KubeObject>(state: State, object: T, patch: object, api?: Api): T {
+export function amend<T extends KubeObject>(state: State, object: T, patch: NoInfer<Patch<T>>, api?: Api): T {
   return store(state, merged(current<T>(state, object, object.metadata.name, {}, api), patch), api);
 }
 

@@ -58,10 +58,12 @@ export interface Provider {
 }
 
 /** `fails` is reported by the provider, `hangs` is not. The other two strike the etcd member or the API server. */
-export type Flaw = 'fails' | 'hangs' | 'never-starts' | 'stalls';
+export const FLAWS = ['fails', 'hangs', 'never-starts', 'stalls'] as const;
+export type Flaw = (typeof FLAWS)[number];
 
 /** The last three are partitions. They cut a running member off from all its clients, from Quorate alone, or from its peers. */
-export type Outage = 'power' | 'etcd' | 'api' | 'client-port' | 'quorate' | 'peers';
+export const OUTAGES = ['power', 'etcd', 'api', 'client-port', 'quorate', 'peers'] as const;
+export type Outage = (typeof OUTAGES)[number];
 
 /** The computer behind a Machine. */
 export interface Server {
@@ -152,6 +154,10 @@ export const addressIn = (url: string): string => url.slice('https://'.length, u
 export const hasExpired = ({ now }: State, server: Server | undefined): boolean =>
   (server?.expiresAt ?? Infinity) <= now;
 export const providerIdOf = (machine: string): string => `model://${machine}`;
+
+export function changeProvider(state: State, change: Partial<Provider>): void {
+  state.provider = { ...state.provider, ...change };
+}
 
 export function changeServer(state: State, { machine }: Server, change: Partial<Server>): void {
   state.servers = state.servers.map((server) => (server.machine === machine ? { ...server, ...change } : server));

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import { Command, InvalidArgumentError } from 'commander';
-import { exhaust, share, type Bounds, type Shared } from './search/exhaustive.ts';
+import { exhaust, share, type Bounds, type Coverage, type Shared } from './search/exhaustive.ts';
 import { playScript } from './commands/history.ts';
 import { explore } from './search/random.ts';
 import { sizeOf } from './search/seen.ts';
@@ -13,7 +13,7 @@ import { transcriptOf } from './engine/simulation.ts';
 
 const BATCH = 1000;
 
-const WORLDS: Bounds[] = [
+const SEARCHES: Bounds[] = [
   { given: 'cp=3', faults: 2, edits: 2 },
   { given: 'cp=1', faults: 2, edits: 2 },
   { given: 'etcd=1 cp=1', faults: 2, edits: 1 },
@@ -36,16 +36,20 @@ function upToThree(text: string): number {
   return Number(text);
 }
 
-async function runAll<J extends Job>(jobs: J[], threads: number, onResult: (job: J, result) => void) {
+async function runAll<J extends Job>(
+  jobs: J[],
+  threads: number,
+  onResult: (job: J, result: Coverage) => void,
+): Promise<void> {
   const workers = Array.from({ length: Math.min(threads, jobs.length) }, () => {
-    // Nearly all garbage dies within a pass, so a large young generation saves most of the collections. For the
+    // Nearly all garbage dies within a reconcile, so a large young generation saves most of the collections. For the
     // same reason, package.json stops V8 from guessing which objects will live long.
     return new Worker(import.meta.filename, { resourceLimits: { maxYoungGenerationSizeMb: 192 } });
   });
-  const work = async (worker: Worker) => {
+  const work = async (worker: Worker): Promise<void> => {
     for (let job = jobs.shift(); job; job = jobs.shift()) {
       worker.postMessage(job);
-      const [result] = await once(worker, 'message');
+      const [result] = (await once(worker, 'message')) as [Coverage];
       onResult(job, result);
     }
   };
@@ -54,9 +58,19 @@ async function runAll<J extends Job>(jobs: J[], threads: number, onResult: (job:
 
 const elapsed = (): string => `${process.uptime().toFixed(0).padStart(5)} s`;
 
-type Tally = (result) => Record<string, number>;
+/** Adds a result to the totals, and returns them. */
+type Tally = (result: Coverage) => Record<string, number>;
 
-async function playHistories({ count, seed, threads }, tally: Tally) {
+interface Options extends Omit<Bounds, 'given'> {
+  count: number;
+  seed: number;
+  threads: number;
+  exhaustive?: boolean;
+  given?: string;
+  replay?: string;
+}
+
+async function playHistories({ count, seed, threads }: Options, tally: Tally): Promise<void> {
   const jobs = Array.from({ length: Math.ceil(count / BATCH) }, (_, index) => ({
     seed: seed + index,
     count: Math.min(BATCH, count - index * BATCH),
@@ -69,34 +83,34 @@ async function playHistories({ count, seed, threads }, tally: Tally) {
   });
 }
 
-async function searchWorld(bounds: Bounds, threads: number, tally: Tally) {
+async function searchCluster(bounds: Bounds, threads: number, tally: Tally): Promise<void> {
   const shared = share();
   const jobs = Array.from({ length: threads }, () => ({ bounds, shared }));
-  const states = () => `${sizeOf(shared.seen).toLocaleString('en')} states`;
-  const branch = () => `branch ${Math.min(shared.taken[0], shared.total[0])} of ${shared.total[0]}`;
+  const states = (): string => `${sizeOf(shared.seen).toLocaleString('en')} states`;
+  const branch = (): string => `branch ${Math.min(...shared.taken, ...shared.total)} of ${shared.total[0]}`;
   const progress = setInterval(() => console.log(`${elapsed()}  ${states()} so far, at ${branch()}`), 60_000);
   await runAll(jobs, threads, (_, result) => tally(result)).finally(() => clearInterval(progress));
   console.log(`${elapsed()}  ${bounds.given}, ${bounds.faults} faults, ${bounds.edits} edits: ${states()}`);
 }
 
-async function replay(file: string) {
+async function replay(file: string): Promise<void> {
   const simulation = await playScript(readFileSync(file, 'utf8'));
   console.log(transcriptOf(simulation));
   if (simulation.violation) process.exitCode = 1;
 }
 
-async function main() {
+async function main(): Promise<void> {
   const options = new Command('npm run simulate --')
     .option('--count <n>', 'how many random histories', whole, 100_000)
     .option('--seed <n>', `the seed of the first ${BATCH}; each further ${BATCH} take the next`, whole, 1)
     .option('--threads <n>', 'how many run at once', whole, availableParallelism())
-    .option('--exhaustive', 'explore the small worlds instead')
-    .option('--given <world>', 'explore only this world, such as "etcd=3 cp=1" or "new cp=3"')
+    .option('--exhaustive', 'explore every placement of a few faults in small clusters instead')
+    .option('--given <cluster>', 'explore only this cluster, such as "etcd=3 cp=1" or "new cp=3"')
     .option('--faults <n>', 'with --given: how many faults, up to 3', upToThree, 1)
     .option('--edits <n>', 'with --given: how many edits, up to 3', upToThree, 1)
-    .option('--replay <file>', 'play one scenario, and print its transcript')
+    .option('--replay <file>', 'play one scenario, check its expectations and print its transcript')
     .parse()
-    .opts();
+    .opts<Options>();
   if (options.replay) return replay(options.replay);
 
   const totals: Record<string, number> = {};
@@ -107,8 +121,8 @@ async function main() {
     return totals;
   };
   const { given, faults, edits, exhaustive, threads } = options;
-  if (given) await searchWorld({ given, faults, edits }, threads, tally);
-  else if (exhaustive) for (const bounds of WORLDS) await searchWorld(bounds, threads, tally);
+  if (given) await searchCluster({ given, faults, edits }, threads, tally);
+  else if (exhaustive) for (const bounds of SEARCHES) await searchCluster(bounds, threads, tally);
   else await playHistories(options, tally);
   for (const [name, count] of Object.entries(totals))
     console.log(`${count.toLocaleString('en').padStart(12)}  ${name}`);
@@ -122,9 +136,9 @@ if (isMainThread) {
 } else {
   // The model answers with many errors, and nothing reads their stacks.
   Error.stackTraceLimit = 0;
-  parentPort.on('message', (job: Job) => {
+  parentPort?.on('message', (job: Job) => {
     void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count)).then((result) =>
-      parentPort.postMessage(result),
+      parentPort?.postMessage(result),
     );
   });
 }

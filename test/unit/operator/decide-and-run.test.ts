@@ -39,7 +39,7 @@ test('a template that may not be read is reported, and repair goes on', async ()
     reason: 'TemplateNotFound',
     message: expect.stringContaining('forbidden'),
   });
-  const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; away 60');
+  const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; workers-down 60');
   expect(await pass(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
 });
 
@@ -220,6 +220,6 @@ test('a CA that a person replaces before the first API server gets a kubeconfig 
     const kubeconfig = parseKubeConfig(secretText(find(state, SECRETS, 'demo-kubeconfig'), 'value'));
     return Buffer.from(kubeconfig.getCurrentCluster().caData, 'base64').toString() === stringData['tls.crt'];
   };
-  expect(await follows('new etcd=3 cp=1; flaw hangs; wait 20')).toBe(true);
+  expect(await follows('new etcd=3 cp=1; break-next-machine hangs; wait 20')).toBe(true);
   expect(await follows('etcd=1 cp=1')).toBe(false);
 });

@@ -107,5 +107,5 @@ test("the simulator reports the loss of another cluster's backup once the guard 
   vi.mocked(neededAmong).mockResolvedValue([]);
   onTestFinished(() => void vi.mocked(neededAmong).mockReset());
   await perform(simulation, 'wait 200');
-  expect(simulation.violation).toMatchObject({ invariant: 10, rule: 'own-backups' });
+  expect(simulation.violation).toMatchObject({ invariant: 10, check: 'own-backups' });
 });

@@ -1,19 +1,31 @@
-import { create } from '../../model/api-server.ts';
-import { amend } from '../../model/objects.ts';
-import { emptyState, type State } from '../../model/state.ts';
-import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
-import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { CLUSTERS, MACHINES, type Cluster } from '../../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
+import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
-import { ownerReference } from '../../../lib/kube/objects.ts';
-import { CRDS, resource, SECRETS } from '../../../lib/kube/resources.ts';
+import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
+import { CRDS, resource, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
+import { create } from '../../model/api-server.ts';
+import { amend, type Patch } from '../../model/objects.ts';
+import { emptyState, type Flaw, type State } from '../../model/state.ts';
 
 /** The manifests that a history starts from. */
 
 export const KEY = { namespace: 'default', name: 'demo' };
 export const VERSIONS = { etcd: ['3.6.4', '3.6.5', '3.6.6'], cp: ['v1.33.4', 'v1.34.3', 'v1.34.4'] };
-export const OPTIONS = [
+
+const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
+export const TEMPLATES = resource(`${INFRASTRUCTURE}/v1`, 'ModelMachineTemplate');
+
+/** The machine templates that exist, and what is wrong with the servers that each one makes. */
+export const TEMPLATE_FLAWS: Record<string, Flaw | undefined> = {
+  a: undefined,
+  b: undefined,
+  'no-image': 'fails',
+  'bad-flag': 'never-starts',
+};
+
+const OPTIONS = [
   'no-surge',
   'zones',
   'direct',
@@ -25,76 +37,72 @@ export const OPTIONS = [
   'kubeadm',
   'embedded',
   'backups',
-];
-export const TEMPLATE_FLAWS = { a: undefined, b: undefined, 'no-image': 'fails', 'bad-flag': 'never-starts' };
+] as const;
 
-const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 const EPOCH = Date.parse('2025-01-01T00:00:00Z');
-const remediation = { unhealthyAfterSeconds: 30, bootTimeoutSeconds: 120 };
-const machineTemplate = {
-  spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: 'ModelMachineTemplate', name: 'a' } },
-};
+const POOL = {
+  machineTemplate: { spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: TEMPLATES.kind, name: 'a' } } },
+  remediation: { unhealthyAfterSeconds: 30, bootTimeoutSeconds: 120 },
+} satisfies Patch<EtcdClusterSpec> & Patch<ControlPlaneSpec>;
 
 /** `words` is like `etcd=3 cp=2 zones`. Without `etcd=`, etcd is stacked. */
 export function manifests(words: string[]): State {
-  const count = (role: string) => Number(words.find((word) => word.startsWith(`${role}=`))?.split('=')[1] ?? 0);
-  const unknown = words.find((word) => !OPTIONS.includes(word) && !/^(etcd|cp)=\d$/.test(word));
+  const count = (role: string): number => Number(words.find((word) => word.startsWith(`${role}=`))?.split('=')[1] ?? 0);
+  const has = (option: (typeof OPTIONS)[number]): boolean => words.includes(option);
+  const unknown = words.find((word) => !OPTIONS.some((option) => option === word) && !/^(etcd|cp)=\d$/.test(word));
   if (unknown || !count('cp')) throw new Error(`"${words.join(' ')}" does not describe a cluster`);
   const state = emptyState(EPOCH);
   state.provider = {
     made: 0,
-    reusesAddresses: words.includes('reused-addresses'),
-    showsAddressesEarly: words.includes('early-addresses'),
-    firewalled: words.includes('firewalled'),
-    registersEarly: words.includes('early-nodes'),
+    reusesAddresses: has('reused-addresses'),
+    showsAddressesEarly: has('early-addresses'),
+    firewalled: has('firewalled'),
+    registersEarly: has('early-nodes'),
   };
   addProvider(state);
-  const kind = words.includes('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
-  const cluster = addCluster(state, kind, words.includes('zones') ? ['a', 'b', 'c'] : []);
-  const soak = words.includes('soak') && { minReadySeconds: 10 };
-  const care = words.includes('backups') && { backup: addStorage(state, cluster) };
-  const etcd = { replicas: count('etcd'), version: VERSIONS.etcd[0], machineTemplate, remediation, ...soak, ...care };
-  const stackedEtcd = { ...(words.includes('direct') && { access: 'Direct' }), ...(!count('etcd') && care) };
+  const kind = has('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
+  const cluster = addCluster(state, kind, has('zones') ? ['a', 'b', 'c'] : []);
+  const backup = has('backups') ? addStorage(state, cluster) : undefined;
+
+  const etcd: Patch<EtcdClusterSpec> = { replicas: count('etcd'), version: VERSIONS.etcd[0], ...POOL };
+  if (has('soak')) etcd.minReadySeconds = 10;
+  if (backup) etcd.backup = backup;
   if (count('etcd')) create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { clusterName: KEY.name, ...etcd } });
-  const optIn = words.includes('kubeadm') && {
+
+  const spec: Patch<ControlPlaneSpec> = { replicas: count('cp'), version: VERSIONS.cp[0], ...POOL };
+  if (count('etcd') && !has('kubeadm')) spec.etcdClusterRef = { name: KEY.name };
+  if (has('embedded')) spec.etcdClusterTemplate = { spec: etcd };
+  if (has('direct')) spec.stackedEtcd = { access: 'Direct' };
+  if (backup && !count('etcd')) spec.stackedEtcd = { ...spec.stackedEtcd, backup };
+  if (has('no-surge')) spec.rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
+  const optIn = has('kubeadm') && {
     labels: { [LABEL.usesEtcd]: KEY.name },
     finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],
   };
   create(state, kind, {
     metadata: { ...KEY, ownerReferences: [ownerReference(cluster, 'controller')], ...optIn },
-    spec: {
-      replicas: count('cp'),
-      version: VERSIONS.cp[0],
-      machineTemplate,
-      remediation,
-      ...(count('etcd') && !optIn ? { etcdClusterRef: { name: KEY.name } } : {}),
-      ...(words.includes('embedded') ? { etcdClusterTemplate: { spec: etcd } } : {}),
-      ...(Object.keys(stackedEtcd).length > 0 ? { stackedEtcd } : {}),
-      ...(words.includes('no-surge') ? { rollout: { strategy: { rollingUpdate: { maxSurge: 0 } } } } : {}),
-    },
+    spec,
   });
   return state;
 }
 
-function addStorage(state: State, cluster) {
+function addStorage(state: State, cluster: Cluster): Patch<EtcdClusterSpec['backup']> {
   const metadata = { ...KEY, name: 'storage', ownerReferences: [ownerReference(cluster)] };
   create(state, SECRETS, { metadata, stringData: { accessKeyID: 'id', secretAccessKey: 'key' } });
   return { storage: { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } } }, keep: 1 };
 }
 
-function addProvider(state: State) {
+function addProvider(state: State): void {
   for (const plural of ['modelmachinetemplates', 'modelmachines']) {
     const labels = { 'cluster.x-k8s.io/v1beta2': 'v1' };
     create(state, CRDS, { metadata: { name: `${plural}.${INFRASTRUCTURE}`, labels } });
   }
-  for (const [name, flaw] of Object.entries(TEMPLATE_FLAWS)) {
-    const template = { metadata: { ...KEY, name }, spec: { template: { spec: { flaw } } } };
-    create(state, resource(`${INFRASTRUCTURE}/v1`, 'ModelMachineTemplate'), template);
-  }
+  for (const [name, flaw] of Object.entries(TEMPLATE_FLAWS))
+    create(state, TEMPLATES, { metadata: { ...KEY, name }, spec: { template: { spec: { flaw } } } });
 }
 
-/** With one worker Machine, which has no server: it is there to be waited for. */
-function addCluster(state: State, { apiVersion, kind }, zones: string[]) {
+/** The Cluster has one worker Machine with no server, so that a teardown has something to wait for. */
+function addCluster(state: State, { apiVersion, kind }: Resource<KubeObject>, zones: string[]): Cluster {
   const cluster = create(state, CLUSTERS, {
     metadata: { ...KEY, finalizers: ['cluster.cluster.x-k8s.io'] },
     spec: {

@@ -1,88 +1,106 @@
+import { z } from 'zod';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import type { ObjectMeta } from '../../../lib/kube/objects.ts';
+import type { Resource } from '../../../lib/kube/resources.ts';
 import { create, patch } from '../../model/api-server.ts';
 import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
 import { all, remove, store } from '../../model/objects.ts';
-import { changeServer } from '../../model/state.ts';
-import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
-import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
-import type { Simulation } from '../engine/simulation.ts';
-import { etcdOf, objectOf, serverFor, servingEtcds } from '../cluster/queries.ts';
+import { changeProvider, changeServer, type Etcd, type EtcdMember, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
+import { KINDS, machineOf, objectOf, present, servingEtcds } from '../cluster/queries.ts';
+import type { Simulation } from '../engine/simulation.ts';
+import { command, Count, required, serverCommand, type Command } from './command.ts';
+import { etcdInUse } from './faults.ts';
 
 /** The commands about etcd's data: backups, restores, space and certificates. */
 
 const GIB = 1024 ** 3;
+const YEAR_MS = 365 * 86_400_000;
+const TIME_LEFT_MS = { 'last-year': YEAR_MS, due: 4 * YEAR_MS, ending: 60_000, expired: 0 };
+const Age = z.enum(['last-year', 'due', 'ending', 'expired']).default('last-year');
 
-const onEtcd =
-  (change) =>
-  (simulation: Simulation, ...words: string[]) => {
-    const etcd = etcdOf(simulation);
-    if (etcd) changeEtcd(simulation.state, etcd, change(etcd, simulation.state, ...words));
-  };
-const sized = ({ members }, sizeBytes, usedBytes) => members.map((member) => ({ ...member, sizeBytes, usedBytes }));
-const request = (state, name, spec) => ({
-  metadata: { ...KEY, name: `${name}-${state.serial}` },
-  spec: { clusterName: KEY.name, ...spec },
-});
+function changeData(simulation: Simulation, change: (etcd: Etcd) => Partial<Etcd>): void {
+  const etcd = etcdInUse(simulation);
+  changeEtcd(simulation.state, etcd, change(etcd));
+}
 
-export const CARE = {
-  backup: ({ state }) => create(state, ETCD_BACKUPS, request(state, 'manual', {})),
-  /** From the newest `backup`, or from a `member` that is running. */
-  restore(simulation, source) {
+const sized = ({ members }: Etcd, sizeBytes: number, usedBytes: number): EtcdMember[] =>
+  members.map((member) => ({ ...member, sizeBytes, usedBytes }));
+const numbered = ({ serial }: State, name: string): ObjectMeta => ({ ...KEY, name: `${name}-${serial}` });
+const loseStatus = (kind: Resource<EtcdBackup | EtcdRestore>): Command =>
+  command([], ({ state }) => {
+    required(all(state, kind)[0], `there is no ${kind.kind}`);
+    for (const object of all(state, kind)) store(state, { ...object, status: undefined });
+  });
+
+export const DATA = {
+  backup: command([], ({ state }) =>
+    create(state, ETCD_BACKUPS, { metadata: numbered(state, 'manual'), spec: { clusterName: KEY.name } }),
+  ),
+  /** Restores from the newest backup, or from a running member. If there is none, the request names one all the same. */
+  restore: command([z.enum(['backup', 'member'])], (simulation, source) => {
     const { state, memory } = simulation;
-    const replacesClusterID = objectOf(state, 'etcd')?.status?.clusterID;
-    const etcd = state.etcds.find(({ id }) => id === replacesClusterID);
-    if (!etcd) return;
+    const reported = state.etcds.find(({ id }) => id === objectOf(state, 'etcd')?.status?.clusterID);
+    const etcd = required(reported, 'no EtcdCluster reports a cluster ID');
     const member = votersIn(etcd).find((voter) => isRunning(state, voter))?.id ?? 'ab';
     const backup = all(state, ETCD_BACKUPS).at(-1)?.metadata.name ?? 'none';
-    const from = source === 'member' ? { member } : { backup };
-    create(state, ETCD_RESTORES, request(state, 'restore', { replacesClusterID, from }));
-    simulation.memory = { ...memory, asked: true };
-  },
-  'call-off': ({ state }) => remove(state, all(state, ETCD_RESTORES).at(-1)),
-  /** A schedule for every so many minutes, or `none`. */
-  schedule({ state }, minutes) {
-    const backup = { schedule: minutes === 'none' ? null : `*/${minutes} * * * *` };
-    const etcd = objectOf(state, 'etcd');
-    patch(state, etcd ?? objectOf(state, 'cp'), KEY.name, { spec: etcd ? { backup } : { stackedEtcd: { backup } } });
-  },
-  /** `up`, `down` or `truncates`. */
-  storage: ({ state }, how) =>
-    (state.provider = { ...state.provider, storageDown: how === 'down', truncates: how === 'truncates' }),
-  'damage-backup': ({ state }) => (state.bucket = state.bucket.with(-1, { ...state.bucket.at(-1), damaged: true })),
-  'lose-backup-status': ({ state }) =>
-    all(state, ETCD_BACKUPS).map((each) => store(state, { ...each, status: undefined })),
-  'lose-restore-status': ({ state }) =>
-    all(state, ETCD_RESTORES).map((each) => store(state, { ...each, status: undefined })),
-  'lose-tasks': ({ state }) => (state.tasks = undefined),
-  /** A client writes, if it can. */
-  write({ state }) {
-    for (const etcd of servingEtcds(state)) changeEtcd(state, etcd, { revision: (etcd.revision ?? 1) + 1 });
-  },
-  fragment: onEtcd((etcd) => ({ members: sized(etcd, GIB, GIB / 10), liveBytes: GIB / 10 })),
-  /** With history, or with `live` data. */
-  fill: onEtcd((etcd, _, what) => ({
-    members: sized(etcd, 2 * GIB, 2 * GIB),
-    liveBytes: what === 'live' ? 2 * GIB : GIB / 10,
-    alarms: [{ type: 'NOSPACE', member: etcd.members[0].id }],
-  })),
-  'delete-data': onEtcd(({ revision = 1 }) => ({ liveBytes: GIB / 10, revision: revision + 1 })),
-  corrupt: onEtcd((_, state, target) => ({
-    alarms: [{ type: 'CORRUPT', member: serverFor(state, target)?.member.id }],
-  })),
-  /** Its certificates have a year to go, out of ten; or are just `due` for renewal; or are `ending` in a minute; or have `expired`. */
-  age({ state }, target, how) {
-    const server = serverFor(state, target);
-    if (!server) return;
-    const machine = all(state, { kind: 'Machine' }).find(({ metadata }) => metadata.name === server.machine);
-    const year = 365 * 86_400_000;
-    const creationTimestamp = new Date(state.now - 9 * year).toISOString();
-    store(state, { ...machine, metadata: { ...machine.metadata, creationTimestamp } });
-    changeServer(state, server, {
-      expiresAt: state.now + ({ expired: 0, ending: 60_000, due: 4 * year }[how] ?? year),
+    create(state, ETCD_RESTORES, {
+      metadata: numbered(state, 'restore'),
+      spec: { clusterName: KEY.name, replacesClusterID: etcd.id, from: source === 'member' ? { member } : { backup } },
     });
-  },
+    simulation.memory = { ...memory, restoreRequested: true };
+  }),
+  'cancel-restore': command([], ({ state }) =>
+    remove(state, required(all(state, ETCD_RESTORES).at(-1), 'there is no EtcdRestore')),
+  ),
+  /** Schedules a backup every so many minutes, or `none`. */
+  schedule: command([z.literal('none').or(Count)], ({ state }, minutes) => {
+    const backup = { schedule: minutes === 'none' ? null : `*/${minutes} * * * *` };
+    if (objectOf(state, 'etcd')) patch(state, KINDS.etcd, KEY.name, { spec: { backup } });
+    else patch(state, KINDS.cp, KEY.name, { spec: { stackedEtcd: { backup } } });
+  }),
+  storage: command([z.enum(['up', 'down', 'truncates'])], ({ state }, how) =>
+    changeProvider(state, { storageDown: how === 'down', truncates: how === 'truncates' }),
+  ),
+  'damage-backup': command([], ({ state }) => {
+    const last = required(state.bucket?.at(-1), 'no backup is stored');
+    state.bucket = state.bucket?.with(-1, { ...last, damaged: true });
+  }),
+  'lose-backup-status': loseStatus(ETCD_BACKUPS),
+  'lose-restore-status': loseStatus(ETCD_RESTORES),
+  'lose-tasks': command([], ({ state }) => {
+    required(state.tasks, 'no task is queued');
+    state.tasks = undefined;
+  }),
+  /** A client writes through an API server. */
+  write: command([], ({ state }) => {
+    const etcds = servingEtcds(state);
+    required(etcds[0], 'no API server answers from an external etcd');
+    for (const etcd of etcds) changeEtcd(state, etcd, { revision: (etcd.revision ?? 1) + 1 });
+  }),
+  fragment: command([], (simulation) =>
+    changeData(simulation, (etcd) => ({ members: sized(etcd, GIB, GIB / 10), liveBytes: GIB / 10 })),
+  ),
+  /** Fills the quota with old revisions, or with `live` data. */
+  fill: command([z.literal('live').optional()], (simulation, live) =>
+    changeData(simulation, (etcd) => ({
+      members: sized(etcd, 2 * GIB, 2 * GIB),
+      liveBytes: live ? 2 * GIB : GIB / 10,
+      alarms: [{ type: 'NOSPACE', member: present(etcd.members[0], 'a member').id }],
+    })),
+  ),
+  'delete-data': command([], (simulation) =>
+    changeData(simulation, ({ revision = 1 }) => ({ liveBytes: GIB / 10, revision: revision + 1 })),
+  ),
+  corrupt: serverCommand([], (simulation, { member }) =>
+    changeData(simulation, () => ({ alarms: [{ type: 'CORRUPT', member: required(member, 'it has no member').id }] })),
+  ),
+  /** Makes the machine nine years old, with as much time left on its certificates as `TIME_LEFT_MS` says. */
+  'age-certificates': serverCommand([Age], ({ state }, server, age) => {
+    const machine = machineOf(state, server);
+    const creationTimestamp = new Date(state.now - 9 * YEAR_MS).toISOString();
+    store(state, { ...machine, metadata: { ...machine.metadata, creationTimestamp } });
+    changeServer(state, server, { expiresAt: state.now + TIME_LEFT_MS[age] });
+  }),
 };
-
-export function healCare(simulation: Simulation) {
-  if (simulation.state.provider.storageDown) CARE.storage(simulation, 'up');
-}

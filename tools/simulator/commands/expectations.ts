@@ -1,125 +1,161 @@
-import { expect } from 'vitest';
+import assert from 'node:assert/strict';
+import { z } from 'zod';
+import { STEPS } from '../../../functions/steps/registry.ts';
+import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE } from '../../../lib/api/cluster-api.ts';
+import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
+import { findCondition, hasAnnotation, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { plainNames } from '../../../test/support/objects/machine-names.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
-import { endpointAt } from '../../model/state.ts';
+import { endpointAt, type State } from '../../model/state.ts';
 import { isApiUp, storageOf } from '../../model/workload.ts';
-import { findCondition } from '../../../lib/kube/objects.ts';
-import { plainNames } from '../../../test/support/objects/machine-names.ts';
-import { ties } from './migration.ts';
-import { linesOf, type Simulation } from '../engine/simulation.ts';
-import * as truth from '../cluster/queries.ts';
+import {
+  etcdOf,
+  machinesOf,
+  objectOf,
+  present,
+  roleOf,
+  ROLES,
+  serverFor,
+  serversOf,
+  shortName,
+} from '../cluster/queries.ts';
+import { linesOf } from '../engine/simulation.ts';
+import { command, commandWithList, Count, Role } from './command.ts';
+
+const Word = z.string();
+const Request = z.enum([ETCD_BACKUPS.kind, ETCD_RESTORES.kind]);
+
+const namesOf = (objects: readonly KubeObject[]): string[] => objects.map(({ metadata }) => shortName(metadata.name));
+const requestsOf = (state: State, kind: string): readonly (EtcdBackup | EtcdRestore)[] => all(state, { kind });
+
+/** `subject` is a role, or `EtcdRestore`. */
+function conditionOf(state: State, subject: string, type: string): Condition {
+  const object = subject === 'etcd' || subject === 'cp' ? objectOf(state, subject) : all(state, ETCD_RESTORES)[0];
+  return present(findCondition(object, type), `the condition ${type}`);
+}
+
+function assertIncludes(text: string | undefined, words: string[]): void {
+  assert(words.length > 0 && text?.includes(words.join(' ')), `the text is: ${text}`);
+}
 
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
-
-const short = truth.shortName;
-
-const EXPECTATIONS = {
+export const EXPECTATIONS = {
   /** How many times a step has been completed. */
-  steps(simulation, step, count) {
-    expect(linesOf(simulation).filter((line) => line.step === step)).toHaveLength(Number(count));
-  },
-  /** These come in this order. Each is a step, or part of a line with `_` for a space. */
-  order(simulation, ...marks) {
+  steps: command([z.enum(Object.keys(STEPS)), Count], (simulation, step, count) =>
+    assert.equal(linesOf(simulation).filter((line) => line.step === step).length, count),
+  ),
+  /** These first appear in this order. Each is a step, or part of a line with `_` for a space. */
+  order: commandWithList([], (simulation, parts) => {
     const lines = linesOf(simulation);
-    const places = marks.map((mark) =>
-      lines.findIndex(({ step, text }) => step === mark || text.includes(mark.replaceAll('_', ' '))),
-    );
-    expect(places).not.toContain(-1);
-    expect(places).toEqual(places.toSorted((a, b) => a - b));
-  },
-  /** How many machines of this role have been switched on. */
-  created(simulation, role, count) {
+    const placeOf = (part: string): number =>
+      lines.findIndex(({ step, text }) => step === part || text.includes(part.replaceAll('_', ' ')));
+    const seen = parts.filter((part) => placeOf(part) >= 0).sort((a, b) => placeOf(a) - placeOf(b));
+    assert.deepEqual(seen, parts);
+  }),
+  /** How many machines of this role have been powered on. */
+  created: command([Role, Count], (simulation, role, count) => {
     const pattern = new RegExp(`-${role}-\\d+ is powered on`);
-    expect(linesOf(simulation).filter(({ text }) => pattern.test(text))).toHaveLength(Number(count));
-  },
-  machines({ state }, role, ...names) {
-    expect(truth.machinesOf(state, role).map(({ metadata }) => short(metadata.name))).toEqual(names);
-  },
-  objects({ state }, kind, ...names) {
-    expect(all(state, { kind }).map(({ metadata }) => short(metadata.name))).toEqual(names);
-  },
+    assert.equal(linesOf(simulation).filter(({ text }) => pattern.test(text)).length, count);
+  }),
+  machines: commandWithList([Role], ({ state }, names, role) =>
+    assert.deepEqual(namesOf(machinesOf(state, role)), names),
+  ),
+  'kubeadm-configs': commandWithList([], ({ state }, names) =>
+    assert.deepEqual(namesOf(all(state, KUBEADM_CONFIGS)), names),
+  ),
   /** A learner has a `?` in front. */
-  members(simulation, ...names) {
-    const { members } = truth.etcdOf(simulation);
-    expect(members.map(({ name, learner }) => `${learner ? '?' : ''}${short(name) || 'unstarted'}`)).toEqual(names);
-  },
-  published({ state }, ...names) {
-    expect(truth.reportedEndpoints(state)).toEqual(
-      names.map((name) => endpointAt(truth.serverFor(state, name).address)),
-    );
-  },
-  serving({ state }, name) {
-    const server = name && truth.serverFor(state, name);
-    expect(name ? (server.role === 'cp' ? storageOf : memberOn)(state, server) : isApiUp(state)).toBeTruthy();
-  },
-  reason({ state }, role, reason) {
-    expect(findCondition(truth.objectOf(state, role), 'Settled')).toMatchObject({ reason });
-  },
-  /** The Machines whose `UpToDate` condition is false. */
-  outdated({ state }, role, ...names) {
-    const marked = truth.machinesOf(state, role).filter((each) => findCondition(each, 'UpToDate')?.status === 'False');
-    expect(marked.map(({ metadata }) => short(metadata.name))).toEqual(names);
-  },
-  zones({ state }, role, ...zones) {
-    expect(
-      truth
-        .machinesOf(state, role)
-        .map(({ spec }) => spec.failureDomain)
-        .sort((a, b) => a.localeCompare(b)),
-    ).toEqual(zones);
-  },
-  /** The phases of the EtcdBackups or the EtcdRestores, oldest first. */
-  phases: ({ state }, kind, ...phases) =>
-    expect(all(state, { kind }).map(({ status }) => status?.phase)).toEqual(phases),
-  stored: ({ state }, count) => expect(state.bucket ?? []).toHaveLength(Number(count)),
-  condition: ({ state }, role, type, reason) =>
-    expect(
-      findCondition(truth.ROLES.includes(role) ? truth.objectOf(state, role) : all(state, { kind: role })[0], type),
-    ).toMatchObject({ reason }),
-  /** Each Machine has the label of its role. */
-  labelled({ state }) {
-    for (const role of truth.ROLES) {
-      for (const { metadata } of truth.machinesOf(state, role))
-        expect(truth.roleOf({ metadata: { labels: metadata.labels } })).toBe(role);
-    }
-  },
-  /** The reason of `Settled` on the neighbour's EtcdCluster. */
-  neighbour: ({ neighbour }, reason) =>
-    expect(findCondition(neighbour.EtcdCluster[0], 'Settled')).toMatchObject({ reason }),
-  /** The version and the template of every server of this role. */
-  runs: ({ state }, role, ...words) =>
-    expect([...new Set(truth.serversOf(state, role).map(({ version, template }) => `${version} ${template}`))]).toEqual(
-      [words.join(' ')],
-    ),
+  members: commandWithList([], (simulation, names) => {
+    const { members } = present(etcdOf(simulation), 'etcd');
+    const listed = members.map(({ name, learner }) => `${learner ? '?' : ''}${shortName(name) || 'unstarted'}`);
+    assert.deepEqual(listed, names);
+  }),
+  published: commandWithList([], ({ state }, names) => {
+    const endpoints = names.map((name) => endpointAt(present(serverFor(state, name), name).address));
+    assert.deepEqual(objectOf(state, 'etcd')?.status?.endpoints, endpoints);
+  }),
+  /** This server serves. Without a name, the workload's API does. */
+  serving: command([Word.optional()], ({ state }, name) => {
+    const server = name && present(serverFor(state, name), name);
+    assert(server ? (server.role === 'cp' ? storageOf : memberOn)(state, server) : isApiUp(state), 'it does not serve');
+  }),
+  /** The reason of `Settled`. */
+  reason: command([Role, Word], ({ state }, role, reason) =>
+    assert.equal(conditionOf(state, role, 'Settled').reason, reason),
+  ),
   /** The status of `Available`. */
-  available: ({ state }, role, status) =>
-    expect(findCondition(truth.objectOf(state, role), 'Available')).toMatchObject({ status }),
+  available: command([Role, Word], ({ state }, role, status) =>
+    assert.equal(conditionOf(state, role, 'Available').status, status),
+  ),
+  condition: command([Role.or(z.literal(ETCD_RESTORES.kind)), Word, Word], ({ state }, subject, type, reason) =>
+    assert.equal(conditionOf(state, subject, type).reason, reason),
+  ),
   /** The message of a condition has these words. */
-  message: ({ state }, role, type, ...words) =>
-    expect(plainNames(findCondition(truth.objectOf(state, role), type).message)).toContain(words.join(' ')),
-  /** What status offers to recover from: `member`, `backup` or both. */
-  choices({ state }, ...sources) {
-    const { choices = [] } = truth.objectOf(state, 'etcd').status.recovery ?? {};
-    expect(choices.map(({ member }) => (member ? 'member' : 'backup'))).toEqual(sources);
-  },
+  message: commandWithList([Role, Word], ({ state }, words, role, type) =>
+    assertIncludes(plainNames(conditionOf(state, role, type).message ?? ''), words),
+  ),
+  /** The Machines whose `UpToDate` condition is false. */
+  outdated: commandWithList([Role], ({ state }, names, role) => {
+    const marked = machinesOf(state, role).filter((each) => findCondition(each, UP_TO_DATE)?.status === 'False');
+    assert.deepEqual(namesOf(marked), names);
+  }),
+  zones: commandWithList([Role], ({ state }, zones, role) => {
+    const used = machinesOf(state, role).map(({ spec }) => spec.failureDomain ?? '');
+    assert.deepEqual(used.sort(), zones);
+  }),
+  /** The phases of the EtcdBackups or the EtcdRestores, oldest first. */
+  phases: commandWithList([Request], ({ state }, phases, kind) => {
+    const reported = requestsOf(state, kind).map(({ status }) => status?.phase);
+    assert.deepEqual(reported, phases);
+  }),
+  /** How many backups are in the storage. */
+  stored: command([Count], ({ state }, count) => assert.equal(state.bucket?.length ?? 0, count)),
+  /** Each Machine has the label of its role. */
+  labelled: command([], ({ state }) => {
+    for (const role of ROLES) {
+      for (const { metadata } of machinesOf(state, role)) assert.equal(roleOf({ labels: metadata.labels }), role);
+    }
+  }),
+  /** The reason of `Settled` on the neighbour's EtcdCluster. */
+  neighbour: command([Word], ({ neighbour }, reason) =>
+    assert.equal(findCondition(neighbour, 'Settled')?.reason, reason),
+  ),
+  /** The version and the template of every server of this role. */
+  runs: command([Role, Word, Word], ({ state }, role, version, template) => {
+    const running = new Set(serversOf(state, role).map((server) => `${server.version} ${server.template}`));
+    assert.deepEqual([...running], [`${version} ${template}`]);
+  }),
+  /** What status offers to recover from: `member`, `backup`, both or neither. */
+  choices: commandWithList([], ({ state }, sources) => {
+    const { choices = [] } = present(objectOf(state, 'etcd')?.status, "the EtcdCluster's status").recovery ?? {};
+    const offered = choices.map(({ member }) => (member ? 'member' : 'backup'));
+    assert.deepEqual(offered, sources);
+  }),
   /** The revision of the snapshot that the etcd in use was started from. */
-  'restored-from': (simulation, revision) => expect(truth.etcdOf(simulation).restoredFrom).toBe(Number(revision)),
-  nodes: ({ state }, ...names) => expect(state.nodes.map(({ machine }) => short(machine))).toEqual(names),
-  untied: ({ state }) => expect(ties(state)).toEqual([]),
-  'etcd-clusters': ({ state }, count) => expect(state.etcds).toHaveLength(Number(count)),
-  'kubeadm-config': ({ state }, ...words) => expect(kubeadmConfigIn(state)).toContain(words.join(' ')),
-  /** Every trap has been sprung, so the scenario has tested what it says. */
-  faults: ({ faults, trap }, count) => expect({ faults, trap }).toEqual({ faults: Number(count), trap: undefined }),
-  limit: ({ limits }, ...words) => expect(limits).toContain(`limit: ${words.join(' ')}`),
+  'restored-from': command([Count], (simulation, revision) => assert.equal(etcdOf(simulation)?.restoredFrom, revision)),
+  nodes: commandWithList([], ({ state }, names) => {
+    const registered = state.nodes.map(({ machine }) => shortName(machine));
+    assert.deepEqual(registered, names);
+  }),
+  /** No Machine or Secret has Quorate's hook, or an owner of one of Quorate's kinds. */
+  orphaned: command([], ({ state }) => {
+    const isTied = (object: KubeObject): boolean | undefined =>
+      hasAnnotation(object, ANNOTATION.memberHook) ||
+      object.metadata.ownerReferences?.some(({ apiVersion }) => apiVersion.startsWith(GROUP));
+    assert.deepEqual(namesOf([...all(state, MACHINES), ...all(state, SECRETS)].filter(isTied)), []);
+  }),
+  /** How many etcd clusters have ever been started. */
+  'etcd-clusters': command([Count], ({ state }, count) => assert.equal(state.etcds.length, count)),
+  'kubeadm-config': commandWithList([], ({ state }, words) => assertIncludes(kubeadmConfigIn(state), words)),
+  /** So many faults have struck, and no other is planned. */
+  faults: command([Count], ({ faults, plannedFault }, count) =>
+    assert.deepEqual([faults, plannedFault], [count, undefined]),
+  ),
+  limit: commandWithList([], ({ limits }, words) =>
+    assert(limits.includes(`limit: ${words.join(' ')}`), `the limits that were met are [${limits.join(', ')}]`),
+  ),
 };
-
-export function checkExpectation(simulation: Simulation, [name, ...words]: string[]) {
-  try {
-    EXPECTATIONS[name](simulation, ...words);
-  } catch (error) {
-    throw new Error(`expect ${name} ${words.join(' ')}: ${error.message}\n${JSON.stringify(error.actual)}`, {
-      cause: error,
-    });
-  }
-}

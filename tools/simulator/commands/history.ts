@@ -1,48 +1,53 @@
 import { converge, tick, type Ending } from '../engine/clock.ts';
+import { present } from '../cluster/queries.ts';
+import { command, Count, runNamed } from './command.ts';
+import { EXPECTATIONS } from './expectations.ts';
+import { expectFaultTriggered } from './faults.ts';
 import { perform } from './perform.ts';
 import { begin, fork, transcriptOf, type Simulation } from '../engine/simulation.ts';
 import { manifests } from '../cluster/manifests.ts';
 
-/** Runs histories. Their fault-free beginnings are run once, and shared. */
+/** Plays random histories and scenario scripts. Beginnings without faults are run once, and shared. */
 
 export interface History {
   /** `etcd=3 cp=3` for a settled cluster, and `new etcd=3 cp=3` for its bare manifests. */
   given: string;
   /** What a person asks for first. */
   opening: string[];
-  /** How far that has come, in hundredths, when the trouble starts. */
+  /** How far Quorate has come with that, in percent, when the faults start. */
   progress: number;
-  dice: number;
+  timingSeed: number;
   commands: string[];
 }
 
 const MAX_STAGES = 150;
 
-const worlds = new Map<string, Simulation>();
+const clusters = new Map<string, Simulation>();
 const openings = new Map<string, Simulation[]>();
 
 export async function given(description: string): Promise<Simulation> {
-  if (!worlds.has(description)) {
-    const words = description.split(' ');
-    const simulation = begin(manifests(words.filter((word) => word !== 'new')));
-    if (words[0] !== 'new' && (await converge(simulation)) !== 'converged') throw new Error(transcriptOf(simulation));
-    worlds.set(description, { ...simulation, transcript: undefined, patience: 0, passes: 0 });
-  }
-  return fork(worlds.get(description));
+  const known = clusters.get(description);
+  if (known) return fork(known);
+  const words = description.split(' ');
+  const simulation = begin(manifests(words.filter((word) => word !== 'new')));
+  if (words[0] !== 'new' && (await converge(simulation)) !== 'converged') throw new Error(transcriptOf(simulation));
+  clusters.set(description, { ...simulation, transcript: undefined, backoffMs: 0, reconciles: 0 });
+  return given(description);
 }
 
-/** The state before each pass of an undisturbed run. */
+/** The state before each reconcile of an undisturbed run. */
 async function stagesOf({ given: description, opening }: History): Promise<Simulation[]> {
   const key = [description, ...opening].join('\n');
-  if (!openings.has(key)) {
-    const simulation = await given(description);
-    for (const line of opening) await perform(simulation, line);
-    const stages = [];
-    // An opening that ends on hold never converges, so it is followed only until nothing happens any more.
-    await converge(simulation, () => stages.push(fork(simulation)) > MAX_STAGES || simulation.patience > 200_000);
-    openings.set(key, simulation.violation ? [simulation] : stages);
-  }
-  return openings.get(key);
+  const known = openings.get(key);
+  if (known) return known;
+  const simulation = { ...(await given(description)), lenient: true };
+  for (const line of opening) await perform(simulation, line);
+  const stages: Simulation[] = [];
+  // An opening that ends paused never converges, so it is followed only until nothing happens any more.
+  await converge(simulation, () => stages.push(fork(simulation)) > MAX_STAGES || simulation.backoffMs > 200_000);
+  const result = simulation.violation ? [simulation] : stages;
+  openings.set(key, result);
+  return result;
 }
 
 export interface Result {
@@ -50,52 +55,64 @@ export interface Result {
   ending: Ending;
   /** The same history as a scenario file. */
   script: string[];
-  /** The passes that this history ran itself, without those of its shared beginning. */
-  passes: number;
+  /** The reconciles that this history ran itself, without those of its shared beginning. */
+  reconciles: number;
 }
 
 export async function play(history: History): Promise<Result> {
   const stages = await stagesOf(history);
   const stage = Math.floor((history.progress * stages.length) / 100);
-  const simulation = { ...fork(stages[stage]), dice: history.dice };
+  const start = present(stages[stage], `stage ${stage}`);
+  const simulation = { ...fork(start), timingSeed: history.timingSeed };
   const commands = [...history.commands, 'heal'];
   for (const line of commands) if (!simulation.violation) await perform(simulation, line);
-  const ending = await converge(simulation);
+  const ending = present(await converge(simulation), 'the ending');
   const script = [
     `given ${history.given}`,
+    'lenient',
     ...history.opening,
-    `passes ${stage}`,
-    `dice ${history.dice}`,
+    `reconciles ${stage}`,
+    `timing-seed ${history.timingSeed}`,
     ...commands,
     'converge',
   ];
-  return { simulation, ending, script, passes: simulation.passes - stages[stage].passes };
+  return { simulation, ending, script, reconciles: simulation.reconciles - start.reconciles };
 }
 
-/** Runs a scenario file. `check` is given each line that begins with `expect`. */
-export async function playScript(text: string, check = (_simulation: Simulation, _words: string[]) => {}) {
-  const [first, ...lines] = text
+/** The lines that only a script has. They leave nothing in the transcript. */
+const DIRECTIVES = {
+  lenient: command([], (simulation) => (simulation.lenient = true)),
+  'timing-seed': command([Count], (simulation, seed) => (simulation.timingSeed = seed)),
+  /** Runs exactly so many, whereas `run` ends early once nothing happens. */
+  reconciles: command([Count], async (simulation, count) => {
+    for (let left = count; left > 0; left--) await tick(simulation);
+  }),
+  converge: command([], async (simulation) => {
+    const ending = await converge(simulation);
+    if (ending !== 'converged' && ending !== 'violated') throw new Error(`it can't converge: ${ending}`);
+  }),
+  expect: (simulation: Simulation, words: string[]) => runNamed(EXPECTATIONS, simulation, words),
+};
+
+/** Plays a scenario. It throws if an expectation fails or a line has no effect, and stops at a violation. */
+export async function playScript(text: string): Promise<Simulation> {
+  const [first = '', ...lines] = text
     .split('\n')
     .map((line) => line.replace(/#.*/, '').trim())
     .filter(Boolean);
   const simulation = await given(first.replace(/^given /, ''));
+  let current = first;
   try {
-    for (const line of lines) {
-      const [name, ...words] = line.split(' ');
-      if (simulation.violation) break;
-      if (name === 'expect') check(simulation, words);
-      else if (name === 'dice') simulation.dice = Number(words[0]);
-      else if (name === 'passes') for (let left = Number(words[0]); left > 0; left--) await tick(simulation);
-      else if (name === 'converge') await expectConvergence(simulation);
-      else await perform(simulation, line);
+    for (current of lines) {
+      const words = current.split(' ');
+      await (Object.hasOwn(DIRECTIVES, words[0] ?? '')
+        ? runNamed(DIRECTIVES, simulation, words)
+        : perform(simulation, current));
+      if (simulation.violation) return simulation;
     }
+    expectFaultTriggered(simulation);
   } catch (cause) {
-    throw new Error(`${cause.message}\n${transcriptOf(simulation)}`, { cause });
+    throw new Error(`${current}: ${(cause as Error).message}\n${transcriptOf(simulation)}`, { cause });
   }
   return simulation;
-}
-
-async function expectConvergence(simulation: Simulation) {
-  const ending = await converge(simulation);
-  if (ending !== 'converged' && ending !== 'violated') throw new Error(`it can't converge: ${ending}`);
 }

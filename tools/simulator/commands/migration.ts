@@ -1,42 +1,50 @@
+import { z } from 'zod';
+import type { Machine } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, CRDS, SECRETS } from '../../../lib/kube/resources.ts';
+import { copyOf } from '../../../test/support/sandbox/copies.ts';
 import { create, patch } from '../../model/api-server.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all, amend, remove, store } from '../../model/objects.ts';
-import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
-import { ownerReference } from '../../../lib/kube/objects.ts';
-import { CONFIG_MAPS, CRDS, SECRETS } from '../../../lib/kube/resources.ts';
-import { copyOf } from '../../../test/support/sandbox/copies.ts';
-import type { Simulation } from '../engine/simulation.ts';
-import * as truth from '../cluster/queries.ts';
+import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
+import * as query from '../cluster/queries.ts';
+import { recordedEndpoints } from '../cluster/record.ts';
+import type { Simulation } from '../engine/simulation.ts';
+import { command, required, Role, serverCommand } from './command.ts';
+import { ownerOf } from './edits.ts';
 
 /** The commands by which a cluster comes to Quorate from elsewhere, and leaves it. */
 
-const foreign = (marks = {}) => Object.fromEntries(Object.entries(marks).filter(([key]) => !/quorate/.test(key)));
-const vanish = (state, object) => remove(state, amend(state, object, { metadata: { finalizers: null } }));
+const withoutQuorate = (entries: Record<string, string> = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(entries).filter(([key]) => !/quorate/.test(key)));
+const forceDelete = (state: State, object: KubeObject): void =>
+  remove(state, amend(state, object, { metadata: { finalizers: null } }));
 
-function anew(state, role, spec) {
-  const ownerReferences = role === 'cp' ? [ownerReference(truth.objectOf(state, 'cluster'), 'controller')] : undefined;
-  create(state, truth.KINDS[role], { metadata: { ...KEY, ownerReferences }, spec });
+function createOwners(state: State, { etcd, cp }: NonNullable<Simulation['orphanedSpecs']>): void {
+  const ownerReferences = [ownerReference(ownerOf(state, 'cluster'), 'controller')];
+  if (etcd) create(state, query.KINDS.etcd, { metadata: KEY, spec: etcd });
+  if (cp) create(state, query.KINDS.cp, { metadata: { ...KEY, ownerReferences }, spec: cp });
 }
 
-function disown(state, machine, role) {
-  const { labels, annotations } = machine.metadata;
-  const theirs = role === 'etcd' ? { [LABEL.etcdadmCluster]: 'old' } : { [LABEL.controlPlaneName]: 'old' };
-  const kept = { [ANNOTATION.etcdEndpoints]: annotations[ANNOTATION.etcdEndpoints] };
-  const marks = { labels: { ...foreign(labels), ...theirs }, annotations: { ...foreign(annotations), ...kept } };
-  store(state, { ...machine, metadata: { ...machine.metadata, ...marks, ownerReferences: undefined } });
+function disown(state: State, machine: Machine, role: query.Role): void {
+  const oldOwner = role === 'etcd' ? LABEL.etcdadmCluster : LABEL.controlPlaneName;
+  const labels = { ...withoutQuorate(machine.metadata.labels), [oldOwner]: 'old' };
+  const annotations = withoutQuorate(machine.metadata.annotations);
+  const endpoints = query.annotationOf(machine, ANNOTATION.etcdEndpoints);
+  if (endpoints !== undefined) annotations[ANNOTATION.etcdEndpoints] = endpoints;
+  store(state, { ...machine, metadata: { ...machine.metadata, labels, annotations, ownerReferences: undefined } });
 }
 
 export const MIGRATION = {
   /** Makes the cluster look as `etcdadm` leaves it, or its etcd as if built `by-hand`, and applies new objects. */
-  inherit({ state }: Simulation, how) {
-    const owners = truth.ROLES.flatMap((role) =>
-      truth.objectOf(state, role) ? [[role, truth.objectOf(state, role)]] : [],
-    );
-    const endpoints = truth.recordedEndpoints(state).slice(0, 1);
-    for (const role of truth.ROLES) {
-      for (const machine of truth.machinesOf(state, role)) {
-        if (role === 'etcd' && how === 'by-hand') vanish(state, machine);
+  inherit: command([z.enum(['etcdadm', 'by-hand'])], ({ state }, how) => {
+    const [etcd, cp] = [query.objectOf(state, 'etcd'), ownerOf(state, 'cp')];
+    const endpoints = recordedEndpoints(state).slice(0, 1);
+    for (const role of query.ROLES) {
+      for (const machine of query.machinesOf(state, role)) {
+        if (role === 'etcd' && how === 'by-hand') forceDelete(state, machine);
         else disown(state, machine, role);
       }
     }
@@ -44,46 +52,48 @@ export const MIGRATION = {
       amend(state, secret, { metadata: { ownerReferences: null, labels: { [LABEL.managedBy]: null } } });
     for (const part of ['ModelMachine', 'KubeadmConfig'].flatMap((kind) => all(state, { kind })))
       amend(state, part, { metadata: { ownerReferences: null } });
-    for (const [, owner] of owners) vanish(state, owner);
+    if (etcd) forceDelete(state, etcd);
+    forceDelete(state, cp);
     remove(state, all(state, CONFIG_MAPS)[0]);
-    const adopt = { endpoints, authoritySecretRef: { name: `${KEY.name}-managed-etcd` } };
-    for (const [role, { spec }] of owners) anew(state, role, role === 'etcd' ? { ...spec, adopt } : spec);
-  },
-  confirm({ state }: Simulation, clusterID = truth.objectOf(state, 'etcd').status.clusterID) {
-    patch(state, truth.KINDS.etcd, KEY.name, { spec: { adopt: { clusterID } } });
-  },
+    createOwners(state, {
+      etcd: etcd && { ...etcd.spec, adopt: { endpoints, authoritySecretRef: { name: `${KEY.name}-managed-etcd` } } },
+      cp: cp.spec,
+    });
+  }),
+  /** Confirms an adoption with this cluster ID, or with the one in status. */
+  confirm: command([z.string().optional()], ({ state }, given) => {
+    const clusterID = required(given ?? ownerOf(state, 'etcd').status?.clusterID, 'status has no cluster ID');
+    patch(state, query.KINDS.etcd, KEY.name, { spec: { adopt: { clusterID } } });
+  }),
   /** A backup tool copies the management cluster's objects. */
-  copy: (simulation: Simulation) => (simulation.copy = simulation.state.management),
-  /** They are restored into an empty management cluster, whatever has happened since. */
-  'restore-copy'({ state, copy }: Simulation) {
-    const { [CRDS.kind]: definitions, ...rest } = copy;
+  'back-up-objects': command([], (simulation) => (simulation.objectBackup = simulation.state.management)),
+  /** The copies are restored into an empty management cluster, whatever has happened since. */
+  'restore-objects': command([], ({ state, objectBackup }) => {
+    const { [CRDS.kind]: definitions = [], ...rest } = required(objectBackup, 'the objects were not backed up');
     state.management = { [CRDS.kind]: definitions };
     for (const object of Object.values(rest).flat()) create(state, object, copyOf(object));
-    amend(state, truth.objectOf(state, 'cluster'), { status: { initialization: { infrastructureProvisioned: true } } });
-  },
-  /** A person destroys a host that has no Machine, and deletes its Node. */
-  destroy({ state }: Simulation, target) {
-    const { machine } = truth.serverFor(state, target);
+    amend(state, ownerOf(state, 'cluster'), { status: { initialization: { infrastructureProvisioned: true } } });
+  }),
+  /** A person destroys a server that has no Machine, and deletes its Node. */
+  destroy: serverCommand([], ({ state }, { machine }) => {
     state.servers = state.servers.filter((server) => server.machine !== machine);
     state.nodes = state.nodes.filter((node) => node.machine !== machine);
-  },
-  /** A person switches off the hand-built servers whose members have been removed. */
-  scrap: ({ state }: Simulation) =>
-    (state.servers = state.servers.filter((each) => truth.machineNamed(state, each.machine) || memberOn(state, each))),
-  leave(simulation: Simulation, role) {
+  }),
+  /** A person destroys the servers that have neither a Machine nor a member any more. */
+  'destroy-unused-servers': command([], ({ state }) => {
+    const used = state.servers.filter((server) => query.machineNamed(state, server.machine) || memberOn(state, server));
+    required(used.length < state.servers.length, 'every server is in use');
+    state.servers = used;
+  }),
+  /** Deletes the EtcdCluster or the ControlPlane with `deletionPolicy: Orphan`. */
+  orphan: command([Role], (simulation, role) => {
     const { state } = simulation;
-    const owner = patch(state, truth.KINDS[role], KEY.name, { spec: { deletionPolicy: 'Orphan' } });
-    simulation.memory = { ...simulation.memory, left: { ...simulation.memory.left, [role]: owner.spec } };
+    const owner = patch(state, ownerOf(state, role), KEY.name, { spec: { deletionPolicy: 'Orphan' } });
+    simulation.orphanedSpecs = { ...simulation.orphanedSpecs, [role]: owner.spec };
     remove(state, owner);
-  },
-  'delete-etcd': ({ state }: Simulation) => remove(state, truth.objectOf(state, 'etcd')),
-  'come-back': ({ state, memory }: Simulation, role) => anew(state, role, memory.left[role]),
+  }),
+  'delete-etcd': command([], ({ state }) => remove(state, ownerOf(state, 'etcd'))),
+  recreate: command([Role], ({ state, orphanedSpecs }, role) =>
+    createOwners(state, { [role]: required(orphanedSpecs?.[role], 'it was not deleted by "orphan"') }),
+  ),
 };
-
-/** What still ties a Machine or a Secret to one of Quorate's objects. */
-export function ties(state): string[] {
-  return [...all(state, { kind: 'Machine' }), ...all(state, SECRETS)].flatMap(({ metadata }) => {
-    const owned = metadata.ownerReferences?.some(({ apiVersion }) => apiVersion.startsWith(GROUP));
-    return owned || ANNOTATION.memberHook in (metadata.annotations ?? {}) ? metadata.name : [];
-  });
-}

@@ -1,80 +1,83 @@
 import { movesOf } from '../../model/moves.ts';
+import type { Move } from '../../model/state.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
-import { excuse, shortfall } from '../invariants/convergence.ts';
-import { judged, note, report, type Simulation } from './simulation.ts';
+import { differenceFromSpec, whyCannotConverge } from '../invariants/convergence.ts';
+import { runChecked, note, report, type Simulation } from './simulation.ts';
 import { objectOf, ROLES } from '../cluster/queries.ts';
-import { runPass, runTasks } from './worker.ts';
+import { runWorker, runTasks } from './worker.ts';
 
-/** Interleaves Quorate's passes with the world's moves, on a clock that jumps to whatever is next. */
+/** Interleaves Quorate's reconciles with the model's transitions, on a clock that jumps to whatever is next. */
 
-const PASS_MS = 50;
+const RECONCILE_MS = 50;
 const FIRST_WAIT_MS = 5000;
 // Longer than the boot timeout and the longest back-off of a repair together.
-const HOPELESS_MS = 3_600_000;
+const GIVE_UP_MS = 3_600_000;
 const MAX_TICKS = 3000;
 
 /** A number from 0 to 1. */
-function roll(simulation: Simulation): number {
-  if (simulation.dice === 0) return 0.5;
-  simulation.dice = (simulation.dice * 48_271) % 2_147_483_647;
-  return simulation.dice / 2_147_483_647;
+function random(simulation: Simulation): number {
+  if (simulation.timingSeed === 0) return 0.5;
+  simulation.timingSeed = (simulation.timingSeed * 48_271) % 2_147_483_647;
+  return simulation.timingSeed / 2_147_483_647;
 }
 
-/** Mostly up to twice the usual time, and now and then many seconds more. */
+/** Usually returns up to twice `ms`, and now and then many seconds more. */
 function vary(simulation: Simulation, ms: number): number {
-  const luck = roll(simulation);
-  return Math.ceil(luck > 0.97 ? ms + 20_000 * roll(simulation) : 2 * luck * ms);
+  const draw = random(simulation);
+  return Math.ceil(draw > 0.97 ? ms + 20_000 * random(simulation) : 2 * draw * ms);
 }
 
-/** Runs each move that is due by `until`, at its own time. Gives when the next one is due. */
-function letWorldRun(simulation: Simulation, until: number): number {
+/** Runs each transition that is due by `until`, at its own time. Returns when the next one is due. */
+function advanceModel(simulation: Simulation, until: number): number {
   const { state } = simulation;
   while (!simulation.breakpoint?.hit) {
-    const due = {};
-    let next;
+    const due: Simulation['due'] = {};
+    let next: Move | undefined;
+    let nextAt = Infinity;
     for (const move of movesOf(state)) {
       const planned = simulation.due[move.name] ?? state.now + vary(simulation, move.ms);
-      due[move.name] = Math.max(planned, simulation.stalledUntil);
-      if (!next || due[move.name] < due[next.name]) next = move;
+      const at = (due[move.name] = Math.max(planned, simulation.delayedUntil));
+      if (at < nextAt) [next, nextAt] = [move, at];
     }
     simulation.due = due;
-    if (!next || due[next.name] > until) {
+    if (!next || nextAt > until) {
       state.now = until;
-      return next ? due[next.name] : Infinity;
+      return nextAt;
     }
-    state.now = Math.max(state.now, due[next.name]);
+    state.now = Math.max(state.now, nextAt);
     due[next.name] = undefined;
     note(simulation, 'world', next.name);
-    judged(simulation, next.run);
-    simulation.patience = 0;
+    runChecked(simulation, next.run);
+    simulation.backoffMs = 0;
   }
   return state.now;
 }
 
-/** One pass, and the time until the next. Gives whether the cluster is at rest: nothing was done and nothing is due. */
+/** Runs one reconcile, and waits until the next. Returns whether nothing was done and nothing is due. */
 export async function tick(simulation: Simulation, latest = Infinity): Promise<boolean> {
   const { state } = simulation;
   const worked = (state.tasks || simulation.defragmenting) && (await runTasks(simulation));
-  const outcome = await runPass(simulation);
-  const busy = worked || outcome === undefined || outcome.kind === 'stepped' || outcome.afterMs === 0;
-  const nextMove = letWorldRun(simulation, state.now + (busy ? PASS_MS : 0));
+  const outcome = await runWorker(simulation);
+  const askedMs = outcome?.kind === 'waiting' ? outcome.afterMs : undefined;
+  const busy = worked || outcome === undefined || outcome.kind === 'stepped' || askedMs === 0;
+  const nextMove = advanceModel(simulation, state.now + (busy ? RECONCILE_MS : 0));
   if (busy) {
-    simulation.patience = 0;
+    simulation.backoffMs = 0;
     return false;
   }
-  // Polls that could bring no news are left out: to Quorate that is a slow queue.
-  simulation.patience = simulation.patience * 3 || vary(simulation, FIRST_WAIT_MS) + 1;
-  const news = nextMove + vary(simulation, 400);
-  letWorldRun(
+  // Reconciles that could find nothing new are skipped. To Quorate, that looks like a slow queue.
+  simulation.backoffMs = simulation.backoffMs * 3 || vary(simulation, FIRST_WAIT_MS) + 1;
+  const nextChange = nextMove + vary(simulation, 400);
+  advanceModel(
     simulation,
-    Math.min(news, Math.max(latest, state.now), state.now + Math.max(outcome.afterMs ?? 0, simulation.patience)),
+    Math.min(nextChange, Math.max(latest, state.now), state.now + Math.max(askedMs ?? 0, simulation.backoffMs)),
   );
   return nextMove === Infinity && outcome.kind !== 'failed';
 }
 
-export function sleep(simulation: Simulation, ms: number) {
-  letWorldRun(simulation, simulation.state.now + ms);
-  simulation.patience = 0;
+export function sleep(simulation: Simulation, ms: number): void {
+  advanceModel(simulation, simulation.state.now + ms);
+  simulation.backoffMs = 0;
 }
 
 /** `converged`, `violated`, or why no operator could converge. */
@@ -87,23 +90,22 @@ export async function converge(simulation: Simulation, visit?: () => boolean): P
     const { writes } = simulation;
     const atRest = await tick(simulation);
     if (simulation.violation) break;
-    // A pass that found nothing to do, seconds after the last that did something, shows that it stays so.
-    if (atRest && writes === simulation.writes && !shortfall(simulation)) return 'converged';
-    const excused = atRest && simulation.patience > 200_000 && excuse(simulation);
-    if (excused) return excused;
-    if (simulation.patience > 3 * HOPELESS_MS || ticks > MAX_TICKS) giveUp(simulation);
+    // The cluster stays converged if a reconcile still writes nothing, seconds after the last one that did.
+    if (atRest && writes === simulation.writes && !differenceFromSpec(simulation)) return 'converged';
+    const reason = atRest && simulation.backoffMs > 200_000 && whyCannotConverge(simulation);
+    if (reason) return reason;
+    if (simulation.backoffMs > 3 * GIVE_UP_MS || ticks > MAX_TICKS) giveUp(simulation);
   }
   return 'violated';
 }
 
-function giveUp(simulation: Simulation) {
+function giveUp(simulation: Simulation): void {
   const reasons = ROLES.flatMap((role) => {
     const settled = findCondition(objectOf(simulation.state, role), 'Settled');
     return settled ? `${role}: ${settled.reason} ${settled.message}` : [];
   });
-  const problem = shortfall(simulation);
-  const finding = problem
-    ? ['converges', `${problem} (${reasons.join('; ')})`]
-    : ['falls-silent', 'Quorate keeps writing'];
-  report(simulation, [finding]);
+  const problem = differenceFromSpec(simulation);
+  report(simulation, [
+    problem ? ['converges', `${problem} (${reasons.join('; ')})`] : ['stops-writing', 'Quorate keeps writing'],
+  ]);
 }

@@ -1,59 +1,44 @@
+import type { Logger } from 'pino';
+import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import type { Secret } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
 import { secretData } from '../../../functions/build/secrets.ts';
 import type { Outcome } from '../../../functions/outcome.ts';
 import { reconcile } from '../../../functions/reconcile.ts';
 import { modelClients, type Gate, type Write } from '../../model/clients.ts';
 import { issueSecret, storeIssued } from '../../../functions/steps/issue-secret.ts';
 import { runTask } from '../../../functions/tasks/run-task.ts';
-import { judgeWrite } from '../invariants/checks.ts';
-import { judgeRelease } from './releases.ts';
-import { judged, note, report, type Simulation } from './simulation.ts';
+import { checkWrite } from '../invariants/checker.ts';
+import type { Pauses } from '../invariants/memory.ts';
+import { checkRelease } from './releases.ts';
+import { note, report, runChecked, type PlannedFault, type Progress, type Simulation } from './simulation.ts';
 import { shortName } from '../cluster/queries.ts';
 import { KEY } from '../cluster/manifests.ts';
 
-/** One pass of the real `reconcile` over the model, with a fault at any one of its requests. */
+/** A worker that runs the real `reconcile`, or a task, on the model. A fault can strike any one of its requests. */
 
-/** `freeze` holds a request back until `thaw`, and `freeze-after` its reply. */
-export const MISHAPS = ['die-before', 'die-after', 'lose-request', 'lose-reply', 'freeze', 'freeze-after'] as const;
+const RECONCILE_LIMIT_MS = 30_000;
 
-export interface Trap {
-  mishap: (typeof MISHAPS)[number];
-  /** `request`, `write`, or the start of a write's label, such as `etcd-remove` or `create-Machine`. */
-  at: string;
-  /** How many of those to let through first. */
-  skip: number;
-}
-
-/** A pass is a function of its replies and its readings of the clock, so these are enough to resume one. */
-export interface Progress {
-  replies: Promise<unknown>[];
-  times: number[];
-  pauses: object;
-  /** How many requests were on their way out when it froze. A step may send several side by side. */
-  held: number;
-  /** What it runs, if not a pass. */
-  task?: object;
-}
-
-const PASS_LIMIT_MS = 30_000;
-
-export const labelOf = (write: Write) =>
+const isEvent = (write: Write): boolean => 'kind' in write && write.kind === EVENTS.kind;
+const labelOf = (write: Write): string =>
   'kind' in write ? `${write.verb}-${write.kind}-${shortName(write.name)}` : `${write.to}-${write.verb}`;
 
-// Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A root that
-// replaces a lost one is another key.
-const contents = new Map();
-let lostSecrets = [];
+// Making a key takes longer than a whole history, so each Secret's content is made once for each CA. A CA or
+// signing key that replaces a lost one still has to differ from it.
+const contents = new Map<string, Promise<Record<string, string>>>();
+let lostSecrets: Secret[] = [];
 issueSecret.run = async ({ purpose }, context) => {
   const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
   const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
-  const key = (isDerived && signer?.data['tls.crt']) || `${context.world.key.name} ${losses}`;
-  if (!contents.has(purpose + key)) contents.set(purpose + key, secretData(purpose, context));
-  return storeIssued(context, purpose, await contents.get(purpose + key));
+  const key = (isDerived && signer?.data?.['tls.crt']) || `${context.world.key.name} ${losses}`;
+  const content = contents.get(purpose + key) ?? secretData(purpose, context);
+  contents.set(purpose + key, content);
+  return storeIssued(context, purpose, await content);
 };
 
-/** Gives `undefined` if the worker died or froze. */
-export function runPass(simulation: Simulation, past?: Progress, task = past?.task): Promise<Outcome | undefined> {
+/** Returns `undefined` for a task, and if the worker died or stalled. With `past`, it resumes one that had stalled. */
+export function runWorker(simulation: Simulation, past?: Progress, task = past?.task): Promise<Outcome | undefined> {
   const { promise, resolve, reject } = Promise.withResolvers<Outcome | undefined>();
   const progress: Progress = {
     replies: [],
@@ -63,54 +48,55 @@ export function runPass(simulation: Simulation, past?: Progress, task = past?.ta
     pauses: past?.pauses ?? simulation.memory.pauses,
   };
   let stopped = false;
-  const stop = () => {
+  const stop = (): Promise<never> => {
     stopped = true;
     resolve(undefined);
     return new Promise(() => {});
   };
 
-  // A pause need not stop a pass that began before it, and a thawed worker may be late. But one that froze for long
-  // is excused only the change that it was about to send, reports, and ConfigMaps, which go by compare-and-swap.
+  // A pause need not stop a reconcile that began before it, and a resumed worker's request may be late. After a long
+  // stall, though, that is allowed only for the change that it was about to send, for status and Events, and for
+  // ConfigMaps, which are written by compare-and-swap. Any other write is overdue, and is checked like a new one.
   let hasSent = false;
-  const isOverdue = (write?: Write) => {
-    if (!past || task || !write || write.kind === 'ConfigMap' || write.kind === 'Event' || write.verb === 'status')
-      return false;
+  const isOverdue = (write?: Write): boolean => {
+    if (!past || task || !write || isEvent(write) || write.verb === 'status') return false;
+    if ('kind' in write && write.kind === CONFIG_MAPS.kind) return false;
     const wasHeld = progress.replies.length < past.replies.length + past.held;
     const hasWoken = !wasHeld && (hasSent || progress.times.length > past.times.length);
     hasSent = true;
-    return hasWoken && simulation.state.now - progress.times[0] > PASS_LIMIT_MS;
+    return hasWoken && simulation.state.now - (progress.times[0] ?? Infinity) > RECONCILE_LIMIT_MS;
   };
-  const send = (perform, write?: Write) => {
-    if (!write && !simulation.trap) return replyOf(perform);
-    const mishap = simulation.trap && spring(simulation, write);
-    if (mishap === 'freeze') progress.held++;
-    if (mishap?.startsWith('freeze')) simulation.frozen = [...simulation.frozen, progress];
-    if (mishap === 'freeze' || mishap === 'die-before') return stop();
-    if (mishap === 'lose-request') return Promise.reject(new Error('the request was lost'));
+  const send = <T>(perform: () => T, write?: Write): Promise<T> => {
+    if (!write && !simulation.plannedFault) return replyOf(perform);
+    const fault = simulation.plannedFault && trigger(simulation, simulation.plannedFault, write);
+    if (fault === 'stall-before') progress.held++;
+    if (fault?.startsWith('stall')) simulation.stalledWorkers = [...simulation.stalledWorkers, progress];
+    if (fault === 'stall-before' || fault === 'die-before') return stop();
+    if (fault === 'lose-request') return Promise.reject(new Error('the request was lost'));
     const overdue = isOverdue(write);
     const { pauses } = overdue ? simulation.memory : progress;
     const reply = deliver(simulation, perform, write, pauses, past !== undefined && !overdue);
-    if (!mishap && write?.verb === 'defragment') {
-      // Its reply comes when the member is done.
+    if (!fault && write?.verb === 'defragment') {
+      // The reply comes only when the member has been defragmented.
       reply.catch(() => {});
       progress.replies.push(reply);
       simulation.defragmenting = progress;
       return stop();
     }
-    if (!mishap) return reply;
+    if (!fault) return reply;
     reply.catch(() => {});
-    if (mishap === 'freeze-after') progress.replies.push(reply);
-    return mishap === 'lose-reply' ? Promise.reject(new Error('the reply was lost')) : stop();
+    if (fault === 'stall-after') progress.replies.push(reply);
+    return fault === 'lose-reply' ? Promise.reject(new Error('the reply was lost')) : stop();
   };
-  const gate: Gate = (perform, write) => {
+  const gate: Gate = <T>(perform: () => T, write?: Write) => {
     if (stopped) progress.held++;
     if (stopped) return stop();
     try {
-      const reply = past?.replies[progress.replies.length] ?? send(perform, write);
+      const reply = (past?.replies[progress.replies.length] as Promise<T> | undefined) ?? send(perform, write);
       if (!stopped) progress.replies.push(reply);
       return reply;
     } catch (error) {
-      // `reconcile` would swallow it.
+      // This is the checker's own error, which `reconcile` would swallow.
       reject(error);
       return stop();
     }
@@ -121,41 +107,51 @@ export function runPass(simulation: Simulation, past?: Progress, task = past?.ta
     if (!stopped) progress.times.push(time);
     return time;
   };
-  simulation.passes++;
-  lostSecrets = simulation.backups;
-  const failed = (error) => note(simulation, 'task', `${task.backup ?? task.task} failed (${error.message})`);
+  simulation.reconciles++;
+  lostSecrets = simulation.lostSecrets;
   const work = task
-    ? runTask(clients, KEY, task).catch(failed)
-    : reconcile(clients, KEY, logOf(simulation, past ? 'the thawed worker' : 'quorate'));
+    ? runTask(clients, KEY, task).then(
+        () => undefined,
+        (error: Error) =>
+          void note(
+            simulation,
+            'task',
+            `${task.task === 'backup' ? task.backup : task.task} failed (${error.message})`,
+          ),
+      )
+    : reconcile(clients, KEY, logOf(simulation, past ? 'the resumed worker' : 'quorate'));
   void work.then(resolve, reject);
   return promise;
 }
 
-/** Runs the tasks that are queued, and the rest of one whose member has been defragmented. Gives whether there was any. */
+/** Runs the tasks that are queued, and resumes one whose defragmentation has ended. Returns whether any ran. */
 export async function runTasks(simulation: Simulation): Promise<boolean> {
   const { state, defragmenting } = simulation;
   const { tasks = [] } = state;
   const isDone = defragmenting && !state.etcds.some(({ members }) => members.some(({ busy }) => busy));
   state.tasks = undefined;
   if (isDone) simulation.defragmenting = undefined;
-  if (isDone) await runPass(simulation, defragmenting);
-  for (const task of tasks) await runPass(simulation, undefined, task);
+  if (isDone) await runWorker(simulation, defragmenting);
+  for (const task of tasks) await runWorker(simulation, undefined, task);
   return isDone || tasks.length > 0;
 }
 
-function spring(simulation: Simulation, write?: Write) {
-  const { mishap, at, skip } = simulation.trap;
+function trigger(
+  simulation: Simulation,
+  { fault, at, skip }: PlannedFault,
+  write?: Write,
+): PlannedFault['fault'] | undefined {
   // An Event changes nothing, so a fault there is the same as one at the next write.
-  const label = write && write.kind !== 'Event' ? labelOf(write) : undefined;
+  const label = write && !isEvent(write) ? labelOf(write) : undefined;
   if (at !== 'request' && !(at === 'write' ? label : label?.startsWith(at))) return undefined;
-  simulation.trap = skip > 0 ? { mishap, at, skip: skip - 1 } : undefined;
+  simulation.plannedFault = skip > 0 ? { fault, at, skip: skip - 1 } : undefined;
   if (skip > 0) return undefined;
   simulation.faults++;
-  note(simulation, 'fault', `${mishap} ${label ?? 'a request'}`);
-  return mishap;
+  note(simulation, 'fault', `${fault} ${label ?? 'a request'}`);
+  return fault;
 }
 
-function replyOf(perform, onRefusal?) {
+function replyOf<T>(perform: () => T, onRefusal?: () => void): Promise<T> {
   try {
     return Promise.resolve(perform());
   } catch (error) {
@@ -164,27 +160,33 @@ function replyOf(perform, onRefusal?) {
   }
 }
 
-/** The model's errors are replies. The checker's own are thrown, so that they can't pass for a failed request. */
-function deliver(simulation: Simulation, perform, write: Write | undefined, pauses: object, late: boolean) {
+/** The model's errors become replies. The checker's errors are thrown, so that they don't look like a failed request. */
+function deliver<T>(
+  simulation: Simulation,
+  perform: () => T,
+  write: Write | undefined,
+  pauses: Pauses,
+  late: boolean,
+): Promise<T> {
   let refused = false;
-  const answer = () => replyOf(perform, () => (refused = true));
+  const answer = (): Promise<T> => replyOf(perform, () => (refused = true));
   if (write) simulation.writes++;
-  if (!write || write.kind === 'Event') return answer();
-  const findings = [...judgeWrite(simulation.state, simulation.memory, write, pauses)];
+  if (!write || isEvent(write)) return answer();
+  const findings = [...checkWrite(simulation.state, simulation.memory, write, pauses)];
   if (!late) report(simulation, findings);
-  const reply = judged(simulation, answer, late);
+  const reply = runChecked(simulation, answer, late);
   if (refused) return reply;
-  if (write.kind === 'Machine') judgeRelease(simulation, write.name, late);
+  if ('kind' in write && write.kind === MACHINES.kind) checkRelease(simulation, write.name, late);
   if (late) {
-    // It was right when it was decided, so it counts only if it takes effect.
-    note(simulation, 'the thawed worker', `sends ${labelOf(write)}`);
+    // The request was right when it was decided, so it counts only if it takes effect.
+    note(simulation, 'the resumed worker', `sends ${labelOf(write)}`);
     report(simulation, findings, late);
   }
   return reply;
 }
 
-function logOf(simulation: Simulation, who: string) {
-  const tell = ({ step, error }, text: string) =>
+function logOf(simulation: Simulation, who: string): Logger {
+  const tell = ({ step, error }: { step?: string; error?: string }, text: string): void =>
     note(simulation, who, error ? `${text} (${error})` : text, error ? undefined : step);
-  return { debug: tell, info: tell, warn: tell };
+  return { debug: tell, info: tell, warn: tell } as Logger;
 }

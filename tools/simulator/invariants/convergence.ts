@@ -1,129 +1,137 @@
+import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_RESTORES, type RestorePhase } from '../../../lib/api/etcd-restore.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
+import { CRDS } from '../../../lib/kube/resources.ts';
 import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
 import { memberOn, serves } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
 import { endpointAt, type State } from '../../model/state.ts';
 import { isApiUp, storageOf } from '../../model/workload.ts';
-import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
-import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
-import * as truth from '../cluster/queries.ts';
+import { TEMPLATES } from '../cluster/manifests.ts';
+import * as query from '../cluster/queries.ts';
+import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
 
-/** Invariant 9: what it means to have reached the spec, and when that can't be expected. */
+/** Invariant 9: what it means to have reached the spec, and when no operator could reach it. */
+
+type Phase = RestorePhase | NonNullable<EtcdBackup['status']>['phase'];
+
+const FINAL_PHASES: Phase[] = ['Verified', 'Failed', 'Completed', 'Refused'];
+const KEPT_KINDS = [CRDS, TEMPLATES, ETCD_BACKUPS, ETCD_RESTORES].map(({ kind }) => kind);
 
 /** The first way in which the cluster differs from its spec. */
-export function shortfall(simulation): string | undefined {
+export function differenceFromSpec(simulation: query.StateInUse & { defragmenting?: object }): string | undefined {
   const { state } = simulation;
-  if (truth.isTearingDown(state)) return leftOver(state);
-  for (const role of truth.ROLES) {
-    const problem = truth.objectOf(state, role) && (machineShortfall(state, role) ?? reportShortfall(state, role));
-    if (problem) return problem;
+  if (query.isTearingDown(state)) return leftOver(state);
+  for (const role of query.ROLES) {
+    const difference = query.objectOf(state, role) && (inMachines(state, role) ?? inStatus(state, role));
+    if (difference) return difference;
   }
-  return memberShortfall(simulation) ?? careShortfall(simulation);
+  return inMembers(simulation) ?? inData(simulation) ?? (simulation.defragmenting && 'a member is being defragmented');
 }
 
-function careShortfall(simulation): string | undefined {
-  const { state } = simulation;
-  const ENDINGS = ['Verified', 'Failed', 'Completed', 'Refused'];
-  const open = [...all(state, { kind: 'EtcdBackup' }), ...all(state, { kind: 'EtcdRestore' })].find(
-    ({ status }) => !ENDINGS.includes(status?.phase),
-  );
-  if (open) return `${open.kind} ${open.metadata.name} is ${open.status?.phase}`;
-  if (truth.restoreIn(state)) return 'the restore has not ended';
-  if (simulation.defragmenting) return 'a member is being defragmented';
-  const [alarm] = truth.etcdOf(simulation).alarms ?? [];
-  return alarm && `${alarm.type} is raised`;
-}
-
-/** Why no operator could get there. */
-export function excuse(simulation): string | undefined {
+export function whyCannotConverge(simulation: query.StateInUse): string | undefined {
   const { state, memory } = simulation;
-  if (truth.isTearingDown(state)) return undefined;
-  const { reason } = findCondition(truth.objectOf(state, 'etcd'), 'Settled') ?? {};
+  if (query.isTearingDown(state)) return undefined;
+  const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
-  const stacked = !truth.objectOf(state, 'etcd');
-  const holders = truth.serversOf(state, stacked ? 'cp' : 'etcd');
-  const seen = memory.used !== undefined || holders.some((server) => server.member && server.booted);
-  if (seen && truth.hasLostQuorum(simulation)) return 'quorum is lost';
-  // A stacked machine can only join, and a join goes through an API server.
-  if (stacked && seen && !isApiUp(state)) return 'no stacked API server is left';
-  const stranded = truth.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
-  return stranded ? 'a KubeadmControlPlane has no API server left' : undefined;
+  const role = query.memberRole(state);
+  const hasRun = memory.used !== undefined || query.serversOf(state, role).some((each) => each.member && each.booted);
+  if (hasRun && query.hasLostQuorum(simulation)) return 'quorum is lost';
+  // A new stacked machine can only join, and a join goes through an API server.
+  if (role === 'cp' && hasRun && !isApiUp(state)) return 'no stacked API server is left';
+  const isStuck = query.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
+  return isStuck ? 'a KubeadmControlPlane has no API server left' : undefined;
 }
 
 function leftOver(state: State): string | undefined {
-  const kept = ['CustomResourceDefinition', 'ModelMachineTemplate', 'EtcdBackup', 'EtcdRestore'];
-  const [object] = Object.entries(state.management).flatMap(([kind, objects]) => (kept.includes(kind) ? [] : objects));
-  // One that Quorate had not yet tied to its Cluster is still its author's.
-  if (object && (object.kind !== 'EtcdCluster' || object.metadata.ownerReferences))
+  const object = Object.values(state.management)
+    .flat()
+    .find(({ kind }) => !KEPT_KINDS.includes(kind));
+  // An EtcdCluster that Quorate had not yet given an owner still belongs to the person who created it.
+  if (object && (object.kind !== ETCD_CLUSTERS.kind || object.metadata.ownerReferences))
     return `${object.kind} ${object.metadata.name} is left`;
   return state.servers[0] && `the server of ${state.servers[0].machine} is left`;
 }
 
-function machineShortfall(state: State, role: truth.Role): string | undefined {
-  const spec = truth.wantedSpec(state, role);
-  if (spec.version !== truth.objectOf(state, role).spec.version) return 'the EtcdCluster lags its template';
-  const [machines, servers] = [truth.machinesOf(state, role), truth.serversOf(state, role)];
+function inMachines(state: State, role: query.Role): string | undefined {
+  const spec = query.present(query.wantedSpec(state, role), `the ${role} spec`);
+  if (spec.version !== query.objectOf(state, role)?.spec.version) return 'the EtcdCluster lags its template';
+  const [machines, servers] = [query.machinesOf(state, role), query.serversOf(state, role)];
   if (machines.length !== spec.replicas || servers.length !== spec.replicas) {
     return `${role} has ${machines.length} Machines and ${servers.length} servers, for ${spec.replicas} replicas`;
   }
   const leaving = machines.find(
-    (machine) => isDeleting(machine) || LABEL.retiring in machine.metadata.labels || truth.isCondemned(machine, spec),
+    (machine) =>
+      isDeleting(machine) ||
+      machine.metadata.labels?.[LABEL.retiring] !== undefined ||
+      query.isReplacementRequested(machine, spec),
   );
   if (leaving) return `${leaving.metadata.name} should have gone`;
+  const underKubeadm = role === 'cp' && query.hasKubeadm(state);
   const unmarked = machines.find((machine) => findCondition(machine, 'UpToDate')?.status !== 'True');
-  if (unmarked && (role === 'etcd' || !truth.hasKubeadm(state)))
-    return `${unmarked.metadata.name} is not marked as up to date`;
+  if (unmarked && !underKubeadm) return `${unmarked.metadata.name} is not marked as up to date`;
   for (const server of servers) {
-    // A KubeadmControlPlane goes by its Machine's version. A server that runs another was counted when it booted.
-    const byMachine = role === 'cp' && truth.hasKubeadm(state);
-    const { version } = byMachine ? truth.machineNamed(state, server.machine).spec : server;
-    if (truth.isOutdated(state, { ...server, version })) return `${server.machine} is outdated`;
+    // A KubeadmControlPlane goes by its Machine's version. A server that runs another was reported when it booted.
+    const { version } = underKubeadm ? query.machineOf(state, server).spec : server;
+    if (query.isOutdated(state, { ...server, version })) return `${server.machine} is outdated`;
     const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
     if (!works || server.outage) return `${server.machine} does not serve`;
   }
   return undefined;
 }
 
-function reportShortfall(state: State, role: truth.Role): string | undefined {
-  const owner = truth.objectOf(state, role);
-  const mark = [ANNOTATION.upgrading, ANNOTATION.upgradeComplete, ANNOTATION.paused].find((name) =>
-    truth.annotationOf(owner, name),
+function inStatus(state: State, role: query.Role): string | undefined {
+  const owner = query.present(query.objectOf(state, role), `the ${role} object`);
+  const annotation = [ANNOTATION.upgrading, ANNOTATION.upgradeComplete, ANNOTATION.paused].find((name) =>
+    query.annotationOf(owner, name),
   );
-  if (mark) return `the ${owner.kind} still has ${mark}`;
-  const settled = findCondition(
-    owner,
-    owner.kind === 'KubeadmControlPlane' ? 'ExternalEtcdEndpointsAvailable' : 'Settled',
-  );
+  if (annotation) return `the ${owner.kind} still has ${annotation}`;
+  const type = role === 'cp' && query.hasKubeadm(state) ? 'ExternalEtcdEndpointsAvailable' : 'Settled';
+  const settled = findCondition(owner, type);
   if (settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation) return undefined;
   return `the ${owner.kind} is not Settled`;
 }
 
-function memberShortfall(simulation): string | undefined {
+const idsOf = (items: readonly { id: string }[] = []): string =>
+  items
+    .map(({ id }) => id)
+    .sort()
+    .join();
+const endpointsOf = (items: readonly { address: string }[] = []): string =>
+  items
+    .map(({ address }) => endpointAt(address))
+    .sort()
+    .join();
+
+function inMembers(simulation: query.StateInUse): string | undefined {
   const { state } = simulation;
-  const managed = truth.objectOf(state, 'etcd') !== undefined;
-  const endpointsOf = (items) =>
-    items
-      .map(({ address }) => endpointAt(address))
-      .sort()
-      .join();
-  const members = endpointsOf(truth.etcdOf(simulation)?.members ?? []);
-  if (members !== endpointsOf(truth.serversOf(state, managed ? 'etcd' : 'cp'))) return `the members are ${members}`;
-  const { status } = truth.objectOf(state, managed ? 'etcd' : 'cp');
-  const idsOf = (items) =>
-    items
-      .map(({ id }) => id)
-      .sort()
-      .join();
-  const reported = idsOf(status.members ?? status.etcdMembers ?? []);
-  if (reported !== idsOf(truth.etcdOf(simulation).members)) return `status has the member IDs ${reported}`;
-  const configured = settingsIn(kubeadmConfigIn(state));
-  if (configured.version !== truth.objectOf(state, 'cp').spec.version) return 'kubeadm-config has another version';
+  const [etcdCluster, controlPlane] = [query.objectOf(state, 'etcd'), query.objectOf(state, 'cp')];
+  const members = query.etcdOf(simulation)?.members;
+  const endpoints = endpointsOf(members);
+  if (endpoints !== endpointsOf(query.serversOf(state, query.memberRole(state)))) return `the members are ${endpoints}`;
+  const reported = idsOf(etcdCluster ? etcdCluster.status?.members : controlPlane?.status?.etcdMembers);
+  if (reported !== idsOf(members)) return `status has the member IDs ${reported}`;
+  const configured = settingsIn(query.present(kubeadmConfigIn(state), 'kubeadm-config'));
+  if (configured.version !== controlPlane?.spec.version) return 'kubeadm-config has another version';
   const lists = [
-    truth.recordedEndpoints(state),
-    truth.reportedEndpoints(state),
-    truth.specEndpoints(state),
+    recordedEndpoints(state),
+    query.reportedEndpoints(state),
+    query.specEndpoints(state),
     configured.endpoints,
-    ...truth.serversOf(state, 'cp').map((server) => server.endpoints),
+    ...query.serversOf(state, 'cp').map((server) => server.endpoints ?? []),
   ];
-  const wrong = lists.find((list) => list.join() !== (managed ? members : ''));
-  return wrong && `[${wrong.join()}] is in use, and the members are ${members}`;
+  const wrong = lists.find((list) => list.join() !== (etcdCluster ? endpoints : ''));
+  return wrong && `[${wrong.join()}] is in use, and the members are ${endpoints}`;
+}
+
+function inData(simulation: query.StateInUse): string | undefined {
+  const { state } = simulation;
+  const requests = [...all(state, ETCD_BACKUPS), ...all(state, ETCD_RESTORES)];
+  const open = requests.find(({ status }) => !FINAL_PHASES.includes(status?.phase));
+  if (open) return `${open.kind} ${open.metadata.name} is ${open.status?.phase}`;
+  if (restoreIn(state)) return 'the restore has not ended';
+  const [alarm] = query.etcdOf(simulation)?.alarms ?? [];
+  return alarm && `${alarm.type} is raised`;
 }

@@ -1,15 +1,16 @@
 import { converge, tick } from '../engine/clock.ts';
 import { perform } from '../commands/perform.ts';
+import type { Server } from '../../model/state.ts';
 import { fingerprint } from './fingerprint.ts';
 import { given } from '../commands/history.ts';
 import { addMarks, emptySeen, hasMarks, type Seen } from './seen.ts';
 import { fork, transcriptOf, type Simulation } from '../engine/simulation.ts';
-import { isLeader, isTearingDown, objectOf, shortName } from '../cluster/queries.ts';
+import { isLeader, isTearingDown, objectOf, shortName, type Role } from '../cluster/queries.ts';
 import { VERSIONS } from '../cluster/manifests.ts';
 
 /**
- * Every placement of a few faults and edits, between any two passes and at any write within one. Between them the
- * world goes at its usual pace. From each state that is reached the cluster is run until it has converged.
+ * Tries every placement of a few faults and edits: between any two reconciles, and at any write within one. The model
+ * runs at its usual pace. From each state that is reached, the cluster is run until it has converged.
  */
 
 export interface Bounds {
@@ -19,7 +20,7 @@ export interface Bounds {
 }
 
 export interface Coverage {
-  passes: number;
+  reconciles: number;
   counts: Record<string, number>;
   failure?: string;
 }
@@ -36,7 +37,7 @@ export interface Shared {
 type Budget = Pick<Bounds, 'faults' | 'edits'>;
 
 interface Branch {
-  print: bigint;
+  hash: bigint;
   state: Simulation;
   budget: Budget;
 }
@@ -47,39 +48,42 @@ interface Search extends Coverage {
 }
 
 export function share(slots = 2 ** 25): Shared {
-  const counter = () => new Int32Array(new SharedArrayBuffer(4));
+  const counter = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
   return { seen: emptySeen(slots), total: counter(), taken: counter() };
 }
 
 /** Threads that are given the same `shared` divide the branches among them. */
 export async function exhaust(bounds: Bounds, { seen, total, taken }: Shared): Promise<Coverage> {
-  const { branches, ...opening } = await open(bounds, seen);
+  const { branches, ...opening } = await firstBranches(bounds, seen);
   Atomics.store(total, 0, branches.length);
-  const take = () => Atomics.add(taken, 0, 1);
-  let next = take();
+  const take = (): number => Atomics.add(taken, 0, 1);
+  const next = take();
   // Every thread plays the opening, and one reports it.
-  const start: Coverage = next === 0 ? opening : { passes: 0, counts: {} };
+  const start: Coverage = next === 0 ? opening : { reconciles: 0, counts: {} };
   const search: Search = { ...start, seen, onBranch: (branch) => disturb(search, branch) };
-  for (; next < branches.length && !search.failure; next = take()) await disturb(search, branches[next]);
+  for (let branch = branches[next]; branch && !search.failure; branch = branches[take()]) await disturb(search, branch);
   if (search.failure) Atomics.add(taken, 0, branches.length);
-  return { passes: search.passes, counts: search.counts, failure: search.failure };
+  return { reconciles: search.reconciles, counts: search.counts, failure: search.failure };
 }
 
-/** The states that one disturbance leads to. It goes by a table of its own, so that every thread finds the same. */
-async function open({ given: description, ...budget }: Bounds, seen: Seen) {
+/** Finds the states that one disturbance leads to. It uses a table of its own, so that every thread finds the same. */
+async function firstBranches(
+  { given: description, ...budget }: Bounds,
+  seen: Seen,
+): Promise<Coverage & { branches: Branch[] }> {
   const found: Branch[] = [];
   const search: Search = {
-    seen: emptySeen(Math.min(seen.prints.length, 2 ** 20)),
-    passes: 0,
+    seen: emptySeen(Math.min(seen.hashes.length, 2 ** 20)),
+    reconciles: 0,
     counts: {},
     onBranch: (branch) => found.push(branch),
   };
-  await follow(search, { ...(await given(description)), passes: 0 }, budget);
+  await follow(search, { ...(await given(description)), lenient: true, reconciles: 0 }, budget);
   const undisturbed = found.slice();
   for (const branch of undisturbed) await disturb(search, branch);
-  for (const branch of found) addMarks(seen, branch.print, bitsUpTo(branch.budget));
-  const { passes, counts, failure } = search;
-  return { branches: found.slice(undisturbed.length), passes, counts, failure };
+  for (const branch of found) addMarks(seen, branch.hash, bitsUpTo(branch.budget));
+  const { reconciles, counts, failure } = search;
+  return { branches: found.slice(undisturbed.length), reconciles, counts, failure };
 }
 
 /** A state that was explored with a larger budget needs no second look. */
@@ -90,28 +94,28 @@ function bitsUpTo({ faults, edits }: Budget): number {
 }
 
 /** Runs to the end, or to a state that is known to get there. Then disturbs each new state on the way. */
-async function follow(search: Search, simulation: Simulation, budget: Budget) {
+async function follow(search: Search, simulation: Simulation, budget: Budget): Promise<void> {
   const bits = bitsUpTo(budget);
   const path = new Map<bigint, Simulation>();
   const ending = await converge(simulation, () => {
-    const print = fingerprint(simulation);
-    if (hasMarks(search.seen, print, bits)) return true;
-    if (!path.has(print)) path.set(print, fork(simulation));
+    const hash = fingerprint(simulation);
+    if (hasMarks(search.seen, hash, bits)) return true;
+    if (!path.has(hash)) path.set(hash, fork(simulation));
     return false;
   });
-  search.passes += simulation.passes;
+  search.reconciles += simulation.reconciles;
   for (const name of new Set([ending, ...simulation.limits])) {
     if (name) search.counts[name] = (search.counts[name] ?? 0) + 1;
   }
   if (simulation.violation) search.failure ??= transcriptOf(simulation);
-  const claimed = [...path].filter(([print]) => addMarks(search.seen, print, bits));
-  for (const [print, state] of claimed) {
-    if (!search.failure) await search.onBranch({ print, state: { ...state, passes: 0, limits: [] }, budget });
+  const claimed = [...path].filter(([hash]) => addMarks(search.seen, hash, bits));
+  for (const [hash, state] of claimed) {
+    if (!search.failure) await search.onBranch({ hash, state: { ...state, reconciles: 0, limits: [] }, budget });
   }
 }
 
-async function disturb(search: Search, { state: origin, budget: { faults, edits } }: Branch) {
-  const branch = async (lines: string[], budget: Budget) => {
+async function disturb(search: Search, { state: origin, budget: { faults, edits } }: Branch): Promise<void> {
+  const branch = async (lines: string[], budget: Budget): Promise<void> => {
     const simulation = fork(origin);
     for (const line of lines) await perform(simulation, line);
     if (!search.failure) await follow(search, simulation, budget);
@@ -119,23 +123,23 @@ async function disturb(search: Search, { state: origin, budget: { faults, edits 
   if (edits > 0) for (const line of editsOf(origin)) await branch([line], { faults, edits: edits - 1 });
   if (faults === 0) return;
   for (const line of faultsOf(origin)) await branch([line], { faults: faults - 1, edits });
-  for (const mishap of ['die-after', 'lose-reply']) {
+  for (const fault of ['die-after', 'lose-reply'] as const) {
     for (let nth = 1; !search.failure; nth++) {
-      const simulation = { ...fork(origin), trap: { mishap, at: 'write', skip: nth - 1 } };
+      const simulation: Simulation = { ...fork(origin), plannedFault: { fault, at: 'write', skip: nth - 1 } };
       await tick(simulation);
-      search.passes += simulation.trap ? 1 : 0;
-      if (simulation.trap) break;
+      search.reconciles += simulation.plannedFault ? 1 : 0;
+      if (simulation.plannedFault) break;
       await follow(search, simulation, { faults: faults - 1, edits });
     }
   }
 }
 
-/** Each changes to the other of two values, so a second edit may revert the first. */
+/** Each edit switches between two values, so a second edit may revert the first. */
 function editsOf({ state }: Simulation): string[] {
   if (isTearingDown(state)) return [];
-  const flips = (role: string) => {
+  const flips = (role: Role): string[] => {
     const { version, replicas } = objectOf(state, role)?.spec ?? {};
-    if (!version) return [];
+    if (!version || replicas === undefined) return [];
     return [
       `set ${role} version ${VERSIONS[role].find((other) => other !== version)}`,
       `set ${role} replicas ${4 - replicas}`,
@@ -146,7 +150,7 @@ function editsOf({ state }: Simulation): string[] {
 
 function faultsOf({ state }: Simulation): string[] {
   const up = state.servers.filter((server) => !server.outage);
-  const nameOf = ({ machine }) => shortName(machine);
+  const nameOf = ({ machine }: Server): string => shortName(machine);
   return [
     ...up.map((server) => `stop ${nameOf(server)}`),
     ...up.filter((server) => server.member && !isLeader(state, server)).map((server) => `elect ${nameOf(server)}`),

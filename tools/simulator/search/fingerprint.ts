@@ -2,14 +2,18 @@ import { hash } from 'node:crypto';
 import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
 import { SETTLING_MS } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
-import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ADDONS } from '../../../functions/observe/addons.ts';
+import { findCondition, type KubeObject } from '../../../lib/kube/objects.ts';
+import type { State } from '../../model/state.ts';
+import { recordIn, type StoredRecord } from '../cluster/record.ts';
+import { MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import type { Simulation } from '../engine/simulation.ts';
-import * as truth from '../cluster/queries.ts';
+import * as query from '../cluster/queries.ts';
 
 /**
  * Two states with one fingerprint are explored once. It leaves out UIDs, resource versions, the text of conditions and
- * the pace of the world. Names, addresses and member IDs count only by their order, and ages only by the deadlines
+ * the model's timing. Names, addresses and member IDs count only by their order, and ages only by the deadlines
  * that they have passed.
  */
 
@@ -18,7 +22,7 @@ const NUMBERED = /(demo-(?:\w{8}-)?(?:etcd|cp)-)(\d+)|10\.0\.\d+\.\d+|fedcba9876
 
 export function fingerprint(simulation: Simulation): bigint {
   const { state, memory } = simulation;
-  const age = (since: number) => DEADLINES.findLastIndex((deadline) => state.now - since >= deadline);
+  const age = (since: number): number => DEADLINES.findLastIndex((deadline) => state.now - since >= deadline);
   const configuration = kubeadmConfigIn(state);
   const text = JSON.stringify([
     all(state, MACHINES).map(machineFacts),
@@ -29,14 +33,14 @@ export function fingerprint(simulation: Simulation): bigint {
     ]),
     state.nodes.map(({ machine, silent }) => [machine, silent]),
     state.provider.nextFlaw,
-    ['cluster', ...truth.ROLES].map((role) => ownerFacts(truth.objectOf(state, role))),
+    ownerFacts(state),
     ['Secret', 'ModelMachine', 'KubeadmConfig'].map((kind) =>
       all(state, { kind }).map(({ metadata }) => metadata.name),
     ),
-    recordFacts(truth.recordIn(state), age),
+    recordFacts(recordIn(state), age),
     configuration && settingsIn(configuration),
-    state.workload.ClusterRoleBinding?.length,
-    state.workload.DaemonSet?.[0].spec.template.spec.containers[0].image,
+    all(state, { kind: 'ClusterRoleBinding' }, 'workload').length,
+    all(state, ADDONS['kube-proxy'], 'workload').map(({ spec }) => spec),
     [memory.peak, memory.used !== undefined],
   ]);
   return hash('sha1', renumbered(text), 'buffer').readBigUInt64LE();
@@ -50,42 +54,39 @@ function renumbered(text: string): string {
   });
 }
 
-function machineFacts({ metadata: { name, labels, annotations, deletionTimestamp }, spec, status }) {
-  // The version, the template and the endpoints stand for the revision, which depends on the addresses.
-  // The certificate's end is by the wall clock, which each thread read at its own moment.
-  const marks = Object.entries(annotations ?? {}).filter(
-    ([key]) => ![ANNOTATION.revision, ANNOTATION.etcdClientExpiry].includes(key),
+function machineFacts({
+  metadata: { name, labels = {}, annotations = {}, deletionTimestamp },
+  spec,
+  status,
+}: Machine): unknown[] {
+  // The revision depends on addresses, so the version, the template and the endpoints stand in for it. The
+  // certificate's expiry comes from the wall clock, which differs between threads.
+  const marks = Object.entries(annotations).filter(
+    ([key]) => key !== ANNOTATION.revision && key !== ANNOTATION.etcdClientExpiry,
   );
   const progress = [status?.addresses, status?.nodeRef, spec.providerID, deletionTimestamp].map(Boolean);
-  const revision = truth.roleOf({ metadata: { labels } }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
+  const revision = query.roleOf({ labels }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
   return [name, revision, Object.keys(labels).length, marks, progress, status?.conditions?.map(({ reason }) => reason)];
 }
 
-function ownerFacts(owner) {
-  if (!owner) return undefined;
-  const { metadata, spec, status } = owner;
-  const reason = status?.conditions?.find(({ type }) => type === 'Deleting')?.reason;
-  const marks = Object.entries(metadata.annotations ?? {}).sort(([a], [b]) => a.localeCompare(b));
-  const endpoints = spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external?.endpoints;
-  const wanted = [
-    spec.paused,
-    spec.version,
-    spec.replicas,
-    spec.machineTemplate?.spec.infrastructureRef.name,
-    endpoints,
-  ];
+function ownerFacts(state: State): unknown[] {
+  const cluster = query.objectOf(state, 'cluster');
+  const pools = query.ROLES.map((role) => query.objectOf(state, role));
   return [
-    marks,
-    metadata.finalizers,
-    Boolean(metadata.deletionTimestamp),
-    wanted,
-    status?.endpoints,
-    status?.initialization,
-    reason,
+    [cluster, ...pools].map((owner) => owner && [metadataFacts(owner), findCondition(owner, 'Deleting')?.reason]),
+    pools.map(
+      (pool) => pool && [pool.spec.version, pool.spec.replicas, pool.spec.machineTemplate.spec.infrastructureRef.name],
+    ),
+    [cluster?.spec?.paused, cluster?.status?.initialization, query.objectOf(state, 'cp')?.status?.initialization],
+    [query.specEndpoints(state), query.objectOf(state, 'etcd')?.status?.endpoints],
   ];
 }
 
-function recordFacts(record, age) {
+function metadataFacts({ metadata: { annotations = {}, finalizers, deletionTimestamp } }: KubeObject): unknown[] {
+  return [Object.entries(annotations).sort(([a], [b]) => a.localeCompare(b)), finalizers, Boolean(deletionTimestamp)];
+}
+
+function recordFacts(record: StoredRecord | undefined, age: (since: number) => number): unknown {
   return (
     record &&
     [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, ...facts }) => [

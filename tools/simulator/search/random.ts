@@ -1,18 +1,21 @@
 import * as fc from 'fast-check';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
 import { play, type History, type Result } from '../commands/history.ts';
-import { transcriptOf } from '../engine/simulation.ts';
-import { MISHAPS } from '../engine/worker.ts';
+import { transcriptOf, WORKER_FAULTS } from '../engine/simulation.ts';
 import { TEMPLATE_FLAWS, VERSIONS } from '../cluster/manifests.ts';
 
 /** Seeded random histories, which fast-check shrinks when one fails. */
 
-const oneOf = (...items) => fc.constantFrom(...items);
-const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
-const words = (...parts) =>
+type Words = fc.Arbitrary<string>;
+type Weighted<T> = [weight: number, value: T][];
+
+const oneOf = (...items: readonly (string | number)[]): Words => fc.constantFrom(...items.map(String));
+const weighted = <T>(...pairs: Weighted<fc.Arbitrary<T>>): fc.Arbitrary<T> =>
+  fc.oneof(...pairs.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+const words = (...parts: (string | fc.Arbitrary<string | number>)[]): Words =>
   fc.tuple(...parts.map((part) => (typeof part === 'string' ? fc.constant(part) : part))).map((all) => all.join(' '));
 
-const SHAPES = [
+const SHAPES: Weighted<string> = [
   [3, 'etcd=1 cp=1'],
   [2, 'etcd=1 cp=1 early-addresses'],
   [1, 'etcd=1 cp=2 no-surge'],
@@ -41,19 +44,31 @@ const SHAPES = [
 ];
 
 const UPGRADE = [`set etcd version ${VERSIONS.etcd[1]}`, `set cp version ${VERSIONS.cp[1]}`];
-const OPENINGS = [
+/** `undefined` stands for a cluster that is being created. */
+const OPENINGS: Weighted<string[] | undefined> = [
   [2, []],
   [5, UPGRADE],
   [1, UPGRADE.toReversed()],
   [1, ['set etcd replicas 1', 'set cp replicas 1']],
   [1, ['set etcd replicas 3', 'set cp replicas 3']],
-  [1, ['wound leader']],
+  [1, ['stop-keeping-quorum leader']],
   [1, ['fragment']],
-  [1, ['set etcd frozen true', 'set cp frozen true', ...UPGRADE, 'age etcd:0', 'age cp:0', 'run 12']],
+  [
+    1,
+    [
+      'set etcd rollout-paused true',
+      'set cp rollout-paused true',
+      ...UPGRADE,
+      'age-certificates etcd:0',
+      'age-certificates cp:0',
+      'run 12',
+    ],
+  ],
   [2, undefined],
 ];
 
-const RESTORES = [
+/** These take the place of the opening, for an EtcdCluster with backups. */
+const RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
@@ -69,7 +84,7 @@ const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port', 'quorate', 
 const pausable = oneOf('etcd', 'cp', 'cluster');
 const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-'];
 
-const mishap = (kind) =>
+const workerFault = (kind: Words): Words =>
   weighted(
     [3, words(kind, 'write', fc.integer({ min: 1, max: 8 }))],
     [3, words(kind, oneOf(...EFFECTS))],
@@ -82,34 +97,49 @@ const edit = weighted(
   [2, words('set etcd replicas', oneOf(1, 3, 1, 3, 5))],
   [2, words('set cp replicas', oneOf(1, 3, 2, 1, 3, 5))],
   [2, words('set', role, 'template', oneOf(...Object.keys(TEMPLATE_FLAWS)))],
-  [1, words('set', role, 'rollout')],
-  [1, words('set', role, 'frozen', oneOf('true', 'true', 'false'))],
+  [1, words('set', role, 'rollout-now')],
+  [1, words('set', role, 'rollout-paused', oneOf('true', 'true', 'false'))],
 );
 
 const disturbance = weighted(
   [8, edit],
-  [8, mishap(oneOf(...MISHAPS.filter((kind) => !kind.startsWith('freeze'))))],
-  [6, mishap(oneOf('freeze', 'freeze', 'freeze-after'))],
-  [2, fc.constant('thaw')],
-  [5, words('wound', target, outage)],
+  [8, workerFault(oneOf(...WORKER_FAULTS.filter((kind) => !kind.startsWith('stall'))))],
+  [6, workerFault(oneOf('stall-before', 'stall-before', 'stall-after'))],
+  [2, fc.constant('resume-worker')],
+  [5, words('stop-keeping-quorum', target, outage)],
   [1, words('stop', target, outage)],
   [2, words('restart', target)],
   [1, words('balancer', oneOf('down', 'down', 'up'))],
-  [2, words('flaw', oneOf('fails', 'hangs', 'never-starts', 'stalls'))],
+  [2, words('break-next-machine', oneOf('fails', 'hangs', 'never-starts', 'stalls'))],
   [2, words('elect', target)],
   [2, words('pause', pausable)],
   [1, words('resume', pausable)],
-  [2, words(oneOf('away', 'stall'), oneOf(2, 10, 60, 200))],
+  [2, words(oneOf('workers-down', 'delay-cluster-api'), oneOf(2, 10, 60, 200))],
   [2, words('lose-status', role)],
   [1, weighted([2, oneOf('lose-record', 'lose-addresses')], [3, words('lose-secret', oneOf(...SECRET_PURPOSES))])],
-  [3, words(oneOf('delete', 'condemn', 'prefer', 'unlabel', 'hook', 'pause-machine', 'readdress'), target)],
-  [1, words(oneOf('mark', 'unmark'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
+  [
+    3,
+    words(
+      oneOf(
+        'delete',
+        'mark-for-remediation',
+        'mark-for-deletion',
+        'remove-retiring-label',
+        'hook',
+        'pause-machine',
+        'change-address',
+      ),
+      target,
+    ),
+  ],
+  [1, words(oneOf('annotate', 'unannotate'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
   [1, oneOf('delete-cluster', 'delete-cluster', 'delete-cluster', 'neighbour demo-managed')],
-  [2, oneOf('backup', 'restore backup', 'restore member', 'call-off', 'storage down', 'lose-tasks', 'write')],
-  [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age', target)])],
+  [2, oneOf('backup', 'restore backup', 'restore member', 'cancel-restore', 'storage down', 'lose-tasks', 'write')],
+  [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age-certificates', target)])],
 );
 
-const choice = (table) => weighted(...table.map(([weight, value]) => [weight, fc.constant(value)]));
+const choice = <T>(table: Weighted<T>): fc.Arbitrary<T> =>
+  weighted(...table.map(([weight, value]): [number, fc.Arbitrary<T>] => [weight, fc.constant(value)]));
 
 export const histories: fc.Arbitrary<History> = fc
   .record({
@@ -117,7 +147,7 @@ export const histories: fc.Arbitrary<History> = fc
     opening: choice(OPENINGS),
     restores: choice(RESTORES),
     progress: fc.nat(99),
-    dice: fc.nat(2 ** 30),
+    timingSeed: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
   })
   .map(({ restores, shape, opening, ...rest }) => ({
@@ -127,33 +157,33 @@ export const histories: fc.Arbitrary<History> = fc
   }))
   .map(({ shape, opening, turns, ...rest }) => ({
     ...rest,
-    given: opening ? shape : `new ${String(shape)}`,
+    given: opening ? shape : `new ${shape}`,
     opening: opening ?? [],
-    commands: turns.flatMap(([line, passes]) => (passes > 0 ? [line, `run ${passes}`] : line)),
+    commands: turns.flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line)),
   }));
 
 export interface Tally {
   histories: number;
-  passes: number;
+  reconciles: number;
   faults: number;
   /** By ending, and by each known limit that was met. */
   counts: Record<string, number>;
 }
 
-export function describeFailure({ simulation, script }: Result): string {
+function describeFailure({ simulation, script }: Result): string {
   return `${script.join('\n')}\n\n${transcriptOf(simulation)}`;
 }
 
-/** Stops at the first violation, and gives the smallest history that shows it. */
+/** Stops at the first violation, and returns the smallest history that shows it. */
 export async function explore(seed: number, count: number): Promise<Tally & { failure?: string }> {
-  const tally: Tally = { histories: 0, passes: 0, faults: 0, counts: {} };
+  const tally: Tally = { histories: 0, reconciles: 0, faults: 0, counts: {} };
   let smallest: Result | undefined;
   const property = fc.property(histories, async (history) => {
     const result = await play(history);
     const { violation } = result.simulation;
     if (!smallest) add(tally, result);
-    // While shrinking, a violation of another rule is another bug.
-    if (!violation || (smallest && smallest.simulation.violation.rule !== violation.rule)) return true;
+    // While shrinking, a violation of another check is another bug.
+    if (!violation || (smallest && smallest.simulation.violation?.check !== violation.check)) return true;
     smallest = result;
     return false;
   });
@@ -167,9 +197,9 @@ export async function explore(seed: number, count: number): Promise<Tally & { fa
   }
 }
 
-function add(tally: Tally, { simulation, ending, passes }: Result) {
+function add(tally: Tally, { simulation, ending, reconciles }: Result): void {
   tally.histories++;
-  tally.passes += passes;
+  tally.reconciles += reconciles;
   tally.faults += simulation.faults;
   for (const name of new Set([ending, ...simulation.limits])) tally.counts[name] = (tally.counts[name] ?? 0) + 1;
 }

@@ -1,0 +1,49 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { findCondition, hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+import { addressIn, serverAt, type State } from '../../model/state.ts';
+import { storageOf } from '../../model/workload.ts';
+import { isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
+import { recordedEndpoints } from '../cluster/record.ts';
+
+/** The pauses that a person has set, by role or Machine name. The number tells a pause from an earlier one. */
+export type Pauses = Record<string, number | undefined>;
+
+/** What the checks need to know about the past. */
+export interface Memory {
+  /** The ID of the etcd cluster that has been published, or has served an API server. */
+  used?: string;
+  /** The largest `replicas` since each pool last settled. */
+  peak: Record<Role, number>;
+  restoreRequested?: boolean;
+  /** The etcd Machines that someone other than Quorate has deleted since a restore was requested. */
+  deletedByOthers?: string[];
+  /** Stacked machines that were released while they had no member, and whose kubeadm may still add one. */
+  abandoned?: string[];
+  pauses: Pauses;
+}
+
+export function remember(state: State, memory: Memory): Memory {
+  const peakOf = (role: Role): number => {
+    const owner = objectOf(state, role);
+    const settled = findCondition(owner, 'Settled');
+    const isSettled = settled?.status === 'True' && settled.observedGeneration === owner?.metadata.generation;
+    return Math.max(owner?.spec.replicas ?? 0, isSettled ? 0 : memory.peak[role]);
+  };
+  const restored = state.etcds.length > 1 && servingEtcds(state).find((etcd) => etcd.restoredFrom !== undefined);
+  const used =
+    (restored ? restored.id : memory.used) ??
+    recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
+    state.servers
+      .filter((server) => server.booted && !isReleased(state, server))
+      .flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
+  const deletedByOthers = memory.restoreRequested ? withDeleted(state, memory.deletedByOthers) : undefined;
+  return { ...memory, used, deletedByOthers, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
+}
+
+/** A restore removes the hook before it deletes a Machine, so a deleted one that has the hook is someone else's doing. */
+function withDeleted(state: State, known: string[] = []): string[] {
+  const deleted = machinesOf(state, 'etcd').filter(
+    (machine) => isDeleting(machine) && hasAnnotation(machine, ANNOTATION.memberHook),
+  );
+  return [...new Set([...known, ...deleted.map(({ metadata }) => metadata.name)])];
+}
