@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { CLUSTERS, KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
@@ -11,7 +9,7 @@ import { LABEL } from '../../../lib/api/names.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { loadKubeConfig, parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, ownerReference, secretText } from '../../../lib/kube/objects.ts';
-import { NODES, PODS, resource, SECRETS } from '../../../lib/kube/resources.ts';
+import { NODES, resource, SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../../lib/pki/keys.ts';
 import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
@@ -20,14 +18,12 @@ import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../../tools/sandbox/crds/prov
 import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
 
 // One cluster's life, in order. The test plays the control-plane provider, so Quorate is left out.
+// What the stand-in has in common with Cluster API is in cluster-api-contract.test.ts.
 
 const dir = mkdtempSync(join(tmpdir(), 'quorate-sandbox-'));
 const named = (name) => ({ namespace: 'default', name });
 const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 50 });
-const PRE_DRAIN = 'pre-drain.delete.hook.machine.cluster.x-k8s.io/test';
 const PRE_TERMINATE = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/test';
-const SUCCEED =
-  '#cloud-config\nruncmd: ["mkdir -p run/cluster-api", "echo ok > run/cluster-api/bootstrap-success.complete"]\n';
 let kube, workload, controlPlane;
 
 const get = (kind, name) => kube.get(kind, named(name));
@@ -82,8 +78,8 @@ afterAll(async () => {
   rmSync(dir, { recursive: true });
 });
 
-describe('the stand-in for Cluster API, with the local provider', () => {
-  test("provisions the example's Cluster, and takes control of what it refers to", async () => {
+describe('the local provider, with the stand-in for Cluster API', () => {
+  test("provisions the example's Cluster with a load balancer", async () => {
     const example = readFileSync(new URL('../../../deploy/examples/external-etcd.yaml', import.meta.url), 'utf8');
     for (const object of parseAllDocuments(example).map((document) => document.toJS())) {
       await kube.create(resource(object.apiVersion, object.kind), { ...object, metadata: named('demo') });
@@ -96,9 +92,7 @@ describe('the stand-in for Cluster API, with the local provider', () => {
         failureDomains: [{ name: 'a', controlPlane: true }],
       },
     });
-    const metadata = { labels: { [LABEL.clusterName]: 'demo' }, ownerReferences: [{ kind: 'Cluster' }] };
-    await until(LOCAL_CLUSTERS, 'demo', { metadata });
-    await until(CONTROL_PLANES, 'demo', { metadata });
+    await until(LOCAL_CLUSTERS, 'demo', { metadata: { ownerReferences: [{ kind: 'Cluster' }] } });
     controlPlane = await get(CONTROL_PLANES, 'demo');
     workload = await createCertificates((await get(CLUSTERS, 'demo')).spec.controlPlaneEndpoint);
     await expect(workload.list(NODES)).rejects.toThrow('got no answer');
@@ -131,127 +125,33 @@ describe('the stand-in for Cluster API, with the local provider', () => {
     await untilGone(MACHINES, 'unknown');
   });
 
-  test('follows a boot that ends while a hook holds up the deletion, and fills in a deadline', async () => {
-    const waits = SUCCEED.replace('[', '["until [ -e go ]; do sleep 0.1; done", ');
-    await secret('late-data', { value: waits });
-    const metadata = { annotations: { [PRE_TERMINATE]: '' }, labels: { [LABEL.etcdCluster]: 'demo' } };
-    await createMachine('late', { bootstrap: { dataSecretName: 'late-data' }, metadata });
-    await until(MACHINES, 'late', { spec: { deletion: { nodeDeletionTimeoutSeconds: 10 } } });
-    await eventually(() => expect(processesOf('late')).not.toEqual([]));
-    await kube.delete(MACHINES, named('late'));
-    await untilCondition(MACHINES, 'late', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
-    writeFileSync(join(layout(dir).machine('late'), 'go'), '');
-    await until(MACHINES, 'late', { status: { phase: 'Deleting', addresses: [{ type: 'InternalIP' }] } });
-    await annotate('late', { [PRE_TERMINATE]: null });
-    await untilGone(MACHINES, 'late');
-  });
-
-  test('initialises with one machine, and joins another only once the control plane says so', async () => {
+  test("boots a first machine from the stand-in's data, and ignores a Machine that has no Cluster", async () => {
+    await createMachine('orphan', { bootstrap: {}, clusterName: 'absent' });
     await createServer('first');
-    await until(MACHINES, 'first', { spec: { bootstrap: { dataSecretName: 'first' } } });
-    await createServer('second');
     await until(MACHINES, 'first', { status: { phase: 'Running', nodeRef: { name: 'first' } } });
-    await untilCondition(MACHINES, 'second', 'BootstrapConfigReady', { message: expect.stringMatching(/initialized/) });
-
-    const status = { initialization: { controlPlaneInitialized: true } };
-    await kube.patch(CONTROL_PLANES, named('demo'), { status }, 'status');
-    await until(MACHINES, 'second', { status: { phase: 'Running', addresses: [{ type: 'InternalIP' }] } });
-    expect(secretText(await get(SECRETS, 'second'), 'value')).toContain('kubeadm join');
-    await until(LOCAL_MACHINES, 'second', { metadata: { ownerReferences: [{ kind: 'Machine', controller: true }] } });
-    expect(processesOf('second').map(({ role }) => role)).toEqual(expect.arrayContaining(['etcd', 'kube-apiserver']));
+    expect(processesOf('first').map(({ role }) => role)).toEqual(expect.arrayContaining(['etcd', 'kube-apiserver']));
+    // The orphan came first, so it has been reconciled by now.
+    expect((await get(MACHINES, 'orphan')).metadata.finalizers).toBeUndefined();
   });
 
   test('restarts a killed management API server, and leaves the machines running', async () => {
     const before = processesOf('first');
     const { pid } = sandboxProcesses(dir).find(({ role, machine }) => role === 'kube-apiserver' && machine === null);
     process.kill(pid, 'SIGKILL');
-    expect(await workload.list(NODES)).toHaveLength(2);
+    expect(await workload.list(NODES)).toHaveLength(1);
     await eventually(() => kube.patch(CLUSTERS, named('demo'), { spec: { paused: true } }));
     await untilCondition(MACHINES, 'first', 'Paused', { status: 'True' });
     expect(processesOf('first')).toEqual(before);
   });
 
-  test('deletes a Machine in order: pause, pre-drain hook, drain, pre-terminate hook, processes', async () => {
-    const pod = (name, metadata) =>
-      eventually(() =>
-        workload.create(PODS, {
-          metadata: { ...named(name), ...metadata },
-          spec: { nodeName: 'second', containers: [{ name, image: name }] },
-        }),
-      );
-    await workload.create(resource('v1', 'ServiceAccount'), { metadata: named('default') });
-    await pod('app');
-    await pod('stuck', { finalizers: ['example.com/keep'] });
-    const daemonSet = { apiVersion: 'apps/v1', kind: 'DaemonSet', name: 'agent', uid: '1', controller: true };
-    await pod('agent', { ownerReferences: [daemonSet] });
-    await annotate('second', { [PRE_DRAIN]: '', [PRE_TERMINATE]: '' });
-    await kube.delete(MACHINES, named('second'));
-    await eventually(async () => {
-      const machine = await get(MACHINES, 'second');
-      expect(findCondition(machine, 'Paused').observedGeneration).toBe(machine.metadata.generation);
-    });
-    await untilCondition(MACHINES, 'second', 'Deleting', { status: 'False' });
-
+  test("keeps a machine's processes while a hook delays its deletion, and then ends them", async () => {
     await kube.patch(CLUSTERS, named('demo'), { spec: { paused: false } });
-    await untilCondition(MACHINES, 'second', 'Deleting', { reason: 'WaitingForPreDrainHook' });
-    expect((await workload.get(NODES, { name: 'second' })).spec.unschedulable).toBeUndefined();
-
-    await annotate('second', { [PRE_DRAIN]: null });
-    const message = 'Pods not yet gone: default/stuck';
-    await untilCondition(MACHINES, 'second', 'Deleting', { reason: 'DrainingNode', message });
-    expect((await workload.get(NODES, { name: 'second' })).spec.unschedulable).toBe(true);
-    const left = await workload.list(PODS, { namespace: 'default' });
-    expect(left.map(({ metadata }) => metadata.name)).toEqual(['agent', 'stuck']);
-
-    await kube.patch(MACHINES, named('second'), { spec: { deletion: { nodeDrainTimeoutSeconds: 1 } } });
-    await untilCondition(MACHINES, 'second', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
-    expect(processesOf('second')).not.toEqual([]);
-
-    await removeMember('second');
-    await annotate('second', { [PRE_TERMINATE]: null });
-    await untilGone(MACHINES, 'second');
-    expect(processesOf('second')).toEqual([]);
-    expect([await get(LOCAL_MACHINES, 'second'), await get(KUBEADM_CONFIGS, 'second')]).toEqual([undefined, undefined]);
-    await eventually(async () => expect(await workload.list(NODES)).toMatchObject([{ metadata: { name: 'first' } }]));
-  });
-
-  test('does not drain a Machine whose infrastructure has gone', async () => {
-    await secret('lost-data', { value: SUCCEED });
-    await workload.create(NODES, { metadata: { name: 'lost' }, spec: { providerID: 'local:///default/lost' } });
-    const metadata = { annotations: { [PRE_TERMINATE]: '' } };
-    await createMachine('lost', { bootstrap: { dataSecretName: 'lost-data' }, metadata });
-    await until(MACHINES, 'lost', { status: { nodeRef: { name: 'lost' } } });
-    await kube.delete(LOCAL_MACHINES, named('lost'));
-    await untilCondition(MACHINES, 'lost', 'InfrastructureReady', { status: 'False' });
-    await kube.delete(MACHINES, named('lost'));
-    await untilCondition(MACHINES, 'lost', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
-    expect((await workload.get(NODES, { name: 'lost' })).spec.unschedulable).toBeUndefined();
-    await annotate('lost', { [PRE_TERMINATE]: null });
-    await untilGone(MACHINES, 'lost');
-  });
-
-  test('counts an etcd Machine as a worker, and then deletes the control plane and the infrastructure', async () => {
-    await createMachine('stray', { bootstrap: {}, clusterName: 'absent' });
-    await secret('etcd-data', { value: SUCCEED });
-    const ownerReferences = [ownerReference(controlPlane, 'controller')];
-    const metadata = { labels: { [LABEL.etcdCluster]: 'demo' }, ownerReferences };
-    await createMachine('etcd', { bootstrap: { dataSecretName: 'etcd-data' }, metadata });
-    await until(MACHINES, 'etcd', { status: { phase: 'Provisioned' } });
-    // It came first, so it has been looked at by now.
-    expect((await get(MACHINES, 'stray')).metadata.finalizers).toBeUndefined();
-    await kube.patch(CONTROL_PLANES, named('demo'), { metadata: { finalizers: ['example.com/keep'] } });
-
-    await kube.delete(CLUSTERS, named('demo'));
-    const workers = { reason: 'WaitingForWorkersDeletion', message: 'Machines: etcd' };
-    await untilCondition(CLUSTERS, 'demo', 'Deleting', workers);
-    expect((await get(CONTROL_PLANES, 'demo')).metadata.deletionTimestamp).toBeUndefined();
-    await kube.delete(MACHINES, named('etcd'));
-    await untilCondition(CLUSTERS, 'demo', 'Deleting', { reason: 'WaitingForControlPlaneDeletion' });
+    await annotate('first', { [PRE_TERMINATE]: '' });
     await kube.delete(MACHINES, named('first'));
+    await untilCondition(MACHINES, 'first', 'Deleting', { reason: 'WaitingForPreTerminateHook' });
+    expect(await workload.list(NODES)).toHaveLength(1);
+    await annotate('first', { [PRE_TERMINATE]: null });
     await untilGone(MACHINES, 'first');
-    await kube.patch(CONTROL_PLANES, named('demo'), { metadata: { finalizers: null } });
-    await untilGone(CLUSTERS, 'demo');
-    expect(await get(LOCAL_CLUSTERS, 'demo')).toBeUndefined();
     expect(sandboxProcesses(dir).filter(({ machine }) => machine !== null)).toEqual([]);
   });
 
@@ -272,18 +172,3 @@ test('the sandbox stops by itself when its directory is removed', async () => {
   rmSync(dir, { recursive: true, maxRetries: 5 });
   await eventually(() => expect(running.filter(({ pid }) => inspectProcess(pid)?.alive)).toEqual([]));
 });
-
-/** What Quorate's hook is for: without it, the one member that is left would have no quorum. */
-async function removeMember(name) {
-  const pki = join(layout(dir).machine('first'), 'etc/kubernetes/pki');
-  const access = [
-    `--endpoints=https://${processesOf('first')[0].address}:2379`,
-    `--cacert=${pki}/etcd/ca.crt`,
-    `--cert=${pki}/apiserver-etcd-client.crt`,
-    `--key=${pki}/apiserver-etcd-client.key`,
-  ];
-  const etcdctl = async (...args) =>
-    (await promisify(execFile)(join(layout(dir).bin, 'etcdctl'), [...access, ...args])).stdout;
-  const member = (await etcdctl('member', 'list')).split('\n').find((line) => line.includes(`, ${name},`));
-  await eventually(() => etcdctl('member', 'remove', member.split(',')[0]));
-}
