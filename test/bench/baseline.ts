@@ -84,7 +84,6 @@ async function upgrade(cluster, clients, versions) {
   }
 
   await etcd.moveLeader(joined[0].id);
-  for (const { id } of world.membership.members)
-    await insist(() => clients.etcd(joined[0].endpoint, ca).remove(id));
+  for (const { id } of world.membership.members) await insist(() => clients.etcd(joined[0].endpoint, ca).remove(id));
   await Promise.all(world.machines.etcd.map(({ name }) => destroy('etcd', name)));
 }

@@ -91,7 +91,9 @@ class SandboxCluster extends ContractCluster {
 
   async bootstrapOf(machine) {
     const { dataSecretName } = (await this.get(MACHINES, machine)).spec.bootstrap;
-    return dataSecretName && /kubeadm (init|join)/.exec(secretText(await this.get(SECRETS, dataSecretName), 'value'))[1];
+    return (
+      dataSecretName && /kubeadm (init|join)/.exec(secretText(await this.get(SECRETS, dataSecretName), 'value'))[1]
+    );
   }
 
   nodeName(machine) {
