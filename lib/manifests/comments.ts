@@ -1,5 +1,4 @@
 import { isMap, isNode, isScalar, isSeq, type Document, type Node } from 'yaml';
-import { newBudget } from './limits.ts';
 import { masked, unmasked, type Mask } from './mask.ts';
 import { syntaxTree } from './syntax.ts';
 import type { Path } from './values.ts';
@@ -9,24 +8,24 @@ interface Entry {
   path: Path;
   head: Node;
   value: Node | undefined;
-  /** The library puts what stands above a collection's first entry on the collection. */
+  /** The comment above it. The library stores that of a collection's first entry on the collection. */
   above: string;
 }
 
 type Comment = string | null | undefined;
 
-/** Array's own `join` would copy a growing comment again and again. */
+/** Concatenates with `+`, because `Array.join` would copy a growing comment again for each addition. */
 function join(...comments: Comment[]): string {
   return comments.reduce((all: string, each) => (all && each ? `${all}\n${each}` : all || (each ?? '')), '');
 }
 
-/** Each comment follows its field. That of a field which is gone goes to the nearest one that held it. */
+/** Copies each comment to its field in `target`. If the field is gone, the comment goes to its nearest ancestor. */
 export function copyComments(text: string, target: Document, destination: (path: Path) => Path): void {
   if (!text.includes('#')) return;
   const { tree, mask } = parse(text);
   const places = new Map<string, Entry>();
   for (const entry of entries(target.contents, [])) places.set(entry.path.join('\0'), entry);
-  let homeless = '';
+  let unplaced = '';
   for (const entry of entries(tree.contents, [])) {
     const above = mask.restore(entry.above);
     const beside = mask.restore(entry.value?.comment ?? '');
@@ -34,18 +33,18 @@ export function copyComments(text: string, target: Document, destination: (path:
     const wanted = destination(entry.path);
     const place = nearest(places, wanted);
     if (place) attach(place, above, beside, place.path.length === wanted.length);
-    else homeless = join(homeless, above, beside);
+    else unplaced = join(unplaced, above, beside);
   }
-  target.commentBefore = join(mask.restore(tree.commentBefore ?? ''), homeless) || null;
+  target.commentBefore = join(mask.restore(tree.commentBefore ?? ''), unplaced) || null;
   target.comment = mask.restore(join(tree.contents?.comment, tree.comment)) || null;
 }
 
 function parse(text: string): { tree: Document.Parsed; mask: Mask } {
   try {
-    return { tree: syntaxTree(text, newBudget()), mask: unmasked(text) };
+    return { tree: syntaxTree(text), mask: unmasked(text) };
   } catch {
     const mask = masked(text);
-    return { tree: syntaxTree(mask.text, newBudget()), mask };
+    return { tree: syntaxTree(mask.text), mask };
   }
 }
 

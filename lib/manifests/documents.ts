@@ -1,35 +1,31 @@
 import { UserError } from '../process/errors.ts';
 import { jsonValue } from './json-value.ts';
-import { Excessive, Malformed, MAX_DOCUMENTS, newBudget, type Budget } from './limits.ts';
-import { masked, unmasked, type Mask } from './mask.ts';
+import { InvalidDocument, LimitExceeded, MAX_ALIASED_VALUES, MAX_DOCUMENTS } from './limits.ts';
+import { masked, unmasked } from './mask.ts';
 import { countLines, documents, jsonObjects, listItems, type Piece } from './split.ts';
-import { syntaxTree } from './syntax.ts';
 import { hasPlaceholder, isMapping, type Mapping } from './values.ts';
-import { ValueReader } from './yaml-value.ts';
+import { yamlValue, type FileContext } from './yaml-value.ts';
 
 export interface ManifestDocument {
   line: number;
-  /** Absent if it has only comments, or is unreadable. */
+  /** Absent if the document has only comments, or is unreadable. */
   object?: Mapping;
-  /** Its YAML, if it has text of its own. */
+  /** The document's YAML. Absent for JSON, and for the items of a List that was parsed as a whole. */
   text?: string;
-  /** Why a document with placeholders is no YAML until they are filled in. */
+  /** Why a document with placeholders is not valid YAML until they are filled in. */
   unreadable?: string;
 }
 
-interface Reading {
-  name: string;
-  budget: Budget;
-  templates: boolean;
-}
-
-/** A List gives its items. With `templates`, placeholders need no quotes, and values that have one are Templates. */
+/**
+ * A List is replaced by its items. With `templates`, placeholders need no quotes, and a value that has one becomes a
+ * Template.
+ */
 export function parseDocuments(text: string, name: string, { templates = false } = {}): ManifestDocument[] {
-  const reading = { name, budget: newBudget(), templates };
+  const file = { name, templates, aliasedValuesLeft: MAX_ALIASED_VALUES };
   const found: ManifestDocument[] = [];
   for (const piece of documents(text)) {
     if (piece.text.trim() === '') continue;
-    for (const document of documentsIn(piece, reading)) {
+    for (const document of documentsIn(piece, file)) {
       if (found.push(document) > MAX_DOCUMENTS)
         throw new UserError(`${name} has more than ${MAX_DOCUMENTS} documents. Split the file.`);
     }
@@ -38,16 +34,16 @@ export function parseDocuments(text: string, name: string, { templates = false }
   throw new UserError(`${name} holds no Kubernetes objects.`);
 }
 
-function* documentsIn(piece: Piece, reading: Reading): Generator<ManifestDocument> {
-  const pieces = /^\s*\{\s*"/.test(piece.text) ? jsonObjects(piece) : (itemsOfLargeList(piece, reading) ?? [piece]);
+function* documentsIn(piece: Piece, file: FileContext): Generator<ManifestDocument> {
+  const pieces = /^\s*\{\s*"/.test(piece.text) ? jsonObjects(piece) : (splitList(piece, file) ?? [piece]);
   for (const each of pieces) {
     try {
-      yield* parse(each, reading);
+      yield* parse(each, file);
     } catch (error) {
-      if (!(error instanceof Malformed)) throw error;
+      if (!(error instanceof InvalidDocument)) throw error;
       const line = each.line + countLines(each.text.slice(0, error.offset));
-      const unreadable = `${reading.name}, line ${line}: the document ${error.message}`;
-      if (error instanceof Excessive || !reading.templates || !hasPlaceholder(each.text))
+      const unreadable = `${file.name}, line ${line}: the document ${error.message}`;
+      if (error instanceof LimitExceeded || !file.templates || !hasPlaceholder(each.text))
         throw new UserError(unreadable);
       yield { ...each, unreadable };
     }
@@ -57,22 +53,22 @@ function* documentsIn(piece: Piece, reading: Reading): Generator<ManifestDocumen
 const SHARED_ANCHOR = /[:-] &[\w-]+\s/;
 const LARGE = 2 ** 20;
 
-/** Items that may share anchors are read together, while there is room for that. */
-function itemsOfLargeList(piece: Piece, reading: Reading): Iterable<Piece> | undefined {
+/** Splits a List into its items, unless they may share anchors and the List is small enough to parse as a whole. */
+function splitList(piece: Piece, file: FileContext): Iterable<Piece> | undefined {
   const list = listItems(piece);
   if (!list || (piece.text.length < LARGE && SHARED_ANCHOR.test(piece.text))) return undefined;
   try {
-    const shell = yamlValue(list.shell, reading);
-    return isList(shell) && shell['items'] === null ? list.items : undefined;
+    const rest = parseYaml(list.withoutItems, file);
+    return isList(rest) && rest['items'] === null ? list.items : undefined;
   } catch {
-    // Reading it whole gives the right line for the fault.
+    // The caller then parses the List as a whole, and reports the error with the right line.
     return undefined;
   }
 }
 
-function parse({ text, line }: Piece, reading: Reading): Iterable<ManifestDocument> {
-  const json = jsonValue(text, reading.budget, reading.templates);
-  const value = json === undefined ? yamlValue(text, reading) : json;
+function parse({ text, line }: Piece, file: FileContext): Iterable<ManifestDocument> {
+  const json = jsonValue(text, file.templates);
+  const value = json === undefined ? parseYaml(text, file) : json;
   const own = json === undefined ? { text, line } : { line };
   if (value === null) return /^\s*#/.test(text) ? [own] : [];
   return isMapping(value) && !isList(value) ? [{ ...own, object: value }] : itemsOf(value, line);
@@ -82,26 +78,31 @@ function* itemsOf(value: unknown, line: number): Generator<ManifestDocument> {
   const items = isList(value) ? (value['items'] ?? []) : value;
   if (Array.isArray(items)) for (const item of items) yield* itemsOf(item, line);
   else if (isMapping(items)) yield { line, object: items };
-  else throw new Malformed('is not a Kubernetes object or a list of them.');
+  else throw new InvalidDocument('is not a Kubernetes object or a list of them.');
 }
 
 function isList(value: unknown): value is Mapping {
   return isMapping(value) && typeof value['kind'] === 'string' && value['kind'].endsWith('List') && 'items' in value;
 }
 
-function yamlValue(text: string, { budget, templates }: Reading): unknown {
-  const read = (mask: Mask): unknown =>
-    new ValueReader(mask, budget, templates).read(syntaxTree(mask.text, budget).contents);
+/** If the text is not valid YAML as it stands, it is parsed again with its placeholders masked. */
+function parseYaml(text: string, file: FileContext): unknown {
   try {
-    return read(unmasked(text));
+    return yamlValue(unmasked(text), file);
   } catch (error) {
-    if (!(error instanceof Malformed) || error instanceof Excessive || !templates || !hasPlaceholder(text)) throw error;
+    if (
+      !(error instanceof InvalidDocument) ||
+      error instanceof LimitExceeded ||
+      !file.templates ||
+      !hasPlaceholder(text)
+    )
+      throw error;
   }
   const mask = masked(text);
   try {
-    return read(mask);
+    return yamlValue(mask, file);
   } catch (error) {
-    if (error instanceof Malformed) error.offset = mask.restore(mask.text.slice(0, error.offset)).length;
+    if (error instanceof InvalidDocument) error.offset = mask.restore(mask.text.slice(0, error.offset)).length;
     throw error;
   }
 }

@@ -1,25 +1,22 @@
-/** Bounds on the time and memory that reading takes. Each is far beyond what an API server would store. */
+/** Limits on the time and memory that reading takes. Each is far beyond what an API server would store. */
 
 export const MAX_DEPTH = 100;
-/** The parser holds about 300 bytes for each, until the document ends. */
+/** In one YAML document. The parser holds about 300 bytes for each token until the document ends. */
 export const MAX_TOKENS = 1_000_000;
+export const MAX_JSON_VALUES = 2_500_000;
+/** How many values the aliases of one file may expand to. A long string counts as several. */
+export const MAX_ALIASED_VALUES = 500_000;
 export const MAX_PLACEHOLDERS = 100_000;
 export const MAX_DOCUMENTS = 100_000;
 
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep.`;
 
-/** What is left for the rest of one file. */
-export interface Budget {
-  tokens: number;
-  /** Values that aliases stand for. A long text counts as several. */
-  aliased: number;
-}
+export const hasMoreThan = (limit: number, pattern: RegExp, text: string): boolean =>
+  !text.matchAll(pattern).drop(limit).next().done;
 
-export const newBudget = (): Budget => ({ tokens: 16_000_000, aliased: 500_000 });
-
-/** The message goes on from "the document". `offset` is into that document's text. */
-export class Malformed extends Error {
-  override readonly name: string = 'Malformed';
+/** The message completes a sentence that starts with "the document". `offset` points into the document's text. */
+export class InvalidDocument extends Error {
+  override readonly name: string = 'InvalidDocument';
   offset: number;
 
   constructor(message: string, offset = 0) {
@@ -28,5 +25,5 @@ export class Malformed extends Error {
   }
 }
 
-/** No other way of reading the text would help. */
-export class Excessive extends Malformed {}
+/** Unlike other errors in a document, this one can't be caused by an unquoted placeholder. */
+export class LimitExceeded extends InvalidDocument {}

@@ -5,8 +5,8 @@ import { readSource, sourceName } from './source.ts';
 import { isMapping, type Mapping } from './values.ts';
 
 /**
- * The objects in a YAML or JSON file, or on standard input for `-`, in order. A List gives its items.
- * Each has an `apiVersion`, a `kind` and `metadata`. Nothing else is checked.
+ * Reads the objects in a YAML or JSON file, or on standard input for `-`. A List is replaced by its items. The only
+ * check is that each object has an `apiVersion`, a `kind` and `metadata`.
  */
 export async function readManifests(path: string): Promise<KubeObject[]> {
   const name = sourceName(path);

@@ -1,8 +1,12 @@
-/** Cuts text into pieces that can be parsed one at a time, since a syntax tree is a hundred times the size of its text. */
+/**
+ * Cuts a file into pieces that are parsed one at a time. A syntax tree is up to a hundred times the size of its text,
+ * so parsing a large file at once could exhaust the heap. Each piece also keeps its own text, which can be written back
+ * unchanged.
+ */
 
 export interface Piece {
   text: string;
-  /** The file's line on which it starts. */
+  /** The line of the file on which the piece starts. */
   line: number;
 }
 
@@ -23,25 +27,25 @@ function* cut({ text, line }: Piece, marker: RegExp): Generator<Piece> {
   yield { text: text.slice(start), line };
 }
 
-/** YAML allows these markers nowhere else, not even in a quoted text. */
+/** Splits at `---` and `...`. At the start of a line these are always markers, even within quotes. */
 export function documents(text: string): Generator<Piece> {
   return cut({ text, line: 1 }, /(?<![^\n])(?:%YAML .*\n)?(?:---|\.\.\.)(?![^ \t\n])[ \t]*\n?/g);
 }
 
-/** One JSON object after another, as `jq` prints them. */
+/** Splits JSON objects that follow one another, as `jq` prints them. */
 export function jsonObjects(piece: Piece): Generator<Piece> {
   return cut(piece, /(?<=\})\n+(?=\{)/g);
 }
 
-/** For a document with a block list under `items`: the document without them, and each as a document. */
-export function listItems({ text, line }: Piece): { shell: string; items: Iterable<Piece> } | undefined {
+/** If the document has a block list under `items`, returns each item as a document, and the remaining text. */
+export function listItems({ text, line }: Piece): { withoutItems: string; items: Iterable<Piece> } | undefined {
   const key = /(?<![^\n])items: *\n(?=( *)- )/.exec(text);
   if (!key) return undefined;
   const start = key.index + key[0].length;
   const length = text.slice(start).search(/\n[^ \n#-]/) + 1 || text.length - start;
   const body = { text: text.slice(start, start + length), line: line + countLines(text.slice(0, start)) };
   const indent = key[1]?.length ?? 0;
-  return { shell: text.slice(0, start) + text.slice(start + length), items: unindented(body, indent) };
+  return { withoutItems: text.slice(0, start) + text.slice(start + length), items: unindented(body, indent) };
 }
 
 function* unindented(body: Piece, indent: number): Generator<Piece> {

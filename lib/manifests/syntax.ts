@@ -1,5 +1,5 @@
 import { Composer, Lexer, Parser, type CST, type Document, type Tags } from 'yaml';
-import { Excessive, Malformed, MAX_DEPTH, MAX_TOKENS, TOO_DEEP, type Budget } from './limits.ts';
+import { InvalidDocument, LimitExceeded, MAX_DEPTH, MAX_TOKENS, TOO_DEEP } from './limits.ts';
 import { countLines } from './split.ts';
 
 const FLOAT = 'tag:yaml.org,2002:float';
@@ -7,8 +7,8 @@ const FLOAT = 'tag:yaml.org,2002:float';
 /** Kubernetes reads YAML 1.1, where `yes` is true and `0644` a number, but leaves dates, `12:30` and `e5` as text. */
 function kubernetesTags(tags: Tags): Tags {
   return tags.flatMap((tag) => {
-    if (typeof tag === 'string' || tag.collection) return tag;
-    if (tag.format === 'TIME' || tag.tag.endsWith(':timestamp')) return [];
+    if (typeof tag === 'string') return tag;
+    if (tag.format === 'TIME' || /:(timestamp|omap|pairs)$/.test(tag.tag)) return [];
     if (tag.tag !== FLOAT || !tag.test || tag.test.test('.inf')) return tag;
     return { ...tag, test: new RegExp(`(?=[-+]?\\.?\\d)${tag.test.source}`) };
   });
@@ -17,27 +17,27 @@ function kubernetesTags(tags: Tags): Tags {
 // The library's check for repeated keys takes quadratic time.
 const OPTIONS = { version: '1.1', customTags: kubernetesTags, uniqueKeys: false, intAsBigInt: true } as const;
 
-export function syntaxTree(text: string, budget: Budget): Document.Parsed {
-  const [document, another] = new Composer(OPTIONS).compose(tokens(text, budget), true, text.length);
-  if (!document || another) throw new Malformed('is not valid YAML.');
+export function syntaxTree(text: string): Document.Parsed {
+  const [document, another] = new Composer(OPTIONS).compose(tokens(text), true, text.length);
+  if (!document || another) throw new InvalidDocument('is not valid YAML.');
   const [error] = document.errors;
-  // The rest of some messages quotes the text, which may be a secret.
-  if (error) throw new Malformed(`is not valid YAML: ${error.message.replace(/: .*/s, '')}.`, error.pos[0]);
+  // After a colon, some of the library's messages quote the text, which may be a secret.
+  if (error) throw new InvalidDocument(`is not valid YAML: ${error.message.replace(/: .*/s, '')}.`, error.pos[0]);
   return document;
 }
 
-function* tokens(text: string, budget: Budget): Generator<CST.Token> {
+/** The library's parser, stopped before a document can exhaust the stack or the heap. */
+function* tokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
-  // Even a line within one long text takes memory.
+  // Lines count too, because each takes memory even within one long string.
   let count = countLines(text);
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
-      if (token.type === 'error') throw new Malformed('is not valid YAML: unexpected text.', token.offset);
+      if (token.type === 'error') throw new InvalidDocument('is not valid YAML: unexpected text.', token.offset);
       yield token;
     }
-    if (parser.stack.length > MAX_DEPTH + 2) throw new Excessive(TOO_DEEP, parser.offset);
-    if (++count > MAX_TOKENS) throw new Excessive('has too many lines or values for one Kubernetes object.');
-    if (--budget.tokens < 0) throw new Excessive('brings the file to too many values. Split the file.');
+    if (parser.stack.length > MAX_DEPTH + 2) throw new LimitExceeded(TOO_DEEP, parser.offset);
+    if (++count > MAX_TOKENS) throw new LimitExceeded('has too many lines or values for one Kubernetes object.');
   }
   yield* parser.end();
 }

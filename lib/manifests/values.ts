@@ -1,4 +1,4 @@
-/** What a document holds: JSON's values, and templates. */
+/** The values in a parsed document: those of JSON, and Templates. */
 
 export type Mapping = Record<string, unknown>;
 export type Path = readonly (string | number)[];
@@ -38,7 +38,7 @@ export function valueAt(root: unknown, path: Path): unknown {
   return value;
 }
 
-/** Changes a text, and keeps a template's quotes. */
+/** Applies `change` to a string or a Template. A Template keeps its quotes. */
 export function retext(value: Text, change: (text: string) => string): Text {
   if (typeof value === 'string') return change(value);
   const quote = /^["']/.exec(value.source)?.[0] ?? '';
@@ -46,14 +46,14 @@ export function retext(value: Text, change: (text: string) => string): Text {
   return new Template(change(value.text), `${quote}${change(inner)}${quote}`);
 }
 
-/** A deep copy, with each value that is no collection replaced. */
+/** A deep copy in which `replace` is applied to each value that is not a list or a mapping. */
 export function mapLeaves(value: unknown, replace: (leaf: unknown) => unknown = (same) => same): unknown {
   if (Array.isArray(value)) return value.map((item) => mapLeaves(item, replace));
   if (!isMapping(value)) return replace(value);
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, mapLeaves(each, replace)]));
 }
 
-/** It says nothing, as `dns: {}` in an object that Go has printed. */
+/** Whether a value sets nothing, like the `dns: {}` that Go prints for an empty struct. */
 export function isHollow(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return isMapping(value) ? Object.values(value).every(isHollow) : (value ?? '') === '';

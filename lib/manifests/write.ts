@@ -7,7 +7,7 @@ import { hasPlaceholder, isMapping, Template, textOf, type Mapping, type Path } 
 
 export interface Rewritten {
   object: Mapping;
-  /** Where a field of the original is now. */
+  /** Maps the path of a field in the original to its path in `object`. */
   destination: (path: Path) => Path;
 }
 
@@ -29,7 +29,7 @@ const TEMPLATE: ScalarTag = {
   stringify: ({ value }) => (value as Template).source,
 };
 
-/** One YAML text for each document. A document that was not rewritten keeps its own, to the letter. */
+/** Returns the YAML of each document. A document that was not rewritten keeps its original text. */
 export function writeDocuments(outputs: Output[]): string[] {
   const size = outputs.reduce((sum, { original, rewritten }) => {
     return sum + yamlSize(rewritten?.object ?? (original.text === undefined ? original.object : null), 0);
@@ -52,7 +52,7 @@ function documentOf(object: Mapping | undefined): Document {
       const text = textOf(node.value) ?? '';
       // The library loses the spaces in a block of blank lines.
       if (text.search(UNPRINTABLE) >= 0 || /^\s+$/.test(text)) node.value = new Template(text, escaped(text));
-      // A block is the one style that takes whatever is filled in, with no escapes.
+      // A literal block is the only style that needs no escapes, whatever replaces the placeholder.
       if (position !== 'key' && typeof node.value === 'string' && hasPlaceholder(node.value))
         node.type = Scalar.BLOCK_LITERAL;
     },
@@ -64,7 +64,7 @@ function escaped(text: string): string {
   return JSON.stringify(text).replace(UNPRINTABLE, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** Indentation can make deep JSON a hundred times larger. */
+/** Estimates the size of the YAML. Indentation can make deeply nested JSON a hundred times larger. */
 function yamlSize(value: unknown, indent: number): number {
   if (typeof value === 'string') return value.length + indent * (1 + countLines(value));
   if (!isMapping(value) && !Array.isArray(value)) return indent;

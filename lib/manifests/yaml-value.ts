@@ -1,99 +1,86 @@
-import { isAlias, isMap, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
-import { Excessive, Malformed, MAX_DEPTH, TOO_DEEP, type Budget } from './limits.ts';
+import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { InvalidDocument, LimitExceeded, MAX_DEPTH, TOO_DEEP } from './limits.ts';
 import type { Mask } from './mask.ts';
-import { hasPlaceholder, isMapping, Template, type Mapping } from './values.ts';
+import { syntaxTree } from './syntax.ts';
+import { hasPlaceholder, isMapping, Template, textOf, type Mapping } from './values.ts';
+
+/** Shared by all the documents of one file. */
+export interface FileContext {
+  name: string;
+  templates: boolean;
+  aliasedValuesLeft: number;
+}
 
 const CHARACTERS_PER_VALUE = 64;
-const LOGIC = /\n *\{\{(?:-| *(?:if|else|end|range|with|include|template)\b)/;
+const TEMPLATE_LOGIC = /\n *\{\{(?:-| *(?:if|else|end|range|with|include|template)\b)/;
 
-/** Turns a syntax tree into values. The library's own way bounds the number of aliases, not what they expand to. */
-export class ValueReader {
-  readonly #anchors = new Map<string, unknown>();
-  readonly #mask: Mask;
-  readonly #budget: Budget;
-  readonly #templates: boolean;
+/**
+ * Parses one YAML document into values. The library's `toJS` limits the number of aliases and not what they expand to,
+ * accepts an alias inside its own anchor, and throws errors that have no position.
+ */
+export function yamlValue(mask: Mask, file: FileContext): unknown {
+  const anchors = new Map<string, unknown>();
 
-  constructor(mask: Mask, budget: Budget, templates: boolean) {
-    this.#mask = mask;
-    this.#budget = budget;
-    this.#templates = templates;
-  }
-
-  read(node: ParsedNode | null, depth = 0): unknown {
+  function read(node: ParsedNode | null, depth: number): unknown {
     if (node === null) return null;
-    if (depth > MAX_DEPTH) throw new Excessive(TOO_DEEP, node.range[0]);
-    if (isAlias(node)) return this.#alias(node, depth);
-    const value = this.#content(node, depth);
-    if (node.anchor) this.#anchors.set(node.anchor, value);
+    const [offset] = node.range;
+    if (depth > MAX_DEPTH) throw new LimitExceeded(TOO_DEEP, offset);
+    if (isAlias(node)) {
+      if (!anchors.has(node.source))
+        throw new InvalidDocument('has an alias with no complete anchor before it.', offset);
+      countAliased(anchors.get(node.source), depth, offset);
+      return anchors.get(node.source);
+    }
+    let value: unknown;
+    if (isScalar(node)) value = scalarValue(node, mask, file.templates);
+    else value = isMap(node) ? readMapping(node, depth) : node.items.map((item) => read(item, depth + 1));
+    if (node.anchor) anchors.set(node.anchor, value);
     return value;
   }
 
-  #content(node: ParsedNode, depth: number): unknown {
-    if (isScalar(node)) return this.#scalar(node);
-    if (isMap(node)) return this.#mapping(node, depth);
-    return isSeq(node) ? node.items.map((item) => this.read(item, depth + 1)) : null;
-  }
-
-  #scalar({ value, range, source, type }: Scalar.Parsed): unknown {
-    if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-    if (typeof value === 'symbol' || (typeof value === 'object' && value !== null)) return source;
-    if (typeof value !== 'string' || !this.#templates) return value;
-    const text = this.#mask.restore(value);
-    if (!hasPlaceholder(text)) return text;
-    const written = this.#mask.text.slice(range[0], range[1]);
-    if (!written.includes('\n')) return new Template(text, this.#mask.restore(written));
-    // YAML would join it to the value on the line before.
-    if (type === 'PLAIN' && LOGIC.test(this.#mask.restore(written)))
-      throw new Malformed('has template logic on a line of its own.', range[0]);
-    return text;
-  }
-
-  #mapping({ items }: YAMLMap.Parsed, depth: number): Mapping {
-    const entries = new Map<string, unknown>();
+  function readMapping({ items }: YAMLMap.Parsed, depth: number): Mapping {
     const own = new Set<string>();
-    for (const { key, value } of items) {
-      const name = this.#key(key);
-      if (isScalar(key) && key.type === 'PLAIN' && name === '<<') {
-        for (const [inherited, each] of this.#merged(value, depth))
-          if (!own.has(inherited)) entries.set(inherited, each);
-        continue;
+    const entries = items.flatMap(({ key, value }): [string, unknown][] => {
+      const [offset] = key.range;
+      if (!isScalar(key))
+        throw new InvalidDocument('has a key that is not text, such as an unquoted {{ placeholder }}.', offset);
+      const name = mask.restore(key.source);
+      if (name === '<<' && key.type === 'PLAIN') {
+        const sources = [read(value, depth)].flat();
+        if (!sources.every(isMapping)) throw new InvalidDocument('merges something other than a mapping.', offset);
+        // The first source wins over later ones, and the mapping's own keys win over all of them.
+        return sources.toReversed().flatMap((source) => Object.entries(source).filter(([each]) => !own.has(each)));
       }
       if (own.has(name))
-        throw new Malformed(`has the key ${JSON.stringify(name)} twice. Is a --- missing?`, key.range[0]);
+        throw new InvalidDocument(`has the key ${JSON.stringify(name)} twice. Is a --- missing?`, offset);
       own.add(name);
-      entries.set(name, this.read(value, depth + 1));
-    }
+      return [[name, read(value, depth + 1)]];
+    });
     return Object.fromEntries(entries);
   }
 
-  #key(key: ParsedNode): string {
-    if (isScalar(key)) return this.#mask.restore(key.source);
-    throw new Malformed('has a key that is not text, such as an unquoted {{ placeholder }}.', key.range[0]);
+  function countAliased(value: unknown, depth: number, offset: number): void {
+    const text = isMapping(value) ? Object.keys(value).join('') : (textOf(value) ?? '');
+    file.aliasedValuesLeft -= 1 + text.length / CHARACTERS_PER_VALUE;
+    if (file.aliasedValuesLeft < 0) throw new LimitExceeded('has YAML aliases that expand to too much.', offset);
+    if (depth > MAX_DEPTH) throw new LimitExceeded(TOO_DEEP, offset);
+    if (!isMapping(value) && !Array.isArray(value)) return;
+    for (const child of Object.values(value)) countAliased(child, depth + 1, offset);
   }
 
-  #merged(node: ParsedNode | null, depth: number): [string, unknown][] {
-    const sources = [this.read(node, depth)].flat();
-    if (!sources.every(isMapping)) throw new Malformed('merges something other than a mapping.', node?.range[0]);
-    return sources.toReversed().flatMap((source) => Object.entries(source));
-  }
+  return read(syntaxTree(mask.text).contents, 0);
+}
 
-  #alias({ source, range }: Alias.Parsed, depth: number): unknown {
-    if (!this.#anchors.has(source)) throw new Malformed('has an alias with no complete anchor before it.', range[0]);
-    const value = this.#anchors.get(source);
-    this.#charge(value, depth, range[0]);
-    return value;
-  }
-
-  #charge(value: unknown, depth: number, offset: number): void {
-    const text = value instanceof Template ? value.text : value;
-    this.#budget.aliased -= 1 + (typeof text === 'string' ? text.length / CHARACTERS_PER_VALUE : 0);
-    if (this.#budget.aliased < 0) throw new Excessive('has YAML aliases that expand to too much.', offset);
-    if (depth > MAX_DEPTH) throw new Excessive(TOO_DEEP, offset);
-    if (Array.isArray(value)) for (const item of value) this.#charge(item, depth + 1, offset);
-    if (!isMapping(value)) return;
-    for (const key of Object.keys(value)) {
-      this.#budget.aliased -= key.length / CHARACTERS_PER_VALUE;
-      this.#charge(value[key], depth + 1, offset);
-    }
-  }
+function scalarValue({ value, range, source, type }: Scalar.Parsed, mask: Mask, templates: boolean): unknown {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  if (typeof value === 'symbol' || (typeof value === 'object' && value !== null)) return source;
+  if (typeof value !== 'string' || !templates) return value;
+  const text = mask.restore(value);
+  if (!hasPlaceholder(text)) return text;
+  const written = mask.restore(mask.text.slice(range[0], range[1]));
+  if (!written.includes('\n')) return new Template(text, written);
+  // YAML would join a line such as `{{- end }}` to the value on the line before it.
+  if (type === 'PLAIN' && TEMPLATE_LOGIC.test(written))
+    throw new InvalidDocument('has template logic on a line of its own.', range[0]);
+  return text;
 }

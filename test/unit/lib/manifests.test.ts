@@ -59,6 +59,7 @@ test.each([
   ['.', '.'],
   ['9007199254740993', 9_007_199_254_740_993n],
   ['{ a: 1, <<: [{ a: 2, b: 2 }, { b: 3, c: 3 }] }', { a: 1, b: 2, c: 3 }],
+  ['!!omap [a: 1]', [{ a: 1 }]],
   ['{ __proto__: 1 }', JSON.parse('{"__proto__": 1}')],
 ])('reads %s as Kubernetes does', async (text, value) => {
   expect((await read(`${HEAD}value: ${text}`))[0].value).toEqual(value);
@@ -84,6 +85,10 @@ test.each([
   ['an alias of itself', `${HEAD}a: &a [*a]`, /no complete anchor/],
   ['deep flow YAML', `${HEAD}a: ${'['.repeat(1e5)}`, /nested more than 100/],
   ['deep block YAML', '- '.repeat(1e5), /nested more than 100/],
+  ['JSON just over the limit', `${'['.repeat(101)}${']'.repeat(101)}`, /nested more than 100/],
+  ['JSON with too many values', `[${'1,'.repeat(2_500_000)}1]`, /too many values/],
+  ['an alias with no anchor', `${HEAD}a: *hunter2`, /line 4: .* no complete anchor before it.$/],
+  ['a merge of a number', `${HEAD}a: { <<: 1 }`, /line 4: .* merges something other/],
   ['deep JSON', `${'{"a":'.repeat(1e5)}1${'}'.repeat(1e5)}`, /nested more than 100/],
 ])('refuses %s', async (_, content, message) => {
   const error = await read(content).catch((thrown) => thrown);
