@@ -1,33 +1,29 @@
-/** For pure functions that a worker calls with the same input on every pass. Callers must not change a result. */
+import { LRUCache } from 'lru-cache';
 
-const LIMIT = 8192;
+/** For pure functions that get the same input at every reconcile. Results are shared, so callers must not change them. */
 
-/** Remembers results by `keyOf`, and starts afresh when there are too many. What is thrown is not remembered. */
+const MAX_RESULTS = 8192;
+
+/** Caches the most recently used results by `keyOf`. A call that throws is not cached. */
 export function memoizeBy<A extends unknown[], R>(
   keyOf: (...args: A) => string,
   compute: (...args: A) => R,
 ): (...args: A) => R {
-  const results = new Map<string, R>();
+  // A result is wrapped because the cache can't hold `undefined`.
+  const cache = new LRUCache<string, { result: R }>({ max: MAX_RESULTS });
   return (...args) => {
     const key = keyOf(...args);
-    const known = results.get(key);
-    return known !== undefined || results.has(key) ? (known as R) : keep(results, key, compute(...args));
+    let entry = cache.get(key);
+    if (!entry) cache.set(key, (entry = { result: compute(...args) }));
+    return entry.result;
   };
 }
 
-/** The same for a function of one plain value. These are called so often that `keyOf` would cost more than they save. */
-export function memoize<R, K extends string | number = string>(compute: (key: K) => R): (key: K) => R {
-  const results = new Map<K, R>();
-  return (key) => results.get(key) ?? keep(results, key, compute(key));
-}
+/** The same for a function of one plain value. */
+export const memoize = <R, K extends string | number = string>(compute: (key: K) => R): ((key: K) => R) =>
+  memoizeBy<[K], R>(String, compute);
 
-function keep<K, R>(results: Map<K, R>, key: K, result: R): R {
-  if (results.size >= LIMIT) results.clear();
-  results.set(key, result);
-  return result;
-}
-
-/** Remembers a result for as long as its input lives. The input must never change. */
+/** Caches a result until its input is garbage collected. The input must never change. */
 export function memoizeByIdentity<K extends object, R>(compute: (input: K) => R): (input: K) => R {
   const results = new WeakMap<K, R>();
   return (input) => {
