@@ -10,8 +10,8 @@ export interface StorageAccess {
   encryptionKey?: Buffer;
 }
 
-/** What is known of a snapshot before it is read. */
-export interface Provenance {
+/** What is known about a snapshot before it is read. */
+export interface SnapshotMetadata {
   /** `namespace/name` */
   cluster: string;
   clusterId: string;
@@ -21,17 +21,17 @@ export interface Provenance {
   takenAt: string;
 }
 
-export interface VerifiedBackup extends Provenance {
-  /** Of the snapshot, unencrypted. */
+export interface VerifiedBackup extends SnapshotMetadata {
+  /** The size and the hash are those of the unencrypted snapshot. */
   sizeBytes: number;
   sha256: string;
 }
 
-/** All that a machine needs to fetch one snapshot, and nothing that opens another. */
+/** What a machine needs to download and decrypt one snapshot. It gives no access to any other backup. */
 export interface Download {
   url: string;
   caCert?: string;
-  /** Of the snapshot, unencrypted. */
+  /** The hash of the unencrypted snapshot. */
   sha256: string;
   passphrase?: string;
 }
@@ -42,17 +42,17 @@ export interface BackupStore {
   save(
     path: string,
     snapshot: AsyncIterable<Uint8Array>,
-    provenance: Provenance,
+    metadata: SnapshotMetadata,
     signal: AbortSignal,
   ): Promise<VerifiedBackup>;
-  /** Reads all of it. Fails with `BadBackup` if the storage answers and the backup is missing or not whole. */
+  /** Reads the whole backup. Throws `BadBackup` if the storage answers and the backup is missing or damaged. */
   verify(path: string, signal: AbortSignal): Promise<VerifiedBackup>;
   download(path: string, validForSeconds: number): Promise<Download>;
-  /** Removes all below `path`, unfinished uploads too, but not what is below `except`. Nothing there is no error. */
+  /** Removes the objects and unfinished uploads below `path`, but not those below `except`. It is idempotent. */
   remove(path: string, except?: string): Promise<void>;
 }
 
-/** Trying again would not help. */
+/** The backup is missing, damaged or can't be decrypted, so a retry would not help. */
 export class BadBackup extends Error {
   override readonly name = 'BadBackup';
 }

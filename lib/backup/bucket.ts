@@ -14,15 +14,17 @@ import { readWithDeadline } from '../process/read-with-deadline.ts';
 import type { StorageAccess } from './api.ts';
 import { s3Client } from './s3-client.ts';
 
-// The least that S3 takes, which allows 52 GB. Memory holds a few of them.
+// The smallest part that S3 accepts, which allows an object of 52 GB. A few parts are in memory at a time.
 const PART_BYTES = 5 * 2 ** 20;
-// The client's own deadline ends at an answer's headers.
+// The SDK's own timeout stops counting once the response's headers have arrived.
 const SMALL_REQUEST_TIMEOUT_MS = 60_000;
 
-const soon = (): { abortSignal: AbortSignal } => ({ abortSignal: AbortSignal.timeout(SMALL_REQUEST_TIMEOUT_MS) });
-const isAnswer = (error: unknown, name: string): boolean => error instanceof S3ServiceException && error.name === name;
+const withTimeout = (): { abortSignal: AbortSignal } => ({
+  abortSignal: AbortSignal.timeout(SMALL_REQUEST_TIMEOUT_MS),
+});
+const isS3Error = (error: unknown, name: string): boolean => error instanceof S3ServiceException && error.name === name;
 
-/** Objects as streams. It knows nothing of backups. */
+/** Reads and writes the objects of one S3 bucket as streams. */
 export class Bucket {
   readonly #client: S3Client;
   readonly #name: string;
@@ -41,22 +43,22 @@ export class Bucket {
     const abort = (): void => void upload.abort();
     signal.addEventListener('abort', abort);
     try {
-      await this.#doing(`write ${key}`, () => upload.done());
+      await this.#attempt(`write ${key}`, () => upload.done());
     } finally {
       signal.removeEventListener('abort', abort);
       body.destroy();
     }
   }
 
-  /** Gives `undefined` if the server says that there is no such object. */
+  /** Returns `undefined` if the server says that there is no such object. */
   read(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    return this.#doing(`read ${key}`, async () => {
+    return this.#attempt(`read ${key}`, async () => {
       try {
         const command = new GetObjectCommand({ Bucket: this.#name, Key: key });
         const { Body } = await this.#client.send(command, { abortSignal: signal });
         return readWithDeadline<Uint8Array>(Body as Readable, 'the storage', signal);
       } catch (error) {
-        if (isAnswer(error, 'NoSuchKey')) return undefined;
+        if (isS3Error(error, 'NoSuchKey')) return undefined;
         throw error;
       }
     });
@@ -67,31 +69,35 @@ export class Bucket {
   }
 
   list(prefix: string): Promise<string[]> {
-    return this.#doing(`list ${prefix}`, async () => {
+    return this.#attempt(`list ${prefix}`, async () => {
       const keys: string[] = [];
-      const pages = paginateListObjectsV2({ client: this.#client }, { Bucket: this.#name, Prefix: prefix }, soon());
+      const pages = paginateListObjectsV2(
+        { client: this.#client },
+        { Bucket: this.#name, Prefix: prefix },
+        withTimeout(),
+      );
       for await (const { Contents = [] } of pages) keys.push(...Contents.flatMap(({ Key }) => Key ?? []));
       return keys;
     });
   }
 
-  /** One by one, since deleting in bulk needs a checksum on which servers disagree. */
+  /** Objects are deleted one at a time, because bulk deletion needs a checksum on which servers disagree. */
   async delete(key: string): Promise<void> {
     const command = new DeleteObjectCommand({ Bucket: this.#name, Key: key });
-    await this.#doing(`delete ${key}`, () => this.#client.send(command, soon()));
+    await this.#attempt(`delete ${key}`, () => this.#client.send(command, withTimeout()));
   }
 
-  /** It lists those of the whole bucket, because MinIO takes a prefix for a whole key. */
-  abortUploads(isDoomed: (key: string) => boolean): Promise<void> {
-    return this.#doing('remove unfinished uploads', async () => {
+  /** Lists the uploads of the whole bucket, because MinIO treats a prefix as a complete key. */
+  abortUploads(shouldAbort: (key: string) => boolean): Promise<void> {
+    return this.#attempt('remove unfinished uploads', async () => {
       let markers: { KeyMarker?: string; UploadIdMarker?: string } | undefined = {};
       while (markers !== undefined) {
         const command: ListMultipartUploadsCommand = new ListMultipartUploadsCommand({
           Bucket: this.#name,
           ...markers,
         });
-        const page = await this.#client.send(command, soon());
-        for (const { Key = '', UploadId } of page.Uploads ?? []) if (isDoomed(Key)) await this.#abort(Key, UploadId);
+        const page = await this.#client.send(command, withTimeout());
+        for (const { Key = '', UploadId } of page.Uploads ?? []) if (shouldAbort(Key)) await this.#abort(Key, UploadId);
         const more = page.IsTruncated && page.NextKeyMarker;
         markers = more ? { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker } : undefined;
       }
@@ -100,13 +106,13 @@ export class Bucket {
 
   async #abort(Key: string, UploadId: string | undefined): Promise<void> {
     try {
-      await this.#client.send(new AbortMultipartUploadCommand({ Bucket: this.#name, Key, UploadId }), soon());
+      await this.#client.send(new AbortMultipartUploadCommand({ Bucket: this.#name, Key, UploadId }), withTimeout());
     } catch (error) {
-      if (!isAnswer(error, 'NoSuchUpload')) throw error;
+      if (!isS3Error(error, 'NoSuchUpload')) throw error;
     }
   }
 
-  async #doing<T>(what: string, request: () => Promise<T>): Promise<T> {
+  async #attempt<T>(what: string, request: () => Promise<T>): Promise<T> {
     try {
       return await request();
     } catch (cause) {

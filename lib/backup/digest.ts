@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 
 const TRAILER_BYTES = 32;
-// The database is made of whole pages, which is how etcd's tools tell that a trailer follows it.
+// The database's size is a multiple of this, which is how etcd's tools tell that a checksum follows it.
 const PAGE_BYTES = 512;
 
 export interface Digest {
   sizeBytes: number;
   sha256: string;
-  /** Whether it ends with the SHA-256 of all before, as etcd's snapshots do. */
+  /** Whether the snapshot ends with the SHA-256 of the preceding bytes, as a complete etcd snapshot does. */
   whole: boolean;
 }
 

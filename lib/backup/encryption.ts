@@ -10,16 +10,18 @@ const HEADER_BYTES = 16;
 const ITERATIONS = 10_000;
 
 export interface BackupSecrets {
-  /** Opens this backup's snapshot and no other, so a machine may have it. */
+  /** Decrypts only this backup's snapshot, so it is safe to give to a machine. */
   passphrase: string;
-  /** Public. It tells a wrong key from a changed manifest. */
+  /** Not secret. It distinguishes a wrong key from a manifest that was changed. */
   keyCheck: string;
   manifestKey: string;
 }
 
 export const newSalt = (): string => randomBytes(32).toString('hex');
 
-/** As in HKDF, the key is the HMAC's message. So `openssl dgst` can read it from a file, off the command line. */
+/**
+ * As in HKDF, the key is the HMAC's message. That lets `openssl dgst` read the key from a file, not from its arguments.
+ */
 export function deriveSecrets(key: Buffer, salt: string): BackupSecrets {
   if (key.length < MIN_KEY_BYTES) {
     throw new UserError(`the encryption key has ${key.length} bytes, and needs at least ${MIN_KEY_BYTES}`);
@@ -35,7 +37,7 @@ export async function* encrypt(plain: AsyncIterable<Uint8Array>, passphrase: str
   for await (const chunk of plain) yield cipher.update(chunk);
 }
 
-/** CTR can't tell damage, so the caller checks what comes out. Nothing does if the header is not OpenSSL's. */
+/** CTR mode can't detect damage, so the caller must check the output. It is empty if the header is not OpenSSL's. */
 export async function* decrypt(stored: AsyncIterable<Uint8Array>, passphrase: string): AsyncIterable<Uint8Array> {
   let start = Buffer.alloc(0);
   let decipher: Decipheriv | undefined;

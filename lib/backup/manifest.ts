@@ -34,11 +34,11 @@ export function renderManifest(backup: VerifiedBackup, key: Buffer | undefined, 
   return `${JSON.stringify({ formatVersion: FORMAT_VERSION, ...facts, encryption }, undefined, 2)}\n`;
 }
 
-/** `backup` names it in errors. */
+/** Parses and authenticates a manifest. `backup` is how errors refer to the backup. */
 export function openManifest(text: string, key: Buffer | undefined, backup: string): OpenedManifest {
   const { encryption, ...facts } = parse(text, backup);
   if (encryption === undefined) {
-    // Or whoever can write to the bucket could put their own data in a backup's place.
+    // Otherwise anyone who can write to the bucket could replace an encrypted backup with their own data.
     if (key !== undefined) throw new BadBackup(`${backup} is not encrypted, but its storage has an encryption key`);
     return { facts };
   }

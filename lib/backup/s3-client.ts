@@ -6,10 +6,10 @@ import { trusting } from '../pki/pem.ts';
 import type { StorageAccess } from './api.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
-// Until the answer's headers: enough to send one part at 50 kB/s.
+// Counts until the response's headers arrive. It is enough to upload one part at 50 kB/s.
 const REQUEST_TIMEOUT_MS = 120_000;
 
-/** The SDK looks for each setting that it isn't given in `AWS_*`, `~/.aws` or instance metadata, so it is given all. */
+/** Every setting is explicit, because the SDK looks up missing ones in `AWS_*`, `~/.aws` or instance metadata. */
 export function s3Client({ s3, accessKeyId, secretAccessKey, sessionToken, caCert }: StorageAccess): S3Client {
   const region = s3.region ?? 'us-east-1';
   return new S3Client({
@@ -17,14 +17,14 @@ export function s3Client({ s3, accessKeyId, secretAccessKey, sessionToken, caCer
     endpoint: s3.endpoint,
     forcePathStyle: s3.endpoint !== undefined,
     credentials: { accessKeyId, secretAccessKey, sessionToken },
-    // Many S3-compatible servers refuse the newer checksums. A backup has its own.
+    // Many S3-compatible servers refuse the newer checksums, and a backup has a checksum of its own.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     requestHandler: new NodeHttpHandler({
       connectionTimeout: CONNECT_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
       throwOnRequestTimeout: true,
-      // Without keep-alive, a store that is dropped holds no socket.
+      // Without keep-alive no socket stays open, so a store never has to be closed.
       httpAgent: new HttpAgent({ keepAlive: false }),
       httpsAgent: new HttpsAgent({ keepAlive: false, ...trusting(caCert) }),
     }),

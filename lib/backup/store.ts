@@ -3,7 +3,7 @@ import {
   BadBackup,
   type BackupStore,
   type Download,
-  type Provenance,
+  type SnapshotMetadata,
   type StorageAccess,
   type VerifiedBackup,
 } from './api.ts';
@@ -36,7 +36,7 @@ class S3Store implements BackupStore {
   async save(
     path: string,
     snapshot: AsyncIterable<Uint8Array>,
-    provenance: Provenance,
+    metadata: SnapshotMetadata,
     signal: AbortSignal,
   ): Promise<VerifiedBackup> {
     const folder = folderOf(path);
@@ -46,16 +46,17 @@ class S3Store implements BackupStore {
     if ((await this.#readText(manifestKey, signal)) !== undefined) throw new Error(`${path} holds a backup already`);
     try {
       const hash = new SnapshotHash();
-      const plain = wholeOrFailing(snapshot, hash);
+      const plain = requireComplete(snapshot, hash);
       await this.#bucket.write(snapshotKey, passphrase === undefined ? plain : encrypt(plain, passphrase), signal);
       const { sizeBytes, sha256 } = hash.digest();
-      const facts = { ...provenance, sizeBytes, sha256 };
-      const fault = await this.#faultOfSnapshot(folder, { facts, passphrase }, signal);
-      if (fault !== undefined) throw new Error(`the storage did not keep what it was sent: ${fault}`);
+      const facts = { ...metadata, sizeBytes, sha256 };
+      const problem = await this.#snapshotProblem(folder, { facts, passphrase }, signal);
+      if (problem !== undefined) throw new Error(`the storage did not keep what it was sent: ${problem}`);
       await this.#bucket.write(manifestKey, renderManifest(facts, this.#key, salt), signal);
       return (await this.#manifest(path, signal)).facts;
     } catch (error) {
-      // The first failure is the one to report. What stays has no manifest, or else a snapshot that is verified.
+      // Report the original error, not one from cleaning up. If the cleanup fails, what remains either has no manifest
+      // or has a verified snapshot.
       await this.#bucket
         .delete(manifestKey)
         .then(() => this.#bucket.delete(snapshotKey))
@@ -66,8 +67,8 @@ class S3Store implements BackupStore {
 
   async verify(path: string, signal: AbortSignal): Promise<VerifiedBackup> {
     const manifest = await this.#manifest(path, signal);
-    const fault = await this.#faultOfSnapshot(folderOf(path), manifest, signal);
-    if (fault !== undefined) throw new BadBackup(`the backup at ${path} is damaged: ${fault}`);
+    const problem = await this.#snapshotProblem(folderOf(path), manifest, signal);
+    if (problem !== undefined) throw new BadBackup(`the backup at ${path} is damaged: ${problem}`);
     return manifest.facts;
   }
 
@@ -79,10 +80,11 @@ class S3Store implements BackupStore {
 
   async remove(path: string, except?: string): Promise<void> {
     const [folder, kept] = [folderOf(path), except === undefined ? undefined : folderOf(except)];
-    const isDoomed = (key: string): boolean => key.startsWith(folder) && !(kept !== undefined && key.startsWith(kept));
-    // Keys come in order, so a manifest goes before its snapshot, and what is half removed is no backup.
-    for (const key of (await this.#bucket.list(folder)).filter(isDoomed)) await this.#bucket.delete(key);
-    await this.#bucket.abortUploads(isDoomed);
+    const shouldRemove = (key: string): boolean =>
+      key.startsWith(folder) && !(kept !== undefined && key.startsWith(kept));
+    // Keys are sorted, so a manifest is deleted before its snapshot, and a half-removed backup never looks valid.
+    for (const key of (await this.#bucket.list(folder)).filter(shouldRemove)) await this.#bucket.delete(key);
+    await this.#bucket.abortUploads(shouldRemove);
   }
 
   async #manifest(path: string, signal: AbortSignal): Promise<OpenedManifest> {
@@ -103,7 +105,7 @@ class S3Store implements BackupStore {
     return new TextDecoder().decode(bytes);
   }
 
-  async #faultOfSnapshot(
+  async #snapshotProblem(
     folder: string,
     { facts, passphrase }: OpenedManifest,
     signal: AbortSignal,
@@ -120,8 +122,8 @@ class S3Store implements BackupStore {
   }
 }
 
-/** Fails in place of ending, so that an upload of a snapshot that is not whole is never completed. */
-async function* wholeOrFailing(snapshot: AsyncIterable<Uint8Array>, hash: SnapshotHash): AsyncIterable<Uint8Array> {
+/** Passes the snapshot through, and throws at its end if it is incomplete, so that its upload is never completed. */
+async function* requireComplete(snapshot: AsyncIterable<Uint8Array>, hash: SnapshotHash): AsyncIterable<Uint8Array> {
   for await (const chunk of snapshot) {
     hash.update(chunk);
     yield chunk;

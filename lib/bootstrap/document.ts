@@ -1,8 +1,9 @@
 import { splitAtLookups } from './instance-data.ts';
 
 /**
- * Writes cloud-config so that text stays text. cloud-init reads it twice, as Jinja and then as YAML 1.1. Apart from
- * look-ups of instance data, whatever Jinja would act on is hidden from it in a YAML escape, which no YAML library offers.
+ * Renders cloud-config so that every string reaches the machine unchanged. cloud-init reads it twice, as Jinja and then
+ * as YAML 1.1. Except for look-ups of instance data, anything that Jinja would expand is hidden in a YAML escape. No
+ * YAML library offers that.
  */
 
 export const CLOUD_CONFIG_HEADER = '## template: jinja\n#cloud-config\n';
@@ -49,7 +50,7 @@ function scalar(value: unknown): string[] {
   return fitsBlock(value.text) ? ['|', ...value.text.slice(0, -1).split('\n')] : [`"${escape(value.text)}"`];
 }
 
-/** A block is easier on a person who reads the Secret, but has no escapes. Nobody reads PEM, so it is spared the indentation. */
+/** A block scalar is easier to read, but has no escapes. PEM is kept out of blocks to save the indentation. */
 function fitsBlock(text: string): boolean {
   return /^[!-~][ -~\n]*[!-~]\n$/.test(text) && !/\{[{%#]|-----BEGIN/.test(text);
 }

@@ -6,9 +6,9 @@ interface Flag {
 }
 
 /**
- * kubeadm's corruption check at start and its watch progress interval, and a check while etcd runs, as only that raises
- * the CORRUPT alarm. Comparing the hashes that compaction yields anyway costs next to nothing, but before 3.5.10 a restart
- * during a compaction raised a false alarm. Those releases hash the whole database instead, and so seldom.
+ * These are kubeadm's defaults (a corruption check at start, and the watch progress interval), plus a periodic check,
+ * because only that raises the CORRUPT alarm. Comparing compaction hashes is nearly free, but before 3.5.10 a restart
+ * during a compaction raised a false alarm. Older releases therefore hash the whole database, every 6 hours.
  */
 const DEFAULT_FLAGS: [versions: string, name: string, value: string][] = [
   ['<3.6', 'experimental-initial-corrupt-check', 'true'],
@@ -27,7 +27,7 @@ const OLDER_SPELLINGS: Record<string, string> = {
   'watch-progress-notify-interval=5s': 'experimental-watch-progress-notify-interval',
 };
 
-/** They go before `extraArgs`: of two values for one flag, or for one feature gate, etcd takes the later. */
+/** Put these before `extraArgs`: when a flag or a feature gate is given twice, etcd uses the later value. */
 export function defaultFlags(version: string, extraArgs: Flag[]): Flag[] {
   const release = semver.coerce(version) ?? version;
   return DEFAULT_FLAGS.filter(([versions]) => semver.satisfies(release, versions))

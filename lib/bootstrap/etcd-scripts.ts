@@ -1,28 +1,29 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
+import { memoizeBy } from '../cache/memoize.ts';
 import type { EtcdStart } from './etcd.ts';
 
-/** The files of `etcd-machine/`, made small: EC2 allows 16 KiB of user data, and keys and certificates can fill half. */
+/**
+ * Minifies the files of `etcd-machine/`. EC2 allows 16 KiB of user data, and keys and certificates can fill half of it.
+ */
 
 export const ETCD_UNIT = source('etcd.service');
 
-const packed = new Map<string, Buffer>();
+const gzip = memoizeBy(
+  (names) => names.join(),
+  (names: string[]) => gzipSync([...names.map(writeCommand), source('prepare.sh')].join(''), { level: 9 }),
+);
 
-/** `prepare.sh`, compressed, after commands that write to /etc/etcd those scripts which this machine needs. */
+/** One gzipped script that writes the scripts which this machine needs to /etc/etcd, and then runs `prepare.sh`. */
 export function packScripts(start: EtcdStart['kind'], installs: boolean): Buffer {
-  const names = ['common', 'setup', 'start', ...(start === 'found' ? [] : [start]), ...(installs ? ['install'] : [])];
-  const key = names.join();
-  const archive =
-    packed.get(key) ?? gzipSync([...names.map(writeCommand), source('prepare.sh')].join(''), { level: 9 });
-  packed.set(key, archive);
-  return archive;
+  return gzip(['common', 'setup', 'start', ...(start === 'found' ? [] : [start]), ...(installs ? ['install'] : [])]);
 }
 
 function writeCommand(name: string): string {
   return `cat >"\${QUORATE_ROOT:-}/etc/etcd/${name}.sh" <<'EOF'\n${source(`${name}.sh`)}EOF\n`;
 }
 
-/** Without comments, blank lines and indentation. */
+/** Reads a file without its comments, blank lines and indentation. */
 function source(name: string): string {
   return readFileSync(new URL(`etcd-machine/${name}`, import.meta.url), 'utf8').replace(/^ *(#.*)?\n|^ +/gm, '');
 }

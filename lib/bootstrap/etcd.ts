@@ -48,7 +48,8 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
       content === undefined ? [] : [{ path, permissions: '0600', content: new Verbatim(content) }],
     ),
   ];
-  // Later boots run on after a failure. A command such as `mkdir` works only once, and the next may mount the data disk.
+  // Only the first boot stops at a failed command. On later boots a command such as `mkdir` fails, and the one after it
+  // may be needed to mount the data disk.
   const bootScript = [
     '[ -e /etc/etcd/pki/client.crt ] || set -e',
     // `set -e` alone would go on after `a && b` where `a` fails.
@@ -65,9 +66,9 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
     `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
   ];
   return renderDocument({
-    // cloud-init stops at the first file that it can't write, and Quorate's scripts are what reports that.
+    // Quorate's files come first: cloud-init stops at a file that it can't write, and Quorate's scripts report that.
     write_files: [...ownFiles, ...userFiles(files.filter(({ path }) => ownFiles.every((own) => own.path !== path)))],
-    // One entry each, because Cluster API's Docker provider gives every entry a shell of its own.
+    // Each script is a single entry, because Cluster API's Docker provider runs every entry in its own shell.
     bootcmd: bootCommands.length === 0 ? undefined : [bootScript.join('\n')],
     runcmd: [runScript.join('\n')],
     ...hostSections(host),
@@ -83,20 +84,20 @@ function userFiles(files: HostFile[]): object[] {
   return files.map((file) => ({ ...cloudFile(file), defer: deferred.has(file.path) || undefined }));
 }
 
-/** By path, the files that only root may read. */
+/** The contents of the files that only root may read, by path. */
 function privateFiles(input: EtcdMachineInput): Record<string, string | undefined> {
   const download = input.start.kind === 'restore' ? input.start.download : undefined;
   return {
     '/etc/etcd/settings.sh': settings(input),
     [`${SECRETS}/ca.key`]: input.authority.key,
-    // A configuration file of curl, because any user can read a command line.
+    // The signed URL goes in a curl configuration file, because any user can read a command line.
     [`${SECRETS}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
     [`${SECRETS}/storage.crt`]: download?.caCert,
     [`${SECRETS}/passphrase`]: download?.passphrase,
   };
 }
 
-/** All that differs between machines, as shell variables. The scripts themselves are the same everywhere. */
+/** Everything that differs between machines, as shell variables. The scripts are the same on every machine. */
 function settings({ name, spec, start }: EtcdMachineInput): string {
   if (start.kind === 'join' && start.endpoints.length === 0) throw new Error(`${name} has no endpoints to join`);
   const version = spec.version.replace(/^v/, '');

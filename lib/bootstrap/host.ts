@@ -1,7 +1,7 @@
 import type { HostConfig, HostFile, HostUser } from '../api/host-config.ts';
 import { prune } from '../kube/prune.ts';
 
-/** Cluster API's host settings under cloud-init's names. */
+/** Translates Cluster API's settings for users, files, disks and NTP to cloud-init's. */
 
 export interface CloudFile {
   path: string;
@@ -19,12 +19,12 @@ export function cloudFile({ path, owner, permissions, encoding, append, content 
   return { path, owner, permissions, encoding, append, content };
 }
 
-/** root is cloud-init's default owner. */
+/** No owner is set, because cloud-init's default is root. */
 export function rootFile(path: string, permissions: string, content: string): CloudFile {
   return { path, permissions, content };
 }
 
-/** Everything but files and commands, to which each kind of machine adds its own. */
+/** All sections except files and commands, which depend on the kind of machine. */
 export function hostSections({ users, ntp, diskSetup, mounts }: HostConfig): object {
   const partitions = diskSetup?.partitions?.map(({ device, tableType, layout, overwrite }) => [
     device,

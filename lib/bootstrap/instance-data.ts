@@ -10,14 +10,14 @@ const STEP = String.raw`(?:\.[A-Za-z_]\w*|\[(?:0|[1-9]\d*|'[\w.:/-]+'|"[\w.:/-]+
 const LOOKUP = new RegExp(String.raw`\{\{ *((?:ds|v1)${STEP}+|(?:${STANDARD_KEYS.join('|')})${STEP}*) *\}\}`);
 
 /**
- * Plain text at the even indexes, and expressions at the odd ones. An expression's keys get single quotes, which can
- * stand in a double-quoted YAML string: some providers parse the YAML before cloud-init has filled it in.
+ * Returns plain text at the even indexes, and expressions at the odd ones. Keys in an expression get single quotes,
+ * which are valid inside a double-quoted YAML string: some providers parse the YAML before cloud-init renders it.
  */
 export function splitAtLookups(text: string): string[] {
   return text.split(LOOKUP).map((part, index) => (index % 2 === 1 ? part.replaceAll('"', "'") : part));
 }
 
-/** Each expression that occurs in the value's strings, once. */
+/** The distinct expressions in all the strings of `value`. */
 export function lookupsIn(value: unknown): string[] {
   if (typeof value === 'string') return [...new Set(splitAtLookups(value).filter((_, index) => index % 2 === 1))];
   return typeof value === 'object' && value !== null ? [...new Set(Object.values(value).flatMap(lookupsIn))] : [];

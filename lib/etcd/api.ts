@@ -13,7 +13,7 @@ export interface ListedMember {
 export interface Alarm {
   /** `NOSPACE` or `CORRUPT`. */
   type: string;
-  /** Absent when etcd can't tell which member is at fault. */
+  /** Absent when etcd can't tell which member is affected. */
   member?: MemberId;
 }
 
@@ -27,16 +27,16 @@ export interface MemberReport {
   committedIndex: number;
   appliedIndex: number;
   revision: number;
-  /** The size of its database, and how much of that is not free. */
+  /** The size of the member's database, and how much of it is in use. */
   sizeBytes: number;
   usedBytes: number;
-  /** The end of the certificate that this very connection was served. One that has expired is still let through. */
+  /** When the certificate that the member presented on this connection expires. It may have expired already. */
   expiresAt?: number;
-  /** Raised by any member of the cluster. */
+  /** The alarms of the whole cluster, not only of this member. */
   alarms: Alarm[];
 }
 
-/** One member's client port. Each call is sent once and has a deadline; a change that is already made is no error. */
+/** The API of one member. Each call is sent once and has a deadline. A change that is already made is not an error. */
 export interface EtcdApi {
   status(): Promise<MemberReport>;
   /** A linearizable read: the only proof that this member is part of a quorum, and that its member list is current. */
@@ -58,7 +58,7 @@ export interface EtcdApi {
   snapshot(signal: AbortSignal): AsyncIterable<Uint8Array>;
 }
 
-/** etcd turned a change down for the moment, and certainly did not make it. */
+/** etcd rejected a change for now, and certainly did not make it. */
 export class EtcdRefusal extends Error {
   override readonly name = 'EtcdRefusal';
 }

@@ -16,22 +16,22 @@ export interface EtcdCredentials {
   client: KeyPair;
 }
 
-/** How one connection gets to a member. */
-export interface Way {
+/** How one connection reaches a member: directly, or through a port-forward. */
+export interface Transport {
   endpoint: string;
-  /** Why it is broken, which says nothing about the member. */
-  fault?(): Error | undefined;
+  /** Why the transport itself is broken. Such a failure says nothing about the member's health. */
+  failure?(): Error | undefined;
   close?(): void;
 }
 
 interface Connection {
   etcd: Etcd3;
   tls: MemberTls;
-  way: Way;
+  transport: Transport;
   close(): void;
 }
 
-interface Shared {
+interface SharedConnection {
   connection: Promise<Connection>;
   calls: number;
 }
@@ -39,9 +39,9 @@ interface Shared {
 const READ_TIMEOUT_MS = 2000;
 export const CHANGE_TIMEOUT_MS = 5000;
 const HEARTBEAT_REPLY_MS = 500;
-const REWRITE_TIMEOUT_MS = 10 * 60_000;
+const LONG_CALL_TIMEOUT_MS = 10 * 60_000;
 
-// etcd3's errors have no code, so etcd's messages are all there is to go by.
+// etcd3's errors have no code, so they are recognized by etcd's messages.
 const REFUSALS: [RegExp, string][] = [
   [/unhealthy cluster/, 'etcd wants its voters connected for 5 s before it changes membership'],
   [/in sync with leader/, 'the learner has not caught up yet'],
@@ -52,13 +52,13 @@ const REFUSALS: [RegExp, string][] = [
 
 const DENIAL = /etcdserver: (permission denied|user name|invalid auth token)|auth: user not found/;
 
-// etcd3 spells them in its own way, and sends a name that it doesn't know as no alarm at all.
+// etcd3 has its own spelling of alarm types, and silently sends an unknown one as NONE.
 const ALARM_TYPES: Record<string, 'Nospace' | 'Corrupt'> = { NOSPACE: 'Nospace', CORRUPT: 'Corrupt' };
 
 const hex = (decimal: string): MemberId => BigInt(decimal).toString(16) as MemberId;
 const decimal = (id: MemberId): string => BigInt(`0x${id}`).toString();
 
-/** A status has each alarm as text, such as `memberID:123 alarm:NOSPACE`, among other errors. */
+/** A status response lists alarms among its errors, as text such as `memberID:123 alarm:NOSPACE`. */
 function alarmsIn(errors: string[]): Alarm[] {
   const alarms = errors.flatMap((error): Alarm[] => {
     const type = /alarm:\s*(\w+)/.exec(error)?.[1];
@@ -71,13 +71,13 @@ function alarmsIn(errors: string[]): Alarm[] {
 
 /** Talks to one member, with etcd3's retries and circuit breaker off: they would repeat a membership change. */
 export class EtcdClient implements EtcdApi {
-  readonly #openWay: () => Promise<Way>;
+  readonly #openTransport: () => Promise<Transport>;
   readonly #credentials: () => Promise<EtcdCredentials>;
-  #shared: Shared | undefined;
+  #shared: SharedConnection | undefined;
   #closed = false;
 
-  constructor(endpoint: string | (() => Promise<Way>), credentials: () => Promise<EtcdCredentials>) {
-    this.#openWay = typeof endpoint === 'string' ? () => Promise.resolve({ endpoint }) : endpoint;
+  constructor(endpoint: string | (() => Promise<Transport>), credentials: () => Promise<EtcdCredentials>) {
+    this.#openTransport = typeof endpoint === 'string' ? () => Promise.resolve({ endpoint }) : endpoint;
     this.#credentials = credentials;
   }
 
@@ -86,7 +86,7 @@ export class EtcdClient implements EtcdApi {
       status: await etcd.maintenance.status(options),
       expiresAt: tls.servedUntil,
     }));
-    const report = {
+    return {
       clusterId: hex(status.header.cluster_id),
       id: hex(status.header.member_id),
       version: status.version,
@@ -101,7 +101,6 @@ export class EtcdClient implements EtcdApi {
       expiresAt,
       alarms: alarmsIn(status.errors),
     };
-    return report;
   }
 
   async proveQuorum(): Promise<void> {
@@ -126,7 +125,8 @@ export class EtcdClient implements EtcdApi {
     if (connected.length === 0) return [];
     const { id, leader } = await this.status();
     if (id !== leader) return connected;
-    // etcd 3.6 goes on calling a frozen peer active. A linearizable read sends heartbeats, whatever their interval.
+    // etcd 3.6 keeps reporting a hung peer as active. A linearizable read makes the leader send heartbeats at once, so
+    // the peers that are alive are those that send something back.
     await this.proveQuorum();
     await sleep(HEARTBEAT_REPLY_MS);
     const after = await this.#metrics();
@@ -136,7 +136,7 @@ export class EtcdClient implements EtcdApi {
   async #metrics(): Promise<string> {
     const connection = await this.#connect();
     try {
-      return await readMetrics(connection.way.endpoint, connection.tls, READ_TIMEOUT_MS);
+      return await readMetrics(connection.transport.endpoint, connection.tls, READ_TIMEOUT_MS);
     } finally {
       connection.close();
     }
@@ -170,14 +170,14 @@ export class EtcdClient implements EtcdApi {
 
   async compact(revision: number): Promise<void> {
     try {
-      await this.#rewrite((etcd, options) => etcd.kv.compact({ revision, physical: true }, options));
+      await this.#longCall((etcd, options) => etcd.kv.compact({ revision, physical: true }, options));
     } catch (error) {
       if (!(error instanceof Error && error.message.includes('has been compacted'))) throw error;
     }
   }
 
   defragment(): Promise<void> {
-    return this.#rewrite((etcd, options) => etcd.maintenance.defragment(options));
+    return this.#longCall((etcd, options) => etcd.maintenance.defragment(options));
   }
 
   async *snapshot(signal: AbortSignal): AsyncIterable<Uint8Array> {
@@ -192,14 +192,14 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
-  /** Calls that are in flight finish. A later one still works, and keeps no connection. */
+  /** Calls in flight finish. A later call still works, but closes its connection afterwards. */
   close(): void {
     this.#closed = true;
     if (this.#shared) this.#retire(this.#shared);
   }
 
-  /** It takes no more calls, and is closed once those in flight have ended. */
-  #retire(shared: Shared): void {
+  /** Stops using a connection for new calls, and closes it if none is in flight. */
+  #retire(shared: SharedConnection): void {
     if (this.#shared === shared) this.#shared = undefined;
     if (shared.calls === 0) shared.connection.then((connection) => connection.close()).catch(() => {});
   }
@@ -216,11 +216,11 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
-  /** Long work has a connection of its own: it would keep a shared one open after that has failed. */
-  async #rewrite(send: Send<unknown>): Promise<void> {
+  /** A long call gets its own connection, or it would keep the shared one open after that has failed. */
+  async #longCall(send: Send<unknown>): Promise<void> {
     const connection = await this.#connect();
     try {
-      await send(connection.etcd, { deadline: Date.now() + REWRITE_TIMEOUT_MS }, connection.tls);
+      await send(connection.etcd, { deadline: Date.now() + LONG_CALL_TIMEOUT_MS }, connection.tls);
     } finally {
       connection.close();
     }
@@ -236,11 +236,11 @@ export class EtcdClient implements EtcdApi {
       wasConnected = opened.tls.servedUntil !== undefined;
       return await send(opened.etcd, { deadline: Date.now() + timeoutMs }, opened.tls);
     } catch (error) {
-      // gRPC would back off from a member that was down, and keep failing for a while after it is up.
+      // Drop the connection, because gRPC would back off and keep failing for a while after the member is up again.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
       if (!answered && this.#shared === shared) this.#shared = undefined;
-      // An older connection may have been cut since its handshake.
-      throw opened?.way.fault?.() ?? classify(error, !wasConnected && opened?.tls.servedUntil !== undefined);
+      // Only a timeout on a new connection shows a hung member. An older one may have been cut since its handshake.
+      throw opened?.transport.failure?.() ?? classify(error, !wasConnected && opened?.tls.servedUntil !== undefined);
     } finally {
       shared.calls--;
       if (this.#closed || this.#shared !== shared) this.#retire(shared);
@@ -249,10 +249,11 @@ export class EtcdClient implements EtcdApi {
 
   async #connect(): Promise<Connection> {
     const credentials = await this.#credentials();
-    const way = await this.#openWay();
-    const { endpoint } = way;
-    // An IP address is not a valid TLS server name. A certificate that was made by hand may name only the address, and
-    // one behind a port-forward only localhost. It is the member ID in each answer that says who gave it.
+    const transport = await this.#openTransport();
+    const { endpoint } = transport;
+    // An IP address is not a valid TLS server name, so `localhost` is sent in its place. The certificate may be for
+    // either: one made by hand may name only the address, and one behind a port-forward only localhost. The member ID
+    // in each response says which member answered.
     const { host } = socketAddress(endpoint);
     const byAddress = isIP(host) !== 0;
     const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host]);
@@ -270,9 +271,9 @@ export class EtcdClient implements EtcdApi {
     });
     const close = (): void => {
       etcd.close();
-      way.close?.();
+      transport.close?.();
     };
-    return { etcd, tls, way, close };
+    return { etcd, tls, transport, close };
   }
 }
 
@@ -282,7 +283,7 @@ function classify(error: unknown, justConnected: boolean): unknown {
   return justConnected && message.includes('DEADLINE_EXCEEDED') ? new EtcdHang(message) : error;
 }
 
-/** etcd3 asks for a channel for each of etcd's services, and each would be a connection. It closes them after some errors. */
+/** Shares one gRPC channel, and so one connection, among etcd's services. etcd3 closes it after some errors. */
 function oneChannel(tls: MemberTls): (target: string, unused: unknown, options: ChannelOptions) => Channel {
   let channel: Channel | undefined;
   return (target, _, options) => {

@@ -1,9 +1,11 @@
 import { memoize } from '../cache/memoize.ts';
 
-const CLIENT_PORT = 2379;
+export const CLIENT_PORT = 2379;
 export const PEER_PORT = 2380;
 
-/** One spelling for each endpoint: lower case, short IPv6, no trailing slash. Text that is no plain URL is left alone. */
+/**
+ * The canonical form of an endpoint: lower case, short IPv6, no trailing slash. Any other text is returned as it is.
+ */
 export const normalizeEndpoint = memoize((endpoint): string => {
   const url = URL.parse(endpoint.trim());
   return url !== null && url.href === `${url.origin}/` ? url.origin : endpoint;
@@ -14,7 +16,7 @@ export function isEndpoint(endpoint: string): boolean {
   return url !== null && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`;
 }
 
-/** Normalised, sorted and without repeats. */
+/** Normalizes and sorts endpoints, and removes duplicates. */
 export function normalizeEndpoints(endpoints: readonly string[]): string[] {
   return [...new Set(endpoints.map((endpoint) => normalizeEndpoint(endpoint)))].sort();
 }

@@ -8,11 +8,12 @@ import type { EtcdCredentials } from './client.ts';
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
 
 /**
- * Mutual TLS that accepts a member whose certificate has expired and has no other fault, since a snapshot is the way
- * back for such a cluster. gRPC's own options are all or nothing, so this judges each connection before gRPC gets it.
+ * Mutual TLS that also accepts a certificate whose only problem is that it has expired, so that such a cluster can
+ * still be backed up and restored. gRPC can only verify everything or nothing, so this class checks each connection
+ * before gRPC gets it.
  */
 export class MemberTls extends ChannelCredentials {
-  /** The end of the certificate that the last accepted connection was served. */
+  /** When the certificate on the last accepted connection expires. */
   servedUntil: number | undefined;
   readonly #unchecked: ChannelCredentials;
   readonly #caCert: string;
@@ -53,20 +54,20 @@ export class MemberTls extends ChannelCredentials {
 
   #accept(socket: TLSSocket): void {
     const served = socket.getPeerCertificate();
-    const fault = socket.authorized ? undefined : this.#faultBesidesExpiry(socket);
-    if (fault !== undefined) {
+    const problem = socket.authorized ? undefined : this.#problemBesidesExpiry(socket);
+    if (problem !== undefined) {
       socket.destroy();
-      throw new Error(`the member's certificate is refused: ${fault}`);
+      throw new Error(`the member's certificate is refused: ${problem}`);
     }
     this.servedUntil = Date.parse(served.valid_to);
   }
 
-  /** OpenSSL reports only the last fault that it finds, which is the expiry, and Node then skips the name. */
-  #faultBesidesExpiry(socket: TLSSocket): string | undefined {
+  /** OpenSSL reports only the last problem that it finds, which is the expiry, and Node then skips the name check. */
+  #problemBesidesExpiry(socket: TLSSocket): string | undefined {
     const reported = String(socket.authorizationError);
     const served = socket.getPeerCertificate();
     const isNamed = (): boolean => this.#names.some((name) => !checkServerIdentity(name, served));
-    // Node looks at the name only when all else is in order, and knows only the first.
+    // Node checks the name only when everything else is valid, and only against the first of our names.
     if (reported === 'ERR_TLS_CERT_ALTNAME_INVALID' && isNamed()) return undefined;
     if (reported !== 'CERT_HAS_EXPIRED') return reported;
     const issuers = trustAnchorsOf(chainOf(socket.getPeerCertificate(true)), certificatesIn(this.#caCert));

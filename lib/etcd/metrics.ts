@@ -17,7 +17,7 @@ export const isConnected = (metrics: string, peer: MemberId): boolean =>
 export const bytesFrom = (metrics: string, peer: MemberId): number =>
   sample(metrics, 'etcd_network_peer_received_bytes_total', `From="${peer}"`);
 
-/** Over a connection that `tls` has judged, as it does those of gRPC. */
+/** Fetches `/metrics`, with the same certificate checks as for gRPC. */
 export async function readMetrics(endpoint: string, tls: MemberTls, timeoutMs: number): Promise<string> {
   const signal = AbortSignal.timeout(timeoutMs);
   const plain = connect({ ...socketAddress(endpoint), signal });

@@ -15,9 +15,9 @@ export interface Selection {
 
 export type Draft<T extends KubeObject> = Omit<T, 'apiVersion' | 'kind'>;
 
-/** All that Quorate asks of a Kubernetes API server. Reads are live, and every call has a deadline. */
+/** The Kubernetes API as Quorate uses it. No read comes from a cache, and every call has a deadline. */
 export interface KubeApi {
-  /** Gives `undefined` for an object that does not exist. */
+  /** Returns `undefined` for an object that does not exist. */
   get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined>;
   /** As `get`, without the cost of the object's body. */
   getMetadata(resource: Resource<KubeObject>, name: ObjectName): Promise<KubeObject['metadata'] | undefined>;
@@ -36,7 +36,7 @@ export interface KubeApi {
   delete(resource: Resource<KubeObject>, name: ObjectName & { uid?: string }): Promise<void>;
 }
 
-/** The API server's own refusal. A lost connection or a missed deadline is a plain `Error`. */
+/** An error response from the API server. A lost connection or a timeout is a plain `Error`. */
 export class KubeError extends Error {
   override readonly name = 'KubeError';
   readonly status: number;
@@ -53,7 +53,7 @@ export function hasReason(error: unknown, reason: 'NotFound' | 'AlreadyExists' |
   return error instanceof KubeError && error.reason === reason;
 }
 
-/** For a list of a kind whose CRD need not be installed. */
+/** Catches the error from listing a kind whose CRD is not installed, and returns an empty list. */
 export function noneIfUnserved(error: unknown): never[] {
   if (hasReason(error, 'NotFound')) return [];
   throw error;

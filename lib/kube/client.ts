@@ -20,7 +20,7 @@ interface Call {
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 const STRICT = { fieldValidation: 'Strict' };
 
-/** Speaks raw JSON, because client-node's typed serialisers drop fields and give no deadline. */
+/** Sends and receives raw JSON, because client-node's typed clients drop unknown fields and have no deadline. */
 export class KubeClient implements KubeApi {
   readonly config: PooledKubeConfig;
   readonly #agent: string;
@@ -45,7 +45,7 @@ export class KubeClient implements KubeApi {
     return (await this.snapshot(resource, selection)).items;
   }
 
-  /** A list, with the resource version from which a watch can go on. */
+  /** Lists objects, and returns the resource version at which a watch can start. */
   async snapshot<T extends KubeObject>(
     resource: Resource<T>,
     { namespace, ...query }: Selection,
@@ -85,7 +85,7 @@ export class KubeClient implements KubeApi {
     }
   }
 
-  /** Any request with a JSON reply. */
+  /** Sends any request that has a JSON response. */
   async call<T>(method: Dispatcher.HttpMethod, path: string, { query = {}, body, headers }: Call = {}): Promise<T> {
     const url = new URL(`${this.config.getCurrentCluster()?.server ?? ''}${path}`);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
@@ -115,15 +115,15 @@ export class KubeClient implements KubeApi {
       status = response.statusCode;
       text = await response.body.text();
     } catch (cause) {
-      // Giving up on a request ends only its stream, and the connection may lead to a server that hangs.
+      // Aborting a request ends only its HTTP/2 stream. Reconnect, in case the server behind the connection hangs.
       if (this.config.multiplexed) this.config.close();
       throw new Error(`${method} ${url.origin}${path} got no answer`, { cause });
     } finally {
       clearTimeout(timer);
     }
-    // A load balancer leaves a connection on a server that it has taken out.
+    // Reconnect, because a load balancer keeps existing connections to a server that it has taken out of rotation.
     if (this.config.multiplexed && (status >= 500 || status === 429)) this.config.close();
-    if (status >= 300) throw refusal(status, text, `${method} ${path}`);
+    if (status >= 300) throw responseError(status, text, `${method} ${path}`);
     return JSON.parse(text) as T;
   }
 }
@@ -133,7 +133,7 @@ function objectPath(resource: Resource<KubeObject>, { namespace, name }: ObjectN
   return subresource === undefined ? path : `${path}/${subresource}`;
 }
 
-function refusal(status: number, text: string, what: string): KubeError {
+function responseError(status: number, text: string, what: string): KubeError {
   try {
     const { reason = '', message = `${what} failed with ${status}` } = JSON.parse(text) as Record<string, string>;
     return new KubeError(status, reason, message);

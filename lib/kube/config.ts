@@ -8,7 +8,9 @@ import { UserError } from '../process/errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
 
-/** The file given, else `KUBECONFIG`, else the Pod's ServiceAccount. It never falls back to `~/.kube/config`. */
+/**
+ * For services: loads `path`, or else `KUBECONFIG`, or else the Pod's ServiceAccount. It never uses `~/.kube/config`.
+ */
 export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConfig {
   const config = new PooledKubeConfig();
   if (path) {
@@ -28,7 +30,7 @@ export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConf
   return config;
 }
 
-/** As kubectl finds it: the file given, else those in `KUBECONFIG`, else `~/.kube/config`, else the Pod's account. */
+/** For the CLI, in kubectl's order: `path`, the files in `KUBECONFIG`, `~/.kube/config`, the Pod's ServiceAccount. */
 export function loadUserKubeConfig(path?: string, context?: string): PooledKubeConfig {
   if (path && !existsSync(path)) throw new UserError(`The kubeconfig ${path} does not exist.`);
   const sought = path ? [path] : (process.env['KUBECONFIG'] || join(homedir(), '.kube', 'config')).split(delimiter);

@@ -15,7 +15,7 @@ export async function resolveKind(kube: KubeApi, group: string, kind: string): P
 // A provider serves its old version beside the new one for far longer than this.
 const CONTRACT_MS = 10_000;
 
-/** The same API, which reads a CRD's labels only now and then, as any client does with discovery. */
+/** Wraps `kube` so that the metadata of CRDs is cached briefly, as other clients cache discovery. */
 export function withKnownContracts(kube: KubeApi, now: () => number = () => performance.now()): KubeApi {
   const known = new Map<string, { metadata: KubeObject['metadata']; until: number }>();
   return {

@@ -17,7 +17,7 @@ interface Lease extends KubeObject {
 
 export const LEASES = resource<Lease>('coordination.k8s.io/v1', 'Lease');
 
-export interface Candidacy {
+export interface ElectionOptions {
   lease: { namespace: string; name: string };
   identity: string;
   seconds: number;
@@ -25,25 +25,31 @@ export interface Candidacy {
 
 const TRIES_PER_DURATION = 5;
 
-/** Leader election. It does not fence: a holder that was frozen may overlap with its successor until its next try. */
+/**
+ * Leader election on a Lease. It does not fence: a leader whose process was stalled may overlap with the next leader
+ * until it tries to renew.
+ */
 export class Election {
   readonly #kube: KubeApi;
-  readonly #candidacy: Candidacy;
+  readonly #options: ElectionOptions;
   readonly #log: Logger;
   // Expiry is judged by how long this process has seen no change, so clocks need not agree.
   #seen: { version?: string; at: number } = { at: 0 };
   #renewedAt = -Infinity;
   #reported: string | undefined;
 
-  constructor(kube: KubeApi, candidacy: Candidacy, log: Logger) {
+  constructor(kube: KubeApi, options: ElectionOptions, log: Logger) {
     this.#kube = kube;
-    this.#candidacy = candidacy;
+    this.#options = options;
     this.#log = log;
   }
 
-  /** Runs `lead` for each term in office, with a signal that ends the term. Hands the Lease on when `signal` aborts. */
+  /**
+   * Runs `lead` each time this process becomes leader, with a signal that aborts when it loses the Lease. Releases the
+   * Lease when `signal` aborts.
+   */
   async run(lead: (term: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
-    const { identity, seconds } = this.#candidacy;
+    const { identity, seconds } = this.#options;
     let term: { over: AbortController; work: Promise<void> } | undefined;
     while (!signal.aborted) {
       const holds = await this.#holds();
@@ -71,13 +77,13 @@ export class Election {
       return holds;
     } catch (error) {
       if (!hasReason(error, 'Conflict') && !hasReason(error, 'AlreadyExists')) this.#report(error);
-      // One failed renewal does not end a term, but a holder that is cut off steps down before it is presumed dead.
-      return performance.now() - this.#renewedAt < (this.#candidacy.seconds * 1000) / 2;
+      // A leader survives one failed renewal, but steps down well before the others see its Lease as expired.
+      return performance.now() - this.#renewedAt < (this.#options.seconds * 1000) / 2;
     }
   }
 
   async #claim(): Promise<boolean> {
-    const { lease: name, identity, seconds } = this.#candidacy;
+    const { lease: name, identity, seconds } = this.#options;
     const lease = await this.#kube.get(LEASES, name);
     // The API wants microseconds.
     const now = new Date().toISOString().replace('Z', '000Z');
@@ -96,12 +102,12 @@ export class Election {
   #hasExpired({ metadata, spec }: Lease): boolean {
     if (this.#seen.version !== metadata.resourceVersion)
       this.#seen = { version: metadata.resourceVersion, at: performance.now() };
-    return performance.now() - this.#seen.at > (spec?.leaseDurationSeconds ?? this.#candidacy.seconds) * 1000;
+    return performance.now() - this.#seen.at > (spec?.leaseDurationSeconds ?? this.#options.seconds) * 1000;
   }
 
   async #release(): Promise<void> {
-    const lease = await this.#kube.get(LEASES, this.#candidacy.lease);
-    if (lease?.spec?.holderIdentity !== this.#candidacy.identity) return;
+    const lease = await this.#kube.get(LEASES, this.#options.lease);
+    if (lease?.spec?.holderIdentity !== this.#options.identity) return;
     await this.#kube.replace(LEASES, { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
   }
 

@@ -85,7 +85,7 @@ export function findCondition<C extends Condition>(
   return object?.status?.conditions?.find((condition) => condition.type === type);
 }
 
-/** In whole seconds, as the API server keeps it. */
+/** Formats a time in whole seconds, as the API server stores it. */
 export const timestamp = (time: number): string => secondAsText(Math.floor(time / 1000));
 
 const secondAsText = memoize((second: number): string => new Date(second * 1000).toISOString().replace('.000', ''));
@@ -108,7 +108,7 @@ export function ownerReference(owner: KubeObject, role: 'owner' | 'controller' =
   return { apiVersion: owner.apiVersion, kind: owner.kind, name, uid, ...control };
 }
 
-/** The owner references of `object` with `owner` among them, in place of any to a predecessor of the same name. */
+/** The owner references of `object` with `owner` added. It replaces a reference to an earlier object of that name. */
 export function withOwner(object: { metadata?: ObjectMeta }, owner: KubeObject): OwnerReference[] {
   const references = object.metadata?.ownerReferences ?? [];
   if (references.some(({ uid }) => uid === owner.metadata.uid)) return references;

@@ -16,24 +16,24 @@ interface Pool {
   dispatcher: Dispatcher | undefined;
 }
 
-// A token or a certificate that is renewed on disk stays valid for far longer.
+// How long credentials are cached. A token or a certificate stays valid for far longer after its file is renewed.
 const AUTHORIZATION_MS = 1000;
 const MULTIPLEXED = { connections: 1, keepAliveTimeout: 30_000 };
 
 /** client-node opens a TLS connection for every request. This keeps one pool for as long as the credentials last. */
 export class PooledKubeConfig extends KubeConfig {
-  /** All requests share one HTTP/2 connection: for a server that is asked several things at once, and seldom. */
+  /** Makes all requests share one HTTP/2 connection, which suits a server that gets occasional bursts of requests. */
   multiplexed = false;
   #latest: { plan: Plan; credentials: string } = { plan: { type: 'none' }, credentials: '' };
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
-  /** The earliest end of a certificate that the pool was served. */
+  /** The earliest expiry of the server certificates on the pool's connections. */
   #servedUntil = Infinity;
   #authorization: { until: number; value: Promise<Authorization> } | undefined;
 
-  /** What a request needs. Working that out reads files and decodes keys, so it is not done for each one. */
+  /** The dispatcher and headers for a request. They are cached, because computing them reads files and decodes keys. */
   authorize(): Promise<Authorization> {
-    // An open connection would go on working, and hide that no other client can connect.
+    // An open connection would outlive the server's certificate, and hide that no other client can connect.
     if (Date.now() >= this.#servedUntil) this.close();
     const now = performance.now();
     if (!this.#authorization || now >= this.#authorization.until) {

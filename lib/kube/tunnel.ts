@@ -13,9 +13,9 @@ const HANDSHAKE_TIMEOUT_MS = 5000;
 const DATA = 0;
 
 /**
- * A loopback port whose connections are forwarded to a Pod through its API server. It lets in whoever is on this
- * host, so it is for servers that ask for a client certificate. client-node's PortForward has no deadline, and hides
- * the socket until it is open.
+ * A loopback port whose connections are forwarded to a Pod through its API server. Any local process can connect to it,
+ * so use it only for servers that require a client certificate. client-node's PortForward is not used because it has no
+ * deadline, and hides the socket until it is open.
  */
 export class Tunnel {
   readonly #server: Server;
@@ -66,7 +66,7 @@ export class Tunnel {
       const payload = message.subarray(started.has(channel) ? 1 : 3);
       started.add(channel);
       if (channel === DATA) socket.write(payload);
-      // The error channel speaks of the Pod's port. The way there works.
+      // The error channel reports a problem with the Pod's port, so it is not a failure of the tunnel.
       else if (payload.length > 0) socket.destroy();
     });
   }

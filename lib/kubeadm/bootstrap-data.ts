@@ -20,7 +20,7 @@ export interface KubeadmMachineInput {
     proxy: KeyPair;
     /** Its `cert` is the public key. */
     serviceAccount: KeyPair;
-    /** Absent only where the servers make their own etcd CA. */
+    /** Absent only if the control-plane machines create etcd's CA themselves. */
     etcdCaCert?: string;
     /** For stacked etcd, where each machine signs its own certificates. */
     etcdCaKey?: string;

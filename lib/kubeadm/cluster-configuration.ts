@@ -20,7 +20,7 @@ export function reconcileClusterConfiguration(current: string, wanted: WantedCon
   return rewrite(current, (before) => applyConfiguration(before, wanted));
 }
 
-/** The same, where all but external etcd's endpoints is someone else's to decide. */
+/** Like `reconcileClusterConfiguration`, but changes only the endpoints of external etcd. */
 export function reconcileEtcdEndpoints(current: string, endpoints: string[]): string | undefined {
   return rewrite(current, (before) => {
     const etcd = fieldsOf(before['etcd']);
@@ -31,7 +31,7 @@ export function reconcileEtcdEndpoints(current: string, endpoints: string[]): st
 function rewrite(current: string, change: (before: Fields) => Fields): string | undefined {
   const before = parseClusterConfiguration(current);
   const after = change(before);
-  return isDeepStrictEqual(meaning(before), meaning(after)) ? undefined : toYaml(after);
+  return isDeepStrictEqual(canonical(before), canonical(after)) ? undefined : toYaml(after);
 }
 
 export function parseClusterConfiguration(text: string): Fields {
@@ -47,7 +47,7 @@ export function parseClusterConfiguration(text: string): Fields {
   return fields;
 }
 
-/** `base` with all that the spec decides, in the format of the wanted version. Other keys stay as they are. */
+/** Applies the spec to `base`, and converts it to the format of the wanted version. Other keys stay as they are. */
 export function applyConfiguration(base: Fields, { version, configuration }: WantedConfiguration): Fields {
   const format = formatFor(version);
   const period = (days?: number): string | undefined => (days === undefined ? undefined : `${days * 24}h0m0s`);
@@ -56,7 +56,7 @@ export function applyConfiguration(base: Fields, { version, configuration }: Wan
     apiVersion: format,
     kubernetesVersion: version.replace(/^v?/, 'v'),
     featureGates: prune({ gates: configuration.featureGates }).gates,
-    // kubeadm fills these in when they are absent, so silence in the spec is no reason to remove them.
+    // kubeadm fills in defaults for these, so they are kept when the spec doesn't set them.
     ...prune({
       imageRepository: configuration.imageRepository,
       encryptionAlgorithm: configuration.encryptionAlgorithm,
@@ -87,7 +87,7 @@ function withExternalEtcd(etcd: Fields, wanted: { endpoints?: string[] }): Field
   };
 }
 
-/** `dataDir` stays when the spec is silent, because kubeadm fills it in. */
+/** `dataDir` is kept when the spec doesn't set it, because kubeadm fills in a default. */
 function withLocalEtcd(etcd: Fields, wanted: object = {}): Fields {
   const kept = Object.entries(fieldsOf(etcd['local'])).filter(([key]) => !LOCAL_ETCD_SETTINGS.includes(key));
   return { ...etcd, local: { ...Object.fromEntries(kept), ...prune(wanted) } };
@@ -111,8 +111,8 @@ function componentsOf(document: Fields): Fields[] {
   return [...COMPONENTS.map((name) => document[name]), fieldsOf(document['etcd'])['local']].map(fieldsOf);
 }
 
-/** A copy in which two spellings of one setting are equal. */
-function meaning(document: Fields): Fields {
+/** A copy for comparison, in which equivalent ways to write a setting are equal. */
+function canonical(document: Fields): Fields {
   const copy = JSON.parse(JSON.stringify(document), (key, value: unknown) => {
     const isZero = value === null || (key === 'readOnly' && value === false) || (key === 'value' && value === '');
     return isZero ? undefined : value;

@@ -10,8 +10,8 @@ export interface ApiServer {
 }
 
 /**
- * The new YAML for the key `ClusterStatus`, which kubeadm kept until 1.22, or `undefined` if it lists `servers` already.
- * Text that is no ClusterStatus is left alone: no kubeadm that Quorate supports reads it.
+ * The new YAML for the key `ClusterStatus`, which kubeadm kept until 1.22, or `undefined` if it lists `servers`
+ * already. Text that is not a ClusterStatus is left alone, since no supported kubeadm reads it.
  */
 export function reconcileClusterStatus(current: string, servers: ApiServer[], keepOthers: boolean): string | undefined {
   const document = parseDocument(current);

@@ -3,12 +3,14 @@ import { gzipSync } from 'node:zlib';
 import type { CloudFile } from '../bootstrap/host.ts';
 
 /**
- * `kubeadm init` on an etcd that may hold a cluster already. Left to itself, kubeadm would overwrite what that cluster
- * holds, so it skips the phases that write more than the machine's own Node. Only the machine can tell whether the data
- * is this cluster's, another's or empty, and a script there then runs the phases that are still needed.
+ * Runs `kubeadm init` against an etcd that may already hold a cluster. kubeadm would overwrite that cluster's objects,
+ * so it is told to skip the phases that write anything but the machine's own Node. Only the machine can tell whether
+ * etcd is empty or holds this cluster's data or another's, so `finish-init.sh` then runs the phases that are needed.
  */
 
-/** The same from kubeadm 1.31 to 1.36. `upload-certs` writes too, but only with a flag that is never given. */
+/**
+ * The phases that write to the cluster, in kubeadm 1.31 to 1.36. `upload-certs` needs a flag that Quorate never gives.
+ */
 export const WRITING_PHASES = [
   'bootstrap-token',
   'upload-config/kubelet',

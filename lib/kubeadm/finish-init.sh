@@ -10,7 +10,8 @@ unwanted=" $* "
 phase() {
   case $unwanted in *" $(echo "$*" | tr ' ' /) "*) ;; *) kubeadm init phase "$@" --config "$config" ;; esac
 }
-# A failed request must not pass for a missing object. The load balancer may still list servers that are gone.
+# A failed request must not look like a missing object. It is retried, as the load balancer may list servers that are
+# gone.
 configmap() {
   for _ in $(seq 30); do
     kubectl --request-timeout=10s -n "$1" get configmap "$2" --ignore-not-found -o "$3" && return
@@ -28,7 +29,7 @@ proxy=$(configmap kube-system kube-proxy json)
 ca=$(own certificate-authority-data)
 server=$(own server)
 
-# Another cluster's backup would send new Nodes and kube-proxy to that cluster.
+# Data from another cluster's backup has that cluster's endpoint, and would send new Nodes and kube-proxy there.
 moved=
 [ -z "$kubeadm" ] || [ "$(printf '%s\n' "$kubeadm" | endpoint)" = "$(endpoint <"$config")" ] || moved=yes
 if [ -n "$moved" ] && [ -n "$proxy" ]; then
@@ -36,7 +37,7 @@ if [ -n "$moved" ] && [ -n "$proxy" ]; then
 fi
 if [ -n "$moved" ] || ! printf '%s\n' "$info" | grep -qF "$ca"; then phase bootstrap-token; fi
 [ -n "$kubelet" ] || phase upload-config kubelet
-# An add-on may have been deleted on purpose, unless kubeadm never came as far as cluster-info.
+# Someone may have deleted an add-on on purpose, so add-ons are installed only if cluster-info is missing too.
 if [ -z "$info" ]; then
   phase addon coredns
   phase addon kube-proxy

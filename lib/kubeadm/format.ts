@@ -17,7 +17,7 @@ export function formatFor(kubernetesVersion: string): Format {
   return version.compare('1.31.0') < 0 ? V1BETA3 : V1BETA4;
 }
 
-/** Takes either form. v1beta3 has a map, in which the last value of a repeated flag wins. */
+/** Converts `extraArgs` from either format. v1beta3 has a map, in which the last value of a repeated flag wins. */
 export function argsIn(format: Format, args: unknown): Arg[] | Fields | undefined {
   if (args === undefined || args === null) return undefined;
   const list = Array.isArray(args)
@@ -53,7 +53,10 @@ export function toYaml(fields: object): string {
     .replace(UNSAFE_IN_YAML, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** Parsers disagree on bare text such as `0o17`, `1e3` and `=`, so only what begins as a word or a path may go bare. */
+/**
+ * Parsers disagree on unquoted text such as `0o17`, `1e3` and `=`, so text is quoted unless it starts like a word or a
+ * path.
+ */
 function quotingFor(text: string): Scalar.Type | undefined {
   if (text.search(UNSAFE_IN_YAML) >= 0 || /^\s*$/.test(text)) return 'QUOTE_DOUBLE';
   // On one line a key or a certificate needs no indentation, which saves a kilobyte of a machine's user data.

@@ -3,7 +3,7 @@ import type { KubeadmConfigSpec } from '../api/kubeadm-config.ts';
 import { prune } from '../kube/prune.ts';
 import { argsIn, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
 
-/** The documents that tell kubeadm about one machine. */
+/** kubeadm's InitConfiguration and JoinConfiguration for one machine. */
 
 type NodeSetup = Omit<NonNullable<KubeadmConfigSpec['initConfiguration']>, 'localAPIEndpoint'>;
 
@@ -58,6 +58,6 @@ function nodeFields(format: Format, { nodeRegistration = {}, skipPhases, patches
     patches,
     timeouts: format === V1BETA4 ? (Object.fromEntries(deadlines) as Fields) : undefined,
   };
-  // An empty list of taints means none, and no list means kubeadm's own.
+  // An empty list of taints means no taints, and a missing list means kubeadm's default.
   return prune(fields, ['taints']);
 }

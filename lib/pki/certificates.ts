@@ -55,13 +55,13 @@ export async function createCa(
   return { cert, key };
 }
 
-export async function issueCertificate(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
+export async function issueCertificate(ca: KeyPair, request: CertificateRequest): Promise<KeyPair> {
   const { commonName, organization, usages, hosts = [], days, algorithm = 'ECDSA-P256' } = request;
   const key = await generateKey(algorithm);
-  const issuer = new x509.X509Certificate(new X509Certificate(authority.cert).raw);
+  const issuer = new x509.X509Certificate(new X509Certificate(ca.cert).raw);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
-  const cert = await sign(authority.key, days, {
+  const cert = await sign(ca.key, days, {
     subject: distinguishedName(commonName, organization),
     issuer: issuer.subjectName,
     publicKey: new x509.PublicKey(publicKeyPem(key)),
@@ -76,7 +76,7 @@ export async function issueCertificate(authority: KeyPair, request: CertificateR
   return { cert, key };
 }
 
-/** Gives `undefined` for text that is not a certificate. */
+/** Returns `undefined` for text that is not a certificate. */
 export function validityOf(cert: string): Validity | undefined {
   try {
     const { validFromDate, validToDate } = new X509Certificate(cert);
@@ -94,20 +94,22 @@ export function isKeyPair({ cert, key }: KeyPair): boolean {
   }
 }
 
-/** Whether one of `authorities` signed the first certificate of `chain`, directly or through those that follow it. */
-export function isSignedBy(chain: string, authorities: string): boolean {
-  return trustAnchorsOf(certificatesIn(chain), certificatesIn(authorities)).length > 0;
+/** Whether one of `cas` signed the first certificate of `chain`, directly or through those that follow it. */
+export function isSignedBy(chain: string, cas: string): boolean {
+  return trustAnchorsOf(certificatesIn(chain), certificatesIn(cas)).length > 0;
 }
 
-/** Those of `authorities` that the chain leads to. Dates are not looked at. */
-export function trustAnchorsOf([leaf, ...rest]: X509Certificate[], authorities: X509Certificate[]): X509Certificate[] {
+/** The CAs among `cas` that the chain leads to. Validity dates are ignored. */
+export function trustAnchorsOf([leaf, ...rest]: X509Certificate[], cas: X509Certificate[]): X509Certificate[] {
   if (!leaf) return [];
   const issued = (issuer: X509Certificate): boolean => leaf.checkIssued(issuer) && leaf.verify(issuer.publicKey);
-  const direct = authorities.filter(issued);
-  return direct.length === 0 && rest[0]?.ca && issued(rest[0]) ? trustAnchorsOf(rest, authorities) : direct;
+  const direct = cas.filter(issued);
+  return direct.length === 0 && rest[0]?.ca && issued(rest[0]) ? trustAnchorsOf(rest, cas) : direct;
 }
 
-/** The certificate in `trusted` that `ca` takes the place of, if the CA has been signed again with the same key. */
+/**
+ * If `ca` was reissued with the same key, returns its older certificate in `trusted`, unless `trusted` has `ca` too.
+ */
 export function supersededIn(trusted: string, ca: string): X509Certificate | undefined {
   const [current] = certificatesIn(ca);
   const sameKey = certificatesIn(trusted).filter(

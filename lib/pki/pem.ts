@@ -1,6 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 
-/** PEM as people save it: with text around the blocks, a byte order mark, CRLF, indentation, or a key beside its certificate. */
+/**
+ * Reads PEM as people save it: with text around the blocks, a byte order mark, CRLF, indentation, or a key beside its
+ * certificate.
+ */
 
 const BLOCK = /-----BEGIN ([A-Z0-9 ]+)-----(?:(?!-----).)*-----END \1-----/gs;
 
@@ -11,7 +14,7 @@ function blocksIn(text: string, types: RegExp): string[] {
     .map(([block]) => `${block.replace(/[ \t]*\r?\n[ \t]*/g, '\n')}\n`);
 }
 
-/** Certificates and public keys, and never a private key: the result is handed to others. */
+/** Keeps only certificates and public keys, so that the result is safe to share. */
 export const publicPem = (text: string): string => blocksIn(text, /^CERTIFICATE$|PUBLIC KEY$/).join('');
 
 export const privateKeyPem = (text: string): string => blocksIn(text, /PRIVATE KEY$/)[0] ?? '';
@@ -27,7 +30,7 @@ export function certificatesIn(text: string): X509Certificate[] {
   });
 }
 
-/** Programs in Go find a block only at the very start of a line. */
+/** Whether Go would miss the first block, because it doesn't begin at the very start of a line. */
 export const hidesFirstBlock = (text: string): boolean =>
   /^[^\n]+-----BEGIN /m.test(text.slice(0, text.indexOf('-----BEGIN ') + 11));
 

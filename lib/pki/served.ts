@@ -4,7 +4,7 @@ import { connect } from 'node:tls';
 
 const HANDSHAKE_TIMEOUT_MS = 2000;
 
-/** When the certificate that a server presents expires, if it answers. Nothing is sent, so nothing is verified. */
+/** When a server's certificate expires, or `undefined` if it doesn't answer. No data is sent, so it isn't verified. */
 export async function servedUntil(host: string, port: number): Promise<number | undefined> {
   try {
     const socket = connect({ host, port, servername: isIP(host) ? undefined : host, rejectUnauthorized: false });

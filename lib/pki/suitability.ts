@@ -9,14 +9,14 @@ import { isSamePublicKey } from './keys.ts';
 import { certificatesIn } from './pem.ts';
 
 /**
- * Why a key or a CA that a person supplied can't do its job. Each reason is something that etcd, kubeadm or Quorate would
- * otherwise fail on much later, with a machine that never comes up. Reasons speak of a Secret's `tls.crt` and `tls.key`.
+ * Checks keys and CAs that a person supplies. Each problem found here would otherwise show much later, as a machine
+ * that never comes up. The messages refer to a Secret's `tls.crt` and `tls.key`.
  */
 
 export interface CaUse {
-  /** kubeadm signs with it, and takes fewer kinds of key and certificate than etcd does. */
+  /** Whether kubeadm signs with the CA. It accepts fewer kinds of key and certificate than etcd does. */
   kubeadm: boolean;
-  /** Names that every server certificate from it has. Left out for a CA that Quorate's connections don't depend on. */
+  /** The names in every server certificate that the CA signs. Absent if Quorate's own connections don't use this CA. */
   serverNames?: string[];
 }
 
@@ -28,20 +28,20 @@ const UNDERSTOOD = /^2\.5\.29\.(15|17|19|30|31|32|33|36|37|54)$/;
 
 export function caFault(pair: KeyPair, { kubeadm, serverNames }: CaUse): string | undefined {
   const [ca] = certificatesIn(pair.cert);
-  const fault = keyPairFault(pair);
-  if (fault !== undefined || !ca) return fault;
+  const problem = keyPairFault(pair);
+  if (problem !== undefined || !ca) return problem;
   const parsed = new x509.X509Certificate(ca.raw);
   // A certificate of X.509 version 1 has no extensions, and counts as a CA to all but kubeadm.
   if (!ca.ca && (kubeadm || parsed.extensions.length > 0))
     return 'its tls.crt is not a CA: it needs the basic constraint CA:TRUE, and keyCertSign among any key usages';
   if (ca.serialNumber.startsWith('-'))
     return 'its tls.crt has a negative serial number, which etcd and Kubernetes refuse';
-  const ofKey = keyTypeFault(ca.publicKey, kubeadm);
+  const ofKey = keyTypeProblem(ca.publicKey, kubeadm);
   if (ofKey !== undefined || !serverNames) return ofKey;
   const bits = ca.publicKey.asymmetricKeyDetails?.modulusLength ?? Infinity;
   if (bits < MIN_RSA_BITS)
     return `its RSA key has ${bits} bits, and Quorate's connections need at least ${MIN_RSA_BITS}`;
-  return extensionFault(parsed) ?? nameConstraintFault(parsed, serverNames);
+  return extensionProblem(parsed) ?? nameConstraintProblem(parsed, serverNames);
 }
 
 export function keyPairFault({ cert, key }: KeyPair): string | undefined {
@@ -56,17 +56,17 @@ export function keyPairFault({ cert, key }: KeyPair): string | undefined {
     : `its tls.key belongs to certificate ${index + 1} in its tls.crt, which must come first`;
 }
 
-/** The service-account key. `cert` holds its public key, and may hold earlier ones too. */
+/** Checks the service-account key. `cert` holds its public key, and may hold earlier ones too. */
 export function signingKeyFault({ cert, key }: KeyPair): string | undefined {
   const privateKey = readPrivateKey(key);
   if (typeof privateKey === 'string') return privateKey;
   const own = createPublicKey(privateKey);
   const isOwn = (block: string): boolean => attempt(() => isSamePublicKey(createPublicKey(block), own)) ?? false;
   const isListed = cert.split(/(?=-----BEGIN )/).some(isOwn);
-  return keyTypeFault(own, true) ?? (isListed ? undefined : 'its tls.crt lacks the public key of its tls.key');
+  return keyTypeProblem(own, true) ?? (isListed ? undefined : 'its tls.crt lacks the public key of its tls.key');
 }
 
-/** Gives the reason if it can't. */
+/** Returns the key, or the reason why it can't be read. */
 function readPrivateKey(pem: string): KeyObject | string {
   if (pem === '') return 'it has no private key in PEM as tls.key';
   if (/BEGIN ENCRYPTED|Proc-Type: 4,ENCRYPTED/.test(pem))
@@ -74,7 +74,7 @@ function readPrivateKey(pem: string): KeyObject | string {
   return attempt(() => createPrivateKey(pem)) ?? 'its tls.key is not a private key in PKCS #1, SEC 1 or PKCS #8';
 }
 
-function keyTypeFault(key: KeyObject, kubeadm: boolean): string | undefined {
+function keyTypeProblem(key: KeyObject, kubeadm: boolean): string | undefined {
   const { asymmetricKeyType: type, asymmetricKeyDetails: { namedCurve = 'an unnamed curve' } = {} } = key;
   if (type === 'rsa' || (type === 'ed25519' && !kubeadm)) return undefined;
   if (type !== 'ec')
@@ -87,7 +87,7 @@ function keyTypeFault(key: KeyObject, kubeadm: boolean): string | undefined {
     : undefined;
 }
 
-function extensionFault(ca: x509.X509Certificate): string | undefined {
+function extensionProblem(ca: x509.X509Certificate): string | undefined {
   const unknown = ca.extensions.find(({ critical, type }) => critical && !UNDERSTOOD.test(type));
   if (unknown) return `its tls.crt has the critical extension ${unknown.type}, which etcd and Kubernetes don't know`;
   const usages = ca.getExtension(x509.ExtendedKeyUsageExtension)?.usages;
@@ -95,7 +95,7 @@ function extensionFault(ca: x509.X509Certificate): string | undefined {
   return 'its tls.crt has an extended key usage, which must then list both serverAuth and clientAuth';
 }
 
-function nameConstraintFault(ca: x509.X509Certificate, names: string[]): string | undefined {
+function nameConstraintProblem(ca: x509.X509Certificate, names: string[]): string | undefined {
   const extension = ca.getExtension(id_ce_nameConstraints);
   if (!extension) return undefined;
   const { permittedSubtrees = [], excludedSubtrees = [] } = AsnConvert.parse(extension.value, NameConstraints);
@@ -103,19 +103,20 @@ function nameConstraintFault(ca: x509.X509Certificate, names: string[]): string 
     [...permittedSubtrees].map(({ base }) => base),
     [...excludedSubtrees].map(({ base }) => base),
   ];
-  // Go refuses the CA if these are critical. OpenSSL holds subjects to them, and kubeadm's and Quorate's are fixed.
+  // Go refuses a CA with critical subject constraints. OpenSSL enforces them, and kubeadm and Quorate use fixed
+  // subjects.
   if ([...permitted, ...(extension.critical ? excluded : [])].some(({ directoryName }) => directoryName))
     return "its tls.crt constrains the subjects that it signs, and those of a cluster's certificates can't be chosen";
-  const barred = names.filter((name) => {
-    const verdicts = (rules: GeneralName[]): boolean[] => rules.flatMap((rule) => covers(rule, name) ?? []);
-    const allowed = verdicts(permitted);
-    return verdicts(excluded).includes(true) || (allowed.length > 0 && !allowed.includes(true));
+  const forbidden = names.filter((name) => {
+    const matches = (rules: GeneralName[]): boolean[] => rules.flatMap((rule) => covers(rule, name) ?? []);
+    const allowed = matches(permitted);
+    return matches(excluded).includes(true) || (allowed.length > 0 && !allowed.includes(true));
   });
-  if (barred.length === 0) return undefined;
-  return `the name constraints of its tls.crt don't allow ${barred.join(', ')}, which the servers' certificates must have`;
+  if (forbidden.length === 0) return undefined;
+  return `the name constraints of its tls.crt don't allow ${forbidden.join(', ')}, which the servers' certificates must have`;
 }
 
-/** Gives `undefined` if the rule is about another kind of name. */
+/** Returns `undefined` if the rule is about another kind of name. */
 function covers({ dNSName, iPAddress }: GeneralName, name: string): boolean | undefined {
   if (!isIP(name))
     return dNSName === undefined

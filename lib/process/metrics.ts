@@ -7,7 +7,7 @@ export type Sample = [labels: Record<string, string>, value: number];
 
 export const SECONDS_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 
-/** With what every service reports: that it runs, its version, and Node's own figures. */
+/** A registry with the metrics that every service has: its version, and Node's default metrics. */
 export function serviceRegistry(component: string): Registry {
   const registry = new Registry();
   const help = 'Always 1, for each running process.';
@@ -18,7 +18,7 @@ export function serviceRegistry(component: string): Registry {
   return registry;
 }
 
-/** A gauge that is read afresh at each scrape, so that a series ends with whatever it describes. */
+/** Adds a gauge that is recomputed at each scrape, so that a series disappears with the object that it describes. */
 export function addGauge(
   registry: Registry,
   description: { name: string; help: string; labelNames?: string[] },

@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 
 const IDLE_TIMEOUT_MS = 60_000;
 
-/** Reads no faster than its consumer. The deadline runs only while it waits for `sender`, so any length is in time. */
+/** Reads a stream at its consumer's pace, and fails if `sender` stalls. There is no limit on the total time. */
 export async function* readWithDeadline<T>(stream: Readable, sender: string, signal: AbortSignal): AsyncIterable<T> {
   const abort = (): void => void stream.destroy(new Error(`stopped reading from ${sender}`, { cause: signal.reason }));
   const stall = (): void => void stream.destroy(new Error(`${sender} sent nothing for ${IDLE_TIMEOUT_MS / 1000} s`));

@@ -1,6 +1,6 @@
-import { Queue } from 'bullmq';
+import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { queueOptions } from './settings.ts';
+import { openQueue } from './settings.ts';
 
 export const CLUSTER_QUEUE = 'clusters';
 
@@ -22,24 +22,21 @@ export class ClusterQueue {
   readonly queue: Queue<KeyJob, void, 'reconcile' | 'timer'>;
 
   constructor(redis: Redis) {
-    const defaultJobOptions = { removeOnComplete: true, removeOnFail: true };
-    this.queue = new Queue(CLUSTER_QUEUE, { ...queueOptions(redis), defaultJobOptions });
-    // It repeats the connection's errors, which are already logged.
-    this.queue.on('error', () => {});
+    this.queue = openQueue(CLUSTER_QUEUE, redis);
   }
 
   async enqueue(key: string): Promise<void> {
     await this.queue.add('reconcile', { key }, { deduplication: { id: key, keepLastIfActive: true } });
   }
 
-  /** For a running job: its key goes to the front, so the same worker usually goes on, over the connections that it has. */
+  /** Requeues a running job's key at the front, so the same worker usually continues, and reuses its connections. */
   async resume({ key, streak = 0 }: KeyJob): Promise<void> {
     if (streak >= LONGEST_STREAK) return this.enqueue(key);
     const deduplication = { id: key, keepLastIfActive: true };
     await this.queue.add('reconcile', { key, streak: streak + 1 }, { deduplication, lifo: true });
   }
 
-  /** A key has one timer, and the newest wins. */
+  /** Queues the key after a delay. A key has one timer, so this replaces any earlier one. */
   async enqueueAfter(key: string, delayMs: number): Promise<void> {
     const deduplication = { id: `timer/${key}`, replace: true, keepLastIfActive: true };
     await this.queue.add('timer', { key }, { delay: Math.max(1, Math.ceil(delayMs)), deduplication });

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { Queue, type Job } from 'bullmq';
+import type { Queue, Job } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { queueOptions } from './settings.ts';
+import { openQueue } from './settings.ts';
 
 export const FAILED_STEPS_QUEUE = 'failed-steps';
 export const FAILED_STEPS_KEPT = 200;
@@ -13,15 +13,14 @@ export interface FailedStep {
   error: string;
 }
 
-/** Failures for people to see: one job for each cluster and step, with its latest error. No decision depends on them. */
+/**
+ * Failures for the dashboard: one job for each cluster and step, with its latest error. No decision depends on them.
+ */
 export class FailedSteps {
   readonly queue: Queue<FailedStep>;
 
   constructor(redis: Redis) {
-    const defaultJobOptions = { removeOnComplete: true, removeOnFail: { count: FAILED_STEPS_KEPT, age: KEPT_SECONDS } };
-    this.queue = new Queue(FAILED_STEPS_QUEUE, { ...queueOptions(redis), defaultJobOptions });
-    // It repeats the connection's errors, which are already logged.
-    this.queue.on('error', () => {});
+    this.queue = openQueue(FAILED_STEPS_QUEUE, redis, { count: FAILED_STEPS_KEPT, age: KEPT_SECONDS });
   }
 
   /** While a key keeps failing in the same way, its job keeps the time of the first failure. */

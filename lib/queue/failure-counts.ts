@@ -7,7 +7,9 @@ export function backOffMs(failures: number, capMs: number): number {
   return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), capMs);
 }
 
-/** How many passes in a row have failed for each key. It is in Redis because any worker may take the next one. */
+/**
+ * Counts consecutive failed reconciles for each key. The counts are in Redis because any worker may run the next one.
+ */
 export class FailureCounts {
   readonly #redis: Redis;
   readonly #expiryMs: number;

@@ -9,7 +9,7 @@ import { readSetting } from '../process/read-setting.ts';
 export interface RedisSettings {
   /** The default is `QUORATE_REDIS_URL`. */
   redisUrl?: string;
-  /** With these, the URL's host is the name under which they know the master. */
+  /** With Sentinels, the host in the URL is the name of the master. */
   redisSentinels?: { host: string; port: number }[];
   redisCa?: string;
   redisCert?: string;

@@ -4,7 +4,7 @@ import type { Logger } from '../process/log.ts';
 import { addGauge, type Registry } from '../process/metrics.ts';
 import { redisOptions, type RedisSettings } from './redis-options.ts';
 
-/** What a command does while Redis is away: a worker has nothing better to do than wait, but the others have. */
+/** Whether a command waits or fails while Redis is down. Workers wait, and other services have requests to answer. */
 export type OutagePolicy = 'wait' | 'fail';
 
 const POLICIES: Record<OutagePolicy, RedisOptions> = {
@@ -13,7 +13,7 @@ const POLICIES: Record<OutagePolicy, RedisOptions> = {
   fail: { maxRetriesPerRequest: 0, enableOfflineQueue: false, commandTimeout: 5000, socketTimeout: 5000 },
 };
 
-/** Errors that no retry will cure. Sentinel's come wrapped in other words. */
+/** Configuration errors, which a retry can't fix. Errors from a Sentinel are wrapped in another message. */
 const REFUSALS: [RegExp, string][] = [
   [/sentinel.*\b(WRONGPASS|NOAUTH)\b/, 'The Sentinels refused the password in QUORATE_REDIS_SENTINEL_PASSWORD.'],
   [/^(WRONGPASS|NOAUTH)\b/, 'Redis refused the user or password in QUORATE_REDIS_URL or QUORATE_REDIS_PASSWORD.'],
@@ -58,7 +58,7 @@ export function measureConnection(registry: Registry, redis: Redis): void {
   ]);
 }
 
-/** One line for each outage, not one for each attempt. */
+/** Logs once for each outage, not once for each attempt to reconnect. */
 function logOutages(redis: Redis, log: Logger): void {
   let reported: string | undefined;
   redis.on('error', (cause) => {

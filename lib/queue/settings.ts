@@ -1,12 +1,25 @@
-import type { QueueOptions, WorkerOptions } from 'bullmq';
+import { Queue, type JobsOptions, type WorkerOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
 
 /** Every Redis key that Quorate writes starts with this and a colon. */
 export const PREFIX = 'quorate';
 
-export function queueOptions(connection: Redis): QueueOptions {
-  // A version check that an outage interrupts would leave the queue broken for good.
-  return { connection, prefix: PREFIX, skipVersionCheck: true, streams: { events: { maxLen: 1000 } } };
+/** A job is removed as soon as it ends, unless `removeOnFail` says how many failed jobs to keep. */
+export function openQueue<Data, Result, Name extends string>(
+  name: string,
+  connection: Redis,
+  removeOnFail: JobsOptions['removeOnFail'] = true,
+): Queue<Data, Result, Name> {
+  const queue = new Queue<Data, Result, Name>(name, {
+    connection,
+    prefix: PREFIX,
+    // A version check that an outage interrupts would leave the queue broken for good.
+    skipVersionCheck: true,
+    streams: { events: { maxLen: 1000 } },
+    defaultJobOptions: { removeOnComplete: true, removeOnFail },
+  });
+  // The queue repeats the connection's errors, which are already logged.
+  return queue.on('error', () => {});
 }
 
 export function workerOptions(connection: Redis, concurrency: number): WorkerOptions {

@@ -1,10 +1,13 @@
-import { Queue } from 'bullmq';
+import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
-import { queueOptions } from './settings.ts';
+import { openQueue } from './settings.ts';
 
 export const TASK_QUEUE = 'tasks';
 
-/** Long work, which a step starts and `decide` observes. Like a key, it says only where to look. */
+/**
+ * Long-running work, which a step starts and `decide` observes. The job only names the work: its state is in
+ * Kubernetes.
+ */
 export type Task = { task: 'backup'; backup: string } | { task: 'defragment' };
 
 export type TaskJob = Task & { key: string };
@@ -14,10 +17,7 @@ export class TaskQueue {
   readonly queue: Queue<TaskJob>;
 
   constructor(redis: Redis) {
-    const defaultJobOptions = { removeOnComplete: true, removeOnFail: true };
-    this.queue = new Queue(TASK_QUEUE, { ...queueOptions(redis), defaultJobOptions });
-    // It repeats the connection's errors, which are already logged.
-    this.queue.on('error', () => {});
+    this.queue = openQueue(TASK_QUEUE, redis);
   }
 
   async start(key: string, task: Task): Promise<void> {

@@ -5,8 +5,8 @@ import { isExecutable } from './executables.js';
 
 /** @import { Pin } from './pins.js' */
 
-// A conda prefix has its own path written into its files, so it can't be built aside and renamed.
-// This file, written last, is what tells a whole install from an interrupted one.
+// A conda prefix has its own path written into its files, so it can't be built elsewhere and renamed. This file is
+// written last, and distinguishes a complete install from an interrupted one.
 const COMPLETE = '.complete';
 
 /** @type {() => string} */

@@ -1,5 +1,5 @@
-// npm's `prepare` script. Node won't run TypeScript from under node_modules, so a package gets dist/: the checkout's
-// layout in JavaScript, in which every path that a module works out from its own location still holds.
+// npm's `prepare` script. Node won't run TypeScript from under node_modules, so a package gets dist/, a copy in
+// JavaScript. It has the checkout's layout, so that paths relative to a module still work.
 import { execFileSync } from 'node:child_process';
 import {
   copyFileSync,
@@ -33,8 +33,8 @@ function isSettingUpCheckout() {
 }
 
 /**
- * npm passes `--global` on to the install that prepares a clone. That one puts a link to the temporary clone where the
- * package should go, and what is left at the end doesn't run.
+ * npm passes `--global` on to the nested install that prepares a git clone. That install links the package to the
+ * temporary clone, so the package is broken once npm deletes the clone.
  *
  * @type {() => void}
  */
@@ -61,7 +61,8 @@ async function compile() {
 }
 
 /**
- * tsc rewrites imports, but not the name of a module that is run as a program. Hints name the installed command.
+ * tsc rewrites imports, but not the file name of a module that is run as a program, so this does. It also changes
+ * `bin/quorate` in messages to the installed command.
  *
  * @type {() => void}
  */
@@ -78,7 +79,8 @@ function renamePrograms() {
 }
 
 /**
- * It follows links, which npm would leave out of a tarball. A page's scripts are assets too: tsc doesn't compile them.
+ * Copies everything that tsc doesn't compile, including a web page's scripts. It follows symbolic links, which npm
+ * would leave out of a tarball.
  *
  * @type {(path: string) => void}
  */

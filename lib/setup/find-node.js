@@ -32,6 +32,6 @@ function checked(choice) {
   const path = choice.includes('/') ? resolve(choice) : (findOnPath(choice) ?? choice);
   const { error, stdout } = spawnSync(path, ['--version'], { encoding: 'utf8', timeout: 30_000 });
   if (!error && isNewEnough(stdout)) return path;
-  const fault = error ? `can't be run (${error.message})` : `reports version "${stdout.trim()}"`;
-  throw new SetupError(`QUORATE_NODE=${choice} ${fault}. Set it to the program of Node ${OLDEST_MAJOR} or later.`);
+  const problem = error ? `can't be run (${error.message})` : `reports version "${stdout.trim()}"`;
+  throw new SetupError(`QUORATE_NODE=${choice} ${problem}. Set it to the program of Node ${OLDEST_MAJOR} or later.`);
 }

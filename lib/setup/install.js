@@ -10,8 +10,8 @@ import { SetupError } from './setup-error.js';
 /** @import { Pin } from './pins.js' */
 
 /**
- * Installs those of `pins` that are not in the cache yet. With all of them there it only reads the disk.
- * `otherwise` tells someone with no conda tool how to do without one.
+ * Installs the `pins` that are not in the cache yet. If all are cached, it only reads the disk. `otherwise` is the
+ * advice for someone who has no conda tool.
  *
  * @type {(pins: readonly Pin[], otherwise: string) => Promise<void>}
  */

@@ -4,7 +4,8 @@ import { ensureDependencies } from './dependencies.js';
 import { findNode } from './find-node.js';
 import { SetupError } from './setup-error.js';
 
-// A signal sent to the launcher alone ends that shell and never reaches this process.
+// A signal that is sent only to the launcher ends that shell and never reaches this process, so exit when the parent
+// does.
 const launcher = process.ppid;
 setInterval(() => process.ppid === launcher || process.kill(process.pid, 'SIGTERM'), 200).unref();
 

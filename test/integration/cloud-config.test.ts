@@ -90,7 +90,7 @@ describe('an etcd machine', () => {
     await systemctl('stop');
     rmSync(join(machine.dir, "srv/it's $here/member"), { recursive: true });
     await systemctl('start');
-    await vi.waitFor(() => expect(machine.read('etcd.log')).toContain('it will not found a second cluster'), SOON);
+    await vi.waitFor(() => expect(machine.read('etcd.log')).toContain('it will not start a second cluster'), SOON);
   });
 });
 

@@ -107,7 +107,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     for (const path of ['srv/wal', 'etc/etcd/address']) rmSync(join(machine.dir, path), { recursive: true });
     const { dir, env } = logIn(machine);
     const starting = promisify(execFile)('bash', [join(dir, 'etc/etcd/start.sh')], { env, timeout: 30_000 });
-    await expect(starting).rejects.toThrow('will not found an empty cluster');
+    await expect(starting).rejects.toThrow('will not start an empty cluster');
   });
 
   test('starts from a plain backup', async () => {

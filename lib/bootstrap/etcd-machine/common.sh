@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2034
-# What setup.sh and start.sh share. Names in capitals come from settings.sh.
+# Variables and functions for the other scripts. Names in capitals come from settings.sh.
 set -euo pipefail
 shopt -s nullglob
 umask 077
 
-# Empty on a real machine. In the sandbox, the machine's directory.
+# The root is empty on a real machine. In the sandbox it is the machine's directory.
 root=${QUORATE_ROOT:-}
 etc=$root/etc/etcd
 pki=$etc/pki
@@ -18,7 +18,7 @@ fail() {
   exit 1
 }
 
-# The lasting addresses of one scope (global or host), IPv4 first. Further arguments go to `ip addr show`.
+# Prints the stable addresses of one scope (global or host), IPv4 first. Further arguments go to `ip addr show`.
 addresses() {
   ip -o addr show up scope "$@" | awk '
     / (tentative|temporary|dadfailed)/ { next }
@@ -32,7 +32,7 @@ url() {
   if [[ $1 == *:* ]]; then echo "https://[$1]:$2"; else echo "https://$1:$2"; fi
 }
 
-# The first address of the interface with the default route, else the first of all.
+# Prints the first address of the interface with the default route, or else the machine's first address.
 main_address() {
   local device
   device=$({ ip -4 route show default; ip -6 route show default || true; } |
@@ -40,14 +40,14 @@ main_address() {
   { [[ -z $device ]] || addresses global dev "$device"; addresses global; } | awk 'NR == 1'
 }
 
-# The log is what counts: a start that failed early leaves an empty database behind.
+# Looks for the write-ahead log, because a start that failed early leaves an empty database behind.
 has_data() {
   local logs=("$wal"/*.wal)
   [[ -n ${logs[*]-} ]]
 }
 
-# Takes a mount point and the seconds to wait. systemd gives up on a device that is late, so it is asked again and again.
-# That is also why the unit has no RequiresMountsFor: after one such failure, nothing would ever start etcd.
+# Takes a mount point and the seconds to wait. systemd gives up on a device that is late, so this keeps restarting the
+# mount. For the same reason the unit has no RequiresMountsFor: after one such failure, nothing would ever start etcd.
 await_mount() {
   local deadline=$((SECONDS + $2))
   until mountpoint "$1" &>/dev/null; do

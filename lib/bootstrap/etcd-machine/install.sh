@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# A part of setup.sh, on a machine whose image lacks this etcd. Messages leave out the URL, which may hold a password or
-# a signature.
+# setup.sh sources this if the image lacks the wanted version of etcd. Messages leave out the URL, which may hold a
+# password or a signature.
 
 install_release() {
   local arch sum program archive=$download/archive
@@ -18,7 +18,7 @@ install_release() {
   [[ $(version_of "$program") == "$VERSION" ]] || fail "the archive does not hold etcd $VERSION for $arch"
   rm -rf "$home"
   mv "${program%/*}" "$home"
-  adopt "$home/etcd"
+  use_etcd "$home/etcd"
 }
 
 install_release

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2153,SC2154
-# A part of start.sh, on a machine that joins a cluster and has no data yet.
+# start.sh sources this on a machine that joins a cluster and has no data yet.
 
 # Sets `address` and `cluster` if the member list has a learner that waits for this machine.
 find_learner() {
@@ -29,7 +29,7 @@ find_learner() {
 wait_for_learner() {
   local report=0
   until find_learner; do
-    # A disk that was mounted by hand, or put back, makes this an ordinary restart.
+    # If someone has mounted or reattached the data disk meanwhile, exit, so that systemd restarts etcd on that data.
     ! has_data || fail "$DATA_DIR has data now: starting again"
     if ((SECONDS >= report)); then
       echo "Waiting to be added as a learner. $(tail -n 1 "$etc/join-error")"

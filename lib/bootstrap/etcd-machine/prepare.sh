@@ -1,15 +1,16 @@
 # shellcheck shell=bash
-# Runs first at the first boot, and ends it if cloud-init has not done what the spec asks. cloud-init itself goes on.
+# Runs before anything else at the first boot, and fails if cloud-init has not done what the spec asks. cloud-init
+# itself ignores such failures.
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
 
-# Each line is an expression and what cloud-init made of it.
+# Each line of this file has an expression and the value that cloud-init rendered for it.
 missing=$(grep -sE '=(CI_MISSING_JINJA_VAR/.*|None)$' "$root/run/quorate/lookups" | cut -d= -f1) || true
 [[ -z $missing ]] || fail "this machine's instance data has no ${missing//$'\n'/, }"
 
-# Only the log has every failure: status.json lacks those of the stage that is running, and those of disk_setup. It may
-# begin with the boot that made the image. Many sizes of machine have no ephemeral disk, and cloud-init takes it as optional.
-# A module that does nothing for the spec is the image's affair, and must not keep a member from being replaced.
+# This reads the log because status.json lacks the failures of the running stage and of disk_setup. It ignores: entries
+# from earlier boots, such as the one that built the image; a missing ephemeral disk, which many machine sizes lack; and
+# modules that the spec doesn't use, whose failure must not keep a member from being replaced.
 log=$root/var/log/cloud-init.log
 [[ ! -e $log ]] || failed=$(awk '
   /Cloud-init v.* running .init/ { failed = "" }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2153,SC2154
-# A part of setup.sh, on a machine that starts from a backup. Messages leave out the URL, which holds a signature.
+# setup.sh sources this on a machine that starts from a backup. Messages leave out the URL, which holds a signature.
 
 fetch_snapshot() {
   local sum trust=()

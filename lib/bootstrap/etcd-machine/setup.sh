@@ -13,8 +13,8 @@ version_of() {
   "$1" --version 2>/dev/null | awk '/^etcd Version:/ { print $3 }' || true
 }
 
-# Adopts the etcd at the given path if it is exactly the version asked for.
-adopt() {
+# Links the etcd at the given path, and its tools, into $etc/bin. Fails unless it is exactly the wanted version.
+use_etcd() {
   [[ $(version_of "$1") == "$VERSION" ]] || return 1
   local ctl=${1}ctl utl=${1}utl
   [[ -x $ctl ]] || ctl=$(command -v etcdctl) || fail "this image has etcd $VERSION but no etcdctl"
@@ -31,10 +31,10 @@ refuse_version() {
   fail "etcd $VERSION is not on this image, which has ${found// /, }, and spec.bootstrap.install is not set"
 }
 
-# Takes the file's name and the extended key usages. The client's has the machine's names too, since under a CA with name
-# constraints etcd 3.4 refuses a certificate that has none.
-# It fails if the CA's name constraints don't allow this machine's name or addresses.
-# Before OpenSSL 3.4, only `openssl ca` takes times that are not whole days from now.
+# Takes the certificate's file name and its extended key usages. The client certificate has the machine's names too,
+# because under a CA with name constraints etcd 3.4 refuses a certificate that has none. Signing fails if those
+# constraints don't allow this machine's name or addresses. It uses `openssl ca` because, before OpenSSL 3.4, no other
+# command accepts a validity that is not whole days from now.
 sign() (
   cd "$secrets"
   printf '%s\n' '[req]' distinguished_name=dn '[dn]' '[ca]' default_ca=ca database=index \
@@ -80,7 +80,7 @@ if has_data && [[ ! -e $etc/address ]]; then fail "$DATA_DIR already holds the d
 
 home=$root/opt/etcd/$VERSION
 on_path=$(command -v etcd || true)
-if ! adopt "$on_path" && ! adopt "$home/etcd"; then
+if ! use_etcd "$on_path" && ! use_etcd "$home/etcd"; then
   [[ -n $INSTALL_URL ]] || refuse_version
   # shellcheck source=install.sh
   . "$etc/install.sh"
@@ -93,7 +93,7 @@ own=$(addresses global)
 # shellcheck source=restore.sh
 [[ $START != restore ]] || . "$etc/restore.sh"
 
-# Backdated for clocks that run behind, by five minutes or a tenth of the lifetime.
+# Certificates are backdated for clocks that run behind, by five minutes or a tenth of their lifetime.
 now=$(date +%s)
 from=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
 end=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The unit's command: works out how this member starts, then becomes etcd.
+# The command of etcd.service. It works out how this member starts, and then executes etcd.
 # shellcheck disable=SC2153
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
@@ -19,15 +19,15 @@ elif [[ $START == join ]]; then
   # shellcheck source=join.sh
   . "$etc/join.sh"
 elif [[ $START == restore ]]; then
-  fail "$DATA_DIR is empty, but this machine was to start from a backup: it will not found an empty cluster"
+  fail "$DATA_DIR is empty, but this machine must start from a backup: it will not start an empty cluster"
 elif [[ -e $etc/address ]]; then
-  fail "$DATA_DIR is empty, but this machine has started etcd before: it will not found a second cluster"
+  fail "$DATA_DIR is empty, but this machine has run etcd before: it will not start a second cluster"
 else
   address=$(main_address)
   [[ -n $address ]] || fail 'this machine has no address'
   flags=(--initial-cluster-state=new "--initial-cluster-token=$TOKEN")
 fi
-# This file is also the mark of a first start, so it reaches the disk before etcd runs.
+# This file also records that etcd has been started here, so it is synced before etcd runs.
 if ! has_data; then
   echo "$address" >"$etc/address"
   sync "$etc/address" "$etc"
@@ -35,14 +35,14 @@ fi
 
 peer_url=$(url "$address" 2380)
 client_url=$(url "$address" 2379)
-# Quorate first reaches a founder at an address that its Machine shows, which may be any of them.
+# Listen on every address, because Quorate first reaches the first member at whichever one its Machine reports.
 listen=$client_url
 for own in $(addresses global; addresses host); do
   [[ $own == "$address" ]] || listen+=,$(url "$own" 2379)
 done
 [[ -z $WAL_DIR ]] || flags+=("--wal-dir=$wal")
 
-# Of two values for one flag etcd takes the later, so the user's come first.
+# When a flag is given twice etcd uses the later value, so the user's flags come first.
 exec "$etc/bin/etcd" "${EXTRA_ARGS[@]}" "${flags[@]}" --name="$NAME" --data-dir="$data" --pre-vote=true \
   --initial-cluster="${cluster:-$NAME=$peer_url}" \
   --listen-peer-urls="$peer_url" --initial-advertise-peer-urls="$peer_url" \

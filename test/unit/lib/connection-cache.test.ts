@@ -14,13 +14,13 @@ beforeEach(() => {
 });
 afterEach(() => vi.useRealTimers());
 
-test('one too many closes the least recently used', () => {
+test('the least recently used connection is closed when there are too many', () => {
   const [a] = [get('a'), get('b'), get('a'), get('c')];
   expect(closed).toEqual(['b']);
   expect(get('a')).toBe(a);
 });
 
-test('an idle one is closed, and a busy one when it is old', () => {
+test('an idle connection is closed, and so is a busy one when it is old', () => {
   get('idle');
   const closings = Array.from({ length: 10 }, () => {
     get('busy');
@@ -31,7 +31,7 @@ test('an idle one is closed, and a busy one when it is old', () => {
   expect(closed).toEqual(['idle', 'busy']);
 });
 
-test("a workload's connections outlast a server's coming, and not its going", async () => {
+test("a workload's connections are kept when an API server joins, and reopened when one leaves", async () => {
   const ca = await createCa('test');
   const parts = { clusterName: 'a', server: 'https://127.0.0.1:1', caCert: ca.cert, userName: 'a', client: ca };
   const workload = new WorkloadConnections(renderKubeConfig(parts));

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { resolveKind, withKnownContracts } from '../../../lib/kube/contract.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 
-test("a provider's version is kept for ten seconds, and its absence not at all", async () => {
+test("a provider's version is cached for ten seconds, and a missing CRD is not cached", async () => {
   let [now, served] = [0, undefined];
   const getMetadata = async () => served && { labels: { 'cluster.x-k8s.io/v1beta2': served } };
   const kube = withKnownContracts({ getMetadata }, () => now);

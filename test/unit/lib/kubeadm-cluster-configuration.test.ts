@@ -13,7 +13,7 @@ const edited = (text, edit) => {
   return stringify(document);
 };
 
-test("kubeadm's own defaults are no difference", () => {
+test("kubeadm's own defaults cause no rewrite", () => {
   expect(reconcile(UPLOADED, at('v1.30.2'))).toBeUndefined();
 });
 
@@ -24,7 +24,7 @@ test('the format follows the version', () => {
   expect(upgraded.apiServer).toEqual(AS_UPLOADED.apiServer);
 });
 
-test("stacked etcd's settings follow the spec, there and back", () => {
+test("stacked etcd's settings are added and removed with the spec", () => {
   const set = reconcile(UPLOADED, at('v1.33.4', STACKED));
   expect(parse(set).etcd).toEqual(STACKED.etcd);
   expect(parse(reconcile(set, at('v1.33.4', {}))).etcd).toEqual({ local: { dataDir: '/srv/etcd' } });
@@ -46,7 +46,7 @@ test.each([
   ['the case of a name', (document) => (document.apiServer.certSANs[0] = 'api.example')],
   ['the spelling of a period', (document) => (document.certificateValidityPeriod = '43200m')],
   ['an omitted false', (document) => delete document.scheduler.extraVolumes[0].readOnly],
-])('%s is no difference', (_, edit) => {
+])('%s causes no rewrite', (_, edit) => {
   const wanted = at('v1.33.4', EXTERNAL);
   expect(reconcile(edited(reconcile(UPLOADED, wanted), edit), wanted)).toBeUndefined();
 });
@@ -64,7 +64,7 @@ test.each([
   expect(parse(reconcile(edited(right, edit), wanted))).toEqual(parse(right));
 });
 
-test('over any history of specs, unknown keys are kept, text stays text and a second pass finds nothing', async () => {
+test('over any history of specs, unknown keys are kept, text stays text and a second reconcile finds nothing', async () => {
   const text = textOf([...SHELL_AND_YAML, ...JINJA]);
   const plain = { noNullPrototype: true };
   const step = fc.record(

@@ -15,16 +15,16 @@ const etcdCluster = { ...before, spec: { ...before.spec, backup: { ...before.spe
 const secrets = { 'managed-etcd': { expiresAt: NOW } };
 const world = { key: { name: 'demo' }, etcdCluster, record, backups, restores: [], secrets };
 
-test('its objects still open, and can be changed without a word about encryption', async () => {
+test('objects from release 0.1.0 can still be changed, with no error or warning about encryption', async () => {
   expect(problem).toBeUndefined();
   for (const { spec } of backups) expect(EtcdBackupSpec.parse(spec)).toEqual(spec);
   expect(await validate(request(etcdCluster, before), seeing(), NOW)).toEqual({ allowed: true });
 });
 
-test('its backups are still rotated', () => {
+test('backups from release 0.1.0 are still rotated', () => {
   expect(expired(world)).toEqual([backups[0]]);
 });
 
-test('its machines are not taken to have an old CA', () => {
+test('machines from release 0.1.0 are not taken to have an old CA', () => {
   expect(Object.keys(record.etcd.timers).map((machine) => oldCaExpiry(world, 'etcd', machine))).toEqual([undefined]);
 });
