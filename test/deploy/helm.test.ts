@@ -224,13 +224,13 @@ async function gateOnMachines() {
 
 test('SIGTERM in the middle of a step lets it finish, and starts no other', async () => {
   const gate = await gateOnMachines();
-  const doomed = await run('worker');
+  const worker = await run('worker');
   await gate.reached;
-  const ended = doomed.stop('SIGTERM');
-  await doomed.said('"msg":"stopping"');
+  const ended = worker.stop('SIGTERM');
+  await worker.said('"msg":"stopping"');
   gate.release();
   expect(await ended).toBe(0);
-  const after = doomed.lines().slice(doomed.lines().findIndex(({ msg }) => msg === 'stopping'));
+  const after = worker.lines().slice(worker.lines().findIndex(({ msg }) => msg === 'stopping'));
   expect(after.flatMap(({ step }) => step ?? [])).toEqual(['create-etcd-machine']);
   expect(after.at(-1).msg).toBe('stopped');
   expect(await kube.list(MACHINES)).toHaveLength(1);

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
 import { keyValueClient, newestOfEachMinor } from '../support/programs/etcd-member.ts';
-import { etcdData, FOUND } from '../support/objects/machine-inputs.ts';
+import { etcdData, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 const programs = await ensurePrograms();
@@ -20,7 +20,7 @@ async function shell({ dir, children }, script) {
 }
 
 async function boot(name, spec, first?) {
-  const start = first ? { kind: 'join', endpoints: [first.clientUrl] } : FOUND;
+  const start = first ? { kind: 'join', endpoints: [first.clientUrl] } : NEW_CLUSTER;
   const machine = group.boot(`${name}-${spec.version}`, etcdData(spec, start, name));
   await machine.booted;
   if (first) {

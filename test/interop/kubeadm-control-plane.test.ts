@@ -101,12 +101,12 @@ test('it does nothing during a hold, boots with a renewed certificate afterwards
   // The docs say that v1.14 does not remediate with external etcd. This fails once a release does.
   await cluster.kubectl(['apply', '-f', '-'], asList(healthCheck('held')));
   await cluster.editMachine(first, { annotations: { [ANNOTATION.remediateMachine]: '' } });
-  const verdict = await cluster.until('its controller puts the remediation off', async () => {
+  const deferred = await cluster.until('its controller puts the remediation off', async () => {
     const machine = (await cluster.machines('controlPlane')).find(({ metadata }) => metadata.name === first);
     const condition = findCondition(machine, 'OwnerRemediated');
     return condition?.reason === 'RemediationDeferred' && condition;
   });
-  expect(verdict.message).toBe('Failed to check etcd cluster health before remediation');
+  expect(deferred.message).toBe('Failed to check etcd cluster health before remediation');
 
   await apply(cluster, unobtainable, { ...small, servers: 2 });
   expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], HOLD);

@@ -107,7 +107,7 @@ describe.concurrent('backups', () => {
     const storage = await bucket.offerTo(cluster, { key, secretAccessKey: wrong });
     await cluster.edit('etcd', { backup: { storage, schedule: '* * * * *' } });
     const [killed] = await cluster.names('etcd');
-    await cluster.until('a backup has had trouble', async () => (await backupsOf(cluster))[0]?.status?.message);
+    await cluster.until('a backup reports a problem', async () => (await backupsOf(cluster))[0]?.status?.message);
     cluster.signal('etcd', killed, 'SIGKILL');
     await cluster.replaced(killed);
     expect(await hasCondition(cluster, 'etcd', 'BackupsHealthy', 'BackupFailed')).toMatchObject({ status: 'False' });

@@ -21,8 +21,8 @@ test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload'
   const zones = ['zone-a', 'zone-b', 'zone-c'];
   const cluster = await apply('demo', { etcd: { replicas: 3 }, controlPlane: { replicas: 1 }, zones });
   const trueLines = async () => {
-    const hosts = await cluster.machines('etcd');
-    const nameAt = (endpoint) => nameOf(hosts.find((host) => endpointOf(host) === endpoint));
+    const machines = await cluster.machines('etcd');
+    const nameAt = (endpoint) => nameOf(machines.find((machine) => endpointOf(machine) === endpoint));
     const servers = await cluster.names('controlPlane');
     return servers.flatMap((server) => cluster.etcdServersOf(server).map((url) => `${server} ${nameAt(url)}`)).sort();
   };

@@ -130,10 +130,10 @@ describe.skipIf(!canMakeNamespaces()).each(['v1.33.4', 'v1.34.3'])('kubeadm %s',
   });
 
   test("a cluster-info with another CA gets this cluster's", async () => {
-    const authority = async () =>
+    const caData = async () =>
       parse((await dataOf('cluster-info', 'kube-public')).kubeconfig).clusters[0].cluster['certificate-authority-data'];
-    await edit('cluster-info', 'kubeconfig', await authority(), btoa('another'), 'kube-public');
+    await edit('cluster-info', 'kubeconfig', await caData(), btoa('another'), 'kube-public');
     await init();
-    expect(atob(await authority()).trim()).toBe(ca.cert.trim());
+    expect(atob(await caData()).trim()).toBe(ca.cert.trim());
   });
 });

@@ -35,7 +35,7 @@ test('objects that were copied before a member was replaced take the cluster ove
       if (!hasReason(error, 'AlreadyExists')) throw error;
     });
   }
-  await target.until('the Machines without hosts are gone', () =>
+  await target.until('the Machines whose servers no longer exist are gone', () =>
     [lost, replaced].every((name) => target.history.includes(`gone ${name}`)),
   );
   await target.waitsFor(

@@ -26,29 +26,32 @@ function churn(cluster, isEnough) {
 describe.concurrent('space', () => {
   const stacked = { kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: { extraArgs } } } } };
   test.for([
-    { name: 'external', keeper: 'etcd', shape: { etcd: { replicas: 3, extraArgs } } },
-    { name: 'stacked', keeper: 'controlPlane', shape: { controlPlane: stacked } },
-  ])('$name etcd is warned of its quota, and comes back from NOSPACE', async ({ name, keeper, shape }, { create }) => {
-    const cluster = await create(name, shape);
-    const ids = async () => (await cluster.members()).map(({ id }) => id).sort();
-    const [members, history, machines] = [await ids(), [...cluster.history], await cluster.machines(keeper)];
-    await fill(cluster, 'churned', 1);
-    await churn(cluster, async () => (await statusOf(cluster, machines[0])).sizeBytes > 0.82 * QUOTA);
-    expect(await hasCondition(cluster, keeper, 'SpaceAvailable', 'NearQuota')).toMatchObject({ status: 'False' });
-    expect((await cluster.get(keeper)).status.quotaBytes).toBe(QUOTA);
+    { name: 'external', ownerKind: 'etcd', shape: { etcd: { replicas: 3, extraArgs } } },
+    { name: 'stacked', ownerKind: 'controlPlane', shape: { controlPlane: stacked } },
+  ])(
+    '$name etcd is warned of its quota, and comes back from NOSPACE',
+    async ({ name, ownerKind, shape }, { create }) => {
+      const cluster = await create(name, shape);
+      const ids = async () => (await cluster.members()).map(({ id }) => id).sort();
+      const [members, history, machines] = [await ids(), [...cluster.history], await cluster.machines(ownerKind)];
+      await fill(cluster, 'churned', 1);
+      await churn(cluster, async () => (await statusOf(cluster, machines[0])).sizeBytes > 0.82 * QUOTA);
+      expect(await hasCondition(cluster, ownerKind, 'SpaceAvailable', 'NearQuota')).toMatchObject({ status: 'False' });
+      expect((await cluster.get(ownerKind)).status.quotaBytes).toBe(QUOTA);
 
-    await expect(churn(cluster, (round) => round > 200)).rejects.toThrow(/database space exceeded/);
-    await cluster.until('it takes writes', () => fill(cluster, `after-${Date.now()}`, 1));
-    await hasCondition(cluster, keeper, 'SpaceAvailable', 'BelowQuota');
-    await cluster.settled();
-    for (const machine of machines) {
-      const { alarms, sizeBytes } = await statusOf(cluster, machine);
-      expect(alarms).toEqual([]);
-      expect(sizeBytes).toBeLessThan(QUOTA / 2);
-    }
-    expect([await ids(), cluster.history]).toEqual([members, history]);
-    await expectNoWrites(sandbox, cluster);
-  });
+      await expect(churn(cluster, (round) => round > 200)).rejects.toThrow(/database space exceeded/);
+      await cluster.until('it takes writes', () => fill(cluster, `after-${Date.now()}`, 1));
+      await hasCondition(cluster, ownerKind, 'SpaceAvailable', 'BelowQuota');
+      await cluster.settled();
+      for (const machine of machines) {
+        const { alarms, sizeBytes } = await statusOf(cluster, machine);
+        expect(alarms).toEqual([]);
+        expect(sizeBytes).toBeLessThan(QUOTA / 2);
+      }
+      expect([await ids(), cluster.history]).toEqual([members, history]);
+      await expectNoWrites(sandbox, cluster);
+    },
+  );
 
   test('members are defragmented in turn, the leader last, and an upgrade waits for that', async ({ create }) => {
     const cluster = await create('defrag', { etcd: { replicas: 3, remediation } });

@@ -15,7 +15,7 @@ import { parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
-import { FOUND } from '../../support/objects/machine-inputs.ts';
+import { NEW_CLUSTER } from '../../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../../support/programs/machine-group.ts';
 import { newCa, openssl } from '../../support/programs/openssl.ts';
 import { ETCD_ONLY, USABLE } from '../../support/sandbox/supplied-cas.ts';
@@ -40,22 +40,22 @@ async function newGroup() {
 }
 
 /** Boots an etcd machine from Quorate's bootstrap data, and connects as a worker does. */
-async function startEtcd(group, authority, spec = {}, { name = 'node-1', start = FOUND } = {}) {
+async function startEtcd(group, ca, spec = {}, { name = 'node-1', start = NEW_CLUSTER } = {}) {
   const machine = group.boot(
     name,
-    renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority, start }),
+    renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority: ca, start }),
   );
   await machine.booted;
-  return { machine, etcd: group.etcd(machine.clientUrl, await credentialsFrom(authority)()) };
+  return { machine, etcd: group.etcd(machine.clientUrl, await credentialsFrom(ca)()) };
 }
 const serves = ({ etcd }) => vi.waitFor(() => etcd.proveQuorum(), SOON);
 
-async function expectTwoMembers(authority, spec) {
+async function expectTwoMembers(ca, spec) {
   const group = await newGroup();
-  const first = await startEtcd(group, authority, spec);
+  const first = await startEtcd(group, ca, spec);
   await serves(first);
   const start = { kind: 'join', endpoints: [first.machine.clientUrl] };
-  const second = await startEtcd(group, authority, spec, { name: 'node-2', start });
+  const second = await startEtcd(group, ca, spec, { name: 'node-2', start });
   await first.etcd.addLearner(peerUrl(second.machine.address));
   await vi.waitFor(async () => expect((await second.etcd.status()).revision).toBeGreaterThan(0), SOON);
 }
@@ -102,14 +102,14 @@ async function listen(pair, respond) {
 test.each(Object.entries(USABLE))('a CA with %s works for etcd, and for kubeadm', async (_, make) => {
   const supplied = make();
   for (const purpose of ['ca', 'proxy', 'etcd', 'managed-etcd']) expect(faultAs(purpose, supplied)).toBeUndefined();
-  const [group, authority] = [await newGroup(), keyPairIn(secretOf(supplied))];
-  await serves(await startEtcd(group, authority));
+  const [group, ca] = [await newGroup(), keyPairIn(secretOf(supplied))];
+  await serves(await startEtcd(group, ca));
 
   const server = await listen(await kubeadmSigns(group.directory, supplied), (_, response) =>
     response.end('{"metadata":{},"items":[]}'),
   );
-  const client = await issueCertificate(authority, { commonName: 'admin', usages: ['client'], days: 1 });
-  const kubeconfig = renderKubeConfig({ clusterName: 'a', server, caCert: authority.cert, userName: 'admin', client });
+  const client = await issueCertificate(ca, { commonName: 'admin', usages: ['client'], days: 1 });
+  const kubeconfig = renderKubeConfig({ clusterName: 'a', server, caCert: ca.cert, userName: 'admin', client });
   // The certificate is not for 127.0.0.1, so it is only `tls-server-name` that makes this work.
   const config = parseKubeConfig(kubeconfig.replace('server:', 'tls-server-name: kubernetes\n      server:'));
   for (config.multiplexed of [false, true]) {
@@ -129,17 +129,15 @@ test('members under a CA with name constraints join each other', async () => {
 });
 
 test("a machine whose name the CA's constraints don't allow fails its boot, with the reason", async () => {
-  const authority = USABLE['name constraints that allow the servers']();
-  await expect(startEtcd(await newGroup(), authority, {}, { name: 'node-3' })).rejects.toThrow(
-    'permitted subtree violation',
-  );
+  const ca = USABLE['name constraints that allow the servers']();
+  await expect(startEtcd(await newGroup(), ca, {}, { name: 'node-3' })).rejects.toThrow('permitted subtree violation');
 });
 
 test('members under an intermediate CA join each other, with the TLS flags that admission allows', async () => {
-  const authority = USABLE['an intermediate without its root']();
+  const ca = USABLE['an intermediate without its root']();
   const config = '[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\ndefault_crl_days=1';
   const crl = openssl(['ca', '-gencrl', '-config', 'config', '-cert', 'cert', '-keyfile', 'key'], {
-    ...authority,
+    ...ca,
     config,
     index: '',
   });
@@ -153,7 +151,7 @@ test('members under an intermediate CA join each other, with the TLS flags that 
     'client-crl-file': crlFile,
     'peer-crl-file': crlFile,
   };
-  await expectTwoMembers(authority, { extraArgs: Object.entries(flags).map(([name, value]) => ({ name, value })) });
+  await expectTwoMembers(ca, { extraArgs: Object.entries(flags).map(([name, value]) => ({ name, value })) });
 });
 
 test.for([
@@ -168,8 +166,8 @@ test.for([
 });
 
 test("a storage's ca.crt may be an intermediate CA", async () => {
-  const authority = USABLE['an intermediate without its root']();
-  const pair = await issueCertificate(authority, {
+  const ca = USABLE['an intermediate without its root']();
+  const pair = await issueCertificate(ca, {
     commonName: 's3',
     usages: ['server'],
     hosts: ['127.0.0.1'],
@@ -178,13 +176,13 @@ test("a storage's ca.crt may be an intermediate CA", async () => {
   const endpoint = await listen(pair, (_, response) => response.end('<ListBucketResult/>'));
   const list = (caCert) =>
     new Bucket({ s3: { endpoint, bucket: 'b' }, accessKeyId: 'a', secretAccessKey: 'b', caCert }).list('a/');
-  expect(await list(authority.cert)).toEqual([]);
+  expect(await list(ca.cert)).toEqual([]);
   await expect(list(newCa().cert)).rejects.toThrow();
 });
 
 test('the command line trusts the CAs that are installed on the computer, as kubectl does', async () => {
-  const [{ directory }, authority] = [await newGroup(), newCa()];
-  const pair = await issueCertificate(authority, {
+  const [{ directory }, ca] = [await newGroup(), newCa()];
+  const pair = await issueCertificate(ca, {
     commonName: 'api',
     usages: ['server'],
     hosts: ['127.0.0.1'],
@@ -196,7 +194,7 @@ test('the command line trusts the CAs that are installed on the computer, as kub
   const [kubeconfig, store] = ['kubeconfig', 'store'].map((name) => join(directory, name));
   const text = renderKubeConfig({ clusterName: 'a', server, caCert: '', userName: 'admin', client: pair });
   writeFileSync(kubeconfig, text.replace(/.*certificate-authority-data.*\n/, ''));
-  writeFileSync(store, authority.cert);
+  writeFileSync(store, ca.cert);
   const quorate = join(import.meta.dirname, '../../../bin/quorate');
   const ask = (env) =>
     run(quorate, ['kubeconfig', 'demo', '--kubeconfig', kubeconfig], { env: { ...process.env, ...env } });

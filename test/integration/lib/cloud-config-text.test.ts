@@ -10,7 +10,7 @@ import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/clou
 import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
 import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
 import { hasCloudInit, readAsCloudInit } from '../../support/programs/cloud-config-reader.ts';
-import { etcdCa, etcdData, FOUND, kubeadmData } from '../../support/objects/machine-inputs.ts';
+import { etcdCa, etcdData, NEW_CLUSTER, kubeadmData } from '../../support/objects/machine-inputs.ts';
 
 const SEED = 20_263;
 const NO_CLOUD_INIT = 'cloud-init is not installed';
@@ -63,7 +63,7 @@ describe("a user's text stays text", () => {
     const usual = constant(etcdData());
     const property = fc.property(textOf([...SHELL_AND_YAML, ...JINJA]), (text) => {
       const spec = { dataDir: `/${text}`, extraArgs: [{ name: 'flag', value: text }] };
-      const data = etcdData(spec, { ...FOUND, token: text }, text);
+      const data = etcdData(spec, { ...NEW_CLUSTER, token: text }, text);
       const print = 'printf "%s\\0" "$NAME" "$TOKEN" "$DATA_DIR" "${EXTRA_ARGS[-1]}"';
       // With no PATH, text that did get run could start no program.
       const script = `PATH=/nowhere\n${fileOf(data, '/etc/etcd/settings.sh')}${print}`;

@@ -15,7 +15,7 @@ import { admin, createMachineGroup, SOON } from '../../support/programs/machine-
 // One cluster's life, in order.
 
 const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' };
-let programs, group, founder, joiner, first, second;
+let programs, group, firstMember, joiner, first, second;
 
 beforeAll(async () => {
   programs = await ensurePrograms();
@@ -35,23 +35,23 @@ const audit = (machine) =>
 
 test('an etcd machine bootstraps a cluster at the version asked for, and keeps no CA key', async () => {
   const extraArgs = [{ name: 'snapshot-count', value: '5000' }];
-  founder = group.boot('etcd-1', etcdData({ version: '3.4.15', extraArgs }));
-  await founder.booted;
-  const etcd = group.etcd(founder.clientUrl);
+  firstMember = group.boot('etcd-1', etcdData({ version: '3.4.15', extraArgs }));
+  await firstMember.booted;
+  const etcd = group.etcd(firstMember.clientUrl);
   await vi.waitFor(() => etcd.proveQuorum(), SOON);
 
   expect((await etcd.status()).version).toBe('3.4.15');
-  expect(founder.commandLine('etcd')[0]).toMatch(/\/etcd$/);
-  expect(founder.commandLine('etcd')).toContain('--snapshot-count=5000');
-  expect(existsSync(join(founder.dir, 'run/quorate/ca.key'))).toBe(false);
+  expect(firstMember.commandLine('etcd')[0]).toMatch(/\/etcd$/);
+  expect(firstMember.commandLine('etcd')).toContain('--snapshot-count=5000');
+  expect(existsSync(join(firstMember.dir, 'run/quorate/ca.key'))).toBe(false);
 });
 
 test('a second one boots, waits to be added as a learner, and then starts', async () => {
-  joiner = group.boot('etcd-2', etcdData({}, { kind: 'join', endpoints: [founder.clientUrl] }, 'etcd-2'));
+  joiner = group.boot('etcd-2', etcdData({}, { kind: 'join', endpoints: [firstMember.clientUrl] }, 'etcd-2'));
   await joiner.booted;
   await vi.waitFor(() => expect(joiner.read('etcd.log')).toContain('Waiting to be added'), SOON);
 
-  const etcd = group.etcd(founder.clientUrl);
+  const etcd = group.etcd(firstMember.clientUrl);
   await etcd.addLearner(`https://${joiner.address}:2380`);
   const { id } = (await etcd.listMembers()).find((member) => member.learner);
   await vi.waitFor(() => etcd.promote(id), SOON);
@@ -60,7 +60,7 @@ test('a second one boots, waits to be added as a learner, and then starts', asyn
 });
 
 test('the first control-plane machine serves, registers and installs what kubeadm does', async () => {
-  const spec = externalEtcd([founder.clientUrl], {
+  const spec = externalEtcd([firstMember.clientUrl], {
     apiServer: { extraArgs: [{ name: 'bind-address', value: '0.0.0.0' }] },
   });
   first = group.boot('cp-1', kubeadmData({ spec, endpoint: group.endpoint }));
@@ -104,7 +104,7 @@ test('a joiner takes its version and endpoints from kubeadm-config, not from its
 
   second = group.boot(
     'cp-2',
-    kubeadmData({ spec: externalEtcd([founder.clientUrl]), endpoint: group.endpoint, start: JOIN }),
+    kubeadmData({ spec: externalEtcd([firstMember.clientUrl]), endpoint: group.endpoint, start: JOIN }),
   );
   await second.booted;
   expect(second.commandLine('kube-apiserver')).toContain(`--etcd-servers=${joiner.clientUrl}`);
@@ -157,7 +157,7 @@ test('a stop lets a write finish and waits for no watch, and init then leaves th
   expect(first.process('kube-apiserver').exitCode).toBe(0);
 
   group.backends.length = 0;
-  const spec = externalEtcd([founder.clientUrl, joiner.clientUrl]);
+  const spec = externalEtcd([firstMember.clientUrl, joiner.clientUrl]);
   const start = { kind: 'init', onExistingData: true };
   await group.boot('cp-3', kubeadmData({ spec, version: 'v1.34.3', endpoint: group.endpoint, start })).booted;
   expect((await group.kube().list(NODES)).map((node) => node.metadata.name)).toEqual(['cp-1', 'cp-2', 'cp-3']);
@@ -167,7 +167,9 @@ test('a stop lets a write finish and waits for no watch, and init then leaves th
 });
 
 test('a flag that kube-apiserver does not know fails the boot by name', async () => {
-  const spec = externalEtcd([founder.clientUrl], { apiServer: { extraArgs: [{ name: 'no-such-flag', value: '1' }] } });
+  const spec = externalEtcd([firstMember.clientUrl], {
+    apiServer: { extraArgs: [{ name: 'no-such-flag', value: '1' }] },
+  });
   const machine = group.boot(
     'bad-flag',
     kubeadmData({ spec: { ...spec, postKubeadmCommands: ['echo done'] }, endpoint: group.endpoint }),
@@ -179,7 +181,11 @@ test('a version that the sandbox lacks is named, with the way out', async () => 
   await expect(group.boot('old-etcd', etcdData({ version: '3.3.1' })).booted).rejects.toThrow(
     /^etcd 3\.3\.1 is not on this image, which has .*3\.4\.16.*--etcd DIR.*$/,
   );
-  const data = kubeadmData({ spec: externalEtcd([founder.clientUrl]), version: 'v1.99.0', endpoint: group.endpoint });
+  const data = kubeadmData({
+    spec: externalEtcd([firstMember.clientUrl]),
+    version: 'v1.99.0',
+    endpoint: group.endpoint,
+  });
   await expect(group.boot('new-kube', data).booted).rejects.toThrow(
     /^Kubernetes v1\.99\.0 is not in this sandbox, which has .*v1\.34\.3.*--kubernetes DIR.*$/,
   );
@@ -188,7 +194,7 @@ test('a version that the sandbox lacks is named, with the way out', async () => 
 test('a stop in mid-boot leaves no process', async () => {
   const machine = group.boot(
     'hasty',
-    kubeadmData({ spec: externalEtcd([founder.clientUrl]), endpoint: group.endpoint }),
+    kubeadmData({ spec: externalEtcd([firstMember.clientUrl]), endpoint: group.endpoint }),
   );
   await vi.waitFor(() => machine.process('kube-apiserver'), SOON);
   await machine.stop();

@@ -129,9 +129,9 @@ describe('rke2-like machines', () => {
 
     const secret = await kube.get(SECRETS, system('cluster-etcd'));
     expect(secret.type).toBe('kubernetes.io/tls');
-    const authority = { cert: secretText(secret, 'tls.crt'), key: secretText(secret, 'tls.key') };
-    const client = await issueCertificate(authority, { commonName: 'operator', usages: ['client'], days: 1 });
-    const etcd = group.etcd(first.clientUrl, { caCert: authority.cert, client });
+    const published = { cert: secretText(secret, 'tls.crt'), key: secretText(secret, 'tls.key') };
+    const client = await issueCertificate(published, { commonName: 'operator', usages: ['client'], days: 1 });
+    const etcd = group.etcd(first.clientUrl, { caCert: published.cert, client });
     const voters = (await etcd.listMembers()).filter((member) => !member.learner);
     expect(voters.map((member) => member.name).sort()).toEqual(
       [1, 2, 3].map((number) => expect.stringMatching(`^server-${number}-[0-9a-f]{8}$`)),

@@ -43,12 +43,12 @@ export async function buildLikeEksAnywhere(cluster) {
 
 async function storeSecrets(cluster, ownerReferences) {
   const { name } = cluster.key;
-  const admin = (authority, commonName) =>
-    issueCertificate(authority, { commonName, organization: 'system:masters', usages: ['client'], days: 365 });
-  const authority = await createCa('etcd', 3650, 'RSA-2048');
-  const client = await admin(authority, `${name}-kube-apiserver-etcd-client`);
-  await cluster.storeSecret('managed-etcd', tlsData(authority), { ownerReferences });
-  await cluster.storeSecret('etcd', { 'tls.crt': authority.cert }, { ownerReferences });
+  const admin = (issuer, commonName) =>
+    issueCertificate(issuer, { commonName, organization: 'system:masters', usages: ['client'], days: 365 });
+  const etcdCa = await createCa('etcd', 3650, 'RSA-2048');
+  const client = await admin(etcdCa, `${name}-kube-apiserver-etcd-client`);
+  await cluster.storeSecret('managed-etcd', tlsData(etcdCa), { ownerReferences });
+  await cluster.storeSecret('etcd', { 'tls.crt': etcdCa.cert }, { ownerReferences });
   await cluster.storeSecret('apiserver-etcd-client', tlsData(client), { ownerReferences });
 
   const { ca, proxy, serviceAccount: sa } = certificates;
@@ -63,8 +63,8 @@ async function storeSecrets(cluster, ownerReferences) {
 
 async function addMember(cluster, name, endpoints, ownerReferences) {
   const start = endpoints.length === 0 ? { kind: 'found', token: name } : { kind: 'join', endpoints };
-  const authority = await cluster.etcdCa();
-  const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, authority, start });
+  const etcdCa = await cluster.etcdCa();
+  const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, authority: etcdCa, start });
   await cluster.storeSecret(`data-${name}`, { value, format: 'cloud-config' });
   const labels = { [LABEL.etcdadmCluster]: `${cluster.key.name}-etcd` };
   const configRef = { apiGroup: BOOTSTRAP, kind: 'EtcdadmConfig', name };

@@ -15,11 +15,11 @@ export const certificates = {
   serviceAccount: { cert: publicKeyPem(serviceAccountKey), key: serviceAccountKey },
 };
 
-export const FOUND = { kind: 'found', token: 'test' };
+export const NEW_CLUSTER = { kind: 'found', token: 'test' };
 export const INIT = { kind: 'init' };
 export const JOIN = { kind: 'join', token: 'abcdef.0123456789abcdef' };
 
-export function etcdData(spec = {}, start = FOUND, name = 'etcd-1') {
+export function etcdData(spec = {}, start = NEW_CLUSTER, name = 'etcd-1') {
   return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority: etcdCa, start });
 }
 

@@ -14,8 +14,8 @@ import { etcdCa, etcdClient } from '../objects/machine-inputs.ts';
 
 const START_TIMEOUT_MS = 60_000;
 
-export const serverPair = (request = {}, authority = etcdCa) =>
-  issueCertificate(authority, {
+export const serverPair = (request = {}, issuer = etcdCa) =>
+  issueCertificate(issuer, {
     commonName: 'member',
     usages: ['server', 'client'],
     hosts: ['localhost'],

@@ -73,16 +73,16 @@ export async function expectConsistent(cluster) {
   expect(ClusterConfiguration.kubernetesVersion).toBe(controlPlane.spec.version);
   expect(controlPlane.metadata.annotations?.[ANNOTATION.paused]).toBeUndefined();
 
-  const hosts = await cluster.machines(etcd ? 'etcd' : 'controlPlane');
-  const endpoints = hosts.map(endpointOf).sort();
+  const machines = await cluster.machines(etcd ? 'etcd' : 'controlPlane');
+  const endpoints = machines.map(endpointOf).sort();
   const members = await cluster.members();
   expect(members.map(({ clientUrls, learner }) => !learner && clientUrls[0]).sort()).toEqual(endpoints);
   if (!etcd) return;
-  expect(hosts).toHaveLength(etcd.spec.replicas);
+  expect(machines).toHaveLength(etcd.spec.replicas);
   expect(etcd.status.endpoints).toEqual(endpoints);
   expect(ClusterConfiguration.etcd.external.endpoints).toEqual(endpoints);
   for (const server of servers) expect(cluster.etcdServersOf(server)).toEqual(endpoints);
-  expect(hosts.filter(({ metadata }) => LABEL.retiring in metadata.labels).map(nameOf)).toEqual([]);
+  expect(machines.filter(({ metadata }) => LABEL.retiring in metadata.labels).map(nameOf)).toEqual([]);
   expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgrading]);
   expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgradeComplete]);
 }
