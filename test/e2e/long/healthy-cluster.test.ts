@@ -53,7 +53,7 @@ describe.concurrent('a healthy cluster', () => {
     await cluster.waitsFor('etcd', 'SecretInvalid', /demo-managed-etcd does not hold the CA of etcd's members/);
     await expectNoAlarm(cluster);
     expect(await contents()).toEqual(derived);
-    await cluster.kube.patch(SECRETS, caSecret.metadata, { data: etcdCaPair.data });
+    await cluster.kube.patch(SECRETS, caSecret.metadata, { data: caSecret.data });
     await cluster.settled();
     expect(cluster.history).toEqual(history);
   });

@@ -37,7 +37,7 @@ export async function runDemo({ dir, from, to, realMachines }: DemoOptions): Pro
     const webUrl = realMachines ? await startWeb(cluster, from.kubernetes) : undefined;
     print(`\nUpgrading to etcd ${to.etcd} and Kubernetes ${to.kubernetes}, while a client writes`);
     const restart = from.etcd === to.etcd ? { after: new Date().toISOString() } : undefined;
-    if (restart) print("etcd's version serving the same, so spec.rollout.after asks for its machines to be replaced");
+    if (restart) print("etcd's version stays the same, so spec.rollout.after asks for its machines to be replaced");
     const report = await measure(cluster, () => apply(to, restart), webUrl);
     print(`\nThe upgrade, as measured\n${summarize(report)}`);
     return problemsIn(report, to);
