@@ -9,7 +9,7 @@ import { linesOf } from '../../tools/simulator/engine/simulation.ts';
 import { serverFor } from '../../tools/simulator/cluster/queries.ts';
 import { runWorker } from '../../tools/simulator/engine/worker.ts';
 
-test("a machine whose name another cluster's Machine has is given up whole, and theirs is left alone", async () => {
+test("a machine whose name another cluster's Machine has is given up with all its parts, and the other Machine is left alone", async () => {
   const simulation = await given('etcd=1 cp=1');
   const { state } = simulation;
   const first = serverFor(state, 'etcd-1').machine;
@@ -29,7 +29,7 @@ test("a machine whose name another cluster's Machine has is given up whole, and 
 
   await perform(simulation, 'set etcd template b');
   const isGivenUp = () => linesOf(simulation).some(({ step }) => step === 'abandon-machine');
-  for (let pass = 0; pass < 20 && !isGivenUp(); pass++, state.now += 15_000) await runWorker(simulation);
+  for (let tries = 0; tries < 20 && !isGivenUp(); tries++, state.now += 15_000) await runWorker(simulation);
 
   expect(isGivenUp()).toBe(true);
   expect(theirs()).toEqual(before);

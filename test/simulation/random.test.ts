@@ -12,12 +12,15 @@ test.each([1, 2])('200 random histories from seed %i keep the invariants', async
   expect(counts.converged).toBeGreaterThan(190);
 });
 
-test.each(['etcd=1 cp=1', 'cp=1'])('every placement of one fault and one edit on %s keeps them', async (given) => {
-  const shared = share(2 ** 16);
-  const { failure } = await exhaust({ given, faults: 1, edits: 1 }, shared);
-  if (failure) expect.fail(failure);
-  expect(sizeOf(shared.seen)).toBeGreaterThan(100);
-});
+test.each(['etcd=1 cp=1', 'cp=1'])(
+  'every placement of one fault and one edit on %s keeps the invariants',
+  async (given) => {
+    const shared = share(2 ** 16);
+    const { failure } = await exhaust({ given, faults: 1, edits: 1 }, shared);
+    if (failure) expect.fail(failure);
+    expect(sizeOf(shared.seen)).toBeGreaterThan(100);
+  },
+);
 
 test('the script that is printed for a history plays the same history', async () => {
   const commands = ['stall-before etcd-', 'run 12', 'stop-keeping-quorum leader', 'run 5', 'resume-worker'];

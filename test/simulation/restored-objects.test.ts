@@ -22,7 +22,7 @@ const UPGRADES = [
   ['cp=3', ['set cp version v1.34.3']],
 ];
 
-/** After each arrival Cluster API rebuilds what status it can, and Quorate does all that it will. The Cluster is not paused. */
+/** Restores the objects one by one, with the Cluster unpaused. After each, Cluster API and Quorate do all that they can. */
 async function restore(simulation, seed, wanted = () => true) {
   const { state } = simulation;
   const { [CRDS.kind]: definitions, ...rest } = state.management;
@@ -42,8 +42,8 @@ const owners = (state) => ROLES.flatMap((role) => objectOf(state, role) ?? []);
 const keys = (state) =>
   ['ca', 'sa', 'proxy', 'etcd', 'managed-etcd'].map((purpose) => find(state, SECRETS, `demo-${purpose}`)?.data);
 
-test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carries on', async (world, edits) => {
-  const undisturbed = await given(world);
+test.each(UPGRADES)('%s, restored in any order at each reconcile of an upgrade, carries on', async (cluster, edits) => {
+  const undisturbed = await given(cluster);
   for (const line of edits) await perform(undisturbed, line);
   const stages = [];
   await converge(undisturbed, () => void stages.push(fork(undisturbed)));
@@ -53,17 +53,17 @@ test.each(UPGRADES)('%s, restored in any order at each pass of an upgrade, carri
     const { state } = simulation;
     await restore(simulation, seed);
     const ending = await converge(simulation);
-    const story = `pass ${seed}\n${transcriptOf(simulation)}`;
-    expect(ending, story).toBe('converged');
-    expect(keys(state), story).toEqual(keys(undisturbed.state));
-    expect(state.etcds, story).toHaveLength(1);
-    expect(state.provider.made, story).toBe(undisturbed.state.provider.made);
-    // Taking back its own objects is a KubeadmControlPlane's business.
+    const transcript = `reconcile ${seed}\n${transcriptOf(simulation)}`;
+    expect(ending, transcript).toBe('converged');
+    expect(keys(state), transcript).toEqual(keys(undisturbed.state));
+    expect(state.etcds, transcript).toHaveLength(1);
+    expect(state.provider.made, transcript).toBe(undisturbed.state.provider.made);
+    // A KubeadmControlPlane's own controller adopts its objects again.
     if (hasKubeadm(state)) continue;
     const kept = [...ROLES.flatMap((role) => machinesOf(state, role)), ...all(state, SECRETS)];
     expect(
       kept.filter(({ metadata }) => !metadata.ownerReferences?.length),
-      story,
+      transcript,
     ).toEqual([]);
   }
 });
@@ -89,7 +89,7 @@ test.each([
   expect(state.etcds).toHaveLength(1);
 });
 
-test('a Cluster that is deleted before its restore has finished goes, with its machines', async () => {
+test('a Cluster that is deleted before all its objects are restored is removed, with its machines', async () => {
   const simulation = await given('etcd=3 cp=1');
   await restore(simulation, 1, ({ kind, metadata }) => kind !== 'ConfigMap' && metadata.name !== 'worker');
   await perform(simulation, 'delete-cluster');

@@ -6,7 +6,7 @@ import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 import { recordIn } from '../../tools/simulator/cluster/record.ts';
 import { shortName } from '../../tools/simulator/cluster/queries.ts';
 
-test("a rollout keeps its machines' states in the record without a pass for that alone", async () => {
+test("a rollout keeps its machines' states in the record without an extra reconcile", async () => {
   const simulation = await given('cp=3');
   await perform(simulation, 'set cp version v1.34.3');
   await converge(simulation);
