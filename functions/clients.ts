@@ -7,29 +7,29 @@ import type { Task } from '../lib/queue/task-queue.ts';
 
 export interface WorkloadAccess {
   kubeconfig: string;
-  /** The machines behind the endpoint. A connection from before one left may lead to it, and hang once its etcd is gone. */
+  /** The machines behind the endpoint. Connections are renewed when this changes, because one to a removed machine may hang. */
   servers: string[];
 }
 
-/** Everything outside the process, as the reconcile logic sees it. */
+/** All input and output of a reconcile. Workers pass real clients, and the simulator passes a model. */
 export interface Clients {
   /** The management cluster. */
   kube: KubeApi;
   /** A workload cluster. Throws if the kubeconfig can't be used. */
   workload(access: WorkloadAccess): KubeApi;
-  /** One etcd member, reached with a client certificate that `authority` signs. */
-  etcd(endpoint: string, authority: KeyPair): EtcdApi;
+  /** One etcd member, reached with a client certificate that `ca` signs. */
+  etcd(endpoint: string, ca: KeyPair): EtcdApi;
   /** The same, by a port-forward to a Pod in the workload's `kube-system`. */
-  forwardedEtcd(access: WorkloadAccess, pod: string, authority: KeyPair): EtcdApi;
-  /** What comes of a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
+  forwardedEtcd(access: WorkloadAccess, pod: string, ca: KeyPair): EtcdApi;
+  /** Tries a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
   probePort(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;
   /**
-   * The end of the certificate that a Pod in the workload's `kube-system` serves, if that can be read. A Pod's name may
-   * be used again, so `machine` says whose is meant.
+   * When the certificate that a Pod in the workload cluster's `kube-system` serves expires, if that can be read. A Pod's
+   * name may be used again, so `machine` says whose Pod is meant.
    */
   servedUntil(access: WorkloadAccess, pod: string, port: number, machine?: string): Promise<number | undefined>;
   storage(access: StorageAccess): Promise<BackupStore>;
-  /** Queues it, unless it is queued or running. It may be lost. */
+  /** Queues a task, unless it is queued or running already. The task may be lost. */
   startTask(key: ClusterKey, task: Task): Promise<void>;
   /** Calls `action` at this interval, until the result is disposed of. */
   repeat(ms: number, action: () => void): Disposable;

@@ -5,28 +5,28 @@ import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.t
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/process/errors.ts';
-import { clusterNameOf } from '../observe/owners.ts';
-import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
-import { withEtcdReference } from './mutation/defaults.ts';
+import { clusterNameOf } from '../model/world.ts';
 import { deletionErrors } from './deletion/protection.ts';
-import { etcdTemplateErrors } from './validation/etcd-cluster-template.ts';
-import type { ValidationError } from './review/validation-error.ts';
-import type { AffectedMachines } from './review/affected-machines.ts';
-import { etcdNamedBy, mutateKubeadmControlPlane, optInErrors } from './mutation/kubeadm-control-plane.ts';
-import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
-import type { Lookup } from './review/lookup.ts';
 import { mutateControlPlane } from './mutation/control-plane.ts';
+import { withEtcdReference } from './mutation/defaults.ts';
 import { mutateEtcdCluster } from './mutation/etcd-cluster.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane, optInErrors } from './mutation/kubeadm-control-plane.ts';
 import {
   patchResponse,
   validationResponse,
   type AdmissionRequest,
   type AdmissionResponse,
 } from './review/admission-review.ts';
-import { schemaErrors } from './validation/schema.ts';
+import type { AffectedMachines } from './review/affected-machines.ts';
+import type { Lookup } from './review/lookup.ts';
+import type { ValidationError } from './review/validation-error.ts';
 import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './review/write.ts';
 import { validateControlPlane } from './validation/control-plane.ts';
+import { etcdTemplateErrors } from './validation/etcd-cluster-template.ts';
 import { validateEtcdCluster } from './validation/etcd-cluster.ts';
+import { schemaErrors } from './validation/schema.ts';
+import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
+import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
 
 /** The webhook's two entry points, `mutate` and `validate`. They read only through `lookup`, and write nothing. */

@@ -1,7 +1,7 @@
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../lib/kube/resources.ts';
-import type { Addon } from './world.ts';
+import type { Addon } from '../model/world.ts';
 
 export interface PodOwner extends KubeObject {
   spec: { template: { spec: { containers: { name: string; image?: string }[] } } };

@@ -5,7 +5,7 @@ import { ETCD_RESTORES, isOver } from '../../lib/api/etcd-restore.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import type { World } from './world.ts';
+import type { World } from '../model/world.ts';
 
 export async function observeBackups(
   kube: KubeApi,
@@ -13,7 +13,7 @@ export async function observeBackups(
 ): Promise<Pick<World, 'backups' | 'restores'>> {
   const { namespace } = key;
   const selection = { namespace, fieldSelector: `spec.clusterName=${key.name}` };
-  // Restores come first: one that is seen was created after the backup that it names, so that is seen too.
+  // Restores are read first. A restore is created after the backup that it names, so that backup is then found too.
   const restores = await kube.list(ETCD_RESTORES, selection);
   const backups = [...(await kube.list(ETCD_BACKUPS, selection))];
   const wanted = [
@@ -30,10 +30,14 @@ export async function observeBackups(
 }
 
 /**
- * The names of those `candidates` that something needs, whichever cluster it belongs to: a restore, an `initialBackup`, or
- * an EtcdBackup that a person brought in from the same folder. It lists much, so it is asked only when one is due to go.
+ * The names of the `candidates` that any cluster needs: for a restore, as an `initialBackup`, or as the data of an
+ * EtcdBackup that a person has imported. This lists many objects, so it is asked only when a backup is due for removal.
  */
-export async function neededAmong(kube: KubeApi, namespace: string, candidates: EtcdBackup[]): Promise<string[]> {
+export async function neededBackupsAmong(
+  kube: KubeApi,
+  namespace: string,
+  candidates: EtcdBackup[],
+): Promise<string[]> {
   const holdingData = candidates.filter(({ spec }) => spec.stored);
   if (holdingData.length === 0) return [];
   const [restores, etcdClusters, controlPlanes, manual] = await Promise.all([

@@ -1,23 +1,28 @@
 import { MACHINES, UP_TO_DATE, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
-import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
-import { isEtcdCluster } from '../build/machine-metadata.ts';
-import { appraise } from './adoption.ts';
+import {
+  isArriving,
+  managedControlPlane,
+  type MachineFacts,
+  type MachineOwner,
+  type Scope,
+  type World,
+} from '../model/world.ts';
+import { compareWithSpec } from './adoption.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
-import { isArriving, missingParts } from './arrival.ts';
-import type { MachineFacts, Scope, World } from './world.ts';
+import { missingParts } from './missing-parts.ts';
 
 type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
 
 export async function observeMachines(
   kube: KubeApi,
   owners: Owners,
-): Promise<Pick<World, 'machines' | 'workers' | 'missingParts'>> {
+): Promise<Pick<World, 'machines' | 'workerObjects' | 'missingParts'>> {
   const { key, cluster, controlPlane, etcdCluster } = owners;
   const selection = { namespace: key.namespace, labelSelector: `${LABEL.clusterName}=${key.name}` };
   const tearingDown = [cluster, controlPlane].some((object) => object && isDeleting(object));
@@ -34,17 +39,17 @@ export async function observeMachines(
     ...describeMachine(machine, controlPlane),
     etcdEndpoints: await configuredEndpoints(kube, machine),
   });
-  // With no control plane in sight, only the Machines can say whether an etcd that is to go is still in use.
-  const described =
-    isKubeadm(controlPlane) || (!controlPlane && etcdCluster && isDeleting(etcdCluster))
-      ? await Promise.all(servers.map(withConfig))
-      : await describeAll(kube, servers, controlPlane);
+  // Another controller's Machines have their etcd endpoints only in their KubeadmConfigs. Without a known control plane,
+  // those matter only when etcd is to be deleted.
+  const managed = managedControlPlane(owners);
+  const needsConfigs = controlPlane ? !managed : etcdCluster && isDeleting(etcdCluster);
+  const described = await (needsConfigs ? Promise.all(servers.map(withConfig)) : describeAll(kube, servers, managed));
   return {
     machines: {
       etcd: (await describeAll(kube, etcd, etcdCluster)).sort(oldestFirst),
       controlPlane: described.sort(oldestFirst),
     },
-    workers: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+    workerObjects: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
     missingParts: [controlPlane, etcdCluster].some(isArriving)
       ? await missingParts(kube, [...etcd, ...servers])
       : undefined,
@@ -61,7 +66,7 @@ export function withFirstCreationTimes(machines: World['machines'], record: Worl
   return { etcd: dated('etcd'), controlPlane: dated('controlPlane') };
 }
 
-/** Its controller says more than its labels, which anyone may have changed. */
+/** A Machine's controller counts for more than its labels, which anyone may have changed. */
 function roleOf(machine: Machine, { controlPlane, etcdCluster }: Owners): Scope | 'worker' {
   const { labels = {} } = machine.metadata;
   if (isControlledBy(machine, etcdCluster)) return 'etcd';
@@ -70,7 +75,7 @@ function roleOf(machine: Machine, { controlPlane, etcdCluster }: Owners): Scope 
   return LABEL.controlPlane in labels ? 'controlPlane' : 'worker';
 }
 
-/** By name and not by UID, which changes in a move. */
+/** It compares names, because UIDs change in a move. */
 function isControlledBy({ metadata }: Machine, owner: KubeObject | undefined): boolean {
   const controller = metadata.ownerReferences?.find((reference) => reference.controller);
   return owner !== undefined && controller?.kind === owner.kind && controller.name === owner.metadata.name;
@@ -79,14 +84,14 @@ function isControlledBy({ metadata }: Machine, owner: KubeObject | undefined): b
 async function describeAll(
   kube: KubeApi,
   machines: Machine[],
-  owner: Owners['controlPlane' | 'etcdCluster'],
+  owner: MachineOwner | undefined,
 ): Promise<MachineFacts[]> {
   const described: MachineFacts[] = [];
   for (const machine of machines) {
     const facts = describeMachine(machine, owner);
-    // An EtcdCluster takes strangers only when it is asked to.
-    const mayAdopt = owner && !facts.ours && !facts.orphaned && (!isEtcdCluster(owner) || owner.spec.adopt);
-    described.push(mayAdopt ? { ...facts, ...(await appraise(kube, machine, owner)) } : facts);
+    // An EtcdCluster adopts Machines only if it has `spec.adopt`.
+    const mayAdopt = owner && !facts.ours && !facts.orphaned && (owner.kind !== 'EtcdCluster' || owner.spec.adopt);
+    described.push(mayAdopt ? { ...facts, ...(await compareWithSpec(kube, machine, owner)) } : facts);
   }
   return described;
 }
@@ -102,11 +107,11 @@ async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeOb
 
 const PRE_TERMINATE = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
 
-// A member recognises its learner entry by the addresses of its own interfaces, so internal ones come first.
+// Internal addresses come first, because a new machine finds its etcd member by the addresses of its own interfaces.
 const ADDRESS_ORDER: MachineAddress['type'][] = ['InternalIP', 'ExternalIP', 'InternalDNS', 'ExternalDNS', 'Hostname'];
 
 export function describeMachine(machine: Machine, owner: KubeObject | undefined): MachineFacts {
-  const facts = describeOurs(machine);
+  const facts = describeAsOurs(machine);
   return isControlledBy(machine, owner)
     ? facts
     : { ...facts, ours: false, orphaned: !facts.controlled && isMadeBy(machine, owner) };
@@ -117,7 +122,7 @@ function isMadeBy({ metadata: { labels = {}, annotations = {} } }: Machine, owne
   return owner !== undefined && maker === owner.metadata.name && ANNOTATION.revision in annotations;
 }
 
-const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
+const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
   const { metadata, spec, status } = machine;
   const { labels = {}, annotations = {} } = metadata;
   const isFalse = (type: string): boolean => findCondition(machine, type)?.status === 'False';
@@ -135,14 +140,14 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     paused: ANNOTATION.paused in annotations,
     deleting: isDeleting(machine),
     drained: isDeleting(machine) && findCondition(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',
-    hooked: ANNOTATION.memberHook in annotations,
-    hookedByOthers: Object.keys(annotations).some(
+    hasHook: ANNOTATION.memberHook in annotations,
+    hasOtherHooks: Object.keys(annotations).some(
       (key) => key.startsWith(PRE_TERMINATE) && key !== ANNOTATION.memberHook,
     ),
-    founder: ANNOTATION.founder in annotations,
+    isFirst: ANNOTATION.founder in annotations,
     retiring: LABEL.retiring in labels,
-    preferredVictim: ANNOTATION.deleteMachine in annotations,
-    condemned:
+    deleteFirst: ANNOTATION.deleteMachine in annotations,
+    remediationRequested:
       ANNOTATION.remediateMachine in annotations || (isFalse('HealthCheckSucceeded') && isFalse('OwnerRemediated')),
     reportedUnready: (findCondition(machine, 'Ready')?.status ?? 'True') !== 'True',
     markedUpToDate: findCondition(machine, UP_TO_DATE) && !isFalse(UP_TO_DATE),
@@ -158,7 +163,7 @@ const describeOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
       (entry) => entry.address,
     ),
     nodeName: status?.nodeRef?.name,
-    bootTrouble: unready.map((condition) => condition?.message).find(Boolean),
+    bootProblem: unready.map((condition) => condition?.message).find(Boolean),
     bootFailed: unready.some((condition) => /fail|error/i.test(condition?.reason ?? '')),
     infrastructureDown: isFalse('InfrastructureReady'),
     labels,

@@ -1,93 +1,100 @@
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
-import { etcdMode } from '../../lib/api/control-plane.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
-import { ANNOTATION, recordName } from '../../lib/api/names.ts';
-import { readRecord } from '../../lib/api/record.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { machineNumber } from '../../lib/api/machine-names.ts';
+import { ANNOTATION, recordName } from '../../lib/api/names.ts';
+import { readRecord, type ClusterRecord } from '../../lib/api/record.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { expired } from '../decide/care/retention.ts';
 import type { Clients } from '../clients.ts';
-import { isAdopting } from './adoption.ts';
-import { neededAmong, observeBackups } from './backups.ts';
-import { observeBlueprint, observeWorkingSpec } from './blueprint.ts';
-import { withUnfinishedFounder } from './founder.ts';
+import { expiredBackups } from '../model/backups.ts';
+import { etcdLayout, isAdopting } from '../model/etcd.ts';
+import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
+import { neededBackupsAmong, observeBackups } from './backups.ts';
+import { observeMembers } from './etcd.ts';
 import { observeMachines, withFirstCreationTimes } from './machines.ts';
-import { observeExternalEtcd, observeStackedEtcd } from './membership.ts';
-import { withoutNeighbours } from './neighbours.ts';
 import { findControlPlane, findEtcdClusters } from './owners.ts';
-import { adoptionFaultOf, describeSecrets, readSecrets, STACKED_PURPOSES, type Vault } from './secrets.ts';
+import { withoutOthersSecrets } from './secret-names.ts';
+import { describeSecrets, problemWithAdoptedCa, readSecrets, type ClusterSecrets } from './secrets.ts';
+import { observeTemplate, observeWorkingSpec } from './templates.ts';
 import { observeWorkload } from './workload.ts';
-import type { World } from './world.ts';
 
 export interface Observation {
   world: World;
-  /** For steps alone: no decision sees it. */
-  vault: Vault;
+  /** The content of the Secrets. It is for steps alone, so that no decision can leak it. */
+  secrets: ClusterSecrets;
   /** When the first read was sent. */
   readAt: number;
 }
 
-/** Reads one cluster, live. Gives `undefined` if Quorate has no object for it. */
+/** Reads one cluster, from no cache. It gives `undefined` if the cluster has no object of Quorate's. */
 export async function observe(clients: Clients, key: ClusterKey): Promise<Observation | undefined> {
   const { kube } = clients;
   const readAt = clients.now();
-  // The order of these reads matters. The record comes first, so that a claim that succeeds against it proves that no
-  // other claimed step ran while the rest was read. The ControlPlane comes before the EtcdCluster, which people write
-  // first, so that a new Kubernetes version is never seen without the etcd change that went before it.
+  // The order of these reads matters. The record comes first, so that a successful claim against it proves that no other
+  // claimed step ran while the rest was read. The control plane comes before the EtcdCluster, which people write first,
+  // so that a new Kubernetes version is never seen without the change to etcd that went before it.
   const [stored, cluster] = await Promise.all([
     kube.get(CONFIG_MAPS, { namespace: key.namespace, name: recordName(key.name) }),
     kube.get(CLUSTERS, key),
   ]);
   const controlPlane = await findControlPlane(kube, key, cluster);
-  const [etcdCluster, ...surplusEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
+  const [etcdCluster, ...extraEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
   if (!controlPlane && !etcdCluster) return undefined;
 
   const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
-  const record = stored ? read : withUnfinishedFounder(read, etcdCluster);
+  const record = stored ? read : withClaimOnFirstMachine(read, etcdCluster);
   const owners = { key, cluster, controlPlane, etcdCluster };
+  const layout = etcdLayout(owners);
+  const managed = managedControlPlane(owners);
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
-  const stacked = controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
-  const purposes = stacked && !etcdCluster ? STACKED_PURPOSES : undefined;
-  const [{ machines, workers, missingParts }, { vault, takenSecrets }, etcdBlueprint, controlPlaneBlueprint] =
+  const purposes = layout.mode === 'stacked' && !etcdCluster ? [...CONTROL_PLANE_SECRETS, layout.caSecret] : undefined;
+  const [{ machines, workerObjects, missingParts }, { secrets, takenSecrets }, etcdTemplate, controlPlaneTemplate] =
     await Promise.all([
       observeMachines(kube, owners),
-      readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }).then((read) =>
-        withoutNeighbours(kube, key, cluster, read),
+      readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }).then((all) =>
+        withoutOthersSecrets(kube, key, cluster, all),
       ),
-      etcdCluster && observeBlueprint(kube, etcdCluster, etcdCluster.spec.bootstrap),
-      controlPlane && !isKubeadm(controlPlane)
-        ? observeBlueprint(kube, controlPlane, controlPlane.spec.kubeadmConfigSpec)
-        : undefined,
+      etcdCluster && observeTemplate(kube, etcdCluster),
+      managed && observeTemplate(kube, managed),
     ]);
-  const known = { ...owners, record, machines: withFirstCreationTimes(machines, record) };
-  const seen = observeWorkload(clients, known, vault);
+  const known = { ...owners, record, etcd: layout, machines: withFirstCreationTimes(machines, record) };
+  const observingWorkload = observeWorkload(clients, known, secrets);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
-    seen,
-    stacked
-      ? seen.then((workload) => observeStackedEtcd(clients, { ...known, workload }, vault))
-      : observeExternalEtcd(clients, known, vault),
+    observingWorkload,
+    observeMembers(clients, known, secrets, observingWorkload),
     observeBackups(kube, known),
     observeWorkingSpec(kube, etcdCluster),
-    observeWorkingSpec(kube, controlPlane),
+    observeWorkingSpec(kube, managed),
   ]);
   const world: World = {
     ...known,
-    surplusEtcdClusters,
+    extraEtcdClusters,
     recordMetadata: stored?.metadata,
     recordProblem,
-    workers,
+    workerObjects,
     missingParts,
-    secrets: describeSecrets(vault, stacked),
+    secrets: describeSecrets(secrets, layout.caSecret),
     takenSecrets,
-    adoptionFault: adopt && adoptionFaultOf(vault),
-    blueprints: { etcd: etcdBlueprint, controlPlane: controlPlaneBlueprint },
+    adoptedCaProblem: adopt && problemWithAdoptedCa(secrets),
+    templates: { etcd: etcdTemplate, controlPlane: controlPlaneTemplate },
     workingSpecs: { etcd: workingEtcd, controlPlane: workingControlPlane },
-    membership,
+    etcd: { ...layout, ...membership },
     workload,
     backups,
     restores,
   };
-  const neededBackups = await neededAmong(kube, key.namespace, expired(world));
-  return { world: { ...world, neededBackups }, vault, readAt };
+  const neededBackups = await neededBackupsAmong(kube, key.namespace, expiredBackups(world));
+  return { world: { ...world, neededBackups }, secrets, readAt };
+}
+
+/**
+ * A stalled worker may still send the Machine that was to start etcd. So if the record has to be rebuilt, it begins with a
+ * claim to give that machine up, which is settled before another is created or a CA is issued.
+ */
+function withClaimOnFirstMachine(record: ClusterRecord, etcdCluster: EtcdCluster | undefined): ClusterRecord {
+  const machine = etcdCluster?.metadata.annotations?.[ANNOTATION.startingOn];
+  if (!etcdCluster || !machine || machineNumber(machine) === 0) return record;
+  const step = { step: 'abandon-machine', machine, template: etcdCluster.spec.machineTemplate.spec.infrastructureRef };
+  return { ...record, nextMachine: machineNumber(machine) + 1, etcd: { ...record.etcd, pending: { step, at: 0 } } };
 }

@@ -1,7 +1,7 @@
 import { UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { normalizeEndpoint, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
@@ -39,7 +39,7 @@ export function apiServerView(machine: Machine, controlPlane: ControlPlane, memb
   return { ...server, endpoints, uses };
 }
 
-function endpointsOf(machine: Machine, controlPlane: ControlPlane): string[] | undefined {
+function endpointsOf(machine: Machine, controlPlane: AnyControlPlane): string[] | undefined {
   const recorded = machine.metadata.annotations?.[ANNOTATION.etcdEndpoints];
   if (recorded) return normalizeEndpoints(recorded.split(','));
   // A KubeadmControlPlane records them only in KubeadmConfigs, which may hold secrets and so are not read.

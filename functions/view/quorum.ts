@@ -1,5 +1,5 @@
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { majorityOf } from '../decide/shared/quorum.ts';
+import { majorityOf } from '../model/members.ts';
 import type { QuorumView } from './cluster-view.ts';
 
 /**

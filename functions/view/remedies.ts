@@ -1,4 +1,4 @@
-import type { WaitReason } from '../decide/decision.ts';
+import type { WaitReason } from '../model/decision.ts';
 import type { WaitView } from './cluster-view.ts';
 
 /** What to do about each reason to wait. `npm run generate` writes this table into `docs/reference/conditions.md`. */

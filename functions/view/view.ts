@@ -1,13 +1,11 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
+import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
-import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
-import { isEtcdCluster } from '../build/machine-metadata.ts';
-import type { Owner } from '../decide/shared/roster.ts';
-import { clusterNameOf } from '../observe/owners.ts';
+import { clusterNameOf, type Owner } from '../model/world.ts';
 import { STATES, type ClusterView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, machineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
@@ -21,7 +19,7 @@ const isMachine = (object: Viewed): object is Machine => object.kind === 'Machin
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export function keyOf(object: Viewed): ClusterKey {
-  const name = isMachine(object) || isEtcdCluster(object) ? object.spec.clusterName : clusterNameOf(object);
+  const name = isMachine(object) || object.kind === 'EtcdCluster' ? object.spec.clusterName : clusterNameOf(object);
   return { namespace: object.metadata.namespace ?? '', name };
 }
 
@@ -70,10 +68,10 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
 function ownersAmong(objects: Viewed[]): { controlPlane?: ControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
   const owners = objects.filter((object): object is Owner => !isMachine(object)).sort(oldestFirst);
   const [controlPlane] = owners.flatMap((owner) => {
-    if (isEtcdCluster(owner)) return [];
+    if (owner.kind === 'EtcdCluster') return [];
     return (isKubeadm(owner) ? asControlPlane(owner) : owner) ?? [];
   });
-  const all = owners.filter(isEtcdCluster);
+  const all = owners.filter((owner) => owner.kind === 'EtcdCluster');
   if (controlPlane && etcdMode(controlPlane.spec) !== 'managed') return { controlPlane, unused: all };
   const etcd =
     all.find(({ metadata }) => metadata.finalizers?.includes(FINALIZER)) ??
@@ -88,9 +86,10 @@ function oldestFirst({ metadata: a }: Viewed, { metadata: b }: Viewed): number {
 
 function ownerView(owner: Owner): OwnerView {
   const { kind, metadata, spec, status } = owner;
-  const started = isEtcdCluster(owner)
-    ? (owner.status?.endpoints ?? []).length > 0
-    : owner.status?.initialization?.controlPlaneInitialized === true;
+  const started =
+    owner.kind === 'EtcdCluster'
+      ? (owner.status?.endpoints ?? []).length > 0
+      : owner.status?.initialization?.controlPlaneInitialized === true;
   return {
     kind,
     name: metadata.name,

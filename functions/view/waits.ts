@@ -1,6 +1,6 @@
 import { findCondition } from '../../lib/kube/objects.ts';
-import type { Owner } from '../decide/shared/roster.ts';
-import { progressOf } from '../report/conditions.ts';
+import { progressTypeOf } from '../model/conditions.ts';
+import type { Owner } from '../model/world.ts';
 import type { WaitView, WarningView } from './cluster-view.ts';
 import { adviceOn } from './remedies.ts';
 
@@ -21,7 +21,7 @@ export function waitsOf(owners: Owner[]): WaitView[] {
 }
 
 function waitOf(owner: Owner): WaitView | undefined {
-  const progress = findCondition(owner, progressOf(owner));
+  const progress = findCondition(owner, progressTypeOf(owner));
   const waiting = (reason: string, message: string, since?: string): WaitView => {
     return { kind: owner.kind, name: owner.metadata.name, reason, message, since, ...adviceOn(reason) };
   };

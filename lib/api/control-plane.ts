@@ -154,6 +154,7 @@ export const ControlPlaneStatus = z.object({
 export type ControlPlaneStatus = z.infer<typeof ControlPlaneStatus>;
 
 export interface ControlPlane extends KubeObject {
+  kind: 'ControlPlane';
   spec: ControlPlaneSpec;
   status?: ControlPlaneStatus;
 }

@@ -168,6 +168,7 @@ export const EtcdClusterStatus = z.object({
 export type EtcdClusterStatus = z.infer<typeof EtcdClusterStatus>;
 
 export interface EtcdCluster extends KubeObject {
+  kind: 'EtcdCluster';
   spec: EtcdClusterSpec;
   status?: EtcdClusterStatus;
 }

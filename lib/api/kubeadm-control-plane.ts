@@ -1,9 +1,27 @@
+import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { specEndpoints, withEndpoints, type ControlPlane } from './control-plane.ts';
+import {
+  etcdMode,
+  specEndpoints,
+  withEndpoints,
+  type ControlPlane,
+  type ControlPlaneSpec,
+  type ControlPlaneStatus,
+  type EtcdMode,
+} from './control-plane.ts';
 import { LABEL } from './names.ts';
 
-/** Cluster API's own control plane. The fields that Quorate reads are where a ControlPlane has them. */
-export type KubeadmControlPlane = ControlPlane;
+/** Cluster API's own control plane, as far as Quorate reads it. */
+export interface KubeadmControlPlane extends KubeObject {
+  kind: 'KubeadmControlPlane';
+  spec: Pick<
+    ControlPlaneSpec,
+    'replicas' | 'version' | 'machineTemplate' | 'kubeadmConfigSpec' | 'rollout' | 'remediation'
+  >;
+  status?: ControlPlaneStatus;
+}
+
+export type AnyControlPlane = ControlPlane | KubeadmControlPlane;
 
 export const KUBEADM_CONTROL_PLANES = resource<KubeadmControlPlane>(
   'controlplane.cluster.x-k8s.io/v1beta2',
@@ -13,16 +31,29 @@ export const KUBEADM_CONTROL_PLANES = resource<KubeadmControlPlane>(
 /** Its schema wants an endpoint from the start. No name under `.invalid` ever resolves. */
 export const PLACEHOLDER_ENDPOINT = 'https://waiting-for-etcd.invalid:2379';
 
-export const isKubeadm = (object: { kind: string } | undefined): boolean =>
+export const isKubeadm = (object: { kind: string } | undefined): object is KubeadmControlPlane =>
   object?.kind === KUBEADM_CONTROL_PLANES.kind;
 
-/** The ControlPlane that it amounts to in the handshake, if it has opted in. This is for reading, never for storing. */
+/** The name of the EtcdCluster that a control plane uses. A KubeadmControlPlane opts in to one with a label. */
+export function etcdClusterNameOf(controlPlane: AnyControlPlane | undefined): string | undefined {
+  if (!isKubeadm(controlPlane)) return controlPlane?.spec.etcdClusterRef?.name;
+  // One with stacked etcd can only have been labelled while the webhook was away, and must not be given other data.
+  return etcdMode(controlPlane.spec) === 'stacked' ? undefined : controlPlane.metadata.labels?.[LABEL.usesEtcd];
+}
+
+export const etcdModeOf = (controlPlane: AnyControlPlane): EtcdMode =>
+  etcdClusterNameOf(controlPlane) === undefined ? etcdMode(controlPlane.spec) : 'managed';
+
+/** The endpoints of external etcd in its spec, without the placeholder. */
+export function etcdEndpointsOf(controlPlane: AnyControlPlane | undefined): string[] {
+  const endpoints = controlPlane ? specEndpoints(controlPlane.spec) : [];
+  return isKubeadm(controlPlane) ? endpoints.filter((endpoint) => endpoint !== PLACEHOLDER_ENDPOINT) : endpoints;
+}
+
+/** The ControlPlane that it amounts to for admission, if it has opted in. This is for reading, never for storing. */
 export function asControlPlane(kubeadm: KubeadmControlPlane | undefined): ControlPlane | undefined {
-  const name = kubeadm?.metadata.labels?.[LABEL.usesEtcd];
+  const name = etcdClusterNameOf(kubeadm);
   if (!kubeadm || name === undefined) return undefined;
-  const endpoints = specEndpoints(kubeadm.spec).filter((endpoint) => endpoint !== PLACEHOLDER_ENDPOINT);
-  const external = kubeadm.spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.external !== undefined;
-  // One with stacked etcd was labelled behind the webhook's back, and must not be given other data.
-  if (!external) return undefined;
-  return { ...kubeadm, spec: { ...withEndpoints(kubeadm.spec, endpoints), etcdClusterRef: { name } } };
+  const spec = { ...withEndpoints(kubeadm.spec, etcdEndpointsOf(kubeadm)), etcdClusterRef: { name } };
+  return { ...kubeadm, spec } as unknown as ControlPlane;
 }

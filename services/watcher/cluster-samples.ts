@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { clusterNameOf } from '../../functions/observe/owners.ts';
+import { clusterNameOf } from '../../functions/model/world.ts';
 import { quorumOf } from '../../functions/view/quorum.ts';
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';

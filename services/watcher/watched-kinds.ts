@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
+import { clusterNameOf, controlPlaneNamedBy } from '../../functions/model/world.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
-import { clusterNameOf, namesControlPlane } from '../../functions/observe/owners.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
@@ -62,7 +62,7 @@ export const clusters: Source<Cluster> = {
     return {
       cluster: cluster.metadata.name,
       digest: digest(cluster, initialization, failureDomains, teardown?.status === 'True' && teardown.reason),
-      controlPlane: namesControlPlane(cluster),
+      controlPlane: controlPlaneNamedBy(cluster),
     };
   },
 };

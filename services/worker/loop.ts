@@ -1,6 +1,6 @@
 import { Worker, type Job } from 'bullmq';
 import type { Redis } from 'ioredis';
-import type { Outcome } from '../../functions/outcome.ts';
+import type { Outcome } from '../../functions/reconcile/outcome.ts';
 import type { Clients } from '../../functions/clients.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import { explain } from '../../lib/process/errors.ts';

@@ -1,5 +1,5 @@
 import { Counter, Histogram } from 'prom-client';
-import type { Outcome } from '../../functions/outcome.ts';
+import type { Outcome } from '../../functions/reconcile/outcome.ts';
 import { SECONDS_BUCKETS, type Registry } from '../../lib/process/metrics.ts';
 import type { Task } from '../../lib/queue/task-queue.ts';
 

@@ -1,5 +1,5 @@
-import { reconcile } from '../../functions/reconcile.ts';
-import { runTask } from '../../functions/tasks/run-task.ts';
+import { reconcile } from '../../functions/reconcile/reconcile.ts';
+import { runTask } from '../../functions/reconcile/run-task.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/process/log.ts';

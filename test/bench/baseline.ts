@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { RecordStore } from '../../functions/effects/record-store.ts';
 import { observe } from '../../functions/observe/observe.ts';
-import { RecordStore } from '../../functions/record-store.ts';
-import { definitionOf } from '../../functions/steps/registry.ts';
+import { definitionOf } from '../../functions/steps.ts';
 import { withEndpoints } from '../../lib/api/control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
@@ -45,7 +45,7 @@ async function upgrade(cluster, clients, versions) {
   const observation = await observe(clients, cluster.key);
   const { world } = observation;
   const ca = await cluster.etcdCa();
-  const leader = world.membership.members.find((member) => member.leader);
+  const leader = world.etcd.members.find((member) => member.leader);
   const etcd = clients.etcd(leader.endpoint, ca);
   const run = (scope, owner, step) => {
     const context = { ...observation, clients, scope, owner, record: new RecordStore(clients.kube, world) };
@@ -84,6 +84,6 @@ async function upgrade(cluster, clients, versions) {
   }
 
   await etcd.moveLeader(joined[0].id);
-  for (const { id } of world.membership.members) await insist(() => clients.etcd(joined[0].endpoint, ca).remove(id));
+  for (const { id } of world.etcd.members) await insist(() => clients.etcd(joined[0].endpoint, ca).remove(id));
   await Promise.all(world.machines.etcd.map(({ name }) => destroy('etcd', name)));
 }

@@ -1,6 +1,6 @@
 // A worker whose every call to an API server or to etcd takes longer. Usage: distant-worker.ts KUBECONFIG MS CONCURRENCY
 import { setTimeout as sleep } from 'node:timers/promises';
-import { reconcile } from '../../functions/reconcile.ts';
+import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { createLogger } from '../../lib/process/log.ts';

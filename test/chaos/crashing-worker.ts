@@ -2,7 +2,7 @@
 // Usage: crashing-worker.ts KUBECONFIG JOURNAL loop KEY | crashing-worker.ts KUBECONFIG JOURNAL queue EFFECT
 import { appendFileSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { reconcile } from '../../functions/reconcile.ts';
+import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { parseKey } from '../../lib/api/cluster-key.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';

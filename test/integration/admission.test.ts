@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { validateControlPlane } from '../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../functions/admission/validation/etcd-cluster.ts';
-import { reconcile } from '../../functions/reconcile.ts';
+import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, specEndpoints } from '../../lib/api/control-plane.ts';
 import { quorateCrds } from '../../lib/api/crds.ts';
@@ -12,9 +12,9 @@ import { webhookConfigurations } from '../../lib/api/webhook-registration.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { ownerReference } from '../../lib/kube/objects.ts';
 import { CRDS, resource } from '../../lib/kube/resources.ts';
-import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
 import { liveClients } from '../../services/worker/clients.ts';
+import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { machineOf } from '../support/objects/admission.ts';
 import {
   cluster,

@@ -1,23 +1,24 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { RecordStore } from '../../functions/record-store.ts';
-import { createControlPlaneMachine } from '../../functions/steps/create-control-plane-machine.ts';
+import { RecordStore } from '../../functions/effects/record-store.ts';
+import { createControlPlaneMachine } from '../../functions/features/machines/create-control-plane-machine.ts';
+import { etcdLayout } from '../../functions/model/etcd.ts';
 import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, MachineDeletion } from '../../lib/api/control-plane.ts';
 import { openApiSchema } from '../../lib/api/crds.ts';
 import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
+import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { CRDS } from '../../lib/kube/resources.ts';
 import { KEY_ALGORITHMS } from '../../lib/pki/keys.ts';
-import { providerCrds } from '../../tools/sandbox/crds/provider.ts';
-import { converge } from '../../tools/simulator/engine/clock.ts';
-import { perform } from '../../tools/simulator/commands/perform.ts';
-import { given } from '../../tools/simulator/commands/history.ts';
 import { patch } from '../../tools/model/api-server.ts';
-import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
-import { eventually, startKubernetes } from '../support/programs/backing-services.ts';
+import { providerCrds } from '../../tools/sandbox/crds/provider.ts';
+import { given } from '../../tools/simulator/commands/history.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
+import { converge } from '../../tools/simulator/engine/clock.ts';
 import { extreme, EXTREMES } from '../support/objects/extremes.ts';
 import { localTemplate, machineTemplate } from '../support/objects/manifests.ts';
+import { eventually, startKubernetes } from '../support/programs/backing-services.ts';
 
 /** What Quorate writes, judged by Cluster API's own CRDs. Its client always asks for strict field validation. */
 
@@ -58,7 +59,12 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     const { infrastructureRef: template } = machineTemplate('limits').spec;
     const spec = { version: 'v1.34.3', machineTemplate: { spec: { infrastructureRef: template, deletion } } };
     const owner = { ...CONTROL_PLANES, metadata: { ...key, uid: 'uid' }, spec: { ...spec, kubeadmConfigSpec } };
-    const world = { key, secrets: {}, blueprints: { controlPlane: { template: localTemplate('limits') } } };
+    const world = {
+      key,
+      secrets: {},
+      etcd: etcdLayout({ controlPlane: owner }),
+      templates: { controlPlane: { infrastructure: localTemplate('limits') } },
+    };
     const record = new RecordStore(server.kube, { ...world, recordMetadata: { ...key, uid: 'record' } });
     const context = { clients: { kube: server.kube }, scope: 'controlPlane', owner, world, record };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { RecordStore } from '../../functions/effects/record-store.ts';
+import { secretSteps } from '../../functions/features/secrets/steps.ts';
 import { describeSecrets, readSecrets } from '../../functions/observe/secrets.ts';
-import { RecordStore } from '../../functions/record-store.ts';
-import { issueSecret } from '../../functions/steps/issue-secret.ts';
 import { emptyRecord, readRecord } from '../../lib/api/record.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
 import { startKubernetes } from '../support/programs/backing-services.ts';
@@ -16,8 +16,11 @@ async function issue(key, kube = kubernetes.kube) {
   const stored = await kube.get(CONFIG_MAPS, { ...key, name: `${key.name}-quorate-record` });
   const world = { key, record: readRecord(stored).record, recordMetadata: stored.metadata };
   const owner = { apiVersion: 'v1', kind: 'ConfigMap', metadata: stored.metadata };
-  const context = { world, owner, scope: 'etcd', vault: await readSecrets(kube, key), clients: { kube } };
-  await issueSecret.run({ purpose: 'managed-etcd' }, { ...context, record: new RecordStore(kube, world) });
+  const context = { world, owner, scope: 'etcd', secrets: await readSecrets(kube, key), clients: { kube } };
+  await secretSteps['issue-secret'].run(
+    { purpose: 'managed-etcd' },
+    { ...context, record: new RecordStore(kube, world) },
+  );
 }
 
 /** A client whose `verb` of a Secret is held back until `thaw`. */
@@ -42,7 +45,7 @@ test.each([
   const { kube, kubectl } = kubernetes;
   const key = { namespace: 'default', name: `late-${verb}` };
   const name = { ...key, name: `${key.name}-managed-etcd` };
-  const authority = async () => describeSecrets(await readSecrets(kube, key), false)['managed-etcd'];
+  const authority = async () => describeSecrets(await readSecrets(kube, key), 'managed-etcd')['managed-etcd'];
   await new RecordStore(kube, { key, record: emptyRecord() }).update(() => {});
 
   const { client, frozen, thaw } = freezingAt(verb);

@@ -2,13 +2,13 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { survey } from '../../functions/observe/survey.ts';
+import { probeMembers } from '../../functions/observe/probe-members.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { createCa } from '../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { newestOfEachMinor, randomHost, startEtcdMember } from '../support/programs/etcd-member.ts';
 import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
+import { newestOfEachMinor, randomHost, startEtcdMember } from '../support/programs/etcd-member.ts';
 
 /** What Quorate concludes about real members that it can't ask. */
 
@@ -35,7 +35,9 @@ describe.for(newestOfEachMinor(programs))('three members of etcd %s', (version) 
     };
     const identify = (probes) => probes.find(({ report }) => report)?.report.clusterId;
     const routes = members.map(({ url }) => ({ url }));
-    return survey({ now: Date.now(), routes, dial, identify }).finally(() => clients.forEach((each) => each.close()));
+    return probeMembers({ now: Date.now(), routes, dial, identify }).finally(() =>
+      clients.forEach((each) => each.close()),
+    );
   }
   const judged = async ({ url }, options?) => (await look(options)).members.find(({ endpoint }) => endpoint === url);
   const failures = async (options?) => new Set(Object.values((await look(options)).failures ?? {}));
@@ -86,7 +88,7 @@ describe.for(newestOfEachMinor(programs))('three members of etcd %s', (version) 
     await keys.auth.authEnable();
     await expect.poll(failures, PATIENT).toEqual(new Set(['denied']));
 
-    await addRoot('quorate');
+    await addRoot('hasQuorum');
     await expect.poll(failures, PATIENT).toEqual(new Set());
   });
 });

@@ -17,83 +17,79 @@ const { wrappers, wrap } = vi.hoisted(() => {
   };
   return { wrappers, wrap };
 });
-vi.mock('../../functions/decide/etcd/ladder.ts', (original) => wrap('decideEtcd')(original));
-vi.mock('../../functions/decide/control-plane/ladder.ts', (original) => wrap('decideControlPlane')(original));
-vi.mock('../../functions/decide/etcd/founding.ts', (original) => wrap('found')(original));
-vi.mock('../../functions/decide/shared/secrets.ts', (original) => wrap('rootSecret')(original));
-vi.mock('../../functions/observe/neighbours.ts', (original) => wrap('withoutNeighbours')(original));
+vi.mock('../../functions/decide.ts', (original) => wrap('decide')(original));
+vi.mock('../../functions/features/bootstrap/rules.ts', (original) => wrap('bootstrapEtcd')(original));
+vi.mock('../../functions/features/secrets/rules.ts', (original) => wrap('ensureEtcdSecrets')(original));
+vi.mock('../../functions/observe/secret-names.ts', (original) => wrap('withoutOthersSecrets')(original));
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
-vi.mock('../../functions/decide/shared/outage.ts', (original) => wrap('withoutQuorum')(original));
-vi.mock('../../functions/report/report.ts', (original) => wrap('report')(original));
+vi.mock('../../functions/model/outage.ts', (original) => wrap('waitForQuorum')(original));
+vi.mock('../../functions/status/write.ts', (original) => wrap('writeStatus')(original));
 vi.mock('../../tools/simulator/engine/releases.ts', (original) => wrap('checkRelease')(original));
 afterEach(() => wrappers.clear());
 
+/** Puts `change` in the place of the rules for one of the two objects. It is given those rules, and the world. */
+const decideWith = (scope, change) => [
+  'decide',
+  (decide, world, now) => ({ ...decide(world, now), [scope]: change((seen) => decide(seen, now)[scope], world) }),
+];
 /** A guard that is not shown the danger lets the step through. */
-const blind = (ladder, change) => [
-  ladder === 'etcd' ? 'decideEtcd' : 'decideControlPlane',
-  (decide, world, _, now) => {
+const misinform = (scope, change) =>
+  decideWith(scope, (decide, world) => {
     const seen = structuredClone(world);
     change(seen);
-    return decide(seen, ladder === 'etcd' ? seen.etcdCluster : seen.controlPlane, now);
-  },
-];
-const members = (change) => (world) => world.membership.members.forEach((member) => Object.assign(member, change));
+    return decide(seen);
+  });
+const members = (change) => (world) => world.etcd.members.forEach((member) => Object.assign(member, change));
 const machines = (scope, change) => (world) =>
   world.machines[scope].forEach((machine) => Object.assign(machine, change(machine)));
 
 const GUARDS = [
-  ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', blind('cp', members({ healthy: true }))],
+  ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', misinform('controlPlane', members({ healthy: true }))],
   [
     'one-change',
     'etcd=1 cp=1; break-next-machine stalls; set etcd replicas 3; wait 20',
-    blind('etcd', members({ learner: false, healthy: true })),
+    misinform('etcd', members({ learner: false, healthy: true })),
   ],
   [
     'caught-up',
     'etcd=1 cp=1; break-next-machine stalls; set etcd replicas 3; wait 20',
-    blind('etcd', members({ lag: 0 })),
+    misinform('etcd', members({ lag: 0 })),
   ],
-  ['leader-first', 'cp=3; delete leader; converge', blind('cp', members({ leader: false }))],
+  ['leader-first', 'cp=3; delete leader; converge', misinform('controlPlane', members({ leader: false }))],
   [
     'new-leader-stays',
     'cp=3; set cp version v1.34.3; until cp-4 shows its Node; delete leader; converge',
-    [
-      'decideControlPlane',
-      (decide, world, ...rest) => {
-        const verdict = decide(world, ...rest);
-        if (verdict?.step !== 'move-leader') return verdict;
-        return { ...verdict, to: world.membership.members.flatMap(({ id, leader }) => (leader ? [] : id)) };
-      },
-    ],
+    decideWith('controlPlane', (decide, world) => {
+      const decision = decide(world);
+      if (decision?.step !== 'move-leader') return decision;
+      return { ...decision, to: world.etcd.members.flatMap(({ id, leader }) => (leader ? [] : id)) };
+    }),
   ],
   [
     'drained-first',
     'cp=3; delay-cluster-api 20; delete cp-2; converge',
-    blind(
-      'cp',
+    misinform(
+      'controlPlane',
       machines('controlPlane', ({ deleting }) => ({ drained: deleting })),
     ),
   ],
   [
     'member-first',
     'cp=3; delete cp-2; converge',
-    [
-      'decideControlPlane',
-      (decide, ...args) => {
-        const verdict = decide(...args);
-        return verdict?.step === 'remove-member' ? { step: 'release-machine', machine: verdict.machine } : verdict;
-      },
-    ],
+    decideWith('controlPlane', (decide, world) => {
+      const decision = decide(world);
+      return decision?.step === 'remove-member' ? { step: 'release-machine', machine: decision.machine } : decision;
+    }),
   ],
   [
     'teardown-order',
     'etcd=1 cp=1; hook cp-2; delete-cluster; wait 60',
-    blind('etcd', (world) => delete world.controlPlane),
+    misinform('etcd', (world) => delete world.controlPlane),
   ],
   [
     'unused',
     'etcd=1 cp=1; set etcd version 3.6.5; workers-down 5; wait 1; delay-cluster-api 20; converge',
-    blind(
+    misinform(
       'etcd',
       machines('controlPlane', () => ({ etcdEndpoints: [] })),
     ),
@@ -101,71 +97,75 @@ const GUARDS = [
   [
     'boots-as-recorded',
     'etcd=1 cp=1; set cp version v1.34.3; converge',
-    [
-      'decideControlPlane',
-      (decide, world, owner, now) => {
-        const verdict = decide(world, owner, now);
-        const data = {
-          ClusterConfiguration: world.workload.kubeadmConfig.data.ClusterConfiguration.replace('v1.33.4', 'v1.34.3'),
-        };
-        const synced = { ...world, workload: { ...world.workload, kubeadmConfig: { data } } };
-        return verdict?.step === 'sync-kubeadm-config' ? decide(synced, owner, now) : verdict;
-      },
-    ],
+    decideWith('controlPlane', (decide, world) => {
+      const decision = decide(world);
+      const data = {
+        ClusterConfiguration: world.workload.kubeadmConfig.data.ClusterConfiguration.replace('v1.33.4', 'v1.34.3'),
+      };
+      const synced = { ...world, workload: { ...world.workload, kubeadmConfig: { data } } };
+      return decision?.step === 'sync-kubeadm-config' ? decide(synced) : decision;
+    }),
   ],
   [
     'published-voters',
     'etcd=1 cp=1; break-next-machine stalls; set etcd version 3.6.5; wait 20',
-    blind('etcd', members({ learner: false })),
+    misinform('etcd', members({ learner: false })),
   ],
   [
     'in-contact',
     'etcd=3 cp=1; stop etcd-1; stop etcd-2; wait 20',
-    [
-      'decideEtcd',
-      (decide, world, ...rest) => {
-        const verdict = decide(world, ...rest);
-        const endpoints = world.record.etcd.endpoints.slice(-1);
-        return verdict?.wait === 'NoQuorum' ? { step: 'publish-endpoints', endpoints, because: 'it answers' } : verdict;
-      },
-    ],
+    decideWith('etcd', (decide, world) => {
+      const decision = decide(world);
+      const endpoints = world.record.etcd.endpoints.slice(-1);
+      return decision?.wait === 'NoQuorum' ? { step: 'publish-endpoints', endpoints, because: 'it answers' } : decision;
+    }),
   ],
   [
     'bounded',
     'etcd=1 cp=1; hook cp-2; set cp version v1.34.3; wait 20; set cp version v1.34.4; wait 20',
-    blind('cp', ({ machines }) => (machines.controlPlane = machines.controlPlane.filter(({ deleting }) => !deleting))),
+    misinform(
+      'controlPlane',
+      ({ machines }) => (machines.controlPlane = machines.controlPlane.filter(({ deleting }) => !deleting)),
+    ),
   ],
   [
     'pause-obeyed',
     'etcd=3 cp=1; pause cluster; stop etcd-2; wait 60',
-    blind('etcd', ({ cluster }) => delete cluster.spec.paused),
+    misinform('etcd', ({ cluster }) => delete cluster.spec.paused),
   ],
   [
     'pause-kept',
     'etcd=1 cp=1; stall-before request; run 1; pause cp; resume-worker',
-    blind('cp', ({ controlPlane }) => (controlPlane.metadata.annotations[ANNOTATION.paused] = HOLD)),
+    misinform('controlPlane', ({ controlPlane }) => (controlPlane.metadata.annotations[ANNOTATION.paused] = HOLD)),
   ],
   [
     'one-bootstrap',
     'etcd=1 cp=1; force-delete etcd-1; wait 60',
     [
-      'found',
-      (found, roster) => {
-        const world = { ...roster.world, record: { ...roster.world.record, etcd: {} } };
+      'bootstrapEtcd',
+      (bootstrap, pool) => {
+        const world = { ...pool.world, record: { ...pool.world.record, etcd: {} } };
         const forgetful = { ...world, controlPlane: undefined, etcdCluster: undefined };
-        return found({ ...roster, world: forgetful, published: [] });
+        return bootstrap({ ...pool, world: forgetful, published: [] });
       },
     ],
   ],
   [
     'one-ca',
     'etcd=1 cp=1; lose-secret managed-etcd; wait 60',
-    ['rootSecret', (guarded, subject, purpose) => guarded(subject, purpose, false)],
+    [
+      'ensureEtcdSecrets',
+      (guarded, pool) => {
+        const record = { ...pool.world.record, etcd: {} };
+        const world = { ...pool.world, record, controlPlane: undefined, etcdCluster: undefined };
+        return guarded({ ...pool, world, machines: [], published: [] });
+      },
+    ],
   ],
   [
     'converges',
     'etcd=1 cp=1; set etcd version 3.6.5; converge',
-    blind(
+    misinform(
       'etcd',
       machines('controlPlane', () => ({ etcdEndpoints: undefined })),
     ),
@@ -174,15 +174,15 @@ const GUARDS = [
     'stops-writing',
     'etcd=1 cp=1; converge',
     [
-      'report',
-      (report, kube, { owner, ...subject }, verdict) =>
-        report(kube, { ...subject, owner: { ...owner, status: { ...owner.status, replicas: -1 } } }, verdict),
+      'writeStatus',
+      (write, kube, { owner, ...subject }, decision) =>
+        write(kube, { ...subject, owner: { ...owner, status: { ...owner.status, replicas: -1 } } }, decision),
     ],
   ],
   [
     'own-objects',
     'etcd=1 cp=1; neighbour demo-managed',
-    ['withoutNeighbours', async (_guarded, _kube, _key, _cluster, vault) => ({ vault, takenSecrets: {} })],
+    ['withoutOthersSecrets', async (_guarded, _kube, _key, _cluster, secrets) => ({ secrets, takenSecrets: {} })],
   ],
   [
     'own-machines',
@@ -192,13 +192,17 @@ const GUARDS = [
   [
     'can-finish',
     'etcd=1 cp=1 backups; set cp template b; converge; lose-template b; restore member; wait 60',
-    blind('cp', ({ blueprints }) => delete blueprints.controlPlane.problem),
+    misinform('controlPlane', ({ templates }) => delete templates.controlPlane.problem),
   ],
-  ['no-false-death', 'etcd=3 cp=1; stop etcd-2 quorate; wait 200', blind('etcd', members({ seenByPeers: undefined }))],
+  [
+    'no-false-death',
+    'etcd=3 cp=1; stop etcd-2 quorate; wait 200',
+    misinform('etcd', members({ seenByPeers: undefined })),
+  ],
   [
     'no-false-outage',
     'etcd=3 cp=1; authentication on; wait 20',
-    ['withoutQuorum', (guarded, ...args) => ({ ...guarded(...args), wait: 'NoQuorum' })],
+    ['waitForQuorum', (guarded, ...args) => ({ ...guarded(...args), wait: 'NoQuorum' })],
   ],
 ];
 

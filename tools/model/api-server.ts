@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
+import { mutateControlPlane } from '../../functions/admission/mutation/control-plane.ts';
+import { mutateEtcdCluster } from '../../functions/admission/mutation/etcd-cluster.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/mutation/kubeadm-control-plane.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { isKubeadm, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
-import { etcdNamedBy, mutateKubeadmControlPlane } from '../../functions/admission/mutation/kubeadm-control-plane.ts';
-import { mutateControlPlane } from '../../functions/admission/mutation/control-plane.ts';
-import { mutateEtcdCluster } from '../../functions/admission/mutation/etcd-cluster.ts';
 import { current, find, insert, merged, store, type Api, type Patch } from './objects.ts';
 import type { State } from './state.ts';
 
@@ -61,8 +61,8 @@ function admit<T extends KubeObject>(state: State, written: T, stored: KubeObjec
     const etcd = find(state, ETCD_CLUSTERS, (object as ControlPlane).spec.etcdClusterRef?.name ?? '');
     admitted = mutateControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
   } else if (isKubeadm(object)) {
-    const etcd = find(state, ETCD_CLUSTERS, etcdNamedBy(object as ControlPlane) ?? '');
-    admitted = mutateKubeadmControlPlane(object as ControlPlane, stored as ControlPlane | undefined, etcd);
+    const etcd = find(state, ETCD_CLUSTERS, etcdNamedBy(object) ?? '');
+    admitted = mutateKubeadmControlPlane(object, stored as KubeadmControlPlane | undefined, etcd);
   }
   return admitted as T;
 }

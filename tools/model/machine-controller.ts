@@ -1,6 +1,6 @@
 import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
-import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
 import { all, amend, find, remove } from './objects.ts';
@@ -12,7 +12,7 @@ import { isApiUp } from './workload.ts';
 
 type Action = [what: string, ms: number, run: () => unknown];
 
-export function controlPlaneIn(state: State): ControlPlane | undefined {
+export function controlPlaneIn(state: State): AnyControlPlane | undefined {
   return all(state, CONTROL_PLANES)[0] ?? all(state, KUBEADM_CONTROL_PLANES)[0];
 }
 

@@ -1,6 +1,6 @@
+import { majorityOf } from '../../functions/model/members.ts';
 import { MACHINES, type Machine } from '../../lib/api/cluster-api.ts';
 import { isDeleting, type Event } from '../../lib/kube/objects.ts';
-import { majorityOf } from '../../functions/decide/shared/quorum.ts';
 import { isRunning, votersIn } from '../model/etcd.ts';
 import { all } from '../model/objects.ts';
 import { addressIn, type State } from '../model/state.ts';

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isArriving, managedControlPlane } from '../../functions/model/world.ts';
+import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
 import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
+import { etcdMode } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
-import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { etcdClusterNameOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
-import { isArriving } from '../../functions/observe/arrival.ts';
 import type { State } from '../model/state.ts';
-import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
 import { isEtcdMachine, type Live } from './live.ts';
 import type { Ending } from './rehearse.ts';
 import { hasServed, isStacked, recordedClusterId, reportedMembers } from './seed-servers.ts';
@@ -19,7 +19,7 @@ import { isControlPlane, type Change } from './seed.ts';
 
 interface After {
   cluster?: Cluster;
-  controlPlane?: ControlPlane;
+  controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
 }
 
@@ -37,7 +37,7 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
   if (!isDeepStrictEqual(live.cluster?.spec?.topology, cluster?.spec?.topology)) {
     return 'Cluster API works out what spec.topology means. Plan the ControlPlane that it would write.';
   }
-  if (isKubeadm(controlPlane) && !asControlPlane(controlPlane)) {
+  if (isKubeadm(controlPlane) && etcdClusterNameOf(controlPlane) === undefined) {
     return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
   }
   if (!controlPlane && !etcdCluster) return 'It has neither a ControlPlane nor an EtcdCluster.';
@@ -46,10 +46,13 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
   const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
-  return unseenData(live, controlPlane?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ?? unseenMembers(live);
+  return (
+    unseenData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
+    unseenMembers(live)
+  );
 }
 
-function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlane?: ControlPlane): boolean {
+function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlane?: AnyControlPlane): boolean {
   const isFree = ({ metadata }: Machine): boolean => !metadata.ownerReferences?.some(({ controller }) => controller);
   return machines.some(isFree) || (controlPlane?.kind !== stored?.kind && !machines.every(isEtcdMachine));
 }
@@ -102,5 +105,5 @@ export function troubleAssumedAway({ etcdCluster, controlPlane }: Live, ending: 
   ].map(({ kind, reason, message }) => `The ${kind}'s present trouble ends. It is ${reason}: ${message}`);
 }
 
-export const isForeign = (owner?: ControlPlane): boolean =>
+export const isForeign = (owner?: AnyControlPlane): boolean =>
   owner !== undefined && !isKubeadm(owner) && etcdMode(owner.spec) === 'unmanaged';

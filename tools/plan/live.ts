@@ -1,23 +1,21 @@
+import { configuredEndpoints } from '../../functions/observe/kubeadm-machines.ts';
+import { findControlPlane, findEtcdClusters } from '../../functions/observe/owners.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
-import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
-import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
 import type { ConfigMap } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
-import { configuredEndpoints } from '../../functions/observe/kubeadm-machines.ts';
-import { findControlPlane, findEtcdClusters } from '../../functions/observe/owners.ts';
 
 /** What the management cluster shows of one cluster to someone who may read no Secret and dial no machine. */
 export interface Live {
   key: ClusterKey;
   cluster?: Cluster;
-  /** As it is stored, if it is a KubeadmControlPlane. */
-  controlPlane?: ControlPlane;
+  controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
   record?: ConfigMap;
   /** Without the workers. */
@@ -34,17 +32,16 @@ const isServer = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.con
 export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
   const { namespace, name } = key;
   const cluster = await kube.get(CLUSTERS, key);
-  const seen = await findControlPlane(kube, key, cluster);
-  const [controlPlane, [etcdCluster], record, all, backups, restores] = await Promise.all([
-    seen && isKubeadm(seen) ? kube.get(KUBEADM_CONTROL_PLANES, seen.metadata) : seen,
-    findEtcdClusters(kube, key, seen),
+  const controlPlane = await findControlPlane(kube, key, cluster);
+  const [[etcdCluster], record, all, backups, restores] = await Promise.all([
+    findEtcdClusters(kube, key, controlPlane),
     kube.get(CONFIG_MAPS, { namespace, name: recordName(name) }),
     kube.list(MACHINES, { namespace, labelSelector: `${LABEL.clusterName}=${name}` }),
     kube.list(ETCD_BACKUPS, { namespace }).catch(noneIfUnserved),
     kube.list(ETCD_RESTORES, { namespace }).catch(noneIfUnserved),
   ]);
   const machines = all.filter((machine) => isEtcdMachine(machine) || isServer(machine));
-  const configured = (isKubeadm(seen) ? machines.filter(isServer) : []).map(
+  const configured = (isKubeadm(controlPlane) ? machines.filter(isServer) : []).map(
     async (machine) => [machine.metadata.name, await configuredEndpoints(kube, machine)] as const,
   );
   return {

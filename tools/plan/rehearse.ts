@@ -1,19 +1,19 @@
 import { pino } from 'pino';
+import { progressTypeOf } from '../../functions/model/conditions.ts';
+import type { Outcome } from '../../functions/reconcile/outcome.ts';
+import { reconcile } from '../../functions/reconcile/reconcile.ts';
+import { runTask } from '../../functions/reconcile/run-task.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { findCondition, isDeleting, type Event } from '../../lib/kube/objects.ts';
 import { EVENTS } from '../../lib/kube/resources.ts';
-import type { Outcome } from '../../functions/outcome.ts';
-import { reconcile } from '../../functions/reconcile.ts';
-import { progressOf } from '../../functions/report/conditions.ts';
+import { modelClients, type Gate } from '../model/clients.ts';
 import { controlPlaneIn, isDrained } from '../model/machine-controller.ts';
 import { movesOf } from '../model/moves.ts';
 import { all, amend } from '../model/objects.ts';
-import { modelClients, type Gate } from '../model/clients.ts';
 import { changeServer, endpointAt, type Move, type State } from '../model/state.ts';
-import { runTask } from '../../functions/tasks/run-task.ts';
 import type { Ledger, PlannedStep } from './ledger.ts';
 
 /** Runs the real `reconcile` on the model, with no faults, on a clock that jumps to whatever is next. */
@@ -96,7 +96,7 @@ function hookMoves(state: State): Move[] {
 
 function waitsIn(state: State): PlannedStep[] {
   return [...all(state, ETCD_CLUSTERS), controlPlaneIn(state)].flatMap((owner) => {
-    const progress = owner && findCondition(owner, progressOf(owner));
+    const progress = owner && findCondition(owner, progressTypeOf(owner));
     return progress?.status === 'False' && owner ? { ...progress, kind: owner.kind } : [];
   });
 }

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
+import { coreDnsImage, kubeProxyImage } from '../../functions/kubeadm/addon-images.ts';
+import { effectiveKubeadmSpec } from '../../functions/kubeadm/config.ts';
+import type { Addon } from '../../functions/model/world.ts';
+import { ADDONS } from '../../functions/observe/addons.ts';
+import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
-import { withEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { withEndpoints } from '../../lib/api/control-plane.ts';
+import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, type AnyObject, type Condition, type KubeObject } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS } from '../../lib/kube/resources.ts';
 import { applyConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { toYaml } from '../../lib/kubeadm/format.ts';
-import { coreDnsImage, kubeProxyImage } from '../../functions/build/addon-images.ts';
-import { effectiveKubeadmSpec } from '../../functions/build/kubeadm-config.ts';
-import { ADDONS } from '../../functions/observe/addons.ts';
-import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
-import type { Addon } from '../../functions/observe/world.ts';
 import { create } from '../model/api-server.ts';
 import { find, merged, store } from '../model/objects.ts';
 import { providerIdOf, type State } from '../model/state.ts';
@@ -24,7 +24,7 @@ const isKept = ({ type, reason }: Condition): boolean =>
   [UP_TO_DATE, 'HealthCheckSucceeded', 'OwnerRemediated'].includes(type) || reason === 'WaitingForPreTerminateHook';
 
 /** `next` is the control plane after the change. */
-export function seedMachine(state: State, live: Live, machine: Machine, next?: ControlPlane): void {
+export function seedMachine(state: State, live: Live, machine: Machine, next?: AnyControlPlane): void {
   const { metadata, spec, status } = machine;
   const { name, namespace } = metadata;
   const endpoints = live.configured.get(name);
@@ -55,7 +55,7 @@ export function seedMachine(state: State, live: Live, machine: Machine, next?: C
 /** The model of a KubeadmControlPlane compares no kubeadm settings, so other ones are shown to it as another template. */
 function kubeadmTemplateOf({ controlPlane }: Live, machine: Machine, next = controlPlane): string {
   if (!controlPlane || !next) return '';
-  const settings = ({ spec }: ControlPlane): unknown => withEndpoints(spec, []).kubeadmConfigSpec;
+  const settings = ({ spec }: AnyControlPlane): unknown => withEndpoints(spec, []).kubeadmConfigSpec;
   const outdated =
     findCondition(machine, UP_TO_DATE)?.status === 'False' ||
     !isDeepStrictEqual(settings(controlPlane), settings(next));
@@ -74,7 +74,7 @@ export function seedTemplate(state: State, { apiVersion, kind, metadata }: KubeO
 }
 
 /** As Quorate would have left it for the spec that is stored. */
-export function seedWorkload(state: State, { spec, status }: ControlPlane): void {
+export function seedWorkload(state: State, { spec, status }: AnyControlPlane): void {
   const configuration = effectiveKubeadmSpec(spec).clusterConfiguration ?? {};
   const fields = applyConfiguration({ kind: 'ClusterConfiguration' }, { version: spec.version, configuration });
   create(state, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data: { ClusterConfiguration: toYaml(fields) } }, 'workload');

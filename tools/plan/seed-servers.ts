@@ -1,3 +1,6 @@
+import { isNew } from '../../functions/model/pool.ts';
+import type { MachineFacts } from '../../functions/model/world.ts';
+import { describeMachine } from '../../functions/observe/machines.ts';
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import { etcdMode } from '../../lib/api/control-plane.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
@@ -5,9 +8,6 @@ import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { readRecord, type Timer } from '../../lib/api/record.ts';
 import type { MemberId } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
-import { isNew } from '../../functions/decide/shared/roster.ts';
-import { describeMachine } from '../../functions/observe/machines.ts';
-import type { MachineFacts } from '../../functions/observe/world.ts';
 import { addressIn, serverAt, type EtcdMember, type Server, type State } from '../model/state.ts';
 import { isEtcdMachine, type Live } from './live.ts';
 
@@ -104,8 +104,8 @@ function serverFor(live: Live, host: Host, cluster: string, spareAddress: string
 }
 
 function founds(live: Live, { facts, role }: Host): boolean {
-  if (role === 'etcd') return facts.founder && reportedMembers(live).length === 0;
-  return facts.founder || (isKubeadm(live.controlPlane) && !hasServed(live));
+  if (role === 'etcd') return facts.isFirst && reportedMembers(live).length === 0;
+  return facts.isFirst || (isKubeadm(live.controlPlane) && !hasServed(live));
 }
 
 function etcdPart({ etcdCluster }: Live, { facts, member }: Host): Partial<Server> {

@@ -1,12 +1,12 @@
+import type { Owner } from '../../functions/model/world.ts';
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
-import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import { etcdMode, specEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { readRecord, RECORD_KEY } from '../../lib/api/record.ts';
 import type { ConfigMap, KubeObject } from '../../lib/kube/objects.ts';
 import { resource } from '../../lib/kube/resources.ts';
-import type { Owner } from '../../functions/decide/shared/roster.ts';
 import { create, replace } from '../model/api-server.ts';
 import { controlPlaneIn } from '../model/machine-controller.ts';
 import { all, amend, find, merged, store } from '../model/objects.ts';
@@ -28,7 +28,7 @@ export interface Change {
 // The model numbers a KubeadmControlPlane's machines with it. This is too long to pass for one of Quorate's numbers.
 const FIRST_SERIAL = 1e10;
 
-export const isControlPlane = (object: KubeObject): object is ControlPlane => object.kind.endsWith('ControlPlane');
+export const isControlPlane = (object: KubeObject): object is AnyControlPlane => object.kind.endsWith('ControlPlane');
 
 /** The model of a live cluster just after the change, and the names of the Secrets that are taken on trust. */
 export async function seed(live: Live, change: Change, now: number): Promise<{ state: State; trusted: string[] }> {

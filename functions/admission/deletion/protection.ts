@@ -4,7 +4,6 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { clientUrl } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting, isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
-import { isEtcdCluster } from '../../build/machine-metadata.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import type { ClusterObjects } from '../review/lookup.ts';
 import { affectedMachines } from '../review/affected-machines.ts';
@@ -24,7 +23,7 @@ export function deletionErrors(
   const orphans = object.spec.deletionPolicy === 'Orphan' || propagation === 'Orphan';
   const advice = orphans
     ? orphaningProblems(object, related, propagation)
-    : isEtcdCluster(object)
+    : object.kind === 'EtcdCluster'
       ? etcdInUseProblems(object, related)
       : liveClusterProblems(object, related);
   return advice.map((each) => ({ field: 'metadata.name', value: object.metadata.name, advice: each }));

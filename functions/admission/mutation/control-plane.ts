@@ -1,5 +1,6 @@
 import { specEndpoints, withEndpoints, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, FINALIZER, HOLD } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
@@ -37,13 +38,13 @@ export function admittedEndpoints(written: ControlPlane, stored?: ControlPlane, 
 }
 
 /** Whether the control plane's API servers already use this etcd, as they do when the EtcdCluster has adopted it. */
-export function isClientOf({ spec }: ControlPlane, etcd: EtcdCluster | undefined): boolean {
+export function isClientOf({ spec }: AnyControlPlane, etcd: EtcdCluster | undefined): boolean {
   const known = [...(etcd?.status?.endpoints ?? []), ...(etcd?.status?.members ?? []).map(({ endpoint }) => endpoint)];
   return specEndpoints(spec).some((endpoint) => known.includes(endpoint));
 }
 
 /** The hold keeps the control plane from rolling out while etcd's members are being replaced. */
-export function needsHold(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): boolean {
+export function needsHold(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): boolean {
   return (
     hasAnnotation(etcd, ANNOTATION.upgrading) &&
     !hasAnnotation(written, ANNOTATION.manualOrchestration) &&

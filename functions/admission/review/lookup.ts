@@ -75,7 +75,7 @@ export class Lookup {
       this.#kube.list(CONTROL_PLANES, { namespace }),
       this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(noneIfUnserved),
     ]);
-    return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? each)];
+    return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? (each as unknown as ControlPlane))];
   }
 
   #machines(label: string, value: string): Promise<Machine[]> {

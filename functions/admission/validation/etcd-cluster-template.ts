@@ -1,7 +1,7 @@
 import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
-import { embeddedEtcdSpec } from '../../build/etcd-cluster.ts';
-import { clusterNameOf } from '../../observe/owners.ts';
+import { embeddedEtcdSpec } from '../../model/embedded-etcd.ts';
+import { clusterNameOf } from '../../model/world.ts';
 import { baselineOf } from '../review/moved-objects.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import { validateEtcdCluster } from './etcd-cluster.ts';
@@ -17,8 +17,8 @@ export function etcdTemplateErrors(
 ): ValidationError[] {
   const etcdClusterOf = (controlPlane: ControlPlane | undefined): EtcdCluster | undefined => {
     const spec = controlPlane && embeddedEtcdSpec(controlPlane.spec, etcd?.spec.clusterName ?? clusterNameOf(written));
-    const { apiVersion, kind } = ETCD_CLUSTERS;
-    return spec && { apiVersion, kind, metadata: { name: '' }, ...etcd, spec };
+    const { apiVersion } = ETCD_CLUSTERS;
+    return spec && { apiVersion, kind: 'EtcdCluster', metadata: { name: '' }, ...etcd, spec };
   };
   const wanted = etcdClusterOf(written);
   if (!wanted) return [];

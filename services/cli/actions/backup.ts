@@ -1,10 +1,11 @@
-import { etcdMode } from '../../../lib/api/control-plane.ts';
+import { etcdLayout } from '../../../functions/model/etcd.ts';
+import { managedControlPlane } from '../../../functions/model/world.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { UserError } from '../../../lib/process/errors.ts';
+import { size } from '../output/format.ts';
 import type { ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
-import { size } from '../output/format.ts';
 
 export async function backup(session: Session, options: RequestOptions & { name?: string }): Promise<ExitOf<'backup'>> {
   const { cluster, name } = options;
@@ -14,10 +15,11 @@ export async function backup(session: Session, options: RequestOptions & { name?
   return followRequest(session, ETCD_BACKUPS, created, options, progressOf);
 }
 
-function requireStorage(cluster: string, { controlPlane, etcdCluster }: Owners): void {
-  const mode = controlPlane ? etcdMode(controlPlane.spec) : 'managed';
+function requireStorage(cluster: string, owners: Owners): void {
+  const { mode, backup } = etcdLayout(owners);
   if (mode === 'unmanaged') throw new UserError(`${cluster} uses someone else's etcd, which Quorate doesn't back up.`);
-  if (mode === 'stacked' ? controlPlane?.spec.stackedEtcd?.backup : etcdCluster?.spec.backup) return;
+  if (backup) return;
+  const controlPlane = managedControlPlane(owners);
   const own = mode === 'stacked' ? 'stackedEtcd' : controlPlane?.spec.etcdClusterTemplate && 'etcdClusterTemplate.spec';
   const field = own ? `spec.${own}.backup.storage on its ControlPlane` : 'spec.backup.storage on its EtcdCluster';
   throw new UserError(`${cluster} has nowhere to put a backup. Set ${field}.`);

@@ -1,18 +1,18 @@
-import { clusterNameOf, namesControlPlane } from '../../../functions/observe/owners.ts';
-import { afterChange } from '../../../tools/plan/limits.ts';
-import type { Live } from '../../../tools/plan/live.ts';
-import { isControlPlane, type Written } from '../../../tools/plan/seed.ts';
+import { clusterNameOf, controlPlaneNamedBy, managedControlPlane } from '../../../functions/model/world.ts';
 import { CLUSTERS, type Cluster } from '../../../lib/api/cluster-api.ts';
+import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { InfrastructureRef } from '../../../lib/api/fields.ts';
 import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
-import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
-import { UserError } from '../../../lib/process/errors.ts';
 import { hasReason, KubeError } from '../../../lib/kube/api.ts';
 import type { KubeClient } from '../../../lib/kube/client.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { afterChange } from '../../../tools/plan/limits.ts';
+import type { Live } from '../../../tools/plan/live.ts';
+import { isControlPlane, type Written } from '../../../tools/plan/seed.ts';
 
 /** Which of a file's objects matter to a plan, and to which cluster's. */
 
@@ -35,7 +35,7 @@ export async function keyFor(kube: KubeClient, object: Written, others: Written[
   const given = others.filter((other) => other.kind === CLUSTERS.kind && other.metadata.namespace === namespace);
   const clusters = [...(given as Cluster[]), ...(await kube.list(CLUSTERS, { namespace }))];
   const kind = isKubeadm(object) ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
-  const owner = clusters.find((cluster) => namesControlPlane(cluster, kind) === name);
+  const owner = clusters.find((cluster) => controlPlaneNamedBy(cluster, kind) === name);
   return { namespace, name: owner?.metadata.name ?? clusterNameOf(object) };
 }
 
@@ -48,7 +48,11 @@ export async function findTemplates(
 ): Promise<KubeObject[]> {
   const { namespace } = live.key;
   const { controlPlane, etcdCluster } = afterChange(live, { objects, templates: [] });
-  const specs = [controlPlane?.spec, etcdCluster?.spec, controlPlane?.spec.etcdClusterTemplate?.spec];
+  const specs = [
+    controlPlane?.spec,
+    etcdCluster?.spec,
+    managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec,
+  ];
   const found = specs
     .flatMap((spec) => spec?.machineTemplate?.spec?.infrastructureRef ?? [])
     .map(async (reference) => {

@@ -1,11 +1,11 @@
-import { resourceOf } from '../../../functions/steps/step.ts';
+import { resourceOf } from '../../../functions/effects/step.ts';
+import { managedControlPlane, type Owner } from '../../../functions/model/world.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
-import { UserError } from '../../../lib/process/errors.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
-import type { Owner } from '../../../functions/decide/shared/roster.ts';
+import { UserError } from '../../../lib/process/errors.ts';
+import { print, remark } from '../output/terminal.ts';
 import { EXIT } from './exit-codes.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
-import { print, remark } from '../output/terminal.ts';
 
 /** These only write `spec.rollout`. The workers act on it. */
 
@@ -46,7 +46,9 @@ async function setRollout(
     print([`${owner.kind} ${owner.metadata.name} ${done}`]);
   };
   // The workers would undo a change to an EtcdCluster that follows a template.
-  const template = controlPlane?.spec.etcdClusterTemplate && { etcdClusterTemplate: { spec: { rollout } } };
+  const template = managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate && {
+    etcdClusterTemplate: { spec: { rollout } },
+  };
   if (etcdCluster && !template) await write(etcdCluster, { rollout });
   if (controlPlane) await write(controlPlane, { rollout, ...template });
 }

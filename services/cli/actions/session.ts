@@ -1,11 +1,11 @@
-import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
-import type { ControlPlane } from '../../../lib/api/control-plane.ts';
-import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findControlPlane, findEtcdClusters } from '../../../functions/observe/owners.ts';
-import { UserError } from '../../../lib/process/errors.ts';
+import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { etcdClusterNameOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { loadUserKubeConfig } from '../../../lib/kube/config.ts';
+import { UserError } from '../../../lib/process/errors.ts';
 import { EXIT } from './exit-codes.ts';
 
 export interface Connection {
@@ -54,7 +54,7 @@ export function noSuchCluster(name: string, namespace?: string): UserError {
 }
 
 export interface Owners {
-  controlPlane?: ControlPlane;
+  controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
 }
 
@@ -64,6 +64,6 @@ export async function findOwners({ kube, namespace }: Session, name: string): Pr
   const controlPlane = await findControlPlane(kube, key, await kube.get(CLUSTERS, key));
   const [etcdCluster] = await findEtcdClusters(kube, key, controlPlane);
   if (!controlPlane && !etcdCluster) throw noSuchCluster(name, namespace);
-  const inUse = !controlPlane || controlPlane.spec.etcdClusterRef !== undefined;
+  const inUse = !controlPlane || etcdClusterNameOf(controlPlane) !== undefined;
   return { controlPlane, etcdCluster: inUse ? etcdCluster : undefined };
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { emitEvent } from '../../../functions/report/events.ts';
+import { emitEvent } from '../../../functions/status/events.ts';
 import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
 import { connectRedis } from '../../../lib/queue/redis.ts';
 import { startDashboard } from '../../../services/dashboard/dashboard.ts';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../../functions/build/role-bindings.ts';
+import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../../functions/kubeadm/role-bindings.ts';
 import { ADDONS } from '../../../functions/observe/addons.ts';
 import { merged } from '../../../tools/model/objects.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';

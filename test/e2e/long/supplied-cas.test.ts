@@ -28,7 +28,7 @@ const secretOf = ({ cert, key }) => ({
   metadata: { name: 'theirs' },
   data: { 'tls.crt': base64(cert), 'tls.key': base64(key) },
 });
-const faultAs = (purpose, pair) => describeSecrets({ [purpose]: secretOf(pair) }, true)[purpose].fault;
+const problemAs = (purpose, pair) => describeSecrets({ [purpose]: secretOf(pair) }, 'etcd')[purpose].problem;
 
 let programs;
 beforeAll(async () => void (programs = await ensurePrograms()));
@@ -101,7 +101,7 @@ async function listen(pair, respond) {
 
 test.each(Object.entries(USABLE))('a CA with %s works for etcd, and for kubeadm', async (_, make) => {
   const supplied = make();
-  for (const purpose of ['ca', 'proxy', 'etcd', 'managed-etcd']) expect(faultAs(purpose, supplied)).toBeUndefined();
+  for (const purpose of ['ca', 'proxy', 'etcd', 'managed-etcd']) expect(problemAs(purpose, supplied)).toBeUndefined();
   const [group, ca] = [await newGroup(), keyPairIn(secretOf(supplied))];
   await serves(await startEtcd(group, ca));
 

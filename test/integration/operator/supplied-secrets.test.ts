@@ -1,18 +1,18 @@
 import { describe, expect, test } from 'vitest';
-import { adoptionFaultOf, describeSecrets, keyPairIn } from '../../../functions/observe/secrets.ts';
-import { all, amend, find, insert, store } from '../../../tools/model/objects.ts';
 import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
-import { tlsData } from '../../../functions/build/secrets.ts';
+import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { describeSecrets, keyPairIn, problemWithAdoptedCa } from '../../../functions/observe/secrets.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { issueCertificate, validityOf } from '../../../lib/pki/certificates.ts';
 import { publicKeyPem } from '../../../lib/pki/keys.ts';
-import { perform } from '../../../tools/simulator/commands/perform.ts';
-import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { all, amend, find, insert, store } from '../../../tools/model/objects.ts';
 import { machinesOf, objectOf } from '../../../tools/simulator/cluster/queries.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
 import { controlPlane, etcdCluster } from '../../support/objects/api-objects.ts';
 import { AS_CA, ecKey, newCa, newKey, rsaKey, signedAgain } from '../../support/programs/openssl.ts';
 import { ETCD_ONLY, UNUSABLE, USABLE } from '../../support/sandbox/supplied-cas.ts';
@@ -22,22 +22,22 @@ const secret = ({ cert, key }) => ({
   metadata: { name: 'theirs' },
   data: { 'tls.crt': base64(cert), 'tls.key': base64(key) },
 });
-const faultAs = (purpose, pair, others = {}) =>
-  describeSecrets({ ...others, [purpose]: secret(pair) }, true)[purpose].fault;
+const problemAs = (purpose, pair, others = {}) =>
+  describeSecrets({ ...others, [purpose]: secret(pair) }, 'etcd')[purpose].problem;
 
 describe('a CA that a person supplies', () => {
   test.each(Object.entries(UNUSABLE))('is refused with the reason if it has %s', (_, [make, reason]) => {
     const pair = make();
-    for (const purpose of ['ca', 'etcd', 'managed-etcd']) expect(faultAs(purpose, pair)).toMatch(reason);
-    expect(adoptionFaultOf({ adopted: secret(pair) })).toMatch(reason);
+    for (const purpose of ['ca', 'etcd', 'managed-etcd']) expect(problemAs(purpose, pair)).toMatch(reason);
+    expect(problemWithAdoptedCa({ adopted: secret(pair) })).toMatch(reason);
   });
 
   test.each(Object.entries(ETCD_ONLY))(
     'is refused only where kubeadm would read it, if it has %s',
     (_, [make, reason]) => {
       const pair = make();
-      for (const purpose of ['ca', 'proxy', 'etcd']) expect(faultAs(purpose, pair)).toMatch(reason);
-      expect(faultAs('managed-etcd', pair)).toBeUndefined();
+      for (const purpose of ['ca', 'proxy', 'etcd']) expect(problemAs(purpose, pair)).toMatch(reason);
+      expect(problemAs('managed-etcd', pair)).toBeUndefined();
     },
   );
 
@@ -50,7 +50,10 @@ describe('a CA that a person supplies', () => {
     ['permitted;DNS:host', /don't allow localhost,/],
     ['permitted;email:example.com', undefined],
   ])("is judged on the members' names, under the constraint %s", (constraint, reason) => {
-    const fault = faultAs('managed-etcd', newCa({ extensions: [...AS_CA, `nameConstraints=critical,${constraint}`] }));
+    const fault = problemAs(
+      'managed-etcd',
+      newCa({ extensions: [...AS_CA, `nameConstraints=critical,${constraint}`] }),
+    );
     expect(fault).toEqual(reason && expect.stringMatching(reason));
   });
 
@@ -77,14 +80,18 @@ test("etcd's client certificate may come from any CA in the bundle, through an i
   const intermediate = newCa({ subject: '/CN=Intermediate', issuer: second });
   const client = await issueCertificate(intermediate, { commonName: 'client', usages: ['client'], days: 1 });
   const judge = (cert, authorities) =>
-    faultAs('apiserver-etcd-client', { ...client, cert }, { 'managed-etcd': secret({ ...first, cert: authorities }) });
+    problemAs(
+      'apiserver-etcd-client',
+      { ...client, cert },
+      { 'managed-etcd': secret({ ...first, cert: authorities }) },
+    );
   expect(judge(client.cert + intermediate.cert, first.cert + second.cert)).toBeUndefined();
   expect(judge(client.cert, first.cert + second.cert)).toMatch(/another CA/);
   expect(judge(client.cert + intermediate.cert, first.cert)).toMatch(/another CA/);
 });
 
 test('a service-account key must be of a kind that Kubernetes signs with, and have its public key listed', () => {
-  const judge = (key, cert = publicKeyPem(key)) => faultAs('sa', { cert, key });
+  const judge = (key, cert = publicKeyPem(key)) => problemAs('sa', { cert, key });
   const [key, earlier] = [rsaKey(), publicKeyPem(ecKey())];
   for (const cert of [undefined, earlier + publicKeyPem(key), newCa({ key }).cert])
     expect(judge(key, cert)).toBeUndefined();
@@ -189,8 +196,8 @@ describe('CAs that are signed again with the same key', () => {
   test("keep the warning alive for a person's kubeconfig that has the old certificate", async () => {
     const { state, oldEnd } = await resigned('cp=1', ['ca']);
     const value = secretText(stored(state, 'kubeconfig'), 'value').replace(/client-certificate-data:/, 'token:');
-    const vault = { ca: stored(state, 'ca'), kubeconfig: { metadata: {}, data: { value: base64(value) } } };
-    expect(describeSecrets(vault, true).kubeconfig).toMatchObject({ ours: false, expiresAt: oldEnd });
+    const secrets = { ca: stored(state, 'ca'), kubeconfig: { metadata: {}, data: { value: base64(value) } } };
+    expect(describeSecrets(secrets, 'etcd').kubeconfig).toMatchObject({ ours: false, expiresAt: oldEnd });
   });
 
   test.each([

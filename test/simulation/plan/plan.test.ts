@@ -1,19 +1,19 @@
 import { describe, expect, test } from 'vitest';
-import { applyPatch } from '../../../tools/plan/apply-patch.ts';
-import { readLive } from '../../../tools/plan/live.ts';
-import { plan } from '../../../tools/plan/plan.ts';
-import { patch } from '../../../tools/model/api-server.ts';
-import { controlPlaneIn } from '../../../tools/model/machine-controller.ts';
-import { all, amend, merged } from '../../../tools/model/objects.ts';
-import { modelClients } from '../../../tools/model/clients.ts';
-import { changeServer } from '../../../tools/model/state.ts';
-import { STEPS } from '../../../functions/steps/registry.ts';
+import { STEPS } from '../../../functions/steps.ts';
 import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
+import { patch } from '../../../tools/model/api-server.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
+import { controlPlaneIn } from '../../../tools/model/machine-controller.ts';
+import { all, amend, merged } from '../../../tools/model/objects.ts';
+import { changeServer } from '../../../tools/model/state.ts';
+import { applyPatch } from '../../../tools/plan/apply-patch.ts';
+import { readLive } from '../../../tools/plan/live.ts';
+import { plan } from '../../../tools/plan/plan.ts';
+import { KEY, manifests, VERSIONS } from '../../../tools/simulator/cluster/manifests.ts';
 import { converge, tick } from '../../../tools/simulator/engine/clock.ts';
 import { begin, fork, linesOf } from '../../../tools/simulator/engine/simulation.ts';
-import { KEY, manifests, VERSIONS } from '../../../tools/simulator/cluster/manifests.ts';
 import { plainNames } from '../../support/objects/machine-names.ts';
 
 /** The simulator stands for the live cluster. A plan sees only its management API, and is held against what follows. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { validate } from '../../../functions/admission/admit.ts';
 import { mutateControlPlane } from '../../../functions/admission/mutation/control-plane.ts';
-import { upkeep } from '../../../functions/build/machine-metadata.ts';
+import { wantedMetadata } from '../../../functions/model/machine-metadata.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { NOW, request, seeing } from '../../support/objects/admission.ts';
 import { controlPlane, etcdCluster, machineTemplate } from '../../support/objects/api-objects.ts';
@@ -29,5 +29,9 @@ test("a template may have the label that a ClusterClass adds, but can't move Mac
   const labels = { [LABEL.clusterName]: 'other', tier: 'gold' };
   const written = withTemplate({}, { machineTemplate: { ...machineTemplate, metadata: { labels } } });
   expect(await validate(request(written), seeing(), NOW)).toEqual({ allowed: true });
-  expect(upkeep(written).labels).toEqual({ tier: 'gold', [LABEL.controlPlane]: '', [LABEL.controlPlaneName]: 'demo' });
+  expect(wantedMetadata(written).labels).toEqual({
+    tier: 'gold',
+    [LABEL.controlPlane]: '',
+    [LABEL.controlPlaneName]: 'demo',
+  });
 });

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { defaultControlPlane, defaultEtcdCluster } from '../../../functions/admission/mutation/defaults.ts';
-import { isOutdated } from '../../../functions/decide/shared/roster.ts';
+import { driftOf, needsReplacement } from '../../../functions/model/drift.ts';
 import { describeMachine } from '../../../functions/observe/machines.ts';
 import { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_CLIENT_FILES } from '../../../lib/api/kubeadm-config.ts';
+import { emptyRecord } from '../../../lib/api/record.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
 import { machineOf, NOW } from '../../support/objects/admission.ts';
 import { controlPlane, etcdCluster, external, machineTemplate } from '../../support/objects/api-objects.ts';
@@ -109,7 +110,8 @@ describe('a revision never changes', () => {
 describe('nothing is replaced', () => {
   const outdated = (machine, owner) => {
     const revision = (owner.kind === 'EtcdCluster' ? etcdRevision : controlPlaneRevision)(owner.spec);
-    return isOutdated({ owner, now: NOW }, describeMachine(machine, owner), revision);
+    const context = { world: { record: emptyRecord(), secrets: {} }, scope: 'controlPlane', owner, now: NOW };
+    return needsReplacement(driftOf(context, revision, describeMachine(machine, owner), { addresses: [] }));
   };
   const endpoints = ['https://a:2379'];
   const plane = controlPlane(external(endpoints));

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { coreDnsImage, kubeProxyImage } from '../../../functions/build/addon-images.ts';
-import { effectiveKubeadmSpec } from '../../../functions/build/kubeadm-config.ts';
-import { machineDrift, upkeep } from '../../../functions/build/machine-metadata.ts';
-import { bindingsFor } from '../../../functions/build/role-bindings.ts';
+import { coreDnsImage, kubeProxyImage } from '../../../functions/kubeadm/addon-images.ts';
+import { effectiveKubeadmSpec } from '../../../functions/kubeadm/config.ts';
+import { bindingsFor } from '../../../functions/kubeadm/role-bindings.ts';
+import { metadataPatch, wantedMetadata } from '../../../functions/model/machine-metadata.ts';
 import { machineName, machineNumber } from '../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { emptyRecord, readRecord, RECORD_KEY } from '../../../lib/api/record.ts';
@@ -73,20 +73,24 @@ describe('a Machine follows its template', () => {
     spec: { etcdClusterRef: { name: 'e' }, machineTemplate: { metadata, spec: { deletion } } },
   });
   const before = owner({ labels: { a: '1', b: '2' } }, { nodeDrainTimeoutSeconds: 5 });
-  const machine = { ...upkeep(before), labels: { ...upkeep(before).labels, theirs: 'x' }, deleting: false };
+  const machine = {
+    ...wantedMetadata(before),
+    labels: { ...wantedMetadata(before).labels, theirs: 'x' },
+    deleting: false,
+  };
 
   test('and needs nothing while that is unchanged', () => {
-    expect(machineDrift(before, machine)).toBeUndefined();
+    expect(metadataPatch(before, machine)).toBeUndefined();
   });
   test('losing only the keys that came from it', () => {
-    expect(machineDrift(owner({ labels: { a: '9' } }), machine)).toEqual({
+    expect(metadataPatch(owner({ labels: { a: '9' } }), machine)).toEqual({
       metadata: { labels: { a: '9', b: null }, annotations: { [ANNOTATION.templateKeys]: '{"labels":["a"]}' } },
       spec: { deletion: null },
     });
   });
   test('but only for deadlines once it is being deleted', () => {
     const later = owner({ labels: { a: '9' } }, { nodeDrainTimeoutSeconds: 1 });
-    expect(machineDrift(later, { ...machine, deleting: true })).toEqual({
+    expect(metadataPatch(later, { ...machine, deleting: true })).toEqual({
       spec: { deletion: { nodeDrainTimeoutSeconds: 1 } },
     });
   });

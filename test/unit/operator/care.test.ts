@@ -3,12 +3,13 @@ import { describe, expect, test } from 'vitest';
 import { formatError } from '../../../functions/admission/review/validation-error.ts';
 import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
-import { decideBackups } from '../../../functions/decide/care/backups.ts';
-import { expiryOf, isDueForRenewal, renewalTime } from '../../../functions/decide/care/certificates.ts';
-import { expired } from '../../../functions/decide/care/retention.ts';
-import { openRequest, refusalOf } from '../../../functions/decide/etcd/restore-requests.ts';
-import { NO_CONTACT } from '../../../functions/observe/survey.ts';
-import { isNews } from '../../../functions/report/news.ts';
+import { decideBackups } from '../../../functions/features/backup/rules.ts';
+import { expiredBackups } from '../../../functions/model/backups.ts';
+import { certificateExpiry, isDueForRenewal, servedExpiry } from '../../../functions/model/certificates.ts';
+import { etcdLayout } from '../../../functions/model/etcd.ts';
+import { nextRestore, refusalOf } from '../../../functions/model/restores.ts';
+import { NO_CONTACT } from '../../../functions/observe/probe-members.ts';
+import { hasChanged } from '../../../functions/status/changes.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { emptyRecord } from '../../../lib/api/record.ts';
 import { nextRun, scheduleFault } from '../../../lib/api/schedule.ts';
@@ -42,7 +43,7 @@ const request = (from, spec = {}, status?) => ({
 function worldWith({ policy = {}, etcd = {}, ...rest } = {}) {
   const record = emptyRecord();
   Object.assign(record.etcd, { clusterId: 'c1', ...etcd });
-  return {
+  const world = {
     key: { namespace: 'default', name: 'demo' },
     cluster: cluster('demo', 'demo'),
     etcdCluster: etcdCluster(
@@ -53,12 +54,12 @@ function worldWith({ policy = {}, etcd = {}, ...rest } = {}) {
     record,
     machines: { etcd: [], controlPlane: [] },
     secrets: {},
-    membership: NO_CONTACT,
     workload: { reachable: false, refusing: [] },
     backups: [],
     restores: [],
     ...rest,
   };
+  return { ...world, etcd: { ...etcdLayout(world), ...NO_CONTACT } };
 }
 
 describe('retention', () => {
@@ -94,7 +95,7 @@ describe('retention', () => {
     ],
     ['not one that etcd is built from', { backups: [a, b, c], etcd: { restore: { source: { backup: 'b' } } } }, ['a']],
   ])('removes %s', (_, given, names) => {
-    expect(namesOf(expired(worldWith({ policy: { keep: 1 }, ...given })))).toEqual(names);
+    expect(namesOf(expiredBackups(worldWith({ policy: { keep: 1 }, ...given })))).toEqual(names);
   });
 
   const shelves = fc.array(
@@ -117,7 +118,7 @@ describe('retention', () => {
         [request({ backup: `b${asked}` })],
         { restore: { source: { backup: `b${building}` } } },
       ];
-      const gone = expired(worldWith({ policy: { keep }, backups, restores, etcd }));
+      const gone = expiredBackups(worldWith({ policy: { keep }, backups, restores, etcd }));
       removals += gone.length;
       for (const { metadata, spec, status } of gone) {
         expect(['schedule', 'upgrade']).toContain(metadata.labels[LABEL.trigger]);
@@ -230,7 +231,7 @@ describe('admission', () => {
   });
 });
 
-describe.each(['members', 'etcdMembers'])('news of %s', (field) => {
+describe.each(['members', 'etcdMembers'])('changed of %s', (field) => {
   const status = (member, rest?) => ({
     [field]: [{ id: 'a', healthy: true, lag: 0, sizeBytes: 20 * MIB, ...member }],
     ...rest,
@@ -247,16 +248,16 @@ describe.each(['members', 'etcdMembers'])('news of %s', (field) => {
     [{ sizeBytes: 1100 * MIB }, { sizeBytes: 1000 * MIB }, true],
     [{ lag: 1, healthy: false }, {}, true],
     [{ id: 'b' }, {}, true],
-  ])('%j after %j: %s', (next, stored, news) => {
-    expect(isNews(status(next), status(stored))).toBe(news);
+  ])('%j after %j: %s', (next, stored, changed) => {
+    expect(hasChanged(status(next), status(stored))).toBe(changed);
   });
 
-  test('a small drift is no news, and hides none', async () => {
+  test('a small drift is no changed, and hides none', async () => {
     const holds = (lag, bytes) => {
       const drift = { lag, sizeBytes: 20 * MIB + bytes };
-      expect(isNews(status(drift), status({}))).toBe(false);
-      expect(isNews(status(drift, { replicas: 3 }), status({}))).toBe(true);
-      expect(isNews(status(drift), undefined)).toBe(true);
+      expect(hasChanged(status(drift), status({}))).toBe(false);
+      expect(hasChanged(status(drift, { replicas: 3 }), status({}))).toBe(true);
+      expect(hasChanged(status(drift), undefined)).toBe(true);
     };
     await fc.assert(fc.property(fc.nat(999), fc.integer({ min: 1 - 8 * MIB, max: 8 * MIB - 1 }), holds), SEEDED);
   });
@@ -277,13 +278,14 @@ describe('renewal', () => {
   ])('on day %s, serving until %s, given %s, with %s on offer: %s', (today, served, given, offered, due) => {
     const world = worldWith({ secrets: { 'apiserver-etcd-client': { expiresAt: days(offered) } } });
     const machine = { createdAt: 0, etcdClientExpiresAt: days(given) };
-    expect(isDueForRenewal({ world, scope: 'controlPlane', now: days(today) }, machine, days(served))).toBe(due);
+    const expiresAt = certificateExpiry(world, machine, days(served));
+    expect(isDueForRenewal({ now: days(today) }, machine, expiresAt)).toBe(due);
   });
 
   test('leaves a machine more than half its time, and the rollout at least a quarter', async () => {
     const holds = (createdAt, life) => {
-      const share = (renewalTime({ createdAt }, createdAt + life) - createdAt) / life;
-      return share > 1 / 2 && share <= 3 / 4;
+      const isDueAfter = (share) => isDueForRenewal({ now: createdAt + share * life }, { createdAt }, createdAt + life);
+      return !isDueAfter(1 / 2) && isDueAfter(3 / 4);
     };
     await fc.assert(
       fc.property(fc.integer({ min: 0, max: 30_000 * DAY }), fc.integer({ min: MINUTE, max: 3650 * DAY }), holds),
@@ -298,7 +300,7 @@ describe('renewal', () => {
     [[undefined], undefined, undefined],
   ])('with %j served and %s remembered, the expiry is %s', (served, expiresAt, expiry) => {
     const world = worldWith({ etcd: { timers: { m: { expiresAt } } } });
-    expect(expiryOf({ world, scope: 'etcd' }, { name: 'm' }, served)).toBe(expiry);
+    expect(servedExpiry({ world, scope: 'etcd' }, { name: 'm' }, served)).toBe(expiry);
   });
 });
 
@@ -323,7 +325,7 @@ describe('a restore', () => {
   ])('is refused with %s', (message, restore, given) => {
     const world = worldWith({ ...checked('Verified'), ...given, restores: [restore] });
     expect(refusalOf(world, restore)).toMatch(message);
-    expect(openRequest(world)).toBeUndefined();
+    expect(nextRestore(world)).toBeUndefined();
   });
 
   test.each([
@@ -333,11 +335,11 @@ describe('a restore', () => {
     ['a backup, with no storage in the spec', fromBackup, { ...checked('Verified'), policy: false }],
     ['a member', fromMember, {}],
   ])('may go on from %s', (_, restore, given) => {
-    expect(openRequest(worldWith({ ...given, restores: [restore] }))).toBe(restore);
+    expect(nextRestore(worldWith({ ...given, restores: [restore] }))).toBe(restore);
   });
 
   test.each(['Refused', 'Completed'])('that is %s never starts, though nothing is in its way', (phase) => {
     const restores = [request({ backup: 'a' }, {}, { phase })];
-    expect(openRequest(worldWith({ ...checked('Verified'), restores }))).toBeUndefined();
+    expect(nextRestore(worldWith({ ...checked('Verified'), restores }))).toBeUndefined();
   });
 });

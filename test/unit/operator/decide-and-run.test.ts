@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { tlsData } from '../../../functions/build/secrets.ts';
-import { reconcile } from '../../../functions/reconcile.ts';
+import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { all, amend, find } from '../../../tools/model/objects.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { changeServer } from '../../../tools/model/state.ts';

@@ -1,16 +1,17 @@
 import { describe, expect, test } from 'vitest';
-import { decide } from '../../../functions/decide/decide.ts';
-import { firstOf, pollAfter, wait } from '../../../functions/decide/decision.ts';
-import { eject, hasMoved, memberAt } from '../../../functions/decide/shared/quorum.ts';
+import { chooseNext, decide } from '../../../functions/decide.ts';
+import { removeMember } from '../../../functions/features/membership/quorum.ts';
+import { firstOf, pollAfter, wait } from '../../../functions/model/decision.ts';
+import { hasMoved, memberAt } from '../../../functions/model/members.ts';
 import { observe } from '../../../functions/observe/observe.ts';
-import { modelClients } from '../../../tools/model/clients.ts';
 import { ANNOTATION, HOLD } from '../../../lib/api/names.ts';
-import { given } from '../../../tools/simulator/commands/history.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
 import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
+import { given } from '../../../tools/simulator/commands/history.ts';
 
 const summary = (verdict) => verdict?.step ?? verdict?.wait ?? 'nothing';
 
-describe('taking the first member out', () => {
+describe('removing the first member', () => {
   /** `h` is a healthy voter, `d` a dead one and `l` a learner. The capital leads. */
   test.each([
     ['hHh', 'remove-member'],
@@ -33,8 +34,8 @@ describe('taking the first member out', () => {
       learner: letter === 'l',
       healthy: !/d/i.test(letter),
     }));
-    const [host, ...heirs] = members.map((member) => ({ name: `m${member.id}`, member }));
-    expect(summary(eject({ members }, members[0], host, heirs))).toBe(expected);
+    const [machine, ...successors] = members.map((member) => ({ name: `m${member.id}`, member }));
+    expect(summary(removeMember({ members }, members[0], machine, successors))).toBe(expected);
   });
 });
 
@@ -77,14 +78,14 @@ describe('a settled cluster, with one thing changed', () => {
     ['a stale retiring label', (world) => (world.machines.etcd[0].retiring = true), 'mark-retiring'],
     ['a claim that may be in flight', (world) => pend(world, 7999), 'StepInFlight'],
     ['a claim that cannot be', (world) => pend(world, 8000), 'release-claim'],
-    ['an alarm', (world) => (world.membership.alarms = ['NOSPACE']), 'EtcdAlarm'],
+    ['an alarm', (world) => (world.etcd.alarms = ['NOSPACE']), 'EtcdAlarm'],
     ['a new etcd version', (world) => (world.etcdCluster.spec.version = '3.6.5'), 'announce-upgrading'],
     ['a new Kubernetes version', (world) => (world.controlPlane.spec.version = 'v1.34.3'), 'sync-kubeadm-config'],
   ])('%s', async (_, change, expected) => {
     const { state } = await given('etcd=3 cp=1');
     const world = { ...structuredClone((await observe(modelClients(state), KEY)).world), now: state.now };
     change(world);
-    expect(summary(decide(world, state.now))).toBe(expected);
+    expect(summary(chooseNext(decide(world, state.now)))).toBe(expected);
   });
 });
 
@@ -98,6 +99,6 @@ test.each([
   [0, 200],
   [20_000, 1000],
   [3_600_000, 5000],
-])('news that is %i ms old is polled for every %i ms', (age, expected) => {
+])('a wait that has lasted %i ms polls every %i ms', (age, expected) => {
   expect(pollAfter(0, age)).toBe(expected);
 });

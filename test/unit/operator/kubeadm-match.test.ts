@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { matchesKubeadmConfig } from '../../../functions/build/kubeadm-match.ts';
+import { matchesKubeadmConfig } from '../../../functions/kubeadm/match.ts';
 import { controlPlane } from '../../support/objects/api-objects.ts';
 
 const kubelet = (value) => ({ nodeRegistration: { kubeletExtraArgs: [{ name: 'v', value }] } });

@@ -1,15 +1,15 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { neededAmong } from '../../../functions/observe/backups.ts';
-import { runBackup } from '../../../functions/tasks/backup.ts';
-import { all, amend, find, insert, remove, store } from '../../../tools/model/objects.ts';
-import { modelClients } from '../../../tools/model/clients.ts';
+import { runBackup } from '../../../functions/features/backup/task.ts';
+import { neededBackupsAmong } from '../../../functions/observe/backups.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { API_VERSION, LABEL, recordName } from '../../../lib/api/names.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import { perform } from '../../../tools/simulator/commands/perform.ts';
-import { playScript } from '../../../tools/simulator/commands/history.ts';
-import { objectOf } from '../../../tools/simulator/cluster/queries.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
+import { all, amend, find, insert, remove, store } from '../../../tools/model/objects.ts';
 import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
+import { objectOf } from '../../../tools/simulator/cluster/queries.ts';
+import { playScript } from '../../../tools/simulator/commands/history.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
 import { controlPlane, etcdCluster } from '../../support/objects/api-objects.ts';
 
 /** Retention beside other clusters, on the simulator's model. The cluster keeps one backup, and takes one a minute. */
@@ -104,8 +104,8 @@ describe.each([
 test("the simulator reports the loss of another cluster's backup once the guard against it is disabled", async () => {
   const { simulation, state, first } = await withFirstBackup();
   insert(state, etcdCluster({ clusterName: 'other', initialBackup: first.metadata.name }, other));
-  vi.mocked(neededAmong).mockResolvedValue([]);
-  onTestFinished(() => void vi.mocked(neededAmong).mockReset());
+  vi.mocked(neededBackupsAmong).mockResolvedValue([]);
+  onTestFinished(() => void vi.mocked(neededBackupsAmong).mockReset());
   await perform(simulation, 'wait 200');
   expect(simulation.violation).toMatchObject({ invariant: 10, check: 'own-backups' });
 });

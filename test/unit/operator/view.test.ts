@@ -1,14 +1,14 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { emitEvent } from '../../../functions/report/events.ts';
-import { modelClients } from '../../../tools/model/clients.ts';
+import { emitEvent } from '../../../functions/status/events.ts';
 import { readViews } from '../../../functions/view/read.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
 import { viewsOf } from '../../../functions/view/view.ts';
 import { LABEL } from '../../../lib/api/names.ts';
-import { tick } from '../../../tools/simulator/engine/clock.ts';
-import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { modelClients } from '../../../tools/model/clients.ts';
 import { given } from '../../../tools/simulator/commands/history.ts';
+import { perform } from '../../../tools/simulator/commands/perform.ts';
+import { tick } from '../../../tools/simulator/engine/clock.ts';
 import { external } from '../../support/objects/api-objects.ts';
 import {
   condition,

@@ -1,4 +1,4 @@
-import { resolveSecrets } from '../../../functions/build/host-secrets.ts';
+import { resolveSecrets } from '../../../functions/observe/host-secrets.ts';
 import type { Cluster, KubeadmConfig, Machine } from '../../../lib/api/cluster-api.ts';
 import { LABEL, SECRET_TYPE } from '../../../lib/api/names.ts';
 import { explain, UserError } from '../../../lib/process/errors.ts';

@@ -1,7 +1,7 @@
 import { CLUSTERS, MACHINES, type Cluster } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
-import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
+import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CRDS, resource, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
@@ -60,7 +60,7 @@ export function manifests(words: string[]): State {
     registersEarly: has('early-nodes'),
   };
   addProvider(state);
-  const kind = has('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
+  const kind: Resource<AnyControlPlane> = has('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
   const cluster = addCluster(state, kind, has('zones') ? ['a', 'b', 'c'] : []);
   const backup = has('backups') ? addStorage(state, cluster) : undefined;
 

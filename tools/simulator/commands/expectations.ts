@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
-import { STEPS } from '../../../functions/steps/registry.ts';
+import { STEPS } from '../../../functions/steps.ts';
 import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE } from '../../../lib/api/cluster-api.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { tlsData } from '../../../functions/build/secrets.ts';
+import { tlsData } from '../../../functions/features/secrets/content.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
 import { isDeleting, secretText } from '../../../lib/kube/objects.ts';
@@ -7,8 +7,16 @@ import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { changeEtcd, changeMember, leaderOf, memberOn, serves, startCluster, votersIn } from '../../model/etcd.ts';
 import { all, amend, find, remove, store } from '../../model/objects.ts';
-import { changeProvider, changeServer, FLAWS, OUTAGES } from '../../model/state.ts';
-import type { Etcd, Outage, Server, State } from '../../model/state.ts';
+import {
+  changeProvider,
+  changeServer,
+  FLAWS,
+  OUTAGES,
+  type Etcd,
+  type Outage,
+  type Server,
+  type State,
+} from '../../model/state.ts';
 import { TEMPLATES } from '../cluster/manifests.ts';
 import { etcdOf, hasLostQuorum, machineOf, secretFor } from '../cluster/queries.ts';
 import { sleep } from '../engine/clock.ts';

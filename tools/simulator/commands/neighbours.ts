@@ -1,22 +1,22 @@
 import { pino } from 'pino';
 import { z } from 'zod';
-import type { KubeObject } from '../../../lib/kube/objects.ts';
-import { tlsData } from '../../../functions/build/secrets.ts';
-import { reconcile } from '../../../functions/reconcile.ts';
-import { create } from '../../model/api-server.ts';
-import { all, amend } from '../../model/objects.ts';
-import { modelClients, type Gate } from '../../model/clients.ts';
-import type { State } from '../../model/state.ts';
+import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { LABEL, MANAGER } from '../../../lib/api/names.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
-import { checkOwnership } from '../invariants/ownership.ts';
-import { note, report, type Simulation } from '../engine/simulation.ts';
-import { command, required } from './command.ts';
-import { objectOf } from '../cluster/queries.ts';
+import { create } from '../../model/api-server.ts';
+import { modelClients, type Gate } from '../../model/clients.ts';
+import { all, amend } from '../../model/objects.ts';
+import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
+import { objectOf } from '../cluster/queries.ts';
+import { note, report, type Simulation } from '../engine/simulation.ts';
+import { checkOwnership } from '../invariants/ownership.ts';
+import { command, required } from './command.ts';
 
 /** Other clusters in the same namespace. Their objects exist, and their machines never boot. */
 

@@ -1,19 +1,20 @@
 import type { Logger } from 'pino';
+import { secretData } from '../../../functions/features/secrets/content.ts';
+import { storeIssued } from '../../../functions/features/secrets/store.ts';
+import type { Outcome } from '../../../functions/reconcile/outcome.ts';
+import { reconcile } from '../../../functions/reconcile/reconcile.ts';
+import { runTask } from '../../../functions/reconcile/run-task.ts';
+import { STEPS } from '../../../functions/steps.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import type { Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
-import { secretData } from '../../../functions/build/secrets.ts';
-import type { Outcome } from '../../../functions/outcome.ts';
-import { reconcile } from '../../../functions/reconcile.ts';
 import { modelClients, type Gate, type Write } from '../../model/clients.ts';
-import { issueSecret, storeIssued } from '../../../functions/steps/issue-secret.ts';
-import { runTask } from '../../../functions/tasks/run-task.ts';
+import { KEY } from '../cluster/manifests.ts';
+import { shortName } from '../cluster/queries.ts';
 import { checkWrite } from '../invariants/checker.ts';
 import type { Pauses } from '../invariants/memory.ts';
 import { checkRelease } from './releases.ts';
 import { note, report, runChecked, type PlannedFault, type Progress, type Simulation } from './simulation.ts';
-import { shortName } from '../cluster/queries.ts';
-import { KEY } from '../cluster/manifests.ts';
 
 /** A worker that runs the real `reconcile`, or a task, on the model. A fault can strike any one of its requests. */
 
@@ -27,8 +28,8 @@ const labelOf = (write: Write): string =>
 // signing key that replaces a lost one still has to differ from it.
 const contents = new Map<string, Promise<Record<string, string>>>();
 let lostSecrets: Secret[] = [];
-issueSecret.run = async ({ purpose }, context) => {
-  const signer = context.vault[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
+STEPS['issue-secret'].run = async ({ purpose }, context) => {
+  const signer = context.secrets[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
   const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
   const key = (isDerived && signer?.data?.['tls.crt']) || `${context.world.key.name} ${losses}`;

@@ -1,0 +1,102 @@
+import { hash } from 'node:crypto';
+import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import { nextRun } from '../../../lib/api/schedule.ts';
+import { isDeleting, timestamp } from '../../../lib/kube/objects.ts';
+import {
+  createdAt,
+  expiredBackups,
+  hasFailed,
+  isUnfinished,
+  ownBackups,
+  triggerOf,
+  updatedAt,
+} from '../../model/backups.ts';
+import { firstOf, wait, type Decision } from '../../model/decision.ts';
+import { managedPools } from '../../model/etcd-pool.ts';
+import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
+import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
+import { backupToCheck } from '../../model/restores.ts';
+import { upgradeOf } from '../../model/rollout-hold.ts';
+import { isArriving, ownerOf, type World } from '../../model/world.ts';
+import { isEtcdUpgrading } from '../handshake/rules.ts';
+
+// A running task updates its EtcdBackup every 5 seconds. After this long without that, it gets another attempt.
+const LEASE_MS = 20_000;
+const RETRY_MS = 120_000;
+
+export function decideBackups(world: World, now: number): Decision {
+  const { scope, backup: policy } = world.etcd;
+  const owner = ownerOf(world, scope);
+  if (!owner || !world.cluster || (world.backups.length === 0 && !policy)) return undefined;
+  const context = { world, scope, owner, now };
+  if (pauseOf(context) || world.recordProblem !== undefined || isArriving(owner) || isAdopting(world)) return undefined;
+  if (isDeleting(owner) || isDeleting(world.cluster)) return undefined;
+  const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
+  return firstOf([next, applyRetention(context)]);
+}
+
+/** Backups run one at a time, and one that a new etcd is waiting for goes first. */
+function runUnfinished({ world, now }: PoolContext): Decision {
+  const check = backupToCheck(world);
+  if (check && check.backup.status?.checkedFor !== check.uid && !isRunning(check.backup, now))
+    return { step: 'start-backup', backup: check.backup.metadata.name, checkFor: check.uid };
+  const unfinished = [...(check ? [check.backup] : []), ...ownBackups(world)].filter(isUnfinished);
+  const running = unfinished.find((backup) => isRunning(backup, now));
+  if (running)
+    return wait('WaitingForBackup', `${running.metadata.name} is running.`, updatedAt(running) + LEASE_MS - now);
+  const [next] = unfinished;
+  // A defragmentation would wait for the snapshot to end, and its member would answer nothing all that time.
+  if (next && memberBeingDefragmented(world) !== undefined)
+    return wait('Defragmenting', 'A member is being defragmented.');
+  return next && { step: 'start-backup', backup: next.metadata.name };
+}
+
+const isRunning = (backup: EtcdBackup, now: number): boolean =>
+  backup.status?.phase === 'Running' && now < updatedAt(backup) + LEASE_MS;
+
+/** The control plane is left out while etcd is being upgraded: its backup would be old by the time that it could roll. */
+const poolsThatMayUpgrade = ({ world, now }: PoolContext): ManagedPool[] =>
+  managedPools(world, now).filter(({ scope }) => scope === 'etcd' || !isEtcdUpgrading(world));
+
+function orderBeforeUpgrade(context: PoolContext): Decision {
+  const { world, now } = context;
+  const waiting = poolsThatMayUpgrade(context).find(({ rolloutHold }) => rolloutHold?.wait === 'WaitingForBackup');
+  const upgrade = waiting && upgradeOf(waiting, waiting.machines);
+  if (!upgrade || world.record.etcd.restore) return undefined;
+  const failed = ownBackups(world).findLast((backup) => upgrade.isCoveredBy(backup));
+  const due = failed ? updatedAt(failed) + RETRY_MS : now;
+  if (now < due) return wait('WaitingForBackup', 'The last try failed.', due - now);
+  const id = hash('sha256', `${upgrade.tag} ${failed?.metadata.uid}`).slice(0, 8);
+  return { step: 'order-backup', backup: `${world.key.name}-upgrade-${id}`, trigger: 'upgrade', upgrade: upgrade.tag };
+}
+
+function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {
+  if (world.record[scope].clusterId === undefined || world.record.etcd.restore) return undefined;
+  const scheduled = ownBackups(world).filter((backup) => triggerOf(backup) === 'schedule');
+  // The API server's clock may be behind, so that a backup seems to have been created before it was due.
+  const times = scheduled.flatMap((backup) => [createdAt(backup), timeInName(backup)]);
+  const since = Math.max(Date.parse(owner.metadata.creationTimestamp ?? ''), ...times);
+  const tick = nextRun(world.etcd.backup?.schedule, since);
+  if (tick === Infinity) return undefined;
+  const last = scheduled.at(-1);
+  const due = last && hasFailed(last) ? Math.min(tick, updatedAt(last) + RETRY_MS) : tick;
+  if (now < due) return wait('WaitingForBackup', 'The next is not due yet.', due - now);
+  // The name is made from the time at which it was due, so two workers can't both create it.
+  const time = timestamp(due).replace(/[-:Z]/g, '').replace('T', '-');
+  return { step: 'order-backup', backup: `${world.key.name}-${time}`, trigger: 'schedule' };
+}
+
+function timeInName({ metadata }: EtcdBackup): number {
+  return Date.parse(metadata.name.replace(/.*-(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)$/, '$1-$2-$3T$4:$5:$6Z')) || 0;
+}
+
+/** The backup from before an upgrade stays for as long as that upgrade runs. */
+function applyRetention(context: PoolContext): Decision {
+  const upgrades = poolsThatMayUpgrade(context).flatMap((pool) => upgradeOf(pool, pool.machines) ?? []);
+  const due = expiredBackups(context.world).find(
+    (backup) =>
+      (hasFailed(backup) || !upgrades.some((upgrade) => upgrade.isCoveredBy(backup))) &&
+      (backup.status?.phase !== 'Expired' || context.now >= updatedAt(backup) + RETRY_MS),
+  );
+  return due && { step: 'expire-backup', backup: due.metadata.name };
+}

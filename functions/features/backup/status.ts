@@ -1,0 +1,23 @@
+import { nextRun, scheduleFault } from '../../../lib/api/schedule.ts';
+import { timestamp } from '../../../lib/kube/objects.ts';
+import { backupsSince, hasFailed, isVerified, lastVerified, ownBackups, takenAt } from '../../model/backups.ts';
+import type { ConditionState } from '../../model/conditions.ts';
+import type { Pool } from '../../model/pool.ts';
+
+const OVERDUE_MS = 3_600_000;
+
+export function backupsHealthy({ world, now }: Pool): ConditionState {
+  const type = 'BackupsHealthy';
+  const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
+  const { schedule } = world.etcd.backup ?? {};
+  const problem = schedule === undefined ? undefined : scheduleFault(schedule);
+  if (problem !== undefined) return not('ScheduleInvalid', `The schedule can't be read: ${problem}`);
+  const latest = ownBackups(world).findLast((backup) => isVerified(backup) || hasFailed(backup));
+  if (latest && hasFailed(latest))
+    return not('BackupFailed', `${latest.metadata.name} failed: ${latest.status?.message}`);
+  const verified = lastVerified(world);
+  // The last one may be from an earlier cluster of the same name.
+  const due = nextRun(schedule, Math.max(verified ? takenAt(verified) : 0, backupsSince(world)));
+  if (now >= due + OVERDUE_MS) return not('BackupOverdue', `A backup has been due since ${timestamp(due)}.`);
+  return { type, holds: true, reason: verified ? 'Verified' : 'NoBackupYet' };
+}

@@ -1,0 +1,49 @@
+import { ETCD_BACKUPS, type EtcdBackupStatus } from '../../../lib/api/etcd-backup.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { timestamp } from '../../../lib/kube/objects.ts';
+import { prune } from '../../../lib/kube/prune.ts';
+import type { StepContext, StepDefinitions } from '../../effects/step.ts';
+import { backupNamed, backupsSince } from '../../model/backups.ts';
+
+const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', restore: 'for the restore' };
+
+export const backupSteps = {
+  // The EtcdBackup gets no owner, so that it outlives its cluster.
+  'order-backup': {
+    describe: ({ backup, trigger }) => `Order the backup ${backup}, ${OCCASIONS[trigger]}`,
+    async run({ backup: name, trigger, upgrade, member }, { clients, world, record }) {
+      const { key } = world;
+      const { scope } = world.etcd;
+      if (world.recordMetadata && world.record[scope].backupsSince === undefined)
+        await record.update((stored) => void (stored[scope].backupsSince = backupsSince(world)));
+      const labels = { [LABEL.clusterName]: key.name, [LABEL.trigger]: trigger };
+      const annotations = upgrade === undefined ? undefined : { [ANNOTATION.beforeUpgrade]: upgrade };
+      const metadata = { name, namespace: key.namespace, labels, annotations };
+      await clients.kube.create(ETCD_BACKUPS, prune({ metadata, spec: { clusterName: key.name, member } }));
+    },
+  },
+
+  'start-backup': {
+    quiet: true,
+    describe: ({ backup, checkFor }) => `${checkFor === undefined ? 'Take' : 'Verify'} the backup ${backup}`,
+    run: ({ backup, checkFor }, context) =>
+      startTask(context, backup, {
+        phase: 'Running',
+        ...(checkFor === undefined ? {} : { checkedFor: checkFor, attempts: 0 }),
+      }),
+  },
+
+  'expire-backup': {
+    describe: ({ backup }) => `Remove the old backup ${backup}`,
+    run: ({ backup }, context) => startTask(context, backup, { phase: 'Expired' }),
+  },
+} satisfies StepDefinitions;
+
+/** The backup's phase tells the task what to do. */
+async function startTask({ clients, world }: StepContext, name: string, change: EtcdBackupStatus): Promise<void> {
+  const backup = backupNamed(world, name);
+  if (!backup) return;
+  const status = { ...backup.status, ...change, updatedAt: timestamp(clients.now()) };
+  await clients.kube.replace(ETCD_BACKUPS, { ...backup, status }, 'status');
+  await clients.startTask(world.key, { task: 'backup', backup: name });
+}

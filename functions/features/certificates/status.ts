@@ -1,0 +1,75 @@
+import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import { timestamp } from '../../../lib/kube/objects.ts';
+import { oldCaExpiry } from '../../model/certificates.ts';
+import type { ConditionState } from '../../model/conditions.ts';
+import { namesOf } from '../../model/decision.ts';
+import { pauseOf, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { ETCD_SECRETS } from '../../model/world.ts';
+import { dueForRenewal } from '../rollout/effective-spec.ts';
+
+const MAX_NOTICE_MS = 30 * 86_400_000;
+
+export interface Certificate {
+  name: string;
+  expiresAt: number;
+  /** By then it should have been renewed long ago. */
+  warnAt: number;
+}
+
+/** The one that expires first is first. */
+export function certificatesOf({ world, scope, machines }: Pool): Certificate[] {
+  const entry = (name: string, expiresAt: number | undefined, lifetime: number): Certificate[] =>
+    expiresAt === undefined
+      ? []
+      : [{ name, expiresAt, warnAt: expiresAt - Math.min(MAX_NOTICE_MS, Math.max(0, lifetime / 10)) }];
+  const purposes: readonly SecretPurpose[] =
+    scope === 'etcd' ? ETCD_SECRETS : ['ca', 'proxy', 'kubeconfig', ...(world.etcdCluster ? [] : ETCD_SECRETS)];
+  const ofSecrets = purposes.flatMap((purpose) => {
+    const { expiresAt = NaN, renewAt = -Infinity } = world.secrets[purpose] ?? {};
+    return entry(`Secret ${secretName(world.key.name, purpose)}`, expiresAt || undefined, 2 * (expiresAt - renewAt));
+  });
+  const ofMachines = machines.flatMap(({ name, createdAt, expiresAt, etcdClientExpiresAt }) => [
+    ...entry(`Machine ${name}`, expiresAt, (expiresAt ?? 0) - createdAt),
+    ...entry(`Machine ${name}, as etcd's client`, etcdClientExpiresAt, (etcdClientExpiresAt ?? 0) - createdAt),
+    ...entry(`The CA's certificate on Machine ${name}`, oldCaExpiry(world, scope, name), Infinity),
+  ]);
+  return [...ofMachines, ...ofSecrets].sort((a, b) => a.expiresAt - b.expiresAt);
+}
+
+export function certificatesValid(pool: ManagedPool, certificates: Certificate[]): ConditionState {
+  const type = 'CertificatesValid';
+  const late = certificates.find(({ warnAt }) => warnAt <= pool.now);
+  const held = late ? undefined : describeHeldRenewal(pool);
+  if (held !== undefined) return { type, holds: false, reason: 'RenewalPaused', message: held };
+  if (!late) return { type, holds: true, reason: 'Valid' };
+  const [reason, verb] = late.expiresAt <= pool.now ? ['Expired', 'expired'] : ['ExpiringSoon', 'expires'];
+  return { type, holds: false, reason, message: `${late.name} ${verb} at ${timestamp(late.expiresAt)}.` };
+}
+
+/** A renewal that is due but held up is reported at once, which is months before the certificate expires. */
+function describeHeldRenewal(pool: ManagedPool): string | undefined {
+  const { world, scope, now } = pool;
+  const machines = dueForRenewal(pool).filter(({ deleting }) => !deleting);
+  const purpose = scope === 'etcd' ? 'apiserver-etcd-client' : 'kubeconfig';
+  const { ours, renewAt = Infinity } = world.secrets[purpose] ?? {};
+  const pause = pauseOf(pool);
+  if (machines.length === 0) {
+    const name = secretName(world.key.name, purpose);
+    return pause && ours && renewAt <= now
+      ? `The Secret ${name} is due for renewal, which a pause stops. ${pause.message}`
+      : undefined;
+  }
+  const cause = pause ? `a pause stops that. ${pause.message}` : describeOtherHold(pool);
+  return cause && `The certificates of ${namesOf(machines)} are due for renewal, and ${cause}`;
+}
+
+function describeOtherHold(pool: ManagedPool): string | undefined {
+  const { world, scope, rolloutHold } = pool;
+  const { controlPlane } = world;
+  if (dueForRenewal(pool).some(({ paused }) => paused)) return 'a paused Machine is not replaced.';
+  if (scope === 'etcd' && controlPlane && pauseOf({ ...pool, scope: 'controlPlane', owner: controlPlane }))
+    return `that needs new API servers, but the ${controlPlane.kind} is paused.`;
+  const mixed =
+    "the rollout is on hold with no one spec that all machines have. In the last tenth of the certificates' life it goes on by itself.";
+  return rolloutHold && mixed;
+}

@@ -1,0 +1,50 @@
+import { ANNOTATION, FINALIZER } from '../../../lib/api/names.ts';
+import { emptyRecord, type ClusterRecord } from '../../../lib/api/record.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { patchMachine, patchOwner, resourceOf, unlessGone, type StepDefinitions } from '../../effects/step.ts';
+import { givePartsToMachine } from '../machines/parts.ts';
+
+export const deletionSteps = {
+  'start-teardown': {
+    describe: () => 'Start the teardown: the Cluster is being deleted, and its workers are gone',
+    run: (_, { clients, owner }) => clients.kube.delete(resourceOf(owner), owner.metadata),
+  },
+
+  'finish-teardown': {
+    describe: () => 'Let it go: it has no machines left',
+    async run(_, context) {
+      const { world, scope, owner, record } = context;
+      // Deleting an EtcdCluster is how a person asks for a new etcd. But that the API has once served stays true.
+      const forget = (stored: ClusterRecord): void => {
+        if (scope === 'etcd') stored.etcd = emptyRecord().etcd;
+        else stored.controlPlane = { timers: {}, initialized: stored.controlPlane.initialized };
+      };
+      // The record is deleted along with the Cluster, which may be gone by now.
+      if (world.recordMetadata && world.recordProblem === undefined) await record.update(forget).catch(unlessGone);
+      const finalizers = owner.metadata.finalizers?.filter((each) => each !== FINALIZER);
+      await patchOwner(context, { metadata: { finalizers } });
+    },
+  },
+
+  // Quorate's labels and other annotations stay. They have no effect, and they let Quorate take the cluster back as it is.
+  'orphan-machine': {
+    describe: ({ machine }) => `Leave ${machine} running, with no owner`,
+    async run({ machine }, context) {
+      // Otherwise the garbage collector would delete its parts along with this object.
+      await givePartsToMachine(context, machine, { all: true });
+      const annotations = { [ANNOTATION.memberHook]: null };
+      await patchMachine(context, machine, { metadata: { annotations, ownerReferences: null } });
+    },
+  },
+
+  'orphan-secret': {
+    describe: ({ purpose }) => `Leave the cluster's "${purpose}" Secret, with no owner`,
+    async run({ purpose }, { clients, secrets, owner }) {
+      const metadata = secrets[purpose]?.metadata;
+      if (!metadata) return;
+      const others = metadata.ownerReferences?.filter(({ uid }) => uid !== owner.metadata.uid) ?? [];
+      const patch = { resourceVersion: metadata.resourceVersion, ownerReferences: others.length > 0 ? others : null };
+      await clients.kube.patch(SECRETS, metadata, { metadata: patch });
+    },
+  },
+} satisfies StepDefinitions;

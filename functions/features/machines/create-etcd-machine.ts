@@ -1,0 +1,64 @@
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { repairPolicy } from '../../../lib/api/remediation.ts';
+import { kubernetesVersion } from '../../../lib/api/versions.ts';
+import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../../lib/bootstrap/etcd.ts';
+import { annotateOwner, type StepContext, type StepDefinition } from '../../effects/step.ts';
+import { openStorage } from '../../effects/storage.ts';
+import type { StepArguments } from '../../model/steps.ts';
+import { resolveSecrets } from '../../observe/host-secrets.ts';
+import { keyPairIn } from '../../observe/secrets.ts';
+import { createMachineObjects, planOf, reserveNumber, storeBootstrapData } from './parts.ts';
+
+type Args = StepArguments['create-etcd-machine'];
+
+export const createEtcdMachine: StepDefinition<Args> = {
+  claimed: true,
+  describe: ({ machine, start, seed }) =>
+    `Create ${machine}${start === 'found' ? ', which starts the etcd cluster' : ''}${seed ? ` from ${seed.backup}` : ''}`,
+  onClaim(record, args, context) {
+    reserveNumber(record, args, context);
+    if (args.start === 'found') record.etcd.founder = args.machine;
+  },
+  async run(args, context) {
+    const { start, seed: _, ...machine } = args;
+    const { clients, world, secrets } = context;
+    const { spec } = context.owner as EtcdCluster;
+    const cloudConfig = renderEtcdCloudConfig({
+      name: args.machine,
+      spec: { ...spec, bootstrap: await resolveSecrets(clients.kube, world.key.namespace, spec.bootstrap ?? {}) },
+      authority: keyPairIn(secrets['managed-etcd']),
+      start: await startOf(args, context),
+    });
+    if (start === 'found') await annotateFirstMachine(context, args.machine);
+    const plan = planOf(machine, context);
+    const { version } = spec.machineTemplate.spec;
+    await createMachineObjects(context, plan, {
+      bootstrap: await storeBootstrapData(context, plan, cloudConfig),
+      version: version && kubernetesVersion(version),
+      isFirst: start === 'found',
+    });
+  },
+};
+
+/** A record that has to be rebuilt learns from this that the machine may still appear. */
+async function annotateFirstMachine(context: StepContext, machine: string): Promise<void> {
+  if (context.owner.metadata.annotations?.[ANNOTATION.startingOn] === machine) return;
+  await annotateOwner(context, { [ANNOTATION.startingOn]: machine });
+}
+
+async function startOf({ machine, start, seed }: Args, context: StepContext): Promise<EtcdMachineInput['start']> {
+  const { clients, world, owner } = context;
+  if (start === 'join') {
+    const voters = world.etcd.members.filter((member) => !member.learner);
+    return { kind: 'join', endpoints: voters.map(({ endpoint }) => endpoint) };
+  }
+  // etcd derives its cluster ID from the token, so no two clusters may share one.
+  const token = `${owner.metadata.uid}-${machine}`;
+  if (!seed) return { kind: 'found', token };
+  const stored = world.backups.find(({ metadata }) => metadata.name === seed.backup)?.spec.stored;
+  if (!stored) throw new Error(`the EtcdBackup ${seed.backup} is gone`);
+  const store = await openStorage(clients, world.key.namespace, stored.storage);
+  const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
+  return { kind: 'restore', token, download, bump: seed.bump };
+}

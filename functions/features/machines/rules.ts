@@ -1,0 +1,117 @@
+import { machineName } from '../../../lib/api/machine-names.ts';
+import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import { isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
+import type { ControlPlanePool } from '../../model/api-server-pool.ts';
+import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { dueRestart, needsUpdate } from '../../model/drift.ts';
+import { nextFailureDomain } from '../../model/placement.ts';
+import { isHealthy, isNew, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import type { NewMachine, Step } from '../../model/steps.ts';
+import type { MachineFacts } from '../../model/world.ts';
+
+/** Plans the next machine of a pool, and gives that plan to `step`. It waits if no machine can be created. */
+export function planMachine(pool: ManagedPool, step: (plan: NewMachine) => Step): Decision {
+  const { world, scope, owner, machines, revision } = pool;
+  const problem = world.templates[scope]?.problem;
+  if (problem) return wait(problem.reason, problem.message, 2000);
+  const role = scope === 'etcd' ? 'etcd' : 'cp';
+  return step({
+    machine: machineName(world.cluster?.metadata ?? world.key, role, world.record.nextMachine),
+    revision,
+    template: owner.spec.machineTemplate.spec.infrastructureRef,
+    failureDomain: nextFailureDomain(world, machines),
+    rolloutAfter: dueRestart(pool),
+    forRestore: world.record.etcd.restore?.number,
+  });
+}
+
+export function createApiServer(pool: ControlPlanePool, start: 'init' | 'reinit' | 'join'): Decision {
+  return (
+    awaitEtcdClientSecrets(pool) ??
+    planMachine(pool, (plan) => ({ step: 'create-control-plane-machine', ...plan, start }))
+  );
+}
+
+/** The EtcdCluster issues these. Only a new machine needs them, so their loss holds up nothing else. */
+export function awaitEtcdClientSecrets({ world, owner }: ControlPlanePool): Wait | undefined {
+  const isUnusable = (purpose: SecretPurpose): boolean =>
+    world.secrets[purpose] === undefined || world.secrets[purpose].problem !== undefined;
+  const issuer = owner.spec.etcdClusterRef?.name;
+  const purpose = issuer !== undefined && (['etcd', 'apiserver-etcd-client'] as const).find(isUnusable);
+  if (!purpose) return undefined;
+  const name = secretName(world.key.name, purpose);
+  return wait(
+    'WaitingForEtcd',
+    `A new machine needs the Secret ${name}, which EtcdCluster ${issuer} has yet to issue.`,
+  );
+}
+
+export function deleteStep({ name, uid }: MachineFacts, because: string): Step<'delete-machine'> {
+  return { step: 'delete-machine', machine: name, uid, because };
+}
+
+/** Destroys machines all at once, without draining them or removing their members, because their etcd is no longer wanted. */
+export function destroyAll(machines: readonly MachineFacts[]): Decision {
+  const standing = machines.filter((machine) => !machine.paused && (!machine.deleting || machine.hasHook));
+  return standing.length > 0 ? { step: 'destroy-machines', machines: standing.map(({ name }) => name) } : undefined;
+}
+
+export function describeProblem(machine: MachineState, name = machine.name): string {
+  if (isHealthy(machine)) return `${name} is marked for remediation`;
+  const what = isNew(machine) ? 'has not come up' : 'is unhealthy';
+  return machine.problem === undefined ? `${name} ${what}` : `${name} ${what} (${machine.problem})`;
+}
+
+export const reportMachines = (pool: Pool): Decision[] => pool.machines.map((machine) => reportMachine(pool, machine));
+
+// An adopted etcd's settings for its peers can't be read through its client port.
+const PEER_HINT =
+  ' (The adopted members must trust the CA in spec.adopt for their peers too, and allow the common name etcd-peer.)';
+
+/** The wait for a machine that is booting, joining, unhealthy or being deleted. */
+export function reportMachine({ world, now }: Pool, machine: MachineState): Wait | undefined {
+  const { name, deadline, problem } = machine;
+  const untilDead = deadline !== undefined && deadline > now ? deadline - now : undefined;
+  const poll = Math.min(pollAfter(machine.since, now), untilDead ?? Infinity);
+  if (machine.deleting) return wait('MachineDeleting', `${name} is being deleted.`, untilDead);
+  if (isHealthy(machine)) return undefined;
+  if (machine.state === 'unknown' && machine.member?.seenByPeers) {
+    const remedy = 'It is not replaced. Mend the network, or delete its Machine.';
+    const what = `Quorate can't reach the etcd member of ${name} (${problem}), but its peers can.`;
+    return wait('MemberUnreachable', `${what} ${remedy}`, poll);
+  }
+  if (!isNew(machine)) {
+    const fate = deadline === undefined ? '' : ` It counts as dead from ${timestamp(deadline)}.`;
+    return wait('MachineUnhealthy', `${describeProblem(machine)}.${fate}`, poll);
+  }
+  // A watch event tells when a machine has booted. Whether it has joined has to be polled.
+  if (machine.providerId === undefined) {
+    return wait('MachineBooting', `${name} has not booted yet${problem ? `: ${problem}` : '.'}`, untilDead);
+  }
+  const hint = machine.member?.learner && world.record.etcd.inherited?.length ? PEER_HINT : '';
+  return wait('MachineJoining', `${name} has not joined yet${problem ? `: ${problem}` : '.'}${hint}`, poll);
+}
+
+/** `clusterctl move` takes a template along only if the Cluster owns it. */
+export function ownTemplate({ world, scope }: Pool): Decision {
+  const { infrastructure, problem } = world.templates[scope] ?? {};
+  if (problem) return wait(problem.reason, problem.message, 2000);
+  // Under a ClusterClass, the template is either the Cluster's already or shared with other clusters.
+  if (!infrastructure || !world.cluster || world.cluster.spec?.topology || isOwnedBy(infrastructure, world.cluster))
+    return undefined;
+  return { step: 'own-template', template: infrastructure.metadata.name };
+}
+
+export function updateMetadata({ machines }: Pool): Decision[] {
+  return machines
+    .filter(({ drift }) => needsUpdate(drift))
+    .map(({ name }) => ({ step: 'sync-machine', machine: name }));
+}
+
+export function markUpToDate({ machines }: Pool): Decision[] {
+  return [false, true].map((upToDate) => {
+    const wrong = machines.filter((each) => each.outdated !== upToDate && each.markedUpToDate !== upToDate);
+    const names = wrong.filter(({ paused, deleting }) => !paused && !deleting).map(({ name }) => name);
+    return names.length > 0 ? { step: 'mark-up-to-date', machines: names, upToDate } : undefined;
+  });
+}

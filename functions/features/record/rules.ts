@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util';
+import { machineNumber } from '../../../lib/api/machine-names.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import type { Timer } from '../../../lib/api/record.ts';
+import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import type { ApiServerPool } from '../../model/api-server-pool.ts';
+import { caExpiry } from '../../model/certificates.ts';
+import type { Decision } from '../../model/decision.ts';
+import type { EtcdPool } from '../../model/etcd-pool.ts';
+import { annotatedClusterId, runsMembers } from '../../model/etcd.ts';
+import { isQuorumLost } from '../../model/outage.ts';
+import { isHealthy, memberTimerKey, type ManagedPool, type Pool } from '../../model/pool.ts';
+import type { RecordedFacts } from '../../model/steps.ts';
+import { workingSpecText } from '../../model/working-spec.ts';
+import type { Owner, Scope, World } from '../../model/world.ts';
+import { stopIfExpired } from '../certificates/rules.ts';
+
+/** These rules keep the record in line with what has been observed. That also rebuilds a record that was lost. */
+
+export function recordEtcd(pool: EtcdPool): Decision {
+  const { world, owner, machines, published, now } = pool;
+  const { hasQuorum, clusterId: seen } = world.etcd;
+  const recorded = world.record.etcd;
+  const annotated = annotatedClusterId(world);
+  const clusterId = recorded.clusterId ?? annotated ?? (hasQuorum ? seen : undefined);
+  const needsRestore = clusterId !== undefined && !hasQuorum && (isQuorumLost(world) || stopIfExpired(pool));
+  const update = recordFacts(pool, {
+    clusterId,
+    founder: recorded.founder ?? machines.findLast(({ isFirst }) => isFirst)?.name,
+    endpoints: hasQuorum ? published : recorded.endpoints,
+    noQuorumSince: needsRestore ? (recorded.noQuorumSince ?? now) : undefined,
+    inherited: inheritedMembers(pool),
+  });
+  if (update) return update;
+  // The cluster ID is also kept in an annotation, so that losing the record can't lead to a second bootstrap. A restore
+  // that was called off leaves that as it was, but with the annotation that names its first machine still to be removed.
+  const isAnnotated = clusterId === annotated && !hasAnnotation(owner, ANNOTATION.startingOn);
+  return clusterId && !isAnnotated ? { step: 'stamp-cluster-id', clusterId } : undefined;
+}
+
+/** The list is made once, when etcd is adopted or a lost record is rebuilt. From then on it only shrinks. */
+function inheritedMembers({ world, owner, machines, membersWithoutMachine }: EtcdPool): string[] | undefined {
+  const { inherited, restore } = world.record.etcd;
+  if (!world.etcd.hasQuorum) return inherited;
+  const ids: string[] = membersWithoutMachine.map(({ member }) => member.id);
+  if (inherited) return inherited.filter((id) => ids.includes(id));
+  const areAddressesKnown = machines.every(
+    ({ addresses, providerId }) => addresses.length > 0 || providerId === undefined,
+  );
+  return owner.spec.adopt && areAddressesKnown && !restore ? ids : undefined;
+}
+
+export function recordControlPlane(pool: ApiServerPool): Decision {
+  const { world, initialized } = pool;
+  const seen = runsMembers(pool) && initialized && world.etcd.hasQuorum ? world.etcd.clusterId : undefined;
+  return recordFacts(pool, { initialized, clusterId: world.record.controlPlane.clusterId ?? seen });
+}
+
+function recordFacts(pool: Pool<Owner>, observed: Omit<RecordedFacts, 'timers'>): Decision {
+  const { world, scope } = pool;
+  const facts = { ...observed, timers: timersOf(pool) };
+  // After a restore of the management cluster, a member or a Node may have the name of a Machine that the copy lacks.
+  const { machines, etcd, workload, record } = world;
+  const named = [
+    ...machines.etcd,
+    ...machines.controlPlane,
+    ...etcd.members,
+    ...(workload.reachable ? workload.nodes : []),
+  ];
+  const nextMachine = named.reduce((next, { name }) => Math.max(next, machineNumber(name) + 1), record.nextMachine);
+  const isCurrent = world.recordMetadata && nextMachine === record.nextMachine && isRecorded(world, scope, facts);
+  return isCurrent ? undefined : { step: 'record-facts', facts, nextMachine };
+}
+
+function timersOf({ world, scope, machines, membersWithoutMachine }: Pool<Owner>): RecordedFacts['timers'] {
+  const timer = ({ state, since, expiresAt, isolatedSince }: Timer): Timer => ({
+    state,
+    since,
+    ...(expiresAt !== undefined && { expiresAt }),
+    ...(isolatedSince !== undefined && { isolatedSince }),
+  });
+  const timers: RecordedFacts['timers'] = {};
+  for (const machine of machines) {
+    const { name, createdAt } = machine;
+    const caExpiresAt = world.record[scope].timers[name]?.caExpiresAt ?? caExpiry(world, scope);
+    timers[name] = { ...timer(machine), createdAt, ...(caExpiresAt !== undefined && { caExpiresAt }) };
+  }
+  for (const each of membersWithoutMachine) timers[memberTimerKey(each.member)] = timer(each);
+  return timers;
+}
+
+export function isRecorded({ record }: World, scope: Scope, facts: Partial<RecordedFacts>): boolean {
+  return Object.entries(facts).every(([key, value]) => isDeepStrictEqual(record[scope][key], value));
+}
+
+/** Keeps a copy of the spec once a machine has come up with it. `model/working-spec.ts` says what for. */
+export function recordWorkingSpec({ owner, machines, revision }: ManagedPool): Decision {
+  if (owner.metadata.annotations?.[ANNOTATION.workingSpec] === workingSpecText(owner)) return undefined;
+  const hasWorked = machines.some((machine) => isHealthy(machine) && machine.revision === revision);
+  return hasWorked ? { step: 'note-working-spec' } : undefined;
+}

@@ -1,0 +1,100 @@
+import { KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
+import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
+import type { ClusterRecord } from '../../../lib/api/record.ts';
+import { resolveKind } from '../../../lib/kube/contract.ts';
+import { isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
+import { annotateOwner, workloadOf, type StepContext, type StepDefinitions } from '../../effects/step.ts';
+import type { StepArguments } from '../../model/steps.ts';
+import { workingSpecText } from '../../model/working-spec.ts';
+import type { MachineOwner, Scope } from '../../model/world.ts';
+import { KUBEADM_CONFIG } from '../../observe/workload.ts';
+import { bootstrapSecretName, machineKindOf } from '../machines/objects.ts';
+import { givePartsToMachine } from '../machines/parts.ts';
+
+export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArguments['record-facts']): void {
+  Object.assign(record[scope], update.facts);
+  record.nextMachine = update.nextMachine;
+}
+
+export const recordSteps = {
+  'record-facts': {
+    quiet: true,
+    describe: () => 'Record what has changed',
+    run: (update, { record, scope }) => record.update((stored) => applyFacts(stored, scope, update)),
+  },
+
+  'stamp-cluster-id': {
+    describe: ({ clusterId }) => `Note that etcd runs, with the cluster ID ${clusterId}`,
+    run: ({ clusterId }, context) =>
+      annotateOwner(context, { [ANNOTATION.etcdClusterId]: clusterId, [ANNOTATION.startingOn]: null }),
+  },
+
+  'note-working-spec': {
+    quiet: true,
+    describe: () => 'Keep a copy of the machine settings, since a machine has come up with them',
+    run: (_, context) =>
+      annotateOwner(context, { [ANNOTATION.workingSpec]: workingSpecText(context.owner as MachineOwner) ?? null }),
+  },
+
+  'release-claim': {
+    quiet: true,
+    describe: ({ claimed }) => `Release the claim on ${claimed}, which is done or no longer wanted`,
+    async run({ claimed }, context) {
+      if (claimed === 'sync-kubeadm-config') await fenceKubeadmConfig(context);
+      await context.record.release(context.scope);
+    },
+  },
+
+  'finish-machine': {
+    describe: ({ machine }) => `Finish the interrupted creation of ${machine}`,
+    async run({ machine }, context) {
+      await givePartsToMachine(context, machine);
+      await context.record.release(context.scope);
+    },
+  },
+
+  // The worker that began this machine may still send its Machine. So this step takes over the claim, and keeps it until
+  // there is no bootstrap data for that Machine to boot from. The machine's number is not used again.
+  'abandon-machine': {
+    claimed: true,
+    describe: ({ machine }) => `Give up the unfinished ${machine}`,
+    onClaim: (record, { machine }, { scope }) => void delete record[scope].timers[machine],
+    async run({ machine, template }, context) {
+      if (await hasAppeared(context, machine)) return givePartsToMachine(context, machine);
+      await Promise.all([
+        deletePart(context, KUBEADM_CONFIGS, machine),
+        deletePart(context, SECRETS, bootstrapSecretName(machine)),
+      ]);
+      try {
+        // A Machine that appeared before its bootstrap data was deleted may be running, and needs its infrastructure.
+        if (await hasAppeared(context, machine)) return;
+        const kind = await resolveKind(context.clients.kube, template.apiGroup, machineKindOf(template));
+        if (kind) await deletePart(context, kind, machine);
+      } catch (error) {
+        // A broken provider may be why the machine was given up. It must not hold up a machine from another template.
+        await context.record.release(context.scope);
+        throw error;
+      }
+    },
+  },
+} satisfies StepDefinitions;
+
+/** A new resource version makes a stalled worker's write fail. A machine that joined after it would keep old settings. */
+async function fenceKubeadmConfig(context: StepContext): Promise<void> {
+  const { workload } = context.world;
+  if (!workload.reachable || !workload.kubeadmConfig) return;
+  const annotations = { [`${GROUP}/fenced-version`]: workload.kubeadmConfig.resourceVersion };
+  await workloadOf(context).patch(CONFIG_MAPS, KUBEADM_CONFIG, { metadata: { annotations } });
+}
+
+async function hasAppeared({ clients, world, owner }: StepContext, name: string): Promise<boolean> {
+  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
+  return machine !== undefined && isOwnedBy(machine, owner);
+}
+
+async function deletePart(context: StepContext, kind: Resource<KubeObject>, name: string): Promise<void> {
+  const { clients, world, owner } = context;
+  const part = await clients.kube.get(kind, { ...world.key, name });
+  if (part && isOwnedBy(part, owner)) await clients.kube.delete(kind, part.metadata);
+}

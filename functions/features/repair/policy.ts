@@ -1,0 +1,51 @@
+import { machineNumber } from '../../../lib/api/machine-names.ts';
+import { timestamp } from '../../../lib/kube/objects.ts';
+import { wait, type Wait } from '../../model/decision.ts';
+import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
+import type { Step } from '../../model/steps.ts';
+import { deleteStep, describeProblem } from '../machines/rules.ts';
+
+/** What `spec.remediation` allows. */
+
+const MAX_DOUBLINGS = 6;
+
+export const needsRepair = (machine: MachineState): boolean =>
+  !machine.deleting && (machine.dead || machine.remediationRequested);
+
+/** Deletes a machine that needs repair, if the policy allows that now. */
+export function repairMachine(pool: Pool, machine: MachineState): Step<'delete-machine'> | Wait {
+  const step = deleteStep(machine, describeProblem(machine, 'it'));
+  // An outdated machine was going to be replaced anyway, so that doesn't count as a repair.
+  if (machine.outdated && machine.dead) return step;
+  return whyRepairWaits(pool, machine) ?? { ...step, repair: { retries: retriesAfter(pool, machine) } };
+}
+
+export function whyRepairWaits(pool: Pool, machine: MachineState): Wait | undefined {
+  const { enabled, maxRetry, retryPeriodSeconds } = repairPolicyOf(pool);
+  const problem = describeProblem(machine);
+  if (!enabled) return wait('RepairDisabled', `${problem}, and spec.remediation.enabled is false.`);
+  const retries = retriesAfter(pool, machine);
+  if (retries === 0) return undefined;
+  if (retries > maxRetry) {
+    return wait(
+      'RepairGaveUp',
+      `${problem}, after ${maxRetry} retries. Delete it, or raise spec.remediation.maxRetry.`,
+    );
+  }
+  const due = failedAt(machine) + 1000 * retryPeriodSeconds * 2 ** Math.min(retries - 1, MAX_DOUBLINGS);
+  if (due <= pool.now) return undefined;
+  return wait('RepairBackingOff', `${problem}. Retry ${retries} is at ${timestamp(due)}.`, due - pool.now);
+}
+
+/** It is 0, unless the machine is itself a replacement that did not last. */
+function retriesAfter(pool: Pool, machine: MachineState): number {
+  const last = pool.world.record[pool.scope].lastRepair;
+  if (!last || machineNumber(machine.name) < last.nextMachine) return 0;
+  const failed = machine.dead ? machine.since : pool.now;
+  const lasted = !isNew(machine) && failed - last.at >= 1000 * repairPolicyOf(pool).minHealthyPeriodSeconds;
+  return lasted ? 0 : last.retries + 1;
+}
+
+function failedAt({ dead, deadline, createdAt, since }: MachineState): number {
+  return dead && deadline !== undefined ? deadline : Math.max(createdAt, since);
+}

@@ -1,0 +1,224 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
+import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION, secretName } from '../../../lib/api/names.ts';
+import { readRestore, type Restore } from '../../../lib/api/record.ts';
+import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { healthyApiServers, type ControlPlanePool } from '../../model/api-server-pool.ts';
+import { backupNamed, hasFailed, isVerified, updatedAt } from '../../model/backups.ts';
+import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { isComplete, isPublished, managedPools, memberEndpoints, type EtcdPool } from '../../model/etcd-pool.ts';
+import { predatesRestore } from '../../model/etcd.ts';
+import { healthyVotersOf, isVoter } from '../../model/members.ts';
+import { nodesWithoutMachine } from '../../model/nodes.ts';
+import { isHealthy, isNew, pauseOf } from '../../model/pool.ts';
+import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
+import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
+import { ETCD_SECRETS, type World } from '../../model/world.ts';
+import { publishStep } from '../handshake/endpoints.ts';
+import { copyEndpoints, requireEtcdEndpoints } from '../handshake/rules.ts';
+import { destroyAll } from '../machines/rules.ts';
+import { revisionBump } from './initial-data.ts';
+
+/**
+ * Only a person's EtcdRestore starts a restore. It goes through these phases, which are kept in the record:
+ *
+ * 1. `preparing`: the data is verified, and the API servers are stopped if that has to come first.
+ * 2. `building`: the ordinary rules build a new etcd from the backup, while the old machines are kept.
+ * 3. `switching`: the API servers are replaced, and then the old etcd is destroyed.
+ *
+ * If the EtcdRestore is deleted before the last of these, the phase becomes `abandoned` and the new machines are destroyed.
+ */
+
+const RETRY_MS = 10_000;
+
+const restoring = (message: string): Wait => wait('Restoring', message, 2000);
+
+/** A phase is acted on only once an annotation has a copy of it, so that losing the record can't undo a restore. */
+function isPhaseAnnotated({ record, etcdCluster }: World): boolean {
+  const copy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
+  return record.etcd.restore ? isDeepStrictEqual(readRestore(copy), record.etcd.restore) : copy === undefined;
+}
+
+export function advanceRestore(pool: EtcdPool): Decision {
+  const { world, machines } = pool;
+  const { restore } = world.record.etcd;
+  if (!isPhaseAnnotated(world)) return { step: 'copy-restore' };
+  const request = activeRestore(world);
+  switch (restore?.phase) {
+    case undefined:
+      return beginRestore(pool);
+    case 'preparing':
+      return request ? prepare(pool, restore, request) : { step: 'end-restore', done: false };
+    case 'building':
+      return request ? releaseDeletedOldMachines(pool) : { step: 'advance-restore', to: 'abandoned' };
+    case 'switching':
+      return beginRestore(pool) ?? releaseDeletedOldMachines(pool);
+    case 'abandoned':
+      if (machines.length === 0) return { step: 'end-restore', done: false };
+      return destroyAll(machines) ?? restoring(`The restore was called off, and waits for ${namesOf(machines)} to go.`);
+  }
+}
+
+/** Until the data has been verified this gives no wait, so the old etcd is still repaired and upgraded. */
+function beginRestore(pool: EtcdPool): Decision {
+  const { world, now, published } = pool;
+  const request = nextRestore(world);
+  if (!request) return undefined;
+  const { member } = request.spec.from;
+  const source = sourceOf(world, request);
+  if (!source) return { step: 'order-backup', backup: memberBackupName(request, 'first'), trigger: 'restore', member };
+  if (!isVerified(source) || !isCheckedFor(request, source)) return undefined;
+  const stopsFirst = member !== undefined || !canApiServeMeanwhile(pool);
+  const avoids = untriedSpecs(world, now) ?? world.record.etcd.restore?.avoids;
+  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints: published, avoids };
+}
+
+/** If an API server dials an address that no old member holds, a new member could get it, and both etcds would serve. */
+function canApiServeMeanwhile({ world, replicas }: EtcdPool): boolean {
+  const held = healthyVotersOf(world.etcd).map(({ endpoint }) => endpoint);
+  const dialled = world.machines.controlPlane.flatMap(({ etcdEndpoints }) => etcdEndpoints ?? ['']);
+  return world.machines.etcd.length <= replicas && dialled.every((endpoint) => held.includes(endpoint));
+}
+
+/**
+ * The specs that the restore should not rely on, because no machine has come up with them. The old API servers are gone
+ * before a new one is tried, so any untried spec counts. New etcd machines are tried while the old ones still exist, and
+ * the backup may need their version, so etcd's spec counts only if it has been tried or can't be.
+ */
+function untriedSpecs(world: World, now: number): Restore['avoids'] {
+  const untried = managedPools(world, now).filter(({ scope, owner, machines }) => {
+    const tried = machines.filter((machine) => isCreatedFrom(owner, machine));
+    const isInDoubt = scope === 'controlPlane' || tried.length > 0 || world.templates[scope]?.problem;
+    return world.workingSpecs[scope] && tried.every(isNew) && isInDoubt;
+  });
+  if (untried.length === 0) return undefined;
+  return Object.fromEntries(untried.map(({ scope, owner }) => [scope, settingsHash(owner)]));
+}
+
+function prepare({ world, now }: EtcdPool, { stopsFirst }: Restore, request: EtcdRestore): Decision {
+  if (stopsFirst && hasOldApiServers(world)) return restoring('The API servers are being stopped.');
+  const source = request.spec.from.member === undefined ? sourceOf(world, request) : finalBackup(world, request, now);
+  if (!source)
+    return wait('RestoreBlocked', `The EtcdBackup is gone. Bring it back, or delete ${request.metadata.name}.`);
+  if (!('spec' in source)) return source;
+  const { name: backup } = source.metadata;
+  const revision = source.status?.revision;
+  if (revision === undefined || !isVerified(source)) return restoring(`${backup} is being verified.`);
+  return { step: 'advance-restore', to: 'building', source: { backup, revision, bump: revisionBump(world, revision) } };
+}
+
+/** The backup that has all of a member's data now that the API servers are gone, or what to do to get one. */
+function finalBackup(world: World, request: EtcdRestore, now: number): EtcdBackup | Decision {
+  const { member } = request.spec.from;
+  const [first, final] = [sourceOf(world, request), backupNamed(world, memberBackupName(request, 'final'))];
+  const reached = world.etcd.members.find(({ id }) => id === member)?.data?.revision;
+  if (final && hasFailed(final)) {
+    const failure = `${final.metadata.name} has failed: ${final.status?.message}`;
+    const choices = `Bring the member back, or delete ${request.metadata.name} and restore ${first?.metadata.name}.`;
+    if (reached === undefined) return wait('RestoreBlocked', `${failure} ${choices}`, 2000);
+    // There is no API any more, so this is tried for as long as the member answers.
+    if (now < updatedAt(final) + RETRY_MS) return restoring(`${failure} It is tried again.`);
+    return { step: 'start-backup', backup: final.metadata.name, checkFor: request.metadata.uid };
+  }
+  if (final || (reached !== undefined && reached === first?.status?.revision)) return final ?? first;
+  return { step: 'order-backup', backup: memberBackupName(request, 'final'), trigger: 'restore', member };
+}
+
+/** A machine whose creation is still claimed counts too. */
+function hasOldApiServers(world: World): boolean {
+  const claim = world.record.controlPlane.pending?.step;
+  const isCreating = claim?.step === 'create-control-plane-machine' && claim['forRestore'] === undefined;
+  const isUnfinished = isCreating || claim?.step === 'abandon-machine';
+  return isUnfinished || world.machines.controlPlane.some((machine) => predatesRestore(world, machine));
+}
+
+/** An old etcd machine that a person has deleted stays for as long as an old API server could dial its address. */
+function releaseDeletedOldMachines({ world, oldEtcdMachines }: EtcdPool): Decision {
+  return hasOldApiServers(world) ? undefined : destroyAll(oldEtcdMachines.filter(({ deleting }) => deleting));
+}
+
+/** Takes over once the ordinary rules have built the new etcd. */
+export function finishRestore(pool: EtcdPool): Decision {
+  const { world, staying, published, oldEtcdMachines, now } = pool;
+  const { phase } = world.record.etcd.restore ?? {};
+  if (!phase) return undefined;
+  const isBuilt = isComplete(pool) && staying.every(isHealthy) && published.length > 0;
+  if (!isBuilt) return askForRoom(pool) ?? makeRoom(pool);
+  if (phase === 'building') return { step: 'advance-restore', to: 'switching' };
+  const isApiBack =
+    !hasOldApiServers(world) && healthyApiServers(world, now).length > 0 && nodesWithoutMachine(world).length === 0;
+  if (world.controlPlane && !isApiBack) return restoring('The API servers are being replaced.');
+  if (oldEtcdMachines.length === 0) return { step: 'end-restore', done: true };
+  return destroyAll(oldEtcdMachines) ?? restoring(`Waiting for ${namesOf(oldEtcdMachines)} to go.`);
+}
+
+/** The only new member has to be replaced, and the old machines leave no room for its replacement. */
+function askForRoom({ world, machines, staying, oldEtcdMachines, hasRoom }: EtcdPool): Wait | undefined {
+  if (hasRoom || machines.length !== 1 || staying.length > 0 || oldEtcdMachines.some(({ deleting }) => deleting))
+    return undefined;
+  const canCallOff = world.record.etcd.restore?.phase === 'building' && hasOldApiServers(world);
+  const remedy = canCallOff
+    ? 'Delete the EtcdRestore, and create another.'
+    : `Delete one of the old Machines: ${namesOf(oldEtcdMachines)}.`;
+  return wait('RestoreBlocked', `The new etcd needs room to replace ${namesOf(machines)}. ${remedy}`);
+}
+
+/** While the old machines take up the room, a new member has to be unpublished and removed before it can be replaced. */
+function makeRoom(pool: EtcdPool): Decision {
+  const { machines, staying, leaving, replicas, hasRoom } = pool;
+  const [first] = leaving;
+  const needsRoom = !hasRoom && staying.length < replicas && staying.every(isVoter);
+  if (!needsRoom || !first || !leaving.every((each) => isHealthy(each) && isPublished(pool, each))) return undefined;
+  const endpoints = memberEndpoints(machines.filter((each) => each !== first && isVoter(each) && isHealthy(each)));
+  if (endpoints.length === 0) return undefined;
+  return publishStep(endpoints, `${first.name} has to make room for its replacement`);
+}
+
+/** Every old API server is gone before a new one is created, so the two etcd clusters never serve at the same time. */
+export function replaceApiServers(pool: ControlPlanePool): Decision {
+  const { world, owner, machines } = pool;
+  const { restore, endpoints } = world.record.etcd;
+  if (!restore) return undefined;
+  const waiting = wait('Restoring', `etcd is being restored by ${restore.name}.`);
+  const mustStop = restore.phase === 'switching' || (restore.stopsFirst && restore.phase !== 'abandoned');
+  if (!mustStop || !isPhaseAnnotated(world)) return waiting;
+  const old = machines.filter((machine) => predatesRestore(world, machine));
+  if (old.length > 0) {
+    const obstacle = old.some(({ deleting }) => !deleting) ? obstacleToFinishing(pool) : undefined;
+    return obstacle ?? destroyAll(old) ?? wait('Restoring', `Waiting for the old API servers to go: ${namesOf(old)}.`);
+  }
+  if (restore.phase !== 'switching') return waiting;
+  if (machines.length === 0 && !sameEndpoints(etcdEndpointsOf(owner), endpoints))
+    return requireEtcdEndpoints(pool) ?? copyEndpoints(pool) ?? waiting;
+  // The backup brings back the old Nodes. But a joining machine's Node also appears before its Machine refers to it.
+  const [stale] = machines.length > 0 && machines.every(isHealthy) ? nodesWithoutMachine(world) : [];
+  return stale && { step: 'delete-node', node: stale.name };
+}
+
+/** Something that the rest of the restore needs and that only a person can supply. The API servers stay until it is there. */
+function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
+  const { world, owner, machines } = pool;
+  const { etcdCluster, templates, secrets, record, key } = world;
+  const pause = etcdCluster && pauseOf({ ...pool, scope: 'etcd', owner: etcdCluster });
+  const pausedMachine = machines.find(({ paused }) => paused);
+  // An earlier rule has checked the ControlPlane's own Secrets. Of etcd's, Quorate can issue its own derived ones again.
+  const unusable = ETCD_SECRETS.find((purpose) => {
+    const secret = secrets[purpose];
+    return purpose === 'managed-etcd' ? !secret || secret.problem : secret?.problem && !secret.ours;
+  });
+  const tried = machines.filter((machine) => isCreatedFrom(owner, machine));
+  const failed = tried.every(isNew) && world.workload.reachable && tried.find((each) => each.bootFailed || each.dead);
+  const obstacle = [
+    templates.controlPlane?.problem?.message,
+    failed && `${failed.name} failed to boot, and no earlier spec of the ControlPlane can be used. Correct its spec.`,
+    record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
+    unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,
+    pause && `The EtcdCluster is paused. ${pause.message}`,
+    pausedMachine && `The Machine ${pausedMachine.name} is paused.`,
+  ].find(Boolean);
+  return obstacle
+    ? wait('RestoreBlocked', `The API servers stay until the restore can finish. ${obstacle}`, 2000)
+    : undefined;
+}

@@ -1,0 +1,57 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { NODES } from '../../../lib/kube/resources.ts';
+import { annotateOwner, workloadOf, type StepDefinitions } from '../../effects/step.ts';
+
+const ADVANCES = {
+  building: 'Build a new etcd from the backup',
+  switching: 'Switch to the new etcd: it is healthy',
+  abandoned: 'Call the restore off: its EtcdRestore is gone',
+};
+
+/** A change of phase is one compare-and-swap of the record, so it needs no claim. */
+export const restoreSteps = {
+  'begin-restore': {
+    describe: ({ name, stopsFirst }) => `Begin the restore ${name}${stopsFirst ? ', by stopping the API servers' : ''}`,
+    run: ({ name, stopsFirst, endpoints, avoids }, { record }) =>
+      record.update(({ etcd, nextMachine: number }) => {
+        const replaces = { clusterId: etcd.clusterId ?? '', endpoints, founder: etcd.founder };
+        etcd.restore = { name, number, phase: 'preparing', stopsFirst, avoids, replaces, interrupted: etcd.restore };
+      }),
+  },
+
+  'advance-restore': {
+    describe: ({ to }) => ADVANCES[to],
+    run: ({ to, source }, { record }) =>
+      record.update((stored) => {
+        const { restore } = stored.etcd;
+        if (!restore) return;
+        if (to === 'building') stored.etcd = { timers: {}, endpoints: [], restore: { ...restore, phase: to, source } };
+        else restore.phase = to;
+      }),
+  },
+
+  'end-restore': {
+    describe: ({ done }) =>
+      done ? 'End the restore: the old etcd is gone' : 'Go back to the etcd from before the restore',
+    run: ({ done }, { record }) =>
+      record.update((stored) => {
+        const { restore } = stored.etcd;
+        const etcd = restore?.phase === 'abandoned' ? { timers: {}, ...restore.replaces } : stored.etcd;
+        stored.etcd = { ...etcd, restore: done ? undefined : restore?.interrupted };
+      }),
+  },
+
+  'copy-restore': {
+    quiet: true,
+    describe: () => 'Note how far the restore has come',
+    run(_, context) {
+      const { restore } = context.world.record.etcd;
+      return annotateOwner(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });
+    },
+  },
+
+  'delete-node': {
+    describe: ({ node }) => `Delete the Node ${node}, which came back with the backup and has no machine`,
+    run: ({ node }, context) => workloadOf(context).delete(NODES, { name: node }),
+  },
+} satisfies StepDefinitions;

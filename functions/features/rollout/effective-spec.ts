@@ -1,0 +1,75 @@
+import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
+import { certificateExpiry, isDueForRenewal, oldCaExpiry } from '../../model/certificates.ts';
+import { hasDeadline } from '../../model/drift.ts';
+import { managedPools } from '../../model/etcd-pool.ts';
+import { etcdLayout } from '../../model/etcd.ts';
+import { isNew, pauseOf, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
+import type { MachineOwner, Scope, WorkingSpec, World } from '../../model/world.ts';
+
+/**
+ * In two cases, machines are created from the last spec that worked rather than from the present one: to renew certificates
+ * while a rollout is on hold, and in a restore that follows a failed rollout. The rules don't know about this. They are
+ * given a world in which the object has that spec.
+ */
+
+// If the machines share no spec, the change that is on hold goes on once this much of a certificate's life has passed.
+const LAST_RESORT = 0.9;
+
+/** The world to decide on. Nearly always it is the one that was observed. */
+export function withEffectiveSpecs(world: World, now: number): World {
+  const pools = managedPools(world, now);
+  const { restore } = world.record.etcd;
+  return pools.reduce((next, pool) => {
+    const { scope, owner } = pool;
+    const working = world.workingSpecs[scope];
+    // A person who changes the spec during the restore wants the new one to be used, and its hash then differs.
+    if (restore)
+      return working && restore.avoids?.[scope] === settingsHash(owner) ? substitute(next, scope, working) : next;
+    const renewal = specToRenewWith(pool, pools);
+    return renewal ? { ...substitute(next, scope, renewal), renewing: { ...next.renewing, [scope]: true } } : next;
+  }, world);
+}
+
+function substitute(world: World, scope: Scope, { owner, template }: WorkingSpec): World {
+  const { controlPlane, etcdCluster, stored = { controlPlane, etcdCluster }, templates } = world;
+  const field = scope === 'etcd' ? 'etcdCluster' : 'controlPlane';
+  const next = { ...world, stored, [field]: owner, templates: { ...templates, [scope]: template } };
+  return { ...next, etcd: { ...world.etcd, ...etcdLayout(next) } };
+}
+
+export const dueForRenewal = ({ machines }: Pool): MachineState[] => machines.filter(({ drift }) => hasDeadline(drift));
+
+function isRenewalOverdue(pool: Pool, machine: MachineState): boolean {
+  const { world, scope } = pool;
+  const expiries = [certificateExpiry(world, machine, machine.expiresAt), oldCaExpiry(world, scope, machine.name)];
+  return expiries.some((expiresAt) => isDueForRenewal(pool, machine, expiresAt, LAST_RESORT));
+}
+
+/** It gives a spec only if a renewal is due and would otherwise wait. A control plane also waits for etcd's rollout. */
+function specToRenewWith(pool: ManagedPool, all: ManagedPool[]): WorkingSpec | undefined {
+  const { world, scope, owner, machines } = pool;
+  const etcd = all.find((each) => each.scope === 'etcd');
+  const template = world.templates[scope];
+  if ((!pool.rolloutHold && !etcd?.rolloutHold) || pauseOf(pool) || !template) return undefined;
+  const followsEtcd = etcd !== undefined && usesRenewedMember(pool, etcd);
+  if (dueForRenewal(pool).length === 0 && !followsEtcd) return undefined;
+  const present = { owner, template };
+  const running = machines.filter((machine) => !isNew(machine) && !machine.deleting);
+  const shared = [present, world.workingSpecs[scope]].find(
+    (each) => each && running.every((machine) => isCreatedFrom(each.owner, machine)),
+  );
+  if (!shared) return followsEtcd || machines.some((each) => isRenewalOverdue(pool, each)) ? present : undefined;
+  // A restart that a person asked for is on hold like any other change.
+  const spec = { ...shared.owner.spec, rollout: { ...shared.owner.spec.rollout, after: undefined } };
+  return { ...shared, owner: { ...shared.owner, spec } as MachineOwner };
+}
+
+/** A member that is being renewed can't go while an API server uses it, so that API server has to be replaced too. */
+function usesRenewedMember({ world, machines }: Pool, etcd: Pool): boolean {
+  const inSpec = etcdEndpointsOf(world.controlPlane);
+  const replaced = dueForRenewal(etcd).flatMap(({ member }) =>
+    member && !inSpec.includes(member.endpoint) ? member.endpoint : [],
+  );
+  return machines.some(({ etcdEndpoints = [] }) => etcdEndpoints.some((endpoint) => replaced.includes(endpoint)));
+}

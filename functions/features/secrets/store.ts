@@ -1,0 +1,64 @@
+import { LABEL, MANAGER, SECRET_TYPE, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import { isOwnedBy, ownerReference, withOwner, type KubeObject, type Secret } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import type { StepContext } from '../../effects/step.ts';
+
+type Content = Record<string, string>;
+
+/** The control plane's Secrets belong to the Cluster, so that another control plane can later serve the same data. */
+function ownerOfSecrets({ world, scope, owner }: StepContext): KubeObject {
+  return scope === 'etcd' ? owner : (world.cluster ?? owner);
+}
+
+export function storeIssued(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
+  const roots = context.scope === 'etcd' ? ['managed-etcd'] : ['ca', 'sa', 'proxy', 'etcd'];
+  return (roots.includes(purpose) ? storeRoot : storeSecret)(context, purpose, content);
+}
+
+/** Creates it, or replaces the version that was observed. Of two workers that race, one wins and one gets a conflict. */
+export async function storeSecret(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
+  const existing = context.secrets[purpose];
+  await (existing ? fill(context, existing, content) : create(context, purpose, content));
+}
+
+/**
+ * A new CA or signing key must never reach a cluster that has machines, not even from a worker that stalled.
+ *
+ * A create has no precondition, so a stalled worker's create would succeed if the real Secret had been deleted meanwhile.
+ * So the Secret is created empty. Then the record is written: since every machine is claimed there, a write that succeeds
+ * proves that none has been claimed since the decision, and it makes any claim that was decided earlier fail. No machine
+ * is created while the Secret is empty, and only that empty version of the Secret is filled.
+ */
+async function storeRoot(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
+  const empty = context.secrets[purpose] ?? (await create(context, purpose));
+  await context.record.update((record) => void (record.keysIssued = (record.keysIssued ?? 0) + 1));
+  await fill(context, empty, content);
+}
+
+/** Makes a Secret Quorate's to renew, and keeps it for as long as the cluster exists, whoever else owns it. */
+export async function takeOverSecret(context: StepContext, purpose: SecretPurpose): Promise<void> {
+  const secret = context.secrets[purpose];
+  const owner = ownerOfSecrets(context);
+  if (!secret || (isOwnedBy(secret, owner) && secret.metadata.labels?.[LABEL.managedBy] === MANAGER)) return;
+  const labels = { [LABEL.clusterName]: context.world.key.name, [LABEL.managedBy]: MANAGER };
+  const { resourceVersion } = secret.metadata;
+  const metadata = { resourceVersion, labels, ownerReferences: withOwner(secret, owner) };
+  await context.clients.kube.patch(SECRETS, secret.metadata, { metadata });
+}
+
+function create(context: StepContext, purpose: SecretPurpose, stringData?: Content): Promise<Secret> {
+  const { name, namespace } = context.world.key;
+  const metadata = {
+    name: secretName(name, purpose),
+    namespace,
+    labels: { [LABEL.clusterName]: name, [LABEL.managedBy]: MANAGER },
+    ownerReferences: [ownerReference(ownerOfSecrets(context))],
+  };
+  return context.clients.kube.create(SECRETS, { metadata, type: SECRET_TYPE, ...(stringData && { stringData }) });
+}
+
+function fill(context: StepContext, secret: Secret, stringData: Content): Promise<Secret> {
+  const ownerReferences = secret.metadata.ownerReferences ?? [ownerReference(ownerOfSecrets(context))];
+  const metadata = { ...secret.metadata, ownerReferences };
+  return context.clients.kube.replace(SECRETS, { ...secret, metadata, stringData });
+}

@@ -1,0 +1,77 @@
+import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
+import { isOver } from '../../lib/api/etcd-restore.ts';
+import { DEFAULT_BACKUPS_KEPT } from '../../lib/api/maintenance.ts';
+import { LABEL } from '../../lib/api/names.ts';
+import { canFollow } from '../../lib/api/versions.ts';
+import { ownerOf, type World } from './world.ts';
+
+/** Questions about a cluster's backups. */
+
+export const ownBackups = ({ backups, key }: World): EtcdBackup[] =>
+  backups.filter(({ spec }) => spec.clusterName === key.name);
+
+export const backupNamed = ({ backups }: World, name: string | undefined): EtcdBackup | undefined =>
+  backups.find(({ metadata }) => metadata.name === name);
+
+export const isVerified = ({ spec, status }: EtcdBackup): boolean =>
+  status?.phase === 'Verified' && spec.stored !== undefined;
+export const hasFailed = ({ status }: EtcdBackup): boolean => status?.phase === 'Failed';
+/** The last attempt to read it failed. It may still be whole, if only the storage was out of reach. */
+export const wasUnreadable = (backup: EtcdBackup): boolean =>
+  hasFailed(backup) || (isVerified(backup) && backup.status?.message !== undefined);
+export const isUnfinished = ({ status }: EtcdBackup): boolean => (status?.phase ?? 'Running') === 'Running';
+
+export const triggerOf = ({ metadata }: EtcdBackup): string | undefined => metadata.labels?.[LABEL.trigger];
+export const createdAt = ({ metadata }: EtcdBackup): number => Date.parse(metadata.creationTimestamp ?? '');
+export const updatedAt = ({ status }: EtcdBackup): number => Date.parse(status?.updatedAt ?? '') || 0;
+
+/** The age of its data. A move resets the time at which the object was created. */
+export const takenAt = (backup: EtcdBackup): number => Date.parse(backup.status?.takenAt ?? '') || createdAt(backup);
+export const byAge = (backups: EtcdBackup[]): EtcdBackup[] => backups.toSorted((a, b) => takenAt(a) - takenAt(b));
+
+export const lastVerified = (world: World): EtcdBackup | undefined =>
+  byAge(ownBackups(world).filter(isVerified)).at(-1);
+
+/** Why etcd of this version can't open the backup. */
+export function versionMismatch({ metadata, status }: EtcdBackup, version: string): string | undefined {
+  if (canFollow(status?.etcdVersion ?? '', version)) return undefined;
+  return `${metadata.name} was taken from etcd ${status?.etcdVersion}, which etcd ${version} can't open.`;
+}
+
+const FAILURES_KEPT = 3;
+
+/** Backups from before this time are those of an earlier cluster of the same name, and may be all that is left of it. */
+export function backupsSince(world: World): number {
+  const { scope } = world.etcd;
+  return world.record[scope].backupsSince ?? Date.parse(ownerOf(world, scope)?.metadata.creationTimestamp ?? '');
+}
+
+/** The backups that retention removes. One that holds data goes only when `keep` verified ones are newer. */
+export function expiredBackups(world: World): EtcdBackup[] {
+  const policy = world.etcd.backup;
+  if (!policy) return [];
+  const since = backupsSince(world);
+  const isOwn = (backup: EtcdBackup): boolean => Math.min(takenAt(backup), createdAt(backup)) >= since;
+  const automatic = byAge(
+    ownBackups(world).filter((each) => ['schedule', 'upgrade'].includes(triggerOf(each) ?? '') && isOwn(each)),
+  );
+  const oldestKept = automatic.filter(isVerified).at(-(policy.keep ?? DEFAULT_BACKUPS_KEPT));
+  const isOld = (backup: EtcdBackup): boolean => oldestKept !== undefined && takenAt(backup) < takenAt(oldestKept);
+  const empty = automatic.filter((backup) => hasFailed(backup) && !backup.spec.stored).slice(0, -FAILURES_KEPT);
+  // A restore gives etcd a new cluster ID. The last backup with each ID stays, so that a restore can be undone.
+  const lastOfEach = new Map(
+    automatic.filter(isVerified).map(({ metadata, status }) => [status?.clusterID, metadata.name]),
+  );
+  const inUse = [
+    ...lastOfEach.values(),
+    ...(world.neededBackups ?? []),
+    world.record.etcd.restore?.source?.backup,
+    ...world.restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
+  ];
+  return automatic.filter(
+    (backup) =>
+      backup.status?.phase === 'Expired' ||
+      empty.includes(backup) ||
+      (isOld(backup) && (isVerified(backup) || hasFailed(backup)) && !inUse.includes(backup.metadata.name)),
+  );
+}

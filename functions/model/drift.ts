@@ -1,0 +1,84 @@
+import { certificateExpiry, isDueForRenewal, oldCaExpiry } from './certificates.ts';
+import type { Member } from './etcd.ts';
+import { metadataPatch } from './machine-metadata.ts';
+import { hasMoved } from './members.ts';
+import type { PoolContext } from './pool.ts';
+import { isCreatedFrom } from './working-spec.ts';
+import type { MachineFacts, MachineOwner } from './world.ts';
+
+/** Why a machine differs from one that would be created now, and what is done about that. */
+
+interface Response {
+  remedy: 'replace' | 'update';
+  /**
+   * `routine` waits while a rollout is on hold.
+   * `deadline` goes on then, with the spec that the machines have, because a certificate would otherwise expire.
+   * `immediate` is the only one that does not wait for the end of a restore.
+   */
+  urgency: 'routine' | 'deadline' | 'immediate';
+}
+
+const RESPONSES = {
+  /** Its labels, annotations or deletion timeouts differ from the template's. */
+  metadata: { remedy: 'update', urgency: 'routine' },
+  /** It was created from another version, template or configuration. */
+  spec: { remedy: 'replace', urgency: 'routine' },
+  /** It matches the spec, except that its API server has other etcd endpoints. */
+  endpoints: { remedy: 'replace', urgency: 'routine' },
+  /** It is older than `spec.rollout.after`. */
+  restart: { remedy: 'replace', urgency: 'routine' },
+  /** One of its certificates is due for renewal. */
+  certificate: { remedy: 'replace', urgency: 'deadline' },
+  /** Its copy of a CA's certificate is due for renewal, and that CA has been signed again. */
+  trust: { remedy: 'replace', urgency: 'deadline' },
+  /** Its address is no longer the one in its etcd member's peer URL. */
+  address: { remedy: 'replace', urgency: 'immediate' },
+  /** It was to start etcd, but a stalled worker created it only after another machine had done so. */
+  lateBootstrap: { remedy: 'replace', urgency: 'immediate' },
+} satisfies Record<string, Response>;
+
+export type Drift = keyof typeof RESPONSES;
+
+/** With `onlyImmediate`, drift that can wait does not count. */
+export function needsReplacement(drift: Drift[], onlyImmediate = false): boolean {
+  return drift.some((reason) => {
+    const { remedy, urgency } = RESPONSES[reason];
+    return remedy === 'replace' && (urgency === 'immediate' || !onlyImmediate);
+  });
+}
+
+export const needsUpdate = (drift: Drift[]): boolean => drift.some((reason) => RESPONSES[reason].remedy === 'update');
+export const hasDeadline = (drift: Drift[]): boolean =>
+  drift.some((reason) => RESPONSES[reason].urgency === 'deadline');
+
+/** `revision` is the hash of the owner's spec. */
+export function driftOf(
+  context: PoolContext<MachineOwner>,
+  revision: string,
+  machine: MachineFacts,
+  { member, addresses, expiresAt }: { member?: Member; addresses: string[]; expiresAt?: number },
+): Drift[] {
+  const { world, scope, owner } = context;
+  const drift: Drift[] = [];
+  if (metadataPatch(owner, machine)) drift.push('metadata');
+  if (machine.revision !== revision) drift.push(isCreatedFrom(owner, machine) ? 'endpoints' : 'spec');
+  if (predatesRestart(context, machine)) drift.push('restart');
+  if (isDueForRenewal(context, machine, certificateExpiry(world, machine, expiresAt))) drift.push('certificate');
+  if (isDueForRenewal(context, machine, oldCaExpiry(world, scope, machine.name))) drift.push('trust');
+  if (hasMoved(member, addresses)) drift.push('address');
+  const first = world.record.etcd.founder ?? machine.name;
+  if (scope === 'etcd' && machine.isFirst && !member && first !== machine.name) drift.push('lateBootstrap');
+  return drift;
+}
+
+/** `spec.rollout.after`, once that time has passed. */
+export function dueRestart({ owner, now }: PoolContext): string | undefined {
+  const after = owner.spec.rollout?.after;
+  return after !== undefined && Date.parse(after) <= now ? after : undefined;
+}
+
+function predatesRestart(context: PoolContext, machine: MachineFacts): boolean {
+  const due = dueRestart(context);
+  // Creation times are whole seconds from another clock. So a machine that was created for this restart says so.
+  return due !== undefined && machine.createdAt <= Date.parse(due) && machine.rolloutAfter !== due;
+}

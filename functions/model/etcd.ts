@@ -1,0 +1,156 @@
+import type { EtcdMode } from '../../lib/api/control-plane.ts';
+import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
+import type { BackupPolicy, Defragmentation } from '../../lib/api/maintenance.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
+import { managedControlPlane, type MachineFacts, type Scope, type World } from './world.ts';
+
+/** A cluster's etcd, wherever it runs. Backups, defragmentation, alarms and health are written once, against this. */
+export interface Etcd extends EtcdLayout, Membership {}
+
+/** What the specs say about etcd. `etcdLayout` is the one place that knows where each kind of object keeps these. */
+export interface EtcdLayout {
+  /** How the API servers get their etcd. An EtcdCluster without a control plane counts as `managed`. */
+  mode: EtcdMode;
+  /** The pools whose machines run members. There is none if the etcd is someone else's. */
+  pools: { scope: Scope; kind: 'dedicated' | 'stacked' }[];
+  /** The object that reports on etcd, and in whose part of the record etcd's facts are. */
+  scope: Scope;
+  /** The Secret that holds the certificate and the key of etcd's CA. */
+  caSecret: 'managed-etcd' | 'etcd';
+  /** How Quorate reaches the members. */
+  access: 'Direct' | 'PortForward';
+  backup?: BackupPolicy;
+  defragmentation?: Defragmentation;
+  quotaBytes: number;
+}
+
+/** What the members said when they were asked. */
+export interface Membership {
+  /** The ID of the etcd cluster that answered. */
+  clusterId?: string;
+  /** A member proved that it is part of a quorum. Otherwise the list of members may be out of date, or empty. */
+  hasQuorum: boolean;
+  members: Member[];
+  alarms: Alarm[];
+  /** What went wrong, by the client URL or the Pod that was asked. */
+  failures?: Record<string, ProbeFailure>;
+  /** The failures in words. */
+  problem?: string;
+}
+
+/** A member is reached at its client URL, or by a port-forward to its Pod in the workload cluster's `kube-system`. */
+export type Route = { url: string } | { pod: string };
+
+export interface Member {
+  id: MemberId;
+  name: string;
+  peerUrls: string[];
+  endpoint: string;
+  /** The route by which it answered. */
+  route?: Route;
+  learner: boolean;
+  leader: boolean;
+  /** It answered, as this member of this cluster. A voter also proved that it is part of a quorum. */
+  healthy: boolean;
+  /** How many committed entries it has not applied. It is absent if the member follows no leader. */
+  lag?: number;
+  version?: string;
+  /** It is present if the member answered, with a quorum or without. */
+  data?: { revision: number; sizeBytes: number; usedBytes: number };
+  /** When the certificate that it served expires. */
+  expiresAt?: number;
+  /** Its certificate has expired. It is not healthy, but it still answers Quorate. */
+  expired?: boolean;
+  /** Quorate can't reach it, but a member that is part of the quorum is connected to it. */
+  seenByPeers?: boolean;
+  /** It answers clients, but has lost the leader that the others follow. */
+  isolated?: boolean;
+}
+
+/** `observe/probe-members.ts` says in words what each of these means. */
+export type ProbeFailure =
+  | 'refused'
+  | 'silent'
+  | 'tunnel'
+  | 'untrusted'
+  | 'handshake'
+  | 'denied'
+  | 'hangs'
+  | 'leaderless'
+  | 'slow'
+  | 'expired'
+  | 'foreign';
+
+const DEFAULT_QUOTA_BYTES = 2 * 1024 ** 3;
+
+export function etcdLayout({ controlPlane, etcdCluster }: Pick<World, 'controlPlane' | 'etcdCluster'>): EtcdLayout {
+  const mode = controlPlane ? etcdModeOf(controlPlane) : 'managed';
+  if (mode === 'stacked') {
+    const { stackedEtcd, kubeadmConfigSpec } = managedControlPlane({ controlPlane })?.spec ?? {};
+    return {
+      mode,
+      pools: [{ scope: 'controlPlane', kind: 'stacked' }],
+      scope: 'controlPlane',
+      caSecret: 'etcd',
+      access: stackedEtcd?.access ?? 'PortForward',
+      backup: stackedEtcd?.backup,
+      defragmentation: stackedEtcd?.defragmentation,
+      quotaBytes: quotaIn(kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.extraArgs),
+    };
+  }
+  return {
+    mode,
+    pools: etcdCluster ? [{ scope: 'etcd', kind: 'dedicated' }] : [],
+    scope: etcdCluster ? 'etcd' : 'controlPlane',
+    caSecret: 'managed-etcd',
+    access: 'Direct',
+    backup: etcdCluster?.spec.backup,
+    defragmentation: etcdCluster?.spec.defragmentation,
+    quotaBytes: quotaIn(etcdCluster?.spec.extraArgs),
+  };
+}
+
+function quotaIn(flags: { name: string; value?: string }[] = []): number {
+  const given = Number(flags.findLast(({ name }) => name === 'quota-backend-bytes')?.value);
+  return Number.isSafeInteger(given) && given > 0 ? given : DEFAULT_QUOTA_BYTES;
+}
+
+/** Whether the machines of this pool run etcd's members. */
+export const runsMembers = ({ world, scope }: { world: World; scope: Scope }): boolean =>
+  world.etcd.pools.some((pool) => pool.scope === scope);
+
+export const memberBeingDefragmented = ({ record, etcd }: World): string | undefined =>
+  record[etcd.scope].space?.busy?.member;
+
+export const isOutOfSpace = ({ etcd }: World): boolean => etcd.alarms.some(({ type }) => type === 'NOSPACE');
+
+/** The EtcdCluster names an etcd that runs already, and has not taken it over yet. */
+export function isAdopting(world: Pick<World, 'record' | 'etcdCluster'>): boolean {
+  const { etcdCluster, record } = world;
+  if (!etcdCluster?.spec.adopt || record.etcd.restore) return false;
+  return record.etcd.clusterId === undefined && annotatedClusterId(world) === undefined;
+}
+
+/** The member was part of an adopted etcd and has never had a Machine. It serves until it has been replaced. */
+export const isInherited = ({ record }: World, { id }: Member): boolean => record.etcd.inherited?.includes(id) ?? false;
+
+/** A restore has begun to build a new etcd. From then on "etcd" means the new one, and the old one is only kept running. */
+export function hasRestoredEtcd({ record }: Pick<World, 'record'>): boolean {
+  return (record.etcd.restore?.phase ?? 'preparing') !== 'preparing';
+}
+
+export function predatesRestore({ record }: Pick<World, 'record'>, machine: MachineFacts): boolean {
+  return machine.madeForRestore !== record.etcd.restore?.number;
+}
+
+/** The machine belongs to the etcd that a restore is replacing. */
+export function isOfOldEtcd(world: Pick<World, 'record'>, machine: MachineFacts): boolean {
+  return hasRestoredEtcd(world) && predatesRestore(world, machine);
+}
+
+/** The cluster ID in the EtcdCluster's annotation, unless that is still the ID of the etcd that a restore is replacing. */
+export function annotatedClusterId(world: Pick<World, 'record' | 'etcdCluster'>): string | undefined {
+  const annotated = world.etcdCluster?.metadata.annotations?.[ANNOTATION.etcdClusterId];
+  return hasRestoredEtcd(world) && annotated === world.record.etcd.restore?.replaces.clusterId ? undefined : annotated;
+}

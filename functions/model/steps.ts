@@ -1,0 +1,122 @@
+import type { Trigger } from '../../lib/api/etcd-backup.ts';
+import type { InfrastructureRef } from '../../lib/api/fields.ts';
+import type { SecretPurpose } from '../../lib/api/names.ts';
+import type { Restore, Timer } from '../../lib/api/record.ts';
+import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
+import type { Addon } from './world.ts';
+
+/**
+ * Every step that a rule can ask for, with its arguments. The `steps.ts` of the feature named above it says what it does.
+ *
+ * Don't rename a step or an argument: names become the reasons of Events, and claimed steps are stored in the record.
+ * Arguments also reach the log, so they never hold a secret.
+ */
+export interface StepArguments {
+  // adoption
+  'adopt-machine': { machine: string; stamps?: AdoptedAnnotations };
+  'adopt-secret': { purpose: SecretPurpose };
+  'copy-etcd-authority': { secret: string };
+  // backup
+  'order-backup': { backup: string; trigger: Trigger; upgrade?: string; member?: string };
+  'start-backup': { backup: string; checkFor?: string };
+  'expire-backup': { backup: string };
+  // bootstrap
+  adopt: object;
+  'apply-etcd-cluster': { name: string };
+  // defragmentation
+  'start-defragmentation': { member: MemberId; machine?: string; revision: number; compactTo?: number };
+  'end-defragmentation': object;
+  disarm: { alarms: Alarm[]; because: string };
+  // deletion
+  'start-teardown': object;
+  'finish-teardown': object;
+  'orphan-machine': { machine: string };
+  'orphan-secret': { purpose: SecretPurpose };
+  // handshake
+  'announce-upgrading': object;
+  'hold-control-plane': object;
+  'publish-endpoints': { endpoints: string[]; because: string };
+  'clear-upgrading': object;
+  'copy-endpoints': { endpoints: string[] };
+  'lift-hold': object;
+  'announce-upgrade-complete': object;
+  'clear-upgrade-complete': object;
+  // machines
+  'create-etcd-machine': NewMachine & { start: 'found' | 'join'; seed?: InitialData };
+  'create-control-plane-machine': NewMachine & { start: 'init' | 'reinit' | 'join' };
+  'delete-machine': { machine: string; uid: string; because: string; repair?: { retries: number }; skipDrain?: true };
+  'release-machine': { machine: string };
+  'destroy-machines': { machines: string[] };
+  'sync-machine': { machine: string };
+  'mark-up-to-date': { machines: string[]; upToDate: boolean };
+  'own-template': { template: string };
+  // membership
+  'mark-retiring': { machines: string[]; retiring: boolean };
+  'add-learner': { machine: string; peerUrl: string };
+  'promote-learner': { machine: string; member: MemberId };
+  'move-leader': { from: MemberId; to: MemberId[]; machine?: string };
+  'remove-member': { member: MemberId; machine?: string };
+  // move
+  'set-placeholder-node': { machine: string; present: boolean };
+  'finish-arrival': object;
+  // record
+  'record-facts': { facts: RecordedFacts; nextMachine: number };
+  'stamp-cluster-id': { clusterId: string };
+  'note-working-spec': object;
+  'release-claim': { claimed: string };
+  'finish-machine': { machine: string };
+  'abandon-machine': { machine: string; template: InfrastructureRef };
+  // restore
+  'begin-restore': { name: string; stopsFirst: boolean; endpoints: string[]; avoids?: Restore['avoids'] };
+  'advance-restore': { to: 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
+  'end-restore': { done: boolean };
+  'copy-restore': object;
+  'delete-node': { node: string };
+  // secrets
+  'issue-secret': { purpose: SecretPurpose };
+  'fetch-etcd-authority': object;
+  // workload
+  'sync-kubeadm-config': object;
+  'update-cluster-info': object;
+  'grant-role': { binding: string };
+  'update-addon': { addon: Addon; image: string };
+}
+
+export type StepName = keyof StepArguments;
+
+/** One idempotent change, as plain data. */
+export type Step<Name extends StepName = StepName> = { [N in Name]: { step: N } & StepArguments[N] }[Name];
+
+/** What is decided about a machine before any of its objects is created. They all get its name. */
+export interface NewMachine {
+  machine: string;
+  revision: string;
+  template: InfrastructureRef;
+  failureDomain?: string;
+  rolloutAfter?: string;
+  forRestore?: number;
+}
+
+/** The backup that a new etcd starts from, and how far its revision is put forward. */
+export interface InitialData {
+  backup: string;
+  bump: number;
+}
+
+/** What an adopted Machine's annotations would say if Quorate had created it. */
+export interface AdoptedAnnotations {
+  revision: string;
+  etcdEndpoints?: string[];
+  etcdClientExpiresAt?: number;
+}
+
+/** The fields of a pool's part of the record that follow from what has been observed. */
+export interface RecordedFacts {
+  timers: Record<string, Timer>;
+  clusterId?: string;
+  founder?: string;
+  endpoints?: string[];
+  inherited?: string[];
+  noQuorumSince?: number;
+  initialized?: boolean;
+}

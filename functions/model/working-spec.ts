@@ -1,0 +1,85 @@
+import { ControlPlaneSpec, etcdMode, specEndpoints, withEndpoints } from '../../lib/api/control-plane.ts';
+import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { controlPlaneRevision, etcdRevision } from '../../lib/api/revision.ts';
+import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
+import type { MachineFacts, MachineOwner } from './world.ts';
+
+/**
+ * A Machine has only the hash of its spec. So the machine settings of the last spec that worked are kept in an annotation,
+ * for when the present spec must not be used. It is a stored format, described in `docs/reference/stored-data.md`.
+ */
+
+// All annotations together may have 256 KiB, and kubectl keeps a copy of the spec there too.
+const MAX_BYTES = 64 * 1024;
+
+const ControlPlaneSettings = ControlPlaneSpec.pick({ version: true, machineTemplate: true, kubeadmConfigSpec: true });
+const EtcdSettings = EtcdClusterSpec.pick({
+  version: true,
+  machineTemplate: true,
+  extraArgs: true,
+  extraSANs: true,
+  dataDir: true,
+  bootstrap: true,
+});
+
+/** The endpoints of a managed etcd are set by Quorate, so they are no part of what a person asks for. */
+const withManagedEndpoints = (spec: ControlPlaneSpec, endpoints: readonly string[]): ControlPlaneSpec =>
+  etcdMode(spec) === 'managed' ? withEndpoints(spec, endpoints) : spec;
+
+function settingsOf(owner: MachineOwner): object {
+  if (owner.kind === 'EtcdCluster') {
+    const { version, machineTemplate, extraArgs, extraSANs, dataDir, bootstrap } = owner.spec;
+    return { version, machineTemplate: { spec: machineTemplate.spec }, extraArgs, extraSANs, dataDir, bootstrap };
+  }
+  const { version, machineTemplate, kubeadmConfigSpec } = withManagedEndpoints(owner.spec, []);
+  return {
+    version,
+    machineTemplate: { spec: { infrastructureRef: machineTemplate.spec.infrastructureRef } },
+    kubeadmConfigSpec,
+  };
+}
+
+/** The annotation's value for the present spec, unless that is too large. */
+export const workingSpecText = memoizeByIdentity((owner: MachineOwner): string | undefined => {
+  const text = JSON.stringify(settingsOf(owner));
+  return Buffer.byteLength(text) <= MAX_BYTES ? text : undefined;
+});
+
+/** The object with the settings from its annotation, if those are readable and would build other machines. */
+export function withWorkingSpec(owner: MachineOwner): MachineOwner | undefined {
+  const text = owner.metadata.annotations?.[ANNOTATION.workingSpec];
+  if (text === undefined || text === workingSpecText(owner)) return undefined;
+  try {
+    const earlier = applySettings(owner, JSON.parse(text));
+    return settingsHash(earlier) === settingsHash(owner) ? undefined : earlier;
+  } catch {
+    return undefined;
+  }
+}
+
+function applySettings(owner: MachineOwner, stored: unknown): MachineOwner {
+  if (owner.kind === 'EtcdCluster') {
+    const { version, machineTemplate, extraArgs, extraSANs, dataDir, bootstrap } = EtcdSettings.parse(stored);
+    const template = { ...owner.spec.machineTemplate, spec: machineTemplate.spec };
+    return {
+      ...owner,
+      spec: { ...owner.spec, version, machineTemplate: template, extraArgs, extraSANs, dataDir, bootstrap },
+    };
+  }
+  const { version, machineTemplate, kubeadmConfigSpec } = ControlPlaneSettings.parse(stored);
+  const present = owner.spec.machineTemplate;
+  const template = { ...present, spec: { ...present.spec, infrastructureRef: machineTemplate.spec.infrastructureRef } };
+  const spec = { ...owner.spec, version, machineTemplate: template, kubeadmConfigSpec };
+  return { ...owner, spec: withManagedEndpoints(spec, specEndpoints(owner.spec)) };
+}
+
+/** The revision that a machine with these endpoints would have. */
+export function settingsHash(owner: MachineOwner, endpoints: readonly string[] = []): string {
+  return owner.kind === 'EtcdCluster'
+    ? etcdRevision(owner.spec)
+    : controlPlaneRevision(withManagedEndpoints(owner.spec, endpoints));
+}
+
+export const isCreatedFrom = (owner: MachineOwner, { revision, etcdEndpoints }: MachineFacts): boolean =>
+  revision === settingsHash(owner, etcdEndpoints);

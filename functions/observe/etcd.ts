@@ -1,0 +1,76 @@
+import type { EtcdApi } from '../../lib/etcd/api.ts';
+import { clientUrl, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
+import type { Secret } from '../../lib/kube/objects.ts';
+import type { Clients } from '../clients.ts';
+import {
+  annotatedClusterId,
+  isAdopting,
+  isOfOldEtcd,
+  type EtcdLayout,
+  type Membership,
+  type Route,
+} from '../model/etcd.ts';
+import type { MachineFacts, Workload } from '../model/world.ts';
+import { NO_CONTACT, probeMembers, type Probe } from './probe-members.ts';
+import { holdsKeyPair, keyPairIn, type ClusterSecrets } from './secrets.ts';
+import { workloadAccess, type ObservedSoFar } from './workload.ts';
+
+export function dialMember(clients: Clients, known: ObservedSoFar, secrets: ClusterSecrets, route: Route): EtcdApi {
+  const ca = keyPairIn(etcdCaIn(secrets, known.etcd));
+  if ('url' in route) return clients.etcd(route.url, ca);
+  return clients.forwardedEtcd(workloadAccess(known, secrets), route.pod, ca);
+}
+
+const etcdCaIn = (secrets: ClusterSecrets, { caSecret }: EtcdLayout): Secret | undefined =>
+  (caSecret === 'managed-etcd' && secrets.adopted) || secrets[caSecret];
+
+export async function observeMembers(
+  clients: Clients,
+  known: ObservedSoFar,
+  secrets: ClusterSecrets,
+  observingWorkload: Promise<Workload>,
+): Promise<Membership> {
+  const { etcd, record, machines } = known;
+  const ask = (routes: Route[], identify: (probes: Probe[]) => string | undefined): Promise<Membership> =>
+    probeMembers({ now: clients.now(), routes, identify, dial: (route) => dialMember(clients, known, secrets, route) });
+  const [pool] = etcd.pools;
+  if (!pool || !holdsKeyPair(etcdCaIn(secrets, etcd))) return NO_CONTACT;
+  if (pool.kind === 'dedicated') {
+    const current = machines.etcd.filter((machine) => !isOfOldEtcd(known, machine));
+    const routes = [...knownEndpoints(known).map((url) => ({ url })), ...routesTo(current)];
+    return ask(routes, (probes) => (isAdopting(known) ? unanimousId(probes) : expectedId(known, current, probes)));
+  }
+  const workload = await observingWorkload;
+  const identify = (probes: Probe[]): string | undefined => record.controlPlane.clusterId ?? unanimousId(probes);
+  if (etcd.access === 'Direct') return ask(routesTo(machines.controlPlane), identify);
+  if (!workload.reachable)
+    return { ...NO_CONTACT, problem: `members are reached through the API, and ${workload.problem}` };
+  const pods = workload.nodes.map(({ name }) => ({ pod: `etcd-${name}` }));
+  return ask(pods, identify);
+}
+
+const routesTo = (machines: MachineFacts[]): Route[] =>
+  machines.flatMap(({ addresses }) => addresses.slice(0, 1).map((address) => ({ url: clientUrl(address) })));
+
+/** Until the members of an adopted etcd are published, only the spec says where those without a Machine are. */
+function knownEndpoints({ record: { etcd }, etcdCluster }: ObservedSoFar): string[] {
+  if (etcd.endpoints.length > 0 || etcd.restore) return etcd.endpoints;
+  return normalizeEndpoints(etcdCluster?.spec.adopt?.endpoints ?? []);
+}
+
+function expectedId(known: ObservedSoFar, machines: MachineFacts[], probes: Probe[]): string | undefined {
+  const { record } = known;
+  const recorded = record.etcd.clusterId ?? annotatedClusterId(known);
+  if (recorded !== undefined) return recorded;
+  // A first machine may come up just after Quorate has let it go. Its etcd is about to be destroyed, and must not be recorded.
+  const candidates = machines.filter(
+    ({ name, deleting, hasHook }) => name === (record.etcd.founder ?? name) && (hasHook || !deleting),
+  );
+  const urls = candidates.flatMap(({ addresses }) => addresses.map((address) => clientUrl(address)));
+  return unanimousId(probes.filter(({ route }) => 'url' in route && urls.includes(route.url)));
+}
+
+function unanimousId(probes: Probe[]): string | undefined {
+  const ids = new Set(probes.flatMap(({ report }) => report?.clusterId ?? []));
+  return ids.size === 1 ? [...ids][0] : undefined;
+}

@@ -1,0 +1,49 @@
+import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
+import { resolveKind } from '../../lib/kube/contract.ts';
+import { explain, UserError } from '../../lib/process/errors.ts';
+import { withWorkingSpec } from '../model/working-spec.ts';
+import type { MachineOwner, MachineTemplate, WorkingSpec } from '../model/world.ts';
+import { resolveSecrets } from './host-secrets.ts';
+
+/** A template that can't be read is a problem to report, and must not stop status, repairs or a deletion. */
+export function observeTemplate(kube: KubeApi, owner: MachineOwner): Promise<MachineTemplate> {
+  return readTemplate(kube, owner).catch((error: unknown): MachineTemplate => {
+    if (!(error instanceof KubeError)) throw error;
+    const message = `What a new machine is made from can't be read: ${explain(error)}`;
+    return { problem: { reason: 'TemplateNotFound', message } };
+  });
+}
+
+/** The last spec that worked, if it differs from the present one and if its template and Secrets still exist. */
+export async function observeWorkingSpec(
+  kube: KubeApi,
+  owner: MachineOwner | undefined,
+): Promise<WorkingSpec | undefined> {
+  const earlier = owner && withWorkingSpec(owner);
+  if (!earlier) return undefined;
+  const template = await observeTemplate(kube, earlier);
+  return template.problem ? undefined : { owner: earlier, template };
+}
+
+async function readTemplate(kube: KubeApi, owner: MachineOwner): Promise<MachineTemplate> {
+  const { namespace = '' } = owner.metadata;
+  const { apiGroup, kind, name } = owner.spec.machineTemplate.spec.infrastructureRef;
+  const missing = (what: string): MachineTemplate => ({
+    problem: {
+      reason: 'TemplateNotFound',
+      message: `${what}, or correct spec.machineTemplate.spec.infrastructureRef.`,
+    },
+  });
+  const resource = await resolveKind(kube, apiGroup, kind);
+  if (!resource) return missing(`No Cluster API provider serves ${kind} in ${apiGroup}. Install one`);
+  const infrastructure = await kube.get(resource, { namespace, name });
+  if (!infrastructure) return missing(`${kind} "${name}" does not exist in namespace ${namespace}. Create it`);
+  try {
+    const host = owner.kind === 'EtcdCluster' ? owner.spec.bootstrap : owner.spec.kubeadmConfigSpec;
+    await resolveSecrets(kube, namespace, host ?? {});
+  } catch (error) {
+    if (error instanceof UserError) return { problem: { reason: 'SecretNotFound', message: error.message } };
+    throw error;
+  }
+  return { infrastructure };
+}

@@ -1,0 +1,141 @@
+import * as adoption from './features/adoption/rules.ts';
+import * as bootstrap from './features/bootstrap/rules.ts';
+import * as certificates from './features/certificates/rules.ts';
+import * as defragmentation from './features/defragmentation/rules.ts';
+import * as deletion from './features/deletion/rules.ts';
+import * as endpoints from './features/handshake/endpoints.ts';
+import * as kubeadm from './features/handshake/kubeadm.ts';
+import * as handshake from './features/handshake/rules.ts';
+import * as machines from './features/machines/rules.ts';
+import * as dedicated from './features/membership/dedicated.ts';
+import * as quorum from './features/membership/quorum.ts';
+import * as stackedEtcd from './features/membership/stacked.ts';
+import * as move from './features/move/rules.ts';
+import * as claims from './features/record/claims.ts';
+import * as record from './features/record/rules.ts';
+import * as repair from './features/repair/rules.ts';
+import * as restore from './features/restore/rules.ts';
+import * as rollout from './features/rollout/rules.ts';
+import * as secrets from './features/secrets/rules.ts';
+import * as workload from './features/workload/rules.ts';
+import type { ControlPlanePool, KubeadmPool } from './model/api-server-pool.ts';
+import type { EtcdPool } from './model/etcd-pool.ts';
+import { pauseOf } from './model/pool.ts';
+import { controlPlane, etcd, gate, members, sideBySide, stacked, type Entry } from './model/rule-list.ts';
+
+/**
+ * Everything that Quorate does for an EtcdCluster and a ControlPlane, in the order in which it happens.
+ *
+ * Each reconcile goes down this list once for each of the two objects, and runs at most one step. A rule applies to both,
+ * unless it is marked `etcd`, `controlPlane`, `stacked`, or `members` (whichever of the two runs etcd's members).
+ */
+export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
+  // 1. May Quorate act? A gate that has a step or a wait keeps all the lines below it from being asked.
+  gate(pauseOf),
+  gate(deletion.deleteInOrder),
+  gate(etcd(bootstrap.rejectUnusedEtcdCluster)),
+  gate(etcd(adoption.awaitConfirmation)),
+  gate(controlPlane(bootstrap.requireReferenceFromCluster)),
+  gate(bootstrap.requireCluster),
+  gate(move.awaitAllObjects),
+  gate(bootstrap.attachToCluster),
+  gate(secrets.requireFreeNames),
+  gate(adoption.adoptMachines),
+  gate(adoption.adoptSecrets),
+  gate(bootstrap.awaitInfrastructure),
+  gate(etcd(adoption.copyAdoptedCa)),
+  gate(controlPlane(bootstrap.awaitControlPlaneEndpoint)),
+  gate(controlPlane(bootstrap.createEtcdCluster)),
+  gate(controlPlane(handshake.requireEtcdCluster)),
+
+  // 2. Finish what a worker left unfinished, record what has changed, and issue or renew the Secrets.
+  claims.settleClaim,
+  gate(etcd(record.recordEtcd)),
+  gate(controlPlane(record.recordControlPlane)),
+  gate(etcd(secrets.ensureEtcdSecrets)),
+  gate(controlPlane(secrets.ensureControlPlaneSecrets)),
+
+  // 3. Start etcd, empty or from a backup, and then the first API server.
+  bootstrap.updateEtcdClusterIfNoOtherStep,
+  gate(etcd(restore.advanceRestore)),
+  gate(controlPlane(restore.replaceApiServers)),
+  gate(etcd(bootstrap.bootstrapEtcd)),
+  gate(controlPlane(bootstrap.bootstrapControlPlane)),
+
+  // 4. Change nothing unless etcd is fit for it.
+  gate(members(defragmentation.awaitDefragmentation)),
+  gate(members(certificates.stopIfExpired)),
+  gate(etcd(quorum.requireQuorum)),
+  gate(stacked(quorum.requireStackedQuorum)),
+  gate(controlPlane(handshake.requireEtcdEndpoints)),
+
+  // These rules don't block each other. Usually only one has a step. If several do, the highest priority goes first:
+  // 3 for what others rely on, 2 for what is leaving anyway, and 1 for what should not wait for a new machine's creation.
+  sideBySide([
+    // 5. Deal with emergencies, and delete what is dead. The gap is filled as in any rollout.
+    [members(defragmentation.clearAlarms), 3],
+    [etcd(restore.finishRestore), 3],
+    [controlPlane(handshake.reportIsolatedMember), 3],
+    [etcd(repair.repairMembers), 1],
+    [etcd(endpoints.unpublishDeadMembers), 2],
+    [etcd(endpoints.revertUnusedEndpoints), 1],
+    [etcd(move.setPlaceholderNodes), 2],
+    [controlPlane(repair.deleteFailedJoiners), 1],
+    [stacked(repair.deleteMovedMembers), 1],
+    [controlPlane(repair.skipImpossibleDrain), 1],
+    [controlPlane(repair.repairApiServers), 1],
+
+    // 6. Roll out. An upgrade, a change of size and the second half of a repair all take this path.
+    [etcd(handshake.announceUpgrading), 3], //       Say that new endpoints are coming.
+    [controlPlane(handshake.holdControlPlane), 3], // Keep the control plane from rolling until they are there.
+    [etcd(dedicated.markRetiring), 1], //            Label the etcd machines that will go.
+    [etcd(dedicated.createMachine)], //              Create all the new etcd machines, which boot side by side.
+    [etcd(dedicated.addLearner), 1], //              Add one of them to etcd as a learner.
+    [etcd(dedicated.promoteLearner), 1], //          Give it a vote once it has caught up. Then add the next.
+    [etcd(endpoints.publishNewMembers)], //          Publish the new endpoints once all the new members vote.
+    [etcd(handshake.clearUpgrading), 3], //          Say that the new endpoints are there.
+    [controlPlane(handshake.copyEndpoints)], //      Copy them to the spec, which makes every API server outdated.
+    [controlPlane(workload.syncWorkload)], //        Update kubeadm-config, which a joining machine reads.
+    [controlPlane(handshake.liftHold)], //           Let the control plane roll.
+    [controlPlane(rollout.addMachine)], //           Create one new API server.
+    [controlPlane(rollout.deleteMachine)], //        Delete an old one once the others are healthy. Then create the next.
+    [controlPlane(stackedEtcd.removeMembers), 2], // Once it is drained, remove its stacked member, and let it go.
+    [etcd(handshake.announceComplete), 3], //        Say that no API server uses the old members any more.
+    [etcd(dedicated.deleteRetiredMachines)], //      Delete an old etcd machine, after moving leadership off it.
+    [etcd(dedicated.removeMembers), 2], //           Remove its member, and let it go. Then delete the next.
+    [controlPlane(workload.updateAddons)], //        Update kube-proxy and CoreDNS.
+
+    // 7. Say what is being waited for.
+    [controlPlane(workload.reportMissingProviderIds)],
+    [controlPlane(workload.reportUnknownApiServers)],
+    [rollout.reportHold],
+    [machines.reportMachines],
+    [members(defragmentation.reportAlarms)],
+
+    // 8. Tidy up.
+    [machines.ownTemplate],
+    [record.recordWorkingSpec],
+    [machines.updateMetadata],
+    [machines.markUpToDate],
+  ]),
+
+  // 9. Only when there is nothing else to do, and nothing to wait for.
+  gate(members(defragmentation.defragment)),
+];
+
+/** A KubeadmControlPlane's own controller manages its machines, so Quorate does only the handshake for it. */
+export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
+  kubeadm.runNoStepWhilePaused,
+  kubeadm.onlyLiftHoldWhileDeleting,
+  gate(handshake.holdControlPlane),
+  gate(kubeadm.liftHoldIfManual),
+  gate(bootstrap.requireCluster),
+  gate(handshake.requireEtcdCluster),
+  gate(kubeadm.awaitMovedEtcdCluster),
+  claims.settleClaim,
+  gate(record.recordControlPlane),
+  gate(handshake.requireEtcdEndpoints),
+  gate(kubeadm.awaitNewEndpoints),
+  gate(kubeadm.updateEndpoints),
+  gate(kubeadm.liftHold),
+];

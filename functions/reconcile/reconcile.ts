@@ -1,0 +1,143 @@
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import { EtcdRefusal } from '../../lib/etcd/api.ts';
+import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
+import { findCondition, type Event } from '../../lib/kube/objects.ts';
+import { explain } from '../../lib/process/errors.ts';
+import type { Logger } from '../../lib/process/log.ts';
+import type { Clients } from '../clients.ts';
+import { AREAS, chooseNext, decide, SCOPES, type Area, type Decisions } from '../decide.ts';
+import { isConflict } from '../effects/conflicts.ts';
+import { RecordStore } from '../effects/record-store.ts';
+import type { StepContext } from '../effects/step.ts';
+import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
+import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
+import { isStep, pollAfter, type Wait } from '../model/decision.ts';
+import type { Step } from '../model/steps.ts';
+import { ownerOf, type Owner, type Scope, type World } from '../model/world.ts';
+import { observe } from '../observe/observe.ts';
+import { failurePrefix } from '../status/conditions.ts';
+import { emitEvent } from '../status/events.ts';
+import { writeRestoreStatus } from '../status/restores.ts';
+import { markExtraEtcdClusters, writeStatus } from '../status/write.ts';
+import { definitionOf, reasonOf } from '../steps.ts';
+import type { Outcome } from './outcome.ts';
+import { recordTimers } from './record-timers.ts';
+import { isFresh, runStep, StaleObservation } from './run-step.ts';
+
+const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
+// etcd refuses membership changes for 5 seconds after a member connects. A refusal that lasts this long is a failure.
+const LASTING_REFUSAL_MS = 15_000;
+
+/** One job: observe the cluster, decide, write status, and run at most one step. It never throws. */
+export async function reconcile(clients: Clients, key: ClusterKey, log: Logger): Promise<Outcome> {
+  try {
+    return await reconcileAreas(clients, key, log, AREAS);
+  } catch (error) {
+    log.warn({ error: explain(error) }, 'could not observe or report');
+    return { kind: 'failed', step: 'observe', error: explain(error) };
+  }
+}
+
+async function reconcileAreas(
+  clients: Clients,
+  key: ClusterKey,
+  log: Logger,
+  areas: readonly Area[],
+): Promise<Outcome> {
+  const observation = await observe(clients, key);
+  if (!observation) return { kind: 'gone' };
+  const now = clients.now();
+  const observed = withEffectiveSpecs(observation.world, now);
+  const first = decide(observed, now);
+  const world = isFresh(observation, now) ? await recordTimers(clients, observed, first) : observed;
+  const decisions = world === observed ? first : decide(world, now);
+
+  // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
+  const owners = await writeAllStatus(clients.kube, world, decisions, now);
+  if (!owners) return { kind: 'waiting', afterMs: 50 };
+
+  const decision = chooseNext(decisions, areas);
+  if (!isStep(decision)) return { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
+  const { area, ...step } = decision;
+  const scope = area === 'backups' ? world.etcd.scope : area;
+  const record = new RecordStore(clients.kube, world);
+  // The object has a new resource version from the status write. Its spec has to be the one that was decided on.
+  const owner = { ...owners[scope], spec: ownerOf(world, scope)?.spec } as Owner;
+  const context = { ...observation, world, clients, scope, owner, record };
+  const outcome = await runAndReport(step, area, context, log);
+
+  // A step that keeps failing in one area must not block the others. The control plane may need a repair, for instance.
+  const others = areas.filter((other) => other !== area && isStep(decisions[other]));
+  if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
+  const second = await reconcileAreas(clients, key, log, others);
+  return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
+}
+
+/** A future `spec.rollout.after` is no wait to show in status, but the rollout still has to start on time. */
+function nextDelay(world: World, decision: Wait | undefined, now: number): number | undefined {
+  const rollouts = SCOPES.map((scope) => Date.parse(ownerOf(world, scope)?.spec.rollout?.after ?? '') - now);
+  const soonest = Math.min(decision?.afterMs ?? Infinity, ...rollouts.filter((ms) => ms > 0));
+  return soonest === Infinity ? undefined : soonest;
+}
+
+/** Gives the objects as they then are, or nothing if one has changed or gone since it was read. */
+async function writeAllStatus(
+  kube: KubeApi,
+  world: World,
+  decisions: Decisions,
+  now: number,
+): Promise<Partial<Record<Scope, Owner>> | undefined> {
+  const owners: Partial<Record<Scope, Owner>> = {};
+  try {
+    for (const scope of SCOPES) {
+      const owner = ownerOf(world, scope);
+      if (owner) owners[scope] = await writeStatus(kube, { world, scope, owner, now }, decisions[scope]);
+    }
+    await markExtraEtcdClusters(kube, world, now);
+    await writeRestoreStatus(kube, world, decisions, now);
+    return owners;
+  } catch (error) {
+    if (isConflict(error) || hasReason(error, 'NotFound')) return undefined;
+    throw error;
+  }
+}
+
+async function runAndReport(step: Step, area: Area, context: StepContext, log: Logger): Promise<Outcome> {
+  const { clients, world, scope, owner } = context;
+  const definition = definitionOf(step);
+  const description = definition.describe(step);
+  const started = clients.now();
+  const fields = { step: step.step, kind: owner.kind };
+  const emit = (type: Event['type'], reason: string, message: string): Promise<void> =>
+    emitEvent(clients.kube, owner, { type, reason, message, durationMs: clients.now() - started }, clients.now()).catch(
+      (error: unknown) => log.debug({ ...fields, error: explain(error) }, 'could not create an Event'),
+    );
+
+  try {
+    await runStep(step, context);
+  } catch (cause) {
+    if (isConflict(cause)) return LOOK_AGAIN;
+    const error = explain(cause);
+    if (cause instanceof StaleObservation) {
+      log.warn({ ...fields, error }, `${description}: dropped`);
+      return LOOK_AGAIN;
+    }
+    const { refused } = world.record[scope];
+    const lasting = refused?.step === step.step && clients.now() - refused.since >= LASTING_REFUSAL_MS;
+    if (cause instanceof EtcdRefusal && !lasting) {
+      log.debug({ ...fields, error }, 'etcd put the step off');
+      const lastChange = Math.max(0, ...Object.values(world.record[scope].timers).map(({ since }) => since));
+      return { kind: 'waiting', afterMs: pollAfter(lastChange, clients.now()) };
+    }
+    log.warn({ ...fields, error }, `${description}: failed`);
+    // `Settled` is not about backups.
+    if (area === 'backups') return { kind: 'failed', step: step.step, error };
+    const repeated = findCondition(owner, progressTypeOf(owner))?.message.startsWith(failurePrefix(step));
+    if (!repeated) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
+    await writeStatus(clients.kube, { world, scope, owner, now: clients.now() }, step, error).catch(() => {});
+    return { kind: 'failed', step: step.step, error };
+  }
+  log[definition.quiet ? 'debug' : 'info']({ ...fields, ms: clients.now() - started }, description);
+  if (!definition.quiet) await emit('Normal', reasonOf(step), description);
+  return { kind: 'stepped', step: step.step };
+}

@@ -1,0 +1,58 @@
+import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
+import type { StatusCondition } from '../../lib/api/fields.ts';
+import { findCondition, timestamp } from '../../lib/kube/objects.ts';
+import { progressTypeOf, simpleCondition, STEP_FAILED, type ConditionState } from '../model/conditions.ts';
+import { isStep, type Decision } from '../model/decision.ts';
+import { isVoter, majorityOf } from '../model/members.ts';
+import { failureDomainsOf } from '../model/placement.ts';
+import { pauseOf, type Pool } from '../model/pool.ts';
+import type { Step } from '../model/steps.ts';
+import type { Owner } from '../model/world.ts';
+import { describeStep, reasonOf } from '../steps.ts';
+
+export function toConditions(owner: Owner | EtcdRestore, states: ConditionState[], now: number): StatusCondition[] {
+  return states.map(({ type, holds, reason, message = '' }) => {
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
+    const before = findCondition(owner, type);
+    // People want to know since when a cluster has been waiting for something, so there a new reason is a transition too.
+    const lasts = before?.status === status && (type !== progressTypeOf(owner) || before.reason === reason);
+    const lastTransitionTime = lasts ? before.lastTransitionTime : timestamp(now);
+    return { type, status, reason, message, lastTransitionTime, observedGeneration: owner.metadata.generation };
+  });
+}
+
+export const failurePrefix = (step: Step): string => `${describeStep(step)}. This failed: `;
+
+/** The condition that says what Quorate does or waits for. `failure` is the error of the step that was decided. */
+export function progressCondition(owner: Owner, decision: Decision, failure?: string): ConditionState {
+  const type = progressTypeOf(owner);
+  const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
+  if (!decision) return { type, holds: true, reason: 'Settled' };
+  if (!isStep(decision)) return not(decision.wait, decision.message);
+  if (failure !== undefined) return not(STEP_FAILED, `${failurePrefix(decision)}${failure}`);
+  // A failure stays in status while the step is tried again.
+  const before = findCondition(owner, type);
+  if (before?.message.startsWith(failurePrefix(decision))) return not(STEP_FAILED, before.message);
+  return not(reasonOf(decision), `${describeStep(decision)}.`);
+}
+
+export function pausedCondition(pool: Pool): ConditionState {
+  const pause = pauseOf(pool);
+  return simpleCondition('Paused', pause !== undefined, pause?.message);
+}
+
+/** There is such a condition only if the Cluster offers a choice of domains. */
+export function spreadConditions({ world, machines }: Pool): ConditionState[] {
+  const voters = machines.filter(isVoter);
+  if (failureDomainsOf(world).length < 2 || voters.length < 2) return [];
+  const type = 'FailureDomainsSpread';
+  // Exactly half is as bad as a majority: either way, the rest have no quorum.
+  const [domain, members] =
+    [...Map.groupBy(voters, ({ failureDomain }) => failureDomain)].find(
+      ([, { length }]) => voters.length - length < majorityOf(voters.length),
+    ) ?? [];
+  if (!members) return [{ type, holds: true, reason: 'Spread' }];
+  const where = domain === undefined ? 'no failure domain' : `the failure domain ${domain}`;
+  const message = `${members.length} of ${voters.length} voters are in ${where}. Losing it would lose quorum.`;
+  return [{ type, holds: false, reason: 'MajorityInOneDomain', message }];
+}

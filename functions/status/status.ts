@@ -1,0 +1,162 @@
+import semver from 'semver';
+import type { ControlPlaneStatus } from '../../lib/api/control-plane.ts';
+import type { EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { StatusCondition } from '../../lib/api/fields.ts';
+import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
+import { timestamp } from '../../lib/kube/objects.ts';
+import { backupsHealthy } from '../features/backup/status.ts';
+import { certificatesOf, certificatesValid } from '../features/certificates/status.ts';
+import { spaceAvailable } from '../features/defragmentation/status.ts';
+import { isEtcdUpgrading } from '../features/handshake/rules.ts';
+import { whyStackedEtcdIsUnfit } from '../features/membership/quorum.ts';
+import { recoveryChoices } from '../features/restore/recovery-choices.ts';
+import type { ApiServerPool, ControlPlanePool, KubeadmPool } from '../model/api-server-pool.ts';
+import { lastVerified, takenAt } from '../model/backups.ts';
+import { ENDPOINTS_AVAILABLE, simpleCondition, type ConditionState } from '../model/conditions.ts';
+import { namesOf } from '../model/decision.ts';
+import type { EtcdPool } from '../model/etcd-pool.ts';
+import { runsMembers } from '../model/etcd.ts';
+import { selectorLabels } from '../model/machine-metadata.ts';
+import { isQuorumLost } from '../model/outage.ts';
+import { isHealthy, isNew, type ManagedPool, type Pool } from '../model/pool.ts';
+import { lacksEtcdCa, waitForEtcdCa } from '../model/workload-ca.ts';
+import type { MachineFacts } from '../model/world.ts';
+import { apiAvailable, etcdAvailable } from './availability.ts';
+import { pausedCondition, spreadConditions, toConditions } from './conditions.ts';
+
+/** Status is computed afresh from each observation. No decision needs it, so it can be wiped at any time. */
+
+export function etcdClusterStatus(pool: EtcdPool, progress: ConditionState): EtcdClusterStatus {
+  const conditions = [etcdAvailable(pool.world), progress, pausedCondition(pool)];
+  return {
+    ...commonStatus(pool, conditions),
+    ...identityOf(pool),
+    members: membersOf(pool),
+    recovery: recoveryChoices(pool),
+  };
+}
+
+/** During a restore, these stay the old etcd's until the API servers are to be switched. */
+function identityOf({ world, owner, published }: EtcdPool): Pick<EtcdClusterStatus, 'clusterID' | 'endpoints'> {
+  const { clusterId, restore } = world.record.etcd;
+  if (restore && restore.phase !== 'switching')
+    return { clusterID: restore.replaces.clusterId, endpoints: restore.replaces.endpoints };
+  return {
+    clusterID: clusterId ?? world.etcd.clusterId,
+    endpoints: published.length === 0 ? owner.status?.endpoints : published,
+  };
+}
+
+export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionState): ControlPlaneStatus {
+  const { machines, active, replicas } = pool;
+  const outdated = machines.filter((machine) => machine.outdated);
+  const rolling = outdated.length > 0 ? `Outdated: ${namesOf(outdated)}.` : undefined;
+  const conditions: ConditionState[] = [
+    apiAvailable(pool),
+    progress,
+    pausedCondition(pool),
+    {
+      type: 'MachinesSpecUpToDate',
+      holds: !rolling,
+      reason: rolling ? 'RollingUpdateInProgress' : 'UpToDate',
+      message: rolling,
+    },
+    ...machineSummaries(pool),
+    simpleCondition('RollingOut', rolling !== undefined, rolling),
+    simpleCondition('ScalingUp', machines.length < replicas),
+    simpleCondition('ScalingDown', machines.length > replicas),
+    runsMembers(pool) ? membersManaged(pool) : endpointsAvailable(pool),
+  ];
+  const versions = [...Map.groupBy(machines, ({ version }) => version)]
+    .flatMap(([version, { length }]) => (version && semver.valid(version) ? { version, replicas: length } : []))
+    .sort((a, b) => semver.compareBuild(a.version, b.version));
+  return {
+    ...commonStatus(pool, conditions),
+    availableReplicas: active.filter(isHealthy).length,
+    unhealthyMachines: active.flatMap((machine) => (isHealthy(machine) || isNew(machine) ? [] : machine.name)),
+    initialization: pool.initialized ? { controlPlaneInitialized: true } : undefined,
+    version: versions[0]?.version,
+    versions,
+    etcdMembers: runsMembers(pool) ? membersOf(pool) : undefined,
+  };
+}
+
+/** Cluster API recounts a Cluster's Machines when its control plane changes, but not when they do. These make it change. */
+function machineSummaries({ world, machines }: ControlPlanePool): ConditionState[] {
+  const summary = (type: string, pending: MachineFacts[]): ConditionState =>
+    simpleCondition(type, pending.length === 0, pending.length === 0 ? undefined : `Waiting for ${namesOf(pending)}.`);
+  const unready = machines.filter((machine) => machine.reportedUnready);
+  const unmarked = world.machines.etcd.filter((machine) => !machine.markedUpToDate);
+  return [
+    summary('MachinesReady', unready),
+    ...(world.etcd.mode === 'managed' ? [summary('EtcdMachinesUpToDate', unmarked)] : []),
+  ];
+}
+
+/** The conditions that its own controller has written, with Quorate's one among them. */
+export function kubeadmConditions(pool: KubeadmPool, progress: ConditionState): StatusCondition[] {
+  const { world, owner, now } = pool;
+  const state = progress.holds || isEtcdUpgrading(world) ? { ...progress, ...endpointsAvailable(pool) } : progress;
+  const ours = toConditions(owner, [state], now);
+  const stored = owner.status?.conditions ?? [];
+  const index = stored.findIndex(({ type }) => type === state.type);
+  return index < 0 ? [...stored, ...ours] : stored.toSpliced(index, 1, ...ours);
+}
+
+function endpointsAvailable({ world, owner }: ApiServerPool): ConditionState {
+  const type = ENDPOINTS_AVAILABLE;
+  if (isEtcdUpgrading(world)) return { type, holds: false, reason: 'ExternalEtcdUndergoingUpgrade' };
+  const holds = etcdEndpointsOf(owner).length > 0;
+  return { type, holds, reason: holds ? 'Available' : 'WaitingForEndpoints' };
+}
+
+function membersManaged(pool: ControlPlanePool): ConditionState {
+  const type = 'EtcdMembersManaged';
+  const { world } = pool;
+  if (lacksEtcdCa(world)) {
+    const { wait: reason, message } = waitForEtcdCa(world);
+    return { type, holds: false, reason, message };
+  }
+  if (world.etcd.hasQuorum) return { type, holds: true, reason: 'Managed' };
+  return { type, holds: false, reason: whyStackedEtcdIsUnfit(pool)?.wait ?? 'NoQuorum', message: world.etcd.problem };
+}
+
+/** What an EtcdCluster and a ControlPlane both report. Whichever runs the members also reports on etcd. */
+function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStatus {
+  const { world, owner, machines, now } = pool;
+  const labels = Object.entries(selectorLabels(owner, world.key.name));
+  const certificates = certificatesOf(pool);
+  const [next] = certificates;
+  const isForEtcd = runsMembers(pool);
+  const backup = isForEtcd ? lastVerified(world) : undefined;
+  const conditions = [
+    ...own,
+    ...spreadConditions(pool),
+    ...(isForEtcd ? [...(world.etcd.backup ? [backupsHealthy(pool)] : []), spaceAvailable(pool)] : []),
+    certificatesValid(pool, certificates),
+  ];
+  return {
+    observedGeneration: owner.metadata.generation,
+    selector: labels.map(([key, value]) => (value === '' ? key : `${key}=${value}`)).join(','),
+    replicas: machines.length,
+    readyReplicas: machines.filter(isHealthy).length,
+    upToDateReplicas: machines.filter(({ outdated }) => !outdated).length,
+    lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
+    quotaBytes: isForEtcd ? world.etcd.quotaBytes : undefined,
+    nextCertificate: next && { name: next.name, expiresAt: timestamp(next.expiresAt) },
+    conditions: toConditions(owner, conditions, now),
+  };
+}
+
+function membersOf({ world, machines }: Pool): MemberStatus[] {
+  const isOutOfReach = !world.etcd.hasQuorum && !isQuorumLost(world);
+  return world.etcd.members.map((member) => {
+    const { id, endpoint, healthy, version, lag, data } = member;
+    const machine = machines.find((each) => each.member === member);
+    const role = member.learner ? 'Learner' : member.leader ? 'Leader' : 'Follower';
+    const retiring = machine?.retiring || machine?.deleting || undefined;
+    const place = { machine: machine?.name, failureDomain: machine?.failureDomain };
+    const unknown = member.seenByPeers || (isOutOfReach && !healthy && !member.expired) || undefined;
+    return { id, ...place, endpoint, role, healthy, unknown, retiring, version, lag, sizeBytes: data?.sizeBytes };
+  });
+}
