@@ -3,7 +3,7 @@ import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
-import { noneIfUnserved, type KubeApi, type Selection } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi, type Selection } from '../../lib/kube/api.ts';
 import { findCondition, isDeleting, type KubeObject } from '../../lib/kube/objects.ts';
 import {
   isArriving,
@@ -101,7 +101,7 @@ function oldestFirst(a: MachineFacts, b: MachineFacts): number {
 }
 
 async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeObject[]> {
-  const lists = WORKER_GROUPS.map((resource) => kube.list(resource, selection).catch(noneIfUnserved));
+  const lists = WORKER_GROUPS.map((resource) => kube.list(resource, selection).catch(emptyIfNotInstalled));
   return (await Promise.all(lists)).flat();
 }
 

@@ -9,7 +9,7 @@ import {
   type KubeadmControlPlane,
 } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
-import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { clusterNameOf, controlPlaneNamedBy } from '../model/world.ts';
 
@@ -51,7 +51,7 @@ async function findKubeadmControlPlane(
   if (cluster) return undefined;
   const all = await kube
     .list(KUBEADM_CONTROL_PLANES, { namespace, labelSelector: LABEL.usesEtcd })
-    .catch(noneIfUnserved);
+    .catch(emptyIfNotInstalled);
   return all.find((kubeadm) => clusterNameOf(kubeadm) === key.name);
 }
 

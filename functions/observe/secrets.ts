@@ -8,7 +8,7 @@ import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { isKeyPair, isSignedBy, supersededIn, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
 import { hidesFirstBlock, privateKeyPem, publicPem } from '../../lib/pki/pem.ts';
-import { caFault, keyPairFault, signingKeyFault, type CaUse } from '../../lib/pki/suitability.ts';
+import { caProblem, keyPairProblem, signingKeyProblem, type CaUse } from '../../lib/pki/suitability.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { EtcdLayout } from '../model/etcd.ts';
 import type { SecretFacts, World } from '../model/world.ts';
@@ -79,7 +79,7 @@ const CA_USES = {
   'managed-etcd': { kubeadm: false, serverNames: MEMBER_NAMES },
 } satisfies Record<string, CaUse>;
 
-const adoptedCaProblem = memoizeBy(digestOf, (secret) => caFault(keyPairIn(secret), CA_USES['managed-etcd']));
+const adoptedCaProblem = memoizeBy(digestOf, (secret) => caProblem(keyPairIn(secret), CA_USES['managed-etcd']));
 
 const inspectOnce = memoizeBy((purpose, secrets, etcdCaSecret) => {
   const issuer = secrets[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
@@ -128,10 +128,10 @@ function contentProblem(
   pair: KeyPair,
   etcdCaSecret: EtcdLayout['caSecret'],
 ): string | undefined {
-  if (purpose === 'sa') return signingKeyFault(pair);
-  if (purpose === 'apiserver-etcd-client') return keyPairFault(pair);
+  if (purpose === 'sa') return signingKeyProblem(pair);
+  if (purpose === 'apiserver-etcd-client') return keyPairProblem(pair);
   // With external etcd, the Secret `etcd` has only the CA's certificate.
-  if (purpose !== 'etcd' || etcdCaSecret === 'etcd') return caFault(pair, CA_USES[purpose]);
+  if (purpose !== 'etcd' || etcdCaSecret === 'etcd') return caProblem(pair, CA_USES[purpose]);
   return validityOf(pair.cert) ? undefined : 'its tls.crt is not a certificate in PEM';
 }
 

@@ -3,7 +3,7 @@ import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { keyOf, viewsOf, type Viewed } from './view.ts';
@@ -31,7 +31,7 @@ export async function readViews(
 ): Promise<ClusterView[]> {
   const lists = VIEW_SOURCES.map(({ resource, labelSelector, optional }) => {
     const list = kube.list(resource, { namespace, labelSelector });
-    return optional ? list.catch(noneIfUnserved) : list;
+    return optional ? list.catch(emptyIfNotInstalled) : list;
   });
   const objects = (await Promise.all(lists)).flat();
   return viewsOf(objects.filter((object) => name === undefined || keyOf(object).name === name));

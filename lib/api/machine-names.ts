@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { memoize } from '../cache/memoize.ts';
 
 // A Machine's name becomes a host name and a label value, which are limited to 63 characters.
 const MAX_CLUSTER_PART = 41;
@@ -15,4 +14,4 @@ export function machineName(cluster: { name: string; uid?: string }, role: 'etcd
 }
 
 /** The number at the end of a name that Quorate gave, or 0 for any other name. */
-export const machineNumber = memoize((name): number => Number(/-(?:etcd|cp)-(\d{1,9})$/.exec(name)?.[1] ?? 0));
+export const machineNumber = (name: string): number => Number(/-(?:etcd|cp)-(\d{1,9})$/.exec(name)?.[1] ?? 0);

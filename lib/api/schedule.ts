@@ -1,10 +1,10 @@
 import { Cron } from 'croner';
 import { explain } from '../process/errors.ts';
-import { memoize } from '../cache/memoize.ts';
+import { memoizeBy } from '../cache/memoize.ts';
 
 /** `spec.backup.schedule`: a cron expression in UTC. */
 
-const parse = memoize((expression: string): Cron | string => {
+const parse = memoizeBy(String, (expression: string): Cron | string => {
   try {
     // croner would take text with a colon for a single date.
     if (expression.includes(':')) return 'it is not a cron expression';
@@ -16,7 +16,7 @@ const parse = memoize((expression: string): Cron | string => {
   }
 });
 
-export function scheduleFault(expression: string): string | undefined {
+export function scheduleProblem(expression: string): string | undefined {
   const cron = parse(expression);
   return typeof cron === 'string' ? cron : undefined;
 }

@@ -2,7 +2,7 @@ import { Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import { S3Client } from '@aws-sdk/client-s3';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { trusting } from '../pki/pem.ts';
+import { tlsTrustOptions } from '../pki/pem.ts';
 import type { StorageAccess } from './api.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -26,7 +26,7 @@ export function s3Client({ s3, accessKeyId, secretAccessKey, sessionToken, caCer
       throwOnRequestTimeout: true,
       // Without keep-alive no socket stays open, so a store never has to be closed.
       httpAgent: new HttpAgent({ keepAlive: false }),
-      httpsAgent: new HttpsAgent({ keepAlive: false, ...trusting(caCert) }),
+      httpsAgent: new HttpsAgent({ keepAlive: false, ...tlsTrustOptions(caCert) }),
     }),
     defaultsMode: 'standard',
     retryMode: 'standard',

@@ -15,7 +15,7 @@ export interface EtcdMachineInput {
   name: string;
   /** With `contentFrom` and `passwdFrom` already resolved. */
   spec: EtcdClusterSpec;
-  authority: KeyPair;
+  ca: KeyPair;
   start: EtcdStart;
 }
 
@@ -43,7 +43,7 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
       ? []
       : [{ path: `${SECRETS}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
     { path: '/etc/systemd/system/etcd.service', content: new Verbatim(ETCD_UNIT) },
-    { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.authority.cert) },
+    { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.ca.cert) },
     ...Object.entries(privateFiles(input)).flatMap(([path, content]) =>
       content === undefined ? [] : [{ path, permissions: '0600', content: new Verbatim(content) }],
     ),
@@ -89,7 +89,7 @@ function privateFiles(input: EtcdMachineInput): Record<string, string | undefine
   const download = input.start.kind === 'restore' ? input.start.download : undefined;
   return {
     '/etc/etcd/settings.sh': settings(input),
-    [`${SECRETS}/ca.key`]: input.authority.key,
+    [`${SECRETS}/ca.key`]: input.ca.key,
     // The signed URL goes in a curl configuration file, because any user can read a command line.
     [`${SECRETS}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
     [`${SECRETS}/storage.crt`]: download?.caCert,

@@ -19,10 +19,6 @@ export function memoizeBy<A extends unknown[], R>(
   };
 }
 
-/** The same for a function of one plain value. */
-export const memoize = <R, K extends string | number = string>(compute: (key: K) => R): ((key: K) => R) =>
-  memoizeBy<[K], R>(String, compute);
-
 /** Caches a result until its input is garbage collected. The input must never change. */
 export function memoizeByIdentity<K extends object, R>(compute: (input: K) => R): (input: K) => R {
   const results = new WeakMap<K, R>();
@@ -33,10 +29,4 @@ export function memoizeByIdentity<K extends object, R>(compute: (input: K) => R)
     results.set(input, result);
     return result;
   };
-}
-
-/** Remembers one result, for calls that come in a row. The input must never change. */
-export function memoizeLast<K extends object, R>(compute: (input: K) => R): (input: K) => R {
-  let last: { input: K; result: R } | undefined;
-  return (input) => (last?.input === input ? last : (last = { input, result: compute(input) })).result;
 }

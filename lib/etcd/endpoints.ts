@@ -1,4 +1,4 @@
-import { memoize } from '../cache/memoize.ts';
+import { memoizeBy } from '../cache/memoize.ts';
 
 export const CLIENT_PORT = 2379;
 export const PEER_PORT = 2380;
@@ -6,7 +6,7 @@ export const PEER_PORT = 2380;
 /**
  * The canonical form of an endpoint: lower case, short IPv6, no trailing slash. Any other text is returned as it is.
  */
-export const normalizeEndpoint = memoize((endpoint): string => {
+export const normalizeEndpoint = memoizeBy(String, (endpoint: string): string => {
   const url = URL.parse(endpoint.trim());
   return url !== null && url.href === `${url.origin}/` ? url.origin : endpoint;
 });
@@ -29,8 +29,8 @@ export function httpsUrl(host: string, port: number): string {
   return normalizeEndpoint(`https://${host.includes(':') && !host.startsWith('[') ? `[${host}]` : host}:${port}`);
 }
 
-export const clientUrl = memoize((address): string => httpsUrl(address, CLIENT_PORT));
-export const peerUrl = memoize((address): string => httpsUrl(address, PEER_PORT));
+export const clientUrl = (address: string): string => httpsUrl(address, CLIENT_PORT);
+export const peerUrl = (address: string): string => httpsUrl(address, PEER_PORT);
 
 /** A member that has not started yet has only a peer URL. */
 export const clientUrlOfPeer = (peer: string): string => clientUrl(URL.parse(peer)?.hostname ?? peer);

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { checkServerIdentity, createSecureContext, type DetailedPeerCertificate, type TLSSocket } from 'node:tls';
 import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
 import { trustAnchorsOf } from '../pki/certificates.ts';
-import { certificatesIn, trusting } from '../pki/pem.ts';
+import { certificatesIn, tlsTrustOptions } from '../pki/pem.ts';
 import type { EtcdCredentials } from './client.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
@@ -22,7 +22,7 @@ export class MemberTls extends ChannelCredentials {
   /** The member's certificate has to be for one of `names`. */
   constructor({ caCert, client }: EtcdCredentials, names: string[]) {
     super();
-    const context = createSecureContext({ ...client, ...trusting(caCert) });
+    const context = createSecureContext({ ...client, ...tlsTrustOptions(caCert) });
     this.#unchecked = ChannelCredentials.createFromSecureContext(context, { rejectUnauthorized: false });
     this.#caCert = caCert;
     this.#names = names;

@@ -54,7 +54,7 @@ export function hasReason(error: unknown, reason: 'NotFound' | 'AlreadyExists' |
 }
 
 /** Catches the error from listing a kind whose CRD is not installed, and returns an empty list. */
-export function noneIfUnserved(error: unknown): never[] {
+export function emptyIfNotInstalled(error: unknown): never[] {
   if (hasReason(error, 'NotFound')) return [];
   throw error;
 }

@@ -16,7 +16,7 @@ export async function resolveKind(kube: KubeApi, group: string, kind: string): P
 const CONTRACT_MS = 10_000;
 
 /** Wraps `kube` so that the metadata of CRDs is cached briefly, as other clients cache discovery. */
-export function withKnownContracts(kube: KubeApi, now: () => number = () => performance.now()): KubeApi {
+export function withCachedContracts(kube: KubeApi, now: () => number = () => performance.now()): KubeApi {
   const known = new Map<string, { metadata: KubeObject['metadata']; until: number }>();
   return {
     async getMetadata(kind, name) {

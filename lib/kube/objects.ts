@@ -1,5 +1,3 @@
-import { memoize } from '../cache/memoize.ts';
-
 /** The parts of Kubernetes' own objects that Quorate reads or writes, as they are on the wire. */
 
 export interface OwnerReference {
@@ -86,9 +84,7 @@ export function findCondition<C extends Condition>(
 }
 
 /** Formats a time in whole seconds, as the API server stores it. */
-export const timestamp = (time: number): string => secondAsText(Math.floor(time / 1000));
-
-const secondAsText = memoize((second: number): string => new Date(second * 1000).toISOString().replace('.000', ''));
+export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
 
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;

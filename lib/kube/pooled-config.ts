@@ -2,7 +2,7 @@ import type { AgentOptions } from 'node:https';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
-import { trusting } from '../pki/pem.ts';
+import { tlsTrustOptions } from '../pki/pem.ts';
 
 export interface Authorization {
   dispatcher: Dispatcher | undefined;
@@ -78,7 +78,7 @@ export class PooledKubeConfig extends KubeConfig {
   }
 
   #open(plan: Plan & { type: 'agent' }): Dispatcher {
-    const trust = trusting(plan.connect.ca as Buffer | undefined);
+    const trust = tlsTrustOptions(plan.connect.ca as Buffer | undefined);
     const secureContext = (this.#secureContext = createSecureContext({ ...plan.connect, ...trust }));
     if (!this.multiplexed) return new Agent({ connect: { ...plan.connect, secureContext } });
     const dial = buildConnector({ ...plan.connect, secureContext, allowH2: true, preferH2: true });

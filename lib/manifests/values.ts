@@ -39,7 +39,7 @@ export function valueAt(root: unknown, path: Path): unknown {
 }
 
 /** Applies `change` to a string or a Template. A Template keeps its quotes. */
-export function retext(value: Text, change: (text: string) => string): Text {
+export function mapText(value: Text, change: (text: string) => string): Text {
   if (typeof value === 'string') return change(value);
   const quote = /^["']/.exec(value.source)?.[0] ?? '';
   const inner = quote ? value.source.slice(1, -1) : value.source;
@@ -54,9 +54,9 @@ export function mapLeaves(value: unknown, replace: (leaf: unknown) => unknown = 
 }
 
 /** Whether a value sets nothing, like the `dns: {}` that Go prints for an empty struct. */
-export function isHollow(value: unknown): boolean {
+export function isEmptyValue(value: unknown): boolean {
   if (Array.isArray(value)) return value.length === 0;
-  return isMapping(value) ? Object.values(value).every(isHollow) : (value ?? '') === '';
+  return isMapping(value) ? Object.values(value).every(isEmptyValue) : (value ?? '') === '';
 }
 
 export function textAt(root: unknown, path: Path): Text | undefined {

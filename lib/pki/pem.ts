@@ -38,7 +38,7 @@ export const hidesFirstBlock = (text: string): boolean =>
  * TLS options that trust each of these certificates, as programs in Go do. By default OpenSSL trusts an intermediate CA
  * only together with its root.
  */
-export function trusting(pem: string | Buffer | undefined): { ca?: string; allowPartialTrustChain?: true } {
+export function tlsTrustOptions(pem: string | Buffer | undefined): { ca?: string; allowPartialTrustChain?: true } {
   if (pem === undefined) return {};
   // An empty `ca` would bring in Node's public CAs.
   return { ca: publicPem(pem.toString()) || pem.toString(), allowPartialTrustChain: true };

@@ -26,9 +26,9 @@ const { serverAuth, clientAuth } = x509.ExtendedKeyUsage;
 /** The extensions that Go understands, and so allows to be critical. */
 const UNDERSTOOD = /^2\.5\.29\.(15|17|19|30|31|32|33|36|37|54)$/;
 
-export function caFault(pair: KeyPair, { kubeadm, serverNames }: CaUse): string | undefined {
+export function caProblem(pair: KeyPair, { kubeadm, serverNames }: CaUse): string | undefined {
   const [ca] = certificatesIn(pair.cert);
-  const problem = keyPairFault(pair);
+  const problem = keyPairProblem(pair);
   if (problem !== undefined || !ca) return problem;
   const parsed = new x509.X509Certificate(ca.raw);
   // A certificate of X.509 version 1 has no extensions, and counts as a CA to all but kubeadm.
@@ -44,7 +44,7 @@ export function caFault(pair: KeyPair, { kubeadm, serverNames }: CaUse): string 
   return extensionProblem(parsed) ?? nameConstraintProblem(parsed, serverNames);
 }
 
-export function keyPairFault({ cert, key }: KeyPair): string | undefined {
+export function keyPairProblem({ cert, key }: KeyPair): string | undefined {
   const certificates = certificatesIn(cert);
   if (certificates.length === 0) return 'its tls.crt is not a certificate in PEM';
   const privateKey = readPrivateKey(key);
@@ -57,7 +57,7 @@ export function keyPairFault({ cert, key }: KeyPair): string | undefined {
 }
 
 /** Checks the service-account key. `cert` holds its public key, and may hold earlier ones too. */
-export function signingKeyFault({ cert, key }: KeyPair): string | undefined {
+export function signingKeyProblem({ cert, key }: KeyPair): string | undefined {
   const privateKey = readPrivateKey(key);
   if (typeof privateKey === 'string') return privateKey;
   const own = createPublicKey(privateKey);

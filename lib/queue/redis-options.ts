@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { createSecureContext, type ConnectionOptions } from 'node:tls';
 import type { RedisOptions } from 'ioredis';
 import { explain, UserError } from '../process/errors.ts';
-import { trusting } from '../pki/pem.ts';
+import { tlsTrustOptions } from '../pki/pem.ts';
 import { readSetting } from '../process/read-setting.ts';
 
 /** Where Redis is. Passwords come from the environment alone, because every user of a host can read its flags. */
@@ -72,7 +72,7 @@ function tlsOptions(url: URL, { redisCa, redisCert, redisKey }: RedisSettings): 
   const ca = redisCa === undefined ? undefined : readSetting('--redis-ca', redisCa);
   if (ca !== undefined && !ca.includes('-----BEGIN CERTIFICATE-----'))
     throw new UserError(`--redis-ca ${redisCa} is not a PEM certificate.`);
-  if (redisCert === undefined && redisKey === undefined) return trusting(ca);
+  if (redisCert === undefined && redisKey === undefined) return tlsTrustOptions(ca);
   if (redisCert === undefined || redisKey === undefined)
     throw new UserError('Give both --redis-cert and --redis-key, or neither.');
   const pair = { cert: readSetting('--redis-cert', redisCert), key: readSetting('--redis-key', redisKey) };
@@ -81,5 +81,5 @@ function tlsOptions(url: URL, { redisCa, redisCert, redisKey }: RedisSettings): 
   } catch (error) {
     throw new UserError(`--redis-cert and --redis-key are not a PEM certificate and its key: ${explain(error)}`);
   }
-  return { ...trusting(ca), ...pair };
+  return { ...tlsTrustOptions(ca), ...pair };
 }

@@ -4,7 +4,7 @@ import { ConnectionCache } from '../../lib/cache/connections.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import { withKnownContracts } from '../../lib/kube/contract.ts';
+import { withCachedContracts } from '../../lib/kube/contract.ts';
 import { certificateReader } from './certificate-expiry.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
@@ -21,7 +21,7 @@ export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close
   const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
     workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).through(servers);
   return {
-    kube: withKnownContracts(kube),
+    kube: withCachedContracts(kube),
     workload: (access) => workloadOf(access).api,
     etcd: (endpoint, authority) =>
       members.get([endpoint, authority.cert], () => new EtcdClient(endpoint, credentialsFrom(authority))),

@@ -177,7 +177,7 @@ describe.concurrent('the first boot', () => {
     const value = renderEtcdCloudConfig({
       name: 'copy',
       spec: { version: FROM.etcd, bootstrap: { files: [{ path: '/srv/own', content: 'x'.repeat(4096) }] } },
-      authority: await createCa('etcd', 1, 'RSA-2048'),
+      ca: await createCa('etcd', 1, 'RSA-2048'),
       start: { kind: 'restore', token: 'copy', download, bump: 1000 },
     });
     expect(Buffer.byteLength(value)).toBeLessThanOrEqual(16_384);

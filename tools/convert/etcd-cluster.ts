@@ -1,7 +1,7 @@
 import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { secretName } from '../../lib/api/names.ts';
 import { UserError } from '../../lib/process/errors.ts';
-import { isMapping, retext, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
+import { isMapping, mapText, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
 import { dotted, ObjectEditor, type Move } from './object-editor.ts';
 import { realEndpoints, type RelatedObjects } from './related-objects.ts';
 import { dropUnknownFields, type Advice } from './unknown-fields.ts';
@@ -102,7 +102,7 @@ function adopt(editor: ObjectEditor, cluster: Text, endpoints: unknown[]): void 
       "it needs spec.adopt: convert the live object, or use --adopt to take the KubeadmControlPlane's endpoints.";
     return editor.note([], message);
   }
-  const authoritySecretRef = { name: retext(cluster, (name) => secretName(name, 'managed-etcd')) };
+  const authoritySecretRef = { name: mapText(cluster, (name) => secretName(name, 'managed-etcd')) };
   editor.add(['spec', 'adopt'], { endpoints, authoritySecretRef });
   editor.note([], 'gets spec.adopt. Quorate only observes it until you copy status.clusterID to spec.adopt.clusterID.');
 }

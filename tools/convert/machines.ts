@@ -1,5 +1,5 @@
 import { UserError } from '../../lib/process/errors.ts';
-import { isHollow, isMapping, retext, Template, textAt, textOf } from '../../lib/manifests/values.ts';
+import { isEmptyValue, isMapping, mapText, Template, textAt, textOf } from '../../lib/manifests/values.ts';
 import { dotted, type ObjectEditor } from './object-editor.ts';
 
 /** Converts the machine settings that a KubeadmControlPlane and an EtcdadmCluster share. */
@@ -22,12 +22,12 @@ export function convertInfrastructureRef(editor: ObjectEditor): void {
 
 function toGroup(apiVersion: unknown): unknown {
   if (typeof apiVersion !== 'string' && !(apiVersion instanceof Template)) return apiVersion;
-  return retext(apiVersion, (text) => text.replace(/^([\w.-]+)\/.*/s, '$1'));
+  return mapText(apiVersion, (text) => text.replace(/^([\w.-]+)\/.*/s, '$1'));
 }
 
 export function requireCloudConfig(editor: ObjectEditor, path: string): void {
   const format = editor.get(dotted(path));
-  if (isHollow(format) || format === 'cloud-config' || format instanceof Template) return;
+  if (isEmptyValue(format) || format === 'cloud-config' || format instanceof Template) return;
   const name = (textOf(textAt(format, [])) ?? 'not text').slice(0, 40);
   const known: Record<string, string> = { bottlerocket: 'Bottlerocket', ignition: 'Ignition' };
   const lacks = Object.hasOwn(known, name) ? `can't bootstrap machines with ${known[name]}` : 'has no such format';

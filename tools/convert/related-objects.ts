@@ -1,6 +1,6 @@
 import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import { retext, textAt, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
+import { mapText, textAt, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
 import { dotted } from './object-editor.ts';
 import { CLUSTER, ETCDADM_CLUSTER, isLive, kindOf, KUBEADM_CONTROL_PLANE } from './kinds.ts';
 
@@ -65,7 +65,7 @@ export class RelatedObjects {
     const own = nameOf(etcd) ?? '';
     const name = nameOf(this.#clusterOfEtcd.find(etcd, own)) ?? statedCluster(etcd);
     if (name !== undefined) return { name, guessed: false };
-    return { name: this.#onlyCluster ?? retext(own, (text) => text.replace(/-etcd$/, '')), guessed: true };
+    return { name: this.#onlyCluster ?? mapText(own, (text) => text.replace(/-etcd$/, '')), guessed: true };
   }
 
   /** The name of the EtcdadmCluster that holds its data. */

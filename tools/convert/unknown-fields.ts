@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isHollow, isMapping, Template, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import { isEmptyValue, isMapping, Template, type Mapping, type Path } from '../../lib/manifests/values.ts';
 import type { ObjectEditor } from './object-editor.ts';
 
 const NO_SUCH_FIELD = 'Quorate has no such field.';
@@ -26,7 +26,7 @@ export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.co
       const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
       if (type && !isUnset(value, type)) visit(value, [...at, key], type);
       else delete fields[key];
-      if (!type && !isHollow(value))
+      if (!type && !isEmptyValue(value))
         editor.noteDropped([...at, key], (Object.hasOwn(advice, key) && advice[key]) || NO_SUCH_FIELD);
     }
   };

@@ -2,7 +2,7 @@ import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { applyConfiguration, parseClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { fieldsOf, toYaml } from '../../lib/kubeadm/format.ts';
-import { memoize } from '../../lib/cache/memoize.ts';
+import { memoizeBy } from '../../lib/cache/memoize.ts';
 import { ADDONS } from '../../functions/observe/addons.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { create } from './api-server.ts';
@@ -92,7 +92,7 @@ function stackedMember(state: State, server: Server): Action | undefined {
   return ['adds its learner', 200, add];
 }
 
-export const settingsIn = memoize((text: string): { version: string; endpoints: string[] } => {
+export const settingsIn = memoizeBy(String, (text: string): { version: string; endpoints: string[] } => {
   const fields = parseClusterConfiguration(text);
   const endpoints = fieldsOf(fieldsOf(fields['etcd'])['external'])['endpoints'] ?? [];
   return { version: String(fields['kubernetesVersion']), endpoints: endpoints as string[] };
@@ -119,7 +119,7 @@ function finish(state: State, server: Server): void {
   if (server.starts === 'new') upload(state, serverOf(state, server.machine) ?? server);
 }
 
-const render = memoize((wanted: string) => {
+const render = memoizeBy(String, (wanted: string) => {
   return toYaml(applyConfiguration({ kind: 'ClusterConfiguration' }, JSON.parse(wanted)));
 });
 

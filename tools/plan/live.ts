@@ -7,7 +7,7 @@ import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
-import { noneIfUnserved, type KubeApi } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import type { ConfigMap } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 
@@ -37,8 +37,8 @@ export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
     findEtcdClusters(kube, key, controlPlane),
     kube.get(CONFIG_MAPS, { namespace, name: recordName(name) }),
     kube.list(MACHINES, { namespace, labelSelector: `${LABEL.clusterName}=${name}` }),
-    kube.list(ETCD_BACKUPS, { namespace }).catch(noneIfUnserved),
-    kube.list(ETCD_RESTORES, { namespace }).catch(noneIfUnserved),
+    kube.list(ETCD_BACKUPS, { namespace }).catch(emptyIfNotInstalled),
+    kube.list(ETCD_RESTORES, { namespace }).catch(emptyIfNotInstalled),
   ]);
   const machines = all.filter((machine) => isEtcdMachine(machine) || isServer(machine));
   const configured = (isKubeadm(controlPlane) ? machines.filter(isServer) : []).map(

@@ -2,7 +2,7 @@ import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api
 import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
-import { noneIfUnserved, type KubeApi } from '../../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi } from '../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../../lib/kube/resources.ts';
 import { affectedMachines, type AffectedMachines } from './affected-machines.ts';
@@ -73,7 +73,7 @@ export class Lookup {
     const namespace = this.#namespace;
     const [own, kubeadm] = await Promise.all([
       this.#kube.list(CONTROL_PLANES, { namespace }),
-      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(noneIfUnserved),
+      this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(emptyIfNotInstalled),
     ]);
     return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? (each as unknown as ControlPlane))];
   }

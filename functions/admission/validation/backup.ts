@@ -1,5 +1,5 @@
 import type { BackupPolicy, BackupStorage } from '../../../lib/api/maintenance.ts';
-import { isTooFrequent, scheduleFault } from '../../../lib/api/schedule.ts';
+import { isTooFrequent, scheduleProblem } from '../../../lib/api/schedule.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
 export function backupErrors(field: string, { schedule, storage }: Partial<BackupPolicy> = {}): ValidationError[] {
@@ -11,7 +11,7 @@ export function backupErrors(field: string, { schedule, storage }: Partial<Backu
 
 function scheduleErrors(field: string, value: string): ValidationError[] {
   const remedy = 'Give a cron expression of five fields, such as "0 */6 * * *".';
-  const error = scheduleFault(value);
+  const error = scheduleProblem(value);
   if (error !== undefined) return [{ field, value, advice: `can't be read (${error}). ${remedy}` }];
   const advice = `asks for more than one backup a minute, since the first of six fields is the second. ${remedy}`;
   return isTooFrequent(value) ? [{ field, value, advice }] : [];

@@ -1,4 +1,4 @@
-import { nextRun, scheduleFault } from '../../../lib/api/schedule.ts';
+import { nextRun, scheduleProblem } from '../../../lib/api/schedule.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { backupsSince, hasFailed, isVerified, lastVerified, ownBackups, takenAt } from '../../model/backups.ts';
 import type { ConditionState } from '../../model/conditions.ts';
@@ -10,7 +10,7 @@ export function backupsHealthy({ world, now }: Pool): ConditionState {
   const type = 'BackupsHealthy';
   const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
   const { schedule } = world.etcd.backup ?? {};
-  const problem = schedule === undefined ? undefined : scheduleFault(schedule);
+  const problem = schedule === undefined ? undefined : scheduleProblem(schedule);
   if (problem !== undefined) return not('ScheduleInvalid', `The schedule can't be read: ${problem}`);
   const latest = ownBackups(world).findLast((backup) => isVerified(backup) || hasFailed(backup));
   if (latest && hasFailed(latest))

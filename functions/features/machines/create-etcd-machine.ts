@@ -27,7 +27,7 @@ export const createEtcdMachine: StepDefinition<Args> = {
     const cloudConfig = renderEtcdCloudConfig({
       name: args.machine,
       spec: { ...spec, bootstrap: await resolveSecrets(clients.kube, world.key.namespace, spec.bootstrap ?? {}) },
-      authority: keyPairIn(secrets['managed-etcd']),
+      ca: keyPairIn(secrets['managed-etcd']),
       start: await startOf(args, context),
     });
     if (start === 'found') await annotateFirstMachine(context, args.machine);

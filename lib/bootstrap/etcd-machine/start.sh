@@ -19,9 +19,9 @@ elif [[ $START == join ]]; then
   # shellcheck source=join.sh
   . "$etc/join.sh"
 elif [[ $START == restore ]]; then
-  fail "$DATA_DIR is empty, but this machine must start from a backup: it will not start an empty cluster"
+  fail "$DATA_DIR is empty, but this machine must restore a backup: it will not start an empty cluster"
 elif [[ -e $etc/address ]]; then
-  fail "$DATA_DIR is empty, but this machine has run etcd before: it will not start a second cluster"
+  fail "$DATA_DIR is empty, but this machine ran etcd before: it will not start a second cluster"
 else
   address=$(main_address)
   [[ -n $address ]] || fail 'this machine has no address'

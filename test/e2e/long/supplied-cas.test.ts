@@ -41,10 +41,7 @@ async function newGroup() {
 
 /** Boots an etcd machine from Quorate's bootstrap data, and connects as a worker does. */
 async function startEtcd(group, ca, spec = {}, { name = 'node-1', start = NEW_CLUSTER } = {}) {
-  const machine = group.boot(
-    name,
-    renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority: ca, start }),
-  );
+  const machine = group.boot(name, renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, ca, start }));
   await machine.booted;
   return { machine, etcd: group.etcd(machine.clientUrl, await credentialsFrom(ca)()) };
 }

@@ -153,8 +153,8 @@ describe("an etcd machine's data", () => {
       ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 2200],
       ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 2500],
       ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 700],
-    ])('%s leaves room for the user', ([, authority, start, room]) => {
-      const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, authority, start });
+    ])('%s leaves room for the user', ([, ca, start, room]) => {
+      const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, ca, start });
       expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
     });
   });

@@ -64,7 +64,7 @@ async function storeSecrets(cluster, ownerReferences) {
 async function addMember(cluster, name, endpoints, ownerReferences) {
   const start = endpoints.length === 0 ? { kind: 'found', token: name } : { kind: 'join', endpoints };
   const etcdCa = await cluster.etcdCa();
-  const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, authority: etcdCa, start });
+  const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, ca: etcdCa, start });
   await cluster.storeSecret(`data-${name}`, { value, format: 'cloud-config' });
   const labels = { [LABEL.etcdadmCluster]: `${cluster.key.name}-etcd` };
   const configRef = { apiGroup: BOOTSTRAP, kind: 'EtcdadmConfig', name };

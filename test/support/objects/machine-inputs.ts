@@ -20,7 +20,7 @@ export const INIT = { kind: 'init' };
 export const JOIN = { kind: 'join', token: 'abcdef.0123456789abcdef' };
 
 export function etcdData(spec = {}, start = NEW_CLUSTER, name = 'etcd-1') {
-  return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, authority: etcdCa, start });
+  return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, ca: etcdCa, start });
 }
 
 export function kubeadmData({ spec = {}, version = 'v1.33.4', endpoint, start = INIT, etcd }) {

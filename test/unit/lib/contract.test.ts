@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { resolveKind, withKnownContracts } from '../../../lib/kube/contract.ts';
+import { resolveKind, withCachedContracts } from '../../../lib/kube/contract.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 
 test("a provider's version is cached for ten seconds, and a missing CRD is not cached", async () => {
   let [now, served] = [0, undefined];
   const getMetadata = async () => served && { labels: { 'cluster.x-k8s.io/v1beta2': served } };
-  const kube = withKnownContracts({ getMetadata }, () => now);
+  const kube = withCachedContracts({ getMetadata }, () => now);
   const versionAt = async (time, versions) => {
     [now, served] = [time, versions];
     return (await resolveKind(kube, 'example.com', 'BoxTemplate'))?.apiVersion;
@@ -18,7 +18,7 @@ test("a provider's version is cached for ten seconds, and a missing CRD is not c
 
 test('any other object is read every time', async () => {
   let reads = 0;
-  const kube = withKnownContracts({ getMetadata: async () => ({ resourceVersion: `${++reads}` }) });
+  const kube = withCachedContracts({ getMetadata: async () => ({ resourceVersion: `${++reads}` }) });
   await kube.getMetadata(SECRETS, { name: 'a' });
   expect(await kube.getMetadata(SECRETS, { name: 'a' })).toEqual({ resourceVersion: '2' });
 });

@@ -12,7 +12,7 @@ import { NO_CONTACT } from '../../../functions/observe/probe-members.ts';
 import { hasChanged } from '../../../functions/status/changes.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { emptyRecord } from '../../../lib/api/record.ts';
-import { nextRun, scheduleFault } from '../../../lib/api/schedule.ts';
+import { nextRun, scheduleProblem } from '../../../lib/api/schedule.ts';
 import { cluster, controlPlane, etcdCluster, external, managed } from '../../support/objects/api-objects.ts';
 
 const SEEDED = { seed: 7, numRuns: 300 };
@@ -165,7 +165,7 @@ describe('a schedule', () => {
       fc.array(field, { minLength: 4, maxLength: 7 }).map((all) => all.join(' ')),
     );
     await fc.assert(
-      fc.property(texts, (text) => (scheduleFault(text) === undefined) === Number.isFinite(nextRun(text, 0))),
+      fc.property(texts, (text) => (scheduleProblem(text) === undefined) === Number.isFinite(nextRun(text, 0))),
       SEEDED,
     );
   });
