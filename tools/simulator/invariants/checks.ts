@@ -1,4 +1,4 @@
-/** Every check, with the number of the invariant in `docs/safety.md` that it belongs to. */
+/** Every check, with the number of the invariant in `docs/how-it-works/safety.md` that it belongs to. */
 export const CHECKS = {
   'keeps-quorum': 1,
   'promotes-living': 1,
@@ -48,7 +48,7 @@ export type Check = keyof typeof CHECKS;
 export type Finding = [check: Check, message: string];
 export type Findings = Generator<Finding, void>;
 
-/** Known limits, which `docs/safety.md` explains. A run counts them and does not fail. */
+/** Known limits, which `docs/how-it-works/safety.md` explains. A run counts them and does not fail. */
 export const LIMITS: Check[] = [
   'temporary-leader',
   'joined-after-release',
