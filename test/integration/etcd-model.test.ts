@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import * as model from '../../tools/model/etcd.ts';
-import { movesOf } from '../../tools/model/moves.ts';
+import { transitionsOf } from '../../tools/model/transitions.ts';
 import { modelClients } from '../../tools/model/clients.ts';
 import { changeServer, emptyState, serverOf } from '../../tools/model/state.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
@@ -130,7 +130,7 @@ function modelRig() {
         endpoints: [clientUrl(addresses.a)],
       };
       state.servers = [...state.servers, server];
-      for (let moves = movesOf(state); moves.length > 0; moves = movesOf(state)) moves[0].run();
+      for (let next = transitionsOf(state); next.length > 0; next = transitionsOf(state)) next[0].run();
     },
     kill: (name) => changeServer(state, serverOf(state, name), { outage: 'power' }),
     settle: () => (state.now += model.SETTLING_MS),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { create, patch } from '../../tools/model/api-server.ts';
-import { movesOf } from '../../tools/model/moves.ts';
+import { transitionsOf } from '../../tools/model/transitions.ts';
 import { all, amend, find } from '../../tools/model/objects.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
@@ -33,7 +33,7 @@ async function restore(simulation, seed, wanted = () => true) {
     const made = create(state, object, copyOf(object));
     if (made.kind === 'Cluster')
       amend(state, made, { status: { initialization: { infrastructureProvisioned: true } } });
-    for (const { name, run } of movesOf(state)) if (/shows its|is initialised/.test(name)) run();
+    for (const { name, run } of transitionsOf(state)) if (/shows its|is initialised/.test(name)) run();
     while ((await runWorker(simulation))?.kind === 'stepped');
   }
 }

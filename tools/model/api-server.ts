@@ -11,7 +11,7 @@ import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
 import { current, find, insert, merged, store, type Api, type Patch } from './objects.ts';
 import type { State } from './state.ts';
 
-/** Writes as a client makes them: through Quorate's webhook, and with status kept apart from the rest. */
+/** A client's writes. They pass through Quorate's mutating webhook, and status is a subresource. */
 
 const MACHINE_FINALIZER = 'machine.cluster.x-k8s.io';
 
@@ -23,9 +23,9 @@ export function create<T extends KubeObject>(
 ): T {
   const object = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft } as T;
   if (resource.kind === EVENTS.kind) return object;
-  const held =
+  const withFinalizer =
     resource.kind === MACHINES.kind ? merged(object, { metadata: { finalizers: [MACHINE_FINALIZER] } }) : object;
-  return insert(state, admit(state, held, undefined), api);
+  return insert(state, admit(state, withFinalizer, undefined), api);
 }
 
 export function replace<T extends KubeObject>(state: State, object: T, subresource?: 'status', api?: Api): T {

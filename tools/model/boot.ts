@@ -9,33 +9,33 @@ import { create } from './api-server.ts';
 import { addLearner, memberOn, promote, reach, serves, SETTLING_MS, startCluster, startLearner } from './etcd.ts';
 import { changeEtcd, hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
 import { amend, find } from './objects.ts';
-import { changeServer, hasExpired, serverAt, serverOf, type Move, type Server, type State } from './state.ts';
-import { fetchImage } from './storage.ts';
-import { isApiUp, registerNode, storageOf } from './workload.ts';
+import { changeServer, hasExpired, serverAt, serverOf, type Transition, type Server, type State } from './state.ts';
+import { fetchSnapshot } from './storage.ts';
+import { isApiUp, registerNode, etcdBehind } from './workload.ts';
 
-/** What a server does with its bootstrap data. It goes on whatever happens to its Machine, until it is destroyed. */
+/** What a server does with its bootstrap data. It carries on until it is destroyed, whatever happens to its Machine. */
 
 type Action = [what: string, ms: number, run: () => void];
 
-export function bootMoves(state: State, moves: Move[]): void {
+export function bootTransitions(state: State, transitions: Transition[]): void {
   for (const server of state.servers) {
     if (server.outage === 'power' || server.outage === 'peers' || server.flaw === 'fails' || server.flaw === 'hangs')
       continue;
-    const action = server.role === 'etcd' ? etcdScript(state, server) : kubeadm(state, server);
-    if (action) moves.push({ name: `${server.machine} ${action[0]}`, ms: action[1], run: action[2] });
+    const action = server.role === 'etcd' ? etcdScript(state, server) : kubeadmScript(state, server);
+    if (action) transitions.push({ name: `${server.machine} ${action[0]}`, ms: action[1], run: action[2] });
   }
 }
 
 function etcdScript(state: State, server: Server): Action | undefined {
-  const image = server.seed && fetchImage(state, server.seed.sha256);
-  if (!server.booted && server.seed && !image)
+  const snapshot = server.restoresFrom && fetchSnapshot(state, server.restoresFrom.sha256);
+  if (!server.booted && server.restoresFrom && !snapshot)
     return ['fails to fetch its snapshot', 1000, () => changeServer(state, server, { flaw: 'fails' })];
   if (!server.booted) return ['boots', 1000, () => changeServer(state, server, { booted: true })];
   if (server.member || server.flaw === 'never-starts' || server.outage === 'etcd') return undefined;
-  if (server.seed) {
+  if (server.restoresFrom) {
     const { revision = 0, nodes = [] } =
-      state.bucket?.find(({ facts }) => facts.sha256 === server.seed?.sha256)?.image ?? {};
-    const data = { revision: revision + server.seed.bump, restoredFrom: revision, unread: { nodes } };
+      state.bucket?.find(({ facts }) => facts.sha256 === server.restoresFrom?.sha256)?.snapshot ?? {};
+    const data = { revision: revision + server.restoresFrom.bump, restoredFrom: revision, unread: { nodes } };
     return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
   }
   if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];
@@ -50,7 +50,7 @@ function startAsLearner({ state, etcd }: Contact, server: Server): Action | unde
   return learner && ['starts its learner', 300, () => startLearner(state, server, etcd, learner)];
 }
 
-function kubeadm(state: State, server: Server): Action | undefined {
+function kubeadmScript(state: State, server: Server): Action | undefined {
   if (server.booted) return undefined;
   if (!server.endpoints) {
     return isApiUp(state) ? ['reads kubeadm-config', 1000, () => readConfiguration(state, server)] : undefined;
@@ -60,7 +60,7 @@ function kubeadm(state: State, server: Server): Action | undefined {
   }
   if (server.flaw !== undefined) return undefined;
   if (!server.runsApi) return ['starts its API server', 500, () => changeServer(state, server, { runsApi: true })];
-  return storageOf(state, server) && ['finishes kubeadm', 100, () => finish(state, server)];
+  return etcdBehind(state, server) && ['finishes kubeadm', 100, () => finishKubeadm(state, server)];
 }
 
 function stackedMember(state: State, server: Server): Action | undefined {
@@ -72,7 +72,7 @@ function stackedMember(state: State, server: Server): Action | undefined {
     };
     return server.member ? undefined : ['starts a new etcd cluster', 1000, start];
   }
-  const voter = state.servers.map((other) => storageOf(state, other)).find(serves);
+  const voter = state.servers.map((other) => etcdBehind(state, other)).find(serves);
   if (!voter) return undefined;
   const { etcd } = voter;
   const own = etcd.members.find(({ address }) => address === server.address);
@@ -108,15 +108,15 @@ function readConfiguration(state: State, server: Server): void {
   if (state.provider.registersEarly) registerNode(state, server);
 }
 
-function finish(state: State, server: Server): void {
-  const etcd = storageOf(state, server)?.etcd;
+function finishKubeadm(state: State, server: Server): void {
+  const etcd = etcdBehind(state, server)?.etcd;
   if (etcd?.unread) {
     state.nodes = etcd.unread.nodes;
     changeEtcd(state, etcd, { unread: undefined });
   }
   registerNode(state, server);
   changeServer(state, server, { booted: true });
-  if (server.starts === 'new') upload(state, serverOf(state, server.machine) ?? server);
+  if (server.starts === 'new') uploadConfiguration(state, serverOf(state, server.machine) ?? server);
 }
 
 const render = memoizeBy(String, (wanted: string) => {
@@ -127,13 +127,13 @@ export function configurationFor(version: string | undefined, endpoints: readonl
   return render(JSON.stringify({ version, configuration: { etcd: { external: { endpoints } } } }));
 }
 
-function upload(state: State, { machine, version, endpoints }: Server): void {
+function uploadConfiguration(state: State, { machine, version, endpoints }: Server): void {
   const given = find(state, KUBEADM_CONFIGS, machine)?.spec?.clusterConfiguration;
   const text = given ? render(JSON.stringify({ version, configuration: given })) : configurationFor(version, endpoints);
   const data = { ClusterConfiguration: text };
   const existing = find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload');
   if (existing) {
-    // Quorate's own bootstrap data leaves it as it is.
+    // Only a KubeadmConfig overwrites an existing kubeadm-config. Quorate's own bootstrap data does not.
     if (given) amend(state, existing, { data }, 'workload');
     return;
   }

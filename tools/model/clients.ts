@@ -9,7 +9,7 @@ import * as etcd from './etcd.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
 import { endpointAt, serverAt, serverOf, type Server, type State } from './state.ts';
 import { modelStore } from './storage.ts';
-import { isApiUp, isListening, isServed, nodeObjects, podObjects, storageOf } from './workload.ts';
+import { isApiUp, isListening, isServed, nodeObjects, podObjects, etcdBehind } from './workload.ts';
 
 /** A request that may change something. */
 export type Write =
@@ -24,14 +24,14 @@ export type EtcdWrite = { to: 'etcd'; verb: EtcdVerb; argument: string; contact?
 type ApiVerb = 'create' | 'replace' | 'patch' | 'status' | 'delete';
 type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment';
 
-/** Stands between a worker and the model. It may run `perform`, or not, and may hide what came of it. */
+/** Intercepts each request of a worker. It may drop the request by not running `perform`, or hide the reply. */
 export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
 
 const ETCD_PORT = 2379;
 
-const open: Gate = (perform) => Promise.try(perform);
+const passThrough: Gate = (perform) => Promise.try(perform);
 
-export function modelClients(state: State, gate: Gate = open): Clients {
+export function modelClients(state: State, gate: Gate = passThrough): Clients {
   return {
     kube: kubeApi(state, 'management', gate),
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
@@ -40,7 +40,7 @@ export function modelClients(state: State, gate: Gate = open): Clients {
     probePort: (address, port) => gate(() => probePort(state, address, port)).catch(() => 'silent' as const),
     servedUntil: (_, pod, _port, machine) => {
       const server = serverOfPod(state, pod, 'kube-apiserver');
-      // Most of the model's certificates have no end. For a Pod on no known machine, the answer shows that it runs.
+      // Most of the model's certificates never expire. A Pod on an unknown machine still answers, to show that it runs.
       const endless = machine === undefined ? Infinity : undefined;
       return Promise.resolve(isListening(server) ? (server.expiresAt ?? endless) : undefined);
     },
@@ -102,14 +102,14 @@ function probePort(state: State, address: string, port: number): 'open' | 'refus
   return listens ? 'open' : 'refused';
 }
 
-/** The balancer hangs up when no API server is ready. */
+/** The load balancer hangs up when no API server is ready. */
 function behindBalancer(state: State, gate: Gate): Gate {
   let checked: { servers: unknown; etcds: unknown; up: boolean } | undefined;
   const connect = (): void => {
     const { servers, etcds } = state;
     if (checked?.servers !== servers || checked.etcds !== etcds) checked = { servers, etcds, up: isServed(state) };
     if (checked.up && !state.provider.balancerDown) return;
-    const expired = !state.provider.balancerDown && servers.some((server) => storageOf(state, server));
+    const expired = !state.provider.balancerDown && servers.some((server) => etcdBehind(state, server));
     const code = expired ? 'CERT_HAS_EXPIRED' : 'ECONNRESET';
     throw new Error('got no answer', { cause: Object.assign(new Error('socket hang up'), { code }) });
   };
@@ -131,7 +131,7 @@ function forward(state: State, pod: string): etcd.Contact | undefined {
   return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
 }
 
-/** The member, or the error that Quorate gets in its place. */
+/** Returns the member, or the error that Quorate gets when it connects. */
 function asQuorate(contact: etcd.Contact | undefined, caCert: string): etcd.Contact | Error {
   if (!contact) return new Error('connect ECONNREFUSED');
   const { trusts = caCert, deniesQuorate } = contact.etcd;

@@ -1,10 +1,10 @@
 import type { Alarm } from '../../lib/etcd/api.ts';
 import { changeEtcd, changeMember, proveQuorum, type Contact } from './etcd.ts';
-import type { Image } from './state.ts';
+import type { Snapshot } from './state.ts';
 
 /** What etcd does with its data, as opposed to its members. */
 
-export function snapshot({ state, etcd, self }: Contact): Image {
+export function snapshot({ state, etcd, self }: Contact): Snapshot {
   if (self.learner) throw new Error('etcdserver: rpc not supported for learner');
   return { revision: etcd.revision ?? 1, ...(etcd.unread ?? { nodes: state.nodes }) };
 }
@@ -21,7 +21,7 @@ export function compact(contact: Contact): void {
   changeEtcd(state, etcd, { members: etcd.members.map((member) => ({ ...member, usedBytes: etcd.liveBytes })) });
 }
 
-/** It only begins. A move of the world ends it. */
+/** This only starts the defragmentation. One of `etcdTransitions` ends it. */
 export function defragment({ state, self }: Contact): void {
   changeMember(state, self.id, { busy: true });
 }

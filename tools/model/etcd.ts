@@ -1,14 +1,14 @@
 import { EtcdRefusal, type ListedMember, type MemberId, type MemberReport } from '../../lib/etcd/api.ts';
 import { addressIn, changeServer, endpointAt, serverAt } from './state.ts';
-import type { Etcd, EtcdMember, Move, Server, State } from './state.ts';
+import type { Etcd, EtcdMember, Transition, Server, State } from './state.ts';
 
-/** etcd's membership rules. `test/integration/etcd-model.test.ts` holds them against the real program. */
+/** etcd's membership rules. `test/integration/etcd-model.test.ts` compares them with the real etcd. */
 
 export const SETTLING_MS = 5000;
 const COMMITTED_INDEX = 100_000;
 const EMPTY_BYTES = 20_480;
 
-/** A member's process, as a client that has connected to it sees the cluster. */
+/** A connection to one member, `self`, of an etcd cluster. */
 export interface Contact {
   state: State;
   etcd: Etcd;
@@ -18,13 +18,13 @@ export interface Contact {
 export const votersIn = (etcd: Etcd): EtcdMember[] => etcd.members.filter((member) => !member.learner);
 export const isMajority = (some: number, voters: number): boolean => some * 2 > voters;
 
-/** It runs, and its peers can reach it. */
+/** The member runs, and its peers can reach it. */
 export function isRunning(state: State, member: EtcdMember): boolean {
   const server = serverAt(state, member.address);
   return server?.member?.id === member.id && !['power', 'etcd', 'peers'].includes(server.outage ?? '');
 }
 
-/** It goes on answering clients even after its removal, of which it does not hear. */
+/** A member that is cut off from its peers goes on answering clients, even after it has been removed. */
 export const isIsolated = (server: Server | undefined): boolean => server?.outage === 'peers';
 
 export function hasQuorum(state: State, etcd: Etcd): boolean {
@@ -131,7 +131,7 @@ export function removeMember(contact: Contact, id: MemberId): void {
   if (member && !member.learner) {
     const rest = votersIn(etcd).length - 1;
     if (rest === 0) throw new EtcdRefusal('not enough started members');
-    // etcd takes the leaver for one of the settled, whether it is or not.
+    // etcd assumes that the member to remove is one of the settled voters, whether it is or not.
     const unsafe = isRunning(state, member) && !isMajority(settledVoters(contact) - 1, rest);
     if (unsafe) throw new EtcdRefusal('unhealthy cluster');
   }
@@ -143,15 +143,15 @@ export function moveLeader(contact: Contact, to: MemberId): void {
   const { state, etcd, self } = contact;
   refuseAsLearner(contact);
   if (leaderOf(state, etcd) !== self) throw new EtcdRefusal('not leader');
-  const heir = votersIn(etcd).find(({ id }) => id === to);
-  if (!heir) throw new EtcdRefusal('bad leader transferee');
-  if (!isRunning(state, heir)) throw new Error('etcdserver: request timed out, leader transfer took too long');
+  const newLeader = votersIn(etcd).find(({ id }) => id === to);
+  if (!newLeader) throw new EtcdRefusal('bad leader transferee');
+  if (!isRunning(state, newLeader)) throw new Error('etcdserver: request timed out, leader transfer took too long');
   changeEtcd(state, etcd, { leader: to });
 }
 
 export function startCluster(state: State, server: Server, data?: Partial<Etcd>): void {
   const [cluster, id] = [newId(state), newId(state)];
-  const founder = {
+  const first = {
     id,
     address: server.address,
     learner: false,
@@ -159,7 +159,7 @@ export function startCluster(state: State, server: Server, data?: Partial<Etcd>)
     caughtUp: true,
     since: state.now,
   };
-  state.etcds = [...state.etcds, { id: cluster, members: [founder], leader: id, ...data }];
+  state.etcds = [...state.etcds, { id: cluster, members: [first], leader: id, ...data }];
   changeServer(state, server, { member: { cluster, id } });
 }
 
@@ -168,17 +168,17 @@ export function startLearner(state: State, server: Server, etcd: Etcd, { id }: E
   changeMember(state, id, { name: server.machine, since: state.now });
 }
 
-export function etcdMoves(state: State, moves: Move[]): void {
+export function etcdTransitions(state: State, transitions: Transition[]): void {
   for (const etcd of state.etcds) {
     for (const { id, name, busy, usedBytes } of etcd.members) {
       if (!busy) continue;
       const run = (): void => changeMember(state, id, { busy: undefined, sizeBytes: usedBytes });
-      moves.push({ name: `${name} is defragmented`, ms: 45_000, run });
+      transitions.push({ name: `${name} is defragmented`, ms: 45_000, run });
     }
     if (!hasQuorum(state, etcd)) continue;
     if (!leaderOf(state, etcd)) {
       const leader = votersIn(etcd).find((voter) => isRunning(state, voter));
-      moves.push({
+      transitions.push({
         name: 'etcd elects a leader',
         ms: 1000,
         run: () => changeEtcd(state, etcd, { leader: leader?.id }),
@@ -188,7 +188,7 @@ export function etcdMoves(state: State, moves: Move[]): void {
     for (const member of etcd.members) {
       if (member.caughtUp || !isRunning(state, member) || serverAt(state, member.address)?.flaw === 'stalls') continue;
       const run = (): void => changeMember(state, member.id, { caughtUp: true });
-      moves.push({ name: `${member.name} catches up`, ms: 200, run });
+      transitions.push({ name: `${member.name} catches up`, ms: 200, run });
     }
   }
 }
@@ -204,7 +204,7 @@ export function changeMember(state: State, id: MemberId, change: Partial<EtcdMem
   }));
 }
 
-/** The member that is asked, and the voters that it has been connected to for long enough. */
+/** Counts the member that is asked, and the voters that it has been connected to for `SETTLING_MS`. */
 function settledVoters({ state, etcd, self }: Contact): number {
   const isSettled = (voter: EtcdMember): boolean =>
     voter === self || (isRunning(state, voter) && state.now - Math.max(voter.since, self.since) >= SETTLING_MS);
@@ -215,7 +215,7 @@ function refuseAsLearner({ self }: Contact): void {
   if (self.learner) throw new Error('etcdserver: rpc not supported for learner');
 }
 
-/** All are above 2^53 and so close together that, as numbers, they would be equal. */
+/** The IDs are above 2^53, and so close together that they would be equal if Quorate took them for numbers. */
 function newId(state: State): MemberId {
   return `fedcba9876${(++state.serial).toString(16).padStart(6, '0')}` as MemberId;
 }

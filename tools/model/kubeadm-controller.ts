@@ -10,30 +10,30 @@ import { configurationFor, kubeadmConfigIn, settingsIn } from './boot.ts';
 import { isControlPlane } from './machine-controller.ts';
 import { all, amend, find, remove } from './objects.ts';
 import { infrastructureOf } from './provisioning.ts';
-import { serverOf, type Move, type State } from './state.ts';
-import { isApiUp, storageOf } from './workload.ts';
+import { serverOf, type Transition, type State } from './state.ts';
+import { isApiUp, etcdBehind } from './workload.ts';
 
 /** The controller of a KubeadmControlPlane with external etcd, and a person who deletes its broken machines. */
 
 type Action = [what: string, run: () => unknown, ms?: number];
 
-const PERSON_MS = 60_000;
+const PERSON_REACTS_MS = 60_000;
 
-export function kubeadmMoves(state: State, moves: Move[]): void {
+export function kubeadmTransitions(state: State, transitions: Transition[]): void {
   const [owner] = all(state, KUBEADM_CONTROL_PLANES);
   if (!owner) return;
   const machines = all(state, MACHINES).filter(isControlPlane);
   const paused = ANNOTATION.paused in (owner.metadata.annotations ?? {});
-  const own = paused ? undefined : (isDeleting(owner) ? windDown : reconcile)(state, owner, machines);
+  const own = paused ? undefined : (isDeleting(owner) ? tearDown : reconcile)(state, owner, machines);
   for (const [what, run, ms = 200] of [own, deleteBroken(state, machines)].filter((action) => action !== undefined)) {
-    moves.push({ name: `the KubeadmControlPlane ${what}`, ms, run });
+    transitions.push({ name: `the KubeadmControlPlane ${what}`, ms, run });
   }
 }
 
-function windDown(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
+function tearDown(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
   if (machines.length === 0) return ['is gone', () => amend(state, owner, { metadata: { finalizers: null } })];
-  const standing = machines.find((machine) => !isDeleting(machine));
-  return standing && machines.length === all(state, MACHINES).length ? deletion(state, standing) : undefined;
+  const undeleted = machines.find((machine) => !isDeleting(machine));
+  return undeleted && machines.length === all(state, MACHINES).length ? deleteMachine(state, undeleted) : undefined;
 }
 
 function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
@@ -44,7 +44,7 @@ function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]
     return ['makes a kubeconfig', () => create(state, SECRETS, { metadata })];
   }
   const configuration = kubeadmConfigIn(state);
-  if (configuration === undefined) return machines.length === 0 ? addition(state, owner) : undefined;
+  if (configuration === undefined) return machines.length === 0 ? createMachine(state, owner) : undefined;
   if (!isApiUp(state)) return undefined;
   if (!owner.status?.initialization) {
     const status = { initialization: { controlPlaneInitialized: true } };
@@ -55,9 +55,9 @@ function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]
   const update = outdated.length > 0 ? updateConfiguration(state, owner, configuration) : undefined;
   if (update || !machines.every((machine) => isReady(state, machine))) return update;
   const wanted = (owner.spec.replicas ?? 1) + Math.min(1, outdated.length);
-  if (machines.length < wanted) return addition(state, owner);
-  const [victim] = outdated.length > 0 ? outdated : machines.slice(wanted);
-  return victim && deletion(state, victim);
+  if (machines.length < wanted) return createMachine(state, owner);
+  const [surplus] = outdated.length > 0 ? outdated : machines.slice(wanted);
+  return surplus && deleteMachine(state, surplus);
 }
 
 function isOutdated(state: State, { spec }: KubeadmControlPlane, machine: Machine): boolean {
@@ -84,19 +84,21 @@ const isReady = (state: State, machine: Machine): boolean =>
   !isDeleting(machine) && machine.status?.nodeRef !== undefined && isServing(state, machine);
 
 const isServing = (state: State, { metadata }: Machine): boolean =>
-  storageOf(state, serverOf(state, metadata.name)) !== undefined;
+  etcdBehind(state, serverOf(state, metadata.name)) !== undefined;
 
 function deleteBroken(state: State, machines: Machine[]): Action | undefined {
   const broken = machines.find((machine) => !isDeleting(machine) && !isServing(state, machine));
   const replaceable = isApiUp(state) || kubeadmConfigIn(state) === undefined;
-  return broken && replaceable ? [`loses ${broken.metadata.name}`, () => remove(state, broken), PERSON_MS] : undefined;
+  return broken && replaceable
+    ? [`loses ${broken.metadata.name}`, () => remove(state, broken), PERSON_REACTS_MS]
+    : undefined;
 }
 
-function deletion(state: State, machine: Machine): Action {
+function deleteMachine(state: State, machine: Machine): Action {
   return [`deletes ${machine.metadata.name}`, () => remove(state, machine)];
 }
 
-function addition(state: State, owner: KubeadmControlPlane): Action {
+function createMachine(state: State, owner: KubeadmControlPlane): Action {
   const { version, machineTemplate, kubeadmConfigSpec } = owner.spec;
   const { apiGroup, kind, name: templateName } = machineTemplate.spec.infrastructureRef;
   const run = (): void => {
@@ -110,7 +112,7 @@ function addition(state: State, owner: KubeadmControlPlane): Action {
     const metadata = {
       name,
       labels: { [LABEL.clusterName]: owner.metadata.name, [LABEL.controlPlane]: '' },
-      // For the checker. Quorate reads the KubeadmConfig instead.
+      // Only the model and the simulator's checks read this. Quorate reads the KubeadmConfig instead.
       annotations: { [ANNOTATION.etcdEndpoints]: specEndpoints(owner.spec).join() },
       ownerReferences: [ownerReference(owner, 'controller')],
     };

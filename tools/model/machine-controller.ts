@@ -5,7 +5,7 @@ import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
 import { all, amend, find, remove } from './objects.ts';
 import { canProvision, infrastructureOf, provision } from './provisioning.ts';
-import { providerIdOf, serverOf, type Move, type State } from './state.ts';
+import { providerIdOf, serverOf, type Transition, type State } from './state.ts';
 import { isApiUp } from './workload.ts';
 
 /** Cluster API's Machine controller. */
@@ -19,17 +19,17 @@ export function controlPlaneIn(state: State): AnyControlPlane | undefined {
 export const isControlPlane = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.controlPlane] !== undefined;
 export const isDrained = (machine: Machine): boolean => findCondition(machine, 'Deleting') !== undefined;
 
-export function machineMoves(state: State, cluster: Cluster | undefined, moves: Move[]): void {
+export function machineTransitions(state: State, cluster: Cluster | undefined, transitions: Transition[]): void {
   for (const machine of all(state, MACHINES)) {
     if (machine.metadata.annotations?.[ANNOTATION.paused] !== undefined) continue;
     const action = isDeleting(machine)
-      ? (follow(state, machine) ?? wind(state, machine, cluster))
-      : cluster && raise(state, machine, cluster);
-    if (action) moves.push({ name: `${machine.metadata.name} ${action[0]}`, ms: action[1], run: action[2] });
+      ? (updateStatus(state, machine) ?? tearDown(state, machine, cluster))
+      : cluster && bringUp(state, machine, cluster);
+    if (action) transitions.push({ name: `${machine.metadata.name} ${action[0]}`, ms: action[1], run: action[2] });
   }
 }
 
-function raise(state: State, machine: Machine, cluster: Cluster): Action | undefined {
+function bringUp(state: State, machine: Machine, cluster: Cluster): Action | undefined {
   const { metadata, spec } = machine;
   const server = serverOf(state, metadata.name);
   if (!server) {
@@ -39,16 +39,16 @@ function raise(state: State, machine: Machine, cluster: Cluster): Action | undef
   if (!infrastructureOf(state, machine)) return ['loses its infrastructure', 20, () => destroy(state, machine)];
   const reported = findCondition(machine, 'InfrastructureReady') !== undefined;
   const unready = (reason: string, message?: string) => (): unknown =>
-    report(state, machine, { type: 'InfrastructureReady', status: 'False', reason, message });
+    setCondition(state, machine, { type: 'InfrastructureReady', status: 'False', reason, message });
   if (server.flaw === 'fails' && !reported) return ['fails to boot', 1000, unready('BootFailed', 'no image')];
   if (server.outage === 'power' && state.provider.firewalled && !reported) {
     return ['is reported as stopped', 5000, unready('InstanceStopped')];
   }
-  return follow(state, machine);
+  return updateStatus(state, machine);
 }
 
-/** This goes on while the Machine is being deleted. */
-function follow(state: State, machine: Machine): Action | undefined {
+/** Reports the address and the Node, even while the Machine is being deleted. */
+function updateStatus(state: State, machine: Machine): Action | undefined {
   const { metadata, status } = machine;
   const server = serverOf(state, metadata.name);
   if (!server) return undefined;
@@ -62,19 +62,19 @@ function follow(state: State, machine: Machine): Action | undefined {
   return ['shows its Node', 20, () => amend(state, machine, { status: { nodeRef: { name: node.name } } })];
 }
 
-/** Drain, pre-terminate hooks, infrastructure, Node. */
-function wind(state: State, machine: Machine, cluster: Cluster | undefined): Action | undefined {
+/** Drains the Node, waits for the pre-terminate hooks, destroys the server and deletes the Node, in that order. */
+function tearDown(state: State, machine: Machine, cluster: Cluster | undefined): Action | undefined {
   const { name, annotations = {} } = machine.metadata;
   if (!isDrained(machine)) {
-    const drains = retiresNode(state, machine, cluster) && !(ANNOTATION.skipDrain in annotations);
+    const drains = deletesNode(state, machine, cluster) && !(ANNOTATION.skipDrain in annotations);
     if (drains && !isApiUp(state)) return undefined;
     const drained: Condition = { type: 'Deleting', status: 'True', reason: 'WaitingForPreTerminateHook' };
-    return ['is drained', drains ? 1000 : 20, () => report(state, machine, drained)];
+    return ['is drained', drains ? 1000 : 20, () => setCondition(state, machine, drained)];
   }
   if (Object.keys(annotations).some((key) => key.startsWith('pre-terminate.delete.hook.'))) return undefined;
   if (serverOf(state, name)) return ['is destroyed', 300, () => destroy(state, machine)];
   const finish = (): void => {
-    if (retiresNode(state, machine, cluster) && isApiUp(state)) {
+    if (deletesNode(state, machine, cluster) && isApiUp(state)) {
       state.nodes = state.nodes.filter((node) => node.machine !== name);
     }
     remove(state, infrastructureOf(state, machine));
@@ -84,8 +84,8 @@ function wind(state: State, machine: Machine, cluster: Cluster | undefined): Act
   return ['is gone', 20, finish];
 }
 
-/** Of the other conditions, only the owner's is kept. */
-function report(state: State, machine: Machine, condition: Condition): Machine {
+/** Drops all other conditions but `UpToDate`, which the Machine's owner sets. */
+function setCondition(state: State, machine: Machine, condition: Condition): Machine {
   const kept = machine.status?.conditions?.filter(({ type }) => type === UP_TO_DATE) ?? [];
   return amend(state, machine, { status: { conditions: [condition, ...kept] } });
 }
@@ -94,7 +94,7 @@ function destroy(state: State, { metadata }: Machine): void {
   state.servers = state.servers.filter((server) => server.machine !== metadata.name);
 }
 
-function retiresNode(state: State, machine: Machine, cluster: Cluster | undefined): boolean {
+function deletesNode(state: State, machine: Machine, cluster: Cluster | undefined): boolean {
   if (!machine.status?.nodeRef || !cluster || isDeleting(cluster)) return false;
   if (controlPlaneIn(state)?.metadata.deletionTimestamp) return false;
   return all(state, MACHINES).some((other) => isControlPlane(other) && !isDeleting(other));

@@ -6,9 +6,9 @@ import { find } from './objects.ts';
 import type { Flaw, Server, State } from './state.ts';
 import { isApiUp } from './workload.ts';
 
-/** The bootstrap and infrastructure providers: a server knows what its bootstrap data says, and nothing else. */
+/** The bootstrap and infrastructure providers. A server knows only what its bootstrap data says. */
 
-type Plan = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints' | 'seed'>;
+type BootSettings = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints' | 'restoresFrom'>;
 
 export function infrastructureOf(state: State, { spec: { infrastructureRef } }: Machine): AnyObject | undefined {
   return find<AnyObject>(state, infrastructureRef, infrastructureRef.name);
@@ -31,7 +31,7 @@ export function provision(state: State, machine: Machine, cluster: Cluster): voi
     address: nextAddress(state),
     template: infrastructure?.metadata.annotations?.[ANNOTATION.clonedFromName] ?? '',
     flaw: (infrastructure?.spec?.['flaw'] as Flaw | undefined) ?? nextFlaw,
-    ...planFor(state, machine, cluster),
+    ...bootSettingsOf(state, machine, cluster),
   };
   state.provider = { ...provider, made: provider.made + 1 };
   state.servers = [...state.servers, server];
@@ -39,7 +39,7 @@ export function provision(state: State, machine: Machine, cluster: Cluster): voi
 
 const isInitialized = (cluster: Cluster): boolean => cluster.status?.initialization?.controlPlaneInitialized === true;
 
-function planFor(state: State, { spec: { bootstrap, version } }: Machine, cluster: Cluster): Plan {
+function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine, cluster: Cluster): BootSettings {
   if (bootstrap.configRef) {
     if (isInitialized(cluster)) return { role: 'cp', starts: 'join' };
     const { etcd } = find(state, KUBEADM_CONFIGS, bootstrap.configRef.name)?.spec?.clusterConfiguration ?? {};
@@ -51,9 +51,15 @@ function planFor(state: State, { spec: { bootstrap, version } }: Machine, cluste
   const start = setting('START');
   if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data) };
   const starts = start === 'join' ? 'join' : 'new';
-  const seed =
+  const restoresFrom =
     start === 'restore' ? { sha256: setting('SNAPSHOT_SHA256') ?? '', bump: Number(setting('BUMP')) } : undefined;
-  return { role: 'etcd', starts, seed, version: setting('VERSION'), endpoints: endpointsIn(setting('ENDPOINTS')) };
+  return {
+    role: 'etcd',
+    starts,
+    restoresFrom,
+    version: setting('VERSION'),
+    endpoints: endpointsIn(setting('ENDPOINTS')),
+  };
 }
 
 function nextAddress({ provider, servers }: State): string {

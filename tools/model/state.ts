@@ -6,7 +6,7 @@ import type { Task } from '../../lib/queue/task-queue.ts';
 /** One API server's objects, by kind. The model has one cluster, so a name is enough to tell two of a kind apart. */
 export type Objects = Readonly<Record<string, readonly KubeObject[]>>;
 
-/** All that is true of one cluster. Only its own fields are ever assigned, so `{ ...state }` is a full snapshot. */
+/** The whole state of one cluster. Only its own fields are ever assigned, so `{ ...state }` is a full copy. */
 export interface State {
   now: number;
   /** The last number given to a UID, a resource version or an ID. */
@@ -18,21 +18,22 @@ export interface State {
   etcds: readonly Etcd[];
   nodes: readonly RegisteredNode[];
   provider: Provider;
-  bucket?: readonly StoredImage[];
-  /** Those that wait in the queue. */
+  /** The backup storage. */
+  bucket?: readonly StoredSnapshot[];
+  /** The tasks that wait in the queue. */
   tasks?: readonly Task[];
 }
 
 /** What a snapshot holds. */
-export interface Image {
+export interface Snapshot {
   readonly revision: number;
   readonly nodes: readonly RegisteredNode[];
 }
 
-export interface StoredImage {
+export interface StoredSnapshot {
   readonly path: string;
   readonly facts: VerifiedBackup;
-  readonly image: Image;
+  readonly snapshot: Snapshot;
   readonly damaged?: boolean;
 }
 
@@ -41,11 +42,11 @@ export interface Provider {
   made: number;
   /** A new server gets the lowest free address, rather than one that none has had. */
   reusesAddresses?: boolean;
-  /** A joiner's Node appears before its etcd member does. */
+  /** A joining machine's Node appears before its etcd member does. */
   registersEarly?: boolean;
   /** A Machine shows its provider ID and address as soon as it is on, before its bootstrap has succeeded. */
   showsAddressesEarly?: boolean;
-  /** Workers can't dial the API servers' own addresses. */
+  /** Quorate can't dial the API servers' own addresses. */
   firewalled?: boolean;
   /** Without a cloud controller manager, Nodes have no provider ID and no address. With the wrong one, another ID. */
   nodeIds?: 'none' | 'wrong';
@@ -57,11 +58,17 @@ export interface Provider {
   nextFlaw?: Flaw;
 }
 
-/** `fails` is reported by the provider, `hangs` is not. The other two strike the etcd member or the API server. */
+/**
+ * With `fails` or `hangs` a server doesn't boot, and the provider reports only `fails`. With `never-starts` its etcd
+ * member or API server doesn't start, and with `stalls` its member doesn't catch up.
+ */
 export const FLAWS = ['fails', 'hangs', 'never-starts', 'stalls'] as const;
 export type Flaw = (typeof FLAWS)[number];
 
-/** The last three are partitions. They cut a running member off from all its clients, from Quorate alone, or from its peers. */
+/**
+ * The last three are partitions. They cut a running member off from all its clients, from Quorate alone, or from its
+ * peers.
+ */
 export const OUTAGES = ['power', 'etcd', 'api', 'client-port', 'quorate', 'peers'] as const;
 export type Outage = (typeof OUTAGES)[number];
 
@@ -72,16 +79,16 @@ export interface Server {
   readonly role: 'etcd' | 'cp';
   readonly template: string;
   readonly starts: 'new' | 'join';
-  /** Of etcd or of Kubernetes, by its role. A control-plane joiner learns it from `kubeadm-config`. */
+  /** The version of etcd or of Kubernetes, by its role. A joining control-plane machine reads it from `kubeadm-config`. */
   readonly version?: string;
-  /** Those that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
+  /** The etcd endpoints that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
   readonly endpoints?: readonly string[];
   /** The snapshot that it starts a new etcd from. */
-  readonly seed?: { readonly sha256: string; readonly bump: number };
-  /** Of its certificates. */
+  readonly restoresFrom?: { readonly sha256: string; readonly bump: number };
+  /** When its certificates expire. */
   readonly expiresAt?: number;
   readonly member?: { readonly cluster: string; readonly id: MemberId };
-  /** kubeadm adds its learner once, and fails if that is taken away. */
+  /** kubeadm adds its learner once, and fails if the learner is removed. */
   readonly askedToJoin?: boolean;
   readonly runsApi?: boolean;
   /** Its bootstrap has succeeded. */
@@ -95,7 +102,7 @@ export interface Etcd {
   readonly members: readonly EtcdMember[];
   readonly leader?: MemberId;
   readonly revision?: number;
-  /** What would be left after a compaction. */
+  /** The size of the data that a compaction would leave. */
   readonly liveBytes?: number;
   readonly alarms?: readonly Alarm[];
   /** The certificate of its CA. Without it, any CA will do. */
@@ -105,7 +112,7 @@ export interface Etcd {
   /** The revision of the snapshot that it was started from. */
   readonly restoredFrom?: number;
   /** What that snapshot holds, until an API server has started on it. */
-  readonly unread?: Pick<Image, 'nodes'>;
+  readonly unread?: Pick<Snapshot, 'nodes'>;
 }
 
 export interface EtcdMember {
@@ -129,12 +136,12 @@ export interface RegisteredNode {
   readonly name: string;
   readonly machine: string;
   readonly address: string;
-  /** Kubernetes has noticed that the kubelet is gone. Until then the Node and its Pods look well. */
+  /** Kubernetes has noticed that the kubelet is gone. Until then the Node and its Pods look healthy. */
   readonly silent?: boolean;
 }
 
-/** Something that the world will do by itself, after about `ms`. */
-export interface Move {
+/** Something that will happen without Quorate, after about `ms`. */
+export interface Transition {
   name: string;
   ms: number;
   run: () => void;

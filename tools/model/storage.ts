@@ -1,8 +1,8 @@
 import { BadBackup, type BackupStore, type VerifiedBackup } from '../../lib/backup/api.ts';
 import type { Gate } from './clients.ts';
-import type { Image, State, StoredImage } from './state.ts';
+import type { Snapshot, State, StoredSnapshot } from './state.ts';
 
-/** The object storage. A snapshot is the JSON of an `Image`. */
+/** The object storage. A snapshot is the JSON of a `Snapshot`. */
 
 export function modelStore(state: State, gate: Gate): BackupStore {
   const ask = <T>(perform: () => T, write?: Parameters<Gate>[1]): Promise<T> =>
@@ -10,33 +10,33 @@ export function modelStore(state: State, gate: Gate): BackupStore {
       if (state.provider.storageDown) throw new Error('the storage does not answer');
       return perform();
     }, write);
-  const whole = (path: string): VerifiedBackup => {
+  const verified = (path: string): VerifiedBackup => {
     const stored = state.bucket?.find((each) => each.path === path);
     if (!stored || stored.damaged) throw new BadBackup(`${path} is ${stored ? 'damaged' : 'missing'}`);
     return stored.facts;
   };
   return {
-    async save(path, snapshot, provenance) {
-      const image = JSON.parse(Buffer.concat(await Array.fromAsync(snapshot)).toString()) as Image;
+    async save(path, stream, provenance) {
+      const snapshot = JSON.parse(Buffer.concat(await Array.fromAsync(stream)).toString()) as Snapshot;
       const put = (): VerifiedBackup => {
         if (state.provider.truncates) throw new BadBackup('the snapshot lacks its hash');
         const facts = { ...provenance, sizeBytes: 1, sha256: String(++state.serial).padStart(64, '0') };
-        state.bucket = [...(state.bucket ?? []), { path, facts, image }];
+        state.bucket = [...(state.bucket ?? []), { path, facts, snapshot }];
         return facts;
       };
       return ask(put, { to: 'storage', verb: 'save', path });
     },
-    verify: (path) => ask(() => whole(path)),
-    download: (path) => ask(() => ({ url: `https://storage.example/${path}`, sha256: whole(path).sha256 })),
+    verify: (path) => ask(() => verified(path)),
+    download: (path) => ask(() => ({ url: `https://storage.example/${path}`, sha256: verified(path).sha256 })),
     remove(path, except) {
-      const isKept = (each: StoredImage): boolean => each.path === except || !`${each.path}/`.startsWith(`${path}/`);
+      const isKept = (each: StoredSnapshot): boolean => each.path === except || !`${each.path}/`.startsWith(`${path}/`);
       return ask(() => void (state.bucket = state.bucket?.filter(isKept)), { to: 'storage', verb: 'erase', path });
     },
   };
 }
 
-export function fetchImage({ bucket, provider }: State, sha256: string): Image | undefined {
+export function fetchSnapshot({ bucket, provider }: State, sha256: string): Snapshot | undefined {
   return provider.storageDown
     ? undefined
-    : bucket?.find((each) => each.facts.sha256 === sha256 && !each.damaged)?.image;
+    : bucket?.find((each) => each.facts.sha256 === sha256 && !each.damaged)?.snapshot;
 }

@@ -7,7 +7,7 @@ import {
   serverAt,
   providerIdOf,
   serverOf,
-  type Move,
+  type Transition,
   type RegisteredNode,
   type Server,
   type State,
@@ -20,7 +20,7 @@ export function isListening(server: Server | undefined): server is Server {
 }
 
 /** The etcd member through which this API server answers, if it does. */
-export function storageOf(state: State, server: Server | undefined): Contact | undefined {
+export function etcdBehind(state: State, server: Server | undefined): Contact | undefined {
   if (!isListening(server)) return undefined;
   if (!server.endpoints?.length) return [memberOn(state, server)].find(serves);
   // Its client takes turns among the members that accept connections. The model assumes the worst of that.
@@ -33,7 +33,7 @@ export function storageOf(state: State, server: Server | undefined): Contact | u
 }
 
 export const isServed = (state: State): boolean =>
-  state.servers.some((server) => storageOf(state, server) && !hasExpired(state, server));
+  state.servers.some((server) => etcdBehind(state, server) && !hasExpired(state, server));
 export const isApiUp = (state: State): boolean => !state.provider.balancerDown && isServed(state);
 
 const isKubeletUp = (server: Server | undefined): boolean => server !== undefined && server.outage !== 'power';
@@ -68,7 +68,7 @@ export function podObjects(state: State): Pod[] {
         status,
       });
     };
-    add('kube-apiserver', storageOf(state, server) !== undefined);
+    add('kube-apiserver', etcdBehind(state, server) !== undefined);
     add('kube-controller-manager', true);
     add('kube-scheduler', true);
     if (!server?.endpoints?.length) add('etcd', serves(memberOn(state, server)));
@@ -80,18 +80,18 @@ export function podObjects(state: State): Pod[] {
 export function registerNode(state: State, { machine, address }: Server): void {
   if (state.nodes.some((node) => node.machine === machine)) return;
   let name = `node-${machine.slice(machine.lastIndexOf('-') + 1)}`;
-  // A restored copy of the objects gives numbers out again.
+  // Machine numbers are used again after the objects have been restored from a backup.
   while (state.nodes.some((node) => node.name === name)) name += 'b';
   state.nodes = [...state.nodes, { name, machine, address }];
 }
 
-export function nodeMoves(state: State, moves: Move[]): void {
+export function nodeTransitions(state: State, transitions: Transition[]): void {
   for (const node of state.nodes) {
     const silent = !isKubeletUp(serverOf(state, node.machine));
     if (silent === (node.silent ?? false) || !isApiUp(state)) continue;
     const run = (): void => {
       state.nodes = state.nodes.map((each): RegisteredNode => (each === node ? { ...node, silent } : each));
     };
-    moves.push({ name: `${node.name} is ${silent ? 'missed' : 'back'}`, ms: silent ? 40_000 : 1000, run });
+    transitions.push({ name: `${node.name} is ${silent ? 'missed' : 'back'}`, ms: silent ? 40_000 : 1000, run });
   }
 }

@@ -7,7 +7,7 @@ type Fields = Record<string, unknown>;
 const isFields = (value: unknown): value is Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** The merge patch of `kubectl apply`: the manifest, and a null for each field that only the last one had. */
+/** The merge patch of `kubectl apply`: the manifest, and a null for each field that only the last applied manifest had. */
 export function applyPatch(manifest: KubeObject, stored: KubeObject): object {
   // kubectl always sends an annotation of its own, so it removes the others one by one and never all at once.
   const metadata = { ...manifest.metadata, annotations: { ...manifest.metadata.annotations } };

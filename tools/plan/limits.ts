@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { isArriving, managedControlPlane } from '../../functions/model/world.ts';
 import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
 import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import { etcdMode } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
 import { etcdClusterNameOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
@@ -10,12 +9,12 @@ import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import type { State } from '../model/state.ts';
-import { isEtcdMachine, type Live } from './live.ts';
-import type { Ending } from './rehearse.ts';
-import { hasServed, isStacked, recordedClusterId, reportedMembers } from './seed-servers.ts';
-import { isControlPlane, type Change } from './seed.ts';
+import { hasUnmanagedEtcd, isEtcdMachine, type Live } from './live.ts';
+import type { Ending } from './run-model.ts';
+import { hasServed, isStacked, recordedClusterId, reportedMembers } from './load-servers.ts';
+import { isControlPlane, type Change } from './load.ts';
 
-/** What the model can't tell. */
+/** What a plan can't predict, and what it assumes. */
 
 interface After {
   cluster?: Cluster;
@@ -32,8 +31,8 @@ export function afterChange(live: Live, { objects }: Change): After {
   };
 }
 
-/** Why no plan can be made at all. */
-export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: After): string | undefined {
+/** Returns the reason, if no plan can be made at all. */
+export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: After): string | undefined {
   if (!isDeepStrictEqual(live.cluster?.spec?.topology, cluster?.spec?.topology)) {
     return 'Cluster API works out what spec.topology means. Plan the ControlPlane that it would write.';
   }
@@ -47,8 +46,8 @@ export function obstacle(live: Live, { cluster, controlPlane, etcdCluster }: Aft
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
   return (
-    unseenData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
-    unseenMembers(live)
+    uncoveredData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
+    unknownMembers(live)
   );
 }
 
@@ -57,7 +56,10 @@ function takesMachinesOver({ machines, controlPlane: stored }: Live, controlPlan
   return machines.some(isFree) || (controlPlane?.kind !== stored?.kind && !machines.every(isEtcdMachine));
 }
 
-function unseenData(live: Live, spec: Pick<EtcdCluster['spec'], 'adopt' | 'initialBackup'> = {}): string | undefined {
+function uncoveredData(
+  live: Live,
+  spec: Pick<EtcdCluster['spec'], 'adopt' | 'initialBackup'> = {},
+): string | undefined {
   const { adopt, initialBackup } = spec;
   const members = reportedMembers(live);
   if (adopt && (members.length === 0 || members.some(({ machine }) => machine === undefined))) {
@@ -67,7 +69,7 @@ function unseenData(live: Live, spec: Pick<EtcdCluster['spec'], 'adopt' | 'initi
   return initialBackup !== undefined && fresh ? 'The model does not cover a start from spec.initialBackup.' : undefined;
 }
 
-function unseenMembers(live: Live): string | undefined {
+function unknownMembers(live: Live): string | undefined {
   const exists = isStacked(live) ? hasServed(live) : recordedClusterId(live) !== undefined;
   if (!exists || reportedMembers(live).length > 0) return undefined;
   const settled = findCondition(isStacked(live) ? live.controlPlane : live.etcdCluster, 'Settled');
@@ -79,7 +81,6 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
   const { cluster, controlPlane, etcdCluster } = after;
   const down = state.servers.filter(({ outage, flaw }) => outage ?? flaw).map(({ machine }) => machine);
   const later = [etcdCluster, controlPlane].filter((owner) => Date.parse(owner?.spec.rollout?.after ?? '') > state.now);
-  const kubeadm = isKubeadm(controlPlane);
   const notes = [
     down.length > 0 && `What is down stays down: ${down.join(', ')}.`,
     state.provider.balancerDown === true && "The workload's API stays out of reach.",
@@ -87,23 +88,20 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
     cluster &&
       !cluster.status?.initialization?.infrastructureProvisioned &&
       "The Cluster's infrastructure gets provisioned. Its failure domains are not known yet.",
-    isForeign(controlPlane) && "Someone else's etcd serves at each of its endpoints.",
-    kubeadm &&
+    hasUnmanagedEtcd(controlPlane) && "Someone else's etcd serves at each of its endpoints.",
+    isKubeadm(controlPlane) &&
       "The KubeadmControlPlane's controller adds a machine before it deletes one, oldest first, and broken ones get deleted.",
     ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
   ];
   return notes.filter((note) => typeof note === 'string');
 }
 
-/** Trouble that is reported now and that the model does not end in. It may be one that the model can't see. */
-export function troubleAssumedAway({ etcdCluster, controlPlane }: Live, ending: Ending): string[] {
+/** The problems that status reports now, and that the model doesn't end with. The model may just not see them. */
+export function problemsAssumedToEnd({ etcdCluster, controlPlane }: Live, ending: Ending): string[] {
   const owners = [etcdCluster, controlPlane].filter((owner) => owner !== undefined);
   const foreseen = ending.kind === 'waiting' ? ending.waits.map(({ reason }) => reason) : [];
   return [
     ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),
     ...warningsOf(owners).filter(({ condition }) => ['BackupsHealthy', 'SpaceAvailable'].includes(condition)),
-  ].map(({ kind, reason, message }) => `The ${kind}'s present trouble ends. It is ${reason}: ${message}`);
+  ].map(({ kind, reason, message }) => `The ${kind}'s present problem ends. It is ${reason}: ${message}`);
 }
-
-export const isForeign = (owner?: AnyControlPlane): boolean =>
-  owner !== undefined && !isKubeadm(owner) && etcdMode(owner.spec) === 'unmanaged';

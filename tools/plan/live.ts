@@ -5,7 +5,7 @@ import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
-import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
+import { etcdModeOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import type { ConfigMap } from '../../lib/kube/objects.ts';
@@ -18,7 +18,7 @@ export interface Live {
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
   record?: ConfigMap;
-  /** Without the workers. */
+  /** The etcd and control-plane Machines. */
   machines: Machine[];
   /** The etcd endpoints that a KubeadmControlPlane gave each Machine. */
   configured: Map<string, string[] | undefined>;
@@ -27,7 +27,11 @@ export interface Live {
 }
 
 export const isEtcdMachine = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.etcdCluster] !== undefined;
-const isServer = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.controlPlane] !== undefined;
+const isControlPlaneMachine = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.controlPlane] !== undefined;
+
+/** Its etcd is external, and someone else runs it. */
+export const hasUnmanagedEtcd = (controlPlane: AnyControlPlane | undefined): boolean =>
+  controlPlane !== undefined && etcdModeOf(controlPlane) === 'unmanaged';
 
 export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
   const { namespace, name } = key;
@@ -40,8 +44,8 @@ export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
     kube.list(ETCD_BACKUPS, { namespace }).catch(emptyIfNotInstalled),
     kube.list(ETCD_RESTORES, { namespace }).catch(emptyIfNotInstalled),
   ]);
-  const machines = all.filter((machine) => isEtcdMachine(machine) || isServer(machine));
-  const configured = (isKubeadm(controlPlane) ? machines.filter(isServer) : []).map(
+  const machines = all.filter((machine) => isEtcdMachine(machine) || isControlPlaneMachine(machine));
+  const configured = (isKubeadm(controlPlane) ? machines.filter(isControlPlaneMachine) : []).map(
     async (machine) => [machine.metadata.name, await configuredEndpoints(kube, machine)] as const,
   );
   return {

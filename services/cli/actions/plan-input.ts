@@ -12,7 +12,7 @@ import { resource } from '../../../lib/kube/resources.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { afterChange } from '../../../tools/plan/limits.ts';
 import type { Live } from '../../../tools/plan/live.ts';
-import { isControlPlane, type Written } from '../../../tools/plan/seed.ts';
+import { isControlPlane, type Written } from '../../../tools/plan/load.ts';
 
 /** Which of a file's objects matter to a plan, and to which cluster's. */
 

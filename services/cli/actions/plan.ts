@@ -1,6 +1,6 @@
 import { readLive } from '../../../tools/plan/live.ts';
 import { plan, type Plan } from '../../../tools/plan/plan.ts';
-import type { Written } from '../../../tools/plan/seed.ts';
+import type { Written } from '../../../tools/plan/load.ts';
 import { formatKey, parseKey } from '../../../lib/api/cluster-key.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';

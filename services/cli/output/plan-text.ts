@@ -1,4 +1,4 @@
-import type { Course, Turnover } from '../../../tools/plan/ledger.ts';
+import type { Trend, Turnover } from '../../../tools/plan/recorder.ts';
 import type { Plan } from '../../../tools/plan/plan.ts';
 import { adviceOn } from '../../../functions/view/remedies.ts';
 import { table, type Line, type Span } from './terminal.ts';
@@ -36,19 +36,19 @@ function figures({ machines, faultTolerance, servingApiServers }: Plan): Span[][
     ['Machines removed', [etcd, controlPlane].some(removed) && split(removed)],
     ['Spare machines needed', `${spare} (${now} now, ${peak} at the peak, ${after} in the end)`],
     ['Lowest fault tolerance', faultTolerance ? tolerance(faultTolerance, now === 0) : 'not known'],
-    ['Fewest API servers', now > 0 && servingApiServers && course(servingApiServers, String)],
+    ['Fewest API servers', now > 0 && servingApiServers && trend(servingApiServers, String)],
   ];
   return rows.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : []));
 }
 
-function tolerance(figure: Course, isNew: boolean): Span {
+function tolerance(figure: Trend, isNew: boolean): Span {
   const spell = (failures: number): string => (failures < 0 ? 'no quorum' : String(failures));
   if (isNew) return `${spell(figure.lowest)} while it is built (${spell(figure.after)} in the end)`;
-  const text = course(figure, spell);
+  const text = trend(figure, spell);
   return figure.lowest > 0 ? text : { text, colour: 'yellow' };
 }
 
-function course({ now, lowest, after }: Course, spell: (value: number) => string): string {
+function trend({ now, lowest, after }: Trend, spell: (value: number) => string): string {
   return `${spell(lowest)} (${spell(now)} now, ${spell(after)} in the end)`;
 }
 

@@ -1,11 +1,11 @@
 import { modelClients } from '../../../tools/model/clients.ts';
-import { movesOf } from '../../../tools/model/moves.ts';
+import { transitionsOf } from '../../../tools/model/transitions.ts';
 import { changeServer, emptyState, serverOf } from '../../../tools/model/state.ts';
 import { registerNode } from '../../../tools/model/workload.ts';
 import { ContractCluster } from './cluster.ts';
 
 const FLAWS = { succeeds: undefined, fails: 'fails', hangs: 'hangs', waits: 'hangs' };
-const MOST_MOVES = 1000;
+const MOST_TRANSITIONS = 1000;
 
 export class ModelCluster extends ContractCluster {
   #state;
@@ -19,11 +19,11 @@ export class ModelCluster extends ContractCluster {
   }
 
   letControllersRun() {
-    for (let count = 0; count < MOST_MOVES; count++) {
-      const [move] = movesOf(this.#state);
-      if (!move) return;
-      this.#state.now += move.ms;
-      move.run();
+    for (let count = 0; count < MOST_TRANSITIONS; count++) {
+      const [transition] = transitionsOf(this.#state);
+      if (!transition) return;
+      this.#state.now += transition.ms;
+      transition.run();
     }
     throw new Error('The model does not come to rest');
   }

@@ -12,7 +12,7 @@ import { kubeadmConfigIn } from '../../model/boot.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
 import { endpointAt, type State } from '../../model/state.ts';
-import { isApiUp, storageOf } from '../../model/workload.ts';
+import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import {
   etcdOf,
   machinesOf,
@@ -81,7 +81,10 @@ export const EXPECTATIONS = {
   /** This server serves. Without a name, the workload's API does. */
   serving: command([Word.optional()], ({ state }, name) => {
     const server = name && present(serverFor(state, name), name);
-    assert(server ? (server.role === 'cp' ? storageOf : memberOn)(state, server) : isApiUp(state), 'it does not serve');
+    assert(
+      server ? (server.role === 'cp' ? etcdBehind : memberOn)(state, server) : isApiUp(state),
+      'it does not serve',
+    );
   }),
   /** The reason of `Settled`. */
   reason: command([Role, Word], ({ state }, role, reason) =>

@@ -1,5 +1,5 @@
-import { movesOf } from '../../model/moves.ts';
-import type { Move } from '../../model/state.ts';
+import { transitionsOf } from '../../model/transitions.ts';
+import type { Transition } from '../../model/state.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { differenceFromSpec, whyCannotConverge } from '../invariants/convergence.ts';
 import { runChecked, note, report, type Simulation } from './simulation.ts';
@@ -32,12 +32,12 @@ function advanceModel(simulation: Simulation, until: number): number {
   const { state } = simulation;
   while (!simulation.breakpoint?.hit) {
     const due: Simulation['due'] = {};
-    let next: Move | undefined;
+    let next: Transition | undefined;
     let nextAt = Infinity;
-    for (const move of movesOf(state)) {
-      const planned = simulation.due[move.name] ?? state.now + vary(simulation, move.ms);
-      const at = (due[move.name] = Math.max(planned, simulation.delayedUntil));
-      if (at < nextAt) [next, nextAt] = [move, at];
+    for (const transition of transitionsOf(state)) {
+      const planned = simulation.due[transition.name] ?? state.now + vary(simulation, transition.ms);
+      const at = (due[transition.name] = Math.max(planned, simulation.delayedUntil));
+      if (at < nextAt) [next, nextAt] = [transition, at];
     }
     simulation.due = due;
     if (!next || nextAt > until) {
@@ -60,19 +60,19 @@ export async function tick(simulation: Simulation, latest = Infinity): Promise<b
   const outcome = await runWorker(simulation);
   const askedMs = outcome?.kind === 'waiting' ? outcome.afterMs : undefined;
   const busy = worked || outcome === undefined || outcome.kind === 'stepped' || askedMs === 0;
-  const nextMove = advanceModel(simulation, state.now + (busy ? RECONCILE_MS : 0));
+  const nextTransition = advanceModel(simulation, state.now + (busy ? RECONCILE_MS : 0));
   if (busy) {
     simulation.backoffMs = 0;
     return false;
   }
   // Reconciles that could find nothing new are skipped. To Quorate, that looks like a slow queue.
   simulation.backoffMs = simulation.backoffMs * 3 || vary(simulation, FIRST_WAIT_MS) + 1;
-  const nextChange = nextMove + vary(simulation, 400);
+  const nextChange = nextTransition + vary(simulation, 400);
   advanceModel(
     simulation,
     Math.min(nextChange, Math.max(latest, state.now), state.now + Math.max(askedMs ?? 0, simulation.backoffMs)),
   );
-  return nextMove === Infinity && outcome.kind !== 'failed';
+  return nextTransition === Infinity && outcome.kind !== 'failed';
 }
 
 export function sleep(simulation: Simulation, ms: number): void {

@@ -8,7 +8,7 @@ import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
 import { memberOn, serves } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
 import { endpointAt, type State } from '../../model/state.ts';
-import { isApiUp, storageOf } from '../../model/workload.ts';
+import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import { TEMPLATES } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
@@ -76,7 +76,7 @@ function inMachines(state: State, role: query.Role): string | undefined {
     // A KubeadmControlPlane goes by its Machine's version. A server that runs another was reported when it booted.
     const { version } = underKubeadm ? query.machineOf(state, server).spec : server;
     if (query.isOutdated(state, { ...server, version })) return `${server.machine} is outdated`;
-    const works = serves(role === 'etcd' ? memberOn(state, server) : storageOf(state, server));
+    const works = serves(role === 'etcd' ? memberOn(state, server) : etcdBehind(state, server));
     if (!works || server.outage) return `${server.machine} does not serve`;
   }
   return undefined;

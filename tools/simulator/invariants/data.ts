@@ -6,7 +6,7 @@ import type { EtcdWrite } from '../../model/clients.ts';
 import { isRunning, type Contact } from '../../model/etcd.ts';
 import { all, find } from '../../model/objects.ts';
 import { serverOf, type State } from '../../model/state.ts';
-import { storageOf } from '../../model/workload.ts';
+import { etcdBehind } from '../../model/workload.ts';
 import * as query from '../cluster/queries.ts';
 import { recordIn, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
@@ -37,7 +37,7 @@ export function* checkRestoreCanFinish(state: State, name: string): Findings {
   const machine = query.machineNamed(state, name);
   if (!restore || !machine || isDeleting(machine) || query.isTearingDown(state)) return;
   const isOld = query.annotationOf(machine, ANNOTATION.madeForRestore) !== String(restore.number);
-  if (!isOld || !storageOf(state, serverOf(state, name))) return;
+  if (!isOld || !etcdBehind(state, serverOf(state, name))) return;
   const roles = restore.phase === 'switching' ? (['cp'] as const) : query.ROLES;
   const [missing] = [
     ...roles.flatMap((role) => (hasTemplate(state, role) ? [] : `a template for ${role}`)),

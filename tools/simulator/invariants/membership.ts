@@ -4,7 +4,7 @@ import { isMajority, isRunning, leaderOf, reach, votersIn } from '../../model/et
 import { isDrained } from '../../model/machine-controller.ts';
 import { addressIn, endpointAt, serverAt, serverOf } from '../../model/state.ts';
 import type { Etcd, EtcdMember, Server, State } from '../../model/state.ts';
-import { storageOf } from '../../model/workload.ts';
+import { etcdBehind } from '../../model/workload.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
@@ -35,7 +35,7 @@ export function* checkMembership(state: State, { verb, argument }: EtcdWrite, et
     else if (!haveQuorum(rest)) yield ['keeps-quorum', `removing ${name} loses quorum`];
     if (leaderOf(state, etcd) === member) yield ['leader-first', `${name} was removed while it led`];
     if (machine?.status?.nodeRef && !isDrained(machine)) yield ['drained-first', `${name} was not drained`];
-    const serving = state.servers.filter((each) => storageOf(state, each));
+    const serving = state.servers.filter((each) => etcdBehind(state, each));
     if (serving.length === 1 && serving[0] === server)
       yield ['keeps-api', `${name} had the only API server that worked`];
     yield* checkUnused(state, member, name);

@@ -1,7 +1,7 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { findCondition, hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { addressIn, serverAt, type State } from '../../model/state.ts';
-import { storageOf } from '../../model/workload.ts';
+import { etcdBehind } from '../../model/workload.ts';
 import { isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
 import { recordedEndpoints } from '../cluster/record.ts';
 
@@ -35,7 +35,7 @@ export function remember(state: State, memory: Memory): Memory {
     recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
     state.servers
       .filter((server) => server.booted && !isReleased(state, server))
-      .flatMap((server) => storageOf(state, server)?.etcd.id ?? [])[0];
+      .flatMap((server) => etcdBehind(state, server)?.etcd.id ?? [])[0];
   const deletedByOthers = memory.restoreRequested ? withDeleted(state, memory.deletedByOthers) : undefined;
   return { ...memory, used, deletedByOthers, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
 }

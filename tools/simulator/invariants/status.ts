@@ -3,7 +3,7 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
 import { endpointAt, serverOf, type State } from '../../model/state.ts';
-import { storageOf } from '../../model/workload.ts';
+import { etcdBehind } from '../../model/workload.ts';
 import { isReplacementRequested, isTearingDown, machineOf, objectOf } from '../cluster/queries.ts';
 import { recordedEndpoints, recordIn, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
@@ -38,6 +38,6 @@ export function* checkRepair(state: State, name: string): Findings {
     return step?.step === 'delete-machine' && step.machine === name && step.because.startsWith('it is unhealthy');
   });
   if (!isRepair || isReplacementRequested(machineOf(state, server), objectOf(state, server.role)?.spec)) return;
-  if (serves(server.role === 'etcd' ? reach(state, endpointAt(server.address)) : storageOf(state, server)))
+  if (serves(server.role === 'etcd' ? reach(state, endpointAt(server.address)) : etcdBehind(state, server)))
     yield ['no-false-death', `${name} was deleted as unhealthy, and only Quorate could not reach it`];
 }

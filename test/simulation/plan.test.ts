@@ -1,22 +1,22 @@
 import { describe, expect, test } from 'vitest';
-import { STEPS } from '../../../functions/steps.ts';
-import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
-import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
-import { ANNOTATION } from '../../../lib/api/names.ts';
-import { patch } from '../../../tools/model/api-server.ts';
-import { modelClients } from '../../../tools/model/clients.ts';
-import { controlPlaneIn } from '../../../tools/model/machine-controller.ts';
-import { all, amend, merged } from '../../../tools/model/objects.ts';
-import { changeServer } from '../../../tools/model/state.ts';
-import { applyPatch } from '../../../tools/plan/apply-patch.ts';
-import { readLive } from '../../../tools/plan/live.ts';
-import { plan } from '../../../tools/plan/plan.ts';
-import { KEY, manifests, VERSIONS } from '../../../tools/simulator/cluster/manifests.ts';
-import { converge, tick } from '../../../tools/simulator/engine/clock.ts';
-import { begin, fork, linesOf } from '../../../tools/simulator/engine/simulation.ts';
-import { plainNames } from '../../support/objects/machine-names.ts';
+import { STEPS } from '../../functions/steps.ts';
+import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { patch } from '../../tools/model/api-server.ts';
+import { modelClients } from '../../tools/model/clients.ts';
+import { controlPlaneIn } from '../../tools/model/machine-controller.ts';
+import { all, amend, merged } from '../../tools/model/objects.ts';
+import { changeServer } from '../../tools/model/state.ts';
+import { applyPatch } from '../../tools/plan/apply-patch.ts';
+import { readLive } from '../../tools/plan/live.ts';
+import { plan } from '../../tools/plan/plan.ts';
+import { KEY, manifests, VERSIONS } from '../../tools/simulator/cluster/manifests.ts';
+import { converge, tick } from '../../tools/simulator/engine/clock.ts';
+import { begin, fork, linesOf } from '../../tools/simulator/engine/simulation.ts';
+import { plainNames } from '../support/objects/machine-names.ts';
 
-/** The simulator stands for the live cluster. A plan sees only its management API, and is held against what follows. */
+/** The simulator stands for the live cluster. A plan sees only its management API, and is compared with what then happens. */
 
 const UPGRADE = { etcd: { version: VERSIONS.etcd[1] }, cp: { version: VERSIONS.cp[1] } };
 const built = new Map();
@@ -111,9 +111,9 @@ describe('the plan is what then happens', () => {
       await tick(simulation);
       if (ticks % stride !== 0) continue;
       const { steps, ending } = await planOf(simulation);
-      expect(ending, `after ${ticks} passes`).toEqual({ kind: 'settled' });
+      expect(ending, `after ${ticks} reconciles`).toEqual({ kind: 'settled' });
       const real = await stepsThatFollow(fork(simulation));
-      expect(outline(steps, /Create|Delete/), `after ${ticks} passes`).toEqual(outline(real, /Create|Delete/));
+      expect(outline(steps, /Create|Delete/), `after ${ticks} reconciles`).toEqual(outline(real, /Create|Delete/));
       tried++;
     }
     expect(tried).toBeGreaterThan(2);
@@ -144,10 +144,10 @@ test.each(['etcd=3 cp=3 zones', 'cp=3', 'etcd=3 cp=2 kubeadm'])('%s, unchanged, 
 async function withDead(count) {
   const simulation = await running('etcd=3 cp=3 zones');
   const { state } = simulation;
-  const victims = state.servers.filter(({ role }) => role === 'etcd').slice(-count);
-  for (const server of victims) changeServer(state, server, { outage: 'etcd' });
+  const stopped = state.servers.filter(({ role }) => role === 'etcd').slice(-count);
+  for (const server of stopped) changeServer(state, server, { outage: 'etcd' });
   await tick(simulation);
-  return { simulation, dead: victims.map(({ machine }) => machine) };
+  return { simulation, dead: stopped.map(({ machine }) => machine) };
 }
 
 test('a dead member is repaired, and lowers the fault tolerance', async () => {
@@ -174,7 +174,7 @@ test('a paused rollout ends in that wait, with no scheduled backup on the way', 
   expect(outline(made.steps, /Backup|Create|Secret/)).toEqual([]);
 });
 
-test("trouble that the model can't see is named", async () => {
+test("a problem that the model can't see is named", async () => {
   const simulation = await running('cp=3');
   const conditions = [
     { type: 'Settled', status: 'False', reason: 'SecretInvalid', message: 'Bad.', observedGeneration: 1 },
@@ -247,10 +247,10 @@ test.each([
     /take-over/,
   ],
   ['a topology', (live, objects) => objects.push(merged(live.cluster, { spec: { topology: { a: 1 } } })), /topology/],
-])('%s is not predicted', async (_, spoil, why) => {
+])('%s is not predicted', async (_, alter, why) => {
   const { state } = await running('etcd=1 cp=1');
   const [live, objects] = [await liveOf(state), []];
-  spoil(live, objects);
+  alter(live, objects);
   const made = await plan(live, { objects, templates: [] }, state.now);
   expect(made).toMatchObject({ steps: [], ending: { kind: 'unknown', why: expect.stringMatching(why) } });
 });

@@ -11,7 +11,7 @@ import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { addressIn, serverAt, type EtcdMember, type Server, type State } from '../model/state.ts';
 import { isEtcdMachine, type Live } from './live.ts';
 
-/** The computers behind the Machines, and the etcd on them, as status and the record describe them. */
+/** Loads the servers behind the Machines, and the etcd on them, as status and the record describe them. */
 
 export const isStacked = ({ controlPlane }: Live): boolean =>
   controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
@@ -32,44 +32,49 @@ export function hasServed({ record, controlPlane }: Live): boolean {
   return reported === true || readRecord(record).record.controlPlane.initialized;
 }
 
-export function seedServers(state: State, live: Live): void {
+export function loadServers(state: State, live: Live): void {
   const members = reportedMembers(live);
   const id = recordedClusterId(live) ?? 'unrecorded';
-  const hosts = live.machines.map((machine) => hostOf(live, machine));
-  matchJoiner(hosts, members, isStacked(live) ? 'cp' : 'etcd');
-  state.servers = hosts.map((host, index) => serverFor(live, host, id, `192.0.2.${index + 1}`));
-  state.nodes = hosts.flatMap(({ facts: { name: machine, nodeName: name }, role }, index) =>
+  const machines = live.machines.map((machine) => liveMachineOf(live, machine));
+  matchJoiningMember(machines, members, isStacked(live) ? 'cp' : 'etcd');
+  state.servers = machines.map((machine, index) => serverFor(live, machine, id, `192.0.2.${index + 1}`));
+  state.nodes = machines.flatMap(({ facts: { name: machine, nodeName: name }, role }, index) =>
     role === 'cp' && name !== undefined ? { name, machine, address: state.servers[index]?.address ?? '' } : [],
   );
   const leader = members.find(({ role }) => role === 'Leader')?.id as MemberId | undefined;
   if (members.length > 0) state.etcds = [{ id, leader, members: members.map(modelMember) }];
-  const strays = members.filter((member) => member.healthy && !hosts.some((host) => host.member === member));
-  state.servers = [...state.servers, ...strays.map((stray) => bareServer(stray.endpoint, id, stray.id))];
+  const withoutMachine = members.filter(
+    (member) => member.healthy && !machines.some((machine) => machine.member === member),
+  );
+  state.servers = [
+    ...state.servers,
+    ...withoutMachine.map((member) => serverWithoutMachine(member.endpoint, id, member.id)),
+  ];
 
-  const known = hosts.filter(({ role, timer }) => role === 'cp' && timer && !isNew(timer));
+  const known = machines.filter(({ role, timer }) => role === 'cp' && timer && !isNew(timer));
   const balancerDown = known.length > 0 && known.every(({ timer }) => timer?.state === 'unknown');
   state.provider = { ...state.provider, balancerDown };
 }
 
-/** Someone else's etcd can't be seen, so each of its endpoints is taken to serve. */
-export function seedForeignEtcd(state: State, endpoints: readonly string[]): void {
+/** A plan can't see unmanaged etcd, so it assumes that each endpoint serves. */
+export function loadUnmanagedEtcd(state: State, endpoints: readonly string[]): void {
   for (const endpoint of endpoints) {
     if (serverAt(state, addressIn(endpoint))) continue;
     const id = endpoint as MemberId;
     const members = [modelMember({ id, endpoint, role: 'Leader', healthy: true })];
     state.etcds = [...state.etcds, { id, leader: id, members }];
-    state.servers = [...state.servers, bareServer(endpoint, id, id)];
+    state.servers = [...state.servers, serverWithoutMachine(endpoint, id, id)];
   }
 }
 
-interface Host {
+interface LiveMachine {
   facts: MachineFacts;
   role: Server['role'];
   timer?: Timer;
   member?: MemberStatus;
 }
 
-function hostOf(live: Live, machine: Machine): Host {
+function liveMachineOf(live: Live, machine: Machine): LiveMachine {
   const { name } = machine.metadata;
   const role = isEtcdMachine(machine) ? 'etcd' : 'cp';
   const { timers } = readRecord(live.record).record[role === 'etcd' ? 'etcd' : 'controlPlane'];
@@ -77,44 +82,46 @@ function hostOf(live: Live, machine: Machine): Host {
   return { facts: describeMachine(machine, undefined), role, timer: timers[name], member };
 }
 
-/** A joiner's member appears before its Machine shows the address by which status would match the two. */
-function matchJoiner(hosts: Host[], members: MemberStatus[], role: Server['role']): void {
-  const joiner = hosts.find((host) => host.role === role && !host.member && !host.facts.deleting && isStarting(host));
-  if (joiner) joiner.member = members.find(({ machine }) => machine === undefined);
+/** A joining machine's member appears before its Machine shows the address by which status would match the two. */
+function matchJoiningMember(machines: LiveMachine[], members: MemberStatus[], role: Server['role']): void {
+  const joining = machines.find(
+    (machine) => machine.role === role && !machine.member && !machine.facts.deleting && isStarting(machine),
+  );
+  if (joining) joining.member = members.find(({ machine }) => machine === undefined);
 }
 
-const isStarting = ({ timer, facts }: Host): boolean => (timer ? isNew(timer) : facts.providerId === undefined);
+const isStarting = ({ timer, facts }: LiveMachine): boolean => (timer ? isNew(timer) : facts.providerId === undefined);
 
-function serverFor(live: Live, host: Host, cluster: string, spareAddress: string): Server {
-  const { facts, role, member } = host;
+function serverFor(live: Live, machine: LiveMachine, cluster: string, spareAddress: string): Server {
+  const { facts, role, member } = machine;
   const started = member !== undefined && (member.healthy || member.role !== 'Learner');
   const server: Server = {
     machine: facts.name,
     address: addressIn(member?.endpoint ?? clientUrl(facts.addresses[0] ?? spareAddress)),
     role,
     template: '',
-    starts: founds(live, host) ? 'new' : 'join',
+    starts: startsCluster(live, machine) ? 'new' : 'join',
     member: started ? { cluster, id: member.id as MemberId } : undefined,
-    expiresAt: host.timer?.expiresAt,
-    flaw: facts.bootFailed && isStarting(host) ? 'fails' : undefined,
-    // A stacked joiner's member can't be asked until there is a Node to forward a port to.
-    outage: started && !member.healthy && !isStarting(host) ? (member.unknown ? 'quorate' : 'etcd') : undefined,
+    expiresAt: machine.timer?.expiresAt,
+    flaw: facts.bootFailed && isStarting(machine) ? 'fails' : undefined,
+    // A joining stacked machine's member can't be asked until there is a Node to forward a port to.
+    outage: started && !member.healthy && !isStarting(machine) ? (member.unknown ? 'quorate' : 'etcd') : undefined,
   };
-  return { ...server, ...(role === 'etcd' ? etcdPart(live, host) : apiPart(live, host, server)) };
+  return { ...server, ...(role === 'etcd' ? etcdPart(live, machine) : apiPart(live, machine, server)) };
 }
 
-function founds(live: Live, { facts, role }: Host): boolean {
+function startsCluster(live: Live, { facts, role }: LiveMachine): boolean {
   if (role === 'etcd') return facts.isFirst && reportedMembers(live).length === 0;
   return facts.isFirst || (isKubeadm(live.controlPlane) && !hasServed(live));
 }
 
-function etcdPart({ etcdCluster }: Live, { facts, member }: Host): Partial<Server> {
+function etcdPart({ etcdCluster }: Live, { facts, member }: LiveMachine): Partial<Server> {
   return { version: member?.version ?? etcdCluster?.spec.version, booted: facts.addresses.length > 0 };
 }
 
-function apiPart(live: Live, host: Host, { outage }: Server): Partial<Server> {
-  const { facts, timer, member } = host;
-  const up = facts.nodeName !== undefined || !isStarting(host);
+function apiPart(live: Live, machine: LiveMachine, { outage }: Server): Partial<Server> {
+  const { facts, timer, member } = machine;
+  const up = facts.nodeName !== undefined || !isStarting(machine);
   return {
     version: facts.version,
     endpoints: isStacked(live) ? [] : (live.configured.get(facts.name) ?? facts.etcdEndpoints),
@@ -133,7 +140,7 @@ function modelMember({ id, endpoint, machine, role, healthy }: MemberStatus): Et
   return { id: id as MemberId, address: addressIn(endpoint), learner, name, caughtUp: started, since: 0 };
 }
 
-function bareServer(endpoint: string, cluster: string, id: string): Server {
+function serverWithoutMachine(endpoint: string, cluster: string, id: string): Server {
   const member = { cluster, id: id as MemberId };
   const address = addressIn(endpoint);
   return { machine: endpoint, address, role: 'etcd', template: '', starts: 'join', booted: true, member };

@@ -1,4 +1,3 @@
-import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
@@ -12,11 +11,11 @@ import { modelClients } from '../model/clients.ts';
 import type { State } from '../model/state.ts';
 import { storeSecret } from '../../functions/features/secrets/store.ts';
 import { isEtcdMachine, type Live } from './live.ts';
-import { hasServed, isStacked, recordedClusterId } from './seed-servers.ts';
+import { hasServed, isStacked, recordedClusterId } from './load-servers.ts';
 
 /** A plan reads no Secret. The model gets its own in the place of those that a running cluster must have. */
 
-export async function seedSecrets(state: State, live: Live): Promise<void> {
+export async function loadSecrets(state: State, live: Live): Promise<void> {
   const { machines, etcdCluster, controlPlane } = live;
   if (etcdCluster && (machines.some(isEtcdMachine) || recordedClusterId(live))) {
     await issue(state, live, 'etcd', ['managed-etcd', 'etcd', 'apiserver-etcd-client']);
@@ -38,23 +37,22 @@ async function issue(state: State, { key }: Live, scope: Scope, purposes: Secret
   }
 }
 
-/** Those that a person supplies for someone else's etcd. Gives their names. */
-export async function supplyEtcdSecrets(state: State, { key }: Live, owner?: ControlPlane): Promise<string[]> {
-  if (!owner || etcdMode(owner.spec) !== 'unmanaged') return [];
+/** Makes up the Secrets that a person supplies for unmanaged etcd, and returns their names. */
+export async function supplyEtcdSecrets(state: State, { key }: Live): Promise<string[]> {
   const data = tlsData(await createCa('etcd-ca'));
   const names = [secretName(key.name, 'etcd'), secretName(key.name, 'apiserver-etcd-client')];
   for (const name of names) supply(state, name, data);
   return names;
 }
 
-const FILLER = 'a stand-in for a value that was not read';
+const FILLER = 'a placeholder for a value that was not read';
 const REFERENCES = new Map([
   ['credentialsSecretRef', ['accessKeyID', 'secretAccessKey']],
   ['encryptionSecretRef', ['key']],
   ['secret', []],
 ]);
 
-/** Those that files, users and backups refer to, anywhere in `spec`. Gives their names. */
+/** Makes up the Secrets that files, users and backups refer to anywhere in `spec`, and returns their names. */
 export function supplyReferredSecrets(state: State, spec: unknown): string[] {
   if (typeof spec !== 'object' || spec === null) return [];
   return Object.entries(spec).flatMap(([field, value]: [string, { name?: string; key?: string } | undefined]) => {

@@ -1,8 +1,8 @@
 import type { Owner } from '../../functions/model/world.ts';
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
-import { etcdMode, specEndpoints, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
+import type { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
-import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
+import { etcdEndpointsOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { readRecord, RECORD_KEY } from '../../lib/api/record.ts';
 import type { ConfigMap, KubeObject } from '../../lib/kube/objects.ts';
@@ -11,10 +11,10 @@ import { create, replace } from '../model/api-server.ts';
 import { controlPlaneIn } from '../model/machine-controller.ts';
 import { all, amend, find, merged, store } from '../model/objects.ts';
 import { emptyState, type State } from '../model/state.ts';
-import type { Live } from './live.ts';
-import { seedMachine, seedTemplate, seedWorkload } from './seed-objects.ts';
-import { seedSecrets, supplyEtcdSecrets, supplyReferredSecrets } from './seed-secrets.ts';
-import { hasServed, seedForeignEtcd, seedServers } from './seed-servers.ts';
+import { hasUnmanagedEtcd, type Live } from './live.ts';
+import { loadMachine, loadTemplate, loadWorkload } from './load-objects.ts';
+import { loadSecrets, supplyEtcdSecrets, supplyReferredSecrets } from './load-secrets.ts';
+import { hasServed, loadUnmanagedEtcd, loadServers } from './load-servers.ts';
 
 export type Written = Cluster | Owner;
 
@@ -25,13 +25,13 @@ export interface Change {
   templates: KubeObject[];
 }
 
-// The model numbers a KubeadmControlPlane's machines with it. This is too long to pass for one of Quorate's numbers.
+// The model numbers a KubeadmControlPlane's machines by its serial. One this large can't be mistaken for Quorate's.
 const FIRST_SERIAL = 1e10;
 
 export const isControlPlane = (object: KubeObject): object is AnyControlPlane => object.kind.endsWith('ControlPlane');
 
-/** The model of a live cluster just after the change, and the names of the Secrets that are taken on trust. */
-export async function seed(live: Live, change: Change, now: number): Promise<{ state: State; trusted: string[] }> {
+/** Builds the model of a live cluster just after the change. `trusted` names the Secrets that are assumed to exist. */
+export async function loadModel(live: Live, change: Change, now: number): Promise<{ state: State; trusted: string[] }> {
   const state = { ...emptyState(now), serial: FIRST_SERIAL };
   const { cluster, controlPlane, etcdCluster, record } = live;
   const adapt = <T extends Written>(object: T): T => forModel(object, live.key.name, now);
@@ -39,41 +39,44 @@ export async function seed(live: Live, change: Change, now: number): Promise<{ s
   for (const object of [...owners, ...live.backups, ...(record ? [withoutDefragmentation(record)] : [])])
     store(state, object);
   const next = change.objects.findLast(isControlPlane);
-  for (const machine of live.machines) seedMachine(state, live, machine, next);
-  for (const template of change.templates) seedTemplate(state, template);
-  seedServers(state, live);
+  for (const machine of live.machines) loadMachine(state, live, machine, next);
+  for (const template of change.templates) loadTemplate(state, template);
+  loadServers(state, live);
   const uploaded = hasServed(live) || state.nodes.length > 0;
-  if (controlPlane && uploaded) seedWorkload(state, controlPlane);
+  if (controlPlane && uploaded) loadWorkload(state, controlPlane);
   provisionCluster(state);
-  await seedSecrets(state, live);
+  await loadSecrets(state, live);
 
   for (const object of change.objects) write(state, adapt(object));
   provisionCluster(state);
   const written = controlPlaneIn(state);
-  if (written && !isKubeadm(written) && etcdMode(written.spec) === 'unmanaged') {
+  const trusted = [];
+  if (hasUnmanagedEtcd(written)) {
     const inUse = state.servers.flatMap(({ endpoints }) => endpoints ?? []);
-    seedForeignEtcd(state, [...inUse, ...specEndpoints(written.spec)]);
+    loadUnmanagedEtcd(state, [...inUse, ...etcdEndpointsOf(written)]);
+    trusted.push(...(await supplyEtcdSecrets(state, live)));
   }
   const specs = [written, ...all(state, ETCD_CLUSTERS), ...live.backups].map((object) => object?.spec);
-  const given = isKubeadm(written) ? [] : await supplyEtcdSecrets(state, live, written);
-  return { state, trusted: [...new Set([...given, ...supplyReferredSecrets(state, specs)])] };
+  return { state, trusted: [...new Set([...trusted, ...supplyReferredSecrets(state, specs)])] };
 }
 
 function forModel<T extends Written>(object: T, cluster: string, now: number): T {
-  const timeless = object.kind === CLUSTERS.kind ? object : { ...object, spec: withoutCalendar(object.spec, now) };
-  // The model of a KubeadmControlPlane takes its own name for its Cluster's.
+  const unscheduled = object.kind === CLUSTERS.kind ? object : { ...object, spec: withoutSchedules(object.spec, now) };
+  // The model assumes that a KubeadmControlPlane has the name of its Cluster.
   if (isKubeadm(object))
-    return merged(timeless, { metadata: { name: cluster, labels: { [LABEL.clusterName]: cluster } } });
+    return merged(unscheduled, { metadata: { name: cluster, labels: { [LABEL.clusterName]: cluster } } });
   const named = object.kind === CLUSTERS.kind && (object as Cluster).spec?.controlPlaneRef;
-  return named && isKubeadm(named) ? merged(timeless, { spec: { controlPlaneRef: { name: cluster } } }) : timeless;
+  return named && isKubeadm(named)
+    ? merged(unscheduled, { spec: { controlPlaneRef: { name: cluster } } })
+    : unscheduled;
 }
 
 type Timed = Partial<EtcdClusterSpec & Omit<ControlPlaneSpec, 'etcdClusterTemplate'>> & {
   etcdClusterTemplate?: { spec: Timed };
 };
 
-/** What the calendar would start is not this change's doing. And the model's clock outruns a short-lived Secret. */
-function withoutCalendar<T>(given: T, now: number): T {
+/** Scheduled work is not caused by this change. Lifetimes go too, since the model's clock would outrun a short one. */
+function withoutSchedules<T>(given: T, now: number): T {
   const spec = structuredClone(given) as Timed;
   for (const part of [spec, spec.etcdClusterTemplate?.spec]) {
     if (Date.parse(part?.rollout?.after ?? '') > now) delete part?.rollout?.after;
@@ -92,7 +95,7 @@ function withoutDefragmentation(stored: ConfigMap): ConfigMap {
   return problem === undefined ? { ...stored, data: { [RECORD_KEY]: idle } } : stored;
 }
 
-/** Through the model's webhook, which sees the earlier writes. A dry run did not. */
+/** Writes through the model's webhook, which sees the earlier writes of this change. The dry run did not. */
 function write(
   state: State,
   { apiVersion, kind, metadata: { name, namespace, labels, annotations }, spec }: Written,
@@ -103,7 +106,7 @@ function write(
   else create(state, resource(apiVersion, kind), { metadata, spec });
 }
 
-/** The infrastructure provider's part. */
+/** Does what the infrastructure provider would. */
 function provisionCluster(state: State): void {
   const [cluster] = all(state, CLUSTERS);
   if (!cluster) return;

@@ -17,14 +17,14 @@ import { find, merged, store } from '../model/objects.ts';
 import { providerIdOf, type State } from '../model/state.ts';
 import type { Live } from './live.ts';
 
-/** The live objects in the model's API servers, with stand-ins for those that were not read. */
+/** Loads the live objects into the model's API servers, and makes up those that were not read. */
 
-// The model takes any other condition for one of its own making.
+// The model would mistake any other condition for one that it has set itself.
 const isKept = ({ type, reason }: Condition): boolean =>
   [UP_TO_DATE, 'HealthCheckSucceeded', 'OwnerRemediated'].includes(type) || reason === 'WaitingForPreTerminateHook';
 
 /** `next` is the control plane after the change. */
-export function seedMachine(state: State, live: Live, machine: Machine, next?: AnyControlPlane): void {
+export function loadMachine(state: State, live: Live, machine: Machine, next?: AnyControlPlane): void {
   const { metadata, spec, status } = machine;
   const { name, namespace } = metadata;
   const endpoints = live.configured.get(name);
@@ -52,7 +52,7 @@ export function seedMachine(state: State, live: Live, machine: Machine, next?: A
   create(state, KUBEADM_CONFIGS, { metadata: { namespace, name: config }, spec: given });
 }
 
-/** The model of a KubeadmControlPlane compares no kubeadm settings, so other ones are shown to it as another template. */
+/** The model's KubeadmControlPlane compares no kubeadm settings, so a change to them is shown as one of the template. */
 function kubeadmTemplateOf({ controlPlane }: Live, machine: Machine, next = controlPlane): string {
   if (!controlPlane || !next) return '';
   const settings = ({ spec }: AnyControlPlane): unknown => withEndpoints(spec, []).kubeadmConfigSpec;
@@ -62,8 +62,8 @@ function kubeadmTemplateOf({ controlPlane }: Live, machine: Machine, next = cont
   return outdated ? '' : controlPlane.spec.machineTemplate.spec.infrastructureRef.name;
 }
 
-/** Its content is left out: only the provider understands that. */
-export function seedTemplate(state: State, { apiVersion, kind, metadata }: KubeObject): void {
+/** The template's content is left out, because only its provider understands that. */
+export function loadTemplate(state: State, { apiVersion, kind, metadata }: KubeObject): void {
   const [group] = apiVersion.split('/');
   for (const served of [kind, kind.replace(/Template$/, '')]) {
     const name = `${served.toLowerCase()}s.${group}`;
@@ -73,8 +73,8 @@ export function seedTemplate(state: State, { apiVersion, kind, metadata }: KubeO
   store<AnyObject>(state, { apiVersion: `${group}/v1`, kind, metadata, spec: { template: { spec: {} } } });
 }
 
-/** As Quorate would have left it for the spec that is stored. */
-export function seedWorkload(state: State, { spec, status }: AnyControlPlane): void {
+/** Sets up the workload cluster as Quorate would have left it for the stored spec. */
+export function loadWorkload(state: State, { spec, status }: AnyControlPlane): void {
   const configuration = effectiveKubeadmSpec(spec).clusterConfiguration ?? {};
   const fields = applyConfiguration({ kind: 'ClusterConfiguration' }, { version: spec.version, configuration });
   create(state, CONFIG_MAPS, { metadata: KUBEADM_CONFIG, data: { ClusterConfiguration: toYaml(fields) } }, 'workload');

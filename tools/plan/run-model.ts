@@ -11,10 +11,10 @@ import { findCondition, isDeleting, type Event } from '../../lib/kube/objects.ts
 import { EVENTS } from '../../lib/kube/resources.ts';
 import { modelClients, type Gate } from '../model/clients.ts';
 import { controlPlaneIn, isDrained } from '../model/machine-controller.ts';
-import { movesOf } from '../model/moves.ts';
+import { transitionsOf } from '../model/transitions.ts';
 import { all, amend } from '../model/objects.ts';
-import { changeServer, endpointAt, type Move, type State } from '../model/state.ts';
-import type { Ledger, PlannedStep } from './ledger.ts';
+import { changeServer, endpointAt, type Transition, type State } from '../model/state.ts';
+import type { Recorder, PlannedStep } from './recorder.ts';
 
 /** Runs the real `reconcile` on the model, with no faults, on a clock that jumps to whatever is next. */
 
@@ -24,55 +24,61 @@ export type Ending =
   | { kind: 'waiting'; waits: PlannedStep[] }
   | { kind: 'unknown'; why: string };
 
-const PASS_MS = 50;
+const RECONCILE_MS = 50;
 const FIRST_WAIT_MS = 1000;
 // A wait that nothing has ended by then is taken to need a person.
 const LONGEST_WAIT_MS = 24 * 3_600_000;
-const MAX_PASSES = 5000;
+const MAX_RECONCILES = 5000;
 const SILENT = pino({ enabled: false }, { write() {} });
 
-export async function rehearse(state: State, key: ClusterKey, ledger: Ledger): Promise<Ending> {
+export async function runModel(state: State, key: ClusterKey, recorder: Recorder): Promise<Ending> {
   const gate: Gate = (perform, write) => {
-    if (write?.to === 'management' && write.kind === EVENTS.kind) ledger.event(write.body as Event);
+    if (write?.to === 'management' && write.kind === EVENTS.kind) recorder.event(write.body as Event);
     return Promise.try(perform);
   };
   const clients = modelClients(state, gate);
   const due = new Map<string, number>();
-  let patience = FIRST_WAIT_MS;
-  for (let passes = 0; passes < MAX_PASSES; passes++) {
+  let backoffMs = FIRST_WAIT_MS;
+  for (let count = 0; count < MAX_RECONCILES; count++) {
     const outcome = await reconcile(clients, key, SILENT);
     const { tasks = [] } = state;
     state.tasks = undefined;
     // As in a worker, a task that fails says so in its object's status.
     for (const task of tasks) await runTask(clients, key, task).catch(() => {});
-    ledger.sample();
+    recorder.sample();
     if (outcome.kind === 'gone') return { kind: 'settled' };
     const busy = outcome.kind === 'stepped' || (outcome.kind === 'waiting' && outcome.afterMs === 0);
-    const next = nextMove(state, due);
+    const next = nextTransition(state, due);
     const atRest = !busy && !next;
-    if (atRest && (patience > LONGEST_WAIT_MS || isSettled(state, outcome))) return endingOf(state, outcome, ledger);
-    const until = state.now + (busy ? PASS_MS : patience);
-    patience = atRest ? patience * 2 : FIRST_WAIT_MS;
+    if (atRest && (backoffMs > LONGEST_WAIT_MS || isSettled(state, outcome))) return endingOf(state, outcome, recorder);
+    const until = state.now + (busy ? RECONCILE_MS : backoffMs);
+    backoffMs = atRest ? backoffMs * 2 : FIRST_WAIT_MS;
     state.now = Math.max(state.now, Math.min(until, next?.at ?? until));
     if (!next || next.at > until) continue;
     due.delete(next.name);
-    ledger.move(next.run);
+    recorder.transition(next.run);
   }
-  return { kind: 'unknown', why: `The model had not come to rest after ${MAX_PASSES} passes.` };
+  return { kind: 'unknown', why: `The model had not come to rest after ${MAX_RECONCILES} reconciles.` };
 }
 
-/** `due` holds when each possible move will happen, counted from when it first became possible. */
-function nextMove(state: State, due: Map<string, number>): (Move & { at: number }) | undefined {
-  guideJoiners(state);
-  const moves = [...movesOf(state), ...hookMoves(state)];
-  const timed = moves.map((move) => ({ ...move, at: due.get(move.name) ?? state.now + move.ms }));
+/** `due` holds when each possible transition will happen, counted from when it first became possible. */
+function nextTransition(state: State, due: Map<string, number>): (Transition & { at: number }) | undefined {
+  fillJoinEndpoints(state);
+  const transitions = [...transitionsOf(state), ...hookTransitions(state)];
+  const timed = transitions.map((transition) => ({
+    ...transition,
+    at: due.get(transition.name) ?? state.now + transition.ms,
+  }));
   due.clear();
   for (const { name, at } of timed) due.set(name, at);
   return timed.toSorted((a, b) => a.at - b.at)[0];
 }
 
-/** A live joiner's bootstrap data is a Secret, and the model finds only IPv4 addresses in that of its own. */
-function guideJoiners(state: State): void {
+/**
+ * A joining etcd machine may lack the endpoints to join through: a live one has them in a Secret, which a plan doesn't
+ * read, and in a new one's bootstrap data the model finds only IPv4 addresses.
+ */
+function fillJoinEndpoints(state: State): void {
   const endpoints = state.etcds.at(-1)?.members.map(({ address }) => endpointAt(address));
   for (const server of state.servers) {
     if (server.role === 'etcd' && !server.member && !server.endpoints?.length)
@@ -80,8 +86,8 @@ function guideJoiners(state: State): void {
   }
 }
 
-/** Other controllers are trusted to take their hooks away. */
-function hookMoves(state: State): Move[] {
+/** Other controllers are assumed to remove their hooks. */
+function hookTransitions(state: State): Transition[] {
   const drained = all(state, MACHINES).filter((machine) => isDeleting(machine) && isDrained(machine));
   return drained.flatMap((machine) =>
     Object.keys(machine.metadata.annotations ?? {})
@@ -103,14 +109,14 @@ function waitsIn(state: State): PlannedStep[] {
 
 const isSettled = (state: State, { kind }: Outcome): boolean => kind === 'waiting' && waitsIn(state).length === 0;
 
-function endingOf(state: State, outcome: Outcome, ledger: Ledger): Ending {
+function endingOf(state: State, outcome: Outcome, recorder: Recorder): Ending {
   if (outcome.kind === 'failed') {
     return { kind: 'unknown', why: `The model can't carry out ${outcome.step}: ${outcome.error}` };
   }
   const waits = waitsIn(state).map(({ kind, reason, message }) => ({
     kind,
     reason,
-    message: ledger.inRealTerms(message),
+    message: recorder.withoutMadeUpValues(message),
   }));
   return waits.length === 0 ? { kind: 'settled' } : { kind: 'waiting', waits };
 }

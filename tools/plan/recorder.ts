@@ -4,13 +4,13 @@ import { isDeleting, type Event } from '../../lib/kube/objects.ts';
 import { isRunning, votersIn } from '../model/etcd.ts';
 import { all } from '../model/objects.ts';
 import { addressIn, type State } from '../model/state.ts';
-import { storageOf } from '../model/workload.ts';
+import { etcdBehind } from '../model/workload.ts';
 import { isEtcdMachine } from './live.ts';
 
 export interface PlannedStep {
-  /** The kind of the object that it is done for. */
+  /** The kind of the object that the step is for. */
   kind: string;
-  /** As in the Event that the real step leaves. */
+  /** The reason of the Event that the real step leaves. */
   reason: string;
   message: string;
 }
@@ -22,7 +22,7 @@ export interface Turnover {
 }
 
 /** A figure before the change, at its lowest, and in the end. */
-export interface Course {
+export interface Trend {
   now: number;
   lowest: number;
   after: number;
@@ -31,15 +31,15 @@ export interface Course {
 export interface Figures {
   machines: { etcd: Turnover; controlPlane: Turnover; now: number; peak: number; after: number; spare: number };
   /** How many more voters could fail. It is -1 without a quorum, and absent if Quorate sees no members. */
-  faultTolerance?: Course;
-  servingApiServers?: Course;
+  faultTolerance?: Trend;
+  servingApiServers?: Trend;
 }
 
 // Whether the workload lacks one of kubeadm's role bindings can't be seen from the management cluster.
 const UNFORESEEABLE = ['GrantRole'];
 
-/** Notes what happens on the model. */
-export class Ledger {
+/** Records the steps that happen on the model, and samples the figures of a plan. */
+export class Recorder {
   readonly steps: PlannedStep[] = [];
   readonly #state: State;
   readonly #first: readonly Machine[];
@@ -58,11 +58,11 @@ export class Ledger {
 
   event({ involvedObject: { kind }, type, reason, message }: Event): void {
     if (type !== 'Normal' || UNFORESEEABLE.includes(reason)) return;
-    this.steps.push({ kind, reason, message: this.inRealTerms(message) });
+    this.steps.push({ kind, reason, message: this.withoutMadeUpValues(message) });
   }
 
-  /** Runs a move of the world, of which only a KubeadmControlPlane's are steps. */
-  move(run: () => void): void {
+  /** Runs a transition of the model. It is a step only if a KubeadmControlPlane creates or deletes a Machine. */
+  transition(run: () => void): void {
     const before = new Map(all(this.#state, MACHINES).map((machine) => [machine.metadata.name, machine]));
     run();
     for (const machine of all(this.#state, MACHINES).filter((each) => !isEtcdMachine(each))) {
@@ -85,12 +85,12 @@ export class Ledger {
     for (const machine of machines) this.#seen.set(machine.metadata.name, machine);
     for (const { address, machine } of state.servers) this.#machineAt.set(address, machine);
     for (const id of idsIn(state)) if (!this.#realIds.has(id)) this.#madeUpIds.add(id);
-    const serving = state.servers.filter((server) => storageOf(state, server)).length;
+    const serving = state.servers.filter((server) => etcdBehind(state, server)).length;
     this.#samples.push({ machines: machines.length, tolerance: toleranceOf(state), serving });
   }
 
-  /** Addresses and IDs that are yet to be given are the model's invention, so machines' names take their place. */
-  inRealTerms(text: string): string {
+  /** The model makes up the addresses and IDs of new members, so this names their machines instead. */
+  withoutMadeUpValues(text: string): string {
     const named = text.replace(/https:\/\/[^\s,]+:2379/g, (url) => this.#machineAt.get(addressIn(url)) ?? url);
     return [...this.#madeUpIds].reduce(
       (rest, id) =>
@@ -105,8 +105,8 @@ export class Ledger {
     const [etcd, controlPlane] = [this.#turnover(isEtcdMachine), this.#turnover((machine) => !isEtcdMachine(machine))];
     return {
       machines: { etcd, controlPlane, now, peak, after, spare: peak - now },
-      faultTolerance: courseOf(this.#samples.flatMap(({ tolerance }) => tolerance ?? [])),
-      servingApiServers: courseOf(this.#samples.map(({ serving }) => serving)),
+      faultTolerance: trendOf(this.#samples.flatMap(({ tolerance }) => tolerance ?? [])),
+      servingApiServers: trendOf(this.#samples.map(({ serving }) => serving)),
     };
   }
 
@@ -127,7 +127,7 @@ function toleranceOf(state: State): number | undefined {
   return Math.max(-1, voters.filter((voter) => isRunning(state, voter)).length - majorityOf(voters.length));
 }
 
-function courseOf(samples: number[]): Course | undefined {
+function trendOf(samples: number[]): Trend | undefined {
   const [now] = samples;
   return now === undefined ? undefined : { now, lowest: Math.min(...samples), after: samples.at(-1) ?? now };
 }
