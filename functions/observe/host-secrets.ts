@@ -1,17 +1,17 @@
-import type { HostConfig, HostFile, HostUser } from '../../lib/api/host-config.ts';
+import type { MachineSetup, MachineFile, MachineUser } from '../../lib/api/machine-setup.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 
 /** Replaces each reference to a Secret, in files and users, with that Secret's content. */
-export async function resolveSecrets<T extends HostConfig>(kube: KubeApi, namespace: string, host: T): Promise<T> {
+export async function resolveSecrets<T extends MachineSetup>(kube: KubeApi, namespace: string, host: T): Promise<T> {
   const read = async ({ name, key }: { name: string; key: string }, user: string): Promise<Buffer> => {
     const encoded = (await kube.get(SECRETS, { namespace, name }))?.data?.[key];
     if (encoded === undefined)
       throw new UserError(`${user} needs the key "${key}" of Secret "${name}", which does not exist.`);
     return Buffer.from(encoded, 'base64');
   };
-  const resolveFile = async ({ contentFrom, ...file }: HostFile): Promise<HostFile> => {
+  const resolveFile = async ({ contentFrom, ...file }: MachineFile): Promise<MachineFile> => {
     if (!contentFrom) return file;
     const content = await read(contentFrom.secret, `The file ${file.path}`);
     // A Secret may hold any bytes, and cloud-init must not take them for a template.
@@ -19,7 +19,7 @@ export async function resolveSecrets<T extends HostConfig>(kube: KubeApi, namesp
     if (file.encoding === 'gzip') return { ...file, encoding: 'gzip+base64', content: content.toString('base64') };
     return { ...file, content: content.toString() };
   };
-  const resolveUser = async ({ passwdFrom, ...user }: HostUser): Promise<HostUser> =>
+  const resolveUser = async ({ passwdFrom, ...user }: MachineUser): Promise<MachineUser> =>
     passwdFrom ? { ...user, passwd: (await read(passwdFrom.secret, `The user ${user.name}`)).toString().trim() } : user;
   return {
     ...host,

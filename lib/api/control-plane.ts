@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds } from './maintenance.ts';
+import { BackupPolicy, maintenanceStatus, Defragmentation, lifetimeSeconds } from './maintenance.ts';
 import { EtcdClusterSpec, MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,
@@ -139,7 +139,7 @@ export const ControlPlaneStatus = z.object({
     .optional()
     .describe("Progress of the cluster's initialization, which Cluster API reads."),
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
-  ...careStatus,
+  ...maintenanceStatus,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),
   versions: z
     .array(

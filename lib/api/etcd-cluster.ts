@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { BackupPolicy, careStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './maintenance.ts';
+import { BackupPolicy, maintenanceStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './maintenance.ts';
 import {
   Arg,
   bytes,
@@ -18,7 +18,7 @@ import {
   text,
   version,
 } from './fields.ts';
-import { commands, HostConfig } from './host-config.ts';
+import { commands, MachineSetup } from './machine-setup.ts';
 import { API_VERSION } from './names.ts';
 import { Remediation } from './remediation.ts';
 
@@ -39,7 +39,7 @@ const Install = z.object({
     .describe('SHA-256 of the archive. A machine refuses any other.'),
 });
 
-export const EtcdBootstrap = HostConfig.extend({
+export const EtcdBootstrap = MachineSetup.extend({
   install: Install.optional().describe('Where to get etcd when the image lacks `spec.version`.'),
   preEtcdCommands: commands('before etcd is set up'),
   postEtcdCommands: commands('once the etcd unit has been started, which may be before the member has joined'),
@@ -154,7 +154,7 @@ export const EtcdClusterStatus = z.object({
   clusterID: text(16).optional().describe("etcd's cluster ID, in hexadecimal."),
   endpoints: z.array(text(512)).optional().describe('The client URLs that API servers should use, sorted.'),
   members: z.array(MemberStatus).optional().describe("etcd's own member list."),
-  ...careStatus,
+  ...maintenanceStatus,
   recovery: z
     .object({
       since: timestamp().describe('When the quorum was lost.'),

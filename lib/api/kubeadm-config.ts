@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { KEY_ALGORITHMS } from '../pki/keys.ts';
 import { Arg, int32, text } from './fields.ts';
-import { commands, HostConfig } from './host-config.ts';
+import { commands, MachineSetup } from './machine-setup.ts';
 
 /** The part of Cluster API's KubeadmConfig spec (v1beta2) that Quorate honours, with the same names. */
 
@@ -157,7 +157,7 @@ const NodeSetup = z.object({
     .describe("kubeadm's timeouts."),
 });
 
-export const KubeadmConfigSpec = HostConfig.extend({
+export const KubeadmConfigSpec = MachineSetup.extend({
   clusterConfiguration: ClusterConfiguration.optional().describe(
     "Settings that all machines share, kept in the workload cluster's `kubeadm-config` ConfigMap.",
   ),

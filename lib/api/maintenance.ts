@@ -97,7 +97,7 @@ export const RecoveryChoice = z.object({
 });
 export type RecoveryChoice = z.infer<typeof RecoveryChoice>;
 
-export const careStatus = {
+export const maintenanceStatus = {
   lastBackup: z
     .object({
       name: text(253).describe('The name of the EtcdBackup.'),

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
-import type { HostFile } from '../api/host-config.ts';
+import type { MachineFile } from '../api/machine-setup.ts';
 import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
 import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
@@ -79,7 +79,7 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
  * cloud-init writes files before it creates users, unless they are deferred to just before `runcmd`. All entries for one
  * path are deferred together, which keeps their order.
  */
-function userFiles(files: HostFile[]): object[] {
+function userFiles(files: MachineFile[]): object[] {
   const deferred = new Set(files.filter(({ owner = 'root' }) => !/^root(:root)?$/.test(owner)).map(({ path }) => path));
   return files.map((file) => ({ ...cloudFile(file), defer: deferred.has(file.path) || undefined }));
 }

@@ -1,4 +1,4 @@
-import type { HostConfig, HostFile, HostUser } from '../api/host-config.ts';
+import type { MachineSetup, MachineFile, MachineUser } from '../api/machine-setup.ts';
 import { prune } from '../kube/prune.ts';
 
 /** Translates Cluster API's settings for users, files, disks and NTP to cloud-init's. */
@@ -15,7 +15,7 @@ export interface CloudFile {
 // cloud-init's own `inactive` is a number of days, and it ignores `true`. An expired account can't be used.
 const LONG_AGO = '1970-01-02';
 
-export function cloudFile({ path, owner, permissions, encoding, append, content = '' }: HostFile): CloudFile {
+export function cloudFile({ path, owner, permissions, encoding, append, content = '' }: MachineFile): CloudFile {
   return { path, owner, permissions, encoding, append, content };
 }
 
@@ -25,7 +25,7 @@ export function rootFile(path: string, permissions: string, content: string): Cl
 }
 
 /** All sections except files and commands, which depend on the kind of machine. */
-export function hostSections({ users, ntp, diskSetup, mounts }: HostConfig): object {
+export function hostSections({ users, ntp, diskSetup, mounts }: MachineSetup): object {
   const partitions = diskSetup?.partitions?.map(({ device, tableType, layout, overwrite }) => [
     device,
     { table_type: tableType, layout, overwrite },
@@ -43,7 +43,7 @@ export function hostSections({ users, ntp, diskSetup, mounts }: HostConfig): obj
   });
 }
 
-function cloudUser(user: HostUser): object {
+function cloudUser(user: MachineUser): object {
   return {
     name: user.name,
     passwd: user.passwd,

@@ -1,4 +1,4 @@
-import type { HostConfig } from '../../../lib/api/host-config.ts';
+import type { MachineSetup } from '../../../lib/api/machine-setup.ts';
 import type { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
@@ -29,7 +29,7 @@ export function kubeadmErrors(spec: KubeadmConfigSpec = {}): ValidationError[] {
 }
 
 /** An error shows the path or the name, because the content may be secret. */
-export function contentSourceErrors(field: string, { files = [], users = [] }: HostConfig = {}): ValidationError[] {
+export function contentSourceErrors(field: string, { files = [], users = [] }: MachineSetup = {}): ValidationError[] {
   const both = (list: string, value: string, key: string): ValidationError => ({
     field: `${field}.${list}`,
     value,

@@ -4,7 +4,7 @@ import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { CONFIGURATION } from './common.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import { stackedVersionErrors } from './stacked-etcd-version.ts';
-import { fromStoredSpec, machineVersions, versionChangeFaults } from '../versions.ts';
+import { fromStoredSpec, machineVersions, versionChangeErrors } from './versions.ts';
 
 /** The rules that compare a ControlPlane with the stored one. */
 export function updateErrors(
@@ -14,7 +14,7 @@ export function updateErrors(
 ): ValidationError[] {
   const hasMachines = (machines?.length ?? stored.status?.replicas ?? 0) > 0;
   const running = machines ? machineVersions(machines) : fromStoredSpec(stored.spec.version);
-  const kubernetes = versionChangeFaults(
+  const kubernetes = versionChangeErrors(
     'Kubernetes',
     'spec.version',
     { from: stored.spec.version, to: spec.version },

@@ -18,7 +18,7 @@ import { CONFIGURATION, flagErrors, machineMetadataErrors, nameErrors, replicaEr
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-etcd-version.ts';
 import { clientTlsErrors } from './tls-flags.ts';
-import { unsupportedErrors, versionFormatErrors } from '../versions.ts';
+import { unsupportedErrors, versionFormatErrors } from './versions.ts';
 
 const STACKED_BACKUP = 'spec.stackedEtcd.backup';
 

@@ -10,12 +10,12 @@ import { hasPublished } from '../mutation/etcd-cluster.ts';
 import { memberTlsErrors } from './tls-flags.ts';
 import {
   fromStoredSpec,
-  onMembers,
+  memberVersions,
   unsupportedErrors,
-  versionChangeFaults,
+  versionChangeErrors,
   versionFormatErrors,
   type Running,
-} from '../versions.ts';
+} from './versions.ts';
 
 export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined): ValidationError[] {
   const errors = newErrors(errorsOf, written, baselineOf(written, stored));
@@ -24,7 +24,7 @@ export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | 
   return [
     ...errors,
     ...lateAdoptionErrors(written, stored),
-    ...versionChangeFaults('etcd', 'spec.version', change, runningVersions(stored)),
+    ...versionChangeErrors('etcd', 'spec.version', change, runningVersions(stored)),
   ];
 }
 
@@ -66,6 +66,6 @@ function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): Validat
 }
 
 function runningVersions(stored: EtcdCluster): Running[] {
-  const reported = onMembers(stored.status?.members);
+  const reported = memberVersions(stored.status?.members);
   return reported.length === 0 && hasPublished(stored) ? fromStoredSpec(stored.spec.version) : reported;
 }

@@ -3,7 +3,7 @@ import { releaseIn } from '../../../lib/api/versions.ts';
 import { defaultStackedEtcd } from '../../../lib/kubeadm/etcd-versions.ts';
 import { CONFIGURATION } from './common.ts';
 import type { ValidationError } from '../review/validation-error.ts';
-import { fromStoredSpec, onMembers, versionChangeFaults, type Running } from '../versions.ts';
+import { fromStoredSpec, memberVersions, versionChangeErrors, type Running } from './versions.ts';
 
 /** The version of stacked etcd is that in `imageTag`. Without a tag, kubeadm picks it by the version of Kubernetes. */
 
@@ -20,7 +20,7 @@ export function stackedVersionErrors(
 ): ValidationError[] {
   const [before, tag] = [stored.spec, spec].map(imageTagOf);
   if (etcdMode(spec) !== 'stacked' || (tag !== undefined && tag === before)) return [];
-  const reported = onMembers(stored.status?.etcdMembers);
+  const reported = memberVersions(stored.status?.etcdMembers);
   const members = reported.length > 0 || servers.length === 0 || tag === before ? reported : specifiedEtcd(stored.spec);
   if (members.length === 0) return [];
   if (tag !== undefined) return tagErrors(tag, members);
@@ -32,7 +32,7 @@ export function stackedVersionErrors(
     return [];
   const location =
     before === undefined ? { field: 'spec.version', value: spec.version } : { field: IMAGE_TAG, value: null };
-  return versionChangeFaults('etcd', IMAGE_TAG, { to: `${minor}.0` }, members).map(({ advice }) => ({
+  return versionChangeErrors('etcd', IMAGE_TAG, { to: `${minor}.0` }, members).map(({ advice }) => ({
     ...location,
     advice: `makes kubeadm run etcd ${minor}, which ${advice} Set ${IMAGE_TAG} to choose etcd's version yourself.`,
   }));
@@ -40,7 +40,7 @@ export function stackedVersionErrors(
 
 function tagErrors(tag: string, members: Running[]): ValidationError[] {
   const to = releaseIn(tag);
-  if (to) return versionChangeFaults('etcd', IMAGE_TAG, { to }, members).map((error) => ({ ...error, value: tag }));
+  if (to) return versionChangeErrors('etcd', IMAGE_TAG, { to }, members).map((error) => ({ ...error, value: tag }));
   const advice =
     "does not show etcd's version, so Quorate can't check that the running etcd can be upgraded to it. " +
     'Use a tag with all three numbers in it, such as 3.6.5-0.';

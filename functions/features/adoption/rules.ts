@@ -4,7 +4,7 @@ import { ANNOTATION, secretName, type SecretPurpose } from '../../../lib/api/nam
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
 import { canFollow, etcdVersion } from '../../../lib/api/versions.ts';
 import { normalizeEndpoints } from '../../../lib/etcd/endpoints.ts';
-import { onMembers, versionChangeFaults } from '../../admission/versions.ts';
+import { memberVersions, versionChangeErrors } from '../../admission/validation/versions.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { hasDeadline } from '../../model/drift.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
@@ -58,7 +58,7 @@ function obstacleToAdoption({ world, owner, machines, membersWithoutMachine }: E
   const version = members.find((each) => each.version && !canFollow(each.version, owner.spec.version))?.version;
   if (version !== undefined)
     return `First set spec.version to the minor version that runs, ${version}, or to the next.`;
-  const [tooEarly] = versionChangeFaults('etcd', 'spec.version', { to: owner.spec.version }, onMembers(members));
+  const [tooEarly] = versionChangeErrors('etcd', 'spec.version', { to: owner.spec.version }, memberVersions(members));
   if (tooEarly) return `First correct spec.version, which ${tooEarly.advice}`;
   // Behind another name, such as a load balancer's, Quorate could not tell which members an API server needs.
   const used = [

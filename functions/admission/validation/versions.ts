@@ -1,9 +1,9 @@
-import type { Machine } from '../../lib/api/cluster-api.ts';
-import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { etcdVersion, isOlder, releaseIn, VERSION_PATTERN } from '../../lib/api/versions.ts';
-import { isDeleting } from '../../lib/kube/objects.ts';
-import type { ValidationError } from './review/validation-error.ts';
-import { hasBooted } from './review/affected-machines.ts';
+import type { Machine } from '../../../lib/api/cluster-api.ts';
+import type { MemberStatus } from '../../../lib/api/etcd-cluster.ts';
+import { etcdVersion, isOlder, releaseIn, VERSION_PATTERN } from '../../../lib/api/versions.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import type { ValidationError } from '../review/validation-error.ts';
+import { hasBooted } from '../review/affected-machines.ts';
 
 /**
  * Which version may follow which. A new version is compared with those that are running, not with the stored spec, so a
@@ -44,7 +44,7 @@ export function machineVersions(machines: Machine[]): Running[] {
   }));
 }
 
-export function onMembers(members: Pick<MemberStatus, 'id' | 'machine' | 'version'>[] = []): Running[] {
+export function memberVersions(members: Pick<MemberStatus, 'id' | 'machine' | 'version'>[] = []): Running[] {
   return members.flatMap(({ id, machine, version }) =>
     version === undefined ? [] : { version, source: `member ${machine ?? id} runs` },
   );
@@ -68,7 +68,7 @@ export function unsupportedErrors(program: Program, field: string, text = ''): V
   return [{ field, value: text, advice: `is not a version of ${program}, whose versions start with ${major}.` }];
 }
 
-export function versionChangeFaults(
+export function versionChangeErrors(
   program: Program,
   field: string,
   { from = '', to = '' }: { from?: string; to?: string },

@@ -9,7 +9,7 @@ const FromSecret = z.object({
     .describe('The Secret to read when a machine is made.'),
 });
 
-export const HostFile = z.object({
+export const MachineFile = z.object({
   path: text(512).describe('Absolute path on the machine.'),
   owner: text().optional().describe('Such as `root:root`.'),
   permissions: text(16).optional().describe('In octal, such as `0640`.'),
@@ -18,9 +18,9 @@ export const HostFile = z.object({
   content: text(10_240).optional().describe('The content. It may use `{{ ds.meta_data.… }}`.'),
   contentFrom: FromSecret.optional().describe('Takes the content from a Secret instead.'),
 });
-export type HostFile = z.infer<typeof HostFile>;
+export type MachineFile = z.infer<typeof MachineFile>;
 
-export const HostUser = z.object({
+export const MachineUser = z.object({
   name: text().describe('Login name.'),
   gecos: text().optional().describe('Full name or comment.'),
   groups: text().optional().describe('Further groups, separated by commas.'),
@@ -34,7 +34,7 @@ export const HostUser = z.object({
   sudo: text().optional().describe('A sudoers rule.'),
   sshAuthorizedKeys: z.array(text(2048)).max(100).optional().describe('Public keys that may log in.'),
 });
-export type HostUser = z.infer<typeof HostUser>;
+export type MachineUser = z.infer<typeof MachineUser>;
 
 const Partition = z.object({
   device: text().describe('The disk.'),
@@ -60,10 +60,10 @@ export const commands = (when: string): z.ZodOptional<z.ZodArray<z.ZodString>> =
     .optional()
     .describe(`Shell commands to run ${when}. They may use \`{{ ds.meta_data.… }}\`.`);
 
-export const HostConfig = z.object({
+export const MachineSetup = z.object({
   format: z.enum(['cloud-config']).optional().describe('Format of the bootstrap data. The default is `cloud-config`.'),
-  files: z.array(HostFile).max(200).optional().describe('Files to write.'),
-  users: z.array(HostUser).max(100).optional().describe('Users to create.'),
+  files: z.array(MachineFile).max(200).optional().describe('Files to write.'),
+  users: z.array(MachineUser).max(100).optional().describe('Users to create.'),
   bootCommands: commands('early in every boot'),
   ntp: z
     .object({
@@ -85,4 +85,4 @@ export const HostConfig = z.object({
     .optional()
     .describe('Mounts, each as the fields of an fstab line.'),
 });
-export type HostConfig = z.infer<typeof HostConfig>;
+export type MachineSetup = z.infer<typeof MachineSetup>;
