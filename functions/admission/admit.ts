@@ -3,14 +3,14 @@ import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANE_TEMPLATES } from '../../lib/api/control-plane-template.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { clusterNameOf } from '../model/world.ts';
 import { deletionErrors } from './deletion/protection.ts';
 import { mutateControlPlane } from './mutation/control-plane.ts';
 import { withEtcdReference } from './mutation/defaults.ts';
 import { mutateEtcdCluster } from './mutation/etcd-cluster.ts';
-import { etcdNamedBy, mutateKubeadmControlPlane, optInErrors } from './mutation/kubeadm-control-plane.ts';
+import { etcdNamedBy, mutateKubeadmControlPlane } from './mutation/kubeadm-control-plane.ts';
 import {
   patchResponse,
   validationResponse,
@@ -24,6 +24,7 @@ import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from '.
 import { validateControlPlane } from './validation/control-plane.ts';
 import { etcdTemplateErrors } from './validation/etcd-cluster-template.ts';
 import { validateEtcdCluster } from './validation/etcd-cluster.ts';
+import { validateKubeadmControlPlane } from './validation/kubeadm-control-plane.ts';
 import { schemaErrors } from './validation/schema.ts';
 import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
 import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
@@ -81,11 +82,10 @@ async function admitKubeadm(
   const stored = isKubeadmControlPlane(oldObject) ? oldObject : undefined;
   const name = etcdNamedBy(written);
   const etcd = name ? await lookup.get(ETCD_CLUSTERS, name) : undefined;
-  const errors = optInErrors(written, stored, etcd);
+  const errors = validateKubeadmControlPlane(written, stored, etcd);
   if (errors.length > 0) return validationResponse(errors);
   const mutated = mutateKubeadmControlPlane(written, stored, etcd);
-  const view = asControlPlane(mutated);
-  const warnings = view ? controlPlaneWarnings(view, asControlPlane(stored), etcd) : [];
+  const warnings = controlPlaneWarnings(mutated, stored, etcd);
   return { ...validationResponse([], warnings), ...patchResponse(written, mutated) };
 }
 
@@ -142,4 +142,4 @@ async function validateDeletion(
 }
 
 const clusterOf = (object: ControlPlane | EtcdCluster): string =>
-  'clusterName' in object.spec ? object.spec.clusterName : clusterNameOf(object);
+  object.kind === 'EtcdCluster' ? object.spec.clusterName : clusterNameOf(object);

@@ -1,7 +1,6 @@
 import { UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
-import { etcdMode, specEndpoints, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
+import { etcdEndpointsOf, etcdModeOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { normalizeEndpoint, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
@@ -26,13 +25,13 @@ export function memberView({ failureDomain, retiring = false, ...member }: Membe
   return { ...member, name: member.machine ?? member.endpoint, zone, retiring, outdated: isOutdated(machine) };
 }
 
-export function apiServerView(machine: Machine, controlPlane: ControlPlane, members: MemberView[]): ApiServerView {
+export function apiServerView(machine: Machine, controlPlane: AnyControlPlane, members: MemberView[]): ApiServerView {
   const own = machineView(machine);
   // A Node can be Ready while its API server is dead.
   const isUnhealthy = own.phase === 'Ready' && controlPlane.status?.unhealthyMachines?.includes(own.name);
   const server = { ...own, phase: isUnhealthy ? 'Unready' : own.phase, version: machine.spec.version };
   const idsOf = (isUsed: (member: MemberView) => boolean): string[] => members.filter(isUsed).map(({ id }) => id);
-  if (etcdMode(controlPlane.spec) === 'stacked')
+  if (etcdModeOf(controlPlane) === 'stacked')
     return { ...server, uses: idsOf((member) => member.machine === server.name) };
   const endpoints = endpointsOf(machine, controlPlane);
   const uses = endpoints && idsOf(({ endpoint }) => endpoints.includes(normalizeEndpoint(endpoint)));
@@ -42,7 +41,8 @@ export function apiServerView(machine: Machine, controlPlane: ControlPlane, memb
 function endpointsOf(machine: Machine, controlPlane: AnyControlPlane): string[] | undefined {
   const recorded = machine.metadata.annotations?.[ANNOTATION.etcdEndpoints];
   if (recorded) return normalizeEndpoints(recorded.split(','));
-  // A KubeadmControlPlane records them only in KubeadmConfigs, which may hold secrets and so are not read.
+  // A KubeadmControlPlane records the endpoints only in its KubeadmConfigs, which are not read because they may hold
+  // secrets. An up-to-date Machine has those of the spec.
   const matchesSpec = isKubeadm(controlPlane) && findCondition(machine, UP_TO_DATE)?.status === 'True';
-  return matchesSpec ? specEndpoints(controlPlane.spec) : undefined;
+  return matchesSpec ? etcdEndpointsOf(controlPlane) : undefined;
 }

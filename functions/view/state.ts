@@ -1,4 +1,4 @@
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import type { ClusterView, OwnerView, State, WaitView } from './cluster-view.ts';
 
 type Details = Omit<ClusterView, 'state' | 'rank' | 'summary'>;
@@ -9,14 +9,18 @@ export function overallState(details: Details): { state: State; summary: string 
     const wait = details.waits.find((each) => each.needs === needs);
     return wait && (wait.message || wait.reason);
   };
+  // Quorate watches the health of a ControlPlane's machines. Of a KubeadmControlPlane it knows only the counts.
+  const { controlPlane } = details;
+  const [managed, kubeadm] =
+    controlPlane?.kind === KUBEADM_CONTROL_PLANES.kind ? [undefined, controlPlane] : [controlPlane];
   const [warning] = details.warnings;
   const candidates: [State, string | undefined][] = [
     ['Down', outage(details)],
     ['Blocked', waiting('person')],
-    ['Degraded', degradation(details)],
+    ['Degraded', degradation(details, managed)],
     ['Warning', warning && (warning.message || warning.reason)],
     ['Paused', waiting('pause')],
-    ['Working', waiting('time') ?? kubeadmRollout(details)],
+    ['Working', waiting('time') ?? (kubeadm && kubeadmRollout(kubeadm))],
   ];
   const [state = 'Settled', summary = ''] = candidates.find(([, why]) => why !== undefined) ?? [];
   return { state, summary };
@@ -33,10 +37,10 @@ function outage({ controlPlane, etcd, quorum }: Details): string | undefined {
   return isDown(controlPlane) ? 'The API does not answer.' : undefined;
 }
 
-function degradation({ mode, controlPlane, etcd, members, waits }: Details): string | undefined {
+function degradation({ mode, controlPlane, etcd, members, waits }: Details, managed?: OwnerView): string | undefined {
   if (!isInService(etcd ?? controlPlane)) return undefined;
   if (etcd?.unreachable) return "Quorate can't reach etcd.";
-  if (controlPlane?.unreachable && !isKubeadm(controlPlane)) return "Quorate can't reach the API.";
+  if (managed?.unreachable) return "Quorate can't reach the API.";
   // A stacked member becomes a voter before its Machine reports an address, and Quorate can't reach it until then.
   const isJoining =
     mode === 'stacked' && waits.some(({ reason }) => ['MachineBooting', 'MachineJoining'].includes(reason));
@@ -45,19 +49,16 @@ function degradation({ mode, controlPlane, etcd, members, waits }: Details): str
   );
   if (unhealthyVoters.length > 0) return `Unhealthy in etcd: ${unhealthyVoters.map(({ name }) => name).join(', ')}.`;
   const unhealthy = waits.find(({ reason }) => reason === 'MachineUnhealthy');
-  if (unhealthy || !isInService(controlPlane) || isKubeadm(controlPlane)) return unhealthy?.message;
+  if (unhealthy || !isInService(managed)) return unhealthy?.message;
   // Unready machines are normal while one is being added or removed. During a pause they are not, so report them.
-  const { kind, ready, existing, desired } = controlPlane;
+  const { kind, ready, existing, desired } = managed;
   const isBusy = waits.some((wait) => wait.kind === kind && wait.needs === 'time');
   return isBusy || ready >= Math.min(existing, desired)
     ? undefined
     : `${ready} of ${existing} API servers are healthy.`;
 }
 
-/** Quorate reports no progress for the machines of a KubeadmControlPlane. */
-function kubeadmRollout({ controlPlane }: Details): string | undefined {
-  if (!controlPlane || !isKubeadm(controlPlane)) return undefined;
-  const { desired, existing, ready, upToDate } = controlPlane;
+function kubeadmRollout({ desired, existing, ready, upToDate }: OwnerView): string | undefined {
   if ([existing, ready, upToDate].every((count) => count === desired)) return undefined;
   return `The KubeadmControlPlane has ${existing} of ${desired} machines: ${ready} ready, ${upToDate} up to date.`;
 }

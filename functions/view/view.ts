@@ -1,8 +1,7 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
-import { etcdMode, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { asControlPlane, isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
+import { etcdClusterNameOf, etcdModeOf, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { clusterNameOf, type Owner } from '../model/world.ts';
@@ -43,7 +42,7 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
   const recovery = etcd?.status?.recovery;
   const details = {
-    mode: controlPlane ? etcdMode(controlPlane.spec) : 'managed',
+    mode: controlPlane ? etcdModeOf(controlPlane) : 'managed',
     controlPlane: controlPlane && ownerView(controlPlane),
     etcd: etcd && ownerView(etcd),
     apiServers: controlPlane ? labelled(LABEL.controlPlane).map((m) => apiServerView(m, controlPlane, members)) : [],
@@ -65,17 +64,17 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
   return { namespace, name, state, rank: STATES.indexOf(state), summary, ...details };
 }
 
-function ownersAmong(objects: Viewed[]): { controlPlane?: ControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
+function ownersAmong(objects: Viewed[]): { controlPlane?: AnyControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
   const owners = objects.filter((object): object is Owner => !isMachine(object)).sort(oldestFirst);
-  const [controlPlane] = owners.flatMap((owner) => {
-    if (owner.kind === 'EtcdCluster') return [];
-    return (isKubeadm(owner) ? asControlPlane(owner) : owner) ?? [];
-  });
+  // A KubeadmControlPlane counts only if it uses an EtcdCluster.
+  const controlPlane = owners
+    .filter((owner) => owner.kind !== 'EtcdCluster')
+    .find((owner) => owner.kind === 'ControlPlane' || etcdModeOf(owner) === 'managed');
   const all = owners.filter((owner) => owner.kind === 'EtcdCluster');
-  if (controlPlane && etcdMode(controlPlane.spec) !== 'managed') return { controlPlane, unused: all };
+  if (controlPlane && etcdModeOf(controlPlane) !== 'managed') return { controlPlane, unused: all };
   const etcd =
     all.find(({ metadata }) => metadata.finalizers?.includes(FINALIZER)) ??
-    all.find(({ metadata }) => metadata.name === controlPlane?.spec.etcdClusterRef?.name) ??
+    all.find(({ metadata }) => metadata.name === etcdClusterNameOf(controlPlane)) ??
     all[0];
   return { controlPlane, etcd, unused: all.filter((other) => other !== etcd) };
 }

@@ -182,3 +182,8 @@ export function withEndpoints(spec: ControlPlaneSpec, endpoints: readonly string
   const clusterConfiguration = { ...kubeadm?.clusterConfiguration, etcd: { ...etcd, external } };
   return { ...spec, kubeadmConfigSpec: { ...kubeadm, clusterConfiguration } };
 }
+
+/** Returns the spec with its external etcd, if it has one, in the form that `withEndpoints` gives. */
+export function normalizeEtcd(spec: ControlPlaneSpec): ControlPlaneSpec {
+  return etcdMode(spec) === 'stacked' ? spec : withEndpoints(spec, specEndpoints(spec));
+}

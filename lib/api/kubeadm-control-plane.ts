@@ -3,7 +3,6 @@ import { resource } from '../kube/resources.ts';
 import {
   etcdMode,
   specEndpoints,
-  withEndpoints,
   type ControlPlane,
   type ControlPlaneSpec,
   type ControlPlaneStatus,
@@ -28,7 +27,7 @@ export const KUBEADM_CONTROL_PLANES = resource<KubeadmControlPlane>(
   'KubeadmControlPlane',
 );
 
-/** Its schema wants an endpoint from the start. No name under `.invalid` ever resolves. */
+/** A KubeadmControlPlane's schema requires an endpoint before etcd has one. No name under `.invalid` ever resolves. */
 export const PLACEHOLDER_ENDPOINT = 'https://waiting-for-etcd.invalid:2379';
 
 export const isKubeadm = (object: { kind: string } | undefined): object is KubeadmControlPlane =>
@@ -37,23 +36,16 @@ export const isKubeadm = (object: { kind: string } | undefined): object is Kubea
 /** The name of the EtcdCluster that a control plane uses. A KubeadmControlPlane opts in to one with a label. */
 export function etcdClusterNameOf(controlPlane: AnyControlPlane | undefined): string | undefined {
   if (!isKubeadm(controlPlane)) return controlPlane?.spec.etcdClusterRef?.name;
-  // One with stacked etcd can only have been labelled while the webhook was away, and must not be given other data.
+  // A KubeadmControlPlane with stacked etcd can only have got the label by bypassing the webhook. It must not be
+  // pointed at other data.
   return etcdMode(controlPlane.spec) === 'stacked' ? undefined : controlPlane.metadata.labels?.[LABEL.usesEtcd];
 }
 
 export const etcdModeOf = (controlPlane: AnyControlPlane): EtcdMode =>
   etcdClusterNameOf(controlPlane) === undefined ? etcdMode(controlPlane.spec) : 'managed';
 
-/** The endpoints of external etcd in its spec, without the placeholder. */
+/** The external etcd endpoints in a control plane's spec, without the placeholder. */
 export function etcdEndpointsOf(controlPlane: AnyControlPlane | undefined): string[] {
   const endpoints = controlPlane ? specEndpoints(controlPlane.spec) : [];
   return isKubeadm(controlPlane) ? endpoints.filter((endpoint) => endpoint !== PLACEHOLDER_ENDPOINT) : endpoints;
-}
-
-/** The ControlPlane that it amounts to for admission, if it has opted in. This is for reading, never for storing. */
-export function asControlPlane(kubeadm: KubeadmControlPlane | undefined): ControlPlane | undefined {
-  const name = etcdClusterNameOf(kubeadm);
-  if (!kubeadm || name === undefined) return undefined;
-  const spec = { ...withEndpoints(kubeadm.spec, etcdEndpointsOf(kubeadm)), etcdClusterRef: { name } };
-  return { ...kubeadm, spec } as unknown as ControlPlane;
 }

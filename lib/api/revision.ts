@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { prune } from '../kube/prune.ts';
-import { etcdMode, specEndpoints, withEndpoints, type ControlPlaneSpec } from './control-plane.ts';
+import { normalizeEtcd, type ControlPlaneSpec } from './control-plane.ts';
 import type { EtcdClusterSpec } from './etcd-cluster.ts';
 import { etcdVersion, kubernetesVersion } from './versions.ts';
 
@@ -23,7 +23,7 @@ const DEFAULTS: Readonly<Record<string, unknown>> = {
 const IGNORED = ['kubeadm.clusterConfiguration.caCertificateValidityPeriodDays', 'kubeadm.clusterConfiguration.dns'];
 
 export function controlPlaneRevision(given: ControlPlaneSpec): string {
-  const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, specEndpoints(given));
+  const spec = normalizeEtcd(given);
   return hash({
     version: kubernetesVersion(spec.version),
     infrastructure: spec.machineTemplate.spec.infrastructureRef,

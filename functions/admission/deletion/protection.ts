@@ -1,12 +1,13 @@
 import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
-import { specEndpoints, type ControlPlane } from '../../../lib/api/control-plane.ts';
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { etcdClusterNameOf, etcdEndpointsOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { clientUrl } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting, isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import type { ClusterObjects } from '../review/lookup.ts';
-import { affectedMachines } from '../review/affected-machines.ts';
+import { machinesOf } from '../review/affected-machines.ts';
 
 /** Refuses the deletion of a ControlPlane or an EtcdCluster that a live cluster depends on. */
 
@@ -53,21 +54,18 @@ function etcdInUseProblems(etcd: EtcdCluster, related: ClusterObjects | undefine
   if (!related) return [UNCHECKED];
   const { controlPlanes, machines } = related;
   // An EtcdCluster that has not yet adopted its etcd has no Machines, so deleting it destroys no member.
-  const { own } = affectedMachines(etcd, machines);
+  const own = machinesOf(etcd, machines);
   const members = own.length > 0 ? (etcd.status?.members ?? []) : [];
   // Use the Machines' addresses too, because status may have been wiped, and lists no members while none answers.
   const addresses = own.flatMap(({ status }) => status?.addresses ?? []);
   const endpoints = [...members.map(({ endpoint }) => endpoint), ...addresses.map(({ address }) => clientUrl(address))];
-  const uses = ({ spec }: ControlPlane): boolean =>
-    spec.etcdClusterRef?.name === etcd.metadata.name ||
-    specEndpoints(spec).some((endpoint) => endpoints.includes(endpoint));
+  const uses = (plane: AnyControlPlane): boolean =>
+    etcdClusterNameOf(plane) === etcd.metadata.name ||
+    etcdEndpointsOf(plane).some((endpoint) => endpoints.includes(endpoint));
+  const keepsMachines = (plane: AnyControlPlane): boolean =>
+    !isDeleting(plane) || (plane.kind === 'ControlPlane' && plane.spec.deletionPolicy === 'Orphan');
   return controlPlanes
-    .filter(
-      (plane) =>
-        uses(plane) &&
-        (!isDeleting(plane) || plane.spec.deletionPolicy === 'Orphan') &&
-        affectedMachines(plane, machines).own.length > 0,
-    )
+    .filter((plane) => uses(plane) && keepsMachines(plane) && machinesOf(plane, machines).length > 0)
     .map(
       ({ kind, metadata }) =>
         `holds the data of the ${kind} ${metadata.name}, which has machines. ` +

@@ -1,17 +1,11 @@
-import {
-  etcdMode,
-  specEndpoints,
-  withEndpoints,
-  type ControlPlane,
-  type ControlPlaneSpec,
-} from '../../../lib/api/control-plane.ts';
+import { normalizeEtcd, type ControlPlane, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import type { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import { kubernetesVersion } from '../../../lib/api/versions.ts';
 
 /** A default must never change a revision hash, because writing it would then replace the machines. */
 
 export function defaultControlPlane(given: ControlPlaneSpec): ControlPlaneSpec {
-  const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, specEndpoints(given));
+  const spec = normalizeEtcd(given);
   const strategy = spec.rollout?.strategy;
   const rollingUpdate = { maxSurge: 1, ...strategy?.rollingUpdate };
   return {

@@ -1,8 +1,8 @@
 import type { Machine } from '../../../lib/api/cluster-api.ts';
-import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
-import { hasAnnotation, type KubeObject } from '../../../lib/kube/objects.ts';
+import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import type { MachineOwner, Owner } from '../../model/world.ts';
 
 /** The Machines that a write may replace. */
 export interface AffectedMachines {
@@ -11,17 +11,26 @@ export interface AffectedMachines {
   clients: Machine[];
 }
 
-export function affectedMachines({ kind, metadata: { name } }: KubeObject, machines: Machine[]): AffectedMachines {
-  const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => metadata.labels?.[label] === name);
-  const ofKubeadm = ({ metadata }: Machine): boolean => metadata.ownerReferences?.some(isKubeadm) ?? false;
-  // A KubeadmControlPlane may shorten its name in the label, so its Machines are found by their owner.
-  const isOwner = (owner: { kind: string; name: string }): boolean => owner.kind === kind && owner.name === name;
-  if (isKubeadm({ kind }))
-    return { own: machines.filter(({ metadata }) => metadata.ownerReferences?.some(isOwner)), clients: [] };
-  if (kind !== ETCD_CLUSTERS.kind) return { own: labelled(LABEL.controlPlaneName), clients: [] };
-  const own = labelled(LABEL.etcdCluster);
-  const clients = machines.filter((machine) => hasAnnotation(machine, ANNOTATION.etcdEndpoints) || ofKubeadm(machine));
-  return { own, clients: own.length > 0 ? clients : [] };
+export function machinesOf({ kind, metadata: { name } }: Owner, machines: Machine[]): Machine[] {
+  const isOwn = ({ metadata: { labels, ownerReferences = [] } }: Machine): boolean => {
+    switch (kind) {
+      case 'EtcdCluster':
+        return labels?.[LABEL.etcdCluster] === name;
+      case 'ControlPlane':
+        return labels?.[LABEL.controlPlaneName] === name;
+      // It may shorten its name in the label.
+      case 'KubeadmControlPlane':
+        return ownerReferences.some((owner) => owner.kind === kind && owner.name === name);
+    }
+  };
+  return machines.filter(isOwn);
+}
+
+export function affectedMachines(owner: MachineOwner, machines: Machine[]): AffectedMachines {
+  const own = machinesOf(owner, machines);
+  const isClient = (machine: Machine): boolean =>
+    hasAnnotation(machine, ANNOTATION.etcdEndpoints) || (machine.metadata.ownerReferences ?? []).some(isKubeadm);
+  return { own, clients: owner.kind === 'EtcdCluster' && own.length > 0 ? machines.filter(isClient) : [] };
 }
 
 /**

@@ -1,6 +1,6 @@
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plane.ts';
-import { asControlPlane, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
+import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
@@ -14,7 +14,7 @@ const NAMESPACES = resource('v1', 'Namespace');
 export interface ClusterObjects {
   namespace?: KubeObject;
   cluster?: Cluster;
-  controlPlanes: ControlPlane[];
+  controlPlanes: AnyControlPlane[];
   /** The Cluster's Machines, worker nodes included. */
   machines: Machine[];
 }
@@ -41,7 +41,7 @@ export class Lookup {
     return this.#attempt(`the ${kind.kind}`, () => this.#kube.get(kind, { namespace, name }));
   }
 
-  controlPlanes(): Promise<ControlPlane[] | undefined> {
+  controlPlanes(): Promise<AnyControlPlane[] | undefined> {
     return this.#attempt('the control planes', () => this.#controlPlanes());
   }
 
@@ -69,13 +69,13 @@ export class Lookup {
   }
 
   /** A KubeadmControlPlane without Quorate's label counts too, since it may still have the endpoints of an EtcdCluster. */
-  async #controlPlanes(): Promise<ControlPlane[]> {
+  async #controlPlanes(): Promise<AnyControlPlane[]> {
     const namespace = this.#namespace;
     const [own, kubeadm] = await Promise.all([
       this.#kube.list(CONTROL_PLANES, { namespace }),
       this.#kube.list(KUBEADM_CONTROL_PLANES, { namespace }).catch(emptyIfNotInstalled),
     ]);
-    return [...own, ...kubeadm.map((each) => asControlPlane(each) ?? (each as unknown as ControlPlane))];
+    return [...own, ...kubeadm];
   }
 
   #machines(label: string, value: string): Promise<Machine[]> {

@@ -19,13 +19,15 @@ export function nameErrors({ metadata: { name } }: KubeObject): ValidationError[
   return [{ field: 'metadata.name', value: name, advice }];
 }
 
-export function replicaErrors(replicas: number, areMembers: boolean): ValidationError[] {
-  const error = (advice: string): ValidationError[] => [
-    { field: 'spec.replicas', value: replicas, advice, inCrd: true },
-  ];
-  if (replicas < 1) return error('must be at least 1. To stop every machine, delete the Cluster.');
-  if (!areMembers || replicas % 2 !== 0) return [];
-  return error(format(RULE_MESSAGES.evenMembers, replicas - 1, replicas + 1));
+export function replicaErrors(replicas = 1): ValidationError[] {
+  const advice = 'must be at least 1. To stop every machine, delete the Cluster.';
+  return replicas < 1 ? [{ field: 'spec.replicas', value: replicas, advice, inCrd: true }] : [];
+}
+
+export function memberCountErrors(replicas = 1): ValidationError[] {
+  if (replicas < 1 || replicas % 2 !== 0) return replicaErrors(replicas);
+  const advice = format(RULE_MESSAGES.evenMembers, replicas - 1, replicas + 1);
+  return [{ field: 'spec.replicas', value: replicas, advice, inCrd: true }];
 }
 
 export function flagErrors(

@@ -33,7 +33,8 @@ export function updateErrors(
 }
 
 function movedEtcdErrors(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachines: boolean): ValidationError[] {
-  const changesTopology = (etcdMode(spec) === 'stacked') !== (etcdMode(old) === 'stacked');
+  const [isStacked, wasStacked] = [spec, old].map((each) => etcdMode(each) === 'stacked');
+  const changesTopology = isStacked !== wasStacked;
   if (!changesTopology && (!hasMachines || describeEtcd(spec) === describeEtcd(old) || handsOverSameEtcd(spec, old)))
     return [];
   const advice =
@@ -42,7 +43,7 @@ function movedEtcdErrors(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachi
   const location =
     spec.etcdClusterRef || old.etcdClusterRef
       ? { field: 'spec.etcdClusterRef', value: spec.etcdClusterRef ?? null }
-      : { field: `${CONFIGURATION}.etcd.external`, value: etcdMode(spec) === 'stacked' ? null : 'set' };
+      : { field: `${CONFIGURATION}.etcd.external`, value: isStacked ? null : 'set' };
   return [{ ...location, advice, inCrd: changesTopology }];
 }
 

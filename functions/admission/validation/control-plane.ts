@@ -14,7 +14,14 @@ import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
 import { kubeadmErrors } from './bootstrap.ts';
 import { updateErrors } from './control-plane-update.ts';
-import { CONFIGURATION, flagErrors, machineMetadataErrors, nameErrors, replicaErrors } from './common.ts';
+import {
+  CONFIGURATION,
+  flagErrors,
+  machineMetadataErrors,
+  memberCountErrors,
+  nameErrors,
+  replicaErrors,
+} from './common.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-etcd-version.ts';
 import { clientTlsErrors } from './tls-flags.ts';
@@ -34,23 +41,28 @@ export function validateControlPlane(
   ];
 }
 
-const ETCD_MODE_RULES: Record<EtcdMode, ((spec: ControlPlaneSpec) => ValidationError[])[]> = {
-  stacked: [surgeErrors, (spec) => backupErrors(STACKED_BACKUP, spec.stackedEtcd?.backup)],
-  managed: [localEtcdErrors, unusedBackupErrors],
-  unmanaged: [localEtcdErrors, endpointErrors, unusedBackupErrors],
+type Check = (spec: ControlPlaneSpec) => ValidationError[];
+
+const EXTERNAL_ETCD_RULES: Check[] = [({ replicas }) => replicaErrors(replicas), localEtcdErrors, unusedBackupErrors];
+const ETCD_MODE_RULES: Record<EtcdMode, Check[]> = {
+  stacked: [
+    ({ replicas }) => memberCountErrors(replicas),
+    surgeErrors,
+    (spec) => backupErrors(STACKED_BACKUP, spec.stackedEtcd?.backup),
+  ],
+  managed: EXTERNAL_ETCD_RULES,
+  unmanaged: [...EXTERNAL_ETCD_RULES, endpointErrors],
 };
 
 function errorsOf(controlPlane: ControlPlane): ValidationError[] {
   const { spec } = controlPlane;
-  const mode = etcdMode(spec);
   return [
     ...nameErrors(controlPlane),
-    ...replicaErrors(spec.replicas ?? 1, mode === 'stacked'),
+    ...ETCD_MODE_RULES[etcdMode(spec)].flatMap((rule) => rule(spec)),
     // Compare without the `v`: mutation adds it, and that must not make a stored error look new.
     ...versionFormatErrors(spec.version.replace(/^v/, ''), 'v1.34.3'),
     ...unsupportedErrors('Kubernetes', 'spec.version', spec.version.replace(/^v/, '')),
     ...unsupportedErrors('etcd', IMAGE_TAG, imageTagOf(spec)),
-    ...ETCD_MODE_RULES[mode].flatMap((rule) => rule(spec)),
     ...ownedFlagErrors(spec),
     ...kubeadmErrors(spec.kubeadmConfigSpec),
     ...machineMetadataErrors(spec.machineTemplate.metadata),

@@ -4,7 +4,7 @@ import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
 import { contentSourceErrors } from './bootstrap.ts';
-import { flagErrors, machineMetadataErrors, nameErrors, replicaErrors } from './common.ts';
+import { flagErrors, machineMetadataErrors, memberCountErrors, nameErrors } from './common.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { hasPublished } from '../mutation/etcd-cluster.ts';
 import { memberTlsErrors } from './tls-flags.ts';
@@ -32,7 +32,7 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
   const { spec } = etcd;
   return [
     ...nameErrors(etcd),
-    ...replicaErrors(spec.replicas ?? 1, true),
+    ...memberCountErrors(spec.replicas),
     ...versionFormatErrors(spec.version, '3.6.5'),
     ...unsupportedErrors('etcd', 'spec.version', spec.version),
     ...imageTagErrors(spec.version),

@@ -1,5 +1,6 @@
-import { etcdMode, type ControlPlane, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
+import { etcdMode, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { etcdClusterNameOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { isOlder, kubernetesVersion, releaseIn } from '../../../lib/api/versions.ts';
 import { minimumExternalEtcd, minimumStackedEtcd, NEWEST_MINIMUM } from '../../../lib/kubeadm/etcd-versions.ts';
 import type { Lookup } from '../review/lookup.ts';
@@ -42,18 +43,23 @@ function stackedEtcdWarning({ version, kubeadmConfigSpec }: ControlPlaneSpec): s
   );
 }
 
-function warningFor({ spec }: ControlPlane, etcd: EtcdCluster | undefined): string | undefined {
-  if (etcdMode(spec) === 'stacked') return stackedEtcdWarning(spec);
-  if (spec.etcdClusterTemplate)
-    return externalEtcdWarning(spec, spec.etcdClusterTemplate.spec.version, 'spec.etcdClusterTemplate');
-  return externalEtcdWarning(spec, etcd?.spec.version, `the EtcdCluster ${spec.etcdClusterRef?.name}`);
+function warningFor(controlPlane: AnyControlPlane, etcd: EtcdCluster | undefined): string | undefined {
+  if (controlPlane.kind === 'ControlPlane') {
+    const { spec } = controlPlane;
+    if (etcdMode(spec) === 'stacked') return stackedEtcdWarning(spec);
+    if (spec.etcdClusterTemplate)
+      return externalEtcdWarning(spec, spec.etcdClusterTemplate.spec.version, 'spec.etcdClusterTemplate');
+  }
+  const name = etcdClusterNameOf(controlPlane);
+  if (name === undefined) return undefined;
+  return externalEtcdWarning(controlPlane.spec, etcd?.spec.version, `the EtcdCluster ${name}`);
 }
 
 export const ifNew = (warning: string | undefined, before: string | undefined): string[] =>
   warning === undefined || warning === before ? [] : [warning];
 
 /** `etcd` is the EtcdCluster that the written control plane names. */
-export function controlPlaneWarnings(written: ControlPlane, stored?: ControlPlane, etcd?: EtcdCluster): string[] {
+export function controlPlaneWarnings(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): string[] {
   return ifNew(warningFor(written, etcd), stored && warningFor(stored, etcd));
 }
 
@@ -66,7 +72,7 @@ export async function oldEtcdWarnings({ kind, written, stored }: Write, lookup: 
   const { name } = written.metadata;
   if (written.spec.version === stored?.spec.version) return [];
   const controlPlanes = (await lookup.controlPlanes()) ?? [];
-  const users = controlPlanes.flatMap(({ spec }) => (spec.etcdClusterRef?.name === name ? spec : []));
+  const users = controlPlanes.flatMap((each) => (etcdClusterNameOf(each) === name ? each.spec : []));
   return (users.length > 0 ? users : [{}]).flatMap(
     (spec) => externalEtcdWarning(spec, written.spec.version, `the EtcdCluster ${name}`) ?? [],
   );

@@ -1,0 +1,39 @@
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { etcdClusterNameOf, etcdEndpointsOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
+import { ANNOTATION, FINALIZER } from '../../../lib/api/names.ts';
+import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+
+/** The webhook's part in the handshake with an EtcdCluster. It is the same for both kinds of control plane. */
+
+// A control plane's controller adds its finalizer, so one that is created with it is being moved or restored.
+const FINALIZERS = [FINALIZER, 'kubeadm.controlplane.cluster.x-k8s.io'];
+
+/** The etcd endpoints to store: the written ones if the EtcdCluster has published them, and otherwise the stored ones. */
+export function admittedEndpoints(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): string[] {
+  const wanted = etcdEndpointsOf(written);
+  const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
+  const gainsReference = stored !== undefined && etcdClusterNameOf(stored) === undefined && isClientOf(stored, etcd);
+  if (published && !gainsReference && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
+  // After a move or a restore, the machines already use these endpoints, and the EtcdCluster has no status yet to
+  // compare them with.
+  if (!stored && written.metadata.finalizers?.some((name) => FINALIZERS.includes(name))) return wanted;
+  // If the reference changed, the stored endpoints belong to another etcd and must not be kept.
+  const sameEtcd = etcdClusterNameOf(stored) === etcdClusterNameOf(written);
+  return sameEtcd || gainsReference ? etcdEndpointsOf(stored) : [];
+}
+
+/** Whether the control plane's API servers already use this etcd, as they do when the EtcdCluster has adopted it. */
+export function isClientOf(controlPlane: AnyControlPlane, etcd: EtcdCluster | undefined): boolean {
+  const known = [...(etcd?.status?.endpoints ?? []), ...(etcd?.status?.members ?? []).map(({ endpoint }) => endpoint)];
+  return etcdEndpointsOf(controlPlane).some((endpoint) => known.includes(endpoint));
+}
+
+/** The hold keeps the control plane from rolling out while etcd's members are being replaced. */
+export function needsHold(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): boolean {
+  return (
+    hasAnnotation(etcd, ANNOTATION.upgrading) &&
+    !hasAnnotation(written, ANNOTATION.manualOrchestration) &&
+    !isDeleting(stored ?? written)
+  );
+}

@@ -1,0 +1,49 @@
+import { etcdMode, specEndpoints } from '../../../lib/api/control-plane.ts';
+import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { PLACEHOLDER_ENDPOINT, type KubeadmControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
+import { LABEL } from '../../../lib/api/names.ts';
+import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { isClientOf } from '../mutation/handshake.ts';
+import { etcdNamedBy } from '../mutation/kubeadm-control-plane.ts';
+import type { ValidationError } from '../review/validation-error.ts';
+
+const FIELD = `metadata.labels["${LABEL.usesEtcd}"]`;
+
+/** Checks a write that adds, changes or removes the label by which a KubeadmControlPlane uses an EtcdCluster. */
+export function validateKubeadmControlPlane(
+  written: KubeadmControlPlane,
+  stored: KubeadmControlPlane | undefined,
+  etcd: EtcdCluster | undefined,
+): ValidationError[] {
+  const name = etcdNamedBy(written);
+  if (name === etcdNamedBy(stored)) return [];
+  const advice = name === undefined ? optOutProblem(written, stored) : optInProblem(name, written, stored, etcd);
+  return advice === undefined ? [] : [{ field: FIELD, value: name, advice }];
+}
+
+/** The user's manifest may still have a placeholder, which the webhook would no longer replace. */
+function optOutProblem(written: KubeadmControlPlane, stored = written): string | undefined {
+  const endpoints = specEndpoints(stored.spec);
+  if (sameEndpoints(specEndpoints(written.spec), endpoints)) return undefined;
+  return `can't be removed in a write that changes the endpoints. Put the present ones in it: ${endpoints.join(', ')}.`;
+}
+
+function optInProblem(
+  name: string,
+  written: KubeadmControlPlane,
+  stored?: KubeadmControlPlane,
+  etcd?: EtcdCluster,
+): string | undefined {
+  if (name === '') return 'is empty. Give the name of an EtcdCluster in this namespace, or remove the label.';
+  if (
+    written.spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local ||
+    (stored && etcdMode(stored.spec) === 'stacked')
+  )
+    return 'is for external etcd, and this control plane has stacked etcd. Remove the label, or create a new cluster.';
+  if (!stored) return undefined;
+  if (sameEndpoints(specEndpoints(stored.spec), [PLACEHOLDER_ENDPOINT]) || isClientOf(stored, etcd)) return undefined;
+  return (
+    'would move this control plane to another etcd, and leave its data behind. ' +
+    "Set the label when you create it, or when its endpoints are those in that EtcdCluster's status."
+  );
+}
