@@ -3,7 +3,7 @@ import { controlPlanePool, kubeadmPool } from './model/api-server-pool.ts';
 import { firstOf, isStep, type Decision, type Wait } from './model/decision.ts';
 import { etcdPool } from './model/etcd-pool.ts';
 import { applyRules } from './model/rule-list.ts';
-import type { Step } from './model/steps.ts';
+import type { Step } from './model/step.ts';
 import type { Scope, World } from './model/world.ts';
 import { KUBEADM_RULES, RULES } from './priority.ts';
 

@@ -13,9 +13,9 @@ import { recordSteps } from './features/record/steps.ts';
 import { restoreSteps } from './features/restore/steps.ts';
 import { secretSteps } from './features/secrets/steps.ts';
 import { workloadSteps } from './features/workload/steps.ts';
-import type { Step } from './model/steps.ts';
+import type { Step } from './model/step.ts';
 
-/** How each step in `model/steps.ts` is run. The type check fails if one is missing. */
+/** How each step in `model/step.ts` is run. The type check fails if one is missing. */
 export const STEPS: Required<StepDefinitions> = {
   ...adoptionSteps,
   ...backupSteps,

@@ -8,7 +8,7 @@ import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { healthyVotersOf } from '../model/members.ts';
-import type { StepArguments, StepName } from '../model/steps.ts';
+import type { StepArguments, StepName } from '../model/step.ts';
 import type { MachineFacts, Owner, Scope } from '../model/world.ts';
 import { dialMember } from '../observe/etcd.ts';
 import type { Observation } from '../observe/observe.ts';

@@ -1,4 +1,4 @@
-import type { Step } from './steps.ts';
+import type { Step } from './step.ts';
 
 /** These become the reason of the `Settled` condition. `docs/reference/conditions.md` says what to do about each. */
 export const WAIT_REASONS = [

@@ -12,7 +12,7 @@ import type { StepContext } from '../effects/step.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
-import type { Step } from '../model/steps.ts';
+import type { Step } from '../model/step.ts';
 import { ownerOf, type Owner, type Scope, type World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
 import { failurePrefix } from '../status/conditions.ts';

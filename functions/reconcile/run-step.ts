@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { isConflict } from '../effects/conflicts.ts';
 import type { StepContext } from '../effects/step.ts';
-import type { Step } from '../model/steps.ts';
+import type { Step } from '../model/step.ts';
 import { definitionOf } from '../steps.ts';
 import { fenced } from './fence.ts';
 

@@ -6,7 +6,7 @@ import { isStep, type Decision } from '../model/decision.ts';
 import { isVoter, majorityOf } from '../model/members.ts';
 import { failureDomainsOf } from '../model/placement.ts';
 import { pauseOf, type Pool } from '../model/pool.ts';
-import type { Step } from '../model/steps.ts';
+import type { Step } from '../model/step.ts';
 import type { Owner } from '../model/world.ts';
 import { describeStep, reasonOf } from '../steps.ts';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { RecordStore } from '../../functions/effects/record-store.ts';
-import { createControlPlaneMachine } from '../../functions/features/machines/create-control-plane-machine.ts';
+import { createControlPlaneMachine } from '../../functions/features/machines/effects/create-control-plane-machine.ts';
 import { etcdLayout } from '../../functions/model/etcd.ts';
 import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, MachineDeletion } from '../../lib/api/control-plane.ts';

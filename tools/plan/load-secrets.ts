@@ -2,14 +2,14 @@ import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { createCa } from '../../lib/pki/certificates.ts';
-import { secretData, tlsData } from '../../functions/features/secrets/content.ts';
+import { secretData, tlsData } from '../../functions/features/secrets/effects/content.ts';
 import { observe } from '../../functions/observe/observe.ts';
 import { ownerOf, type Scope } from '../../functions/model/world.ts';
 import { RecordStore } from '../../functions/effects/record-store.ts';
 import { find, store } from '../model/objects.ts';
 import { modelClients } from '../model/clients.ts';
 import type { State } from '../model/state.ts';
-import { storeSecret } from '../../functions/features/secrets/store.ts';
+import { storeSecret } from '../../functions/features/secrets/effects/store.ts';
 import { isEtcdMachine, type Live } from './live.ts';
 import { hasServed, isStacked, recordedClusterId } from './load-servers.ts';
 

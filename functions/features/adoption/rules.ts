@@ -12,7 +12,7 @@ import { isAdopting, runsMembers } from '../../model/etcd.ts';
 import { memberAt, votersOf } from '../../model/members.ts';
 import { waitForQuorum } from '../../model/outage.ts';
 import type { MachineState, Pool } from '../../model/pool.ts';
-import type { AdoptedAnnotations } from '../../model/steps.ts';
+import type { AdoptedAnnotations } from '../../model/step.ts';
 import {
   CONTROL_PLANE_SECRETS,
   ETCD_SECRETS,

@@ -4,9 +4,9 @@ import { machineNamed, patchMachine, type StepDefinitions } from '../../effects/
 import { runsMembers } from '../../model/etcd.ts';
 import { selectorLabels } from '../../model/machine-metadata.ts';
 import { keyPairIn } from '../../observe/secrets.ts';
-import { givePartsToMachine } from '../machines/parts.ts';
-import { tlsData } from '../secrets/content.ts';
-import { storeSecret, takeOverSecret } from '../secrets/store.ts';
+import { givePartsToMachine } from '../machines/effects/parts.ts';
+import { tlsData } from '../secrets/effects/content.ts';
+import { storeSecret, takeOverSecret } from '../secrets/effects/store.ts';
 
 // No KubeadmControlPlane is left to remove this hook from an adopted Machine.
 const KUBEADM_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup';

@@ -2,7 +2,7 @@ import { ANNOTATION, FINALIZER } from '../../../lib/api/names.ts';
 import { emptyRecord, type ClusterRecord } from '../../../lib/api/record.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { patchMachine, patchOwner, resourceOf, unlessGone, type StepDefinitions } from '../../effects/step.ts';
-import { givePartsToMachine } from '../machines/parts.ts';
+import { givePartsToMachine } from '../machines/effects/parts.ts';
 
 export const deletionSteps = {
   'start-teardown': {

@@ -12,7 +12,7 @@ import {
 import { isAdopting } from '../../model/etcd.ts';
 import { blocksJoins, healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy } from '../../model/pool.ts';
-import type { Step } from '../../model/steps.ts';
+import type { Step } from '../../model/step.ts';
 
 /** Which members an EtcdCluster publishes as its endpoints. */
 

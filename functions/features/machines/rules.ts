@@ -6,7 +6,7 @@ import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
-import type { NewMachine, Step } from '../../model/steps.ts';
+import type { NewMachine, Step } from '../../model/step.ts';
 import type { MachineFacts } from '../../model/world.ts';
 
 /** Plans the next machine of a pool, and gives that plan to `step`. It waits if no machine can be created. */

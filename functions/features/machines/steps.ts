@@ -6,8 +6,8 @@ import { machineNamed, patchMachine, type StepContext, type StepDefinitions } fr
 import { runsMembers } from '../../model/etcd.ts';
 import { metadataPatch } from '../../model/machine-metadata.ts';
 import type { MachineFacts, MachineOwner } from '../../model/world.ts';
-import { createControlPlaneMachine } from './create-control-plane-machine.ts';
-import { createEtcdMachine } from './create-etcd-machine.ts';
+import { createControlPlaneMachine } from './effects/create-control-plane-machine.ts';
+import { createEtcdMachine } from './effects/create-etcd-machine.ts';
 
 const SKIP_DRAIN = { [ANNOTATION.skipDrain]: '', [ANNOTATION.skipVolumeDetach]: '' };
 

@@ -3,7 +3,7 @@ import { ANNOTATION, SECRET_PURPOSES, type SecretPurpose } from '../../../lib/ap
 import { annotateOwner, machineNamed, type StepDefinitions } from '../../effects/step.ts';
 import { placeholderNodeName } from '../../model/nodes.ts';
 import { ETCD_SECRETS, type Scope } from '../../model/world.ts';
-import { takeOverSecret } from '../secrets/store.ts';
+import { takeOverSecret } from '../secrets/effects/store.ts';
 
 export const moveSteps = {
   'set-placeholder-node': {

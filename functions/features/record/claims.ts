@@ -3,7 +3,7 @@ import type { ControlPlanePool, KubeadmPool } from '../../model/api-server-pool.
 import { isStep, type Decision } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { stepInFlight } from '../../model/pool.ts';
-import type { Step } from '../../model/steps.ts';
+import type { Step } from '../../model/step.ts';
 import { awaitEtcdClientSecrets } from '../machines/rules.ts';
 import { ensureControlPlaneSecrets, ensureEtcdSecrets, hasWrongEtcdCa } from '../secrets/rules.ts';
 

@@ -10,7 +10,7 @@ import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { annotatedClusterId, runsMembers } from '../../model/etcd.ts';
 import { isQuorumLost } from '../../model/outage.ts';
 import { isHealthy, memberTimerKey, type ManagedPool, type Pool } from '../../model/pool.ts';
-import type { RecordedFacts } from '../../model/steps.ts';
+import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { Owner, Scope, World } from '../../model/world.ts';
 import { stopIfExpired } from '../certificates/rules.ts';

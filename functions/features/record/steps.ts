@@ -5,12 +5,12 @@ import { resolveKind } from '../../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
 import { annotateOwner, workloadOf, type StepContext, type StepDefinitions } from '../../effects/step.ts';
-import type { StepArguments } from '../../model/steps.ts';
+import type { StepArguments } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { MachineOwner, Scope } from '../../model/world.ts';
 import { KUBEADM_CONFIG } from '../../observe/workload.ts';
-import { bootstrapSecretName, machineKindOf } from '../machines/objects.ts';
-import { givePartsToMachine } from '../machines/parts.ts';
+import { bootstrapSecretName, machineKindOf } from '../machines/effects/objects.ts';
+import { givePartsToMachine } from '../machines/effects/parts.ts';
 
 export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArguments['record-facts']): void {
   Object.assign(record[scope], update.facts);

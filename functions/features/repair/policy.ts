@@ -2,7 +2,7 @@ import { machineNumber } from '../../../lib/api/machine-names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { wait, type Wait } from '../../model/decision.ts';
 import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
-import type { Step } from '../../model/steps.ts';
+import type { Step } from '../../model/step.ts';
 import { deleteStep, describeProblem } from '../machines/rules.ts';
 
 /** What `spec.remediation` allows. */

@@ -7,7 +7,7 @@ import {
 import { wait, type Decision } from '../../model/decision.ts';
 import { isUp, obstacleToRemoval, votersOf } from '../../model/members.ts';
 import { isNew, type MachineState } from '../../model/pool.ts';
-import type { Step } from '../../model/steps.ts';
+import type { Step } from '../../model/step.ts';
 import { keepWithoutEtcdCa, lacksEtcdCa, neverBooted } from '../../model/workload-ca.ts';
 
 /** When a control-plane machine can be deleted without losing the API or etcd's quorum. */

@@ -1,7 +1,7 @@
 import { backupNamed, isVerified, versionMismatch, wasUnreadable } from '../../model/backups.ts';
 import { wait, type Wait } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
-import type { InitialData } from '../../model/steps.ts';
+import type { InitialData } from '../../model/step.ts';
 import type { World } from '../../model/world.ts';
 
 // This is far more revisions than a cluster gets through between two backups.

@@ -3,8 +3,8 @@ import { isKeyPair } from '../../../lib/pki/certificates.ts';
 import { workloadOf, type StepDefinitions } from '../../effects/step.ts';
 import { keyPairIn } from '../../observe/secrets.ts';
 import { PUBLISHED_ETCD_CA } from '../../observe/workload.ts';
-import { secretData, tlsData } from './content.ts';
-import { storeIssued, storeSecret } from './store.ts';
+import { secretData, tlsData } from './effects/content.ts';
+import { storeIssued, storeSecret } from './effects/store.ts';
 
 export const secretSteps = {
   'issue-secret': {

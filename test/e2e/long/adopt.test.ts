@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import {

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';

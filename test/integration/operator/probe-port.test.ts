@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { observe } from '../../../functions/observe/observe.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
-import { runDefragmentation } from '../../../functions/features/defragmentation/task.ts';
+import { runDefragmentation } from '../../../functions/features/defragmentation/effects/task.ts';
 import { httpsUrl, socketAddress } from '../../../lib/etcd/endpoints.ts';
 import { liveClients } from '../../../services/worker/clients.ts';
 import { playScript } from '../../../tools/simulator/commands/history.ts';

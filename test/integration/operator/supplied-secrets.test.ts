@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { validateControlPlane } from '../../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { describeSecrets, keyPairIn, problemWithAdoptedCa } from '../../../functions/observe/secrets.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';

@@ -1,4 +1,4 @@
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { ETCD_CLIENT_FILES } from '../../../lib/api/kubeadm-config.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';

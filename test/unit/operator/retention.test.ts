@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { runBackup } from '../../../functions/features/backup/task.ts';
+import { runBackup } from '../../../functions/features/backup/effects/task.ts';
 import { neededBackupsAmong } from '../../../functions/observe/backups.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { API_VERSION, LABEL, recordName } from '../../../lib/api/names.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
 import { isDeleting, secretText } from '../../../lib/kube/objects.ts';

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { z } from 'zod';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { CLUSTERS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';

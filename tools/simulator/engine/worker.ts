@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import { secretData } from '../../../functions/features/secrets/content.ts';
-import { storeIssued } from '../../../functions/features/secrets/store.ts';
+import { secretData } from '../../../functions/features/secrets/effects/content.ts';
+import { storeIssued } from '../../../functions/features/secrets/effects/store.ts';
 import type { Outcome } from '../../../functions/reconcile/outcome.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { runTask } from '../../../functions/reconcile/run-task.ts';

@@ -1,4 +1,4 @@
-import type { Step } from '../../../functions/model/steps.ts';
+import type { Step } from '../../../functions/model/step.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';

@@ -1,15 +1,15 @@
-import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
-import { recordName } from '../../../lib/api/names.ts';
-import { readRecord, type Space } from '../../../lib/api/record.ts';
-import { socketAddress } from '../../../lib/etcd/endpoints.ts';
-import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import type { Clients } from '../../clients.ts';
-import { retryOnConflict } from '../../effects/conflicts.ts';
-import { RecordStore } from '../../effects/record-store.ts';
-import { pauseOf } from '../../model/pool.ts';
-import { ownerOf, type World } from '../../model/world.ts';
-import { dialMember } from '../../observe/etcd.ts';
-import { observe } from '../../observe/observe.ts';
+import type { ClusterKey } from '../../../../lib/api/cluster-key.ts';
+import { recordName } from '../../../../lib/api/names.ts';
+import { readRecord, type Space } from '../../../../lib/api/record.ts';
+import { socketAddress } from '../../../../lib/etcd/endpoints.ts';
+import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
+import type { Clients } from '../../../clients.ts';
+import { retryOnConflict } from '../../../effects/conflicts.ts';
+import { RecordStore } from '../../../effects/record-store.ts';
+import { pauseOf } from '../../../model/pool.ts';
+import { ownerOf, type World } from '../../../model/world.ts';
+import { dialMember } from '../../../observe/etcd.ts';
+import { observe } from '../../../observe/observe.ts';
 
 type Busy = NonNullable<Space['busy']>;
 

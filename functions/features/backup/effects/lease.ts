@@ -3,10 +3,10 @@ import {
   type EtcdBackup,
   type EtcdBackupStatus,
   type StoredBackup,
-} from '../../../lib/api/etcd-backup.ts';
-import { timestamp } from '../../../lib/kube/objects.ts';
-import type { Clients } from '../../clients.ts';
-import { retryOnConflict } from '../../effects/conflicts.ts';
+} from '../../../../lib/api/etcd-backup.ts';
+import { timestamp } from '../../../../lib/kube/objects.ts';
+import type { Clients } from '../../../clients.ts';
+import { retryOnConflict } from '../../../effects/conflicts.ts';
 
 const HEARTBEAT_MS = 5000;
 

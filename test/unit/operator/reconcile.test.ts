@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { tlsData } from '../../../functions/features/secrets/content.ts';
+import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { all, amend, find } from '../../../tools/model/objects.ts';
 import { modelClients } from '../../../tools/model/clients.ts';

@@ -1,14 +1,14 @@
-import { KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
-import { machineNumber } from '../../../lib/api/machine-names.ts';
-import { ANNOTATION } from '../../../lib/api/names.ts';
-import type { ClusterRecord } from '../../../lib/api/record.ts';
-import { hasReason, type Draft } from '../../../lib/kube/api.ts';
-import { resolveKind } from '../../../lib/kube/contract.ts';
-import { isOwnedBy, ownerReference, type KubeObject, type OwnerReference } from '../../../lib/kube/objects.ts';
-import { resource, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
-import { unlessGone, type StepContext } from '../../effects/step.ts';
-import type { NewMachine } from '../../model/steps.ts';
-import type { MachineOwner } from '../../model/world.ts';
+import { KUBEADM_CONFIGS, MACHINES } from '../../../../lib/api/cluster-api.ts';
+import { machineNumber } from '../../../../lib/api/machine-names.ts';
+import { ANNOTATION } from '../../../../lib/api/names.ts';
+import type { ClusterRecord } from '../../../../lib/api/record.ts';
+import { hasReason, type Draft } from '../../../../lib/kube/api.ts';
+import { resolveKind } from '../../../../lib/kube/contract.ts';
+import { isOwnedBy, ownerReference, type KubeObject, type OwnerReference } from '../../../../lib/kube/objects.ts';
+import { resource, SECRETS, type Resource } from '../../../../lib/kube/resources.ts';
+import { unlessGone, type StepContext } from '../../../effects/step.ts';
+import type { NewMachine } from '../../../model/step.ts';
+import type { MachineOwner } from '../../../model/world.ts';
 import {
   bootstrapSecret,
   bootstrapSecretName,

@@ -1,7 +1,7 @@
-import { LABEL, MANAGER, SECRET_TYPE, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
-import { isOwnedBy, ownerReference, withOwner, type KubeObject, type Secret } from '../../../lib/kube/objects.ts';
-import { SECRETS } from '../../../lib/kube/resources.ts';
-import type { StepContext } from '../../effects/step.ts';
+import { LABEL, MANAGER, SECRET_TYPE, secretName, type SecretPurpose } from '../../../../lib/api/names.ts';
+import { isOwnedBy, ownerReference, withOwner, type KubeObject, type Secret } from '../../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../../lib/kube/resources.ts';
+import type { StepContext } from '../../../effects/step.ts';
 
 type Content = Record<string, string>;
 

@@ -2,13 +2,13 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { probeMembers } from '../../functions/observe/probe-members.ts';
-import { EtcdClient } from '../../lib/etcd/client.ts';
-import { credentialsFrom } from '../../lib/etcd/credentials.ts';
-import { createCa } from '../../lib/pki/certificates.ts';
-import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
-import { newestOfEachMinor, randomHost, startEtcdMember } from '../support/programs/etcd-member.ts';
+import { probeMembers } from '../../../functions/observe/probe-members.ts';
+import { EtcdClient } from '../../../lib/etcd/client.ts';
+import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
+import { createCa } from '../../../lib/pki/certificates.ts';
+import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
+import { etcdCa, etcdClient } from '../../support/objects/machine-inputs.ts';
+import { newestOfEachMinor, randomHost, startEtcdMember } from '../../support/programs/etcd-member.ts';
 
 /** What Quorate concludes about real members that it can't ask. */
 
@@ -88,7 +88,7 @@ describe.for(newestOfEachMinor(programs))('three members of etcd %s', (version) 
     await keys.auth.authEnable();
     await expect.poll(failures, PATIENT).toEqual(new Set(['denied']));
 
-    await addRoot('hasQuorum');
+    await addRoot('quorate');
     await expect.poll(failures, PATIENT).toEqual(new Set());
   });
 });

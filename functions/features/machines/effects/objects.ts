@@ -1,12 +1,18 @@
-import type { Machine } from '../../../lib/api/cluster-api.ts';
-import type { InfrastructureRef } from '../../../lib/api/fields.ts';
-import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../../lib/api/names.ts';
-import type { Draft } from '../../../lib/kube/api.ts';
-import { ownerReference, timestamp, type AnyObject, type ObjectMeta, type Secret } from '../../../lib/kube/objects.ts';
-import { prune } from '../../../lib/kube/prune.ts';
-import { selectorLabels, wantedMetadata } from '../../model/machine-metadata.ts';
-import type { NewMachine } from '../../model/steps.ts';
-import type { MachineOwner } from '../../model/world.ts';
+import type { Machine } from '../../../../lib/api/cluster-api.ts';
+import type { InfrastructureRef } from '../../../../lib/api/fields.ts';
+import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../../../lib/api/names.ts';
+import type { Draft } from '../../../../lib/kube/api.ts';
+import {
+  ownerReference,
+  timestamp,
+  type AnyObject,
+  type ObjectMeta,
+  type Secret,
+} from '../../../../lib/kube/objects.ts';
+import { prune } from '../../../../lib/kube/prune.ts';
+import { selectorLabels, wantedMetadata } from '../../../model/machine-metadata.ts';
+import type { NewMachine } from '../../../model/step.ts';
+import type { MachineOwner } from '../../../model/world.ts';
 
 export interface MachinePlan extends NewMachine {
   owner: MachineOwner;

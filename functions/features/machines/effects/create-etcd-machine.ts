@@ -1,13 +1,13 @@
-import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
-import { ANNOTATION } from '../../../lib/api/names.ts';
-import { repairPolicy } from '../../../lib/api/remediation.ts';
-import { kubernetesVersion } from '../../../lib/api/versions.ts';
-import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../../lib/bootstrap/etcd.ts';
-import { annotateOwner, type StepContext, type StepDefinition } from '../../effects/step.ts';
-import { openStorage } from '../../effects/storage.ts';
-import type { StepArguments } from '../../model/steps.ts';
-import { resolveSecrets } from '../../observe/host-secrets.ts';
-import { keyPairIn } from '../../observe/secrets.ts';
+import type { EtcdCluster } from '../../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../../../lib/api/names.ts';
+import { repairPolicy } from '../../../../lib/api/remediation.ts';
+import { kubernetesVersion } from '../../../../lib/api/versions.ts';
+import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../../../lib/bootstrap/etcd.ts';
+import { annotateOwner, type StepContext, type StepDefinition } from '../../../effects/step.ts';
+import { openStorage } from '../../../effects/storage.ts';
+import type { StepArguments } from '../../../model/step.ts';
+import { resolveSecrets } from '../../../observe/host-secrets.ts';
+import { keyPairIn } from '../../../observe/secrets.ts';
 import { createMachineObjects, planOf, reserveNumber, storeBootstrapData } from './parts.ts';
 
 type Args = StepArguments['create-etcd-machine'];
