@@ -25,13 +25,13 @@ const clients = {
   forwardedEtcd: (...route) => distant(near.forwardedEtcd(...route)),
 };
 
-async function pass(key, log, startTask) {
+async function reconcileAndReport(key, log, startTask) {
   const outcome = await reconcile({ ...clients, startTask }, key, log);
   process.send({ name: key.name, outcome });
   return outcome;
 }
 
 const options = { redisUrl: process.env.QUORATE_REDIS_URL, probeMs: 3_600_000, concurrency: Number(concurrency) };
-await startLoop(options, pass, createLogger('worker', 'warn'));
+await startLoop(options, reconcileAndReport, createLogger('worker', 'warn'));
 process.on('disconnect', () => process.exit());
 process.send('ready');

@@ -22,7 +22,7 @@ export async function benchRoll({ clusterApi, runs }) {
   checkGoal('Times as fast', median(peer) / median(quorate), { atLeast: 2 });
 }
 
-export async function benchPeerFleet({ clusterApi, peerClusters }) {
+export async function benchSimulatedClusters({ clusterApi, peerClusters }) {
   const live = async (peer) => {
     await using clusterSet = await ClusterSet.up({ peer, clusterApi });
     return await clusterSet.createAndUpgrade(peerClusters, peer ? 'KubeadmControlPlane' : 'Quorate');

@@ -1,7 +1,7 @@
 import { cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { benchAdmission } from './admission.ts';
-import { benchPeerFleet, benchRoll } from './kubeadm-comparison.ts';
+import { benchSimulatedClusters, benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
 import { benchScale } from './scale.ts';
 import { benchUpgrade } from './upgrade.ts';
@@ -16,7 +16,7 @@ const BENCHMARKS = {
   roll: { title: 'Rolling three machines, beside the KubeadmControlPlane controller', run: benchRoll, peer: true },
   fleet: {
     title: 'Simulated clusters, beside the KubeadmControlPlane controller',
-    run: benchPeerFleet,
+    run: benchSimulatedClusters,
     peer: true,
   },
   scale: { title: 'Simulated clusters, beside a tenth as many, and at rest', run: benchScale },

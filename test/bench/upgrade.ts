@@ -58,8 +58,8 @@ async function timed(prepare) {
     await cluster.settled();
     const upgrade = prepare(sandbox);
     const report = await measure(cluster, () => upgrade(cluster));
-    const faults = problemsIn(report, TO);
-    if (faults.length > 0) throw new Error(faults.join(' '));
+    const problems = problemsIn(report, TO);
+    if (problems.length > 0) throw new Error(problems.join(' '));
     return report.seconds;
   } finally {
     await sandbox.down();
