@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, get } from 'node:https';
 import { connect } from 'node:net';
 import { connect as secure } from 'node:tls';
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { Balancer } from '../../../tools/sandbox/provider/balancer.ts';
 import { claimNetwork } from '../../../tools/sandbox/network.ts';
@@ -72,6 +72,18 @@ test('keeps a backend whose one failed check of etcd is answered to two probes',
   });
   await third.promise;
   expect(await ask()).toBe('a');
+});
+
+test('keeps the last backend while a stall of its reads fails every probe, and not for ever', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const a = await backend('a');
+  await once(a.server, 'request');
+  a.ready = false;
+  for (let probes = 0; probes < 4; probes++) await once(a.server, 'request');
+  expect(await ask()).toBe('a');
+  vi.advanceTimersByTime(10_000);
+  await expect(ask()).rejects.toMatchObject({ code: expect.stringMatching(/ECONNRESET|EPIPE/) });
 });
 
 test('passes over a backend that has died since its last probe', async () => {

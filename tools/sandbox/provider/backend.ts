@@ -11,6 +11,8 @@ const PROBE_INTERVAL_MS = 500;
 const PROBE_DEADLINE_MS = 3000;
 // One failed check of etcd, as at a change of leader, must not empty the balancer. The API server repeats it for 1 s.
 const FAILURES_TO_FALL = 3;
+// etcd before 3.4.20 may answer no read for 7 s after a change of leader. That fails `/readyz`, although writes succeed.
+const READ_STALL_MS = 10_000;
 // An API server that is told to stop finishes the requests that it has, but drops a connection that has yet to send one.
 const HANDSHAKE_DEADLINE_MS = 10_000;
 const FIRST_REQUEST_MS = 300;
@@ -24,6 +26,7 @@ export class Backend {
   /** Whether this API server's Machine is being deleted. */
   leaving = false;
   #failures = 0;
+  #readyAt = -Infinity;
   readonly #unusedConnections = new Set<Promise<unknown>>();
   readonly #closed = new AbortController();
   // A health check sends no credentials and trusts nothing in the answer but its status.
@@ -36,6 +39,11 @@ export class Backend {
 
   get healthy(): boolean {
     return this.#failures < FAILURES_TO_FALL;
+  }
+
+  /** It is still better than nothing, if no backend is healthy. */
+  get wasReadyJustNow(): boolean {
+    return !this.leaving && performance.now() < this.#readyAt + READ_STALL_MS;
   }
 
   markDown(): void {
@@ -72,6 +80,7 @@ export class Backend {
       await sleep(PROBE_INTERVAL_MS, undefined, { ref: false });
       if (this.#closed.signal.aborted) return;
       this.#failures = (await this.#isReady()) ? 0 : this.#failures + 1;
+      if (this.#failures === 0) this.#readyAt = performance.now();
       if (!this.healthy) onUnhealthy(this);
     }
   }

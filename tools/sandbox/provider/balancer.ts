@@ -63,9 +63,14 @@ export class Balancer {
   }
 
   #choose(tried: Backend[]): Backend | undefined {
-    const healthy = [...this.#backends.values()].filter((backend) => backend.healthy && !tried.includes(backend));
-    const staying = healthy.filter((backend) => !backend.leaving);
-    const candidates = staying.length > 0 ? staying : healthy;
+    const untried = [...this.#backends.values()].filter((backend) => !tried.includes(backend));
+    const healthy = untried.filter((backend) => backend.healthy);
+    const choices = [
+      healthy.filter(({ leaving }) => !leaving),
+      healthy,
+      untried.filter((each) => each.wasReadyJustNow),
+    ];
+    const candidates = choices.find(({ length }) => length > 0) ?? [];
     return candidates[this.#turn++ % candidates.length];
   }
 
