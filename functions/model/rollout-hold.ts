@@ -14,7 +14,7 @@ export function rolloutHoldOf(context: Context, machines: readonly MachineState[
   const { owner, world } = context;
   const isDue = machines.some(({ outdated, deleting }) => outdated && !deleting) || inheritedBy(context).length > 0;
   if (!isDue || world.renewing?.[context.scope]) return undefined;
-  if (owner.spec.rollout?.paused) return wait('RolloutPaused', 'spec.rollout.paused is true. Repairs go on.');
+  if (owner.spec.rollout?.paused) return wait('RolloutPaused', 'spec.rollout.paused is true. Repairs still run.');
   const upgrade = upgradeOf(context, machines);
   if (!upgrade || ownBackups(world).some((backup) => isVerified(backup) && upgrade.isCoveredBy(backup)))
     return undefined;

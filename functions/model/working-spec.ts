@@ -81,5 +81,12 @@ export function settingsHash(owner: MachineOwner, endpoints: readonly string[] =
     : controlPlaneRevision(withManagedEndpoints(owner.spec, endpoints));
 }
 
-export const isCreatedFrom = (owner: MachineOwner, { revision, etcdEndpoints }: MachineFacts): boolean =>
-  revision === settingsHash(owner, etcdEndpoints);
+// This is asked for every outdated machine in every reconcile, and hashing a spec is slow.
+const hashesOf = memoizeByIdentity((_spec: object) => new Map<string, string>());
+
+export function isCreatedFrom(owner: MachineOwner, { revision, etcdEndpoints = [] }: MachineFacts): boolean {
+  const hashes = hashesOf(owner.spec);
+  const key = etcdEndpoints.join();
+  if (!hashes.has(key)) hashes.set(key, settingsHash(owner, etcdEndpoints));
+  return revision === hashes.get(key);
+}

@@ -125,7 +125,7 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
     const { refused } = world.record[scope];
     const lasting = refused?.step === step.step && clients.now() - refused.since >= LASTING_REFUSAL_MS;
     if (cause instanceof EtcdRefusal && !lasting) {
-      log.debug({ ...fields, error }, 'etcd put the step off');
+      log.debug({ ...fields, error }, 'etcd refused the step for now');
       const lastChange = Math.max(0, ...Object.values(world.record[scope].timers).map(({ since }) => since));
       return { kind: 'waiting', afterMs: pollAfter(lastChange, clients.now()) };
     }

@@ -54,7 +54,7 @@ function obstacleToAdoption({ world, owner, machines, membersWithoutMachine }: E
   // Such a Machine would seem to have no member, and would be destroyed while its member still votes.
   const unmatched = membersWithoutMachine.length > 0 ? machines.filter(({ member }) => !member) : [];
   if (unmatched.length > 0)
-    return `First each member's peer URL must be an address of its Machine: none is of ${namesOf(unmatched)}.`;
+    return `First each member's peer URL must be an address of its Machine. No member is at an address of ${namesOf(unmatched)}.`;
   const version = members.find((each) => each.version && !canFollow(each.version, owner.spec.version))?.version;
   if (version !== undefined)
     return `First set spec.version to the minor version that runs, ${version}, or to the next.`;
@@ -66,7 +66,7 @@ function obstacleToAdoption({ world, owner, machines, membersWithoutMachine }: E
     ...world.machines.controlPlane.flatMap((each) => each.etcdEndpoints ?? []),
   ];
   const alias = used.find((endpoint) => !members.some((member) => member.endpoint === endpoint));
-  return alias && `First give the API servers the members' own client URLs: ${alias} is none.`;
+  return alias && `First give the API servers the members' own client URLs. ${alias} is not one of them.`;
 }
 
 function describePlan(pool: EtcdPool): string {
@@ -112,7 +112,7 @@ export function adoptMachines(pool: Pool): Decision {
   const remedy = `It adopts Machines that have no controller and are not paused${scope === 'etcd' ? ', if it has spec.adopt' : ''}.`;
   return wait(
     'ForeignMachines',
-    `This ${owner.kind} is not the controller of ${namesOf(foreign)}, so it stays still. ${remedy}`,
+    `This ${owner.kind} is not the controller of ${namesOf(foreign)}, so it changes nothing. ${remedy}`,
   );
 }
 
@@ -122,7 +122,8 @@ function obstacleToAdopting(world: World, owner: ControlPlane, machines: Machine
   // The replacement of such a machine would start without the cluster's data.
   const elsewhere = machines.filter((machine) => usesAnotherEtcd(world, machine));
   if (elsewhere.length > 0) {
-    const remedy = 'Give it the etcd that they use: stacked, their endpoints, or an EtcdCluster that has adopted it.';
+    const remedy =
+      'Set its spec to the etcd that they use: stacked etcd, their endpoints, or an EtcdCluster that has adopted that etcd.';
     const message = `${namesOf(elsewhere)} may use another etcd than this ${owner.kind}. ${remedy}`;
     return wait('ForeignMachines', message, 2000);
   }

@@ -65,7 +65,7 @@ function orderBeforeUpgrade(context: PoolContext): Decision {
   if (!upgrade || world.record.etcd.restore) return undefined;
   const failed = ownBackups(world).findLast((backup) => upgrade.isCoveredBy(backup));
   const due = failed ? updatedAt(failed) + RETRY_MS : now;
-  if (now < due) return wait('WaitingForBackup', 'The last try failed.', due - now);
+  if (now < due) return wait('WaitingForBackup', 'The last attempt at the backup failed.', due - now);
   const id = hash('sha256', `${upgrade.tag} ${failed?.metadata.uid}`).slice(0, 8);
   return { step: 'order-backup', backup: `${world.key.name}-upgrade-${id}`, trigger: 'upgrade', upgrade: upgrade.tag };
 }
@@ -80,7 +80,7 @@ function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {
   if (tick === Infinity) return undefined;
   const last = scheduled.at(-1);
   const due = last && hasFailed(last) ? Math.min(tick, updatedAt(last) + RETRY_MS) : tick;
-  if (now < due) return wait('WaitingForBackup', 'The next is not due yet.', due - now);
+  if (now < due) return wait('WaitingForBackup', 'The next backup is not due yet.', due - now);
   // The name is made from the time at which it was due, so two workers can't both create it.
   const time = timestamp(due).replace(/[-:Z]/g, '').replace('T', '-');
   return { step: 'order-backup', backup: `${world.key.name}-${time}`, trigger: 'schedule' };

@@ -10,7 +10,7 @@ const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', rest
 export const backupSteps = {
   // The EtcdBackup gets no owner, so that it outlives its cluster.
   'order-backup': {
-    describe: ({ backup, trigger }) => `Order the backup ${backup}, ${OCCASIONS[trigger]}`,
+    describe: ({ backup, trigger }) => `Create the backup ${backup}, ${OCCASIONS[trigger]}`,
     async run({ backup: name, trigger, upgrade, member }, { clients, world, record }) {
       const { key } = world;
       const { scope } = world.etcd;

@@ -7,7 +7,7 @@ import { embeddedEtcdSpec } from '../../model/embedded-etcd.ts';
 
 export const bootstrapSteps = {
   adopt: {
-    describe: () => 'Tie it to its Cluster',
+    describe: () => "Add Quorate's finalizer, and link this object to its Cluster",
     run(_, context) {
       const { owner, scope, world } = context;
       const metadata = {

@@ -70,6 +70,6 @@ function describeOtherHold(pool: ManagedPool): string | undefined {
   if (scope === 'etcd' && controlPlane && pauseOf({ ...pool, scope: 'controlPlane', owner: controlPlane }))
     return `that needs new API servers, but the ${controlPlane.kind} is paused.`;
   const mixed =
-    "the rollout is on hold with no one spec that all machines have. In the last tenth of the certificates' life it goes on by itself.";
+    "the rollout is on hold while the machines have different specs. It goes on by itself in the last tenth of the certificates' life.";
   return rolloutHold && mixed;
 }

@@ -30,7 +30,10 @@ function isClusterWaitingForEtcd({ cluster, workerObjects, machines }: World): b
 function waitForWorkerNodes({ workerObjects }: World): Wait | undefined {
   if (workerObjects.length === 0) return undefined;
   const some = workerObjects.toSorted().slice(0, 5).join(', ');
-  return wait('WaitingForWorkers', `Workers go first: ${some}${workerObjects.length > 5 ? ' and more' : ''}.`);
+  return wait(
+    'WaitingForWorkers',
+    `Worker nodes have to be deleted first: ${some}${workerObjects.length > 5 ? ' and more' : ''}.`,
+  );
 }
 
 function waitForApiServers(pool: EtcdPool): Wait | undefined {
@@ -47,7 +50,7 @@ function waitForApiServers(pool: EtcdPool): Wait | undefined {
     return isPaused ? wait('WaitingForControlPlane', `${kind} ${metadata.name} is paused.`) : waitForWorkerNodes(world);
   }
   if (machines.controlPlane.length === 0 && !isClusterDeleting(world)) return undefined;
-  return wait('WaitingForControlPlane', `etcd goes last, after ${kind} ${metadata.name}.`);
+  return wait('WaitingForControlPlane', `etcd is deleted last, after ${kind} ${metadata.name}.`);
 }
 
 /** These are API servers that were left running, or whose control plane is of a kind that Quorate doesn't know. */
@@ -63,7 +66,8 @@ function waitForUnmanagedApiServers({ world, published }: EtcdPool): Wait | unde
 function finalize(pool: Pool, dependents: Wait | undefined): Decision {
   const { world, scope, owner } = pool;
   const { finalizers = [] } = owner.metadata;
-  if (!finalizers.includes(FINALIZER)) return wait('Deleting', 'Only finalizers of others are left.');
+  if (!finalizers.includes(FINALIZER))
+    return wait('Deleting', "Quorate has finished. Only other controllers' finalizers are left.");
   if (finalizers.includes('orphan')) return wait('Deleting', 'Its Machines are being orphaned.');
   if (leavesMachinesRunning(pool)) return stepInFlight(pool) ?? orphanMachines(pool);
   // After a move, a Machine may not have got its owner back yet. Otherwise it has none because a person wants it kept.
@@ -94,7 +98,7 @@ function orphanMachines({ world, scope, owner }: Pool): Decision {
   const purpose = SECRET_PURPOSES.find((each) => world.secrets[each]?.owners.includes(owner.metadata.uid ?? ''));
   if (purpose) return { step: 'orphan-secret', purpose };
   if (tied.length === 0) return { step: 'finish-teardown' };
-  if (deleted.length === 0) return wait('MachinePaused', `${namesOf(tied)} can't be let go while paused.`);
+  if (deleted.length === 0) return wait('MachinePaused', `${namesOf(tied)} can't be orphaned while paused.`);
   const remedy = "Remove their members with etcdctl, then Quorate's pre-terminate hook.";
   return wait('Deleting', `${namesOf(deleted)} are being deleted, and may still vote. ${remedy}`);
 }

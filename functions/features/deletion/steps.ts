@@ -6,12 +6,12 @@ import { givePartsToMachine } from '../machines/effects/parts.ts';
 
 export const deletionSteps = {
   'start-teardown': {
-    describe: () => 'Start the teardown: the Cluster is being deleted, and its workers are gone',
+    describe: () => 'Delete this object: the Cluster is being deleted, and its worker nodes are gone',
     run: (_, { clients, owner }) => clients.kube.delete(resourceOf(owner), owner.metadata),
   },
 
   'finish-teardown': {
-    describe: () => 'Let it go: it has no machines left',
+    describe: () => "Remove Quorate's finalizer: no machine is left",
     async run(_, context) {
       const { world, scope, owner, record } = context;
       // Deleting an EtcdCluster is how a person asks for a new etcd. But that the API has once served stays true.

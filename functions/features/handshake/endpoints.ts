@@ -35,7 +35,7 @@ export function publishNewMembers(pool: EtcdPool): Decision {
   if (!isComplete(pool)) return publishRepairs(pool);
   if (hasPublishedAll(pool) || !pool.staying.every(isHealthy)) return undefined;
   const notYet = waitForMinReady(pool, 'The endpoints switch once the newest voter has met spec.minReadySeconds.');
-  return notYet ?? publishStep(memberEndpoints(pool.staying), 'all members vote');
+  return notYet ?? publishStep(memberEndpoints(pool.staying), 'all the new members are voters');
 }
 
 /** A rollout that is on hold may not end for a long time, so the replacement of a dead member is published at once. */

@@ -72,7 +72,7 @@ export function requireEtcdCluster({ world, owner }: ApiServerPool): Wait | unde
   const name = etcdClusterNameOf(owner);
   if (name === undefined) return undefined;
   if (etcdCluster?.metadata.name !== name) {
-    const what = `No EtcdCluster "${name}" with spec.clusterName "${key.name}" is in charge in namespace ${key.namespace}`;
+    const what = `No EtcdCluster "${name}" with spec.clusterName "${key.name}" is in use in namespace ${key.namespace}`;
     const reference = isKubeadm(owner) ? `the label ${LABEL.usesEtcd}` : 'spec.etcdClusterRef';
     return wait('EtcdClusterNotFound', `${what}. Create it, or correct ${reference}.`);
   }

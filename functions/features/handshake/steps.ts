@@ -22,7 +22,7 @@ export const handshakeSteps = {
 
   'copy-endpoints': {
     claimed: true,
-    describe: ({ endpoints }) => `Take the etcd endpoints ${endpoints.join(', ')}`,
+    describe: ({ endpoints }) => `Put the etcd endpoints ${endpoints.join(', ')} into the spec`,
     async run({ endpoints }, context) {
       const { spec } = (context.world.stored?.controlPlane ?? context.owner) as AnyControlPlane;
       const etcd = withEndpoints(spec, endpoints).kubeadmConfigSpec?.clusterConfiguration?.etcd;
@@ -35,11 +35,15 @@ export const handshakeSteps = {
     },
   },
 
-  'lift-hold': annotate(ANNOTATION.paused, null, 'Lift the hold'),
+  'lift-hold': annotate(ANNOTATION.paused, null, 'Lift the hold, so that the control plane can roll'),
   'announce-upgrade-complete': annotate(
     ANNOTATION.upgradeComplete,
     'true',
     'Announce that no API server uses the retiring members',
   ),
-  'clear-upgrade-complete': annotate(ANNOTATION.upgradeComplete, null, 'End the handover'),
+  'clear-upgrade-complete': annotate(
+    ANNOTATION.upgradeComplete,
+    null,
+    'Remove the upgrade-complete annotation: the old members are gone',
+  ),
 } satisfies StepDefinitions;

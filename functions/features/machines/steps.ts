@@ -33,7 +33,7 @@ export const machineSteps = {
 
   'release-machine': {
     claimed: true,
-    describe: ({ machine }) => `Let ${machine} be destroyed: it is not a member`,
+    describe: ({ machine }) => `Let ${machine} be destroyed: it has no etcd member`,
     run: ({ machine }, context) =>
       patchMachine(context, machine, { metadata: { annotations: { [ANNOTATION.memberHook]: null } } }),
   },
@@ -55,7 +55,7 @@ export const machineSteps = {
   },
 
   'sync-machine': {
-    describe: ({ machine }) => `Bring the labels, annotations and deadlines of ${machine} up to date`,
+    describe: ({ machine }) => `Bring the labels, annotations and deletion timeouts of ${machine} up to date`,
     async run({ machine }, context) {
       const facts = machineNamed(context, machine);
       const patch = facts && metadataPatch(context.owner as MachineOwner, facts);

@@ -24,7 +24,10 @@ export function createMachine(pool: EtcdPool): Decision {
   if (staying.length >= replicas || isDeadOneLeaving) return undefined;
   if (!mayGrow(pool, (machine) => isVoter(machine) || !machine.outdated)) return undefined;
   if (!hasRoom)
-    return wait('MachineLimitReached', `There are ${machines.length} machines. An old one has to go first.`);
+    return wait(
+      'MachineLimitReached',
+      `There are ${machines.length} machines. An old one has to be deleted before another is created.`,
+    );
   return planMachine(pool, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'join' }));
 }
 
@@ -68,7 +71,7 @@ export function deleteRetiredMachines(pool: EtcdPool): Decision[] {
     const next = machine.member && removeIfUnneeded(pool, machine.member, machine, machine);
     const couldGoNow = !machine.member || (isStep(next) && next.step === 'remove-member');
     if (!couldGoNow) return next;
-    return deleteStep(machine, isVoter(machine) ? 'no API server uses it' : 'the spec no longer wants it');
+    return deleteStep(machine, isVoter(machine) ? 'no API server uses it' : 'it is no longer needed');
   });
 }
 

@@ -29,7 +29,10 @@ export function requireQuorum({ world, scope, machines, membersWithoutMachine }:
   if (unmatched.length < majorityOf(votersOf(etcd).length)) return undefined;
   const urls = unmatched.flatMap(({ member }) => member.peerUrls).join(', ');
   const known = machines.map(({ name, addresses }) => `${name} (${addresses.join(' ') || 'no address'})`).join(', ');
-  return wait('MembersUnmatched', `Most members match no Machine's address, so none is touched: ${urls}; ${known}.`);
+  return wait(
+    'MembersUnmatched',
+    `Most members match no Machine's address, so Quorate changes nothing. Those members are at ${urls}. The Machines are ${known}.`,
+  );
 }
 
 export function requireStackedQuorum(pool: ControlPlanePool): Wait | undefined {

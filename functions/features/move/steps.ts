@@ -22,7 +22,7 @@ export const moveSteps = {
 
   // A restore from a backup drops owner references. Without them, keys would outlive their cluster and be left out of a move.
   'finish-arrival': {
-    describe: () => 'Carry on after a move or a restore',
+    describe: () => 'Resume work: all the objects have arrived after a move or a restore',
     async run(_, context) {
       const { world, scope, record } = context;
       const issuerOf = (purpose: SecretPurpose): Scope =>

@@ -20,12 +20,12 @@ export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArgu
 export const recordSteps = {
   'record-facts': {
     quiet: true,
-    describe: () => 'Record what has changed',
+    describe: () => 'Update the record with what has been observed',
     run: (update, { record, scope }) => record.update((stored) => applyFacts(stored, scope, update)),
   },
 
   'stamp-cluster-id': {
-    describe: ({ clusterId }) => `Note that etcd runs, with the cluster ID ${clusterId}`,
+    describe: ({ clusterId }) => `Record that etcd is running, with the cluster ID ${clusterId}`,
     run: ({ clusterId }, context) =>
       annotateOwner(context, { [ANNOTATION.etcdClusterId]: clusterId, [ANNOTATION.startingOn]: null }),
   },
@@ -58,7 +58,7 @@ export const recordSteps = {
   // there is no bootstrap data for that Machine to boot from. The machine's number is not used again.
   'abandon-machine': {
     claimed: true,
-    describe: ({ machine }) => `Give up the unfinished ${machine}`,
+    describe: ({ machine }) => `Give up creating ${machine}, and delete its parts`,
     onClaim: (record, { machine }, { scope }) => void delete record[scope].timers[machine],
     async run({ machine, template }, context) {
       if (await hasAppeared(context, machine)) return givePartsToMachine(context, machine);

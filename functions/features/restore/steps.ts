@@ -43,7 +43,7 @@ export const restoreSteps = {
 
   'copy-restore': {
     quiet: true,
-    describe: () => 'Note how far the restore has come',
+    describe: () => "Copy the restore's phase to an annotation",
     run(_, context) {
       const { restore } = context.world.record.etcd;
       return annotateOwner(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });

@@ -53,7 +53,7 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   }
   // No machine is taken away if none could be created in its place.
   if (makesRoom && (world.templates.controlPlane?.problem || !isWorkloadInSync(pool))) return undefined;
-  const step = deleteStep(next, next.outdated ? 'it is outdated' : 'there is one too many');
+  const step = deleteStep(next, next.outdated ? 'it is outdated' : 'there are more machines than spec.replicas');
   return (makesRoom ? awaitEtcdClientSecrets(pool) : undefined) ?? deleteSafely(pool, next, step);
 }
 

@@ -10,7 +10,7 @@ import { lacksEtcdCa, obtainEtcdCa } from '../../model/workload-ca.ts';
 
 /** A root Secret holds a CA or a signing key. The others are derived from one, and so can be issued again at any time. */
 
-const REPLACE = 'Correct it, or delete it and Quorate makes one.';
+const REPLACE = 'Correct it, or delete it so that Quorate issues a new one.';
 
 export function requireFreeNames({ world: { key, takenSecrets }, scope }: Pool): Wait | undefined {
   const purpose = SECRET_PURPOSES.find((each) => takenSecrets[each] && (scope === 'etcd' || each !== 'managed-etcd'));
@@ -56,7 +56,7 @@ function ensureAccessToEtcd(pool: ControlPlanePool, mayBeInUse: boolean): Decisi
     case 'managed':
       return undefined;
     case 'unmanaged': {
-      const remedy = "With someone else's etcd, it is yours to supply.";
+      const remedy = 'Quorate does not run this etcd, so you have to supply the Secret.';
       return requireSecret(pool, 'etcd', remedy) ?? requireSecret(pool, 'apiserver-etcd-client', remedy);
     }
     case 'stacked':
@@ -93,8 +93,7 @@ function ensureDerived(pool: Pool, purpose: SecretPurpose): Decision {
 function requireSecret({ world }: Pool, purpose: SecretPurpose, remedy: string): Wait | undefined {
   const secret = world.secrets[purpose];
   const name = secretName(world.key.name, purpose);
-  if (!secret)
-    return wait('SecretNotFound', `The Secret ${name} does not exist, or is an empty one to replace. ${remedy}`);
+  if (!secret) return wait('SecretNotFound', `The Secret ${name} does not exist, or is empty. ${remedy}`);
   if (secret.problem === undefined) return undefined;
   return wait('SecretInvalid', `The Secret ${name} can't be used: ${secret.problem}. ${remedy}`);
 }

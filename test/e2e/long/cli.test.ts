@@ -140,6 +140,6 @@ describe.concurrent('the command line', () => {
     expect(await succeeds(cluster, 'report saved --messages')).not.toContain(secretAccessKey);
 
     const upgrade = asList(...clusterObjects('saved', { ...shape, controlPlane: { version: TO.kubernetes } }));
-    expect(await succeeds(cluster, 'plan -f -', upgrade)).toMatch(/Order the backup[^]*Create saved-\w{8}-cp-/);
+    expect(await succeeds(cluster, 'plan -f -', upgrade)).toMatch(/Create the backup[^]*Create saved-\w{8}-cp-/);
   });
 });
