@@ -6,7 +6,7 @@ import type { KubeObject } from './objects.ts';
 import { collectionPath, type Resource } from './resources.ts';
 
 export interface Follower<T> {
-  /** Everything there is: first at the start, and again whenever events may have been missed. */
+  /** Gets every object, at the start and again whenever events may have been missed. */
   onList(objects: T[]): void;
   onChange(object: T): void;
   onDelete(object: T): void;
@@ -19,7 +19,13 @@ const WATCH_SECONDS = 25;
 const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 3000;
 
-/** Lists and watches until `signal` aborts. Unlike client-node's informer, it outlives any failure and caches nothing. */
+/**
+ * Lists and watches until `signal` aborts. `WatchCache` stores the result.
+ *
+ * client-node's informer can't do this job. It stops for good at the first error, and reports none for a connection that
+ * has gone silent. It waits up to 30 s before it reopens a quiet watch that the server has ended. It also stores whole
+ * objects, Secrets included, and gives a handler no access to an object's previous state.
+ */
 export async function follow<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
@@ -36,7 +42,7 @@ export async function follow<T extends KubeObject>(
       while (version !== undefined && !signal.aborted) {
         version = await watchOnce(client, resource, selection, version, follower, signal);
         retryMs = FIRST_RETRY_MS;
-        // A server that is shutting down ends every watch at once.
+        // A server that is shutting down ends each watch immediately, which would make this a busy loop.
         await sleep(50);
       }
     } catch (error) {
@@ -48,7 +54,7 @@ export async function follow<T extends KubeObject>(
   }
 }
 
-/** Gives the version to go on from, or `undefined` if the server no longer has it. */
+/** Gives the resource version to continue from, or `undefined` if the server no longer has it. */
 async function watchOnce<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
@@ -65,7 +71,7 @@ async function watchOnce<T extends KubeObject>(
       if (type === 'DELETED') follower.onDelete(object);
       else if (type === 'ADDED' || type === 'MODIFIED') follower.onChange(object);
     } catch (error) {
-      // Watch would swallow it, and the event would be lost without a trace.
+      // client-node would swallow the error and lose the event. Ending the watch leads to a new list instead.
       ended.resolve(error);
     }
   };

@@ -16,8 +16,8 @@ const HEADERS = {
 // Bull Board's page links to Google Fonts, and has no setting for that.
 const OUTSIDE_LINK = /<link\b[^>]*\bhref="(https?:)?\/\/[^>]*>/g;
 
-/** Another site that is open in the same browser must not be able to use it: the browser would add any login. */
-export function guard(app: FastifyInstance, boundHost: string): void {
+/** Stops other sites that are open in the same browser from using the dashboard. A login doesn't, as browsers resend it. */
+export function restrictBrowsers(app: FastifyInstance, boundHost: string): void {
   app.addHook('onRequest', (request, reply, done) => {
     reply.headers(HEADERS);
     const message = refusal(request, boundHost);

@@ -15,12 +15,12 @@ import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import { listen, type Address } from '../lifecycle/listen.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { Fleet } from './cluster-views.ts';
-import { guard } from './browser-security.ts';
-import { serveLive } from './live-routes.ts';
+import { ClusterViews } from './cluster-views.ts';
+import { restrictBrowsers } from './browser-security.ts';
+import { addLiveRoutes } from './live-routes.ts';
 import { requireLogin } from './login.ts';
 import { servePage } from './page-files.ts';
-import { QueueNews } from './queue-status.ts';
+import { QueueStatus } from './queue-status.ts';
 
 export interface DashboardOptions extends Address, RedisSettings {
   kubeconfig?: string;
@@ -39,13 +39,13 @@ export async function startDashboard(
 ): Promise<Service> {
   const routerOptions = { maxParamLength: LONGEST_NAME };
   const app = fastify({ requestTimeout: 10_000, forceCloseConnections: true, routerOptions });
-  guard(app, options.host);
+  restrictBrowsers(app, options.host);
   requireLogin(app, options.host, options.password ?? process.env['QUORATE_DASHBOARD_PASSWORD']);
   const config = managementCluster(options);
   const kube = config && new KubeClient(config, { agent: 'quorate-dashboard', timeoutMs: 30_000 });
   const redis = await connectRedis(options, 'fail', log);
   measureConnection(registry, redis);
-  const [clusters, failed, fleet] = [new ClusterQueue(redis), new FailedSteps(redis), new Fleet(log)];
+  const [clusters, failed, views] = [new ClusterQueue(redis), new FailedSteps(redis), new ClusterViews(log)];
 
   app.get('/healthz', () => 'ok');
   app.addHook('onRequest', (request, reply, done) => {
@@ -53,25 +53,25 @@ export async function startDashboard(
     else reply.code(503).send({ message: 'Redis is unreachable.' });
   });
   servePage(app);
-  serveLive(app, { kube, fleet, queue: new QueueNews(clusters, failed) });
+  addLiveRoutes(app, { kube, views, queue: new QueueStatus(clusters, failed) });
   const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis));
   await app.register(queues.registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
 
   const stopping = new AbortController();
-  const watching = kube && fleet.watch(kube, options.namespace || undefined, stopping.signal);
+  if (kube) views.watch(kube, options.namespace || undefined, stopping.signal);
   return {
     url,
     async close() {
       stopping.abort();
-      await Promise.all([app.close(), watching]);
+      await app.close();
       redis.disconnect();
       config?.close();
     },
   };
 }
 
-/** The queues can be looked at without one. */
+/** Without a management cluster, the dashboard still shows the queues. */
 function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig | undefined {
   const given = kubeconfig || process.env['KUBECONFIG'] || process.env['KUBERNETES_SERVICE_HOST'];
   return given ? loadKubeConfig(kubeconfig) : undefined;
@@ -81,7 +81,7 @@ function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, pr
   const serverAdapter = new FastifyAdapter();
   const queues = [
     new BullMQAdapter(clusters.queue, {
-      description: 'Clusters that are waiting for a pass, and the timers that bring them back.',
+      description: 'Clusters that are waiting for a reconcile, and the timers that enqueue them again.',
     }),
     new BullMQAdapter(failed.queue, {
       description: 'The latest error of each step that has failed. Retry queues its cluster now.',

@@ -3,16 +3,16 @@ import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { ClusterEvents } from './cluster-events.ts';
-import type { Fleet } from './cluster-views.ts';
+import type { ClusterViews } from './cluster-views.ts';
 import type { Failure, Pulse, Row, Timeline } from './messages.ts';
-import type { QueueNews } from './queue-status.ts';
-import { stream, unlessSent, type News } from './event-stream.ts';
+import type { QueueStatus } from './queue-status.ts';
+import { stream, ifChanged, type Updates } from './event-stream.ts';
 
 export interface Sources {
   /** Absent if the dashboard was given no management cluster. */
   kube?: KubeClient;
-  fleet: Fleet;
-  queue: QueueNews;
+  views: ClusterViews;
+  queue: QueueStatus;
 }
 
 const NO_CLUSTER = {
@@ -20,46 +20,46 @@ const NO_CLUSTER = {
   error: 'It has no management cluster. Pass --kubeconfig, set KUBECONFIG, or run it in a Pod.',
 };
 
-/** The two streams that the page reads: the fleet, and one cluster. */
-export function serveLive(app: FastifyInstance, sources: Sources): void {
-  const { kube, fleet, queue } = sources;
+/** The two streams that the page reads: one for the list of clusters, and one for a single cluster. */
+export function addLiveRoutes(app: FastifyInstance, sources: Sources): void {
+  const { kube, views, queue } = sources;
   const health = (): Omit<Pulse, 'now'> => {
     queue.refresh();
-    return { ...(kube ? fleet.health() : { loaded: false, stale: NO_CLUSTER }), queue: queue.trouble };
+    return { ...(kube ? views.health() : { loaded: false, stale: NO_CLUSTER }), queue: queue.problem };
   };
   const endless = { exposeHeadRoute: false };
-  app.get('/live', endless, (_, reply) => stream(reply, health, () => fleetNews(sources)));
+  app.get('/live', endless, (_, reply) => stream(reply, health, () => listUpdates(sources)));
   app.get<{ Params: ClusterKey }>('/live/:namespace/:name', endless, ({ params }, reply) =>
-    stream(reply, health, (closed) => clusterNews(sources, formatKey(params), closed)),
+    stream(reply, health, (closed) => clusterUpdates(sources, formatKey(params), closed)),
   );
 }
 
-function fleetNews({ fleet, queue }: Sources): News {
-  const failures = unlessSent<Failure[]>();
+function listUpdates({ views, queue }: Sources): Updates {
+  const failures = ifChanged<Failure[]>();
   let sent = new Map<string, ClusterView>();
   return () => {
-    const views = fleet.views();
-    const rows = [...views].filter(([key, view]) => sent.get(key) !== view).map(([, view]) => rowOf(view));
-    const gone = [...sent.keys()].filter((key) => !views.has(key));
+    const current = views.all();
+    const rows = [...current].filter(([key, view]) => sent.get(key) !== view).map(([, view]) => rowOf(view));
+    const gone = [...sent.keys()].filter((key) => !current.has(key));
     const changed = rows.length + gone.length > 0;
-    if (changed) sent = new Map(views);
+    if (changed) sent = new Map(current);
     return { ...(changed && { rows, gone }), failures: failures(queue.failures) };
   };
 }
 
-function clusterNews({ kube, fleet, queue }: Sources, key: string, closed: AbortSignal): News {
+function clusterUpdates({ kube, views, queue }: Sources, key: string, closed: AbortSignal): Updates {
   const events = kube && new ClusterEvents(kube, closed);
-  const fresh = {
-    view: unlessSent<ClusterView | null>(),
-    timeline: unlessSent<Timeline | undefined>(),
-    failures: unlessSent<Failure[]>(),
+  const changed = {
+    view: ifChanged<ClusterView | null>(),
+    timeline: ifChanged<Timeline | undefined>(),
+    failures: ifChanged<Failure[]>(),
   };
   return () => {
-    const view = fleet.views().get(key);
+    const view = views.all().get(key);
     return {
-      view: fresh.view(view ?? null),
-      timeline: fresh.timeline(view && events?.timeline(view)),
-      failures: fresh.failures(queue.failures)?.filter(({ cluster }) => cluster === key),
+      view: changed.view(view ?? null),
+      timeline: changed.timeline(view && events?.timeline(view)),
+      failures: changed.failures(queue.failures)?.filter(({ cluster }) => cluster === key),
     };
   };
 }

@@ -4,7 +4,7 @@ import { UserError } from '../../lib/process/errors.ts';
 import { isLoopback } from './browser-security.ts';
 
 const USER = 'quorate';
-// Nothing slows a guesser down, so the password has to.
+// Logins are not rate-limited, so the password has to be hard to guess.
 const SHORTEST_PASSWORD = 16;
 
 /** With a password, asks for HTTP Basic authentication. Without one, allows only loopback. */

@@ -1,11 +1,11 @@
 import type { ApiServerView, ClusterView, MemberView, OwnerView } from '../../functions/view/cluster-view.ts';
 import type { StepView } from '../../functions/view/timeline.ts';
 
-/** What the page is sent. Each message has a pulse, and the other fields only when they have changed. */
+/** The messages that the page receives. Each has a `pulse`. The other fields are present only when they have changed. */
 
 export interface Message {
   pulse: Pulse;
-  /** The rows that are new or have changed. A stream's first message has all. */
+  /** The rows that are new or have changed. A stream's first message has every row. */
   rows?: Row[];
   /** The keys of the rows that are gone. */
   gone?: string[];
@@ -15,7 +15,7 @@ export interface Message {
   failures?: Failure[];
 }
 
-/** How far the rest can be trusted. */
+/** A heartbeat, which also says whether the data is up to date. */
 export interface Pulse {
   now: number;
   /** Every kind has been listed at least once. */

@@ -5,10 +5,10 @@ import type { Failure, Pulse } from './messages.ts';
 
 const FRESH_MS = 1000;
 
-/** What Redis knows that the page shows. It is asked only while someone looks, and once for all who do. */
-export class QueueNews {
+/** The failed steps and the state of the queue. Redis is read only while a page is open, and once for all pages. */
+export class QueueStatus {
   failures: Failure[] = [];
-  trouble: Pulse['queue'];
+  problem: Pulse['queue'];
   readonly #clusters: ClusterQueue['queue'];
   readonly #failed: FailedSteps['queue'];
   #nextAt = 0;
@@ -18,12 +18,12 @@ export class QueueNews {
     this.#failed = failed.queue;
   }
 
-  /** It doesn't wait: a slow Redis must not hold up the rest of the page. */
+  /** Returns at once, because a slow Redis must not hold up the rest of the page. */
   refresh(): void {
     if (performance.now() < this.#nextAt) return;
     this.#nextAt = Infinity;
     void this.#read()
-      .catch(() => (this.trouble = 'unreachable'))
+      .catch(() => (this.problem = 'unreachable'))
       .finally(() => (this.#nextAt = performance.now() + FRESH_MS));
   }
 
@@ -38,6 +38,6 @@ export class QueueNews {
       return { id, cluster, step, error, at: new Date(timestamp).toISOString() };
     });
     if (!isDeepStrictEqual(failures, this.failures)) this.failures = failures;
-    this.trouble = paused ? 'paused' : workers === 0 ? 'no-workers' : undefined;
+    this.problem = paused ? 'paused' : workers === 0 ? 'no-workers' : undefined;
   }
 }

@@ -1,109 +1,78 @@
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import {
-  clusters,
-  controlPlanes,
-  etcdClusters,
-  kubeadmControlPlanes,
-  type Sighting,
-  type Source,
-} from './watched-kinds.ts';
+import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
+import type { ClusterSamples } from './cluster-samples.ts';
+import { clusters, controlPlanes, etcdClusters, kubeadmControlPlanes, WATCHED_KINDS } from './watched-kinds.ts';
+import type { Summary, WatchedKind } from './watched-kinds.ts';
 
-interface Entry extends Sighting {
+/** All that the watcher stores of an object. */
+interface Entry extends Summary {
   namespace: string;
   name: string;
+  metrics?: ClusterSamples;
 }
 
-/** Each of these objects gives its cluster a key. */
-const OWNERS: readonly Source[] = [controlPlanes, kubeadmControlPlanes, etcdClusters];
+/** Quorate manages a cluster only if the cluster has an object of one of these kinds. */
+const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters];
 
-type Change = [before: Entry | undefined, after: Entry | undefined];
-
-/** Turns events on objects into the keys of the clusters that they are news for. It does no I/O. */
-export class FanIn {
-  readonly #entries = new Map<Source, Map<string, Entry>>();
+/** Knows which cluster each watched object belongs to, and which changes call for a reconcile. */
+export class ClusterIndex {
+  readonly caches: ReadonlyMap<WatchedKind, WatchCache<KubeObject, Entry>>;
   #keys = new Set<string>();
-  /** A ControlPlane's `namespace/name` → the keys of the Clusters that name it. */
-  #namedBy = new Map<string, string[]>();
 
+  constructor(enqueue: (keys: string[]) => void) {
+    const cacheOf = (kind: WatchedKind): WatchCache<KubeObject, Entry> =>
+      new WatchCache({
+        ...kind,
+        transform(object): Entry {
+          const { namespace = '', name } = object.metadata;
+          return { ...kind.summarize(object), metrics: kind.sample?.(object), namespace, name };
+        },
+        // Clusters are looked up by the ControlPlane that they refer to.
+        index: ({ namespace, controlPlane }) => controlPlane && formatKey({ namespace, name: controlPlane }),
+        onChange: (changes) => enqueue(this.#affectedBy(kind, changes)),
+      });
+    this.caches = new Map(WATCHED_KINDS.map((kind) => [kind, cacheOf(kind)]));
+  }
+
+  /** The keys of the clusters that Quorate manages. */
   keys(): string[] {
     return [...this.#keys];
   }
 
-  change(source: Source, object: KubeObject): string[] {
-    return this.#wake(source, [this.#store(source, object)]);
-  }
-
-  delete(source: Source, object: KubeObject): string[] {
-    const entry = toEntry(source, object);
-    this.#of(source).delete(formatKey(entry));
-    return this.#wake(source, [[entry, undefined]]);
-  }
-
-  /** Takes everything there is, and finds what has changed or gone unseen. */
-  list(source: Source, objects: KubeObject[]): string[] {
-    const known = this.#of(source);
-    const present = new Set(objects.map(({ metadata: { namespace = '', name } }) => formatKey({ namespace, name })));
-    const gone = [...known].filter(([id]) => !present.has(id));
-    for (const [id] of gone) known.delete(id);
-    const changes = objects.map((object) => this.#store(source, object));
-    return this.#wake(source, [...changes, ...gone.map(([, entry]): Change => [entry, undefined])]);
-  }
-
-  #of(source: Source): Map<string, Entry> {
-    const entries = this.#entries.get(source) ?? new Map<string, Entry>();
-    this.#entries.set(source, entries);
-    return entries;
-  }
-
-  #store(source: Source, object: KubeObject): Change {
-    const entry = toEntry(source, object);
-    const before = this.#of(source).get(formatKey(entry));
-    this.#of(source).set(formatKey(entry), entry);
-    return [before, entry];
-  }
-
-  #wake(source: Source, changes: Change[]): string[] {
-    const news = changes.filter(isNews).flat();
-    if (news.length === 0) return [];
-    const shapesKeys = [...OWNERS, clusters].includes(source) && changes.some(mayMoveKey);
-    const added = shapesKeys ? this.#reindex() : [];
-    const touched = news.flatMap((entry) => (entry ? this.#keysOf(source, entry) : []));
+  #affectedBy(kind: WatchedKind, changes: Change<Entry>[]): string[] {
+    const entries = changes.filter(needsReconcile).flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
+    if (entries.length === 0) return [];
+    const added = [...OWNERS, clusters].includes(kind) && changes.some(mayChangeKeys) ? this.#updateKeys() : [];
+    const touched = entries.flatMap((entry) => this.#keysOf(kind, entry));
     return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key));
   }
 
-  #keysOf(source: Source, entry: Entry): string[] {
-    const namedBy = source === controlPlanes ? this.#namedBy.get(formatKey(entry)) : undefined;
-    return namedBy ?? [formatKey({ namespace: entry.namespace, name: entry.cluster })];
+  /** A ControlPlane belongs to the Clusters that refer to it, if any do. */
+  #keysOf(kind: WatchedKind, entry: Entry): string[] {
+    const referrers = kind === controlPlanes ? this.caches.get(clusters)?.list(formatKey(entry)) : undefined;
+    return referrers?.length ? referrers.map(formatKey) : [formatKey({ ...entry, name: entry.cluster })];
   }
 
-  /** Gives the keys that are new. A change to a Cluster can move a ControlPlane to another key. */
-  #reindex(): string[] {
-    this.#namedBy = new Map();
-    for (const [key, { namespace, controlPlane }] of this.#of(clusters)) {
-      if (controlPlane === undefined) continue;
-      const id = formatKey({ namespace, name: controlPlane });
-      this.#namedBy.set(id, [...(this.#namedBy.get(id) ?? []), key]);
-    }
+  /** Gives the keys that are new. */
+  #updateKeys(): string[] {
     const before = this.#keys;
-    const keysIn = (source: Source): string[] =>
-      [...this.#of(source).values()].flatMap((entry) => this.#keysOf(source, entry));
+    const keysIn = (kind: WatchedKind): string[] =>
+      this.caches
+        .get(kind)
+        ?.list()
+        .flatMap((entry) => this.#keysOf(kind, entry)) ?? [];
     this.#keys = new Set(OWNERS.flatMap(keysIn));
     return [...this.#keys.difference(before)];
   }
 }
 
-function toEntry(source: Source, object: KubeObject): Entry {
-  const { namespace = '', name } = object.metadata;
-  return { ...source.sight(object), namespace, name };
-}
-
-function mayMoveKey([before, after]: Change): boolean {
+function mayChangeKeys({ before, after }: Change<Entry>): boolean {
   return before?.cluster !== after?.cluster || before?.controlPlane !== after?.controlPlane;
 }
 
-function isNews([before, after]: Change): boolean {
+function needsReconcile({ before, after }: Change<Entry>): boolean {
   if (!after) return true;
-  const wiped = before?.reported?.some((field) => !after.reported?.includes(field)) ?? false;
-  return wiped || before?.digest !== after.digest;
+  const statusWiped = before?.statusFields?.some((field) => !after.statusFields?.includes(field)) ?? false;
+  return statusWiped || before?.digest !== after.digest;
 }

@@ -8,7 +8,7 @@ import { LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../li
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, isDeleting, secretText, type Secret } from '../../lib/kube/objects.ts';
 
-/** What each watched object says about its cluster, as samples of gauges. No I/O. */
+/** Turns a watched object into samples of the gauges that describe its cluster. */
 
 const OWNER = ['kind', 'name'];
 
@@ -36,49 +36,53 @@ export const CLUSTER_GAUGES = {
   },
 };
 
-export type Reading = [gauge: keyof typeof CLUSTER_GAUGES, labels: Record<string, string>, value: number];
+export type GaugeSample = [gauge: keyof typeof CLUSTER_GAUGES, labels: Record<string, string>, value: number];
 
-export interface Readings {
+export interface ClusterSamples {
   cluster: string;
-  readings: Reading[];
+  samples: GaugeSample[];
 }
 
-export function readControlPlane(object: ControlPlane): Readings {
+export function sampleControlPlane(object: ControlPlane): ClusterSamples {
   const { initialization, etcdMembers } = object.status ?? {};
-  const readings = readOwner(object, initialization?.controlPlaneInitialized === true, etcdMembers);
-  return { cluster: clusterNameOf(object), readings };
+  const samples = sampleOwner(object, initialization?.controlPlaneInitialized === true, etcdMembers);
+  return { cluster: clusterNameOf(object), samples };
 }
 
-export function readEtcdCluster(object: EtcdCluster): Readings {
+export function sampleEtcdCluster(object: EtcdCluster): ClusterSamples {
   const { endpoints = [], members } = object.status ?? {};
-  return { cluster: object.spec.clusterName, readings: readOwner(object, endpoints.length > 0, members) };
+  return { cluster: object.spec.clusterName, samples: sampleOwner(object, endpoints.length > 0, members) };
 }
 
-function readOwner(object: ControlPlane | EtcdCluster, started: boolean, members: MemberStatus[] = []): Reading[] {
+function sampleOwner(
+  object: ControlPlane | EtcdCluster,
+  started: boolean,
+  members: MemberStatus[] = [],
+): GaugeSample[] {
   const { kind, metadata, spec, status } = object;
-  const holds = (type: string): number => Number(findCondition(object, type)?.status === 'True');
+  const isTrue = (type: string): number => Number(findCondition(object, type)?.status === 'True');
   const counts = {
     desired: spec.replicas,
     existing: status?.replicas,
     ready: status?.readyReplicas,
     up_to_date: status?.upToDateReplicas,
   };
-  // Neither a cluster that is being made nor one that is being deleted is in trouble for not serving.
-  const inService: Reading[] = [['quorate_available', {}, holds('Available')], ...readMargin(members)];
-  const readings: Reading[] = [
-    ...readSettled(object),
-    ['quorate_paused', {}, holds('Paused')],
-    ...Object.entries(counts).map(([state, count]): Reading => ['quorate_machines', { state }, count ?? 0]),
-    ...readMembers(members),
-    ...(isDeleting(object) ? [] : [...readCareConditions(object), ...readCare(object, members)]),
+  // A cluster is not expected to serve while it is being created or deleted, so it must not fire an alert then.
+  const inService: GaugeSample[] = [['quorate_available', {}, isTrue('Available')], ...sampleQuorumMargin(members)];
+  const samples: GaugeSample[] = [
+    ...sampleSettled(object),
+    ['quorate_paused', {}, isTrue('Paused')],
+    ...Object.entries(counts).map(([state, count]): GaugeSample => ['quorate_machines', { state }, count ?? 0]),
+    ...sampleMembers(members),
+    ...(isDeleting(object) ? [] : [...sampleHealthConditions(object), ...sampleStatusFigures(object, members)]),
     ...(started && !isDeleting(object) ? inService : []),
   ];
-  return readings.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
+  return samples.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
 }
 
 const seconds = (time: string): number => Date.parse(time) / 1000;
 
-function readSettled(object: ControlPlane | EtcdCluster): Reading[] {
+function sampleSettled(object: ControlPlane | EtcdCluster): GaugeSample[] {
   const settled = findCondition(object, 'Settled');
   // With no worker running, an old Settled=True would outlast any change to the spec.
   if (!settled || settled.observedGeneration !== object.metadata.generation)
@@ -89,24 +93,24 @@ function readSettled(object: ControlPlane | EtcdCluster): Reading[] {
   ];
 }
 
-const CARE_CONDITIONS = [
+const HEALTH_CONDITIONS = [
   ['quorate_backups_healthy', 'BackupsHealthy'],
   ['quorate_space_available', 'SpaceAvailable'],
   ['quorate_certificates_valid', 'CertificatesValid'],
 ] as const;
 
-function readCareConditions(object: ControlPlane | EtcdCluster): Reading[] {
-  return CARE_CONDITIONS.flatMap(([gauge, type]): Reading[] => {
+function sampleHealthConditions(object: ControlPlane | EtcdCluster): GaugeSample[] {
+  return HEALTH_CONDITIONS.flatMap(([gauge, type]): GaugeSample[] => {
     const condition = findCondition(object, type);
     return condition ? [[gauge, { reason: condition.reason }, Number(condition.status === 'True')]] : [];
   });
 }
 
-/** What status doesn't say has no sample: a zero would read as a backup from 1970, or an empty database. */
-function readCare({ status = {} }: ControlPlane | EtcdCluster, members: MemberStatus[]): Reading[] {
+/** A field that status lacks gets no sample, because a zero would look like a backup from 1970, or an empty database. */
+function sampleStatusFigures({ status = {} }: ControlPlane | EtcdCluster, members: MemberStatus[]): GaugeSample[] {
   const { lastBackup, quotaBytes, nextCertificate } = status;
   const recovery = 'recovery' in status ? status.recovery : undefined;
-  const sample = (gauge: Reading[0], value: number | undefined, labels: Reading[1] = {}): Reading[] =>
+  const sample = (gauge: GaugeSample[0], value: number | undefined, labels: GaugeSample[1] = {}): GaugeSample[] =>
     value === undefined ? [] : [[gauge, labels, value]];
   return [
     ...members.flatMap(({ id, sizeBytes }) => sample('quorate_etcd_database_bytes', sizeBytes, { member: id })),
@@ -122,38 +126,38 @@ function readCare({ status = {} }: ControlPlane | EtcdCluster, members: MemberSt
 
 const roleOf = ({ role }: MemberStatus): string => (role === 'Learner' ? 'learner' : 'voter');
 
-function readMembers(members: MemberStatus[]): Reading[] {
+function sampleMembers(members: MemberStatus[]): GaugeSample[] {
   if (members.length === 0) return [];
   return ['voter', 'learner'].flatMap((role) =>
-    [true, false].map((healthy): Reading => {
+    [true, false].map((healthy): GaugeSample => {
       const { length } = members.filter((member) => roleOf(member) === role && member.healthy === healthy);
       return ['quorate_etcd_members', { role, healthy: String(healthy) }, length];
     }),
   );
 }
 
-function readMargin(members: MemberStatus[]): Reading[] {
+function sampleQuorumMargin(members: MemberStatus[]): GaugeSample[] {
   const quorum = quorumOf(members);
   return quorum ? [['quorate_etcd_quorum_margin', {}, quorum.tolerates]] : [];
 }
 
-/** Quorate does not read what a KubeadmControlPlane's machines serve. Its controller notes their expiry here. */
-export function readMachine({ metadata: { name }, spec, status = {} }: Machine): Readings {
+/** Quorate doesn't read the certificates of a KubeadmControlPlane's machines. Their expiry is in the Machine's status. */
+export function sampleMachine({ metadata: { name }, spec, status = {} }: Machine): ClusterSamples {
   const expiry = 'certificatesExpiryDate' in status ? seconds(String(status.certificatesExpiryDate)) : NaN;
   return {
     cluster: spec.clusterName,
-    readings: expiry ? [['quorate_machine_certificate_expiry_timestamp_seconds', { machine: name }, expiry]] : [],
+    samples: expiry ? [['quorate_machine_certificate_expiry_timestamp_seconds', { machine: name }, expiry]] : [],
   };
 }
 
-export function readSecret(secret: Secret): Readings {
+export function sampleSecret(secret: Secret): ClusterSamples {
   const { name, labels } = secret.metadata;
   const cluster = labels?.[LABEL.clusterName] ?? '';
   const purpose = SECRET_PURPOSES.find((candidate) => secretName(cluster, candidate) === name);
   const expiry = purpose && expiryOf(secret, purpose);
   return {
     cluster,
-    readings: expiry ? [['quorate_certificate_expiry_timestamp_seconds', { secret: name }, expiry]] : [],
+    samples: expiry ? [['quorate_certificate_expiry_timestamp_seconds', { secret: name }, expiry]] : [],
   };
 }
 

@@ -8,17 +8,17 @@ import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { PREFIX } from '../../lib/queue/settings.ts';
 
 const CHECK_MS = 500;
-const SENTINEL_SECONDS = 60;
+const MARKER_SECONDS = 60;
 
-/** Gets keys into the queue, whatever happens to Redis: a key stays pending here until Redis has taken it. */
-export class Doorbell {
+/** Adds clusters to the queue despite outages of Redis: a key stays pending here until Redis has accepted it. */
+export class Enqueuer {
   readonly #redis: Redis;
   readonly #queue: ClusterQueue;
   readonly #probes: ProbeQueue;
   readonly #log: Logger;
   readonly #pending = new Set<string>();
-  // Each watcher has its own, so that one can't hide a flush from another.
-  readonly #sentinel = `${PREFIX}:watcher:${randomUUID()}`;
+  // A Redis key whose absence shows a flush. Each watcher has its own, so that one can't hide a flush from another.
+  readonly #marker = `${PREFIX}:watcher:${randomUUID()}`;
   #sending = false;
 
   constructor(redis: Redis, log: Logger) {
@@ -28,37 +28,37 @@ export class Doorbell {
     this.#log = log;
   }
 
-  ring(keys: string[]): void {
+  enqueue(keys: string[]): void {
     for (const key of keys) this.#pending.add(key);
     if (!this.#sending) void this.#send();
   }
 
-  /** Rings for every key at the start, and whenever Redis may have lost jobs. A resync sees that each has a probe. */
-  async keepRinging(allKeys: () => string[], resyncMs: number, signal: AbortSignal): Promise<void> {
-    const ringAll = (reason: string): void => {
+  /** Enqueues every cluster at the start and whenever Redis may have lost jobs. Each resync restores missing probes. */
+  async run(allKeys: () => string[], resyncMs: number, signal: AbortSignal): Promise<void> {
+    const enqueueAll = (reason: string): void => {
       const keys = allKeys();
       this.#log.info({ reason, clusters: keys.length }, 'queueing every cluster');
-      this.ring(keys);
+      this.enqueue(keys);
     };
-    // A restart or a failover can bring back older data, with the sentinel still in it.
-    const onReady = (): void => ringAll('reconnected');
+    // A restart or a failover can bring back older data, with the marker still in it.
+    const onReady = (): void => enqueueAll('reconnected');
     this.#redis.on('ready', onReady);
     const restoreProbes = (): void =>
       void this.#probes.ensure(allKeys()).catch((error: unknown) => this.#report(error));
     const resync = setInterval(restoreProbes, resyncMs);
-    await this.#sentinelWasGone();
-    ringAll('started');
+    await this.#wasFlushed();
+    enqueueAll('started');
     while (await sleep(CHECK_MS, true, { signal }).catch(() => false)) {
-      if (await this.#sentinelWasGone()) ringAll('Redis was emptied');
-      else this.ring([]);
+      if (await this.#wasFlushed()) enqueueAll('Redis was emptied');
+      else this.enqueue([]);
     }
     clearInterval(resync);
     this.#redis.off('ready', onReady);
   }
 
-  async #sentinelWasGone(): Promise<boolean> {
+  async #wasFlushed(): Promise<boolean> {
     try {
-      return (await this.#redis.set(this.#sentinel, '1', 'EX', SENTINEL_SECONDS, 'GET')) === null;
+      return (await this.#redis.set(this.#marker, '1', 'EX', MARKER_SECONDS, 'GET')) === null;
     } catch (error) {
       this.#report(error);
       return false;
@@ -67,7 +67,7 @@ export class Doorbell {
 
   async #send(): Promise<void> {
     this.#sending = true;
-    // Taken out first, so that a key that rings again while it is being sent is sent again.
+    // A key is removed before it is sent, so that a change during the send enqueues it again.
     for (const key of this.#pending) {
       this.#pending.delete(key);
       try {
@@ -83,7 +83,7 @@ export class Doorbell {
   }
 
   #report(error: unknown): void {
-    // An outage is logged by the connection, once.
+    // The connection itself logs an outage, once.
     if (this.#redis.status === 'ready') this.#log.warn({ error: explain(error) }, 'queue error');
   }
 }

@@ -10,53 +10,68 @@ import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { findCondition, type ConfigMap, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
-import { readControlPlane, readEtcdCluster, readMachine, readSecret, type Readings } from './cluster-samples.ts';
+import {
+  sampleControlPlane,
+  sampleEtcdCluster,
+  sampleMachine,
+  sampleSecret,
+  type ClusterSamples,
+} from './cluster-samples.ts';
 
-/** What the watcher keeps of an object to tell whether a change is news. */
-export interface Sighting {
-  /** The name of its Cluster, as far as the object itself says. */
+/** The facts about an object that tell whether a change to it calls for a reconcile. */
+export interface Summary {
+  /** The name of its Cluster, according to the object itself. */
   cluster: string;
-  /** A hash of the parts that a decision may depend on. Without one, only the object's deletion is news. */
+  /** A hash of the parts that a decision may depend on. Without one, only a deletion causes a reconcile. */
   digest?: string;
-  /** The fields of its status that Quorate fills in and leaves in. */
-  reported?: string[];
-  /** For a Cluster: the ControlPlane that it names. */
+  /** The status fields that are set, of those that Quorate never clears. If one disappears, status was wiped. */
+  statusFields?: string[];
+  /** For a Cluster: the ControlPlane that it refers to. */
   controlPlane?: string;
 }
 
-export interface Source<T extends KubeObject = KubeObject> {
+export interface WatchedKind<T extends KubeObject = KubeObject> {
   resource: Resource<T>;
   labelSelector?: string;
   /** Its CRD need not be installed. */
   optional?: true;
-  sight(object: T): Sighting;
-  read?(object: T): Readings;
+  summarize(object: T): Summary;
+  /** Gives the metrics that the object reports. */
+  sample?(object: T): ClusterSamples;
 }
 
-const LASTING_STATUS = ['conditions', 'observedGeneration', 'endpoints', 'clusterID', 'initialization'];
+const PERMANENT_STATUS_FIELDS = ['conditions', 'observedGeneration', 'endpoints', 'clusterID', 'initialization'];
 
-export const controlPlanes: Source<ControlPlane> = {
+export const controlPlanes: WatchedKind<ControlPlane> = {
   resource: CONTROL_PLANES,
-  read: readControlPlane,
-  sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object), reported: reported(object.status) }),
+  sample: sampleControlPlane,
+  summarize: (object) => ({
+    cluster: clusterNameOf(object),
+    digest: digest(object),
+    statusFields: statusFields(object.status),
+  }),
 };
 
-export const kubeadmControlPlanes: Source<KubeadmControlPlane> = {
+export const kubeadmControlPlanes: WatchedKind<KubeadmControlPlane> = {
   resource: KUBEADM_CONTROL_PLANES,
   labelSelector: LABEL.usesEtcd,
   optional: true,
-  sight: (object) => ({ cluster: clusterNameOf(object), digest: digest(object) }),
+  summarize: (object) => ({ cluster: clusterNameOf(object), digest: digest(object) }),
 };
 
-export const etcdClusters: Source<EtcdCluster> = {
+export const etcdClusters: WatchedKind<EtcdCluster> = {
   resource: ETCD_CLUSTERS,
-  read: readEtcdCluster,
-  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object), reported: reported(object.status) }),
+  sample: sampleEtcdCluster,
+  summarize: (object) => ({
+    cluster: object.spec.clusterName,
+    digest: digest(object),
+    statusFields: statusFields(object.status),
+  }),
 };
 
-export const clusters: Source<Cluster> = {
+export const clusters: WatchedKind<Cluster> = {
   resource: CLUSTERS,
-  sight(cluster) {
+  summarize(cluster) {
     const { initialization, failureDomains } = cluster.status ?? {};
     const teardown = findCondition(cluster, 'Deleting');
     return {
@@ -67,55 +82,55 @@ export const clusters: Source<Cluster> = {
   },
 };
 
-export const machines: Source<Machine> = {
+export const machines: WatchedKind<Machine> = {
   resource: MACHINES,
-  read: readMachine,
-  sight(machine) {
+  sample: sampleMachine,
+  summarize(machine) {
     const { labels = {} } = machine.metadata;
     const cluster = labels[LABEL.clusterName] ?? machine.spec.clusterName;
-    // A worker matters only in a teardown, which waits for it to go.
+    // A worker node matters only while a cluster is being deleted, when Quorate waits for its Machine to go.
     if (!(LABEL.etcdCluster in labels) && !(LABEL.controlPlane in labels)) return { cluster };
     return { cluster, digest: hash([machine.metadata.ownerReferences, progressOf(machine)]) };
   },
 };
 
-/** What a decision sees of it. Most of Cluster API's writes during a boot or a deletion change none of that. */
+/** What a decision can see of a Machine. Most of Cluster API's writes during a boot or a deletion don't change that. */
 function progressOf(machine: Machine): unknown {
   const facts = describeMachine(machine, undefined);
-  const lasting = { ...facts, resourceVersion: undefined, bootTrouble: undefined, markedUpToDate: undefined };
-  if (facts.providerId === undefined || facts.drained) return { ...lasting, infrastructureDown: undefined };
-  return [lasting, findCondition(machine, 'NodeReady')?.status];
+  const relevant = { ...facts, resourceVersion: undefined, bootTrouble: undefined, markedUpToDate: undefined };
+  if (facts.providerId === undefined || facts.drained) return { ...relevant, infrastructureDown: undefined };
+  return [relevant, findCondition(machine, 'NodeReady')?.status];
 }
 
-export const secrets: Source<Secret> = {
+export const secrets: WatchedKind<Secret> = {
   resource: SECRETS,
-  read: readSecret,
+  sample: sampleSecret,
   labelSelector: LABEL.clusterName,
-  sight({ metadata, data = {} }) {
-    // A machine's bootstrap data is news to no cluster.
+  summarize({ metadata, data = {} }) {
+    // This is a machine's bootstrap data, on which no decision depends.
     if ('format' in data && 'value' in data) return { cluster: '' };
     return { cluster: metadata.labels?.[LABEL.clusterName] ?? '', digest: hash([metadata.uid, metadata.labels, data]) };
   },
 };
 
-export const records: Source<ConfigMap> = {
+export const records: WatchedKind<ConfigMap> = {
   resource: CONFIG_MAPS,
   labelSelector: LABEL.record,
-  sight: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
+  summarize: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
 };
 
-/** A task queues its cluster when it ends, so a backup's status is no news. */
-export const backups: Source<EtcdBackup> = {
+/** A backup's status is ignored, because the task that writes it enqueues the cluster when it ends. */
+export const backups: WatchedKind<EtcdBackup> = {
   resource: ETCD_BACKUPS,
-  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
+  summarize: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
 };
 
-export const restores: Source<EtcdRestore> = {
+export const restores: WatchedKind<EtcdRestore> = {
   resource: ETCD_RESTORES,
-  sight: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
+  summarize: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
 };
 
-export const SOURCES: readonly Source[] = [
+export const WATCHED_KINDS: readonly WatchedKind[] = [
   controlPlanes,
   kubeadmControlPlanes,
   etcdClusters,
@@ -137,7 +152,7 @@ function hash(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('base64');
 }
 
-function reported(status: Record<string, unknown> = {}): string[] {
+function statusFields(status: Record<string, unknown> = {}): string[] {
   const isFilled = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : value !== undefined);
-  return LASTING_STATUS.filter((field) => isFilled(status[field]));
+  return PERMANENT_STATUS_FIELDS.filter((field) => isFilled(status[field]));
 }

@@ -1,72 +1,56 @@
 import { hostname } from 'node:os';
-import { explain } from '../../lib/process/errors.ts';
-import { hasReason } from '../../lib/kube/api.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { PooledKubeConfig } from '../../lib/kube/pooled-config.ts';
-import { follow, type Follower } from '../../lib/kube/follow.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
 import { Election } from '../../lib/kube/lease.ts';
 import type { Logger } from '../../lib/process/log.ts';
 import { Registry } from '../../lib/process/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { Doorbell } from './enqueuer.ts';
-import { FanIn } from './cluster-index.ts';
-import { ClusterGauges, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
-import { SOURCES, type Source } from './watched-kinds.ts';
+import { Enqueuer } from './enqueuer.ts';
+import { ClusterIndex } from './cluster-index.ts';
+import { measureClusters, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
 
 export interface WatcherOptions extends RedisSettings {
   kubeconfig?: string;
   namespace?: string;
   resyncSeconds: number;
-  /** Without one, this watcher always leads. */
+  /** Without a Lease, this watcher always leads. */
   lease?: { namespace: string; name: string };
   leaseSeconds: number;
   leaseIdentity?: string;
   webhookSecret?: { namespace: string; name: string };
 }
 
-interface Hub {
-  fanIn: FanIn;
-  gauges: ClusterGauges;
-  state: WatcherState;
-  doorbell: Doorbell;
-  log: Logger;
-}
-
 const AGENT = 'quorate-watcher';
 const CERTIFICATE_CHECK_SECONDS = 10;
 
-/** A watcher that stands by watches too, so that it can take over with nothing to load. */
+/** A standby watches too, so that it can take over without listing anything. */
 export async function startWatcher(options: WatcherOptions, log: Logger, registry = new Registry()): Promise<Service> {
   const config = loadKubeConfig(options.kubeconfig);
   const kube = new KubeClient(config, { agent: AGENT, timeoutMs: 30_000 });
   const stopping = new AbortController();
   const { signal } = stopping;
-  const fanIn = new FanIn();
-  const state: WatcherState = { leading: false, failing: new Set(), keys: () => fanIn.keys() };
+  // A standby enqueues nothing. That loses no change, because a new leader starts by enqueueing every cluster.
+  const index = new ClusterIndex((keys) => state.leading && enqueuer.enqueue(keys));
+  const state: WatcherState = { leading: false, index };
   measureWatcher(registry, state);
-  // First, because the webhook must not depend on Redis.
-  const keeping = keepCertificate(options, kube, log, signal);
+  // This starts before the connection to Redis, because the webhook must work without Redis.
+  const renewing = renewCertificate(options, kube, log, signal);
 
   const redis = await connectRedis(options, 'fail', log);
+  const enqueuer: Enqueuer = new Enqueuer(redis, log);
   measureConnection(registry, redis);
   measureQueues(registry, redis, state);
-  const hub = { fanIn, state, gauges: new ClusterGauges(registry, state), doorbell: new Doorbell(redis, log), log };
-  const watches = SOURCES.map((source) => {
-    const listed = Promise.withResolvers<void>();
-    const selection = { namespace: options.namespace || undefined, labelSelector: source.labelSelector };
-    const ended = follow(kube, source.resource, selection, follower(source, hub, listed.resolve), signal);
-    return { listed: listed.promise, ended };
-  });
-  // Until the Clusters are known, a ControlPlane could be taken for another cluster's.
-  await Promise.all(watches.map(({ listed }) => listed));
+  measureClusters(registry, state);
+  const namespace = options.namespace || undefined;
+  // Until the Clusters are listed, a ControlPlane could be assigned to the wrong cluster.
+  await Promise.all([...index.caches.values()].map((cache) => cache.start(kube, signal, { namespace, log })));
 
   const lead = async (term: AbortSignal): Promise<void> => {
     state.leading = true;
-    await hub.doorbell.keepRinging(state.keys, options.resyncSeconds * 1000, term);
+    await enqueuer.run(() => index.keys(), options.resyncSeconds * 1000, term);
     state.leading = false;
   };
   const leading = election(options, config, log)?.run(lead, signal) ?? lead(signal);
@@ -74,13 +58,13 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
     async close() {
       stopping.abort();
       redis.disconnect();
-      await Promise.all([...watches.map(({ ended }) => ended), leading, keeping]);
+      await Promise.all([leading, renewing]);
       config.close();
     },
   };
 }
 
-async function keepCertificate(
+async function renewCertificate(
   options: WatcherOptions,
   kube: KubeClient,
   log: Logger,
@@ -88,9 +72,9 @@ async function keepCertificate(
 ): Promise<void> {
   if (!options.webhookSecret) return;
   // The X.509 library is slow to load.
-  const { CertificateKeeper } = await import('./webhook-certificate.ts');
+  const { CertificateRenewer } = await import('./webhook-certificate.ts');
   const checkMs = Math.min(options.resyncSeconds, CERTIFICATE_CHECK_SECONDS) * 1000;
-  await new CertificateKeeper(kube, options.webhookSecret, log).run(checkMs, signal);
+  await new CertificateRenewer(kube, options.webhookSecret, log).run(checkMs, signal);
 }
 
 function election(options: WatcherOptions, config: PooledKubeConfig, log: Logger): Election | undefined {
@@ -98,40 +82,4 @@ function election(options: WatcherOptions, config: PooledKubeConfig, log: Logger
   if (!lease) return undefined;
   const kube = new KubeClient(config, { agent: AGENT, timeoutMs: Math.ceil((seconds * 1000) / 5) });
   return new Election(kube, { lease, identity, seconds }, log);
-}
-
-function follower(source: Source, hub: Hub, onListed: () => void): Follower<KubeObject> {
-  const { fanIn, gauges, state, doorbell, log } = hub;
-  const { kind, apiVersion } = source.resource;
-  // A new leader starts by queueing every cluster, so nothing that it let pass before is lost.
-  const ring = (keys: string[]): void => doorbell.ring(state.leading ? keys : []);
-  let reported: string | undefined;
-  const onList = (objects: KubeObject[]): void => {
-    if (state.failing.delete(source)) log.info({ kind }, 'watching again');
-    reported = undefined;
-    ring(fanIn.list(source, objects));
-    gauges.list(source, objects);
-    onListed();
-  };
-  return {
-    onList,
-    onChange(object) {
-      ring(fanIn.change(source, object));
-      gauges.change(source, object);
-    },
-    onDelete(object) {
-      ring(fanIn.delete(source, object));
-      gauges.delete(source, object);
-    },
-    onError(cause) {
-      const missing = hasReason(cause, 'NotFound');
-      if (missing && source.optional) return onList([]);
-      const error = missing
-        ? `The API server does not serve ${kind} in ${apiVersion}. Install its CRD.`
-        : explain(cause);
-      if (error !== reported) log.warn({ kind, error }, 'watch failed');
-      reported = error;
-      state.failing.add(source);
-    },
-  };
 }

@@ -10,8 +10,8 @@ import { createCa, isKeyPair, isSignedBy, issueCertificate, validityOf } from '.
 import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 /**
- * The webhook's certificate where there is no cert-manager. The watcher keeps it, because whoever may write a webhook
- * configuration can have every Secret sent to it, and the webhook must see none.
+ * Issues and renews the webhook's certificate where there is no cert-manager. The watcher does this, not the webhook:
+ * whoever may write a webhook configuration can have every Secret sent to them, and the webhook must see no Secret.
  *
  * Each certificate has a CA of its own, whose key is thrown away. A CA is trusted before its certificate is served, and
  * until it expires, so it does not matter how late a webhook gets the new files.
@@ -24,7 +24,7 @@ interface Registration extends KubeObject {
 interface Keys {
   serving?: KeyPair;
   next?: KeyPair;
-  authorities: string[];
+  caCerts: string[];
 }
 
 const DAYS = 365;
@@ -34,11 +34,11 @@ const KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration']
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** Every watcher runs one. They need no leader, since each write is a compare-and-swap. */
-export class CertificateKeeper {
+export class CertificateRenewer {
   readonly #kube: KubeApi;
   readonly #secret: ObjectName;
   readonly #log: Logger;
-  /** The next certificate, if the last pass found its CA registered. API servers have had the time since to learn of it. */
+  /** The next certificate, if the last reconcile found its CA registered. API servers have since had time to load that CA. */
   #trusted: string | undefined;
 
   constructor(kube: KubeApi, secret: ObjectName, log: Logger) {
@@ -50,18 +50,18 @@ export class CertificateKeeper {
   async run(everyMs: number, signal: AbortSignal): Promise<void> {
     let reported: string | undefined;
     do {
-      const error = await this.pass().then(
+      const error = await this.reconcile().then(
         () => undefined,
         (cause: unknown) => (hasReason(cause, 'Conflict') ? undefined : explain(cause)),
       );
       if (error !== undefined && error !== reported)
-        this.#log.warn({ error }, "could not keep the webhook's certificate");
+        this.#log.warn({ error }, "could not renew the webhook's certificate");
       reported = error;
     } while (await sleep(everyMs, true, { signal }).catch(() => false));
   }
 
-  async pass(now = Date.now()): Promise<void> {
-    // Read before the Secret, so that a bundle from an older Secret can't overwrite one from a newer.
+  async reconcile(now = Date.now()): Promise<void> {
+    // These are read before the Secret, so that a bundle from an older Secret can't overwrite one from a newer.
     const registrations = await Promise.all(KINDS.map((kind) => this.#registration(kind)));
     const secret = await this.#kube.get(SECRETS, this.#secret);
     if (!secret)
@@ -105,31 +105,31 @@ function hostsOf(registrations: Registration[]): string[] {
 /** Leaves out whatever has expired, is damaged, or is for another Service. */
 function readKeys(secret: Secret, hosts: string[], now: number): Keys {
   const isCurrent = (cert: string): boolean => (validityOf(cert)?.notAfter ?? 0) > now;
-  const authorities = (secretText(secret, 'ca.crt')?.match(CERTIFICATE) ?? []).filter(isCurrent);
+  const caCerts = (secretText(secret, 'ca.crt')?.match(CERTIFICATE) ?? []).filter(isCurrent);
   const read = (name: string): KeyPair | undefined => {
     const pair = { cert: secretText(secret, `${name}.crt`) ?? '', key: secretText(secret, `${name}.key`) ?? '' };
     const usable =
       isKeyPair(pair) &&
       isCurrent(pair.cert) &&
-      authorities.some((authority) => isSignedBy(pair.cert, authority)) &&
+      caCerts.some((ca) => isSignedBy(pair.cert, ca)) &&
       hosts.every((host) => new X509Certificate(pair.cert).checkHost(host));
     return usable ? pair : undefined;
   };
-  return { serving: read('tls'), next: read('next'), authorities };
+  return { serving: read('tls'), next: read('next'), caCerts };
 }
 
 async function renewed(keys: Keys, hosts: string[], now: number): Promise<Keys> {
   const validity = keys.serving && validityOf(keys.serving.cert);
   if (validity && (keys.next || now < (validity.notBefore + validity.notAfter) / 2)) return keys;
-  const authority = await createCa(`quorate-webhook-ca-${now}`, DAYS);
-  const pair = await issueCertificate(authority, {
+  const ca = await createCa(`quorate-webhook-ca-${now}`, DAYS);
+  const pair = await issueCertificate(ca, {
     commonName: 'quorate-webhook',
     usages: ['server'],
     hosts,
     days: DAYS,
   });
-  const authorities = [...keys.authorities, authority.cert.trim()];
-  return validity ? { ...keys, next: pair, authorities } : { serving: pair, authorities };
+  const caCerts = [...keys.caCerts, ca.cert.trim()];
+  return validity ? { ...keys, next: pair, caCerts } : { serving: pair, caCerts };
 }
 
 function trusts({ webhooks = [] }: Registration, keys: Keys): boolean {
@@ -142,5 +142,5 @@ function encode(keys: Keys): Record<string, string> {
   return { 'ca.crt': bundleOf(keys), ...entries('tls', keys.serving), ...entries('next', keys.next) };
 }
 
-const bundleOf = ({ authorities }: Keys): string => base64(`${authorities.join('\n')}\n`);
+const bundleOf = ({ caCerts }: Keys): string => base64(`${caCerts.join('\n')}\n`);
 const base64 = (text: string): string => Buffer.from(text).toString('base64');

@@ -22,7 +22,7 @@ import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { sandboxDown, sandboxUp } from '../../tools/sandbox/sandbox.ts';
-import { CertificateKeeper } from '../../services/watcher/webhook-certificate.ts';
+import { CertificateRenewer } from '../../services/watcher/webhook-certificate.ts';
 import { machine } from '../support/objects/api-objects.ts';
 import { eventually, memoryLog } from '../support/programs/backing-services.ts';
 import { DEPLOYMENTS, startPod } from './pods.ts';
@@ -169,8 +169,8 @@ test('the certificate rotates under a stream of requests, and none fails', async
     while (streaming) await send().then(() => sleep(20), (error) => failures.push(error.message));
   };
   const streams = [stream(() => admit(3)), stream(async () => served.add(await handshake())), stream(webhook.syncVolumes)];
-  // A certificate manager whose clock is 200 days ahead begins the rotation, and the two watchers finish it.
-  await new CertificateKeeper(kube, TLS, memoryLog().log).pass(Date.now() + 200 * 86_400_000);
+  // A renewer whose clock is 200 days ahead begins the rotation, and the two watchers finish it.
+  await new CertificateRenewer(kube, TLS, memoryLog().log).reconcile(Date.now() + 200 * 86_400_000);
   const next = new X509Certificate(secretText(await kube.get(SECRETS, TLS), 'next.crt')).serialNumber;
   await eventually(() => expect(served).toContain(next)).finally(() => (streaming = false));
   await Promise.all(streams);

@@ -35,8 +35,8 @@ async function expectQueued(keys) {
   await queue.drain();
 }
 
-/** One kind's events arrive in order, so once a later write to the marker is queued, earlier ones have been judged. */
-async function expectNoWrites(resource, marker = 'marker') {
+/** One kind's events arrive in order, so once a later write to the marker is queued, earlier ones have been handled. */
+async function expectNothingQueued(resource, marker = 'marker') {
   await touch(resource, marker);
   await expectQueued(['default/marker']);
 }
@@ -92,15 +92,15 @@ test('a change to any object of a cluster queues its key', async () => {
   expect(JSON.stringify(lines)).not.toMatch(new RegExp(`top-secret|${btoa('top-secret')}`));
 });
 
-test('a status write is not news, but a wiped status is', async () => {
+test('a status write enqueues nothing, but a wiped status does', async () => {
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: { observedGeneration: 1, replicas: 1 } }, 'status');
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: { replicas: 2 } }, 'status');
-  await expectNoWrites(ETCD_CLUSTERS);
+  await expectNothingQueued(ETCD_CLUSTERS);
   await kube.patch(ETCD_CLUSTERS, named('members'), { status: null }, 'status');
   await expectQueued(['default/demo']);
 });
 
-test("heartbeats and other people's clusters are not news", async () => {
+test('heartbeats, and clusters that Quorate does not manage, enqueue nothing', async () => {
   await kube.create(MACHINES, machine('marker', { [LABEL.controlPlane]: '' }));
   await expectQueued(['default/marker']);
   const conditions = [
@@ -108,10 +108,10 @@ test("heartbeats and other people's clusters are not news", async () => {
   ];
   await kube.patch(MACHINES, named('demo-1'), { status: { conditions } }, 'status');
   await kube.create(MACHINES, machine('foreign', { [LABEL.controlPlane]: '' }));
-  await expectNoWrites(MACHINES, 'marker-1');
+  await expectNothingQueued(MACHINES, 'marker-1');
 });
 
-test('a record is news only when it is deleted', async () => {
+test('a record enqueues its cluster only when it is deleted', async () => {
   const record = (name) => ({ metadata: { ...named(recordName(name)), labels: { [LABEL.record]: '' } } });
   await kube.create(CONFIG_MAPS, record('demo'));
   await kube.patch(CONFIG_MAPS, named(recordName('demo')), { data: { a: 'b' } });

@@ -4,7 +4,7 @@ import { KubeError } from '../../../lib/kube/api.ts';
 import { secretText } from '../../../lib/kube/objects.ts';
 import { Election } from '../../../lib/kube/lease.ts';
 import { isSignedBy } from '../../../lib/pki/certificates.ts';
-import { CertificateKeeper } from '../../../services/watcher/webhook-certificate.ts';
+import { CertificateRenewer } from '../../../services/watcher/webhook-certificate.ts';
 import { eventually, memoryLog } from '../../support/programs/backing-services.ts';
 
 const { log } = memoryLog();
@@ -57,59 +57,59 @@ describe("the webhook's certificate", () => {
   async function installed() {
     const webhooks = () => [{ clientConfig: { service: { namespace: 'a', name: 'hook' } } }];
     const kube = store({ kind: 'Secret' }, ...KINDS.map((kind) => ({ kind, webhooks: webhooks() })));
-    const keeper = new CertificateKeeper(kube, { namespace: 'a', name: 'tls' }, log);
-    await keeper.pass();
+    const renewer = new CertificateRenewer(kube, { namespace: 'a', name: 'tls' }, log);
+    await renewer.reconcile();
     const served = () => secretText(kube.objects.Secret, 'tls.crt');
     const bundle = (kind) => atob(kube.objects[kind].webhooks[0].clientConfig.caBundle).split(/(?=-----BEGIN)/);
-    const isTrusted = (cert) => KINDS.every((kind) => bundle(kind).some((authority) => isSignedBy(cert, authority)));
-    return { kube, keeper, served, bundle, isTrusted };
+    const isTrusted = (cert) => KINDS.every((kind) => bundle(kind).some((ca) => isSignedBy(cert, ca)));
+    return { kube, renewer, served, bundle, isTrusted };
   }
 
   test('is made for the Service, and then left alone for half its life', async () => {
-    const { kube, keeper, served, isTrusted } = await installed();
+    const { kube, renewer, served, isTrusted } = await installed();
     expect(new X509Certificate(served()).subjectAltName).toBe('DNS:hook.a.svc');
     expect(isTrusted(served())).toBe(true);
-    await keeper.pass(Date.now() + 180 * DAY);
+    await renewer.reconcile(Date.now() + 180 * DAY);
     expect(kube.writes).toEqual(['Secret', ...KINDS]);
   });
 
   test('is replaced only after a whole interval in which both registrations trusted the next one', async () => {
-    const { kube, keeper, served, isTrusted } = await installed();
+    const { kube, renewer, served, isTrusted } = await installed();
     const first = served();
     const later = Date.now() + 185 * DAY;
     const { replace } = kube;
     kube.replace = (kind, object) =>
       kind.kind === KINDS[1] ? Promise.reject(new Error('refused')) : replace(kind, object);
-    for (let pass = 0; pass < 4; pass++) await expect(keeper.pass(later)).rejects.toThrow('refused');
+    for (let attempt = 0; attempt < 4; attempt++) await expect(renewer.reconcile(later)).rejects.toThrow('refused');
     kube.replace = replace;
-    await keeper.pass(later);
-    await keeper.pass(later);
+    await renewer.reconcile(later);
+    await renewer.reconcile(later);
     expect(served()).toBe(first);
-    await keeper.pass(later);
+    await renewer.reconcile(later);
     expect(served()).not.toBe(first);
     expect([isTrusted(first), isTrusted(served())]).toEqual([true, true]);
   });
 
   test('is made anew once it has expired, and its CA is dropped', async () => {
-    const { keeper, served, bundle, isTrusted } = await installed();
+    const { renewer, served, bundle, isTrusted } = await installed();
     const first = served();
-    await keeper.pass(Date.now() + 366 * DAY);
+    await renewer.reconcile(Date.now() + 366 * DAY);
     expect([isTrusted(first), isTrusted(served()), bundle(KINDS[0]).length]).toEqual([false, true, 1]);
   });
 
   test('gets back a caBundle that was wiped', async () => {
-    const { kube, keeper, served, isTrusted } = await installed();
+    const { kube, renewer, served, isTrusted } = await installed();
     const first = served();
     kube.objects[KINDS[0]].webhooks[0].clientConfig.caBundle = '';
-    await keeper.pass();
+    await renewer.reconcile();
     expect([served(), isTrusted(first)]).toEqual([first, true]);
   });
 
   test('stays trusted when the Secret is emptied, because webhooks go on serving it for a while', async () => {
-    const { kube, keeper, served, isTrusted } = await installed();
+    const { kube, renewer, served, isTrusted } = await installed();
     const first = served();
     delete kube.objects.Secret.data;
-    await keeper.pass();
+    await renewer.reconcile();
     expect(served()).not.toBe(first);
     expect([isTrusted(first), isTrusted(served())]).toEqual([true, true]);
   });

@@ -2,17 +2,28 @@ import { expect, test } from 'vitest';
 import { renderKubeConfig } from '../../../lib/kube/config.ts';
 import { Registry } from '../../../lib/process/metrics.ts';
 import { createCa, issueCertificate, validityOf } from '../../../lib/pki/certificates.ts';
-import { ClusterGauges } from '../../../services/watcher/gauges.ts';
-import { controlPlanes, etcdClusters, machines, secrets } from '../../../services/watcher/watched-kinds.ts';
+import { ClusterIndex } from '../../../services/watcher/cluster-index.ts';
+import { measureClusters } from '../../../services/watcher/gauges.ts';
+import {
+  controlPlanes,
+  etcdClusters,
+  kubeadmControlPlanes,
+  machines,
+  secrets,
+} from '../../../services/watcher/watched-kinds.ts';
 import { controlPlane, etcdCluster, machine } from '../../support/objects/api-objects.ts';
 
-function watching(source, ...objects) {
+function watching(kind, ...objects) {
   const registry = new Registry();
-  const state = { leading: true, keys: () => ['default/demo'] };
-  const gauges = new ClusterGauges(registry, state);
-  gauges.list(source, objects);
+  const index = new ClusterIndex(() => {});
+  const state = { leading: true, index };
+  measureClusters(registry, state);
+  // Quorate manages the cluster `demo`. This kind has no gauges of its own.
+  index.caches.get(kubeadmControlPlanes).onChange({ metadata: { namespace: 'default', name: 'demo' } });
+  const cache = index.caches.get(kind);
+  cache.onList(objects);
   const samples = async (name) => (await registry.getSingleMetric(name).get()).values;
-  return { state, gauges, samples, values: async (name) => (await samples(name)).map(({ value }) => value) };
+  return { state, cache, samples, values: async (name) => (await samples(name)).map(({ value }) => value) };
 }
 
 const ROLES = { v: 'Follower', l: 'Learner' };
@@ -57,12 +68,12 @@ test.each([
 });
 
 test('Settled counts only for the present generation', async () => {
-  const { gauges, samples, values } = watching(etcdClusters, etcd(settled(2)));
+  const { cache, samples, values } = watching(etcdClusters, etcd(settled(2)));
   expect([await values('quorate_settled'), await values('quorate_settled_transition_timestamp_seconds')]).toEqual([
     [1],
     [60],
   ]);
-  gauges.change(etcdClusters, etcd(settled(1)));
+  cache.onChange(etcd(settled(1)));
   expect(await samples('quorate_settled')).toMatchObject([{ value: 0, labels: { reason: 'NotObserved' } }]);
 });
 
@@ -74,20 +85,20 @@ test('only a cluster that has served, and is not being deleted, can be unavailab
 });
 
 test('a series ends with its object, and with the term of the leader', async () => {
-  const { state, gauges, values } = watching(etcdClusters, etcd({}), etcd({}, { name: 'other' }));
-  gauges.delete(etcdClusters, etcd({}));
+  const { state, cache, values } = watching(etcdClusters, etcd({}), etcd({}, { name: 'other' }));
+  cache.onDelete(etcd({}));
   expect(await values('quorate_settled')).toEqual([0]);
   state.leading = false;
   expect(await values('quorate_settled')).toEqual([]);
 });
 
 test("expiry comes from the certificates and the kubeconfig of Quorate's clusters alone", async () => {
-  const authority = await createCa('test');
-  const client = await issueCertificate(authority, { commonName: 'admin', usages: ['client'], days: 3 });
+  const ca = await createCa('test');
+  const client = await issueCertificate(ca, { commonName: 'admin', usages: ['client'], days: 3 });
   const kubeconfig = renderKubeConfig({
     clusterName: 'demo',
     server: 'https://127.0.0.1',
-    caCert: authority.cert,
+    caCert: ca.cert,
     userName: 'admin',
     client,
   });
@@ -101,26 +112,26 @@ test("expiry comes from the certificates and the kubeconfig of Quorate's cluster
   });
   const { samples } = watching(
     secrets,
-    secret('demo', 'ca', 'tls.crt', authority.cert),
+    secret('demo', 'ca', 'tls.crt', ca.cert),
     secret('demo', 'kubeconfig', 'value', kubeconfig),
     secret('demo', 'sa', 'tls.crt', 'a public key'),
-    secret('foreign', 'ca', 'tls.crt', authority.cert),
+    secret('foreign', 'ca', 'tls.crt', ca.cert),
     secret('foreign', 'kubeconfig', 'value', '{ broken'),
   );
   expect(await samples('quorate_certificate_expiry_timestamp_seconds')).toMatchObject([
-    { labels: { secret: 'demo-ca' }, value: validityOf(authority.cert).notAfter / 1000 },
+    { labels: { secret: 'demo-ca' }, value: validityOf(ca.cert).notAfter / 1000 },
     { labels: { secret: 'demo-kubeconfig' }, value: validityOf(client.cert).notAfter / 1000 },
   ]);
 });
 
 test("a Machine's expiry is reported only where a KubeadmControlPlane has noted it", async () => {
-  const { gauges, values } = watching(machines, machine('demo', { 'cluster.x-k8s.io/control-plane': '' }));
+  const { cache, values } = watching(machines, machine('demo', { 'cluster.x-k8s.io/control-plane': '' }));
   expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([]);
-  gauges.change(machines, machine('demo', {}, { certificatesExpiryDate: '1970-01-01T00:02:00Z' }));
+  cache.onChange(machine('demo', {}, { certificatesExpiryDate: '1970-01-01T00:02:00Z' }));
   expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([120]);
 });
 
-const CARED_FOR = {
+const MAINTENANCE_STATUS = {
   lastBackup: { name: 'demo-1', takenAt: '1970-01-01T00:01:00Z' },
   nextCertificate: { name: 'Machine demo-1', expiresAt: '1970-01-01T00:03:00Z' },
   quotaBytes: 1000,
@@ -143,8 +154,8 @@ test.each([
 ])(
   '%s follows status, external or stacked, and is absent without it or during deletion',
   async (name, value, labels) => {
-    const external = { ...CARED_FOR, members: SIZED };
-    const stacked = controlPlane({}, {}, { ...CARED_FOR, etcdMembers: SIZED });
+    const external = { ...MAINTENANCE_STATUS, members: SIZED };
+    const stacked = controlPlane({}, {}, { ...MAINTENANCE_STATUS, etcdMembers: SIZED });
     expect(await watching(etcdClusters, etcd(external)).samples(name)).toMatchObject([{ value, labels }]);
     expect(await watching(controlPlanes, stacked).samples(name)).toMatchObject([{ value, labels }]);
     expect(await watching(etcdClusters, etcd({})).values(name)).toEqual([]);

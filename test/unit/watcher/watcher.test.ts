@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { LABEL, recordName } from '../../../lib/api/names.ts';
-import { FanIn } from '../../../services/watcher/cluster-index.ts';
+import { ClusterIndex } from '../../../services/watcher/cluster-index.ts';
 import {
   clusters,
   controlPlanes,
@@ -20,7 +20,7 @@ const deleting = (reason, ...more) => {
   const { metadata, ...rest } = running({ conditions: [{ type: 'Deleting', status: 'True', reason }, ...more] });
   return { ...rest, metadata: { ...metadata, deletionTimestamp: 'now' } };
 };
-const condemned = {
+const markedForRemediation = {
   conditions: ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => ({ type, status: 'False' })),
 };
 const secret = (value, metadata = {}) => ({
@@ -31,26 +31,44 @@ const bootstrapData = (value) => ({ ...secret(value), data: { value, format: 'cl
 const record = (data) => ({ metadata: { name: recordName('demo'), namespace: 'default' }, data });
 const reporting = (status?) => etcdCluster({}, {}, status);
 
-let fanIn;
+/** Each method delivers an event to a kind's cache, and gives the keys that it enqueued. */
+function emptyIndex() {
+  const enqueued = [];
+  const index = new ClusterIndex((keys) => enqueued.push(...keys));
+  const deliver = (event) => (kind, payload) => {
+    index.caches.get(kind)[event](payload);
+    return enqueued.splice(0);
+  };
+  const stored = (kind) => index.caches.get(kind).list();
+  return {
+    change: deliver('onChange'),
+    delete: deliver('onDelete'),
+    list: deliver('onList'),
+    keys: () => index.keys(),
+    stored,
+  };
+}
+
+let index;
 beforeEach(() => {
-  fanIn = new FanIn();
+  index = emptyIndex();
 });
 
 describe('in a known cluster', () => {
-  beforeEach(() => fanIn.change(controlPlanes, controlPlane()));
+  beforeEach(() => index.change(controlPlanes, controlPlane()));
   const status = { ...condition('Settled', 'False'), endpoints: ['a'], observedGeneration: 1 };
 
-  const NEWS = [
+  const RELEVANT = [
     ['a new spec', controlPlanes, controlPlane(), controlPlane({}, { generation: 2 })],
     ['an annotation', etcdClusters, etcdCluster(), etcdCluster({}, { annotations: { a: '' } })],
     ['the start of a deletion', etcdClusters, etcdCluster(), etcdCluster({}, { deletionTimestamp: 'now' })],
     ['a wiped status', etcdClusters, reporting(status), reporting()],
     ['wiped endpoints', etcdClusters, reporting(status), reporting({ ...status, endpoints: [] })],
     ['an address', machines, member(), member({ addresses: [{ type: 'InternalIP', address: '10.0.0.1' }] })],
-    ['a failed health check', machines, member(), member(condemned)],
+    ['a failed health check', machines, member(), member(markedForRemediation)],
     ['the end of a boot', machines, member(), running()],
     ['a failed boot', machines, member(), member(condition('InfrastructureReady', 'False', { reason: 'BootFailed' }))],
-    ['a host that goes down', machines, running(), running(condition('InfrastructureReady', 'False'))],
+    ['a machine that goes down', machines, running(), running(condition('InfrastructureReady', 'False'))],
     [
       'a Node that goes down',
       machines,
@@ -68,7 +86,7 @@ describe('in a known cluster', () => {
     ['a teardown', clusters, cluster('demo'), cluster('demo', '', condition('Deleting', 'True'))],
     ["a Secret's content", secrets, secret('a'), secret('b')],
   ];
-  const NOISE = [
+  const IRRELEVANT = [
     ['a first status', etcdClusters, reporting(), reporting(status)],
     ['a new status', etcdClusters, reporting(status), reporting({ ...status, endpoints: ['b'], replicas: 3 })],
     ['a resource version', controlPlanes, controlPlane(), controlPlane({}, { resourceVersion: '9' })],
@@ -81,62 +99,64 @@ describe('in a known cluster', () => {
     ['a stage of a boot', machines, member(), member(condition('InfrastructureReady', 'False', { reason: 'Booting' }))],
     ['a stage of a deletion', machines, deleting('DrainingNode'), deleting('WaitingForVolumeDetach')],
     ['bootstrap data', secrets, bootstrapData('a'), bootstrapData('b')],
-    ["a worker's progress", machines, machine('demo'), machine('demo', {}, { nodeRef: { name: 'n' } })],
+    ["a worker node's progress", machines, machine('demo'), machine('demo', {}, { nodeRef: { name: 'n' } })],
     ['a mirrored status', clusters, cluster('demo'), cluster('demo', '', condition('ControlPlaneAvailable', 'True'))],
     ["a Secret's annotation", secrets, secret('a'), secret('a', { annotations: { seen: 'now' } })],
     ['a write to the record', records, record({ a: '1' }), record({ a: '2' })],
   ];
 
-  test.each(NEWS)('%s is news, whether watched or found by a list', (_, source, before, after) => {
-    fanIn.change(source, before);
-    expect(fanIn.change(source, after)).toEqual(DEMO);
-    fanIn.change(source, before);
-    expect(fanIn.list(source, [after])).toEqual(DEMO);
+  test.each(RELEVANT)('%s enqueues the cluster, whether watched or found by a list', (_, kind, before, after) => {
+    index.change(kind, before);
+    expect(index.change(kind, after)).toEqual(DEMO);
+    index.change(kind, before);
+    expect(index.list(kind, [after])).toEqual(DEMO);
   });
 
-  test.each(NOISE)('%s is not', (_, source, before, after) => {
-    fanIn.change(source, before);
-    expect(fanIn.change(source, after)).toEqual([]);
-    expect(fanIn.list(source, [after])).toEqual([]);
+  test.each(IRRELEVANT)('%s enqueues nothing', (_, kind, before, after) => {
+    index.change(kind, before);
+    expect(index.change(kind, after)).toEqual([]);
+    expect(index.list(kind, [after])).toEqual([]);
   });
 
   test.each([
     ['the record', records, record({})],
-    ['a worker', machines, machine('demo')],
+    ['a worker node', machines, machine('demo')],
     ['a Secret', secrets, secret('a')],
     ['the Cluster', clusters, cluster('demo', 'demo')],
-  ])('the deletion of %s is news, whether watched or found by a list', (_, source, object) => {
-    fanIn.change(source, object);
-    expect(fanIn.delete(source, object)).toEqual(DEMO);
-    fanIn.change(source, object);
-    expect(fanIn.list(source, [])).toEqual(DEMO);
+  ])('the deletion of %s enqueues the cluster, whether watched or found by a list', (_, kind, object) => {
+    index.change(kind, object);
+    expect(index.delete(kind, object)).toEqual(DEMO);
+    index.change(kind, object);
+    expect(index.list(kind, [])).toEqual(DEMO);
   });
 });
 
-test('a cluster with no Quorate object is never woken', () => {
-  expect(fanIn.change(clusters, cluster('demo', 'demo'))).toEqual([]);
-  expect(fanIn.change(machines, member())).toEqual([]);
-  expect(fanIn.change(etcdClusters, etcdCluster({}, { name: 'any' }))).toEqual(DEMO);
-  expect(fanIn.delete(etcdClusters, etcdCluster({}, { name: 'any' }))).toEqual([]);
-  expect(fanIn.keys()).toEqual([]);
+test('a cluster with no Quorate object is never enqueued', () => {
+  expect(index.change(clusters, cluster('demo', 'demo'))).toEqual([]);
+  expect(index.change(machines, member())).toEqual([]);
+  expect(index.change(etcdClusters, etcdCluster({}, { name: 'any' }))).toEqual(DEMO);
+  expect(index.delete(etcdClusters, etcdCluster({}, { name: 'any' }))).toEqual([]);
+  expect(index.keys()).toEqual([]);
 });
 
 test('a ControlPlane belongs to the Cluster that names it, else to its label, else to its name', () => {
-  expect(fanIn.change(controlPlanes, controlPlane())).toEqual(DEMO);
+  expect(index.change(controlPlanes, controlPlane())).toEqual(DEMO);
   const labelled = controlPlane({}, { labels: { [LABEL.clusterName]: 'labelled' } });
-  expect(fanIn.change(controlPlanes, labelled)).toEqual(['default/labelled']);
-  expect(fanIn.change(clusters, cluster('owner', 'demo'))).toEqual(['default/owner']);
-  expect(fanIn.change(controlPlanes, controlPlane())).toEqual(['default/owner']);
-  expect(fanIn.keys()).toEqual(['default/owner']);
-  expect(fanIn.delete(clusters, cluster('owner', 'demo'))).toEqual(DEMO);
+  expect(index.change(controlPlanes, labelled)).toEqual(['default/labelled']);
+  expect(index.change(clusters, cluster('owner', 'demo'))).toEqual(['default/owner']);
+  expect(index.change(controlPlanes, controlPlane())).toEqual(['default/owner']);
+  expect(index.keys()).toEqual(['default/owner']);
+  expect(index.delete(clusters, cluster('owner', 'demo'))).toEqual(DEMO);
 });
 
 test("nothing of a Secret's content is kept", () => {
-  const kept = JSON.stringify(secrets.sight(secret('aHVudGVyMg==', { annotations: { applied: 'aHVudGVyMg==' } })));
+  index.change(secrets, secret('aHVudGVyMg==', { annotations: { applied: 'aHVudGVyMg==' } }));
+  const kept = JSON.stringify(index.stored(secrets));
+  expect(kept).toContain('demo');
   expect(kept).not.toMatch(/aHVudGVyMg|hunter2/);
 });
 
-test('any history gives the keys that a fresh list would, and wakes each key as it appears', async () => {
+test('any history gives the keys that a fresh list would, and enqueues each key as it appears', async () => {
   const name = fc.constantFrom('a', 'b', 'c');
   const subject = fc.oneof(
     fc.tuple(name, fc.option(name)).map(([own, named]) => [clusters, cluster(own, named)]),
@@ -144,19 +164,19 @@ test('any history gives the keys that a fresh list would, and wakes each key as 
     name.map((own) => [controlPlanes, controlPlane({}, { name: own })]),
   );
   const property = fc.property(fc.array(fc.tuple(fc.constantFrom('change', 'delete'), subject)), (events) => {
-    const live = new FanIn();
-    const world = new Map([clusters, etcdClusters, controlPlanes].map((source) => [source, new Map()]));
-    for (const [generation, [verb, [source, draft]]] of events.entries()) {
+    const live = emptyIndex();
+    const world = new Map([clusters, etcdClusters, controlPlanes].map((kind) => [kind, new Map()]));
+    for (const [generation, [verb, [kind, draft]]] of events.entries()) {
       const object = { ...draft, metadata: { ...draft.metadata, generation } };
-      if (verb === 'change') world.get(source).set(object.metadata.name, object);
-      else world.get(source).delete(object.metadata.name);
+      if (verb === 'change') world.get(kind).set(object.metadata.name, object);
+      else world.get(kind).delete(object.metadata.name);
       const before = live.keys();
-      const woken = live[verb](source, object);
-      expect(woken).toEqual(expect.arrayContaining(live.keys().filter((key) => !before.includes(key))));
-      expect(live.keys()).toEqual(expect.arrayContaining(woken));
+      const enqueued = live[verb](kind, object);
+      expect(enqueued).toEqual(expect.arrayContaining(live.keys().filter((key) => !before.includes(key))));
+      expect(live.keys()).toEqual(expect.arrayContaining(enqueued));
     }
-    const fresh = new FanIn();
-    for (const [source, objects] of world) fresh.list(source, [...objects.values()]);
+    const fresh = emptyIndex();
+    for (const [kind, objects] of world) fresh.list(kind, [...objects.values()]);
     expect(live.keys().sort()).toEqual(fresh.keys().sort());
   });
   await fc.assert(property, { seed: 20_262, numRuns: 300 });

@@ -1,11 +1,10 @@
 import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { explain } from '../../../lib/process/errors.ts';
 import type { Draft } from '../../../lib/kube/api.ts';
 import type { KubeClient } from '../../../lib/kube/client.ts';
-import { follow } from '../../../lib/kube/follow.ts';
 import { isDeleting, type KubeObject, type ObjectMeta } from '../../../lib/kube/objects.ts';
 import type { Resource } from '../../../lib/kube/resources.ts';
+import { WatchCache, type Change } from '../../../lib/kube/watch-cache.ts';
 import type { Logger } from '../../../lib/process/log.ts';
 
 /** Announces the namespace in which something changed. */
@@ -15,41 +14,33 @@ export type Changes = EventEmitter<{ change: [namespace: string | undefined] }>;
 export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T] }> {
   readonly resource: Resource<T>;
   readonly #kube: KubeClient;
-  readonly #changes: Changes;
-  readonly #namespaces = new Map<string | undefined, Map<string | undefined, T>>();
-  /** The reply to a write may arrive after the news that the object has gone. */
+  readonly #cache: WatchCache<T>;
+  /** The reply to a write may arrive after the watch has reported that the object is gone. */
   readonly #goneUids = new Set<string | undefined>();
 
   constructor(kube: KubeClient, resource: Resource<T>, changes: Changes) {
     super();
     this.resource = resource;
     this.#kube = kube;
-    this.#changes = changes;
+    this.#cache = new WatchCache<T>({
+      resource,
+      transform: (object, stored) => (stored && versionOf(stored) >= versionOf(object) ? stored : object),
+      index: ({ metadata }) => metadata.namespace,
+      onChange: (all) => all.forEach((change) => this.#announce(change, changes)),
+    });
   }
 
   /** Resolves after the first list. */
   watch(log: Logger, signal: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const follower = {
-        onList: (objects: T[]): void => {
-          this.#replace(objects);
-          resolve();
-        },
-        onChange: (object: T): void => void this.#keep(object),
-        onDelete: (object: T): void => this.#forget(object),
-        onError: (error: unknown): void => log.warn({ kind: this.resource.kind, error: explain(error) }, 'watch broke'),
-      };
-      void follow(this.#kube, this.resource, {}, follower, signal);
-    });
+    return this.#cache.start(this.#kube, signal, { log });
   }
 
   get(namespace: string | undefined, name: string | undefined): T | undefined {
-    return this.#namespaces.get(namespace)?.get(name);
+    return name === undefined ? undefined : this.#cache.get({ namespace, name });
   }
 
   list(namespace?: string): T[] {
-    const chosen = namespace ? [this.#namespaces.get(namespace)] : [...this.#namespaces.values()];
-    return chosen.flatMap((objects) => [...(objects?.values() ?? [])]);
+    return this.#cache.list(namespace);
   }
 
   async create(draft: Draft<T>): Promise<T> {
@@ -90,32 +81,20 @@ export class Store<T extends KubeObject> extends EventEmitter<{ gone: [object: T
     return this.#kube.get(this.resource, { namespace, name });
   }
 
+  /** Stores the reply to a write, without waiting for the watch to deliver it. */
   #keep(object: T): T {
-    const { namespace, name, uid } = object.metadata;
-    const known = this.get(namespace, name);
-    if (this.#goneUids.has(uid) || (known && versionOf(known) >= versionOf(object))) return object;
-    if (known && known.metadata.uid !== uid) this.#forget(known);
-    this.#namespaces.set(namespace, (this.#namespaces.get(namespace) ?? new Map()).set(name, object));
-    this.#changes.emit('change', namespace);
+    if (!this.#goneUids.has(object.metadata.uid)) this.#cache.onChange(object);
     return object;
   }
 
-  #forget(object: T): void {
-    const { namespace, name, uid } = object.metadata;
-    this.#goneUids.add(uid);
-    if (this.get(namespace, name)?.metadata.uid === uid) this.#namespaces.get(namespace)?.delete(name);
-    this.emit('gone', object);
-    this.#changes.emit('change', namespace);
-  }
-
-  #replace(objects: T[]): void {
-    const listed = new Set(objects.map(({ metadata }) => metadata.uid));
-    for (const known of this.list().filter(({ metadata }) => !listed.has(metadata.uid))) {
-      this.#forget(known);
-      // It may only have been created after the list was taken, and then the watch brings it back.
-      this.#goneUids.delete(known.metadata.uid);
+  #announce({ before, after }: Change<T>, changes: Changes): void {
+    // An object that was created just after a list is missing from that list, and the watch then brings it back.
+    this.#goneUids.delete(after?.metadata.uid);
+    if (before && before.metadata.uid !== after?.metadata.uid) {
+      this.#goneUids.add(before.metadata.uid);
+      this.emit('gone', before);
     }
-    for (const object of objects) this.#keep(object);
+    changes.emit('change', (after ?? before)?.metadata.namespace);
   }
 }
 
