@@ -13,7 +13,7 @@ async function main(): Promise<void> {
     .version(VERSION)
     .enablePositionalOptions();
   let args = process.argv.slice(2);
-  // Commands are loaded only until one of them is the one that was asked for.
+  // To start quickly, groups of commands are loaded one at a time until the requested command is found.
   const isFound = (): boolean =>
     ['--version', '-V', ...program.commands.map((it) => it.name())].includes(args[0] ?? '');
   addServiceCommands(program);

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLogger, type Logger, type LogLevel } from '../../lib/process/log.ts';
 import { serviceRegistry, type Registry } from '../../lib/process/metrics.ts';
-import { startMonitor } from './monitor.ts';
+import { startMetricsServer } from './metrics-server.ts';
 
-/** A service that is serving. */
+/** A service that has started. */
 export interface Service {
   /** Where it listens, if it does. */
   url?: string;
@@ -17,7 +17,7 @@ export interface CommonOptions {
   metricsPort?: number;
 }
 
-// With the webhook's 5 s before it is signalled, this is within the 30 s that a Pod gets by default.
+// Together with the webhook's 5 s preStop delay, this fits in a Pod's default grace period of 30 s.
 const SHUTDOWN_MS = 20_000;
 
 /** Runs a service until SIGTERM or SIGINT, then ends the process. A second signal ends it at once. */
@@ -30,7 +30,7 @@ export async function runService(
   const signalled = nextSignal();
   const registry = serviceRegistry(name);
   let ready = false;
-  const metricsUrl = port === undefined ? undefined : await startMonitor({ host, port }, registry, () => ready);
+  const metricsUrl = port === undefined ? undefined : await startMetricsServer({ host, port }, registry, () => ready);
   // A service that is still waiting for Redis or the API server has nothing to finish.
   const service = await Promise.race([start(log, registry), signalled.then(() => undefined)]);
   ready = service !== undefined;
@@ -45,7 +45,7 @@ export async function runService(
   if (finished) log.info('stopped');
   else log.warn('stopped with work unfinished');
   process.exitCode = finished ? 0 : 1;
-  // The last log lines get a moment to be written, but a connection that is still open must not hold the process.
+  // The last log lines get a moment to be written, but a connection that is still open must not keep the process alive.
   setTimeout(() => process.exit(), 200).unref();
 }
 

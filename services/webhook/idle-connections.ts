@@ -3,22 +3,22 @@ import type { Socket } from 'node:net';
 
 /**
  * Gives a function that ends each connection as soon as it carries no request. Node's own `close` waits a minute or
- * more for one that has not been used yet, and an API server keeps such spares.
+ * more for one that has not been used yet, and an API server keeps spare connections open.
  */
-export function quietConnections(server: Server): () => void {
-  const quiet = new Set<Socket>();
-  let ending = false;
-  const rest = (socket: Socket): void => {
-    if (ending) socket.destroySoon();
-    else if (!socket.destroyed) quiet.add(socket);
+export function trackIdleConnections(server: Server): () => void {
+  const idle = new Set<Socket>();
+  let closing = false;
+  const markIdle = (socket: Socket): void => {
+    if (closing) socket.destroySoon();
+    else if (!socket.destroyed) idle.add(socket);
   };
-  server.on('secureConnection', (socket) => rest(socket.once('close', () => quiet.delete(socket))));
+  server.on('secureConnection', (socket) => markIdle(socket.once('close', () => idle.delete(socket))));
   server.on('request', ({ socket }, response) => {
-    quiet.delete(socket);
-    response.once('finish', () => rest(socket));
+    idle.delete(socket);
+    response.once('finish', () => markIdle(socket));
   });
   return () => {
-    ending = true;
-    for (const socket of quiet) socket.destroySoon();
+    closing = true;
+    for (const socket of idle) socket.destroySoon();
   };
 }

@@ -12,7 +12,7 @@ interface Pair {
 // A kubelet replaces a mounted Secret by swapping a link, which a watch on the file would miss.
 const CHECK_MS = 1000;
 
-/** The certificate in two files, which may be replaced at any time. */
+/** The webhook's certificate and key, from two files that may be replaced at any time. */
 export class ServingCertificate {
   readonly #certFile: string;
   readonly #keyFile: string;
@@ -28,7 +28,7 @@ export class ServingCertificate {
     return this.#pair;
   }
 
-  /** Files that are missing or half replaced leave the last good pair in use. Gives a function that stops it. */
+  /** Calls `serve` with each new pair, ignoring missing or half-replaced files. Gives a function that stops checking. */
   follow(serve: (pair: Pair) => void, log: Logger): () => void {
     let reported: string | undefined;
     const check = (): void => {

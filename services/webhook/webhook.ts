@@ -18,7 +18,7 @@ import { Registry } from '../../lib/process/metrics.ts';
 import { listen, type Address } from '../lifecycle/listen.ts';
 import type { Service } from '../lifecycle/service.ts';
 import { measureCertificate, measureReviews, type ReviewRecorder } from './metrics.ts';
-import { quietConnections } from './idle-connections.ts';
+import { trackIdleConnections } from './idle-connections.ts';
 import { ServingCertificate } from './tls.ts';
 
 export interface WebhookOptions extends Address {
@@ -47,12 +47,12 @@ export async function startWebhook(options: WebhookOptions, log: Logger, registr
   const kube = new KubeClient(config, { agent: 'quorate-webhook', timeoutMs: READ_TIMEOUT_MS });
   addRoutes(app, kube, measureReviews(registry), log);
   const stopFollowing = certificate.follow((pair) => app.server.setSecureContext(pair), log);
-  const hangUp = quietConnections(app.server);
+  const closeIdleConnections = trackIdleConnections(app.server);
   return {
     url: `https://${await listen(app, options)}`,
     async close() {
       stopFollowing();
-      hangUp();
+      closeIdleConnections();
       await app.close();
       config.close();
     },

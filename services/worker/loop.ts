@@ -15,21 +15,21 @@ import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
 import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/task-queue.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { measurePasses, measureTasks, type PassRecorder, type TaskRecorder } from './metrics.ts';
+import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecorder } from './metrics.ts';
 
-export type Pass = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Outcome>;
-export type Work = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
+export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Outcome>;
+export type RunTask = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
 
 // Each backup in flight holds some tens of megabytes.
 const TASK_CONCURRENCY = 3;
 
 export interface LoopOptions extends RedisSettings {
-  /** How long a cluster goes without a pass, unless there are too many for `probesPerSecond`. */
+  /** How long a cluster goes without a reconcile, unless there are too many for `probesPerSecond`. */
   probeMs: number;
   probesPerSecond?: number;
   concurrency: number;
   /** Without it, tasks are left to other workers. */
-  work?: Work;
+  runTask?: RunTask;
 }
 
 interface Loop {
@@ -38,35 +38,35 @@ interface Loop {
   failedSteps: FailedSteps;
   failures: FailureCounts;
   probeMs: number;
-  pass: Pass;
+  reconcile: Reconcile;
   startTask: Clients['startTask'];
-  record: PassRecorder;
+  record: ReconcileRecorder;
   recordTask: TaskRecorder;
   log: Logger;
 }
 
-/** Runs one pass for each job, and queues the key again as the pass's outcome asks. */
+/** Runs one reconcile for each job, and queues the key again as the reconcile's outcome asks. */
 export async function startLoop(
   options: LoopOptions,
-  pass: Pass,
+  reconcile: Reconcile,
   log: Logger,
   registry = new Registry(),
 ): Promise<Service> {
-  const { probeMs, probesPerSecond, concurrency, work } = options;
-  // First, so that a worker that never reaches Redis reports zero passes.
-  const record = measurePasses(registry);
+  const { probeMs, probesPerSecond, concurrency, runTask } = options;
+  // The metrics are registered first, so that a worker that never reaches Redis reports zero reconciles.
+  const record = measureReconciles(registry);
   const recordTask = measureTasks(registry);
   const redis = await connectRedis(options, 'wait', log);
   measureConnection(registry, redis);
   const clusters = new ClusterQueue(redis);
-  // The count must outlast the longest back-off, and a slow pass after it.
+  // A cluster's failure count must outlast the longest back-off, and a slow reconcile after it.
   const failures = new FailureCounts(redis, probeMs + 10 * 60_000);
   const tasks = new TaskQueue(redis);
   const startTask: Loop['startTask'] = (key, task) => tasks.start(formatKey(key), task);
   const failedSteps = new FailedSteps(redis);
   const probes = new ProbeQueue(redis);
-  const loop: Loop = { clusters, probes, failedSteps, failures, probeMs, pass, startTask, record, recordTask, log };
-  const passes = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
+  const loop: Loop = { clusters, probes, failedSteps, failures, probeMs, reconcile, startTask, record, recordTask, log };
+  const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,
     (job) => runFailedStep(job, (key) => clusters.enqueue(key)),
@@ -76,17 +76,17 @@ export async function startLoop(
     ...workerOptions(redis, 1),
     limiter: probesPerSecond === undefined ? undefined : probeLimiter(probesPerSecond),
   });
-  const labourers = work
-    ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, work, job), workerOptions(redis, TASK_CONCURRENCY))]
+  const taskWorkers = runTask
+    ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, runTask, job), workerOptions(redis, TASK_CONCURRENCY))]
     : [];
-  const workers: Worker[] = [passes, retries, prober, ...labourers];
+  const workers: Worker[] = [reconciles, retries, prober, ...taskWorkers];
   for (const worker of workers) {
     worker.on('error', (error) => {
-      // An outage is logged by the connection, once.
+      // The connection itself logs an outage, once.
       if (redis.status === 'ready') log.warn({ error: explain(error) }, 'queue error');
     });
   }
-  passes.on('failed', (job, error) => log.warn({ job: job?.id, error: explain(error) }, 'job dropped'));
+  reconciles.on('failed', (job, error) => log.warn({ job: job?.id, error: explain(error) }, 'job dropped'));
   await Promise.all(workers.map((worker) => worker.waitUntilReady()));
   return { close: () => stop(workers, redis) };
 }
@@ -96,23 +96,23 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   const cluster = parseKey(key);
   if (job.name === 'timer') return loop.clusters.enqueue(key);
   const log = loop.log.child({ cluster: key });
-  // Those that went to the front would hide how long the others wait.
+  // A job that skipped to the front of the queue is left out, as it would hide how long the others wait.
   const queuedMs = job.data.streak ? undefined : Date.now() - job.timestamp;
   const started = performance.now();
-  const outcome = await loop.pass(cluster, log, loop.startTask).catch((cause: unknown): Outcome => {
+  const outcome = await loop.reconcile(cluster, log, loop.startTask).catch((cause: unknown): Outcome => {
     const error = explain(cause);
-    log.error({ error }, 'pass threw');
+    log.error({ error }, 'reconcile threw');
     return { kind: 'failed', step: 'reconcile', error };
   });
   loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
-  log.debug({ outcome }, 'pass done');
+  log.debug({ outcome }, 'reconcile done');
   return schedule(loop, job.data, outcome);
 }
 
-async function runTaskJob(loop: Loop, work: Work, { data: { key, ...task } }: Job<TaskJob>): Promise<void> {
+async function runTaskJob(loop: Loop, runTask: RunTask, { data: { key, ...task } }: Job<TaskJob>): Promise<void> {
   const log = loop.log.child({ cluster: key, ...task });
   const started = performance.now();
-  const error = await work(parseKey(key), task, loop.startTask).then(() => undefined, explain);
+  const error = await runTask(parseKey(key), task, loop.startTask).then(() => undefined, explain);
   const ms = Math.round(performance.now() - started);
   loop.recordTask(task.task, error === undefined ? 'done' : 'failed', ms);
   await loop.clusters.enqueue(key);
@@ -133,13 +133,13 @@ async function schedule(loop: Loop, job: KeyJob, outcome: Outcome): Promise<void
   await failures.reset(key);
   if (outcome.kind === 'stepped') await clusters.resume(job);
   if (outcome.kind !== 'waiting') return;
-  // A deadline has a timer of its own, since a probe may have to wait its turn.
+  // A deadline gets a timer of its own, because the rate limit may delay a probe.
   if (outcome.afterMs !== undefined) await clusters.enqueueAfter(key, outcome.afterMs);
   await probes.enqueueAfter(key, probeMs);
 }
 
 /**
- * Lets running passes finish. Without Redis they never could, and their keys are queued again when it returns.
+ * Lets running reconciles finish. Without Redis they never could, and their keys are queued again when it returns.
  * A task may take minutes, and is left to another worker.
  */
 async function stop(workers: Worker[], redis: Redis): Promise<void> {

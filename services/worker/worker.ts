@@ -6,7 +6,7 @@ import type { Logger } from '../../lib/process/log.ts';
 import type { Registry } from '../../lib/process/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { startLoop, type Pass, type Work } from './loop.ts';
+import { startLoop, type Reconcile, type RunTask } from './loop.ts';
 import { liveClients } from './clients.ts';
 
 export interface WorkerOptions extends RedisSettings {
@@ -19,9 +19,9 @@ export interface WorkerOptions extends RedisSettings {
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
   const config = loadKubeConfig(options.kubeconfig);
   const clients = liveClients(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
-  const pass: Pass = (key, passLog, startTask) => reconcile({ ...clients, startTask }, key, passLog);
-  const work: Work = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
-  const loop = await startLoop({ ...options, probeMs: options.probeSeconds * 1000, work }, pass, log, registry);
+  const reconcileOne: Reconcile = (key, clusterLog, startTask) => reconcile({ ...clients, startTask }, key, clusterLog);
+  const runOne: RunTask = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
+  const loop = await startLoop({ ...options, probeMs: options.probeSeconds * 1000, runTask: runOne }, reconcileOne, log, registry);
   return {
     async close() {
       await loop.close();

@@ -11,7 +11,7 @@ import { startListingServer } from '../support/programs/listing-server.ts';
 
 const FAILURE = { cluster: 'default/demo', step: 'add-learner', error: 'etcdserver: unhealthy cluster' };
 const { log } = memoryLog();
-const pass = vi.fn(async () => ({ kind: 'gone' }));
+const reconcile = vi.fn(async () => ({ kind: 'gone' }));
 let api, server, redis, loop, dashboard;
 
 beforeAll(async () => {
@@ -19,7 +19,7 @@ beforeAll(async () => {
   api = await startListingServer();
   server = await startRedis();
   redis = await connectRedis(server.url, 'wait', log);
-  loop = await startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, pass, log);
+  loop = await startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, reconcile, log);
   dashboard = await startDashboard(
     { host: '127.0.0.1', port: 0, redisUrl: server.url, kubeconfig: api.kubeconfig },
     log,
@@ -44,7 +44,7 @@ async function failedJobs() {
 }
 
 async function failStep() {
-  pass.mockClear();
+  reconcile.mockClear();
   await new FailedSteps(redis).record(FAILURE, 1);
   await eventually(async () => expect(await failedJobs()).toHaveLength(1));
   return (await failedJobs())[0];
@@ -74,7 +74,7 @@ test('the page may run no inline script or style, and all that it links to is se
   }
 });
 
-test('the fleet is sent whole, then only what changes, and what went while the watch was down is taken away', async () => {
+test('every cluster is sent first, then only what changes, and what went while the watch was down is taken away', async () => {
   const [one, two] = [runningCluster('one'), runningCluster('two')];
   api.put(...objectsOf(one), ...objectsOf(two));
   const whole = { state: 'Settled', etcd: expect.anything(), controlPlane: expect.anything() };
@@ -92,7 +92,7 @@ test('the fleet is sent whole, then only what changes, and what went while the w
   await hears({ gone: ['default/one'] });
 });
 
-test("a cluster's Events are watched only while someone looks", async () => {
+test("a cluster's Events are watched only while its page is open", async () => {
   api.put(...objectsOf(runningCluster()));
   const watchesOfEvents = () => [...api.watches].filter(({ response }) => response.req.url.includes('/events?'));
   const { close } = await live('/live/default/demo');
@@ -128,10 +128,10 @@ test.each([
     data: FAILURE,
     failedReason: 'add-learner failed for default/demo: etcdserver: unhealthy cluster',
   });
-  expect(pass).not.toHaveBeenCalled();
+  expect(reconcile).not.toHaveBeenCalled();
   expect((await call(path(job), { method: 'PUT', headers: { origin: dashboard.url } })).status).toBeLessThan(300);
   await eventually(() =>
-    expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'demo' }, expect.anything(), expect.anything()),
+    expect(reconcile).toHaveBeenCalledWith({ namespace: 'default', name: 'demo' }, expect.anything(), expect.anything()),
   );
   await eventually(async () => expect(await new FailedSteps(redis).queue.getJobs()).toEqual([]));
 });

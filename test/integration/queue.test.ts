@@ -39,13 +39,13 @@ afterEach(async () => {
   await Promise.all(loops.map((loop) => loop.close()));
 });
 
-async function work(pass, probeMs = PROBE_MS, probesPerSecond?) {
-  loops.push(await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, pass, logged.log));
+async function startWorker(reconcile, probeMs = PROBE_MS, probesPerSecond?) {
+  loops.push(await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, reconcile, logged.log));
   return loops.at(-1);
 }
 const scripted = (...outcomes) => vi.fn(async () => outcomes.shift() ?? GONE);
 const idle = () => eventually(async () => expect(await clusters.queue.getJobCountByTypes('active', 'wait')).toBe(0));
-const called = (pass, times) => eventually(() => expect(pass).toHaveBeenCalledTimes(times));
+const called = (reconcile, times) => eventually(() => expect(reconcile).toHaveBeenCalledTimes(times));
 
 test('a key waits once, and its job carries nothing else', async () => {
   for (let event = 0; event < 5; event++) await clusters.enqueue(KEY);
@@ -55,7 +55,7 @@ test('a key waits once, and its job carries nothing else', async () => {
 test('two workers never overlap on a key, and miss no last event', async () => {
   const [running, sent, seen] = [new Set(), {}, {}];
   let overlaps = 0;
-  const pass = async ({ name }) => {
+  const reconcile = async ({ name }) => {
     if (running.has(name)) overlaps++;
     running.add(name);
     seen[name] = sent[name];
@@ -63,7 +63,7 @@ test('two workers never overlap on a key, and miss no last event', async () => {
     running.delete(name);
     return { kind: 'waiting' };
   };
-  await Promise.all([work(pass), work(pass)]);
+  await Promise.all([startWorker(reconcile), startWorker(reconcile)]);
   for (let event = 0; event < 600; event++) {
     sent[`c${event % 4}`] = event;
     await clusters.enqueue(`default/c${event % 4}`);
@@ -79,68 +79,68 @@ test.each([
   [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001], [PROBE_MS]],
   [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS * 2], [PROBE_MS]],
   [[{ kind: 'waiting', afterMs: -5 }, { kind: 'waiting' }], [], [PROBE_MS]],
-])('passes that come to %j leave the timers %j and the probes %j', async (outcomes, delays, probeDelays) => {
-  const pass = scripted(...outcomes);
-  await work(pass);
+])('reconciles that come to %j leave the timers %j and the probes %j', async (outcomes, delays, probeDelays) => {
+  const reconcile = scripted(...outcomes);
+  await startWorker(reconcile);
   await clusters.enqueue(KEY);
-  await called(pass, outcomes.length);
+  await called(reconcile, outcomes.length);
   await idle();
   expect((await clusters.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(delays);
   expect((await probes.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(probeDelays);
-  expect(pass).toHaveBeenCalledTimes(outcomes.length);
-  expect(pass.mock.calls[0][0]).toEqual({ namespace: 'default', name: 'demo' });
-  expect(pass.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
+  expect(reconcile).toHaveBeenCalledTimes(outcomes.length);
+  expect(reconcile.mock.calls[0][0]).toEqual({ namespace: 'default', name: 'demo' });
+  expect(reconcile.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
 });
 
 test('a cluster with more steps goes first, but only eight times in a row', async () => {
   const order = [];
-  const pass = async ({ name }) => {
+  const reconcile = async ({ name }) => {
     order.push(name);
     return name === 'busy' && order.length < 12 ? { kind: 'stepped', step: 'a' } : GONE;
   };
   for (const name of ['busy', 'other']) await clusters.enqueue(`default/${name}`);
   const registry = new Registry();
-  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, pass, logged.log, registry));
+  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, reconcile, logged.log, registry));
   await eventually(() => expect(order).toEqual([...Array(9).fill('busy'), 'other', 'busy', 'busy']));
   await idle();
   expect(await registry.metrics()).toContain('quorate_queue_wait_seconds_count 3\n');
 });
 
 test('a settled cluster is probed again and again', async () => {
-  const pass = vi.fn(async () => ({ kind: 'waiting' }));
-  await work(pass, 20, 1000);
+  const reconcile = vi.fn(async () => ({ kind: 'waiting' }));
+  await startWorker(reconcile, 20, 1000);
   await clusters.enqueue(KEY);
-  await eventually(() => expect(pass.mock.calls.length).toBeGreaterThan(5));
+  await eventually(() => expect(reconcile.mock.calls.length).toBeGreaterThan(5));
 });
 
 test('probes wait their turn across workers, and an event does not wait for them', async () => {
-  const pass = scripted();
+  const reconcile = scripted();
   const oneInTenMinutes = 1 / 600;
-  await Promise.all([work(pass, PROBE_MS, oneInTenMinutes), work(pass, PROBE_MS, oneInTenMinutes)]);
+  await Promise.all([startWorker(reconcile, PROBE_MS, oneInTenMinutes), startWorker(reconcile, PROBE_MS, oneInTenMinutes)]);
   await probes.ensure(['default/a', 'default/b', 'default/c', 'default/c']);
-  await called(pass, 1);
+  await called(reconcile, 1);
   await clusters.enqueue('default/c');
-  await called(pass, 2);
-  expect(pass.mock.calls.map(([{ name }]) => name)).toEqual(['a', 'c']);
+  await called(reconcile, 2);
+  expect(reconcile.mock.calls.map(([{ name }]) => name)).toEqual(['a', 'c']);
   expect(await probes.queue.getWaitingCount()).toBe(2);
 });
 
 test('failures back off to the probe interval, across workers, until a success', async () => {
   const timers = vi.spyOn(ClusterQueue.prototype, 'enqueueAfter');
-  const pass = scripted(failed(), failed(), failed(), { kind: 'stepped', step: 'a' }, failed());
-  await Promise.all([work(pass, 600), work(pass, 600)]);
+  const reconcile = scripted(failed(), failed(), failed(), { kind: 'stepped', step: 'a' }, failed());
+  await Promise.all([startWorker(reconcile, 600), startWorker(reconcile, 600)]);
   await clusters.enqueue(KEY);
-  await called(pass, 6);
+  await called(reconcile, 6);
   expect(timers.mock.calls.map(([, delay]) => delay)).toEqual([250, 500, 600, 250]);
 });
 
 test('a step that keeps failing leaves one failed job, with its latest error, and a count that expires', async () => {
   let error = 'no route';
-  const pass = vi.fn(async () => failed(error));
-  await work(pass, 20);
+  const reconcile = vi.fn(async () => failed(error));
+  await startWorker(reconcile, 20);
   await clusters.enqueue(KEY);
   const reasons = async () => (await failedSteps.getJobs()).map((job) => job?.failedReason);
-  await eventually(() => expect(pass.mock.calls.length).toBeGreaterThan(5));
+  await eventually(() => expect(reconcile.mock.calls.length).toBeGreaterThan(5));
   await eventually(async () => expect(await reasons()).toEqual([`add-learner failed for ${KEY}: no route`]));
   error = 'refused';
   await eventually(async () => expect(await reasons()).toEqual([`add-learner failed for ${KEY}: refused`]));
@@ -148,19 +148,19 @@ test('a step that keeps failing leaves one failed job, with its latest error, an
 });
 
 test('the failed steps are bounded', async () => {
-  await work(scripted());
+  await startWorker(scripted());
   const steps = new FailedSteps(redis);
   for (let n = 0; n < FAILED_STEPS_KEPT + 20; n++) await steps.record({ cluster: `a/${n}`, step: 's', error: 'e' }, 1);
   await eventually(async () => expect(await failedSteps.getJobCountByTypes('wait', 'active')).toBe(0));
   expect(await failedSteps.getFailedCount()).toBe(FAILED_STEPS_KEPT);
 });
 
-test('a pass that throws is a failed step, and a job with no key is dropped', async () => {
-  const pass = scripted().mockRejectedValueOnce(new Error(`lost ${server.url}`));
-  await work(pass);
+test('a reconcile that throws is a failed step, and a job with no key is dropped', async () => {
+  const reconcile = scripted().mockRejectedValueOnce(new Error(`lost ${server.url}`));
+  await startWorker(reconcile);
   await clusters.queue.add('reconcile', {});
   await clusters.enqueue(KEY);
-  await called(pass, 2);
+  await called(reconcile, 2);
   const { data } = await eventually(async () => (await failedSteps.getFailed())[0] ?? Promise.reject());
   expect(data).toEqual({ cluster: KEY, step: 'reconcile', error: expect.stringContaining('[redacted]') });
   expect(logged.lines).toContainEqual(expect.objectContaining({ msg: 'job dropped' }));
@@ -169,17 +169,17 @@ test('a pass that throws is a failed step, and a job with no key is dropped', as
 test.each([
   ['a flush', () => redis.flushall()],
   ['a restart', () => server.stop().then(server.start)],
-])('%s of Redis in mid-pass only delays the next one', async (_, fault) => {
+])('%s of Redis in mid-reconcile only delays the next one', async (_, fault) => {
   const release = Promise.withResolvers();
-  const pass = scripted().mockReturnValueOnce(release.promise);
-  await work(pass);
+  const reconcile = scripted().mockReturnValueOnce(release.promise);
+  await startWorker(reconcile);
   await clusters.enqueue(KEY);
-  await called(pass, 1);
+  await called(reconcile, 1);
   await fault();
   release.resolve({ kind: 'stepped', step: 'a' });
-  await called(pass, 2);
+  await called(reconcile, 2);
   await clusters.enqueue('default/other');
-  await eventually(() => expect(pass.mock.calls.map(([key]) => key.name)).toContain('other'));
+  await eventually(() => expect(reconcile.mock.calls.map(([key]) => key.name)).toContain('other'));
   expect(JSON.stringify(logged.lines)).not.toContain(REDIS_PASSWORD);
 });
 
@@ -190,17 +190,17 @@ test("a killed worker's key goes to another", async () => {
   await clusters.enqueue(KEY);
   await once(victim.stdout, 'data');
   victim.kill('SIGKILL');
-  const pass = scripted();
-  await work(pass);
-  await called(pass, 1);
+  const reconcile = scripted();
+  await startWorker(reconcile);
+  await called(reconcile, 1);
 });
 
-test('closing lets a pass finish and hands its key on', async () => {
+test('closing lets a reconcile finish and hands its key on', async () => {
   const release = Promise.withResolvers();
-  const pass = scripted().mockReturnValueOnce(release.promise);
-  const loop = await work(pass);
+  const reconcile = scripted().mockReturnValueOnce(release.promise);
+  const loop = await startWorker(reconcile);
   await clusters.enqueue(KEY);
-  await called(pass, 1);
+  await called(reconcile, 1);
   const closed = loop.close();
   await sleep(100);
   release.resolve({ kind: 'stepped', step: 'a' });
@@ -209,7 +209,7 @@ test('closing lets a pass finish and hands its key on', async () => {
 });
 
 test('closing does not wait for Redis to come back', async () => {
-  const loop = await work(scripted());
+  const loop = await startWorker(scripted());
   await server.stop();
   await eventually(() => expect(logged.lines.map((line) => line.msg)).toContain('Redis is unreachable'));
   await loop.close();

@@ -22,14 +22,14 @@ function requireStorage(cluster: string, owners: Owners): void {
   const controlPlane = managedControlPlane(owners);
   const own = mode === 'stacked' ? 'stackedEtcd' : controlPlane?.spec.etcdClusterTemplate && 'etcdClusterTemplate.spec';
   const field = own ? `spec.${own}.backup.storage on its ControlPlane` : 'spec.backup.storage on its EtcdCluster';
-  throw new UserError(`${cluster} has nowhere to put a backup. Set ${field}.`);
+  throw new UserError(`${cluster} has no storage for backups. Set ${field}.`);
 }
 
 function progressOf({ status = {} }: EtcdBackup): Progress {
   const { phase, message, revision, sizeBytes = 0, takenAt } = status;
   if (phase === 'Verified') {
-    return { text: `Verified: revision ${revision}, ${size(sizeBytes)}, taken at ${takenAt}`, ended: 'well' };
+    return { text: `Verified: revision ${revision}, ${size(sizeBytes)}, taken at ${takenAt}`, result: 'succeeded' };
   }
   const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
-  return { text, ended: phase === 'Failed' ? 'badly' : undefined };
+  return { text, result: phase === 'Failed' ? 'failed' : undefined };
 }

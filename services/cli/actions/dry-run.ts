@@ -7,7 +7,7 @@ import { collectionPath, resource } from '../../../lib/kube/resources.ts';
 
 const query = { dryRun: 'All', fieldValidation: 'Strict' };
 
-/** The object as `kubectl apply` would leave it, past defaults and admission. Nothing is stored. */
+/** Gives the object as `kubectl apply` would store it, after defaults and admission, without storing it. */
 export async function dryRun<T extends KubeObject>(kube: KubeClient, manifest: T): Promise<T> {
   const { apiVersion, kind, metadata } = manifest;
   const served = resource<T>(apiVersion, kind);
@@ -23,7 +23,7 @@ export async function dryRun<T extends KubeObject>(kube: KubeClient, manifest: T
   }
 }
 
-/** A namespace that is yet to be made takes no dry run, so `default` stands in for it. */
+/** The API server refuses a dry run in a namespace that doesn't exist yet, so `default` is used in its place. */
 async function dryCreate<T extends KubeObject>(kube: KubeClient, manifest: T): Promise<T> {
   const { apiVersion, kind, metadata } = manifest;
   const createIn = async (namespace?: string): Promise<T> => {
@@ -37,7 +37,7 @@ async function dryCreate<T extends KubeObject>(kube: KubeClient, manifest: T): P
     if (!(error instanceof KubeError && error.status === 404 && error.message.startsWith('namespaces '))) throw error;
   }
   return createIn('default').catch((error: unknown) => {
-    // This comes after admission.
+    // The API server checks for an existing object only after admission, so the manifest was admitted.
     if (hasReason(error, 'AlreadyExists')) return manifest;
     throw error;
   });

@@ -14,7 +14,7 @@ import { afterChange } from '../../../tools/plan/limits.ts';
 import type { Live } from '../../../tools/plan/live.ts';
 import { isControlPlane, type Written } from '../../../tools/plan/load.ts';
 
-/** Which of a file's objects matter to a plan, and to which cluster's. */
+/** Finds the objects in a file that affect a plan, and the cluster that each belongs to. */
 
 const PLANNED = [CLUSTERS, ETCD_CLUSTERS, CONTROL_PLANES, KUBEADM_CONTROL_PLANES];
 const groupOf = ({ apiVersion }: { apiVersion: string }): string | undefined => apiVersion.split('/').at(-2);
@@ -39,7 +39,7 @@ export async function keyFor(kube: KubeClient, object: Written, others: Written[
   return { namespace, name: owner?.metadata.name ?? clusterNameOf(object) };
 }
 
-/** Of the machine templates that the specs name, those that exist or are in the file. */
+/** Gives the machine templates that the specs refer to, if they exist or are in the file. */
 export async function findTemplates(
   kube: KubeClient,
   live: Live,
@@ -64,7 +64,7 @@ export async function findTemplates(
   return (await Promise.all(found)).flat();
 }
 
-/** By discovery, which anyone may read. The workers go by the CRD, which takes rights across the cluster. */
+/** Finds the API version through discovery, which anyone may read. Reading the CRD, as workers do, needs more rights. */
 async function readTemplate(
   kube: KubeClient,
   namespace: string,

@@ -10,7 +10,7 @@ import { EXIT, type ExitOf } from './exit-codes.ts';
 import { findTemplates, isPlanned, keyFor } from './plan-input.ts';
 import { planLines } from '../output/plan-text.ts';
 import type { Session } from './session.ts';
-import { print, printData, remark, type Format } from '../output/terminal.ts';
+import { print, printData, printNote, type Format } from '../output/terminal.ts';
 
 interface Options {
   filename: string[];
@@ -37,8 +37,8 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   if (options.output) printData({ items: plans }, options.output);
   else print(plans.flatMap((each) => ['', ...planLines(each)]).slice(1));
   const others = new Set(manifests.filter((manifest) => !isPlanned(manifest)).map(({ kind }) => kind));
-  if (others.size > 0) remark([`Not checked, and taken to cause no step: ${[...others].join(', ')}.`]);
-  return plans.every(({ ending }) => ending.kind === 'settled') ? EXIT.ok : EXIT.unwell;
+  if (others.size > 0) printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
+  return plans.every(({ ending }) => ending.kind === 'settled') ? EXIT.ok : EXIT.unsuccessful;
 }
 
 async function readAll(session: Session, { filename, namespace: demanded }: Options): Promise<KubeObject[]> {

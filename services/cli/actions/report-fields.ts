@@ -1,7 +1,7 @@
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { explain } from '../../../lib/process/errors.ts';
 
-/** The fields that a support bundle may hold. Whatever is not named here stays out, so a new field is safe. */
+/** The fields that a support bundle may hold. Any other field is withheld, so a new one can't leak a secret. */
 
 /** `true` keeps a plain value or a list of them, and never an object. */
 type Rule = true | Rules | ((value: unknown, messages: boolean) => unknown);
@@ -25,7 +25,7 @@ export function allowed(value: unknown, rule: Rule, messages: boolean): unknown 
 
 const keep = (names: string): Rules => Object.fromEntries(names.split(/\s+/).map((name) => [name, true]));
 
-/** Leaves out even the names of the other fields. */
+/** Omits the other fields altogether, in place of showing their names with a withheld value. */
 const only =
   (rules: Rules): Rule =>
   (value, messages) => {
@@ -63,11 +63,11 @@ const storage = {
   encryptionSecretRef: named,
   ...keep('encryption'),
 };
-const care = {
+const maintenance = {
   backup: { ...keep('schedule beforeUpgrade keep'), storage },
   defragmentation: keep('enabled minFreePercent minFreeMiB'),
 };
-const host = { format: true, files: keep('path permissions'), users: named } as const;
+const bootstrapConfig = { format: true, files: keep('path permissions'), users: named } as const;
 const component = { extraArgs: named };
 const common = {
   ...keep('replicas version deletionPolicy'),
@@ -79,10 +79,10 @@ const common = {
 } as const;
 const etcdSpec = {
   ...common,
-  ...care,
+  ...maintenance,
   ...component,
   ...keep('clusterName minReadySeconds dataDir initialBackup'),
-  bootstrap: { ...host, install: keep('sha256') },
+  bootstrap: { ...bootstrapConfig, install: keep('sha256') },
   certificates: keep('lifetimeSeconds'),
   adopt: { clusterID: true, endpoints: origins, authoritySecretRef: named },
 } as const;
@@ -130,10 +130,10 @@ export const FIELDS = {
       ...common,
       etcdClusterRef: named,
       etcdClusterTemplate: { spec: etcdSpec },
-      stackedEtcd: { ...care, ...keep('access certificateAuthority') },
+      stackedEtcd: { ...maintenance, ...keep('access certificateAuthority') },
       kubeconfig: keep('lifetimeSeconds'),
       kubeadmConfigSpec: {
-        ...host,
+        ...bootstrapConfig,
         clusterConfiguration: {
           apiServer: component,
           controllerManager: component,

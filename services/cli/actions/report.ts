@@ -56,7 +56,7 @@ function describe(view: ClusterView, live: Live, events: Event[], { messages = f
   };
 }
 
-/** Oldest first. Each names the machines in its message, which is the part that is safe to keep. */
+/** Gives them oldest first. A message may be withheld, so the machines that it names are listed separately. */
 function eventsOf({ controlPlane, etcdCluster, backups, restores }: Live, events: Event[]): object[] {
   const uids = [controlPlane, etcdCluster, ...backups, ...restores].flatMap((object) => object?.metadata.uid ?? []);
   const order = ({ lastTimestamp, metadata }: Event): string => `${lastTimestamp} ${metadata.name.split('.').at(-1)}`;

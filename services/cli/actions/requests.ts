@@ -3,11 +3,11 @@ import { LABEL } from '../../../lib/api/names.ts';
 import { timestamp, type KubeObject, type ObjectMeta } from '../../../lib/kube/objects.ts';
 import type { Resource } from '../../../lib/kube/resources.ts';
 import { EXIT } from './exit-codes.ts';
-import { poll, whenChanged, type Waiting } from './poll.ts';
+import { poll, skipRepeats, type Waiting } from './poll.ts';
 import type { Session } from './session.ts';
-import { print, printData, remark, type Format } from '../output/terminal.ts';
+import { print, printData, printNote, type Format } from '../output/terminal.ts';
 
-/** What `backup` and `restore` share: an object that asks the workers for something, and is followed to its end. */
+/** `backup` and `restore` each create an object that asks the workers to do something, and then report its progress. */
 
 export interface RequestOptions extends Waiting {
   cluster: string;
@@ -16,7 +16,7 @@ export interface RequestOptions extends Waiting {
 
 export interface Progress {
   text: string;
-  ended?: 'well' | 'badly';
+  result?: 'succeeded' | 'failed';
 }
 
 export function requestMetadata({ namespace }: Session, cluster: string, given?: string): ObjectMeta {
@@ -31,22 +31,22 @@ export async function followRequest<T extends KubeObject>(
   created: T,
   { wait, timeout, output }: RequestOptions,
   progressOf: (object: T) => Progress,
-): Promise<typeof EXIT.ok | typeof EXIT.unwell | typeof EXIT.timedOut> {
+): Promise<typeof EXIT.ok | typeof EXIT.unsuccessful | typeof EXIT.timedOut> {
   const title = `${resource.kind} ${created.metadata.name}`;
-  const tell = whenChanged((text) => (output ? remark : print)([text]));
+  const show = skipRepeats((text) => (output ? printNote : print)([text]));
   let latest = created;
   const end = <Code>(code: Code): Code => {
     if (output) printData(latest, output);
     return code;
   };
-  tell(`${title} created`);
+  show(`${title} created`);
   if (!wait) return end(EXIT.ok);
   for await (const object of poll(() => kube.get(resource, created.metadata), timeout)) {
     latest = object ?? latest;
-    const { text, ended } = object ? progressOf(object) : { text: `${title} was deleted.`, ended: 'badly' };
-    tell(text);
-    if (ended) return end(ended === 'well' ? EXIT.ok : EXIT.unwell);
+    const { text, result } = object ? progressOf(object) : { text: `${title} was deleted.`, result: 'failed' };
+    show(text);
+    if (result) return end(result === 'succeeded' ? EXIT.ok : EXIT.unsuccessful);
   }
-  remark([`The time ran out. ${title} goes on.`]);
+  printNote([`The time ran out. ${title} is still in progress.`]);
   return end(EXIT.timedOut);
 }

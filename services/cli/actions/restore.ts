@@ -8,7 +8,7 @@ import { findCondition } from '../../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Session } from './session.ts';
-import { remark } from '../output/terminal.ts';
+import { printNote } from '../output/terminal.ts';
 import { relative } from '../output/format.ts';
 
 interface Options extends RequestOptions {
@@ -21,16 +21,17 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   const { cluster, fromBackup: backup, fromMember: member } = options;
   const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
   if (isKubeadm(controlPlane) || !etcd) {
-    throw new UserError(`A restore needs a ControlPlane with an EtcdCluster, and ${cluster} is not made of those.`);
+    const lacks = isKubeadm(controlPlane) ? 'has a KubeadmControlPlane' : 'has no EtcdCluster';
+    throw new UserError(`A restore needs a ControlPlane with an EtcdCluster, but ${cluster} ${lacks}.`);
   }
-  // Read before the question, so that the answer can't apply to an etcd that has taken this one's place since.
+  // This is read before the prompt, so that the confirmation can't apply to an etcd that has since replaced this one.
   const replacesClusterID = etcd.status?.clusterID;
   if (replacesClusterID === undefined) {
     throw new UserError(`The etcd of ${cluster} has not started. To start it from a backup, set spec.initialBackup.`);
   }
   const loss = backup === undefined ? lossWithMember(etcd, member) : await lossWithBackup(session, etcd, backup);
   const available = findCondition(etcd, 'Available')?.status;
-  remark([
+  printNote([
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
     ...loss,
     'The API will be down from when the old API servers are destroyed until the first new one has started.',
@@ -55,7 +56,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
   }
   const { clusterName } = backup.spec;
   const otherEtcd = clusterID !== undefined && clusterID !== etcd.status?.clusterID;
-  const stranger =
+  const mismatch =
     clusterName !== etcd.spec.clusterName
       ? `This backup is of another cluster, ${clusterName}.`
       : otherEtcd
@@ -64,7 +65,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
   const choice = etcd.status?.recovery?.choices?.find((each) => each.backup === name);
   return [
     `The backup ${name} holds revision ${revision}, and was taken at ${takenAt} (${relative(takenAt, Date.now())}).`,
-    `What is lost: ${stranger === undefined ? (choice?.loses ?? 'Every write since then.') : `All the present data. ${stranger}`}`,
+    `What is lost: ${mismatch === undefined ? (choice?.loses ?? 'Every write since then.') : `All the present data. ${mismatch}`}`,
   ];
 }
 
@@ -93,18 +94,18 @@ function choicesOf({ status }: EtcdCluster): string {
 
 async function isConfirmed(cluster: string): Promise<boolean> {
   if (!process.stdin.isTTY) {
-    remark(['There is no terminal to ask on, so nothing was changed. Pass --yes to go ahead.']);
+    printNote(['There is no terminal to ask on, so nothing was changed. Pass --yes to go ahead.']);
     return false;
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
   process.stderr.write(`To go ahead, type the cluster's name (${cluster}): `);
   const { value: answer = '' } = (await terminal[Symbol.asyncIterator]().next()) as { value?: string };
   terminal.close();
-  if (answer.trim() !== cluster) remark(['Nothing was changed.']);
+  if (answer.trim() !== cluster) printNote(['Nothing was changed.']);
   return answer.trim() === cluster;
 }
 
 function progressOf({ status: { phase, message } = {} }: EtcdRestore): Progress {
   const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
-  return { text, ended: phase === 'Completed' ? 'well' : phase === 'Refused' ? 'badly' : undefined };
+  return { text, result: phase === 'Completed' ? 'succeeded' : phase === 'Refused' ? 'failed' : undefined };
 }

@@ -1,22 +1,22 @@
 import type { ClusterView, OwnerView } from '../../../functions/view/cluster-view.ts';
 import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
-import { poll, whenChanged, type Waiting } from './poll.ts';
+import { poll, skipRepeats, type Waiting } from './poll.ts';
 import type { Session } from './session.ts';
 import { readSelected } from './status.ts';
-import { print, remark } from '../output/terminal.ts';
+import { print, printNote } from '../output/terminal.ts';
 
 export async function rolloutStatus(
   session: Session,
   { cluster, wait, timeout }: Waiting & { cluster: string },
 ): Promise<ExitOf<'rollout status'>> {
-  const tell = whenChanged((text) => print([text]));
+  const show = skipRepeats((text) => print([text]));
   for await (const pending of poll(() => whatIsPending(session, cluster), timeout)) {
-    tell(pending ?? `${cluster} is settled.`);
+    show(pending ?? `${cluster} is settled.`);
     if (pending === undefined) return EXIT.ok;
-    if (!wait) return EXIT.unwell;
+    if (!wait) return EXIT.unsuccessful;
   }
-  remark([`The time ran out before ${cluster} was settled.`]);
+  printNote([`The time ran out before ${cluster} was settled.`]);
   return EXIT.timedOut;
 }
 
@@ -33,7 +33,7 @@ async function whatIsPending(session: Session, cluster: string): Promise<string 
   return rolling ? `${counts} The KubeadmControlPlane's own controller is at work.` : undefined;
 }
 
-/** Quorate's condition on it covers only the handshake. */
+/** Quorate's condition on a KubeadmControlPlane covers only the handshake, and not the rollout of its machines. */
 async function isRolling({ kube, namespace }: Session, name: string): Promise<boolean> {
   const { metadata, spec, status } = (await kube.get(KUBEADM_CONTROL_PLANES, { namespace, name })) ?? {};
   const counts = [status?.replicas, status?.upToDateReplicas, status?.readyReplicas];

@@ -3,11 +3,11 @@ import { managedControlPlane, type Owner } from '../../../functions/model/world.
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { UserError } from '../../../lib/process/errors.ts';
-import { print, remark } from '../output/terminal.ts';
+import { print, printNote } from '../output/terminal.ts';
 import { EXIT } from './exit-codes.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
 
-/** These only write `spec.rollout`. The workers act on it. */
+/** These commands only write `spec.rollout`. The workers act on it. */
 
 type Change = (session: Session, options: { cluster: string }) => Promise<typeof EXIT.ok>;
 
@@ -17,11 +17,11 @@ export const resume: Change = (session, { cluster }) => setPaused(session, clust
 async function setPaused(session: Session, cluster: string, paused: boolean): Promise<typeof EXIT.ok> {
   const { controlPlane, etcdCluster } = await findOwners(session, cluster);
   const kubeadm = isKubeadm(controlPlane);
-  const lacking = 'A KubeadmControlPlane has no spec.rollout.paused, so its own controller goes on replacing machines.';
-  if (kubeadm && !etcdCluster) throw new UserError(lacking);
+  const cannotPause = 'A KubeadmControlPlane has no spec.rollout.paused, so its own controller goes on replacing machines.';
+  if (kubeadm && !etcdCluster) throw new UserError(cannotPause);
   const owners = { etcdCluster, controlPlane: kubeadm ? undefined : controlPlane };
   await setRollout(session, owners, { paused }, paused ? 'paused' : 'resumed');
-  if (kubeadm && paused) remark([{ text: lacking, colour: 'yellow' }]);
+  if (kubeadm && paused) printNote([{ text: cannotPause, colour: 'yellow' }]);
   return EXIT.ok;
 }
 
@@ -34,7 +34,7 @@ export const restart: Change = async (session, { cluster }) => {
   return EXIT.ok;
 };
 
-/** The EtcdCluster first, so that the control plane is held before it could start, and rolls once. */
+/** Writes the EtcdCluster first, so that the control plane is on hold before it can start, and rolls out only once. */
 async function setRollout(
   { kube }: Session,
   { controlPlane, etcdCluster }: Owners,

@@ -22,23 +22,23 @@ export interface Session {
 export async function withSession<T>(given: Connection, use: (session: Session) => Promise<T>): Promise<T> {
   const config = loadUserKubeConfig(given.kubeconfig, given.context);
   const namespace = given.namespace ?? (config.getContextObject(config.currentContext)?.namespace || 'default');
-  process.stdout.once('error', leaveIfUnread);
+  process.stdout.once('error', exitOnClosedPipe);
   try {
     return await use({ kube: new KubeClient(config, { agent: 'kubectl-quorate', timeoutMs: 30_000 }), namespace });
   } catch (error) {
-    throw inPlainWords(error, config.currentContext);
+    throw toUserError(error, config.currentContext);
   } finally {
     config.close();
   }
 }
 
-/** As when the output goes to `head`. A command that had not finished must not pass for one that had. */
-function leaveIfUnread(error: NodeJS.ErrnoException): never {
+/** Exits when the reader, such as `head`, closes the pipe. A command that had not finished exits with an error. */
+function exitOnClosedPipe(error: NodeJS.ErrnoException): never {
   if (error.code !== 'EPIPE') throw error;
   process.exit(process.exitCode ?? EXIT.error);
 }
 
-function inPlainWords(error: unknown, context: string): unknown {
+function toUserError(error: unknown, context: string): unknown {
   if (!(error instanceof KubeError)) return error;
   if (error.status === 401) return new UserError(`The API server refuses the credentials of the context "${context}".`);
   const unserved = error.status === 404 && /failed with 404|could not find the requested resource/.test(error.message);
@@ -58,7 +58,7 @@ export interface Owners {
   etcdCluster?: EtcdCluster;
 }
 
-/** Those that the workers take to be in charge. At least one exists. */
+/** Finds the same ControlPlane and EtcdCluster as the workers do, and throws if the cluster has neither. */
 export async function findOwners({ kube, namespace }: Session, name: string): Promise<Owners> {
   const key = { namespace, name };
   const controlPlane = await findControlPlane(kube, key, await kube.get(CLUSTERS, key));

@@ -4,8 +4,8 @@ import { UserError } from '../../../lib/process/errors.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { poll } from './poll.ts';
 import { noSuchCluster, type Session } from './session.ts';
-import { clusterLines, fleetLines } from '../output/status-text.ts';
-import { remark, render, serialize, type Format } from '../output/terminal.ts';
+import { clusterLines, listLines } from '../output/status-text.ts';
+import { printNote, render, serialize, type Format } from '../output/terminal.ts';
 
 interface Options {
   cluster?: string;
@@ -16,28 +16,28 @@ interface Options {
 }
 
 const CLEAR_SCREEN = '\u001b[H\u001b[2J';
-// A fleet's lists are long.
-const INTERVAL_MS = { one: 1000, fleet: 3000 };
+// Reading every cluster costs the API server more, so it is done less often.
+const INTERVAL_MS = { one: 1000, all: 3000 };
 
 export async function status(session: Session, options: Options): Promise<ExitOf<'status'>> {
   const { cluster, watch, check } = options;
   const read = (): Promise<ClusterView[]> => readSelected(session, options);
   let shown: string | undefined;
-  for await (const views of poll(read, 0, cluster === undefined ? INTERVAL_MS.fleet : INTERVAL_MS.one)) {
-    const facts = JSON.stringify(views);
+  for await (const views of poll(read, 0, cluster === undefined ? INTERVAL_MS.all : INTERVAL_MS.one)) {
+    const json = JSON.stringify(views);
     const redraws = watch && process.stdout.isTTY && !options.output;
     if (redraws) process.stdout.write(CLEAR_SCREEN);
-    else if (facts === shown) continue;
+    else if (json === shown) continue;
     else if (shown !== undefined)
       process.stdout.write({ yaml: '---\n', json: '', text: '\n' }[options.output ?? 'text']);
     show(views, session, options);
-    shown = facts;
-    if (!watch) return check && views.some(({ state }) => state !== 'Settled') ? EXIT.unwell : EXIT.ok;
+    shown = json;
+    if (!watch) return check && views.some(({ state }) => state !== 'Settled') ? EXIT.unsuccessful : EXIT.ok;
   }
   return EXIT.ok;
 }
 
-/** With a name, that is exactly one. */
+/** Given a cluster's name, this gives exactly one view or throws. */
 export async function readSelected(
   session: Session,
   { cluster: name, allNamespaces }: Pick<Options, 'cluster' | 'allNamespaces'>,
@@ -54,6 +54,6 @@ function show(views: ClusterView[], { namespace }: Session, { cluster, allNamesp
   const one = cluster === undefined ? undefined : views[0];
   if (output) process.stdout.write(serialize(one ?? { items: views }, output));
   else if (views.length === 0)
-    remark([`No clusters in ${allNamespaces ? 'any namespace' : `namespace ${namespace}`}.`]);
-  else process.stdout.write(render(one ? clusterLines(one, Date.now()) : fleetLines(views, allNamespaces, Date.now())));
+    printNote([`No clusters in ${allNamespaces ? 'any namespace' : `namespace ${namespace}`}.`]);
+  else process.stdout.write(render(one ? clusterLines(one, Date.now()) : listLines(views, allNamespaces, Date.now())));
 }

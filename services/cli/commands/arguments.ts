@@ -33,7 +33,7 @@ export function namespace(text: string): string {
   throw new InvalidArgumentError('It must be the name of a namespace.');
 }
 
-export function objectName(text: string): { namespace: string; name: string } {
+export function namespacedName(text: string): { namespace: string; name: string } {
   const [namespace = '', name = '', ...rest] = text.split('/');
   if (DNS_NAME.test(namespace) && DNS_NAME.test(name) && rest.length === 0) return { namespace, name };
   throw new InvalidArgumentError('It must be namespace/name.');
@@ -46,4 +46,17 @@ export function addresses(text: string): { host: string; port: number }[] {
     if (host !== undefined && Number(port) >= 1 && Number(port) <= 65_535) return { host, port: Number(port) };
     throw new InvalidArgumentError('It must be a list of host:port, separated by commas.');
   });
+}
+
+export function objectName(text: string): string {
+  if (DNS_NAME.test(text)) return text;
+  throw new InvalidArgumentError('It must be a name of lower-case letters, digits, dashes and dots.');
+}
+
+/** In milliseconds. As for kubectl, 0 is no limit. */
+export function duration(text: string): number {
+  const match = /^(?:0|(?=.)(?:(\d+(?:\.\d+)?)h)?(?:(\d+(?:\.\d+)?)m)?(?:(\d+(?:\.\d+)?)s)?)$/.exec(text);
+  if (!match) throw new InvalidArgumentError('It must be a duration with a unit, such as 90s, 10m or 1h30m.');
+  const [, hours = 0, minutes = 0, seconds = 0] = match;
+  return 1000 * (3600 * Number(hours) + 60 * Number(minutes) + Number(seconds));
 }

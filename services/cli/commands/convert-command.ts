@@ -42,7 +42,7 @@ async function print(texts: string[], stream: NodeJS.WritableStream): Promise<vo
   try {
     await pipeline(Readable.from(texts), stream, { end: false });
   } catch (error) {
-    // The reader, such as `head`, has had enough.
+    // The reader, such as `head`, has closed the pipe.
     if ((error as NodeJS.ErrnoException).code !== 'EPIPE') throw error;
   }
 }

@@ -1,10 +1,10 @@
 import { Option, type Command } from 'commander';
 import { LOG_LEVELS, type Logger } from '../../../lib/process/log.ts';
 import type { Registry } from '../../../lib/process/metrics.ts';
-import { addresses, host, namespace, nonEmpty, objectName, seconds, wholeNumber } from './arguments.ts';
+import { addresses, host, namespace, nonEmpty, namespacedName, seconds, wholeNumber } from './arguments.ts';
 import type { CommonOptions, Service } from '../../lifecycle/service.ts';
 
-/** Every setting of every service. */
+/** The commands that start the four services, with all of their settings. */
 
 type Start<Options> = (options: Options, log: Logger, registry: Registry) => Promise<Service>;
 
@@ -32,10 +32,10 @@ export function addServiceCommands(program: Command): void {
     kubeconfig(),
     flag('--namespace <name>', 'watch only this namespace', namespace),
     flag('--resync-seconds <seconds>', 'how often lost probes are restored', seconds).default(60),
-    flag('--lease <namespace/name>', 'stand by unless holding this Lease', objectName),
+    flag('--lease <namespace/name>', 'stand by unless holding this Lease', namespacedName),
     flag('--lease-seconds <seconds>', 'how long a silent holder keeps the Lease', wholeNumber(2, 600)).default(15),
     flag('--lease-identity <name>', "this watcher's name in the Lease (default: host name and pid)", nonEmpty),
-    flag('--webhook-secret <namespace/name>', "keep the webhook's certificate in this Secret", objectName),
+    flag('--webhook-secret <namespace/name>', "keep the webhook's certificate in this Secret", namespacedName),
     ...redis(watcher),
   ]);
 
@@ -94,7 +94,7 @@ function serve<Options>(command: Command, load: () => Promise<Start<Options>>, o
   const common = [
     flag('--metrics-host <address>', 'address for metrics and probes', host).default('127.0.0.1'),
     flag('--metrics-port <port>', 'serve /metrics, /healthz and /readyz on this port', port),
-    flag('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'),
+    flag('--log-level <level>', 'the lowest level that is logged').choices(LOG_LEVELS).default('info'),
   ];
   for (const option of [...own, ...common]) command.addOption(option);
   command.action(async (options: Options & CommonOptions) => {

@@ -1,6 +1,6 @@
-import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
-import { nonEmpty } from './arguments.ts';
-import { FURTHER_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
+import { Argument, Option, type Command } from 'commander';
+import { duration, nonEmpty, objectName } from './arguments.ts';
+import { COMMAND_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
 import type { Connection, Session } from '../actions/session.ts';
 
 /** The commands that people run against a management cluster. Each is imported only when it runs. */
@@ -64,7 +64,7 @@ function addRollout(rollout: Command): void {
   define(rollout, 'rollout status', {
     description: 'wait until the cluster is settled',
     cluster: '<cluster>',
-    options: waiting('say where it stands, and return'),
+    options: waiting('print its progress, and return'),
     examples: ['demo', 'demo --timeout 30m'],
     load: async () => (await import('../actions/rollout-status.ts')).rolloutStatus,
   });
@@ -119,7 +119,7 @@ function define<Name extends CommandName, Options>(
   const command = parent.command(name.replace(/^.* /, '')).description(description);
   if (cluster) command.addArgument(new Argument(cluster, 'the name of a Cluster').argParser(objectName));
   for (const option of [...options, ...connection()]) command.addOption(option);
-  const exits = Object.entries({ 0: 'Done', 1: 'An error', ...FURTHER_EXITS[name] });
+  const exits = Object.entries({ 0: 'Done', 1: 'An error', ...COMMAND_EXITS[name] });
   const help = [
     '\nExamples:',
     ...examples.map((example) => `  quorate ${name} ${example}`),
@@ -156,24 +156,12 @@ export function withCommandFirst(args: string[], flags: string[] = []): string[]
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'look in every namespace');
 const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
 
-function waiting(otherwise: string): Option[] {
+function waiting(noWaitHelp: string): Option[] {
   return [
-    new Option('--no-wait', otherwise),
+    new Option('--no-wait', noWaitHelp),
     new Option('--timeout <duration>', 'how long to wait, such as 90s or 1h30m (default: no limit)').argParser(
       duration,
     ),
   ];
 }
 
-function objectName(text: string): string {
-  if (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError('It must be a name of lower-case letters, digits, dashes and dots.');
-}
-
-/** In milliseconds. As for kubectl, 0 is no limit. */
-function duration(text: string): number {
-  const match = /^(?:0|(?=.)(?:(\d+(?:\.\d+)?)h)?(?:(\d+(?:\.\d+)?)m)?(?:(\d+(?:\.\d+)?)s)?)$/.exec(text);
-  if (!match) throw new InvalidArgumentError('It must be a duration with a unit, such as 90s, 10m or 1h30m.');
-  const [, hours = 0, minutes = 0, seconds = 0] = match;
-  return 1000 * (3600 * Number(hours) + 60 * Number(minutes) + Number(seconds));
-}

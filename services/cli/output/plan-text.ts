@@ -42,14 +42,14 @@ function figures({ machines, faultTolerance, servingApiServers }: Plan): Span[][
 }
 
 function tolerance(figure: Trend, isNew: boolean): Span {
-  const spell = (failures: number): string => (failures < 0 ? 'no quorum' : String(failures));
-  if (isNew) return `${spell(figure.lowest)} while it is built (${spell(figure.after)} in the end)`;
-  const text = trend(figure, spell);
+  const format = (failures: number): string => (failures < 0 ? 'no quorum' : String(failures));
+  if (isNew) return `${format(figure.lowest)} while it is built (${format(figure.after)} in the end)`;
+  const text = trend(figure, format);
   return figure.lowest > 0 ? text : { text, colour: 'yellow' };
 }
 
-function trend({ now, lowest, after }: Trend, spell: (value: number) => string): string {
-  return `${spell(lowest)} (${spell(now)} now, ${spell(after)} in the end)`;
+function trend({ now, lowest, after }: Trend, format: (value: number) => string): string {
+  return `${format(lowest)} (${format(now)} now, ${format(after)} in the end)`;
 }
 
 function ending({ ending, steps }: Plan): Line[] {

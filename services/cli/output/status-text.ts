@@ -18,7 +18,7 @@ const INDENT = '  ';
 const stateOf = ({ state }: ClusterView): Span => ({ text: state, colour: COLOURS[state] });
 const red = (text: string): Span => ({ text, colour: 'red' });
 
-export function fleetLines(views: ClusterView[], withNamespace: boolean, now: number): Line[] {
+export function listLines(views: ClusterView[], withNamespace: boolean, now: number): Line[] {
   const machines = (owner?: OwnerView): string | undefined =>
     owner && `${owner.ready}/${owner.desired} ${owner.version}`;
   const rows = views.map((view): Span[] => {

@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 import { stringify } from 'yaml';
 import { printable } from './printable.ts';
 
-/** All output goes through here, so that no text from an object can steer the terminal. */
+/** All output goes through here, so that text from an object can't send escape sequences to the terminal. */
 
 export type Format = 'json' | 'yaml';
 export type Colour = 'red' | 'yellow' | 'green' | 'cyan' | 'bold';
@@ -24,13 +24,13 @@ export function print(lines: Line[]): void {
   process.stdout.write(render(lines));
 }
 
-/** For what is said beside the result. */
-export function remark(lines: Line[]): void {
+/** Writes to standard error, for text that is not part of the result. */
+export function printNote(lines: Line[]): void {
   process.stderr.write(render(lines, process.stderr));
 }
 
 export function serialize(value: unknown, format: Format): string {
-  // In double quotes, what `printable` spells out reads back as it was. Version 1.1 quotes what kubectl would misread.
+  // YAML decodes the escapes of `printable` only in double quotes. Version 1.1 quotes values that kubectl would misread.
   const quoted = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'PLAIN', doubleQuotedAsJSON: true } as const;
   const json = JSON.stringify(value, undefined, 2);
   const style = isPlain(json) ? {} : quoted;

@@ -45,10 +45,10 @@ export function addDemoCommand(sandbox: Command): void {
 
 async function demo(options: Options): Promise<void> {
   const { programs, image } = await prepareMachines(options);
-  const usual = image ? versionsIn(image) : { from: FROM, to: TO };
-  const from = { etcd: options.fromEtcd ?? usual.from.etcd, kubernetes: options.fromKubernetes };
-  const to = { etcd: options.toEtcd ?? usual.to.etcd, kubernetes: options.toKubernetes };
-  // These throw for a version that no machine could boot, which is better said now than after a time-out.
+  const defaults = image ? versionsIn(image) : { from: FROM, to: TO };
+  const from = { etcd: options.fromEtcd ?? defaults.from.etcd, kubernetes: options.fromKubernetes };
+  const to = { etcd: options.toEtcd ?? defaults.to.etcd, kubernetes: options.toKubernetes };
+  // These throw for a version that no machine could boot, so that the user hears of it now and not after a timeout.
   for (const { etcd, kubernetes } of [from, to]) {
     directoryOf({ ...programs, etcd: image?.etcd ?? programs.etcd }, 'etcd', etcdVersion(etcd));
     directoryOf(programs, 'kubernetes', kubernetesVersion(kubernetes));
@@ -69,14 +69,14 @@ async function demo(options: Options): Promise<void> {
   );
   print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
 
-  const faults = await runClient({ dir, from, to, realMachines: image !== undefined }, signal).catch(
+  const problems = await runClient({ dir, from, to, realMachines: image !== undefined }, signal).catch(
     (error: unknown) => [signal.aborted ? 'Interrupted.' : explain(error)],
   );
-  const keepLogs = faults.length > 0 && !signal.aborted;
-  if (process.stdout.isTTY && !signal.aborted) await stayUp(dir, env, faults, signal);
+  const keepLogs = problems.length > 0 && !signal.aborted;
+  if (process.stdout.isTTY && !signal.aborted) await stayUp(dir, env, problems, signal);
   await sandboxDown(dir);
   if (!keepLogs) discard();
-  if (faults.length > 0) throw new UserError(`${faults.join(' ')}${keepLogs ? ` See ${layout(dir).logs}` : ''}`);
+  if (problems.length > 0) throw new UserError(`${problems.join(' ')}${keepLogs ? ` See ${layout(dir).logs}` : ''}`);
 }
 
 /** Gives what went wrong, if anything did. */
@@ -88,14 +88,14 @@ async function runClient(options: DemoOptions, signal: AbortSignal): Promise<str
   ];
   const [command = '', ...args] = inSandbox(layout(options.dir), program);
   const client = spawn(command, args, { signal, detached: true, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
-  let faults = ["The demo's client ended early."];
-  client.on('message', (reported: string[]) => (faults = reported));
+  let problems = ["The demo's client ended early."];
+  client.on('message', (reported: string[]) => (problems = reported));
   await once(client, 'close');
-  return faults;
+  return problems;
 }
 
-async function stayUp(dir: string, env: SandboxEnv, faults: string[], signal: AbortSignal): Promise<void> {
-  print(['', ...faults, 'The sandbox stays up until you press Ctrl-C.'].join('\n'));
+async function stayUp(dir: string, env: SandboxEnv, problems: string[], signal: AbortSignal): Promise<void> {
+  print(['', ...problems, 'The sandbox stays up until you press Ctrl-C.'].join('\n'));
   print(`${howToUse(dir)}\nAnd then: kubectl get etcdclusters,controlplanes,machines`);
   print(`The dashboard is at ${env.QUORATE_DASHBOARD_URL}`);
   const keepAlive = setInterval(() => {}, 60_000);

@@ -36,7 +36,7 @@ export function addExecCommand(sandbox: Command): void {
 }
 
 export function addMachineCommands(sandbox: Command): void {
-  const machine = sandbox.command('machine').description("work a real machine's power switch and network");
+  const machine = sandbox.command('machine').description("control a real machine's power and network");
   const command = (
     verb: string,
     description: string,

@@ -12,6 +12,7 @@ import {
 } from '../../../tools/sandbox/sandbox.ts';
 import type { SandboxProcess } from '../../../tools/sandbox/sandbox.ts';
 import { runningSupervisor } from '../../../tools/sandbox/settings.ts';
+import { print, printData, table } from '../output/terminal.ts';
 
 interface InDirectory {
   dir: string;
@@ -52,7 +53,7 @@ export function addSandboxCommands(program: Command): Command {
   command('env', 'print shell exports for a sandbox', 'eval "$(quorate sandbox env --dir /tmp/demo)"').action(
     ({ dir }: InDirectory) => {
       for (const [name, value] of Object.entries(sandboxEnv(dir))) console.log(`export ${name}=${quote(value)}`);
-      if (!isInReach(dir)) console.error(`This sandbox has a network namespace of its own. ${howToUse(dir)}`);
+      if (!sharesNetwork(dir)) console.error(`This sandbox has a network namespace of its own. ${howToUse(dir)}`);
     },
   );
 
@@ -60,7 +61,8 @@ export function addSandboxCommands(program: Command): Command {
     .addOption(new Option('-o, --output <format>', 'how to print them').choices(['table', 'json']).default('table'))
     .action(({ dir, output }: InDirectory & { output: string }) => {
       const processes = sandboxProcesses(dir);
-      console.log(output === 'json' ? JSON.stringify(processes, undefined, 2) : table(processes));
+      if (output === 'json') printData(processes, output);
+ else print(table(processRows(processes)));
     });
 
   command('down', 'stop every process of a sandbox, and keep its logs', 'quorate sandbox down --dir /tmp/demo').action(
@@ -79,16 +81,16 @@ export function addSandboxCommand(parent: Command, name: string, description: st
 
 export function howToUse(dir: string): string {
   const inShell = `eval "$(bin/quorate sandbox env --dir ${quote(dir)})"`;
-  return `To use it: ${isInReach(dir) ? inShell : `bin/quorate sandbox exec --dir ${quote(dir)} -- bash`}`;
+  return `To use it: ${sharesNetwork(dir) ? inShell : `bin/quorate sandbox exec --dir ${quote(dir)} -- bash`}`;
 }
 
-function isInReach(dir: string): boolean {
+function sharesNetwork(dir: string): boolean {
   return sharesNamespace(runningSupervisor(layout(dir)), 'net');
 }
 
 async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions): Promise<void> {
   const { programs, image } = await prepareMachines({ dir, ...given });
-  // Caught, so that the command returns only when everything that it started has gone.
+  // The signals are caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());
   const onProgress = (message: string): void => console.error(message);
@@ -115,18 +117,9 @@ function quote(text: string): string {
   return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
-function table(processes: SandboxProcess[]): string {
-  const rows = [
+function processRows(processes: SandboxProcess[]): string[][] {
+  return [
     ['ROLE', 'MACHINE', 'PID', 'ADDRESS'],
     ...processes.map(({ role, machine, pid, address }) => [role, machine ?? '-', String(pid), address ?? '-']),
   ];
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(width(column)))
-        .join('   ')
-        .trimEnd(),
-    )
-    .join('\n');
 }

@@ -11,12 +11,12 @@ import { startListingServer } from '../../support/programs/listing-server.ts';
 
 const HOSTILE = `<img src=x onerror=alert(1)></p><script>alert(2)</script>"'&amp; \`x\``;
 const { log } = memoryLog();
-const pass = vi.fn(async () => ({ kind: 'gone' }));
+const reconcile = vi.fn(async () => ({ kind: 'gone' }));
 let api, server, redis, loop, dashboard, browser;
 
 const serve = (port, more = {}) =>
   startDashboard({ host: '127.0.0.1', port, redisUrl: server.url, kubeconfig: api.kubeconfig, ...more }, log);
-const work = () => startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, pass, log);
+const startWorker = () => startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, reconcile, log);
 
 async function open(path, options?, { url } = dashboard) {
   const { page, problems } = await openPage(browser, url + path, options);
@@ -40,7 +40,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
       if (number === 900) setCondition(cluster.etcd, 'Available', false);
       api.put(...objectsOf(cluster));
     }
-    [redis, loop, dashboard] = await Promise.all([connectRedis(server.url, 'wait', log), work(), serve(0)]);
+    [redis, loop, dashboard] = await Promise.all([connectRedis(server.url, 'wait', log), startWorker(), serve(0)]);
   });
   afterAll(async () => {
     await Promise.all([browser.close(), dashboard.close(), loop.close()]);
@@ -98,7 +98,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
 
     await page.getByRole('button', { name: 'Retry Add learner' }).click();
     await eventually(() =>
-      expect(pass).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything(), expect.anything()),
+      expect(reconcile).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything(), expect.anything()),
     );
     await lists(page.locator('.failures'), []);
   });
@@ -121,7 +121,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
 
     await loop.close();
     await shows(notices, 'No worker is connected');
-    loop = await work();
+    loop = await startWorker();
     await lists(notices, []);
   });
 

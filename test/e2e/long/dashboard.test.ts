@@ -55,8 +55,8 @@ test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload'
   const more = page.getByRole('button', { name: 'Show more' });
   await soon(async () => {
     if (await more.count()) await more.click();
-    const told = (await cluster.steps()).map((step) => step.replace(/^\w+: /, ''));
-    expect(await texts('.timeline td > span')).toEqual(told.reverse());
+    const steps = (await cluster.steps()).map((step) => step.replace(/^\w+: /, ''));
+    expect(await texts('.timeline td > span')).toEqual(steps.reverse());
   });
   expect(await texts('.timeline tr:has-text("Promote learner") td:last-child')).toEqual(
     Array(5).fill(expect.stringMatching(/^[\d.]+m?s$/)),

@@ -21,7 +21,7 @@ import {
   serve,
 } from '../../support/programs/cli-fixture.ts';
 
-describe("kubectl's habits", () => {
+describe("kubectl's conventions", () => {
   const context = (name, namespace) => ({ name, context: { cluster: 'test', user: 'test', namespace } });
 
   test('the namespace comes from -n, else from the context, and the first file wins', async () => {
@@ -75,7 +75,7 @@ describe("kubectl's habits", () => {
     await expect(poll(() => Promise.reject(new Error('refused'))).next()).rejects.toThrow('refused');
   });
 
-  test('as a process, an error is one harmless line', async () => {
+  test('the process prints an error as one line without control characters', async () => {
     api.before = () => Promise.reject(new KubeError(403, 'Forbidden', `forbidden ${ESCAPES}`));
     const args = [join(ROOT, 'services/cli/main.ts'), '--kubeconfig', api.kubeconfig, 'status'];
     const child = spawn(process.execPath, args, { env: {} });

@@ -29,7 +29,7 @@ import {
 import { plainNames } from '../../support/objects/machine-names.ts';
 
 describe('status', () => {
-  test('shows the fleet, and one cluster', async () => {
+  test('shows all clusters, and one cluster', async () => {
     await serve();
     expect((await quorate('status -A')).stdout).toMatch(
       /^NAMESPACE .*\ndefault +demo +Settled +2\/2 v1.33.4 +3\/3 3.6.4 +1 /,
@@ -100,7 +100,7 @@ describe('status', () => {
   });
 });
 
-test('any text survives as data, and colour is for a terminal', async () => {
+test('any text survives as JSON and YAML, and only a terminal gets colour', async () => {
   const unit = fc.constantFrom(...`${ESCAPES}\n\t\u0085\u2028\u007f "\\#:-a`.split(''), 'yes', '010');
   const check = (value) => {
     expect(JSON.parse(serialize({ value }, 'json'))).toEqual({ value });
@@ -125,7 +125,7 @@ describe('plan', () => {
     expect(stdout).toMatch(
       /replaced: +1 .*\nSpare machines needed: +1 .*\nLowest fault tolerance: +0 [^]*ends settled/,
     );
-    expect({ code, stderr }).toEqual({ code: 0, stderr: 'Not checked, and taken to cause no step: Secret.\n' });
+    expect({ code, stderr }).toEqual({ code: 0, stderr: 'These kinds were not checked, and are assumed to cause no step: Secret.\n' });
     expect(api.state.management).toBe(before);
     expect(api.requests.join()).not.toContain('/secrets');
   });
@@ -170,7 +170,7 @@ test('kubeconfig prints the Secret', async () => {
   expect(await quorate('kubeconfig demo')).toEqual(failure(/no kubeconfig in the Secret demo-kubeconfig/));
 });
 
-test('report holds no planted secret', async () => {
+test('report contains none of the secrets that the objects do', async () => {
   await serve();
   const S = 'hunter2';
   const url = `https://user:${S}@etcd.test:2379/${S}?token=${S}`;

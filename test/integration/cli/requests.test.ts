@@ -87,7 +87,7 @@ describe('rollout', () => {
   });
 });
 
-/** Plays the workers: each look at the object finds the next status, and `null` deletes it. */
+/** Stands in for the workers: each read of the object finds the next status, and `null` deletes it. */
 function progress(resource, ...statuses) {
   api.before = (request) => {
     const object = all(api.state, resource).at(-1);
@@ -186,7 +186,7 @@ describe('restore', () => {
     expect(await quorate('restore demo --yes --from-member abc')).toEqual(failure(/Set spec.backup.storage/));
   });
 
-  test.each(['cp=1', 'etcd=1 cp=1 kubeadm'])('is not for %s', async (words) => {
+  test.each(['cp=1', 'etcd=1 cp=1 kubeadm'])('is refused for %s', async (words) => {
     await serve(words);
     expect(await quorate('restore demo --yes --from-backup good')).toEqual(
       failure(/needs a ControlPlane with an Etcd/),

@@ -5,7 +5,7 @@ import { createLogger } from '../../../lib/process/log.ts';
 import { Registry } from '../../../lib/process/metrics.ts';
 import { startLoop } from '../../../services/worker/loop.ts';
 
-test('a worker that has never reached Redis reports zero passes, which QuorateNotReconciling needs', async () => {
+test('a worker that has never reached Redis reports zero reconciles, which QuorateNotReconciling needs', async () => {
   const redis = createServer();
   onTestFinished(() => void redis.close());
   await once(redis.listen(0, '127.0.0.1'), 'listening');

@@ -6,7 +6,7 @@ import { stringify } from 'yaml';
 import { controlPlaneIn } from '../../../tools/model/machine-controller.ts';
 import { all, amend, store } from '../../../tools/model/objects.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
-import { FURTHER_EXITS } from '../../../services/cli/actions/exit-codes.ts';
+import { COMMAND_EXITS } from '../../../services/cli/actions/exit-codes.ts';
 import { addUserCommands, withCommandFirst } from '../../../services/cli/commands/user-commands.ts';
 import { converge } from '../../../tools/simulator/engine/clock.ts';
 import { begin, fork } from '../../../tools/simulator/engine/simulation.ts';
@@ -69,7 +69,7 @@ export async function quorate(line) {
   process.exitCode = undefined;
   process.stdout.removeAllListeners('error');
   for (const spy of spies) spy.mockRestore();
-  exitsSeen.add(`${Object.keys(FURTHER_EXITS).find((name) => line.startsWith(name))} ${result.code}`);
+  exitsSeen.add(`${Object.keys(COMMAND_EXITS).find((name) => line.startsWith(name))} ${result.code}`);
   return result;
 }
 

@@ -1,15 +1,14 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
-import { isIPv6, type AddressInfo } from 'node:net';
-import { explain, UserError } from '../../lib/process/errors.ts';
+import { explain } from '../../lib/process/errors.ts';
 import type { Registry } from '../../lib/process/metrics.ts';
-import type { Address } from './listen.ts';
+import { listen, type Address } from './listen.ts';
 
 /**
- * Serves a service's metrics and probes, and gives its URL. It is up while the service still waits for what it needs,
- * and until the process ends, so that neither a slow start nor a slow stop is taken for a hang.
+ * Serves a service's metrics and probes, and gives its URL. It runs from before the service starts until the process
+ * ends, so that the liveness probe doesn't fail during a slow start or a slow stop.
  */
-export async function startMonitor(address: Address, registry: Registry, isReady: () => boolean): Promise<string> {
+export async function startMetricsServer(address: Address, registry: Registry, isReady: () => boolean): Promise<string> {
   const server = createServer({ requestTimeout: 10_000, headersTimeout: 10_000 }, ({ url = '' }, response) => {
     const [path] = url.split('?');
     if (path === '/healthz') reply(response, 200, 'ok');
@@ -21,14 +20,8 @@ export async function startMonitor(address: Address, registry: Registry, isReady
         (error: unknown) => reply(response, 500, explain(error)),
       );
   });
-  const name = isIPv6(address.host) ? `[${address.host}]` : address.host;
-  try {
-    await once(server.listen(address), 'listening');
-  } catch (error) {
-    const remedy = 'Choose another --metrics-host or --metrics-port.';
-    throw new UserError(`Can't listen on ${name}:${address.port} (${explain(error)}). ${remedy}`);
-  }
-  return `http://${name}:${(server.address() as AddressInfo).port}`;
+  const app = { server, listen: (at: Address): Promise<unknown> => once(server.listen(at), 'listening') };
+  return `http://${await listen(app, address, '--metrics-host or --metrics-port')}`;
 }
 
 function reply(response: ServerResponse, status: number, text: string, type = 'text/plain'): void {
