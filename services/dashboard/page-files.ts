@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { globSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { extname, join } from 'node:path';
 import type { FastifyInstance } from 'fastify';
 
-// It has a tsconfig.json of its own, because the browser's types clash with Node's.
+// The page has a tsconfig.json of its own, because the browser's types clash with Node's.
 const DIRECTORY = join(import.meta.dirname, 'page');
 const TYPES = new Map([
   ['.html', 'text/html'],
@@ -11,7 +12,7 @@ const TYPES = new Map([
   ['.svg', 'image/svg+xml'],
 ]);
 
-// Stricter than the guard's, which has to allow for Bull Board. With no trusted types, no text can become markup.
+// This is stricter than the policy for Bull Board's pages. With no trusted types, no text can become markup.
 const POLICY = [
   "default-src 'none'",
   ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
@@ -23,15 +24,18 @@ const POLICY = [
 ].join('; ');
 
 export function servePage(app: FastifyInstance): void {
-  for (const name of readdirSync(DIRECTORY)) {
-    const type = TYPES.get(extname(name));
-    if (type === undefined) continue;
-    const body = readFileSync(join(DIRECTORY, name));
+  const serve = (route: string, file: string): void => {
+    const type = TYPES.get(extname(route) || '.html');
+    if (type === undefined) return;
+    const body = readFileSync(file);
     const headers = {
       'content-type': `${type}; charset=utf-8`,
       'content-security-policy': POLICY,
       'cache-control': 'no-cache',
     };
-    app.get(name === 'index.html' ? '/' : `/page/${name}`, (_, reply) => reply.headers(headers).send(body));
-  }
+    app.get(route, (_, reply) => reply.headers(headers).send(body));
+  };
+  for (const name of globSync('**/*.*', { cwd: DIRECTORY }))
+    serve(name === 'index.html' ? '/' : `/page/${name}`, join(DIRECTORY, name));
+  serve('/page/preact.js', createRequire(import.meta.url).resolve('preact'));
 }

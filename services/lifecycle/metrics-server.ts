@@ -8,7 +8,11 @@ import { listen, type Address } from './listen.ts';
  * Serves a service's metrics and probes, and gives its URL. It runs from before the service starts until the process
  * ends, so that the liveness probe doesn't fail during a slow start or a slow stop.
  */
-export async function startMetricsServer(address: Address, registry: Registry, isReady: () => boolean): Promise<string> {
+export async function startMetricsServer(
+  address: Address,
+  registry: Registry,
+  isReady: () => boolean,
+): Promise<string> {
   const server = createServer({ requestTimeout: 10_000, headersTimeout: 10_000 }, ({ url = '' }, response) => {
     const [path] = url.split('?');
     if (path === '/healthz') reply(response, 200, 'ok');

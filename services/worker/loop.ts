@@ -65,7 +65,18 @@ export async function startLoop(
   const startTask: Loop['startTask'] = (key, task) => tasks.start(formatKey(key), task);
   const failedSteps = new FailedSteps(redis);
   const probes = new ProbeQueue(redis);
-  const loop: Loop = { clusters, probes, failedSteps, failures, probeMs, reconcile, startTask, record, recordTask, log };
+  const loop: Loop = {
+    clusters,
+    probes,
+    failedSteps,
+    failures,
+    probeMs,
+    reconcile,
+    startTask,
+    record,
+    recordTask,
+    log,
+  };
   const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,

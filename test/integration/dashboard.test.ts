@@ -68,7 +68,7 @@ test('the page may run no inline script or style, and all that it links to is se
   expect(page.headers['content-security-policy']).not.toMatch(/unsafe|\*|data:/);
   const assets = [...page.text.matchAll(/(?:href|src)="([^#"][^"]*)"/g)].map(([, path]) => path);
   expect(assets).toContain('page/main.js');
-  for (const asset of assets) {
+  for (const asset of [...assets, 'page/preact.js']) {
     expect(asset).toMatch(/^(page|queues)\//);
     expect((await call(asset)).status, asset).toBe(200);
   }
@@ -131,7 +131,11 @@ test.each([
   expect(reconcile).not.toHaveBeenCalled();
   expect((await call(path(job), { method: 'PUT', headers: { origin: dashboard.url } })).status).toBeLessThan(300);
   await eventually(() =>
-    expect(reconcile).toHaveBeenCalledWith({ namespace: 'default', name: 'demo' }, expect.anything(), expect.anything()),
+    expect(reconcile).toHaveBeenCalledWith(
+      { namespace: 'default', name: 'demo' },
+      expect.anything(),
+      expect.anything(),
+    ),
   );
   await eventually(async () => expect(await new FailedSteps(redis).queue.getJobs()).toEqual([]));
 });

@@ -40,7 +40,9 @@ afterEach(async () => {
 });
 
 async function startWorker(reconcile, probeMs = PROBE_MS, probesPerSecond?) {
-  loops.push(await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, reconcile, logged.log));
+  loops.push(
+    await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, reconcile, logged.log),
+  );
   return loops.at(-1);
 }
 const scripted = (...outcomes) => vi.fn(async () => outcomes.shift() ?? GONE);
@@ -100,7 +102,9 @@ test('a cluster with more steps goes first, but only eight times in a row', asyn
   };
   for (const name of ['busy', 'other']) await clusters.enqueue(`default/${name}`);
   const registry = new Registry();
-  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, reconcile, logged.log, registry));
+  loops.push(
+    await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1 }, reconcile, logged.log, registry),
+  );
   await eventually(() => expect(order).toEqual([...Array(9).fill('busy'), 'other', 'busy', 'busy']));
   await idle();
   expect(await registry.metrics()).toContain('quorate_queue_wait_seconds_count 3\n');
@@ -116,7 +120,10 @@ test('a settled cluster is probed again and again', async () => {
 test('probes wait their turn across workers, and an event does not wait for them', async () => {
   const reconcile = scripted();
   const oneInTenMinutes = 1 / 600;
-  await Promise.all([startWorker(reconcile, PROBE_MS, oneInTenMinutes), startWorker(reconcile, PROBE_MS, oneInTenMinutes)]);
+  await Promise.all([
+    startWorker(reconcile, PROBE_MS, oneInTenMinutes),
+    startWorker(reconcile, PROBE_MS, oneInTenMinutes),
+  ]);
   await probes.ensure(['default/a', 'default/b', 'default/c', 'default/c']);
   await called(reconcile, 1);
   await clusters.enqueue('default/c');

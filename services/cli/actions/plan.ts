@@ -37,7 +37,8 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   if (options.output) printData({ items: plans }, options.output);
   else print(plans.flatMap((each) => ['', ...planLines(each)]).slice(1));
   const others = new Set(manifests.filter((manifest) => !isPlanned(manifest)).map(({ kind }) => kind));
-  if (others.size > 0) printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
+  if (others.size > 0)
+    printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
   return plans.every(({ ending }) => ending.kind === 'settled') ? EXIT.ok : EXIT.unsuccessful;
 }
 

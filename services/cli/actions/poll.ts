@@ -26,7 +26,8 @@ export async function* poll<T>(read: () => Promise<T>, timeoutMs = 0, intervalMs
       yield value;
     } catch (error) {
       if (!isTransient(error)) throw error;
-      if (!lost) printNote([{ text: `Lost contact with the API server, and retrying: ${explain(error)}`, colour: 'yellow' }]);
+      if (!lost)
+        printNote([{ text: `Lost contact with the API server, and retrying: ${explain(error)}`, colour: 'yellow' }]);
       lost = true;
     }
   }

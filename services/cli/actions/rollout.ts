@@ -17,7 +17,8 @@ export const resume: Change = (session, { cluster }) => setPaused(session, clust
 async function setPaused(session: Session, cluster: string, paused: boolean): Promise<typeof EXIT.ok> {
   const { controlPlane, etcdCluster } = await findOwners(session, cluster);
   const kubeadm = isKubeadm(controlPlane);
-  const cannotPause = 'A KubeadmControlPlane has no spec.rollout.paused, so its own controller goes on replacing machines.';
+  const cannotPause =
+    'A KubeadmControlPlane has no spec.rollout.paused, so its own controller goes on replacing machines.';
   if (kubeadm && !etcdCluster) throw new UserError(cannotPause);
   const owners = { etcdCluster, controlPlane: kubeadm ? undefined : controlPlane };
   await setRollout(session, owners, { paused }, paused ? 'paused' : 'resumed');

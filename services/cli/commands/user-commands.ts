@@ -164,4 +164,3 @@ function waiting(noWaitHelp: string): Option[] {
     ),
   ];
 }
-

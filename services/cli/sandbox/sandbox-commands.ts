@@ -62,7 +62,7 @@ export function addSandboxCommands(program: Command): Command {
     .action(({ dir, output }: InDirectory & { output: string }) => {
       const processes = sandboxProcesses(dir);
       if (output === 'json') printData(processes, output);
- else print(table(processRows(processes)));
+      else print(table(processRows(processes)));
     });
 
   command('down', 'stop every process of a sandbox, and keep its logs', 'quorate sandbox down --dir /tmp/demo').action(

@@ -1,24 +1,24 @@
 import { h } from './dom.js';
-import { facts } from './overview.js';
+import { overview } from './overview.js';
 import { failureList } from './failures.js';
 import { badge, emptyState } from './icons.js';
 import { nowOf } from './model.js';
-import { picture } from './diagram.js';
-import { fleetLink } from './route.js';
+import { diagram } from './diagram.js';
+import { listLink } from './route.js';
 import { timeline } from './timeline.js';
 import { recovery, waits } from './waits.js';
 
-/** @import { Leaf } from './dom.js' */
 /** @import { Model } from './model.js' */
+/** @import { ComponentChild } from './preact.js' */
 
-/** @type {(model: Model) => Leaf[]} */
+/** @type {(model: Model) => ComponentChild[]} */
 export function clusterPage(model) {
   const { view, route, pulse, lost } = model;
   const [namespace, name] = view ? [view.namespace, view.name] : (route.key?.split('/') ?? []);
   const heading = h(
     'div.heading',
     {},
-    h('a.back', { href: fleetLink(model.filters) }, 'Clusters'),
+    h('a.back', { href: listLink(model.filters) }, 'Clusters'),
     h('span.crumb', {}, namespace),
     h('h1', { tabindex: -1 }, name),
     view && badge(view.state),
@@ -31,9 +31,9 @@ export function clusterPage(model) {
   const now = nowOf(model);
   return [
     heading,
-    facts(view, now),
+    overview(view, now),
     recovery(view, now),
-    h('div.split', {}, picture(view, model.pointed), waits(view, now)),
+    h('div.split', {}, diagram(view, model.highlighted), waits(view, now)),
     failureList(model, view, now),
     timeline(model),
   ];

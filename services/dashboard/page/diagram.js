@@ -3,30 +3,30 @@ import { bytes, byName } from './format.js';
 import { emptyState, icon } from './icons.js';
 
 /** @import { ApiServerView, ClusterView, MachineView, MemberView } from '../../../functions/view/cluster-view.ts' */
-/** @import { Leaf } from './dom.js' */
+/** @import { ComponentChild, VNode } from './preact.js' */
 
 /**
  * @typedef {object} Card
  * @property {string} key
  * @property {string} name
- * @property {Leaf[]} role
+ * @property {ComponentChild[]} role
  * @property {string} tone
  * @property {(string | undefined | false)[]} details
- * @property {Leaf[]} [tags]
+ * @property {ComponentChild[]} [tags]
  * @property {boolean} [joining]
  * @property {boolean} [leaving]
  * @property {string[]} [uses] The keys of cards in the lower row.
- * @property {string} [spoken] What the lines say, for those who can't see them.
+ * @property {string} [screenReaderText] Says in words what the lines show.
  */
 
 const PHASE_TONES = { Starting: 'busy', Ready: 'good', Unready: 'bad', Deleting: 'plain' };
 
-/** @type {(view: ClusterView, pointed: string | undefined) => Element} */
-export function picture(view, pointed) {
+/** @type {(view: ClusterView, highlighted: string | undefined) => VNode} */
+export function diagram(view, highlighted) {
   const lower = etcdCards(view).sort((a, b) => byName(a.name, b.name));
   const upper = view.apiServers.map((server) => serverCard(server, lower));
   const slots = Math.max(upper.length, lower.length);
-  /** @type {(label: string, cards: Card[]) => Element} */
+  /** @type {(label: string, cards: Card[]) => VNode} */
   const row = (label, cards) =>
     h(
       'ul.tier',
@@ -35,10 +35,10 @@ export function picture(view, pointed) {
     );
   const stage = h(
     'div.stage',
-    { '--slots': slots },
+    { style: { '--slots': slots } },
     h('h3', {}, 'API servers'),
     row('API servers', upper),
-    lines(upper, lower, pointed),
+    lines(upper, lower, highlighted),
     row('etcd members', lower),
     h('h3', {}, 'etcd members'),
   );
@@ -49,7 +49,7 @@ export function picture(view, pointed) {
     h('span', {}, h('i.leaving'), 'uses a retiring member'),
   );
   return h(
-    'section.picture.card',
+    'section.diagram.card',
     {},
     h('header', {}, h('h2', {}, 'Machines'), legend),
     slots > 0 ? h('div.canvas', {}, stage) : emptyState('No machines yet'),
@@ -82,7 +82,7 @@ function serverCard({ name, phase, version, zone, outdated, uses, endpoints = []
     joining: phase === 'Starting',
     leaving: phase === 'Deleting',
     uses: used.map(({ key }) => key),
-    spoken: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
+    screenReaderText: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
   };
 }
 
@@ -91,22 +91,22 @@ function memberCard(
   { id, name, role, healthy, unknown, retiring, outdated, version, zone, lag, sizeBytes },
   quotaBytes,
 ) {
-  const isSick = !healthy && !unknown && role !== 'Learner';
+  const isUnhealthy = !healthy && !unknown && role !== 'Learner';
   const isFull = sizeBytes !== undefined && quotaBytes !== undefined && quotaBytes > 0 && sizeBytes > quotaBytes / 2;
   const size = sizeBytes !== undefined && bytes(sizeBytes);
   return {
     key: id,
     name,
     role: [icon(role), role],
-    tone: isSick ? 'bad' : { Leader: 'lead', Follower: 'good', Learner: 'busy' }[role],
+    tone: isUnhealthy ? 'bad' : { Leader: 'lead', Follower: 'good', Learner: 'busy' }[role],
     details: [
       [version, zone].filter(Boolean).join(' · '),
       [size, lag !== undefined && `lag ${lag.toLocaleString('en')}`].filter(Boolean).join(' · '),
       isFull && `${Math.round((100 * sizeBytes) / quotaBytes)}% of the quota`,
     ],
     tags: [
-      isSick && h('span.tag', { 'data-tone': 'bad' }, icon('Down'), 'Unhealthy'),
-      !healthy && !isSick && h('span.tag', {}, unknown ? 'Unreachable' : 'No answer yet'),
+      isUnhealthy && h('span.tag', { 'data-tone': 'bad' }, icon('Down'), 'Unhealthy'),
+      !healthy && !isUnhealthy && h('span.tag', {}, unknown ? 'Unreachable' : 'No answer yet'),
       retiring && h('span.tag', { 'data-tone': 'warn' }, icon('retiring'), 'Retiring'),
       outdated && !retiring && h('span.tag', {}, 'Outdated'),
     ],
@@ -130,8 +130,8 @@ function machineCard({ name, phase, zone }) {
   };
 }
 
-/** @type {(card: Card, view: ClusterView) => Element} */
-function node({ key, name, role, tone, details, tags, joining, leaving, spoken }, view) {
+/** @type {(card: Card, view: ClusterView) => VNode} */
+function node({ key, name, role, tone, details, tags, joining, leaving, screenReaderText }, view) {
   // The end of a long name is the part that tells machines apart.
   const short =
     name.length > 15 && name.startsWith(`${view.name}-`)
@@ -144,16 +144,16 @@ function node({ key, name, role, tone, details, tags, joining, leaving, spoken }
     h('strong', {}, short),
     details.map((detail) => detail && h('small', {}, detail)),
     h('div.tags', {}, tags),
-    spoken && h('span.spoken', {}, spoken),
+    screenReaderText && h('span.screen-reader-only', {}, screenReaderText),
   );
 }
 
 /**
  * Both rows are centred on slots of one width, so a card's place follows from its index, and nothing is measured.
  *
- * @type {(upper: Card[], lower: Card[], pointed: string | undefined) => Element}
+ * @type {(upper: Card[], lower: Card[], highlighted: string | undefined) => VNode}
  */
-function lines(upper, lower, pointed) {
+function lines(upper, lower, highlighted) {
   const slots = Math.max(upper.length, lower.length);
   /** @type {(card: Card, row: Card[]) => string} */
   const x = (card, row) => ((100 * (row.indexOf(card) + 0.5 + (slots - row.length) / 2)) / slots).toFixed(2);
@@ -165,7 +165,7 @@ function lines(upper, lower, pointed) {
         return h(member.leaving ? 'path.line.leaving' : 'path.line', {
           d: `M${from} 0C${from} 55 ${to} 45 ${to} 100`,
           'data-key': `${server.name} ${member.name}`,
-          'data-faded': pointed !== undefined && ![server.key, member.key].includes(pointed) && '',
+          'data-faded': highlighted === undefined || [server.key, member.key].includes(highlighted) ? undefined : '',
         });
       }),
   );

@@ -3,8 +3,8 @@ import { since, words } from './format.js';
 
 /** @import { ClusterView } from '../../../functions/view/cluster-view.ts' */
 /** @import { Failure } from '../messages.ts' */
-/** @import { Leaf } from './dom.js' */
 /** @import { Model } from './model.js' */
+/** @import { ComponentChild } from './preact.js' */
 
 /**
  * A step that fails again comes back under the same ID.
@@ -13,7 +13,7 @@ import { since, words } from './format.js';
  */
 const retryKey = ({ id, at }) => `${id} ${at}`;
 
-/** @type {(model: Model, view: ClusterView, now: number) => Leaf} */
+/** @type {(model: Model, view: ClusterView, now: number) => ComponentChild} */
 export function failureList({ failures, retries }, view, now) {
   if (failures.length === 0) return undefined;
   const entries = failures.map((failure) => {

@@ -1,6 +1,7 @@
 import { h } from './dom.js';
 
 /** @import { State } from '../../../functions/view/cluster-view.ts' */
+/** @import { VNode } from './preact.js' */
 
 const RING = 'M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5';
 
@@ -22,7 +23,7 @@ const SHAPES = {
   theme: `${RING}M8 1.75v12.5M8 5.5l3-3M8 9l5-5M8 12.5l6-6`,
 };
 
-/** @type {(name: keyof typeof SHAPES) => Element} */
+/** @type {(name: keyof typeof SHAPES) => VNode} */
 export const icon = (name) =>
   h('svg.icon', { viewBox: '0 0 16 16', 'aria-hidden': 'true' }, h('path', { d: SHAPES[name] }));
 
@@ -37,25 +38,25 @@ export const TONES = {
   Settled: 'good',
 };
 
-/** @type {(state: State) => Element} */
+/** @type {(state: State) => VNode} */
 export const badge = (state) => h('span.badge', { 'data-tone': TONES[state] }, icon(state), state);
 
 /**
- * One pip for each member: a disc for a healthy voter, a ring for a learner, and a cross for a voter that is unhealthy.
+ * One dot for each member: a disc for a healthy voter, a ring for a learner, and a cross for a voter that is unhealthy.
  *
- * @type {(members: { role: string, healthy: boolean }[]) => Element}
+ * @type {(members: { role: string, healthy: boolean }[]) => VNode}
  */
-export function pips(members) {
+export function memberDots(members) {
   const kinds = members.map(({ role, healthy }) =>
     role === 'Learner' ? 'learner' : healthy ? 'healthy' : 'unhealthy',
   );
   const label = [...Map.groupBy(kinds, (kind) => kind)].map(([kind, { length }]) => `${length} ${kind}`).join(', ');
   return h(
-    'span.pips',
+    'span.member-dots',
     { role: 'img', 'aria-label': label, title: label },
     kinds.map((kind) => h(`i.${kind}`)),
   );
 }
 
-/** @type {(title: string, text?: string) => Element} */
+/** @type {(title: string, text?: string) => VNode} */
 export const emptyState = (title, text) => h('div.empty', {}, h('strong', {}, title), text && h('p', {}, text));

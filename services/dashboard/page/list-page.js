@@ -1,27 +1,27 @@
 import { h } from './dom.js';
 import { byName, counted, since, versionsOf, words } from './format.js';
-import { badge, emptyState, icon, pips, TONES } from './icons.js';
+import { badge, emptyState, icon, memberDots, TONES } from './icons.js';
 import { nowOf } from './model.js';
 import { clusterLink } from './route.js';
 
 /** @import { State } from '../../../functions/view/cluster-view.ts' */
 /** @import { Row } from '../messages.ts' */
-/** @import { Child } from './dom.js' */
 /** @import { Model } from './model.js' */
+/** @import { ComponentChild, VNode } from './preact.js' */
 
 const PAGE = 100;
 const STATES = /** @type {State[]} */ (Object.keys(TONES));
 const COLUMNS = ['Cluster', 'State', 'Now', 'Kubernetes', 'etcd', 'Can lose', 'Last backup'];
 
-/** @type {(model: Model) => Element[]} */
-export function fleetPage(model) {
+/** @type {(model: Model) => ComponentChild[]} */
+export function listPage(model) {
   const { rows, route, pulse } = model;
   const terms = route.query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = [...rows.values()].filter((row) => matches(row, terms));
   const shown = found
     .filter(({ state }) => !route.state || state === route.state)
     .sort((a, b) => a.rank - b.rank || byName(a.namespace, b.namespace) || byName(a.name, b.name));
-  const input = { type: 'search', value: route.query, 'aria-label': 'Filter clusters', spellcheck: 'false' };
+  const input = { type: 'search', value: route.query, 'aria-label': 'Filter clusters', spellcheck: false };
   return [
     h(
       'div.heading',
@@ -35,7 +35,7 @@ export function fleetPage(model) {
         h('kbd', {}, '/'),
       ),
     ),
-    ...(pulse?.loaded ? [tally(found, route.state)] : []),
+    pulse?.loaded && stateFilters(found, route.state),
     h('section.card', {}, list(model, shown)),
   ];
 }
@@ -47,9 +47,9 @@ function matches({ key, state, reason = '', summary, apiServers, members }, term
   return terms.every((term) => text.toLowerCase().includes(term));
 }
 
-/** @type {(rows: Row[], chosen: string) => Element} */
-function tally(rows, chosen) {
-  /** @type {(state: State | '', count: number) => Element} */
+/** @type {(rows: Row[], chosen: string) => VNode} */
+function stateFilters(rows, chosen) {
+  /** @type {(state: State | '', count: number) => VNode} */
   const tile = (state, count) =>
     h(
       'button.tile',
@@ -64,10 +64,10 @@ function tally(rows, chosen) {
       h(count > 0 ? 'b' : 'b.faint', {}, count.toLocaleString('en')),
     );
   const tiles = STATES.map((state) => tile(state, rows.filter((row) => row.state === state).length));
-  return h('div.tally', { role: 'group', 'aria-label': 'Filter by state' }, tile('', rows.length), tiles);
+  return h('div.state-filters', { role: 'group', 'aria-label': 'Filter by state' }, tile('', rows.length), tiles);
 }
 
-/** @type {(model: Model, shown: Row[]) => Child} */
+/** @type {(model: Model, shown: Row[]) => ComponentChild} */
 function list(model, shown) {
   const { pulse, lost, rows, pages, failures } = model;
   if (!pulse?.loaded) return emptyState(lost || pulse?.stale ? 'Nothing to show yet' : 'Loading…');
@@ -88,10 +88,10 @@ function list(model, shown) {
   const body = h(
     'tbody',
     {},
-    page.map((row) => line(row, failed.get(row.key)?.length ?? 0, nowOf(model))),
+    page.map((row) => tableRow(row, failed.get(row.key)?.length ?? 0, nowOf(model))),
   );
   return [
-    h('table.fleet', {}, head, body),
+    h('table.clusters', {}, head, body),
     page.length < shown.length &&
       h(
         'footer',
@@ -102,12 +102,12 @@ function list(model, shown) {
   ];
 }
 
-/** @type {(main: Child, detail?: Child) => Element} */
+/** @type {(main: ComponentChild, detail?: ComponentChild) => VNode} */
 const cell = (main, detail) =>
   h('td', {}, h('div', {}, main || h('span.faint', {}, '–')), detail && h('small', {}, detail));
 
-/** @type {(row: Row, failures: number, now: number) => Element} */
-function line(row, failures, now) {
+/** @type {(row: Row, failures: number, now: number) => VNode} */
+function tableRow(row, failures, now) {
   const { key, name, namespace, state, reason, summary, controlPlane, members, quorum, lastBackup } = row;
   const doing = [
     reason && words(reason),
@@ -125,13 +125,13 @@ function line(row, failures, now) {
       versionsOf(row.apiServers).join(', '),
       controlPlane && `${controlPlane.ready} of ${controlPlane.desired} ready`,
     ),
-    cell(members.length > 0 && pips(members), row.mode === 'unmanaged' ? 'not managed' : etcd),
+    cell(members.length > 0 && memberDots(members), row.mode === 'unmanaged' ? 'not managed' : etcd),
     cell(quorum && tolerance(quorum.tolerates)),
     cell(lastBackup && `${since(lastBackup.takenAt, now)} ago`),
   );
 }
 
-/** @type {(tolerates: number) => Child} */
+/** @type {(tolerates: number) => ComponentChild} */
 function tolerance(tolerates) {
   if (tolerates > 0) return counted(tolerates, 'member');
   return h('span.toned', { 'data-tone': tolerates < 0 ? 'bad' : 'warn' }, tolerates < 0 ? 'Quorum lost' : 'None');

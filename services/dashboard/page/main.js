@@ -2,11 +2,11 @@ import { clusterPage } from './cluster-page.js';
 import { connect } from './connection.js';
 import { render } from './dom.js';
 import { retry } from './failures.js';
-import { fleetPage } from './list-page.js';
+import { listPage } from './list-page.js';
 import { onKey } from './keyboard.js';
-import { absorb, emptyModel } from './model.js';
+import { applyMessage, emptyModel } from './model.js';
 import { liveness, notices } from './notices.js';
-import { fleetLink, parseRoute } from './route.js';
+import { listLink, parseRoute } from './route.js';
 import { nextTheme, themeButton } from './theme.js';
 
 /** @import { Route } from './route.js' */
@@ -18,26 +18,26 @@ let disconnect = () => {};
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 function draw() {
-  const { route, view, lost, heard, pulse } = model;
+  const { route, view, lost, received, pulse } = model;
   render(part('controls'), liveness(model), themeButton());
   render(part('notices'), notices(model));
-  render(part('main'), route.key ? clusterPage(model) : fleetPage(model));
+  render(part('main'), route.key ? clusterPage(model) : listPage(model));
   part('main').classList.toggle('stale', lost || pulse?.stale !== undefined);
-  const title = view ? `${view.name}${heard && !pulse?.stale ? `: ${view.state}` : ''} · Quorate` : 'Quorate';
+  const title = view ? `${view.name}${received && !pulse?.stale ? `: ${view.state}` : ''} · Quorate` : 'Quorate';
   document.title = lost ? `Offline · ${title}` : title;
 }
 
-/** A hidden tab lets go of its stream, because a browser allows only six connections to one host. */
+/** A hidden tab closes its stream, because a browser allows only six connections to one host. */
 function listen() {
   disconnect();
-  model.heard = false;
+  model.received = false;
   draw();
   if (document.hidden) return;
   const { key } = model.route;
   disconnect = connect(
     key ? `live/${key}` : 'live',
     (message, first) => {
-      absorb(model, message, first);
+      applyMessage(model, message, first);
       draw();
     },
     () => {
@@ -49,9 +49,16 @@ function listen() {
 
 function navigate() {
   const route = parseRoute(location.hash);
-  const fresh = { view: undefined, timeline: undefined, pointed: undefined, pulse: undefined, failures: [], pages: 1 };
+  const fresh = {
+    view: undefined,
+    timeline: undefined,
+    highlighted: undefined,
+    pulse: undefined,
+    failures: [],
+    pages: 1,
+  };
   Object.assign(model, fresh, { route, filters: route.key ? model.filters : route });
-  part('main').replaceChildren();
+  render(part('main'));
   listen();
   scrollTo(0, 0);
   document.querySelector('h1')?.focus();
@@ -62,7 +69,7 @@ function filter(change) {
   model.route = model.filters = { ...model.route, ...change };
   model.pages = 1;
   draw();
-  history.replaceState(null, '', fleetLink(model.route));
+  history.replaceState(null, '', listLink(model.route));
 }
 
 /** @type {Record<string, (value: string) => void>} */
@@ -80,10 +87,10 @@ function dataNear(target, selector) {
 }
 
 /** @type {(event: Event) => void} */
-function point({ target }) {
-  const pointed = dataNear(target, '.node')['key'];
-  if (pointed === model.pointed) return;
-  model.pointed = pointed;
+function highlight({ target }) {
+  const highlighted = dataNear(target, '.node')['key'];
+  if (highlighted === model.highlighted) return;
+  model.highlighted = highlighted;
   draw();
 }
 
@@ -94,8 +101,8 @@ addEventListener('click', ({ target }) => {
   draw();
 });
 addEventListener('input', ({ target }) => target instanceof HTMLInputElement && filter({ query: target.value }));
-addEventListener('pointerover', point);
-addEventListener('focusin', point);
+addEventListener('pointerover', highlight);
+addEventListener('focusin', highlight);
 addEventListener('keydown', onKey);
 addEventListener('hashchange', navigate);
 document.addEventListener('visibilitychange', listen);

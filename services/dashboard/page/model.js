@@ -7,10 +7,10 @@
  *
  * @typedef {object} Model
  * @property {Route} route
- * @property {Route} filters The fleet's, which are kept while a cluster is open.
- * @property {Pulse} [pulse] The latest.
+ * @property {Route} filters The list's filters, which are kept while a cluster is open.
+ * @property {Pulse} [pulse] The latest heartbeat.
  * @property {number} skew How far the server's clock is ahead of this one.
- * @property {boolean} [heard] Something has come since the stream was opened.
+ * @property {boolean} [received] A message has arrived since the stream was opened.
  * @property {boolean} lost The connection is down.
  * @property {Map<string, Row>} rows
  * @property {ClusterView | null} [view]
@@ -18,7 +18,7 @@
  * @property {Failure[]} failures
  * @property {Map<string, string>} retries By `retryKey`: how the request to retry went.
  * @property {number} pages How many pages of the long list are shown.
- * @property {string} [pointed] The card in the picture whose lines stand out.
+ * @property {string} [highlighted] The card in the diagram whose lines stand out.
  */
 
 /** @type {(route: Route) => Model} */
@@ -27,15 +27,15 @@ export function emptyModel(route) {
 }
 
 /** @type {(model: Model, message: Message, first: boolean) => void} */
-export function absorb(model, { pulse, rows = [], gone = [], ...rest }, first) {
+export function applyMessage(model, { pulse, rows = [], gone = [], ...rest }, first) {
   if (first) model.rows.clear();
   for (const row of rows) model.rows.set(row.key, row);
   for (const key of gone) model.rows.delete(key);
-  Object.assign(model, rest, { pulse, skew: pulse.now - Date.now(), lost: false, heard: true });
+  Object.assign(model, rest, { pulse, skew: pulse.now - Date.now(), lost: false, received: true });
 }
 
 /**
- * By the server's clock. It stands still while the connection is down, since no wait is known to have lasted longer.
+ * The time by the server's clock. It stops while the connection is down, because a wait may have ended meanwhile.
  *
  * @type {(model: Model) => number}
  */

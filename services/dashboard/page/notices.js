@@ -3,21 +3,22 @@ import { clock } from './format.js';
 import { icon } from './icons.js';
 
 /** @import { Model } from './model.js' */
+/** @import { VNode } from './preact.js' */
 
-const QUEUE_TROUBLE = {
+const QUEUE_PROBLEMS = {
   unreachable: ['Redis is unreachable.', 'Work may have stopped, and status with it. Failed steps can’t be retried.'],
   paused: ['The clusters queue is paused.', 'No step runs and no status is updated until it is resumed under Queues.'],
   'no-workers': ['No worker is connected.', 'No step runs, and each cluster shows what a worker last reported.'],
 };
 
-/** @type {(tone: string, texts: string[]) => Element} */
+/** @type {(tone: string, texts: string[]) => VNode} */
 const notice = (tone, [title, text]) =>
   h('div.notice', { 'data-tone': tone }, icon('Degraded'), h('p', {}, h('strong', {}, title), ' ', text));
 
 /**
- * Every reason not to trust the page. None has a running clock, which a screen reader would keep announcing.
+ * The reasons why the page may be out of date. None shows a running clock, which a screen reader would keep announcing.
  *
- * @type {(model: Model) => Element[]}
+ * @type {(model: Model) => VNode[]}
  */
 export function notices({ lost, pulse, skew }) {
   if (lost) {
@@ -31,17 +32,17 @@ export function notices({ lost, pulse, skew }) {
       : 'The dashboard can’t read the clusters.';
   return [
     ...(stale ? [notice('bad', [title, stale.error])] : []),
-    ...(queue ? [notice('warn', QUEUE_TROUBLE[queue])] : []),
+    ...(queue ? [notice('warn', QUEUE_PROBLEMS[queue])] : []),
   ];
 }
 
-/** @type {(model: Model) => Element} */
-export function liveness({ lost, heard, pulse }) {
-  /** @type {(tone: string, text: string) => Element} */
+/** @type {(model: Model) => VNode} */
+export function liveness({ lost, received, pulse }) {
+  /** @type {(tone: string, text: string) => VNode} */
   const light = (tone, text) => h('span.liveness', { 'data-tone': tone }, text);
   if (lost) return light('bad', 'Offline');
   if (pulse?.stale) return light('bad', 'Stale');
-  // Status stands still while no worker runs.
+  // Status is not updated while no worker runs.
   if (pulse?.queue) return light('warn', 'May be stale');
-  return heard && pulse?.loaded ? light('good', 'Live') : light('plain', 'Connecting');
+  return received && pulse?.loaded ? light('good', 'Live') : light('plain', 'Connecting');
 }

@@ -2,17 +2,18 @@ import { h } from './dom.js';
 import { counted, since, span, versionsOf } from './format.js';
 
 /** @import { ClusterView, OwnerView } from '../../../functions/view/cluster-view.ts' */
+/** @import { VNode } from './preact.js' */
 
-/** @typedef {{ value: string, detail?: string, tone?: string }} Fact */
+/** @typedef {{ value: string, detail?: string, tone?: string }} Item */
 
-/** @type {(view: ClusterView, now: number) => Element} */
-export function facts(view, now) {
+/** @type {(view: ClusterView, now: number) => VNode} */
+export function overview(view, now) {
   const { controlPlane, etcd, mode, lastBackup } = view;
   const outside =
     mode === 'stacked'
       ? { value: 'Stacked', detail: 'On the API servers’ machines' }
       : { value: mode === 'unmanaged' ? 'External' : 'Missing', detail: 'No EtcdCluster' };
-  /** @type {Record<string, Fact>} */
+  /** @type {Record<string, Item>} */
   const all = {
     'Can lose': tolerance(view),
     Kubernetes: controlPlane ? rollout(controlPlane, view.apiServers) : { value: 'None', detail: 'No control plane' },
@@ -31,12 +32,12 @@ export function facts(view, now) {
       h('dd.detail', { title: detail }, detail),
     ),
   );
-  return h('dl.facts.card', {}, items);
+  return h('dl.overview.card', {}, items);
 }
 
-/** @type {(view: ClusterView) => Fact} */
+/** @type {(view: ClusterView) => Item} */
 function tolerance({ quorum }) {
-  if (!quorum) return { value: 'Unknown', detail: 'No member is in sight' };
+  if (!quorum) return { value: 'Unknown', detail: 'No member has been seen' };
   const { tolerates, healthy, voters } = quorum;
   const detail = `${healthy} of ${counted(voters, 'voter')} healthy`;
   if (tolerates < 0) return { value: 'Quorum lost', detail, tone: 'bad' };
@@ -45,14 +46,14 @@ function tolerance({ quorum }) {
     : { value: counted(tolerates, 'member'), detail };
 }
 
-/** @type {(owner: OwnerView, running: { version?: string }[]) => Fact} */
+/** @type {(owner: OwnerView, running: { version?: string }[]) => Item} */
 function rollout({ version, desired, existing, ready, upToDate }, running) {
   const detail = upToDate < existing ? `${upToDate} of ${desired} up to date` : `${ready} of ${desired} ready`;
   const other = versionsOf(running).find((each) => each.replace(/^v/, '') !== version.replace(/^v/, ''));
   return { value: other ? `${other} → ${version}` : version, detail };
 }
 
-/** @type {(view: ClusterView, now: number) => Fact} */
+/** @type {(view: ClusterView, now: number) => Item} */
 function expiry({ nextCertificate }, now) {
   if (!nextCertificate) return { value: 'Unknown', detail: 'None is reported' };
   const left = Date.parse(nextCertificate.expiresAt) - now;

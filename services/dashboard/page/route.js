@@ -1,4 +1,4 @@
-/** @typedef {{ key?: string, query: string, state: string }} Route The fleet with its filters, or one cluster. */
+/** @typedef {{ key?: string, query: string, state: string }} Route The list with its filters, or one cluster. */
 
 /** @type {(hash: string) => Route} */
 export function parseRoute(hash) {
@@ -9,7 +9,7 @@ export function parseRoute(hash) {
 }
 
 /** @type {(route: Route) => string} */
-export function fleetLink({ query, state }) {
+export function listLink({ query, state }) {
   const search = String(new URLSearchParams(Object.entries({ q: query, state }).filter(([, value]) => value)));
   return search ? `#/?${search}` : '#/';
 }

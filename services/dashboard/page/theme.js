@@ -1,6 +1,8 @@
 import { h } from './dom.js';
 import { icon } from './icons.js';
 
+/** @import { VNode } from './preact.js' */
+
 const THEMES = ['Auto', 'Light', 'Dark'];
 const KEY = 'quorate-theme';
 const { dataset } = document.documentElement;
@@ -23,7 +25,7 @@ export function nextTheme() {
   }
 }
 
-/** @type {() => Element} */
+/** @type {() => VNode} */
 export function themeButton() {
   const theme = dataset['theme'];
   return h('button.theme', { 'data-action': 'theme', 'aria-label': `Theme: ${theme}` }, icon('theme'), theme);

@@ -3,15 +3,15 @@ import { clock, counted, exactSpan, span, words } from './format.js';
 import { emptyState, icon } from './icons.js';
 
 /** @import { StepView } from '../../../functions/view/timeline.ts' */
-/** @import { Child } from './dom.js' */
 /** @import { Model } from './model.js' */
+/** @import { ComponentChild, VNode } from './preact.js' */
 
 const PAGE = 30;
-// A longer gap lies between two pieces of work, and its bar would dwarf the others.
+// A longer gap means that the cluster was idle, and its bar would dwarf the others.
 const LONGEST_BAR_MS = 30 * 60_000;
 const COLUMNS = ['Time', 'For', 'Step', 'Waited before', 'Took'];
 
-/** @type {(model: Model) => Element} */
+/** @type {(model: Model) => VNode} */
 export function timeline(model) {
   const error = model.timeline?.error;
   const note = error
@@ -20,7 +20,7 @@ export function timeline(model) {
   return h('section.steps.card', {}, h('header', {}, h('h2', {}, 'Steps'), note), list(model));
 }
 
-/** @type {(model: Model) => Child} */
+/** @type {(model: Model) => ComponentChild} */
 function list({ timeline: { steps, loaded, error } = { steps: [], loaded: false }, pages }) {
   if (steps.length === 0 && !loaded) return !error && emptyState('Loading…');
   if (steps.length === 0)
@@ -44,7 +44,7 @@ function list({ timeline: { steps, loaded, error } = { steps: [], loaded: false 
       h(
         'tbody',
         {},
-        page.map((step) => line(step, longest)),
+        page.map((step) => tableRow(step, longest)),
       ),
     ),
     page.length < steps.length &&
@@ -57,8 +57,8 @@ function list({ timeline: { steps, loaded, error } = { steps: [], loaded: false 
   ];
 }
 
-/** @type {(step: StepView, longest: number) => Element} */
-function line({ id, at, kind, reason, message, failed, durationMs, waitedMs }, longest) {
+/** @type {(step: StepView, longest: number) => VNode} */
+function tableRow({ id, at, kind, reason, message, failed, durationMs, waitedMs }, longest) {
   return h(
     'tr',
     { 'data-key': id },
@@ -67,7 +67,7 @@ function line({ id, at, kind, reason, message, failed, durationMs, waitedMs }, l
     h(
       'td',
       {},
-      h('b.toned', { 'data-tone': failed && 'bad' }, failed && icon('Down'), words(reason)),
+      h('b.toned', { 'data-tone': failed ? 'bad' : undefined }, failed && icon('Down'), words(reason)),
       ' ',
       h('span', {}, message),
     ),
@@ -76,8 +76,8 @@ function line({ id, at, kind, reason, message, failed, durationMs, waitedMs }, l
   );
 }
 
-/** @type {(ms: number, longest: number) => Element} */
+/** @type {(ms: number, longest: number) => VNode} */
 function gap(ms, longest) {
   if (ms > LONGEST_BAR_MS) return h('div.gap', {}, span(ms));
-  return h('div.gap', {}, h('i', { '--share': (ms / longest).toFixed(3) }), exactSpan(ms));
+  return h('div.gap', {}, h('i', { style: { '--share': (ms / longest).toFixed(3) } }), exactSpan(ms));
 }

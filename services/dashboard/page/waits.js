@@ -3,37 +3,37 @@ import { since, words } from './format.js';
 import { icon, TONES } from './icons.js';
 
 /** @import { ClusterView, State, WaitView } from '../../../functions/view/cluster-view.ts' */
-/** @import { Leaf } from './dom.js' */
+/** @import { ComponentChild, VNode } from './preact.js' */
 
 /** @type {Record<WaitView['needs'], State>} */
-const LOOKS = { person: 'Blocked', pause: 'Paused', time: 'Working' };
+const STATE_BY_NEED = { person: 'Blocked', pause: 'Paused', time: 'Working' };
 
-/** @type {(view: ClusterView, now: number) => Element} */
+/** @type {(view: ClusterView, now: number) => VNode} */
 export function waits(view, now) {
   const { state, summary } = view;
   const items = [
-    ...view.waits.map((wait) => item(LOOKS[wait.needs], wait, now)),
+    ...view.waits.map((wait) => item(STATE_BY_NEED[wait.needs], wait, now)),
     ...view.warnings.map((warning) => item('Warning', warning, now)),
   ];
-  const isTold = [...view.waits, ...view.warnings].some(({ message, reason }) => (message || reason) === summary);
+  const isRepeated = [...view.waits, ...view.warnings].some(({ message, reason }) => (message || reason) === summary);
   const overall = { reason: state, message: summary || 'It matches its spec, and nothing is left to do.' };
   return h(
     'section.now.card',
     {},
     h('header', {}, h('h2', {}, 'Now')),
-    h('ul', {}, !isTold && item(state, overall, now), items),
+    h('ul', {}, !isRepeated && item(state, overall, now), items),
   );
 }
 
-/** @type {(look: State, wait: Partial<WaitView> & { reason: string }, now: number) => Element} */
-function item(look, { kind, name, reason, message, since: start, remedy }, now) {
+/** @type {(state: State, wait: Partial<WaitView> & { reason: string }, now: number) => VNode} */
+function item(state, { kind, name, reason, message, since: start, remedy }, now) {
   return h(
     'li',
-    { 'data-tone': TONES[look] },
+    { 'data-tone': TONES[state] },
     h(
       'h3',
       {},
-      icon(look),
+      icon(state),
       h('span', {}, words(reason)),
       start && h('time', { datetime: start, title: `Since ${start}` }, `for ${since(start, now)}`),
     ),
@@ -43,10 +43,10 @@ function item(look, { kind, name, reason, message, since: start, remedy }, now) 
   );
 }
 
-/** @type {(text: string) => Leaf[]} */
+/** @type {(text: string) => ComponentChild[]} */
 const withCode = (text) => text.split('`').map((part, index) => (index % 2 === 1 ? h('code', {}, part) : part));
 
-/** @type {(view: ClusterView, now: number) => Leaf} */
+/** @type {(view: ClusterView, now: number) => ComponentChild} */
 export function recovery({ recovery: offer }, now) {
   if (!offer) return undefined;
   const choices = offer.choices.map(({ member, backup, revision, loses }) =>

@@ -82,6 +82,30 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     expect(await page.getByRole('searchbox').inputValue()).toBe('c55');
   });
 
+  test.each([
+    ['with', 'c20', () => {}],
+    ['without', 'c30', () => delete Element.prototype.moveBefore],
+  ])('focus, selection and scrolling survive a move of the focused row, %s moveBefore', async (_, name, prepare) => {
+    const page = await open('/');
+    await page.evaluate(prepare);
+    await page.getByRole('link', { name, exact: true }).focus();
+    await page.getByRole('link', { name: 'c60', exact: true }).evaluate((link) => {
+      const range = new Range();
+      range.selectNodeContents(link.closest('tr').cells[1]);
+      getSelection().removeAllRanges();
+      getSelection().addRange(range);
+      scrollTo(0, 2500);
+    });
+    const state = () =>
+      page.evaluate(() => [document.activeElement.textContent, String(getSelection()).trim(), scrollY > 2000]);
+    expect(await state()).toEqual([name, 'Settled', true]);
+    const cluster = runningCluster(name);
+    setCondition(cluster.etcd, 'Available', false);
+    api.put(cluster.etcd);
+    await eventually(async () => expect((await page.locator('tbody a').allTextContents()).slice(0, 3)).toContain(name));
+    expect(await state()).toEqual([name, 'Settled', true]);
+  });
+
   test('names and messages stay text, and a failed step can be retried', async () => {
     const cluster = runningCluster('c3');
     Object.assign(cluster.members[0], { machine: HOSTILE, version: HOSTILE, failureDomain: HOSTILE });
@@ -93,12 +117,16 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     const page = await open('/');
     await shows(page.locator('[data-key="default/c3"]'), `1 failed step${HOSTILE}`);
     await page.getByRole('link', { name: 'c3', exact: true }).click();
-    for (const part of ['.picture', '.now', '.failures', '.steps']) await shows(page.locator(part), HOSTILE);
+    for (const part of ['.diagram', '.now', '.failures', '.steps']) await shows(page.locator(part), HOSTILE);
     expect(await page.locator('main img, main script').count()).toBe(0);
 
     await page.getByRole('button', { name: 'Retry Add learner' }).click();
     await eventually(() =>
-      expect(reconcile).toHaveBeenCalledWith({ namespace: 'default', name: 'c3' }, expect.anything(), expect.anything()),
+      expect(reconcile).toHaveBeenCalledWith(
+        { namespace: 'default', name: 'c3' },
+        expect.anything(),
+        expect.anything(),
+      ),
     );
     await lists(page.locator('.failures'), []);
   });

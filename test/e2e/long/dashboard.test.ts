@@ -39,7 +39,7 @@ test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload'
   await cluster.waitsFor('controlPlane', 'MachineDeleting');
   await shows('.now', 'a drain or a hook may be holding it');
   await shows('.heading .badge', 'Working');
-  await shows('.facts', `${FROM.etcd} → ${TO.etcd}`);
+  await shows('.overview', `${FROM.etcd} → ${TO.etcd}`);
   await soon(async () => {
     expect(await lines()).toEqual(await trueLines());
     expect(await texts('.node:has-text("Retiring") strong')).toEqual(oldMembers);

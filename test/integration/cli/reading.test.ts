@@ -125,7 +125,10 @@ describe('plan', () => {
     expect(stdout).toMatch(
       /replaced: +1 .*\nSpare machines needed: +1 .*\nLowest fault tolerance: +0 [^]*ends settled/,
     );
-    expect({ code, stderr }).toEqual({ code: 0, stderr: 'These kinds were not checked, and are assumed to cause no step: Secret.\n' });
+    expect({ code, stderr }).toEqual({
+      code: 0,
+      stderr: 'These kinds were not checked, and are assumed to cause no step: Secret.\n',
+    });
     expect(api.state.management).toBe(before);
     expect(api.requests.join()).not.toContain('/secrets');
   });
