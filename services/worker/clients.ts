@@ -9,26 +9,25 @@ import { certificateReader } from './certificate-expiry.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
 const LIFE = { idleMs: 60_000, maxAgeMs: 60 * 60_000 };
-// These bound a worker's memory. With more clusters than this, a pass usually has to connect.
+// These bound a worker's memory. With more clusters than this, a reconcile usually has to connect.
 const KEPT_WORKLOADS = 64;
 const KEPT_MEMBERS = 4 * KEPT_WORKLOADS;
 const CONNECT_TIMEOUT_MS = 1000;
 
-/** The real world, over connections that are kept between passes. */
+/** The clients that a worker uses. Their connections are kept open between reconciles. */
 export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close(): void } {
   const workloads = new ConnectionCache<WorkloadConnections>({ ...LIFE, size: KEPT_WORKLOADS });
   const members = new ConnectionCache<EtcdClient>({ ...LIFE, size: KEPT_MEMBERS });
   const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
-    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).through(servers);
+    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).setServers(servers);
   return {
     kube: withCachedContracts(kube),
     workload: (access) => workloadOf(access).api,
-    etcd: (endpoint, authority) =>
-      members.get([endpoint, authority.cert], () => new EtcdClient(endpoint, credentialsFrom(authority))),
-    forwardedEtcd: (access, pod, authority) => workloadOf(access).member(pod, authority),
+    etcd: (endpoint, ca) => members.get([endpoint, ca.cert], () => new EtcdClient(endpoint, credentialsFrom(ca))),
+    forwardedEtcd: (access, pod, ca) => workloadOf(access).member(pod, ca),
     probePort,
     servedUntil: certificateReader((access) => workloadOf(access).api.config),
-    // The S3 client is large, and most passes never need it.
+    // The S3 client is large, and most reconciles never need it.
     storage: async (access) => (await import('../../lib/backup/store.ts')).openStore(access),
     repeat: (ms, action) => setInterval(action, ms).unref(),
     now: Date.now,

@@ -21,12 +21,8 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
   const clients = liveClients(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
   const reconcileOne: Reconcile = (key, clusterLog, startTask) => reconcile({ ...clients, startTask }, key, clusterLog);
   const runOne: RunTask = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
-  const loop = await startLoop(
-    { ...options, probeMs: options.probeSeconds * 1000, runTask: runOne },
-    reconcileOne,
-    log,
-    registry,
-  );
+  const probeMs = options.probeSeconds * 1000;
+  const loop = await startLoop({ ...options, probeMs, runTask: runOne }, reconcileOne, log, registry);
   return {
     async close() {
       await loop.close();

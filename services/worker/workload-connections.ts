@@ -7,11 +7,11 @@ import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 const TIMEOUT_MS = 3000;
 
-/** All that goes through one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
+/** All that goes setServers one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
 export class WorkloadConnections {
   readonly api: KubeClient;
   readonly #members = new Map<string, EtcdClient>();
-  /** Those to which an open connection may lead. */
+  /** The API servers that an open connection may lead to. */
   #servers: string[] = [];
 
   constructor(kubeconfig: string) {
@@ -20,16 +20,16 @@ export class WorkloadConnections {
     this.api = new KubeClient(config, { timeoutMs: TIMEOUT_MS });
   }
 
-  /** Starts afresh when a server has left, since a connection to it would hang once its etcd is gone. */
-  through(servers: string[]): this {
+  /** Closes the connections if an API server has left, because a connection to it would hang once its etcd is gone. */
+  setServers(servers: string[]): this {
     if (this.#servers.some((server) => !servers.includes(server))) this.close();
     this.#servers = servers;
     return this;
   }
 
-  member(pod: string, authority: KeyPair): EtcdClient {
-    const key = `${pod} ${authority.cert}`;
-    const client = this.#members.get(key) ?? forwardedEtcd(this.api.config, pod, credentialsFrom(authority));
+  member(pod: string, ca: KeyPair): EtcdClient {
+    const key = `${pod} ${ca.cert}`;
+    const client = this.#members.get(key) ?? forwardedEtcd(this.api.config, pod, credentialsFrom(ca));
     this.#members.set(key, client);
     return client;
   }

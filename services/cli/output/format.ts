@@ -1,4 +1,4 @@
-/** Numbers as people say them. */
+/** Formats counts, times and sizes for people to read. */
 
 export const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? '' : 's'}`;
 

@@ -2,6 +2,9 @@ import * as preact from './preact.js';
 
 /** @import { ComponentChild, VNode } from './preact.js' */
 
+// Preact prefers `moveBefore`, with which Chromium scrolls the page to a focused row whenever that row moves.
+Reflect.deleteProperty(Element.prototype, 'moveBefore');
+
 /**
  * Preact's `h`, except that `tag` may end in classes, as in `p.note`, and that `data-key` is also the element's key.
  *
@@ -20,6 +23,6 @@ export function h(tag, attributes = {}, ...children) {
 export function render(parent, ...children) {
   const focused = document.activeElement;
   preact.render(children, parent);
-  // In a browser without `moveBefore`, an element loses the focus when its row is moved.
+  // An element loses the focus when its row is moved.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }

@@ -82,12 +82,9 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     expect(await page.getByRole('searchbox').inputValue()).toBe('c55');
   });
 
-  test.each([
-    ['with', 'c20', () => {}],
-    ['without', 'c30', () => delete Element.prototype.moveBefore],
-  ])('focus, selection and scrolling survive a move of the focused row, %s moveBefore', async (_, name, prepare) => {
+  test('focus, selection and scrolling survive a move of the focused row', async () => {
+    const name = 'c20';
     const page = await open('/');
-    await page.evaluate(prepare);
     await page.getByRole('link', { name, exact: true }).focus();
     await page.getByRole('link', { name: 'c60', exact: true }).evaluate((link) => {
       const range = new Range();

@@ -36,7 +36,7 @@ test("a workload's connections are kept when an API server joins, and reopened w
   const parts = { clusterName: 'a', server: 'https://127.0.0.1:1', caCert: ca.cert, userName: 'a', client: ca };
   const workload = new WorkloadConnections(renderKubeConfig(parts));
   const through = async (...servers) => [
-    workload.through(servers).member('etcd-a', ca),
+    workload.setServers(servers).member('etcd-a', ca),
     (await workload.api.config.authorize()).dispatcher,
   ];
   const [first, joined, left] = [await through('a'), await through('a', 'b'), await through('a')];

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadKubeConfig } from '../../lib/kube/config.ts';
-import { certificateReader } from '../../services/worker/certificate-expiry.ts';
-import { credentials } from '../support/programs/backing-services.ts';
+import { loadKubeConfig } from '../../../lib/kube/config.ts';
+import { certificateReader } from '../../../services/worker/certificate-expiry.ts';
+import { credentials } from '../../support/programs/backing-services.ts';
 
 test('a certificate that could not be read is asked for again at once, and seldom once that has lasted', async () => {
   const files = await credentials('https://127.0.0.1:1');
