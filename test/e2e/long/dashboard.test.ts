@@ -15,6 +15,9 @@ test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload'
   const { page, problems } = await openPage(browser, sandboxEnv(sandbox.dir).QUORATE_DASHBOARD_URL);
   const texts = (selector) => page.locator(selector).allTextContents();
   const shows = (selector, text) => soon(async () => expect(String(await texts(selector))).toContain(text));
+  // A card shortens a long name, and has the whole name as its title.
+  const namesOf = (text) =>
+    page.locator('.node', { hasText: text }).evaluateAll((cards) => cards.map(({ title }) => title));
   const lines = () => page.locator('.line').evaluateAll((paths) => paths.map(({ dataset }) => dataset.key).sort());
   await shows('main', 'No clusters yet');
 
@@ -42,8 +45,8 @@ test.skipIf(!CHROMIUM)('an upgrade can be watched in Chromium, without a reload'
   await shows('.overview', `${FROM.etcd} → ${TO.etcd}`);
   await soon(async () => {
     expect(await lines()).toEqual(await trueLines());
-    expect(await texts('.node:has-text("Retiring") strong')).toEqual(oldMembers);
-    expect(await texts('.node:has-text("Leader") strong')).toEqual([await cluster.leader()]);
+    expect(await namesOf('Retiring')).toEqual(oldMembers);
+    expect(await namesOf('Leader')).toEqual([await cluster.leader()]);
   });
   expect(await page.locator('.line.leaving').count()).toBe(3);
   if (process.env.QUORATE_TEST_SCREENSHOT) await page.screenshot({ path: process.env.QUORATE_TEST_SCREENSHOT });
