@@ -5,6 +5,7 @@ import type { FastifyInstance } from 'fastify';
 
 // The page has a tsconfig.json of its own, because the browser's types clash with Node's.
 const DIRECTORY = join(import.meta.dirname, 'page');
+const PREACT = createRequire(import.meta.url).resolve('preact');
 const TYPES = new Map([
   ['.html', 'text/html'],
   ['.js', 'text/javascript'],
@@ -24,18 +25,15 @@ const POLICY = [
 ].join('; ');
 
 export function servePage(app: FastifyInstance): void {
-  const serve = (route: string, file: string): void => {
-    const type = TYPES.get(extname(route) || '.html');
-    if (type === undefined) return;
-    const body = readFileSync(file);
+  for (const name of globSync('**/*.*', { cwd: DIRECTORY })) {
+    const type = TYPES.get(extname(name));
+    if (type === undefined) continue;
+    const body = readFileSync(name === 'preact.js' ? PREACT : join(DIRECTORY, name));
     const headers = {
       'content-type': `${type}; charset=utf-8`,
       'content-security-policy': POLICY,
       'cache-control': 'no-cache',
     };
-    app.get(route, (_, reply) => reply.headers(headers).send(body));
-  };
-  for (const name of globSync('**/*.*', { cwd: DIRECTORY }))
-    serve(name === 'index.html' ? '/' : `/page/${name}`, join(DIRECTORY, name));
-  serve('/page/preact.js', createRequire(import.meta.url).resolve('preact'));
+    app.get(name === 'index.html' ? '/' : `/page/${name}`, (_, reply) => reply.headers(headers).send(body));
+  }
 }
