@@ -19,9 +19,7 @@ export interface BackupSecrets {
 
 export const newSalt = (): string => randomBytes(32).toString('hex');
 
-/**
- * As in HKDF, the key is the HMAC's message. That lets `openssl dgst` read the key from a file, not from its arguments.
- */
+/** As in HKDF, the key is the HMAC's message. That lets `openssl dgst` read it from a file, not an argument. */
 export function deriveSecrets(key: Buffer, salt: string): BackupSecrets {
   if (key.length < MIN_KEY_BYTES) {
     throw new UserError(`the encryption key has ${key.length} bytes, and needs at least ${MIN_KEY_BYTES}`);

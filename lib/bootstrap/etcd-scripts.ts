@@ -3,9 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { memoizeBy } from '../cache/memoize.ts';
 import type { EtcdStart } from './etcd.ts';
 
-/**
- * Minifies the files of `etcd-machine/`. EC2 allows 16 KiB of user data, and keys and certificates can fill half of it.
- */
+/** Minifies the files of `etcd-machine/`. EC2 allows 16 KiB of user data, and keys and certificates can fill half. */
 
 export const ETCD_UNIT = source('etcd.service');
 

@@ -3,9 +3,7 @@ import { memoizeBy } from '../cache/memoize.ts';
 export const CLIENT_PORT = 2379;
 export const PEER_PORT = 2380;
 
-/**
- * The canonical form of an endpoint: lower case, short IPv6, no trailing slash. Any other text is returned as it is.
- */
+/** An endpoint's canonical form: lower case, short IPv6, no trailing slash. Other text is returned as it is. */
 export const normalizeEndpoint = memoizeBy(String, (endpoint: string): string => {
   const url = URL.parse(endpoint.trim());
   return url !== null && url.href === `${url.origin}/` ? url.origin : endpoint;

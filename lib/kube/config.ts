@@ -8,9 +8,7 @@ import { UserError } from '../process/errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
 
-/**
- * For services: loads `path`, or else `KUBECONFIG`, or else the Pod's ServiceAccount. It never uses `~/.kube/config`.
- */
+/** For services, in this order: `path`, `KUBECONFIG`, the Pod's ServiceAccount. It never uses `~/.kube/config`. */
 export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConfig {
   const config = new PooledKubeConfig();
   if (path) {

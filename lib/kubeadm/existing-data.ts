@@ -8,9 +8,7 @@ import type { CloudFile } from '../bootstrap/host.ts';
  * etcd is empty or holds this cluster's data or another's, so `finish-init.sh` then runs the phases that are needed.
  */
 
-/**
- * The phases that write to the cluster, in kubeadm 1.31 to 1.36. `upload-certs` needs a flag that Quorate never gives.
- */
+/** The phases that write to the cluster, in kubeadm 1.31 to 1.36. `upload-certs` does only if given a flag. */
 export const WRITING_PHASES = [
   'bootstrap-token',
   'upload-config/kubelet',

@@ -107,9 +107,7 @@ export function trustAnchorsOf([leaf, ...rest]: X509Certificate[], cas: X509Cert
   return direct.length === 0 && rest[0]?.ca && issued(rest[0]) ? trustAnchorsOf(rest, cas) : direct;
 }
 
-/**
- * If `ca` was reissued with the same key, returns its older certificate in `trusted`, unless `trusted` has `ca` too.
- */
+/** If `ca` was reissued with the same key and `trusted` has only the older certificate, returns that one. */
 export function supersededIn(trusted: string, ca: string): X509Certificate | undefined {
   const [current] = certificatesIn(ca);
   const sameKey = certificatesIn(trusted).filter(

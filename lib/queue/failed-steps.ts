@@ -13,9 +13,7 @@ export interface FailedStep {
   error: string;
 }
 
-/**
- * Failures for the dashboard: one job for each cluster and step, with its latest error. No decision depends on them.
- */
+/** Failures for the dashboard: one job per cluster and step, with its latest error. No decision depends on them. */
 export class FailedSteps {
   readonly queue: Queue<FailedStep>;
 

@@ -7,9 +7,7 @@ export function backOffMs(failures: number, capMs: number): number {
   return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), capMs);
 }
 
-/**
- * Counts consecutive failed reconciles for each key. The counts are in Redis because any worker may run the next one.
- */
+/** Counts each key's consecutive failed reconciles. They are in Redis because any worker may run the next one. */
 export class FailureCounts {
   readonly #redis: Redis;
   readonly #expiryMs: number;
