@@ -110,18 +110,14 @@ export function runWorker(simulation: Simulation, past?: Progress, task = past?.
   };
   simulation.reconciles++;
   lostSecrets = simulation.lostSecrets;
-  const work = task
-    ? runTask(clients, KEY, task).then(
-        () => undefined,
-        (error: Error) =>
-          void note(
-            simulation,
-            'task',
-            `${task.task === 'backup' ? task.backup : task.task} failed (${error.message})`,
-          ),
-      )
-    : reconcile(clients, KEY, logOf(simulation, past ? 'the resumed worker' : 'quorate'));
-  void work.then(resolve, reject);
+  if (task) {
+    const name = task.task === 'backup' ? task.backup : task.task;
+    void runTask(clients, KEY, task)
+      .catch((error: Error) => note(simulation, 'task', `${name} failed (${error.message})`))
+      .then(() => resolve(undefined), reject);
+  } else {
+    void reconcile(clients, KEY, logOf(simulation, past ? 'the resumed worker' : 'quorate')).then(resolve, reject);
+  }
   return promise;
 }
 
