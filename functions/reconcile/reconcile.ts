@@ -1,7 +1,7 @@
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
-import { findCondition, type Event } from '../../lib/kube/objects.ts';
+import type { Event } from '../../lib/kube/objects.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { Logger } from '../../lib/process/log.ts';
 import type { Clients } from '../clients.ts';
@@ -10,12 +10,12 @@ import { isConflict } from '../effects/conflicts.ts';
 import { RecordStore } from '../effects/record-store.ts';
 import type { StepContext } from '../effects/step.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
-import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
+import { STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
 import type { Step } from '../model/step.ts';
 import { ownerOf, type Owner, type Scope, type World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
-import { failurePrefix } from '../status/conditions.ts';
+import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
 import { emitEvent } from '../status/events.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markExtraEtcdClusters, writeStatus } from '../status/write.ts';
@@ -132,9 +132,12 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
     log.warn({ ...fields, error }, `${description}: failed`);
     // `Settled` is not about backups.
     if (area === 'backups') return { kind: 'failed', step: step.step, error };
-    const repeated = findCondition(owner, progressTypeOf(owner))?.message.startsWith(failurePrefix(step));
-    if (!repeated) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
-    await writeStatus(clients.kube, { world, scope, owner, now: clients.now() }, step, error).catch(() => {});
+    if (!showsFailureOf(owner, step)) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
+    // The step's claim has changed the record since it was observed.
+    const latest = { world: { ...world, ...context.record.latest }, scope, owner, now: clients.now() };
+    await writeStatus(clients.kube, latest, step, error).catch((unwritten: unknown) =>
+      log.warn({ ...fields, error: explain(unwritten) }, 'could not write the failure to status'),
+    );
     return { kind: 'failed', step: step.step, error };
   }
   log[definition.quiet ? 'debug' : 'info']({ ...fields, ms: clients.now() - started }, description);

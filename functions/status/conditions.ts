@@ -2,11 +2,11 @@ import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
 import { findCondition, timestamp } from '../../lib/kube/objects.ts';
 import { progressTypeOf, simpleCondition, STEP_FAILED, type ConditionState } from '../model/conditions.ts';
-import { isStep, type Decision } from '../model/decision.ts';
+import { isStep, type Decision, type WaitReason } from '../model/decision.ts';
 import { isVoter, majorityOf } from '../model/members.ts';
 import { failureDomainsOf } from '../model/placement.ts';
 import { pauseOf, type Pool } from '../model/pool.ts';
-import type { Step } from '../model/step.ts';
+import type { Step, StepName } from '../model/step.ts';
 import type { Owner } from '../model/world.ts';
 import { describeStep, reasonOf } from '../steps.ts';
 
@@ -23,17 +23,31 @@ export function toConditions(owner: Owner | EtcdRestore, states: ConditionState[
 
 export const failurePrefix = (step: Step): string => `${describeStep(step)}. This failed: `;
 
+/** Whether status shows that this step has failed. A machine that could not be created is tried again under a new number. */
+export function showsFailureOf(owner: Owner, step: Step): boolean {
+  const unnumbered = (text: string): string => (step.step.startsWith('create-') ? text.replace(/-\d+\b/g, '') : text);
+  return unnumbered(findCondition(owner, progressTypeOf(owner))?.message ?? '').startsWith(
+    unnumbered(failurePrefix(step)),
+  );
+}
+
+/** These come between two attempts at a step, and say nothing about whether the next will succeed. */
+const BETWEEN_ATTEMPTS: (StepName | WaitReason)[] = ['StepInFlight', 'abandon-machine', 'record-facts'];
+
 /** The condition that says what Quorate does or waits for. `failure` is the error of the step that was decided. */
 export function progressCondition(owner: Owner, decision: Decision, failure?: string): ConditionState {
   const type = progressTypeOf(owner);
   const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
   if (!decision) return { type, holds: true, reason: 'Settled' };
-  if (!isStep(decision)) return not(decision.wait, decision.message);
-  if (failure !== undefined) return not(STEP_FAILED, `${failurePrefix(decision)}${failure}`);
-  // A failure stays in status while the step is tried again.
+  if (isStep(decision) && failure !== undefined) return not(STEP_FAILED, `${failurePrefix(decision)}${failure}`);
+  // A failure stays in status for as long as the step is being tried again.
   const before = findCondition(owner, type);
-  if (before?.message.startsWith(failurePrefix(decision))) return not(STEP_FAILED, before.message);
-  return not(reasonOf(decision), `${describeStep(decision)}.`);
+  const isBetween = BETWEEN_ATTEMPTS.includes(isStep(decision) ? decision.step : decision.wait);
+  if (before?.reason === STEP_FAILED && (isBetween || (isStep(decision) && showsFailureOf(owner, decision))))
+    return not(STEP_FAILED, before.message);
+  return isStep(decision)
+    ? not(reasonOf(decision), `${describeStep(decision)}.`)
+    : not(decision.wait, decision.message);
 }
 
 export function pausedCondition(pool: Pool): ConditionState {

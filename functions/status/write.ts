@@ -30,7 +30,8 @@ export async function writeStatus(
   switch (owner.kind) {
     case 'EtcdCluster': {
       const status = etcdClusterStatus(etcdPool(world, owner, now), progress);
-      if (String(status.endpoints) !== String(owner.status?.endpoints ?? [])) await requireCurrentRecord(kube, world);
+      if (String(status.endpoints ?? []) !== String(owner.status?.endpoints ?? []))
+        await requireCurrentRecord(kube, world);
       return replaceStatus(kube, ETCD_CLUSTERS, owner, status, ignored);
     }
     case 'ControlPlane': {

@@ -11,36 +11,36 @@ import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
-import { sleep } from '../../../tools/simulator/engine/clock.ts';
+import { converge, sleep } from '../../../tools/simulator/engine/clock.ts';
 import { perform } from '../../../tools/simulator/commands/perform.ts';
 import { playScript } from '../../../tools/simulator/commands/history.ts';
 import { etcdOf, machinesOf, objectOf, serverFor } from '../../../tools/simulator/cluster/queries.ts';
 import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 
-/** Single passes over the model, where a port has to misbehave in a way that no scenario can say. */
+/** Single reconciles of the model, in which a client has to misbehave in a way that no scenario can say. */
 
 const DAY = 86_400_000;
 const log = { debug() {}, info() {}, warn() {} };
 const after = (lines) => playScript(`given ${lines.replaceAll('; ', '\n')}`);
 const settled = (state, role) => findCondition(objectOf(state, role), 'Settled');
-const pass = (state, change = (clients) => clients) => reconcile(change(modelClients(state)), KEY, log);
+const reconcileOnce = (state, change = (clients) => clients) => reconcile(change(modelClients(state)), KEY, log);
 const withKube = (change) => (clients) => ({ ...clients, kube: { ...clients.kube, ...change(clients.kube) } });
 const withEtcd = (change) => (clients) => ({
   ...clients,
-  etcd: (url, authority) => ({ ...clients.etcd(url, authority), ...change(clients.etcd(url, authority)) }),
+  etcd: (url, ca) => ({ ...clients.etcd(url, ca), ...change(clients.etcd(url, ca)) }),
 });
 const failWith = (error) => () => Promise.reject(error);
 
 test('a template that may not be read is reported, and repair goes on', async () => {
   const forbid = withKube(() => ({ getMetadata: failWith(new KubeError(403, 'Forbidden', 'access is forbidden')) }));
   const { state } = await after('etcd=3 cp=1');
-  expect(await pass(state, forbid)).toMatchObject({ kind: 'waiting' });
+  expect(await reconcileOnce(state, forbid)).toMatchObject({ kind: 'waiting' });
   expect(settled(state, 'cp')).toMatchObject({
     reason: 'TemplateNotFound',
     message: expect.stringContaining('forbidden'),
   });
   const sick = await after('etcd=3 cp=1; stop etcd-2; wait 5; workers-down 60');
-  expect(await pass(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
+  expect(await reconcileOnce(sick.state, forbid)).toEqual({ kind: 'stepped', step: 'delete-machine' });
 });
 
 test("the ControlPlane's status follows the Machines that Cluster API adds up for the Cluster", async () => {
@@ -51,7 +51,7 @@ test("the ControlPlane's status follows the Machines that Cluster API adds up fo
   const [server] = machinesOf(state, 'cp');
   const conditions = [...server.status.conditions, { type: 'Ready', status: 'Unknown' }];
   amend(state, server, { status: { conditions } });
-  await pass(state);
+  await reconcileOnce(state);
   expect(summaries()).toEqual(['False', 'True']);
   const retiring = await after('etcd=1 cp=1; set etcd version 3.6.5; until announce-upgrade-complete');
   expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toMatch(/-etcd-1\b/);
@@ -60,20 +60,20 @@ test("the ControlPlane's status follows the Machines that Cluster API adds up fo
 test('a rollout that is not due yet has a timer, and leaves the cluster settled', async () => {
   const { state } = await after('cp=1');
   amend(state, objectOf(state, 'cp'), { spec: { rollout: { after: new Date(state.now + DAY).toISOString() } } });
-  expect(await pass(state)).toEqual({ kind: 'waiting', afterMs: DAY });
+  expect(await reconcileOnce(state)).toEqual({ kind: 'waiting', afterMs: DAY });
   expect(settled(state, 'cp').status).toBe('True');
 });
 
 test('a member is looked at while it soaks', async () => {
   const { state } = await after('etcd=1 cp=1 soak; set etcd version 3.6.5; until promote-learner');
-  while ((await pass(state)).kind === 'stepped');
+  while ((await reconcileOnce(state)).kind === 'stepped');
   expect(settled(state, 'etcd').reason).toBe('Soaking');
-  expect((await pass(state)).afterMs).toBeLessThanOrEqual(5000);
+  expect((await reconcileOnce(state)).afterMs).toBeLessThanOrEqual(5000);
 });
 
 test('a kind that is not served is a failure, not a race', async () => {
   const { state } = await after('cp=1');
-  const outcome = await pass(
+  const outcome = await reconcileOnce(
     state,
     withKube(() => ({ list: failWith(new KubeError(404, 'NotFound', 'no such kind')) })),
   );
@@ -85,13 +85,47 @@ test("etcd's refusal is shown once it has lasted", async () => {
     'etcd=1 cp=1; set etcd version 3.6.5; set cp version v1.33.4; until etcd-3 shows its address',
   );
   const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
-  for (let passes = 0; passes < 3; passes++) expect((await pass(simulation.state, refuse)).kind).not.toBe('failed');
+  for (let attempts = 0; attempts < 3; attempts++)
+    expect((await reconcileOnce(simulation.state, refuse)).kind).not.toBe('failed');
   sleep(simulation, 15_000);
-  expect(await pass(simulation.state, refuse)).toEqual({ kind: 'failed', step: 'add-learner', error: 'not now' });
+  expect(await reconcileOnce(simulation.state, refuse)).toEqual({
+    kind: 'failed',
+    step: 'add-learner',
+    error: 'not now',
+  });
   expect(settled(simulation.state, 'etcd')).toMatchObject({
     reason: 'StepFailed',
     message: expect.stringContaining('not now'),
   });
+});
+
+test.for([
+  ['new etcd=1 cp=1', 'etcd'],
+  ['etcd=1 cp=1; set etcd replicas 3', 'etcd'],
+  ['new cp=1', 'cp'],
+  ['etcd=1 cp=1; set cp replicas 2', 'cp'],
+])('a policy that refuses Machines is one lasting failure: %s', async ([given, role]) => {
+  const simulation = await after(given);
+  const { state } = simulation;
+  const refused = [];
+  const refuse = withKube((kube) => ({
+    create(kind, draft) {
+      if (kind.kind !== 'Machine') return kube.create(kind, draft);
+      refused.push(draft.metadata.name);
+      return Promise.reject(new KubeError(403, 'Forbidden', 'denied by policy'));
+    },
+  }));
+  // The first attempt at starting etcd annotates the EtcdCluster, so its own write of status is a conflict.
+  while (refused.length < 2) await reconcileOnce(state, refuse);
+  const { lastTransitionTime } = settled(state, role);
+  const failure = { reason: 'StepFailed', message: expect.stringContaining('denied by policy'), lastTransitionTime };
+  for (const end = state.now + 300_000; state.now < end; sleep(simulation, 3000)) {
+    expect(settled(state, role)).toMatchObject(failure);
+    await reconcileOnce(state, refuse);
+  }
+  expect(new Set(refused).size).toBeGreaterThan(2);
+  expect(await converge(simulation)).toBe('converged');
+  expect(settled(state, role).status).toBe('True');
 });
 
 test("a step's name alone is no reason to write status, until etcd puts the step off", async () => {
@@ -104,23 +138,23 @@ test("a step's name alone is no reason to write status, until etcd puts the step
     amend(state, objectOf(state, 'etcd'), { status: { conditions } });
   };
   // The claim is lost, so nothing changes from one pass to the next.
-  const outrun = withKube((kube) => ({
+  const losesClaim = withKube((kube) => ({
     replace: (kind, object, part) =>
       object.data?.['record.json'].includes('"pending"')
-        ? Promise.reject(new KubeError(409, 'Conflict', 'outrun'))
+        ? Promise.reject(new KubeError(409, 'Conflict', 'losesClaim'))
         : kube.replace(kind, object, part),
   }));
-  while ((await pass(state, outrun)).kind === 'stepped');
+  while ((await reconcileOnce(state, losesClaim)).kind === 'stepped');
   const shownAfter = async (change, ...shown) => {
     show(...shown);
-    await pass(state, change);
+    await reconcileOnce(state, change);
     return settled(state, 'etcd').reason;
   };
-  expect(await shownAfter(outrun, 'MachineBooting')).toBe('MachineBooting');
-  expect(await shownAfter(outrun, 'MachineBooting', 1)).toBe('AddLearner');
-  expect(await shownAfter(outrun, 'StepFailed')).toBe('AddLearner');
-  expect(await shownAfter(outrun, 'TemplateNotFound')).toBe('AddLearner');
-  await pass(state, refuse);
+  expect(await shownAfter(losesClaim, 'MachineBooting')).toBe('MachineBooting');
+  expect(await shownAfter(losesClaim, 'MachineBooting', 1)).toBe('AddLearner');
+  expect(await shownAfter(losesClaim, 'StepFailed')).toBe('AddLearner');
+  expect(await shownAfter(losesClaim, 'TemplateNotFound')).toBe('AddLearner');
+  await reconcileOnce(state, refuse);
   expect(await shownAfter(refuse, 'MachineBooting')).toBe('AddLearner');
 });
 
@@ -130,7 +164,7 @@ test('a new Machine owns its parts before Cluster API looks at it', async () => 
   const spy = withKube((kube) => ({
     create: (kind, draft) => (drafts.push({ ...draft, kind: kind.kind }), kube.create(kind, draft)),
   }));
-  while ((await pass(state, spy)).kind === 'stepped');
+  while ((await reconcileOnce(state, spy)).kind === 'stepped');
   const { name } = drafts.find(({ kind }) => kind === 'Machine').metadata;
   const parts = drafts.filter(({ kind, metadata }) => kind !== 'Machine' && metadata.name === name);
   const owners = parts.map((part) => find(state, part, name).metadata.ownerReferences);
@@ -142,8 +176,8 @@ test('a learner that follows no leader is not promoted, however far it has come'
   const cut = withEtcd((etcd) => ({
     status: () => etcd.status().then((own) => (own.learner ? { ...own, leader: undefined } : own)),
   }));
-  expect(await pass(state, cut)).toMatchObject({ kind: 'waiting' });
-  expect(await pass(state)).toEqual({ kind: 'stepped', step: 'promote-learner' });
+  expect(await reconcileOnce(state, cut)).toMatchObject({ kind: 'waiting' });
+  expect(await reconcileOnce(state)).toEqual({ kind: 'stepped', step: 'promote-learner' });
 });
 
 test.each([
@@ -156,7 +190,7 @@ test.each([
     moveLeader: (to) => (asked.push(to) <= failures ? Promise.reject(new Error('timed out')) : etcd.moveLeader(to)),
   }));
   await perform(simulation, 'until cp-4 is gone').then(() => perform(simulation, 'elect etcd-1'));
-  for (let passes = 0; passes < 5 && asked.length === 0; passes++) await pass(simulation.state, flaky);
+  for (let attempts = 0; attempts < 5 && asked.length === 0; attempts++) await reconcileOnce(simulation.state, flaky);
   expect(new Set(asked).size).toBe(heirs);
   expect(etcdOf(simulation).leader).toBe(asked[failures]);
 });
@@ -197,7 +231,7 @@ test.each([
     for (const server of state.servers) changeServer(state, server, { expiresAt: state.now + 9999 * DAY });
     for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
     state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
-    return (await pass(state)).step;
+    return (await reconcileOnce(state)).step;
   };
   expect(await outcomeAt(days - 1, [other])).toBeUndefined();
   expect(await outcomeAt(days + 1, [other])).toBe('issue-secret');
@@ -216,7 +250,7 @@ test('a CA that a person replaces before the first API server gets a kubeconfig 
   const follows = async (lines) => {
     const { state } = await after(lines);
     amend(state, find(state, SECRETS, 'demo-ca'), { stringData });
-    for (let passes = 0; passes < 3; passes++) await pass(state);
+    for (let attempts = 0; attempts < 3; attempts++) await reconcileOnce(state);
     const kubeconfig = parseKubeConfig(secretText(find(state, SECRETS, 'demo-kubeconfig'), 'value'));
     return Buffer.from(kubeconfig.getCurrentCluster().caData, 'base64').toString() === stringData['tls.crt'];
   };
