@@ -1,4 +1,4 @@
-import { specEndpoints, withEndpoints } from '../../../lib/api/control-plane.ts';
+import { etcdMode, specEndpoints, withEndpoints } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import {
   etcdClusterNameOf,
@@ -23,7 +23,9 @@ export function mutateKubeadmControlPlane(
   stored: KubeadmControlPlane | undefined,
   etcd: EtcdCluster | undefined,
 ): KubeadmControlPlane {
-  if (etcdNamedBy(written) === undefined) return withoutHold(written);
+  // Stacked etcd can have got the label only while the webhook was away. External endpoints would abandon its data.
+  if (etcdNamedBy(written) === undefined || (stored && etcdMode(stored.spec) === 'stacked'))
+    return withoutHold(written);
   const using = (endpoints: string[]): KubeadmControlPlane => ({
     ...written,
     spec: withEndpoints(written.spec, endpoints),

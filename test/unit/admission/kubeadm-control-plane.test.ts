@@ -35,6 +35,10 @@ async function admitted(object, stored, etcd) {
   return jsonPatch.applyPatch(structuredClone(object), JSON.parse(atob(patch ?? btoa('[]')))).newDocument;
 }
 
+test('one with stacked etcd that got the label past the webhook is left as it is', async () => {
+  expect(await admitted(kubeadm(), kubeadm(), settled)).toEqual(kubeadm());
+});
+
 describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
   const moved = { finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'] };
   const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z' };
