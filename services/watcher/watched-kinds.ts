@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { clusterNameOf, controlPlaneNamedBy } from '../../functions/model/world.ts';
+import { clusterNameOf, controlPlaneNamedBy, type MachineFacts } from '../../functions/model/world.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
@@ -97,7 +97,12 @@ export const machines: WatchedKind<Machine> = {
 /** What a decision can see of a Machine. Most of Cluster API's writes during a boot or a deletion don't change that. */
 function progressOf(machine: Machine): unknown {
   const facts = describeMachine(machine, undefined);
-  const relevant = { ...facts, resourceVersion: undefined, bootTrouble: undefined, markedUpToDate: undefined };
+  const relevant: MachineFacts = {
+    ...facts,
+    resourceVersion: undefined,
+    bootProblem: undefined,
+    markedUpToDate: undefined,
+  };
   if (facts.providerId === undefined || facts.drained) return { ...relevant, infrastructureDown: undefined };
   return [relevant, findCondition(machine, 'NodeReady')?.status];
 }

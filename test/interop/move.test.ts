@@ -7,7 +7,7 @@ import { runningVersions, watchLeader } from '../../tools/sandbox/demo/probes.ts
 import { unexpectedFailures } from '../../tools/sandbox/demo/upgrade.ts';
 import { startWriter } from '../../tools/sandbox/demo/writer.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
-import { copyOf, shuffled } from '../support/sandbox/copies.ts';
+import { copyOf, shuffled } from '../../tools/simulator/cluster/copies.ts';
 import { destroy, expectRunning, expectConsistent } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { TestSandbox } from '../support/sandbox/test-sandbox.ts';

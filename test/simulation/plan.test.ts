@@ -14,7 +14,7 @@ import { plan } from '../../tools/plan/plan.ts';
 import { KEY, manifests, VERSIONS } from '../../tools/simulator/cluster/manifests.ts';
 import { converge, tick } from '../../tools/simulator/engine/clock.ts';
 import { begin, fork, linesOf } from '../../tools/simulator/engine/simulation.ts';
-import { plainNames } from '../support/objects/machine-names.ts';
+import { plainNames } from '../../tools/simulator/cluster/plain-names.ts';
 
 /** The simulator stands for the live cluster. A plan sees only its management API, and is compared with what then happens. */
 

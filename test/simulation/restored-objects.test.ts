@@ -6,7 +6,7 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CRDS, SECRETS } from '../../lib/kube/resources.ts';
-import { copyOf, shuffled } from '../support/sandbox/copies.ts';
+import { copyOf, shuffled } from '../../tools/simulator/cluster/copies.ts';
 import { converge } from '../../tools/simulator/engine/clock.ts';
 import { perform } from '../../tools/simulator/commands/perform.ts';
 import { given } from '../../tools/simulator/commands/history.ts';

@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
 import { expectConsistent, useSandbox } from '../../support/sandbox/e2e.ts';
-import { plainNames } from '../../support/objects/machine-names.ts';
+import { plainNames } from '../../../tools/simulator/cluster/plain-names.ts';
 import { asList, clusterObjects } from '../../support/objects/manifests.ts';
 import { startObjectStorage } from '../../support/programs/object-storage.ts';
 import { TO } from '../../support/objects/versions.ts';

@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
 import { sandboxProcesses } from '../../../tools/sandbox/sandbox.ts';
-import { plainNames } from '../../support/objects/machine-names.ts';
+import { plainNames } from '../../../tools/simulator/cluster/plain-names.ts';
 
 // `npm run test:package` runs the demo to its end.
 

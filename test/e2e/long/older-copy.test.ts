@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFailed, test } from 'vitest';
 import { hasReason } from '../../../lib/kube/api.ts';
 import { resource } from '../../../lib/kube/resources.ts';
-import { copyOf } from '../../support/sandbox/copies.ts';
+import { copyOf } from '../../../tools/simulator/cluster/copies.ts';
 import { TestSandbox } from '../../support/sandbox/test-sandbox.ts';
 
 const KINDS =

@@ -7,7 +7,7 @@ import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
 import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/backups.ts';
 import { expectNoWrites, expectConsistent, losingNothing, useSandbox } from '../../support/sandbox/e2e.ts';
-import { plainNames } from '../../support/objects/machine-names.ts';
+import { plainNames } from '../../../tools/simulator/cluster/plain-names.ts';
 import { asList, clusterObjects } from '../../support/objects/manifests.ts';
 import { nameOf } from '../../support/sandbox/test-cluster.ts';
 import { TO } from '../../support/objects/versions.ts';

@@ -26,7 +26,7 @@ import {
   quorate,
   serve,
 } from '../../support/programs/cli-fixture.ts';
-import { plainNames } from '../../support/objects/machine-names.ts';
+import { plainNames } from '../../../tools/simulator/cluster/plain-names.ts';
 
 describe('status', () => {
   test('shows all clusters, and one cluster', async () => {

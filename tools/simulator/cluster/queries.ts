@@ -6,7 +6,7 @@ import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.t
 import { ANNOTATION, LABEL, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { hasAnnotation, isDeleting, type KubeObject, type ObjectMeta, type Secret } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
-import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { plainNames } from './plain-names.ts';
 import { hasQuorum, memberOn, reach, serves } from '../../model/etcd.ts';
 import { controlPlaneIn } from '../../model/machine-controller.ts';
 import { all, find } from '../../model/objects.ts';

@@ -7,7 +7,7 @@ import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.t
 import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
 import { findCondition, hasAnnotation, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
-import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { plainNames } from '../cluster/plain-names.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';

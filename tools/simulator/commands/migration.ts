@@ -3,7 +3,7 @@ import type { Machine } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../../lib/kube/resources.ts';
-import { copyOf } from '../../../test/support/sandbox/copies.ts';
+import { copyOf } from '../cluster/copies.ts';
 import { create, patch } from '../../model/api-server.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all, amend, remove, store } from '../../model/objects.ts';

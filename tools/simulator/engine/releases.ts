@@ -1,6 +1,6 @@
 import { serverOf } from '../../model/state.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { plainNames } from '../cluster/plain-names.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
 import { annotationOf, isReleased, isTearingDown, machineOf, objectOf, secretFor } from '../cluster/queries.ts';
 

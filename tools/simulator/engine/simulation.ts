@@ -2,7 +2,7 @@ import type { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster, EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import type { Secret } from '../../../lib/kube/objects.ts';
 import type { Task } from '../../../lib/queue/task-queue.ts';
-import { plainNames } from '../../../test/support/objects/machine-names.ts';
+import { plainNames } from '../cluster/plain-names.ts';
 import type { Objects, State } from '../../model/state.ts';
 import { checkChangeOfState } from '../invariants/checker.ts';
 import { CHECKS, LATE_LIMITS, LIMITS, type Check, type Finding } from '../invariants/checks.ts';
