@@ -2,7 +2,7 @@ import { etcdLayout } from '../../../functions/model/etcd.ts';
 import { managedControlPlane } from '../../../functions/model/world.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { UserError } from '../../../lib/process/errors.ts';
-import { size } from '../output/format.ts';
+import { bytes, relativeAndUtc } from '../../dashboard/page/format.js';
 import type { ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
@@ -26,9 +26,12 @@ function requireStorage(cluster: string, owners: Owners): void {
 }
 
 function progressOf({ status = {} }: EtcdBackup): Progress {
-  const { phase, message, revision, sizeBytes = 0, takenAt } = status;
+  const { phase, message, revision, sizeBytes = 0, takenAt = '' } = status;
   if (phase === 'Verified') {
-    return { text: `Verified: revision ${revision}, ${size(sizeBytes)}, taken at ${takenAt}`, result: 'succeeded' };
+    return {
+      text: `Verified: revision ${revision}, ${bytes(sizeBytes)}, taken ${relativeAndUtc(takenAt, Date.now())}`,
+      result: 'succeeded',
+    };
   }
   const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
   return { text, result: phase === 'Failed' ? 'failed' : undefined };

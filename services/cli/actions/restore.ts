@@ -9,7 +9,7 @@ import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { findOwners, type Session } from './session.ts';
 import { printNote } from '../output/terminal.ts';
-import { relative } from '../output/format.ts';
+import { relativeAndUtc } from '../../dashboard/page/format.js';
 
 interface Options extends RequestOptions {
   fromBackup?: string;
@@ -64,7 +64,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
         : undefined;
   const choice = etcd.status?.recovery?.choices?.find((each) => each.backup === name);
   return [
-    `The backup ${name} holds revision ${revision}, and was taken at ${takenAt} (${relative(takenAt, Date.now())}).`,
+    `The backup ${name} holds revision ${revision}, and was taken ${relativeAndUtc(takenAt, Date.now())}.`,
     `What is lost: ${mismatch === undefined ? (choice?.loses ?? 'Every write since then.') : `All the present data. ${mismatch}`}`,
   ];
 }

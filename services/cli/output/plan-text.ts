@@ -2,7 +2,7 @@ import type { Trend, Turnover } from '../../../tools/plan/recorder.ts';
 import type { Plan } from '../../../tools/plan/plan.ts';
 import { adviceOn } from '../../../functions/view/remedies.ts';
 import { table, type Line, type Span } from './terminal.ts';
-import { count } from './format.ts';
+import { counted } from '../../dashboard/page/format.js';
 
 const INDENT = '  ';
 
@@ -14,7 +14,7 @@ export function planLines(plan: Plan): Line[] {
     message,
   ]);
   const blocks: Line[][] = [
-    [{ text: plan.machines ? `${cluster}: ${count(steps.length, 'step')}` : cluster, colour: 'bold' }],
+    [{ text: plan.machines ? `${cluster}: ${counted(steps.length, 'step')}` : cluster, colour: 'bold' }],
     table(numbered, INDENT),
     steps.length > 0 ? table(figures(plan)) : [],
     assumptions.length > 0 ? ['This assumes:', ...assumptions.map((text) => `${INDENT}${text}`)] : [],

@@ -1,7 +1,7 @@
 import type { ApiServerView, ClusterView, MemberView } from '../../../functions/view/cluster-view.ts';
 import type { OwnerView, State, WaitView } from '../../../functions/view/cluster-view.ts';
 import { table, type Colour, type Line, type Span } from './terminal.ts';
-import { count, relative, size } from './format.ts';
+import { bytes, counted, relative, relativeAndUtc } from '../../dashboard/page/format.js';
 
 const COLOURS: Record<State, Colour> = {
   Down: 'red',
@@ -42,7 +42,7 @@ export function listLines(views: ClusterView[], withNamespace: boolean, now: num
 export function clusterLines(view: ClusterView, now: number): Line[] {
   const { namespace, name, summary, waits, warnings } = view;
   const isRepeated = [...waits, ...warnings].some(({ message }) => message === summary);
-  const since = (time?: string): string => (time === undefined ? '' : `, since ${time} (${relative(time, now)})`);
+  const since = (time?: string): string => (time === undefined ? '' : `, began ${relativeAndUtc(time, now)}`);
   const waitLines = (wait: WaitView): Line[] => [
     `${wait.kind} ${wait.name}: ${wait.reason}${since(wait.since)}`,
     ...(wait.message ? [`${INDENT}${wait.message}`] : []),
@@ -85,12 +85,11 @@ function overview(view: ClusterView, now: number): Span[][] {
     ['Control plane', controlPlane && describeOwner(controlPlane)],
     ['etcd', etcd ? describeOwner(etcd) : elsewhere],
     ['Fault tolerance', toleranceOf(view)],
-    ['Quota', quotaBytes === undefined ? undefined : size(quotaBytes)],
-    ['Last backup', lastBackup ? `${lastBackup.name}, ${relative(lastBackup.takenAt, now)}` : 'none'],
+    ['Quota', quotaBytes === undefined ? undefined : bytes(quotaBytes)],
+    ['Last backup', lastBackup ? `${lastBackup.name}, ${relativeAndUtc(lastBackup.takenAt, now)}` : 'none'],
     [
       'Next to expire',
-      certificate &&
-        `certificate of ${certificate.name}, ${certificate.expiresAt} (${relative(certificate.expiresAt, now)})`,
+      certificate && `certificate of ${certificate.name}, ${relativeAndUtc(certificate.expiresAt, now)}`,
     ],
   ];
   return rows.flatMap(([label, value]) => (value === undefined ? [] : [[`${label}:`, value]]));
@@ -104,10 +103,10 @@ function describeOwner({ kind, name, version, desired, existing, ready, upToDate
 function toleranceOf({ quorum }: ClusterView): Span {
   if (!quorum) return 'not known';
   const { voters, healthy, tolerates } = quorum;
-  const health = `${healthy} of ${count(voters, 'voter')} healthy`;
+  const health = `${healthy} of ${counted(voters, 'voter')} healthy`;
   if (tolerates < 0) return red(`quorum is lost (${health})`);
   if (tolerates === 0) return { text: `etcd can take no failure (${health})`, colour: 'yellow' };
-  return `etcd can take ${count(tolerates, 'more failure')} (${health})`;
+  return `etcd can take ${counted(tolerates, 'more failure')} (${health})`;
 }
 
 function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
@@ -118,7 +117,7 @@ function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
     member.version ?? NONE,
     member.healthy ? 'healthy' : member.unknown ? 'unknown' : red('unhealthy'),
     member.lag === undefined ? NONE : String(member.lag),
-    member.sizeBytes === undefined ? NONE : size(member.sizeBytes),
+    member.sizeBytes === undefined ? NONE : bytes(member.sizeBytes),
     member.zone ?? NONE,
     member.retiring ? 'retiring' : member.outdated ? 'outdated' : '',
   ];

@@ -1,5 +1,5 @@
 import { h } from './dom.js';
-import { since, words } from './format.js';
+import { relative, words } from './format.js';
 
 /** @import { ClusterView } from '../../../functions/view/cluster-view.ts' */
 /** @import { Failure } from '../messages.ts' */
@@ -30,7 +30,7 @@ export function failureList({ failures, retries }, view, now) {
           'h3',
           {},
           words(step),
-          h('span.muted', {}, ` · ${since(at, now)} ago`),
+          h('span.muted', {}, ` · ${relative(at, now)}`),
           isCurrent && h('span.tag', { 'data-tone': 'bad' }, 'Still failing'),
         ),
         h('p.error', {}, error),

@@ -1,3 +1,5 @@
+// The command line imports this file too, so that both write times and sizes alike. It must not use the DOM.
+
 /** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -9,10 +11,10 @@ export const counted = (count, noun) => `${count.toLocaleString('en')} ${noun}${
 export function span(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const [minutes, hours, days] = [Math.floor(seconds / 60), Math.floor(seconds / 3600), Math.floor(seconds / 86_400)];
-  if (days >= 2) return counted(days, 'day');
-  if (hours >= 1) return `${hours}h ${minutes % 60}m`;
-  if (minutes >= 10) return `${minutes}m`;
-  return minutes >= 1 ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+  if (days >= 2) return `${days}d`;
+  if (hours >= 1) return minutes % 60 === 0 ? `${hours}h` : `${hours}h ${minutes % 60}m`;
+  if (minutes === 0) return `${seconds}s`;
+  return minutes >= 10 || seconds % 60 === 0 ? `${minutes}m` : `${minutes}m ${seconds % 60}s`;
 }
 
 /** @type {(ms: number) => string} */
@@ -21,8 +23,33 @@ export const exactSpan = (ms) => (ms < 1000 ? `${ms}ms` : ms < 59_950 ? `${(ms /
 /** @type {(time: string, now: number) => string} */
 export const since = (time, now) => span(now - Date.parse(time));
 
-/** @type {(time: string | number) => string} */
-export const clock = (time) => new Date(time).toLocaleTimeString('en-GB');
+/**
+ * Such as `5m ago` or `in 300d`. A time just ahead counts as now, because the clocks of two machines differ a little.
+ *
+ * @type {(time: string | number, now: number) => string}
+ */
+export function relative(time, now) {
+  const ahead = new Date(time).getTime() - now;
+  if (Number.isNaN(ahead)) return String(time);
+  return ahead > 5000 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+}
+
+/**
+ * The exact time as Kubernetes writes it, such as `2026-03-01T12:00:00Z`.
+ *
+ * @type {(time: string | number) => string}
+ */
+export const utc = (time) => new Date(time).toJSON()?.replace(/\.\d+/, '') ?? String(time);
+
+/** @type {(time: string | number, now: number) => string} */
+export const relativeAndUtc = (time, now) => `${relative(time, now)} (${utc(time)})`;
+
+/**
+ * The time of day, such as `12:00:00 UTC`.
+ *
+ * @type {(time: string | number) => string}
+ */
+export const clock = (time) => `${utc(time).slice(11, 19)} UTC`;
 
 /** @type {(count: number) => string} */
 export function bytes(count) {

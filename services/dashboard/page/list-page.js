@@ -1,5 +1,5 @@
 import { h } from './dom.js';
-import { byName, counted, since, versionsOf, words } from './format.js';
+import { byName, counted, relative, since, versionsOf, words } from './format.js';
 import { badge, emptyState, icon, memberDots, TONES } from './icons.js';
 import { nowOf } from './model.js';
 import { clusterLink } from './route.js';
@@ -127,7 +127,7 @@ function tableRow(row, failures, now) {
     ),
     cell(members.length > 0 && memberDots(members), row.mode === 'unmanaged' ? 'not managed' : etcd),
     cell(quorum && tolerance(quorum.tolerates)),
-    cell(lastBackup && `${since(lastBackup.takenAt, now)} ago`),
+    cell(lastBackup && relative(lastBackup.takenAt, now)),
   );
 }
 

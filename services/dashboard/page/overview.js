@@ -1,5 +1,5 @@
 import { h } from './dom.js';
-import { counted, since, span, versionsOf } from './format.js';
+import { counted, relative, versionsOf } from './format.js';
 
 /** @import { ClusterView, OwnerView } from '../../../functions/view/cluster-view.ts' */
 /** @import { VNode } from './preact.js' */
@@ -19,7 +19,7 @@ export function overview(view, now) {
     Kubernetes: controlPlane ? rollout(controlPlane, view.apiServers) : { value: 'None', detail: 'No control plane' },
     etcd: etcd ? rollout(etcd, view.members) : outside,
     'Last backup': lastBackup
-      ? { value: `${since(lastBackup.takenAt, now)} ago`, detail: lastBackup.name }
+      ? { value: relative(lastBackup.takenAt, now), detail: lastBackup.name }
       : { value: 'None', detail: 'No verified backup' },
     'Next certificate expires': expiry(view, now),
   };
@@ -56,7 +56,6 @@ function rollout({ version, desired, existing, ready, upToDate }, running) {
 /** @type {(view: ClusterView, now: number) => Item} */
 function expiry({ nextCertificate }, now) {
   if (!nextCertificate) return { value: 'Unknown', detail: 'None is reported' };
-  const left = Date.parse(nextCertificate.expiresAt) - now;
-  const detail = nextCertificate.name;
-  return left > 0 ? { value: `in ${span(left)}`, detail } : { value: `${span(-left)} ago`, detail, tone: 'bad' };
+  const { name: detail, expiresAt } = nextCertificate;
+  return { value: relative(expiresAt, now), detail, tone: Date.parse(expiresAt) > now ? undefined : 'bad' };
 }

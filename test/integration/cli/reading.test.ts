@@ -48,7 +48,9 @@ describe('status', () => {
     expect(code).toBe(0);
     expect(plainNames(stdout)).toMatch(/demo-etcd-1 +\w{16} +Leader +3.6.4 +healthy +7 +1.5 MiB +a\n/);
     expect(plainNames(stdout)).toMatch(/demo-cp-\d +v1.33.4 +Ready +a +demo-etcd-1, demo-etcd-2, demo-etcd-3\n/);
-    expect(stdout).toMatch(/can take 1 more failure[^]*nightly, 3h ago\n.*certificate of demo-etcd-1/);
+    expect(stdout).toMatch(
+      /can take 1 more failure[^]*nightly, 3h 30m ago \([\dT:-]+Z\)\n.*certificate of demo-etcd-1, \d+d ago \(2001-01-01T00:00:00Z\)/,
+    );
     expect(JSON.parse((await quorate('status demo -o json')).stdout)).toMatchObject({ ...KEY, state: 'Settled' });
     expect(parse((await quorate('status -o yaml')).stdout)).toMatchObject({ items: [KEY] });
   });
@@ -59,7 +61,9 @@ describe('status', () => {
     for (let passes = 0; passes < 3; passes++) await tick(simulation);
     const { code, stdout } = await quorate('status demo --check');
     expect(code).toBe(2);
-    expect(stdout).toMatch(/^default\/demo: Down[^]*NoQuorum, since 2025[^]*What to do: Bring[^]*quorum is lost/);
+    expect(stdout).toMatch(
+      /^default\/demo: Down[^]*NoQuorum, began \d+d ago \(2025[^]*What to do: Bring[^]*quorum is lost/,
+    );
   });
 
   test('--watch prints what changes, outlasts an outage, and ends when the cluster is gone', async () => {

@@ -140,7 +140,9 @@ describe('restore', () => {
     typing('demo\n');
     progress(ETCD_RESTORES, { phase: 'Building' }, { phase: 'Completed' });
     const { code, stdout, stderr } = await quorate('restore demo --from-backup good');
-    expect(stderr).toMatch(/revision 42, and was taken at 2025-01-01[^]*Every write since[^]*type the cluster's name/);
+    expect(stderr).toMatch(
+      /revision 42, and was taken \d+d ago \(2025-01-01[^]*Every write since[^]*type the cluster's name/,
+    );
     expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/created\nBuilding\nCompleted\n$/) });
     const spec = { clusterName: 'demo', replacesClusterID: etcd().status.clusterID, from: { backup: 'good' } };
     expect(all(api.state, ETCD_RESTORES)[0].spec).toEqual(spec);
