@@ -86,10 +86,16 @@ async function deleteClusterWith(cluster, options) {
 export const CASES = {
   ownership: [
     {
-      name: 'a Cluster becomes the controller of its control plane, and labels it',
+      name: 'a Cluster becomes an owner of its control plane, and labels it',
       read: async (cluster) => ownership(await cluster.get(CONTROL_PLANES)),
-      expected: { owners: ['Cluster (controller)'], cluster: CLUSTER },
-      differs: { model: { returns: { owners: [] }, because: NO_OWNERSHIP } },
+      expected: { owners: ['Cluster'], cluster: CLUSTER },
+      differs: {
+        model: { returns: { owners: [] }, because: NO_OWNERSHIP },
+        standIn: {
+          returns: { owners: ['Cluster (controller)'], cluster: CLUSTER },
+          because: 'The stand-in makes it the controller, as Cluster API does only for a Cluster with a topology.',
+        },
+      },
     },
     {
       name: 'a Cluster takes its endpoint and its failure domains from its infrastructure',
