@@ -62,15 +62,19 @@ export class SimulatedCluster {
       ? kubeadm.documentOf(init, 'ClusterConfiguration')
       : parseClusterConfiguration(this.objects.require(CONFIG_MAPS, KUBEADM_CONFIG).data.ClusterConfiguration);
     const node = kubeadm.settingsOf(kubeadm.InitSettings, kubeadm.documentOf(init ?? '', 'InitConfiguration'));
-    const plan = { nodeName: name, node, document, cluster: kubeadm.settingsOf(kubeadm.ClusterSettings, document) };
+    const cluster = kubeadm.settingsOf(kubeadm.ClusterSettings, document);
+    const endpoint = `${this.endpoint.host}:${this.endpoint.port}`;
+    const plan = { nodeName: name, node, document, cluster, endpoint, admin: { caCert: file('/pki/ca.crt') } };
 
     const server = { machine: name, address, version: ETCD_VERSION };
     Object.assign(this.#state, { servers: [...this.#state.servers, server], now: Date.now() });
     if (init) model.startCluster(this.#state, server);
     else await this.#join(server);
-    const host = { address, options: { providerID } };
-    const registered = await registerNode(host, plan, this.objects, KUBELET_PORT);
-    for (const component of COMPONENTS) await registerPod(host, this.objects, registered, { component, image: name });
+    const machine = { address, options: { providerID } };
+    const registered = await registerNode(machine, plan, this.objects, KUBELET_PORT);
+    for (const component of COMPONENTS) {
+      await registerPod(machine, this.objects, registered, { component, image: name });
+    }
     if (!init) return;
     await installClusterObjects(this.objects, plan);
     this.#api = await createEndpoint(this, { cluster: pair('/pki/ca'), etcd: pair('/pki/etcd/ca') });
