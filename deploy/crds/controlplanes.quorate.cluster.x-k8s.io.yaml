@@ -2008,12 +2008,12 @@ spec:
                   minimum: 0
                   format: int32
                 readyReplicas:
-                  description: The number of machines that are healthy.
+                  description: The number of machines that are healthy. A control-plane Machine also has to be `Ready`.
                   type: integer
                   minimum: 0
                   format: int32
                 upToDateReplicas:
-                  description: The number of machines that match the spec.
+                  description: The number of machines that match the spec. An etcd machine counts once its member votes.
                   type: integer
                   minimum: 0
                   format: int32
@@ -2064,7 +2064,7 @@ spec:
                   x-kubernetes-list-map-keys:
                     - type
                 availableReplicas:
-                  description: The number of machines that are healthy and not being deleted.
+                  description: The number of ready machines whose Machine is `Available`.
                   type: integer
                   minimum: 0
                   format: int32

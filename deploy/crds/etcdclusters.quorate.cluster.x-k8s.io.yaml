@@ -730,12 +730,12 @@ spec:
                   minimum: 0
                   format: int32
                 readyReplicas:
-                  description: The number of machines that are healthy.
+                  description: The number of machines that are healthy. A control-plane Machine also has to be `Ready`.
                   type: integer
                   minimum: 0
                   format: int32
                 upToDateReplicas:
-                  description: The number of machines that match the spec.
+                  description: The number of machines that match the spec. An etcd machine counts once its member votes.
                   type: integer
                   minimum: 0
                   format: int32

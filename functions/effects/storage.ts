@@ -37,3 +37,8 @@ function required({ metadata, data }: Secret, key: string): Buffer {
   if (!encoded) throw new UserError(`The Secret ${metadata.name} lacks the key "${key}".`);
   return Buffer.from(encoded, 'base64');
 }
+
+/** The folder of the bucket below which a cluster's backups are. */
+export function clusterFolder({ s3: { prefix = '' } }: BackupStorage, namespace: string, cluster: string): string {
+  return [...prefix.split('/'), namespace, cluster].filter(Boolean).join('/');
+}

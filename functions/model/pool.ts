@@ -61,6 +61,9 @@ export const repairPolicyOf = ({ owner }: PoolContext): RepairPolicy => repairPo
 export const isHealthy = ({ state }: Timer): boolean => state === 'healthy';
 /** It has never been healthy. */
 export const isNew = ({ state }: Timer): boolean => state === 'joining' || state === 'learning';
+/** Cluster API calls a control-plane Machine ready once it has a Node, and that Node is ready. */
+export const isReady = (machine: MachineState): boolean =>
+  isHealthy(machine) && !machine.deleting && machine.nodeName !== undefined && !machine.reportedUnready;
 export const timerOf = ({ world, scope }: PoolContext, key: string): Timer | undefined =>
   world.record[scope].timers[key];
 export const memberTimerKey = ({ id }: Member): string => `member/${id}`;

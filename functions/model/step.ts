@@ -17,6 +17,7 @@ export interface StepArguments {
   'adopt-secret': { purpose: SecretPurpose };
   'copy-etcd-authority': { secret: string };
   // backup
+  'check-storage': object;
   'order-backup': { backup: string; trigger: Trigger; upgrade?: string; member?: string };
   'start-backup': { backup: string; checkFor?: string };
   'expire-backup': { backup: string };

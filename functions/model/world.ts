@@ -7,7 +7,13 @@ import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { AnyControlPlane, KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, type SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
-import { hasAnnotation, type AnyObject, type KubeObject, type ObjectMeta } from '../../lib/kube/objects.ts';
+import {
+  hasAnnotation,
+  type AnyObject,
+  type Condition,
+  type KubeObject,
+  type ObjectMeta,
+} from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Etcd } from './etcd.ts';
 
@@ -66,6 +72,7 @@ export interface MachineFacts {
   name: string;
   uid: string;
   resourceVersion?: string;
+  generation?: number;
   createdAt: number;
   /** Its controller is this cluster's ControlPlane or EtcdCluster. */
   ours: boolean;
@@ -91,6 +98,8 @@ export interface MachineFacts {
   remediationRequested: boolean;
   /** It has a `Ready` condition, and that is not true. */
   reportedUnready: boolean;
+  /** The same for its `Available` condition. */
+  reportedUnavailable: boolean;
   /** What its `UpToDate` condition says, if it has one. */
   markedUpToDate?: boolean;
   /** The hash of the spec that it was created from. */
@@ -114,6 +123,7 @@ export interface MachineFacts {
   bootFailed: boolean;
   /** Its provider says that its infrastructure is not ready. */
   infrastructureDown: boolean;
+  conditions: Condition[];
   labels: Record<string, string>;
   annotations: Record<string, string>;
   deletion: NonNullable<Machine['spec']['deletion']>;
@@ -160,6 +170,8 @@ export interface NodeFacts {
   addresses: string[];
   /** Why its control-plane components don't count as healthy. */
   problem?: string;
+  /** It is absent if its kubelet has stopped reporting. */
+  apiServerReady?: boolean;
   /** When the certificate that its API server serves expires. */
   expiresAt?: number;
 }

@@ -135,6 +135,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     uid: metadata.uid ?? '',
     createdAt: Date.parse(metadata.creationTimestamp ?? ''),
     resourceVersion: metadata.resourceVersion,
+    generation: metadata.generation,
     ours: true,
     controlled: metadata.ownerReferences?.some((reference) => reference.controller) ?? false,
     paused: ANNOTATION.paused in annotations,
@@ -150,6 +151,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     remediationRequested:
       ANNOTATION.remediateMachine in annotations || (isFalse('HealthCheckSucceeded') && isFalse('OwnerRemediated')),
     reportedUnready: (findCondition(machine, 'Ready')?.status ?? 'True') !== 'True',
+    reportedUnavailable: (findCondition(machine, 'Available')?.status ?? 'True') !== 'True',
     markedUpToDate: findCondition(machine, UP_TO_DATE) && !isFalse(UP_TO_DATE),
     revision: annotations[ANNOTATION.revision],
     rolloutAfter: annotations[ANNOTATION.rolloutAfter],
@@ -166,6 +168,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     bootProblem: unready.map((condition) => condition?.message).find(Boolean),
     bootFailed: unready.some((condition) => /fail|error/i.test(condition?.reason ?? '')),
     infrastructureDown: isFalse('InfrastructureReady'),
+    conditions: status?.conditions ?? [],
     labels,
     annotations,
     deletion: spec.deletion ?? {},

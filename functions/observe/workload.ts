@@ -96,7 +96,8 @@ function describeNode(node: Node, pods: Pod[], readyPods: Set<string>, component
   const facts = { name, providerId: node.spec?.providerID, addresses: advertised ? [advertised] : addresses };
   if (findCondition(node, 'Ready')?.status === 'Unknown')
     return { ...facts, problem: 'its kubelet has stopped reporting' };
-  return unready.length === 0 ? facts : { ...facts, problem: `${unready.join(', ')} not ready` };
+  const problem = unready.length === 0 ? undefined : `${unready.join(', ')} not ready`;
+  return { ...facts, problem, apiServerReady: !unready.includes('kube-apiserver') };
 }
 
 async function diagnose(clients: Clients, known: ObservedSoFar, error: unknown): Promise<Unreachable> {

@@ -17,6 +17,7 @@ import { ownerOf, type Owner, type Scope, type World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
 import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
 import { emitEvent } from '../status/events.ts';
+import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markExtraEtcdClusters, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
@@ -57,7 +58,16 @@ async function reconcileAreas(
   if (!owners) return { kind: 'waiting', afterMs: 50 };
 
   const decision = chooseNext(decisions, areas);
-  if (!isStep(decision)) return { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
+  // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
+  const reportOnMachines = (): Promise<void> =>
+    writeMachineConditions(clients.kube, world, now).catch((error: unknown) => {
+      if (isConflict(error) || hasReason(error, 'NotFound')) return;
+      log.warn({ error: explain(error) }, "could not write a Machine's conditions");
+    });
+  if (!isStep(decision)) {
+    await reportOnMachines();
+    return { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
+  }
   const { area, ...step } = decision;
   const scope = area === 'backups' ? world.etcd.scope : area;
   const record = new RecordStore(clients.kube, world);
@@ -65,6 +75,7 @@ async function reconcileAreas(
   const owner = { ...owners[scope], spec: ownerOf(world, scope)?.spec } as Owner;
   const context = { ...observation, world, clients, scope, owner, record };
   const outcome = await runAndReport(step, area, context, log);
+  if (outcome.kind === 'failed') await reportOnMachines();
 
   // A step that keeps failing in one area must not block the others. The control plane may need a repair, for instance.
   const others = areas.filter((other) => other !== area && isStep(decisions[other]));

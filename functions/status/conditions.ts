@@ -1,6 +1,5 @@
-import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
-import { findCondition, timestamp } from '../../lib/kube/objects.ts';
+import { findCondition, timestamp, type Condition } from '../../lib/kube/objects.ts';
 import { progressTypeOf, simpleCondition, STEP_FAILED, type ConditionState } from '../model/conditions.ts';
 import { isStep, type Decision, type WaitReason } from '../model/decision.ts';
 import { isVoter, majorityOf } from '../model/members.ts';
@@ -10,13 +9,15 @@ import type { Step, StepName } from '../model/step.ts';
 import type { Owner } from '../model/world.ts';
 import { describeStep, reasonOf } from '../steps.ts';
 
-export function toConditions(owner: Owner | EtcdRestore, states: ConditionState[], now: number): StatusCondition[] {
+type Reporting = { kind: string; metadata: { generation?: number }; status?: { conditions?: Condition[] } };
+
+export function toConditions(owner: Reporting, states: ConditionState[], now: number): StatusCondition[] {
   return states.map(({ type, holds, reason, message = '' }) => {
     const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
     const before = findCondition(owner, type);
     // People want to know since when a cluster has been waiting for something, so there a new reason is a transition too.
     const lasts = before?.status === status && (type !== progressTypeOf(owner) || before.reason === reason);
-    const lastTransitionTime = lasts ? before.lastTransitionTime : timestamp(now);
+    const lastTransitionTime = lasts ? (before.lastTransitionTime ?? timestamp(now)) : timestamp(now);
     return { type, status, reason, message, lastTransitionTime, observedGeneration: owner.metadata.generation };
   });
 }
@@ -42,7 +43,8 @@ export function progressCondition(owner: Owner, decision: Decision, failure?: st
   if (isStep(decision) && failure !== undefined) return not(STEP_FAILED, `${failurePrefix(decision)}${failure}`);
   // A failure stays in status for as long as the step is being tried again.
   const before = findCondition(owner, type);
-  const isBetween = BETWEEN_ATTEMPTS.includes(isStep(decision) ? decision.step : decision.wait);
+  const isSameSpec = before?.observedGeneration === owner.metadata.generation;
+  const isBetween = isSameSpec && BETWEEN_ATTEMPTS.includes(isStep(decision) ? decision.step : decision.wait);
   if (before?.reason === STEP_FAILED && (isBetween || (isStep(decision) && showsFailureOf(owner, decision))))
     return not(STEP_FAILED, before.message);
   return isStep(decision)

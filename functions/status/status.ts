@@ -18,7 +18,7 @@ import type { EtcdPool } from '../model/etcd-pool.ts';
 import { runsMembers } from '../model/etcd.ts';
 import { selectorLabels } from '../model/machine-metadata.ts';
 import { isQuorumLost } from '../model/outage.ts';
-import { isHealthy, isNew, type ManagedPool, type Pool } from '../model/pool.ts';
+import { isHealthy, isNew, isReady, type ManagedPool, type Pool } from '../model/pool.ts';
 import { lacksEtcdCa, waitForEtcdCa } from '../model/workload-ca.ts';
 import type { MachineFacts } from '../model/world.ts';
 import { apiAvailable, etcdAvailable } from './availability.ts';
@@ -30,6 +30,8 @@ export function etcdClusterStatus(pool: EtcdPool, progress: ConditionState): Etc
   const conditions = [etcdAvailable(pool.world), progress, pausedCondition(pool)];
   return {
     ...commonStatus(pool, conditions),
+    readyReplicas: pool.machines.filter(isHealthy).length,
+    upToDateReplicas: pool.machines.filter((machine) => !machine.outdated && !isNew(machine)).length,
     ...identityOf(pool),
     members: membersOf(pool),
     recovery: recoveryChoices(pool),
@@ -72,7 +74,10 @@ export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionSt
     .sort((a, b) => semver.compareBuild(a.version, b.version));
   return {
     ...commonStatus(pool, conditions),
-    availableReplicas: active.filter(isHealthy).length,
+    // Cluster API's contract defines these by the conditions of the Machines.
+    readyReplicas: machines.filter(isReady).length,
+    availableReplicas: machines.filter((machine) => isReady(machine) && !machine.reportedUnavailable).length,
+    upToDateReplicas: machines.length - outdated.length,
     unhealthyMachines: active.flatMap((machine) => (isHealthy(machine) || isNew(machine) ? [] : machine.name)),
     initialization: pool.initialized ? { controlPlaneInitialized: true } : undefined,
     version: versions[0]?.version,
@@ -85,7 +90,7 @@ export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionSt
 function machineSummaries({ world, machines }: ControlPlanePool): ConditionState[] {
   const summary = (type: string, pending: MachineFacts[]): ConditionState =>
     simpleCondition(type, pending.length === 0, pending.length === 0 ? undefined : `Waiting for ${namesOf(pending)}.`);
-  const unready = machines.filter((machine) => machine.reportedUnready);
+  const unready = machines.filter((machine) => machine.reportedUnready || machine.nodeName === undefined);
   const unmarked = world.machines.etcd.filter((machine) => !machine.markedUpToDate);
   return [
     summary('MachinesReady', unready),
@@ -139,8 +144,6 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
     observedGeneration: owner.metadata.generation,
     selector: labels.map(([key, value]) => (value === '' ? key : `${key}=${value}`)).join(','),
     replicas: machines.length,
-    readyReplicas: machines.filter(isHealthy).length,
-    upToDateReplicas: machines.filter(({ outdated }) => !outdated).length,
     lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
     quotaBytes: isForEtcd ? world.etcd.quotaBytes : undefined,
     nextCertificate: next && { name: next.name, expiresAt: timestamp(next.expiresAt) },

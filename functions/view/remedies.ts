@@ -58,7 +58,14 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     "If it lasts, look at the Machine's conditions for the provider's cause, and correct the spec.",
     'The message quotes that cause too.',
   ),
-  MachineJoining: time("If it lasts, read etcd's or kubeadm's log on that machine."),
+  MachineBootFailed: person(
+    'Fix the cause that the message gives. If it is in the spec, correct that, and the machine is replaced at once.',
+    'Otherwise it is replaced when `spec.remediation.bootTimeoutSeconds` has passed, unless its provider recovers first.',
+  ),
+  MachineJoining: time('If it lasts, read the log that the message names.'),
+  MachineNotReady: time(
+    "If it lasts, read the Machine's `Ready` condition. A new cluster's Nodes need a network plug-in to become ready.",
+  ),
   WaitingForProviderID: time('If it lasts, install the cloud controller manager in the workload cluster.'),
   MachineDeleting: time("If it lasts, read the Machine's `Deleting` condition: a drain or a hook may be holding it."),
   MachineUnhealthy: time(

@@ -43,7 +43,8 @@ function degradation({ mode, controlPlane, etcd, members, waits }: Details, mana
   if (managed?.unreachable) return "Quorate can't reach the API.";
   // A stacked member becomes a voter before its Machine reports an address, and Quorate can't reach it until then.
   const isJoining =
-    mode === 'stacked' && waits.some(({ reason }) => ['MachineBooting', 'MachineJoining'].includes(reason));
+    mode === 'stacked' &&
+    waits.some(({ reason }) => ['MachineBooting', 'MachineBootFailed', 'MachineJoining'].includes(reason));
   const unhealthyVoters = members.filter(
     ({ role, healthy, unknown, machine }) => role !== 'Learner' && !healthy && !unknown && (machine || !isJoining),
   );

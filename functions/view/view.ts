@@ -5,7 +5,7 @@ import { etcdClusterNameOf, etcdModeOf, type AnyControlPlane } from '../../lib/a
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { clusterNameOf, type Owner } from '../model/world.ts';
-import { STATES, type ClusterView, type OwnerView } from './cluster-view.ts';
+import { STATES, type ApiServerView, type ClusterView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, machineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
 import { overallState } from './state.ts';
@@ -41,11 +41,14 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
   const recovery = etcd?.status?.recovery;
+  const apiServers = controlPlane
+    ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
+    : [];
   const details = {
     mode: controlPlane ? etcdModeOf(controlPlane) : 'managed',
-    controlPlane: controlPlane && ownerView(controlPlane),
+    controlPlane: controlPlane && controlPlaneView(controlPlane, apiServers),
     etcd: etcd && ownerView(etcd),
-    apiServers: controlPlane ? labelled(LABEL.controlPlane).map((m) => apiServerView(m, controlPlane, members)) : [],
+    apiServers,
     members,
     machinesWithoutMember: labelled(LABEL.etcdCluster)
       .filter(({ metadata }) => !members.some(({ machine }) => machine === metadata.name))
@@ -81,6 +84,13 @@ function ownersAmong(objects: Viewed[]): { controlPlane?: AnyControlPlane; etcd?
 
 function oldestFirst({ metadata: a }: Viewed, { metadata: b }: Viewed): number {
   return byName(a.creationTimestamp ?? '', b.creationTimestamp ?? '') || byName(a.name, b.name);
+}
+
+/** Cluster API's contract counts a Machine as up to date from its creation. To a person, it counts once it serves. */
+function controlPlaneView(controlPlane: AnyControlPlane, apiServers: ApiServerView[]): OwnerView {
+  const view = ownerView(controlPlane);
+  const starting = apiServers.filter(({ phase, outdated }) => phase === 'Starting' && !outdated);
+  return { ...view, upToDate: Math.max(0, view.upToDate - starting.length) };
 }
 
 function ownerView(owner: Owner): OwnerView {

@@ -124,7 +124,7 @@ export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 
 export const ControlPlaneStatus = z.object({
   ...commonStatus,
-  availableReplicas: int32().optional().describe('The number of machines that are healthy and not being deleted.'),
+  availableReplicas: int32().optional().describe('The number of ready machines whose Machine is `Available`.'),
   unhealthyMachines: z
     .array(text(253))
     .optional()

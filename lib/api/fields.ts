@@ -70,8 +70,12 @@ export const commonStatus = {
   observedGeneration: z.int().min(0).optional().describe('The generation of the spec that this status describes.'),
   selector: z.string().optional().describe('Label selector for the Machines.'),
   replicas: int32().optional().describe('The number of machines that exist.'),
-  readyReplicas: int32().optional().describe('The number of machines that are healthy.'),
-  upToDateReplicas: int32().optional().describe('The number of machines that match the spec.'),
+  readyReplicas: int32()
+    .optional()
+    .describe('The number of machines that are healthy. A control-plane Machine also has to be `Ready`.'),
+  upToDateReplicas: int32()
+    .optional()
+    .describe('The number of machines that match the spec. An etcd machine counts once its member votes.'),
   conditions: z
     .array(StatusCondition)
     .max(32)

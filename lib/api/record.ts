@@ -55,6 +55,10 @@ const Space = z.looseObject({
 });
 export type Space = z.infer<typeof Space>;
 
+/** The last check of the backup storage. `of` is the hash of its settings. */
+const StorageCheck = z.looseObject({ of: z.string(), at: z.number(), error: z.string().optional() });
+export type StorageCheck = z.infer<typeof StorageCheck>;
+
 const OneRestore = z.looseObject({
   /** The name of the EtcdRestore. */
   name: z.string(),
@@ -91,6 +95,7 @@ const section = {
    * the same name.
    */
   backupsSince: z.number().optional(),
+  storageCheck: StorageCheck.optional(),
 };
 
 const ClusterRecord = z.looseObject({

@@ -38,6 +38,8 @@ export interface Download {
 
 /** The backups in one storage. A `path` is a folder of the bucket. Each request has a deadline. */
 export interface BackupStore {
+  /** Writes a small object below `path`, reads it back and deletes it. Throws if the storage could not hold a backup. */
+  check(path: string, signal: AbortSignal): Promise<void>;
   /** Uploads the snapshot, reads it back and checks it, and only then writes its manifest. A failure leaves no backup. */
   save(
     path: string,

@@ -82,9 +82,9 @@ export class Bucket {
   }
 
   /** Objects are deleted one at a time, because bulk deletion needs a checksum on which servers disagree. */
-  async delete(key: string): Promise<void> {
+  async delete(key: string, abortSignal = withTimeout().abortSignal): Promise<void> {
     const command = new DeleteObjectCommand({ Bucket: this.#name, Key: key });
-    await this.#attempt(`delete ${key}`, () => this.#client.send(command, withTimeout()));
+    await this.#attempt(`delete ${key}`, () => this.#client.send(command, { abortSignal }));
   }
 
   /** Lists the uploads of the whole bucket, because MinIO treats a prefix as a complete key. */

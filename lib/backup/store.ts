@@ -13,6 +13,7 @@ import { decrypt, deriveSecrets, encrypt, newSalt } from './encryption.ts';
 import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
 
 const MANIFEST = 'manifest.json';
+const CHECK = '.quorate-check';
 const MAX_MANIFEST_BYTES = 65_536;
 const MANIFEST_TIMEOUT_MS = 60_000;
 
@@ -31,6 +32,14 @@ class S3Store implements BackupStore {
     this.#bucket = new Bucket(access);
     this.#key = access.encryptionKey;
     this.#caCert = access.caCert;
+  }
+
+  async check(path: string, signal: AbortSignal): Promise<void> {
+    const key = folderOf(path) + CHECK;
+    await this.#bucket.write(key, CHECK, signal);
+    if ((await this.#readText(key, signal)) !== CHECK) throw new Error(`the storage did not keep ${key}`);
+    // Backups work without the right to delete.
+    await this.#bucket.delete(key, signal).catch(() => {});
   }
 
   async save(

@@ -100,6 +100,7 @@ function progressOf(machine: Machine): unknown {
   const relevant: MachineFacts = {
     ...facts,
     resourceVersion: undefined,
+    conditions: [],
     bootProblem: undefined,
     markedUpToDate: undefined,
   };

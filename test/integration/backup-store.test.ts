@@ -241,3 +241,27 @@ describe('removing', () => {
     await expect(store().remove(path)).rejects.toThrow('is not the path of a folder in a bucket');
   });
 });
+
+describe('a check of the storage', () => {
+  test('leaves nothing behind', async () => {
+    const path = newPath();
+    await store().check(path, never);
+    expect(await below(path)).toEqual([]);
+  });
+
+  test.for([
+    ['NoSuchBucket', () => ({ s3: { ...storage.access.s3, bucket: 'absent' } })],
+    ['SignatureDoesNotMatch', () => ({ secretAccessKey: 'wrong' })],
+  ])('names the cause: %s', async ([cause, access]) => {
+    expect(explain(await failureOf(store(access()).check(newPath(), never)))).toContain(cause);
+  });
+
+  test('ends at its deadline if the server is silent', async () => {
+    const deadline = new AbortController();
+    const server = createServer(() => deadline.abort()).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close().closeAllConnections());
+    await once(server, 'listening');
+    const s3 = { bucket: 'any', endpoint: `http://127.0.0.1:${server.address().port}` };
+    await expect(store({ s3 }).check(newPath(), deadline.signal)).rejects.toThrow('could not write');
+  });
+});

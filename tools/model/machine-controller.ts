@@ -84,9 +84,9 @@ function tearDown(state: State, machine: Machine, cluster: Cluster | undefined):
   return ['is gone', 20, finish];
 }
 
-/** Drops all other conditions but `UpToDate`, which the Machine's owner sets. */
+/** Drops the other conditions that Cluster API sets, and keeps those of the Machine's owner. */
 function setCondition(state: State, machine: Machine, condition: Condition): Machine {
-  const kept = machine.status?.conditions?.filter(({ type }) => type === UP_TO_DATE) ?? [];
+  const kept = machine.status?.conditions?.filter(({ type }) => type === UP_TO_DATE || type.endsWith('Healthy')) ?? [];
   return amend(state, machine, { status: { conditions: [condition, ...kept] } });
 }
 

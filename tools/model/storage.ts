@@ -16,6 +16,7 @@ export function modelStore(state: State, gate: Gate): BackupStore {
     return stored.facts;
   };
   return {
+    check: () => ask(() => {}),
     async save(path, stream, provenance) {
       const snapshot = JSON.parse(Buffer.concat(await Array.fromAsync(stream)).toString()) as Snapshot;
       const put = (): VerifiedBackup => {

@@ -19,6 +19,7 @@ import { backupToCheck } from '../../model/restores.ts';
 import { upgradeOf } from '../../model/rollout-hold.ts';
 import { isArriving, ownerOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
+import { checkStorage } from './storage-check.ts';
 
 // A running task updates its EtcdBackup every 5 seconds. After this long without that, it gets another attempt.
 const LEASE_MS = 20_000;
@@ -32,7 +33,7 @@ export function decideBackups(world: World, now: number): Decision {
   if (pauseOf(context) || world.recordProblem !== undefined || isArriving(owner) || isAdopting(world)) return undefined;
   if (isDeleting(owner) || isDeleting(world.cluster)) return undefined;
   const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
-  return firstOf([next, applyRetention(context)]);
+  return firstOf([next, applyRetention(context), checkStorage(context)]);
 }
 
 /** Backups run one at a time, and one that a new etcd is waiting for goes first. */

@@ -3,6 +3,7 @@ import { timestamp } from '../../../lib/kube/objects.ts';
 import { backupsSince, hasFailed, isVerified, lastVerified, ownBackups, takenAt } from '../../model/backups.ts';
 import type { ConditionState } from '../../model/conditions.ts';
 import type { Pool } from '../../model/pool.ts';
+import { lastStorageCheck } from './storage-check.ts';
 
 const OVERDUE_MS = 3_600_000;
 
@@ -15,9 +16,12 @@ export function backupsHealthy({ world, now }: Pool): ConditionState {
   const latest = ownBackups(world).findLast((backup) => isVerified(backup) || hasFailed(backup));
   if (latest && hasFailed(latest))
     return not('BackupFailed', `${latest.metadata.name} failed: ${latest.status?.message}`);
+  const check = lastStorageCheck(world);
+  if (check?.error !== undefined) return not('StorageUnusable', `The backup storage can't be used: ${check.error}`);
   const verified = lastVerified(world);
   // The last one may be from an earlier cluster of the same name.
   const due = nextRun(schedule, Math.max(verified ? takenAt(verified) : 0, backupsSince(world)));
   if (now >= due + OVERDUE_MS) return not('BackupOverdue', `A backup has been due since ${timestamp(due)}.`);
+  if (!check) return { type, holds: undefined, reason: 'StorageNotChecked' };
   return { type, holds: true, reason: verified ? 'Verified' : 'NoBackupYet' };
 }

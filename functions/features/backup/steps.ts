@@ -2,12 +2,33 @@ import { ETCD_BACKUPS, type EtcdBackupStatus } from '../../../lib/api/etcd-backu
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { prune } from '../../../lib/kube/prune.ts';
+import { explain } from '../../../lib/process/errors.ts';
 import type { StepContext, StepDefinitions } from '../../effects/step.ts';
+import { clusterFolder, openStorage } from '../../effects/storage.ts';
 import { backupNamed, backupsSince } from '../../model/backups.ts';
+import { storageHash } from './storage-check.ts';
 
 const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', restore: 'for the restore' };
 
+// The cluster's other steps wait for the check.
+const CHECK_TIMEOUT_MS = 5000;
+
 export const backupSteps = {
+  'check-storage': {
+    quiet: true,
+    describe: () => 'Check that the backup storage can be written and read',
+    async run(_, { clients, world, scope, record }) {
+      const { storage } = world.etcd.backup ?? {};
+      if (!storage) return;
+      const { namespace, name } = world.key;
+      const error = await openStorage(clients, namespace, storage)
+        .then((store) => store.check(clusterFolder(storage, namespace, name), AbortSignal.timeout(CHECK_TIMEOUT_MS)))
+        .then(() => undefined, explain);
+      const storageCheck = { of: storageHash(storage), at: clients.now(), error };
+      await record.update((stored) => void (stored[scope].storageCheck = storageCheck));
+    },
+  },
+
   // The EtcdBackup gets no owner, so that it outlives its cluster.
   'order-backup': {
     describe: ({ backup, trigger }) => `Create the backup ${backup}, ${OCCASIONS[trigger]}`,

@@ -2,10 +2,10 @@ import { machineName } from '../../../lib/api/machine-names.ts';
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
-import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { namesOf, pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
-import { isHealthy, isNew, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import type { NewMachine, Step } from '../../model/step.ts';
 import type { MachineFacts } from '../../model/world.ts';
 
@@ -62,14 +62,23 @@ export function describeProblem(machine: MachineState, name = machine.name): str
   return machine.problem === undefined ? `${name} ${what}` : `${name} ${what} (${machine.problem})`;
 }
 
-export const reportMachines = (pool: Pool): Decision[] => pool.machines.map((machine) => reportMachine(pool, machine));
+/** A failed boot comes first, so that the progress of another machine doesn't hide it. */
+export function reportMachines(pool: Pool): Decision[] {
+  const waits = pool.machines.map((machine) => reportMachine(pool, machine));
+  return [...waits.filter((each) => each?.wait === 'MachineBootFailed'), ...waits];
+}
+
+const LOGS = {
+  etcd: 'For its log, run `journalctl -u etcd` on the machine.',
+  controlPlane: "kubeadm's log is in /var/log/cloud-init-output.log on the machine.",
+};
 
 // An adopted etcd's settings for its peers can't be read through its client port.
 const PEER_HINT =
   ' (The adopted members must trust the CA in spec.adopt for their peers too, and allow the common name etcd-peer.)';
 
 /** The wait for a machine that is booting, joining, unhealthy or being deleted. */
-export function reportMachine({ world, now }: Pool, machine: MachineState): Wait | undefined {
+export function reportMachine({ world, scope, now }: Pool, machine: MachineState): Wait | undefined {
   const { name, deadline, problem } = machine;
   const untilDead = deadline !== undefined && deadline > now ? deadline - now : undefined;
   const poll = Math.min(pollAfter(machine.since, now), untilDead ?? Infinity);
@@ -84,12 +93,32 @@ export function reportMachine({ world, now }: Pool, machine: MachineState): Wait
     const fate = deadline === undefined ? '' : ` It counts as dead from ${timestamp(deadline)}.`;
     return wait('MachineUnhealthy', `${describeProblem(machine)}.${fate}`, poll);
   }
+  if (machine.bootFailed)
+    return wait(
+      'MachineBootFailed',
+      `${name} failed to boot: ${machine.bootProblem ?? 'its provider gives no cause.'}`,
+      untilDead,
+    );
   // A watch event tells when a machine has booted. Whether it has joined has to be polled.
   if (machine.providerId === undefined) {
     return wait('MachineBooting', `${name} has not booted yet${problem ? `: ${problem}` : '.'}`, untilDead);
   }
   const hint = machine.member?.learner && world.record.etcd.inherited?.length ? PEER_HINT : '';
-  return wait('MachineJoining', `${name} has not joined yet${problem ? `: ${problem}` : '.'}${hint}`, poll);
+  return wait(
+    'MachineJoining',
+    `${name} has not joined yet${problem ? `: ${problem}` : ''}. ${LOGS[scope]}${hint}`,
+    poll,
+  );
+}
+
+/** A machine that Quorate finds healthy may still not be ready, most often because the cluster has no network plug-in yet. */
+export function reportUnreadyMachines({ machines }: ControlPlanePool): Wait | undefined {
+  const unready = machines.filter((machine) => !isReady(machine));
+  if (unready.length === 0) return undefined;
+  return wait(
+    'MachineNotReady',
+    `The control plane serves, but Cluster API does not report ${namesOf(unready)} as ready.`,
+  );
 }
 
 /** `clusterctl move` takes a template along only if the Cluster owns it. */

@@ -64,7 +64,8 @@ export function updateAddons({ world: { workload }, owner, machines }: ControlPl
 export function reportMissingProviderIds(pool: ControlPlanePool): Decision[] {
   const { world, machines } = pool;
   return machines.map((machine) => {
-    const isUnmatched = mayRunUnknownApiServer(pool, machine);
+    // A restored backup brings Nodes of its own, which say nothing about this machine.
+    const isUnmatched = !world.record.etcd.restore && mayRunUnknownApiServer(pool, machine);
     const node = isUnmatched ? unknownApiServers(world)[0] : nodeOf(world, machine);
     if (!node || machine.nodeName !== undefined || (node.providerId && !isUnmatched)) return undefined;
     const has = node.providerId ? `the provider ID ${node.providerId}, which is not the Machine's` : 'no provider ID';

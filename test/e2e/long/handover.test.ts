@@ -97,7 +97,7 @@ describe.concurrent('the handover of external etcd', () => {
       await cluster.edit('etcd', { extraArgs: [{ name: 'snapshot-count', value: '5000' }] });
       await cluster.settled();
       await cluster.edit('controlPlane', { kubeadmConfigSpec: apiServer('no-such-flag') });
-      await cluster.waitsFor('controlPlane', 'MachineBooting', /no-such-flag/);
+      await cluster.waitsFor('controlPlane', 'MachineBootFailed', /no-such-flag/);
       await cluster.edit('controlPlane', { kubeadmConfigSpec: apiServer('v') });
       await cluster.settled();
     });

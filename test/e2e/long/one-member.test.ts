@@ -107,22 +107,22 @@ describe.concurrent('with one member', () => {
 
     await cluster.waitsFor('etcd', 'TemplateNotFound', /"absent"/);
     await cluster.edit('etcd', { machineTemplate: machineTemplate('missing') });
-    await cluster.waitsFor('etcd', 'MachineBooting', new RegExp(RegExp.escape(ABSENT)));
+    await cluster.waitsFor('etcd', 'MachineBootFailed', new RegExp(RegExp.escape(ABSENT)));
     await cluster.edit('etcd', { version: FROM.etcd });
 
     await cluster.waitsFor('controlPlane', 'TemplateNotFound', /"later"/);
     await cluster.kubectl(['apply', '-f', '-'], asList(localTemplate('later')));
-    await cluster.waitsFor('controlPlane', 'MachineBooting', /v1\.33\.99/);
+    await cluster.waitsFor('controlPlane', 'MachineBootFailed', /v1\.33\.99/);
     await cluster.edit('controlPlane', { version: FROM.kubernetes });
     await cluster.settled();
 
     // The same in a running cluster, where the way out is to go back.
     const before = [await cluster.names('etcd'), await cluster.names('controlPlane')];
     await cluster.edit('etcd', { version: ABSENT });
-    await cluster.waitsFor('etcd', 'MachineBooting', new RegExp(RegExp.escape(ABSENT)));
+    await cluster.waitsFor('etcd', 'MachineBootFailed', new RegExp(RegExp.escape(ABSENT)));
     await cluster.edit('etcd', { version: FROM.etcd });
     await cluster.edit('controlPlane', { version: 'v1.34.99' });
-    await cluster.waitsFor('controlPlane', 'MachineBooting', /v1\.34\.99/);
+    await cluster.waitsFor('controlPlane', 'MachineBootFailed', /v1\.34\.99/);
     await cluster.edit('controlPlane', { version: FROM.kubernetes });
     await cluster.settled();
     expect([await cluster.names('etcd'), await cluster.names('controlPlane')]).toEqual(before);

@@ -15,7 +15,7 @@ test("a restore needs nobody after etcd has shrunk and the new API server can't 
   await cluster.edit('etcd', { replicas: 1 });
   await cluster.edit('controlPlane', { version: ABSENT });
   await cluster.waitsFor('etcd', 'WaitingForControlPlane');
-  await cluster.waitsFor('controlPlane', 'MachineBooting');
+  await cluster.waitsFor('controlPlane', 'MachineBootFailed');
 
   expect((await restore(cluster, 'back', { backup: 'before' })).status.phase).toBe('Completed');
   expect(await filled(cluster)).toEqual(kept);

@@ -10,6 +10,6 @@ export function copyOf(object: AnyObject): AnyObject {
 
 /** The same seed gives the same order. */
 export function shuffled(objects: KubeObject[], seed: number): KubeObject[] {
-  const rank = ({ kind, metadata }: KubeObject) => hash('sha256', `${seed} ${kind} ${metadata.name}`);
+  const rank = ({ kind, metadata }: KubeObject): string => hash('sha256', `${seed} ${kind} ${metadata.name}`);
   return objects.toSorted((a, b) => rank(a).localeCompare(rank(b)));
 }

@@ -6,7 +6,7 @@ import { timestamp } from '../../../../lib/kube/objects.ts';
 import { explain, UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
-import { openStorage } from '../../../effects/storage.ts';
+import { clusterFolder, openStorage } from '../../../effects/storage.ts';
 import type { Member, Membership } from '../../../model/etcd.ts';
 import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
@@ -92,14 +92,9 @@ function chooseMember({ members, alarms, problem }: Membership, wanted: string |
   );
 }
 
-function folderOf({ s3: { prefix = '' } }: BackupStorage, { metadata, spec }: EtcdBackup): string {
-  const parts = [
-    ...prefix.split('/'),
-    metadata.namespace,
-    spec.clusterName,
-    `${metadata.name}-${metadata.uid?.slice(-8)}`,
-  ];
-  return parts.filter(Boolean).join('/');
+function folderOf(storage: BackupStorage, { metadata, spec }: EtcdBackup): string {
+  const cluster = clusterFolder(storage, metadata.namespace ?? '', spec.clusterName);
+  return `${cluster}/${metadata.name}-${metadata.uid?.slice(-8)}`;
 }
 
 async function discard(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<void> {
