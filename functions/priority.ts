@@ -23,14 +23,23 @@ import type { EtcdPool } from './model/etcd-pool.ts';
 import { pauseOf } from './model/pool.ts';
 import { controlPlane, etcd, gate, members, sideBySide, stacked, type Entry } from './model/rule-list.ts';
 
+// Priorities only break ties, when several rules have a step at once. The order of an upgrade comes from each rule's own
+// conditions: no learner is promoted before it has been added, and so on.
+const URGENT = 3; // Others rely on it.
+const REMOVAL = 2; // It removes what is leaving anyway.
+const EARLY = 1; // It should not wait for the creation of another machine.
+
 /**
  * Everything that Quorate does for an EtcdCluster and a ControlPlane, in the order in which it happens.
  *
  * Each reconcile goes down this list once for each of the two objects, and runs at most one step. A rule applies to both,
  * unless it is marked `etcd`, `controlPlane`, `stacked`, or `members` (whichever of the two runs etcd's members).
+ *
+ * If a `gate` has a step or a wait, the lines below it are not asked. A line without `gate` is given the lines below it as a
+ * function, and chooses between their decision and its own.
  */
 export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
-  // 1. May Quorate act? A gate that has a step or a wait keeps all the lines below it from being asked.
+  // 1. May Quorate act?
   gate(pauseOf),
   gate(deletion.deleteInOrder),
   gate(etcd(bootstrap.rejectUnusedEtcdCluster)),
@@ -48,15 +57,15 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(bootstrap.createEtcdCluster)),
   gate(controlPlane(handshake.requireEtcdCluster)),
 
-  // 2. Finish what a worker left unfinished, record what has changed, and issue or renew the Secrets.
+  // 2. Finish what a worker left unfinished, and bring the record, the Secrets and the EtcdCluster up to date.
   claims.settleClaim,
   gate(etcd(record.recordEtcd)),
   gate(controlPlane(record.recordControlPlane)),
   gate(etcd(secrets.ensureEtcdSecrets)),
   gate(controlPlane(secrets.ensureControlPlaneSecrets)),
+  bootstrap.updateEtcdClusterIfNoOtherStep,
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
-  bootstrap.updateEtcdClusterIfNoOtherStep,
   gate(etcd(restore.advanceRestore)),
   gate(controlPlane(restore.replaceApiServers)),
   gate(etcd(bootstrap.bootstrapEtcd)),
@@ -69,50 +78,50 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(stacked(quorum.requireStackedQuorum)),
   gate(controlPlane(handshake.requireEtcdEndpoints)),
 
-  // These rules don't block each other. Usually only one has a step. If several do, the highest priority goes first:
-  // 3 for what others rely on, 2 for what is leaving anyway, and 1 for what should not wait for a new machine's creation.
+  // These rules don't block each other. The one with a step and the highest priority wins, and among equals the first.
   sideBySide([
     // 5. Deal with emergencies, and delete what is dead. The gap is filled as in any rollout.
-    [members(defragmentation.clearAlarms), 3],
-    [etcd(restore.finishRestore), 3],
-    [controlPlane(handshake.reportIsolatedMember), 3],
-    [etcd(repair.repairMembers), 1],
-    [etcd(endpoints.unpublishDeadMembers), 2],
-    [etcd(endpoints.revertUnusedEndpoints), 1],
-    [etcd(move.setPlaceholderNodes), 2],
-    [controlPlane(repair.deleteFailedJoiners), 1],
-    [stacked(repair.deleteMovedMembers), 1],
-    [controlPlane(repair.skipImpossibleDrain), 1],
-    [controlPlane(repair.repairApiServers), 1],
+    [members(defragmentation.clearAlarms), URGENT],
+    [etcd(restore.finishRestore), URGENT],
+    [controlPlane(handshake.reportIsolatedMember), URGENT],
+    [etcd(repair.repairMembers), EARLY],
+    [etcd(endpoints.unpublishDeadMembers), REMOVAL],
+    [etcd(endpoints.revertUnusedEndpoints), EARLY],
+    [etcd(move.setPlaceholderNodes), REMOVAL],
+    [controlPlane(repair.deleteFailedJoiners), EARLY],
+    [stacked(repair.deleteMovedMembers), EARLY],
+    [controlPlane(repair.skipImpossibleDrain), EARLY],
+    [controlPlane(repair.repairApiServers), EARLY],
 
     // 6. Roll out. An upgrade, a change of size and the second half of a repair all take this path.
-    [etcd(handshake.announceUpgrading), 3], //       Say that new endpoints are coming.
-    [controlPlane(handshake.holdControlPlane), 3], // Keep the control plane from rolling until they are there.
-    [etcd(dedicated.markRetiring), 1], //            Label the etcd machines that will go.
-    [etcd(dedicated.createMachine)], //              Create all the new etcd machines, which boot side by side.
-    [etcd(dedicated.addLearner), 1], //              Add one of them to etcd as a learner.
-    [etcd(dedicated.promoteLearner), 1], //          Give it a vote once it has caught up. Then add the next.
-    [etcd(endpoints.publishNewMembers)], //          Publish the new endpoints once all the new members vote.
-    [etcd(handshake.clearUpgrading), 3], //          Say that the new endpoints are there.
-    [controlPlane(handshake.copyEndpoints)], //      Copy them to the spec, which makes every API server outdated.
-    [controlPlane(workload.syncWorkload)], //        Update kubeadm-config, which a joining machine reads.
-    [controlPlane(handshake.liftHold)], //           Let the control plane roll.
-    [controlPlane(rollout.addMachine)], //           Create one new API server.
-    [controlPlane(rollout.deleteMachine)], //        Delete an old one once the others are healthy. Then create the next.
-    [controlPlane(stackedEtcd.removeMembers), 2], // Once it is drained, remove its stacked member, and let it go.
-    [etcd(handshake.announceComplete), 3], //        Say that no API server uses the old members any more.
-    [etcd(dedicated.deleteRetiredMachines)], //      Delete an old etcd machine, after moving leadership off it.
-    [etcd(dedicated.removeMembers), 2], //           Remove its member, and let it go. Then delete the next.
-    [controlPlane(workload.updateAddons)], //        Update kube-proxy and CoreDNS.
+    //    For a change of spec, the webhook has usually done the first two already.
+    [etcd(handshake.announceUpgrading), URGENT], //        Say that new endpoints are coming.
+    [controlPlane(handshake.holdControlPlane), URGENT], // Keep the control plane from rolling until they are there.
+    [etcd(dedicated.markRetiring), EARLY], //              Label the etcd machines that will go.
+    [etcd(dedicated.createMachine)], //                    Create all the new etcd machines, which boot side by side.
+    [etcd(dedicated.addLearner), EARLY], //                Add one of them to etcd as a learner.
+    [etcd(dedicated.promoteLearner), EARLY], //            Give it a vote once it has caught up. Then add the next.
+    [etcd(endpoints.publishNewMembers)], //                Publish the new endpoints once all the new members vote.
+    [etcd(handshake.clearUpgrading), URGENT], //           Say that the new endpoints are there.
+    [controlPlane(handshake.copyEndpoints)], //            Copy them to the spec, which makes every API server outdated.
+    [controlPlane(workload.syncWorkload)], //              Update kubeadm-config, which a joining machine reads.
+    [controlPlane(handshake.liftHold)], //                 Let the control plane roll.
+    [controlPlane(rollout.addMachine)], //                 Create one new API server.
+    [controlPlane(rollout.deleteMachine)], //              Delete an old one once the others are healthy. Then create the next.
+    [controlPlane(stackedEtcd.removeMembers), REMOVAL], // Once it is drained, remove its stacked member, and let it go.
+    [etcd(handshake.announceComplete), URGENT], //         Say that no API server uses the old members any more.
+    [etcd(dedicated.deleteRetiredMachines)], //            Delete an old etcd machine, after moving leadership off it.
+    [etcd(dedicated.removeMembers), REMOVAL], //           Remove its member, and let it go. Then delete the next.
+    [controlPlane(workload.updateAddons)], //              Update kube-proxy and CoreDNS, once all API servers are new.
 
     // 7. Say what is being waited for.
     [controlPlane(workload.reportMissingProviderIds)],
     [controlPlane(workload.reportUnknownApiServers)],
-    [rollout.reportHold],
+    [rollout.reportBlocker],
     [machines.reportMachines],
     [members(defragmentation.reportAlarms)],
 
-    // 8. Tidy up.
+    // 8. Tidy up, whenever no rule above has a step. That includes the waits of a rollout.
     [machines.ownTemplate],
     [record.recordWorkingSpec],
     [machines.updateMetadata],

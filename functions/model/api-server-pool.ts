@@ -24,7 +24,7 @@ import {
   type Pool,
   type PoolContext,
 } from './pool.ts';
-import { rolloutHoldOf } from './rollout-hold.ts';
+import { rolloutBlockerOf } from './rollout-blocker.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
 import type { MachineFacts, NodeFacts, World } from './world.ts';
 
@@ -62,7 +62,7 @@ export const controlPlanePool = reuseLastPool((world, owner: ControlPlane, now):
     ...summarize(context, machines),
     kind: stacked ? 'stacked' : 'external',
     revision,
-    rolloutHold: rolloutHoldOf(context, machines),
+    rolloutBlocker: rolloutBlockerOf(context, machines),
   };
 });
 

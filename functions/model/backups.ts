@@ -3,6 +3,7 @@ import { isOver } from '../../lib/api/etcd-restore.ts';
 import { DEFAULT_BACKUPS_KEPT } from '../../lib/api/maintenance.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { canFollow } from '../../lib/api/versions.ts';
+import { parseTime } from '../../lib/kube/objects.ts';
 import { ownerOf, type World } from './world.ts';
 
 /** Questions about a cluster's backups. */
@@ -22,11 +23,11 @@ export const wasUnreadable = (backup: EtcdBackup): boolean =>
 export const isUnfinished = ({ status }: EtcdBackup): boolean => (status?.phase ?? 'Running') === 'Running';
 
 export const triggerOf = ({ metadata }: EtcdBackup): string | undefined => metadata.labels?.[LABEL.trigger];
-export const createdAt = ({ metadata }: EtcdBackup): number => Date.parse(metadata.creationTimestamp ?? '');
-export const updatedAt = ({ status }: EtcdBackup): number => Date.parse(status?.updatedAt ?? '') || 0;
+export const createdAt = ({ metadata }: EtcdBackup): number => parseTime(metadata.creationTimestamp);
+export const updatedAt = ({ status }: EtcdBackup): number => parseTime(status?.updatedAt) || 0;
 
 /** The age of its data. A move resets the time at which the object was created. */
-export const takenAt = (backup: EtcdBackup): number => Date.parse(backup.status?.takenAt ?? '') || createdAt(backup);
+export const takenAt = (backup: EtcdBackup): number => parseTime(backup.status?.takenAt) || createdAt(backup);
 export const byAge = (backups: EtcdBackup[]): EtcdBackup[] => backups.toSorted((a, b) => takenAt(a) - takenAt(b));
 
 export const lastVerified = (world: World): EtcdBackup | undefined =>
@@ -43,7 +44,7 @@ const FAILURES_KEPT = 3;
 /** Backups from before this time are those of an earlier cluster of the same name, and may be all that is left of it. */
 export function backupsSince(world: World): number {
   const { scope } = world.etcd;
-  return world.record[scope].backupsSince ?? Date.parse(ownerOf(world, scope)?.metadata.creationTimestamp ?? '');
+  return world.record[scope].backupsSince ?? parseTime(ownerOf(world, scope)?.metadata.creationTimestamp);
 }
 
 /** The backups that retention removes. One that holds data goes only when `keep` verified ones are newer. */

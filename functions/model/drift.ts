@@ -1,3 +1,4 @@
+import { parseTime } from '../../lib/kube/objects.ts';
 import { certificateExpiry, isDueForRenewal, oldCaExpiry } from './certificates.ts';
 import type { Member } from './etcd.ts';
 import { metadataPatch } from './machine-metadata.ts';
@@ -11,30 +12,47 @@ import type { MachineFacts, MachineOwner } from './world.ts';
 interface Response {
   remedy: 'replace' | 'update';
   /**
-   * `routine` waits while a rollout is on hold.
+   * `routine` waits while a rollout is stopped.
    * `deadline` goes on then, with the spec that the machines have, because a certificate would otherwise expire.
    * `immediate` is the only one that does not wait for the end of a restore.
    */
   urgency: 'routine' | 'deadline' | 'immediate';
+  text: string;
 }
 
 const RESPONSES = {
-  /** Its labels, annotations or deletion timeouts differ from the template's. */
-  metadata: { remedy: 'update', urgency: 'routine' },
-  /** It was created from another version, template or configuration. */
-  spec: { remedy: 'replace', urgency: 'routine' },
-  /** It matches the spec, except that its API server has other etcd endpoints. */
-  endpoints: { remedy: 'replace', urgency: 'routine' },
-  /** It is older than `spec.rollout.after`. */
-  restart: { remedy: 'replace', urgency: 'routine' },
-  /** One of its certificates is due for renewal. */
-  certificate: { remedy: 'replace', urgency: 'deadline' },
-  /** Its copy of a CA's certificate is due for renewal, and that CA has been signed again. */
-  trust: { remedy: 'replace', urgency: 'deadline' },
-  /** Its address is no longer the one in its etcd member's peer URL. */
-  address: { remedy: 'replace', urgency: 'immediate' },
-  /** It was to start etcd, but a stalled worker created it only after another machine had done so. */
-  lateBootstrap: { remedy: 'replace', urgency: 'immediate' },
+  metadata: {
+    remedy: 'update',
+    urgency: 'routine',
+    text: "its labels, annotations or deletion timeouts differ from the template's",
+  },
+  spec: {
+    remedy: 'replace',
+    urgency: 'routine',
+    text: 'it was created from another version, template or configuration',
+  },
+  endpoints: {
+    remedy: 'replace',
+    urgency: 'routine',
+    text: 'it matches the spec, except that its API server has other etcd endpoints',
+  },
+  restart: { remedy: 'replace', urgency: 'routine', text: 'it is older than spec.rollout.after' },
+  certificate: { remedy: 'replace', urgency: 'deadline', text: 'one of its certificates is due for renewal' },
+  trust: {
+    remedy: 'replace',
+    urgency: 'deadline',
+    text: "its copy of a CA's certificate is due for renewal, and that CA has been signed again",
+  },
+  address: {
+    remedy: 'replace',
+    urgency: 'immediate',
+    text: "its address is no longer the one in its etcd member's peer URL",
+  },
+  lateBootstrap: {
+    remedy: 'replace',
+    urgency: 'immediate',
+    text: 'it was to start etcd, but a stalled worker created it only after another machine had done so',
+  },
 } satisfies Record<string, Response>;
 
 export type Drift = keyof typeof RESPONSES;
@@ -46,6 +64,10 @@ export function needsReplacement(drift: Drift[], onlyImmediate = false): boolean
     return remedy === 'replace' && (urgency === 'immediate' || !onlyImmediate);
   });
 }
+
+/** Says in words why a machine is replaced. */
+export const describeDrift = (drift: Drift[]): string =>
+  drift.flatMap((reason) => (RESPONSES[reason].remedy === 'replace' ? RESPONSES[reason].text : [])).join(', and ');
 
 export const needsUpdate = (drift: Drift[]): boolean => drift.some((reason) => RESPONSES[reason].remedy === 'update');
 export const hasDeadline = (drift: Drift[]): boolean =>
@@ -74,11 +96,11 @@ export function driftOf(
 /** `spec.rollout.after`, once that time has passed. */
 export function dueRestart({ owner, now }: PoolContext): string | undefined {
   const after = owner.spec.rollout?.after;
-  return after !== undefined && Date.parse(after) <= now ? after : undefined;
+  return after !== undefined && parseTime(after) <= now ? after : undefined;
 }
 
 function predatesRestart(context: PoolContext, machine: MachineFacts): boolean {
   const due = dueRestart(context);
   // Creation times are whole seconds from another clock. So a machine that was created for this restart says so.
-  return due !== undefined && machine.createdAt <= Date.parse(due) && machine.rolloutAfter !== due;
+  return due !== undefined && machine.createdAt <= parseTime(due) && machine.rolloutAfter !== due;
 }

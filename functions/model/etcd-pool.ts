@@ -32,7 +32,7 @@ import {
   type ManagedPool,
   type PoolContext,
 } from './pool.ts';
-import { rolloutHoldOf } from './rollout-hold.ts';
+import { rolloutBlockerOf } from './rollout-blocker.ts';
 import { managedControlPlane, type MachineFacts, type World } from './world.ts';
 
 /** The machines of an EtcdCluster. */
@@ -82,7 +82,7 @@ export const etcdPool = reuseLastPool((world, owner: EtcdCluster, now): EtcdPool
     membersWithoutMachine: findMembersWithoutMachine(context, machines),
     staying,
     leaving: machines.filter((machine) => !staying.includes(machine)),
-    rolloutHold: rolloutHoldOf(context, machines),
+    rolloutBlocker: rolloutBlockerOf(context, machines),
     oldEtcdMachines,
     published,
     hasRoom:

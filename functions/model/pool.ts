@@ -27,7 +27,7 @@ export interface ManagedPool<T extends MachineOwner = MachineOwner> extends Pool
   /** The hash of the spec, which a new machine would get. */
   revision: string;
   /** Why no healthy machine is replaced for being outdated, for now. Repairs go on. */
-  rolloutHold?: Wait;
+  rolloutBlocker?: Wait;
 }
 
 export interface Health extends Timer {

@@ -5,8 +5,8 @@ import type { MachineFacts, World } from './world.ts';
 
 /**
  * With `stackedEtcd.certificateAuthority: Workload`, the first machine creates etcd's CA itself, and the machines publish
- * it in the workload cluster. Until Quorate has fetched it from there, it can't ask etcd anything. This file holds all that
- * follows from that:
+ * it in the workload cluster. Until Quorate has fetched it from there, it can't ask etcd anything. Rules ask
+ * `lacksEtcdCa` for that state, in which:
  *
  * - A machine is judged by its Node alone, since its member can't be seen.
  * - No machine that may run a member is deleted, since that member could not be removed.
@@ -15,7 +15,7 @@ import type { MachineFacts, World } from './world.ts';
 
 export const lacksEtcdCa = ({ etcd, secrets }: World): boolean => etcd.caSecret === 'etcd' && !secrets.etcd;
 
-/** The rule for a ControlPlane that lacks the CA of its stacked etcd. Otherwise Quorate issues it, before the first machine. */
+/** Fetches the CA if the workload cluster publishes it. Otherwise it issues one, unless one may be in use or the machines make it. */
 export function obtainEtcdCa({ world, owner }: PoolContext<ControlPlane>, mayBeInUse: boolean): Decision {
   if (world.workload.reachable && world.workload.publishesEtcdCa) return { step: 'fetch-etcd-authority' };
   const comesFromMachines = owner.spec.stackedEtcd?.certificateAuthority === 'Workload';

@@ -55,7 +55,7 @@ export interface World {
    * to create machines from: see `features/rollout/effective-spec.ts`.
    */
   stored?: Pick<World, 'controlPlane' | 'etcdCluster'>;
-  /** The pools whose machines are being replaced to renew their certificates, although their rollout is on hold. */
+  /** The pools whose machines are being replaced to renew their certificates, although their rollout is stopped. */
   renewing?: Partial<Record<Scope, true>>;
   etcd: Etcd;
   workload: Workload;

@@ -86,6 +86,9 @@ export function findCondition<C extends Condition>(
 /** Formats a time in whole seconds, as the API server stores it. */
 export const timestamp = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, '');
 
+/** Epoch milliseconds, or `NaN` if there is no time. */
+export const parseTime = (text = ''): number => Date.parse(text);
+
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }

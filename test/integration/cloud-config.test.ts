@@ -36,10 +36,10 @@ test('cloud-init schema accepts both kinds of data', ({ skip }) => {
     etcdData({ bootstrap: { ...HOST, preEtcdCommands: ['true'], postEtcdCommands: ['true'] } }),
     kubeadmData({ spec, endpoint: 'api.example:6443', start: JOIN }),
   ]);
-  const verdict = (text) => judge('user-data', text, 'cloud-init', 'schema', '--config-file');
-  expect(verdict(etcd.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
-  expect(verdict(kubeadm.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
-  expect(verdict(etcd.text.replace('lock_passwd', 'lock_password')).status).toBe(1);
+  const check = (text) => judge('user-data', text, 'cloud-init', 'schema', '--config-file');
+  expect(check(etcd.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
+  expect(check(kubeadm.text)).toMatchObject({ status: 0, output: expect.stringMatching(/^Valid/m) });
+  expect(check(etcd.text.replace('lock_passwd', 'lock_password')).status).toBe(1);
 });
 
 describe('an etcd machine', () => {
@@ -71,10 +71,10 @@ describe('an etcd machine', () => {
   test('has a unit that systemd accepts', ({ skip }) => {
     skip(!hasProgram('systemd-analyze'), 'systemd-analyze is not installed');
     const unit = machine.read('etc/systemd/system/etcd.service');
-    const verdict = (text) => judge('etcd.service', text, 'systemd-analyze', 'verify', '--man=no');
-    const { status, output } = verdict(unit);
+    const check = (text) => judge('etcd.service', text, 'systemd-analyze', 'verify', '--man=no');
+    const { status, output } = check(unit);
     expect([status, output.split('\n').filter((line) => line.includes('etcd.service'))]).toEqual([0, []]);
-    expect(verdict(unit.replace('RestartSec', 'RestartSecs')).output).toContain('RestartSecs');
+    expect(check(unit.replace('RestartSec', 'RestartSecs')).output).toContain('RestartSecs');
   });
 
   test('restarts on its data, and never founds a second cluster once that is lost', async () => {

@@ -44,7 +44,7 @@ function filesFor(start, version, clusterConfiguration, setup = NODE_SETUP) {
 }
 
 describe('kubeadm config validate', () => {
-  function verdict(text, version) {
+  function check(text, version) {
     const path = join(directory, 'config.yaml');
     // No kubeadm that is at hand deploys 1.30, but 1.33's still reads the format.
     writeFileSync(path, text.replace('kubernetesVersion: v1.30.2', `kubernetesVersion: ${OLD}`));
@@ -65,19 +65,19 @@ describe('kubeadm config validate', () => {
     );
     for (const text of [reconcile(UPLOADED_V1BETA3, { version, configuration }), ...rendered]) {
       expect(text).toContain(version === 'v1.30.2' ? 'v1beta3' : 'v1beta4');
-      expect(verdict(text, version)).toBe('ok');
+      expect(check(text, version)).toBe('ok');
     }
   });
 
   test("reads a flag's value as text, whatever it looks like", () => {
     const extraArgs = SHELL_AND_YAML.map((value) => ({ name: 'flag', value }));
-    expect(
-      verdict(reconcile(UPLOADED_V1BETA3, { version: NEW, configuration: { scheduler: { extraArgs } } }), NEW),
-    ).toBe('ok');
+    expect(check(reconcile(UPLOADED_V1BETA3, { version: NEW, configuration: { scheduler: { extraArgs } } }), NEW)).toBe(
+      'ok',
+    );
   });
 
   test('refuses a document whose flags were not converted', () => {
-    expect(verdict(UPLOADED_V1BETA3.replace('v1beta3', 'v1beta4'), OLD)).toContain('extraArgs');
+    expect(check(UPLOADED_V1BETA3.replace('v1beta3', 'v1beta4'), OLD)).toContain('extraArgs');
   });
 });
 

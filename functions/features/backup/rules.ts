@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { nextRun } from '../../../lib/api/schedule.ts';
-import { isDeleting, timestamp } from '../../../lib/kube/objects.ts';
+import { isDeleting, parseTime, timestamp } from '../../../lib/kube/objects.ts';
 import {
   createdAt,
   expiredBackups,
@@ -16,7 +16,7 @@ import { managedPools } from '../../model/etcd-pool.ts';
 import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
 import { backupToCheck } from '../../model/restores.ts';
-import { upgradeOf } from '../../model/rollout-hold.ts';
+import { upgradeOf } from '../../model/rollout-blocker.ts';
 import { isArriving, ownerOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
 import { checkStorage } from './storage-check.ts';
@@ -61,7 +61,9 @@ const poolsThatMayUpgrade = ({ world, now }: PoolContext): ManagedPool[] =>
 
 function orderBeforeUpgrade(context: PoolContext): Decision {
   const { world, now } = context;
-  const waiting = poolsThatMayUpgrade(context).find(({ rolloutHold }) => rolloutHold?.wait === 'WaitingForBackup');
+  const waiting = poolsThatMayUpgrade(context).find(
+    ({ rolloutBlocker }) => rolloutBlocker?.wait === 'WaitingForBackup',
+  );
   const upgrade = waiting && upgradeOf(waiting, waiting.machines);
   if (!upgrade || world.record.etcd.restore) return undefined;
   const failed = ownBackups(world).findLast((backup) => upgrade.isCoveredBy(backup));
@@ -76,7 +78,7 @@ function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {
   const scheduled = ownBackups(world).filter((backup) => triggerOf(backup) === 'schedule');
   // The API server's clock may be behind, so that a backup seems to have been created before it was due.
   const times = scheduled.flatMap((backup) => [createdAt(backup), timeInName(backup)]);
-  const since = Math.max(Date.parse(owner.metadata.creationTimestamp ?? ''), ...times);
+  const since = Math.max(parseTime(owner.metadata.creationTimestamp), ...times);
   const tick = nextRun(world.etcd.backup?.schedule, since);
   if (tick === Infinity) return undefined;
   const last = scheduled.at(-1);
@@ -88,7 +90,7 @@ function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {
 }
 
 function timeInName({ metadata }: EtcdBackup): number {
-  return Date.parse(metadata.name.replace(/.*-(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)$/, '$1-$2-$3T$4:$5:$6Z')) || 0;
+  return parseTime(metadata.name.replace(/.*-(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)$/, '$1-$2-$3T$4:$5:$6Z')) || 0;
 }
 
 /** The backup from before an upgrade stays for as long as that upgrade runs. */

@@ -64,12 +64,12 @@ function describeHeldRenewal(pool: ManagedPool): string | undefined {
 }
 
 function describeOtherHold(pool: ManagedPool): string | undefined {
-  const { world, scope, rolloutHold } = pool;
+  const { world, scope, rolloutBlocker } = pool;
   const { controlPlane } = world;
   if (dueForRenewal(pool).some(({ paused }) => paused)) return 'a paused Machine is not replaced.';
   if (scope === 'etcd' && controlPlane && pauseOf({ ...pool, scope: 'controlPlane', owner: controlPlane }))
     return `that needs new API servers, but the ${controlPlane.kind} is paused.`;
   const mixed =
-    "the rollout is on hold while the machines have different specs. It goes on by itself in the last tenth of the certificates' life.";
-  return rolloutHold && mixed;
+    "the rollout is stopped while the machines have different specs. It goes on by itself in the last tenth of the certificates' life.";
+  return rolloutBlocker && mixed;
 }

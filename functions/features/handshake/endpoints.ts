@@ -38,10 +38,10 @@ export function publishNewMembers(pool: EtcdPool): Decision {
   return notYet ?? publishStep(memberEndpoints(pool.staying), 'all the new members are voters');
 }
 
-/** A rollout that is on hold may not end for a long time, so the replacement of a dead member is published at once. */
+/** A rollout that is stopped may not end for a long time, so the replacement of a dead member is published at once. */
 function publishRepairs(pool: EtcdPool): Decision {
-  const { rolloutHold, published, replicas } = pool;
-  if (!rolloutHold || published.length >= replicas) return undefined;
+  const { rolloutBlocker, published, replicas } = pool;
+  if (!rolloutBlocker || published.length >= replicas) return undefined;
   const endpoints = interimEndpoints(pool);
   if (endpoints.length <= published.length) return undefined;
   return publishStep(endpoints, 'a member was replaced while the rollout waits');

@@ -30,7 +30,9 @@ export function clearUpgrading(pool: EtcdPool): Decision {
 }
 
 function areNewEndpointsComing(pool: EtcdPool): boolean {
-  return pool.published.length > 0 && !hasPublishedAll(pool) && !awaitsEarlierRollout(pool) && !mustLiftHold(pool);
+  return (
+    pool.published.length > 0 && !hasPublishedAll(pool) && !awaitsEarlierRollout(pool) && !mustLetControlPlaneRoll(pool)
+  );
 }
 
 /** The control plane has yet to leave the members of an earlier upgrade. Holding it now would stop both upgrades. */
@@ -40,9 +42,9 @@ function awaitsEarlierRollout(pool: EtcdPool): boolean {
   return isOldOneInUse && !isComplete(pool) && (publishesOutdated(pool) || (!hasRoom && staying.length < replicas));
 }
 
-/** While etcd's own rollout is on hold, the control plane still has to follow its repairs and renew certificates. */
-function mustLiftHold({ rolloutHold, world: { controlPlane, renewing }, published }: EtcdPool): boolean {
-  if (!rolloutHold || etcdClusterNameOf(controlPlane) === undefined) return false;
+/** While etcd's own rollout is stopped, the control plane still has to follow its repairs and renew certificates. */
+function mustLetControlPlaneRoll({ rolloutBlocker, world: { controlPlane, renewing }, published }: EtcdPool): boolean {
+  if (!rolloutBlocker || etcdClusterNameOf(controlPlane) === undefined) return false;
   return renewing?.controlPlane ?? !sameEndpoints(published, etcdEndpointsOf(controlPlane));
 }
 

@@ -49,10 +49,10 @@ export function promoteLearner({ staying }: EtcdPool): Decision {
   return ready?.member && { step: 'promote-learner', machine: ready.name, member: ready.member.id };
 }
 
-/** While the rollout is on hold, etcd grows only to make up for members that it has lost. */
+/** While the rollout is stopped, etcd grows only to make up for members that it has lost. */
 function mayGrow(pool: EtcdPool, counts: (machine: MachineState) => boolean): boolean {
-  const { rolloutHold, machines, membersWithoutMachine, replicas } = pool;
-  if (!rolloutHold) return true;
+  const { rolloutBlocker, machines, membersWithoutMachine, replicas } = pool;
+  if (!rolloutBlocker) return true;
   const others = membersWithoutMachine.filter(({ member, dead }) => !member.learner && !dead);
   return machines.filter((machine) => !machine.deleting && counts(machine)).length + others.length < replicas;
 }
@@ -63,7 +63,7 @@ function mayGrow(pool: EtcdPool, counts: (machine: MachineState) => boolean): bo
  */
 export function deleteRetiredMachines(pool: EtcdPool): Decision[] {
   const isKept = (machine: MachineState): boolean =>
-    pool.rolloutHold !== undefined && machine.outdated && isVoter(machine);
+    pool.rolloutBlocker !== undefined && machine.outdated && isVoter(machine);
   const isKnown = (machine: MachineState): boolean => machine.state !== 'unknown' || isUp(machine.member);
   const candidates = pool.leaving.filter((machine) => !machine.deleting && isKnown(machine) && !isKept(machine));
   const leaderFirst = candidates.toSorted((a, b) => Number(b.member?.leader ?? 0) - Number(a.member?.leader ?? 0));
@@ -85,7 +85,7 @@ export function removeMembers(pool: EtcdPool): Decision[] {
     (each) => !machines.some((machine) => (!machine.deleting || machine.paused) && mayOwn(machine, each)),
   );
   const isKept = ({ member, dead }: MemberWithoutMachine): boolean =>
-    pool.rolloutHold !== undefined && !dead && isInherited(pool.world, member);
+    pool.rolloutBlocker !== undefined && !dead && isInherited(pool.world, member);
   const letGo = (machine: MachineState): Decision => {
     if (machine.member) return removeIfUnneeded(pool, machine.member, machine, machine);
     const mayHaveMember = membersWithoutMachine.some((each) => mayOwn(machine, each));

@@ -9,11 +9,11 @@ import type { MachineOwner, Scope, WorkingSpec, World } from '../../model/world.
 
 /**
  * In two cases, machines are created from the last spec that worked rather than from the present one: to renew certificates
- * while a rollout is on hold, and in a restore that follows a failed rollout. The rules don't know about this. They are
+ * while a rollout is stopped, and in a restore that follows a failed rollout. The rules don't know about this. They are
  * given a world in which the object has that spec.
  */
 
-// If the machines share no spec, the change that is on hold goes on once this much of a certificate's life has passed.
+// If the machines share no spec, the change that is stopped goes on once this much of a certificate's life has passed.
 const LAST_RESORT = 0.9;
 
 /** The world to decide on. Nearly always it is the one that was observed. */
@@ -51,7 +51,7 @@ function specToRenewWith(pool: ManagedPool, all: ManagedPool[]): WorkingSpec | u
   const { world, scope, owner, machines } = pool;
   const etcd = all.find((each) => each.scope === 'etcd');
   const template = world.templates[scope];
-  if ((!pool.rolloutHold && !etcd?.rolloutHold) || pauseOf(pool) || !template) return undefined;
+  if ((!pool.rolloutBlocker && !etcd?.rolloutBlocker) || pauseOf(pool) || !template) return undefined;
   const followsEtcd = etcd !== undefined && usesRenewedMember(pool, etcd);
   if (dueForRenewal(pool).length === 0 && !followsEtcd) return undefined;
   const present = { owner, template };
@@ -60,7 +60,7 @@ function specToRenewWith(pool: ManagedPool, all: ManagedPool[]): WorkingSpec | u
     (each) => each && running.every((machine) => isCreatedFrom(each.owner, machine)),
   );
   if (!shared) return followsEtcd || machines.some((each) => isRenewalOverdue(pool, each)) ? present : undefined;
-  // A restart that a person asked for is on hold like any other change.
+  // A restart that a person asked for stays stopped like any other change.
   const spec = { ...shared.owner.spec, rollout: { ...shared.owner.spec.rollout, after: undefined } };
   return { ...shared, owner: { ...shared.owner, spec } as MachineOwner };
 }

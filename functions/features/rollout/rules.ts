@@ -1,5 +1,6 @@
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
+import { describeDrift } from '../../model/drift.ts';
 import { isEtcdClusterBehind } from '../../model/embedded-etcd.ts';
 import { memberBeingDefragmented } from '../../model/etcd.ts';
 import { nodeOf } from '../../model/nodes.ts';
@@ -53,18 +54,21 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   }
   // No machine is taken away if none could be created in its place.
   if (makesRoom && (world.templates.controlPlane?.problem || !isWorkloadInSync(pool))) return undefined;
-  const step = deleteStep(next, next.outdated ? 'it is outdated' : 'there are more machines than spec.replicas');
+  const step = deleteStep(
+    next,
+    next.outdated ? `it is outdated (${describeDrift(next.drift)})` : 'there are more machines than spec.replicas',
+  );
   return (makesRoom ? awaitEtcdClientSecrets(pool) : undefined) ?? deleteSafely(pool, next, step);
 }
 
-export const reportHold = ({ rolloutHold }: ManagedPool): Wait | undefined => rolloutHold;
+export const reportBlocker = ({ rolloutBlocker }: ManagedPool): Wait | undefined => rolloutBlocker;
 
 function isRolloutStopped(pool: ControlPlanePool): boolean {
-  const { world, rolloutHold } = pool;
+  const { world, rolloutBlocker } = pool;
   return (
     isHeld(pool) ||
     isEtcdClusterBehind(pool) ||
-    rolloutHold !== undefined ||
+    rolloutBlocker !== undefined ||
     memberBeingDefragmented(world) !== undefined
   );
 }

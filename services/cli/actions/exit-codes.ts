@@ -1,6 +1,5 @@
 /** `docs/reference/cli.md` lists these, and a test checks that it agrees. */
 export const EXIT = { ok: 0, error: 1, unsuccessful: 2, timedOut: 3, declined: 4 } as const;
-export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
 /** The exit codes that each command can give, besides `ok` and `error`. */
 export const COMMAND_EXITS = {

@@ -9,7 +9,7 @@ import { modelClients } from '../../../tools/model/clients.ts';
 import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
 import { given } from '../../../tools/simulator/commands/history.ts';
 
-const summary = (verdict) => verdict?.step ?? verdict?.wait ?? 'nothing';
+const summary = (decision) => decision?.step ?? decision?.wait ?? 'nothing';
 
 describe('removing the first member', () => {
   /** `h` is a healthy voter, `d` a dead one and `l` a learner. The capital leads. */

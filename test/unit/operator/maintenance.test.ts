@@ -110,8 +110,8 @@ describe('retention', () => {
 
   test("never removes the `keep` newest good ones, a person's, a running one or one in use", async () => {
     let removals = 0;
-    const holds = (shelf, keep, asked, building) => {
-      const backups = shelf.map(({ minute, phase, trigger, stored }, n) =>
+    const holds = (drafts, keep, asked, building) => {
+      const backups = drafts.map(({ minute, phase, trigger, stored }, n) =>
         backup(`b${n}`, minute, phase, { trigger, stored: stored || phase === 'Verified' }),
       );
       const [restores, etcd] = [
@@ -183,9 +183,9 @@ describe('a schedule', () => {
       125,
       { wait: 'WaitingForBackup' },
     ],
-  ])('%s', (_, backups, minute, verdict) => {
+  ])('%s', (_, backups, minute, decision) => {
     expect(decideBackups(worldWith({ policy: { schedule: '0 * * * *' }, backups }), minute * MINUTE)).toMatchObject(
-      verdict,
+      decision,
     );
   });
 });

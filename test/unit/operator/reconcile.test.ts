@@ -181,9 +181,9 @@ test('a learner that follows no leader is not promoted, however far it has come'
 });
 
 test.each([
-  ['the best heir when one request is lost', 1, 1],
-  ['a second heir when the first does not take over', 2, 2],
-])('leadership goes to %s', async (_, failures, heirs) => {
+  ['the best successor when one request is lost', 1, 1],
+  ['a second successor when the first does not take over', 2, 2],
+])('leadership goes to %s', async (_, failures, successors) => {
   const simulation = await after('etcd=3 cp=1; delete leader; until publish-endpoints');
   const asked = [];
   const flaky = withEtcd((etcd) => ({
@@ -191,7 +191,7 @@ test.each([
   }));
   await perform(simulation, 'until cp-4 is gone').then(() => perform(simulation, 'elect etcd-1'));
   for (let attempts = 0; attempts < 5 && asked.length === 0; attempts++) await reconcileOnce(simulation.state, flaky);
-  expect(new Set(asked).size).toBe(heirs);
+  expect(new Set(asked).size).toBe(successors);
   expect(etcdOf(simulation).leader).toBe(asked[failures]);
 });
 

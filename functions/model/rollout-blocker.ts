@@ -10,7 +10,7 @@ import type { MachineOwner } from './world.ts';
 type Context = PoolContext<MachineOwner>;
 
 /** Why a rollout that is due stays where it is: a person has paused it, or it waits for a backup. */
-export function rolloutHoldOf(context: Context, machines: readonly MachineState[]): Wait | undefined {
+export function rolloutBlockerOf(context: Context, machines: readonly MachineState[]): Wait | undefined {
   const { owner, world } = context;
   const isDue = machines.some(({ outdated, deleting }) => outdated && !deleting) || inheritedBy(context).length > 0;
   if (!isDue || world.renewing?.[context.scope]) return undefined;
