@@ -66,7 +66,9 @@ function machineFacts({
   );
   const progress = [status?.addresses, status?.nodeRef, spec.providerID, deletionTimestamp].map(Boolean);
   const revision = query.roleOf({ labels }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
-  return [name, revision, Object.keys(labels).length, marks, progress, status?.conditions?.map(({ reason }) => reason)];
+  // No rule reads the conditions in which Quorate reports a machine's health.
+  const reasons = (status?.conditions ?? []).flatMap(({ type, reason }) => (type.endsWith('Healthy') ? [] : reason));
+  return [name, revision, Object.keys(labels).length, marks, progress, reasons];
 }
 
 function ownerFacts(state: State): unknown[] {
