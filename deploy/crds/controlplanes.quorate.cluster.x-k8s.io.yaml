@@ -2017,6 +2017,13 @@ spec:
                   type: integer
                   minimum: 0
                   format: int32
+                unhealthyMachines:
+                  description: Machines that were healthy earlier, and are now unhealthy or of unknown health.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
                 conditions:
                   description: "`Available` is true while requests are served. `Settled` is true when the machines match the spec; otherwise its reason says what Quorate is waiting for."
                   maxItems: 32
@@ -2068,13 +2075,6 @@ spec:
                   type: integer
                   minimum: 0
                   format: int32
-                unhealthyMachines:
-                  description: Machines that were healthy earlier, and are now unhealthy or of unknown health.
-                  type: array
-                  items:
-                    type: string
-                    minLength: 1
-                    maxLength: 253
                 initialization:
                   description: Progress of the cluster's initialization, which Cluster API reads.
                   type: object
@@ -2181,6 +2181,24 @@ spec:
                     - name
                     - expiresAt
                   description: The certificate that is next to expire.
+                certificates:
+                  description: Every certificate that Quorate watches, by expiry.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                        description: The Machine or the Secret that has the certificate.
+                      expiresAt:
+                        type: string
+                        format: date-time
+                        description: When the certificate expires.
+                    required:
+                      - name
+                      - expiresAt
                 version:
                   description: The lowest Kubernetes version among the machines.
                   type: string

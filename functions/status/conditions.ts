@@ -35,8 +35,16 @@ export function showsFailureOf(owner: Owner, step: Step): boolean {
 /** These come between two attempts at a step, and say nothing about whether the next will succeed. */
 const BETWEEN_ATTEMPTS: (StepName | WaitReason)[] = ['StepInFlight', 'abandon-machine', 'record-facts'];
 
-/** The condition that says what Quorate does or waits for. `failure` is the error of the step that was decided. */
-export function progressCondition(owner: Owner, decision: Decision, failure?: string): ConditionState {
+/**
+ * The condition that says what Quorate does or waits for. `failure` is the error of the step that was decided, and
+ * `refused` is the step that etcd is putting off.
+ */
+export function progressCondition(
+  owner: Owner,
+  decision: Decision,
+  failure?: string,
+  refused?: string,
+): ConditionState {
   const type = progressTypeOf(owner);
   const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
   if (!decision) return { type, holds: true, reason: 'Settled' };
@@ -47,9 +55,11 @@ export function progressCondition(owner: Owner, decision: Decision, failure?: st
   const isBetween = isSameSpec && BETWEEN_ATTEMPTS.includes(isStep(decision) ? decision.step : decision.wait);
   if (before?.reason === STEP_FAILED && (isBetween || (isStep(decision) && showsFailureOf(owner, decision))))
     return not(STEP_FAILED, before.message);
-  return isStep(decision)
-    ? not(reasonOf(decision), `${describeStep(decision)}.`)
-    : not(decision.wait, decision.message);
+  if (!isStep(decision)) return not(decision.wait, decision.message);
+  // Status is written before a step begins and read after it has ended, so it names only a step that lasts.
+  return decision.step === refused
+    ? not(reasonOf(decision), `${describeStep(decision)}. etcd is not ready for this yet.`)
+    : not('Reconciling', 'Quorate is making changes.');
 }
 
 export function pausedCondition(pool: Pool): ConditionState {

@@ -50,7 +50,7 @@ function identityOf({ world, owner, published }: EtcdPool): Pick<EtcdClusterStat
 }
 
 export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionState): ControlPlaneStatus {
-  const { machines, active, replicas } = pool;
+  const { machines, replicas } = pool;
   const outdated = machines.filter((machine) => machine.outdated);
   const rolling = outdated.length > 0 ? `Outdated: ${namesOf(outdated)}.` : undefined;
   const conditions: ConditionState[] = [
@@ -78,7 +78,6 @@ export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionSt
     readyReplicas: machines.filter(isReady).length,
     availableReplicas: machines.filter((machine) => isReady(machine) && !machine.reportedUnavailable).length,
     upToDateReplicas: machines.length - outdated.length,
-    unhealthyMachines: active.flatMap((machine) => (isHealthy(machine) || isNew(machine) ? [] : machine.name)),
     initialization: pool.initialized ? { controlPlaneInitialized: true } : undefined,
     version: versions[0]?.version,
     versions,
@@ -131,7 +130,7 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
   const { world, owner, machines, now } = pool;
   const labels = Object.entries(selectorLabels(owner, world.key.name));
   const certificates = certificatesOf(pool);
-  const [next] = certificates;
+  const expiries = certificates.map(({ name, expiresAt }) => ({ name, expiresAt: timestamp(expiresAt) }));
   const isForEtcd = runsMembers(pool);
   const backup = isForEtcd ? lastVerified(world) : undefined;
   const conditions = [
@@ -145,8 +144,10 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
     selector: labels.map(([key, value]) => (value === '' ? key : `${key}=${value}`)).join(','),
     replicas: machines.length,
     lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
+    unhealthyMachines: machines.flatMap((each) => (each.deleting || isHealthy(each) || isNew(each) ? [] : each.name)),
     quotaBytes: isForEtcd ? world.etcd.quotaBytes : undefined,
-    nextCertificate: next && { name: next.name, expiresAt: timestamp(next.expiresAt) },
+    nextCertificate: expiries[0],
+    certificates: expiries,
     conditions: toConditions(owner, conditions, now),
   };
 }

@@ -8,8 +8,8 @@ import { findCondition } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/kube/prune.ts';
 import { CONFIG_MAPS, type Resource } from '../../lib/kube/resources.ts';
 import { controlPlanePool, kubeadmPool } from '../model/api-server-pool.ts';
-import { progressTypeOf, simpleCondition, STEP_FAILED } from '../model/conditions.ts';
-import { isStep, wait, WAIT_REASONS, type Decision } from '../model/decision.ts';
+import { progressTypeOf, simpleCondition } from '../model/conditions.ts';
+import { isStep, wait, type Decision } from '../model/decision.ts';
 import { etcdPool } from '../model/etcd-pool.ts';
 import type { PoolContext } from '../model/pool.ts';
 import type { MachineOwner, Owner, World } from '../model/world.ts';
@@ -24,8 +24,8 @@ export async function writeStatus(
   decision: Decision,
   failure?: string,
 ): Promise<Owner> {
-  const { world, owner, now } = context;
-  const progress = progressCondition(owner, decision, failure);
+  const { world, scope, owner, now } = context;
+  const progress = progressCondition(owner, decision, failure, world.record[scope].refused?.step);
   const ignored = failure === undefined && isBriefStep(context, decision) ? progress.type : undefined;
   switch (owner.kind) {
     case 'EtcdCluster': {
@@ -47,17 +47,14 @@ export async function writeStatus(
   }
 }
 
-// These reasons may ask something of a person, so they have to go as soon as they no longer hold.
-const MUST_NOT_LINGER: string[] = [
-  STEP_FAILED,
-  ...WAIT_REASONS.filter((reason) => !/^Machine(Booting|Joining|Deleting)$|^WaitingFor/.test(reason)),
-];
+// Any other reason names a step or may ask something of a person, so it has to go as soon as it no longer holds.
+const MAY_LINGER = /^Machine(Booting|Joining|Deleting)$|^WaitingFor/;
 
-/** A step is over in a moment and leaves an Event. So naming it in status is not worth a write, unless etcd refuses it. */
+/** A step is over in a moment and leaves an Event. So it is not worth a write to status, unless etcd refuses it. */
 function isBriefStep({ world, scope, owner }: PoolContext, decision: Decision): boolean {
   const shown = findCondition(owner, progressTypeOf(owner));
   const isUnsettled = shown?.status === 'False' && shown.observedGeneration === owner.metadata.generation;
-  return isStep(decision) && isUnsettled && !MUST_NOT_LINGER.includes(shown.reason) && !world.record[scope].refused;
+  return isStep(decision) && isUnsettled && MAY_LINGER.test(shown.reason) && !world.record[scope].refused;
 }
 
 /** The record is read before the EtcdCluster, so a slow worker may have older endpoints than status shows already. */

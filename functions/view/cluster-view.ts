@@ -15,6 +15,8 @@ export interface ClusterView {
   rank: number;
   /** Why it is in that state, in a sentence. Empty when it is settled. */
   summary: string;
+  /** With the state `Warning`, the state that the cluster would be in without it, unless that is `Settled`. */
+  also?: { state: State; summary: string };
   /** `managed`: an EtcdCluster. `unmanaged`: someone else's etcd. `stacked`: a member on each API server's machine. */
   mode: 'managed' | 'unmanaged' | 'stacked';
   controlPlane?: OwnerView;
@@ -28,6 +30,8 @@ export interface ClusterView {
   lastBackup?: { name: string; takenAt: string };
   quotaBytes?: number;
   nextCertificate?: CertificateStatus;
+  /** The one that expires first is first. */
+  certificates: CertificateStatus[];
   recovery?: { since: string; choices: RecoveryChoice[] };
   /** One for each object that is not settled. Those that need a person come first. */
   waits: WaitView[];
@@ -56,7 +60,7 @@ export interface OwnerView {
 
 export interface MachineView {
   name: string;
-  phase: 'Starting' | 'Ready' | 'Unready' | 'Deleting';
+  phase: 'Starting' | 'Ready' | 'Unready' | 'Unknown' | 'Deleting';
   zone?: string;
   outdated: boolean;
 }
@@ -87,11 +91,11 @@ export interface QuorumView {
 export interface WaitView {
   kind: string;
   name: string;
-  /** A wait's reason, the name of the step that is running, or `StepFailed`. */
+  /** A wait's reason, `Reconciling`, `StepFailed`, or the name of a step that etcd is putting off. */
   reason: string;
   message: string;
   since?: string;
-  /** Absent while a step runs, and for a reason that this release doesn't know. */
+  /** Absent for the name of a step, and for a reason that this release doesn't know. */
   remedy?: string;
   /** `person`: it lasts until someone acts. `pause`: someone asked for it. `time`: it should end by itself. */
   needs: 'person' | 'pause' | 'time';

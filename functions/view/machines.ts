@@ -1,5 +1,5 @@
 import { UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
-import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdCluster, MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import { etcdEndpointsOf, etcdModeOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { normalizeEndpoint, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
@@ -8,7 +8,7 @@ import type { ApiServerView, MachineView, MemberView } from './cluster-view.ts';
 
 const isOutdated = (machine: Machine | undefined): boolean => findCondition(machine, UP_TO_DATE)?.status === 'False';
 
-export function machineView(machine: Machine): MachineView {
+function machineView(machine: Machine): MachineView {
   const { metadata, spec } = machine;
   return { name: metadata.name, phase: phaseOf(machine), zone: spec.failureDomain, outdated: isOutdated(machine) };
 }
@@ -17,6 +17,14 @@ function phaseOf(machine: Machine): MachineView['phase'] {
   if (isDeleting(machine)) return 'Deleting';
   if (!machine.status?.nodeRef) return 'Starting';
   return (findCondition(machine, 'Ready')?.status ?? 'True') === 'True' ? 'Ready' : 'Unready';
+}
+
+/** A Machine that is not in the member list has yet to join, unless it has been healthy before. */
+export function etcdMachineView(machine: Machine, etcd: EtcdCluster | undefined): MachineView {
+  const own = machineView(machine);
+  if (own.phase === 'Deleting') return own;
+  if (!etcd?.status?.unhealthyMachines?.includes(own.name)) return { ...own, phase: 'Starting' };
+  return { ...own, phase: findCondition(etcd, 'Available')?.status === 'Unknown' ? 'Unknown' : 'Unready' };
 }
 
 export function memberView({ failureDomain, retiring = false, ...member }: MemberStatus, all: Machine[]): MemberView {

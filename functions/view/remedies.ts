@@ -17,7 +17,8 @@ const time = (remedy: string, details?: string): Advice => ({ needs: 'time', rem
 const SEE_ETCD = 'If it lasts, look at what the EtcdCluster waits for.';
 const OF_ENDPOINTS = 'This is a reason of `ExternalEtcdEndpointsAvailable`, not of `Settled`.';
 
-type OtherReason = 'StepFailed' | 'NotObserved' | 'ExternalEtcdUndergoingUpgrade' | 'WaitingForEndpoints';
+type OtherReason =
+  'Reconciling' | 'StepFailed' | 'NotObserved' | 'ExternalEtcdUndergoingUpgrade' | 'WaitingForEndpoints';
 
 export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   Paused: pause('Remove the pause when you are ready.'),
@@ -126,6 +127,7 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'Fix the cause. Quorate retries the step with back-off.',
     'The message gives the step and its error.',
   ),
+  Reconciling: time('The Events list each step once it has run. If none appears, check that a worker is running.'),
   NotObserved: time(
     'If it lasts, check that the watcher, Redis and a worker are running.',
     'No condition has this reason. The CLI, the dashboard and the metrics show it until a worker has seen the current spec.',

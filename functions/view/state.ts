@@ -1,10 +1,11 @@
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import type { ClusterView, OwnerView, State, WaitView } from './cluster-view.ts';
 
-type Details = Omit<ClusterView, 'state' | 'rank' | 'summary'>;
+type Overall = Pick<ClusterView, 'state' | 'summary' | 'also'>;
+type Details = Omit<ClusterView, keyof Overall | 'rank'>;
 
 /** The worst state that applies to a cluster, and why. */
-export function overallState(details: Details): { state: State; summary: string } {
+export function overallState(details: Details): Overall {
   const waiting = (needs: WaitView['needs']): string | undefined => {
     const wait = details.waits.find((each) => each.needs === needs);
     return wait && (wait.message || wait.reason);
@@ -22,8 +23,9 @@ export function overallState(details: Details): { state: State; summary: string 
     ['Paused', waiting('pause')],
     ['Working', waiting('time') ?? (kubeadm && kubeadmRollout(kubeadm))],
   ];
-  const [state = 'Settled', summary = ''] = candidates.find(([, why]) => why !== undefined) ?? [];
-  return { state, summary };
+  const [worst, next] = candidates.flatMap(([state, summary]) => (summary === undefined ? [] : { state, summary }));
+  // A warning can last for weeks, and says nothing about the work that goes on meanwhile.
+  return worst?.state === 'Warning' ? { ...worst, also: next } : (worst ?? { state: 'Settled', summary: '' });
 }
 
 /** A cluster that is still being created, or is being deleted, is not expected to serve. */

@@ -2,11 +2,12 @@ import type { Machine } from '../../lib/api/cluster-api.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { etcdClusterNameOf, etcdModeOf, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
+import type { CertificateStatus } from '../../lib/api/maintenance.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { clusterNameOf, type Owner } from '../model/world.ts';
 import { STATES, type ApiServerView, type ClusterView, type OwnerView } from './cluster-view.ts';
-import { apiServerView, machineView, memberView } from './machines.ts';
+import { apiServerView, etcdMachineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
 import { overallState } from './state.ts';
 import { waitsOf, warningsOf } from './waits.ts';
@@ -16,6 +17,8 @@ export type Viewed = Owner | Machine;
 
 const isMachine = (object: Viewed): object is Machine => object.kind === 'Machine';
 const byName = new Intl.Collator('en', { numeric: true }).compare;
+const byExpiry = (certificates: CertificateStatus[]): CertificateStatus[] =>
+  certificates.toSorted((a, b) => Date.parse(a.expiresAt) - Date.parse(b.expiresAt));
 
 export function keyOf(object: Viewed): ClusterKey {
   const name = isMachine(object) || object.kind === 'EtcdCluster' ? object.spec.clusterName : clusterNameOf(object);
@@ -52,19 +55,18 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     members,
     machinesWithoutMember: labelled(LABEL.etcdCluster)
       .filter(({ metadata }) => !members.some(({ machine }) => machine === metadata.name))
-      .map(machineView),
+      .map((machine) => etcdMachineView(machine, etcd)),
     quorum: quorumOf(members),
     lastBackup,
     quotaBytes,
-    nextCertificate: owners
-      .flatMap(({ status }) => status?.nextCertificate ?? [])
-      .sort((a, b) => Date.parse(a.expiresAt) - Date.parse(b.expiresAt))[0],
+    nextCertificate: byExpiry(owners.flatMap(({ status }) => status?.nextCertificate ?? []))[0],
+    certificates: byExpiry(owners.flatMap(({ status }) => status?.certificates ?? [])),
     recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
     waits: waitsOf([...owners, ...unused]),
     warnings: warningsOf(owners),
   };
-  const { state, summary } = overallState({ namespace, name, ...details });
-  return { namespace, name, state, rank: STATES.indexOf(state), summary, ...details };
+  const overall = overallState({ namespace, name, ...details });
+  return { namespace, name, ...overall, rank: STATES.indexOf(overall.state), ...details };
 }
 
 function ownersAmong(objects: Viewed[]): { controlPlane?: AnyControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {

@@ -125,10 +125,6 @@ export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
 export const ControlPlaneStatus = z.object({
   ...commonStatus,
   availableReplicas: int32().optional().describe('The number of ready machines whose Machine is `Available`.'),
-  unhealthyMachines: z
-    .array(text(253))
-    .optional()
-    .describe('Machines that were healthy earlier, and are now unhealthy or of unknown health.'),
   initialization: z
     .object({
       controlPlaneInitialized: z

@@ -76,6 +76,10 @@ export const commonStatus = {
   upToDateReplicas: int32()
     .optional()
     .describe('The number of machines that match the spec. An etcd machine counts once its member votes.'),
+  unhealthyMachines: z
+    .array(text(253))
+    .optional()
+    .describe('Machines that were healthy earlier, and are now unhealthy or of unknown health.'),
   conditions: z
     .array(StatusCondition)
     .max(32)

@@ -81,12 +81,10 @@ export type Defragmentation = z.infer<typeof Defragmentation>;
 
 export const lifetimeSeconds = (meaning: string): z.ZodOptional<z.ZodNumber> => int32(60).optional().describe(meaning);
 
-export const CertificateStatus = z
-  .object({
-    name: text(512).describe('The Machine or the Secret that has the certificate.'),
-    expiresAt: timestamp().describe('When the certificate expires.'),
-  })
-  .describe('The certificate that is next to expire.');
+export const CertificateStatus = z.object({
+  name: text(512).describe('The Machine or the Secret that has the certificate.'),
+  expiresAt: timestamp().describe('When the certificate expires.'),
+});
 export type CertificateStatus = z.infer<typeof CertificateStatus>;
 
 export const RecoveryChoice = z.object({
@@ -106,5 +104,6 @@ export const maintenanceStatus = {
     .optional()
     .describe('The newest verified backup.'),
   quotaBytes: bytes().optional().describe("The size of a member's database at which etcd stops taking writes."),
-  nextCertificate: CertificateStatus.optional(),
+  nextCertificate: CertificateStatus.describe('The certificate that is next to expire.').optional(),
+  certificates: z.array(CertificateStatus).optional().describe('Every certificate that Quorate watches, by expiry.'),
 };

@@ -100,6 +100,7 @@ const ownerStatus = {
   versions: keep('version replicas'),
   lastBackup: keep('name takenAt'),
   nextCertificate: keep('name expiresAt'),
+  certificates: keep('name expiresAt'),
   recovery: { since: true, choices: keep('member backup revision loses') },
 } as const;
 

@@ -122,7 +122,9 @@ function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
     member.retiring ? 'retiring' : member.outdated ? 'outdated' : '',
   ];
   const others = machinesWithoutMember.map(({ name, phase, zone = NONE }) => {
-    return [name, ...Array<string>(6).fill(NONE), zone, phase === 'Deleting' ? 'being deleted' : 'not a member'];
+    const health = phase === 'Unready' ? red('unhealthy') : phase === 'Unknown' ? 'unknown' : NONE;
+    const note = phase === 'Deleting' ? 'being deleted' : phase === 'Starting' ? 'not a member' : 'no member answers';
+    return [name, NONE, NONE, NONE, health, NONE, NONE, zone, note];
   });
   const rows = [...members.map(row), ...others];
   return rows.length === 0 ? [] : table([['NAME', 'ID', 'ROLE', 'VERSION', 'HEALTH', 'LAG', 'SIZE', 'ZONE'], ...rows]);

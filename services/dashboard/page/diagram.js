@@ -19,7 +19,7 @@ import { emptyState, icon } from './icons.js';
  * @property {string} [screenReaderText] Says in words what the lines show.
  */
 
-const PHASE_TONES = { Starting: 'busy', Ready: 'good', Unready: 'bad', Deleting: 'plain' };
+const PHASE_TONES = { Starting: 'busy', Ready: 'good', Unready: 'bad', Unknown: 'plain', Deleting: 'plain' };
 
 /** @type {(view: ClusterView, highlighted: string | undefined) => VNode} */
 export function diagram(view, highlighted) {

@@ -128,7 +128,7 @@ test.for([
   expect(settled(state, role).status).toBe('True');
 });
 
-test("a step's name alone is no reason to write status, until etcd puts the step off", async () => {
+test('status names a step only while etcd puts it off, and a brief step is no reason to write', async () => {
   const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 shows its address');
   const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
   const show = (reason, observedGeneration = objectOf(state, 'etcd').metadata.generation) => {
@@ -151,9 +151,10 @@ test("a step's name alone is no reason to write status, until etcd puts the step
     return settled(state, 'etcd').reason;
   };
   expect(await shownAfter(losesClaim, 'MachineBooting')).toBe('MachineBooting');
-  expect(await shownAfter(losesClaim, 'MachineBooting', 1)).toBe('AddLearner');
-  expect(await shownAfter(losesClaim, 'StepFailed')).toBe('AddLearner');
-  expect(await shownAfter(losesClaim, 'TemplateNotFound')).toBe('AddLearner');
+  expect(await shownAfter(losesClaim, 'MachineBooting', 1)).toBe('Reconciling');
+  expect(await shownAfter(losesClaim, 'StepFailed')).toBe('Reconciling');
+  expect(await shownAfter(losesClaim, 'TemplateNotFound')).toBe('Reconciling');
+  expect(await shownAfter(losesClaim, 'PromoteLearner')).toBe('Reconciling');
   await reconcileOnce(state, refuse);
   expect(await shownAfter(refuse, 'MachineBooting')).toBe('AddLearner');
 });

@@ -2,6 +2,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { emitEvent } from '../../../functions/status/events.ts';
 import { readViews } from '../../../functions/view/read.ts';
+import { ADVICE } from '../../../functions/view/remedies.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
 import { viewsOf } from '../../../functions/view/view.ts';
 import { LABEL } from '../../../lib/api/names.ts';
@@ -80,6 +81,17 @@ test.each([
   ]);
 });
 
+test('a warning leaves the work in view, and a failure is never shown with work', () => {
+  const alsoWith = (reason) =>
+    viewAfter(({ etcd, controlPlane }) => {
+      setCondition(etcd, 'BackupsHealthy', false);
+      waiting(etcd, reason);
+      waiting(controlPlane, 'WaitingForEtcd');
+    }).also;
+  expect(alsoWith('MachineBooting')).toEqual({ state: 'Working', summary: 'Why.' });
+  expect(alsoWith('StepFailed')).toBeUndefined();
+});
+
 test('a wait that only refers to the other object is listed last, and each says when it began', () => {
   const { waits } = viewAfter(({ etcd, controlPlane }) => {
     waiting(etcd, 'WaitingForControlPlane');
@@ -155,17 +167,31 @@ test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s shows as Working throughout
   expect(await look()).toMatchObject({ state: 'Settled', quorum: { voters: 3, tolerates: 1 } });
   if (shape.includes('etcd')) await perform(simulation, 'set etcd version 3.6.5');
   await perform(simulation, 'set cp version v1.34.3');
-  const states = new Set();
+  const [states, reasons] = [new Set(), new Set()];
   let view = await look();
   for (let ticks = 0; view.state !== 'Settled' && ticks < 5000; ticks++, view = await look()) {
+    for (const { reason } of view.waits) reasons.add(reason);
     states.add(view.state === 'Working' ? view.state : `${view.state}: ${view.summary}`);
     await tick(simulation);
   }
   expect([...states]).toEqual(['Working']);
+  // A reason that has no advice is the name of a step. Only a change of members can be put off by etcd.
+  expect([...reasons].filter((reason) => !(reason in ADVICE) && !/Learner|Member/.test(reason))).toEqual([]);
+  expect(reasons).toContain('Reconciling');
   expect(view.state).toBe('Settled');
   const ids = view.members.map(({ id }) => id);
   expect(new Set(view.apiServers.flatMap(({ uses }) => uses))).toEqual(new Set(ids));
   expect(new Set(view.apiServers.map(({ version }) => version))).toEqual(new Set(['v1.34.3']));
+});
+
+test('the machine of a one-member etcd that has died is not shown as starting', async () => {
+  const simulation = await given('etcd=1 cp=1');
+  for (const command of ['stop etcd-1', 'wait 30']) await perform(simulation, command);
+  const [view] = await readViews(modelClients(simulation.state).kube);
+  expect(view).toMatchObject({ state: 'Down', members: [], machinesWithoutMember: [{ phase: 'Unready' }] });
+  expect(view.certificates.map(({ name }) => name)).toEqual(
+    expect.arrayContaining([`Machine ${view.apiServers[0].name}, as etcd's client`, 'Secret demo-ca']),
+  );
 });
 
 test('the timeline orders Events within a second, and separates the time in steps from the time between them', async () => {
