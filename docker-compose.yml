@@ -98,6 +98,7 @@ services:
       <<: *redis-client
       QUORATE_KUBECONFIG: /sandbox/pki/dashboard.kubeconfig
       QUORATE_PORT: ${QUORATE_DASHBOARD_PORT:-3000}
+      QUORATE_ANONYMOUS_ROLE: admin
 
 volumes:
   sandbox:

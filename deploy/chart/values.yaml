@@ -73,6 +73,10 @@ dashboard:
   enabled: true
   # A Secret with the key `password`. Without one, the dashboard is on its Pod's loopback, for kubectl port-forward.
   passwordSecret: ''
+  # Another such Secret, for the user `admin`. Only an admin may retry steps and change the queues.
+  adminPasswordSecret: ''
+  # With neither Secret, `admin` gives that right to whoever can forward the port.
+  anonymousRole: viewer
   resources:
     requests: { cpu: 10m, memory: 256Mi }
     limits: { memory: 1Gi }

@@ -293,6 +293,7 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdbackups
     verbs:
       - list
       - watch
@@ -837,6 +838,8 @@ spec:
               value: "9090"
             - name: QUORATE_PORT
               value: "3000"
+            - name: QUORATE_ANONYMOUS_ROLE
+              value: viewer
             - name: QUORATE_REDIS_URL
               value: redis://quorate-redis:6379
             - name: QUORATE_REDIS_PASSWORD

@@ -13,31 +13,26 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
-// Bull Board's page links to Google Fonts, and has no setting for that.
-const OUTSIDE_LINK = /<link\b[^>]*\bhref="(https?:)?\/\/[^>]*>/g;
-
 /** Stops other sites that are open in the same browser from using the dashboard. A login doesn't, as browsers resend it. */
-export function restrictBrowsers(app: FastifyInstance, boundHost: string): void {
+export function restrictBrowsers(app: FastifyInstance, hasLogin: boolean): void {
   app.addHook('onRequest', (request, reply, done) => {
     reply.headers(HEADERS);
-    const message = refusal(request, boundHost);
+    const message = refusal(request, hasLogin);
     if (message === undefined) done();
     else reply.code(403).send({ message });
   });
-  app.addHook('onSend', (_request, reply, payload, done) => {
-    const isPage = typeof payload === 'string' && String(reply.getHeader('content-type')).startsWith('text/html');
-    done(null, isPage ? payload.replace(OUTSIDE_LINK, '') : payload);
-  });
 }
 
-function refusal(request: FastifyRequest, boundHost: string): string | undefined {
-  // A site can point its own name at 127.0.0.1, and would then count as the same origin.
-  if (isLoopback(boundHost) && !isLoopback(request.hostname))
-    return 'This dashboard listens on loopback. Open it as localhost or by its IP address.';
-  if (!['GET', 'HEAD'].includes(request.method) && isCrossOrigin(request))
-    return 'Requests from another origin may not change the queues.';
+function refusal(request: FastifyRequest, hasLogin: boolean): string | undefined {
+  // A site can point its own name at 127.0.0.1, and would then count as the same origin. It would not have the
+  // login, so with one, a proxy may pass on any name.
+  if (!hasLogin && !isLoopback(request.hostname))
+    return 'This dashboard has no password. Open it as localhost or by its IP address, or set QUORATE_DASHBOARD_PASSWORD.';
+  if (!isRead(request) && isCrossOrigin(request)) return 'Requests from another origin may not change the queues.';
   return undefined;
 }
+
+export const isRead = ({ method }: FastifyRequest): boolean => ['GET', 'HEAD'].includes(method);
 
 function isCrossOrigin({ headers }: FastifyRequest): boolean {
   const site = headers['sec-fetch-site'];

@@ -18,18 +18,16 @@ import type { Service } from '../lifecycle/service.ts';
 import { ClusterViews } from './cluster-views.ts';
 import { restrictBrowsers } from './browser-security.ts';
 import { addLiveRoutes } from './live-routes.ts';
-import { requireLogin } from './login.ts';
+import { requireLogin, type Logins } from './login.ts';
 import { servePage } from './page-files.ts';
+import { adaptQueuePage, BOARD } from './queue-page.ts';
 import { QueueStatus } from './queue-status.ts';
 
-export interface DashboardOptions extends Address, RedisSettings {
+export interface DashboardOptions extends Address, RedisSettings, Logins {
   kubeconfig?: string;
   namespace?: string;
-  /** The default is `QUORATE_DASHBOARD_PASSWORD`. */
-  password?: string;
 }
 
-const BOARD = '/queues';
 const LONGEST_NAME = 253;
 
 export async function startDashboard(
@@ -37,10 +35,15 @@ export async function startDashboard(
   log: Logger,
   registry = new Registry(),
 ): Promise<Service> {
-  const routerOptions = { maxParamLength: LONGEST_NAME };
+  const routerOptions = { maxParamLength: LONGEST_NAME, ignoreTrailingSlash: true };
   const app = fastify({ requestTimeout: 10_000, forceCloseConnections: true, routerOptions });
-  restrictBrowsers(app, options.host);
-  requireLogin(app, options.host, options.password ?? process.env['QUORATE_DASHBOARD_PASSWORD']);
+  const {
+    password = process.env['QUORATE_DASHBOARD_PASSWORD'],
+    adminPassword = process.env['QUORATE_DASHBOARD_ADMIN_PASSWORD'],
+  } = options;
+  restrictBrowsers(app, Boolean(password));
+  const roleOf = requireLogin(app, options.host, { ...options, password, adminPassword });
+  adaptQueuePage(app, roleOf);
   const config = managementCluster(options);
   const kube = config && new KubeClient(config, { agent: 'quorate-dashboard', timeoutMs: 30_000 });
   const redis = await connectRedis(options, 'fail', log);
@@ -53,7 +56,7 @@ export async function startDashboard(
     else reply.code(503).send({ message: 'Redis is unreachable.' });
   });
   servePage(app);
-  addLiveRoutes(app, { kube, views, queue: new QueueStatus(clusters, failed) });
+  addLiveRoutes(app, { roleOf, kube, views, queue: new QueueStatus(clusters, failed) });
   const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis));
   await app.register(queues.registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
@@ -89,7 +92,11 @@ function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, pr
     new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
     new BullMQAdapter(probes.queue, { description: 'Clusters that are waiting for their next health probe.' }),
   ];
-  const uiConfig = { boardTitle: 'Quorate', miscLinks: [{ text: 'Clusters', url: '/' }] };
+  const utc = { timeZone: 'UTC', dateStyle: 'short', timeStyle: 'long', hourCycle: 'h23' } as const;
+  const uiConfig = {
+    boardTitle: 'Quorate',
+    dateFormats: { short: { ...utc, dateStyle: undefined }, common: utc, full: utc },
+  };
   createBullBoard({ queues, serverAdapter, options: { uiConfig } });
   return serverAdapter;
 }

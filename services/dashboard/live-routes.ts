@@ -1,10 +1,12 @@
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
+import { watchBackups } from './cluster-backups.ts';
 import { ClusterEvents } from './cluster-events.ts';
 import type { ClusterViews } from './cluster-views.ts';
-import type { Failure, Pulse, Row, Timeline } from './messages.ts';
+import type { RoleOf } from './login.ts';
+import type { Backups, Failure, Pulse, Row, Timeline } from './messages.ts';
 import type { QueueStatus } from './queue-status.ts';
 import { stream, ifChanged, type Updates } from './event-stream.ts';
 
@@ -12,6 +14,7 @@ export interface Sources {
   /** Absent if the dashboard was given no management cluster. */
   kube?: KubeClient;
   views: ClusterViews;
+  roleOf: RoleOf;
   queue: QueueStatus;
 }
 
@@ -22,15 +25,19 @@ const NO_CLUSTER = {
 
 /** The two streams that the page reads: one for the list of clusters, and one for a single cluster. */
 export function addLiveRoutes(app: FastifyInstance, sources: Sources): void {
-  const { kube, views, queue } = sources;
-  const health = (): Omit<Pulse, 'now'> => {
+  const { kube, views, queue, roleOf } = sources;
+  const health = (request: FastifyRequest) => (): Omit<Pulse, 'now'> => {
     queue.refresh();
-    return { ...(kube ? views.health() : { loaded: false, stale: NO_CLUSTER }), queue: queue.problem };
+    return {
+      ...(kube ? views.health() : { loaded: false, stale: NO_CLUSTER }),
+      queue: queue.problem,
+      mayAct: roleOf(request) === 'admin',
+    };
   };
   const endless = { exposeHeadRoute: false };
-  app.get('/live', endless, (_, reply) => stream(reply, health, () => listUpdates(sources)));
-  app.get<{ Params: ClusterKey }>('/live/:namespace/:name', endless, ({ params }, reply) =>
-    stream(reply, health, (closed) => clusterUpdates(sources, formatKey(params), closed)),
+  app.get('/live', endless, (request, reply) => stream(reply, health(request), () => listUpdates(sources)));
+  app.get<{ Params: ClusterKey }>('/live/:namespace/:name', endless, (request, reply) =>
+    stream(reply, health(request), (closed) => clusterUpdates(sources, request.params, closed)),
   );
 }
 
@@ -47,19 +54,24 @@ function listUpdates({ views, queue }: Sources): Updates {
   };
 }
 
-function clusterUpdates({ kube, views, queue }: Sources, key: string, closed: AbortSignal): Updates {
+function clusterUpdates({ kube, views, queue }: Sources, params: ClusterKey, closed: AbortSignal): Updates {
+  const key = formatKey(params);
+  let backups: (() => Backups) | undefined;
   const events = kube && new ClusterEvents(kube, closed);
   const changed = {
     view: ifChanged<ClusterView | null>(),
     timeline: ifChanged<Timeline | undefined>(),
     failures: ifChanged<Failure[]>(),
+    backups: ifChanged<Backups | undefined>(),
   };
   return () => {
     const view = views.all().get(key);
+    if (kube && view) backups ??= watchBackups(kube, view, closed);
     return {
       view: changed.view(view ?? null),
       timeline: changed.timeline(view && events?.timeline(view)),
       failures: changed.failures(queue.failures)?.filter(({ cluster }) => cluster === key),
+      backups: changed.backups(backups?.()),
     };
   };
 }
@@ -74,6 +86,7 @@ function rowOf(view: ClusterView): Row {
     state,
     rank,
     summary,
+    also: view.also,
     mode,
     quorum,
     lastBackup,

@@ -1,3 +1,4 @@
+import type { BackupView } from '../../functions/view/backups.ts';
 import type { ApiServerView, ClusterView, MemberView, OwnerView } from '../../functions/view/cluster-view.ts';
 import type { StepView } from '../../functions/view/timeline.ts';
 
@@ -13,11 +14,14 @@ export interface Message {
   view?: ClusterView | null;
   timeline?: Timeline;
   failures?: Failure[];
+  backups?: Backups;
 }
 
 /** A heartbeat, which also says whether the data is up to date. */
 export interface Pulse {
   now: number;
+  /** Whoever reads this stream may retry steps and change the queues. */
+  mayAct: boolean;
   /** Every kind has been listed at least once. */
   loaded: boolean;
   /** A watch is failing, so what is shown may be out of date. */
@@ -27,7 +31,7 @@ export interface Pulse {
 
 export interface Row extends Pick<
   ClusterView,
-  'namespace' | 'name' | 'state' | 'rank' | 'summary' | 'mode' | 'quorum' | 'lastBackup'
+  'namespace' | 'name' | 'state' | 'rank' | 'summary' | 'also' | 'mode' | 'quorum' | 'lastBackup'
 > {
   key: string;
   reason?: string;
@@ -35,6 +39,13 @@ export interface Row extends Pick<
   controlPlane?: Pick<OwnerView, 'ready' | 'desired'>;
   apiServers: Pick<ApiServerView, 'version'>[];
   members: Pick<MemberView, 'role' | 'healthy' | 'version'>[];
+}
+
+export interface Backups {
+  /** Newest first. */
+  items: BackupView[];
+  loaded: boolean;
+  error?: string;
 }
 
 export interface Timeline {

@@ -27,6 +27,7 @@ const elaborate = await renderChart({
     clientCertificateSecret: 'client',
   },
   'dashboard.passwordSecret': 'people',
+  'dashboard.adminPasswordSecret': 'admins',
   'webhook.certificate.source': 'cert-manager',
   'worker.autoscaling.enabled': true,
   watchNamespace: 'fleet',
@@ -119,6 +120,11 @@ test('an external Redis takes the place of the bundled one, for all but the webh
     const files = pod.volumes[0].projected.sources.flatMap(({ secret }) => secret.items.map(({ path }) => `${mountPath}/${path}`));
     expect(files).toEqual([env.QUORATE_REDIS_CA, env.QUORATE_REDIS_CERT, env.QUORATE_REDIS_KEY]);
   }
+});
+
+test('by default nobody may act in the dashboard', () => {
+  expect(envOf(podOf(usual, 'dashboard')).QUORATE_ANONYMOUS_ROLE).toBe('viewer');
+  expect(envOf(podOf(elaborate, 'dashboard')).QUORATE_DASHBOARD_ADMIN_PASSWORD.secretKeyRef.name).toBe('admins');
 });
 
 test('the dashboard leaves loopback only with a password', () => {

@@ -21,7 +21,7 @@ beforeAll(async () => {
   redis = await connectRedis(server.url, 'wait', log);
   loop = await startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, reconcile, log);
   dashboard = await startDashboard(
-    { host: '127.0.0.1', port: 0, redisUrl: server.url, kubeconfig: api.kubeconfig },
+    { host: '127.0.0.1', port: 0, redisUrl: server.url, kubeconfig: api.kubeconfig, anonymousRole: 'admin' },
     log,
   );
 });
@@ -154,7 +154,10 @@ test.each([
 
 test('with a password, everything but the probe needs it, and another site is still refused', async () => {
   const password = 'a long: enough pässword';
-  const locked = await startDashboard({ host: '127.0.0.1', port: 0, redisUrl: server.url, password }, log);
+  const locked = await startDashboard(
+    { host: '127.0.0.1', port: 0, redisUrl: server.url, password, adminPassword: password.toUpperCase() },
+    log,
+  );
   onTestFinished(() => locked.close());
   const status = async (path, login, options = {}) => {
     const authorization = login && `Basic ${Buffer.from(login).toString('base64')}`;
@@ -169,7 +172,7 @@ test('with a password, everything but the probe needs it, and another site is st
   expect(await status('/healthz')).toBe(200);
   expect(await status('/queues/api/queues', `quorate:${password}`)).toBe(200);
   const crossSite = { method: 'PUT', headers: { 'sec-fetch-site': 'cross-site' } };
-  expect(await status(retry, `quorate:${password}`, crossSite)).toBe(403);
+  expect(await status(retry, `admin:${password.toUpperCase()}`, crossSite)).toBe(403);
 });
 
 test('a port that is taken is named', async () => {

@@ -10,7 +10,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters]
+    resources: [controlplanes, etcdclusters, etcdbackups]
     verbs: [list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
@@ -32,6 +32,13 @@ rules:
             - { name: QUORATE_HOST, value: {{ .Values.listenAddress | quote }} }
             - name: QUORATE_DASHBOARD_PASSWORD
               valueFrom: { secretKeyRef: { name: {{ quote $secret }}, key: password } }
+            {{- end }}
+            {{- with .Values.dashboard.adminPasswordSecret }}
+            - name: QUORATE_DASHBOARD_ADMIN_PASSWORD
+              valueFrom: { secretKeyRef: { name: {{ quote . }}, key: password } }
+            {{- end }}
+            {{- with .Values.dashboard.anonymousRole }}
+            - { name: QUORATE_ANONYMOUS_ROLE, value: {{ quote . }} }
             {{- end }}
             {{- with .Values.watchNamespace }}
             - { name: QUORATE_NAMESPACE, value: {{ quote . }} }

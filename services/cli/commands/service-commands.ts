@@ -13,7 +13,8 @@ Environment:
   QUORATE_REDIS_URL                the queue, such as redis://:password@127.0.0.1:6379, or rediss:// for TLS
   QUORATE_REDIS_PASSWORD           takes the place of a password in the URL
   QUORATE_REDIS_SENTINEL_PASSWORD  the Sentinels' own password`;
-const DASHBOARD_HELP = '  QUORATE_DASHBOARD_PASSWORD       makes people log in, as quorate; needed beyond loopback';
+const DASHBOARD_HELP = `  QUORATE_DASHBOARD_PASSWORD       makes people log in, as quorate, to look; needed beyond loopback
+  QUORATE_DASHBOARD_ADMIN_PASSWORD for the user admin, who may also retry steps and change the queues`;
 
 const port = wholeNumber(0, 65_535);
 
@@ -57,6 +58,9 @@ export function addServiceCommands(program: Command): void {
     kubeconfig(),
     flag('--namespace <name>', 'show only this namespace', namespace),
     ...address(3000),
+    flag('--anonymous-role <role>', 'without a password, whether people may only look, or also act')
+      .choices(['viewer', 'admin'])
+      .default('viewer'),
     ...redis(dashboard),
   ]);
   dashboard.addHelpText('after', DASHBOARD_HELP);

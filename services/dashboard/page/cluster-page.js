@@ -2,6 +2,7 @@ import { h } from './dom.js';
 import { overview } from './overview.js';
 import { failureList } from './failures.js';
 import { badge, emptyState } from './icons.js';
+import { maintenance } from './maintenance.js';
 import { nowOf } from './model.js';
 import { diagram } from './diagram.js';
 import { listLink } from './route.js';
@@ -14,7 +15,7 @@ import { recovery, waits } from './waits.js';
 /** @type {(model: Model) => ComponentChild[]} */
 export function clusterPage(model) {
   const { view, route, pulse, lost } = model;
-  const [namespace, name] = view ? [view.namespace, view.name] : (route.key?.split('/') ?? []);
+  const [namespace, name = namespace] = route.key?.split(/\/(.*)/) ?? [];
   const heading = h(
     'div.heading',
     {},
@@ -35,6 +36,7 @@ export function clusterPage(model) {
     recovery(view, now),
     h('div.split', {}, diagram(view, model.highlighted), waits(view, now)),
     failureList(model, view, now),
+    maintenance(model, view, now),
     timeline(model),
   ];
 }

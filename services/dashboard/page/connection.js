@@ -8,13 +8,14 @@ const RETRY_MS = 1500;
  * Reads a stream until the function that it gives is called. EventSource by itself would give up after an error status,
  * and would never notice a connection that has gone silent.
  *
- * @type {(url: string, onMessage: (message: Message, first: boolean) => void, onLost: () => void) => () => void}
+ * @type {(url: string, onMessage: (message: Message, first: boolean) => void, onLost: (signedOut: boolean) => void) => () => void}
  */
 export function connect(url, onMessage, onLost) {
   /** @type {EventSource | undefined} */
   let source;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
+  let signedOut = false;
   /** @type {(next: () => void, ms: number) => void} */
   const schedule = (next, ms) => {
     clearTimeout(timer);
@@ -23,7 +24,12 @@ export function connect(url, onMessage, onLost) {
   const lose = () => {
     source?.close();
     schedule(open, RETRY_MS);
-    onLost();
+    onLost(signedOut);
+    // EventSource does not tell why it failed. A proxy that signs people in refuses or redirects once a session has ended.
+    void fetch('./', { method: 'HEAD', redirect: 'manual', signal: AbortSignal.timeout(SILENCE_MS) }).then(
+      ({ status, type }) => (signedOut = type === 'opaqueredirect' || status === 401 || status === 403),
+      () => (signedOut = false),
+    );
   };
   const open = () => {
     let first = true;
@@ -32,7 +38,7 @@ export function connect(url, onMessage, onLost) {
     source.addEventListener('message', ({ data }) => {
       schedule(lose, SILENCE_MS);
       onMessage(JSON.parse(data), first);
-      first = false;
+      first = signedOut = false;
     });
     schedule(lose, SILENCE_MS);
   };

@@ -16,7 +16,7 @@ import { emptyState, icon } from './icons.js';
  * @property {boolean} [joining]
  * @property {boolean} [leaving]
  * @property {string[]} [uses] The keys of cards in the lower row.
- * @property {string} [screenReaderText] Says in words what the lines show.
+ * @property {string} [usesText] Says in words what the lines show, for a screen reader and a phone.
  */
 
 const PHASE_TONES = { Starting: 'busy', Ready: 'good', Unready: 'bad', Unknown: 'plain', Deleting: 'plain' };
@@ -82,7 +82,7 @@ function serverCard({ name, phase, version, zone, outdated, uses, endpoints = []
     joining: phase === 'Starting',
     leaving: phase === 'Deleting',
     uses: used.map(({ key }) => key),
-    screenReaderText: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
+    usesText: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
   };
 }
 
@@ -117,21 +117,17 @@ function memberCard(
 
 /** @type {(machine: MachineView) => Card} */
 function machineCard({ name, phase, zone }) {
-  const leaving = phase === 'Deleting';
-  const role = [icon('server'), leaving ? 'Deleting' : 'Machine'];
-  return {
-    key: `machine ${name}`,
-    name,
-    role,
-    tone: 'plain',
-    details: [zone, 'No member seen'],
-    joining: !leaving,
-    leaving,
-  };
+  const card = { key: `machine ${name}`, name, tone: 'plain', details: [zone, 'No member seen'] };
+  if (phase === 'Starting') return { ...card, role: [icon('Working'), phase], joining: true };
+  if (phase === 'Deleting') return { ...card, role: [icon('server'), phase], leaving: true };
+  const details = [zone, 'No member answers'];
+  return phase === 'Unknown'
+    ? { ...card, details, role: [icon('server'), 'Unreachable'] }
+    : { ...card, details, role: [icon('Down'), 'Unhealthy'], tone: 'bad' };
 }
 
 /** @type {(card: Card, view: ClusterView) => VNode} */
-function node({ key, name, role, tone, details, tags, joining, leaving, screenReaderText }, view) {
+function node({ key, name, role, tone, details, tags, joining, leaving, usesText }, view) {
   // The end of a long name is the part that tells machines apart.
   const short =
     name.length > 15 && name.startsWith(`${view.name}-`)
@@ -144,7 +140,7 @@ function node({ key, name, role, tone, details, tags, joining, leaving, screenRe
     h('strong', {}, short),
     details.map((detail) => detail && h('small', {}, detail)),
     h('div.tags', {}, tags),
-    screenReaderText && h('span.screen-reader-only', {}, screenReaderText),
+    usesText && h('span.uses', {}, usesText),
   );
 }
 

@@ -14,10 +14,11 @@ import { relative, words } from './format.js';
 const retryKey = ({ id, at }) => `${id} ${at}`;
 
 /** @type {(model: Model, view: ClusterView, now: number) => ComponentChild} */
-export function failureList({ failures, retries }, view, now) {
+export function failureList({ failures, retries, pulse }, view, now) {
   if (failures.length === 0) return undefined;
   const entries = failures.map((failure) => {
     const { id, step, error, at } = failure;
+    const outcome = retries.get(retryKey(failure));
     const button = { 'data-action': 'retry', 'data-value': id, 'aria-label': `Retry ${words(step)}` };
     const isCurrent = view.waits.some(({ message }) => message.includes(error));
     return h(
@@ -34,9 +35,9 @@ export function failureList({ failures, retries }, view, now) {
           isCurrent && h('span.tag', { 'data-tone': 'bad' }, 'Still failing'),
         ),
         h('p.error', {}, error),
-        h('small', { role: 'status' }, retries.get(retryKey(failure))),
+        h('small', { role: 'status' }, outcome?.text),
       ),
-      h('button.button', button, 'Retry'),
+      pulse?.mayAct && h('button.button', { ...button, 'aria-disabled': outcome?.isAsked }, 'Retry'),
     );
   });
   return h(
@@ -49,19 +50,26 @@ export function failureList({ failures, retries }, view, now) {
       h('p', {}, 'Workers try again by themselves. Retry queues the cluster now, and clears the entry.'),
     ),
     h('ul.entries', {}, entries),
+    !pulse?.mayAct && h('footer', {}, 'You may only look.', h('a', { href: 'login' }, 'Log in as admin to retry')),
   );
 }
 
 /** @type {(model: Model, id: string) => Promise<void>} */
 export async function retry({ failures, retries }, id) {
   const failure = failures.find((each) => each.id === id);
-  if (!failure) return;
-  retries.set(retryKey(failure), 'Retrying…');
+  if (!failure || retries.get(retryKey(failure))?.isAsked) return;
+  retries.set(retryKey(failure), { text: 'Retrying…', isAsked: true });
   const url = `queues/api/queues/failed-steps/${encodeURIComponent(id)}/retry`;
-  const outcome = await fetch(url, { method: 'PUT', signal: AbortSignal.timeout(10_000) }).then(
-    ({ ok, status }) =>
-      ok ? 'Queued.' : `Not retried: ${status === 503 ? 'Redis is unreachable' : `the dashboard answered ${status}`}.`,
-    () => 'The dashboard did not answer.',
-  );
-  retries.set(retryKey(failure), outcome);
+  const response = await fetch(url, { method: 'PUT', signal: AbortSignal.timeout(10_000) }).catch(() => undefined);
+  retries.set(retryKey(failure), { text: describe(response), isAsked: response?.ok === true });
+}
+
+/** @type {(response: Response | undefined) => string} */
+function describe(response) {
+  if (!response) return 'The dashboard did not answer.';
+  const { ok, status } = response;
+  if (ok) return 'Queued.';
+  // The job is gone, or is no longer failed.
+  if (status === 404 || status === 400) return 'It has already been retried, or no longer fails.';
+  return `Not retried: ${status === 503 ? 'Redis is unreachable' : `the dashboard answered ${status}`}.`;
 }

@@ -58,5 +58,6 @@ export function memberDots(members) {
   );
 }
 
-/** @type {(title: string, text?: string) => VNode} */
-export const emptyState = (title, text) => h('div.empty', {}, h('strong', {}, title), text && h('p', {}, text));
+/** @type {(title: string, text?: string, command?: string) => VNode} */
+export const emptyState = (title, text, command) =>
+  h('div.empty', {}, h('strong', {}, title), text && h('p', {}, text), command && h('code', {}, command));

@@ -1,4 +1,4 @@
-import { h } from './dom.js';
+import { h, table } from './dom.js';
 import { byName, counted, relative, since, versionsOf, words } from './format.js';
 import { badge, emptyState, icon, memberDots, TONES } from './icons.js';
 import { nowOf } from './model.js';
@@ -12,6 +12,7 @@ import { clusterLink } from './route.js';
 const PAGE = 100;
 const STATES = /** @type {State[]} */ (Object.keys(TONES));
 const COLUMNS = ['Cluster', 'State', 'Now', 'Kubernetes', 'etcd', 'Can lose', 'Last backup'];
+const MODE_WORDS = { stacked: 'stacked', managed: 'external', unmanaged: 'external, not managed' };
 
 /** @type {(model: Model) => ComponentChild[]} */
 export function listPage(model) {
@@ -19,7 +20,7 @@ export function listPage(model) {
   const terms = route.query.toLowerCase().split(/\s+/).filter(Boolean);
   const found = [...rows.values()].filter((row) => matches(row, terms));
   const shown = found
-    .filter(({ state }) => !route.state || state === route.state)
+    .filter((row) => !route.state || isIn(row, route.state))
     .sort((a, b) => a.rank - b.rank || byName(a.namespace, b.namespace) || byName(a.name, b.name));
   const input = { type: 'search', value: route.query, 'aria-label': 'Filter clusters', spellcheck: false };
   return [
@@ -40,10 +41,24 @@ export function listPage(model) {
   ];
 }
 
+/** @type {(row: Row, state: string) => boolean} */
+const isIn = (row, state) => row.state === state || row.also?.state === state;
+
 /** @type {(row: Row, terms: string[]) => boolean} */
-function matches({ key, state, reason = '', summary, apiServers, members }, terms) {
+function matches({ key, state, reason = '', summary, also, mode, apiServers, members }, terms) {
   if (terms.length === 0) return true;
-  const text = [key, state, reason, words(reason), summary, ...versionsOf([...apiServers, ...members])].join(' ');
+  const versions = versionsOf([...apiServers, ...members]);
+  const text = [
+    key,
+    state,
+    reason,
+    words(reason),
+    summary,
+    also?.state,
+    also?.summary,
+    MODE_WORDS[mode],
+    ...versions,
+  ].join(' ');
   return terms.every((term) => text.toLowerCase().includes(term));
 }
 
@@ -63,7 +78,7 @@ function stateFilters(rows, chosen) {
       ' ',
       h(count > 0 ? 'b' : 'b.faint', {}, count.toLocaleString('en')),
     );
-  const tiles = STATES.map((state) => tile(state, rows.filter((row) => row.state === state).length));
+  const tiles = STATES.map((state) => tile(state, rows.filter((row) => isIn(row, state)).length));
   return h('div.state-filters', { role: 'group', 'aria-label': 'Filter by state' }, tile('', rows.length), tiles);
 }
 
@@ -72,26 +87,17 @@ function list(model, shown) {
   const { pulse, lost, rows, pages, failures } = model;
   if (!pulse?.loaded) return emptyState(lost || pulse?.stale ? 'Nothing to show yet' : 'Loading…');
   if (rows.size === 0)
-    return emptyState('No clusters yet', 'Apply a ControlPlane or an EtcdCluster, and it appears here.');
+    return emptyState(
+      'No clusters yet',
+      'Apply a ControlPlane or an EtcdCluster, and it appears here. In the sandbox, run this in Quorate’s directory:',
+      'kubectl apply -f deploy/examples/external-etcd.yaml',
+    );
   if (shown.length === 0) return emptyState('No cluster matches', 'Try fewer words, or another state.');
   const failed = Map.groupBy(failures, ({ cluster }) => cluster);
   const page = shown.slice(0, pages * PAGE);
-  const head = h(
-    'thead',
-    {},
-    h(
-      'tr',
-      {},
-      COLUMNS.map((name) => h('th', { scope: 'col' }, name)),
-    ),
-  );
-  const body = h(
-    'tbody',
-    {},
-    page.map((row) => tableRow(row, failed.get(row.key)?.length ?? 0, nowOf(model))),
-  );
+  const body = page.map((row) => tableRow(row, failed.get(row.key)?.length ?? 0, nowOf(model)));
   return [
-    h('table.clusters', {}, head, body),
+    table('table.clusters', COLUMNS, body),
     page.length < shown.length &&
       h(
         'footer',
@@ -102,13 +108,18 @@ function list(model, shown) {
   ];
 }
 
-/** @type {(main: ComponentChild, detail?: ComponentChild) => VNode} */
-const cell = (main, detail) =>
-  h('td', {}, h('div', {}, main || h('span.faint', {}, '–')), detail && h('small', {}, detail));
+/** @type {(main: ComponentChild, ...details: ComponentChild[]) => VNode} */
+const cell = (main, ...details) =>
+  h(
+    'td',
+    {},
+    h('div', {}, main || h('span.faint', {}, '–')),
+    details.map((detail) => detail && h('small', {}, detail)),
+  );
 
 /** @type {(row: Row, failures: number, now: number) => VNode} */
 function tableRow(row, failures, now) {
-  const { key, name, namespace, state, reason, summary, controlPlane, members, quorum, lastBackup } = row;
+  const { key, name, namespace, state, reason, summary, also, controlPlane, members, quorum, lastBackup } = row;
   const doing = [
     reason && words(reason),
     row.since && h('span.muted', {}, ` · ${since(row.since, now)}`),
@@ -119,8 +130,8 @@ function tableRow(row, failures, now) {
     'tr',
     { 'data-key': key },
     cell(h('a', { href: clusterLink(row), title: [key, summary].join('\n').trim() }, name), namespace),
-    cell(badge(state)),
-    cell(doing.length > 0 && doing, summary),
+    cell([badge(state), also && badge(also.state)]),
+    cell(doing.length > 0 && doing, summary, also?.summary),
     cell(
       versionsOf(row.apiServers).join(', '),
       controlPlane && `${controlPlane.ready} of ${controlPlane.desired} ready`,

@@ -6,13 +6,15 @@ import { listPage } from './list-page.js';
 import { onKey } from './keyboard.js';
 import { applyMessage, emptyModel } from './model.js';
 import { liveness, notices } from './notices.js';
-import { listLink, parseRoute } from './route.js';
+import { listLink, parseRoute, VALID_KEY } from './route.js';
 import { nextTheme, themeButton } from './theme.js';
 
 /** @import { Route } from './route.js' */
 
 const model = emptyModel(parseRoute(location.hash));
 let disconnect = () => {};
+/** @type {{ link: string, key: string, top: number, pages: number } | undefined} Where the list was left. */
+let place;
 
 /** @type {(id: string) => HTMLElement} */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -35,13 +37,14 @@ function listen() {
   if (document.hidden) return;
   const { key } = model.route;
   disconnect = connect(
-    key ? `live/${key}` : 'live',
+    key && VALID_KEY.test(key) ? `live/${key}` : 'live',
     (message, first) => {
       applyMessage(model, message, first);
       draw();
+      if (!key && message.pulse.loaded) returnToPlace();
     },
-    () => {
-      model.lost = true;
+    (signedOut) => {
+      Object.assign(model, { lost: true, signedOut });
       draw();
     },
   );
@@ -49,19 +52,32 @@ function listen() {
 
 function navigate() {
   const route = parseRoute(location.hash);
+  if (route.key && !model.route.key)
+    place = { link: listLink(model.route), key: route.key, top: scrollY, pages: model.pages };
+  if (!route.key && listLink(route) !== place?.link) place = undefined;
   const fresh = {
     view: undefined,
     timeline: undefined,
     highlighted: undefined,
     pulse: undefined,
     failures: [],
-    pages: 1,
+    backups: undefined,
+    expanded: [],
+    pages: (!route.key && place?.pages) || 1,
   };
   Object.assign(model, fresh, { route, filters: route.key ? model.filters : route });
   render(part('main'));
   listen();
   scrollTo(0, 0);
   document.querySelector('h1')?.focus();
+}
+
+function returnToPlace() {
+  if (!place) return;
+  scrollTo(0, place.top);
+  const link = document.querySelector(`tr[data-key="${CSS.escape(place.key)}"] a`);
+  if (link instanceof HTMLElement) link.focus();
+  place = undefined;
 }
 
 /** @type {(change: Partial<Route>) => void} */
@@ -77,6 +93,7 @@ const ACTIONS = {
   theme: nextTheme,
   state: (state) => filter({ state }),
   more: () => model.pages++,
+  expand: (title) => model.expanded.push(title),
   retry: (id) => void retry(model, id).then(draw),
 };
 
@@ -94,9 +111,10 @@ function highlight({ target }) {
   draw();
 }
 
-addEventListener('click', ({ target }) => {
+addEventListener('click', ({ target, detail: clicks }) => {
   const { action, value = '' } = dataNear(target, '[data-action]');
-  if (action === undefined) return;
+  // By the second click of a double click, another entry's button may be in the same place.
+  if (action === undefined || (action === 'retry' && clicks > 1)) return;
   ACTIONS[action]?.(value);
   draw();
 });
@@ -106,5 +124,6 @@ addEventListener('focusin', highlight);
 addEventListener('keydown', onKey);
 addEventListener('hashchange', navigate);
 document.addEventListener('visibilitychange', listen);
+history.scrollRestoration = 'manual';
 setInterval(() => document.hidden || draw(), 1000);
 listen();

@@ -1,5 +1,5 @@
 /** @import { ClusterView } from '../../../functions/view/cluster-view.ts' */
-/** @import { Failure, Message, Pulse, Row, Timeline } from '../messages.ts' */
+/** @import { Backups, Failure, Message, Pulse, Row, Timeline } from '../messages.ts' */
 /** @import { Route } from './route.js' */
 
 /**
@@ -12,18 +12,31 @@
  * @property {number} skew How far the server's clock is ahead of this one.
  * @property {boolean} [received] A message has arrived since the stream was opened.
  * @property {boolean} lost The connection is down.
+ * @property {boolean} [signedOut] It is down because the login is no longer accepted.
  * @property {Map<string, Row>} rows
  * @property {ClusterView | null} [view]
  * @property {Timeline} [timeline]
  * @property {Failure[]} failures
- * @property {Map<string, string>} retries By `retryKey`: how the request to retry went.
+ * @property {Backups} [backups]
+ * @property {string[]} expanded The titles of the cards that show all their rows.
+ * @property {Map<string, { text: string, isAsked: boolean }>} retries By `retryKey`: how the request to retry went.
  * @property {number} pages How many pages of the long list are shown.
  * @property {string} [highlighted] The card in the diagram whose lines stand out.
  */
 
 /** @type {(route: Route) => Model} */
 export function emptyModel(route) {
-  return { route, filters: route, skew: 0, lost: false, rows: new Map(), failures: [], retries: new Map(), pages: 1 };
+  return {
+    route,
+    filters: route,
+    skew: 0,
+    lost: false,
+    rows: new Map(),
+    failures: [],
+    retries: new Map(),
+    pages: 1,
+    expanded: [],
+  };
 }
 
 /** @type {(model: Model, message: Message, first: boolean) => void} */

@@ -20,9 +20,10 @@ const notice = (tone, [title, text]) =>
  *
  * @type {(model: Model) => VNode[]}
  */
-export function notices({ lost, pulse, skew }) {
+export function notices({ lost, signedOut, pulse, skew }) {
   if (lost) {
     const shown = pulse?.loaded ? `This is how things stood at ${clock(pulse.now - skew)}. ` : '';
+    if (signedOut) return [notice('bad', ['You are signed out.', `${shown}Reload the page to sign in again.`])];
     return [notice('bad', ['No connection to the dashboard.', `${shown}Trying again…`])];
   }
   const { stale, loaded, queue } = pulse ?? {};

@@ -3,12 +3,21 @@ import { icon } from './icons.js';
 
 /** @import { VNode } from './preact.js' */
 
-const THEMES = ['Auto', 'Light', 'Dark'];
-const KEY = 'quorate-theme';
+// The choice is kept in Bull Board's settings, so that the queue page has the same theme.
+const KEY = 'board-settings';
+const THEMES = new Map([
+  ['Auto', 'system'],
+  ['Light', 'light'],
+  ['Dark', 'dark'],
+]);
+const NAMES = [...THEMES.keys()];
 const { dataset } = document.documentElement;
 
+/** @type {() => { state?: { theme?: string } }} */
+const settings = () => JSON.parse(localStorage.getItem(KEY) ?? '{"version":2}');
+
 try {
-  dataset['theme'] = THEMES.find((theme) => theme === localStorage.getItem(KEY)) ?? 'Auto';
+  dataset['theme'] = NAMES.find((name) => THEMES.get(name) === settings().state?.theme) ?? 'Auto';
 } catch {
   // The browser forbids storage.
   dataset['theme'] = 'Auto';
@@ -16,10 +25,11 @@ try {
 
 /** @type {() => void} */
 export function nextTheme() {
-  const theme = THEMES[THEMES.indexOf(dataset['theme'] ?? '') + 1] ?? 'Auto';
-  dataset['theme'] = theme;
+  const name = NAMES[NAMES.indexOf(dataset['theme'] ?? '') + 1] ?? 'Auto';
+  dataset['theme'] = name;
   try {
-    localStorage.setItem(KEY, theme);
+    const stored = settings();
+    localStorage.setItem(KEY, JSON.stringify({ ...stored, state: { ...stored.state, theme: THEMES.get(name) } }));
   } catch {
     // The choice then lasts as long as the page.
   }

@@ -1,5 +1,5 @@
-import { h } from './dom.js';
-import { clock, counted, exactSpan, span, words } from './format.js';
+import { h, table } from './dom.js';
+import { clock, counted, exactSpan, span, utc, words } from './format.js';
 import { emptyState, icon } from './icons.js';
 
 /** @import { StepView } from '../../../functions/view/timeline.ts' */
@@ -27,25 +27,11 @@ function list({ timeline: { steps, loaded, error } = { steps: [], loaded: false 
     return emptyState('No recent steps', 'Steps are read from Events, which usually last an hour.');
   const page = steps.slice(0, pages * PAGE);
   const longest = Math.max(1000, ...page.map(({ waitedMs = 0 }) => waitedMs).filter((ms) => ms <= LONGEST_BAR_MS));
-  const head = h(
-    'thead',
-    {},
-    h(
-      'tr',
-      {},
-      COLUMNS.map((name) => h('th', { scope: 'col' }, name)),
-    ),
-  );
   return [
-    h(
+    table(
       'table.timeline',
-      {},
-      head,
-      h(
-        'tbody',
-        {},
-        page.map((step) => tableRow(step, longest)),
-      ),
+      COLUMNS,
+      page.map((step) => tableRow(step, longest)),
     ),
     page.length < steps.length &&
       h(
@@ -62,7 +48,7 @@ function tableRow({ id, at, kind, reason, message, failed, durationMs, waitedMs 
   return h(
     'tr',
     { 'data-key': id },
-    h('td', {}, h('time', { datetime: at, title: at }, clock(at))),
+    h('td', {}, h('time', { datetime: at, title: utc(at) }, clock(at))),
     h('td', {}, kind === 'EtcdCluster' ? 'etcd' : 'Control plane'),
     h(
       'td',

@@ -15,7 +15,10 @@ const reconcile = vi.fn(async () => ({ kind: 'gone' }));
 let api, server, redis, loop, dashboard, browser;
 
 const serve = (port, more = {}) =>
-  startDashboard({ host: '127.0.0.1', port, redisUrl: server.url, kubeconfig: api.kubeconfig, ...more }, log);
+  startDashboard(
+    { host: '127.0.0.1', port, redisUrl: server.url, kubeconfig: api.kubeconfig, anonymousRole: 'admin', ...more },
+    log,
+  );
 const startWorker = () => startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, reconcile, log);
 
 async function open(path, options?, { url } = dashboard) {
@@ -159,7 +162,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
 
   test("the theme is the system's until one is chosen, and it all works behind the login", async () => {
     const password = 'sixteen letters.';
-    const locked = await serve(0, { password });
+    const locked = await serve(0, { password, anonymousRole: 'viewer' });
     onTestFinished(() => locked.close());
     const httpCredentials = { username: 'quorate', password };
     const page = await open('/#/default/c1', { colorScheme: 'dark', httpCredentials }, locked);

@@ -65,10 +65,11 @@ export async function startListingServer() {
   };
 }
 
-function isSelected({ kind, metadata, involvedObject, source }, { pathname, searchParams }) {
+function isSelected({ kind, metadata, spec, involvedObject, source }, { pathname, searchParams }) {
   const [, namespace = metadata.namespace] = /namespaces\/([^/]+)/.exec(pathname) ?? [];
   const label = searchParams.get('labelSelector');
   const fields = [
+    `spec.clusterName=${spec?.clusterName}`,
     `source=${source?.component}`,
     `involvedObject.kind=${involvedObject?.kind}`,
     `involvedObject.name=${involvedObject?.name}`,

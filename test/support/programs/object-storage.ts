@@ -21,7 +21,7 @@ export async function minio() {
   return join(binOf(MINIO), 'minio');
 }
 
-async function freePort(host) {
+export async function freePort(host) {
   const server = createServer();
   await once(server.listen(0, host), 'listening');
   const { port } = server.address();

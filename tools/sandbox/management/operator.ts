@@ -47,7 +47,12 @@ export async function startOperator(
   const leading = { lease: `${NAMESPACE}/quorate-watcher`, 'lease-identity': 'watcher' };
   await Promise.all([
     start('webhook', 0, { kubeconfig: serviceKubeconfig(paths, 'webhook'), ...serving }),
-    start('dashboard', 2, { kubeconfig: serviceKubeconfig(paths, 'dashboard'), host, port: PORTS.dashboard }),
+    start('dashboard', 2, {
+      kubeconfig: serviceKubeconfig(paths, 'dashboard'),
+      host,
+      port: PORTS.dashboard,
+      'anonymous-role': 'admin',
+    }),
     ...Array.from({ length: settings.workers }, (_, index) =>
       start('worker', 3 + index, working, `worker-${index + 1}`),
     ),
