@@ -47,6 +47,9 @@ spec:
         - name: State
           type: string
           jsonPath: .status.conditions[?(@.type=="Settled")].reason
+        - name: Stale
+          type: date
+          jsonPath: .status.conditions[?(@.type=="Stale")].lastTransitionTime
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp

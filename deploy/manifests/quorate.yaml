@@ -338,6 +338,20 @@ rules:
       - list
       - watch
   - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - etcdclusters
+    verbs:
+      - get
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes/status
+      - etcdclusters/status
+    verbs:
+      - patch
+  - apiGroups:
       - cluster.x-k8s.io
     resources:
       - clusters

@@ -21,6 +21,7 @@ import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markExtraEtcdClusters, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
+import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
 import { isFresh, runStep, StaleObservation } from './run-step.ts';
@@ -29,10 +30,20 @@ const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
 // etcd refuses membership changes for 5 seconds after a member connects. A refusal that lasts this long is a failure.
 const LASTING_REFUSAL_MS = 15_000;
 
-/** One job: observe the cluster, decide, write status, and run at most one step. It never throws. */
-export async function reconcile(clients: Clients, key: ClusterKey, log: Logger): Promise<Outcome> {
+type OnObserved = (findings: Findings) => void;
+
+/**
+ * One job: observe the cluster, decide, write status, and run at most one step. It never throws. It calls `onObserved`
+ * once status is up to date.
+ */
+export async function reconcile(
+  clients: Clients,
+  key: ClusterKey,
+  log: Logger,
+  onObserved?: OnObserved,
+): Promise<Outcome> {
   try {
-    return await reconcileAreas(clients, key, log, AREAS);
+    return await reconcileAreas(clients, key, log, AREAS, onObserved);
   } catch (error) {
     log.warn({ error: explain(error) }, 'could not observe or report');
     return { kind: 'failed', step: 'observe', error: explain(error) };
@@ -44,6 +55,7 @@ async function reconcileAreas(
   key: ClusterKey,
   log: Logger,
   areas: readonly Area[],
+  onObserved?: OnObserved,
 ): Promise<Outcome> {
   const observation = await observe(clients, key);
   if (!observation) return { kind: 'gone' };
@@ -56,6 +68,7 @@ async function reconcileAreas(
   // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
   const owners = await writeAllStatus(clients.kube, world, decisions, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
+  onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
 
   const decision = chooseNext(decisions, areas);
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.

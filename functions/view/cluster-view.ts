@@ -1,10 +1,11 @@
 import type { CertificateStatus, RecoveryChoice } from '../../lib/api/maintenance.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { Staleness } from '../status/staleness.ts';
 
 /** What the CLI and the dashboard show of one cluster. It is plain data that survives JSON. Times are RFC 3339. */
 
 /** Worst first. */
-export const STATES = ['Down', 'Blocked', 'Degraded', 'Warning', 'Paused', 'Working', 'Settled'] as const;
+export const STATES = ['Down', 'Stale', 'Blocked', 'Degraded', 'Warning', 'Paused', 'Working', 'Settled'] as const;
 export type State = (typeof STATES)[number];
 
 export interface ClusterView {
@@ -17,6 +18,8 @@ export interface ClusterView {
   summary: string;
   /** With the state `Warning`, the state that the cluster would be in without it, unless that is `Settled`. */
   also?: { state: State; summary: string };
+  /** Set if status may no longer be true. The health of every member is then unknown. */
+  stale?: Staleness;
   /** `managed`: an EtcdCluster. `unmanaged`: someone else's etcd. `stacked`: a member on each API server's machine. */
   mode: 'managed' | 'unmanaged' | 'stacked';
   controlPlane?: OwnerView;
@@ -42,6 +45,7 @@ export interface ClusterView {
 export interface OwnerView {
   kind: string;
   name: string;
+  uid?: string;
   /** The version and the number of machines that the spec asks for. */
   version: string;
   desired: number;

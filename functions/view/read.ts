@@ -5,6 +5,7 @@ import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
+import type { Staleness } from '../status/staleness.ts';
 import type { ClusterView } from './cluster-view.ts';
 import { keyOf, viewsOf, type Viewed } from './view.ts';
 
@@ -28,11 +29,15 @@ export const VIEW_SOURCES: readonly ViewSource[] = [
 export async function readViews(
   kube: KubeApi,
   { namespace, name }: { namespace?: string; name?: string } = {},
+  overdue?: Staleness,
 ): Promise<ClusterView[]> {
   const lists = VIEW_SOURCES.map(({ resource, labelSelector, optional }) => {
     const list = kube.list(resource, { namespace, labelSelector });
     return optional ? list.catch(emptyIfNotInstalled) : list;
   });
   const objects = (await Promise.all(lists)).flat();
-  return viewsOf(objects.filter((object) => name === undefined || keyOf(object).name === name));
+  return viewsOf(
+    objects.filter((object) => name === undefined || keyOf(object).name === name),
+    overdue,
+  );
 }

@@ -17,6 +17,7 @@ export function overallState(details: Details): Overall {
   const [warning] = details.warnings;
   const candidates: [State, string | undefined][] = [
     ['Down', outage(details)],
+    ['Stale', details.stale?.message],
     ['Blocked', waiting('person')],
     ['Degraded', degradation(details, managed)],
     ['Warning', warning && (warning.message || warning.reason)],

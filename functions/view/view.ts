@@ -6,6 +6,7 @@ import type { CertificateStatus } from '../../lib/api/maintenance.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
 import { clusterNameOf, type Owner } from '../model/world.ts';
+import { STALE, type Staleness } from '../status/staleness.ts';
 import { STATES, type ApiServerView, type ClusterView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, etcdMachineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
@@ -26,21 +27,29 @@ export function keyOf(object: Viewed): ClusterKey {
 }
 
 /** A view of each cluster among these objects, sorted by state, worst first. */
-export function viewsOf(objects: Viewed[]): ClusterView[] {
+export function viewsOf(objects: Viewed[], overdue?: Staleness): ClusterView[] {
   return [...Map.groupBy(objects, (object) => formatKey(keyOf(object)))]
-    .flatMap(([key, own]) => viewOf(parseKey(key), own) ?? [])
+    .flatMap(([key, own]) => viewOf(parseKey(key), own, overdue) ?? [])
     .sort((a, b) => a.rank - b.rank || byName(a.namespace, b.namespace) || byName(a.name, b.name));
 }
 
-/** The view of one cluster, from its objects. It is `undefined` if Quorate manages no part of that cluster. */
-export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): ClusterView | undefined {
+/**
+ * The view of one cluster, from its objects. It is `undefined` if Quorate manages no part of that cluster. `overdue` is
+ * for a caller that knows the status to be stale, although the objects may not say so.
+ */
+export function viewOf(
+  { namespace, name }: ClusterKey,
+  objects: Viewed[],
+  overdue?: Staleness,
+): ClusterView | undefined {
   const { controlPlane, etcd, unused } = ownersAmong(objects);
   const owners = [etcd, controlPlane].filter((owner) => owner !== undefined);
   if (owners.length === 0) return undefined;
   const machines = objects.filter(isMachine).sort(oldestFirst);
   const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => label in (metadata.labels ?? {}));
+  const stale = markedStale(owners) ?? overdue;
   const members = (etcd?.status?.members ?? controlPlane?.status?.etcdMembers ?? [])
-    .map((member) => memberView(member, machines))
+    .map((member) => memberView(stale ? { ...member, healthy: false, unknown: true } : member, machines))
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
   const recovery = etcd?.status?.recovery;
@@ -48,6 +57,7 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
     : [];
   const details = {
+    stale,
     mode: controlPlane ? etcdModeOf(controlPlane) : 'managed',
     controlPlane: controlPlane && controlPlaneView(controlPlane, apiServers),
     etcd: etcd && ownerView(etcd),
@@ -63,10 +73,15 @@ export function viewOf({ namespace, name }: ClusterKey, objects: Viewed[]): Clus
     certificates: byExpiry(owners.flatMap(({ status }) => status?.certificates ?? [])),
     recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
     waits: waitsOf([...owners, ...unused]),
-    warnings: warningsOf(owners),
+    warnings: [...(stale ? [{ kind: 'Cluster', name, condition: STALE, ...stale }] : []), ...warningsOf(owners)],
   };
   const overall = overallState({ namespace, name, ...details });
   return { namespace, name, ...overall, rank: STATES.indexOf(overall.state), ...details };
+}
+
+function markedStale(owners: Owner[]): Staleness | undefined {
+  const [mark] = owners.flatMap((owner) => findCondition(owner, STALE) ?? []);
+  return mark && { reason: mark.reason, message: mark.message, since: mark.lastTransitionTime };
 }
 
 function ownersAmong(objects: Viewed[]): { controlPlane?: AnyControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
@@ -104,6 +119,7 @@ function ownerView(owner: Owner): OwnerView {
   return {
     kind,
     name: metadata.name,
+    uid: metadata.uid,
     version: spec.version,
     desired: spec.replicas ?? 1,
     existing: status?.replicas ?? 0,

@@ -48,6 +48,8 @@ const columns = (clusterPath: string, wide: Column): Column[] => [
   { name: 'Up-to-date', type: 'integer', jsonPath: '.status.upToDateReplicas' },
   { name: 'Version', type: 'string', jsonPath: '.spec.version' },
   conditionColumn('State', 'Settled', 'reason'),
+  // kubectl shows a date as an age. It is empty unless the other columns are out of date.
+  { ...conditionColumn('Stale', 'Stale', 'lastTransitionTime'), type: 'date' },
   AGE,
   { ...wide, priority: 1 },
   conditionColumn('Message', 'Settled', 'message', 1),

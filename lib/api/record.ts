@@ -49,8 +49,8 @@ const Refused = z.looseObject({ step: z.string(), since: z.number() });
 const Space = z.looseObject({
   /** The member that is being defragmented. No machine or member changes meanwhile. */
   busy: z.looseObject({ member: z.string(), since: z.number(), compactTo: z.number().optional() }).optional(),
-  /** Each member's last defragmentation, whether or not it succeeded. */
-  last: z.record(z.string(), z.looseObject({ at: z.number(), revision: z.number() })),
+  /** Each member's last defragmentation, with its error if it failed. */
+  last: z.record(z.string(), z.looseObject({ at: z.number(), revision: z.number(), error: z.string().optional() })),
   disarmedAt: z.number().optional(),
 });
 export type Space = z.infer<typeof Space>;

@@ -14,6 +14,7 @@ export class ClusterEvents {
   readonly #kube: KubeClient;
   readonly #signal: AbortSignal;
   #timeline: Timeline | undefined;
+  #uids = '';
 
   constructor(kube: KubeClient, signal: AbortSignal) {
     this.#kube = kube;
@@ -22,7 +23,10 @@ export class ClusterEvents {
 
   /** Gives the same object as before if nothing has changed. */
   timeline({ namespace, controlPlane, etcd }: ClusterView): Timeline {
-    for (const { kind, name } of [controlPlane, etcd].filter((owner) => owner !== undefined)) {
+    const owners = [controlPlane, etcd].filter((owner) => owner !== undefined);
+    const uids = owners.map(({ uid }) => uid);
+    if (this.#uids !== uids.join()) [this.#uids, this.#timeline] = [uids.join(), undefined];
+    for (const { kind, name } of owners) {
       const fieldSelector = `source=quorate,involvedObject.kind=${kind},involvedObject.name=${name}`;
       if (this.#caches.has(fieldSelector)) continue;
       const onChange = (): void => (this.#timeline = undefined);
@@ -34,7 +38,11 @@ export class ClusterEvents {
     const loaded = caches.every(({ synced }) => synced);
     const error = caches.find(({ failure }) => failure)?.failure?.error;
     if (this.#timeline?.loaded === loaded && this.#timeline.error === error) return this.#timeline;
-    const steps = timelineOf(caches.flatMap((cache) => cache.list())).slice(0, STEPS_SHOWN);
+    // Events outlive their object, so some may be those of an earlier cluster of the same name.
+    const events = caches
+      .flatMap((cache) => cache.list())
+      .filter(({ involvedObject }) => uids.includes(involvedObject.uid));
+    const steps = timelineOf(events).slice(0, STEPS_SHOWN);
     return (this.#timeline = { steps, loaded, error });
   }
 }

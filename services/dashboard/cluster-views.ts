@@ -1,3 +1,4 @@
+import { stalenessOf, type Staleness } from '../../functions/status/staleness.ts';
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { VIEW_SOURCES } from '../../functions/view/read.ts';
 import { keyOf, viewOf, type Viewed } from '../../functions/view/view.ts';
@@ -6,6 +7,7 @@ import type { KubeClient } from '../../lib/kube/client.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { Logger } from '../../lib/process/log.ts';
+import type { Observations } from '../../lib/queue/observations.ts';
 import type { Pulse } from './messages.ts';
 
 /** The view of every cluster, kept up to date by watches. A view is rebuilt only when a browser asks for it. */
@@ -14,6 +16,7 @@ export class ClusterViews {
   readonly #views = new Map<string, ClusterView>();
   readonly #outdated = new Set<string>();
   readonly #log: Logger;
+  #overdue = new Map<string, Staleness>();
 
   constructor(log: Logger) {
     this.#log = log;
@@ -35,6 +38,14 @@ export class ClusterViews {
     return { loaded: this.#caches.every(({ synced }) => synced), stale };
   }
 
+  /** The watcher says the same in the objects' status, but only if it is running. */
+  setOverdue({ overdue, problem }: Observations): void {
+    const before = this.#overdue;
+    this.#overdue = new Map([...overdue].map(([key, since]) => [key, stalenessOf(since, problem)]));
+    for (const key of [...before.keys(), ...overdue.keys()])
+      if (before.get(key)?.message !== this.#overdue.get(key)?.message) this.#outdated.add(key);
+  }
+
   /** The views by cluster key. A view that has not changed is the same object as before. */
   all(): ReadonlyMap<string, ClusterView> {
     // A view that was built from only some of a cluster's objects would be wrong.
@@ -51,7 +62,7 @@ export class ClusterViews {
   #build(key: string): ClusterView | undefined {
     const objects = this.#caches.flatMap((cache) => cache.list(key));
     try {
-      return viewOf(parseKey(key), objects);
+      return viewOf(parseKey(key), objects, this.#overdue.get(key));
     } catch (error) {
       // One malformed object must not hide every other cluster.
       this.#log.warn({ cluster: key, error: explain(error) }, 'could not show a cluster');
@@ -64,10 +75,20 @@ const clusterOf = (object: Viewed): string => formatKey(keyOf(object));
 
 /** Saves memory: `managedFields` is often most of an object. */
 function trimMetadata(object: Viewed): Viewed {
-  const { name, namespace, generation, creationTimestamp, deletionTimestamp, labels, annotations, finalizers } =
+  const { name, namespace, uid, generation, creationTimestamp, deletionTimestamp, labels, annotations, finalizers } =
     object.metadata;
   return {
     ...object,
-    metadata: { name, namespace, generation, creationTimestamp, deletionTimestamp, labels, annotations, finalizers },
+    metadata: {
+      name,
+      namespace,
+      uid,
+      generation,
+      creationTimestamp,
+      deletionTimestamp,
+      labels,
+      annotations,
+      finalizers,
+    },
   };
 }

@@ -9,6 +9,7 @@ import type { Logger } from '../../lib/process/log.ts';
 import { Registry } from '../../lib/process/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { Observations } from '../../lib/queue/observations.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
@@ -56,7 +57,7 @@ export async function startDashboard(
     else reply.code(503).send({ message: 'Redis is unreachable.' });
   });
   servePage(app);
-  addLiveRoutes(app, { roleOf, kube, views, queue: new QueueStatus(clusters, failed) });
+  addLiveRoutes(app, { roleOf, kube, views, queue: new QueueStatus(new Observations(redis), failed, views) });
   const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis));
   await app.register(queues.registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
@@ -87,7 +88,7 @@ function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, pr
       description: 'Clusters that are waiting for a reconcile, and the timers that enqueue them again.',
     }),
     new BullMQAdapter(failed.queue, {
-      description: 'The latest error of each step that has failed. Retry queues its cluster now.',
+      description: 'Steps, backups and defragmentations whose last attempt failed. Retry asks for another attempt now.',
     }),
     new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
     new BullMQAdapter(probes.queue, { description: 'Clusters that are waiting for their next health probe.' }),

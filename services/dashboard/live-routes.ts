@@ -60,6 +60,7 @@ function clusterUpdates({ kube, views, queue }: Sources, params: ClusterKey, clo
   const events = kube && new ClusterEvents(kube, closed);
   const changed = {
     view: ifChanged<ClusterView | null>(),
+    observedAt: ifChanged<number | undefined>(),
     timeline: ifChanged<Timeline | undefined>(),
     failures: ifChanged<Failure[]>(),
     backups: ifChanged<Backups | undefined>(),
@@ -69,6 +70,7 @@ function clusterUpdates({ kube, views, queue }: Sources, params: ClusterKey, clo
     if (kube && view) backups ??= watchBackups(kube, view, closed);
     return {
       view: changed.view(view ?? null),
+      observedAt: changed.observedAt(queue.observations.observedAt(key)),
       timeline: changed.timeline(view && events?.timeline(view)),
       failures: changed.failures(queue.failures)?.filter(({ cluster }) => cluster === key),
       backups: changed.backups(backups?.()),

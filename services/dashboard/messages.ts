@@ -1,6 +1,8 @@
 import type { BackupView } from '../../functions/view/backups.ts';
 import type { ApiServerView, ClusterView, MemberView, OwnerView } from '../../functions/view/cluster-view.ts';
 import type { StepView } from '../../functions/view/timeline.ts';
+import type { FailedStep } from '../../lib/queue/failed-steps.ts';
+import type { QueueProblem } from '../../lib/queue/observations.ts';
 
 /** The messages that the page receives. Each has a `pulse`. The other fields are present only when they have changed. */
 
@@ -12,6 +14,8 @@ export interface Message {
   gone?: string[];
   /** `null` if there is no such cluster. */
   view?: ClusterView | null;
+  /** When a worker last observed the cluster. */
+  observedAt?: number;
   timeline?: Timeline;
   failures?: Failure[];
   backups?: Backups;
@@ -26,7 +30,7 @@ export interface Pulse {
   loaded: boolean;
   /** A watch is failing, so what is shown may be out of date. */
   stale?: { since: number; error: string };
-  queue?: 'unreachable' | 'paused' | 'no-workers';
+  queue?: QueueProblem;
 }
 
 export interface Row extends Pick<
@@ -55,10 +59,7 @@ export interface Timeline {
 }
 
 /** A job of the failed-steps queue. */
-export interface Failure {
+export interface Failure extends FailedStep {
   id: string;
-  cluster: string;
-  step: string;
-  error: string;
   at: string;
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_KEPT, type FailedSteps } from '../../lib/queue/failed-steps.ts';
+import type { Observations } from '../../lib/queue/observations.ts';
+import type { ClusterViews } from './cluster-views.ts';
 import type { Failure, Pulse } from './messages.ts';
 
 const FRESH_MS = 1000;
@@ -9,12 +10,14 @@ const FRESH_MS = 1000;
 export class QueueStatus {
   failures: Failure[] = [];
   problem: Pulse['queue'];
-  readonly #clusters: ClusterQueue['queue'];
+  readonly observations: Observations;
+  readonly #views: ClusterViews;
   readonly #failed: FailedSteps['queue'];
   #nextAt = 0;
 
-  constructor(clusters: ClusterQueue, failed: FailedSteps) {
-    this.#clusters = clusters.queue;
+  constructor(observations: Observations, failed: FailedSteps, views: ClusterViews) {
+    this.observations = observations;
+    this.#views = views;
     this.#failed = failed.queue;
   }
 
@@ -28,16 +31,13 @@ export class QueueStatus {
   }
 
   async #read(): Promise<void> {
-    const [jobs, paused, workers] = await Promise.all([
-      this.#failed.getFailed(0, FAILED_STEPS_KEPT - 1),
-      this.#clusters.isPaused(),
-      // A hosted Redis may refuse CLIENT LIST.
-      this.#clusters.getWorkersCount().catch(() => undefined),
-    ]);
-    const failures = jobs.filter(Boolean).map(({ id = '', data: { cluster, step, error }, timestamp }) => {
-      return { id, cluster, step, error, at: new Date(timestamp).toISOString() };
+    await this.observations.refresh([...this.#views.all().keys()]);
+    this.#views.setOverdue(this.observations);
+    const jobs = await this.#failed.getFailed(0, FAILED_STEPS_KEPT - 1);
+    const failures = jobs.filter(Boolean).map(({ id = '', data, timestamp }) => {
+      return { id, ...data, at: new Date(timestamp).toISOString() };
     });
     if (!isDeepStrictEqual(failures, this.failures)) this.failures = failures;
-    this.problem = paused ? 'paused' : workers === 0 ? 'no-workers' : undefined;
+    this.problem = this.observations.problem;
   }
 }

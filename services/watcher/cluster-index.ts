@@ -40,6 +40,15 @@ export class ClusterIndex {
     return [...this.#keys];
   }
 
+  /** The ControlPlanes and EtcdClusters on which a worker has reported. */
+  objectsWithStatus(): (Entry & { key: string; kind: WatchedKind })[] {
+    return [controlPlanes, etcdClusters].flatMap((kind: WatchedKind) =>
+      (this.caches.get(kind)?.list() ?? [])
+        .filter(({ statusFields }) => statusFields?.includes('conditions'))
+        .flatMap((entry) => this.#keysOf(kind, entry).map((key) => ({ ...entry, key, kind }))),
+    );
+  }
+
   #affectedBy(kind: WatchedKind, changes: Change<Entry>[]): string[] {
     const entries = changes.filter(needsReconcile).flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
     if (entries.length === 0) return [];

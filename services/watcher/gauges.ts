@@ -1,8 +1,9 @@
 import type { Redis } from 'ioredis';
-import { formatKey } from '../../lib/api/cluster-key.ts';
+import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
 import { addGauge, type Registry, type Sample } from '../../lib/process/metrics.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
+import type { Observations } from '../../lib/queue/observations.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import type { ClusterIndex } from './cluster-index.ts';
@@ -34,6 +35,23 @@ function samplesOf(name: string, index: ClusterIndex): Sample[] {
     return samples
       .filter(([gauge, labels]) => gauge === name && (isManaged || 'kind' in labels))
       .map(([, labels, value]): Sample => [{ namespace, cluster, ...labels }, value]);
+  });
+}
+
+export function measureObservations(registry: Registry, observations: Observations, state: WatcherState): void {
+  const add = (name: string, help: string, valueOf: (key: string) => number | undefined): void =>
+    addGauge(registry, { name, help, labelNames: ['namespace', 'cluster'] }, () =>
+      (state.leading ? state.index.keys() : []).flatMap((key): Sample[] => {
+        const [{ namespace, name: cluster }, value] = [parseKey(key), valueOf(key)];
+        return value === undefined ? [] : [[{ namespace, cluster }, value]];
+      }),
+    );
+  add('quorate_status_stale', '1 if no worker has observed the cluster in time.', (key) =>
+    Number(observations.overdue.has(key)),
+  );
+  add('quorate_last_observed_timestamp_seconds', 'When a worker last observed the cluster.', (key) => {
+    const at = observations.observedAt(key) ?? observations.overdue.get(key);
+    return at && at / 1000;
   });
 }
 

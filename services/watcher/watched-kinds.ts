@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { clusterNameOf, controlPlaneNamedBy, type MachineFacts } from '../../functions/model/world.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
+import { STALE } from '../../functions/status/staleness.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
@@ -26,6 +27,8 @@ export interface Summary {
   digest?: string;
   /** The status fields that are set, of those that Quorate never clears. If one disappears, status was wiped. */
   statusFields?: string[];
+  /** The reason of its condition `Stale`, if it has one. */
+  staleReason?: string;
   /** For a Cluster: the ControlPlane that it refers to. */
   controlPlane?: string;
 }
@@ -49,6 +52,7 @@ export const controlPlanes: WatchedKind<ControlPlane> = {
     cluster: clusterNameOf(object),
     digest: digest(object),
     statusFields: statusFields(object.status),
+    staleReason: findCondition(object, STALE)?.reason,
   }),
 };
 
@@ -66,6 +70,7 @@ export const etcdClusters: WatchedKind<EtcdCluster> = {
     cluster: object.spec.clusterName,
     digest: digest(object),
     statusFields: statusFields(object.status),
+    staleReason: findCondition(object, STALE)?.reason,
   }),
 };
 

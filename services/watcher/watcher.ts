@@ -10,7 +10,8 @@ import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import type { Service } from '../lifecycle/service.ts';
 import { Enqueuer } from './enqueuer.ts';
 import { ClusterIndex } from './cluster-index.ts';
-import { measureClusters, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
+import { measureClusters, measureObservations, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
+import { StaleMarker } from './stale-marker.ts';
 
 export interface WatcherOptions extends RedisSettings {
   kubeconfig?: string;
@@ -44,12 +45,16 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
   measureConnection(registry, redis);
   measureQueues(registry, redis, state);
   measureClusters(registry, state);
+  const marker = new StaleMarker(redis, kube, index, log);
+  measureObservations(registry, marker.observations, state);
   const namespace = options.namespace || undefined;
   // Until the Clusters are listed, a ControlPlane could be assigned to the wrong cluster.
   await Promise.all([...index.caches.values()].map((cache) => cache.start(kube, signal, { namespace, log })));
 
   const lead = async (term: AbortSignal): Promise<void> => {
     state.leading = true;
+    // A slow write of the marker's must not delay the end of the term.
+    void marker.run(term);
     await enqueuer.run(() => index.keys(), options.resyncSeconds * 1000, term);
     state.leading = false;
   };

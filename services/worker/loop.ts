@@ -1,14 +1,17 @@
 import { Worker, type Job } from 'bullmq';
 import type { Redis } from 'ioredis';
+import type { Findings } from '../../functions/reconcile/failures.ts';
 import type { Outcome } from '../../functions/reconcile/outcome.ts';
 import type { Clients } from '../../functions/clients.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
+import type { Failure } from '../../lib/api/failure.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { Logger } from '../../lib/process/log.ts';
 import { Registry } from '../../lib/process/metrics.ts';
 import { CLUSTER_QUEUE, ClusterQueue, type KeyJob } from '../../lib/queue/cluster-queue.ts';
 import { FAILED_STEPS_QUEUE, FailedSteps, runFailedStep, type FailedStep } from '../../lib/queue/failed-steps.ts';
 import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
+import { forgetObservation, noteObservation } from '../../lib/queue/observations.ts';
 import { PROBE_QUEUE, probeLimiter, ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
@@ -17,7 +20,11 @@ import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/
 import type { Service } from '../lifecycle/service.ts';
 import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecorder } from './metrics.ts';
 
-export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Outcome>;
+/** It has `findings` if the cluster was observed, and its status is up to date. */
+type Result = Outcome & { findings?: Findings };
+
+export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Result>;
+export type Retry = (key: ClusterKey, failure: Failure, startTask: Clients['startTask']) => Promise<void>;
 export type RunTask = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
 
 // Each backup in flight holds some tens of megabytes.
@@ -30,14 +37,18 @@ export interface LoopOptions extends RedisSettings {
   concurrency: number;
   /** Without it, tasks are left to other workers. */
   runTask?: RunTask;
+  /** Runs when a person retries a failure, before its cluster is queued. */
+  retry?: Retry;
 }
 
 interface Loop {
+  redis: Redis;
   clusters: ClusterQueue;
   probes: ProbeQueue;
   failedSteps: FailedSteps;
   failures: FailureCounts;
   probeMs: number;
+  probesPerSecond?: number;
   reconcile: Reconcile;
   startTask: Clients['startTask'];
   record: ReconcileRecorder;
@@ -66,11 +77,13 @@ export async function startLoop(
   const failedSteps = new FailedSteps(redis);
   const probes = new ProbeQueue(redis);
   const loop: Loop = {
+    redis,
     clusters,
     probes,
     failedSteps,
     failures,
     probeMs,
+    probesPerSecond,
     reconcile,
     startTask,
     record,
@@ -78,9 +91,13 @@ export async function startLoop(
     log,
   };
   const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
+  const retry = async (failure: FailedStep): Promise<void> => {
+    await options.retry?.(parseKey(failure.cluster), failure, startTask);
+    await clusters.enqueue(failure.cluster);
+  };
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,
-    (job) => runFailedStep(job, (key) => clusters.enqueue(key)),
+    (job) => runFailedStep(job, retry),
     workerOptions(redis, 1),
   );
   const prober = new Worker<KeyJob>(PROBE_QUEUE, (job) => clusters.enqueue(job.data.key), {
@@ -110,14 +127,32 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   // A job that skipped to the front of the queue is left out, as it would hide how long the others wait.
   const queuedMs = job.data.streak ? undefined : Date.now() - job.timestamp;
   const started = performance.now();
-  const outcome = await loop.reconcile(cluster, log, loop.startTask).catch((cause: unknown): Outcome => {
-    const error = explain(cause);
-    log.error({ error }, 'reconcile threw');
-    return { kind: 'failed', step: 'reconcile', error };
-  });
+  const { findings, ...outcome } = await loop
+    .reconcile(cluster, log, loop.startTask)
+    .catch((cause: unknown): Result => {
+      const error = explain(cause);
+      log.error({ error }, 'reconcile threw');
+      return { kind: 'failed', step: 'reconcile', error };
+    });
   loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
   log.debug({ outcome }, 'reconcile done');
-  return schedule(loop, job.data, outcome);
+  const { redis, probeMs, probesPerSecond } = loop;
+  if (findings) await noteObservation(redis, key, { probeMs, probesPerSecond });
+  if (outcome.kind === 'gone') await forgetObservation(redis, key);
+  await schedule(loop, job.data, outcome);
+  await listFailures(loop, key, outcome, findings);
+}
+
+/** A failure is listed until its step succeeds or is no longer wanted. Without findings, nothing is known of that. */
+async function listFailures(loop: Loop, key: string, outcome: Outcome, findings?: Findings): Promise<void> {
+  const failed = outcome.kind === 'failed' ? [{ step: outcome.step, error: explain(outcome.error) }] : [];
+  const remains = (failure: Failure): boolean => {
+    if (outcome.kind === 'gone' || (outcome.kind === 'stepped' && outcome.step === failure.step)) return false;
+    return findings?.isStillDue(failure) ?? true;
+  };
+  const isComplete = await loop.failedSteps.update(key, [...failed, ...(findings?.failedTasks ?? [])], remains);
+  // No probe brings back a cluster that is gone.
+  if (!isComplete && outcome.kind === 'gone') await loop.clusters.enqueueAfter(key, 1000);
 }
 
 async function runTaskJob(loop: Loop, runTask: RunTask, { data: { key, ...task } }: Job<TaskJob>): Promise<void> {
@@ -129,17 +164,14 @@ async function runTaskJob(loop: Loop, runTask: RunTask, { data: { key, ...task }
   await loop.clusters.enqueue(key);
   if (error === undefined) return log.info({ ms }, 'task done');
   log.warn({ ms, error }, 'task failed');
-  await loop.failedSteps.record({ cluster: key, step: task.task, error }, 1);
 }
 
 async function schedule(loop: Loop, job: KeyJob, outcome: Outcome): Promise<void> {
   const { key } = job;
-  const { clusters, probes, failedSteps, failures, probeMs } = loop;
+  const { clusters, probes, failures, probeMs } = loop;
   if (outcome.kind === 'failed') {
     const count = await failures.increment(key);
-    await clusters.enqueueAfter(key, backOffMs(count, probeMs));
-    await failedSteps.record({ cluster: key, step: outcome.step, error: explain(outcome.error) }, count);
-    return;
+    return clusters.enqueueAfter(key, backOffMs(count, probeMs));
   }
   await failures.reset(key);
   if (outcome.kind === 'stepped') await clusters.resume(job);

@@ -1,3 +1,4 @@
+import { makeDueAgain, type Findings } from '../../functions/reconcile/failures.ts';
 import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { runTask } from '../../functions/reconcile/run-task.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
@@ -6,7 +7,7 @@ import type { Logger } from '../../lib/process/log.ts';
 import type { Registry } from '../../lib/process/metrics.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import type { Service } from '../lifecycle/service.ts';
-import { startLoop, type Reconcile, type RunTask } from './loop.ts';
+import { startLoop, type Reconcile, type Retry, type RunTask } from './loop.ts';
 import { liveClients } from './clients.ts';
 
 export interface WorkerOptions extends RedisSettings {
@@ -19,10 +20,15 @@ export interface WorkerOptions extends RedisSettings {
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
   const config = loadKubeConfig(options.kubeconfig);
   const clients = liveClients(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
-  const reconcileOne: Reconcile = (key, clusterLog, startTask) => reconcile({ ...clients, startTask }, key, clusterLog);
+  const reconcileOne: Reconcile = async (key, clusterLog, startTask) => {
+    let findings: Findings | undefined;
+    const outcome = await reconcile({ ...clients, startTask }, key, clusterLog, (found) => (findings = found));
+    return { ...outcome, findings };
+  };
+  const retry: Retry = (key, failure, startTask) => makeDueAgain({ ...clients, startTask }, key, failure);
   const runOne: RunTask = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
   const probeMs = options.probeSeconds * 1000;
-  const loop = await startLoop({ ...options, probeMs, runTask: runOne }, reconcileOne, log, registry);
+  const loop = await startLoop({ ...options, probeMs, runTask: runOne, retry }, reconcileOne, log, registry);
   return {
     async close() {
       await loop.close();

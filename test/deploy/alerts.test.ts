@@ -24,6 +24,8 @@ const BACKUPS = `quorate_backups_healthy{${PLANE},reason="Verified"}`;
 const SPACE = `quorate_space_available{${PLANE},reason="BelowQuota"}`;
 const CERTIFICATES = `quorate_certificates_valid{${PLANE},reason="Valid"}`;
 const CHOICES = `quorate_recovery_choices{${PLANE}}`;
+const STALE = `quorate_status_stale{${CLUSTER}}`;
+const OBSERVED = `quorate_last_observed_timestamp_seconds{${CLUSTER}}`;
 const LEADER = 'quorate_watcher_leader';
 const WORKER = 'quorate_build_info{component="worker"}';
 
@@ -42,6 +44,8 @@ const HEALTHY = {
   'quorate_admission_reviews_total{result="refused"}': '0+1x40',
   quorate_webhook_certificate_expiry_timestamp_seconds: 30 * DAY,
   [SETTLED]: 1,
+  [STALE]: 0,
+  [OBSERVED]: '0+60x40',
   [ETCD_MACHINES]: 3,
   [`quorate_paused{${PLANE}}`]: 0,
   [`quorate_available{${PLANE}}`]: 1,
@@ -79,6 +83,8 @@ const CASES: [string, object, string?][] = [
   ['a step keeps failing', { 'quorate_steps_total{step="add-learner",result="failed"}': '0+6x40' }, 'QuorateStepFailing'],
   ['reviews fail', { 'quorate_admission_reviews_total{result="error"}': '0+1x40' }, 'QuorateAdmissionErrors'],
   ['rotation failed', { quorate_webhook_certificate_expiry_timestamp_seconds: DAY }, 'QuorateWebhookCertificateExpiring'],
+  ['probes have stopped', { [STALE]: 1, [OBSERVED]: 0 }, 'QuorateStatusStale'],
+  ['a large fleet is probed slowly on purpose', { [OBSERVED]: 0 }],
   ['a rollout stands still', STALLED, 'QuorateRolloutStalled'],
   [
     'it stands still across a change of leader and of reason',

@@ -45,7 +45,7 @@ async function failedJobs() {
 
 async function failStep() {
   reconcile.mockClear();
-  await new FailedSteps(redis).record(FAILURE, 1);
+  await new FailedSteps(redis).record(FAILURE);
   await eventually(async () => expect(await failedJobs()).toHaveLength(1));
   return (await failedJobs())[0];
 }

@@ -154,16 +154,65 @@ test('a step that keeps failing leaves one failed job, with its latest error, an
   expect(await redis.pttl(`quorate:failures:${KEY}`)).toBeGreaterThan(0);
 });
 
+const listed = (steps) =>
+  eventually(async () => {
+    expect(await failedSteps.getJobCountByTypes('wait', 'active')).toBe(0);
+    expect((await failedSteps.getFailed()).map((job) => job?.name).sort()).toEqual(steps);
+  });
+const found = (isDue, failedTasks = []) => ({ kind: 'waiting', findings: { failedTasks, isStillDue: () => isDue } });
+
+test.each([
+  ['goes once its step has succeeded', { kind: 'stepped', step: 'add-learner' }, []],
+  ['goes once its step is no longer wanted', found(false), []],
+  ['goes with its cluster', GONE, []],
+  ['stays while its step is due', found(true), [`add-learner ${KEY}`]],
+  ['stays while nothing is known', failed('timeout', 'observe'), [`add-learner ${KEY}`, `observe ${KEY}`]],
+])('a failure %s', async (_, outcome, left) => {
+  const reconcile = vi.fn(async () => (outcome.kind === 'failed' ? outcome : { kind: 'waiting' }));
+  await startWorker(reconcile.mockResolvedValueOnce(outcome));
+  for (const cluster of [KEY, 'other/demo'])
+    await new FailedSteps(redis).record({ cluster, step: 'add-learner', error: 'no route' });
+  await listed([`add-learner ${KEY}`, 'add-learner other/demo']);
+  await clusters.enqueue(KEY);
+  await eventually(() => expect(reconcile).toHaveBeenCalled());
+  await idle();
+  await listed([...left, 'add-learner other/demo'].sort());
+});
+
+test('a failed task is listed again after a flush, and Retry prepares it before the cluster is reconciled', async () => {
+  const task = { step: 'backup', subject: 'nightly', error: 'refused', final: true };
+  let failedTasks = [task];
+  const retry = vi.fn(async () => void (failedTasks = []));
+  const reconcile = vi.fn(async () => found(false, failedTasks));
+  loops.push(
+    await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1, retry }, reconcile, logged.log),
+  );
+  for (const times of [1, 2]) {
+    await redis.flushall();
+    await clusters.enqueue(KEY);
+    await called(reconcile, times);
+    await listed([`backup nightly ${KEY}`]);
+    await idle();
+  }
+  await failedSteps.retryJobs();
+  await called(reconcile, 3);
+  expect(retry.mock.calls[0].slice(0, 2)).toEqual([
+    { namespace: 'default', name: 'demo' },
+    { cluster: KEY, ...task },
+  ]);
+  await listed([]);
+});
+
 test('the failed steps are bounded', async () => {
   await startWorker(scripted());
   const steps = new FailedSteps(redis);
-  for (let n = 0; n < FAILED_STEPS_KEPT + 20; n++) await steps.record({ cluster: `a/${n}`, step: 's', error: 'e' }, 1);
+  for (let n = 0; n < FAILED_STEPS_KEPT + 20; n++) await steps.record({ cluster: `a/${n}`, step: 's', error: 'e' });
   await eventually(async () => expect(await failedSteps.getJobCountByTypes('wait', 'active')).toBe(0));
   expect(await failedSteps.getFailedCount()).toBe(FAILED_STEPS_KEPT);
 });
 
 test('a reconcile that throws is a failed step, and a job with no key is dropped', async () => {
-  const reconcile = scripted().mockRejectedValueOnce(new Error(`lost ${server.url}`));
+  const reconcile = scripted({ kind: 'waiting' }).mockRejectedValueOnce(new Error(`lost ${server.url}`));
   await startWorker(reconcile);
   await clusters.queue.add('reconcile', {});
   await clusters.enqueue(KEY);

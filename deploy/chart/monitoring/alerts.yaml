@@ -65,6 +65,15 @@ groups:
 
   - name: quorate-clusters
     rules:
+      - alert: QuorateStatusStale
+        expr: |
+          time() - max by (namespace, cluster) (quorate_last_observed_timestamp_seconds)
+          and on (namespace, cluster) quorate_status_stale == 1
+        for: 3m
+        labels: { severity: warning }
+        annotations:
+          summary: The health of {{ $labels.namespace }}/{{ $labels.cluster }} has not been checked for {{ $value | humanizeDuration }}.
+          runbook_url: docs/reference/monitoring.md#quoratestatusstale
       # Progress anywhere in the cluster counts, because its ControlPlane and its EtcdCluster wait for each other.
       - alert: QuorateRolloutStalled
         expr: |

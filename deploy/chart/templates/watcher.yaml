@@ -10,6 +10,13 @@ rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [controlplanes, etcdclusters, etcdbackups, etcdrestores]
     verbs: [list, watch]
+  # To add the condition Stale.
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes, etcdclusters]
+    verbs: [get]
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [controlplanes/status, etcdclusters/status]
+    verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]
     verbs: [list, watch]

@@ -16,7 +16,7 @@ import { managedPools } from '../../model/etcd-pool.ts';
 import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
 import { backupToCheck } from '../../model/restores.ts';
-import { upgradeOf } from '../../model/rollout-blocker.ts';
+import { upgradeOf, type Upgrade } from '../../model/rollout-blocker.ts';
 import { isArriving, ownerOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
 import { checkStorage } from './storage-check.ts';
@@ -26,14 +26,20 @@ const LEASE_MS = 20_000;
 const RETRY_MS = 120_000;
 
 export function decideBackups(world: World, now: number): Decision {
+  const context = backupContext(world, now);
+  if (!context) return undefined;
+  const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
+  return firstOf([next, applyRetention(context), checkStorage(context)]);
+}
+
+/** It is `undefined` while nothing is to be done with the cluster's backups, as during a pause. */
+export function backupContext(world: World, now: number): PoolContext | undefined {
   const { scope, backup: policy } = world.etcd;
   const owner = ownerOf(world, scope);
   if (!owner || !world.cluster || (world.backups.length === 0 && !policy)) return undefined;
   const context = { world, scope, owner, now };
   if (pauseOf(context) || world.recordProblem !== undefined || isArriving(owner) || isAdopting(world)) return undefined;
-  if (isDeleting(owner) || isDeleting(world.cluster)) return undefined;
-  const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
-  return firstOf([next, applyRetention(context), checkStorage(context)]);
+  return isDeleting(owner) || isDeleting(world.cluster) ? undefined : context;
 }
 
 /** Backups run one at a time, and one that a new etcd is waiting for goes first. */
@@ -59,13 +65,17 @@ const isRunning = (backup: EtcdBackup, now: number): boolean =>
 const poolsThatMayUpgrade = ({ world, now }: PoolContext): ManagedPool[] =>
   managedPools(world, now).filter(({ scope }) => scope === 'etcd' || !isEtcdUpgrading(world));
 
-function orderBeforeUpgrade(context: PoolContext): Decision {
-  const { world, now } = context;
+export function upgradeAwaitingBackup(context: PoolContext): Upgrade | undefined {
   const waiting = poolsThatMayUpgrade(context).find(
     ({ rolloutBlocker }) => rolloutBlocker?.wait === 'WaitingForBackup',
   );
-  const upgrade = waiting && upgradeOf(waiting, waiting.machines);
-  if (!upgrade || world.record.etcd.restore) return undefined;
+  return waiting && !context.world.record.etcd.restore ? upgradeOf(waiting, waiting.machines) : undefined;
+}
+
+function orderBeforeUpgrade(context: PoolContext): Decision {
+  const { world, now } = context;
+  const upgrade = upgradeAwaitingBackup(context);
+  if (!upgrade) return undefined;
   const failed = ownBackups(world).findLast((backup) => upgrade.isCoveredBy(backup));
   const due = failed ? updatedAt(failed) + RETRY_MS : now;
   if (now < due) return wait('WaitingForBackup', 'The last attempt at the backup failed.', due - now);

@@ -56,7 +56,7 @@ export const backupSteps = {
 
   'expire-backup': {
     describe: ({ backup }) => `Remove the old backup ${backup}`,
-    run: ({ backup }, context) => startTask(context, backup, { phase: 'Expired' }),
+    run: ({ backup }, context) => startTask(context, backup, { phase: 'Expired', message: undefined }),
   },
 } satisfies StepDefinitions;
 

@@ -26,6 +26,7 @@ async function whatIsPending(session: Session, cluster: string): Promise<string 
   const progress = (label: string, owner?: OwnerView): string[] =>
     owner ? [`${label} ${owner.upToDate}/${owner.desired}`] : [];
   const counts = `Up to date: ${[...progress('etcd', etcd), ...progress('API servers', controlPlane)].join(', ')}.`;
+  if (view.stale) return `${counts} ${view.stale.reason}: ${view.stale.message}`;
   const [first] = waits;
   const remedy = first?.needs === 'time' ? '' : (first?.remedy ?? '');
   if (first) return `${counts} ${first.reason}: ${first.message} ${remedy}`;

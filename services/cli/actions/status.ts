@@ -4,6 +4,7 @@ import { UserError } from '../../../lib/process/errors.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { poll } from './poll.ts';
 import { noSuchCluster, type Session } from './session.ts';
+import { missingWatcher } from './watcher-lease.ts';
 import { clusterLines, listLines } from '../output/status-text.ts';
 import { printNote, render, serialize, type Format } from '../output/terminal.ts';
 
@@ -43,7 +44,7 @@ export async function readSelected(
   { cluster: name, allNamespaces }: Pick<Options, 'cluster' | 'allNamespaces'>,
 ): Promise<ClusterView[]> {
   const namespace = allNamespaces ? undefined : session.namespace;
-  const views = await readViews(session.kube, { namespace, name });
+  const views = await readViews(session.kube, { namespace, name }, await missingWatcher(session.kube));
   if (name === undefined || views.length === 1) return views;
   if (views.length === 0) throw noSuchCluster(name, namespace);
   const namespaces = views.map((view) => view.namespace).join(', ');

@@ -5,6 +5,7 @@ import { bytes, counted, relative, relativeAndUtc } from '../../dashboard/page/f
 
 const COLOURS: Record<State, Colour> = {
   Down: 'red',
+  Stale: 'yellow',
   Blocked: 'red',
   Degraded: 'yellow',
   Warning: 'yellow',
@@ -32,7 +33,7 @@ export function listLines(views: ClusterView[], withNamespace: boolean, now: num
       machines(etcd) ?? (mode === 'managed' ? NONE : mode),
       quorum ? (quorum.tolerates < 0 ? red('no quorum') : String(quorum.tolerates)) : NONE,
       lastBackup ? relative(lastBackup.takenAt, now) : NONE,
-      cause?.reason ?? NONE,
+      view.stale ? `${view.stale.reason} (checked ${relative(view.stale.since, now)})` : (cause?.reason ?? NONE),
     ];
   });
   const head = ['NAMESPACE', 'NAME', 'STATE', 'API SERVERS', 'ETCD', 'TOLERATES', 'BACKUP', 'REASON'];
@@ -61,7 +62,10 @@ export function clusterLines(view: ClusterView, now: number): Line[] {
       warnings.flatMap((it) => [`${it.kind} ${it.name}: ${it.reason}${since(it.since)}`, `${INDENT}${it.message}`]),
     ),
     ...section('Ways to recover, best first', recoveryLines(view)),
-    ...section('Overview', table(overview(view, now))),
+    ...section(
+      view.stale ? `Overview, as of ${relative(view.stale.since, now)}` : 'Overview',
+      table(overview(view, now)),
+    ),
     ...section('etcd members', memberLines(view)),
     ...section('API servers', serverLines(view)),
   ];

@@ -32,10 +32,10 @@ export function clusterPage(model) {
   const now = nowOf(model);
   return [
     heading,
-    overview(view, now),
+    overview(view, now, model.observedAt),
     recovery(view, now),
     h('div.split', {}, diagram(view, model.highlighted), waits(view, now)),
-    failureList(model, view, now),
+    failureList(model, now),
     maintenance(model, view, now),
     timeline(model),
   ];

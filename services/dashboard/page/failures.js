@@ -1,7 +1,6 @@
 import { h } from './dom.js';
 import { relative, words } from './format.js';
 
-/** @import { ClusterView } from '../../../functions/view/cluster-view.ts' */
 /** @import { Failure } from '../messages.ts' */
 /** @import { Model } from './model.js' */
 /** @import { ComponentChild } from './preact.js' */
@@ -13,28 +12,23 @@ import { relative, words } from './format.js';
  */
 const retryKey = ({ id, at }) => `${id} ${at}`;
 
-/** @type {(model: Model, view: ClusterView, now: number) => ComponentChild} */
-export function failureList({ failures, retries, pulse }, view, now) {
+/** @type {(model: Model, now: number) => ComponentChild} */
+export function failureList({ failures, retries, pulse }, now) {
   if (failures.length === 0) return undefined;
   const entries = failures.map((failure) => {
-    const { id, step, error, at } = failure;
+    const { id, step, subject, error, final, at } = failure;
+    const title = [words(step), subject].filter(Boolean).join(' ');
     const outcome = retries.get(retryKey(failure));
-    const button = { 'data-action': 'retry', 'data-value': id, 'aria-label': `Retry ${words(step)}` };
-    const isCurrent = view.waits.some(({ message }) => message.includes(error));
+    const button = { 'data-action': 'retry', 'data-value': id, 'aria-label': `Retry ${title}` };
     return h(
       'li',
       { 'data-key': id },
       h(
         'div',
         {},
-        h(
-          'h3',
-          {},
-          words(step),
-          h('span.muted', {}, ` · ${relative(at, now)}`),
-          isCurrent && h('span.tag', { 'data-tone': 'bad' }, 'Still failing'),
-        ),
+        h('h3', {}, title, h('span.muted', {}, ` · ${relative(at, now)}`)),
         h('p.error', {}, error),
+        h('p.muted', {}, final ? 'Workers do not try this again by themselves.' : 'Workers try again by themselves.'),
         h('small', { role: 'status' }, outcome?.text),
       ),
       pulse?.mayAct && h('button.button', { ...button, 'aria-disabled': outcome?.isAsked }, 'Retry'),
@@ -47,7 +41,7 @@ export function failureList({ failures, retries, pulse }, view, now) {
       'header',
       {},
       h('h2', {}, 'Failed steps'),
-      h('p', {}, 'Workers try again by themselves. Retry queues the cluster now, and clears the entry.'),
+      h('p', {}, 'Retry asks for another attempt now. An entry goes once it has succeeded, or is no longer needed.'),
     ),
     h('ul.entries', {}, entries),
     !pulse?.mayAct && h('footer', {}, 'You may only look.', h('a', { href: 'login' }, 'Log in as admin to retry')),

@@ -8,6 +8,7 @@ const RING = 'M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5';
 /** Every state and role has a shape of its own, so that colour is never the only sign. */
 const SHAPES = {
   Down: 'M5.4 1.75h5.2l3.65 3.65v5.2l-3.65 3.65H5.4L1.75 10.6V5.4zM6 6l4 4M10 6l-4 4',
+  Stale: `${RING}M8 4.75V8l2.25 1.5`,
   Blocked: `${RING}M5 8h6`,
   Degraded: 'M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01',
   Warning: `${RING}M8 4.75v3.75M8 11v.01`,
@@ -30,6 +31,7 @@ export const icon = (name) =>
 /** @type {Record<State, string>} */
 export const TONES = {
   Down: 'bad',
+  Stale: 'warn',
   Blocked: 'bad',
   Degraded: 'warn',
   Warning: 'warn',

@@ -57,6 +57,7 @@ function navigate() {
   if (!route.key && listLink(route) !== place?.link) place = undefined;
   const fresh = {
     view: undefined,
+    observedAt: undefined,
     timeline: undefined,
     highlighted: undefined,
     pulse: undefined,

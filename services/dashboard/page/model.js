@@ -15,6 +15,7 @@
  * @property {boolean} [signedOut] It is down because the login is no longer accepted.
  * @property {Map<string, Row>} rows
  * @property {ClusterView | null} [view]
+ * @property {number} [observedAt] When a worker last observed the cluster that is open.
  * @property {Timeline} [timeline]
  * @property {Failure[]} failures
  * @property {Backups} [backups]

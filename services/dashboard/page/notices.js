@@ -8,6 +8,10 @@ import { icon } from './icons.js';
 const QUEUE_PROBLEMS = {
   unreachable: ['Redis is unreachable.', 'Work may have stopped, and status with it. Failed steps can’t be retried.'],
   paused: ['The clusters queue is paused.', 'No step runs and no status is updated until it is resumed under Queues.'],
+  'probes-paused': [
+    'The probes queue is paused.',
+    'A member that fails goes unnoticed until it is resumed under Queues.',
+  ],
   'no-workers': ['No worker is connected.', 'No step runs, and each cluster shows what a worker last reported.'],
 };
 
@@ -38,11 +42,13 @@ export function notices({ lost, signedOut, pulse, skew }) {
 }
 
 /** @type {(model: Model) => VNode} */
-export function liveness({ lost, received, pulse }) {
+export function liveness({ lost, received, pulse, route, view, rows }) {
   /** @type {(tone: string, text: string) => VNode} */
   const light = (tone, text) => h('span.liveness', { 'data-tone': tone }, text);
   if (lost) return light('bad', 'Offline');
   if (pulse?.stale) return light('bad', 'Stale');
+  if (view?.stale) return light('warn', 'Stale');
+  if (!route.key && [...rows.values()].some(({ state }) => state === 'Stale')) return light('warn', 'Partly stale');
   // Status is not updated while no worker runs.
   if (pulse?.queue) return light('warn', 'May be stale');
   return received && pulse?.loaded ? light('good', 'Live') : light('plain', 'Connecting');

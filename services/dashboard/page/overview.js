@@ -6,8 +6,8 @@ import { counted, relative, versionsOf } from './format.js';
 
 /** @typedef {{ value: string, detail?: string, tone?: string }} Item */
 
-/** @type {(view: ClusterView, now: number) => VNode} */
-export function overview(view, now) {
+/** @type {(view: ClusterView, now: number, observedAt?: number) => VNode} */
+export function overview(view, now, observedAt) {
   const { controlPlane, etcd, mode, lastBackup } = view;
   const outside =
     mode === 'stacked'
@@ -15,7 +15,7 @@ export function overview(view, now) {
       : { value: mode === 'unmanaged' ? 'External' : 'Missing', detail: 'No EtcdCluster' };
   /** @type {Record<string, Item>} */
   const all = {
-    'Can lose': tolerance(view),
+    'Can lose': tolerance(view, now, observedAt),
     Kubernetes: controlPlane ? rollout(controlPlane, view.apiServers) : { value: 'None', detail: 'No control plane' },
     etcd: etcd ? rollout(etcd, view.members) : outside,
     'Last backup': lastBackup
@@ -35,11 +35,13 @@ export function overview(view, now) {
   return h('dl.overview.card', {}, items);
 }
 
-/** @type {(view: ClusterView) => Item} */
-function tolerance({ quorum }) {
+/** @type {(view: ClusterView, now: number, observedAt?: number) => Item} */
+function tolerance({ quorum, stale }, now, observedAt) {
+  if (stale) return { value: 'Unknown', detail: `Last checked ${relative(stale.since, now)}`, tone: 'warn' };
   if (!quorum) return { value: 'Unknown', detail: 'No member has been seen' };
   const { tolerates, healthy, voters } = quorum;
-  const detail = `${healthy} of ${counted(voters, 'voter')} healthy`;
+  const age = observedAt === undefined ? '' : `, ${relative(new Date(Math.min(observedAt, now)).toISOString(), now)}`;
+  const detail = `${healthy} of ${counted(voters, 'voter')} healthy${age}`;
   if (tolerates < 0) return { value: 'Quorum lost', detail, tone: 'bad' };
   return tolerates === 0
     ? { value: 'No member', detail, tone: 'warn' }

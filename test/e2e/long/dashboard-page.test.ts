@@ -113,7 +113,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
     api.put(cluster.etcd);
     const kube = { create: async (_, event) => api.put({ kind: 'Event', ...event }) };
     await emitEvent(kube, cluster.etcd, { type: 'Warning', reason: HOSTILE, message: HOSTILE }, Date.now());
-    await new FailedSteps(redis).record({ cluster: 'default/c3', step: 'add-learner', error: HOSTILE }, 1);
+    await new FailedSteps(redis).record({ cluster: 'default/c3', step: 'add-learner', error: HOSTILE });
     const page = await open('/');
     await shows(page.locator('[data-key="default/c3"]'), `1 failed step${HOSTILE}`);
     await page.getByRole('link', { name: 'c3', exact: true }).click();

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { readViews, VIEW_SOURCES } from '../../../functions/view/read.ts';
 import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
+import { noteObservation } from '../../../lib/queue/observations.ts';
 import { connectRedis } from '../../../lib/queue/redis.ts';
 import { startDashboard } from '../../../services/dashboard/dashboard.ts';
 import { startLoop } from '../../../services/worker/loop.ts';
@@ -23,7 +24,7 @@ const serve = (more) =>
   startDashboard({ host: '127.0.0.1', port: 0, redisUrl: server.url, kubeconfig: api.kubeconfig, ...more }, log);
 const shows = (locator, text) => eventually(async () => expect(await locator.innerText()).toMatch(text));
 const lists = (locator, texts) => eventually(async () => expect(await locator.allInnerTexts()).toEqual(texts));
-const fail = (name, step) => new FailedSteps(redis).record({ cluster: `default/${name}`, step, error: 'Refused.' }, 1);
+const fail = (name, step) => new FailedSteps(redis).record({ cluster: `default/${name}`, step, error: 'Refused.' });
 const inHours = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString();
 
 async function open(path, options?, { url } = dashboard) {
@@ -59,6 +60,8 @@ describe.skipIf(!CHROMIUM)('in Chromium', () => {
     const reconcile = async () => ({ kind: 'waiting' });
     loop = await startLoop({ redisUrl: server.url, probeMs: 60_000, concurrency: 1 }, reconcile, log);
     dashboard = await serve({ anonymousRole: 'admin' });
+    // The worker here observes nothing, and the clusters must not become stale however long the tests take.
+    await noteObservation(redis, 'default/c1', { probeMs: 3_600_000 });
   });
   afterAll(async () => {
     await Promise.all([browser.close(), dashboard.close(), loop.close()]);

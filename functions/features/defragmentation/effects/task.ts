@@ -3,6 +3,7 @@ import { recordName } from '../../../../lib/api/names.ts';
 import { readRecord, type Space } from '../../../../lib/api/record.ts';
 import { socketAddress } from '../../../../lib/etcd/endpoints.ts';
 import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
+import { explain } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
 import { RecordStore } from '../../../effects/record-store.ts';
@@ -25,7 +26,12 @@ export async function runDefragmentation(clients: Clients, key: ClusterKey): Pro
   // A member that does not answer may still be defragmenting for an earlier task that was cut off.
   if (!busy || !member?.healthy || !member.route) return;
   const etcd = dialMember(clients, world, observation.secrets, member.route);
-  if (busy.compactTo !== undefined) await etcd.compact(busy.compactTo);
+  try {
+    if (busy.compactTo !== undefined) await etcd.compact(busy.compactTo);
+  } catch (error) {
+    await swapClaim(clients, world, busy, busy, explain(error));
+    throw error;
+  }
 
   const renewed = { ...busy, since: clients.now() };
   if (!(await swapClaim(clients, world, busy, renewed))) return;
@@ -35,14 +41,20 @@ export async function runDefragmentation(clients: Clients, key: ClusterKey): Pro
     // If it was only the connection that broke, the member is still defragmenting, and the rules go on waiting.
     const { host, port } = socketAddress(member.endpoint);
     const mayStillRun = (await clients.probePort(host, port)) !== 'refused';
-    if (!mayStillRun) await swapClaim(clients, world, renewed, undefined);
+    await swapClaim(clients, world, renewed, mayStillRun ? renewed : undefined, explain(error));
     throw error;
   }
   await swapClaim(clients, world, renewed, undefined);
 }
 
-/** Replaces the claim if it is still `expected`, and gives whether it was. */
-function swapClaim(clients: Clients, world: World, expected: Busy, next: Busy | undefined): Promise<boolean> {
+/** Replaces the claim if it is still `expected`, and gives whether it was. It notes an error with the member. */
+function swapClaim(
+  clients: Clients,
+  world: World,
+  expected: Busy,
+  next: Busy | undefined,
+  error?: string,
+): Promise<boolean> {
   const { scope } = world.etcd;
   return retryOnConflict(async () => {
     const stored = await clients.kube.get(CONFIG_MAPS, { ...world.key, name: recordName(world.key.name) });
@@ -50,7 +62,9 @@ function swapClaim(clients: Clients, world: World, expected: Busy, next: Busy | 
     const { space } = record[scope];
     if (space?.busy?.member !== expected.member || space.busy.since !== expected.since) return false;
     await new RecordStore(clients.kube, { ...world, record, recordMetadata: stored?.metadata }).update((changed) => {
-      changed[scope].space = { ...space, busy: next };
+      const attempt = space.last[expected.member];
+      const failed = attempt && error !== undefined && { [expected.member]: { ...attempt, error } };
+      changed[scope].space = { ...space, busy: next, last: { ...space.last, ...failed } };
     });
     return true;
   });
