@@ -37,7 +37,7 @@ export function requireLogin(app: FastifyInstance, boundHost: string, logins: Lo
   });
   // A browser asks for another login only when it is refused.
   app.get('/login', (request, reply) => {
-    if (roleOf(request) === 'admin') return reply.redirect('./');
+    if (roleOf(request) === 'admin') return reply.redirect(request.url.startsWith('/login/') ? '../' : './');
     if (adminPassword) return askToLogIn(reply, "Log in as admin, with the admin's password.");
     return reply.code(403).send({ message: 'This dashboard has no admin. Set QUORATE_DASHBOARD_ADMIN_PASSWORD.' });
   });

@@ -144,6 +144,7 @@ describe.skipIf(!CHROMIUM)('in Chromium', () => {
       expect(await page.locator('.notice').count()).toBe(0);
     }
     expect((await fetch(`${dashboard.url}/queues/queue/failed-steps/`)).status).toBe(200);
+    expect((await fetch(`${dashboard.url}/login/`)).url).toBe(`${dashboard.url}/`);
   });
 
   test('a double click retries once, and after a retry by keyboard the focus stays near', async () => {
@@ -156,7 +157,8 @@ describe.skipIf(!CHROMIUM)('in Chromium', () => {
     await lists(page.locator('.failures'), []);
     expect(retries).toHaveLength(1);
 
-    await fail('c2', 'promote-learner');
+    await fail('c6', 'promote-learner');
+    await page.goto(`${dashboard.url}/#/default/c6`);
     await button.focus();
     for (const key of ['Enter', 'Enter']) await page.keyboard.press(key);
     await lists(page.locator('.failures'), []);
