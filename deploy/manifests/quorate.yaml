@@ -433,6 +433,18 @@ rules:
       - namespaces
     verbs:
       - get
+  - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+    resources:
+      - "*"
+    verbs:
+      - get
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -27,6 +27,8 @@ import { validateEtcdCluster } from './validation/etcd-cluster.ts';
 import { validateKubeadmControlPlane } from './validation/kubeadm-control-plane.ts';
 import { schemaErrors } from './validation/schema.ts';
 import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
+import { flagWarnings } from './warnings/etcd-flags.ts';
+import { missingTemplateWarnings } from './warnings/missing-templates.ts';
 import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
 
@@ -57,14 +59,15 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   // If the object could not be read, only a warning is lost, since the CRD enforces every rule about replicas.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const [affected, ofTemplate, tooOld] = await Promise.all([
+  const [affected, ofTemplate, tooOld, missing] = await Promise.all([
     lookup.affectedMachines(write),
     templateErrors(write, lookup),
     oldEtcdWarnings(write, lookup),
+    missingTemplateWarnings(write, lookup),
   ]);
   return validationResponse(
     [...errorsOf(write, affected), ...ofTemplate],
-    [...replacementWarnings(write, affected, now), ...tooOld],
+    [...replacementWarnings(write, affected, now), ...tooOld, ...flagWarnings(write), ...missing],
   );
 }
 

@@ -15,6 +15,8 @@ import { CRDS, resource } from '../../lib/kube/resources.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
 import { liveClients } from '../../services/worker/clients.ts';
 import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
+import { providerCrds } from '../../tools/sandbox/crds/provider.ts';
+import { chartAccounts } from '../../tools/sandbox/management/accounts.ts';
 import { machineOf } from '../support/objects/admission.ts';
 import {
   cluster,
@@ -36,7 +38,7 @@ const kindOf = ({ apiVersion, kind }) => resource(apiVersion, kind);
 const create = (object) => kube.create(kindOf(object), object);
 const patch = (object, change, subresource?) => kube.patch(kindOf(object), object.metadata, change, subresource);
 const rehearse = (object) => kubectl('create --dry-run=server -f -', object);
-const serve = (port) => startWebhook({ ...k8s.webhook, kubeconfig: k8s.kubeconfig, port }, log);
+const serve = (port) => startWebhook({ ...k8s.webhook, kubeconfig: k8s.webhookKubeconfig, port }, log);
 const kubeadm = (clusterConfiguration) => ({ kubeadmConfigSpec: { clusterConfiguration } });
 const flag = (name) => ({ extraArgs: [{ name, value: 'x' }] });
 const noSurge = { rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 0 } } } };
@@ -48,7 +50,15 @@ const OLD = [
     { version: '1.33', replicas: 2, ...noSurge, ...kubeadm({ apiServer: flag('etcd-servers') }) },
     held('old'),
   ),
-  etcdCluster({ clusterName: 'old', replicas: 2, ...flag('name'), backup: { storage: { s3 } } }, held('old')),
+  etcdCluster(
+    {
+      clusterName: 'old',
+      replicas: 2,
+      extraArgs: [...flag('name').extraArgs, ...flag('quota-backend-bytes').extraArgs],
+      backup: { storage: { s3 } },
+    },
+    held('old'),
+  ),
   controlPlane(kubeadm({ etcd: { local: {}, external: { endpoints: ['http://B:2379/'] } } }), held('plain')),
 ];
 
@@ -81,7 +91,7 @@ beforeAll(async () => {
   ({ kube, kubectl } = k8s);
   const withClasses = [openCrd('Cluster', 'clusters'), openCrd('ClusterClass', 'clusterclasses')];
   const others = clusterApiCrds().filter(({ spec }) => spec.names.kind !== 'Cluster');
-  await Promise.all([...withClasses, ...others].map((crd) => kube.create(CRDS, crd)));
+  await Promise.all([...withClasses, ...others, ...providerCrds()].map((crd) => kube.create(CRDS, crd)));
   await installCrds((key, value) => (key === 'x-kubernetes-validations' || key === 'pattern' ? undefined : value));
   await Promise.all(OLD.map((object) => eventually(() => create(object))));
   await installCrds();
@@ -191,7 +201,7 @@ describe('the CRDs alone', () => {
 });
 
 describe('with the webhook', () => {
-  const plane = controlPlane({ etcdClusterRef: { name: 'live' } }, { name: 'live' });
+  const plane = controlPlane({ replicas: 2, etcdClusterRef: { name: 'live' } }, { name: 'live' });
   const etcd = etcdCluster({ clusterName: 'live' }, { name: 'live' });
 
   /** Runs kubectl, and returns the warnings that it prints. */
@@ -204,6 +214,11 @@ describe('with the webhook', () => {
   }
 
   beforeAll(async () => {
+    // The webhook has the rights that the chart gives it.
+    const granted = chartAccounts().permissions.filter(
+      ({ kind, metadata }) => kind.startsWith('Cluster') && metadata.name === 'quorate-webhook',
+    );
+    await Promise.all(granted.map(create));
     webhook = await serve(0);
     await Promise.all(webhookConfigurations(webhook.url, k8s.caCert).map(create));
     await eventually(async () => {
@@ -226,6 +241,21 @@ describe('with the webhook', () => {
     expect(await warningsOf('scale qetcd/live --replicas=3')).toEqual([
       'Warning: The new etcd endpoints then replace 2 control-plane machines.',
     ]);
+  });
+
+  test("a flag that etcd lacks and a template that doesn't exist get a warning, and a bad value is refused", async () => {
+    const withFlag = (name, value) =>
+      etcdCluster({ version: '3.6.5', extraArgs: [{ name, value }] }, { name: 'flagged' });
+    const warnings = () => warningsOf('create --dry-run=server -f -', withFlag('snapshot-cont', '5'));
+    const flagWarning = expect.stringContaining('etcd 3.6.5 has no flag "snapshot-cont"');
+    expect(await warnings()).toEqual([
+      flagWarning,
+      expect.stringContaining('LocalMachineTemplate "demo" does not exist'),
+    ]);
+    const template = { apiVersion: 'infrastructure.cluster.x-k8s.io/v1alpha1', kind: 'LocalMachineTemplate' };
+    await create({ ...template, metadata: named('demo'), spec: { template: { spec: {} } } });
+    expect(await warnings()).toEqual([flagWarning]);
+    await expect(rehearse(withFlag('quota-backend-bytes', '8Gi'))).rejects.toThrow('Write "8589934592"');
   });
 
   test('a ClusterClass whose etcd is too old for kubeadm is reported to whoever writes its template or a Cluster', async () => {

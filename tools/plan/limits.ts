@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { etcdSettingsOf, flagProblems } from '../../functions/admission/warnings/etcd-flags.ts';
 import { isArriving, managedControlPlane } from '../../functions/model/world.ts';
 import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
 import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
@@ -10,6 +11,7 @@ import { readRecord } from '../../lib/api/record.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import type { State } from '../model/state.ts';
 import { hasUnmanagedEtcd, isEtcdMachine, type Live } from './live.ts';
+import type { Figures } from './recorder.ts';
 import type { Ending } from './run-model.ts';
 import { hasServed, isStacked, recordedClusterId, reportedMembers } from './load-servers.ts';
 import { isControlPlane, type Change } from './load.ts';
@@ -39,12 +41,12 @@ export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: Af
   if (isKubeadm(controlPlane) && etcdClusterNameOf(controlPlane) === undefined) {
     return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
   }
-  if (!controlPlane && !etcdCluster) return 'It has neither a ControlPlane nor an EtcdCluster.';
-  if (takesMachinesOver(live, controlPlane))
-    return 'The model does not cover the take-over of machines that run already.';
+  if (!controlPlane && !etcdCluster) return 'The Cluster has neither a ControlPlane nor an EtcdCluster.';
+  if (takesMachinesOver(live, controlPlane)) return "A plan doesn't cover the take-over of machines that already run.";
   const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
-  if ([live.controlPlane, live.etcdCluster].some(isArriving)) return 'It is being moved. Plan again once it is here.';
+  if ([live.controlPlane, live.etcdCluster].some(isArriving))
+    return 'The cluster is being moved here. Plan again once the move has ended.';
   return (
     uncoveredData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
     unknownMembers(live)
@@ -63,10 +65,10 @@ function uncoveredData(
   const { adopt, initialBackup } = spec;
   const members = reportedMembers(live);
   if (adopt && (members.length === 0 || members.some(({ machine }) => machine === undefined))) {
-    return 'The model does not cover the take-over of an etcd that runs already.';
+    return "A plan doesn't cover the take-over of an etcd that already runs.";
   }
   const fresh = !(ANNOTATION.etcdClusterId in (live.etcdCluster?.metadata.annotations ?? {}));
-  return initialBackup !== undefined && fresh ? 'The model does not cover a start from spec.initialBackup.' : undefined;
+  return initialBackup !== undefined && fresh ? "A plan doesn't cover a start from spec.initialBackup." : undefined;
 }
 
 function unknownMembers(live: Live): string | undefined {
@@ -74,6 +76,14 @@ function unknownMembers(live: Live): string | undefined {
   if (!exists || reportedMembers(live).length > 0) return undefined;
   const settled = findCondition(isStacked(live) ? live.controlPlane : live.etcdCluster, 'Settled');
   return `Status lists no etcd members to start from. ${settled?.message ?? 'Is a worker running?'}`.trim();
+}
+
+/** Why etcd would not start on the machines that the plan creates. In the model, it starts with any flags. */
+export function bootProblems(live: Live, after: After, machines: Figures['machines']): string[] {
+  const controlPlane = managedControlPlane(after);
+  const dedicated = controlPlane?.spec.etcdClusterTemplate ? controlPlane : after.etcdCluster;
+  const [owner, { created }] = dedicated ? [dedicated, machines.etcd] : [controlPlane, machines.controlPlane];
+  return owner && created > 0 ? flagProblems(etcdSettingsOf(owner, managedControlPlane(live))) : [];
 }
 
 /** What the plan takes for granted, beyond what every plan does. */
@@ -88,7 +98,7 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
     cluster &&
       !cluster.status?.initialization?.infrastructureProvisioned &&
       "The Cluster's infrastructure gets provisioned. Its failure domains are not known yet.",
-    hasUnmanagedEtcd(controlPlane) && "Someone else's etcd serves at each of its endpoints.",
+    hasUnmanagedEtcd(controlPlane) && 'The etcd that Quorate does not manage answers at each of its endpoints.',
     isKubeadm(controlPlane) &&
       "The KubeadmControlPlane's controller adds a machine before it deletes one, oldest first, and broken ones get deleted.",
     ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
@@ -103,5 +113,5 @@ export function problemsAssumedToEnd({ etcdCluster, controlPlane }: Live, ending
   return [
     ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),
     ...warningsOf(owners).filter(({ condition }) => ['BackupsHealthy', 'SpaceAvailable'].includes(condition)),
-  ].map(({ kind, reason, message }) => `The ${kind}'s present problem ends. It is ${reason}: ${message}`);
+  ].map(({ kind, reason, message }) => `The ${kind}'s present problem gets solved. It is ${reason}: ${message}`);
 }

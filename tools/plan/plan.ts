@@ -1,6 +1,6 @@
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import { Recorder, type Figures, type PlannedStep } from './recorder.ts';
-import { afterChange, assumptions, whyNoPlan, problemsAssumedToEnd } from './limits.ts';
+import { afterChange, assumptions, bootProblems, whyNoPlan, problemsAssumedToEnd } from './limits.ts';
 import { hasUnmanagedEtcd, type Live } from './live.ts';
 import { runModel, type Ending } from './run-model.ts';
 import { loadModel, type Change } from './load.ts';
@@ -25,6 +25,8 @@ export async function plan(live: Live, change: Change, now: number): Promise<Pla
   const recorder = new Recorder(state);
   const ending = await runModel(state, live.key, recorder);
   const { machines, faultTolerance, servingApiServers } = recorder.figures();
+  const problems = bootProblems(live, after, machines);
+  if (problems.length > 0) return { cluster, steps: [], ending: { kind: 'failing', problems }, assumptions: [] };
   return {
     cluster,
     steps: recorder.steps,

@@ -22,6 +22,8 @@ export type Ending =
   | { kind: 'settled' }
   /** Quorate would wait, for something that the model doesn't do by itself. */
   | { kind: 'waiting'; waits: PlannedStep[] }
+  /** New machines would not boot. */
+  | { kind: 'failing'; problems: string[] }
   | { kind: 'unknown'; why: string };
 
 const RECONCILE_MS = 50;
@@ -58,7 +60,7 @@ export async function runModel(state: State, key: ClusterKey, recorder: Recorder
     due.delete(next.name);
     recorder.transition(next.run);
   }
-  return { kind: 'unknown', why: `The model had not come to rest after ${MAX_RECONCILES} reconciles.` };
+  return { kind: 'unknown', why: `The simulation of the change had not ended after ${MAX_RECONCILES} reconciles.` };
 }
 
 /** `due` holds when each possible transition will happen, counted from when it first became possible. */
@@ -111,7 +113,7 @@ const isSettled = (state: State, { kind }: Outcome): boolean => kind === 'waitin
 
 function endingOf(state: State, outcome: Outcome, recorder: Recorder): Ending {
   if (outcome.kind === 'failed') {
-    return { kind: 'unknown', why: `The model can't carry out ${outcome.step}: ${outcome.error}` };
+    return { kind: 'unknown', why: `The step ${outcome.step} failed in the simulation: ${outcome.error}` };
   }
   const waits = waitsIn(state).map(({ kind, reason, message }) => ({
     kind,

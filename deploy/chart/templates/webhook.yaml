@@ -24,6 +24,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  # To warn of a machine template that doesn't exist. Each provider names its own kinds.
+  - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
+    resources: ["*"]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
 ---
 {{ include "quorate.binding" $wide }}
 ---

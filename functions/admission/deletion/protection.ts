@@ -11,7 +11,7 @@ import { machinesOf } from '../review/affected-machines.ts';
 
 /** Refuses the deletion of a ControlPlane or an EtcdCluster that a live cluster depends on. */
 
-const UNCHECKED = "may serve a live cluster, and Quorate can't check that just now. Try again.";
+const UNCHECKED = "may belong to a running cluster, and Quorate can't check that just now. Try again.";
 
 /** `propagation` is the deletion's own policy: `Background`, `Foreground` or `Orphan`. */
 export function deletionErrors(
@@ -40,13 +40,14 @@ function isOwnerGoneOrDeleting(object: KubeObject, { namespace, cluster }: Clust
 function orphaningProblems(object: KubeObject, related: ClusterObjects | undefined, propagation?: string): string[] {
   if (propagation === 'Foreground')
     return [
-      'has deletionPolicy Orphan, and a foreground deletion would delete its Machines all the same. Delete it in the background.',
+      'has deletionPolicy Orphan, and a foreground deletion would delete its Machines all the same. Delete it with --cascade=background.',
     ];
   const deleting = related?.machines.filter(
     (machine) => isOwnedBy(machine, object) && isDeleting(machine) && hasAnnotation(machine, ANNOTATION.memberHook),
   );
   return (deleting ?? []).map(
-    ({ metadata }) => `is still removing the member of ${metadata.name}. Wait until that Machine is gone.`,
+    ({ metadata }) =>
+      `is still removing the etcd member of the Machine ${metadata.name}. Wait until that Machine is gone.`,
   );
 }
 

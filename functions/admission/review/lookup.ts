@@ -1,8 +1,10 @@
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import type { InfrastructureRef } from '../../../lib/api/fields.ts';
 import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../../lib/kube/api.ts';
+import { resolveKind } from '../../../lib/kube/contract.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../../lib/kube/resources.ts';
 import { affectedMachines, type AffectedMachines } from './affected-machines.ts';
@@ -19,7 +21,7 @@ export interface ClusterObjects {
   machines: Machine[];
 }
 
-type Reader = Pick<KubeApi, 'get' | 'list'>;
+type Reader = Pick<KubeApi, 'get' | 'getMetadata' | 'list'>;
 type Reporter = (what: string, error: unknown) => void;
 
 /**
@@ -39,6 +41,15 @@ export class Lookup {
 
   get<T extends KubeObject>(kind: Resource<T>, name: string, namespace = this.#namespace): Promise<T | undefined> {
     return this.#attempt(`the ${kind.kind}`, () => this.#kube.get(kind, { namespace, name }));
+  }
+
+  /** Gives `undefined` if the template exists, and also if that can't be told. It reads only metadata. */
+  whatIsMissing({ apiGroup, kind, name }: InfrastructureRef): Promise<'kind' | 'template' | undefined> {
+    return this.#attempt('the machine template', async () => {
+      const templates = await resolveKind(this.#kube, apiGroup, kind);
+      if (!templates) return 'kind';
+      return (await this.#kube.getMetadata(templates, { namespace: this.#namespace, name })) ? undefined : 'template';
+    });
   }
 
   controlPlanes(): Promise<AnyControlPlane[] | undefined> {

@@ -30,10 +30,11 @@ const members = z.array(
 const metadata = z
   .object({ ...labelled, name: text, finalizers: texts, ownerReferences: z.array(z.object({})) })
   .partial();
+const machineSpec = { version: text, infrastructureRef: partial({ apiGroup: text, kind: text }) };
 const common = {
   version: text,
   replicas: z.number().optional(),
-  machineTemplate: z.object({ metadata: partial(labelled), spec: z.object({ version: text.optional() }) }),
+  machineTemplate: z.object({ metadata: partial(labelled), spec: z.object(machineSpec).partial() }),
   rollout: partial({ after: text, strategy: partial({ rollingUpdate: partial({}) }) }),
 };
 
@@ -57,7 +58,7 @@ const ControlPlaneShape = z.object({
       .object({
         spec: z.object({
           ...etcd,
-          machineTemplate: partial({ metadata: partial(labelled), spec: partial({ version: text }) }),
+          machineTemplate: partial({ metadata: partial(labelled), spec: partial(machineSpec) }),
         }),
       })
       .optional(),

@@ -1,18 +1,23 @@
 import type { MachineSetup } from '../../../lib/api/machine-setup.ts';
 import type { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
+import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import type { ValidationError } from '../review/validation-error.ts';
+import { flagNameErrors, withoutOwned } from './common.ts';
 
-/** These catch what Cluster API would refuse in a KubeadmConfig, which would otherwise stall a rollout half way. */
+/** These catch what Cluster API or a machine would refuse in a KubeadmConfig, and would stall a rollout half way. */
 
 const SPEC = 'spec.kubeadmConfigSpec';
 
 export function kubeadmErrors(spec: KubeadmConfigSpec = {}): ValidationError[] {
   const { clusterConfiguration: cluster, initConfiguration: init, joinConfiguration: join } = spec;
   const lists = {
-    'clusterConfiguration.apiServer.extraArgs': cluster?.apiServer?.extraArgs,
+    'clusterConfiguration.apiServer.extraArgs': withoutOwned(API_SERVER_OWNED_FLAGS, cluster?.apiServer?.extraArgs),
     'clusterConfiguration.controllerManager.extraArgs': cluster?.controllerManager?.extraArgs,
     'clusterConfiguration.scheduler.extraArgs': cluster?.scheduler?.extraArgs,
-    'clusterConfiguration.etcd.local.extraArgs': cluster?.etcd?.local?.extraArgs,
+    'clusterConfiguration.etcd.local.extraArgs': withoutOwned(
+      STACKED_ETCD_OWNED_FLAGS,
+      cluster?.etcd?.local?.extraArgs,
+    ),
     'initConfiguration.nodeRegistration.kubeletExtraArgs': init?.nodeRegistration?.kubeletExtraArgs,
     'joinConfiguration.nodeRegistration.kubeletExtraArgs': join?.nodeRegistration?.kubeletExtraArgs,
   };
@@ -23,6 +28,7 @@ export function kubeadmErrors(spec: KubeadmConfigSpec = {}): ValidationError[] {
         args.map(({ name }) => name),
       ),
     ),
+    ...Object.entries(lists).flatMap(([field, args]) => flagNameErrors(`${SPEC}.${field}`, args)),
     ...duplicateErrors(`${SPEC}.files`, spec.files?.map(({ path }) => path) ?? []),
     ...contentSourceErrors(SPEC, spec),
   ];

@@ -46,6 +46,21 @@ export function flagErrors(
     }));
 }
 
+/** A flag that must be removed needs no other error. */
+export const withoutOwned = (owned: readonly string[], args: Arg[] = []): Arg[] =>
+  args.filter(({ name }) => !owned.includes(flagName(name)));
+
+/** A flag is written as `--name=value`, so no program could read one whose name has dashes in front, or a value. */
+export function flagNameErrors(field: string, args: Arg[] = []): ValidationError[] {
+  return args
+    .filter(({ name }) => /^-|[\s=]/.test(name))
+    .map(({ name }) => ({
+      field,
+      value: name,
+      advice: `is not a flag's name. Give the name alone, without leading dashes or a value: "${flagName(name)}".`,
+    }));
+}
+
 // The label with the Cluster's name is not reserved, because a ClusterClass always puts it in the template.
 const RESERVED: readonly string[] = [LABEL.controlPlane, LABEL.controlPlaneName, ANNOTATION.memberHook];
 

@@ -48,7 +48,7 @@ function movedEtcdErrors(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachi
 }
 
 const HANDOVER_ADVICE =
-  'Undo the change. To hand the same etcd over, name an EtcdCluster that has adopted it, or keep the present endpoints when you remove the reference.';
+  'Undo the change. To keep the same etcd, refer to an EtcdCluster that has adopted it, or keep the present endpoints when you remove spec.etcdClusterRef.';
 
 /**
  * Whether the same etcd changes from unmanaged to managed, or back. Mutation keeps the stored endpoints only when the

@@ -21,7 +21,10 @@ import {
   memberCountErrors,
   nameErrors,
   replicaErrors,
+  withoutOwned,
 } from './common.ts';
+import { flagValueErrors, withoutVariables } from './etcd-flags.ts';
+import { infrastructureRefErrors } from './machine-template.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-etcd-version.ts';
 import { clientTlsErrors } from './tls-flags.ts';
@@ -63,8 +66,9 @@ function errorsOf(controlPlane: ControlPlane): ValidationError[] {
     ...versionFormatErrors(spec.version.replace(/^v/, ''), 'v1.34.3'),
     ...unsupportedErrors('Kubernetes', 'spec.version', spec.version.replace(/^v/, '')),
     ...unsupportedErrors('etcd', IMAGE_TAG, imageTagOf(spec)),
-    ...ownedFlagErrors(spec),
+    ...extraArgsErrors(spec),
     ...kubeadmErrors(spec.kubeadmConfigSpec),
+    ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
   ];
 }
@@ -111,17 +115,19 @@ function unusedBackupErrors(spec: ControlPlaneSpec): ValidationError[] {
   return [{ field: STACKED_BACKUP, value: undefined, advice }];
 }
 
-function ownedFlagErrors(spec: ControlPlaneSpec): ValidationError[] {
+function extraArgsErrors(spec: ControlPlaneSpec): ValidationError[] {
   const { apiServer, etcd } = spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
   const useEtcd = (): string =>
     'is a flag that Quorate controls. Remove it, and use spec.etcdClusterRef or etcd.external.';
   const remove = (): string => "would override a member's address or cluster, which Quorate relies on. Remove it.";
+  const literal = withoutVariables(withoutOwned(STACKED_ETCD_OWNED_FLAGS, etcd?.local?.extraArgs));
   const variables = (etcd?.local?.extraEnvs ?? []).filter(({ name }) =>
     STACKED_ETCD_OWNED_FLAGS.some((flag) => etcdVariable(flag) === name),
   );
   return [
     ...flagErrors(`${CONFIGURATION}.apiServer.extraArgs`, apiServer?.extraArgs, API_SERVER_OWNED_FLAGS, useEtcd),
     ...flagErrors(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs, STACKED_ETCD_OWNED_FLAGS, remove),
+    ...flagValueErrors(`${CONFIGURATION}.etcd.local.extraArgs`, literal),
     ...clientTlsErrors(`${CONFIGURATION}.etcd.local.extraArgs`, etcd?.local?.extraArgs),
     ...variables.map(({ name }) => ({ field: `${CONFIGURATION}.etcd.local.extraEnvs`, value: name, advice: remove() })),
   ];

@@ -5,6 +5,7 @@ import { clusterNameOf } from '../../model/world.ts';
 import { baselineOf } from '../review/moved-objects.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import { validateEtcdCluster } from './etcd-cluster.ts';
+import { INFRASTRUCTURE_REF } from './machine-template.ts';
 
 /**
  * Validates `spec.etcdClusterTemplate` as the EtcdCluster that Quorate will write from it. Otherwise that later write
@@ -22,11 +23,13 @@ export function etcdTemplateErrors(
   };
   const wanted = etcdClusterOf(written);
   if (!wanted) return [];
-  return validateEtcdCluster(wanted, etcdClusterOf(baselineOf(written, stored)) ?? etcd).map(
-    ({ field, value, advice }) => ({
+  // A reference that etcd takes from the ControlPlane is reported there.
+  const inherits = !written.spec.etcdClusterTemplate?.spec.machineTemplate?.spec?.infrastructureRef;
+  return validateEtcdCluster(wanted, etcdClusterOf(baselineOf(written, stored)) ?? etcd)
+    .filter(({ field }) => !(inherits && field.startsWith(INFRASTRUCTURE_REF)))
+    .map(({ field, value, advice }) => ({
       field: `spec.etcdClusterTemplate.${field}`,
       value,
       advice,
-    }),
-  );
+    }));
 }

@@ -4,7 +4,16 @@ import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
 import { contentSourceErrors } from './bootstrap.ts';
-import { flagErrors, machineMetadataErrors, memberCountErrors, nameErrors } from './common.ts';
+import {
+  flagErrors,
+  flagNameErrors,
+  machineMetadataErrors,
+  memberCountErrors,
+  nameErrors,
+  withoutOwned,
+} from './common.ts';
+import { flagValueErrors } from './etcd-flags.ts';
+import { infrastructureRefErrors } from './machine-template.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { hasPublished } from '../mutation/etcd-cluster.ts';
 import { memberTlsErrors } from './tls-flags.ts';
@@ -30,6 +39,7 @@ export function validateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | 
 
 function errorsOf(etcd: EtcdCluster): ValidationError[] {
   const { spec } = etcd;
+  const flags = withoutOwned(ETCD_OWNED_FLAGS, spec.extraArgs);
   return [
     ...nameErrors(etcd),
     ...memberCountErrors(spec.replicas),
@@ -41,9 +51,12 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
         ? 'is a flag that Quorate sets. Use spec.dataDir instead.'
         : "is a flag that Quorate controls, to keep a member's identity, cluster and TLS intact. Remove it.",
     ),
+    ...flagNameErrors('spec.extraArgs', flags),
+    ...flagValueErrors('spec.extraArgs', flags),
     ...memberTlsErrors(spec),
     ...backupErrors('spec.backup', spec.backup),
     ...contentSourceErrors('spec.bootstrap', spec.bootstrap),
+    ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
   ];
 }
@@ -61,7 +74,7 @@ function imageTagErrors(version: string): ValidationError[] {
 function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): ValidationError[] {
   if (!spec.adopt || stored.spec.adopt || !hasPublished(stored)) return [];
   const advice =
-    "can't be added to an EtcdCluster that has an etcd of its own. Delete it, and create one with this field.";
+    "can't be added once the EtcdCluster has started an etcd of its own. Create a new EtcdCluster with this field.";
   return [{ field: 'spec.adopt', value: undefined, advice }];
 }
 

@@ -25,7 +25,7 @@ export function validateKubeadmControlPlane(
 function optOutProblem(written: KubeadmControlPlane, stored = written): string | undefined {
   const endpoints = specEndpoints(stored.spec);
   if (sameEndpoints(specEndpoints(written.spec), endpoints)) return undefined;
-  return `can't be removed in a write that changes the endpoints. Put the present ones in it: ${endpoints.join(', ')}.`;
+  return `can't be removed in a write that changes the endpoints. Keep the present ones in your manifest: ${endpoints.join(', ')}.`;
 }
 
 function optInProblem(
@@ -44,6 +44,6 @@ function optInProblem(
   if (sameEndpoints(specEndpoints(stored.spec), [PLACEHOLDER_ENDPOINT]) || isClientOf(stored, etcd)) return undefined;
   return (
     'would move this control plane to another etcd, and leave its data behind. ' +
-    "Set the label when you create it, or when its endpoints are those in that EtcdCluster's status."
+    "Add the label only to a new control plane, or to one whose endpoints are those in the EtcdCluster's status."
   );
 }

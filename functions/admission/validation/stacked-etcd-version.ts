@@ -12,6 +12,19 @@ export const IMAGE_TAG = `${CONFIGURATION}.etcd.local.imageTag`;
 export const imageTagOf = ({ kubeadmConfigSpec }: ControlPlaneSpec): string | undefined =>
   kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.imageTag;
 
+/** The version of etcd that a new machine would run. Where kubeadm picks it, only the minor version is known. */
+export function expectedStackedEtcd(spec: ControlPlaneSpec, stored?: ControlPlane): string | undefined {
+  const tag = imageTagOf(spec);
+  if (tag !== undefined) return releaseIn(tag);
+  const members = memberVersions(stored?.status?.etcdMembers);
+  const isImagesChoice =
+    stored &&
+    members.length > 0 &&
+    !imageTagOf(stored.spec) &&
+    !isKubeadmsChoice(members, stored, fromStoredSpec(spec.version));
+  return isImagesChoice ? members[0]?.version : defaultStackedEtcd(spec.version);
+}
+
 /** `servers` are the versions of Kubernetes on the machines that have booted. */
 export function stackedVersionErrors(
   spec: ControlPlaneSpec,
@@ -52,7 +65,7 @@ function specifiedEtcd(spec: ControlPlaneSpec): Running[] {
   const tag = imageTagOf(spec);
   if (tag === undefined)
     return [
-      { version: `${defaultStackedEtcd(spec.version)}.0`, source: 'no member reports its version, which may be' },
+      { version: `${defaultStackedEtcd(spec.version)}.0`, source: 'no member reports its version, so Quorate assumes' },
     ];
   const version = releaseIn(tag);
   return version === undefined ? [] : fromStoredSpec(version);

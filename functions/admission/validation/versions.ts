@@ -100,8 +100,8 @@ function downgrade(target: Release, oldest: Running & Release): string | undefin
   if (compareMinors(target, oldest) >= 0) return undefined;
   const { major, minor, source, version } = oldest;
   return (
-    `goes back a minor version: the oldest one still in service is ${major}.${minor} (${source} ${version}). ` +
-    `Use ${major}.${minor} or ${major}.${minor + 1}.`
+    `goes back a minor version, which is possible only while that version still runs somewhere. The oldest now is ` +
+    `${major}.${minor}: ${source} ${version}. Use ${major}.${minor} or ${major}.${minor + 1}.`
   );
 }
 
@@ -109,7 +109,7 @@ function missingPatch(target: Release, oldest: Running & Release): string | unde
   const line = `${oldest.major}.${oldest.minor}`;
   const patch = ETCD_REQUIRED_PATCH[line] ?? 0;
   if (compareMinors(target, oldest) <= 0 || oldest.patch >= patch) return undefined;
-  return `needs every member at ${line}.${patch} or later: ${oldest.source} ${oldest.version}. Upgrade to that first, and let it finish.`;
+  return `needs every member at ${line}.${patch} or later: ${oldest.source} ${oldest.version}. Upgrade to ${line}.${patch} first, and let that finish.`;
 }
 
 /** A vendor's suffix doesn't count. Semver would rank `3.5.26-0`, an image's tag, below 3.5.26. */

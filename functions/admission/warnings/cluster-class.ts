@@ -1,15 +1,18 @@
 import { z } from 'zod';
 import { CONTROL_PLANE_TEMPLATES } from '../../../lib/api/control-plane-template.ts';
+import { Arg } from '../../../lib/api/fields.ts';
 import { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import { isOlder } from '../../../lib/api/versions.ts';
 import { resource } from '../../../lib/kube/resources.ts';
+import { flagProblems } from './etcd-flags.ts';
 import { externalEtcdWarning, ifNew } from './old-etcd.ts';
 import type { Lookup } from '../review/lookup.ts';
 import type { AdmissionRequest } from '../review/admission-review.ts';
 
 /**
  * With a ClusterClass, Cluster API writes the ControlPlane, and nobody sees the warnings for that write. So an etcd
- * that is too old for kubeadm is also reported to whoever writes the ControlPlaneTemplate or the Cluster.
+ * that is too old for kubeadm is also reported to whoever writes the ControlPlaneTemplate or the Cluster, and so
+ * are the flags in a ControlPlaneTemplate's `etcdClusterTemplate`.
  */
 
 const CLUSTER_CLASSES = resource('cluster.x-k8s.io/v1beta2', 'ClusterClass', 'clusterclasses');
@@ -34,7 +37,7 @@ const Class = z.object({
 const Template = z.object({
   template: z.object({
     spec: z.object({
-      etcdClusterTemplate: z.object({ spec: z.object({ version: z.string() }) }),
+      etcdClusterTemplate: z.object({ spec: z.object({ version: z.string(), extraArgs: z.array(Arg).optional() }) }),
       kubeadmConfigSpec: KubeadmConfigSpec.optional(),
     }),
   }),
@@ -45,11 +48,17 @@ function specOf<T>(shape: z.ZodType<T>, object: unknown): T | undefined {
 }
 
 export function templateWarnings({ object, oldObject }: AdmissionRequest): string[] {
-  const [after, before] = [object, oldObject].map((template) => {
+  const [after = [], before = []] = [object, oldObject].map((template) => {
     const spec = specOf(Template, template)?.template.spec;
-    return spec && externalEtcdWarning(spec, spec.etcdClusterTemplate.spec.version, 'its etcdClusterTemplate');
+    if (!spec) return [];
+    const etcd = spec.etcdClusterTemplate.spec;
+    const tooOld = externalEtcdWarning(spec, etcd.version, 'its etcdClusterTemplate');
+    return [
+      tooOld ?? [],
+      flagProblems({ ...etcd, field: 'spec.template.spec.etcdClusterTemplate.spec.extraArgs' }),
+    ].flat();
   });
-  return ifNew(after, before);
+  return after.filter((warning) => !before.includes(warning));
 }
 
 export async function topologyWarnings({ object, oldObject }: AdmissionRequest, lookup: Lookup): Promise<string[]> {

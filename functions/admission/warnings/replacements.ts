@@ -1,7 +1,7 @@
 import type { Machine } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../../lib/api/revision.ts';
-import { isDeleting } from '../../../lib/kube/objects.ts';
+import { isDeleting, timestamp } from '../../../lib/kube/objects.ts';
 import type { AffectedMachines } from '../review/affected-machines.ts';
 import type { Write } from '../review/write.ts';
 
@@ -23,14 +23,28 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
 
   const role = write.kind === 'EtcdCluster' ? 'etcd' : 'control-plane';
   const replaced = before !== after || dueNow ? count(outdated) : 0;
-  const later = newRollout && !dueNow ? count(() => true) : 0;
-  const resized = (written.spec.replicas ?? 1) !== (stored.spec.replicas ?? 1);
-  const clients = replaced > 0 || later > 0 || resized ? notDeleting(affected?.clients ?? []).length : 0;
+  const { replicas = 1 } = written.spec;
+  // During a rollout there are more machines than `replicas`, and some of them may already have the new spec.
+  const created = replaced > 0 ? Math.max(0, replicas - (count(() => true) - replaced)) : 0;
+  const later = newRollout && !dueNow && count(() => true) > 0 ? replicas : 0;
+  const resized = replicas !== (stored.spec.replicas ?? 1);
+  const clients = notDeleting(affected?.clients ?? []).length;
+  const newEndpoints = created > 0 || later > 0 || resized;
+  const when = written.spec.rollout?.paused ? 'Once the rollout is resumed, this' : 'This';
   return [
-    replaced > 0 && `This change replaces ${machines(replaced, role)}.`,
-    later > 0 && `At ${new Date(rolloutAt).toISOString()}, this change replaces ${machines(later, role)}.`,
-    clients > 0 && `The new etcd endpoints then replace ${machines(clients, 'control-plane')}.`,
+    replaced > 0 && `${when} change ${turnover(replaced, created, role)}.`,
+    later > 0 && `At ${timestamp(rolloutAt)}, this change replaces ${machines(later, role)}.`,
+    clients > 0 && newEndpoints && `The new etcd endpoints then replace ${machines(clients, 'control-plane')}.`,
+    clients > 0 &&
+      !newEndpoints &&
+      replaced > 0 &&
+      'Any control-plane machine that uses a removed member is replaced first.',
   ].filter((warning) => warning !== false);
+}
+
+function turnover(outdated: number, created: number, role: string): string {
+  if (created === outdated) return `replaces ${machines(outdated, role)}`;
+  return `creates ${created === 0 ? 'no machine' : machines(created, role)}, and removes ${machines(outdated, `outdated ${role}`)}`;
 }
 
 function revisions({ kind, written, stored }: Write): (string | undefined)[] {

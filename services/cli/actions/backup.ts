@@ -17,7 +17,8 @@ export async function backup(session: Session, options: RequestOptions & { name?
 
 function requireStorage(cluster: string, owners: Owners): void {
   const { mode, backup } = etcdLayout(owners);
-  if (mode === 'unmanaged') throw new UserError(`${cluster} uses someone else's etcd, which Quorate doesn't back up.`);
+  if (mode === 'unmanaged')
+    throw new UserError(`${cluster} uses an etcd that Quorate doesn't manage, and so can't back up.`);
   if (backup) return;
   const controlPlane = managedControlPlane(owners);
   const own = mode === 'stacked' ? 'stackedEtcd' : controlPlane?.spec.etcdClusterTemplate && 'etcdClusterTemplate.spec';

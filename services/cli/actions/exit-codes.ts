@@ -4,12 +4,13 @@ export const EXIT = { ok: 0, error: 1, unsuccessful: 2, timedOut: 3, declined: 4
 /** The exit codes that each command can give, besides `ok` and `error`. */
 export const COMMAND_EXITS = {
   status: { [EXIT.unsuccessful]: 'With `--check`: a cluster is not settled' },
-  plan: { [EXIT.unsuccessful]: "The change would end in a wait, or can't be predicted" },
+  plan: { [EXIT.unsuccessful]: "The change would fail, would end in a wait, or can't be predicted" },
   'rollout status': { [EXIT.unsuccessful]: 'With `--no-wait`: it is not settled', [EXIT.timedOut]: 'The time ran out' },
   'rollout pause': {},
   'rollout resume': {},
   'rollout restart': {},
   backup: { [EXIT.unsuccessful]: 'The backup failed', [EXIT.timedOut]: 'The time ran out, and the backup goes on' },
+  'backup list': {},
   restore: {
     [EXIT.unsuccessful]: 'The restore was refused or called off',
     [EXIT.timedOut]: 'The time ran out, and the restore goes on',

@@ -1,6 +1,6 @@
 import { clusterNameOf, controlPlaneNamedBy, managedControlPlane } from '../../../functions/model/world.ts';
 import { CLUSTERS, type Cluster } from '../../../lib/api/cluster-api.ts';
-import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
+import { formatKey, type ClusterKey } from '../../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { InfrastructureRef } from '../../../lib/api/fields.ts';
@@ -23,19 +23,28 @@ export function isPlanned(object: KubeObject): object is Written {
   const known = PLANNED.find((each) => each.kind === object.kind && groupOf(each) === groupOf(object));
   if (!known) return false;
   const { kind, apiVersion, metadata } = object;
-  if (typeof metadata.name !== 'string' || metadata.name === '') throw new UserError(`A ${kind} has no metadata.name.`);
+  if (typeof metadata.name !== 'string' || metadata.name === '')
+    throw new UserError(`An object of kind ${kind} has no metadata.name.`);
   if (apiVersion === known.apiVersion) return true;
   throw new UserError(`${kind} ${metadata.name} is written in ${apiVersion}, and a plan needs ${known.apiVersion}.`);
 }
 
-export async function keyFor(kube: KubeClient, object: Written, others: Written[]): Promise<ClusterKey> {
+/** Groups the objects by their cluster's `namespace/name`. */
+export async function groupByCluster(kube: KubeClient, objects: Written[]): Promise<Map<string, Written[]>> {
+  const clusters = objects.filter(({ kind }) => kind === CLUSTERS.kind) as Cluster[];
+  for (const namespace of new Set(objects.filter(isControlPlane).map(({ metadata }) => metadata.namespace)))
+    clusters.push(...(await kube.list(CLUSTERS, { namespace })));
+  return Map.groupBy(objects, (object) => formatKey(keyFor(object, clusters)));
+}
+
+function keyFor(object: Written, clusters: Cluster[]): ClusterKey {
   const { namespace = '', name } = object.metadata;
   if (object.kind === ETCD_CLUSTERS.kind) return { namespace, name: (object as EtcdCluster).spec.clusterName };
   if (!isControlPlane(object)) return { namespace, name };
-  const given = others.filter((other) => other.kind === CLUSTERS.kind && other.metadata.namespace === namespace);
-  const clusters = [...(given as Cluster[]), ...(await kube.list(CLUSTERS, { namespace }))];
   const kind = isKubeadm(object) ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
-  const owner = clusters.find((cluster) => controlPlaneNamedBy(cluster, kind) === name);
+  const owner = clusters.find(
+    (cluster) => cluster.metadata.namespace === namespace && controlPlaneNamedBy(cluster, kind) === name,
+  );
   return { namespace, name: owner?.metadata.name ?? clusterNameOf(object) };
 }
 

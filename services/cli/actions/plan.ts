@@ -1,13 +1,13 @@
 import { readLive } from '../../../tools/plan/live.ts';
 import { plan, type Plan } from '../../../tools/plan/plan.ts';
 import type { Written } from '../../../tools/plan/load.ts';
-import { formatKey, parseKey } from '../../../lib/api/cluster-key.ts';
+import { parseKey } from '../../../lib/api/cluster-key.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { readManifests } from '../../../lib/manifests/read.ts';
 import { dryRun } from './dry-run.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
-import { findTemplates, isPlanned, keyFor } from './plan-input.ts';
+import { findTemplates, groupByCluster, isPlanned } from './plan-input.ts';
 import { planLines } from '../output/plan-text.ts';
 import type { Session } from './session.ts';
 import { print, printData, printNote, type Format } from '../output/terminal.ts';
@@ -18,24 +18,34 @@ interface Options {
   output?: Format;
 }
 
+// With more objects than this, the command takes long enough to report its progress.
+const FEW = 10;
+
 export async function planFiles(session: Session, options: Options): Promise<ExitOf<'plan'>> {
   const { kube } = session;
   const manifests = await readAll(session, options);
-  const written: Written[] = [];
-  for (const manifest of manifests.filter(isPlanned)) written.push(await dryRun(kube, manifest));
-  if (written.length === 0) {
+  const planned = manifests.filter(isPlanned);
+  if (planned.length === 0) {
     throw new UserError('There is no Cluster, EtcdCluster, ControlPlane or KubeadmControlPlane to plan for.');
   }
-  const keys = await Promise.all(written.map(async (object) => formatKey(await keyFor(kube, object, written))));
+  const report = (text: string): void => printNote(planned.length > FEW ? [text] : []);
+  const written: Written[] = [];
+  for (const [index, manifest] of planned.entries()) {
+    if (index % FEW === 0) report(`Checking objects with the API server: ${index} of ${planned.length} done`);
+    written.push(await dryRun(kube, manifest));
+  }
+  const clusters = await groupByCluster(kube, written);
 
   const plans: Plan[] = [];
-  for (const [key, objects] of Map.groupBy(written, (_, index) => keys[index] ?? '')) {
+  for (const [key, objects] of clusters) {
+    report(`Planning ${key}, cluster ${plans.length + 1} of ${clusters.size}`);
     const live = await readLive(kube, parseKey(key));
     const templates = await findTemplates(kube, live, objects, manifests);
-    plans.push(await plan(live, { objects, templates }, Date.now()));
+    const next = await plan(live, { objects, templates }, Date.now());
+    if (!options.output) print(plans.length === 0 ? planLines(next) : ['', ...planLines(next)]);
+    plans.push(next);
   }
   if (options.output) printData({ items: plans }, options.output);
-  else print(plans.flatMap((each) => ['', ...planLines(each)]).slice(1));
   const others = new Set(manifests.filter((manifest) => !isPlanned(manifest)).map(({ kind }) => kind));
   if (others.size > 0)
     printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);

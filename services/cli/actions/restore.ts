@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
-import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { etcdModeOf, isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
@@ -21,8 +21,11 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   const { cluster, fromBackup: backup, fromMember: member } = options;
   const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
   if (isKubeadm(controlPlane) || !etcd) {
-    const lacks = isKubeadm(controlPlane) ? 'has a KubeadmControlPlane' : 'has no EtcdCluster';
-    throw new UserError(`A restore needs a ControlPlane with an EtcdCluster, but ${cluster} ${lacks}.`);
+    const stacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
+    const has = stacked ? 'stacked etcd' : isKubeadm(controlPlane) ? 'a KubeadmControlPlane' : 'no EtcdCluster';
+    throw new UserError(
+      `${cluster} has ${has}, so this command can't restore it. Follow the runbook docs/how-to/runbooks/restore-by-hand.md.`,
+    );
   }
   // This is read before the prompt, so that the confirmation can't apply to an etcd that has since replaced this one.
   const replacesClusterID = etcd.status?.clusterID;
@@ -35,7 +38,9 @@ export async function restore(session: Session, options: Options): Promise<ExitO
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
     ...loss,
     'The API will be down from when the old API servers are destroyed until the first new one has started.',
-    ...(available === 'True' ? ['etcd has a quorum now. Whatever is written to it until the switch is lost too.'] : []),
+    ...(available === 'True'
+      ? ['etcd has a quorum now. Whatever is written to it while the restore runs is lost too.']
+      : []),
     ...(available === 'Unknown'
       ? ["Quorate can't reach etcd, which may still be taking writes. Those are lost too."]
       : []),
@@ -60,7 +65,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
     clusterName !== etcd.spec.clusterName
       ? `This backup is of another cluster, ${clusterName}.`
       : otherEtcd
-        ? `This backup is of the etcd ${clusterID}: another one, or this one before an earlier restore.`
+        ? `This backup is of the etcd cluster with the ID ${clusterID}, which is another etcd, or this one before a restore.`
         : undefined;
   const choice = etcd.status?.recovery?.choices?.find((each) => each.backup === name);
   return [
@@ -72,14 +77,16 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
 function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
   if (id === undefined) throw new UserError(`Pass --from-backup NAME or --from-member ID.${choicesOf(etcd)}`);
   if (!etcd.spec.backup)
-    throw new UserError("A member's data goes through backup storage. Set spec.backup.storage first.");
+    throw new UserError(
+      'To restore from a member, Quorate first copies its data to the backup storage. Set spec.backup.storage first.',
+    );
   const choice = etcd.status?.recovery?.choices?.find(({ member }) => member === id);
   if (choice) return [`The member ${id} holds revision ${choice.revision}.`, `What is lost: ${choice.loses}`];
   if (!etcd.status?.members?.some((member) => member.id === id)) {
     throw new UserError(`The etcd of ${etcd.spec.clusterName} has no member ${id}.${choicesOf(etcd)}`);
   }
   return [
-    `Quorate does not offer the member ${id} for recovery, so its revision is not known.${choicesOf(etcd)}`,
+    `The member ${id} is not among the choices that \`quorate status\` lists, so its revision is not known.${choicesOf(etcd)}`,
     'What is lost: Every write that this member lacks.',
   ];
 }
@@ -94,7 +101,7 @@ function choicesOf({ status }: EtcdCluster): string {
 
 async function isConfirmed(cluster: string): Promise<boolean> {
   if (!process.stdin.isTTY) {
-    printNote(['There is no terminal to ask on, so nothing was changed. Pass --yes to go ahead.']);
+    printNote(['Nothing was changed, because there is no terminal to confirm on. Pass --yes to go ahead.']);
     return false;
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });

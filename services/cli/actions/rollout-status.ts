@@ -31,7 +31,7 @@ async function whatIsPending(session: Session, cluster: string): Promise<string 
   const remedy = first?.needs === 'time' ? '' : (first?.remedy ?? '');
   if (first) return `${counts} ${first.reason}: ${first.message} ${remedy}`;
   const rolling = controlPlane && isKubeadm(controlPlane) && (await isRolling(session, controlPlane.name));
-  return rolling ? `${counts} The KubeadmControlPlane's own controller is at work.` : undefined;
+  return rolling ? `${counts} The KubeadmControlPlane's own controller is still rolling out its machines.` : undefined;
 }
 
 /** Quorate's condition on a KubeadmControlPlane covers only the handshake, and not the rollout of its machines. */

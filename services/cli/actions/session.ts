@@ -43,7 +43,9 @@ function toUserError(error: unknown, context: string): unknown {
   if (error.status === 401) return new UserError(`The API server refuses the credentials of the context "${context}".`);
   const unserved = error.status === 404 && /failed with 404|could not find the requested resource/.test(error.message);
   if (!unserved) return error;
-  return new UserError(`The context "${context}" lacks Quorate or Cluster API. Is it the management cluster?`);
+  return new UserError(
+    `Quorate or Cluster API is not installed in the context "${context}". Is it the management cluster?`,
+  );
 }
 
 export function noSuchCluster(name: string, namespace?: string): UserError {

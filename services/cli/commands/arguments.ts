@@ -53,6 +53,9 @@ export function objectName(text: string): string {
   throw new InvalidArgumentError('It must be a name of lower-case letters, digits, dashes and dots.');
 }
 
+/** As in kubectl, the kind may come first. `cluster/list` is how to back up a cluster that is named like a subcommand. */
+export const clusterName = (text: string): string => objectName(text.replace(/^cluster\//, ''));
+
 /** In milliseconds. As for kubectl, 0 is no limit. */
 export function duration(text: string): number {
   const match = /^(?:0|(?=.)(?:(\d+(?:\.\d+)?)h)?(?:(\d+(?:\.\d+)?)m)?(?:(\d+(?:\.\d+)?)s)?)$/.exec(text);

@@ -1,5 +1,5 @@
 import { Argument, Option, type Command } from 'commander';
-import { duration, nonEmpty, objectName } from './arguments.ts';
+import { clusterName, duration, nonEmpty, objectName } from './arguments.ts';
 import { COMMAND_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
 import type { Connection, Session } from '../actions/session.ts';
 
@@ -17,12 +17,12 @@ interface Definition<Name extends CommandName, Options> {
 
 export function addUserCommands(program: Command): void {
   define(program, 'status', {
-    description: 'show the clusters, or all about one of them',
+    description: 'list the clusters, or show the details of one',
     cluster: '[cluster]',
     options: [
       allNamespaces(),
       new Option('-w, --watch', 'show it again whenever it changes'),
-      new Option('--check', 'exit with 2 unless all that is shown is settled').conflicts('watch'),
+      new Option('--check', 'exit with 2 unless every cluster shown is settled').conflicts('watch'),
       output(),
     ],
     examples: ['-A', 'demo --watch', 'demo -o json'],
@@ -84,7 +84,7 @@ function addRollout(rollout: Command): void {
 }
 
 function addRecovery(program: Command): void {
-  define(program, 'backup', {
+  const backup = define(program, 'backup', {
     description: "take a backup of a cluster's etcd, and wait until it is verified",
     cluster: '<cluster>',
     options: [
@@ -94,6 +94,13 @@ function addRecovery(program: Command): void {
     ],
     examples: ['demo', 'demo --name before-migration --timeout 10m'],
     load: async () => (await import('../actions/backup.ts')).backup,
+  });
+  define(backup, 'backup list', {
+    description: 'list the backups of a namespace or of one cluster, newest first',
+    cluster: '[cluster]',
+    options: [allNamespaces(), output()],
+    examples: ['demo', '-A'],
+    load: async () => (await import('../actions/backup-list.ts')).listBackups,
   });
   define(program, 'restore', {
     description: "replace a cluster's etcd with the data of a backup or of a surviving member",
@@ -114,10 +121,10 @@ function define<Name extends CommandName, Options>(
   parent: Command,
   name: Name,
   definition: Definition<Name, Options>,
-): void {
+): Command {
   const { description, cluster, options = [], examples } = definition;
   const command = parent.command(name.replace(/^.* /, '')).description(description);
-  if (cluster) command.addArgument(new Argument(cluster, 'the name of a Cluster').argParser(objectName));
+  if (cluster) command.addArgument(new Argument(cluster, 'a Cluster, as NAME or cluster/NAME').argParser(clusterName));
   for (const option of [...options, ...connection()]) command.addOption(option);
   const exits = Object.entries({ 0: 'Done', 1: 'An error', ...COMMAND_EXITS[name] });
   const help = [
@@ -126,8 +133,9 @@ function define<Name extends CommandName, Options>(
     '\nExit codes:',
     ...exits.map(([code, meaning]) => `  ${code}  ${meaning}`),
   ];
-  command.addHelpText('after', help.join('\n')).action(async () => {
-    const given = { ...command.opts(), cluster: command.processedArgs[0] as unknown } as Options & Connection;
+  return command.addHelpText('after', help.join('\n')).action(async () => {
+    const given = { ...parent.opts(), ...command.opts(), cluster: command.processedArgs[0] as unknown } as Options &
+      Connection;
     const [{ withSession }, run] = await Promise.all([import('../actions/session.ts'), definition.load()]);
     process.exitCode = Number(await withSession(given, (session) => run(session, given)));
   });

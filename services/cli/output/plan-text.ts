@@ -56,6 +56,10 @@ function ending({ ending, steps }: Plan): Line[] {
   if (ending.kind === 'settled') {
     return [{ text: steps.length > 0 ? 'It ends settled.' : 'There is nothing to do.', colour: 'green' }];
   }
+  if (ending.kind === 'failing') {
+    const problems = ending.problems.map((problem) => `${INDENT}${problem}`);
+    return [{ text: 'It does not settle, because etcd would not start on a new machine:', colour: 'red' }, ...problems];
+  }
   if (ending.kind === 'unknown') {
     const what = steps.length > 0 ? 'The rest' : 'This';
     return [{ text: `${what} can't be predicted. ${ending.why}`, colour: 'yellow' }];

@@ -84,7 +84,9 @@ function recoveryLines({ namespace, name, recovery }: ClusterView): string[] {
 
 function overview(view: ClusterView, now: number): Span[][] {
   const { controlPlane, etcd, mode, lastBackup, nextCertificate: certificate, quotaBytes } = view;
-  const elsewhere = { managed: 'its EtcdCluster is missing', unmanaged: "someone else's", stacked: 'stacked' }[mode];
+  const elsewhere = { managed: 'its EtcdCluster is missing', unmanaged: 'not managed by Quorate', stacked: 'stacked' }[
+    mode
+  ];
   const rows: [string, Span | undefined][] = [
     ['Control plane', controlPlane && describeOwner(controlPlane)],
     ['etcd', etcd ? describeOwner(etcd) : elsewhere],

@@ -88,7 +88,7 @@ describe("kubectl's conventions", () => {
 });
 
 describe('the manual', () => {
-  const commands = program().commands.flatMap((it) => (it.commands.length > 0 ? it.commands : it));
+  const commands = program().commands.flatMap((it) => (it.options.length > 0 ? [it, ...it.commands] : it.commands));
   const nameOf = (command) => `${command.parent.name()} ${command.name()}`.replace('quorate ', '');
 
   test('has a section for each command, which names its flags', () => {

@@ -144,6 +144,39 @@ describe('plan', () => {
     expect(await quorate(`plan -f ${path}`)).toMatchObject({ code: 2, stdout: ending });
   });
 
+  const misspelled = { extraArgs: [{ name: 'snapshot-cuont', value: '1' }] };
+  test.each([
+    ['etcd=3 cp=2 zones', etcd, misspelled],
+    ['cp=1', controlPlane, { kubeadmConfigSpec: { clusterConfiguration: { etcd: { local: misspelled } } } }],
+  ])('says that a misspelled etcd flag does not settle: %s', async (words, owner, spec) => {
+    await serve(words);
+    // The model gives a stacked member the version of Kubernetes.
+    const etcdMembers = controlPlane().status.etcdMembers?.map((member) => ({ ...member, version: '3.5.21' }));
+    change(controlPlane(), { status: { etcdMembers } });
+    const { code, stdout } = await quorate(`plan -f ${file('flag.yaml', manifestOf(owner(), spec))}`);
+    expect(stdout).toMatch(
+      /^default\/demo\n\nIt does not settle.*\n.*has no flag "snapshot-cuont".*"snapshot-count"\?\n$/,
+    );
+    expect(code).toBe(2);
+  });
+
+  test('reports its progress with many objects, and prints each plan before it begins the next', async () => {
+    await serve('cp=1');
+    const [cluster] = all(api.state, CLUSTERS);
+    const clusters = Array.from({ length: 11 }, (_, index) => ({
+      ...manifestOf(cluster, {}),
+      metadata: { name: `c${index}` },
+    }));
+    let printed;
+    api.before = (request) =>
+      void (request.endsWith('/clusters/c10') && (printed = process.stdout.write.mock.calls.join()));
+    const { stderr } = await quorate(`plan -f ${file('many.yaml', ...clusters)}`);
+    expect(stderr).toMatch(
+      /^Checking objects.* 0 of 11 done\n.* 10 of 11 done\nPlanning default\/c0, cluster 1 of 11\n/,
+    );
+    expect(printed).toContain('default/c9');
+  });
+
   test('a namespace that does not exist yet gets its dry runs in default', async () => {
     const { management } = manifests(['cp=1']);
     api.state = { ...manifests(['cp=1']), management: {} };
@@ -161,7 +194,9 @@ describe('plan', () => {
     const plain = manifestOf(controlPlane(), {});
     const planFor = (object, flags = '') => quorate(`plan -f ${file('bad.yaml', object)}${flags}`);
     expect(await planFor({ ...plain, kind: 'Pod' })).toEqual(failure(/no Cluster, EtcdCluster/));
-    expect(await planFor({ ...plain, metadata: {} })).toEqual(failure(/no metadata.name/));
+    expect(await planFor({ ...plain, metadata: {} })).toEqual(
+      failure(/^An object of kind ControlPlane has no metadata.name/),
+    );
     expect(await planFor({ ...plain, apiVersion: 'quorate.cluster.x-k8s.io/v9' })).toEqual(failure(/needs .*v1alpha1/));
     expect(await planFor({ ...plain, metadata: KEY }, ' -n other')).toEqual(failure(/namespace default, and -n says/));
     api.before = (request) => request.startsWith('PATCH') && Promise.reject(new KubeError(422, 'Invalid', 'too new'));

@@ -115,6 +115,31 @@ describe('backup', () => {
     expect(all(api.state, ETCD_BACKUPS)).toMatchObject([{ spec: { clusterName: 'demo' } }]);
   });
 
+  test('list shows the backups, newest first', async () => {
+    await serve();
+    expect(await quorate('backup list')).toEqual({ code: 0, stdout: '', stderr: 'No backups in namespace default.\n' });
+    put(ETCD_BACKUPS, 'old', { spec: { clusterName: 'demo' }, status: verified });
+    put(ETCD_BACKUPS, 'new', {
+      spec: { clusterName: 'gone' },
+      status: { ...verified, takenAt: '2025-02-01T00:00:00Z' },
+    });
+    expect((await quorate('backup list')).stdout).toMatch(
+      /^NAME .*\nnew +gone .*\nold +demo +Verified +\d+d ago \(2025-01-01T00:00:00Z\) +2 KiB +42 +manual\n$/,
+    );
+    expect(JSON.parse((await quorate('backup list gone -o json')).stdout).items).toMatchObject([
+      { metadata: { name: 'new' } },
+    ]);
+    expect((await quorate('-n other backup list')).stderr).toBe('No backups in namespace other.\n');
+    expect((await quorate('backup list -A')).stdout).toMatch(/^NAMESPACE .*\ndefault +new /);
+  });
+
+  test('a cluster that is named list is given as cluster/list', async () => {
+    await serve();
+    change(etcd(), { spec: { clusterName: 'list', backup: { storage: STORAGE } } });
+    expect((await quorate('backup cluster/list --no-wait')).code).toBe(0);
+    expect(all(api.state, ETCD_BACKUPS)).toMatchObject([{ spec: { clusterName: 'list' } }]);
+  });
+
   test('names the field that is missing', async () => {
     await serve('cp=1');
     expect(await quorate('backup demo')).toEqual(failure(/spec.stackedEtcd.backup.storage on its ControlPlane/));
@@ -188,10 +213,13 @@ describe('restore', () => {
     expect(await quorate('restore demo --yes --from-member abc')).toEqual(failure(/Set spec.backup.storage/));
   });
 
-  test.each(['cp=1', 'etcd=1 cp=1 kubeadm'])('is refused for %s', async (words) => {
+  test.each([
+    ['cp=1', 'stacked etcd'],
+    ['etcd=1 cp=1 kubeadm', 'a KubeadmControlPlane'],
+  ])('is refused for %s', async (words, has) => {
     await serve(words);
     expect(await quorate('restore demo --yes --from-backup good')).toEqual(
-      failure(/needs a ControlPlane with an Etcd/),
+      failure(`^demo has ${has}, so this command can't restore it.*restore-by-hand`),
     );
   });
 });

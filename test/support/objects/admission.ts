@@ -24,14 +24,16 @@ export function seeing(...objects) {
         !label || (value === undefined ? label in (metadata.labels ?? {}) : metadata.labels?.[label] === value),
     );
   };
-  return new Lookup({ get, list }, 'default', (_, error) => {
+  // Every provider and machine template exists.
+  const getMetadata = async () => ({ labels: { 'cluster.x-k8s.io/v1beta2': 'v1' } });
+  return new Lookup({ get, getMetadata, list }, 'default', (_, error) => {
     throw error;
   });
 }
 
 export function blind() {
   const fail = () => Promise.reject(new Error('no answer'));
-  return new Lookup({ get: fail, list: fail }, 'default', () => {});
+  return new Lookup({ get: fail, getMetadata: fail, list: fail }, 'default', () => {});
 }
 
 /** A booted Machine, made from the spec of `owner`, in the Cluster `cluster`. */

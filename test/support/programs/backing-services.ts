@@ -13,6 +13,7 @@ import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
 import { grantAccess, isServing } from '../../../tools/sandbox/management/access.ts';
 import { createCredentials } from '../../../tools/sandbox/management/credentials.ts';
 import * as management from '../../../tools/sandbox/management/components.ts';
+import { serviceKubeconfig } from '../../../tools/sandbox/management/operator.ts';
 import { claimNetwork, PORTS } from '../../../tools/sandbox/network.ts';
 
 /** The sandbox's Redis and API server without its supervisor: no controller writes, and what is stopped stays down. */
@@ -95,7 +96,8 @@ export async function startKubernetes() {
     throw error;
   }
   const webhook = { host: context.network.host, tlsCert: keys.webhook.cert, tlsKey: keys.webhook.key };
-  return { kubeconfig, caCert: keys.ca.cert, webhook, kube, kubectl, apiServer, remove };
+  const webhookKubeconfig = serviceKubeconfig(context.paths, 'webhook');
+  return { kubeconfig, webhookKubeconfig, caCert: keys.ca.cert, webhook, kube, kubectl, apiServer, remove };
 }
 
 /** For a stand-in at `server`: writes ca.crt, a serving pair for 127.0.0.1 (tls.crt, tls.key) and a kubeconfig. */

@@ -78,7 +78,12 @@ test.each([
   ["with someone else's etcd", kubeadm(NEW), kubeadm(OLD, unlabelled), /leave its data behind/],
   ['with another EtcdCluster', kubeadm(OLD), kubeadm(OLD, { labels: { [LABEL.usesEtcd]: 'x' } }), /another etcd/],
   ['without a name', kubeadm(OLD, { labels: { [LABEL.usesEtcd]: '' } }), undefined, /is empty/],
-  ['with a placeholder again', kubeadm(WAITING, unlabelled), kubeadm(OLD), /present ones in it: https:..10.0.0.1/],
+  [
+    'with a placeholder again',
+    kubeadm(WAITING, unlabelled),
+    kubeadm(OLD),
+    /present ones in your manifest: https:..10.0.0.1/,
+  ],
 ])('a KubeadmControlPlane %s cannot change its label', async (_, written, stored, message) => {
   const { allowed, status } = await review(written, stored, settled);
   expect([allowed, status.message]).toEqual([false, expect.stringMatching(message)]);

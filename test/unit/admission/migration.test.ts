@@ -90,9 +90,11 @@ describe('deletion', () => {
   });
 
   test('with Orphan is refused in the foreground, and while a member is being removed', async () => {
-    expect(await remove(orphaning, [owner, server], 'Foreground')).toContain('Delete it in the background');
+    expect(await remove(orphaning, [owner, server], 'Foreground')).toContain('Delete it with --cascade=background');
     const going = marked(server, { ...DELETING, annotations: { [ANNOTATION.memberHook]: '' } });
-    expect(await remove(orphaning, [owner, going])).toContain('still removing the member of demo-cp-1');
+    expect(await remove(orphaning, [owner, going])).toContain(
+      'still removing the etcd member of the Machine demo-cp-1',
+    );
   });
 
   test('of an EtcdCluster is refused while a control plane uses its endpoints without a reference', async () => {

@@ -9,8 +9,8 @@ import { blind, envelope, machineOf, NOW, request, seeing } from '../../support/
 import { cluster, controlPlane, etcdCluster, external, managed } from '../../support/objects/api-objects.ts';
 
 const DELETING = { deletionTimestamp: '2029-01-01T00:00:00Z' };
-const plane = controlPlane(managed(), {}, { replicas: 5 });
-const etcd = etcdCluster();
+const plane = controlPlane({ ...managed(), replicas: 3 }, {}, { replicas: 3 });
+const etcd = etcdCluster({ replicas: 3 });
 const allMachines = [1, 2, 3].flatMap((number) => [machineOf(plane, number), machineOf(etcd, number)]);
 const changed = (object, spec) => ({ ...object, spec: { ...object.spec, ...spec } });
 const marked = (object, metadata) => ({ ...object, metadata: { ...object.metadata, ...metadata } });
@@ -34,6 +34,7 @@ describe('warnings', () => {
     [plane, { rollout: { after: '2029-01-01T00:00:00Z' } }, [SERVERS]],
     [plane, { rollout: { after: '2027-01-01T00:00:00Z' } }, undefined],
     [plane, { rollout: { after: '2031-01-01T00:00:00Z' } }, [expect.stringMatching(/^At 2031-01-01.* replaces 3 /)]],
+    [plane, { version: 'v1.34.3', rollout: { paused: true } }, [expect.stringMatching(/^Once the rollout is resumed/)]],
     [plane, { version: '1.33.4', replicas: 5 }, undefined],
     [etcd, { version: '3.5.32' }, ['This change replaces 3 etcd machines.', FOLLOW]],
     [etcd, { replicas: 5 }, [FOLLOW]],
@@ -45,16 +46,30 @@ describe('warnings', () => {
   test('count only the new machines when a rollout is reverted', async () => {
     const next = changed(plane, { version: 'v1.34.3' });
     const lookup = seeing(...allMachines, machineOf(next, 4), machineOf(next, 5, DELETING));
-    expect(await warnings(plane, next, lookup)).toEqual(['This change replaces 1 control-plane machine.']);
+    expect(await warnings(plane, next, lookup)).toEqual([
+      'This change creates no machine, and removes 1 outdated control-plane machine.',
+    ]);
+  });
+
+  test('tell the machines that are created from those that are removed, in the middle of a rollout', async () => {
+    const next = changed(etcd, { version: '3.5.32' });
+    const lookup = seeing(...allMachines, ...[4, 5, 6].map((number) => machineOf(next, number)));
+    const both = 'This change creates 3 etcd machines, and removes 6 outdated etcd machines.';
+    expect(await warnings(changed(etcd, { version: '3.5.33' }), next, lookup)).toEqual([both, FOLLOW]);
+    expect(await warnings(etcd, next, lookup)).toEqual([
+      'This change creates no machine, and removes 3 outdated etcd machines.',
+      'Any control-plane machine that uses a removed member is replaced first.',
+      expect.stringContaining('older than 3.5.11'),
+    ]);
   });
 
   test('take the count from the status when the Machines are unreadable', async () => {
-    expect(await warnings(changed(plane, { version: 'v1.34.3' }), plane, blind())).toEqual([SERVERS.replace('3', '5')]);
+    expect(await warnings(changed(plane, { version: 'v1.34.3' }), plane, blind())).toEqual([SERVERS]);
   });
 
   test('come with kubectl scale, which is validated like any write', async () => {
     const scale = (spec, lookup = seeing(etcd, ...allMachines)) => validate(scaling('etcdclusters', spec), lookup, NOW);
-    expect(await scale({ replicas: 3 })).toEqual({ allowed: true, warnings: [FOLLOW] });
+    expect(await scale({ replicas: 5 })).toEqual({ allowed: true, warnings: [FOLLOW] });
     expect((await scale({})).status.message).toMatch(/^spec.replicas: 0 must be at least 1/);
     expect(await scale({ replicas: 3 }, blind())).toEqual({ allowed: true });
   });

@@ -81,12 +81,12 @@ describe('a create', () => {
   test.each([
     controlPlane({}, { name: 'a'.repeat(63) }),
     ...['1.34.3', 'v1.34.3+rke2r1', 'v1.34.3-eks-1-34-9'].map((version) => controlPlane({ version })),
-    controlPlane(kubeadm({ apiServer: flags('etcd-prefix'), etcd: { local: flags('listen-metrics-urls') } })),
+    controlPlane(kubeadm({ apiServer: flags('etcd-prefix'), etcd: { local: flags('metrics') } })),
     ...['3.4.0', 'v3.7.0-rc.1', '3.5.21-k3s1'].map((version) => etcdCluster({ version })),
     controlPlane({ replicas: 3, ...noSurge }),
     controlPlane({ replicas: 2, ...noSurge, ...managed() }),
     controlPlane({ replicas: 2, ...external(['https://[fd00::1]:2379', 'https://etcd.example:2379']) }),
-    etcdCluster({ ...flags('quota-backend-bytes'), ...template({ labels: { team: 'a' } }) }),
+    etcdCluster({ ...flags('wal-dir'), ...template({ labels: { team: 'a' } }) }),
   ])('is allowed: %$', (object) => {
     expect(errors(object)).toEqual([]);
   });

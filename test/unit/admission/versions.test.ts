@@ -42,7 +42,7 @@ describe('a Kubernetes version', () => {
       'v1.34.3',
       'v1.33.4',
       [booted('v1.34.3')],
-      /"v1.33.4" goes back.*is 1.34 \(Machine demo-cp-1 runs v1.34.3\). Use 1.34 or 1.35/,
+      /"v1.33.4" goes back.*is 1.34: Machine demo-cp-1 runs v1.34.3. Use 1.34 or 1.35/,
     ],
     ['reverts a rollout', 'v1.34.3', 'v1.33.4', [booted('v1.34.3'), booted('v1.33.4')], OK],
     ['reverts too late', 'v1.34.3', 'v1.33.4', [booted('v1.34.3'), deleting('v1.33.4')], /goes back/],
