@@ -75,7 +75,11 @@ export function obstacleToRemoval(etcd: Membership, member: Member, name: string
   }
   if (member.leader && !member.healthy && !member.expired) {
     const remedy = 'Open its client port, or stop etcd there so that another member is elected.';
-    return wait('LeaderUnreachable', `${name} leads, but can't be asked to hand over. ${remedy}`, 2000);
+    return wait(
+      'LeaderUnreachable',
+      `${name} is etcd's leader, but Quorate can't reach it to move the leadership. ${remedy}`,
+      2000,
+    );
   }
   return undefined;
 }

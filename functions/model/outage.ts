@@ -55,7 +55,7 @@ export function describeIsolatedMembers(world: World): string | undefined {
 export function waitForQuorum(world: World, lastResort: string): Wait {
   const { problem = 'no member answers' } = world.etcd;
   if (isQuorumLost(world)) {
-    const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or mend the network; if they are lost for good, ${lastResort}.`;
+    const choices = `Quorate changes nothing until a majority is back. Restart the stopped members or repair the network; if they are lost for good, ${lastResort}.`;
     return wait('NoQuorum', `etcd has no quorum: ${problem}. ${choices}`, 2000);
   }
   const doubt =

@@ -61,7 +61,7 @@ export function backupToCheck(world: World): { backup: EtcdBackup; uid: string }
 /** Why no EtcdRestore can work for this kind of cluster. */
 export function whyNotRestorable({ controlPlane, etcdCluster, etcd, machines }: World): string | undefined {
   if (!etcdCluster || etcd.mode !== 'managed')
-    return 'Only an EtcdCluster can be restored. Other etcd has to be restored by hand.';
+    return 'This cluster has no EtcdCluster, and an EtcdRestore works only on one. Restore its etcd by hand.';
   if (isKubeadm(controlPlane))
     return "A KubeadmControlPlane can't start again once all its API servers are gone. Restore by hand.";
   if (!controlPlane && machines.controlPlane.length > 0)
@@ -87,7 +87,9 @@ function problemWithSource(world: World, request: EtcdRestore, version: string):
   const backup = sourceOf(world, request);
   if (!backup && name !== undefined) return `The EtcdBackup ${name} does not exist.`;
   if (!backup)
-    return world.etcd.backup ? undefined : "A member's data goes through spec.backup.storage, which is not set.";
+    return world.etcd.backup
+      ? undefined
+      : 'A restore from a member copies its data to spec.backup.storage, which is not set.';
   if (backup.status?.phase === 'Expired') return `Retention is removing ${name}.`;
   if (backup.spec.stored && !isCheckedFor(request, backup)) return undefined;
   if (wasUnreadable(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;

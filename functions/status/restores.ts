@@ -50,7 +50,8 @@ function progressOf(
   if (refused !== undefined) return { phase: 'Refused', message: refused };
   if (restore && isUnderWay(world, request)) {
     const phase = PHASES[restore.phase];
-    if (phase === 'Refused') return { phase, message: 'A restore of this name was called off. Wait for that to end.' };
+    if (phase === 'Refused')
+      return { phase, message: 'A restore with this name is still being cancelled. Wait for that to end.' };
     const isHeldUp =
       decisions.controlPlane && !isStep(decisions.controlPlane) && decisions.controlPlane.wait !== 'Restoring';
     const servers = (phase === 'Switching' || isHeldUp) && !isStep(decisions.etcd) ? decisions.controlPlane : undefined;
@@ -80,6 +81,6 @@ function bumpOf(world: World, request: EtcdRestore): ConditionState[] {
   const member = world.etcd.members.find(({ healthy, learner }) => healthy && !learner);
   if (!source || !member?.data || !isUnderWay(world, request)) return [];
   if (member.data.revision >= source.revision + source.bump) return [{ type: BUMPED, holds: true, reason: 'Bumped' }];
-  const message = `etcd ${member.version} can't put the revision forward. Restart every kubelet and controller once the restore is done, or their caches may stay stale.`;
+  const message = `etcd ${member.version} can't raise the revision of the restored data. Restart every kubelet and controller once the restore is done, or their caches may stay stale.`;
   return [{ type: BUMPED, holds: false, reason: 'NotSupported', message }];
 }

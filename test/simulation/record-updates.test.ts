@@ -17,5 +17,5 @@ test("a rollout keeps its machines' states in the record without an extra reconc
     'cp-6 healthy',
   ]);
   expect(transcriptOf(simulation)).toContain('Create demo-cp-6');
-  expect(transcriptOf(simulation)).not.toContain('Update the record');
+  expect(transcriptOf(simulation)).not.toContain('Save the observed state');
 });

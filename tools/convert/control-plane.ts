@@ -69,7 +69,7 @@ export function optIn(original: Mapping, etcd: Text | undefined): ObjectEditor {
   dropServerFields(editor);
   if (etcd !== undefined) editor.set(USES_ETCD, etcd);
   if (editor.get(USES_ETCD) === undefined)
-    editor.note([], 'is not opted in, since nothing in the input gives it an EtcdadmCluster.');
+    editor.note([], 'gets no EtcdCluster, since nothing in the input gives it an EtcdadmCluster.');
   else noteManualOrchestration(editor);
   return editor;
 }
@@ -77,5 +77,8 @@ export function optIn(original: Mapping, etcd: Text | undefined): ObjectEditor {
 function noteManualOrchestration(editor: ObjectEditor): void {
   const path = annotation(ANNOTATION.manualOrchestration);
   if (editor.get(path) === undefined) return;
-  editor.note(path, 'is kept, so Quorate will not hold it while etcd rolls. Remove it unless another tool does that.');
+  editor.note(
+    path,
+    'is kept, so Quorate will not pause it while etcd replaces its members. Remove it unless another tool does that.',
+  );
 }

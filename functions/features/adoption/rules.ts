@@ -48,7 +48,7 @@ export function awaitConfirmation(pool: EtcdPool): Wait | undefined {
 function obstacleToAdoption({ world, owner, machines, membersWithoutMachine }: EtcdPool): string | undefined {
   const { members } = world.etcd;
   const controlled = machines.filter((machine) => machine.controlled && !machine.ours);
-  if (controlled.length > 0) return `First orphan ${namesOf(controlled)}: another controller still has them.`;
+  if (controlled.length > 0) return `First orphan ${namesOf(controlled)}, which another controller still owns.`;
   const unaddressed = machines.filter(({ addresses }) => addresses.length === 0);
   if (unaddressed.length > 0) return `First ${namesOf(unaddressed)} must show an address, or be deleted.`;
   // Such a Machine would seem to have no member, and would be destroyed while its member still votes.

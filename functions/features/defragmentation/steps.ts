@@ -18,7 +18,7 @@ export const defragmentationSteps = {
   },
 
   'end-defragmentation': {
-    describe: () => 'Stop waiting for the defragmentation, whose task has not reported back',
+    describe: () => 'Stop waiting for the defragmentation, whose worker has not reported back',
     run: (_, { record, scope }) =>
       record.update((stored) => {
         const { space } = stored[scope];

@@ -32,7 +32,9 @@ export function awaitMovedEtcdCluster({ world }: KubeadmPool): Decision {
 }
 
 export function awaitNewEndpoints({ world }: KubeadmPool): Decision {
-  return isEtcdUpgrading(world) ? wait('WaitingForEtcd', 'etcd is rolling, and has no new endpoints yet.') : undefined;
+  return isEtcdUpgrading(world)
+    ? wait('WaitingForEtcd', 'etcd is replacing its members, and has no new endpoints yet.')
+    : undefined;
 }
 
 export function updateEndpoints(pool: KubeadmPool): Decision {

@@ -107,7 +107,10 @@ export function copyEndpoints({ world, owner }: ApiServerPool): Decision {
 }
 
 export function liftHold(pool: ControlPlanePool): Decision {
-  const waiting = wait('WaitingForEtcd', 'etcd is rolling. Healthy machines are replaced once it has new endpoints.');
+  const waiting = wait(
+    'WaitingForEtcd',
+    'etcd is replacing its members. Healthy machines are replaced once it has new endpoints.',
+  );
   const isUpgrading = isEtcdUpgrading(pool.world);
   if (!isHeld(pool)) return isUpgrading && !pool.active.some(({ outdated }) => outdated) ? waiting : undefined;
   if (isManual(pool)) return { step: 'lift-hold' };

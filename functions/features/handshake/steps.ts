@@ -9,7 +9,11 @@ function annotate(name: string, value: string | null, description: string): Step
 }
 
 export const handshakeSteps = {
-  'announce-upgrading': annotate(ANNOTATION.upgrading, 'true', 'Announce that new endpoints are on their way'),
+  'announce-upgrading': annotate(
+    ANNOTATION.upgrading,
+    'true',
+    'Tell the control plane that etcd will get new endpoints',
+  ),
   'hold-control-plane': annotate(ANNOTATION.paused, HOLD, 'Hold the rollout until etcd has new endpoints'),
 
   // Endpoints are published in the record, and status follows it. That write is a compare-and-swap, so it needs no claim.
@@ -18,7 +22,11 @@ export const handshakeSteps = {
     run: ({ endpoints }, { record }) => record.update(({ etcd }) => void (etcd.endpoints = endpoints)),
   },
 
-  'clear-upgrading': annotate(ANNOTATION.upgrading, null, 'Let the control plane take the endpoints'),
+  'clear-upgrading': annotate(
+    ANNOTATION.upgrading,
+    null,
+    'Let the control plane switch to the published etcd endpoints',
+  ),
 
   'copy-endpoints': {
     claimed: true,
@@ -29,17 +37,17 @@ export const handshakeSteps = {
       const stored = await patchOwner(context, { spec: { kubeadmConfigSpec: { clusterConfiguration: { etcd } } } });
       if (!sameEndpoints(etcdEndpointsOf(stored as AnyControlPlane), endpoints)) {
         throw new Error(
-          'the webhook kept the old endpoints, because the EtcdCluster has moved on or could not be read',
+          'the webhook kept the old endpoints, because the EtcdCluster has changed again or could not be read',
         );
       }
     },
   },
 
-  'lift-hold': annotate(ANNOTATION.paused, null, 'Lift the hold, so that the control plane can roll'),
+  'lift-hold': annotate(ANNOTATION.paused, null, 'Unpause the control plane, so that its rollout can start'),
   'announce-upgrade-complete': annotate(
     ANNOTATION.upgradeComplete,
     'true',
-    'Announce that no API server uses the retiring members',
+    'Tell the EtcdCluster that no API server uses its old members',
   ),
   'clear-upgrade-complete': annotate(
     ANNOTATION.upgradeComplete,

@@ -85,7 +85,7 @@ export function reportMachine({ world, scope, now }: Pool, machine: MachineState
   if (machine.deleting) return wait('MachineDeleting', `${name} is being deleted.`, untilDead);
   if (isHealthy(machine)) return undefined;
   if (machine.state === 'unknown' && machine.member?.seenByPeers) {
-    const remedy = 'It is not replaced. Mend the network, or delete its Machine.';
+    const remedy = 'It is not replaced. Repair the network, or delete its Machine.';
     const what = `Quorate can't reach the etcd member of ${name} (${problem}), but its peers can.`;
     return wait('MemberUnreachable', `${what} ${remedy}`, poll);
   }

@@ -63,6 +63,7 @@ export function removeMember(
   if (obstacle) return obstacle;
   if (!member.leader) return { step: 'remove-member', member: member.id, machine: machine?.name };
   const to = successors.flatMap((each) => (isVoter(each) && each.member?.healthy ? each.member.id : []));
-  if (to.length === 0) return wait('QuorumAtRisk', `${name} leads, and no member that will stay can take over yet.`);
+  if (to.length === 0)
+    return wait('QuorumAtRisk', `${name} is etcd's leader, and no member that will stay can take over yet.`);
   return { step: 'move-leader', from: member.id, to, machine: machine?.name };
 }

@@ -8,7 +8,7 @@ const MAX_SUCCESSORS = 2;
 export const membershipSteps = {
   'mark-retiring': {
     describe: ({ machines, retiring }) =>
-      `Mark ${machines.join(', ')} as ${retiring ? 'retiring' : 'staying after all'}`,
+      `Mark ${machines.join(', ')} as ${retiring ? 'retiring' : 'no longer retiring'}`,
     run({ machines, retiring }, context) {
       const labels = { [LABEL.retiring]: retiring ? 'true' : null };
       return Promise.all(machines.map((name) => patchMachine(context, name, { metadata: { labels } })));

@@ -20,7 +20,7 @@ export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArgu
 export const recordSteps = {
   'record-facts': {
     quiet: true,
-    describe: () => 'Update the record with what has been observed',
+    describe: () => "Save the observed state of the machines and members in the cluster's ConfigMap",
     run: (update, { record, scope }) => record.update((stored) => applyFacts(stored, scope, update)),
   },
 
@@ -32,14 +32,14 @@ export const recordSteps = {
 
   'note-working-spec': {
     quiet: true,
-    describe: () => 'Keep a copy of the machine settings, since a machine has come up with them',
+    describe: () => 'Save the machine settings as the last ones that worked',
     run: (_, context) =>
       annotateOwner(context, { [ANNOTATION.workingSpec]: workingSpecText(context.owner as MachineOwner) ?? null }),
   },
 
   'release-claim': {
     quiet: true,
-    describe: ({ claimed }) => `Release the claim on ${claimed}, which is done or no longer wanted`,
+    describe: ({ claimed }) => `Close the step ${claimed}, which is done or no longer needed`,
     async run({ claimed }, context) {
       if (claimed === 'sync-kubeadm-config') await fenceKubeadmConfig(context);
       await context.record.release(context.scope);
@@ -58,7 +58,7 @@ export const recordSteps = {
   // there is no bootstrap data for that Machine to boot from. The machine's number is not used again.
   'abandon-machine': {
     claimed: true,
-    describe: ({ machine }) => `Give up creating ${machine}, and delete its parts`,
+    describe: ({ machine }) => `Give up creating ${machine}, and delete the objects that were made for it`,
     onClaim: (record, { machine }, { scope }) => void delete record[scope].timers[machine],
     async run({ machine, template }, context) {
       if (await hasAppeared(context, machine)) return givePartsToMachine(context, machine);

@@ -34,7 +34,7 @@ function mostCurrentMember({ world, owner, now }: EtcdPool): RecoveryChoice | un
     // Old connections may still be writing, and status must not follow each write.
     const shown = owner.status?.recovery?.choices?.find(({ member }) => member !== undefined);
     const loses =
-      'Nothing, as long as the members still reach each other: the API servers are stopped before it is read.';
+      'Nothing, as long as the members still reach each other: the API servers are stopped before its data is read.';
     return { member: shown?.member ?? best.id, revision: shown?.revision ?? best.data.revision, loses };
   }
   const loses = 'Writes that the lost members acknowledged and this one has not applied, if there were any.';

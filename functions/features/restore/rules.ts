@@ -57,7 +57,7 @@ export function advanceRestore(pool: EtcdPool): Decision {
       return beginRestore(pool) ?? releaseDeletedOldMachines(pool);
     case 'abandoned':
       if (machines.length === 0) return { step: 'end-restore', done: false };
-      return destroyAll(machines) ?? restoring(`The restore was called off, and waits for ${namesOf(machines)} to go.`);
+      return destroyAll(machines) ?? restoring(`The restore was cancelled, and waits for ${namesOf(machines)} to go.`);
   }
 }
 

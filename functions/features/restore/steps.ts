@@ -5,7 +5,7 @@ import { annotateOwner, workloadOf, type StepDefinitions } from '../../effects/s
 const ADVANCES = {
   building: 'Build a new etcd from the backup',
   switching: 'Switch to the new etcd: it is healthy',
-  abandoned: 'Call the restore off: its EtcdRestore is gone',
+  abandoned: 'Cancel the restore: its EtcdRestore was deleted',
 };
 
 /** A change of phase is one compare-and-swap of the record, so it needs no claim. */
@@ -43,7 +43,7 @@ export const restoreSteps = {
 
   'copy-restore': {
     quiet: true,
-    describe: () => "Copy the restore's phase to an annotation",
+    describe: () => "Record the restore's phase in an annotation, so that it survives a move",
     run(_, context) {
       const { restore } = context.world.record.etcd;
       return annotateOwner(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });

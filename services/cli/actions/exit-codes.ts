@@ -12,7 +12,7 @@ export const COMMAND_EXITS = {
   backup: { [EXIT.unsuccessful]: 'The backup failed', [EXIT.timedOut]: 'The time ran out, and the backup goes on' },
   'backup list': {},
   restore: {
-    [EXIT.unsuccessful]: 'The restore was refused or called off',
+    [EXIT.unsuccessful]: 'The restore was refused or cancelled',
     [EXIT.timedOut]: 'The time ran out, and the restore goes on',
     [EXIT.declined]: 'It was not confirmed, so nothing was changed',
   },

@@ -197,7 +197,7 @@ describe('which etcd a control plane gets', () => {
       { name: 'a', value: 'b' },
     ]);
     expect(said).toMatch(/spec.managedExternalEtcdRef is not carried over/);
-    expect(changed(stacked, { keepKubeadm: true }).said).toMatch(/shop-cp is not opted in/);
+    expect(changed(stacked, { keepKubeadm: true }).said).toMatch(/shop-cp gets no EtcdCluster/);
   });
 
   test('it keeps an etcd that someone else runs', () => {

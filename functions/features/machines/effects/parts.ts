@@ -56,7 +56,9 @@ export async function ensurePart<T extends KubeObject>(
   const annotations = { ...draft.metadata.annotations, [ANNOTATION.claimedIn]: record };
   const { metadata } = await ensure(context, kind, { ...draft, metadata: { ...draft.metadata, annotations } });
   if ((metadata.annotations?.[ANNOTATION.claimedIn] ?? record) === record) return;
-  throw new Error(`${kind.kind} ${metadata.name} is older than the record, so another machine will take its place`);
+  throw new Error(
+    `${kind.kind} ${metadata.name} is left over from an earlier attempt, so another machine will take its place`,
+  );
 }
 
 export async function storeBootstrapData(
