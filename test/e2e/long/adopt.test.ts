@@ -97,7 +97,9 @@ test.concurrent(
 
       await expect(remove('controlplane')).rejects.toThrow('runs the live Cluster hand');
       await cluster.edit('controlPlane', { deletionPolicy: 'Orphan' });
-      await expect(remove('controlplane', '--cascade=foreground')).rejects.toThrow('Delete it in the background');
+      await expect(remove('controlplane', '--cascade=foreground')).rejects.toThrow(
+        'Delete it with --cascade=background',
+      );
       await cluster.leave('controlPlane');
       await sandbox.severalReconciles();
       await cluster.expectFree();
