@@ -86,6 +86,8 @@ export const WEBHOOK_PERMISSIONS = [
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusterclasses'], verbs: ['get'] },
   { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['list'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
+  { apiGroups: ['infrastructure.cluster.x-k8s.io'], resources: ['*'], verbs: ['get'] },
+  { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },
 ] as const;
 
 /** The two objects that register the webhook, served at `origin` with a certificate that `caCert` signed. */
