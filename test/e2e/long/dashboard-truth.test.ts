@@ -30,8 +30,9 @@ test.skipIf(!CHROMIUM)('Retry takes a failed backup, and a new cluster inherits 
   const shape = { etcd: { replicas: 1 }, controlPlane: { replicas: 1 } };
   const cluster = await create('retry', shape);
   await cluster.edit('etcd', { backup: { storage: await bucket.offerTo(cluster, { secretAccessKey: 'mistyped' }) } });
-  const [first, second] = await Promise.all([backUp(cluster, 'first'), backUp(cluster, 'second')]);
-  expect([first.status.phase, second.status.phase]).toEqual(['Failed', 'Failed']);
+  const backups = await Promise.all(['first', 'second', 'third'].map((name) => backUp(cluster, name)));
+  expect(backups.map(({ status }) => status.phase)).toEqual(['Failed', 'Failed', 'Failed']);
+  const [first, second, third] = backups;
   const { page, text, shows } = await open('/#/retry/retry');
   const entry = '.failures li:has-text("Backup first")';
   await shows(entry, 'Workers do not try this again by themselves.');
@@ -43,9 +44,15 @@ test.skipIf(!CHROMIUM)('Retry takes a failed backup, and a new cluster inherits 
   const phaseOf = async ({ metadata }) => (await cluster.kube.get(ETCD_BACKUPS, metadata)).status.phase;
   await soon(async () => expect(await phaseOf(first)).toBe('Verified'));
   expect(await bucket.keys('retry/retry/first')).toHaveLength(2);
-  await soon(async () => expect(await text('.failures h3')).toMatch(/^Backup second[^,]*$/));
 
-  // The second backup outlives its cluster, still Failed, and so do the Events.
+  const queues = await open('/queues/queue/failed-steps?status=failed');
+  const button = queues.page.getByRole('button', { name: 'Retry', exact: true });
+  await queues.page.locator('div', { hasText: 'backup second', has: button }).last().locator(button).click();
+  await queues.page.getByRole('button', { name: 'Confirm' }).click();
+  await soon(async () => expect(await phaseOf(second)).toBe('Verified'));
+  await soon(async () => expect(await text('.failures h3')).toMatch(/^Backup third[^,]*$/));
+
+  // The third backup outlives its cluster, still Failed, and so do the Events.
   const steps = page.locator('.timeline td > span');
   expect(await steps.count()).toBeGreaterThan(0);
   await destroy(cluster);
@@ -57,7 +64,7 @@ test.skipIf(!CHROMIUM)('Retry takes a failed backup, and a new cluster inherits 
   expect(await steps.allTextContents()).toEqual([]);
   await cluster.kubectl(['patch', 'cluster', 'retry', '--type=merge', '-p', '{"spec":{"paused":false}}']);
   await shows('.heading .badge', 'Settled');
-  expect(await phaseOf(second)).toBe('Failed');
+  expect(await phaseOf(third)).toBe('Failed');
   expect(await page.locator('.failures').count()).toBe(0);
 });
 
