@@ -166,7 +166,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     ),
     nodeName: status?.nodeRef?.name,
     bootProblem: unready.map((condition) => condition?.message).find(Boolean),
-    bootFailed: unready.some((condition) => /fail|error/i.test(condition?.reason ?? '')),
+    bootFailed: unready.some((condition) => /fail|(?<!Internal)error/i.test(condition?.reason ?? '')),
     infrastructureDown: isFalse('InfrastructureReady'),
     conditions: status?.conditions ?? [],
     labels,

@@ -49,7 +49,8 @@ function apiServerHealth(world: World, machine: MachineState): State {
   if (node?.apiServerReady) return { holds: true, reason: 'Running' };
   if (isNew(machine)) return { holds: false, reason: 'Provisioning' };
   if (isKnownDown(world, machine)) return { holds: false, reason: 'Failed', message: 'The API server is not running.' };
-  if (!workload.reachable) return { holds: undefined, reason: UNREACHABLE, message: "Quorate can't reach the API." };
+  if (!workload.reachable)
+    return { holds: undefined, reason: UNREACHABLE, message: "Quorate can't reach the workload cluster's API." };
   if (!node) return { holds: false, reason: 'DoesNotExist', message: 'The machine has no Node.' };
   return node.apiServerReady === undefined
     ? { holds: undefined, reason: 'InspectionFailed', message: 'The kubelet has stopped reporting.' }
@@ -64,6 +65,6 @@ function memberHealth(world: World, machine: MachineState): State {
   if (isQuorumLost(world) && !isNew(machine)) return not('etcd has no quorum.');
   if (isNew(machine) && !isVoter(machine)) return not('The machine has no voting etcd member yet.');
   if (!world.etcd.hasQuorum || member?.seenByPeers || machine.state === 'unknown')
-    return { holds: undefined, reason: UNREACHABLE, message: "Quorate can't ask this machine's etcd member." };
+    return { holds: undefined, reason: UNREACHABLE, message: "Quorate can't reach this machine's etcd member." };
   return not(member ? 'Its etcd member is not healthy.' : 'The machine has no etcd member.');
 }

@@ -25,5 +25,5 @@ export function stalenessOf(observedAt: number, problem: QueueProblem | undefine
   const [reason, cause] = CAUSES[problem ?? 'other'];
   const since = timestamp(observedAt);
   const detail = problem === undefined && error !== undefined ? ` The last attempt failed: ${error}` : '';
-  return { reason, since, message: `No check of its health has been recorded since ${since}. ${cause}${detail}` };
+  return { reason, since, message: `The cluster's health has not been checked since ${since}. ${cause}${detail}` };
 }

@@ -63,9 +63,10 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'Fix the cause that the message gives. If it is in the spec, correct that, and the machine is replaced at once.',
     'Otherwise it is replaced when `spec.remediation.bootTimeoutSeconds` has passed, unless its provider recovers first.',
   ),
-  MachineJoining: time('If it lasts, read the log that the message names.'),
-  MachineNotReady: time(
-    "If it lasts, read the Machine's `Ready` condition. A new cluster's Nodes need a network plug-in to become ready.",
+  MachineJoining: time("If it lasts, read the machine's log, or the Machine's conditions."),
+  MachineNotReady: person(
+    "Read the Machine's `Ready` condition. A new cluster's Nodes need a network plug-in to become ready.",
+    'For the first two minutes of a machine, the reason is `MachineJoining`.',
   ),
   WaitingForProviderID: time('If it lasts, install the cloud controller manager in the workload cluster.'),
   MachineDeleting: time("If it lasts, read the Machine's `Deleting` condition: a drain or a hook may be holding it."),

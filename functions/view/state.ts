@@ -59,7 +59,7 @@ function degradation({ mode, controlPlane, etcd, members, waits }: Details, mana
   const isBusy = waits.some((wait) => wait.kind === kind && wait.needs === 'time');
   return isBusy || ready >= Math.min(existing, desired)
     ? undefined
-    : `${ready} of ${existing} API servers are healthy.`;
+    : `${ready} of ${existing} control-plane machines are ready.`;
 }
 
 function kubeadmRollout({ desired, existing, ready, upToDate }: OwnerView): string | undefined {

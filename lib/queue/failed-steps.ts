@@ -45,7 +45,7 @@ export class FailedSteps {
     const failures = current.map((failure) => ({ cluster, ...failure }));
     const [prefix, currentIds] = [digest(cluster), failures.map(idOf)];
     let isComplete = true;
-    for (const id of await this.queue.getRanges(['waiting', 'active', 'failed'])) {
+    for (const id of await this.queue.getRanges(['waiting', 'active', 'failed'], 0, -1)) {
       // These IDs are from an earlier release, and name no cluster. A step that still fails is recorded again.
       if (id.startsWith('step-')) await this.queue.remove(id);
       if (!id.startsWith(prefix) || currentIds.includes(id)) continue;

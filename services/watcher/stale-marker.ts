@@ -15,6 +15,7 @@ import type { ClusterIndex } from './cluster-index.ts';
 const CHECK_MS = 2000;
 // When workers stop, a whole fleet becomes overdue. The API server gets those writes a few at a time.
 export const WRITES_PER_CHECK = 20;
+const FIRST_BACK_OFF_MS = 60_000;
 
 type WithConditions = KubeObject & { status?: { conditions?: StatusCondition[] } };
 
@@ -26,6 +27,11 @@ export class StaleMarker {
   readonly #index: ClusterIndex;
   readonly #log: Logger;
   #reported: string | undefined;
+  /**
+   * The marks that have been tried while their clusters stay overdue. One that is missing again was refused, or was dropped
+   * by a worker that this watcher can't see at work, so it is repeated less and less often.
+   */
+  #tried = new Map<string, { key: string; times: number; nextAt: number }>();
 
   constructor(redis: Redis, kube: KubeApi, index: ClusterIndex, log: Logger) {
     this.observations = new Observations(redis);
@@ -44,16 +50,25 @@ export class StaleMarker {
   async check(now = Date.now()): Promise<void> {
     await this.observations.refresh(this.#index.keys(), now);
     const { overdue, problem } = this.observations;
+    this.#tried = new Map([...this.#tried].filter(([, { key }]) => overdue.has(key)));
     if (overdue.size === 0) return;
     const due = this.#index.objectsWithStatus().flatMap((object) => {
       const since = overdue.get(object.key);
-      return since === undefined || object.staleReason === stalenessOf(since, problem).reason
-        ? []
-        : { ...object, since };
+      if (since === undefined) return [];
+      const { reason } = stalenessOf(since, problem);
+      const id = [object.kind.resource.kind, object.namespace, object.name, reason].join();
+      return object.staleReason === reason || now < (this.#tried.get(id)?.nextAt ?? 0) ? [] : { ...object, since, id };
     });
-    const marking = due.slice(0, WRITES_PER_CHECK).map(async ({ key, kind, namespace, name, since }) => {
+    const marking = due.slice(0, WRITES_PER_CHECK).map(async ({ key, kind, namespace, name, since, id }) => {
       const error = await this.#failedSteps.errorOf(key, 'observe').catch(() => undefined);
-      await this.#mark(kind.resource, { namespace, name }, since, error).catch((cause: unknown) => this.#report(cause));
+      try {
+        await this.#mark(kind.resource, { namespace, name }, since, error);
+      } catch (cause) {
+        if (isConflict(cause)) return;
+        this.#report(cause);
+      }
+      const { times = 0 } = this.#tried.get(id) ?? {};
+      this.#tried.set(id, { key, times: times + 1, nextAt: now + FIRST_BACK_OFF_MS * 2 ** times });
     });
     await Promise.all(marking);
   }
@@ -73,7 +88,6 @@ export class StaleMarker {
   }
 
   #report(cause: unknown): void {
-    if (isConflict(cause)) return;
     const error = explain(cause);
     if (error !== this.#reported) this.#log.warn({ error }, 'could not mark a status as stale');
     this.#reported = error;

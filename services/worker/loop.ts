@@ -92,8 +92,12 @@ export async function startLoop(
   };
   const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
   const retry = async (failure: FailedStep): Promise<void> => {
-    await options.retry?.(parseKey(failure.cluster), failure, startTask);
-    await clusters.enqueue(failure.cluster);
+    const { cluster } = failure;
+    // If this fails, the reconcile lists the failure again, and it can be retried once more.
+    await options
+      .retry?.(parseKey(cluster), failure, startTask)
+      .catch((error: unknown) => log.warn({ cluster, error: explain(error) }, 'could not prepare a retry'));
+    await clusters.enqueue(cluster);
   };
   const retries = new Worker<FailedStep>(
     FAILED_STEPS_QUEUE,

@@ -107,6 +107,7 @@ test.each([
   ['platform:quorate-dashboard', 'watch', 'secrets', false],
   ['platform:quorate-dashboard', 'patch', 'etcdclusters.quorate.cluster.x-k8s.io', false],
   ['platform:quorate-dashboard', 'watch', 'events', true],
+  ['platform:quorate-watcher', 'patch', 'etcdclusters.quorate.cluster.x-k8s.io', false],
   ['platform:quorate-watcher', 'delete', 'machines.cluster.x-k8s.io', false],
   ['platform:quorate-worker', 'list', 'secrets', false],
   ['platform:quorate-worker', 'delete', 'clusters.cluster.x-k8s.io', false],

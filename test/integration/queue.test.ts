@@ -170,13 +170,15 @@ test.each([
 ])('a failure %s', async (_, outcome, left) => {
   const reconcile = vi.fn(async () => (outcome.kind === 'failed' ? outcome : { kind: 'waiting' }));
   await startWorker(reconcile.mockResolvedValueOnce(outcome));
-  for (const cluster of [KEY, 'other/demo'])
+  const others = ['a', 'b', 'c', 'd', 'e'].map((namespace) => `${namespace}-other/demo`);
+  const theirs = others.map((cluster) => `add-learner ${cluster}`);
+  for (const cluster of [KEY, ...others])
     await new FailedSteps(redis).record({ cluster, step: 'add-learner', error: 'no route' });
-  await listed([`add-learner ${KEY}`, 'add-learner other/demo']);
+  await listed([`add-learner ${KEY}`, ...theirs].sort());
   await clusters.enqueue(KEY);
   await eventually(() => expect(reconcile).toHaveBeenCalled());
   await idle();
-  await listed([...left, 'add-learner other/demo'].sort());
+  await listed([...left, ...theirs].sort());
 });
 
 test('a failed task is listed again after a flush, and Retry prepares it before the cluster is reconciled', async () => {
@@ -201,6 +203,23 @@ test('a failed task is listed again after a flush, and Retry prepares it before 
     { cluster: KEY, ...task },
   ]);
   await listed([]);
+});
+
+test('a Retry that fails is logged, and the failure is listed anew', async () => {
+  const task = { step: 'backup', subject: 'nightly', error: 'refused' };
+  const retry = () => Promise.reject(new Error('the API timed out'));
+  const [reconcile, log] = [vi.fn(async () => found(false, [task])), { ...logged.log, child: () => log }];
+  Object.assign(log, { debug() {}, info() {}, warn: vi.fn() });
+  loops.push(await startLoop({ redisUrl: server.url, probeMs: PROBE_MS, concurrency: 1, retry }, reconcile, log));
+  await clusters.enqueue(KEY);
+  await listed([`backup nightly ${KEY}`]);
+  const [first] = await failedSteps.getFailed();
+  await failedSteps.retryJobs();
+  await eventually(async () => {
+    await clusters.enqueue(KEY);
+    expect((await failedSteps.getFailed())[0]?.timestamp).toBeGreaterThan(first.timestamp);
+  });
+  expect(log.warn).toHaveBeenCalledWith({ cluster: KEY, error: 'the API timed out' }, 'could not prepare a retry');
 });
 
 test('the failed steps are bounded', async () => {

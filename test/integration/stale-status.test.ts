@@ -82,6 +82,27 @@ test.each([
   expect(Date.parse(mark().lastTransitionTime)).toBe(observedAt - (observedAt % 1000));
 });
 
+test('a watcher that alone has lost Redis soon stops undoing what the workers write', async () => {
+  const connection = await connectRedis(server.url, 'fail', log);
+  const { marker, index, patch, start, first } = await fleet(1, connection);
+  const { conditions } = first.status;
+  connection.disconnect();
+  for (let ms = 0; ms < 60 * MINUTE; ms += 10_000) {
+    await marker.check(start + ms);
+    first.status.conditions = conditions;
+    index.caches.get(etcdClusters).onChange(first);
+  }
+  expect(patch).toHaveBeenCalledTimes(6);
+});
+
+test('objects that may not be marked keep no other from it', async () => {
+  const { marker, patch, start } = await fleet(2 * WRITES_PER_CHECK);
+  patch.mockRejectedValue(new Error('forbidden'));
+  for (const later of [50_000, 52_000, 54_000]) await marker.check(start + later);
+  expect(new Set(patch.mock.calls.map(([, { name }]) => name)).size).toBe(2 * WRITES_PER_CHECK);
+  expect(patch).toHaveBeenCalledTimes(2 * WRITES_PER_CHECK);
+});
+
 test('a reconcile that fails to observe does not count, and its error is given', async () => {
   const findings = { failedTasks: [], isStillDue: () => false };
   await startWorker(async ({ name }) =>

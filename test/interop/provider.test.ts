@@ -53,6 +53,9 @@ async function expectReported(cluster, replicas) {
   await expect
     .poll(async () => (await cluster.get('cluster')).status.controlPlane, { timeout: 60_000, interval: 250 })
     .toMatchObject({ replicas, availableReplicas: replicas, readyReplicas: replicas, upToDateReplicas: replicas });
+  const health = async () =>
+    (await cluster.machines('controlPlane')).map((machine) => findCondition(machine, 'APIServerPodHealthy')?.status);
+  await expect.poll(health, { timeout: 60_000, interval: 250 }).toEqual(Array(replicas).fill('True'));
   const tree = await sandbox.clusterctl('describe', 'cluster', 'demo', '-n', cluster.key.namespace, '--grouping=false');
   expect(tree).toMatch(new RegExp(`ControlPlane \\S+/demo, \\S+ +${replicas}/${replicas} .* True +Available`));
   for (const name of await cluster.names('controlPlane')) expect(tree).toMatch(new RegExp(`/${name}, .* True +Ready`));

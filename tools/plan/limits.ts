@@ -113,5 +113,5 @@ export function problemsAssumedToEnd({ etcdCluster, controlPlane }: Live, ending
   return [
     ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),
     ...warningsOf(owners).filter(({ condition }) => ['BackupsHealthy', 'SpaceAvailable'].includes(condition)),
-  ].map(({ kind, reason, message }) => `The ${kind}'s present problem gets solved. It is ${reason}: ${message}`);
+  ].map(({ kind, reason, message }) => `This problem of the ${kind} is fixed first. ${reason}: ${message}`);
 }

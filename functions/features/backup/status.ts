@@ -22,6 +22,7 @@ export function backupsHealthy({ world, now }: Pool): ConditionState {
   // The last one may be from an earlier cluster of the same name.
   const due = nextRun(schedule, Math.max(verified ? takenAt(verified) : 0, backupsSince(world)));
   if (now >= due + OVERDUE_MS) return not('BackupOverdue', `A backup has been due since ${timestamp(due)}.`);
-  if (!check) return { type, holds: undefined, reason: 'StorageNotChecked' };
+  if (!check)
+    return { type, holds: undefined, reason: 'StorageNotChecked', message: 'The storage has not been checked yet.' };
   return { type, holds: true, reason: verified ? 'Verified' : 'NoBackupYet' };
 }

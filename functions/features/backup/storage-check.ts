@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { BackupStorage } from '../../../lib/api/maintenance.ts';
 import type { StorageCheck } from '../../../lib/api/record.ts';
-import { lastVerified, takenAt } from '../../model/backups.ts';
+import { backupsSince, lastVerified, takenAt } from '../../model/backups.ts';
 import { wait, type Decision } from '../../model/decision.ts';
 import type { PoolContext } from '../../model/pool.ts';
 import type { World } from '../../model/world.ts';
@@ -17,7 +17,8 @@ export const storageHash = (storage: BackupStorage): string => hash('sha256', JS
 export function lastStorageCheck(world: World): Pick<StorageCheck, 'at' | 'error'> | undefined {
   const { backup: policy, scope } = world.etcd;
   const verified = lastVerified(world);
-  if (verified && isDeepStrictEqual(verified.spec.stored?.storage, policy?.storage)) return { at: takenAt(verified) };
+  const isOwn = verified !== undefined && takenAt(verified) >= backupsSince(world);
+  if (isOwn && isDeepStrictEqual(verified.spec.stored?.storage, policy?.storage)) return { at: takenAt(verified) };
   const { storageCheck } = world.record[scope];
   return policy && storageCheck?.of === storageHash(policy.storage) ? storageCheck : undefined;
 }

@@ -1,8 +1,8 @@
 import { machineName } from '../../../lib/api/machine-names.ts';
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
-import { isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
+import { findCondition, isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
-import { namesOf, pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
@@ -111,14 +111,16 @@ export function reportMachine({ world, scope, now }: Pool, machine: MachineState
   );
 }
 
+const BECOMING_READY_MS = 120_000;
+
 /** A machine that Quorate finds healthy may still not be ready, most often because the cluster has no network plug-in yet. */
-export function reportUnreadyMachines({ machines }: ControlPlanePool): Wait | undefined {
-  const unready = machines.filter((machine) => !isReady(machine));
-  if (unready.length === 0) return undefined;
-  return wait(
-    'MachineNotReady',
-    `The control plane serves, but Cluster API does not report ${namesOf(unready)} as ready.`,
-  );
+export function reportUnreadyMachines({ machines, now }: ControlPlanePool): Wait | undefined {
+  const machine = machines.find((each) => !isReady(each));
+  if (!machine) return undefined;
+  const why = machine.nodeName === undefined ? 'it has no Node' : findCondition({ status: machine }, 'Ready')?.message;
+  const message = `${machine.name} serves the API, but its Machine is not ready${why ? `: ${why}` : '.'}`;
+  const leftMs = machine.since + BECOMING_READY_MS - now;
+  return leftMs > 0 ? wait('MachineJoining', message, leftMs) : wait('MachineNotReady', message);
 }
 
 /** `clusterctl move` takes a template along only if the Cluster owns it. */

@@ -39,7 +39,7 @@ export const recordSteps = {
 
   'release-claim': {
     quiet: true,
-    describe: ({ claimed }) => `Close the step ${claimed}, which is done or no longer needed`,
+    describe: ({ claimed }) => `Stop waiting for the interrupted step ${claimed}, which is done or no longer needed`,
     async run({ claimed }, context) {
       if (claimed === 'sync-kubeadm-config') await fenceKubeadmConfig(context);
       await context.record.release(context.scope);

@@ -29,8 +29,7 @@ describe('a boot that has failed', () => {
     const simulation = await after(`${lines}; wait 60`);
     const { state } = simulation;
     expect(condition(state, role, 'Settled').reason).toBe('MachineBootFailed');
-    if (!lines.startsWith('new'))
-      expect(view(state)).toMatchObject({ state: 'Blocked', summary: expect.stringContaining('failed to boot') });
+    expect(view(state)).toMatchObject({ state: 'Blocked', summary: expect.stringContaining('failed to boot') });
     for (const line of [`set ${role} template b`, 'wait 300']) await perform(simulation, line);
     expect(view(state).state).toBe('Settled');
   });
@@ -62,12 +61,13 @@ test.for([
     1,
   ],
 ])('a ControlPlane counts a Machine that %s as Cluster API does', async ([, change, ready, available]) => {
-  const { state } = await after('etcd=1 cp=2');
+  const { state } = await after('etcd=1 cp=2; wait 120');
   const [machine] = machinesOf(state, 'cp');
   amend(state, machine, { status: change(machine.status) });
   await reconcile(modelClients(state), KEY, log);
   expect(objectOf(state, 'cp').status).toMatchObject({ readyReplicas: ready, availableReplicas: available });
   expect(condition(state, 'cp', 'Settled').reason).toBe(ready === 2 ? 'Settled' : 'MachineNotReady');
+  expect(view(state).state).toBe(ready === 2 ? 'Settled' : 'Blocked');
 });
 
 describe("a Machine's conditions", () => {
