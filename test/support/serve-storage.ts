@@ -20,7 +20,7 @@ if (process.send) {
   sandboxEnv(dir);
   await minio();
   fork(import.meta.filename, [dir], { detached: true, stdio: 'ignore' })
-    .once('message', (variables) => process.stdout.write(`${variables}\n`, () => process.exit()))
+    .once('message', (variables) => process.stdout.write(`${variables as string}\n`, () => process.exit()))
     .once('exit', () => {
       throw new Error('MinIO did not start.');
     });

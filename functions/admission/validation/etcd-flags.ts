@@ -5,7 +5,7 @@ import type { ValidationError } from '../review/validation-error.ts';
 
 /** A flag has the same type in every release that has it, so these errors don't depend on etcd's version. */
 export function flagValueErrors(field: string, args: Arg[] = []): ValidationError[] {
-  return args.flatMap(({ name, value = '' }) => {
+  return args.flatMap(({ name, value }) => {
     const { needs, accepts } = FLAG_TYPES[ETCD_FLAGS.get(name)?.type ?? 'text'];
     if (accepts(value)) return [];
     const bytes = name.endsWith('-bytes') ? bytesIn(value) : undefined;

@@ -59,7 +59,9 @@ export const recordSteps = {
   'abandon-machine': {
     claimed: true,
     describe: ({ machine }) => `Give up creating ${machine}, and delete the objects that were made for it`,
-    onClaim: (record, { machine }, { scope }) => void delete record[scope].timers[machine],
+    onClaim: (record, { machine }, { scope }) => {
+      delete record[scope].timers[machine];
+    },
     async run({ machine, template }, context) {
       if (await hasAppeared(context, machine)) return givePartsToMachine(context, machine);
       await Promise.all([

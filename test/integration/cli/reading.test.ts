@@ -168,8 +168,9 @@ describe('plan', () => {
       metadata: { name: `c${index}` },
     }));
     let printed;
-    api.before = (request) =>
-      void (request.endsWith('/clusters/c10') && (printed = process.stdout.write.mock.calls.join()));
+    api.before = (request) => {
+      if (request.endsWith('/clusters/c10')) printed = process.stdout.write.mock.calls.join();
+    };
     const { stderr } = await quorate(`plan -f ${file('many.yaml', ...clusters)}`);
     expect(stderr).toMatch(
       /^Checking objects.* 0 of 11 done\n.* 10 of 11 done\nPlanning default\/c0, cluster 1 of 11\n/,

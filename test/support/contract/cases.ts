@@ -21,8 +21,8 @@ const UNTOUCHED = { reason: undefined, infrastructure: true, node: true };
 const DRAINING = { ...UNTOUCHED, reason: 'DrainingNode' };
 const SILENT_DRAIN = { returns: UNTOUCHED, because: 'The model sets no Deleting condition until the drain is over.' };
 
-function ownership({ metadata: { ownerReferences = [], labels } }) {
-  const owners = ownerReferences.map(({ kind, controller }) => (controller ? `${kind} (controller)` : kind));
+function ownership({ metadata: { ownerReferences, labels } }) {
+  const owners = (ownerReferences ?? []).map(({ kind, controller }) => (controller ? `${kind} (controller)` : kind));
   return { owners, cluster: labels?.[LABEL.clusterName] };
 }
 
@@ -356,10 +356,10 @@ export const CASES = {
     })),
   ],
 
-  pause: [
-    ['spec.paused on the Cluster', (cluster, on) => cluster.patch(CLUSTERS, CLUSTER, { spec: { paused: on } })],
-    ['the annotation on a Machine', (cluster, on) => cluster.annotate('a', { [ANNOTATION.paused]: on ? '' : null })],
-  ].flatMap(([what, pause]) => {
+  pause: Object.entries({
+    'spec.paused on the Cluster': (cluster, on) => cluster.patch(CLUSTERS, CLUSTER, { spec: { paused: on } }),
+    'the annotation on a Machine': (cluster, on) => cluster.annotate('a', { [ANNOTATION.paused]: on ? '' : null }),
+  }).flatMap(([what, pause]) => {
     const deleteWhilePaused = async (cluster) => {
       await twoMachines(cluster);
       await pause(cluster, true);

@@ -16,7 +16,7 @@ const referring = (reference) => ({
   machineTemplate: { spec: { infrastructureRef: { ...machineTemplate.spec.infrastructureRef, ...reference } } },
 });
 
-describe.for([
+describe.for<[string, Function]>([
   ['spec.extraArgs', (flags, version = '3.6.5') => etcdCluster({ version, extraArgs: args(flags) })],
   [
     'spec.etcdClusterTemplate.spec.extraArgs',
@@ -99,7 +99,7 @@ test("a ControlPlaneTemplate's author hears of bad flags, since Cluster API writ
   expect(warnings).toEqual([expect.stringContaining('"5k" is not valid'), expect.stringContaining('"no-such-flag"')]);
 });
 
-describe.for([
+describe.for<[string, string, Function]>([
   ['an EtcdCluster', 'spec', (reference) => etcdCluster({ version: '3.6.5', ...referring(reference) })],
   ['a ControlPlane', 'spec', (reference) => controlPlane(referring(reference))],
   ['an etcdClusterTemplate', 'spec.etcdClusterTemplate.spec', (reference) => embedding(referring(reference))],
