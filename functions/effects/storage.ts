@@ -1,5 +1,6 @@
 import type { BackupStorage } from '../../lib/api/maintenance.ts';
-import type { BackupStore } from '../../lib/backup/api.ts';
+import type { BackupStore, StorageAccess } from '../../lib/backup/api.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
@@ -8,8 +9,16 @@ import type { Clients } from '../clients.ts';
 
 /** Opens a storage with the content of the Secrets that it names. */
 export async function openStorage(clients: Clients, namespace: string, storage: BackupStorage): Promise<BackupStore> {
+  return clients.storage(await readStorageAccess(clients.kube, namespace, storage));
+}
+
+export async function readStorageAccess(
+  kube: Pick<KubeApi, 'get'>,
+  namespace: string,
+  storage: BackupStorage,
+): Promise<StorageAccess> {
   const read = async (name: string): Promise<Secret> => {
-    const secret = await clients.kube.get(SECRETS, { namespace, name });
+    const secret = await kube.get(SECRETS, { namespace, name });
     if (!secret) throw new UserError(`The Secret ${name} does not exist in namespace ${namespace}.`);
     return secret;
   };
@@ -22,14 +31,14 @@ export async function openStorage(clients: Clients, namespace: string, storage: 
   const caCert = caText ? publicPem(caText) : undefined;
   if (caCert === '')
     throw new UserError(`The ca.crt of the Secret ${credentials.metadata.name} is not a certificate in PEM.`);
-  return clients.storage({
+  return {
     s3,
     accessKeyId: token('accessKeyID'),
     secretAccessKey: token('secretAccessKey'),
     sessionToken: secretText(credentials, 'sessionToken')?.trim(),
     caCert,
     encryptionKey: encryption && required(encryption, 'key'),
-  });
+  };
 }
 
 function required({ metadata, data }: Secret, key: string): Buffer {

@@ -4,7 +4,11 @@ import type { KubeApi } from '../../lib/kube/api.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 
 /** Replaces each reference to a Secret, in files and users, with that Secret's content. */
-export async function resolveSecrets<T extends MachineSetup>(kube: KubeApi, namespace: string, host: T): Promise<T> {
+export async function resolveSecrets<T extends MachineSetup>(
+  kube: Pick<KubeApi, 'get'>,
+  namespace: string,
+  host: T,
+): Promise<T> {
   const read = async ({ name, key }: { name: string; key: string }, user: string): Promise<Buffer> => {
     const encoded = (await kube.get(SECRETS, { namespace, name }))?.data?.[key];
     if (encoded === undefined)

@@ -19,7 +19,7 @@ export async function dryRun<T extends KubeObject>(kube: KubeClient, manifest: T
     return await kube.call<T>('PATCH', path, { body: applyPatch(manifest, stored), headers, query });
   } catch (error) {
     if (!(error instanceof KubeError) || error.status === 404) throw error;
-    throw new UserError(`The API server would refuse ${kind} ${metadata.name}: ${error.message}`);
+    throw new UserError(`The API server would refuse ${kind} ${metadata.name}: ${error.message}`, { cause: error });
   }
 }
 

@@ -1,0 +1,198 @@
+/**
+ * What each infrastructure provider needs from those who use it with Quorate, as read in its source. `quorate doctor`
+ * reports these needs. The only markup in the texts is backticks.
+ */
+
+export interface Need {
+  /** `etcd`: only the machines of an EtcdCluster have this need. `all`: those of a ControlPlane have it too. */
+  machines: 'etcd' | 'all';
+  /** What the provider does, and why that matters. */
+  fact: string;
+  remedy: string;
+  /** How to tell from the management cluster whether the need is met. Without it, only a person can tell. */
+  check?:
+    | { by: 'awsRules' | 'openStackRules' }
+    /** The provider must be at least at this version. */
+    | { by: 'version'; minimum: string }
+    /** This feature gate must be off, unless the field `unless` is true in the spec of the Cluster's infrastructure. */
+    | { by: 'featureGate'; gate: string; unless?: string }
+    /** The check of Quorate's rights covers it, or, once etcd runs, that of the routes to the members. */
+    | { by: 'rights' | 'routes' }
+    /** No setting meets the need. */
+    | { by: 'never' };
+}
+
+export interface Provider {
+  name: string;
+  /** The value of the label `cluster.x-k8s.io/provider` on its objects. */
+  label: string;
+  apiGroup: string;
+  /** The kinds of its machine templates. */
+  kinds: string[];
+  needs: Need[];
+}
+
+const apiGroup = 'infrastructure.cluster.x-k8s.io';
+
+const ownNetwork = (network: string, remedy: string): Need => ({
+  machines: 'etcd',
+  fact: `By default each cluster gets ${network} of its own, which Quorate's workers can't reach.`,
+  remedy,
+  check: { by: 'routes' },
+});
+
+const stableAddress = (remedy: string): Need => ({
+  machines: 'etcd',
+  fact: "A member's address is in its certificates and in etcd's member list, so it must not change.",
+  remedy,
+});
+
+export const PROVIDERS: readonly Provider[] = [
+  {
+    name: 'AWS',
+    label: 'infrastructure-aws',
+    apiGroup,
+    kinds: ['AWSMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: "etcd machines get the security group of worker nodes, in which etcd's ports are closed.",
+        remedy:
+          "In the AWSCluster's `spec.network.additionalNodeIngressRules`, open TCP 2379 and 2380 to the role `node`, and 2379 to the role `controlplane` and to the addresses of Quorate's workers. Or give the etcd machines such a group in `additionalSecurityGroups`.",
+        check: { by: 'awsRules' },
+      },
+      ownNetwork('a VPC', "Peer it with the management cluster's VPC, or put both clusters in one."),
+    ],
+  },
+  {
+    name: 'Azure',
+    label: 'infrastructure-azure',
+    apiGroup,
+    kinds: ['AzureMachineTemplate'],
+    needs: [
+      ownNetwork(
+        'a virtual network',
+        "Peer it with the management cluster's, and let the workers reach TCP 2379 in the node subnet, where etcd machines are placed.",
+      ),
+    ],
+  },
+  {
+    name: 'Docker',
+    label: 'infrastructure-docker',
+    apiGroup,
+    kinds: ['DockerMachineTemplate', 'DevMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: 'Before v1.14, the provider finishes a machine only once it has a Node, which an etcd machine never gets.',
+        remedy: 'Use v1.14 or later, or stacked etcd.',
+        check: { by: 'version', minimum: 'v1.14.0' },
+      },
+    ],
+  },
+  {
+    name: 'Google Cloud',
+    label: 'infrastructure-gcp',
+    apiGroup,
+    kinds: ['GCPMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: "The provider's firewall rules open etcd's ports only to the cluster's own machines.",
+        remedy: "Give Quorate's workers a route to the cluster's network, and a firewall rule for TCP 2379.",
+        check: { by: 'routes' },
+      },
+    ],
+  },
+  {
+    name: 'Hetzner Cloud',
+    label: 'infrastructure-hetzner',
+    apiGroup,
+    kinds: ['HCloudMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: 'A server can have both a public and a private address, and Quorate prefers the private one.',
+        remedy: "If the cluster has a private network, give Quorate's workers a route to it.",
+        check: { by: 'routes' },
+      },
+    ],
+  },
+  {
+    name: 'KubeVirt',
+    label: 'infrastructure-kubevirt',
+    apiGroup,
+    kinds: ['KubevirtMachineTemplate'],
+    needs: [
+      stableAddress('Use a network on which the guest itself holds its address, and keeps it through a restart.'),
+    ],
+  },
+  {
+    name: 'Metal3',
+    label: 'infrastructure-metal3',
+    apiGroup,
+    kinds: ['Metal3MachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: "The provider asks the workload cluster for its Nodes before it finishes a machine, and that cluster can't start without etcd.",
+        remedy: 'Use stacked etcd.',
+        check: { by: 'never' },
+      },
+    ],
+  },
+  { name: 'Nutanix', label: 'infrastructure-nutanix', apiGroup, kinds: ['NutanixMachineTemplate'], needs: [] },
+  {
+    name: 'OpenStack',
+    label: 'infrastructure-openstack',
+    apiGroup,
+    kinds: ['OpenStackMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: "etcd machines get the managed security group of worker nodes, in which etcd's ports are closed.",
+        remedy:
+          "In the OpenStackCluster's `spec.managedSecurityGroups.workerNodesSecurityGroupRules`, open TCP 2379 and 2380 to the group `worker`, and 2379 to the group `controlplane` and to the addresses of Quorate's workers. `allowAllInClusterTraffic` does the first two.",
+        check: { by: 'openStackRules' },
+      },
+      ownNetwork('a network', "Route between it and the management cluster's network, or put both clusters in one."),
+    ],
+  },
+  { name: 'Proxmox', label: 'infrastructure-proxmox', apiGroup, kinds: ['ProxmoxMachineTemplate'], needs: [] },
+  { name: 'Tinkerbell', label: 'infrastructure-tinkerbell', apiGroup, kinds: ['TinkerbellMachineTemplate'], needs: [] },
+  {
+    name: 'vSphere',
+    label: 'infrastructure-vsphere',
+    apiGroup,
+    kinds: ['VSphereMachineTemplate'],
+    needs: [
+      {
+        machines: 'all',
+        fact: 'With the feature gate `NodeAntiAffinity`, the provider creates a VM only for a KubeadmControlPlane or a MachineDeployment.',
+        remedy: "Leave that gate off, as it is by default, or set the VSphereCluster's `spec.disableClusterModule`.",
+        check: { by: 'featureGate', gate: 'NodeAntiAffinity', unless: 'disableClusterModule' },
+      },
+      stableAddress('Take the addresses from an IP pool, or have DHCP keep them.'),
+    ],
+  },
+  {
+    name: 'vSphere in supervisor mode',
+    label: 'infrastructure-vsphere',
+    apiGroup: `vmware.${apiGroup}`,
+    kinds: ['VSphereMachineTemplate'],
+    needs: [
+      {
+        machines: 'etcd',
+        fact: 'With the feature gate `NodeAutoPlacement`, the provider waits to place an etcd machine with the worker nodes, which come only after etcd.',
+        remedy: 'Leave that gate off, as it is by default.',
+        check: { by: 'featureGate', gate: 'NodeAutoPlacement' },
+      },
+      {
+        machines: 'all',
+        fact: "The provider's kinds are in an API group of their own, to which Quorate has no rights by default.",
+        remedy: "Add `vmware.infrastructure.cluster.x-k8s.io` to the chart's `rbac.infrastructureGroups`.",
+        check: { by: 'rights' },
+      },
+    ],
+  },
+];
