@@ -47,7 +47,8 @@ export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
     write_files: [
       ...certificateFiles(input),
       ...(spec.files ?? []).map(cloudFile),
-      rootFile(configFile, '0640', kubeadmDocuments(input).map(toYaml).join('---\n')),
+      // Cluster API's Docker provider refuses the file unless the first document has a separator too.
+      rootFile(configFile, '0640', ['', ...kubeadmDocuments(input).map(toYaml)].join('---\n')),
       ...(onExistingData ? [FINISH_INIT] : []),
       rootFile('/run/cluster-api/placeholder', '0640', 'Makes the directory for the success file.\n'),
     ],
