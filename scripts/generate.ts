@@ -60,7 +60,8 @@ function rows(parent: JsonSchema, prefix: string): string[] {
   return fieldsOf(parent).flatMap(([name, field]) => {
     const type = `${typeOf(field)}${parent.required?.includes(name) ? ', required' : ''}`;
     const row = `| ${code(prefix + name)} | ${type} | ${(field.description ?? '').replaceAll('|', '\\|')} |`;
-    if (COPIES.includes(prefix + name)) return row;
+    // `valueFrom` is Kubernetes' own, and appears four times.
+    if (COPIES.includes(prefix + name) || name === 'valueFrom') return row;
     const items = schemaOf(field.items);
     return [row, ...(items ? rows(items, `${prefix}${name}[].`) : rows(field, `${prefix}${name}.`))];
   });

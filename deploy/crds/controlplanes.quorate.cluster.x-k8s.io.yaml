@@ -905,12 +905,86 @@ spec:
                               type: integer
                               minimum: 0
                               format: int32
+                        readinessGates:
+                          description: Further conditions that a Machine needs to be `Ready`. A change is copied to the Machines, and replaces none.
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              conditionType:
+                                type: string
+                                minLength: 1
+                                maxLength: 316
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
+                                description: The type of a condition of the Machine.
+                              polarity:
+                                description: With `Positive`, the default, the condition has to be true. With `Negative`, it has to be false.
+                                type: string
+                                enum:
+                                  - Positive
+                                  - Negative
+                            required:
+                              - conditionType
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - conditionType
+                        taints:
+                          description: Taints for the Nodes, which need Cluster API's feature gate `MachineTaintPropagation`. A change is copied to the Machines, and replaces none.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
+                                description: Key of the taint.
+                              value:
+                                description: Its value.
+                                type: string
+                                minLength: 1
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
+                              effect:
+                                type: string
+                                enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                description: Its effect.
+                              propagation:
+                                type: string
+                                enum:
+                                  - Always
+                                  - OnInitialization
+                                description: With `Always`, Cluster API keeps the taint on the Node. With `OnInitialization`, it adds it once.
+                            required:
+                              - key
+                              - effect
+                              - propagation
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys:
+                            - key
+                            - effect
                       required:
                         - infrastructureRef
                       description: The spec of each Machine.
                   required:
                     - spec
                   description: The template for the Machines.
+                machineNaming:
+                  description: How new Machines are named. The default is `<cluster>-<hash>-cp-<number>`. A change replaces none.
+                  type: object
+                  properties:
+                    template:
+                      description: It must have `{{ .random }}`, which becomes 5 characters. It may have `{{ .cluster.name }}`, and `{{ .kubeadmControlPlane.name }}` for this object's name. A name of over 63 characters is cut to 58, and gets the 5 at its end.
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                      pattern: \{\{ *\.random *\}\}
                 kubeadmConfigSpec:
                   description: How the machines are set up. A change replaces them.
                   type: object
@@ -1275,6 +1349,105 @@ spec:
                                       value:
                                         description: Its value.
                                         type: string
+                                      valueFrom:
+                                        description: Where the value comes from instead, as in a Pod. Kubernetes does not support a ConfigMap or a Secret in a static Pod, such as this one.
+                                        type: object
+                                        properties:
+                                          fieldRef:
+                                            description: A field of the Pod.
+                                            type: object
+                                            properties:
+                                              apiVersion:
+                                                description: The version of the schema. The default is `v1`.
+                                                type: string
+                                              fieldPath:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 512
+                                                description: The field, such as `status.hostIP`.
+                                            required:
+                                              - fieldPath
+                                          resourceFieldRef:
+                                            description: One of the container's requests or limits.
+                                            type: object
+                                            properties:
+                                              containerName:
+                                                description: Name of the container.
+                                                type: string
+                                              resource:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: The resource, such as `limits.memory`.
+                                              divisor:
+                                                description: The unit of the value. The default is 1.
+                                                anyOf:
+                                                  - type: integer
+                                                  - type: string
+                                                x-kubernetes-int-or-string: true
+                                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                            required:
+                                              - resource
+                                          fileKeyRef:
+                                            description: A key in a file of variables.
+                                            type: object
+                                            properties:
+                                              volumeName:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: Name of the volume.
+                                              path:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 512
+                                                description: Path of the file in that volume.
+                                              key:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 256
+                                                description: The key in that file.
+                                              optional:
+                                                description: Whether the container may start without the value.
+                                                type: boolean
+                                            required:
+                                              - volumeName
+                                              - path
+                                              - key
+                                          configMapKeyRef:
+                                            description: A key of a ConfigMap in the workload cluster.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: Name of the ConfigMap.
+                                                type: string
+                                              key:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 253
+                                                description: Its key.
+                                              optional:
+                                                description: Whether the container may start without the value.
+                                                type: boolean
+                                            required:
+                                              - key
+                                          secretKeyRef:
+                                            description: A key of a Secret in the workload cluster.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: Name of the Secret.
+                                                type: string
+                                              key:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 253
+                                                description: Its key.
+                                              optional:
+                                                description: Whether the container may start without the value.
+                                                type: boolean
+                                            required:
+                                              - key
                                     required:
                                       - name
                                 serverCertSANs:
@@ -1373,6 +1546,105 @@ spec:
                                   value:
                                     description: Its value.
                                     type: string
+                                  valueFrom:
+                                    description: Where the value comes from instead, as in a Pod. Kubernetes does not support a ConfigMap or a Secret in a static Pod, such as this one.
+                                    type: object
+                                    properties:
+                                      fieldRef:
+                                        description: A field of the Pod.
+                                        type: object
+                                        properties:
+                                          apiVersion:
+                                            description: The version of the schema. The default is `v1`.
+                                            type: string
+                                          fieldPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: The field, such as `status.hostIP`.
+                                        required:
+                                          - fieldPath
+                                      resourceFieldRef:
+                                        description: One of the container's requests or limits.
+                                        type: object
+                                        properties:
+                                          containerName:
+                                            description: Name of the container.
+                                            type: string
+                                          resource:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The resource, such as `limits.memory`.
+                                          divisor:
+                                            description: The unit of the value. The default is 1.
+                                            anyOf:
+                                              - type: integer
+                                              - type: string
+                                            x-kubernetes-int-or-string: true
+                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        required:
+                                          - resource
+                                      fileKeyRef:
+                                        description: A key in a file of variables.
+                                        type: object
+                                        properties:
+                                          volumeName:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the volume.
+                                          path:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path of the file in that volume.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The key in that file.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - volumeName
+                                          - path
+                                          - key
+                                      configMapKeyRef:
+                                        description: A key of a ConfigMap in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the ConfigMap.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
+                                      secretKeyRef:
+                                        description: A key of a Secret in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the Secret.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
                                 required:
                                   - name
                             certSANs:
@@ -1455,6 +1727,105 @@ spec:
                                   value:
                                     description: Its value.
                                     type: string
+                                  valueFrom:
+                                    description: Where the value comes from instead, as in a Pod. Kubernetes does not support a ConfigMap or a Secret in a static Pod, such as this one.
+                                    type: object
+                                    properties:
+                                      fieldRef:
+                                        description: A field of the Pod.
+                                        type: object
+                                        properties:
+                                          apiVersion:
+                                            description: The version of the schema. The default is `v1`.
+                                            type: string
+                                          fieldPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: The field, such as `status.hostIP`.
+                                        required:
+                                          - fieldPath
+                                      resourceFieldRef:
+                                        description: One of the container's requests or limits.
+                                        type: object
+                                        properties:
+                                          containerName:
+                                            description: Name of the container.
+                                            type: string
+                                          resource:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The resource, such as `limits.memory`.
+                                          divisor:
+                                            description: The unit of the value. The default is 1.
+                                            anyOf:
+                                              - type: integer
+                                              - type: string
+                                            x-kubernetes-int-or-string: true
+                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        required:
+                                          - resource
+                                      fileKeyRef:
+                                        description: A key in a file of variables.
+                                        type: object
+                                        properties:
+                                          volumeName:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the volume.
+                                          path:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path of the file in that volume.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The key in that file.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - volumeName
+                                          - path
+                                          - key
+                                      configMapKeyRef:
+                                        description: A key of a ConfigMap in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the ConfigMap.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
+                                      secretKeyRef:
+                                        description: A key of a Secret in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the Secret.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
                                 required:
                                   - name
                         scheduler:
@@ -1529,6 +1900,105 @@ spec:
                                   value:
                                     description: Its value.
                                     type: string
+                                  valueFrom:
+                                    description: Where the value comes from instead, as in a Pod. Kubernetes does not support a ConfigMap or a Secret in a static Pod, such as this one.
+                                    type: object
+                                    properties:
+                                      fieldRef:
+                                        description: A field of the Pod.
+                                        type: object
+                                        properties:
+                                          apiVersion:
+                                            description: The version of the schema. The default is `v1`.
+                                            type: string
+                                          fieldPath:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: The field, such as `status.hostIP`.
+                                        required:
+                                          - fieldPath
+                                      resourceFieldRef:
+                                        description: One of the container's requests or limits.
+                                        type: object
+                                        properties:
+                                          containerName:
+                                            description: Name of the container.
+                                            type: string
+                                          resource:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The resource, such as `limits.memory`.
+                                          divisor:
+                                            description: The unit of the value. The default is 1.
+                                            anyOf:
+                                              - type: integer
+                                              - type: string
+                                            x-kubernetes-int-or-string: true
+                                            pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        required:
+                                          - resource
+                                      fileKeyRef:
+                                        description: A key in a file of variables.
+                                        type: object
+                                        properties:
+                                          volumeName:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: Name of the volume.
+                                          path:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 512
+                                            description: Path of the file in that volume.
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 256
+                                            description: The key in that file.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - volumeName
+                                          - path
+                                          - key
+                                      configMapKeyRef:
+                                        description: A key of a ConfigMap in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the ConfigMap.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
+                                      secretKeyRef:
+                                        description: A key of a Secret in the workload cluster.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: Name of the Secret.
+                                            type: string
+                                          key:
+                                            type: string
+                                            minLength: 1
+                                            maxLength: 253
+                                            description: Its key.
+                                          optional:
+                                            description: Whether the container may start without the value.
+                                            type: boolean
+                                        required:
+                                          - key
                                 required:
                                   - name
                         dns:
@@ -1546,6 +2016,11 @@ spec:
                               minLength: 1
                               maxLength: 128
                               pattern: ^\w[\w.-]*$
+                        certificatesDir:
+                          description: Where machines keep their certificates. The default is `/etc/kubernetes/pki`. It can't be changed.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
                         imageRepository:
                           description: Registry of the control-plane images.
                           type: string
@@ -1615,6 +2090,10 @@ spec:
                                     minLength: 1
                                     maxLength: 256
                                     description: Its effect, such as `NoSchedule`.
+                                  timeAdded:
+                                    description: When it was added, which matters only for `NoExecute`.
+                                    type: string
+                                    format: date-time
                                 required:
                                   - key
                                   - effect
@@ -1720,6 +2199,50 @@ spec:
                               type: integer
                               minimum: 1
                               format: int32
+                        bootstrapTokens:
+                          description: Tokens that `kubeadm init` creates in a new cluster. A change replaces no machine.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              token:
+                                type: string
+                                minLength: 1
+                                maxLength: 23
+                                description: "The token: 6 lower-case letters or digits, a dot, and 16 more."
+                              description:
+                                description: What the token is for.
+                                type: string
+                                minLength: 1
+                                maxLength: 512
+                              ttlSeconds:
+                                description: How long it is valid. The default is a day, and 0 means for ever.
+                                type: integer
+                                minimum: 0
+                                format: int32
+                              expires:
+                                description: When it expires.
+                                type: string
+                                format: date-time
+                              usages:
+                                description: "What it may be used for: `signing`, `authentication`, or by default both."
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 256
+                              groups:
+                                description: The groups that it authenticates as.
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 256
+                            required:
+                              - token
                     joinConfiguration:
                       description: Settings for the machines that run `kubeadm join`.
                       type: object
@@ -1758,6 +2281,10 @@ spec:
                                     minLength: 1
                                     maxLength: 256
                                     description: Its effect, such as `NoSchedule`.
+                                  timeAdded:
+                                    description: When it was added, which matters only for `NoExecute`.
+                                    type: string
+                                    format: date-time
                                 required:
                                   - key
                                   - effect
@@ -1867,6 +2394,157 @@ spec:
                                   type: integer
                                   minimum: 1
                                   format: int32
+                        discovery:
+                          description: How a machine finds the cluster and comes to trust it. A change replaces no machine.
+                          type: object
+                          properties:
+                            bootstrapToken:
+                              description: Discovery with a bootstrap token, which is the default.
+                              type: object
+                              properties:
+                                token:
+                                  description: The token. By default, Cluster API creates one for each machine.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                apiServerEndpoint:
+                                  description: Host and port of the API. The default is the Cluster's.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                caCertHashes:
+                                  description: Hashes of the CAs to trust. The default is that of the cluster's CA.
+                                  maxItems: 100
+                                  type: array
+                                  items:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 512
+                                unsafeSkipCAVerification:
+                                  description: Allows a join without any such hash.
+                                  type: boolean
+                            file:
+                              description: Discovery with a kubeconfig instead.
+                              type: object
+                              properties:
+                                kubeConfigPath:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 512
+                                  description: Path of the kubeconfig on the machine, or its HTTPS URL.
+                                kubeConfig:
+                                  description: A kubeconfig to write to that path.
+                                  type: object
+                                  properties:
+                                    cluster:
+                                      description: How to reach the API.
+                                      type: object
+                                      properties:
+                                        server:
+                                          description: URL of the API. The default is the Cluster's endpoint.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        tlsServerName:
+                                          description: The name to expect in the server's certificate.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                        insecureSkipTLSVerify:
+                                          description: Skips the check of the server's certificate.
+                                          type: boolean
+                                        certificateAuthorityData:
+                                          description: The CA's certificate, in base64. The default is the cluster's CA.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 51200
+                                          format: byte
+                                        proxyURL:
+                                          description: A proxy for requests to the API.
+                                          type: string
+                                          minLength: 1
+                                          maxLength: 512
+                                    user:
+                                      type: object
+                                      properties:
+                                        authProvider:
+                                          description: An authentication plug-in.
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 256
+                                              description: Name of the plug-in.
+                                            config:
+                                              description: Its settings.
+                                              type: object
+                                              additionalProperties:
+                                                type: string
+                                          required:
+                                            - name
+                                        exec:
+                                          description: A program on the machine that prints credentials.
+                                          type: object
+                                          properties:
+                                            command:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 1024
+                                              description: The program.
+                                            args:
+                                              description: Its arguments.
+                                              maxItems: 100
+                                              type: array
+                                              items:
+                                                type: string
+                                                minLength: 1
+                                                maxLength: 512
+                                            env:
+                                              description: Its further environment variables.
+                                              maxItems: 100
+                                              type: array
+                                              items:
+                                                type: object
+                                                properties:
+                                                  name:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 512
+                                                    description: Name of the variable.
+                                                  value:
+                                                    type: string
+                                                    minLength: 1
+                                                    maxLength: 512
+                                                    description: Its value.
+                                                required:
+                                                  - name
+                                                  - value
+                                            apiVersion:
+                                              description: The version of ExecCredential that it prints.
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 512
+                                            provideClusterInfo:
+                                              description: Tells the program about the cluster.
+                                              type: boolean
+                                          required:
+                                            - command
+                                      description: How to authenticate, with either `authProvider` or `exec`.
+                                  required:
+                                    - user
+                              required:
+                                - kubeConfigPath
+                            tlsBootstrapToken:
+                              description: The token with which the kubelet asks for its certificate.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                        caCertPath:
+                          description: Where kubeadm writes the CA's certificate for the kubelet. The default is `/etc/kubernetes/pki/ca.crt`.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
                     preKubeadmCommands:
                       description: Shell commands to run before kubeadm. They may use `{{ ds.meta_data.… }}`.
                       maxItems: 1000
@@ -1896,6 +2574,15 @@ spec:
                       type: string
                       format: date-time
                       description: Once this time has passed, machines made before it are replaced.
+                    before:
+                      description: When machines are replaced to renew their certificates.
+                      type: object
+                      properties:
+                        certificatesExpiryDays:
+                          description: A machine is replaced this many days before its certificates expire. By default, it is replaced after two thirds of their life.
+                          type: integer
+                          minimum: 7
+                          format: int32
                     paused:
                       type: boolean
                       description: While true, no healthy machine is replaced for being outdated. Repairs and renewals of certificates go on.
@@ -1990,9 +2677,12 @@ spec:
                 - rule: "((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external') == ((!has(oldSelf.etcdClusterRef) && !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external')"
                   fieldPath: .kubeadmConfigSpec.clusterConfiguration.etcd
                   messageExpression: "\"can't change from '%s' to '%s'. The data would be left behind. Undo the change, or create a new cluster.\".format([((!has(oldSelf.etcdClusterRef) && !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external'), ((!has(self.etcdClusterRef) && !self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()) ? 'stacked' : 'external')])"
-                - rule: "self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() ? oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() && self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : !oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue()"
+                - rule: "self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() ? (oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() ? self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint : self.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == '') : (!oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.hasValue() || oldSelf.kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint == '')"
                   fieldPath: .kubeadmConfigSpec.clusterConfiguration.controlPlaneEndpoint
                   messageExpression: "\"can't change from '%s' to '%s'. Every node and kubeconfig holds it. Undo the change, and add a further name to apiServer.certSANs instead.\".format([oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue(''), self.?kubeadmConfigSpec.?clusterConfiguration.?controlPlaneEndpoint.orValue('')])"
+                - rule: "self.?kubeadmConfigSpec.?clusterConfiguration.?certificatesDir.hasValue() ? (oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?certificatesDir.hasValue() ? self.kubeadmConfigSpec.clusterConfiguration.certificatesDir == oldSelf.kubeadmConfigSpec.clusterConfiguration.certificatesDir : self.kubeadmConfigSpec.clusterConfiguration.certificatesDir == '/etc/kubernetes/pki') : (!oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?certificatesDir.hasValue() || oldSelf.kubeadmConfigSpec.clusterConfiguration.certificatesDir == '/etc/kubernetes/pki')"
+                  fieldPath: .kubeadmConfigSpec.clusterConfiguration.certificatesDir
+                  messageExpression: "\"can't change from '%s' to '%s'. Every kubelet looks for the CA there. Undo the change.\".format([oldSelf.?kubeadmConfigSpec.?clusterConfiguration.?certificatesDir.orValue('/etc/kubernetes/pki'), self.?kubeadmConfigSpec.?clusterConfiguration.?certificatesDir.orValue('/etc/kubernetes/pki')])"
             status:
               description: The state that Quorate last observed.
               type: object

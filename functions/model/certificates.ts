@@ -1,4 +1,5 @@
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
+import { CERTIFICATE_DAYS } from '../../lib/api/kubeadm-config.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import type { Timer } from '../../lib/api/record.ts';
 import { timerOf, type PoolContext } from './pool.ts';
@@ -8,6 +9,7 @@ import type { MachineFacts, Scope, World } from './world.ts';
 
 const DAY_MS = 86_400_000;
 const CAS: Record<Scope, SecretPurpose[]> = { etcd: ['managed-etcd'], controlPlane: ['ca', 'proxy', 'etcd'] };
+const RENEWAL_SHARE = 2 / 3;
 // A cluster's CAs are created moments apart, so signing only the first of them again gains too little for a rollout.
 const MIN_GAIN_MS = 60_000;
 
@@ -29,7 +31,7 @@ export function assumedExpiry(
   health: Timer,
 ): number | undefined {
   if (health.state !== 'healthy' || now < health.since + DAY_MS) return undefined;
-  const days = owner.spec.kubeadmConfigSpec?.clusterConfiguration?.certificateValidityPeriodDays ?? 365;
+  const days = owner.spec.kubeadmConfigSpec?.clusterConfiguration?.certificateValidityPeriodDays ?? CERTIFICATE_DAYS;
   return createdAt + DAY_MS * days;
 }
 
@@ -52,6 +54,16 @@ export function oldCaExpiry(world: World, scope: Scope, machine: string): number
 }
 
 /**
+ * When a machine is replaced to renew its own certificates. `spec.rollout.before` is disregarded for one whose certificates
+ * never lasted that long, because its replacement might be due at once too.
+ */
+export function renewalTime({ owner }: PoolContext, { createdAt }: MachineFacts, expiresAt: number): number {
+  const days = owner.kind === 'ControlPlane' ? owner.spec.rollout?.before?.certificatesExpiryDays : undefined;
+  const chosen = expiresAt - DAY_MS * (days ?? NaN);
+  return chosen > createdAt ? chosen : createdAt + (expiresAt - createdAt) * RENEWAL_SHARE;
+}
+
+/**
  * Whether `share` of the time from the machine's creation to `expiresAt` has passed. The certificate's own start is of no
  * use, because kubeadm copies it from the CA.
  */
@@ -59,7 +71,7 @@ export function isDueForRenewal(
   { now }: PoolContext,
   { createdAt }: MachineFacts,
   expiresAt = Infinity,
-  share = 2 / 3,
+  share = RENEWAL_SHARE,
 ): boolean {
   return now >= createdAt + (expiresAt - createdAt) * share;
 }

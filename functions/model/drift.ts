@@ -1,5 +1,5 @@
 import { parseTime } from '../../lib/kube/objects.ts';
-import { certificateExpiry, isDueForRenewal, oldCaExpiry } from './certificates.ts';
+import { certificateExpiry, isDueForRenewal, oldCaExpiry, renewalTime } from './certificates.ts';
 import type { Member } from './etcd.ts';
 import { metadataPatch } from './machine-metadata.ts';
 import { hasMoved } from './members.ts';
@@ -24,7 +24,7 @@ const RESPONSES = {
   metadata: {
     remedy: 'update',
     urgency: 'routine',
-    text: "its labels, annotations or deletion timeouts differ from the template's",
+    text: "its labels, annotations, taints, readiness gates or deletion timeouts differ from the template's",
   },
   spec: {
     remedy: 'replace',
@@ -85,7 +85,8 @@ export function driftOf(
   if (metadataPatch(owner, machine)) drift.push('metadata');
   if (machine.revision !== revision) drift.push(isCreatedFrom(owner, machine) ? 'endpoints' : 'spec');
   if (predatesRestart(context, machine)) drift.push('restart');
-  if (isDueForRenewal(context, machine, certificateExpiry(world, machine, expiresAt))) drift.push('certificate');
+  if (context.now >= renewalTime(context, machine, certificateExpiry(world, machine, expiresAt)))
+    drift.push('certificate');
   if (isDueForRenewal(context, machine, oldCaExpiry(world, scope, machine.name))) drift.push('trust');
   if (hasMoved(member, addresses)) drift.push('address');
   const first = world.record.etcd.founder ?? machine.name;

@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { etcdMode } from '../../lib/api/control-plane.ts';
+import { etcdMode, type MachineTaint, type ReadinessGate } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { prune } from '../../lib/kube/prune.ts';
@@ -7,7 +8,11 @@ import type { MachineFacts, MachineOwner, Owner } from './world.ts';
 
 type Strings = Record<string, string>;
 
-const TemplateKeys = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) }).partial();
+const Keys = z.array(z.string());
+const TemplateKeys = z.object({ labels: Keys, annotations: Keys, readinessGates: Keys, taints: Keys }).partial();
+
+const gateKey = ({ conditionType }: ReadinessGate): string => conditionType;
+const taintKey = ({ key, effect }: MachineTaint): string => `${key}:${effect}`;
 
 function roleLabels(owner: Owner): Strings {
   const { name } = owner.metadata;
@@ -25,11 +30,23 @@ export function wantedMetadata(owner: MachineOwner): {
   labels: Strings;
   annotations: Strings;
   deletion: MachineFacts['deletion'];
+  readinessGates: ReadinessGate[];
+  taints: MachineTaint[];
 } {
   const { labels: given = {}, annotations = {} } = owner.spec.machineTemplate.metadata ?? {};
   const { [LABEL.clusterName]: _, ...labels } = given;
+  const {
+    deletion = {},
+    readinessGates = [],
+    taints = [],
+  } = owner.kind === 'EtcdCluster' ? {} : owner.spec.machineTemplate.spec;
   const keys = JSON.stringify(
-    prune({ labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() }),
+    prune({
+      labels: Object.keys(labels).sort(),
+      annotations: Object.keys(annotations).sort(),
+      readinessGates: readinessGates.map(gateKey).sort(),
+      taints: taints.map(taintKey).sort(),
+    }),
   );
   return {
     labels: { ...labels, ...roleLabels(owner) },
@@ -40,7 +57,9 @@ export function wantedMetadata(owner: MachineOwner): {
       // An etcd machine never gets a Node, which a MachineHealthCheck would take for a failure.
       ...(owner.kind === 'EtcdCluster' ? { [ANNOTATION.skipRemediation]: '' } : {}),
     },
-    deletion: (owner.kind === 'EtcdCluster' ? undefined : owner.spec.machineTemplate.spec.deletion) ?? {},
+    deletion,
+    readinessGates,
+    taints,
   };
 }
 
@@ -64,8 +83,30 @@ export function metadataPatch(owner: MachineOwner, machine: MachineFacts): objec
   ]);
   const emptied = Object.values({ ...machine.deletion, ...deadlines }).every((value) => value === null);
   const deletion = emptied && Object.keys(deadlines).length > 0 ? null : deadlines;
-  const patch = prune({ metadata: machine.deleting ? undefined : metadata, spec: { deletion } });
+  const readinessGates = updatedList(machine.readinessGates, wanted.readinessGates, before.readinessGates, gateKey);
+  const taints = updatedList(machine.taints, wanted.taints, before.taints, taintKey);
+  // A patch replaces a whole list, so the resource version keeps it from undoing someone else's write.
+  const resourceVersion = readinessGates === undefined && taints === undefined ? undefined : machine.resourceVersion;
+  const patch = prune(
+    machine.deleting
+      ? { spec: { deletion } }
+      : { metadata: { ...metadata, resourceVersion }, spec: { deletion, readinessGates, taints } },
+  );
   return Object.keys(patch).length === 0 ? undefined : patch;
+}
+
+/** The list to write, if it has to change, or `null` to remove it. Items that others have added stay. */
+function updatedList<T>(
+  have: T[] = [],
+  want: T[],
+  managed: string[] = [],
+  keyOf: (item: T) => string,
+): T[] | null | undefined {
+  const ours = [...managed, ...want.map(keyOf)];
+  const next = [...want, ...have.filter((item) => !ours.includes(keyOf(item)))];
+  if (next.length === have.length && next.every((item) => have.some((each) => isDeepStrictEqual(each, item))))
+    return undefined;
+  return next.length === 0 ? null : next;
 }
 
 function difference<T>(have: Record<string, T>, want: Record<string, T>, managed: string[]): Record<string, T | null> {

@@ -91,6 +91,8 @@ export type Step<Name extends StepName = StepName> = { [N in Name]: { step: N } 
 /** What is decided about a machine before any of its objects is created. They all get its name. */
 export interface NewMachine {
   machine: string;
+  /** The machine's number, if its name is from a template and so doesn't end in it. */
+  number?: number;
   revision: string;
   template: InfrastructureRef;
   failureDomain?: string;

@@ -127,6 +127,8 @@ export interface MachineFacts {
   labels: Record<string, string>;
   annotations: Record<string, string>;
   deletion: NonNullable<Machine['spec']['deletion']>;
+  readinessGates?: Machine['spec']['readinessGates'];
+  taints?: Machine['spec']['taints'];
 }
 
 /** The Secrets that an EtcdCluster issues, and those that every ControlPlane does. */

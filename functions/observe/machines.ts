@@ -1,5 +1,5 @@
 import { MACHINES, UP_TO_DATE, WORKER_GROUPS, type Machine, type MachineAddress } from '../../lib/api/cluster-api.ts';
-import { machineNumber } from '../../lib/api/machine-names.ts';
+import { numberOf } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
@@ -97,7 +97,7 @@ async function describeAll(
 }
 
 function oldestFirst(a: MachineFacts, b: MachineFacts): number {
-  return machineNumber(a.name) - machineNumber(b.name) || a.createdAt - b.createdAt;
+  return numberOf(a) - numberOf(b) || a.createdAt - b.createdAt;
 }
 
 async function workerGroups(kube: KubeApi, selection: Selection): Promise<KubeObject[]> {
@@ -172,5 +172,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     labels,
     annotations,
     deletion: spec.deletion ?? {},
+    readinessGates: spec.readinessGates,
+    taints: spec.taints,
   };
 });

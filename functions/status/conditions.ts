@@ -24,12 +24,10 @@ export function toConditions(owner: Reporting, states: ConditionState[], now: nu
 
 export const failurePrefix = (step: Step): string => `${describeStep(step)}. This failed: `;
 
-/** Whether status shows that this step has failed. A machine that could not be created is tried again under a new number. */
+/** Whether status shows that this step has failed. A machine that could not be created is tried again under a new name. */
 export function showsFailureOf(owner: Owner, step: Step): boolean {
-  const unnumbered = (text: string): string => (step.step.startsWith('create-') ? text.replace(/-\d+\b/g, '') : text);
-  return unnumbered(findCondition(owner, progressTypeOf(owner))?.message ?? '').startsWith(
-    unnumbered(failurePrefix(step)),
-  );
+  const unnamed = (text: string): string => (step.step.startsWith('create-') ? text.replace(/^Create \S+/, '') : text);
+  return unnamed(findCondition(owner, progressTypeOf(owner))?.message ?? '').startsWith(unnamed(failurePrefix(step)));
 }
 
 /** These come between two attempts at a step, and say nothing about whether the next will succeed. */

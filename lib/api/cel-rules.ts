@@ -1,3 +1,4 @@
+import { CERTIFICATES_DIR } from './kubeadm-config.ts';
 import { API_SERVER_OWNED_FLAGS, ETCD_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from './owned-flags.ts';
 
 /**
@@ -78,9 +79,10 @@ function oddReplicas(applies: Term): CelRule {
 }
 
 /** This avoids `orValue`, behind which the API server's cost estimate loses a string's maximum length. */
-function unchanged(path: string): string {
+function unchanged(path: string, fallback = ''): string {
   const [now, before] = [isSet('self', path), isSet('oldSelf', path)];
-  return `${now} ? ${before} && self.${path} == oldSelf.${path} : !${before}`;
+  const isDefault: Term = (spec) => `${spec}.${path} == '${fallback}'`;
+  return `${now} ? (${before} ? self.${path} == oldSelf.${path} : ${isDefault('self')}) : (!${before} || ${isDefault('oldSelf')})`;
 }
 
 function ownedFlags(path: string, flags: readonly string[]): CelRule {
@@ -129,6 +131,12 @@ export const CONTROL_PLANE_RULES: CelRule[] = [
     valueOf(`${CONFIGURATION}.controlPlaneEndpoint`, "''"),
     'Every node and kubeconfig holds it. Undo the change, and add a further name to apiServer.certSANs instead.',
     unchanged(`${CONFIGURATION}.controlPlaneEndpoint`),
+  ),
+  immutable(
+    `${CONFIGURATION}.certificatesDir`,
+    valueOf(`${CONFIGURATION}.certificatesDir`, `'${CERTIFICATES_DIR}'`),
+    'Every kubelet looks for the CA there. Undo the change.',
+    unchanged(`${CONFIGURATION}.certificatesDir`, CERTIFICATES_DIR),
   ),
   ownedFlags(`${CONFIGURATION}.apiServer.extraArgs`, API_SERVER_OWNED_FLAGS),
   ownedFlags(`${CONFIGURATION}.etcd.local.extraArgs`, STACKED_ETCD_OWNED_FLAGS),

@@ -1,6 +1,6 @@
 import type { Condition, KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import type { MachineDeletion } from './control-plane.ts';
+import type { MachineDeletion, MachineTaint, ReadinessGate } from './control-plane.ts';
 import type { KubeadmConfigSpec } from './kubeadm-config.ts';
 
 /** The parts of Cluster API's objects (v1beta2) that Quorate reads or writes. */
@@ -52,6 +52,8 @@ export interface Machine extends KubeObject {
     providerID?: string;
     failureDomain?: string;
     deletion?: MachineDeletion;
+    readinessGates?: ReadinessGate[];
+    taints?: MachineTaint[];
   };
   status?: {
     phase?: string;

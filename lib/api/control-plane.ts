@@ -29,6 +29,44 @@ export const MachineDeletion = z.object({
 });
 export type MachineDeletion = z.infer<typeof MachineDeletion>;
 
+const QUALIFIED_NAME =
+  /^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$/;
+const keyedBy = (...keys: string[]): Record<string, unknown> => ({
+  'x-kubernetes-list-type': 'map',
+  'x-kubernetes-list-map-keys': keys,
+});
+
+export const ReadinessGate = z.object({
+  conditionType: text(316).regex(QUALIFIED_NAME).describe('The type of a condition of the Machine.'),
+  polarity: z
+    .enum(['Positive', 'Negative'])
+    .optional()
+    .describe('With `Positive`, the default, the condition has to be true. With `Negative`, it has to be false.'),
+});
+export type ReadinessGate = z.infer<typeof ReadinessGate>;
+
+export const MachineTaint = z.object({
+  key: text(317).regex(QUALIFIED_NAME).describe('Key of the taint.'),
+  value: text(63)
+    .regex(/^([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$/)
+    .optional()
+    .describe('Its value.'),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).describe('Its effect.'),
+  propagation: z
+    .enum(['Always', 'OnInitialization'])
+    .describe('With `Always`, Cluster API keeps the taint on the Node. With `OnInitialization`, it adds it once.'),
+});
+export type MachineTaint = z.infer<typeof MachineTaint>;
+
+const MachineNaming = z.object({
+  template: text()
+    .regex(/\{\{ *\.random *\}\}/, 'It needs {{ .random }}, which keeps the names apart')
+    .optional()
+    .describe(
+      "It must have `{{ .random }}`, which becomes 5 characters. It may have `{{ .cluster.name }}`, and `{{ .kubeadmControlPlane.name }}` for this object's name. A name of over 63 characters is cut to 58, and gets the 5 at its end.",
+    ),
+});
+
 const Strategy = z.object({
   type: z.enum(['RollingUpdate']).describe('The only strategy is `RollingUpdate`.'),
   rollingUpdate: z
@@ -96,14 +134,43 @@ export const ControlPlaneSpec = z.object({
           deletion: MachineDeletion.optional().describe(
             'Timeouts for deleting a Machine. A change is copied to the Machines, and replaces none.',
           ),
+          readinessGates: z
+            .array(ReadinessGate)
+            .max(32)
+            .meta(keyedBy('conditionType'))
+            .optional()
+            .describe(
+              'Further conditions that a Machine needs to be `Ready`. A change is copied to the Machines, and replaces none.',
+            ),
+          taints: z
+            .array(MachineTaint)
+            .max(64)
+            .meta(keyedBy('key', 'effect'))
+            .optional()
+            .describe(
+              "Taints for the Nodes, which need Cluster API's feature gate `MachineTaintPropagation`. A change is copied to the Machines, and replaces none.",
+            ),
         })
         .describe('The spec of each Machine.'),
     })
     .describe('The template for the Machines.'),
+  machineNaming: MachineNaming.optional().describe(
+    'How new Machines are named. The default is `<cluster>-<hash>-cp-<number>`. A change replaces none.',
+  ),
   kubeadmConfigSpec: KubeadmConfigSpec.optional().describe('How the machines are set up. A change replaces them.'),
   rollout: z
     .object({
       after: rolloutAfter.optional(),
+      before: z
+        .object({
+          certificatesExpiryDays: int32(7)
+            .optional()
+            .describe(
+              'A machine is replaced this many days before its certificates expire. By default, it is replaced after two thirds of their life.',
+            ),
+        })
+        .optional()
+        .describe('When machines are replaced to renew their certificates.'),
       paused: rolloutPaused.optional(),
       strategy: Strategy.optional().describe('How machines are replaced.'),
     })

@@ -1,22 +1,16 @@
 import { z } from 'zod';
 import { KEY_ALGORITHMS } from '../pki/keys.ts';
-import { Arg, int32, text } from './fields.ts';
+import { extraEnvs } from './environment-variables.ts';
+import { Arg, int32, text, timestamp } from './fields.ts';
+import { BootstrapToken, Discovery } from './kubeadm-discovery.ts';
 import { commands, MachineSetup } from './machine-setup.ts';
 
-/** The part of Cluster API's KubeadmConfig spec (v1beta2) that Quorate honours, with the same names. */
+/** Cluster API's KubeadmConfig spec (v1beta2), with the same names. */
 
 const args = (program: string): z.ZodOptional<z.ZodArray<typeof Arg>> =>
   z.array(Arg).max(100).optional().describe(`Further flags for ${program}.`);
 const names = (description: string, most = 100): z.ZodOptional<z.ZodArray<z.ZodString>> =>
   z.array(text(253)).max(most).optional().describe(description);
-
-const extraEnvs = z
-  .array(
-    z.object({ name: text().describe('Name of the variable.'), value: z.string().optional().describe('Its value.') }),
-  )
-  .max(100)
-  .optional()
-  .describe('Further environment variables.');
 
 const Volume = z.object({
   name: text(512).describe('Name of the volume in the Pod.'),
@@ -31,6 +25,10 @@ const Component = z.object({
   extraVolumes: z.array(Volume).max(100).optional().describe('Paths of the machine to mount in its Pod.'),
   extraEnvs,
 });
+
+/** kubeadm's defaults. */
+export const CERTIFICATES_DIR = '/etc/kubernetes/pki';
+export const CERTIFICATE_DAYS = 365;
 
 export const ETCD_CLIENT_FILES = {
   caFile: '/etc/kubernetes/pki/etcd/ca.crt',
@@ -95,6 +93,9 @@ export const ClusterConfiguration = z.object({
     })
     .optional()
     .describe('The CoreDNS image. A change replaces no machine.'),
+  certificatesDir: text(512)
+    .optional()
+    .describe(`Where machines keep their certificates. The default is \`${CERTIFICATES_DIR}\`. It can't be changed.`),
   imageRepository: text(512).optional().describe('Registry of the control-plane images.'),
   featureGates: z.record(z.string(), z.boolean()).optional().describe("kubeadm's feature gates."),
   certificateValidityPeriodDays: int32(1)
@@ -113,6 +114,7 @@ const Taint = z.object({
   key: text(317).describe('Key of the taint.'),
   value: z.string().optional().describe('Its value.'),
   effect: text().describe('Its effect, such as `NoSchedule`.'),
+  timeAdded: timestamp().optional().describe('When it was added, which matters only for `NoExecute`.'),
 });
 
 const seconds = (what: string): z.ZodOptional<z.ZodNumber> =>
@@ -161,11 +163,26 @@ export const KubeadmConfigSpec = MachineSetup.extend({
   clusterConfiguration: ClusterConfiguration.optional().describe(
     "Settings that all machines share, kept in the workload cluster's `kubeadm-config` ConfigMap.",
   ),
-  initConfiguration: NodeSetup.extend({ localAPIEndpoint })
+  initConfiguration: NodeSetup.extend({
+    localAPIEndpoint,
+    bootstrapTokens: z
+      .array(BootstrapToken)
+      .max(100)
+      .optional()
+      .describe('Tokens that `kubeadm init` creates in a new cluster. A change replaces no machine.'),
+  })
     .optional()
     .describe('Settings for the machine that runs `kubeadm init`.'),
   joinConfiguration: NodeSetup.extend({
     controlPlane: z.object({ localAPIEndpoint }).optional().describe('Settings of the joining control-plane instance.'),
+    discovery: Discovery.optional().describe(
+      'How a machine finds the cluster and comes to trust it. A change replaces no machine.',
+    ),
+    caCertPath: text(512)
+      .optional()
+      .describe(
+        `Where kubeadm writes the CA's certificate for the kubelet. The default is \`${CERTIFICATES_DIR}/ca.crt\`.`,
+      ),
   })
     .optional()
     .describe('Settings for the machines that run `kubeadm join`.'),

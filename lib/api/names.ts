@@ -35,6 +35,7 @@ export const ANNOTATION = {
   skipRemediation: 'cluster.x-k8s.io/skip-remediation',
   skipDrain: 'machine.cluster.x-k8s.io/exclude-node-draining',
   skipVolumeDetach: 'machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach',
+  certificatesExpiry: 'machine.cluster.x-k8s.io/certificates-expiry',
   skipKubeProxy: 'controlplane.cluster.x-k8s.io/skip-kube-proxy',
   skipCoreDns: 'controlplane.cluster.x-k8s.io/skip-coredns',
   clonedFromName: 'cluster.x-k8s.io/cloned-from-name',
@@ -64,6 +65,8 @@ export const ANNOTATION = {
   adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */
   revision: `${GROUP}/revision`,
+  /** On a Machine that was named from a template: its number, which other names end in. */
+  machineNumber: `${GROUP}/machine-number`,
   /** On a Machine: the `rollout.after` that had passed when it was made. */
   rolloutAfter: `${GROUP}/rollout-after`,
   /** On a Machine: it is the first machine, which bootstraps its cluster instead of joining one. */
@@ -72,7 +75,7 @@ export const ANNOTATION = {
   startingOn: `${GROUP}/starting-on`,
   /** On a Machine and the objects created for it: the UID of the record that held the claim to create them. */
   claimedIn: `${GROUP}/claimed-in`,
-  /** On a Machine: the labels and annotations that came from the template, so that they can be removed later. */
+  /** On a Machine: the labels, annotations, taints and gates that came from the template, so that they can be removed. */
   templateKeys: `${GROUP}/template-keys`,
   /** On a control-plane Machine: the etcd endpoints that it was given, joined by commas. */
   etcdEndpoints: `${GROUP}/etcd-endpoints`,

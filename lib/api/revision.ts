@@ -11,16 +11,23 @@ import { etcdVersion, kubernetesVersion } from './versions.ts';
  */
 const DEFAULTS: Readonly<Record<string, unknown>> = {
   'kubeadm.format': 'cloud-config',
+  'kubeadm.clusterConfiguration.certificatesDir': '/etc/kubernetes/pki',
   'kubeadm.clusterConfiguration.encryptionAlgorithm': 'RSA-2048',
   'kubeadm.clusterConfiguration.etcd.external.caFile': '/etc/kubernetes/pki/etcd/ca.crt',
   'kubeadm.clusterConfiguration.etcd.external.certFile': '/etc/kubernetes/pki/apiserver-etcd-client.crt',
   'kubeadm.clusterConfiguration.etcd.external.keyFile': '/etc/kubernetes/pki/apiserver-etcd-client.key',
+  'kubeadm.joinConfiguration.caCertPath': '/etc/kubernetes/pki/ca.crt',
   'bootstrap.format': 'cloud-config',
   dataDir: '/var/lib/etcd',
 };
 
 // A change to these fields needs no new machine.
-const IGNORED = ['kubeadm.clusterConfiguration.caCertificateValidityPeriodDays', 'kubeadm.clusterConfiguration.dns'];
+const IGNORED = [
+  'kubeadm.clusterConfiguration.caCertificateValidityPeriodDays',
+  'kubeadm.clusterConfiguration.dns',
+  'kubeadm.initConfiguration.bootstrapTokens',
+  'kubeadm.joinConfiguration.discovery',
+];
 
 export function controlPlaneRevision(given: ControlPlaneSpec): string {
   const spec = normalizeEtcd(given);

@@ -58,6 +58,7 @@ export function applyConfiguration(base: Fields, { version, configuration }: Wan
     featureGates: prune({ gates: configuration.featureGates }).gates,
     // kubeadm fills in defaults for these, so they are kept when the spec doesn't set them.
     ...prune({
+      certificatesDir: configuration.certificatesDir,
       imageRepository: configuration.imageRepository,
       encryptionAlgorithm: configuration.encryptionAlgorithm,
       certificateValidityPeriod: period(configuration.certificateValidityPeriodDays),
@@ -111,11 +112,12 @@ function componentsOf(document: Fields): Fields[] {
   return [...COMPONENTS.map((name) => document[name]), fieldsOf(document['etcd'])['local']].map(fieldsOf);
 }
 
+const ZERO_VALUES = new Map<string, unknown>(Object.entries({ readOnly: false, value: '', divisor: '0' }));
+
 /** A copy for comparison, in which equivalent ways to write a setting are equal. */
 function canonical(document: Fields): Fields {
   const copy = JSON.parse(JSON.stringify(document), (key, value: unknown) => {
-    const isZero = value === null || (key === 'readOnly' && value === false) || (key === 'value' && value === '');
-    return isZero ? undefined : value;
+    return value === null || ZERO_VALUES.get(key) === value ? undefined : value;
   }) as Fields;
   for (const component of componentsOf(copy)) {
     // The sort is stable, so the values of a repeated flag keep their order.

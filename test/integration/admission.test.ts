@@ -131,7 +131,14 @@ describe('the CRDs alone', () => {
     const plane = await create(controlPlane(kubeadm({ controlPlaneEndpoint: 'a:1' }), { name: 'fixed' }));
     const etcd = await create(etcdCluster({}, { name: 'fixed' }));
     const unset = await create(controlPlane({}, { name: 'unset' }));
+    const moved = await create(controlPlane(kubeadm({ certificatesDir: '/a' }), { name: 'moved-certificates' }));
+    // Writing the default, or leaving it out again, is no change.
+    for (const certificatesDir of ['/etc/kubernetes/pki', null])
+      await patch(unset, { spec: kubeadm({ certificatesDir }) });
     const changes = [
+      [unset, kubeadm({ certificatesDir: '/b' }), "from '/etc/kubernetes/pki' to '/b'"],
+      [moved, kubeadm({ certificatesDir: '/b' }), "from '/a' to '/b'"],
+      [moved, kubeadm({ certificatesDir: null }), "from '/a' to '/etc/kubernetes/pki'"],
       [unset, kubeadm({ controlPlaneEndpoint: 'b:1' }), "from '' to 'b:1'"],
       [plane, managed(), "from 'stacked' to 'external'"],
       [plane, external(['https://a:2379']), "from 'stacked' to 'external'"],

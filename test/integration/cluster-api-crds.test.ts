@@ -105,8 +105,13 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
 
   const edit = (machineTemplate) => (simulation) =>
     patch(simulation.state, CONTROL_PLANES, 'demo', { spec: { machineTemplate } });
-  const dress = edit({ metadata: { labels: { a: 'b' } }, spec: { deletion: { nodeDrainTimeoutSeconds: 0 } } });
-  const undress = edit({ metadata: null, spec: { deletion: null } });
+  const taints = [{ key: 'example.com/a', value: 'b', effect: 'NoExecute', propagation: 'OnInitialization' }];
+  const readinessGates = [{ conditionType: 'example.com/Degraded', polarity: 'Negative' }];
+  const dress = edit({
+    metadata: { labels: { a: 'b' } },
+    spec: { deletion: { nodeDrainTimeoutSeconds: 0 }, taints, readinessGates },
+  });
+  const undress = edit({ metadata: null, spec: { deletion: null, taints: null, readinessGates: null } });
 
   test.each([
     ['managed', 'new etcd=1 cp=1 zones', ['set etcd version 3.6.5', 'stop cp:0'], LABEL.retiring],
@@ -121,7 +126,15 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
     expect(simulation.violation).toBeUndefined();
     const ours = writes.filter(({ kind, verb }) => kind in KINDS && verb !== 'delete');
     const patches = JSON.stringify(ours.filter(({ verb }) => verb !== 'create'));
-    for (const text of [mark, ANNOTATION.skipDrain, 'NotUpToDate', '"nodeDrainTimeoutSeconds":0', '"deletion":null']) {
+    for (const text of [
+      mark,
+      ANNOTATION.skipDrain,
+      'NotUpToDate',
+      '"nodeDrainTimeoutSeconds":0',
+      '"deletion":null',
+      '"taints":null',
+      'example.com/Degraded',
+    ]) {
       expect(patches).toContain(text);
     }
     await server.kubectl(`create namespace ${namespace}`);

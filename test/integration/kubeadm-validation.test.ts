@@ -31,13 +31,13 @@ beforeEach(({ skip }) =>
 
 const kubeadm = (version) => join(programs.kubernetes[version] ?? '', 'kubeadm');
 
-function filesFor(start, version, clusterConfiguration, setup = NODE_SETUP) {
+function filesFor(start, version, clusterConfiguration, setup = NODE_SETUP, own = {}) {
   const [name, address] = start === INIT ? ['cp-1', FIRST] : ['cp-2', SECOND];
   const localAPIEndpoint = { advertiseAddress: address };
   const spec = {
     clusterConfiguration,
-    initConfiguration: { ...setup, localAPIEndpoint },
-    joinConfiguration: { ...setup, controlPlane: { localAPIEndpoint } },
+    initConfiguration: { ...setup, localAPIEndpoint, ...own },
+    joinConfiguration: { ...setup, controlPlane: { localAPIEndpoint }, ...own },
   };
   const data = kubeadmData({ spec, version, endpoint: `${FIRST}:6443`, start });
   return parseCloudConfig(renderTemplate(data, { name, address, providerID: name })).files;
@@ -65,6 +65,27 @@ describe('kubeadm config validate', () => {
     );
     for (const text of [reconcile(UPLOADED_V1BETA3, { version, configuration }), ...rendered]) {
       expect(text).toContain(version === 'v1.30.2' ? 'v1beta3' : 'v1beta4');
+      expect(check(text, version)).toBe('ok');
+    }
+  });
+
+  const token = 'aaaaaa.aaaaaaaaaaaaaaaa';
+  const groups = ['system:bootstrappers:spare'];
+  const tokens = (more) => ({
+    bootstrapTokens: [{ token, description: 'spare', usages: ['authentication'], groups, ...more }],
+  });
+  test.each([
+    [INIT, tokens({ ttlSeconds: 0 }), 'ttl: "0s"'],
+    [INIT, tokens({ expires: '2040-01-01T00:00:00Z' }), 'expires: "2040-01-01T00:00:00Z"'],
+    [JOIN, { discovery: { bootstrapToken: { token }, tlsBootstrapToken: token } }, ` token: ${token}`],
+    [JOIN, { discovery: { bootstrapToken: { apiServerEndpoint: 'api.example:443' } } }, 'Endpoint: api.example:443'],
+    [JOIN, { discovery: { file: { kubeConfigPath: 'https://api.example/a' } } }, 'Path: https://api.example/a'],
+    [JOIN, { caCertPath: '/srv/pki/ca.crt' }, 'caCertPath: /srv/pki/ca.crt'],
+  ])('accepts %j with %j', (start, own, expected) => {
+    for (const version of ['v1.30.2', NEW]) {
+      const files = filesFor(start, version, {}, NODE_SETUP, own);
+      const text = files.find(({ path }) => path.startsWith('/run/kubeadm/')).content.toString();
+      expect(text).toContain(expected);
       expect(check(text, version)).toBe('ok');
     }
   });
@@ -115,8 +136,9 @@ test('kubeadm join renders an API server from the kubeadm-config that Quorate up
     'all',
     '--config=/run/kubeadm/kubeadm-join-config.yaml',
   );
-  const { command, image } = containerOf(second, 'kube-apiserver');
+  const { command, image, env } = containerOf(second, 'kube-apiserver');
   expect(command).toContain(`--etcd-servers=${EXTERNAL.etcd.external.endpoints.join()}`);
+  expect(env).toMatchObject(EXTERNAL.apiServer.extraEnvs);
   expect(image).toBe(`registry.example/kube-apiserver:${NEW}`);
 });
 

@@ -24,6 +24,8 @@ import {
   withoutOwned,
 } from './common.ts';
 import { flagValueErrors, withoutVariables } from './etcd-flags.ts';
+import { joinErrors } from './kubeadm-join.ts';
+import { machineSettingErrors } from './machine-settings.ts';
 import { infrastructureRefErrors } from './machine-template.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { IMAGE_TAG, imageTagOf } from './stacked-etcd-version.ts';
@@ -68,6 +70,8 @@ function errorsOf(controlPlane: ControlPlane): ValidationError[] {
     ...unsupportedErrors('etcd', IMAGE_TAG, imageTagOf(spec)),
     ...extraArgsErrors(spec),
     ...kubeadmErrors(spec.kubeadmConfigSpec),
+    ...joinErrors(spec.kubeadmConfigSpec),
+    ...machineSettingErrors(controlPlane),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
   ];

@@ -1,9 +1,9 @@
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
-import { oldCaExpiry } from '../../model/certificates.ts';
+import { oldCaExpiry, renewalTime } from '../../model/certificates.ts';
 import type { ConditionState } from '../../model/conditions.ts';
 import { namesOf } from '../../model/decision.ts';
-import { pauseOf, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { pauseOf, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import { ETCD_SECRETS } from '../../model/world.ts';
 import { dueForRenewal } from '../rollout/effective-spec.ts';
 
@@ -17,7 +17,8 @@ export interface Certificate {
 }
 
 /** The one that expires first is first. */
-export function certificatesOf({ world, scope, machines }: Pool): Certificate[] {
+export function certificatesOf(pool: Pool): Certificate[] {
+  const { world, scope, machines } = pool;
   const entry = (name: string, expiresAt: number | undefined, lifetime: number): Certificate[] =>
     expiresAt === undefined
       ? []
@@ -28,10 +29,16 @@ export function certificatesOf({ world, scope, machines }: Pool): Certificate[] 
     const { expiresAt = NaN, renewAt = -Infinity } = world.secrets[purpose] ?? {};
     return entry(`Secret ${secretName(world.key.name, purpose)}`, expiresAt || undefined, 2 * (expiresAt - renewAt));
   });
-  const ofMachines = machines.flatMap(({ name, createdAt, expiresAt, etcdClientExpiresAt }) => [
-    ...entry(`Machine ${name}`, expiresAt, (expiresAt ?? 0) - createdAt),
-    ...entry(`Machine ${name}, as etcd's client`, etcdClientExpiresAt, (etcdClientExpiresAt ?? 0) - createdAt),
-    ...entry(`The CA's certificate on Machine ${name}`, oldCaExpiry(world, scope, name), Infinity),
+  // `spec.rollout.before` may put a renewal late. Then it gets half of the remaining time before it counts as stuck.
+  const ofMachine = (name: string, machine: MachineState, expiresAt: number | undefined): Certificate[] =>
+    entry(name, expiresAt, (expiresAt ?? 0) - machine.createdAt).map((each) => ({
+      ...each,
+      warnAt: Math.max(each.warnAt, (renewalTime(pool, machine, each.expiresAt) + each.expiresAt) / 2),
+    }));
+  const ofMachines = machines.flatMap((machine) => [
+    ...ofMachine(`Machine ${machine.name}`, machine, machine.expiresAt),
+    ...ofMachine(`Machine ${machine.name}, as etcd's client`, machine, machine.etcdClientExpiresAt),
+    ...entry(`The CA's certificate on Machine ${machine.name}`, oldCaExpiry(world, scope, machine.name), Infinity),
   ]);
   return [...ofMachines, ...ofSecrets].sort((a, b) => a.expiresAt - b.expiresAt);
 }

@@ -1,4 +1,4 @@
-import { machineName } from '../../../lib/api/machine-names.ts';
+import { machineName, nameFromTemplate } from '../../../lib/api/machine-names.ts';
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { findCondition, isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
@@ -14,15 +14,29 @@ export function planMachine(pool: ManagedPool, step: (plan: NewMachine) => Step)
   const { world, scope, owner, machines, revision } = pool;
   const problem = world.templates[scope]?.problem;
   if (problem) return wait(problem.reason, problem.message, 2000);
-  const role = scope === 'etcd' ? 'etcd' : 'cp';
   return step({
-    machine: machineName(world.cluster?.metadata ?? world.key, role, world.record.nextMachine),
+    ...nextName(pool),
     revision,
     template: owner.spec.machineTemplate.spec.infrastructureRef,
     failureDomain: nextFailureDomain(world, machines),
     rolloutAfter: dueRestart(pool),
     forRestore: world.record.etcd.restore?.number,
   });
+}
+
+function nextName({ world, scope, owner }: ManagedPool): Pick<NewMachine, 'machine' | 'number'> {
+  const { record, machines, workload, etcd } = world;
+  const cluster = world.cluster?.metadata ?? world.key;
+  const template = owner.kind === 'ControlPlane' ? owner.spec.machineNaming?.template : undefined;
+  if (template === undefined)
+    return { machine: machineName(cluster, scope === 'etcd' ? 'etcd' : 'cp', record.nextMachine) };
+  // After a restore of the management cluster, a Node or a member may have a name whose number the record never saw.
+  const named = [...machines.controlPlane, ...etcd.members, ...(workload.reachable ? workload.nodes : [])];
+  for (let number = record.nextMachine; ; number++) {
+    const machine = nameFromTemplate(template, cluster, owner.metadata.name, number);
+    const isTaken = named.some(({ name }) => `${name}.`.startsWith(`${machine}.`));
+    if (!isTaken || number > record.nextMachine + named.length) return { machine, number };
+  }
 }
 
 export function createApiServer(pool: ControlPlanePool, start: 'init' | 'reinit' | 'join'): Decision {

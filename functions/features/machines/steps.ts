@@ -55,7 +55,7 @@ export const machineSteps = {
   },
 
   'sync-machine': {
-    describe: ({ machine }) => `Bring the labels, annotations and deletion timeouts of ${machine} up to date`,
+    describe: ({ machine }) => `Update ${machine} from the machine template, without replacing it`,
     async run({ machine }, context) {
       const facts = machineNamed(context, machine);
       const patch = facts && metadataPatch(context.owner as MachineOwner, facts);

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { machineNumber } from '../../../lib/api/machine-names.ts';
+import { numberOf } from '../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import type { Timer } from '../../../lib/api/record.ts';
 import { hasAnnotation } from '../../../lib/kube/objects.ts';
@@ -67,7 +67,7 @@ function recordFacts(pool: Pool<Owner>, observed: Omit<RecordedFacts, 'timers'>)
     ...etcd.members,
     ...(workload.reachable ? workload.nodes : []),
   ];
-  const nextMachine = named.reduce((next, { name }) => Math.max(next, machineNumber(name) + 1), record.nextMachine);
+  const nextMachine = named.reduce((next, each) => Math.max(next, numberOf(each) + 1), record.nextMachine);
   const isCurrent = world.recordMetadata && nextMachine === record.nextMachine && isRecorded(world, scope, facts);
   return isCurrent ? undefined : { step: 'record-facts', facts, nextMachine };
 }

@@ -1,4 +1,4 @@
-import { machineNumber } from '../../../lib/api/machine-names.ts';
+import { numberOf } from '../../../lib/api/machine-names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { wait, type Wait } from '../../model/decision.ts';
 import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
@@ -40,7 +40,7 @@ export function whyRepairWaits(pool: Pool, machine: MachineState): Wait | undefi
 /** It is 0, unless the machine is itself a replacement that did not last. */
 function retriesAfter(pool: Pool, machine: MachineState): number {
   const last = pool.world.record[pool.scope].lastRepair;
-  if (!last || machineNumber(machine.name) < last.nextMachine) return 0;
+  if (!last || numberOf(machine) < last.nextMachine) return 0;
   const failed = machine.dead ? machine.since : pool.now;
   const lasted = !isNew(machine) && failed - last.at >= 1000 * repairPolicyOf(pool).minHealthyPeriodSeconds;
   return lasted ? 0 : last.retries + 1;

@@ -6,6 +6,9 @@ export const EXTREMES = ['longest', 'most', 'emptiest'];
 export function extreme(schema, limit, choice = 0, index = 0) {
   const inner = (part, its = index) => extreme(part, limit, choice, its);
   if (schema.enum) return schema.enum[choice % schema.enum.length];
+  if (schema['x-kubernetes-int-or-string']) return limit === 'longest' ? '1Mi' : 1;
+  if (schema.format === 'date-time') return '2030-01-01T00:00:00Z';
+  if (schema.format === 'byte' && limit !== 'longest') return 'eA==';
   if (schema.type === 'boolean') return limit === 'longest';
   if (schema.type === 'integer') return limit === 'longest' ? (schema.maximum ?? 2 ** 31 - 1) : schema.minimum;
   if (schema.type === 'string') {

@@ -45,7 +45,11 @@ const component = {
     { name: 'profiling', value: 'false' },
   ],
   extraVolumes: [{ name: 'logs', hostPath: '/var/log', mountPath: '/logs', readOnly: false, pathType: 'Directory' }],
-  extraEnvs: [{ name: 'GOGC', value: '200' }],
+  extraEnvs: [
+    { name: 'GOGC', value: '200' },
+    { name: 'HOST_IP', valueFrom: { fieldRef: { fieldPath: 'status.hostIP' } } },
+    { name: 'CPUS', valueFrom: { resourceFieldRef: { resource: 'limits.cpu' } } },
+  ],
 };
 
 export const EXTERNAL = {

@@ -129,6 +129,20 @@ describe('nothing is replaced', () => {
     expect(outdated(machineOf(etcdCluster(), 1), etcdCluster(defaults))).toBe(false);
   });
 
+  test('for a setting that no running machine depends on', () => {
+    const { kubeadmConfigSpec } = plane.spec;
+    const token = 'abcdef.0123456789abcdef';
+    const changed = controlPlane({
+      machineNaming: { template: '{{ .random }}' },
+      kubeadmConfigSpec: {
+        clusterConfiguration: { ...kubeadmConfigSpec.clusterConfiguration, certificatesDir: '/etc/kubernetes/pki' },
+        initConfiguration: { bootstrapTokens: [{ token }] },
+        joinConfiguration: { discovery: { bootstrapToken: { token } }, caCertPath: '/etc/kubernetes/pki/ca.crt' },
+      },
+    });
+    expect(outdated(machineOf(plane, 1), changed)).toBe(false);
+  });
+
   test('when another webhook edits a Machine', () => {
     const machine = machineOf(plane, 1);
     Object.assign(machine.spec, { version: 'v1.33.4+patched', failureDomain: 'b', minReadySeconds: 5 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CLUSTERS, KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
-import { MachineDeletion } from '../../../lib/api/control-plane.ts';
+import { MachineDeletion, MachineTaint, ReadinessGate } from '../../../lib/api/control-plane.ts';
 import { toCrd } from '../../../lib/api/crds.ts';
 import { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import type { AnyObject } from '../../../lib/kube/objects.ts';
@@ -37,6 +37,9 @@ const MachineSchema = z.object({
     version: z.string().optional(),
     providerID: z.string().optional(),
     failureDomain: z.string().optional(),
+    // The stand-in only stores these two, because Quorate writes them.
+    readinessGates: z.array(ReadinessGate).optional(),
+    taints: z.array(MachineTaint).optional(),
     deletion: MachineDeletion.extend({
       nodeDeletionTimeoutSeconds: z.int32().min(0).default(NODE_DELETION_SECONDS),
     }).default({ nodeDeletionTimeoutSeconds: NODE_DELETION_SECONDS }),

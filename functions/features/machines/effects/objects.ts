@@ -65,9 +65,10 @@ export interface MachineParts {
 
 export function machineObject(plan: MachinePlan, parts: MachineParts): Draft<Machine> {
   const { owner, cluster, machine, template } = plan;
-  const { annotations, deletion } = wantedMetadata(owner);
+  const { annotations, deletion, readinessGates, taints } = wantedMetadata(owner);
   const own = {
     [ANNOTATION.revision]: plan.revision,
+    [ANNOTATION.machineNumber]: plan.number?.toString(),
     [ANNOTATION.rolloutAfter]: plan.rolloutAfter,
     [ANNOTATION.madeForRestore]: plan.forRestore?.toString(),
     [ANNOTATION.etcdClientExpiry]: parts.etcdClientExpiresAt && timestamp(parts.etcdClientExpiresAt),
@@ -87,6 +88,8 @@ export function machineObject(plan: MachinePlan, parts: MachineParts): Draft<Mac
       version: parts.version,
       failureDomain: plan.failureDomain,
       deletion,
+      readinessGates,
+      taints,
     },
   });
 }

@@ -21,8 +21,12 @@ import {
 
 /** Creating a machine's objects. The Machine comes last, so a Machine that exists has all its parts. */
 
-export function reserveNumber(record: ClusterRecord, { machine }: NewMachine, { scope, clients }: StepContext): void {
-  record.nextMachine = Math.max(record.nextMachine, machineNumber(machine) + 1);
+export function reserveNumber(
+  record: ClusterRecord,
+  { machine, number }: NewMachine,
+  { scope, clients }: StepContext,
+): void {
+  record.nextMachine = Math.max(record.nextMachine, (number ?? machineNumber(machine)) + 1);
   record[scope].timers[machine] ??= { state: 'joining', since: clients.now() };
 }
 

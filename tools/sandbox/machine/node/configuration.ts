@@ -1,5 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { CERTIFICATES_DIR } from '../../../../lib/api/kubeadm-config.ts';
 import { parseDuration } from '../../../../lib/kube/duration.ts';
 import { argsIn, fieldsOf, V1BETA4, type Fields } from '../../../../lib/kubeadm/format.ts';
 
@@ -32,6 +33,7 @@ export type EtcdAccess = z.infer<typeof ExternalEtcd>;
 export const ClusterSettings = z.object({
   kubernetesVersion: z.string().transform((version) => version.replace(/^v?/, 'v')),
   controlPlaneEndpoint: z.string().optional(),
+  certificatesDir: z.literal(CERTIFICATES_DIR, 'another directory needs --machines real').optional(),
   imageRepository: z.string().default('registry.k8s.io'),
   /** In seconds. */
   certificateValidityPeriod: z.string().default('8760h').transform(parseDuration).pipe(z.number().positive()),

@@ -1,0 +1,110 @@
+import { describe, expect, test } from 'vitest';
+import { nameFromTemplate } from '../../lib/api/machine-names.ts';
+import { ANNOTATION, recordName } from '../../lib/api/names.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import { amend, find, remove } from '../../tools/model/objects.ts';
+import { machinesOf, objectOf } from '../../tools/simulator/cluster/queries.ts';
+import { changeSpec } from '../../tools/simulator/commands/edits.ts';
+import { given } from '../../tools/simulator/commands/history.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
+import { converge } from '../../tools/simulator/engine/clock.ts';
+import { linesOf } from '../../tools/simulator/engine/simulation.ts';
+
+const machinesIn = ({ state }) => machinesOf(state, 'cp');
+const namesIn = (simulation) => machinesIn(simulation).map(({ metadata }) => metadata.name);
+
+/** Each change is a command, or a patch for the ControlPlane's spec. */
+async function after(simulation, ...changes) {
+  for (const change of changes) {
+    if (typeof change === 'string') await perform(simulation, change);
+    else changeSpec(simulation.state, 'cp', change);
+  }
+  await converge(simulation);
+  expect(simulation.violation).toBeUndefined();
+}
+
+describe('taints and readiness gates', () => {
+  const taint = (key, value?) => ({ key, ...(value && { value }), effect: 'NoSchedule', propagation: 'Always' });
+  const template = (spec) => ({ machineTemplate: { spec } });
+  const gate = { conditionType: 'example.com/Degraded', polarity: 'Negative' };
+
+  test("follow the template without a new machine, and someone else's stay", async () => {
+    const simulation = await given('cp=1');
+    const names = namesIn(simulation);
+    const spec = () => machinesIn(simulation)[0].spec;
+    amend(simulation.state, machinesIn(simulation)[0], { spec: { taints: [taint('theirs')] } });
+
+    await after(simulation, template({ taints: [taint('a'), taint('b')], readinessGates: [gate] }));
+    expect(spec().taints).toEqual([taint('a'), taint('b'), taint('theirs')]);
+    expect(spec().readinessGates).toContainEqual(gate);
+
+    await after(simulation, template({ taints: [taint('a', 'changed')], readinessGates: null }));
+    expect(spec().taints).toEqual([taint('a', 'changed'), taint('theirs')]);
+    expect(spec().readinessGates ?? []).not.toContainEqual(gate);
+    expect(namesIn(simulation)).toEqual(names);
+  });
+
+  test('reach the existing Machines before one is deleted to make room, and new ones from the start', async () => {
+    const simulation = await given('cp=3');
+    const old = namesIn(simulation);
+    const rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
+    await after(simulation, { ...template({ taints: [taint('a')] }), rollout }, 'set cp template b');
+    const steps = linesOf(simulation).filter(({ step }) => step === 'sync-machine' || step === 'delete-machine');
+    expect(steps.map(({ step }) => step)).toEqual([
+      ...old.map(() => 'sync-machine'),
+      ...old.map(() => 'delete-machine'),
+    ]);
+    expect(machinesIn(simulation).map(({ spec }) => spec.taints)).toEqual(old.map(() => [taint('a')]));
+  });
+});
+
+describe('a name template', () => {
+  const template = '{{ .random }}-{{ .cluster.name }}';
+  const nameFor = ({ state }, number) =>
+    nameFromTemplate(template, objectOf(state, 'cluster').metadata, 'demo', number);
+  const named = async (description) => {
+    const simulation = await given(description);
+    await after(simulation, { machineNaming: { template } });
+    return simulation;
+  };
+
+  test('replaces no machine, and names the next ones', async () => {
+    const simulation = await named('cp=3');
+    expect(linesOf(simulation).filter(({ step }) => step === 'create-control-plane-machine')).toEqual([]);
+    await after(simulation, 'set cp template b');
+    expect(namesIn(simulation)).toEqual([4, 5, 6].map((number) => nameFor(simulation, number)));
+    const numbers = machinesIn(simulation).map(({ metadata }) => metadata.annotations[ANNOTATION.machineNumber]);
+    expect(numbers).toEqual(['4', '5', '6']);
+  });
+
+  test('gives no name twice after the record is lost', async () => {
+    const simulation = await named('cp=1');
+    await after(simulation, 'set cp template b');
+    remove(simulation.state, find(simulation.state, CONFIG_MAPS, recordName('demo')));
+    await after(simulation, 'set cp template a');
+    expect(namesIn(simulation)).toEqual([nameFor(simulation, 3)]);
+  });
+
+  test('skips a name that is in use, although its number is not known', async () => {
+    const simulation = await named('cp=1');
+    await after(simulation, 'set cp template b');
+    const { state } = simulation;
+    amend(state, machinesIn(simulation)[0], { metadata: { annotations: { [ANNOTATION.machineNumber]: '1' } } });
+    remove(state, find(state, CONFIG_MAPS, recordName('demo')));
+    await after(simulation, 'set cp template a');
+    expect(namesIn(simulation)).toEqual([nameFor(simulation, 3)]);
+  });
+});
+
+test('rollout.before says when a machine is replaced, and nothing warns until then', async () => {
+  const simulation = await given('cp=1');
+  const names = namesIn(simulation);
+  const passDays = (days) => after(simulation, `workers-down ${days * 86_400}`, 'wait 60');
+  await after(simulation, { rollout: { before: { certificatesExpiryDays: 21 } } });
+  await passDays(343);
+  expect(namesIn(simulation)).toEqual(names);
+  expect(findCondition(objectOf(simulation.state, 'cp'), 'CertificatesValid').reason).toBe('Valid');
+  await passDays(2);
+  expect(namesIn(simulation)).toEqual([expect.stringMatching(/-cp-2$/)]);
+});
