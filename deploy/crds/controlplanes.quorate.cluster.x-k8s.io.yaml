@@ -2221,10 +2221,6 @@ spec:
                                 type: integer
                                 minimum: 0
                                 format: int32
-                              expires:
-                                description: When it expires.
-                                type: string
-                                format: date-time
                               usages:
                                 description: "What it may be used for: `signing`, `authentication`, or by default both."
                                 maxItems: 100

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { int32, stringMap, text, timestamp } from './fields.ts';
+import { int32, stringMap, text } from './fields.ts';
 
 /** How a joining machine finds the cluster, and how the two come to trust each other. */
 
@@ -10,7 +10,6 @@ export const BootstrapToken = z.object({
   token: text(23).describe('The token: 6 lower-case letters or digits, a dot, and 16 more.'),
   description: text(512).optional().describe('What the token is for.'),
   ttlSeconds: int32().optional().describe('How long it is valid. The default is a day, and 0 means for ever.'),
-  expires: timestamp().optional().describe('When it expires.'),
   usages: list(256, 'What it may be used for: `signing`, `authentication`, or by default both.'),
   groups: list(256, 'The groups that it authenticates as.'),
 });

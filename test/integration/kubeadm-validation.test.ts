@@ -76,7 +76,6 @@ describe('kubeadm config validate', () => {
   });
   test.each([
     [INIT, tokens({ ttlSeconds: 0 }), 'ttl: "0s"'],
-    [INIT, tokens({ expires: '2040-01-01T00:00:00Z' }), 'expires: "2040-01-01T00:00:00Z"'],
     [JOIN, { discovery: { bootstrapToken: { token }, tlsBootstrapToken: token } }, ` token: ${token}`],
     [JOIN, { discovery: { bootstrapToken: { apiServerEndpoint: 'api.example:443' } } }, 'Endpoint: api.example:443'],
     [JOIN, { discovery: { file: { kubeConfigPath: 'https://api.example/a' } } }, 'Path: https://api.example/a'],
@@ -88,6 +87,13 @@ describe('kubeadm config validate', () => {
       expect(text).toContain(expected);
       expect(check(text, version)).toBe('ok');
     }
+  });
+
+  test("refuses a token's `expires` even without a lifetime, which is why a ControlPlane has no such field", () => {
+    const files = filesFor(INIT, NEW, {}, NODE_SETUP, tokens({ expires: '2040-01-01T00:00:00Z' }));
+    const text = files.find(({ path }) => path.startsWith('/run/kubeadm/')).content.toString();
+    expect(text).not.toContain('ttl');
+    expect(check(text, NEW)).toContain('mutually exclusive');
   });
 
   test("reads a flag's value as text, whatever it looks like", () => {
