@@ -223,6 +223,29 @@ spec:
                               type: string
                               enum:
                                 - cloud-config
+                                - ignition
+                            ignition:
+                              description: "Settings for `format: ignition`."
+                              type: object
+                              properties:
+                                containerLinuxConfig:
+                                  description: Further units, files and other settings, in the YAML that Flatcar calls a Container Linux Config.
+                                  type: object
+                                  properties:
+                                    additionalConfig:
+                                      description: A Container Linux Config to add to the bootstrap data.
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 32768
+                                    strict:
+                                      description: Refuses an unknown key or a missing mode in `additionalConfig`.
+                                      type: boolean
+                                version:
+                                  description: Version of Ignition's specification. The default is `2.3`.
+                                  type: string
+                                  enum:
+                                    - "2.3"
+                                    - "3.0"
                             files:
                               description: Files to write.
                               maxItems: 200
@@ -284,6 +307,12 @@ spec:
                                         description: The Secret to read when a machine is made.
                                     required:
                                       - secret
+                                  contentFormat:
+                                    description: With `Template`, the content is a Go template of `{{ .controlPlane.version }}`. The default is `Raw`.
+                                    type: string
+                                    enum:
+                                      - Raw
+                                      - Template
                                 required:
                                   - path
                             users:
@@ -413,8 +442,30 @@ spec:
                                         maxLength: 256
                                         description: The disk.
                                       layout:
-                                        type: boolean
                                         description: Whether to make one partition that fills the disk.
+                                        type: boolean
+                                      diskLayout:
+                                        description: The partitions to make, instead of `layout`.
+                                        minItems: 1
+                                        maxItems: 100
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            percentage:
+                                              type: integer
+                                              minimum: 1
+                                              maximum: 100
+                                              format: int32
+                                              description: Its share of the disk.
+                                            partitionType:
+                                              description: "`Linux`, `LinuxSwap`, `LinuxRAID`, `LVM`, `Fat32`, `NTFS`, `LinuxExtended` or the GUID of a GPT type."
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 36
+                                              pattern: ^(Linux|LinuxSwap|LinuxRAID|LVM|Fat32|NTFS|LinuxExtended|[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12})$
+                                          required:
+                                            - percentage
                                       overwrite:
                                         description: Partitions the disk even if it holds data.
                                         type: boolean
@@ -426,7 +477,6 @@ spec:
                                           - gpt
                                     required:
                                       - device
-                                      - layout
                                 filesystems:
                                   description: File systems to make.
                                   maxItems: 100
@@ -994,6 +1044,23 @@ spec:
                       type: string
                       enum:
                         - cloud-config
+                        - ignition
+                    ignition:
+                      description: "Settings for `format: ignition`."
+                      type: object
+                      properties:
+                        containerLinuxConfig:
+                          description: Further units, files and other settings, in the YAML that Flatcar calls a Container Linux Config.
+                          type: object
+                          properties:
+                            additionalConfig:
+                              description: A Container Linux Config to add to the bootstrap data.
+                              type: string
+                              minLength: 1
+                              maxLength: 32768
+                            strict:
+                              description: Refuses an unknown key or a missing mode in `additionalConfig`.
+                              type: boolean
                     files:
                       description: Files to write.
                       maxItems: 200
@@ -1055,6 +1122,12 @@ spec:
                                 description: The Secret to read when a machine is made.
                             required:
                               - secret
+                          contentFormat:
+                            description: With `Template`, the content is a Go template of `{{ .controlPlane.version }}`. The default is `Raw`.
+                            type: string
+                            enum:
+                              - Raw
+                              - Template
                         required:
                           - path
                     users:
@@ -1184,8 +1257,30 @@ spec:
                                 maxLength: 256
                                 description: The disk.
                               layout:
-                                type: boolean
                                 description: Whether to make one partition that fills the disk.
+                                type: boolean
+                              diskLayout:
+                                description: The partitions to make, instead of `layout`.
+                                minItems: 1
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    percentage:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 100
+                                      format: int32
+                                      description: Its share of the disk.
+                                    partitionType:
+                                      description: "`Linux`, `LinuxSwap`, `LinuxRAID`, `LVM`, `Fat32`, `NTFS`, `LinuxExtended` or the GUID of a GPT type."
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 36
+                                      pattern: ^(Linux|LinuxSwap|LinuxRAID|LVM|Fat32|NTFS|LinuxExtended|[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12})$
+                                  required:
+                                    - percentage
                               overwrite:
                                 description: Partitions the disk even if it holds data.
                                 type: boolean
@@ -1197,7 +1292,6 @@ spec:
                                   - gpt
                             required:
                               - device
-                              - layout
                         filesystems:
                           description: File systems to make.
                           maxItems: 100

@@ -40,7 +40,8 @@ async function readTemplate(kube: KubeApi, owner: MachineOwner): Promise<Machine
   if (!infrastructure) return missing(`${kind} "${name}" does not exist in namespace ${namespace}. Create it`);
   try {
     const host = owner.kind === 'EtcdCluster' ? owner.spec.bootstrap : owner.spec.kubeadmConfigSpec;
-    await resolveSecrets(kube, namespace, host ?? {});
+    // The result is not used, so any version will do for the files that are templates.
+    await resolveSecrets(kube, namespace, host ?? {}, owner.spec.version);
   } catch (error) {
     if (error instanceof UserError) return { problem: { reason: 'SecretNotFound', message: error.message } };
     throw error;

@@ -18,7 +18,7 @@ import {
   text,
   version,
 } from './fields.ts';
-import { commands, MachineSetup } from './machine-setup.ts';
+import { commands, IgnitionSettings, MachineSetup } from './machine-setup.ts';
 import { API_VERSION } from './names.ts';
 import { Remediation } from './remediation.ts';
 
@@ -40,6 +40,11 @@ const Install = z.object({
 });
 
 export const EtcdBootstrap = MachineSetup.extend({
+  ignition: IgnitionSettings.extend({
+    version: z.enum(['2.3', '3.0']).optional().describe("Version of Ignition's specification. The default is `2.3`."),
+  })
+    .optional()
+    .describe('Settings for `format: ignition`.'),
   install: Install.optional().describe('Where to get etcd when the image lacks `spec.version`.'),
   preEtcdCommands: commands('before etcd is set up'),
   postEtcdCommands: commands('once the etcd unit has been started, which may be before the member has joined'),

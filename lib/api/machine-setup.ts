@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { objectName, text } from './fields.ts';
+import { int32, objectName, text } from './fields.ts';
 
 /** How a machine's operating system is set up. etcd machines use the same fields as Cluster API's KubeadmConfig. */
 
@@ -17,6 +17,10 @@ export const MachineFile = z.object({
   append: z.boolean().optional().describe('Add to the file if it exists.'),
   content: text(10_240).optional().describe('The content. It may use `{{ ds.meta_data.… }}`.'),
   contentFrom: FromSecret.optional().describe('Takes the content from a Secret instead.'),
+  contentFormat: z
+    .enum(['Raw', 'Template'])
+    .optional()
+    .describe('With `Template`, the content is a Go template of `{{ .controlPlane.version }}`. The default is `Raw`.'),
 });
 export type MachineFile = z.infer<typeof MachineFile>;
 
@@ -36,12 +40,29 @@ export const MachineUser = z.object({
 });
 export type MachineUser = z.infer<typeof MachineUser>;
 
+const PartitionSize = z.object({
+  percentage: int32(1).max(100).describe('Its share of the disk.'),
+  partitionType: text(36)
+    .regex(
+      /^(Linux|LinuxSwap|LinuxRAID|LVM|Fat32|NTFS|LinuxExtended|[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12})$/,
+    )
+    .optional()
+    .describe('`Linux`, `LinuxSwap`, `LinuxRAID`, `LVM`, `Fat32`, `NTFS`, `LinuxExtended` or the GUID of a GPT type.'),
+});
+
 const Partition = z.object({
   device: text().describe('The disk.'),
-  layout: z.boolean().describe('Whether to make one partition that fills the disk.'),
+  layout: z.boolean().optional().describe('Whether to make one partition that fills the disk.'),
+  diskLayout: z
+    .array(PartitionSize)
+    .min(1)
+    .max(100)
+    .optional()
+    .describe('The partitions to make, instead of `layout`.'),
   overwrite: z.boolean().optional().describe('Partitions the disk even if it holds data.'),
   tableType: z.enum(['mbr', 'gpt']).optional().describe('Kind of partition table.'),
 });
+export type Partition = z.infer<typeof Partition>;
 
 const Filesystem = z.object({
   device: text().describe('The disk or partition.'),
@@ -60,8 +81,22 @@ export const commands = (when: string): z.ZodOptional<z.ZodArray<z.ZodString>> =
     .optional()
     .describe(`Shell commands to run ${when}. They may use \`{{ ds.meta_data.… }}\`.`);
 
+export const IgnitionSettings = z.object({
+  containerLinuxConfig: z
+    .object({
+      additionalConfig: text(32_768).optional().describe('A Container Linux Config to add to the bootstrap data.'),
+      strict: z.boolean().optional().describe('Refuses an unknown key or a missing mode in `additionalConfig`.'),
+    })
+    .optional()
+    .describe('Further units, files and other settings, in the YAML that Flatcar calls a Container Linux Config.'),
+});
+
 export const MachineSetup = z.object({
-  format: z.enum(['cloud-config']).optional().describe('Format of the bootstrap data. The default is `cloud-config`.'),
+  format: z
+    .enum(['cloud-config', 'ignition'])
+    .optional()
+    .describe('Format of the bootstrap data. The default is `cloud-config`.'),
+  ignition: IgnitionSettings.optional().describe('Settings for `format: ignition`.'),
   files: z.array(MachineFile).max(200).optional().describe('Files to write.'),
   users: z.array(MachineUser).max(100).optional().describe('Users to create.'),
   bootCommands: commands('early in every boot'),

@@ -11,6 +11,7 @@ import { etcdVersion, kubernetesVersion } from './versions.ts';
  */
 const DEFAULTS: Readonly<Record<string, unknown>> = {
   'kubeadm.format': 'cloud-config',
+  'kubeadm.files.[].contentFormat': 'Raw',
   'kubeadm.clusterConfiguration.certificatesDir': '/etc/kubernetes/pki',
   'kubeadm.clusterConfiguration.encryptionAlgorithm': 'RSA-2048',
   'kubeadm.clusterConfiguration.etcd.external.caFile': '/etc/kubernetes/pki/etcd/ca.crt',
@@ -18,6 +19,8 @@ const DEFAULTS: Readonly<Record<string, unknown>> = {
   'kubeadm.clusterConfiguration.etcd.external.keyFile': '/etc/kubernetes/pki/apiserver-etcd-client.key',
   'kubeadm.joinConfiguration.caCertPath': '/etc/kubernetes/pki/ca.crt',
   'bootstrap.format': 'cloud-config',
+  'bootstrap.files.[].contentFormat': 'Raw',
+  'bootstrap.ignition.version': '2.3',
   dataDir: '/var/lib/etcd',
 };
 

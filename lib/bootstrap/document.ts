@@ -8,6 +8,7 @@ import { splitAtLookups } from './instance-data.ts';
 
 export const CLOUD_CONFIG_HEADER = '## template: jinja\n#cloud-config\n';
 export const SUCCESS_FILE = '/run/cluster-api/bootstrap-success.complete';
+export const REPORT_SUCCESS = `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`;
 
 /** Text in which cloud-init fills in nothing, not even instance data. */
 export class Verbatim {

@@ -4,11 +4,13 @@ import type { MachineFile } from '../api/machine-setup.ts';
 import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
 import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
-import { renderDocument, SUCCESS_FILE, Verbatim } from './document.ts';
+import { cloudConfigSections } from './cloud-config.ts';
+import { renderDocument, REPORT_SUCCESS, Verbatim } from './document.ts';
 import { defaultFlags } from './etcd-flags.ts';
 import { ETCD_UNIT, packScripts } from './etcd-scripts.ts';
-import { cloudFile, hostSections } from './host.ts';
+import { renderIgnition, type FirstBootUnit } from './ignition/render.ts';
 import { lookupsIn } from './instance-data.ts';
+import { unitPath, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from './model.ts';
 
 export interface EtcdMachineInput {
   /** The name of both the Machine and the member. */
@@ -30,21 +32,46 @@ export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 
 // Under /run, which is memory, so that deleting a secret leaves nothing of it on the disk.
 const SECRETS = '/run/quorate';
+// Ignition writes only to the disk. The first boot moves these files to SECRETS, and overwrites them here.
+const SECRETS_ON_DISK = '/etc/etcd/first-boot';
+const MOVE_SECRETS = [
+  `cp -rT ${SECRETS_ON_DISK} ${SECRETS}`,
+  `shred -u ${SECRETS_ON_DISK}/*`,
+  `rmdir ${SECRETS_ON_DISK}`,
+];
+const SETUP_UNIT: FirstBootUnit = {
+  name: 'etcd-setup.service',
+  description: 'Set up the etcd member',
+  script: '/etc/etcd/first-boot.sh',
+  whileExists: SECRETS_ON_DISK,
+  ordering: ['Wants=network-online.target', 'After=network-online.target'],
+};
+
+export function renderEtcdBootstrapData(input: EtcdMachineInput): BootstrapData {
+  const { format = 'cloud-config', ignition } = input.spec.bootstrap ?? {};
+  if (format === 'cloud-config') return { format, value: renderEtcdCloudConfig(input) };
+  return { format, value: renderIgnition(machineConfig(input, SECRETS_ON_DISK), SETUP_UNIT, ignition) };
+}
 
 export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
+  return renderDocument(cloudConfigSections(machineConfig(input, SECRETS)));
+}
+
+/** `secrets` is the directory to which the files for the first boot are written. */
+function machineConfig(input: EtcdMachineInput, secrets: string): MachineConfig {
   const { bootstrap = {} } = input.spec;
   const { files = [], bootCommands = [], preEtcdCommands = [], postEtcdCommands = [], install, ...host } = bootstrap;
-  const lookups = lookupsIn([files, bootCommands, preEtcdCommands, postEtcdCommands, host]);
+  const lookups =
+    host.format === 'ignition' ? [] : lookupsIn([files, bootCommands, preEtcdCommands, postEtcdCommands, host]);
   const scripts = packScripts(input.start.kind, install !== undefined);
-  const ownFiles = [
+  const ownFiles: ConfigFile[] = [
     // Not `gzip+base64`, which Cluster API's Docker provider decodes only halfway.
-    { path: `${SECRETS}/prepare.sh.gz`, encoding: 'base64', content: scripts.toString('base64') },
+    { path: `${secrets}/prepare.sh.gz`, encoding: 'base64', content: scripts.toString('base64') },
     ...(lookups.length === 0
       ? []
-      : [{ path: `${SECRETS}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
-    { path: '/etc/systemd/system/etcd.service', content: new Verbatim(ETCD_UNIT) },
+      : [{ path: `${secrets}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
     { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.ca.cert) },
-    ...Object.entries(privateFiles(input)).flatMap(([path, content]) =>
+    ...Object.entries(privateFiles(input, secrets)).flatMap(([path, content]) =>
       content === undefined ? [] : [{ path, permissions: '0600', content: new Verbatim(content) }],
     ),
   ];
@@ -58,42 +85,46 @@ export function renderEtcdCloudConfig(input: EtcdMachineInput): string {
   const runScript = [
     'set -e',
     `trap 'rm -rf ${SECRETS}' EXIT`,
+    ...(secrets === SECRETS ? [] : MOVE_SECRETS),
     `gzip -d ${SECRETS}/prepare.sh.gz`,
     `bash ${SECRETS}/prepare.sh`,
     ...preEtcdCommands,
     'bash /etc/etcd/setup.sh || exit',
     ...postEtcdCommands,
-    `mkdir -p /run/cluster-api && echo success > ${SUCCESS_FILE}`,
+    REPORT_SUCCESS,
   ];
-  return renderDocument({
+  const units = [{ name: 'etcd.service', content: ETCD_UNIT }];
+  const ownPaths = [...units.map(({ name }) => unitPath(name)), ...ownFiles.map(({ path }) => path)];
+  return {
+    units,
     // Quorate's files come first: cloud-init stops at a file that it can't write, and Quorate's scripts report that.
-    write_files: [...ownFiles, ...userFiles(files.filter(({ path }) => ownFiles.every((own) => own.path !== path)))],
+    files: [...ownFiles, ...userFiles(files.filter(({ path }) => !ownPaths.includes(path)))],
     // Each script is a single entry, because Cluster API's Docker provider runs every entry in its own shell.
-    bootcmd: bootCommands.length === 0 ? undefined : [bootScript.join('\n')],
-    runcmd: [runScript.join('\n')],
-    ...hostSections(host),
-  });
+    bootCommands: bootCommands.length === 0 ? undefined : [bootScript.join('\n')],
+    commands: [runScript.join('\n')],
+    host,
+  };
 }
 
 /**
  * cloud-init writes files before it creates users, unless they are deferred to just before `runcmd`. All entries for one
  * path are deferred together, which keeps their order.
  */
-function userFiles(files: MachineFile[]): object[] {
+function userFiles(files: MachineFile[]): ConfigFile[] {
   const deferred = new Set(files.filter(({ owner = 'root' }) => !/^root(:root)?$/.test(owner)).map(({ path }) => path));
-  return files.map((file) => ({ ...cloudFile(file), defer: deferred.has(file.path) || undefined }));
+  return files.map((file) => ({ ...userFile(file), defer: deferred.has(file.path) || undefined }));
 }
 
 /** The contents of the files that only root may read, by path. */
-function privateFiles(input: EtcdMachineInput): Record<string, string | undefined> {
+function privateFiles(input: EtcdMachineInput, secrets: string): Record<string, string | undefined> {
   const download = input.start.kind === 'restore' ? input.start.download : undefined;
   return {
     '/etc/etcd/settings.sh': settings(input),
-    [`${SECRETS}/ca.key`]: input.ca.key,
+    [`${secrets}/ca.key`]: input.ca.key,
     // The signed URL goes in a curl configuration file, because any user can read a command line.
-    [`${SECRETS}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
-    [`${SECRETS}/storage.crt`]: download?.caCert,
-    [`${SECRETS}/passphrase`]: download?.passphrase,
+    [`${secrets}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
+    [`${secrets}/storage.crt`]: download?.caCert,
+    [`${secrets}/passphrase`]: download?.passphrase,
   };
 }
 

@@ -1,11 +1,13 @@
 import type { Cluster } from '../api/cluster-api.ts';
 import { ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
-import { CLOUD_CONFIG_HEADER, SUCCESS_FILE } from '../bootstrap/document.ts';
-import { cloudFile, hostSections, rootFile, type CloudFile } from '../bootstrap/host.ts';
+import { cloudConfigSections } from '../bootstrap/cloud-config.ts';
+import { CLOUD_CONFIG_HEADER, REPORT_SUCCESS, SUCCESS_FILE } from '../bootstrap/document.ts';
+import { renderIgnition, type FirstBootUnit } from '../bootstrap/ignition/render.ts';
+import { rootFile, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from '../bootstrap/model.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { prune } from '../kube/prune.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
-import { FINISH_INIT, keepExistingData } from './existing-data.ts';
+import { finishInitFile, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';
 import { duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
 
@@ -32,41 +34,75 @@ export interface KubeadmMachineInput {
 
 export const KUBERNETES_PKI = '/etc/kubernetes/pki';
 const CONFIG_FILES = { init: '/run/kubeadm/kubeadm.yaml', join: '/run/kubeadm/kubeadm-join-config.yaml' };
+// Users' commands and drop-ins, and the Docker provider, rely on the names that the bootstrap provider uses.
+const IGNITION_CONFIG_FILE = '/etc/kubeadm.yml';
+const KUBEADM_UNIT: FirstBootUnit = {
+  name: 'kubeadm.service',
+  description: 'kubeadm',
+  script: '/etc/kubeadm.sh',
+  whileExists: IGNITION_CONFIG_FILE,
+  ordering: ['After=network.target'],
+};
 
 /**
- * A kubeadm machine's cloud-config, in the shape that Cluster API's kubeadm bootstrap provider gives it. As there,
- * all of it is a Jinja template and a failed command stops nothing, so one spec means the same whoever renders it.
+ * A kubeadm machine's bootstrap data, in the shape that Cluster API's kubeadm bootstrap provider gives it, so that one
+ * spec means the same whoever renders it.
  */
+export function renderKubeadmBootstrapData(input: KubeadmMachineInput): BootstrapData {
+  const { format = 'cloud-config' } = input.spec;
+  return { format, value: format === 'ignition' ? renderKubeadmIgnition(input) : renderKubeadmCloudConfig(input) };
+}
+
+/** All of it is a Jinja template, and a failed command stops nothing. */
 export function renderKubeadmCloudConfig(input: KubeadmMachineInput): string {
+  const config = machineConfig(input, CONFIG_FILES[input.start.kind], (kubeadm) => [
+    `${kubeadm} && echo success > ${SUCCESS_FILE}`,
+  ]);
+  config.files.push(rootFile('/run/cluster-api/placeholder', '0640', 'Makes the directory for the success file.\n'));
+  return `${CLOUD_CONFIG_HEADER}${toYaml(prune(cloudConfigSections(config)))}`;
+}
+
+/** A failed command ends the script. Until kubeadm has succeeded, the script runs again at the next boot. */
+function renderKubeadmIgnition(input: KubeadmMachineInput): string {
+  const config = machineConfig(input, IGNITION_CONFIG_FILE, (kubeadm) => [
+    `${kubeadm} || exit`,
+    REPORT_SUCCESS,
+    `mv ${IGNITION_CONFIG_FILE} /tmp/`,
+  ]);
+  return renderIgnition(config, KUBEADM_UNIT, input.spec.ignition);
+}
+
+function machineConfig(
+  input: KubeadmMachineInput,
+  configFile: string,
+  run: (kubeadm: string) => string[],
+): MachineConfig {
   const { spec, start } = input;
-  const configFile = CONFIG_FILES[start.kind];
   const verbosity = spec.verbosity === undefined ? '' : ` --v ${spec.verbosity}`;
   const onExistingData = start.kind === 'init' && start.onExistingData;
   const keep = onExistingData ? keepExistingData(configFile, spec.initConfiguration?.skipPhases) : '';
-  const sections = prune({
-    write_files: [
+  return {
+    files: [
       ...certificateFiles(input),
-      ...(spec.files ?? []).map(cloudFile),
+      ...(spec.files ?? []).map(userFile),
       // Cluster API's Docker provider refuses the file unless the first document has a separator too.
       rootFile(configFile, '0640', ['', ...kubeadmDocuments(input).map(toYaml)].join('---\n')),
-      ...(onExistingData ? [FINISH_INIT] : []),
-      rootFile('/run/cluster-api/placeholder', '0640', 'Makes the directory for the success file.\n'),
+      ...(onExistingData ? [finishInitFile(configFile)] : []),
     ],
-    bootcmd: spec.bootCommands,
-    runcmd: [
+    bootCommands: spec.bootCommands,
+    commands: [
       ...(spec.preKubeadmCommands ?? []),
-      `kubeadm ${start.kind} --config ${configFile}${verbosity}${keep} && echo success > ${SUCCESS_FILE}`,
+      ...run(`kubeadm ${start.kind} --config ${configFile}${verbosity}${keep}`),
       ...(spec.postKubeadmCommands ?? []),
     ],
-    ...hostSections(spec),
-  });
-  return `${CLOUD_CONFIG_HEADER}${toYaml(sections)}`;
+    host: spec,
+  };
 }
 
-function certificateFiles({ spec, certificates, start }: KubeadmMachineInput): CloudFile[] {
+function certificateFiles({ spec, certificates, start }: KubeadmMachineInput): ConfigFile[] {
   if (start.kind === 'join' && start.asWorker) return [];
   const etcd = { ...ETCD_CLIENT_FILES, ...prune(spec.clusterConfiguration?.etcd?.external) };
-  const pair = (certPath: string, keyPath: string, { cert, key }: Partial<KeyPair> = {}): CloudFile[] => [
+  const pair = (certPath: string, keyPath: string, { cert, key }: Partial<KeyPair> = {}): ConfigFile[] => [
     ...(cert ? [rootFile(certPath, '0640', cert)] : []),
     ...(key ? [rootFile(keyPath, '0600', key)] : []),
   ];

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path/posix';
 import { gzipSync } from 'node:zlib';
-import type { CloudFile } from '../bootstrap/host.ts';
+import type { ConfigFile } from '../bootstrap/model.ts';
 
 /**
  * Runs `kubeadm init` against an etcd that may already hold a cluster. kubeadm would overwrite that cluster's objects,
@@ -17,15 +18,14 @@ export const WRITING_PHASES = [
   'upload-config/kubeadm',
 ] as const;
 
-const SCRIPT = '/run/kubeadm/finish-init.sh';
+const scriptBeside = (configFile: string): string => `${dirname(configFile)}/finish-init.sh`;
 const source = readFileSync(new URL('finish-init.sh', import.meta.url), 'utf8').replace(/^ *(#.*)?\n|^ +/gm, '');
 
 /** Compressed, because keys and certificates fill most of EC2's 16 KiB of user data. */
-export const FINISH_INIT: CloudFile = {
-  path: `${SCRIPT}.gz`,
-  encoding: 'base64',
-  content: gzipSync(source, { level: 9 }).toString('base64'),
-};
+export function finishInitFile(configFile: string): ConfigFile {
+  const content = gzipSync(source, { level: 9 }).toString('base64');
+  return { path: `${scriptBeside(configFile)}.gz`, encoding: 'base64', content };
+}
 
 /** A phase is also skipped by the name of its parent. */
 export function isSkipped(phase: string, skipPhases: string[]): boolean {
@@ -37,6 +37,7 @@ export function keepExistingData(configFile: string, skipPhases: string[] = []):
   // show-join-command would print a token that was never created.
   const skipped = [...skipPhases, 'upload-config', 'bootstrap-token', 'addon', 'show-join-command'].join(',');
   const unwanted = WRITING_PHASES.filter((phase) => isSkipped(phase, skipPhases));
-  const finish = ['sh', SCRIPT, configFile, '/etc/kubernetes/admin.conf', ...unwanted].join(' ');
-  return ` --skip-phases='${skipped.replaceAll("'", "'\\''")}' && gzip -df ${FINISH_INIT.path} && ${finish}`;
+  const script = scriptBeside(configFile);
+  const finish = ['sh', script, configFile, '/etc/kubernetes/admin.conf', ...unwanted].join(' ');
+  return ` --skip-phases='${skipped.replaceAll("'", "'\\''")}' && gzip -df ${script}.gz && ${finish}`;
 }

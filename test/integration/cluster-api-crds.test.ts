@@ -86,6 +86,11 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
       // The webhook or a step sees to it that these are URLs.
       if (etcd === 'external') settings.endpoints = ['https://192.0.2.1:2379'];
       spec.clusterConfiguration.etcd = { [etcd]: settings };
+      // The webhook allows only one of the two kinds of layout.
+      for (const partition of spec.diskSetup.partitions) {
+        delete partition.layout;
+        for (const size of partition.diskLayout) size.partitionType = '0fc63daf-8483-4772-8e79-3d69d8477de4';
+      }
       ControlPlaneSpec.shape.kubeadmConfigSpec.parse(spec);
       const stored = await createMachine(start, spec, extreme(openApiSchema(MachineDeletion), limit));
       const { initConfiguration, joinConfiguration, ...shared } = spec;

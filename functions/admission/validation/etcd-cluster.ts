@@ -3,7 +3,7 @@ import { releaseIn } from '../../../lib/api/versions.ts';
 import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { baselineOf } from '../review/moved-objects.ts';
 import { backupErrors } from './backup.ts';
-import { contentSourceErrors } from './bootstrap.ts';
+import { machineSetupErrors } from './bootstrap.ts';
 import {
   flagErrors,
   flagNameErrors,
@@ -55,7 +55,7 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
     ...flagValueErrors('spec.extraArgs', flags),
     ...memberTlsErrors(spec),
     ...backupErrors('spec.backup', spec.backup),
-    ...contentSourceErrors('spec.bootstrap', spec.bootstrap),
+    ...machineSetupErrors('spec.bootstrap', spec.bootstrap, 'etcd'),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
   ];

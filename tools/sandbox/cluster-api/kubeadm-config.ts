@@ -4,7 +4,7 @@ import { LABEL, SECRET_TYPE } from '../../../lib/api/names.ts';
 import { explain, UserError } from '../../../lib/process/errors.ts';
 import type { KubeApi } from '../../../lib/kube/api.ts';
 import { findCondition, isDeleting, isOwnedBy, ownerReference } from '../../../lib/kube/objects.ts';
-import { renderKubeadmCloudConfig, type KubeadmMachineInput } from '../../../lib/kubeadm/bootstrap-data.ts';
+import { renderKubeadmBootstrapData, type KubeadmMachineInput } from '../../../lib/kubeadm/bootstrap-data.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { isControlPlane, isPaused } from '../control/ownership.ts';
@@ -55,12 +55,12 @@ export class KubeadmBootstrapper {
     const existing = secrets.get(namespace, name);
     if (existing && isOwnedBy(existing, config)) return;
     if (existing) throw new UserError(`Secret ${name} already exists, and belongs to something else`);
-    const value = renderKubeadmCloudConfig(await this.#inputFor(config, machine, cluster));
+    const stringData = renderKubeadmBootstrapData(await this.#inputFor(config, machine, cluster));
     const labels = { [LABEL.clusterName]: cluster.metadata.name };
     await secrets.create({
       metadata: { name, namespace, labels, ownerReferences: [ownerReference(config, 'controller')] },
       type: SECRET_TYPE,
-      stringData: { value, format: 'cloud-config' },
+      stringData,
     });
   }
 
@@ -85,7 +85,7 @@ export class KubeadmBootstrapper {
       version,
       cluster: { name: cluster.metadata.name, endpoint: `${host}:${port}`, network: cluster.spec?.clusterNetwork },
       certificates: readCertificates(stores, cluster, etcd),
-      spec: await resolveSecrets(this.#kube, config.metadata.namespace ?? '', config.spec ?? {}),
+      spec: await resolveSecrets(this.#kube, config.metadata.namespace ?? '', config.spec ?? {}, version),
       start: joins
         ? { kind: 'join', token: await workloads.use(cluster, createBootstrapToken), asWorker: isWorker }
         : { kind: 'init' },

@@ -55,7 +55,7 @@ const MachineSchema = z.object({
 });
 
 const KubeadmConfigSchema = optional({
-  spec: KubeadmConfigSpec.extend({ format: z.enum(['cloud-config']).optional() }),
+  spec: KubeadmConfigSpec,
   status: optional({
     dataSecretName: z.string(),
     initialization: optional({ dataSecretCreated: z.boolean() }),

@@ -5,15 +5,15 @@ import { stringify } from 'yaml';
 import type { MachineSpec } from '../machine/types.ts';
 import { directoryOf } from '../machine/versions.ts';
 import type { MachineImage } from '../settings.ts';
+import { SEED, type FirstBoot } from './first-boot.ts';
 import { etcdPrograms } from './image/containers.ts';
 import { giveToGuests } from './image/owners.ts';
-import { GATEWAY, interfaceOf } from './network.ts';
+import { interfaceOf } from './network.ts';
 
 /** A program of the host, and where a guest sees it, read-only. */
 export type Mount = [host: string, guest: string];
 
 const IMAGE_FILES = join(import.meta.dirname, 'image', 'files');
-const SEED = '/var/lib/cloud/seed/nocloud';
 
 /** Every version of etcd, and the Kubernetes of the Machine's version, as a provider would choose its image. */
 export function programMounts({ programs, version }: MachineSpec, image: MachineImage): Mount[] {
@@ -28,8 +28,8 @@ export function programMounts({ programs, version }: MachineSpec, image: Machine
 /**
  * Lays out the machine's directory as power-on.sh expects it. `disk/root` holds all that differs from Debian's tree.
  */
-export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mount[]): void {
-  const { dir, name, address, providerID, bootstrapData } = options;
+export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mount[], firstBoot: FirstBoot): void {
+  const { dir, name, address, providerID } = options;
   const root = join(dir, 'disk', 'root');
   const write = (path: string, content: string): void => {
     mkdirSync(dirname(join(root, path)), { recursive: true });
@@ -42,6 +42,7 @@ export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mo
   }
   mkdirSync(join(dir, 'log', 'journal'), { recursive: true });
   for (const [, mountPoint] of mounts) write(mountPoint, '');
+  for (const [path, content] of Object.entries(firstBoot.settings)) write(path, content);
   mkdirSync(join(root, SEED), { recursive: true });
   // Whatever the umask is, or was when Quorate was installed, the guest's services must be able to read all this.
   execFileSync('chmod', ['-R', 'u=rwX,go=rX', 'disk', 'log'], { cwd: dir });
@@ -55,13 +56,11 @@ export function createDisk(options: MachineSpec, image: MachineImage, mounts: Mo
     provider_id: providerID,
     pod_cidr: interfaceOf(address).podCidr,
   };
-  const eth0 = { addresses: [`${address}/16`], routes: [{ to: '0.0.0.0/0', via: GATEWAY }], 'link-local': [] };
-  write(`${SEED}/user-data`, bootstrapData);
+  for (const [path, content] of Object.entries(firstBoot.secrets)) write(path, content);
   // prepare-node.sh reads it with sed, so each value is quoted and on one line.
   write(
     `${SEED}/meta-data`,
     stringify(metadata, { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'PLAIN', lineWidth: 0 }),
   );
-  write(`${SEED}/network-config`, stringify({ version: 2, ethernets: { eth0 } }));
   for (const part of ['disk', 'log']) giveToGuests(join(dir, part));
 }

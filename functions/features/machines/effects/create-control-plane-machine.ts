@@ -4,15 +4,16 @@ import type { KubeadmConfigSpec } from '../../../../lib/api/kubeadm-config.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { httpsUrl } from '../../../../lib/etcd/endpoints.ts';
 import { prune } from '../../../../lib/kube/prune.ts';
-import { renderKubeadmCloudConfig } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { renderKubeadmBootstrapData } from '../../../../lib/kubeadm/bootstrap-data.ts';
 import type { StepContext, StepDefinition } from '../../../effects/step.ts';
 import { effectiveKubeadmSpec } from '../../../kubeadm/config.ts';
 import { runsMembers } from '../../../model/etcd.ts';
 import type { StepArguments } from '../../../model/step.ts';
 import { resolveSecrets } from '../../../observe/host-secrets.ts';
 import { keyPairIn } from '../../../observe/secrets.ts';
+import { storeBootstrapData } from './bootstrap-secret.ts';
 import { partMetadata, type MachineParts, type MachinePlan } from './objects.ts';
-import { createMachineObjects, ensurePart, planOf, reserveNumber, storeBootstrapData } from './parts.ts';
+import { createMachineObjects, ensurePart, planOf, reserveNumber } from './parts.ts';
 
 const PURPOSE = {
   init: ', which starts the control plane',
@@ -77,8 +78,9 @@ async function initOnExistingData(
   const { clients, world, secrets } = context;
   const { controlPlaneEndpoint: { host = '', port = 0 } = {}, clusterNetwork } = world.cluster?.spec ?? {};
   const start = { kind: 'init', onExistingData: true } as const;
-  const cloudConfig = renderKubeadmCloudConfig({
-    spec: await resolveSecrets(clients.kube, world.key.namespace, tolerateDeadMembers(effectiveKubeadmSpec(spec))),
+  const kubeadm = tolerateDeadMembers(effectiveKubeadmSpec(spec));
+  const data = renderKubeadmBootstrapData({
+    spec: await resolveSecrets(clients.kube, world.key.namespace, kubeadm, spec.version),
     version: kubernetesVersion(spec.version),
     cluster: {
       name: world.key.name,
@@ -94,5 +96,5 @@ async function initOnExistingData(
     },
     start,
   });
-  return storeBootstrapData(context, plan, cloudConfig);
+  return storeBootstrapData(context, plan, data);
 }

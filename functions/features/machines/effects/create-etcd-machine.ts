@@ -2,13 +2,14 @@ import type { EtcdCluster } from '../../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
 import { repairPolicy } from '../../../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
-import { renderEtcdCloudConfig, type EtcdMachineInput } from '../../../../lib/bootstrap/etcd.ts';
+import { renderEtcdBootstrapData, type EtcdMachineInput } from '../../../../lib/bootstrap/etcd.ts';
 import { annotateOwner, type StepContext, type StepDefinition } from '../../../effects/step.ts';
 import { openStorage } from '../../../effects/storage.ts';
 import type { StepArguments } from '../../../model/step.ts';
 import { resolveSecrets } from '../../../observe/host-secrets.ts';
 import { keyPairIn } from '../../../observe/secrets.ts';
-import { createMachineObjects, planOf, reserveNumber, storeBootstrapData } from './parts.ts';
+import { storeBootstrapData } from './bootstrap-secret.ts';
+import { createMachineObjects, planOf, reserveNumber } from './parts.ts';
 
 type Args = StepArguments['create-etcd-machine'];
 
@@ -24,9 +25,15 @@ export const createEtcdMachine: StepDefinition<Args> = {
     const { start, seed: _, ...machine } = args;
     const { clients, world, secrets } = context;
     const { spec } = context.owner as EtcdCluster;
-    const cloudConfig = renderEtcdCloudConfig({
+    const bootstrap = await resolveSecrets(
+      clients.kube,
+      world.key.namespace,
+      spec.bootstrap ?? {},
+      world.controlPlane?.spec.version,
+    );
+    const data = renderEtcdBootstrapData({
       name: args.machine,
-      spec: { ...spec, bootstrap: await resolveSecrets(clients.kube, world.key.namespace, spec.bootstrap ?? {}) },
+      spec: { ...spec, bootstrap },
       ca: keyPairIn(secrets['managed-etcd']),
       start: await startOf(args, context),
     });
@@ -34,7 +41,7 @@ export const createEtcdMachine: StepDefinition<Args> = {
     const plan = planOf(machine, context);
     const { version } = spec.machineTemplate.spec;
     await createMachineObjects(context, plan, {
-      bootstrap: await storeBootstrapData(context, plan, cloudConfig),
+      bootstrap: await storeBootstrapData(context, plan, data),
       version: version && kubernetesVersion(version),
       isFirst: start === 'found',
     });

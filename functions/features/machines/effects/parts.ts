@@ -10,7 +10,6 @@ import { unlessGone, type StepContext } from '../../../effects/step.ts';
 import type { NewMachine } from '../../../model/step.ts';
 import type { MachineOwner } from '../../../model/world.ts';
 import {
-  bootstrapSecret,
   bootstrapSecretName,
   infrastructureMachine,
   machineKindOf,
@@ -63,15 +62,6 @@ export async function ensurePart<T extends KubeObject>(
   throw new Error(
     `${kind.kind} ${metadata.name} is left over from an earlier attempt, so another machine will take its place`,
   );
-}
-
-export async function storeBootstrapData(
-  context: StepContext,
-  plan: MachinePlan,
-  cloudConfig: string,
-): Promise<MachineParts['bootstrap']> {
-  await ensurePart(context, SECRETS, bootstrapSecret(plan, cloudConfig));
-  return { dataSecretName: bootstrapSecretName(plan.machine) };
 }
 
 export async function createMachineObjects(

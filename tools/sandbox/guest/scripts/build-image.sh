@@ -16,7 +16,7 @@ debian() {
 machine() {
   local packages=(
     systemd systemd-sysv dbus udev cloud-init python3-jsonschema iproute2 procps sudo openssl curl ca-certificates
-    containerd containernetworking-plugins iptables conntrack
+    containerd containernetworking-plugins iptables conntrack ignition
   )
   debian root --variant=minbase --include="${packages[*]}" --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*'

@@ -35,5 +35,6 @@ pivot_root . mnt
 cd /
 hash -r
 umount --lazy /mnt
+[[ ! -d /var/lib/sandbox ]] || bash /usr/local/lib/sandbox/ignition.sh
 mount --make-rshared /
 exec env -i container=lxc /lib/systemd/systemd </dev/null >/dev/null 2>&1
