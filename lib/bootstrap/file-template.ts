@@ -8,7 +8,7 @@ import { UserError } from '../process/errors.ts';
 type Value = string | number | boolean;
 type Expression = (version: string | undefined) => Value;
 
-const ACTION = /\{\{(-\s)?\s*(\/\*.*?\*\/|(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/sy;
+const ACTION = /\{\{(-\s)?(\/\*.*?\*\/|(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`|[^"`])*?)(\s-)?\}\}/sy;
 const WORD = /"(?:[^"\\]|\\.)*"|`[^`]*`|\S+/g;
 const SUPPORTED = '.controlPlane.version, strings, comments, if, else, end, eq, ne and slice';
 

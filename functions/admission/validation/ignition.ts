@@ -66,7 +66,7 @@ function diskChecks({ diskSetup = {}, mounts = [] }: EtcdBootstrap, kind: 'kubea
       [tableType === 'mbr', tables, device, lacks('tableType: mbr', 'Use gpt')],
       [diskLayout !== undefined, tables, device, lacks('diskLayout', `Give the sizes in ${ADDITIONAL}`)],
     ]),
-    ...filesystems.flatMap(({ device, filesystem, label, partition, replaceFS, overwrite }): Check[] => [
+    ...filesystems.flatMap(({ device, filesystem, partition, replaceFS, overwrite }): Check[] => [
       [!device.startsWith('/'), systems, device, byPath],
       [
         !FILESYSTEM_TYPES.includes(filesystem),
@@ -74,7 +74,6 @@ function diskChecks({ diskSetup = {}, mounts = [] }: EtcdBootstrap, kind: 'kubea
         device,
         lacks(filesystem, `Use one of ${FILESYSTEM_TYPES.join(', ')}`),
       ],
-      [label === undefined, systems, device, 'needs a label with format: ignition.'],
       [partition !== undefined, systems, device, lacks('partition', "Name the partition's own device")],
       [replaceFS !== undefined, systems, device, lacks('replaceFS', 'Use overwrite')],
       [
@@ -83,6 +82,12 @@ function diskChecks({ diskSetup = {}, mounts = [] }: EtcdBootstrap, kind: 'kubea
         device,
         "needs overwrite, or Cluster API can't render it as Ignition. Set it to false.",
       ],
+    ]),
+    ...mounts.map(([, mountPoint = '']): Check => [
+      kind === 'kubeadm' && /[^\w:./]/.test(mountPoint),
+      'mounts',
+      mountPoint,
+      'would not be mounted, as Cluster API misnames its unit for Ignition. Use only letters, digits and _ . : / in it.',
     ]),
     ...mounts.map((fields): Check => {
       const [label, mountPoint] = fields;

@@ -20,7 +20,8 @@ describe.for<[string, Function]>([
 ])('%s', ([field, errors]) => {
   test('may have Ignition, templates and a diskLayout', async () => {
     const template = file({ contentFormat: 'Template', content: '{{ .controlPlane.version }}' });
-    expect(await errors({ ...HOST_SETTINGS, ...template, ...ignitionWith(EVERY_SECTION) })).toBeUndefined();
+    const mounts = [['etcd', '/var/lib/etcd']];
+    expect(await errors({ ...HOST_SETTINGS, mounts, ...template, ...ignitionWith(EVERY_SECTION) })).toBeUndefined();
     expect(await errors(partition(shares(40, 60)))).toBeUndefined();
   });
 
@@ -46,7 +47,6 @@ describe.for<[string, Function]>([
     [partition(shares(100)), 'has diskLayout'],
     [filesystem({ device: 'ephemeral0' }), 'has no absolute path'],
     [filesystem({ filesystem: 'ext3' }), 'has ext3'],
-    [filesystem({ label: undefined }), 'needs a label'],
     [filesystem({ partition: 'auto' }), 'has partition'],
     [filesystem({ replaceFS: 'ntfs' }), 'has replaceFS'],
     [{ ...filesystem({}), mounts: [['LABEL=etcd', '/a']] }, 'must be the label of'],
@@ -67,6 +67,14 @@ test('with Ignition, etcd may not look up instance data, and a ControlPlane may 
   expect([await forEtcd(unsaid), await forKubeadm(unsaid)]).toEqual([
     undefined,
     expect.stringContaining('needs overwrite'),
+  ]);
+});
+
+test("with Ignition, only etcd's mount point may have a dash", async () => {
+  const setup = { format: 'ignition', ...HOST_SETTINGS };
+  expect([await forEtcd(setup), await forKubeadm(setup)]).toEqual([
+    undefined,
+    expect.stringContaining('"/var/lib/etcd-disk" would not be mounted'),
   ]);
 });
 

@@ -25,10 +25,9 @@ test.for([
   ['\n\n{{ end }}', 'line 3 has an end that belongs to no if'],
   ['{{ if "x" }}{{ else }}{{ else }}{{ end }}', 'line 1 has an else that belongs to no if'],
   ['{{ .controlPlane }}', 'line 1 prints all of .controlPlane'],
-  ...['.controlplane.version', 'ds.meta_data.hostname', 'printf "%s" "x"', '"x" | len', 'eq "x"', ''].map((action) => [
-    `{{ if "" }}{{ ${action} }}{{ end }}`,
-    'line 1 has more than Quorate can render',
-  ]),
+  ...['.controlplane.version', 'ds.meta_data.hostname', 'printf "%s" "x"', '"x" | len', 'eq "x"', '/* x */', ''].map(
+    (action) => [`{{ if "" }}{{ ${action} }}{{ end }}`, 'line 1 has more than Quorate can render'],
+  ),
 ])('%j is refused', ([template, message]) => {
   expect(() => renderFileTemplate(template, 'v1.34.3')).toThrow(message);
 });
