@@ -7,6 +7,7 @@ import { z } from 'zod';
 import { UserError } from '../process/errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
+import { parseProxyUrl, type DefaultProxy } from './proxy-settings.ts';
 
 /** For services, in this order: `path`, `KUBECONFIG`, the Pod's ServiceAccount. It never uses `~/.kube/config`. */
 export function loadKubeConfig(path = process.env['KUBECONFIG']): PooledKubeConfig {
@@ -76,6 +77,7 @@ const ClusterEntry = z.object({
   'certificate-authority-data': setting,
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': setting,
+  'proxy-url': setting,
 });
 const UserEntry = z.object({ 'client-certificate-data': setting, 'client-key-data': setting, token: setting });
 const entries = z.array(z.looseObject({ name: z.string() })).catch([]);
@@ -85,7 +87,7 @@ const Document = z.object({ 'current-context': setting, contexts: entries, clust
  * Reads a kubeconfig that came from a Secret. Only inline credentials count: it can't run a plugin or read a file.
  * client-node's own parser would read the file that a `token-file` names.
  */
-export function parseKubeConfig(text: string): PooledKubeConfig {
+export function parseKubeConfig(text: string, defaultProxy?: DefaultProxy): PooledKubeConfig {
   const { cluster, user } = currentEntries(text);
   const { server, 'certificate-authority-data': caData, 'tls-server-name': tlsServerName } = cluster;
   const { 'client-certificate-data': certData, 'client-key-data': keyData, token } = user;
@@ -100,11 +102,23 @@ export function parseKubeConfig(text: string): PooledKubeConfig {
       'Quorate runs no plugin and reads no file for it: give a token, or client-certificate-data and client-key-data',
     );
   const config = new PooledKubeConfig();
+  const url = URL.parse(server);
+  if (cluster['proxy-url']) config.proxy = parseProxyUrl(cluster['proxy-url'], 'its proxy-url');
+  else if (url) config.proxy = defaultProxy?.(url);
   config.loadFromClusterAndUser(
     { name: 'workload', server: server.replace(/\/$/, ''), caData, tlsServerName, skipTLSVerify: false },
     { name: 'workload', certData, keyData, token },
   );
   return config;
+}
+
+/** The `proxy-url` of a kubeconfig that may be missing or unusable. */
+export function proxyUrlIn(text: string): string | undefined {
+  try {
+    return currentEntries(text).cluster['proxy-url'];
+  } catch {
+    return undefined;
+  }
 }
 
 function currentEntries(text: string): { cluster: z.infer<typeof ClusterEntry>; user: z.infer<typeof UserEntry> } {
@@ -132,16 +146,17 @@ export interface KubeConfigParts {
   caCert: string;
   userName: string;
   client: KeyPair;
+  proxyUrl?: string;
 }
 
-export function renderKubeConfig({ clusterName, server, caCert, userName, client }: KubeConfigParts): string {
+export function renderKubeConfig({ clusterName, server, caCert, userName, client, proxyUrl }: KubeConfigParts): string {
   const base64 = (text: string): string => Buffer.from(text).toString('base64');
   const context = `${userName}@${clusterName}`;
   return stringify(
     {
       apiVersion: 'v1',
       kind: 'Config',
-      clusters: [{ name: clusterName, cluster: { server, 'certificate-authority-data': base64(caCert) } }],
+      clusters: [{ name: clusterName, cluster: { server, 'certificate-authority-data': base64(caCert), 'proxy-url': proxyUrl } }],
       users: [
         {
           name: userName,

@@ -1,8 +1,10 @@
 import type { AgentOptions } from 'node:https';
+import type { Socket } from 'node:net';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
 import { tlsTrustOptions } from '../pki/pem.ts';
+import { connectThrough } from './proxy.ts';
 
 export interface Authorization {
   dispatcher: Dispatcher | undefined;
@@ -24,6 +26,8 @@ const MULTIPLEXED = { connections: 1, keepAliveTimeout: 30_000 };
 export class PooledKubeConfig extends KubeConfig {
   /** Makes all requests share one HTTP/2 connection, which suits a server that gets occasional bursts of requests. */
   multiplexed = false;
+  /** Takes the place of client-node's `proxyUrl`, which ignores a SOCKS password and sets no deadline for a tunnel. */
+  proxy: URL | undefined;
   #latest: { plan: Plan; credentials: string } = { plan: { type: 'none' }, credentials: '' };
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
@@ -53,6 +57,12 @@ export class PooledKubeConfig extends KubeConfig {
     return this.#secureContext;
   }
 
+  /** A TCP connection to the server through `proxy`, if there is one. */
+  async proxiedSocket(): Promise<Socket | undefined> {
+    if (!this.proxy) return undefined;
+    return connectThrough(this.proxy, new URL(this.getCurrentCluster()?.server ?? ''), this.#secureContext);
+  }
+
   override createDispatcherOptions(cluster: Cluster | null, options: AgentOptions): Plan {
     const plan = super.createDispatcherOptions(cluster, options);
     this.#latest = { plan, credentials: JSON.stringify([options.ca, options.cert, options.key].map(String)) };
@@ -80,8 +90,12 @@ export class PooledKubeConfig extends KubeConfig {
   #open(plan: Plan & { type: 'agent' }): Dispatcher {
     const trust = tlsTrustOptions(plan.connect.ca as Buffer | undefined);
     const secureContext = (this.#secureContext = createSecureContext({ ...plan.connect, ...trust }));
-    if (!this.multiplexed) return new Agent({ connect: { ...plan.connect, secureContext } });
-    const dial = buildConnector({ ...plan.connect, secureContext, allowH2: true, preferH2: true });
+    const direct = buildConnector({ ...plan.connect, secureContext, preferH2: this.multiplexed });
+    const dial: buildConnector.connector = (target, done) =>
+      void this.proxiedSocket()
+        .then((httpSocket) => direct({ ...target, httpSocket }, done))
+        .catch((error: Error) => done(error, null));
+    if (!this.multiplexed) return new Agent({ connect: dial });
     const connect: buildConnector.connector = (target, done) =>
       dial(target, (...result) => {
         const end = Date.parse((result[1] as Partial<TLSSocket> | null)?.getPeerCertificate?.().valid_to ?? '');

@@ -47,8 +47,11 @@ export class Tunnel {
   async #forward(config: PooledKubeConfig, { namespace, pod, port }: TunnelTarget, socket: Socket): Promise<void> {
     const options: ClientOptions = { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, headers: { 'user-agent': 'quorate' } };
     await config.applyToHTTPSOptions(options);
-    Object.assign(options, { secureContext: await config.secureContext() });
-    if (socket.destroyed) return;
+    const secureContext = await config.secureContext();
+    const proxied = await config.proxiedSocket();
+    if (socket.destroyed) return void proxied?.destroy();
+    // `tls.connect` uses the given socket, and opens its own if there is none.
+    Object.assign(options, { secureContext, socket: proxied });
     const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
     const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
     stream.on('error', (error) => this.#fail(socket, error));

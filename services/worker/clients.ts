@@ -5,6 +5,7 @@ import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { withCachedContracts } from '../../lib/kube/contract.ts';
+import { environmentProxy } from '../../lib/kube/proxy-settings.ts';
 import { certificateReader } from './certificate-expiry.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
@@ -16,10 +17,11 @@ const CONNECT_TIMEOUT_MS = 1000;
 
 /** The clients that a worker uses. Their connections are kept open between reconciles. */
 export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close(): void } {
+  const defaultProxy = environmentProxy(process.env);
   const workloads = new ConnectionCache<WorkloadConnections>({ ...LIFE, size: KEPT_WORKLOADS });
   const members = new ConnectionCache<EtcdClient>({ ...LIFE, size: KEPT_MEMBERS });
   const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
-    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig)).setServers(servers);
+    workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig, defaultProxy)).setServers(servers);
   return {
     kube: withCachedContracts(kube),
     workload: (access) => workloadOf(access).api,

@@ -3,19 +3,20 @@ import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { forwardedEtcd } from '../../lib/etcd/forwarded.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
+import type { DefaultProxy } from '../../lib/kube/proxy-settings.ts';
 import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 const TIMEOUT_MS = 3000;
 
-/** All that goes setServers one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
+/** All that goes to one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
 export class WorkloadConnections {
   readonly api: KubeClient;
   readonly #members = new Map<string, EtcdClient>();
   /** The API servers that an open connection may lead to. */
   #servers: string[] = [];
 
-  constructor(kubeconfig: string) {
-    const config = parseKubeConfig(kubeconfig);
+  constructor(kubeconfig: string, defaultProxy?: DefaultProxy) {
+    const config = parseKubeConfig(kubeconfig, defaultProxy);
     config.multiplexed = true;
     this.api = new KubeClient(config, { timeoutMs: TIMEOUT_MS });
   }

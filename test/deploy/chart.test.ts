@@ -34,6 +34,16 @@ const elaborate = await renderChart({
   monitoring: { podMonitor: true, prometheusRule: true, grafanaDashboard: true, runbookUrl: 'https://wiki.test/q' },
 });
 
+test('the workers can be given a proxy, with its password in a Secret', async () => {
+  const [fromSecret, exceptions] = [{ secretKeyRef: { name: 'proxy', key: 'url' } }, '10.0.0.0/8,*.test'];
+  const env = [
+    { name: 'HTTPS_PROXY', valueFrom: fromSecret },
+    { name: 'NO_PROXY', value: exceptions },
+  ];
+  const objects = await renderChart({ 'worker.env': env });
+  expect(envOf(podOf(objects, 'worker'))).toMatchObject({ HTTPS_PROXY: fromSecret, NO_PROXY: exceptions });
+});
+
 test('it passes helm lint', async () => {
   expect(await runTool('helm', ['lint', '--strict', join(DEPLOY, 'chart')])).toContain('0 chart(s) failed');
 });

@@ -80,6 +80,9 @@ rules:
             - { name: QUORATE_PROBE_SECONDS, value: {{ $worker.probeSeconds | quote }} }
             - { name: QUORATE_PROBES_PER_SECOND, value: {{ $worker.probesPerSecond | quote }} }
             {{- include "quorate.redisEnv" . | nindent 12 }}
+            {{- range $worker.env }}
+            - {{ toJson . }}
+            {{- end }}
           {{- include "quorate.redisFiles" . }}
 {{- if $worker.autoscaling.enabled }}
 ---

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
+import { secretData, tlsData } from '../../../functions/features/secrets/effects/content.ts';
+import { observe } from '../../../functions/observe/observe.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { all, amend, find } from '../../../tools/model/objects.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
@@ -9,6 +10,7 @@ import { EtcdRefusal } from '../../../lib/etcd/api.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../../lib/kube/objects.ts';
+import { ProxyError } from '../../../lib/kube/proxy.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
 import { converge, sleep } from '../../../tools/simulator/engine/clock.ts';
@@ -237,6 +239,24 @@ test.each([
   expect(await outcomeAt(days - 1, [other])).toBeUndefined();
   expect(await outcomeAt(days + 1, [other])).toBe('issue-secret');
   expect(await outcomeAt(days + 1, [other, purpose])).toBeUndefined();
+});
+
+test('a renewed kubeconfig keeps the proxy-url that a person added', async () => {
+  const { state } = await after('etcd=1 cp=1');
+  const secret = find(state, SECRETS, 'demo-kubeconfig');
+  const value = secretText(secret, 'value').replace('server:', 'proxy-url: socks5://proxy.test:1080\n      server:');
+  amend(state, secret, { stringData: { value } });
+  const renewed = await secretData('kubeconfig', await observe(modelClients(state), KEY));
+  expect(parseKubeConfig(renewed.value).proxy.href).toBe('socks5://proxy.test:1080');
+});
+
+test('a proxy that gives no connection is named in status, and the API is not reported as down', async () => {
+  const { state } = await after('etcd=1 cp=1');
+  const fail = () => Promise.reject(new Error('no answer', { cause: new ProxyError('the proxy gave no connection') }));
+  const workload = () => ({ get: fail, getMetadata: fail, list: fail });
+  await reconcileOnce(state, (clients) => ({ ...clients, workload }));
+  expect(findCondition(objectOf(state, 'cp'), 'Available').status).toBe('Unknown');
+  expect(settled(state, 'cp').message).toContain('the proxy gave no connection');
 });
 
 test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {

@@ -2,12 +2,12 @@ import type { SecretPurpose } from '../../../../lib/api/names.ts';
 import { DEFAULT_LIFETIME_SECONDS } from '../../../../lib/bootstrap/etcd.ts';
 import { CLIENT_HOSTS } from '../../../../lib/etcd/credentials.ts';
 import { httpsUrl } from '../../../../lib/etcd/endpoints.ts';
-import { renderKubeConfig } from '../../../../lib/kube/config.ts';
+import { proxyUrlIn, renderKubeConfig } from '../../../../lib/kube/config.ts';
 import { createCa, issueCertificate, type KeyPair } from '../../../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../../../lib/pki/keys.ts';
 import { managedControlPlane } from '../../../model/world.ts';
 import type { Observation } from '../../../observe/observe.ts';
-import { keyPairIn } from '../../../observe/secrets.ts';
+import { keyPairIn, kubeconfigIn } from '../../../observe/secrets.ts';
 
 const DAY_SECONDS = 86_400;
 const KUBECONFIG_SECONDS = 365 * DAY_SECONDS;
@@ -57,6 +57,8 @@ export async function secretData(
       const value = renderKubeConfig({
         clusterName: key.name,
         server: httpsUrl(host, port),
+        // A person may have added it, and without it the cluster would be out of reach.
+        proxyUrl: proxyUrlIn(kubeconfigIn(secrets)),
         caCert: keyPairIn(secrets.ca).cert,
         userName: `${key.name}-admin`,
         client: await admin(
