@@ -131,6 +131,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   // 9. Only when there is nothing else to do, and nothing to wait for.
   gate(members(defragmentation.defragment)),
   gate(controlPlane(machines.reportUnreadyMachines)),
+  gate(controlPlane(workload.reportHeldCoreDns)),
 ];
 
 /** A KubeadmControlPlane's own controller manages its machines, so Quorate does only the handshake for it. */

@@ -13,9 +13,13 @@ export function coreDnsImage(current: string, spec: ControlPlaneSpec): string {
   return retag(current, repository === 'registry.k8s.io' ? `${repository}/coredns` : repository, dns?.imageTag);
 }
 
+const IMAGE = /^(.*\/)?([^/:@]+)(:[^/@]+)?(@.+)?$/;
+
+/** Empty for an image without one. */
+export const tagOf = (image: string): string => IMAGE.exec(image)?.[3]?.slice(1) ?? '';
+
 function retag(image: string, repository: string | undefined, tag: string | undefined): string {
-  const [, oldPrefix = '', name = image, oldTag = '', digest = ''] =
-    /^(.*\/)?([^/:@]+)(:[^/@]+)?(@.+)?$/.exec(image) ?? [];
+  const [, oldPrefix = '', name = image, oldTag = '', digest = ''] = IMAGE.exec(image) ?? [];
   const prefix = repository === undefined ? oldPrefix : `${repository.replace(/\/$/, '')}/`;
   const newTag = tag === undefined ? oldTag : `:${tag}`;
   // A digest would pin the old image, whatever the tag says.

@@ -50,6 +50,7 @@ export const WAIT_REASONS = [
   'ApiUnreachable',
   'UnknownApiServer',
   'KubeadmConfigUnusable',
+  'CoreDNSUpdateBlocked',
   'Deleting',
 ] as const;
 export type WaitReason = (typeof WAIT_REASONS)[number];

@@ -1,6 +1,7 @@
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { resource, type Resource } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, resource, type Resource } from '../../lib/kube/resources.ts';
+import { tagOf } from '../kubeadm/addon-images.ts';
 import type { Addon } from '../model/world.ts';
 
 export interface PodOwner extends KubeObject {
@@ -13,13 +14,21 @@ export const ADDONS: Record<Addon, Resource<PodOwner>> = {
   coredns: resource('apps/v1', 'Deployment'),
 };
 
+export const COREDNS_CONFIG = { namespace: 'kube-system', name: 'coredns' } as const;
+
 export function readAddon(workload: KubeApi, name: Addon): Promise<PodOwner | undefined> {
   return workload.get(ADDONS[name], { namespace: 'kube-system', name });
 }
 
-export async function addonImages(workload: KubeApi): Promise<Partial<Record<Addon, string>>> {
+/** The Corefile is read only while CoreDNS has another tag than `coreDnsTag`. */
+export async function observeAddons(
+  workload: KubeApi,
+  coreDnsTag: string | undefined,
+): Promise<{ addons: Partial<Record<Addon, string>>; corefile?: string }> {
   const image = async (addon: Addon): Promise<string | undefined> =>
     (await readAddon(workload, addon))?.spec.template.spec.containers.find(({ name }) => name === addon)?.image;
   const [proxy, coredns] = await Promise.all([image('kube-proxy'), image('coredns')]);
-  return { 'kube-proxy': proxy, coredns };
+  const isDue = coredns !== undefined && coreDnsTag !== undefined && tagOf(coredns) !== coreDnsTag;
+  const config = isDue ? await workload.get(CONFIG_MAPS, COREDNS_CONFIG) : undefined;
+  return { addons: { 'kube-proxy': proxy, coredns }, corefile: config?.data?.['Corefile'] };
 }

@@ -8,7 +8,7 @@ import { apiServerPort } from '../kubeadm/config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../kubeadm/role-bindings.ts';
 import type { EtcdLayout } from '../model/etcd.ts';
 import { managedControlPlane, type NodeFacts, type Workload, type World } from '../model/world.ts';
-import { addonImages } from './addons.ts';
+import { observeAddons } from './addons.ts';
 import { clusterInfoUpdate } from './cluster-info.ts';
 import { isPresent, keyPairIn, kubeconfigIn, type ClusterSecrets } from './secrets.ts';
 
@@ -43,13 +43,14 @@ export async function observeWorkload(
     const workload = clients.workload(access);
     const stacked = known.etcd.mode === 'stacked';
     // A KubeadmControlPlane's own controller looks after its machines' certificates.
-    const isManaged = managedControlPlane(known) !== undefined;
+    const managed = managedControlPlane(known);
+    const isManaged = managed !== undefined;
     const [config, nodes, pods, bindings, addons, etcdCa, clusterInfo] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
       workload.list(NODES, { labelSelector: 'node-role.kubernetes.io/control-plane' }),
       workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
       Promise.all(KUBEADM_BINDINGS.map(({ metadata }) => workload.getMetadata(CLUSTER_ROLE_BINDINGS, metadata))),
-      addonImages(workload),
+      observeAddons(workload, managed?.spec.kubeadmConfigSpec?.clusterConfiguration?.dns?.imageTag),
       stacked && !isPresent(secrets.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_CA) : undefined,
       isManaged ? clusterInfoUpdate(workload, keyPairIn(secrets.ca).cert) : undefined,
     ]);
@@ -71,7 +72,7 @@ export async function observeWorkload(
       reachable: true,
       nodes: described,
       bindings: bindings.flatMap((binding) => binding?.name ?? []),
-      addons,
+      ...addons,
       clusterInfoUpdate: clusterInfo,
       publishesEtcdCa: etcdCa !== undefined,
       kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },

@@ -123,6 +123,10 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'An API server is running that has no Machine, as after a restore of older objects.',
   ),
   KubeadmConfigUnusable: person('Restore `kube-system/kubeadm-config` in the workload cluster.'),
+  CoreDNSUpdateBlocked: person(
+    'Edit the Corefile or `dns.imageTag` as the message says, or set the image of CoreDNS yourself.',
+    'CoreDNS keeps running, and nothing else waits. See [what Quorate checks](../how-it-works/reconcile-loop.md#coredns).',
+  ),
   Deleting: time('If it lasts, look at the Machines or finalizers that the message names.'),
   StepFailed: person(
     'Fix the cause. Quorate retries the step with back-off.',

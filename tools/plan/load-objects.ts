@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { coreDnsImage, kubeProxyImage } from '../../functions/kubeadm/addon-images.ts';
 import { effectiveKubeadmSpec } from '../../functions/kubeadm/config.ts';
 import type { Addon } from '../../functions/model/world.ts';
-import { ADDONS } from '../../functions/observe/addons.ts';
+import { ADDONS, COREDNS_CONFIG } from '../../functions/observe/addons.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster-api.ts';
 import { withEndpoints } from '../../lib/api/control-plane.ts';
@@ -85,4 +85,5 @@ export function loadWorkload(state: State, { spec, status }: AnyControlPlane): v
   const oldest = { ...spec, version: status?.version ?? spec.version };
   install('kube-proxy', kubeProxyImage('registry.k8s.io/kube-proxy', oldest));
   install('coredns', coreDnsImage('registry.k8s.io/coredns/coredns', spec));
+  create(state, CONFIG_MAPS, { metadata: COREDNS_CONFIG, data: { Corefile: '' } }, 'workload');
 }

@@ -1,13 +1,15 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { hasAnnotation } from '../../../lib/kube/objects.ts';
 import { explain } from '../../../lib/process/errors.ts';
-import { coreDnsImage, kubeProxyImage } from '../../kubeadm/addon-images.ts';
+import { coreDnsImage, kubeProxyImage, tagOf } from '../../kubeadm/addon-images.ts';
 import { kubeadmConfigChanges } from '../../kubeadm/config.ts';
+import { coreDnsProblem } from '../../kubeadm/corefile.ts';
 import { bindingsFor } from '../../kubeadm/role-bindings.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { mayRunUnknownApiServer, nodeOf, unknownApiServers } from '../../model/nodes.ts';
 import { isHealthy, isNew } from '../../model/pool.ts';
+import type { Step } from '../../model/step.ts';
 import type { Addon } from '../../model/world.ts';
 
 /** What Quorate keeps up to date, and looks out for, inside the workload cluster. */
@@ -47,18 +49,35 @@ function syncKubeadmConfig({ world, owner, machines }: ControlPlanePool): Decisi
   return { step: 'sync-kubeadm-config' };
 }
 
-export function updateAddons({ world: { workload }, owner, machines }: ControlPlanePool): Decision[] {
-  if (!workload.reachable || !machines.every((machine) => isHealthy(machine) && !machine.outdated)) return [];
-  const update = (addon: Addon, skip: string, wanted: typeof kubeProxyImage): Decision => {
-    const current = workload.addons[addon];
-    if (current === undefined || hasAnnotation(owner, skip)) return undefined;
-    const image = wanted(current, owner.spec);
-    return image === current ? undefined : { step: 'update-addon', addon, image };
-  };
-  return [
-    update('kube-proxy', ANNOTATION.skipKubeProxy, kubeProxyImage),
-    update('coredns', ANNOTATION.skipCoreDns, coreDnsImage),
-  ];
+export function updateAddons(pool: ControlPlanePool): Decision[] {
+  if (!pool.machines.every((machine) => isHealthy(machine) && !machine.outdated)) return [];
+  return [addonUpdate(pool, 'kube-proxy'), reportHeldCoreDns(pool) ? undefined : addonUpdate(pool, 'coredns')];
+}
+
+/** Quorate never edits the Corefile. CoreDNS keeps its image until the new one is known to start with it. */
+export function reportHeldCoreDns(pool: ControlPlanePool): Wait | undefined {
+  const { workload } = pool.world;
+  const update = addonUpdate(pool, 'coredns');
+  if (!update || !workload.reachable) return undefined;
+  const current = workload.addons.coredns ?? '';
+  const problem = coreDnsProblem(tagOf(current), tagOf(update.image), workload.corefile);
+  return problem === undefined ? undefined : wait('CoreDNSUpdateBlocked', `CoreDNS stays at ${current}: ${problem}.`);
+}
+
+const ADDON_SETTINGS = {
+  'kube-proxy': { skip: ANNOTATION.skipKubeProxy, wantedImage: kubeProxyImage },
+  coredns: { skip: ANNOTATION.skipCoreDns, wantedImage: coreDnsImage },
+};
+
+function addonUpdate(
+  { world: { workload }, owner }: ControlPlanePool,
+  addon: Addon,
+): Extract<Step, { step: 'update-addon' }> | undefined {
+  const { skip, wantedImage } = ADDON_SETTINGS[addon];
+  const current = workload.reachable ? workload.addons[addon] : undefined;
+  if (current === undefined || hasAnnotation(owner, skip)) return undefined;
+  const image = wantedImage(current, owner.spec);
+  return image === current ? undefined : { step: 'update-addon', addon, image };
 }
 
 export function reportMissingProviderIds(pool: ControlPlanePool): Decision[] {

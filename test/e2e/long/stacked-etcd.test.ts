@@ -88,13 +88,13 @@ test('kubeadm-config and the add-ons are put right, and unknown keys are kept', 
   const before = await imageOf(cluster, 'coredns');
   await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: '' });
   await cluster.edit('controlPlane', {
-    kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.99.0' } } },
+    kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.14.2' } } },
   });
   await cluster.settled();
   expect(await imageOf(cluster, 'coredns')).toBe(before);
   await cluster.annotate('controlPlane', { [ANNOTATION.skipCoreDns]: null });
   await cluster.until('CoreDNS follows', async () => (await imageOf(cluster, 'coredns')) !== before);
-  expect(await imageOf(cluster, 'coredns')).toBe(before.replace(/:[^:]+$/, ':v1.99.0'));
+  expect(await imageOf(cluster, 'coredns')).toBe(before.replace(/:[^:]+$/, ':v1.14.2'));
 
   await cluster.settled();
   expect(cluster.created.controlPlane).toHaveLength(1);

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { secretData, tlsData } from '../../../functions/features/secrets/effects/content.ts';
+import { ADDONS, COREDNS_CONFIG } from '../../../functions/observe/addons.ts';
 import { observe } from '../../../functions/observe/observe.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
-import { all, amend, find } from '../../../tools/model/objects.ts';
+import { all, amend, create, find } from '../../../tools/model/objects.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { changeServer } from '../../../tools/model/state.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
@@ -11,7 +12,7 @@ import { KubeError } from '../../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../../lib/kube/objects.ts';
 import { ProxyError } from '../../../lib/kube/proxy.ts';
-import { SECRETS } from '../../../lib/kube/resources.ts';
+import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
 import { converge, sleep } from '../../../tools/simulator/engine/clock.ts';
 import { perform } from '../../../tools/simulator/commands/perform.ts';
@@ -257,6 +258,26 @@ test('a proxy that gives no connection is named in status, and the API is not re
   await reconcileOnce(state, (clients) => ({ ...clients, workload }));
   expect(findCondition(objectOf(state, 'cp'), 'Available').status).toBe('Unknown');
   expect(settled(state, 'cp').message).toContain('the proxy gave no connection');
+});
+
+test('CoreDNS gets a new image only once a person has made the Corefile fit for it', async () => {
+  const { state } = await after('cp=1');
+  const template = { spec: { containers: [{ name: 'coredns', image: 'r.test/coredns:v1.12.1' }] } };
+  create(state, ADDONS.coredns, { metadata: { name: 'coredns' }, spec: { template } }, 'workload');
+  const data = (rule) => ({ Corefile: `.:53 {\n  header {\n    ${rule}\n  }\n}\n` });
+  create(state, CONFIG_MAPS, { metadata: COREDNS_CONFIG, data: data('set ra') }, 'workload');
+  const clusterConfiguration = { dns: { imageTag: 'v1.13.1' } };
+  amend(state, objectOf(state, 'cp'), { spec: { kubeadmConfigSpec: { clusterConfiguration } } });
+  const imageAtRest = async () => {
+    while ((await reconcileOnce(state)).kind === 'stepped');
+    return find(state, ADDONS.coredns, 'coredns', 'workload').spec.template.spec.containers[0].image;
+  };
+  expect(await imageAtRest()).toBe('r.test/coredns:v1.12.1');
+  expect(settled(state, 'cp').reason).toBe('CoreDNSUpdateBlocked');
+  expect(settled(state, 'cp').message).toContain('line 3 has "set": write "response" before it');
+  await modelClients(state).workload({}).patch(CONFIG_MAPS, COREDNS_CONFIG, { data: data('response set ra') });
+  expect(await imageAtRest()).toBe('r.test/coredns:v1.13.1');
+  expect(settled(state, 'cp').status).toBe('True');
 });
 
 test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {
