@@ -15,6 +15,8 @@ export interface WorkloadAccess {
 export interface Clients {
   /** The management cluster. */
   kube: KubeApi;
+  /** The label `cluster.x-k8s.io/watch-filter` that a cluster needs in order to be observed, if any. */
+  watchFilter?: string;
   /** A workload cluster. Throws if the kubeconfig can't be used. */
   workload(access: WorkloadAccess): KubeApi;
   /** One etcd member, reached with a client certificate that `ca` signs. */

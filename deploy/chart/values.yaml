@@ -12,6 +12,8 @@ logLevel: info
 listenAddress: 0.0.0.0
 # Empty means all namespaces.
 watchNamespace: ''
+# Manage only the clusters that have this value in the label cluster.x-k8s.io/watch-filter. Empty means all.
+watchFilter: ''
 
 # These apply to every Pod.
 nodeSelector: {}

@@ -4,6 +4,7 @@ import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { readRecord, type ClusterRecord } from '../../lib/api/record.ts';
+import { passesWatchFilter } from '../../lib/api/watch-filter.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
@@ -26,7 +27,7 @@ export interface Observation {
   readAt: number;
 }
 
-/** Reads one cluster, from no cache. It gives `undefined` if the cluster has no object of Quorate's. */
+/** Reads one cluster, from no cache. It gives `undefined` if the cluster has no object that Quorate manages. */
 export async function observe(clients: Clients, key: ClusterKey): Promise<Observation | undefined> {
   const { kube } = clients;
   const readAt = clients.now();
@@ -39,7 +40,8 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   ]);
   const controlPlane = await findControlPlane(kube, key, cluster);
   const [etcdCluster, ...extraEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
-  if (!controlPlane && !etcdCluster) return undefined;
+  const found = [controlPlane, etcdCluster].filter((owner) => owner !== undefined);
+  if (found.length === 0 || !passesWatchFilter(found, clients.watchFilter)) return undefined;
 
   const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);

@@ -3,6 +3,7 @@ import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { VIEW_SOURCES } from '../../functions/view/read.ts';
 import { keyOf, viewOf, type Viewed } from '../../functions/view/view.ts';
 import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
+import { withWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { KubeClient } from '../../lib/kube/client.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 import { explain } from '../../lib/process/errors.ts';
@@ -18,14 +19,14 @@ export class ClusterViews {
   readonly #log: Logger;
   #overdue = new Map<string, Staleness>();
 
-  constructor(log: Logger) {
+  constructor(log: Logger, watchFilter?: string) {
     this.#log = log;
     const onChange = (changes: Change<Viewed>[]): void => {
       for (const object of changes.flatMap(({ before, after }) => [before, after]))
         if (object) this.#outdated.add(clusterOf(object));
     };
     this.#caches = VIEW_SOURCES.map(
-      (source) => new WatchCache({ ...source, transform: trimMetadata, index: clusterOf, onChange }),
+      (source) => new WatchCache({ ...withWatchFilter(source, watchFilter), transform: trimMetadata, index: clusterOf, onChange }),
     );
   }
 

@@ -27,6 +27,7 @@ import { QueueStatus } from './queue-status.ts';
 export interface DashboardOptions extends Address, RedisSettings, Logins {
   kubeconfig?: string;
   namespace?: string;
+  watchFilter?: string;
 }
 
 const LONGEST_NAME = 253;
@@ -49,7 +50,7 @@ export async function startDashboard(
   const kube = config && new KubeClient(config, { agent: 'quorate-dashboard', timeoutMs: 30_000 });
   const redis = await connectRedis(options, 'fail', log);
   measureConnection(registry, redis);
-  const [clusters, failed, views] = [new ClusterQueue(redis), new FailedSteps(redis), new ClusterViews(log)];
+  const [clusters, failed, views] = [new ClusterQueue(redis), new FailedSteps(redis), new ClusterViews(log, options.watchFilter)];
 
   app.get('/healthz', () => 'ok');
   app.addHook('onRequest', (request, reply, done) => {

@@ -1,4 +1,5 @@
 import { formatKey } from '../../lib/api/cluster-key.ts';
+import { withWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 import type { ClusterSamples } from './cluster-samples.ts';
@@ -20,10 +21,10 @@ export class ClusterIndex {
   readonly caches: ReadonlyMap<WatchedKind, WatchCache<KubeObject, Entry>>;
   #keys = new Set<string>();
 
-  constructor(enqueue: (keys: string[]) => void) {
+  constructor(enqueue: (keys: string[]) => void, watchFilter?: string) {
     const cacheOf = (kind: WatchedKind): WatchCache<KubeObject, Entry> =>
       new WatchCache({
-        ...kind,
+        ...withWatchFilter(kind, watchFilter),
         transform(object): Entry {
           const { namespace = '', name } = object.metadata;
           return { ...kind.summarize(object), metrics: kind.sample?.(object), namespace, name };

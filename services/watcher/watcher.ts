@@ -16,6 +16,7 @@ import { StaleMarker } from './stale-marker.ts';
 export interface WatcherOptions extends RedisSettings {
   kubeconfig?: string;
   namespace?: string;
+  watchFilter?: string;
   resyncSeconds: number;
   /** Without a Lease, this watcher always leads. */
   lease?: { namespace: string; name: string };
@@ -34,7 +35,7 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
   const stopping = new AbortController();
   const { signal } = stopping;
   // A standby enqueues nothing. That loses no change, because a new leader starts by enqueueing every cluster.
-  const index = new ClusterIndex((keys) => state.leading && enqueuer.enqueue(keys));
+  const index = new ClusterIndex((keys) => state.leading && enqueuer.enqueue(keys), options.watchFilter);
   const state: WatcherState = { leading: false, index };
   measureWatcher(registry, state);
   // This starts before the connection to Redis, because the webhook must work without Redis.

@@ -12,6 +12,7 @@ import { liveClients } from './clients.ts';
 
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
+  watchFilter?: string;
   probeSeconds: number;
   probesPerSecond: number;
   concurrency: number;
@@ -19,7 +20,8 @@ export interface WorkerOptions extends RedisSettings {
 
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
   const config = loadKubeConfig(options.kubeconfig);
-  const clients = liveClients(new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 }));
+  const kube = new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 });
+  const clients = { ...liveClients(kube), watchFilter: options.watchFilter };
   const reconcileOne: Reconcile = async (key, clusterLog, startTask) => {
     let findings: Findings | undefined;
     const outcome = await reconcile({ ...clients, startTask }, key, clusterLog, (found) => (findings = found));

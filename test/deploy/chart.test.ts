@@ -31,6 +31,7 @@ const elaborate = await renderChart({
   'webhook.certificate.source': 'cert-manager',
   'worker.autoscaling.enabled': true,
   watchNamespace: 'fleet',
+  watchFilter: 'blue',
   monitoring: { podMonitor: true, prometheusRule: true, grafanaDashboard: true, runbookUrl: 'https://wiki.test/q' },
 });
 
@@ -42,6 +43,11 @@ test('the workers can be given a proxy, with its password in a Secret', async ()
   ];
   const objects = await renderChart({ 'worker.env': env });
   expect(envOf(podOf(objects, 'worker'))).toMatchObject({ HTTPS_PROXY: fromSecret, NO_PROXY: exceptions });
+});
+
+test('each service that has --watch-filter is given it', () => {
+  const values = ['watcher', 'worker', 'dashboard'].map((name) => envOf(podOf(elaborate, name)).QUORATE_WATCH_FILTER);
+  expect(values).toEqual(['blue', 'blue', 'blue']);
 });
 
 test('it passes helm lint', async () => {

@@ -3,6 +3,7 @@ import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
+import { WATCH_FILTER } from '../../lib/api/watch-filter.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
@@ -153,4 +154,16 @@ test('a resync gives a probe to each cluster that has lost its own', async () =>
     await probes.drain();
   }
   expect(await waiting()).toEqual([]);
+});
+
+test('with a watch filter, it queues only the clusters that have or get that label', async () => {
+  const label = (resource, name, value) => kube.patch(resource, named(name), { metadata: { labels: { [WATCH_FILTER]: value } } });
+  await watcher.close();
+  await Promise.all([label(ETCD_CLUSTERS, 'marker', 'blue'), label(ETCD_CLUSTERS, 'members', 'green')]);
+  watcher = await startWatcher({ ...options(3600), watchFilter: 'blue' }, log);
+  await expectQueued(['default/marker']);
+  await touch(ETCD_CLUSTERS, 'members');
+  await expectNothingQueued(ETCD_CLUSTERS);
+  await label(CONTROL_PLANES, 'plane', 'blue');
+  await expectQueued(['default/demo']);
 });

@@ -40,6 +40,9 @@ rules:
             {{- with .Values.dashboard.anonymousRole }}
             - { name: QUORATE_ANONYMOUS_ROLE, value: {{ quote . }} }
             {{- end }}
+            {{- with .Values.watchFilter }}
+            - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
+            {{- end }}
             {{- with .Values.watchNamespace }}
             - { name: QUORATE_NAMESPACE, value: {{ quote . }} }
             {{- end }}

@@ -68,6 +68,9 @@ rules:
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - { name: QUORATE_LEASE_SECONDS, value: {{ .Values.watcher.leaseSeconds | quote }} }
             - { name: QUORATE_RESYNC_SECONDS, value: {{ .Values.watcher.resyncSeconds | quote }} }
+            {{- with .Values.watchFilter }}
+            - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
+            {{- end }}
             {{- with .Values.watchNamespace }}
             - { name: QUORATE_NAMESPACE, value: {{ quote . }} }
             {{- end }}

@@ -79,6 +79,9 @@ rules:
             - { name: QUORATE_CONCURRENCY, value: {{ $worker.concurrency | quote }} }
             - { name: QUORATE_PROBE_SECONDS, value: {{ $worker.probeSeconds | quote }} }
             - { name: QUORATE_PROBES_PER_SECOND, value: {{ $worker.probesPerSecond | quote }} }
+            {{- with .Values.watchFilter }}
+            - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
+            {{- end }}
             {{- include "quorate.redisEnv" . | nindent 12 }}
             {{- range $worker.env }}
             - {{ toJson . }}

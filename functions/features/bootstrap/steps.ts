@@ -1,6 +1,7 @@
 import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { FINALIZER, LABEL } from '../../../lib/api/names.ts';
+import { inheritedWatchFilter } from '../../../lib/api/watch-filter.ts';
 import { ownerReference, withOwner } from '../../../lib/kube/objects.ts';
 import { patchOwner, type StepDefinitions } from '../../effects/step.ts';
 import { embeddedEtcdSpec } from '../../model/embedded-etcd.ts';
@@ -39,7 +40,7 @@ export const bootstrapSteps = {
       const metadata = {
         name,
         namespace: key.namespace,
-        labels: { [LABEL.clusterName]: key.name },
+        labels: { ...inheritedWatchFilter(owner), [LABEL.clusterName]: key.name },
         ownerReferences: [ownerReference(cluster)],
       };
       await clients.kube.create(ETCD_CLUSTERS, { metadata, spec });

@@ -11,8 +11,9 @@ import { controlPlaneNamedBy, isArriving, type Scope, type World } from '../../m
 /** Moving a cluster's objects to another management cluster, with `clusterctl move` or from a backup. */
 
 /**
- * `clusterctl move` refuses a Machine that names no Node. But if it names one that doesn't exist, Cluster API can't delete
- * it while the API is down. So an etcd Machine names one only on request, and loses it when it is deleted.
+ * `clusterctl move` refuses a Machine that names no Node, before it writes anything that Quorate could react to. But a
+ * Machine whose Node doesn't exist fails each of Cluster API's reconciles, and its deletion involves the workload's API.
+ * So an etcd Machine names one only on request, and loses it when it is deleted.
  */
 export function setPlaceholderNodes({ owner, machines }: EtcdPool): Decision[] {
   const isRequested = hasAnnotation(owner, ANNOTATION.prepareMove);

@@ -33,6 +33,11 @@ export function namespace(text: string): string {
   throw new InvalidArgumentError('It must be the name of a namespace.');
 }
 
+export function labelValue(text: string): string {
+  if (/^([a-z0-9]([\w.-]{0,61}[a-z0-9])?)?$/i.test(text)) return text;
+  throw new InvalidArgumentError("It must be a label's value: up to 63 letters, digits, dashes, underscores and dots.");
+}
+
 export function namespacedName(text: string): { namespace: string; name: string } {
   const [namespace = '', name = '', ...rest] = text.split('/');
   if (DNS_NAME.test(namespace) && DNS_NAME.test(name) && rest.length === 0) return { namespace, name };

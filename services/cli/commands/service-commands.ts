@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { LOG_LEVELS, type Logger } from '../../../lib/process/log.ts';
 import type { Registry } from '../../../lib/process/metrics.ts';
-import { addresses, host, namespace, nonEmpty, namespacedName, seconds, wholeNumber } from './arguments.ts';
+import { addresses, host, labelValue, namespace, nonEmpty, namespacedName, seconds, wholeNumber } from './arguments.ts';
 import type { CommonOptions, Service } from '../../lifecycle/service.ts';
 
 /** The commands that start the four services, with all of their settings. */
@@ -32,6 +32,7 @@ export function addServiceCommands(program: Command): void {
   serve(watcher, async () => (await import('../../watcher/watcher.ts')).startWatcher, [
     kubeconfig(),
     flag('--namespace <name>', 'watch only this namespace', namespace),
+    watchFilter(),
     flag('--resync-seconds <seconds>', 'how often lost probes are restored', seconds).default(60),
     flag('--lease <namespace/name>', 'stand by unless holding this Lease', namespacedName),
     flag('--lease-seconds <seconds>', 'how long a silent holder keeps the Lease', wholeNumber(2, 600)).default(15),
@@ -43,6 +44,7 @@ export function addServiceCommands(program: Command): void {
   const worker = program.command('worker').description('take clusters from the queue and run one step for each');
   serve(worker, async () => (await import('../../worker/worker.ts')).startWorker, [
     kubeconfig(),
+    watchFilter(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
     flag('--probes-per-second <count>', 'the most such checks, by all workers together', wholeNumber(1, 1000)).default(
       3,
@@ -57,6 +59,7 @@ export function addServiceCommands(program: Command): void {
   serve(dashboard, async () => (await import('../../dashboard/dashboard.ts')).startDashboard, [
     kubeconfig(),
     flag('--namespace <name>', 'show only this namespace', namespace),
+    watchFilter(),
     ...address(3000),
     flag('--anonymous-role <role>', 'without a password, whether people may only look, or also act')
       .choices(['viewer', 'admin'])
@@ -75,6 +78,10 @@ function flag(flags: string, description: string, parse?: (text: string) => unkn
 
 function kubeconfig(): Option {
   return flag('--kubeconfig <file>', "the management cluster (default: KUBECONFIG, else the Pod's account)");
+}
+
+function watchFilter(): Option {
+  return flag('--watch-filter <value>', 'only clusters with this label cluster.x-k8s.io/watch-filter', labelValue);
 }
 
 function address(usualPort: number): Option[] {

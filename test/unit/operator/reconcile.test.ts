@@ -7,6 +7,7 @@ import { all, amend, create, find } from '../../../tools/model/objects.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { changeServer } from '../../../tools/model/state.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { WATCH_FILTER } from '../../../lib/api/watch-filter.ts';
 import { EtcdRefusal } from '../../../lib/etcd/api.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
@@ -278,6 +279,21 @@ test('CoreDNS gets a new image only once a person has made the Corefile fit for 
   await modelClients(state).workload({}).patch(CONFIG_MAPS, COREDNS_CONFIG, { data: data('response set ra') });
   expect(await imageAtRest()).toBe('r.test/coredns:v1.13.1');
   expect(settled(state, 'cp').status).toBe('True');
+});
+
+test('with a watch filter, a cluster is managed only if both objects have the label, which new machines inherit', async () => {
+  const { state } = await after('new etcd=1 cp=1');
+  const label = (role, value) => amend(state, objectOf(state, role), { metadata: { labels: { [WATCH_FILTER]: value } } });
+  const outcome = () => reconcileOnce(state, (clients) => ({ ...clients, watchFilter: 'blue' }));
+  expect(await outcome()).toEqual({ kind: 'gone' });
+  label('cp', 'green');
+  expect(await outcome()).toEqual({ kind: 'gone' });
+  label('etcd', 'blue');
+  expect((await outcome()).error).toContain(`lacks the label ${WATCH_FILTER}=blue`);
+  expect(objectOf(state, 'etcd').metadata.finalizers).toBeUndefined();
+  label('cp', 'blue');
+  while ((await outcome()).kind === 'stepped');
+  expect(machinesOf(state, 'etcd').map(({ metadata }) => metadata.labels[WATCH_FILTER])).toEqual(['blue']);
 });
 
 test('a machine that restarts the control plane does not need every member to answer, and keeps the data', async () => {
