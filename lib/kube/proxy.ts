@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import type { Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { SocksClient } from 'socks';
 import { Client } from 'undici';
@@ -43,7 +43,8 @@ async function httpConnect(proxy: URL, server: URL, secureContext?: SecureContex
   const host = `${server.hostname}:${server.port || 443}`;
   const login = proxy.username && { 'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}` };
   // The Host header names the server, so the proxy's own name has to be given for its certificate.
-  const request = { origin: proxy.origin, path: host, headers: { host, ...login }, servername: hostOf(proxy) };
+  const servername = isIP(hostOf(proxy)) ? '' : hostOf(proxy);
+  const request = { origin: proxy.origin, path: host, headers: { host, ...login }, servername };
   const client = new Client(proxy.origin, { allowH2: false, connect: { secureContext, timeout: TIMEOUT_MS } });
   const timer = setTimeout(() => void client.destroy(new Error('it did not answer')), TIMEOUT_MS);
   try {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { canFollow } from '../../lib/api/versions.ts';
 import { openStore } from '../../lib/backup/store.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/programs/etcd-member.ts';
@@ -116,6 +117,16 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     await serves(plain);
     expect(await atKeys(plain, (keys) => keys.get('kept').string())).toBe('yes');
   });
+
+  test.for(newestOfEachMinor(programs).filter((older) => older !== version && canFollow(older, version)))(
+    'starts from a backup of etcd %s',
+    async (older) => {
+      const upgraded = boot('upgraded', {}, await store.download(older, 600));
+      await upgraded.booted;
+      await serves(upgraded);
+      expect(await atKeys(upgraded, (keys) => keys.get('kept').string())).toBe('yes');
+    },
+  );
 
   test.for([
     ['passphrase', () => ({ passphrase: 'wrong' }), /^the backup has SHA-256 \w{64}, not \w{64}$/],

@@ -13,11 +13,11 @@ import { expectRunning, expectConsistent, underWrites, useSandbox } from '../sup
 import { FROM } from '../support/objects/versions.ts';
 
 const offered = Object.keys((await ensurePrograms()).etcd);
-const [V34, V35, V36] = ['3.4', '3.5', '3.6'].map((minor) => {
+function newestOf(minor) {
   const version = semver.maxSatisfying(offered, minor);
   if (version) return version;
   throw new Error(`Add a directory with etcd ${minor} to QUORATE_ETCD_DIRS. There is only ${offered.join(', ')}.`);
-});
+}
 
 const { test } = useSandbox();
 
@@ -25,6 +25,7 @@ const { test } = useSandbox();
 const SNAPSHOT_COUNT = 500;
 const HISTORY = 5000 + 2 * SNAPSHOT_COUNT;
 const AT_ONCE = 200;
+const extraArgs = [{ name: 'snapshot-count', value: String(SNAPSHOT_COUNT) }];
 
 async function someMember(cluster) {
   const { caCert: ca, client } = await credentialsFrom(await cluster.etcdCa())();
@@ -70,7 +71,7 @@ async function upgrade(cluster, version) {
 }
 
 test('three members go from 3.4 to 3.5 to 3.6 under writes, and by no other way', async ({ create }) => {
-  const extraArgs = [{ name: 'snapshot-count', value: String(SNAPSHOT_COUNT) }];
+  const [V34, V35, V36] = ['3.4', '3.5', '3.6'].map(newestOf);
   const cluster = await create('minors', { etcd: { replicas: 3, version: V34, extraArgs } });
   const refuses = (version, why) => expect(cluster.edit('etcd', { version })).rejects.toThrow(why);
   await refuses(V36, /skips a minor version: member minors-\w{8}-etcd-\d runs 3\.4/);
@@ -93,4 +94,11 @@ test('three members go from 3.4 to 3.5 to 3.6 under writes, and by no other way'
   await refuses(V34, /goes back a minor version/);
   await upgrade(cluster, V36);
   await refuses(V35, /goes back a minor version/);
+});
+
+test('three members go from 3.6 to 3.7 under writes, and not back', async ({ create }) => {
+  const [V36, V37] = ['3.6', '3.7'].map(newestOf);
+  const cluster = await create('newest', { etcd: { replicas: 3, version: V36, extraArgs } });
+  await upgrade(cluster, V37);
+  await expect(cluster.edit('etcd', { version: V36 })).rejects.toThrow(/goes back a minor version/);
 });

@@ -1,7 +1,7 @@
 import { createSecureServer } from 'node:http2';
 import { connect, createServer } from 'node:net';
 import { inspect } from 'node:util';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocketServer } from 'ws';
 import { renderKubeConfig } from '../../../lib/kube/config.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
@@ -18,6 +18,10 @@ const ca = await createCa('test-ca');
 const issue = (host) => issueCertificate(ca, { commonName: 'test', days: 1, usages: ['server', 'client'], hosts: [host] });
 const [serving, loopback] = await Promise.all([issue('api.test'), issue('127.0.0.1')]);
 
+// A deadline passes only when a test says so.
+vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+afterAll(() => vi.useRealTimers());
+
 /** An API server that only the proxy can find. It wants a client certificate, and a port-forward echoes. */
 async function proxyToApi(scheme) {
   const options = { ...serving, ca: ca.cert, requestCert: true, allowHTTP1: true };
@@ -27,6 +31,13 @@ async function proxyToApi(scheme) {
     stream.on('message', (message) => stream.send(message));
   });
   return startForwardProxy(scheme, { port: await listen(server), login: LOGIN, tls: loopback });
+}
+
+/** Lets the deadline pass once both a request and a port-forward have connected. */
+async function startSilentProxy() {
+  let connections = 0;
+  const server = createServer((socket) => socket.once('data', () => ++connections === 2 && vi.advanceTimersByTime(2500)));
+  return `127.0.0.1:${await listen(server)}`;
 }
 
 function workloadWith(proxyUrl, env = {}, host = 'api.test') {
@@ -70,7 +81,7 @@ describe.each(['http', 'https', 'socks5'])('a proxy that speaks %s', (scheme) =>
 
   test.each([
     ['refuses the password', async () => (await proxyToApi(scheme)).address, /407|Authentication failed/],
-    ['never answers', async () => `127.0.0.1:${await listen(createServer())}`, /did not answer|time/i],
+    ['never answers', startSilentProxy, /did not answer|time/i],
     ['hangs up', async () => `127.0.0.1:${await listen(createServer((socket) => socket.destroy()))}`, /./],
   ])('is named, without its password, when it %s', async (_, start, reason) => {
     const address = await start();

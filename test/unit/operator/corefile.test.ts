@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { tagOf } from '../../../functions/kubeadm/addon-images.ts';
 import { coreDnsProblem } from '../../../functions/kubeadm/corefile.ts';
