@@ -3,7 +3,8 @@ import { secretData, tlsData } from '../../../functions/features/secrets/effects
 import { ADDONS, COREDNS_CONFIG } from '../../../functions/observe/addons.ts';
 import { observe } from '../../../functions/observe/observe.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
-import { all, amend, create, find } from '../../../tools/model/objects.ts';
+import { all, amend, find } from '../../../tools/model/objects.ts';
+import { create } from '../../../tools/model/api-server.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { changeServer } from '../../../tools/model/state.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
