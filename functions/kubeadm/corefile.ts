@@ -7,9 +7,9 @@ export const NEWEST_COREDNS = '1.14';
 
 /** From each release on, CoreDNS exits if a line matches. A plugin's option is matched with the plugin's name before it. */
 const REFUSED: [release: string, line: RegExp, remedy: string][] = [
-  ['1.5.0', /^proxy\b/, 'use the forward plugin in its place'],
+  ['1.5.0', /^proxy\b(?! >)/, 'use the forward plugin in its place'],
   ['1.5.0', /^(file|auto) > no_reload\b/, 'write "reload 0" in its place'],
-  ['1.7.0', /^federation\b/, 'remove it'],
+  ['1.7.0', /^federation\b(?! >)/, 'remove it'],
   ['1.7.0', /^kubernetes > (upstream|resyncperiod)\b/, 'remove it'],
   ['1.8.0', /^(kubernetes|file|auto|secondary) > transfer to\b/, 'remove it, and add the transfer plugin afterwards'],
   ['1.12.4', /^header > (set|clear)\b/i, 'write "response" before it'],

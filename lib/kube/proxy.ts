@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
-import { isIP, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { SocksClient } from 'socks';
-import { Client } from 'undici';
+import { buildConnector, Client } from 'undici';
 import { explain } from '../process/errors.ts';
 import { hostOf } from './proxy-settings.ts';
 
@@ -42,13 +42,12 @@ async function socksConnect(proxy: URL, server: URL): Promise<Socket> {
 async function httpConnect(proxy: URL, server: URL, secureContext?: SecureContext): Promise<Socket> {
   const host = `${server.hostname}:${server.port || 443}`;
   const login = proxy.username && { 'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}` };
-  // The Host header names the server, so the proxy's own name has to be given for its certificate.
-  const servername = isIP(hostOf(proxy)) ? '' : hostOf(proxy);
-  const request = { origin: proxy.origin, path: host, headers: { host, ...login }, servername };
-  const client = new Client(proxy.origin, { allowH2: false, connect: { secureContext, timeout: TIMEOUT_MS } });
+  const dial = buildConnector({ secureContext, timeout: TIMEOUT_MS, allowH2: false });
+  // undici would expect the proxy's certificate to have the name in the Host header, which is the server's.
+  const client = new Client(proxy.origin, { connect: (target, done) => dial({ ...target, servername: undefined }, done) });
   const timer = setTimeout(() => void client.destroy(new Error('it did not answer')), TIMEOUT_MS);
   try {
-    const { statusCode, socket } = await client.connect(request);
+    const { statusCode, socket } = await client.connect({ path: host, headers: { host, ...login } });
     if (statusCode === 200) return socket as Socket;
     socket.on('error', () => {}).destroy();
     throw new Error(`it answered ${statusCode} ${STATUS_CODES[statusCode] ?? ''}`.trim());

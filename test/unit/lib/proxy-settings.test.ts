@@ -21,13 +21,13 @@ test.each([
   expect([...proxied, ...direct].filter((server) => isProxied(server, exceptions))).toEqual(proxied);
 });
 
-test('a CIDR covers exactly the addresses that share its prefix', () => {
+test('a CIDR covers exactly the addresses that share its prefix', async () => {
   const text = (address) => [24, 16, 8, 0].map((shift) => (address >>> shift) & 255).join('.');
   const inputs = [fc.integer({ min: 2 ** 31, max: 2 ** 32 - 1 }), fc.nat(30), fc.nat(32)] as const;
   const property = fc.property(...inputs, (network, flipped, prefix) => {
     expect(isProxied(text(network ^ (1 << flipped)), `${text(network)}/${prefix}`)).toBe(31 - flipped < prefix);
   });
-  fc.assert(property, { seed: 17 });
+  await fc.assert(property, { seed: 17 });
 });
 
 test('upper case wins over lower case, and HTTP_PROXY is not for HTTPS', () => {

@@ -56,7 +56,7 @@ test.each(REFUSED)('"%s" is reported by the name %s, not for %s but for %s', (pl
   expect(coreDnsProblem('1.3.1', first, server(plugin))).toContain(`line 2 has "${name}": `);
 });
 
-test('the line is found among any other plugins, in any server, with or without braces and with either line end', () => {
+test('the line is found among any other plugins, in any server, with or without braces and with either line end', async () => {
   const layouts = fc.constantFrom(
     (plugins) => server(...plugins),
     (plugins) => `a.test,\nb.test {\n errors\n}\nproxy {\n errors\n}\n${server(...plugins)}`,
@@ -70,7 +70,7 @@ test('the line is found among any other plugins, in any server, with or without 
     const problem = coreDnsProblem('1.3.1', '1.14.7', corefile.replaceAll('\n', end));
     expect(problem.match(/line \d+ has "\w+"/g)).toEqual([`line ${line} has "${name}"`]);
   });
-  fc.assert(property, { seed: 17 });
+  await fc.assert(property, { seed: 17 });
 });
 
 test("an image's tag is told from its registry's port and its digest", () => {
