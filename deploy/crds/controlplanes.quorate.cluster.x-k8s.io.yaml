@@ -2105,7 +2105,7 @@ spec:
                               minLength: 1
                               maxLength: 512
                             imageTag:
-                              description: Tag of the CoreDNS image. The Corefile is not migrated.
+                              description: Tag of the CoreDNS image. The update waits until the Corefile suits that version.
                               type: string
                               minLength: 1
                               maxLength: 128

@@ -191,6 +191,8 @@ export type Workload =
       bindings: string[];
       /** The image of each add-on that is installed. */
       addons: Partial<Record<Addon, string>>;
+      /** CoreDNS's configuration. It is read only while the spec asks for another tag. */
+      corefile?: string;
       /** What `cluster-info` should hold, if it has an earlier certificate of the cluster's CA. */
       clusterInfoUpdate?: { resourceVersion?: string; kubeconfig: string };
       /** Quorate lacks the CA of stacked etcd, and the workload cluster has it in a Secret. */

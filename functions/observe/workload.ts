@@ -115,7 +115,8 @@ async function diagnose(clients: Clients, known: ObservedSoFar, error: unknown):
     /ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|TIMEOUT/.test(code) ||
     (cause instanceof Error && cause.name === 'TimeoutError');
   // A name that doesn't resolve or a certificate that doesn't verify is no fault of the machines.
-  if (!refused && !silent && !(cause instanceof ProxyError)) return { down: false, refusing: [], problem: explain(cause ?? error) };
+  if (!refused && !silent && !(cause instanceof ProxyError))
+    return { down: false, refusing: [], problem: explain(cause ?? error) };
 
   const port = apiServerPort(known);
   const servers = known.machines.controlPlane;
@@ -123,7 +124,8 @@ async function diagnose(clients: Clients, known: ObservedSoFar, error: unknown):
     servers.map(async ({ addresses: [address] }) => address && clients.probePort(address, port)),
   );
   const refusing = servers.filter((_, index) => answers[index] === 'refused').map(({ name }) => name);
-  if (cause instanceof ProxyError) return { down: refusing.length === servers.length, refusing, problem: explain(cause) };
+  if (cause instanceof ProxyError)
+    return { down: refusing.length === servers.length, refusing, problem: explain(cause) };
   if (answers.includes('open')) {
     const problem = 'an API server is running, but no answer comes through the control-plane endpoint';
     return { down: refused, refusing, problem };

@@ -89,7 +89,7 @@ export const ClusterConfiguration = z.object({
       imageTag: text(128)
         .regex(/^\w[\w.-]*$/)
         .optional()
-        .describe('Tag of the CoreDNS image. The Corefile is not migrated.'),
+        .describe('Tag of the CoreDNS image. The update waits until the Corefile suits that version.'),
     })
     .optional()
     .describe('The CoreDNS image. A change replaces no machine.'),

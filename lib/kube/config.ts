@@ -156,7 +156,9 @@ export function renderKubeConfig({ clusterName, server, caCert, userName, client
     {
       apiVersion: 'v1',
       kind: 'Config',
-      clusters: [{ name: clusterName, cluster: { server, 'certificate-authority-data': base64(caCert), 'proxy-url': proxyUrl } }],
+      clusters: [
+        { name: clusterName, cluster: { server, 'certificate-authority-data': base64(caCert), 'proxy-url': proxyUrl } },
+      ],
       users: [
         {
           name: userName,

@@ -41,10 +41,14 @@ async function socksConnect(proxy: URL, server: URL): Promise<Socket> {
 
 async function httpConnect(proxy: URL, server: URL, secureContext?: SecureContext): Promise<Socket> {
   const host = `${server.hostname}:${server.port || 443}`;
-  const login = proxy.username && { 'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}` };
+  const login = proxy.username && {
+    'proxy-authorization': `Basic ${Buffer.from(loginOf(proxy).join(':')).toString('base64')}`,
+  };
   const dial = buildConnector({ secureContext, timeout: TIMEOUT_MS, allowH2: false });
   // undici would expect the proxy's certificate to have the name in the Host header, which is the server's.
-  const client = new Client(proxy.origin, { connect: (target, done) => dial({ ...target, servername: undefined }, done) });
+  const client = new Client(proxy.origin, {
+    connect: (target, done) => dial({ ...target, servername: undefined }, done),
+  });
   const timer = setTimeout(() => void client.destroy(new Error('it did not answer')), TIMEOUT_MS);
   try {
     const { statusCode, socket } = await client.connect({ path: host, headers: { host, ...login } });

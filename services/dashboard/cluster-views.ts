@@ -26,7 +26,13 @@ export class ClusterViews {
         if (object) this.#outdated.add(clusterOf(object));
     };
     this.#caches = VIEW_SOURCES.map(
-      (source) => new WatchCache({ ...withWatchFilter(source, watchFilter), transform: trimMetadata, index: clusterOf, onChange }),
+      (source) =>
+        new WatchCache({
+          ...withWatchFilter(source, watchFilter),
+          transform: trimMetadata,
+          index: clusterOf,
+          onChange,
+        }),
     );
   }
 

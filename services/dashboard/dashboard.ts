@@ -50,7 +50,11 @@ export async function startDashboard(
   const kube = config && new KubeClient(config, { agent: 'quorate-dashboard', timeoutMs: 30_000 });
   const redis = await connectRedis(options, 'fail', log);
   measureConnection(registry, redis);
-  const [clusters, failed, views] = [new ClusterQueue(redis), new FailedSteps(redis), new ClusterViews(log, options.watchFilter)];
+  const [clusters, failed, views] = [
+    new ClusterQueue(redis),
+    new FailedSteps(redis),
+    new ClusterViews(log, options.watchFilter),
+  ];
 
   app.get('/healthz', () => 'ok');
   app.addHook('onRequest', (request, reply, done) => {

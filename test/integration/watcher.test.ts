@@ -157,7 +157,8 @@ test('a resync gives a probe to each cluster that has lost its own', async () =>
 });
 
 test('with a watch filter, it queues only the clusters that have or get that label', async () => {
-  const label = (resource, name, value) => kube.patch(resource, named(name), { metadata: { labels: { [WATCH_FILTER]: value } } });
+  const label = (resource, name, value) =>
+    kube.patch(resource, named(name), { metadata: { labels: { [WATCH_FILTER]: value } } });
   await watcher.close();
   await Promise.all([label(ETCD_CLUSTERS, 'marker', 'blue'), label(ETCD_CLUSTERS, 'members', 'green')]);
   watcher = await startWatcher({ ...options(3600), watchFilter: 'blue' }, log);

@@ -15,7 +15,8 @@ const NAME = { namespace: 'default', name: 'a' };
 const POD = { namespace: 'kube-system', pod: 'etcd-a', port: 2379 };
 const [LOGIN, IN_URL] = ['me:p@ss/word', 'me:p%40ss%2Fword'];
 const ca = await createCa('test-ca');
-const issue = (host) => issueCertificate(ca, { commonName: 'test', days: 1, usages: ['server', 'client'], hosts: [host] });
+const issue = (host) =>
+  issueCertificate(ca, { commonName: 'test', days: 1, usages: ['server', 'client'], hosts: [host] });
 const [serving, loopback] = await Promise.all([issue('api.test'), issue('127.0.0.1')]);
 
 // A deadline passes only when a test says so.
@@ -36,7 +37,9 @@ async function proxyToApi(scheme) {
 /** Lets the deadline pass once both a request and a port-forward have connected. */
 async function startSilentProxy() {
   let connections = 0;
-  const server = createServer((socket) => socket.once('data', () => ++connections === 2 && vi.advanceTimersByTime(2500)));
+  const server = createServer((socket) =>
+    socket.once('data', () => ++connections === 2 && vi.advanceTimersByTime(2500)),
+  );
   return `127.0.0.1:${await listen(server)}`;
 }
 
@@ -55,7 +58,9 @@ async function echo({ config }) {
   onTestFinished(() => tunnel.close());
   const socket = connect(await tunnel.port, '127.0.0.1').on('error', () => {});
   socket.write('hello');
-  return new Promise((resolve) => socket.on('data', (data) => resolve(`${data}`)).on('close', () => resolve(tunnel.failure)));
+  return new Promise((resolve) =>
+    socket.on('data', (data) => resolve(String(data))).on('close', () => resolve(tunnel.failure)),
+  );
 }
 
 describe.each(['http', 'https', 'socks5'])('a proxy that speaks %s', (scheme) => {

@@ -22,7 +22,10 @@ export async function startForwardProxy(scheme, { port, login, tls }) {
   const relay = (socket, target) => {
     asked.push(target);
     const upstream = connect(port, '127.0.0.1').on('error', () => socket.destroy());
-    socket.on('close', () => upstream.destroy()).pipe(upstream).pipe(socket);
+    socket
+      .on('close', () => upstream.destroy())
+      .pipe(upstream)
+      .pipe(socket);
   };
   const onConnect = ({ url, headers }, socket) => {
     if (headers['proxy-authorization'] !== `Basic ${btoa(login)}`) return socket.end('HTTP/1.1 407 No\r\n\r\n');

@@ -37,7 +37,13 @@ test('upper case wins over lower case, and HTTP_PROXY is not for HTTPS', () => {
   expect(proxyFor('a.test', { HTTP_PROXY: 'b:2' })).toBeUndefined();
 });
 
-test.each(['ftp://me:1234@a', 'me:1234@a', 'http://me:1234/5@a', 'http://me:1234#@a', 'http://me:1234%@a', 'http://me:1234@'])(
-  '%s is refused without being quoted',
-  (url) => expect(() => parseProxyUrl(url, 'HTTPS_PROXY')).toThrow(/^HTTPS_PROXY must be (?!.*1234)/),
+test.each([
+  'ftp://me:1234@a',
+  'me:1234@a',
+  'http://me:1234/5@a',
+  'http://me:1234#@a',
+  'http://me:1234%@a',
+  'http://me:1234@',
+])('%s is refused without being quoted', (url) =>
+  expect(() => parseProxyUrl(url, 'HTTPS_PROXY')).toThrow(/^HTTPS_PROXY must be (?!.*1234)/),
 );

@@ -63,7 +63,13 @@ test('the line is found among any other plugins, in any server, with or without 
     (plugins) => `(shared) {\n${plugins.join('\n')}\n}\n${server('import shared')}`,
     (plugins) => `.:53\n${plugins.join('\n')}`,
   );
-  const inputs = [fc.shuffledSubarray(USUAL), fc.constantFrom(...REFUSED), fc.nat(), layouts, fc.constantFrom('\n', '\r\n')] as const;
+  const inputs = [
+    fc.shuffledSubarray(USUAL),
+    fc.constantFrom(...REFUSED),
+    fc.nat(),
+    layouts,
+    fc.constantFrom('\n', '\r\n'),
+  ] as const;
   const property = fc.property(...inputs, (others, [plugin, name], position, layout, end) => {
     const corefile = layout(others.toSpliced(position % (others.length + 1), 0, plugin));
     const line = corefile.split('\n').indexOf(plugin) + 1;
@@ -74,5 +80,9 @@ test('the line is found among any other plugins, in any server, with or without 
 });
 
 test("an image's tag is told from its registry's port and its digest", () => {
-  expect(['r.test:5000/coredns', 'coredns@sha256:0a', 'r.test:5000/coredns:v1@sha256:0a'].map(tagOf)).toEqual(['', '', 'v1']);
+  expect(['r.test:5000/coredns', 'coredns@sha256:0a', 'r.test:5000/coredns:v1@sha256:0a'].map(tagOf)).toEqual([
+    '',
+    '',
+    'v1',
+  ]);
 });

@@ -277,14 +277,17 @@ test('CoreDNS gets a new image only once a person has made the Corefile fit for 
   expect(await imageAtRest()).toBe('r.test/coredns:v1.12.1');
   expect(settled(state, 'cp').reason).toBe('CoreDNSUpdateBlocked');
   expect(settled(state, 'cp').message).toContain('line 3 has "set": write "response" before it');
-  await modelClients(state).workload({}).patch(CONFIG_MAPS, COREDNS_CONFIG, { data: data('response set ra') });
+  await modelClients(state)
+    .workload({})
+    .patch(CONFIG_MAPS, COREDNS_CONFIG, { data: data('response set ra') });
   expect(await imageAtRest()).toBe('r.test/coredns:v1.13.1');
   expect(settled(state, 'cp').status).toBe('True');
 });
 
 test('with a watch filter, a cluster is managed only if both objects have the label, which new machines inherit', async () => {
   const { state } = await after('new etcd=1 cp=1');
-  const label = (role, value) => amend(state, objectOf(state, role), { metadata: { labels: { [WATCH_FILTER]: value } } });
+  const label = (role, value) =>
+    amend(state, objectOf(state, role), { metadata: { labels: { [WATCH_FILTER]: value } } });
   const outcome = () => reconcileOnce(state, (clients) => ({ ...clients, watchFilter: 'blue' }));
   expect(await outcome()).toEqual({ kind: 'gone' });
   label('cp', 'green');

@@ -1,6 +1,7 @@
 import type { Machine } from '../../../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../../../lib/api/fields.ts';
 import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../../../lib/api/names.ts';
+import { inheritedWatchFilter } from '../../../../lib/api/watch-filter.ts';
 import type { Draft } from '../../../../lib/kube/api.ts';
 import {
   ownerReference,
@@ -28,7 +29,7 @@ export function partMetadata({ owner, cluster, machine }: MachinePlan): ObjectMe
   return {
     name: machine,
     namespace: owner.metadata.namespace,
-    labels: { ...labels, ...selectorLabels(owner, cluster) },
+    labels: { ...inheritedWatchFilter(owner), ...labels, ...selectorLabels(owner, cluster) },
     annotations,
     ownerReferences: [ownerReference(owner)],
   };
