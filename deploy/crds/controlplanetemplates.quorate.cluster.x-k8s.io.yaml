@@ -132,11 +132,17 @@ spec:
                                             - name
                                           description: The infrastructure machine template to clone. Naming another one replaces the machines.
                                         version:
-                                          description: A Kubernetes version for the Machines, for providers that choose the image by it.
+                                          description: A Kubernetes version for the Machines, for providers that choose the image by it. A change replaces them. By default each Machine gets the version that the control plane's spec has at the time, and is not replaced when that changes.
                                           type: string
                                           minLength: 1
                                           maxLength: 64
                                           pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
+                                memberNetwork:
+                                  description: The network on which members listen, as a CIDR such as `10.0.0.0/16`. By default a new cluster uses a private address if its first machine has one, and later members use the same network. A change replaces the machines.
+                                  format: cidr
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 64
                                 extraArgs:
                                   description: Further flags for etcd. A change replaces the machines.
                                   maxItems: 100

@@ -16,7 +16,7 @@ import {
   memberBeingDefragmented,
   type Member,
 } from './etcd.ts';
-import { isVoter, mayBeMemberOf, memberAt, membersAtNoAddress, votersOf } from './members.ts';
+import { addressForNewMember, isVoter, mayBeMemberOf, memberAt, membersAtNoAddress, votersOf } from './members.ts';
 import { unknownApiServers } from './nodes.ts';
 import { ISOLATED } from './outage.ts';
 import { removalOrder } from './placement.ts';
@@ -108,8 +108,9 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
   const state = stateOf(context, machine, member);
   const health = healthOf(context, machine.name, state, machine.deleting, member);
   const booted = addresses.length > 0;
+  const unusable = state === 'joining' && booted ? problemWithAddresses(world, addresses) : undefined;
   // Learners are added one at a time, so a machine that waits for its turn has no deadline.
-  const waitsItsTurn = state === 'joining' && booted && !machine.isFirst;
+  const waitsItsTurn = state === 'joining' && booted && !unusable && !machine.isFirst;
   const expiresAt = servedExpiry(context, machine, [member?.expiresAt]);
   const drift = driftOf(context, revision, machine, { member, addresses, expiresAt });
   // During a restore the old machines take up the room that replacing a new voter would need.
@@ -120,8 +121,15 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
     drift,
     outdated: needsReplacement(drift, mustServe),
     expiresAt,
-    problem: booted || state === 'sick' ? problemOf(world, state, member) : machine.bootProblem,
+    problem: unusable ?? (booted || state === 'sick' ? problemOf(world, state, member) : machine.bootProblem),
   });
+}
+
+function problemWithAddresses(world: World, addresses: string[]): string | undefined {
+  if (addressForNewMember(world, addresses) !== undefined) return undefined;
+  const network = world.etcdCluster?.spec.memberNetwork;
+  const wanted = network === undefined ? 'an IP address' : `in spec.memberNetwork, ${network}`;
+  return `none of its addresses (${addresses.join(', ')}) is ${wanted}`;
 }
 
 function stateOf(context: PoolContext, machine: MachineFacts, member: Member | undefined): Timer['state'] {

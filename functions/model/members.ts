@@ -1,3 +1,4 @@
+import { chooseAddress, preferredNetworks } from '../../lib/api/member-network.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { memoizeBy } from '../../lib/cache/memoize.ts';
 import { normalizeEndpoint, peerUrl } from '../../lib/etcd/endpoints.ts';
@@ -51,6 +52,21 @@ export function membersAtNoAddress({ etcd, machines }: World): Member[] {
 /** Whether a member could belong to an etcd Machine that shows no address. Quorate names each member after its Machine. */
 export function mayBeMemberOf(machine: MachineFacts, { name }: Member): boolean {
   return name === machine.name || name === '' || ANNOTATION.adopted in machine.annotations;
+}
+
+/**
+ * The machine shows no address, as for a moment after a move, but it has booted and may run this member. Some providers
+ * never give an etcd Machine a provider ID, so a member of the machine's name is proof of a boot too.
+ */
+export function mayRunUnmatched(machine: MachineFacts, member: Member): boolean {
+  if (machine.addresses.length > 0) return false;
+  return machine.providerId === undefined ? member.name === machine.name : mayBeMemberOf(machine, member);
+}
+
+/** The address that a new member gets on a machine with these addresses, if one of them can be used. */
+export function addressForNewMember({ etcd, etcdCluster }: World, addresses: readonly string[]): string | undefined {
+  const peers = votersOf(etcd).flatMap(({ peerUrls }) => peerUrls);
+  return chooseAddress(addresses, preferredNetworks(etcdCluster?.spec.memberNetwork, peers));
 }
 
 /** The member's peer URL is not its machine's address, so it works only over the connections that it opens itself. */

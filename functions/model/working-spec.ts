@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import { ControlPlaneSpec, etcdMode, specEndpoints, withEndpoints } from '../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
@@ -17,11 +18,19 @@ const ControlPlaneSettings = ControlPlaneSpec.pick({ version: true, machineTempl
 const EtcdSettings = EtcdClusterSpec.pick({
   version: true,
   machineTemplate: true,
+  memberNetwork: true,
   extraArgs: true,
   extraSANs: true,
   dataDir: true,
   bootstrap: true,
 });
+type EtcdSettings = z.infer<typeof EtcdSettings>;
+
+/** A setting that is absent is there as `undefined`, so that it overrides another spec's. */
+function etcdSettings(spec: EtcdSettings): EtcdSettings {
+  const { version, machineTemplate, memberNetwork, extraArgs, extraSANs, dataDir, bootstrap } = spec;
+  return { version, machineTemplate, memberNetwork, extraArgs, extraSANs, dataDir, bootstrap };
+}
 
 /** The endpoints of a managed etcd are set by Quorate, so they are no part of what a person asks for. */
 const withManagedEndpoints = (spec: ControlPlaneSpec, endpoints: readonly string[]): ControlPlaneSpec =>
@@ -29,8 +38,7 @@ const withManagedEndpoints = (spec: ControlPlaneSpec, endpoints: readonly string
 
 function settingsOf(owner: MachineOwner): object {
   if (owner.kind === 'EtcdCluster') {
-    const { version, machineTemplate, extraArgs, extraSANs, dataDir, bootstrap } = owner.spec;
-    return { version, machineTemplate: { spec: machineTemplate.spec }, extraArgs, extraSANs, dataDir, bootstrap };
+    return { ...etcdSettings(owner.spec), machineTemplate: { spec: owner.spec.machineTemplate.spec } };
   }
   const { version, machineTemplate, kubeadmConfigSpec } = withManagedEndpoints(owner.spec, []);
   return {
@@ -60,12 +68,9 @@ export function withWorkingSpec(owner: MachineOwner): MachineOwner | undefined {
 
 function applySettings(owner: MachineOwner, stored: unknown): MachineOwner {
   if (owner.kind === 'EtcdCluster') {
-    const { version, machineTemplate, extraArgs, extraSANs, dataDir, bootstrap } = EtcdSettings.parse(stored);
-    const template = { ...owner.spec.machineTemplate, spec: machineTemplate.spec };
-    return {
-      ...owner,
-      spec: { ...owner.spec, version, machineTemplate: template, extraArgs, extraSANs, dataDir, bootstrap },
-    };
+    const settings = etcdSettings(EtcdSettings.parse(stored));
+    const machineTemplate = { ...owner.spec.machineTemplate, spec: settings.machineTemplate.spec };
+    return { ...owner, spec: { ...owner.spec, ...settings, machineTemplate } };
   }
   const { version, machineTemplate, kubeadmConfigSpec } = ControlPlaneSettings.parse(stored);
   const present = owner.spec.machineTemplate;

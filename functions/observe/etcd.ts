@@ -1,3 +1,5 @@
+import { isIP } from 'node:net';
+import { chooseAddress, preferredNetworks } from '../../lib/api/member-network.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { clientUrl, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
@@ -37,7 +39,9 @@ export async function observeMembers(
   if (!pool || !holdsKeyPair(etcdCaIn(secrets, etcd))) return NO_CONTACT;
   if (pool.kind === 'dedicated') {
     const current = machines.etcd.filter((machine) => !isOfOldEtcd(known, machine));
-    const routes = [...knownEndpoints(known).map((url) => ({ url })), ...routesTo(current)];
+    const endpoints = knownEndpoints(known);
+    const likely = current.flatMap(({ addresses }) => likelyAddresses(known, endpoints, addresses));
+    const routes = [...endpoints, ...likely.map(clientUrl)].map((url) => ({ url }));
     return ask(routes, (probes) => (isAdopting(known) ? unanimousId(probes) : expectedId(known, current, probes)));
   }
   const workload = await observingWorkload;
@@ -51,6 +55,18 @@ export async function observeMembers(
 
 const routesTo = (machines: MachineFacts[]): Route[] =>
   machines.flatMap(({ addresses }) => addresses.slice(0, 1).map((address) => ({ url: clientUrl(address) })));
+
+/**
+ * Where a machine's member may listen, apart from the known endpoints. The first machine chooses its own address, so
+ * until an endpoint is known it could be any.
+ */
+function likelyAddresses({ etcdCluster }: ObservedSoFar, endpoints: string[], addresses: string[]): string[] {
+  if (addresses.some((address) => endpoints.includes(clientUrl(address)))) return [];
+  const networks = preferredNetworks(etcdCluster?.spec.memberNetwork, endpoints);
+  const chosen = chooseAddress(addresses, networks);
+  const likely = addresses.filter((address) => (endpoints.length > 0 ? address === chosen : isIP(address)));
+  return likely.length > 0 ? likely : addresses.slice(0, 1);
+}
 
 /** Until the members of an adopted etcd are published, only the spec says where those without a Machine are. */
 function knownEndpoints({ record: { etcd }, etcdCluster }: ObservedSoFar): string[] {

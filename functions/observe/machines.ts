@@ -14,6 +14,7 @@ import {
   type World,
 } from '../model/world.ts';
 import { compareWithSpec } from './adoption.ts';
+import { withProvidersAddresses } from './infrastructure.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
 import { missingParts } from './missing-parts.ts';
 
@@ -44,9 +45,10 @@ export async function observeMachines(
   const managed = managedControlPlane(owners);
   const needsConfigs = controlPlane ? !managed : etcdCluster && isDeleting(etcdCluster);
   const described = await (needsConfigs ? Promise.all(servers.map(withConfig)) : describeAll(kube, servers, managed));
+  const addressed = await Promise.all(etcd.map((machine) => withProvidersAddresses(kube, machine)));
   return {
     machines: {
-      etcd: (await describeAll(kube, etcd, etcdCluster)).sort(oldestFirst),
+      etcd: (await describeAll(kube, addressed, etcdCluster)).sort(oldestFirst),
       controlPlane: described.sort(oldestFirst),
     },
     workerObjects: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
@@ -129,6 +131,9 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
   const unready = ['BootstrapConfigReady', 'InfrastructureReady']
     .filter(isFalse)
     .map((type) => findCondition(machine, type));
+  // Metal3 calls a machine that runs unready for as long as it has no Node, which for an etcd machine is for ever.
+  const onlyLacksNode =
+    LABEL.etcdCluster in labels && /\bNode\b/.test(findCondition(machine, 'InfrastructureReady')?.message ?? '');
   const endpoints = annotations[ANNOTATION.etcdEndpoints];
   return {
     name: metadata.name,
@@ -167,7 +172,7 @@ const describeAsOurs = memoizeByIdentity((machine: Machine): MachineFacts => {
     nodeName: status?.nodeRef?.name,
     bootProblem: unready.map((condition) => condition?.message).find(Boolean),
     bootFailed: unready.some((condition) => /fail|(?<!Internal)error/i.test(condition?.reason ?? '')),
-    infrastructureDown: isFalse('InfrastructureReady'),
+    infrastructureDown: isFalse('InfrastructureReady') && !onlyLacksNode,
     conditions: status?.conditions ?? [],
     labels,
     annotations,

@@ -86,11 +86,19 @@ export const EtcdClusterSpec = z.object({
           infrastructureRef: InfrastructureRef,
           version: version()
             .optional()
-            .describe('A Kubernetes version for the Machines, for providers that choose the image by it.'),
+            .describe(
+              "A Kubernetes version for the Machines, for providers that choose the image by it. A change replaces them. By default each Machine gets the version that the control plane's spec has at the time, and is not replaced when that changes.",
+            ),
         })
         .describe('The spec of each Machine.'),
     })
     .describe('The template for the Machines.'),
+  memberNetwork: text(64)
+    .optional()
+    .describe(
+      'The network on which members listen, as a CIDR such as `10.0.0.0/16`. By default a new cluster uses a private address if its first machine has one, and later members use the same network. A change replaces the machines.',
+    )
+    .meta({ format: 'cidr' }),
   extraArgs: z.array(Arg).max(100).optional().describe('Further flags for etcd. A change replaces the machines.'),
   extraSANs: z
     .array(text(253).regex(/^(\*\.)?[A-Za-z0-9:]([A-Za-z0-9.:-]*[A-Za-z0-9:])?$/))

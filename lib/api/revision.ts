@@ -47,6 +47,7 @@ export function etcdRevision(spec: EtcdClusterSpec): string {
     version: etcdVersion(spec.version),
     infrastructure: infrastructureRef,
     machineVersion: version && kubernetesVersion(version),
+    memberNetwork: spec.memberNetwork,
     extraArgs: spec.extraArgs,
     extraSANs: spec.extraSANs?.toSorted(),
     dataDir: spec.dataDir,

@@ -24,7 +24,10 @@ const NEEDS_ESCAPE = /["\\]|[^ -~]|\{(?=[{%#]|$)/gu;
 const SHORT_ESCAPES: Record<string, string> = { '"': '\\"', '\\': '\\\\', '\n': '\\n' };
 
 export function renderDocument(sections: object): string {
-  return `${CLOUD_CONFIG_HEADER}${lines(sections).join('\n')}\n`;
+  const body = `${lines(sections).join('\n')}\n`;
+  // Jinja is asked for only if there is a look-up. A provider that writes the YAML again, as KubeVirt does, drops the
+  // escapes that hide other text from it.
+  return `${body.includes('{{') ? CLOUD_CONFIG_HEADER : '#cloud-config\n'}${body}`;
 }
 
 function lines(collection: object): string[] {

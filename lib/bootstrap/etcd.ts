@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
 import type { MachineFile } from '../api/machine-setup.ts';
+import { preferredNetworks } from '../api/member-network.ts';
 import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
 import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
@@ -25,8 +26,8 @@ export type EtcdStart =
   | { kind: 'found'; token: string }
   /** `endpoints` are the client URLs of the present voters. */
   | { kind: 'join'; endpoints: string[] }
-  /** `bump` is added to the revision, where this etcd release can do that. */
-  | { kind: 'restore'; token: string; download: Download; bump: number };
+  /** `bump` is added to the revision, where this etcd release can do that. `oldEndpoints` show which network to stay on. */
+  | { kind: 'restore'; token: string; download: Download; bump: number; oldEndpoints?: string[] };
 
 export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 
@@ -135,6 +136,7 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
   const install = spec.bootstrap?.install;
   const extraArgs = (spec.extraArgs ?? []).filter((arg) => !ETCD_OWNED_FLAGS.includes(arg.name));
   const args = [...defaultFlags(version, extraArgs), ...extraArgs];
+  const networks = preferredNetworks(spec.memberNetwork, start.kind === 'restore' ? start.oldEndpoints : []);
   const variables = {
     NAME: name,
     VERSION: version,
@@ -143,6 +145,7 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     ...(start.kind === 'restore' && { BUMP: String(start.bump), SNAPSHOT_SHA256: start.download.sha256 }),
     LIFETIME: String(spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS),
     ENDPOINTS: start.kind === 'join' ? start.endpoints : [],
+    NETWORKS: networks.map((cidrs) => cidrs.join(' ')),
     DATA_DIR: spec.dataDir ?? DEFAULT_DATA_DIR,
     // The scripts look there to tell whether the member has data.
     WAL_DIR: args.findLast((arg) => arg.name === 'wal-dir')?.value ?? '',

@@ -73,6 +73,7 @@ const outline = (steps, wanted = /./) =>
 describe('the plan is what then happens', () => {
   test.each([
     ['etcd=3 cp=3 zones', UPGRADE, { replaced: [3, 3], spare: 4, tolerance: 1 }],
+    ['etcd=1 cp=1 waits-for-nodes', UPGRADE, { replaced: [1, 1], spare: 2, tolerance: 0 }],
     ['etcd=1 cp=1 backups', UPGRADE, { replaced: [1, 1], spare: 2, tolerance: 0 }],
     ['etcd=3 cp=3 zones', { etcd: { replicas: 1 } }, { replaced: [0, 3], spare: 1, tolerance: 0 }],
     ['cp=3', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 1, tolerance: 1 }],

@@ -4,8 +4,8 @@ import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../lib/api/kube
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
 import { all, amend, find, remove } from './objects.ts';
-import { canProvision, infrastructureOf, provision } from './provisioning.ts';
-import { providerIdOf, serverOf, type Transition, type State } from './state.ts';
+import { addressHolder, canProvision, infrastructureOf, provision, showAddress, showsAddress } from './provisioning.ts';
+import { serverOf, type Transition, type State } from './state.ts';
 import { isApiUp } from './workload.ts';
 
 /** Cluster API's Machine controller. */
@@ -52,10 +52,12 @@ function updateStatus(state: State, machine: Machine): Action | undefined {
   const { metadata, status } = machine;
   const server = serverOf(state, metadata.name);
   if (!server) return undefined;
-  if ((server.booted || state.provider.showsAddressesEarly) && !status?.addresses) {
-    const addresses = [{ type: 'InternalIP' as const, address: server.address }];
-    const patch = { spec: { providerID: providerIdOf(metadata.name) }, status: { addresses } };
-    return ['shows its address', 20, () => amend(state, machine, patch)];
+  if (
+    (server.booted || state.provider.showsAddressesEarly) &&
+    addressHolder(state, machine) &&
+    !showsAddress(state, machine)
+  ) {
+    return ['shows its address', 20, () => showAddress(state, machine, server.address)];
   }
   const node = server.booted && !status?.nodeRef && state.nodes.find((each) => each.machine === metadata.name);
   if (!node || !isApiUp(state) || state.provider.nodeIds) return undefined;

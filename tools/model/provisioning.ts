@@ -1,9 +1,9 @@
 import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
+import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { find } from './objects.ts';
-import type { Flaw, Server, State } from './state.ts';
+import { amend, find } from './objects.ts';
+import { providerIdOf, type Flaw, type Server, type State } from './state.ts';
 import { isApiUp } from './workload.ts';
 
 /** The bootstrap and infrastructure providers. A server knows only what its bootstrap data says. */
@@ -12,6 +12,21 @@ type BootSettings = Pick<Server, 'role' | 'starts' | 'version' | 'endpoints' | '
 
 export function infrastructureOf(state: State, { spec: { infrastructureRef } }: Machine): AnyObject | undefined {
   return find<AnyObject>(state, infrastructureRef, infrastructureRef.name);
+}
+
+/** The object on which the provider's addresses end up. */
+export function addressHolder(state: State, machine: Machine): Machine | AnyObject | undefined {
+  const hasNoNode = machine.metadata.labels?.[LABEL.etcdCluster] !== undefined;
+  return state.provider.waitsForNodes && hasNoNode ? infrastructureOf(state, machine) : machine;
+}
+
+export const showsAddress = (state: State, machine: Machine): boolean =>
+  addressHolder(state, machine)?.status?.addresses !== undefined;
+
+export function showAddress(state: State, machine: Machine, address: string): void {
+  const holder = addressHolder(state, machine);
+  const spec = holder === machine ? { providerID: providerIdOf(machine.metadata.name) } : {};
+  if (holder) amend(state, holder, { spec, status: { addresses: [{ type: 'InternalIP', address }] } });
 }
 
 export function canProvision(state: State, machine: Machine, cluster: Cluster): boolean {

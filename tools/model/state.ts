@@ -46,6 +46,8 @@ export interface Provider {
   registersEarly?: boolean;
   /** A Machine shows its provider ID and address as soon as it is on, before its bootstrap has succeeded. */
   showsAddressesEarly?: boolean;
+  /** A machine without a Node gets no provider ID, so only its infrastructure machine shows its address. */
+  waitsForNodes?: boolean;
   /** Quorate can't dial the API servers' own addresses. */
   firewalled?: boolean;
   /** Without a cloud controller manager, Nodes have no provider ID and no address. With the wrong one, another ID. */

@@ -116,7 +116,9 @@ function startsCluster(live: Live, { facts, role }: LiveMachine): boolean {
 }
 
 function etcdPart({ etcdCluster }: Live, { facts, member }: LiveMachine): Partial<Server> {
-  return { version: member?.version ?? etcdCluster?.spec.version, booted: facts.addresses.length > 0 };
+  // On a provider that waits for a Node, the Machine shows no address although its member runs.
+  const booted = facts.addresses.length > 0 || member?.machine === facts.name;
+  return { version: member?.version ?? etcdCluster?.spec.version, booted };
 }
 
 function apiPart(live: Live, machine: LiveMachine, { outage }: Server): Partial<Server> {

@@ -25,6 +25,7 @@ export const PORTS = {
 const FIRST_SUBNET = 10;
 const SUBNETS = 240;
 const HOSTS_PER_BLOCK = 254;
+const FIRST_PUBLIC_BLOCK = 128;
 const LISTENING = '0A';
 
 /** A /16, such as one sandbox's 127.N.0.0/16. */
@@ -47,9 +48,17 @@ export class Network {
   /** An address that this sandbox has never given out before. */
   nextAddress(): string {
     const block = 1 + Math.floor(this.#given / HOSTS_PER_BLOCK);
-    if (block > 255) throw new UserError('The sandbox has used up its addresses. Start a new one.');
+    if (block >= FIRST_PUBLIC_BLOCK) throw new UserError('The sandbox has used up its addresses. Start a new one.');
     return `${this.#prefix}.${block}.${1 + (this.#given++ % HOSTS_PER_BLOCK)}`;
   }
+}
+
+/** A second address for the machine at `address`, from the upper half of its /16, which is given out in no other way. */
+export function publicAddressFor(address: string): string {
+  return address
+    .split('.')
+    .map((byte, index) => Number(byte) + (index === 2 ? FIRST_PUBLIC_BLOCK : 0))
+    .join('.');
 }
 
 /** The network of another sandbox, or none if that sandbox is not running. */

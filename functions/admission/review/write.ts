@@ -44,6 +44,7 @@ const etcd = {
   backup,
   extraArgs: extraArgs.optional(),
   extraSANs: texts.optional(),
+  memberNetwork: text.optional(),
   bootstrap: partial(machineSetup),
 };
 

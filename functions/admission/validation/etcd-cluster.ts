@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { releaseIn } from '../../../lib/api/versions.ts';
 import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
@@ -54,6 +55,7 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
     ...flagNameErrors('spec.extraArgs', flags),
     ...flagValueErrors('spec.extraArgs', flags),
     ...memberTlsErrors(spec),
+    ...memberNetworkErrors(spec.memberNetwork),
     ...backupErrors('spec.backup', spec.backup),
     ...machineSetupErrors('spec.bootstrap', spec.bootstrap, 'etcd'),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
@@ -69,6 +71,14 @@ function imageTagErrors(version: string): ValidationError[] {
   if (!/^v?[\d.]+-\d/.test(version)) return [];
   const advice = `is the tag of an image, and no etcd reports it as its version. Use ${releaseIn(version)}.`;
   return [{ field: 'spec.version', value: version, advice }];
+}
+
+const Cidr = z.union([z.cidrv4(), z.cidrv6()]).optional();
+
+function memberNetworkErrors(value: string | undefined): ValidationError[] {
+  if (Cidr.safeParse(value).success) return [];
+  const advice = 'is not a CIDR. Write one network with its prefix length, such as 10.0.0.0/16 or fd00:1::/64.';
+  return [{ field: 'spec.memberNetwork', value, advice }];
 }
 
 function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): ValidationError[] {

@@ -2,7 +2,7 @@ import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { isStep, wait, type Decision } from '../../model/decision.ts';
 import { isPublished, usersOf, waitForMinReady, type EtcdPool } from '../../model/etcd-pool.ts';
 import { isInherited, type Member } from '../../model/etcd.ts';
-import { blocksJoins, isUp, isVoter, mayBeMemberOf, votersOf } from '../../model/members.ts';
+import { addressForNewMember, blocksJoins, isUp, isVoter, mayRunUnmatched, votersOf } from '../../model/members.ts';
 import { isHealthy, type Health, type MachineState, type MemberWithoutMachine } from '../../model/pool.ts';
 import { deleteStep, planMachine } from '../machines/rules.ts';
 import { removeMember } from './quorum.ts';
@@ -33,8 +33,9 @@ export function createMachine(pool: EtcdPool): Decision {
 
 export function addLearner(pool: EtcdPool): Decision {
   const { etcd } = pool.world;
-  const next = pool.staying.find((each) => each.state === 'joining' && each.addresses.length > 0 && !each.isFirst);
-  const [address] = next?.addresses ?? [];
+  const addressOf = ({ addresses }: MachineState): string | undefined => addressForNewMember(pool.world, addresses);
+  const next = pool.staying.find((each) => each.state === 'joining' && !each.isFirst && addressOf(each));
+  const address = next && addressOf(next);
   if (!next || address === undefined || etcd.members.some((member) => member.learner || !isUp(member)))
     return undefined;
   // The request goes to the leader, which doesn't need to dial itself. So a leader that has moved is no obstacle.
@@ -79,8 +80,7 @@ export function deleteRetiredMachines(pool: EtcdPool): Decision[] {
 export function removeMembers(pool: EtcdPool): Decision[] {
   const { machines, membersWithoutMachine } = pool;
   // After a move, Machines show no addresses for a moment, so their members only seem to have no Machine.
-  const mayOwn = (machine: MachineState, { member }: MemberWithoutMachine): boolean =>
-    machine.providerId !== undefined && machine.addresses.length === 0 && mayBeMemberOf(machine, member);
+  const mayOwn = (machine: MachineState, { member }: MemberWithoutMachine): boolean => mayRunUnmatched(machine, member);
   const unowned = membersWithoutMachine.filter(
     (each) => !machines.some((machine) => (!machine.deleting || machine.paused) && mayOwn(machine, each)),
   );

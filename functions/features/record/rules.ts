@@ -9,7 +9,7 @@ import type { Decision } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { annotatedClusterId, runsMembers } from '../../model/etcd.ts';
 import { isQuorumLost } from '../../model/outage.ts';
-import { isHealthy, memberTimerKey, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { isHealthy, memberTimerKey, type ManagedPool, type MachineState, type Pool } from '../../model/pool.ts';
 import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { Owner, Scope, World } from '../../model/world.ts';
@@ -44,9 +44,9 @@ function inheritedMembers({ world, owner, machines, membersWithoutMachine }: Etc
   if (!world.etcd.hasQuorum) return inherited;
   const ids: string[] = membersWithoutMachine.map(({ member }) => member.id);
   if (inherited) return inherited.filter((id) => ids.includes(id));
-  const areAddressesKnown = machines.every(
-    ({ addresses, providerId }) => addresses.length > 0 || providerId === undefined,
-  );
+  const hasBooted = ({ name, providerId }: MachineState): boolean =>
+    providerId !== undefined || world.etcd.members.some((member) => member.name === name);
+  const areAddressesKnown = machines.every((machine) => machine.addresses.length > 0 || !hasBooted(machine));
   return owner.spec.adopt && areAddressesKnown && !restore ? ids : undefined;
 }
 

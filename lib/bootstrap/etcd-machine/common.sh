@@ -18,10 +18,11 @@ fail() {
   exit 1
 }
 
-# Prints the stable addresses of one scope (global or host), IPv4 first. Further arguments go to `ip addr show`.
+# Prints the stable addresses of one scope (global or host), IPv4 first. Further arguments go to `ip addr show`. It
+# leaves out the interfaces of container runtimes and the like, whose private addresses lead to no other member.
 addresses() {
   ip -o addr show up scope "$@" | awk '
-    / (tentative|temporary|dadfailed)/ { next }
+    / (tentative|temporary|dadfailed)/ || $2 ~ /^(docker|podman|cni|virbr|tailscale)/ { next }
     { sub("/.*", "", $4) }
     $3 == "inet" { print $4 }
     $3 == "inet6" { later = later $4 "\n" }
@@ -32,12 +33,20 @@ url() {
   if [[ $1 == *:* ]]; then echo "https://[$1]:$2"; else echo "https://$1:$2"; fi
 }
 
-# Prints the first address of the interface with the default route, or else the machine's first address.
+# Prints an address from the first entry of NETWORKS that has one. Each entry is a list of CIDRs, within which the
+# interface with the default route comes first.
 main_address() {
-  local device
+  local device cidrs cidr found
   device=$({ ip -4 route show default; ip -6 route show default || true; } |
     awk '!seen && sub(/.* dev /, "") { print $1; seen = 1 }')
-  { [[ -z $device ]] || addresses global dev "$device"; addresses global; } | awk 'NR == 1'
+  for cidrs in "${NETWORKS[@]}"; do
+    found=$(
+      for cidr in $cidrs; do [[ -z $device ]] || addresses global dev "$device" to "$cidr"; done
+      for cidr in $cidrs; do addresses global to "$cidr"; done
+    ) || true
+    [[ -z $found ]] || { awk 'NR == 1' <<<"$found" && return; }
+  done
+  fail "this machine has no address in ${NETWORKS[-1]}"
 }
 
 # Looks for the write-ahead log, because a start that failed early leaves an empty database behind.

@@ -88,8 +88,8 @@ fi
 
 mkdir -p "$(realpath -m "$data")"
 chmod 700 "$data"
-own=$(addresses global)
-[[ -n $own ]] || fail 'this machine has no address'
+# Fail the boot now if etcd could not start for want of an address.
+main_address >/dev/null
 # shellcheck source=restore.sh
 [[ $START != restore ]] || . "$etc/restore.sh"
 
@@ -98,7 +98,7 @@ now=$(date +%s)
 from=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
 end=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
 sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
-for address in $own; do sans+=,IP:$address; done
+for address in $(addresses global); do sans+=,IP:$address; done
 for san in "${EXTRA_SANS[@]}"; do sans+=,$san; done
 # The server is a client too: etcd's HTTP gateway calls the gRPC port with this certificate.
 sign server serverAuth,clientAuth

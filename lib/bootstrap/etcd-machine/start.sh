@@ -24,7 +24,6 @@ elif [[ -e $etc/address ]]; then
   fail "$DATA_DIR is empty, but this machine ran etcd before: it will not start a second cluster"
 else
   address=$(main_address)
-  [[ -n $address ]] || fail 'this machine has no address'
   flags=(--initial-cluster-state=new "--initial-cluster-token=$TOKEN")
 fi
 # This file also records that etcd has been started here, so it is synced before etcd runs.
@@ -35,9 +34,8 @@ fi
 
 peer_url=$(url "$address" 2380)
 client_url=$(url "$address" 2379)
-# Listen on every address, because Quorate first reaches the first member at whichever one its Machine reports.
 listen=$client_url
-for own in $(addresses global; addresses host); do
+for own in $(addresses host); do
   [[ $own == "$address" ]] || listen+=,$(url "$own" 2379)
 done
 [[ -z $WAL_DIR ]] || flags+=("--wal-dir=$wal")

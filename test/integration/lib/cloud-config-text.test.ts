@@ -8,6 +8,7 @@ import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
+import { userDataFor } from '../../../tools/sandbox/provider/behaviors.ts';
 import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
 import { hasCloudInit, readAsCloudInit } from '../../support/programs/cloud-config-reader.ts';
 import { etcdCa, etcdData, NEW_CLUSTER, kubeadmData } from '../../support/objects/machine-inputs.ts';
@@ -43,9 +44,19 @@ describe("a user's text stays text", () => {
   test("in an etcd machine's data, as cloud-init reads it", async ({ skip }) => {
     skip(!hasCloudInit, NO_CLOUD_INIT);
     const texts = await hostile([...SHELL_AND_YAML, ...JINJA], 100);
+    // The look-up makes cloud-init run Jinja.
+    const postEtcdCommands = ['echo {{ local_hostname }}'];
     const read = readAsCloudInit(
-      texts.map((text) => etcdData({ bootstrap: { ...everywhere(text), preEtcdCommands: [text] } })),
+      texts.map((text) => etcdData({ bootstrap: { ...everywhere(text), preEtcdCommands: [text], postEtcdCommands } })),
     );
+    texts.forEach((text, index) => expectText(read[index].config, text));
+  });
+
+  test("in an etcd machine's data without look-ups, after a provider has written the YAML again", async ({ skip }) => {
+    skip(!hasCloudInit, NO_CLOUD_INIT);
+    const texts = await hostile([...JINJA, '${#word}', '"', '\n'], 30);
+    const render = (text) => etcdData({ bootstrap: { ...everywhere(text), preEtcdCommands: [text] } });
+    const read = readAsCloudInit(texts.map((text) => userDataFor(['RewriteYAML'], render(text))));
     texts.forEach((text, index) => expectText(read[index].config, text));
   });
 
@@ -139,6 +150,7 @@ describe("an etcd machine's data", () => {
     const restore = (length, storageCa?) => ({
       ...RESTORE,
       token,
+      oldEndpoints: [101, 102, 103].map((zone) => `https://10.100.${zone}.100:2379`),
       download: { ...download, url: 'u'.repeat(length), caCert: storageCa?.cert },
     });
 
@@ -148,11 +160,11 @@ describe("an etcd machine's data", () => {
       ['a restore with a session token and a storage CA', ecdsa, restore(2000, rsa4096), 4096],
       ['a restore with an RSA-2048 CA and a session token', rsa2048, restore(2000), 4096],
       ['a restore with an RSA-2048 CA and a storage CA', rsa2048, restore(500, rsa4096), 4096],
-      ['a restore with an RSA-4096 CA', rsa4096, restore(500), 4096],
-      ['a restore with an RSA-2048 CA, a session token and a storage CA', rsa2048, restore(2000, rsa4096), 3000],
-      ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 2200],
-      ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 2500],
-      ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 700],
+      ['a restore with an RSA-4096 CA', rsa4096, restore(500), 3700],
+      ['a restore with an RSA-2048 CA, a session token and a storage CA', rsa2048, restore(2000, rsa4096), 2600],
+      ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 1800],
+      ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 2200],
+      ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 300],
     ])('%s leaves room for the user', ([, ca, start, room]) => {
       const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, ca, start });
       expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);

@@ -101,9 +101,9 @@ describe('addresses', () => {
 
   test('none is given twice, up to the last', () => {
     const network = new Network('127.77');
-    const all = Array.from({ length: 255 * 254 }, () => network.nextAddress());
+    const all = Array.from({ length: 127 * 254 }, () => network.nextAddress());
     expect(new Set([network.host, ...all]).size).toBe(all.length + 1);
-    expect(all.at(-1)).toBe('127.77.255.254');
+    expect(all.at(-1)).toBe('127.77.127.254');
     expect(() => network.nextAddress()).toThrow('used up');
   });
 });

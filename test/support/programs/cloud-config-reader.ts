@@ -5,9 +5,12 @@ import { execFileSync, spawnSync } from 'node:child_process';
 const PYTHON = '/usr/bin/python3';
 const SCRIPT = `
 import json, sys, yaml
+from cloudinit.handlers import type_from_starts_with
 from cloudinit.handlers.jinja_template import render_jinja_payload
 instance = {'ds': {'meta_data': {'local_hostname': 'host-1', 'local-ipv4': '192.0.2.7'}}, 'v1': {'local_hostname': 'host-1'}}
-texts = [render_jinja_payload(data, 'user-data', instance) for data in json.load(sys.stdin)]
+def render(data):
+    return render_jinja_payload(data, 'user-data', instance) if type_from_starts_with(data) == 'text/jinja2' else data
+texts = [render(data) for data in json.load(sys.stdin)]
 json.dump([{'text': text, 'config': yaml.safe_load(text)} for text in texts], sys.stdout)
 `;
 

@@ -19,7 +19,21 @@ const LocalClusterSpec = ClusterSettings.extend({
   controlPlaneEndpoint: Endpoint.optional().describe('The load balancer. The provider sets it.'),
 });
 
+/** What some real providers do, and this one does only on request. docs/reference/sandbox.md describes each. */
+const Behavior = z.enum([
+  'SeparateShells',
+  'RewriteYAML',
+  'RequireVersion',
+  'LimitUserData',
+  'ExternalIPOnly',
+  'PublicAddress',
+  'WaitForNode',
+  'ExternalCloudProvider',
+]);
+export type Behavior = z.infer<typeof Behavior>;
+
 const MachineSettings = z.object({
+  behaviors: z.array(Behavior).optional().describe('Ways in which to behave like certain real providers.'),
   bootDelaySeconds: z.int32().min(0).max(86_400).optional().describe('How long the machine waits before it boots.'),
   distribution: z
     .enum(['kubeadm', 'rke2-like'])

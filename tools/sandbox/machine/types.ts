@@ -15,7 +15,7 @@ export type Launch = (spec: {
 export interface MachineSpec {
   name: string;
   dir: string;
-  /** The only address that the machine has. Unless the machine is real, it is in 127.0.0.0/8. */
+  /** Unless the machine is real, it is in 127.0.0.0/8. */
   address: string;
   providerID: string;
   bootstrapData: string;
@@ -29,6 +29,12 @@ export interface MachineSpec {
 /** For a machine that is made of processes of the host. */
 export interface MachineOptions extends MachineSpec {
   launch: Launch;
+  /** A second address, on the interface with the default route. */
+  publicAddress?: string;
+  /** Each entry of `runcmd` runs in a shell of its own, and the first that fails ends the boot. */
+  separateShells?: boolean;
+  /** The Node is registered without a provider ID, which is left to a cloud controller manager. */
+  externalCloudProvider?: boolean;
   /** Called once the API server is ready. The boot goes on when it resolves. */
   onServing?: () => Promise<void>;
 }

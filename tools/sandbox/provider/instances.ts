@@ -12,6 +12,7 @@ import type { Programs } from '../programs/programs.ts';
 import type { GuestSettings } from '../settings.ts';
 import type { LocalMachine } from '../crds/provider.ts';
 import type { Balancer } from './balancer.ts';
+import { machineOptionsFor, userDataFor } from './behaviors.ts';
 
 interface InstancesOptions {
   paths: Layout;
@@ -110,7 +111,7 @@ export class Instances {
 
   async #boot(instance: Running, request: InstanceRequest): Promise<void> {
     const { paths, programs, guests } = this.#options;
-    const { name, bootstrapData, version, spec = {} } = request;
+    const { name, version, spec = {} } = request;
     const { address, providerID, balancer, dir, cancel } = instance;
     // An earlier machine of this name may have left its files.
     await rm(dir, { recursive: true, force: true });
@@ -125,13 +126,15 @@ export class Instances {
       if (!cancel.signal.aborted) balancer.add(apiServer);
       return Promise.resolve();
     };
-    const { distribution = 'kubeadm' } = spec;
+    const { distribution = 'kubeadm', behaviors = [] } = spec;
+    const bootstrapData = userDataFor(behaviors, request.bootstrapData);
+    const special = machineOptionsFor(behaviors, address, guests !== undefined);
     const options = { name, dir, address, providerID, bootstrapData, version, programs, distribution };
     if (guests) {
       instance.machine = startRealMachine(paths, guests, options);
       if (request.isControlPlane) balancer.add(apiServer, { ready: false });
     } else {
-      instance.machine = startMachine({ ...options, launch: start, onServing });
+      instance.machine = startMachine({ ...options, ...special, launch: start, onServing });
     }
     await instance.machine.booted;
   }

@@ -1,12 +1,17 @@
 import type { Cluster, Machine } from '../../../lib/api/cluster-api.ts';
 import { isDeleting, secretText, type Condition } from '../../../lib/kube/objects.ts';
+import { NODES } from '../../../lib/kube/resources.ts';
+import { Workloads } from '../cluster-api/workloads.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { hasMovedAway, isControlPlane, isPaused } from '../control/ownership.ts';
 import { clusterOf, ownerIn, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalMachine } from '../crds/provider.ts';
+import { reportedAddresses } from './behaviors.ts';
 import type { Instances, Instance } from './instances.ts';
 import { API_PORT, type LocalClusters } from './local-cluster.ts';
+
+const NODE_RETRY_MS = 1000;
 
 const notReady = (reason: string, message?: string): Condition => condition('Ready', false, reason, message);
 
@@ -41,9 +46,7 @@ export class LocalMachines {
     if (isDeleting(machine)) running?.balancer.retire(running.address);
     const local = await store.addFinalizer(seen, PROVIDER_FINALIZER);
     const started = running ?? this.#start(local, machine, cluster);
-    if ('state' in started) await this.#report(local, started);
-    else await this.#setReady(local, started);
-    return undefined;
+    return 'state' in started ? this.#report(local, started, cluster) : this.#setReady(local, started);
   }
 
   #takeOver(local: LocalMachine, { metadata: { name, namespace = '' } }: Machine): Instance | undefined {
@@ -67,6 +70,9 @@ export class LocalMachines {
     if (!balancer || !cluster.status?.initialization?.infrastructureProvisioned) {
       return notReady('WaitingForClusterInfrastructure', `Cluster ${cluster.metadata.name} has no ready LocalCluster`);
     }
+    if (local.spec?.behaviors?.includes('RequireVersion') && machine.spec.version === undefined) {
+      return notReady('ImageLookupFailed', 'The Machine has no spec.version to choose an image by');
+    }
     if (dataSecretName === undefined) return notReady('WaitingForBootstrapData');
     const secret = this.#stores.secrets.get(namespace, dataSecretName);
     const bootstrapData = secretText(secret, 'value');
@@ -86,19 +92,32 @@ export class LocalMachines {
     });
   }
 
-  async #report(seen: LocalMachine, { state, address, providerID }: Instance): Promise<void> {
+  async #report(seen: LocalMachine, { state, address, providerID }: Instance, cluster: Cluster): Promise<Outcome> {
     if (state.kind === 'booting') return this.#setReady(seen, notReady('Booting'));
     if (state.kind === 'failed') return this.#setReady(seen, notReady('BootFailed', state.cause));
     const store = this.#stores.localMachines;
+    const behaviors = seen.spec?.behaviors ?? [];
+    const addresses = reportedAddresses(behaviors, address);
+    if (behaviors.includes('WaitForNode') && !seen.spec?.providerID && !(await this.#hasNode(cluster, address))) {
+      const waiting = notReady('WaitingForNode', `No Node has the address ${address}`);
+      await store.setStatus(seen, { addresses, conditions: withConditions(seen, waiting) });
+      return { againInMs: NODE_RETRY_MS };
+    }
     const local = seen.spec?.providerID === providerID ? seen : await store.patch(seen, { spec: { providerID } });
     await store.setStatus(local, {
       initialization: { provisioned: true },
-      addresses: [{ type: 'InternalIP', address }],
+      addresses,
       conditions: withConditions(local, condition('Ready', true, 'Ready')),
     });
+    return undefined;
   }
 
-  async #setReady(local: LocalMachine, ready: Condition): Promise<void> {
+  async #hasNode(cluster: Cluster, address: string): Promise<boolean> {
+    const nodes = await new Workloads(this.#stores).use(cluster, (workload) => workload.list(NODES)).catch(() => []);
+    return nodes.some(({ status }) => status?.addresses?.some((each) => each.address === address));
+  }
+
+  async #setReady(local: LocalMachine, ready: Condition): Promise<undefined> {
     await this.#stores.localMachines.setStatus(local, { conditions: withConditions(local, ready) });
   }
 }

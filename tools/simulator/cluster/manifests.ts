@@ -32,6 +32,7 @@ const OPTIONS = [
   'reused-addresses',
   'early-nodes',
   'early-addresses',
+  'waits-for-nodes',
   'firewalled',
   'soak',
   'kubeadm',
@@ -56,6 +57,7 @@ export function manifests(words: string[]): State {
     made: 0,
     reusesAddresses: has('reused-addresses'),
     showsAddressesEarly: has('early-addresses'),
+    waitsForNodes: has('waits-for-nodes'),
     firewalled: has('firewalled'),
     registersEarly: has('early-nodes'),
   };

@@ -10,6 +10,7 @@ import { plainNames } from './plain-names.ts';
 import { hasQuorum, memberOn, reach, serves } from '../../model/etcd.ts';
 import { controlPlaneIn } from '../../model/machine-controller.ts';
 import { all, find } from '../../model/objects.ts';
+import { showsAddress } from '../../model/provisioning.ts';
 import type { Etcd, Server, State } from '../../model/state.ts';
 import { isListening } from '../../model/workload.ts';
 import { KEY } from './manifests.ts';
@@ -122,7 +123,8 @@ export const isReplacementRequested = (machine: Machine, spec: PoolSpec | undefi
 /** The server works, its Machine shows that, and there is no reason to replace it. */
 export function willStay(state: State, server: Server): boolean {
   const machine = machineNamed(state, server.machine);
-  const isUp = !server.outage && machine?.status?.addresses && (server.role === 'etcd' || machine.status.nodeRef);
+  const isUp =
+    !server.outage && machine && showsAddress(state, machine) && (server.role === 'etcd' || machine.status?.nodeRef);
   if (!isUp || isDeleting(machine) || isOutdated(state, server)) return false;
   const isMarked = hasAnnotation(machine, ANNOTATION.deleteMachine);
   return !isMarked && !isReplacementRequested(machine, objectOf(state, server.role)?.spec);

@@ -7,6 +7,7 @@ import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { changeEtcd, changeMember, leaderOf, memberOn, serves, startCluster, votersIn } from '../../model/etcd.ts';
 import { all, amend, find, remove, store } from '../../model/objects.ts';
+import { addressHolder, showAddress, showsAddress } from '../../model/provisioning.ts';
 import {
   changeProvider,
   changeServer,
@@ -117,11 +118,11 @@ export const FAULTS = {
     required(address !== server.address, 'its address has changed already');
     // Every replacement would get the address that the member's peer URL still holds, and none could join.
     required(!state.provider.reusesAddresses, 'the provider reuses addresses');
-    required(machine.status?.addresses && !isDeleting(machine), 'its Machine shows no address, or is being deleted');
+    required(showsAddress(state, machine) && !isDeleting(machine), 'its Machine shows no address, or is being deleted');
     changeServer(state, server, { address });
     changeMember(state, self.id, { address, formerAddress: server.address, since: state.now });
     state.nodes = state.nodes.map((node) => (node.machine === server.machine ? { ...node, address } : node));
-    amend(state, machine, { status: { addresses: [{ type: 'InternalIP', address }] } });
+    showAddress(state, machine, address);
   }),
   /** The server and its Machine vanish, whatever hooks the Machine has. */
   'force-delete': serverCommand([], ({ state }, server) => {
@@ -130,8 +131,10 @@ export const FAULTS = {
   }),
   'lose-status': command([Role], ({ state }, role) => store(state, { ...ownerOf(state, role), status: undefined })),
   'lose-addresses': command([], ({ state }) => {
-    for (const machine of all(state, MACHINES))
-      if (!isDeleting(machine)) store(state, { ...machine, status: undefined });
+    for (const machine of all(state, MACHINES)) {
+      const holder = addressHolder(state, machine);
+      if (holder && !isDeleting(machine)) store(state, { ...holder, status: undefined });
+    }
   }),
   /** Cluster API has yet to connect to the workload cluster. */
   'lose-node-refs': command([], ({ state }) => {

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
 import { SETTLING_MS } from '../../model/etcd.ts';
+import type { AnyObject } from '../../../lib/kube/objects.ts';
 import { all } from '../../model/objects.ts';
 import { ADDONS } from '../../../functions/observe/addons.ts';
 import { findCondition, type KubeObject } from '../../../lib/kube/objects.ts';
@@ -35,7 +36,7 @@ export function fingerprint(simulation: Simulation): bigint {
     state.provider.nextFlaw,
     ownerFacts(state),
     ['Secret', 'ModelMachine', 'KubeadmConfig'].map((kind) =>
-      all(state, { kind }).map(({ metadata }) => metadata.name),
+      all<AnyObject>(state, { kind }).map(({ metadata, status }) => [metadata.name, Boolean(status?.['addresses'])]),
     ),
     recordFacts(recordIn(state), age),
     configuration && settingsIn(configuration),

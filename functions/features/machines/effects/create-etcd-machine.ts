@@ -39,7 +39,8 @@ export const createEtcdMachine: StepDefinition<Args> = {
     });
     if (start === 'found') await annotateFirstMachine(context, args.machine);
     const plan = planOf(machine, context);
-    const { version } = spec.machineTemplate.spec;
+    // Many providers choose the image by this. The control plane's is no part of the revision, so its upgrade replaces nothing.
+    const version = spec.machineTemplate.spec.version ?? world.controlPlane?.spec.version;
     await createMachineObjects(context, plan, {
       bootstrap: await storeBootstrapData(context, plan, data),
       version: version && kubernetesVersion(version),
@@ -67,5 +68,6 @@ async function startOf({ machine, start, seed }: Args, context: StepContext): Pr
   if (!stored) throw new Error(`the EtcdBackup ${seed.backup} is gone`);
   const store = await openStorage(clients, world.key.namespace, stored.storage);
   const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
-  return { kind: 'restore', token, download, bump: seed.bump };
+  const oldEndpoints = world.record.etcd.restore?.replaces.endpoints;
+  return { kind: 'restore', token, download, bump: seed.bump, oldEndpoints };
 }

@@ -56,7 +56,7 @@ function decode({ path, content, encoding }: z.infer<typeof File>): Buffer {
   }
 }
 
-function asShell(command: string | string[]): string {
+export function asShell(command: string | string[]): string {
   if (typeof command === 'string') return command;
   return command.map((word) => `'${word.replaceAll("'", String.raw`'\''`)}'`).join(' ');
 }

@@ -4,7 +4,7 @@ import type { MachineRuntime } from '../runtime.ts';
 import { MACHINE_DIRECTORIES } from '../image/image.ts';
 import type { MachineProcess } from '../process.ts';
 import { otherVersions } from '../versions.ts';
-import { parseCloudConfig, type CloudConfig } from './cloud-config.ts';
+import { asShell, parseCloudConfig, type CloudConfig } from './cloud-config.ts';
 import { renderTemplate } from './template.ts';
 
 const ABSOLUTE_PATH = /(?<=^|[\s'"=<>(;|&`])\/[\w.@+/-]+/g;
@@ -12,6 +12,7 @@ const ABSOLUTE_PATH = /(?<=^|[\s'"=<>(;|&`])\/[\w.@+/-]+/g;
 /** Runs `bootcmd`, `write_files` and `runcmd`, in cloud-init's order, and resolves when the success file exists. */
 export async function runCloudInit(machine: MachineRuntime, env: Record<string, string>): Promise<void> {
   const config = parseCloudConfig(renderTemplate(machine.options.bootstrapData, machine.options));
+  if (machine.options.separateShells) config.runcmd = config.runcmd.map(inOwnShell);
   const run = (stage: 'bootcmd' | 'runcmd'): MachineProcess => {
     const script = machine.write(`/var/lib/cloud/${stage}`, underRoot(machine, config, config[stage]));
     return machine.start({ role: 'cloud-init', command: '/bin/sh', args: [script], env });
@@ -33,6 +34,8 @@ export async function runCloudInit(machine: MachineRuntime, env: Record<string, 
   if (/^etcd \S+ is not on this image/.test(why)) throw new Error(`${why}. ${otherVersions('etcd')}`);
   throw new Error((await script.ended) === 0 ? `the bootstrap data did not write ${SUCCESS_FILE}: ${why}` : why);
 }
+
+const inOwnShell = (command: string): string => `${asShell(['/bin/sh', '-c', command])} || exit`;
 
 /** Without root there is no chroot, so the paths that commands name are moved under the machine's directory. */
 function underRoot(machine: MachineRuntime, { files }: CloudConfig, commands: string[]): string {

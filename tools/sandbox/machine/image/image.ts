@@ -40,6 +40,7 @@ export function prepareImage(machine: MachineRuntime): Record<string, string> {
     QUORATE_ROOT: machine.root,
     QUORATE_HOSTNAME: machine.options.name,
     QUORATE_ADDRESS: machine.address,
+    QUORATE_PUBLIC_ADDRESS: machine.options.publicAddress ?? '',
   };
 }
 

@@ -20,7 +20,8 @@ export async function registerNode(
   const { nodeName: name } = plan;
   const now = new Date().toISOString();
   const labels = { 'kubernetes.io/hostname': name, 'node-role.kubernetes.io/control-plane': '' };
-  const spec = { providerID: machine.options.providerID, taints: plan.node.nodeRegistration.taints };
+  const providerID = machine.options.externalCloudProvider ? undefined : machine.options.providerID;
+  const spec = { providerID, taints: plan.node.nodeRegistration.taints };
   const status = {
     addresses: [
       { type: 'InternalIP', address: machine.address },
