@@ -5,6 +5,9 @@ set -euo pipefail
 export PATH=/usr/sbin:/usr/bin:/run IGNITION_CONFIG_FILE=/var/lib/sandbox/config.ign
 export IGNITION_WRITE_AUTHORIZED_KEYS_FRAGMENT=false
 
+# The controller manager's Pod does not start unless it can create its directory for volume plugins here.
+mkdir -p /var/kubernetes
+ln -sfn /var/kubernetes /usr/libexec/kubernetes
 mount --rbind /usr /usr
 mount -o remount,bind,ro /usr
 [[ -e $IGNITION_CONFIG_FILE ]] || exit 0
