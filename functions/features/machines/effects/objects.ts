@@ -1,15 +1,9 @@
 import type { Machine } from '../../../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../../../lib/api/fields.ts';
-import { ANNOTATION, LABEL, MANAGER, SECRET_TYPE } from '../../../../lib/api/names.ts';
+import { ANNOTATION } from '../../../../lib/api/names.ts';
 import { inheritedWatchFilter } from '../../../../lib/api/watch-filter.ts';
 import type { Draft } from '../../../../lib/kube/api.ts';
-import {
-  ownerReference,
-  timestamp,
-  type AnyObject,
-  type ObjectMeta,
-  type Secret,
-} from '../../../../lib/kube/objects.ts';
+import { ownerReference, timestamp, type AnyObject, type ObjectMeta } from '../../../../lib/kube/objects.ts';
 import { prune } from '../../../../lib/kube/prune.ts';
 import { selectorLabels, wantedMetadata } from '../../../model/machine-metadata.ts';
 import type { NewMachine } from '../../../model/step.ts';
@@ -32,15 +26,6 @@ export function partMetadata({ owner, cluster, machine }: MachinePlan): ObjectMe
     labels: { ...inheritedWatchFilter(owner), ...labels, ...selectorLabels(owner, cluster) },
     annotations,
     ownerReferences: [ownerReference(owner)],
-  };
-}
-
-export function bootstrapSecret(plan: MachinePlan, cloudConfig: string): Draft<Secret> {
-  const labels = { [LABEL.clusterName]: plan.cluster, [LABEL.managedBy]: MANAGER };
-  return {
-    metadata: { ...partMetadata(plan), name: bootstrapSecretName(plan.machine), labels, annotations: undefined },
-    type: SECRET_TYPE,
-    stringData: { value: cloudConfig, format: 'cloud-config' },
   };
 }
 
