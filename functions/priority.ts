@@ -126,6 +126,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [record.recordWorkingSpec],
     [machines.updateMetadata],
     [machines.markUpToDate],
+    [controlPlane(machines.noteCertificateExpiry)],
   ]),
 
   // 9. Only when there is nothing else to do, and nothing to wait for.

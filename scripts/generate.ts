@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
 import { ADVICE } from '../functions/view/remedies.ts';
 import { KINDS, openApiSchema, quorateCrds, type JsonSchema, type KindDefinition } from '../lib/api/crds.ts';
+import { MISSING_FIELDS, NARROWER_FIELDS } from '../lib/api/kubeadm-control-plane-differences.ts';
 
 const ROOT = join(import.meta.dirname, '..');
 const CONDITIONS = 'docs/reference/conditions.md';
@@ -38,8 +39,24 @@ function apiReference(): string {
   const introduction =
     `Every field of Quorate's kinds: ${kinds}. \`kubectl explain\` shows the same descriptions. ` +
     'A required field is required only where its parent is present. ' +
-    'The webhook adds [defaults and rules](admission.md) that span several fields.';
-  return `${[`<!-- ${NOTICE} -->`, '# API reference', introduction, ...KINDS.flatMap(section)].join('\n\n')}\n`;
+    'The webhook adds [defaults and rules](admission.md) that span several fields. ' +
+    'The last section lists the [differences from a KubeadmControlPlane](#differences-from-a-kubeadmcontrolplane).';
+  return `${[`<!-- ${NOTICE} -->`, '# API reference', introduction, ...KINDS.flatMap(section), ...differences()].join('\n\n')}\n`;
+}
+
+function differences(): string[] {
+  const lines = (fields: Record<string, string>, difference: string): string[] =>
+    Object.entries(fields).map(([path, reason]) => `| ${code(path)} | ${difference} | ${reason} |`);
+  return [
+    '## Differences from a KubeadmControlPlane',
+    'A ControlPlane has every field of a KubeadmControlPlane in Cluster API v1.14, under the same name, except as this table says. Some limits on length and size are tighter. The [conditions](conditions.md) differ too.',
+    [
+      '| Field | In a ControlPlane | Why |',
+      '| --- | --- | --- |',
+      ...lines(NARROWER_FIELDS, 'Accepts less'),
+      ...lines(MISSING_FIELDS, 'Is missing'),
+    ].join('\n'),
+  ];
 }
 
 function section({ resource, schema, shortNames = [] }: KindDefinition): string[] {

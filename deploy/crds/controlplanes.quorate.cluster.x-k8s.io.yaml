@@ -2871,6 +2871,28 @@ spec:
                     controlPlaneInitialized:
                       description: Whether the workload cluster's API has answered at least once.
                       type: boolean
+                lastRemediation:
+                  description: The last repair.
+                  type: object
+                  properties:
+                    machine:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: The Machine that was deleted.
+                    time:
+                      type: string
+                      format: date-time
+                      description: When it was deleted.
+                    retryCount:
+                      type: integer
+                      minimum: 0
+                      format: int32
+                      description: How many replacements in a row had failed by then.
+                  required:
+                    - machine
+                    - time
+                    - retryCount
                 etcdMembers:
                   description: With stacked etcd, etcd's own member list.
                   type: array

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { etcdMode, type MachineTaint, type ReadinessGate } from '../../lib/api/control-plane.ts';
+import { MEMBER_CONDITION, POD_CONDITIONS } from '../../lib/api/cluster-api.ts';
+import { etcdMode, type ControlPlaneSpec, type MachineTaint, type ReadinessGate } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { prune } from '../../lib/kube/prune.ts';
@@ -40,6 +41,7 @@ export function wantedMetadata(owner: MachineOwner): {
     readinessGates = [],
     taints = [],
   } = owner.kind === 'EtcdCluster' ? {} : owner.spec.machineTemplate.spec;
+  const own = owner.kind === 'EtcdCluster' ? [] : healthGates(owner.spec);
   const keys = JSON.stringify(
     prune({
       labels: Object.keys(labels).sort(),
@@ -58,9 +60,24 @@ export function wantedMetadata(owner: MachineOwner): {
       ...(owner.kind === 'EtcdCluster' ? { [ANNOTATION.skipRemediation]: '' } : {}),
     },
     deletion,
-    readinessGates,
+    readinessGates: [
+      ...own.map((conditionType) => ({ conditionType })),
+      ...readinessGates.filter(({ conditionType }) => !own.includes(conditionType)),
+    ],
     taints,
   };
+}
+
+/** Every condition that Quorate may make a Machine's `Ready` depend on. */
+export const HEALTH_GATES: string[] = [...Object.values(POD_CONDITIONS), MEMBER_CONDITION];
+
+function healthGates(spec: ControlPlaneSpec): string[] {
+  if (etcdMode(spec) !== 'stacked')
+    return HEALTH_GATES.filter((type) => type !== POD_CONDITIONS.etcd && type !== MEMBER_CONDITION);
+  // Quorate can't ask the members unless the machines publish their CA, which they may never do.
+  return HEALTH_GATES.filter(
+    (type) => type !== MEMBER_CONDITION || spec.stackedEtcd?.certificateAuthority !== 'Workload',
+  );
 }
 
 const wantedOnce = memoizeByIdentity(wantedMetadata);
@@ -83,7 +100,12 @@ export function metadataPatch(owner: MachineOwner, machine: MachineFacts): objec
   ]);
   const emptied = Object.values({ ...machine.deletion, ...deadlines }).every((value) => value === null);
   const deletion = emptied && Object.keys(deadlines).length > 0 ? null : deadlines;
-  const readinessGates = updatedList(machine.readinessGates, wanted.readinessGates, before.readinessGates, gateKey);
+  const readinessGates = updatedList(
+    machine.readinessGates,
+    wanted.readinessGates,
+    [...HEALTH_GATES, ...(before.readinessGates ?? [])],
+    gateKey,
+  );
   const taints = updatedList(machine.taints, wanted.taints, before.taints, taintKey);
   // A patch replaces a whole list, so the resource version keeps it from undoing someone else's write.
   const resourceVersion = readinessGates === undefined && taints === undefined ? undefined : machine.resourceVersion;

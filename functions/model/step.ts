@@ -49,6 +49,7 @@ export interface StepArguments {
   'release-machine': { machine: string };
   'destroy-machines': { machines: string[] };
   'sync-machine': { machine: string };
+  'note-certificate-expiry': { machine: string; expiry: string };
   'mark-up-to-date': { machines: string[]; upToDate: boolean };
   'own-template': { template: string };
   // membership

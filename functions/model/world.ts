@@ -172,8 +172,8 @@ export interface NodeFacts {
   addresses: string[];
   /** Why its control-plane components don't count as healthy. */
   problem?: string;
-  /** It is absent if its kubelet has stopped reporting. */
-  apiServerReady?: boolean;
+  /** The components whose static Pods are not ready, such as `etcd`. It is absent if its kubelet has stopped reporting. */
+  unreadyComponents?: string[];
   /** When the certificate that its API server serves expires. */
   expiresAt?: number;
 }

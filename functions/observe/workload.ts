@@ -99,7 +99,7 @@ function describeNode(node: Node, pods: Pod[], readyPods: Set<string>, component
   if (findCondition(node, 'Ready')?.status === 'Unknown')
     return { ...facts, problem: 'its kubelet has stopped reporting' };
   const problem = unready.length === 0 ? undefined : `${unready.join(', ')} not ready`;
-  return { ...facts, problem, apiServerReady: !unready.includes('kube-apiserver') };
+  return { ...facts, problem, unreadyComponents: unready };
 }
 
 async function diagnose(clients: Clients, known: ObservedSoFar, error: unknown): Promise<Unreachable> {

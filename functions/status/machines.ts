@@ -1,4 +1,4 @@
-import { MACHINES } from '../../lib/api/cluster-api.ts';
+import { MACHINES, MEMBER_CONDITION, POD_CONDITIONS } from '../../lib/api/cluster-api.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { samePruned } from '../../lib/kube/prune.ts';
 import { isKnownDown } from '../model/api-server-pool.ts';
@@ -28,9 +28,12 @@ export async function writeMachineConditions(kube: KubeApi, world: World, now: n
 async function write(kube: KubeApi, pool: Pool, machine: MachineState): Promise<void> {
   const { world, scope, now } = pool;
   const { name, resourceVersion, generation, conditions: stored } = machine;
+  const pods = Object.entries(POD_CONDITIONS).filter(
+    ([component]) => scope === 'controlPlane' && (component !== 'etcd' || runsMembers(pool)),
+  );
   const states = [
-    ...(scope === 'controlPlane' ? [{ type: 'APIServerPodHealthy', ...apiServerHealth(world, machine) }] : []),
-    ...(runsMembers(pool) ? [{ type: 'EtcdMemberHealthy', ...memberHealth(world, machine) }] : []),
+    ...pods.map(([component, type]) => ({ type, ...podHealth(world, machine, component) })),
+    ...(runsMembers(pool) ? [{ type: MEMBER_CONDITION, ...memberHealth(world, machine) }] : []),
   ];
   const ours = toConditions({ kind: 'Machine', metadata: { generation }, status: { conditions: stored } }, states, now);
   if (ours.every((condition) => stored.some((each) => samePruned(condition, { message: '', ...each })))) return;
@@ -42,19 +45,20 @@ async function write(kube: KubeApi, pool: Pool, machine: MachineState): Promise<
 
 type State = Omit<ConditionState, 'type'>;
 
-function apiServerHealth(world: World, machine: MachineState): State {
+function podHealth(world: World, machine: MachineState, component: string): State {
   const { workload } = world;
   const node = nodeOf(world, machine);
   if (machine.deleting) return { holds: false, reason: 'Deleting' };
-  if (node?.apiServerReady) return { holds: true, reason: 'Running' };
+  if (node?.unreadyComponents?.includes(component) === false) return { holds: true, reason: 'Running' };
   if (isNew(machine)) return { holds: false, reason: 'Provisioning' };
-  if (isKnownDown(world, machine)) return { holds: false, reason: 'Failed', message: 'The API server is not running.' };
+  if (component === 'kube-apiserver' && isKnownDown(world, machine))
+    return { holds: false, reason: 'Failed', message: 'The API server is not running.' };
   if (!workload.reachable)
     return { holds: undefined, reason: UNREACHABLE, message: "Quorate can't reach the workload cluster's API." };
   if (!node) return { holds: false, reason: 'DoesNotExist', message: 'The machine has no Node.' };
-  return node.apiServerReady === undefined
+  return node.unreadyComponents === undefined
     ? { holds: undefined, reason: 'InspectionFailed', message: 'The kubelet has stopped reporting.' }
-    : { holds: false, reason: 'Failed', message: "The API server's Pod is not ready." };
+    : { holds: false, reason: 'Failed', message: `The Pod ${component}-${node.name} is not ready.` };
 }
 
 function memberHealth(world: World, machine: MachineState): State {

@@ -23,6 +23,7 @@ import { lacksEtcdCa, waitForEtcdCa } from '../model/workload-ca.ts';
 import type { MachineFacts } from '../model/world.ts';
 import { apiAvailable, etcdAvailable } from './availability.ts';
 import { pausedCondition, spreadConditions, toConditions } from './conditions.ts';
+import { lastRemediation, lifecycleConditions } from './lifecycle.ts';
 
 /** Status is computed afresh from each observation. No decision needs it, so it can be wiped at any time. */
 
@@ -50,23 +51,13 @@ function identityOf({ world, owner, published }: EtcdPool): Pick<EtcdClusterStat
 }
 
 export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionState): ControlPlaneStatus {
-  const { machines, replicas } = pool;
-  const outdated = machines.filter((machine) => machine.outdated);
-  const rolling = outdated.length > 0 ? `Outdated: ${namesOf(outdated)}.` : undefined;
+  const { machines } = pool;
   const conditions: ConditionState[] = [
     apiAvailable(pool),
     progress,
     pausedCondition(pool),
-    {
-      type: 'MachinesSpecUpToDate',
-      holds: !rolling,
-      reason: rolling ? 'RollingUpdateInProgress' : 'UpToDate',
-      message: rolling,
-    },
     ...machineSummaries(pool),
-    simpleCondition('RollingOut', rolling !== undefined, rolling),
-    simpleCondition('ScalingUp', machines.length < replicas),
-    simpleCondition('ScalingDown', machines.length > replicas),
+    ...lifecycleConditions(pool),
     runsMembers(pool) ? membersManaged(pool) : endpointsAvailable(pool),
   ];
   const versions = [...Map.groupBy(machines, ({ version }) => version)]
@@ -77,7 +68,8 @@ export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionSt
     // Cluster API's contract defines these by the conditions of the Machines.
     readyReplicas: machines.filter(isReady).length,
     availableReplicas: machines.filter((machine) => isReady(machine) && !machine.reportedUnavailable).length,
-    upToDateReplicas: machines.length - outdated.length,
+    upToDateReplicas: machines.filter((machine) => !machine.outdated).length,
+    lastRemediation: lastRemediation(pool),
     initialization: pool.initialized ? { controlPlaneInitialized: true } : undefined,
     version: versions[0]?.version,
     versions,

@@ -72,6 +72,14 @@ export interface KubeadmConfig extends KubeObject {
 const CORE = 'cluster.x-k8s.io/v1beta2';
 /** The condition that a Machine's owner sets on it, to say whether it matches the owner's spec. */
 export const UP_TO_DATE = 'UpToDate';
+/** The conditions that a control plane sets on its Machines, for each component's static Pod and for the etcd member. */
+export const POD_CONDITIONS = {
+  'kube-apiserver': 'APIServerPodHealthy',
+  'kube-controller-manager': 'ControllerManagerPodHealthy',
+  'kube-scheduler': 'SchedulerPodHealthy',
+  etcd: 'EtcdPodHealthy',
+} as const;
+export const MEMBER_CONDITION = 'EtcdMemberHealthy';
 export const BOOTSTRAP_GROUP = 'bootstrap.cluster.x-k8s.io';
 
 export const CLUSTERS = resource<Cluster>(CORE, 'Cluster');

@@ -14,6 +14,7 @@ import {
   objectName,
   rolloutAfter,
   text,
+  timestamp,
   version,
 } from './fields.ts';
 import { ETCD_CLIENT_FILES, KubeadmConfigSpec } from './kubeadm-config.ts';
@@ -201,6 +202,14 @@ export const ControlPlaneStatus = z.object({
     })
     .optional()
     .describe("Progress of the cluster's initialization, which Cluster API reads."),
+  lastRemediation: z
+    .object({
+      machine: text(253).describe('The Machine that was deleted.'),
+      time: timestamp().describe('When it was deleted.'),
+      retryCount: int32().describe('How many replacements in a row had failed by then.'),
+    })
+    .optional()
+    .describe('The last repair.'),
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
   ...maintenanceStatus,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),

@@ -40,6 +40,8 @@ const LastRepair = z.looseObject({
   /** Machines from this number on were made after the repair. */
   nextMachine: z.number(),
   retries: z.number(),
+  /** The Machine that was deleted. */
+  machine: z.string().optional(),
 });
 export type LastRepair = z.infer<typeof LastRepair>;
 

@@ -1,5 +1,5 @@
 import type { Cluster } from '../api/cluster-api.ts';
-import { ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
+import { CERTIFICATES_DIR, ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
 import { cloudConfigSections } from '../bootstrap/cloud-config.ts';
 import { CLOUD_CONFIG_HEADER, REPORT_SUCCESS, SUCCESS_FILE } from '../bootstrap/document.ts';
 import { renderIgnition, type FirstBootUnit } from '../bootstrap/ignition/render.ts';
@@ -9,7 +9,7 @@ import { prune } from '../kube/prune.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
 import { finishInitFile, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';
-import { duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
+import { discoveryKubeconfig, duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
 
 export interface KubeadmMachineInput {
   /** With `contentFrom` and `passwdFrom` already resolved. */
@@ -32,7 +32,6 @@ export interface KubeadmMachineInput {
   start: { kind: 'init'; onExistingData?: boolean } | { kind: 'join'; token: string; asWorker?: boolean };
 }
 
-export const KUBERNETES_PKI = '/etc/kubernetes/pki';
 const CONFIG_FILES = { init: '/run/kubeadm/kubeadm.yaml', join: '/run/kubeadm/kubeadm-join-config.yaml' };
 // Users' commands and drop-ins, and the Docker provider, rely on the names that the bootstrap provider uses.
 const IGNITION_CONFIG_FILE = '/etc/kubeadm.yml';
@@ -77,7 +76,8 @@ function machineConfig(
   configFile: string,
   run: (kubeadm: string) => string[],
 ): MachineConfig {
-  const { spec, start } = input;
+  const { spec, cluster, certificates, start } = input;
+  const discovery = start.kind === 'join' && discoveryKubeconfig(spec, { ...cluster, caCert: certificates.ca.cert });
   const verbosity = spec.verbosity === undefined ? '' : ` --v ${spec.verbosity}`;
   const onExistingData = start.kind === 'init' && start.onExistingData;
   const keep = onExistingData ? keepExistingData(configFile, spec.initConfiguration?.skipPhases) : '';
@@ -85,6 +85,7 @@ function machineConfig(
     files: [
       ...certificateFiles(input),
       ...(spec.files ?? []).map(userFile),
+      ...(discovery ? [rootFile(discovery.path, '0640', discovery.content)] : []),
       // Cluster API's Docker provider refuses the file unless the first document has a separator too.
       rootFile(configFile, '0640', ['', ...kubeadmDocuments(input).map(toYaml)].join('---\n')),
       ...(onExistingData ? [finishInitFile(configFile)] : []),
@@ -101,19 +102,20 @@ function machineConfig(
 
 function certificateFiles({ spec, certificates, start }: KubeadmMachineInput): ConfigFile[] {
   if (start.kind === 'join' && start.asWorker) return [];
-  const etcd = { ...ETCD_CLIENT_FILES, ...prune(spec.clusterConfiguration?.etcd?.external) };
+  const { certificatesDir: directory = CERTIFICATES_DIR, etcd: { external } = {} } = spec.clusterConfiguration ?? {};
+  const etcd = { ...ETCD_CLIENT_FILES, ...prune(external) };
   const pair = (certPath: string, keyPath: string, { cert, key }: Partial<KeyPair> = {}): ConfigFile[] => [
     ...(cert ? [rootFile(certPath, '0640', cert)] : []),
     ...(key ? [rootFile(keyPath, '0600', key)] : []),
   ];
   return [
-    ...pair(`${KUBERNETES_PKI}/ca.crt`, `${KUBERNETES_PKI}/ca.key`, certificates.ca),
-    ...pair(etcd.caFile, `${KUBERNETES_PKI}/etcd/ca.key`, {
+    ...pair(`${directory}/ca.crt`, `${directory}/ca.key`, certificates.ca),
+    ...pair(external ? etcd.caFile : `${directory}/etcd/ca.crt`, `${directory}/etcd/ca.key`, {
       cert: certificates.etcdCaCert,
       key: certificates.etcdCaKey,
     }),
-    ...pair(`${KUBERNETES_PKI}/front-proxy-ca.crt`, `${KUBERNETES_PKI}/front-proxy-ca.key`, certificates.proxy),
-    ...pair(`${KUBERNETES_PKI}/sa.pub`, `${KUBERNETES_PKI}/sa.key`, certificates.serviceAccount),
+    ...pair(`${directory}/front-proxy-ca.crt`, `${directory}/front-proxy-ca.key`, certificates.proxy),
+    ...pair(`${directory}/sa.pub`, `${directory}/sa.key`, certificates.serviceAccount),
     ...pair(etcd.certFile, etcd.keyFile, certificates.etcdClient),
   ];
 }

@@ -112,13 +112,16 @@ function componentsOf(document: Fields): Fields[] {
   return [...COMPONENTS.map((name) => document[name]), fieldsOf(document['etcd'])['local']].map(fieldsOf);
 }
 
-const ZERO_VALUES = new Map<string, unknown>(Object.entries({ readOnly: false, value: '', divisor: '0' }));
+// kubeadm writes these, or leaves them out, whatever the spec says. The last two are of a variable's `valueFrom`.
+const IMPLIED = new Map<string, unknown>(
+  Object.entries({ readOnly: false, value: '', divisor: '0', apiVersion: 'v1' }),
+);
 
 /** A copy for comparison, in which equivalent ways to write a setting are equal. */
 function canonical(document: Fields): Fields {
-  const copy = JSON.parse(JSON.stringify(document), (key, value: unknown) => {
-    return value === null || ZERO_VALUES.get(key) === value ? undefined : value;
-  }) as Fields;
+  const copy = JSON.parse(JSON.stringify(document), (key, value: unknown) =>
+    value === null || IMPLIED.get(key) === value ? undefined : value,
+  ) as Fields;
   for (const component of componentsOf(copy)) {
     // The sort is stable, so the values of a repeated flag keep their order.
     const byName = (a?: Arg, b?: Arg): number => String(a?.name).localeCompare(String(b?.name));

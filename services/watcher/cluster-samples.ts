@@ -4,7 +4,7 @@ import { quorumOf } from '../../functions/view/quorum.ts';
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, MemberStatus } from '../../lib/api/etcd-cluster.ts';
-import { LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
+import { API_VERSION, LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, isDeleting, secretText, type Secret } from '../../lib/kube/objects.ts';
 
@@ -142,8 +142,10 @@ function sampleQuorumMargin(members: MemberStatus[]): GaugeSample[] {
 }
 
 /** Quorate doesn't read the certificates of a KubeadmControlPlane's machines. Their expiry is in the Machine's status. */
-export function sampleMachine({ metadata: { name }, spec, status = {} }: Machine): ClusterSamples {
-  const expiry = 'certificatesExpiryDate' in status ? seconds(String(status.certificatesExpiryDate)) : NaN;
+export function sampleMachine({ metadata: { name, ownerReferences }, spec, status = {} }: Machine): ClusterSamples {
+  // A ControlPlane reports on its own Machines, and knows when they are due.
+  const isOurs = ownerReferences?.some(({ apiVersion }) => apiVersion === API_VERSION);
+  const expiry = !isOurs && 'certificatesExpiryDate' in status ? seconds(String(status.certificatesExpiryDate)) : NaN;
   return {
     cluster: spec.clusterName,
     samples: expiry ? [['quorate_machine_certificate_expiry_timestamp_seconds', { machine: name }, expiry]] : [],

@@ -1,8 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { X509Certificate } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
 import { reconcileClusterConfiguration as reconcile } from '../../lib/kubeadm/cluster-configuration.ts';
 import { parseCloudConfig } from '../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../tools/sandbox/machine/cloud-init/template.ts';
@@ -11,7 +13,7 @@ import { SHELL_AND_YAML } from '../support/objects/awkward-text.ts';
 import { containerOf, startControlPlane } from '../support/sandbox/kubeadm-control-plane.ts';
 import { ADDRESSES, canMakeNamespaces, createNamespace } from '../support/programs/kubeadm-namespace.ts';
 import { EXTERNAL, NODE_SETUP, STACKED, UPLOADED_V1BETA3 } from '../support/objects/kubeadm-specs.ts';
-import { INIT, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { ca, etcdCa, INIT, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
 import { SOON } from '../support/programs/machine-group.ts';
 
 // Real kubeadm is the judge. Every document here names its version, so kubeadm looks none up.
@@ -106,6 +108,40 @@ describe('kubeadm config validate', () => {
   test('refuses a document whose flags were not converted', () => {
     expect(check(UPLOADED_V1BETA3.replace('v1beta3', 'v1beta4'), OLD)).toContain('extraArgs');
   });
+});
+
+test("kubeadm signs with the cluster's CAs in another certificatesDir", () => {
+  const certificatesDir = join(directory, 'elsewhere');
+  const config = join(directory, 'elsewhere.yaml');
+  for (const { path, content } of filesFor(INIT, NEW, { certificatesDir })) {
+    if (path === '/run/kubeadm/kubeadm.yaml') writeFileSync(config, content);
+    if (!path.startsWith(certificatesDir)) continue;
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+  }
+  // Without this, kubeadm would write to the host's own directory.
+  expect(readFileSync(config, 'utf8')).toContain(`certificatesDir: ${certificatesDir}`);
+  const signs = (phase, file, { cert }) => {
+    const args = ['init', 'phase', 'certs', phase, '--config', config];
+    expect(spawnSync(kubeadm(NEW), args, { encoding: 'utf8', timeout: 30_000 })).toMatchObject({ status: 0 });
+    return new X509Certificate(readFileSync(join(certificatesDir, file))).verify(new X509Certificate(cert).publicKey);
+  };
+  expect([signs('apiserver', 'apiserver.crt', ca), signs('etcd-peer', 'etcd/peer.crt', etcdCa)]).toEqual([true, true]);
+});
+
+test("a joining machine gets the kubeconfig that discovery describes, with the cluster's endpoint and CA", () => {
+  const exec = { command: '/usr/bin/credentials', args: ['get'] };
+  const kubeConfig = { cluster: { tlsServerName: 'api.example' }, user: { exec } };
+  const discovery = { file: { kubeConfigPath: '/etc/discovery.yaml', kubeConfig } };
+  const { content } = filesFor(JOIN, NEW, {}, NODE_SETUP, { discovery }).find(
+    ({ path }) => path === '/etc/discovery.yaml',
+  );
+  const cluster = {
+    server: `https://${FIRST}:6443`,
+    'tls-server-name': 'api.example',
+    'certificate-authority-data': Buffer.from(ca.cert).toString('base64'),
+  };
+  expect(parse(content.toString())).toMatchObject({ clusters: [{ cluster }], users: [{ user: { exec } }] });
 });
 
 test('kubeadm join renders an API server from the kubeadm-config that Quorate updated', async ({ skip }) => {

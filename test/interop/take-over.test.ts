@@ -80,8 +80,10 @@ test.concurrent.for(['stacked', 'external'])(
         expect(Object.keys(machine.metadata.annotations).filter((key) => key.startsWith('pre-terminate'))).toEqual(
           hooks,
         );
-        // Nothing but the KubeadmControlPlane's controller keeps the conditions that its gates name.
-        expect('readinessGates' in machine.spec).toBe(kind === 'KubeadmControlPlane');
+        const gates = machine.spec.readinessGates.map(({ conditionType }) => conditionType);
+        expect(gates).toContain('APIServerPodHealthy');
+        // Nothing but the KubeadmControlPlane's controller keeps this condition.
+        expect(gates.includes('NodeKubeadmLabelsAndTaintsSet')).toBe(kind === 'KubeadmControlPlane');
       }
     }
 

@@ -4,7 +4,8 @@ import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { amend, find, remove } from '../../tools/model/objects.ts';
-import { machinesOf, objectOf } from '../../tools/simulator/cluster/queries.ts';
+import { changeServer } from '../../tools/model/state.ts';
+import { machinesOf, objectOf, serverFor } from '../../tools/simulator/cluster/queries.ts';
 import { changeSpec } from '../../tools/simulator/commands/edits.ts';
 import { given } from '../../tools/simulator/commands/history.ts';
 import { perform } from '../../tools/simulator/commands/perform.ts';
@@ -57,6 +58,54 @@ describe('taints and readiness gates', () => {
     ]);
     expect(machinesIn(simulation).map(({ spec }) => spec.taints)).toEqual(old.map(() => [taint('a')]));
   });
+});
+
+describe("Quorate's own readiness gates", () => {
+  const gatesOf = ({ spec }) => spec.readinessGates?.map(({ conditionType }) => conditionType);
+  const PODS = ['APIServerPodHealthy', 'ControllerManagerPodHealthy', 'SchedulerPodHealthy'];
+
+  test.each([
+    ['etcd=1 cp=1', PODS],
+    ['cp=1', [...PODS, 'EtcdPodHealthy', 'EtcdMemberHealthy']],
+  ])('are added to a running Machine that has none, and are all met: %s', async (description, gates) => {
+    const simulation = await given(description);
+    const names = namesIn(simulation);
+    const machine = () => machinesOf(simulation.state, 'cp')[0];
+    amend(simulation.state, machine(), { spec: { readinessGates: null } });
+    await after(simulation);
+    expect(gatesOf(machine())).toEqual(gates);
+    expect(gates.filter((type) => findCondition(machine(), type)?.status !== 'True')).toEqual([]);
+    expect(machinesOf(simulation.state, 'etcd').flatMap((each) => gatesOf(each) ?? [])).toEqual([]);
+    expect(namesIn(simulation)).toEqual(names);
+  });
+
+  test("leave out the member's health if Quorate may lack etcd's CA", async () => {
+    const simulation = await given('cp=1');
+    await after(simulation, { stackedEtcd: { certificateAuthority: 'Workload' } });
+    expect(gatesOf(machinesIn(simulation)[0])).toEqual([...PODS, 'EtcdPodHealthy']);
+  });
+
+  test('are taken off a Machine that is left running', async () => {
+    const simulation = await given('cp=1');
+    const machineTemplate = { spec: { readinessGates: [{ conditionType: 'Theirs' }] } };
+    await after(simulation, { deletionPolicy: 'Orphan', machineTemplate });
+    remove(simulation.state, objectOf(simulation.state, 'cp'));
+    await perform(simulation, 'until orphan-machine');
+    expect(gatesOf(machinesIn(simulation)[0])).toEqual(['Theirs']);
+  });
+});
+
+test('a Machine says when its certificates expire, once that has been read, and follows a renewal by hand', async () => {
+  const simulation = await given('cp=1');
+  const { state } = simulation;
+  const noted = () => machinesIn(simulation)[0].metadata.annotations[ANNOTATION.certificatesExpiry];
+  await after(simulation, 'workers-down 200000', 'wait 60');
+  expect(noted()).toBeUndefined();
+  for (const date of ['2090-01-01T00:00:00Z', '2091-01-01T00:00:00Z']) {
+    changeServer(state, serverFor(state, 'cp-1'), { expiresAt: Date.parse(date) });
+    await after(simulation);
+    expect(noted()).toBe(date);
+  }
 });
 
 describe('a name template', () => {

@@ -1,12 +1,18 @@
 import type { ControlPlane, ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { CERTIFICATE_DAYS } from '../../../lib/api/kubeadm-config.ts';
 import { nameFromTemplate } from '../../../lib/api/machine-names.ts';
+import { wantedMetadata } from '../../model/machine-metadata.ts';
 import { clusterNameOf } from '../../model/world.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
-/** The rules for the names, taints and renewal of a ControlPlane's Machines. */
+/** The rules for the names, taints, readiness gates and renewal of a ControlPlane's Machines. */
 export function machineSettingErrors(controlPlane: ControlPlane): ValidationError[] {
-  return [...namingErrors(controlPlane), ...taintErrors(controlPlane.spec), ...renewalErrors(controlPlane.spec)];
+  return [
+    ...namingErrors(controlPlane),
+    ...taintErrors(controlPlane.spec),
+    ...gateErrors(controlPlane),
+    ...renewalErrors(controlPlane.spec),
+  ];
 }
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
@@ -47,6 +53,15 @@ function taintErrors({ machineTemplate }: ControlPlaneSpec): ValidationError[] {
       ? []
       : { ...error, advice: 'is too long. Use at most 63 characters, after a prefix of at most 253.' };
   });
+}
+
+const MAX_GATES = 32;
+
+function gateErrors(controlPlane: ControlPlane): ValidationError[] {
+  const excess = wantedMetadata(controlPlane).readinessGates.length - MAX_GATES;
+  if (excess <= 0) return [];
+  const advice = `would give a Machine more than ${MAX_GATES} gates, with Quorate's own. Remove ${excess}.`;
+  return [{ field: 'spec.machineTemplate.spec.readinessGates', value: undefined, advice }];
 }
 
 function renewalErrors({ rollout, kubeadmConfigSpec }: ControlPlaneSpec): ValidationError[] {

@@ -32,7 +32,7 @@ export const adoptionSteps = {
       // Cluster API makes the Cluster the owner of a Machine that has none. If it stayed one, it would delete it too early.
       const ownerReferences = [ownerReference(owner, 'controller')];
       const { resourceVersion } = machineNamed(context, machine) ?? {};
-      // A KubeadmControlPlane's readiness gates name conditions that nobody sets any more.
+      // A KubeadmControlPlane's readiness gates include one that nobody sets any more. Quorate then adds its own.
       const spec = scope === 'controlPlane' ? { readinessGates: null } : undefined;
       const patch = { metadata: { resourceVersion, labels, annotations, ownerReferences }, spec };
       await patchMachine(context, machine, patch);

@@ -1,7 +1,15 @@
 import { ANNOTATION, FINALIZER } from '../../../lib/api/names.ts';
 import { emptyRecord, type ClusterRecord } from '../../../lib/api/record.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
-import { patchMachine, patchOwner, resourceOf, unlessGone, type StepDefinitions } from '../../effects/step.ts';
+import {
+  machineNamed,
+  patchMachine,
+  patchOwner,
+  resourceOf,
+  unlessGone,
+  type StepDefinitions,
+} from '../../effects/step.ts';
+import { HEALTH_GATES } from '../../model/machine-metadata.ts';
 import { givePartsToMachine } from '../machines/effects/parts.ts';
 
 export const deletionSteps = {
@@ -33,7 +41,12 @@ export const deletionSteps = {
       // Otherwise the garbage collector would delete its parts along with this object.
       await givePartsToMachine(context, machine, { all: true });
       const annotations = { [ANNOTATION.memberHook]: null };
-      await patchMachine(context, machine, { metadata: { annotations, ownerReferences: null } });
+      // Nothing will keep the conditions that Quorate's own gates name.
+      const gates = machineNamed(context, machine)?.readinessGates;
+      const others = gates?.filter(({ conditionType }) => !HEALTH_GATES.includes(conditionType));
+      const spec = others && { readinessGates: others.length > 0 ? others : null };
+      const patch = { metadata: { annotations, ownerReferences: null }, spec };
+      await patchMachine(context, machine, patch);
     },
   },
 

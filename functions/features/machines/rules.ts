@@ -1,9 +1,10 @@
 import { machineName, nameFromTemplate } from '../../../lib/api/machine-names.ts';
-import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import { ANNOTATION, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { findCondition, isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
+import { nodeOf } from '../../model/nodes.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import type { NewMachine, Step } from '../../model/step.ts';
@@ -151,6 +152,20 @@ export function updateMetadata({ machines }: Pool): Decision[] {
   return machines
     .filter(({ drift }) => needsUpdate(drift))
     .map(({ name }) => ({ step: 'sync-machine', machine: name }));
+}
+
+/** It notes only a date that was read from the API server, and never one that is assumed. */
+export function noteCertificateExpiry({ world, owner, active }: ControlPlanePool): Decision[] {
+  // Otherwise this rule and the template would overwrite each other.
+  if (owner.spec.machineTemplate.metadata?.annotations?.[ANNOTATION.certificatesExpiry] !== undefined) return [];
+  return active.map((machine) => {
+    const { name, annotations, paused } = machine;
+    const expiresAt = nodeOf(world, machine)?.expiresAt ?? Infinity;
+    if (expiresAt === Infinity || paused) return undefined;
+    const expiry = timestamp(expiresAt);
+    const isNoted = annotations[ANNOTATION.certificatesExpiry] === expiry;
+    return isNoted ? undefined : { step: 'note-certificate-expiry', machine: name, expiry };
+  });
 }
 
 export function markUpToDate({ machines }: Pool): Decision[] {

@@ -26,7 +26,12 @@ export const machineSteps = {
       await clients.kube.delete(MACHINES, { ...world.key, name: machine, uid });
       if (!repair) return;
       await record.update((stored) => {
-        stored[scope].lastRepair = { at: clients.now(), nextMachine: stored.nextMachine, retries: repair.retries };
+        stored[scope].lastRepair = {
+          at: clients.now(),
+          nextMachine: stored.nextMachine,
+          retries: repair.retries,
+          machine,
+        };
       });
     },
   },
@@ -68,6 +73,14 @@ export const machineSteps = {
     quiet: true,
     describe: ({ machines, upToDate }) => `Mark ${machines.join(', ')} as ${upToDate ? 'up to date' : 'outdated'}`,
     run: ({ machines, upToDate }, context) => Promise.all(machines.map((name) => setUpToDate(context, name, upToDate))),
+  },
+
+  // Cluster API copies this annotation to the Machine's `status.certificatesExpiryDate`.
+  'note-certificate-expiry': {
+    quiet: true,
+    describe: ({ machine }) => `Note on ${machine} when its certificates expire`,
+    run: ({ machine, expiry }, context) =>
+      patchMachine(context, machine, { metadata: { annotations: { [ANNOTATION.certificatesExpiry]: expiry } } }),
   },
 
   'own-template': {

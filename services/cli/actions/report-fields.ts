@@ -99,6 +99,7 @@ const ownerStatus = {
   etcdMembers: members,
   versions: keep('version replicas'),
   lastBackup: keep('name takenAt'),
+  lastRemediation: keep('machine time retryCount'),
   nextCertificate: keep('name expiresAt'),
   certificates: keep('name expiresAt'),
   recovery: { since: true, choices: keep('member backup revision loses') },
@@ -117,7 +118,7 @@ const recordSection: Rules = {
   timers,
   pending: { ...keep('at firstAt'), step: keep('step machine member') },
   refused: keep('step since'),
-  lastRepair: keep('at nextMachine retries'),
+  lastRepair: keep('at machine nextMachine retries'),
 };
 
 export const FIELDS = {

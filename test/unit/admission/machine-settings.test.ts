@@ -16,6 +16,11 @@ const tainted = (key) => ({
     spec: { ...machineTemplate.spec, taints: [{ key, effect: 'NoSchedule', propagation: 'Always' }] },
   },
 });
+const gated = (length) => ({
+  machineTemplate: {
+    spec: { ...machineTemplate.spec, readinessGates: Array.from({ length }, (_, n) => ({ conditionType: `A${n}` })) },
+  },
+});
 const renewed = (certificatesExpiryDays, certificateValidityPeriodDays?) => ({
   rollout: { before: { certificatesExpiryDays } },
   kubeadmConfigSpec: { clusterConfiguration: { certificateValidityPeriodDays } },
@@ -36,6 +41,7 @@ test.each([
   [tainted('node.kubernetes.io/unschedulable'), 'is reserved'],
   [tainted('node.cluster.x-k8s.io/uninitialized'), 'is reserved'],
   [tainted(`example.com/${'a'.repeat(64)}`), 'is too long'],
+  [gated(28), 'Remove 1.'],
   [renewed(365), 'certificates last 365 days'],
   [renewed(30, 30), 'certificates last 30 days'],
   [renewed(6), 'certificatesExpiryDays: 6 does not match the schema'],
@@ -53,6 +59,7 @@ test.each([
 test.each([
   named('{{ .cluster.name }}.{{.kubeadmControlPlane.name}}-{{ .random }}'),
   tainted('node.kubernetes.io/out-of-service'),
+  gated(27),
   renewed(364),
   renewed(400, 730),
   tokens(TOKEN),

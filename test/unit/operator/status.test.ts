@@ -82,6 +82,9 @@ describe("a Machine's conditions", () => {
     ['etcd=1 cp=2', 'cp', 'APIServerPodHealthy', [RUNNING, RUNNING]],
     ['etcd=1 cp=2', 'cp', 'EtcdMemberHealthy', [undefined, undefined]],
     ['etcd=1 cp=2; stop cp-3 api; wait 10', 'cp', 'APIServerPodHealthy', [RUNNING, 'False Failed']],
+    ['etcd=1 cp=2; stop cp-3 api; wait 10', 'cp', 'SchedulerPodHealthy', [RUNNING, RUNNING]],
+    ['etcd=1 cp=1', 'cp', 'EtcdPodHealthy', [undefined]],
+    ['cp=1', 'cp', 'EtcdPodHealthy', [RUNNING]],
     ['cp=3', 'cp', 'EtcdMemberHealthy', [HEALTHY, HEALTHY, HEALTHY]],
     ['cp=3; balancer down; wait 10', 'cp', 'APIServerPodHealthy', [UNKNOWN, UNKNOWN, UNKNOWN]],
     ['cp=3; balancer down; wait 10', 'cp', 'EtcdMemberHealthy', [UNKNOWN, UNKNOWN, UNKNOWN]],
@@ -104,6 +107,34 @@ describe("a Machine's conditions", () => {
     const warn = (_, message) => warnings.push(message);
     const outcome = await reconcile({ ...clients, kube: { ...clients.kube, patch } }, KEY, { ...log, warn });
     expect([outcome.kind, warnings]).toEqual(['waiting', ["could not write a Machine's conditions"]]);
+  });
+});
+
+describe("a ControlPlane's conditions for Cluster API", () => {
+  test.for([
+    ['cp=1', 'MachinesUpToDate', 'True UpToDate'],
+    ['cp=1; set cp template b; run 2', 'MachinesUpToDate', 'False NotUpToDate'],
+    ['cp=1', 'Remediating', 'False NotRemediating'],
+    ['cp=3; mark-for-remediation cp-2; run 1', 'Remediating', 'True Remediating'],
+    ['cp=3; hook cp-2; mark-for-remediation cp-2; wait 60', 'Remediating', 'True Remediating'],
+    ['cp=3; hook cp-2; delete cp-2; wait 60', 'Remediating', 'False NotRemediating'],
+    ['cp=1', 'Deleting', 'False NotDeleting'],
+    ['cp=1; hook cp-1; delete-cluster; wait 60', 'Deleting', 'True WaitingForMachineDeletion'],
+    ['cp=1', 'CertificatesAvailable', 'True Available'],
+    ['etcd=1 cp=1', 'CertificatesAvailable', 'True Available'],
+    ['new cp=1; run 1', 'CertificatesAvailable', 'False NotAvailable'],
+    ['etcd=1 cp=1', 'EtcdClusterAvailable', 'True Available'],
+    ['etcd=1 cp=1; stop etcd-1 etcd; wait 10', 'EtcdClusterAvailable', 'False NotAvailable'],
+  ])('given %s, %s is %s', async ([lines, type, expected]) => {
+    const { status, reason } = condition((await after(lines)).state, 'cp', type);
+    expect(`${status} ${reason}`).toBe(expected);
+  });
+
+  test('come with the last repair', async () => {
+    const { state } = await after('cp=3; mark-for-remediation cp-2; converge');
+    const machine = expect.stringMatching(/-cp-2$/);
+    expect(objectOf(state, 'cp').status.lastRemediation).toEqual({ machine, retryCount: 0, time: expect.any(String) });
+    expect(condition(state, 'cp', 'Remediating').status).toBe('False');
   });
 });
 

@@ -129,6 +129,10 @@ test("a Machine's expiry is reported only where a KubeadmControlPlane has noted 
   expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([]);
   cache.onChange(machine('demo', {}, { certificatesExpiryDate: '1970-01-01T00:02:00Z' }));
   expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([120]);
+  const ours = machine('demo', {}, { certificatesExpiryDate: '1970-01-01T00:02:00Z' });
+  const ownerReferences = [{ apiVersion: 'quorate.cluster.x-k8s.io/v1alpha1', kind: 'ControlPlane', name: 'demo' }];
+  cache.onChange({ ...ours, metadata: { ...ours.metadata, ownerReferences } });
+  expect(await values('quorate_machine_certificate_expiry_timestamp_seconds')).toEqual([]);
 });
 
 const MAINTENANCE_STATUS = {

@@ -6,7 +6,7 @@ import { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import type { AnyObject } from '../../../lib/kube/objects.ts';
 import { Addresses, AGE, column, Conditions, Endpoint, FailureDomain, Reference } from './schema.ts';
 
-/** Cluster API's kinds, with only the fields that the stand-in honours. */
+/** Cluster API's kinds, with only the fields that the stand-in honours or Quorate writes. */
 
 const optional = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject => z.object(shape).partial();
 // Cluster API's webhook writes this into every Machine that has none.
@@ -37,7 +37,7 @@ const MachineSchema = z.object({
     version: z.string().optional(),
     providerID: z.string().optional(),
     failureDomain: z.string().optional(),
-    // The stand-in only stores these two, because Quorate writes them.
+    // The stand-in only stores these two.
     readinessGates: z.array(ReadinessGate).optional(),
     taints: z.array(MachineTaint).optional(),
     deletion: MachineDeletion.extend({

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Agent, request } from 'undici';
-import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { CERTIFICATES_DIR } from '../../../../lib/api/kubeadm-config.ts';
 import { toYaml } from '../../../../lib/kubeadm/format.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { hostPath } from '../image/image.ts';
@@ -120,7 +120,7 @@ function kubeadmFlags(
     'requestheader-group-headers': 'X-Remote-Group',
     'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
     'service-account-issuer': `https://kubernetes.default.svc.${cluster.networking.dnsDomain}`,
-    'service-account-key-file': `${KUBERNETES_PKI}/sa.pub`,
+    'service-account-key-file': `${CERTIFICATES_DIR}/sa.pub`,
     'service-account-signing-key-file': keyFile('sa'),
     'service-cluster-ip-range': cluster.networking.serviceSubnet,
   };

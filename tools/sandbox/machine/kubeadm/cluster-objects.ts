@@ -2,7 +2,7 @@ import semver from 'semver';
 import type { Draft, KubeApi } from '../../../../lib/kube/api.ts';
 import type { KubeObject } from '../../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, resource, type Resource } from '../../../../lib/kube/resources.ts';
-import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { CERTIFICATES_DIR } from '../../../../lib/api/kubeadm-config.ts';
 import { isSkipped, WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
 import { fieldsOf, toYaml, type Fields } from '../../../../lib/kubeadm/format.ts';
 import { ensure } from '../node/admin.ts';
@@ -68,7 +68,7 @@ async function uploadClusterConfiguration(kube: KubeApi, plan: Plan): Promise<vo
 function withDefaults({ document, cluster }: Plan): Fields {
   const local = { dataDir: cluster.etcd.local.dataDir, ...fieldsOf(fieldsOf(document['etcd'])['local']) };
   return {
-    certificatesDir: KUBERNETES_PKI,
+    certificatesDir: CERTIFICATES_DIR,
     imageRepository: cluster.imageRepository,
     dns: {},
     ...document,

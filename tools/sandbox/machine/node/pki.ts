@@ -1,4 +1,4 @@
-import { KUBERNETES_PKI } from '../../../../lib/kubeadm/bootstrap-data.ts';
+import { CERTIFICATES_DIR } from '../../../../lib/api/kubeadm-config.ts';
 import { issueCertificate, type CertificateRequest, type KeyPair } from '../../../../lib/pki/certificates.ts';
 import type { MachineRuntime } from '../runtime.ts';
 
@@ -6,8 +6,8 @@ import type { MachineRuntime } from '../runtime.ts';
 
 const DAY_SECONDS = 86_400;
 
-export const certFile = (name: string): string => `${KUBERNETES_PKI}/${name}.crt`;
-export const keyFile = (name: string): string => `${KUBERNETES_PKI}/${name}.key`;
+export const certFile = (name: string): string => `${CERTIFICATES_DIR}/${name}.crt`;
+export const keyFile = (name: string): string => `${CERTIFICATES_DIR}/${name}.key`;
 
 export function readPair(machine: MachineRuntime, name: string): KeyPair {
   return { cert: machine.read(certFile(name)), key: machine.read(keyFile(name)) };
