@@ -121,7 +121,11 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
   test.for(newestOfEachMinor(programs).filter((older) => older !== version && canFollow(older, version)))(
     'starts from a backup of etcd %s',
     async (older) => {
-      const upgraded = boot('upgraded', {}, await store.download(older, 600));
+      const source = await startEtcdMember(programs.etcd[older]);
+      onTestFinished(() => source.stop());
+      await source.keys.put('kept').value('yes');
+      await backUp(source.etcd, store, `older/${older}`);
+      const upgraded = boot('upgraded', {}, await store.download(`older/${older}`, 600));
       await upgraded.booted;
       await serves(upgraded);
       expect(await atKeys(upgraded, (keys) => keys.get('kept').string())).toBe('yes');
