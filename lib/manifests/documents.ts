@@ -1,9 +1,10 @@
 import { UserError } from '../process/errors.ts';
+import { takeBlocks, type Block } from './blocks.ts';
 import { jsonValue } from './json-value.ts';
 import { InvalidDocument, LimitExceeded, MAX_ALIASED_VALUES, MAX_DOCUMENTS } from './limits.ts';
 import { masked, unmasked } from './mask.ts';
 import { countLines, documents, jsonObjects, listItems, type Piece } from './split.ts';
-import { hasPlaceholder, isMapping, type Mapping } from './values.ts';
+import { hasPlaceholder, isMapping, Template, valueAt, type Mapping } from './values.ts';
 import { yamlValue, type FileContext } from './yaml-value.ts';
 
 export interface ManifestDocument {
@@ -12,6 +13,8 @@ export interface ManifestDocument {
   object?: Mapping;
   /** The document's YAML. Absent for JSON, and for the items of a List that was parsed as a whole. */
   text?: string;
+  /** The placeholders that stand for whole lines, if there are any, and the YAML without them. */
+  template?: { blocks: Block[]; rest: string };
   /** Why a document with placeholders is not valid YAML until they are filled in. */
   unreadable?: string;
 }
@@ -68,10 +71,41 @@ function splitList(piece: Piece, file: FileContext): Iterable<Piece> | undefined
 
 function parse({ text, line }: Piece, file: FileContext): Iterable<ManifestDocument> {
   const json = jsonValue(text, file.templates);
+  const withBlocks = json === undefined && file.templates ? parseAroundBlocks(text, file) : undefined;
+  if (withBlocks) return [{ text, line, ...withBlocks }];
   const value = json === undefined ? parseYaml(text, file) : json;
   const own = json === undefined ? { text, line } : { line };
   if (value === null) return /^\s*#/.test(text) ? [own] : [];
   return isMapping(value) && !isList(value) ? [{ ...own, object: value }] : itemsOf(value, line);
+}
+
+/** Returns `undefined` unless the text is one object, once the placeholders for whole lines are taken out. */
+function parseAroundBlocks(text: string, file: FileContext): Pick<ManifestDocument, 'object' | 'template'> | undefined {
+  try {
+    const template = takeBlocks(text);
+    const object = template.blocks.length > 0 ? parseYaml(template.rest, file) : undefined;
+    if (!isMapping(object) || isList(object)) return undefined;
+    for (const { text: line, open, header } of template.blocks) {
+      const path = open.at(-1)?.path;
+      if (!path || header === undefined) continue;
+      const parent = valueAt(object, path.slice(0, -1)) as Mapping;
+      parent[String(path.at(-1))] = new Template(line.trim(), line.trim());
+    }
+    return { object, template };
+  } catch (error) {
+    if (error instanceof InvalidDocument && !(error instanceof LimitExceeded)) return undefined;
+    throw error;
+  }
+}
+
+/** Parses YAML with placeholders that is held in a string. Returns `undefined` if it can't be read as it stands. */
+export function parseValue(text: string): unknown {
+  try {
+    return parseYaml(text, { name: '', templates: true, aliasedValuesLeft: MAX_ALIASED_VALUES });
+  } catch (error) {
+    if (error instanceof InvalidDocument) return undefined;
+    throw error;
+  }
 }
 
 function* itemsOf(value: unknown, line: number): Generator<ManifestDocument> {

@@ -7,6 +7,8 @@ export const MAX_JSON_VALUES = 2_500_000;
 /** How many values the aliases of one file may expand to. A long string counts as several. */
 export const MAX_ALIASED_VALUES = 500_000;
 export const MAX_PLACEHOLDERS = 100_000;
+/** Placeholders that stand for whole lines, in one document. */
+export const MAX_BLOCKS = 200;
 export const MAX_DOCUMENTS = 100_000;
 
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep.`;

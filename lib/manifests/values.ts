@@ -7,6 +7,9 @@ export type Text = string | Template;
 /** `{{ … }}` and `${…}`. The bounds keep a long line of opening braces from taking quadratic time. */
 export const PLACEHOLDER = /\{\{(?:[^{}\n]|\{(?!\{)|\}(?!\})){0,400}\}\}|\$\{(?:[^{}\n]|\{[^{}\n]{0,400}\}){1,400}\}/g;
 
+/** The start of a `{{ … }}` that is not a value: it chooses or repeats the text around it, or trims that. */
+export const TEMPLATE_LOGIC = /\{\{(?:-| *(?:if|else|end|range|with|define|include|template)\b)/;
+
 /** A one-line value with a placeholder. Its quotes decide its type once it is filled in, so `source` keeps them. */
 export class Template {
   readonly text: string;
@@ -28,6 +31,8 @@ export function textOf(value: unknown): string | undefined {
   if (value instanceof Template) return value.text;
   return typeof value === 'string' ? value : undefined;
 }
+
+export const startsWith = (path: Path, prefix: Path): boolean => prefix.every((key, index) => path[index] === key);
 
 export function valueAt(root: unknown, path: Path): unknown {
   let value = root;

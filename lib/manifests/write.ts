@@ -2,8 +2,9 @@ import { Document, Scalar, visit, type ScalarTag } from 'yaml';
 import { UserError } from '../process/errors.ts';
 import { copyComments } from './comments.ts';
 import type { ManifestDocument } from './documents.ts';
+import { makeRoom, placeBlocks, type Placed } from './place-blocks.ts';
 import { countLines } from './split.ts';
-import { hasPlaceholder, isMapping, Template, textOf, type Mapping, type Path } from './values.ts';
+import { hasPlaceholder, isMapping, mapLeaves, Template, textOf, type Mapping, type Path } from './values.ts';
 
 export interface Rewritten {
   object: Mapping;
@@ -29,22 +30,32 @@ const TEMPLATE: ScalarTag = {
   stringify: ({ value }) => (value as Template).source,
 };
 
-/** Returns the YAML of each document. A document that was not rewritten keeps its original text. */
-export function writeDocuments(outputs: Output[]): string[] {
+const STYLE = { lineWidth: 0, doubleQuotedAsJSON: true };
+
+export function checkSize(outputs: Output[]): void {
   const size = outputs.reduce((sum, { original, rewritten }) => {
     return sum + yamlSize(rewritten?.object ?? (original.text === undefined ? original.object : null), 0);
   }, 0);
   if (size > MAX_MEGABYTES * 2 ** 20)
     throw new UserError(`As YAML, this would be over ${MAX_MEGABYTES} MB. Split the file.`);
-  return outputs.map(({ original: { text, object }, rewritten }) => {
-    if (!rewritten && text !== undefined) return text.endsWith('\n') ? text : `${text}\n`;
-    const document = documentOf(rewritten?.object ?? object);
-    if (rewritten && text !== undefined) copyComments(text, document, rewritten.destination);
-    return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
-  });
 }
 
-function documentOf(object: Mapping | undefined): Document {
+/** A document that was not rewritten keeps its original text. */
+export function writeDocument({ original: { text, object, template }, rewritten }: Output): Placed {
+  if (text === undefined) return { text: writeValue(rewritten?.object ?? object), displaced: [] };
+  if (!rewritten) return { text: text.endsWith('\n') ? text : `${text}\n`, displaced: [] };
+  const { destination } = rewritten;
+  const copy = mapLeaves(rewritten.object) as Mapping;
+  makeRoom(copy, template?.blocks ?? [], destination);
+  const document = documentOf(copy);
+  copyComments(template?.rest ?? text, document, destination);
+  if (template) return placeBlocks(document, STYLE, template.blocks, destination);
+  return { text: document.toString(STYLE), displaced: [] };
+}
+
+export const writeValue = (value: unknown): string => documentOf(value).toString(STYLE);
+
+function documentOf(object: unknown): Document {
   // Text is quoted if either version of YAML would take it for something else.
   const document = new Document(object, { compat: 'yaml-1.1', customTags: [TEMPLATE], aliasDuplicateObjects: false });
   visit(document, {

@@ -2,7 +2,7 @@ import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } 
 import { InvalidDocument, LimitExceeded, MAX_DEPTH, TOO_DEEP } from './limits.ts';
 import type { Mask } from './mask.ts';
 import { syntaxTree } from './syntax.ts';
-import { hasPlaceholder, isMapping, Template, textOf, type Mapping } from './values.ts';
+import { hasPlaceholder, isMapping, Template, TEMPLATE_LOGIC, textOf, type Mapping } from './values.ts';
 
 /** Shared by all the documents of one file. */
 export interface FileContext {
@@ -12,7 +12,7 @@ export interface FileContext {
 }
 
 const CHARACTERS_PER_VALUE = 64;
-const TEMPLATE_LOGIC = /\n *\{\{(?:-| *(?:if|else|end|range|with|include|template)\b)/;
+const LOGIC_LINE = new RegExp(`\\n *${TEMPLATE_LOGIC.source}`);
 
 /**
  * Parses one YAML document into values. The library's `toJS` limits the number of aliases and not what they expand to,
@@ -80,7 +80,7 @@ function scalarValue({ value, range, source, type }: Scalar.Parsed, mask: Mask, 
   const written = mask.restore(mask.text.slice(range[0], range[1]));
   if (!written.includes('\n')) return new Template(text, written);
   // YAML would join a line such as `{{- end }}` to the value on the line before it.
-  if (type === 'PLAIN' && TEMPLATE_LOGIC.test(written))
+  if (type === 'PLAIN' && LOGIC_LINE.test(written))
     throw new InvalidDocument('has template logic on a line of its own.', range[0]);
   return text;
 }

@@ -1,6 +1,6 @@
 import { API_VERSION, GROUP } from '../../lib/api/names.ts';
 import { textOf, valueAt, type Mapping } from '../../lib/manifests/values.ts';
-import { ObjectEditor } from './object-editor.ts';
+import { ObjectEditor, type Note } from './object-editor.ts';
 import { CONTROL_PLANE_REF, ETCD_REF, type RelatedObjects } from './related-objects.ts';
 import { kindOf, KUBEADM_CONTROL_PLANE } from './kinds.ts';
 import { dropServerFields } from './metadata.ts';
@@ -30,6 +30,20 @@ export function repointCluster(
       'The link to etcd belongs on the control plane, and no control plane in the input has external etcd.',
     );
   return editor;
+}
+
+/** What stands between a Cluster that has a topology and Quorate. */
+export function topologyNotes(cluster: Mapping, related: RelatedObjects): Note[] {
+  const path = ['spec', 'topology'];
+  const topology = valueAt(cluster, path);
+  if (!topology) return [];
+  if (kindOf(valueAt(cluster, CONTROL_PLANE_REF)) === KUBEADM_CONTROL_PLANE) {
+    const message =
+      "has made a KubeadmControlPlane already. Cluster API lets a Cluster neither leave its ClusterClass nor move to one with another kind of control plane, so this Cluster can't be converted.";
+    return [{ path, message, severity: 'refusal' }];
+  }
+  if (related.hasClass(valueAt(topology, ['class']) ?? valueAt(topology, ['classRef', 'name']))) return [];
+  return [{ path, message: 'names a ClusterClass that is not in the input. Convert that too.', severity: 'info' }];
 }
 
 function repoint(editor: ObjectEditor): void {

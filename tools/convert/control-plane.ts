@@ -1,64 +1,34 @@
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { isMapping, type Mapping, type Text } from '../../lib/manifests/values.ts';
-import { dotted, ObjectEditor, withPrefix, type Move } from './object-editor.ts';
-import { toSeconds } from './durations.ts';
-import { ENDPOINTS, realEndpoints } from './related-objects.ts';
-import { dropUnknownFields, type Advice } from './unknown-fields.ts';
-import { convertKubeadmSpec } from './kubeadm-spec.ts';
-import { convertInfrastructureRef, requireCloudConfig } from './machines.ts';
+import type { Mapping, Text } from '../../lib/manifests/values.ts';
+import { ObjectEditor } from './object-editor.ts';
+import { endpointsToAdopt, type EtcdOptions } from './etcd-cluster.ts';
+import { ENDPOINTS, realEndpoints, type RelatedObjects } from './related-objects.ts';
+import { dropUnknownFields } from './unknown-fields.ts';
+import { convertControlPlaneSpec } from './control-plane-spec.ts';
+import { convertReference, INFRASTRUCTURE_REF } from './machines.ts';
 import { annotation, changeKind, dropServerFields } from './metadata.ts';
 
-const MAX_SURGE = 'rollout.strategy.rollingUpdate.maxSurge';
 const USES_ETCD = ['metadata', 'labels', LABEL.usesEtcd];
 
-const MOVES: Move[] = withPrefix('spec', [
-  { from: 'machineTemplate.infrastructureRef', to: 'machineTemplate.spec.infrastructureRef' },
-  ...['nodeDrainTimeout', 'nodeVolumeDetachTimeout', 'nodeDeletionTimeout'].map((name) => ({
-    from: `machineTemplate.${name}`,
-    to: `machineTemplate.spec.deletion.${name}Seconds`,
-    convert: toSeconds,
-  })),
-  { from: 'rolloutAfter', to: 'rollout.after' },
-  { from: 'rolloutStrategy', to: 'rollout.strategy' },
-  { from: MAX_SURGE, to: MAX_SURGE, convert: (surge) => (surge === '0' || surge === '1' ? Number(surge) : surge) },
-  { from: 'remediationStrategy.maxRetry', to: 'remediation.maxRetry' },
-  ...['retryPeriod', 'minHealthyPeriod'].map((name) => ({
-    from: `remediationStrategy.${name}`,
-    to: `remediation.${name}Seconds`,
-    convert: toSeconds,
-  })),
-]);
-
-const NAMING = 'Quorate names new machines <cluster>-cp-<number>.';
-const ADVICE: Advice = {
-  networking: "It comes from the Cluster's spec.clusterNetwork.",
-  kubernetesVersion: 'It comes from spec.version.',
-  clusterName: "It is the Cluster's name.",
-  certificatesDir: 'Certificates are in /etc/kubernetes/pki.',
-  machineNaming: NAMING,
-  machineNamingStrategy: NAMING,
-};
-
-/** `etcd` names the EtcdCluster that holds its data, if one does. */
-export function toControlPlane(original: Mapping, etcd: Text | undefined): ObjectEditor {
+export function toControlPlane(original: Mapping, related: RelatedObjects, options: EtcdOptions): ObjectEditor {
   const editor = new ObjectEditor(original);
-  requireCloudConfig(editor, 'spec.kubeadmConfigSpec.format');
   changeKind(editor, 'ControlPlane');
-  for (const move of MOVES) editor.move(move);
-  convertInfrastructureRef(editor);
-  convertKubeadmSpec(editor, 'spec.kubeadmConfigSpec');
-  const strategy = editor.get(dotted('spec.rollout.strategy'));
-  if (isMapping(strategy)) strategy['type'] ||= 'RollingUpdate';
-  const name = editor.remove(USES_ETCD) ?? etcd;
-  if (name !== undefined) useEtcdCluster(editor, name);
-  dropUnknownFields(editor, ['spec'], ControlPlaneSpec, ADVICE);
+  convertControlPlaneSpec(editor, 'spec', { source: original, cluster: related.clusterOf(original) });
+  convertReference(editor, INFRASTRUCTURE_REF);
+  const name = editor.remove(USES_ETCD) ?? related.etcdOf(original);
+  if (name !== undefined) {
+    const etcd = related.etcdBeside(original);
+    useEtcdCluster(editor, name, etcd !== undefined && endpointsToAdopt(etcd, related, options).length === 0);
+  }
+  dropUnknownFields(editor, ['spec'], ControlPlaneSpec);
   return editor;
 }
 
-function useEtcdCluster(editor: ObjectEditor, name: unknown): void {
+function useEtcdCluster(editor: ObjectEditor, name: unknown, startsEmpty: boolean): void {
   if (realEndpoints(editor.object).length === 0) editor.remove(ENDPOINTS);
-  else editor.drop(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
+  else if (startsEmpty) editor.drop(ENDPOINTS, 'The EtcdCluster starts a new, empty etcd. Use --adopt to keep this one.');
+  else editor.leaveOut(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
   editor.add(['spec', 'etcdClusterRef'], { name });
   noteManualOrchestration(editor);
 }

@@ -4,8 +4,8 @@ import { UserError } from '../../lib/process/errors.ts';
 import { isMapping, mapText, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
 import { dotted, ObjectEditor, type Move } from './object-editor.ts';
 import { realEndpoints, type RelatedObjects } from './related-objects.ts';
-import { dropUnknownFields, type Advice } from './unknown-fields.ts';
-import { INFRASTRUCTURE_REF, convertInfrastructureRef, requireCloudConfig } from './machines.ts';
+import { dropUnknownFields } from './unknown-fields.ts';
+import { convertReference, INFRASTRUCTURE_REF, requireKnownFormat } from './machines.ts';
 import { annotation, changeKind } from './metadata.ts';
 
 export interface EtcdOptions {
@@ -34,8 +34,7 @@ const MOVES: Move[] = [
 ];
 
 const NO_ETCDADM = 'Quorate does not use etcdadm.';
-const ADVICE: Advice = { etcdadmBuiltin: NO_ETCDADM, etcdadmInstallCommands: NO_ETCDADM };
-const INSTALL_ADVICE: Advice = {
+const INSTALL_ADVICE = {
   etcdReleaseURL:
     "Unless the image has this version of etcd on its PATH, set spec.bootstrap.install to this URL and the archive's SHA-256.",
   installDir: 'Quorate looks for etcd on the PATH, and installs it under /opt/etcd.',
@@ -43,7 +42,7 @@ const INSTALL_ADVICE: Advice = {
 
 export function toEtcdCluster(original: Mapping, related: RelatedObjects, options: EtcdOptions): ObjectEditor {
   const editor = new ObjectEditor(original);
-  requireCloudConfig(editor, `${CONFIG}.format`);
+  requireKnownFormat(editor, `${CONFIG}.format`);
   convertRetries(editor);
   changeKind(editor, 'EtcdCluster');
   const cluster = related.clusterNameOfEtcd(original);
@@ -57,11 +56,13 @@ export function toEtcdCluster(original: Mapping, related: RelatedObjects, option
     );
   for (const [name, advice] of Object.entries(INSTALL_ADVICE))
     editor.drop(dotted(`${CONFIG}.cloudInitConfig.${name}`), advice);
+  editor.leaveOut(dotted(`${CONFIG}.etcdadmBuiltin`), NO_ETCDADM);
+  editor.drop(dotted(`${CONFIG}.etcdadmInstallCommands`), NO_ETCDADM);
   for (const move of MOVES) editor.move(move);
   if (!editor.get(['spec', 'version'])) editor.set(['spec', 'version'], options.etcdVersion ?? missingVersion());
-  convertInfrastructureRef(editor);
+  convertReference(editor, INFRASTRUCTURE_REF);
   adopt(editor, cluster.name, endpointsToAdopt(original, related, options));
-  dropUnknownFields(editor, ['spec'], EtcdClusterSpec, ADVICE);
+  dropUnknownFields(editor, ['spec'], EtcdClusterSpec);
   editor.removeIfEmpty(['spec', 'bootstrap']);
   return editor;
 }
@@ -82,7 +83,7 @@ function convertRetries(editor: ObjectEditor): void {
   editor.add(dotted('spec.remediation.enabled'), false);
 }
 
-function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: EtcdOptions): unknown[] {
+export function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: EtcdOptions): unknown[] {
   const reported = [valueAt(original, ['status', 'endpoints'])]
     .flat()
     .flatMap((list) => textOf(list)?.match(/[^\s,]+/g) ?? []);

@@ -1,3 +1,4 @@
+import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { isEmptyValue, isMapping, mapText, Template, textAt, textOf } from '../../lib/manifests/values.ts';
 import { dotted, type ObjectEditor } from './object-editor.ts';
@@ -7,15 +8,17 @@ import { dotted, type ObjectEditor } from './object-editor.ts';
 export const INFRASTRUCTURE_REF = 'spec.machineTemplate.spec.infrastructureRef';
 
 /** Since v1beta2, a reference has `apiGroup` instead of `apiVersion`, and no namespace. */
-export function convertInfrastructureRef(editor: ObjectEditor): void {
-  editor.move({ from: `${INFRASTRUCTURE_REF}.apiVersion`, to: `${INFRASTRUCTURE_REF}.apiGroup`, convert: toGroup });
-  const group = dotted(`${INFRASTRUCTURE_REF}.apiGroup`);
+export function convertReference(editor: ObjectEditor, path: string): void {
+  editor.move({ from: `${path}.apiVersion`, to: `${path}.apiGroup`, convert: toGroup });
+  const group = dotted(`${path}.apiGroup`);
   if (textOf(editor.get(group))?.includes('/'))
     editor.note(group, 'must give only the API group once it is filled in.');
-  const reference = editor.get(dotted(INFRASTRUCTURE_REF));
+  const reference = editor.get(dotted(path));
   if (isMapping(reference) && 'apiGroup' in reference)
-    editor.set(dotted(INFRASTRUCTURE_REF), { apiGroup: reference['apiGroup'], ...reference });
-  const namespace = dotted(`${INFRASTRUCTURE_REF}.namespace`);
+    editor.set(dotted(path), { apiGroup: reference['apiGroup'], ...reference });
+  for (const key of ['uid', 'resourceVersion', 'fieldPath'])
+    editor.leaveOut(dotted(`${path}.${key}`), 'It is found by its name.');
+  const namespace = dotted(`${path}.namespace`);
   if (textOf(editor.get(namespace)) === textOf(editor.get(['metadata', 'namespace']))) editor.remove(namespace);
   else editor.drop(namespace, "The template must be in this object's namespace.");
 }
@@ -25,11 +28,11 @@ function toGroup(apiVersion: unknown): unknown {
   return mapText(apiVersion, (text) => text.replace(/^([\w.-]+)\/.*/s, '$1'));
 }
 
-export function requireCloudConfig(editor: ObjectEditor, path: string): void {
+export function requireKnownFormat(editor: ObjectEditor, path: string): void {
   const format = editor.get(dotted(path));
-  if (isEmptyValue(format) || format === 'cloud-config' || format instanceof Template) return;
+  const known = KubeadmConfigSpec.shape.format.unwrap();
+  if (isEmptyValue(format) || known.safeParse(format).success || format instanceof Template) return;
   const name = (textOf(textAt(format, [])) ?? 'not text').slice(0, 40);
-  const known: Record<string, string> = { bottlerocket: 'Bottlerocket', ignition: 'Ignition' };
-  const lacks = Object.hasOwn(known, name) ? `can't bootstrap machines with ${known[name]}` : 'has no such format';
-  throw new UserError(`${path} is ${name}. Quorate ${lacks}: it writes only cloud-config.`);
+  const lacks = name === 'bottlerocket' ? "can't bootstrap machines with Bottlerocket" : 'has no such format';
+  throw new UserError(`${path} is ${name}. Quorate ${lacks}: it writes only ${known.options.join(' and ')}.`);
 }

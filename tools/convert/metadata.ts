@@ -52,7 +52,7 @@ export function changeKind(editor: ObjectEditor, kind: string): void {
     'It holds the fields that this API version lacks. Export the object as v1beta2 to keep them.',
   );
   editor.removeIfEmpty(['metadata', 'annotations']);
-  dropUnknownFields(editor, [], Envelope, {});
+  dropUnknownFields(editor, [], Envelope);
   if (editor.get(annotation(ANNOTATION.paused)) !== undefined)
     editor.note(annotation(ANNOTATION.paused), `is kept. Quorate leaves the ${kind} alone until you remove it.`);
 }
@@ -61,5 +61,5 @@ export function changeKind(editor: ObjectEditor, kind: string): void {
 function dropList(editor: ObjectEditor, key: string, usual: (entry: unknown) => boolean): void {
   const entries = [editor.remove(['metadata', key]) ?? []].flat();
   for (const [index, entry] of entries.entries())
-    if (!usual(entry)) editor.noteDropped(['metadata', key, index], 'It belongs to the old object.');
+    if (!usual(entry)) editor.noteLost(['metadata', key, index], entry, 'It belongs to the old object.');
 }

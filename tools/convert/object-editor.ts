@@ -1,9 +1,14 @@
-import { isMapping, mapLeaves, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import { isMapping, mapLeaves, startsWith, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import { showValue } from './show-value.ts';
+
+/** `loss`: the output does less than the input, or may. `refusal`: it can't be used until a person corrects it. */
+export type Severity = 'info' | 'loss' | 'refusal';
 
 /** A note for the user about a field, with the field's path in the input. */
 export interface Note {
   path: Path;
   message: string;
+  severity: Severity;
 }
 
 /** What a `convert` function returns for a value that it can't carry over. */
@@ -22,7 +27,7 @@ export interface Move {
   convert?: (value: unknown) => unknown;
 }
 
-export const dotted = (path: string): string[] => path.split('.');
+export const dotted = (path: string): Path => path.split('.').map((key) => (/^\d+$/.test(key) ? Number(key) : key));
 
 export function withPrefix(prefix: string, moves: readonly Move[]): Move[] {
   return moves.map((move) => ({ ...move, from: `${prefix}.${move.from}`, to: `${prefix}.${move.to}` }));
@@ -45,7 +50,8 @@ export class ObjectEditor {
   set(path: Path, value: unknown): void {
     let parent = this.object;
     for (const [depth, key] of path.slice(0, -1).entries()) {
-      if (!isMapping(parent[key])) {
+      const isIndexed = Array.isArray(parent[key]) && typeof path[depth + 1] === 'number';
+      if (!isIndexed && !isMapping(parent[key])) {
         this.drop(path.slice(0, depth + 1), 'It must be a mapping.');
         parent[key] = {};
       }
@@ -73,18 +79,24 @@ export class ObjectEditor {
     if (isMapping(value) && Object.keys(value).length === 0) this.remove(path);
   }
 
-  /** Removes a field, with a note if it was set. */
+  /** Removes a field, and reports the loss if it was set. */
   drop(path: Path, reason: string): void {
-    if (this.remove(path) !== undefined) this.noteDropped(path, reason);
+    const value = this.remove(path);
+    if (value !== undefined) this.noteLost(path, value, reason);
   }
 
-  noteDropped(path: Path, reason: string): void {
-    this.note(path, `is not carried over. ${reason}`);
+  /** Removes a field that has no effect, with a note if it was set. */
+  leaveOut(path: Path, reason: string): void {
+    if (this.remove(path) !== undefined) this.note(path, `is not carried over, which changes nothing. ${reason}`);
   }
 
-  note(path: Path, message: string): void {
+  noteLost(path: Path, value: unknown, reason: string): void {
+    this.note(path, `is not carried over, so ${showValue(path, value)} is lost. ${reason}`, 'loss');
+  }
+
+  note(path: Path, message: string, severity: Severity = 'info'): void {
     const original = this.#moves.reduceRight((each, { from, to }) => rebase(each, to, from), path);
-    this.notes.push({ path: original, message });
+    this.notes.push({ path: original, message, severity });
   }
 
   move({ from, to, convert = (same): unknown => same }: Move): void {
@@ -103,5 +115,5 @@ export class ObjectEditor {
 }
 
 function rebase(path: Path, prefix: Path, replacement: Path): Path {
-  return prefix.every((key, index) => path[index] === key) ? [...replacement, ...path.slice(prefix.length)] : path;
+  return startsWith(path, prefix) ? [...replacement, ...path.slice(prefix.length)] : path;
 }

@@ -1,8 +1,8 @@
 import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import { mapText, textAt, textOf, valueAt, type Mapping, type Text } from '../../lib/manifests/values.ts';
+import { mapText, textAt, textOf, valueAt, type Mapping, type Path, type Text } from '../../lib/manifests/values.ts';
 import { dotted } from './object-editor.ts';
-import { CLUSTER, ETCDADM_CLUSTER, isLive, kindOf, KUBEADM_CONTROL_PLANE } from './kinds.ts';
+import { CLUSTER, CLUSTER_CLASS, ETCDADM_CLUSTER, isLive, kindOf, KUBEADM_CONTROL_PLANE, KUBEADM_TEMPLATE } from './kinds.ts';
 
 export const ETCD = dotted('spec.kubeadmConfigSpec.clusterConfiguration.etcd');
 export const ENDPOINTS = [...ETCD, 'external', 'endpoints'];
@@ -21,6 +21,12 @@ export function realEndpoints(controlPlane: unknown): unknown[] {
     .filter((each) => ![...PLACEHOLDER_ENDPOINTS, ''].includes(textOf(each) ?? ''));
 }
 
+/** Where a ClusterClass names its control plane's template, which depends on the API version. */
+export function templateRefOf(clusterClass: Mapping): Path {
+  const old = dotted('spec.controlPlane.ref');
+  return valueAt(clusterClass, old) === undefined ? dotted('spec.controlPlane.templateRef') : old;
+}
+
 /** Finds objects by namespace and name. An object without a namespace matches any namespace. */
 class Index {
   readonly #objects = new Map<string, Mapping>();
@@ -37,12 +43,14 @@ class Index {
   }
 }
 
-/** Works out which Clusters, KubeadmControlPlanes and EtcdadmClusters in the input belong together. */
+/** Works out which objects in the input belong together. */
 export class RelatedObjects {
   readonly #clusterOfControlPlane = new Index();
   readonly #clusterOfEtcd = new Index();
   readonly #controlPlaneOfCluster = new Index();
   readonly #etcdOfCluster = new Index();
+  readonly #templates = new Index();
+  readonly #classes: Mapping[];
   readonly #onlyCluster: Text | undefined;
 
   constructor(objects: Mapping[]) {
@@ -50,6 +58,8 @@ export class RelatedObjects {
     const [clusters = [], controlPlanes = [], etcds = []] = [CLUSTER, KUBEADM_CONTROL_PLANE, ETCDADM_CLUSTER].map(
       (kind) => kinds.get(kind),
     );
+    this.#classes = kinds.get(CLUSTER_CLASS) ?? [];
+    for (const each of kinds.get(KUBEADM_TEMPLATE) ?? []) this.#templates.add(each, nameOf(each));
     for (const cluster of clusters) {
       this.#clusterOfControlPlane.add(cluster, referenced(cluster, CONTROL_PLANE_REF, KUBEADM_CONTROL_PLANE));
       this.#clusterOfEtcd.add(cluster, referenced(cluster, ETCD_REF, ETCDADM_CLUSTER));
@@ -68,12 +78,34 @@ export class RelatedObjects {
     return { name: this.#onlyCluster ?? mapText(own, (text) => text.replace(/-etcd$/, '')), guessed: true };
   }
 
+  /** The KubeadmControlPlaneTemplate that a ClusterClass names. */
+  templateOf(clusterClass: Mapping): Mapping | undefined {
+    return this.#templates.find(clusterClass, referenced(clusterClass, templateRefOf(clusterClass), KUBEADM_TEMPLATE));
+  }
+
+  classesUsing(template: Mapping): Mapping[] {
+    return this.#classes.filter((each) => this.templateOf(each) === template);
+  }
+
+  hasClass(name: unknown): boolean {
+    return this.#classes.some((each) => textOf(nameOf(each)) === textOf(name));
+  }
+
+  clusterOf(controlPlane: Mapping): Mapping | undefined {
+    return this.#clusterOfControlPlane.find(controlPlane, nameOf(controlPlane));
+  }
+
+  /** The EtcdadmCluster of a KubeadmControlPlane's cluster. */
+  etcdBeside(controlPlane: Mapping): Mapping | undefined {
+    return this.#etcdOfCluster.find(controlPlane, this.#clusterNameOfControlPlane(controlPlane));
+  }
+
   /** The name of the EtcdadmCluster that holds its data. */
   etcdOf(controlPlane: Mapping): Text | undefined {
-    const cluster = this.#clusterOfControlPlane.find(controlPlane, nameOf(controlPlane));
+    const cluster = this.clusterOf(controlPlane);
     const stated = cluster && referenced(cluster, ETCD_REF, ETCDADM_CLUSTER);
     if (valueAt(controlPlane, [...ETCD, 'external']))
-      return stated ?? nameOf(this.#etcdOfCluster.find(controlPlane, this.#clusterNameOfControlPlane(controlPlane)));
+      return stated ?? nameOf(this.etcdBeside(controlPlane));
     // A control plane that has stacked etcd must not be pointed at other data.
     return valueAt(controlPlane, [...ETCD, 'local']) || isLive(controlPlane) ? undefined : stated;
   }
@@ -90,7 +122,7 @@ export class RelatedObjects {
   }
 }
 
-function referenced(cluster: Mapping, path: string[], kind: string): Text | undefined {
+function referenced(cluster: Mapping, path: Path, kind: string): Text | undefined {
   return kindOf(valueAt(cluster, path)) === kind ? textAt(cluster, [...path, 'name']) : undefined;
 }
 

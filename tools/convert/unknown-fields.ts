@@ -3,17 +3,13 @@ import { isEmptyValue, isMapping, Template, type Mapping, type Path } from '../.
 import type { ObjectEditor } from './object-editor.ts';
 
 const NO_SUCH_FIELD = 'Quorate has no such field.';
-const PLACEHOLDER_NOTE =
-  "is a placeholder for several fields, which can't be converted. Check what is filled in there.";
-
-/** What to tell the user about a dropped field, by the name of the field. */
-export type Advice = Readonly<Record<string, string>>;
+const PLACEHOLDER_NOTE = "is a placeholder for several fields. What fills it in has to suit Quorate's schema as it is.";
 
 /**
  * Removes every field under `path` that the schema lacks, with a note for each. Invalid values stay for the user to
  * correct.
  */
-export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.core.$ZodType, advice: Advice): void {
+export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.core.$ZodType): void {
   const visit = (value: unknown, at: Path, type: z.core.$ZodType): void => {
     if (type instanceof z.ZodOptional) visit(value, at, type.unwrap());
     else if (value instanceof Template && hasFields(type)) editor.note(at, PLACEHOLDER_NOTE);
@@ -26,8 +22,7 @@ export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.co
       const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
       if (type && !isUnset(value, type)) visit(value, [...at, key], type);
       else delete fields[key];
-      if (!type && !isEmptyValue(value))
-        editor.noteDropped([...at, key], (Object.hasOwn(advice, key) && advice[key]) || NO_SUCH_FIELD);
+      if (!type && !isEmptyValue(value)) editor.noteLost([...at, key], value, NO_SUCH_FIELD);
     }
   };
   visit(editor.get(path), path, schema);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ControlPlaneTemplateSpec } from '../../lib/api/control-plane-template.ts';
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
 import { hasPlaceholder, mapLeaves, Template, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
@@ -7,17 +8,32 @@ import { writeOf } from '../../functions/admission/review/write.ts';
 import { validateControlPlane } from '../../functions/admission/validation/control-plane.ts';
 import { validateEtcdCluster } from '../../functions/admission/validation/etcd-cluster.ts';
 
-/** Why creating this ControlPlane or EtcdCluster would be refused, as far as that shows before placeholders are filled in. */
-export function validationErrors(object: Mapping): string[] {
+const SCHEMAS: Record<string, z.ZodType> = {
+  ControlPlane: ControlPlaneSpec,
+  ControlPlaneTemplate: ControlPlaneTemplateSpec,
+  EtcdCluster: EtcdClusterSpec,
+};
+
+/**
+ * Why creating this object of Quorate's would be refused, as far as that shows before placeholders are filled in. With
+ * `isPartial`, the fields that it lacks may come from elsewhere.
+ */
+export function validationErrors(object: Mapping, { isPartial = false } = {}): string[] {
   const plain = mapLeaves(object, (leaf) => (leaf instanceof Template ? leaf.text : leaf)) as Mapping;
-  const schema = plain['kind'] === 'EtcdCluster' ? EtcdClusterSpec : ControlPlaneSpec;
-  const schemaErrors = (schema.safeParse(plain['spec']).error?.issues ?? [])
-    .map(({ path, message }) => ({ path: ['spec', ...path] as Path, message }))
-    .filter(({ path }) => !isUndecided(valueAt(plain, path)))
-    .map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}.`);
-  if (schemaErrors.length > 0) return schemaErrors;
+  const issues = (SCHEMAS[String(plain['kind'])]?.safeParse(plain['spec']).error?.issues ?? []).map((issue) => {
+    const path = ['spec', ...issue.path] as Path;
+    return { ...issue, path, value: valueAt(plain, path) };
+  });
+  const certain = issues.filter(({ value }) => !isUndecided(value) && !(isPartial && value === undefined));
+  if (certain.length > 0) return certain.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}.`);
+  // Admission reads an object only if its fields have the right types. Every rule allows three replicas.
+  for (const { path } of issues.filter(({ code }) => code === 'invalid_type')) {
+    const parent = valueAt(plain, path.slice(0, -1)) as Mapping;
+    parent[String(path.at(-1))] = path.at(-1) === 'replicas' ? 3 : undefined;
+  }
+  const unknown = issues.map(({ path }) => z.core.toDotPath(path));
   return admissionErrors(plain)
-    .filter(({ value }) => !isUndecided(value))
+    .filter(({ field, value }) => !isUndecided(value) && !unknown.includes(field))
     .map(formatError);
 }
 

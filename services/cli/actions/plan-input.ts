@@ -10,6 +10,7 @@ import type { KubeClient } from '../../../lib/kube/client.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
 import { UserError } from '../../../lib/process/errors.ts';
+import { isOldVersion } from '../../../tools/plan/old-version.ts';
 import { afterChange } from '../../../tools/plan/limits.ts';
 import type { Live } from '../../../tools/plan/live.ts';
 import { isControlPlane, type Written } from '../../../tools/plan/load.ts';
@@ -25,7 +26,7 @@ export function isPlanned(object: KubeObject): object is Written {
   const { kind, apiVersion, metadata } = object;
   if (typeof metadata.name !== 'string' || metadata.name === '')
     throw new UserError(`An object of kind ${kind} has no metadata.name.`);
-  if (apiVersion === known.apiVersion) return true;
+  if (apiVersion === known.apiVersion || isOldVersion(object)) return true;
   throw new UserError(`${kind} ${metadata.name} is written in ${apiVersion}, and a plan needs ${known.apiVersion}.`);
 }
 

@@ -2,10 +2,12 @@ import { readLive } from '../../../tools/plan/live.ts';
 import { plan, type Plan } from '../../../tools/plan/plan.ts';
 import type { Written } from '../../../tools/plan/load.ts';
 import { parseKey } from '../../../lib/api/cluster-key.ts';
+import { CONTROL_PLANE_TEMPLATES } from '../../../lib/api/control-plane-template.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { readManifests } from '../../../lib/manifests/read.ts';
 import { dryRun } from './dry-run.ts';
+import { dryRunAsV1beta2 } from './dry-run-versions.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { findTemplates, groupByCluster, isPlanned } from './plan-input.ts';
 import { planLines } from '../output/plan-text.ts';
@@ -25,14 +27,16 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   const { kube } = session;
   const manifests = await readAll(session, options);
   const planned = manifests.filter(isPlanned);
-  if (planned.length === 0) {
+  const classTemplates = manifests.filter(({ kind }) => kind === CONTROL_PLANE_TEMPLATES.kind);
+  if (planned.length + classTemplates.length === 0) {
     throw new UserError('There is no Cluster, EtcdCluster, ControlPlane or KubeadmControlPlane to plan for.');
   }
+  for (const template of classTemplates) await dryRun(kube, template);
   const report = (text: string): void => printNote(planned.length > FEW ? [text] : []);
   const written: Written[] = [];
   for (const [index, manifest] of planned.entries()) {
     if (index % FEW === 0) report(`Checking objects with the API server: ${index} of ${planned.length} done`);
-    written.push(await dryRun(kube, manifest));
+    written.push(await dryRunAsV1beta2(kube, manifest));
   }
   const clusters = await groupByCluster(kube, written);
 
@@ -47,9 +51,12 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   }
   if (options.output) printData({ items: plans }, options.output);
   const others = new Set(manifests.filter((manifest) => !isPlanned(manifest)).map(({ kind }) => kind));
+  if (others.delete(CONTROL_PLANE_TEMPLATES.kind))
+    printNote(["The API server would accept each ControlPlaneTemplate. What a ClusterClass makes of one can't be predicted."]);
   if (others.size > 0)
     printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
-  return plans.every(({ ending }) => ending.kind === 'settled') ? EXIT.ok : EXIT.unsuccessful;
+  const settles = classTemplates.length === 0 && plans.every(({ ending }) => ending.kind === 'settled');
+  return settles ? EXIT.ok : EXIT.unsuccessful;
 }
 
 async function readAll(session: Session, { filename, namespace: demanded }: Options): Promise<KubeObject[]> {

@@ -10,7 +10,7 @@ export const convertText = (text, options?) => convert(parseDocuments(text, 'in'
 
 /** Converts text or objects. The result also has each converted object under its kind. */
 export function run(input, options?) {
-  const { documents, notes } = convertText(typeof input === 'string' ? input : JSON.stringify(input), options);
+  const { documents, notes, outcome } = convertText(typeof input === 'string' ? input : JSON.stringify(input), options);
   const objects = documents.map((text) => parse(text));
-  return { objects, notes, said: notes.join('\n'), ...Object.fromEntries(objects.map((each) => [each.kind, each])) };
+  return { objects, notes, outcome, said: notes.join('\n'), ...Object.fromEntries(objects.map((each) => [each.kind, each])) };
 }

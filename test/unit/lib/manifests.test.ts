@@ -7,7 +7,7 @@ import { stringify } from 'yaml';
 import { UserError } from '../../../lib/process/errors.ts';
 import { parseDocuments } from '../../../lib/manifests/documents.ts';
 import { readManifests } from '../../../lib/manifests/read.ts';
-import { writeDocuments } from '../../../lib/manifests/write.ts';
+import { writeDocument } from '../../../lib/manifests/write.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'quorate-manifests-'));
 const file = join(dir, 'in.yaml');
@@ -139,7 +139,7 @@ test('any text survives JSON, the YAML that is written for it, and a List of tha
   const property = fc.property(fc.dictionary(text, fc.oneof(text, fc.array(text))), (data) => {
     const object = { kind: 'X', data };
     const [original] = parseDocuments(JSON.stringify(object), 'in', { templates: true });
-    const [yaml] = writeDocuments([{ original }]);
+    const yaml = writeDocument({ original }).text;
     // Kubernetes refuses some of these, and takes the rest for line breaks.
     expect(yaml).not.toMatch(/[\u007f-\u009f\u2028\u2029\uFEFF]/);
     expect(parseDocuments(yaml, 'out')[0].object).toEqual(object);
