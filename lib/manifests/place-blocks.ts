@@ -44,7 +44,7 @@ export function placeBlocks(
   });
   const { text, places } = attempts.reduce((best, each) => (each.matches > best.matches ? each : best));
   const lines = text.split('\n');
-  const lastFirst = places.toSorted((one, other) => one.line - other.line || 0).toReversed();
+  const lastFirst = places.toSorted((one, other) => one.line - other.line).toReversed();
   for (const { block, kept, line } of lastFirst) {
     if (kept < Math.min(block.continued + 1, block.open.length))
       throw new UserError(`${block.text.trim()} stands for whole lines among fields that move. Fill it in first.`);
@@ -70,5 +70,5 @@ function placeOf(
     const now = openNow[depth];
     return now?.column !== column || now.path.join('\0') !== destination(before).join('\0');
   });
-  return { line: entries[index + 1]?.line ?? Infinity, kept: changed < 0 ? open.length : changed };
+  return { line: entries[index + 1]?.line ?? Number.MAX_SAFE_INTEGER, kept: changed < 0 ? open.length : changed };
 }

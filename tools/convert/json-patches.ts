@@ -113,12 +113,12 @@ function convertValue(operation: Operation, context: PatchContext): Mapping[] {
       editor.note(at, `gives a ControlPlane that will be refused: ${why}`, 'refusal');
 
   const parts: [Path, unknown][] = [[target, patched.get(target)], ...partsBeside(target, patched.object['spec'], ['spec'])];
-  return parts.flatMap(([place, now]): Mapping | [] => {
+  return parts.flatMap(([place, now]): Mapping[] => {
     if (now === undefined) return [];
     const moved = { ...written, path: isDeepStrictEqual(place, path) ? written['path'] : pointerTo(place, written) };
-    if (isOpaque) return place === target ? moved : [];
-    if (isDeepStrictEqual(now, value)) return moved;
-    return structure === undefined ? { ...moved, value: now } : { ...moved, valueFrom: { template: writeValue(now) } };
+    if (isOpaque) return place === target ? [moved] : [];
+    if (isDeepStrictEqual(now, value)) return [moved];
+    return [{ ...moved, ...(structure === undefined ? { value: now } : { valueFrom: { template: writeValue(now) } }) }];
   });
 }
 

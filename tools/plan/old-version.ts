@@ -17,7 +17,7 @@ export const v1beta2Of = ({ apiVersion }: KubeObject): string => apiVersion.repl
 
 /** A v1beta1 Cluster or KubeadmControlPlane in v1beta2, as far as a plan reads it. It has no status. */
 export function toV1beta2<T extends KubeObject>(object: T): T {
-  const editor = new ObjectEditor({ ...object, apiVersion: v1beta2Of(object) });
+  const editor = new ObjectEditor({ ...(object as KubeObject), apiVersion: v1beta2Of(object) });
   editor.remove(['status']);
   if (kindOf(object) === CLUSTER) {
     for (const reference of ['spec.controlPlaneRef', 'spec.infrastructureRef']) convertReference(editor, reference);

@@ -127,7 +127,7 @@ describe('a cluster in v1beta1', () => {
   test('converting it again changes nothing', () => {
     const again = run([Cluster, ControlPlane, EtcdCluster]);
     expect(again.objects).toEqual([Cluster, ControlPlane, EtcdCluster]);
-    expect(again.notes).toEqual(['There is no KubeadmControlPlane or EtcdadmCluster to convert.']);
+    expect(again).toMatchObject({ outcome: 'empty', notes: [expect.stringMatching(/^There is no .* to convert/)] });
   });
 
   test('its KubeadmControlPlane can be kept, and gains only the label', async () => {
@@ -175,6 +175,7 @@ describe('a running cluster', () => {
     const listed = ({ external }) => (external.endpoints = ENDPOINTS);
     expect(changed(listed, { adopt: true }).EtcdCluster.spec.adopt).toEqual(adopt);
     expect(changed(listed).EtcdCluster.spec.adopt).toBeUndefined();
+    expect([changed(listed, { adopt: true }).outcome, changed(listed).outcome]).toEqual(['complete', 'lossy']);
     expect(() => changed(() => {}, { adopt: true })).toThrow(/prod\/store: --adopt finds no endpoints/);
   });
 
@@ -223,8 +224,7 @@ describe('which etcd a control plane gets', () => {
 });
 
 test.each([
-  ['spec.rolloutBefore is not', ({ kubeadm }) => (kubeadm.spec.rolloutBefore = { certificatesExpiryDays: 9 })],
-  ['files[0].contentFormat is not', ({ config }) => (config.files[0].contentFormat = 'Template')],
+  ['files[0].colour is not carried over, so "red" is lost', ({ config }) => (config.files[0].colour = 'red')],
   ['spec.etcdadmConfigSpec.proxy is not', ({ etcd }) => (etcd.spec.etcdadmConfigSpec.proxy = { httpProxy: 'x' })],
   ['spec.infrastructureTemplate.namespace is not', ({ etcd }) => (etcd.spec.infrastructureTemplate.namespace = 'x')],
   [
@@ -241,15 +241,58 @@ test.each([
     ({ config }) => (config.files[0].content = 'x'.repeat(2e4)),
   ],
   ['scheduler.extraArgs is a placeholder', ({ config }) => (config.clusterConfiguration.scheduler.extraArgs = '${A}')],
-  ['depends on a ClusterClass', ({ cluster }) => (cluster.spec.topology = { class: 'x' })],
-  ['prod/\\u{1b}[2J has no status', ({ etcd }) => (etcd.metadata.name = '\u001B[2J')],
-])('the notes include: %s', (message, change) => {
-  expect(changed(change).said).toContain(message);
+])('the conversion is not complete, and says: %s', (message, change) => {
+  const outcome = message.startsWith('will be refused') ? 'refused' : 'lossy';
+  expect(changed(change)).toMatchObject({ outcome, said: expect.stringContaining(message) });
+});
+
+test('a Cluster that a class has given a KubeadmControlPlane is refused', () => {
+  const result = changed(({ cluster }) => (cluster.spec.topology = { class: 'x' }));
+  expect(result).toMatchObject({ outcome: 'refused', said: expect.stringContaining("can't be converted") });
+});
+
+test('a name cannot control the terminal', () => {
+  expect(changed(({ etcd }) => (etcd.metadata.name = '\u001B[2J')).said).toContain('prod/\\u{1b}[2J has no status');
+});
+
+test('an error is found while the replicas are a placeholder', () => {
+  const result = changed(({ kubeadm, config }) => {
+    kubeadm.spec.replicas = '${COUNT}';
+    config.files.push(config.files[0]);
+  });
+  expect(result.notes.filter((note) => note.includes('refused'))).toEqual([expect.stringMatching(/appears twice/)]);
+});
+
+test.each([
+  [{ networking: { podSubnet: '10.1.0.0/16,fd00::/48', dnsDomain: 'cluster.local' }, clusterName: 'shop' }, undefined],
+  [{ kubernetesVersion: 'v1.30.0', kind: 'ClusterConfiguration' }, undefined],
+  [{ networking: { dnsDomain: 'shop.local' } }, /"shop.local" is lost.*serviceDomain, which is not set/],
+  [{ networking: { podSubnet: '10.2.0.0/16' } }, /"10.2.0.0\/16" is lost.*which is "10.1.0.0\/16,fd00::\/48"/],
+  [{ clusterName: 'other' }, /"other" is lost.*metadata.name, which is "shop"/],
+])('%j is lost only if the Cluster says something else', (fields, message) => {
+  const { outcome, said } = changed(({ cluster, config }) => {
+    cluster.spec.clusterNetwork = { pods: { cidrBlocks: ['10.1.0.0/16', 'fd00::/48'] } };
+    Object.assign(config.clusterConfiguration, fields);
+  });
+  expect(outcome).toBe(message ? 'lossy' : 'complete');
+  if (message) expect(said).toMatch(message);
+});
+
+test.each([
+  { proxy: { httpProxy: 'http://me:hunter2@proxy.example' } },
+  { registryMirror: { password: 'hunter2' } },
+  { flags: [{ name: 'client-secret', value: 'hunter2' }] },
+  { secrets: { a: ['hunter2'] } },
+  { etcdadmInstallCommands: ['login hunter2'] },
+])('the note on %j leaves the secret out', (fields) => {
+  const { said } = changed(({ etcd }) => Object.assign(etcd.spec.etcdadmConfigSpec, fields));
+  expect(said).toMatch(/is lost/);
+  expect(said).not.toContain('hunter2');
 });
 
 test.each([
   [/shop-cp: .*Bottlerocket/, ({ config }) => (config.format = 'bottlerocket')],
-  [/shop-cp: .*Ignition/, ({ config }) => (config.format = 'ignition')],
+  [/shop-cp: .*no such format/, ({ config }) => (config.format = 'script')],
   [/store: .*Bottlerocket/, ({ etcd }) => (etcd.spec.etcdadmConfigSpec.format = 'bottlerocket')],
   [/Only v1beta1 and v1beta2/, ({ kubeadm }) => (kubeadm.apiVersion = 'controlplane.cluster.x-k8s.io/v1alpha3')],
   [/--etcd-version/, ({ etcd }) => delete etcd.spec.etcdadmConfigSpec.cloudInitConfig],
@@ -332,7 +375,7 @@ describe('comments, formatting and placeholders', () => {
     'logic in a template is refused: %j',
     (lines) => {
       expect(() => convertText(stringify(oldControlPlane()).replace('  replicas: 2', lines))).toThrow(
-        /line \d+: .*values only/,
+        /line \d+: .*only for values/,
       );
     },
   );
