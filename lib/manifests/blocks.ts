@@ -15,6 +15,8 @@ export interface Block {
   open: Entry[];
   /** How many of those go on after the line. */
   continued: number;
+  /** The column of the entry after the line. */
+  nextColumn?: number;
   /** If the entry before the line has no value but the placeholder: what follows its colon, such as `|`. */
   header?: string;
 }
@@ -43,7 +45,7 @@ export function takeBlocks(text: string): { rest: string; blocks: Block[] } {
     const after = entries.find((entry) => entry.line > line);
     const open = entries.filter(({ path }) => before && startsWith(before.path, path));
     const continued = open.filter(({ path }) => after && startsWith(after.path, path)).length;
-    return { text: lines[line] ?? '', open, continued, header: before?.header };
+    return { text: lines[line] ?? '', open, continued, nextColumn: after?.column, header: before?.header };
   });
   return { rest, blocks };
 }

@@ -56,7 +56,7 @@ export function placeBlocks(
 
 /** `line` is the one that the block goes before. `kept` counts the entries that are open there as they were. */
 function placeOf(
-  { open, continued }: Block,
+  { open, continued, nextColumn }: Block,
   entries: Entry[],
   destination: Destination,
 ): { line: number; kept: number } {
@@ -70,5 +70,8 @@ function placeOf(
     const now = openNow[depth];
     return now?.column !== column || now.path.join('\0') !== destination(before).join('\0');
   });
-  return { line: entries[index + 1]?.line ?? Number.MAX_SAFE_INTEGER, kept: changed < 0 ? open.length : changed };
+  const next = entries[index + 1];
+  // A block that starts a mapping or a list has to line up with the rest of that.
+  const linesUp = continued < open.length || next?.column === nextColumn;
+  return { line: next?.line ?? Number.MAX_SAFE_INTEGER, kept: changed >= 0 ? changed : open.length - Number(!linesUp) };
 }

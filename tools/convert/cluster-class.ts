@@ -20,7 +20,7 @@ export function toControlPlaneTemplate(original: Mapping, related: RelatedObject
   const classes = related.classesUsing(original);
   if (classes.length === 0) editor.note([], 'is named by no ClusterClass in the input. Convert the two together.');
   for (const each of classes.filter((it) => isV1beta1(valueAt(it, templateRefOf(it)))))
-    addPatchedParents(editor, operationsOn(repointClass(each, related)?.object));
+    addPatchedParents(operationsOn(repointClass(each, related)?.object), editor.object);
   completeStrategy(editor, TEMPLATE_SPEC);
   return editor;
 }
@@ -45,6 +45,7 @@ export function repointClass(original: Mapping, related: RelatedObjects): Object
       editor.note(patch, `comes from an extension, and no longer applies unless that knows a ${TYPE.kind}.`, 'loss');
     return replaceEach(editor, [...patch, 'definitions'], (at) => convertDefinition(editor, at, reference, template));
   });
+  if (isV1beta1(reference)) addPatchedParents(operationsOn(editor.object));
   return editor;
 }
 

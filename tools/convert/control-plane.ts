@@ -2,7 +2,7 @@ import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import type { Mapping, Text } from '../../lib/manifests/values.ts';
 import { ObjectEditor } from './object-editor.ts';
-import { endpointsToAdopt, type EtcdOptions } from './etcd-cluster.ts';
+import { reportedEndpoints, type EtcdOptions } from './etcd-cluster.ts';
 import { ENDPOINTS, realEndpoints, type RelatedObjects } from './related-objects.ts';
 import { dropUnknownFields } from './unknown-fields.ts';
 import { convertControlPlaneSpec } from './control-plane-spec.ts';
@@ -19,7 +19,7 @@ export function toControlPlane(original: Mapping, related: RelatedObjects, optio
   const name = editor.remove(USES_ETCD) ?? related.etcdOf(original);
   if (name !== undefined) {
     const etcd = related.etcdBeside(original);
-    useEtcdCluster(editor, name, etcd !== undefined && endpointsToAdopt(etcd, related, options).length === 0);
+    useEtcdCluster(editor, name, etcd !== undefined && !options.adopt && reportedEndpoints(etcd).length === 0);
   }
   dropUnknownFields(editor, ['spec'], ControlPlaneSpec);
   return editor;

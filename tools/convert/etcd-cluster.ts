@@ -83,10 +83,12 @@ function convertRetries(editor: ObjectEditor): void {
   editor.add(dotted('spec.remediation.enabled'), false);
 }
 
-export function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: EtcdOptions): unknown[] {
-  const reported = [valueAt(original, ['status', 'endpoints'])]
-    .flat()
-    .flatMap((list) => textOf(list)?.match(/[^\s,]+/g) ?? []);
+export function reportedEndpoints(etcd: Mapping): string[] {
+  return [valueAt(etcd, ['status', 'endpoints'])].flat().flatMap((list) => textOf(list)?.match(/[^\s,]+/g) ?? []);
+}
+
+function endpointsToAdopt(original: Mapping, related: RelatedObjects, options: EtcdOptions): unknown[] {
+  const reported = reportedEndpoints(original);
   if (reported.length > 0 || !options.adopt) return reported;
   const listed = realEndpoints(related.controlPlaneOf(original));
   if (listed.length > 0) return listed;

@@ -41,7 +41,7 @@ function* pointers(value, above) {
   }
 }
 
-test('converting and then patching gives the same as patching and then converting', () => {
+test('converting and then patching gives the same as patching and then converting', async () => {
   const { replicas: _, version: __, ...spec } = oldControlPlane().spec;
   delete spec.machineTemplate.infrastructureRef;
   delete spec.kubeadmConfigSpec.clusterConfiguration.etcd;
@@ -64,7 +64,7 @@ test('converting and then patching gives the same as patching and then convertin
     expect(sorted(patched.spec)).toEqual(expected);
     expect(result.notes).toEqual([]);
   });
-  fc.assert(property, { seed: 17, numRuns: 60 });
+  await fc.assert(property, { seed: 17, numRuns: 150 });
 });
 
 test.each([
