@@ -51,7 +51,11 @@ afterAll(async () => {
 });
 
 test('a v1beta1 Cluster is planned where only v1beta2 is served', async () => {
-  const template = (name) => ({ apiVersion: 'infra.example/v1beta1', kind: 'BoxTemplate', metadata: { name, namespace: 'prod' } });
+  const template = (name) => ({
+    apiVersion: 'infra.example/v1beta1',
+    kind: 'BoxTemplate',
+    metadata: { name, namespace: 'prod' },
+  });
   const { objects } = run([oldCluster(), oldControlPlane(), oldEtcd(), template('large'), template('small')]);
   expect(await plan(objects)).toMatchObject({
     code: 0,
@@ -85,9 +89,8 @@ const VALUES = {
 
 /** Fills a template in as clusterctl does, where `$$` is a dollar sign. */
 function fill(template) {
-  const filled = template.replace(
-    /\$\$|\$\{(\w+)(?::[=-]((?:[^{}]|\{\w+\})*)|%[^}]*)?\}/g,
-    (_, name, fallback) => (name ? (VALUES[name] ?? fallback?.replace('${CLUSTER_NAME}', 'shop') ?? 'value') : '$'),
+  const filled = template.replace(/\$\$|\$\{(\w+)(?::[=-]((?:[^{}]|\{\w+\})*)|%[^}]*)?\}/g, (_, name, fallback) =>
+    name ? (VALUES[name] ?? fallback?.replace('${CLUSTER_NAME}', 'shop') ?? 'value') : '$',
   );
   return parseAllDocuments(filled).flatMap((document) => document.toJS() ?? []);
 }
@@ -102,20 +105,23 @@ describe.skipIf(!DATA)("the providers' own templates", () => {
     await eventually(() => k8s.kube.call('GET', '/apis/cluster.x-k8s.io/v1beta1/clusters'));
   });
 
-  test.each(DATA ? readdirSync(join(DATA, 'providers')) : [])('%s converts, is admitted and is planned', async (name) => {
-    const template = readFileSync(join(DATA, 'providers', name), 'utf8');
-    const { documents, notes, outcome } = convertText(template);
-    if (name === 'kubevirt.yaml') expect([outcome, notes]).toEqual(['lossy', [expect.stringMatching(/dnsDomain/)]]);
-    else expect(outcome, notes.join('\n')).toBe('complete');
+  test.each(DATA ? readdirSync(join(DATA, 'providers')) : [])(
+    '%s converts, is admitted and is planned',
+    async (name) => {
+      const template = readFileSync(join(DATA, 'providers', name), 'utf8');
+      const { documents, notes, outcome } = convertText(template);
+      if (name === 'kubevirt.yaml') expect([outcome, notes]).toEqual(['lossy', [expect.stringMatching(/dnsDomain/)]]);
+      else expect(outcome, notes.join('\n')).toBe('complete');
 
-    const objects = fill(documents.join('---\n'));
-    expect(objects).toEqual(run(fill(template)).objects);
-    expect(JSON.stringify(objects)).not.toContain('"KubeadmControlPlane');
-    const judged = objects.filter(({ apiVersion, kind }) => apiVersion === API_VERSION || kind === 'Cluster');
-    expect(await rehearse(judged)).toMatch(/^controlplane(template)?\.quorate/m);
+      const objects = fill(documents.join('---\n'));
+      expect(objects).toEqual(run(fill(template)).objects);
+      expect(JSON.stringify(objects)).not.toContain('"KubeadmControlPlane');
+      const judged = objects.filter(({ apiVersion, kind }) => apiVersion === API_VERSION || kind === 'Cluster');
+      expect(await rehearse(judged)).toMatch(/^controlplane(template)?\.quorate/m);
 
-    const { code, stdout, stderr } = await plan(objects);
-    expect(stderr).not.toMatch(/^quorate: |not served/m);
-    expect(code, stdout).toBe(name.includes('class') ? 2 : 0);
-  });
+      const { code, stdout, stderr } = await plan(objects);
+      expect(stderr).not.toMatch(/^quorate: |not served/m);
+      expect(code, stdout).toBe(name.includes('class') ? 2 : 0);
+    },
+  );
 });

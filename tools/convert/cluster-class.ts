@@ -35,13 +35,17 @@ export function repointClass(original: Mapping, related: RelatedObjects): Object
   Object.assign(editor.get(path) as Mapping, TYPE);
   for (const key of ['uid', 'resourceVersion']) editor.remove([...path, key]);
   const template = related.templateOf(original);
-  if (!template) editor.note(path, `now names a ${TYPE.kind}. Its template is not in the input: convert the two together.`);
+  if (!template)
+    editor.note(path, `now names a ${TYPE.kind}. Its template is not in the input: convert the two together.`);
   if (isLive(original)) {
     const message = "can't change its kind in a ClusterClass that exists. Give the new class another name.";
     editor.note(path, message, 'refusal');
   }
   replaceEach(editor, PATCHES, (patch) => {
-    if (editor.get([...patch, 'external', 'generatePatchesExtension']) ?? editor.get([...patch, 'external', 'generateExtension']))
+    if (
+      editor.get([...patch, 'external', 'generatePatchesExtension']) ??
+      editor.get([...patch, 'external', 'generateExtension'])
+    )
       editor.note(patch, `comes from an extension, and no longer applies unless that knows a ${TYPE.kind}.`, 'loss');
     return replaceEach(editor, [...patch, 'definitions'], (at) => convertDefinition(editor, at, reference, template));
   });
@@ -53,7 +57,10 @@ function convertDefinition(editor: ObjectEditor, at: Path, reference: unknown, t
   const selector = editor.get([...at, 'selector']);
   if (!isMapping(selector) || kindOf(selector) !== KUBEADM_TEMPLATE) return [editor.get(at)];
   if (textOf(selector['apiVersion']) !== textOf(valueAt(reference, ['apiVersion']))) {
-    editor.note(at, 'is not carried over, which changes nothing. It selects an API version that the class does not use.');
+    editor.note(
+      at,
+      'is not carried over, which changes nothing. It selects an API version that the class does not use.',
+    );
     return [];
   }
   Object.assign(selector, TYPE);

@@ -27,7 +27,8 @@ export function toControlPlane(original: Mapping, related: RelatedObjects, optio
 
 function useEtcdCluster(editor: ObjectEditor, name: unknown, startsEmpty: boolean): void {
   if (realEndpoints(editor.object).length === 0) editor.remove(ENDPOINTS);
-  else if (startsEmpty) editor.drop(ENDPOINTS, 'The EtcdCluster starts a new, empty etcd. Use --adopt to keep this one.');
+  else if (startsEmpty)
+    editor.drop(ENDPOINTS, 'The EtcdCluster starts a new, empty etcd. Use --adopt to keep this one.');
   else editor.leaveOut(ENDPOINTS, 'Quorate fills in those of the EtcdCluster.');
   editor.add(['spec', 'etcdClusterRef'], { name });
   noteManualOrchestration(editor);

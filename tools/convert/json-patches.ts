@@ -104,15 +104,20 @@ function convertValue(operation: Operation, context: PatchContext): Mapping[] {
   convertControlPlaneSpec(patched, TEMPLATE_SPEC, isOpaque ? { source: undefined } : context);
   dropUnknownFields(patched, ['spec'], ControlPlaneTemplateSpec);
   for (const { path: field, message, severity } of patched.notes)
-    if (severity !== 'info' || !isOpaque) editor.note(at, `sets ${z.core.toDotPath(field)}, which ${message}`, severity);
+    if (severity !== 'info' || !isOpaque)
+      editor.note(at, `sets ${z.core.toDotPath(field)}, which ${message}`, severity);
 
   const target = patched.destination(path);
-  if (isOpaque && isV1beta1(context.source) && patched.get(target) !== undefined) checkComputed(operation, target, context);
+  if (isOpaque && isV1beta1(context.source) && patched.get(target) !== undefined)
+    checkComputed(operation, target, context);
   if (!isOpaque)
     for (const why of validationErrors(patched.object, { isPartial: true }))
       editor.note(at, `gives a ControlPlane that will be refused: ${why}`, 'refusal');
 
-  const parts: [Path, unknown][] = [[target, patched.get(target)], ...partsBeside(target, patched.object['spec'], ['spec'])];
+  const parts: [Path, unknown][] = [
+    [target, patched.get(target)],
+    ...partsBeside(target, patched.object['spec'], ['spec']),
+  ];
   return parts.flatMap(([place, now]): Mapping[] => {
     if (now === undefined) return [];
     const moved = { ...written, path: isDeepStrictEqual(place, path) ? written['path'] : pointerTo(place, written) };
@@ -129,7 +134,11 @@ function standIn(variable: string | undefined): Template {
 }
 
 /** Reports a computed value that may have fields which v1beta2 writes in another way. */
-function checkComputed({ editor, at, path, variable, goTemplate }: Operation, target: Path, context: PatchContext): void {
+function checkComputed(
+  { editor, at, path, variable, goTemplate }: Operation,
+  target: Path,
+  context: PatchContext,
+): void {
   const declared = [context.variables].flat().find((each) => valueAt(each, ['name']) === variable?.split(/[.[]/)[0]);
   const words = new Set((goTemplate ?? writeValue(declared)).match(/\w+/g));
   const changed = withPrefix(TEMPLATE_SPEC, movesFor(1))
@@ -150,6 +159,7 @@ function nested(path: Path, value: unknown): unknown {
 /** The values that the conversion has put outside `target`, each with its path. */
 function* partsBeside(target: Path, value: unknown, path: Path): Generator<[Path, unknown]> {
   if (startsWith(path, target) || isEmptyValue(value)) return;
-  if (isMapping(value)) for (const [key, each] of Object.entries(value)) yield* partsBeside(target, each, [...path, key]);
+  if (isMapping(value))
+    for (const [key, each] of Object.entries(value)) yield* partsBeside(target, each, [...path, key]);
   else if (!startsWith(target, path)) yield [path, value];
 }

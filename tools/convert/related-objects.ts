@@ -2,7 +2,15 @@ import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { mapText, textAt, textOf, valueAt, type Mapping, type Path, type Text } from '../../lib/manifests/values.ts';
 import { dotted } from './object-editor.ts';
-import { CLUSTER, CLUSTER_CLASS, ETCDADM_CLUSTER, isLive, kindOf, KUBEADM_CONTROL_PLANE, KUBEADM_TEMPLATE } from './kinds.ts';
+import {
+  CLUSTER,
+  CLUSTER_CLASS,
+  ETCDADM_CLUSTER,
+  isLive,
+  kindOf,
+  KUBEADM_CONTROL_PLANE,
+  KUBEADM_TEMPLATE,
+} from './kinds.ts';
 
 export const ETCD = dotted('spec.kubeadmConfigSpec.clusterConfiguration.etcd');
 export const ENDPOINTS = [...ETCD, 'external', 'endpoints'];
@@ -104,8 +112,7 @@ export class RelatedObjects {
   etcdOf(controlPlane: Mapping): Text | undefined {
     const cluster = this.clusterOf(controlPlane);
     const stated = cluster && referenced(cluster, ETCD_REF, ETCDADM_CLUSTER);
-    if (valueAt(controlPlane, [...ETCD, 'external']))
-      return stated ?? nameOf(this.etcdBeside(controlPlane));
+    if (valueAt(controlPlane, [...ETCD, 'external'])) return stated ?? nameOf(this.etcdBeside(controlPlane));
     // A control plane that has stacked etcd must not be pointed at other data.
     return valueAt(controlPlane, [...ETCD, 'local']) || isLive(controlPlane) ? undefined : stated;
   }

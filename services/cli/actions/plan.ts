@@ -52,7 +52,9 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   if (options.output) printData({ items: plans }, options.output);
   const others = new Set(manifests.filter((manifest) => !isPlanned(manifest)).map(({ kind }) => kind));
   if (others.delete(CONTROL_PLANE_TEMPLATES.kind))
-    printNote(["The API server would accept each ControlPlaneTemplate. What a ClusterClass makes of one can't be predicted."]);
+    printNote([
+      "The API server would accept each ControlPlaneTemplate. What a ClusterClass makes of one can't be predicted.",
+    ]);
   if (others.size > 0)
     printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
   const settles = classTemplates.length === 0 && plans.every(({ ending }) => ending.kind === 'settled');

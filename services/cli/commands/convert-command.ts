@@ -17,12 +17,15 @@ Exit codes:
   ${EXIT.error}  An error
   ${EXIT.unsuccessful}  There was nothing to convert, or the output would be refused
   ${EXIT.declined}  Something that has an effect is lost, and --accept-loss was not given`;
-const LOSS_ADVICE = 'The output lacks something that the input has. Correct that, or run this again with --accept-loss.';
+const LOSS_ADVICE =
+  'The output lacks something that the input has. Correct that, or run this again with --accept-loss.';
 
 export function addConvertCommand(program: Command): void {
   program
     .command('convert')
-    .description("turn KubeadmControlPlane, ClusterClass and EtcdadmCluster manifests into Quorate's, on standard output")
+    .description(
+      "turn KubeadmControlPlane, ClusterClass and EtcdadmCluster manifests into Quorate's, on standard output",
+    )
     .argument('<file>', 'YAML or JSON, or - for standard input')
     .option('--keep-kubeadm', 'keep the KubeadmControlPlane, and only opt it in to the EtcdCluster')
     .option('--adopt', "etcd is running: where it has no status, adopt the KubeadmControlPlane's endpoints")

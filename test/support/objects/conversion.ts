@@ -12,5 +12,11 @@ export const convertText = (text, options?) => convert(parseDocuments(text, 'in'
 export function run(input, options?) {
   const { documents, notes, outcome } = convertText(typeof input === 'string' ? input : JSON.stringify(input), options);
   const objects = documents.map((text) => parse(text));
-  return { objects, notes, outcome, said: notes.join('\n'), ...Object.fromEntries(objects.map((each) => [each.kind, each])) };
+  return {
+    objects,
+    notes,
+    outcome,
+    said: notes.join('\n'),
+    ...Object.fromEntries(objects.map((each) => [each.kind, each])),
+  };
 }

@@ -13,7 +13,10 @@ const NEW = {
     version: 'v1.34.3',
     machineTemplate: { spec: { infrastructureRef: { apiGroup: 'a.example', kind: 'BoxTemplate', name: 'a' } } },
     kubeadmConfigSpec: {
-      files: [{ path: '/a', content: 'one\ntwo\n' }, { path: '/b', content: 'three\n' }],
+      files: [
+        { path: '/a', content: 'one\ntwo\n' },
+        { path: '/b', content: 'three\n' },
+      ],
       preKubeadmCommands: ['a', 'b'],
       users: [{ name: 'ops', sshAuthorizedKeys: ['key'] }],
     },

@@ -74,7 +74,10 @@ test.each([
     computed(`${FLAGS}/-`, 'name: "v"\nvalue: {{ toJson (index . "log-levels" 1) }}\n'),
   ],
   [computed(`${FLAGS}/v`, '"{{ .n }}"'), computed(`${FLAGS}/-`, 'name: "v"\nvalue: "{{ .n }}"\n')],
-  [computed(FLAGS, 'v: "{{ .n }}"\na: b\n'), computed(FLAGS, '- name: a\n  value: b\n- name: v\n  value: "{{ .n }}"\n')],
+  [
+    computed(FLAGS, 'v: "{{ .n }}"\na: b\n'),
+    computed(FLAGS, '- name: a\n  value: b\n- name: v\n  value: "{{ .n }}"\n'),
+  ],
   [fromVariable(FLAGS, 'flags'), computed(FLAGS, expect.stringContaining('range $name, $value := .flags'))],
   [{ ...add(`${CONFIGURATION}/imageRepository`, 'a'), op: 'replace' }, add(`${CONFIGURATION}/imageRepository`, 'a')],
   [fromVariable(`${SPEC}/rolloutAfter`, 'after'), fromVariable(`${SPEC}/rollout/after`, 'after')],
@@ -120,7 +123,11 @@ test('a patch for another API version, which never applied, does not begin to', 
 });
 
 test.each([
-  ['lossy', /comes from an extension/, (all) => all.ClusterClass.spec.patches.push({ external: { generateExtension: 'x' } })],
+  [
+    'lossy',
+    /comes from an extension/,
+    (all) => all.ClusterClass.spec.patches.push({ external: { generateExtension: 'x' } }),
+  ],
   ['refused', /another name/, (all) => (all.ClusterClass.metadata.uid = '1')],
   ['complete', /template is not in the input/, (all) => delete all.KubeadmControlPlaneTemplate],
   ['complete', /named by no ClusterClass[^]*names a ClusterClass that is not/, (all) => delete all.ClusterClass],
