@@ -33,13 +33,19 @@ export function validationErrors(object: Mapping, { isPartial = false } = {}): s
   }
   const unknown = issues.map(({ path }) => z.core.toDotPath(path));
   return admissionErrors(plain)
-    .filter(({ field, value }) => !isUndecided(value) && !unknown.includes(field))
+    .filter(({ field, value }) => !isUndecided(value) && !unknown.includes(field) && !isTemplateAt(plain, field))
     .map(formatError);
 }
 
 /** Whether a value depends on a placeholder. A value of several lines is still checked, since it stays a string. */
 const isUndecided = (value: unknown): boolean =>
   typeof value === 'string' && !value.includes('\n') && hasPlaceholder(value);
+
+/** Admission reads some texts, such as Ignition's configuration, and a placeholder in one may stand for anything. */
+function isTemplateAt(object: Mapping, field: string): boolean {
+  const text = valueAt(object, field.match(/[^.[\]]+/g) ?? []);
+  return typeof text === 'string' && hasPlaceholder(text);
+}
 
 function admissionErrors(object: Mapping): ValidationError[] {
   const write = writeOf(String(object['kind']), object, undefined);

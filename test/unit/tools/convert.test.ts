@@ -141,6 +141,49 @@ describe('a cluster in v1beta1', () => {
   });
 });
 
+test('Ignition is kept, and gates, taints, names, renewal and tokens move to their v1beta2 places', async () => {
+  const ignition = { containerLinuxConfig: { additionalConfig: 'systemd: {}\n' } };
+  const readinessGates = [{ conditionType: 'NetworkReady' }];
+  const taints = [{ key: 'a', effect: 'NoSchedule', propagation: 'Always' }];
+  const template = '{{ .cluster.name }}-{{ .random }}';
+  const token = 'abcdef.0123456789abcdef';
+  const { ControlPlane, outcome } = changed(({ kubeadm, config }) => {
+    Object.assign(kubeadm.spec, { rolloutBefore: { certificatesExpiryDays: 9 }, machineNamingStrategy: { template } });
+    Object.assign(kubeadm.spec.machineTemplate, { readinessGates, taints });
+    Object.assign(config, { format: 'ignition', ignition });
+    config.initConfiguration.bootstrapTokens = [{ token, ttl: '1h' }];
+  });
+  expect(outcome).toBe('complete');
+  expect(ControlPlane.spec).toMatchObject({
+    machineNaming: { template },
+    machineTemplate: { spec: { readinessGates, taints } },
+    rollout: { before: { certificatesExpiryDays: 9 } },
+    kubeadmConfigSpec: {
+      format: 'ignition',
+      ignition,
+      initConfiguration: { bootstrapTokens: [{ token, ttlSeconds: 3600 }] },
+    },
+  });
+  await expectAdmitted(ControlPlane);
+});
+
+/** A value that sets every field of a schema. Each text is a duration, which any other field can hold too. */
+function everyField({ type, properties, additionalProperties, items, enum: choices }) {
+  if (properties) return Object.fromEntries(Object.entries(properties).map(([key, each]) => [key, everyField(each)]));
+  if (type === 'object') return { a: everyField(additionalProperties) };
+  return type === 'array' ? [everyField(items)] : (choices?.[0] ?? { string: '1s', boolean: true }[type] ?? 1);
+}
+
+test.skipIf(!DATA).each(['v1beta1', 'v1beta2'])("the fields of Cluster API's %s have a place", (version) => {
+  const file = join(DATA, 'cluster-api-crds/controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml');
+  const { schema } = parse(readFileSync(file, 'utf8')).spec.versions.find(({ name }) => name === version);
+  const spec = everyField(schema.openAPIV3Schema.properties.spec);
+  const { notes } = run({ ...oldControlPlane(), apiVersion: `controlplane.cluster.x-k8s.io/${version}`, spec });
+  expect(notes.filter((note) => note.includes('no such field'))).toEqual([
+    expect.stringContaining('bootstrapTokens[0].expires is not'),
+  ]);
+});
+
 describe('a running cluster', () => {
   const adopt = { endpoints: ENDPOINTS, authoritySecretRef: { name: 'shop-managed-etcd' } };
   const live = (object, finalizer) => {
