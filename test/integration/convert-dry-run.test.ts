@@ -44,6 +44,8 @@ beforeAll(async () => {
   );
   await k8s.kubectl('create -f -', list([...granted, ...webhookConfigurations(webhook.url, k8s.caCert)]));
   await eventually(() => expect(rehearse([controlPlane(external())])).rejects.toThrow('is empty'));
+  // The first list of a kind starts its cache, and is turned away until that is ready.
+  await eventually(() => k8s.kubectl('get clusters,machines,qcp,qetcd,etcdbackups,etcdrestores'));
 });
 afterAll(async () => {
   await k8s?.remove();
@@ -102,7 +104,8 @@ describe.skipIf(!DATA)("the providers' own templates", () => {
     for (const { schema } of crd.spec.versions)
       schema.openAPIV3Schema.properties.spec.properties.controlPlaneRef['x-kubernetes-preserve-unknown-fields'] = true;
     await k8s.kube.patch(CRDS, crd.metadata, { spec: { versions: crd.spec.versions } });
-    await eventually(() => k8s.kube.call('GET', '/apis/cluster.x-k8s.io/v1beta1/clusters'));
+    for (const { name } of crd.spec.versions)
+      await eventually(() => k8s.kube.call('GET', `/apis/cluster.x-k8s.io/${name}/clusters`));
   });
 
   test.each(DATA ? readdirSync(join(DATA, 'providers')) : [])(
