@@ -89,6 +89,10 @@ test.concurrent.for(['stacked', 'external'])(
 
     await underWrites(cluster, () => takeOver(cluster));
     await expectKeptBy('ControlPlane', etcd === 'stacked' ? [ANNOTATION.memberHook] : []);
+    for (const { metadata, status } of await cluster.machines('controlPlane')) {
+      expect(metadata.annotations[ANNOTATION.certificatesExpiry]).toMatch(/^\d{4}-/);
+      expect(status.certificatesExpiryDate).toBe(metadata.annotations[ANNOTATION.certificatesExpiry]);
+    }
     await expectConsistent(cluster);
     await expectNoWrites(sandbox, cluster);
     expect((await cluster.secret('kubeconfig')).metadata.labels).toHaveProperty([LABEL.managedBy], 'quorate');
