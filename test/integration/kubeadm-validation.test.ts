@@ -180,7 +180,8 @@ test('kubeadm join renders an API server from the kubeadm-config that Quorate up
   );
   const { command, image, env } = containerOf(second, 'kube-apiserver');
   expect(command).toContain(`--etcd-servers=${EXTERNAL.etcd.external.endpoints.join()}`);
-  expect(env).toMatchObject(EXTERNAL.apiServer.extraEnvs);
+  // kubeadm sorts the variables.
+  expect(env).toMatchObject(EXTERNAL.apiServer.extraEnvs.toSorted((a, b) => a.name.localeCompare(b.name)));
   expect(image).toBe(`registry.example/kube-apiserver:${NEW}`);
 });
 
