@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { tlsData } from '../../../functions/features/secrets/effects/content.ts';
-import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import { MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
 import { isDeleting, secretText } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
@@ -130,11 +130,9 @@ export const FAULTS = {
     remove(state, amend(state, machineOf(state, server), { metadata: { finalizers: null } }));
   }),
   'lose-status': command([Role], ({ state }, role) => store(state, { ...ownerOf(state, role), status: undefined })),
+  'lose-address': serverCommand([], ({ state }, server) => loseAddress(state, machineOf(state, server))),
   'lose-addresses': command([], ({ state }) => {
-    for (const machine of all(state, MACHINES)) {
-      const holder = addressHolder(state, machine);
-      if (holder && !isDeleting(machine)) store(state, { ...holder, status: undefined });
-    }
+    for (const machine of all(state, MACHINES)) loseAddress(state, machine);
   }),
   /** Cluster API has yet to connect to the workload cluster. */
   'lose-node-refs': command([], ({ state }) => {
@@ -168,3 +166,8 @@ export const FAULTS = {
   /** No reconcile runs for so many seconds, as when every worker or Redis is down, or watch events are lost. */
   'workers-down': command([Count], (simulation, seconds) => sleep(simulation, 1000 * seconds)),
 };
+
+function loseAddress(state: State, machine: Machine): void {
+  const holder = addressHolder(state, machine);
+  if (holder && !isDeleting(machine)) store(state, { ...holder, status: undefined });
+}
