@@ -114,9 +114,10 @@ export function reportMachine({ world, scope, now }: Pool, machine: MachineState
       `${name} failed to boot: ${machine.bootProblem ?? 'its provider gives no cause.'}`,
       untilDead,
     );
-  // A watch event tells when a machine has booted. Whether it has joined has to be polled.
-  if (machine.providerId === undefined) {
-    return wait('MachineBooting', `${name} has not booted yet${problem ? `: ${problem}` : '.'}`, untilDead);
+  // A watch event tells when a Machine has a provider ID. An etcd machine may never get one, so its address is polled.
+  if (machine.providerId === undefined && (scope !== 'etcd' || machine.addresses.length === 0)) {
+    const message = `${name} has not booted yet${problem ? `: ${problem}` : '.'}`;
+    return wait('MachineBooting', message, scope === 'etcd' ? Math.max(1000, poll) : untilDead);
   }
   const hint = machine.member?.learner && world.record.etcd.inherited?.length ? PEER_HINT : '';
   return wait(
