@@ -2,10 +2,12 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'vitest';
+import { ETCD_CLIENT_FILES } from '../../lib/api/kubeadm-config.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { layout } from '../../tools/sandbox/layout.ts';
 import { run } from '../support/objects/conversion.ts';
 import { oldClass } from '../support/objects/kubeadm-class.ts';
+import { oldCluster, oldControlPlane, oldEtcd } from '../support/objects/kubeadm-manifests.ts';
 import { asList } from '../support/objects/manifests.ts';
 import { useSandbox } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
@@ -47,4 +49,19 @@ test('Cluster API makes the same control plane from a v1beta1 ClusterClass and f
   expect(unchanged.stdout).toMatch(/Paused/);
   original.Cluster.spec.topology.controlPlane.replicas = 3;
   expect((await plan('after', [original.Cluster])).stdout).toMatch(/works out what spec.topology means/);
+});
+
+test.each([false, true])('plan takes a conversion from v1beta1, with --keep-kubeadm %s', async (keepKubeadm) => {
+  const kubeadm = oldControlPlane();
+  // Cluster API refuses a rollout without a spare machine for two replicas, and wants these paths.
+  delete kubeadm.spec.rolloutStrategy;
+  Object.assign(kubeadm.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external, ETCD_CLIENT_FILES);
+  const templates = ['large', 'small'].map((name) => ({
+    apiVersion: 'infra.example/v1beta1',
+    kind: 'BoxTemplate',
+    metadata: { name },
+  }));
+  const text = JSON.stringify([oldCluster(), kubeadm, oldEtcd(), ...templates]).replaceAll('"prod"', '"default"');
+  const { stdout, stderr } = await plan('default', run(text, { keepKubeadm }).objects);
+  expect(stdout, stderr).toMatch(/Machines added: +5 [^]*ends settled/);
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MISSING_FIELDS } from '../../lib/api/kubeadm-control-plane-differences.ts';
 import { isEmptyValue, isMapping, Template, type Mapping, type Path } from '../../lib/manifests/values.ts';
 import type { ObjectEditor } from './object-editor.ts';
 
@@ -22,10 +23,18 @@ export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.co
       const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
       if (type && !isUnset(value, type)) visit(value, [...at, key], type);
       else delete fields[key];
-      if (!type && !isEmptyValue(value)) editor.noteLost([...at, key], value, NO_SUCH_FIELD);
+      if (!type && !isEmptyValue(value)) editor.noteLost([...at, key], value, whyMissing([...at, key]));
     }
   };
   visit(editor.get(path), path, schema);
+}
+
+function whyMissing(path: Path): string {
+  const field = z.core
+    .toDotPath(path)
+    .replace('spec.template.', '')
+    .replaceAll(/\[\d+\]/g, '[]');
+  return (Object.hasOwn(MISSING_FIELDS, field) && MISSING_FIELDS[field]) || NO_SUCH_FIELD;
 }
 
 function hasFields(type: z.core.$ZodType): boolean {

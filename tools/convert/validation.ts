@@ -2,7 +2,15 @@ import { z } from 'zod';
 import { ControlPlaneTemplateSpec } from '../../lib/api/control-plane-template.ts';
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
-import { hasPlaceholder, mapLeaves, Template, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
+import {
+  hasPlaceholder,
+  mapLeaves,
+  Template,
+  textOf,
+  valueAt,
+  type Mapping,
+  type Path,
+} from '../../lib/manifests/values.ts';
 import { formatError, type ValidationError } from '../../functions/admission/review/validation-error.ts';
 import { writeOf } from '../../functions/admission/review/write.ts';
 import { validateControlPlane } from '../../functions/admission/validation/control-plane.ts';
@@ -24,7 +32,10 @@ export function validationErrors(object: Mapping, { isPartial = false } = {}): s
     const path = ['spec', ...issue.path] as Path;
     return { ...issue, path, value: valueAt(plain, path) };
   });
-  const certain = issues.filter(({ value }) => !isUndecided(value) && !(isPartial && value === undefined));
+  const certain = issues.filter(
+    ({ path, value }) =>
+      isGoTemplate(z.core.toDotPath(path), value) || !(isUndecided(value) || (isPartial && value === undefined)),
+  );
   if (certain.length > 0) return certain.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}.`);
   // Admission reads an object only if its fields have the right types. Every rule allows three replicas.
   for (const { path } of issues.filter(({ code }) => code === 'invalid_type')) {
@@ -33,13 +44,20 @@ export function validationErrors(object: Mapping, { isPartial = false } = {}): s
   }
   const unknown = issues.map(({ path }) => z.core.toDotPath(path));
   return admissionErrors(plain)
-    .filter(({ field, value }) => !isUndecided(value) && !unknown.includes(field) && !isTemplateAt(plain, field))
+    .filter(
+      ({ field, value }) =>
+        isGoTemplate(field, value) || !(isUndecided(value) || unknown.includes(field) || isTemplateAt(plain, field)),
+    )
     .map(formatError);
 }
 
 /** Whether a value depends on a placeholder. A value of several lines is still checked, since it stays a string. */
 const isUndecided = (value: unknown): boolean =>
   typeof value === 'string' && !value.includes('\n') && hasPlaceholder(value);
+
+/** In this field, `{{ … }}` is part of the value, and nobody fills it in beforehand. */
+const isGoTemplate = (field: string, value: unknown): boolean =>
+  field === 'spec.machineNaming.template' && !textOf(value)?.includes('${');
 
 /** Admission reads some texts, such as Ignition's configuration, and a placeholder in one may stand for anything. */
 function isTemplateAt(object: Mapping, field: string): boolean {

@@ -179,9 +179,8 @@ test.skipIf(!DATA).each(['v1beta1', 'v1beta2'])("the fields of Cluster API's %s 
   const { schema } = parse(readFileSync(file, 'utf8')).spec.versions.find(({ name }) => name === version);
   const spec = everyField(schema.openAPIV3Schema.properties.spec);
   const { notes } = run({ ...oldControlPlane(), apiVersion: `controlplane.cluster.x-k8s.io/${version}`, spec });
-  expect(notes.filter((note) => note.includes('no such field'))).toEqual([
-    expect.stringContaining('bootstrapTokens[0].expires is not'),
-  ]);
+  expect(notes.filter((note) => note.includes('no such field'))).toEqual([]);
+  expect(notes).toContainEqual(expect.stringMatching(/bootstrapTokens\[0\].expires is not .* Use `ttlSeconds`/));
 });
 
 describe('a running cluster', () => {
@@ -282,6 +281,10 @@ test.each([
   [
     'will be refused: spec.kubeadmConfigSpec.files[0].content',
     ({ config }) => (config.files[0].content = 'x'.repeat(2e4)),
+  ],
+  [
+    'will be refused: spec.machineNaming.template',
+    ({ kubeadm }) => (kubeadm.spec.machineNamingStrategy = { template: '{{ trunc 9 .cluster.name }}-{{ .random }}' }),
   ],
   ['scheduler.extraArgs is a placeholder', ({ config }) => (config.clusterConfiguration.scheduler.extraArgs = '${A}')],
 ])('the conversion is not complete, and says: %s', (message, change) => {
