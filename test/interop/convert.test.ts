@@ -56,12 +56,12 @@ test.each([false, true])('plan takes a conversion from v1beta1, with --keep-kube
   // Cluster API refuses a rollout without a spare machine for two replicas, and wants these paths.
   delete kubeadm.spec.rolloutStrategy;
   Object.assign(kubeadm.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external, ETCD_CLIENT_FILES);
-  const templates = ['large', 'small'].map((name) => ({
-    apiVersion: 'infra.example/v1beta1',
-    kind: 'BoxTemplate',
-    metadata: { name },
-  }));
-  const text = JSON.stringify([oldCluster(), kubeadm, oldEtcd(), ...templates]).replaceAll('"prod"', '"default"');
+  const template = oldClass().LocalMachineTemplate;
+  const templates = ['large', 'small'].map((name) => ({ ...template, metadata: { name } }));
+  const text = JSON.stringify([oldCluster(), kubeadm, oldEtcd(), ...templates])
+    .replaceAll('"prod"', '"default"')
+    .replaceAll('infra.example/v1beta1', template.apiVersion)
+    .replaceAll('BoxTemplate', template.kind);
   const { stdout, stderr } = await plan('default', run(text, { keepKubeadm }).objects);
   expect(stdout, stderr).toMatch(/Machines added: +5 [^]*ends settled/);
 });
