@@ -40,7 +40,10 @@ function openCrd({ apiVersion, kind }) {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   const versions = [{ name, served: true, storage: true, schema }];
-  return { metadata: { name: `${plural}.${group}` }, spec: { group, scope: 'Namespaced', names: { kind, plural }, versions } };
+  return {
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+  };
 }
 
 function crdsOf(provider) {
@@ -58,14 +61,17 @@ function referencesIn(value) {
 describe('on an API server', () => {
   let k8s, webhook;
   const create = (namespace, objects, ...flags) =>
-    k8s.kubectl(['create', '-n', namespace, '--validate=strict', '--warnings-as-errors', ...flags, '-f', '-'], asList(objects));
+    k8s.kubectl(
+      ['create', '-n', namespace, '--validate=strict', '--warnings-as-errors', ...flags, '-f', '-'],
+      asList(objects),
+    );
 
   beforeAll(async () => {
     k8s = await startKubernetes();
     const all = [...clusterApiCrds(), ...TEMPLATE_PROVIDERS.flatMap(crdsOf)];
     const crds = new Map(all.map((crd) => [crd.metadata.name, crd]));
     await Promise.all(crds.values().map((crd) => k8s.kube.create(CRDS, crd)));
-    await k8s.kubectl('wait --for=condition=Established crd --all');
+    await eventually(() => k8s.kubectl(['get', [...crds.keys()].join()]));
     webhook = await startWebhook({ ...k8s.webhook, kubeconfig: k8s.kubeconfig, port: 0 }, memoryLog().log);
     await k8s.kubectl('create -f -', asList(webhookConfigurations(webhook.url, k8s.caCert)));
     await eventually(async () => {
@@ -77,56 +83,69 @@ describe('on an API server', () => {
     await webhook?.close();
   });
 
-  test.each(TEMPLATE_PROVIDERS)('the template for %s is accepted with no warning, and is complete', async (provider) => {
-    const objects = filledTemplate(provider);
-    await k8s.kubectl(`create namespace ${provider}`);
-    await create(provider, objects);
+  test.each(TEMPLATE_PROVIDERS)(
+    'the template for %s is accepted with no warning, and is complete',
+    async (provider) => {
+      const objects = filledTemplate(provider);
+      await k8s.kubectl(`create namespace ${provider}`);
+      await create(provider, objects);
 
-    const references = referencesIn(objects);
-    expect(references).toHaveLength(6);
-    for (const { apiGroup, kind, name } of references) {
-      const isNamed = (it) => it.apiVersion.startsWith(`${apiGroup}/`) && it.kind === kind && it.metadata.name === name;
-      expect(objects.filter(isNamed), `${kind} ${name}`).toHaveLength(1);
-    }
-  });
+      const references = referencesIn(objects);
+      expect(references).toHaveLength(6);
+      for (const { apiGroup, kind, name } of references) {
+        const isNamed = (it) =>
+          it.apiVersion.startsWith(`${apiGroup}/`) && it.kind === kind && it.metadata.name === name;
+        expect(objects.filter(isNamed), `${kind} ${name}`).toHaveLength(1);
+      }
+    },
+  );
 
-  test.runIf(DATA).each(TEMPLATE_PROVIDERS)("%s's CRDs take a machine made from each template, but no unknown field", async (provider) => {
-    for (const template of filledTemplate(provider).filter(({ kind }) => kind.endsWith('MachineTemplate'))) {
-      const [group] = template.apiVersion.split('/');
-      const { apiVersion, kind } = await resolveKind(k8s.kube, group, template.kind.replace(/Template$/, ''));
-      const machine = (spec) => create('default', [{ apiVersion, kind, metadata: template.metadata, spec }], '--dry-run=server');
-      await machine(template.spec.template.spec);
-      await expect(machine({ ...template.spec.template.spec, unheardOf: 1 })).rejects.toThrow('unknown field "spec.unheardOf"');
-    }
-  });
+  test.runIf(DATA).each(TEMPLATE_PROVIDERS)(
+    "%s's CRDs take a machine made from each template, but no unknown field",
+    async (provider) => {
+      for (const template of filledTemplate(provider).filter(({ kind }) => kind.endsWith('MachineTemplate'))) {
+        const [group] = template.apiVersion.split('/');
+        const { apiVersion, kind } = await resolveKind(k8s.kube, group, template.kind.replace(/Template$/, ''));
+        const machine = (spec) =>
+          create('default', [{ apiVersion, kind, metadata: template.metadata, spec }], '--dry-run=server');
+        await machine(template.spec.template.spec);
+        await expect(machine({ ...template.spec.template.spec, unheardOf: 1 })).rejects.toThrow(
+          'unknown field "spec.unheardOf"',
+        );
+      }
+    },
+  );
 });
 
-describe.runIf(hasProgram('mkfs.ext4') && hasProgram('blkid')).each(['aws', 'vsphere'])('the data disk on %s', (provider) => {
-  /** Runs the template's command where files stand in for the disks, and gives each one's label. */
-  function boot(labels) {
-    const cwd = mkdtempSync(join(tmpdir(), 'quorate-disks-'));
-    onTestFinished(() => rmSync(cwd, { recursive: true }));
-    const sh = (script) => spawnSync('sh', ['-c', script], { cwd, encoding: 'utf8', timeout: 60_000 });
-    const disks = labels.map((label, index) => {
-      const disk = join(cwd, `disk-${index}`);
-      writeFileSync(disk, '');
-      truncateSync(disk, 2 ** 23);
-      if (label) sh(`mkfs.ext4 -L ${label} ${disk}`);
-      return disk;
-    });
-    const labelOf = (disk) => `blkid -p -o value -s LABEL ${disk}`;
-    const standIns = `lsblk() { ls disk-*; }
+describe.runIf(hasProgram('mkfs.ext4') && hasProgram('blkid')).each(['aws', 'vsphere'])(
+  'the data disk on %s',
+  (provider) => {
+    /** Runs the template's command where files stand in for the disks, and gives each one's label. */
+    function boot(labels) {
+      const cwd = mkdtempSync(join(tmpdir(), 'quorate-disks-'));
+      onTestFinished(() => rmSync(cwd, { recursive: true }));
+      const sh = (script) => spawnSync('sh', ['-c', script], { cwd, encoding: 'utf8', timeout: 60_000 });
+      const disks = labels.map((label, index) => {
+        const disk = join(cwd, `disk-${index}`);
+        writeFileSync(disk, '');
+        truncateSync(disk, 2 ** 23);
+        if (label) sh(`mkfs.ext4 -L ${label} ${disk}`);
+        return disk;
+      });
+      const labelOf = (disk) => `blkid -p -o value -s LABEL ${disk}`;
+      const standIns = `lsblk() { ls disk-*; }
       blkid() { if [ "$1" = -L ]; then echo ${labels.join(' ')} | grep -qw "$2"; else command blkid "$@"; fi; }`;
-    const { status } = sh([standIns, ...specIn(provider, 'EtcdCluster').bootstrap.bootCommands].join('\n'));
-    return { failed: status !== 0, labels: disks.map((disk) => sh(labelOf(disk)).stdout.trim()) };
-  }
+      const { status } = sh([standIns, ...specIn(provider, 'EtcdCluster').bootstrap.bootCommands].join('\n'));
+      return { failed: status !== 0, labels: disks.map((disk) => sh(labelOf(disk)).stdout.trim()) };
+    }
 
-  test.each([
-    ['is formatted wherever it comes', ['', 'root'], ['etcd', 'root'], false],
-    ['is left alone at a later boot', ['root', 'etcd', ''], ['root', 'etcd', ''], false],
-    ['is missed', ['root'], ['root'], true],
-    ['is not guessed among two', ['root', '', ''], ['root', '', ''], true],
-  ])('%s', (_, before, labels, failed) => {
-    expect(boot(before)).toEqual({ labels, failed });
-  });
-});
+    test.each([
+      ['is formatted wherever it comes', ['', 'root'], ['etcd', 'root'], false],
+      ['is left alone at a later boot', ['root', 'etcd', ''], ['root', 'etcd', ''], false],
+      ['is missed', ['root'], ['root'], true],
+      ['is not guessed among two', ['root', '', ''], ['root', '', ''], true],
+    ])('%s', (_, before, labels, failed) => {
+      expect(boot(before)).toEqual({ labels, failed });
+    });
+  },
+);

@@ -100,7 +100,10 @@ describe.skipIf(!DOCKER_PARSER)("under the Docker provider's parser", () => {
 
     await server.bootstrap(
       kubeadmData({
-        spec: externalEtcd([clientUrl(restored.address)], specIn('docker', 'ControlPlane').kubeadmConfigSpec.clusterConfiguration),
+        spec: externalEtcd(
+          [clientUrl(restored.address)],
+          specIn('docker', 'ControlPlane').kubeadmConfigSpec.clusterConfiguration,
+        ),
         version: FROM.kubernetes,
         endpoint: `${server.address}:6443`,
         start: { kind: 'init', onExistingData: true },
