@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { globSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { GROUP } from '../../lib/api/names.ts';
@@ -27,8 +27,6 @@ const CONTRACTS = {
   docker: { 'cluster.x-k8s.io/v1beta2': 'v1beta2' },
   vsphere: { 'cluster.x-k8s.io/v1beta2': 'v1beta2' },
 };
-
-const asList = (items) => ({ apiVersion: 'v1', kind: 'List', items });
 
 function realCrds(folder) {
   const files = globSync(join(DATA, 'provider-crds', folder, '*.yaml'));
@@ -60,11 +58,13 @@ function referencesIn(value) {
 
 describe('on an API server', () => {
   let k8s, webhook;
-  const create = (namespace, objects, ...flags) =>
-    k8s.kubectl(
-      ['create', '-n', namespace, '--validate=strict', '--warnings-as-errors', ...flags, '-f', '-'],
-      asList(objects),
-    );
+
+  /** From a file of documents, because kubectl would check a List itself and not ask the API server to. */
+  function create(namespace, objects, ...flags) {
+    const file = join(dirname(k8s.kubeconfig), 'objects.yaml');
+    writeFileSync(file, objects.map((object) => `---\n${JSON.stringify(object)}\n`).join(''));
+    return k8s.kubectl(['create', '-n', namespace, '--validate=strict', '--warnings-as-errors', ...flags, '-f', file]);
+  }
 
   beforeAll(async () => {
     k8s = await startKubernetes();
@@ -73,7 +73,7 @@ describe('on an API server', () => {
     await Promise.all(crds.values().map((crd) => k8s.kube.create(CRDS, crd)));
     await eventually(() => k8s.kubectl(['get', [...crds.keys()].join()]));
     webhook = await startWebhook({ ...k8s.webhook, kubeconfig: k8s.kubeconfig, port: 0 }, memoryLog().log);
-    await k8s.kubectl('create -f -', asList(webhookConfigurations(webhook.url, k8s.caCert)));
+    await create('default', webhookConfigurations(webhook.url, k8s.caCert));
     await eventually(async () => {
       await expect(create('default', [controlPlane(external())], '--dry-run=server')).rejects.toThrow('is empty');
     });
