@@ -4,9 +4,11 @@ import { stringify } from 'yaml';
 import { ADVICE } from '../functions/view/remedies.ts';
 import { KINDS, openApiSchema, quorateCrds, type JsonSchema, type KindDefinition } from '../lib/api/crds.ts';
 import { MISSING_FIELDS, NARROWER_FIELDS } from '../lib/api/kubeadm-control-plane-differences.ts';
+import { providersTable } from './providers-table.ts';
 
 const ROOT = join(import.meta.dirname, '..');
 const CONDITIONS = 'docs/reference/conditions.md';
+const PROVIDERS = 'docs/reference/providers.md';
 const NOTICE = 'Generated from lib/api by `npm run generate`. Do not edit.';
 
 // These repeat the spec of another kind, so their fields are listed only under that kind.
@@ -20,18 +22,27 @@ export function generatedFiles(): Record<string, string> {
     `deploy/crds/${crd.metadata.name}.yaml`,
     `# ${NOTICE}\n${stringify(crd, options)}`,
   ]);
-  return { ...Object.fromEntries(crds), 'docs/reference/api.md': apiReference(), [CONDITIONS]: conditionsPage() };
+  return {
+    ...Object.fromEntries(crds),
+    'docs/reference/api.md': apiReference(),
+    [CONDITIONS]: endingIn(CONDITIONS, remediesTable()),
+    [PROVIDERS]: endingIn(PROVIDERS, providersTable()),
+  };
 }
 
-/** The page is written by hand down to its one comment. The table of remedies follows that. */
-function conditionsPage(): string {
-  const [prose] = readFileSync(join(ROOT, CONDITIONS), 'utf8').split(/(?<=-->)/);
+/** The page is written by hand down to its one comment. The table follows that. */
+function endingIn(page: string, table: string[]): string {
+  const [prose] = readFileSync(join(ROOT, page), 'utf8').split(/(?<=-->)/);
+  return [`${prose}\n`, ...table, ''].join('\n');
+}
+
+function remediesTable(): string[] {
   const waitsFor = { person: 'A person', pause: 'A pause', time: 'Time' };
   const lines = Object.entries(ADVICE).map(
     ([reason, { needs, remedy, details }]) =>
       `| ${code(reason)} | ${waitsFor[needs]} | ${details ? `${remedy} ${details}` : remedy} |`,
   );
-  return [`${prose}\n`, '| Reason | Waits for | What to do |', '| --- | --- | --- |', ...lines, ''].join('\n');
+  return ['| Reason | Waits for | What to do |', '| --- | --- | --- |', ...lines];
 }
 
 function apiReference(): string {

@@ -18,39 +18,6 @@ spec:
     name: '${CLUSTER_NAME}'
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: AWSCluster
-metadata:
-  name: '${CLUSTER_NAME}'
-spec:
-  region: ${AWS_REGION}
-  sshKeyName: '${AWS_SSH_KEY_NAME}'
-  controlPlaneLoadBalancer:
-    loadBalancerType: nlb
-  network:
-    vpc:
-      id: ${AWS_VPC_ID}
-    subnets: ${AWS_SUBNETS}
-    # Every machine is in the node group, and etcd machines are not in the control plane's.
-    additionalNodeIngressRules:
-      - description: etcd clients, peers and metrics
-        protocol: tcp
-        fromPort: 2379
-        toPort: 2381
-        sourceSecurityGroupRoles: [node]
-      - description: etcd for Quorate
-        protocol: tcp
-        fromPort: 2379
-        toPort: 2379
-        cidrBlocks:
-          - ${MANAGEMENT_CIDR}
-      - description: ssh
-        protocol: tcp
-        fromPort: 22
-        toPort: 22
-        cidrBlocks:
-          - ${MANAGEMENT_CIDR}
----
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: AWSMachineTemplate
 metadata:
   name: '${CLUSTER_NAME}-etcd'
@@ -186,3 +153,37 @@ spec:
           kubeletExtraArgs:
             - name: cloud-provider
               value: external
+---
+# This comes last, so that no etcd machine is created before the ControlPlane, whose version chooses its image.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: AWSCluster
+metadata:
+  name: '${CLUSTER_NAME}'
+spec:
+  region: ${AWS_REGION}
+  sshKeyName: '${AWS_SSH_KEY_NAME}'
+  controlPlaneLoadBalancer:
+    loadBalancerType: nlb
+  network:
+    vpc:
+      id: ${AWS_VPC_ID}
+    subnets: ${AWS_SUBNETS}
+    # Every machine is in the node group, and etcd machines are not in the control plane's.
+    additionalNodeIngressRules:
+      - description: etcd clients, peers and metrics
+        protocol: tcp
+        fromPort: 2379
+        toPort: 2381
+        sourceSecurityGroupRoles: [node]
+      - description: etcd for Quorate
+        protocol: tcp
+        fromPort: 2379
+        toPort: 2379
+        cidrBlocks:
+          - ${MANAGEMENT_CIDR}
+      - description: ssh
+        protocol: tcp
+        fromPort: 22
+        toPort: 22
+        cidrBlocks:
+          - ${MANAGEMENT_CIDR}

@@ -18,14 +18,6 @@ spec:
     name: '${CLUSTER_NAME}'
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: DevCluster
-metadata:
-  name: '${CLUSTER_NAME}'
-spec:
-  backend:
-    docker: {}
----
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: DevMachineTemplate
 metadata:
   name: '${CLUSTER_NAME}'
@@ -117,3 +109,12 @@ spec:
     spec:
       # The provider adds the kubelet's settings for a container.
       format: cloud-config
+---
+# This comes last, so that no etcd machine is created before the ControlPlane, whose version chooses its image.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: DevCluster
+metadata:
+  name: '${CLUSTER_NAME}'
+spec:
+  backend:
+    docker: {}

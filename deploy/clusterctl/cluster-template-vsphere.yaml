@@ -18,19 +18,6 @@ spec:
     name: '${CLUSTER_NAME}'
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: VSphereCluster
-metadata:
-  name: '${CLUSTER_NAME}'
-spec:
-  server: '${VSPHERE_SERVER}'
-  thumbprint: '${VSPHERE_TLS_THUMBPRINT}'
-  controlPlaneEndpoint:
-    host: ${CONTROL_PLANE_ENDPOINT_IP}
-    port: 6443
-  # With its NodeAntiAffinity feature on, the provider would otherwise make no VM for Quorate's Machines.
-  disableClusterModule: true
----
-apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
 kind: VSphereMachineTemplate
 metadata:
   name: '${CLUSTER_NAME}-etcd'
@@ -209,3 +196,17 @@ spec:
           kubeletExtraArgs:
             - name: cloud-provider
               value: external
+---
+# This comes last, so that no etcd Machine is created before the ControlPlane, whose version it takes.
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
+kind: VSphereCluster
+metadata:
+  name: '${CLUSTER_NAME}'
+spec:
+  server: '${VSPHERE_SERVER}'
+  thumbprint: '${VSPHERE_TLS_THUMBPRINT}'
+  controlPlaneEndpoint:
+    host: ${CONTROL_PLANE_ENDPOINT_IP}
+    port: 6443
+  # With its NodeAntiAffinity feature on, the provider would otherwise make no VM for Quorate's Machines.
+  disableClusterModule: true
