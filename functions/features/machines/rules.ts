@@ -85,7 +85,7 @@ export function reportMachines(pool: Pool): Decision[] {
 
 const LOGS = {
   etcd: 'For its log, run `journalctl -u etcd` on the machine.',
-  controlPlane: "kubeadm's log is in /var/log/cloud-init-output.log on the machine.",
+  controlPlane: "kubeadm's log is in /var/log/cloud-init-output.log on the machine, or with Ignition in its journal.",
 };
 
 // An adopted etcd's settings for its peers can't be read through its client port.
