@@ -10,7 +10,8 @@ import { doctorLines } from '../output/doctor-text.ts';
 import { print, printData, type Format } from '../output/terminal.ts';
 import { checkManifests } from './doctor-manifests.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
-import { groupByCluster, isPlanned, readAll } from './plan-input.ts';
+import { groupByCluster, isPlanned } from './plan-input.ts';
+import { readAll } from './read-files.ts';
 import { noSuchCluster, type Session } from './session.ts';
 import { missingWatcher } from './watcher-lease.ts';
 

@@ -5,6 +5,7 @@ export const EXIT = { ok: 0, error: 1, unsuccessful: 2, timedOut: 3, declined: 4
 export const COMMAND_EXITS = {
   status: { [EXIT.unsuccessful]: 'With `--check`: a cluster is not settled' },
   plan: { [EXIT.unsuccessful]: "The change would fail, would end in a wait, or can't be predicted" },
+  doctor: { [EXIT.unsuccessful]: 'A check failed' },
   'rollout status': { [EXIT.unsuccessful]: 'With `--no-wait`: it is not settled', [EXIT.timedOut]: 'The time ran out' },
   'rollout pause': {},
   'rollout resume': {},

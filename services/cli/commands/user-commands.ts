@@ -30,14 +30,16 @@ export function addUserCommands(program: Command): void {
   });
   define(program, 'plan', {
     description: 'show the steps that applying a file would cause, and change nothing',
-    options: [
-      new Option('-f, --filename <file>', 'manifests in YAML or JSON, or - for standard input; may be repeated')
-        .argParser((file, earlier: string[] | undefined) => [...(earlier ?? []), nonEmpty(file)])
-        .makeOptionMandatory(),
-      output(),
-    ],
+    options: [files().makeOptionMandatory(), output()],
     examples: ['-f cluster.yaml', '-f etcd.yaml -f control-plane.yaml -o json'],
     load: async () => (await import('../actions/plan.ts')).planFiles,
+  });
+  define(program, 'doctor', {
+    description: 'check a cluster, or the clusters in a file, for what would fail, and change nothing',
+    cluster: '[cluster]',
+    options: [files(), output()],
+    examples: ['-f cluster.yaml', 'demo', 'demo -o json'],
+    load: async () => (await import('../actions/doctor.ts')).doctor,
   });
   addRollout(program.command('rollout').description("follow, pause, resume or restart a cluster's rollout"));
   addRecovery(program);
@@ -162,6 +164,10 @@ export function withCommandFirst(args: string[], flags: string[] = []): string[]
 }
 
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'look in every namespace');
+const files = (): Option =>
+  new Option('-f, --filename <file>', 'manifests in YAML or JSON, or - for standard input; may be repeated').argParser(
+    (file, earlier: string[] | undefined) => [...(earlier ?? []), nonEmpty(file)],
+  );
 const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
 
 function waiting(noWaitHelp: string): Option[] {
