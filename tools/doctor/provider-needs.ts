@@ -4,7 +4,7 @@ import { hasAnnotation, type AnyObject, type KubeObject } from '../../lib/kube/o
 import { resource } from '../../lib/kube/resources.ts';
 import { valueAt } from '../../lib/manifests/values.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
-import { failed, inWords, passed, unchecked, type Outcome } from './finding.ts';
+import { failed, inWords, passed, unchecked, warning, type Outcome } from './finding.ts';
 import { awsRules, CONNECTIONS, openStackRules, verdictOn, type Verdict } from './firewall.ts';
 import type { Objects, Reference } from './objects.ts';
 import { PROVIDERS, type Need, type Provider } from './providers.ts';
@@ -70,14 +70,17 @@ async function checkNeed(need: Need, context: Context): Promise<Outcome | Outcom
       return hasAnswered(context.setup) ? [] : onlyYou;
     case 'rights':
       return [];
-    case 'never':
-      return failed(`${name}: ${fact}`, remedy);
+    case 'machineVersion': {
+      const { controlPlane, etcdCluster } = context.setup;
+      if (controlPlane || etcdCluster?.spec.machineTemplate.spec.version) return [];
+      return (check.always ? failed : warning)(`${name}: ${fact} The etcd Machines would have none.`, remedy);
+    }
     case 'version': {
       const { image = '' } = await managerOf(context);
       const version = releaseIn(/:([^:/@]+)(@|$)/.exec(image)?.[1] ?? '');
       if (version === undefined) throw new UserError(`its image ${image} has no version in its tag.`);
       const running = `The ${name} provider runs v${version}.`;
-      return isOlder(version, check.minimum) ? failed(`${running} ${fact}`, remedy) : passed(running);
+      return isOlder(version, check.minimum) ? warning(`${running} ${fact}`, remedy) : passed(running);
     }
     case 'featureGate': {
       const { gate, unless } = check;

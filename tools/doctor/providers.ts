@@ -12,14 +12,14 @@ export interface Need {
   /** How to tell from the management cluster whether the need is met. Without it, only a person can tell. */
   check?:
     | { by: 'awsRules' | 'openStackRules' }
-    /** The provider must be at least at this version. */
+    /** An older version of the provider works, but less well. */
     | { by: 'version'; minimum: string }
     /** This feature gate must be off, unless the field `unless` is true in the spec of the Cluster's infrastructure. */
     | { by: 'featureGate'; gate: string; unless?: string }
     /** The check of Quorate's rights covers it, or, once etcd runs, that of the routes to the members. */
     | { by: 'rights' | 'routes' }
-    /** No setting meets the need. */
-    | { by: 'never' };
+    /** etcd Machines must get a Kubernetes version: always, or only if their template names no image. */
+    | { by: 'machineVersion'; always: boolean };
 }
 
 export interface Provider {
@@ -47,6 +47,15 @@ const stableAddress = (remedy: string): Need => ({
   remedy,
 });
 
+const machineVersion = (always: boolean): Need => ({
+  machines: 'etcd',
+  fact: always
+    ? 'A Machine must have a Kubernetes version.'
+    : 'A Machine must have a Kubernetes version, unless its template names an image.',
+  remedy: 'Create the control plane together with the EtcdCluster, or set `spec.machineTemplate.spec.version`.',
+  check: { by: 'machineVersion', always },
+});
+
 export const PROVIDERS: readonly Provider[] = [
   {
     name: 'AWS',
@@ -62,6 +71,7 @@ export const PROVIDERS: readonly Provider[] = [
         check: { by: 'awsRules' },
       },
       ownNetwork('a VPC', "Peer it with the management cluster's VPC, or put both clusters in one."),
+      machineVersion(false),
     ],
   },
   {
@@ -74,6 +84,7 @@ export const PROVIDERS: readonly Provider[] = [
         'a virtual network',
         "Peer it with the management cluster's, and let the workers reach TCP 2379 in the node subnet, where etcd machines are placed.",
       ),
+      machineVersion(false),
     ],
   },
   {
@@ -84,10 +95,11 @@ export const PROVIDERS: readonly Provider[] = [
     needs: [
       {
         machines: 'etcd',
-        fact: 'Before v1.14, the provider finishes a machine only once it has a Node, which an etcd machine never gets.',
-        remedy: 'Use v1.14 or later, or stacked etcd.',
+        fact: "Before v1.14, the provider never finishes a machine that has no Node. If its container stops, the provider deletes it with the member's data.",
+        remedy: 'Use v1.14 or later.',
         check: { by: 'version', minimum: 'v1.14.0' },
       },
+      machineVersion(true),
     ],
   },
   {
@@ -102,6 +114,7 @@ export const PROVIDERS: readonly Provider[] = [
         remedy: "Give Quorate's workers a route to the cluster's network, and a firewall rule for TCP 2379.",
         check: { by: 'routes' },
       },
+      machineVersion(false),
     ],
   },
   {
@@ -113,7 +126,7 @@ export const PROVIDERS: readonly Provider[] = [
       {
         machines: 'etcd',
         fact: 'A server can have both a public and a private address, and Quorate prefers the private one.',
-        remedy: "If the cluster has a private network, give Quorate's workers a route to it.",
+        remedy: "If the cluster has a private network, give Quorate's workers a route to it, or choose another in `spec.memberNetwork`.",
         check: { by: 'routes' },
       },
     ],
@@ -135,13 +148,13 @@ export const PROVIDERS: readonly Provider[] = [
     needs: [
       {
         machines: 'etcd',
-        fact: "The provider asks the workload cluster for its Nodes before it finishes a machine, and that cluster can't start without etcd.",
-        remedy: 'Use stacked etcd.',
-        check: { by: 'never' },
+        fact: 'The provider reports the addresses that a host had when it was inspected, and a member must listen on one of them.',
+        remedy: 'Have the host keep that address, as with a DHCP reservation, and name its network in `spec.memberNetwork`.',
+        check: { by: 'routes' },
       },
     ],
   },
-  { name: 'Nutanix', label: 'infrastructure-nutanix', apiGroup, kinds: ['NutanixMachineTemplate'], needs: [] },
+  { name: 'Nutanix', label: 'infrastructure-nutanix', apiGroup, kinds: ['NutanixMachineTemplate'], needs: [machineVersion(false)] },
   {
     name: 'OpenStack',
     label: 'infrastructure-openstack',
@@ -159,7 +172,7 @@ export const PROVIDERS: readonly Provider[] = [
     ],
   },
   { name: 'Proxmox', label: 'infrastructure-proxmox', apiGroup, kinds: ['ProxmoxMachineTemplate'], needs: [] },
-  { name: 'Tinkerbell', label: 'infrastructure-tinkerbell', apiGroup, kinds: ['TinkerbellMachineTemplate'], needs: [] },
+  { name: 'Tinkerbell', label: 'infrastructure-tinkerbell', apiGroup, kinds: ['TinkerbellMachineTemplate'], needs: [machineVersion(true)] },
   {
     name: 'vSphere',
     label: 'infrastructure-vsphere',
@@ -193,6 +206,7 @@ export const PROVIDERS: readonly Provider[] = [
         remedy: "Add `vmware.infrastructure.cluster.x-k8s.io` to the chart's `rbac.infrastructureGroups`.",
         check: { by: 'rights' },
       },
+      machineVersion(true),
     ],
   },
 ];

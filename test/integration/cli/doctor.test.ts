@@ -81,7 +81,8 @@ async function asServiceAccount(name) {
 }
 
 beforeAll(async () => {
-  [k8s, storage] = await Promise.all([startKubernetes(), startObjectStorage({ tls: true })]);
+  k8s = await startKubernetes();
+  storage = await startObjectStorage({ tls: true });
   ({ kube } = k8s);
   const { namespace, permissions } = chartAccounts();
   await create(namespace);
@@ -90,7 +91,7 @@ beforeAll(async () => {
   const crds = [
     ...['Cluster', 'ClusterClass', 'Machine'].map((kind) => openCrd('cluster.x-k8s.io', kind)),
     openCrd('bootstrap.cluster.x-k8s.io', 'KubeadmConfig'),
-    ...['Nutanix', 'AWS', 'Docker', 'VSphere', 'Metal3', 'Novel'].flatMap((prefix) => providerCrds(prefix)),
+    ...['Nutanix', 'AWS', 'Docker', 'VSphere', 'Novel'].flatMap((prefix) => providerCrds(prefix)),
     ...providerCrds('VSphere', `vmware.${GROUP}`),
     ...providerCrds('Bare', GROUP, {}),
     ...providerCrds('Stale', GROUP, { 'cluster.x-k8s.io/v1beta1': 'v1alpha4' }),
@@ -289,7 +290,7 @@ describe("providers' needs", () => {
   });
 
   test.each([
-    ['registry.example:5000/capd:v1.13.2', /failed: The Docker provider runs v1.13.2/],
+    ['registry.example:5000/capd:v1.13.2', /warning: The Docker provider runs v1.13.2/],
     ['registry.example/capd:v1.14.0', /passed: The Docker provider runs v1.14.0/],
     ['192.0.2.1:5000/capd:main', /unchecked: .*no version in its tag/],
   ])('the Docker provider from %s', async (image, pattern) => {
@@ -306,6 +307,14 @@ describe("providers' needs", () => {
   ])('vSphere with %s and %j', async (gates, infrastructure, pattern) => {
     await install('vsphere', { args: ['--leader-elect', `--feature-gates=${gates}`] });
     expect((await needs({ prefix: 'VSphere', infrastructure }))[0]).toMatch(pattern);
+  });
+
+  test('an EtcdCluster without a control plane must give its Machines a version', async () => {
+    const [cluster, ...others] = without('ControlPlane', manifests({ prefix: 'Docker' }));
+    delete cluster.spec.controlPlaneRef;
+    expect((await doctor([cluster, ...others])).failures).toEqual(like(/Docker: .*etcd Machines would have none/));
+    others.at(-1).spec.machineTemplate.spec.version = 'v1.34.3';
+    expect((await doctor([cluster, ...others])).failures).toEqual([]);
   });
 
   test('what is not known does not pass', async () => {
