@@ -150,7 +150,6 @@ export const PROVIDERS: readonly Provider[] = [
         machines: 'etcd',
         fact: 'The provider reports the addresses that a host had when it was inspected, and a member must listen on one of them.',
         remedy: 'Have the host keep that address, as with a DHCP reservation, and name its network in `spec.memberNetwork`.',
-        check: { by: 'routes' },
       },
     ],
   },
