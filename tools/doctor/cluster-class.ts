@@ -56,7 +56,10 @@ export async function readClass(objects: Objects, cluster: Cluster): Promise<Fro
   const spec = Fields.parse(valueAt(template.spec, ['template', 'spec']));
   const machineTemplate = Fields.parse(spec['machineTemplate']);
   const { apiGroup, kind, name: machines } = referenceAt('controlPlane', 'machineInfrastructure') ?? {};
-  const machineSpec = { ...Fields.parse(machineTemplate['spec']), infrastructureRef: { apiGroup, kind, name: machines } };
+  const machineSpec = {
+    ...Fields.parse(machineTemplate['spec']),
+    infrastructureRef: { apiGroup, kind, name: machines },
+  };
   const made = {
     apiVersion: CONTROL_PLANES.apiVersion,
     kind: CONTROL_PLANES.kind,

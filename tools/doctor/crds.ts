@@ -55,9 +55,13 @@ async function isServed(kube: KubeApi, kind: Resource<KubeObject>): Promise<bool
 }
 
 /** The CRDs that this cluster's references lead to. A reference has no version, so each needs a contract label. */
-export async function checkContracts(kube: KubeApi, { controlPlane, pools, infrastructure }: Setup): Promise<Outcome[]> {
+export async function checkContracts(
+  kube: KubeApi,
+  { controlPlane, pools, infrastructure }: Setup,
+): Promise<Outcome[]> {
   const referred = [...pools.map(({ template }) => template), ...(infrastructure ? [infrastructure] : [])];
-  const own = controlPlane?.kind === 'ControlPlane' ? [{ apiGroup: groupOf(CONTROL_PLANES), kind: controlPlane.kind }] : [];
+  const own =
+    controlPlane?.kind === 'ControlPlane' ? [{ apiGroup: groupOf(CONTROL_PLANES), kind: controlPlane.kind }] : [];
   const kinds = new Map([...own, ...referred, ...referred.map(madeFrom)].map((kind) => [crdName(kind), kind]));
   const names = inWords([...kinds.values()].map(({ kind }) => kind));
   return attempt(`whether the CRDs of ${names} are installed`, async () => {
@@ -71,11 +75,13 @@ async function contractProblems(kube: KubeApi, wanted: Kind): Promise<Outcome[]>
   const kind = await resolveKind(kube, wanted.apiGroup, wanted.kind);
   if (kind && (await isServed(kube, kind))) return [];
   if (!(await kube.getMetadata(CRDS, { name })))
-    return [failed(`The CRD ${name} is not installed.`, "Install its provider, or correct the reference's kind and group.")];
+    return [
+      failed(`The CRD ${name} is not installed.`, "Install its provider, or correct the reference's kind and group."),
+    ];
   const problem = kind
     ? `The contract label of the CRD ${name} names ${kind.apiVersion}, which it does not serve.`
     : `The CRD ${name} has no contract label, so Cluster API and Quorate can't tell which version to use.`;
   const remedy =
-    "Install the provider from its release, whose CRDs have the label `cluster.x-k8s.io/v1beta2` or `cluster.x-k8s.io/v1beta1` with a version that they serve.";
+    'Install the provider from its release, whose CRDs have the label `cluster.x-k8s.io/v1beta2` or `cluster.x-k8s.io/v1beta1` with a version that they serve.';
   return [failed(problem, remedy)];
 }

@@ -27,7 +27,11 @@ export interface Input {
 }
 
 /** Checks one cluster, as it would be once the manifests are applied. It changes nothing. */
-export async function examine(kube: KubeApi, key: ClusterKey, { manifests, written, overdue }: Input): Promise<Finding[]> {
+export async function examine(
+  kube: KubeApi,
+  key: ClusterKey,
+  { manifests, written, overdue }: Input,
+): Promise<Finding[]> {
   const objects = new Objects(kube, manifests);
   const [live, [view]] = await Promise.all([readLive(kube, key), readViews(kube, key, overdue)]);
   const setup = await readSetup(objects, live, written);
@@ -59,7 +63,10 @@ export async function examine(kube: KubeApi, key: ClusterKey, { manifests, writt
 function beforePatches(outcome: Outcome): Outcome {
   const message = `Before the patches of the ClusterClass: ${outcome.message}`;
   if (outcome.result === 'passed')
-    return { ...outcome, ...unchecked(message, "Run this with the cluster's name once Cluster API has made its objects.") };
+    return {
+      ...outcome,
+      ...unchecked(message, "Run this with the cluster's name once Cluster API has made its objects."),
+    };
   return { ...outcome, message, result: outcome.result === 'failed' ? 'warning' : outcome.result };
 }
 
@@ -68,5 +75,7 @@ function checkWaits(view: ClusterView | undefined, hasManifests: boolean): Outco
   const report = hasManifests || view?.stale ? warning : failed;
   return (view?.waits ?? [])
     .filter(({ needs }) => needs === 'person')
-    .map(({ kind, name, reason, message }) => report(`The ${kind} ${name} reports ${reason}. ${message}`, remedyFor(reason)));
+    .map(({ kind, name, reason, message }) =>
+      report(`The ${kind} ${name} reports ${reason}. ${message}`, remedyFor(reason)),
+    );
 }

@@ -1,7 +1,16 @@
 import { explain } from '../../lib/process/errors.ts';
 
 export type Check =
-  | 'manifests' | 'crds' | 'rights' | 'references' | 'secrets' | 'versions' | 'provider' | 'storage' | 'routes' | 'status';
+  | 'manifests'
+  | 'crds'
+  | 'rights'
+  | 'references'
+  | 'secrets'
+  | 'versions'
+  | 'provider'
+  | 'storage'
+  | 'routes'
+  | 'status';
 
 /** `unchecked` is for a check that could not be made, or that can't be decided from here. */
 export type Result = { result: 'passed'; message: string } | { result: Trouble; message: string; remedy: string };

@@ -64,7 +64,11 @@ function contains(outer: string, inner: string): boolean {
   return Number(bits) <= Number(innerBits) && block.check(address);
 }
 
-const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> => z.array(item).nullish().transform((items) => items ?? []);
+const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
 const texts = list(z.string());
 const anything = list(z.unknown());
 
@@ -103,7 +107,10 @@ export function awsRules(manifests: Manifests): Rule[] {
   const isReplaced = machine.securityGroupOverrides?.node ?? network?.securityGroupOverrides?.node;
   if (manifests.isExternallyManaged || isReplaced || machine.networkInterfaces.length > 0) return [UNSEEN];
   const { id, ipamPool, cidrBlock = id || ipamPool ? undefined : AWS_DEFAULT_VPC } = network?.vpc ?? {};
-  const rulesFor = ({ protocol, fromPort, toPort }: z.infer<typeof AwsPorts>, sources: Omit<Rule, 'ports'>[]): Rule[] => {
+  const rulesFor = (
+    { protocol, fromPort, toPort }: z.infer<typeof AwsPorts>,
+    sources: Omit<Rule, 'ports'>[],
+  ): Rule[] => {
     const ports: Rule['ports'] = protocol === '-1' ? ALL_PORTS : [fromPort, toPort];
     return ['-1', 'tcp'].includes(protocol) ? sources.map((source) => ({ ...source, ports })) : [];
   };
@@ -111,10 +118,16 @@ export function awsRules(manifests: Manifests): Rule[] {
     const { sourceSecurityGroupIds: ids, sourceSecurityGroupRoles: roles } = rule;
     const ranges = [...rule.cidrBlocks, ...rule.ipv6CidrBlocks];
     if (rule.natGatewaysIPsSource) return [];
-    if (ranges.length > 0) return rulesFor(rule, ranges.map((range) => fromRange(range, cidrBlock)));
+    if (ranges.length > 0)
+      return rulesFor(
+        rule,
+        ranges.map((range) => fromRange(range, cidrBlock)),
+      );
     // The provider gives a rule without a source that of the control plane.
     const named = ids.length + roles.length > 0 ? roles : ['controlplane'];
-    return rulesFor(rule, [{ admits: named.flatMap((role) => AWS_ROLES[role] ?? []), perhaps: ids.length > 0 ? EVERYONE : [] }]);
+    return rulesFor(rule, [
+      { admits: named.flatMap((role) => AWS_ROLES[role] ?? []), perhaps: ids.length > 0 ? EVERYONE : [] },
+    ]);
   });
   return [
     ...additional,

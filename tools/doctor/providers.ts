@@ -126,7 +126,8 @@ export const PROVIDERS: readonly Provider[] = [
       {
         machines: 'etcd',
         fact: 'A server can have both a public and a private address, and Quorate prefers the private one.',
-        remedy: "If the cluster has a private network, give Quorate's workers a route to it, or choose another in `spec.memberNetwork`.",
+        remedy:
+          "If the cluster has a private network, give Quorate's workers a route to it, or choose another in `spec.memberNetwork`.",
         check: { by: 'routes' },
       },
     ],
@@ -149,11 +150,18 @@ export const PROVIDERS: readonly Provider[] = [
       {
         machines: 'etcd',
         fact: 'The provider reports the addresses that a host had when it was inspected, and a member must listen on one of them.',
-        remedy: 'Have the host keep that address, as with a DHCP reservation, and name its network in `spec.memberNetwork`.',
+        remedy:
+          'Have the host keep that address, as with a DHCP reservation, and name its network in `spec.memberNetwork`.',
       },
     ],
   },
-  { name: 'Nutanix', label: 'infrastructure-nutanix', apiGroup, kinds: ['NutanixMachineTemplate'], needs: [machineVersion(false)] },
+  {
+    name: 'Nutanix',
+    label: 'infrastructure-nutanix',
+    apiGroup,
+    kinds: ['NutanixMachineTemplate'],
+    needs: [machineVersion(false)],
+  },
   {
     name: 'OpenStack',
     label: 'infrastructure-openstack',
@@ -171,7 +179,13 @@ export const PROVIDERS: readonly Provider[] = [
     ],
   },
   { name: 'Proxmox', label: 'infrastructure-proxmox', apiGroup, kinds: ['ProxmoxMachineTemplate'], needs: [] },
-  { name: 'Tinkerbell', label: 'infrastructure-tinkerbell', apiGroup, kinds: ['TinkerbellMachineTemplate'], needs: [machineVersion(true)] },
+  {
+    name: 'Tinkerbell',
+    label: 'infrastructure-tinkerbell',
+    apiGroup,
+    kinds: ['TinkerbellMachineTemplate'],
+    needs: [machineVersion(true)],
+  },
   {
     name: 'vSphere',
     label: 'infrastructure-vsphere',

@@ -36,7 +36,8 @@ const REINSTALL = "Install Quorate's chart again, which restores its roles and t
 function accountsFor({ controlPlane, pools }: Setup): Account[] {
   const kubeadm = (verbs: string): Right[] =>
     isKubeadm(controlPlane) ? [['kubeadmcontrolplanes.controlplane.cluster.x-k8s.io', verbs]] : [];
-  const shared = (verbs: string): Right[] => [CONTROL_PLANES, ETCD_CLUSTERS, CLUSTERS, MACHINES].map((it) => [it, verbs]);
+  const shared = (verbs: string): Right[] =>
+    [CONTROL_PLANES, ETCD_CLUSTERS, CLUSTERS, MACHINES].map((it) => [it, verbs]);
   const templates = pools.map(({ template }) => template);
   const ofProviders = (machineVerbs?: string): Account['needs'] =>
     [...Map.groupBy(templates, ({ apiGroup }) => apiGroup)].map(([group, kinds]) => ({
@@ -109,7 +110,10 @@ async function checkAccount(kube: KubeApi, account: Account, namespace: string):
     return unchecked(`There is no ServiceAccount ${name}, so its rights were not checked.`, remedy);
   }
   if (homes.length > 1)
-    return unchecked(`There is a ServiceAccount ${name} in each of ${inWords(homes)}.`, 'Delete those that are not in use.');
+    return unchecked(
+      `There is a ServiceAccount ${name} in each of ${inWords(homes)}.`,
+      'Delete those that are not in use.',
+    );
   const who = `The ServiceAccount ${home}/${name}`;
   const problems = needs.map(async ({ rights, remedy }) => {
     const denials = [...new Map(rights)].map(async ([target, verbs]) => {

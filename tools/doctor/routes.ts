@@ -23,7 +23,8 @@ function routesOf({ live, etcdCluster, controlPlane }: Setup, view: ClusterView 
   const open = `Make sure that the Pods of Quorate's workers can reach ${route}.`;
   if (!view || live.machines.length === 0)
     return [unchecked("There is no machine yet, so Quorate's workers have tried no route to a member.", open)];
-  if (view.stale) return [unchecked(`The workers' routes are not known. ${view.stale.message}`, remedyFor('NotObserved'))];
+  if (view.stale)
+    return [unchecked(`The workers' routes are not known. ${view.stale.message}`, remedyFor('NotObserved'))];
   const kind = mode === 'managed' ? 'EtcdCluster' : 'ControlPlane';
   const wait = view.waits.find((each) => each.kind === kind);
   if (wait?.reason === 'NotObserved')
@@ -53,6 +54,9 @@ function routeTo(member: MemberView, isForwarded: boolean): Result {
     return failed(`Quorate's workers can't reach ${where}, which may well be running.`, remedyFor('MemberUnreachable'));
   const silent = `Quorate's workers get no answer from ${where}`;
   if (role === 'Learner' || retiring)
-    return unchecked(`${silent}, which is ${retiring ? 'leaving' : 'joining'}.`, 'Run this again once the cluster is settled.');
+    return unchecked(
+      `${silent}, which is ${retiring ? 'leaving' : 'joining'}.`,
+      'Run this again once the cluster is settled.',
+    );
   return failed(`${silent}, and no other member is known to hear from it.`, remedyFor('MachineUnhealthy'));
 }

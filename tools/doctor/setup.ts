@@ -116,7 +116,9 @@ function brokenReferences(
   else if (controlPlane && !cluster.spec?.topology && named?.name !== controlPlane.metadata.name)
     report('ClusterNotFound', `The Cluster does not name the ${controlPlane.kind} ${controlPlane.metadata.name}.`);
   else if (!controlPlane && named && controlPlaneNamedBy(cluster))
-    problems.push(failed(`The ControlPlane "${named.name}" does not exist.`, 'Create it, or correct `spec.controlPlaneRef`.'));
+    problems.push(
+      failed(`The ControlPlane "${named.name}" does not exist.`, 'Create it, or correct `spec.controlPlaneRef`.'),
+    );
   const etcd = etcdClusterNameOf(controlPlane);
   if (etcd !== undefined && !etcdCluster)
     report('EtcdClusterNotFound', `There is no EtcdCluster "${etcd}" whose clusterName is ${key.name}.`);

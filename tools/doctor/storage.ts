@@ -76,7 +76,10 @@ async function read(access: StorageAccess, folder: string): Promise<Result> {
     const refusal = `From this computer, the storage refuses to read the bucket ${bucket} (${code}): ${cause}`;
     if (REFUSALS.includes(code)) return failed(refusal, CORRECT);
     if (code === 'AccessDenied')
-      return warning(refusal, "Let the credentials list and read the bucket, unless its policy admits only the workers' network.");
+      return warning(
+        refusal,
+        "Let the credentials list and read the bucket, unless its policy admits only the workers' network.",
+      );
     return unchecked(`This computer can't read the bucket ${bucket}: ${cause}`, elsewhere);
   } finally {
     finished.abort();
@@ -89,7 +92,10 @@ function workersCheck({ s3: { bucket } }: BackupStorage, stored: MachineOwner | 
   if (isCurrent && condition?.status === 'True')
     return passed(`Quorate's workers wrote to the bucket ${bucket} and read it back, when they last tried.`);
   if (isCurrent && condition?.status === 'False')
-    return failed(`Quorate's workers report ${condition.reason}. ${condition.message}`, `${CORRECT} \`quorate backup list\` shows each backup.`);
+    return failed(
+      `Quorate's workers report ${condition.reason}. ${condition.message}`,
+      `${CORRECT} \`quorate backup list\` shows each backup.`,
+    );
   return unchecked(
     `There is no current result of whether Quorate's workers can reach the bucket ${bucket} and write to it.`,
     'Run this again once the workers have seen this backup policy. They check the storage by themselves.',

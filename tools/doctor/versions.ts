@@ -30,7 +30,9 @@ function checkKubeadm({ live, controlPlane, etcdCluster }: Setup): Outcome[] {
   const etcd = etcdCluster ? `etcd ${etcdCluster.spec.version}` : 'its stacked etcd';
   if (problem === undefined) return [passed(`Nothing is known to make kubeadm ${version} refuse ${etcd}.`)];
   if (mode === 'managed' && isInitialized)
-    return [warning(problem, 'Upgrade etcd when you can. This cluster is initialized, and `kubeadm join` does not check.')];
+    return [
+      warning(problem, 'Upgrade etcd when you can. This cluster is initialized, and `kubeadm join` does not check.'),
+    ];
   return [failed(problem, "Raise etcd's version before the machines are created.")];
 }
 
@@ -44,7 +46,9 @@ function checkFlags({ live, pools, etcdCluster }: Setup): Outcome[] {
 function checkEtcdProgram({ live, etcdCluster }: Setup): Outcome[] {
   if (!etcdCluster || etcdCluster.spec.bootstrap?.install) return [];
   const version = etcdVersion(etcdCluster.spec.version);
-  const [wanted, stored] = [etcdCluster, live.etcdCluster].map((each) => each?.spec.machineTemplate.spec.infrastructureRef.name);
+  const [wanted, stored] = [etcdCluster, live.etcdCluster].map(
+    (each) => each?.spec.machineTemplate.spec.infrastructureRef.name,
+  );
   if (wanted === stored && live.etcdCluster?.status?.members?.some((member) => member.version === version)) return [];
   const remedy = 'Check that the image has it, or set `bootstrap.install` so that each machine downloads it.';
   return [unchecked(`Can't tell whether the image of the etcd machines has etcd ${version}.`, remedy)];

@@ -34,7 +34,10 @@ export async function checkManifests(kube: KubeClient, given: KubeObject[]): Pro
   return { manifests: objects.every((object) => object !== undefined) ? objects : undefined, outcomes };
 }
 
-async function checkManifest(kube: KubeClient, manifest: KubeObject): Promise<{ object?: KubeObject; outcome?: Result }> {
+async function checkManifest(
+  kube: KubeClient,
+  manifest: KubeObject,
+): Promise<{ object?: KubeObject; outcome?: Result }> {
   const { apiVersion, kind, metadata } = manifest;
   const what = `${kind} ${metadata.name}`;
   try {

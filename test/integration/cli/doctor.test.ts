@@ -20,10 +20,16 @@ const CONTRACT = { 'cluster.x-k8s.io/v1beta2': 'v1beta2' };
 const { log } = memoryLog();
 let k8s, kube, webhook, storage, beforeClusterApi;
 
-const kindOf = ({ apiVersion, kind }) => resource(apiVersion, kind, kind === 'ClusterClass' ? 'clusterclasses' : undefined);
+const kindOf = ({ apiVersion, kind }) =>
+  resource(apiVersion, kind, kind === 'ClusterClass' ? 'clusterclasses' : undefined);
 const create = (object) => eventually(() => kube.create(kindOf(object), object));
 const setStatus = (object, status) => kube.patch(kindOf(object), object.metadata, { status }, 'status');
-const object = (apiVersion, kind, name, rest = {}) => ({ apiVersion, kind, metadata: { name, namespace: 'default' }, ...rest });
+const object = (apiVersion, kind, name, rest = {}) => ({
+  apiVersion,
+  kind,
+  metadata: { name, namespace: 'default' },
+  ...rest,
+});
 
 async function createForTest(draft) {
   const made = await create(draft);
@@ -43,12 +49,21 @@ const providerCrds = (prefix, group = GROUP, labels?) =>
   ['Cluster', 'Machine', 'MachineTemplate'].map((suffix) => openCrd(group, prefix + suffix, labels));
 
 /** The five objects of a cluster with external etcd. */
-function manifests({ name = 'demo', prefix = 'Nutanix', apiGroup = GROUP, infrastructure = {}, etcd = {}, plane = {} } = {}) {
+function manifests({
+  name = 'demo',
+  prefix = 'Nutanix',
+  apiGroup = GROUP,
+  infrastructure = {},
+  etcd = {},
+  plane = {},
+} = {}) {
   const reference = (suffix) => ({ apiGroup, kind: prefix + suffix, name });
   const machineTemplate = { spec: { infrastructureRef: reference('MachineTemplate') } };
   const controlPlaneRef = { apiGroup: 'quorate.cluster.x-k8s.io', kind: 'ControlPlane', name };
   return [
-    object('cluster.x-k8s.io/v1beta2', 'Cluster', name, { spec: { controlPlaneRef, infrastructureRef: reference('Cluster') } }),
+    object('cluster.x-k8s.io/v1beta2', 'Cluster', name, {
+      spec: { controlPlaneRef, infrastructureRef: reference('Cluster') },
+    }),
     object(`${apiGroup}/v1beta2`, `${prefix}Cluster`, name, { spec: infrastructure }),
     object(`${apiGroup}/v1beta2`, `${prefix}MachineTemplate`, name, { spec: { template: { spec: {} } } }),
     etcdCluster({ clusterName: name, version: '3.6.5', replicas: 3, machineTemplate, ...etcd }, { name }),
@@ -66,7 +81,9 @@ async function doctor(what, kubeconfig?) {
   const { items } = JSON.parse(stdout);
   for (const { result, remedy } of items) expect(Boolean(remedy)).toBe(result !== 'passed');
   expect(code).toBe(items.some(({ result }) => result === 'failed') ? 2 : 0);
-  const lines = items.map(({ check, result, message, remedy = '' }) => `${check} ${result}: ${message} ${remedy}`.trim());
+  const lines = items.map(({ check, result, message, remedy = '' }) =>
+    `${check} ${result}: ${message} ${remedy}`.trim(),
+  );
   const matching = (pattern) => lines.filter((line) => pattern.test(line));
   return { items, stdout, of: (check) => matching(new RegExp(`^${check} `)), failures: matching(/^\w+ failed/) };
 }
@@ -101,7 +118,9 @@ beforeAll(async () => {
   webhook = await startWebhook({ ...k8s.webhook, kubeconfig: k8s.webhookKubeconfig, port: 0 }, log);
   await Promise.all(webhookConfigurations(webhook.url, k8s.caCert).map(create));
   await eventually(async () => {
-    const made = JSON.parse(await k8s.kubectl('create --dry-run=server -o json -f -', controlPlane({ version: '1.33.4' })));
+    const made = JSON.parse(
+      await k8s.kubectl('create --dry-run=server -o json -f -', controlPlane({ version: '1.33.4' })),
+    );
     expect(made.spec.version).toBe('v1.33.4');
   });
   // The API server delays each write for as long as a CRD is new.
@@ -119,19 +138,36 @@ describe('the command', () => {
     expect(failures).toEqual([]);
     expect(of('manifests')).toEqual(like(...manifests().map(({ kind }) => `passed: .* accept ${kind} demo`)));
     expect(of('rights')).toEqual(
-      like(/passed: .*quorate-system\/quorate-worker/, /passed: .*watcher/, /passed: .*webhook/, /unchecked: .*capi-manager/, /unchecked: .*bootstrap/),
+      like(
+        /passed: .*quorate-system\/quorate-worker/,
+        /passed: .*watcher/,
+        /passed: .*webhook/,
+        /unchecked: .*capi-manager/,
+        /unchecked: .*bootstrap/,
+      ),
     );
-    expect(of('versions')).toEqual(like(/passed: .*kubeadm v1.33.4 refuse etcd 3.6.5/, /unchecked: .*image .* has etcd 3.6.5/));
+    expect(of('versions')).toEqual(
+      like(/passed: .*kubeadm v1.33.4 refuse etcd 3.6.5/, /unchecked: .*image .* has etcd 3.6.5/),
+    );
     expect(of('storage')).toEqual(like(/warning: etcd is not backed up/));
-    expect(items.at(-1)).toMatchObject({ cluster: 'default/demo', check: 'routes', result: 'unchecked', from: 'workers' });
+    expect(items.at(-1)).toMatchObject({
+      cluster: 'default/demo',
+      check: 'routes',
+      result: 'unchecked',
+      from: 'workers',
+    });
     for (const each of manifests()) expect(await kube.get(kindOf(each), each.metadata)).toBeUndefined();
   });
 
   test('prints each remedy below its finding, a count, and no control character', async () => {
-    const objects = manifests({ etcd: { version: '3.4.15', extraArgs: [{ name: 'a\u001b\u202e', value: ESCAPES.trim() }] } });
+    const objects = manifests({
+      etcd: { version: '3.4.15', extraArgs: [{ name: 'a\u001b\u202e', value: ESCAPES.trim() }] },
+    });
     const { code, stdout } = await run(`-f ${file('text.yaml', ...objects)}`);
     expect(code).toBe(2);
-    expect(stdout).toMatch(/^default\/demo$[^]*^ {2}FAILED +versions +kubeadm v1.33.4 refuses .*\n +What to do: Raise/m);
+    expect(stdout).toMatch(
+      /^default\/demo$[^]*^ {2}FAILED +versions +kubeadm v1.33.4 refuses .*\n +What to do: Raise/m,
+    );
     expect(stdout).toMatch(/^ {2}not checked +routes /m);
     expect(stdout).toMatch(/\n\d+ failed, 1 warning, \d+ not checked, \d+ passed.\n$/);
     expect(stdout).toContain('a\\u001b\\u202e');
@@ -185,17 +221,26 @@ describe('CRDs and rights', () => {
   test('a bootstrap provider in a namespace that the chart was not told of', async () => {
     await createForTest(object('v1', 'ServiceAccount', 'capi-kubeadm-bootstrap-manager'));
     const { failures } = await doctor(manifests());
-    expect(failures).toEqual(like(/default\/capi-kubeadm-bootstrap-manager may not get controlplanes.*rbac.kubeadmBootstrap/));
+    expect(failures).toEqual(
+      like(/default\/capi-kubeadm-bootstrap-manager may not get controlplanes.*rbac.kubeadmBootstrap/),
+    );
   });
 
   test('what the caller may not read or ask is not checked, and admission is still applied', async () => {
     const rbac = 'rbac.authorization.k8s.io';
     const rules = [
-      { apiGroups: ['cluster.x-k8s.io', 'quorate.cluster.x-k8s.io', 'controlplane.cluster.x-k8s.io'], resources: ['*'], verbs: ['get', 'list'] },
+      {
+        apiGroups: ['cluster.x-k8s.io', 'quorate.cluster.x-k8s.io', 'controlplane.cluster.x-k8s.io'],
+        resources: ['*'],
+        verbs: ['get', 'list'],
+      },
       { apiGroups: [''], resources: ['configmaps'], verbs: ['get'] },
     ];
     await createForTest(object(`${rbac}/v1`, 'Role', 'viewer', { rules }));
-    const binding = { roleRef: { apiGroup: rbac, kind: 'Role', name: 'viewer' }, subjects: [{ kind: 'ServiceAccount', name: 'viewer' }] };
+    const binding = {
+      roleRef: { apiGroup: rbac, kind: 'Role', name: 'viewer' },
+      subjects: [{ kind: 'ServiceAccount', name: 'viewer' }],
+    };
     await createForTest(object(`${rbac}/v1`, 'RoleBinding', 'viewer', binding));
     const objects = without('Template', manifests({ etcd: { replicas: 2, backup: backupTo() } }));
     const kubeconfig = await asServiceAccount('viewer');
@@ -217,10 +262,16 @@ describe('references and versions', () => {
     [without('ControlPlane', manifests()), /ControlPlane "demo" does not exist/],
     [manifests().slice(1), /Cluster "demo" does not exist/],
     [manifests({ etcd: fromSecret }), /^secrets .*key "a" of Secret "files"/],
-    [manifests({ etcd: { version: '3.5.21' }, plane: { version: 'v1.34.3' } }), /kubeadm v1.34.3 refuses .* older than 3.5.24/],
+    [
+      manifests({ etcd: { version: '3.5.21' }, plane: { version: 'v1.34.3' } }),
+      /kubeadm v1.34.3 refuses .* older than 3.5.24/,
+    ],
     [manifests({ etcd: { extraArgs: [{ name: 'snapshot-cont', value: '5' }] } }), /Did you mean "snapshot-count"/],
     [
-      without('EtcdCluster', manifests({ plane: { etcdClusterRef: undefined, etcdClusterTemplate: { spec: { version: '3.4.15' } } } })),
+      without(
+        'EtcdCluster',
+        manifests({ plane: { etcdClusterRef: undefined, etcdClusterTemplate: { spec: { version: '3.4.15' } } } }),
+      ),
       /spec.etcdClusterTemplate has 3.4.15/,
     ],
   ])('a file with one mistake: %$', async (objects, pattern) => {
@@ -254,14 +305,20 @@ describe('references and versions', () => {
     }));
     const withClass = (patches?) => [
       ...templates,
-      object('cluster.x-k8s.io/v1beta2', 'Cluster', 'demo', { spec: { topology: { classRef: { name: 'class' }, version: 'v1.34.3' } } }),
-      object('cluster.x-k8s.io/v1beta2', 'ClusterClass', 'class', { spec: { infrastructure, controlPlane: { ...plane, machineInfrastructure }, patches } }),
+      object('cluster.x-k8s.io/v1beta2', 'Cluster', 'demo', {
+        spec: { topology: { classRef: { name: 'class' }, version: 'v1.34.3' } },
+      }),
+      object('cluster.x-k8s.io/v1beta2', 'ClusterClass', 'class', {
+        spec: { infrastructure, controlPlane: { ...plane, machineInfrastructure }, patches },
+      }),
     ];
     expect((await doctor(withClass())).failures).toEqual(like(/kubeadm v1.34.3 refuses/, /AWS: .*No rule admits/));
     const patched = await doctor(withClass([{ name: 'any' }]));
     expect(patched.failures).toEqual([]);
     expect(patched.of('versions')[0]).toMatch(/warning: Before the patches .*refuses/);
-    expect((await doctor(without('ClusterClass', withClass()))).failures).toEqual(like(/ClusterClass "class" does not exist/));
+    expect((await doctor(without('ClusterClass', withClass()))).failures).toEqual(
+      like(/ClusterClass "class" does not exist/),
+    );
   });
 });
 
@@ -270,18 +327,32 @@ describe("providers' needs", () => {
 
   function install(provider, container) {
     const labels = { 'cluster.x-k8s.io/provider': `infrastructure-${provider}` };
-    const template = { metadata: { labels }, spec: { containers: [{ name: 'manager', image: 'manager', ...container }] } };
+    const template = {
+      metadata: { labels },
+      spec: { containers: [{ name: 'manager', image: 'manager', ...container }] },
+    };
     const metadata = { name: provider, namespace: 'default', labels };
-    return createForTest({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { selector: { matchLabels: labels }, template } });
+    return createForTest({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata,
+      spec: { selector: { matchLabels: labels }, template },
+    });
   }
 
   test('AWS needs rules for external etcd only', async () => {
     const peering = /unchecked: AWS: .*VPC of its own/;
     expect(await needs({ prefix: 'AWS' })).toEqual(
-      like(/failed: .*No rule admits etcd machines on port 2380, .*API servers on port 2379 and Quorate's workers .*additionalNodeIngressRules/, peering),
+      like(
+        /failed: .*No rule admits etcd machines on port 2380, .*API servers on port 2379 and Quorate's workers .*additionalNodeIngressRules/,
+        peering,
+      ),
     );
     const rule = { protocol: 'tcp', fromPort: 2379, toPort: 2380 };
-    const rules = [{ ...rule, sourceSecurityGroupRoles: ['node'] }, { ...rule, cidrBlocks: ['192.0.2.0/24'] }];
+    const rules = [
+      { ...rule, sourceSecurityGroupRoles: ['node'] },
+      { ...rule, cidrBlocks: ['192.0.2.0/24'] },
+    ];
     expect(await needs({ prefix: 'AWS', infrastructure: { network: { additionalNodeIngressRules: rules } } })).toEqual(
       like(/passed: .*API servers on port 2379\.$/, /unchecked: .*admits Quorate's workers on port 2379/, peering),
     );
@@ -326,7 +397,9 @@ describe("providers' needs", () => {
 function backupTo(s3 = {}) {
   const { endpoint, bucket } = storage;
   const credentialsSecretRef = { name: 'storage' };
-  return { storage: { s3: { endpoint, bucket, credentialsSecretRef, ...s3 }, encryptionSecretRef: credentialsSecretRef } };
+  return {
+    storage: { s3: { endpoint, bucket, credentialsSecretRef, ...s3 }, encryptionSecretRef: credentialsSecretRef },
+  };
 }
 
 describe('the backup storage', () => {
@@ -369,11 +442,15 @@ describe('the backup storage', () => {
     const [, , , etcd] = objects;
     const report = (...args) => setStatus(etcd, { conditions: [condition('BackupsHealthy', ...args)] });
     await report(true, 'NoBackupYet');
-    expect((await doctor('stored')).of('storage')).toEqual(like(/passed: From this/, /passed: Quorate's workers wrote/));
+    expect((await doctor('stored')).of('storage')).toEqual(
+      like(/passed: From this/, /passed: Quorate's workers wrote/),
+    );
     const moved = { ...etcd, spec: { ...etcd.spec, backup: backupTo({ prefix: 'elsewhere' }) } };
     expect((await doctor([moved])).of('storage')).toEqual(like(/passed: From this/, notByWorkers));
     await report(false, 'StorageUnusable', 'It timed out.');
-    expect((await doctor('stored')).of('storage')).toEqual(like(/passed: From this/, /failed: .*workers report StorageUnusable. It timed out/));
+    expect((await doctor('stored')).of('storage')).toEqual(
+      like(/passed: From this/, /failed: .*workers report StorageUnusable. It timed out/),
+    );
   });
 });
 
@@ -389,7 +466,11 @@ test('a running cluster is judged by what its workers report', async () => {
 
   const { of } = await doctor(name);
   expect(of('routes')).toEqual(
-    like(/passed: Quorate's workers reach running-1 at https:\/\/10.0.0.1:2379/, /failed: .*can't reach running-etcd-2 .*Fix the network/, /passed/),
+    like(
+      /passed: Quorate's workers reach running-1 at https:\/\/10.0.0.1:2379/,
+      /failed: .*can't reach running-etcd-2 .*Fix the network/,
+      /passed/,
+    ),
   );
   expect(of('versions')[0]).toMatch(/warning: kubeadm .* `kubeadm join` does not check/);
   expect(of('provider').join()).not.toMatch(/VPC|workers on port/);

@@ -42,7 +42,11 @@ describe("AWS's rules", () => {
     ['from outside the VPC', from('10.0.0.0/16', { cidrBlock: '10.1.0.0/16' }), 'closed closed closed unknown'],
     ['from a range, in a VPC that exists', from('10.0.0.0/16', { id: 'vpc-1' }), UNKNOWN],
     ['from what is no range', from('10.0.0.0/99'), UNKNOWN],
-    ['from a range, which hides the roles', having([{ ...node, cidrBlocks: ['192.0.2.0/24'] }]), 'closed closed closed unknown'],
+    [
+      'from a range, which hides the roles',
+      having([{ ...node, cidrBlocks: ['192.0.2.0/24'] }]),
+      'closed closed closed unknown',
+    ],
     ['from a group by its ID', having([rule({ sourceSecurityGroupIds: ['sg-1'] })]), UNKNOWN],
     ['for a group that is overridden', having([node], { securityGroupOverrides: { node: 'sg-1' } }), UNKNOWN],
   ])('%s', (_, cluster, expected) => expect(verdicts(awsRules, cluster)).toBe(expected));
@@ -66,7 +70,13 @@ describe("AWS's rules", () => {
 });
 
 describe("OpenStack's rules", () => {
-  const rule = (fields) => ({ direction: 'ingress', protocol: 'tcp', portRangeMin: 2379, portRangeMax: 2380, ...fields });
+  const rule = (fields) => ({
+    direction: 'ingress',
+    protocol: 'tcp',
+    portRangeMin: 2379,
+    portRangeMax: 2380,
+    ...fields,
+  });
   const both = rule({ remoteManagedGroups: ['worker', 'controlplane'] });
   const groups = (managedSecurityGroups, rest = {}) => ({ managedSecurityGroups, ...rest });
   const having = (one, rest?) => groups({ workerNodesSecurityGroupRules: [one] }, rest);
@@ -83,7 +93,11 @@ describe("OpenStack's rules", () => {
     ['for egress', having({ ...both, direction: 'egress' }), CLOSED],
     ['for IP-in-IP', having({ direction: 'ingress', protocol: '4' }), CLOSED],
     ['without a protocol, ports or a source', having({ direction: 'ingress' }), 'open open open open'],
-    ['from the subnet', having(rule({ remoteIPPrefix: '10.6.0.0/24' }), { managedSubnets: [{ cidr: '10.6.0.0/24' }] }), 'open open open unknown'],
+    [
+      'from the subnet',
+      having(rule({ remoteIPPrefix: '10.6.0.0/24' }), { managedSubnets: [{ cidr: '10.6.0.0/24' }] }),
+      'open open open unknown',
+    ],
     ['without port security', groups({}, { managedNetwork: { enablePortSecurity: false } }), UNKNOWN],
   ])('%s', (_, cluster, expected) => expect(verdicts(openStackRules, cluster)).toBe(expected));
 
@@ -112,10 +126,22 @@ describe('the routes, from the status that the workers write', () => {
   test.each([
     ['etcd=3 cp=1', [], [reached, reached, reached]],
     ['cp=3', [], [forwarded, forwarded, forwarded]],
-    ['cp=3 direct', ['stop cp-2 quorate', 'wait 20'], [reached, /^failed: .*can't reach demo-cp-2 .*may well be running/, reached]],
+    [
+      'cp=3 direct',
+      ['stop cp-2 quorate', 'wait 20'],
+      [reached, /^failed: .*can't reach demo-cp-2 .*may well be running/, reached],
+    ],
     ['etcd=3 cp=1', ['stop etcd-2 quorate', 'wait 20'], [reached, /^failed: .*can't reach demo-etcd-2 at/, reached]],
-    ['etcd=3 cp=1', ['stop etcd-2 power', 'wait 20'], [reached, /^failed: .*no answer from demo-etcd-2 .*no other member/, reached]],
-    ['etcd=3 cp=1', ['stop etcd-3 peers', 'wait 20'], [reached, reached, /^warning: .*reach demo-etcd-3 .*not healthy/]],
+    [
+      'etcd=3 cp=1',
+      ['stop etcd-2 power', 'wait 20'],
+      [reached, /^failed: .*no answer from demo-etcd-2 .*no other member/, reached],
+    ],
+    [
+      'etcd=3 cp=1',
+      ['stop etcd-3 peers', 'wait 20'],
+      [reached, reached, /^warning: .*reach demo-etcd-3 .*not healthy/],
+    ],
     ['etcd=3 cp=1', cutOff, [/^failed: .*:2379 does not answer/]],
   ])('%s, after %j', async (given, lines, expected) => {
     expect(await routes(given, lines)).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
