@@ -5,7 +5,7 @@ import type { KubeApi } from '../../../lib/kube/api.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { checkInstallation } from '../../../tools/doctor/crds.ts';
 import { examine } from '../../../tools/doctor/doctor.ts';
-import { hasFailure, ofCheck, unchecked, type Finding } from '../../../tools/doctor/finding.ts';
+import { failed, hasFailure, ofCheck, unchecked, type Finding } from '../../../tools/doctor/finding.ts';
 import { doctorLines } from '../output/doctor-text.ts';
 import { print, printData, type Format } from '../output/terminal.ts';
 import { checkManifests } from './doctor-manifests.ts';
@@ -41,6 +41,10 @@ async function findAll(session: Session, { cluster: name, filename, namespace }:
   const findings = ofCheck('crds', await checkInstallation(kube));
   if (hasFailure(findings)) return [...findings, stopped('crds', 'Install the CRDs')];
   const overdue = await missingWatcher(kube);
+  if (overdue) {
+    const message = `No Quorate watcher has run since ${overdue.since}, so nothing reacts to changes.`;
+    findings.push({ check: 'status', ...failed(message, "Look at Quorate's Pods.") });
+  }
 
   if (name !== undefined) {
     const key = { namespace: session.namespace, name };

@@ -173,6 +173,12 @@ describe('the command', () => {
     expect(stdout).toContain('a\\u001b\\u202e');
   });
 
+  test('fails while no watcher renews its Lease', async () => {
+    const spec = { renewTime: '2025-01-01T00:00:00.000000Z', leaseDurationSeconds: 15 };
+    await createForTest(object('coordination.k8s.io/v1', 'Lease', 'quorate-watcher', { spec }));
+    expect((await doctor(manifests())).failures).toEqual(like(/No Quorate watcher has run since 2025-01-01/));
+  });
+
   test('refuses what it has nothing to check in', async () => {
     const templates = file('templates.yaml', manifests()[2]);
     expect(await quorate('doctor')).toEqual(failure(/either a cluster's name or -f/));
