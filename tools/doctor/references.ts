@@ -30,7 +30,7 @@ export async function checkSecrets(objects: Objects, { key, pools }: Setup): Pro
     const what = `the Secrets for the machines of the ${owner.kind}`;
     return attempt(`whether ${what} exist`, async () => {
       try {
-        await resolveSecrets(objects, key.namespace, host);
+        await resolveSecrets(objects, key.namespace, host, owner.spec.version);
         return passed(`All ${what} were found.`);
       } catch (error) {
         if (error instanceof UserError) return failed(error.message, remedyFor('SecretNotFound'));
