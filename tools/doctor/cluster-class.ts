@@ -60,10 +60,15 @@ export async function readClass(objects: Objects, cluster: Cluster): Promise<Fro
     ...Fields.parse(machineTemplate['spec']),
     infrastructureRef: { apiGroup, kind, name: machines },
   };
+  const labels = [
+    valueAt(template.spec, ['template']),
+    valueAt(clusterClass.spec, ['controlPlane']),
+    valueAt(cluster.spec?.topology, ['controlPlane']),
+  ].flatMap((source) => Object.entries(Fields.parse(valueAt(source, ['metadata', 'labels']))));
   const made = {
     apiVersion: CONTROL_PLANES.apiVersion,
     kind: CONTROL_PLANES.kind,
-    metadata: { name: cluster.metadata.name, namespace: cluster.metadata.namespace },
+    metadata: { name: cluster.metadata.name, namespace: cluster.metadata.namespace, labels: Object.fromEntries(labels) as Record<string, string> },
     spec: {
       ...spec,
       version: topology.version,

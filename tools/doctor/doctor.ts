@@ -13,6 +13,7 @@ import { checkProviders } from './provider-needs.ts';
 import { checkSecrets, checkTemplates } from './references.ts';
 import { checkRights } from './rights.ts';
 import { checkRoutes } from './routes.ts';
+import { checkScope } from './scope.ts';
 import { readSetup, remedyFor } from './setup.ts';
 import { checkStorage } from './storage.ts';
 import { checkVersions } from './versions.ts';
@@ -37,9 +38,10 @@ export async function examine(
   const setup = await readSetup(objects, live, written);
   const inCluster = (findings: Finding[]): Finding[] => findings.map((each) => ({ cluster: formatKey(key), ...each }));
   if (setup.pools.length === 0) return inCluster(ofCheck('references', setup.problems));
-  const [crds, rights, templates, secrets, provider, storage] = await Promise.all([
+  const [crds, rights, scope, templates, secrets, provider, storage] = await Promise.all([
     checkContracts(kube, setup),
     checkRights(kube, setup),
+    checkScope(kube, setup),
     checkTemplates(objects, setup),
     checkSecrets(objects, setup),
     checkProviders(kube, objects, setup),
@@ -49,6 +51,7 @@ export async function examine(
   return inCluster([
     ...ofCheck('crds', crds),
     ...ofCheck('rights', rights),
+    ...ofCheck('scope', scope),
     ...ofCheck('references', [...setup.problems, ...templates]),
     ...ofCheck('secrets', ofSpecs(secrets)),
     ...ofCheck('versions', ofSpecs(checkVersions(setup))),

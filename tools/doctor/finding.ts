@@ -3,7 +3,7 @@ import { explain } from '../../lib/process/errors.ts';
 export type Check =
   | 'manifests'
   | 'crds'
-  | 'rights'
+  | 'rights' | 'scope'
   | 'references'
   | 'secrets'
   | 'versions'

@@ -1,25 +1,14 @@
 import { isOlder, releaseIn } from '../../lib/api/versions.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import { hasAnnotation, type AnyObject, type KubeObject } from '../../lib/kube/objects.ts';
-import { resource } from '../../lib/kube/resources.ts';
+import { hasAnnotation, type AnyObject } from '../../lib/kube/objects.ts';
 import { valueAt } from '../../lib/manifests/values.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
+import { findContainer, type Container } from './deployments.ts';
 import { failed, inWords, passed, unchecked, warning, type Outcome } from './finding.ts';
 import { awsRules, CONNECTIONS, openStackRules, verdictOn, type Verdict } from './firewall.ts';
 import type { Objects, Reference } from './objects.ts';
 import { PROVIDERS, type Need, type Provider } from './providers.ts';
 import type { Setup } from './setup.ts';
-
-interface Container {
-  name: string;
-  image?: string;
-  command?: string[];
-  args?: string[];
-}
-
-interface Deployment extends KubeObject {
-  spec: { template: { spec: { containers: Container[] } } };
-}
 
 interface Context {
   kube: KubeApi;
@@ -29,7 +18,6 @@ interface Context {
   template: Reference;
 }
 
-const DEPLOYMENTS = resource<Deployment>('apps/v1', 'Deployment');
 const RULE_READERS = { awsRules, openStackRules };
 
 export async function checkProviders(kube: KubeApi, objects: Objects, setup: Setup): Promise<Outcome[]> {
@@ -126,15 +114,8 @@ async function infrastructureOf(context: Context): Promise<{ object: AnyObject; 
   return { object, spec: object.kind.endsWith('Template') ? valueAt(object.spec, ['template', 'spec']) : object.spec };
 }
 
-/** The container of the provider's controller. */
-async function managerOf({ kube, provider }: Context): Promise<Container> {
-  const labelSelector = `cluster.x-k8s.io/provider=${provider.label}`;
-  const deployments = await kube.list(DEPLOYMENTS, { labelSelector });
-  const containers = deployments.flatMap(({ spec }) => spec.template.spec.containers);
-  const [manager, another] = containers.length > 1 ? containers.filter(({ name }) => name === 'manager') : containers;
-  if (!manager || another) throw new UserError(`there is not exactly one Deployment with the label ${labelSelector}.`);
-  return manager;
-}
+const managerOf = ({ kube, provider }: Context): Promise<Container> =>
+  findContainer(kube, `cluster.x-k8s.io/provider=${provider.label}`, 'manager');
 
 /** Both of the gates that matter are alpha, and off by default. */
 function isGateOn({ command = [], args = [] }: Container, gate: string): boolean {

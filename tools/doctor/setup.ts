@@ -13,6 +13,7 @@ import {
   type AnyControlPlane,
 } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
+import { inheritedWatchFilter } from '../../lib/api/watch-filter.ts';
 import { valueAt } from '../../lib/manifests/values.ts';
 import { afterChange } from '../plan/limits.ts';
 import type { Live } from '../plan/live.ts';
@@ -101,7 +102,8 @@ function etcdClusterOf(key: ClusterKey, controlPlane?: AnyControlPlane, stated?:
   const name = etcdClusterNameOf(controlPlane);
   if (name === undefined) return undefined;
   const spec = isKubeadm(controlPlane) ? undefined : embeddedEtcdSpec(controlPlane.spec, key.name);
-  if (spec) return { apiVersion: ETCD_CLUSTERS.apiVersion, kind: 'EtcdCluster', metadata: { ...key, name }, spec };
+  const metadata = { ...key, name, labels: inheritedWatchFilter(controlPlane) };
+  if (spec) return { apiVersion: ETCD_CLUSTERS.apiVersion, kind: 'EtcdCluster', metadata, spec };
   return stated?.metadata.name === name ? stated : undefined;
 }
 

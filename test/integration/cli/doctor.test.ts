@@ -97,6 +97,12 @@ async function asServiceAccount(name) {
   return file(`${name}.kubeconfig`, config);
 }
 
+function deploy(labels, container) {
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'manager', image: 'manager', ...container }] } };
+  const metadata = { name: 'controller', namespace: 'default', labels };
+  return createForTest({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { selector: { matchLabels: labels }, template } });
+}
+
 beforeAll(async () => {
   k8s = await startKubernetes();
   storage = await startObjectStorage({ tls: true });
@@ -258,6 +264,19 @@ describe('CRDs and rights', () => {
   });
 });
 
+test.each([
+  [{}, [/passed/]],
+  [{ QUORATE_NAMESPACE: 'default' }, [/passed/]],
+  [{ QUORATE_NAMESPACE: 'other' }, [/failed: Quorate manages only the namespace other/]],
+  [{ QUORATE_WATCH_FILTER: 'blue' }, [/failed: Quorate ignores the EtcdCluster demo/]],
+])('whether a watcher with %j manages a cluster whose control plane is blue', async (settings, patterns) => {
+  const env = Object.entries(settings).map(([name, value]) => ({ name, value }));
+  await deploy({ 'app.kubernetes.io/name': 'quorate', 'app.kubernetes.io/component': 'watcher' }, { env });
+  const objects = manifests();
+  objects.at(-1).metadata.labels = { 'cluster.x-k8s.io/watch-filter': 'blue' };
+  expect((await doctor(objects)).of('scope')).toEqual(like(...patterns));
+});
+
 describe('references and versions', () => {
   const fromSecret = { bootstrap: { files: [{ path: '/a', contentFrom: { secret: { name: 'files', key: 'a' } } }] } };
 
@@ -331,20 +350,8 @@ describe('references and versions', () => {
 describe("providers' needs", () => {
   const needs = async (options) => (await doctor(manifests(options))).of('provider');
 
-  function install(provider, container) {
-    const labels = { 'cluster.x-k8s.io/provider': `infrastructure-${provider}` };
-    const template = {
-      metadata: { labels },
-      spec: { containers: [{ name: 'manager', image: 'manager', ...container }] },
-    };
-    const metadata = { name: provider, namespace: 'default', labels };
-    return createForTest({
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata,
-      spec: { selector: { matchLabels: labels }, template },
-    });
-  }
+  const install = (provider, container) =>
+    deploy({ 'cluster.x-k8s.io/provider': `infrastructure-${provider}` }, container);
 
   test('AWS needs rules for external etcd only', async () => {
     const peering = /unchecked: AWS: .*VPC of its own/;

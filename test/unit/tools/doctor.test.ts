@@ -58,14 +58,14 @@ describe("AWS's rules", () => {
     expect(verdicts(awsRules, having([node]), {}, true)).toBe(UNKNOWN);
   });
 
-  test('a port is open exactly if the range of some rule holds it', () => {
+  test('a port is open exactly if the range of some rule holds it', async () => {
     const port = fc.integer({ min: 2376, max: 2383 });
     const property = fc.property(fc.array(fc.tuple(port, port), { maxLength: 4 }), (ranges) => {
       const cluster = having(ranges.map(([fromPort, toPort]) => ({ ...node, fromPort, toPort })));
       const open = (wanted) => (ranges.some(([first, last]) => first <= wanted && wanted <= last) ? 'open' : 'closed');
       expect(verdicts(awsRules, cluster)).toBe(`${open(2380)} ${open(2379)} ${open(2379)} closed`);
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 });
 
