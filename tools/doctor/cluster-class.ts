@@ -21,13 +21,10 @@ export interface FromClass {
 
 const CLUSTER_CLASSES = resource(CLUSTERS.apiVersion, 'ClusterClass', 'clusterclasses');
 
-// `class`, `classNamespace` and `ref` are the names in v1beta1.
 const Topology = z
   .object({
     version: z.string(),
     classRef: z.object({ name: z.string(), namespace: z.string().optional() }),
-    class: z.string(),
-    classNamespace: z.string(),
     controlPlane: z.object({ replicas: z.number().optional() }),
   })
   .partial();
@@ -36,8 +33,8 @@ const Fields = z.looseObject({}).catch({});
 
 export async function readClass(objects: Objects, cluster: Cluster): Promise<FromClass> {
   const topology = Topology.catch({}).parse(cluster.spec?.topology);
-  const name = topology.classRef?.name ?? topology.class ?? '';
-  const namespace = topology.classRef?.namespace ?? topology.classNamespace ?? cluster.metadata.namespace ?? '';
+  const name = topology.classRef?.name ?? '';
+  const namespace = topology.classRef?.namespace ?? cluster.metadata.namespace ?? '';
   const missing = (what: string): FromClass => ({
     problem: failed(`The ${what} does not exist in namespace ${namespace}.`, 'Create it, or correct the reference.'),
   });
@@ -45,6 +42,7 @@ export async function readClass(objects: Objects, cluster: Cluster): Promise<Fro
   if (!clusterClass) return missing(`ClusterClass "${name}"`);
   const referenceAt = (...path: string[]): Reference | undefined => {
     const at = (key: string): unknown => valueAt(clusterClass.spec, [...path, key]);
+    // `ref` is the name in v1beta1.
     const found = TemplateRef.safeParse(at('templateRef') ?? at('ref')).data;
     return found && { apiGroup: groupOf(found), kind: found.kind, name: found.name, namespace };
   };
@@ -68,7 +66,11 @@ export async function readClass(objects: Objects, cluster: Cluster): Promise<Fro
   const made = {
     apiVersion: CONTROL_PLANES.apiVersion,
     kind: CONTROL_PLANES.kind,
-    metadata: { name: cluster.metadata.name, namespace: cluster.metadata.namespace, labels: Object.fromEntries(labels) as Record<string, string> },
+    metadata: {
+      name: cluster.metadata.name,
+      namespace: cluster.metadata.namespace,
+      labels: Object.fromEntries(labels) as Record<string, string>,
+    },
     spec: {
       ...spec,
       version: topology.version,

@@ -3,7 +3,8 @@ import { explain } from '../../lib/process/errors.ts';
 export type Check =
   | 'manifests'
   | 'crds'
-  | 'rights' | 'scope'
+  | 'rights'
+  | 'scope'
   | 'references'
   | 'secrets'
   | 'versions'

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { embeddedEtcdSpec } from '../../functions/model/embedded-etcd.ts';
 import { controlPlaneNamedBy, managedControlPlane, type MachineOwner } from '../../functions/model/world.ts';
 import { adviceOn } from '../../functions/view/remedies.ts';
@@ -6,6 +5,7 @@ import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { InfrastructureRef } from '../../lib/api/fields.ts';
 import {
   etcdClusterNameOf,
   isKubeadm,
@@ -20,7 +20,7 @@ import type { Live } from '../plan/live.ts';
 import type { Written } from '../plan/load.ts';
 import { readClass, type FromClass } from './cluster-class.ts';
 import { failed, unchecked, type Result } from './finding.ts';
-import { groupOf, type Objects, type Reference } from './objects.ts';
+import type { Objects, Reference } from './objects.ts';
 
 /** The objects of one cluster, as they would be once the manifests are applied. */
 export interface Setup {
@@ -45,7 +45,7 @@ export async function readSetup(objects: Objects, live: Live, written: Written[]
   const { key } = live;
   const { namespace } = key;
   const after = afterChange(live, { objects: written, templates: [] });
-  const cluster = after.cluster && withApiGroups(after.cluster);
+  const cluster = after.cluster && withWholeReferences(after.cluster);
   const stated = await controlPlaneOf(objects, cluster, after.controlPlane);
   // A running ControlPlane already has the class's patches, but not what a manifest changes in the topology.
   const isCurrent = stated && (stated !== live.controlPlane || !written.some(({ kind }) => kind === CLUSTERS.kind));
@@ -69,19 +69,11 @@ export async function readSetup(objects: Objects, live: Live, written: Written[]
   };
 }
 
-const AnyReference = z.object({
-  apiGroup: z.string().optional(),
-  apiVersion: z.string().default(''),
-  kind: z.string(),
-  name: z.string(),
-});
-
-/** In v1beta1 a reference has a version instead of a group. One that has no kind or name is left out. */
-function withApiGroups(cluster: Cluster): Cluster {
-  const [controlPlaneRef, infrastructureRef] = ['controlPlaneRef', 'infrastructureRef'].map((field) => {
-    const given = AnyReference.safeParse(valueAt(cluster.spec, [field])).data;
-    return given && { apiGroup: given.apiGroup ?? groupOf(given), kind: given.kind, name: given.name };
-  });
+/** The API server may not have checked the Cluster, so a reference that is incomplete is left out. */
+function withWholeReferences(cluster: Cluster): Cluster {
+  const [controlPlaneRef, infrastructureRef] = ['controlPlaneRef', 'infrastructureRef'].map(
+    (field) => InfrastructureRef.safeParse(valueAt(cluster.spec, [field])).data,
+  );
   return { ...cluster, spec: { ...cluster.spec, controlPlaneRef, infrastructureRef } };
 }
 

@@ -5,6 +5,7 @@ import { explain, UserError } from '../../../lib/process/errors.ts';
 import { reviewLocally } from '../../../tools/doctor/admission.ts';
 import { failed, inWords, isForbidden, passed, unchecked, type Result } from '../../../tools/doctor/finding.ts';
 import { groupOf } from '../../../tools/doctor/objects.ts';
+import { isOldVersion, toV1beta2 } from '../../../tools/plan/old-version.ts';
 import { dryRun } from './dry-run.ts';
 
 interface Checked {
@@ -16,6 +17,8 @@ interface Checked {
 /** These kinds are all namespaced, and have a regular plural. */
 const isSent = (object: KubeObject): boolean =>
   groupOf(object).endsWith('cluster.x-k8s.io') && /(Cluster|ControlPlane|Template)$/.test(object.kind);
+
+const inV1beta2 = (object: KubeObject): KubeObject => (isOldVersion(object) ? toV1beta2(object) : object);
 
 /** Sends the clusters' objects and templates to the API server as a dry run. */
 export async function checkManifests(kube: KubeClient, given: KubeObject[]): Promise<Checked> {
@@ -41,9 +44,9 @@ async function checkManifest(
   const { apiVersion, kind, metadata } = manifest;
   const what = `${kind} ${metadata.name}`;
   try {
-    return { object: await dryRun(kube, manifest), outcome: passed(`The API server would accept ${what}.`) };
+    return { object: inV1beta2(await dryRun(kube, manifest)), outcome: passed(`The API server would accept ${what}.`) };
   } catch (error) {
-    const { object, errors } = reviewLocally(manifest);
+    const { object, errors } = reviewLocally(inV1beta2(manifest));
     if (error instanceof KubeError && error.status === 404) {
       const remedy = 'Install its provider, or correct its `apiVersion` and `kind`.';
       return { object, outcome: failed(`The API server does not serve ${kind} in ${apiVersion}.`, remedy) };

@@ -4,13 +4,12 @@ import type { Written } from '../../../tools/plan/load.ts';
 import { parseKey } from '../../../lib/api/cluster-key.ts';
 import { CONTROL_PLANE_TEMPLATES } from '../../../lib/api/control-plane-template.ts';
 import { UserError } from '../../../lib/process/errors.ts';
-import type { KubeObject } from '../../../lib/kube/objects.ts';
-import { readManifests } from '../../../lib/manifests/read.ts';
 import { dryRun } from './dry-run.ts';
 import { dryRunAsV1beta2 } from './dry-run-versions.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { findTemplates, groupByCluster, isPlanned } from './plan-input.ts';
 import { planLines } from '../output/plan-text.ts';
+import { readAll } from './read-files.ts';
 import type { Session } from './session.ts';
 import { print, printData, printNote, type Format } from '../output/terminal.ts';
 
@@ -59,17 +58,4 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
     printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
   const settles = classTemplates.length === 0 && plans.every(({ ending }) => ending.kind === 'settled');
   return settles ? EXIT.ok : EXIT.unsuccessful;
-}
-
-async function readAll(session: Session, { filename, namespace: demanded }: Options): Promise<KubeObject[]> {
-  const manifests: KubeObject[] = [];
-  for (const file of filename) manifests.push(...(await readManifests(file)));
-  return manifests.map((manifest) => {
-    const { kind, metadata } = manifest;
-    const namespace = metadata.namespace || session.namespace;
-    if (namespace !== (demanded ?? namespace)) {
-      throw new UserError(`${kind} ${metadata.name} is for namespace ${namespace}, and -n says ${demanded}.`);
-    }
-    return { ...manifest, metadata: { ...metadata, namespace } };
-  });
 }

@@ -98,9 +98,17 @@ async function asServiceAccount(name) {
 }
 
 function deploy(labels, container) {
-  const template = { metadata: { labels }, spec: { containers: [{ name: 'manager', image: 'manager', ...container }] } };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name: 'manager', image: 'manager', ...container }] },
+  };
   const metadata = { name: 'controller', namespace: 'default', labels };
-  return createForTest({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { selector: { matchLabels: labels }, template } });
+  return createForTest({
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata,
+    spec: { selector: { matchLabels: labels }, template },
+  });
 }
 
 beforeAll(async () => {
@@ -309,6 +317,14 @@ describe('references and versions', () => {
     const { failures, of } = await doctor([...without('MachineTemplate', manifests({ etcd: fromSecret })), secret]);
     expect(failures).toEqual([]);
     expect(of('secrets')).toEqual(like(/passed/));
+  });
+
+  test("a Cluster in v1beta1 is followed, even where the API server doesn't serve that", async () => {
+    const [cluster, ...others] = manifests({ prefix: 'AWS' });
+    const old = ({ apiGroup, ...rest }) => ({ apiVersion: `${apiGroup}/v1beta2`, ...rest });
+    const spec = Object.fromEntries(Object.entries(cluster.spec).map(([field, reference]) => [field, old(reference)]));
+    const { failures } = await doctor([{ ...cluster, apiVersion: 'cluster.x-k8s.io/v1beta1', spec }, ...others]);
+    expect(failures).toEqual(like(/does not serve Cluster in cluster.x-k8s.io\/v1beta1/, /AWS: .*No rule admits/));
   });
 
   test("someone else's etcd has a version that can't be seen", async () => {

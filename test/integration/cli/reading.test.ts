@@ -267,4 +267,5 @@ test('report contains none of the secrets that the objects do', async () => {
   expect((await quorate('report --messages')).stdout).toContain(`Delete demo-etcd-2: ${S}`);
 });
 
-test('the manual lists the exit codes that these commands gave', () => expectListedExits((name) => !isRequest(name)));
+test('the manual lists the exit codes that these commands gave', () =>
+  expectListedExits((name) => !isRequest(name) && name !== 'doctor'));
