@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { embeddedEtcdSpec } from '../../functions/model/embedded-etcd.ts';
 import { controlPlaneNamedBy, managedControlPlane, type MachineOwner } from '../../functions/model/world.ts';
 import { adviceOn } from '../../functions/view/remedies.ts';
@@ -5,7 +6,6 @@ import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { InfrastructureRef } from '../../lib/api/fields.ts';
 import {
   etcdClusterNameOf,
   isKubeadm,
@@ -69,10 +69,12 @@ export async function readSetup(objects: Objects, live: Live, written: Written[]
   };
 }
 
+const WholeReference = z.object({ apiGroup: z.string(), kind: z.string(), name: z.string() });
+
 /** The API server may not have checked the Cluster, so a reference that is incomplete is left out. */
 function withWholeReferences(cluster: Cluster): Cluster {
   const [controlPlaneRef, infrastructureRef] = ['controlPlaneRef', 'infrastructureRef'].map(
-    (field) => InfrastructureRef.safeParse(valueAt(cluster.spec, [field])).data,
+    (field) => WholeReference.safeParse(valueAt(cluster.spec, [field])).data,
   );
   return { ...cluster, spec: { ...cluster.spec, controlPlaneRef, infrastructureRef } };
 }

@@ -140,6 +140,8 @@ beforeAll(async () => {
   // The API server delays each write for as long as a CRD is new.
   const conditions = [{ type: 'Established', status: 'True', lastTransitionTime: '2025-01-01T00:00:00Z' }];
   await Promise.all(crds.map((crd) => setStatus(crd, { conditions })));
+  // A list is refused until the API server has filled its cache for that kind.
+  await eventually(() => k8s.kubectl('get clusters,machines,qcp,qetcd,etcdbackups,etcdrestores,deployments,leases'));
 });
 afterAll(async () => {
   await Promise.all([k8s?.remove(), storage?.stop()]);
