@@ -512,4 +512,4 @@ test('a running cluster is judged by what its workers report', async () => {
   expect((await doctor(name)).of('routes')).toEqual(like(/unchecked: .*No worker has looked at its latest spec/));
 });
 
-test('the manual lists the exit codes that it gave', () => expectListedExits((name) => name === 'doctor'));
+test('the manual lists the exit codes that it gave', () => expectListedExits((name) => name.startsWith('doctor')));
