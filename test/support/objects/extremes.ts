@@ -23,6 +23,8 @@ export function extreme(schema, limit, choice = 0, index = 0) {
   if (!schema.properties) return limit === 'emptiest' ? {} : { key: inner(schema.additionalProperties) };
   const wanted = ([name, { type }]) =>
     limit !== 'emptiest' || type === 'object' || type === 'array' || schema.required?.includes(name);
-  const fields = Object.entries(schema.properties).filter(wanted);
+  // Only the first item of a list has its optional objects, which keeps a request small.
+  const isExtra = ([name, { type }]) => index > 0 && type === 'object' && !schema.required?.includes(name);
+  const fields = Object.entries(schema.properties).filter((entry) => wanted(entry) && !isExtra(entry));
   return Object.fromEntries(fields.map(([name, field]) => [name, inner(field)]));
 }
