@@ -3,7 +3,7 @@ import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Condition } from '../../lib/kube/objects.ts';
-import { all, amend, find, remove } from './objects.ts';
+import { all, amend, find, remove, timestamp } from './objects.ts';
 import { addressHolder, canProvision, infrastructureOf, provision, showAddress, showsAddress } from './provisioning.ts';
 import { serverOf, type Transition, type State } from './state.ts';
 import { isApiUp } from './workload.ts';
@@ -89,7 +89,8 @@ function tearDown(state: State, machine: Machine, cluster: Cluster | undefined):
 /** Drops the other conditions that Cluster API sets, and keeps those of the Machine's owner. */
 function setCondition(state: State, machine: Machine, condition: Condition): Machine {
   const kept = machine.status?.conditions?.filter(({ type }) => type === UP_TO_DATE || type.endsWith('Healthy')) ?? [];
-  return amend(state, machine, { status: { conditions: [condition, ...kept] } });
+  const complete = { ...condition, message: condition.message ?? '', lastTransitionTime: timestamp(state) };
+  return amend(state, machine, { status: { conditions: [complete, ...kept] } });
 }
 
 function destroy(state: State, { metadata }: Machine): void {

@@ -115,6 +115,6 @@ function encoded<T extends KubeObject>(object: T): T {
   return { ...secret, data: { ...secret.data, ...Object.fromEntries(added) } } as Secret as T;
 }
 
-function timestamp({ now }: State): string {
+export function timestamp({ now }: State): string {
   return new Date(now - (now % 1000)).toISOString();
 }
