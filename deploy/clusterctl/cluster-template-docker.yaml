@@ -48,9 +48,6 @@ spec:
   bootstrap:
     install:
       sha256: '${ETCD_SHA256}'
-    postEtcdCommands:
-      # Without this file, the provider boots every member again after `clusterctl move`, all at once.
-      - mkdir -p /run/cluster-api && touch /run/cluster-api/capd.bootstrap.started
 ---
 apiVersion: quorate.cluster.x-k8s.io/v1alpha1
 kind: ControlPlane

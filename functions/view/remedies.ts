@@ -63,7 +63,10 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'Fix the cause that the message gives. If it is in the spec, correct that, and the machine is replaced at once.',
     'Otherwise it is replaced when `spec.remediation.bootTimeoutSeconds` has passed, unless its provider recovers first.',
   ),
-  MachineJoining: time("If it lasts, read the machine's log, or the Machine's conditions."),
+  MachineJoining: time(
+    "If it lasts, read the machine's log, or the Machine's conditions.",
+    'If a first etcd member runs and yet refuses connections, it listens on another network. Set `spec.memberNetwork`.',
+  ),
   MachineNotReady: person(
     "Read the Machine's `Ready` condition. A new cluster's Nodes need a network plug-in to become ready.",
     'For the first two minutes of a machine, the reason is `MachineJoining`.',

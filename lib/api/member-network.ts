@@ -25,9 +25,12 @@ export function preferredNetworks(memberNetwork: string | undefined, endpoints: 
   return [around(24, 64), around(16, 48), isPublic ? [] : PRIVATE, ANY].filter((group) => group.length > 0);
 }
 
-/** The first address in the best group that has one. */
+/** The first address in the best group that has one. If private addresses were wanted, an earlier group than `ANY` says so. */
 export function chooseAddress(addresses: readonly string[], networks: string[][]): string | undefined {
-  return networks.flatMap((group) => addresses.filter((address) => isInAny(address, group)))[0];
+  const publicFirst = addresses.toSorted((a, b) => Number(isInAny(a, PRIVATE)) - Number(isInAny(b, PRIVATE)));
+  return networks.flatMap((group) =>
+    (group === ANY ? publicFirst : addresses).filter((each) => isInAny(each, group)),
+  )[0];
 }
 
 const hostOf = (url: string): string => URL.parse(url)?.hostname.replace(/^\[|\]$/g, '') ?? '';

@@ -35,6 +35,7 @@ export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 const SECRETS = '/run/quorate';
 // Ignition writes only to the disk. The first boot moves these files to SECRETS, and overwrites them here.
 const SECRETS_ON_DISK = '/etc/etcd/first-boot';
+const BOOTED = '/etc/etcd/booted';
 const MOVE_SECRETS = [
   `cp -rT ${SECRETS_ON_DISK} ${SECRETS}`,
   `shred -u ${SECRETS_ON_DISK}/*`,
@@ -87,11 +88,14 @@ function machineConfig(input: EtcdMachineInput, secrets: string): MachineConfig 
     'set -e',
     `trap 'rm -rf ${SECRETS}' EXIT`,
     ...(secrets === SECRETS ? [] : MOVE_SECRETS),
+    // The Docker provider runs this again after `clusterctl move`, which would restart all members at once.
+    `[ ! -e ${BOOTED} ] || exit 0`,
     `gzip -d ${SECRETS}/prepare.sh.gz`,
     `bash ${SECRETS}/prepare.sh`,
     ...preEtcdCommands,
     'bash /etc/etcd/setup.sh || exit',
     ...postEtcdCommands,
+    `: >${BOOTED}`,
     REPORT_SUCCESS,
   ];
   const units = [{ name: 'etcd.service', content: ETCD_UNIT }];

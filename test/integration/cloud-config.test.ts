@@ -132,6 +132,15 @@ test("a machine boots where each command gets a shell of its own, as on Cluster 
   expect(machine.read('var/log/word')).toBe('shared\n');
 });
 
+test('a provider that runs the commands a second time repeats none of them', async () => {
+  const config = parse(etcdData({ bootstrap: { preEtcdCommands: ['echo ran >> /var/log/runs'] } }));
+  const twice = [...config.runcmd, ...config.runcmd].map((command) => `(${command}\n)`);
+  const machine = group.boot('twice', `#cloud-config\n${JSON.stringify({ ...config, runcmd: twice })}`);
+  await machine.booted;
+  await serves(machine);
+  expect(machine.read('var/log/runs')).toBe('ran\n');
+});
+
 describe('installing from a URL', () => {
   const asked = [];
   let server, sha256;

@@ -78,8 +78,11 @@ describe.skipIf(!DOCKER_PARSER)("under the Docker provider's parser", () => {
     const kept = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { from: 'the backup' } });
     await first.etcdctl(`put /registry/configmaps/kube-system/kept '${kept}'`);
     expect(await joiner.run(`curl -fsS http://${first.address}:2381/metrics`)).toContain('etcd_server_has_leader 1');
-    // The provider looks for this file before it runs the commands again.
-    await first.run('test -f /run/cluster-api/capd.bootstrap.started');
+    // After `clusterctl move`, the provider runs the commands again.
+    const identity = () => first.run('systemctl show -p MainPID etcd; cat /etc/etcd/pki/server.crt');
+    const before = await identity();
+    await first.bootstrap(etcdData(spec, NEW_CLUSTER, 'first'));
+    expect(await identity()).toBe(before);
 
     await joiner.bootstrap(etcdData(spec, { kind: 'join', endpoints: [clientUrl(first.address)] }, 'joiner'));
     const added = await first.etcdctl(`member add joiner --learner --peer-urls=https://${joiner.address}:2380`);

@@ -7,6 +7,7 @@ import { describeMachine } from '../../functions/observe/machines.ts';
 import { patch } from '../../tools/model/api-server.ts';
 import { all } from '../../tools/model/objects.ts';
 import { KEY, VERSIONS } from '../../tools/simulator/cluster/manifests.ts';
+import { changeSpec } from '../../tools/simulator/commands/edits.ts';
 import { given } from '../../tools/simulator/commands/history.ts';
 import { perform } from '../../tools/simulator/commands/perform.ts';
 import { converge } from '../../tools/simulator/engine/clock.ts';
@@ -30,6 +31,14 @@ test.for(['etcd=1 cp=1', 'etcd=1 cp=1 embedded', 'etcd=1 cp=1 kubeadm'])(
     expect(versions(simulation)).toEqual([OLD, NEW, NEW]);
   },
 );
+
+test('a new etcd Machine does not get a version that no control-plane machine has booted with', async () => {
+  const simulation = await given('etcd=1 cp=1');
+  changeSpec(simulation.state, 'cp', { version: NEW, rollout: { paused: true } });
+  await perform(simulation, 'set etcd replicas 3');
+  await perform(simulation, 'wait 120');
+  expect(versions(simulation)).toEqual([OLD, OLD, OLD]);
+});
 
 test("the template's own version comes before the control plane's", async () => {
   const simulation = await given('etcd=1 cp=1');

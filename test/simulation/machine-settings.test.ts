@@ -46,17 +46,20 @@ describe('taints and readiness gates', () => {
     expect(namesIn(simulation)).toEqual(names);
   });
 
-  test('reach the existing Machines before one is deleted to make room, and new ones from the start', async () => {
-    const simulation = await given('cp=3');
-    const old = namesIn(simulation);
-    const rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
-    await after(simulation, { ...template({ taints: [taint('a')] }), rollout }, 'set cp template b');
-    const steps = linesOf(simulation).filter(({ step }) => step === 'sync-machine' || step === 'delete-machine');
-    expect(steps.map(({ step }) => step)).toEqual([
-      ...old.map(() => 'sync-machine'),
-      ...old.map(() => 'delete-machine'),
-    ]);
-    expect(machinesIn(simulation).map(({ spec }) => spec.taints)).toEqual(old.map(() => [taint('a')]));
+  test('are on a new Machine from the start', async () => {
+    const simulation = await given('cp=1');
+    changeSpec(simulation.state, 'cp', { ...template({ taints: [taint('a')] }), replicas: 3 });
+    await perform(simulation, 'until create-control-plane-machine');
+    expect(machinesIn(simulation)[1].spec.taints).toEqual([taint('a')]);
+  });
+
+  test('wait for a paused Machine without holding anything up', async () => {
+    const simulation = await given('cp=1');
+    amend(simulation.state, machinesIn(simulation)[0], { metadata: { annotations: { [ANNOTATION.paused]: '' } } });
+    changeSpec(simulation.state, 'cp', template({ taints: [taint('a')] }));
+    await perform(simulation, 'wait 60');
+    expect(machinesIn(simulation)[0].spec.taints).toBeUndefined();
+    expect(findCondition(objectOf(simulation.state, 'cp'), 'Settled').reason).not.toBe('MachinePaused');
   });
 });
 
@@ -83,6 +86,14 @@ describe("Quorate's own readiness gates", () => {
     const simulation = await given('cp=1');
     await after(simulation, { stackedEtcd: { certificateAuthority: 'Workload' } });
     expect(gatesOf(machinesIn(simulation)[0])).toEqual([...PODS, 'EtcdPodHealthy']);
+  });
+
+  test('are taken off a Machine that kubectl has orphaned', async () => {
+    const simulation = await given('etcd=1 cp=1');
+    amend(simulation.state, machinesIn(simulation)[0], { metadata: { ownerReferences: null } });
+    remove(simulation.state, objectOf(simulation.state, 'cp'));
+    await perform(simulation, 'until orphan-machine');
+    expect(gatesOf(machinesIn(simulation)[0])).toBeUndefined();
   });
 
   test('are taken off a Machine that is left running', async () => {

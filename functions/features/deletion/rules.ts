@@ -4,6 +4,7 @@ import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
+import { HEALTH_GATES } from '../../model/machine-metadata.ts';
 import { pauseOf, stepInFlight, type Pool } from '../../model/pool.ts';
 import { isArriving, type World } from '../../model/world.ts';
 import { destroyAll } from '../machines/rules.ts';
@@ -91,7 +92,11 @@ function leavesMachinesRunning({ world, scope, owner }: Pool): boolean {
 
 /** Removes from the Machines and Secrets everything that would tie them to Quorate. */
 function orphanMachines({ world, scope, owner }: Pool): Decision {
-  const tied = world.machines[scope].filter((machine) => machine.ours || (machine.orphaned && machine.hasHook));
+  const tied = world.machines[scope].filter(
+    ({ ours, orphaned, hasHook, readinessGates = [] }) =>
+      ours ||
+      (orphaned && (hasHook || readinessGates.some(({ conditionType }) => HEALTH_GATES.includes(conditionType)))),
+  );
   const deleted = tied.filter(({ deleting, hasHook }) => deleting && hasHook);
   const next = tied.find((machine) => !machine.paused && !deleted.includes(machine));
   if (next) return { step: 'orphan-machine', machine: next.name };

@@ -151,7 +151,7 @@ export function ownTemplate({ world, scope }: Pool): Decision {
 
 export function updateMetadata({ machines }: Pool): Decision[] {
   return machines
-    .filter(({ drift }) => needsUpdate(drift))
+    .filter(({ drift, paused }) => needsUpdate(drift) && !paused)
     .map(({ name }) => ({ step: 'sync-machine', machine: name }));
 }
 

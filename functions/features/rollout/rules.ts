@@ -1,6 +1,6 @@
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
-import { describeDrift, needsUpdate } from '../../model/drift.ts';
+import { describeDrift } from '../../model/drift.ts';
 import { isEtcdClusterBehind } from '../../model/embedded-etcd.ts';
 import { memberBeingDefragmented } from '../../model/etcd.ts';
 import { nodeOf } from '../../model/nodes.ts';
@@ -54,8 +54,6 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   }
   // No machine is taken away if none could be created in its place.
   if (makesRoom && (world.templates.controlPlane?.problem || !isWorkloadInSync(pool))) return undefined;
-  // Cluster API may refuse the template's taints. The update of an existing Machine shows that before one is taken away.
-  if (makesRoom && active.some(({ drift, paused }) => needsUpdate(drift) && !paused)) return undefined;
   const step = deleteStep(
     next,
     next.outdated ? `it is outdated (${describeDrift(next.drift)})` : 'there are more machines than spec.replicas',

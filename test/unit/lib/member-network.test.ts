@@ -17,7 +17,7 @@ test.for([
   ['the primary address, not the nearest', ['10.0.2.200', '10.0.2.2'], ['10.0.2.1'], '10.0.2.200'],
   ["the members' IPv6 subnet", ['10.0.0.9', 'fd00:1::9'], ['fd00:1::1'], 'fd00:1::9'],
   ['a public one, if the members are there', ['10.0.0.9', '203.0.113.9'], ['203.0.113.1'], '203.0.113.9'],
-  ['the first, if public members are far off', ['198.51.100.9', '10.0.0.9'], ['203.0.113.1'], '198.51.100.9'],
+  ['a public one, if public members are far off', ['10.0.0.9', '198.51.100.9'], ['203.0.113.1'], '198.51.100.9'],
   ['a private one, if members have both', ['203.0.113.9', '10.7.0.9'], ['203.0.113.1', '10.0.0.2'], '10.7.0.9'],
   ['a private one, if members have names', ['203.0.113.9', '10.0.0.9'], ['etcd.example'], '10.0.0.9'],
   ['no name', ['host.example'], [], undefined],

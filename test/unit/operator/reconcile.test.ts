@@ -17,6 +17,7 @@ import { ProxyError } from '../../../lib/kube/proxy.ts';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { createCa, validityOf } from '../../../lib/pki/certificates.ts';
 import { converge, sleep } from '../../../tools/simulator/engine/clock.ts';
+import { changeSpec } from '../../../tools/simulator/commands/edits.ts';
 import { perform } from '../../../tools/simulator/commands/perform.ts';
 import { playScript } from '../../../tools/simulator/commands/history.ts';
 import { etcdOf, machinesOf, objectOf, serverFor } from '../../../tools/simulator/cluster/queries.ts';
@@ -131,6 +132,21 @@ test.for([
   expect(new Set(refused).size).toBeGreaterThan(2);
   expect(await converge(simulation)).toBe('converged');
   expect(settled(state, role).status).toBe('True');
+});
+
+test('taints that Cluster API refuses are reported, and keep no machine from being created', async () => {
+  const simulation = await after('etcd=1 cp=1; set cp replicas 2');
+  const { state } = simulation;
+  const taints = [{ key: 'a', effect: 'NoSchedule', propagation: 'Always' }];
+  changeSpec(state, 'cp', { machineTemplate: { spec: { taints } } });
+  const refusal = failWith(new KubeError(422, 'Invalid', 'Machine is invalid: spec.taints: Forbidden'));
+  const refuse = withKube((kube) => ({
+    create: (kind, draft) => (draft.spec?.taints ? refusal() : kube.create(kind, draft)),
+    patch: (kind, key, patch, part) => (patch.spec?.taints ? refusal() : kube.patch(kind, key, patch, part)),
+  }));
+  for (const end = state.now + 60_000; state.now < end; sleep(simulation, 3000)) await reconcileOnce(state, refuse);
+  expect(machinesOf(state, 'cp').map(({ spec }) => spec.taints)).toEqual([undefined, undefined]);
+  expect(settled(state, 'cp')).toMatchObject({ reason: 'StepFailed', message: expect.stringContaining('spec.taints') });
 });
 
 test('status names a step only while etcd puts it off, and a brief step is no reason to write', async () => {

@@ -6,6 +6,7 @@ import { renderEtcdBootstrapData, type EtcdMachineInput } from '../../../../lib/
 import { annotateOwner, type StepContext, type StepDefinition } from '../../../effects/step.ts';
 import { openStorage } from '../../../effects/storage.ts';
 import type { StepArguments } from '../../../model/step.ts';
+import type { World } from '../../../model/world.ts';
 import { resolveSecrets } from '../../../observe/host-secrets.ts';
 import { keyPairIn } from '../../../observe/secrets.ts';
 import { storeBootstrapData } from './bootstrap-secret.ts';
@@ -40,7 +41,7 @@ export const createEtcdMachine: StepDefinition<Args> = {
     if (start === 'found') await annotateFirstMachine(context, args.machine);
     const plan = planOf(machine, context);
     // Many providers choose the image by this. The control plane's is no part of the revision, so its upgrade replaces nothing.
-    const version = spec.machineTemplate.spec.version ?? world.controlPlane?.spec.version;
+    const version = spec.machineTemplate.spec.version ?? controlPlaneVersion(world);
     await createMachineObjects(context, plan, {
       bootstrap: await storeBootstrapData(context, plan, data),
       version: version && kubernetesVersion(version),
@@ -48,6 +49,12 @@ export const createEtcdMachine: StepDefinition<Args> = {
     });
   },
 };
+
+/** A version that a machine has booted with comes before the spec's, for which there may be no image. */
+function controlPlaneVersion({ machines, controlPlane }: World): string | undefined {
+  const booted = machines.controlPlane.filter(({ nodeName }) => nodeName !== undefined);
+  return booted.toSorted((a, b) => a.createdAt - b.createdAt).at(-1)?.version ?? controlPlane?.spec.version;
+}
 
 /** A record that has to be rebuilt learns from this that the machine may still appear. */
 async function annotateFirstMachine(context: StepContext, machine: string): Promise<void> {

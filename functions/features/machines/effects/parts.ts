@@ -2,9 +2,10 @@ import { KUBEADM_CONFIGS, MACHINES } from '../../../../lib/api/cluster-api.ts';
 import { machineNumber } from '../../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
 import type { ClusterRecord } from '../../../../lib/api/record.ts';
-import { hasReason, type Draft } from '../../../../lib/kube/api.ts';
+import { hasReason, KubeError, type Draft } from '../../../../lib/kube/api.ts';
 import { resolveKind } from '../../../../lib/kube/contract.ts';
 import { isOwnedBy, ownerReference, type KubeObject, type OwnerReference } from '../../../../lib/kube/objects.ts';
+import { prune } from '../../../../lib/kube/prune.ts';
 import { resource, SECRETS, type Resource } from '../../../../lib/kube/resources.ts';
 import { unlessGone, type StepContext } from '../../../effects/step.ts';
 import type { NewMachine } from '../../../model/step.ts';
@@ -73,7 +74,13 @@ export async function createMachineObjects(
   if (!template) throw new Error(`the template ${plan.template.name} is gone`);
   const kind = resource(template.apiVersion, machineKindOf(plan.template));
   await ensurePart(context, kind, infrastructureMachine(plan, template));
-  await ensure(context, MACHINES, machineObject(plan, parts));
+  const machine = machineObject(plan, parts);
+  await ensure(context, MACHINES, machine).catch((error: unknown) => {
+    // Cluster API refuses taints unless a feature gate is on. A repair or a restore has deleted machines by now, so this
+    // one does without. The step that then tries to add them reports the refusal.
+    if (!(error instanceof KubeError && error.message.includes('spec.taints'))) throw error;
+    return ensure(context, MACHINES, prune({ ...machine, spec: { ...machine.spec, taints: undefined } }));
+  });
   // Cluster API looks at a Machine once a second, and its providers do nothing until it owns its parts.
   await givePartsToMachine(context, plan.machine, { all: true });
 }
