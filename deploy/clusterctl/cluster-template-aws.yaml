@@ -72,7 +72,7 @@ spec:
   extraArgs:
     # This port serves only /metrics and the health checks, and asks for no certificate.
     - name: listen-metrics-urls
-      value: http://0.0.0.0:2381
+      value: '${ETCD_METRICS_URL:=http://127.0.0.1:2381}'
   bootstrap:
     install:
       sha256: '${ETCD_SHA256}'

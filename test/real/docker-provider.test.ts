@@ -77,7 +77,7 @@ describe.skipIf(!DOCKER_PARSER)("under the Docker provider's parser", () => {
     const metadata = { namespace: 'kube-system', name: 'kept' };
     const kept = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { from: 'the backup' } });
     await first.etcdctl(`put /registry/configmaps/kube-system/kept '${kept}'`);
-    expect(await joiner.run(`curl -fsS http://${first.address}:2381/metrics`)).toContain('etcd_server_has_leader 1');
+    expect(await first.run('curl -fsS http://127.0.0.1:2381/metrics')).toContain('etcd_server_has_leader 1');
     // After `clusterctl move`, the provider runs the commands again.
     const identity = () => first.run('systemctl show -p MainPID etcd; cat /etc/etcd/pki/server.crt');
     const before = await identity();
