@@ -61,5 +61,5 @@ export function changeKind(editor: ObjectEditor, kind: string): void {
 function dropList(editor: ObjectEditor, key: string, usual: (entry: unknown) => boolean): void {
   const entries = [editor.remove(['metadata', key]) ?? []].flat();
   for (const [index, entry] of entries.entries())
-    if (!usual(entry)) editor.noteLost(['metadata', key, index], entry, 'It belongs to the old object.');
+    if (!usual(entry)) editor.noteLost(['metadata', key, index], 'It belongs to the old object.');
 }

@@ -1,5 +1,4 @@
 import { isMapping, mapLeaves, startsWith, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
-import { showValue } from './show-value.ts';
 
 /** `loss`: the output does less than the input, or may. `refusal`: it can't be used until a person corrects it. */
 export type Severity = 'info' | 'loss' | 'refusal';
@@ -81,8 +80,7 @@ export class ObjectEditor {
 
   /** Removes a field, and reports the loss if it was set. */
   drop(path: Path, reason: string): void {
-    const value = this.remove(path);
-    if (value !== undefined) this.noteLost(path, value, reason);
+    if (this.remove(path) !== undefined) this.noteLost(path, reason);
   }
 
   /** Removes a field that has no effect, with a note if it was set. */
@@ -90,8 +88,9 @@ export class ObjectEditor {
     if (this.remove(path) !== undefined) this.note(path, `is not carried over, which changes nothing. ${reason}`);
   }
 
-  noteLost(path: Path, value: unknown, reason: string): void {
-    this.note(path, `is not carried over, so ${showValue(path, value)} is lost. ${reason}`, 'loss');
+  /** The value is never shown: any field may hold a secret, and notes end up in the logs of CI. */
+  noteLost(path: Path, reason: string): void {
+    this.note(path, `is not carried over, so its value is lost. ${reason}`, 'loss');
   }
 
   note(path: Path, message: string, severity: Severity = 'info'): void {

@@ -23,7 +23,7 @@ export function dropUnknownFields(editor: ObjectEditor, path: Path, schema: z.co
       const type = Object.hasOwn(shape, key) ? shape[key] : undefined;
       if (type && !isUnset(value, type)) visit(value, [...at, key], type);
       else delete fields[key];
-      if (!type && !isEmptyValue(value)) editor.noteLost([...at, key], value, whyMissing([...at, key]));
+      if (!type && !isEmptyValue(value)) editor.noteLost([...at, key], whyMissing([...at, key]));
     }
   };
   visit(editor.get(path), path, schema);

@@ -101,8 +101,8 @@ test.each([
 
 test.each([
   ['lossy', /the flag v stays/, { op: 'remove', path: `${FLAGS}/v` }],
-  ['lossy', /so "\{\{ .wait \}\}" is lost/, fromVariable(`${SPEC}/machineTemplate/nodeDrainTimeout`, 'wait')],
-  ['lossy', /dnsDomain, which .* "a.local" is lost/, add(`${CONFIGURATION}/networking/dnsDomain`, 'a.local')],
+  ['lossy', /nodeDrainTimeout, which .* is lost/, fromVariable(`${SPEC}/machineTemplate/nodeDrainTimeout`, 'wait')],
+  ['lossy', /dnsDomain, which .* is lost/, add(`${CONFIGURATION}/networking/dnsDomain`, 'a.local')],
   ['refused', /can't have it twice/, add(`${FLAGS}/audit-log-path`, '/a')],
   ['refused', /computes extraArgs/, computed(FLAGS, '{{ range .flags }}\n{{ . }}: "1"\n{{ end }}')],
   ['refused', /computes extraArgs/, computed(`${CONFIGURATION}/scheduler`, '{{ if .a }}extraArgs: {a: b}{{ end }}')],

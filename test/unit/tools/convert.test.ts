@@ -266,7 +266,7 @@ describe('which etcd a control plane gets', () => {
 });
 
 test.each([
-  ['files[0].colour is not carried over, so "red" is lost', ({ config }) => (config.files[0].colour = 'red')],
+  ['files[0].colour is not carried over, so its value is lost', ({ config }) => (config.files[0].colour = 'red')],
   ['spec.etcdadmConfigSpec.proxy is not', ({ etcd }) => (etcd.spec.etcdadmConfigSpec.proxy = { httpProxy: 'x' })],
   ['spec.infrastructureTemplate.namespace is not', ({ etcd }) => (etcd.spec.infrastructureTemplate.namespace = 'x')],
   [
@@ -312,9 +312,9 @@ test('an error is found while the replicas are a placeholder', () => {
 test.each([
   [{ networking: { podSubnet: '10.1.0.0/16,fd00::/48', dnsDomain: 'cluster.local' }, clusterName: 'shop' }, undefined],
   [{ kubernetesVersion: 'v1.30.0', kind: 'ClusterConfiguration' }, undefined],
-  [{ networking: { dnsDomain: 'shop.local' } }, /"shop.local" is lost.*serviceDomain, which is not set/],
-  [{ networking: { podSubnet: '10.2.0.0/16' } }, /"10.2.0.0\/16" is lost.*which is "10.1.0.0\/16,fd00::\/48"/],
-  [{ clusterName: 'other' }, /"other" is lost.*metadata.name, which is "shop"/],
+  [{ networking: { dnsDomain: 'shop.local' } }, /dnsDomain .* is lost.*serviceDomain, which is not set/],
+  [{ networking: { podSubnet: '10.2.0.0/16' } }, /podSubnet .* is lost.*which is "10.1.0.0\/16,fd00::\/48"/],
+  [{ clusterName: 'other' }, /clusterName .* is lost.*metadata.name, which is "shop"/],
 ])('%j is lost only if the Cluster says something else', (fields, message) => {
   const { outcome, said } = changed(({ cluster, config }) => {
     cluster.spec.clusterNetwork = { pods: { cidrBlocks: ['10.1.0.0/16', 'fd00::/48'] } };
@@ -326,6 +326,10 @@ test.each([
 
 test.each([
   { proxy: { httpProxy: 'http://me:hunter2@proxy.example' } },
+  { proxy: { httpsProxy: 'me:hunter2@proxy.example:3128' } },
+  { preEtcdadmCommand: ['curl -u admin:hunter2 x'] },
+  { files: [{ path: '/a', content: 'a', contnet: 'hunter2' }] },
+  { cloudInitConfig: { version: '3.5.21', etcdReleaseURL: 'https://files.example/etcd?sig=hunter2' } },
   { registryMirror: { password: 'hunter2' } },
   { flags: [{ name: 'client-secret', value: 'hunter2' }] },
   { secrets: { a: ['hunter2'] } },
