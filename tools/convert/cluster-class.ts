@@ -1,7 +1,7 @@
 import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from '../../lib/api/control-plane-template.ts';
 import { isMapping, textOf, valueAt, type Mapping, type Path } from '../../lib/manifests/values.ts';
 import { completeStrategy, convertControlPlaneSpec } from './control-plane-spec.ts';
-import { convertOperation, TEMPLATE_SPEC } from './json-patches.ts';
+import { convertOperation, TEMPLATE_SPEC, type PatchContext } from './json-patches.ts';
 import { isLive, isV1beta1, kindOf, KUBEADM_TEMPLATE } from './kinds.ts';
 import { changeKind, dropServerFields } from './metadata.ts';
 import { dotted, ObjectEditor } from './object-editor.ts';
@@ -41,22 +41,25 @@ export function repointClass(original: Mapping, related: RelatedObjects): Object
     const message = "can't change its kind in a ClusterClass that exists. Give the new class another name.";
     editor.note(path, message, 'refusal');
   }
+  const earlier = [{ path: [], value: template }];
+  const variables = editor.get(dotted('spec.variables'));
   replaceEach(editor, PATCHES, (patch) => {
     if (
       editor.get([...patch, 'external', 'generatePatchesExtension']) ??
       editor.get([...patch, 'external', 'generateExtension'])
     )
       editor.note(patch, `comes from an extension, and no longer applies unless that knows a ${TYPE.kind}.`, 'loss');
-    return replaceEach(editor, [...patch, 'definitions'], (at) => convertDefinition(editor, at, reference, template));
+    const context = { source: reference, variables, earlier, enabledIf: textOf(editor.get([...patch, 'enabledIf'])) };
+    return replaceEach(editor, [...patch, 'definitions'], (at) => convertDefinition(editor, at, context));
   });
   if (isV1beta1(reference)) addPatchedParents(operationsOn(editor.object));
   return editor;
 }
 
-function convertDefinition(editor: ObjectEditor, at: Path, reference: unknown, template?: Mapping): unknown[] {
+function convertDefinition(editor: ObjectEditor, at: Path, context: PatchContext): unknown[] {
   const selector = editor.get([...at, 'selector']);
   if (!isMapping(selector) || kindOf(selector) !== KUBEADM_TEMPLATE) return [editor.get(at)];
-  if (textOf(selector['apiVersion']) !== textOf(valueAt(reference, ['apiVersion']))) {
+  if (textOf(selector['apiVersion']) !== textOf(valueAt(context.source, ['apiVersion']))) {
     editor.note(
       at,
       'is not carried over, which changes nothing. It selects an API version that the class does not use.',
@@ -64,7 +67,6 @@ function convertDefinition(editor: ObjectEditor, at: Path, reference: unknown, t
     return [];
   }
   Object.assign(selector, TYPE);
-  const context = { source: reference, template, variables: editor.get(dotted('spec.variables')) };
   return replaceEach(editor, [...at, 'jsonPatches'], (operation) => convertOperation(editor, operation, context));
 }
 

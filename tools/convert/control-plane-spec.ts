@@ -47,6 +47,12 @@ const FIXED_MOVES: Move[] = [
   inSeconds(`${JOIN}.discovery.timeout`, `${JOIN}.timeouts.tlsBootstrapSeconds`),
 ];
 
+/** Each place to which a field goes, in a spec with one bootstrap token. */
+export const placesOfFields = (): Move[] => [
+  ...movesFor(1),
+  { from: API_SERVER_TIMEOUT, to: `${JOIN}.${HEALTH_CHECK}` },
+];
+
 /** The moves for a spec that has this many bootstrap tokens. */
 export function movesFor(tokens: number): Move[] {
   const ofTokens = Array.from({ length: tokens }, (_, index) => inSeconds(`${INIT}.bootstrapTokens.${index}.ttl`));

@@ -8,7 +8,8 @@ import { checkSize, writeDocument } from '../../lib/manifests/write.ts';
 import { repointClass, toControlPlaneTemplate } from './cluster-class.ts';
 import { repointCluster, topologyNotes } from './cluster.ts';
 import { optIn, toControlPlane } from './control-plane.ts';
-import type { Note, ObjectEditor, Severity } from './object-editor.ts';
+import { dropServerFields } from './metadata.ts';
+import { ObjectEditor, type Note, type Severity } from './object-editor.ts';
 import { toEtcdCluster, type EtcdOptions } from './etcd-cluster.ts';
 import { RelatedObjects } from './related-objects.ts';
 import { CLUSTER, CLUSTER_CLASS, ETCDADM_CLUSTER, kindOf, KUBEADM_CONTROL_PLANE, KUBEADM_TEMPLATE } from './kinds.ts';
@@ -61,10 +62,17 @@ export function convert(documents: ManifestDocument[], options: ConvertOptions =
   const lines = results.flatMap((result) => result.lines);
   const notes = lines.map(({ text }) => printable(text));
   const converted = results.map(({ text }) => text);
-  if (outputs.some(({ original, rewritten }) => rewritten && !isDeepStrictEqual(rewritten.object, original.object)))
+  if (outputs.some(({ original, rewritten }) => rewritten && isConverted(original.object ?? {}, rewritten)))
     return { documents: converted, notes, outcome: outcomeOf(lines) };
   const kinds = options.keepKubeadm ? 'EtcdadmCluster' : 'KubeadmControlPlane, template of one, or EtcdadmCluster';
   return { documents: converted, notes: [...notes, `There is no ${kinds} to convert.`], outcome: 'empty' };
+}
+
+/** Dropping what a server has set is no conversion. */
+function isConverted(original: Mapping, rewritten: ObjectEditor): boolean {
+  const before = new ObjectEditor(original);
+  dropServerFields(before);
+  return !isDeepStrictEqual(rewritten.object, before.object);
 }
 
 function outcomeOf(lines: Line[]): Outcome {

@@ -10,6 +10,23 @@ const FROM_CLUSTER = [
   { field: 'networking.serviceSubnet', source: 'spec.clusterNetwork.services.cidrBlocks', unset: '10.96.0.0/12' },
 ];
 
+const PARTS = ['clusterConfiguration', 'initConfiguration', 'joinConfiguration'];
+
+const WITHOUT_EFFECT = [
+  { field: 'clusterConfiguration.kubernetesVersion', reason: 'It comes from spec.version.' },
+  { field: 'useExperimentalRetryJoin', reason: 'Cluster API ignores it since 1.11.' },
+  ...PARTS.flatMap((part) => [`${part}.apiVersion`, `${part}.kind`]).map((field) => ({
+    field,
+    reason: "kubeadm's format follows from spec.version.",
+  })),
+];
+
+/** Their paths in a spec. */
+export const DERIVED_FIELDS = [
+  ...FROM_CLUSTER.map(({ field }) => `clusterConfiguration.${field.split('.')[0]}`),
+  ...WITHOUT_EFFECT.map(({ field }) => field),
+].map((field) => `kubeadmConfigSpec.${field}`);
+
 /** Removes them. One is lost only if its new source gives another value, or is not in the input. */
 export function dropDerivedFields(editor: ObjectEditor, spec: string, cluster: Mapping | undefined): void {
   const kubeadm = `${spec}.kubeadmConfigSpec`;
@@ -25,9 +42,5 @@ export function dropDerivedFields(editor: ObjectEditor, spec: string, cluster: M
     const reason = `It comes from the Cluster's ${source}, which ${cluster ? state : 'is not in the input'}.`;
     replaceBy(field, given || unset, reason);
   }
-  editor.leaveOut(dotted(`${kubeadm}.clusterConfiguration.kubernetesVersion`), 'It comes from spec.version.');
-  editor.leaveOut(dotted(`${kubeadm}.useExperimentalRetryJoin`), 'Cluster API ignores it since 1.11.');
-  for (const part of ['clusterConfiguration', 'initConfiguration', 'joinConfiguration'])
-    for (const key of ['apiVersion', 'kind'])
-      editor.leaveOut(dotted(`${kubeadm}.${part}.${key}`), "kubeadm's format follows from spec.version.");
+  for (const { field, reason } of WITHOUT_EFFECT) editor.leaveOut(dotted(`${kubeadm}.${field}`), reason);
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from '../../lib/api/control-plane-template.ts';
+import { MISSING_FIELDS } from '../../lib/api/kubeadm-control-plane-differences.ts';
 import {
   isEmptyValue,
   isMapping,
@@ -13,10 +14,12 @@ import {
 } from '../../lib/manifests/values.ts';
 import { writeValue } from '../../lib/manifests/write.ts';
 import { convertControlPlaneSpec, FLAG_LISTS, moveFields, movesFor, toFlag } from './control-plane-spec.ts';
+import { DERIVED_FIELDS } from './derived-fields.ts';
+import { checkOverlaps, type Assignment } from './overlapping-patches.ts';
 import { flagsTemplate, flagTemplate, structureOf, variableAsTemplate } from './go-templates.ts';
 import { pathOf, pointerTo } from './json-pointer.ts';
 import { isV1beta1 } from './kinds.ts';
-import { dotted, ObjectEditor, withPrefix } from './object-editor.ts';
+import { dotted, ObjectEditor } from './object-editor.ts';
 import { dropUnknownFields } from './unknown-fields.ts';
 import { validationErrors } from './validation.ts';
 
@@ -24,11 +27,14 @@ import { validationErrors } from './validation.ts';
 
 export const TEMPLATE_SPEC = 'spec.template.spec';
 
-interface PatchContext {
+export interface PatchContext {
   /** The class's reference to the template, which gives the API version that the patches are written for. */
   source: unknown;
-  template?: Mapping;
   variables: unknown;
+  /** The condition of the patch that is being converted. */
+  enabledIf?: string;
+  /** The template, and then what each patch so far sets. Converting a patch adds to it. */
+  earlier: Assignment[];
 }
 
 /** A patch in the class that is being edited. It has a `value`, a `variable` or a `goTemplate`, unless it removes. */
@@ -41,6 +47,7 @@ interface Operation {
   goTemplate?: string;
 }
 
+const LACKING_FIELDS = Object.keys(MISSING_FIELDS).map((field) => field.replace('spec.', '').replaceAll('[]', '.0'));
 const FLAG_PATHS = FLAG_LISTS.map((list) => dotted(`${TEMPLATE_SPEC}.${list}`));
 const isFlagList = (path: Path): boolean => FLAG_PATHS.some((each) => isDeepStrictEqual(each, path));
 
@@ -51,7 +58,14 @@ export function convertOperation(editor: ObjectEditor, at: Path, context: PatchC
   const [variable, goTemplate] = ['variable', 'template'].map((key) => textOf(valueAt(written, ['valueFrom', key])));
   const operation = { editor, at, written, path: pathOf(written), variable, goTemplate };
   const isOld = isV1beta1(context.source);
-  if (isOld && isFlagList(operation.path.slice(0, -1))) return appendFlag(operation, context);
+  const isFlag = isFlagList(operation.path.slice(0, -1));
+  if (isOld) {
+    const assignment = assignmentOf(operation, context);
+    for (const { message, severity } of checkOverlaps(assignment, context.earlier, { spec: TEMPLATE_SPEC, isFlag }))
+      editor.note(at, message, severity);
+    context.earlier.push(assignment);
+  }
+  if (isOld && isFlag) return appendFlag(operation);
   if (written['op'] === 'remove') return convertRemoval(operation);
   if (!isOld) return convertValue(operation, context);
   // v1beta1 fills in defaults for a patch to replace. Without them, only `add` works.
@@ -61,16 +75,17 @@ export function convertOperation(editor: ObjectEditor, at: Path, context: PatchC
   return convertValue(operation, context);
 }
 
+function assignmentOf({ written, path, variable, goTemplate }: Operation, { enabledIf }: PatchContext): Assignment {
+  if ((variable ?? goTemplate) === undefined) return { path, enabledIf, value: written['value'] };
+  return { path, enabledIf, value: structureOf(goTemplate ?? '') ?? standIn(variable) };
+}
+
 /** A patch can't find an item of a list by its name, so it can add a flag, but neither change nor remove one. */
-function appendFlag({ editor, at, written, path, variable, goTemplate }: Operation, context: PatchContext): Mapping[] {
+function appendFlag({ editor, at, written, path, variable, goTemplate }: Operation): Mapping[] {
   const name = String(path.at(-1));
   if (written['op'] === 'remove') {
     editor.note(at, `is not carried over, so the flag ${name} stays. A patch can't remove a flag from a list.`, 'loss');
     return [];
-  }
-  if (valueAt(context.template, path) !== undefined) {
-    const message = `adds the flag ${name} beside the template's, and a ControlPlane can't have it twice. Move the template's to a patch, or remove it.`;
-    editor.note(at, message, 'refusal');
   }
   const computed = variable === undefined ? goTemplate : variableAsTemplate(variable);
   const value =
@@ -108,8 +123,7 @@ function convertValue(operation: Operation, context: PatchContext): Mapping[] {
       editor.note(at, `sets ${z.core.toDotPath(field)}, which ${message}`, severity);
 
   const target = patched.destination(path);
-  if (isOpaque && isV1beta1(context.source) && patched.get(target) !== undefined)
-    checkComputed(operation, target, context);
+  if (isOpaque && patched.get(target) !== undefined) checkComputed(operation, target, context);
   if (!isOpaque)
     for (const why of validationErrors(patched.object, { isPartial: true }))
       editor.note(at, `gives a ControlPlane that will be refused: ${why}`, 'refusal');
@@ -133,23 +147,35 @@ function standIn(variable: string | undefined): Template {
   return new Template(text, text);
 }
 
-/** Reports a computed value that may have fields which v1beta2 writes in another way. */
+/** Reports a computed value that may have fields which v1beta2 writes in another way, or that Quorate lacks. */
 function checkComputed(
   { editor, at, path, variable, goTemplate }: Operation,
   target: Path,
   context: PatchContext,
 ): void {
   const declared = [context.variables].flat().find((each) => valueAt(each, ['name']) === variable?.split(/[.[]/)[0]);
-  const words = new Set((goTemplate ?? writeValue(declared)).match(/\w+/g));
-  const changed = withPrefix(TEMPLATE_SPEC, movesFor(1))
-    .map(({ from }) => dotted(from))
-    .filter((from) => [path, target].some((place) => from.length > place.length && startsWith(from, place)))
-    .map((from) => String(from.at(-1)))
-    .filter((name) => words.has(name));
+  // A word after a dot or a dollar sign names a variable, and not a field.
+  const words = new Set((goTemplate ?? writeValue(declared)).match(/(?<![.$\w])\w+/g));
+  const namedAmong = (fields: string[]): string[] =>
+    fields
+      .map((field) => dotted(`${TEMPLATE_SPEC}.${field}`))
+      .filter((field) =>
+        [path, target].some((place) => {
+          const keys = startsWith(field, place) ? field.slice(place.length) : [];
+          return keys.length > 0 && keys.every((key) => typeof key === 'number' || words.has(key));
+        }),
+      )
+      .map((field) => String(field.at(-1)));
+  const report = (names: string[], why: string): void => {
+    if (names.length > 0) editor.note(at, `computes ${[...new Set(names)].join(', ')}${why}`, 'refusal');
+  };
+  const isOld = isV1beta1(context.source);
+  const removed = namedAmong([...LACKING_FIELDS, ...(isOld ? DERIVED_FIELDS : [])]);
+  report(removed, ', which a ControlPlane does not have. Take that out of the patch by hand.');
+  if (!isOld) return;
+  const changed = namedAmong(movesFor(1).map(({ from }) => from));
   if (isFlagList(path)) changed.push(String(path.at(-1)));
-  if (changed.length === 0) return;
-  const names = [...new Set(changed)].join(', ');
-  editor.note(at, `computes ${names} as v1beta1 has it. Rewrite it by hand, as v1beta2 has it.`, 'refusal');
+  report(changed, ' as v1beta1 has it. Rewrite it by hand, as v1beta2 has it.');
 }
 
 function nested(path: Path, value: unknown): unknown {

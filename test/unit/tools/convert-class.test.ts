@@ -8,6 +8,8 @@ import { oldControlPlane } from '../../support/objects/kubeadm-manifests.ts';
 
 const TYPE = { apiVersion: API_VERSION, kind: 'ControlPlaneTemplate' };
 const FLAGS = `${CONFIGURATION}/apiServer/extraArgs`;
+const INIT = `${SPEC}/kubeadmConfigSpec/initConfiguration`;
+const JOIN = `${SPEC}/kubeadmConfigSpec/joinConfiguration`;
 const operationsOf = ({ spec }) => spec.patches?.flatMap(({ definitions }) => definitions[0].jsonPatches) ?? [];
 const add = (path, value) => ({ op: 'add', path, value });
 const computed = (path, template) => ({ op: 'add', path, valueFrom: { template } });
@@ -93,6 +95,7 @@ test.each([
   add(`${SPEC}/kubeadmConfigSpec/files/0`, { path: '/a', content: 'b' }),
   computed(`${SPEC}/kubeadmConfigSpec/files/-`, 'path:   /a # odd\ncontent: {{ .b }}\n'),
   computed(`${SPEC}/kubeadmConfigSpec/users`, '{{ range .users }}\n- name: {{ . }}\n{{ end }}\n'),
+  computed(CONFIGURATION, '{{ if .networking }}imageRepository: {{ .clusterName }}{{ end }}'),
   fromVariable(`${SPEC}/kubeadmConfigSpec/format`, 'format'),
   { op: 'remove', path: `${SPEC}/kubeadmConfigSpec/format` },
 ])('the patch %j stays as it is', (operation) => {
@@ -106,6 +109,16 @@ test.each([
   ['refused', /can't have it twice/, add(`${FLAGS}/audit-log-path`, '/a')],
   ['refused', /computes extraArgs/, computed(FLAGS, '{{ range .flags }}\n{{ . }}: "1"\n{{ end }}')],
   ['refused', /computes extraArgs/, computed(`${CONFIGURATION}/scheduler`, '{{ if .a }}extraArgs: {a: b}{{ end }}')],
+  [
+    'refused',
+    /computes networking, which/,
+    computed(CONFIGURATION, '{{ if .x }}\nnetworking:\n  dnsDomain: a\n{{ end }}'),
+  ],
+  [
+    'refused',
+    /computes expires, which/,
+    computed(`${INIT}/bootstrapTokens`, '{{ range .x }}\n- expires: a\n{{ end }}'),
+  ],
   ['refused', /will be refused: .*verbosity/, add(`${SPEC}/kubeadmConfigSpec/verbosity`, 'high')],
 ])('the outcome is %s, with %s', (outcome, message, operation) => {
   const result = withPatches([operation]);
@@ -113,6 +126,52 @@ test.each([
   expect(result.said).toMatch(/^ClusterClass shop: spec.patches\[0\].definitions\[0\].jsonPatches\[0\] /);
   // Cluster API refuses a patch that has nothing left in it.
   if (outcome === 'lossy') expect(result.ClusterClass.spec.patches).toBeUndefined();
+});
+
+/** Converts a class with one patch for each operation, and a template with this `kubeadmConfigSpec`. */
+const inOrder = (operations, kubeadmConfigSpec = {}) =>
+  withPatches([], ({ ClusterClass: { spec }, KubeadmControlPlaneTemplate }) => {
+    KubeadmControlPlaneTemplate.spec.template.spec = { kubeadmConfigSpec };
+    const [{ selector }] = spec.patches[0].definitions;
+    spec.patches = operations.map(({ enabledIf, ...operation }, index) => ({
+      name: `patch-${index}`,
+      ...(enabledIf && { enabledIf }),
+      definitions: [{ selector: { ...selector }, jsonPatches: [operation] }],
+    }));
+  });
+const when = (name, operation) => ({ ...operation, enabledIf: `{{ .${name} }}` });
+const V = add(`${FLAGS}/v`, '2');
+
+test.each([
+  ['refused', /twice/, [V, { ...V, op: 'replace' }]],
+  ['refused', /twice/, [add(FLAGS, { v: '1' }), V]],
+  ['refused', /twice/, [computed(CONFIGURATION, 'apiServer: { extraArgs: { v: "{{ .v }}" } }'), V]],
+  ['refused', /twice/, [fromVariable(`${FLAGS}/v`, 'v'), when('a', V)]],
+  ['refused', /twice/, [when('a', V), V]],
+  ['refused', /twice/, [when('a', V), when('a', V)]],
+  ['refused', /twice/, [V, when('a', add(FLAGS, { a: 'b' })), V]],
+  ['lossy', /may set too/, [fromVariable(FLAGS, 'flags'), V]],
+  ['complete', /may set too/, [when('a', V), when('b', V)]],
+  ['complete', /^$/, [V, add(FLAGS, { a: 'b' }), V]],
+  ['complete', /^$/, [V, add(`${CONFIGURATION}/scheduler/extraArgs/v`, '2')]],
+])('patches that set one flag are %s, with %s: %j', (outcome, message, operations) => {
+  expect(inOrder(operations)).toMatchObject({ outcome, said: expect.stringMatching(message) });
+});
+
+const SLOW = { clusterConfiguration: { apiServer: { timeoutForControlPlane: '20m' } } };
+const REPLACED = /now also replaces .*timeoutForControlPlane/;
+
+test.each([
+  ['lossy', REPLACED, [add(JOIN, { skipPhases: ['a'] })], SLOW],
+  ['lossy', REPLACED, [fromVariable(INIT, 'init')], SLOW],
+  ['lossy', REPLACED, [{ op: 'remove', path: JOIN }], SLOW],
+  ['lossy', REPLACED, [add(CONFIGURATION, SLOW.clusterConfiguration), add(JOIN, { skipPhases: ['a'] })], {}],
+  ['lossy', /no longer removes timeoutForControlPlane/, [add(CONFIGURATION, { imageRepository: 'a' })], SLOW],
+  ['complete', /^$/, [add(`${JOIN}/skipPhases`, ['a'])], SLOW],
+  ['complete', /^$/, [add(CONFIGURATION, SLOW.clusterConfiguration)], SLOW],
+  ['complete', /^$/, [add(JOIN, { skipPhases: ['a'] })], {}],
+])('patches around a timeout that moves are %s, with %s: %j', (outcome, message, operations, config) => {
+  expect(inOrder(operations, config)).toMatchObject({ outcome, said: expect.stringMatching(message) });
 });
 
 test('a patch for another API version, which never applied, does not begin to', () => {

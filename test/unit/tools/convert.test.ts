@@ -297,6 +297,12 @@ test('a Cluster that a class has given a KubeadmControlPlane is refused', () => 
   expect(result).toMatchObject({ outcome: 'refused', said: expect.stringContaining("can't be converted") });
 });
 
+test('--keep-kubeadm has nothing to convert in an exported KubeadmControlPlane alone', () => {
+  const kubeadm = { ...oldControlPlane(), status: { ready: true } };
+  Object.assign(kubeadm.metadata, { uid: '1', resourceVersion: '2' });
+  expect(run([kubeadm], { keepKubeadm: true }).outcome).toBe('empty');
+});
+
 test('a name cannot control the terminal', () => {
   expect(changed(({ etcd }) => (etcd.metadata.name = '\u001B[2J')).said).toContain('prod/\\u{1b}[2J has no status');
 });
