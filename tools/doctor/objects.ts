@@ -32,6 +32,8 @@ export class Objects {
     return kind && this.#kube.get(kind, reference);
   }
 
+  readonly isInManifests = (reference: Reference): boolean => this.#written(reference) !== undefined;
+
   #written({ apiGroup, kind, namespace, name }: Reference): KubeObject | undefined {
     return this.#manifests.findLast(
       ({ metadata, ...it }) =>

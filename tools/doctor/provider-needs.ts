@@ -1,11 +1,11 @@
 import { isOlder, releaseIn } from '../../lib/api/versions.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { hasAnnotation, type AnyObject } from '../../lib/kube/objects.ts';
-import { valueAt } from '../../lib/manifests/values.ts';
+import { isEmptyValue, valueAt } from '../../lib/manifests/values.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
 import { findContainer, type Container } from './deployments.ts';
 import { failed, inWords, passed, unchecked, warning, type Outcome } from './finding.ts';
-import { awsRules, CONNECTIONS, openStackRules, verdictOn, type Verdict } from './firewall.ts';
+import { awsRules, CONNECTIONS, openStackRules, verdictOn, type Connection, type Verdict } from './firewall.ts';
 import type { Objects, Reference } from './objects.ts';
 import { PROVIDERS, type Need, type Provider } from './providers.ts';
 import type { Setup } from './setup.ts';
@@ -77,10 +77,27 @@ async function checkNeed(need: Need, context: Context): Promise<Outcome | Outcom
       if (!isGateOn(await managerOf(context), gate)) return passed(`${name}: the feature gate ${gate} is off.`);
       return failed(`${name}: ${fact} That gate is on.`, remedy);
     }
+    case 'cloudConfig':
+      return checkCloudConfig(need, check.refused, context);
     case 'awsRules':
     case 'openStackRules':
       return checkPorts(need, RULE_READERS[check.by], context);
   }
+}
+
+async function checkCloudConfig({ fact, remedy }: Need, refused: string[], context: Context): Promise<Outcome[]> {
+  const { setup, provider } = context;
+  const outcomes = setup.pools.map(async ({ owner, template }) => {
+    const part = owner.kind === 'EtcdCluster' ? 'bootstrap' : 'kubeadmConfigSpec';
+    const fields = refused.filter((field) => !isEmptyValue(valueAt(owner.spec, [part, field])));
+    const isIgnition = valueAt(owner.spec, [part, 'format']) === 'ignition';
+    if (fields.length === 0 || isIgnition || !provider.kinds.includes(template.kind)) return [];
+    // A machine that exists only in the provider's memory runs no bootstrap data.
+    if (valueAt((await existing(context, template)).spec, ['template', 'spec', 'backend', 'inMemory'])) return [];
+    const paths = inWords(fields.map((field) => `\`spec.${part}.${field}\``));
+    return [failed(`${provider.name}: ${fact} The ${owner.kind} ${owner.metadata.name} has ${paths}.`, remedy)];
+  });
+  return (await Promise.all(outcomes)).flat();
 }
 
 async function checkPorts({ fact, remedy }: Need, readRules: typeof awsRules, context: Context): Promise<Outcome[]> {
@@ -88,15 +105,27 @@ async function checkPorts({ fact, remedy }: Need, readRules: typeof awsRules, co
   const machine = valueAt((await existing(context, context.template)).spec, ['template', 'spec']);
   const isExternallyManaged = hasAnnotation(object, 'cluster.x-k8s.io/managed-by');
   const rules = readRules({ cluster, machine, isExternallyManaged });
+  const { setup, objects, template } = context;
+  const mayChange = [setup.infrastructure, template].some((each) => each && objects.isInManifests(each));
   // Workers that run in the cluster itself, as after a move, are covered by the rules for its machines.
-  const needed = CONNECTIONS.filter(({ source }) => source !== "Quorate's workers" || !hasAnswered(context.setup));
+  const isInUse = ({ source }: Connection): boolean => source === "Quorate's workers" && hasAnswered(setup);
+  const judge = (each: Connection): Verdict | 'atRisk' => {
+    const verdict = verdictOn(rules, each);
+    return verdict === 'closed' && isInUse(each) ? 'atRisk' : verdict;
+  };
+  const needed = CONNECTIONS.filter((each) => mayChange || !isInUse(each));
   const { name } = context.provider;
-  const report: Record<Verdict, (which: string) => Outcome> = {
+  const report: Record<Verdict | 'atRisk', (which: string) => Outcome> = {
     open: (which) => passed(`${name}: the rules for etcd machines admit ${which}.`),
     closed: (which) => failed(`${name}: ${fact} No rule admits ${which}.`, remedy),
+    atRisk: (which) =>
+      warning(
+        `${name}: no rule in the manifests admits ${which}. Unless they run in this cluster, they may lose etcd.`,
+        remedy,
+      ),
     unknown: (which) => unchecked(`${name}: the manifests don't show whether a rule admits ${which}.`, remedy),
   };
-  return [...Map.groupBy(needed, (each) => verdictOn(rules, each))].map(([verdict, connections]) =>
+  return [...Map.groupBy(needed, judge)].map(([verdict, connections]) =>
     report[verdict](inWords(connections.map(({ source, port }) => `${source} on port ${port}`))),
   );
 }

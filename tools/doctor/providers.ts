@@ -12,6 +12,8 @@ export interface Need {
   /** How to tell from the management cluster whether the need is met. Without it, only a person can tell. */
   check?:
     | { by: 'awsRules' | 'openStackRules' }
+    /** Bootstrap data for cloud-init must have none of these fields. */
+    | { by: 'cloudConfig'; refused: string[] }
     /** An older version of the provider works, but less well. */
     | { by: 'version'; minimum: string }
     /** This feature gate must be off, unless the field `unless` is true in the spec of the Cluster's infrastructure. */
@@ -98,6 +100,12 @@ export const PROVIDERS: readonly Provider[] = [
         fact: "Before v1.14, the provider never finishes a machine that has no Node. If its container stops, the provider deletes it with the member's data.",
         remedy: 'Use v1.14 or later.',
         check: { by: 'version', minimum: 'v1.14.0' },
+      },
+      {
+        machines: 'all',
+        fact: 'The provider has no cloud-init, and refuses bootstrap data that has `users`, `bootCommands`, `mounts` or `diskSetup`.',
+        remedy: 'Leave those fields out, and use files and commands instead.',
+        check: { by: 'cloudConfig', refused: ['users', 'bootCommands', 'mounts', 'diskSetup'] },
       },
       machineVersion(true),
     ],

@@ -1,3 +1,4 @@
+import { CLUSTER_CLASS, kindOf } from '../../../tools/convert/kinds.ts';
 import { readLive } from '../../../tools/plan/live.ts';
 import { plan, type Plan } from '../../../tools/plan/plan.ts';
 import type { Written } from '../../../tools/plan/load.ts';
@@ -27,7 +28,8 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   const manifests = await readAll(session, options);
   const planned = manifests.filter(isPlanned);
   const classTemplates = manifests.filter(({ kind }) => kind === CONTROL_PLANE_TEMPLATES.kind);
-  if (planned.length + classTemplates.length === 0) {
+  const classParts = [...classTemplates, ...manifests.filter((manifest) => kindOf(manifest) === CLUSTER_CLASS)];
+  if (planned.length + classParts.length === 0) {
     throw new UserError('There is no Cluster, EtcdCluster, ControlPlane or KubeadmControlPlane to plan for.');
   }
   for (const template of classTemplates) await dryRun(kube, template);
@@ -54,8 +56,9 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
     printNote([
       "The API server would accept each ControlPlaneTemplate. What a ClusterClass makes of one can't be predicted.",
     ]);
+  if (others.delete('ClusterClass')) printNote(["A ClusterClass is not checked, and its effect can't be predicted."]);
   if (others.size > 0)
     printNote([`These kinds were not checked, and are assumed to cause no step: ${[...others].join(', ')}.`]);
-  const settles = classTemplates.length === 0 && plans.every(({ ending }) => ending.kind === 'settled');
+  const settles = classParts.length === 0 && plans.every(({ ending }) => ending.kind === 'settled');
   return settles ? EXIT.ok : EXIT.unsuccessful;
 }
