@@ -34,12 +34,13 @@ export function dropDerivedFields(editor: ObjectEditor, spec: string, cluster: M
     const path = dotted(`${kubeadm}.clusterConfiguration.${field}`);
     const own = editor.get(path);
     if (isEmptyValue(own) || (value !== undefined && textOf(own) === value)) editor.remove(path);
-    else editor.drop(path, reason);
+    // These hold no secret, so the note can say what is lost.
+    else editor.drop(path, `That value is ${JSON.stringify(textOf(own))}. ${reason}`);
   };
   for (const { field, source, unset } of FROM_CLUSTER) {
     const given = [valueAt(cluster, dotted(source)) ?? []].flat().map(textOf).join(',');
     const state = given ? `is ${JSON.stringify(given)}` : 'is not set';
-    const reason = `It comes from the Cluster's ${source}, which ${cluster ? state : 'is not in the input'}.`;
+    const reason = `The new one comes from the Cluster's ${source}, which ${cluster ? state : 'is not in the input'}.`;
     replaceBy(field, given || unset, reason);
   }
   for (const { field, reason } of WITHOUT_EFFECT) editor.leaveOut(dotted(`${kubeadm}.${field}`), reason);

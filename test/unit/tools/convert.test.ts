@@ -318,9 +318,12 @@ test('an error is found while the replicas are a placeholder', () => {
 test.each([
   [{ networking: { podSubnet: '10.1.0.0/16,fd00::/48', dnsDomain: 'cluster.local' }, clusterName: 'shop' }, undefined],
   [{ kubernetesVersion: 'v1.30.0', kind: 'ClusterConfiguration' }, undefined],
-  [{ networking: { dnsDomain: 'shop.local' } }, /dnsDomain .* is lost.*serviceDomain, which is not set/],
-  [{ networking: { podSubnet: '10.2.0.0/16' } }, /podSubnet .* is lost.*which is "10.1.0.0\/16,fd00::\/48"/],
-  [{ clusterName: 'other' }, /clusterName .* is lost.*metadata.name, which is "shop"/],
+  [{ networking: { dnsDomain: 'shop.local' } }, /dnsDomain .* is lost.*"shop.local".*serviceDomain, which is not set/],
+  [
+    { networking: { podSubnet: '10.2.0.0/16' } },
+    /podSubnet .* is lost.*"10.2.0.0\/16".*which is "10.1.0.0\/16,fd00::\/48"/,
+  ],
+  [{ clusterName: 'other' }, /clusterName .* is lost.*"other".*metadata.name, which is "shop"/],
 ])('%j is lost only if the Cluster says something else', (fields, message) => {
   const { outcome, said } = changed(({ cluster, config }) => {
     cluster.spec.clusterNetwork = { pods: { cidrBlocks: ['10.1.0.0/16', 'fd00::/48'] } };
