@@ -28,7 +28,7 @@ test('the command prints manifests and notes apart, and nothing after an error',
 test('a loss fails the command unless it is accepted, and the output is the same', () => {
   const lossy = `${INPUT}    proxy: { httpProxy: proxy.example }\n`;
   const { status, stdout, stderr } = quorate(lossy);
-  expect([status, stderr]).toEqual([4, expect.stringMatching(/proxy.example[^]*--accept-loss/)]);
+  expect([status, stderr]).toEqual([4, expect.stringMatching(/\.proxy is not carried[^]*--accept-loss/)]);
   expect(stdout).toContain('kind: EtcdCluster');
   expect(quorate(lossy, '--accept-loss')).toMatchObject({ status: 0, stdout });
 });
