@@ -5,7 +5,7 @@ import { CLIENT_PORT, PEER_PORT } from '../../lib/etcd/endpoints.ts';
 /** Reads from a provider's manifests who may connect to etcd machines. */
 
 export type Source = 'etcd machines' | 'API servers' | "Quorate's workers";
-export type Verdict = 'open' | 'closed' | 'unknown';
+export type PortState = 'open' | 'closed' | 'unknown';
 
 export interface Connection {
   source: Source;
@@ -41,7 +41,7 @@ const ALL_PORTS: Rule['ports'] = [0, 65_535];
 /** Stands for a security group whose rules are not in the manifests. */
 const UNSEEN: Rule = { ports: ALL_PORTS, admits: [], perhaps: EVERYONE };
 
-export function verdictOn(rules: Rule[], { source, port }: Connection): Verdict {
+export function portState(rules: Rule[], { source, port }: Connection): PortState {
   const matching = rules.filter(({ ports: [first, last] }) => first <= port && port <= last);
   if (matching.some(({ admits }) => admits.includes(source))) return 'open';
   return matching.some(({ perhaps }) => perhaps?.includes(source)) ? 'unknown' : 'closed';

@@ -5,7 +5,7 @@ import { isEmptyValue, valueAt } from '../../lib/manifests/values.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
 import { findContainer, type Container } from './deployments.ts';
 import { failed, inWords, passed, unchecked, warning, type Outcome } from './finding.ts';
-import { awsRules, CONNECTIONS, openStackRules, verdictOn, type Connection, type Verdict } from './firewall.ts';
+import { awsRules, CONNECTIONS, openStackRules, portState, type Connection, type PortState } from './firewall.ts';
 import type { Objects, Reference } from './objects.ts';
 import { PROVIDERS, type Need, type Provider } from './providers.ts';
 import type { Setup } from './setup.ts';
@@ -109,13 +109,13 @@ async function checkPorts({ fact, remedy }: Need, readRules: typeof awsRules, co
   const mayChange = [setup.infrastructure, template].some((each) => each && objects.isInManifests(each));
   // Workers that run in the cluster itself, as after a move, are covered by the rules for its machines.
   const isInUse = ({ source }: Connection): boolean => source === "Quorate's workers" && hasAnswered(setup);
-  const judge = (each: Connection): Verdict | 'atRisk' => {
-    const verdict = verdictOn(rules, each);
-    return verdict === 'closed' && isInUse(each) ? 'atRisk' : verdict;
+  const judge = (each: Connection): PortState | 'atRisk' => {
+    const state = portState(rules, each);
+    return state === 'closed' && isInUse(each) ? 'atRisk' : state;
   };
   const needed = CONNECTIONS.filter((each) => mayChange || !isInUse(each));
   const { name } = context.provider;
-  const report: Record<Verdict | 'atRisk', (which: string) => Outcome> = {
+  const report: Record<PortState | 'atRisk', (which: string) => Outcome> = {
     open: (which) => passed(`${name}: the rules for etcd machines admit ${which}.`),
     closed: (which) => failed(`${name}: ${fact} No rule admits ${which}.`, remedy),
     atRisk: (which) =>
@@ -125,8 +125,8 @@ async function checkPorts({ fact, remedy }: Need, readRules: typeof awsRules, co
       ),
     unknown: (which) => unchecked(`${name}: the manifests don't show whether a rule admits ${which}.`, remedy),
   };
-  return [...Map.groupBy(needed, judge)].map(([verdict, connections]) =>
-    report[verdict](inWords(connections.map(({ source, port }) => `${source} on port ${port}`))),
+  return [...Map.groupBy(needed, judge)].map(([state, connections]) =>
+    report[state](inWords(connections.map(({ source, port }) => `${source} on port ${port}`))),
   );
 }
 

@@ -226,12 +226,12 @@ describe.concurrent('repair of external etcd', () => {
       await cluster.replaced(marked);
 
       const failed = await oldest();
-      const verdicts = ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => ({
+      const failedChecks = ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => ({
         ...failed.status.conditions[0],
         type,
         status: 'False',
       }));
-      const status = { conditions: [...failed.status.conditions, ...verdicts] };
+      const status = { conditions: [...failed.status.conditions, ...failedChecks] };
       await cluster.kube.patch(MACHINES, failed.metadata, { status }, 'status');
       await cluster.replaced(nameOf(failed));
     });

@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readViews } from '../../../functions/view/read.ts';
-import { awsRules, CONNECTIONS, openStackRules, verdictOn } from '../../../tools/doctor/firewall.ts';
+import { awsRules, CONNECTIONS, openStackRules, portState } from '../../../tools/doctor/firewall.ts';
 import { Objects } from '../../../tools/doctor/objects.ts';
 import { checkRoutes } from '../../../tools/doctor/routes.ts';
 import { readSetup } from '../../../tools/doctor/setup.ts';
@@ -14,8 +14,8 @@ import { converge } from '../../../tools/simulator/engine/clock.ts';
 import { begin } from '../../../tools/simulator/engine/simulation.ts';
 
 /** In order: between members on 2380 and on 2379, then from API servers and from Quorate's workers. */
-const verdicts = (read, cluster, machine = {}, isExternallyManaged = false) =>
-  CONNECTIONS.map((each) => verdictOn(read({ cluster, machine, isExternallyManaged }), each)).join(' ');
+const portStates = (read, cluster, machine = {}, isExternallyManaged = false) =>
+  CONNECTIONS.map((each) => portState(read({ cluster, machine, isExternallyManaged }), each)).join(' ');
 
 const CLOSED = 'closed closed closed closed';
 const UNKNOWN = 'unknown unknown unknown unknown';
@@ -49,13 +49,13 @@ describe("AWS's rules", () => {
     ],
     ['from a group by its ID', having([rule({ sourceSecurityGroupIds: ['sg-1'] })]), UNKNOWN],
     ['for a group that is overridden', having([node], { securityGroupOverrides: { node: 'sg-1' } }), UNKNOWN],
-  ])('%s', (_, cluster, expected) => expect(verdicts(awsRules, cluster)).toBe(expected));
+  ])('%s', (_, cluster, expected) => expect(portStates(awsRules, cluster)).toBe(expected));
 
   test('groups that the manifests only name decide nothing', () => {
     const machine = { additionalSecurityGroups: [{ id: 'sg-1' }] };
-    expect(verdicts(awsRules, {}, machine)).toBe(UNKNOWN);
-    expect(verdicts(awsRules, having([node]), machine)).toBe('open open open unknown');
-    expect(verdicts(awsRules, having([node]), {}, true)).toBe(UNKNOWN);
+    expect(portStates(awsRules, {}, machine)).toBe(UNKNOWN);
+    expect(portStates(awsRules, having([node]), machine)).toBe('open open open unknown');
+    expect(portStates(awsRules, having([node]), {}, true)).toBe(UNKNOWN);
   });
 
   test('a port is open exactly if the range of some rule holds it', async () => {
@@ -63,7 +63,7 @@ describe("AWS's rules", () => {
     const property = fc.property(fc.array(fc.tuple(port, port), { maxLength: 4 }), (ranges) => {
       const cluster = having(ranges.map(([fromPort, toPort]) => ({ ...node, fromPort, toPort })));
       const open = (wanted) => (ranges.some(([first, last]) => first <= wanted && wanted <= last) ? 'open' : 'closed');
-      expect(verdicts(awsRules, cluster)).toBe(`${open(2380)} ${open(2379)} ${open(2379)} closed`);
+      expect(portStates(awsRules, cluster)).toBe(`${open(2380)} ${open(2379)} ${open(2379)} closed`);
     });
     await fc.assert(property, { seed: 1 });
   });
@@ -99,12 +99,12 @@ describe("OpenStack's rules", () => {
       'open open open unknown',
     ],
     ['without port security', groups({}, { managedNetwork: { enablePortSecurity: false } }), UNKNOWN],
-  ])('%s', (_, cluster, expected) => expect(verdicts(openStackRules, cluster)).toBe(expected));
+  ])('%s', (_, cluster, expected) => expect(portStates(openStackRules, cluster)).toBe(expected));
 
   test("a machine's groups add to the managed one, and a port's replace it", () => {
     const securityGroups = [{ id: 'a' }];
-    expect(verdicts(openStackRules, having(both), { securityGroups })).toBe('open open open unknown');
-    expect(verdicts(openStackRules, having(both), { ports: [{ securityGroups }] })).toBe(UNKNOWN);
+    expect(portStates(openStackRules, having(both), { securityGroups })).toBe('open open open unknown');
+    expect(portStates(openStackRules, having(both), { ports: [{ securityGroups }] })).toBe(UNKNOWN);
   });
 });
 

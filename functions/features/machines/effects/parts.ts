@@ -76,8 +76,8 @@ export async function createMachineObjects(
   await ensurePart(context, kind, infrastructureMachine(plan, template));
   const machine = machineObject(plan, parts);
   await ensure(context, MACHINES, machine).catch((error: unknown) => {
-    // Cluster API refuses taints unless a feature gate is on. A repair or a restore has deleted machines by now, so this
-    // one does without. The step that then tries to add them reports the refusal.
+    // Cluster API refuses taints unless a feature gate is on. A repair or a restore may already have deleted the old
+    // machines, so this Machine is created without taints. The step that later tries to add them reports the refusal.
     if (!(error instanceof KubeError && error.message.includes('spec.taints'))) throw error;
     return ensure(context, MACHINES, prune({ ...machine, spec: { ...machine.spec, taints: undefined } }));
   });
