@@ -17,10 +17,10 @@ import { hasProgram } from '../support/programs/cloud-config-reader.ts';
 
 /**
  * The templates in deploy/clusterctl, judged by an API server with Quorate's CRDs and webhook. The other kinds are
- * judged by their real CRDs if QUORATE_TEST_DATA has them, and otherwise by CRDs that accept anything.
+ * judged by their real CRDs if QUORATE_PROVIDER_CRDS names them, and otherwise by CRDs that accept anything.
  */
 
-const DATA = process.env.QUORATE_TEST_DATA;
+const REAL_CRDS = process.env.QUORATE_PROVIDER_CRDS;
 // A provider adds these labels to its CRDs when it builds a release.
 const CONTRACTS = {
   aws: { 'cluster.x-k8s.io/v1beta1': 'v1beta1_v1beta2' },
@@ -29,7 +29,8 @@ const CONTRACTS = {
 };
 
 function realCrds(folder) {
-  const files = globSync(join(DATA, 'provider-crds', folder, '*.yaml'));
+  const files = globSync(join(REAL_CRDS, folder, '*.yaml'));
+  expect(files, `the CRDs in ${join(REAL_CRDS, folder)}`).not.toEqual([]);
   return files.map((file) => parse(readFileSync(file, 'utf8'), { version: '1.1' }));
 }
 
@@ -46,7 +47,7 @@ function openCrd({ apiVersion, kind }) {
 
 function crdsOf(provider) {
   const others = filledTemplate(provider).filter(({ apiVersion }) => !apiVersion.startsWith(GROUP));
-  const crds = DATA ? [...realCrds('cluster-api'), ...realCrds(provider)] : others.map(openCrd);
+  const crds = REAL_CRDS ? [...realCrds('cluster-api'), ...realCrds(provider)] : others.map(openCrd);
   return crds.map((crd) => ({ ...crd, metadata: { name: crd.metadata.name, labels: CONTRACTS[provider] } }));
 }
 
@@ -100,7 +101,7 @@ describe('on an API server', () => {
     },
   );
 
-  test.runIf(DATA).each(TEMPLATE_PROVIDERS)(
+  test.runIf(REAL_CRDS).each(TEMPLATE_PROVIDERS)(
     "%s's CRDs take a machine made from each template, but no unknown field",
     async (provider) => {
       for (const template of filledTemplate(provider).filter(({ kind }) => kind.endsWith('MachineTemplate'))) {
