@@ -1,4 +1,5 @@
 import type { BackupStorage } from '../../lib/api/maintenance.ts';
+import { locationOf } from '../../lib/api/storage-location.ts';
 import type { BackupStore, StorageAccess } from '../../lib/backup/api.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { UserError } from '../../lib/process/errors.ts';
@@ -48,6 +49,6 @@ function required({ metadata, data }: Secret, key: string): Buffer {
 }
 
 /** The folder of the bucket below which a cluster's backups are. */
-export function clusterFolder({ s3: { prefix = '' } }: BackupStorage, namespace: string, cluster: string): string {
-  return [...prefix.split('/'), namespace, cluster].filter(Boolean).join('/');
+export function clusterFolder(storage: BackupStorage, namespace: string, cluster: string): string {
+  return [locationOf(storage).prefix, namespace, cluster].filter(Boolean).join('/');
 }

@@ -3,6 +3,7 @@ import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, isOver } from '../../lib/api/etcd-restore.ts';
 import { LABEL } from '../../lib/api/names.ts';
+import { locationOf } from '../../lib/api/storage-location.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { World } from '../model/world.ts';
@@ -59,7 +60,7 @@ export async function neededBackupsAmong(
 
 /** The endpoint is left out, since one server may go by several names. */
 const folderOf = ({ spec: { stored } }: EtcdBackup): string =>
-  `${stored?.storage.s3.bucket}/${stored?.path.replace(/\/$/, '')}`;
+  `${stored && locationOf(stored.storage).bucket}/${stored?.path.replace(/\/$/, '')}`;
 
 function oldestFirst({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
   return `${a.creationTimestamp} ${a.name}`.localeCompare(`${b.creationTimestamp} ${b.name}`);

@@ -1,123 +1,113 @@
 import { Readable } from 'node:stream';
-import {
-  AbortMultipartUploadCommand,
-  DeleteObjectCommand,
-  GetObjectCommand,
-  ListMultipartUploadsCommand,
-  paginateListObjectsV2,
-  S3ServiceException,
-  type S3Client,
-} from '@aws-sdk/client-s3';
-import { Upload } from '@aws-sdk/lib-storage';
-import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { readWithDeadline } from '../process/read-with-deadline.ts';
-import type { StorageAccess } from './api.ts';
-import { s3Client } from './s3-client.ts';
+import type { StorageAccess } from './access.ts';
+import { smallRequestDeadline, type BucketEntry, type Provider } from './buckets/provider.ts';
 
-// The smallest part that S3 accepts, which allows an object of 52 GB. A few parts are in memory at a time.
-const PART_BYTES = 5 * 2 ** 20;
-// The SDK's own timeout stops counting once the response's headers have arrived.
-const SMALL_REQUEST_TIMEOUT_MS = 60_000;
+export type { BucketEntry };
 
-const withTimeout = (): { abortSignal: AbortSignal } => ({
-  abortSignal: AbortSignal.timeout(SMALL_REQUEST_TIMEOUT_MS),
-});
-const isS3Error = (error: unknown, name: string): boolean => error instanceof S3ServiceException && error.name === name;
+export interface ListOptions {
+  /** Lists only the keys that come after this one. */
+  after?: string;
+  /** Lists the folders directly below the prefix in place of what is in them. */
+  shallow?: boolean;
+  signal?: AbortSignal;
+}
 
-/** Reads and writes the objects of one S3 bucket as streams. */
+/** A request to the storage failed. `code` is the server's name for the cause, if the server answered. */
+export class StorageError extends Error {
+  readonly code: string | undefined;
+
+  constructor(message: string, code: string | undefined, cause: unknown) {
+    super(code === undefined ? message : `${message} (${code})`, { cause });
+    this.code = code;
+  }
+}
+
+/** Reads and writes the objects of one bucket as streams, whatever the kind of storage. */
 export class Bucket {
-  readonly #client: S3Client;
-  readonly #name: string;
+  readonly name: string;
+  readonly #access: StorageAccess;
+  #provider: Promise<Provider> | undefined;
 
   constructor(access: StorageAccess) {
-    this.#client = s3Client(access);
-    this.#name = access.s3.bucket;
+    this.#access = access;
+    this.name = access.s3.bucket;
   }
 
-  /** If `content` fails, the object doesn't appear. */
-  async write(key: string, content: AsyncIterable<Uint8Array> | string, signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    const body = Readable.from(typeof content === 'string' ? Buffer.from(content) : content, { objectMode: false });
-    const params = { Bucket: this.#name, Key: key, Body: body };
-    const upload = new Upload({ client: this.#client, params, partSize: PART_BYTES, queueSize: 1 });
-    const abort = (): void => void upload.abort();
-    signal.addEventListener('abort', abort);
-    try {
-      await this.#attempt(`write ${key}`, () => upload.done());
-    } finally {
-      signal.removeEventListener('abort', abort);
-      body.destroy();
-    }
+  /** Replaces the object if it exists. If `content` fails, nothing changes. */
+  async write(
+    key: string,
+    content: AsyncIterable<Uint8Array> | Uint8Array | string,
+    signal: AbortSignal,
+  ): Promise<void> {
+    await this.#attempt(`write ${key}`, async (provider) => {
+      signal.throwIfAborted();
+      const isWhole = typeof content === 'string' || content instanceof Uint8Array;
+      const body = Readable.from(isWhole ? Buffer.from(content) : content, { objectMode: false });
+      try {
+        await provider.write(key, body, signal);
+      } finally {
+        body.destroy();
+      }
+    });
   }
 
   /** Returns `undefined` if the server says that there is no such object. */
   read(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    return this.#attempt(`read ${key}`, async () => {
-      try {
-        const command = new GetObjectCommand({ Bucket: this.#name, Key: key });
-        const { Body } = await this.#client.send(command, { abortSignal: signal });
-        return readWithDeadline<Uint8Array>(Body as Readable, 'the storage', signal);
-      } catch (error) {
-        if (isS3Error(error, 'NoSuchKey')) return undefined;
-        throw error;
-      }
+    return this.#attempt(`read ${key}`, async (provider) => {
+      const body = await provider.read(key, signal);
+      return body && readWithDeadline<Uint8Array>(body, 'the storage', signal);
     });
   }
 
-  presign(key: string, expiresIn: number): Promise<string> {
-    return getSignedUrl(this.#client, new GetObjectCommand({ Bucket: this.#name, Key: key }), { expiresIn });
+  /** A URL from which anyone can download the object. It expires earlier if the credentials do. */
+  presign(key: string, validForSeconds: number): Promise<string> {
+    return this.#attempt(`sign a URL for ${key}`, (provider) =>
+      provider.presign(key, validForSeconds, smallRequestDeadline()),
+    );
   }
 
-  list(prefix: string): Promise<string[]> {
-    return this.#attempt(`list ${prefix}`, async () => {
-      const keys: string[] = [];
-      const pages = paginateListObjectsV2(
-        { client: this.#client },
-        { Bucket: this.#name, Prefix: prefix },
-        withTimeout(),
+  /** Yields what is below `prefix` in the order of the keys. It holds one page at a time, and each has a deadline. */
+  async *entries(prefix: string, { after, shallow, signal }: ListOptions = {}): AsyncIterable<BucketEntry> {
+    let token: string | undefined;
+    do {
+      const request = { prefix, after, shallow, token };
+      const deadline = AbortSignal.any([smallRequestDeadline(), ...(signal ? [signal] : [])]);
+      const { entries, next } = await this.#attempt(`list ${prefix}`, (provider) =>
+        provider.listPage(request, deadline),
       );
-      for await (const { Contents = [] } of pages) keys.push(...Contents.flatMap(({ Key }) => Key ?? []));
-      return keys;
-    });
+      yield* entries.filter(({ key }) => key > (after ?? '')).sort((a, b) => (a.key < b.key ? -1 : 1));
+      token = next;
+    } while (token);
   }
 
-  /** Objects are deleted one at a time, because bulk deletion needs a checksum on which servers disagree. */
-  async delete(key: string, abortSignal = withTimeout().abortSignal): Promise<void> {
-    const command = new DeleteObjectCommand({ Bucket: this.#name, Key: key });
-    await this.#attempt(`delete ${key}`, () => this.#client.send(command, { abortSignal }));
+  /** All keys below `prefix`, in order. */
+  async list(prefix: string): Promise<string[]> {
+    const keys: string[] = [];
+    for await (const { key } of this.entries(prefix)) keys.push(key);
+    return keys;
   }
 
-  /** Lists the uploads of the whole bucket, because MinIO treats a prefix as a complete key. */
+  /** Succeeds if there is no such object. */
+  delete(key: string, signal = smallRequestDeadline()): Promise<void> {
+    return this.#attempt(`delete ${key}`, (provider) => provider.delete(key, signal));
+  }
+
   abortUploads(shouldAbort: (key: string) => boolean): Promise<void> {
-    return this.#attempt('remove unfinished uploads', async () => {
-      let markers: { KeyMarker?: string; UploadIdMarker?: string } | undefined = {};
-      while (markers !== undefined) {
-        const command: ListMultipartUploadsCommand = new ListMultipartUploadsCommand({
-          Bucket: this.#name,
-          ...markers,
-        });
-        const page = await this.#client.send(command, withTimeout());
-        for (const { Key = '', UploadId } of page.Uploads ?? []) if (shouldAbort(Key)) await this.#abort(Key, UploadId);
-        const more = page.IsTruncated && page.NextKeyMarker;
-        markers = more ? { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker } : undefined;
-      }
-    });
+    return this.#attempt('remove unfinished uploads', async (provider) => provider.abortUploads?.(shouldAbort));
   }
 
-  async #abort(Key: string, UploadId: string | undefined): Promise<void> {
+  async #attempt<T>(what: string, request: (provider: Provider) => Promise<T>): Promise<T> {
+    const provider = await (this.#provider ??= loadProvider(this.#access));
     try {
-      await this.#client.send(new AbortMultipartUploadCommand({ Bucket: this.#name, Key, UploadId }), withTimeout());
-    } catch (error) {
-      if (!isS3Error(error, 'NoSuchUpload')) throw error;
-    }
-  }
-
-  async #attempt<T>(what: string, request: () => Promise<T>): Promise<T> {
-    try {
-      return await request();
+      return await request(provider);
     } catch (cause) {
-      const code = cause instanceof S3ServiceException ? ` (${cause.name})` : '';
-      throw new Error(`could not ${what} in bucket ${this.#name}${code}`, { cause });
+      throw new StorageError(`could not ${what} in bucket ${this.name}`, provider.codeOf(cause), cause);
     }
   }
+}
+
+/** The clouds' libraries are large, so each is loaded when it is first used. */
+async function loadProvider(access: StorageAccess): Promise<Provider> {
+  return new (await import('./buckets/s3.ts')).S3Provider(access);
 }

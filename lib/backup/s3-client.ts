@@ -3,7 +3,7 @@ import { Agent as HttpsAgent } from 'node:https';
 import { S3Client } from '@aws-sdk/client-s3';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { tlsTrustOptions } from '../pki/pem.ts';
-import type { StorageAccess } from './api.ts';
+import type { StorageAccess } from './access.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 // Counts until the response's headers arrive. It is enough to upload one part at 50 kB/s.
