@@ -120,3 +120,12 @@ export function secretText(secret: Secret | undefined, key: string): string | un
   const encoded = secret?.data?.[key];
   return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
 }
+
+/** A Secret from a manifest as the API server would store it, with `stringData` merged into `data`. */
+export function withEncodedData({ data, stringData, ...secret }: Secret): Secret {
+  // A value that is not text would be quoted in the error of `Buffer.from`.
+  const texts = (values?: Record<string, string>): [string, string][] =>
+    Object.entries(values ?? {}).filter(([, value]) => typeof value === 'string');
+  const encoded = texts(stringData).map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const);
+  return { ...secret, data: Object.fromEntries([...texts(data), ...encoded]) };
+}

@@ -21,9 +21,13 @@ export interface ManifestDocument {
 
 /**
  * A List is replaced by its items. With `templates`, placeholders need no quotes, and a value that has one becomes a
- * Template.
+ * Template. With `needsKind`, the file must have at least one Kubernetes object.
  */
-export function parseDocuments(text: string, name: string, { templates = false } = {}): ManifestDocument[] {
+export function parseDocuments(
+  text: string,
+  name: string,
+  { templates = false, needsKind = true } = {},
+): ManifestDocument[] {
   const file = { name, templates, aliasedValuesLeft: MAX_ALIASED_VALUES };
   const found: ManifestDocument[] = [];
   for (const piece of documents(text)) {
@@ -33,7 +37,7 @@ export function parseDocuments(text: string, name: string, { templates = false }
         throw new UserError(`${name} has more than ${MAX_DOCUMENTS} documents. Split the file.`);
     }
   }
-  if (found.some(({ object, unreadable }) => unreadable ?? object?.['kind'])) return found;
+  if (!needsKind || found.some(({ object, unreadable }) => unreadable ?? object?.['kind'])) return found;
   throw new UserError(`${name} holds no Kubernetes objects.`);
 }
 

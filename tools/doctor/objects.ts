@@ -1,7 +1,7 @@
 import type { ContractReference } from '../../lib/api/cluster-api.ts';
 import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
-import type { AnyObject, KubeObject, Secret } from '../../lib/kube/objects.ts';
+import { withEncodedData, type AnyObject, type KubeObject } from '../../lib/kube/objects.ts';
 import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
 
 export type Reference = ContractReference & { namespace: string };
@@ -40,12 +40,4 @@ export class Objects {
         groupOf(it) === apiGroup && it.kind === kind && metadata.namespace === namespace && metadata.name === name,
     );
   }
-}
-
-function withEncodedData({ data, stringData, ...secret }: Secret): Secret {
-  // A value that is not text would be quoted in the error of `Buffer.from`.
-  const texts = (values?: Record<string, string>): [string, string][] =>
-    Object.entries(values ?? {}).filter(([, value]) => typeof value === 'string');
-  const encoded = texts(stringData).map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const);
-  return { ...secret, data: Object.fromEntries([...texts(data), ...encoded]) };
 }

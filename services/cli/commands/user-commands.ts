@@ -13,6 +13,8 @@ interface Definition<Name extends CommandName, Options> {
   options?: Option[];
   examples: string[];
   load(): Promise<Run<Name, Options>>;
+  /** What runs instead if `--storage` is given. It needs no management cluster, and no kubeconfig is read. */
+  loadWithoutCluster?(): Promise<(options: Options & { storage: string[] }) => Promise<ExitOf<Name>>>;
 }
 
 export function addUserCommands(program: Command): void {
@@ -137,7 +139,12 @@ function define<Name extends CommandName, Options>(
   ];
   return command.addHelpText('after', help.join('\n')).action(async () => {
     const given = { ...parent.opts(), ...command.opts(), cluster: command.processedArgs[0] as unknown } as Options &
-      Connection;
+      Connection & { storage?: string[] };
+    if (given.storage && definition.loadWithoutCluster) {
+      const runAlone = await definition.loadWithoutCluster();
+      process.exitCode = Number(await runAlone({ ...given, storage: given.storage }));
+      return;
+    }
     const [{ withSession }, run] = await Promise.all([import('../actions/session.ts'), definition.load()]);
     process.exitCode = Number(await withSession(given, (session) => run(session, given)));
   });
@@ -164,10 +171,12 @@ export function withCommandFirst(args: string[], flags: string[] = []): string[]
 }
 
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'look in every namespace');
-const files = (): Option =>
-  new Option('-f, --filename <file>', 'manifests in YAML or JSON, or - for standard input; may be repeated').argParser(
+const fileList = (flags: string, holds: string): Option =>
+  new Option(flags, `${holds}, or - for standard input; may be repeated`).argParser(
     (file, earlier: string[] | undefined) => [...(earlier ?? []), nonEmpty(file)],
   );
+const files = (): Option => fileList('-f, --filename <file>', 'manifests in YAML or JSON');
+export const storage = (): Option => fileList('--storage <file>', 'a backup storage and its Secrets, in YAML');
 const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
 
 function waiting(noWaitHelp: string): Option[] {
