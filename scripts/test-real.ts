@@ -4,9 +4,11 @@ import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { UserError } from '../lib/process/errors.ts';
 import { prepareMachines } from '../tools/sandbox/machines.ts';
+import { ensureMinio } from '../tools/sandbox/storage/minio.ts';
 
 try {
   await prepareMachines({ machines: 'real' });
+  await ensureMinio();
 } catch (error) {
   if (!(error instanceof UserError)) throw error;
   process.stderr.write(`quorate: ${error.message}\n`);

@@ -1,4 +1,5 @@
-# Backups for the cluster in external-etcd.yaml. Apply this after it, with a bucket and credentials of your own:
+# Backups for the cluster in external-etcd.yaml. Apply this after it. The sandbox puts its own storage in place of this
+# endpoint, and creates both Secrets. Anywhere else, name a bucket of your own, and create them:
 #   kubectl create secret generic backup-storage --from-literal=accessKeyID=... --from-literal=secretAccessKey=...
 #   openssl rand -hex 32 > backup.key    # keep a copy outside the management cluster
 #   kubectl create secret generic backup-key --from-file=key=backup.key

@@ -26,3 +26,10 @@ export const PINS = {
  * @type {Pin}
  */
 export const COREDNS = { name: 'coredns', version: '1.8.4', programs: ['coredns'] };
+
+/**
+ * The sandbox's backup storage. The demo does not need it.
+ *
+ * @type {Pin}
+ */
+export const MINIO = { name: 'minio-server', version: '2025.01.20.14.49.07', programs: ['minio'] };

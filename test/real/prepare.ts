@@ -1,6 +1,5 @@
 // Usage: prepare.ts [vitest arguments]. Fetches and builds what the chosen tests need, while there is still an uplink.
 import { runTool } from '../../scripts/deploy/tools.ts';
-import { minio } from '../support/programs/object-storage.ts';
 import { buildImages, missingTools } from '../support/sandbox/operator-image.ts';
 
 const args = process.argv.slice(2);
@@ -9,7 +8,6 @@ const firstOption = args.findIndex((arg) => arg.startsWith('-'));
 const filters = firstOption === -1 ? args : args.slice(0, firstOption);
 const isChosen = (name) => filters.length === 0 || filters.some((part) => `test/real/${name}.test.ts`.includes(part));
 
-if (isChosen('restore')) await minio();
 // Without its tools that test fails and names them, and the others still run.
 if (isChosen('image') && missingTools().length === 0) {
   await runTool('helm', ['version']);

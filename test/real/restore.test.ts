@@ -1,16 +1,13 @@
-import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { webProblemsIn, startWeb, watchWeb } from '../../tools/sandbox/demo/web.ts';
-import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
-import { backUp, fill, filled, restore, useStorage } from '../support/sandbox/backups.ts';
+import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { expectConsistent } from '../support/sandbox/e2e.ts';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
 import { runIn, useRealSandbox } from '../support/sandbox/real.ts';
 import { FROM, TO } from '../support/objects/versions.ts';
 
 const { test } = useRealSandbox();
-const bucket = useStorage({ tls: true, host: GATEWAY });
 
 /** One object or more from each phase of `kubeadm init` that writes. */
 const WRITTEN_BY_KUBEADM = {
@@ -71,9 +68,7 @@ test("after a restore the worker node and its Pod go on, the cluster's settings 
   create,
 }) => {
   const cluster = await create('rewind', { etcd: {} });
-  await cluster.edit('etcd', {
-    backup: { storage: await bucket.offerTo(cluster, { key: randomBytes(32).toString('hex') }) },
-  });
+  await cluster.edit('etcd', { backup: { storage: SANDBOX_STORAGE } });
   await expectBooted(cluster);
   await customize(cluster);
   const url = await startWeb(cluster, FROM.kubernetes);

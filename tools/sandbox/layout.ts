@@ -20,6 +20,8 @@ export interface Layout {
   machines: string;
   /** An OCI layout, from which real machines can pull container images. */
   images: string;
+  /** The backup storage's data, credentials and encryption key. A new sandbox in the same directory keeps them. */
+  storage: string;
   /** `name` is a role, or `worker-1`, `worker-2` and so on. */
   log(name: string): string;
   machine(name: string, namespace?: string): string;
@@ -40,6 +42,7 @@ export function layout(directory: string): Layout {
     auditLog: join(dir, 'logs', 'audit.log'),
     machines: join(dir, 'machines'),
     images: join(dir, 'images'),
+    storage: join(dir, 'storage'),
     log: (name) => join(dir, 'logs', `${name}.log`),
     machine: (name, namespace = 'default') => join(dir, 'machines', namespace, name),
   };

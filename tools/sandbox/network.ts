@@ -18,6 +18,10 @@ export const PORTS = {
   /** The first of consecutive ports, one for each of Cluster API's managers. */
   managerWebhooks: 19_444,
   dashboard: 13_000,
+  storage: 19_000,
+  /** Connections to `storage` are passed on to this port. */
+  minio: 19_001,
+  storageWebhook: 19_002,
   /** The first of consecutive ports, one for each of Quorate's processes. */
   metrics: 19_100,
 } as const;

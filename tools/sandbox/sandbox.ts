@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { UserError } from '../../lib/process/errors.ts';
@@ -14,8 +14,9 @@ import { checkRelease } from './managers/release.ts';
 import { launch } from './processes/launch.ts';
 import { killProcesses, runningProcesses, type SandboxProcess } from './processes/pid-files.ts';
 import type { Programs } from './programs/programs.ts';
-import { ownGuests, readSettings, runningSupervisor, SUPERVISOR } from './settings.ts';
-import type { Endpoints, MachineImage, Report, Settings } from './settings.ts';
+import { ownGuests, readEndpoints, readSettings, runningSupervisor, SUPERVISOR } from './settings.ts';
+import type { MachineImage, Report, Settings } from './settings.ts';
+import { minioPath } from './storage/minio.ts';
 
 export { layout, type Layout, type SandboxProcess };
 
@@ -47,7 +48,10 @@ export interface SandboxOptions {
   signal?: AbortSignal;
 }
 
-export type SandboxEnv = Record<'KUBECONFIG' | 'QUORATE_REDIS_URL' | 'QUORATE_DASHBOARD_URL' | 'PATH', string>;
+export type SandboxEnv = Record<
+  'KUBECONFIG' | 'QUORATE_REDIS_URL' | 'QUORATE_DASHBOARD_URL' | 'QUORATE_STORAGE_URL' | 'PATH',
+  string
+>;
 
 export const DEFAULT_WORKERS = 2;
 const MAX_WORKERS = 32;
@@ -75,12 +79,13 @@ export function sandboxEnv(dir: string): SandboxEnv {
   const paths = layout(dir);
   runningSupervisor(paths);
   if (!existsSync(paths.endpoints)) throw new UserError(`The sandbox in ${paths.dir} is still starting.`);
-  const { redisUrl, dashboardUrl } = JSON.parse(readFileSync(paths.endpoints, 'utf8')) as Endpoints;
+  const { redisUrl, dashboardUrl, storageUrl } = readEndpoints(paths);
   const inherited = (process.env['PATH'] ?? '').split(delimiter).filter((entry) => entry && entry !== paths.bin);
   return {
     KUBECONFIG: paths.kubeconfig,
     QUORATE_REDIS_URL: redisUrl,
     QUORATE_DASHBOARD_URL: dashboardUrl,
+    QUORATE_STORAGE_URL: storageUrl,
     PATH: [paths.bin, ...inherited].join(delimiter),
   };
 }
@@ -119,6 +124,7 @@ function settingsFrom(options: SandboxOptions): Settings {
     machinesIn === undefined ? image && { image, cgroup: cgroup() } : readSettings(layout(machinesIn)).guests;
   return {
     programs,
+    minio: minioPath(),
     clusterApi,
     machinesIn,
     guests,

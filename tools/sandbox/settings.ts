@@ -8,6 +8,8 @@ import type { Programs } from './programs/programs.ts';
 
 export interface Settings {
   programs: Programs;
+  /** The path of MinIO, which need not be installed until the storage is used. */
+  minio: string;
   /** The directory of Cluster API's own programs. Without it, the stand-in runs. */
   clusterApi?: string;
   /** The directory of the sandbox that runs this one's machines and load balancers. */
@@ -41,6 +43,7 @@ export interface GuestSettings {
 export interface Endpoints {
   redisUrl: string;
   dashboardUrl: string;
+  storageUrl: string;
 }
 
 export type Report = { kind: 'progress'; message: string } | { kind: 'ready' } | { kind: 'failed'; message: string };
@@ -57,6 +60,10 @@ export function readSettings(paths: Layout): Settings {
     }
     throw new UserError(`There is no sandbox in ${dir}. Start one with: quorate sandbox up --dir ${dir}`);
   }
+}
+
+export function readEndpoints(paths: Layout): Endpoints {
+  return JSON.parse(readFileSync(paths.endpoints, 'utf8')) as Endpoints;
 }
 
 /** The guests that this sandbox runs itself. */

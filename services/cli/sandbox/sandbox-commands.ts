@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { explain } from '../../../lib/process/errors.ts';
 import { sharesNamespace } from '../../../tools/sandbox/guest/namespace.ts';
 import { layout } from '../../../tools/sandbox/layout.ts';
 import { addMachinesOption, prepareMachines, type MachinesOptions } from '../../../tools/sandbox/machines.ts';
@@ -12,6 +13,7 @@ import {
 } from '../../../tools/sandbox/sandbox.ts';
 import type { SandboxProcess } from '../../../tools/sandbox/sandbox.ts';
 import { runningSupervisor } from '../../../tools/sandbox/settings.ts';
+import { ensureMinio } from '../../../tools/sandbox/storage/minio.ts';
 import { print, printData, table } from '../output/terminal.ts';
 
 interface InDirectory {
@@ -90,6 +92,7 @@ function sharesNetwork(dir: string): boolean {
 
 async function up({ dir, workers, clusterApi, machinesIn, ...given }: UpOptions): Promise<void> {
   const { programs, image } = await prepareMachines({ dir, ...given });
+  await ensureMinio().catch((error: unknown) => console.error(`This sandbox can't store backups. ${explain(error)}`));
   // The signals are caught, so that the command returns only when everything that it started has gone.
   const interrupted = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort());

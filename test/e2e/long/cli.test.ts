@@ -2,12 +2,13 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { parse } from 'yaml';
-import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
+import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { layout, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
+import { storageSecrets } from '../../../tools/sandbox/storage/secrets.ts';
 import { expectConsistent, useSandbox } from '../../support/sandbox/e2e.ts';
 import { plainNames } from '../../../tools/simulator/cluster/plain-names.ts';
 import { asList, clusterObjects } from '../../support/objects/manifests.ts';
-import { startObjectStorage } from '../../support/programs/object-storage.ts';
+import { SANDBOX_STORAGE } from '../../support/sandbox/backups.ts';
 import { TO } from '../../support/objects/versions.ts';
 
 const { sandbox, test } = useSandbox();
@@ -112,17 +113,10 @@ describe.concurrent('the command line', () => {
     expect((await cluster.names('controlPlane')).map(plainNames)).toEqual(['stacked-cp-3']);
   });
 
-  test('a restore brings back what a backup holds', async ({ apply, onTestFinished }) => {
-    const { endpoint, bucket, accessKeyId: accessKeyID, secretAccessKey, stop } = await startObjectStorage();
-    onTestFinished(stop);
-    const shape = {
-      etcd: {
-        backup: { storage: { s3: { endpoint, bucket, credentialsSecretRef: { name: 's3' } }, encryption: 'None' } },
-      },
-    };
+  test('a restore brings back what a backup holds', async ({ apply }) => {
+    const shape = { etcd: { backup: { storage: SANDBOX_STORAGE } } };
     const cluster = await apply('saved', shape);
-    const stringData = { accessKeyID, secretAccessKey };
-    await cluster.kube.create(SECRETS, { metadata: { ...cluster.key, name: 's3' }, stringData });
+    const { secretAccessKey } = storageSecrets(layout(sandbox.dir));
     await cluster.settled();
     const labels = { mine: '' };
     const write = (name) =>

@@ -1,15 +1,14 @@
 import { expect } from 'vitest';
-import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/backups.ts';
+import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../../support/sandbox/backups.ts';
 import { useSandbox } from '../../support/sandbox/e2e.ts';
 import { FROM } from '../../support/objects/versions.ts';
 
-const bucket = useStorage();
 const { test } = useSandbox();
 const ABSENT = FROM.kubernetes.replace(/\d+$/, '99');
 
 test("a restore needs nobody after etcd has shrunk and the new API server can't boot", async ({ create }) => {
   const cluster = await create('shrunk', { etcd: { replicas: 3 } });
-  await cluster.edit('etcd', { backup: { storage: await bucket.offerTo(cluster) } });
+  await cluster.edit('etcd', { backup: { storage: SANDBOX_STORAGE } });
   const kept = await fill(cluster, 'kept', 1);
   await backUp(cluster, 'before');
   await cluster.edit('etcd', { replicas: 1 });

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -27,8 +27,5 @@ test("the tutorial's commands work as they are written, and print what it shows"
   expect(shown).not.toEqual([]);
   for (const [line, index] of shown) expect(printed[index]).toContain(line);
 
-  // MinIO removes its directory when it stops, which it does by itself after the sandbox.
-  const storage = () => readdirSync(temporary).filter((name) => name.startsWith('quorate-storage-'));
-  await expect.poll(storage, { timeout: 60_000 }).toEqual([]);
   rmSync(temporary, { recursive: true });
 });

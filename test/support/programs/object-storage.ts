@@ -6,20 +6,12 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CreateBucketCommand } from '@aws-sdk/client-s3';
+import { HeadBucketCommand } from '@aws-sdk/client-s3';
 import { s3Client } from '../../../lib/backup/s3-client.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
-import { binOf } from '../../../lib/setup/cache.js';
-import { install } from '../../../lib/setup/install.js';
+import { BUCKET, ensureMinio, prepareMinio } from '../../../tools/sandbox/storage/minio.ts';
 
-const MINIO = { name: 'minio-server', version: '2025.01.20.14.49.07', programs: ['minio'] };
 const START_TIMEOUT_MS = 60_000;
-
-export async function minio() {
-  if (process.env.QUORATE_MINIO) return process.env.QUORATE_MINIO;
-  await install([MINIO], 'set QUORATE_MINIO to the path of your own minio.');
-  return join(binOf(MINIO), 'minio');
-}
 
 export async function freePort(host) {
   const server = createServer();
@@ -38,27 +30,17 @@ async function writeCertificate(directory, host) {
   return ca.cert;
 }
 
-/** A real S3 server with one bucket, installed when first used. `access` is what `openStore` takes. */
+/** A real S3 server with one bucket, for a test without a sandbox, or one that needs TLS. `access` is what `openStore` takes. */
 export async function startObjectStorage({ tls = false, host = '127.0.0.1' } = {}) {
-  const program = await minio();
+  const program = await ensureMinio();
   const home = mkdtempSync(join(tmpdir(), 'quorate-storage-'));
-  const [data, certs] = [join(home, 'data'), join(home, 'certs')];
-  for (const directory of [data, certs]) mkdirSync(directory);
+  const certs = join(home, 'certs');
+  mkdirSync(certs);
   const caCert = tls ? await writeCertificate(certs, host) : undefined;
   const address = `${host}:${await freePort(host)}`;
-  const [endpoint, bucket] = [`${tls ? 'https' : 'http'}://${address}`, 'backups'];
+  const [endpoint, bucket] = [`${tls ? 'https' : 'http'}://${address}`, BUCKET];
   const keys = { accessKeyId: 'tester', secretAccessKey: randomBytes(16).toString('hex') };
-  const env = {
-    HOME: home,
-    MINIO_ROOT_USER: keys.accessKeyId,
-    MINIO_ROOT_PASSWORD: keys.secretAccessKey,
-    MINIO_BROWSER: 'off',
-    MINIO_UPDATE: 'off',
-    MINIO_CALLHOME_ENABLE: 'off',
-    // Or it sets aside a gigabyte for buffers.
-    MINIO_CI_CD: 'on',
-  };
-  const args = ['server', '--quiet', '--address', address, '--certs-dir', certs, data];
+  const { args, env } = prepareMinio(home, address, keys);
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
@@ -74,7 +56,7 @@ export async function startObjectStorage({ tls = false, host = '127.0.0.1' } = {
 
   for (const deadline = Date.now() + START_TIMEOUT_MS; ; await sleep(50)) {
     try {
-      await client.send(new CreateBucketCommand({ Bucket: bucket }));
+      await client.send(new HeadBucketCommand({ Bucket: bucket }));
       return { endpoint, bucket, ...keys, caCert, access, client, stop };
     } catch (error) {
       if (child.exitCode === null && Date.now() < deadline) continue;

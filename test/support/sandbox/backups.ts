@@ -10,7 +10,13 @@ const AT_ONCE = 20;
 
 const named = (cluster, name) => ({ namespace: cluster.key.namespace, name });
 
-/** One S3 server for the file. */
+/** The `storage` of a backup policy, for the sandbox's own server. The sandbox creates the Secrets. */
+export const SANDBOX_STORAGE = {
+  s3: { endpoint: 'http://127.0.0.1:9000', bucket: 'backups', credentialsSecretRef: { name: 'backup-storage' } },
+  encryptionSecretRef: { name: 'backup-key' },
+};
+
+/** One S3 server for the file, for tests that need TLS or look into the bucket. */
 export function useStorage(options) {
   let server;
   beforeAll(async () => void (server = await startObjectStorage(options)));

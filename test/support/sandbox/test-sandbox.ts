@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { prepareMachines } from '../../../tools/sandbox/machines.ts';
 import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
+import { ensureMinio } from '../../../tools/sandbox/storage/minio.ts';
 import { asList, clusterObjects } from '../objects/manifests.ts';
 import { TestCluster } from './test-cluster.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
@@ -23,9 +24,10 @@ export class TestSandbox {
   }
 
   async up(options = {}) {
-    this.dir = mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
+    this.dir = options.dir ?? mkdtempSync(join(tmpdir(), 'quorate-e2e-'));
     const { dir, probeSeconds } = this;
     const prepared = await prepareMachines({ machines: ON_REAL_MACHINES ? 'real' : 'process' });
+    await ensureMinio();
     await sandboxUp({
       dir,
       ...prepared,

@@ -1,11 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { Server } from 'node:net';
 import { explain } from '../../../lib/process/errors.ts';
 import { createLogger } from '../../../lib/process/log.ts';
 import { layout } from '../layout.ts';
 import { splice } from '../managers/splice.ts';
 import { hasPidFile, killOwnProcesses } from '../processes/pid-files.ts';
-import { readSettings, type Endpoints, type Report } from '../settings.ts';
+import { readEndpoints, readSettings, type Report } from '../settings.ts';
 import { startSandbox } from './start.ts';
 
 /** The process that `sandboxUp` leaves running. It is the parent of all the others. */
@@ -45,7 +44,7 @@ process.on('disconnect', () => {
 // The sandbox has a network namespace of its own, and this socket leads from outside it to the dashboard.
 process.on('message', (_, server) => {
   if (!(server instanceof Server)) return;
-  const { hostname, port } = new URL((JSON.parse(readFileSync(paths.endpoints, 'utf8')) as Endpoints).dashboardUrl);
+  const { hostname, port } = new URL(readEndpoints(paths).dashboardUrl);
   server.on('connection', (client) => splice(client, hostname, Number(port)));
 });
 if (!process.connected) stop('the parent has gone');

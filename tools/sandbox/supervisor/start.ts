@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { layout } from '../layout.ts';
 import type { Manager } from '../managers/components.ts';
-import { ownGuests, type Endpoints } from '../settings.ts';
+import { ownGuests, readEndpoints, type Endpoints } from '../settings.ts';
 import type { Access } from '../management/access.ts';
 import type { SandboxContext } from '../management/context.ts';
 import { createCredentials, writePrivate } from '../management/credentials.ts';
@@ -8,6 +9,7 @@ import { apiServer, controllerManager, etcd, redis } from '../management/compone
 import { claimNetwork, PORTS } from '../network.ts';
 import { startOperator } from '../management/operator.ts';
 import { Service } from '../management/service.ts';
+import { serveStorage } from '../storage/server.ts';
 
 /** Starts everything, each part as soon as it can be, and resolves when all is ready. */
 export async function startSandbox(given: Omit<SandboxContext, 'network'>): Promise<void> {
@@ -20,6 +22,11 @@ export async function startSandbox(given: Omit<SandboxContext, 'network'>): Prom
   const endpoints: Endpoints = {
     redisUrl: `redis://default:${password}@${network.host}:${PORTS.redis}`,
     dashboardUrl: `http://${network.host}:${PORTS.dashboard}`,
+    // Backups are kept where the machines are, so that both outlive this management cluster.
+    storageUrl:
+      settings.machinesIn === undefined
+        ? await serveStorage(context)
+        : readEndpoints(layout(settings.machinesIn)).storageUrl,
   };
 
   progress(`Starting the management cluster on ${network.host}`);
@@ -37,9 +44,12 @@ export async function startSandbox(given: Omit<SandboxContext, 'network'>): Prom
   const operator = { redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
   await Promise.all([
     runControllers(context, access, installed),
+    Promise.all([import('../storage/webhook.ts'), serving]).then(([{ startStorageWebhook }]) =>
+      startStorageWebhook(context, access.kube, credentials, endpoints.storageUrl),
+    ),
     settings.withOperator && startOperator(context, operator, installed),
   ]);
-  const served: Endpoints = settings.withOperator ? endpoints : { redisUrl: '', dashboardUrl: '' };
+  const served: Endpoints = settings.withOperator ? endpoints : { ...endpoints, redisUrl: '', dashboardUrl: '' };
   writePrivate(paths.endpoints, JSON.stringify(served));
 }
 
