@@ -34,9 +34,19 @@ spec:
         - name: Bytes
           type: integer
           jsonPath: .status.sizeBytes
+        - name: Kubernetes
+          type: string
+          jsonPath: .status.kubernetesVersion
+        - name: Keys
+          type: boolean
+          jsonPath: .status.hasKeys
         - name: Taken
           type: date
           jsonPath: .status.takenAt
+        - name: Stored
+          type: integer
+          jsonPath: .status.storedBytes
+          priority: 1
         - name: Path
           type: string
           jsonPath: .spec.stored.path
@@ -211,16 +221,38 @@ spec:
                   type: integer
                   minimum: 0
                   format: int64
+                maxRevision:
+                  description: The snapshot holds no write after this etcd revision.
+                  type: integer
+                  minimum: 0
+                  format: int64
+                maxTime:
+                  description: The snapshot holds no write after this time.
+                  type: string
+                  format: date-time
+                kubernetesVersion:
+                  description: The newest Kubernetes version that a control-plane machine ran when the snapshot was taken.
+                  type: string
+                  minLength: 1
+                  maxLength: 256
                 sizeBytes:
                   description: The size of the snapshot.
                   type: integer
                   minimum: 0
                   format: int64
+                storedBytes:
+                  description: The size of the snapshot in storage, where it is compressed.
+                  type: integer
+                  minimum: 0
+                  format: int64
                 sha256:
-                  description: The SHA-256 of the snapshot before encryption.
+                  description: The SHA-256 of the snapshot before compression and encryption.
                   type: string
                   minLength: 1
                   maxLength: 64
+                hasKeys:
+                  description: Whether the backup also holds the cluster's keys and objects. Only an encrypted backup can.
+                  type: boolean
                 checkedFor:
                   description: The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.
                   type: string

@@ -45,8 +45,18 @@ export const EtcdBackupStatus = z.object({
   clusterID: etcdId().optional().describe('The ID of the etcd cluster that the snapshot was taken from.'),
   etcdVersion: text().optional().describe('The etcd version of the member that the snapshot was taken from.'),
   revision: revision().optional().describe('The snapshot holds every write up to this etcd revision.'),
+  maxRevision: revision().optional().describe('The snapshot holds no write after this etcd revision.'),
+  maxTime: timestamp().optional().describe('The snapshot holds no write after this time.'),
+  kubernetesVersion: text()
+    .optional()
+    .describe('The newest Kubernetes version that a control-plane machine ran when the snapshot was taken.'),
   sizeBytes: bytes().optional().describe('The size of the snapshot.'),
-  sha256: text(64).optional().describe('The SHA-256 of the snapshot before encryption.'),
+  storedBytes: bytes().optional().describe('The size of the snapshot in storage, where it is compressed.'),
+  sha256: text(64).optional().describe('The SHA-256 of the snapshot before compression and encryption.'),
+  hasKeys: z
+    .boolean()
+    .optional()
+    .describe("Whether the backup also holds the cluster's keys and objects. Only an encrypted backup can."),
   checkedFor: text(64)
     .optional()
     .describe('The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.'),

@@ -1,3 +1,5 @@
+import type { AnyObject } from '../kube/objects.ts';
+
 export type { StorageAccess } from './access.ts';
 
 /** What is known about a snapshot before it is read. */
@@ -7,21 +9,55 @@ export interface SnapshotMetadata {
   clusterId: string;
   memberId: string;
   etcdVersion: string;
+  /** The snapshot holds every write up to this revision. */
   revision: number;
   takenAt: string;
+  /** It is absent in format 1, and if no control-plane machine had a Node. */
+  kubernetesVersion?: string;
+  /** It is absent in format 1. An EtcdCluster counts as `external`. */
+  etcdMode?: 'stacked' | 'external';
 }
 
-export interface VerifiedBackup extends SnapshotMetadata {
-  /** The size and the hash are those of the unencrypted snapshot. */
+/** The snapshot holds no write after this revision, and etcd had reached the revision by this time. */
+export interface UpperBound {
+  maxRevision: number;
+  maxTime: string;
+}
+
+/** Format 1 has no upper bound. */
+export interface VerifiedBackup extends SnapshotMetadata, Partial<UpperBound> {
+  /** The size and the hash are those of the snapshot as etcd sent it. */
   sizeBytes: number;
   sha256: string;
+  /** The size of the snapshot's file in storage. */
+  storedBytes: number;
+  /** Whether the backup holds the cluster's keys and objects. */
+  hasKeys: boolean;
 }
+
+/** A cluster's keys and objects, as `kubectl` reads them. It is never logged. */
+export interface ResourceList {
+  apiVersion: 'v1';
+  kind: 'List';
+  items: AnyObject[];
+}
+
+export interface SaveOptions {
+  /** It is called once etcd has sent the snapshot's first bytes. By then etcd has fixed what the snapshot holds. */
+  upperBound?: () => Promise<UpperBound>;
+  /** They are left out if the storage has no encryption key. */
+  resources?: ResourceList;
+}
+
+/** A folder that has a manifest. `problem` says why that can't be used, for example that it has another key. */
+export type ListedBackup =
+  { path: string; facts: VerifiedBackup; problem?: undefined } | { path: string; facts?: undefined; problem: string };
 
 /** What a machine needs to download and decrypt one snapshot. It gives no access to any other backup. */
 export interface Download {
   url: string;
   caCert?: string;
-  /** The hash of the unencrypted snapshot. */
+  /** The hash of the snapshot once it is decrypted and decompressed. */
   sha256: string;
   passphrase?: string;
 }
@@ -36,9 +72,18 @@ export interface BackupStore {
     snapshot: AsyncIterable<Uint8Array>,
     metadata: SnapshotMetadata,
     signal: AbortSignal,
+    options?: SaveOptions,
   ): Promise<VerifiedBackup>;
   /** Reads the whole backup. Throws `BadBackup` if the storage answers and the backup is missing or damaged. */
   verify(path: string, signal: AbortSignal): Promise<VerifiedBackup>;
+  /** Reads and authenticates only the manifest. */
+  describe(path: string, signal: AbortSignal): Promise<VerifiedBackup>;
+  /** Describes the backups at any depth below `path`, in the order of their paths. `''` is the whole bucket. */
+  list(path: string, signal: AbortSignal): Promise<ListedBackup[]>;
+  /** The snapshot as etcd sent it. Trust none of it before the end, because `BadBackup` may be thrown only there. */
+  readSnapshot(path: string, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** Returns `undefined` if the backup was made without them. */
+  readResources(path: string, signal: AbortSignal): Promise<ResourceList | undefined>;
   download(path: string, validForSeconds: number): Promise<Download>;
   /** Removes the objects and unfinished uploads below `path`, but not those below `except`. It is idempotent. */
   remove(path: string, except?: string): Promise<void>;

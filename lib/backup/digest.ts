@@ -33,3 +33,29 @@ export class SnapshotHash {
     return { sizeBytes, sha256: this.#hash.copy().update(this.#tail).digest('hex'), whole };
   }
 }
+
+/** The size and the hash of a file, which need not be a snapshot. */
+export class FileHash {
+  readonly #hash = createHash('sha256');
+  #sizeBytes = 0;
+
+  update(chunk: Uint8Array): void {
+    this.#sizeBytes += chunk.length;
+    this.#hash.update(chunk);
+  }
+
+  digest(): Omit<Digest, 'whole'> {
+    return { sizeBytes: this.#sizeBytes, sha256: this.#hash.copy().digest('hex') };
+  }
+}
+
+/** Passes the chunks on, and adds each to the hash. */
+export async function* hashed(
+  chunks: AsyncIterable<Uint8Array>,
+  hash: FileHash | SnapshotHash,
+): AsyncIterable<Uint8Array> {
+  for await (const chunk of chunks) {
+    hash.update(chunk);
+    yield chunk;
+  }
+}

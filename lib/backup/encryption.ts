@@ -6,12 +6,14 @@ const MIN_KEY_BYTES = 32;
 // The file is what `openssl enc -aes-256-ctr -pbkdf2` writes: a magic word, a salt of 8 bytes, the ciphertext.
 const CIPHER = 'aes-256-ctr';
 const MAGIC = Buffer.from('Salted__');
-const HEADER_BYTES = 16;
+export const HEADER_BYTES = 16;
 const ITERATIONS = 10_000;
 
 export interface BackupSecrets {
   /** Decrypts only this backup's snapshot, so it is safe to give to a machine. */
   passphrase: string;
+  /** Decrypts the cluster's keys and objects. No machine is given it. */
+  resourcesPassphrase: string;
   /** Not secret. It distinguishes a wrong key from a manifest that was changed. */
   keyCheck: string;
   manifestKey: string;
@@ -25,7 +27,12 @@ export function deriveSecrets(key: Buffer, salt: string): BackupSecrets {
     throw new UserError(`the encryption key has ${key.length} bytes, and needs at least ${MIN_KEY_BYTES}`);
   }
   const derive = (purpose: string): string => createHmac('sha256', `${purpose}:${salt}`).update(key).digest('hex');
-  return { passphrase: derive('passphrase'), keyCheck: derive('check'), manifestKey: derive('manifest') };
+  return {
+    passphrase: derive('passphrase'),
+    resourcesPassphrase: derive('resources'),
+    keyCheck: derive('check'),
+    manifestKey: derive('manifest'),
+  };
 }
 
 export async function* encrypt(plain: AsyncIterable<Uint8Array>, passphrase: string): AsyncIterable<Uint8Array> {

@@ -1,29 +1,44 @@
+import { hash } from 'node:crypto';
+import { Readable } from 'node:stream';
 import { UserError } from '../process/errors.ts';
 import {
   BadBackup,
   type BackupStore,
   type Download,
+  type ListedBackup,
+  type ResourceList,
+  type SaveOptions,
   type SnapshotMetadata,
   type StorageAccess,
+  type UpperBound,
   type VerifiedBackup,
 } from './api.ts';
 import { Bucket } from './bucket.ts';
-import { SnapshotHash } from './digest.ts';
-import { decrypt, deriveSecrets, encrypt, newSalt } from './encryption.ts';
+import { FileHash, hashed, SnapshotHash } from './digest.ts';
+import { decrypt, deriveSecrets, newSalt } from './encryption.ts';
 import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
+import { pack, unpack } from './pack.ts';
+
+type Bytes = AsyncIterable<Uint8Array>;
 
 const MANIFEST = 'manifest.json';
+const RESOURCES = 'resources.json.gz.enc';
 const CHECK = '.quorate-check';
 const MAX_MANIFEST_BYTES = 65_536;
+const MAX_RESOURCES_BYTES = 32 * 2 ** 20;
 const MANIFEST_TIMEOUT_MS = 60_000;
+const PARALLEL_MANIFESTS = 8;
 
-const snapshotName = (passphrase?: string): string => (passphrase === undefined ? 'snapshot.db' : 'snapshot.db.enc');
+const snapshotName = (isCompressed: boolean, isEncrypted: boolean): string =>
+  `snapshot.db${isCompressed ? '.gz' : ''}${isEncrypted ? '.enc' : ''}`;
+const snapshotNameIn = ({ storedSha256, secrets }: OpenedManifest): string =>
+  snapshotName(storedSha256 !== undefined, secrets !== undefined);
 
 export function openStore(access: StorageAccess): BackupStore {
-  return new S3Store(access);
+  return new BucketStore(access);
 }
 
-class S3Store implements BackupStore {
+class BucketStore implements BackupStore {
   readonly #bucket: Bucket;
   readonly #key: Buffer | undefined;
   readonly #caCert: string | undefined;
@@ -44,47 +59,89 @@ class S3Store implements BackupStore {
 
   async save(
     path: string,
-    snapshot: AsyncIterable<Uint8Array>,
+    snapshot: Bytes,
     metadata: SnapshotMetadata,
     signal: AbortSignal,
+    { upperBound, resources }: SaveOptions = {},
   ): Promise<VerifiedBackup> {
     const folder = folderOf(path);
     const salt = newSalt();
-    const passphrase = this.#key && deriveSecrets(this.#key, salt).passphrase;
-    const [snapshotKey, manifestKey] = [folder + snapshotName(passphrase), folder + MANIFEST];
-    if ((await this.#readText(manifestKey, signal)) !== undefined) throw new Error(`${path} holds a backup already`);
+    const secrets = this.#key && deriveSecrets(this.#key, salt);
+    const name = snapshotName(true, secrets !== undefined);
+    const json = secrets && resources && Buffer.from(JSON.stringify(resources, undefined, 2));
+    if (json && json.length > MAX_RESOURCES_BYTES) {
+      throw new UserError(`the cluster's objects have ${json.length} bytes, and a backup holds ${MAX_RESOURCES_BYTES}`);
+    }
+    if ((await this.#readText(folder + MANIFEST, signal)) !== undefined) {
+      throw new Error(`${path} holds a backup already`);
+    }
     try {
-      const hash = new SnapshotHash();
-      const plain = requireComplete(snapshot, hash);
-      await this.#bucket.write(snapshotKey, passphrase === undefined ? plain : encrypt(plain, passphrase), signal);
-      const { sizeBytes, sha256 } = hash.digest();
-      const facts = { ...metadata, sizeBytes, sha256 };
-      const problem = await this.#snapshotProblem(folder, { facts, passphrase }, signal);
-      if (problem !== undefined) throw new Error(`the storage did not keep what it was sent: ${problem}`);
-      await this.#bucket.write(manifestKey, renderManifest(facts, this.#key, salt), signal);
-      return (await this.#manifest(path, signal)).facts;
+      const [plain, stored] = [new SnapshotHash(), new FileHash()];
+      let bound: UpperBound | undefined;
+      const complete = requireComplete(snapshot, plain, async () => void (bound = await upperBound?.()));
+      await this.#bucket.write(folder + name, hashed(pack(complete, secrets?.passphrase), stored), signal);
+      if (json) {
+        await this.#bucket.write(folder + RESOURCES, pack(Readable.from(json), secrets.resourcesPassphrase), signal);
+      }
+      const { sizeBytes: storedBytes, sha256: storedSha256 } = stored.digest();
+      const files = { ...plain.digest(), storedBytes, storedSha256, resourcesSha256: json && hash('sha256', json) };
+      const text = renderManifest({ ...metadata, ...bound, ...files }, this.#key, salt);
+      await this.#checkFiles(path, openManifest(text, this.#key, `the backup at ${path}`), signal).catch((error) => {
+        // Unlike a backup that is found damaged later, this is worth another attempt.
+        throw error instanceof BadBackup
+          ? new Error('the storage did not keep what it was sent', { cause: error })
+          : error;
+      });
+      await this.#bucket.write(folder + MANIFEST, text, signal);
+      return await this.describe(path, signal);
     } catch (error) {
       // Report the original error, not one from cleaning up. If the cleanup fails, what remains either has no manifest
-      // or has a verified snapshot.
-      await this.#bucket
-        .delete(manifestKey)
-        .then(() => this.#bucket.delete(snapshotKey))
-        .catch(() => {});
+      // or has verified files.
+      await this.#deleteInOrder(folder, [MANIFEST, ...(json ? [RESOURCES] : []), name]).catch(() => {});
       throw error;
     }
   }
 
   async verify(path: string, signal: AbortSignal): Promise<VerifiedBackup> {
     const manifest = await this.#manifest(path, signal);
-    const problem = await this.#snapshotProblem(folderOf(path), manifest, signal);
-    if (problem !== undefined) throw new BadBackup(`the backup at ${path} is damaged: ${problem}`);
+    await this.#checkFiles(path, manifest, signal);
     return manifest.facts;
   }
 
+  async describe(path: string, signal: AbortSignal): Promise<VerifiedBackup> {
+    return (await this.#manifest(path, signal)).facts;
+  }
+
+  async list(path: string, signal: AbortSignal): Promise<ListedBackup[]> {
+    const describe = async (key: string): Promise<ListedBackup> => {
+      const folder = key.slice(0, -MANIFEST.length - 1);
+      try {
+        return { path: folder, facts: await this.describe(folder, signal) };
+      } catch (error) {
+        if (error instanceof BadBackup) return { path: folder, problem: error.message };
+        throw error;
+      }
+    };
+    const keys: string[] = [];
+    for await (const { key } of this.#bucket.entries(path === '' ? '' : folderOf(path), { signal })) {
+      if (key.endsWith(`/${MANIFEST}`) && isPath(key)) keys.push(key);
+    }
+    return Readable.from(keys).map(describe, { concurrency: PARALLEL_MANIFESTS }).toArray();
+  }
+
+  async *readSnapshot(path: string, signal: AbortSignal): Bytes {
+    yield* this.#snapshot(path, await this.#manifest(path, signal), signal);
+  }
+
+  async readResources(path: string, signal: AbortSignal): Promise<ResourceList | undefined> {
+    const json = await this.#resources(path, await this.#manifest(path, signal), signal);
+    return json && (JSON.parse(json.toString()) as ResourceList);
+  }
+
   async download(path: string, validForSeconds: number): Promise<Download> {
-    const { facts, passphrase } = await this.#manifest(path, AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
-    const url = await this.#bucket.presign(folderOf(path) + snapshotName(passphrase), validForSeconds);
-    return { url, caCert: this.#caCert, sha256: facts.sha256, passphrase };
+    const manifest = await this.#manifest(path, AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
+    const url = await this.#bucket.presign(folderOf(path) + snapshotNameIn(manifest), validForSeconds);
+    return { url, caCert: this.#caCert, sha256: manifest.facts.sha256, passphrase: manifest.secrets?.passphrase };
   }
 
   async remove(path: string, except?: string): Promise<void> {
@@ -102,50 +159,97 @@ class S3Store implements BackupStore {
     return openManifest(text, this.#key, `the backup at ${path}`);
   }
 
+  async #deleteInOrder(folder: string, names: string[]): Promise<void> {
+    for (const name of names) await this.#bucket.delete(folder + name);
+  }
+
   async #readText(key: string, signal: AbortSignal): Promise<string | undefined> {
     const content = await this.#bucket.read(key, signal);
     if (content === undefined) return undefined;
-    let bytes = Buffer.alloc(0);
-    for await (const chunk of content) {
-      bytes = Buffer.concat([bytes, chunk]);
-      if (bytes.length > MAX_MANIFEST_BYTES) throw new BadBackup(`${key} is too large for a manifest`);
-    }
+    const bytes = await readAtMost(MAX_MANIFEST_BYTES, content);
+    if (bytes === undefined) throw new BadBackup(`${key} is too large for a manifest`);
     // Unlike toString, this drops a byte order mark.
     return new TextDecoder().decode(bytes);
   }
 
-  async #snapshotProblem(
-    folder: string,
-    { facts, passphrase }: OpenedManifest,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    const name = snapshotName(passphrase);
-    const stored = await this.#bucket.read(folder + name, signal);
-    if (stored === undefined) return `${name} is missing`;
-    const hash = new SnapshotHash();
-    for await (const chunk of passphrase === undefined ? stored : decrypt(stored, passphrase)) hash.update(chunk);
-    const { sizeBytes, sha256, whole } = hash.digest();
-    if (sizeBytes !== facts.sizeBytes) return `${name} holds a snapshot of ${sizeBytes} bytes, not ${facts.sizeBytes}`;
-    if (sha256 !== facts.sha256) return `${name} holds a snapshot with SHA-256 ${sha256}, not ${facts.sha256}`;
-    return whole ? undefined : `${name} does not end with etcd's own checksum`;
+  /** Throws `BadBackup` unless every file is as the manifest says. */
+  async #checkFiles(path: string, manifest: OpenedManifest, signal: AbortSignal): Promise<void> {
+    await this.#resources(path, manifest, signal);
+    const { facts, storedSha256 } = manifest;
+    if (storedSha256 === undefined) {
+      for await (const _ of this.#snapshot(path, manifest, signal));
+      return;
+    }
+    // The snapshot was checked while it was compressed, so a file with the same hash needs no unpacking.
+    const [name, stored] = [snapshotNameIn(manifest), new FileHash()];
+    for await (const chunk of this.#file(path, name, signal)) stored.update(chunk);
+    const { sizeBytes, sha256 } = stored.digest();
+    if (sizeBytes !== facts.storedBytes)
+      throw damaged(path, `${name} has ${sizeBytes} bytes, not ${facts.storedBytes}`);
+    if (sha256 !== storedSha256) throw damaged(path, `${name} has SHA-256 ${sha256}, not ${storedSha256}`);
+  }
+
+  async *#snapshot(path: string, manifest: OpenedManifest, signal: AbortSignal): Bytes {
+    const { facts, storedSha256, secrets } = manifest;
+    const [name, plain] = [snapshotNameIn(manifest), new SnapshotHash()];
+    const refuse = (why: string): BadBackup => damaged(path, `${name} ${why}`);
+    const file = this.#file(path, name, signal);
+    if (storedSha256 === undefined) yield* hashed(secrets ? decrypt(file, secrets.passphrase) : file, plain);
+    else yield* hashed(unpack(file, secrets?.passphrase, damaged(path, name).message), plain);
+    const { sizeBytes, sha256, whole } = plain.digest();
+    if (sizeBytes !== facts.sizeBytes) throw refuse(`holds a snapshot of ${sizeBytes} bytes, not ${facts.sizeBytes}`);
+    if (sha256 !== facts.sha256) throw refuse(`holds a snapshot with SHA-256 ${sha256}, not ${facts.sha256}`);
+    if (!whole) throw refuse("does not end with etcd's own checksum");
+  }
+
+  async #resources(path: string, manifest: OpenedManifest, signal: AbortSignal): Promise<Buffer | undefined> {
+    const { resourcesSha256, secrets } = manifest;
+    if (resourcesSha256 === undefined || !secrets) return undefined;
+    const file = this.#file(path, RESOURCES, signal);
+    const content = unpack(file, secrets.resourcesPassphrase, damaged(path, RESOURCES).message);
+    const json = await readAtMost(MAX_RESOURCES_BYTES, content);
+    if (json && hash('sha256', json) === resourcesSha256) return json;
+    throw damaged(path, `${RESOURCES} does not hold what the manifest says`);
+  }
+
+  async *#file(path: string, name: string, signal: AbortSignal): Bytes {
+    const content = await this.#bucket.read(folderOf(path) + name, signal);
+    if (content === undefined) throw damaged(path, `${name} is missing`);
+    yield* content;
   }
 }
 
+const damaged = (path: string, why: string): BadBackup => new BadBackup(`the backup at ${path} is damaged: ${why}`);
+
+/** Returns `undefined` if there is more. */
+async function readAtMost(limit: number, content: Bytes): Promise<Buffer | undefined> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of content) {
+    size += chunk.length;
+    if (size > limit) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
 /** Passes the snapshot through, and throws at its end if it is incomplete, so that its upload is never completed. */
-async function* requireComplete(snapshot: AsyncIterable<Uint8Array>, hash: SnapshotHash): AsyncIterable<Uint8Array> {
+async function* requireComplete(snapshot: Bytes, plain: SnapshotHash, onStart: () => Promise<void>): Bytes {
+  let started: Promise<void> | undefined;
   for await (const chunk of snapshot) {
-    hash.update(chunk);
+    await (started ??= onStart());
+    plain.update(chunk);
     yield chunk;
   }
-  const { whole, sizeBytes } = hash.digest();
+  const { whole, sizeBytes } = plain.digest();
   if (!whole) throw new Error(`the snapshot ended after ${sizeBytes} bytes without etcd's own checksum`);
 }
 
 /** An empty path would be the whole bucket, and servers resolve dots in their own ways. */
+const isPath = (path: string): boolean => !path.split('/').some((segment) => /^\.{0,2}$/.test(segment));
+
 function folderOf(path: string): string {
-  const segments = path.replace(/\/$/, '').split('/');
-  if (segments.some((segment) => /^\.{0,2}$/.test(segment))) {
-    throw new UserError(`${JSON.stringify(path)} is not the path of a folder in a bucket`);
-  }
-  return `${segments.join('/')}/`;
+  const trimmed = path.replace(/\/$/, '');
+  if (!isPath(trimmed)) throw new UserError(`${JSON.stringify(path)} is not the path of a folder in a bucket`);
+  return `${trimmed}/`;
 }

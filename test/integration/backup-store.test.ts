@@ -3,6 +3,8 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { gunzipSync } from 'node:zlib';
 import {
   CreateMultipartUploadCommand,
   DeleteObjectCommand,
@@ -13,8 +15,11 @@ import {
 } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { BadBackup } from '../../lib/backup/api.ts';
+import { deriveSecrets } from '../../lib/backup/encryption.ts';
+import { pack } from '../../lib/backup/pack.ts';
 import { openStore } from '../../lib/backup/store.ts';
 import { explain } from '../../lib/process/errors.ts';
+import { FORMAT_1, uploadFormat1 } from '../support/objects/format-1-backups.ts';
 import { startObjectStorage } from '../support/programs/object-storage.ts';
 
 const KEY = randomBytes(32);
@@ -26,7 +31,11 @@ const PROVENANCE = {
   etcdVersion: '3.6.5',
   revision: 1234,
   takenAt: '2026-01-02T03:04:05Z',
+  kubernetesVersion: 'v1.34.3',
+  etcdMode: 'stacked',
 };
+const BOUND = { maxRevision: 1240, maxTime: '2026-01-02T03:04:05.678Z' };
+const resources = { apiVersion: 'v1', kind: 'List', items: [{ kind: 'Secret', metadata: { name: 'prod-ca' } }] };
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest();
 function snapshotOf(size) {
@@ -62,30 +71,82 @@ async function below(path) {
 }
 
 async function saved(encryptionKey?, snapshot = SMALL, path = newPath()) {
-  await store({ encryptionKey }).save(path, Readable.from(snapshot), PROVENANCE, never);
+  await store({ encryptionKey }).save(path, Readable.from(snapshot), PROVENANCE, never, {
+    resources,
+    upperBound: async () => BOUND,
+  });
   return path;
 }
 
 describe('a backup', () => {
-  test('is the snapshot itself and a manifest', async () => {
+  test('without a key is the compressed snapshot and a manifest, and never holds keys', async () => {
     const path = await saved(undefined, TWO_PARTS);
-    const facts = { ...PROVENANCE, sizeBytes: TWO_PARTS.length, sha256: sha256(TWO_PARTS).toString('hex') };
-    expect(await below(path)).toEqual(['manifest.json', 'snapshot.db']);
-    expect((await get(`${path}/snapshot.db`)).equals(TWO_PARTS)).toBe(true);
-    expect(JSON.parse(await get(`${path}/manifest.json`))).toEqual({ formatVersion: 1, ...facts });
-    expect(await store().verify(path, never)).toEqual(facts);
+    expect(await below(path)).toEqual(['manifest.json', 'snapshot.db.gz']);
+    const file = await get(`${path}/snapshot.db.gz`);
+    expect(gunzipSync(file).equals(TWO_PARTS)).toBe(true);
+    const sizes = { sizeBytes: TWO_PARTS.length, storedBytes: file.length };
+    const facts = { ...PROVENANCE, ...BOUND, ...sizes, sha256: sha256(TWO_PARTS).toString('hex') };
+    expect(JSON.parse(await get(`${path}/manifest.json`))).toEqual({
+      formatVersion: 2,
+      ...facts,
+      storedSha256: sha256(file).toString('hex'),
+      checksum: expect.any(String),
+    });
+    expect(await store().verify(path, never)).toEqual({ ...facts, hasKeys: false });
+    expect(await store().readResources(path, never)).toBeUndefined();
   });
 
-  test('opens with stock openssl, and with no passphrase but its own', async () => {
-    const [path, other] = [await saved(KEY, TWO_PARTS), await saved(KEY)];
-    expect(await below(path)).toEqual(['manifest.json', 'snapshot.db.enc']);
-    const input = await get(`${path}/snapshot.db.enc`);
-    const opened = async (from) => {
-      const env = { ...process.env, PASSPHRASE: (await store({ encryptionKey: KEY }).download(from, 60)).passphrase };
+  test("with a key is read back whole, and a machine's passphrase opens nothing but its snapshot", async () => {
+    const [path, other, keyed] = [await saved(KEY, TWO_PARTS), await saved(KEY), store({ encryptionKey: KEY })];
+    expect(await below(path)).toEqual(['manifest.json', 'resources.json.gz.enc', 'snapshot.db.gz.enc']);
+    expect((await keyed.verify(path, never)).hasKeys).toBe(true);
+    expect(await keyed.readResources(path, never)).toEqual(resources);
+    expect((await buffer(keyed.readSnapshot(path, never))).equals(TWO_PARTS)).toBe(true);
+    const opened = async (file, from) => {
+      const env = { ...process.env, PASSPHRASE: (await keyed.download(from, 60)).passphrase };
       const args = ['enc', '-d', '-aes-256-ctr', '-pbkdf2', '-pass', 'env:PASSPHRASE'];
-      return execFileSync('openssl', args, { input, env, maxBuffer: 2 ** 24 }).equals(TWO_PARTS);
+      return gunzipSync(
+        execFileSync('openssl', args, { input: await get(`${path}/${file}`), env, maxBuffer: 2 ** 24 }),
+      );
     };
-    expect([await opened(path), await opened(other)]).toEqual([true, false]);
+    expect((await opened('snapshot.db.gz.enc', path)).equals(TWO_PARTS)).toBe(true);
+    await expect(opened('snapshot.db.gz.enc', other)).rejects.toThrow('incorrect header check');
+    await expect(opened('resources.json.gz.enc', path)).rejects.toThrow('incorrect header check');
+  });
+
+  test('gets its upper bound once, after etcd has begun to send', async () => {
+    let sent = 0;
+    async function* snapshot() {
+      for (const chunk of [SMALL.subarray(0, 100), SMALL.subarray(100)]) yield (sent++, chunk);
+    }
+    const upperBound = async () => ({ ...BOUND, maxRevision: sent });
+    expect((await store().save(newPath(), snapshot(), PROVENANCE, never, { upperBound })).maxRevision).toBe(1);
+  });
+
+  test.for(Object.entries(FORMAT_1))('of format 1, %s, is verified, listed and read', async ([name, encryptionKey]) => {
+    const [path, old] = [await uploadFormat1(storage, name, newPath()), store({ encryptionKey })];
+    const facts = await old.verify(path, never);
+    const file = await get(`${path}/snapshot.db${encryptionKey ? '.enc' : ''}`);
+    expect(facts).toMatchObject({ revision: 2, storedBytes: file.length, hasKeys: false });
+    expect(await old.list(path, never)).toEqual([{ path, facts }]);
+    expect(sha256(await buffer(old.readSnapshot(path, never))).toString('hex')).toBe(facts.sha256);
+    expect(await old.readResources(path, never)).toBeUndefined();
+  });
+
+  test('is listed with the others below a folder, also beside one that has another key', async () => {
+    await Promise.all([
+      saved(KEY, SMALL, 'listed/a/deep/1'),
+      saved(randomBytes(32), SMALL, 'listed/b'),
+      saved(KEY, SMALL, 'listed-not/c'),
+      put('listed/unfinished/snapshot.db.gz.enc', 'x'),
+    ]);
+    const keyed = store({ encryptionKey: KEY });
+    const expected = [
+      { path: 'listed/a/deep/1', facts: await keyed.verify('listed/a/deep/1', never) },
+      { path: 'listed/b', problem: 'the backup at listed/b was encrypted with another key' },
+    ];
+    expect(await keyed.list('listed', never)).toEqual(expected);
+    expect(await keyed.list('', never)).toEqual(expect.arrayContaining(expected));
   });
 
   test('is never written over', async () => {
@@ -154,30 +215,67 @@ describe('verifying refuses', () => {
   const flip = (at) => (bytes) => bytes.fill(bytes[at] ^ 1, at, at + 1);
   const set = (fields) => edit('manifest.json', (text) => JSON.stringify({ ...JSON.parse(text), ...fields }));
   const drop = (name) => (path) => send(DeleteObjectCommand, { Key: `${path}/${name}` });
-  const short = SMALL.subarray(0, -32);
-  const shortenBoth = async (path) => {
-    await put(`${path}/snapshot.db`, short);
-    await set({ sizeBytes: short.length, sha256: sha256(short).toString('hex') })(path);
-  };
+  const cut = (bytes) => bytes.subarray(0, -32);
+  async function expectRefusal(reading, message) {
+    const error = await failureOf(reading);
+    expect([error instanceof BadBackup, error.message]).toEqual([true, expect.stringContaining(message)]);
+  }
 
   test.for([
-    ['a changed bit', undefined, edit('snapshot.db', flip(100)), 'holds a snapshot with SHA-256'],
-    ['a changed bit under encryption', KEY, edit('snapshot.db.enc', flip(100)), 'holds a snapshot with SHA-256'],
-    ['a changed header', KEY, edit('snapshot.db.enc', flip(0)), 'holds a snapshot of 0 bytes'],
-    ['a short snapshot', undefined, edit('snapshot.db', () => short), 'of 4096 bytes, not 4128'],
-    ['a short snapshot that its manifest agrees with', undefined, shortenBoth, "does not end with etcd's own checksum"],
-    ['a missing snapshot', undefined, drop('snapshot.db'), 'snapshot.db is missing'],
+    ['a changed bit', undefined, edit('snapshot.db.gz', flip(100)), 'snapshot.db.gz has SHA-256'],
+    ['a changed bit under encryption', KEY, edit('snapshot.db.gz.enc', flip(100)), 'gz.enc has SHA-256'],
+    ['a changed header', KEY, edit('snapshot.db.gz.enc', flip(0)), 'gz.enc has SHA-256'],
+    ['a short snapshot', undefined, edit('snapshot.db.gz', cut), 'bytes, not'],
+    ['a missing snapshot', undefined, drop('snapshot.db.gz'), 'snapshot.db.gz is missing'],
     ['a missing manifest', undefined, drop('manifest.json'), 'there is no backup at'],
     ['a manifest that is cut off', undefined, edit('manifest.json', (text) => text.subarray(0, 50)), 'is not JSON'],
     ['a huge manifest', undefined, edit('manifest.json', () => Buffer.alloc(2 ** 17)), 'too large for a manifest'],
     ['a manifest that lacks a field', undefined, set({ sha256: undefined }), 'has no valid sha256'],
-    ['a changed manifest under encryption', KEY, set({ revision: 1 }), 'was changed after it was written'],
-    ['a newer format', undefined, set({ formatVersion: 2, sha256: 0 }), 'has format 2, and this Quorate reads up to 1'],
-  ])('%s', async ([, encryptionKey, damage, message]) => {
+    ['a changed manifest', undefined, set({ sha256: 'a'.repeat(64) }), 'was changed after it was written'],
+    ['a changed manifest under encryption', KEY, set({ maxRevision: 1 }), 'was changed after it was written'],
+    ['a manifest that hides the keys', KEY, set({ resourcesSha256: undefined }), 'was changed after it was written'],
+    ['a manifest that claims format 1', KEY, set({ formatVersion: 1 }), 'was changed after it was written'],
+    ['a newer format', undefined, set({ formatVersion: 3, sha256: 0 }), 'has format 3, and this Quorate reads up to 2'],
+  ])('%s, and so does reading the snapshot', async ([, encryptionKey, damage, message]) => {
     const path = await saved(encryptionKey);
     await damage(path);
-    const error = await failureOf(store({ encryptionKey }).verify(path, never));
-    expect([error instanceof BadBackup, error.message]).toEqual([true, expect.stringContaining(message)]);
+    await expectRefusal(store({ encryptionKey }).verify(path, never), message);
+    await expectRefusal(buffer(store({ encryptionKey }).readSnapshot(path, never)), path);
+  });
+
+  test.for([
+    ['changed keys', edit('resources.json.gz.enc', flip(40)), "resources.json.gz.enc can't be decompressed"],
+    ['missing keys', drop('resources.json.gz.enc'), 'resources.json.gz.enc is missing'],
+  ])('%s, and so does reading them', async ([, damage, message]) => {
+    const path = await saved(KEY);
+    await damage(path);
+    await expectRefusal(store({ encryptionKey: KEY }).verify(path, never), message);
+    await expectRefusal(store({ encryptionKey: KEY }).readResources(path, never), message);
+  });
+
+  test('other keys under the right passphrase', async () => {
+    const path = await saved(KEY);
+    const { salt } = JSON.parse(await get(`${path}/manifest.json`)).encryption;
+    const other = pack(Readable.from(Buffer.from('{}')), deriveSecrets(KEY, salt).resourcesPassphrase);
+    await put(`${path}/resources.json.gz.enc`, await buffer(other));
+    await expectRefusal(store({ encryptionKey: KEY }).readResources(path, never), 'not hold what the manifest says');
+  });
+
+  async function shortenBoth(path) {
+    const short = cut(await get(`${path}/snapshot.db`));
+    await put(`${path}/snapshot.db`, short);
+    await set({ sizeBytes: short.length, sha256: sha256(short).toString('hex') })(path);
+  }
+
+  test.for([
+    ['a changed bit', 'encrypted', edit('snapshot.db.enc', flip(100)), 'holds a snapshot with SHA-256'],
+    ['a changed header', 'encrypted', edit('snapshot.db.enc', flip(0)), 'holds a snapshot of 0 bytes'],
+    ['a changed manifest', 'encrypted', set({ revision: 1 }), 'was changed after it was written'],
+    ['a short snapshot that its manifest agrees with', 'plain', shortenBoth, "does not end with etcd's own checksum"],
+  ])('%s in format 1', async ([, name, damage, message]) => {
+    const path = await uploadFormat1(storage, name, newPath());
+    await damage(path);
+    await expectRefusal(store({ encryptionKey: FORMAT_1[name] }).verify(path, never), message);
   });
 
   test.for([
@@ -229,7 +327,7 @@ describe('removing', () => {
       await saved(undefined, SMALL, path);
       await send(CreateMultipartUploadCommand, { Key: `${path}/unfinished` });
     }
-    const all = (path) => ['manifest.json', 'snapshot.db', 'unfinished'].map((name) => `${path}/${name}`);
+    const all = (path) => ['manifest.json', 'snapshot.db.gz', 'unfinished'].map((name) => `${path}/${name}`);
     await store().remove('gone/a', 'gone/a/1');
     expect(await below('gone')).toEqual([...all('a/1'), ...all('ab')]);
     await store().remove('gone/a/');

@@ -2,13 +2,16 @@ import { execFile } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { canFollow } from '../../lib/api/versions.ts';
+import { Bucket } from '../../lib/backup/bucket.ts';
 import { openStore } from '../../lib/backup/store.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/programs/etcd-member.ts';
+import { FORMAT_1, uploadFormat1 } from '../support/objects/format-1-backups.ts';
 import { etcdData } from '../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 import { startObjectStorage } from '../support/programs/object-storage.ts';
@@ -16,6 +19,8 @@ import { fetchByHand, restoreByHand, runBlock } from '../support/sandbox/runbook
 
 const BUMP = 1_000_000;
 const KEY = Buffer.from('any bytes: \0 and a last newline too\n');
+const never = new AbortController().signal;
+const resources = { apiVersion: 'v1', kind: 'List', items: [{ kind: 'Secret', metadata: { name: 'test-ca' } }] };
 const programs = await ensurePrograms();
 
 let group, storage, store;
@@ -47,7 +52,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     const source = await startEtcdMember(programs.etcd[version]);
     try {
       await source.keys.put('kept').value('yes');
-      backup = await backUp(source.etcd, store, version);
+      backup = await backUp(source.etcd, store, version, { resources });
       await backUp(source.etcd, openStore(storage.access), `plain/${version}`);
     } finally {
       await source.stop();
@@ -118,6 +123,21 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     expect(await atKeys(plain, (keys) => keys.get('kept').string())).toBe('yes');
   });
 
+  test.runIf(canFollow('3.4.0', version)).for(Object.entries(FORMAT_1))(
+    'starts from a backup of format 1, %s',
+    async ([name, encryptionKey]) => {
+      const path = await uploadFormat1(storage, name, `format-1/${name}`);
+      const restored = boot(
+        `old-${name}`,
+        {},
+        await openStore({ ...storage.access, encryptionKey }).download(path, 600),
+      );
+      await restored.booted;
+      await serves(restored);
+      expect(await atKeys(restored, (keys) => keys.get('kept').string())).toBe('yes');
+    },
+  );
+
   test.for(newestOfEachMinor(programs).filter((older) => older !== version && canFollow(older, version)))(
     'starts from a backup of etcd %s',
     async (older) => {
@@ -132,12 +152,20 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     },
   );
 
+  async function cutShort() {
+    const bucket = new Bucket(storage.access);
+    const file = await buffer(await bucket.read(`${version}/snapshot.db.gz.enc`, never));
+    await bucket.write(`short/${version}`, file.subarray(0, -32), never);
+    return { url: await bucket.presign(`short/${version}`, 600) };
+  }
+
   test.for([
     ['passphrase', () => ({ passphrase: 'wrong' }), /^the backup has SHA-256 \w{64}, not \w{64}$/],
+    ['file', cutShort, /^could not unpack the backup: gzip: .*unexpected end of file$/],
     ['signature', () => ({ url: `${download.url}0` }), /^could not download the backup: .*error: 40[03]$/],
     ['trust', () => ({ caCert: undefined }), /^could not download the backup: curl: \(60\) SSL/],
   ])('fails its boot with the wrong %s', async ([name, changes, message]) => {
-    const failing = boot(name, {}, changes());
+    const failing = boot(name, {}, await changes());
     await expect(failing.booted).rejects.toThrow(message);
     expect(readdirSync(join(failing.dir, 'var/lib/etcd'))).toEqual([]);
     expect([has(failing, 'run/quorate'), has(failing, 'etcd.log')]).toEqual([false, false]);
@@ -152,11 +180,22 @@ describe('the runbook', () => {
     const path = `plain/${version}`;
     const snapshot = readFileSync(await fetchByHand(storage, path, newDirectory()));
     expect(snapshot.length % 512).toBe(32);
-    const damage = { Bucket: storage.bucket, Key: `${path}/snapshot.db`, Body: snapshot.subarray(0, -32) };
+    const damage = { Bucket: storage.bucket, Key: `${path}/snapshot.db.gz`, Body: snapshot.subarray(0, -32) };
     await storage.client.send(new PutObjectCommand(damage));
     const directory = newDirectory();
     await expect(fetchByHand(storage, path, directory)).rejects.toMatchObject({ stderr: 'The backup is damaged.\n' });
     expect(readdirSync(directory)).not.toContain('snapshot.db');
+  });
+
+  test('takes the keys out of an encrypted backup', async () => {
+    const directory = newDirectory();
+    await fetchByHand(storage, version, directory, KEY);
+    expect(JSON.parse(readFileSync(join(directory, 'resources.json'), 'utf8'))).toEqual(resources);
+  });
+
+  test.for(Object.entries(FORMAT_1))('fetches a backup of format 1, %s', async ([name, key]) => {
+    const path = await uploadFormat1(storage, name, `format-1/by-hand/${name}`);
+    expect(readFileSync(await fetchByHand(storage, path, newDirectory(), key)).includes('kept')).toBe(true);
   });
 
   test.for([

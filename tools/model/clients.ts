@@ -44,7 +44,7 @@ export function modelClients(state: State, gate: Gate = passThrough): Clients {
       const endless = machine === undefined ? Infinity : undefined;
       return Promise.resolve(isListening(server) ? (server.expiresAt ?? endless) : undefined);
     },
-    storage: () => Promise.resolve(modelStore(state, gate)),
+    storage: (access) => Promise.resolve(modelStore(state, gate, access)),
     startTask: (_, task) =>
       gate(() => void (state.tasks = [...(state.tasks ?? []), task]), { to: 'queue', verb: 'start', task: task.task }),
     repeat: () => ({ [Symbol.dispose]() {} }),

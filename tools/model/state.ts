@@ -1,4 +1,4 @@
-import type { VerifiedBackup } from '../../lib/backup/api.ts';
+import type { ResourceList, VerifiedBackup } from '../../lib/backup/api.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { Task } from '../../lib/queue/task-queue.ts';
@@ -34,6 +34,7 @@ export interface StoredSnapshot {
   readonly path: string;
   readonly facts: VerifiedBackup;
   readonly snapshot: Snapshot;
+  readonly resources?: ResourceList;
   readonly damaged?: boolean;
 }
 

@@ -2,19 +2,18 @@
 # setup.sh sources this on a machine that starts from a backup. Messages leave out the URL, which holds a signature.
 
 fetch_snapshot() {
-  local sum trust=()
+  local sum trust=() decrypt=(cat)
   [[ ! -e $secrets/storage.crt ]] || trust=(--cacert "$secrets/storage.crt")
+  # It goes to a file, because curl can't start again once it has written to a pipe.
   curl -fsSg -K "$secrets/download" "${trust[@]}" --connect-timeout 20 --speed-limit 1024 --speed-time 60 \
-    --max-time 3600 --retry 5 --retry-connrefused --retry-max-time 3600 -o "$work/db" 2>"$work/errors" ||
+    --max-time 3600 --retry 5 --retry-connrefused --retry-max-time 3600 -o "$work/file" 2>"$work/errors" ||
     fail "could not download the backup: $(grep '^curl: (' "$work/errors" | tail -1)"
-  if [[ -e $secrets/passphrase ]]; then
-    mv "$work/db" "$work/enc"
-    openssl enc -d -aes-256-ctr -pbkdf2 -iter 10000 -md sha256 -pass "file:$secrets/passphrase" \
-      -in "$work/enc" -out "$work/db" 2>"$work/errors" ||
-      fail "could not decrypt the backup: $(head -1 "$work/errors")"
-    rm "$work/enc"
-  fi
-  sum=$(sha256sum <"$work/db")
+  [[ ! -e $secrets/passphrase ]] ||
+    decrypt=(openssl enc -d -aes-256-ctr -pbkdf2 -iter 10000 -md sha256 -pass "file:$secrets/passphrase")
+  # With -f, gzip passes on what is not compressed, such as a snapshot of format 1.
+  sum=$({ "${decrypt[@]}" <"$work/file" | gzip -dcf | tee "$work/db" | openssl dgst -sha256 -r; } 2>"$work/errors") ||
+    fail "could not unpack the backup: $(grep -m1 . "$work/errors")"
+  rm "$work/file"
   [[ ${sum%% *} == "$SNAPSHOT_SHA256" ]] || fail "the backup has SHA-256 ${sum%% *}, not $SNAPSHOT_SHA256"
 }
 

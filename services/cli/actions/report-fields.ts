@@ -163,7 +163,11 @@ export const FIELDS = {
   ),
   backup: object(
     { ...keep('clusterName member'), stored: { storage, path: true } },
-    { ...keep('phase attempts updatedAt takenAt verifiedAt clusterID etcdVersion revision sizeBytes sha256'), message },
+    {
+      ...keep('phase attempts updatedAt takenAt verifiedAt clusterID etcdVersion revision sizeBytes sha256'),
+      ...keep('maxRevision maxTime kubernetesVersion storedBytes hasKeys'),
+      message,
+    },
   ),
   restore: object(
     { ...keep('clusterName replacesClusterID'), from: keep('backup member') },

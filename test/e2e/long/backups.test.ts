@@ -1,4 +1,5 @@
 import { hash, randomBytes } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -49,7 +50,7 @@ const isVerified = ({ status }) => status?.phase === 'Verified';
 
 async function expectPlainSnapshot({ spec, status }) {
   expect(status).toMatchObject({ phase: 'Verified' });
-  const snapshot = await bucket.read(`${spec.stored.path}/snapshot.db`);
+  const snapshot = gunzipSync(await bucket.read(`${spec.stored.path}/snapshot.db.gz`));
   expect([snapshot.length, hash('sha256', snapshot)]).toEqual([status.sizeBytes, status.sha256]);
   expect(snapshot.includes(MARKER)).toBe(true);
 }
@@ -81,7 +82,7 @@ describe.concurrent('backups', () => {
       const left = await triggered(cluster, 'schedule');
       return left.length === 2 && left.every(isVerified) && left;
     });
-    const files = ({ spec }) => ['manifest.json', 'snapshot.db'].map((file) => `${spec.stored.path}/${file}`);
+    const files = ({ spec }) => ['manifest.json', 'snapshot.db.gz'].map((file) => `${spec.stored.path}/${file}`);
     expect(await bucket.keys('plain/')).toEqual([asked, older, newer].flatMap(files));
     expect((await cluster.get('etcd')).status.lastBackup.name).toBe(nameOf(newer));
     await expectNoWrites(sandbox, cluster);
@@ -123,9 +124,9 @@ describe.concurrent('backups', () => {
     await cluster.kube.patch(SECRETS, { ...cluster.key, name: 'storage' }, { stringData: { secretAccessKey } });
     await hasCondition(cluster, 'etcd', 'BackupsHealthy', 'Verified');
     const { spec, status } = (await backupsOf(cluster)).findLast(isVerified);
-    const stored = await bucket.read(`${spec.stored.path}/snapshot.db.enc`);
-    expect(stored.length).toBeGreaterThan(status.sizeBytes);
-    expect(stored.includes(MARKER)).toBe(false);
+    const stored = await bucket.read(`${spec.stored.path}/snapshot.db.gz.enc`);
+    expect(stored.length).toBe(status.storedBytes);
+    expect(() => gunzipSync(stored)).toThrow('incorrect header check');
     await expectUntold(cluster, key, wrong, secretAccessKey);
   });
 

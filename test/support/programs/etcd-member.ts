@@ -27,7 +27,7 @@ export const newestOfEachMinor = (programs) => [
   ...new Map(Object.keys(programs.etcd).map((version) => [version.split('.', 2).join('.'), version])).values(),
 ];
 
-export async function backUp(etcd, store, path) {
+export async function backUp(etcd, store, path, options?) {
   const { clusterId, id: memberId, version: etcdVersion, revision } = await etcd.status();
   const facts = {
     cluster: 'default/test',
@@ -38,7 +38,7 @@ export async function backUp(etcd, store, path) {
     takenAt: new Date().toISOString(),
   };
   const { signal } = new AbortController();
-  return store.save(path, etcd.snapshot(signal), facts, signal);
+  return store.save(path, etcd.snapshot(signal), facts, signal, options);
 }
 
 /** For reading and writing keys, which Quorate's own client doesn't do. */

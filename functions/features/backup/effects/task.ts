@@ -1,13 +1,15 @@
 import { formatKey, type ClusterKey } from '../../../../lib/api/cluster-key.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../../lib/api/etcd-backup.ts';
 import type { BackupStorage } from '../../../../lib/api/maintenance.ts';
-import { BadBackup, type VerifiedBackup } from '../../../../lib/backup/api.ts';
+import { isOlder, kubernetesVersion } from '../../../../lib/api/versions.ts';
+import { BadBackup, type SnapshotMetadata, type UpperBound, type VerifiedBackup } from '../../../../lib/backup/api.ts';
 import { timestamp } from '../../../../lib/kube/objects.ts';
 import { explain, UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
 import { clusterFolder, openStorage } from '../../../effects/storage.ts';
 import type { Member, Membership } from '../../../model/etcd.ts';
+import type { World } from '../../../model/world.ts';
 import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
 import { observe } from '../../../observe/observe.ts';
@@ -44,8 +46,8 @@ async function complete(clients: Clients, key: ClusterKey, lease: BackupLease): 
     ? await (await openStorage(clients, key.namespace, stored.storage)).verify(stored.path, lease.signal)
     : await take(clients, key, lease);
   if (!verified) return;
-  const { clusterId: clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 } = verified;
-  const facts = { clusterID, etcdVersion, revision, takenAt, sizeBytes, sha256 };
+  const { cluster: _cluster, memberId: _memberId, etcdMode: _etcdMode, clusterId: clusterID, ...others } = verified;
+  const facts = { clusterID, ...others };
   await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(clients.now()) });
 }
 
@@ -66,12 +68,27 @@ async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Prom
   // Each attempt has a place of its own, so that a late one can't overwrite the one that is kept.
   const path = `${folder}/${takenAt.replace(/[-:]/g, '')}-${attempt}`;
   const origin = { cluster: formatKey(key), clusterId: world.etcd.clusterId ?? '', memberId, etcdVersion };
-  const snapshot = dialMember(clients, world, secrets, route).snapshot(signal);
-  const saved = await store.save(path, snapshot, { ...origin, revision: data.revision, takenAt }, signal);
+  const etcd = dialMember(clients, world, secrets, route);
+  const upperBound = async (): Promise<UpperBound> => {
+    const { revision: maxRevision } = await etcd.status();
+    return { maxRevision, maxTime: new Date(clients.now()).toISOString() };
+  };
+  const metadata = { ...origin, ...controlPlaneFacts(world), revision: data.revision, takenAt };
+  const saved = await store.save(path, etcd.snapshot(signal), metadata, signal, { upperBound });
   const isStored = await lease.store({ storage, path });
   // What is left over costs only space, and credentials may well lack the right to delete.
   await (isStored ? store.remove(folder, path) : store.remove(path)).catch(() => {});
   return isStored ? saved : undefined;
+}
+
+/** The spec may already name the next version. In the middle of an upgrade, the newest API server may have written data. */
+function controlPlaneFacts({ machines, etcd }: World): Pick<SnapshotMetadata, 'kubernetesVersion' | 'etcdMode'> {
+  const booted = machines.controlPlane.flatMap(({ nodeName, version }) => (nodeName && version) || []);
+  const newest = booted.find((version) => !booted.some((other) => isOlder(version, other)));
+  return {
+    kubernetesVersion: newest && kubernetesVersion(newest),
+    etcdMode: etcd.mode === 'stacked' ? 'stacked' : 'external',
+  };
 }
 
 /** It prefers a follower, to spare the leader. A healthy voter has just proved by a linearizable read that it has every acknowledged write. */
