@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { memoizeBy } from '../cache/memoize.ts';
 import type { EtcdStart } from './etcd.ts';
+import { readMinified } from './shell.ts';
 
 /** Minifies the files of `etcd-machine/`. EC2 allows 16 KiB of user data, and keys and certificates can fill half. */
 
@@ -21,7 +21,6 @@ function writeCommand(name: string): string {
   return `cat >"\${QUORATE_ROOT:-}/etc/etcd/${name}.sh" <<'EOF'\n${source(`${name}.sh`)}EOF\n`;
 }
 
-/** Reads a file without its comments, blank lines and indentation. */
 function source(name: string): string {
-  return readFileSync(new URL(`etcd-machine/${name}`, import.meta.url), 'utf8').replace(/^ *(#.*)?\n|^ +/gm, '');
+  return readMinified(new URL(`etcd-machine/${name}`, import.meta.url));
 }

@@ -3,7 +3,6 @@ import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../
 import type { MachineFile } from '../api/machine-setup.ts';
 import { preferredNetworks } from '../api/member-network.ts';
 import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
-import type { Download } from '../backup/api.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { cloudConfigSections } from './cloud-config.ts';
 import { renderDocument, REPORT_SUCCESS, Verbatim } from './document.ts';
@@ -12,6 +11,8 @@ import { ETCD_UNIT, packScripts } from './etcd-scripts.ts';
 import { renderIgnition, type FirstBootUnit } from './ignition/render.ts';
 import { lookupsIn } from './instance-data.ts';
 import { unitPath, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from './model.ts';
+import { assignments } from './shell.ts';
+import { restoreSecrets, restoreVariables, type SnapshotRestore } from './snapshot-restore.ts';
 
 export interface EtcdMachineInput {
   /** The name of both the Machine and the member. */
@@ -26,8 +27,8 @@ export type EtcdStart =
   | { kind: 'found'; token: string }
   /** `endpoints` are the client URLs of the present voters. */
   | { kind: 'join'; endpoints: string[] }
-  /** `bump` is added to the revision, where this etcd release can do that. `oldEndpoints` show which network to stay on. */
-  | { kind: 'restore'; token: string; download: Download; bump: number; oldEndpoints?: string[] };
+  /** `oldEndpoints` show which network to stay on. */
+  | ({ kind: 'restore'; oldEndpoints?: string[] } & SnapshotRestore);
 
 export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 
@@ -73,9 +74,11 @@ function machineConfig(input: EtcdMachineInput, secrets: string): MachineConfig 
       ? []
       : [{ path: `${secrets}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
     { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.ca.cert) },
-    ...Object.entries(privateFiles(input, secrets)).flatMap(([path, content]) =>
-      content === undefined ? [] : [{ path, permissions: '0600', content: new Verbatim(content) }],
-    ),
+    ...Object.entries(privateFiles(input, secrets)).map(([path, content]) => ({
+      path,
+      permissions: '0600',
+      content: new Verbatim(content),
+    })),
   ];
   // Only the first boot stops at a failed command. On later boots a command such as `mkdir` fails, and the one after it
   // may be needed to mount the data disk.
@@ -121,15 +124,12 @@ function userFiles(files: MachineFile[]): ConfigFile[] {
 }
 
 /** The contents of the files that only root may read, by path. */
-function privateFiles(input: EtcdMachineInput, secrets: string): Record<string, string | undefined> {
-  const download = input.start.kind === 'restore' ? input.start.download : undefined;
+function privateFiles(input: EtcdMachineInput, secrets: string): Record<string, string> {
+  const forRestore = input.start.kind === 'restore' ? restoreSecrets(input.start) : [];
   return {
     '/etc/etcd/settings.sh': settings(input),
     [`${secrets}/ca.key`]: input.ca.key,
-    // The signed URL goes in a curl configuration file, because any user can read a command line.
-    [`${secrets}/download`]: download && `url = ${JSON.stringify(download.url)}\n`,
-    [`${secrets}/storage.crt`]: download?.caCert,
-    [`${secrets}/passphrase`]: download?.passphrase,
+    ...Object.fromEntries(forRestore.map(([name, content]) => [`${secrets}/${name}`, content])),
   };
 }
 
@@ -146,7 +146,7 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     VERSION: version,
     START: start.kind,
     TOKEN: start.kind === 'join' ? '' : start.token,
-    ...(start.kind === 'restore' && { BUMP: String(start.bump), SNAPSHOT_SHA256: start.download.sha256 }),
+    ...(start.kind === 'restore' && restoreVariables(start)),
     LIFETIME: String(spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS),
     ENDPOINTS: start.kind === 'join' ? start.endpoints : [],
     NETWORKS: networks.map((cidrs) => cidrs.join(' ')),
@@ -160,12 +160,5 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     EXTRA_SANS: (spec.extraSANs ?? []).map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`),
     EXTRA_ARGS: args.filter((arg) => arg.name !== 'wal-dir').map((arg) => `--${arg.name}=${arg.value}`),
   };
-  return Object.entries(variables)
-    .map(([key, value]) => `${key}=${Array.isArray(value) ? `(${value.map(quote).join(' ')})` : quote(value)}\n`)
-    .join('');
-}
-
-function quote(text: string): string {
-  if (text.includes('\0')) throw new Error("etcd's settings have a NUL character, which no command line can hold");
-  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+  return assignments(variables);
 }

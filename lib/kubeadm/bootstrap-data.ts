@@ -4,12 +4,14 @@ import { cloudConfigSections } from '../bootstrap/cloud-config.ts';
 import { CLOUD_CONFIG_HEADER, REPORT_SUCCESS, SUCCESS_FILE } from '../bootstrap/document.ts';
 import { renderIgnition, type FirstBootUnit } from '../bootstrap/ignition/render.ts';
 import { rootFile, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from '../bootstrap/model.ts';
+import type { SnapshotRestore } from '../bootstrap/snapshot-restore.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { prune } from '../kube/prune.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
 import { finishInitFile, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';
 import { discoveryKubeconfig, duration, initConfiguration, joinConfiguration } from './node-configuration.ts';
+import { restoreFile, restoreFirst } from './restore-stacked.ts';
 
 export interface KubeadmMachineInput {
   /** With `contentFrom` and `passwdFrom` already resolved. */
@@ -29,7 +31,10 @@ export interface KubeadmMachineInput {
     /** For external etcd. */
     etcdClient?: KeyPair;
   };
-  start: { kind: 'init'; onExistingData?: boolean } | { kind: 'join'; token: string; asWorker?: boolean };
+  /** With `restore`, the machine first fills its stacked etcd from a backup. */
+  start:
+    | { kind: 'init'; onExistingData?: boolean; restore?: SnapshotRestore }
+    | { kind: 'join'; token: string; asWorker?: boolean };
 }
 
 const CONFIG_FILES = { init: '/run/kubeadm/kubeadm.yaml', join: '/run/kubeadm/kubeadm-join-config.yaml' };
@@ -79,7 +84,8 @@ function machineConfig(
   const { spec, cluster, certificates, start } = input;
   const discovery = start.kind === 'join' && discoveryKubeconfig(spec, { ...cluster, caCert: certificates.ca.cert });
   const verbosity = spec.verbosity === undefined ? '' : ` --v ${spec.verbosity}`;
-  const onExistingData = start.kind === 'init' && start.onExistingData;
+  const restore = start.kind === 'init' ? start.restore : undefined;
+  const onExistingData = start.kind === 'init' && (start.onExistingData || restore);
   const keep = onExistingData ? keepExistingData(configFile, spec.initConfiguration?.skipPhases) : '';
   return {
     files: [
@@ -89,11 +95,14 @@ function machineConfig(
       // Cluster API's Docker provider refuses the file unless the first document has a separator too.
       rootFile(configFile, '0640', ['', ...kubeadmDocuments(input).map(toYaml)].join('---\n')),
       ...(onExistingData ? [finishInitFile(configFile)] : []),
+      ...(restore ? [restoreFile(configFile, spec, restore)] : []),
     ],
     bootCommands: spec.bootCommands,
     commands: [
       ...(spec.preKubeadmCommands ?? []),
-      ...run(`kubeadm ${start.kind} --config ${configFile}${verbosity}${keep}`),
+      ...run(
+        `${restore ? restoreFirst(configFile) : ''}kubeadm ${start.kind} --config ${configFile}${verbosity}${keep}`,
+      ),
       ...(spec.postKubeadmCommands ?? []),
     ],
     host: spec,

@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path/posix';
 import { gzipSync } from 'node:zlib';
 import type { ConfigFile } from '../bootstrap/model.ts';
+import { readMinified } from '../bootstrap/shell.ts';
 
 /**
  * Runs `kubeadm init` against an etcd that may already hold a cluster. kubeadm would overwrite that cluster's objects,
@@ -19,7 +19,7 @@ export const WRITING_PHASES = [
 ] as const;
 
 const scriptBeside = (configFile: string): string => `${dirname(configFile)}/finish-init.sh`;
-const source = readFileSync(new URL('finish-init.sh', import.meta.url), 'utf8').replace(/^ *(#.*)?\n|^ +/gm, '');
+const source = readMinified(new URL('finish-init.sh', import.meta.url));
 
 /** Compressed, because keys and certificates fill most of EC2's 16 KiB of user data. */
 export function finishInitFile(configFile: string): ConfigFile {

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2153,SC2154
-# setup.sh sources this on a machine that starts from a backup. Messages leave out the URL, which holds a signature.
+# Restores a backup, on an etcd machine (setup.sh) or a control-plane machine (restore-stacked.sh). Messages leave out
+# the URL, which holds a signature.
 
 fetch_snapshot() {
   local sum trust=() decrypt=(cat)
@@ -17,16 +18,15 @@ fetch_snapshot() {
   [[ ${sum%% *} == "$SNAPSHOT_SHA256" ]] || fail "the backup has SHA-256 ${sum%% *}, not $SNAPSHOT_SHA256"
 }
 
+# Takes the directory of etcd's programs, and the member's peer URL.
 restore_snapshot() {
-  local tool=$etc/bin/etcdutl help address peer bump=()
-  [[ -x $tool ]] || tool=$etc/bin/etcdctl
+  local bin=$1 peer=$2 tool=$1/etcdutl help bump=()
+  [[ -x $tool ]] || tool=$bin/etcdctl
   help=$("$tool" snapshot restore --help 2>&1) || true
   [[ $help == *--initial-cluster-token* ]] || fail "this image has no etcdutl $VERSION, which a restore needs"
   if ((BUMP > 0)) && [[ $help == *--bump-revision* ]]; then bump=("--bump-revision=$BUMP" --mark-compacted); fi
   command -v curl >/dev/null || fail 'this image has no curl'
   [[ ! -e $data/member ]] || fail "$DATA_DIR already holds the data of another member"
-  address=$(main_address)
-  peer=$(url "$address" 2380)
 
   # The tools want a directory that doesn't exist, and the data directory may be a mount point.
   rm -rf "$work"
@@ -36,7 +36,6 @@ restore_snapshot() {
     --initial-advertise-peer-urls="$peer" --initial-cluster-token="$TOKEN" "${bump[@]}" >"$work/errors" 2>&1 ||
     fail "could not restore the backup: $(tail -1 "$work/errors")"
 
-  echo "$address" >"$etc/address"
   mv "$work/data/member" "$data/"
   if [[ -n $WAL_DIR && ! $wal -ef $data/member/wal ]]; then
     { mkdir -p "$wal" && mv "$data"/member/wal/*.wal "$wal/"; } || fail "could not fill $WAL_DIR"
@@ -44,7 +43,5 @@ restore_snapshot() {
     sync -f "$wal"
   fi
   rm -rf "$work"
-  sync -f "$data" "$etc"
+  sync -f "$data"
 }
-
-has_data || restore_snapshot

@@ -89,9 +89,14 @@ fi
 mkdir -p "$(realpath -m "$data")"
 chmod 700 "$data"
 # Fail the boot now if etcd could not start for want of an address.
-main_address >/dev/null
-# shellcheck source=restore.sh
-[[ $START != restore ]] || . "$etc/restore.sh"
+address=$(main_address)
+if [[ $START == restore ]] && ! has_data; then
+  # shellcheck source=restore.sh
+  . "$etc/restore.sh"
+  restore_snapshot "$etc/bin" "$(url "$address" 2380)"
+  echo "$address" >"$etc/address"
+  sync "$etc/address" "$etc"
+fi
 
 # Certificates are backdated for clocks that run behind, by five minutes or a tenth of their lifetime.
 now=$(date +%s)

@@ -1,16 +1,15 @@
 import type { EtcdCluster } from '../../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
-import { repairPolicy } from '../../../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { renderEtcdBootstrapData, type EtcdMachineInput } from '../../../../lib/bootstrap/etcd.ts';
 import { annotateOwner, type StepContext, type StepDefinition } from '../../../effects/step.ts';
-import { openStorage } from '../../../effects/storage.ts';
 import type { StepArguments } from '../../../model/step.ts';
 import type { World } from '../../../model/world.ts';
 import { resolveSecrets } from '../../../observe/host-secrets.ts';
 import { keyPairIn } from '../../../observe/secrets.ts';
 import { storeBootstrapData } from './bootstrap-secret.ts';
 import { createMachineObjects, planOf, reserveNumber } from './parts.ts';
+import { clusterToken, snapshotRestore } from './snapshot-restore.ts';
 
 type Args = StepArguments['create-etcd-machine'];
 
@@ -63,18 +62,12 @@ async function annotateFirstMachine(context: StepContext, machine: string): Prom
 }
 
 async function startOf({ machine, start, seed }: Args, context: StepContext): Promise<EtcdMachineInput['start']> {
-  const { clients, world, owner } = context;
+  const { world } = context;
   if (start === 'join') {
     const voters = world.etcd.members.filter((member) => !member.learner);
     return { kind: 'join', endpoints: voters.map(({ endpoint }) => endpoint) };
   }
-  // etcd derives its cluster ID from the token, so no two clusters may share one.
-  const token = `${owner.metadata.uid}-${machine}`;
-  if (!seed) return { kind: 'found', token };
-  const stored = world.backups.find(({ metadata }) => metadata.name === seed.backup)?.spec.stored;
-  if (!stored) throw new Error(`the EtcdBackup ${seed.backup} is gone`);
-  const store = await openStorage(clients, world.key.namespace, stored.storage);
-  const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
+  if (!seed) return { kind: 'found', token: clusterToken(context, machine) };
   const oldEndpoints = world.record.etcd.restore?.replaces.endpoints;
-  return { kind: 'restore', token, download, bump: seed.bump, oldEndpoints };
+  return { kind: 'restore', ...(await snapshotRestore(context, machine, seed)), oldEndpoints };
 }

@@ -8,6 +8,7 @@ export const MACHINE_DIRECTORIES = ['/etc', '/home', '/mnt', '/opt', '/root', '/
 const SHIM_DIRECTORY = '/usr/local/sbin';
 const SHIMS: Record<string, string[]> = {
   'call.sh': ['systemctl', 'kubeadm'],
+  'ctr.sh': ['ctr'],
   'ip.sh': ['ip'],
   'hostname.sh': ['hostname'],
   'sudo.sh': ['sudo'],

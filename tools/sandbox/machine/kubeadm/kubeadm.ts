@@ -11,9 +11,15 @@ import { startApiServer } from './api-server.ts';
 import { installClusterObjects, PHASES } from './cluster-objects.ts';
 import { planInit, planJoin, type Plan } from '../node/plan.ts';
 import { prepareOwnEtcdCa } from './rke2-like.ts';
-import { startStackedEtcd } from './stacked-etcd.ts';
+import { pullEtcdImage, startStackedEtcd, writeEtcdManifest } from './stacked-etcd.ts';
 
 const KUBECTL = '/usr/local/bin/kubectl';
+
+/** The commands that prepare a restore of stacked etcd. */
+const PREPARATIONS = new Map([
+  ['init phase etcd local', writeEtcdManifest],
+  ['config images pull', pullEtcdImage],
+]);
 
 /** Simulates `kubeadm init` and `kubeadm join`, because the real one refuses a loopback address. */
 export async function kubeadm(machine: MachineRuntime, args: string[]): Promise<void> {
@@ -21,14 +27,17 @@ export async function kubeadm(machine: MachineRuntime, args: string[]): Promise<
   const { values, positionals } = parseArgs({ args, strict: false, options });
   const [verb, subcommand, ...words] = positionals;
   const phase = WRITING_PHASES.find((name) => verb === 'init' && name === words.join('/'));
-  if ((verb !== 'init' && verb !== 'join') || (subcommand === 'phase' && !phase) || typeof values.config !== 'string') {
+  const prepare = PREPARATIONS.get(positionals.join(' '));
+  const isKnown = prepare || phase || ((verb === 'init' || verb === 'join') && subcommand !== 'phase');
+  if (!isKnown || typeof values.config !== 'string') {
     throw new Error(
       "the sandbox's kubeadm knows only `init --config FILE` and `join --config FILE`, " +
         `and of init's phases ${WRITING_PHASES.join(', ')}`,
     );
   }
   const text = readFileSync(resolve(machine.root, values.config.replace(/^\/dev\/fd\/7\//, '')), 'utf8');
-  const plan = await (verb === 'init' ? planInit : planJoin)(machine, text);
+  const plan = await (verb === 'join' ? planJoin : planInit)(machine, text);
+  if (prepare) return prepare(machine, plan);
   if (typeof values['skip-phases'] === 'string') plan.node.skipPhases = values['skip-phases'].split(',');
   if (!phase) return setUpControlPlane(machine, plan);
   const kube = plan.admin.connect(`${machine.address}:${plan.port}`);

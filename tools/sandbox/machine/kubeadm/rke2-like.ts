@@ -6,7 +6,7 @@ import { createCa } from '../../../../lib/pki/certificates.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { keepTrying } from '../retry.ts';
 import { ensure } from '../node/admin.ts';
-import { keyFile, writePair } from '../node/pki.ts';
+import { certFile, keyFile, writePair } from '../node/pki.ts';
 import type { Plan } from '../node/plan.ts';
 import { ETCD_CA } from './stacked-etcd.ts';
 
@@ -29,7 +29,9 @@ export function prepareOwnEtcdCa(machine: MachineRuntime, plan: Plan): Promise<S
 }
 
 async function makeCa(machine: MachineRuntime, plan: Plan, passphrase: string): Promise<Share> {
-  const { cert, key } = writePair(machine, ETCD_CA, await createCa('etcd-server-ca'));
+  // After a restore, the machine is given the CA that the cluster has always had.
+  if (!machine.has(keyFile(ETCD_CA))) writePair(machine, ETCD_CA, await createCa('etcd-server-ca'));
+  const [cert, key] = [machine.read(certFile(ETCD_CA)), machine.read(keyFile(ETCD_CA))];
   const sealed = createPrivateKey(key).export({ format: 'pem', type: 'pkcs8', cipher: 'aes-256-cbc', passphrase });
   const data = { cert, sealedKey: sealed.toString(), firstVersion: plan.cluster.kubernetesVersion };
   return async (kube) => {

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import { stringify } from 'yaml';
 import { ETCD_CLIENT_FILES } from '../../../../lib/api/kubeadm-config.ts';
 import { EtcdClient, type EtcdCredentials } from '../../../../lib/etcd/client.ts';
 import { clientUrl, peerUrl } from '../../../../lib/etcd/endpoints.ts';
@@ -27,8 +28,7 @@ export async function startStackedEtcd(
   const { local } = plan.cluster.etcd;
   const version = stackedEtcdVersion(machine.options.programs, local.imageTag);
   const command = join(directoryOf(machine.options.programs, 'etcd', version), 'etcd');
-  const suffix = machine.options.distribution === 'rke2-like' ? `-${randomBytes(4).toString('hex')}` : '';
-  const name = plan.nodeName + suffix;
+  const name = memberName(machine, plan);
 
   const connect = connector(machine, await issueCertificates(machine, plan));
   const learner = plan.kind === 'join' ? await joinAsLearner(machine, plan, name, connect) : undefined;
@@ -47,12 +47,40 @@ export async function startStackedEtcd(
 
   const pod = {
     component: 'etcd',
-    image: `${local.imageRepository ?? plan.cluster.imageRepository}/etcd:${local.imageTag ?? `${version}-0`}`,
+    image: etcdImage(machine, plan),
     args,
     annotations: { [ADVERTISED_URLS]: endpoint },
     running: { process, probe, port: Number(new URL(endpoint).port) },
   };
   return { access: { endpoints: [endpoint], ...ETCD_CLIENT_FILES }, pods: [pod] };
+}
+
+function memberName({ options }: MachineRuntime, { nodeName }: Plan): string {
+  return options.distribution === 'rke2-like' ? `${nodeName}-${randomBytes(4).toString('hex')}` : nodeName;
+}
+
+function etcdImage({ options }: MachineRuntime, { cluster }: Plan): string {
+  const { imageRepository = cluster.imageRepository, imageTag } = cluster.etcd.local;
+  return `${imageRepository}/etcd:${imageTag ?? `${stackedEtcdVersion(options.programs, undefined)}-0`}`;
+}
+
+/** Simulates `kubeadm init phase etcd local`, which describes the member and starts nothing. */
+export function writeEtcdManifest(machine: MachineRuntime, plan: Plan): void {
+  const { dataDir, extraArgs } = plan.cluster.etcd.local;
+  const flags = {
+    ...memberFlags(machine, memberName(machine, plan), dataDir),
+    ...Object.fromEntries(extraArgs.map(({ name, value }) => [name, value])),
+  };
+  const command = ['etcd', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)];
+  const containers = [{ command, image: etcdImage(machine, plan), name: 'etcd' }];
+  machine.write('/etc/kubernetes/manifests/etcd.yaml', stringify({ kind: 'Pod', spec: { containers } }));
+}
+
+/** Simulates `kubeadm config images pull`, for the one image that `shims/ctr.sh` can mount. */
+export function pullEtcdImage(machine: MachineRuntime, plan: Plan): void {
+  const { programs } = machine.options;
+  const directory = directoryOf(programs, 'etcd', stackedEtcdVersion(programs, plan.cluster.etcd.local.imageTag));
+  machine.write('/var/lib/containerd/etcd-image', `${etcdImage(machine, plan)}\n${directory}\n`);
 }
 
 /** etcd exits if the peer that it asks is behind with the member list. A kubelet would start it again. */

@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2034
+# Functions for the machine that restores stacked etcd before `kubeadm init`. They are followed by restore.sh, the
+# settings, and a call of `restore_stacked`.
+set -euo pipefail
+shopt -s nullglob
+umask 077
+
+# The root is empty on a real machine. In the sandbox it is the machine's directory.
+root=${QUORATE_ROOT:-}
+secrets=$root/run/quorate
+mounted=$root/run/quorate-etcd-image
+manifest=$root/etc/kubernetes/manifests/etcd.yaml
+work=$secrets
+
+# The script itself holds the signed URL and the passphrase, and Ignition writes it to the disk.
+clean_up() {
+  ctr -n k8s.io images unmount --rm "$mounted" &>/dev/null || true
+  rm -rf "$secrets" "$work"
+  shred -u "$0" "$0.gz" 2>/dev/null || rm -f "$0" "$0.gz"
+}
+trap clean_up EXIT
+mkdir -p "$secrets"
+
+fail() {
+  echo "quorate: $*" >&2
+  exit 1
+}
+
+# Prints the name under which containerd has an image. It may have put a registry before it, or dropped a tag.
+stored_image() {
+  local name
+  for name in $(ctr -n k8s.io images ls -q); do
+    [[ $name != *"${1##*@}" ]] || { echo "$name" && return; }
+  done
+  return 1
+}
+
+# Takes kubeadm's configuration file.
+restore_stacked() {
+  local pod image stored
+  command -v ctr >/dev/null || fail "this image has no ctr, which a restore needs to run the tools in etcd's image"
+  [[ ! -e $manifest ]] || fail 'this machine already runs etcd'
+
+  # Only kubeadm knows the member's name, address and image. No kubelet runs yet, so the manifest starts nothing.
+  kubeadm init phase etcd local --config "$1" || fail 'kubeadm could not describe the etcd member'
+  pod=$(<"$manifest")
+  rm "$manifest"
+  flag() { sed -n "s/^ *- --$1=//p" <<<"$pod" | tail -1; }
+  NAME=$(flag name) DATA_DIR=$(flag data-dir) WAL_DIR=$(flag wal-dir)
+  data=$root$DATA_DIR wal=$root${WAL_DIR:-$DATA_DIR/member/wal}
+  work=$data/.restore
+  image=$(awk '/^ *(- )?image: / { print $NF; exit }' <<<"$pod")
+  VERSION="in $image"
+
+  # etcd's programs are linked statically, so they run straight from the image's files.
+  stored_image "$image" >/dev/null || kubeadm config images pull --config "$1" || true
+  stored=$(stored_image "$image") || fail "could not pull etcd's image $image"
+  mkdir -p "$mounted"
+  ctr -n k8s.io images mount "$stored" "$mounted" >/dev/null || fail "could not mount etcd's image $image"
+  restore_snapshot "$mounted/usr/local/bin" "$(flag initial-advertise-peer-urls)"
+}
