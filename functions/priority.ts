@@ -17,6 +17,7 @@ import * as repair from './features/repair/rules.ts';
 import * as restore from './features/restore/rules.ts';
 import * as rollout from './features/rollout/rules.ts';
 import * as secrets from './features/secrets/rules.ts';
+import * as standIn from './features/stand-in/rules.ts';
 import * as workload from './features/workload/rules.ts';
 import type { ControlPlanePool, KubeadmPool } from './model/api-server-pool.ts';
 import type { EtcdPool } from './model/etcd-pool.ts';
@@ -135,7 +136,27 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(workload.reportHeldCoreDns)),
 ];
 
-/** A KubeadmControlPlane's own controller manages its machines, so Quorate does only the handshake for it. */
+/** What Quorate does in the place of a KubeadmControlPlane's controller, to start it on existing data. */
+const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
+  claims.settleClaim,
+  gate(record.recordControlPlane),
+  gate(standIn.createNothingInDeletedCluster),
+  gate(standIn.awaitPausedController),
+  gate(secrets.requireFreeNames),
+  gate(bootstrap.awaitInfrastructure),
+  gate(bootstrap.awaitControlPlaneEndpoint),
+  gate(secrets.ensureControlPlaneSecrets),
+  gate(restore.replaceApiServers),
+  gate(standIn.releaseDeletedMachines),
+  gate(bootstrap.bootstrapControlPlane),
+  gate(standIn.awaitFirstMachine),
+  gate(standIn.deleteStaleNodes),
+  gate(workload.syncWorkload),
+  gate(standIn.reportInitialized),
+  gate(standIn.awaitEndOfRestore),
+];
+
+/** Otherwise a KubeadmControlPlane's own controller manages its machines, and Quorate does only the handshake for it. */
 export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   kubeadm.runNoStepWhilePaused,
   kubeadm.onlyLiftHoldWhileDeleting,
@@ -144,6 +165,8 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   gate(bootstrap.requireCluster),
   gate(handshake.requireEtcdCluster),
   gate(kubeadm.awaitMovedEtcdCluster),
+  gate(standIn.holdForFirstMachine),
+  standIn.whileStandingIn(STAND_IN_RULES),
   claims.settleClaim,
   gate(record.recordControlPlane),
   gate(handshake.requireEtcdEndpoints),

@@ -12,6 +12,7 @@ import { moveSteps } from './features/move/steps.ts';
 import { recordSteps } from './features/record/steps.ts';
 import { restoreSteps } from './features/restore/steps.ts';
 import { secretSteps } from './features/secrets/steps.ts';
+import { standInSteps } from './features/stand-in/steps.ts';
 import { workloadSteps } from './features/workload/steps.ts';
 import type { Step } from './model/step.ts';
 
@@ -29,6 +30,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...recordSteps,
   ...restoreSteps,
   ...secretSteps,
+  ...standInSteps,
   ...workloadSteps,
 };
 

@@ -555,6 +555,12 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes/finalizers
+    verbs:
+      - update
+  - apiGroups:
       - bootstrap.cluster.x-k8s.io
     resources:
       - kubeadmconfigs

@@ -83,7 +83,7 @@ async function admitKubeadm(
 ): Promise<AdmissionResponse> {
   if (!isKubeadmControlPlane(written)) return ALLOWED;
   const stored = isKubeadmControlPlane(oldObject) ? oldObject : undefined;
-  const name = etcdNamedBy(written);
+  const name = etcdNamedBy(written) ?? etcdNamedBy(stored);
   const etcd = name ? await lookup.get(ETCD_CLUSTERS, name) : undefined;
   const errors = validateKubeadmControlPlane(written, stored, etcd);
   if (errors.length > 0) return validationResponse(errors);

@@ -10,6 +10,7 @@ import {
   type WantedConfiguration,
 } from '../../lib/kubeadm/cluster-configuration.ts';
 import { reconcileClusterStatus } from '../../lib/kubeadm/cluster-status.ts';
+import { isStandingIn } from '../model/stand-in.ts';
 import type { World } from '../model/world.ts';
 
 const API_PORT = 6443;
@@ -53,8 +54,8 @@ export function kubeadmConfigChanges(world: World, owner: AnyControlPlane): Reco
   const { workload, machines } = world;
   if (!workload.reachable || !workload.kubeadmConfig) throw new Error('kube-system/kubeadm-config does not exist');
   const { ClusterStatus: status } = workload.kubeadmConfig.data;
-  if (isKubeadm(owner)) {
-    // Its own controller sees to the rest.
+  if (isKubeadm(owner) && !isStandingIn(world)) {
+    // Its own controller sees to the rest, though only in a rollout, and so not for what a backup has brought back.
     const text = reconcileEndpointsOnce(workload.kubeadmConfig.data, etcdEndpointsOf(owner));
     return text === undefined ? {} : { ClusterConfiguration: text };
   }

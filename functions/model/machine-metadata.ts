@@ -27,7 +27,7 @@ export function selectorLabels(owner: Owner, cluster: string): Strings {
 }
 
 /** What is kept up to date on a Machine, without replacing it. */
-export function wantedMetadata(owner: MachineOwner): {
+export function wantedMetadata(owner: Owner): {
   labels: Strings;
   annotations: Strings;
   deletion: MachineFacts['deletion'];
@@ -55,7 +55,7 @@ export function wantedMetadata(owner: MachineOwner): {
     annotations: {
       ...annotations,
       ...(keys === '{}' ? {} : { [ANNOTATION.templateKeys]: keys }),
-      ...(owner.kind === 'EtcdCluster' || etcdMode(owner.spec) === 'stacked' ? { [ANNOTATION.memberHook]: '' } : {}),
+      ...(needsMemberHook(owner) ? { [ANNOTATION.memberHook]: '' } : {}),
       // An etcd machine never gets a Node, which a MachineHealthCheck would take for a failure.
       ...(owner.kind === 'EtcdCluster' ? { [ANNOTATION.skipRemediation]: '' } : {}),
     },
@@ -67,6 +67,10 @@ export function wantedMetadata(owner: MachineOwner): {
     taints,
   };
 }
+
+/** A KubeadmControlPlane has a hook of its own. */
+const needsMemberHook = ({ kind, spec }: Owner): boolean =>
+  kind === 'EtcdCluster' || (kind === 'ControlPlane' && etcdMode(spec) === 'stacked');
 
 /** Every condition that Quorate may make a Machine's `Ready` depend on. */
 export const HEALTH_GATES: string[] = [...Object.values(POD_CONDITIONS), MEMBER_CONDITION];

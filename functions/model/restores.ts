@@ -1,6 +1,5 @@
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
-import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { backupNamed, isVerified, versionMismatch, wasUnreadable } from './backups.ts';
 import { annotatedClusterId } from './etcd.ts';
@@ -62,8 +61,6 @@ export function backupToCheck(world: World): { backup: EtcdBackup; uid: string }
 export function whyNotRestorable({ controlPlane, etcdCluster, etcd, machines }: World): string | undefined {
   if (!etcdCluster || etcd.mode !== 'managed')
     return 'This cluster has no EtcdCluster, and an EtcdRestore works only on one. Restore its etcd by hand.';
-  if (isKubeadm(controlPlane))
-    return "A KubeadmControlPlane can't start again once all its API servers are gone. Restore by hand.";
   if (!controlPlane && machines.controlPlane.length > 0)
     return "The Cluster's API servers are not Quorate's, so it can't replace them. Restore by hand.";
   return undefined;

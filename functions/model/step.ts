@@ -77,6 +77,9 @@ export interface StepArguments {
   // secrets
   'issue-secret': { purpose: SecretPurpose };
   'fetch-etcd-authority': object;
+  // stand-in
+  'hold-for-first-machine': object;
+  'mark-initialized': object;
   // workload
   'sync-kubeadm-config': object;
   'update-cluster-info': object;

@@ -9,6 +9,7 @@ import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
 import { etcdLayout, isAdopting } from '../model/etcd.ts';
+import { asControlPlane, heldKubeadmControlPlane } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
 import { observeMembers } from './etcd.ts';
@@ -49,6 +50,8 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const owners = { key, cluster, controlPlane, etcdCluster };
   const layout = etcdLayout(owners);
   const managed = managedControlPlane(owners);
+  const held = heldKubeadmControlPlane(owners);
+  const machineOwner = held ? asControlPlane(held) : managed;
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const purposes = layout.mode === 'stacked' && !etcdCluster ? [...CONTROL_PLANE_SECRETS, layout.caSecret] : undefined;
   const [{ machines, workerObjects, missingParts }, { secrets, takenSecrets }, etcdTemplate, controlPlaneTemplate] =
@@ -58,7 +61,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
         withoutOthersSecrets(kube, key, cluster, all),
       ),
       etcdCluster && observeTemplate(kube, etcdCluster),
-      managed && observeTemplate(kube, managed),
+      machineOwner && observeTemplate(kube, machineOwner),
     ]);
   const known = { ...owners, record, etcd: layout, machines: withFirstCreationTimes(machines, record) };
   const observingWorkload = observeWorkload(clients, known, secrets);

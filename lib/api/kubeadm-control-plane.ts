@@ -15,7 +15,7 @@ export interface KubeadmControlPlane extends KubeObject {
   kind: 'KubeadmControlPlane';
   spec: Pick<
     ControlPlaneSpec,
-    'replicas' | 'version' | 'machineTemplate' | 'kubeadmConfigSpec' | 'rollout' | 'remediation'
+    'replicas' | 'version' | 'machineTemplate' | 'machineNaming' | 'kubeadmConfigSpec' | 'rollout' | 'remediation'
   >;
   status?: ControlPlaneStatus;
 }

@@ -81,6 +81,8 @@ export const ANNOTATION = {
   etcdEndpoints: `${GROUP}/etcd-endpoints`,
   /** On a Machine: makes Cluster API keep it running until its etcd member has been removed. */
   memberHook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/quorate-etcd-member',
+  /** The same hook of a KubeadmControlPlane, which puts it on all its Machines. */
+  kubeadmHook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup',
 } as const;
 
 /** The value of `LABEL.managedBy` on the Secrets that Quorate made, and so may renew. */

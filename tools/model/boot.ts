@@ -1,4 +1,4 @@
-import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { applyConfiguration, parseClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { fieldsOf, toYaml } from '../../lib/kubeadm/format.ts';
@@ -128,7 +128,8 @@ export function configurationFor(version: string | undefined, endpoints: readonl
 }
 
 function uploadConfiguration(state: State, { machine, version, endpoints }: Server): void {
-  const given = find(state, KUBEADM_CONFIGS, machine)?.spec?.clusterConfiguration;
+  const isQuorates = find(state, MACHINES, machine)?.spec.bootstrap.dataSecretName !== undefined;
+  const given = isQuorates ? undefined : find(state, KUBEADM_CONFIGS, machine)?.spec?.clusterConfiguration;
   const text = given ? render(JSON.stringify({ version, configuration: given })) : configurationFor(version, endpoints);
   const data = { ClusterConfiguration: text };
   const existing = find(state, CONFIG_MAPS, KUBEADM_CONFIG.name, 'workload');

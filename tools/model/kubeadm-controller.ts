@@ -2,13 +2,14 @@ import { KUBEADM_CONFIGS, MACHINES, type Machine } from '../../lib/api/cluster-a
 import { specEndpoints } from '../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, secretName } from '../../lib/api/names.ts';
-import { isDeleting, ownerReference, type AnyObject } from '../../lib/kube/objects.ts';
+import { renderKubeConfig } from '../../lib/kube/config.ts';
+import { findCondition, isDeleting, ownerReference, type AnyObject } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, resource, SECRETS } from '../../lib/kube/resources.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { create } from './api-server.ts';
 import { configurationFor, kubeadmConfigIn, settingsIn } from './boot.ts';
-import { isControlPlane } from './machine-controller.ts';
-import { all, amend, find, remove } from './objects.ts';
+import { isControlPlane, isDrained } from './machine-controller.ts';
+import { all, amend, find, remove, timestamp } from './objects.ts';
 import { infrastructureOf } from './provisioning.ts';
 import { serverOf, type Transition, type State } from './state.ts';
 import { isApiUp, etcdBehind } from './workload.ts';
@@ -18,22 +19,52 @@ import { isApiUp, etcdBehind } from './workload.ts';
 type Action = [what: string, run: () => unknown, ms?: number];
 
 const PERSON_REACTS_MS = 60_000;
+// The model's API asks for no credentials, but Quorate checks that a kubeconfig has some.
+const KUBECONFIG = renderKubeConfig({
+  clusterName: 'model',
+  server: 'https://model.invalid',
+  caCert: 'none',
+  userName: 'admin',
+  client: { cert: 'none', key: 'none' },
+});
 
 export function kubeadmTransitions(state: State, transitions: Transition[]): void {
   const [owner] = all(state, KUBEADM_CONTROL_PLANES);
   if (!owner) return;
   const machines = all(state, MACHINES).filter(isControlPlane);
   const paused = ANNOTATION.paused in (owner.metadata.annotations ?? {});
-  const own = paused ? undefined : (isDeleting(owner) ? tearDown : reconcile)(state, owner, machines);
+  const act = isDeleting(owner) ? tearDown : reconcile;
+  const own = reportPause(state, owner, paused) ?? (paused ? undefined : act(state, owner, machines));
   for (const [what, run, ms = 200] of [own, deleteBroken(state, machines)].filter((action) => action !== undefined)) {
     transitions.push({ name: `the KubeadmControlPlane ${what}`, ms, run });
   }
 }
 
+/** It does nothing else in the reconcile in which this condition changes. */
+function reportPause(state: State, owner: KubeadmControlPlane, paused: boolean): Action | undefined {
+  if ((findCondition(owner, 'Paused')?.status === 'True') === paused) return undefined;
+  const others = owner.status?.conditions?.filter(({ type }) => type !== 'Paused') ?? [];
+  const condition = { type: 'Paused', status: 'True', reason: 'Paused', message: '' } as const;
+  const status = { conditions: paused ? [...others, { ...condition, lastTransitionTime: timestamp(state) }] : others };
+  return [paused ? 'is paused' : 'is unpaused', () => amend(state, owner, { status })];
+}
+
+const hasHook = ({ metadata }: Machine): boolean => ANNOTATION.kubeadmHook in (metadata.annotations ?? {});
+
+function setHook(state: State, machine: Machine | undefined, value: '' | null): Action | undefined {
+  if (!machine) return undefined;
+  const metadata = { annotations: { [ANNOTATION.kubeadmHook]: value } };
+  return [
+    `${value === null ? 'releases' : 'hooks'} ${machine.metadata.name}`,
+    () => amend(state, machine, { metadata }),
+  ];
+}
+
 function tearDown(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
   if (machines.length === 0) return ['is gone', () => amend(state, owner, { metadata: { finalizers: null } })];
+  if (machines.length < all(state, MACHINES).length) return undefined;
   const undeleted = machines.find((machine) => !isDeleting(machine));
-  return undeleted && machines.length === all(state, MACHINES).length ? deleteMachine(state, undeleted) : undefined;
+  return setHook(state, machines.find(hasHook), null) ?? (undeleted && deleteMachine(state, undeleted));
 }
 
 function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
@@ -41,8 +72,11 @@ function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]
   if (!find(state, SECRETS, secretName(name, 'apiserver-etcd-client'))) return undefined;
   if (!find(state, SECRETS, secretName(name, 'kubeconfig'))) {
     const metadata = { name: secretName(name, 'kubeconfig'), ownerReferences: [ownerReference(owner)] };
-    return ['makes a kubeconfig', () => create(state, SECRETS, { metadata })];
+    return ['makes a kubeconfig', () => create(state, SECRETS, { metadata, stringData: { value: KUBECONFIG } })];
   }
+  const unhooked = machines.find((machine) => !isDeleting(machine) && !hasHook(machine));
+  const drained = machines.find((machine) => isDeleting(machine) && isDrained(machine) && hasHook(machine));
+  if (unhooked || drained) return setHook(state, unhooked, '') ?? setHook(state, drained, null);
   const configuration = kubeadmConfigIn(state);
   if (configuration === undefined) return machines.length === 0 ? createMachine(state, owner) : undefined;
   if (!isApiUp(state)) return undefined;
@@ -112,8 +146,8 @@ function createMachine(state: State, owner: KubeadmControlPlane): Action {
     const metadata = {
       name,
       labels: { [LABEL.clusterName]: owner.metadata.name, [LABEL.controlPlane]: '' },
-      // Only the model and the simulator's checks read this. Quorate reads the KubeadmConfig instead.
-      annotations: { [ANNOTATION.etcdEndpoints]: specEndpoints(owner.spec).join() },
+      // Only the model and the simulator's checks read the endpoints here. Quorate reads the KubeadmConfig instead.
+      annotations: { [ANNOTATION.etcdEndpoints]: specEndpoints(owner.spec).join(), [ANNOTATION.kubeadmHook]: '' },
       ownerReferences: [ownerReference(owner, 'controller')],
     };
     create(state, MACHINES, { metadata, spec: { version, infrastructureRef, bootstrap: { configRef: { name } } } });

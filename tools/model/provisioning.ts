@@ -30,10 +30,10 @@ export function showAddress(state: State, machine: Machine, address: string): vo
 }
 
 export function canProvision(state: State, machine: Machine, cluster: Cluster): boolean {
-  const { configRef, dataSecretName = '' } = machine.spec.bootstrap;
+  const { configRef, dataSecretName } = machine.spec.bootstrap;
   if (!infrastructureOf(state, machine)) return false;
-  if (!configRef) return find(state, SECRETS, dataSecretName) !== undefined;
-  if (!find(state, KUBEADM_CONFIGS, configRef.name)) return false;
+  if (dataSecretName !== undefined) return find(state, SECRETS, dataSecretName) !== undefined;
+  if (!configRef || !find(state, KUBEADM_CONFIGS, configRef.name)) return false;
   // A join needs a token from the workload's API. Before that, one machine at a time holds the right to initialise.
   return isInitialized(cluster) ? isApiUp(state) : !state.servers.some(({ role }) => role === 'cp');
 }
@@ -55,7 +55,7 @@ export function provision(state: State, machine: Machine, cluster: Cluster): voi
 const isInitialized = (cluster: Cluster): boolean => cluster.status?.initialization?.controlPlaneInitialized === true;
 
 function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine, cluster: Cluster): BootSettings {
-  if (bootstrap.configRef) {
+  if (bootstrap.configRef && bootstrap.dataSecretName === undefined) {
     if (isInitialized(cluster)) return { role: 'cp', starts: 'join' };
     const { etcd } = find(state, KUBEADM_CONFIGS, bootstrap.configRef.name)?.spec?.clusterConfiguration ?? {};
     return { role: 'cp', starts: 'new', version, endpoints: etcd?.external?.endpoints ?? [] };

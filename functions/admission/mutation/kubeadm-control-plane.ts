@@ -6,13 +6,15 @@ import {
   type KubeadmControlPlane,
 } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
-import { isDeleting } from '../../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { ensureAnnotation } from './annotations.ts';
 import { admittedEndpoints, needsHold } from './handshake.ts';
 
 /** The label's value. Unlike `etcdClusterNameOf`, it does not need the spec to have external etcd yet. */
 export const etcdNamedBy = (object?: KubeadmControlPlane): string | undefined =>
   object?.metadata.labels?.[LABEL.usesEtcd];
+
+export const isBeingRestored = (etcd: EtcdCluster | undefined): boolean => hasAnnotation(etcd, ANNOTATION.restore);
 
 /**
  * The webhook sees only a KubeadmControlPlane that has the `uses-etcd` label, or is losing it. `etcd` is the EtcdCluster
@@ -36,8 +38,8 @@ export function mutateKubeadmControlPlane(
   const endpoints = admittedEndpoints(using(specEndpoints(written.spec)), before, etcd);
   const empty = endpoints.length === 0;
   const mutated = using(empty ? [PLACEHOLDER_ENDPOINT] : endpoints);
-  // No machine may boot with the placeholder, so this hold applies even under manual orchestration.
-  const held = empty ? !isDeleting(stored ?? written) : needsHold(written, stored, etcd);
+  // No machine may boot with the placeholder or in a restore, so these holds apply even under manual orchestration.
+  const held = empty || isBeingRestored(etcd) ? !isDeleting(stored ?? written) : needsHold(written, stored, etcd);
   return held ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
 }
 

@@ -4,7 +4,7 @@ import { PLACEHOLDER_ENDPOINT, type KubeadmControlPlane } from '../../../lib/api
 import { LABEL } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { isClientOf } from '../mutation/handshake.ts';
-import { etcdNamedBy } from '../mutation/kubeadm-control-plane.ts';
+import { etcdNamedBy, isBeingRestored } from '../mutation/kubeadm-control-plane.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
 const FIELD = `metadata.labels["${LABEL.usesEtcd}"]`;
@@ -17,12 +17,14 @@ export function validateKubeadmControlPlane(
 ): ValidationError[] {
   const name = etcdNamedBy(written);
   if (name === etcdNamedBy(stored)) return [];
-  const advice = name === undefined ? optOutProblem(written, stored) : optInProblem(name, written, stored, etcd);
+  const advice = name === undefined ? optOutProblem(written, stored, etcd) : optInProblem(name, written, stored, etcd);
   return advice === undefined ? [] : [{ field: FIELD, value: name, advice }];
 }
 
-/** The user's manifest may still have a placeholder, which the webhook would no longer replace. */
-function optOutProblem(written: KubeadmControlPlane, stored = written): string | undefined {
+function optOutProblem(written: KubeadmControlPlane, stored = written, etcd?: EtcdCluster): string | undefined {
+  if (isBeingRestored(etcd))
+    return "can't be removed while etcd is being restored, because only Quorate can start the first machine. Wait for the restore to end.";
+  // The user's manifest may still have a placeholder, which the webhook would no longer replace.
   const endpoints = specEndpoints(stored.spec);
   if (sameEndpoints(specEndpoints(written.spec), endpoints)) return undefined;
   return `can't be removed in a write that changes the endpoints. Keep the present ones in your manifest: ${endpoints.join(', ')}.`;

@@ -9,7 +9,6 @@ import { tlsData } from '../secrets/effects/content.ts';
 import { storeSecret, takeOverSecret } from '../secrets/effects/store.ts';
 
 // No KubeadmControlPlane is left to remove this hook from an adopted Machine.
-const KUBEADM_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup';
 
 export const adoptionSteps = {
   'adopt-machine': {
@@ -18,7 +17,7 @@ export const adoptionSteps = {
       const { owner, world, scope } = context;
       await givePartsToMachine(context, machine);
       const annotations = {
-        [KUBEADM_HOOK]: null,
+        [ANNOTATION.kubeadmHook]: null,
         [ANNOTATION.memberHook]: runsMembers(context) ? '' : undefined,
         ...(stamps && {
           [ANNOTATION.adopted]: '',

@@ -101,7 +101,7 @@ export function bootstrapControlPlane(pool: ControlPlanePool): Decision {
   return createApiServer(pool, initialized ? 'reinit' : 'init');
 }
 
-function replaceFirstApiServer(pool: ControlPlanePool, machine: MachineState): Decision {
+export function replaceFirstApiServer(pool: ControlPlanePool, machine: MachineState): Decision {
   // A stacked machine that has booted may be serving out of Quorate's sight, and its etcd would be destroyed with it.
   const mayHoldData = pool.kind === 'stacked' && machine.providerId !== undefined;
   const isUnwanted = machine.remediationRequested || (machine.outdated && isKnownDown(pool.world, machine));
@@ -117,7 +117,7 @@ function replaceIfFailed(pool: Pool, machine: MachineState): Decision {
 }
 
 /** Nothing has run on these machines yet, so one that is being deleted has no member to remove. */
-function superviseFirstMachine(pool: Pool, replace: (machine: MachineState) => Decision): Decision {
+export function superviseFirstMachine(pool: Pool, replace: (machine: MachineState) => Decision): Decision {
   const decide = (machine: MachineState): Decision => {
     if (!machine.deleting) return replace(machine);
     return machine.hasHook ? { step: 'release-machine', machine: machine.name } : undefined;

@@ -4,6 +4,7 @@ import { kubeadmConfigChanges } from '../../kubeadm/config.ts';
 import type { KubeadmPool } from '../../model/api-server-pool.ts';
 import { isStep, wait, type Decision } from '../../model/decision.ts';
 import { pauseOf } from '../../model/pool.ts';
+import { isStandingIn } from '../../model/stand-in.ts';
 import { isArriving } from '../../model/world.ts';
 import { copyEndpoints, isEtcdUpgrading, isHeld, isManual } from './rules.ts';
 
@@ -22,7 +23,8 @@ export function onlyLiftHoldWhileDeleting(pool: KubeadmPool, below: () => Decisi
 
 /** Even then it is held until it has endpoints, so that no machine boots with the placeholder. */
 export function liftHoldIfManual(pool: KubeadmPool): Decision {
-  return isHeld(pool) && isManual(pool) && etcdEndpointsOf(pool.owner).length > 0 ? { step: 'lift-hold' } : undefined;
+  const canRun = etcdEndpointsOf(pool.owner).length > 0 && !isStandingIn(pool.world);
+  return isHeld(pool) && isManual(pool) && canRun ? { step: 'lift-hold' } : undefined;
 }
 
 export function awaitMovedEtcdCluster({ world }: KubeadmPool): Decision {
@@ -57,9 +59,9 @@ function updateKubeadmConfig({ world, owner }: KubeadmPool): Decision {
 }
 
 export function liftHold(pool: KubeadmPool): Decision {
-  const { world, initialized, active } = pool;
+  const { world, initialized } = pool;
   if (!isHeld(pool)) return undefined;
-  if (world.workload.reachable || !initialized || active.length === 0) return { step: 'lift-hold' };
+  if (world.workload.reachable || !initialized) return { step: 'lift-hold' };
   // Until kubeadm-config is known to be right, a joining machine might read endpoints that are gone.
   return wait('ApiUnreachable', `The API can't be reached: ${world.workload.problem}.`, 2000);
 }

@@ -7,6 +7,7 @@ import { dueRestart, needsUpdate } from '../../model/drift.ts';
 import { nodeOf } from '../../model/nodes.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { hasKubeadmHook } from '../../model/stand-in.ts';
 import type { NewMachine, Step } from '../../model/step.ts';
 import type { MachineFacts } from '../../model/world.ts';
 
@@ -67,7 +68,7 @@ export function deleteStep({ name, uid }: MachineFacts, because: string): Step<'
 
 /** Destroys machines all at once, without draining them or removing their members, because their etcd is no longer wanted. */
 export function destroyAll(machines: readonly MachineFacts[]): Decision {
-  const standing = machines.filter((machine) => !machine.paused && (!machine.deleting || machine.hasHook));
+  const standing = machines.filter((each) => !each.paused && (!each.deleting || each.hasHook || hasKubeadmHook(each)));
   return standing.length > 0 ? { step: 'destroy-machines', machines: standing.map(({ name }) => name) } : undefined;
 }
 

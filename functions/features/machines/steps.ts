@@ -1,4 +1,5 @@
 import { MACHINES, UP_TO_DATE } from '../../../lib/api/cluster-api.ts';
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { timestamp, withOwner } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
@@ -20,7 +21,8 @@ export const machineSteps = {
     describe: ({ machine, because }) => `Delete ${machine}: ${because}`,
     async run({ machine, uid, repair, skipDrain }, context) {
       const { clients, world, scope, record } = context;
-      const lacksHook = runsMembers(context) && !machineNamed(context, machine)?.hasHook;
+      // A KubeadmControlPlane removes a member itself, and only once every other hook is gone.
+      const lacksHook = runsMembers(context) && !isKubeadm(context.owner) && !machineNamed(context, machine)?.hasHook;
       const annotations = { ...(lacksHook && { [ANNOTATION.memberHook]: '' }), ...(skipDrain && SKIP_DRAIN) };
       if (lacksHook || skipDrain) await patchMachine(context, machine, { metadata: { annotations } });
       await clients.kube.delete(MACHINES, { ...world.key, name: machine, uid });
@@ -50,7 +52,7 @@ export const machineSteps = {
     async run({ machines }, context) {
       const { clients, world, scope } = context;
       // The API servers all go at once, so none would be left to finish a drain.
-      const annotations = { [ANNOTATION.memberHook]: null, ...SKIP_DRAIN };
+      const annotations = { [ANNOTATION.memberHook]: null, [ANNOTATION.kubeadmHook]: null, ...SKIP_DRAIN };
       const destroy = async ({ name, uid }: MachineFacts): Promise<void> => {
         await patchMachine(context, name, { metadata: { annotations } });
         await clients.kube.delete(MACHINES, { ...world.key, name, uid });

@@ -8,6 +8,7 @@ import { CRDS, resource, SECRETS, type Resource } from '../../../lib/kube/resour
 import { create } from '../../model/api-server.ts';
 import { amend, type Patch } from '../../model/objects.ts';
 import { emptyState, type Flaw, type State } from '../../model/state.ts';
+import { supplyKeys } from './supplied-keys.ts';
 
 /** The manifests that a history starts from. */
 
@@ -77,6 +78,7 @@ export function manifests(words: string[]): State {
   if (has('direct')) spec.stackedEtcd = { access: 'Direct' };
   if (backup && !count('etcd')) spec.stackedEtcd = { ...spec.stackedEtcd, backup };
   if (has('no-surge')) spec.rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
+  if (has('kubeadm')) supplyKeys(state, cluster, count('etcd') ? ['ca', 'sa', 'proxy'] : ['ca', 'sa', 'proxy', 'etcd']);
   const optIn = has('kubeadm') && {
     labels: { [LABEL.usesEtcd]: KEY.name },
     finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],

@@ -28,6 +28,8 @@ const SHAPES: Weighted<string> = [
   [1, 'etcd=1 cp=2 embedded'],
   [2, 'etcd=1 cp=1 kubeadm'],
   [1, 'etcd=3 cp=2 kubeadm'],
+  [1, 'etcd=1 cp=2 kubeadm backups'],
+  [1, 'etcd=3 cp=1 kubeadm backups reused-addresses'],
   [2, 'etcd=1 cp=1 backups'],
   [1, 'etcd=3 cp=1 backups reused-addresses'],
   [1, 'etcd=3 cp=2 backups'],

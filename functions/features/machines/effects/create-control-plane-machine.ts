@@ -1,6 +1,7 @@
 import { BOOTSTRAP_GROUP, KUBEADM_CONFIGS } from '../../../../lib/api/cluster-api.ts';
 import { specEndpoints, type ControlPlaneSpec } from '../../../../lib/api/control-plane.ts';
 import type { KubeadmConfigSpec } from '../../../../lib/api/kubeadm-config.ts';
+import { isKubeadm } from '../../../../lib/api/kubeadm-control-plane.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { httpsUrl } from '../../../../lib/etcd/endpoints.ts';
 import { prune } from '../../../../lib/kube/prune.ts';
@@ -30,10 +31,14 @@ export const createControlPlaneMachine: StepDefinition<StepArguments['create-con
     const plan = planOf(machine, context);
     const fromBackup = start === 'init' && context.world.etcdCluster?.spec.initialBackup !== undefined;
     const onExistingData = start === 'reinit' || fromBackup;
+    // A KubeadmControlPlane tells by a Machine's KubeadmConfig whether it is outdated. The bootstrap provider renders
+    // nothing for a Machine that names its bootstrap data already.
+    const hasConfig = !onExistingData || isKubeadm(context.owner);
     await createMachineObjects(context, plan, {
-      bootstrap: await (onExistingData
-        ? initOnExistingData(context, plan, spec)
-        : kubeadmConfig(context, plan, spec, start)),
+      bootstrap: {
+        ...(onExistingData && (await initOnExistingData(context, plan, spec))),
+        ...(hasConfig && (await kubeadmConfig(context, plan, spec, start === 'join' ? 'join' : 'init'))),
+      },
       version: kubernetesVersion(spec.version),
       isFirst: start !== 'join',
       etcdEndpoints: runsMembers(context) ? undefined : specEndpoints(spec),

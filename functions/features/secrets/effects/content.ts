@@ -19,8 +19,7 @@ export async function secretData(
   purpose: SecretPurpose,
   { world, secrets }: Observation,
 ): Promise<Record<string, string>> {
-  const { etcdCluster, cluster, key } = world;
-  const controlPlane = managedControlPlane(world);
+  const { controlPlane, etcdCluster, cluster, key } = world;
   const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
     controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
   const admin = (issuer: SecretPurpose, commonName: string, seconds: number): Promise<KeyPair> =>
@@ -64,7 +63,7 @@ export async function secretData(
         client: await admin(
           'ca',
           'kubernetes-admin',
-          controlPlane?.spec.kubeconfig?.lifetimeSeconds ?? KUBECONFIG_SECONDS,
+          managedControlPlane(world)?.spec.kubeconfig?.lifetimeSeconds ?? KUBECONFIG_SECONDS,
         ),
       });
       return { value };

@@ -1,0 +1,62 @@
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
+import { controlPlanePool, type ControlPlanePool, type KubeadmPool } from '../../model/api-server-pool.ts';
+import { wait, type Decision, type Wait } from '../../model/decision.ts';
+import { nodesWithoutMachine } from '../../model/nodes.ts';
+import { isHealthy } from '../../model/pool.ts';
+import { applyRules, type Entry } from '../../model/rule-list.ts';
+import { asControlPlane, isRestoring, isStandingIn, needsFirstMachine } from '../../model/stand-in.ts';
+import { replaceFirstApiServer, superviseFirstMachine } from '../bootstrap/rules.ts';
+import { isHeld, isManual } from '../handshake/rules.ts';
+import { destroyAll } from '../machines/rules.ts';
+
+/** Starting a KubeadmControlPlane on existing data. `model/stand-in.ts` says why its controller can't do that. */
+
+export function holdForFirstMachine(pool: KubeadmPool): Decision {
+  const { world } = pool;
+  const isNeeded = isRestoring(world) || (needsFirstMachine(world) && !isManual(pool));
+  return isNeeded && !isHeld(pool) ? { step: 'hold-for-first-machine' } : undefined;
+}
+
+/** While Quorate stands in for the controller, these rules for a ControlPlane come before the lines below. */
+export function whileStandingIn(rules: readonly Entry<ControlPlanePool>[]): Entry<KubeadmPool> {
+  return ({ world, owner, now }, below) =>
+    isStandingIn(world) ? applyRules([...rules, below], controlPlanePool(world, asControlPlane(owner), now)) : below();
+}
+
+export function createNothingInDeletedCluster({ world: { cluster, key } }: ControlPlanePool): Wait | undefined {
+  return cluster && isDeleting(cluster) ? wait('Deleting', `Cluster ${key.name} is being deleted.`) : undefined;
+}
+
+/** The condition shows that the controller has no reconcile under way, and also that it runs, and so can finish the job. */
+export function awaitPausedController({ owner }: ControlPlanePool): Wait | undefined {
+  if (findCondition(owner, 'Paused')?.status === 'True') return undefined;
+  const what = `The controller of KubeadmControlPlane ${owner.metadata.name} has not reported it as paused yet.`;
+  return wait('WaitingForControlPlane', `${what} If this lasts, check that the controller runs.`, 2000);
+}
+
+/** The controller is paused, so it doesn't take its hook off the Machines that were deleted before. */
+export function releaseDeletedMachines({ machines }: ControlPlanePool): Decision {
+  return destroyAll(machines.filter(({ deleting }) => deleting));
+}
+
+export function awaitFirstMachine(pool: ControlPlanePool): Decision {
+  return superviseFirstMachine(pool, (each) => (isHealthy(each) ? undefined : replaceFirstApiServer(pool, each)));
+}
+
+/** The controller would take the control-plane Nodes that came with the data for machines that it has lost. */
+export function deleteStaleNodes({ world }: ControlPlanePool): Decision {
+  const [stale] = nodesWithoutMachine(world);
+  return stale && { step: 'delete-node', node: stale.name };
+}
+
+/** Until the Cluster says that it is initialised, the bootstrap provider would have the second machine run `kubeadm init`. */
+export function reportInitialized({ world: { cluster, key }, owner }: ControlPlanePool): Decision {
+  if (!owner.status?.initialization?.controlPlaneInitialized) return { step: 'mark-initialized' };
+  if (cluster?.status?.initialization?.controlPlaneInitialized) return undefined;
+  return wait('WaitingForControlPlane', `Cluster ${key.name} does not report an initialised control plane yet.`, 1000);
+}
+
+/** A restore takes every Machine that it has not made for one of the old cluster. */
+export function awaitEndOfRestore({ world }: ControlPlanePool): Wait | undefined {
+  return isRestoring(world) ? wait('Restoring', 'More machines are added once the restore has ended.') : undefined;
+}
