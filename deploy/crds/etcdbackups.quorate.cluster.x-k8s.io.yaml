@@ -253,6 +253,37 @@ spec:
                 hasKeys:
                   description: Whether the backup also holds the cluster's keys and objects. Only an encrypted backup can.
                   type: boolean
+                keys:
+                  description: The keys that the backup holds.
+                  type: object
+                  properties:
+                    ca:
+                      description: The SHA-256 of the public key of the cluster's CA.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                    sa:
+                      description: The SHA-256 of the public key of the service-account key.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                    proxy:
+                      description: The SHA-256 of the public key of the front proxy's CA.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                    etcd:
+                      description: The SHA-256 of the public key of etcd's CA.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                missing:
+                  description: The objects that a recovery needs and that this encrypted backup lacks, each with the cause.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
                 checkedFor:
                   description: The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.
                   type: string

@@ -7,6 +7,7 @@ import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { isKeyPair, isSignedBy, supersededIn, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
+import { publicKeyHash } from '../../lib/pki/keys.ts';
 import { hidesFirstBlock, privateKeyPem, publicPem } from '../../lib/pki/pem.ts';
 import { caProblem, keyPairProblem, signingKeyProblem, type CaUse } from '../../lib/pki/suitability.ts';
 import { explain } from '../../lib/process/errors.ts';
@@ -70,6 +71,12 @@ const decoded = memoizeByIdentity((secret: Secret) => ({
 const digestOf = (secret: Secret | undefined): string => (secret ? decoded(secret).digest : '');
 
 export const holdsKeyPair = memoizeBy(digestOf, (secret) => isKeyPair(keyPairIn(secret)));
+
+/** It identifies a CA or a signing key, and stays the same when the CA's certificate is signed again. */
+export const fingerprintOf = memoizeBy(digestOf, (secret) => {
+  const { cert, key } = keyPairIn(secret);
+  return publicKeyHash(key || cert);
+});
 
 const MEMBER_NAMES = ['localhost', '127.0.0.1', '::1'];
 const CA_USES = {

@@ -30,6 +30,9 @@ export const EtcdBackupSpec = z.object({
 });
 export type EtcdBackupSpec = z.infer<typeof EtcdBackupSpec>;
 
+const fingerprint = (of: string): z.ZodOptional<z.ZodString> =>
+  text(64).optional().describe(`The SHA-256 of the public key of ${of}.`);
+
 export const EtcdBackupStatus = z.object({
   phase: z
     .enum(['Running', 'Verified', 'Failed', 'Expired'])
@@ -57,6 +60,19 @@ export const EtcdBackupStatus = z.object({
     .boolean()
     .optional()
     .describe("Whether the backup also holds the cluster's keys and objects. Only an encrypted backup can."),
+  keys: z
+    .object({
+      ca: fingerprint("the cluster's CA"),
+      sa: fingerprint('the service-account key'),
+      proxy: fingerprint("the front proxy's CA"),
+      etcd: fingerprint("etcd's CA"),
+    })
+    .optional()
+    .describe('The keys that the backup holds.'),
+  missing: z
+    .array(text(1024))
+    .optional()
+    .describe('The objects that a recovery needs and that this encrypted backup lacks, each with the cause.'),
   checkedFor: text(64)
     .optional()
     .describe('The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.'),

@@ -40,6 +40,8 @@ export interface ResourceList {
   apiVersion: 'v1';
   kind: 'List';
   items: AnyObject[];
+  /** A sentence for each object that belongs here and was left out. */
+  missing?: string[];
 }
 
 export interface SaveOptions {

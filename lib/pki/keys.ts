@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, generateKeyPair, webcrypto, type KeyObject } from 'node:crypto';
+import { createPrivateKey, createPublicKey, generateKeyPair, hash, webcrypto, type KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
 
 export const KEY_ALGORITHMS = ['ECDSA-P256', 'ECDSA-P384', 'RSA-2048', 'RSA-3072', 'RSA-4096'] as const;
@@ -18,6 +18,15 @@ export async function generateKey(algorithm: KeyAlgorithm): Promise<string> {
 
 export function publicKeyPem(privateKey: string): string {
   return createPublicKey(privateKey).export({ format: 'pem', type: 'spki' }).toString();
+}
+
+/** The SHA-256 of the public key of a private key, a public key or a certificate. It is `undefined` for other text. */
+export function publicKeyHash(pem: string): string | undefined {
+  try {
+    return hash('sha256', createPublicKey(pem).export({ format: 'der', type: 'spki' }));
+  } catch {
+    return undefined;
+  }
 }
 
 /** `KeyObject.equals` on keys of two types leaves an error in OpenSSL, which the next unrelated call then throws. */

@@ -100,10 +100,11 @@ function addRecovery(program: Command): void {
     load: async () => (await import('../actions/backup.ts')).backup,
   });
   define(backup, 'backup list', {
-    description: 'list the backups of a namespace or of one cluster, newest first',
+    description: 'list the backups of a namespace, of one cluster or in a storage, newest first',
     cluster: '[cluster]',
-    options: [allNamespaces(), output()],
-    examples: ['demo', '-A'],
+    options: [allNamespaces(), storage(), output()],
+    examples: ['demo', '-A', '--storage storage.yaml'],
+    loadWithoutCluster: async () => (await import('../actions/stored-backups.ts')).listStoredBackups,
     load: async () => (await import('../actions/backup-list.ts')).listBackups,
   });
   define(program, 'restore', {

@@ -1,8 +1,14 @@
 import { formatKey, type ClusterKey } from '../../../../lib/api/cluster-key.ts';
-import { ETCD_BACKUPS, type EtcdBackup } from '../../../../lib/api/etcd-backup.ts';
+import { ETCD_BACKUPS, type EtcdBackup, type StoredBackup } from '../../../../lib/api/etcd-backup.ts';
 import type { BackupStorage } from '../../../../lib/api/maintenance.ts';
 import { isOlder, kubernetesVersion } from '../../../../lib/api/versions.ts';
-import { BadBackup, type SnapshotMetadata, type UpperBound, type VerifiedBackup } from '../../../../lib/backup/api.ts';
+import {
+  BadBackup,
+  type ResourceList,
+  type SnapshotMetadata,
+  type UpperBound,
+  type VerifiedBackup,
+} from '../../../../lib/backup/api.ts';
 import { timestamp } from '../../../../lib/kube/objects.ts';
 import { explain, UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
@@ -14,8 +20,15 @@ import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
 import { observe } from '../../../observe/observe.ts';
 import { BackupLease } from './lease.ts';
+import { collectResources } from './resources.ts';
+import { describeResources } from './stored-keys.ts';
 
 const ATTEMPTS = 3;
+
+interface Content {
+  verified: VerifiedBackup;
+  resources?: ResourceList;
+}
 
 /** Takes, verifies or removes one backup, as its phase and its spec ask. */
 export async function runBackup(clients: Clients, key: ClusterKey, name: string): Promise<void> {
@@ -42,16 +55,21 @@ export async function runBackup(clients: Clients, key: ClusterKey, name: string)
 async function complete(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<void> {
   if (lease.attempt > ATTEMPTS) throw new Error(`its worker was lost, in the last of ${ATTEMPTS} attempts`);
   const { stored } = lease.backup.spec;
-  const verified = stored
-    ? await (await openStorage(clients, key.namespace, stored.storage)).verify(stored.path, lease.signal)
-    : await take(clients, key, lease);
-  if (!verified) return;
+  const content = stored ? await verify(clients, key, stored, lease.signal) : await take(clients, key, lease);
+  if (!content) return;
+  const { verified, resources } = content;
   const { cluster: _cluster, memberId: _memberId, etcdMode: _etcdMode, clusterId: clusterID, ...others } = verified;
-  const facts = { clusterID, ...others };
+  const facts = { clusterID, ...others, ...describeResources(resources) };
   await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(clients.now()) });
 }
 
-async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<VerifiedBackup | undefined> {
+async function verify(clients: Clients, key: ClusterKey, stored: StoredBackup, signal: AbortSignal): Promise<Content> {
+  const store = await openStorage(clients, key.namespace, stored.storage);
+  const verified = await store.verify(stored.path, signal);
+  return { verified, resources: verified.hasKeys ? await store.readResources(stored.path, signal) : undefined };
+}
+
+async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<Content | undefined> {
   const { backup, signal, attempt } = lease;
   const takenAt = timestamp(clients.now());
   const observation = await observe(clients, key);
@@ -74,11 +92,12 @@ async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Prom
     return { maxRevision, maxTime: new Date(clients.now()).toISOString() };
   };
   const metadata = { ...origin, ...controlPlaneFacts(world), revision: data.revision, takenAt };
-  const saved = await store.save(path, etcd.snapshot(signal), metadata, signal, { upperBound });
+  const resources = storage.encryptionSecretRef && (await collectResources(clients.kube, observation));
+  const verified = await store.save(path, etcd.snapshot(signal), metadata, signal, { upperBound, resources });
   const isStored = await lease.store({ storage, path });
   // What is left over costs only space, and credentials may well lack the right to delete.
   await (isStored ? store.remove(folder, path) : store.remove(path)).catch(() => {});
-  return isStored ? saved : undefined;
+  return isStored ? { verified, resources } : undefined;
 }
 
 /** The spec may already name the next version. In the middle of an upgrade, the newest API server may have written data. */
