@@ -13,6 +13,7 @@ import * as stackedEtcd from './features/membership/stacked.ts';
 import * as move from './features/move/rules.ts';
 import * as claims from './features/record/claims.ts';
 import * as record from './features/record/rules.ts';
+import * as kubeadmRepair from './features/repair/kubeadm.ts';
 import * as repair from './features/repair/rules.ts';
 import * as restore from './features/restore/rules.ts';
 import * as rollout from './features/rollout/rules.ts';
@@ -156,7 +157,7 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   gate(standIn.awaitEndOfRestore),
 ];
 
-/** Otherwise a KubeadmControlPlane's own controller manages its machines, and Quorate does only the handshake for it. */
+/** Otherwise a KubeadmControlPlane's own controller manages its machines, and Quorate does the handshake and repairs. */
 export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   kubeadm.runNoStepWhilePaused,
   kubeadm.onlyLiftHoldWhileDeleting,
@@ -170,6 +171,7 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   claims.settleClaim,
   gate(record.recordControlPlane),
   gate(handshake.requireEtcdEndpoints),
+  kubeadmRepair.repairKubeadmMachines,
   gate(kubeadm.awaitNewEndpoints),
   gate(kubeadm.updateEndpoints),
   gate(kubeadm.liftHold),

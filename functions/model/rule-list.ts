@@ -4,6 +4,7 @@ import { firstOf, isStep, wait, type Decision, type Wait } from './decision.ts';
 import type { EtcdPool } from './etcd-pool.ts';
 import { runsMembers } from './etcd.ts';
 import type { Pool } from './pool.ts';
+import type { Owner } from './world.ts';
 
 /** How the lists in `priority.ts` are evaluated. */
 
@@ -32,7 +33,7 @@ export function sideBySide<P extends Pool>(rules: [rule: Rule<P>, priority?: num
 }
 
 /** The first step, or else the first wait. A step on a Machine that a person has paused becomes a wait. */
-export function firstAllowed<P extends Pool>(pool: P, rules: readonly Rule<P>[]): Decision {
+export function firstAllowed<P extends Pool<Owner>>(pool: P, rules: readonly Rule<P>[]): Decision {
   const waits: Wait[] = [];
   for (const rule of rules) {
     const result = rule(pool);
@@ -49,7 +50,7 @@ export function firstAllowed<P extends Pool>(pool: P, rules: readonly Rule<P>[])
   return firstOf(waits);
 }
 
-const isPaused = ({ machines }: Pool, name: string | undefined): boolean =>
+const isPaused = ({ machines }: Pool<Owner>, name: string | undefined): boolean =>
   machines.some((machine) => machine.name === name && machine.paused);
 
 type AnyPool = EtcdPool | ControlPlanePool;

@@ -4,8 +4,8 @@ import { expect } from 'vitest';
 import { specEndpoints } from '../../lib/api/control-plane.ts';
 import { ETCD_CLIENT_FILES } from '../../lib/api/kubeadm-config.ts';
 import { PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
-import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
-import { findCondition, secretText } from '../../lib/kube/objects.ts';
+import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
+import { secretText } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
@@ -98,27 +98,55 @@ test('it does nothing during a hold, boots with a renewed certificate afterwards
   const booted = readFileSync(join(root, 'etc/kubernetes/pki/apiserver-etcd-client.crt'), 'utf8');
   expect(booted.trim()).toBe((await certificate()).trim());
 
-  // The docs say that v1.14 does not remediate with external etcd. This fails once a release does.
-  await cluster.kubectl(['apply', '-f', '-'], asList(healthCheck('held')));
-  await cluster.editMachine(first, { annotations: { [ANNOTATION.remediateMachine]: '' } });
-  const deferred = await cluster.until('its controller puts the remediation off', async () => {
-    const machine = (await cluster.machines('controlPlane')).find(({ metadata }) => metadata.name === first);
-    const condition = findCondition(machine, 'OwnerRemediated');
-    return condition?.reason === 'RemediationDeferred' && condition;
-  });
-  expect(deferred.message).toBe('Failed to check etcd cluster health before remediation');
-
   await apply(cluster, unobtainable, { ...small, servers: 2 });
   expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], HOLD);
   await destroy(cluster);
   expect(await cluster.get('controlPlane')).toBeUndefined();
 });
 
+test('Quorate repairs a machine whose remediation it puts off, and another while it is held', async () => {
+  const cluster = await sandbox.empty('repair', 'repair', KubeadmCluster);
+  const size = { members: 1, servers: 2 };
+  await apply(cluster, FROM, size);
+  await cluster.settled();
+  await cluster.kubectl(['apply', '-f', '-'], asList(healthCheck('repair')));
+  const [first, second] = await cluster.names('controlPlane');
+  const failHealthCheck = (name) => cluster.editMachine(name, { labels: { failing: '' } });
+  const isGone = (name) => cluster.until(`${name} is gone`, () => cluster.history.includes(`gone ${name}`));
+
+  await failHealthCheck(first);
+  await isGone(first);
+  await cluster.settled();
+  // The docs say that v1.14 does not remediate with external etcd. This fails once a release does.
+  const events = await cluster.kubectl(['get', 'events', '--field-selector=reason=DeleteMachine']);
+  expect(events).toContain(`Delete ${first}`);
+
+  await apply(cluster, { ...FROM, etcd: '3.4.99' }, size);
+  await cluster.until(
+    'its controller is paused',
+    async () => (await cluster.condition('controlPlane', 'Paused'))?.status === 'True',
+  );
+  process.kill(cluster.processes('kube-apiserver').find(({ machine }) => machine === second).pid, 'SIGKILL');
+  await failHealthCheck(second);
+  await isGone(second);
+  const [last] = await cluster.names('controlPlane');
+  await failHealthCheck(last);
+  await sandbox.severalReconciles();
+  expect(cluster.history).not.toContain(`deleting ${last}`);
+  expect(await cluster.annotations('controlPlane')).toHaveProperty([ANNOTATION.paused], HOLD);
+  await destroy(cluster);
+});
+
+/** It fails any running Machine that has the label. */
 const healthCheck = (name) => ({
   apiVersion: 'cluster.x-k8s.io/v1beta2',
   kind: 'MachineHealthCheck',
   metadata: { name },
-  spec: { clusterName: name, selector: { matchLabels: { [LABEL.controlPlane]: '' } } },
+  spec: {
+    clusterName: name,
+    selector: { matchLabels: { failing: '' } },
+    checks: { unhealthyNodeConditions: [{ type: 'Ready', status: 'True', timeoutSeconds: 0 }] },
+  },
 });
 
 test("one that has not opted in is written while Quorate's webhook is frozen", async () => {

@@ -14,11 +14,11 @@ import { infrastructureOf } from './provisioning.ts';
 import { serverOf, type Transition, type State } from './state.ts';
 import { isApiUp, etcdBehind } from './workload.ts';
 
-/** The controller of a KubeadmControlPlane with external etcd, and a person who deletes its broken machines. */
+/** The controller of a KubeadmControlPlane with external etcd, and a person who deals with what Quorate can't repair. */
 
 type Action = [what: string, run: () => unknown, ms?: number];
 
-const PERSON_REACTS_MS = 60_000;
+const PERSON_REACTS_MS = 600_000;
 // The model's API asks for no credentials, but Quorate checks that a kubeconfig has some.
 const KUBECONFIG = renderKubeConfig({
   clusterName: 'model',
@@ -101,7 +101,7 @@ function isOutdated(state: State, { spec }: KubeadmControlPlane, machine: Machin
     machine.spec.version !== spec.version ||
     template !== spec.machineTemplate.spec.infrastructureRef.name ||
     annotations[ANNOTATION.etcdEndpoints] !== specEndpoints(spec).join() ||
-    ANNOTATION.remediateMachine in annotations ||
+    (ANNOTATION.remediateMachine in annotations && spec.replicas === 1) ||
     Date.parse(creationTimestamp) + 1000 <= Date.parse(spec.rollout?.after ?? '')
   );
 }

@@ -11,6 +11,7 @@ import { createControlPlaneMachine } from './effects/create-control-plane-machin
 import { createEtcdMachine } from './effects/create-etcd-machine.ts';
 
 const SKIP_DRAIN = { [ANNOTATION.skipDrain]: '', [ANNOTATION.skipVolumeDetach]: '' };
+const NO_HOOKS = { [ANNOTATION.memberHook]: null, [ANNOTATION.kubeadmHook]: null };
 
 export const machineSteps = {
   'create-etcd-machine': createEtcdMachine,
@@ -41,8 +42,7 @@ export const machineSteps = {
   'release-machine': {
     claimed: true,
     describe: ({ machine }) => `Let ${machine} be destroyed: it has no etcd member`,
-    run: ({ machine }, context) =>
-      patchMachine(context, machine, { metadata: { annotations: { [ANNOTATION.memberHook]: null } } }),
+    run: ({ machine }, context) => patchMachine(context, machine, { metadata: { annotations: NO_HOOKS } }),
   },
 
   // It needs no claim, because the deletion or the restore that asks for it can't be undone. Nor could it always get
@@ -52,7 +52,7 @@ export const machineSteps = {
     async run({ machines }, context) {
       const { clients, world, scope } = context;
       // The API servers all go at once, so none would be left to finish a drain.
-      const annotations = { [ANNOTATION.memberHook]: null, [ANNOTATION.kubeadmHook]: null, ...SKIP_DRAIN };
+      const annotations = { ...NO_HOOKS, ...SKIP_DRAIN };
       const destroy = async ({ name, uid }: MachineFacts): Promise<void> => {
         await patchMachine(context, name, { metadata: { annotations } });
         await clients.kube.delete(MACHINES, { ...world.key, name, uid });

@@ -1,8 +1,10 @@
+import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { numberOf } from '../../../lib/api/machine-names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { wait, type Wait } from '../../model/decision.ts';
 import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
 import type { Step } from '../../model/step.ts';
+import type { Owner } from '../../model/world.ts';
 import { deleteStep, describeProblem } from '../machines/rules.ts';
 
 /** What `spec.remediation` allows. */
@@ -13,14 +15,14 @@ export const needsRepair = (machine: MachineState): boolean =>
   !machine.deleting && (machine.dead || machine.remediationRequested);
 
 /** Deletes a machine that needs repair, if the policy allows that now. */
-export function repairMachine(pool: Pool, machine: MachineState): Step<'delete-machine'> | Wait {
+export function repairMachine(pool: Pool<Owner>, machine: MachineState): Step<'delete-machine'> | Wait {
   const step = deleteStep(machine, describeProblem(machine, 'it'));
   // An outdated machine was going to be replaced anyway, so that doesn't count as a repair.
   if (machine.outdated && machine.dead) return step;
   return whyRepairWaits(pool, machine) ?? { ...step, repair: { retries: retriesAfter(pool, machine) } };
 }
 
-export function whyRepairWaits(pool: Pool, machine: MachineState): Wait | undefined {
+export function whyRepairWaits(pool: Pool<Owner>, machine: MachineState): Wait | undefined {
   const { enabled, maxRetry, retryPeriodSeconds } = repairPolicyOf(pool);
   const problem = describeProblem(machine);
   if (!enabled) return wait('RepairDisabled', `${problem}, and spec.remediation.enabled is false.`);
@@ -38,9 +40,15 @@ export function whyRepairWaits(pool: Pool, machine: MachineState): Wait | undefi
 }
 
 /** It is 0, unless the machine is itself a replacement that did not last. */
-function retriesAfter(pool: Pool, machine: MachineState): number {
+function retriesAfter(pool: Pool<Owner>, machine: MachineState): number {
   const last = pool.world.record[pool.scope].lastRepair;
-  if (!last || numberOf(machine) < last.nextMachine) return 0;
+  if (!last) return 0;
+  // A KubeadmControlPlane does not number its machines. Creation times are whole seconds.
+  const isReplacement =
+    isKubeadm(pool.world.controlPlane) && pool.scope === 'controlPlane'
+      ? machine.createdAt > last.at - 1000
+      : numberOf(machine) >= last.nextMachine;
+  if (!isReplacement) return 0;
   const failed = machine.dead ? machine.since : pool.now;
   const lasted = !isNew(machine) && failed - last.at >= 1000 * repairPolicyOf(pool).minHealthyPeriodSeconds;
   return lasted ? 0 : last.retries + 1;

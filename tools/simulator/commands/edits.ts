@@ -105,6 +105,17 @@ export const EDITS = {
     remove(state, required(machine, 'there is no such Machine'));
   }),
   'mark-for-remediation': editMachine({ annotations: { [ANNOTATION.remediateMachine]: '' } }),
+  'skip-remediation': editMachine({ annotations: { [ANNOTATION.skipRemediation]: '' } }),
+  /** A MachineHealthCheck asks the Machine's owner to remediate it, and a KubeadmControlPlane may put that off. */
+  'fail-health-check': serverCommand([z.literal('put-off').optional()], ({ state }, server, putOff) => {
+    const message = putOff ? 'Failed to check etcd cluster health before remediation' : 'Waiting for remediation';
+    const conditions = ['HealthCheckSucceeded', 'OwnerRemediated'].map((type) => ({
+      type,
+      status: 'False' as const,
+      message,
+    }));
+    amend(state, machineOf(state, server), { status: { conditions } });
+  }),
   'mark-for-deletion': editMachine({ annotations: { [ANNOTATION.deleteMachine]: '' } }),
   'remove-retiring-label': editMachine({ labels: { [LABEL.retiring]: null } }),
   'remove-role-label': editMachine({ labels: { [LABEL.etcdCluster]: null, [LABEL.controlPlane]: null } }),

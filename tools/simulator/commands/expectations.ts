@@ -62,6 +62,8 @@ export const EXPECTATIONS = {
     const pattern = new RegExp(`-${role}-\\d+ is powered on`);
     assert.equal(linesOf(simulation).filter(({ text }) => pattern.test(text)).length, count);
   }),
+  /** How many Machines of this role there are. */
+  count: command([Role, Count], ({ state }, role, count) => assert.equal(machinesOf(state, role).length, count)),
   machines: commandWithList([Role], ({ state }, names, role) =>
     assert.deepEqual(namesOf(machinesOf(state, role)), names),
   ),

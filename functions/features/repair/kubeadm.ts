@@ -1,0 +1,55 @@
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import type { KubeadmPool } from '../../model/api-server-pool.ts';
+import { firstOf, isStep, type Decision } from '../../model/decision.ts';
+import { isHealthy, type MachineState } from '../../model/pool.ts';
+import { firstAllowed } from '../../model/rule-list.ts';
+import { isHeld } from '../handshake/rules.ts';
+import { needsRepair, repairMachine } from './policy.ts';
+
+/**
+ * With external etcd, the controller of a KubeadmControlPlane puts off every remediation, because it has no list of
+ * etcd's members. So Quorate deletes its dead Machines, and the controller creates their replacements.
+ */
+
+const PUT_OFF = 'Failed to check etcd cluster health before remediation';
+
+/** A repair goes before the handshake, which may be waiting for that very machine. A repair that waits holds up nothing. */
+export function repairKubeadmMachines(pool: KubeadmPool, below: () => Decision): Decision {
+  // Until the control plane is initialised, its controller does remediate.
+  if (!pool.world.workload.reachable || !pool.owner.status?.initialization?.controlPlaneInitialized) return below();
+  const repair = firstAllowed(pool, [releaseWhileHeld, deleteNextMachine]);
+  return isStep(repair) ? repair : firstOf([below(), repair]);
+}
+
+/** The paused controller would keep its hook on a deleted Machine. With external etcd, it makes only this check. */
+function releaseWhileHeld(pool: KubeadmPool): Decision[] {
+  return pool.machines
+    .filter(({ drained, annotations }) => isHeld(pool) && drained && ANNOTATION.kubeadmHook in annotations)
+    .filter((machine) => hasOtherApiServer(pool, machine))
+    .map(({ name }) => ({ step: 'release-machine', machine: name }));
+}
+
+function deleteNextMachine(pool: KubeadmPool): Decision[] {
+  const { machines, replicas } = pool;
+  if (machines.some(({ deleting }) => deleting)) return [];
+  // Otherwise the controller may be about to delete another machine, and a machine that still serves is needed.
+  const isSteady = machines.length === replicas && machines.every((each) => !each.outdated && !each.dead);
+  const canSpare = (machine: MachineState): boolean =>
+    machine.dead ||
+    machine.state === 'joining' ||
+    machine.state === 'sick' ||
+    (isSteady && machines.every((other) => other === machine || isHealthy(other)));
+  return machines
+    .filter((machine) => needsRepair(machine) && !(ANNOTATION.skipRemediation in machine.annotations))
+    .filter((machine) => !isLeftToController(pool, machine) && hasOtherApiServer(pool, machine) && canSpare(machine))
+    .map((machine) => repairMachine(pool, machine));
+}
+
+const hasOtherApiServer = ({ active }: KubeadmPool, machine: MachineState): boolean =>
+  active.some((other) => other !== machine && isHealthy(other));
+
+/** A MachineHealthCheck has asked the controller, which runs and has not put the request off. */
+function isLeftToController(pool: KubeadmPool, { conditions }: MachineState): boolean {
+  const request = conditions.find(({ type }) => type === 'OwnerRemediated');
+  return request?.status === 'False' && request.message !== PUT_OFF && !isHeld(pool);
+}
