@@ -13,6 +13,7 @@ export function fenced(clients: Clients, check: Check): Clients {
     forwardedEtcd: (access, pod, ca) => fencedEtcd(clients.forwardedEtcd(access, pod, ca), check),
     probePort: (host, port) => clients.probePort(host, port),
     servedUntil: (...args) => clients.servedUntil(...args),
+    identityGrants: clients.identityGrants,
     storage: (access) => clients.storage(access),
     startTask: (key, task) => check().then(() => clients.startTask(key, task)),
     repeat: (ms, action) => clients.repeat(ms, action),

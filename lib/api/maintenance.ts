@@ -1,47 +1,14 @@
 import { z } from 'zod';
-import { bytes, int32, objectName, revision, text, timestamp } from './fields.ts';
+import { bytes, int32, revision, text, timestamp } from './fields.ts';
+import { BackupStorage } from './storage.ts';
+
+export { BackupStorage };
 
 /**
  * The fields for backups, defragmentation and certificates, of an EtcdCluster and of a ControlPlane with stacked etcd.
  */
 
 export const DEFAULT_BACKUPS_KEPT = 14;
-
-const secretRef = (meaning: string): z.ZodObject<{ name: z.ZodString }> =>
-  z.object({ name: objectName().describe('Name of the Secret, in this namespace.') }).describe(meaning);
-
-export const S3Storage = z.object({
-  endpoint: text(512)
-    .regex(/^https?:\/\/[^\s/?#@]+\/?$/)
-    .optional()
-    .describe('URL of the server, which gets path-style requests. The default is Amazon S3.'),
-  region: text(63).optional().describe("The bucket's region. The default is `us-east-1`."),
-  bucket: text(63)
-    .regex(/^[a-z0-9][-a-z0-9.]*[a-z0-9]$/)
-    .describe('The name of an existing bucket.'),
-  prefix: text(512)
-    .regex(/^[\w.-]+(\/[\w.-]+)*\/?$/)
-    .optional()
-    .describe('The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.'),
-  credentialsSecretRef: secretRef(
-    "A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.",
-  ),
-});
-export type S3Storage = z.infer<typeof S3Storage>;
-
-export const BackupStorage = z.object({
-  s3: S3Storage.describe('S3-compatible storage.'),
-  encryptionSecretRef: secretRef(
-    'A Secret whose `key`, of at least 32 bytes, encrypts the backups. To change the key, name another Secret and keep this one.',
-  ).optional(),
-  encryption: z
-    .enum(['None'])
-    .optional()
-    .describe(
-      "`None` stores backups unencrypted, with all of the cluster's Secrets readable in them. A backup policy needs either this or `encryptionSecretRef`.",
-    ),
-});
-export type BackupStorage = z.infer<typeof BackupStorage>;
 
 export const BackupPolicy = z
   .object({

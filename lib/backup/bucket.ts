@@ -1,9 +1,17 @@
 import { Readable } from 'node:stream';
+import { locationOf } from '../api/storage-location.ts';
+import { UserError } from '../process/errors.ts';
 import { readWithDeadline } from '../process/read-with-deadline.ts';
 import type { StorageAccess } from './access.ts';
-import { smallRequestDeadline, type BucketEntry, type Provider } from './buckets/provider.ts';
+import type { BucketEntry, Provider } from './buckets/provider.ts';
+import { withDeadline } from './buckets/requests.ts';
 
 export type { BucketEntry };
+
+// No kind of storage lets every signature last longer.
+const MAX_URL_SECONDS = 7 * 24 * 3600;
+// Servers and URL parsers resolve `..`, backslashes, escapes and empty names in their own ways.
+const PLAIN_KEY = /^(\.*[\w-][\w.-]*(\/|$))*$/;
 
 export interface ListOptions {
   /** Lists only the keys that come after this one. */
@@ -31,7 +39,7 @@ export class Bucket {
 
   constructor(access: StorageAccess) {
     this.#access = access;
-    this.name = access.s3.bucket;
+    this.name = locationOf(access).bucket;
   }
 
   /** Replaces the object if it exists. If `content` fails, nothing changes. */
@@ -40,7 +48,7 @@ export class Bucket {
     content: AsyncIterable<Uint8Array> | Uint8Array | string,
     signal: AbortSignal,
   ): Promise<void> {
-    await this.#attempt(`write ${key}`, async (provider) => {
+    await this.#attempt('write', key, async (provider) => {
       signal.throwIfAborted();
       const isWhole = typeof content === 'string' || content instanceof Uint8Array;
       const body = Readable.from(isWhole ? Buffer.from(content) : content, { objectMode: false });
@@ -54,16 +62,19 @@ export class Bucket {
 
   /** Returns `undefined` if the server says that there is no such object. */
   read(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    return this.#attempt(`read ${key}`, async (provider) => {
-      const body = await provider.read(key, signal);
+    return this.#attempt('read', key, async (provider) => {
+      const body = await withDeadline(signal, (deadline) => provider.read(key, deadline));
+      // An error that comes before the first read is thrown by that read, and must not end the process.
+      body?.on('error', () => {});
       return body && readWithDeadline<Uint8Array>(body, 'the storage', signal);
     });
   }
 
   /** A URL from which anyone can download the object. It expires earlier if the credentials do. */
   presign(key: string, validForSeconds: number): Promise<string> {
-    return this.#attempt(`sign a URL for ${key}`, (provider) =>
-      provider.presign(key, validForSeconds, smallRequestDeadline()),
+    const seconds = Math.min(validForSeconds, MAX_URL_SECONDS);
+    return this.#attempt('sign a URL for', key, (provider) =>
+      withDeadline(undefined, (deadline) => provider.presign(key, seconds, deadline)),
     );
   }
 
@@ -72,9 +83,8 @@ export class Bucket {
     let token: string | undefined;
     do {
       const request = { prefix, after, shallow, token };
-      const deadline = AbortSignal.any([smallRequestDeadline(), ...(signal ? [signal] : [])]);
-      const { entries, next } = await this.#attempt(`list ${prefix}`, (provider) =>
-        provider.listPage(request, deadline),
+      const { entries, next } = await this.#attempt('list', prefix, (provider) =>
+        withDeadline(signal, (deadline) => provider.listPage(request, deadline)),
       );
       yield* entries.filter(({ key }) => key > (after ?? '')).sort((a, b) => (a.key < b.key ? -1 : 1));
       token = next;
@@ -89,25 +99,44 @@ export class Bucket {
   }
 
   /** Succeeds if there is no such object. */
-  delete(key: string, signal = smallRequestDeadline()): Promise<void> {
-    return this.#attempt(`delete ${key}`, (provider) => provider.delete(key, signal));
+  delete(key: string, signal?: AbortSignal): Promise<void> {
+    return this.#attempt('delete', key, (provider) =>
+      withDeadline(signal, (deadline) => provider.delete(key, deadline)),
+    );
   }
 
   abortUploads(shouldAbort: (key: string) => boolean): Promise<void> {
-    return this.#attempt('remove unfinished uploads', async (provider) => provider.abortUploads?.(shouldAbort));
+    return this.#attempt('remove unfinished uploads', undefined, async (provider) =>
+      provider.abortUploads?.((key) => this.#mayUse(key) && shouldAbort(key)),
+    );
   }
 
-  async #attempt<T>(what: string, request: (provider: Provider) => Promise<T>): Promise<T> {
-    const provider = await (this.#provider ??= loadProvider(this.#access));
+  #mayUse(key: string): boolean {
+    const { onlyBelow } = this.#access;
+    return onlyBelow === undefined || (key.startsWith(onlyBelow) && PLAIN_KEY.test(key));
+  }
+
+  /** Every request goes through here. */
+  async #attempt<T>(verb: string, key: string | undefined, request: (provider: Provider) => Promise<T>): Promise<T> {
+    if (key !== undefined && !this.#mayUse(key))
+      throw new UserError(
+        `With Quorate's cloud identity, this namespace may use only plain paths below ${this.#access.onlyBelow}, and not ${JSON.stringify(key)}.`,
+      );
+    const provider = await (this.#provider ??= openProvider(this.#access));
     try {
       return await request(provider);
-    } catch (cause) {
-      throw new StorageError(`could not ${what} in bucket ${this.name}`, provider.codeOf(cause), cause);
+    } catch (error) {
+      const failure = provider.failureOf(error);
+      const what = key ? `${verb} ${key}` : verb;
+      const cause = failure ? new Error(failure.message) : error;
+      throw new StorageError(`could not ${what} in bucket ${this.name}`, failure?.code, cause);
     }
   }
 }
 
 /** The clouds' libraries are large, so each is loaded when it is first used. */
-async function loadProvider(access: StorageAccess): Promise<Provider> {
+async function openProvider(access: StorageAccess): Promise<Provider> {
+  if ('azure' in access) return (await import('./buckets/azure.ts')).openAzure(access);
+  if ('gcs' in access) return new (await import('./buckets/gcs.ts')).GcsProvider(access);
   return new (await import('./buckets/s3.ts')).S3Provider(access);
 }

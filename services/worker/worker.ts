@@ -1,6 +1,7 @@
 import { makeDueAgain, type Findings } from '../../functions/reconcile/failures.ts';
 import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { runTask } from '../../functions/reconcile/run-task.ts';
+import { parseIdentityGrants } from '../../lib/backup/identity-grants.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/process/log.ts';
@@ -13,15 +14,17 @@ import { liveClients } from './clients.ts';
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
   watchFilter?: string;
+  allowCloudIdentity?: string;
   probeSeconds: number;
   probesPerSecond: number;
   concurrency: number;
 }
 
 export async function startWorker(options: WorkerOptions, log: Logger, registry?: Registry): Promise<Service> {
+  const identityGrants = parseIdentityGrants('--allow-cloud-identity', options.allowCloudIdentity ?? '[]');
   const config = loadKubeConfig(options.kubeconfig);
   const kube = new KubeClient(config, { agent: 'quorate-worker', timeoutMs: 5000 });
-  const clients = { ...liveClients(kube), watchFilter: options.watchFilter };
+  const clients = { ...liveClients(kube), watchFilter: options.watchFilter, identityGrants };
   const reconcileOne: Reconcile = async (key, clusterLog, startTask) => {
     let findings: Findings | undefined;
     const outcome = await reconcile({ ...clients, startTask }, key, clusterLog, (found) => (findings = found));

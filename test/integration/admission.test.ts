@@ -122,6 +122,8 @@ describe('the CRDs alone', () => {
     [etcdCluster(flag('cert-file')), /spec.extraArgs: .*can't set \[.*cert-file/],
     [controlPlane({ etcdClusterRef: { name: 'demo', namespace: 'other' } }), /unknown field.*etcdClusterRef.namespace/],
     [etcdCluster({ machineTemplate: elsewhere }), /unknown field.*infrastructureRef.namespace/],
+    [controlPlane({ stackedEtcd: { backup: { storage: {} } } }), /storage: .*exactly one of s3, azure and gcs/],
+    [etcdCluster({ backup: { storage: { gcs: { bucket: 'backups' } } } }), /storage.gcs: .*or useCloudIdentity/],
     [etcdCluster(fromSecret('other/secret')), /secret.name: Invalid value: "other\/secret"/],
   ])('refuse a create: %$', async (object, message) => {
     await expect(create(object)).rejects.toThrow(message);
@@ -163,7 +165,19 @@ describe('the CRDs alone', () => {
     const sizes = [0, 1, 2, 3, 4].map((replicas) => ({ replicas }));
     const spellings = (flags) =>
       [...flags, 'v'].flatMap((name) => [name, name.replaceAll('-', '_'), `--${name}`]).map(flag);
+    const [azure, gcs] = [{ account: 'company', container: 'backups' }, { bucket: 'backups' }];
+    const logins = [{}, { credentialsSecretRef: s3.credentialsSecretRef }].flatMap((secret) =>
+      [undefined, false, true].map((useCloudIdentity) => ({ ...secret, useCloudIdentity })),
+    );
+    const storages = [
+      {},
+      { s3, gcs: s3 },
+      ...Object.entries({ s3: gcs, azure, gcs }).flatMap(([kind, place]) =>
+        logins.map((login) => ({ [kind]: { ...place, ...login } })),
+      ),
+    ];
     const creates = [
+      ...storages.map((storage) => etcdCluster({ backup: { storage } })),
       ...etcds.flatMap((etcd) =>
         sizes.flatMap((size) => [{}, noSurge].map((surge) => controlPlane({ ...etcd, ...size, ...surge }))),
       ),

@@ -5,8 +5,9 @@ import { managedControlPlane, type MachineOwner } from '../../functions/model/wo
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import type { BackupStorage } from '../../lib/api/maintenance.ts';
 import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
+import { locationOf } from '../../lib/api/storage-location.ts';
 import type { StorageAccess } from '../../lib/backup/api.ts';
-import { Bucket } from '../../lib/backup/bucket.ts';
+import { Bucket, StorageError } from '../../lib/backup/bucket.ts';
 import { deriveSecrets, newSalt } from '../../lib/backup/encryption.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
@@ -30,8 +31,20 @@ const REFUSALS = [
   'InvalidTokenId',
   'PermanentRedirect',
   'AuthorizationHeaderMalformed',
+  // Azure's
+  'ContainerNotFound',
+  'AuthenticationFailed',
+  'KeyBasedAuthenticationNotPermitted',
+  // Google's
+  'notFound',
+  'invalid_grant',
 ];
+// These may depend on where the request comes from.
+const DENIALS = ['AccessDenied', 'AuthorizationFailure', 'forbidden', 'vpcServiceControls'];
 const CORRECT = 'Correct the bucket, the region or the endpoint in the backup policy, or the Secret that it names.';
+const ONLY_WORKERS = "The storage uses the cloud identity of Quorate's workers, which this computer doesn't have.";
+const ALLOW =
+  "See the workers' own check. The chart's `cloudIdentity.allow` must list this namespace and this storage.";
 
 const storageOf = (owner: MachineOwner | undefined): BackupStorage | undefined =>
   (owner?.kind === 'EtcdCluster' ? owner.spec : owner?.spec.stackedEtcd)?.backup?.storage;
@@ -48,8 +61,10 @@ export async function checkStorage(objects: Objects, setup: Setup, view?: Cluste
   }
   const fromHere = await attempt('whether the backup storage can be read', async () => {
     try {
-      const access = await readStorageAccess(objects, key.namespace, storage);
+      // This only reads Secrets. The identity itself is never used, since the endpoint may be anyone's.
+      const access = await readStorageAccess(objects, key.namespace, storage, 'own');
       if (access.encryptionKey) deriveSecrets(access.encryptionKey, newSalt());
+      if ('cloudIdentity' in access) return { ...unchecked(ONLY_WORKERS, ALLOW), from: 'thisComputer' };
       return { ...(await read(access, clusterFolder(storage, key.namespace, key.name))), from: 'thisComputer' };
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
@@ -62,20 +77,23 @@ export async function checkStorage(objects: Objects, setup: Setup, view?: Cluste
 
 /** Asks for an object that does not exist, as a worker does before each backup. */
 async function read(access: StorageAccess, folder: string): Promise<Result> {
-  const { bucket } = access.s3;
+  const { bucket } = locationOf(access);
   const elsewhere = "This says nothing about the workers' route. See their own check.";
   const finished = new AbortController();
   try {
     const signal = AbortSignal.any([finished.signal, AbortSignal.timeout(READ_TIMEOUT_MS)]);
     const content = await new Bucket(access).read(`${folder}/${randomUUID()}`, signal);
     if (!content) return passed(`From this computer, the bucket ${bucket} can be read with the Secret's credentials.`);
-    return warning('From this computer, the endpoint returns an object that does not exist, so it is not S3.', CORRECT);
+    return warning(
+      'From this computer, the endpoint returns an object that does not exist, so it is no storage.',
+      CORRECT,
+    );
   } catch (error) {
-    const code = error instanceof Error && error.cause instanceof Error ? error.cause.name : '';
+    const code = (error instanceof StorageError && error.code) || '';
     const cause = explain(error instanceof Error ? (error.cause ?? error) : error);
     const refusal = `From this computer, the storage refuses to read the bucket ${bucket} (${code}): ${cause}`;
     if (REFUSALS.includes(code)) return failed(refusal, CORRECT);
-    if (code === 'AccessDenied')
+    if (DENIALS.includes(code))
       return warning(
         refusal,
         "Let the credentials list and read the bucket, unless its policy admits only the workers' network.",
@@ -86,7 +104,8 @@ async function read(access: StorageAccess, folder: string): Promise<Result> {
   }
 }
 
-function workersCheck({ s3: { bucket } }: BackupStorage, stored: MachineOwner | undefined): Result {
+function workersCheck(storage: BackupStorage, stored: MachineOwner | undefined): Result {
+  const { bucket } = locationOf(storage);
   const condition = findCondition(stored, 'BackupsHealthy');
   const isCurrent = condition?.observedGeneration === stored?.metadata.generation;
   if (isCurrent && condition?.status === 'True')

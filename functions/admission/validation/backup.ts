@@ -1,11 +1,14 @@
 import type { BackupPolicy, BackupStorage } from '../../../lib/api/maintenance.ts';
 import { isTooFrequent, scheduleProblem } from '../../../lib/api/schedule.ts';
+import { storageProblem } from '../../../lib/api/storage.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 
 export function backupErrors(field: string, { schedule, storage }: Partial<BackupPolicy> = {}): ValidationError[] {
   return [
     ...(schedule === undefined ? [] : scheduleErrors(`${field}.schedule`, schedule)),
-    ...(storage ? encryptionErrors(`${field}.storage`, storage) : []),
+    ...(storage
+      ? [...storageErrors(`${field}.storage`, storage), ...encryptionErrors(`${field}.storage`, storage)]
+      : []),
   ];
 }
 
@@ -17,11 +20,19 @@ function scheduleErrors(field: string, value: string): ValidationError[] {
   return isTooFrequent(value) ? [{ field, value, advice }] : [];
 }
 
-function encryptionErrors(field: string, { s3, encryption, encryptionSecretRef }: BackupStorage): ValidationError[] {
+function storageErrors(field: string, storage: BackupStorage): ValidationError[] {
+  const { kind, message: advice } = storageProblem(storage) ?? {};
+  return advice === undefined
+    ? []
+    : [{ field: kind ? `${field}.${kind}` : field, value: undefined, advice, inCrd: true }];
+}
+
+function encryptionErrors(field: string, storage: BackupStorage): ValidationError[] {
+  const { encryption, encryptionSecretRef, ...place } = storage;
   if (Boolean(encryption) !== Boolean(encryptionSecretRef)) return [];
   const advice = encryption
     ? 'has both encryptionSecretRef and encryption: None. Remove one.'
     : "names no encryption key, and a backup holds all of the cluster's Secrets. Set encryptionSecretRef to a Secret " +
       'whose "key" has at least 32 random bytes, or set encryption: None to store backups unencrypted.';
-  return [{ field, value: undefined, advice, scope: s3 }];
+  return [{ field, value: undefined, advice, scope: place }];
 }

@@ -16,23 +16,32 @@ export interface PageRequest {
   token?: string;
 }
 
+export interface Page {
+  entries: BucketEntry[];
+  next?: string;
+}
+
+export interface RequestFailure {
+  /** The server's own name for the cause, if the server answered. */
+  code?: string;
+  message: string;
+}
+
 /** The requests to one kind of storage. `Bucket` adds what all kinds have in common. */
 export interface Provider {
-  /** If `body` fails, the object doesn't appear. */
+  /** If `body` fails, the object doesn't appear. Each request needs a deadline of its own. */
   write(key: string, body: Readable, signal: AbortSignal): Promise<void>;
   /** Returns `undefined` if the bucket exists and has no such object. */
   read(key: string, signal: AbortSignal): Promise<Readable | undefined>;
-  listPage(request: PageRequest, signal: AbortSignal): Promise<{ entries: BucketEntry[]; next?: string }>;
+  listPage(request: PageRequest, signal: AbortSignal): Promise<Page>;
   /** Succeeds if there is no such object. */
   delete(key: string, signal: AbortSignal): Promise<void>;
   /** It is missing if the storage discards unfinished uploads by itself. */
   abortUploads?(shouldAbort: (key: string) => boolean): Promise<void>;
   presign(key: string, validForSeconds: number, signal: AbortSignal): Promise<string>;
-  /** The server's own name for the cause of an error, if the server answered. */
-  codeOf(error: unknown): string | undefined;
+  /**
+   * What may be shown of an error from the cloud's library, or `undefined` for any other error. A tenant chooses the
+   * endpoint and reads the result, so this must not repeat the answer of a server that is no storage.
+   */
+  failureOf(error: unknown): RequestFailure | undefined;
 }
-
-const SMALL_REQUEST_TIMEOUT_MS = 60_000;
-
-/** The deadline of a request that carries no snapshot. */
-export const smallRequestDeadline = (): AbortSignal => AbortSignal.timeout(SMALL_REQUEST_TIMEOUT_MS);

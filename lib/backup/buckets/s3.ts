@@ -10,25 +10,26 @@ import {
 } from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
-import type { StorageAccess } from '../access.ts';
-import { s3Client } from '../s3-client.ts';
-import { smallRequestDeadline, type PageRequest, type Provider } from './provider.ts';
-
-// The smallest part that S3 accepts, which allows an object of 52 GB. A few parts are in memory at a time.
-const PART_BYTES = 5 * 2 ** 20;
+import type { S3Access } from '../access.ts';
+import type { Page, PageRequest, Provider, RequestFailure } from './provider.ts';
+import { PART_BYTES, withDeadline } from './requests.ts';
+import { s3Client } from './s3-client.ts';
 
 /** Amazon S3, and the servers that are compatible with it. */
 export class S3Provider implements Provider {
   readonly #client: S3Client;
   readonly #name: string;
+  readonly #kmsKeyId: string | undefined;
 
-  constructor(access: StorageAccess) {
+  constructor(access: S3Access) {
     this.#client = s3Client(access);
     this.#name = access.s3.bucket;
+    this.#kmsKeyId = access.s3.kmsKeyID;
   }
 
   async write(key: string, body: Readable, signal: AbortSignal): Promise<void> {
-    const params = { Bucket: this.#name, Key: key, Body: body };
+    const encryption = this.#kmsKeyId && { ServerSideEncryption: 'aws:kms' as const, SSEKMSKeyId: this.#kmsKeyId };
+    const params = { Bucket: this.#name, Key: key, Body: body, ...encryption };
     const upload = new Upload({ client: this.#client, params, partSize: PART_BYTES, queueSize: 1 });
     const abort = (): void => void upload.abort();
     signal.addEventListener('abort', abort);
@@ -44,7 +45,7 @@ export class S3Provider implements Provider {
       const { Body } = await this.#client.send(new GetObjectCommand({ Bucket: this.#name, Key: key }), { abortSignal });
       return Body as Readable;
     } catch (error) {
-      if (this.codeOf(error) === 'NoSuchKey') return undefined;
+      if (this.failureOf(error)?.code === 'NoSuchKey') return undefined;
       throw error;
     }
   }
@@ -53,10 +54,7 @@ export class S3Provider implements Provider {
     return getSignedUrl(this.#client, new GetObjectCommand({ Bucket: this.#name, Key: key }), { expiresIn });
   }
 
-  async listPage(
-    { prefix, after, shallow, token }: PageRequest,
-    abortSignal: AbortSignal,
-  ): ReturnType<Provider['listPage']> {
+  async listPage({ prefix, after, shallow, token }: PageRequest, abortSignal: AbortSignal): Promise<Page> {
     const command = new ListObjectsV2Command({
       Bucket: this.#name,
       Prefix: prefix,
@@ -82,23 +80,23 @@ export class S3Provider implements Provider {
     let markers: { KeyMarker?: string; UploadIdMarker?: string } | undefined = {};
     while (markers !== undefined) {
       const command: ListMultipartUploadsCommand = new ListMultipartUploadsCommand({ Bucket: this.#name, ...markers });
-      const page = await this.#client.send(command, { abortSignal: smallRequestDeadline() });
+      const page = await withDeadline(undefined, (abortSignal) => this.#client.send(command, { abortSignal }));
       for (const { Key = '', UploadId } of page.Uploads ?? []) if (shouldAbort(Key)) await this.#abort(Key, UploadId);
       const more = page.IsTruncated && page.NextKeyMarker;
       markers = more ? { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker } : undefined;
     }
   }
 
-  codeOf(error: unknown): string | undefined {
-    return error instanceof S3ServiceException ? error.name : undefined;
+  failureOf(error: unknown): RequestFailure | undefined {
+    return error instanceof S3ServiceException ? { code: error.name, message: error.message } : undefined;
   }
 
   async #abort(Key: string, UploadId: string | undefined): Promise<void> {
     try {
       const command = new AbortMultipartUploadCommand({ Bucket: this.#name, Key, UploadId });
-      await this.#client.send(command, { abortSignal: smallRequestDeadline() });
+      await withDeadline(undefined, (abortSignal) => this.#client.send(command, { abortSignal }));
     } catch (error) {
-      if (this.codeOf(error) !== 'NoSuchUpload') throw error;
+      if (this.failureOf(error)?.code !== 'NoSuchUpload') throw error;
     }
   }
 }

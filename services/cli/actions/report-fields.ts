@@ -58,8 +58,11 @@ const metadata = only({
 const named = keep('name');
 const reference = keep('apiGroup kind name');
 const deletion = keep('nodeDrainTimeoutSeconds nodeVolumeDetachTimeoutSeconds nodeDeletionTimeoutSeconds');
+const anyStorage = { ...keep('prefix useCloudIdentity'), endpoint: origins, credentialsSecretRef: named };
 const storage = {
-  s3: { ...keep('region bucket prefix'), endpoint: origins, credentialsSecretRef: named },
+  s3: { ...keep('region bucket'), ...anyStorage },
+  azure: { ...keep('account container'), ...anyStorage },
+  gcs: { ...keep('bucket'), ...anyStorage },
   encryptionSecretRef: named,
   ...keep('encryption'),
 };

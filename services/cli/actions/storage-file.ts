@@ -29,8 +29,13 @@ const STORAGE_FIELDS = [
   'spec.stored.storage',
 ];
 
+export interface StorageOptions {
+  storage: string[];
+  useMyIdentity?: boolean;
+}
+
 /** The files hold one storage, by itself or in an object's spec, and the Secrets that it names. */
-export async function openStorageFiles(files: string[]): Promise<GivenStorage> {
+export async function openStorageFiles({ storage: files, useMyIdentity }: StorageOptions): Promise<GivenStorage> {
   const documents: Mapping[] = [];
   for (const file of files) {
     const parsed = parseDocuments(await readSource(file), sourceName(file), { needsKind: false });
@@ -47,7 +52,12 @@ export async function openStorageFiles(files: string[]): Promise<GivenStorage> {
     if (secrets.every(({ metadata }) => metadata.name !== name)) secrets.push(secret);
     return secret;
   };
-  const access = await readStorageAccess({ get } as Pick<KubeApi, 'get'>, '', storage);
+  const access = await readStorageAccess(
+    { get } as Pick<KubeApi, 'get'>,
+    '',
+    storage,
+    useMyIdentity ? 'own' : undefined,
+  );
   return { storage, secrets, access, store: openStore(access) };
 }
 

@@ -5,7 +5,7 @@ import { UserError } from '../../../lib/process/errors.ts';
 import { bytes, relativeAndUtc } from '../../dashboard/page/format.js';
 import { print, printData, printNote, table, type Format } from '../output/terminal.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
-import { describeStorage, openStorageFiles, type GivenStorage } from './storage-file.ts';
+import { describeStorage, openStorageFiles, type GivenStorage, type StorageOptions } from './storage-file.ts';
 
 /** Finds backups in a storage, with no EtcdBackup to name them. */
 
@@ -69,9 +69,9 @@ export async function chooseBackup(
 }
 
 export async function listStoredBackups(
-  options: Selection & { storage: string[]; output?: Format },
+  options: Selection & StorageOptions & { output?: Format },
 ): Promise<ExitOf<'backup list'>> {
-  const given = await openStorageFiles(options.storage);
+  const given = await openStorageFiles(options);
   const listed = await findBackups(given, options);
   const head = ['CLUSTER', 'TAKEN', 'KUBERNETES', 'ETCD', 'SIZE', 'KEYS', 'PATH'];
   const rows = listed.flatMap(({ path, facts }) => (facts ? [rowOf({ path, facts })] : []));

@@ -50,6 +50,7 @@ export function addServiceCommands(program: Command): void {
       3,
     ),
     flag('--concurrency <count>', 'how many clusters are worked on at once', wholeNumber(1, 1000)).default(16),
+    flag('--allow-cloud-identity <json>', "which namespaces may use the worker's cloud identity, for which storage"),
     ...redis(worker),
   ]);
 

@@ -130,7 +130,8 @@ function define<Name extends CommandName, Options>(
   const { description, cluster, options = [], examples } = definition;
   const command = parent.command(name.replace(/^.* /, '')).description(description);
   if (cluster) command.addArgument(new Argument(cluster, 'a Cluster, as NAME or cluster/NAME').argParser(clusterName));
-  for (const option of [...options, ...connection()]) command.addOption(option);
+  const identity = options.some(({ long }) => long === '--storage') ? [useMyIdentity()] : [];
+  for (const option of [...options, ...identity, ...connection()]) command.addOption(option);
   const exits = Object.entries({ 0: 'Done', 1: 'An error', ...COMMAND_EXITS[name] });
   const help = [
     '\nExamples:',
@@ -178,6 +179,8 @@ const fileList = (flags: string, holds: string): Option =>
   );
 const files = (): Option => fileList('-f, --filename <file>', 'manifests in YAML or JSON');
 export const storage = (): Option => fileList('--storage <file>', 'a backup storage and its Secrets, in YAML');
+const useMyIdentity = (): Option =>
+  new Option('--use-my-identity', 'open a storage that has useCloudIdentity with your own login to the cloud');
 const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
 
 function waiting(noWaitHelp: string): Option[] {

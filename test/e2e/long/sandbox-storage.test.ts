@@ -3,7 +3,7 @@ import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, expect, test } from 'vitest';
 import { readStorageAccess } from '../../../functions/effects/storage.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
-import { s3Client } from '../../../lib/backup/s3-client.ts';
+import { s3Client } from '../../../lib/backup/buckets/s3-client.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../../lib/kube/config.ts';
 import { layout, sandboxDown, sandboxEnv } from '../../../tools/sandbox/sandbox.ts';

@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HeadBucketCommand } from '@aws-sdk/client-s3';
-import { s3Client } from '../../../lib/backup/s3-client.ts';
+import { s3Client } from '../../../lib/backup/buckets/s3-client.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { BUCKET, ensureMinio, prepareMinio } from '../../../tools/sandbox/storage/minio.ts';
 
@@ -21,7 +21,7 @@ export async function freePort(host) {
   return port;
 }
 
-async function writeCertificate(directory, host) {
+export async function writeCertificate(directory, host) {
   const ca = await createCa('storage-ca');
   const request = { commonName: 'storage', usages: ['server'], hosts: [host], days: 1 };
   const { cert, key } = await issueCertificate(ca, request);
@@ -31,7 +31,7 @@ async function writeCertificate(directory, host) {
 }
 
 /** A real S3 server with one bucket, for a test without a sandbox, or one that needs TLS. `access` is what `openStore` takes. */
-export async function startObjectStorage({ tls = false, host = '127.0.0.1' } = {}) {
+export async function startObjectStorage({ tls = false, host = '127.0.0.1', variables = {} } = {}) {
   const program = await ensureMinio();
   const home = mkdtempSync(join(tmpdir(), 'quorate-storage-'));
   const certs = join(home, 'certs');
@@ -41,7 +41,7 @@ export async function startObjectStorage({ tls = false, host = '127.0.0.1' } = {
   const [endpoint, bucket] = [`${tls ? 'https' : 'http'}://${address}`, BUCKET];
   const keys = { accessKeyId: 'tester', secretAccessKey: randomBytes(16).toString('hex') };
   const { args, env } = prepareMinio(home, address, keys);
-  const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(program, args, { env: { ...env, ...variables }, stdio: ['ignore', 'pipe', 'pipe'] });
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   const exited = once(child, 'exit');
