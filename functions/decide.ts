@@ -5,7 +5,7 @@ import { etcdPool } from './model/etcd-pool.ts';
 import { applyRules } from './model/rule-list.ts';
 import type { Step } from './model/step.ts';
 import type { Scope, World } from './model/world.ts';
-import { KUBEADM_RULES, RULES } from './priority.ts';
+import { KUBEADM_RULES, MAINTENANCE_RULES, RULES } from './priority.ts';
 
 /** Backups are decided apart from the two objects: they go on whatever else waits, and they hold up nothing. */
 export type Area = Scope | 'backups';
@@ -29,7 +29,7 @@ function decideControlPlane(world: World, now: number): Decision {
   if (!controlPlane) return undefined;
   return controlPlane.kind === 'ControlPlane'
     ? applyRules(RULES, controlPlanePool(world, controlPlane, now))
-    : applyRules(KUBEADM_RULES, kubeadmPool(world, controlPlane, now));
+    : applyRules(world.maintenance ? MAINTENANCE_RULES : KUBEADM_RULES, kubeadmPool(world, controlPlane, now));
 }
 
 /** The one step to run now, or else the first wait. */

@@ -7,6 +7,8 @@ import * as endpoints from './features/handshake/endpoints.ts';
 import * as kubeadm from './features/handshake/kubeadm.ts';
 import * as handshake from './features/handshake/rules.ts';
 import * as machines from './features/machines/rules.ts';
+import * as hold from './features/maintenance/hold.ts';
+import * as maintenance from './features/maintenance/rules.ts';
 import * as dedicated from './features/membership/dedicated.ts';
 import * as quorum from './features/membership/quorum.ts';
 import * as stackedEtcd from './features/membership/stacked.ts';
@@ -175,4 +177,24 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   gate(kubeadm.awaitNewEndpoints),
   gate(kubeadm.updateEndpoints),
   gate(kubeadm.liftHold),
+];
+
+/** For a KubeadmControlPlane with stacked etcd and an EtcdMaintenance, Quorate looks after etcd and nothing else. */
+export const MAINTENANCE_RULES: Entry<KubeadmPool>[] = [
+  gate(maintenance.stopIfPaused),
+  gate(bootstrap.requireCluster),
+  gate(maintenance.attachToCluster),
+  claims.settleClaim,
+  gate(record.recordControlPlane),
+  hold.holdWhileDefragmenting,
+  gate(defragmentation.awaitDefragmentation),
+  gate(pauseOf),
+  gate(maintenance.endIfDeleted),
+  gate(maintenance.awaitRunningControlPlane),
+  gate(maintenance.requireEtcdCa),
+  gate(quorum.whyStackedEtcdIsUnfit),
+  gate(defragmentation.clearAlarms),
+  gate(defragmentation.reportAlarms),
+  gate(maintenance.awaitSettledControlPlane),
+  gate(defragmentation.defragment),
 ];

@@ -7,6 +7,7 @@ import { defragmentationSteps } from './features/defragmentation/steps.ts';
 import { deletionSteps } from './features/deletion/steps.ts';
 import { handshakeSteps } from './features/handshake/steps.ts';
 import { machineSteps } from './features/machines/steps.ts';
+import { maintenanceSteps } from './features/maintenance/steps.ts';
 import { membershipSteps } from './features/membership/steps.ts';
 import { moveSteps } from './features/move/steps.ts';
 import { recordSteps } from './features/record/steps.ts';
@@ -25,6 +26,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...deletionSteps,
   ...handshakeSteps,
   ...machineSteps,
+  ...maintenanceSteps,
   ...membershipSteps,
   ...moveSteps,
   ...recordSteps,

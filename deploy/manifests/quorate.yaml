@@ -293,6 +293,7 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdmaintenances
       - etcdbackups
     verbs:
       - list
@@ -332,6 +333,7 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdmaintenances
       - etcdbackups
       - etcdrestores
     verbs:
@@ -342,6 +344,7 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdmaintenances
     verbs:
       - get
   - apiGroups:
@@ -349,6 +352,7 @@ rules:
     resources:
       - controlplanes/status
       - etcdclusters/status
+      - etcdmaintenances/status
     verbs:
       - patch
   - apiGroups:
@@ -398,6 +402,7 @@ rules:
     resources:
       - controlplanes
       - etcdclusters
+      - etcdmaintenances
     verbs:
       - get
       - list
@@ -426,6 +431,7 @@ rules:
     resources:
       - kubeadmcontrolplanes
     verbs:
+      - get
       - list
   - apiGroups:
       - ""
@@ -484,6 +490,7 @@ rules:
   - apiGroups:
       - quorate.cluster.x-k8s.io
     resources:
+      - etcdmaintenances
       - etcdrestores
     verbs:
       - list
@@ -492,6 +499,7 @@ rules:
       - quorate.cluster.x-k8s.io
     resources:
       - etcdbackups/status
+      - etcdmaintenances/status
       - etcdrestores/status
     verbs:
       - update
@@ -1430,6 +1438,15 @@ webhooks:
         resources:
           - controlplanes
           - etcdclusters
+      - apiGroups:
+          - quorate.cluster.x-k8s.io
+        apiVersions:
+          - v1alpha1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - etcdmaintenances
   - name: cluster-class.quorate.cluster.x-k8s.io
     admissionReviewVersions:
       - v1

@@ -3,6 +3,7 @@ import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANE_TEMPLATES } from '../../lib/api/control-plane-template.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { clusterNameOf } from '../model/world.ts';
@@ -20,14 +21,16 @@ import {
 import type { AffectedMachines } from './review/affected-machines.ts';
 import type { Lookup } from './review/lookup.ts';
 import type { ValidationError } from './review/validation-error.ts';
-import { isKubeadmControlPlane, requestedReplicas, writeOf, type Write } from './review/write.ts';
+import { isKubeadmControlPlane, isWholeMaintenance, requestedReplicas, writeOf, type Write } from './review/write.ts';
 import { validateControlPlane } from './validation/control-plane.ts';
 import { etcdTemplateErrors } from './validation/etcd-cluster-template.ts';
 import { validateEtcdCluster } from './validation/etcd-cluster.ts';
+import { validateMaintenance } from './validation/etcd-maintenance.ts';
 import { validateKubeadmControlPlane } from './validation/kubeadm-control-plane.ts';
 import { schemaErrors } from './validation/schema.ts';
 import { templateWarnings, topologyWarnings } from './warnings/cluster-class.ts';
 import { flagWarnings } from './warnings/etcd-flags.ts';
+import { handOverWarnings } from './warnings/hand-over.ts';
 import { missingTemplateWarnings } from './warnings/missing-templates.ts';
 import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
@@ -53,21 +56,23 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   if (keepsSpec(request)) return ALLOWED;
   const { kind } = request.kind;
   if (kind === CLUSTERS.kind) return validationResponse([], await topologyWarnings(request, lookup));
+  if (kind === ETCD_MAINTENANCES.kind) return admitMaintenance(request, lookup);
   if (kind === CONTROL_PLANE_TEMPLATES.kind) return validationResponse([], templateWarnings(request));
   const write =
     kind === 'Scale' ? await scaleAsWrite(request, lookup) : writeOf(kind, request.object, request.oldObject);
   // If the object could not be read, only a warning is lost, since the CRD enforces every rule about replicas.
   if (!write && kind === 'Scale') return ALLOWED;
   if (!write) throw new UserError(`request.object does not match the schema of ${kind}.`);
-  const [affected, ofTemplate, tooOld, missing] = await Promise.all([
+  const [affected, ofTemplate, tooOld, missing, handOver] = await Promise.all([
     lookup.affectedMachines(write),
     templateErrors(write, lookup),
     oldEtcdWarnings(write, lookup),
     missingTemplateWarnings(write, lookup),
+    handOverWarnings(write, lookup),
   ]);
   return validationResponse(
     [...errorsOf(write, affected), ...ofTemplate],
-    [...replacementWarnings(write, affected, now), ...tooOld, ...flagWarnings(write), ...missing],
+    [...replacementWarnings(write, affected, now), ...tooOld, ...flagWarnings(write), ...missing, ...handOver],
   );
 }
 
@@ -90,6 +95,13 @@ async function admitKubeadm(
   const mutated = mutateKubeadmControlPlane(written, stored, etcd);
   const warnings = controlPlaneWarnings(mutated, stored, etcd);
   return { ...validationResponse([], warnings), ...patchResponse(written, mutated) };
+}
+
+async function admitMaintenance({ object, oldObject }: AdmissionRequest, lookup: Lookup): Promise<AdmissionResponse> {
+  if (!isWholeMaintenance(object)) throw new UserError('request.object does not match the schema of EtcdMaintenance.');
+  const stored = isWholeMaintenance(oldObject) ? oldObject : undefined;
+  const { errors, warnings } = validateMaintenance(object, stored, await lookup.whyUnused(object));
+  return validationResponse(errors, warnings);
 }
 
 function keepsSpec({ operation, object, oldObject }: AdmissionRequest): boolean {

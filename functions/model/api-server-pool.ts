@@ -69,11 +69,11 @@ export const controlPlanePool = reuseLastPool((world, owner: ControlPlane, now):
 export const kubeadmPool = reuseLastPool((world, owner: KubeadmControlPlane, now): KubeadmPool => {
   const context = { world, scope: 'controlPlane', owner, now } as const;
   const machines = world.machines.controlPlane.map((machine) => {
-    const { health, addresses, problem, served } = examine(context, machine);
+    const { health, addresses, member, problem, served } = examine(context, machine);
     // Only its controller knows all the reasons for which it replaces a machine.
     const drift: Drift[] = machine.version === kubernetesVersion(owner.spec.version) ? [] : ['spec'];
     const outdated = needsReplacement(drift);
-    return machineState(machine, health, { addresses, problem, drift, outdated, expiresAt: served });
+    return machineState(machine, health, { addresses, member, problem, drift, outdated, expiresAt: served });
   });
   return { ...context, ...summarize(context, machines) };
 });

@@ -44,7 +44,8 @@ const FAILURES_KEPT = 3;
 /** Backups from before this time are those of an earlier cluster of the same name, and may be all that is left of it. */
 export function backupsSince(world: World): number {
   const { scope } = world.etcd;
-  return world.record[scope].backupsSince ?? parseTime(ownerOf(world, scope)?.metadata.creationTimestamp);
+  const { metadata } = world.maintenance ?? ownerOf(world, scope) ?? {};
+  return world.record[scope].backupsSince ?? parseTime(metadata?.creationTimestamp);
 }
 
 /** The backups that retention removes. One that holds data goes only when `keep` verified ones are newer. */

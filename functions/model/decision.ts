@@ -12,6 +12,7 @@ export const WAIT_REASONS = [
   'AwaitingConfirmation',
   'Unused',
   'EtcdClusterNotFound',
+  'ControlPlaneNotFound',
   'TemplateNotFound',
   'SecretNotFound',
   'SecretInvalid',

@@ -84,10 +84,15 @@ export type ProbeFailure =
 
 const DEFAULT_QUOTA_BYTES = 2 * 1024 ** 3;
 
-export function etcdLayout({ controlPlane, etcdCluster }: Pick<World, 'controlPlane' | 'etcdCluster'>): EtcdLayout {
+export function etcdLayout({
+  controlPlane,
+  etcdCluster,
+  maintenance,
+}: Pick<World, 'controlPlane' | 'etcdCluster' | 'maintenance'>): EtcdLayout {
   const mode = controlPlane ? etcdModeOf(controlPlane) : 'managed';
   if (mode === 'stacked') {
-    const { stackedEtcd, kubeadmConfigSpec } = managedControlPlane({ controlPlane })?.spec ?? {};
+    const stackedEtcd = maintenance?.spec ?? managedControlPlane({ controlPlane })?.spec.stackedEtcd;
+    const { kubeadmConfigSpec } = controlPlane?.spec ?? {};
     return {
       mode,
       pools: [{ scope: 'controlPlane', kind: 'stacked' }],

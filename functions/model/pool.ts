@@ -1,6 +1,8 @@
+import { DEFRAGMENTATION_HOLD } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import type { Timer } from '../../lib/api/record.ts';
 import { repairPolicy, type RepairPolicy } from '../../lib/api/remediation.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
 import { wait, type Wait } from './decision.ts';
 import type { Drift } from './drift.ts';
 import { isInherited, type Member } from './etcd.ts';
@@ -138,12 +140,29 @@ export function reuseLastPool<T extends Owner, P extends PoolContext<T>>(
 
 /** A person's pause of the Cluster or of this object. The hold that Quorate puts on a control plane is not one. */
 export function pauseOf({ world, scope, owner }: PoolContext): Wait | undefined {
-  const { annotations = {} } = owner.metadata;
+  if (scope === 'etcd') return pauseOfObject(world, owner);
+  if (!world.maintenance) return pauseOfObject(world, owner, [HOLD]);
+  return pauseOfMaintained(world, owner) ?? pauseOfObject(world, world.maintenance);
+}
+
+/** A person's pause of a KubeadmControlPlane that has an EtcdMaintenance, or of its Cluster. */
+export function pauseOfMaintained(world: World, owner: Owner): Wait | undefined {
+  return pauseOfObject(world, owner, [HOLD, DEFRAGMENTATION_HOLD], `KubeadmControlPlane ${owner.metadata.name}`);
+}
+
+/** `holds` are the values of the paused annotation that are Quorate's own. */
+export function pauseOfObject(
+  world: World,
+  { metadata }: KubeObject,
+  holds: string[] = [],
+  name = 'It',
+): Wait | undefined {
+  const { annotations = {} } = metadata;
   const value = annotations[ANNOTATION.paused];
   if (world.cluster?.spec?.paused) return wait('Paused', `Cluster ${world.key.name} has spec.paused set.`);
   if (ANNOTATION.deleteForMove in annotations) return wait('Paused', 'It is being moved by clusterctl.');
-  if (value === undefined || (scope === 'controlPlane' && value === HOLD)) return undefined;
-  return wait('Paused', `It has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
+  if (value === undefined || holds.includes(value)) return undefined;
+  return wait('Paused', `${name} has the annotation ${ANNOTATION.paused}. Remove that to go on.`);
 }
 
 // This is longer than the deadline of any one request, so by then a dead worker's last request has landed or never will.

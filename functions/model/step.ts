@@ -52,6 +52,11 @@ export interface StepArguments {
   'note-certificate-expiry': { machine: string; expiry: string };
   'mark-up-to-date': { machines: string[]; upToDate: boolean };
   'own-template': { template: string };
+  // maintenance
+  'start-maintenance': object;
+  'end-maintenance': object;
+  'hold-for-defragmentation': object;
+  'end-defragmentation-hold': object;
   // membership
   'mark-retiring': { machines: string[]; retiring: boolean };
   'add-learner': { machine: string; peerUrl: string };

@@ -3,6 +3,7 @@ import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { AnyControlPlane, KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, type SecretPurpose } from '../../lib/api/names.ts';
@@ -15,6 +16,7 @@ import {
   type ObjectMeta,
 } from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
+import type { Wait } from './decision.ts';
 import type { Etcd } from './etcd.ts';
 
 /** The two objects that make up a cluster. Each has its own machines, its own pause and its own part of the record. */
@@ -23,16 +25,22 @@ export type Scope = 'etcd' | 'controlPlane';
 /** An object whose machines Quorate creates and deletes. */
 export type MachineOwner = EtcdCluster | ControlPlane;
 export type Owner = MachineOwner | KubeadmControlPlane;
+/** An object that gets Quorate's status and Events. */
+export type Reporter = Owner | EtcdMaintenance;
 
 /** One cluster as it was observed: all that a decision may depend on, as plain data. It holds no Secret's content. */
 export interface World {
   key: ClusterKey;
   cluster?: Cluster;
-  /** A KubeadmControlPlane is here only if it has opted in to an EtcdCluster. */
+  /** A KubeadmControlPlane is here only if it has opted in to an EtcdCluster, or if `maintenance` looks after it. */
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
   /** Further EtcdClusters that name this Cluster. Nothing is created for them. */
   extraEtcdClusters: EtcdCluster[];
+  /** It is set only if `controlPlane` is a KubeadmControlPlane with stacked etcd. */
+  maintenance?: EtcdMaintenance;
+  /** The EtcdMaintenances that name this Cluster and have no effect. */
+  unusedMaintenances: { maintenance: EtcdMaintenance; why: Wait }[];
   record: ClusterRecord;
   /** It is absent until the record has been stored. */
   recordMetadata?: ObjectMeta;
@@ -211,6 +219,11 @@ export type Workload =
 
 export function ownerOf(world: World, scope: Scope): Owner | undefined {
   return scope === 'etcd' ? world.etcdCluster : world.controlPlane;
+}
+
+/** A KubeadmControlPlane with stacked etcd is to show no trace of Quorate, so its EtcdMaintenance reports in its place. */
+export function reporterOf({ world, scope, owner }: { world: World; scope: Scope; owner: Owner }): Reporter {
+  return (scope === 'controlPlane' && world.maintenance) || owner;
 }
 
 /** The control plane, if it is Quorate's own kind, whose machines Quorate manages. */

@@ -18,7 +18,7 @@ import { withProvidersAddresses } from './infrastructure.ts';
 import { configuredEndpoints } from './kubeadm-machines.ts';
 import { missingParts } from './missing-parts.ts';
 
-type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster'>;
+type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster' | 'maintenance'>;
 
 export async function observeMachines(
   kube: KubeApi,
@@ -43,7 +43,7 @@ export async function observeMachines(
   // Another controller's Machines have their etcd endpoints only in their KubeadmConfigs. Without a known control plane,
   // those matter only when etcd is to be deleted.
   const managed = managedControlPlane(owners);
-  const needsConfigs = controlPlane ? !managed : etcdCluster && isDeleting(etcdCluster);
+  const needsConfigs = controlPlane ? !managed && !owners.maintenance : etcdCluster && isDeleting(etcdCluster);
   const described = await (needsConfigs ? Promise.all(servers.map(withConfig)) : describeAll(kube, servers, managed));
   const addressed = await Promise.all(etcd.map((machine) => withProvidersAddresses(kube, machine)));
   return {

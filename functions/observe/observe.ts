@@ -14,7 +14,7 @@ import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model
 import { neededBackupsAmong, observeBackups } from './backups.ts';
 import { observeMembers } from './etcd.ts';
 import { observeMachines, withFirstCreationTimes } from './machines.ts';
-import { findControlPlane, findEtcdClusters } from './owners.ts';
+import { findOwners } from './owners.ts';
 import { withoutOthersSecrets } from './secret-names.ts';
 import { describeSecrets, problemWithAdoptedCa, readSecrets, type ClusterSecrets } from './secrets.ts';
 import { observeTemplate, observeWorkingSpec } from './templates.ts';
@@ -33,21 +33,20 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const { kube } = clients;
   const readAt = clients.now();
   // The order of these reads matters. The record comes first, so that a successful claim against it proves that no other
-  // claimed step ran while the rest was read. The control plane comes before the EtcdCluster, which people write first,
-  // so that a new Kubernetes version is never seen without the change to etcd that went before it.
+  // claimed step ran while the rest was read. Machines and members come after the control plane.
   const [stored, cluster] = await Promise.all([
     kube.get(CONFIG_MAPS, { namespace: key.namespace, name: recordName(key.name) }),
     kube.get(CLUSTERS, key),
   ]);
-  const controlPlane = await findControlPlane(kube, key, cluster);
-  const [etcdCluster, ...extraEtcdClusters] = await findEtcdClusters(kube, key, controlPlane);
-  const found = [controlPlane, etcdCluster].filter((owner) => owner !== undefined);
-  if (found.length === 0 || !passesWatchFilter(found, clients.watchFilter)) return undefined;
+  const owners = { key, cluster, ...(await findOwners(kube, key, cluster, { watchFilter: clients.watchFilter })) };
+  const { controlPlane, etcdCluster, maintenance, unusedMaintenances } = owners;
+  const found = [maintenance ?? controlPlane, etcdCluster].filter((owner) => owner !== undefined);
+  if (found.length + unusedMaintenances.length === 0 || !passesWatchFilter(found, clients.watchFilter))
+    return undefined;
 
   const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
   const record = stored ? read : withClaimOnFirstMachine(read, etcdCluster);
-  const owners = { key, cluster, controlPlane, etcdCluster };
   const layout = etcdLayout(owners);
   const managed = managedControlPlane(owners);
   const held = heldKubeadmControlPlane(owners);
@@ -74,7 +73,6 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   ]);
   const world: World = {
     ...known,
-    extraEtcdClusters,
     recordMetadata: stored?.metadata,
     recordProblem,
     workerObjects,

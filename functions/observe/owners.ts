@@ -2,6 +2,7 @@ import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import {
   etcdClusterNameOf,
   KUBEADM_CONTROL_PLANES,
@@ -9,26 +10,86 @@ import {
   type KubeadmControlPlane,
 } from '../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
+import { passesWatchFilter } from '../../lib/api/watch-filter.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
-import { clusterNameOf, controlPlaneNamedBy } from '../model/world.ts';
+import { chooseMaintenance } from '../model/maintenance.ts';
+import { clusterNameOf, controlPlaneNamedBy, type World } from '../model/world.ts';
 
-/** The control plane that the Cluster names. Otherwise, one that is waiting for this Cluster or has outlived it. */
-export async function findControlPlane(
-  kube: KubeApi,
+export type Owners = Pick<
+  World,
+  'controlPlane' | 'etcdCluster' | 'extraEtcdClusters' | 'maintenance' | 'unusedMaintenances'
+>;
+
+type Reader = Pick<KubeApi, 'get' | 'list'>;
+
+interface Options {
+  watchFilter?: string;
+  /** An EtcdMaintenance that counts as if it had just been created. */
+  proposed?: EtcdMaintenance;
+}
+
+/**
+ * The objects through which Quorate manages a cluster. The control plane is read before the EtcdCluster, which people
+ * write first, so that a new Kubernetes version is never seen without the change to etcd that went before it.
+ */
+export async function findOwners(
+  kube: Reader,
   key: ClusterKey,
   cluster: Cluster | undefined,
-): Promise<AnyControlPlane | undefined> {
+  { watchFilter, proposed }: Options = {},
+): Promise<Owners> {
+  const [found, stored] = await Promise.all([
+    findControlPlanes(kube, key, cluster),
+    findMaintenances(kube, key, watchFilter),
+  ]);
+  const isNew = proposed && !stored.some(({ metadata }) => metadata.name === proposed.metadata.name);
+  const maintenances = isNew ? [...stored, proposed] : stored;
+  const [etcdCluster, ...extraEtcdClusters] = await findEtcdClusters(kube, key, found.controlPlane);
+  const subject = { key, cluster, controlPlane: found.stock ?? found.controlPlane, etcdCluster };
+  const chosen = chooseMaintenance(subject, maintenances);
+  return {
+    controlPlane: chosen.maintenance ? found.stock : found.controlPlane,
+    etcdCluster,
+    extraEtcdClusters,
+    ...chosen,
+  };
+}
+
+/** The one in charge is first: the one with Quorate's finalizer, else the oldest. */
+async function findMaintenances(kube: Reader, key: ClusterKey, watchFilter?: string): Promise<EtcdMaintenance[]> {
+  const selection = { namespace: key.namespace, fieldSelector: `spec.clusterName=${key.name}` };
+  const all = await kube.list(ETCD_MAINTENANCES, selection).catch(emptyIfNotInstalled);
+  const hasFinalizer = ({ metadata }: EtcdMaintenance): boolean => metadata.finalizers?.includes(FINALIZER) ?? false;
+  const rank = (each: EtcdMaintenance): string => [hasFinalizer(each) ? 0 : 1, each.metadata.creationTimestamp].join();
+  // Once Quorate has let go of a deleted one, it must not start on it again.
+  return all
+    .filter((each) => passesWatchFilter([each], watchFilter) && (!isDeleting(each) || hasFinalizer(each)))
+    .toSorted((a, b) => rank(a).localeCompare(rank(b)));
+}
+
+/**
+ * `controlPlane` is the one that the Cluster names. Otherwise it is one that is waiting for this Cluster or has outlived
+ * it. `stock` is a KubeadmControlPlane that uses no EtcdCluster.
+ */
+export async function findControlPlanes(
+  kube: Reader,
+  key: ClusterKey,
+  cluster: Cluster | undefined,
+): Promise<{ controlPlane?: AnyControlPlane; stock?: KubeadmControlPlane }> {
   const { namespace } = key;
   const name = controlPlaneNamedBy(cluster);
   const named = name === undefined ? undefined : await kube.get(CONTROL_PLANES, { namespace, name });
-  if (named) return belongsTo(named, key) ? named : undefined;
+  if (named) return belongsTo(named, key) ? { controlPlane: named } : {};
   const kubeadm = await findKubeadmControlPlane(kube, key, cluster);
   const all = await kube.list(CONTROL_PLANES, { namespace });
   const unnamed = all.find((controlPlane) => clusterNameOf(controlPlane) === key.name);
   // A ControlPlane that is being deleted has to let go of its Machines before a KubeadmControlPlane can have them.
-  if (unnamed && isDeleting(unnamed) && unnamed.metadata.finalizers?.includes(FINALIZER)) return unnamed;
-  return etcdClusterNameOf(kubeadm) === undefined ? unnamed : kubeadm;
+  if (unnamed && isDeleting(unnamed) && unnamed.metadata.finalizers?.includes(FINALIZER))
+    return { controlPlane: unnamed };
+  return etcdClusterNameOf(kubeadm) === undefined
+    ? { controlPlane: unnamed, stock: kubeadm }
+    : { controlPlane: kubeadm };
 }
 
 /** A Cluster whose manifest was copied may still name the control plane of the original. */
@@ -38,7 +99,7 @@ function belongsTo({ metadata }: AnyControlPlane, key: ClusterKey): boolean {
 }
 
 async function findKubeadmControlPlane(
-  kube: KubeApi,
+  kube: Reader,
   key: ClusterKey,
   cluster: Cluster | undefined,
 ): Promise<KubeadmControlPlane | undefined> {
@@ -56,8 +117,8 @@ async function findKubeadmControlPlane(
 }
 
 /** The one in charge is first: the one with Quorate's finalizer, else the one that the control plane names, else the oldest. */
-export async function findEtcdClusters(
-  kube: KubeApi,
+async function findEtcdClusters(
+  kube: Reader,
   key: ClusterKey,
   controlPlane: AnyControlPlane | undefined,
 ): Promise<EtcdCluster[]> {

@@ -10,7 +10,7 @@ import { backupFailures } from '../features/backup/failures.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
 import { isStep } from '../model/decision.ts';
-import type { Owner, World } from '../model/world.ts';
+import type { Reporter, World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
 
 /** What a reconcile has learnt about the cluster's failures, once it has observed the cluster and written status. */
@@ -21,7 +21,7 @@ export interface Findings {
   isStillDue(failure: Failure): boolean;
 }
 
-export function findingsOf(world: World, decisions: Decisions, owners: Owner[], now: number): Findings {
+export function findingsOf(world: World, decisions: Decisions, owners: Reporter[], now: number): Findings {
   // Between two attempts at a step, something else may be decided. Status goes on showing the failure meanwhile.
   const shown = owners.flatMap((owner) => findCondition(owner, progressTypeOf(owner)) ?? []);
   return {

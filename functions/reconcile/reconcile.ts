@@ -1,4 +1,5 @@
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import { isMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { EtcdRefusal } from '../../lib/etcd/api.ts';
 import { hasReason, type KubeApi } from '../../lib/kube/api.ts';
 import type { Event } from '../../lib/kube/objects.ts';
@@ -9,17 +10,18 @@ import { AREAS, chooseNext, decide, SCOPES, type Area, type Decisions } from '..
 import { isConflict } from '../effects/conflicts.ts';
 import { RecordStore } from '../effects/record-store.ts';
 import type { StepContext } from '../effects/step.ts';
+import { releaseUnusedMaintenances } from '../features/maintenance/effects/removal.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
 import type { Step } from '../model/step.ts';
-import { ownerOf, type Owner, type Scope, type World } from '../model/world.ts';
+import { ownerOf, reporterOf, type Owner, type Reporter, type Scope, type World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
 import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
 import { emitEvent } from '../status/events.ts';
 import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
-import { markExtraEtcdClusters, writeStatus } from '../status/write.ts';
+import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
 import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
@@ -85,8 +87,11 @@ async function reconcileAreas(
   const scope = area === 'backups' ? world.etcd.scope : area;
   const record = new RecordStore(clients.kube, world);
   // The object has a new resource version from the status write. Its spec has to be the one that was decided on.
-  const owner = { ...owners[scope], spec: ownerOf(world, scope)?.spec } as Owner;
-  const context = { ...observation, world, clients, scope, owner, record };
+  const written = owners[scope];
+  const decided = ownerOf(world, scope);
+  const owner = { ...(isMaintenance(written) ? decided : written), spec: decided?.spec } as Owner;
+  const latest = isMaintenance(written) ? { ...world, maintenance: written } : world;
+  const context = { ...observation, world: latest, clients, scope, owner, record };
   const outcome = await runAndReport(step, area, context, log);
   if (outcome.kind === 'failed') await reportOnMachines();
 
@@ -100,7 +105,8 @@ async function reconcileAreas(
 /** A future `spec.rollout.after` is no wait to show in status, but the rollout still has to start on time. */
 function nextDelay(world: World, decision: Wait | undefined, now: number): number | undefined {
   const rollouts = SCOPES.map((scope) => Date.parse(ownerOf(world, scope)?.spec.rollout?.after ?? '') - now);
-  const soonest = Math.min(decision?.afterMs ?? Infinity, ...rollouts.filter((ms) => ms > 0));
+  const waits = [decision, ...world.unusedMaintenances.map(({ why }) => why)].map((each) => each?.afterMs ?? Infinity);
+  const soonest = Math.min(...waits, ...rollouts.filter((ms) => ms > 0));
   return soonest === Infinity ? undefined : soonest;
 }
 
@@ -110,14 +116,15 @@ async function writeAllStatus(
   world: World,
   decisions: Decisions,
   now: number,
-): Promise<Partial<Record<Scope, Owner>> | undefined> {
-  const owners: Partial<Record<Scope, Owner>> = {};
+): Promise<Partial<Record<Scope, Reporter>> | undefined> {
+  const owners: Partial<Record<Scope, Reporter>> = {};
   try {
     for (const scope of SCOPES) {
       const owner = ownerOf(world, scope);
       if (owner) owners[scope] = await writeStatus(kube, { world, scope, owner, now }, decisions[scope]);
     }
-    await markExtraEtcdClusters(kube, world, now);
+    await markUnusedObjects(kube, world, now);
+    await releaseUnusedMaintenances(kube, world);
     await writeRestoreStatus(kube, world, decisions, now);
     return owners;
   } catch (error) {
@@ -131,11 +138,15 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
   const definition = definitionOf(step);
   const description = definition.describe(step);
   const started = clients.now();
-  const fields = { step: step.step, kind: owner.kind };
+  const reporter = reporterOf(context);
+  const fields = { step: step.step, kind: reporter.kind };
   const emit = (type: Event['type'], reason: string, message: string): Promise<void> =>
-    emitEvent(clients.kube, owner, { type, reason, message, durationMs: clients.now() - started }, clients.now()).catch(
-      (error: unknown) => log.debug({ ...fields, error: explain(error) }, 'could not create an Event'),
-    );
+    emitEvent(
+      clients.kube,
+      reporter,
+      { type, reason, message, durationMs: clients.now() - started },
+      clients.now(),
+    ).catch((error: unknown) => log.debug({ ...fields, error: explain(error) }, 'could not create an Event'));
 
   try {
     await runStep(step, context);
@@ -156,7 +167,7 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
     log.warn({ ...fields, error }, `${description}: failed`);
     // `Settled` is not about backups.
     if (area === 'backups') return { kind: 'failed', step: step.step, error };
-    if (!showsFailureOf(owner, step)) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
+    if (!showsFailureOf(reporter, step)) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
     // The step's claim has changed the record since it was observed.
     const latest = { world: { ...world, ...context.record.latest }, scope, owner, now: clients.now() };
     await writeStatus(clients.kube, latest, step, error).catch((unwritten: unknown) =>

@@ -13,7 +13,8 @@ export function etcdAvailable(world: World): ConditionState {
   if (hasQuorum) return simpleCondition(type, true);
   if (apiProvesQuorum(world))
     return simpleCondition(type, true, "Quorate can't ask the members, but the API answers from them.");
-  const isDown = world.record.etcd.clusterId === undefined || isQuorumLost(world);
+  // The etcd of an EtcdMaintenance may have run for years before Quorate first reaches it.
+  const isDown = (!world.maintenance && world.record.etcd.clusterId === undefined) || isQuorumLost(world);
   return isDown ? simpleCondition(type, false, problem) : unknown(problem);
 }
 

@@ -4,9 +4,9 @@ import { progressTypeOf, simpleCondition, STEP_FAILED, type ConditionState } fro
 import { isStep, type Decision, type WaitReason } from '../model/decision.ts';
 import { isVoter, majorityOf } from '../model/members.ts';
 import { failureDomainsOf } from '../model/placement.ts';
-import { pauseOf, type Pool } from '../model/pool.ts';
+import { pauseOf, type Pool, type PoolContext } from '../model/pool.ts';
 import type { Step, StepName } from '../model/step.ts';
-import type { Owner } from '../model/world.ts';
+import type { Owner, Reporter } from '../model/world.ts';
 import { describeStep, reasonOf } from '../steps.ts';
 
 type Reporting = { kind: string; metadata: { generation?: number }; status?: { conditions?: Condition[] } };
@@ -25,7 +25,7 @@ export function toConditions(owner: Reporting, states: ConditionState[], now: nu
 export const failurePrefix = (step: Step): string => `${describeStep(step)}. This failed: `;
 
 /** Whether status shows that this step has failed. A machine that could not be created is tried again under a new name. */
-export function showsFailureOf(owner: Owner, step: Step): boolean {
+export function showsFailureOf(owner: Reporter, step: Step): boolean {
   const unnamed = (text: string): string => (step.step.startsWith('create-') ? text.replace(/^Create \S+/, '') : text);
   return unnamed(findCondition(owner, progressTypeOf(owner))?.message ?? '').startsWith(unnamed(failurePrefix(step)));
 }
@@ -38,7 +38,7 @@ const BETWEEN_ATTEMPTS: (StepName | WaitReason)[] = ['StepInFlight', 'abandon-ma
  * `refused` is the step that etcd is putting off.
  */
 export function progressCondition(
-  owner: Owner,
+  owner: Reporter,
   decision: Decision,
   failure?: string,
   refused?: string,
@@ -60,13 +60,13 @@ export function progressCondition(
     : not('Reconciling', 'Quorate is making changes.');
 }
 
-export function pausedCondition(pool: Pool): ConditionState {
+export function pausedCondition(pool: PoolContext): ConditionState {
   const pause = pauseOf(pool);
   return simpleCondition('Paused', pause !== undefined, pause?.message);
 }
 
 /** There is such a condition only if the Cluster offers a choice of domains. */
-export function spreadConditions({ world, machines }: Pool): ConditionState[] {
+export function spreadConditions({ world, machines }: Pool<Owner>): ConditionState[] {
   const voters = machines.filter(isVoter);
   if (failureDomainsOf(world).length < 2 || voters.length < 2) return [];
   const type = 'FailureDomainsSpread';

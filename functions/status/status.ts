@@ -1,6 +1,7 @@
 import semver from 'semver';
 import type { ControlPlaneStatus } from '../../lib/api/control-plane.ts';
 import type { EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdMaintenanceStatus } from '../../lib/api/etcd-maintenance.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
 import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
@@ -20,7 +21,7 @@ import { selectorLabels } from '../model/machine-metadata.ts';
 import { isQuorumLost } from '../model/outage.ts';
 import { isHealthy, isNew, isReady, type ManagedPool, type Pool } from '../model/pool.ts';
 import { lacksEtcdCa, waitForEtcdCa } from '../model/workload-ca.ts';
-import type { MachineFacts } from '../model/world.ts';
+import { reporterOf, type MachineFacts, type Owner } from '../model/world.ts';
 import { apiAvailable, etcdAvailable } from './availability.ts';
 import { pausedCondition, spreadConditions, toConditions } from './conditions.ts';
 import { lastRemediation, lifecycleConditions } from './lifecycle.ts';
@@ -89,6 +90,23 @@ function machineSummaries({ world, machines }: ControlPlanePool): ConditionState
   ];
 }
 
+export function maintenanceStatus(pool: KubeadmPool, progress: ConditionState): EtcdMaintenanceStatus {
+  const { world, now } = pool;
+  const reporter = reporterOf(pool);
+  const { fields, conditions } = backupsAndSpace(pool);
+  const states = [etcdAvailable(world), progress, pausedCondition(pool), ...spreadConditions(pool), ...conditions];
+  return {
+    observedGeneration: reporter.metadata.generation,
+    replicas: pool.machines.length,
+    upToDateReplicas: pool.machines.filter(({ outdated, markedUpToDate }) => !outdated && markedUpToDate !== false)
+      .length,
+    clusterID: world.record.controlPlane.clusterId ?? world.etcd.clusterId,
+    members: membersOf(pool),
+    ...fields,
+    conditions: toConditions(reporter, states, now),
+  };
+}
+
 /** The conditions that its own controller has written, with Quorate's one among them. */
 export function kubeadmConditions(pool: KubeadmPool, progress: ConditionState): StatusCondition[] {
   const { world, owner, now } = pool;
@@ -123,28 +141,38 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
   const labels = Object.entries(selectorLabels(owner, world.key.name));
   const certificates = certificatesOf(pool);
   const expiries = certificates.map(({ name, expiresAt }) => ({ name, expiresAt: timestamp(expiresAt) }));
-  const isForEtcd = runsMembers(pool);
-  const backup = isForEtcd ? lastVerified(world) : undefined;
+  const ofEtcd = runsMembers(pool) ? backupsAndSpace(pool) : undefined;
   const conditions = [
     ...own,
     ...spreadConditions(pool),
-    ...(isForEtcd ? [...(world.etcd.backup ? [backupsHealthy(pool)] : []), spaceAvailable(pool)] : []),
+    ...(ofEtcd?.conditions ?? []),
     certificatesValid(pool, certificates),
   ];
   return {
     observedGeneration: owner.metadata.generation,
     selector: labels.map(([key, value]) => (value === '' ? key : `${key}=${value}`)).join(','),
     replicas: machines.length,
-    lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
+    ...ofEtcd?.fields,
     unhealthyMachines: machines.flatMap((each) => (each.deleting || isHealthy(each) || isNew(each) ? [] : each.name)),
-    quotaBytes: isForEtcd ? world.etcd.quotaBytes : undefined,
     nextCertificate: expiries[0],
     certificates: expiries,
     conditions: toConditions(owner, conditions, now),
   };
 }
 
-function membersOf({ world, machines }: Pool): MemberStatus[] {
+function backupsAndSpace(pool: Pool<Owner>): { fields: EtcdMaintenanceStatus; conditions: ConditionState[] } {
+  const { world } = pool;
+  const backup = lastVerified(world);
+  return {
+    fields: {
+      lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
+      quotaBytes: world.etcd.quotaBytes,
+    },
+    conditions: [...(world.etcd.backup ? [backupsHealthy(pool)] : []), spaceAvailable(pool)],
+  };
+}
+
+function membersOf({ world, machines }: Pool<Owner>): MemberStatus[] {
   const isOutOfReach = !world.etcd.hasQuorum && !isQuorumLost(world);
   return world.etcd.members.map((member) => {
     const { id, endpoint, healthy, version, lag, data } = member;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { recordName } from '../../lib/api/names.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
@@ -12,10 +13,10 @@ import { progressTypeOf, simpleCondition } from '../model/conditions.ts';
 import { isStep, wait, type Decision } from '../model/decision.ts';
 import { etcdPool } from '../model/etcd-pool.ts';
 import type { PoolContext } from '../model/pool.ts';
-import type { MachineOwner, Owner, World } from '../model/world.ts';
+import { reporterOf, type MachineOwner, type Reporter, type World } from '../model/world.ts';
 import { hasChanged } from './changes.ts';
 import { progressCondition, toConditions } from './conditions.ts';
-import { controlPlaneStatus, etcdClusterStatus, kubeadmConditions } from './status.ts';
+import { controlPlaneStatus, etcdClusterStatus, kubeadmConditions, maintenanceStatus } from './status.ts';
 
 /** Writes an object's status if that has changed, and gives the object as it then is. It is a compare-and-swap. */
 export async function writeStatus(
@@ -23,9 +24,9 @@ export async function writeStatus(
   context: PoolContext,
   decision: Decision,
   failure?: string,
-): Promise<Owner> {
+): Promise<Reporter> {
   const { world, scope, owner, now } = context;
-  const progress = progressCondition(owner, decision, failure, world.record[scope].refused?.step);
+  const progress = progressCondition(reporterOf(context), decision, failure, world.record[scope].refused?.step);
   const ignored = failure === undefined && isBriefStep(context, decision) ? progress.type : undefined;
   switch (owner.kind) {
     case 'EtcdCluster': {
@@ -39,6 +40,10 @@ export async function writeStatus(
       return replaceStatus(kube, CONTROL_PLANES, owner, status, ignored);
     }
     case 'KubeadmControlPlane': {
+      if (world.maintenance) {
+        const status = maintenanceStatus(kubeadmPool(world, owner, now), progress);
+        return replaceStatus(kube, ETCD_MAINTENANCES, world.maintenance, status, ignored);
+      }
       const conditions = kubeadmConditions(kubeadmPool(world, owner, now), progress);
       if (isDeepStrictEqual(conditions, owner.status?.conditions)) return owner;
       const patch = { metadata: { resourceVersion: owner.metadata.resourceVersion }, status: { conditions } };
@@ -51,7 +56,9 @@ export async function writeStatus(
 const MAY_LINGER = /^Machine(Booting|Joining|Deleting)$|^WaitingFor/;
 
 /** A step is over in a moment and leaves an Event. So it is not worth a write to status, unless etcd refuses it. */
-function isBriefStep({ world, scope, owner }: PoolContext, decision: Decision): boolean {
+function isBriefStep(context: PoolContext, decision: Decision): boolean {
+  const { world, scope } = context;
+  const owner = reporterOf(context);
   const shown = findCondition(owner, progressTypeOf(owner));
   const isUnsettled = shown?.status === 'False' && shown.observedGeneration === owner.metadata.generation;
   return isStep(decision) && isUnsettled && MAY_LINGER.test(shown.reason) && !world.record[scope].refused;
@@ -64,16 +71,21 @@ async function requireCurrentRecord(kube: KubeApi, { key, recordMetadata }: Worl
   throw new KubeError(409, 'Conflict', 'the record has changed since it was read');
 }
 
-export async function markExtraEtcdClusters(kube: KubeApi, world: World, now: number): Promise<void> {
+export async function markUnusedObjects(kube: KubeApi, world: World, now: number): Promise<void> {
   const message = `Cluster ${world.key.name} has the EtcdCluster ${world.etcdCluster?.metadata.name} already.`;
   for (const extra of world.extraEtcdClusters) {
     const states = [simpleCondition('Available', false), progressCondition(extra, wait('Unused', message))];
     const status = { observedGeneration: extra.metadata.generation, conditions: toConditions(extra, states, now) };
     await replaceStatus(kube, ETCD_CLUSTERS, extra, status);
   }
+  for (const { maintenance, why } of world.unusedMaintenances) {
+    const conditions = toConditions(maintenance, [progressCondition(maintenance, why)], now);
+    const status = { observedGeneration: maintenance.metadata.generation, conditions };
+    await replaceStatus(kube, ETCD_MAINTENANCES, maintenance, status);
+  }
 }
 
-async function replaceStatus<T extends MachineOwner>(
+async function replaceStatus<T extends MachineOwner | EtcdMaintenance>(
   kube: KubeApi,
   kind: Resource<T>,
   owner: T,

@@ -24,6 +24,8 @@ export interface ClusterView {
   mode: 'managed' | 'unmanaged' | 'stacked';
   controlPlane?: OwnerView;
   etcd?: OwnerView;
+  /** The EtcdMaintenance that looks after the stacked etcd of a KubeadmControlPlane. */
+  maintenance?: MaintenanceView;
   apiServers: ApiServerView[];
   members: MemberView[];
   /** Machines of the EtcdCluster that are not in etcd's member list. */
@@ -61,6 +63,12 @@ export interface OwnerView {
   rolloutPaused: boolean;
   deleting: boolean;
 }
+
+/** `available` and `unreachable` are about etcd. */
+export type MaintenanceView = Pick<
+  OwnerView,
+  'kind' | 'name' | 'uid' | 'available' | 'unreachable' | 'started' | 'deleting'
+>;
 
 export interface MachineView {
   name: string;

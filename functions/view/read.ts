@@ -1,6 +1,7 @@
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
@@ -19,8 +20,9 @@ export interface ViewSource {
 /** The objects that a view is made from. The selectors leave out worker nodes, which may be most of the Machines. */
 export const VIEW_SOURCES: readonly ViewSource[] = [
   { resource: CONTROL_PLANES },
-  { resource: KUBEADM_CONTROL_PLANES, labelSelector: LABEL.usesEtcd, optional: true },
+  { resource: KUBEADM_CONTROL_PLANES, optional: true },
   { resource: ETCD_CLUSTERS },
+  { resource: ETCD_MAINTENANCES },
   { resource: MACHINES, labelSelector: LABEL.controlPlane },
   { resource: MACHINES, labelSelector: LABEL.etcdCluster },
 ];

@@ -1,5 +1,5 @@
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
-import type { ClusterView, OwnerView, State, WaitView } from './cluster-view.ts';
+import type { ClusterView, MaintenanceView, OwnerView, State, WaitView } from './cluster-view.ts';
 
 type Overall = Pick<ClusterView, 'state' | 'summary' | 'also'>;
 type Details = Omit<ClusterView, keyof Overall | 'rank'>;
@@ -30,24 +30,31 @@ export function overallState(details: Details): Overall {
 }
 
 /** A cluster that is still being created, or is being deleted, is not expected to serve. */
-const isInService = (owner: OwnerView | undefined): owner is OwnerView => owner?.started === true && !owner.deleting;
-const isDown = (owner: OwnerView | undefined): boolean => isInService(owner) && !owner.available && !owner.unreachable;
+const isInService = <T extends MaintenanceView>(owner: T | undefined): owner is T =>
+  owner?.started === true && !owner.deleting;
+const isDown = (owner: MaintenanceView | undefined): boolean =>
+  isInService(owner) && !owner.available && !owner.unreachable;
 
-function outage({ controlPlane, etcd, quorum }: Details): string | undefined {
+function outage({ controlPlane, etcd, maintenance, quorum }: Details): string | undefined {
   if (controlPlane?.deleting) return undefined;
   const lostQuorum = isInService(etcd ?? controlPlane) && quorum !== undefined && quorum.tolerates < 0;
-  if (isDown(etcd) || lostQuorum) return 'etcd has no quorum.';
+  if (isDown(etcd ?? maintenance) || lostQuorum) return 'etcd has no quorum.';
   return isDown(controlPlane) ? 'The API does not answer.' : undefined;
 }
 
-function degradation({ mode, controlPlane, etcd, members, waits }: Details, managed?: OwnerView): string | undefined {
+function degradation(
+  { mode, controlPlane, etcd, maintenance, members, waits }: Details,
+  managed?: OwnerView,
+): string | undefined {
   if (!isInService(etcd ?? controlPlane)) return undefined;
-  if (etcd?.unreachable) return "Quorate can't reach etcd.";
+  if ((etcd ?? maintenance)?.unreachable) return "Quorate can't reach etcd.";
   if (managed?.unreachable) return "Quorate can't reach the API.";
   // A stacked member becomes a voter before its Machine reports an address, and Quorate can't reach it until then.
   const isJoining =
     mode === 'stacked' &&
-    waits.some(({ reason }) => ['MachineBooting', 'MachineBootFailed', 'MachineJoining'].includes(reason));
+    waits.some(({ reason }) =>
+      ['MachineBooting', 'MachineBootFailed', 'MachineJoining', 'WaitingForControlPlane'].includes(reason),
+    );
   const unhealthyVoters = members.filter(
     ({ role, healthy, unknown, machine }) => role !== 'Learner' && !healthy && !unknown && (machine || !isJoining),
   );

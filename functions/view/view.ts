@@ -1,20 +1,21 @@
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import { formatKey, parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
-import { etcdClusterNameOf, etcdModeOf, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
+import { isMaintenance, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
+import { etcdClusterNameOf, etcdModeOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import type { CertificateStatus } from '../../lib/api/maintenance.ts';
 import { FINALIZER, LABEL } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
-import { clusterNameOf, type Owner } from '../model/world.ts';
+import { clusterNameOf, type Owner, type Reporter } from '../model/world.ts';
 import { STALE, type Staleness } from '../status/staleness.ts';
-import { STATES, type ApiServerView, type ClusterView, type OwnerView } from './cluster-view.ts';
+import { STATES, type ApiServerView, type ClusterView, type MaintenanceView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, etcdMachineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
 import { overallState } from './state.ts';
 import { waitsOf, warningsOf } from './waits.ts';
 
-/** A ControlPlane, a KubeadmControlPlane, an EtcdCluster or a Machine, as it is stored. */
-export type Viewed = Owner | Machine;
+/** A ControlPlane, a KubeadmControlPlane, an EtcdCluster, an EtcdMaintenance or a Machine, as it is stored. */
+export type Viewed = Reporter | Machine;
 
 const isMachine = (object: Viewed): object is Machine => object.kind === 'Machine';
 const byName = new Intl.Collator('en', { numeric: true }).compare;
@@ -22,7 +23,7 @@ const byExpiry = (certificates: CertificateStatus[]): CertificateStatus[] =>
   certificates.toSorted((a, b) => Date.parse(a.expiresAt) - Date.parse(b.expiresAt));
 
 export function keyOf(object: Viewed): ClusterKey {
-  const name = isMachine(object) || object.kind === 'EtcdCluster' ? object.spec.clusterName : clusterNameOf(object);
+  const name = 'clusterName' in object.spec ? object.spec.clusterName : clusterNameOf(object);
   return { namespace: object.metadata.namespace ?? '', name };
 }
 
@@ -42,25 +43,27 @@ export function viewOf(
   objects: Viewed[],
   overdue?: Staleness,
 ): ClusterView | undefined {
-  const { controlPlane, etcd, unused } = ownersAmong(objects);
-  const owners = [etcd, controlPlane].filter((owner) => owner !== undefined);
-  if (owners.length === 0) return undefined;
+  const { controlPlane, etcd, maintenance, unused } = ownersAmong(objects);
+  const owners = [etcd, maintenance ?? controlPlane].filter((owner) => owner !== undefined);
+  if (owners.length + unused.length === 0) return undefined;
+  const certified = [etcd, controlPlane].flatMap((owner) => owner?.status ?? []);
   const machines = objects.filter(isMachine).sort(oldestFirst);
   const labelled = (label: string): Machine[] => machines.filter(({ metadata }) => label in (metadata.labels ?? {}));
   const stale = markedStale(owners) ?? overdue;
-  const members = (etcd?.status?.members ?? controlPlane?.status?.etcdMembers ?? [])
+  const members = ((etcd ?? maintenance)?.status?.members ?? controlPlane?.status?.etcdMembers ?? [])
     .map((member) => memberView(stale ? { ...member, healthy: false, unknown: true } : member, machines))
     .sort((a, b) => byName(a.name, b.name));
-  const { lastBackup, quotaBytes } = (etcd ?? controlPlane)?.status ?? {};
+  const { lastBackup, quotaBytes } = (etcd ?? maintenance ?? controlPlane)?.status ?? {};
   const recovery = etcd?.status?.recovery;
   const apiServers = controlPlane
     ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
     : [];
   const details = {
     stale,
-    mode: controlPlane ? etcdModeOf(controlPlane) : 'managed',
+    mode: controlPlane ? etcdModeOf(controlPlane) : etcd ? 'managed' : 'stacked',
     controlPlane: controlPlane && controlPlaneView(controlPlane, apiServers),
     etcd: etcd && ownerView(etcd),
+    maintenance: maintenance && maintenanceView(maintenance),
     apiServers,
     members,
     machinesWithoutMember: labelled(LABEL.etcdCluster)
@@ -69,8 +72,8 @@ export function viewOf(
     quorum: quorumOf(members),
     lastBackup,
     quotaBytes,
-    nextCertificate: byExpiry(owners.flatMap(({ status }) => status?.nextCertificate ?? []))[0],
-    certificates: byExpiry(owners.flatMap(({ status }) => status?.certificates ?? [])),
+    nextCertificate: byExpiry(certified.flatMap((status) => status.nextCertificate ?? []))[0],
+    certificates: byExpiry(certified.flatMap((status) => status.certificates ?? [])),
     recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
     waits: waitsOf([...owners, ...unused]),
     warnings: [...(stale ? [{ kind: 'Cluster', name, condition: STALE, ...stale }] : []), ...warningsOf(owners)],
@@ -79,14 +82,35 @@ export function viewOf(
   return { namespace, name, ...overall, rank: STATES.indexOf(overall.state), ...details };
 }
 
-function markedStale(owners: Owner[]): Staleness | undefined {
+function markedStale(owners: Reporter[]): Staleness | undefined {
   const [mark] = owners.flatMap((owner) => findCondition(owner, STALE) ?? []);
   return mark && { reason: mark.reason, message: mark.message, since: mark.lastTransitionTime };
 }
 
-function ownersAmong(objects: Viewed[]): { controlPlane?: AnyControlPlane; etcd?: EtcdCluster; unused: EtcdCluster[] } {
-  const owners = objects.filter((object): object is Owner => !isMachine(object)).sort(oldestFirst);
-  // A KubeadmControlPlane counts only if it uses an EtcdCluster.
+interface Owners {
+  controlPlane?: AnyControlPlane;
+  etcd?: EtcdCluster;
+  maintenance?: EtcdMaintenance;
+  unused: Reporter[];
+}
+
+function ownersAmong(objects: Viewed[]): Owners {
+  const sorted = objects.toSorted(oldestFirst);
+  const owners = sorted.filter((object): object is Owner => !isMachine(object) && !isMaintenance(object));
+  const maintenances = sorted.filter(isMaintenance);
+  // Workers report on etcd only in the EtcdMaintenance that is in charge.
+  const maintenance = maintenances.find((each) => findCondition(each, 'Available'));
+  const idle = maintenances.filter((each) => each !== maintenance);
+  if (!maintenance) {
+    const found = machineOwnersAmong(owners);
+    return { ...found, unused: [...found.unused, ...idle] };
+  }
+  const etcdClusters = owners.filter(({ kind }) => kind === 'EtcdCluster');
+  return { controlPlane: owners.find(isKubeadm), maintenance, unused: [...etcdClusters, ...idle] };
+}
+
+function machineOwnersAmong(owners: Owner[]): Owners {
+  // Without an EtcdMaintenance, a KubeadmControlPlane counts only if it uses an EtcdCluster.
   const controlPlane = owners
     .filter((owner) => owner.kind !== 'EtcdCluster')
     .find((owner) => owner.kind === 'ControlPlane' || etcdModeOf(owner) === 'managed');
@@ -108,6 +132,20 @@ function controlPlaneView(controlPlane: AnyControlPlane, apiServers: ApiServerVi
   const view = ownerView(controlPlane);
   const starting = apiServers.filter(({ phase, outdated }) => phase === 'Starting' && !outdated);
   return { ...view, upToDate: Math.max(0, view.upToDate - starting.length) };
+}
+
+function maintenanceView(maintenance: EtcdMaintenance): MaintenanceView {
+  const { kind, metadata, status } = maintenance;
+  const available = findCondition(maintenance, 'Available')?.status;
+  return {
+    kind,
+    name: metadata.name,
+    uid: metadata.uid,
+    available: available === 'True',
+    unreachable: available === 'Unknown',
+    started: status?.clusterID !== undefined,
+    deleting: isDeleting(maintenance),
+  };
 }
 
 function ownerView(owner: Owner): OwnerView {

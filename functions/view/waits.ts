@@ -1,6 +1,6 @@
 import { findCondition } from '../../lib/kube/objects.ts';
 import { progressTypeOf } from '../model/conditions.ts';
-import type { Owner } from '../model/world.ts';
+import type { Reporter } from '../model/world.ts';
 import type { WaitView, WarningView } from './cluster-view.ts';
 import { adviceOn } from './remedies.ts';
 
@@ -14,13 +14,13 @@ const INDIRECT_REASONS = [
 ];
 const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'FailureDomainsSpread'];
 
-export function waitsOf(owners: Owner[]): WaitView[] {
+export function waitsOf(owners: Reporter[]): WaitView[] {
   const order = ({ needs, reason }: WaitView): number =>
     NEEDS.indexOf(needs) + Number(INDIRECT_REASONS.includes(reason));
   return owners.flatMap((owner) => waitOf(owner) ?? []).sort((a, b) => order(a) - order(b));
 }
 
-function waitOf(owner: Owner): WaitView | undefined {
+function waitOf(owner: Reporter): WaitView | undefined {
   const progress = findCondition(owner, progressTypeOf(owner));
   const waiting = (reason: string, message: string, since?: string): WaitView => {
     return { kind: owner.kind, name: owner.metadata.name, reason, message, since, ...adviceOn(reason) };
@@ -33,7 +33,7 @@ function waitOf(owner: Owner): WaitView | undefined {
   return waiting(progress.reason, progress.message, progress.lastTransitionTime);
 }
 
-export function warningsOf(owners: Owner[]): WarningView[] {
+export function warningsOf(owners: Reporter[]): WarningView[] {
   return WARNINGS.flatMap((condition) =>
     owners.flatMap((owner) => {
       const found = findCondition(owner, condition);

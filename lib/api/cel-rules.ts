@@ -158,6 +158,17 @@ export const BACKUP_RULES: CelRule[] = [
   },
 ];
 
+export const MAINTENANCE_RULES: CelRule[] = [
+  immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdMaintenance.'),
+  {
+    on: 'spec.backup.beforeUpgrade',
+    rule: '!self',
+    messageExpression: JSON.stringify(
+      "can't be true, because a KubeadmControlPlane does not wait for Quorate. Run `quorate backup` before you upgrade.",
+    ),
+  },
+];
+
 export const RESTORE_RULES: CelRule[] = [
   {
     on: 'spec',

@@ -83,7 +83,7 @@ const Strategy = z.object({
     .describe('Settings of the rolling update.'),
 });
 
-const StackedEtcd = z.object({
+export const StackedEtcd = z.object({
   access: z
     .enum(['PortForward', 'Direct'])
     .optional()

@@ -1,11 +1,19 @@
 import { z } from 'zod';
 import type { AnyObject, KubeObject } from '../kube/objects.ts';
 import { CRDS, type Resource } from '../kube/resources.ts';
-import { BACKUP_RULES, CONTROL_PLANE_RULES, ETCD_CLUSTER_RULES, RESTORE_RULES, type CelRule } from './cel-rules.ts';
+import {
+  BACKUP_RULES,
+  CONTROL_PLANE_RULES,
+  ETCD_CLUSTER_RULES,
+  MAINTENANCE_RULES,
+  RESTORE_RULES,
+  type CelRule,
+} from './cel-rules.ts';
 import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from './control-plane-template.ts';
 import { CONTROL_PLANES, ControlPlaneSpec, ControlPlaneStatus } from './control-plane.ts';
 import { ETCD_BACKUPS, EtcdBackupSpec, EtcdBackupStatus } from './etcd-backup.ts';
 import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
+import { ETCD_MAINTENANCES, EtcdMaintenanceSpec, EtcdMaintenanceStatus } from './etcd-maintenance.ts';
 import { ETCD_RESTORES, EtcdRestoreSpec, EtcdRestoreStatus } from './etcd-restore.ts';
 
 export interface Column {
@@ -38,6 +46,8 @@ const conditionColumn = (name: string, type: string, field: string, priority?: n
 });
 
 const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+// kubectl shows a date as an age. It is empty unless the other columns are out of date.
+const STALE: Column = { ...conditionColumn('Stale', 'Stale', 'lastTransitionTime'), type: 'date' };
 
 const columns = (clusterPath: string, wide: Column): Column[] => [
   { name: 'Cluster', type: 'string', jsonPath: clusterPath },
@@ -48,8 +58,7 @@ const columns = (clusterPath: string, wide: Column): Column[] => [
   { name: 'Up-to-date', type: 'integer', jsonPath: '.status.upToDateReplicas' },
   { name: 'Version', type: 'string', jsonPath: '.spec.version' },
   conditionColumn('State', 'Settled', 'reason'),
-  // kubectl shows a date as an age. It is empty unless the other columns are out of date.
-  { ...conditionColumn('Stale', 'Stale', 'lastTransitionTime'), type: 'date' },
+  STALE,
   AGE,
   { ...wide, priority: 1 },
   conditionColumn('Message', 'Settled', 'message', 1),
@@ -89,6 +98,27 @@ export const KINDS: KindDefinition[] = [
     scalable: true,
     selectableFields: ['.spec.clusterName'],
     labels: MOVABLE,
+  },
+  {
+    resource: ETCD_MAINTENANCES,
+    schema: objectSchema(
+      'Backups, defragmentation and monitoring for the stacked etcd of a KubeadmControlPlane. It changes no machine.',
+      EtcdMaintenanceSpec,
+      EtcdMaintenanceStatus,
+    ),
+    rules: MAINTENANCE_RULES,
+    columns: [
+      { name: 'Cluster', type: 'string', jsonPath: '.spec.clusterName' },
+      conditionColumn('Available', 'Available', 'status'),
+      { name: 'Last backup', type: 'date', jsonPath: '.status.lastBackup.takenAt' },
+      conditionColumn('State', 'Settled', 'reason'),
+      STALE,
+      AGE,
+      conditionColumn('Message', 'Settled', 'message', 1),
+    ],
+    selectableFields: ['.spec.clusterName'],
+    // It has no owner until Quorate has seen it, which a pause of its Cluster delays.
+    labels: { ...MOVABLE, 'clusterctl.cluster.x-k8s.io/move': '' },
   },
   {
     resource: ETCD_BACKUPS,

@@ -2,12 +2,13 @@ import type { KubeObject } from '../kube/objects.ts';
 import type { Resource } from '../kube/resources.ts';
 import { CONTROL_PLANES } from './control-plane.ts';
 import { ETCD_CLUSTERS } from './etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from './etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from './kubeadm-control-plane.ts';
 
-/** With `--watch-filter`, Quorate manages only the control planes and EtcdClusters that have its value in this label. */
+/** With `--watch-filter`, Quorate manages only the control planes, EtcdClusters and EtcdMaintenances that have its value in this label. */
 export const WATCH_FILTER = 'cluster.x-k8s.io/watch-filter';
 
-const FILTERED_KINDS = [CONTROL_PLANES.kind, KUBEADM_CONTROL_PLANES.kind, ETCD_CLUSTERS.kind];
+const FILTERED_KINDS = [CONTROL_PLANES.kind, KUBEADM_CONTROL_PLANES.kind, ETCD_CLUSTERS.kind, ETCD_MAINTENANCES.kind];
 
 /** Narrows a watch. Other kinds, such as Machines and Secrets, count through the cluster that they belong to. */
 export function withWatchFilter<T extends { resource: Resource<KubeObject>; labelSelector?: string }>(

@@ -24,6 +24,7 @@ export const WEBHOOK_RULES: Readonly<Record<Role, object[]>> = {
     WRITES,
     ours(['UPDATE'], ['controlplanes/scale', 'etcdclusters/scale']),
     ours(['DELETE'], ['controlplanes', 'etcdclusters']),
+    ours(['CREATE', 'UPDATE'], ['etcdmaintenances']),
   ],
 };
 
@@ -80,11 +81,11 @@ const TEARDOWN = {
 
 /** All that the webhook's ServiceAccount needs. */
 export const WEBHOOK_PERMISSIONS = [
-  { apiGroups: [GROUP], resources: ['controlplanes', 'etcdclusters'], verbs: ['get', 'list'] },
+  { apiGroups: [GROUP], resources: ['controlplanes', 'etcdclusters', 'etcdmaintenances'], verbs: ['get', 'list'] },
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusters', 'machines'], verbs: ['get', 'list'] },
   { apiGroups: [GROUP], resources: ['controlplanetemplates'], verbs: ['get'] },
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusterclasses'], verbs: ['get'] },
-  { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['list'] },
+  { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['get', 'list'] },
   { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
   { apiGroups: ['infrastructure.cluster.x-k8s.io'], resources: ['*'], verbs: ['get'] },
   { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },

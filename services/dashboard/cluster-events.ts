@@ -22,8 +22,8 @@ export class ClusterEvents {
   }
 
   /** Gives the same object as before if nothing has changed. */
-  timeline({ namespace, controlPlane, etcd }: ClusterView): Timeline {
-    const owners = [controlPlane, etcd].filter((owner) => owner !== undefined);
+  timeline({ namespace, controlPlane, etcd, maintenance }: ClusterView): Timeline {
+    const owners = [maintenance ?? controlPlane, etcd].filter((owner) => owner !== undefined);
     const uids = owners.map(({ uid }) => uid);
     if (this.#uids !== uids.join()) [this.#uids, this.#timeline] = [uids.join(), undefined];
     for (const { kind, name } of owners) {

@@ -3,7 +3,14 @@ import { withWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 import type { ClusterSamples } from './cluster-samples.ts';
-import { clusters, controlPlanes, etcdClusters, kubeadmControlPlanes, WATCHED_KINDS } from './watched-kinds.ts';
+import {
+  clusters,
+  controlPlanes,
+  etcdClusters,
+  kubeadmControlPlanes,
+  maintenances,
+  WATCHED_KINDS,
+} from './watched-kinds.ts';
 import type { Summary, WatchedKind } from './watched-kinds.ts';
 
 /** All that the watcher stores of an object. */
@@ -14,7 +21,7 @@ interface Entry extends Summary {
 }
 
 /** Quorate manages a cluster only if the cluster has an object of one of these kinds. */
-const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters];
+const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters, maintenances];
 
 /** Knows which cluster each watched object belongs to, and which changes call for a reconcile. */
 export class ClusterIndex {
@@ -41,9 +48,9 @@ export class ClusterIndex {
     return [...this.#keys];
   }
 
-  /** The ControlPlanes and EtcdClusters on which a worker has reported. */
+  /** The ControlPlanes, EtcdClusters and EtcdMaintenances on which a worker has reported. */
   objectsWithStatus(): (Entry & { key: string; kind: WatchedKind })[] {
-    return [controlPlanes, etcdClusters].flatMap((kind: WatchedKind) =>
+    return [controlPlanes, etcdClusters, maintenances].flatMap((kind: WatchedKind) =>
       (this.caches.get(kind)?.list() ?? [])
         .filter(({ statusFields }) => statusFields?.includes('conditions'))
         .flatMap((entry) => this.#keysOf(kind, entry).map((key) => ({ ...entry, key, kind }))),
@@ -71,14 +78,16 @@ export class ClusterIndex {
       this.caches
         .get(kind)
         ?.list()
-        .flatMap((entry) => this.#keysOf(kind, entry)) ?? [];
+        .flatMap((entry) => (entry.stock ? [] : this.#keysOf(kind, entry))) ?? [];
     this.#keys = new Set(OWNERS.flatMap(keysIn));
     return [...this.#keys.difference(before)];
   }
 }
 
 function mayChangeKeys({ before, after }: Change<Entry>): boolean {
-  return before?.cluster !== after?.cluster || before?.controlPlane !== after?.controlPlane;
+  return (
+    before?.cluster !== after?.cluster || before?.controlPlane !== after?.controlPlane || before?.stock !== after?.stock
+  );
 }
 
 function needsReconcile({ before, after }: Change<Entry>): boolean {

@@ -4,6 +4,7 @@ import { quorumOf } from '../../functions/view/quorum.ts';
 import type { Machine } from '../../lib/api/cluster-api.ts';
 import type { ControlPlane } from '../../lib/api/control-plane.ts';
 import type { EtcdCluster, MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import { isMaintenance, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { API_VERSION, LABEL, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, isDeleting, secretText, type Secret } from '../../lib/kube/objects.ts';
@@ -54,25 +55,22 @@ export function sampleEtcdCluster(object: EtcdCluster): ClusterSamples {
   return { cluster: object.spec.clusterName, samples: sampleOwner(object, endpoints.length > 0, members) };
 }
 
-function sampleOwner(
-  object: ControlPlane | EtcdCluster,
-  started: boolean,
-  members: MemberStatus[] = [],
-): GaugeSample[] {
-  const { kind, metadata, spec, status } = object;
+export function sampleMaintenance(object: EtcdMaintenance): ClusterSamples {
+  const { clusterID, members } = object.status ?? {};
+  return { cluster: object.spec.clusterName, samples: sampleOwner(object, clusterID !== undefined, members) };
+}
+
+type Sampled = ControlPlane | EtcdCluster | EtcdMaintenance;
+
+function sampleOwner(object: Sampled, started: boolean, members: MemberStatus[] = []): GaugeSample[] {
+  const { kind, metadata } = object;
   const isTrue = (type: string): number => Number(findCondition(object, type)?.status === 'True');
-  const counts = {
-    desired: spec.replicas,
-    existing: status?.replicas,
-    ready: status?.readyReplicas,
-    up_to_date: status?.upToDateReplicas,
-  };
   // A cluster is not expected to serve while it is being created or deleted, so it must not fire an alert then.
   const inService: GaugeSample[] = [['quorate_available', {}, isTrue('Available')], ...sampleQuorumMargin(members)];
   const samples: GaugeSample[] = [
     ...sampleSettled(object),
     ['quorate_paused', {}, isTrue('Paused')],
-    ...Object.entries(counts).map(([state, count]): GaugeSample => ['quorate_machines', { state }, count ?? 0]),
+    ...sampleMachineCounts(object),
     ...sampleMembers(members),
     ...(isDeleting(object) ? [] : [...sampleHealthConditions(object), ...sampleStatusFigures(object, members)]),
     ...(started && !isDeleting(object) ? inService : []),
@@ -80,9 +78,19 @@ function sampleOwner(
   return samples.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
 }
 
+/** An EtcdMaintenance has only the counts that show whether its control plane's rollout makes progress. */
+function sampleMachineCounts(object: Sampled): GaugeSample[] {
+  const counts = {
+    existing: object.status?.replicas,
+    up_to_date: object.status?.upToDateReplicas,
+    ...(!isMaintenance(object) && { desired: object.spec.replicas, ready: object.status?.readyReplicas }),
+  };
+  return Object.entries(counts).map(([state, count]) => ['quorate_machines', { state }, count ?? 0]);
+}
+
 const seconds = (time: string): number => Date.parse(time) / 1000;
 
-function sampleSettled(object: ControlPlane | EtcdCluster): GaugeSample[] {
+function sampleSettled(object: Sampled): GaugeSample[] {
   const settled = findCondition(object, 'Settled');
   // With no worker running, an old Settled=True would outlast any change to the spec.
   if (!settled || settled.observedGeneration !== object.metadata.generation)
@@ -99,7 +107,7 @@ const HEALTH_CONDITIONS = [
   ['quorate_certificates_valid', 'CertificatesValid'],
 ] as const;
 
-function sampleHealthConditions(object: ControlPlane | EtcdCluster): GaugeSample[] {
+function sampleHealthConditions(object: Sampled): GaugeSample[] {
   return HEALTH_CONDITIONS.flatMap(([gauge, type]): GaugeSample[] => {
     const condition = findCondition(object, type);
     return condition ? [[gauge, { reason: condition.reason }, Number(condition.status === 'True')]] : [];
@@ -107,8 +115,9 @@ function sampleHealthConditions(object: ControlPlane | EtcdCluster): GaugeSample
 }
 
 /** A field that status lacks gets no sample, because a zero would look like a backup from 1970, or an empty database. */
-function sampleStatusFigures({ status = {} }: ControlPlane | EtcdCluster, members: MemberStatus[]): GaugeSample[] {
-  const { lastBackup, quotaBytes, nextCertificate } = status;
+function sampleStatusFigures({ status = {} }: Sampled, members: MemberStatus[]): GaugeSample[] {
+  const { lastBackup, quotaBytes } = status;
+  const nextCertificate = 'nextCertificate' in status ? status.nextCertificate : undefined;
   const recovery = 'recovery' in status ? status.recovery : undefined;
   const sample = (gauge: GaugeSample[0], value: number | undefined, labels: GaugeSample[1] = {}): GaugeSample[] =>
     value === undefined ? [] : [[gauge, labels, value]];

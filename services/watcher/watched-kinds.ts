@@ -6,6 +6,7 @@ import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cl
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
@@ -15,6 +16,7 @@ import {
   sampleControlPlane,
   sampleEtcdCluster,
   sampleMachine,
+  sampleMaintenance,
   sampleSecret,
   type ClusterSamples,
 } from './cluster-samples.ts';
@@ -31,6 +33,8 @@ export interface Summary {
   staleReason?: string;
   /** For a Cluster: the ControlPlane that it refers to. */
   controlPlane?: string;
+  /** For a KubeadmControlPlane: it has not opted in to an EtcdCluster, so it matters only to an EtcdMaintenance. */
+  stock?: boolean;
 }
 
 export interface WatchedKind<T extends KubeObject = KubeObject> {
@@ -58,14 +62,28 @@ export const controlPlanes: WatchedKind<ControlPlane> = {
 
 export const kubeadmControlPlanes: WatchedKind<KubeadmControlPlane> = {
   resource: KUBEADM_CONTROL_PLANES,
-  labelSelector: LABEL.usesEtcd,
   optional: true,
-  summarize: (object) => ({ cluster: clusterNameOf(object), digest: digest(object) }),
+  summarize: (object) => ({
+    cluster: clusterNameOf(object),
+    digest: digest(object, findCondition(object, 'Paused')?.status),
+    stock: !(LABEL.usesEtcd in (object.metadata.labels ?? {})),
+  }),
 };
 
 export const etcdClusters: WatchedKind<EtcdCluster> = {
   resource: ETCD_CLUSTERS,
   sample: sampleEtcdCluster,
+  summarize: (object) => ({
+    cluster: object.spec.clusterName,
+    digest: digest(object),
+    statusFields: statusFields(object.status),
+    staleReason: findCondition(object, STALE)?.reason,
+  }),
+};
+
+export const maintenances: WatchedKind<EtcdMaintenance> = {
+  resource: ETCD_MAINTENANCES,
+  sample: sampleMaintenance,
   summarize: (object) => ({
     cluster: object.spec.clusterName,
     digest: digest(object),
@@ -145,6 +163,7 @@ export const WATCHED_KINDS: readonly WatchedKind[] = [
   controlPlanes,
   kubeadmControlPlanes,
   etcdClusters,
+  maintenances,
   clusters,
   machines,
   secrets,

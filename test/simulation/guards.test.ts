@@ -20,6 +20,7 @@ const { wrappers, wrap } = vi.hoisted(() => {
 vi.mock('../../functions/decide.ts', (original) => wrap('decide')(original));
 vi.mock('../../functions/features/bootstrap/rules.ts', (original) => wrap('bootstrapEtcd')(original));
 vi.mock('../../functions/features/secrets/rules.ts', (original) => wrap('ensureEtcdSecrets')(original));
+vi.mock('../../functions/observe/observe.ts', (original) => wrap('observe')(original));
 vi.mock('../../functions/observe/secret-names.ts', (original) => wrap('withoutOthersSecrets')(original));
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
 vi.mock('../../functions/model/outage.ts', (original) => wrap('waitForQuorum')(original));
@@ -44,6 +45,28 @@ const machines = (scope, change) => (world) =>
   world.machines[scope].forEach((machine) => Object.assign(machine, change(machine)));
 
 const GUARDS = [
+  [
+    'defragments-between-rollouts',
+    'cp=3 kubeadm; fragment; until start-defragmentation; set cp replicas 5; wait 20',
+    [
+      'observe',
+      // The hold counts before the controller has reported it.
+      async (observe, ...args) => {
+        const seen = await observe(...args);
+        const controlPlane = structuredClone(seen.world.controlPlane);
+        if (controlPlane.metadata.annotations?.[ANNOTATION.paused])
+          controlPlane.status.conditions.push({ type: 'Paused', status: 'True' });
+        return { ...seen, world: { ...seen.world, controlPlane } };
+      },
+    ],
+  ],
+  [
+    'defragments-between-rollouts',
+    'cp=3 kubeadm; set cp template b; until is gone; pause cp; fragment; wait 5; resume cp; wait 20',
+    misinform('controlPlane', ({ controlPlane }) => {
+      controlPlane.status.conditions.find(({ type }) => type === 'RollingOut').status = 'False';
+    }),
+  ],
   ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', misinform('controlPlane', members({ healthy: true }))],
   [
     'one-change',

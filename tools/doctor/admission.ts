@@ -1,9 +1,10 @@
 import { defaultControlPlane, withEtcdReference } from '../../functions/admission/mutation/defaults.ts';
 import { formatError } from '../../functions/admission/review/validation-error.ts';
-import { isKubeadmControlPlane, writeOf } from '../../functions/admission/review/write.ts';
+import { isKubeadmControlPlane, isWholeMaintenance, writeOf } from '../../functions/admission/review/write.ts';
 import { validateControlPlane } from '../../functions/admission/validation/control-plane.ts';
 import { etcdTemplateErrors } from '../../functions/admission/validation/etcd-cluster-template.ts';
 import { validateEtcdCluster } from '../../functions/admission/validation/etcd-cluster.ts';
+import { validateMaintenance } from '../../functions/admission/validation/etcd-maintenance.ts';
 import { schemaErrors } from '../../functions/admission/validation/schema.ts';
 import { API_VERSION } from '../../lib/api/names.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
@@ -21,6 +22,10 @@ const MALFORMED: Review = { errors: ['It lacks a required field, or a field has 
 export function reviewLocally(object: KubeObject): Review {
   const { apiVersion, kind } = object;
   if (isKubeadm(object)) return isKubeadmControlPlane(object) ? { object, errors: [] } : MALFORMED;
+  if (kind === 'EtcdMaintenance')
+    return isWholeMaintenance(object)
+      ? { object, errors: validateMaintenance(object).errors.map(formatError) }
+      : MALFORMED;
   if (apiVersion !== API_VERSION || (kind !== 'ControlPlane' && kind !== 'EtcdCluster')) return { object, errors: [] };
   const write = writeOf(kind, object, undefined);
   if (!write) return MALFORMED;

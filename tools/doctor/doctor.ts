@@ -2,6 +2,7 @@ import type { Staleness } from '../../functions/status/staleness.ts';
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import { readViews } from '../../functions/view/read.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
+import { isMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { readLive } from '../plan/live.ts';
@@ -34,17 +35,21 @@ export async function examine(
   { manifests, written, overdue }: Input,
 ): Promise<Finding[]> {
   const objects = new Objects(kube, manifests);
-  const [live, [view]] = await Promise.all([readLive(kube, key), readViews(kube, key, overdue)]);
+  const [live, [view]] = await Promise.all([
+    readLive(kube, key, written.find(isMaintenance)),
+    readViews(kube, key, overdue),
+  ]);
   const setup = await readSetup(objects, live, written);
   const inCluster = (findings: Finding[]): Finding[] => findings.map((each) => ({ cluster: formatKey(key), ...each }));
-  if (setup.pools.length === 0) return inCluster(ofCheck('references', setup.problems));
+  if (setup.pools.length === 0 && !setup.maintenance) return inCluster(ofCheck('references', setup.problems));
+  const hasMachines = setup.pools.length > 0;
   const [crds, rights, scope, templates, secrets, provider, storage] = await Promise.all([
-    checkContracts(kube, setup),
+    hasMachines ? checkContracts(kube, setup) : [],
     checkRights(kube, setup),
     checkScope(kube, setup),
     checkTemplates(objects, setup),
     checkSecrets(objects, setup),
-    checkProviders(kube, objects, setup),
+    hasMachines ? checkProviders(kube, objects, setup) : [],
     checkStorage(objects, setup, view),
   ]);
   const ofSpecs = (outcomes: Outcome[]): Outcome[] => (setup.hasPatches ? outcomes.map(beforePatches) : outcomes);
@@ -54,7 +59,7 @@ export async function examine(
     ...ofCheck('scope', scope),
     ...ofCheck('references', [...setup.problems, ...templates]),
     ...ofCheck('secrets', ofSpecs(secrets)),
-    ...ofCheck('versions', ofSpecs(checkVersions(setup))),
+    ...ofCheck('versions', ofSpecs(hasMachines ? checkVersions(setup) : [])),
     ...ofCheck('provider', ofSpecs(provider)),
     ...ofCheck('storage', ofSpecs(storage)),
     ...ofCheck('routes', checkRoutes(setup, view)),

@@ -33,9 +33,11 @@ const MACHINES = 'machines.cluster.x-k8s.io';
 const CRDS = 'customresourcedefinitions.apiextensions.k8s.io';
 const REINSTALL = "Install Quorate's chart again, which restores its roles and their bindings.";
 
-function accountsFor({ controlPlane, pools }: Setup): Account[] {
+function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
   const kubeadm = (verbs: string): Right[] =>
     isKubeadm(controlPlane) ? [['kubeadmcontrolplanes.controlplane.cluster.x-k8s.io', verbs]] : [];
+  const maintained = (verbs: string, subresource = ''): Right[] =>
+    maintenance ? [[`etcdmaintenances.${GROUP}${subresource}`, verbs]] : [];
   const shared = (verbs: string): Right[] =>
     [CONTROL_PLANES, ETCD_CLUSTERS, CLUSTERS, MACHINES].map((it) => [it, verbs]);
   const templates = pools.map(({ template }) => template);
@@ -66,10 +68,12 @@ function accountsFor({ controlPlane, pools }: Setup): Account[] {
     ['configmaps', 'get create update'],
     [CRDS, 'get'],
     ...kubeadm('get list patch'),
+    ...maintained('list patch'),
+    ...maintained('update', '/status'),
   ];
   const quorate = [
     own('quorate-worker', worker, ofProviders('get create patch delete')),
-    own('quorate-watcher', [...shared('list watch'), ...kubeadm('list watch')]),
+    own('quorate-watcher', [...shared('list watch'), ...kubeadm('list watch'), ...maintained('list watch')]),
     own('quorate-webhook', [...shared('get list'), [CRDS, 'get']], ofProviders()),
   ];
   return controlPlane?.kind === 'ControlPlane' ? [...quorate, ...CLUSTER_API] : quorate;

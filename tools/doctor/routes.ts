@@ -14,18 +14,27 @@ export function checkRoutes(setup: Setup, view: ClusterView | undefined): Outcom
   return routesOf(setup, view).map((result) => ({ ...result, from: 'workers' }));
 }
 
-function routesOf({ live, etcdCluster, controlPlane }: Setup, view: ClusterView | undefined): Result[] {
-  const stackedEtcd = managedControlPlane({ controlPlane: live.controlPlane ?? controlPlane })?.spec.stackedEtcd;
+function routesOf({ live, etcdCluster, controlPlane, maintenance }: Setup, view: ClusterView | undefined): Result[] {
+  const stackedEtcd =
+    (live.maintenance ?? maintenance)?.spec ??
+    managedControlPlane({ controlPlane: live.controlPlane ?? controlPlane })?.spec.stackedEtcd;
   const mode = view?.mode ?? (etcdCluster ? 'managed' : controlPlane && etcdModeOf(controlPlane));
   if (mode !== 'managed' && mode !== 'stacked') return [];
   const isForwarded = mode === 'stacked' && stackedEtcd?.access !== 'Direct';
   const route = isForwarded ? "the workload cluster's API endpoint" : `port ${CLIENT_PORT} of each member's address`;
   const open = `Make sure that the Pods of Quorate's workers can reach ${route}.`;
+  if (maintenance && !view?.maintenance)
+    return [
+      unchecked(
+        "Quorate's workers have not seen the EtcdMaintenance yet, and so have tried no route to a member.",
+        open,
+      ),
+    ];
   if (!view || live.machines.length === 0)
     return [unchecked("There is no machine yet, so Quorate's workers have tried no route to a member.", open)];
   if (view.stale)
     return [unchecked(`The workers' routes are not known. ${view.stale.message}`, remedyFor('NotObserved'))];
-  const kind = mode === 'managed' ? 'EtcdCluster' : 'ControlPlane';
+  const kind = mode === 'managed' ? 'EtcdCluster' : (maintenance?.kind ?? 'ControlPlane');
   const wait = view.waits.find((each) => each.kind === kind);
   if (wait?.reason === 'NotObserved')
     return [unchecked(`The workers' routes are not known. ${wait.message}`, remedyFor(wait.reason))];

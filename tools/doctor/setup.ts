@@ -6,6 +6,7 @@ import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import {
   etcdClusterNameOf,
   isKubeadm,
@@ -29,6 +30,7 @@ export interface Setup {
   controlPlane?: AnyControlPlane;
   /** This may be one that Quorate has yet to create from `spec.etcdClusterTemplate`. */
   etcdCluster?: EtcdCluster;
+  maintenance?: EtcdMaintenance;
   /** The objects whose machines Quorate creates. */
   pools: { owner: MachineOwner; template: Reference }[];
   /** The Cluster's infrastructure object, or the template for it in a ClusterClass. */
@@ -61,7 +63,15 @@ export async function readSetup(objects: Objects, live: Live, written: Written[]
     return { owner, template: { ...reference, namespace: (isOfClass && fromClass.templateNamespace) || namespace } };
   });
   const own = cluster?.spec?.infrastructureRef;
-  const setup = { key, live, controlPlane, etcdCluster, pools, hasPatches: fromClass.hasPatches ?? false };
+  const setup = {
+    key,
+    live,
+    controlPlane,
+    etcdCluster,
+    maintenance: after.maintenance,
+    pools,
+    hasPatches: fromClass.hasPatches ?? false,
+  };
   return {
     ...setup,
     infrastructure: fromClass.infrastructure ?? (own && { ...own, namespace }),
@@ -102,7 +112,7 @@ function etcdClusterOf(key: ClusterKey, controlPlane?: AnyControlPlane, stated?:
 }
 
 function brokenReferences(
-  { key, controlPlane, etcdCluster, pools }: Omit<Setup, 'problems'>,
+  { key, live, controlPlane, etcdCluster, maintenance, pools }: Omit<Setup, 'problems'>,
   cluster: Cluster | undefined,
 ): Result[] {
   const problems: Result[] = [];
@@ -118,7 +128,10 @@ function brokenReferences(
   const etcd = etcdClusterNameOf(controlPlane);
   if (etcd !== undefined && !etcdCluster)
     report('EtcdClusterNotFound', `There is no EtcdCluster "${etcd}" whose clusterName is ${key.name}.`);
-  if (pools.length > 0 || problems.length > 0) return problems;
-  const remedy = `Give it a ControlPlane, or give its KubeadmControlPlane an EtcdCluster with the label ${LABEL.usesEtcd}.`;
+  // The status check reports one that workers have seen.
+  const unused = live.unusedMaintenances?.filter((each) => pools.length === 0 || !each.maintenance.status) ?? [];
+  for (const { why } of cluster ? unused : []) report(why.wait, why.message);
+  if (pools.length > 0 || maintenance || problems.length > 0) return problems;
+  const remedy = `Give it a ControlPlane, or give its KubeadmControlPlane an EtcdMaintenance, or an EtcdCluster with the label ${LABEL.usesEtcd}.`;
   return [unchecked('Quorate has no part in this cluster.', remedy)];
 }

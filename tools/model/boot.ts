@@ -124,7 +124,8 @@ const render = memoizeBy(String, (wanted: string) => {
 });
 
 export function configurationFor(version: string | undefined, endpoints: readonly string[] = []): string {
-  return render(JSON.stringify({ version, configuration: { etcd: { external: { endpoints } } } }));
+  const configuration = endpoints.length > 0 ? { etcd: { external: { endpoints } } } : {};
+  return render(JSON.stringify({ version, configuration }));
 }
 
 function uploadConfiguration(state: State, { machine, version, endpoints }: Server): void {

@@ -8,17 +8,19 @@ import { CONFIG_MAPS, resource, SECRETS } from '../../lib/kube/resources.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { create } from './api-server.ts';
 import { configurationFor, kubeadmConfigIn, settingsIn } from './boot.ts';
+import { hasStackedKubeadm, mayRemediate, removeMember, type Action } from './kubeadm-stacked-etcd.ts';
 import { isControlPlane, isDrained } from './machine-controller.ts';
 import { all, amend, find, remove, timestamp } from './objects.ts';
 import { infrastructureOf } from './provisioning.ts';
 import { serverOf, type Transition, type State } from './state.ts';
 import { isApiUp, etcdBehind } from './workload.ts';
 
-/** The controller of a KubeadmControlPlane with external etcd, and a person who deals with what Quorate can't repair. */
-
-type Action = [what: string, run: () => unknown, ms?: number];
+/** The controller of a KubeadmControlPlane, and with external etcd a person who deals with what Quorate can't repair. */
 
 const PERSON_REACTS_MS = 600_000;
+const HEALTH_CHECK_MS = 60_000;
+// This leaves a reconcile that began before a pause the time for several actions.
+const NOTICES_PAUSE_MS = 1000;
 // The model's API asks for no credentials, but Quorate checks that a kubeconfig has some.
 const KUBECONFIG = renderKubeConfig({
   clusterName: 'model',
@@ -34,10 +36,51 @@ export function kubeadmTransitions(state: State, transitions: Transition[]): voi
   const machines = all(state, MACHINES).filter(isControlPlane);
   const paused = ANNOTATION.paused in (owner.metadata.annotations ?? {});
   const act = isDeleting(owner) ? tearDown : reconcile;
-  const own = reportPause(state, owner, paused) ?? (paused ? undefined : act(state, owner, machines));
-  for (const [what, run, ms = 200] of [own, deleteBroken(state, machines)].filter((action) => action !== undefined)) {
+  const own = (): Action | undefined => act(state, owner, machines);
+  const actions = hasStackedKubeadm(state)
+    ? withStackedEtcd(state, owner, machines, own)
+    : [reportPause(state, owner, paused) ?? (paused ? undefined : own()), deleteBroken(state, machines)];
+  for (const [what, run, ms = 200] of actions.filter((action) => action !== undefined)) {
     transitions.push({ name: `the KubeadmControlPlane ${what}`, ms, run });
   }
+}
+
+/** Here Quorate depends on when exactly it stops. So it goes on working until it has reported a pause. */
+function withStackedEtcd(
+  state: State,
+  owner: KubeadmControlPlane,
+  machines: Machine[],
+  own: () => Action | undefined,
+): (Action | undefined)[] {
+  const report = reportPause(state, owner, ANNOTATION.paused in (owner.metadata.annotations ?? {}));
+  const pause: Action | undefined = report && [report[0], report[1], NOTICES_PAUSE_MS];
+  if (findCondition(owner, 'Paused')?.status === 'True') return [pause];
+  const broken = machines.find((machine) => !isServing(state, machine) && mayRemediate(state, machines, machine));
+  return [
+    pause,
+    reportRollout(state, owner, machines),
+    own(),
+    broken && [`remediates ${broken.metadata.name}`, () => remove(state, broken), HEALTH_CHECK_MS],
+  ];
+}
+
+function reportRollout(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
+  const type = 'RollingOut';
+  const status = machines.some((machine) => isOutdated(state, owner, machine)) ? 'True' : 'False';
+  const observedGeneration = owner.metadata.generation;
+  const shown = findCondition(owner, type);
+  if (shown?.status === status && shown.observedGeneration === observedGeneration) return undefined;
+  const reason = status === 'True' ? type : `Not${type}`;
+  const condition = {
+    type,
+    status,
+    reason,
+    message: '',
+    lastTransitionTime: timestamp(state),
+    observedGeneration,
+  } as const;
+  const conditions = [...(owner.status?.conditions ?? []).filter((each) => each !== shown), condition];
+  return [`reports ${reason}`, () => amend(state, owner, { status: { conditions } })];
 }
 
 /** It does nothing else in the reconcile in which this condition changes. */
@@ -69,13 +112,16 @@ function tearDown(state: State, owner: KubeadmControlPlane, machines: Machine[])
 
 function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]): Action | undefined {
   const { name } = owner.metadata;
-  if (!find(state, SECRETS, secretName(name, 'apiserver-etcd-client'))) return undefined;
+  const isStacked = hasStackedKubeadm(state);
+  if (!find(state, SECRETS, secretName(name, isStacked ? 'etcd' : 'apiserver-etcd-client'))) return undefined;
   if (!find(state, SECRETS, secretName(name, 'kubeconfig'))) {
     const metadata = { name: secretName(name, 'kubeconfig'), ownerReferences: [ownerReference(owner)] };
     return ['makes a kubeconfig', () => create(state, SECRETS, { metadata, stringData: { value: KUBECONFIG } })];
   }
   const unhooked = machines.find((machine) => !isDeleting(machine) && !hasHook(machine));
   const drained = machines.find((machine) => isDeleting(machine) && isDrained(machine) && hasHook(machine));
+  const removal = isStacked ? removeMember(state, machines, drained) : undefined;
+  if (removal) return removal === 'blocked' ? undefined : removal;
   if (unhooked || drained) return setHook(state, unhooked, '') ?? setHook(state, drained, null);
   const configuration = kubeadmConfigIn(state);
   if (configuration === undefined) return machines.length === 0 ? createMachine(state, owner) : undefined;
@@ -100,8 +146,8 @@ function isOutdated(state: State, { spec }: KubeadmControlPlane, machine: Machin
   return (
     machine.spec.version !== spec.version ||
     template !== spec.machineTemplate.spec.infrastructureRef.name ||
-    annotations[ANNOTATION.etcdEndpoints] !== specEndpoints(spec).join() ||
-    (ANNOTATION.remediateMachine in annotations && spec.replicas === 1) ||
+    (annotations[ANNOTATION.etcdEndpoints] ?? '') !== specEndpoints(spec).join() ||
+    (ANNOTATION.remediateMachine in annotations && (spec.replicas === 1 || hasStackedKubeadm(state))) ||
     Date.parse(creationTimestamp) + 1000 <= Date.parse(spec.rollout?.after ?? '')
   );
 }

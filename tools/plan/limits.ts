@@ -4,6 +4,7 @@ import { isArriving, managedControlPlane } from '../../functions/model/world.ts'
 import { waitsOf, warningsOf } from '../../functions/view/waits.ts';
 import { CLUSTERS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import { isMaintenance, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
 import { etcdClusterNameOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
@@ -22,6 +23,7 @@ interface After {
   cluster?: Cluster;
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
+  maintenance?: EtcdMaintenance;
 }
 
 export function afterChange(live: Live, { objects }: Change): After {
@@ -30,6 +32,9 @@ export function afterChange(live: Live, { objects }: Change): After {
     cluster: (written(CLUSTERS.kind) as Cluster | undefined) ?? live.cluster,
     controlPlane: objects.findLast(isControlPlane) ?? live.controlPlane,
     etcdCluster: (written(ETCD_CLUSTERS.kind) as EtcdCluster | undefined) ?? live.etcdCluster,
+    maintenance:
+      objects.filter(isMaintenance).findLast(({ metadata }) => metadata.name === live.maintenance?.metadata.name) ??
+      live.maintenance,
   };
 }
 
@@ -38,10 +43,15 @@ export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: Af
   if (!isDeepStrictEqual(live.cluster?.spec?.topology, cluster?.spec?.topology)) {
     return 'Cluster API works out what spec.topology means. Plan the ControlPlane that it would write.';
   }
-  if (isKubeadm(controlPlane) && etcdClusterNameOf(controlPlane) === undefined) {
-    return `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd}, so Quorate has no part in it.`;
+  if (isKubeadm(controlPlane) && etcdClusterNameOf(controlPlane) === undefined && !live.maintenance) {
+    const [unused] = live.unusedMaintenances ?? [];
+    return (
+      unused?.why.message ??
+      `The KubeadmControlPlane lacks the label ${LABEL.usesEtcd} and has no EtcdMaintenance, so Quorate has no part in it.`
+    );
   }
-  if (!controlPlane && !etcdCluster) return 'The Cluster has neither a ControlPlane nor an EtcdCluster.';
+  if (!controlPlane && !etcdCluster)
+    return live.unusedMaintenances?.[0]?.why.message ?? 'The Cluster has neither a ControlPlane nor an EtcdCluster.';
   if (takesMachinesOver(live, controlPlane)) return "A plan doesn't cover the take-over of machines that already run.";
   const restore = live.restores.find((each) => !isOver(each))?.metadata ?? readRecord(live.record).record.etcd.restore;
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
@@ -74,7 +84,10 @@ function uncoveredData(
 function unknownMembers(live: Live): string | undefined {
   const exists = isStacked(live) ? hasServed(live) : recordedClusterId(live) !== undefined;
   if (!exists || reportedMembers(live).length > 0) return undefined;
-  const settled = findCondition(isStacked(live) ? live.controlPlane : live.etcdCluster, 'Settled');
+  const settled = findCondition(
+    isStacked(live) ? (live.maintenance ?? live.controlPlane) : live.etcdCluster,
+    'Settled',
+  );
   return `Status lists no etcd members to start from. ${settled?.message ?? 'Is a worker running?'}`.trim();
 }
 
@@ -99,6 +112,9 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
       !cluster.status?.initialization?.infrastructureProvisioned &&
       "The Cluster's infrastructure gets provisioned. Its failure domains are not known yet.",
     hasUnmanagedEtcd(controlPlane) && 'The etcd that Quorate does not manage answers at each of its endpoints.',
+    after.maintenance &&
+      !after.maintenance.status &&
+      'Each control-plane machine runs a healthy etcd member, which Quorate can reach.',
     isKubeadm(controlPlane) &&
       "The KubeadmControlPlane's controller adds a machine before it deletes one, oldest first, and broken ones get deleted.",
     ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
@@ -107,8 +123,8 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
 }
 
 /** The problems that status reports now, and that the model doesn't end with. The model may just not see them. */
-export function problemsAssumedToEnd({ etcdCluster, controlPlane }: Live, ending: Ending): string[] {
-  const owners = [etcdCluster, controlPlane].filter((owner) => owner !== undefined);
+export function problemsAssumedToEnd({ etcdCluster, controlPlane, maintenance }: Live, ending: Ending): string[] {
+  const owners = [etcdCluster, maintenance ?? controlPlane].filter((owner) => owner !== undefined);
   const foreseen = ending.kind === 'waiting' ? ending.waits.map(({ reason }) => reason) : [];
   return [
     ...waitsOf(owners).filter(({ needs, reason }) => needs === 'person' && !foreseen.includes(reason)),

@@ -1,9 +1,11 @@
+import type { World } from '../../functions/model/world.ts';
 import { configuredEndpoints } from '../../functions/observe/kubeadm-machines.ts';
-import { findControlPlane, findEtcdClusters } from '../../functions/observe/owners.ts';
+import { findOwners } from '../../functions/observe/owners.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { etcdModeOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
@@ -17,6 +19,9 @@ export interface Live {
   cluster?: Cluster;
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
+  maintenance?: EtcdMaintenance;
+  /** Why each of the other EtcdMaintenances has no effect. */
+  unusedMaintenances?: World['unusedMaintenances'];
   record?: ConfigMap;
   /** The etcd and control-plane Machines. */
   machines: Machine[];
@@ -33,12 +38,14 @@ const isControlPlaneMachine = ({ metadata }: Machine): boolean => metadata.label
 export const hasUnmanagedEtcd = (controlPlane: AnyControlPlane | undefined): boolean =>
   controlPlane !== undefined && etcdModeOf(controlPlane) === 'unmanaged';
 
-export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
+/** `proposed` is from a manifest. It counts as live, because only with it does a stock control plane count. */
+export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMaintenance): Promise<Live> {
   const { namespace, name } = key;
   const cluster = await kube.get(CLUSTERS, key);
-  const controlPlane = await findControlPlane(kube, key, cluster);
-  const [[etcdCluster], record, all, backups, restores] = await Promise.all([
-    findEtcdClusters(kube, key, controlPlane),
+  const { controlPlane, etcdCluster, maintenance, unusedMaintenances } = await findOwners(kube, key, cluster, {
+    proposed,
+  });
+  const [record, all, backups, restores] = await Promise.all([
     kube.get(CONFIG_MAPS, { namespace, name: recordName(name) }),
     kube.list(MACHINES, { namespace, labelSelector: `${LABEL.clusterName}=${name}` }),
     kube.list(ETCD_BACKUPS, { namespace }).catch(emptyIfNotInstalled),
@@ -53,6 +60,8 @@ export async function readLive(kube: KubeApi, key: ClusterKey): Promise<Live> {
     cluster,
     controlPlane,
     etcdCluster,
+    maintenance,
+    unusedMaintenances,
     record,
     machines,
     configured: new Map(await Promise.all(configured)),

@@ -16,7 +16,19 @@ import { isEtcdMachine, type Live } from './live.ts';
 export const isStacked = ({ controlPlane }: Live): boolean =>
   controlPlane !== undefined && etcdMode(controlPlane.spec) === 'stacked';
 
+/** No worker has looked at the etcd of its EtcdMaintenance, so each Machine with a Node is assumed to run a member. */
+const assumesMembers = ({ maintenance }: Live): boolean => maintenance !== undefined && !maintenance.status;
+
+function assumedMembers({ machines }: Live): MemberStatus[] {
+  const running = machines.map((machine) => describeMachine(machine, undefined)).filter(({ nodeName }) => nodeName);
+  return running.flatMap(({ name: machine, addresses: [address] }, index): MemberStatus[] => {
+    const role = index === 0 ? 'Leader' : 'Follower';
+    return address ? [{ id: String(index + 1), machine, endpoint: clientUrl(address), role, healthy: true }] : [];
+  });
+}
+
 export function reportedMembers(live: Live): MemberStatus[] {
+  if (live.maintenance) return assumesMembers(live) ? assumedMembers(live) : (live.maintenance.status?.members ?? []);
   return (isStacked(live) ? live.controlPlane?.status?.etcdMembers : live.etcdCluster?.status?.members) ?? [];
 }
 

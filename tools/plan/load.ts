@@ -1,7 +1,8 @@
-import type { Owner } from '../../functions/model/world.ts';
+import type { Reporter } from '../../functions/model/world.ts';
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import type { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { etcdEndpointsOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { readRecord, RECORD_KEY } from '../../lib/api/record.ts';
@@ -16,7 +17,7 @@ import { loadMachine, loadTemplate, loadWorkload } from './load-objects.ts';
 import { loadSecrets, supplyEtcdSecrets, supplyReferredSecrets } from './load-secrets.ts';
 import { hasServed, loadUnmanagedEtcd, loadServers } from './load-servers.ts';
 
-export type Written = Cluster | Owner;
+export type Written = Cluster | Reporter;
 
 export interface Change {
   /** In the order in which they are written, each as the API server would store it. */
@@ -33,9 +34,9 @@ export const isControlPlane = (object: KubeObject): object is AnyControlPlane =>
 /** Builds the model of a live cluster just after the change. `trusted` names the Secrets that are assumed to exist. */
 export async function loadModel(live: Live, change: Change, now: number): Promise<{ state: State; trusted: string[] }> {
   const state = { ...emptyState(now), serial: FIRST_SERIAL };
-  const { cluster, controlPlane, etcdCluster, record } = live;
+  const { cluster, controlPlane, etcdCluster, maintenance, record } = live;
   const adapt = <T extends Written>(object: T): T => forModel(object, live.key.name, now);
-  const owners = [cluster, controlPlane, etcdCluster].filter((object) => object !== undefined).map(adapt);
+  const owners = [cluster, controlPlane, etcdCluster, maintenance].filter((object) => object !== undefined).map(adapt);
   for (const object of [...owners, ...live.backups, ...(record ? [withoutDefragmentation(record)] : [])])
     store(state, object);
   const next = change.objects.findLast(isControlPlane);
@@ -56,7 +57,9 @@ export async function loadModel(live: Live, change: Change, now: number): Promis
     loadUnmanagedEtcd(state, [...inUse, ...etcdEndpointsOf(written)]);
     trusted.push(...(await supplyEtcdSecrets(state, live)));
   }
-  const specs = [written, ...all(state, ETCD_CLUSTERS), ...live.backups].map((object) => object?.spec);
+  const specs = [written, ...all(state, ETCD_CLUSTERS), ...all(state, ETCD_MAINTENANCES), ...live.backups].map(
+    (object) => object?.spec,
+  );
   return { state, trusted: [...new Set([...trusted, ...supplyReferredSecrets(state, specs)])] };
 }
 

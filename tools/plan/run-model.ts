@@ -6,10 +6,12 @@ import { runTask } from '../../functions/reconcile/run-task.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting, type Event } from '../../lib/kube/objects.ts';
 import { EVENTS } from '../../lib/kube/resources.ts';
 import { modelClients, type Gate } from '../model/clients.ts';
+import { hasStackedKubeadm } from '../model/kubeadm-stacked-etcd.ts';
 import { controlPlaneIn, isDrained } from '../model/machine-controller.ts';
 import { transitionsOf } from '../model/transitions.ts';
 import { all, amend } from '../model/objects.ts';
@@ -90,10 +92,11 @@ function fillJoinEndpoints(state: State): void {
 
 /** Other controllers are assumed to remove their hooks. */
 function hookTransitions(state: State): Transition[] {
+  const ownHook = hasStackedKubeadm(state) ? ANNOTATION.kubeadmHook : ANNOTATION.memberHook;
   const drained = all(state, MACHINES).filter((machine) => isDeleting(machine) && isDrained(machine));
   return drained.flatMap((machine) =>
     Object.keys(machine.metadata.annotations ?? {})
-      .filter((hook) => hook.startsWith('pre-terminate.delete.hook.') && hook !== ANNOTATION.memberHook)
+      .filter((hook) => hook.startsWith('pre-terminate.delete.hook.') && hook !== ownHook)
       .map((hook) => ({
         name: `${machine.metadata.name} loses ${hook}`,
         ms: 200,
@@ -103,7 +106,7 @@ function hookTransitions(state: State): Transition[] {
 }
 
 function waitsIn(state: State): PlannedStep[] {
-  return [...all(state, ETCD_CLUSTERS), controlPlaneIn(state)].flatMap((owner) => {
+  return [...all(state, ETCD_CLUSTERS), ...all(state, ETCD_MAINTENANCES), controlPlaneIn(state)].flatMap((owner) => {
     const progress = owner && findCondition(owner, progressTypeOf(owner));
     return progress?.status === 'False' && owner ? { ...progress, kind: owner.kind } : [];
   });

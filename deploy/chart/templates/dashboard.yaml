@@ -10,7 +10,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters, etcdbackups]
+    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups]
     verbs: [list, watch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]

@@ -8,14 +8,14 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters, etcdbackups, etcdrestores]
+    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores]
     verbs: [list, watch]
   # To add the condition Stale.
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters]
+    resources: [controlplanes, etcdclusters, etcdmaintenances]
     verbs: [get]
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes/status, etcdclusters/status]
+    resources: [controlplanes/status, etcdclusters/status, etcdmaintenances/status]
     verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]

@@ -33,6 +33,10 @@ webhooks:
         apiVersions: [v1alpha1]
         operations: [DELETE]
         resources: [controlplanes, etcdclusters]
+      - apiGroups: [quorate.cluster.x-k8s.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [etcdmaintenances]
       {{- end }}
   {{- if eq $role "mutate" }}
   - name: kubeadm.quorate.cluster.x-k8s.io

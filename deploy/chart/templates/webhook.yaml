@@ -7,7 +7,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters]
+    resources: [controlplanes, etcdclusters, etcdmaintenances]
     verbs: [get, list]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]
@@ -20,7 +20,7 @@ rules:
     verbs: [get]
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
-    verbs: [list]
+    verbs: [get, list]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]

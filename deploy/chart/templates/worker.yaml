@@ -18,10 +18,10 @@ rules:
     resources: [etcdbackups]
     verbs: [get, list, create, patch, delete]
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [etcdrestores]
+    resources: [etcdmaintenances, etcdrestores]
     verbs: [list, patch]
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [etcdbackups/status, etcdrestores/status]
+    resources: [etcdbackups/status, etcdmaintenances/status, etcdrestores/status]
     verbs: [update]
   # Where owner references are policed, setting blockOwnerDeletion takes the owner's finalizers.
   - apiGroups: [quorate.cluster.x-k8s.io]

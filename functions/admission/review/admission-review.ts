@@ -4,6 +4,7 @@ import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANE_TEMPLATES } from '../../../lib/api/control-plane-template.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { GROUP } from '../../../lib/api/names.ts';
 import { UserError } from '../../../lib/process/errors.ts';
@@ -22,7 +23,7 @@ const Review = z.object({
       kind: z.discriminatedUnion('group', [
         z.object({
           group: z.literal(GROUP),
-          kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind, CONTROL_PLANE_TEMPLATES.kind]),
+          kind: z.enum([CONTROL_PLANES.kind, ETCD_CLUSTERS.kind, ETCD_MAINTENANCES.kind, CONTROL_PLANE_TEMPLATES.kind]),
         }),
         z.object({ group: z.literal('cluster.x-k8s.io'), kind: z.literal(CLUSTERS.kind) }),
         z.object({ group: z.literal('controlplane.cluster.x-k8s.io'), kind: z.literal(KUBEADM_CONTROL_PLANES.kind) }),

@@ -1,5 +1,6 @@
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
+import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import type { InfrastructureRef } from '../../../lib/api/fields.ts';
 import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
@@ -7,6 +8,8 @@ import { emptyIfNotInstalled, type KubeApi } from '../../../lib/kube/api.ts';
 import { resolveKind } from '../../../lib/kube/contract.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import { resource, type Resource } from '../../../lib/kube/resources.ts';
+import type { Wait } from '../../model/decision.ts';
+import { findOwners } from '../../observe/owners.ts';
 import { affectedMachines, type AffectedMachines } from './affected-machines.ts';
 import type { Write } from './write.ts';
 
@@ -54,6 +57,21 @@ export class Lookup {
 
   controlPlanes(): Promise<AnyControlPlane[] | undefined> {
     return this.#attempt('the control planes', () => this.#controlPlanes());
+  }
+
+  maintenances(clusterName: string): Promise<EtcdMaintenance[] | undefined> {
+    const selection = { namespace: this.#namespace, fieldSelector: `spec.clusterName=${clusterName}` };
+    return this.#attempt('the EtcdMaintenances', () => this.#kube.list(ETCD_MAINTENANCES, selection));
+  }
+
+  /** Why the workers would ignore this EtcdMaintenance, if they would. */
+  whyUnused(proposed: EtcdMaintenance): Promise<Wait | undefined> {
+    const key = { namespace: this.#namespace, name: proposed.spec.clusterName };
+    return this.#attempt("the Cluster's objects", async () => {
+      const cluster = await this.#kube.get(CLUSTERS, key);
+      const { unusedMaintenances } = await findOwners(this.#kube, key, cluster, { proposed });
+      return unusedMaintenances.find(({ maintenance }) => maintenance.metadata.name === proposed.metadata.name)?.why;
+    });
   }
 
   async affectedMachines({ kind, stored }: Write): Promise<AffectedMachines | undefined> {

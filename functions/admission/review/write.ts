@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { EtcdMaintenanceSpec, type EtcdMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import type { KubeadmControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 
@@ -126,3 +127,9 @@ export function requestedReplicas(scale: unknown): number {
   if (!parsed.success) throw new UserError('request.object does not match the schema of Scale.');
   return parsed.data.spec.replicas;
 }
+
+const MaintenanceShape = z.object({ metadata, spec: EtcdMaintenanceSpec });
+
+/** No webhook mutates an EtcdMaintenance, so the whole schema applies. */
+export const isWholeMaintenance = (object: unknown): object is EtcdMaintenance =>
+  MaintenanceShape.safeParse(object).success;

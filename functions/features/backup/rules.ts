@@ -17,7 +17,7 @@ import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
 import { backupToCheck } from '../../model/restores.ts';
 import { upgradeOf, type Upgrade } from '../../model/rollout-blocker.ts';
-import { isArriving, ownerOf, type World } from '../../model/world.ts';
+import { isArriving, ownerOf, reporterOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
 import { checkStorage } from './storage-check.ts';
 
@@ -39,7 +39,7 @@ export function backupContext(world: World, now: number): PoolContext | undefine
   if (!owner || !world.cluster || (world.backups.length === 0 && !policy)) return undefined;
   const context = { world, scope, owner, now };
   if (pauseOf(context) || world.recordProblem !== undefined || isArriving(owner) || isAdopting(world)) return undefined;
-  return isDeleting(owner) || isDeleting(world.cluster) ? undefined : context;
+  return [owner, reporterOf(context), world.cluster].some(isDeleting) ? undefined : context;
 }
 
 /** Backups run one at a time, and one that a new etcd is waiting for goes first. */
@@ -88,7 +88,7 @@ function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {
   const scheduled = ownBackups(world).filter((backup) => triggerOf(backup) === 'schedule');
   // The API server's clock may be behind, so that a backup seems to have been created before it was due.
   const times = scheduled.flatMap((backup) => [createdAt(backup), timeInName(backup)]);
-  const since = Math.max(parseTime(owner.metadata.creationTimestamp), ...times);
+  const since = Math.max(parseTime(reporterOf({ world, scope, owner }).metadata.creationTimestamp), ...times);
   const tick = nextRun(world.etcd.backup?.schedule, since);
   if (tick === Infinity) return undefined;
   const last = scheduled.at(-1);

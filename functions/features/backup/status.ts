@@ -2,12 +2,12 @@ import { nextRun, scheduleProblem } from '../../../lib/api/schedule.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { backupsSince, hasFailed, isVerified, lastVerified, ownBackups, takenAt } from '../../model/backups.ts';
 import type { ConditionState } from '../../model/conditions.ts';
-import type { Pool } from '../../model/pool.ts';
+import type { PoolContext } from '../../model/pool.ts';
 import { lastStorageCheck } from './storage-check.ts';
 
 const OVERDUE_MS = 3_600_000;
 
-export function backupsHealthy({ world, now }: Pool): ConditionState {
+export function backupsHealthy({ world, now }: PoolContext): ConditionState {
   const type = 'BackupsHealthy';
   const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
   const { schedule } = world.etcd.backup ?? {};

@@ -6,6 +6,7 @@ import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isOutOfSpace, type Member } from '../../model/etcd.ts';
 import { healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy, type Pool } from '../../model/pool.ts';
+import type { Owner } from '../../model/world.ts';
 
 /** Keeping etcd's database below its quota, and clearing its alarms. */
 
@@ -21,7 +22,7 @@ const START_MS = 30_000;
 const GIVE_UP_MS = 15 * 60_000;
 
 /** Nothing else happens meanwhile, so that no rollout overlaps with it and the silent member is not taken for dead. */
-export function awaitDefragmentation({ world, scope, machines, now }: Pool): Decision {
+export function awaitDefragmentation({ world, scope, machines, now }: Pool<Owner>): Decision {
   const { busy } = world.record[scope].space ?? {};
   if (!busy) return undefined;
   const machine = machines.find(({ member }) => member?.id === busy.member);
@@ -30,7 +31,7 @@ export function awaitDefragmentation({ world, scope, machines, now }: Pool): Dec
   return wait('Defragmenting', `Member ${busy.member} is being defragmented.`, Math.min(2000, end - now));
 }
 
-export function defragment(pool: Pool): Decision {
+export function defragment(pool: Pool<Owner>): Decision {
   const { world, scope, now } = pool;
   const { defragmentation, quotaBytes } = world.etcd;
   const { enabled = true, minFreePercent = 50, minFreeMiB = 100 } = defragmentation ?? {};
@@ -45,7 +46,7 @@ export function defragment(pool: Pool): Decision {
   return due.length > 0 && areApiServersSettled(pool) ? defragmentNext(pool, due) : undefined;
 }
 
-function areApiServersSettled({ world, scope, now }: Pool): boolean {
+function areApiServersSettled({ world, scope, now }: Pool<Owner>): boolean {
   const servers = scope === 'etcd' ? apiServerPool(world, now) : undefined;
   if (!servers) return true;
   return (
@@ -57,7 +58,7 @@ function areApiServersSettled({ world, scope, now }: Pool): boolean {
 }
 
 /** Followers go first. Before the leader's turn, leadership is moved to another member if there is one. */
-function defragmentNext({ world, machines }: Pool, due: Member[], compactTo?: number): Decision {
+function defragmentNext({ world, machines }: Pool<Owner>, due: Member[], compactTo?: number): Decision {
   if (ownBackups(world).some(({ status }) => status?.phase === 'Running')) return undefined;
   const member = due.find(({ leader }) => !leader) ?? due[0];
   if (!member) return undefined;
@@ -69,7 +70,7 @@ function defragmentNext({ world, machines }: Pool, due: Member[], compactTo?: nu
   return { step: 'start-defragmentation', member: member.id, machine, revision: member.data?.revision ?? 0, compactTo };
 }
 
-export function clearAlarms(pool: Pool): Decision {
+export function clearAlarms(pool: Pool<Owner>): Decision {
   const { world } = pool;
   const { hasQuorum, alarms, members, defragmentation } = world.etcd;
   if (!hasQuorum) return undefined;
@@ -82,7 +83,7 @@ export function clearAlarms(pool: Pool): Decision {
 }
 
 /** It does not wait for a rollout to end, because no rollout can end while etcd takes no writes. */
-function freeSpace(pool: Pool): Decision {
+function freeSpace(pool: Pool<Owner>): Decision {
   const { world, scope, now } = pool;
   const { last = {}, disarmedAt = -Infinity } = world.record[scope].space ?? {};
   const voters = healthyVotersOf(world.etcd);
@@ -109,7 +110,7 @@ const REMEDIES: Record<string, string> = {
     'Stop etcd on the corrupt member, so that it is replaced, or restore a backup. Quorate disarms the alarm once the member that it names is gone. If it names none, run etcdctl alarm disarm after the stop.',
 };
 
-export function reportAlarms({ world }: Pool): Wait | undefined {
+export function reportAlarms({ world }: Pool<Owner>): Wait | undefined {
   const lines = [...Map.groupBy(world.etcd.alarms, ({ type }) => type)].map(([type, raised]) => {
     const members = raised.flatMap(({ member }) => member ?? []).sort();
     return `etcd has raised ${type}${members.length > 0 ? ` on ${members.join(', ')}` : ''}. ${REMEDIES[type] ?? ''}`;

@@ -1,13 +1,15 @@
 import { findCondition } from '../../../lib/kube/objects.ts';
 import type { ConditionState } from '../../model/conditions.ts';
 import { isOutOfSpace } from '../../model/etcd.ts';
-import type { Pool } from '../../model/pool.ts';
+import type { PoolContext } from '../../model/pool.ts';
+import { reporterOf } from '../../model/world.ts';
 import { NEAR_QUOTA } from './rules.ts';
 
-export function spaceAvailable({ world, owner }: Pool): ConditionState {
+export function spaceAvailable(context: PoolContext): ConditionState {
+  const { world } = context;
   const type = 'SpaceAvailable';
   const { members, quotaBytes } = world.etcd;
-  const known = findCondition(owner, type);
+  const known = findCondition(reporterOf(context), type);
   if (known && !members.some(({ data }) => data))
     return { type, holds: known.status === 'True', reason: known.reason, message: known.message };
   if (isOutOfSpace(world))

@@ -7,10 +7,11 @@ import { waitForQuorum } from '../../model/outage.ts';
 import { isNew, type MachineState, type Pool } from '../../model/pool.ts';
 import { whyNotRestorable } from '../../model/restores.ts';
 import { lacksEtcdCa } from '../../model/workload-ca.ts';
+import type { Owner } from '../../model/world.ts';
 import { reportMachine } from '../machines/rules.ts';
 
 /** Nothing changes without a quorum, nor when most members can't be matched to machines. */
-export function requireQuorum({ world, scope, machines, membersWithoutMachine }: Pool): Wait | undefined {
+export function requireQuorum({ world, scope, machines, membersWithoutMachine }: Pool<Owner>): Wait | undefined {
   const { etcd } = world;
   if (!etcd.hasQuorum) {
     const storage = etcd.backup ? '' : 'set spec.backup.storage, and ';
@@ -42,7 +43,7 @@ export function requireStackedQuorum(pool: ControlPlanePool): Wait | undefined {
   return isStarting ? reportMachine(pool, first) : whyStackedEtcdIsUnfit(pool);
 }
 
-export function whyStackedEtcdIsUnfit(pool: ControlPlanePool): Wait | undefined {
+export function whyStackedEtcdIsUnfit(pool: Pool<Owner>): Wait | undefined {
   const { workload, etcd } = pool.world;
   if (workload.reachable || etcd.access === 'Direct') return requireQuorum(pool);
   // Through a port-forward, a lost quorum looks the same as a broken load balancer.

@@ -20,6 +20,8 @@ function requireStorage(cluster: string, owners: Owners): void {
   if (mode === 'unmanaged')
     throw new UserError(`${cluster} uses an etcd that Quorate doesn't manage, and so can't back up.`);
   if (backup) return;
+  if (owners.maintenance)
+    throw new UserError(`${cluster} has no storage for backups. Set spec.backup.storage on its EtcdMaintenance.`);
   const controlPlane = managedControlPlane(owners);
   const own = mode === 'stacked' ? 'stackedEtcd' : controlPlane?.spec.etcdClusterTemplate && 'etcdClusterTemplate.spec';
   const field = own ? `spec.${own}.backup.storage on its ControlPlane` : 'spec.backup.storage on its EtcdCluster';

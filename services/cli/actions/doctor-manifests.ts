@@ -16,7 +16,7 @@ interface Checked {
 
 /** These kinds are all namespaced, and have a regular plural. */
 const isSent = (object: KubeObject): boolean =>
-  groupOf(object).endsWith('cluster.x-k8s.io') && /(Cluster|ControlPlane|Template)$/.test(object.kind);
+  groupOf(object).endsWith('cluster.x-k8s.io') && /(Cluster|ControlPlane|Maintenance|Template)$/.test(object.kind);
 
 const inV1beta2 = (object: KubeObject): KubeObject => (isOldVersion(object) ? toV1beta2(object) : object);
 

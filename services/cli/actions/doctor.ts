@@ -35,7 +35,9 @@ async function findAll(session: Session, { cluster: name, filename, namespace }:
   const { kube } = session;
   const given = filename ? await readAll(session, { filename, namespace }) : [];
   if (filename && !given.some(isPlanned))
-    throw new UserError('There is no Cluster, EtcdCluster, ControlPlane or KubeadmControlPlane to check.');
+    throw new UserError(
+      'There is no Cluster, EtcdCluster, EtcdMaintenance, ControlPlane or KubeadmControlPlane to check.',
+    );
   // Without an API server that answers, there is nothing to report but that.
   await kube.call('GET', '/apis');
   const findings = ofCheck('crds', await checkInstallation(kube));

@@ -3,6 +3,7 @@ import { CLUSTERS, type Cluster } from '../../../lib/api/cluster-api.ts';
 import { formatKey, type ClusterKey } from '../../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, isMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import type { InfrastructureRef } from '../../../lib/api/fields.ts';
 import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { hasReason, KubeError } from '../../../lib/kube/api.ts';
@@ -17,7 +18,7 @@ import { isControlPlane, type Written } from '../../../tools/plan/load.ts';
 
 /** Finds the objects in a file that affect a plan, and the cluster that each belongs to. */
 
-const PLANNED = [CLUSTERS, ETCD_CLUSTERS, CONTROL_PLANES, KUBEADM_CONTROL_PLANES];
+const PLANNED = [CLUSTERS, ETCD_CLUSTERS, ETCD_MAINTENANCES, CONTROL_PLANES, KUBEADM_CONTROL_PLANES];
 const groupOf = ({ apiVersion }: { apiVersion: string }): string | undefined => apiVersion.split('/').at(-2);
 
 export function isPlanned(object: KubeObject): object is Written {
@@ -40,6 +41,7 @@ export async function groupByCluster(kube: KubeClient, objects: Written[]): Prom
 
 function keyFor(object: Written, clusters: Cluster[]): ClusterKey {
   const { namespace = '', name } = object.metadata;
+  if (isMaintenance(object)) return { namespace, name: object.spec.clusterName };
   if (object.kind === ETCD_CLUSTERS.kind) return { namespace, name: (object as EtcdCluster).spec.clusterName };
   if (!isControlPlane(object)) return { namespace, name };
   const kind = isKubeadm(object) ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;

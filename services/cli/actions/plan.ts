@@ -4,6 +4,7 @@ import { plan, type Plan } from '../../../tools/plan/plan.ts';
 import type { Written } from '../../../tools/plan/load.ts';
 import { parseKey } from '../../../lib/api/cluster-key.ts';
 import { CONTROL_PLANE_TEMPLATES } from '../../../lib/api/control-plane-template.ts';
+import { isMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { dryRun } from './dry-run.ts';
 import { dryRunAsV1beta2 } from './dry-run-versions.ts';
@@ -30,7 +31,9 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   const classTemplates = manifests.filter(({ kind }) => kind === CONTROL_PLANE_TEMPLATES.kind);
   const classParts = [...classTemplates, ...manifests.filter((manifest) => kindOf(manifest) === CLUSTER_CLASS)];
   if (planned.length + classParts.length === 0) {
-    throw new UserError('There is no Cluster, EtcdCluster, ControlPlane or KubeadmControlPlane to plan for.');
+    throw new UserError(
+      'There is no Cluster, EtcdCluster, EtcdMaintenance, ControlPlane or KubeadmControlPlane to plan for.',
+    );
   }
   for (const template of classTemplates) await dryRun(kube, template);
   const report = (text: string): void => printNote(planned.length > FEW ? [text] : []);
@@ -44,7 +47,7 @@ export async function planFiles(session: Session, options: Options): Promise<Exi
   const plans: Plan[] = [];
   for (const [key, objects] of clusters) {
     report(`Planning ${key}, cluster ${plans.length + 1} of ${clusters.size}`);
-    const live = await readLive(kube, parseKey(key));
+    const live = await readLive(kube, parseKey(key), objects.find(isMaintenance));
     const templates = await findTemplates(kube, live, objects, manifests);
     const next = await plan(live, { objects, templates }, Date.now());
     if (!options.output) print(plans.length === 0 ? planLines(next) : ['', ...planLines(next)]);

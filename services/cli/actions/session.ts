@@ -1,6 +1,7 @@
-import { findControlPlane, findEtcdClusters } from '../../../functions/observe/owners.ts';
+import { findOwners as findAllOwners } from '../../../functions/observe/owners.ts';
 import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { EtcdMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import { etcdClusterNameOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
@@ -58,14 +59,18 @@ export function noSuchCluster(name: string, namespace?: string): UserError {
 export interface Owners {
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;
+  maintenance?: EtcdMaintenance;
 }
 
-/** Finds the same ControlPlane and EtcdCluster as the workers do, and throws if the cluster has neither. */
+/** Finds the same objects as the workers do, and throws if Quorate looks after no part of the cluster. */
 export async function findOwners({ kube, namespace }: Session, name: string): Promise<Owners> {
   const key = { namespace, name };
-  const controlPlane = await findControlPlane(kube, key, await kube.get(CLUSTERS, key));
-  const [etcdCluster] = await findEtcdClusters(kube, key, controlPlane);
-  if (!controlPlane && !etcdCluster) throw noSuchCluster(name, namespace);
+  const found = await findAllOwners(kube, key, await kube.get(CLUSTERS, key));
+  const { controlPlane, etcdCluster, maintenance } = found;
+  if (!controlPlane && !etcdCluster) {
+    const [unused] = found.unusedMaintenances;
+    throw unused ? new UserError(unused.why.message) : noSuchCluster(name, namespace);
+  }
   const inUse = !controlPlane || etcdClusterNameOf(controlPlane) !== undefined;
-  return { controlPlane, etcdCluster: inUse ? etcdCluster : undefined };
+  return { controlPlane, etcdCluster: inUse ? etcdCluster : undefined, maintenance };
 }

@@ -83,13 +83,16 @@ function recoveryLines({ namespace, name, recovery }: ClusterView): string[] {
 }
 
 function overview(view: ClusterView, now: number): Span[][] {
-  const { controlPlane, etcd, mode, lastBackup, nextCertificate: certificate, quotaBytes } = view;
+  const { controlPlane, etcd, maintenance, mode, lastBackup, nextCertificate: certificate, quotaBytes } = view;
   const elsewhere = { managed: 'its EtcdCluster is missing', unmanaged: 'not managed by Quorate', stacked: 'stacked' }[
     mode
   ];
   const rows: [string, Span | undefined][] = [
     ['Control plane', controlPlane && describeOwner(controlPlane)],
-    ['etcd', etcd ? describeOwner(etcd) : elsewhere],
+    [
+      'etcd',
+      etcd ? describeOwner(etcd) : maintenance ? `stacked, with the EtcdMaintenance ${maintenance.name}` : elsewhere,
+    ],
     ['Fault tolerance', toleranceOf(view)],
     ['Quota', quotaBytes === undefined ? undefined : bytes(quotaBytes)],
     ['Last backup', lastBackup ? `${lastBackup.name}, ${relativeAndUtc(lastBackup.takenAt, now)}` : 'none'],

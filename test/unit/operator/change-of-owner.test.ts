@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findControlPlane } from '../../../functions/observe/owners.ts';
+import { findControlPlanes } from '../../../functions/observe/owners.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { FINALIZER, LABEL } from '../../../lib/api/names.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
@@ -22,7 +22,7 @@ test('a ControlPlane that is being deleted is seen through, though the Cluster n
   };
   const inCharge = async (metadata) => {
     const kube = { get: async () => successor, list: async () => [controlPlane({}, metadata)] };
-    return (await findControlPlane(kube, KEY, switched)).kind;
+    return (await findControlPlanes(kube, KEY, switched)).controlPlane.kind;
   };
   const deletionTimestamp = '2030-01-01T00:00:00Z';
   expect(await inCharge({ deletionTimestamp, finalizers: [FINALIZER] })).toBe('ControlPlane');

@@ -1,6 +1,7 @@
 import { CLUSTERS, MACHINES, type Cluster } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
@@ -47,7 +48,7 @@ const POOL = {
   remediation: { unhealthyAfterSeconds: 30, bootTimeoutSeconds: 120 },
 } satisfies Patch<EtcdClusterSpec> & Patch<ControlPlaneSpec>;
 
-/** `words` is like `etcd=3 cp=2 zones`. Without `etcd=`, etcd is stacked. */
+/** `words` is like `etcd=3 cp=2 zones`. Without `etcd=`, etcd is stacked, and `kubeadm` brings an EtcdMaintenance. */
 export function manifests(words: string[]): State {
   const count = (role: string): number => Number(words.find((word) => word.startsWith(`${role}=`))?.split('=')[1] ?? 0);
   const has = (option: (typeof OPTIONS)[number]): boolean => words.includes(option);
@@ -80,13 +81,16 @@ export function manifests(words: string[]): State {
   if (has('no-surge')) spec.rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
   if (has('kubeadm')) supplyKeys(state, cluster, count('etcd') ? ['ca', 'sa', 'proxy'] : ['ca', 'sa', 'proxy', 'etcd']);
   const optIn = has('kubeadm') && {
-    labels: { [LABEL.usesEtcd]: KEY.name },
+    labels: count('etcd') ? { [LABEL.usesEtcd]: KEY.name } : {},
     finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],
   };
+  const { stackedEtcd, ...stock } = spec;
   create(state, kind, {
     metadata: { ...KEY, ownerReferences: [ownerReference(cluster, 'controller')], ...optIn },
-    spec,
+    spec: optIn ? stock : spec,
   });
+  if (optIn && !count('etcd'))
+    create(state, ETCD_MAINTENANCES, { metadata: KEY, spec: { clusterName: KEY.name, ...stackedEtcd } });
   return state;
 }
 

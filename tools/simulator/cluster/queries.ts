@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { hasAnnotation, isDeleting, type KubeObject, type ObjectMeta, type Secret } from '../../../lib/kube/objects.ts';
@@ -45,6 +46,12 @@ export function objectOf<R extends keyof ObjectByRole>(state: State, role: R): O
 /** The role of the machines that run etcd's members. */
 export const memberRole = (state: State): Role => (objectOf(state, 'etcd') ? 'etcd' : 'cp');
 export const hasKubeadm = (state: State): boolean => objectOf(state, 'cp')?.kind === KUBEADM_CONTROL_PLANES.kind;
+
+export const maintenanceIn = (state: State): EtcdMaintenance | undefined => all(state, ETCD_MAINTENANCES)[0];
+
+/** The object that has Quorate's status for this role. */
+export const reporterOf = (state: State, role: Role): EtcdCluster | ControlPlane | EtcdMaintenance | undefined =>
+  (role === 'cp' && hasKubeadm(state) && maintenanceIn(state)) || objectOf(state, role);
 
 /** The spec as a person last wrote it. An embedded EtcdCluster's own spec may lag behind its template. */
 export function wantedSpec(state: State, role: Role): PoolSpec | undefined {

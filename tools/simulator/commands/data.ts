@@ -8,7 +8,7 @@ import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
 import { all, remove, store } from '../../model/objects.ts';
 import { changeProvider, changeServer, type Etcd, type EtcdMember, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
-import { KINDS, machineOf, objectOf, present, servingEtcds } from '../cluster/queries.ts';
+import { KINDS, machineOf, maintenanceIn, objectOf, present, servingEtcds } from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import { command, Count, required, serverCommand, type Command } from './command.ts';
 import { etcdInUse } from './faults.ts';
@@ -57,7 +57,8 @@ export const DATA = {
   /** Schedules a backup every so many minutes, or `none`. */
   schedule: command([z.literal('none').or(Count)], ({ state }, minutes) => {
     const backup = { schedule: minutes === 'none' ? null : `*/${minutes} * * * *` };
-    if (objectOf(state, 'etcd')) patch(state, KINDS.etcd, KEY.name, { spec: { backup } });
+    const holder = objectOf(state, 'etcd') ?? maintenanceIn(state);
+    if (holder) patch(state, holder, KEY.name, { spec: { backup } });
     else patch(state, KINDS.cp, KEY.name, { spec: { stackedEtcd: { backup } } });
   }),
   storage: command([z.enum(['up', 'down', 'truncates'])], ({ state }, how) =>

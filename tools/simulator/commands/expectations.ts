@@ -18,6 +18,7 @@ import {
   machinesOf,
   objectOf,
   present,
+  reporterOf,
   roleOf,
   ROLES,
   serverFor,
@@ -26,6 +27,7 @@ import {
 } from '../cluster/queries.ts';
 import { linesOf } from '../engine/simulation.ts';
 import { command, commandWithList, Count, Role } from './command.ts';
+import { MAINTENANCE_EXPECTATIONS } from './maintenance.ts';
 
 const Word = z.string();
 const Request = z.enum([ETCD_BACKUPS.kind, ETCD_RESTORES.kind]);
@@ -35,7 +37,7 @@ const requestsOf = (state: State, kind: string): readonly (EtcdBackup | EtcdRest
 
 /** `subject` is a role, or `EtcdRestore`. */
 function conditionOf(state: State, subject: string, type: string): Condition {
-  const object = subject === 'etcd' || subject === 'cp' ? objectOf(state, subject) : all(state, ETCD_RESTORES)[0];
+  const object = subject === 'etcd' || subject === 'cp' ? reporterOf(state, subject) : all(state, ETCD_RESTORES)[0];
   return present(findCondition(object, type), `the condition ${type}`);
 }
 
@@ -45,6 +47,7 @@ function assertIncludes(text: string | undefined, words: string[]): void {
 
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
 export const EXPECTATIONS = {
+  ...MAINTENANCE_EXPECTATIONS,
   /** How many times a step has been completed. */
   steps: command([z.enum(Object.keys(STEPS)), Count], (simulation, step, count) =>
     assert.equal(linesOf(simulation).filter((line) => line.step === step).length, count),

@@ -5,6 +5,7 @@ import { DATA } from './data.ts';
 import { EDITS } from './edits.ts';
 import { FAULTS, FAULTS_OF_WORKERS, RECOVERIES } from './faults.ts';
 import { heal } from './heal.ts';
+import { MAINTENANCE } from './maintenance.ts';
 import { MIGRATION } from './migration.ts';
 import { NEIGHBOURS } from './neighbours.ts';
 import { TIME } from './time.ts';
@@ -15,6 +16,7 @@ const COMMANDS = {
   ...FAULTS_OF_WORKERS,
   ...RECOVERIES,
   ...DATA,
+  ...MAINTENANCE,
   ...MIGRATION,
   ...NEIGHBOURS,
   ...TIME,

@@ -3,7 +3,7 @@ import type { Transition } from '../../model/state.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { differenceFromSpec, whyCannotConverge } from '../invariants/convergence.ts';
 import { runChecked, note, report, type Simulation } from './simulation.ts';
-import { objectOf, ROLES } from '../cluster/queries.ts';
+import { reporterOf, ROLES } from '../cluster/queries.ts';
 import { runWorker, runTasks } from './worker.ts';
 
 /** Interleaves Quorate's reconciles with the model's transitions, on a clock that jumps to whatever is next. */
@@ -101,7 +101,7 @@ export async function converge(simulation: Simulation, visit?: () => boolean): P
 
 function giveUp(simulation: Simulation): void {
   const reasons = ROLES.flatMap((role) => {
-    const settled = findCondition(objectOf(simulation.state, role), 'Settled');
+    const settled = findCondition(reporterOf(simulation.state, role), 'Settled');
     return settled ? `${role}: ${settled.reason} ${settled.message}` : [];
   });
   const problem = differenceFromSpec(simulation);

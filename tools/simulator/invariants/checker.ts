@@ -3,6 +3,7 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.t
 import type { KubeObject, Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
 import type { ApiWrite, Write } from '../../model/clients.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { all } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
@@ -11,6 +12,7 @@ import type { Findings } from './checks.ts';
 import { checkLastBackup, checkMaintenance, checkRestoreCanFinish, checkServingEtcds } from './data.ts';
 import { checkEndpoints } from './endpoints.ts';
 import { checkBootstrapData, checkKeysKept } from './keys.ts';
+import { checkKubeadmStandsStill } from './kubeadm.ts';
 import { checkMachineCount, checkNewEtcd, checkServers } from './machines.ts';
 import { checkMembership } from './membership.ts';
 import type { Memory, Pauses } from './memory.ts';
@@ -57,6 +59,7 @@ export function* checkChangeOfState(before: State, after: State, memory: Memory)
   if (before.etcds.length < after.etcds.length) yield* checkNewEtcd(before, after, memory);
   if (changed(CONFIG_MAPS) || changed(ETCD_CLUSTERS)) yield* checkEndpoints(before, after, memory);
   if (changed(SECRETS)) yield* checkKeysKept(before, after, memory);
+  if (hasStackedKubeadm(after)) yield* checkKubeadmStandsStill(before, after, memory);
   yield* checkPausesKept(after, memory);
   if (all(before, MACHINES).length < all(after, MACHINES).length) yield* checkMachineCount(before, after, memory);
 }

@@ -5,6 +5,7 @@ export const CHECKS = {
   'one-change': 2,
   'caught-up': 2,
   'defragments-alone': 2,
+  'defragments-between-rollouts': 2,
   'forgotten-defragmentation': 2,
   'leader-first': 3,
   'new-leader-stays': 3,

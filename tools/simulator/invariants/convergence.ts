@@ -1,17 +1,20 @@
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type RestorePhase } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { CRDS } from '../../../lib/kube/resources.ts';
 import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
 import { memberOn, serves } from '../../model/etcd.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { all } from '../../model/objects.ts';
 import { endpointAt, type State } from '../../model/state.ts';
 import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import { TEMPLATES } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
+import { traceOfMaintenance } from './kubeadm.ts';
 
 /** Invariant 9: what it means to have reached the spec, and when no operator could reach it. */
 
@@ -24,6 +27,8 @@ const KEPT_KINDS = [CRDS, TEMPLATES, ETCD_BACKUPS, ETCD_RESTORES].map(({ kind })
 export function differenceFromSpec(simulation: query.StateInUse & { defragmenting?: object }): string | undefined {
   const { state } = simulation;
   if (query.isTearingDown(state)) return leftOver(state);
+  if (hasStackedKubeadm(state) && !query.maintenanceIn(state))
+    return inMachines(state, 'cp') ?? traceOfMaintenance(state);
   for (const role of query.ROLES) {
     const difference = query.objectOf(state, role) && (inMachines(state, role) ?? inStatus(state, role));
     if (difference) return difference;
@@ -41,6 +46,9 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   if (hasRun && query.hasLostQuorum(simulation)) return 'quorum is lost';
   // A new stacked machine can only join, and a join goes through an API server.
   if (role === 'cp' && hasRun && !isApiUp(state)) return 'no stacked API server is left';
+  // Nothing but its own controller replaces the machines of a KubeadmControlPlane with stacked etcd.
+  const isLeftAlone = hasStackedKubeadm(state) && !query.annotationOf(query.objectOf(state, 'cp'), ANNOTATION.paused);
+  if (isLeftAlone && inMachines(state, 'cp')) return "a KubeadmControlPlane can't finish its own work";
   const isStuck = query.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
   return isStuck ? 'a KubeadmControlPlane has no API server left' : undefined;
 }
@@ -49,8 +57,11 @@ function leftOver(state: State): string | undefined {
   const object = Object.values(state.management)
     .flat()
     .find(({ kind }) => !KEPT_KINDS.includes(kind));
-  // An EtcdCluster that Quorate had not yet given an owner still belongs to the person who created it.
-  if (object && (object.kind !== ETCD_CLUSTERS.kind || object.metadata.ownerReferences))
+  // An object that Quorate had not yet given an owner still belongs to the person who created it.
+  if (
+    object &&
+    (![ETCD_CLUSTERS.kind, ETCD_MAINTENANCES.kind].includes(object.kind) || object.metadata.ownerReferences)
+  )
     return `${object.kind} ${object.metadata.name} is left`;
   return state.servers[0] && `the server of ${state.servers[0].machine} is left`;
 }
@@ -88,10 +99,12 @@ function inStatus(state: State, role: query.Role): string | undefined {
     query.annotationOf(owner, name),
   );
   if (annotation) return `the ${owner.kind} still has ${annotation}`;
-  const type = role === 'cp' && query.hasKubeadm(state) ? 'ExternalEtcdEndpointsAvailable' : 'Settled';
-  const settled = findCondition(owner, type);
-  if (settled?.status === 'True' && settled.observedGeneration === owner.metadata.generation) return undefined;
-  return `the ${owner.kind} is not Settled`;
+  const reporter = query.reporterOf(state, role) ?? owner;
+  const isHandshakeOnly = role === 'cp' && query.hasKubeadm(state) && reporter === owner;
+  const settled = findCondition(reporter, isHandshakeOnly ? 'ExternalEtcdEndpointsAvailable' : 'Settled');
+  if (isDeleting(reporter)) return `the ${reporter.kind} is still being deleted`;
+  if (settled?.status === 'True' && settled.observedGeneration === reporter.metadata.generation) return undefined;
+  return `the ${reporter.kind} is not Settled`;
 }
 
 const idsOf = (items: readonly { id: string }[] = []): string =>
@@ -111,7 +124,9 @@ function inMembers(simulation: query.StateInUse): string | undefined {
   const members = query.etcdOf(simulation)?.members;
   const endpoints = endpointsOf(members);
   if (endpoints !== endpointsOf(query.serversOf(state, query.memberRole(state)))) return `the members are ${endpoints}`;
-  const reported = idsOf(etcdCluster ? etcdCluster.status?.members : controlPlane?.status?.etcdMembers);
+  const reported = idsOf(
+    (etcdCluster ?? query.maintenanceIn(state))?.status?.members ?? controlPlane?.status?.etcdMembers,
+  );
   if (reported !== idsOf(members)) return `status has the member IDs ${reported}`;
   const configured = settingsIn(query.present(kubeadmConfigIn(state), 'kubeadm-config'));
   if (configured.version !== controlPlane?.spec.version) return 'kubeadm-config has another version';

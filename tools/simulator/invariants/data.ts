@@ -4,12 +4,14 @@ import { ANNOTATION } from '../../../lib/api/names.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import type { EtcdWrite } from '../../model/clients.ts';
 import { isRunning, type Contact } from '../../model/etcd.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { all, find } from '../../model/objects.ts';
 import { serverOf, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
 import * as query from '../cluster/queries.ts';
 import { recordIn, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
+import { checkNoRolloutUnderWay } from './kubeadm.ts';
 
 /** What backups, restores and defragmentation promise. */
 
@@ -26,6 +28,7 @@ export function* checkMaintenance(state: State, { verb, argument }: EtcdWrite, {
   if (verb === 'disarm' && etcd.members.some(({ id }) => argument === `CORRUPT ${id}`))
     yield ['corrupt-stays', 'CORRUPT was disarmed on a current member'];
   if (verb !== 'defragment' || etcd.alarms?.length) return;
+  if (hasStackedKubeadm(state)) yield* checkNoRolloutUnderWay(state);
   const machines = query.machinesOf(state, query.memberRole(state));
   if (machines.length > etcd.members.length || etcd.members.some(({ learner }) => learner))
     yield ['defragments-alone', `${self.name} was defragmented during a rollout`];

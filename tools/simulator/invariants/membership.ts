@@ -1,6 +1,7 @@
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import type { EtcdWrite } from '../../model/clients.ts';
 import { isMajority, isRunning, leaderOf, reach, votersIn } from '../../model/etcd.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { isDrained } from '../../model/machine-controller.ts';
 import { addressIn, endpointAt, serverAt, serverOf } from '../../model/state.ts';
 import type { Etcd, EtcdMember, Server, State } from '../../model/state.ts';
@@ -25,7 +26,8 @@ export function* checkMembership(state: State, { verb, argument }: EtcdWrite, et
   const haveQuorum = (voters: EtcdMember[]): boolean =>
     isMajority(voters.filter((voter) => isRunning(state, voter)).length, voters.length);
   if (verb === 'move-leader') {
-    yield* checkNewLeader(state, etcd, machine && server, name);
+    // Only a KubeadmControlPlane's own controller knows which of its machines will stay.
+    if (!hasStackedKubeadm(state)) yield* checkNewLeader(state, etcd, machine && server, name);
   } else if (verb === 'promote' && member.learner) {
     if (!member.caughtUp) yield ['caught-up', `${name} was promoted before it had caught up`];
     if (!haveQuorum([...votersIn(etcd), member])) yield ['promotes-living', `promoting ${name} loses quorum`];

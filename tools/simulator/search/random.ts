@@ -43,6 +43,8 @@ const SHAPES: Weighted<string> = [
   [2, 'cp=3 direct early-nodes'],
   [1, 'cp=3 reused-addresses'],
   [1, 'cp=5'],
+  [2, 'cp=3 kubeadm backups'],
+  [1, 'cp=1 kubeadm direct'],
 ];
 
 const UPGRADE = [`set etcd version ${VERSIONS.etcd[1]}`, `set cp version ${VERSIONS.cp[1]}`];
@@ -137,6 +139,7 @@ const disturbance = weighted(
   [1, words(oneOf('annotate', 'unannotate'), oneOf('etcd upgrading', 'etcd upgrade-complete', 'cp manual'))],
   [1, oneOf('delete-cluster', 'delete-cluster', 'delete-cluster', 'neighbour demo-managed')],
   [2, oneOf('backup', 'restore backup', 'restore member', 'cancel-restore', 'storage down', 'lose-tasks', 'write')],
+  [1, fc.constant('delete-maintenance')],
   [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age-certificates', target)])],
 );
 
@@ -157,6 +160,12 @@ export const histories: fc.Arbitrary<History> = fc
     shape,
     opening: restores && /^etcd.*backups/.test(shape) ? restores : opening,
   }))
+  // Of a KubeadmControlPlane with stacked etcd, what matters is how its work and a defragmentation interleave.
+  .map((history) =>
+    /^cp=.*kubeadm/.test(history.shape)
+      ? { ...history, opening: ['fragment', ...(history.opening === UPGRADE ? [] : (history.opening ?? UPGRADE))] }
+      : history,
+  )
   .map(({ shape, opening, turns, ...rest }) => ({
     ...rest,
     given: opening ? shape : `new ${shape}`,

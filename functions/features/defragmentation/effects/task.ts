@@ -11,6 +11,7 @@ import { pauseOf } from '../../../model/pool.ts';
 import { ownerOf, type World } from '../../../model/world.ts';
 import { dialMember } from '../../../observe/etcd.ts';
 import { observe } from '../../../observe/observe.ts';
+import { mayChangeMembers } from '../../maintenance/hold.ts';
 
 type Busy = NonNullable<Space['busy']>;
 
@@ -20,7 +21,7 @@ export async function runDefragmentation(clients: Clients, key: ClusterKey): Pro
   const { world } = observation;
   const { scope } = world.etcd;
   const owner = ownerOf(world, scope);
-  if (!owner || pauseOf({ world, scope, owner, now: clients.now() })) return;
+  if (!owner || pauseOf({ world, scope, owner, now: clients.now() }) || mayChangeMembers(owner)) return;
   const busy = world.record[scope].space?.busy;
   const member = world.etcd.members.find(({ id }) => id === busy?.member);
   // A member that does not answer may still be defragmenting for an earlier task that was cut off.
