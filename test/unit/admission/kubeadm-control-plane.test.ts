@@ -13,6 +13,7 @@ const NEW = ['https://10.0.0.2:2379'];
 const WAITING = [PLACEHOLDER_ENDPOINT];
 const settled = etcdCluster({}, {}, { endpoints: NEW });
 const upgrading = etcdCluster({}, { annotations: { [ANNOTATION.upgrading]: 'true' } }, { endpoints: NEW });
+const restoring = etcdCluster({}, { annotations: { [ANNOTATION.restore]: '{}' } }, { endpoints: NEW });
 
 const { apiVersion, kind } = KUBEADM_CONTROL_PLANES;
 const kubeadm = (endpoints?, metadata = {}) => ({
@@ -55,6 +56,8 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
     ['applied again with its placeholder', kubeadm(WAITING), kubeadm(OLD), settled, OLD, undefined],
     ['written while etcd rolls', kubeadm(NEW), kubeadm(OLD), upgrading, OLD, HOLD],
     ['being deleted while etcd rolls', kubeadm(OLD, deleting), kubeadm(OLD, deleting), upgrading, OLD, undefined],
+    ['unpaused in a restore', kubeadm(OLD, manual), kubeadm(OLD, pausedBy('me')), restoring, OLD, HOLD],
+    ['being deleted in a restore', kubeadm(OLD, deleting), kubeadm(OLD, deleting), restoring, OLD, undefined],
     ['labelled with the published ones', kubeadm(NEW), kubeadm(NEW, unlabelled), settled, NEW, undefined],
     [
       'unlabelled while held',
@@ -88,6 +91,11 @@ test.each([
   const { allowed, status } = await review(written, stored, settled);
   expect([allowed, status.message]).toEqual([false, expect.stringMatching(message)]);
   expect(status.message).toContain(LABEL.usesEtcd);
+});
+
+test('a KubeadmControlPlane cannot lose its label, and with it the hold, in a restore', async () => {
+  const { allowed, status } = await review(kubeadm(OLD, unlabelled), kubeadm(OLD), restoring);
+  expect([allowed, status.message]).toEqual([false, expect.stringMatching(/Wait for the restore to end/)]);
 });
 
 test('the EtcdCluster of a KubeadmControlPlane with machines is deleted only after it', async () => {
