@@ -73,6 +73,15 @@ worker:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
 
+# Lets backups use the workers' own identity in AWS, Azure or Google Cloud. See docs/reference/storage.md.
+cloudIdentity:
+  # Each entry has `namespaces` and one storage, such as { namespaces: [team-a], s3: { bucket: backups } }.
+  # A namespace can use only its own folder of that storage. While this is empty, the identity is never used.
+  allow: []
+  # These two are for the workers alone.
+  serviceAccountAnnotations: {}
+  podLabels: {}
+
 dashboard:
   enabled: true
   # A Secret with the key `password`. Without one, the dashboard is on its Pod's loopback, for kubectl port-forward.

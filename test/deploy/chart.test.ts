@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { quorateCrds } from '../../lib/api/crds.ts';
 import { WEBHOOK_PERMISSIONS, webhookConfigurations } from '../../lib/api/webhook-registration.ts';
+import { parseIdentityGrants } from '../../lib/backup/identity-grants.ts';
 import { VERSION } from '../../lib/process/version.ts';
 import { plainManifests, providerRepository, renderChart } from '../../scripts/deploy/render.ts';
 import { DEPLOY, runTool } from '../../scripts/deploy/tools.ts';
@@ -43,6 +44,18 @@ test('the workers can be given a proxy, with its password in a Secret', async ()
   ];
   const objects = await renderChart({ 'worker.env': env });
   expect(envOf(podOf(objects, 'worker'))).toMatchObject({ HTTPS_PROXY: fromSecret, NO_PROXY: exceptions });
+});
+
+test('only the workers get the cloud identity, and only if it is set', async () => {
+  const allow = [{ namespaces: ['team-a'], azure: { account: 'company', container: 'backups' } }];
+  const serviceAccountAnnotations = { 'azure.workload.identity/client-id': 'client' };
+  const podLabels = { 'azure.workload.identity/use': 'true' };
+  const objects = await renderChart({ cloudIdentity: { allow, serviceAccountAnnotations, podLabels } });
+  expect(parseIdentityGrants('allow', envOf(podOf(objects, 'worker')).QUORATE_ALLOW_CLOUD_IDENTITY)).toEqual(allow);
+  expect(find(objects, 'ServiceAccount', 'quorate-worker').metadata.annotations).toEqual(serviceAccountAnnotations);
+  expect(find(objects, 'Deployment', 'quorate-worker').spec.template.metadata.labels).toMatchObject(podLabels);
+  expect(objects.filter((object) => JSON.stringify(object).includes('azure.workload'))).toHaveLength(2);
+  expect(envOf(podOf(usual, 'worker'))).not.toHaveProperty('QUORATE_ALLOW_CLOUD_IDENTITY');
 });
 
 test('each service that has --watch-filter is given it', () => {

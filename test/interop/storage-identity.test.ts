@@ -1,8 +1,10 @@
+import { execFile } from 'node:child_process';
 import { randomUUID, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Readable } from 'node:stream';
 import { getCACertificates, setDefaultCACertificates } from 'node:tls';
+import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readStorageAccess } from '../../functions/effects/storage.ts';
@@ -93,7 +95,7 @@ async function withRoleForServiceAccount() {
     AWS_WEB_IDENTITY_TOKEN_FILE: temporaryFile(POD_TOKEN),
     AWS_ENDPOINT_URL_STS: sts.origin,
   });
-  return { server, tokenRequests: () => sts.requests.length };
+  return { server, sts, tokenRequests: () => sts.requests.length };
 }
 
 async function withAzureWorkloadIdentity() {
@@ -201,6 +203,19 @@ describe.for([
     await store.download('own/1', 60);
     expect([tokenRequests(), metadataService.asked]).toEqual([0, []]);
   });
+});
+
+test("a command uses the person's own identity, but only if they ask for it", async () => {
+  const { server, sts, tokenRequests } = await withRoleForServiceAccount();
+  const store = openStore(await accessWith(server.storage, server.secret));
+  await store.save('team-a/prod/1', Readable.from(SNAPSHOT), METADATA, never);
+  const storage = { ...changed(server.storage, { useCloudIdentity: true }), encryption: 'None' };
+  const command = ['services/cli/main.ts', 'backup', 'list', '--storage', temporaryFile(JSON.stringify(storage))];
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: temporaryFile(`${server.caCert}\n${sts.caCert}`) };
+  const list = (...flags) => promisify(execFile)(process.execPath, [...command, ...flags], { env, timeout: 120_000 });
+  await expect(list()).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining('add --use-my-identity') });
+  expect(tokenRequests()).toBe(0);
+  expect((await list('--use-my-identity')).stdout).toContain('team-a/prod/1');
 });
 
 test("EKS's Pod Identity agent gives the credentials", async () => {

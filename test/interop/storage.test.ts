@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
@@ -18,6 +20,7 @@ import {
   startFakeGcs,
   startServer,
 } from '../support/programs/storage-emulators.ts';
+import { runBlock } from '../support/sandbox/runbook.ts';
 import {
   accessWith,
   allowOnlyLoopback,
@@ -29,6 +32,7 @@ import {
   sha256,
   snapshotOf,
   startMinio,
+  temporaryFile,
 } from '../support/storage-kinds.ts';
 
 /** What every kind of storage must do, with the credentials of a Secret. */
@@ -159,6 +163,16 @@ describe.for(KINDS)('$name', ({ start, absent, wrong }) => {
       await store.remove('team-a/prod/1');
       expect(await bucket.list('team-a/')).toEqual([]);
       await expect(store.verify('team-a/prod/1', never)).rejects.toThrow(BadBackup);
+    });
+
+    test('the runbook opens a copy of a backup', async () => {
+      const [encryptionKey, snapshot] = [Buffer.from(randomBytes(32).toString('hex')), snapshotOf(4096)];
+      await openStore({ ...access, encryptionKey }).save('copied', Readable.from(snapshot), METADATA, never);
+      const [KEY_FILE, copy] = [temporaryFile(encryptionKey), dirname(temporaryFile(''))];
+      for (const key of await bucket.list('copied/')) writeFileSync(join(copy, basename(key)), await content(key));
+      const credentials = { ACCESS_KEY_ID: 'none', SECRET_ACCESS_KEY: 'none' };
+      await runBlock('fetch', dirname(KEY_FILE), { BACKUP_URL: `file://${copy}`, ...credentials, KEY_FILE });
+      expect(readFileSync(join(dirname(KEY_FILE), 'snapshot.db')).equals(snapshot)).toBe(true);
     });
 
     test('a signed URL allows only reading its own object, for a week at most', async () => {

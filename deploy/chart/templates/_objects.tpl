@@ -6,7 +6,7 @@ app.kubernetes.io/name: quorate
 app.kubernetes.io/component: {{ .component }}
 {{- end -}}
 
-{{- /* Takes root and component, and optionally name, labels and clusterWide. */ -}}
+{{- /* Takes root and component, and optionally name, labels, annotations and clusterWide. */ -}}
 {{- define "quorate.metadata" -}}
 metadata:
   name: {{ .name | default (printf "quorate-%s" .component) }}
@@ -18,6 +18,9 @@ metadata:
     {{- with .labels }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+  {{- with .annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 {{- end -}}
 
 {{- /* Takes root and component. */ -}}

@@ -1,6 +1,6 @@
 {{- /*
 A Deployment up to its containers, which the caller adds. Takes root, component, replicas (nil leaves them to an
-autoscaler) and usesApi.
+autoscaler) and usesApi, and optionally podLabels.
 */ -}}
 {{- define "quorate.deployment" -}}
 {{- $values := .root.Values -}}
@@ -21,6 +21,9 @@ spec:
     metadata:
       labels:
         {{- include "quorate.selector" . | nindent 8 }}
+        {{- with .podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- with $values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}

@@ -1,8 +1,9 @@
 {{- $worker := .Values.worker -}}
-{{- $own := dict "root" . "component" "worker" "usesApi" true -}}
+{{- $identity := .Values.cloudIdentity -}}
+{{- $own := dict "root" . "component" "worker" "usesApi" true "podLabels" $identity.podLabels -}}
 {{- if not $worker.autoscaling.enabled }}{{ $_ := set $own "replicas" $worker.replicas }}{{ end -}}
 {{- $wide := dict "root" . "component" "worker" "clusterWide" true -}}
-{{ include "quorate.serviceAccount" $own }}
+{{ include "quorate.serviceAccount" (dict "root" . "component" "worker" "annotations" $identity.serviceAccountAnnotations) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -84,6 +85,9 @@ rules:
             - { name: QUORATE_PROBES_PER_SECOND, value: {{ $worker.probesPerSecond | quote }} }
             {{- with .Values.watchFilter }}
             - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
+            {{- end }}
+            {{- with $identity.allow }}
+            - { name: QUORATE_ALLOW_CLOUD_IDENTITY, value: {{ toJson . | quote }} }
             {{- end }}
             {{- include "quorate.redisEnv" . | nindent 12 }}
             {{- range $worker.env }}

@@ -449,6 +449,11 @@ describe('the backup storage', () => {
     [{}, { accessKeyID: undefined }, /failed: .*lacks the key "accessKeyID"/],
     [{}, { key: 'short' }, /failed: .*has 5 bytes, and needs at least 32/],
     [{}, { 'ca.crt': undefined }, /unchecked: This computer can't read .*certificate/],
+    [
+      { credentialsSecretRef: undefined, useCloudIdentity: true },
+      {},
+      /unchecked: .*cloud identity of Quorate's workers/,
+    ],
     [{ credentialsSecretRef: { name: 'absent' } }, {}, /failed: .*Secret absent does not exist/],
   ])('with %j and a Secret with %j', async (s3, change, pattern) => {
     const { of, stdout } = await doctor([...manifests({ etcd: { backup: backupTo(s3) } }), secret(change)]);
