@@ -101,11 +101,17 @@ spec:
                               pattern: ^[a-z0-9][-a-z0-9.]*[a-z0-9]$
                               description: The name of an existing bucket.
                             prefix:
-                              description: The folder in the bucket. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                              description: A folder. Backups go below `<prefix>/<namespace>/<cluster>/`.
                               type: string
                               minLength: 1
                               maxLength: 512
                               pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                            kmsKeyID:
+                              description: The ID, ARN or alias of a KMS key with which the server encrypts. The default is the bucket's setting.
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              pattern: ^[\w:/.-]+$
                             credentialsSecretRef:
                               type: object
                               properties:
@@ -118,10 +124,118 @@ spec:
                               required:
                                 - name
                               description: A Secret with `accessKeyID` and `secretAccessKey`, and if needed `sessionToken` and the server's `ca.crt`.
+                            useCloudIdentity:
+                              description: Whether to use the cloud identity of Quorate's workers in place of a Secret. Quorate's administrator has to allow this storage for this namespace.
+                              type: boolean
                           required:
                             - bucket
-                            - credentialsSecretRef
-                          description: S3-compatible storage.
+                          x-kubernetes-validations:
+                            - rule: has(self.credentialsSecretRef) != (has(self.useCloudIdentity) && self.useCloudIdentity)
+                              message: "must have either credentialsSecretRef or useCloudIdentity: true."
+                          description: S3-compatible storage. Set exactly one of `s3`, `azure` and `gcs`.
+                        azure:
+                          type: object
+                          properties:
+                            endpoint:
+                              description: URL of the account's Blob service. The default is `https://<account>.blob.core.windows.net`.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^https?:\/\/[^\s/?#@]+(\/[a-z0-9]+)?\/?$
+                            account:
+                              type: string
+                              minLength: 1
+                              maxLength: 24
+                              pattern: ^[a-z0-9]+$
+                              description: The name of the storage account.
+                            container:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              pattern: ^[a-z0-9][-a-z0-9]*[a-z0-9]$
+                              description: The name of an existing container.
+                            prefix:
+                              description: A folder. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                            encryptionScope:
+                              description: The encryption scope with whose key the server encrypts. The default is the container's setting.
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                            credentialsSecretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: Name of the Secret, in this namespace.
+                              required:
+                                - name
+                              description: A Secret with `accountKey`, and if needed the server's `ca.crt`.
+                            useCloudIdentity:
+                              description: Whether to use the cloud identity of Quorate's workers in place of a Secret. Quorate's administrator has to allow this storage for this namespace.
+                              type: boolean
+                          required:
+                            - account
+                            - container
+                          x-kubernetes-validations:
+                            - rule: has(self.credentialsSecretRef) != (has(self.useCloudIdentity) && self.useCloudIdentity)
+                              message: "must have either credentialsSecretRef or useCloudIdentity: true."
+                          description: Azure Blob Storage.
+                        gcs:
+                          type: object
+                          properties:
+                            endpoint:
+                              description: URL of the server. The default is `https://storage.googleapis.com`.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^https?:\/\/[^\s/?#@]+\/?$
+                            bucket:
+                              type: string
+                              minLength: 1
+                              maxLength: 222
+                              pattern: ^[a-z0-9][-a-z0-9_.]*[a-z0-9]$
+                              description: The name of an existing bucket.
+                            prefix:
+                              description: A folder. Backups go below `<prefix>/<namespace>/<cluster>/`.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^[\w.-]+(\/[\w.-]+)*\/?$
+                            kmsKeyName:
+                              description: The Cloud KMS key with which the server encrypts, as `projects/…/locations/…/keyRings/…/cryptoKeys/…`. The default is the bucket's setting.
+                              type: string
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^projects\/[\w.:-]+\/locations\/[\w-]+\/keyRings\/[\w-]+\/cryptoKeys\/[\w-]+$
+                            credentialsSecretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: Name of the Secret, in this namespace.
+                              required:
+                                - name
+                              description: A Secret with a service account's key file in `serviceAccountKey`, and if needed the server's `ca.crt`.
+                            useCloudIdentity:
+                              description: Whether to use the cloud identity of Quorate's workers in place of a Secret. Quorate's administrator has to allow this storage for this namespace.
+                              type: boolean
+                          required:
+                            - bucket
+                          x-kubernetes-validations:
+                            - rule: has(self.credentialsSecretRef) != (has(self.useCloudIdentity) && self.useCloudIdentity)
+                              message: "must have either credentialsSecretRef or useCloudIdentity: true."
+                          description: Google Cloud Storage.
                         encryptionSecretRef:
                           type: object
                           properties:
@@ -139,8 +253,9 @@ spec:
                           type: string
                           enum:
                             - None
-                      required:
-                        - s3
+                      x-kubernetes-validations:
+                        - rule: "[has(self.s3), has(self.azure), has(self.gcs)].exists_one(x, x)"
+                          message: must have exactly one of s3, azure and gcs.
                       description: Where backups go.
                     schedule:
                       description: When to take a backup, as a cron expression in UTC, such as `0 */6 * * *`. It may ask for at most one a minute. By default there is no schedule.
