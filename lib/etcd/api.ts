@@ -36,6 +36,20 @@ export interface MemberReport {
   alarms: Alarm[];
 }
 
+/** A write to one key. Without a value, the key was deleted. */
+export interface Change {
+  key: Buffer;
+  value?: Buffer;
+  /** The ID of the key's lease, in decimal. */
+  lease?: string;
+}
+
+/** All that one transaction wrote. */
+export interface Revision {
+  revision: number;
+  changes: Change[];
+}
+
 /** The API of one member. Each call is sent once and has a deadline. A change that is already made is not an error. */
 export interface EtcdApi {
   status(): Promise<MemberReport>;
@@ -56,6 +70,17 @@ export interface EtcdApi {
   defragment(): Promise<void>;
   /** This member's database, followed by its SHA-256. It needs no quorum. */
   snapshot(signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** A linearizable read: the revision has every write that was acknowledged before the call, and none made after it. */
+  latestRevision(): Promise<{ clusterId: string; revision: number }>;
+  /** Each revision after this one, in order and without end. Throws `HistoryLost` if etcd no longer has one. */
+  revisionsAfter(revision: number, signal: AbortSignal): AsyncIterable<Revision>;
+  /** The TTL in seconds that a lease was granted with, unless it has ended. */
+  leaseTtl(id: string): Promise<number | undefined>;
+}
+
+/** etcd can't tell all that has changed since a revision. */
+export class HistoryLost extends Error {
+  override readonly name = 'HistoryLost';
 }
 
 /** etcd rejected a change for now, and certainly did not make it. */

@@ -1,15 +1,16 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Channel, connectivityState, type ChannelOptions, type ClientReadableStream } from '@grpc/grpc-js';
+import { Channel, connectivityState, type ChannelOptions, type ClientDuplexStream, type ClientReadableStream } from '@grpc/grpc-js';
 import { noop } from 'cockatiel';
-import { Etcd3, type ISnapshotResponse } from 'etcd3';
+import { Etcd3, type ISnapshotResponse, type IWatchRequest, type IWatchResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
 import { readWithDeadline } from '../process/read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
-import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport } from './api.ts';
+import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport, Revision } from './api.ts';
 import { normalizeEndpoints, socketAddress } from './endpoints.ts';
 import { MemberTls } from './member-tls.ts';
 import { bytesFrom, isConnected, readMetrics } from './metrics.ts';
+import { revisionsIn, watchRequest } from './watch.ts';
 
 export interface EtcdCredentials {
   caCert: string;
@@ -104,8 +105,18 @@ export class EtcdClient implements EtcdApi {
   }
 
   async proveQuorum(): Promise<void> {
+    await this.latestRevision();
+  }
+
+  async latestRevision(): Promise<{ clusterId: string; revision: number }> {
     const request = { key: Buffer.from('health'), count_only: true };
-    await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.kv.range(request, options));
+    const { header } = await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.kv.range(request, options));
+    return { clusterId: hex(header.cluster_id), revision: Number(header.revision) };
+  }
+
+  async leaseTtl(ID: string): Promise<number | undefined> {
+    const lease = await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.leaseClient.leaseTimeToLive({ ID }, options));
+    return Number(lease.grantedTTL) || undefined;
   }
 
   async listMembers(): Promise<ListedMember[]> {
@@ -192,6 +203,19 @@ export class EtcdClient implements EtcdApi {
     }
   }
 
+  async *revisionsAfter(revision: number, signal: AbortSignal): AsyncIterable<Revision> {
+    const connection = await this.#connect();
+    let stream: WatchStream | undefined;
+    try {
+      stream = (await connection.etcd.watchClient.watch()) as WatchStream;
+      stream.write(watchRequest(revision));
+      yield* revisionsIn(readWithDeadline<IWatchResponse>(stream, 'etcd', signal), revision);
+    } finally {
+      stream?.cancel();
+      connection.close();
+    }
+  }
+
   /** Calls in flight finish. A later call still works, but closes its connection afterwards. */
   close(): void {
     this.#closed = true;
@@ -264,6 +288,8 @@ export class EtcdClient implements EtcdApi {
       grpcOptions: {
         'grpc.enable_http_proxy': 0,
         'grpc.enable_channelz': 0,
+        // A value may be as large as the member's `max-request-bytes` allows.
+        'grpc.max_receive_message_length': -1,
         'grpc.use_local_subchannel_pool': 1,
         ...(byAddress ? { 'grpc.ssl_target_name_override': 'localhost' } : {}),
         channelFactoryOverride: oneChannel(tls),
@@ -294,5 +320,6 @@ function oneChannel(tls: MemberTls): (target: string, unused: unknown, options: 
 
 type Send<T> = (etcd: Etcd3, options: { deadline: number }, tls: MemberTls) => Promise<T>;
 
-// etcd3's own type hides that this is gRPC's stream.
+// etcd3's own types hide that these are gRPC's streams.
 type SnapshotStream = ClientReadableStream<ISnapshotResponse>;
+type WatchStream = ClientDuplexStream<IWatchRequest, IWatchResponse>;
