@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { Objects } from '../../lib/backup/changes/log.ts';
+import type { Objects } from '../../lib/backup/sealed-objects.ts';
 
 type Ask = <T>(perform: () => T, write?: { to: 'storage'; verb: 'save' | 'erase'; path: string }) => Promise<T>;
 

@@ -20,6 +20,7 @@ export interface CopyOptions {
   next(): Promise<boolean>;
   /** The newest snapshot. The segments after it are read again, a few at a time. */
   snapshot?: Point;
+  kubernetesVersion?: string;
 }
 
 /** The head to go on from. If there is none that can be read, a new run starts. */
@@ -43,7 +44,7 @@ export async function copyChanges(
   options: CopyOptions,
   signal: AbortSignal,
 ): Promise<Head> {
-  const writer = new SegmentWriter(log, head, source, options.snapshot, signal);
+  const writer = new SegmentWriter(log, head, source, options, signal);
   try {
     await follow(log, writer, source, options, signal);
     return writer.head;
@@ -99,16 +100,16 @@ class SegmentWriter {
   damagedAfter: number | undefined;
   readonly #log: ChangeLog;
   readonly #source: Source;
-  readonly #snapshot: Point | undefined;
+  readonly #options: CopyOptions;
   readonly #signal: AbortSignal;
   #segment = emptySegment();
   #bytes = 0;
 
-  constructor(log: ChangeLog, head: Head, source: Source, snapshot: Point | undefined, signal: AbortSignal) {
+  constructor(log: ChangeLog, head: Head, source: Source, options: CopyOptions, signal: AbortSignal) {
     this.head = head;
     this.#log = log;
     this.#source = source;
-    this.#snapshot = snapshot;
+    this.#options = options;
     this.#signal = signal;
   }
 
@@ -134,7 +135,7 @@ class SegmentWriter {
   }
 
   async flush(): Promise<void> {
-    const segment = this.#segment;
+    const segment = { ...this.#segment, kubernetesVersion: this.#options.kubernetesVersion };
     if (segment.points.length + segment.revisions.length === 0) return;
     [this.#segment, this.#bytes] = [emptySegment(), 0];
     const check = await this.#checkSome();
@@ -144,7 +145,7 @@ class SegmentWriter {
 
   /** Walks back from the head to the newest snapshot, over and over. It gives the segment at which to go on. */
   async #checkSome(): Promise<string | undefined> {
-    const snapshot = this.#snapshot;
+    const { snapshot } = this.#options;
     if (!snapshot) return undefined;
     const isNeeded = (name?: SegmentName): name is SegmentName => name !== undefined && name.time > snapshot.time;
     const resumed = parseSegmentName(this.head.check ?? '');

@@ -1,16 +1,10 @@
 import { z } from 'zod';
-import { BadBackup } from '../api.ts';
-import type { Bucket } from '../bucket.ts';
+import { BadBackup, type SealedObjects } from '../api.ts';
 import { CHANGES_FOLDER, parseRunName, parseSegmentName, runName, segmentName } from './names.ts';
 import type { Point, SegmentName } from './names.ts';
-import { seal, unseal } from './seal.ts';
 import { decodeSegment, encodeSegment, type Segment } from './segment.ts';
 
-export type Objects = Pick<Bucket, 'read' | 'write' | 'entries' | 'delete'>;
-
 const HEAD = 'head';
-// Far more than a segment takes, so that a strange object can't fill a worker's memory.
-const MAX_OBJECT_BYTES = 256 * 2 ** 20;
 
 const point = z.object({ time: z.int(), revision: z.int() });
 const Gap = z.object({ reason: z.string(), until: z.int().optional() });
@@ -35,14 +29,12 @@ export type Head = z.infer<typeof Head>;
  * workers need no lock: if two write at once, the head names the segment of one, and the other's is merely redundant.
  */
 export class ChangeLog {
-  readonly #objects: Objects;
-  readonly #key: Buffer | undefined;
+  readonly #objects: SealedObjects;
   readonly #root: string;
   readonly clusterId: string;
 
-  constructor(objects: Objects, key: Buffer | undefined, clusterFolder: string, clusterId: string) {
+  constructor(objects: SealedObjects, clusterFolder: string, clusterId: string) {
     this.#objects = objects;
-    this.#key = key;
     this.#root = `${[clusterFolder, CHANGES_FOLDER].filter(Boolean).join('/')}/`;
     this.clusterId = clusterId;
   }
@@ -74,13 +66,14 @@ export class ChangeLog {
     return decodeSegment(content);
   }
 
-  runs(signal: AbortSignal): Promise<Point[]> {
-    return this.#list('', parseRunName, signal);
+  async runs(signal: AbortSignal): Promise<Point[]> {
+    return (await this.#objects.list(this.#keyOf(''), signal)).flatMap((name) => parseRunName(name) ?? []);
   }
 
   /** The oldest is first. */
-  segments(run: Point, signal: AbortSignal): Promise<SegmentName[]> {
-    return this.#list(`${runName(run)}/`, parseSegmentName, signal);
+  async segments(run: Point, signal: AbortSignal): Promise<SegmentName[]> {
+    const names = await this.#objects.list(this.#keyOf(`${runName(run)}/`), signal);
+    return names.flatMap((name) => parseSegmentName(name) ?? []);
   }
 
   /** Removes the segments that no restore needs if it starts from this snapshot, or from a later one. */
@@ -112,29 +105,11 @@ export class ChangeLog {
     return `${this.#root}${this.clusterId}/${path}`;
   }
 
-  async #write(path: string, content: Buffer, signal: AbortSignal): Promise<void> {
-    await this.#objects.write(this.#keyOf(path), await seal(`${this.clusterId}/${path}`, content, this.#key), signal);
+  #write(path: string, content: Buffer, signal: AbortSignal): Promise<void> {
+    return this.#objects.write(this.#root, `${this.clusterId}/${path}`, content, signal);
   }
 
-  async #read(path: string, signal: AbortSignal): Promise<Buffer | undefined> {
-    const stored = await this.#objects.read(this.#keyOf(path), signal);
-    if (!stored) return undefined;
-    const chunks: Uint8Array[] = [];
-    let bytes = 0;
-    for await (const chunk of stored) {
-      if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw new BadBackup(`${this.#keyOf(path)} is too large`);
-      chunks.push(chunk);
-    }
-    return unseal(`${this.clusterId}/${path}`, Buffer.concat(chunks), this.#key);
-  }
-
-  async #list<T>(folder: string, parse: (name: string) => T | undefined, signal: AbortSignal): Promise<T[]> {
-    const prefix = this.#keyOf(folder);
-    const found: T[] = [];
-    for await (const { key } of this.#objects.entries(prefix, { shallow: true, signal })) {
-      const parsed = parse(key.slice(prefix.length).replace(/\/$/, ''));
-      if (parsed) found.push(parsed);
-    }
-    return found;
+  #read(path: string, signal: AbortSignal): Promise<Buffer | undefined> {
+    return this.#objects.read(this.#root, `${this.clusterId}/${path}`, signal);
   }
 }

@@ -1,23 +1,30 @@
 import { UserError } from '../../process/errors.ts';
-import { BadBackup, type VerifiedBackup } from '../api.ts';
-import type { ChangeLog } from './log.ts';
-import { parseSegmentName, runName, segmentName, type Point, type SegmentName } from './names.ts';
+import { BadBackup, type BackupStore, type VerifiedBackup } from '../api.ts';
+import { ChangeLog } from './log.ts';
+import { clusterFolderOf, parseSegmentName, runName, segmentName, type Point, type SegmentName } from './names.ts';
+import type { Segment } from './segment.ts';
 
 /** A restore is refused if it would have to go back further than this beyond the time that was asked for. */
 export const MAX_SHORTFALL_MS = 60_000;
 
 export type Snapshot = Pick<VerifiedBackup, 'revision' | 'takenAt' | 'maxRevision' | 'maxTime'>;
 
+type LoggedPoint = Point & Pick<Segment, 'kubernetesVersion'>;
+
 /** The way from a snapshot to a point. */
 export interface Chain {
   /** The snapshot has every write up to this revision, and perhaps a few more. Applying those again does no harm. */
   after: number;
-  point: Point;
+  point: LoggedPoint;
   /** The segments to apply, in order. There are none if the snapshot is at that point already. */
   segments: { run: Point; name: SegmentName }[];
 }
 
 const iso = (time: number): string => new Date(time).toISOString();
+
+/** The log that may follow the snapshot at `path`. */
+export const logOf = (store: Pick<BackupStore, 'objects'>, path: string, clusterId: string): ChangeLog =>
+  new ChangeLog(store.objects, clusterFolderOf(path), clusterId);
 
 /** Finds the last point that is not after `target`, in epoch milliseconds. `Infinity` asks for the end of the log. */
 export async function findChain(log: ChangeLog, snapshot: Snapshot, target: number, signal: AbortSignal): Promise<Chain> {
@@ -68,12 +75,12 @@ async function lastPoint(
   start: Point,
   target: number,
   signal: AbortSignal,
-): Promise<Point | undefined> {
+): Promise<LoggedPoint | undefined> {
   let name = names.find(({ time }) => time >= target) ?? names.at(-1);
   while (name && name.time >= start.time) {
-    const { points, previous = '' } = await log.segment(run, name, signal).catch(withAdvice(names, name));
+    const { points, kubernetesVersion, previous = '' } = await log.segment(run, name, signal).catch(withAdvice(names, name));
     const point = points.findLast(({ time }) => time <= target);
-    if (point) return point.time >= start.time && point.revision >= start.revision ? point : undefined;
+    if (point) return point.time >= start.time && point.revision >= start.revision ? { ...point, kubernetesVersion } : undefined;
     name = parseSegmentName(previous);
   }
   return undefined;

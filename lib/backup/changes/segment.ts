@@ -6,6 +6,8 @@ import type { Point } from './names.ts';
 export interface Segment {
   /** The name of the segment before it. The first of a run has none. */
   previous?: string;
+  /** The version of the newest API server that may have written these changes. */
+  kubernetesVersion?: string;
   points: Point[];
   /** The TTL in seconds of each lease that the changes name, unless it had ended before it could be looked up. */
   leases: Record<string, number>;
@@ -18,6 +20,7 @@ const size = z.int().min(0);
 const leaseId = z.string().regex(/^-?\d+$/);
 const Index = z.object({
   previous: z.string().optional(),
+  kubernetesVersion: z.string().optional(),
   points: z.array(z.object({ time: size, revision: size })),
   leases: z.record(leaseId, size),
   revisions: z.array(z.array(z.object({ key: size, value: size.optional(), lease: leaseId.optional() }))),

@@ -13,6 +13,7 @@ import { copyChanges, openRun } from '../../../lib/backup/changes/copy.ts';
 import { ChangeLog } from '../../../lib/backup/changes/log.ts';
 import { findChain } from '../../../lib/backup/changes/point.ts';
 import { replayScript } from '../../../lib/backup/changes/replay.ts';
+import { sealedObjects } from '../../../lib/backup/sealed-objects.ts';
 import { ETCD_ENV } from '../../../tools/sandbox/machine/image/image.ts';
 import { memoryBucket } from '../objects/memory-bucket.ts';
 import { randomHost, startEtcdMember } from './etcd-member.ts';
@@ -67,7 +68,7 @@ export async function startLoggedEtcd(bin, flags = []) {
   const directory = mkdtempSync(join(tmpdir(), 'quorate-replay-'));
   onTestFinished(() => member.stop().then(() => rmSync(directory, { recursive: true, force: true })));
   const { clusterId } = await member.etcd.status();
-  const log = new ChangeLog(memoryBucket(), Buffer.alloc(32, 1), 'default/test', clusterId);
+  const log = new ChangeLog(sealedObjects(memoryBucket(), Buffer.alloc(32, 1)), 'default/test', clusterId);
   let time = Date.UTC(2026, 0);
   const source = { etcd: member.etcd, now: () => (time += 1000) };
   await openRun(log, source, never);

@@ -2,16 +2,19 @@ import { createCipheriv, createDecipheriv } from 'node:crypto';
 import { promisify } from 'node:util';
 import { constants, gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
-import { UserError } from '../../process/errors.ts';
-import { BadBackup } from '../api.ts';
-import { deriveSecrets, newSalt } from '../encryption.ts';
+import { UserError } from '../process/errors.ts';
+import { BadBackup, type SealedObjects } from './api.ts';
+import type { Bucket } from './bucket.ts';
+import { deriveSecrets, newSalt } from './encryption.ts';
 
-/** Every object of the log is a line of JSON, followed by its content: compressed and, if there is a key, encrypted. */
+/** Every object of the log of changes is a line of JSON, followed by its content: compressed and, if there is a key, encrypted. */
 
 const FORMAT_VERSION = 1;
 const CIPHER = 'aes-256-gcm';
 // Each object has a key of its own, so the nonce need not vary.
 const NONCE = Buffer.alloc(12);
+// Far more than a segment takes, so that a strange object can't fill a worker's memory.
+const MAX_OBJECT_BYTES = 256 * 2 ** 20;
 
 const hex = (bytes: number): z.ZodString => z.string().regex(new RegExp(`^[0-9a-f]{${2 * bytes}}$`));
 const Header = z.object({
@@ -20,8 +23,31 @@ const Header = z.object({
   encryption: z.object({ salt: hex(32), keyCheck: hex(32), tag: hex(16) }).optional(),
 });
 
-/** `name` is bound to the content, so that one object can't be put in the place of another. */
-export async function seal(name: string, plain: Buffer, key: Buffer | undefined): Promise<Buffer> {
+export type Objects = Pick<Bucket, 'read' | 'write' | 'entries' | 'delete'>;
+
+export function sealedObjects(bucket: Objects, key: Buffer | undefined): SealedObjects {
+  return {
+    write: async (folder, name, content, signal) => bucket.write(folder + name, await seal(name, content, key), signal),
+    async read(folder, name, signal) {
+      const stored = await bucket.read(folder + name, signal);
+      if (!stored) return undefined;
+      const chunks: Uint8Array[] = [];
+      let bytes = 0;
+      for await (const chunk of stored) {
+        if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw new BadBackup(`${folder}${name} is too large`);
+        chunks.push(chunk);
+      }
+      return unseal(name, Buffer.concat(chunks), key);
+    },
+    list: (folder, signal) =>
+      Array.fromAsync(bucket.entries(folder, { shallow: true, signal }), (entry) =>
+        entry.key.slice(folder.length).replace(/\/$/, ''),
+      ),
+    delete: (path) => bucket.delete(path),
+  };
+}
+
+async function seal(name: string, plain: Buffer, key: Buffer | undefined): Promise<Buffer> {
   const compressed = await promisify(gzip)(plain, { level: constants.Z_BEST_SPEED });
   const withHeader = (content: Buffer, encryption?: object): Buffer =>
     Buffer.concat([Buffer.from(`${JSON.stringify({ formatVersion: FORMAT_VERSION, name, encryption })}\n`), content]);
@@ -35,7 +61,7 @@ export async function seal(name: string, plain: Buffer, key: Buffer | undefined)
 }
 
 /** Throws `BadBackup` unless this is what `seal` made under that name and with that key. */
-export async function unseal(name: string, stored: Buffer, key: Buffer | undefined): Promise<Buffer> {
+async function unseal(name: string, stored: Buffer, key: Buffer | undefined): Promise<Buffer> {
   const bad = (why: string): BadBackup => new BadBackup(`${name} in the log of changes ${why}`);
   try {
     const end = stored.indexOf('\n');
