@@ -1,5 +1,6 @@
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
-import { LATEST } from '../../lib/api/etcd-backup.ts';
+import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
+import { LATEST } from '../../lib/api/fields.ts';
 import type { RestorableRange } from '../../lib/api/maintenance.ts';
 import type { LogRun } from '../../lib/api/record.ts';
 import { parseTime } from '../../lib/kube/objects.ts';
@@ -58,6 +59,23 @@ export function copiedOf({ changeProgress }: World, run: LogRun): { until: numbe
 
 export function isLogBehind({ changeProgress }: World, now: number): boolean {
   return changeProgress !== undefined && now - (changeProgress.copied?.until ?? changeProgress.since) > MAX_LAG_MS;
+}
+
+/** A restore to a time in the last minute first waits for the segment that has it. */
+export function isLogAboutToReach(world: World, time: string, now: number): boolean {
+  const run = currentRun(world);
+  const until = run && copiedOf(world, run)?.until;
+  return time !== LATEST && until !== undefined && until < targetOf(time) && now <= until + MAX_LAG_MS;
+}
+
+/** What is wrong with a restore's time, as far as that is known without reading the log. */
+export function problemWithTime({ metadata }: EtcdRestore, time: string): string | undefined {
+  if (time === LATEST) return undefined;
+  const date = time.slice(0, 10);
+  if (new Date(date).toJSON()?.slice(0, 10) !== date) return `spec.from.time is ${time}, and there is no such day.`;
+  // The clock of whoever asked may be a little ahead.
+  if (targetOf(time) > parseTime(metadata.creationTimestamp) + 5000) return `spec.from.time is ${time}, which is in the future.`;
+  return undefined;
 }
 
 /** The times that can be restored, oldest first. With `isGrowing`, the last range has no end. */

@@ -30,7 +30,7 @@ export async function prepareReplay(
   const { replay: earlier, revision = 0, takenAt: reached = '', kubernetesVersion } = backup.status ?? {};
   // The log may have grown or been cut since, and this backup must stay what it was.
   if (earlier) {
-    for await (const _ of store.readReplay(path, earlier, signal));
+    await store.verifyReplay(path, earlier, signal);
     return { ...(await store.verify(path, signal)), ...unbounded, revision, takenAt: reached, kubernetesVersion };
   }
   const snapshot = await store.describe(path, signal);
