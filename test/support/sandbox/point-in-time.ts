@@ -1,13 +1,18 @@
+import { execFile } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { expect } from 'vitest';
 import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
 import { startWriter } from '../../../tools/sandbox/demo/writer.ts';
+import { layout } from '../../../tools/sandbox/layout.ts';
 import { keyValueClient } from '../programs/etcd-member.ts';
 import { hasCondition } from './backups.ts';
 
+const CLI = fileURLToPath(new URL('../../../services/cli/main.ts', import.meta.url));
 const EVERYTHING = { key: Buffer.from([0]), range_end: Buffer.from([0]) };
 
 async function atEtcd(cluster, use) {
@@ -66,7 +71,8 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
   expect((await stopWriter()).acknowledged).toBeGreaterThan(20);
 
   const to = new Date(time).toISOString();
-  await cluster.quorate(['restore', cluster.key.name, '--to', to, '--yes', '--wait=false']);
+  const connection = ['--kubeconfig', layout(cluster.dir).kubeconfig, '--namespace', cluster.key.namespace];
+  await promisify(execFile)(process.execPath, [CLI, 'restore', cluster.key.name, '--to', to, '--yes', '--no-wait', ...connection]);
   const status = async () => (await cluster.kube.list(ETCD_RESTORES, { namespace: cluster.key.namespace })).at(-1).status;
   const [{ phase, message, point }] = await Promise.all([
     cluster.until('the restore has ended', async () => {
