@@ -12,14 +12,13 @@ fail() {
   exit 1
 }
 
-# This etcd listens only on sockets in a private directory, so nothing else can see or change the data.
 private=$(mktemp -d)
 cd "$private"
-env -i ETCD_UNSUPPORTED_ARCH="${ETCD_UNSUPPORTED_ARCH-}" "$etcd" --data-dir="$data" --listen-peer-urls=unix://peer:0 \
-  --listen-client-urls=unix://client:0 --advertise-client-urls=unix://client:0 --heartbeat-interval=10 \
-  --election-timeout=100 --max-txn-ops=2000 --max-request-bytes=268435456 --quota-backend-bytes=-1 >log 2>&1 3<&- &
-pid=$!
-trap 'kill "$pid" 2>/dev/null || true; wait "$pid" || true; rm -rf "$private"' EXIT
+pid=
+stop_etcd() {
+  [[ -z $pid ]] || { kill "$pid" 2>/dev/null && wait "$pid"; } || true
+}
+trap 'stop_etcd; rm -rf "$private"' EXIT
 
 # Sends its input to a path of the API, and leaves the answer in a file.
 post() {
@@ -40,11 +39,36 @@ compact() {
   post kv/compaction <<<"{\"revision\":${BASH_REMATCH[1]},\"physical\":true}" || grep -q 'been compacted' answer || refused
 }
 
-until post maintenance/alarm <<<'{}'; do
-  kill -0 "$pid" 2>/dev/null || fail "etcd did not start: $(tail -1 log)"
-  ((SECONDS < 600)) || refused
-  sleep 0.1
-done
+# This etcd listens only on sockets in a private directory, so nothing else can see or change the data.
+start_etcd() {
+  local deadline=$((SECONDS + 600))
+  env -i ETCD_UNSUPPORTED_ARCH="${ETCD_UNSUPPORTED_ARCH-}" "$etcd" --data-dir="$data" --listen-peer-urls=unix://peer:0 \
+    --advertise-client-urls=unix://client:0 --heartbeat-interval=10 --election-timeout=100 --max-txn-ops=2000 \
+    --max-request-bytes=268435456 --quota-backend-bytes=-1 "$@" >log 2>&1 3<&- &
+  pid=$!
+  until post kv/range <<<'{"key":"AA=="}' || grep -q 'user name is empty' answer; do
+    kill -0 "$pid" 2>/dev/null || fail "etcd did not start: $(tail -1 log)"
+    ((SECONDS < deadline)) || refused
+    sleep 0.1
+  done
+}
+
+set_authentication() {
+  env -i "${etcd%/*}/etcdctl" --endpoints=unixs://root:0 --cert=cert --key=key --insecure-skip-tls-verify \
+    --command-timeout=60s auth "$1" >answer 2>&1 || refused
+}
+
+start_etcd --listen-client-urls=unix://client:0
+# The gateway knows users only by their passwords, so etcd's own authentication is turned off meanwhile.
+if grep -q 'user name is empty' answer; then
+  stop_etcd
+  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=root -days 1 -keyout key -out cert 2>answer || refused
+  start_etcd --listen-client-urls=unix://client:0,unixs://root:0 --client-cert-auth --trusted-ca-file=cert \
+    --cert-file=cert --key-file=key
+  set_authentication disable
+fi
+
+post maintenance/alarm <<<'{}' || refused
 # The snapshot holds the alarms of the etcd that it was taken from, and an alarm stops all writes.
 for alarm in $(tr -d ' ' <answer | grep -o '\("memberID":"[0-9]*",\)\?"alarm":"[A-Z]*"'); do
   post maintenance/alarm <<<"{\"action\":\"DEACTIVATE\",$alarm}" || refused
@@ -65,4 +89,5 @@ while read -r lease ttl <&3 && IFS= read -r transaction <&3; do
   fi
 done
 compact
+[[ ! -e cert ]] || set_authentication enable
 exit

@@ -1,6 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
+import { etcdClient } from '../../support/objects/machine-inputs.ts';
 import { checkRandomHistory, contentOf, startLoggedEtcd } from '../../support/programs/change-log.ts';
 import { newestOfEachMinor } from '../../support/programs/etcd-member.ts';
 
@@ -54,5 +55,22 @@ describe.for(newestOfEachMinor(programs))('the log of the changes of etcd %s', (
     await copy();
     expect(content).toEqual([['68656c64', '', '42', '777']]);
     expect(await contentOf(await restore(await chainTo(facts, time)))).toEqual(content);
+  });
+
+  test("replays on a snapshot with etcd's own authentication on, and leaves that on", async () => {
+    const { keys, copy, snapshot, restore, chainTo } = await startLoggedEtcd(bin);
+    const name = /CN=(.*)/.exec(new X509Certificate(etcdClient.cert).subject)[1];
+    await keys.auth.roleAdd({ name: 'root' });
+    for (const user of ['root', name]) {
+      await keys.auth.userAdd({ name: user, password: 'secret' });
+      await keys.auth.userGrantRole({ user, role: 'root' });
+    }
+    await keys.auth.authEnable();
+    const facts = await snapshot();
+    await keys.put('later').value('yes');
+    await copy();
+    // etcd refuses a password while its authentication is off.
+    const restored = await restore(await chainTo(facts, Infinity), { username: 'root', password: 'secret' });
+    expect(await restored.get('later').string()).toBe('yes');
   });
 });

@@ -87,7 +87,7 @@ export async function startLoggedEtcd(bin, flags = []) {
   }
 
   /** Does what a machine does, and gives a client of the result. */
-  async function restore(chain) {
+  async function restore(chain, auth) {
     const [data, script] = [join(mkdtempSync(join(directory, 'with space ')), 'data'), join(directory, 'changes')];
     const tool = join(bin, existsSync(join(bin, 'etcdutl')) ? 'etcdutl' : 'etcdctl');
     await run(tool, ['snapshot', 'restore', join(directory, 'db'), `--data-dir=${data}`, '--name=m', '--initial-cluster=m=https://127.0.0.1:1', '--initial-advertise-peer-urls=https://127.0.0.1:1']);
@@ -100,9 +100,9 @@ export async function startLoggedEtcd(bin, flags = []) {
     const exited = once(child, 'exit');
     onTestFinished(() => child.kill('SIGKILL') && exited);
     const grpcOptions = { 'grpc.enable_http_proxy': 0, 'grpc.max_receive_message_length': -1, 'grpc.initial_reconnect_backoff_ms': 50 };
-    const keys = new Etcd3({ hosts: `${host}:2379`, faultHandling: { global: noop, host: () => noop }, grpcOptions });
+    const keys = new Etcd3({ hosts: `${host}:2379`, faultHandling: { global: noop, host: () => noop }, grpcOptions, auth });
     onTestFinished(() => keys.close());
-    await vi.waitFor(() => keys.get('any').string(), { timeout: 60_000, interval: 50 });
+    await vi.waitFor(() => keys.cluster.memberList({}), { timeout: 60_000, interval: 50 });
     return keys;
   }
   return { ...member, log, source, copy, snapshot, restore, chainTo: (facts, target) => findChain(log, facts, target, never) };
