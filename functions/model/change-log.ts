@@ -45,6 +45,13 @@ export function snapshotsDuring(world: World, run: LogRun): EtcdBackup[] {
   });
 }
 
+/** The snapshot that a restore to this time starts from. One that the log goes with comes before any other. */
+export function snapshotBefore(world: World, time: number): EtcdBackup | undefined {
+  const run = world.record.changeLog?.findLast(({ from }) => from <= time);
+  const lastOf = (snapshots: EtcdBackup[]): EtcdBackup | undefined => snapshots.findLast((each) => maxTimeOf(each) <= time);
+  return lastOf(run ? snapshotsDuring(world, run) : []) ?? lastOf(snapshotsOf(world));
+}
+
 /** The run that is being written, unless etcd or the storage has changed since it began. */
 export function currentRun({ record, etcd }: World): LogRun | undefined {
   const run = record.changeLog?.at(-1);

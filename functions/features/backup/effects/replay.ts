@@ -7,7 +7,7 @@ import { UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { openStorage } from '../../../effects/storage.ts';
 import { takenAt } from '../../../model/backups.ts';
-import { firstSnapshotWithChanges, maxTimeOf, snapshotsOf, targetOf, toSecondAfter } from '../../../model/change-log.ts';
+import { firstSnapshotWithChanges, maxTimeOf, snapshotBefore, snapshotsOf, targetOf, toSecondAfter } from '../../../model/change-log.ts';
 import { observe } from '../../../observe/observe.ts';
 import type { BackupLease } from './lease.ts';
 
@@ -16,14 +16,13 @@ import type { BackupLease } from './lease.ts';
 /** Gives an EtcdBackup with `spec.replayTo` the last snapshot before that time. From then on, retention keeps that one. */
 export async function chooseSnapshot(clients: Clients, key: ClusterKey, lease: BackupLease, time: string): Promise<StoredBackup> {
   const observation = await observe(clients, key);
-  const snapshots = observation ? snapshotsOf(observation.world) : [];
-  const stored = snapshots.findLast((each) => maxTimeOf(each) <= targetOf(time))?.spec.stored;
+  const stored = observation && snapshotBefore(observation.world, targetOf(time))?.spec.stored;
   if (stored) {
     await lease.store(stored);
     lease.signal.throwIfAborted();
     return stored;
   }
-  const [oldest] = snapshots;
+  const [oldest] = observation ? snapshotsOf(observation.world) : [];
   const hint = oldest ? ` The oldest is ${oldest.metadata.name}, of ${toSecondAfter(maxTimeOf(oldest))}.` : '';
   throw new UserError(`Cluster ${key.name} has no verified snapshot of format 2 from before ${time}.${hint}`);
 }
