@@ -74,7 +74,7 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
   const connection = ['--kubeconfig', layout(cluster.dir).kubeconfig, '--namespace', cluster.key.namespace];
   await promisify(execFile)(process.execPath, [CLI, 'restore', cluster.key.name, '--to', to, '--yes', '--no-wait', ...connection]);
   const status = async () => (await cluster.kube.list(ETCD_RESTORES, { namespace: cluster.key.namespace })).at(-1).status;
-  const [{ phase, message, point }] = await Promise.all([
+  const [{ phase, message, point, conditions }] = await Promise.all([
     cluster.until('the restore has ended', async () => {
       const found = await status();
       return ['Completed', 'Refused'].includes(found?.phase) && found;
@@ -82,6 +82,8 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
     during?.(),
   ]);
   expect({ phase, message }).toEqual({ phase: 'Completed' });
+  const isOld = (await cluster.atMember((await cluster.members())[0].clientUrls[0], (member) => member.status())).version.startsWith('3.4.');
+  expect(conditions).toContainEqual(expect.objectContaining({ type: 'RevisionBumped', status: isOld ? 'False' : 'True' }));
   expect(Date.parse(point.time)).toBeLessThanOrEqual(time);
   expect([...contents.keys()]).toContain(point.revision);
   const restored = await atEtcd(cluster, async (keys) => contentAt(keys, await firstRevision(keys)));
