@@ -79,7 +79,7 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
       const found = await status();
       return ['Completed', 'Refused'].includes(found?.phase) && found;
     }),
-    during?.(),
+    during && cluster.until('the time has been found', async () => (await status()).point).then(during),
   ]);
   expect({ phase, message }).toEqual({ phase: 'Completed' });
   const isOld = (await cluster.atMember((await cluster.members())[0].clientUrls[0], (member) => member.status())).version.startsWith('3.4.');

@@ -13,6 +13,7 @@ export const CHANGE_LOG = {
   /** Runs one job now. From then on, one runs before each reconcile that comes half a minute later. */
   'log-changes': command([], async (simulation) => {
     simulation.state.changeProgress ??= { since: simulation.state.now };
+    sleep(simulation, 50);
     await runWorker(simulation, undefined, { task: 'changes' });
   }),
   compact: command([], (simulation) => {
