@@ -1,5 +1,6 @@
 import type { BackupStore, StorageAccess } from '../lib/backup/api.ts';
 import type { IdentityGrant } from '../lib/backup/identity-grants.ts';
+import type { ChangeProgress } from '../lib/api/change-progress.ts';
 import type { ClusterKey } from '../lib/api/cluster-key.ts';
 import type { EtcdApi } from '../lib/etcd/api.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
@@ -36,6 +37,8 @@ export interface Clients {
   storage(access: StorageAccess): Promise<BackupStore>;
   /** Queues a task, unless it is queued or running already. The task may be lost. */
   startTask(key: ClusterKey, task: Task): Promise<void>;
+  /** How far the cluster's changes have been copied. Only a worker can know that. */
+  changeProgress?(key: ClusterKey): Promise<ChangeProgress | undefined>;
   /** Calls `action` at this interval, until the result is disposed of. */
   repeat(ms: number, action: () => void): Disposable;
   /** Epoch milliseconds. */

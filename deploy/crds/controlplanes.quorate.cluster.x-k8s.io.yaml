@@ -806,6 +806,9 @@ spec:
                             beforeUpgrade:
                               description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                               type: boolean
+                            continuous:
+                              description: Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.
+                              type: boolean
                             keep:
                               description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                               type: integer
@@ -1099,6 +1102,9 @@ spec:
                           maxLength: 128
                         beforeUpgrade:
                           description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
+                          type: boolean
+                        continuous:
+                          description: Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.
                           type: boolean
                         keep:
                           description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
@@ -3185,6 +3191,27 @@ spec:
                       - endpoint
                       - role
                       - healthy
+                restorable:
+                  description: The times that `spec.from.time` of an EtcdRestore can name. The newest range is last.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      from:
+                        type: string
+                        format: date-time
+                        description: The first time that can be restored.
+                      until:
+                        description: The last time that can be restored. It is absent while the log is less than a minute behind etcd.
+                        type: string
+                        format: date-time
+                      endedBecause:
+                        description: Why there is a gap after this range.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                    required:
+                      - from
                 lastBackup:
                   description: The newest verified backup.
                   type: object

@@ -763,6 +763,9 @@ spec:
                                     beforeUpgrade:
                                       description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
                                       type: boolean
+                                    continuous:
+                                      description: Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.
+                                      type: boolean
                                     keep:
                                       description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                                       type: integer
@@ -1056,6 +1059,9 @@ spec:
                                   maxLength: 128
                                 beforeUpgrade:
                                   description: Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.
+                                  type: boolean
+                                continuous:
+                                  description: Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.
                                   type: boolean
                                 keep:
                                   description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.

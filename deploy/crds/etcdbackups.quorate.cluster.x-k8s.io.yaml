@@ -276,6 +276,12 @@ spec:
                   required:
                     - storage
                     - path
+                replayTo:
+                  description: "An RFC 3339 time, or `Latest`. Quorate takes no snapshot, and this backup is etcd's data as it was then: a snapshot with the changes that followed it. The snapshot is the one in `stored`, or else the cluster's last one before that time. It can't be changed."
+                  type: string
+                  minLength: 1
+                  maxLength: 40
+                  pattern: ^(Latest|\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))$
               required:
                 - clusterName
               description: The desired state.
@@ -313,7 +319,7 @@ spec:
                   type: string
                   format: date-time
                 takenAt:
-                  description: When the snapshot began.
+                  description: When the snapshot began. With `spec.replayTo`, the time at which etcd had this data.
                   type: string
                   format: date-time
                 verifiedAt:
@@ -399,6 +405,23 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 1024
+                replay:
+                  description: With `spec.replayTo`, the changes that a restore applies to the snapshot, if there are any.
+                  type: object
+                  properties:
+                    file:
+                      type: string
+                      minLength: 1
+                      maxLength: 128
+                      description: The file's name, in the snapshot's folder.
+                    sha256:
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                      description: The SHA-256 of the file once it is decrypted and decompressed.
+                  required:
+                    - file
+                    - sha256
                 checkedFor:
                   description: The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.
                   type: string

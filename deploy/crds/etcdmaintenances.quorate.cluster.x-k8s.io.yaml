@@ -268,6 +268,9 @@ spec:
                       x-kubernetes-validations:
                         - rule: "!self"
                           messageExpression: "\"can't be true, because a KubeadmControlPlane does not wait for Quorate. Run `quorate backup` before you upgrade.\""
+                    continuous:
+                      description: Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.
+                      type: boolean
                     keep:
                       description: How many of the automatic backups to keep. The default is 14. Backups that were requested by hand are never removed.
                       type: integer
@@ -300,6 +303,12 @@ spec:
                 - rule: self.clusterName == oldSelf.clusterName
                   fieldPath: .clusterName
                   messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and create another EtcdMaintenance.\".format([oldSelf.clusterName, self.clusterName])"
+                - rule: "has(oldSelf.replayTo) ? has(self.replayTo) && self.replayTo == oldSelf.replayTo : !has(self.replayTo)"
+                  fieldPath: .replayTo
+                  messageExpression: "\"can't change. Create another EtcdBackup.\""
+                - rule: "!has(self.replayTo) || !has(self.member)"
+                  fieldPath: .member
+                  messageExpression: "\"can't be set with replayTo, which takes no snapshot.\""
             status:
               description: The state that Quorate last observed.
               type: object
@@ -432,6 +441,27 @@ spec:
                       - endpoint
                       - role
                       - healthy
+                restorable:
+                  description: The times that `spec.from.time` of an EtcdRestore can name. The newest range is last.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      from:
+                        type: string
+                        format: date-time
+                        description: The first time that can be restored.
+                      until:
+                        description: The last time that can be restored. It is absent while the log is less than a minute behind etcd.
+                        type: string
+                        format: date-time
+                      endedBecause:
+                        description: Why there is a gap after this range.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                    required:
+                      - from
                 lastBackup:
                   description: The newest verified backup.
                   type: object

@@ -76,10 +76,16 @@ spec:
                       minLength: 1
                       maxLength: 16
                       pattern: ^[0-9a-f]+$
-                  description: Where the data comes from. Set exactly one of `backup` and `member`.
+                    time:
+                      description: An RFC 3339 time within the cluster's `status.restorable`, or `Latest`. The restored data has no write that was made after it.
+                      type: string
+                      minLength: 1
+                      maxLength: 40
+                      pattern: ^(Latest|\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))$
+                  description: Where the data comes from. Set exactly one of `backup`, `member` and `time`.
                   x-kubernetes-validations:
-                    - rule: has(self.backup) != has(self.member)
-                      messageExpression: '"must name either a backup or a member."'
+                    - rule: "[has(self.backup), has(self.member), has(self.time)].exists_one(isSet, isSet)"
+                      messageExpression: '"must name exactly one of a backup, a member and a time."'
               required:
                 - clusterName
                 - replacesClusterID
@@ -106,6 +112,28 @@ spec:
                   type: string
                   minLength: 1
                   maxLength: 32768
+                point:
+                  description: What `spec.from.time` stands for, once that has been found in the log of changes.
+                  type: object
+                  properties:
+                    time:
+                      type: string
+                      format: date-time
+                      description: When etcd had this revision. It is usually within a second before `spec.from.time`.
+                    revision:
+                      type: integer
+                      minimum: 0
+                      description: The last revision that is restored.
+                      format: int64
+                    backup:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: The EtcdBackup that Quorate has created for it.
+                  required:
+                    - time
+                    - revision
+                    - backup
                 conditions:
                   description: "`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached."
                   maxItems: 32

@@ -1,6 +1,7 @@
+import { hash } from 'node:crypto';
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
-import { DEFAULT_BACKUPS_KEPT } from '../../lib/api/maintenance.ts';
+import { DEFAULT_BACKUPS_KEPT, type BackupStorage } from '../../lib/api/maintenance.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { canFollow } from '../../lib/api/versions.ts';
 import { parseTime } from '../../lib/kube/objects.ts';
@@ -39,6 +40,8 @@ export function versionMismatch({ metadata, status }: EtcdBackup, version: strin
   return `${metadata.name} was taken from etcd ${status?.etcdVersion}, which etcd ${version} can't open.`;
 }
 
+export const storageHash = (storage: BackupStorage): string => hash('sha256', JSON.stringify(storage)).slice(0, 16);
+
 const FAILURES_KEPT = 3;
 
 /** Backups from before this time are those of an earlier cluster of the same name, and may be all that is left of it. */
@@ -48,23 +51,39 @@ export function backupsSince(world: World): number {
   return world.record[scope].backupsSince ?? parseTime(metadata?.creationTimestamp);
 }
 
-/** The backups that retention removes. One that holds data goes only when `keep` verified ones are newer. */
-export function expiredBackups(world: World): EtcdBackup[] {
-  const policy = world.etcd.backup;
-  if (!policy) return [];
+/** The backups that are subject to retention, oldest first. */
+export function automaticBackups(world: World): EtcdBackup[] {
   const since = backupsSince(world);
   const isOwn = (backup: EtcdBackup): boolean => Math.min(takenAt(backup), createdAt(backup)) >= since;
-  const automatic = byAge(
-    ownBackups(world).filter((each) => ['schedule', 'upgrade'].includes(triggerOf(each) ?? '') && isOwn(each)),
-  );
-  const oldestKept = automatic.filter(isVerified).at(-(policy.keep ?? DEFAULT_BACKUPS_KEPT));
-  const isOld = (backup: EtcdBackup): boolean => oldestKept !== undefined && takenAt(backup) < takenAt(oldestKept);
+  const isAutomatic = (backup: EtcdBackup): boolean =>
+    ['schedule', 'upgrade', 'changes'].includes(triggerOf(backup) ?? '');
+  return byAge(ownBackups(world).filter((each) => isAutomatic(each) && isOwn(each)));
+}
+
+export const oldestKeptAmong = ({ etcd }: World, backups: EtcdBackup[]): EtcdBackup | undefined =>
+  backups.filter(isVerified).at(-(etcd.backup?.keep ?? DEFAULT_BACKUPS_KEPT));
+
+/** The backups that retention removes. One that holds data goes only when `keep` verified ones are newer. */
+export function expiredBackups(world: World): EtcdBackup[] {
+  if (!world.etcd.backup) return [];
+  const automatic = automaticBackups(world);
+  // Snapshots for the log of changes come unasked, so they must not push out those that the policy asks for.
+  const isAskedFor = (backup: EtcdBackup): boolean => triggerOf(backup) !== 'changes';
+  const [ofAll, ofAskedFor] = [oldestKeptAmong(world, automatic), oldestKeptAmong(world, automatic.filter(isAskedFor))];
+  const isOld = (backup: EtcdBackup): boolean => {
+    const oldestKept = isAskedFor(backup) ? ofAskedFor : ofAll;
+    return oldestKept !== undefined && takenAt(backup) < takenAt(oldestKept);
+  };
   const empty = automatic.filter((backup) => hasFailed(backup) && !backup.spec.stored).slice(0, -FAILURES_KEPT);
   // A restore gives etcd a new cluster ID. The last backup with each ID stays, so that a restore can be undone.
   const lastOfEach = new Map(
     automatic.filter(isVerified).map(({ metadata, status }) => [status?.clusterID, metadata.name]),
   );
+  const replayed = ownBackups(world).flatMap((each) =>
+    each.spec.replayTo && !hasFailed(each) ? (each.spec.stored?.path ?? []) : [],
+  );
   const inUse = [
+    ...automatic.flatMap(({ metadata, spec }) => (replayed.includes(spec.stored?.path ?? '') ? metadata.name : [])),
     ...lastOfEach.values(),
     ...(world.neededBackups ?? []),
     world.record.etcd.restore?.source?.backup,

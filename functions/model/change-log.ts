@@ -3,7 +3,7 @@ import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { LATEST } from '../../lib/api/fields.ts';
 import type { RestorableRange } from '../../lib/api/maintenance.ts';
 import type { LogRun } from '../../lib/api/record.ts';
-import { parseTime } from '../../lib/kube/objects.ts';
+import { parseTime, timestamp } from '../../lib/kube/objects.ts';
 import { automaticBackups, byAge, isVerified, oldestKeptAmong, ownBackups, storageHash, takenAt } from './backups.ts';
 import type { World } from './world.ts';
 
@@ -16,7 +16,7 @@ export const hasChangeLog = ({ etcd: { backup } }: Pick<World, 'etcd'>): boolean
   backup !== undefined && backup.continuous !== false;
 
 /** A time that a restore is to go back to, in epoch milliseconds. */
-export const targetOf = (time: string): number => (time === LATEST ? Infinity : Date.parse(time));
+export const targetOf = (time: string): number => (time === LATEST ? Infinity : parseTime(time));
 
 /** The snapshot holds no write that was made after this time. */
 export const maxTimeOf = ({ status }: EtcdBackup): number => parseTime(status?.maxTime);
@@ -40,7 +40,8 @@ export function snapshotsDuring(world: World, run: LogRun): EtcdBackup[] {
   return snapshotsOf(world).filter((backup) => {
     const { spec, status: { clusterID, revision = 0 } = {} } = backup;
     const isOfRun = clusterID === run.clusterId && spec.stored && storageHash(spec.stored.storage) === run.storage;
-    const isInTime = revision >= run.revision && maxTimeOf(backup) >= run.from && maxTimeOf(backup) <= (run.until ?? Infinity);
+    const isInTime =
+      revision >= run.revision && maxTimeOf(backup) >= run.from && maxTimeOf(backup) <= (run.until ?? Infinity);
     return isOfRun && isInTime && takenAt(backup) >= (first ? takenAt(first) : 0);
   });
 }
@@ -48,7 +49,8 @@ export function snapshotsDuring(world: World, run: LogRun): EtcdBackup[] {
 /** The snapshot that a restore to this time starts from. One that the log goes with comes before any other. */
 export function snapshotBefore(world: World, time: number): EtcdBackup | undefined {
   const run = world.record.changeLog?.findLast(({ from }) => from <= time);
-  const lastOf = (snapshots: EtcdBackup[]): EtcdBackup | undefined => snapshots.findLast((each) => maxTimeOf(each) <= time);
+  const lastOf = (snapshots: EtcdBackup[]): EtcdBackup | undefined =>
+    snapshots.findLast((each) => maxTimeOf(each) <= time);
   return lastOf(run ? snapshotsDuring(world, run) : []) ?? lastOf(snapshotsOf(world));
 }
 
@@ -79,9 +81,10 @@ export function isLogAboutToReach(world: World, time: string, now: number): bool
 export function problemWithTime({ metadata }: EtcdRestore, time: string): string | undefined {
   if (time === LATEST) return undefined;
   const date = time.slice(0, 10);
-  if (new Date(date).toJSON()?.slice(0, 10) !== date) return `spec.from.time is ${time}, and there is no such day.`;
+  if (!timestamp(parseTime(date) || 0).startsWith(date)) return `spec.from.time is ${time}, and there is no such day.`;
   // The clock of whoever asked may be a little ahead.
-  if (targetOf(time) > parseTime(metadata.creationTimestamp) + 5000) return `spec.from.time is ${time}, which is in the future.`;
+  if (targetOf(time) > parseTime(metadata.creationTimestamp) + 5000)
+    return `spec.from.time is ${time}, which is in the future.`;
   return undefined;
 }
 
@@ -93,9 +96,14 @@ export function restorableRanges(world: World, isGrowing: boolean): RestorableRa
     if (times.length === 0) return [];
     const isOpen = isGrowing && run === currentRun(world);
     const until = Math.max(run.until ?? copiedOf(world, run)?.until ?? 0, ...times);
-    return { from: toSecondAfter(Math.min(...times)), until: isOpen ? undefined : toSecondAfter(until), endedBecause: runs[index + 1]?.afterGap };
+    return {
+      from: toSecondAfter(Math.min(...times)),
+      until: isOpen ? undefined : toSecondAfter(until),
+      endedBecause: runs[index + 1]?.afterGap,
+    };
   });
 }
 
 /** It rounds up, so that a restore to the time shown has the point that is meant. */
-export const toSecondAfter = (time: number): string => new Date(Math.ceil(time / 1000) * 1000).toISOString().replace('.000', '');
+export const toSecondAfter = (time: number): string =>
+  timestamp(Math.ceil(time / 1000) * 1000);

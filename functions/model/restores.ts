@@ -2,6 +2,7 @@ import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { backupNamed, isVerified, versionMismatch, wasUnreadable } from './backups.ts';
+import { problemWithTime } from './change-log.ts';
 import { annotatedClusterId } from './etcd.ts';
 import type { World } from './world.ts';
 
@@ -40,7 +41,7 @@ export function sourceOf(world: World, request: EtcdRestore): EtcdBackup | undef
 
 /** The backup has been read from its storage since the restore was asked for. */
 export function isCheckedFor({ spec, metadata }: EtcdRestore, { status }: EtcdBackup): boolean {
-  return spec.from.member !== undefined || status?.checkedFor === metadata.uid;
+  return spec.from.backup === undefined || status?.checkedFor === metadata.uid;
 }
 
 /** The backup that has to be read from its storage before an etcd starts from it, and the UID of the object that asks. */
@@ -83,6 +84,7 @@ function problemWithSource(world: World, request: EtcdRestore, version: string):
   const { backup: name } = request.spec.from;
   const backup = sourceOf(world, request);
   if (!backup && name !== undefined) return `The EtcdBackup ${name} does not exist.`;
+  if (!backup && request.spec.from.time !== undefined) return problemWithTime(request, request.spec.from.time);
   if (!backup)
     return world.etcd.backup
       ? undefined

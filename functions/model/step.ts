@@ -18,7 +18,7 @@ export interface StepArguments {
   'copy-etcd-authority': { secret: string };
   // backup
   'check-storage': object;
-  'order-backup': { backup: string; trigger: Trigger; upgrade?: string; member?: string };
+  'order-backup': { backup: string; trigger: Trigger; upgrade?: string; member?: string; replayTo?: string };
   'start-backup': { backup: string; checkFor?: string };
   'expire-backup': { backup: string };
   // bootstrap

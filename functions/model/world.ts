@@ -1,3 +1,4 @@
+import type { ChangeProgress } from '../../lib/api/change-progress.ts';
 import type { Cluster, Machine } from '../../lib/api/cluster-api.ts';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
@@ -71,6 +72,7 @@ export interface World {
   backups: EtcdBackup[];
   /** The names of backups that retention would remove, but that something else in the management cluster needs. */
   neededBackups?: string[];
+  changeProgress?: ChangeProgress;
   /** The oldest is first. */
   restores: EtcdRestore[];
 }

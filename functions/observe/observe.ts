@@ -8,6 +8,7 @@ import { passesWatchFilter } from '../../lib/api/watch-filter.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
+import { hasChangeLog } from '../model/change-log.ts';
 import { etcdLayout, isAdopting } from '../model/etcd.ts';
 import { asControlPlane, heldKubeadmControlPlane } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
@@ -88,7 +89,8 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     restores,
   };
   const neededBackups = await neededBackupsAmong(kube, key.namespace, expiredBackups(world));
-  return { world: { ...world, neededBackups }, secrets, readAt };
+  const changeProgress = hasChangeLog(world) ? await clients.changeProgress?.(key) : undefined;
+  return { world: { ...world, neededBackups, changeProgress }, secrets, readAt };
 }
 
 /**

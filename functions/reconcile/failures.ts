@@ -6,7 +6,9 @@ import type { Clients } from '../clients.ts';
 import { decide, type Decisions } from '../decide.ts';
 import { retryOnConflict } from '../effects/conflicts.ts';
 import { RecordStore } from '../effects/record-store.ts';
+import { isLogging } from '../features/backup/change-log.ts';
 import { backupFailures } from '../features/backup/failures.ts';
+import { backupContext } from '../features/backup/rules.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
 import { isStep } from '../model/decision.ts';
@@ -19,12 +21,16 @@ export interface Findings {
   failedTasks: Failure[];
   /** Whether a step that failed earlier is still to be tried again. */
   isStillDue(failure: Failure): boolean;
+  /** Whether the cluster should have a job that copies etcd's changes. */
+  logsChanges?: boolean;
 }
 
 export function findingsOf(world: World, decisions: Decisions, owners: Reporter[], now: number): Findings {
   // Between two attempts at a step, something else may be decided. Status goes on showing the failure meanwhile.
   const shown = owners.flatMap((owner) => findCondition(owner, progressTypeOf(owner)) ?? []);
+  const backups = backupContext(world, now);
   return {
+    logsChanges: backups && isLogging(backups),
     failedTasks: [...backupFailures(world, now).map(({ failure }) => failure), ...failedDefragmentations(world, now)],
     isStillDue: ({ step, error }) =>
       Object.values(decisions).some((decision) => isStep(decision) && decision.step === step) ||

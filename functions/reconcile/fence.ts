@@ -47,5 +47,8 @@ function fencedEtcd(etcd: EtcdApi, check: Check): EtcdApi {
     compact: (revision) => check().then(() => etcd.compact(revision)),
     defragment: () => check().then(() => etcd.defragment()),
     snapshot: (signal) => etcd.snapshot(signal),
+    latestRevision: () => etcd.latestRevision(),
+    revisionsAfter: (revision, signal) => etcd.revisionsAfter(revision, signal),
+    leaseTtl: (id) => etcd.leaseTtl(id),
   };
 }

@@ -1,5 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ETCD_RESTORES, isOver, type EtcdRestore, type RestorePhase } from '../../lib/api/etcd-restore.ts';
+import {
+  ETCD_RESTORES,
+  isOver,
+  type EtcdRestore,
+  type EtcdRestoreStatus,
+  type RestorePhase,
+} from '../../lib/api/etcd-restore.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
@@ -8,7 +14,7 @@ import type { Decisions } from '../decide.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { isStep, type Decision } from '../model/decision.ts';
 import { annotatedClusterId } from '../model/etcd.ts';
-import { isUnderWay, refusalOf } from '../model/restores.ts';
+import { isUnderWay, refusalOf, sourceOf } from '../model/restores.ts';
 import type { World } from '../model/world.ts';
 import { describeStep } from '../steps.ts';
 import { toConditions } from './conditions.ts';
@@ -29,7 +35,7 @@ export async function writeRestoreStatus(
     const request = phase === 'Refused' && !isOver(seen) ? await refuse(kube, seen, message) : seen;
     const completed = { type: 'Completed', holds: phase === 'Completed', reason: phase };
     const conditions = toConditions(request, [completed, ...bumpOf(world, request)], now);
-    const status = prune({ phase, message, conditions });
+    const status = prune({ phase, message, point: pointOf(world, request), conditions });
     if (!isDeepStrictEqual(status, request.status)) await kube.replace(ETCD_RESTORES, { ...request, status }, 'status');
   }
 }
@@ -69,6 +75,14 @@ function progressOf(
   return { phase: 'Preparing', message: held ?? 'The data is being verified.' };
 }
 
+function pointOf(world: World, request: EtcdRestore): EtcdRestoreStatus['point'] {
+  const backup = request.spec.from.time === undefined ? undefined : sourceOf(world, request);
+  const { takenAt: time, revision } = backup?.status ?? {};
+  return backup && time && revision !== undefined
+    ? { time, revision, backup: backup.metadata.name }
+    : request.status?.point;
+}
+
 function messageOf(decision: Decision): string | undefined {
   return isStep(decision) ? `${describeStep(decision)}.` : decision?.message;
 }
@@ -80,7 +94,9 @@ function bumpOf(world: World, request: EtcdRestore): ConditionState[] {
   const { source } = world.record.etcd.restore ?? {};
   const member = world.etcd.members.find(({ healthy, learner }) => healthy && !learner);
   if (!source || !member?.data || !isUnderWay(world, request)) return [];
-  if (member.data.revision >= source.revision + source.bump) return [{ type: BUMPED, holds: true, reason: 'Bumped' }];
+  // Replayed changes take fewer revisions than they did at first, so etcd may fall a little short of the sum.
+  if (member.data.revision >= source.revision + source.bump / 2)
+    return [{ type: BUMPED, holds: true, reason: 'Bumped' }];
   const message = `etcd ${member.version} can't raise the revision of the restored data. Restart every kubelet and controller once the restore is done, or their caches may stay stale.`;
   return [{ type: BUMPED, holds: false, reason: 'NotSupported', message }];
 }

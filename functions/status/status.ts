@@ -5,6 +5,7 @@ import type { EtcdMaintenanceStatus } from '../../lib/api/etcd-maintenance.ts';
 import type { StatusCondition } from '../../lib/api/fields.ts';
 import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
+import { changeLogStatus } from '../features/backup/change-log.ts';
 import { backupsHealthy } from '../features/backup/status.ts';
 import { certificatesOf, certificatesValid } from '../features/certificates/status.ts';
 import { spaceAvailable } from '../features/defragmentation/status.ts';
@@ -13,6 +14,7 @@ import { whyStackedEtcdIsUnfit } from '../features/membership/quorum.ts';
 import { recoveryChoices } from '../features/restore/recovery-choices.ts';
 import type { ApiServerPool, ControlPlanePool, KubeadmPool } from '../model/api-server-pool.ts';
 import { lastVerified, takenAt } from '../model/backups.ts';
+import { hasChangeLog } from '../model/change-log.ts';
 import { ENDPOINTS_AVAILABLE, simpleCondition, type ConditionState } from '../model/conditions.ts';
 import { namesOf } from '../model/decision.ts';
 import type { EtcdPool } from '../model/etcd-pool.ts';
@@ -163,12 +165,18 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
 function backupsAndSpace(pool: Pool<Owner>): { fields: EtcdMaintenanceStatus; conditions: ConditionState[] } {
   const { world } = pool;
   const backup = lastVerified(world);
+  const log = hasChangeLog(world) ? changeLogStatus(pool) : undefined;
   return {
     fields: {
       lastBackup: backup && { name: backup.metadata.name, takenAt: timestamp(takenAt(backup)) },
+      restorable: log?.restorable,
       quotaBytes: world.etcd.quotaBytes,
     },
-    conditions: [...(world.etcd.backup ? [backupsHealthy(pool)] : []), spaceAvailable(pool)],
+    conditions: [
+      ...(world.etcd.backup ? [backupsHealthy(pool)] : []),
+      ...(log ? [log.condition] : []),
+      spaceAvailable(pool),
+    ],
   };
 }
 

@@ -167,6 +167,18 @@ export const MAINTENANCE_RULES: CelRule[] = [
       "can't be true, because a KubeadmControlPlane does not wait for Quorate. Run `quorate backup` before you upgrade.",
     ),
   },
+  {
+    on: 'spec',
+    rule: 'has(oldSelf.replayTo) ? has(self.replayTo) && self.replayTo == oldSelf.replayTo : !has(self.replayTo)',
+    fieldPath: '.replayTo',
+    messageExpression: JSON.stringify("can't change. Create another EtcdBackup."),
+  },
+  {
+    on: 'spec',
+    rule: '!has(self.replayTo) || !has(self.member)',
+    fieldPath: '.member',
+    messageExpression: JSON.stringify("can't be set with replayTo, which takes no snapshot."),
+  },
 ];
 
 export const RESTORE_RULES: CelRule[] = [
@@ -177,7 +189,7 @@ export const RESTORE_RULES: CelRule[] = [
   },
   {
     on: 'spec.from',
-    rule: 'has(self.backup) != has(self.member)',
-    messageExpression: JSON.stringify('must name either a backup or a member.'),
+    rule: '[has(self.backup), has(self.member), has(self.time)].exists_one(isSet, isSet)',
+    messageExpression: JSON.stringify('must name exactly one of a backup, a member and a time.'),
   },
 ];

@@ -2,11 +2,11 @@ import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
 import { BackupStorage } from './maintenance.ts';
-import { bytes, etcdId, int32, objectName, revision, text, timestamp } from './fields.ts';
+import { bytes, etcdId, int32, objectName, pointInTime, revision, text, timestamp } from './fields.ts';
 import { API_VERSION } from './names.ts';
 
 /** The values of the label `LABEL.trigger`. A backup without it is one that a person asked for. */
-export const TRIGGERS = ['schedule', 'upgrade', 'restore'] as const;
+export const TRIGGERS = ['schedule', 'upgrade', 'restore', 'changes'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 export const StoredBackup = z.object({
@@ -27,6 +27,11 @@ export const EtcdBackupSpec = z.object({
   stored: StoredBackup.optional().describe(
     "Where the backup is stored. Quorate fills this in once the backup is verified. Set it yourself to import a backup that is already in storage. Once set, its path can't be changed.",
   ),
+  replayTo: pointInTime()
+    .optional()
+    .describe(
+      "An RFC 3339 time, or `Latest`. Quorate takes no snapshot, and this backup is etcd's data as it was then: a snapshot with the changes that followed it. The snapshot is the one in `stored`, or else the cluster's last one before that time. It can't be changed.",
+    ),
 });
 export type EtcdBackupSpec = z.infer<typeof EtcdBackupSpec>;
 
@@ -43,7 +48,9 @@ export const EtcdBackupStatus = z.object({
   updatedAt: timestamp()
     .optional()
     .describe('When the backup finished. While it runs, when its worker last reported that it is alive.'),
-  takenAt: timestamp().optional().describe('When the snapshot began.'),
+  takenAt: timestamp()
+    .optional()
+    .describe('When the snapshot began. With `spec.replayTo`, the time at which etcd had this data.'),
   verifiedAt: timestamp().optional().describe('When the backup was last read back from storage and found intact.'),
   clusterID: etcdId().optional().describe('The ID of the etcd cluster that the snapshot was taken from.'),
   etcdVersion: text().optional().describe('The etcd version of the member that the snapshot was taken from.'),
@@ -73,6 +80,13 @@ export const EtcdBackupStatus = z.object({
     .array(text(1024))
     .optional()
     .describe('The objects that a recovery needs and that this encrypted backup lacks, each with the cause.'),
+  replay: z
+    .object({
+      file: text(128).describe("The file's name, in the snapshot's folder."),
+      sha256: text(64).describe('The SHA-256 of the file once it is decrypted and decompressed.'),
+    })
+    .optional()
+    .describe('With `spec.replayTo`, the changes that a restore applies to the snapshot, if there are any.'),
   checkedFor: text(64)
     .optional()
     .describe('The UID of the EtcdRestore or the new EtcdCluster for which the backup was last verified.'),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
-import { commonStatus, etcdId, objectName, text } from './fields.ts';
+import { commonStatus, etcdId, objectName, pointInTime, revision, text, timestamp } from './fields.ts';
 import { ANNOTATION, API_VERSION } from './names.ts';
 
 export const EtcdRestoreSpec = z.object({
@@ -15,8 +15,13 @@ export const EtcdRestoreSpec = z.object({
       member: etcdId()
         .optional()
         .describe("The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage."),
+      time: pointInTime()
+        .optional()
+        .describe(
+          "An RFC 3339 time within the cluster's `status.restorable`, or `Latest`. The restored data has no write that was made after it.",
+        ),
     })
-    .describe('Where the data comes from. Set exactly one of `backup` and `member`.'),
+    .describe('Where the data comes from. Set exactly one of `backup`, `member` and `time`.'),
 });
 export type EtcdRestoreSpec = z.infer<typeof EtcdRestoreSpec>;
 
@@ -31,6 +36,14 @@ export const EtcdRestoreStatus = z.object({
       '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` cancels the restore.',
     ),
   message: text(32_768).optional().describe('What the restore is waiting for, or why it was refused.'),
+  point: z
+    .object({
+      time: timestamp().describe('When etcd had this revision. It is usually within a second before `spec.from.time`.'),
+      revision: revision().describe('The last revision that is restored.'),
+      backup: text(253).describe('The EtcdBackup that Quorate has created for it.'),
+    })
+    .optional()
+    .describe('What `spec.from.time` stands for, once that has been found in the log of changes.'),
   conditions: commonStatus.conditions.describe(
     '`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached.',
   ),

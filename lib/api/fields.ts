@@ -6,6 +6,12 @@ import { VERSION_PATTERN } from './versions.ts';
 export const int32 = (minimum = 0): z.ZodNumber => z.int32().min(minimum).meta({ format: 'int32' });
 export const text = (maximum = 256): z.ZodString => z.string().min(1).max(maximum);
 export const timestamp = (): z.ZodString => z.string().meta({ format: 'date-time' });
+/** In place of a time, this asks for the last one that the log of changes has. */
+export const LATEST = 'Latest';
+export const pointInTime = (): z.ZodString =>
+  text(40).regex(
+    /^(Latest|\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))$/,
+  );
 export const stringMap = (): z.ZodRecord<z.ZodString, z.ZodString> => z.record(z.string(), z.string());
 export const objectName = (maximum = 253): z.ZodString => text(maximum).regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/);
 export const version = (): z.ZodString => text(64).regex(VERSION_PATTERN);

@@ -22,6 +22,12 @@ export const BackupPolicy = z
       .boolean()
       .optional()
       .describe('Whether an upgrade of etcd or Kubernetes waits for a verified backup. The default is true.'),
+    continuous: z
+      .boolean()
+      .optional()
+      .describe(
+        "Whether etcd's changes are stored between snapshots, twice a minute, so that a restore can go back to any time. Quorate then also takes the snapshots that this needs. The default is true.",
+      ),
     keep: int32(1)
       .optional()
       .describe(
@@ -57,12 +63,26 @@ export type CertificateStatus = z.infer<typeof CertificateStatus>;
 export const RecoveryChoice = z.object({
   member: text(16).optional().describe('The ID of a surviving member, for `spec.from.member` of an EtcdRestore.'),
   backup: text(253).optional().describe('An EtcdBackup, for `spec.from.backup` of an EtcdRestore.'),
-  revision: revision().describe('The etcd revision that this member or backup holds.'),
+  time: timestamp().optional().describe('The end of the log of changes, for `spec.from.time` of an EtcdRestore.'),
+  revision: revision().describe('The etcd revision that this choice holds.'),
   loses: text(1024).describe('What this choice would lose.'),
 });
 export type RecoveryChoice = z.infer<typeof RecoveryChoice>;
 
+export const RestorableRange = z.object({
+  from: timestamp().describe('The first time that can be restored.'),
+  until: timestamp()
+    .optional()
+    .describe('The last time that can be restored. It is absent while the log is less than a minute behind etcd.'),
+  endedBecause: text(1024).optional().describe('Why there is a gap after this range.'),
+});
+export type RestorableRange = z.infer<typeof RestorableRange>;
+
 export const maintenanceStatus = {
+  restorable: z
+    .array(RestorableRange)
+    .optional()
+    .describe('The times that `spec.from.time` of an EtcdRestore can name. The newest range is last.'),
   lastBackup: z
     .object({
       name: text(253).describe('The name of the EtcdBackup.'),

@@ -61,6 +61,21 @@ export type Space = z.infer<typeof Space>;
 const StorageCheck = z.looseObject({ of: z.string(), at: z.number(), error: z.string().optional() });
 export type StorageCheck = z.infer<typeof StorageCheck>;
 
+/** A stretch of the log of changes without a gap. */
+const LogRun = z.looseObject({
+  clusterId: z.string(),
+  /** The hash of the storage's settings. */
+  storage: z.string(),
+  /** The time and the revision at which it began. */
+  from: z.number(),
+  revision: z.number(),
+  /** It is set when the next run begins. */
+  until: z.number().optional(),
+  /** Why the run before it ended. */
+  afterGap: z.string().optional(),
+});
+export type LogRun = z.infer<typeof LogRun>;
+
 const OneRestore = z.looseObject({
   /** The name of the EtcdRestore. */
   name: z.string(),
@@ -108,6 +123,8 @@ const ClusterRecord = z.looseObject({
    * a machine.
    */
   keysIssued: z.int().optional(),
+  /** The oldest is first. Status is made from this, but a restore reads only the bucket. */
+  changeLog: z.array(LogRun).optional(),
   etcd: z.looseObject({
     ...section,
     founder: z.string().optional(),

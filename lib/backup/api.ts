@@ -62,6 +62,25 @@ export interface Download {
   /** The hash of the snapshot once it is decrypted and decompressed. */
   sha256: string;
   passphrase?: string;
+  /** A script that applies later changes to the restored snapshot. It is packed like the snapshot, with its passphrase. */
+  replay?: { url: string; sha256: string };
+}
+
+/** A script that leads from a snapshot to a later time, in that snapshot's folder. The hash is that of the plain script. */
+export interface Replay {
+  file: string;
+  sha256: string;
+}
+
+/** Small objects, each compressed, encrypted and authenticated by itself. A `folder` ends with a slash. */
+export interface SealedObjects {
+  /** `name` is bound to the content, so that one object can't be put in the place of another. */
+  write(folder: string, name: string, content: Buffer, signal: AbortSignal): Promise<void>;
+  /** Returns `undefined` if there is none, and throws `BadBackup` if it is not as it was written. */
+  read(folder: string, name: string, signal: AbortSignal): Promise<Buffer | undefined>;
+  /** The names of the objects and folders directly in it, in order. */
+  list(folder: string, signal: AbortSignal): Promise<string[]>;
+  delete(key: string): Promise<void>;
 }
 
 /** The backups in one storage. A `path` is a folder of the bucket. Each request has a deadline. */
@@ -86,7 +105,13 @@ export interface BackupStore {
   readSnapshot(path: string, signal: AbortSignal): AsyncIterable<Uint8Array>;
   /** Returns `undefined` if the backup was made without them. */
   readResources(path: string, signal: AbortSignal): Promise<ResourceList | undefined>;
-  download(path: string, validForSeconds: number): Promise<Download>;
+  download(path: string, validForSeconds: number, replay?: Replay): Promise<Download>;
+  /** Stores the script beside the snapshot, and reads it back. */
+  saveReplay(path: string, script: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Replay>;
+  /** Throws `BadBackup` if the script is missing or damaged. */
+  verifyReplay(path: string, replay: Replay, signal: AbortSignal): Promise<void>;
+  /** For the log of changes. */
+  readonly objects: SealedObjects;
   /** Removes the objects and unfinished uploads below `path`, but not those below `except`. It is idempotent. */
   remove(path: string, except?: string): Promise<void>;
 }

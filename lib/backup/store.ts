@@ -6,8 +6,10 @@ import {
   type BackupStore,
   type Download,
   type ListedBackup,
+  type Replay,
   type ResourceList,
   type SaveOptions,
+  type SealedObjects,
   type SnapshotMetadata,
   type StorageAccess,
   type UpperBound,
@@ -18,6 +20,7 @@ import { FileHash, hashed, SnapshotHash } from './digest.ts';
 import { decrypt, deriveSecrets, newSalt } from './encryption.ts';
 import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
 import { pack, unpack } from './pack.ts';
+import { sealedObjects } from './sealed-objects.ts';
 
 type Bytes = AsyncIterable<Uint8Array>;
 
@@ -39,6 +42,7 @@ export function openStore(access: StorageAccess): BackupStore {
 }
 
 class BucketStore implements BackupStore {
+  readonly objects: SealedObjects;
   readonly #bucket: Bucket;
   readonly #key: Buffer | undefined;
   readonly #caCert: string | undefined;
@@ -46,6 +50,7 @@ class BucketStore implements BackupStore {
   constructor(access: StorageAccess) {
     this.#bucket = new Bucket(access);
     this.#key = access.encryptionKey;
+    this.objects = sealedObjects(this.#bucket, this.#key);
     this.#caCert = access.caCert;
   }
 
@@ -138,10 +143,45 @@ class BucketStore implements BackupStore {
     return json && (JSON.parse(json.toString()) as ResourceList);
   }
 
-  async download(path: string, validForSeconds: number): Promise<Download> {
+  async download(path: string, validForSeconds: number, replay?: Replay): Promise<Download> {
     const manifest = await this.#manifest(path, AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
     const url = await this.#bucket.presign(folderOf(path) + snapshotNameIn(manifest), validForSeconds);
-    return { url, caCert: this.#caCert, sha256: manifest.facts.sha256, passphrase: manifest.secrets?.passphrase };
+    const snapshot = {
+      url,
+      caCert: this.#caCert,
+      sha256: manifest.facts.sha256,
+      passphrase: manifest.secrets?.passphrase,
+    };
+    if (!replay) return snapshot;
+    const replayUrl = await this.#bucket.presign(folderOf(path) + replay.file, validForSeconds);
+    return { ...snapshot, replay: { url: replayUrl, sha256: replay.sha256 } };
+  }
+
+  async saveReplay(path: string, script: Bytes, signal: AbortSignal): Promise<Replay> {
+    const { secrets } = await this.#manifest(path, signal);
+    const [file, plain] = [`replay-${newSalt().slice(0, 12)}.gz${secrets ? '.enc' : ''}`, new FileHash()];
+    let failure: unknown;
+    const content = async function* (): Bytes {
+      try {
+        yield* pack(hashed(script, plain), secrets?.passphrase);
+      } catch (error) {
+        throw (failure = error);
+      }
+    };
+    // A damaged segment must not look like a failure of the storage, which is tried again.
+    await this.#bucket.write(folderOf(path) + file, content(), signal).catch((error: unknown) => {
+      throw failure ?? error;
+    });
+    const replay = { file, sha256: plain.digest().sha256 };
+    await this.verifyReplay(path, replay, signal);
+    return replay;
+  }
+
+  async verifyReplay(path: string, { file, sha256 }: Replay, signal: AbortSignal): Promise<void> {
+    const [{ secrets }, plain] = [await this.#manifest(path, signal), new FileHash()];
+    const script = unpack(this.#file(path, file, signal), secrets?.passphrase, damaged(path, file).message);
+    for await (const chunk of script) plain.update(chunk);
+    if (plain.digest().sha256 !== sha256) throw damaged(path, `${file} is not as it was written`);
   }
 
   async remove(path: string, except?: string): Promise<void> {

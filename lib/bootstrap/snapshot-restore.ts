@@ -11,7 +11,8 @@ export interface SnapshotRestore {
 }
 
 export function restoreVariables({ token, download, bump }: SnapshotRestore): ShellVariables {
-  return { TOKEN: token, BUMP: String(bump), SNAPSHOT_SHA256: download.sha256 };
+  const { sha256, replay } = download;
+  return { TOKEN: token, BUMP: String(bump), SNAPSHOT_SHA256: sha256, ...(replay && { REPLAY_SHA256: replay.sha256 }) };
 }
 
 /** The files that only root may read, by their names in the script's directory `$secrets`. */
@@ -19,6 +20,7 @@ export function restoreSecrets({ download }: SnapshotRestore): [name: string, co
   const files = {
     // The signed URL goes in a curl configuration file, because any user can read a command line.
     download: `url = ${JSON.stringify(download.url)}\n`,
+    replay: download.replay && `url = ${JSON.stringify(download.replay.url)}\n`,
     'storage.crt': download.caCert,
     passphrase: download.passphrase,
   };

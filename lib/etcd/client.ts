@@ -1,6 +1,12 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Channel, connectivityState, type ChannelOptions, type ClientDuplexStream, type ClientReadableStream } from '@grpc/grpc-js';
+import {
+  Channel,
+  connectivityState,
+  type ChannelOptions,
+  type ClientDuplexStream,
+  type ClientReadableStream,
+} from '@grpc/grpc-js';
 import { noop } from 'cockatiel';
 import { Etcd3, type ISnapshotResponse, type IWatchRequest, type IWatchResponse } from 'etcd3';
 import type { KeyPair } from '../pki/certificates.ts';
@@ -115,7 +121,9 @@ export class EtcdClient implements EtcdApi {
   }
 
   async leaseTtl(ID: string): Promise<number | undefined> {
-    const lease = await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.leaseClient.leaseTimeToLive({ ID }, options));
+    const lease = await this.#call(READ_TIMEOUT_MS, (etcd, options) =>
+      etcd.leaseClient.leaseTimeToLive({ ID }, options),
+    );
     return Number(lease.grantedTTL) || undefined;
   }
 
@@ -290,6 +298,8 @@ export class EtcdClient implements EtcdApi {
         'grpc.enable_channelz': 0,
         // A value may be as large as the member's `max-request-bytes` allows.
         'grpc.max_receive_message_length': -1,
+        // HTTP/2's default of 64 KiB would limit a snapshot to that much per round trip.
+        'grpc-node.flow_control_window': 2 ** 21,
         'grpc.use_local_subchannel_pool': 1,
         ...(byAddress ? { 'grpc.ssl_target_name_override': 'localhost' } : {}),
         channelFactoryOverride: oneChannel(tls),

@@ -27,7 +27,8 @@ export async function* revisionsIn(responses: AsyncIterable<IWatchResponse>, aft
       const revision = Number(event.kv.mod_revision);
       if (revision <= after) continue;
       if (revision > next.revision && next.changes.length > 0) yield finish();
-      if (revision !== next.revision) throw new HistoryLost(`etcd sent revision ${revision} in place of ${next.revision}`);
+      if (revision !== next.revision)
+        throw new HistoryLost(`etcd sent revision ${revision} in place of ${next.revision}`);
       next.changes.push(changeOf(event));
     }
     if (!fragment && next.changes.length > 0) yield finish();

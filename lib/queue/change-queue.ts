@@ -1,5 +1,6 @@
 import type { Queue, RateLimiterOptions } from 'bullmq';
 import type { Redis } from 'ioredis';
+import type { ChangeProgress } from '../api/change-progress.ts';
 import type { KeyJob } from './cluster-queue.ts';
 import { openQueue, PREFIX } from './settings.ts';
 
@@ -9,19 +10,6 @@ export const CHANGE_QUEUE = 'changes';
 export const CHANGE_LIMITER: RateLimiterOptions = { max: 1, duration: 40 };
 
 const PROGRESS_SECONDS = 7 * 86_400;
-
-/**
- * How far a cluster's changes have been copied. It is kept in Redis, because it changes twice a minute. The bucket has
- * the same facts, so a flush loses nothing. Times are epoch milliseconds.
- */
-export interface ChangeProgress {
-  /** When the log was first asked for, as far as Redis remembers. */
-  since: number;
-  /** `run` is the time at which the run began. */
-  copied?: { run: number; until: number; revision: number };
-  /** Why the last job failed. */
-  error?: string;
-}
 
 /** Has one job for each cluster whose changes are logged. A job copies them for half a minute, and queues the next. */
 export class ChangeQueue {

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'bullmq';
 import type { Clients } from '../../functions/clients.ts';
 import { logChanges } from '../../functions/features/backup/effects/log-changes.ts';
+import type { ChangeProgress } from '../../lib/api/change-progress.ts';
 import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { Logger } from '../../lib/process/log.ts';
-import { CHANGE_LIMITER, CHANGE_QUEUE, ChangeQueue, type ChangeProgress } from '../../lib/queue/change-queue.ts';
+import { CHANGE_LIMITER, CHANGE_QUEUE, ChangeQueue } from '../../lib/queue/change-queue.ts';
 import { ClusterQueue, type KeyJob } from '../../lib/queue/cluster-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
@@ -39,8 +40,7 @@ export async function startChangeLoop(
 
   async function run(key: string): Promise<void> {
     const end = performance.now() + JOB_MS;
-    const next = async (): Promise<boolean> =>
-      performance.now() < end && !isStopping && sleep(POINT_INTERVAL_MS, true);
+    const next = async (): Promise<boolean> => performance.now() < end && !isStopping && sleep(POINT_INTERVAL_MS, true);
     const report = async (progress: ChangeProgress, isNewRun = false): Promise<void> => {
       await queue.report(key, progress);
       // A new run needs a snapshot.

@@ -11,7 +11,9 @@ const seeds = Array.from({ length: Number(process.env.CHAOS_ROUNDS ?? 5) }, (_, 
 
 const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
 const round = fc.tuple(anyOf(MANAGEMENT_FAULTS), anyOf(MEMBER_FAULTS), anyOf(MANAGEMENT_FAULTS));
-const rounds = await Promise.all(seeds.map(async (seed) => [seed, ...(await fc.sample(round, { seed, numRuns: 1 }))[0]]));
+const rounds = await Promise.all(
+  seeds.map(async (seed) => [seed, ...(await fc.sample(round, { seed, numRuns: 1 }))[0]]),
+);
 
 const { sandbox, test } = useSandbox();
 
@@ -19,7 +21,9 @@ for (const [seed, management, member, duringRestore] of rounds) {
   const title = `seed ${seed}: while changes are copied, workers killed, ${management} and ${member}; in the restore, ${duringRestore}`;
   test(title, { timeout: 15 * 60_000 }, async ({ create }) => {
     const remediation = { unhealthyAfterSeconds: 15, retryPeriodSeconds: 0 };
-    const cluster = await create(`time-${seed}`, { etcd: { replicas: 3, remediation, backup: { storage: SANDBOX_STORAGE } } });
+    const cluster = await create(`time-${seed}`, {
+      etcd: { replicas: 3, remediation, backup: { storage: SANDBOX_STORAGE } },
+    });
     async function earlier() {
       await MANAGEMENT_FAULTS['workers killed at work'](sandbox, cluster);
       await MANAGEMENT_FAULTS[management](sandbox, cluster);

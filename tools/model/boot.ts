@@ -35,7 +35,11 @@ function etcdScript(state: State, server: Server): Action | undefined {
   if (server.restoresFrom) {
     const { revision = 0, nodes = [] } =
       state.bucket?.find(({ facts }) => facts.sha256 === server.restoresFrom?.sha256)?.snapshot ?? {};
-    const data = { revision: revision + server.restoresFrom.bump, restoredFrom: revision, unread: { nodes } };
+    const data = {
+      revision: revision + server.restoresFrom.bump,
+      restoredFrom: server.restoresFrom.replaysTo ?? revision,
+      unread: { nodes },
+    };
     return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
   }
   if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];

@@ -47,6 +47,7 @@ export function modelClients(state: State, gate: Gate = passThrough): Clients {
     storage: (access) => Promise.resolve(modelStore(state, gate, access)),
     startTask: (_, task) =>
       gate(() => void (state.tasks = [...(state.tasks ?? []), task]), { to: 'queue', verb: 'start', task: task.task }),
+    changeProgress: () => Promise.resolve(state.changeProgress),
     repeat: () => ({ [Symbol.dispose]() {} }),
     now: () => state.now,
   };
@@ -168,6 +169,11 @@ function etcdApi(connect: () => etcd.Contact | Error, gate: Gate): EtcdApi {
     compact: (revision) => change('compact', data.compact, String(revision)),
     defragment: () => change('defragment', data.defragment, ''),
     snapshot: () => stream(() => gate(() => data.snapshot(contact()))),
+    latestRevision: () => gate(() => data.latestRevision(contact())),
+    async *revisionsAfter(after) {
+      for (let revision = after + 1; ; revision++) yield await gate(() => data.revisionOf(contact(), revision));
+    },
+    leaseTtl: () => Promise.resolve(undefined),
   };
 }
 

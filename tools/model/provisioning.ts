@@ -67,7 +67,13 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
   if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data) };
   const starts = start === 'join' ? 'join' : 'new';
   const restoresFrom =
-    start === 'restore' ? { sha256: setting('SNAPSHOT_SHA256') ?? '', bump: Number(setting('BUMP')) } : undefined;
+    start === 'restore'
+      ? {
+          sha256: setting('SNAPSHOT_SHA256') ?? '',
+          bump: Number(setting('BUMP')),
+          ...(setting('REPLAY_SHA256') && { replaysTo: Number(setting('REPLAY_SHA256')) }),
+        }
+      : undefined;
   return {
     role: 'etcd',
     starts,

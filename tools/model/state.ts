@@ -1,3 +1,4 @@
+import type { ChangeProgress } from '../../lib/api/change-progress.ts';
 import type { ResourceList, VerifiedBackup } from '../../lib/backup/api.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
@@ -20,6 +21,9 @@ export interface State {
   provider: Provider;
   /** The backup storage. */
   bucket?: readonly StoredSnapshot[];
+  /** The objects of the log of changes, and what Redis holds about it. */
+  objects?: Readonly<Record<string, string>>;
+  changeProgress?: ChangeProgress;
   /** The tasks that wait in the queue. */
   tasks?: readonly Task[];
 }
@@ -87,7 +91,7 @@ export interface Server {
   /** The etcd endpoints that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
   readonly endpoints?: readonly string[];
   /** The snapshot that it starts a new etcd from. */
-  readonly restoresFrom?: { readonly sha256: string; readonly bump: number };
+  readonly restoresFrom?: { readonly sha256: string; readonly bump: number; readonly replaysTo?: number };
   /** When its certificates expire. */
   readonly expiresAt?: number;
   readonly member?: { readonly cluster: string; readonly id: MemberId };
@@ -105,6 +109,8 @@ export interface Etcd {
   readonly members: readonly EtcdMember[];
   readonly leader?: MemberId;
   readonly revision?: number;
+  /** The history before this revision is gone. */
+  readonly compacted?: number;
   /** The size of the data that a compaction would leave. */
   readonly liveBytes?: number;
   readonly alarms?: readonly Alarm[];

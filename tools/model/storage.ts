@@ -1,4 +1,6 @@
 import { BadBackup, type BackupStore, type StorageAccess, type VerifiedBackup } from '../../lib/backup/api.ts';
+import { sealedObjects } from '../../lib/backup/sealed-objects.ts';
+import { bucketOver } from './bucket.ts';
 import type { Gate } from './clients.ts';
 import type { Snapshot, State, StoredSnapshot } from './state.ts';
 
@@ -48,7 +50,20 @@ export function modelStore(state: State, gate: Gate, access: StorageAccess): Bac
       yield Buffer.from(JSON.stringify(await ask(() => verified(path).snapshot)));
     },
     readResources: (path) => ask(() => verified(path).resources),
-    download: (path) => ask(() => ({ url: `https://storage.example/${path}`, sha256: verified(path).facts.sha256 })),
+    download: (path, _, replay) =>
+      ask(() => ({
+        url: `https://storage.example/${path}`,
+        sha256: verified(path).facts.sha256,
+        replay: replay && { url: `https://storage.example/${path}/${replay.file}`, sha256: replay.sha256 },
+      })),
+    // In place of a hash, a replay has the last revision that it writes.
+    async saveReplay(path, script) {
+      const text = Buffer.concat(await Array.fromAsync(script)).toString();
+      const sha256 = atob(/"value":"([^"]*)"[^\n]*\n$/.exec(text)?.[1] ?? '');
+      return ask(() => ({ file: 'replay', sha256 }), { to: 'storage', verb: 'save', path });
+    },
+    verifyReplay: () => ask(() => {}),
+    objects: sealedObjects(bucketOver(state, ask), access.encryptionKey),
     remove(path, except) {
       const isKept = (each: StoredSnapshot): boolean => each.path === except || !`${each.path}/`.startsWith(`${path}/`);
       return ask(() => void (state.bucket = state.bucket?.filter(isKept)), { to: 'storage', verb: 'erase', path });

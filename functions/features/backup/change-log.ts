@@ -3,7 +3,7 @@ import type { RestorableRange } from '../../../lib/api/maintenance.ts';
 import type { LogRun } from '../../../lib/api/record.ts';
 import { createdAt, hasFailed, ownBackups, takenAt, triggerOf, updatedAt } from '../../model/backups.ts';
 import { copiedOf, currentRun, hasChangeLog, isLogBehind, restorableRanges } from '../../model/change-log.ts';
-import { snapshotsDuring, toSecondAfter } from '../../model/change-log.ts';
+import { maxTimeOf, snapshotsDuring, toSecondAfter } from '../../model/change-log.ts';
 import type { ConditionState } from '../../model/conditions.ts';
 import { wait, type Decision } from '../../model/decision.ts';
 import { pauseOf, type PoolContext } from '../../model/pool.ts';
@@ -66,7 +66,9 @@ export function withRun(
       : last.storage !== run.storage
         ? 'the storage or its key was changed'
         : undefined;
-  const known = copiedOf(world, last)?.until ?? Math.max(last.from, ...snapshotsDuring(world, last).map((each) => Date.parse(each.status?.maxTime ?? '')));
+  const known =
+    copiedOf(world, last)?.until ??
+    Math.max(last.from, ...snapshotsDuring(world, last).map(maxTimeOf));
   const until = (change === undefined ? gap?.until : undefined) ?? known;
   const afterGap = change ?? gap?.reason ?? 'the head of the log was removed from the storage';
   const earlier = [...runs.slice(0, -1), { ...last, until }].filter((each) => !isSameRun(each, run));
@@ -91,7 +93,10 @@ function changesBackedUp(context: PoolContext): ConditionState {
   if (isLogging(context) && isLogBehind(world, now)) {
     const { error = 'No worker has run the job. Look at the queue "changes".' } = world.changeProgress ?? {};
     const until = run && copiedOf(world, run)?.until;
-    const reach = until === undefined ? "etcd's changes are not being copied." : `etcd's changes are copied only up to ${toSecondAfter(until)}.`;
+    const reach =
+      until === undefined
+        ? "etcd's changes are not being copied."
+        : `etcd's changes are copied only up to ${toSecondAfter(until)}.`;
     return not('Behind', `${reach} ${error}`);
   }
   const isCovered = run && snapshotsDuring(world, run).length > 0;

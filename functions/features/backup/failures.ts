@@ -2,6 +2,7 @@ import type { EtcdBackup, EtcdBackupStatus } from '../../../lib/api/etcd-backup.
 import type { Failure } from '../../../lib/api/failure.ts';
 import { backupsSince, createdAt, expiredBackups, hasFailed, isUnfinished } from '../../model/backups.ts';
 import { isVerified, ownBackups, triggerOf } from '../../model/backups.ts';
+import { hasChangeLog } from '../../model/change-log.ts';
 import type { PoolContext } from '../../model/pool.ts';
 import { activeRestore, backupToCheck, memberBackupName } from '../../model/restores.ts';
 import type { World } from '../../model/world.ts';
@@ -47,6 +48,8 @@ function isStillWanted(context: PoolContext, backup: EtcdBackup, later: EtcdBack
       return isNewest && upgradeAwaitingBackup(context)?.isCoveredBy(backup) === true;
     case 'schedule':
       return isNewest && !later.some(isVerified) && world.etcd.backup?.schedule !== undefined && !restore;
+    case 'changes':
+      return isNewest && !later.some(isVerified) && hasChangeLog(world) && !restore;
     default:
       return !later.some(isVerified);
   }

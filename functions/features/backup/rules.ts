@@ -19,6 +19,7 @@ import { backupToCheck } from '../../model/restores.ts';
 import { upgradeOf, type Upgrade } from '../../model/rollout-blocker.ts';
 import { isArriving, ownerOf, reporterOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
+import { orderForChangeLog } from './change-log.ts';
 import { checkStorage } from './storage-check.ts';
 
 // A running task updates its EtcdBackup every 5 seconds. After this long without that, it gets another attempt.
@@ -29,7 +30,8 @@ export function decideBackups(world: World, now: number): Decision {
   const context = backupContext(world, now);
   if (!context) return undefined;
   const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
-  return firstOf([next, applyRetention(context), checkStorage(context)]);
+  const forChangeLog = ownBackups(world).some(isUnfinished) ? undefined : orderForChangeLog(context);
+  return firstOf([next, forChangeLog, applyRetention(context), checkStorage(context)]);
 }
 
 /** It is `undefined` while nothing is to be done with the cluster's backups, as during a pause. */

@@ -13,7 +13,8 @@ export function backupsHealthy({ world, now }: PoolContext): ConditionState {
   const { schedule } = world.etcd.backup ?? {};
   const problem = schedule === undefined ? undefined : scheduleProblem(schedule);
   if (problem !== undefined) return not('ScheduleInvalid', `The schedule can't be read: ${problem}`);
-  const latest = ownBackups(world).findLast((backup) => isVerified(backup) || hasFailed(backup));
+  // A time that can't be restored is reported to whoever asked for it.
+  const latest = ownBackups(world).findLast((each) => !each.spec.replayTo && (isVerified(each) || hasFailed(each)));
   if (latest && hasFailed(latest))
     return not('BackupFailed', `${latest.metadata.name} failed: ${latest.status?.message}`);
   const check = lastStorageCheck(world);

@@ -5,10 +5,14 @@ import { prune } from '../../../lib/kube/prune.ts';
 import { explain } from '../../../lib/process/errors.ts';
 import type { StepContext, StepDefinitions } from '../../effects/step.ts';
 import { clusterFolder, openStorage } from '../../effects/storage.ts';
-import { backupNamed, backupsSince } from '../../model/backups.ts';
-import { storageHash } from './storage-check.ts';
+import { backupNamed, backupsSince, storageHash } from '../../model/backups.ts';
 
-const OCCASIONS = { schedule: 'on schedule', upgrade: 'before the upgrade', restore: 'for the restore' };
+const OCCASIONS = {
+  schedule: 'on schedule',
+  upgrade: 'before the upgrade',
+  restore: 'for the restore',
+  changes: 'for the log of changes to start from',
+};
 
 // The cluster's other steps wait for the check.
 const CHECK_TIMEOUT_MS = 5000;
@@ -32,7 +36,7 @@ export const backupSteps = {
   // The EtcdBackup gets no owner, so that it outlives its cluster.
   'order-backup': {
     describe: ({ backup, trigger }) => `Create the backup ${backup}, ${OCCASIONS[trigger]}`,
-    async run({ backup: name, trigger, upgrade, member }, { clients, world, record }) {
+    async run({ backup: name, trigger, upgrade, member, replayTo }, { clients, world, record }) {
       const { key } = world;
       const { scope } = world.etcd;
       if (world.recordMetadata && world.record[scope].backupsSince === undefined)
@@ -40,7 +44,7 @@ export const backupSteps = {
       const labels = { [LABEL.clusterName]: key.name, [LABEL.trigger]: trigger };
       const annotations = upgrade === undefined ? undefined : { [ANNOTATION.beforeUpgrade]: upgrade };
       const metadata = { name, namespace: key.namespace, labels, annotations };
-      await clients.kube.create(ETCD_BACKUPS, prune({ metadata, spec: { clusterName: key.name, member } }));
+      await clients.kube.create(ETCD_BACKUPS, prune({ metadata, spec: { clusterName: key.name, member, replayTo } }));
     },
   },
 

@@ -1,8 +1,6 @@
-import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import type { BackupStorage } from '../../../lib/api/maintenance.ts';
 import type { StorageCheck } from '../../../lib/api/record.ts';
-import { backupsSince, lastVerified, takenAt } from '../../model/backups.ts';
+import { backupsSince, lastVerified, storageHash, takenAt } from '../../model/backups.ts';
 import { wait, type Decision } from '../../model/decision.ts';
 import type { PoolContext } from '../../model/pool.ts';
 import type { World } from '../../model/world.ts';
@@ -10,8 +8,6 @@ import type { World } from '../../model/world.ts';
 /** Without a check, a wrong bucket or key would show only at the first backup, which may be the one that is needed. */
 
 const RETRY_MS = 120_000;
-
-export const storageHash = (storage: BackupStorage): string => hash('sha256', JSON.stringify(storage)).slice(0, 16);
 
 /** What is known about the storage in the spec. It is `undefined` until that has been checked or has taken a backup. */
 export function lastStorageCheck(world: World): Pick<StorageCheck, 'at' | 'error'> | undefined {

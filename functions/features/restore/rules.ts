@@ -7,6 +7,7 @@ import { readRestore, type Restore } from '../../../lib/api/record.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { healthyApiServers, type ControlPlanePool } from '../../model/api-server-pool.ts';
 import { backupNamed, hasFailed, isVerified, updatedAt } from '../../model/backups.ts';
+import { isLogAboutToReach } from '../../model/change-log.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isComplete, isPublished, managedPools, memberEndpoints, type EtcdPool } from '../../model/etcd-pool.ts';
 import { predatesRestore } from '../../model/etcd.ts';
@@ -66,9 +67,11 @@ function beginRestore(pool: EtcdPool): Decision {
   const { world, now, published } = pool;
   const request = nextRestore(world);
   if (!request) return undefined;
-  const { member } = request.spec.from;
+  const { member, time: replayTo } = request.spec.from;
   const source = sourceOf(world, request);
-  if (!source) return { step: 'order-backup', backup: memberBackupName(request, 'first'), trigger: 'restore', member };
+  if (!source && replayTo !== undefined && isLogAboutToReach(world, replayTo, now)) return undefined;
+  if (!source)
+    return { step: 'order-backup', backup: memberBackupName(request, 'first'), trigger: 'restore', member, replayTo };
   if (!isVerified(source) || !isCheckedFor(request, source)) return undefined;
   const stopsFirst = member !== undefined || !canApiServeMeanwhile(pool);
   const avoids = untriedSpecs(world, now) ?? world.record.etcd.restore?.avoids;

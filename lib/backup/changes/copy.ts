@@ -76,8 +76,10 @@ async function follow(
   try {
     do {
       const { time, revision } = await readPoint(log, source);
-      if (revision < writer.revision) throw new HistoryLost(`etcd went back from revision ${writer.revision} to ${revision}`);
-      if (time < writer.head.last.time - CLOCK_SKEW_MS) throw new HistoryLost("the workers' clocks differ, or went back");
+      if (revision < writer.revision)
+        throw new HistoryLost(`etcd went back from revision ${writer.revision} to ${revision}`);
+      if (time < writer.head.last.time - CLOCK_SKEW_MS)
+        throw new HistoryLost("the workers' clocks differ, or went back");
       while (writer.revision < revision) {
         const next = await watch.next();
         if (next.done) throw new Error('the watch has ended');
@@ -151,10 +153,12 @@ class SegmentWriter {
     const resumed = parseSegmentName(this.head.check ?? '');
     let name: SegmentName | undefined = isNeeded(resumed) ? resumed : this.head.last;
     for (let count = 0; count < CHECKS_PER_SEGMENT && isNeeded(name); count++) {
-      const { previous = '' }: Segment = await this.#log.segment(this.head.run, name, this.#signal).catch((error: unknown) => {
-        this.damagedAfter = snapshot.time;
-        throw error;
-      });
+      const { previous = '' }: Segment = await this.#log
+        .segment(this.head.run, name, this.#signal)
+        .catch((error: unknown) => {
+          this.damagedAfter = snapshot.time;
+          throw error;
+        });
       name = parseSegmentName(previous);
     }
     return name && segmentName(name);

@@ -27,10 +27,16 @@ export const logOf = (store: Pick<BackupStore, 'objects'>, path: string, cluster
   new ChangeLog(store.objects, clusterFolderOf(path), clusterId);
 
 /** Finds the last point that is not after `target`, in epoch milliseconds. `Infinity` asks for the end of the log. */
-export async function findChain(log: ChangeLog, snapshot: Snapshot, target: number, signal: AbortSignal): Promise<Chain> {
+export async function findChain(
+  log: ChangeLog,
+  snapshot: Snapshot,
+  target: number,
+  signal: AbortSignal,
+): Promise<Chain> {
   const { revision: after, maxRevision, maxTime } = snapshot;
   if (maxRevision === undefined || maxTime === undefined) {
-    if (target === Infinity) return { after, point: { time: Date.parse(snapshot.takenAt), revision: after }, segments: [] };
+    if (target === Infinity)
+      return { after, point: { time: Date.parse(snapshot.takenAt), revision: after }, segments: [] };
     throw new UserError('The snapshot is of format 1, which has no log of changes.');
   }
   const start = { time: Date.parse(maxTime), revision: maxRevision };
@@ -78,9 +84,14 @@ async function lastPoint(
 ): Promise<LoggedPoint | undefined> {
   let name = names.find(({ time }) => time >= target) ?? names.at(-1);
   while (name && name.time >= start.time) {
-    const { points, kubernetesVersion, previous = '' } = await log.segment(run, name, signal).catch(withAdvice(names, name));
+    const {
+      points,
+      kubernetesVersion,
+      previous = '',
+    } = await log.segment(run, name, signal).catch(withAdvice(names, name));
     const point = points.findLast(({ time }) => time <= target);
-    if (point) return point.time >= start.time && point.revision >= start.revision ? { ...point, kubernetesVersion } : undefined;
+    if (point)
+      return point.time >= start.time && point.revision >= start.revision ? { ...point, kubernetesVersion } : undefined;
     name = parseSegmentName(previous);
   }
   return undefined;

@@ -40,7 +40,11 @@ export function decodeSegment(encoded: Buffer): Segment {
   const index = Index.parse(JSON.parse(encoded.toString('utf8', 0, offset)));
   const take = (length: number): Buffer => encoded.subarray(offset, (offset += length));
   const revisions = index.revisions.map((changes) =>
-    changes.map(({ key, value, lease }) => ({ key: take(key), value: value === undefined ? value : take(value), lease })),
+    changes.map(({ key, value, lease }) => ({
+      key: take(key),
+      value: value === undefined ? value : take(value),
+      lease,
+    })),
   );
   return { ...index, revisions };
 }

@@ -2,11 +2,12 @@
 # Restores a backup, on an etcd machine (setup.sh) or a control-plane machine (restore-stacked.sh). Messages leave out
 # the URL, which holds a signature.
 
-fetch_snapshot() {
+# Takes the name of a curl configuration in $secrets, and a SHA-256. It leaves the plain file in $work/db.
+fetch() {
   local sum trust=() decrypt=(cat)
   [[ ! -e $secrets/storage.crt ]] || trust=(--cacert "$secrets/storage.crt")
   # It goes to a file, because curl can't start again once it has written to a pipe.
-  curl -fsSg -K "$secrets/download" "${trust[@]}" --connect-timeout 20 --speed-limit 1024 --speed-time 60 \
+  curl -fsSg -K "$secrets/$1" "${trust[@]}" --connect-timeout 20 --speed-limit 1024 --speed-time 60 \
     --max-time 3600 --retry 5 --retry-connrefused --retry-max-time 3600 -o "$work/file" 2>"$work/errors" ||
     fail "could not download the backup: $(grep '^curl: (' "$work/errors" | tail -1)"
   [[ ! -e $secrets/passphrase ]] ||
@@ -15,7 +16,7 @@ fetch_snapshot() {
   sum=$({ "${decrypt[@]}" <"$work/file" | gzip -dcf | tee "$work/db" | openssl dgst -sha256 -r; } 2>"$work/errors") ||
     fail "could not unpack the backup: $(grep -m1 . "$work/errors")"
   rm "$work/file"
-  [[ ${sum%% *} == "$SNAPSHOT_SHA256" ]] || fail "the backup has SHA-256 ${sum%% *}, not $SNAPSHOT_SHA256"
+  [[ ${sum%% *} == "$2" ]] || fail "the backup has SHA-256 ${sum%% *}, not $2"
 }
 
 # Takes the directory of etcd's programs, and the member's peer URL.
@@ -31,10 +32,15 @@ restore_snapshot() {
   # The tools want a directory that doesn't exist, and the data directory may be a mount point.
   rm -rf "$work"
   mkdir -p "$work"
-  fetch_snapshot
+  fetch download "$SNAPSHOT_SHA256"
   "$tool" snapshot restore "$work/db" --data-dir="$work/data" --name="$NAME" --initial-cluster="$NAME=$peer" \
     --initial-advertise-peer-urls="$peer" --initial-cluster-token="$TOKEN" "${bump[@]}" >"$work/errors" 2>&1 ||
     fail "could not restore the backup: $(tail -1 "$work/errors")"
+  # The script that replays changes comes with them, because user data has no room for it.
+  if [[ -n ${REPLAY_SHA256-} ]]; then
+    fetch replay "$REPLAY_SHA256"
+    bash "$work/db" "$bin/etcd" "$work/data" 2>"$work/errors" || fail "could not replay: $(tail -1 "$work/errors")"
+  fi
 
   mv "$work/data/member" "$data/"
   if [[ -n $WAL_DIR && ! $wal -ef $data/member/wal ]]; then

@@ -7,6 +7,7 @@ import { UserError } from '../../../lib/process/errors.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
+import { lossWithTime } from './restore-time.ts';
 import { findOwners, type Session } from './session.ts';
 import { printNote } from '../output/terminal.ts';
 import { relativeAndUtc } from '../../dashboard/page/format.js';
@@ -14,11 +15,12 @@ import { relativeAndUtc } from '../../dashboard/page/format.js';
 interface Options extends RequestOptions {
   fromBackup?: string;
   fromMember?: string;
+  to?: string;
   yes?: boolean;
 }
 
 export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
-  const { cluster, fromBackup: backup, fromMember: member } = options;
+  const { cluster, fromBackup: backup, fromMember: member, to: time } = options;
   const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
   if (isKubeadm(controlPlane) || !etcd) {
     const stacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
@@ -32,7 +34,12 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   if (replacesClusterID === undefined) {
     throw new UserError(`The etcd of ${cluster} has not started. To start it from a backup, set spec.initialBackup.`);
   }
-  const loss = backup === undefined ? lossWithMember(etcd, member) : await lossWithBackup(session, etcd, backup);
+  const loss =
+    time !== undefined
+      ? lossWithTime(etcd.status?.restorable, time)
+      : backup === undefined
+        ? lossWithMember(etcd, member)
+        : await lossWithBackup(session, etcd, backup);
   const available = findCondition(etcd, 'Available')?.status;
   printNote([
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
@@ -47,7 +54,7 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   ]);
   if (!options.yes && !(await isConfirmed(cluster))) return EXIT.declined;
 
-  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member } };
+  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member, time } };
   const created = await session.kube.create(ETCD_RESTORES, { metadata: requestMetadata(session, cluster), spec });
   return followRequest(session, ETCD_RESTORES, created, options, progressOf);
 }
@@ -112,7 +119,8 @@ async function isConfirmed(cluster: string): Promise<boolean> {
   return answer.trim() === cluster;
 }
 
-function progressOf({ status: { phase, message } = {} }: EtcdRestore): Progress {
-  const text = [phase ?? 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
+function progressOf({ status: { phase, message, point } = {} }: EtcdRestore): Progress {
+  const target = point ? ` (revision ${point.revision}, as of ${point.time})` : '';
+  const text = [phase ? phase + target : 'Waiting for a worker to start it', message].filter(Boolean).join(': ');
   return { text, result: phase === 'Completed' ? 'succeeded' : phase === 'Refused' ? 'failed' : undefined };
 }

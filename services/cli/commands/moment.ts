@@ -2,7 +2,8 @@ import { InvalidArgumentError } from 'commander';
 import { LATEST } from '../../../lib/api/fields.ts';
 import { duration } from './arguments.ts';
 
-const EXAMPLES = 'such as 2026-03-01T14:05:00Z, "2026-03-01 14:05 +01:00", "14:05 UTC", "14:05 local", "10m ago" or latest';
+const EXAMPLES =
+  'such as 2026-03-01T14:05:00Z, "2026-03-01 14:05 +01:00", "14:05 UTC", "14:05 local", "10m ago" or latest';
 const ABSOLUTE = /^(?:(\d{4}-\d\d-\d\d)[T ])?(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(.*)$/i;
 const UNITS: [RegExp, string][] = [
   [/ ?(hours?|hrs?) ?/, 'h'],
@@ -15,7 +16,10 @@ export function parseMoment(given: string, now: number): string {
   const text = given.trim();
   if (text.toLowerCase() === 'latest') return LATEST;
   const ago = /^(\d.*?) ago$/i.exec(text)?.[1]?.toLowerCase();
-  const time = ago === undefined ? absolute(text, now) : now - duration(UNITS.reduce((rest, [word, unit]) => rest.replace(word, unit), ago));
+  const time =
+    ago === undefined
+      ? absolute(text, now)
+      : now - duration(UNITS.reduce((rest, [word, unit]) => rest.replace(word, unit), ago));
   if (!(time >= 0)) throw new InvalidArgumentError('It is too long ago.');
   const written = new Date(time).toISOString().replace('.000', '');
   if (time > now) throw new InvalidArgumentError(`It stands for ${written}, which is in the future.`);

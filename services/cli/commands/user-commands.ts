@@ -1,5 +1,6 @@
 import { Argument, Option, type Command } from 'commander';
 import { clusterName, duration, nonEmpty, objectName } from './arguments.ts';
+import { moment } from './moment.ts';
 import { COMMAND_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
 import type { Connection, Session } from '../actions/session.ts';
 
@@ -108,16 +109,24 @@ function addRecovery(program: Command): void {
     load: async () => (await import('../actions/backup-list.ts')).listBackups,
   });
   define(program, 'restore', {
-    description: "replace a cluster's etcd with the data of a backup or of a surviving member",
+    description: "replace a cluster's etcd with the data of a backup, of an earlier time or of a surviving member",
     cluster: '<cluster>',
     options: [
       new Option('--from-backup <name>', 'an EtcdBackup').argParser(objectName).conflicts('fromMember'),
       new Option('--from-member <id>', "a member's ID, as `quorate status` shows it").argParser(nonEmpty),
+      new Option('--to <time>', 'a time with its zone, a duration and "ago", or "latest"')
+        .argParser(moment)
+        .conflicts(['fromBackup', 'fromMember']),
       new Option('-y, --yes', "don't ask first"),
       ...waiting('return once the EtcdRestore exists'),
       output(),
     ],
-    examples: ['demo --from-backup before-migration', 'demo --from-member 8e9e05c52164694d'],
+    examples: [
+      'demo --from-backup before-migration',
+      'demo --to 2026-03-01T14:05:00Z',
+      'demo --to "10m ago"',
+      'demo --from-member 8e9e05c52164694d',
+    ],
     load: async () => (await import('../actions/restore.ts')).restore,
   });
 }

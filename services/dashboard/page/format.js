@@ -44,6 +44,9 @@ export const utc = (time) => new Date(time).toJSON()?.replace(/\.\d+/, '') ?? St
 /** @type {(time: string | number, now: number) => string} */
 export const relativeAndUtc = (time, now) => `${relative(time, now)} (${utc(time)})`;
 
+/** @type {(range: { from: string, until?: string }) => string} */
+export const timeRange = ({ from, until }) => `${utc(from)} to ${until === undefined ? 'now' : utc(until)}`;
+
 /**
  * The time of day, such as `12:00:00 UTC`.
  *

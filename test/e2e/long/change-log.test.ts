@@ -30,7 +30,10 @@ describe.for(newestOfEachMinor(programs))('the log of the changes of etcd %s', (
     const putAll = (count, request) =>
       keys.kv.txn({ success: Array.from({ length: count }, (_, index) => ({ request_put: request(index) })) });
     for (let batch = 0; batch < 12; batch++)
-      await putAll(100, (index) => ({ key: Buffer.from(`gone/${batch}/${index}/`.padEnd(2000)), value: Buffer.from('x') }));
+      await putAll(100, (index) => ({
+        key: Buffer.from(`gone/${batch}/${index}/`.padEnd(2000)),
+        value: Buffer.from('x'),
+      }));
     for (let index = 0; index < 60; index++) await keys.put(`large/${index % 50}`).value(randomBytes(200_000));
     await keys.delete().prefix('gone/');
     await copy();
@@ -38,7 +41,8 @@ describe.for(newestOfEachMinor(programs))('the log of the changes of etcd %s', (
     expect(chain.segments.length).toBeGreaterThan(10);
     const restored = await restore(chain);
     expect(await restored.getAll().count()).toBe(50);
-    for (const key of ['large/0', 'large/49']) expect((await restored.get(key).buffer()).equals(await keys.get(key).buffer())).toBe(true);
+    for (const key of ['large/0', 'large/49'])
+      expect((await restored.get(key).buffer()).equals(await keys.get(key).buffer())).toBe(true);
   });
 
   test('keeps the TTL of a lease that ended after the time, and replays on a snapshot with an alarm', async () => {

@@ -37,7 +37,12 @@ const value = fc.oneof(
 const lease = fc.constantFrom('0', '0', ...Object.keys(LEASES));
 const put = fc.record({ key, value, lease });
 const operation = fc.oneof(
-  { weight: 10, arbitrary: fc.record({ puts: fc.uniqueArray(put, { minLength: 1, maxLength: 5, selector: ({ key }) => key.join() }) }) },
+  {
+    weight: 10,
+    arbitrary: fc.record({
+      puts: fc.uniqueArray(put, { minLength: 1, maxLength: 5, selector: ({ key }) => key.join() }),
+    }),
+  },
   { weight: 2, arbitrary: fc.record({ remove: fc.record({ key, range_end: key }) }) },
   { weight: 2, arbitrary: fc.record({ move: put, from: key }) },
   { weight: 1, arbitrary: fc.record({ revoke: fc.constantFrom(...Object.keys(LEASES)) }) },
@@ -77,7 +82,7 @@ export async function startLoggedEtcd(bin, flags = []) {
     copyChanges(log, head ?? (await log.head(never)), source, { next }, never);
 
   /** `meanwhile` runs before and after the snapshot, so that its revision is known only within bounds. */
-  async function snapshot(meanwhile = () => {}) {
+  async function snapshot(meanwhile = async () => {}) {
     const { revision } = await member.etcd.latestRevision();
     await meanwhile();
     await writeFile(join(directory, 'db'), member.etcd.snapshot(never));
@@ -90,7 +95,15 @@ export async function startLoggedEtcd(bin, flags = []) {
   async function restore(chain, auth) {
     const [data, script] = [join(mkdtempSync(join(directory, 'with space ')), 'data'), join(directory, 'changes')];
     const tool = join(bin, existsSync(join(bin, 'etcdutl')) ? 'etcdutl' : 'etcdctl');
-    await run(tool, ['snapshot', 'restore', join(directory, 'db'), `--data-dir=${data}`, '--name=m', '--initial-cluster=m=https://127.0.0.1:1', '--initial-advertise-peer-urls=https://127.0.0.1:1']);
+    await run(tool, [
+      'snapshot',
+      'restore',
+      join(directory, 'db'),
+      `--data-dir=${data}`,
+      '--name=m',
+      '--initial-cluster=m=https://127.0.0.1:1',
+      '--initial-advertise-peer-urls=https://127.0.0.1:1',
+    ]);
     await writeFile(script, replayScript(log, chain, never));
     await run('bash', [script, join(bin, 'etcd'), data]);
     const host = randomHost();
@@ -99,13 +112,30 @@ export async function startLoggedEtcd(bin, flags = []) {
     const child = spawn(join(bin, 'etcd'), args, { env: ETCD_ENV, stdio: 'ignore' });
     const exited = once(child, 'exit');
     onTestFinished(() => child.kill('SIGKILL') && exited);
-    const grpcOptions = { 'grpc.enable_http_proxy': 0, 'grpc.max_receive_message_length': -1, 'grpc.initial_reconnect_backoff_ms': 50 };
-    const keys = new Etcd3({ hosts: `${host}:2379`, faultHandling: { global: noop, host: () => noop }, grpcOptions, auth });
+    const grpcOptions = {
+      'grpc.enable_http_proxy': 0,
+      'grpc.max_receive_message_length': -1,
+      'grpc.initial_reconnect_backoff_ms': 50,
+    };
+    const keys = new Etcd3({
+      hosts: `${host}:2379`,
+      faultHandling: { global: noop, host: () => noop },
+      grpcOptions,
+      auth,
+    });
     onTestFinished(() => keys.close());
     await vi.waitFor(() => keys.cluster.memberList({}), { timeout: 60_000, interval: 50 });
     return keys;
   }
-  return { ...member, log, source, copy, snapshot, restore, chainTo: (facts, target) => findChain(log, facts, target, never) };
+  return {
+    ...member,
+    log,
+    source,
+    copy,
+    snapshot,
+    restore,
+    chainTo: (facts, target) => findChain(log, facts, target, never),
+  };
 }
 
 export async function checkRandomHistory(bin, seed) {

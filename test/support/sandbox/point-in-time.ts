@@ -65,15 +65,26 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
     await inShop('delete', 'secret', 'orders');
     await inShop('delete', 'namespace', 'shop', '--wait=false');
     const contents = new Map();
-    for (let revision = earliest; revision <= latest; revision++) contents.set(revision, await contentAt(keys, revision));
+    for (let revision = earliest; revision <= latest; revision++)
+      contents.set(revision, await contentAt(keys, revision));
     return { time, contents, deletedAt: await revisionOf(keys) };
   });
   expect((await stopWriter()).acknowledged).toBeGreaterThan(20);
 
   const to = new Date(time).toISOString();
   const connection = ['--kubeconfig', layout(cluster.dir).kubeconfig, '--namespace', cluster.key.namespace];
-  await promisify(execFile)(process.execPath, [CLI, 'restore', cluster.key.name, '--to', to, '--yes', '--no-wait', ...connection]);
-  const status = async () => (await cluster.kube.list(ETCD_RESTORES, { namespace: cluster.key.namespace })).at(-1).status;
+  await promisify(execFile)(process.execPath, [
+    CLI,
+    'restore',
+    cluster.key.name,
+    '--to',
+    to,
+    '--yes',
+    '--no-wait',
+    ...connection,
+  ]);
+  const status = async () =>
+    (await cluster.kube.list(ETCD_RESTORES, { namespace: cluster.key.namespace })).at(-1).status;
   const [{ phase, message, point, conditions }] = await Promise.all([
     cluster.until('the restore has ended', async () => {
       const found = await status();
@@ -82,8 +93,12 @@ export async function expectRestoreToBeforeDeletion(cluster, kind, { earlier, du
     during && cluster.until('the time has been found', async () => (await status()).point).then(during),
   ]);
   expect({ phase, message }).toEqual({ phase: 'Completed' });
-  const isOld = (await cluster.atMember((await cluster.members())[0].clientUrls[0], (member) => member.status())).version.startsWith('3.4.');
-  expect(conditions).toContainEqual(expect.objectContaining({ type: 'RevisionBumped', status: isOld ? 'False' : 'True' }));
+  const isOld = (
+    await cluster.atMember((await cluster.members())[0].clientUrls[0], (member) => member.status())
+  ).version.startsWith('3.4.');
+  expect(conditions).toContainEqual(
+    expect.objectContaining({ type: 'RevisionBumped', status: isOld ? 'False' : 'True' }),
+  );
   expect(Date.parse(point.time)).toBeLessThanOrEqual(time);
   expect([...contents.keys()]).toContain(point.revision);
   const restored = await atEtcd(cluster, async (keys) => contentAt(keys, await firstRevision(keys)));

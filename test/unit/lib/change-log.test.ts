@@ -38,13 +38,24 @@ async function logged(copies, { key } = { key: KEY }) {
     return copyChanges(log, await openRun(log, source, never), source, options, never);
   }
   for (let count = 0; count < copies; count++) await copy();
-  const segment = (revision) => Object.keys(bucket.objects).find((name) => name.endsWith(`-${revision - 1}-${revision}`));
+  const segment = (revision) =>
+    Object.keys(bucket.objects).find((name) => name.endsWith(`-${revision - 1}-${revision}`));
   const replay = async (target, from = log) => {
     const chain = await findChain(from, snapshot, target, never);
     const script = Buffer.concat(await Array.fromAsync(replayScript(from, chain, never))).toString();
     return script.split('\nexit\n')[1];
   };
-  return { bucket, world, log, open, copy, segment, snapshot, replay, chain: (target) => findChain(log, snapshot, target, never) };
+  return {
+    bucket,
+    world,
+    log,
+    open,
+    copy,
+    segment,
+    snapshot,
+    replay,
+    chain: (target) => findChain(log, snapshot, target, never),
+  };
 }
 
 describe('finding a time', () => {
@@ -92,7 +103,12 @@ const DAMAGE = {
 };
 
 describe.for([{ key: KEY }, { key: undefined }])('damage, with the key $key', (options) => {
-  test.for(Object.keys(DAMAGE).flatMap((how) => [[how, 12], [how, 14]]))('a segment that is %s (revision %i) stops a restore', async ([how, revision]) => {
+  test.for(
+    Object.keys(DAMAGE).flatMap((how) => [
+      [how, 12],
+      [how, 14],
+    ]),
+  )('a segment that is %s (revision %i) stops a restore', async ([how, revision]) => {
     const { bucket, segment, replay } = await logged(4, options);
     DAMAGE[how](bucket, segment(revision), segment(11));
     const error = await replay(Infinity).catch((cause) => cause);
@@ -170,7 +186,10 @@ describe('a watch', () => {
   test('gives a revision only once it is whole', async () => {
     const fragment = { fragment: true };
     const { sizes } = await read(response([4, 5, 6], fragment), response([6, 6]), response([7], fragment));
-    expect(sizes).toEqual([[5, 1], [6, 3]]);
+    expect(sizes).toEqual([
+      [5, 1],
+      [6, 3],
+    ]);
   });
 
   test('reports a skipped revision as lost', async () => {

@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
+import { basename } from 'node:path';
 import { z } from 'zod';
 import { STEPS } from '../../../functions/steps.ts';
 import { KUBEADM_CONFIGS, MACHINES, UP_TO_DATE } from '../../../lib/api/cluster-api.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
+import { parseSegmentName } from '../../../lib/backup/changes/names.ts';
 import { findCondition, hasAnnotation, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
+import { perform } from './perform.ts';
 import { plainNames } from '../cluster/plain-names.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
 import { memberOn } from '../../model/etcd.ts';
@@ -144,6 +147,20 @@ export const EXPECTATIONS = {
     assert.deepEqual(offered, sources);
   }),
   /** The revision of the snapshot that the etcd in use was started from. */
+  /** Over so many seconds, Quorate writes nothing but the log of changes. */
+  quiet: command([Count], async (simulation, seconds) => {
+    const { writes } = simulation;
+    await perform(simulation, `wait ${seconds}`);
+    assert.equal(simulation.writes, writes);
+  }),
+  /** The oldest segment of the log of changes is at most so many seconds old. */
+  'oldest-segment': command([Count], ({ state }, seconds) => {
+    const times = Object.keys(state.objects ?? {}).flatMap((key) => parseSegmentName(basename(key))?.time ?? []);
+    assert.ok(
+      times.length > 0 && state.now - Math.min(...times) <= 1000 * seconds,
+      `${state.now - Math.min(...times)} ms`,
+    );
+  }),
   'restored-from': command([Count], (simulation, revision) => assert.equal(etcdOf(simulation)?.restoredFrom, revision)),
   nodes: commandWithList([], ({ state }, names) => {
     const registered = state.nodes.map(({ machine }) => shortName(machine));

@@ -1,5 +1,6 @@
 import { note, type Simulation } from '../engine/simulation.ts';
 import { remember } from '../invariants/memory.ts';
+import { CHANGE_LOG } from './change-log.ts';
 import { command, NoEffect, runNamed } from './command.ts';
 import { DATA } from './data.ts';
 import { EDITS } from './edits.ts';
@@ -16,6 +17,7 @@ const COMMANDS = {
   ...FAULTS_OF_WORKERS,
   ...RECOVERIES,
   ...DATA,
+  ...CHANGE_LOG,
   ...MAINTENANCE,
   ...MIGRATION,
   ...NEIGHBOURS,

@@ -9,6 +9,7 @@ import { runWorker, runTasks } from './worker.ts';
 /** Interleaves Quorate's reconciles with the model's transitions, on a clock that jumps to whatever is next. */
 
 const RECONCILE_MS = 50;
+const CHANGE_JOB_MS = 30_000;
 const FIRST_WAIT_MS = 5000;
 // Longer than the boot timeout and the longest back-off of a repair together.
 const GIVE_UP_MS = 3_600_000;
@@ -56,6 +57,8 @@ function advanceModel(simulation: Simulation, until: number): number {
 /** Runs one reconcile, and waits until the next. Returns whether nothing was done and nothing is due. */
 export async function tick(simulation: Simulation, latest = Infinity): Promise<boolean> {
   const { state } = simulation;
+  if (state.changeProgress && state.now - (state.changeProgress.copied?.until ?? 0) >= CHANGE_JOB_MS)
+    await runWorker(simulation, undefined, { task: 'changes' });
   const worked = (state.tasks || simulation.defragmenting) && (await runTasks(simulation));
   const outcome = await runWorker(simulation);
   const askedMs = outcome?.kind === 'waiting' ? outcome.afterMs : undefined;

@@ -73,7 +73,7 @@ export interface Progress {
   /** How many requests it was about to send when it stalled. A step may send several at once. */
   held: number;
   /** Set if the worker runs a task rather than a reconcile. */
-  task?: Task;
+  task?: Task | { task: 'changes' };
 }
 
 export interface Line {

@@ -1,10 +1,12 @@
 import type { Logger } from 'pino';
+import { logChanges } from '../../../functions/features/backup/effects/log-changes.ts';
 import { secretData } from '../../../functions/features/secrets/effects/content.ts';
 import { storeIssued } from '../../../functions/features/secrets/effects/store.ts';
 import type { Outcome } from '../../../functions/reconcile/outcome.ts';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { runTask } from '../../../functions/reconcile/run-task.ts';
 import { STEPS } from '../../../functions/steps.ts';
+import type { ChangeProgress } from '../../../lib/api/change-progress.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import type { Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
@@ -112,7 +114,11 @@ export function runWorker(simulation: Simulation, past?: Progress, task = past?.
   lostSecrets = simulation.lostSecrets;
   if (task) {
     const name = task.task === 'backup' ? task.backup : task.task;
-    void runTask(clients, KEY, task)
+    const pace = {
+      next: () => Promise.resolve(false),
+      report: (progress: ChangeProgress) => gate(() => void (simulation.state.changeProgress = progress)),
+    };
+    void (task.task === 'changes' ? logChanges(clients, KEY, pace) : runTask(clients, KEY, task))
       .catch((error: Error) => note(simulation, 'task', `${name} failed (${error.message})`))
       .then(() => resolve(undefined), reject);
   } else {
@@ -167,7 +173,8 @@ function deliver<T>(
 ): Promise<T> {
   let refused = false;
   const answer = (): Promise<T> => replyOf(perform, () => (refused = true));
-  if (write) simulation.writes++;
+  // The log of changes is written to for as long as the cluster exists.
+  if (write && !(write.to === 'storage' && write.path.includes('/changes/'))) simulation.writes++;
   if (!write || isEvent(write)) return answer();
   const findings = [...checkWrite(simulation.state, simulation.memory, write, pauses)];
   if (!late) report(simulation, findings);

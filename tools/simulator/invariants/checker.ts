@@ -8,6 +8,7 @@ import { all } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
 import { objectOf, present, roleOf } from '../cluster/queries.ts';
+import { checkRestoredTime } from './change-log.ts';
 import type { Findings } from './checks.ts';
 import { checkLastBackup, checkMaintenance, checkRestoreCanFinish, checkServingEtcds } from './data.ts';
 import { checkEndpoints } from './endpoints.ts';
@@ -57,6 +58,7 @@ export function* checkChangeOfState(before: State, after: State, memory: Memory)
   if (before.servers !== after.servers && after.etcds.length > 1) yield* checkServingEtcds(before, after);
   if (before.bucket !== after.bucket) yield* checkLastBackup(before, after);
   if (before.etcds.length < after.etcds.length) yield* checkNewEtcd(before, after, memory);
+  if (before.etcds.length < after.etcds.length) yield* checkRestoredTime(after);
   if (changed(CONFIG_MAPS) || changed(ETCD_CLUSTERS)) yield* checkEndpoints(before, after, memory);
   if (changed(SECRETS)) yield* checkKeysKept(before, after, memory);
   if (hasStackedKubeadm(after)) yield* checkKubeadmStandsStill(before, after, memory);

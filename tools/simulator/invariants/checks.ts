@@ -32,6 +32,7 @@ export const CHECKS = {
   'unseen-first-machine': 8,
   'restores-on-request': 8,
   'keeps-writes': 8,
+  'restores-to-time': 8,
   'corrupt-stays': 8,
   'keeps-last-backup': 8,
   'keeps-api': 9,

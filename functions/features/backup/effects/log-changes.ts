@@ -1,3 +1,4 @@
+import type { ChangeProgress } from '../../../../lib/api/change-progress.ts';
 import type { ClusterKey } from '../../../../lib/api/cluster-key.ts';
 import { recordName } from '../../../../lib/api/names.ts';
 import { readRecord, type LogRun } from '../../../../lib/api/record.ts';
@@ -5,7 +6,6 @@ import { copyChanges, openRun, type Source } from '../../../../lib/backup/change
 import { ChangeLog, type Head } from '../../../../lib/backup/changes/log.ts';
 import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
 import { explain } from '../../../../lib/process/errors.ts';
-import type { ChangeProgress } from '../../../../lib/queue/change-queue.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
 import { RecordStore } from '../../../effects/record-store.ts';
@@ -41,7 +41,12 @@ export async function logChanges(clients: Clients, key: ClusterKey, pace: Pace):
   const { world } = context;
   const clusterId = world.record[world.etcd.scope].clusterId ?? '';
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const runOf = ({ run }: Head): LogRun => ({ clusterId, storage: storageHash(storage), from: run.time, revision: run.revision });
+  const runOf = ({ run }: Head): LogRun => ({
+    clusterId,
+    storage: storageHash(storage),
+    from: run.time,
+    revision: run.revision,
+  });
   let progress = world.changeProgress ?? { since: clients.now() };
   let runs = world.record.changeLog ?? [];
 
@@ -49,7 +54,11 @@ export async function logChanges(clients: Clients, key: ClusterKey, pace: Pace):
     const known = { ...world, changeProgress: progress };
     const isNewRun = withRun(known, runs, runOf(head)) !== undefined;
     if (isNewRun) runs = await recordRun(clients, known, runOf(head), head);
-    progress = { since: progress.since, copied: { run: head.run.time, until: head.until, revision: head.last.revision }, error };
+    progress = {
+      since: progress.since,
+      copied: { run: head.run.time, until: head.until, revision: head.last.revision },
+      error,
+    };
     await pace.report(progress, isNewRun);
   }
 
@@ -61,7 +70,11 @@ export async function logChanges(clients: Clients, key: ClusterKey, pace: Pace):
     await note(head, progress.error);
     const newest = snapshotsDuring(world, runOf(head)).at(-1);
     const snapshot = newest && { time: maxTimeOf(newest), revision: newest.status?.revision ?? 0 };
-    const options = { next: () => pace.next(), snapshot, kubernetesVersion: controlPlaneFacts(world).kubernetesVersion };
+    const options = {
+      next: () => pace.next(),
+      snapshot,
+      kubernetesVersion: controlPlaneFacts(world).kubernetesVersion,
+    };
     await note(await copyChanges(log, head, source, options, signal), undefined);
     return true;
   } catch (error) {

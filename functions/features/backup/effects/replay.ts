@@ -7,14 +7,26 @@ import { UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { openStorage } from '../../../effects/storage.ts';
 import { takenAt } from '../../../model/backups.ts';
-import { firstSnapshotWithChanges, maxTimeOf, snapshotBefore, snapshotsOf, targetOf, toSecondAfter } from '../../../model/change-log.ts';
+import {
+  firstSnapshotWithChanges,
+  maxTimeOf,
+  snapshotBefore,
+  snapshotsOf,
+  targetOf,
+  toSecondAfter,
+} from '../../../model/change-log.ts';
 import { observe } from '../../../observe/observe.ts';
 import type { BackupLease } from './lease.ts';
 
 /** What a backup's task does with the log of changes. */
 
 /** Gives an EtcdBackup with `spec.replayTo` the last snapshot before that time. From then on, retention keeps that one. */
-export async function chooseSnapshot(clients: Clients, key: ClusterKey, lease: BackupLease, time: string): Promise<StoredBackup> {
+export async function chooseSnapshot(
+  clients: Clients,
+  key: ClusterKey,
+  lease: BackupLease,
+  time: string,
+): Promise<StoredBackup> {
   const observation = await observe(clients, key);
   const stored = observation && snapshotBefore(observation.world, targetOf(time))?.spec.stored;
   if (stored) {
@@ -59,7 +71,11 @@ export async function prepareReplay(
 }
 
 /** Retention removes the changes that only the expired snapshot, or an older one, has a use for. */
-export async function removeOldChanges(clients: Clients, key: ClusterKey, { backup, signal }: BackupLease): Promise<void> {
+export async function removeOldChanges(
+  clients: Clients,
+  key: ClusterKey,
+  { backup, signal }: BackupLease,
+): Promise<void> {
   const { spec, status } = backup;
   if (!spec.stored || status?.clusterID === undefined) return;
   const observation = await observe(clients, key);

@@ -1,25 +1,18 @@
 import { formatKey, type ClusterKey } from '../../../../lib/api/cluster-key.ts';
 import { ETCD_BACKUPS, type EtcdBackup, type StoredBackup } from '../../../../lib/api/etcd-backup.ts';
 import type { BackupStorage } from '../../../../lib/api/maintenance.ts';
-import { isOlder, kubernetesVersion } from '../../../../lib/api/versions.ts';
-import {
-  BadBackup,
-  type ResourceList,
-  type SnapshotMetadata,
-  type UpperBound,
-  type VerifiedBackup,
-} from '../../../../lib/backup/api.ts';
+import { BadBackup, type ResourceList, type UpperBound, type VerifiedBackup } from '../../../../lib/backup/api.ts';
 import { timestamp } from '../../../../lib/kube/objects.ts';
 import { explain, UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
 import { clusterFolder, openStorage } from '../../../effects/storage.ts';
-import type { Member, Membership } from '../../../model/etcd.ts';
-import type { World } from '../../../model/world.ts';
 import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
 import { observe } from '../../../observe/observe.ts';
+import { chooseMember, controlPlaneFacts } from '../source.ts';
 import { BackupLease } from './lease.ts';
+import { chooseSnapshot, prepareReplay, removeOldChanges } from './replay.ts';
 import { collectResources } from './resources.ts';
 import { describeResources } from './stored-keys.ts';
 
@@ -54,12 +47,15 @@ export async function runBackup(clients: Clients, key: ClusterKey, name: string)
 
 async function complete(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<void> {
   if (lease.attempt > ATTEMPTS) throw new Error(`its worker was lost, in the last of ${ATTEMPTS} attempts`);
-  const { stored } = lease.backup.spec;
+  const { spec } = lease.backup;
+  const { replayTo } = spec;
+  const stored = spec.stored ?? (replayTo ? await chooseSnapshot(clients, key, lease, replayTo) : undefined);
   const content = stored ? await verify(clients, key, stored, lease.signal) : await take(clients, key, lease);
   if (!content) return;
   const { verified, resources } = content;
   const { cluster: _cluster, memberId: _memberId, etcdMode: _etcdMode, clusterId: clusterID, ...others } = verified;
-  const facts = { clusterID, ...others, ...describeResources(resources) };
+  const replayed = replayTo && stored ? await prepareReplay(clients, lease, stored, verified, replayTo) : {};
+  const facts = { clusterID, ...others, ...describeResources(resources), ...replayed };
   await lease.report({ ...facts, phase: 'Verified', message: undefined, verifiedAt: timestamp(clients.now()) });
 }
 
@@ -100,34 +96,6 @@ async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Prom
   return isStored ? { verified, resources } : undefined;
 }
 
-/** The spec may already name the next version. In the middle of an upgrade, the newest API server may have written data. */
-function controlPlaneFacts({ machines, etcd }: World): Pick<SnapshotMetadata, 'kubernetesVersion' | 'etcdMode'> {
-  const booted = machines.controlPlane.flatMap(({ nodeName, version }) => (nodeName && version) || []);
-  const newest = booted.find((version) => !booted.some((other) => isOlder(version, other)));
-  return {
-    kubernetesVersion: newest && kubernetesVersion(newest),
-    etcdMode: etcd.mode === 'stacked' ? 'stacked' : 'external',
-  };
-}
-
-/** It prefers a follower, to spare the leader. A healthy voter has just proved by a linearizable read that it has every acknowledged write. */
-function chooseMember({ members, alarms, problem }: Membership, wanted: string | undefined): Member {
-  if (wanted !== undefined) {
-    const member = members.find(({ id }) => id === wanted);
-    if (member?.learner) throw new UserError(`Member ${wanted} is a learner, and gives no snapshot.`);
-    if (!member) throw new Error(`no member that answers knows of the member ${wanted}`);
-    return member;
-  }
-  const corrupt = alarms.filter(({ type }) => type === 'CORRUPT');
-  const isSound = ({ id }: Member): boolean => corrupt.every(({ member }) => member !== undefined && member !== id);
-  const voters = members.filter((member) => member.healthy && !member.learner && isSound(member));
-  const member = voters.find(({ leader }) => !leader) ?? voters[0];
-  if (member) return member;
-  throw new Error(
-    corrupt.length > 0 ? 'etcd has raised CORRUPT' : `no member is healthy: ${problem ?? 'none answers'}`,
-  );
-}
-
 function folderOf(storage: BackupStorage, { metadata, spec }: EtcdBackup): string {
   const cluster = clusterFolder(storage, metadata.namespace ?? '', spec.clusterName);
   return `${cluster}/${metadata.name}-${metadata.uid?.slice(-8)}`;
@@ -145,6 +113,7 @@ async function discard(clients: Clients, key: ClusterKey, lease: BackupLease): P
   const { stored } = backup.spec;
   if (stored) {
     await remove(stored.storage, stored.path);
+    await removeOldChanges(clients, key, lease);
   } else {
     const observation = await observe(clients, key);
     const storage = observation && observation.world.etcd.backup?.storage;

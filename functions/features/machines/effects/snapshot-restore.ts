@@ -15,9 +15,16 @@ export async function snapshotRestore(
   { backup, bump }: InitialData,
 ): Promise<SnapshotRestore> {
   const { clients, world, owner } = context;
-  const stored = backupNamed(world, backup)?.spec.stored;
+  const { spec, status } = backupNamed(world, backup) ?? {};
+  const stored = spec?.stored;
   if (!stored) throw new Error(`the EtcdBackup ${backup} is gone`);
+  // Without status, it is unknown which changes belong to the snapshot.
+  if (spec.replayTo && status?.revision === undefined) throw new Error(`the EtcdBackup ${backup} is being verified`);
   const store = await openStorage(clients, world.key.namespace, stored.storage);
-  const download = await store.download(stored.path, repairPolicy(owner.spec.remediation).bootTimeoutSeconds);
+  const download = await store.download(
+    stored.path,
+    repairPolicy(owner.spec.remediation).bootTimeoutSeconds,
+    status?.replay,
+  );
   return { token: clusterToken(context, machine), download, bump };
 }
