@@ -105,5 +105,4 @@ export function restorableRanges(world: World, isGrowing: boolean): RestorableRa
 }
 
 /** It rounds up, so that a restore to the time shown has the point that is meant. */
-export const toSecondAfter = (time: number): string =>
-  timestamp(Math.ceil(time / 1000) * 1000);
+export const toSecondAfter = (time: number): string => timestamp(Math.ceil(time / 1000) * 1000);

@@ -66,9 +66,7 @@ export function withRun(
       : last.storage !== run.storage
         ? 'the storage or its key was changed'
         : undefined;
-  const known =
-    copiedOf(world, last)?.until ??
-    Math.max(last.from, ...snapshotsDuring(world, last).map(maxTimeOf));
+  const known = copiedOf(world, last)?.until ?? Math.max(last.from, ...snapshotsDuring(world, last).map(maxTimeOf));
   const until = (change === undefined ? gap?.until : undefined) ?? known;
   const afterGap = change ?? gap?.reason ?? 'the head of the log was removed from the storage';
   const earlier = [...runs.slice(0, -1), { ...last, until }].filter((each) => !isSameRun(each, run));

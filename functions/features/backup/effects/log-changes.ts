@@ -18,7 +18,7 @@ import { dialMember } from '../../../observe/etcd.ts';
 import { observe, type Observation } from '../../../observe/observe.ts';
 import { isLogging, withRun } from '../change-log.ts';
 import { backupContext } from '../rules.ts';
-import { chooseMember, controlPlaneFacts } from '../source.ts';
+import { chooseMember, controlPlaneFacts } from './source.ts';
 
 // Whatever has been copied by then is kept, and the next job goes on from there.
 const TIMEOUT_MS = 10 * 60_000;

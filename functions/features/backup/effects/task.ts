@@ -10,7 +10,7 @@ import { clusterFolder, openStorage } from '../../../effects/storage.ts';
 import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
 import { observe } from '../../../observe/observe.ts';
-import { chooseMember, controlPlaneFacts } from '../source.ts';
+import { chooseMember, controlPlaneFacts } from './source.ts';
 import { BackupLease } from './lease.ts';
 import { chooseSnapshot, prepareReplay, removeOldChanges } from './replay.ts';
 import { collectResources } from './resources.ts';

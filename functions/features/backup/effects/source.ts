@@ -1,8 +1,8 @@
-import { isOlder, kubernetesVersion } from '../../../lib/api/versions.ts';
-import type { SnapshotMetadata } from '../../../lib/backup/api.ts';
-import { UserError } from '../../../lib/process/errors.ts';
-import type { Member, Membership } from '../../model/etcd.ts';
-import type { World } from '../../model/world.ts';
+import { isOlder, kubernetesVersion } from '../../../../lib/api/versions.ts';
+import type { SnapshotMetadata } from '../../../../lib/backup/api.ts';
+import { UserError } from '../../../../lib/process/errors.ts';
+import type { Member, Membership } from '../../../model/etcd.ts';
+import type { World } from '../../../model/world.ts';
 
 /** Where a snapshot or the log of changes gets its data, and what it notes about the cluster. */
 
