@@ -8,6 +8,7 @@ import { promisify } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readStorageAccess } from '../../functions/effects/storage.ts';
+import { ChangeLog } from '../../lib/backup/changes/log.ts';
 import { parseIdentityGrants } from '../../lib/backup/identity-grants.ts';
 import { explain } from '../../lib/process/errors.ts';
 import { AZURITE, FAKE_GCS, startAzurite, startFakeGcs, startServer } from '../support/programs/storage-emulators.ts';
@@ -175,6 +176,18 @@ describe.for([
     await (await store()).remove(path);
     expect(await (await store()).list('fleet/team-a', never)).toEqual([]);
     expect([tokenRequests(), metadataService.asked]).toEqual([1, []]);
+  });
+
+  withEmulator('the log of changes is written, found and removed', async () => {
+    const { server } = await setUp();
+    const { objects } = await storeOf('team-a', server.storage);
+    const [log, run] = [new ChangeLog(objects, 'fleet/team-a/prod', METADATA.clusterId), { time: 1000, revision: 1 }];
+    const segment = { points: [{ time: 2000, revision: 1 }], leases: {}, revisions: [] };
+    const head = await log.append(await log.begin(run, undefined, never), segment, 2000, never);
+    expect([await log.head(never), await log.runs(never)]).toEqual([head, [run]]);
+    expect(await log.segment(run, (await log.segments(run, never))[1], never)).toMatchObject(segment);
+    await log.removeBefore({ time: 3000, revision: 1 }, never);
+    expect(await log.runs(never)).toEqual([]);
   });
 
   withEmulator("a namespace can't use another's backup", async () => {
