@@ -18,6 +18,7 @@ import * as record from './features/record/rules.ts';
 import * as kubeadmRepair from './features/repair/kubeadm.ts';
 import * as repair from './features/repair/rules.ts';
 import * as restore from './features/restore/rules.ts';
+import * as stackedRestore from './features/restore/stacked.ts';
 import * as rollout from './features/rollout/rules.ts';
 import * as secrets from './features/secrets/rules.ts';
 import * as standIn from './features/stand-in/rules.ts';
@@ -71,6 +72,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
   gate(etcd(restore.advanceRestore)),
+  gate(stacked(stackedRestore.advanceStackedRestore)),
   gate(controlPlane(restore.replaceApiServers)),
   gate(etcd(bootstrap.bootstrapEtcd)),
   gate(controlPlane(bootstrap.bootstrapControlPlane)),

@@ -1114,6 +1114,12 @@ spec:
                       required:
                         - storage
                       description: Backups of etcd's data. A change replaces no machine.
+                    initialBackup:
+                      description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     defragmentation:
                       type: object
                       properties:
@@ -3129,6 +3135,54 @@ spec:
                     - machine
                     - time
                     - retryCount
+                clusterID:
+                  description: With stacked etcd, etcd's cluster ID, in hexadecimal.
+                  type: string
+                  minLength: 1
+                  maxLength: 16
+                recovery:
+                  description: The options for a restore. Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: When the quorum was lost.
+                    choices:
+                      description: What an EtcdRestore could start from, best first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          member:
+                            description: The ID of a surviving member, for `spec.from.member` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 16
+                          backup:
+                            description: An EtcdBackup, for `spec.from.backup` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          time:
+                            description: The end of the log of changes, for `spec.from.time` of an EtcdRestore.
+                            type: string
+                            format: date-time
+                          revision:
+                            type: integer
+                            minimum: 0
+                            description: The etcd revision that this choice holds.
+                            format: int64
+                          loses:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What this choice would lose.
+                        required:
+                          - revision
+                          - loses
+                  required:
+                    - since
                 etcdMembers:
                   description: With stacked etcd, etcd's own member list.
                   type: array

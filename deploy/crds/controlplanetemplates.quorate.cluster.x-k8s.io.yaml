@@ -1071,6 +1071,12 @@ spec:
                               required:
                                 - storage
                               description: Backups of etcd's data. A change replaces no machine.
+                            initialBackup:
+                              description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             defragmentation:
                               type: object
                               properties:

@@ -60,7 +60,7 @@ spec:
                   minLength: 1
                   maxLength: 16
                   pattern: ^[0-9a-f]+$
-                  description: The EtcdCluster's present `status.clusterID`. A restore gives etcd a new ID, so this object can never run twice.
+                  description: The present `status.clusterID` of the EtcdCluster, or of the ControlPlane with stacked etcd. A restore gives etcd a new ID, so this object can never run twice.
                 from:
                   type: object
                   properties:
@@ -71,7 +71,7 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     member:
-                      description: The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage.
+                      description: The ID of a member that still answers. Its data goes through the cluster's backup storage.
                       type: string
                       minLength: 1
                       maxLength: 16
@@ -99,7 +99,7 @@ spec:
               type: object
               properties:
                 phase:
-                  description: "`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` cancels the restore."
+                  description: "`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`, and is replaced with the API servers. Deleting this object before `Switching` cancels the restore."
                   type: string
                   enum:
                     - Preparing

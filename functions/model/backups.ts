@@ -1,10 +1,12 @@
 import { hash } from 'node:crypto';
+import semver from 'semver';
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
 import { DEFAULT_BACKUPS_KEPT, type BackupStorage } from '../../lib/api/maintenance.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { canFollow } from '../../lib/api/versions.ts';
 import { parseTime } from '../../lib/kube/objects.ts';
+import { defaultStackedEtcd } from '../../lib/kubeadm/etcd-versions.ts';
 import { ownerOf, type World } from './world.ts';
 
 /** Questions about a cluster's backups. */
@@ -34,10 +36,18 @@ export const byAge = (backups: EtcdBackup[]): EtcdBackup[] => backups.toSorted((
 export const lastVerified = (world: World): EtcdBackup | undefined =>
   byAge(ownBackups(world).filter(isVerified)).at(-1);
 
-/** Why etcd of this version can't open the backup. */
-export function versionMismatch({ metadata, status }: EtcdBackup, version: string): string | undefined {
-  if (canFollow(status?.etcdVersion ?? '', version)) return undefined;
-  return `${metadata.name} was taken from etcd ${status?.etcdVersion}, which etcd ${version} can't open.`;
+/** Why the etcd that a new machine would get can't open the backup. */
+export function versionMismatch(world: World, { metadata, status }: EtcdBackup): string | undefined {
+  const { etcd, etcdCluster, controlPlane } = world;
+  const taken = status?.etcdVersion ?? '';
+  const mismatch = (version: string): string =>
+    `${metadata.name} was taken from etcd ${taken}, which etcd ${version} can't open.`;
+  const tag = controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.imageTag;
+  const version = etcd.mode === 'stacked' ? semver.coerce(tag)?.version : etcdCluster?.spec.version;
+  if (version !== undefined) return canFollow(taken, version) ? undefined : mismatch(version);
+  // kubeadm chooses the version, and an image's own kubeadm may choose an older one than expected.
+  const newest = defaultStackedEtcd(controlPlane?.spec.version ?? '');
+  return newest !== undefined && semver.satisfies(taken, `>${newest}`) ? mismatch(newest) : undefined;
 }
 
 export const storageHash = (storage: BackupStorage): string => hash('sha256', JSON.stringify(storage)).slice(0, 16);

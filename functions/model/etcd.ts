@@ -3,7 +3,7 @@ import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import type { BackupPolicy, Defragmentation } from '../../lib/api/maintenance.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
-import { managedControlPlane, type MachineFacts, type Scope, type World } from './world.ts';
+import { managedControlPlane, type MachineFacts, type Owner, type Scope, type World } from './world.ts';
 
 /** A cluster's etcd, wherever it runs. Backups, defragmentation, alarms and health are written once, against this. */
 export interface Etcd extends EtcdLayout, Membership {}
@@ -21,6 +21,8 @@ export interface EtcdLayout {
   /** How Quorate reaches the members. */
   access: 'Direct' | 'PortForward';
   backup?: BackupPolicy;
+  /** The name of the EtcdBackup that a new etcd starts from. */
+  initialBackup?: string;
   defragmentation?: Defragmentation;
   quotaBytes: number;
 }
@@ -100,6 +102,7 @@ export function etcdLayout({
       caSecret: 'etcd',
       access: stackedEtcd?.access ?? 'PortForward',
       backup: stackedEtcd?.backup,
+      initialBackup: managedControlPlane({ controlPlane })?.spec.stackedEtcd?.initialBackup,
       defragmentation: stackedEtcd?.defragmentation,
       quotaBytes: quotaIn(kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.extraArgs),
     };
@@ -111,6 +114,7 @@ export function etcdLayout({
     caSecret: 'managed-etcd',
     access: 'Direct',
     backup: etcdCluster?.spec.backup,
+    initialBackup: etcdCluster?.spec.initialBackup,
     defragmentation: etcdCluster?.spec.defragmentation,
     quotaBytes: quotaIn(etcdCluster?.spec.extraArgs),
   };
@@ -154,8 +158,22 @@ export function isOfOldEtcd(world: Pick<World, 'record'>, machine: MachineFacts)
   return hasRestoredEtcd(world) && predatesRestore(world, machine);
 }
 
-/** The cluster ID in the EtcdCluster's annotation, unless that is still the ID of the etcd that a restore is replacing. */
-export function annotatedClusterId(world: Pick<World, 'record' | 'etcdCluster'>): string | undefined {
-  const annotated = world.etcdCluster?.metadata.annotations?.[ANNOTATION.etcdClusterId];
-  return hasRestoredEtcd(world) && annotated === world.record.etcd.restore?.replaces.clusterId ? undefined : annotated;
+type Owners = Pick<World, 'controlPlane' | 'etcdCluster'>;
+
+/** The object whose machines run the members. Its annotations have copies of etcd's cluster ID and of the restore. */
+export function etcdOwnerOf({ controlPlane, etcdCluster }: Owners): Owner | undefined {
+  return controlPlane && etcdModeOf(controlPlane) === 'stacked' ? controlPlane : etcdCluster;
 }
+
+/** The cluster ID in that annotation, unless it is still the ID of the etcd that a restore is replacing. */
+export function annotatedClusterId(world: Pick<World, 'record'> & Owners): string | undefined {
+  const annotated = etcdOwnerOf(world)?.metadata.annotations?.[ANNOTATION.etcdClusterId];
+  return isReplacedId(world, annotated) ? undefined : annotated;
+}
+
+export const isReplacedId = (world: Pick<World, 'record'>, id: string | undefined): boolean =>
+  hasRestoredEtcd(world) && id === world.record.etcd.restore?.replaces.clusterId;
+
+/** It is `undefined` until etcd has started, and again while a restore has not started the new one. */
+export const knownClusterId = (world: World): string | undefined =>
+  world.record[world.etcd.scope].clusterId ?? annotatedClusterId(world);

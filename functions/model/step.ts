@@ -44,7 +44,7 @@ export interface StepArguments {
   'clear-upgrade-complete': object;
   // machines
   'create-etcd-machine': NewMachine & { start: 'found' | 'join'; seed?: InitialData };
-  'create-control-plane-machine': NewMachine & { start: 'init' | 'reinit' | 'join' };
+  'create-control-plane-machine': NewMachine & { start: 'init' | 'reinit' | 'join'; seed?: InitialData };
   'delete-machine': { machine: string; uid: string; because: string; repair?: { retries: number }; skipDrain?: true };
   'release-machine': { machine: string };
   'destroy-machines': { machines: string[] };

@@ -6,11 +6,12 @@ import { LABEL } from '../../lib/api/names.ts';
 import { locationOf } from '../../lib/api/storage-location.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
+import type { EtcdLayout } from '../model/etcd.ts';
 import type { World } from '../model/world.ts';
 
 export async function observeBackups(
   kube: KubeApi,
-  { key, etcdCluster, record }: Pick<World, 'key' | 'etcdCluster' | 'record'>,
+  { key, etcd, record }: Pick<World, 'key' | 'record'> & { etcd: EtcdLayout },
 ): Promise<Pick<World, 'backups' | 'restores'>> {
   const { namespace } = key;
   const selection = { namespace, fieldSelector: `spec.clusterName=${key.name}` };
@@ -18,7 +19,7 @@ export async function observeBackups(
   const restores = await kube.list(ETCD_RESTORES, selection);
   const backups = [...(await kube.list(ETCD_BACKUPS, selection))];
   const wanted = [
-    record.etcd.clusterId === undefined ? etcdCluster?.spec.initialBackup : undefined,
+    record[etcd.scope].clusterId === undefined ? etcd.initialBackup : undefined,
     record.etcd.restore?.source?.backup,
     ...restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
   ];
@@ -50,7 +51,7 @@ export async function neededBackupsAmong(
   const named = [
     ...restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
     ...etcdClusters.map(({ spec }) => spec.initialBackup),
-    ...controlPlanes.map(({ spec }) => spec.etcdClusterTemplate?.spec.initialBackup),
+    ...controlPlanes.map(({ spec }) => spec.etcdClusterTemplate?.spec.initialBackup ?? spec.stackedEtcd?.initialBackup),
   ];
   const folders = new Set(manual.map(folderOf));
   return holdingData

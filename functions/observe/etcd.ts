@@ -45,15 +45,35 @@ export async function observeMembers(
     return ask(routes, (probes) => (isAdopting(known) ? unanimousId(probes) : expectedId(known, current, probes)));
   }
   const workload = await observingWorkload;
-  const identify = (probes: Probe[]): string | undefined => record.controlPlane.clusterId ?? unanimousId(probes);
+  // Until the last old machine is gone, a restore is concerned with the old etcd.
+  const isOld = machines.controlPlane.some((machine) => isOfOldEtcd(known, machine));
+  const expected = isOld ? record.etcd.restore?.replaces.clusterId : record.controlPlane.clusterId;
+  const identify = (probes: Probe[]): string | undefined => expected ?? unanimousId(probes);
   if (etcd.access === 'Direct') return ask(routesTo(machines.controlPlane), identify);
-  if (!workload.reachable)
-    return { ...NO_CONTACT, problem: `members are reached through the API, and ${workload.problem}` };
-  const pods = workload.nodes.map(({ name }) => ({ pod: `etcd-${name}` }));
-  return ask(pods, identify);
+  if (workload.reachable)
+    return ask(
+      workload.nodes.map(({ name }) => ({ pod: `etcd-${name}` })),
+      identify,
+    );
+
+  // Without a quorum the API server can't forward a port, so the members' own addresses are the only way that is left.
+  const running = machines.controlPlane.filter(
+    ({ name, deleting, hasHook }) =>
+      record.controlPlane.timers[name]?.state !== 'joining' && (hasHook || !deleting || isOld),
+  );
+  const direct = record.controlPlane.initialized ? await ask(routesTo(running), identify) : NO_CONTACT;
+  if (direct.members.length > 0) return direct;
+  const tried = Object.entries(direct.failures ?? {});
+  // Nothing shows that this route has ever worked. So a refusal may be a firewall's, unless the API's port refuses too.
+  const refusing = routesTo(running.filter(({ name }) => workload.refusing.includes(name))).map(({ url }) => url);
+  const failures = Object.fromEntries(
+    tried.map(([url, how]) => [url, how === 'refused' && refusing.includes(url) ? how : 'silent'] as const),
+  );
+  const silence = tried.length > 0 ? ', and no member answers at port 2379 of its machine' : '';
+  return { ...NO_CONTACT, failures, problem: `members are reached through the API, and ${workload.problem}${silence}` };
 }
 
-const routesTo = (machines: MachineFacts[]): Route[] =>
+const routesTo = (machines: MachineFacts[]): { url: string }[] =>
   machines.flatMap(({ addresses }) => addresses.slice(0, 1).map((address) => ({ url: clientUrl(address) })));
 
 /**

@@ -9,7 +9,7 @@ import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
-import { etcdLayout, isAdopting } from '../model/etcd.ts';
+import { etcdLayout, etcdOwnerOf, isAdopting } from '../model/etcd.ts';
 import { asControlPlane, heldKubeadmControlPlane } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
@@ -45,7 +45,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   if (found.length + unusedMaintenances.length === 0 || !passesWatchFilter(found, clients.watchFilter))
     return undefined;
 
-  const restoreCopy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
+  const restoreCopy = etcdOwnerOf({ controlPlane, etcdCluster })?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
   const record = stored ? read : withClaimOnFirstMachine(read, etcdCluster);
   const layout = etcdLayout(owners);

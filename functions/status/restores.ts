@@ -13,8 +13,8 @@ import { prune } from '../../lib/kube/prune.ts';
 import type { Decisions } from '../decide.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { isStep, type Decision } from '../model/decision.ts';
-import { annotatedClusterId } from '../model/etcd.ts';
-import { isUnderWay, refusalOf, sourceOf } from '../model/restores.ts';
+import { isReplacedId } from '../model/etcd.ts';
+import { isUnderWay, presentClusterId, refusalOf, sourceOf } from '../model/restores.ts';
 import type { World } from '../model/world.ts';
 import { describeStep } from '../steps.ts';
 import { toConditions } from './conditions.ts';
@@ -29,7 +29,7 @@ export async function writeRestoreStatus(
   now: number,
 ): Promise<void> {
   // Without the record it is unknown how far a restore has come, and `Refused` and `Completed` can't be taken back.
-  if (world.recordProblem !== undefined || (world.etcdCluster && !world.recordMetadata)) return;
+  if (world.recordProblem !== undefined || (world.etcd.pools.length > 0 && !world.recordMetadata)) return;
   for (const seen of world.restores.filter((each) => each.status?.phase !== 'Completed')) {
     const { phase, message } = progressOf(world, seen, decisions);
     const request = phase === 'Refused' && !isOver(seen) ? await refuse(kube, seen, message) : seen;
@@ -51,7 +51,8 @@ function progressOf(
   request: EtcdRestore,
   decisions: Decisions,
 ): { phase: RestorePhase; message?: string } {
-  const { restore, clusterId = annotatedClusterId(world) } = world.record.etcd;
+  const { restore } = world.record.etcd;
+  const own = decisions[world.etcd.scope];
   const refused = request.metadata.annotations?.[ANNOTATION.refused];
   if (refused !== undefined) return { phase: 'Refused', message: refused };
   if (restore && isUnderWay(world, request)) {
@@ -60,18 +61,17 @@ function progressOf(
       return { phase, message: 'A restore with this name is still being cancelled. Wait for that to end.' };
     const isHeldUp =
       decisions.controlPlane && !isStep(decisions.controlPlane) && decisions.controlPlane.wait !== 'Restoring';
-    const servers = (phase === 'Switching' || isHeldUp) && !isStep(decisions.etcd) ? decisions.controlPlane : undefined;
-    return { phase, message: messageOf(servers ?? decisions.etcd) };
+    const servers = (phase === 'Switching' || isHeldUp) && !isStep(own) ? decisions.controlPlane : undefined;
+    return { phase, message: messageOf(servers ?? own) };
   }
-  if (request.status?.phase === 'Switching' && clusterId !== request.spec.replacesClusterID) {
+  if (request.status?.phase === 'Switching' && presentClusterId(world) !== request.spec.replacesClusterID) {
     return restore && restore.phase === 'preparing'
       ? { phase: 'Refused', message: `The restore ${restore.name} has taken its place.` }
       : { phase: 'Completed' };
   }
   const refusal = refusalOf(world, request);
   if (refusal !== undefined) return { phase: 'Refused', message: refusal };
-  const held =
-    decisions.etcd && !isStep(decisions.etcd) && decisions.etcd.wait === 'Paused' ? decisions.etcd.message : undefined;
+  const held = own && !isStep(own) && own.wait === 'Paused' ? own.message : undefined;
   return { phase: 'Preparing', message: held ?? 'The data is being verified.' };
 }
 
@@ -93,7 +93,7 @@ function bumpOf(world: World, request: EtcdRestore): ConditionState[] {
   if (known) return [{ type: BUMPED, holds: known.status === 'True', reason: known.reason, message: known.message }];
   const { source } = world.record.etcd.restore ?? {};
   const member = world.etcd.members.find(({ healthy, learner }) => healthy && !learner);
-  if (!source || !member?.data || !isUnderWay(world, request)) return [];
+  if (!source || !member?.data || !isUnderWay(world, request) || isReplacedId(world, world.etcd.clusterId)) return [];
   // Replayed changes take fewer revisions than they did at first, so etcd may fall a little short of the sum.
   if (member.data.revision >= source.revision + source.bump / 2)
     return [{ type: BUMPED, holds: true, reason: 'Bumped' }];

@@ -22,6 +22,7 @@ import { runsMembers } from '../model/etcd.ts';
 import { selectorLabels } from '../model/machine-metadata.ts';
 import { isQuorumLost } from '../model/outage.ts';
 import { isHealthy, isNew, isReady, type ManagedPool, type Pool } from '../model/pool.ts';
+import { presentClusterId } from '../model/restores.ts';
 import { lacksEtcdCa, waitForEtcdCa } from '../model/workload-ca.ts';
 import { reporterOf, type MachineFacts, type Owner } from '../model/world.ts';
 import { apiAvailable, etcdAvailable } from './availability.ts';
@@ -76,7 +77,11 @@ export function controlPlaneStatus(pool: ControlPlanePool, progress: ConditionSt
     initialization: pool.initialized ? { controlPlaneInitialized: true } : undefined,
     version: versions[0]?.version,
     versions,
-    etcdMembers: runsMembers(pool) ? membersOf(pool) : undefined,
+    ...(runsMembers(pool) && {
+      clusterID: presentClusterId(pool.world),
+      etcdMembers: membersOf(pool),
+      recovery: recoveryChoices(pool),
+    }),
   };
 }
 
@@ -133,7 +138,8 @@ function membersManaged(pool: ControlPlanePool): ConditionState {
     const { wait: reason, message } = waitForEtcdCa(world);
     return { type, holds: false, reason, message };
   }
-  if (world.etcd.hasQuorum) return { type, holds: true, reason: 'Managed' };
+  const isInReach = world.workload.reachable || world.etcd.access === 'Direct';
+  if (world.etcd.hasQuorum && isInReach) return { type, holds: true, reason: 'Managed' };
   return { type, holds: false, reason: whyStackedEtcdIsUnfit(pool)?.wait ?? 'NoQuorum', message: world.etcd.problem };
 }
 

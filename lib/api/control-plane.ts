@@ -3,7 +3,7 @@ import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
 import { BackupPolicy, maintenanceStatus, Defragmentation, lifetimeSeconds } from './maintenance.ts';
-import { EtcdClusterSpec, MemberStatus } from './etcd-cluster.ts';
+import { EtcdClusterSpec, EtcdClusterStatus, MemberStatus } from './etcd-cluster.ts';
 import {
   commonStatus,
   deletionPolicy,
@@ -97,6 +97,7 @@ export const StackedEtcd = z.object({
       "Who creates etcd's CA for a new cluster. With `Generated`, the default, Quorate does. With `Workload`, the control-plane machines do, and publish it in the workload cluster's Secret `kube-system/cluster-etcd`.",
     ),
   backup: BackupPolicy.optional(),
+  initialBackup: EtcdClusterSpec.shape.initialBackup,
   defragmentation: Defragmentation.optional(),
 });
 
@@ -210,6 +211,8 @@ export const ControlPlaneStatus = z.object({
     })
     .optional()
     .describe('The last repair.'),
+  clusterID: text(16).optional().describe("With stacked etcd, etcd's cluster ID, in hexadecimal."),
+  recovery: EtcdClusterStatus.shape.recovery,
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
   ...maintenanceStatus,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),

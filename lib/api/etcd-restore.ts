@@ -7,14 +7,14 @@ import { ANNOTATION, API_VERSION } from './names.ts';
 export const EtcdRestoreSpec = z.object({
   clusterName: objectName(63).describe('The Cluster whose etcd is replaced.'),
   replacesClusterID: etcdId().describe(
-    "The EtcdCluster's present `status.clusterID`. A restore gives etcd a new ID, so this object can never run twice.",
+    'The present `status.clusterID` of the EtcdCluster, or of the ControlPlane with stacked etcd. A restore gives etcd a new ID, so this object can never run twice.',
   ),
   from: z
     .object({
       backup: objectName().optional().describe('An EtcdBackup in this namespace.'),
       member: etcdId()
         .optional()
-        .describe("The ID of a member that still answers. Its data goes through the EtcdCluster's backup storage."),
+        .describe("The ID of a member that still answers. Its data goes through the cluster's backup storage."),
       time: pointInTime()
         .optional()
         .describe(
@@ -33,7 +33,7 @@ export const EtcdRestoreStatus = z.object({
     .enum(RESTORE_PHASES)
     .optional()
     .describe(
-      '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Deleting this object before `Switching` cancels the restore.',
+      '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`, and is replaced with the API servers. Deleting this object before `Switching` cancels the restore.',
     ),
   message: text(32_768).optional().describe('What the restore is waiting for, or why it was refused.'),
   point: z

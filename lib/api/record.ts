@@ -107,6 +107,7 @@ const section = {
   timers: z.record(z.string(), Timer),
   lastRepair: LastRepair.optional(),
   space: Space.optional(),
+  noQuorumSince: z.number().optional(),
   /**
    * When this cluster was first created; a move resets `creationTimestamp`. Older backups belong to another cluster of
    * the same name.
@@ -132,7 +133,7 @@ const ClusterRecord = z.looseObject({
     endpoints: z.array(z.string()),
     /** The members of an adopted etcd that have no Machine, for as long as they remain members. */
     inherited: z.array(z.string()).optional(),
-    noQuorumSince: z.number().optional(),
+    /** The restore that is under way, of stacked etcd too. */
     restore: Restore.optional(),
   }),
   controlPlane: z.looseObject({ ...section, initialized: z.boolean(), clusterId: z.string().optional() }),
@@ -154,7 +155,7 @@ interface Reading {
 }
 
 /**
- * `restoreCopy` is the EtcdCluster's copy of the restore in progress, the only part of a lost record that can't be
+ * `restoreCopy` is an annotation's copy of the restore in progress, the only part of a lost record that can't be
  * rebuilt by observing.
  */
 export function readRecord(stored: ConfigMap | undefined, restoreCopy?: string): Reading {

@@ -28,26 +28,28 @@ export function bootTransitions(state: State, transitions: Transition[]): void {
 
 function etcdScript(state: State, server: Server): Action | undefined {
   const snapshot = server.restoresFrom && fetchSnapshot(state, server.restoresFrom.sha256);
-  if (!server.booted && server.restoresFrom && !snapshot)
-    return ['fails to fetch its snapshot', 1000, () => changeServer(state, server, { flaw: 'fails' })];
+  if (!server.booted && server.restoresFrom && !snapshot) return failToFetch(state, server);
   if (!server.booted) return ['boots', 1000, () => changeServer(state, server, { booted: true })];
   if (server.member || server.flaw === 'never-starts' || server.outage === 'etcd') return undefined;
-  if (server.restoresFrom) {
-    const { revision = 0, nodes = [] } =
-      state.bucket?.find(({ facts }) => facts.sha256 === server.restoresFrom?.sha256)?.snapshot ?? {};
-    const data = {
-      revision: revision + server.restoresFrom.bump,
-      restoredFrom: server.restoresFrom.replaysTo ?? revision,
-      unread: { nodes },
-    };
-    return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
-  }
+  if (server.restoresFrom) return startFromSnapshot(state, server, server.restoresFrom);
   if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];
   const contact = server.endpoints?.map((endpoint) => reach(state, endpoint)).find(serves);
   return contact && !hasExpired(state, serverAt(state, contact.self.address))
     ? startAsLearner(contact, server)
     : undefined;
 }
+
+function startFromSnapshot(state: State, server: Server, from: NonNullable<Server['restoresFrom']>): Action {
+  const { revision = 0, nodes = [] } = state.bucket?.find(({ facts }) => facts.sha256 === from.sha256)?.snapshot ?? {};
+  const data = { revision: revision + from.bump, restoredFrom: from.replaysTo ?? revision, unread: { nodes } };
+  return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
+}
+
+const failToFetch = (state: State, server: Server): Action => [
+  'fails to fetch its snapshot',
+  1000,
+  () => changeServer(state, server, { flaw: 'fails' }),
+];
 
 function startAsLearner({ state, etcd }: Contact, server: Server): Action | undefined {
   const learner = etcd.members.find(({ address, name }) => address === server.address && name === '');
@@ -69,6 +71,9 @@ function kubeadmScript(state: State, server: Server): Action | undefined {
 
 function stackedMember(state: State, server: Server): Action | undefined {
   if (server.outage === 'etcd') return undefined;
+  const from = server.restoresFrom;
+  if (from && !server.member)
+    return fetchSnapshot(state, from.sha256) ? startFromSnapshot(state, server, from) : failToFetch(state, server);
   if (server.starts === 'new') {
     const start = (): void => {
       Object.assign(state, { workload: {}, nodes: [] });

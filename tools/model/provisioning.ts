@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
@@ -62,24 +63,36 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
   }
   const data = secretText(find(state, SECRETS, bootstrap.dataSecretName ?? ''), 'value') ?? '';
   const endpointsIn = (text = ''): string[] => text.match(/https:\/\/[\d.]+:2379/g) ?? [];
-  const setting = (name: string): string | undefined => new RegExp(`^ +${name}='?(.*?)'?$`, 'm').exec(data)?.[1];
+  const setting = (name: string): string | undefined => settingIn(data, name);
   const start = setting('START');
-  if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data) };
+  if (start === undefined)
+    return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data), restoresFrom: stackedRestoreIn(data) };
   const starts = start === 'join' ? 'join' : 'new';
-  const restoresFrom =
-    start === 'restore'
-      ? {
-          sha256: setting('SNAPSHOT_SHA256') ?? '',
-          bump: Number(setting('BUMP')),
-          ...(setting('REPLAY_SHA256') && { replaysTo: Number(setting('REPLAY_SHA256')) }),
-        }
-      : undefined;
+  const restoresFrom = start === 'restore' ? restoreIn(data) : undefined;
   return {
     role: 'etcd',
     starts,
     restoresFrom,
     version: setting('VERSION'),
     endpoints: endpointsIn(setting('ENDPOINTS')),
+  };
+}
+
+/** A control-plane machine's settings are in its compressed script. */
+function stackedRestoreIn(data: string): Server['restoresFrom'] {
+  const packed = /restore-etcd\.sh\.gz\n(?:.*\n)*? +content: "?([\w+/=]+)/.exec(data)?.[1];
+  return packed === undefined ? undefined : restoreIn(gunzipSync(Buffer.from(packed, 'base64')).toString());
+}
+
+const settingIn = (text: string, name: string): string | undefined =>
+  new RegExp(`^ *${name}='?(.*?)'?$`, 'm').exec(text)?.[1];
+
+function restoreIn(text: string): Server['restoresFrom'] {
+  const replay = settingIn(text, 'REPLAY_SHA256');
+  return {
+    sha256: settingIn(text, 'SNAPSHOT_SHA256') ?? '',
+    bump: Number(settingIn(text, 'BUMP')),
+    ...(replay && { replaysTo: Number(replay) }),
   };
 }
 

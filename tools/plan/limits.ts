@@ -57,6 +57,8 @@ export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: Af
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving))
     return 'The cluster is being moved here. Plan again once the move has ended.';
+  if (managedControlPlane({ controlPlane })?.spec.stackedEtcd?.initialBackup !== undefined && !hasServed(live))
+    return "A plan doesn't cover a start from spec.stackedEtcd.initialBackup.";
   return (
     uncoveredData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
     unknownMembers(live)

@@ -114,9 +114,16 @@ function localEtcdErrors(spec: ControlPlaneSpec): ValidationError[] {
 }
 
 function unusedBackupErrors(spec: ControlPlaneSpec): ValidationError[] {
-  if (!spec.stackedEtcd?.backup) return [];
-  const advice = "is only for stacked etcd, and would back nothing up. Set the EtcdCluster's spec.backup instead.";
-  return [{ field: STACKED_BACKUP, value: undefined, advice }];
+  const { backup, initialBackup } = spec.stackedEtcd ?? {};
+  const unused = (name: string, effect: string): ValidationError => ({
+    field: `spec.stackedEtcd.${name}`,
+    value: undefined,
+    advice: `is only for stacked etcd, and would ${effect}. Set the EtcdCluster's spec.${name} instead.`,
+  });
+  return [
+    ...(backup ? [unused('backup', 'back nothing up')] : []),
+    ...(initialBackup === undefined ? [] : [unused('initialBackup', 'restore nothing')]),
+  ];
 }
 
 function extraArgsErrors(spec: ControlPlaneSpec): ValidationError[] {

@@ -90,7 +90,7 @@ export function bootstrapControlPlane(pool: ControlPlanePool): Decision {
   const { world, owner, machines, initialized, kind } = pool;
   if (initialized && machines.length > 0) return undefined;
   if (initialized && kind === 'stacked') {
-    const choices = 'Restore a snapshot by hand, or delete the Cluster and create it anew.';
+    const choices = 'Restore a backup with an EtcdRestore, or delete the Cluster and create it anew.';
     return wait('NoQuorum', `Every machine is gone, and stacked etcd with them. ${choices}`);
   }
   const endpoints = requireEtcdEndpoints(pool) ?? copyEndpoints(pool);
@@ -98,7 +98,8 @@ export function bootstrapControlPlane(pool: ControlPlanePool): Decision {
   if (machines.length > 0) return superviseFirstMachine(pool, (machine) => replaceFirstApiServer(pool, machine));
   if ((kind === 'external' && etcdEndpointsOf(owner).length === 0) || (isEtcdUpgrading(world) && !initialized))
     return wait('WaitingForEtcd', 'The first machine waits for the endpoints of etcd.');
-  return createApiServer(pool, initialized ? 'reinit' : 'init');
+  const seed = kind === 'stacked' ? initialDataOf(pool) : undefined;
+  return seed && 'wait' in seed ? seed : createApiServer(pool, initialized ? 'reinit' : 'init', seed);
 }
 
 export function replaceFirstApiServer(pool: ControlPlanePool, machine: MachineState): Decision {

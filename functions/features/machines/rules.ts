@@ -8,7 +8,7 @@ import { nodeOf } from '../../model/nodes.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import { hasKubeadmHook } from '../../model/stand-in.ts';
-import type { NewMachine, Step } from '../../model/step.ts';
+import type { InitialData, NewMachine, Step } from '../../model/step.ts';
 import type { MachineFacts } from '../../model/world.ts';
 
 /** Plans the next machine of a pool, and gives that plan to `step`. It waits if no machine can be created. */
@@ -41,10 +41,14 @@ function nextName({ world, scope, owner }: ManagedPool): Pick<NewMachine, 'machi
   }
 }
 
-export function createApiServer(pool: ControlPlanePool, start: 'init' | 'reinit' | 'join'): Decision {
+export function createApiServer(
+  pool: ControlPlanePool,
+  start: 'init' | 'reinit' | 'join',
+  seed?: InitialData,
+): Decision {
   return (
     awaitEtcdClientSecrets(pool) ??
-    planMachine(pool, (plan) => ({ step: 'create-control-plane-machine', ...plan, start }))
+    planMachine(pool, (plan) => ({ step: 'create-control-plane-machine', ...plan, start, seed }))
   );
 }
 

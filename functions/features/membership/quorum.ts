@@ -3,9 +3,9 @@ import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isInherited, type Member, type Membership } from '../../model/etcd.ts';
 import { isVoter, majorityOf, mayBeMemberOf, obstacleToRemoval, votersOf } from '../../model/members.ts';
-import { waitForQuorum } from '../../model/outage.ts';
+import { isQuorumLost, waitForQuorum } from '../../model/outage.ts';
 import { isNew, type MachineState, type Pool } from '../../model/pool.ts';
-import { whyNotRestorable } from '../../model/restores.ts';
+import { storageField, whyNotRestorable } from '../../model/restores.ts';
 import { lacksEtcdCa } from '../../model/workload-ca.ts';
 import type { Owner } from '../../model/world.ts';
 import { reportMachine } from '../machines/rules.ts';
@@ -14,7 +14,7 @@ import { reportMachine } from '../machines/rules.ts';
 export function requireQuorum({ world, scope, machines, membersWithoutMachine }: Pool<Owner>): Wait | undefined {
   const { etcd } = world;
   if (!etcd.hasQuorum) {
-    const storage = etcd.backup ? '' : 'set spec.backup.storage, and ';
+    const storage = etcd.backup ? '' : `set ${storageField(world)}, and `;
     const lastResort =
       whyNotRestorable(world) === undefined
         ? `${storage}an EtcdRestore rebuilds etcd from one of the choices that status.recovery lists once the outage has lasted`
@@ -45,10 +45,18 @@ export function requireStackedQuorum(pool: ControlPlanePool): Wait | undefined {
 
 export function whyStackedEtcdIsUnfit(pool: Pool<Owner>): Wait | undefined {
   const { workload, etcd } = pool.world;
-  if (workload.reachable || etcd.access === 'Direct') return requireQuorum(pool);
+  if (workload.reachable || etcd.access === 'Direct' || isQuorumLost(pool.world)) return requireQuorum(pool);
+  if (etcd.hasQuorum) {
+    const remedy = 'Check the load balancer, the network and the API servers.';
+    return wait('ApiUnreachable', `The API can't be reached: ${workload.problem}. etcd has a quorum. ${remedy}`, 2000);
+  }
   // Through a port-forward, a lost quorum looks the same as a broken load balancer.
-  const choices =
-    'Check the load balancer and the network. etcd may also have lost its quorum: then restart the stopped members, or recover it by hand from a surviving member or a snapshot.';
+  const source =
+    etcd.members.length > 0
+      ? 'a surviving member or a backup'
+      : 'a backup. A surviving member can be used only if Quorate can reach port 2379 of its machine';
+  const how = whyNotRestorable(pool.world) === undefined ? 'restore it with an EtcdRestore' : 'recover it by hand';
+  const choices = `Check the load balancer and the network. etcd may also have lost its quorum: then restart the stopped members, or ${how} from ${source}.`;
   return wait('ApiUnreachable', `The API, and so etcd, can't be reached: ${workload.problem}. ${choices}`, 2000);
 }
 

@@ -7,12 +7,12 @@ import type { ApiServerPool } from '../../model/api-server-pool.ts';
 import { caExpiry } from '../../model/certificates.ts';
 import type { Decision } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
-import { annotatedClusterId, runsMembers } from '../../model/etcd.ts';
+import { annotatedClusterId, hasRestoredEtcd, isReplacedId, runsMembers } from '../../model/etcd.ts';
 import { isQuorumLost } from '../../model/outage.ts';
 import { isHealthy, memberTimerKey, type ManagedPool, type MachineState, type Pool } from '../../model/pool.ts';
 import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
-import type { Owner, Scope, World } from '../../model/world.ts';
+import { managedControlPlane, type Owner, type Scope, type World } from '../../model/world.ts';
 import { stopIfExpired } from '../certificates/rules.ts';
 
 /** These rules keep the record in line with what has been observed. That also rebuilds a record that was lost. */
@@ -51,9 +51,24 @@ function inheritedMembers({ world, owner, machines, membersWithoutMachine }: Etc
 }
 
 export function recordControlPlane(pool: ApiServerPool): Decision {
-  const { world, initialized } = pool;
-  const seen = runsMembers(pool) && initialized && world.etcd.hasQuorum ? world.etcd.clusterId : undefined;
-  return recordFacts(pool, { initialized, clusterId: world.record.controlPlane.clusterId ?? seen });
+  const { world, initialized, now } = pool;
+  if (!runsMembers(pool)) return recordFacts(pool, { initialized });
+  const recorded = world.record.controlPlane;
+  const clusterId = recorded.clusterId ?? (hasStackedEtcdStarted(pool) ? world.etcd.clusterId : undefined);
+  const annotated = annotatedClusterId(world);
+  const needsRestore = (clusterId ?? annotated) !== undefined && !world.etcd.hasQuorum && isQuorumLost(world);
+  const noQuorumSince = needsRestore ? (recorded.noQuorumSince ?? now) : undefined;
+  const update = recordFacts(pool, { initialized, clusterId, noQuorumSince });
+  if (update || !clusterId || clusterId === annotated || !managedControlPlane(world)) return update;
+  // An EtcdRestore has to name the ID, which may be needed when the record and every member are lost.
+  return { step: 'stamp-cluster-id', clusterId };
+}
+
+/** A restored etcd counts once it serves the API, unless Quorate has already let its only machine go. */
+function hasStackedEtcdStarted({ world, initialized, machines }: ApiServerPool): boolean {
+  const { etcd, workload } = world;
+  if (!initialized || !etcd.hasQuorum || isReplacedId(world, etcd.clusterId)) return false;
+  return !hasRestoredEtcd(world) || (workload.reachable && machines.some((each) => !each.deleting || each.hasHook));
 }
 
 function recordFacts(pool: Pool<Owner>, observed: Omit<RecordedFacts, 'timers'>): Decision {

@@ -2,16 +2,17 @@ import type { EtcdClusterStatus } from '../../../lib/api/etcd-cluster.ts';
 import type { RecoveryChoice } from '../../../lib/api/maintenance.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { lastVerified, takenAt } from '../../model/backups.ts';
-import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { hasRestoredEtcd } from '../../model/etcd.ts';
 import { votersOf } from '../../model/members.ts';
-import { repairPolicyOf } from '../../model/pool.ts';
+import { repairPolicyOf, type PoolContext } from '../../model/pool.ts';
 import { whyNotRestorable } from '../../model/restores.ts';
+import { reporterOf } from '../../model/world.ts';
 
 /** What a person could restore from, once an outage has lasted. For a short one, nothing is offered. */
-export function recoveryChoices(pool: EtcdPool): EtcdClusterStatus['recovery'] {
+export function recoveryChoices(pool: PoolContext): EtcdClusterStatus['recovery'] {
   const { world, now } = pool;
-  const { noQuorumSince: since, restore } = world.record.etcd;
+  const { restore } = world.record.etcd;
+  const since = world.record[world.etcd.scope].noQuorumSince;
   if (since === undefined || world.etcd.hasQuorum || (hasRestoredEtcd(world) && restore?.phase !== 'switching'))
     return undefined;
   if (whyNotRestorable(world) !== undefined || now < since + 1000 * repairPolicyOf(pool).unhealthyAfterSeconds)
@@ -25,14 +26,16 @@ export function recoveryChoices(pool: EtcdPool): EtcdClusterStatus['recovery'] {
   };
 }
 
-function mostCurrentMember({ world, owner, now }: EtcdPool): RecoveryChoice | undefined {
+function mostCurrentMember(pool: PoolContext): RecoveryChoice | undefined {
+  const { world, now } = pool;
   const corrupt = world.etcd.alarms.flatMap(({ type, member }) => (type === 'CORRUPT' ? member : []));
   const voters = votersOf(world.etcd).filter(({ id }) => !corrupt.includes(id));
   const [best] = voters.filter(({ data }) => data).sort((a, b) => (b.data?.revision ?? 0) - (a.data?.revision ?? 0));
   if (!best?.data) return undefined;
   if (voters.every(({ data }) => data) && voters.some(({ expiresAt = Infinity }) => expiresAt <= now)) {
     // Old connections may still be writing, and status must not follow each write.
-    const shown = owner.status?.recovery?.choices?.find(({ member }) => member !== undefined);
+    const { status = {} } = reporterOf(pool);
+    const shown = (status as EtcdClusterStatus).recovery?.choices?.find(({ member }) => member !== undefined);
     const loses =
       'Nothing, as long as the members still reach each other: the API servers are stopped before its data is read.';
     return { member: shown?.member ?? best.id, revision: shown?.revision ?? best.data.revision, loses };
@@ -41,11 +44,11 @@ function mostCurrentMember({ world, owner, now }: EtcdPool): RecoveryChoice | un
   return { member: best.id, revision: best.data.revision, loses };
 }
 
-function lastBackup({ world }: EtcdPool, survivor: RecoveryChoice | undefined): RecoveryChoice | undefined {
+function lastBackup({ world }: PoolContext, survivor: RecoveryChoice | undefined): RecoveryChoice | undefined {
   const backup = lastVerified(world);
   if (!backup) return undefined;
   const { revision = 0, clusterID } = backup.status ?? {};
-  const comparable = survivor && clusterID === world.record.etcd.clusterId;
+  const comparable = survivor && clusterID === world.record[world.etcd.scope].clusterId;
   const count = comparable ? `, about ${Math.max(0, survivor.revision - revision)} revisions` : '';
   return { backup: backup.metadata.name, revision, loses: `Every write since ${timestamp(takenAt(backup))}${count}.` };
 }

@@ -5,15 +5,16 @@ import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, secretName } from '../../../lib/api/names.ts';
 import { readRestore, type Restore } from '../../../lib/api/record.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { whyMachineCannotRestore } from '../../../lib/kubeadm/restore-stacked.ts';
 import { healthyApiServers, type ControlPlanePool } from '../../model/api-server-pool.ts';
 import { backupNamed, hasFailed, isVerified, updatedAt } from '../../model/backups.ts';
 import { isLogAboutToReach } from '../../model/change-log.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isComplete, isPublished, managedPools, memberEndpoints, type EtcdPool } from '../../model/etcd-pool.ts';
-import { predatesRestore } from '../../model/etcd.ts';
+import { etcdOwnerOf, predatesRestore } from '../../model/etcd.ts';
 import { healthyVotersOf, isVoter } from '../../model/members.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
-import { isHealthy, isNew, pauseOf } from '../../model/pool.ts';
+import { isHealthy, isNew, pauseOf, type PoolContext } from '../../model/pool.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
@@ -30,15 +31,17 @@ import { revisionBump } from './initial-data.ts';
  * 3. `switching`: the API servers are replaced, and then the old etcd is destroyed.
  *
  * If the EtcdRestore is deleted before the last of these, the phase becomes `abandoned` and the new machines are destroyed.
+ * `stacked.ts` has what differs for stacked etcd.
  */
 
 const RETRY_MS = 10_000;
 
-const restoring = (message: string): Wait => wait('Restoring', message, 2000);
+export const restoring = (message: string): Wait => wait('Restoring', message, 2000);
 
 /** A phase is acted on only once an annotation has a copy of it, so that losing the record can't undo a restore. */
-function isPhaseAnnotated({ record, etcdCluster }: World): boolean {
-  const copy = etcdCluster?.metadata.annotations?.[ANNOTATION.restore];
+export function isPhaseAnnotated(world: World): boolean {
+  const { record } = world;
+  const copy = etcdOwnerOf(world)?.metadata.annotations?.[ANNOTATION.restore];
   return record.etcd.restore ? isDeepStrictEqual(readRestore(copy), record.etcd.restore) : copy === undefined;
 }
 
@@ -63,8 +66,8 @@ export function advanceRestore(pool: EtcdPool): Decision {
 }
 
 /** Until the data has been verified this gives no wait, so the old etcd is still repaired and upgraded. */
-function beginRestore(pool: EtcdPool): Decision {
-  const { world, now, published } = pool;
+export function beginRestore(pool: EtcdPool | PoolContext): Decision {
+  const { world, now } = pool;
   const request = nextRestore(world);
   if (!request) return undefined;
   const { member, time: replayTo } = request.spec.from;
@@ -73,9 +76,11 @@ function beginRestore(pool: EtcdPool): Decision {
   if (!source)
     return { step: 'order-backup', backup: memberBackupName(request, 'first'), trigger: 'restore', member, replayTo };
   if (!isVerified(source) || !isCheckedFor(request, source)) return undefined;
-  const stopsFirst = member !== undefined || !canApiServeMeanwhile(pool);
+  const isDedicated = 'published' in pool;
+  const stopsFirst = isDedicated && (member !== undefined || !canApiServeMeanwhile(pool));
+  const endpoints = isDedicated ? pool.published : [];
   const avoids = untriedSpecs(world, now) ?? world.record.etcd.restore?.avoids;
-  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints: published, avoids };
+  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints, avoids };
 }
 
 /** If an API server dials an address that no old member holds, a new member could get it, and both etcds would serve. */
@@ -103,17 +108,27 @@ function untriedSpecs(world: World, now: number): Restore['avoids'] {
 function prepare({ world, now }: EtcdPool, { stopsFirst }: Restore, request: EtcdRestore): Decision {
   if (stopsFirst && hasOldApiServers(world)) return restoring('The API servers are being stopped.');
   const source = request.spec.from.member === undefined ? sourceOf(world, request) : finalBackup(world, request, now);
+  return advanceWith(world, 'building', request, source);
+}
+
+/** Goes on with this backup, once it is verified. If there is still something to do to get it, that is the decision. */
+export function advanceWith(
+  world: World,
+  to: 'building' | 'switching',
+  request: EtcdRestore,
+  source: EtcdBackup | Decision,
+): Decision {
   if (!source)
     return wait('RestoreBlocked', `The EtcdBackup is gone. Bring it back, or delete ${request.metadata.name}.`);
   if (!('spec' in source)) return source;
   const { name: backup } = source.metadata;
   const revision = source.status?.revision;
   if (revision === undefined || !isVerified(source)) return restoring(`${backup} is being verified.`);
-  return { step: 'advance-restore', to: 'building', source: { backup, revision, bump: revisionBump(world, revision) } };
+  return { step: 'advance-restore', to, source: { backup, revision, bump: revisionBump(world, revision) } };
 }
 
 /** The backup that has all of a member's data now that the API servers are gone, or what to do to get one. */
-function finalBackup(world: World, request: EtcdRestore, now: number): EtcdBackup | Decision {
+export function finalBackup(world: World, request: EtcdRestore, now: number): EtcdBackup | Decision {
   const { member } = request.spec.from;
   const [first, final] = [sourceOf(world, request), backupNamed(world, memberBackupName(request, 'final'))];
   const reached = world.etcd.members.find(({ id }) => id === member)?.data?.revision;
@@ -183,7 +198,7 @@ function makeRoom(pool: EtcdPool): Decision {
 export function replaceApiServers(pool: ControlPlanePool): Decision {
   const { world, owner, machines } = pool;
   const { restore, endpoints } = world.record.etcd;
-  if (!restore) return undefined;
+  if (!restore || pool.kind === 'stacked') return undefined;
   const waiting = wait('Restoring', `etcd is being restored by ${restore.name}.`);
   const mustStop = restore.phase === 'switching' || (restore.stopsFirst && restore.phase !== 'abandoned');
   if (!mustStop || !isPhaseAnnotated(world)) return waiting;
@@ -201,14 +216,16 @@ export function replaceApiServers(pool: ControlPlanePool): Decision {
 }
 
 /** Something that the rest of the restore needs and that only a person can supply. The API servers stay until it is there. */
-function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
+export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
   const { world, owner, machines } = pool;
-  const { etcdCluster, templates, secrets, record, key } = world;
+  const { templates, secrets, record, key } = world;
+  const etcdCluster = pool.kind === 'stacked' ? undefined : world.etcdCluster;
   const pause = etcdCluster && pauseOf({ ...pool, scope: 'etcd', owner: etcdCluster });
   const pausedMachine = machines.find(({ paused }) => paused);
   // An earlier rule has checked the ControlPlane's own Secrets. Of etcd's, Quorate can issue its own derived ones again.
   const unusable = ETCD_SECRETS.find((purpose) => {
     const secret = secrets[purpose];
+    if (!etcdCluster) return purpose === 'etcd' && !secret;
     return purpose === 'managed-etcd' ? !secret || secret.problem : secret?.problem && !secret.ours;
   });
   const tried = machines.filter((machine) => isCreatedFrom(owner, machine));
@@ -216,7 +233,8 @@ function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
   const obstacle = [
     templates.controlPlane?.problem?.message,
     failed && `${failed.name} failed to boot, and no earlier spec of the ControlPlane can be used. Correct its spec.`,
-    record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
+    pool.kind === 'stacked' && whyMachineCannotRestore(owner.spec.kubeadmConfigSpec),
+    etcdCluster && record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
     unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,
     pause && `The EtcdCluster is paused. ${pause.message}`,
     pausedMachine && `The Machine ${pausedMachine.name} is paused.`,

@@ -1,6 +1,7 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
 import { annotateOwner, workloadOf, type StepDefinitions } from '../../effects/step.ts';
+import { presentClusterId } from '../../model/restores.ts';
 
 const ADVANCES = {
   building: 'Build a new etcd from the backup',
@@ -12,21 +13,26 @@ const ADVANCES = {
 export const restoreSteps = {
   'begin-restore': {
     describe: ({ name, stopsFirst }) => `Begin the restore ${name}${stopsFirst ? ', by stopping the API servers' : ''}`,
-    run: ({ name, stopsFirst, endpoints, avoids }, { record }) =>
+    run: ({ name, stopsFirst, endpoints, avoids }, { record, world }) =>
       record.update(({ etcd, nextMachine: number }) => {
-        const replaces = { clusterId: etcd.clusterId ?? '', endpoints, founder: etcd.founder };
+        const replaces = { clusterId: presentClusterId(world) ?? '', endpoints, founder: etcd.founder };
         etcd.restore = { name, number, phase: 'preparing', stopsFirst, avoids, replaces, interrupted: etcd.restore };
       }),
   },
 
   'advance-restore': {
-    describe: ({ to }) => ADVANCES[to],
-    run: ({ to, source }, { record }) =>
+    describe: ({ to, source }) =>
+      to === 'switching' && source ? `Replace every machine, and start etcd from ${source.backup}` : ADVANCES[to],
+    run: ({ to, source }, { record, scope }) =>
       record.update((stored) => {
         const { restore } = stored.etcd;
         if (!restore) return;
         if (to === 'building') stored.etcd = { timers: {}, endpoints: [], restore: { ...restore, phase: to, source } };
-        else restore.phase = to;
+        else Object.assign(restore, { phase: to }, source && { source });
+        if (scope === 'etcd') return;
+        // What is known of the old stacked etcd says nothing about the new one.
+        const forgotten = { clusterId: undefined, noQuorumSince: undefined, space: undefined, lastRepair: undefined };
+        Object.assign(stored.controlPlane, forgotten);
       }),
   },
 

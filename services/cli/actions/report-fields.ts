@@ -135,7 +135,7 @@ export const FIELDS = {
       ...common,
       etcdClusterRef: named,
       etcdClusterTemplate: { spec: etcdSpec },
-      stackedEtcd: { ...maintenance, ...keep('access certificateAuthority') },
+      stackedEtcd: { ...maintenance, ...keep('access certificateAuthority initialBackup') },
       kubeconfig: keep('lifetimeSeconds'),
       kubeadmConfigSpec: {
         ...bootstrapConfig,

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline/promises';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
-import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import type { EtcdClusterStatus } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
-import { etcdModeOf, isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
+import { etcdModeOf } from '../../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
@@ -21,18 +21,13 @@ interface Options extends RequestOptions {
 
 export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
   const { cluster, fromBackup: backup, fromMember: member, to: time } = options;
-  const { controlPlane, etcdCluster: etcd } = await findOwners(session, cluster);
-  if (isKubeadm(controlPlane) || !etcd) {
-    const stacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
-    const has = stacked ? 'stacked etcd' : isKubeadm(controlPlane) ? 'a KubeadmControlPlane' : 'no EtcdCluster';
-    throw new UserError(
-      `${cluster} has ${has}, so this command can't restore it. Follow the runbook docs/how-to/runbooks/restore-by-hand.md.`,
-    );
-  }
+  const etcd = await findEtcd(session, cluster);
   // This is read before the prompt, so that the confirmation can't apply to an etcd that has since replaced this one.
   const replacesClusterID = etcd.status?.clusterID;
   if (replacesClusterID === undefined) {
-    throw new UserError(`The etcd of ${cluster} has not started. To start it from a backup, set spec.initialBackup.`);
+    throw new UserError(
+      `The etcd of ${cluster} has not started. To start it from a backup, set ${etcd.settings}.initialBackup.`,
+    );
   }
   const loss =
     time !== undefined
@@ -45,6 +40,11 @@ export async function restore(session: Session, options: Options): Promise<ExitO
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
     ...loss,
     'The API will be down from when the old API servers are destroyed until the first new one has started.',
+    ...(etcd.isStacked
+      ? [
+          'Every control-plane machine is destroyed first. The new one must be able to download from the backup storage.',
+        ]
+      : []),
     ...(available === 'True'
       ? ['etcd has a quorum now. Whatever is written to it while the restore runs is lost too.']
       : []),
@@ -59,7 +59,33 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   return followRequest(session, ETCD_RESTORES, created, options, progressOf);
 }
 
-async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, name: string): Promise<string[]> {
+/** What the command needs to know about etcd, whichever object runs it. */
+interface Etcd {
+  cluster: string;
+  isStacked: boolean;
+  /** The field that holds etcd's settings. */
+  settings: string;
+  hasStorage: boolean;
+  status?: Pick<EtcdClusterStatus, 'clusterID' | 'conditions' | 'lastBackup' | 'members' | 'recovery' | 'restorable'>;
+}
+
+async function findEtcd(session: Session, cluster: string): Promise<Etcd> {
+  const { controlPlane, etcdCluster } = await findOwners(session, cluster);
+  if (etcdCluster) {
+    const { spec, status } = etcdCluster;
+    return { cluster, isStacked: false, settings: 'spec', hasStorage: spec.backup !== undefined, status };
+  }
+  const isStacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
+  if (isStacked && controlPlane.kind === 'ControlPlane') {
+    const status = { ...controlPlane.status, members: controlPlane.status?.etcdMembers };
+    const hasStorage = controlPlane.spec.stackedEtcd?.backup !== undefined;
+    return { cluster, isStacked, settings: 'spec.stackedEtcd', hasStorage, status };
+  }
+  const has = isStacked ? 'stacked etcd under a KubeadmControlPlane' : 'an etcd that Quorate does not run';
+  throw new UserError(`${cluster} has ${has}, so this command can't restore it. Restore it by hand.`);
+}
+
+async function lossWithBackup({ kube, namespace }: Session, etcd: Etcd, name: string): Promise<string[]> {
   const backup = await kube.get(ETCD_BACKUPS, { namespace, name });
   if (!backup) throw new UserError(`There is no EtcdBackup "${name}" in namespace ${namespace}.${choicesOf(etcd)}`);
   const { phase, takenAt, revision, clusterID } = backup.status ?? {};
@@ -69,7 +95,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
   const { clusterName } = backup.spec;
   const otherEtcd = clusterID !== undefined && clusterID !== etcd.status?.clusterID;
   const mismatch =
-    clusterName !== etcd.spec.clusterName
+    clusterName !== etcd.cluster
       ? `This backup is of another cluster, ${clusterName}.`
       : otherEtcd
         ? `This backup is of the etcd cluster with the ID ${clusterID}, which is another etcd, or this one before a restore.`
@@ -81,16 +107,20 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: EtcdCluster, n
   ];
 }
 
-function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
+function lossWithMember(etcd: Etcd, id: string | undefined): string[] {
   if (id === undefined) throw new UserError(`Pass --from-backup NAME or --from-member ID.${choicesOf(etcd)}`);
-  if (!etcd.spec.backup)
+  if (!etcd.hasStorage)
     throw new UserError(
-      'To restore from a member, Quorate first copies its data to the backup storage. Set spec.backup.storage first.',
+      `To restore from a member, Quorate first copies its data to the backup storage. Set ${etcd.settings}.backup.storage first.`,
     );
   const choice = etcd.status?.recovery?.choices?.find(({ member }) => member === id);
   if (choice) return [`The member ${id} holds revision ${choice.revision}.`, `What is lost: ${choice.loses}`];
   if (!etcd.status?.members?.some((member) => member.id === id)) {
-    throw new UserError(`The etcd of ${etcd.spec.clusterName} has no member ${id}.${choicesOf(etcd)}`);
+    const why =
+      etcd.isStacked && !etcd.status?.members?.length
+        ? `No member of ${etcd.cluster} answers. Without a quorum, Quorate can read one only at port 2379 of its machine.`
+        : `The etcd of ${etcd.cluster} has no member ${id}.`;
+    throw new UserError(`${why}${choicesOf(etcd)}`);
   }
   return [
     `The member ${id} is not among the choices that \`quorate status\` lists, so its revision is not known.${choicesOf(etcd)}`,
@@ -98,7 +128,7 @@ function lossWithMember(etcd: EtcdCluster, id: string | undefined): string[] {
   ];
 }
 
-function choicesOf({ status }: EtcdCluster): string {
+function choicesOf({ status }: Etcd): string {
   const flags = (status?.recovery?.choices ?? []).map(({ member, backup }) =>
     member ? `--from-member ${member}` : `--from-backup ${backup}`,
   );

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, readFileSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Etcd3 } from 'etcd3';
@@ -10,6 +10,7 @@ import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
 import { expectConsistent, useSandbox } from '../../support/sandbox/e2e.ts';
 import { startObjectStorage } from '../../support/programs/object-storage.ts';
+import { blocksOf } from '../../support/sandbox/runbook.ts';
 
 const { sandbox, test } = useSandbox();
 
@@ -23,14 +24,7 @@ const PAGES = {
   nospace: ['count', 'deleteKeys', 'awaitSpace'],
   corrupt: ['findCorrupt', 'compareHashes', 'disarm', 'deleteCorrupt'],
 };
-const BLOCKS = Object.fromEntries(
-  Object.entries(PAGES).flatMap(([page, names]) => {
-    const text = readFileSync(new URL(`../../../docs/how-to/runbooks/${page}.md`, import.meta.url), 'utf8');
-    const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
-    if (blocks.length !== names.length) throw new Error(`${page}.md has ${blocks.length} blocks, for ${names.join()}`);
-    return names.map((name, index) => [name, blocks[index]]);
-  }),
-);
+const BLOCKS = Object.assign({}, ...Object.entries(PAGES).map(([page, names]) => blocksOf(page, names)));
 
 let storage, cluster;
 

@@ -213,14 +213,16 @@ describe('restore', () => {
     expect(await quorate('restore demo --yes --from-member abc')).toEqual(failure(/Set spec.backup.storage/));
   });
 
-  test.each([
-    ['cp=1', 'stacked etcd'],
-    ['etcd=1 cp=1 kubeadm', 'a KubeadmControlPlane'],
-  ])('is refused for %s', async (words, has) => {
-    await serve(words);
-    expect(await quorate('restore demo --yes --from-backup good')).toEqual(
-      failure(`^demo has ${has}, so this command can't restore it.*restore-by-hand`),
+  test('stacked etcd says what its restore needs', async () => {
+    await serve('cp=1');
+    expect(await quorate('restore demo --yes --from-member abc')).toEqual(
+      failure(/Set spec.stackedEtcd.backup.storage/),
     );
+  });
+
+  test('an EtcdCluster under a KubeadmControlPlane is not refused for its kind', async () => {
+    await serve('etcd=1 cp=1 kubeadm');
+    expect(await quorate('restore demo --yes --from-backup absent')).toEqual(failure(/no EtcdBackup "absent"/));
   });
 });
 

@@ -3,14 +3,21 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
-const text = readFileSync(new URL('../../../docs/how-to/runbooks/restore-by-hand.md', import.meta.url), 'utf8');
-const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
 const NAMES = ['fetch', 'stopApiServers', 'stopEtcd', 'restore', 'readClusterId', 'startApiServers', 'tellQuorate'];
-if (blocks.length !== NAMES.length) throw new Error(`The runbook has ${blocks.length} blocks, for ${NAMES.join(', ')}`);
+
+/** Every shell block of a runbook, by the names that are given for them in its order. */
+export function blocksOf(page, names) {
+  const text = readFileSync(new URL(`../../../docs/how-to/runbooks/${page}.md`, import.meta.url), 'utf8');
+  const blocks = [...text.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, block]) => block);
+  if (blocks.length !== names.length) throw new Error(`${page}.md has ${blocks.length} blocks, for ${names.join()}`);
+  return Object.fromEntries(names.map((name, index) => [name, blocks[index]]));
+}
+
+const BLOCKS = blocksOf('restore-by-hand', NAMES);
 
 /** Runs a block of docs/how-to/runbooks/restore-by-hand.md, with `cwd` as its `/`, and returns what it printed. */
 export async function runBlock(name, cwd, env?) {
-  const script = blocks[NAMES.indexOf(name)].replaceAll(' /etc/', ' "$PWD"/etc/');
+  const script = BLOCKS[name].replaceAll(' /etc/', ' "$PWD"/etc/');
   const options = { cwd, env: { PATH: process.env.PATH, ...env }, timeout: 120_000 };
   return (await promisify(execFile)('bash', ['--norc', '-c', script], options)).stdout.trim();
 }

@@ -146,7 +146,9 @@ export function isLeader(state: State, server: Server): boolean {
 export function servingEtcds(state: State): Etcd[] {
   const contacts = state.servers
     .filter(isListening)
-    .flatMap(({ endpoints = [] }) => endpoints.map((endpoint) => reach(state, endpoint)));
+    .flatMap((server) =>
+      server.endpoints?.length ? server.endpoints.map((endpoint) => reach(state, endpoint)) : [memberOn(state, server)],
+    );
   return [...new Set(contacts.filter(serves).map(({ etcd }) => etcd))];
 }
 

@@ -8,7 +8,7 @@ import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
 import { all, remove, store } from '../../model/objects.ts';
 import { changeProvider, changeServer, type Etcd, type EtcdMember, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
-import { KINDS, machineOf, maintenanceIn, objectOf, present, servingEtcds } from '../cluster/queries.ts';
+import { KINDS, machineOf, maintenanceIn, memberRole, objectOf, present, servingEtcds } from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import { command, Count, required, serverCommand, type Command } from './command.ts';
 import { etcdInUse } from './faults.ts';
@@ -41,8 +41,8 @@ export const DATA = {
   /** Restores from the newest backup, or from a running member. If there is none, the request names one all the same. */
   restore: command([z.enum(['backup', 'member'])], (simulation, source) => {
     const { state, memory } = simulation;
-    const reported = state.etcds.find(({ id }) => id === objectOf(state, 'etcd')?.status?.clusterID);
-    const etcd = required(reported, 'no EtcdCluster reports a cluster ID');
+    const reported = state.etcds.find(({ id }) => id === objectOf(state, memberRole(state))?.status?.clusterID);
+    const etcd = required(reported, 'no object reports a cluster ID');
     const member = votersIn(etcd).find((voter) => isRunning(state, voter))?.id ?? 'ab';
     const backup = all(state, ETCD_BACKUPS).at(-1)?.metadata.name ?? 'none';
     create(state, ETCD_RESTORES, {
@@ -64,9 +64,11 @@ export const DATA = {
   storage: command([z.enum(['up', 'down', 'truncates'])], ({ state }, how) =>
     changeProvider(state, { storageDown: how === 'down', truncates: how === 'truncates' }),
   ),
-  'damage-backup': command([], ({ state }) => {
-    const last = required(state.bucket?.at(-1), 'no backup is stored');
-    state.bucket = state.bucket?.with(-1, { ...last, damaged: true });
+  /** Damages the last backup, or the `first`. */
+  'damage-backup': command([z.literal('first').optional()], ({ state }, first) => {
+    const index = first ? 0 : -1;
+    const stored = required(state.bucket?.at(index), 'no backup is stored');
+    state.bucket = state.bucket?.with(index, { ...stored, damaged: true });
   }),
   'lose-backup-status': loseStatus(ETCD_BACKUPS),
   'lose-restore-status': loseStatus(ETCD_RESTORES),
@@ -77,7 +79,7 @@ export const DATA = {
   /** A client writes through an API server. */
   write: command([], ({ state }) => {
     const etcds = servingEtcds(state);
-    required(etcds[0], 'no API server answers from an external etcd');
+    required(etcds[0], 'no API server answers');
     for (const etcd of etcds) changeEtcd(state, etcd, { revision: (etcd.revision ?? 1) + 1 });
   }),
   fragment: command([], (simulation) =>

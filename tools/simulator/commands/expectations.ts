@@ -19,6 +19,7 @@ import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import {
   etcdOf,
   machinesOf,
+  memberRole,
   objectOf,
   present,
   reporterOf,
@@ -142,7 +143,7 @@ export const EXPECTATIONS = {
   }),
   /** What status offers to recover from: `member`, `backup`, both or neither. */
   choices: commandWithList([], ({ state }, sources) => {
-    const { choices = [] } = present(objectOf(state, 'etcd')?.status, "the EtcdCluster's status").recovery ?? {};
+    const { choices = [] } = present(objectOf(state, memberRole(state))?.status, "etcd's status").recovery ?? {};
     const offered = choices.map(({ member }) => (member ? 'member' : 'backup'));
     assert.deepEqual(offered, sources);
   }),

@@ -46,7 +46,8 @@ function unblockMachines({ state, memory, limits }: Simulation): void {
     if (isPartition(server.outage)) restart(state, server);
     // Quorate asks a person to delete a stacked first machine that has an address and doesn't come up.
     const isStuck = server.starts === 'new' && !query.objectOf(state, 'etcd') && (server.flaw || server.outage);
-    if (isStuck && !memory.used) remove(state, query.machineNamed(state, server.machine));
+    const isUnused = !memory.used || (server.restoresFrom && server.member?.cluster !== memory.used);
+    if (isStuck && isUnused) remove(state, query.machineNamed(state, server.machine));
     const machine = query.machineOf(state, server);
     if (hasAnnotation(machine, OTHER_HOOK))
       amend(state, machine, { metadata: { annotations: { [OTHER_HOOK]: null } } });

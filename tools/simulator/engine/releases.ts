@@ -3,6 +3,7 @@ import { ANNOTATION } from '../../../lib/api/names.ts';
 import { plainNames } from '../cluster/plain-names.ts';
 import { linesOf, report, type Simulation } from './simulation.ts';
 import { annotationOf, isReleased, isTearingDown, machineOf, objectOf, secretFor } from '../cluster/queries.ts';
+import { recordIn, restoreIn } from '../cluster/record.ts';
 
 /** Releasing a stacked machine that has a voter breaks invariant 3, except in two known limits, which this notes. */
 export function checkRelease(simulation: Simulation, name: string, late: boolean): void {
@@ -13,6 +14,20 @@ export function checkRelease(simulation: Simulation, name: string, late: boolean
     const listed = state.etcds.at(-1)?.members.some(({ address }) => address === server.address);
     const unseen = !secretFor(state, 'etcd') && !machineOf(state, server).spec.providerID;
     if (!listed || late || unseen) simulation.memory = { ...memory, abandoned: [...(memory.abandoned ?? []), name] };
+    return;
+  }
+  if (
+    server.restoresFrom &&
+    restoreIn(state)?.number === Number(annotationOf(machineOf(state, server), ANNOTATION.madeForRestore))
+  ) {
+    if (
+      !server.member ||
+      server.member.cluster !== memory.used ||
+      recordIn(state)?.controlPlane.clusterId === memory.used
+    )
+      return;
+    report(simulation, [['unseen-first-machine', `${name} had served from restored data, but was never seen to`]]);
+    simulation.memory = { ...memory, used: restoreIn(state)?.replaces.clusterId };
     return;
   }
   const announced = objectOf(state, 'cluster')?.status?.initialization?.controlPlaneInitialized;

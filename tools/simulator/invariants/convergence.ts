@@ -42,6 +42,11 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
   const role = query.memberRole(state);
+  if (role === 'cp' && findCondition(query.objectOf(state, 'cp'), 'Settled')?.reason === 'RestoreBlocked')
+    return 'a restore waits for a person';
+  // A stacked restore needs nothing of the etcd that it replaces.
+  const restore = restoreIn(state);
+  if (role === 'cp' && restore && restore.replaces.clusterId === memory.used) return undefined;
   const hasRun = memory.used !== undefined || query.serversOf(state, role).some((each) => each.member && each.booted);
   if (hasRun && query.hasLostQuorum(simulation)) return 'quorum is lost';
   // A new stacked machine can only join, and a join goes through an API server.

@@ -41,10 +41,15 @@ export function* checkRestoreCanFinish(state: State, name: string): Findings {
   if (!restore || !machine || isDeleting(machine) || query.isTearingDown(state)) return;
   const isOld = query.annotationOf(machine, ANNOTATION.madeForRestore) !== String(restore.number);
   if (!isOld || !etcdBehind(state, serverOf(state, name))) return;
+  const isStacked = query.memberRole(state) === 'cp';
+  const source = find(state, ETCD_BACKUPS, restore.source?.backup ?? '')?.spec.stored?.path;
   const roles = restore.phase === 'switching' ? (['cp'] as const) : query.ROLES;
   const [missing] = [
     ...roles.flatMap((role) => (hasTemplate(state, role) ? [] : `a template for ${role}`)),
-    ...(['ca', 'sa', 'proxy', 'managed-etcd'] as const).filter((purpose) => !query.secretFor(state, purpose)),
+    ...(['ca', 'sa', 'proxy', isStacked ? 'etcd' : 'managed-etcd'] as const).filter(
+      (purpose) => !query.secretFor(state, purpose),
+    ),
+    ...(isStacked && !state.bucket?.some(({ path }) => path === source) ? ['its backup'] : []),
   ];
   if (missing) yield ['can-finish', `${name} served, and was destroyed for a restore that lacks ${missing}`];
 }

@@ -17,7 +17,9 @@ export function* checkBootstrapData({ metadata: { name }, stringData }: Secret):
   const data = present(stringData?.['value'], `the data of ${name}`);
   for (const part of ['PRIVATE KEY', 'CERTIFICATE']) {
     const count = data.match(new RegExp(`BEGIN [A-Z ]*${part}`, 'g'))?.length ?? 0;
-    if (count < (name.includes('-etcd-') ? 1 : 4)) yield ['one-ca', `${name} has only ${count} of ${part}`];
+    // A machine with stacked etcd has the key of etcd's CA, in the place of a client's certificate and key.
+    const least = data.includes('/etcd/ca.key') && part === 'CERTIFICATE' ? 3 : 4;
+    if (count < (name.includes('-etcd-') ? 1 : least)) yield ['one-ca', `${name} has only ${count} of ${part}`];
   }
 }
 

@@ -67,6 +67,8 @@ function* checkDestruction(state: State, { machine, member }: Server, memory: Me
   if (!etcd || !votersIn(etcd).some(({ id }) => id === member?.id)) return;
   // A restore releases a Machine that a person has deleted without removing its member.
   if (restoreIn(state) && memory.deletedByOthers?.includes(machine)) return;
+  // The restore of a stacked etcd destroys that etcd first. `checkRestoreCanFinish` says when it may.
+  if (query.memberRole(state) === 'cp' && memory.condemned?.includes(machine)) return;
   const check = memory.abandoned?.includes(machine) ? 'joined-after-release' : 'member-first';
   yield [check, `${machine} was destroyed while its member voted`];
 }

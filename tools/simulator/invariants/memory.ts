@@ -1,9 +1,9 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { findCondition, hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
-import { addressIn, serverAt, type State } from '../../model/state.ts';
+import { addressIn, serverAt, type Etcd, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
-import { isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
-import { recordedEndpoints } from '../cluster/record.ts';
+import { annotationOf, isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
+import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
 
 /** The pauses that a person has set, by role or Machine name. The number tells a pause from an earlier one. */
 export type Pauses = Record<string, number | undefined>;
@@ -19,6 +19,8 @@ export interface Memory {
   deletedByOthers?: string[];
   /** Stacked machines that were released while they had no member, and whose kubeadm may still add one. */
   abandoned?: string[];
+  /** The servers of a stacked etcd that a restore has begun to replace. */
+  condemned?: string[];
   pauses: Pauses;
 }
 
@@ -29,7 +31,9 @@ export function remember(state: State, memory: Memory): Memory {
     const isSettled = settled?.status === 'True' && settled.observedGeneration === owner?.metadata.generation;
     return Math.max(owner?.spec.replicas ?? 0, isSettled ? 0 : memory.peak[role]);
   };
-  const restored = state.etcds.length > 1 && servingEtcds(state).find((etcd) => etcd.restoredFrom !== undefined);
+  const restored =
+    state.etcds.length > 1 &&
+    servingEtcds(state).find((etcd) => etcd.restoredFrom !== undefined && isInUse(state, etcd));
   const used =
     (restored ? restored.id : memory.used) ??
     recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
@@ -37,8 +41,25 @@ export function remember(state: State, memory: Memory): Memory {
       .filter((server) => server.booted && !isReleased(state, server))
       .flatMap((server) => etcdBehind(state, server)?.etcd.id ?? [])[0];
   const deletedByOthers = memory.restoreRequested ? withDeleted(state, memory.deletedByOthers) : undefined;
-  return { ...memory, used, deletedByOthers, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
+  const condemned = (memory.restoreRequested ? replacedServers(state) : undefined) ?? memory.condemned;
+  return { ...memory, used, deletedByOthers, condemned, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
 }
+
+function replacedServers(state: State): string[] | undefined {
+  const restore = restoreIn(state);
+  if (restore?.phase !== 'switching') return undefined;
+  const old = machinesOf(state, 'cp').filter(
+    (machine) => annotationOf(machine, ANNOTATION.madeForRestore) !== String(restore.number),
+  );
+  return old.length > 0 ? old.map(({ metadata }) => metadata.name) : undefined;
+}
+
+/** A stacked first machine may still come up after Quorate has let it go. */
+const isInUse = (state: State, { id }: Etcd): boolean =>
+  state.servers.some(
+    (server) =>
+      server.member?.cluster === id && (server.role === 'etcd' || (server.booted && !isReleased(state, server))),
+  );
 
 /** A restore removes the hook before it deletes a Machine, so a deleted one that has the hook is someone else's doing. */
 function withDeleted(state: State, known: string[] = []): string[] {

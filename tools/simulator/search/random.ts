@@ -33,7 +33,9 @@ const SHAPES: Weighted<string> = [
   [2, 'etcd=1 cp=1 backups'],
   [1, 'etcd=3 cp=1 backups reused-addresses'],
   [1, 'etcd=3 cp=2 backups'],
-  [1, 'cp=3 backups'],
+  [2, 'cp=3 backups'],
+  [1, 'cp=1 backups early-addresses'],
+  [1, 'cp=3 backups direct reused-addresses'],
   [2, 'cp=1'],
   [2, 'cp=1 early-addresses'],
   [1, 'cp=1 direct early-nodes'],
@@ -77,6 +79,14 @@ const RESTORES: Weighted<string[] | undefined> = [
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
   [1, ['backup', 'run 6', 'set etcd template b', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
+];
+
+/** The same for stacked etcd. */
+const STACKED_RESTORES: Weighted<string[] | undefined> = [
+  [1, undefined],
+  [2, ['backup', 'run 6', 'write', 'restore backup']],
+  [1, ['write', 'stop cp:1', 'stop cp:2', 'wait 40', 'restore member']],
+  [1, ['backup', 'run 6', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
 
 const role = oneOf('etcd', 'cp');
@@ -151,14 +161,15 @@ export const histories: fc.Arbitrary<History> = fc
     shape: choice(SHAPES),
     opening: choice(OPENINGS),
     restores: choice(RESTORES),
+    stackedRestores: choice(STACKED_RESTORES),
     progress: fc.nat(99),
     timingSeed: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
   })
-  .map(({ restores, shape, opening, ...rest }) => ({
+  .map(({ restores, stackedRestores, shape, opening, ...rest }) => ({
     ...rest,
     shape,
-    opening: restores && /^etcd.*backups/.test(shape) ? restores : opening,
+    opening: (shape.includes('backups') && (shape.startsWith('etcd') ? restores : stackedRestores)) || opening,
   }))
   // Of a KubeadmControlPlane with stacked etcd, what matters is how its work and a defragmentation interleave.
   .map((history) =>

@@ -1,0 +1,115 @@
+import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
+import type { Restore } from '../../../lib/api/record.ts';
+import type { ControlPlanePool } from '../../model/api-server-pool.ts';
+import { backupNamed, hasFailed, isVerified } from '../../model/backups.ts';
+import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { knownClusterId, predatesRestore } from '../../model/etcd.ts';
+import { nodesWithoutMachine } from '../../model/nodes.ts';
+import { isHealthy, type MachineState } from '../../model/pool.ts';
+import { activeRestore, memberBackupName, presentClusterId, sourceOf } from '../../model/restores.ts';
+import { replaceFirstApiServer, superviseFirstMachine } from '../bootstrap/rules.ts';
+import { createApiServer, destroyAll } from '../machines/rules.ts';
+import { initialDataOf } from './initial-data.ts';
+import { advanceWith, beginRestore, finalBackup, isPhaseAnnotated, obstacleToFinishing, restoring } from './rules.ts';
+
+/**
+ * The restore of stacked etcd. A new machine would join the load balancer as soon as it had started, so the new etcd
+ * can't be built beside the old one, and there is no phase `building`:
+ *
+ * 1. `preparing`: the source is verified, and the present data is backed up. Nothing is destroyed.
+ * 2. `switching`: every old machine is destroyed. Then one machine restores the backup and runs `kubeadm init`.
+ *
+ * The restore ends once that machine serves the API. The others join it as in any scale-up.
+ */
+export function advanceStackedRestore(pool: ControlPlanePool): Decision {
+  const { world } = pool;
+  const { restore } = world.record.etcd;
+  if (!isPhaseAnnotated(world)) return { step: 'copy-restore' };
+  if (!restore) return beginRestore(pool);
+  if (restore.phase === 'switching') return beginRestore(pool) ?? replaceMachines(pool, restore);
+  const request = activeRestore(world);
+  // The restore that this one was to take over from may have brought up its etcd after all.
+  const isWanted = request && request.spec.replacesClusterID === presentClusterId(world);
+  return isWanted ? prepare(pool, request) : { step: 'end-restore', done: false };
+}
+
+function prepare(pool: ControlPlanePool, request: EtcdRestore): Decision {
+  return (
+    obstacleToFinishing(pool) ??
+    backUpPresentData(pool, request) ??
+    advanceWith(pool.world, 'switching', request, sourceOf(pool.world, request))
+  );
+}
+
+/** The old etcd is destroyed before the new one has been tried, so this backup is the only way back to its data. */
+function backUpPresentData({ world }: ControlPlanePool, request: EtcdRestore): Decision {
+  if (!world.etcd.hasQuorum || !world.etcd.backup || request.spec.from.member !== undefined) return undefined;
+  const name = memberBackupName(request, 'before');
+  const backup = backupNamed(world, name);
+  if (!backup) return { step: 'order-backup', backup: name, trigger: 'restore' };
+  if (!hasFailed(backup))
+    return isVerified(backup) ? undefined : restoring(`The present data is being saved as ${name}.`);
+  const choices = 'Delete that EtcdBackup to try again, or turn backups off to restore without it.';
+  return blocked(
+    `The machines stay until their data is saved, and ${name} has failed: ${backup.status?.message} ${choices}`,
+  );
+}
+
+function replaceMachines(pool: ControlPlanePool, restore: Restore): Decision {
+  const { world, machines } = pool;
+  const old = machines.filter((machine) => predatesRestore(world, machine));
+  if (old.length > 0) return destroyOldMachines(pool, restore, old);
+  if (knownClusterId(world) === undefined) return startFirstMachine(pool);
+  // The backup brings back the old Nodes. But a joining machine's Node also appears before its Machine refers to it.
+  if (machines.length === 0 || !machines.every(isHealthy)) return undefined;
+  const [stale] = nodesWithoutMachine(world);
+  return stale ? { step: 'delete-node', node: stale.name } : { step: 'end-restore', done: true };
+}
+
+function destroyOldMachines(pool: ControlPlanePool, { source }: Restore, old: MachineState[]): Decision {
+  const destruction = destroyAll(old);
+  if (!destruction) return obstacleIfPaused(pool, old) ?? waitingFor(old);
+  if (!backupNamed(pool.world, source?.backup))
+    return blocked(`The machines stay, because the EtcdBackup ${source?.backup} is gone. Bring it back.`);
+  return obstacleToFinishing(pool) ?? copyMemberAgain(pool, old) ?? destruction;
+}
+
+const obstacleIfPaused = (pool: ControlPlanePool, old: MachineState[]): Wait | undefined =>
+  old.some(({ paused }) => paused) ? obstacleToFinishing(pool) : undefined;
+
+/**
+ * The lost members could come back, and etcd would then take writes that the member's copy lacks. So the other machines
+ * are destroyed first. After that the member can't change, and it is copied again if it has.
+ */
+function copyMemberAgain({ world, now }: ControlPlanePool, old: MachineState[]): Decision {
+  const request = activeRestore(world);
+  const id = request?.spec.from.member;
+  if (!request || id === undefined) return undefined;
+  const { source } = world.record.etcd.restore ?? {};
+  if (source?.backup === memberBackupName(request, 'final')) return undefined;
+  if (!world.etcd.members.some((member) => member.id === id && member.data)) {
+    const choices = `Bring it back, or delete ${request.metadata.name} to go on with its earlier copy, ${source?.backup}.`;
+    return blocked(`The member ${id} no longer answers, and may have taken more writes. ${choices}`);
+  }
+  // If no Machine shows the member's address, it may be on one that shows none.
+  const own = old.find(({ member }) => member?.id === id);
+  const others = old.filter((machine) => (own ? machine !== own : machine.addresses.length > 0));
+  if (others.length > 0) return destroyAll(others) ?? waitingFor(others);
+  const final = finalBackup(world, request, now);
+  if (!final || !('spec' in final)) return final;
+  return final.metadata.name === source?.backup ? undefined : advanceWith(world, 'switching', request, final);
+}
+
+/** Another machine gets to try only when this one has been destroyed without Quorate ever having seen it serve. */
+function startFirstMachine(pool: ControlPlanePool): Decision {
+  if (pool.machines.length > 0) {
+    const decision = superviseFirstMachine(pool, (machine) => replaceFirstApiServer(pool, machine));
+    return decision ?? restoring('Waiting for the restored etcd to answer.');
+  }
+  const seed = initialDataOf(pool);
+  return seed && 'wait' in seed ? seed : seed && createApiServer(pool, 'reinit', seed);
+}
+
+const blocked = (message: string): Wait => wait('RestoreBlocked', message, 2000);
+const waitingFor = (machines: MachineState[]): Wait =>
+  restoring(`Waiting for the old machines to go: ${namesOf(machines)}.`);
