@@ -292,6 +292,12 @@ spec:
                 - rule: "!has(oldSelf.stored) || (has(self.stored) && self.stored.path == oldSelf.stored.path)"
                   fieldPath: .stored
                   messageExpression: "\"says where the backup is, so its path can't change. Create another EtcdBackup.\""
+                - rule: "has(oldSelf.replayTo) ? has(self.replayTo) && self.replayTo == oldSelf.replayTo : !has(self.replayTo)"
+                  fieldPath: .replayTo
+                  messageExpression: "\"can't change. Create another EtcdBackup.\""
+                - rule: "!has(self.replayTo) || !has(self.member)"
+                  fieldPath: .member
+                  messageExpression: "\"can't be set with replayTo, which takes no snapshot.\""
             status:
               description: The state that Quorate last observed.
               type: object

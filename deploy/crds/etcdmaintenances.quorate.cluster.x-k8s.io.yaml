@@ -303,12 +303,6 @@ spec:
                 - rule: self.clusterName == oldSelf.clusterName
                   fieldPath: .clusterName
                   messageExpression: "\"can't change from '%s' to '%s'. Undo the change, and create another EtcdMaintenance.\".format([oldSelf.clusterName, self.clusterName])"
-                - rule: "has(oldSelf.replayTo) ? has(self.replayTo) && self.replayTo == oldSelf.replayTo : !has(self.replayTo)"
-                  fieldPath: .replayTo
-                  messageExpression: "\"can't change. Create another EtcdBackup.\""
-                - rule: "!has(self.replayTo) || !has(self.member)"
-                  fieldPath: .member
-                  messageExpression: "\"can't be set with replayTo, which takes no snapshot.\""
             status:
               description: The state that Quorate last observed.
               type: object

@@ -156,17 +156,6 @@ export const BACKUP_RULES: CelRule[] = [
     fieldPath: '.stored',
     messageExpression: JSON.stringify("says where the backup is, so its path can't change. Create another EtcdBackup."),
   },
-];
-
-export const MAINTENANCE_RULES: CelRule[] = [
-  immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdMaintenance.'),
-  {
-    on: 'spec.backup.beforeUpgrade',
-    rule: '!self',
-    messageExpression: JSON.stringify(
-      "can't be true, because a KubeadmControlPlane does not wait for Quorate. Run `quorate backup` before you upgrade.",
-    ),
-  },
   {
     on: 'spec',
     rule: 'has(oldSelf.replayTo) ? has(self.replayTo) && self.replayTo == oldSelf.replayTo : !has(self.replayTo)',
@@ -178,6 +167,17 @@ export const MAINTENANCE_RULES: CelRule[] = [
     rule: '!has(self.replayTo) || !has(self.member)',
     fieldPath: '.member',
     messageExpression: JSON.stringify("can't be set with replayTo, which takes no snapshot."),
+  },
+];
+
+export const MAINTENANCE_RULES: CelRule[] = [
+  immutable('clusterName', (spec) => `${spec}.clusterName`, 'Undo the change, and create another EtcdMaintenance.'),
+  {
+    on: 'spec.backup.beforeUpgrade',
+    rule: '!self',
+    messageExpression: JSON.stringify(
+      "can't be true, because a KubeadmControlPlane does not wait for Quorate. Run `quorate backup` before you upgrade.",
+    ),
   },
 ];
 
