@@ -5,7 +5,7 @@ import { isKnownDown, type ControlPlanePool } from '../../model/api-server-pool.
 import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isEtcdClusterBehind } from '../../model/embedded-etcd.ts';
 import { etcdMayExist, type EtcdPool } from '../../model/etcd-pool.ts';
-import { runsMembers } from '../../model/etcd.ts';
+import { hasRestoredEtcd, knownClusterId, runsMembers } from '../../model/etcd.ts';
 import { pauseOf, type MachineState, type Pool, type PoolContext } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import { controlPlaneNamedBy } from '../../model/world.ts';
@@ -85,11 +85,15 @@ export function bootstrapEtcd(pool: EtcdPool): Decision {
   return planMachine(pool, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'found', seed }));
 }
 
-/** Creates the machine that runs `kubeadm init`: the first ever, or with external etcd the first after all have been lost. */
+/**
+ * Creates the machine that runs `kubeadm init`: the first ever, the first of a restore, or with external etcd the first
+ * after all have been lost.
+ */
 export function bootstrapControlPlane(pool: ControlPlanePool): Decision {
   const { world, owner, machines, initialized, kind } = pool;
-  if (initialized && machines.length > 0) return undefined;
-  if (initialized && kind === 'stacked') {
+  const isRestoring = kind === 'stacked' && hasRestoredEtcd(world) && knownClusterId(world) === undefined;
+  if (initialized && !isRestoring && machines.length > 0) return undefined;
+  if (initialized && !isRestoring && kind === 'stacked') {
     const choices = 'Restore a backup with an EtcdRestore, or delete the Cluster and create it anew.';
     return wait('NoQuorum', `Every machine is gone, and stacked etcd with them. ${choices}`);
   }

@@ -7,9 +7,7 @@ import { knownClusterId, predatesRestore } from '../../model/etcd.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, type MachineState } from '../../model/pool.ts';
 import { activeRestore, memberBackupName, presentClusterId, sourceOf } from '../../model/restores.ts';
-import { replaceFirstApiServer, superviseFirstMachine } from '../bootstrap/rules.ts';
-import { createApiServer, destroyAll } from '../machines/rules.ts';
-import { initialDataOf } from './initial-data.ts';
+import { destroyAll } from '../machines/rules.ts';
 import { advanceWith, beginRestore, finalBackup, isPhaseAnnotated, obstacleToFinishing, restoring } from './rules.ts';
 
 /**
@@ -59,7 +57,8 @@ function replaceMachines(pool: ControlPlanePool, restore: Restore): Decision {
   const { world, machines } = pool;
   const old = machines.filter((machine) => predatesRestore(world, machine));
   if (old.length > 0) return destroyOldMachines(pool, restore, old);
-  if (knownClusterId(world) === undefined) return startFirstMachine(pool);
+  // `bootstrapControlPlane` starts the first machine.
+  if (knownClusterId(world) === undefined) return undefined;
   // The backup brings back the old Nodes. But a joining machine's Node also appears before its Machine refers to it.
   if (machines.length === 0 || !machines.every(isHealthy)) return undefined;
   const [stale] = nodesWithoutMachine(world);
@@ -98,16 +97,6 @@ function copyMemberAgain({ world, now }: ControlPlanePool, old: MachineState[]):
   const final = finalBackup(world, request, now);
   if (!final || !('spec' in final)) return final;
   return final.metadata.name === source?.backup ? undefined : advanceWith(world, 'switching', request, final);
-}
-
-/** Another machine gets to try only when this one has been destroyed without Quorate ever having seen it serve. */
-function startFirstMachine(pool: ControlPlanePool): Decision {
-  if (pool.machines.length > 0) {
-    const decision = superviseFirstMachine(pool, (machine) => replaceFirstApiServer(pool, machine));
-    return decision ?? restoring('Waiting for the restored etcd to answer.');
-  }
-  const seed = initialDataOf(pool);
-  return seed && 'wait' in seed ? seed : seed && createApiServer(pool, 'reinit', seed);
 }
 
 const blocked = (message: string): Wait => wait('RestoreBlocked', message, 2000);
