@@ -12,6 +12,7 @@ export const COMMAND_EXITS = {
   'rollout restart': {},
   backup: { [EXIT.unsuccessful]: 'The backup failed', [EXIT.timedOut]: 'The time ran out, and the backup goes on' },
   'backup list': {},
+  'backup verify': { [EXIT.unsuccessful]: 'The backup is damaged' },
   restore: {
     [EXIT.unsuccessful]: 'The restore was refused or cancelled',
     [EXIT.timedOut]: 'The time ran out, and the restore goes on',

@@ -108,6 +108,27 @@ function addRecovery(program: Command): void {
     loadWithoutCluster: async () => (await import('../actions/stored-backups.ts')).listStoredBackups,
     load: async () => (await import('../actions/backup-list.ts')).listBackups,
   });
+  define(backup, 'backup verify', {
+    description: 'restore a backup into a temporary etcd and API server on this computer, and report what is in it',
+    cluster: '<cluster>',
+    options: [
+      new Option('--name <name>', "an EtcdBackup (default: the cluster's newest)").argParser(objectName),
+      storage(),
+      new Option('--path <folder>', 'with --storage, the backup in that folder').argParser(nonEmpty),
+      new Option('--to <time>', 'also apply the changes up to this time, as `restore --to` would').argParser(moment),
+      directories('--etcd <dir>', 'etcd and etcdutl'),
+      directories('--kubernetes <dir>', 'kube-apiserver'),
+      output(),
+    ],
+    examples: [
+      'demo',
+      'demo --name before-migration -o json',
+      'demo --to "10m ago"',
+      'demo --storage storage.yaml --etcd /opt/etcd-v3.6.5',
+    ],
+    loadWithoutCluster: async () => (await import('../actions/backup-verify.ts')).verifyStoredBackup,
+    load: async () => (await import('../actions/backup-verify.ts')).verifyBackup,
+  });
   define(program, 'restore', {
     description: "replace a cluster's etcd with the data of a backup, of an earlier time or of a surviving member",
     cluster: '<cluster>',
@@ -190,6 +211,10 @@ const files = (): Option => fileList('-f, --filename <file>', 'manifests in YAML
 export const storage = (): Option => fileList('--storage <file>', 'a backup storage and its Secrets, in YAML');
 const useMyIdentity = (): Option =>
   new Option('--use-my-identity', 'open a storage that has useCloudIdentity with your own login to the cloud');
+const directories = (flags: string, holds: string): Option =>
+  new Option(flags, `a directory that holds ${holds}; may be repeated`).argParser(
+    (directory, earlier: string[] | undefined) => [...(earlier ?? []), nonEmpty(directory)],
+  );
 const output = (): Option => new Option('-o, --output <format>', 'print it as data').choices(['json', 'yaml']);
 
 function waiting(noWaitHelp: string): Option[] {

@@ -97,7 +97,12 @@ export async function startKubernetes() {
   }
   const webhook = { host: context.network.host, tlsCert: keys.webhook.cert, tlsKey: keys.webhook.key };
   const webhookKubeconfig = serviceKubeconfig(context.paths, 'webhook');
-  return { kubeconfig, webhookKubeconfig, caCert: keys.ca.cert, webhook, kube, kubectl, apiServer, remove };
+  const etcdctl = (args, input?) => {
+    const endpoints = `https://${context.network.host}:${PORTS.etcd}`;
+    const access = management.flags({ endpoints, cacert: keys.etcdCaFile, ...keys.etcd });
+    return run(context.settings.programs.tools.etcdctl, [...access, ...args], input);
+  };
+  return { kubeconfig, webhookKubeconfig, caCert: keys.ca.cert, webhook, kube, kubectl, etcdctl, apiServer, remove };
 }
 
 /** For a stand-in at `server`: writes ca.crt, a serving pair for 127.0.0.1 (tls.crt, tls.key) and a kubeconfig. */

@@ -22,10 +22,14 @@ const VERSION_PROBES: Record<Kind, { program: string; args: string[]; pattern: R
 };
 
 /** Checks a directory that a person pointed to, and asks its program for the version. */
-export async function inspect(kind: Kind, given: GivenDirectory): Promise<Installation> {
+export async function inspect(
+  kind: Kind,
+  given: GivenDirectory,
+  programs = [...new Set(PINS[kind].flatMap((pin) => pin.programs))],
+): Promise<Installation> {
   const directory = resolve(given.directory);
   const refuse = (problem: string): UserError => new UserError(`${given.source} ${given.directory}: ${problem}`);
-  const problem = problemWith(directory, [...new Set(PINS[kind].flatMap((pin) => pin.programs))]);
+  const problem = problemWith(directory, programs);
   if (problem !== undefined) throw refuse(problem);
 
   const { program, args, pattern } = VERSION_PROBES[kind];
