@@ -75,8 +75,8 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   WaitingForProviderID: time('If it lasts, install the cloud controller manager in the workload cluster.'),
   MachineDeleting: time("If it lasts, read the Machine's `Deleting` condition: a drain or a hook may be holding it."),
   MachineUnhealthy: time(
-    'Fix the machine, or let Quorate replace it.',
-    'The message says when it will be [replaced](../how-it-works/repair.md).',
+    'Fix the machine, or let it be replaced.',
+    'The message says when it will be [replaced](../how-it-works/repair.md). With an EtcdMaintenance, that is left to a MachineHealthCheck.',
   ),
   MachineLimitReached: time("Nothing to do, unless an old Machine's deletion is stuck."),
   Soaking: time('Nothing to do, or lower `spec.minReadySeconds`.'),

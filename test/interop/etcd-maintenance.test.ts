@@ -135,25 +135,23 @@ test('a running cluster opts in, is backed up and defragmented around its own wo
   await sandbox.severalReconciles();
   expect(cluster.history).toEqual(history);
   await Promise.all(reading.map(({ end }) => end()));
-  for (const [index] of machines.entries())
-    await cluster.until(
-      'a Machine is gone',
-      () => cluster.history.filter((line) => line.startsWith('gone')).length > index,
-    );
-  await cluster.settled();
+  const untilGone = (count) =>
+    cluster.until(`${count} are gone`, () => cluster.history.filter((line) => line.startsWith('gone')).length >= count);
+  await untilGone(1);
+  await untilGone(2);
   expect((await stepsOf(cluster)).slice(earlier)).toEqual([
     'HoldForDefragmentation',
     'StartDefragmentation',
     'EndDefragmentationHold',
   ]);
+  // The new members get a copy of a fragmented database, so their turn may come once the rollout has ended.
+  await untilGone(3);
+  await cluster.settled();
   expect(cluster.created.controlPlane).toHaveLength(6);
-  await cluster.until('status has the new members', async () => {
+  await cluster.until('status has only the new members', async () => {
     const { members } = (await cluster.get('maintenance')).status;
     return members.every(({ machine }) => cluster.created.controlPlane.slice(3).includes(machine));
   });
-
-  await destroy(cluster);
-  await cluster.until('the EtcdMaintenance is gone too', async () => !(await cluster.get('maintenance')));
 });
 
 test('clusterctl moves it with its cluster, its record and its backups', async () => {
@@ -185,6 +183,9 @@ test('clusterctl moves it with its cluster, its record and its backups', async (
   await target.edit('maintenance', { backup: null });
   await target.settled();
   await expectNoWrites(second, target);
-  await target.kubectl(['delete', 'etcdmaintenance', 'moved']);
-  await expect(target.record()).rejects.toThrow();
+  await destroy(target);
+  await target.until('the EtcdMaintenance and the record are gone too', async () => {
+    const left = await target.kubectl(['get', 'etcdmaintenances,configmaps', '-o', 'name']);
+    return !left.includes('moved');
+  });
 });

@@ -4,6 +4,7 @@ import { clusterFolder, readStorageAccess } from '../../functions/effects/storag
 import { managedControlPlane, type MachineOwner } from '../../functions/model/world.ts';
 import type { ClusterView } from '../../functions/view/cluster-view.ts';
 import type { BackupStorage } from '../../lib/api/maintenance.ts';
+import type { EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { locationOf } from '../../lib/api/storage-location.ts';
 import type { StorageAccess } from '../../lib/backup/api.ts';
@@ -46,17 +47,19 @@ const ONLY_WORKERS = "The storage uses the cloud identity of Quorate's workers, 
 const ALLOW =
   "See the workers' own check. The chart's `cloudIdentity.allow` must list this namespace and this storage.";
 
-const storageOf = (owner: MachineOwner | undefined): BackupStorage | undefined =>
-  (owner?.kind === 'EtcdCluster' ? owner.spec : owner?.spec.stackedEtcd)?.backup?.storage;
+type PolicyHolder = MachineOwner | EtcdMaintenance;
+
+const storageOf = (owner: PolicyHolder | undefined): BackupStorage | undefined =>
+  (owner?.kind === 'ControlPlane' ? owner.spec.stackedEtcd : owner?.spec)?.backup?.storage;
 
 export async function checkStorage(objects: Objects, setup: Setup, view?: ClusterView): Promise<Outcome[]> {
   const { key, live, controlPlane, etcdCluster } = setup;
   const isStacked = controlPlane !== undefined && etcdModeOf(controlPlane) === 'stacked';
-  const [owner, stored] = isStacked ? [setup, live].map(managedControlPlane) : [etcdCluster, live.etcdCluster];
+  const [owner, stored] = isStacked ? [setup, live].map((each) => each.maintenance ?? managedControlPlane(each)) : [etcdCluster, live.etcdCluster];
   if (!owner) return [];
   const storage = storageOf(owner);
   if (!storage) {
-    const field = isStacked ? '`spec.stackedEtcd.backup`' : "`backup` in etcd's spec";
+    const field = setup.maintenance ? '`spec.backup` on the EtcdMaintenance' : isStacked ? '`spec.stackedEtcd.backup`' : "`backup` in etcd's spec";
     return [warning('etcd is not backed up.', `Set ${field}, unless something else backs it up.`)];
   }
   const fromHere = await attempt('whether the backup storage can be read', async () => {
@@ -104,7 +107,7 @@ async function read(access: StorageAccess, folder: string): Promise<Result> {
   }
 }
 
-function workersCheck(storage: BackupStorage, stored: MachineOwner | undefined): Result {
+function workersCheck(storage: BackupStorage, stored: PolicyHolder | undefined): Result {
   const { bucket } = locationOf(storage);
   const condition = findCondition(stored, 'BackupsHealthy');
   const isCurrent = condition?.observedGeneration === stored?.metadata.generation;

@@ -19,7 +19,8 @@ function watching(kind, ...objects) {
   const state = { leading: true, index };
   measureClusters(registry, state);
   // Quorate manages the cluster `demo`. This kind has no gauges of its own.
-  index.caches.get(kubeadmControlPlanes).onChange({ metadata: { namespace: 'default', name: 'demo' } });
+  const labels = { 'quorate.cluster.x-k8s.io/uses-etcd': 'demo' };
+  index.caches.get(kubeadmControlPlanes).onChange({ metadata: { namespace: 'default', name: 'demo', labels } });
   const cache = index.caches.get(kind);
   cache.onList(objects);
   const samples = async (name) => (await registry.getSingleMetric(name).get()).values;
