@@ -191,12 +191,13 @@ function createMachine(state: State, owner: KubeadmControlPlane): Action {
     });
     const metadata = {
       name,
+      namespace: owner.metadata.namespace,
       labels: { [LABEL.clusterName]: owner.metadata.name, [LABEL.controlPlane]: '' },
       // Only the model and the simulator's checks read the endpoints here. Quorate reads the KubeadmConfig instead.
       annotations: { [ANNOTATION.etcdEndpoints]: specEndpoints(owner.spec).join(), [ANNOTATION.kubeadmHook]: '' },
       ownerReferences: [ownerReference(owner, 'controller')],
     };
-    create(state, MACHINES, { metadata, spec: { version, infrastructureRef, bootstrap: { configRef: { name } } } });
+    create(state, MACHINES, { metadata, spec: { clusterName: owner.metadata.name, version, infrastructureRef, bootstrap: { configRef: { name } } } });
   };
   return ['creates a Machine', run];
 }
