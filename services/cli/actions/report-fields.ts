@@ -130,6 +130,7 @@ export const FIELDS = {
     { ...keep('phase observedGeneration'), conditions, initialization, failureDomains: keep('name controlPlane') },
   ),
   etcdCluster: object(etcdSpec, ownerStatus),
+  maintenance: object({ ...maintenance, ...keep('clusterName access') }, ownerStatus),
   controlPlane: object(
     {
       ...common,

@@ -48,6 +48,7 @@ function describe(view: ClusterView, live: Live, events: Event[], { messages = f
     cluster: pick(live.cluster, 'cluster'),
     controlPlane: pick(live.controlPlane, 'controlPlane'),
     etcdCluster: pick(live.etcdCluster, 'etcdCluster'),
+    maintenance: pick(live.maintenance, 'maintenance'),
     machines: pick(live.machines, 'machine'),
     backups: pick(live.backups, 'backup'),
     restores: pick(live.restores, 'restore'),
@@ -57,8 +58,8 @@ function describe(view: ClusterView, live: Live, events: Event[], { messages = f
 }
 
 /** Gives them oldest first. A message may be withheld, so the machines that it names are listed separately. */
-function eventsOf({ controlPlane, etcdCluster, backups, restores }: Live, events: Event[]): object[] {
-  const uids = [controlPlane, etcdCluster, ...backups, ...restores].flatMap((object) => object?.metadata.uid ?? []);
+function eventsOf({ controlPlane, etcdCluster, maintenance, backups, restores }: Live, events: Event[]): object[] {
+  const uids = [controlPlane, etcdCluster, maintenance, ...backups, ...restores].flatMap((object) => object?.metadata.uid ?? []);
   const order = ({ lastTimestamp, metadata }: Event): string => `${lastTimestamp} ${metadata.name.split('.').at(-1)}`;
   return events
     .filter(({ involvedObject }) => uids.includes(involvedObject.uid ?? ''))
