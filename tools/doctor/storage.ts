@@ -55,11 +55,17 @@ const storageOf = (owner: PolicyHolder | undefined): BackupStorage | undefined =
 export async function checkStorage(objects: Objects, setup: Setup, view?: ClusterView): Promise<Outcome[]> {
   const { key, live, controlPlane, etcdCluster } = setup;
   const isStacked = controlPlane !== undefined && etcdModeOf(controlPlane) === 'stacked';
-  const [owner, stored] = isStacked ? [setup, live].map((each) => each.maintenance ?? managedControlPlane(each)) : [etcdCluster, live.etcdCluster];
+  const [owner, stored] = isStacked
+    ? [setup, live].map((each) => each.maintenance ?? managedControlPlane(each))
+    : [etcdCluster, live.etcdCluster];
   if (!owner) return [];
   const storage = storageOf(owner);
   if (!storage) {
-    const field = setup.maintenance ? '`spec.backup` on the EtcdMaintenance' : isStacked ? '`spec.stackedEtcd.backup`' : "`backup` in etcd's spec";
+    const field = setup.maintenance
+      ? '`spec.backup` on the EtcdMaintenance'
+      : isStacked
+        ? '`spec.stackedEtcd.backup`'
+        : "`backup` in etcd's spec";
     return [warning('etcd is not backed up.', `Set ${field}, unless something else backs it up.`)];
   }
   const fromHere = await attempt('whether the backup storage can be read', async () => {

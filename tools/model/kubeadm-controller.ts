@@ -197,7 +197,10 @@ function createMachine(state: State, owner: KubeadmControlPlane): Action {
       annotations: { [ANNOTATION.etcdEndpoints]: specEndpoints(owner.spec).join(), [ANNOTATION.kubeadmHook]: '' },
       ownerReferences: [ownerReference(owner, 'controller')],
     };
-    create(state, MACHINES, { metadata, spec: { clusterName: owner.metadata.name, version, infrastructureRef, bootstrap: { configRef: { name } } } });
+    create(state, MACHINES, {
+      metadata,
+      spec: { clusterName: owner.metadata.name, version, infrastructureRef, bootstrap: { configRef: { name } } },
+    });
   };
   return ['creates a Machine', run];
 }

@@ -13,7 +13,11 @@ export function validateMaintenance(
   stored?: EtcdMaintenance,
   whyUnused?: Wait,
 ): { errors: ValidationError[]; warnings: string[] } {
-  const errors = newErrors(({ spec }) => backupErrors('spec.backup', spec.backup), written, baselineOf(written, stored));
+  const errors = newErrors(
+    ({ spec }) => backupErrors('spec.backup', spec.backup),
+    written,
+    baselineOf(written, stored),
+  );
   if (!whyUnused) return { errors, warnings: [] };
   if (stored || isMoved(written) || whyUnused.wait !== 'Unused')
     return { errors, warnings: [`This EtcdMaintenance has no effect for now. ${whyUnused.message}`] };

@@ -8,7 +8,9 @@ export async function handOverWarnings({ kind, written, stored }: Write, lookup:
   const maintenances = (await lookup.maintenances(clusterNameOf(written))) ?? [];
   return maintenances.map(({ metadata, spec }) => {
     const stopsBackups = spec.backup && !written.spec.stackedEtcd?.backup;
-    const advice = stopsBackups ? 'Backups then stop, unless you copy its spec.backup to spec.stackedEtcd.backup.' : 'Delete it then.';
+    const advice = stopsBackups
+      ? 'Backups then stop, unless you copy its spec.backup to spec.stackedEtcd.backup.'
+      : 'Delete it then.';
     return `The EtcdMaintenance ${metadata.name} has no effect once this ControlPlane runs its Cluster. ${advice}`;
   });
 }

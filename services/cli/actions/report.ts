@@ -59,7 +59,9 @@ function describe(view: ClusterView, live: Live, events: Event[], { messages = f
 
 /** Gives them oldest first. A message may be withheld, so the machines that it names are listed separately. */
 function eventsOf({ controlPlane, etcdCluster, maintenance, backups, restores }: Live, events: Event[]): object[] {
-  const uids = [controlPlane, etcdCluster, maintenance, ...backups, ...restores].flatMap((object) => object?.metadata.uid ?? []);
+  const uids = [controlPlane, etcdCluster, maintenance, ...backups, ...restores].flatMap(
+    (object) => object?.metadata.uid ?? [],
+  );
   const order = ({ lastTimestamp, metadata }: Event): string => `${lastTimestamp} ${metadata.name.split('.').at(-1)}`;
   return events
     .filter(({ involvedObject }) => uids.includes(involvedObject.uid ?? ''))
