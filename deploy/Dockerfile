@@ -13,6 +13,7 @@ COPY services services
 # The tools that the CLI runs. The sandbox starts programs, and has no place in a management cluster.
 COPY tools/convert tools/convert
 COPY tools/doctor tools/doctor
+COPY tools/recover tools/recover
 COPY tools/model tools/model
 COPY tools/plan tools/plan
 # Left alone, V8 sizes its heap by the host's memory, and a busy worker takes about 200 MB more.

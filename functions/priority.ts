@@ -17,6 +17,8 @@ import * as claims from './features/record/claims.ts';
 import * as record from './features/record/rules.ts';
 import * as kubeadmRepair from './features/repair/kubeadm.ts';
 import * as repair from './features/repair/rules.ts';
+import * as keys from './features/restore/keys.ts';
+import * as oldNodes from './features/restore/old-nodes.ts';
 import * as restore from './features/restore/rules.ts';
 import * as stackedRestore from './features/restore/stacked.ts';
 import * as rollout from './features/rollout/rules.ts';
@@ -66,9 +68,10 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   claims.settleClaim,
   gate(etcd(record.recordEtcd)),
   gate(controlPlane(record.recordControlPlane)),
+  bootstrap.updateEtcdClusterIfNoOtherStep,
+  gate(keys.useKeysOfBackup),
   gate(etcd(secrets.ensureEtcdSecrets)),
   gate(controlPlane(secrets.ensureControlPlaneSecrets)),
-  bootstrap.updateEtcdClusterIfNoOtherStep,
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
   gate(etcd(restore.advanceRestore)),
@@ -90,6 +93,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [members(defragmentation.clearAlarms), URGENT],
     [etcd(restore.finishRestore), URGENT],
     [controlPlane(handshake.reportIsolatedMember), URGENT],
+    [controlPlane(oldNodes.deleteNodesOfInitialBackup), REMOVAL],
     [etcd(repair.repairMembers), EARLY],
     [etcd(endpoints.unpublishDeadMembers), REMOVAL],
     [etcd(endpoints.revertUnusedEndpoints), EARLY],
@@ -150,6 +154,7 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   gate(secrets.requireFreeNames),
   gate(bootstrap.awaitInfrastructure),
   gate(bootstrap.awaitControlPlaneEndpoint),
+  gate(keys.useKeysOfBackup),
   gate(secrets.ensureControlPlaneSecrets),
   gate(restore.replaceApiServers),
   gate(standIn.releaseDeletedMachines),

@@ -24,6 +24,9 @@ export const hasFailed = ({ status }: EtcdBackup): boolean => status?.phase === 
 export const wasUnreadable = (backup: EtcdBackup): boolean =>
   hasFailed(backup) || (isVerified(backup) && backup.status?.message !== undefined);
 export const isUnfinished = ({ status }: EtcdBackup): boolean => (status?.phase ?? 'Running') === 'Running';
+/** It names data in a storage, and that has not been read yet. */
+export const awaitsVerification = (backup: EtcdBackup): boolean =>
+  backup.spec.stored !== undefined && isUnfinished(backup);
 
 export const triggerOf = ({ metadata }: EtcdBackup): string | undefined => metadata.labels?.[LABEL.trigger];
 export const createdAt = ({ metadata }: EtcdBackup): number => parseTime(metadata.creationTimestamp);

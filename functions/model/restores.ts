@@ -6,6 +6,7 @@ import { backupNamed, isVerified, versionMismatch, wasUnreadable } from './backu
 import { problemWithTime } from './change-log.ts';
 import { hasRestoredEtcd, knownClusterId, predatesRestore } from './etcd.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
+import { howToIgnoreKeys, keyMismatch } from './keys.ts';
 import { ownerOf, type World } from './world.ts';
 
 /** Which EtcdRestore is carried out, and why another is refused. */
@@ -131,5 +132,11 @@ function problemWithSource(world: World, request: EtcdRestore): string | undefin
   if (backup.status?.phase === 'Expired') return `Retention is removing ${name}.`;
   if (backup.spec.stored && !isCheckedFor(request, backup)) return undefined;
   if (wasUnreadable(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;
-  return isVerified(backup) ? versionMismatch(world, backup) : undefined;
+  return isVerified(backup) ? (versionMismatch(world, backup) ?? problemWithKeys(world, backup)) : undefined;
+}
+
+function problemWithKeys(world: World, backup: EtcdBackup): string | undefined {
+  const mismatch = keyMismatch(world, backup);
+  const choices = `To bring a cluster back with its own keys, use \`quorate recover\`. To restore only the data, first ${howToIgnoreKeys(world, backup.metadata.name)}`;
+  return mismatch && `${mismatch} ${choices}`;
 }

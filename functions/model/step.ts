@@ -81,6 +81,7 @@ export interface StepArguments {
   'delete-node': { node: string };
   // secrets
   'issue-secret': { purpose: SecretPurpose };
+  'restore-key': { purpose: SecretPurpose; backup: string };
   'fetch-etcd-authority': object;
   // stand-in
   'hold-for-first-machine': object;

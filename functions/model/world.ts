@@ -158,6 +158,8 @@ export interface SecretFacts {
   fromAnotherCa?: boolean;
   /** It is a kubeconfig with an earlier certificate of the cluster's CA, which has been signed again since. */
   hasOldCa?: boolean;
+  /** For a CA or the service-account key: the hash of its public key. */
+  fingerprint?: string;
   /** The UIDs of its owners. */
   owners: string[];
   /** Half way through its certificate's life. */
@@ -178,6 +180,7 @@ export interface WorkingSpec {
 
 export interface NodeFacts {
   name: string;
+  createdAt?: number;
   providerId?: string;
   addresses: string[];
   /** Why its control-plane components don't count as healthy. */

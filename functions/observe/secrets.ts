@@ -127,7 +127,9 @@ function inspect(
     if (!belongs) return { problem: `it belongs to another CA than ${etcdCa.metadata.name}`, fromAnotherCa: true };
   }
   const life = lifeOf(pair.cert);
-  return purpose === 'apiserver-etcd-client' ? life : { expiresAt: life.expiresAt };
+  return purpose === 'apiserver-etcd-client'
+    ? life
+    : { expiresAt: life.expiresAt, fingerprint: fingerprintOf(secrets[purpose]) };
 }
 
 function contentProblem(

@@ -1,5 +1,5 @@
 import { KubeError } from '../../lib/kube/api.ts';
-import { findCondition, type Node, type Pod } from '../../lib/kube/objects.ts';
+import { findCondition, parseTime, type Node, type Pod } from '../../lib/kube/objects.ts';
 import { ProxyError } from '../../lib/kube/proxy.ts';
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
 import { explain } from '../../lib/process/errors.ts';
@@ -95,7 +95,13 @@ function describeNode(node: Node, pods: Pod[], readyPods: Set<string>, component
   const apiServer =
     addresses.length > 0 ? undefined : pods.find(({ metadata }) => metadata.name === `kube-apiserver-${name}`);
   const advertised = apiServer?.metadata.annotations?.[ADVERTISED]?.replace(/^\[|\]?:\d+$/g, '');
-  const facts = { name, providerId: node.spec?.providerID, addresses: advertised ? [advertised] : addresses };
+  const createdAt = parseTime(node.metadata.creationTimestamp) || undefined;
+  const facts = {
+    name,
+    createdAt,
+    providerId: node.spec?.providerID,
+    addresses: advertised ? [advertised] : addresses,
+  };
   if (findCondition(node, 'Ready')?.status === 'Unknown')
     return { ...facts, problem: 'its kubelet has stopped reporting' };
   const problem = unready.length === 0 ? undefined : `${unready.join(', ')} not ready`;

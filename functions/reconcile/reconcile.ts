@@ -10,6 +10,7 @@ import { AREAS, chooseNext, decide, SCOPES, type Area, type Decisions } from '..
 import { isConflict } from '../effects/conflicts.ts';
 import { RecordStore } from '../effects/record-store.ts';
 import type { StepContext } from '../effects/step.ts';
+import { verifyImports } from '../features/backup/effects/imports.ts';
 import { releaseUnusedMaintenances } from '../features/maintenance/effects/removal.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { STEP_FAILED } from '../model/conditions.ts';
@@ -60,7 +61,10 @@ async function reconcileAreas(
   onObserved?: OnObserved,
 ): Promise<Outcome> {
   const observation = await observe(clients, key);
-  if (!observation) return { kind: 'gone' };
+  // The rules for backups need a Cluster, and an object of Quorate's that runs or maintains its etcd.
+  const hasRules = observation?.world.cluster && ownerOf(observation.world, observation.world.etcd.scope);
+  const importsDueMs = hasRules ? undefined : await verifyImports(clients, key);
+  if (!observation) return importsDueMs === undefined ? { kind: 'gone' } : { kind: 'waiting', afterMs: importsDueMs };
   const now = clients.now();
   const observed = withEffectiveSpecs(observation.world, now);
   const first = decide(observed, now);

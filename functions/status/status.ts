@@ -6,7 +6,7 @@ import type { StatusCondition } from '../../lib/api/fields.ts';
 import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { changeLogStatus } from '../features/backup/change-log.ts';
-import { backupsHealthy } from '../features/backup/status.ts';
+import { backupsComplete, backupsHealthy } from '../features/backup/status.ts';
 import { certificatesOf, certificatesValid } from '../features/certificates/status.ts';
 import { spaceAvailable } from '../features/defragmentation/status.ts';
 import { isEtcdUpgrading } from '../features/handshake/rules.ts';
@@ -179,7 +179,7 @@ function backupsAndSpace(pool: Pool<Owner>): { fields: EtcdMaintenanceStatus; co
       quotaBytes: world.etcd.quotaBytes,
     },
     conditions: [
-      ...(world.etcd.backup ? [backupsHealthy(pool)] : []),
+      ...(world.etcd.backup ? [backupsHealthy(pool), backupsComplete(pool)] : []),
       ...(log ? [log.condition] : []),
       spaceAvailable(pool),
     ],

@@ -53,6 +53,10 @@ export const ANNOTATION = {
   madeForRestore: `${GROUP}/made-for-restore`,
   /** On an EtcdRestore: why it was refused. It never starts after that. */
   refused: `${GROUP}/refused`,
+  /** On a Cluster: a person lets the data of the EtcdBackup with this name run with other keys than it had. */
+  ignoreBackupKeys: `${GROUP}/ignore-backup-keys`,
+  /** On the objects that `quorate recover` has created for a cluster: the EtcdBackup that the cluster starts from. */
+  recoveredFrom: `${GROUP}/recovered-from`,
   /** On an EtcdBackup: the upgrade that waits for it. */
   beforeUpgrade: `${GROUP}/before-upgrade`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */

@@ -4,6 +4,7 @@ import type { KubeObject } from '../../lib/kube/objects.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 import type { ClusterSamples } from './cluster-samples.ts';
 import {
+  backups,
   clusters,
   controlPlanes,
   etcdClusters,
@@ -48,6 +49,16 @@ export class ClusterIndex {
     return [...this.#keys];
   }
 
+  /** The keys that a worker has something to do for. That includes a backup to verify, for a cluster that does not exist. */
+  keysWithWork(): string[] {
+    const unverified =
+      this.caches
+        .get(backups)
+        ?.list()
+        .filter((entry) => entry.unverified) ?? [];
+    return [...new Set([...this.#keys, ...unverified.flatMap((entry) => this.#keysOf(backups, entry))])];
+  }
+
   /** The ControlPlanes, EtcdClusters and EtcdMaintenances on which a worker has reported. */
   objectsWithStatus(): (Entry & { key: string; kind: WatchedKind })[] {
     return [controlPlanes, etcdClusters, maintenances].flatMap((kind: WatchedKind) =>
@@ -62,7 +73,8 @@ export class ClusterIndex {
     if (entries.length === 0) return [];
     const added = [...OWNERS, clusters].includes(kind) && changes.some(mayChangeKeys) ? this.#updateKeys() : [];
     const touched = entries.flatMap((entry) => this.#keysOf(kind, entry));
-    return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key));
+    const imported = changes.flatMap(({ after }) => (after?.unverified ? this.#keysOf(kind, after) : []));
+    return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key) || imported.includes(key));
   }
 
   /** A ControlPlane belongs to the Clusters that refer to it, if any do. */

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { awaitsVerification } from '../../functions/model/backups.ts';
 import { clusterNameOf, controlPlaneNamedBy, type MachineFacts } from '../../functions/model/world.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
 import { STALE } from '../../functions/status/staleness.ts';
@@ -33,6 +34,8 @@ export interface Summary {
   staleReason?: string;
   /** For a Cluster: the ControlPlane that it refers to. */
   controlPlane?: string;
+  /** For an EtcdBackup: it has to be verified, even if its cluster does not exist. */
+  unverified?: boolean;
   /** For a KubeadmControlPlane: it has not opted in to an EtcdCluster, so it matters only to an EtcdMaintenance. */
   stock?: boolean;
 }
@@ -148,10 +151,13 @@ export const records: WatchedKind<ConfigMap> = {
   summarize: ({ metadata }) => ({ cluster: metadata.name.slice(0, -recordName('').length) }),
 };
 
-/** A backup's status is ignored, because the task that writes it enqueues the cluster when it ends. */
+/** The rest of a backup's status is ignored, because the task that writes it enqueues the cluster when it ends. */
 export const backups: WatchedKind<EtcdBackup> = {
   resource: ETCD_BACKUPS,
-  summarize: (object) => ({ cluster: object.spec.clusterName, digest: digest(object) }),
+  summarize(object) {
+    const unverified = awaitsVerification(object);
+    return { cluster: object.spec.clusterName, digest: digest(object, unverified), unverified };
+  },
 };
 
 export const restores: WatchedKind<EtcdRestore> = {

@@ -56,7 +56,7 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
     state.leading = true;
     // A slow write of the marker's must not delay the end of the term.
     void marker.run(term);
-    await enqueuer.run(() => index.keys(), options.resyncSeconds * 1000, term);
+    await enqueuer.run(() => index.keysWithWork(), options.resyncSeconds * 1000, term);
     state.leading = false;
   };
   const leading = election(options, config, log)?.run(lead, signal) ?? lead(signal);

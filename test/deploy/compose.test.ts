@@ -40,7 +40,7 @@ test('.dockerignore lets through just what the Dockerfile copies', () => {
   const [all, ...exceptions] = readFileSync(join(ROOT, '.dockerignore'), 'utf8').trim().split('\n');
   const copied = copiedBy('sandbox').map((path) => `!${path.replace(/^tools\/.*/, 'tools')}`);
   expect([all, ...exceptions]).toEqual(['*', ...new Set(copied)]);
-  expect(readdirSync(join(image('sandbox'), 'tools'))).toEqual(['convert', 'doctor', 'model', 'plan', 'sandbox']);
+  expect(readdirSync(join(image('sandbox'), 'tools'))).toEqual(['convert', 'doctor', 'model', 'plan', 'recover', 'sandbox']);
 });
 
 test("the operator's image has every command but the sandbox, and says where that is", async () => {

@@ -21,6 +21,7 @@ vi.mock('../../functions/decide.ts', (original) => wrap('decide')(original));
 vi.mock('../../functions/features/bootstrap/rules.ts', (original) => wrap('bootstrapEtcd')(original));
 vi.mock('../../functions/features/secrets/rules.ts', (original) => wrap('ensureEtcdSecrets')(original));
 vi.mock('../../functions/observe/observe.ts', (original) => wrap('observe')(original));
+vi.mock('../../functions/features/restore/keys.ts', (original) => wrap('useKeysOfBackup')(original));
 vi.mock('../../functions/observe/secret-names.ts', (original) => wrap('withoutOthersSecrets')(original));
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
 vi.mock('../../functions/model/outage.ts', (original) => wrap('waitForQuorum')(original));
@@ -217,6 +218,7 @@ const GUARDS = [
     'etcd=1 cp=1 backups; set cp template b; converge; lose-template b; restore member; wait 60',
     misinform('controlPlane', ({ templates }) => delete templates.controlPlane.problem),
   ],
+  ['keys-of-backup', 'etcd=1 cp=1 backups; backup; converge; recover; wait 30', ['useKeysOfBackup', () => undefined]],
   [
     'no-false-death',
     'etcd=3 cp=1; stop etcd-2 quorate; wait 200',

@@ -145,6 +145,7 @@ export interface RegisteredNode {
   readonly name: string;
   readonly machine: string;
   readonly address: string;
+  readonly createdAt?: number;
   /** Kubernetes has noticed that the kubelet is gone. Until then the Node and its Pods look healthy. */
   readonly silent?: boolean;
 }

@@ -40,10 +40,10 @@ const isKubeletUp = (server: Server | undefined): boolean => server !== undefine
 
 export function nodeObjects(state: State): Node[] {
   const { nodeIds } = state.provider;
-  return state.nodes.map(({ name, machine, address, silent }) => ({
+  return state.nodes.map(({ name, machine, address, createdAt, silent }) => ({
     apiVersion: 'v1',
     kind: 'Node',
-    metadata: { name },
+    metadata: { name, creationTimestamp: createdAt === undefined ? undefined : new Date(createdAt).toISOString() },
     spec: nodeIds === 'none' ? {} : { providerID: providerIdOf(nodeIds ? name : machine) },
     status: {
       conditions: [{ type: 'Ready', status: silent ? 'Unknown' : 'True' }],
@@ -82,7 +82,7 @@ export function registerNode(state: State, { machine, address }: Server): void {
   let name = `node-${machine.slice(machine.lastIndexOf('-') + 1)}`;
   // Machine numbers are used again after the objects have been restored from a backup.
   while (state.nodes.some((node) => node.name === name)) name += 'b';
-  state.nodes = [...state.nodes, { name, machine, address }];
+  state.nodes = [...state.nodes, { name, machine, address, createdAt: state.now }];
 }
 
 export function nodeTransitions(state: State, transitions: Transition[]): void {

@@ -23,7 +23,7 @@ import { orderForChangeLog } from './change-log.ts';
 import { checkStorage } from './storage-check.ts';
 
 // A running task updates its EtcdBackup every 5 seconds. After this long without that, it gets another attempt.
-const LEASE_MS = 20_000;
+export const LEASE_MS = 20_000;
 const RETRY_MS = 120_000;
 
 export function decideBackups(world: World, now: number): Decision {
@@ -60,7 +60,7 @@ function runUnfinished({ world, now }: PoolContext): Decision {
   return next && { step: 'start-backup', backup: next.metadata.name };
 }
 
-const isRunning = (backup: EtcdBackup, now: number): boolean =>
+export const isRunning = (backup: EtcdBackup, now: number): boolean =>
   backup.status?.phase === 'Running' && now < updatedAt(backup) + LEASE_MS;
 
 /** The control plane is left out while etcd is being upgraded: its backup would be old by the time that it could roll. */

@@ -1,7 +1,9 @@
+import { secretName } from '../../../lib/api/names.ts';
 import { nextRun, scheduleProblem } from '../../../lib/api/schedule.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { backupsSince, hasFailed, isVerified, lastVerified, ownBackups, takenAt } from '../../model/backups.ts';
 import type { ConditionState } from '../../model/conditions.ts';
+import { CLUSTER_KEYS } from '../../model/keys.ts';
 import type { PoolContext } from '../../model/pool.ts';
 import { lastStorageCheck } from './storage-check.ts';
 
@@ -26,4 +28,23 @@ export function backupsHealthy({ world, now }: PoolContext): ConditionState {
   if (!check)
     return { type, holds: undefined, reason: 'StorageNotChecked', message: 'The storage has not been checked yet.' };
   return { type, holds: true, reason: verified ? 'Verified' : 'NoBackupYet' };
+}
+
+/** Whether the newest backup and its encryption key are all that `quorate recover` needs. */
+export function backupsComplete({ world }: PoolContext): ConditionState {
+  const type = 'BackupsComplete';
+  const not = (reason: string, message: string): ConditionState => ({ type, holds: false, reason, message });
+  if (!world.etcd.backup?.storage.encryptionSecretRef) {
+    const secrets = CLUSTER_KEYS.map((purpose) => secretName(world.key.name, purpose)).join(', ');
+    const remedy = `Set encryptionSecretRef, or keep a copy of the manifests and of the Secrets ${secrets}.`;
+    return not(
+      'NotEncrypted',
+      `Unencrypted backups hold no keys, so they are not enough to recover the cluster. ${remedy}`,
+    );
+  }
+  const { metadata, status } = lastVerified(world) ?? {};
+  if (!metadata) return { type, holds: undefined, reason: 'NoBackupYet' };
+  if (!status?.hasKeys) return not('NoKeys', `The last backup, ${metadata.name}, holds no keys. Take another.`);
+  if (status.missing) return not('ObjectsMissing', `${metadata.name} is incomplete. ${status.missing.join(' ')}`);
+  return { type, holds: true, reason: 'Complete' };
 }

@@ -25,16 +25,16 @@ export function initialDataOf({ world, owner }: PoolContext): InitialData | Wait
   const backup = backupNamed(world, name);
   const waitFor = (why: string): Wait => wait('WaitingForBackup', `etcd is to start from a backup. ${why}`, 2000);
   if (!backup) return waitFor(`The EtcdBackup ${name} does not exist in namespace ${world.key.namespace}.`);
-  if (lacksEtcdCa(world))
-    return wait(
-      'SecretNotFound',
-      `A machine that starts from a backup needs etcd's CA in the Secret ${world.key.name}-etcd.`,
-    );
   if (source) return { backup: name, bump: source.bump };
   if (wasUnreadable(backup)) return waitFor(`${name} has failed: ${backup.status?.message}`);
   if (!isVerified(backup) || backup.status?.checkedFor !== owner.metadata.uid)
     return waitFor(`${name} is being verified.`);
   const mismatch = versionMismatch(world, backup);
   if (mismatch !== undefined) return waitFor(mismatch);
+  if (lacksEtcdCa(world))
+    return wait(
+      'SecretNotFound',
+      `A machine that starts from a backup needs etcd's CA in the Secret ${world.key.name}-etcd.`,
+    );
   return { backup: name, bump: revisionBump(world, backup.status?.revision ?? 0) };
 }

@@ -1,15 +1,36 @@
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { isKeyPair } from '../../../lib/pki/certificates.ts';
 import { workloadOf, type StepDefinitions } from '../../effects/step.ts';
+import { openStorage } from '../../effects/storage.ts';
+import { backupNamed } from '../../model/backups.ts';
+import { keyNameOf } from '../../model/keys.ts';
 import { keyPairIn } from '../../observe/secrets.ts';
 import { PUBLISHED_ETCD_CA } from '../../observe/workload.ts';
+import { storedKeys } from '../backup/effects/stored-keys.ts';
 import { secretData, tlsData } from './effects/content.ts';
-import { storeIssued, storeSecret } from './effects/store.ts';
+import { storeIssued, storeRoot, storeSecret } from './effects/store.ts';
+
+// The cluster's other steps wait for this one.
+const READ_TIMEOUT_MS = 7000;
 
 export const secretSteps = {
   'issue-secret': {
     describe: ({ purpose }) => `Issue the cluster's "${purpose}" Secret`,
     run: async ({ purpose }, context) => storeIssued(context, purpose, await secretData(purpose, context)),
+  },
+
+  'restore-key': {
+    describe: ({ purpose, backup }) => `Take the cluster's "${purpose}" Secret from the backup ${backup}`,
+    async run({ purpose, backup }, context) {
+      const { clients, world } = context;
+      const { stored } = backupNamed(world, backup)?.spec ?? {};
+      if (!stored) return;
+      const store = await openStorage(clients, world.key.namespace, stored.storage);
+      const resources = await store.readResources(stored.path, AbortSignal.timeout(READ_TIMEOUT_MS));
+      const secret = resources && storedKeys(resources)[keyNameOf(purpose)];
+      if (!secret) throw new Error('the backup does not hold it');
+      await storeRoot(context, purpose, tlsData(keyPairIn(secret)));
+    },
   },
 
   'fetch-etcd-authority': {

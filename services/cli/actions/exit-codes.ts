@@ -18,6 +18,11 @@ export const COMMAND_EXITS = {
     [EXIT.timedOut]: 'The time ran out, and the restore goes on',
     [EXIT.declined]: 'It was not confirmed, so nothing was changed',
   },
+  recover: {
+    [EXIT.unsuccessful]: 'The backup could not be verified, so the cluster was not created',
+    [EXIT.timedOut]: 'The time ran out. Run the command again to go on',
+    [EXIT.declined]: 'It was not confirmed, so nothing was changed',
+  },
   kubeconfig: {},
   report: {},
 } as const;

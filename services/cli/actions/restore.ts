@@ -1,10 +1,10 @@
-import { createInterface } from 'node:readline/promises';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import type { EtcdClusterStatus } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../../lib/api/etcd-restore.ts';
 import { etcdModeOf } from '../../../lib/api/kubeadm-control-plane.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
+import { isConfirmed } from './confirm.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { lossWithTime } from './restore-time.ts';
@@ -134,19 +134,6 @@ function choicesOf({ status }: Etcd): string {
   );
   if (flags.length > 0) return ` The choices, best first: ${flags.join(', ')}.`;
   return status?.lastBackup ? ` The last backup is ${status.lastBackup.name}.` : '';
-}
-
-async function isConfirmed(cluster: string): Promise<boolean> {
-  if (!process.stdin.isTTY) {
-    printNote(['Nothing was changed, because there is no terminal to confirm on. Pass --yes to go ahead.']);
-    return false;
-  }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  process.stderr.write(`To go ahead, type the cluster's name (${cluster}): `);
-  const { value: answer = '' } = (await terminal[Symbol.asyncIterator]().next()) as { value?: string };
-  terminal.close();
-  if (answer.trim() !== cluster) printNote(['Nothing was changed.']);
-  return answer.trim() === cluster;
 }
 
 function progressOf({ status: { phase, message, point } = {} }: EtcdRestore): Progress {

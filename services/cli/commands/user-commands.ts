@@ -13,7 +13,8 @@ interface Definition<Name extends CommandName, Options> {
   cluster?: '<cluster>' | '[cluster]';
   options?: Option[];
   examples: string[];
-  load(): Promise<Run<Name, Options>>;
+  /** It is absent if `--storage` is mandatory. */
+  load?(): Promise<Run<Name, Options>>;
   /** What runs instead if `--storage` is given. It needs no management cluster, and no kubeconfig is read. */
   loadWithoutCluster?(): Promise<(options: Options & { storage: string[] }) => Promise<ExitOf<Name>>>;
 }
@@ -150,6 +151,27 @@ function addRecovery(program: Command): void {
     ],
     load: async () => (await import('../actions/restore.ts')).restore,
   });
+  define(program, 'recover', {
+    description: 'bring a lost cluster back in a new management cluster, from its backups alone',
+    cluster: '<cluster>',
+    options: [
+      storage().makeOptionMandatory(),
+      new Option('--path <folder>', "a backup's folder, as `backup list` shows it (default: the newest)").argParser(
+        nonEmpty,
+      ),
+      new Option(
+        '--to <time>',
+        'a time with its zone, or a duration and "ago" (default: the last change that was stored)',
+      ).argParser(moment),
+      files(),
+      new Option('--print', 'print the manifests for editing, and change nothing').conflicts('yes'),
+      new Option('--show-secrets', 'with --print, print the Secrets too'),
+      new Option('-y, --yes', "don't ask first"),
+      ...waiting('return once the objects exist'),
+    ],
+    examples: ['demo --storage storage.yaml', 'demo --storage storage.yaml --print > demo.yaml'],
+    loadWithoutCluster: async () => (await import('../actions/recover.ts')).recover,
+  });
 }
 
 function define<Name extends CommandName, Options>(
@@ -177,8 +199,8 @@ function define<Name extends CommandName, Options>(
       process.exitCode = Number(await runAlone({ ...given, storage: given.storage }));
       return;
     }
-    const [{ withSession }, run] = await Promise.all([import('../actions/session.ts'), definition.load()]);
-    process.exitCode = Number(await withSession(given, (session) => run(session, given)));
+    const [{ withSession }, run] = await Promise.all([import('../actions/session.ts'), definition.load?.()]);
+    if (run) process.exitCode = Number(await withSession(given, (session) => run(session, given)));
   });
 }
 

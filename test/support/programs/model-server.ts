@@ -6,7 +6,7 @@ import { KubeError } from '../../../lib/kube/api.ts';
 import { credentials } from './backing-services.ts';
 
 const KINDS = 'Cluster Machine ControlPlane KubeadmControlPlane KubeadmConfig EtcdCluster EtcdBackup EtcdRestore';
-const kinds = `${KINDS} ConfigMap Secret Event ModelMachineTemplate`.split(' ');
+const kinds = `${KINDS} ConfigMap Secret Event Namespace ModelMachineTemplate`.split(' ');
 
 /** The model's management API over HTTPS. Set `state` to what it serves, and `before` to step in ahead of a request. */
 export async function serveModel() {
@@ -34,6 +34,10 @@ async function answer(served, request) {
   served.requests.push(`${method} ${url}`);
   await served.before?.(`${method} ${pathname}`);
   if (pathname === '/version') return { gitVersion: 'v1.34.3' };
+  if (/^\/(api|apis\/[^/]+)\/[^/]+$/.test(pathname))
+    return {
+      resources: kinds.map((kind) => ({ kind, name: `${kind.toLowerCase()}s`, namespaced: kind !== 'Namespace' })),
+    };
   const path = /^\/(?:api|apis\/([^/]+))(?:\/([^/]+)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?)?$/;
   const [, group, version, namespace = 'default', plural, name] = path.exec(pathname);
   if (!version) return { versions: [{ groupVersion: `${group}/v1` }] };
@@ -43,6 +47,7 @@ async function answer(served, request) {
   const { kube } = modelClients(searchParams.has('dryRun') ? { ...state } : state);
   if (method === 'POST') return kube.create(resource, await json(request));
   if (method === 'PATCH') return kube.patch(resource, { name }, await json(request));
+  if (method === 'DELETE') return kube.delete(resource, { name }).then(() => ({}));
   const isHere = (object) => object && (object.metadata.namespace ?? 'default') === namespace;
   if (!name) {
     const items = await kube.list(resource, kind === 'Event' ? {} : Object.fromEntries(searchParams));

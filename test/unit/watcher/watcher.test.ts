@@ -3,6 +3,7 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import { LABEL, recordName } from '../../../lib/api/names.ts';
 import { ClusterIndex } from '../../../services/watcher/cluster-index.ts';
 import {
+  backups,
   clusters,
   controlPlanes,
   etcdClusters,
@@ -45,6 +46,7 @@ function emptyIndex() {
     delete: deliver('onDelete'),
     list: deliver('onList'),
     keys: () => index.keys(),
+    keysWithWork: () => index.keysWithWork(),
     stored,
   };
 }
@@ -52,6 +54,17 @@ function emptyIndex() {
 let index;
 beforeEach(() => {
   index = emptyIndex();
+});
+
+test('an imported backup is enqueued without its cluster, until it has been verified', () => {
+  const backup = (spec, status?) => ({ metadata: { name: 'b', namespace: 'default' }, spec, status });
+  const imported = { clusterName: 'demo', stored: { path: 'a' } };
+  expect(index.change(backups, backup({ clusterName: 'demo' }))).toEqual([]);
+  expect(index.change(backups, backup(imported))).toEqual(DEMO);
+  expect([index.keys(), index.keysWithWork()]).toEqual([[], DEMO]);
+  expect(index.change(backups, backup(imported, { phase: 'Verified' }))).toEqual([]);
+  expect(index.keysWithWork()).toEqual([]);
+  expect(index.change(backups, backup(imported))).toEqual(DEMO);
 });
 
 describe('in a known cluster', () => {

@@ -40,6 +40,7 @@ const OPTIONS = [
   'kubeadm',
   'embedded',
   'backups',
+  'encrypted',
 ] as const;
 
 const EPOCH = Date.parse('2025-01-01T00:00:00Z');
@@ -66,7 +67,7 @@ export function manifests(words: string[]): State {
   addProvider(state);
   const kind: Resource<AnyControlPlane> = has('kubeadm') ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
   const cluster = addCluster(state, kind, has('zones') ? ['a', 'b', 'c'] : []);
-  const backup = has('backups') ? addStorage(state, cluster) : undefined;
+  const backup = has('backups') ? addStorage(state, cluster, has('encrypted')) : undefined;
 
   const etcd: Patch<EtcdClusterSpec> = { replicas: count('etcd'), version: VERSIONS.etcd[0], ...POOL };
   if (has('soak')) etcd.minReadySeconds = 10;
@@ -94,10 +95,11 @@ export function manifests(words: string[]): State {
   return state;
 }
 
-function addStorage(state: State, cluster: Cluster): Patch<EtcdClusterSpec['backup']> {
+function addStorage(state: State, cluster: Cluster, isEncrypted: boolean): Patch<EtcdClusterSpec['backup']> {
   const metadata = { ...KEY, name: 'storage', ownerReferences: [ownerReference(cluster)] };
-  create(state, SECRETS, { metadata, stringData: { accessKeyID: 'id', secretAccessKey: 'key' } });
-  return { storage: { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } } }, keep: 1 };
+  create(state, SECRETS, { metadata, stringData: { accessKeyID: 'id', secretAccessKey: 'key', key: 'k'.repeat(32) } });
+  const s3 = { bucket: 'backups', credentialsSecretRef: { name: 'storage' } };
+  return { storage: isEncrypted ? { s3, encryptionSecretRef: { name: 'storage' } } : { s3 }, keep: 1 };
 }
 
 function addProvider(state: State): void {

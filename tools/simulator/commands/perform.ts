@@ -9,6 +9,7 @@ import { heal } from './heal.ts';
 import { MAINTENANCE } from './maintenance.ts';
 import { MIGRATION } from './migration.ts';
 import { NEIGHBOURS } from './neighbours.ts';
+import { RECOVERY } from './recovery.ts';
 import { TIME } from './time.ts';
 
 const COMMANDS = {
@@ -21,6 +22,7 @@ const COMMANDS = {
   ...MAINTENANCE,
   ...MIGRATION,
   ...NEIGHBOURS,
+  ...RECOVERY,
   ...TIME,
   heal: command([], heal),
 };

@@ -29,6 +29,7 @@ export const CHECKS = {
   'needs-cluster': 7,
   'one-bootstrap': 8,
   'one-ca': 8,
+  'keys-of-backup': 8,
   'unseen-first-machine': 8,
   'restores-on-request': 8,
   'keeps-writes': 8,

@@ -1,5 +1,5 @@
-import type { SecretPurpose } from '../../../lib/api/names.ts';
-import { secretText, type Secret } from '../../../lib/kube/objects.ts';
+import { ANNOTATION, type SecretPurpose } from '../../../lib/api/names.ts';
+import { hasAnnotation, secretText, type Secret } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { find } from '../../model/objects.ts';
 import type { Server, State } from '../../model/state.ts';
@@ -40,6 +40,24 @@ export function* checkKeysKept(before: State, after: State, memory: Memory): Fin
   if (after.servers.some((server) => server.runsApi)) trusted.push('ca', 'sa', 'proxy');
   for (const purpose of trusted) {
     const [old, secret] = [secretFor(before, purpose), secretFor(after, purpose)];
-    if (secret && secret.data !== old?.data) yield ['one-ca', `${secret.metadata.name} got another key`];
+    if (!secret || secret.data === old?.data) continue;
+    // A lost Secret may come back from a backup, and is empty for a moment before it does.
+    const stored = after.bucket?.flatMap(({ resources }) => resources?.items ?? []) ?? [];
+    const copies = old?.data ? [] : stored.filter(({ metadata }) => metadata.name === secret.metadata.name);
+    if (!copies.some((copy) => !secret.data || hasSameKey(secret, copy)))
+      yield ['one-ca', `${secret.metadata.name} got another key`];
   }
 }
+
+/** Restored data is served with the keys that it had, unless a person has said otherwise. */
+export function* checkKeysOfBackup(state: State, { machine, role }: Server, { oldKeys = [] }: Memory): Findings {
+  if (role === 'etcd' || hasAnnotation(objectOf(state, 'cluster'), ANNOTATION.ignoreBackupKeys)) return;
+  for (const old of oldKeys) {
+    const secret = find(state, SECRETS, old.metadata.name);
+    if (secret && !hasSameKey(secret, old))
+      yield ['keys-of-backup', `${machine} boots on restored data with a new ${old.metadata.name}`];
+  }
+}
+
+const hasSameKey = (a: Secret, b: Secret | undefined): boolean =>
+  secretText(a, 'tls.key')?.trim() === secretText(b, 'tls.key')?.trim();

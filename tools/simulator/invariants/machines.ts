@@ -4,7 +4,7 @@ import { endpointAt, serverOf, type Server, type State } from '../../model/state
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
-import { checkServerCa } from './keys.ts';
+import { checkKeysOfBackup, checkServerCa } from './keys.ts';
 import type { Memory } from './memory.ts';
 
 /** How many machines there are, what they boot with, and when they are destroyed. */
@@ -30,7 +30,10 @@ export function* checkNewEtcd(before: State, after: State, memory: Memory): Find
 }
 
 export function* checkServers(before: State, after: State, memory: Memory): Findings {
-  for (const added of after.servers.slice(before.servers.length)) yield* checkServerCa(after, added);
+  for (const added of after.servers.slice(before.servers.length)) {
+    yield* checkServerCa(after, added);
+    yield* checkKeysOfBackup(after, added, memory);
+  }
   for (const server of before.servers) {
     const now = serverOf(after, server.machine);
     if (!now)

@@ -1,5 +1,5 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { findCondition, hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+import { findCondition, hasAnnotation, isDeleting, type Secret } from '../../../lib/kube/objects.ts';
 import { addressIn, serverAt, type Etcd, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
 import { annotationOf, isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
@@ -21,6 +21,8 @@ export interface Memory {
   abandoned?: string[];
   /** The servers of a stacked etcd that a restore has begun to replace. */
   condemned?: string[];
+  /** The Secrets `ca`, `sa` and `proxy` of the lost cluster from whose backup this one was recovered. */
+  oldKeys?: Secret[];
   pauses: Pauses;
 }
 

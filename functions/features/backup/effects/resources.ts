@@ -1,4 +1,5 @@
 import { CLUSTERS, type ContractReference } from '../../../../lib/api/cluster-api.ts';
+import { DEFRAGMENTATION_HOLD } from '../../../../lib/api/etcd-maintenance.ts';
 import type { MachineSetup } from '../../../../lib/api/machine-setup.ts';
 import { ANNOTATION, GROUP, HOLD, LABEL, secretName } from '../../../../lib/api/names.ts';
 import type { ResourceList } from '../../../../lib/backup/api.ts';
@@ -8,6 +9,7 @@ import { resolveKind } from '../../../../lib/kube/contract.ts';
 import type { AnyObject, KubeObject, Secret } from '../../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../../lib/kube/resources.ts';
 import { explain } from '../../../../lib/process/errors.ts';
+import { CLUSTER_KEYS } from '../../../model/keys.ts';
 import { managedControlPlane, type World } from '../../../model/world.ts';
 import type { Observation } from '../../../observe/observe.ts';
 import { isPresent, kubeconfigIn } from '../../../observe/secrets.ts';
@@ -28,11 +30,11 @@ const PASSING_ANNOTATIONS: string[] = [
 /** It never throws, because a snapshot without one of these objects is worth far more than none. */
 export async function collectResources(kube: KubeApi, observation: Observation): Promise<ResourceList> {
   const { world } = observation;
-  const { cluster, controlPlane, etcdCluster } = world;
+  const { cluster, controlPlane, etcdCluster, maintenance } = world;
   const found = [
     ...keySecrets(observation),
     ...(await Promise.all([...secretsOfFiles(kube, world), ...providerObjects(kube, world)])),
-    ...[etcdCluster, controlPlane, cluster].filter((object) => object !== undefined),
+    ...[etcdCluster, maintenance, controlPlane, cluster].filter((object) => object !== undefined),
   ];
   const items = found.filter((each) => typeof each !== 'string').map(withoutState);
   return { apiVersion: 'v1', kind: 'List', items, missing: found.filter((each) => typeof each === 'string') };
@@ -40,7 +42,7 @@ export async function collectResources(kube: KubeApi, observation: Observation):
 
 function keySecrets({ world, secrets }: Observation): Found[] {
   // Only Quorate's own control plane and a KubeadmControlPlane are known to have all of these.
-  const roots = (['ca', 'sa', 'proxy', world.etcd.caSecret] as const).flatMap((purpose): Found | [] => {
+  const roots = [...CLUSTER_KEYS, world.etcd.caSecret].flatMap((purpose): Found | [] => {
     const secret = secrets[purpose];
     if (isPresent(secret)) return secret;
     return world.controlPlane ? `The Secret ${secretName(world.key.name, purpose)} did not exist.` : [];
@@ -101,13 +103,13 @@ async function readOwn({ key }: World, title: string, read: () => Promise<KubeOb
 }
 
 /** What a person would write to create the object, in any namespace. A person's pause stays, and Quorate's goes. */
-function withoutState(object: AnyObject): AnyObject {
+export function withoutState(object: AnyObject): AnyObject {
   const { metadata, status: _status, ...content } = object;
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([name, value]) =>
       !name.startsWith(`${GROUP}/`) &&
       !PASSING_ANNOTATIONS.includes(name) &&
-      !(name === ANNOTATION.paused && value === HOLD),
+      !(name === ANNOTATION.paused && [HOLD, DEFRAGMENTATION_HOLD].includes(value)),
   );
   const { name, labels } = metadata;
   const kept = { name, ...(labels && { labels }) };

@@ -2,12 +2,13 @@ import { LABEL, MANAGER, SECRET_TYPE, secretName, type SecretPurpose } from '../
 import { isOwnedBy, ownerReference, withOwner, type KubeObject, type Secret } from '../../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../../lib/kube/resources.ts';
 import type { StepContext } from '../../../effects/step.ts';
+import { ETCD_SECRETS } from '../../../model/world.ts';
 
 type Content = Record<string, string>;
 
 /** The control plane's Secrets belong to the Cluster, so that another control plane can later serve the same data. */
-function ownerOfSecrets({ world, scope, owner }: StepContext): KubeObject {
-  return scope === 'etcd' ? owner : (world.cluster ?? owner);
+function ownerOfSecret({ world, scope, owner }: StepContext, purpose: SecretPurpose): KubeObject {
+  return scope === 'etcd' && ETCD_SECRETS.includes(purpose) ? owner : (world.cluster ?? owner);
 }
 
 export function storeIssued(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
@@ -18,7 +19,7 @@ export function storeIssued(context: StepContext, purpose: SecretPurpose, conten
 /** Creates it, or replaces the version that was observed. Of two workers that race, one wins and one gets a conflict. */
 export async function storeSecret(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
   const existing = context.secrets[purpose];
-  await (existing ? fill(context, existing, content) : create(context, purpose, content));
+  await (existing ? fill(context, purpose, existing, content) : create(context, purpose, content));
 }
 
 /**
@@ -29,16 +30,16 @@ export async function storeSecret(context: StepContext, purpose: SecretPurpose, 
  * proves that none has been claimed since the decision, and it makes any claim that was decided earlier fail. No machine
  * is created while the Secret is empty, and only that empty version of the Secret is filled.
  */
-async function storeRoot(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
+export async function storeRoot(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
   const empty = context.secrets[purpose] ?? (await create(context, purpose));
   await context.record.update((record) => void (record.keysIssued = (record.keysIssued ?? 0) + 1));
-  await fill(context, empty, content);
+  await fill(context, purpose, empty, content);
 }
 
 /** Makes a Secret Quorate's to renew, and keeps it for as long as the cluster exists, whoever else owns it. */
 export async function takeOverSecret(context: StepContext, purpose: SecretPurpose): Promise<void> {
   const secret = context.secrets[purpose];
-  const owner = ownerOfSecrets(context);
+  const owner = ownerOfSecret(context, purpose);
   if (!secret || (isOwnedBy(secret, owner) && secret.metadata.labels?.[LABEL.managedBy] === MANAGER)) return;
   const labels = { [LABEL.clusterName]: context.world.key.name, [LABEL.managedBy]: MANAGER };
   const { resourceVersion } = secret.metadata;
@@ -52,13 +53,13 @@ function create(context: StepContext, purpose: SecretPurpose, stringData?: Conte
     name: secretName(name, purpose),
     namespace,
     labels: { [LABEL.clusterName]: name, [LABEL.managedBy]: MANAGER },
-    ownerReferences: [ownerReference(ownerOfSecrets(context))],
+    ownerReferences: [ownerReference(ownerOfSecret(context, purpose))],
   };
   return context.clients.kube.create(SECRETS, { metadata, type: SECRET_TYPE, ...(stringData && { stringData }) });
 }
 
-function fill(context: StepContext, secret: Secret, stringData: Content): Promise<Secret> {
-  const ownerReferences = secret.metadata.ownerReferences ?? [ownerReference(ownerOfSecrets(context))];
+function fill(context: StepContext, purpose: SecretPurpose, secret: Secret, stringData: Content): Promise<Secret> {
+  const ownerReferences = secret.metadata.ownerReferences ?? [ownerReference(ownerOfSecret(context, purpose))];
   const metadata = { ...secret.metadata, ownerReferences };
   return context.clients.kube.replace(SECRETS, { ...secret, metadata, stringData });
 }

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { backUp, fill, filled, SANDBOX_STORAGE } from '../../support/sandbox/backups.ts';
+import { expectConsistent } from '../../support/sandbox/e2e.ts';
+import { credentialsOf, expectNodes, useDisaster } from '../../support/sandbox/recovery.ts';
+
+const disaster = useDisaster();
+const backup = { storage: SANDBOX_STORAGE };
+const SHAPES = {
+  external: { etcd: { backup } },
+  stacked: { controlPlane: { stackedEtcd: { backup } } },
+};
+
+test('clusters with external and with stacked etcd return from the bucket, in a new management cluster', async () => {
+  const create = async ([name, shape]) => {
+    const old = await disaster.first.apply(name, shape);
+    await old.settled();
+    const file = await disaster.saveStorageFile(old, shape.etcd ? 'etcdcluster' : 'controlplane');
+    const [credentials, kept] = [await credentialsOf(old), await fill(old, 'kept', 2)];
+    expect((await backUp(old, 'last')).status.missing).toBeUndefined();
+    const logged = await disaster.fillAndAwaitLog(old, file);
+    return { name, old, file, credentials, kept: [...kept, ...logged] };
+  };
+  const lost = await Promise.all(Object.entries(SHAPES).map(create));
+  await disaster.strike(...lost.map(({ old }) => old));
+  const listing = await disaster.quorate('backup', 'list', '--storage', lost[0].file);
+  for (const { name } of lost) expect(listing).toContain(`${name}/${name}/last-`);
+
+  const recover = async ({ name, old, file, credentials, kept }) => {
+    const output = await disaster.quorate('recover', name, '--storage', file, '--yes', '--timeout=4m');
+    expect(output).toMatch(/The backup is verified\.\n[^]*Cluster \w+ created\n[^]*is settled/);
+    const cluster = disaster.recovered(old);
+    await expectNodes(credentials, await cluster.names('controlPlane'));
+    expect(await filled(cluster)).toEqual(kept);
+    await expectConsistent(cluster);
+  };
+  await Promise.all(lost.map(recover));
+});
