@@ -278,6 +278,12 @@ spec:
                       format: int32
                   required:
                     - storage
+                initialBackup:
+                  description: "An EtcdBackup in this namespace that a new cluster starts from. Create the KubeadmControlPlane with the annotation `cluster.x-k8s.io/paused: waiting-for-etcd`, or it starts an empty etcd first. It has no effect on a cluster that has started."
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 defragmentation:
                   type: object
                   properties:
@@ -477,6 +483,49 @@ spec:
                   type: integer
                   minimum: 0
                   format: int64
+                recovery:
+                  description: The options for a restore. Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: When the quorum was lost.
+                    choices:
+                      description: What an EtcdRestore could start from, best first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          member:
+                            description: The ID of a surviving member, for `spec.from.member` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 16
+                          backup:
+                            description: An EtcdBackup, for `spec.from.backup` of an EtcdRestore.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          time:
+                            description: The end of the log of changes, for `spec.from.time` of an EtcdRestore.
+                            type: string
+                            format: date-time
+                          revision:
+                            type: integer
+                            minimum: 0
+                            description: The etcd revision that this choice holds.
+                            format: int64
+                          loses:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What this choice would lose.
+                        required:
+                          - revision
+                          - loses
+                  required:
+                    - since
           required:
             - spec
           description: Backups, defragmentation and monitoring for the stacked etcd of a KubeadmControlPlane. It changes no machine.

@@ -1,6 +1,7 @@
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES, isMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
 import type { EtcdApi, MemberId } from '../../lib/etcd/api.ts';
@@ -9,7 +10,7 @@ import type { Resource } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { healthyVotersOf } from '../model/members.ts';
 import type { StepArguments, StepName } from '../model/step.ts';
-import type { MachineFacts, Owner, Scope } from '../model/world.ts';
+import { reporterOf, type MachineFacts, type Owner, type Reporter, type Scope } from '../model/world.ts';
 import { dialMember } from '../observe/etcd.ts';
 import type { Observation } from '../observe/observe.ts';
 import { workloadAccess } from '../observe/workload.ts';
@@ -59,11 +60,23 @@ export function annotateOwner(context: StepContext, annotations: Record<string, 
   return patchOwner(context, { metadata: { annotations } });
 }
 
+/** The same for the object that reports on the owner, so that nothing is left on a stock KubeadmControlPlane. */
+export function annotateReporter(context: StepContext, annotations: Record<string, string | null>): Promise<Reporter> {
+  const reporter = reporterOf(context);
+  if (!isMaintenance(reporter)) return annotateOwner(context, annotations);
+  const metadata = { resourceVersion: reporter.metadata.resourceVersion, annotations };
+  return context.clients.kube.patch(ETCD_MAINTENANCES, reporter.metadata, { metadata });
+}
+
 export const machineNamed = ({ world, scope }: StepContext, name: string): MachineFacts | undefined =>
   world.machines[scope].find((machine) => machine.name === name);
 
 /** It changes only the Machine that was observed, and succeeds if that is gone. */
-export async function patchMachine(context: StepContext, name: string, patch: { metadata?: object }): Promise<void> {
+export async function patchMachine(
+  context: StepContext,
+  name: string,
+  patch: { metadata?: object; spec?: object },
+): Promise<void> {
   const metadata = { ...patch.metadata, uid: machineNamed(context, name)?.uid };
   await context.clients.kube.patch(MACHINES, { ...context.world.key, name }, { ...patch, metadata }).catch(unlessGone);
 }

@@ -3,7 +3,7 @@ import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import type { BackupPolicy, Defragmentation } from '../../lib/api/maintenance.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
-import { managedControlPlane, type MachineFacts, type Owner, type Scope, type World } from './world.ts';
+import { managedControlPlane, type MachineFacts, type Reporter, type Scope, type World } from './world.ts';
 
 /** A cluster's etcd, wherever it runs. Backups, defragmentation, alarms and health are written once, against this. */
 export interface Etcd extends EtcdLayout, Membership {}
@@ -102,7 +102,7 @@ export function etcdLayout({
       caSecret: 'etcd',
       access: stackedEtcd?.access ?? 'PortForward',
       backup: stackedEtcd?.backup,
-      initialBackup: managedControlPlane({ controlPlane })?.spec.stackedEtcd?.initialBackup,
+      initialBackup: stackedEtcd?.initialBackup,
       defragmentation: stackedEtcd?.defragmentation,
       quotaBytes: quotaIn(kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.extraArgs),
     };
@@ -158,11 +158,11 @@ export function isOfOldEtcd(world: Pick<World, 'record'>, machine: MachineFacts)
   return hasRestoredEtcd(world) && predatesRestore(world, machine);
 }
 
-type Owners = Pick<World, 'controlPlane' | 'etcdCluster'>;
+type Owners = Pick<World, 'controlPlane' | 'etcdCluster' | 'maintenance'>;
 
-/** The object whose machines run the members. Its annotations have copies of etcd's cluster ID and of the restore. */
-export function etcdOwnerOf({ controlPlane, etcdCluster }: Owners): Owner | undefined {
-  return controlPlane && etcdModeOf(controlPlane) === 'stacked' ? controlPlane : etcdCluster;
+/** The object that has etcd's settings. Its annotations have copies of etcd's cluster ID and of the restore. */
+export function etcdOwnerOf({ controlPlane, etcdCluster, maintenance }: Owners): Reporter | undefined {
+  return controlPlane && etcdModeOf(controlPlane) === 'stacked' ? (maintenance ?? controlPlane) : etcdCluster;
 }
 
 /** The cluster ID in that annotation, unless it is still the ID of the etcd that a restore is replacing. */

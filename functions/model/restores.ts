@@ -5,6 +5,7 @@ import { whyMachineCannotRestore } from '../../lib/kubeadm/restore-stacked.ts';
 import { backupNamed, isVerified, versionMismatch, wasUnreadable } from './backups.ts';
 import { problemWithTime } from './change-log.ts';
 import { hasRestoredEtcd, knownClusterId, predatesRestore } from './etcd.ts';
+import { isStandingIn } from './stand-in.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
 import { howToIgnoreKeys, keyMismatch } from './keys.ts';
 import { ownerOf, type World } from './world.ts';
@@ -73,11 +74,7 @@ export function backupToCheck(world: World): { backup: EtcdBackup; uid: string }
 
 /** Why no EtcdRestore can work for this kind of cluster. */
 export function whyNotRestorable({ controlPlane, etcdCluster, etcd, machines }: World): string | undefined {
-  if (etcd.mode === 'stacked') {
-    if (controlPlane?.kind !== 'ControlPlane')
-      return "A KubeadmControlPlane's stacked etcd has to be restored by hand.";
-    return whyMachineCannotRestore(controlPlane.spec.kubeadmConfigSpec);
-  }
+  if (etcd.mode === 'stacked') return whyMachineCannotRestore(controlPlane?.spec.kubeadmConfigSpec);
   if (!etcdCluster || etcd.mode !== 'managed') return "Quorate does not run this cluster's etcd. Restore it by hand.";
   if (!controlPlane && machines.controlPlane.length > 0)
     return "The Cluster's API servers are not Quorate's, so it can't replace them. Restore by hand.";
@@ -107,7 +104,9 @@ export function refusalOf(world: World, request: EtcdRestore): string | undefine
 }
 
 function problemWithStackedEtcd(world: World, request: EtcdRestore): string | undefined {
-  const { record, machines, etcd, key } = world;
+  const { record, machines, etcd, key, maintenance } = world;
+  if (maintenance && isDeleting(maintenance) && !isStandingIn(world))
+    return `The EtcdMaintenance ${maintenance.metadata.name} is being deleted.`;
   if (hasRestoredEtcd(world) && machines.controlPlane.some((machine) => predatesRestore(world, machine)))
     return `The restore ${record.etcd.restore?.name} is in progress.`;
   if (lacksEtcdCa(world))

@@ -3,7 +3,8 @@ import { etcdClusterNameOf, isKubeadm, type KubeadmControlPlane } from '../../li
 import { nameFromTemplate } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
-import { hasAnnotation } from '../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting } from '../../lib/kube/objects.ts';
+import { etcdOwnerOf } from './etcd.ts';
 import type { MachineFacts, World } from './world.ts';
 
 /**
@@ -33,26 +34,31 @@ export const heldKubeadmControlPlane = ({
 export const hasKubeadmHook = ({ annotations }: MachineFacts): boolean => ANNOTATION.kubeadmHook in annotations;
 
 /** The annotation's copy of a restore outlasts the record's by one step. */
-export const isRestoring = ({ record, etcdCluster }: World): boolean =>
-  record.etcd.restore !== undefined || hasAnnotation(etcdCluster, ANNOTATION.restore);
-
-/** There is data for a first machine to start on, so `kubeadm init` must not be run in the ordinary way. */
-function hasData({ record, cluster, controlPlane, etcdCluster }: World): boolean {
-  return (
-    record.controlPlane.initialized ||
-    [cluster, controlPlane].some((object) => object?.status?.initialization?.controlPlaneInitialized) ||
-    etcdCluster?.spec.initialBackup !== undefined
-  );
-}
+export const isRestoring = (world: World): boolean =>
+  world.record.etcd.restore !== undefined || hasAnnotation(etcdOwnerOf(world), ANNOTATION.restore);
 
 /** Left to itself, the controller would create a machine that starts an empty cluster, or one that can never join. */
-export const needsFirstMachine = (world: World): boolean =>
-  hasData(world) && world.machines.controlPlane.every(({ deleting }) => deleting);
+export function needsFirstMachine({ record, cluster, etcd, machines }: World): boolean {
+  if (machines.controlPlane.some(({ deleting }) => !deleting)) return false;
+  // Once the Cluster is initialised, the controller starts no empty cluster. Stacked etcd has then gone with its machines.
+  if (cluster?.status?.initialization?.controlPlaneInitialized) return etcd.mode === 'managed';
+  return etcd.initialBackup !== undefined || (etcd.mode === 'managed' && record.controlPlane.initialized);
+}
 
 export function isStandingIn(world: World): boolean {
-  if (!heldKubeadmControlPlane(world)) return false;
-  const isOnlyQuorates = world.machines.controlPlane.every(
-    (machine) => machine.deleting || (machine.isFirst && !hasKubeadmHook(machine)),
-  );
-  return isRestoring(world) || (hasData(world) && isOnlyQuorates);
+  const held = heldKubeadmControlPlane(world);
+  if (!held || isDeleting(held)) return false;
+  const active = world.machines.controlPlane.filter(({ deleting }) => !deleting);
+  const hasOnlyQuorates = active.length > 0 && active.every((each) => each.isFirst && !hasKubeadmHook(each));
+  return isRestoring(world) || needsFirstMachine(world) || hasOnlyQuorates;
+}
+
+/**
+ * If a person takes the hold away during a restore, the controller may add machines to the restored stacked etcd. They
+ * must not be taken for old ones, and destroyed with their members. No old one is left once the first new one exists.
+ */
+export function withJoinedMachines(machines: World['machines'], { etcd }: World['record']): World['machines'] {
+  const madeForRestore = etcd.restore?.number;
+  if (!madeForRestore || !machines.controlPlane.some((each) => each.madeForRestore === madeForRestore)) return machines;
+  return { ...machines, controlPlane: machines.controlPlane.map((machine) => ({ ...machine, madeForRestore })) };
 }

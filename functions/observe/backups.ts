@@ -1,10 +1,11 @@
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_BACKUPS, type EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, isOver } from '../../lib/api/etcd-restore.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { locationOf } from '../../lib/api/storage-location.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { EtcdLayout } from '../model/etcd.ts';
 import type { World } from '../model/world.ts';
@@ -42,15 +43,16 @@ export async function neededBackupsAmong(
 ): Promise<string[]> {
   const holdingData = candidates.filter(({ spec }) => spec.stored);
   if (holdingData.length === 0) return [];
-  const [restores, etcdClusters, controlPlanes, manual] = await Promise.all([
+  const [restores, etcdClusters, controlPlanes, maintenances, manual] = await Promise.all([
     kube.list(ETCD_RESTORES, { namespace }),
     kube.list(ETCD_CLUSTERS, { namespace }),
     kube.list(CONTROL_PLANES, { namespace }),
+    kube.list(ETCD_MAINTENANCES, { namespace }).catch(emptyIfNotInstalled),
     kube.list(ETCD_BACKUPS, { labelSelector: `!${LABEL.trigger}` }),
   ]);
   const named = [
     ...restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),
-    ...etcdClusters.map(({ spec }) => spec.initialBackup),
+    ...[...etcdClusters, ...maintenances].map(({ spec }) => spec.initialBackup),
     ...controlPlanes.map(({ spec }) => spec.etcdClusterTemplate?.spec.initialBackup ?? spec.stackedEtcd?.initialBackup),
   ];
   const folders = new Set(manual.map(folderOf));

@@ -12,6 +12,7 @@ import {
   type Membership,
   type Route,
 } from '../model/etcd.ts';
+import { hasKubeadmHook } from '../model/stand-in.ts';
 import type { MachineFacts, Workload } from '../model/world.ts';
 import { NO_CONTACT, probeMembers, type Probe } from './probe-members.ts';
 import { holdsKeyPair, keyPairIn, type ClusterSecrets } from './secrets.ts';
@@ -58,8 +59,9 @@ export async function observeMembers(
 
   // Without a quorum the API server can't forward a port, so the members' own addresses are the only way that is left.
   const running = machines.controlPlane.filter(
-    ({ name, deleting, hasHook }) =>
-      record.controlPlane.timers[name]?.state !== 'joining' && (hasHook || !deleting || isOld),
+    (each) =>
+      record.controlPlane.timers[each.name]?.state !== 'joining' &&
+      (!each.deleting || each.hasHook || hasKubeadmHook(each) || isOld),
   );
   const direct = record.controlPlane.initialized ? await ask(routesTo(running), identify) : NO_CONTACT;
   if (direct.members.length > 0) return direct;

@@ -10,7 +10,7 @@ import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
 import { etcdLayout, etcdOwnerOf, isAdopting } from '../model/etcd.ts';
-import { asControlPlane, heldKubeadmControlPlane } from '../model/stand-in.ts';
+import { asControlPlane, heldKubeadmControlPlane, withJoinedMachines } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
 import { observeMembers } from './etcd.ts';
@@ -45,7 +45,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   if (found.length + unusedMaintenances.length === 0 || !passesWatchFilter(found, clients.watchFilter))
     return undefined;
 
-  const restoreCopy = etcdOwnerOf({ controlPlane, etcdCluster })?.metadata.annotations?.[ANNOTATION.restore];
+  const restoreCopy = etcdOwnerOf(owners)?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
   const record = stored ? read : withClaimOnFirstMachine(read, etcdCluster);
   const layout = etcdLayout(owners);
@@ -63,7 +63,8 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
       etcdCluster && observeTemplate(kube, etcdCluster),
       machineOwner && observeTemplate(kube, machineOwner),
     ]);
-  const known = { ...owners, record, etcd: layout, machines: withFirstCreationTimes(machines, record) };
+  const dated = withFirstCreationTimes(machines, record);
+  const known = { ...owners, record, etcd: layout, machines: maintenance ? withJoinedMachines(dated, record) : dated };
   const observingWorkload = observeWorkload(clients, known, secrets);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
     observingWorkload,

@@ -107,8 +107,9 @@ export function maintenanceStatus(pool: KubeadmPool, progress: ConditionState): 
     replicas: pool.machines.length,
     upToDateReplicas: pool.machines.filter(({ outdated, markedUpToDate }) => !outdated && markedUpToDate !== false)
       .length,
-    clusterID: world.record.controlPlane.clusterId ?? world.etcd.clusterId,
+    clusterID: presentClusterId(world),
     members: membersOf(pool),
+    recovery: recoveryChoices(pool),
     ...fields,
     conditions: toConditions(reporter, states, now),
   };

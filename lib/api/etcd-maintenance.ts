@@ -20,6 +20,11 @@ export const EtcdMaintenanceSpec = z.object({
   backup: BackupPolicy.extend({ beforeUpgrade: beforeUpgrade.optional() })
     .optional()
     .describe("Backups of etcd's data."),
+  initialBackup: objectName()
+    .optional()
+    .describe(
+      'An EtcdBackup in this namespace that a new cluster starts from. Create the KubeadmControlPlane with the annotation `cluster.x-k8s.io/paused: waiting-for-etcd`, or it starts an empty etcd first. It has no effect on a cluster that has started.',
+    ),
   defragmentation: StackedEtcd.shape.defragmentation,
 });
 export type EtcdMaintenanceSpec = z.infer<typeof EtcdMaintenanceSpec>;
@@ -31,7 +36,6 @@ export const EtcdMaintenanceStatus = EtcdClusterStatus.omit({
   endpoints: true,
   nextCertificate: true,
   certificates: true,
-  recovery: true,
 }).extend({
   upToDateReplicas: commonStatus.upToDateReplicas.describe('The number of machines that match the control plane.'),
   conditions: commonStatus.conditions.describe(

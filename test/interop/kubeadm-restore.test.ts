@@ -1,7 +1,8 @@
 import { describe, expect } from 'vitest';
 import { KUBEADM_CONFIGS } from '../../lib/api/cluster-api.ts';
 import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
-import { ANNOTATION, secretName } from '../../lib/api/names.ts';
+import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
+import { ANNOTATION, HOLD, secretName } from '../../lib/api/names.ts';
 import { secretText } from '../../lib/kube/objects.ts';
 import { NODES, SECRETS } from '../../lib/kube/resources.ts';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
@@ -9,6 +10,7 @@ import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandb
 import { destroy, expectConsistent, expectNoWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
+import { MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
 import { nameOf } from '../support/sandbox/test-cluster.ts';
 
 const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
@@ -30,6 +32,15 @@ function apply(cluster, etcd, controlPlane) {
   return cluster.kubectl(['apply', '-f', '-'], asList(...objects));
 }
 
+const caOf = async ({ kube, key }) =>
+  secretText(await kube.get(SECRETS, { ...key, name: secretName(key.name, 'ca') }), 'tls.crt');
+
+/** The sandbox creates the storage's Secrets in a namespace when it is given its well-known endpoint. */
+function importBackup({ kube, key }, name, stored) {
+  const spec = { clusterName: key.name, stored: { ...stored, storage: SANDBOX_STORAGE } };
+  return kube.create(ETCD_BACKUPS, { metadata: { ...key, name }, spec });
+}
+
 /** Quorate made one machine, which the controller has kept. The controller added the other. */
 async function expectHandedBack(cluster, data, earlier = 0) {
   await cluster.settled();
@@ -49,7 +60,7 @@ describe.concurrent('a KubeadmControlPlane with an EtcdCluster', () => {
     const kept = await fill(cluster, 'kept', 5);
     await backUp(cluster, 'before');
     await fill(cluster, 'undone', 5);
-    const [old, kubeconfig] = [[...cluster.created.controlPlane], await cluster.kubeconfig()];
+    const [old, kubeconfig] = [await cluster.names('controlPlane'), await cluster.kubeconfig()];
 
     expect((await restore(cluster, 'back', { backup: 'before' })).status.phase).toBe('Completed');
     const first = await expectHandedBack(cluster, kept, old.length);
@@ -80,14 +91,10 @@ describe.concurrent('a KubeadmControlPlane with an EtcdCluster', () => {
       const { name, labels } = metadata;
       await copy.kube.create(SECRETS, { metadata: { namespace: 'copy', name, labels }, type, data });
     }
-    const caOf = async ({ kube, key }) =>
-      secretText(await kube.get(SECRETS, { ...key, name: secretName(key.name, 'ca') }), 'tls.crt');
     const ca = await caOf(origin);
     await destroy(origin);
 
-    const metadata = { namespace: 'copy', name: 'seed' };
-    const storage = { ...stored.storage, s3: { ...stored.storage.s3, ...SANDBOX_STORAGE.s3 } };
-    await copy.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: 'demo', stored: { ...stored, storage } } });
+    await importBackup(copy, 'seed', stored);
     await apply(copy, { initialBackup: 'seed' }, {});
     await expectHandedBack(copy, kept);
     expect(await caOf(copy)).toBe(ca);
@@ -98,4 +105,47 @@ describe.concurrent('a KubeadmControlPlane with an EtcdCluster', () => {
     await expectHandedBack(copy, kept, lost.length);
     await destroy(copy);
   });
+});
+
+test('a stock KubeadmControlPlane starts from a backup, and is restored although its EtcdMaintenance is deleted', async () => {
+  const create = async (namespace, edit) => {
+    const cluster = await sandbox.empty('stock', namespace, MaintainedCluster);
+    const objects = exampleObjects('etcd-maintenance', 'stock');
+    const [controlPlane, maintenance] = objects.slice(-2);
+    Object.assign(controlPlane.spec, { replicas: 1, kubeadmConfigSpec });
+    await edit?.(cluster, controlPlane, maintenance);
+    await cluster.apply(...objects);
+    await cluster.settled();
+    return cluster;
+  };
+  const origin = await create('stock-origin');
+  const kept = await fill(origin, 'kept', 5);
+  const { stored } = (await backUp(origin, 'seed')).spec;
+  const ca = await caOf(origin);
+
+  const [copy] = await Promise.all([
+    create('stock-copy', (cluster, controlPlane, maintenance) => {
+      controlPlane.metadata.annotations = { [ANNOTATION.paused]: HOLD };
+      controlPlane.spec.replicas = 2;
+      maintenance.spec.initialBackup = 'seed';
+      return importBackup(cluster, 'seed', stored);
+    }),
+    destroy(origin),
+  ]);
+  await expectHandedBack(copy, kept);
+  expect(await caOf(copy)).toBe(ca);
+
+  await fill(copy, 'undone', 5);
+  const [{ status }] = await Promise.all([
+    restore(copy, 'back', { backup: 'seed' }),
+    copy
+      .until('the restore has begun', () => copy.count('BeginRestore'))
+      .then(() => copy.kube.delete(ETCD_MAINTENANCES, copy.key)),
+  ]);
+  expect(status.phase).toBe('Completed');
+  await copy.until('its controller adds a machine', () => copy.created.controlPlane.length === 4);
+  await expectHandedBack(copy, kept, 2);
+  expect(await copy.get('maintenance')).toBeUndefined();
+  expect(Object.keys(await copy.annotations('controlPlane')).filter((name) => /quorate|paused/.test(name))).toEqual([]);
+  await destroy(copy);
 });

@@ -59,6 +59,8 @@ export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: Af
     return 'The cluster is being moved here. Plan again once the move has ended.';
   if (managedControlPlane({ controlPlane })?.spec.stackedEtcd?.initialBackup !== undefined && !hasServed(live))
     return "A plan doesn't cover a start from spec.stackedEtcd.initialBackup.";
+  if (live.maintenance?.spec.initialBackup !== undefined && !hasServed(live))
+    return "A plan doesn't cover a start from spec.initialBackup.";
   return (
     uncoveredData(live, managedControlPlane({ controlPlane })?.spec.etcdClusterTemplate?.spec ?? etcdCluster?.spec) ??
     unknownMembers(live)

@@ -26,8 +26,8 @@ export function mutateKubeadmControlPlane(
   etcd: EtcdCluster | undefined,
 ): KubeadmControlPlane {
   // Stacked etcd can have got the label only while the webhook was away. External endpoints would abandon its data.
-  if (etcdNamedBy(written) === undefined || (stored && etcdMode(stored.spec) === 'stacked'))
-    return withoutHold(written);
+  if (stored && etcdMode(stored.spec) === 'stacked') return written;
+  if (etcdNamedBy(written) === undefined) return etcdNamedBy(stored) === undefined ? written : withoutHold(written);
   const using = (endpoints: string[]): KubeadmControlPlane => ({
     ...written,
     spec: withEndpoints(written.spec, endpoints),

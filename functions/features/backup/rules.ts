@@ -17,6 +17,7 @@ import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
 import { backupToCheck } from '../../model/restores.ts';
 import { upgradeOf, type Upgrade } from '../../model/rollout-blocker.ts';
+import { isStandingIn } from '../../model/stand-in.ts';
 import { isArriving, ownerOf, reporterOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
 import { orderForChangeLog } from './change-log.ts';
@@ -41,7 +42,9 @@ export function backupContext(world: World, now: number): PoolContext | undefine
   if (!owner || !world.cluster || (world.backups.length === 0 && !policy)) return undefined;
   const context = { world, scope, owner, now };
   if (pauseOf(context) || world.recordProblem !== undefined || isArriving(owner) || isAdopting(world)) return undefined;
-  return [owner, reporterOf(context), world.cluster].some(isDeleting) ? undefined : context;
+  // A deleted EtcdMaintenance stays until the first machine serves, and that may take a backup.
+  const holder = isStandingIn(world) ? owner : reporterOf(context);
+  return [owner, holder, world.cluster].some(isDeleting) ? undefined : context;
 }
 
 /** Backups run one at a time, and one that a new etcd is waiting for goes first. */

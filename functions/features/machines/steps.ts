@@ -12,6 +12,8 @@ import { createEtcdMachine } from './effects/create-etcd-machine.ts';
 
 const SKIP_DRAIN = { [ANNOTATION.skipDrain]: '', [ANNOTATION.skipVolumeDetach]: '' };
 const NO_HOOKS = { [ANNOTATION.memberHook]: null, [ANNOTATION.kubeadmHook]: null };
+// This is Cluster API's default.
+const NODE_DELETION_SECONDS = 10;
 
 export const machineSteps = {
   'create-etcd-machine': createEtcdMachine,
@@ -53,8 +55,12 @@ export const machineSteps = {
       const { clients, world, scope } = context;
       // The API servers all go at once, so none would be left to finish a drain.
       const annotations = { ...NO_HOOKS, ...SKIP_DRAIN };
-      const destroy = async ({ name, uid }: MachineFacts): Promise<void> => {
-        await patchMachine(context, name, { metadata: { annotations } });
+      const destroy = async ({ name, uid, deletion }: MachineFacts): Promise<void> => {
+        // While another Machine stays, Cluster API tries to delete the Node, and a timeout of 0 means for ever.
+        const seconds = deletion.nodeDeletionTimeoutSeconds ?? NODE_DELETION_SECONDS;
+        const isLong = seconds === 0 || seconds > NODE_DELETION_SECONDS;
+        const spec = { deletion: { nodeDeletionTimeoutSeconds: NODE_DELETION_SECONDS } };
+        await patchMachine(context, name, { metadata: { annotations }, ...(isLong && { spec }) });
         await clients.kube.delete(MACHINES, { ...world.key, name, uid });
       };
       await Promise.all(world.machines[scope].filter(({ name }) => machines.includes(name)).map(destroy));

@@ -12,7 +12,7 @@ import { isQuorumLost } from '../../model/outage.ts';
 import { isHealthy, memberTimerKey, type ManagedPool, type MachineState, type Pool } from '../../model/pool.ts';
 import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
-import { managedControlPlane, type Owner, type Scope, type World } from '../../model/world.ts';
+import type { Owner, Scope, World } from '../../model/world.ts';
 import { stopIfExpired } from '../certificates/rules.ts';
 
 /** These rules keep the record in line with what has been observed. That also rebuilds a record that was lost. */
@@ -59,7 +59,7 @@ export function recordControlPlane(pool: ApiServerPool): Decision {
   const needsRestore = (clusterId ?? annotated) !== undefined && !world.etcd.hasQuorum && isQuorumLost(world);
   const noQuorumSince = needsRestore ? (recorded.noQuorumSince ?? now) : undefined;
   const update = recordFacts(pool, { initialized, clusterId, noQuorumSince });
-  if (update || !clusterId || clusterId === annotated || !managedControlPlane(world)) return update;
+  if (update || !clusterId || clusterId === annotated) return update;
   // An EtcdRestore has to name the ID, which may be needed when the record and every member are lost.
   return { step: 'stamp-cluster-id', clusterId };
 }

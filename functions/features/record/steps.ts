@@ -4,7 +4,13 @@ import type { ClusterRecord } from '../../../lib/api/record.ts';
 import { resolveKind } from '../../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
-import { annotateOwner, workloadOf, type StepContext, type StepDefinitions } from '../../effects/step.ts';
+import {
+  annotateOwner,
+  annotateReporter,
+  workloadOf,
+  type StepContext,
+  type StepDefinitions,
+} from '../../effects/step.ts';
 import type { StepArguments } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { MachineOwner, Scope } from '../../model/world.ts';
@@ -27,7 +33,7 @@ export const recordSteps = {
   'stamp-cluster-id': {
     describe: ({ clusterId }) => `Record that etcd is running, with the cluster ID ${clusterId}`,
     run: ({ clusterId }, context) =>
-      annotateOwner(context, { [ANNOTATION.etcdClusterId]: clusterId, [ANNOTATION.startingOn]: null }),
+      annotateReporter(context, { [ANNOTATION.etcdClusterId]: clusterId, [ANNOTATION.startingOn]: null }),
   },
 
   'note-working-spec': {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
-import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
+import { etcdEndpointsOf, isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, secretName } from '../../../lib/api/names.ts';
 import { readRestore, type Restore } from '../../../lib/api/record.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
@@ -14,7 +14,7 @@ import { isComplete, isPublished, managedPools, memberEndpoints, type EtcdPool }
 import { etcdOwnerOf, predatesRestore } from '../../model/etcd.ts';
 import { healthyVotersOf, isVoter } from '../../model/members.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
-import { isHealthy, isNew, pauseOf, type PoolContext } from '../../model/pool.ts';
+import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
@@ -215,6 +215,12 @@ export function replaceApiServers(pool: ControlPlanePool): Decision {
   return stale && { step: 'delete-node', node: stale.name };
 }
 
+/** A held KubeadmControlPlane marks no Machine, so its marks hold only for the spec that it last saw. */
+function isOfPresentSpec({ world, owner }: ControlPlanePool, machine: MachineState): boolean {
+  if (!isKubeadm(world.controlPlane)) return isCreatedFrom(owner, machine);
+  return machine.markedUpToDate !== false && owner.status?.observedGeneration === owner.metadata.generation;
+}
+
 /** Something that the rest of the restore needs and that only a person can supply. The API servers stay until it is there. */
 export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
   const { world, owner, machines } = pool;
@@ -228,11 +234,11 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
     if (!etcdCluster) return purpose === 'etcd' && !secret;
     return purpose === 'managed-etcd' ? !secret || secret.problem : secret?.problem && !secret.ours;
   });
-  const tried = machines.filter((machine) => isCreatedFrom(owner, machine));
+  const tried = machines.filter((machine) => isOfPresentSpec(pool, machine));
   const failed = tried.every(isNew) && world.workload.reachable && tried.find((each) => each.bootFailed || each.dead);
   const obstacle = [
     templates.controlPlane?.problem?.message,
-    failed && `${failed.name} failed to boot, and no earlier spec of the ControlPlane can be used. Correct its spec.`,
+    failed && `${failed.name} failed to boot, and no earlier spec of the control plane can be used. Correct its spec.`,
     pool.kind === 'stacked' && whyMachineCannotRestore(owner.spec.kubeadmConfigSpec),
     etcdCluster && record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
     unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,

@@ -1,6 +1,6 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
-import { annotateOwner, workloadOf, type StepDefinitions } from '../../effects/step.ts';
+import { annotateReporter, workloadOf, type StepDefinitions } from '../../effects/step.ts';
 import { presentClusterId } from '../../model/restores.ts';
 
 const ADVANCES = {
@@ -52,7 +52,7 @@ export const restoreSteps = {
     describe: () => "Record the restore's phase in an annotation, so that it survives a move",
     run(_, context) {
       const { restore } = context.world.record.etcd;
-      return annotateOwner(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });
+      return annotateReporter(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });
     },
   },
 

@@ -70,10 +70,17 @@ interface Etcd {
 }
 
 async function findEtcd(session: Session, cluster: string): Promise<Etcd> {
-  const { controlPlane, etcdCluster } = await findOwners(session, cluster);
-  if (etcdCluster) {
-    const { spec, status } = etcdCluster;
-    return { cluster, isStacked: false, settings: 'spec', hasStorage: spec.backup !== undefined, status };
+  const { controlPlane, etcdCluster, maintenance } = await findOwners(session, cluster);
+  const holder = etcdCluster ?? maintenance;
+  if (holder) {
+    const { spec, status } = holder;
+    return {
+      cluster,
+      isStacked: holder === maintenance,
+      settings: 'spec',
+      hasStorage: spec.backup !== undefined,
+      status,
+    };
   }
   const isStacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
   if (isStacked && controlPlane.kind === 'ControlPlane') {
@@ -81,8 +88,9 @@ async function findEtcd(session: Session, cluster: string): Promise<Etcd> {
     const hasStorage = controlPlane.spec.stackedEtcd?.backup !== undefined;
     return { cluster, isStacked, settings: 'spec.stackedEtcd', hasStorage, status };
   }
-  const has = isStacked ? 'stacked etcd under a KubeadmControlPlane' : 'an etcd that Quorate does not run';
-  throw new UserError(`${cluster} has ${has}, so this command can't restore it. Restore it by hand.`);
+  throw new UserError(
+    `${cluster} has an etcd that Quorate does not run, so this command can't restore it. Restore it by hand.`,
+  );
 }
 
 async function lossWithBackup({ kube, namespace }: Session, etcd: Etcd, name: string): Promise<string[]> {

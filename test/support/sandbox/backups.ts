@@ -61,7 +61,9 @@ export async function backUp(cluster, name, spec = {}, labels = {}) {
 /** Asks for a restore, and returns it once it has ended, well or not. */
 export async function restore(cluster, name, from) {
   const metadata = named(cluster, name);
-  const replacesClusterID = ((await cluster.get('etcd')) ?? (await cluster.get('controlPlane'))).status.clusterID;
+  const replacesClusterID = (
+    (await cluster.get('etcd')) ?? (await cluster.get('maintenance' in cluster.kinds ? 'maintenance' : 'controlPlane'))
+  ).status.clusterID;
   const spec = { clusterName: cluster.key.name, replacesClusterID, from };
   await cluster.kube.create(ETCD_RESTORES, { metadata, spec });
   const reaches = (what, holds) =>

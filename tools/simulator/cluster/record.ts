@@ -5,7 +5,7 @@ import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { find } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY } from './manifests.ts';
-import { annotationOf, memberRole, objectOf, present } from './queries.ts';
+import { annotationOf, memberRole, present, reporterOf } from './queries.ts';
 
 /** The record's schema allows unknown fields. This type leaves them out, so that reading a wrong name is an error. */
 type KnownFields<T> = T extends readonly (infer Item)[]
@@ -29,6 +29,6 @@ export const recordedEndpoints = (state: State): string[] => recordIn(state)?.et
 
 /** The restore that is under way. An annotation has a copy of it, in case the record is lost. */
 export function restoreIn(state: State): KnownFields<Restore> | undefined {
-  const copy = annotationOf(objectOf(state, memberRole(state)), ANNOTATION.restore);
+  const copy = annotationOf(reporterOf(state, memberRole(state)), ANNOTATION.restore);
   return recordIn(state)?.etcd.restore ?? (copy ? (JSON.parse(copy) as Restore) : undefined);
 }

@@ -8,7 +8,16 @@ import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
 import { all, remove, store } from '../../model/objects.ts';
 import { changeProvider, changeServer, type Etcd, type EtcdMember, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
-import { KINDS, machineOf, maintenanceIn, memberRole, objectOf, present, servingEtcds } from '../cluster/queries.ts';
+import {
+  KINDS,
+  machineOf,
+  maintenanceIn,
+  memberRole,
+  objectOf,
+  present,
+  reporterOf,
+  servingEtcds,
+} from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import { command, Count, required, serverCommand, type Command } from './command.ts';
 import { etcdInUse } from './faults.ts';
@@ -41,7 +50,7 @@ export const DATA = {
   /** Restores from the newest backup, or from a running member. If there is none, the request names one all the same. */
   restore: command([z.enum(['backup', 'member'])], (simulation, source) => {
     const { state, memory } = simulation;
-    const reported = state.etcds.find(({ id }) => id === objectOf(state, memberRole(state))?.status?.clusterID);
+    const reported = state.etcds.find(({ id }) => id === reporterOf(state, memberRole(state))?.status?.clusterID);
     const etcd = required(reported, 'no object reports a cluster ID');
     const member = votersIn(etcd).find((voter) => isRunning(state, voter))?.id ?? 'ab';
     const backup = all(state, ETCD_BACKUPS).at(-1)?.metadata.name ?? 'none';

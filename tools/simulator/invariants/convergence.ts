@@ -42,7 +42,7 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
   const role = query.memberRole(state);
-  if (role === 'cp' && findCondition(query.objectOf(state, 'cp'), 'Settled')?.reason === 'RestoreBlocked')
+  if (role === 'cp' && findCondition(query.reporterOf(state, 'cp'), 'Settled')?.reason === 'RestoreBlocked')
     return 'a restore waits for a person';
   // A stacked restore needs nothing of the etcd that it replaces.
   const restore = restoreIn(state);
@@ -54,7 +54,9 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   // Nothing but its own controller replaces the machines of a KubeadmControlPlane with stacked etcd.
   const isLeftAlone = hasStackedKubeadm(state) && !query.annotationOf(query.objectOf(state, 'cp'), ANNOTATION.paused);
   if (isLeftAlone && inMachines(state, 'cp')) return "a KubeadmControlPlane can't finish its own work";
-  const isStuck = query.hasKubeadm(state) && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
+  // In a restore, and once all its Machines are deleted, it is for Quorate to start one.
+  const hasOwnMachines = !restore && query.machinesOf(state, 'cp').some((machine) => !isDeleting(machine));
+  const isStuck = query.hasKubeadm(state) && hasOwnMachines && kubeadmConfigIn(state) !== undefined && !isApiUp(state);
   return isStuck ? 'a KubeadmControlPlane has no API server left' : undefined;
 }
 
