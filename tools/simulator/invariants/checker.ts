@@ -1,4 +1,5 @@
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import type { KubeObject, Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
@@ -7,7 +8,7 @@ import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { all } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
-import { objectOf, present, roleOf } from '../cluster/queries.ts';
+import { KINDS, memberRole, objectOf, present, roleOf } from '../cluster/queries.ts';
 import { checkRestoredTime } from './change-log.ts';
 import type { Findings } from './checks.ts';
 import { checkLastBackup, checkMaintenance, checkRestoreCanFinish, checkServingEtcds } from './data.ts';
@@ -38,8 +39,8 @@ export function* checkWrite(state: State, memory: Memory, write: Write, pausesSe
     yield* checkRestoreCanFinish(state, write.name);
     yield* checkRepair(state, write.name);
   }
-  if (write.verb === 'status' && write.kind === ETCD_CLUSTERS.kind)
-    yield* checkEtcdStatus(state, memory, write.body as EtcdCluster);
+  if (write.verb === 'status' && write.kind === KINDS[memberRole(state)].kind)
+    yield* checkEtcdStatus(state, memory, write.body as EtcdCluster | ControlPlane);
   yield* checkPausesObeyed(state, memory, write, pausesSeen);
   if (write.verb === 'create') yield* checkCreation(state, write);
 }

@@ -1,4 +1,5 @@
 import type { Step } from '../../../functions/model/step.ts';
+import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
@@ -11,21 +12,22 @@ import type { Memory } from './memory.ts';
 
 /** Invariant 12: what Quorate can't see is neither reported as down nor treated as down. */
 
-export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdCluster): Findings {
+export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdCluster | ControlPlane): Findings {
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (!etcd || restoreIn(state) || isTearingDown(state) || !hasQuorum(state, etcd)) return;
   const voters = votersIn(etcd);
   // Quorate has evidence of an outage if a member has left its address, or if half of the members fail, as they do in
   // an election. While the published endpoints lag behind the member list, one failing member may be enough.
   const failing = voters.filter(({ address }) => !serves(reach(state, endpointAt(address))));
-  const published = recordedEndpoints(state);
+  // Stacked members are not published, and Quorate asks every machine.
+  const published = written.kind === 'EtcdCluster' ? recordedEndpoints(state) : state.servers.map(({ address }) => endpointAt(address));
   const isSettled =
     published.length === voters.length && voters.every(({ address }) => published.includes(endpointAt(address)));
   if (voters.some(({ formerAddress }) => formerAddress) || failing.length >= (isSettled ? voters.length / 2 : 1))
     return;
   const saysDown =
     findCondition(written, 'Settled')?.reason === 'NoQuorum' ||
-    (findCondition(written, 'Available')?.status === 'False' && recordIn(state)?.etcd.clusterId);
+    (written.kind === 'EtcdCluster' && findCondition(written, 'Available')?.status === 'False' && recordIn(state)?.etcd.clusterId);
   if (saysDown) yield ['no-false-outage', 'status says that etcd is down, and it has a quorum'];
 }
 
