@@ -220,6 +220,11 @@ const GUARDS = [
   ],
   ['keys-of-backup', 'etcd=1 cp=1 backups; backup; converge; recover; wait 30', ['useKeysOfBackup', () => undefined]],
   [
+    'can-finish',
+    'cp=1 backups; set cp template b; converge; backup; run 6; lose-template b; restore backup; wait 60',
+    misinform('controlPlane', ({ templates }) => delete templates.controlPlane.problem),
+  ],
+  [
     'no-false-death',
     'etcd=3 cp=1; stop etcd-2 quorate; wait 200',
     misinform('etcd', members({ seenByPeers: undefined })),

@@ -20,14 +20,17 @@ export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdClus
   // an election. While the published endpoints lag behind the member list, one failing member may be enough.
   const failing = voters.filter(({ address }) => !serves(reach(state, endpointAt(address))));
   // Stacked members are not published, and Quorate asks every machine.
-  const published = written.kind === 'EtcdCluster' ? recordedEndpoints(state) : state.servers.map(({ address }) => endpointAt(address));
+  const published =
+    written.kind === 'EtcdCluster' ? recordedEndpoints(state) : state.servers.map(({ address }) => endpointAt(address));
   const isSettled =
     published.length === voters.length && voters.every(({ address }) => published.includes(endpointAt(address)));
   if (voters.some(({ formerAddress }) => formerAddress) || failing.length >= (isSettled ? voters.length / 2 : 1))
     return;
   const saysDown =
     findCondition(written, 'Settled')?.reason === 'NoQuorum' ||
-    (written.kind === 'EtcdCluster' && findCondition(written, 'Available')?.status === 'False' && recordIn(state)?.etcd.clusterId);
+    (written.kind === 'EtcdCluster' &&
+      findCondition(written, 'Available')?.status === 'False' &&
+      recordIn(state)?.etcd.clusterId);
   if (saysDown) yield ['no-false-outage', 'status says that etcd is down, and it has a quorum'];
 }
 
