@@ -1,5 +1,5 @@
 import type { BackupStore, StorageAccess } from '../lib/backup/api.ts';
-import type { IdentityGrant } from '../lib/backup/identity-grants.ts';
+import type { IdentityUse } from '../lib/backup/identity-grants.ts';
 import type { ChangeProgress } from '../lib/api/change-progress.ts';
 import type { ClusterKey } from '../lib/api/cluster-key.ts';
 import type { EtcdApi } from '../lib/etcd/api.ts';
@@ -33,7 +33,7 @@ export interface Clients {
    */
   servedUntil(access: WorkloadAccess, pod: string, port: number, machine?: string): Promise<number | undefined>;
   /** The storages for which namespaces may use the worker's cloud identity. By default there are none. */
-  identityGrants?: readonly IdentityGrant[];
+  identityGrants?: IdentityUse;
   storage(access: StorageAccess): Promise<BackupStore>;
   /** Queues a task, unless it is queued or running already. The task may be lost. */
   startTask(key: ClusterKey, task: Task): Promise<void>;

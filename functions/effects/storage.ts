@@ -9,19 +9,13 @@ import {
 } from '../../lib/api/storage.ts';
 import type { ServiceAccountKey } from '../../lib/backup/access.ts';
 import type { BackupStore, StorageAccess } from '../../lib/backup/api.ts';
-import { grantedFolder, type IdentityGrant } from '../../lib/backup/identity-grants.ts';
+import { grantedFolder, type IdentityUse } from '../../lib/backup/identity-grants.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { UserError } from '../../lib/process/errors.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { publicPem } from '../../lib/pki/pem.ts';
 import type { Clients } from '../clients.ts';
-
-/**
- * Whose cloud identity a storage may use. A worker gives the list of what its administrator allows. A command gives
- * `own` if the person who runs it has asked for that.
- */
-export type IdentityUse = readonly IdentityGrant[] | 'own';
 
 /** Opens a storage with the content of the Secrets that it names. */
 export async function openStorage(clients: Clients, namespace: string, storage: BackupStorage): Promise<BackupStore> {

@@ -35,6 +35,12 @@ const IdentityGrant = z
   );
 export type IdentityGrant = z.infer<typeof IdentityGrant>;
 
+/**
+ * Whose cloud identity a storage may use. A worker gives the list of what its administrator allows. A command gives
+ * `own` if the person who runs it has asked for that, or if it connects to no storage.
+ */
+export type IdentityUse = readonly IdentityGrant[] | 'own';
+
 type Place = Pick<BackupStorage, StorageKind>;
 
 export function parseIdentityGrants(flag: string, json: string): IdentityGrant[] {

@@ -175,6 +175,17 @@ test('a paused rollout ends in that wait, with no scheduled backup on the way', 
   expect(outline(made.steps, /Backup|Create|Secret/)).toEqual([]);
 });
 
+test.for([
+  { azure: { account: 'company', container: 'backups', credentialsSecretRef: { name: 'login' } } },
+  { gcs: { bucket: 'backups', credentialsSecretRef: { name: 'login' } } },
+  { gcs: { bucket: 'backups', useCloudIdentity: true } },
+])('the backup before an upgrade is assumed to succeed with %j', async (storage) => {
+  const etcd = { ...UPGRADE.etcd, backup: { storage: { s3: null, ...storage } } };
+  const made = await planOf(await running('etcd=1 cp=1 backups'), { etcd });
+  expect(outline(made.steps, /Backup|CreateEtcd/).join()).toMatch(/^OrderBackup ,CreateEtcdMachine/);
+  expect(made.ending.kind).toBe('settled');
+});
+
 test("a problem that the model can't see is named", async () => {
   const simulation = await running('cp=3');
   const conditions = [

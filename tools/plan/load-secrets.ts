@@ -45,9 +45,10 @@ export async function supplyEtcdSecrets(state: State, { key }: Live): Promise<st
   return names;
 }
 
-const FILLER = 'a placeholder for a value that was not read';
+// It stands for any value that was not read, so it has the form of the only one that is parsed: Google's key file.
+const FILLER = JSON.stringify({ type: 'service_account', client_email: 'placeholder', private_key: 'PRIVATE KEY' });
 const REFERENCES = new Map([
-  ['credentialsSecretRef', ['accessKeyID', 'secretAccessKey']],
+  ['credentialsSecretRef', ['accessKeyID', 'secretAccessKey', 'accountKey', 'serviceAccountKey']],
   ['encryptionSecretRef', ['key']],
   ['secret', []],
 ]);

@@ -40,7 +40,8 @@ export async function runModel(state: State, key: ClusterKey, recorder: Recorder
     if (write?.to === 'management' && write.kind === EVENTS.kind) recorder.event(write.body as Event);
     return Promise.try(perform);
   };
-  const clients = modelClients(state, gate);
+  // A plan can't see the workers' settings, and assumes that backups succeed.
+  const clients = { ...modelClients(state, gate), identityGrants: 'own' as const };
   const due = new Map<string, number>();
   let backoffMs = FIRST_WAIT_MS;
   for (let count = 0; count < MAX_RECONCILES; count++) {
