@@ -1,4 +1,4 @@
-import type { CertificateStatus, RecoveryChoice } from '../../lib/api/maintenance.ts';
+import type { CertificateStatus, RecoveryChoice, RestorableRange } from '../../lib/api/maintenance.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import type { Staleness } from '../status/staleness.ts';
 
@@ -33,6 +33,8 @@ export interface ClusterView {
   /** Absent while the members are unknown. */
   quorum?: QuorumView;
   lastBackup?: { name: string; takenAt: string };
+  /** The times that a restore can go back to. The newest range is last. */
+  restorable?: RestorableRange[];
   quotaBytes?: number;
   nextCertificate?: CertificateStatus;
   /** The one that expires first is first. */

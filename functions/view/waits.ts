@@ -12,7 +12,7 @@ const INDIRECT_REASONS = [
   'ExternalEtcdUndergoingUpgrade',
   'WaitingForEndpoints',
 ];
-const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'FailureDomainsSpread'];
+const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'ChangesBackedUp', 'FailureDomainsSpread'];
 
 export function waitsOf(owners: Reporter[]): WaitView[] {
   const order = ({ needs, reason }: WaitView): number =>
@@ -37,7 +37,8 @@ export function warningsOf(owners: Reporter[]): WarningView[] {
   return WARNINGS.flatMap((condition) =>
     owners.flatMap((owner) => {
       const found = findCondition(owner, condition);
-      if (found?.status !== 'False') return [];
+      // A pause and a restore are shown already.
+      if (found?.status !== 'False' || ['Paused', 'Restoring'].includes(found.reason)) return [];
       const { reason, message, lastTransitionTime: since } = found;
       return { kind: owner.kind, name: owner.metadata.name, condition, reason, message, since };
     }),

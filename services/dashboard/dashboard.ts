@@ -7,6 +7,7 @@ import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { PooledKubeConfig } from '../../lib/kube/pooled-config.ts';
 import type { Logger } from '../../lib/process/log.ts';
 import { Registry } from '../../lib/process/metrics.ts';
+import { ChangeQueue } from '../../lib/queue/change-queue.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { Observations } from '../../lib/queue/observations.ts';
@@ -63,7 +64,7 @@ export async function startDashboard(
   });
   servePage(app);
   addLiveRoutes(app, { roleOf, kube, views, queue: new QueueStatus(new Observations(redis), failed, views) });
-  const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis));
+  const queues = board(clusters, failed, new TaskQueue(redis), new ProbeQueue(redis), new ChangeQueue(redis));
   await app.register(queues.registerPlugin(), { prefix: BOARD });
   const url = `http://${await listen(app, options)}`;
 
@@ -86,7 +87,7 @@ function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig |
   return given ? loadKubeConfig(kubeconfig) : undefined;
 }
 
-function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, probes: ProbeQueue): FastifyAdapter {
+function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, probes: ProbeQueue, changes: ChangeQueue): FastifyAdapter {
   const serverAdapter = new FastifyAdapter();
   const queues = [
     new BullMQAdapter(clusters.queue, {
@@ -97,6 +98,7 @@ function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, pr
     }),
     new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
     new BullMQAdapter(probes.queue, { description: 'Clusters that are waiting for their next health probe.' }),
+    new BullMQAdapter(changes.queue, { description: "Clusters whose etcd's changes are being copied to storage." }),
   ];
   const utc = { timeZone: 'UTC', dateStyle: 'short', timeStyle: 'long', hourCycle: 'h23' } as const;
   const uiConfig = {

@@ -27,6 +27,8 @@ export const CLUSTER_GAUGES = {
   quorate_space_available: { help: '1 if etcd is well below its quota.', labels: [...OWNER, 'reason'] },
   quorate_backups_healthy: { help: '1 unless backups fail or are overdue.', labels: [...OWNER, 'reason'] },
   quorate_last_backup_timestamp_seconds: { help: 'When the newest verified backup was taken.', labels: OWNER },
+  quorate_changes_backed_up: { help: "1 if etcd's changes can be restored up to the last minute.", labels: [...OWNER, 'reason'] },
+  quorate_restorable_until_timestamp_seconds: { help: 'The last time that can be restored. Absent while the log of changes keeps up.', labels: OWNER },
   quorate_recovery_choices: { help: 'Sources to restore from. Absent unless an outage has lasted.', labels: OWNER },
   quorate_certificates_valid: { help: '1 unless a certificate is near its end.', labels: [...OWNER, 'reason'] },
   quorate_next_certificate_expiry_timestamp_seconds: { help: 'When its next certificate expires.', labels: OWNER },
@@ -103,6 +105,7 @@ function sampleSettled(object: Sampled): GaugeSample[] {
 
 const HEALTH_CONDITIONS = [
   ['quorate_backups_healthy', 'BackupsHealthy'],
+  ['quorate_changes_backed_up', 'ChangesBackedUp'],
   ['quorate_space_available', 'SpaceAvailable'],
   ['quorate_certificates_valid', 'CertificatesValid'],
 ] as const;
@@ -117,6 +120,7 @@ function sampleHealthConditions(object: Sampled): GaugeSample[] {
 /** A field that status lacks gets no sample, because a zero would look like a backup from 1970, or an empty database. */
 function sampleStatusFigures({ status = {} }: Sampled, members: MemberStatus[]): GaugeSample[] {
   const { lastBackup, quotaBytes } = status;
+  const until = status.restorable?.at(-1)?.until;
   const nextCertificate = 'nextCertificate' in status ? status.nextCertificate : undefined;
   const recovery = 'recovery' in status ? status.recovery : undefined;
   const sample = (gauge: GaugeSample[0], value: number | undefined, labels: GaugeSample[1] = {}): GaugeSample[] =>
@@ -124,6 +128,7 @@ function sampleStatusFigures({ status = {} }: Sampled, members: MemberStatus[]):
   return [
     ...members.flatMap(({ id, sizeBytes }) => sample('quorate_etcd_database_bytes', sizeBytes, { member: id })),
     ...sample('quorate_etcd_quota_bytes', quotaBytes),
+    ...sample('quorate_restorable_until_timestamp_seconds', until === undefined ? until : seconds(until)),
     ...sample('quorate_last_backup_timestamp_seconds', lastBackup && seconds(lastBackup.takenAt)),
     ...sample(
       'quorate_next_certificate_expiry_timestamp_seconds',

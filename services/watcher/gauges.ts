@@ -1,6 +1,7 @@
 import type { Redis } from 'ioredis';
 import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
 import { addGauge, type Registry, type Sample } from '../../lib/process/metrics.ts';
+import { ChangeQueue } from '../../lib/queue/change-queue.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import type { Observations } from '../../lib/queue/observations.ts';
@@ -65,7 +66,7 @@ export function measureWatcher(registry: Registry, state: WatcherState): void {
 }
 
 export function measureQueues(registry: Registry, redis: Redis, state: WatcherState): void {
-  const queues = [ClusterQueue, ProbeQueue, TaskQueue, FailedSteps].map((Kind) => new Kind(redis).queue);
+  const queues = [ClusterQueue, ProbeQueue, TaskQueue, ChangeQueue, FailedSteps].map((Kind) => new Kind(redis).queue);
   const count = async (queue: (typeof queues)[number]): Promise<Sample[]> => {
     const counts = await queue.getJobCounts(...QUEUE_STATES);
     return QUEUE_STATES.map((each) => [{ queue: queue.name, state: each }, counts[each] ?? 0]);

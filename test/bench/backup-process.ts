@@ -1,5 +1,8 @@
 // Stands in for a worker: runs the requests of backup.ts, and says how far its resident memory rose above its resting size.
 import { readFileSync, writeFileSync } from 'node:fs';
+import { copyChanges, openRun } from '../../lib/backup/changes/copy.ts';
+import { findChain, logOf } from '../../lib/backup/changes/point.ts';
+import { replayScript } from '../../lib/backup/changes/replay.ts';
 import { openStore } from '../../lib/backup/store.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { backUp } from '../support/programs/etcd-member.ts';
@@ -7,7 +10,8 @@ import { backUp } from '../support/programs/etcd-member.ts';
 const resident = (field) => 1024 * new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync('/proc/self/status', 'utf8'))[1];
 
 const { signal } = new AbortController();
-let etcd, store, resting;
+let etcd, store, resting, log;
+const source = () => ({ etcd, now: Date.now });
 
 const REQUESTS = {
   async start({ url, credentials, access, key }) {
@@ -24,6 +28,18 @@ const REQUESTS = {
   async prepareRestore(path) {
     await store.verify(path, signal);
     return store.download(path, 600);
+  },
+  async beginLog(path) {
+    log = logOf(store, path, (await etcd.status()).clusterId);
+    await openRun(log, source(), signal);
+    const upperBound = async () => ({ maxRevision: (await etcd.status()).revision, maxTime: new Date().toISOString() });
+    return backUp(etcd, store, path, { upperBound });
+  },
+  copyChanges: async () => copyChanges(log, await log.head(signal), source(), { next: async () => false }, signal),
+  async prepareReplay(path) {
+    const chain = await findChain(log, await store.verify(path, signal), Infinity, signal);
+    const replay = await store.saveReplay(path, replayScript(log, chain, signal), signal);
+    return { revision: chain.point.revision, download: await store.download(path, 3600, replay) };
   },
   remove: (path) => store.remove(path),
   memory: () => ({ resting, growth: resident('VmHWM') - resting }),

@@ -1,7 +1,7 @@
 // Compares Quorate's backup and restore of a large database with etcd's own tools and curl, and measures a worker's
 // memory. docs/reference/performance.md has the method.
 import { execFile, fork } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -20,11 +20,13 @@ import { randomEntry } from './backup-data.ts';
 const GOAL_RATIO = 1.5;
 const GOAL_BYTES = 100e6;
 const BUMP = 1e9;
+// Far more than a worker can hold back, so that every write has to be replayed.
+const CHANGED_KEYS = 10_000;
 const PEER = 'https://127.0.0.1:2380';
 const RESTORE_SCRIPT = join(import.meta.dirname, '../../lib/bootstrap/etcd-machine/restore.sh');
 
 const { values: options } = parseArgs({
-  options: { megabytes: { type: 'string', default: '1000' }, rounds: { type: 'string', default: '3' } },
+  options: { megabytes: { type: 'string', default: '1000' }, rounds: { type: 'string', default: '3' }, 'writes-per-second': { type: 'string', default: '50' } },
 });
 const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
@@ -106,18 +108,45 @@ async function byHand(member) {
   await new Bucket(storage.access).delete('by-hand.db');
 }
 
+async function restoreOnMachine(download) {
+  const restore = { token: 'bench', download, bump: BUMP };
+  for (const [name, content] of restoreSecrets(restore)) writeFileSync(at(`secrets/${name}`), content);
+  const places = { secrets: at('secrets'), data: at('data'), work: at('data/.restore'), WAL_DIR: '' };
+  const script = 'set -euo pipefail; fail() { echo "$*" >&2; exit 1; }; . "$0"; restore_snapshot "$@"';
+  const variables = { ...restoreVariables(restore), ...places, NAME: 'bench' };
+  await run('bash', ['-c', script, RESTORE_SCRIPT, bin, PEER], variables);
+}
+
 async function byQuorate() {
   const { sizeBytes, storedBytes } = await measure('backup by Quorate', () => ask('backUp', 'backup'));
   console.log(`  ${megabytes(sizeBytes)} are stored as ${megabytes(storedBytes)}.`);
-  await measure('restore by Quorate', async () => {
-    const restore = { token: 'bench', download: await ask('prepareRestore', 'backup'), bump: BUMP };
-    for (const [name, content] of restoreSecrets(restore)) writeFileSync(at(`secrets/${name}`), content);
-    const places = { secrets: at('secrets'), data: at('data'), work: at('data/.restore'), WAL_DIR: '' };
-    const script = 'set -euo pipefail; fail() { echo "$*" >&2; exit 1; }; . "$0"; restore_snapshot "$@"';
-    const variables = { ...restoreVariables(restore), ...places, NAME: 'bench' };
-    await run('bash', ['-c', script, RESTORE_SCRIPT, bin, PEER], variables);
-  });
+  await measure('restore by Quorate', async () => restoreOnMachine(await ask('prepareRestore', 'backup')));
   await ask('remove', 'backup');
+}
+
+/** A worker copies the whole hour at once, which takes more of its memory than keeping up would. */
+async function replayAnHour({ keys, etcd }) {
+  const path = 'cluster/backup/1';
+  await ask('beginLog', path);
+  const writes = 3600 * options['writes-per-second'];
+  const entries = Array.from({ length: CHANGED_KEYS }, () => randomEntry().map((text) => Buffer.from(text)));
+  let [written, bytes] = [0, 0];
+  const write = async () => {
+    for (; written < writes; ) {
+      const success = Array.from({ length: 10 }, () => {
+        const [[key], [, value]] = [entries[written++ % CHANGED_KEYS], entries[randomInt(CHANGED_KEYS)]];
+        bytes += key.length + value.length;
+        return { request_put: { key, value } };
+      });
+      await keys.kv.txn({ success });
+    }
+  };
+  await Promise.all(Array.from({ length: 8 }, write));
+  console.log(`An hour has ${written} writes of ${megabytes(bytes)} to ${CHANGED_KEYS} keys.`);
+  await measure('copying them', () => ask('copyChanges'));
+  const { revision, download } = await measure('preparing their replay', () => ask('prepareReplay', path));
+  if (revision !== (await etcd.status()).revision) throw new Error(`the log ends at revision ${revision}`);
+  await measure('restore with them', () => restoreOnMachine(download));
 }
 
 function report(what) {
@@ -151,7 +180,8 @@ try {
       rmSync(at('data'), { recursive: true });
     }
   }
-  const areFast = ['backup', 'restore'].map(report);
+  const areFast = options.rounds > 0 ? ['backup', 'restore'].map(report) : [];
+  if (options['writes-per-second'] > 0) await replayAnHour(member);
   const { resting, growth } = await ask('memory');
   console.log(`The worker's memory rose by ${megabytes(growth)} from ${megabytes(resting)}.`);
   console.log(`The goals are ${GOAL_RATIO} times the time by hand, and ${megabytes(GOAL_BYTES)}.`);

@@ -20,6 +20,7 @@ const MARGIN = `quorate_etcd_quorum_margin{${PLANE}}`;
 const SICK = `quorate_etcd_members{${PLANE},role="voter",healthy="false"}`;
 const EXPIRY = `quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-ca"}`;
 const KUBEADM_EXPIRY = `quorate_machine_certificate_expiry_timestamp_seconds{${CLUSTER},machine="b-1"}`;
+const CHANGES = `quorate_changes_backed_up{${PLANE},reason="Current"}`;
 const BACKUPS = `quorate_backups_healthy{${PLANE},reason="Verified"}`;
 const SPACE = `quorate_space_available{${PLANE},reason="BelowQuota"}`;
 const CERTIFICATES = `quorate_certificates_valid{${PLANE},reason="Valid"}`;
@@ -55,6 +56,7 @@ const HEALTHY = {
   [`quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-kubeconfig"}`]: 2 * DAY,
   [KUBEADM_EXPIRY]: 60 * DAY,
   [BACKUPS]: 1,
+  [CHANGES]: 1,
   [SPACE]: 1,
   [CERTIFICATES]: 1,
 };
@@ -108,6 +110,8 @@ const CASES: [string, object, string?][] = [
   ['a renewal has not happened', failing(CERTIFICATES, 'ExpiringSoon'), 'QuorateCertificateExpiring'],
   ['backups fail', failing(BACKUPS, 'BackupFailed'), 'QuorateBackupFailing'],
   ['backups are overdue and fail by turns', failing(BACKUPS, 'BackupOverdue', 'BackupFailed'), 'QuorateBackupFailing'],
+  ['the log of changes is behind, and then has a gap', failing(CHANGES, 'Behind', 'Gap'), 'QuorateChangesNotBackedUp'],
+  ['the log of changes waits for a restore', failing(CHANGES, 'Restoring')],
   ['a backup has only just failed', { [BACKUPS]: '1x34 0x5' }],
   ['a database is near the quota', failing(SPACE, 'NearQuota'), 'QuorateNearQuota'],
   ['etcd is full', failing(SPACE, 'NoSpace'), 'QuorateNoSpace'],

@@ -39,7 +39,7 @@ async function call(path, options = {}) {
 
 async function failedJobs() {
   const { queues } = JSON.parse((await call('/queues/api/queues?activeQueue=failed-steps&status=failed')).text);
-  expect(queues.map((queue) => queue.name)).toEqual(['clusters', 'failed-steps', 'tasks', 'probes']);
+  expect(queues.map((queue) => queue.name)).toEqual(['clusters', 'failed-steps', 'tasks', 'probes', 'changes']);
   return queues[1].jobs;
 }
 

@@ -23,6 +23,7 @@ vi.mock('../../functions/features/secrets/rules.ts', (original) => wrap('ensureE
 vi.mock('../../functions/observe/observe.ts', (original) => wrap('observe')(original));
 vi.mock('../../functions/features/restore/keys.ts', (original) => wrap('useKeysOfBackup')(original));
 vi.mock('../../functions/observe/secret-names.ts', (original) => wrap('withoutOthersSecrets')(original));
+vi.mock('../../lib/backup/changes/point.ts', (original) => wrap('findChain')(original));
 vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(original));
 vi.mock('../../functions/model/outage.ts', (original) => wrap('waitForQuorum')(original));
 vi.mock('../../functions/status/write.ts', (original) => wrap('writeStatus')(original));
@@ -228,6 +229,11 @@ const GUARDS = [
     'no-false-death',
     'etcd=3 cp=1; stop etcd-2 quorate; wait 200',
     misinform('etcd', members({ seenByPeers: undefined })),
+  ],
+  [
+    'restores-to-time',
+    'etcd=1 cp=1 backups; log-changes; run 6; undo-write; log-changes; run 20',
+    ['findChain', (guarded, log, snapshot, _, signal) => guarded(log, snapshot, Infinity, signal)],
   ],
   [
     'no-false-outage',

@@ -126,6 +126,13 @@ groups:
         annotations:
           summary: Backups of {{ $labels.namespace }}/{{ $labels.cluster }} fail, or are overdue.
           runbook_url: docs/reference/monitoring.md#quoratebackupfailing
+      - alert: QuorateChangesNotBackedUp
+        expr: max by (namespace, cluster) (quorate_changes_backed_up{reason=~"Behind|Gap"}) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The latest writes to the etcd of {{ $labels.namespace }}/{{ $labels.cluster }} can't be restored.
+          runbook_url: docs/reference/monitoring.md#quoratechangesnotbackedup
       - alert: QuorateNearQuota
         expr: max by (namespace, cluster) (quorate_space_available{reason="NearQuota"}) == 0
         for: 15m

@@ -31,6 +31,9 @@ export function orderForChangeLog(context: PoolContext): Decision {
   const { world, now } = context;
   const run = currentRun(world);
   if (!run || !isLogging(context) || world.record.etcd.restore || !world.etcd.hasQuorum) return undefined;
+  // An EtcdCluster starts first, and a snapshot from before its control plane would lack that one's keys and version.
+  const hasServed = world.workload.reachable || world.machines.controlPlane.some(({ nodeName }) => nodeName);
+  if (world.controlPlane && !hasServed) return undefined;
   const newest = snapshotsDuring(world, run).at(-1);
   if (newest && now < takenAt(newest) + MAX_SNAPSHOT_AGE_MS) return undefined;
   // If the storage is down, the snapshot would fail too.

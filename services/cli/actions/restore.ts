@@ -9,6 +9,7 @@ import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { lossWithTime } from './restore-time.ts';
 import { findOwners, type Session } from './session.ts';
+import { flagOf } from '../output/status-text.ts';
 import { printNote } from '../output/terminal.ts';
 import { relativeAndUtc } from '../../dashboard/page/format.js';
 
@@ -116,7 +117,7 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: Etcd, name: st
 }
 
 function lossWithMember(etcd: Etcd, id: string | undefined): string[] {
-  if (id === undefined) throw new UserError(`Pass --from-backup NAME or --from-member ID.${choicesOf(etcd)}`);
+  if (id === undefined) throw new UserError(`Pass --from-backup NAME, --to TIME or --from-member ID.${choicesOf(etcd)}`);
   if (!etcd.hasStorage)
     throw new UserError(
       `To restore from a member, Quorate first copies its data to the backup storage. Set ${etcd.settings}.backup.storage first.`,
@@ -137,9 +138,7 @@ function lossWithMember(etcd: Etcd, id: string | undefined): string[] {
 }
 
 function choicesOf({ status }: Etcd): string {
-  const flags = (status?.recovery?.choices ?? []).map(({ member, backup }) =>
-    member ? `--from-member ${member}` : `--from-backup ${backup}`,
-  );
+  const flags = (status?.recovery?.choices ?? []).map(flagOf);
   if (flags.length > 0) return ` The choices, best first: ${flags.join(', ')}.`;
   return status?.lastBackup ? ` The last backup is ${status.lastBackup.name}.` : '';
 }

@@ -1,7 +1,8 @@
 import type { ApiServerView, ClusterView, MemberView } from '../../../functions/view/cluster-view.ts';
 import type { OwnerView, State, WaitView } from '../../../functions/view/cluster-view.ts';
 import { table, type Colour, type Line, type Span } from './terminal.ts';
-import { bytes, counted, relative, relativeAndUtc } from '../../dashboard/page/format.js';
+import type { RecoveryChoice, RestorableRange } from '../../../lib/api/maintenance.ts';
+import { bytes, counted, relative, relativeAndUtc, timeRange } from '../../dashboard/page/format.js';
 
 const COLOURS: Record<State, Colour> = {
   Down: 'red',
@@ -76,9 +77,9 @@ function section(title: string, lines: Line[]): Line[] {
 }
 
 function recoveryLines({ namespace, name, recovery }: ClusterView): string[] {
-  return (recovery?.choices ?? []).flatMap(({ member, backup, revision, loses }) => [
-    `quorate restore ${name} -n ${namespace} ${member ? `--from-member ${member}` : `--from-backup ${backup}`}`,
-    `${INDENT}Revision ${revision}. What is lost: ${loses}`,
+  return (recovery?.choices ?? []).flatMap((choice) => [
+    `quorate restore ${name} -n ${namespace} ${flagOf(choice)}`,
+    `${INDENT}Revision ${choice.revision}. What is lost: ${choice.loses}`,
   ]);
 }
 
@@ -96,6 +97,7 @@ function overview(view: ClusterView, now: number): Span[][] {
     ['Fault tolerance', toleranceOf(view)],
     ['Quota', quotaBytes === undefined ? undefined : bytes(quotaBytes)],
     ['Last backup', lastBackup ? `${lastBackup.name}, ${relativeAndUtc(lastBackup.takenAt, now)}` : 'none'],
+    ...(view.restorable ?? []).map((range): [string, Span] => ['Restorable', describeRange(range)]),
     [
       'Next to expire',
       certificate && `certificate of ${certificate.name}, ${relativeAndUtc(certificate.expiresAt, now)}`,
@@ -103,6 +105,12 @@ function overview(view: ClusterView, now: number): Span[][] {
   ];
   return rows.flatMap(([label, value]) => (value === undefined ? [] : [[`${label}:`, value]]));
 }
+
+export const flagOf = ({ member, backup, time }: RecoveryChoice): string =>
+  member ? `--from-member ${member}` : time ? `--to ${time}` : `--from-backup ${backup}`;
+
+const describeRange = (range: RestorableRange): string =>
+  `${timeRange(range)}${range.endedBecause === undefined ? '' : `; a gap follows, because ${range.endedBecause}`}`;
 
 function describeOwner({ kind, name, version, desired, existing, ready, upToDate, rolloutPaused }: OwnerView): string {
   const machines = `${desired} wanted, ${existing} present, ${ready} ready, ${upToDate} up to date`;

@@ -1,5 +1,5 @@
 import { h, table } from './dom.js';
-import { bytes, counted, relative, utc } from './format.js';
+import { bytes, counted, relative, timeRange, utc } from './format.js';
 import { emptyState } from './icons.js';
 
 /** @import { BackupView } from '../../../functions/view/backups.ts' */
@@ -30,6 +30,10 @@ export function maintenance({ backups, expanded }, view, now) {
     ? emptyState('No backups', 'Set spec.backup on the EtcdCluster, or on a ControlPlane with stacked etcd.')
     : emptyState('Loading…');
   const backupRows = backups?.items.map((backup) => backupRow(backup, now)) ?? [];
+  const rangeRows = (view.restorable ?? []).toReversed().map((range) => {
+    const gap = range.endedBecause && h('small', {}, `A gap follows, because ${range.endedBecause}.`);
+    return h('tr', {}, h('td', {}, timeRange(range), gap));
+  });
   const certificateRows = view.certificates.map(({ name, expiresAt }) => {
     const tone = Date.parse(expiresAt) > now ? undefined : 'bad';
     return h('tr', {}, h('td', {}, name), h('td.toned', { 'data-tone': tone }, time(expiresAt, now)));
@@ -38,6 +42,7 @@ export function maintenance({ backups, expanded }, view, now) {
     'div.maintenance',
     {},
     card('Backups', ['Backup', 'Taken', 'Size'], backupRows, noBackups, backups?.error),
+    rangeRows.length > 0 && card('Ranges', ['Times that can be restored'], rangeRows, undefined),
     card('Certificates', ['Certificate', 'Expires'], certificateRows, emptyState('None is reported yet')),
   );
 }

@@ -49,7 +49,7 @@ const withCode = (text) => text.split('`').map((part, index) => (index % 2 === 1
 /** @type {(view: ClusterView, now: number) => ComponentChild} */
 export function recovery({ recovery: offer }, now) {
   if (!offer) return undefined;
-  const choices = offer.choices.map(({ member, backup, revision, loses }) =>
+  const choices = offer.choices.map(({ member, backup, time, revision, loses }) =>
     h(
       'li',
       {},
@@ -59,7 +59,7 @@ export function recovery({ recovery: offer }, now) {
         h(
           'h3',
           {},
-          member ? `From member ${member}` : `From the backup ${backup}`,
+          member ? `From member ${member}` : time ? `From the log of changes, to ${time}` : `From the backup ${backup}`,
           h('span.muted', {}, ` · revision ${revision}`),
         ),
         h('p', {}, loses),

@@ -114,7 +114,7 @@ describe.concurrent('the command line', () => {
   });
 
   test('a restore brings back what a backup holds', async ({ apply }) => {
-    const shape = { etcd: { backup: { storage: SANDBOX_STORAGE } } };
+    const shape = { etcd: { backup: { continuous: false, storage: SANDBOX_STORAGE } } };
     const cluster = await apply('saved', shape);
     const { secretAccessKey } = storageSecrets(layout(sandbox.dir));
     await cluster.settled();

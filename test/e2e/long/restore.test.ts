@@ -42,7 +42,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
   test('a backup takes the place of all that was written since', async ({ create }) => {
     const cluster = await create('rewind', { etcd: { version } });
     const storage = await bucket.offerTo(cluster, { key: randomBytes(32).toString('hex') });
-    await cluster.edit('etcd', { backup: { storage } });
+    await cluster.edit('etcd', { backup: { continuous: false, storage } });
     const kept = await fill(cluster, 'kept', 5);
     await backUp(cluster, 'before');
     await fill(cluster, 'undone', 200);
@@ -87,7 +87,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
 
   test('a new cluster starts from a backup that is brought in from storage', async ({ create, apply }) => {
     const origin = await create('origin', { etcd: { version } });
-    await origin.edit('etcd', { backup: { storage: await bucket.offerTo(origin) } });
+    await origin.edit('etcd', { backup: { continuous: false, storage: await bucket.offerTo(origin) } });
     const kept = await fill(origin, 'kept', 5);
     const proxy = { namespace: 'kube-system', name: 'kube-proxy' };
     await origin.workload((api) => api.patch(CONFIG_MAPS, proxy, { data: { 'config.conf': 'mode: ipvs' } }));
@@ -113,7 +113,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
   test('a passing loss of quorum is waited out, and a lasting one is ended by a person', async ({ create }) => {
     const remediation = { unhealthyAfterSeconds: 10 };
     const cluster = await create('quorum', { etcd: { version, replicas: 3, remediation } });
-    await cluster.edit('etcd', { backup: { storage: await bucket.offerTo(cluster) } });
+    await cluster.edit('etcd', { backup: { continuous: false, storage: await bucket.offerTo(cluster) } });
     await backUp(cluster, 'earlier');
     const recovery = async () => (await cluster.get('etcd')).status.recovery;
     const signalFollowers = async (signal) => {
