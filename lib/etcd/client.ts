@@ -216,6 +216,8 @@ export class EtcdClient implements EtcdApi {
     let stream: WatchStream | undefined;
     try {
       stream = (await connection.etcd.watchClient.watch()) as WatchStream;
+      // gRPC has no option for this, and would read 16 responses of up to 2 MB ahead.
+      stream._readableState.highWaterMark = 1;
       stream.write(watchRequest(revision));
       yield* revisionsIn(readWithDeadline<IWatchResponse>(stream, 'etcd', signal), revision);
     } finally {
@@ -332,4 +334,4 @@ type Send<T> = (etcd: Etcd3, options: { deadline: number }, tls: MemberTls) => P
 
 // etcd3's own types hide that these are gRPC's streams.
 type SnapshotStream = ClientReadableStream<ISnapshotResponse>;
-type WatchStream = ClientDuplexStream<IWatchRequest, IWatchResponse>;
+type WatchStream = ClientDuplexStream<IWatchRequest, IWatchResponse> & { _readableState: { highWaterMark: number } };

@@ -144,6 +144,7 @@ async function replayAnHour({ keys, etcd }) {
   await Promise.all(Array.from({ length: 8 }, write));
   console.log(`An hour has ${written} writes of ${megabytes(bytes)} to ${CHANGED_KEYS} keys.`);
   await measure('copying them', () => ask('copyChanges'));
+  console.log(`  The worker's memory has risen by ${megabytes((await ask('memory')).growth)} so far.`);
   const { revision, download } = await measure('preparing their replay', () => ask('prepareReplay', path));
   if (revision !== (await etcd.status()).revision) throw new Error(`the log ends at revision ${revision}`);
   await measure('restore with them', () => restoreOnMachine(download));

@@ -14,8 +14,8 @@ const BATCH_WRITES = 2000;
 const UNKNOWN_TTL_SECONDS = 60;
 
 interface Write {
-  /** An operation of a transaction, as etcd's JSON gateway takes it. */
-  operation: Buffer;
+  /** An operation of a transaction, as etcd's JSON gateway takes it. As a string, it is freed sooner than a Buffer. */
+  operation: string;
   /** The lease's ID and TTL, with a space between them. */
   lease: string;
 }
@@ -62,7 +62,7 @@ async function* writesOf(log: ChangeLog, chain: Chain, signal: AbortSignal): Asy
       const { lease } = change;
       const operation = value === undefined ? { requestDeleteRange: { key } } : { requestPut: { key, value, lease } };
       const ttl = lease === undefined ? 0 : (leases[lease] ?? UNKNOWN_TTL_SECONDS);
-      yield [key, { operation: Buffer.from(JSON.stringify(operation)), lease: `${lease ?? 0} ${ttl}` }];
+      yield [key, { operation: JSON.stringify(operation), lease: `${lease ?? 0} ${ttl}` }];
     }
     reached = name.revision;
   }
@@ -70,9 +70,6 @@ async function* writesOf(log: ChangeLog, chain: Chain, signal: AbortSignal): Asy
 
 /** A transaction uses at most one lease, so that the lease can be granted just before it, however short its TTL. */
 function* transactionsOf(batch: Write[]): Iterable<Uint8Array> {
-  const comma = Buffer.from(',');
-  for (const [lease, writes] of Map.groupBy(batch, (write) => write.lease)) {
-    const operations = writes.flatMap(({ operation }) => [comma, operation]).slice(1);
-    yield Buffer.concat([Buffer.from(`${lease}\n{"success":[`), ...operations, Buffer.from(']}\n')]);
-  }
+  for (const [lease, writes] of Map.groupBy(batch, (write) => write.lease))
+    yield Buffer.from(`${lease}\n{"success":[${writes.map(({ operation }) => operation).join()}]}\n`);
 }
