@@ -53,7 +53,7 @@ export function viewOf(
   const members = ((etcd ?? maintenance)?.status?.members ?? controlPlane?.status?.etcdMembers ?? [])
     .map((member) => memberView(stale ? { ...member, healthy: false, unknown: true } : member, machines))
     .sort((a, b) => byName(a.name, b.name));
-  const { lastBackup, quotaBytes } = (etcd ?? maintenance ?? controlPlane)?.status ?? {};
+  const { lastBackup, restorable, quotaBytes } = (etcd ?? maintenance ?? controlPlane)?.status ?? {};
   const recovery = (etcd ?? controlPlane)?.status?.recovery;
   const apiServers = controlPlane
     ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
@@ -71,6 +71,7 @@ export function viewOf(
       .map((machine) => etcdMachineView(machine, etcd)),
     quorum: quorumOf(members),
     lastBackup,
+    restorable,
     quotaBytes,
     nextCertificate: byExpiry(certified.flatMap((status) => status.nextCertificate ?? []))[0],
     certificates: byExpiry(certified.flatMap((status) => status.certificates ?? [])),

@@ -2,6 +2,7 @@ import type { EtcdClusterStatus } from '../../../lib/api/etcd-cluster.ts';
 import type { RecoveryChoice } from '../../../lib/api/maintenance.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { lastVerified, takenAt } from '../../model/backups.ts';
+import { copiedOf, currentRun, snapshotsDuring, toSecondAfter } from '../../model/change-log.ts';
 import { hasRestoredEtcd } from '../../model/etcd.ts';
 import { votersOf } from '../../model/members.ts';
 import { repairPolicyOf, type PoolContext } from '../../model/pool.ts';
@@ -22,7 +23,7 @@ export function recoveryChoices(pool: PoolContext): EtcdClusterStatus['recovery'
   const offered = world.etcd.backup && survivor;
   return {
     since: timestamp(since),
-    choices: [offered, lastBackup(pool, survivor)].filter((choice) => choice !== undefined),
+    choices: [offered, endOfLog(pool), lastBackup(pool, survivor)].filter((choice) => choice !== undefined),
   };
 }
 
@@ -42,6 +43,14 @@ function mostCurrentMember(pool: PoolContext): RecoveryChoice | undefined {
   }
   const loses = 'Writes that the lost members acknowledged and this one has not applied, if there were any.';
   return { member: best.id, revision: best.data.revision, loses };
+}
+
+function endOfLog({ world }: PoolContext): RecoveryChoice | undefined {
+  const run = currentRun(world);
+  const copied = run && snapshotsDuring(world, run).length > 0 ? copiedOf(world, run) : undefined;
+  if (!copied || copied.revision <= (lastVerified(world)?.status?.revision ?? 0)) return undefined;
+  const time = toSecondAfter(copied.until);
+  return { time, revision: copied.revision, loses: `Every write since ${time}.` };
 }
 
 function lastBackup({ world }: PoolContext, survivor: RecoveryChoice | undefined): RecoveryChoice | undefined {

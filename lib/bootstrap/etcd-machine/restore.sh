@@ -36,11 +36,8 @@ restore_snapshot() {
   "$tool" snapshot restore "$work/db" --data-dir="$work/data" --name="$NAME" --initial-cluster="$NAME=$peer" \
     --initial-advertise-peer-urls="$peer" --initial-cluster-token="$TOKEN" "${bump[@]}" >"$work/errors" 2>&1 ||
     fail "could not restore the backup: $(tail -1 "$work/errors")"
-  # The script that replays changes comes with them, because user data has no room for it.
-  if [[ -n ${REPLAY_SHA256-} ]]; then
-    fetch replay "$REPLAY_SHA256"
-    bash "$work/db" "$bin/etcd" "$work/data" 2>"$work/errors" || fail "could not replay: $(tail -1 "$work/errors")"
-  fi
+  # shellcheck source=/dev/null
+  [[ ! -e $secrets/replay.sh ]] || . "$secrets/replay.sh"
 
   mv "$work/data/member" "$data/"
   if [[ -n $WAL_DIR && ! $wal -ef $data/member/wal ]]; then

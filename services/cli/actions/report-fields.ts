@@ -67,7 +67,7 @@ const storage = {
   ...keep('encryption'),
 };
 const maintenance = {
-  backup: { ...keep('schedule beforeUpgrade keep'), storage },
+  backup: { ...keep('schedule beforeUpgrade keep continuous'), storage },
   defragmentation: keep('enabled minFreePercent minFreeMiB'),
 };
 const bootstrapConfig = { format: true, files: keep('path permissions'), users: named } as const;
@@ -102,10 +102,11 @@ const ownerStatus = {
   etcdMembers: members,
   versions: keep('version replicas'),
   lastBackup: keep('name takenAt'),
+  restorable: keep('from until'),
   lastRemediation: keep('machine time retryCount'),
   nextCertificate: keep('name expiresAt'),
   certificates: keep('name expiresAt'),
-  recovery: { since: true, choices: keep('member backup revision loses') },
+  recovery: { since: true, choices: keep('member backup time revision loses') },
 } as const;
 
 const object = (spec: Rules, status: Rules): Rules => ({ apiVersion: true, kind: true, metadata, spec, status });
@@ -166,7 +167,7 @@ export const FIELDS = {
     },
   ),
   backup: object(
-    { ...keep('clusterName member'), stored: { storage, path: true } },
+    { ...keep('clusterName member replayTo'), stored: { storage, path: true } },
     {
       ...keep('phase attempts updatedAt takenAt verifiedAt clusterID etcdVersion revision sizeBytes sha256'),
       ...keep('maxRevision maxTime kubernetesVersion storedBytes hasKeys'),
@@ -174,9 +175,9 @@ export const FIELDS = {
     },
   ),
   restore: object(
-    { ...keep('clusterName replacesClusterID'), from: keep('backup member') },
-    { phase: true, message, conditions },
+    { ...keep('clusterName replacesClusterID'), from: keep('backup member time') },
+    { phase: true, message, point: keep('time revision backup'), conditions },
   ),
-  record: { ...keep('version nextMachine'), etcd: recordSection, controlPlane: recordSection },
+  record: { ...keep('version nextMachine'), changeLog: keep('clusterId from revision until'), etcd: recordSection, controlPlane: recordSection },
   event: only({ ...keep('lastTimestamp type reason machines'), involvedObject: only(keep('kind name')), message }),
 } satisfies Record<string, Rule>;

@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
+import { restoreSecrets } from '../../../lib/bootstrap/snapshot-restore.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
@@ -168,6 +170,19 @@ describe("an etcd machine's data", () => {
     ])('%s leaves room for the user', ([, ca, start, room]) => {
       const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, ca, start });
       expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
+    });
+
+    test("a restore to a time has its session token once, and the machine puts the second URL together", () => {
+      const url = (file) => `https://s3.example/${'p'.repeat(100)}/${file}?a=it's&token=${'t'.repeat(1700)}&signature=${file.repeat(8)}`;
+      const start = { ...RESTORE, download: { ...download, url: url('snapshot') } };
+      const toTime = { ...start, download: { ...start.download, replay: { url: url('replayed'), sha256: download.sha256 } } };
+      expect(etcdData({}, toTime).length - etcdData({}, start).length).toBeLessThan(800);
+
+      const secrets = mkdtempSync(`${tmpdir()}/quorate-replay-`);
+      onTestFinished(() => rmSync(secrets, { recursive: true }));
+      for (const [name, content] of restoreSecrets(toTime)) writeFileSync(`${secrets}/${name}`, content);
+      const script = 'fetch() { cat "$secrets/$1"; exit; }; secrets=$0; . "$secrets/replay.sh"';
+      expect(execFileSync('bash', ['-c', script, secrets], { encoding: 'utf8' })).toBe(`url = "${url('replayed')}"\n`);
     });
   });
 
