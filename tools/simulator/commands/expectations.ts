@@ -144,10 +144,9 @@ export const EXPECTATIONS = {
   /** What status offers to recover from: `member`, `backup`, both or neither. */
   choices: commandWithList([], ({ state }, sources) => {
     const { choices = [] } = present(objectOf(state, memberRole(state))?.status, "etcd's status").recovery ?? {};
-    const offered = choices.map(({ member }) => (member ? 'member' : 'backup'));
+    const offered = choices.map(({ member, time }) => (member ? 'member' : time ? 'time' : 'backup'));
     assert.deepEqual(offered, sources);
   }),
-  /** The revision of the snapshot that the etcd in use was started from. */
   /** Over so many seconds, Quorate writes nothing but the log of changes. */
   quiet: command([Count], async (simulation, seconds) => {
     const { writes } = simulation;
@@ -162,6 +161,7 @@ export const EXPECTATIONS = {
       `${state.now - Math.min(...times)} ms`,
     );
   }),
+  /** The revision of the data that the etcd in use was started from. */
   'restored-from': command([Count], (simulation, revision) => assert.equal(etcdOf(simulation)?.restoredFrom, revision)),
   nodes: commandWithList([], ({ state }, names) => {
     const registered = state.nodes.map(({ machine }) => shortName(machine));

@@ -78,6 +78,7 @@ const RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
+  [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
   [1, ['backup', 'run 6', 'set etcd template b', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
 
@@ -86,6 +87,7 @@ const STACKED_RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [2, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'stop cp:1', 'stop cp:2', 'wait 40', 'restore member']],
+  [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
   [1, ['backup', 'run 6', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
 
@@ -150,6 +152,7 @@ const disturbance = weighted(
   [1, oneOf('delete-cluster', 'delete-cluster', 'delete-cluster', 'neighbour demo-managed')],
   [2, oneOf('backup', 'restore backup', 'restore member', 'cancel-restore', 'storage down', 'lose-tasks', 'write')],
   [1, fc.constant('delete-maintenance')],
+  [1, oneOf('log-changes', 'compact', 'lose-segment', 'lose-progress')],
   [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age-certificates', target)])],
 );
 
