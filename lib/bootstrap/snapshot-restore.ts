@@ -35,7 +35,10 @@ const curlConfig = (url: string): string => `url = ${JSON.stringify(url)}\n`;
  */
 function replayCommands(snapshotUrl: string, url: string): string {
   const [first, second] = [curlConfig(snapshotUrl), curlConfig(url)];
-  const [shared = ''] = second.split(/[?&"]/).filter((part) => first.includes(part)).sort((a, b) => b.length - a.length);
+  const [shared = ''] = second
+    .split(/[?&"]/)
+    .filter((part) => first.includes(part))
+    .sort((a, b) => b.length - a.length);
   const at = second.indexOf(shared);
   const [before, after] = [second.slice(0, at), second.slice(at + shared.length).trimEnd()].map(quote);
   return [

@@ -87,7 +87,13 @@ function managementCluster({ kubeconfig }: DashboardOptions): PooledKubeConfig |
   return given ? loadKubeConfig(kubeconfig) : undefined;
 }
 
-function board(clusters: ClusterQueue, failed: FailedSteps, tasks: TaskQueue, probes: ProbeQueue, changes: ChangeQueue): FastifyAdapter {
+function board(
+  clusters: ClusterQueue,
+  failed: FailedSteps,
+  tasks: TaskQueue,
+  probes: ProbeQueue,
+  changes: ChangeQueue,
+): FastifyAdapter {
   const serverAdapter = new FastifyAdapter();
   const queues = [
     new BullMQAdapter(clusters.queue, {

@@ -27,8 +27,14 @@ export const CLUSTER_GAUGES = {
   quorate_space_available: { help: '1 if etcd is well below its quota.', labels: [...OWNER, 'reason'] },
   quorate_backups_healthy: { help: '1 unless backups fail or are overdue.', labels: [...OWNER, 'reason'] },
   quorate_last_backup_timestamp_seconds: { help: 'When the newest verified backup was taken.', labels: OWNER },
-  quorate_changes_backed_up: { help: "1 if etcd's changes can be restored up to the last minute.", labels: [...OWNER, 'reason'] },
-  quorate_restorable_until_timestamp_seconds: { help: 'The last time that can be restored. Absent while the log of changes keeps up.', labels: OWNER },
+  quorate_changes_backed_up: {
+    help: "1 if etcd's changes can be restored up to the last minute.",
+    labels: [...OWNER, 'reason'],
+  },
+  quorate_restorable_until_timestamp_seconds: {
+    help: 'The last time that can be restored. Absent while the log of changes keeps up.',
+    labels: OWNER,
+  },
   quorate_recovery_choices: { help: 'Sources to restore from. Absent unless an outage has lasted.', labels: OWNER },
   quorate_certificates_valid: { help: '1 unless a certificate is near its end.', labels: [...OWNER, 'reason'] },
   quorate_next_certificate_expiry_timestamp_seconds: { help: 'When its next certificate expires.', labels: OWNER },

@@ -26,7 +26,11 @@ const PEER = 'https://127.0.0.1:2380';
 const RESTORE_SCRIPT = join(import.meta.dirname, '../../lib/bootstrap/etcd-machine/restore.sh');
 
 const { values: options } = parseArgs({
-  options: { megabytes: { type: 'string', default: '1000' }, rounds: { type: 'string', default: '3' }, 'writes-per-second': { type: 'string', default: '50' } },
+  options: {
+    megabytes: { type: 'string', default: '1000' },
+    rounds: { type: 'string', default: '3' },
+    'writes-per-second': { type: 'string', default: '50' },
+  },
 });
 const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
@@ -132,7 +136,7 @@ async function replayAnHour({ keys, etcd }) {
   const entries = Array.from({ length: CHANGED_KEYS }, () => randomEntry().map((text) => Buffer.from(text)));
   let [written, bytes] = [0, 0];
   const write = async () => {
-    for (; written < writes; ) {
+    for (; written < writes;) {
       const success = Array.from({ length: 10 }, () => {
         const [[key], [, value]] = [entries[written++ % CHANGED_KEYS], entries[randomInt(CHANGED_KEYS)]];
         bytes += key.length + value.length;

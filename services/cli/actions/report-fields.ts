@@ -178,6 +178,11 @@ export const FIELDS = {
     { ...keep('clusterName replacesClusterID'), from: keep('backup member time') },
     { phase: true, message, point: keep('time revision backup'), conditions },
   ),
-  record: { ...keep('version nextMachine'), changeLog: keep('clusterId from revision until'), etcd: recordSection, controlPlane: recordSection },
+  record: {
+    ...keep('version nextMachine'),
+    changeLog: keep('clusterId from revision until'),
+    etcd: recordSection,
+    controlPlane: recordSection,
+  },
   event: only({ ...keep('lastTimestamp type reason machines'), involvedObject: only(keep('kind name')), message }),
 } satisfies Record<string, Rule>;

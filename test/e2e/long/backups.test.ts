@@ -133,7 +133,9 @@ describe.concurrent('backups', () => {
   test('stacked etcd is read through a port-forward, also before an upgrade', async ({ create }) => {
     const cluster = await create('stacked', {});
     await fill(cluster, 'data', 20, MARKER.repeat(20_000));
-    await cluster.edit('controlPlane', { stackedEtcd: { backup: { continuous: false, storage: await bucket.offerTo(cluster) } } });
+    await cluster.edit('controlPlane', {
+      stackedEtcd: { backup: { continuous: false, storage: await bucket.offerTo(cluster) } },
+    });
     const asked = await backUp(cluster, 'asked');
     await expectPlainSnapshot(asked);
     expect(asked.status.sizeBytes).toBeGreaterThan(12e6);
@@ -147,7 +149,10 @@ describe.concurrent('backups', () => {
 
   test('an upgrade of etcd begins with a backup of the old version', async ({ create }) => {
     const cluster = await create('upgrade', { etcd: {} });
-    await cluster.edit('etcd', { version: TO.etcd, backup: { continuous: false, storage: await bucket.offerTo(cluster) } });
+    await cluster.edit('etcd', {
+      version: TO.etcd,
+      backup: { continuous: false, storage: await bucket.offerTo(cluster) },
+    });
     await cluster.until('the upgrade has begun', () => cluster.created.etcd.length === 2);
     expect(await triggered(cluster, 'upgrade')).toMatchObject([
       { status: { phase: 'Verified', etcdVersion: FROM.etcd } },

@@ -29,7 +29,9 @@ async function open(path) {
 test.skipIf(!CHROMIUM)('Retry takes a failed backup, and a new cluster inherits nothing', async ({ create }) => {
   const shape = { etcd: { replicas: 1 }, controlPlane: { replicas: 1 } };
   const cluster = await create('retry', shape);
-  await cluster.edit('etcd', { backup: { continuous: false, storage: await bucket.offerTo(cluster, { secretAccessKey: 'mistyped' }) } });
+  await cluster.edit('etcd', {
+    backup: { continuous: false, storage: await bucket.offerTo(cluster, { secretAccessKey: 'mistyped' }) },
+  });
   const backups = await Promise.all(['first', 'second', 'third'].map((name) => backUp(cluster, name)));
   expect(backups.map(({ status }) => status.phase)).toEqual(['Failed', 'Failed', 'Failed']);
   const [first, second, third] = backups;

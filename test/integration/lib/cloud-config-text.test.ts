@@ -172,10 +172,14 @@ describe("an etcd machine's data", () => {
       expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
     });
 
-    test("a restore to a time has its session token once, and the machine puts the second URL together", () => {
-      const url = (file) => `https://s3.example/${'p'.repeat(100)}/${file}?a=it's&token=${'t'.repeat(1700)}&signature=${file.repeat(8)}`;
+    test('a restore to a time has its session token once, and the machine puts the second URL together', () => {
+      const url = (file) =>
+        `https://s3.example/${'p'.repeat(100)}/${file}?a=it's&token=${'t'.repeat(1700)}&signature=${file.repeat(8)}`;
       const start = { ...RESTORE, download: { ...download, url: url('snapshot') } };
-      const toTime = { ...start, download: { ...start.download, replay: { url: url('replayed'), sha256: download.sha256 } } };
+      const toTime = {
+        ...start,
+        download: { ...start.download, replay: { url: url('replayed'), sha256: download.sha256 } },
+      };
       expect(etcdData({}, toTime).length - etcdData({}, start).length).toBeLessThan(800);
 
       const secrets = mkdtempSync(`${tmpdir()}/quorate-replay-`);

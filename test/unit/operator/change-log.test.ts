@@ -8,7 +8,13 @@ import { emptyRecord } from '../../../lib/api/record.ts';
 const STORAGE = { s3: { bucket: 'backups', credentialsSecretRef: { name: 'storage' } }, encryption: 'None' };
 const hour = (count) => Date.UTC(2026, 0, 1, count);
 const iso = (count) => new Date(hour(count)).toISOString().replace('.000', '');
-const run = (from, more) => ({ clusterId: 'a', storage: storageHash(STORAGE), from: hour(from), revision: from, ...more });
+const run = (from, more) => ({
+  clusterId: 'a',
+  storage: storageHash(STORAGE),
+  from: hour(from),
+  revision: from,
+  ...more,
+});
 
 /** A verified backup that is named after its hour, which is also its revision. */
 const backup = (at, trigger, { clusterID = 'a', ...spec } = {}) => ({
@@ -53,7 +59,10 @@ describe('the times that can be restored', () => {
   });
 
   test("a restore does not start from the snapshot of a cancelled restore's etcd", () => {
-    const world = worldOf([backup(1, 'changes'), backup(2, undefined, { clusterID: 'b' }), backup(4, undefined)], [run(0)]);
+    const world = worldOf(
+      [backup(1, 'changes'), backup(2, undefined, { clusterID: 'b' }), backup(4, undefined)],
+      [run(0)],
+    );
     expect(snapshotBefore(world, hour(3)).metadata.name).toBe('1');
   });
 });
