@@ -54,7 +54,7 @@ export function viewOf(
     .map((member) => memberView(stale ? { ...member, healthy: false, unknown: true } : member, machines))
     .sort((a, b) => byName(a.name, b.name));
   const { lastBackup, restorable, quotaBytes } = (etcd ?? maintenance ?? controlPlane)?.status ?? {};
-  const recovery = (etcd ?? controlPlane)?.status?.recovery;
+  const recovery = (etcd ?? maintenance ?? controlPlane)?.status?.recovery;
   const apiServers = controlPlane
     ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
     : [];

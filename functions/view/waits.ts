@@ -12,7 +12,14 @@ const INDIRECT_REASONS = [
   'ExternalEtcdUndergoingUpgrade',
   'WaitingForEndpoints',
 ];
-const WARNINGS = ['CertificatesValid', 'SpaceAvailable', 'BackupsHealthy', 'ChangesBackedUp', 'FailureDomainsSpread'];
+const WARNINGS = [
+  'CertificatesValid',
+  'SpaceAvailable',
+  'BackupsHealthy',
+  'BackupsComplete',
+  'ChangesBackedUp',
+  'FailureDomainsSpread',
+];
 
 export function waitsOf(owners: Reporter[]): WaitView[] {
   const order = ({ needs, reason }: WaitView): number =>

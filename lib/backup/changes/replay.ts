@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
+import { collectYoungGarbage } from '../../process/garbage.ts';
 import { BadBackup } from '../api.ts';
 import type { ChangeLog } from './log.ts';
 import { adviceAfter, type Chain } from './point.ts';
 
 // The newest write to each key is held back for as long as there is room, because most writes go to a few keys.
-const HELD_BYTES = 8 * 2 ** 20;
+const HELD_BYTES = 4 * 2 ** 20;
 // What a held write takes in memory besides its text.
 const WRITE_BYTES = 200;
 const BATCH_BYTES = 2 ** 20;
@@ -65,6 +66,7 @@ async function* writesOf(log: ChangeLog, chain: Chain, signal: AbortSignal): Asy
       yield [key, { operation: JSON.stringify(operation), lease: `${lease ?? 0} ${ttl}` }];
     }
     reached = name.revision;
+    collectYoungGarbage();
   }
 }
 

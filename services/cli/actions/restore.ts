@@ -117,7 +117,8 @@ async function lossWithBackup({ kube, namespace }: Session, etcd: Etcd, name: st
 }
 
 function lossWithMember(etcd: Etcd, id: string | undefined): string[] {
-  if (id === undefined) throw new UserError(`Pass --from-backup NAME, --to TIME or --from-member ID.${choicesOf(etcd)}`);
+  if (id === undefined)
+    throw new UserError(`Pass --from-backup NAME, --to TIME or --from-member ID.${choicesOf(etcd)}`);
   if (!etcd.hasStorage)
     throw new UserError(
       `To restore from a member, Quorate first copies its data to the backup storage. Set ${etcd.settings}.backup.storage first.`,

@@ -143,7 +143,7 @@ export const EXPECTATIONS = {
   }),
   /** What status offers to recover from: `member`, `backup`, both or neither. */
   choices: commandWithList([], ({ state }, sources) => {
-    const { choices = [] } = present(objectOf(state, memberRole(state))?.status, "etcd's status").recovery ?? {};
+    const { choices = [] } = present(reporterOf(state, memberRole(state))?.status, "etcd's status").recovery ?? {};
     const offered = choices.map(({ member, time }) => (member ? 'member' : time ? 'time' : 'backup'));
     assert.deepEqual(offered, sources);
   }),
