@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { UP_TO_DATE } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
+import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { amend } from '../../tools/model/objects.ts';
+import { machinesOf, maintenanceIn, objectOf } from '../../tools/simulator/cluster/queries.ts';
+import { playScript } from '../../tools/simulator/commands/history.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
+
+/** Restores under a KubeadmControlPlane, in states that the scenarios' language can't describe. */
+
+async function run(simulation, ...lines) {
+  for (const line of lines) await perform(simulation, line);
+  expect(simulation.violation).toBeUndefined();
+}
+
+const settled = ({ state }) => findCondition(maintenanceIn(state), 'Settled');
+
+test('the machines stay while the only one of the present spec has failed to boot, and go once it is corrected', async () => {
+  const simulation = await playScript('given cp=1 kubeadm backups\nbackup\nconverge\nset cp template no-image\nwait 10');
+  const { state } = simulation;
+  const [old, failed] = machinesOf(state, 'cp');
+  // The model's controller writes neither of these.
+  amend(state, old, { status: { conditions: [{ type: UP_TO_DATE, status: 'False' }] } });
+  const controlPlane = objectOf(state, 'cp');
+  amend(state, controlPlane, { status: { observedGeneration: controlPlane.metadata.generation } });
+
+  await run(simulation, 'restore backup', 'wait 20');
+  expect(settled(simulation).message).toContain(`${failed.metadata.name} failed to boot`);
+  expect(machinesOf(state, 'cp').some(isDeleting)).toBe(false);
+  await run(simulation, 'set cp template b', 'until end-restore');
+});
+
+test('a Machine is not left waiting for ever to delete its Node while the surviving member stays', async () => {
+  const simulation = await playScript('given cp=3 kubeadm backups\nstop cp:1\nstop cp:2\nwait 10');
+  const { state } = simulation;
+  for (const machine of machinesOf(state, 'cp'))
+    amend(state, machine, { spec: { deletion: { nodeDeletionTimeoutSeconds: 0 } } });
+  await run(simulation, 'restore member', 'until destroy-machines');
+  const timeouts = machinesOf(state, 'cp').map(({ spec }) => spec.deletion.nodeDeletionTimeoutSeconds);
+  expect(timeouts).toEqual([0, 10, 10]);
+});
+
+test('an EtcdMaintenance whose etcd has run does not start from its initial backup when the Machines are missing', async () => {
+  const simulation = await playScript('given cp=1 kubeadm backups encrypted\nbackup\nconverge\nrecover');
+  const { state } = simulation;
+  amend(state, maintenanceIn(state), { metadata: { annotations: { [ANNOTATION.etcdClusterId]: 'abc' } } });
+  await run(simulation, 'wait 60');
+  expect(settled(simulation).message).toContain('spec.initialBackup is not used again');
+  expect(machinesOf(state, 'cp')).toEqual([]);
+});
