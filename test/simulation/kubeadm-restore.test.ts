@@ -17,7 +17,9 @@ async function run(simulation, ...lines) {
 const settled = ({ state }) => findCondition(maintenanceIn(state), 'Settled');
 
 test('the machines stay while the only one of the present spec has failed to boot, and go once it is corrected', async () => {
-  const simulation = await playScript('given cp=1 kubeadm backups\nbackup\nconverge\nset cp template no-image\nwait 10');
+  const simulation = await playScript(
+    'given cp=1 kubeadm backups\nbackup\nconverge\nset cp template no-image\nwait 10',
+  );
   const { state } = simulation;
   const [old, failed] = machinesOf(state, 'cp');
   // The model's controller writes neither of these.

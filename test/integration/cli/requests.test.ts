@@ -220,6 +220,14 @@ describe('restore', () => {
     );
   });
 
+  test('the stacked etcd of a KubeadmControlPlane is restored by what its EtcdMaintenance reports', async () => {
+    await serve('cp=1 kubeadm backups');
+    const [{ status }] = all(api.state, { kind: 'EtcdMaintenance' });
+    const { stderr } = await quorate(`restore demo --yes --no-wait --from-member ${status.members[0].id}`);
+    expect(stderr).toContain('Every control-plane machine is destroyed first.');
+    expect(all(api.state, ETCD_RESTORES).at(-1).spec.replacesClusterID).toBe(status.clusterID);
+  });
+
   test('an EtcdCluster under a KubeadmControlPlane is not refused for its kind', async () => {
     await serve('etcd=1 cp=1 kubeadm');
     expect(await quorate('restore demo --yes --from-backup absent')).toEqual(failure(/no EtcdBackup "absent"/));
