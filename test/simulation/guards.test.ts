@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { DEFRAGMENTATION_HOLD } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { CHECKS } from '../../tools/simulator/invariants/checks.ts';
@@ -46,28 +47,29 @@ const members = (change) => (world) => world.etcd.members.forEach((member) => Ob
 const machines = (scope, change) => (world) =>
   world.machines[scope].forEach((machine) => Object.assign(machine, change(machine)));
 
+/** While a member is large, steps and tasks see a KubeadmControlPlane that is on hold and has no rollout under way. */
+async function seemingHeld(observe, ...args) {
+  const seen = await observe(...args);
+  if (!seen.world.etcd.members.some(({ data }) => data?.sizeBytes > 2 ** 29)) return seen;
+  const controlPlane = structuredClone(seen.world.controlPlane);
+  controlPlane.metadata.annotations = { [ANNOTATION.paused]: DEFRAGMENTATION_HOLD };
+  controlPlane.status.conditions = [
+    { type: 'Paused', status: 'True' },
+    { type: 'RollingOut', status: 'False', observedGeneration: controlPlane.metadata.generation },
+  ];
+  return { ...seen, world: { ...seen.world, controlPlane } };
+}
+
 const GUARDS = [
   [
     'defragments-between-rollouts',
-    'cp=3 kubeadm; fragment; until start-defragmentation; set cp replicas 5; wait 20',
-    [
-      'observe',
-      // The hold counts before the controller has reported it.
-      async (observe, ...args) => {
-        const seen = await observe(...args);
-        const controlPlane = structuredClone(seen.world.controlPlane);
-        if (controlPlane.metadata.annotations?.[ANNOTATION.paused])
-          controlPlane.status.conditions.push({ type: 'Paused', status: 'True' });
-        return { ...seen, world: { ...seen.world, controlPlane } };
-      },
-    ],
+    'cp=3 kubeadm; fragment; until start-defragmentation; delete cp:0; wait 5',
+    ['observe', seemingHeld],
   ],
   [
     'defragments-between-rollouts',
-    'cp=3 kubeadm; set cp template b; until is gone; pause cp; fragment; wait 5; resume cp; wait 20',
-    misinform('controlPlane', ({ controlPlane }) => {
-      controlPlane.status.conditions.find(({ type }) => type === 'RollingOut').status = 'False';
-    }),
+    'cp=3 kubeadm; set cp template b; until is gone; delay-cluster-api 10; fragment; wait 5',
+    ['observe', seemingHeld],
   ],
   ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', misinform('controlPlane', members({ healthy: true }))],
   [
