@@ -24,6 +24,7 @@ import * as stackedRestore from './features/restore/stacked.ts';
 import * as rollout from './features/rollout/rules.ts';
 import * as secrets from './features/secrets/rules.ts';
 import * as standIn from './features/stand-in/rules.ts';
+import * as undo from './features/undo/rules.ts';
 import * as workload from './features/workload/rules.ts';
 import type { ControlPlanePool, KubeadmPool } from './model/api-server-pool.ts';
 import type { EtcdPool } from './model/etcd-pool.ts';
@@ -74,6 +75,8 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(secrets.ensureControlPlaneSecrets)),
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
+  undo.requireEarlierTemplates,
+  undo.revertSpecsBeforeRestoreEnds,
   gate(etcd(restore.advanceRestore)),
   gate(stacked(stackedRestore.advanceStackedRestore)),
   gate(controlPlane(restore.replaceApiServers)),
@@ -143,6 +146,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(members(defragmentation.defragment)),
   gate(controlPlane(machines.reportUnreadyMachines)),
   gate(controlPlane(workload.reportHeldCoreDns)),
+  gate(undo.reportUndoneUpgrade),
 ];
 
 /** What Quorate does in the place of a KubeadmControlPlane's controller, to start it on existing data. */
@@ -156,6 +160,8 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   gate(bootstrap.awaitControlPlaneEndpoint),
   gate(keys.useKeysOfBackup),
   gate(secrets.ensureControlPlaneSecrets),
+  undo.requireEarlierTemplates,
+  undo.revertSpecsBeforeRestoreEnds,
   gate(stacked(stackedRestore.advanceStackedRestore)),
   gate(restore.replaceApiServers),
   gate(standIn.releaseDeletedMachines),

@@ -14,6 +14,7 @@ import { recordSteps } from './features/record/steps.ts';
 import { restoreSteps } from './features/restore/steps.ts';
 import { secretSteps } from './features/secrets/steps.ts';
 import { standInSteps } from './features/stand-in/steps.ts';
+import { undoSteps } from './features/undo/steps.ts';
 import { workloadSteps } from './features/workload/steps.ts';
 import type { Step } from './model/step.ts';
 
@@ -33,6 +34,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...restoreSteps,
   ...secretSteps,
   ...standInSteps,
+  ...undoSteps,
   ...workloadSteps,
 };
 

@@ -86,6 +86,28 @@ spec:
                   x-kubernetes-validations:
                     - rule: "[has(self.backup), has(self.member), has(self.time)].exists_one(isSet, isSet)"
                       messageExpression: '"must name exactly one of a backup, a member and a time."'
+                versions:
+                  description: With `Backup`, Kubernetes and etcd go back to the versions that wrote the data, which undoes an upgrade. That is the default for a backup that Quorate took before an upgrade, and `Current` is for any other.
+                  type: string
+                  enum:
+                    - Backup
+                    - Current
+                templates:
+                  description: The names of the machine templates to use for versions that go back. The default is those that last ran these versions.
+                  type: object
+                  properties:
+                    controlPlane:
+                      description: For the control-plane machines.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    etcd:
+                      description: For the EtcdCluster's machines.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
               required:
                 - clusterName
                 - replacesClusterID
@@ -135,7 +157,7 @@ spec:
                     - revision
                     - backup
                 conditions:
-                  description: "`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached."
+                  description: "`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached. `UndoesUpgrade` says which versions go back, and names any worker nodes that are newer."
                   maxItems: 32
                   type: array
                   items:

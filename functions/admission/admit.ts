@@ -34,6 +34,7 @@ import { handOverWarnings } from './warnings/hand-over.ts';
 import { missingTemplateWarnings } from './warnings/missing-templates.ts';
 import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
+import { undoneUpgradeWarnings } from './warnings/undone-upgrade.ts';
 
 /** The webhook's two entry points, `mutate` and `validate`. They read only through `lookup`, and write nothing. */
 
@@ -72,7 +73,13 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
   ]);
   return validationResponse(
     [...errorsOf(write, affected), ...ofTemplate],
-    [...replacementWarnings(write, affected, now), ...tooOld, ...flagWarnings(write), ...missing, ...handOver],
+    [
+      ...(undoneUpgradeWarnings(write) ?? replacementWarnings(write, affected, now)),
+      ...tooOld,
+      ...flagWarnings(write),
+      ...missing,
+      ...handOver,
+    ],
   );
 }
 

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import semver from 'semver';
 import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver } from '../../lib/api/etcd-restore.ts';
+import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { DEFAULT_BACKUPS_KEPT, type BackupStorage } from '../../lib/api/maintenance.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { canFollow } from '../../lib/api/versions.ts';
@@ -39,14 +40,26 @@ export const byAge = (backups: EtcdBackup[]): EtcdBackup[] => backups.toSorted((
 export const lastVerified = (world: World): EtcdBackup | undefined =>
   byAge(ownBackups(world).filter(isVerified)).at(-1);
 
-/** Why the etcd that a new machine would get can't open the backup. */
-export function versionMismatch(world: World, { metadata, status }: EtcdBackup): string | undefined {
-  const { etcd, etcdCluster, controlPlane } = world;
+type Specs = Pick<World, 'etcdCluster' | 'controlPlane'>;
+
+/** Why the etcd or the API server that a new machine would get can't read the backup. */
+export const versionMismatch = (specs: Specs, backup: EtcdBackup): string | undefined =>
+  etcdMismatch(specs, backup) ?? kubernetesMismatch(specs.controlPlane?.spec.version, backup);
+
+/** An API server can read what those of the previous and the next minor version have stored, and no more is promised. */
+function kubernetesMismatch(version: string | undefined, { metadata, status }: EtcdBackup): string | undefined {
+  const [stored, reader] = [status?.kubernetesVersion, version].map((each) => semver.coerce(each)?.minor);
+  if (stored === undefined || reader === undefined || Math.abs(stored - reader) <= 1) return undefined;
+  return `${metadata.name} was taken from Kubernetes ${status?.kubernetesVersion}, which is more than one minor version from ${version}. Run it on its own version.`;
+}
+
+function etcdMismatch({ etcdCluster, controlPlane }: Specs, { metadata, status }: EtcdBackup): string | undefined {
   const taken = status?.etcdVersion ?? '';
   const mismatch = (version: string): string =>
     `${metadata.name} was taken from etcd ${taken}, which etcd ${version} can't open.`;
   const tag = controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration?.etcd?.local?.imageTag;
-  const version = etcd.mode === 'stacked' ? semver.coerce(tag)?.version : etcdCluster?.spec.version;
+  const isStacked = controlPlane && etcdModeOf(controlPlane) === 'stacked';
+  const version = isStacked ? semver.coerce(tag)?.version : etcdCluster?.spec.version;
   if (version !== undefined) return canFollow(taken, version) ? undefined : mismatch(version);
   // kubeadm chooses the version, and an image's own kubeadm may choose an older one than expected.
   const newest = defaultStackedEtcd(controlPlane?.spec.version ?? '');

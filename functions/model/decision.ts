@@ -31,6 +31,7 @@ export const WAIT_REASONS = [
   'WaitingForBackup',
   'Restoring',
   'RestoreBlocked',
+  'UpgradeUndone',
   'Defragmenting',
   'CertificatesExpired',
   'RepairDisabled',

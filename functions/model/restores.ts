@@ -2,10 +2,11 @@ import type { EtcdBackup } from '../../lib/api/etcd-backup.ts';
 import { isOver, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { isDeleting } from '../../lib/kube/objects.ts';
 import { whyMachineCannotRestore } from '../../lib/kubeadm/restore-stacked.ts';
-import { backupNamed, isVerified, versionMismatch, wasUnreadable } from './backups.ts';
+import { backupNamed, isVerified, wasUnreadable } from './backups.ts';
 import { problemWithTime } from './change-log.ts';
 import { hasRestoredEtcd, knownClusterId, predatesRestore } from './etcd.ts';
 import { isStandingIn } from './stand-in.ts';
+import { problemWithVersions } from './undo.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
 import { howToIgnoreKeys, keyMismatch } from './keys.ts';
 import { ownerOf, type World } from './world.ts';
@@ -131,7 +132,9 @@ function problemWithSource(world: World, request: EtcdRestore): string | undefin
   if (backup.status?.phase === 'Expired') return `Retention is removing ${name}.`;
   if (backup.spec.stored && !isCheckedFor(request, backup)) return undefined;
   if (wasUnreadable(backup)) return `${backup.metadata.name} has failed: ${backup.status?.message}`;
-  return isVerified(backup) ? (versionMismatch(world, backup) ?? problemWithKeys(world, backup)) : undefined;
+  return isVerified(backup)
+    ? (problemWithVersions(world, request.spec, backup) ?? problemWithKeys(world, backup))
+    : undefined;
 }
 
 function problemWithKeys(world: World, backup: EtcdBackup): string | undefined {

@@ -2,6 +2,7 @@ import type { Trigger } from '../../lib/api/etcd-backup.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import type { Restore, Timer } from '../../lib/api/record.ts';
+import type { Versions } from '../../lib/api/undo.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
 import type { Addon } from './world.ts';
 
@@ -74,10 +75,17 @@ export interface StepArguments {
   'finish-machine': { machine: string };
   'abandon-machine': { machine: string; template: InfrastructureRef };
   // restore
-  'begin-restore': { name: string; stopsFirst: boolean; endpoints: string[]; avoids?: Restore['avoids'] };
+  'begin-restore': {
+    name: string;
+    stopsFirst: boolean;
+    endpoints: string[];
+    avoids?: Restore['avoids'];
+    undo?: Restore['undo'];
+  };
   'advance-restore': { to: 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
   'end-restore': { done: boolean };
   'copy-restore': object;
+  'revert-specs': object;
   'delete-node': { node: string };
   // secrets
   'issue-secret': { purpose: SecretPurpose };
@@ -132,4 +140,5 @@ export interface RecordedFacts {
   inherited?: string[];
   noQuorumSince?: number;
   initialized?: boolean;
+  kubeadmVersions?: Versions[];
 }

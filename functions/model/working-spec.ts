@@ -1,7 +1,6 @@
 import type { z } from 'zod';
 import { ControlPlaneSpec, etcdMode, specEndpoints, withEndpoints } from '../../lib/api/control-plane.ts';
 import { EtcdClusterSpec } from '../../lib/api/etcd-cluster.ts';
-import { ANNOTATION } from '../../lib/api/names.ts';
 import { controlPlaneRevision, etcdRevision } from '../../lib/api/revision.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import type { MachineFacts, MachineOwner } from './world.ts';
@@ -54,9 +53,9 @@ export const workingSpecText = memoizeByIdentity((owner: MachineOwner): string |
   return Buffer.byteLength(text) <= MAX_BYTES ? text : undefined;
 });
 
-/** The object with the settings from its annotation, if those are readable and would build other machines. */
-export function withWorkingSpec(owner: MachineOwner): MachineOwner | undefined {
-  const text = owner.metadata.annotations?.[ANNOTATION.workingSpec];
+/** The object with the settings from one of its annotations, if those are readable and would build other machines. */
+export function withStoredSettings(owner: MachineOwner, annotation: string): MachineOwner | undefined {
+  const text = owner.metadata.annotations?.[annotation];
   if (text === undefined || text === workingSpecText(owner)) return undefined;
   try {
     const earlier = applySettings(owner, JSON.parse(text));

@@ -50,6 +50,8 @@ export interface World {
   machines: Record<Scope, MachineFacts[]>;
   /** The Machines of worker nodes, as `Kind/name`. During a deletion it also has the MachineDeployments and the like. */
   workerObjects: string[];
+  /** The Kubernetes version of each worker node, by the name of its Machine. */
+  workerVersions: Record<string, string | undefined>;
   /** After a move: the objects that the Machines refer to and that have not arrived yet, as `Kind name`. */
   missingParts?: string[];
   secrets: Partial<Record<SecretPurpose, SecretFacts>>;
@@ -59,6 +61,8 @@ export interface World {
   adoptedCaProblem?: string;
   templates: Partial<Record<Scope, MachineTemplate>>;
   workingSpecs: Partial<Record<Scope, WorkingSpec>>;
+  /** The objects with the versions of an upgrade taken back. See `model/versions.ts`. */
+  earlierSpecs: Partial<Record<Scope, WorkingSpec<Owner>>>;
   /**
    * The objects as they are stored. It is set only while `controlPlane` or `etcdCluster` has been given an earlier spec
    * to create machines from: see `features/rollout/effective-spec.ts`.
@@ -173,8 +177,8 @@ export type MachineTemplate =
   | { infrastructure?: undefined; problem: { reason: 'TemplateNotFound' | 'SecretNotFound'; message: string } };
 
 /** An object with the last spec from which a machine came up, and the template that this spec names. */
-export interface WorkingSpec {
-  owner: MachineOwner;
+export interface WorkingSpec<T extends Owner = MachineOwner> {
+  owner: T;
   template: MachineTemplate;
 }
 

@@ -23,7 +23,7 @@ type Owners = Pick<World, 'key' | 'cluster' | 'controlPlane' | 'etcdCluster' | '
 export async function observeMachines(
   kube: KubeApi,
   owners: Owners,
-): Promise<Pick<World, 'machines' | 'workerObjects' | 'missingParts'>> {
+): Promise<Pick<World, 'machines' | 'workerObjects' | 'workerVersions' | 'missingParts'>> {
   const { key, cluster, controlPlane, etcdCluster } = owners;
   const selection = { namespace: key.namespace, labelSelector: `${LABEL.clusterName}=${key.name}` };
   const tearingDown = [cluster, controlPlane].some((object) => object && isDeleting(object));
@@ -52,6 +52,7 @@ export async function observeMachines(
       controlPlane: described.sort(oldestFirst),
     },
     workerObjects: [...groups, ...workers].map(({ kind, metadata }) => `${kind}/${metadata.name}`),
+    workerVersions: Object.fromEntries(workers.map(({ metadata, spec }) => [metadata.name, spec.version])),
     missingParts: [controlPlane, etcdCluster].some(isArriving)
       ? await missingParts(kube, [...etcd, ...servers])
       : undefined,

@@ -18,7 +18,7 @@ import { observeMachines, withFirstCreationTimes } from './machines.ts';
 import { findOwners } from './owners.ts';
 import { withoutOthersSecrets } from './secret-names.ts';
 import { describeSecrets, problemWithAdoptedCa, readSecrets, type ClusterSecrets } from './secrets.ts';
-import { observeTemplate, observeWorkingSpec } from './templates.ts';
+import { observeEarlierSpecs, observeTemplate, observeWorkingSpec } from './templates.ts';
 import { observeWorkload } from './workload.ts';
 
 export interface Observation {
@@ -54,15 +54,19 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const machineOwner = held ? asControlPlane(held) : managed;
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const purposes = layout.mode === 'stacked' && !etcdCluster ? [...CONTROL_PLANE_SECRETS, layout.caSecret] : undefined;
-  const [{ machines, workerObjects, missingParts }, { secrets, takenSecrets }, etcdTemplate, controlPlaneTemplate] =
-    await Promise.all([
-      observeMachines(kube, owners),
-      readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }).then((all) =>
-        withoutOthersSecrets(kube, key, cluster, all),
-      ),
-      etcdCluster && observeTemplate(kube, etcdCluster),
-      machineOwner && observeTemplate(kube, machineOwner),
-    ]);
+  const [
+    { machines, workerObjects, workerVersions, missingParts },
+    { secrets, takenSecrets },
+    etcdTemplate,
+    controlPlaneTemplate,
+  ] = await Promise.all([
+    observeMachines(kube, owners),
+    readSecrets(kube, key, { purposes, adopted: adopt?.authoritySecretRef.name }).then((all) =>
+      withoutOthersSecrets(kube, key, cluster, all),
+    ),
+    etcdCluster && observeTemplate(kube, etcdCluster),
+    machineOwner && observeTemplate(kube, machineOwner),
+  ]);
   const dated = withFirstCreationTimes(machines, record);
   const known = { ...owners, record, etcd: layout, machines: maintenance ? withJoinedMachines(dated, record) : dated };
   const observingWorkload = observeWorkload(clients, known, secrets);
@@ -78,12 +82,14 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     recordMetadata: stored?.metadata,
     recordProblem,
     workerObjects,
+    workerVersions,
     missingParts,
     secrets: describeSecrets(secrets, layout.caSecret),
     takenSecrets,
     adoptedCaProblem: adopt && problemWithAdoptedCa(secrets),
     templates: { etcd: etcdTemplate, controlPlane: controlPlaneTemplate },
     workingSpecs: { etcd: workingEtcd, controlPlane: workingControlPlane },
+    earlierSpecs: await observeEarlierSpecs(kube, known),
     etcd: { ...layout, ...membership },
     workload,
     backups,

@@ -1,8 +1,10 @@
+import { ANNOTATION } from '../../lib/api/names.ts';
 import { KubeError, type KubeApi } from '../../lib/kube/api.ts';
 import { resolveKind } from '../../lib/kube/contract.ts';
 import { explain, UserError } from '../../lib/process/errors.ts';
-import { withWorkingSpec } from '../model/working-spec.ts';
-import type { MachineOwner, MachineTemplate, WorkingSpec } from '../model/world.ts';
+import { asMachineOwner, earlierOwner } from '../model/versions.ts';
+import { withStoredSettings } from '../model/working-spec.ts';
+import type { MachineOwner, MachineTemplate, WorkingSpec, World } from '../model/world.ts';
 import { resolveSecrets } from './host-secrets.ts';
 
 /** A template that can't be read is a problem to report, and must not stop status, repairs or a deletion. */
@@ -19,10 +21,23 @@ export async function observeWorkingSpec(
   kube: KubeApi,
   owner: MachineOwner | undefined,
 ): Promise<WorkingSpec | undefined> {
-  const earlier = owner && withWorkingSpec(owner);
+  const earlier = owner && withStoredSettings(owner, ANNOTATION.workingSpec);
   if (!earlier) return undefined;
   const template = await observeTemplate(kube, earlier);
   return template.problem ? undefined : { owner: earlier, template };
+}
+
+/** One whose template is gone is kept too, because the newer versions must not be used in its place. */
+export async function observeEarlierSpecs(
+  kube: KubeApi,
+  known: Pick<World, 'record' | 'controlPlane' | 'etcdCluster'>,
+): Promise<World['earlierSpecs']> {
+  const specs: World['earlierSpecs'] = {};
+  for (const scope of ['etcd', 'controlPlane'] as const) {
+    const owner = earlierOwner(known, scope);
+    if (owner) specs[scope] = { owner, template: await observeTemplate(kube, asMachineOwner(owner)) };
+  }
+  return specs;
 }
 
 async function readTemplate(kube: KubeApi, owner: MachineOwner): Promise<MachineTemplate> {

@@ -10,6 +10,7 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/kube/prune.ts';
+import { undoCondition } from '../features/undo/status.ts';
 import type { Decisions } from '../decide.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { isStep, type Decision } from '../model/decision.ts';
@@ -34,7 +35,11 @@ export async function writeRestoreStatus(
     const { phase, message } = progressOf(world, seen, decisions);
     const request = phase === 'Refused' && !isOver(seen) ? await refuse(kube, seen, message) : seen;
     const completed = { type: 'Completed', holds: phase === 'Completed', reason: phase };
-    const conditions = toConditions(request, [completed, ...bumpOf(world, request)], now);
+    const conditions = toConditions(
+      request,
+      [completed, ...bumpOf(world, request), ...undoCondition(world, request)],
+      now,
+    );
     const status = prune({ phase, message, point: pointOf(world, request), conditions });
     if (!isDeepStrictEqual(status, request.status)) await kube.replace(ETCD_RESTORES, { ...request, status }, 'status');
   }

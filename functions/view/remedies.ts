@@ -80,6 +80,10 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   ),
   MachineLimitReached: time("Nothing to do, unless an old Machine's deletion is stuck."),
   Soaking: time('Nothing to do, or lower `spec.minReadySeconds`.'),
+  UpgradeUndone: person(
+    'Set the versions back wherever the spec comes from, or remove the annotation to upgrade again.',
+    'See [undoing an upgrade](../how-to/runbooks/undo-upgrade.md).',
+  ),
   RepairDisabled: person('Fix or delete the Machine, or turn repair on.'),
   RepairBackingOff: person('Find out why the replacement machines fail.'),
   RepairGaveUp: person('Fix the cause, then delete the Machine or raise `spec.remediation.maxRetry`.'),

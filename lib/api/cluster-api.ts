@@ -19,7 +19,7 @@ export interface ApiEndpoint {
 export interface Cluster extends KubeObject {
   spec?: {
     paused?: boolean;
-    topology?: object;
+    topology?: { version?: string };
     controlPlaneEndpoint?: ApiEndpoint;
     controlPlaneRef?: ContractReference;
     infrastructureRef?: ContractReference;

@@ -22,6 +22,21 @@ export const EtcdRestoreSpec = z.object({
         ),
     })
     .describe('Where the data comes from. Set exactly one of `backup`, `member` and `time`.'),
+  versions: z
+    .enum(['Backup', 'Current'])
+    .optional()
+    .describe(
+      'With `Backup`, Kubernetes and etcd go back to the versions that wrote the data, which undoes an upgrade. That is the default for a backup that Quorate took before an upgrade, and `Current` is for any other.',
+    ),
+  templates: z
+    .object({
+      controlPlane: objectName().optional().describe('For the control-plane machines.'),
+      etcd: objectName().optional().describe("For the EtcdCluster's machines."),
+    })
+    .optional()
+    .describe(
+      'The names of the machine templates to use for versions that go back. The default is those that last ran these versions.',
+    ),
 });
 export type EtcdRestoreSpec = z.infer<typeof EtcdRestoreSpec>;
 
@@ -45,7 +60,7 @@ export const EtcdRestoreStatus = z.object({
     .optional()
     .describe('What `spec.from.time` stands for, once that has been found in the log of changes.'),
   conditions: commonStatus.conditions.describe(
-    '`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached.',
+    '`Completed` is true when the restore is done. `RevisionBumped` is true if the new etcd began at a higher revision than the old one had reached. `UndoesUpgrade` says which versions go back, and names any worker nodes that are newer.',
   ),
 });
 export type EtcdRestoreStatus = z.infer<typeof EtcdRestoreStatus>;

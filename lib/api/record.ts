@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ConfigMap } from '../kube/objects.ts';
 import { memoizeByIdentity } from '../cache/memoize.ts';
+import { Undos, Versions } from './undo.ts';
 
 /**
  * The per-cluster record: a ConfigMap with what Quorate must remember because it can't be observed. It is a stored
@@ -90,6 +91,8 @@ const OneRestore = z.looseObject({
    * spec that worked.
    */
   avoids: z.looseObject({ etcd: z.string().optional(), controlPlane: z.string().optional() }).optional(),
+  /** The versions that go back with the data. */
+  undo: Undos.optional(),
   /** The old etcd, which is used again if the restore is cancelled. */
   replaces: z.looseObject({
     clusterId: z.string(),
@@ -136,7 +139,13 @@ const ClusterRecord = z.looseObject({
     /** The restore that is under way, of stacked etcd too. */
     restore: Restore.optional(),
   }),
-  controlPlane: z.looseObject({ ...section, initialized: z.boolean(), clusterId: z.string().optional() }),
+  controlPlane: z.looseObject({
+    ...section,
+    initialized: z.boolean(),
+    /** The last two sets of versions that worked for a KubeadmControlPlane. The newer is first. */
+    kubeadmVersions: z.array(Versions).optional(),
+    clusterId: z.string().optional(),
+  }),
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 

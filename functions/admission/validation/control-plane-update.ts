@@ -1,10 +1,13 @@
 import type { Machine } from '../../../lib/api/cluster-api.ts';
 import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import { withStoredSettings } from '../../model/working-spec.ts';
 import { CONFIGURATION } from './common.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import { stackedVersionErrors } from './stacked-etcd-version.ts';
-import { fromStoredSpec, machineVersions, versionChangeErrors } from './versions.ts';
+import { fromStoredSpec, machineVersions, versionChangeErrors, type Running } from './versions.ts';
 
 /** The rules that compare a ControlPlane with the stored one. */
 export function updateErrors(
@@ -13,7 +16,7 @@ export function updateErrors(
   machines: Machine[] | undefined,
 ): ValidationError[] {
   const hasMachines = (machines?.length ?? stored.status?.replicas ?? 0) > 0;
-  const running = machines ? machineVersions(machines) : fromStoredSpec(stored.spec.version);
+  const running = machines ? runningVersions(stored, machines) : fromStoredSpec(stored.spec.version);
   const kubernetes = versionChangeErrors(
     'Kubernetes',
     'spec.version',
@@ -30,6 +33,14 @@ export function updateErrors(
       hasMachines ? running : [],
     ),
   ];
+}
+
+/** With no API server left, as during a restore, the data is still that of the last version that worked. */
+function runningVersions(stored: ControlPlane, machines: Machine[]): Running[] {
+  const booted = machineVersions(machines);
+  if (booted.length > 0 || !hasAnnotation(stored, ANNOTATION.workingSpec)) return booted;
+  const { version } = (withStoredSettings(stored, ANNOTATION.workingSpec) ?? stored).spec;
+  return [{ version, source: 'the last machines that worked ran' }];
 }
 
 function movedEtcdErrors(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachines: boolean): ValidationError[] {

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
+import { readRestore } from '../../../lib/api/record.ts';
 import { releaseIn } from '../../../lib/api/versions.ts';
 import { ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { baselineOf } from '../review/moved-objects.ts';
@@ -89,6 +91,12 @@ function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): Validat
 }
 
 function runningVersions(stored: EtcdCluster): Running[] {
+  // Status shows the members that a restore is building, but the old etcd is used again if that restore is cancelled.
+  const { phase, undo } = readRestore(stored.metadata.annotations?.[ANNOTATION.restore]) ?? {};
+  if (undo?.etcd && phase !== 'switching')
+    return [
+      { version: undo.etcd.from.version, source: 'until the restore switches to the new etcd, the old one runs' },
+    ];
   const reported = memberVersions(stored.status?.members);
   return reported.length === 0 && hasPublished(stored) ? fromStoredSpec(stored.spec.version) : reported;
 }

@@ -101,7 +101,8 @@ function downgrade(target: Release, oldest: Running & Release): string | undefin
   const { major, minor, source, version } = oldest;
   return (
     `goes back a minor version, which is possible only while that version still runs somewhere. The oldest now is ` +
-    `${major}.${minor}: ${source} ${version}. Use ${major}.${minor} or ${major}.${minor + 1}.`
+    `${major}.${minor}: ${source} ${version}. Use ${major}.${minor} or ${major}.${minor + 1}. ` +
+    `To undo the upgrade, restore the backup that was taken before it.`
   );
 }
 

@@ -14,6 +14,7 @@ import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { Owner, Scope, World } from '../../model/world.ts';
 import { stopIfExpired } from '../certificates/rules.ts';
+import { kubeadmVersions } from '../undo/rules.ts';
 
 /** These rules keep the record in line with what has been observed. That also rebuilds a record that was lost. */
 
@@ -52,13 +53,13 @@ function inheritedMembers({ world, owner, machines, membersWithoutMachine }: Etc
 
 export function recordControlPlane(pool: ApiServerPool): Decision {
   const { world, initialized, now } = pool;
-  if (!runsMembers(pool)) return recordFacts(pool, { initialized });
+  if (!runsMembers(pool)) return recordFacts(pool, { initialized, kubeadmVersions: kubeadmVersions(pool) });
   const recorded = world.record.controlPlane;
   const clusterId = recorded.clusterId ?? (hasStackedEtcdStarted(pool) ? world.etcd.clusterId : undefined);
   const annotated = annotatedClusterId(world);
   const needsRestore = (clusterId ?? annotated) !== undefined && !world.etcd.hasQuorum && isQuorumLost(world);
   const noQuorumSince = needsRestore ? (recorded.noQuorumSince ?? now) : undefined;
-  const update = recordFacts(pool, { initialized, clusterId, noQuorumSince });
+  const update = recordFacts(pool, { initialized, kubeadmVersions: kubeadmVersions(pool), clusterId, noQuorumSince });
   if (update || !clusterId || clusterId === annotated) return update;
   // An EtcdRestore has to name the ID, which may be needed when the record and every member are lost.
   return { step: 'stamp-cluster-id', clusterId };

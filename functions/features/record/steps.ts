@@ -1,5 +1,6 @@
 import { KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
+import { SPEC_BEFORE_UPGRADE } from '../../../lib/api/undo.ts';
 import type { ClusterRecord } from '../../../lib/api/record.ts';
 import { resolveKind } from '../../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
@@ -12,7 +13,8 @@ import {
   type StepDefinitions,
 } from '../../effects/step.ts';
 import type { StepArguments } from '../../model/step.ts';
-import { workingSpecText } from '../../model/working-spec.ts';
+import { isEarlierVersion, versionsOf } from '../../model/versions.ts';
+import { withStoredSettings, workingSpecText } from '../../model/working-spec.ts';
 import type { MachineOwner, Scope } from '../../model/world.ts';
 import { KUBEADM_CONFIG } from '../../observe/workload.ts';
 import { bootstrapSecretName, machineKindOf } from '../machines/effects/objects.ts';
@@ -39,8 +41,15 @@ export const recordSteps = {
   'note-working-spec': {
     quiet: true,
     describe: () => 'Save the machine settings as the last ones that worked',
-    run: (_, context) =>
-      annotateOwner(context, { [ANNOTATION.workingSpec]: workingSpecText(context.owner as MachineOwner) ?? null }),
+    run(_, context) {
+      const owner = context.owner as MachineOwner;
+      const last = withStoredSettings(owner, ANNOTATION.workingSpec);
+      const isUpgraded = last && isEarlierVersion(versionsOf(last), versionsOf(owner));
+      return annotateOwner(context, {
+        [ANNOTATION.workingSpec]: workingSpecText(owner) ?? null,
+        ...(isUpgraded && { [SPEC_BEFORE_UPGRADE]: workingSpecText(last) ?? null }),
+      });
+    },
   },
 
   'release-claim': {

@@ -16,6 +16,7 @@ import { healthyVotersOf, isVoter } from '../../model/members.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
+import { undosFor } from '../../model/undo.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
 import { publishStep } from '../handshake/endpoints.ts';
@@ -80,7 +81,8 @@ export function beginRestore(pool: EtcdPool | PoolContext): Decision {
   const stopsFirst = isDedicated && (member !== undefined || !canApiServeMeanwhile(pool));
   const endpoints = isDedicated ? pool.published : [];
   const avoids = untriedSpecs(world, now) ?? world.record.etcd.restore?.avoids;
-  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints, avoids };
+  const undo = undosFor(world, request.spec, source);
+  return { step: 'begin-restore', name: request.metadata.name, stopsFirst, endpoints, avoids, undo };
 }
 
 /** If an API server dials an address that no old member holds, a new member could get it, and both etcds would serve. */

@@ -13,10 +13,19 @@ const ADVANCES = {
 export const restoreSteps = {
   'begin-restore': {
     describe: ({ name, stopsFirst }) => `Begin the restore ${name}${stopsFirst ? ', by stopping the API servers' : ''}`,
-    run: ({ name, stopsFirst, endpoints, avoids }, { record, world }) =>
+    run: ({ name, stopsFirst, endpoints, avoids, undo }, { record, world }) =>
       record.update(({ etcd, nextMachine: number }) => {
         const replaces = { clusterId: presentClusterId(world) ?? '', endpoints, founder: etcd.founder };
-        etcd.restore = { name, number, phase: 'preparing', stopsFirst, avoids, replaces, interrupted: etcd.restore };
+        etcd.restore = {
+          name,
+          number,
+          phase: 'preparing',
+          stopsFirst,
+          avoids,
+          undo,
+          replaces,
+          interrupted: etcd.restore,
+        };
       }),
   },
 

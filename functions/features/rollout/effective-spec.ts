@@ -5,11 +5,12 @@ import { managedPools } from '../../model/etcd-pool.ts';
 import { etcdLayout } from '../../model/etcd.ts';
 import { isNew, pauseOf, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
-import type { MachineOwner, Scope, WorkingSpec, World } from '../../model/world.ts';
+import type { MachineOwner, Owner, Scope, WorkingSpec, World } from '../../model/world.ts';
 
 /**
  * In two cases, machines are created from the last spec that worked rather than from the present one: to renew certificates
- * while a rollout is stopped, and in a restore that follows a failed rollout. The rules don't know about this. They are
+ * while a rollout is stopped, and in a restore that follows a failed rollout. To undo an upgrade, they are created from the
+ * spec before it. The rules don't know about this. They are
  * given a world in which the object has that spec.
  */
 
@@ -20,18 +21,23 @@ const LAST_RESORT = 0.9;
 export function withEffectiveSpecs(world: World, now: number): World {
   const pools = managedPools(world, now);
   const { restore } = world.record.etcd;
+  const undone = Object.entries(world.earlierSpecs).reduce(
+    (next, [scope, spec]) => substitute(next, scope as Scope, spec),
+    world,
+  );
   return pools.reduce((next, pool) => {
     const { scope, owner } = pool;
+    if (world.earlierSpecs[scope] || restore?.undo?.[scope]) return next;
     const working = world.workingSpecs[scope];
     // A person who changes the spec during the restore wants the new one to be used, and its hash then differs.
     if (restore)
       return working && restore.avoids?.[scope] === settingsHash(owner) ? substitute(next, scope, working) : next;
     const renewal = specToRenewWith(pool, pools);
     return renewal ? { ...substitute(next, scope, renewal), renewing: { ...next.renewing, [scope]: true } } : next;
-  }, world);
+  }, undone);
 }
 
-function substitute(world: World, scope: Scope, { owner, template }: WorkingSpec): World {
+function substitute(world: World, scope: Scope, { owner, template }: WorkingSpec<Owner>): World {
   const { controlPlane, etcdCluster, stored = { controlPlane, etcdCluster }, templates } = world;
   const field = scope === 'etcd' ? 'etcdCluster' : 'controlPlane';
   const next = { ...world, stored, [field]: owner, templates: { ...templates, [scope]: template } };

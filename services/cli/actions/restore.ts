@@ -8,13 +8,13 @@ import { isConfirmed } from './confirm.ts';
 import { EXIT, type ExitOf } from './exit-codes.ts';
 import { followRequest, requestMetadata, type Progress, type RequestOptions } from './requests.ts';
 import { lossWithTime } from './restore-time.ts';
-import { findOwners, type Session } from './session.ts';
+import { planVersions, type VersionOptions } from './restore-versions.ts';
+import { findOwners, type Owners, type Session } from './session.ts';
 import { flagOf } from '../output/status-text.ts';
 import { printNote } from '../output/terminal.ts';
 import { relativeAndUtc } from '../../dashboard/page/format.js';
 
-interface Options extends RequestOptions {
-  fromBackup?: string;
+interface Options extends RequestOptions, VersionOptions {
   fromMember?: string;
   to?: string;
   yes?: boolean;
@@ -22,7 +22,8 @@ interface Options extends RequestOptions {
 
 export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
   const { cluster, fromBackup: backup, fromMember: member, to: time } = options;
-  const etcd = await findEtcd(session, cluster);
+  const owners = await findOwners(session, cluster);
+  const etcd = findEtcd(owners, cluster);
   // This is read before the prompt, so that the confirmation can't apply to an etcd that has since replaced this one.
   const replacesClusterID = etcd.status?.clusterID;
   if (replacesClusterID === undefined) {
@@ -36,10 +37,12 @@ export async function restore(session: Session, options: Options): Promise<ExitO
       : backup === undefined
         ? lossWithMember(etcd, member)
         : await lossWithBackup(session, etcd, backup);
+  const versions = await planVersions(session, owners, options);
   const available = findCondition(etcd, 'Available')?.status;
   printNote([
     { text: `This replaces the etcd and the API servers of ${session.namespace}/${cluster}.`, colour: 'bold' },
     ...loss,
+    ...versions.lines,
     'The API will be down from when the old API servers are destroyed until the first new one has started.',
     ...(etcd.isStacked
       ? [
@@ -55,7 +58,7 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   ]);
   if (!options.yes && !(await isConfirmed(cluster))) return EXIT.declined;
 
-  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member, time } };
+  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member, time }, ...versions.request };
   const created = await session.kube.create(ETCD_RESTORES, { metadata: requestMetadata(session, cluster), spec });
   return followRequest(session, ETCD_RESTORES, created, options, progressOf);
 }
@@ -70,8 +73,7 @@ interface Etcd {
   status?: Pick<EtcdClusterStatus, 'clusterID' | 'conditions' | 'lastBackup' | 'members' | 'recovery' | 'restorable'>;
 }
 
-async function findEtcd(session: Session, cluster: string): Promise<Etcd> {
-  const { controlPlane, etcdCluster, maintenance } = await findOwners(session, cluster);
+function findEtcd({ controlPlane, etcdCluster, maintenance }: Owners, cluster: string): Etcd {
   const holder = etcdCluster ?? maintenance;
   if (holder) {
     const { spec, status } = holder;

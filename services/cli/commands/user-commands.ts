@@ -139,6 +139,13 @@ function addRecovery(program: Command): void {
       new Option('--to <time>', 'a time with its zone, a duration and "ago", or "latest"')
         .argParser(moment)
         .conflicts(['fromBackup', 'fromMember']),
+      new Option('--versions <whose>', 'the versions to run (default: backup, for one from before an upgrade)').choices(
+        ['backup', 'current'],
+      ),
+      new Option('--template <name>', "the control plane's machine template, if its version goes back").argParser(
+        objectName,
+      ),
+      new Option('--etcd-template <name>', 'the same for an EtcdCluster').argParser(objectName),
       new Option('-y, --yes', "don't ask first"),
       ...waiting('return once the EtcdRestore exists'),
       output(),

@@ -6,7 +6,8 @@ import { KubeError } from '../../../lib/kube/api.ts';
 import { credentials } from './backing-services.ts';
 
 const KINDS = 'Cluster Machine ControlPlane KubeadmControlPlane KubeadmConfig EtcdCluster EtcdBackup EtcdRestore';
-const kinds = `${KINDS} EtcdMaintenance ConfigMap Secret Event Namespace ModelMachineTemplate`.split(' ');
+const kinds =
+  `${KINDS} EtcdMaintenance ConfigMap Secret Event Namespace ModelMachineTemplate CustomResourceDefinition`.split(' ');
 
 /** The model's management API over HTTPS. Set `state` to what it serves, and `before` to step in ahead of a request. */
 export async function serveModel() {

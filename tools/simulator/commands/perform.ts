@@ -2,6 +2,7 @@ import { note, type Simulation } from '../engine/simulation.ts';
 import { remember } from '../invariants/memory.ts';
 import { CHANGE_LOG } from './change-log.ts';
 import { command, NoEffect, runNamed } from './command.ts';
+import { UNDO } from './undo.ts';
 import { DATA } from './data.ts';
 import { EDITS } from './edits.ts';
 import { FAULTS, FAULTS_OF_WORKERS, RECOVERIES } from './faults.ts';
@@ -18,6 +19,7 @@ const COMMANDS = {
   ...FAULTS_OF_WORKERS,
   ...RECOVERIES,
   ...DATA,
+  ...UNDO,
   ...CHANGE_LOG,
   ...MAINTENANCE,
   ...MIGRATION,

@@ -41,6 +41,9 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   if (query.isTearingDown(state)) return undefined;
   const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
+  const isUndone = (each: query.Role): boolean =>
+    findCondition(query.objectOf(state, each), 'Settled')?.reason === 'UpgradeUndone';
+  if (query.ROLES.some(isUndone)) return 'an undone upgrade waits for a person';
   const role = query.memberRole(state);
   if (role === 'cp' && findCondition(query.reporterOf(state, 'cp'), 'Settled')?.reason === 'RestoreBlocked')
     return 'a restore waits for a person';
