@@ -65,10 +65,8 @@ async function findUnreadable(
   if (encoding.as === 'json' && resource.includes('.')) return [];
 
   const { apiVersion, kind } = encoding;
-  const base = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
-  const served = await unlessRefused(read<{ resources: { name: string; kind: string }[] }>(base));
-  const plural = served?.resources.find((each) => each.kind === kind && !each.name.includes('/'))?.name;
-  if (plural === undefined) return mark(objects, 'NotServed', `${apiVersion} ${kind}`);
+  const { base, plural } = (await findResource(apiVersion, kind, read)) ?? {};
+  if (base === undefined || plural === undefined) return mark(objects, 'NotServed', `${apiVersion} ${kind}`);
 
   // One object that can't be decoded fails the whole list. Those that the list did not give are then read one by one.
   const left = new Map(objects.map((each) => [`${each.namespace}/${each.name}`, each]));
@@ -93,6 +91,26 @@ async function findUnreadable(
     }
   }
   return mark(damaged, 'Damaged');
+}
+
+/** An API server may store a kind in one version of its group, and serve it only in another. */
+async function findResource(
+  apiVersion: string,
+  kind: string,
+  read: Read,
+): Promise<{ base: string; plural: string } | undefined> {
+  const basesOf = async (group: string): Promise<string[]> => {
+    const found = await unlessRefused(read<{ versions?: { version: string }[] }>(group));
+    return found?.versions?.map(({ version }) => `${group}/${version}`) ?? [];
+  };
+  const bases =
+    apiVersion === 'v1' ? ['/api/v1'] : await basesOf(`/apis/${encodeURIComponent(apiVersion.split('/')[0] ?? '')}`);
+  for (const base of bases) {
+    const served = await unlessRefused(read<{ resources: { name: string; kind: string }[] }>(base));
+    const plural = served?.resources.find((each) => each.kind === kind && !each.name.includes('/'))?.name;
+    if (plural !== undefined) return { base, plural };
+  }
+  return undefined;
 }
 
 function unlessRefused<T>(reading: Promise<T>): Promise<T | undefined> {
