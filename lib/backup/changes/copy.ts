@@ -1,4 +1,5 @@
 import { HistoryLost, type EtcdApi } from '../../etcd/api.ts';
+import { collectYoungGarbage } from '../../process/garbage.ts';
 import { BadBackup } from '../api.ts';
 import type { ChangeLog, Gap, Head } from './log.ts';
 import { parseSegmentName, segmentName, type Point, type SegmentName } from './names.ts';
@@ -126,7 +127,10 @@ class SegmentWriter {
   }
 
   async addRevision(changes: Segment['revisions'][number]): Promise<void> {
-    if (this.#bytes >= SEGMENT_BYTES) await this.flush();
+    if (this.#bytes >= SEGMENT_BYTES) {
+      await this.flush();
+      collectYoungGarbage();
+    }
     const { leases, revisions } = this.#segment;
     for (const id of new Set(changes.flatMap(({ lease }) => lease ?? []))) {
       const ttl = leases[id] ?? (await this.#source.etcd.leaseTtl(id));
