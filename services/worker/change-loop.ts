@@ -50,8 +50,9 @@ export async function startChangeLoop(
       if (!(await logChanges(clients, parseKey(key), { next, report }))) return;
     } catch (error) {
       log.warn({ cluster: key, error: explain(error) }, "could not copy etcd's changes");
-      if (!isStopping) await sleep(RETRY_MS, undefined, { ref: false });
     }
+    // A job ends early after a failure or a gap, and either may come again at once.
+    if (performance.now() < end && !isStopping) await sleep(RETRY_MS, undefined, { ref: false });
     await queue.ensure(key);
   }
 
