@@ -173,6 +173,18 @@ describe('restore', () => {
     expect(all(api.state, ETCD_RESTORES)[0].spec).toEqual(spec);
   });
 
+  test('--to gives the time in UTC, says which times there are, and prints the revision', async () => {
+    const restorable = [{ from: '2025-01-01T00:00:00Z', until: '2025-01-02T00:00:00Z', endedBecause: 'etcd compacted' }];
+    change(etcd(), { status: { restorable } });
+    expect((await quorate('status demo')).stdout).toMatch(/Restorable: +2025-01-01T00:00:00Z to 2025-01-02.*etcd compacted/);
+    expect((await quorate('restore demo --to 2025-01-03T00:00Z')).stderr).toContain('The restore is refused unless');
+    progress(ETCD_RESTORES, { phase: 'Completed', point: { time: '2025-01-01T11:59:59.5Z', revision: 77, backup: 'it' } });
+    const { stdout, stderr } = await quorate('restore demo --yes --to 2025-01-01T13:00+01:00');
+    expect(stderr).not.toContain('refused');
+    expect(stdout).toContain('Completed (revision 77, as of 2025-01-01T11:59:59.5Z)');
+    expect(all(api.state, ETCD_RESTORES)[0].spec.from).toEqual({ time: '2025-01-01T12:00:00Z' });
+  });
+
   test.each([[['y\n']], [[]], [undefined]])('the answer %j changes nothing', async (keys) => {
     if (keys) typing(...keys);
     else vi.spyOn(process, 'stdin', 'get').mockReturnValue(Readable.from(['demo\n']));
@@ -195,6 +207,8 @@ describe('restore', () => {
     ['', /Pass --from-backup.*best first: --from-member abc/],
     [' --from-backup absent', /no EtcdBackup "absent"/],
     [' --from-backup bad', /is Failed/],
+    [' --to 14:05', /no time zone/],
+    [' --to latest --from-backup good', /cannot be used with/],
     [' --from-member 123', /no member 123/],
     [' --from-member abc --from-backup good', /cannot be used with/],
   ])('restore demo%s is refused', async (flags, message) => {
