@@ -39,7 +39,10 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
   const retry: Retry = (key, failure, startTask) => makeDueAgain({ ...clients, startTask }, key, failure);
   const runOne: RunTask = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
   const probeMs = options.probeSeconds * 1000;
-  const services = await Promise.all([startLoop({ ...options, probeMs, runTask: runOne, retry }, reconcileOne, log, registry), changes]);
+  const services = await Promise.all([
+    startLoop({ ...options, probeMs, runTask: runOne, retry }, reconcileOne, log, registry),
+    changes,
+  ]);
   return {
     async close() {
       await Promise.all(services.map((service) => service.close()));

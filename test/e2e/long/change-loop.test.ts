@@ -45,7 +45,10 @@ test('the jobs of the log outlast an outage of the storage, a flush of Redis and
   await first.close();
   const second = await start();
   onTestFinished(() => second.close());
-  expect(await second.changeProgress(KEY)).toEqual({ since: expect.any(Number), copied: expect.objectContaining({ revision: 5 }) });
+  expect(await second.changeProgress(KEY)).toEqual({
+    since: expect.any(Number),
+    copied: expect.objectContaining({ revision: 5 }),
+  });
   await write(6);
 
   await redis.flushall();

@@ -174,11 +174,18 @@ describe('restore', () => {
   });
 
   test('--to gives the time in UTC, says which times there are, and prints the revision', async () => {
-    const restorable = [{ from: '2025-01-01T00:00:00Z', until: '2025-01-02T00:00:00Z', endedBecause: 'etcd compacted' }];
+    const restorable = [
+      { from: '2025-01-01T00:00:00Z', until: '2025-01-02T00:00:00Z', endedBecause: 'etcd compacted' },
+    ];
     change(etcd(), { status: { restorable } });
-    expect((await quorate('status demo')).stdout).toMatch(/Restorable: +2025-01-01T00:00:00Z to 2025-01-02.*etcd compacted/);
+    expect((await quorate('status demo')).stdout).toMatch(
+      /Restorable: +2025-01-01T00:00:00Z to 2025-01-02.*etcd compacted/,
+    );
     expect((await quorate('restore demo --to 2025-01-03T00:00Z')).stderr).toContain('The restore is refused unless');
-    progress(ETCD_RESTORES, { phase: 'Completed', point: { time: '2025-01-01T11:59:59.5Z', revision: 77, backup: 'it' } });
+    progress(ETCD_RESTORES, {
+      phase: 'Completed',
+      point: { time: '2025-01-01T11:59:59.5Z', revision: 77, backup: 'it' },
+    });
     const { stdout, stderr } = await quorate('restore demo --yes --to 2025-01-01T13:00+01:00');
     expect(stderr).not.toContain('refused');
     expect(stdout).toContain('Completed (revision 77, as of 2025-01-01T11:59:59.5Z)');
