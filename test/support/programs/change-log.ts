@@ -24,8 +24,8 @@ const run = promisify(execFile);
 const never = new AbortController().signal;
 const EVERYTHING = { key: Buffer.from([0]), range_end: Buffer.from([0]) };
 const FAST = ['--heartbeat-interval=10', '--election-timeout=100'];
-// Real IDs are beyond what a JavaScript number holds.
-const LEASES = { 7: 600, '7587869134526218241': 3600, '9223372036854775807': 86_400 };
+// Real IDs are beyond what a JavaScript number holds. etcd itself forgets the very highest one when it restarts.
+const LEASES = { 7: 600, '7587869134526218241': 3600, '9223372036854775806': 86_400 };
 
 const key = fc
   .tuple(fc.constantFrom('a/', 'b/', '\n"\\'), fc.integer({ min: 0, max: 15 }))
