@@ -175,7 +175,7 @@ export const FIELDS = {
     },
   ),
   restore: object(
-    { ...keep('clusterName replacesClusterID'), from: keep('backup member time') },
+    { ...keep('clusterName replacesClusterID versions'), from: keep('backup member time') },
     { phase: true, message, point: keep('time revision backup'), conditions },
   ),
   record: {
