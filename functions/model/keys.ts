@@ -18,7 +18,7 @@ export const ignoresKeysOf = ({ cluster }: World, backup: string): boolean =>
   cluster?.metadata.annotations?.[ANNOTATION.ignoreBackupKeys] === backup;
 
 export const howToIgnoreKeys = ({ key }: World, backup: string): string =>
-  `annotate the Cluster ${key.name} with ${ANNOTATION.ignoreBackupKeys}=${backup}. The old kubeconfigs, tokens and worker nodes then stop working.`;
+  `annotate the Cluster ${key.name} with ${ANNOTATION.ignoreBackupKeys}=${backup}. Old kubeconfigs, tokens and worker nodes don't work with other keys.`;
 
 /** Says which of the cluster's Secrets are not those that the backup's data was used with, if there are any. */
 export function keyMismatch(world: World, backup: EtcdBackup): string | undefined {

@@ -1,7 +1,11 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
 import { backUp, fill, filled, SANDBOX_STORAGE } from '../../support/sandbox/backups.ts';
 import { expectConsistent } from '../../support/sandbox/e2e.ts';
 import { credentialsOf, expectNodes, useDisaster } from '../../support/sandbox/recovery.ts';
+import { blocksOf } from '../../support/sandbox/runbook.ts';
 
 const disaster = useDisaster();
 const backup = { storage: SANDBOX_STORAGE };
@@ -9,6 +13,15 @@ const SHAPES = {
   external: { etcd: { backup } },
   stacked: { controlPlane: { stackedEtcd: { backup } } },
 };
+
+const BLOCKS = blocksOf('recover-from-bucket', ['list', 'recover']);
+
+async function follow(block, { name, file }) {
+  const env = { ...process.env, ...sandboxEnv(disaster.second.dir), STORAGE: file, NAMESPACE: name, CLUSTER: name };
+  const script = `quorate() { exec "${process.execPath}" services/cli/main.ts "$@"; }\n${block}`;
+  const running = promisify(execFile)('bash', ['--norc', '-ec', script], { env, timeout: 240_000 });
+  return (await running.catch((error) => expect.fail(`${error.message}\n${error.stdout}`))).stdout;
+}
 
 test('clusters with external and with stacked etcd return from the bucket, in a new management cluster', async () => {
   const create = async ([name, shape]) => {
@@ -22,11 +35,11 @@ test('clusters with external and with stacked etcd return from the bucket, in a 
   };
   const lost = await Promise.all(Object.entries(SHAPES).map(create));
   await disaster.strike(...lost.map(({ old }) => old));
-  const listing = await disaster.quorate('backup', 'list', '--storage', lost[0].file);
+  const listing = await follow(BLOCKS.list, lost[0]);
   for (const { name } of lost) expect(listing).toContain(`${name}/${name}/last-`);
 
   const recover = async ({ name, old, file, credentials, kept }) => {
-    const output = await disaster.quorate('recover', name, '--storage', file, '--yes', '--timeout=4m');
+    const output = await follow(BLOCKS.recover, { name, file });
     expect(output).toMatch(/The backup is verified\.\n[^]*Cluster \w+ created\n[^]*is settled/);
     const cluster = disaster.recovered(old);
     await expectNodes(credentials, await cluster.names('controlPlane'));

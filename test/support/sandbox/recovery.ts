@@ -7,7 +7,6 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished } from 'vitest';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
-import { SandboxCluster } from '../../../tools/sandbox/demo/cluster.ts';
 import { layout, sandboxProcesses } from '../../../tools/sandbox/sandbox.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 import { fill } from './backups.ts';
@@ -33,23 +32,11 @@ export function useDisaster(options) {
   afterAll(async () => {
     for (const sandbox of [second, first, cloud]) if (running.has(sandbox)) await sandbox.down({ keepFiles });
   });
-  async function quorate(...args) {
-    const env = { PATH: process.env.PATH, KUBECONFIG: layout(second.dir).kubeconfig };
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, [MAIN, ...args], { env }).catch((cause) => {
-      throw new Error(`quorate ${args.join(' ')} failed:\n${cause.stderr}${cause.stdout}`, { cause });
-    });
-    return stderr + stdout;
-  }
+  const quorate = (...args) => quorateIn(second, ...args);
   return {
     first,
     second,
-    /** Writes the one file that is kept outside the management cluster, as the runbook does. */
-    async saveStorageFile(cluster, kind) {
-      const file = join(cloud.dir, `${cluster.key.name}-storage.yaml`);
-      const objects = [`${kind}/${cluster.key.name}`, 'secret/backup-storage', 'secret/backup-key'];
-      writeFileSync(file, await cluster.kubectl(['get', ...objects, '--output=yaml']));
-      return file;
-    },
+    saveStorageFile: (cluster, kind) => saveStorageFile(cluster, kind, cloud.dir),
     /** Destroys the first management cluster and these clusters' control-plane and etcd machines, and starts the second. */
     async strike(...clusters) {
       const stops = (await Promise.all(clusters.map((cluster) => waysToDestroy(cloud, cluster)))).flat();
@@ -76,11 +63,29 @@ export function useDisaster(options) {
     recovered({ key }, Cluster = TestCluster) {
       const cluster = new Cluster(second.dir, key);
       onTestFinished(() => cluster.close());
-      // Its processes are the cloud's, where no API server has this cluster's objects.
-      cluster.processes = (role) => new SandboxCluster(cloud.dir, key).processes(role);
+      // Its machines run in the cloud.
+      const { processes } = cluster;
+      cluster.processes = (role) => processes.call({ dir: cloud.dir, key }, role);
       return cluster;
     },
   };
+}
+
+/** Returns all that the command printed, and throws if it fails. */
+export async function quorateIn(sandbox, ...args) {
+  const env = { PATH: process.env.PATH, KUBECONFIG: layout(sandbox.dir).kubeconfig };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [MAIN, ...args], { env }).catch((cause) => {
+    throw new Error(`quorate ${args.join(' ')} failed:\n${cause.stderr}${cause.stdout}`, { cause });
+  });
+  return stderr + stdout;
+}
+
+/** Writes the one file that is kept outside the management cluster, as the runbook does. */
+export async function saveStorageFile(cluster, kind, directory = cluster.dir) {
+  const file = join(directory, `${cluster.key.name}-storage.yaml`);
+  const objects = [`${kind}/${cluster.key.name}`, 'secret/backup-storage', 'secret/backup-key'];
+  writeFileSync(file, await cluster.kubectl(['get', ...objects, '--output=yaml']));
+  return file;
 }
 
 async function waysToDestroy(cloud, cluster) {

@@ -23,6 +23,8 @@ export class LocalClusters {
   readonly #stores: Stores;
   readonly #nextAddress: () => string;
   readonly #hosts = new Map<string | undefined, string>();
+  /** The last address of each LocalCluster's name. One that is recovered from a backup asks for it again. */
+  readonly #formerHosts = new Map<string, string>();
   readonly #balancers: Balancers;
   readonly #listen: Listen;
 
@@ -67,8 +69,11 @@ export class LocalClusters {
     const open = this.#balancers.get(keyOf(local));
     if (open) return open;
     const { uid } = local.metadata;
-    const host = this.#hosts.get(uid) ?? this.#nextAddress();
+    const former = this.#formerHosts.get(keyOf(local));
+    const reclaimed = former === local.spec?.controlPlaneEndpoint?.host ? former : undefined;
+    const host = this.#hosts.get(uid) ?? reclaimed ?? this.#nextAddress();
     this.#hosts.set(uid, host);
+    this.#formerHosts.set(keyOf(local), host);
     try {
       const balancer = await this.#listen({ host, port: API_PORT });
       this.#balancers.set(keyOf(local), balancer);

@@ -73,8 +73,9 @@ export const RECOVERY = {
     create(state, SECRETS, { metadata: { ...KEY, name: `${KEY.name}-${key}` }, data });
   }),
   'delete-key': command([Key], ({ state }, key) => remove(state, required(secretFor(state, key), 'it does not exist'))),
-  'ignore-backup-keys': command([], ({ state }) => {
+  'ignore-backup-keys': command([z.literal('off').optional()], ({ state }, off) => {
     const { name } = required(all(state, ETCD_BACKUPS).at(-1), 'there is no EtcdBackup').metadata;
-    amend(state, ownerOf(state, 'cluster'), { metadata: { annotations: { [ANNOTATION.ignoreBackupKeys]: name } } });
+    const annotations = { [ANNOTATION.ignoreBackupKeys]: off ? null : name };
+    amend(state, ownerOf(state, 'cluster'), { metadata: { annotations } });
   }),
 };
