@@ -14,7 +14,8 @@ export function overallState(details: Details): Overall {
   const { controlPlane } = details;
   const [managed, kubeadm] =
     controlPlane?.kind === KUBEADM_CONTROL_PLANES.kind ? [undefined, controlPlane] : [controlPlane];
-  const [warning] = details.warnings;
+  // Unencrypted backups are a person's choice. That warning is shown, and the cluster still counts as settled.
+  const warning = details.warnings.find(({ reason }) => reason !== 'NotEncrypted');
   const candidates: [State, string | undefined][] = [
     ['Down', outage(details)],
     ['Stale', details.stale?.message],

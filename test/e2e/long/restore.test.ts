@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import semver from 'semver';
 import { describe, expect } from 'vitest';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES } from '../../../lib/kube/resources.ts';
 import { backUp, fill, filled, restore, useStorage } from '../../support/sandbox/backups.ts';
@@ -100,6 +101,8 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     await copy.waitsFor('etcd', 'WaitingForBackup', /seed does not exist/);
     const metadata = { namespace: 'copy', name: 'seed' };
     await copy.kube.create(ETCD_BACKUPS, { metadata, spec: { clusterName: 'origin', stored } });
+    await copy.waitsFor('etcd', 'SecretNotFound', /copy-ca, copy-sa, copy-proxy/);
+    await copy.annotate('cluster', { [ANNOTATION.ignoreBackupKeys]: 'seed' });
     await copy.settled();
     expect(await filled(copy)).toEqual(kept);
     const { host } = (await copy.get('cluster')).spec.controlPlaneEndpoint;
@@ -107,7 +110,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
     expect(data).toEqual({ 'config.conf': 'mode: ipvs', 'kubeconfig.conf': expect.stringContaining(`//${host}:`) });
     expect((await copy.get('etcd')).status.clusterID).not.toBe((await origin.get('etcd')).status.clusterID);
     await expectConsistent(copy);
-    expect((await nodesOf(copy)).map(plainNames)).toEqual(['copy-cp-2', 'origin-cp-2']);
+    expect((await nodesOf(copy)).map(plainNames)).toEqual(['copy-cp-2']);
   });
 
   test('a passing loss of quorum is waited out, and a lasting one is ended by a person', async ({ create }) => {

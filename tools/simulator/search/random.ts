@@ -28,13 +28,14 @@ const SHAPES: Weighted<string> = [
   [1, 'etcd=1 cp=2 embedded'],
   [2, 'etcd=1 cp=1 kubeadm'],
   [1, 'etcd=3 cp=2 kubeadm'],
-  [1, 'etcd=1 cp=2 kubeadm backups'],
+  [1, 'etcd=1 cp=2 kubeadm backups encrypted'],
   [1, 'etcd=3 cp=1 kubeadm backups reused-addresses'],
-  [2, 'etcd=1 cp=1 backups'],
+  [1, 'etcd=1 cp=1 backups'],
+  [1, 'etcd=1 cp=1 backups encrypted'],
   [1, 'etcd=3 cp=1 backups reused-addresses'],
   [1, 'etcd=3 cp=2 backups'],
   [2, 'cp=3 backups'],
-  [1, 'cp=1 backups early-addresses'],
+  [1, 'cp=1 backups encrypted early-addresses'],
   [1, 'cp=3 backups direct reused-addresses'],
   [2, 'cp=1'],
   [2, 'cp=1 early-addresses'],
@@ -73,11 +74,14 @@ const OPENINGS: Weighted<string[] | undefined> = [
   [2, undefined],
 ];
 
+const RECOVERY = ['backup', 'run 6', 'recover'];
+
 /** These take the place of the opening, for an EtcdCluster with backups. */
 const RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
+  [1, RECOVERY],
   [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
   [1, ['backup', 'run 6', 'set etcd template b', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
@@ -87,6 +91,7 @@ const STACKED_RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [2, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'stop cp:1', 'stop cp:2', 'wait 40', 'restore member']],
+  [1, RECOVERY],
   [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
   [1, ['backup', 'run 6', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
