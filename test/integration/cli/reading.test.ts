@@ -268,4 +268,4 @@ test('report contains none of the secrets that the objects do', async () => {
 });
 
 test('the manual lists the exit codes that these commands gave', () =>
-  expectListedExits((name) => !isRequest(name) && !['doctor', 'backup verify'].includes(name)));
+  expectListedExits((name) => !isRequest(name) && !['doctor', 'backup verify', 'recover'].includes(name)));

@@ -60,6 +60,9 @@ function recover(simulation: Simulation): void {
     status: { initialization: { infrastructureProvisioned: true }, failureDomains: status?.failureDomains },
   });
   amend(state, ownerOf(state, 'cp'), { metadata: { ownerReferences: [ownerReference(cluster, 'controller')] } });
+  amend(state, present(find(state, SECRETS, 'storage'), "the storage's Secret"), {
+    metadata: { ownerReferences: [ownerReference(cluster)] },
+  });
   // As after `lose-secret`, a Secret that is issued now gets another key, and `heal` brings back any that is missing.
   simulation.lostSecrets = oldKeys.map((secret) => ({ ...secret, metadata: { ...KEY, ...secret.metadata } }));
   simulation.memory = { peak: simulation.memory.peak, pauses: {}, oldKeys };
