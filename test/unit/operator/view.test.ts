@@ -47,7 +47,12 @@ test.each([
   ],
   ['a paused rollout', 'Paused', 'Why.', ({ controlPlane }) => waiting(controlPlane, 'RolloutPaused')],
   ['failing backups', 'Warning', 'Full.', ({ etcd }) => setCondition(etcd, 'BackupsHealthy', false, 'Failed', 'Full.')],
-  ['an incomplete backup', 'Warning', 'Gone.', ({ etcd }) => setCondition(etcd, 'BackupsComplete', false, 'ObjectsMissing', 'Gone.')],
+  [
+    'an incomplete backup',
+    'Warning',
+    'Gone.',
+    ({ etcd }) => setCondition(etcd, 'BackupsComplete', false, 'ObjectsMissing', 'Gone.'),
+  ],
   ['unencrypted backups', 'Settled', '', ({ etcd }) => setCondition(etcd, 'BackupsComplete', false, 'NotEncrypted')],
   ['an unhealthy voter', 'Degraded', /demo-etcd-3/, ({ members }) => (members[2].healthy = false)],
   [

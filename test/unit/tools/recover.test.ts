@@ -10,7 +10,15 @@ const secret = (name) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }
 function plan(items, more = {}) {
   const found = { path: 'team/demo/b/1', facts: { cluster: 'team/demo' } };
   const resources = { items: [...items, secret('demo-ca'), secret('of-a-file')] };
-  const recovery = planRecovery({ found, resources, written: [], storage, storageSecrets: [], replayTo: 'Latest', ...more });
+  const recovery = planRecovery({
+    found,
+    resources,
+    written: [],
+    storage,
+    storageSecrets: [],
+    replayTo: 'Latest',
+    ...more,
+  });
   return { ...recovery, of: (kind) => recovery.objects.find((object) => object.kind === kind) };
 }
 
@@ -21,8 +29,18 @@ test.each([
   ['an EtcdCluster', external(), ['EtcdCluster', 'ControlPlane'], 'spec'],
   ['an EtcdCluster from a template', embedded, ['ControlPlane'], 'spec.etcdClusterTemplate.spec'],
   ['stacked etcd', clusterObjects('demo', {}), ['ControlPlane'], 'spec.stackedEtcd'],
-  ['a held external one', exampleObjects('kubeadm-control-plane', 'demo'), ['EtcdCluster', 'KubeadmControlPlane'], 'spec'],
-  ['a held stacked one', exampleObjects('etcd-maintenance', 'demo'), ['EtcdMaintenance', 'KubeadmControlPlane'], 'spec'],
+  [
+    'a held external one',
+    exampleObjects('kubeadm-control-plane', 'demo'),
+    ['EtcdCluster', 'KubeadmControlPlane'],
+    'spec',
+  ],
+  [
+    'a held stacked one',
+    exampleObjects('etcd-maintenance', 'demo'),
+    ['EtcdMaintenance', 'KubeadmControlPlane'],
+    'spec',
+  ],
 ])('%s starts from the backup, and the Cluster is created last', (_, items, owners, settings) => {
   const { objects, backup, of } = plan(items);
   const kinds = objects.map(({ kind }) => kind);
@@ -46,7 +64,10 @@ test('it drops an adoption, follows the storage and the watch filter, and never 
 });
 
 test.each([
-  [[{ ...secret('a'), metadata: { name: 'a', namespace: 'other' } }], /for namespace other, and the backup is from team/],
+  [
+    [{ ...secret('a'), metadata: { name: 'a', namespace: 'other' } }],
+    /for namespace other, and the backup is from team/,
+  ],
   [clusterObjects('other', {}).slice(0, 1), /Cluster other is not the one that is being recovered/],
   [external({ clusterName: 'other' }), /No object says how the etcd of demo runs/],
 ])('manifests of something else are refused: %#', (written, message) => {

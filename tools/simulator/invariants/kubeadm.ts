@@ -1,4 +1,4 @@
-import { recordName } from '../../../lib/api/names.ts';
+import { ANNOTATION, recordName } from '../../../lib/api/names.ts';
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { isRunning } from '../../model/etcd.ts';
@@ -35,7 +35,7 @@ export function* checkNoRolloutUnderWay(state: State): Findings {
 export function traceOfMaintenance(state: State): string | undefined {
   if (find(state, CONFIG_MAPS, recordName(KEY.name))) return 'the record is left';
   const { metadata, status } = query.present(query.objectOf(state, 'cp'), 'the KubeadmControlPlane');
-  const [annotation] = Object.keys(metadata.annotations ?? {});
+  const annotation = Object.keys(metadata.annotations ?? {}).find((name) => name !== ANNOTATION.recoveredFrom);
   const condition = status?.conditions?.find(({ type }) => type !== 'Paused' && type !== 'RollingOut')?.type;
   return (annotation ?? condition) && `the KubeadmControlPlane still has ${annotation ?? condition}`;
 }
