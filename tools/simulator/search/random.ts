@@ -81,6 +81,7 @@ const RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
+  [1, ['set etcd version 3.6.5', 'set cp version v1.34.3', 'wait 200', 'restore-oldest']],
   [1, RECOVERY],
   [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
   [1, ['backup', 'run 6', 'set etcd template b', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
