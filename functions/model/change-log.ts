@@ -51,7 +51,8 @@ export function snapshotBefore(world: World, time: number): EtcdBackup | undefin
   const run = world.record.changeLog?.findLast(({ from }) => from <= time);
   const lastOf = (snapshots: EtcdBackup[]): EtcdBackup | undefined =>
     snapshots.findLast((each) => maxTimeOf(each) <= time);
-  return lastOf(run ? snapshotsDuring(world, run) : []) ?? lastOf(snapshotsOf(world));
+  const reachesTime = run && (run === currentRun(world) || time <= (run.until ?? 0));
+  return lastOf(reachesTime ? snapshotsDuring(world, run) : []) ?? lastOf(snapshotsOf(world));
 }
 
 /** The run that is being written, unless etcd or the storage has changed since it began. */

@@ -59,6 +59,8 @@ export const ANNOTATION = {
   recoveredFrom: `${GROUP}/recovered-from`,
   /** On an EtcdBackup: the upgrade that waits for it. */
   beforeUpgrade: `${GROUP}/before-upgrade`,
+  /** On an EtcdBackup with `spec.replayTo`: the revision and the file that its time has come to stand for. */
+  replayed: `${GROUP}/replayed`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */
   etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
   /** On a ControlPlane: a person confirms that deleting it may destroy the API servers of a live Cluster. */

@@ -13,8 +13,8 @@ const FORMAT_VERSION = 1;
 const CIPHER = 'aes-256-gcm';
 // Each object has a key of its own, so the nonce need not vary.
 const NONCE = Buffer.alloc(12);
-// Far more than a segment takes, so that a strange object can't fill a worker's memory.
-const MAX_OBJECT_BYTES = 256 * 2 ** 20;
+// Far more than a segment takes. It holds packed and unpacked, so that no bucket can fill a worker's memory.
+export const MAX_OBJECT_BYTES = 32 * 2 ** 20;
 
 const hex = (bytes: number): z.ZodString => z.string().regex(new RegExp(`^[0-9a-f]{${2 * bytes}}$`));
 const Header = z.object({
@@ -25,6 +25,8 @@ const Header = z.object({
 
 export type Objects = Pick<Bucket, 'read' | 'write' | 'entries' | 'delete'>;
 
+const tooLarge = (name: string): BadBackup => new BadBackup(`${name} is too large for the log of changes`);
+
 export function sealedObjects(bucket: Objects, key: Buffer | undefined): SealedObjects {
   return {
     write: async (folder, name, content, signal) => bucket.write(folder + name, await seal(name, content, key), signal),
@@ -34,7 +36,7 @@ export function sealedObjects(bucket: Objects, key: Buffer | undefined): SealedO
       const chunks: Uint8Array[] = [];
       let bytes = 0;
       for await (const chunk of stored) {
-        if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw new BadBackup(`${folder}${name} is too large`);
+        if ((bytes += chunk.length) > MAX_OBJECT_BYTES) throw tooLarge(name);
         chunks.push(chunk);
       }
       return unseal(name, Buffer.concat(chunks), key);
@@ -48,6 +50,7 @@ export function sealedObjects(bucket: Objects, key: Buffer | undefined): SealedO
 }
 
 async function seal(name: string, plain: Buffer, key: Buffer | undefined): Promise<Buffer> {
+  if (plain.length > MAX_OBJECT_BYTES) throw tooLarge(name);
   const compressed = await promisify(gzip)(plain, { level: constants.Z_BEST_SPEED });
   const withHeader = (content: Buffer, encryption?: object): Buffer =>
     Buffer.concat([Buffer.from(`${JSON.stringify({ formatVersion: FORMAT_VERSION, name, encryption })}\n`), content]);
@@ -78,8 +81,9 @@ async function unseal(name: string, stored: Buffer, key: Buffer | undefined): Pr
       content = decipher.setAuthTag(Buffer.from(encryption.tag, 'hex')).update(content);
       decipher.final();
     }
-    return await promisify(gunzip)(content);
+    return await promisify(gunzip)(content, { maxOutputLength: MAX_OBJECT_BYTES });
   } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(name);
     throw error instanceof BadBackup || error instanceof UserError ? error : bad('was changed after it was written');
   }
 }

@@ -16,6 +16,7 @@ import {
   type VerifiedBackup,
 } from './api.ts';
 import { Bucket } from './bucket.ts';
+import { keyAfterLog } from './changes/names.ts';
 import { FileHash, hashed, SnapshotHash } from './digest.ts';
 import { decrypt, deriveSecrets, newSalt } from './encryption.ts';
 import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
@@ -128,7 +129,7 @@ class BucketStore implements BackupStore {
       }
     };
     const keys: string[] = [];
-    for await (const { key } of this.#bucket.entries(path === '' ? '' : folderOf(path), { signal })) {
+    for await (const key of this.#keysOutsideLogs(path === '' ? '' : folderOf(path), signal)) {
       if (key.endsWith(`/${MANIFEST}`) && isPath(key)) keys.push(key);
     }
     return Readable.from(keys).map(describe, { concurrency: PARALLEL_MANIFESTS }).toArray();
@@ -191,6 +192,20 @@ class BucketStore implements BackupStore {
     // Keys are sorted, so a manifest is deleted before its snapshot, and a half-removed backup never looks valid.
     for (const key of (await this.#bucket.list(folder)).filter(shouldRemove)) await this.#bucket.delete(key);
     await this.#bucket.abortUploads(shouldRemove);
+  }
+
+  /** A log of changes grows by thousands of objects a day, so the listing starts again behind each. */
+  async *#keysOutsideLogs(prefix: string, signal: AbortSignal): AsyncIterable<string> {
+    let after: string | undefined;
+    do {
+      const entries = this.#bucket.entries(prefix, { after, signal });
+      after = undefined;
+      for await (const { key } of entries) {
+        after = keyAfterLog(key);
+        if (after !== undefined) break;
+        yield key;
+      }
+    } while (after !== undefined);
   }
 
   async #manifest(path: string, signal: AbortSignal): Promise<OpenedManifest> {

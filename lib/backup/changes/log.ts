@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { BadBackup, type SealedObjects } from '../api.ts';
 import { CHANGES_FOLDER, parseRunName, parseSegmentName, runName, segmentName } from './names.ts';
@@ -5,6 +6,8 @@ import type { Point, SegmentName } from './names.ts';
 import { decodeSegment, encodeSegment, type Segment } from './segment.ts';
 
 const HEAD = 'head';
+// A day has about 3,000 segments, and other backups wait for the task that removes them.
+const PARALLEL_DELETIONS = 16;
 
 const point = z.object({ time: z.int(), revision: z.int() });
 const Gap = z.object({ reason: z.string(), until: z.int().optional() });
@@ -81,11 +84,12 @@ export class ChangeLog {
     for (const run of await this.runs(signal)) {
       const segments = await this.segments(run, signal);
       const isOver = segments.every(({ time }) => time < snapshot.time);
-      for (const name of segments) {
-        if (name.time >= snapshot.time || (!isOver && name.revision > snapshot.revision)) break;
-        signal.throwIfAborted();
-        await this.#objects.delete(this.#keyOf(`${runName(run)}/${segmentName(name)}`));
-      }
+      const old = segments.filter(
+        (name) => name.time < snapshot.time && (isOver || name.revision <= snapshot.revision),
+      );
+      const remove = (name: SegmentName): Promise<void> =>
+        this.#objects.delete(this.#keyOf(`${runName(run)}/${segmentName(name)}`));
+      await Readable.from(old).forEach(remove, { concurrency: PARALLEL_DELETIONS, signal });
     }
   }
 

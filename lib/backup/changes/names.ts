@@ -1,7 +1,7 @@
 /**
  * Where the log of changes is in a bucket: `<cluster's folder>/changes/<cluster ID>/<run>/<segment>`. A run is a stretch
  * of the log without a gap. Names sort by time, and say enough to find a chain by listing. See
- * docs/reference/backup-format.md.
+ * docs/reference/change-log-format.md.
  */
 
 export const CHANGES_FOLDER = 'changes';
@@ -33,6 +33,10 @@ export function parseSegmentName(name: string): SegmentName | undefined {
   const [, time, after, revision] = /^(\d{8}T\d{9}Z)-(\d+)-(\d+)$/.exec(name) ?? [];
   return expand(time) ? { time: expand(time), after: Number(after), revision: Number(revision) } : undefined;
 }
+
+/** If this is the key of a segment, a key that comes after all of that etcd's log, and before anything else. */
+export const keyAfterLog = (key: string): string | undefined =>
+  /(^|\/)changes\/[0-9a-f]+\/\d{8}T\d{9}Z-\d+\/[^/]+$/.test(key) ? key.replace(/[^/]+\/[^/]+$/, '~') : undefined;
 
 /** A snapshot is in `<cluster's folder>/<backup>/<attempt>`. */
 export const clusterFolderOf = (snapshotPath: string): string =>

@@ -1,10 +1,12 @@
+import { setImmediate } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { BadBackup } from '../../../lib/backup/api.ts';
 import { copyChanges, openRun } from '../../../lib/backup/changes/copy.ts';
 import { ChangeLog } from '../../../lib/backup/changes/log.ts';
 import { findChain } from '../../../lib/backup/changes/point.ts';
 import { replayScript } from '../../../lib/backup/changes/replay.ts';
-import { sealedObjects } from '../../../lib/backup/sealed-objects.ts';
+import { MAX_OBJECT_BYTES, sealedObjects } from '../../../lib/backup/sealed-objects.ts';
 import { HistoryLost } from '../../../lib/etcd/api.ts';
 import { revisionsIn } from '../../../lib/etcd/watch.ts';
 import { memoryBucket } from '../../support/objects/memory-bucket.ts';
@@ -48,6 +50,7 @@ async function logged(copies, { key } = { key: KEY }) {
   return {
     bucket,
     world,
+    etcd,
     log,
     open,
     copy,
@@ -166,6 +169,42 @@ test('retention keeps all that a later snapshot needs, even if its member was be
   await log.removeBefore({ time: at(100), revision: 12 }, never);
   expect([11, 12, 13, 14, 15].filter(segment)).toEqual([13, 14, 15]);
   expect((await findChain(log, later, Infinity, never)).segments).toHaveLength(3);
+});
+
+test('retention removes many segments at once, since a day has thousands', async () => {
+  const { log, bucket } = await logged(0);
+  const first = Object.keys(bucket.objects).find((key) => key.endsWith('-10-10'));
+  for (let revision = 11; revision <= 30; revision++) bucket.objects[first.replace(/10$/, `${revision}`)] = '';
+  const [erase, inFlight] = [bucket.delete, { now: 0, most: 0 }];
+  bucket.delete = (key) => {
+    inFlight.most = Math.max(inFlight.most, ++inFlight.now);
+    return setImmediate().then(() => erase(key).finally(() => inFlight.now--));
+  };
+  await log.removeBefore({ time: at(700), revision: 30 }, never);
+  expect(Object.keys(bucket.objects)).toEqual(['ns/demo/changes/abc/head']);
+  expect(inFlight.most).toBe(16);
+});
+
+describe('an object that is too large for a worker', () => {
+  const value = Buffer.alloc(MAX_OBJECT_BYTES + 1);
+
+  test('is not unpacked, however small it is in storage', async () => {
+    const { bucket, log } = await logged(0, {});
+    const header = Buffer.from('{"formatVersion":1,"name":"abc/head"}\n');
+    await bucket.write('ns/demo/changes/abc/head', Buffer.concat([header, gzipSync(value, { level: 1 })]));
+    await expect(log.head(never)).rejects.toThrow('is too large');
+  });
+
+  test('is not written, and leaves a gap', async () => {
+    const { copy, etcd } = await logged(1);
+    etcd.revisionsAfter = async function* () {
+      yield { revision: 12, changes: [{ key: Buffer.from('k'), value }] };
+    };
+    expect(await copy()).toMatchObject({
+      run: { revision: 12 },
+      gap: { reason: expect.stringContaining('too large') },
+    });
+  });
 });
 
 describe('a watch', () => {

@@ -65,6 +65,17 @@ describe('the times that can be restored', () => {
     );
     expect(snapshotBefore(world, hour(3)).metadata.name).toBe('1');
   });
+
+  test('the latest data is that of the newest snapshot, if the log was turned off before a restore', () => {
+    const world = worldOf([backup(1, 'changes'), backup(5, 'schedule', { clusterID: 'b' })], [run(0)]);
+    world.record.etcd.clusterId = 'b';
+    expect(snapshotBefore(world, Infinity).metadata.name).toBe('5');
+  });
+
+  test('a time in a gap starts from a snapshot that was taken in the gap', () => {
+    const world = worldOf([backup(1, 'changes'), backup(3, 'schedule')], [run(0, { until: hour(2) }), run(5)]);
+    expect([2, 3].map((at) => snapshotBefore(world, hour(at)).metadata.name)).toEqual(['1', '3']);
+  });
 });
 
 test.for([

@@ -5,6 +5,7 @@ import {
   type StoredBackup,
 } from '../../../../lib/api/etcd-backup.ts';
 import { timestamp } from '../../../../lib/kube/objects.ts';
+import { prune } from '../../../../lib/kube/prune.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
 
@@ -50,8 +51,16 @@ export class BackupLease implements Disposable {
 
   /** The backup's location goes into the spec, because it has to survive the loss of status. */
   store(stored: StoredBackup): Promise<boolean> {
+    return this.#patch({ spec: { stored } });
+  }
+
+  annotate(annotations: Record<string, string>): Promise<boolean> {
+    return this.#patch({ annotations });
+  }
+
+  #patch({ spec, annotations }: { spec?: object; annotations?: object }): Promise<boolean> {
     return this.#write(({ metadata }) => {
-      const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { stored } };
+      const patch = prune({ metadata: { resourceVersion: metadata.resourceVersion, annotations }, spec });
       return this.#clients.kube.patch(ETCD_BACKUPS, metadata, patch);
     });
   }

@@ -1,5 +1,7 @@
+import { z } from 'zod';
 import type { ClusterKey } from '../../../../lib/api/cluster-key.ts';
-import type { EtcdBackupStatus, StoredBackup } from '../../../../lib/api/etcd-backup.ts';
+import { EtcdBackupStatus, type EtcdBackup, type StoredBackup } from '../../../../lib/api/etcd-backup.ts';
+import { ANNOTATION } from '../../../../lib/api/names.ts';
 import type { VerifiedBackup } from '../../../../lib/backup/api.ts';
 import { findChain, logOf } from '../../../../lib/backup/changes/point.ts';
 import { replayScript } from '../../../../lib/backup/changes/replay.ts';
@@ -45,29 +47,47 @@ export async function chooseSnapshot(
  */
 export async function prepareReplay(
   clients: Clients,
-  { backup, signal }: BackupLease,
+  lease: BackupLease,
   { storage, path }: StoredBackup,
   snapshot: VerifiedBackup,
   time: string,
 ): Promise<EtcdBackupStatus> {
+  const { backup, signal } = lease;
   const store = await openStorage(clients, backup.metadata.namespace ?? '', storage);
   const unbounded = { maxRevision: undefined, maxTime: undefined };
-  const { replay, revision, takenAt: reached, kubernetesVersion } = backup.status ?? {};
+  const of = `${path} ${time}`;
   // The log may have grown or been cut since it was first verified, and the backup must stay what it was.
-  if (revision !== undefined) {
-    if (replay) await store.verifyReplay(path, replay, signal);
-    return { ...unbounded, revision, takenAt: reached, kubernetesVersion };
+  const known = replayedIn(backup);
+  if (known?.of === of) {
+    if (known.status.replay) await store.verifyReplay(path, known.status.replay, signal);
+    return { ...unbounded, ...known.status };
   }
   const log = logOf(store, path, snapshot.clusterId);
   const chain = await findChain(log, snapshot, targetOf(time), signal);
   const { point, segments } = chain;
-  return {
-    ...unbounded,
+  const status = {
     replay: segments.length > 0 ? await store.saveReplay(path, replayScript(log, chain, signal), signal) : undefined,
     revision: point.revision,
     takenAt: new Date(point.time).toISOString(),
     kubernetesVersion: point.kubernetesVersion ?? snapshot.kubernetesVersion,
   };
+  await lease.annotate({ [ANNOTATION.replayed]: JSON.stringify({ of, status }) });
+  return { ...unbounded, ...status };
+}
+
+/** Status is lost in a move, so an annotation has these fields too. `of` keeps it from counting in a copy for another time. */
+const Replayed = z.object({
+  of: z.string(),
+  status: EtcdBackupStatus.pick({ replay: true, revision: true, takenAt: true, kubernetesVersion: true }),
+});
+
+function replayedIn({ metadata }: EtcdBackup): z.infer<typeof Replayed> | undefined {
+  const text = metadata.annotations?.[ANNOTATION.replayed];
+  try {
+    return text === undefined ? undefined : Replayed.parse(JSON.parse(text));
+  } catch {
+    throw new UserError(`The annotation ${ANNOTATION.replayed} can't be read. Create the EtcdBackup again without it.`);
+  }
 }
 
 /** Retention removes the changes that only the expired snapshot, or an older one, has a use for. */
