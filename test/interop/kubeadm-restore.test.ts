@@ -41,13 +41,18 @@ function importBackup({ kube, key }, name, stored) {
   return kube.create(ETCD_BACKUPS, { metadata: { ...key, name }, spec });
 }
 
-/** Quorate made one machine, which the controller has kept. The controller added the other. */
+/** Quorate made one machine, which the controller has kept. The controller added any others. */
 async function expectHandedBack(cluster, data, earlier = 0) {
+  await cluster.until('its controller has taken the first machine', async () => {
+    const machines = await cluster.machines('controlPlane');
+    return machines.length > 0 && machines.every(({ metadata }) => ANNOTATION.kubeadmHook in metadata.annotations);
+  });
   await cluster.settled();
   await expectConsistent(cluster);
   expect(await filled(cluster)).toEqual(data);
   const made = cluster.created.controlPlane.slice(earlier);
-  expect(made).toEqual([expect.stringMatching(/-cp-\d+$/), expect.not.stringMatching(/-cp-\d+$/)]);
+  expect(made).toHaveLength((await cluster.get('controlPlane')).spec.replicas);
+  expect(made.filter((name) => /-cp-\d+$/.test(name))).toEqual([made[0]]);
   expect((await cluster.workload((api) => api.list(NODES))).map(nameOf).sort()).toEqual(made.toSorted());
   return made[0];
 }
@@ -126,7 +131,6 @@ test('a stock KubeadmControlPlane starts from a backup, and is restored although
   const [copy] = await Promise.all([
     create('stock-copy', (cluster, controlPlane, maintenance) => {
       controlPlane.metadata.annotations = { [ANNOTATION.paused]: HOLD };
-      controlPlane.spec.replicas = 2;
       maintenance.spec.initialBackup = 'seed';
       return importBackup(cluster, 'seed', stored);
     }),
@@ -143,9 +147,8 @@ test('a stock KubeadmControlPlane starts from a backup, and is restored although
       .then(() => copy.kube.delete(ETCD_MAINTENANCES, copy.key)),
   ]);
   expect(status.phase).toBe('Completed');
-  await copy.until('its controller adds a machine', () => copy.created.controlPlane.length === 4);
-  await expectHandedBack(copy, kept, 2);
-  expect(await copy.get('maintenance')).toBeUndefined();
+  await copy.until('the EtcdMaintenance is gone', async () => !(await copy.get('maintenance')));
+  await expectHandedBack(copy, kept, 1);
   expect(Object.keys(await copy.annotations('controlPlane')).filter((name) => /quorate|paused/.test(name))).toEqual([]);
   await destroy(copy);
 });
