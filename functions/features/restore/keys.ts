@@ -2,7 +2,8 @@ import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
-import { backupNamed, isVerified } from '../../model/backups.ts';
+import { parseTime } from '../../../lib/kube/objects.ts';
+import { backupNamed, backupsSince, isVerified } from '../../model/backups.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { CLUSTER_KEYS, howToIgnoreKeys, ignoresKeysOf, keyMismatch, keyNameOf } from '../../model/keys.ts';
 import { pauseOf, type PoolContext } from '../../model/pool.ts';
@@ -44,9 +45,10 @@ function mayHaveStarted({ record, machines, cluster }: World, what: 'etcd' | 'co
   return record.controlPlane.initialized || cluster?.status?.initialization?.controlPlaneInitialized === true;
 }
 
-/** The backup whose data etcd has, or is getting. */
+/** The backup whose data etcd has, or is getting. An EtcdRestore may be left from an earlier cluster of the same name. */
 function backupOfData(world: World): string | undefined {
-  const restore = activeRestore(world) ?? world.restores.findLast(({ status }) => status?.phase === 'Completed');
+  const own = world.restores.filter(({ metadata }) => parseTime(metadata.creationTimestamp) >= backupsSince(world));
+  const restore = activeRestore(world) ?? own.findLast(({ status }) => status?.phase === 'Completed');
   const source = restore && (restore.spec.from.backup ?? sourceOf(world, restore)?.metadata.name);
   return source ?? world.etcd.initialBackup;
 }
