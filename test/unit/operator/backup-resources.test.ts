@@ -1,6 +1,9 @@
 import { expect, test } from 'vitest';
+import { collectResources } from '../../../functions/features/backup/effects/resources.ts';
 import { runBackup } from '../../../functions/features/backup/effects/task.ts';
+import { observe } from '../../../functions/observe/observe.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { KubeError } from '../../../lib/kube/api.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
@@ -10,6 +13,7 @@ import { amend, find, remove } from '../../../tools/model/objects.ts';
 import { KEY, TEMPLATES } from '../../../tools/simulator/cluster/manifests.ts';
 import { objectOf, secretFor } from '../../../tools/simulator/cluster/queries.ts';
 import { given } from '../../../tools/simulator/commands/history.ts';
+import { converge } from '../../../tools/simulator/engine/clock.ts';
 
 /** What an encrypted backup holds of the management cluster, on the simulator's model. */
 
@@ -94,4 +98,22 @@ test('an object that is gone or forbidden costs no snapshot, and is named again 
 test('an unencrypted backup has no key and no object', async () => {
   const { items, status } = await backUp((await given('etcd=1 cp=1 backups')).state);
   expect([items, status.phase, status.hasKeys, status.keys]).toEqual([[], 'Verified', false, undefined]);
+});
+
+test('a control plane of another kind is named as missing', async () => {
+  const state = await encrypted();
+  const { world, ...observation } = await observe(modelClients(state), KEY);
+  const controlPlaneRef = { kind: 'RKE2ControlPlane', name: 'demo' };
+  const other = { ...world, controlPlane: undefined, cluster: { ...world.cluster, spec: { controlPlaneRef } } };
+  const { missing } = await collectResources(modelClients(state).kube, { ...observation, world: other });
+  expect(missing).toEqual([expect.stringMatching(/^The RKE2ControlPlane demo is not stored/)]);
+});
+
+test.each(['etcd=1 cp=1', 'cp=1'])('a new %s ignores the restore of an earlier cluster of its name', async (shape) => {
+  const simulation = await given(`new ${shape}`);
+  const spec = { clusterName: KEY.name, replacesClusterID: '1', from: { backup: 'old' } };
+  const restore = create(simulation.state, ETCD_RESTORES, { metadata: { ...KEY, name: 'old' }, spec });
+  const metadata = { creationTimestamp: '2000-01-01T00:00:00Z' };
+  amend(simulation.state, restore, { metadata, status: { phase: 'Completed' } });
+  expect(await converge(simulation)).toBe('converged');
 });

@@ -33,6 +33,7 @@ export async function collectResources(kube: KubeApi, observation: Observation):
   const { cluster, controlPlane, etcdCluster, maintenance } = world;
   const found = [
     ...keySecrets(observation),
+    ...otherControlPlane(world),
     ...(await Promise.all([...secretsOfFiles(kube, world), ...providerObjects(kube, world)])),
     ...[etcdCluster, maintenance, controlPlane, cluster].filter((object) => object !== undefined),
   ];
@@ -49,6 +50,14 @@ function keySecrets({ world, secrets }: Observation): Found[] {
   });
   // A kubeconfig can be issued again, except for a proxy that a person has added to it.
   return secrets.kubeconfig && proxyUrlIn(kubeconfigIn(secrets)) ? [...roots, secrets.kubeconfig] : roots;
+}
+
+/** Quorate does not know which templates and Secrets such a control plane needs. */
+function otherControlPlane({ cluster, controlPlane }: World): string[] {
+  const reference = controlPlane ? undefined : cluster?.spec?.controlPlaneRef;
+  return reference
+    ? [`The ${reference.kind} ${reference.name} is not stored, because Quorate does not manage it.`]
+    : [];
 }
 
 /** Other clusters may use the same Secret, so only the keys that this cluster's specs name are stored. */
