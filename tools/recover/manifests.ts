@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { withoutState } from '../../functions/features/backup/effects/resources.ts';
 import { storedKeys } from '../../functions/features/backup/effects/stored-keys.ts';
 import { CLUSTERS, type Cluster } from '../../lib/api/cluster-api.ts';
 import { parseKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
@@ -65,6 +66,7 @@ export function planRecovery(input: RecoveryInput): Recovery {
   const placed = <T extends KubeObject>(object: T): T => inNamespace(object, key.namespace);
   const objects = chooseObjects(input).map(placed);
   const cluster = onlyCluster(objects, key, resources);
+  requireOneOfEach(objects);
   const name = `${key.name}-recovery-${hash('sha256', `${found.path} ${replayTo}`).slice(0, 8)}`;
   const { owner, settings } = etcdSettingsIn(objects, key);
   const notes = (resources?.missing ?? []).map((sentence) => `The backup is incomplete. ${sentence}`);
@@ -72,7 +74,9 @@ export function planRecovery(input: RecoveryInput): Recovery {
   settings.initialBackup = name;
   // The etcd that was once adopted is gone.
   delete settings.adopt;
-  if (settings.backup && !isDeepStrictEqual(settings.backup.storage, storage)) {
+  // A storage that a person has written stays. It may be encrypted, whereas the one that is read from is not.
+  const isWritten = input.written.some((each) => titleOf(each) === titleOf(owner));
+  if (settings.backup && !isWritten && !isDeepStrictEqual(settings.backup.storage, storage)) {
     settings.backup.storage = storage;
     notes.push('New backups will go to the storage that you gave, which differs from the one in the spec.');
   }
@@ -113,13 +117,22 @@ export function belongsToOneCluster({ kind, metadata }: KubeObject, cluster: Clu
 function chooseObjects({ resources, written, storageSecrets }: RecoveryInput): AnyObject[] {
   const keys: unknown[] = resources ? Object.values(storedKeys(resources)) : [];
   const stored = resources?.items.filter((item) => !keys.includes(item)) ?? [];
-  const byTitle = new Map([...stored, ...written].map((object) => [titleOf(object), structuredClone(object)]));
+  const all = [...stored, ...written.map(withoutOldState)];
+  const byTitle = new Map(all.map((object) => [titleOf(object), structuredClone(object)]));
   for (const secret of storageSecrets) byTitle.delete(titleOf(secret));
   const objects: AnyObject[] = [...byTitle.values()].filter(({ kind }) => kind !== ETCD_BACKUPS.kind);
   // A ControlPlane that describes its EtcdCluster creates it.
   const isEmbedded = objects.some((object) => valueAt(object, ['spec', 'etcdClusterTemplate']));
   const rank = ({ kind }: KubeObject): number => (kind === SECRETS.kind ? -2 : ORDER.indexOf(kind));
   return objects.filter(({ kind }) => !isEmbedded || kind !== ETCD_CLUSTERS.kind).sort((a, b) => rank(a) - rank(b));
+}
+
+/** A copy from `kubectl get` can't be created as it is, and its old owners would have it garbage-collected at once. */
+function withoutOldState(object: KubeObject): KubeObject {
+  const { uid, resourceVersion, ownerReferences, namespace } = object.metadata;
+  if (!(uid ?? resourceVersion ?? ownerReferences)) return object;
+  const bare = withoutState(object);
+  return { ...bare, metadata: { ...bare.metadata, namespace } };
 }
 
 function inNamespace<T extends KubeObject>(object: T, namespace: string): T {
@@ -137,6 +150,17 @@ function onlyCluster(objects: AnyObject[], key: ClusterKey, resources: ResourceL
   throw new UserError(
     `The backup ${why}. Give the cluster's manifests with -f, and among them its Secrets ${key.name}-ca, -sa and -proxy.`,
   );
+}
+
+/** Only one object is told to start from the backup. If the Cluster used another, it would start empty, with new keys. */
+function requireOneOfEach(objects: AnyObject[]): void {
+  for (const kinds of [[CONTROL_PLANES, KUBEADM_CONTROL_PLANES], [ETCD_CLUSTERS], [ETCD_MAINTENANCES]]) {
+    const [first, second] = objects.filter((object) => kinds.some(({ kind }) => kind === object.kind));
+    if (first && second)
+      throw new UserError(
+        `A cluster can't have both the ${titleOf(first)} and the ${titleOf(second)}. With -f, give only this cluster's, under the kind and name that it has in the backup.`,
+      );
+  }
 }
 
 function etcdSettingsIn(objects: AnyObject[], key: ClusterKey): { owner: KubeObject; settings: EtcdSettings } {

@@ -120,7 +120,10 @@ async function isAlreadyCreated(kube: KubeClient, key: ClusterKey): Promise<bool
     throw new UserError(`The Cluster ${formatKey(key)} is being deleted. Wait until it is gone.`);
   if (source === undefined)
     throw new UserError(`The Cluster ${formatKey(key)} exists. To replace its data, use \`quorate restore\`.`);
-  printNote([`An earlier run created ${formatKey(key)} from the EtcdBackup ${source}, so this one creates nothing.`]);
+  printNote([
+    `An earlier run created ${formatKey(key)} from the EtcdBackup ${source}, so this one creates nothing.`,
+    'Its data stays as it is. To go to another backup or time, use `quorate restore`.',
+  ]);
   return true;
 }
 

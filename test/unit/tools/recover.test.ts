@@ -73,3 +73,25 @@ test.each([
 ])('manifests of something else are refused: %#', (written, message) => {
   expect(() => plan(external(), { written })).toThrow(message);
 });
+
+test('copies from kubectl get lose their old state, and a written annotation stays', () => {
+  const metadata = { name: 'demo-sa', namespace: 'team' };
+  const saved = { ...secret(''), metadata: { ...metadata, resourceVersion: '7', ownerReferences: [{ uid: 'old' }] } };
+  const [cluster] = clusterObjects('demo', {});
+  cluster.metadata.annotations = { [ANNOTATION.ignoreBackupKeys]: 'b' };
+  const { objects, of } = plan(external(), { written: [saved, cluster] });
+  expect(objects.find((each) => each.metadata.name === 'demo-sa').metadata).toEqual(metadata);
+  expect(of('Cluster').metadata.annotations).toMatchObject(cluster.metadata.annotations);
+});
+
+test('a recovery from an unencrypted backup does not turn off the encryption in a written spec', () => {
+  const plain = { s3: storage.s3, encryption: 'None' };
+  const { of } = plan([], { resources: undefined, written: external({ backup: { storage } }), storage: plain });
+  expect(of('EtcdCluster').spec.backup.storage).toEqual(storage);
+});
+
+test('a second control plane is refused, because it would start empty', () => {
+  const items = clusterObjects('demo', {});
+  const written = [{ ...items.at(-1), metadata: { name: 'renamed' } }];
+  expect(() => plan(items, { written })).toThrow(/both the ControlPlane demo and the ControlPlane renamed/);
+});
