@@ -64,8 +64,7 @@ export function useDisaster(options) {
       const cluster = new Cluster(second.dir, key);
       onTestFinished(() => cluster.close());
       // Its machines run in the cloud.
-      const { processes } = cluster;
-      cluster.processes = (role) => processes.call({ dir: cloud.dir, key }, role);
+      cluster.processes = cluster.processes.bind({ dir: cloud.dir, key });
       return cluster;
     },
   };
