@@ -1,9 +1,10 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import type { KubeadmPool } from '../../model/api-server-pool.ts';
-import { firstOf, isStep, type Decision } from '../../model/decision.ts';
+import { firstOf, isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isHealthy, type MachineState } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import { isHeld } from '../handshake/rules.ts';
+import { describeProblem } from '../machines/rules.ts';
 import { needsRepair, repairMachine } from './policy.ts';
 
 /**
@@ -42,7 +43,15 @@ function deleteNextMachine(pool: KubeadmPool): Decision[] {
   return machines
     .filter((machine) => needsRepair(machine) && !(ANNOTATION.skipRemediation in machine.annotations))
     .filter((machine) => !isLeftToController(pool, machine) && hasOtherApiServer(pool, machine) && canSpare(machine))
-    .map((machine) => repairMachine(pool, machine));
+    .map((machine) => awaitHealthCheck(machine) ?? repairMachine(pool, machine));
+}
+
+/** A KubeadmControlPlane has no field for Quorate's limits, so a MachineHealthCheck that has seen the Machine decides. */
+function awaitHealthCheck(machine: MachineState): Wait | undefined {
+  const isChecked = machine.conditions.some(({ type }) => type === 'HealthCheckSucceeded');
+  if (!isChecked || machine.remediationRequested) return undefined;
+  const remedy = `To replace it now, give it the annotation ${ANNOTATION.remediateMachine}.`;
+  return wait('MachineUnhealthy', `${describeProblem(machine)}, and is left to its MachineHealthCheck. ${remedy}`);
 }
 
 const hasOtherApiServer = ({ active }: KubeadmPool, machine: MachineState): boolean =>

@@ -116,6 +116,11 @@ export const EDITS = {
     }));
     amend(state, machineOf(state, server), { status: { conditions } });
   }),
+  'pass-health-check': serverCommand([], ({ state }, server) =>
+    amend(state, machineOf(state, server), {
+      status: { conditions: [{ type: 'HealthCheckSucceeded', status: 'True' }] },
+    }),
+  ),
   'mark-for-deletion': editMachine({ annotations: { [ANNOTATION.deleteMachine]: '' } }),
   'remove-retiring-label': editMachine({ labels: { [LABEL.retiring]: null } }),
   'remove-role-label': editMachine({ labels: { [LABEL.etcdCluster]: null, [LABEL.controlPlane]: null } }),
