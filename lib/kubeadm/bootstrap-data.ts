@@ -2,11 +2,12 @@ import type { Cluster } from '../api/cluster-api.ts';
 import { CERTIFICATES_DIR, ETCD_CLIENT_FILES, type KubeadmConfigSpec } from '../api/kubeadm-config.ts';
 import { cloudConfigSections } from '../bootstrap/cloud-config.ts';
 import { CLOUD_CONFIG_HEADER, REPORT_SUCCESS, SUCCESS_FILE } from '../bootstrap/document.ts';
-import { renderIgnition, type FirstBootUnit } from '../bootstrap/ignition/render.ts';
+import { renderAdditions, renderIgnition, type FirstBootUnit } from '../bootstrap/ignition/render.ts';
 import { rootFile, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from '../bootstrap/model.ts';
 import type { SnapshotRestore } from '../bootstrap/snapshot-restore.ts';
 import type { KeyPair } from '../pki/certificates.ts';
 import { prune } from '../kube/prune.ts';
+import { userErrorOf } from '../process/errors.ts';
 import { applyConfiguration } from './cluster-configuration.ts';
 import { finishInitFile, keepExistingData } from './existing-data.ts';
 import { formatFor, toYaml, type Fields } from './format.ts';
@@ -55,6 +56,12 @@ const KUBEADM_UNIT: FirstBootUnit = {
 export function renderKubeadmBootstrapData(input: KubeadmMachineInput): BootstrapData {
   const { format = 'cloud-config' } = input.spec;
   return { format, value: format === 'ignition' ? renderKubeadmIgnition(input) : renderKubeadmCloudConfig(input) };
+}
+
+/** Quorate's webhook does not check a KubeadmControlPlane's spec, and Cluster API accepts more than Quorate can render. */
+export function whyNotRenderable({ format, ignition }: KubeadmConfigSpec = {}): string | undefined {
+  const problem = format === 'ignition' ? userErrorOf(() => renderAdditions(ignition)) : undefined;
+  return problem && `Quorate can't render ignition.containerLinuxConfig.additionalConfig: ${problem}.`;
 }
 
 /** All of it is a Jinja template, and a failed command stops nothing. */

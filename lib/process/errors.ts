@@ -3,6 +3,17 @@ export class UserError extends Error {
   override readonly name: string = 'UserError';
 }
 
+/** Runs the code that will later use a value, and returns its objection, if it has one. */
+export function userErrorOf(use: () => unknown): string | undefined {
+  try {
+    use();
+    return undefined;
+  } catch (error) {
+    if (error instanceof UserError) return error.message;
+    throw error;
+  }
+}
+
 const PEM_BLOCK = /-----BEGIN [A-Z ]+-----[\s\S]*?(-----END [A-Z ]+-----|$)/g;
 const URL_PASSWORD = /(\w+:\/\/[^\s:/@]*):[^\s@/]+@/g;
 const MAX_LENGTH = 900;

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
 import { UP_TO_DATE } from '../../lib/api/cluster-api.ts';
+import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
-import { amend } from '../../tools/model/objects.ts';
+import { all, amend } from '../../tools/model/objects.ts';
 import { machinesOf, maintenanceIn, objectOf } from '../../tools/simulator/cluster/queries.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { perform } from '../../tools/simulator/commands/perform.ts';
@@ -50,4 +51,29 @@ test('an EtcdMaintenance whose etcd has run does not start from its initial back
   await run(simulation, 'wait 60');
   expect(settled(simulation).message).toContain('spec.initialBackup is not used again');
   expect(machinesOf(state, 'cp')).toEqual([]);
+});
+
+test.each(['cp=1', 'etcd=1 cp=1'])(
+  'with %s, the machines stay while Quorate could not render the Ignition that Cluster API accepts',
+  async (shape) => {
+    const simulation = await playScript(`given ${shape} kubeadm backups\nbackup\nconverge`);
+    const { state } = simulation;
+    await run(simulation, 'restore backup', 'until hold-for-first-machine');
+    const ignition = { containerLinuxConfig: { additionalConfig: 'docker: { flags: [--debug] }' } };
+    amend(state, objectOf(state, 'cp'), { spec: { kubeadmConfigSpec: { format: 'ignition', ignition } } });
+    await run(simulation, 'wait 100');
+    expect(machinesOf(state, 'cp').map(isDeleting)).toEqual([false]);
+    expect(all(state, ETCD_RESTORES)[0].status.message).toContain('additionalConfig: docker: Not supported');
+  },
+);
+
+test('the first machine restores the backup although nothing says any more that the API has served', async () => {
+  const simulation = await playScript(
+    'given cp=1 backups\nbackup\nconverge\nrestore backup\nuntil destroy-machines\nworkers-down 60',
+  );
+  const { state } = simulation;
+  const initialization = { controlPlaneInitialized: null };
+  for (const role of ['cp', 'cluster']) amend(state, objectOf(state, role), { status: { initialization } });
+  await run(simulation, 'lose-record', 'wait 100');
+  expect(state.etcds.map(({ restoredFrom }) => restoredFrom)).toEqual([undefined, 1]);
 });

@@ -2,7 +2,7 @@ import type { MachineSetup } from '../../../lib/api/machine-setup.ts';
 import type { KubeadmConfigSpec } from '../../../lib/api/kubeadm-config.ts';
 import { API_SERVER_OWNED_FLAGS, STACKED_ETCD_OWNED_FLAGS } from '../../../lib/api/owned-flags.ts';
 import { renderFileTemplate } from '../../../lib/bootstrap/file-template.ts';
-import { userErrorOf } from './user-error.ts';
+import { userErrorOf } from '../../../lib/process/errors.ts';
 import type { ValidationError } from '../review/validation-error.ts';
 import { flagNameErrors, withoutOwned } from './common.ts';
 import { ignitionErrors } from './ignition.ts';

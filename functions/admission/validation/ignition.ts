@@ -2,8 +2,8 @@ import type { EtcdBootstrap } from '../../../lib/api/etcd-cluster.ts';
 import { FILESYSTEM_TYPES } from '../../../lib/bootstrap/ignition/config.ts';
 import { renderAdditions } from '../../../lib/bootstrap/ignition/render.ts';
 import { lookupsIn } from '../../../lib/bootstrap/instance-data.ts';
+import { userErrorOf } from '../../../lib/process/errors.ts';
 import type { ValidationError } from '../review/validation-error.ts';
-import { userErrorOf } from './user-error.ts';
 
 /** Refuses what Ignition can't do, and what Cluster API's bootstrap provider would refuse or silently leave out. */
 

@@ -5,6 +5,7 @@ import { etcdEndpointsOf, isKubeadm } from '../../../lib/api/kubeadm-control-pla
 import { ANNOTATION, secretName } from '../../../lib/api/names.ts';
 import { readRestore, type Restore } from '../../../lib/api/record.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { whyNotRenderable } from '../../../lib/kubeadm/bootstrap-data.ts';
 import { whyMachineCannotRestore } from '../../../lib/kubeadm/restore-stacked.ts';
 import { healthyApiServers, type ControlPlanePool } from '../../model/api-server-pool.ts';
 import { backupNamed, hasFailed, isVerified, updatedAt } from '../../model/backups.ts';
@@ -241,6 +242,7 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
   const obstacle = [
     templates.controlPlane?.problem?.message,
     failed && `${failed.name} failed to boot, and no earlier spec of the control plane can be used. Correct its spec.`,
+    whyNotRenderable(owner.spec.kubeadmConfigSpec),
     pool.kind === 'stacked' && whyMachineCannotRestore(owner.spec.kubeadmConfigSpec),
     etcdCluster && record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
     unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,

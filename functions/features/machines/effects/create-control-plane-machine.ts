@@ -25,7 +25,7 @@ export const createControlPlaneMachine: StepDefinition<StepArguments['create-con
   async run({ start, seed, ...machine }, context) {
     const spec = context.owner.spec as ControlPlaneSpec;
     const plan = planOf(machine, context);
-    const fromBackup = start === 'init' && context.world.etcd.initialBackup !== undefined;
+    const fromBackup = seed !== undefined || (start === 'init' && context.world.etcd.initialBackup !== undefined);
     const onExistingData = start === 'reinit' || fromBackup;
     // A KubeadmControlPlane tells by a Machine's KubeadmConfig whether it is outdated. The bootstrap provider renders
     // nothing for a Machine that names its bootstrap data already.
