@@ -63,7 +63,10 @@ export function backupToCheck(world: World): { backup: EtcdBackup; uid: string }
   const { etcd, record } = world;
   const request = nextRestore(world);
   const isNewEtcd =
-    knownClusterId(world) === undefined && !record.etcd.restore && world.machines[etcd.scope].length === 0;
+    !request &&
+    record[etcd.scope].clusterId === undefined &&
+    !record.etcd.restore &&
+    world.machines[etcd.scope].length === 0;
   const [name, asker] = isNewEtcd
     ? [etcd.initialBackup, ownerOf(world, etcd.scope)]
     : [request?.spec.from.backup, request];

@@ -19,18 +19,15 @@ async function controlPlaneNodes(cluster) {
 }
 
 test('two of three stacked machines are lost, and the third is restored while a Pod goes on', async ({ create }) => {
-  const remediation = { unhealthyAfterSeconds: 20 };
   const cluster = await create('survivor', { controlPlane: { replicas: 3, stackedEtcd } });
   const url = await startWeb(cluster, FROM.kubernetes);
   const kept = await fill(cluster, 'kept', 2);
-  await cluster.edit('controlPlane', { remediation });
   const [survivor, ...lost] = (await statusOf(cluster)).etcdMembers;
   const stopWatching = await watchWeb(cluster, url);
   await Promise.all(lost.map(({ machine }) => guestOf(cluster, machine).cutPower()));
 
-  const { choices } = await cluster.until('choices are on offer', async () => (await statusOf(cluster)).recovery);
-  expect(choices[0].member).toBe(survivor.id);
-  await cluster.edit('controlPlane', { remediation: null });
+  // A machine without power is silent, which is no evidence of a lost quorum. So status offers no choices.
+  await cluster.waitsFor('controlPlane', 'ApiUnreachable', /answers, but can reach no quorum/);
   expect((await restore(cluster, 'back', { member: survivor.id })).status.phase).toBe('Completed');
   await cluster.replaced(survivor.machine);
 

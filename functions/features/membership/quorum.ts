@@ -50,13 +50,17 @@ export function whyStackedEtcdIsUnfit(pool: Pool<Owner>): Wait | undefined {
     const remedy = 'Check the load balancer, the network and the API servers.';
     return wait('ApiUnreachable', `The API can't be reached: ${workload.problem}. etcd has a quorum. ${remedy}`, 2000);
   }
-  // Through a port-forward, a lost quorum looks the same as a broken load balancer.
-  const source =
-    etcd.members.length > 0
-      ? 'a surviving member or a backup'
-      : 'a backup. A surviving member can be used only if Quorate can reach port 2379 of its machine';
   const how = whyNotRestorable(pool.world) === undefined ? 'restore it with an EtcdRestore' : 'recover it by hand';
-  const choices = `Check the load balancer and the network. etcd may also have lost its quorum: then restart the stopped members, or ${how} from ${source}.`;
+  if (etcd.members.length > 0) {
+    const doubt = `The members that Quorate can't reach may have a quorum. If they are lost for good, ${how} from a surviving member or a backup.`;
+    return wait(
+      'ApiUnreachable',
+      `The API can't be reached, and no member proves a quorum: ${etcd.problem}. ${doubt}`,
+      2000,
+    );
+  }
+  // Through a port-forward, a lost quorum looks the same as a broken load balancer.
+  const choices = `Check the load balancer and the network. etcd may also have lost its quorum: then restart the stopped members, or ${how} from a backup. A surviving member can be used only if Quorate can reach port 2379 of its machine.`;
   return wait('ApiUnreachable', `The API, and so etcd, can't be reached: ${workload.problem}. ${choices}`, 2000);
 }
 
