@@ -52,6 +52,10 @@ restore_stacked() {
   image=$(awk '/^ *(- )?image: / { print $NF; exit }' <<<"$pod")
   VERSION="in $image"
 
+  # With Ignition, nothing makes this script wait for containerd.
+  for _ in {1..30}; do
+    if ctr -n k8s.io images ls -q &>/dev/null; then break; else sleep 2; fi
+  done
   # etcd's programs are linked statically, so they run straight from the image's files.
   stored_image "$image" >/dev/null || kubeadm config images pull --config "$1" || true
   stored=$(stored_image "$image") || fail "could not pull etcd's image $image"
