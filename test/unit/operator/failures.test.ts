@@ -114,7 +114,7 @@ test('Retry verifies the backup that a new etcd waits for, which nothing else wo
   const [{ metadata, status }] = world.backups;
   const { uid } = world.etcdCluster.metadata;
   Object.assign(status, { checkedFor: uid, message: 'refused' });
-  world.etcdCluster.spec.initialBackup = metadata.name;
+  world.etcd.initialBackup = metadata.name;
   [world.record.etcd.clusterId, world.machines.etcd] = [undefined, []];
   expect(decideBackups(world, state.now)).toBeUndefined();
   const [{ failure, retried }] = backupFailures(world, state.now);

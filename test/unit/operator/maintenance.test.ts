@@ -311,12 +311,7 @@ describe('a restore', () => {
   const [fromBackup, fromMember] = [request({ backup: 'a' }), request({ member: 'm1' })];
 
   test.each([
-    [/^This cluster has no EtcdCluster/, fromBackup, { etcdCluster: undefined, controlPlane: controlPlane() }],
-    [
-      /^This cluster has no EtcdCluster/,
-      fromBackup,
-      { controlPlane: controlPlane(external(['https://10.0.0.1:2379'])) },
-    ],
+    [/^Quorate does not run this/, fromBackup, { controlPlane: controlPlane(external(['https://10.0.0.1:2379'])) }],
     [/restore other is in progress/, fromBackup, { etcd: { restore: { name: 'other', phase: 'building' } } }],
     [/is c0, but etcd has the ID c1/, request({ backup: 'a' }, { replacesClusterID: 'c0' }), {}],
     [/etcd has not started/, fromBackup, { etcd: { clusterId: undefined } }],
