@@ -197,6 +197,7 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
 /** For a KubeadmControlPlane with stacked etcd and an EtcdMaintenance, Quorate looks after etcd and nothing else. */
 export const MAINTENANCE_RULES: Entry<KubeadmPool>[] = [
   gate(maintenance.stopIfPaused),
+  gate(hold.liftHoldInDeletedNamespace),
   gate(bootstrap.requireCluster),
   gate(maintenance.attachToCluster),
   gate(standIn.holdForFirstMachine),

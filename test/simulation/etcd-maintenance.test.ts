@@ -1,11 +1,13 @@
 import { expect, test } from 'vitest';
 import { validate } from '../../functions/admission/admit.ts';
 import { Lookup } from '../../functions/admission/review/lookup.ts';
+import { decide } from '../../functions/decide.ts';
+import { observe } from '../../functions/observe/observe.ts';
 import { readViews } from '../../functions/view/read.ts';
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
-import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
-import { FINALIZER, GROUP } from '../../lib/api/names.ts';
+import { DEFRAGMENTATION_HOLD, ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
+import { ANNOTATION, FINALIZER, GROUP, HOLD } from '../../lib/api/names.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { sampleMaintenance } from '../../services/watcher/cluster-samples.ts';
 import { create } from '../../tools/model/api-server.ts';
@@ -125,4 +127,12 @@ test.each([
     ending: { kind: 'settled' },
     machines: { controlPlane: { created: replaced } },
   });
+});
+
+test.each([HOLD, DEFRAGMENTATION_HOLD])('the hold %s does not keep a namespace from being deleted', async (value) => {
+  const { state } = await play(MAINTAINED);
+  const { world } = await observe(modelClients(state), KEY);
+  const metadata = { deletionTimestamp: '2026-01-01T00:00:00Z', annotations: { [ANNOTATION.paused]: value } };
+  const emptied = { ...world, controlPlane: merged(world.controlPlane, { metadata }), recordMetadata: undefined };
+  expect(decide(emptied, state.now).controlPlane).toEqual({ step: 'lift-hold' });
 });

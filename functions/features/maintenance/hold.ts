@@ -6,6 +6,7 @@ import type { KubeadmPool } from '../../model/api-server-pool.ts';
 import { isStep, wait, type Decision } from '../../model/decision.ts';
 import { memberBeingDefragmented } from '../../model/etcd.ts';
 import type { Owner } from '../../model/world.ts';
+import { isHeld } from '../handshake/rules.ts';
 
 /**
  * A KubeadmControlPlane must not change machines or members while a member is being defragmented, and only its paused
@@ -22,6 +23,13 @@ const reportsPause = (owner: Owner): boolean => findCondition(owner, 'Paused')?.
 /** Whether another controller could change the members while this object's etcd is being defragmented. */
 export const mayChangeMembers = (owner: Owner): boolean =>
   isKubeadm(owner) && !(isHeldForDefragmentation(owner) && reportsPause(owner));
+
+/** A namespace that is being deleted loses its record and takes no new one, so this step must not need one. */
+export function liftHoldInDeletedNamespace(pool: KubeadmPool): Decision {
+  const { world, owner } = pool;
+  if (!isDeleting(owner) || world.recordMetadata) return undefined;
+  return isHeld(pool) || isHeldForDefragmentation(owner) ? { step: 'lift-hold' } : undefined;
+}
 
 /** Keeps the control plane on hold for exactly as long as the lines below defragment. */
 export function holdWhileDefragmenting({ world, owner }: KubeadmPool, below: () => Decision): Decision {
