@@ -12,15 +12,17 @@ import { findCondition } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/kube/prune.ts';
 import { undoCondition } from '../features/undo/status.ts';
 import type { Decisions } from '../decide.ts';
+import { isVerified } from '../model/backups.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { isStep, type Decision } from '../model/decision.ts';
 import { isReplacedId } from '../model/etcd.ts';
-import { isUnderWay, presentClusterId, refusalOf, sourceOf } from '../model/restores.ts';
+import { isCheckedFor, isUnderWay, presentClusterId, refusalOf, sourceOf } from '../model/restores.ts';
 import type { World } from '../model/world.ts';
 import { describeStep } from '../steps.ts';
 import { toConditions } from './conditions.ts';
 
 const BUMPED = 'RevisionBumped';
+const HOLDS_UP_BACKUPS = new Set(['Paused', 'Defragmenting']);
 const PHASES = { preparing: 'Preparing', building: 'Building', switching: 'Switching', abandoned: 'Refused' } as const;
 
 export async function writeRestoreStatus(
@@ -76,7 +78,10 @@ function progressOf(
   }
   const refusal = refusalOf(world, request);
   if (refusal !== undefined) return { phase: 'Refused', message: refusal };
-  const held = own && !isStep(own) && own.wait === 'Paused' ? own.message : undefined;
+  const source = sourceOf(world, request);
+  // With its data verified it would begin at once, so any wait is what holds it up.
+  const isReady = source !== undefined && isVerified(source) && isCheckedFor(request, source);
+  const held = own && !isStep(own) && (isReady || HOLDS_UP_BACKUPS.has(own.wait)) ? own.message : undefined;
   return { phase: 'Preparing', message: held ?? 'The data is being verified.' };
 }
 

@@ -77,3 +77,15 @@ test('the first machine restores the backup although nothing says any more that 
   await run(simulation, 'lose-record', 'wait 100');
   expect(state.etcds.map(({ restoredFrom }) => restoredFrom)).toEqual([undefined, 1]);
 });
+
+test.each([
+  ['cp=3 kubeadm', 'fragment; until start-defragmentation; stop cp:0; stop cp:1; restore backup', 'defragmented'],
+  ['cp=1', 'lose-secret sa; restore backup', 'demo-sa does not exist'],
+])('with %s and "%s", the EtcdRestore says what keeps it from beginning', async (shape, lines, cause) => {
+  const script = `given ${shape} backups; backup; converge; ${lines}; wait 20`;
+  const { state } = await playScript(script.replaceAll('; ', '\n'));
+  expect(all(state, ETCD_RESTORES)[0].status).toMatchObject({
+    phase: 'Preparing',
+    message: expect.stringContaining(cause),
+  });
+});

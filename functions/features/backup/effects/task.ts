@@ -71,7 +71,7 @@ async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Prom
   const observation = await observe(clients, key);
   const storage = observation && observation.world.etcd.backup?.storage;
   if (!storage) {
-    const where = 'spec.backup of its EtcdCluster, or with stacked etcd spec.stackedEtcd.backup of its ControlPlane';
+    const where = 'spec.backup of its EtcdCluster or EtcdMaintenance, or spec.stackedEtcd.backup of its ControlPlane';
     throw new UserError(`Cluster ${key.name} has no backup storage. Set ${where}.`);
   }
   const { world, secrets } = observation;
