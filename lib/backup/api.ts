@@ -110,6 +110,8 @@ export interface BackupStore {
   saveReplay(path: string, script: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Replay>;
   /** Throws `BadBackup` if the script is missing or damaged. */
   verifyReplay(path: string, replay: Replay, signal: AbortSignal): Promise<void>;
+  /** The plain script. As with a snapshot, trust none of it before the end. */
+  readReplay(path: string, replay: Replay, signal: AbortSignal): AsyncIterable<Uint8Array>;
   /** For the log of changes. */
   readonly objects: SealedObjects;
   /** Removes the objects and unfinished uploads below `path`, but not those below `except`. It is idempotent. */
@@ -120,3 +122,6 @@ export interface BackupStore {
 export class BadBackup extends Error {
   override readonly name = 'BadBackup';
 }
+
+/** The backup may well be whole, but it needs another key or a later Quorate. */
+export class UnopenableBackup extends BadBackup {}

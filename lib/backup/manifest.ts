@@ -1,6 +1,6 @@
 import { createHmac, hash, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
-import { BadBackup, type VerifiedBackup } from './api.ts';
+import { BadBackup, UnopenableBackup, type VerifiedBackup } from './api.ts';
 import { deriveSecrets, HEADER_BYTES, type BackupSecrets } from './encryption.ts';
 
 /** `manifest.json` is a stored format: see docs/reference/backup-format.md. */
@@ -66,13 +66,15 @@ export function openManifest(text: string, key: Buffer | undefined, backup: stri
   const changed = (): BadBackup => new BadBackup(`the manifest of ${backup} was changed after it was written`);
   if (encryption === undefined) {
     // Otherwise anyone who can write to the bucket could replace an encrypted backup with their own data.
-    if (key !== undefined) throw new BadBackup(`${backup} is not encrypted, but its storage has an encryption key`);
+    if (key !== undefined)
+      throw new UnopenableBackup(`${backup} is not encrypted, but its storage has an encryption key`);
     if (fields.formatVersion > 1 && checksum !== hash('sha256', sealed)) throw changed();
     return opened(fields, undefined);
   }
-  if (key === undefined) throw new BadBackup(`${backup} is encrypted, but its storage has no encryption key`);
+  if (key === undefined) throw new UnopenableBackup(`${backup} is encrypted, but its storage has no encryption key`);
   const secrets = deriveSecrets(key, encryption.salt);
-  if (!same(secrets.keyCheck, encryption.keyCheck)) throw new BadBackup(`${backup} was encrypted with another key`);
+  if (!same(secrets.keyCheck, encryption.keyCheck))
+    throw new UnopenableBackup(`${backup} was encrypted with another key`);
   if (!same(macOf(sealed, secrets), encryption.mac)) throw changed();
   return opened(fields, secrets);
 }
@@ -105,7 +107,9 @@ function parse(text: string, backup: string): z.infer<typeof Seal> & { fields: F
   const { encryption: _encryption, checksum: _checksum, ...all } = read(Versioned);
   const version = all.formatVersion;
   if (version > FORMAT_VERSION) {
-    throw new BadBackup(`${backup} has format ${version}, and this Quorate reads up to ${FORMAT_VERSION}: upgrade it`);
+    throw new UnopenableBackup(
+      `${backup} has format ${version}, and this Quorate reads up to ${FORMAT_VERSION}: upgrade it`,
+    );
   }
   const fields = read(Fields);
   // In format 2 the seal also covers unknown fields, so a later release can add some without a new format.

@@ -178,10 +178,14 @@ class BucketStore implements BackupStore {
     return replay;
   }
 
-  async verifyReplay(path: string, { file, sha256 }: Replay, signal: AbortSignal): Promise<void> {
+  async verifyReplay(path: string, replay: Replay, signal: AbortSignal): Promise<void> {
+    for await (const _ of this.readReplay(path, replay, signal));
+  }
+
+  async *readReplay(path: string, { file, sha256 }: Replay, signal: AbortSignal): Bytes {
     const [{ secrets }, plain] = [await this.#manifest(path, signal), new FileHash()];
     const script = unpack(this.#file(path, file, signal), secrets?.passphrase, damaged(path, file).message);
-    for await (const chunk of script) plain.update(chunk);
+    yield* hashed(script, plain);
     if (plain.digest().sha256 !== sha256) throw damaged(path, `${file} is not as it was written`);
   }
 

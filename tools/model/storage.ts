@@ -63,6 +63,9 @@ export function modelStore(state: State, gate: Gate, access: StorageAccess): Bac
       return ask(() => ({ file: 'replay', sha256 }), { to: 'storage', verb: 'save', path });
     },
     verifyReplay: () => ask(() => {}),
+    async *readReplay(_, { sha256 }) {
+      yield await ask(() => Buffer.from(sha256));
+    },
     objects: sealedObjects(bucketOver(state, ask), access.encryptionKey),
     remove(path, except) {
       const isKept = (each: StoredSnapshot): boolean => each.path === except || !`${each.path}/`.startsWith(`${path}/`);

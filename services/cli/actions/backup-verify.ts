@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readStorageAccess } from '../../../functions/effects/storage.ts';
+import { storedReplayOf } from '../../../functions/features/backup/effects/replay.ts';
 import { storedKeys } from '../../../functions/features/backup/effects/stored-keys.ts';
 import { byAge, isVerified } from '../../../functions/model/backups.ts';
 import { maxTimeOf, targetOf } from '../../../functions/model/change-log.ts';
-import { ETCD_BACKUPS, type EtcdBackup } from '../../../lib/api/etcd-backup.ts';
-import { BadBackup, type BackupStore } from '../../../lib/backup/api.ts';
+import { ETCD_BACKUPS, type EtcdBackup, type EtcdBackupStatus } from '../../../lib/api/etcd-backup.ts';
+import { BadBackup, UnopenableBackup, type BackupStore, type VerifiedBackup } from '../../../lib/backup/api.ts';
 import { findChain, logOf } from '../../../lib/backup/changes/point.ts';
 import { replayScript } from '../../../lib/backup/changes/replay.ts';
 import { openStore } from '../../../lib/backup/store.ts';
@@ -25,6 +26,8 @@ interface Options extends ProgramOptions {
   to?: string;
   useMyIdentity?: boolean;
   output?: Format;
+  /** What an EtcdBackup with `spec.replayTo` stands for. No flag sets this. */
+  replayed?: EtcdBackupStatus;
 }
 
 type Exit = ExitOf<'backup verify'>;
@@ -53,22 +56,24 @@ export async function verifyBackup({ kube, namespace }: Session, options: Option
   const { stored } = backup.spec;
   if (!stored) throw new UserError(`${name} holds no data: it is ${backup.status?.phase ?? 'not started'}.`);
   const access = await readStorageAccess(kube, namespace, stored.storage, options.useMyIdentity ? 'own' : undefined);
-  // An EtcdBackup may stand for a time. Once it has been verified, its status has the exact one.
-  const ownTime = backup.spec.replayTo && (backup.status?.takenAt ?? backup.spec.replayTo);
-  return verify(openStore(access), stored.path, { ...options, to: to ?? ownTime });
+  const replayed = to === undefined ? storedReplayOf(backup) : undefined;
+  return verify(openStore(access), stored.path, { ...options, to: to ?? backup.spec.replayTo, replayed });
 }
 
 export async function verifyStoredBackup(options: Options & StorageOptions): Promise<Exit> {
   if (options.name !== undefined) throw new UserError('With --storage, choose a backup by its --path, not by --name.');
   const given = await openStorageFiles(options);
-  const { path } = await chooseBackup(given, options, options.to === undefined ? Infinity : targetOf(options.to)).catch(
-    (error: unknown) => {
-      // A damaged manifest is reported like any other damage.
-      if (error instanceof BadBackup && options.path !== undefined) return { path: options.path };
-      throw error;
-    },
-  );
-  return verify(given.store, path, options);
+  const { path, passedOver } = await chooseBackup(
+    given,
+    options,
+    options.to === undefined ? Infinity : targetOf(options.to),
+  ).catch((error: unknown) => {
+    // A damaged manifest is reported like any other damage.
+    if (error instanceof BadBackup && options.path !== undefined) return { path: options.path, passedOver: undefined };
+    throw error;
+  });
+  // An older backup that is whole says nothing about the newest.
+  return verify(given.store, passedOver ?? path, options);
 }
 
 async function verify(store: BackupStore, path: string, options: Options): Promise<Exit> {
@@ -83,6 +88,7 @@ async function verify(store: BackupStore, path: string, options: Options): Promi
     result = await examine(store, path, options, interrupted.signal);
   } catch (error) {
     if (interrupted.signal.aborted) throw new UserError('Interrupted. The copy of the data has been removed.');
+    if (error instanceof UnopenableBackup) throw new UserError(`Nothing was verified, because ${error.message}.`);
     if (!(error instanceof BadBackup)) throw error;
     result = { path, damage: explain(error) };
   } finally {
@@ -98,14 +104,30 @@ async function examine(store: BackupStore, path: string, options: Options, signa
   const resources = backup.hasKeys ? await store.readResources(path, signal) : undefined;
   const keys = Object.values(resources ? storedKeys(resources) : {}).flatMap((secret) => secret?.metadata.name ?? []);
   const { examineCopy } = await import('../../../tools/sandbox/verify/verify.ts');
-  const log = logOf(store, path, backup.clusterId);
-  const chain = options.to === undefined ? undefined : await findChain(log, backup, targetOf(options.to), signal);
-  const point = chain && { ...chain.point, time: new Date(chain.point.time).toISOString() };
-  const changes = chain && chain.segments.length > 0 ? replayScript(log, chain, signal) : undefined;
+  const { point, changes } = await changesFor(store, path, backup, options, signal);
   const data = { snapshot: store.readSnapshot(path, signal), changes };
   const facts = { ...backup, kubernetesVersion: point?.kubernetesVersion ?? backup.kubernetesVersion };
   const copy = await examineCopy(facts, data, { ...options, signal, onProgress: (text) => printNote([text]) });
   const damaged = copy.unreadable.filter(({ reason }) => reason === 'Damaged').length;
   const damage = damaged === 0 ? undefined : `the API server can't decode ${damaged} of its objects`;
   return { path, damage, backup, point, keys, missing: resources?.missing ?? [], copy };
+}
+
+/** Changes that were stored beside the snapshot are read from there, as in a restore. The log may have been cut since. */
+async function changesFor(
+  store: BackupStore,
+  path: string,
+  backup: VerifiedBackup,
+  { to, replayed }: Options,
+  signal: AbortSignal,
+): Promise<{ point?: Verification['point']; changes?: AsyncIterable<Uint8Array> }> {
+  if (replayed) {
+    const { replay, takenAt: time = backup.takenAt, revision = backup.revision, kubernetesVersion } = replayed;
+    return { point: { time, revision, kubernetesVersion }, changes: replay && store.readReplay(path, replay, signal) };
+  }
+  if (to === undefined) return {};
+  const log = logOf(store, path, backup.clusterId);
+  const chain = await findChain(log, backup, targetOf(to), signal);
+  const point = { ...chain.point, time: new Date(chain.point.time).toISOString() };
+  return { point, changes: chain.segments.length > 0 ? replayScript(log, chain, signal) : undefined };
 }

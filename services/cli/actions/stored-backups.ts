@@ -1,6 +1,7 @@
 import { parseKey } from '../../../lib/api/cluster-key.ts';
 import { locationOf } from '../../../lib/api/storage-location.ts';
 import type { ListedBackup, VerifiedBackup } from '../../../lib/backup/api.ts';
+import { parseTime } from '../../../lib/kube/objects.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { bytes, relativeAndUtc } from '../../dashboard/page/format.js';
 import { print, printData, printNote, table, type Format } from '../output/terminal.ts';
@@ -36,12 +37,19 @@ async function findBackups(
     .toSorted((a, b) => (b.facts?.takenAt ?? '').localeCompare(a.facts?.takenAt ?? ''));
 }
 
-/** The backup at `path`, or else the cluster's newest. With `notAfter`, it is the newest that holds no later write. */
+/** Quorate names a backup's folder after the time at which it was taken. This is `NaN` for any other name. */
+const timeInPath = (path: string): number =>
+  parseTime(/\/\d{8}T\d{6}Z-\d+$/.exec(path)?.[0].replace(/.(....)(..)(..)T(..)(..)(..).*/, '$1-$2-$3T$4:$5:$6Z'));
+
+/**
+ * The backup at `path`, or else the cluster's newest. With `notAfter`, it is the newest that holds no later write.
+ * `passedOver` is the path of one that can't be read, and that might otherwise have been chosen.
+ */
 export async function chooseBackup(
   given: GivenStorage,
   { path, ...selection }: Selection & { cluster: string; path?: string },
   notAfter = Infinity,
-): Promise<FoundBackup> {
+): Promise<FoundBackup & { passedOver?: string }> {
   const { cluster, namespace } = selection;
   if (path !== undefined) {
     const facts = await given.store.describe(path, storageDeadline());
@@ -64,7 +72,10 @@ export async function chooseBackup(
     throw new UserError(`Several clusters have that name: ${clusters.join(', ')}. Choose one with --namespace.`);
   if (unreadable.length > 0) printNote([{ text: `A newer backup may be passed over: ${why}`, colour: 'yellow' }]);
   const chosen = readable.find(({ facts }) => Date.parse(facts.maxTime ?? facts.takenAt) <= notAfter);
-  if (chosen) return chosen;
+  if (chosen) {
+    const isRuledOut = (time: number): boolean => time < Date.parse(chosen.facts.takenAt) || time > notAfter;
+    return { ...chosen, passedOver: listed.find((each) => !each.facts && !isRuledOut(timeInPath(each.path)))?.path };
+  }
   throw new UserError(`No backup of ${cluster} is that old. The oldest is from ${readable.at(-1)?.facts.takenAt}.`);
 }
 

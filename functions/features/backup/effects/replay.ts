@@ -81,6 +81,13 @@ const Replayed = z.object({
   status: EtcdBackupStatus.pick({ replay: true, revision: true, takenAt: true, kubernetesVersion: true }),
 });
 
+/** What an EtcdBackup with `spec.replayTo` stands for, once that has been worked out and stored. */
+export function storedReplayOf(backup: EtcdBackup): EtcdBackupStatus | undefined {
+  const { stored, replayTo } = backup.spec;
+  const known = replayedIn(backup);
+  return known?.of === `${stored?.path} ${replayTo}` ? known.status : undefined;
+}
+
 function replayedIn({ metadata }: EtcdBackup): z.infer<typeof Replayed> | undefined {
   const text = metadata.annotations?.[ANNOTATION.replayed];
   try {
