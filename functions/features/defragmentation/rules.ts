@@ -6,6 +6,7 @@ import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isOutOfSpace, type Member } from '../../model/etcd.ts';
 import { healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy, type Pool } from '../../model/pool.ts';
+import { nextRestore } from '../../model/restores.ts';
 import type { Owner } from '../../model/world.ts';
 
 /** Keeping etcd's database below its quota, and clearing its alarms. */
@@ -20,13 +21,16 @@ const SHORT_REST_MS = 30_000;
 // A member answers nothing while it is being defragmented. If it still answers after this long, the task was lost.
 const START_MS = 30_000;
 const GIVE_UP_MS = 15 * 60_000;
+// If etcd has no quorum and a person has asked for a restore, the member gets only this long to bring the quorum back.
+const GIVE_WAY_MS = 2 * 60_000;
 
 /** Nothing else happens meanwhile, so that no rollout overlaps with it and the silent member is not taken for dead. */
 export function awaitDefragmentation({ world, scope, machines, now }: Pool<Owner>): Decision {
   const { busy } = world.record[scope].space ?? {};
   if (!busy) return undefined;
   const machine = machines.find(({ member }) => member?.id === busy.member);
-  const end = busy.since + (machine?.member?.healthy ? START_MS : GIVE_UP_MS);
+  const patience = !world.etcd.hasQuorum && nextRestore(world) ? GIVE_WAY_MS : GIVE_UP_MS;
+  const end = busy.since + (machine?.member?.healthy ? START_MS : patience);
   if (now >= end) return { step: 'end-defragmentation' };
   return wait('Defragmenting', `Member ${busy.member} is being defragmented.`, Math.min(2000, end - now));
 }
