@@ -82,7 +82,7 @@ export interface StepArguments {
     avoids?: Restore['avoids'];
     undo?: Restore['undo'];
   };
-  'advance-restore': { to: 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
+  'advance-restore': { to: 'preparing' | 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
   'end-restore': { done: boolean };
   'copy-restore': object;
   'revert-specs': object;

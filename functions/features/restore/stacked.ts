@@ -68,8 +68,8 @@ function replaceMachines(pool: ControlPlanePool, restore: Restore): Decision {
 function destroyOldMachines(pool: ControlPlanePool, { source }: Restore, old: MachineState[]): Decision {
   const destruction = destroyAll(old);
   if (!destruction) return obstacleIfPaused(pool, old) ?? waitingFor(old);
-  if (!backupNamed(pool.world, source?.backup))
-    return blocked(`The machines stay, because the EtcdBackup ${source?.backup} is gone. Bring it back.`);
+  // No new etcd exists yet. In the earlier phase, a person can bring the backup back or cancel the restore.
+  if (!backupNamed(pool.world, source?.backup)) return { step: 'advance-restore', to: 'preparing' };
   return obstacleToFinishing(pool) ?? copyMemberAgain(pool, old) ?? destruction;
 }
 

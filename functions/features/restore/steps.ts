@@ -4,6 +4,7 @@ import { annotateReporter, workloadOf, type StepDefinitions } from '../../effect
 import { presentClusterId } from '../../model/restores.ts';
 
 const ADVANCES = {
+  preparing: 'Keep the old machines: the backup to restore is gone',
   building: 'Build a new etcd from the backup',
   switching: 'Switch to the new etcd: it is healthy',
   abandoned: 'Cancel the restore: its EtcdRestore was deleted',

@@ -53,7 +53,8 @@ function revertOf(scope: Scope, stored: Owner, undo: Undo): Revert | undefined {
 /** Without this, a missing template would be found only once the restore can no longer be cancelled. */
 export function requireEarlierTemplates({ world }: PoolContext, below: () => Decision): Decision {
   const decision = below();
-  if (!isStep(decision) || decision.step !== 'advance-restore' || decision.to === 'abandoned') return decision;
+  if (!isStep(decision) || decision.step !== 'advance-restore') return decision;
+  if (decision.to === 'abandoned' || decision.to === 'preparing') return decision;
   const [problem] = Object.values(world.earlierSpecs).flatMap(({ template }) => template.problem ?? []);
   if (!problem) return decision;
   const remedy = 'Or delete the EtcdRestore, and name another template in the spec.templates of a new one.';

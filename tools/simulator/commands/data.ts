@@ -79,6 +79,10 @@ export const DATA = {
     const stored = required(state.bucket?.at(index), 'no backup is stored');
     state.bucket = state.bucket?.with(index, { ...stored, damaged: true });
   }),
+  /** Deletes the oldest EtcdBackup, and leaves its data in the storage. */
+  'delete-backup': command([], ({ state }) =>
+    remove(state, required(all(state, ETCD_BACKUPS)[0], 'there is no EtcdBackup')),
+  ),
   'lose-backup-status': loseStatus(ETCD_BACKUPS),
   'lose-restore-status': loseStatus(ETCD_RESTORES),
   'lose-tasks': command([], ({ state }) => {
