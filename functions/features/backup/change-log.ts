@@ -101,6 +101,10 @@ function changesBackedUp(context: PoolContext): ConditionState {
     return not('Behind', `${reach} ${error}`);
   }
   const isCovered = run && snapshotsDuring(world, run).length > 0;
+  // Redis has lost how far the log reaches, and no job has found that out since.
+  const { error, copied } = world.changeProgress ?? {};
+  if (isCovered && error !== undefined && !copied)
+    return { type, holds: undefined, reason: 'Starting', message: `The end of the log is not known. ${error}` };
   if (isCovered) return { type, holds: true, reason: 'Current' };
   if (run?.afterGap !== undefined)
     return not('Gap', `The log of changes has a gap, because ${run.afterGap}. It needs a new snapshot.`);
