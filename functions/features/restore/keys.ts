@@ -7,7 +7,7 @@ import { backupNamed, backupsSince, isVerified } from '../../model/backups.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { CLUSTER_KEYS, howToIgnoreKeys, ignoresKeysOf, keyMismatch, keyNameOf } from '../../model/keys.ts';
 import { pauseOf, type PoolContext } from '../../model/pool.ts';
-import { activeRestore, nextRestore, sourceOf } from '../../model/restores.ts';
+import { activeRestore, isCheckedFor, nextRestore, sourceOf } from '../../model/restores.ts';
 import { controlPlaneNamedBy, type World } from '../../model/world.ts';
 import { initialDataOf } from './initial-data.ts';
 
@@ -58,6 +58,8 @@ function replaceLostKey(context: PoolContext, request: EtcdRestore): Decision {
   const { world, scope } = context;
   const backup = sourceOf(world, request);
   if (!backup || !isVerified(backup) || ignoresKeysOf(world, backup.metadata.name)) return undefined;
+  // Until the backup has been read again, the restore may still be refused, and then it must have changed nothing.
+  if (request !== activeRestore(world) && !isCheckedFor(request, backup)) return undefined;
   if (backup.spec.clusterName !== world.key.name || keyMismatch(world, backup) !== undefined) return undefined;
   const isOfThisEtcd = backup.status?.clusterID === request.spec.replacesClusterID;
   const etcdCa = scope === world.etcd.scope && isOfThisEtcd ? [world.etcd.caSecret] : [];
