@@ -23,6 +23,7 @@ export default defineConfig({
       { test: { name: 'simulation', include: ['test/simulation/**/*.test.ts'], testTimeout: minutes(3) } },
       { test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...alone } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...onRealPrograms } },
+      { test: { name: 'sandbox', include: ['test/sandbox/*.test.ts'], ...onRealPrograms } },
       { test: { name: 'e2e', include: ['test/e2e/*.test.ts'], maxConcurrency: 3, ...alone } },
       { test: { name: 'real', include: ['test/real/*.test.ts'], ...alone, testTimeout: minutes(30) } },
       { test: { name: 'chaos', include: ['test/chaos/*.test.ts'], maxConcurrency: 2, ...alone } },

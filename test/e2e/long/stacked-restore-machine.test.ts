@@ -35,8 +35,8 @@ describe('a control-plane machine that restores stacked etcd', () => {
     return group.boot(name, kubeadmData({ spec, endpoint: group.endpoint, start: { kind: 'init', restore } }));
   }
   const leftOn = ({ dir }) =>
-    ['run/quorate', 'run/kubeadm/restore-etcd.sh', 'run/kubeadm/restore-etcd.sh.gz', 'mnt/etcd/.restore'].filter((path) =>
-      existsSync(join(dir, path)),
+    ['run/quorate', 'run/kubeadm/restore-etcd.sh', 'run/kubeadm/restore-etcd.sh.gz', 'mnt/etcd/.restore'].filter(
+      (path) => existsSync(join(dir, path)),
     );
 
   test("starts kubeadm's etcd on the backup's data, as a new cluster, and keeps no secret", async () => {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { createMachineGroup, SOON } from '../../support/programs/machine-group.ts';
+import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 const SUCCEED = 'mkdir -p /run/cluster-api && touch /run/cluster-api/bootstrap-success.complete';
 let group;

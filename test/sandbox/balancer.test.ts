@@ -3,9 +3,9 @@ import { createServer, get } from 'node:https';
 import { connect } from 'node:net';
 import { connect as secure } from 'node:tls';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
-import { Balancer } from '../../../tools/sandbox/provider/balancer.ts';
-import { claimNetwork } from '../../../tools/sandbox/network.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
+import { Balancer } from '../../tools/sandbox/provider/balancer.ts';
+import { claimNetwork } from '../../tools/sandbox/network.ts';
 
 const network = await claimNetwork();
 const tls = await issueCertificate(await createCa('ca'), { commonName: 'a', usages: ['server'], days: 1 });

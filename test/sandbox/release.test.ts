@@ -3,9 +3,9 @@ import { chmodSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { readManagers } from '../../../tools/sandbox/managers/components.ts';
-import { clusterctlScript, MANAGERS } from '../../../tools/sandbox/managers/release.ts';
-import { sandboxUp } from '../../../tools/sandbox/sandbox.ts';
+import { readManagers } from '../../tools/sandbox/managers/components.ts';
+import { clusterctlScript, MANAGERS } from '../../tools/sandbox/managers/release.ts';
+import { sandboxUp } from '../../tools/sandbox/sandbox.ts';
 
 const MANIFEST = `
 apiVersion: apps/v1

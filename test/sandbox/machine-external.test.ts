@@ -5,12 +5,12 @@ import { getPriority } from 'node:os';
 import { join } from 'node:path';
 import { Watch } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { findCondition } from '../../../lib/kube/objects.ts';
-import { CONFIG_MAPS, NODES, PODS, resource } from '../../../lib/kube/resources.ts';
-import { reconcileClusterConfiguration } from '../../../lib/kubeadm/cluster-configuration.ts';
-import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
-import { ca, etcdData, externalEtcd, JOIN, kubeadmData } from '../../support/objects/machine-inputs.ts';
-import { admin, createMachineGroup, SOON } from '../../support/programs/machine-group.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
+import { CONFIG_MAPS, NODES, PODS, resource } from '../../lib/kube/resources.ts';
+import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { ca, etcdData, externalEtcd, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { admin, createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 // One cluster's life, in order.
 

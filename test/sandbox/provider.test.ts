@@ -3,19 +3,19 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { CLUSTERS, KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
-import { CONTROL_PLANES } from '../../../lib/api/control-plane.ts';
-import { LABEL } from '../../../lib/api/names.ts';
-import { KubeClient } from '../../../lib/kube/client.ts';
-import { loadKubeConfig, parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
-import { findCondition, ownerReference, secretText } from '../../../lib/kube/objects.ts';
-import { NODES, resource, SECRETS } from '../../../lib/kube/resources.ts';
-import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
-import { generateKey, publicKeyPem } from '../../../lib/pki/keys.ts';
-import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
-import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
-import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../../tools/sandbox/crds/provider.ts';
-import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
+import { CLUSTERS, KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { LABEL } from '../../lib/api/names.ts';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { loadKubeConfig, parseKubeConfig, renderKubeConfig } from '../../lib/kube/config.ts';
+import { findCondition, ownerReference, secretText } from '../../lib/kube/objects.ts';
+import { NODES, resource, SECRETS } from '../../lib/kube/resources.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
+import { generateKey, publicKeyPem } from '../../lib/pki/keys.ts';
+import { inspectProcess } from '../../tools/sandbox/processes/proc.ts';
+import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
+import { LOCAL_CLUSTERS, LOCAL_MACHINES } from '../../tools/sandbox/crds/provider.ts';
+import { layout, sandboxDown, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
 
 // One cluster's life, in order. The test plays the control-plane provider, so Quorate is left out.
 // What the stand-in has in common with Cluster API is in cluster-api-contract.test.ts.
@@ -80,7 +80,7 @@ afterAll(async () => {
 
 describe('the local provider, with the stand-in for Cluster API', () => {
   test("provisions the example's Cluster with a load balancer", async () => {
-    const example = readFileSync(new URL('../../../deploy/examples/external-etcd.yaml', import.meta.url), 'utf8');
+    const example = readFileSync(new URL('../../deploy/examples/external-etcd.yaml', import.meta.url), 'utf8');
     for (const object of parseAllDocuments(example).map((document) => document.toJS())) {
       await kube.create(resource(object.apiVersion, object.kind), { ...object, metadata: named('demo') });
     }

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { PINS } from '../../../lib/setup/pins.js';
-import { fakeHost, isRunning, NO_TIME_LIMIT } from '../../support/programs/fake-host.ts';
+import { PINS } from '../../lib/setup/pins.js';
+import { fakeHost, isRunning, NO_TIME_LIMIT } from '../support/programs/fake-host.ts';
 
-const root = new URL('../../../', import.meta.url);
+const root = new URL('../../', import.meta.url);
 const COMMAND = `
   import { Command } from '${new URL('node_modules/commander/index.js', root).href}';
   import { addProgramOptions } from '${new URL('tools/sandbox/programs/options.ts', root).href}';

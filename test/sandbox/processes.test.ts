@@ -3,12 +3,12 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { launch } from '../../../tools/sandbox/processes/launch.ts';
-import { killProcesses, runningProcesses } from '../../../tools/sandbox/processes/pid-files.ts';
-import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
-import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../../tools/sandbox/sandbox.ts';
-import { claimNetwork, Network } from '../../../tools/sandbox/network.ts';
-import { NODE_FLAGS } from '../../../tools/sandbox/management/operator.ts';
+import { launch } from '../../tools/sandbox/processes/launch.ts';
+import { killProcesses, runningProcesses } from '../../tools/sandbox/processes/pid-files.ts';
+import { inspectProcess } from '../../tools/sandbox/processes/proc.ts';
+import { layout, sandboxDown, sandboxEnv, sandboxProcesses, sandboxUp } from '../../tools/sandbox/sandbox.ts';
+import { claimNetwork, Network } from '../../tools/sandbox/network.ts';
+import { NODE_FLAGS } from '../../tools/sandbox/management/operator.ts';
 
 let dir, paths;
 
@@ -89,7 +89,7 @@ describe('pid files', () => {
 });
 
 test.each(['bin/quorate', 'deploy/Dockerfile'])('%s gives Node the same flags as the sandbox', (path) => {
-  const text = readFileSync(new URL(`../../../${path}`, import.meta.url), 'utf8');
+  const text = readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
   expect(text.match(/--[a-z-]+=\d+/g)).toEqual(NODE_FLAGS);
 });
 
