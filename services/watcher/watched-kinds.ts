@@ -73,26 +73,23 @@ export const kubeadmControlPlanes: WatchedKind<KubeadmControlPlane> = {
   }),
 };
 
+const summarizeEtcd: WatchedKind<EtcdCluster | EtcdMaintenance>['summarize'] = (object) => ({
+  cluster: object.spec.clusterName,
+  digest: digest(object),
+  statusFields: statusFields(object.status),
+  staleReason: findCondition(object, STALE)?.reason,
+});
+
 export const etcdClusters: WatchedKind<EtcdCluster> = {
   resource: ETCD_CLUSTERS,
   sample: sampleEtcdCluster,
-  summarize: (object) => ({
-    cluster: object.spec.clusterName,
-    digest: digest(object),
-    statusFields: statusFields(object.status),
-    staleReason: findCondition(object, STALE)?.reason,
-  }),
+  summarize: summarizeEtcd,
 };
 
 export const maintenances: WatchedKind<EtcdMaintenance> = {
   resource: ETCD_MAINTENANCES,
   sample: sampleMaintenance,
-  summarize: (object) => ({
-    cluster: object.spec.clusterName,
-    digest: digest(object),
-    statusFields: statusFields(object.status),
-    staleReason: findCondition(object, STALE)?.reason,
-  }),
+  summarize: summarizeEtcd,
 };
 
 export const clusters: WatchedKind<Cluster> = {

@@ -26,11 +26,11 @@ const REASONS: Record<Unreadable['reason'], string> = {
 };
 
 export function verificationText({ path, damage, backup, point, keys = [], missing = [], copy }: Verification): Line[] {
-  const verdict: Line =
+  const conclusion: Line =
     damage === undefined
       ? { text: 'The backup can be restored.', colour: 'green' }
       : { text: `The backup is damaged: ${damage}.`, colour: 'red' };
-  if (!backup || !copy) return [verdict];
+  if (!backup || !copy) return [conclusion];
   const { readBy, nodes, resources, namespaces } = copy;
   const total = Object.values(resources).reduce((sum, count) => sum + count, 0);
   const facts = [
@@ -62,7 +62,7 @@ export function verificationText({ path, damage, backup, point, keys = [], missi
     section(['NODE', 'ROLE', 'VERSION', 'WAS READY'], nodeRows),
     unreadableText(copy.unreadable),
   ];
-  return [...sections.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : [])), verdict];
+  return [...sections.flatMap((lines) => (lines.length > 0 ? [...lines, ''] : [])), conclusion];
 }
 
 function section(head: string[], rows: (string | number)[][]): Line[] {
