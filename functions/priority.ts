@@ -1,6 +1,9 @@
 import * as adoption from './features/adoption/rules.ts';
 import * as bootstrap from './features/bootstrap/rules.ts';
+import * as clientCertificate from './features/certificates/client.ts';
+import * as exposedKey from './features/certificates/exposed-key.ts';
 import * as certificates from './features/certificates/rules.ts';
+import * as signing from './features/certificates/signing.ts';
 import * as defragmentation from './features/defragmentation/rules.ts';
 import * as deletion from './features/deletion/rules.ts';
 import * as endpoints from './features/handshake/endpoints.ts';
@@ -20,8 +23,11 @@ import * as repair from './features/repair/rules.ts';
 import * as keys from './features/restore/keys.ts';
 import * as oldNodes from './features/restore/old-nodes.ts';
 import * as restore from './features/restore/rules.ts';
+import * as restoreScripts from './features/restore/scripts.ts';
 import * as stackedRestore from './features/restore/stacked.ts';
 import * as rollout from './features/rollout/rules.ts';
+import * as rotation from './features/rotation/rules.ts';
+import * as workloadKeys from './features/rotation/workload.ts';
 import * as secrets from './features/secrets/rules.ts';
 import * as standIn from './features/stand-in/rules.ts';
 import * as undo from './features/undo/rules.ts';
@@ -49,6 +55,7 @@ const EARLY = 1; // It should not wait for the creation of another machine.
 export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   // 1. May Quorate act?
   gate(pauseOf),
+  gate(restoreScripts.deleteRestoreScripts),
   gate(deletion.deleteInOrder),
   gate(etcd(bootstrap.rejectUnusedEtcdCluster)),
   gate(etcd(adoption.awaitConfirmation)),
@@ -73,6 +80,8 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(keys.useKeysOfBackup),
   gate(etcd(secrets.ensureEtcdSecrets)),
   gate(controlPlane(secrets.ensureControlPlaneSecrets)),
+  gate(etcd(exposedKey.noteExposedCa)),
+  gate(rotation.prepareNewCluster),
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
   undo.requireEarlierTemplates,
@@ -85,6 +94,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
 
   // 4. Change nothing unless etcd is fit for it.
   gate(members(defragmentation.awaitDefragmentation)),
+  gate(etcd(signing.renewIfExpired)),
   gate(members(certificates.stopIfExpired)),
   gate(etcd(quorum.requireQuorum)),
   gate(stacked(quorum.requireStackedQuorum)),
@@ -95,8 +105,10 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     // 5. Deal with emergencies, and delete what is dead. The gap is filled as in any rollout.
     [members(defragmentation.clearAlarms), URGENT],
     [etcd(restore.finishRestore), URGENT],
+    [etcd(clientCertificate.offerClientCertificate), URGENT],
     [controlPlane(handshake.reportIsolatedMember), URGENT],
     [controlPlane(oldNodes.deleteNodesOfInitialBackup), REMOVAL],
+    [etcd(signing.signFirstCertificates), EARLY], // It comes before a machine that has waited for it counts as dead.
     [etcd(repair.repairMembers), EARLY],
     [etcd(endpoints.unpublishDeadMembers), REMOVAL],
     [etcd(endpoints.revertUnusedEndpoints), EARLY],
@@ -106,10 +118,11 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [controlPlane(repair.skipImpossibleDrain), EARLY],
     [controlPlane(repair.repairApiServers), EARLY],
 
-    // 6. Roll out. An upgrade, a change of size and the second half of a repair all take this path.
+    // 6. Roll out. An upgrade, a change of size, each phase of a rotation and the second half of a repair take this path.
     //    For a change of spec, the webhook has usually done the first two already.
     [etcd(handshake.announceUpgrading), URGENT], //        Say that new endpoints are coming.
     [controlPlane(handshake.holdControlPlane), URGENT], // Keep the control plane from rolling until they are there.
+    [rotation.advanceRotations], //                        Start the next phase of a rotation, which outdates the machines.
     [etcd(dedicated.markRetiring), EARLY], //              Label the etcd machines that will go.
     [etcd(dedicated.createMachine)], //                    Create all the new etcd machines, which boot side by side.
     [etcd(dedicated.addLearner), EARLY], //                Add one of them to etcd as a learner.
@@ -135,11 +148,15 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [members(defragmentation.reportAlarms)],
 
     // 8. Tidy up, whenever no rule above has a step. That includes the waits of a rollout.
+    [etcd(signing.renewCertificates)],
     [machines.ownTemplate],
     [record.recordWorkingSpec],
     [machines.updateMetadata],
     [machines.markUpToDate],
     [controlPlane(machines.noteCertificateExpiry)],
+    [etcd(signing.removeMessages)],
+    [controlPlane(workloadKeys.removeDroppedCas)],
+    [controlPlane(rotation.prepareWorkloads)],
   ]),
 
   // 9. Only when there is nothing else to do, and nothing to wait for.
@@ -147,6 +164,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(machines.reportUnreadyMachines)),
   gate(controlPlane(workload.reportHeldCoreDns)),
   gate(undo.reportUndoneUpgrade),
+  gate(rotation.reportRotations),
 ];
 
 /** What Quorate does in the place of a KubeadmControlPlane's controller, to start it on existing data. */
@@ -168,7 +186,7 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   gate(standIn.useInitialBackupOnce),
   gate(bootstrap.bootstrapControlPlane),
   gate(standIn.awaitFirstMachine),
-  gate(standIn.deleteStaleNodes),
+  gate(oldNodes.deleteOldNodes), // The controller would take them for machines that it has lost.
   gate(workload.syncWorkload),
   gate(standIn.reportInitialized),
   gate(standIn.awaitEndOfRestore),
@@ -192,11 +210,13 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   gate(kubeadm.awaitNewEndpoints),
   gate(kubeadm.updateEndpoints),
   gate(kubeadm.liftHold),
+  gate(rotation.restartKubeadmMachines),
 ];
 
 /** For a KubeadmControlPlane with stacked etcd and an EtcdMaintenance, Quorate looks after etcd and nothing else. */
 export const MAINTENANCE_RULES: Entry<KubeadmPool>[] = [
   gate(maintenance.stopIfPaused),
+  gate(restoreScripts.deleteRestoreScripts),
   gate(hold.liftHoldInDeletedNamespace),
   gate(bootstrap.requireCluster),
   gate(maintenance.attachToCluster),

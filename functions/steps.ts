@@ -3,6 +3,7 @@ import type { StepDefinition, StepDefinitions } from './effects/step.ts';
 import { adoptionSteps } from './features/adoption/steps.ts';
 import { backupSteps } from './features/backup/steps.ts';
 import { bootstrapSteps } from './features/bootstrap/steps.ts';
+import { certificateSteps } from './features/certificates/steps.ts';
 import { defragmentationSteps } from './features/defragmentation/steps.ts';
 import { deletionSteps } from './features/deletion/steps.ts';
 import { handshakeSteps } from './features/handshake/steps.ts';
@@ -12,6 +13,7 @@ import { membershipSteps } from './features/membership/steps.ts';
 import { moveSteps } from './features/move/steps.ts';
 import { recordSteps } from './features/record/steps.ts';
 import { restoreSteps } from './features/restore/steps.ts';
+import { rotationSteps } from './features/rotation/steps.ts';
 import { secretSteps } from './features/secrets/steps.ts';
 import { standInSteps } from './features/stand-in/steps.ts';
 import { undoSteps } from './features/undo/steps.ts';
@@ -23,6 +25,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...adoptionSteps,
   ...backupSteps,
   ...bootstrapSteps,
+  ...certificateSteps,
   ...defragmentationSteps,
   ...deletionSteps,
   ...handshakeSteps,
@@ -32,6 +35,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...moveSteps,
   ...recordSteps,
   ...restoreSteps,
+  ...rotationSteps,
   ...secretSteps,
   ...standInSteps,
   ...undoSteps,

@@ -793,7 +793,7 @@ spec:
                                       format: int32
                                   description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                                 certificates:
-                                  description: Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.
+                                  description: Settings for etcd's certificates. A member's certificate is renewed in place once a third of its life has passed.
                                   type: object
                                   properties:
                                     lifetimeSeconds:
@@ -801,6 +801,33 @@ spec:
                                       type: integer
                                       minimum: 60
                                       format: int32
+                                rotation:
+                                  type: object
+                                  properties:
+                                    etcd:
+                                      description: The rotation of etcd's CA.
+                                      type: object
+                                      properties:
+                                        generation:
+                                          type: integer
+                                          minimum: 0
+                                          format: int32
+                                          description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                                        secretRef:
+                                          description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                                          type: object
+                                          properties:
+                                            name:
+                                              type: string
+                                              minLength: 1
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                              description: Name of the Secret, in this namespace.
+                                          required:
+                                            - name
+                                      required:
+                                        - generation
+                                  description: Replaces etcd's CA. A rotation replaces the members and the API servers three times.
                                 initialBackup:
                                   description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
                                   type: string
@@ -2856,10 +2883,9 @@ spec:
                                   type: object
                                   properties:
                                     maxSurge:
-                                      description: With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first.
+                                      description: How many machines there may be beyond `replicas`. With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first. With external etcd, this many new machines boot together. Stacked etcd allows at most 2, with which the next machine boots while the last one is destroyed.
                                       type: integer
                                       minimum: 0
-                                      maximum: 1
                                       format: int32
                               required:
                                 - type
@@ -2904,6 +2930,102 @@ spec:
                               type: integer
                               minimum: 60
                               format: int32
+                        rotation:
+                          type: object
+                          properties:
+                            etcd:
+                              description: The rotation of the CA of stacked etcd. For an EtcdCluster, use its own `spec.rotation`.
+                              type: object
+                              properties:
+                                generation:
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                  description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                                secretRef:
+                                  description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: Name of the Secret, in this namespace.
+                                  required:
+                                    - name
+                              required:
+                                - generation
+                            ca:
+                              description: The rotation of the cluster's CA.
+                              type: object
+                              properties:
+                                generation:
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                  description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                                secretRef:
+                                  description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: Name of the Secret, in this namespace.
+                                  required:
+                                    - name
+                              required:
+                                - generation
+                            proxy:
+                              description: The rotation of the front-proxy CA.
+                              type: object
+                              properties:
+                                generation:
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                  description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                                secretRef:
+                                  description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: Name of the Secret, in this namespace.
+                                  required:
+                                    - name
+                              required:
+                                - generation
+                            sa:
+                              description: The rotation of the service-account key.
+                              type: object
+                              properties:
+                                generation:
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                  description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                                secretRef:
+                                  description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      description: Name of the Secret, in this namespace.
+                                  required:
+                                    - name
+                              required:
+                                - generation
+                          description: Replaces CAs and the service-account key. A rotation replaces the machines three times, and rotations that start together share those rollouts.
                         deletionPolicy:
                           type: string
                           enum:

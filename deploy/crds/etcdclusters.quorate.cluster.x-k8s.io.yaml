@@ -821,7 +821,7 @@ spec:
                       format: int32
                   description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
                 certificates:
-                  description: Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.
+                  description: Settings for etcd's certificates. A member's certificate is renewed in place once a third of its life has passed.
                   type: object
                   properties:
                     lifetimeSeconds:
@@ -829,6 +829,33 @@ spec:
                       type: integer
                       minimum: 60
                       format: int32
+                rotation:
+                  type: object
+                  properties:
+                    etcd:
+                      description: The rotation of etcd's CA.
+                      type: object
+                      properties:
+                        generation:
+                          type: integer
+                          minimum: 0
+                          format: int32
+                          description: Raise this above the generation in `status.rotations` to start a rotation. Lower it again to take the rotation back, which is possible until the phase `DropOld`.
+                        secretRef:
+                          description: A Secret with the new key as `tls.key`, and its certificate or public key as `tls.crt`. It is read when the rotation starts. By default Quorate generates the key.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Name of the Secret, in this namespace.
+                          required:
+                            - name
+                      required:
+                        - generation
+                  description: Replaces etcd's CA. A rotation replaces the members and the API servers three times.
                 initialBackup:
                   description: An EtcdBackup in this namespace, whose data a new cluster starts with. It is ignored once the cluster has started.
                   type: string
@@ -1119,6 +1146,57 @@ spec:
                     required:
                       - name
                       - expiresAt
+                rotations:
+                  description: Each key whose rotation has been asked for, now or earlier. Any other key has the generation 0.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        enum:
+                          - etcd
+                          - ca
+                          - proxy
+                          - sa
+                        description: The key, by its name in `spec.rotation`.
+                      generation:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                        description: The generation that the key has. It changes when the phase `DropOld` begins.
+                      phase:
+                        type: string
+                        enum:
+                          - Pending
+                          - TrustBoth
+                          - SignWithNew
+                          - DropOld
+                          - SignWithOld
+                          - DropNew
+                          - Complete
+                        description: A rotation goes from `Pending` through `TrustBoth`, `SignWithNew` and `DropOld` to `Complete`. One that is taken back goes through `SignWithOld` and `DropNew`.
+                      waitingFor:
+                        description: "The Machines that have to be replaced in this phase: first those that Quorate replaces, and then up to 100 workers, which you replace. A worker node without a Machine is `Node/NAME`."
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 258
+                      workloadCutoff:
+                        description: The phase ends once the worker nodes, Pods or token Secrets that were created until this time are gone.
+                        type: string
+                        format: date-time
+                      message:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: What this phase does, or what it waits for.
+                    required:
+                      - key
+                      - generation
+                      - phase
+                      - message
                 recovery:
                   description: The options for a restore. Present once etcd has been without a quorum for longer than `remediation.unhealthyAfterSeconds`.
                   type: object

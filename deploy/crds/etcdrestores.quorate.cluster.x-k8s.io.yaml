@@ -108,6 +108,9 @@ spec:
                       minLength: 1
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                destroyFirst:
+                  description: For stacked etcd, where there is no room for one more machine. The old machines are destroyed before a new one has shown that it can restore the backup, even if they still serve.
+                  type: boolean
               required:
                 - clusterName
                 - replacesClusterID
@@ -121,7 +124,7 @@ spec:
               type: object
               properties:
                 phase:
-                  description: "`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`, and is replaced with the API servers. Deleting this object before `Switching` cancels the restore."
+                  description: "`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`: its first new machine restores the data in `Preparing`, and waits. Deleting this object before `Switching` cancels the restore."
                   type: string
                   enum:
                     - Preparing

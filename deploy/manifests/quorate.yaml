@@ -574,6 +574,7 @@ rules:
       - kubeadmconfigs
     verbs:
       - get
+      - list
       - create
       - patch
       - delete

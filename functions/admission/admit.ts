@@ -34,6 +34,7 @@ import { handOverWarnings } from './warnings/hand-over.ts';
 import { missingTemplateWarnings } from './warnings/missing-templates.ts';
 import { controlPlaneWarnings, oldEtcdWarnings } from './warnings/old-etcd.ts';
 import { replacementWarnings } from './warnings/replacements.ts';
+import { rotationWarnings } from './warnings/rotation.ts';
 import { undoneUpgradeWarnings } from './warnings/undone-upgrade.ts';
 
 /** The webhook's two entry points, `mutate` and `validate`. They read only through `lookup`, and write nothing. */
@@ -75,6 +76,7 @@ export async function validate(request: AdmissionRequest, lookup: Lookup, now: n
     [...errorsOf(write, affected), ...ofTemplate],
     [
       ...(undoneUpgradeWarnings(write) ?? replacementWarnings(write, affected, now)),
+      ...rotationWarnings(write),
       ...tooOld,
       ...flagWarnings(write),
       ...missing,

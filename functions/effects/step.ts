@@ -33,6 +33,8 @@ export interface StepDefinition<Args> {
   onClaim?(record: ClusterRecord, args: Args, context: StepContext): void;
   /** It is bookkeeping, which is not worth an Event. */
   quiet?: true;
+  /** Its Event is a warning. */
+  warns?: true;
   /** It has to be idempotent: a worker may die at any point, and another then runs it again. */
   run(args: Args, context: StepContext): Promise<unknown>;
 }

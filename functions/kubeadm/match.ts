@@ -1,11 +1,12 @@
 import { withEndpoints, etcdMode, type ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { controlPlaneRevision } from '../../lib/api/revision.ts';
+import { withAddedCommands } from '../../lib/kubeadm/added-commands.ts';
 import { effectiveKubeadmSpec } from './config.ts';
 
 type Side = 'initConfiguration' | 'joinConfiguration';
 
-/** Whether a machine with this version and KubeadmConfig is what the spec would make, etcd's endpoints aside. */
+/** Whether a machine with this version and KubeadmConfig is what the spec would make, apart from what Quorate adds. */
 export function matchesKubeadmConfig(
   spec: ControlPlaneSpec,
   version: string | undefined,
@@ -22,7 +23,7 @@ export function matchesKubeadmConfig(
 
 function comparableHash(given: ControlPlaneSpec, unused: Side): string {
   const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, []);
-  const { [unused]: _, ...kubeadm }: KubeadmConfigSpec = effectiveKubeadmSpec(spec);
+  const { [unused]: _, ...kubeadm }: KubeadmConfigSpec = withAddedCommands(effectiveKubeadmSpec(spec), []);
   const { initConfiguration, joinConfiguration, clusterConfiguration }: KubeadmConfigSpec = kubeadm;
   // Cluster API has filled these in by itself, in one release or another.
   delete clusterConfiguration?.controlPlaneEndpoint;

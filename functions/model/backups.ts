@@ -82,7 +82,7 @@ export function automaticBackups(world: World): EtcdBackup[] {
   const since = backupsSince(world);
   const isOwn = (backup: EtcdBackup): boolean => Math.min(takenAt(backup), createdAt(backup)) >= since;
   const isAutomatic = (backup: EtcdBackup): boolean =>
-    ['schedule', 'upgrade', 'changes'].includes(triggerOf(backup) ?? '');
+    ['schedule', 'upgrade', 'changes', 'rotation'].includes(triggerOf(backup) ?? '');
   return byAge(ownBackups(world).filter((each) => isAutomatic(each) && isOwn(each)));
 }
 

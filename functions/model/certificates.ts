@@ -35,12 +35,6 @@ export function assumedExpiry(
   return createdAt + DAY_MS * days;
 }
 
-/** The earliest expiry that a new machine would put off. Its etcd client certificate counts once the Secret has a later one. */
-export function certificateExpiry({ secrets }: World, machine: MachineFacts, served = Infinity): number {
-  const { etcdClientExpiresAt: given = Infinity } = machine;
-  return Math.min(served, (secrets['apiserver-etcd-client']?.expiresAt ?? 0) > given ? given : Infinity);
-}
-
 /** When the first of the CAs that a new machine would be given expires. */
 export function caExpiry({ secrets }: World, scope: Scope): number | undefined {
   const ends = CAS[scope].flatMap((purpose) => secrets[purpose]?.expiresAt ?? []);
@@ -57,7 +51,11 @@ export function oldCaExpiry(world: World, scope: Scope, machine: string): number
  * When a machine is replaced to renew its own certificates. `spec.rollout.before` is disregarded for one whose certificates
  * never lasted that long, because its replacement might be due at once too.
  */
-export function renewalTime({ owner }: PoolContext, { createdAt }: MachineFacts, expiresAt: number): number {
+export function renewalTime(
+  { owner }: Pick<PoolContext, 'owner'>,
+  { createdAt }: Pick<MachineFacts, 'createdAt'>,
+  expiresAt = Infinity,
+): number {
   const days = owner.kind === 'ControlPlane' ? owner.spec.rollout?.before?.certificatesExpiryDays : undefined;
   const chosen = expiresAt - DAY_MS * (days ?? NaN);
   return chosen > createdAt ? chosen : createdAt + (expiresAt - createdAt) * RENEWAL_SHARE;
@@ -69,7 +67,7 @@ export function renewalTime({ owner }: PoolContext, { createdAt }: MachineFacts,
  */
 export function isDueForRenewal(
   { now }: PoolContext,
-  { createdAt }: MachineFacts,
+  { createdAt }: Pick<MachineFacts, 'createdAt'>,
   expiresAt = Infinity,
   share = RENEWAL_SHARE,
 ): boolean {

@@ -1,9 +1,11 @@
 import { parseTime } from '../../lib/kube/objects.ts';
-import { certificateExpiry, isDueForRenewal, oldCaExpiry, renewalTime } from './certificates.ts';
+import { isDueForRenewal, oldCaExpiry, renewalTime } from './certificates.ts';
+import { clientReplacementTime } from './client-certificate.ts';
 import type { Member } from './etcd.ts';
 import { metadataPatch } from './machine-metadata.ts';
 import { hasMoved } from './members.ts';
 import type { PoolContext } from './pool.ts';
+import { predatesRotationPhase } from './trust.ts';
 import { isCreatedFrom } from './working-spec.ts';
 import type { MachineFacts, MachineOwner } from './world.ts';
 
@@ -38,10 +40,16 @@ const RESPONSES = {
   },
   restart: { remedy: 'replace', urgency: 'routine', text: 'it is older than spec.rollout.after' },
   certificate: { remedy: 'replace', urgency: 'deadline', text: 'one of its certificates is due for renewal' },
+  missedRenewal: { remedy: 'replace', urgency: 'deadline', text: 'its certificate could not be renewed in place' },
   trust: {
     remedy: 'replace',
     urgency: 'deadline',
     text: "its copy of a CA's certificate is due for renewal, and that CA has been signed again",
+  },
+  rotation: {
+    remedy: 'replace',
+    urgency: 'routine',
+    text: 'it has the keys of an earlier phase of a rotation',
   },
   address: {
     remedy: 'replace',
@@ -85,9 +93,10 @@ export function driftOf(
   if (metadataPatch(owner, machine)) drift.push('metadata');
   if (machine.revision !== revision) drift.push(isCreatedFrom(owner, machine) ? 'endpoints' : 'spec');
   if (predatesRestart(context, machine)) drift.push('restart');
-  if (context.now >= renewalTime(context, machine, certificateExpiry(world, machine, expiresAt)))
+  if (context.now >= Math.min(renewalTime(context, machine, expiresAt), clientReplacementTime(context, machine)))
     drift.push('certificate');
   if (isDueForRenewal(context, machine, oldCaExpiry(world, scope, machine.name))) drift.push('trust');
+  if (predatesRotationPhase(world, scope, machine)) drift.push('rotation');
   if (hasMoved(member, addresses)) drift.push('address');
   const first = world.record.etcd.founder ?? machine.name;
   if (scope === 'etcd' && machine.isFirst && !member && first !== machine.name) drift.push('lateBootstrap');

@@ -16,6 +16,13 @@ import {
   memberBeingDefragmented,
   type Member,
 } from './etcd.ts';
+import {
+  hasMissedRenewal,
+  makesOwnKey,
+  renewalOf,
+  whyWithoutCertificate,
+  withBootDeadline,
+} from './member-certificates.ts';
 import { addressForNewMember, isVoter, mayBeMemberOf, memberAt, membersAtNoAddress, votersOf } from './members.ts';
 import { unknownApiServers } from './nodes.ts';
 import { ISOLATED } from './outage.ts';
@@ -106,13 +113,20 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
   const { addresses } = machine;
   const member = memberAt(world.etcd, addresses);
   const state = stateOf(context, machine, member);
-  const health = healthOf(context, machine.name, state, machine.deleting, member);
+  const health = withBootDeadline(context, machine, healthOf(context, machine.name, state, machine.deleting, member));
   const booted = addresses.length > 0;
   const unusable = state === 'joining' && booted ? problemWithAddresses(world, addresses) : undefined;
+  const uncertified = state === 'joining' ? whyWithoutCertificate(context, machine, member) : undefined;
   // Learners are added one at a time, so a machine that waits for its turn has no deadline.
-  const waitsItsTurn = state === 'joining' && booted && !unusable && !machine.isFirst;
+  const waitsItsTurn = state === 'joining' && booted && !unusable && !machine.isFirst && !uncertified;
   const expiresAt = servedExpiry(context, machine, [member?.expiresAt]);
-  const drift = driftOf(context, revision, machine, { member, addresses, expiresAt });
+  const renewal = renewalOf(context, machine, member);
+  const drift = driftOf(context, revision, machine, {
+    member,
+    addresses,
+    expiresAt: makesOwnKey(machine) ? undefined : expiresAt,
+  });
+  if (hasMissedRenewal(renewal, expiresAt, context.now)) drift.push('missedRenewal');
   // During a restore the old machines take up the room that replacing a new voter would need.
   const mustServe = hasRestoredEtcd(world) && isVoter({ member });
   return machineState(machine, waitsItsTurn ? { state, since: health.since, dead: false } : health, {
@@ -121,7 +135,9 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
     drift,
     outdated: needsReplacement(drift, mustServe),
     expiresAt,
-    problem: unusable ?? (booted || state === 'sick' ? problemOf(world, state, member) : machine.bootProblem),
+    ...renewal,
+    problem:
+      unusable ?? uncertified ?? (booted || state === 'sick' ? problemOf(world, state, member) : machine.bootProblem),
   });
 }
 

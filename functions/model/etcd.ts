@@ -2,7 +2,7 @@ import type { EtcdMode } from '../../lib/api/control-plane.ts';
 import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import type { BackupPolicy, Defragmentation } from '../../lib/api/maintenance.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
+import type { Alarm, MemberCertificate, MemberId, Message } from '../../lib/etcd/api.ts';
 import { managedControlPlane, type MachineFacts, type Reporter, type Scope, type World } from './world.ts';
 
 /** A cluster's etcd, wherever it runs. Backups, defragmentation, alarms and health are written once, against this. */
@@ -39,6 +39,17 @@ export interface Membership {
   failures?: Record<string, ProbeFailure>;
   /** The failures in words. */
   problem?: string;
+  /** The members' requests and certificates in etcd. They are read only when some can be expected, and now and then. */
+  messages?: CheckedMessage[];
+  messagesUnreadable?: true;
+}
+
+/** A message in etcd. It has `request` or `certificate` only if its signature is the right one. */
+export interface CheckedMessage {
+  message: Message;
+  /** `expiresAt` is that of the boot certificate whose key signed it. */
+  request?: { publicKey: string; expiresAt: number };
+  certificate?: MemberCertificate;
 }
 
 /** A member is reached at its client URL, or by a port-forward to its Pod in the workload cluster's `kube-system`. */
@@ -62,6 +73,10 @@ export interface Member {
   data?: { revision: number; sizeBytes: number; usedBytes: number };
   /** When the certificate that it served expires. */
   expiresAt?: number;
+  /** That certificate. It is never a boot certificate. */
+  certificate?: MemberCertificate;
+  /** It is a first member that still serves its boot certificate, so it does not count as healthy. */
+  booting?: boolean;
   /** Its certificate has expired. It is not healthy, but it still answers Quorate. */
   expired?: boolean;
   /** Quorate can't reach it, but a member that is part of the quorum is connected to it. */
@@ -81,6 +96,7 @@ export type ProbeFailure =
   | 'hangs'
   | 'leaderless'
   | 'slow'
+  | 'booting'
   | 'expired'
   | 'foreign';
 

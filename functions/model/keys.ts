@@ -1,6 +1,7 @@
 import type { EtcdBackup, EtcdBackupStatus } from '../../lib/api/etcd-backup.ts';
 import { ANNOTATION, secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { backupsSince, takenAt } from './backups.ts';
+import { trustedKeys } from './trust.ts';
 import type { World } from './world.ts';
 
 /** Whether a cluster has the keys that go with a backup's data. */
@@ -26,9 +27,11 @@ export function keyMismatch(world: World, backup: EtcdBackup): string | undefine
   if (ignoresKeysOf(world, name)) return undefined;
   const held = backup.status?.keys ?? {};
   const other = CLUSTER_KEYS.filter((purpose) => {
-    const { fingerprint } = world.secrets[purpose] ?? {};
+    const { fingerprint, rotation } = world.secrets[purpose] ?? {};
     if (fingerprint === undefined) return false;
-    return held[purpose] === undefined ? isNewToBackup(world, purpose, backup) : held[purpose] !== fingerprint;
+    // Workers and kubeconfigs have followed each rotation, so the data from before it goes with the present key.
+    const own = [...trustedKeys(world, purpose), ...(rotation?.retired ?? [])];
+    return held[purpose] === undefined ? isNewToBackup(world, purpose, backup) : !own.includes(held[purpose]);
   });
   if (other.length === 0) return undefined;
   const names = other.map((purpose) => secretName(world.key.name, purpose)).join(', ');

@@ -91,12 +91,15 @@ export function healthOf(
   return { state, since, isolatedSince, deadline, dead: context.now >= deadline };
 }
 
-type Conclusions = Pick<MachineState, 'addresses' | 'member' | 'problem' | 'drift' | 'outdated' | 'expiresAt'>;
+type Conclusions = Pick<
+  MachineState,
+  'addresses' | 'member' | 'problem' | 'drift' | 'outdated' | 'expiresAt' | 'renewAt' | 'renewingSince'
+>;
 
 export function machineState(
   machine: MachineFacts,
   { state, since, isolatedSince, deadline, dead }: Health,
-  { addresses, member, problem, drift, outdated, expiresAt }: Conclusions,
+  { addresses, member, problem, drift, outdated, expiresAt, renewAt, renewingSince }: Conclusions,
 ): MachineState {
   // Listing the new keys before the spread lets V8 give all these objects one shape, which is much faster.
   return {
@@ -104,6 +107,8 @@ export function machineState(
     since,
     isolatedSince,
     expiresAt,
+    renewAt,
+    renewingSince,
     deadline,
     dead,
     member,

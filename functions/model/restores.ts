@@ -95,6 +95,8 @@ export function storageField({ etcd, controlPlane }: World): string {
 export function refusalOf(world: World, request: EtcdRestore): string | undefined {
   const obstacle = whyNotRestorable(world);
   if (obstacle !== undefined) return obstacle;
+  if (request.spec.destroyFirst && world.etcd.mode !== 'stacked')
+    return "spec.destroyFirst is for stacked etcd. An EtcdCluster's old machines always stay until the new ones serve.";
   const { restore } = world.record.etcd;
   if (restore?.interrupted?.name === request.metadata.name) return `The restore ${restore.name} has taken its place.`;
   if (restore && restore.phase !== 'switching') return `The restore ${restore.name} is in progress.`;

@@ -5,6 +5,7 @@ import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { hasAnnotation, isDeleting } from '../../lib/kube/objects.ts';
 import { etcdOwnerOf } from './etcd.ts';
+import { isWaitingToStart } from './restore-trial.ts';
 import type { MachineFacts, World } from './world.ts';
 
 /**
@@ -55,10 +56,11 @@ export function isStandingIn(world: World): boolean {
 
 /**
  * If a person takes the hold away during a restore, the controller may add machines to the restored stacked etcd. They
- * must not be taken for old ones, and destroyed with their members. No old one is left once the first new one exists.
+ * must not be taken for old ones, and destroyed with their members. No old one is left once the first new one may start.
  */
 export function withJoinedMachines(machines: World['machines'], { etcd }: World['record']): World['machines'] {
   const madeForRestore = etcd.restore?.number;
-  if (!madeForRestore || !machines.controlPlane.some((each) => each.madeForRestore === madeForRestore)) return machines;
+  const mayServe = (each: MachineFacts): boolean => each.madeForRestore === madeForRestore && !isWaitingToStart(each);
+  if (!madeForRestore || !machines.controlPlane.some(mayServe)) return machines;
   return { ...machines, controlPlane: machines.controlPlane.map((machine) => ({ ...machine, madeForRestore })) };
 }

@@ -2,8 +2,9 @@ import type { Trigger } from '../../lib/api/etcd-backup.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
 import type { Restore, Timer } from '../../lib/api/record.ts';
+import type { Publication, RotatedKey } from '../../lib/api/rotation.ts';
 import type { Versions } from '../../lib/api/undo.ts';
-import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
+import type { Alarm, MemberId, Message } from '../../lib/etcd/api.ts';
 import type { Addon } from './world.ts';
 
 /**
@@ -25,6 +26,13 @@ export interface StepArguments {
   // bootstrap
   adopt: object;
   'apply-etcd-cluster': { name: string };
+  // certificates
+  'sign-certificate': { machine: string; publicKey: string; address: string; hosts: string[] };
+  'renew-certificate': { machine: string; address: string; hosts: string[] };
+  'remove-messages': { messages: Message[] };
+  'refuse-messages': { refused: (Refusal & { message: Message })[] };
+  'offer-client-certificate': object;
+  'note-exposed-ca': { fingerprint: string };
   // defragmentation
   'start-defragmentation': { member: MemberId; machine?: string; revision: number; compactTo?: number };
   'end-defragmentation': object;
@@ -85,8 +93,13 @@ export interface StepArguments {
   'advance-restore': { to: 'preparing' | 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
   'end-restore': { done: boolean };
   'copy-restore': object;
+  'start-trial-machine': { machine: string };
+  'delete-restore-script': { path: string };
   'revert-specs': object;
   'delete-node': { node: string };
+  // rotation
+  'rotate-key': { key: RotatedKey; move: 'number' | 'begin' | 'switch' | 'drop'; generation: number };
+  'restart-kubeadm-machines': { after: string };
   // secrets
   'issue-secret': { purpose: SecretPurpose };
   'restore-key': { purpose: SecretPurpose; backup: string };
@@ -96,7 +109,10 @@ export interface StepArguments {
   'mark-initialized': object;
   // workload
   'sync-kubeadm-config': object;
-  'update-cluster-info': object;
+  'update-cluster-info': { cas: 'all' | 'signer' };
+  'note-published-key': { key: 'ca' | 'sa'; for: Publication['for'] };
+  'evict-pod': { pod: string; uid?: string };
+  'remove-dropped-ca': { key: 'ca' | 'proxy' };
   'grant-role': { binding: string };
   'update-addon': { addon: Addon; image: string };
 }
@@ -116,12 +132,22 @@ export interface NewMachine {
   failureDomain?: string;
   rolloutAfter?: string;
   forRestore?: number;
+  /** The keys that it is given. See `model/trust.ts`. */
+  trust?: string;
 }
 
 /** The backup that a new etcd starts from, and how far its revision is put forward. */
 export interface InitialData {
   backup: string;
   bump: number;
+  /** The old machines still serve, so the new one reports that it has restored the backup, and waits. */
+  isTrial?: true;
+}
+
+/** Why a message in etcd counts for nothing, and the Machine that it names, if that exists. */
+export interface Refusal {
+  why: 'gone' | 'forged' | 'replayed' | 'expired';
+  machine?: string;
 }
 
 /** What an adopted Machine's annotations would say if Quorate had created it. */
@@ -138,6 +164,7 @@ export interface RecordedFacts {
   founder?: string;
   endpoints?: string[];
   inherited?: string[];
+  hasMessages?: boolean;
   noQuorumSince?: number;
   initialized?: boolean;
   kubeadmVersions?: Versions[];

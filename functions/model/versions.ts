@@ -1,6 +1,6 @@
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { SPEC_BEFORE_UPGRADE, UNDONE_UPGRADE, type Undo, type Versions } from '../../lib/api/undo.ts';
+import type { Undo, Versions } from '../../lib/api/undo.ts';
 import { etcdVersion, isOlder, releaseIn } from '../../lib/api/versions.ts';
 import { prune } from '../../lib/kube/prune.ts';
 import { asControlPlane } from './stand-in.ts';
@@ -41,7 +41,9 @@ export function storedOwner(
 /** The object with each of the earlier machine settings that its annotations hold. The newer is first. */
 export function withEarlierSettings(owner: Owner): MachineOwner[] {
   if (isKubeadm(owner)) return [];
-  return [ANNOTATION.workingSpec, SPEC_BEFORE_UPGRADE].flatMap((name) => withStoredSettings(owner, name) ?? []);
+  return [ANNOTATION.workingSpec, ANNOTATION.specBeforeUpgrade].flatMap(
+    (name) => withStoredSettings(owner, name) ?? [],
+  );
 }
 
 /**
@@ -76,7 +78,7 @@ function withVersions(owner: Owner, { version, etcdImageTag, template }: Version
  * gives the object with the settings that its machines have, which it keeps until a person says otherwise.
  */
 export function withoutUndoneUpgrade(owner: Owner): MachineOwner | undefined {
-  const undone = owner.metadata.annotations?.[UNDONE_UPGRADE];
+  const undone = owner.metadata.annotations?.[ANNOTATION.undoneUpgrade];
   if (undone === undefined || isKubeadm(owner) || undone !== describeVersions(versionsOf(owner))) return undefined;
   const working = withStoredSettings(owner, ANNOTATION.workingSpec);
   return working && isEarlierVersion(versionsOf(working), versionsOf(owner)) ? working : undefined;

@@ -9,6 +9,8 @@ import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { AnyControlPlane, KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, type SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
+import type { RotatedKey, RotationState } from '../../lib/api/rotation.ts';
+import type { Message } from '../../lib/etcd/api.ts';
 import {
   hasAnnotation,
   type AnyObject,
@@ -19,9 +21,13 @@ import {
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Wait } from './decision.ts';
 import type { Etcd } from './etcd.ts';
+import type { KeyUsers } from './key-user-facts.ts';
 
 /** The two objects that make up a cluster. Each has its own machines, its own pause and its own part of the record. */
 export type Scope = 'etcd' | 'controlPlane';
+
+/** What the trial machine of a stacked restore has reported. See `restore-trial.ts`. */
+type TrialReport = { result: 'restored' } | { result: 'failed' | 'unreadable'; why: string };
 
 /** An object whose machines Quorate creates and deletes. */
 export type MachineOwner = EtcdCluster | ControlPlane;
@@ -59,6 +65,10 @@ export interface World {
   takenSecrets: Partial<Record<SecretPurpose, string>>;
   /** Why the CA in `spec.adopt` can't be used. */
   adoptedCaProblem?: string;
+  /** Why the Secrets in `spec.rotation` can't be used. */
+  suppliedKeyProblems?: Partial<Record<RotatedKey, string>>;
+  /** What depends on the cluster's keys, while a rotation waits for it, or why that can't be read. */
+  keyUsers?: KeyUsers | { problem: string };
   templates: Partial<Record<Scope, MachineTemplate>>;
   workingSpecs: Partial<Record<Scope, WorkingSpec>>;
   /** The objects with the versions of an upgrade taken back. See `model/versions.ts`. */
@@ -72,6 +82,8 @@ export interface World {
   renewing?: Partial<Record<Scope, true>>;
   etcd: Etcd;
   workload: Workload;
+  /** What etcd holds about the API servers' client certificate. It is read only while a machine awaits a renewal. */
+  clientRenewal?: { isOffered: boolean; oldMessages: Message[] };
   /** This cluster's own backups, and those of other clusters that it is to be restored from. The oldest is first. */
   backups: EtcdBackup[];
   /** The names of backups that retention would remove, but that something else in the management cluster needs. */
@@ -79,6 +91,7 @@ export interface World {
   changeProgress?: ChangeProgress;
   /** The oldest is first. */
   restores: EtcdRestore[];
+  trialReport?: TrialReport;
 }
 
 /** What a Machine object says. */
@@ -121,7 +134,10 @@ export interface MachineFacts {
   rolloutAfter?: string;
   /** The number of the restore that it was created for. */
   madeForRestore?: number;
+  /** When its API server's client certificate for external etcd expires, as far as that is known. */
   etcdClientExpiresAt?: number;
+  /** When its boot certificate expires. It is set only until Quorate has accepted its request for another. */
+  bootExpiresAt?: number;
   /** The etcd endpoints that its API server was given, if the Machine says which. */
   etcdEndpoints?: string[];
   version?: string;
@@ -160,12 +176,18 @@ export interface SecretFacts {
   ownedByPreviousController?: boolean;
   /** It was issued by another CA than the one that is now in that CA's Secret. */
   fromAnotherCa?: boolean;
-  /** It is a kubeconfig with an earlier certificate of the cluster's CA, which has been signed again since. */
+  /** It still works, but its CA has been signed again since it was issued, or the CA's rotation has moved on. */
   hasOldCa?: boolean;
   /** For a CA or the service-account key: the hash of its public key. */
   fingerprint?: string;
+  /** For a key that has been rotated, or is being rotated. `fingerprint` is then that of the key that signs. */
+  rotation?: RotationState;
+  immutable?: boolean;
+  /** For a kubeconfig with a service account's token: when that was issued. */
+  tokenIssuedAt?: number;
   /** The UIDs of its owners. */
   owners: string[];
+  issuedAt?: number;
   /** Half way through its certificate's life. */
   renewAt?: number;
   expiresAt?: number;
@@ -197,6 +219,18 @@ export interface NodeFacts {
 
 export type Addon = 'kube-proxy' | 'coredns';
 
+export interface ClusterInfo {
+  resourceVersion?: string;
+  kubeconfig: string;
+  /** The fingerprints of its CAs. */
+  keys: string[];
+  /** It has an earlier certificate of the cluster's CA, which has been signed again since. */
+  isSuperseded: boolean;
+}
+
+/** The fingerprints of the CAs that aggregated API servers are told to trust. */
+export type AggregationCas = Record<'ca' | 'proxy', string[]>;
+
 /** What the workload cluster's API says. */
 export type Workload =
   | {
@@ -210,8 +244,10 @@ export type Workload =
       addons: Partial<Record<Addon, string>>;
       /** CoreDNS's configuration. It is read only while the spec asks for another tag. */
       corefile?: string;
-      /** What `cluster-info` should hold, if it has an earlier certificate of the cluster's CA. */
-      clusterInfoUpdate?: { resourceVersion?: string; kubeconfig: string };
+      /** It is read only for a ControlPlane. */
+      clusterInfo?: ClusterInfo;
+      /** It is read only once one of the two CAs has been rotated. */
+      aggregationCas?: AggregationCas;
       /** Quorate lacks the CA of stacked etcd, and the workload cluster has it in a Secret. */
       publishesEtcdCa: boolean;
     }

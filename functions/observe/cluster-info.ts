@@ -1,26 +1,36 @@
-import type { KubeApi } from '../../lib/kube/api.ts';
-import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { memoizeBy } from '../../lib/cache/memoize.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import { caCertIn } from '../../lib/kube/config.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { supersededIn } from '../../lib/pki/certificates.ts';
+import { publicKeyHashesIn } from '../../lib/pki/keys.ts';
+import type { AggregationCas, ClusterInfo } from '../model/world.ts';
+
+/** The ConfigMaps from which others learn the cluster's CAs. */
 
 /** A machine that joins takes the cluster's CA from here, for its kubelet. Only `kubeadm init` ever writes it. */
 export const CLUSTER_INFO = { namespace: 'kube-public', name: 'cluster-info' } as const;
 
-const CA_DATA = /(?<=certificate-authority-data: )\S+/;
+/** Aggregated API servers trust the CAs in here. Each API server adds its own, and none removes one until it expires. */
+export const AGGREGATION_CAS = { namespace: 'kube-system', name: 'extension-apiserver-authentication' } as const;
+export const AGGREGATION_ENTRIES = { ca: 'client-ca-file', proxy: 'requestheader-client-ca-file' } as const;
 
 const isSuperseded = memoizeBy(
-  (data: string, ca: string) => `${data} ${ca}`,
-  (data: string, ca: string) => supersededIn(Buffer.from(data, 'base64').toString(), ca) !== undefined,
+  (trusted: string, ca: string) => `${trusted} ${ca}`,
+  (trusted: string, ca: string) => supersededIn(trusted, ca) !== undefined,
 );
 
-export async function clusterInfoUpdate(
-  workload: KubeApi,
-  ca: string,
-): Promise<{ resourceVersion?: string; kubeconfig: string } | undefined> {
+export async function readClusterInfo(workload: KubeApi, ca: string): Promise<ClusterInfo | undefined> {
   const stored = await workload.get(CONFIG_MAPS, CLUSTER_INFO);
   const kubeconfig = stored?.data?.['kubeconfig'] ?? '';
-  const [data] = CA_DATA.exec(kubeconfig) ?? [];
-  if (data === undefined || !isSuperseded(data, ca)) return undefined;
-  const { resourceVersion } = stored?.metadata ?? {};
-  return { resourceVersion, kubeconfig: kubeconfig.replace(CA_DATA, Buffer.from(ca).toString('base64')) };
+  const trusted = caCertIn(kubeconfig);
+  if (!stored || trusted === '') return undefined;
+  const { resourceVersion } = stored.metadata;
+  return { resourceVersion, kubeconfig, keys: publicKeyHashesIn(trusted), isSuperseded: isSuperseded(trusted, ca) };
+}
+
+export async function readAggregationCas(workload: KubeApi): Promise<AggregationCas> {
+  const { data = {} } = (await workload.get(CONFIG_MAPS, AGGREGATION_CAS)) ?? {};
+  const keysIn = (entry: string): string[] => publicKeyHashesIn(data[entry] ?? '');
+  return { ca: keysIn(AGGREGATION_ENTRIES.ca), proxy: keysIn(AGGREGATION_ENTRIES.proxy) };
 }

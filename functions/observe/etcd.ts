@@ -12,6 +12,7 @@ import {
   type Membership,
   type Route,
 } from '../model/etcd.ts';
+import { isWaitingToStart } from '../model/restore-trial.ts';
 import { hasKubeadmHook } from '../model/stand-in.ts';
 import type { MachineFacts, Workload } from '../model/world.ts';
 import { NO_CONTACT, probeMembers, type Probe } from './probe-members.ts';
@@ -50,7 +51,8 @@ export async function observeMembers(
   const isOld = machines.controlPlane.some((machine) => isOfOldEtcd(known, machine));
   const expected = isOld ? record.etcd.restore?.replaces.clusterId : record.controlPlane.clusterId;
   const identify = (probes: Probe[]): string | undefined => expected ?? unanimousId(probes);
-  if (etcd.access === 'Direct') return ask(routesTo(machines.controlPlane), identify);
+  if (etcd.access === 'Direct')
+    return ask(routesTo(machines.controlPlane.filter((each) => !isWaitingToStart(each))), identify);
   if (workload.reachable)
     return ask(
       workload.nodes.map(({ name }) => ({ pod: `etcd-${name}` })),
@@ -104,8 +106,10 @@ function expectedId(known: ObservedSoFar, machines: MachineFacts[], probes: Prob
   const candidates = machines.filter(
     ({ name, deleting, hasHook }) => name === (record.etcd.founder ?? name) && (hasHook || !deleting),
   );
-  const urls = candidates.flatMap(({ addresses }) => addresses.map((address) => clientUrl(address)));
-  return unanimousId(probes.filter(({ route }) => 'url' in route && urls.includes(route.url)));
+  // A boot certificate has no address, so it counts only if it names the Machine at whose address it is served.
+  const isOf = ({ name, addresses }: MachineFacts, { route, report }: Probe): boolean =>
+    'url' in route && addresses.map(clientUrl).includes(route.url) && (report?.certificate?.bootOf ?? name) === name;
+  return unanimousId(probes.filter((probe) => candidates.some((machine) => isOf(machine, probe))));
 }
 
 function unanimousId(probes: Probe[]): string | undefined {

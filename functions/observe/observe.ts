@@ -13,11 +13,15 @@ import { etcdLayout, etcdOwnerOf, isAdopting } from '../model/etcd.ts';
 import { asControlPlane, heldKubeadmControlPlane, withJoinedMachines } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
+import { observeClientRenewal } from './client-renewal.ts';
 import { observeMembers } from './etcd.ts';
+import { observeKeyUsers } from './key-users.ts';
 import { observeMachines, withFirstCreationTimes } from './machines.ts';
+import { observeMessages, withBootExpiries } from './messages.ts';
 import { findOwners } from './owners.ts';
 import { withoutOthersSecrets } from './secret-names.ts';
 import { describeSecrets, problemWithAdoptedCa, readSecrets, type ClusterSecrets } from './secrets.ts';
+import { observeSuppliedKeys, type SuppliedKeys } from './supplied-keys.ts';
 import { observeEarlierSpecs, observeTemplate, observeWorkingSpec } from './templates.ts';
 import { observeWorkload } from './workload.ts';
 
@@ -25,6 +29,7 @@ export interface Observation {
   world: World;
   /** The content of the Secrets. It is for steps alone, so that no decision can leak it. */
   secrets: ClusterSecrets;
+  suppliedKeys?: SuppliedKeys;
   /** When the first read was sent. */
   readAt: number;
 }
@@ -67,7 +72,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     etcdCluster && observeTemplate(kube, etcdCluster),
     machineOwner && observeTemplate(kube, machineOwner),
   ]);
-  const dated = withFirstCreationTimes(machines, record);
+  const dated = withBootExpiries(clients, withFirstCreationTimes(machines, record));
   const known = { ...owners, record, etcd: layout, machines: maintenance ? withJoinedMachines(dated, record) : dated };
   const observingWorkload = observeWorkload(clients, known, secrets);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
@@ -77,6 +82,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     observeWorkingSpec(kube, etcdCluster),
     observeWorkingSpec(kube, managed),
   ]);
+  const { supplied, problems } = await observeSuppliedKeys(kube, known, secrets, readAt);
   const world: World = {
     ...known,
     recordMetadata: stored?.metadata,
@@ -87,6 +93,7 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     secrets: describeSecrets(secrets, layout.caSecret),
     takenSecrets,
     adoptedCaProblem: adopt && problemWithAdoptedCa(secrets),
+    suppliedKeyProblems: problems,
     templates: { etcd: etcdTemplate, controlPlane: controlPlaneTemplate },
     workingSpecs: { etcd: workingEtcd, controlPlane: workingControlPlane },
     earlierSpecs: await observeEarlierSpecs(kube, known),
@@ -97,7 +104,10 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   };
   const neededBackups = await neededBackupsAmong(kube, key.namespace, expiredBackups(world));
   const changeProgress = hasChangeLog(world) ? await clients.changeProgress?.(key) : undefined;
-  return { world: { ...world, neededBackups, changeProgress }, secrets, readAt };
+  const etcd = { ...world.etcd, ...(await observeMessages(clients, world, secrets, readAt)) };
+  const keyUsers = await observeKeyUsers(clients, world, secrets);
+  const whole = await observeClientRenewal(clients, { ...world, etcd, neededBackups, changeProgress }, secrets);
+  return { world: { ...whole, keyUsers }, secrets, suppliedKeys: supplied, readAt };
 }
 
 /**

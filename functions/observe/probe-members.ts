@@ -84,6 +84,7 @@ async function probe(options: ProbeOptions, route: Route): Promise<Probe> {
   let report: MemberReport | undefined;
   try {
     report = await etcd.status();
+    if (report.certificate?.bootOf !== undefined) return { route, report, inQuorum: false, failure: 'booting' };
     if ((report.expiresAt ?? Infinity) <= options.now) return { route, report, inQuorum: false, failure: 'expired' };
     if (!report.learner) await etcd.proveQuorum();
     return { route, report, inQuorum: !report.learner };
@@ -121,6 +122,7 @@ function describeMember(member: ListedMember, answers: Probe[], source: Probe): 
     ({ route, report }) => report?.id === member.id && ('pod' in route || route.url === endpoint),
   );
   const report = answer?.report;
+  const booting = answer?.failure === 'booting';
   const follows = report?.leader !== undefined && report.leader === source.report?.leader;
   return {
     id: member.id,
@@ -130,11 +132,13 @@ function describeMember(member: ListedMember, answers: Probe[], source: Probe): 
     route: answer?.route,
     learner: member.learner,
     leader: source.inQuorum && member.id === source.report?.leader,
-    healthy: answer !== undefined && answer.failure !== 'expired' && (member.learner || answer.inQuorum),
+    healthy: answer !== undefined && answer.failure !== 'expired' && !booting && (member.learner || answer.inQuorum),
     lag: follows ? Math.max(0, (source.report?.committedIndex ?? 0) - report.appliedIndex) : undefined,
     version: report?.version,
     data: report && { revision: report.revision, sizeBytes: report.sizeBytes, usedBytes: report.usedBytes },
-    expiresAt: report?.expiresAt,
+    expiresAt: booting ? undefined : report?.expiresAt,
+    certificate: booting ? undefined : report?.certificate,
+    booting: booting || undefined,
     expired: answer?.failure === 'expired' || undefined,
     isolated: (source.inQuorum && answer?.failure === 'leaderless') || undefined,
   };
@@ -150,6 +154,7 @@ const WORDS: Record<ProbeFailure, string> = {
   hangs: 'accepts connections, but does not answer',
   leaderless: 'answers, but can reach no quorum',
   slow: 'follows a leader, but completes no read',
+  booting: 'still serves its boot certificate',
   expired: 'serves a certificate that has expired',
   foreign: 'belongs to another etcd cluster,',
 };

@@ -1,21 +1,33 @@
 import { hash } from 'node:crypto';
 import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import { LOOPBACK_HOSTS } from '../../lib/api/member-network.ts';
 import { LABEL, MANAGER, SECRET_PURPOSES, secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import { memoizeBy, memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { parseKubeConfig } from '../../lib/kube/config.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
-import { isKeyPair, isSignedBy, supersededIn, validityOf, type KeyPair } from '../../lib/pki/certificates.ts';
+import {
+  isKeyPair,
+  isSignedBy,
+  signingTime,
+  supersededIn,
+  validityOf,
+  type KeyPair,
+} from '../../lib/pki/certificates.ts';
 import { publicKeyHash } from '../../lib/pki/keys.ts';
 import { hidesFirstBlock, privateKeyPem, publicPem } from '../../lib/pki/pem.ts';
 import { caProblem, keyPairProblem, signingKeyProblem, type CaUse } from '../../lib/pki/suitability.ts';
 import { explain } from '../../lib/process/errors.ts';
 import type { EtcdLayout } from '../model/etcd.ts';
 import type { SecretFacts, World } from '../model/world.ts';
+import { casIn, issuerOf, keyRingIn, keyRingProblem } from './key-ring.ts';
 
 /** A cluster's Secrets, with their content. */
 export type ClusterSecrets = Partial<Record<SecretPurpose | 'adopted', Secret>>;
+
+/** The Secrets that may hold a CA or the service-account key. */
+export type RootPurpose = Exclude<SecretPurpose, 'kubeconfig' | 'apiserver-etcd-client'>;
 
 interface Wanted {
   purposes?: readonly SecretPurpose[];
@@ -78,13 +90,15 @@ export const fingerprintOf = memoizeBy(digestOf, (secret) => {
   return publicKeyHash(key || cert);
 });
 
-const MEMBER_NAMES = ['localhost', '127.0.0.1', '::1'];
 const CA_USES = {
   ca: { kubeadm: true, serverNames: ['kubernetes', 'kubernetes.default', 'kubernetes.default.svc'] },
   proxy: { kubeadm: true },
-  etcd: { kubeadm: true, serverNames: MEMBER_NAMES },
-  'managed-etcd': { kubeadm: false, serverNames: MEMBER_NAMES },
+  etcd: { kubeadm: true, serverNames: LOOPBACK_HOSTS },
+  'managed-etcd': { kubeadm: false, serverNames: LOOPBACK_HOSTS },
 } satisfies Record<string, CaUse>;
+
+export const rootProblem = (purpose: RootPurpose, pair: KeyPair): string | undefined =>
+  purpose === 'sa' ? signingKeyProblem(pair) : caProblem(pair, CA_USES[purpose]);
 
 const adoptedCaProblem = memoizeBy(digestOf, (secret) => caProblem(keyPairIn(secret), CA_USES['managed-etcd']));
 
@@ -104,6 +118,7 @@ export function describeSecrets(secrets: ClusterSecrets, etcdCaSecret: EtcdLayou
         ours: secret.metadata.labels?.[LABEL.managedBy] === MANAGER,
         owners: secret.metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
         ownedByPreviousController: secret.metadata.ownerReferences?.some(({ kind }) => PREDECESSORS.includes(kind)),
+        immutable: secret.immutable,
         orphaned: !secret.metadata.ownerReferences?.length,
         ...inspectOnce(purpose, secrets, etcdCaSecret),
       };
@@ -116,20 +131,39 @@ function inspect(
   secrets: ClusterSecrets,
   etcdCaSecret: EtcdLayout['caSecret'],
 ): Omit<SecretFacts, 'ours' | 'owners'> {
-  const pair = keyPairIn(secrets[purpose]);
+  const secret = secrets[purpose];
+  const pair = keyPairIn(secret);
   if (purpose === 'kubeconfig') return inspectKubeconfig(secrets);
-  const problem = contentProblem(purpose, pair, etcdCaSecret) ?? layoutProblem(purpose, secrets[purpose]);
+  const problem =
+    contentProblem(purpose, pair, etcdCaSecret) ?? layoutProblem(purpose, secret) ?? (secret && keyRingProblem(secret));
   if (problem !== undefined) return { problem };
   const etcdCa = secrets['managed-etcd'];
-  if (isPresent(etcdCa) && (purpose === 'etcd' || purpose === 'apiserver-etcd-client')) {
-    const { cert } = keyPairIn(etcdCa);
-    const belongs = purpose === 'etcd' ? pair.cert.includes(cert.trim()) : isSignedBy(pair.cert, cert);
-    if (!belongs) return { problem: `it belongs to another CA than ${etcdCa.metadata.name}`, fromAnotherCa: true };
-  }
+  const isDerived = isPresent(etcdCa) && (purpose === 'etcd' || purpose === 'apiserver-etcd-client');
+  const comparison = isDerived ? compareWithEtcdCa(purpose, pair.cert, etcdCa) : undefined;
+  if (comparison?.problem !== undefined) return comparison;
   const life = lifeOf(pair.cert);
-  return purpose === 'apiserver-etcd-client'
-    ? life
-    : { expiresAt: life.expiresAt, fingerprint: fingerprintOf(secrets[purpose]) };
+  if (purpose === 'apiserver-etcd-client') return { ...life, ...comparison };
+  const rotation = secret && keyRingIn(secret).state;
+  return {
+    expiresAt: life.expiresAt,
+    fingerprint: fingerprintOf(secret),
+    ...(rotation && { rotation }),
+    ...comparison,
+  };
+}
+
+function compareWithEtcdCa(
+  purpose: 'etcd' | 'apiserver-etcd-client',
+  cert: string,
+  etcdCa: Secret,
+): Pick<SecretFacts, 'problem' | 'fromAnotherCa' | 'hasOldCa'> | undefined {
+  const { signer, state } = keyRingIn(etcdCa);
+  const trusted = keyPairIn(etcdCa).cert;
+  const belongs =
+    purpose === 'etcd' ? casIn(etcdCa).some((ca) => cert.includes(ca.cert.trim())) : isSignedBy(cert, trusted);
+  if (!belongs) return { problem: `it belongs to another CA than ${etcdCa.metadata.name}`, fromAnotherCa: true };
+  const isCurrent = !state || (purpose === 'etcd' ? cert === trusted : issuerOf(etcdCa, cert) === signer);
+  return isCurrent ? undefined : { hasOldCa: true };
 }
 
 function contentProblem(
@@ -137,10 +171,9 @@ function contentProblem(
   pair: KeyPair,
   etcdCaSecret: EtcdLayout['caSecret'],
 ): string | undefined {
-  if (purpose === 'sa') return signingKeyProblem(pair);
   if (purpose === 'apiserver-etcd-client') return keyPairProblem(pair);
   // With external etcd, the Secret `etcd` has only the CA's certificate.
-  if (purpose !== 'etcd' || etcdCaSecret === 'etcd') return caProblem(pair, CA_USES[purpose]);
+  if (purpose !== 'etcd' || etcdCaSecret === 'etcd') return rootProblem(purpose, pair);
   return validityOf(pair.cert) ? undefined : 'its tls.crt is not a certificate in PEM';
 }
 
@@ -158,7 +191,13 @@ function inspectKubeconfig(secrets: ClusterSecrets): Omit<SecretFacts, 'ours' | 
       (data) => Buffer.from(data ?? '', 'base64').toString(),
     );
     const ca = keyPairIn(secrets.ca).cert;
-    const facts = { ...lifeOf(cert), fromAnotherCa: cert !== '' && !isSignedBy(cert, ca) };
+    const { signer, state } = secrets.ca ? keyRingIn(secrets.ca) : {};
+    const facts = {
+      ...lifeOf(cert),
+      fromAnotherCa: cert !== '' && !isSignedBy(cert, ca),
+      tokenIssuedAt: issueTimeOf(config.getCurrentUser()?.token),
+      ...(state && (trusted !== ca || issuerOf(secrets.ca, cert) !== signer) && { hasOldCa: true }),
+    };
     const superseded = supersededIn(trusted, ca);
     if (!superseded) return facts;
     return {
@@ -171,7 +210,16 @@ function inspectKubeconfig(secrets: ClusterSecrets): Omit<SecretFacts, 'ours' | 
   }
 }
 
-function lifeOf(cert: string): Pick<SecretFacts, 'renewAt' | 'expiresAt'> {
+/** A token from a token Secret has no such time, and neither has one that is not a service account's. */
+function issueTimeOf(token = ''): number | undefined {
+  const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
+  const seconds = /"iat":(\d+)/.exec(claims)?.[1];
+  return seconds !== undefined && claims.includes('"kubernetes.io"') ? Number(seconds) * 1000 : undefined;
+}
+
+function lifeOf(cert: string): Pick<SecretFacts, 'issuedAt' | 'renewAt' | 'expiresAt'> {
   const validity = validityOf(cert);
-  return validity ? { renewAt: (validity.notBefore + validity.notAfter) / 2, expiresAt: validity.notAfter } : {};
+  if (!validity) return {};
+  const { notBefore, notAfter } = validity;
+  return { issuedAt: signingTime(validity), renewAt: (notBefore + notAfter) / 2, expiresAt: notAfter };
 }

@@ -9,7 +9,8 @@ import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../kubeadm/role-binding
 import type { EtcdLayout } from '../model/etcd.ts';
 import { managedControlPlane, type NodeFacts, type Workload, type World } from '../model/world.ts';
 import { observeAddons } from './addons.ts';
-import { clusterInfoUpdate } from './cluster-info.ts';
+import { readAggregationCas, readClusterInfo } from './cluster-info.ts';
+import { keyRingIn } from './key-ring.ts';
 import { isPresent, keyPairIn, kubeconfigIn, type ClusterSecrets } from './secrets.ts';
 
 /** What has been read from the management cluster before etcd and the workload cluster are asked. */
@@ -20,6 +21,7 @@ type Unreachable = Omit<Extract<Workload, { reachable: false }>, 'reachable'>;
 
 export const KUBEADM_CONFIG = { namespace: 'kube-system', name: 'kubeadm-config' } as const;
 export const PUBLISHED_ETCD_CA = { namespace: 'kube-system', name: 'cluster-etcd' } as const;
+export const CONTROL_PLANE_ROLE = 'node-role.kubernetes.io/control-plane';
 export const ADVERTISED = 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint';
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -45,14 +47,16 @@ export async function observeWorkload(
     // A KubeadmControlPlane's own controller looks after its machines' certificates.
     const managed = managedControlPlane(known);
     const isManaged = managed !== undefined;
-    const [config, nodes, pods, bindings, addons, etcdCa, clusterInfo] = await Promise.all([
+    const hasDroppedCa = [secrets.ca, secrets.proxy].some((each) => each && keyRingIn(each).state?.retired.length);
+    const [config, nodes, pods, bindings, addons, etcdCa, clusterInfo, aggregationCas] = await Promise.all([
       workload.get(CONFIG_MAPS, KUBEADM_CONFIG),
-      workload.list(NODES, { labelSelector: 'node-role.kubernetes.io/control-plane' }),
+      workload.list(NODES, { labelSelector: CONTROL_PLANE_ROLE }),
       workload.list(PODS, { namespace: 'kube-system', labelSelector: 'tier=control-plane' }),
       Promise.all(KUBEADM_BINDINGS.map(({ metadata }) => workload.getMetadata(CLUSTER_ROLE_BINDINGS, metadata))),
       observeAddons(workload, managed?.spec.kubeadmConfigSpec?.clusterConfiguration?.dns?.imageTag),
       stacked && !isPresent(secrets.etcd) ? workload.getMetadata(SECRETS, PUBLISHED_ETCD_CA) : undefined,
-      isManaged ? clusterInfoUpdate(workload, keyPairIn(secrets.ca).cert) : undefined,
+      isManaged ? readClusterInfo(workload, keyPairIn(secrets.ca).cert) : undefined,
+      isManaged && hasDroppedCa ? readAggregationCas(workload) : undefined,
     ]);
     const ready = new Set(pods.filter(isReady).map(({ metadata }) => metadata.name));
     const described = nodes.map((node) =>
@@ -73,7 +77,8 @@ export async function observeWorkload(
       nodes: described,
       bindings: bindings.flatMap((binding) => binding?.name ?? []),
       ...addons,
-      clusterInfoUpdate: clusterInfo,
+      clusterInfo,
+      aggregationCas,
       publishesEtcdCa: etcdCa !== undefined,
       kubeadmConfig: config && { resourceVersion: config.metadata.resourceVersion ?? '', data: config.data ?? {} },
     };

@@ -12,6 +12,7 @@ import { RecordStore } from '../effects/record-store.ts';
 import type { StepContext } from '../effects/step.ts';
 import { verifyImports } from '../features/backup/effects/imports.ts';
 import { releaseUnusedMaintenances } from '../features/maintenance/effects/removal.ts';
+import { readTrialReport } from '../features/restore/effects/trial-report.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
@@ -19,7 +20,7 @@ import type { Step } from '../model/step.ts';
 import { ownerOf, reporterOf, type Owner, type Reporter, type Scope, type World } from '../model/world.ts';
 import { observe } from '../observe/observe.ts';
 import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
-import { emitEvent } from '../status/events.ts';
+import { emitEvent } from '../effects/events.ts';
 import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
@@ -65,8 +66,9 @@ async function reconcileAreas(
   const hasRules = observation?.world.cluster && ownerOf(observation.world, observation.world.etcd.scope);
   const importsDueMs = hasRules ? undefined : await verifyImports(clients, key);
   if (!observation) return importsDueMs === undefined ? { kind: 'gone' } : { kind: 'waiting', afterMs: importsDueMs };
+  const trialReport = await readTrialReport(clients, observation.world);
   const now = clients.now();
-  const observed = withEffectiveSpecs(observation.world, now);
+  const observed = withEffectiveSpecs(trialReport ? { ...observation.world, trialReport } : observation.world, now);
   const first = decide(observed, now);
   const world = isFresh(observation, now) ? await recordTimers(clients, observed, first) : observed;
   const decisions = world === observed ? first : decide(world, now);
@@ -180,6 +182,6 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
     return { kind: 'failed', step: step.step, error };
   }
   log[definition.quiet ? 'debug' : 'info']({ ...fields, ms: clients.now() - started }, description);
-  if (!definition.quiet) await emit('Normal', reasonOf(step), description);
+  if (!definition.quiet) await emit(definition.warns ? 'Warning' : 'Normal', reasonOf(step), description);
   return { kind: 'stepped', step: step.step };
 }

@@ -8,7 +8,7 @@ import type { World } from '../model/world.ts';
 
 /**
  * Nearly every step changes some machine's state, and the record has to say so before the next step. To save a whole
- * reconcile for that, an update of nothing but timers is written here, and the world is given back with the new record.
+ * reconcile for that, an update of nothing but timers and `hasMessages` is written here, and the world is given back with the new record.
  * A claim that follows this compare-and-swap proves as much as one in its place. If the write fails, the step
  * `record-facts` is simply still due.
  */
@@ -17,7 +17,8 @@ export async function recordTimers(clients: Clients, world: World, decisions: De
     const decision = decisions[scope];
     if (!isStep(decision) || decision.step !== 'record-facts') return [];
     const { timers } = world.record[scope];
-    return isRecorded(world, scope, { ...decision.facts, timers }) ? { scope, ...decision } : [];
+    const messages = scope === 'etcd' && { hasMessages: world.record.etcd.hasMessages };
+    return isRecorded(world, scope, { ...decision.facts, timers, ...messages }) ? { scope, ...decision } : [];
   });
   if (due.length === 0 || !world.recordMetadata) return world;
   const store = new RecordStore(clients.kube, world);

@@ -10,6 +10,7 @@ import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { prune } from '../../lib/kube/prune.ts';
+import { BUMP } from '../features/restore/initial-data.ts';
 import { undoCondition } from '../features/undo/status.ts';
 import type { Decisions } from '../decide.ts';
 import { isVerified } from '../model/backups.ts';
@@ -104,9 +105,9 @@ function bumpOf(world: World, request: EtcdRestore): ConditionState[] {
   const { source } = world.record.etcd.restore ?? {};
   const member = world.etcd.members.find(({ healthy, learner }) => healthy && !learner);
   if (!source || !member?.data || !isUnderWay(world, request) || isReplacedId(world, world.etcd.clusterId)) return [];
-  // Replayed changes take fewer revisions than they did at first, so etcd may fall a little short of the sum.
-  if (member.data.revision >= source.revision + source.bump / 2)
-    return [{ type: BUMPED, holds: true, reason: 'Bumped' }];
+  // Replayed changes take fewer revisions than they did at first, so etcd may fall a little short of the sum. And a
+  // trial machine was given its bump before `source.bump` was worked out, so only the least bump is certain.
+  if (member.data.revision >= source.revision + BUMP / 2) return [{ type: BUMPED, holds: true, reason: 'Bumped' }];
   const message = `etcd ${member.version} can't raise the revision of the restored data. Restart every kubelet and controller once the restore is done, or their caches may stay stale.`;
   return [{ type: BUMPED, holds: false, reason: 'NotSupported', message }];
 }

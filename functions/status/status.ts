@@ -7,11 +7,13 @@ import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { changeLogStatus } from '../features/backup/change-log.ts';
 import { backupsComplete, backupsHealthy } from '../features/backup/status.ts';
+import { caKeyProtected } from '../features/certificates/exposed-key.ts';
 import { certificatesOf, certificatesValid } from '../features/certificates/status.ts';
 import { spaceAvailable } from '../features/defragmentation/status.ts';
 import { isEtcdUpgrading } from '../features/handshake/rules.ts';
 import { whyStackedEtcdIsUnfit } from '../features/membership/quorum.ts';
 import { recoveryChoices } from '../features/restore/recovery-choices.ts';
+import { rotationStatuses } from '../features/rotation/status.ts';
 import type { ApiServerPool, ControlPlanePool, KubeadmPool } from '../model/api-server-pool.ts';
 import { lastVerified, takenAt } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
@@ -32,7 +34,7 @@ import { lastRemediation, lifecycleConditions } from './lifecycle.ts';
 /** Status is computed afresh from each observation. No decision needs it, so it can be wiped at any time. */
 
 export function etcdClusterStatus(pool: EtcdPool, progress: ConditionState): EtcdClusterStatus {
-  const conditions = [etcdAvailable(pool.world), progress, pausedCondition(pool)];
+  const conditions = [etcdAvailable(pool.world), progress, pausedCondition(pool), caKeyProtected(pool)];
   return {
     ...commonStatus(pool, conditions),
     readyReplicas: pool.machines.filter(isHealthy).length,
@@ -48,8 +50,10 @@ function identityOf({ world, owner, published }: EtcdPool): Pick<EtcdClusterStat
   const { clusterId, restore } = world.record.etcd;
   if (restore && restore.phase !== 'switching')
     return { clusterID: restore.replaces.clusterId, endpoints: restore.replaces.endpoints };
+  // A first member may still be replaced while it serves its boot certificate, so its etcd has not started yet.
+  const isBooting = world.etcd.members.some(({ booting }) => booting);
   return {
-    clusterID: clusterId ?? world.etcd.clusterId,
+    clusterID: clusterId ?? (isBooting ? undefined : world.etcd.clusterId),
     endpoints: published.length === 0 ? owner.status?.endpoints : published,
   };
 }
@@ -165,6 +169,7 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
     unhealthyMachines: machines.flatMap((each) => (each.deleting || isHealthy(each) || isNew(each) ? [] : each.name)),
     nextCertificate: expiries[0],
     certificates: expiries,
+    rotations: rotationStatuses(pool),
     conditions: toConditions(owner, conditions, now),
   };
 }

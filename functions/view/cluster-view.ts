@@ -1,5 +1,6 @@
 import type { CertificateStatus, RecoveryChoice, RestorableRange } from '../../lib/api/maintenance.ts';
 import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { RotationPhase, RotationStatus } from '../../lib/api/rotation.ts';
 import type { Staleness } from '../status/staleness.ts';
 
 /** What the CLI and the dashboard show of one cluster. It is plain data that survives JSON. Times are RFC 3339. */
@@ -39,6 +40,8 @@ export interface ClusterView {
   nextCertificate?: CertificateStatus;
   /** The one that expires first is first. */
   certificates: CertificateStatus[];
+  /** Each key that is being rotated, or has been. */
+  rotations: RotationView[];
   recovery?: { since: string; choices: RecoveryChoice[] };
   /** One for each object that is not settled. Those that need a person come first. */
   waits: WaitView[];
@@ -93,6 +96,12 @@ export interface MemberView extends Omit<MemberStatus, 'failureDomain' | 'retiri
   zone?: string;
   retiring: boolean;
   outdated: boolean;
+}
+
+export interface RotationView extends RotationStatus {
+  title: string;
+  /** The phases in the direction in which it is going. */
+  phases: RotationPhase[];
 }
 
 export interface QuorumView {

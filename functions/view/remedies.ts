@@ -48,6 +48,18 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   TemplateNotFound: person('Create the template or install its provider, or correct `infrastructureRef`.'),
   SecretNotFound: person('Create or restore the Secret that the message names.'),
   SecretInvalid: person('Correct that Secret, or put back the CA that the running machines have.'),
+  Rotating: time(
+    'Nothing to do. `status.rotations` has the phase, and the machines that are still to be replaced.',
+    'See [rotating a CA](../how-to/rotation.md).',
+  ),
+  RotationBlocked: person(
+    'Do what the message says, or lower the generation in `spec.rotation` again. Repairs and rollouts go on meanwhile.',
+    'See [rotating a CA](../how-to/rotation.md).',
+  ),
+  WaitingForWorkload: person(
+    'Do what the message says. If those would keep working anyway, run `quorate rotate` with `--skip-workload`.',
+    'See [worker nodes, Pods and tokens](../how-to/rotation.md#worker-nodes-pods-and-tokens).',
+  ),
   SecretNameTaken: person(
     'Delete this Cluster, and create it under another name or in another namespace.',
     'For example, the Clusters `demo` and `demo-managed` both need the Secret `demo-managed-etcd`.',

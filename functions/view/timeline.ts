@@ -1,5 +1,5 @@
 import type { Event } from '../../lib/kube/objects.ts';
-import { DURATION_MS, timeOfEvent } from '../status/events.ts';
+import { DURATION_MS, timeOfEvent } from '../effects/events.ts';
 
 export interface StepView {
   id: string;

@@ -11,6 +11,7 @@ import { STALE, type Staleness } from '../status/staleness.ts';
 import { STATES, type ApiServerView, type ClusterView, type MaintenanceView, type OwnerView } from './cluster-view.ts';
 import { apiServerView, etcdMachineView, memberView } from './machines.ts';
 import { quorumOf } from './quorum.ts';
+import { rotationView } from './rotations.ts';
 import { overallState } from './state.ts';
 import { waitsOf, warningsOf } from './waits.ts';
 
@@ -75,6 +76,7 @@ export function viewOf(
     quotaBytes,
     nextCertificate: byExpiry(certified.flatMap((status) => status.nextCertificate ?? []))[0],
     certificates: byExpiry(certified.flatMap((status) => status.certificates ?? [])),
+    rotations: certified.flatMap((status) => status.rotations ?? []).map(rotationView),
     recovery: recovery && { since: recovery.since, choices: recovery.choices ?? [] },
     waits: waitsOf([...owners, ...unused]),
     warnings: [...(stale ? [{ kind: 'Cluster', name, condition: STALE, ...stale }] : []), ...warningsOf(owners)],

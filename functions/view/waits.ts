@@ -14,6 +14,7 @@ const INDIRECT_REASONS = [
 ];
 const WARNINGS = [
   'CertificatesValid',
+  'CAKeyProtected',
   'SpaceAvailable',
   'BackupsHealthy',
   'BackupsComplete',

@@ -26,6 +26,7 @@ type Term = (spec: string) => string;
 export const RULE_MESSAGES = {
   evenMembers: 'must be odd, since these are etcd members. Use %d or %d.',
   noSurge: "removes a member first, which stacked etcd can't afford with replicas: %d. Use 1, or at least 3 replicas.",
+  stackedSurge: 'is more than stacked etcd can use, because its members join one at a time. Use at most 2.',
   localEtcd: 'is only for stacked etcd, and this control plane has external etcd. Remove it.',
   plainHttp: 'has no TLS, which kubeadm refuses. Serve etcd over TLS, and use https://.',
 };
@@ -109,6 +110,12 @@ export const CONTROL_PLANE_RULES: CelRule[] = [
     (spec) => `${stacked(spec)} && ${valueOf(MAX_SURGE, '1')(spec)} == 0 && ${replicas(spec)} < 3`,
     replicas,
     celFormat(`0 ${RULE_MESSAGES.noSurge}`, replicas('self')),
+  ),
+  forbid(
+    MAX_SURGE,
+    (spec) => `${stacked(spec)} && ${valueOf(MAX_SURGE, '1')(spec)} > 2`,
+    undefined,
+    celFormat(`%d ${RULE_MESSAGES.stackedSurge}`, valueOf(MAX_SURGE, '1')('self')),
   ),
   forbid(
     `${CONFIGURATION}.etcd.local`,

@@ -20,6 +20,7 @@ import {
 import { ETCD_CLIENT_FILES, KubeadmConfigSpec } from './kubeadm-config.ts';
 import { API_VERSION } from './names.ts';
 import { Remediation } from './remediation.ts';
+import { ControlPlaneRotation, rotationStatuses } from './rotation.ts';
 
 export const MachineDeletion = z.object({
   nodeDrainTimeoutSeconds: int32().optional().describe('How long a drain may take. The default is no limit.'),
@@ -73,10 +74,9 @@ const Strategy = z.object({
   rollingUpdate: z
     .object({
       maxSurge: int32()
-        .max(1)
         .optional()
         .describe(
-          'With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first.',
+          'How many machines there may be beyond `replicas`. With 1, the default, a new machine is added before an old one is removed. With 0, an old one is removed first. With external etcd, this many new machines boot together. Stacked etcd allows at most 2, with which the next machine boots while the last one is destroyed.',
         ),
     })
     .optional()
@@ -187,6 +187,7 @@ export const ControlPlaneSpec = z.object({
     })
     .optional()
     .describe("The Secret `<cluster>-kubeconfig`, which is renewed half way through its certificate's life."),
+  rotation: ControlPlaneRotation.optional(),
   deletionPolicy: deletionPolicy.optional(),
 });
 export type ControlPlaneSpec = z.infer<typeof ControlPlaneSpec>;
@@ -215,6 +216,7 @@ export const ControlPlaneStatus = z.object({
   recovery: EtcdClusterStatus.shape.recovery,
   etcdMembers: z.array(MemberStatus).optional().describe("With stacked etcd, etcd's own member list."),
   ...maintenanceStatus,
+  rotations: rotationStatuses,
   version: text().optional().describe('The lowest Kubernetes version among the machines.'),
   versions: z
     .array(

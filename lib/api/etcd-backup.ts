@@ -6,7 +6,7 @@ import { bytes, etcdId, int32, objectName, pointInTime, revision, text, timestam
 import { API_VERSION } from './names.ts';
 
 /** The values of the label `LABEL.trigger`. A backup without it is one that a person asked for. */
-export const TRIGGERS = ['schedule', 'upgrade', 'restore', 'changes'] as const;
+export const TRIGGERS = ['schedule', 'upgrade', 'restore', 'changes', 'rotation'] as const;
 export type Trigger = (typeof TRIGGERS)[number];
 
 export const StoredBackup = z.object({

@@ -21,8 +21,10 @@ import {
 import { commands, IgnitionSettings, MachineSetup } from './machine-setup.ts';
 import { API_VERSION } from './names.ts';
 import { Remediation } from './remediation.ts';
+import { EtcdRotation, rotationStatuses } from './rotation.ts';
 
 export const DEFAULT_DATA_DIR = '/var/lib/etcd';
+export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 export const DEFAULT_INSTALL_URL =
   'https://github.com/etcd-io/etcd/releases/download/v{version}/etcd-v{version}-linux-{arch}.tar.gz';
 
@@ -125,8 +127,9 @@ export const EtcdClusterSpec = z.object({
     })
     .optional()
     .describe(
-      "Settings for etcd's certificates. A machine is replaced once two thirds of the time from its creation to the expiry of its certificates has passed.",
+      "Settings for etcd's certificates. A member's certificate is renewed in place once a third of its life has passed.",
     ),
+  rotation: EtcdRotation.optional(),
   initialBackup: objectName()
     .optional()
     .describe(
@@ -168,6 +171,7 @@ export const EtcdClusterStatus = z.object({
   endpoints: z.array(text(512)).optional().describe('The client URLs that API servers should use, sorted.'),
   members: z.array(MemberStatus).optional().describe("etcd's own member list."),
   ...maintenanceStatus,
+  rotations: rotationStatuses,
   recovery: z
     .object({
       since: timestamp().describe('When the quorum was lost.'),

@@ -35,6 +35,7 @@ export const EtcdMaintenanceStatus = EtcdClusterStatus.omit({
   unhealthyMachines: true,
   endpoints: true,
   nextCertificate: true,
+  rotations: true,
   certificates: true,
 }).extend({
   upToDateReplicas: commonStatus.upToDateReplicas.describe('The number of machines that match the control plane.'),

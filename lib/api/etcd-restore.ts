@@ -37,6 +37,12 @@ export const EtcdRestoreSpec = z.object({
     .describe(
       'The names of the machine templates to use for versions that go back. The default is those that last ran these versions.',
     ),
+  destroyFirst: z
+    .boolean()
+    .optional()
+    .describe(
+      'For stacked etcd, where there is no room for one more machine. The old machines are destroyed before a new one has shown that it can restore the backup, even if they still serve.',
+    ),
 });
 export type EtcdRestoreSpec = z.infer<typeof EtcdRestoreSpec>;
 
@@ -48,7 +54,7 @@ export const EtcdRestoreStatus = z.object({
     .enum(RESTORE_PHASES)
     .optional()
     .describe(
-      '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`, and is replaced with the API servers. Deleting this object before `Switching` cancels the restore.',
+      '`Preparing` verifies the data, `Building` creates the new etcd, and `Switching` replaces the API servers. Stacked etcd has no `Building`: its first new machine restores the data in `Preparing`, and waits. Deleting this object before `Switching` cancels the restore.',
     ),
   message: text(32_768).optional().describe('What the restore is waiting for, or why it was refused.'),
   point: z

@@ -16,5 +16,5 @@ export const NARROWER_FIELDS: Readonly<Record<string, string>> = {
   'spec.machineNaming.template':
     "It takes the three variables, but none of Go's template functions, because Quorate does not run Go templates.",
   'spec.rollout.strategy.rollingUpdate.maxSurge':
-    'It takes the numbers 0 and 1, and no string. A KubeadmControlPlane allows no other value either.',
+    'It takes only a number, and no string. That may be above 1, which a KubeadmControlPlane refuses.',
 };

@@ -47,3 +47,6 @@ const isIn = memoizeBy(
     return network.check(address, family);
   },
 );
+
+/** Every certificate that a member serves has these names. */
+export const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '::1'];

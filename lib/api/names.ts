@@ -51,6 +51,8 @@ export const ANNOTATION = {
   restore: `${GROUP}/restore`,
   /** On a Machine: it was made for the restore with this number. */
   madeForRestore: `${GROUP}/made-for-restore`,
+  /** On the first Machine of a stacked restore, until it may start: the backup that it restores while the old ones serve. */
+  restoreTrial: `${GROUP}/restore-trial`,
   /** On an EtcdRestore: why it was refused. It never starts after that. */
   refused: `${GROUP}/refused`,
   /** On a Cluster: a person lets the data of the EtcdBackup with this name run with other keys than it had. */
@@ -61,12 +63,24 @@ export const ANNOTATION = {
   beforeUpgrade: `${GROUP}/before-upgrade`,
   /** On an EtcdBackup with `spec.replayTo`: the revision and the file that its time has come to stand for. */
   replayed: `${GROUP}/replayed`,
+  /** On an etcd Machine: the short-lived certificate in its bootstrap data, whose key signs the machine's request. */
+  bootCertificate: `${GROUP}/boot-certificate`,
+  /** On an etcd Machine: the one public key that Quorate signs certificates for. */
+  memberKey: `${GROUP}/member-key`,
+  /** On an EtcdCluster: the fingerprint of a CA whose key was given to machines. */
+  exposedCa: `${GROUP}/exposed-ca`,
+  /** On a KubeadmControlPlane: the commands that the webhook keeps in its `preKubeadmCommands`, one on each line. */
+  addedCommands: `${GROUP}/added-commands`,
   /** On a control-plane Machine: when the client certificate for etcd that it was given expires. */
   etcdClientExpiry: `${GROUP}/etcd-client-expiry`,
   /** On a ControlPlane: a person confirms that deleting it may destroy the API servers of a live Cluster. */
   confirmDeletion: `${GROUP}/confirm-deletion`,
   /** On a ControlPlane or an EtcdCluster: the machine settings of the last spec that produced a healthy machine. */
   workingSpec: `${GROUP}/working-spec`,
+  /** On the same two: what `workingSpec` held before the last upgrade. */
+  specBeforeUpgrade: `${GROUP}/spec-before-upgrade`,
+  /** On the same two: the versions of an upgrade that a restore has undone, and that must not run again. */
+  undoneUpgrade: `${GROUP}/undone-upgrade`,
   /** On a Machine: another controller created it, and Quorate adopted it. */
   adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ConfigMap } from '../kube/objects.ts';
 import { memoizeByIdentity } from '../cache/memoize.ts';
+import type { BackupStorage } from './storage.ts';
 import { Undos, Versions } from './undo.ts';
 
 /**
@@ -31,6 +32,11 @@ const Timer = z.looseObject({
   caExpiresAt: z.number().optional(),
   /** When the certificates that the machine last served expire. */
   expiresAt: z.number().optional(),
+  /** When its member's certificate is to be renewed in place, and since when Quorate has been trying to. */
+  renewAt: z.number().optional(),
+  renewingSince: z.number().optional(),
+  /** When its API server's client certificate for external etcd expires. */
+  etcdClientExpiresAt: z.number().optional(),
   /** Since when its member has answered clients while cut off from its peers. */
   isolatedSince: z.number().optional(),
 });
@@ -104,6 +110,17 @@ const OneRestore = z.looseObject({
 const Restore = OneRestore.extend({ interrupted: OneRestore.optional() });
 export type Restore = z.infer<typeof Restore>;
 
+/** The folder in a storage that holds the script of a machine that restores a backup, until Quorate has deleted it. */
+const RestoreScript = z.looseObject({
+  machine: z.string(),
+  storage: z.custom<BackupStorage>((value) => typeof value === 'object' && value !== null),
+  path: z.string(),
+  expiresAt: z.number(),
+  /** When its deletion last failed. */
+  failedAt: z.number().optional(),
+});
+export type RestoreScript = z.infer<typeof RestoreScript>;
+
 const section = {
   pending: Claim.optional(),
   refused: Refused.optional(),
@@ -129,6 +146,7 @@ const ClusterRecord = z.looseObject({
   keysIssued: z.int().optional(),
   /** The oldest is first. Status is made from this, but a restore reads only the bucket. */
   changeLog: z.array(LogRun).optional(),
+  restoreScripts: z.array(RestoreScript).optional(),
   etcd: z.looseObject({
     ...section,
     founder: z.string().optional(),
@@ -136,6 +154,10 @@ const ClusterRecord = z.looseObject({
     endpoints: z.array(z.string()),
     /** The members of an adopted etcd that have no Machine, for as long as they remain members. */
     inherited: z.array(z.string()).optional(),
+    /** etcd held messages when it was last asked, so it is asked again. */
+    hasMessages: z.boolean().optional(),
+    /** When Quorate last refused messages. It does that at most once a minute. */
+    messagesRefusedAt: z.number().optional(),
     /** The restore that is under way, of stacked etcd too. */
     restore: Restore.optional(),
   }),

@@ -1,10 +1,4 @@
 import { z } from 'zod';
-import { GROUP } from './names.ts';
-
-/** An annotation on a ControlPlane or an EtcdCluster: what `ANNOTATION.workingSpec` held before the last upgrade. */
-export const SPEC_BEFORE_UPGRADE = `${GROUP}/spec-before-upgrade`;
-/** Another: the versions of an upgrade that a restore has undone, and that must not run again. */
-export const UNDONE_UPGRADE = `${GROUP}/undone-upgrade`;
 
 /** What the record keeps in order to undo an upgrade. It is part of the stored format in `record.ts`. */
 

@@ -1,4 +1,5 @@
 import type { AnyObject } from '../kube/objects.ts';
+import type { Notes } from './notes.ts';
 
 export type { StorageAccess } from './access.ts';
 
@@ -55,6 +56,14 @@ export interface SaveOptions {
 export type ListedBackup =
   { path: string; facts: VerifiedBackup; problem?: undefined } | { path: string; facts?: undefined; problem: string };
 
+/** How a compressed snapshot divides into parts that can be decompressed side by side. */
+export interface Parts {
+  /** How much of the snapshot each part holds. The last may hold less. */
+  partBytes: number;
+  /** The size of each part, compressed and not encrypted. */
+  compressedParts: number[];
+}
+
 /** What a machine needs to download and decrypt one snapshot. It gives no access to any other backup. */
 export interface Download {
   url: string;
@@ -62,8 +71,19 @@ export interface Download {
   /** The hash of the snapshot once it is decrypted and decompressed. */
   sha256: string;
   passphrase?: string;
+  /** With the hash of the snapshot's file. It is absent if the manifest lists no parts. */
+  parts?: Parts & { storedSha256: string };
   /** A script that applies later changes to the restored snapshot. It is packed like the snapshot, with its passphrase. */
   replay?: { url: string; sha256: string };
+}
+
+/** Where a machine finds its restore script, and the key that was made for that one object. */
+export interface ScriptLink {
+  url: string;
+  caCert?: string;
+  /** The hash of the object as it is stored. */
+  sha256: string;
+  key: string;
 }
 
 /** A script that leads from a snapshot to a later time, in that snapshot's folder. The hash is that of the plain script. */
@@ -106,6 +126,10 @@ export interface BackupStore {
   /** Returns `undefined` if the backup was made without them. */
   readResources(path: string, signal: AbortSignal): Promise<ResourceList | undefined>;
   download(path: string, validForSeconds: number, replay?: Replay): Promise<Download>;
+  /** Stores a script below `path`, under a new name and a new key, even if the storage has no encryption key. */
+  saveScript(path: string, script: string, validForSeconds: number, signal: AbortSignal): Promise<ScriptLink>;
+  /** Deletes the small objects below `path`. It returns the cause if a bucket with versioning has kept their versions. */
+  erase(path: string, signal: AbortSignal): Promise<Error | undefined>;
   /** Stores the script beside the snapshot, and reads it back. */
   saveReplay(path: string, script: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Replay>;
   /** Throws `BadBackup` if the script is missing or damaged. */
@@ -114,6 +138,7 @@ export interface BackupStore {
   readReplay(path: string, replay: Replay, signal: AbortSignal): AsyncIterable<Uint8Array>;
   /** For the log of changes. */
   readonly objects: SealedObjects;
+  readonly notes: Notes;
   /** Removes the objects and unfinished uploads below `path`, but not those below `except`. It is idempotent. */
   remove(path: string, except?: string): Promise<void>;
 }

@@ -3,7 +3,7 @@ import { locationOf } from '../api/storage-location.ts';
 import { UserError } from '../process/errors.ts';
 import { readWithDeadline } from '../process/read-with-deadline.ts';
 import type { StorageAccess } from './access.ts';
-import type { BucketEntry, Provider } from './buckets/provider.ts';
+import type { BucketEntry, Provider, SignedUpload } from './buckets/provider.ts';
 import { withDeadline } from './buckets/requests.ts';
 
 export type { BucketEntry };
@@ -78,6 +78,14 @@ export class Bucket {
     );
   }
 
+  /** The same for writing the object. The server encrypts it like any other. */
+  presignUpload(key: string, validForSeconds: number): Promise<SignedUpload> {
+    const seconds = Math.min(validForSeconds, MAX_URL_SECONDS);
+    return this.#attempt('sign a URL for', key, (provider) =>
+      withDeadline(undefined, (deadline) => provider.presignUpload(key, seconds, deadline)),
+    );
+  }
+
   /** Yields what is below `prefix` in the order of the keys. It holds one page at a time, and each has a deadline. */
   async *entries(prefix: string, { after, shallow, signal }: ListOptions = {}): AsyncIterable<BucketEntry> {
     let token: string | undefined;
@@ -103,6 +111,24 @@ export class Bucket {
     return this.#attempt('delete', key, (provider) =>
       withDeadline(signal, (deadline) => provider.delete(key, deadline)),
     );
+  }
+
+  /**
+   * Deletes the few objects below `prefix`, and their versions. If the storage refuses the latter, the objects are
+   * deleted all the same, which ends their signed URLs, and the refusal is returned.
+   */
+  async erase(prefix: string, signal: AbortSignal): Promise<StorageError | undefined> {
+    const refusal = await this.#attempt('delete the versions of', prefix, (provider) =>
+      withDeadline(signal, (deadline) => provider.deleteVersions(prefix, deadline)),
+    ).then(
+      () => undefined,
+      (error: unknown) => {
+        if (error instanceof StorageError && error.code !== undefined) return error;
+        throw error;
+      },
+    );
+    for await (const { key } of this.entries(prefix, { signal })) await this.delete(key, signal);
+    return refusal;
   }
 
   abortUploads(shouldAbort: (key: string) => boolean): Promise<void> {

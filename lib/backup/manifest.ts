@@ -1,6 +1,6 @@
 import { createHmac, hash, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
-import { BadBackup, UnopenableBackup, type VerifiedBackup } from './api.ts';
+import { BadBackup, UnopenableBackup, type Parts, type VerifiedBackup } from './api.ts';
 import { deriveSecrets, HEADER_BYTES, type BackupSecrets } from './encryption.ts';
 
 /** `manifest.json` is a stored format: see docs/reference/backup-format.md. */
@@ -34,6 +34,8 @@ const Format2 = Format1.extend({
   maxTime: z.string().optional(),
   storedBytes: count,
   storedSha256: hex256,
+  partBytes: count.optional(),
+  compressedParts: z.array(count).optional(),
   resourcesSha256: hex256.optional(),
 });
 const Fields = z.discriminatedUnion('formatVersion', [Format1, Format2]);
@@ -43,6 +45,7 @@ export interface OpenedManifest {
   facts: VerifiedBackup;
   /** The hash of the snapshot's file. Format 1 has none, and its snapshot is not compressed. */
   storedSha256?: string;
+  parts?: Parts;
   /** The hash of the keys and objects once they are decrypted and decompressed. */
   resourcesSha256?: string;
   /** Only if the backup is encrypted. */
@@ -85,9 +88,10 @@ function opened(fields: Fields, secrets: BackupSecrets | undefined): OpenedManif
     const storedBytes = facts.sizeBytes + (secrets ? HEADER_BYTES : 0);
     return { facts: { ...facts, storedBytes, hasKeys: false }, secrets };
   }
-  const { formatVersion: _, storedSha256, resourcesSha256, ...facts } = fields;
+  const { formatVersion: _, storedSha256, partBytes, compressedParts, resourcesSha256, ...facts } = fields;
+  const parts = partBytes && compressedParts ? { partBytes, compressedParts } : undefined;
   const hasKeys = secrets !== undefined && resourcesSha256 !== undefined;
-  return { facts: { ...facts, hasKeys }, storedSha256, resourcesSha256, secrets };
+  return { facts: { ...facts, hasKeys }, storedSha256, parts, resourcesSha256, secrets };
 }
 
 /** `sealed` is the text that the `mac` or the `checksum` is computed from. */

@@ -1,7 +1,7 @@
 import { pipeline, Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { constants, createGunzip, gzip } from 'node:zlib';
-import { BadBackup } from './api.ts';
+import { BadBackup, type Parts } from './api.ts';
 import { decrypt, encrypt } from './encryption.ts';
 
 /** How every large file of a backup is stored: compressed with gzip, and then encrypted if there is a passphrase. */
@@ -12,9 +12,26 @@ const BLOCK_BYTES = 2 ** 20;
 // Node has four threads for such work, and name lookups need one of them too.
 const PARALLEL_BLOCKS = 3;
 const OUTPUT_CHUNK_BYTES = 2 ** 18;
+const MAX_PARTS = 32;
 
-export function pack(plain: Bytes, passphrase?: string): Bytes {
-  return passphrase === undefined ? compress(plain) : encrypt(compress(plain), passphrase);
+/** The size of each gzip member is added to `memberSizes`. */
+export function pack(plain: Bytes, passphrase?: string, memberSizes: number[] = []): Bytes {
+  const members = async function* (): Bytes {
+    for await (const member of compress(plain)) {
+      memberSizes.push(member.length);
+      yield member;
+    }
+  };
+  return passphrase === undefined ? members() : encrypt(members(), passphrase);
+}
+
+/** Groups the members, so that a list of parts stays short however large the file is. */
+export function groupIntoParts(memberSizes: number[]): Parts {
+  const members = Math.ceil(memberSizes.length / MAX_PARTS);
+  const compressedParts = Array.from({ length: Math.ceil(memberSizes.length / members) }, (_, index) =>
+    memberSizes.slice(index * members, (index + 1) * members).reduce((sum, size) => sum + size),
+  );
+  return { partBytes: members * BLOCK_BYTES, compressedParts };
 }
 
 /**

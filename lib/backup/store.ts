@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { UserError } from '../process/errors.ts';
 import {
   BadBackup,
@@ -9,6 +10,7 @@ import {
   type Replay,
   type ResourceList,
   type SaveOptions,
+  type ScriptLink,
   type SealedObjects,
   type SnapshotMetadata,
   type StorageAccess,
@@ -20,7 +22,8 @@ import { keyAfterLog } from './changes/names.ts';
 import { FileHash, hashed, SnapshotHash } from './digest.ts';
 import { decrypt, deriveSecrets, newSalt } from './encryption.ts';
 import { openManifest, renderManifest, type OpenedManifest } from './manifest.ts';
-import { pack, unpack } from './pack.ts';
+import { notesIn, type Notes } from './notes.ts';
+import { pack, groupIntoParts, unpack } from './pack.ts';
 import { sealedObjects } from './sealed-objects.ts';
 
 type Bytes = AsyncIterable<Uint8Array>;
@@ -44,6 +47,7 @@ export function openStore(access: StorageAccess): BackupStore {
 
 class BucketStore implements BackupStore {
   readonly objects: SealedObjects;
+  readonly notes: Notes;
   readonly #bucket: Bucket;
   readonly #key: Buffer | undefined;
   readonly #caCert: string | undefined;
@@ -51,6 +55,7 @@ class BucketStore implements BackupStore {
   constructor(access: StorageAccess) {
     this.#bucket = new Bucket(access);
     this.#key = access.encryptionKey;
+    this.notes = notesIn(this.#bucket);
     this.objects = sealedObjects(this.#bucket, this.#key);
     this.#caCert = access.caCert;
   }
@@ -83,15 +88,16 @@ class BucketStore implements BackupStore {
     }
     try {
       const [plain, stored] = [new SnapshotHash(), new FileHash()];
+      const memberSizes: number[] = [];
       let bound: UpperBound | undefined;
       const complete = requireComplete(snapshot, plain, async () => void (bound = await upperBound?.()));
-      await this.#bucket.write(folder + name, hashed(pack(complete, secrets?.passphrase), stored), signal);
+      await this.#bucket.write(folder + name, hashed(pack(complete, secrets?.passphrase, memberSizes), stored), signal);
       if (json) {
         await this.#bucket.write(folder + RESOURCES, pack(Readable.from(json), secrets.resourcesPassphrase), signal);
       }
       const { sizeBytes: storedBytes, sha256: storedSha256 } = stored.digest();
       const files = { ...plain.digest(), storedBytes, storedSha256, resourcesSha256: json && hash('sha256', json) };
-      const text = renderManifest({ ...metadata, ...bound, ...files }, this.#key, salt);
+      const text = renderManifest({ ...metadata, ...bound, ...files, ...groupIntoParts(memberSizes) }, this.#key, salt);
       await this.#checkFiles(path, openManifest(text, this.#key, `the backup at ${path}`), signal).catch((error) => {
         // Unlike a backup that is found damaged later, this is worth another attempt.
         throw error instanceof BadBackup
@@ -147,15 +153,30 @@ class BucketStore implements BackupStore {
   async download(path: string, validForSeconds: number, replay?: Replay): Promise<Download> {
     const manifest = await this.#manifest(path, AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
     const url = await this.#bucket.presign(folderOf(path) + snapshotNameIn(manifest), validForSeconds);
+    const { parts, storedSha256 } = manifest;
     const snapshot = {
       url,
       caCert: this.#caCert,
       sha256: manifest.facts.sha256,
       passphrase: manifest.secrets?.passphrase,
+      parts: parts && storedSha256 ? { ...parts, storedSha256 } : undefined,
     };
     if (!replay) return snapshot;
     const replayUrl = await this.#bucket.presign(folderOf(path) + replay.file, validForSeconds);
     return { ...snapshot, replay: { url: replayUrl, sha256: replay.sha256 } };
+  }
+
+  async saveScript(path: string, script: string, validForSeconds: number, signal: AbortSignal): Promise<ScriptLink> {
+    // A second attempt must not overwrite the script for which a machine's bootstrap data has the key.
+    const [name, key] = [`${folderOf(path)}script-${newSalt().slice(0, 12)}.gz.enc`, newSalt()];
+    const stored = await buffer(pack(Readable.from(Buffer.from(script)), key));
+    await this.#bucket.write(name, stored, signal);
+    const url = await this.#bucket.presign(name, validForSeconds);
+    return { url, caCert: this.#caCert, sha256: hash('sha256', stored), key };
+  }
+
+  erase(path: string, signal: AbortSignal): Promise<Error | undefined> {
+    return this.#bucket.erase(folderOf(path), signal);
   }
 
   async saveReplay(path: string, script: Bytes, signal: AbortSignal): Promise<Replay> {

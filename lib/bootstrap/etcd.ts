@@ -1,5 +1,9 @@
-import { isIP } from 'node:net';
-import { DEFAULT_DATA_DIR, DEFAULT_INSTALL_URL, type EtcdClusterSpec } from '../api/etcd-cluster.ts';
+import {
+  DEFAULT_DATA_DIR,
+  DEFAULT_INSTALL_URL,
+  DEFAULT_LIFETIME_SECONDS,
+  type EtcdClusterSpec,
+} from '../api/etcd-cluster.ts';
 import type { MachineFile } from '../api/machine-setup.ts';
 import { preferredNetworks } from '../api/member-network.ts';
 import { ETCD_OWNED_FLAGS } from '../api/owned-flags.ts';
@@ -13,13 +17,17 @@ import { lookupsIn } from './instance-data.ts';
 import { unitPath, userFile, type BootstrapData, type ConfigFile, type MachineConfig } from './model.ts';
 import { assignments } from './shell.ts';
 import { restoreSecrets, restoreVariables, type SnapshotRestore } from './snapshot-restore.ts';
+import { renewalCheckSeconds, timerUnits } from './timer.ts';
 
 export interface EtcdMachineInput {
   /** The name of both the Machine and the member. */
   name: string;
   /** With `contentFrom` and `passwdFrom` already resolved. */
   spec: EtcdClusterSpec;
-  ca: KeyPair;
+  /** The certificates of the CAs that the member trusts. A CA's key never goes to the machine. */
+  caCert: string;
+  /** From `issueBootCertificate`. */
+  boot: KeyPair;
   start: EtcdStart;
 }
 
@@ -29,8 +37,6 @@ export type EtcdStart =
   | { kind: 'join'; endpoints: string[] }
   /** `oldEndpoints` show which network to stay on. */
   | ({ kind: 'restore'; oldEndpoints?: string[] } & SnapshotRestore);
-
-export const DEFAULT_LIFETIME_SECONDS = 3 * 365 * 86_400;
 
 // Under /run, which is memory, so that deleting a secret leaves nothing of it on the disk.
 const SECRETS = '/run/quorate';
@@ -73,7 +79,7 @@ function machineConfig(input: EtcdMachineInput, secrets: string): MachineConfig 
     ...(lookups.length === 0
       ? []
       : [{ path: `${secrets}/lookups`, content: lookups.map((lookup) => `${lookup}={{ ${lookup} }}\n`).join('') }]),
-    { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.ca.cert) },
+    { path: '/etc/etcd/pki/ca.crt', content: new Verbatim(input.caCert) },
     ...Object.entries(privateFiles(input, secrets)).map(([path, content]) => ({
       path,
       permissions: '0600',
@@ -101,7 +107,15 @@ function machineConfig(input: EtcdMachineInput, secrets: string): MachineConfig 
     `: >${BOOTED}`,
     REPORT_SUCCESS,
   ];
-  const units = [{ name: 'etcd.service', content: ETCD_UNIT }];
+  const units = [
+    { name: 'etcd.service', content: ETCD_UNIT },
+    ...timerUnits({
+      name: 'etcd-certificate',
+      description: "Install the etcd member's certificate",
+      command: '/bin/bash /etc/etcd/member-certificate.sh',
+      seconds: renewalCheckSeconds(input.spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS),
+    }),
+  ];
   const ownPaths = [...units.map(({ name }) => unitPath(name)), ...ownFiles.map(({ path }) => path)];
   return {
     units,
@@ -128,7 +142,8 @@ function privateFiles(input: EtcdMachineInput, secrets: string): Record<string, 
   const forRestore = input.start.kind === 'restore' ? restoreSecrets(input.start) : [];
   return {
     '/etc/etcd/settings.sh': settings(input),
-    [`${secrets}/ca.key`]: input.ca.key,
+    [`${secrets}/boot.crt`]: input.boot.cert,
+    [`${secrets}/boot.key`]: input.boot.key,
     ...Object.fromEntries(forRestore.map(([name, content]) => [`${secrets}/${name}`, content])),
   };
 }
@@ -147,7 +162,6 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     START: start.kind,
     TOKEN: start.kind === 'join' ? '' : start.token,
     ...(start.kind === 'restore' && restoreVariables(start)),
-    LIFETIME: String(spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS),
     ENDPOINTS: start.kind === 'join' ? start.endpoints : [],
     NETWORKS: networks.map((cidrs) => cidrs.join(' ')),
     DATA_DIR: spec.dataDir ?? DEFAULT_DATA_DIR,
@@ -157,7 +171,6 @@ function settings({ name, spec, start }: EtcdMachineInput): string {
     MOUNTS: (spec.bootstrap?.mounts ?? []).flatMap(([, mountPoint]) => (mountPoint?.startsWith('/') ? mountPoint : [])),
     INSTALL_URL: install ? (install.url ?? DEFAULT_INSTALL_URL).replaceAll('{version}', version) : '',
     INSTALL_SHA256: install?.sha256 ?? '',
-    EXTRA_SANS: (spec.extraSANs ?? []).map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`),
     EXTRA_ARGS: args.filter((arg) => arg.name !== 'wal-dir').map((arg) => `--${arg.name}=${arg.value}`),
   };
   return assignments(variables);

@@ -1,3 +1,7 @@
+import type { Message } from './messages.ts';
+
+export type { Message };
+
 /** A 64-bit ID in hexadecimal, as etcdctl prints it. It is never a number, which would round it. */
 export type MemberId = string & { readonly brand: 'MemberId' };
 
@@ -17,6 +21,21 @@ export interface Alarm {
   member?: MemberId;
 }
 
+/** What a certificate of an etcd machine says. All of it is public. */
+export interface MemberCertificate {
+  pem: string;
+  /** A DER SubjectPublicKeyInfo, in base64. */
+  publicKey: string;
+  hosts: string[];
+  notBefore: number;
+  notAfter: number;
+  /** It is the boot certificate of the Machine with this name. */
+  bootOf?: string;
+}
+
+/** A member's certificate is renewed once this much of its life has passed. */
+export const RENEWED_AFTER = 1 / 3;
+
 export interface MemberReport {
   clusterId: string;
   id: MemberId;
@@ -32,6 +51,7 @@ export interface MemberReport {
   usedBytes: number;
   /** When the certificate that the member presented on this connection expires. It may have expired already. */
   expiresAt?: number;
+  certificate?: MemberCertificate;
   /** The alarms of the whole cluster, not only of this member. */
   alarms: Alarm[];
 }
@@ -64,6 +84,10 @@ export interface EtcdApi {
   /** Only the leader accepts this. */
   moveLeader(to: MemberId): Promise<void>;
   disarm(alarm: Alarm): Promise<void>;
+  /** These three need a quorum and a voter, and work under any alarm. */
+  listMessages(): Promise<Message[]>;
+  leaveMessage(message: Message): Promise<void>;
+  removeMessage(message: Message): Promise<void>;
   /** Returns once this member has dropped the history before `revision`. */
   compact(revision: number): Promise<void>;
   /** The member answers no request until it is done. */

@@ -14,7 +14,9 @@ import { readWithDeadline } from '../process/read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
 import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport, Revision } from './api.ts';
 import { normalizeEndpoints, socketAddress } from './endpoints.ts';
+import { replaceableFrom } from './member-pki.ts';
 import { MemberTls } from './member-tls.ts';
+import { messageIn, roleName, type Message } from './messages.ts';
 import { bytesFrom, isConnected, readMetrics } from './metrics.ts';
 import { revisionsIn, watchRequest } from './watch.ts';
 
@@ -41,6 +43,8 @@ interface Connection {
 interface SharedConnection {
   connection: Promise<Connection>;
   calls: number;
+  /** From this time on, the member may serve another certificate than it did on this connection. */
+  reconnectAt: number;
 }
 
 const READ_TIMEOUT_MS = 2000;
@@ -89,10 +93,13 @@ export class EtcdClient implements EtcdApi {
   }
 
   async status(): Promise<MemberReport> {
-    const { status, expiresAt } = await this.#call(READ_TIMEOUT_MS, async (etcd, options, tls) => ({
+    // A connection goes on showing the certificate of its handshake, so only a new one shows that it has been replaced.
+    if (this.#shared && Date.now() >= this.#shared.reconnectAt) this.#retire(this.#shared);
+    const { status, certificate } = await this.#call(READ_TIMEOUT_MS, async (etcd, options, tls) => ({
       status: await etcd.maintenance.status(options),
-      expiresAt: tls.servedUntil,
+      certificate: tls.served,
     }));
+    if (this.#shared && certificate) this.#shared.reconnectAt = replaceableFrom(certificate);
     return {
       clusterId: hex(status.header.cluster_id),
       id: hex(status.header.member_id),
@@ -105,7 +112,8 @@ export class EtcdClient implements EtcdApi {
       revision: Number(status.header.revision),
       sizeBytes: Number(status.dbSize),
       usedBytes: Number(status.dbSizeInUse),
-      expiresAt,
+      expiresAt: certificate?.notAfter,
+      certificate,
       alarms: alarmsIn(status.errors),
     };
   }
@@ -187,6 +195,21 @@ export class EtcdClient implements EtcdApi {
     await this.#change(undefined, (etcd, options) => etcd.maintenance.alarm(request, options));
   }
 
+  async listMessages(): Promise<Message[]> {
+    const { roles } = await this.#call(READ_TIMEOUT_MS, (etcd, options) => etcd.auth.roleList(options));
+    return roles.flatMap((role) => messageIn(role) ?? []);
+  }
+
+  leaveMessage(message: Message): Promise<void> {
+    const request = { name: roleName(message) };
+    return this.#change(/role name already exists/, (etcd, options) => etcd.auth.roleAdd(request, options));
+  }
+
+  removeMessage(message: Message): Promise<void> {
+    const request = { role: roleName(message) };
+    return this.#change(/role name not found/, (etcd, options) => etcd.auth.roleDelete(request, options));
+  }
+
   async compact(revision: number): Promise<void> {
     try {
       await this.#longCall((etcd, options) => etcd.kv.compact({ revision, physical: true }, options));
@@ -261,20 +284,20 @@ export class EtcdClient implements EtcdApi {
   }
 
   async #call<T>(timeoutMs: number, send: Send<T>): Promise<T> {
-    const shared = (this.#shared ??= { connection: this.#connect(), calls: 0 });
+    const shared = (this.#shared ??= { connection: this.#connect(), calls: 0, reconnectAt: Infinity });
     let opened: Connection | undefined;
     let wasConnected = true;
     shared.calls++;
     try {
       opened = await shared.connection;
-      wasConnected = opened.tls.servedUntil !== undefined;
+      wasConnected = opened.tls.served !== undefined;
       return await send(opened.etcd, { deadline: Date.now() + timeoutMs }, opened.tls);
     } catch (error) {
       // Drop the connection, because gRPC would back off and keep failing for a while after the member is up again.
       const answered = error instanceof Error && error.message.includes('etcdserver:');
       if (!answered && this.#shared === shared) this.#shared = undefined;
       // Only a timeout on a new connection shows a hung member. An older one may have been cut since its handshake.
-      throw opened?.transport.failure?.() ?? classify(error, !wasConnected && opened?.tls.servedUntil !== undefined);
+      throw opened?.transport.failure?.() ?? classify(error, !wasConnected && opened?.tls.served !== undefined);
     } finally {
       shared.calls--;
       if (this.#closed || this.#shared !== shared) this.#retire(shared);

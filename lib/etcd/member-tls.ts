@@ -3,7 +3,9 @@ import { checkServerIdentity, createSecureContext, type DetailedPeerCertificate,
 import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
 import { trustAnchorsOf } from '../pki/certificates.ts';
 import { certificatesIn, tlsTrustOptions } from '../pki/pem.ts';
+import type { MemberCertificate } from './api.ts';
 import type { EtcdCredentials } from './client.ts';
+import { readMemberCertificate } from './member-pki.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
 
@@ -13,8 +15,8 @@ const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
  * before gRPC gets it.
  */
 export class MemberTls extends ChannelCredentials {
-  /** When the certificate on the last accepted connection expires. */
-  servedUntil: number | undefined;
+  /** The certificate on the last accepted connection. */
+  served: MemberCertificate | undefined;
   readonly #unchecked: ChannelCredentials;
   readonly #caCert: string;
   readonly #names: string[];
@@ -53,13 +55,13 @@ export class MemberTls extends ChannelCredentials {
   }
 
   #accept(socket: TLSSocket): void {
-    const served = socket.getPeerCertificate();
+    const { raw } = socket.getPeerCertificate();
     const problem = socket.authorized ? undefined : this.#problemBesidesExpiry(socket);
     if (problem !== undefined) {
       socket.destroy();
       throw new Error(`the member's certificate is refused: ${problem}`);
     }
-    this.servedUntil = Date.parse(served.valid_to);
+    this.served = readMemberCertificate(new X509Certificate(raw).toString());
   }
 
   /** OpenSSL reports only the last problem that it finds, which is the expiry, and Node then skips the name check. */

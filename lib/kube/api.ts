@@ -11,6 +11,8 @@ export interface Selection {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Each object may come with nothing but its metadata. */
+  metadataOnly?: true;
 }
 
 export type Draft<T extends KubeObject> = Omit<T, 'apiVersion' | 'kind'>;

@@ -48,17 +48,22 @@ export class KubeClient implements KubeApi {
   /** Lists objects, and returns the resource version at which a watch can start. */
   async snapshot<T extends KubeObject>(
     resource: Resource<T>,
-    { namespace, ...query }: Selection,
+    { namespace, metadataOnly, ...query }: Selection,
   ): Promise<{ items: T[]; resourceVersion: string }> {
-    type List = { items: T[]; metadata: { resourceVersion: string } };
-    const list = await this.call<List>('GET', collectionPath(resource, namespace), { query });
-    const items = list.items.map((item) => ({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }));
+    // An empty list of metadata has null for its items.
+    type List = { items: T[] | null; metadata: { resourceVersion: string } };
+    const headers = metadataOnly && { accept: METADATA_ONLY.replace('Metadata', 'MetadataList') };
+    const list = await this.call<List>('GET', collectionPath(resource, namespace), { query, headers });
+    const items = (list.items ?? []).map((item) => ({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }));
     return { items, resourceVersion: list.metadata.resourceVersion };
   }
 
   create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T> {
     const body = { ...draft, apiVersion: resource.apiVersion, kind: resource.kind };
-    return this.call('POST', collectionPath(resource, draft.metadata.namespace), { body, query: STRICT });
+    const path = resource.parent
+      ? `${objectPath(resource.parent, draft.metadata)}/${resource.plural}`
+      : collectionPath(resource, draft.metadata.namespace);
+    return this.call('POST', path, { body, query: STRICT });
   }
 
   replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: 'status'): Promise<T> {

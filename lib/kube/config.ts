@@ -171,3 +171,12 @@ export function renderKubeConfig({ clusterName, server, caCert, userName, client
     { lineWidth: 0, version: '1.1' },
   );
 }
+
+const CA_DATA = /(?<=certificate-authority-data: )\S+/;
+
+/** The CAs that a kubeconfig trusts, if kubeadm wrote it. It is empty if there are none. */
+export const caCertIn = (kubeconfig: string): string =>
+  Buffer.from(CA_DATA.exec(kubeconfig)?.[0] ?? '', 'base64').toString();
+
+export const withCaCert = (kubeconfig: string, ca: string): string =>
+  kubeconfig.replace(CA_DATA, Buffer.from(ca).toString('base64'));

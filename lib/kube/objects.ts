@@ -48,6 +48,7 @@ export interface Secret extends KubeObject {
   type?: string;
   data?: Record<string, string>;
   stringData?: Record<string, string>;
+  immutable?: boolean;
 }
 
 export interface ConfigMap extends KubeObject {

@@ -7,6 +7,8 @@ export interface Resource<T extends KubeObject = AnyObject> {
   readonly plural: string;
   /** Never set: it ties the resource to the type of its objects. */
   readonly objectType?: T;
+  /** It is a subresource of this kind, and can only be created. */
+  readonly parent?: Resource<KubeObject>;
 }
 
 export function resource<T extends KubeObject = AnyObject>(
@@ -28,5 +30,10 @@ export const SECRETS = resource<Secret>('v1', 'Secret');
 export const CONFIG_MAPS = resource<ConfigMap>('v1', 'ConfigMap');
 export const NODES = resource<Node>('v1', 'Node');
 export const PODS = resource<Pod>('v1', 'Pod');
+/** Creating one deletes the Pod of that name, if its PodDisruptionBudgets allow. */
+export const EVICTIONS: Resource<KubeObject & { deleteOptions?: object }> = {
+  ...resource('policy/v1', 'Eviction', 'eviction'),
+  parent: PODS,
+};
 export const EVENTS = resource<Event>('v1', 'Event');
 export const CRDS = resource('apiextensions.k8s.io/v1', 'CustomResourceDefinition');

@@ -49,6 +49,10 @@ const KUBEADM_UNIT: FirstBootUnit = {
   ordering: ['After=network.target'],
 };
 
+/** Where a machine has the file for kubeadm's `--config`. */
+export const kubeadmConfigFile = ({ format }: KubeadmConfigSpec, start: 'init' | 'join'): string =>
+  format === 'ignition' ? IGNITION_CONFIG_FILE : CONFIG_FILES[start];
+
 /**
  * A kubeadm machine's bootstrap data, in the shape that Cluster API's kubeadm bootstrap provider gives it, so that one
  * spec means the same whoever renders it.
@@ -101,7 +105,7 @@ function machineConfig(
       ...(discovery ? [rootFile(discovery.path, '0640', discovery.content)] : []),
       // Cluster API's Docker provider refuses the file unless the first document has a separator too.
       rootFile(configFile, '0640', ['', ...kubeadmDocuments(input).map(toYaml)].join('---\n')),
-      ...(onExistingData ? [finishInitFile(configFile)] : []),
+      ...(onExistingData && !restore ? [finishInitFile(configFile)] : []),
       ...(restore ? [restoreFile(configFile, spec, restore)] : []),
     ],
     bootCommands: spec.bootCommands,

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path/posix';
 import { gzipSync } from 'node:zlib';
 import type { ConfigFile } from '../bootstrap/model.ts';
-import { readMinified } from '../bootstrap/shell.ts';
+import { quote, readMinified } from '../bootstrap/shell.ts';
 
 /**
  * Runs `kubeadm init` against an etcd that may already hold a cluster. kubeadm would overwrite that cluster's objects,
@@ -26,6 +26,9 @@ export function finishInitFile(configFile: string): ConfigFile {
   const content = gzipSync(source, { level: 9 }).toString('base64');
   return { path: `${scriptBeside(configFile)}.gz`, encoding: 'base64', content };
 }
+
+/** Writes the same file from a script whose first argument is kubeadm's configuration file. */
+export const WRITE_FINISH_INIT = `printf %s ${quote(source)} | gzip >"$(dirname "$1")/finish-init.sh.gz"\n`;
 
 /** A phase is also skipped by the name of its parent. */
 export function isSkipped(phase: string, skipPhases: string[]): boolean {

@@ -1,6 +1,7 @@
-import { createHash, X509Certificate } from 'node:crypto';
 import type { KubeadmConfigSpec } from '../api/kubeadm-config.ts';
 import { prune } from '../kube/prune.ts';
+import { publicKeyHash } from '../pki/keys.ts';
+import { certificatesIn } from '../pki/pem.ts';
 import { argsIn, toYaml, V1BETA3, V1BETA4, type Fields, type Format } from './format.ts';
 
 /** kubeadm's InitConfiguration and JoinConfiguration for one machine. */
@@ -30,11 +31,10 @@ export function initConfiguration(format: Format, { initConfiguration: setup = {
 export function joinConfiguration(format: Format, spec: KubeadmConfigSpec, defaults: DiscoveryDefaults): Fields {
   const { joinConfiguration: setup = {} } = spec;
   const { bootstrapToken, file, tlsBootstrapToken } = setup.discovery ?? {};
-  const publicKey = new X509Certificate(defaults.caCert).publicKey.export({ format: 'der', type: 'spki' });
   const byToken = {
     apiServerEndpoint: defaults.endpoint,
     token: defaults.token,
-    caCertHashes: [`sha256:${createHash('sha256').update(publicKey).digest('hex')}`],
+    caCertHashes: caCertHashesOf(defaults.caCert),
     ...prune(bootstrapToken),
   };
   return {
@@ -51,6 +51,10 @@ export function joinConfiguration(format: Format, spec: KubeadmConfigSpec, defau
     },
   };
 }
+
+/** What pins each of these certificates in `caCertHashes`. */
+export const caCertHashesOf = (bundle: string): string[] =>
+  certificatesIn(bundle).map((cert) => `sha256:${publicKeyHash(cert.toString())}`);
 
 /** The kubeconfig that a joining machine discovers the cluster with, if the spec describes one. */
 export function discoveryKubeconfig(

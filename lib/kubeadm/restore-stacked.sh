@@ -1,30 +1,18 @@
-# shellcheck shell=bash disable=SC2034
-# Functions for the machine that restores stacked etcd before `kubeadm init`. They are followed by restore.sh, the
-# settings, and a call of `restore_stacked`.
-set -euo pipefail
+# shellcheck shell=bash disable=SC2034,SC2154
+# Functions for the machine that restores stacked etcd before `kubeadm init`. They come through the storage, together
+# with restore-snapshot.sh, and start-restore.sh has run before them.
 shopt -s nullglob
-umask 077
 
-# The root is empty on a real machine. In the sandbox it is the machine's directory.
-root=${QUORATE_ROOT:-}
-secrets=$root/run/quorate
 mounted=$root/run/quorate-etcd-image
 manifest=$root/etc/kubernetes/manifests/etcd.yaml
 work=$secrets
 
-# The script itself holds the signed URL and the passphrase, and Ignition writes it to the disk.
 clean_up() {
   ctr -n k8s.io images unmount --rm "$mounted" &>/dev/null || true
-  rm -rf "$secrets" "$work"
-  shred -u "$0" "$0.gz" 2>/dev/null || rm -f "$0" "$0.gz"
+  rm -rf "$work"
+  remove_secrets
 }
 trap clean_up EXIT
-mkdir -p "$secrets"
-
-fail() {
-  echo "quorate: $*" >&2
-  exit 1
-}
 
 # Prints the name under which containerd has an image. It may have put a registry before it, or dropped a tag.
 stored_image() {
@@ -62,4 +50,6 @@ restore_stacked() {
   mkdir -p "$mounted"
   ctr -n k8s.io images mount "$stored" "$mounted" >/dev/null || fail "could not mount etcd's image $image"
   restore_snapshot "$mounted/usr/local/bin" "$(flag initial-advertise-peer-urls)"
+  # restore-trial.sh is there only while the old machines serve.
+  if declare -F await_start >/dev/null; then await_start; fi
 }

@@ -20,6 +20,8 @@ export interface CertificateRequest {
   /** May be a fraction. */
   days: number;
   algorithm?: KeyAlgorithm;
+  /** When it is signed. The default is the present. */
+  now?: number;
 }
 
 export interface Validity {
@@ -42,29 +44,38 @@ export async function createCa(
   const publicKey = new x509.PublicKey(publicKeyPem(key));
   const subject = distinguishedName(commonName);
   const { digitalSignature, keyCertSign, cRLSign } = x509.KeyUsageFlags;
-  const cert = await sign(key, days, {
-    subject,
-    issuer: subject,
-    publicKey,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, undefined, true),
-      new x509.KeyUsagesExtension(digitalSignature | keyCertSign | cRLSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(publicKey),
-    ],
-  });
+  const cert = await sign(
+    key,
+    { days },
+    {
+      subject,
+      issuer: subject,
+      publicKey,
+      extensions: [
+        new x509.BasicConstraintsExtension(true, undefined, true),
+        new x509.KeyUsagesExtension(digitalSignature | keyCertSign | cRLSign, true),
+        await x509.SubjectKeyIdentifierExtension.create(publicKey),
+      ],
+    },
+  );
   return { cert, key };
 }
 
 export async function issueCertificate(ca: KeyPair, request: CertificateRequest): Promise<KeyPair> {
-  const { commonName, organization, usages, hosts = [], days, algorithm = 'ECDSA-P256' } = request;
-  const key = await generateKey(algorithm);
+  const key = await generateKey(request.algorithm ?? 'ECDSA-P256');
+  return { cert: await signCertificate(ca, publicKeyPem(key), request), key };
+}
+
+/** Signs a certificate for a key that someone else holds. `publicKey` is a SubjectPublicKeyInfo, in PEM or DER. */
+export function signCertificate(ca: KeyPair, publicKey: string | Buffer, request: CertificateRequest): Promise<string> {
+  const { commonName, organization, usages, hosts = [] } = request;
   const issuer = new x509.X509Certificate(new X509Certificate(ca.cert).raw);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
-  const cert = await sign(ca.key, days, {
+  return sign(ca.key, request, {
     subject: distinguishedName(commonName, organization),
     issuer: issuer.subjectName,
-    publicKey: new x509.PublicKey(publicKeyPem(key)),
+    publicKey: new x509.PublicKey(typeof publicKey === 'string' ? publicKey : new Uint8Array(publicKey)),
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature | x509.KeyUsageFlags.keyEncipherment, true),
@@ -73,7 +84,6 @@ export async function issueCertificate(ca: KeyPair, request: CertificateRequest)
       ...(names.length === 0 ? [] : [new x509.SubjectAlternativeNameExtension(names)]),
     ],
   });
-  return { cert, key };
 }
 
 /** Returns `undefined` for text that is not a certificate. */
@@ -84,6 +94,11 @@ export function validityOf(cert: string): Validity | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** When Quorate signed a certificate, whose validity it has backdated. */
+export function signingTime({ notBefore, notAfter }: Validity): number {
+  return notBefore + Math.min(CLOCK_SKEW_MS, (notAfter - notBefore) / 11);
 }
 
 export function isKeyPair({ cert, key }: KeyPair): boolean {
@@ -127,9 +142,13 @@ interface Contents {
   extensions: x509.Extension[];
 }
 
-async function sign(issuerKey: string, days: number, contents: Contents): Promise<string> {
+async function sign(
+  issuerKey: string,
+  { days, now = Date.now() }: Pick<CertificateRequest, 'days' | 'now'>,
+  contents: Contents,
+): Promise<string> {
   const signingKey = await importSigningKey(issuerKey);
-  const [now, lifetime] = [Date.now(), days * DAY_MS];
+  const lifetime = days * DAY_MS;
   const certificate = await x509.X509CertificateGenerator.create({
     ...contents,
     serialNumber: `01${randomBytes(15).toString('hex')}`,

@@ -1,5 +1,7 @@
 import { createPrivateKey, createPublicKey, generateKeyPair, hash, webcrypto, type KeyObject } from 'node:crypto';
 import { promisify } from 'node:util';
+import { memoizeBy } from '../cache/memoize.ts';
+import { publicBlocksIn } from './pem.ts';
 
 export const KEY_ALGORITHMS = ['ECDSA-P256', 'ECDSA-P384', 'RSA-2048', 'RSA-3072', 'RSA-4096'] as const;
 export type KeyAlgorithm = (typeof KEY_ALGORITHMS)[number];
@@ -28,6 +30,11 @@ export function publicKeyHash(pem: string): string | undefined {
     return undefined;
   }
 }
+
+/** The same for each certificate and public key in a bundle. */
+export const publicKeyHashesIn = memoizeBy(String, (bundle: string): string[] =>
+  publicBlocksIn(bundle).flatMap((block) => publicKeyHash(block) ?? []),
+);
 
 /** `KeyObject.equals` on keys of two types leaves an error in OpenSSL, which the next unrelated call then throws. */
 export function isSamePublicKey(a: KeyObject, b: KeyObject): boolean {

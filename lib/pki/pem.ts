@@ -14,8 +14,12 @@ function blocksIn(text: string, types: RegExp): string[] {
     .map(([block]) => `${block.replace(/[ \t]*\r?\n[ \t]*/g, '\n')}\n`);
 }
 
+export const publicBlocksIn = (text: string): string[] => blocksIn(text, /^CERTIFICATE$|PUBLIC KEY$/);
+
 /** Keeps only certificates and public keys, so that the result is safe to share. */
-export const publicPem = (text: string): string => blocksIn(text, /^CERTIFICATE$|PUBLIC KEY$/).join('');
+export const publicPem = (text: string): string => publicBlocksIn(text).join('');
+
+export const firstBlock = (text: string): string => publicBlocksIn(text)[0] ?? '';
 
 export const privateKeyPem = (text: string): string => blocksIn(text, /PRIVATE KEY$/)[0] ?? '';
 

@@ -95,23 +95,39 @@ function extensionProblem(ca: x509.X509Certificate): string | undefined {
   return 'its tls.crt has an extended key usage, which must then list both serverAuth and clientAuth';
 }
 
-function nameConstraintProblem(ca: x509.X509Certificate, names: string[]): string | undefined {
+function nameConstraintsOf(ca: x509.X509Certificate): Record<'permitted' | 'excluded', GeneralName[]> {
   const extension = ca.getExtension(id_ce_nameConstraints);
-  if (!extension) return undefined;
-  const { permittedSubtrees = [], excludedSubtrees = [] } = AsnConvert.parse(extension.value, NameConstraints);
-  const [permitted, excluded] = [
-    [...permittedSubtrees].map(({ base }) => base),
-    [...excludedSubtrees].map(({ base }) => base),
-  ];
+  const { permittedSubtrees = [], excludedSubtrees = [] } = extension
+    ? AsnConvert.parse(extension.value, NameConstraints)
+    : {};
+  return {
+    permitted: [...permittedSubtrees].map(({ base }) => base),
+    excluded: [...excludedSubtrees].map(({ base }) => base),
+  };
+}
+
+function allows(ca: x509.X509Certificate, name: string): boolean {
+  const { permitted, excluded } = nameConstraintsOf(ca);
+  const matches = (rules: GeneralName[]): boolean[] => rules.flatMap((rule) => covers(rule, name.toLowerCase()) ?? []);
+  const allowed = matches(permitted);
+  return !matches(excluded).includes(true) && (allowed.length === 0 || allowed.includes(true));
+}
+
+/** The names that the constraints of the first certificate in `caCert` don't allow. One of them spoils a whole certificate. */
+export function forbiddenNames(caCert: string, names: string[]): string[] {
+  const [ca] = certificatesIn(caCert);
+  const parsed = ca && new x509.X509Certificate(ca.raw);
+  return names.filter((name) => parsed && !allows(parsed, name));
+}
+
+function nameConstraintProblem(ca: x509.X509Certificate, names: string[]): string | undefined {
+  const { permitted, excluded } = nameConstraintsOf(ca);
+  const isCritical = ca.getExtension(id_ce_nameConstraints)?.critical;
   // Go refuses a CA with critical subject constraints. OpenSSL enforces them, and kubeadm and Quorate use fixed
   // subjects.
-  if ([...permitted, ...(extension.critical ? excluded : [])].some(({ directoryName }) => directoryName))
+  if ([...permitted, ...(isCritical ? excluded : [])].some(({ directoryName }) => directoryName))
     return "its tls.crt constrains the subjects that it signs, and those of a cluster's certificates can't be chosen";
-  const forbidden = names.filter((name) => {
-    const matches = (rules: GeneralName[]): boolean[] => rules.flatMap((rule) => covers(rule, name) ?? []);
-    const allowed = matches(permitted);
-    return matches(excluded).includes(true) || (allowed.length > 0 && !allowed.includes(true));
-  });
+  const forbidden = names.filter((name) => !allows(ca, name));
   if (forbidden.length === 0) return undefined;
   return `the name constraints of its tls.crt don't allow ${forbidden.join(', ')}, which the servers' certificates must have`;
 }

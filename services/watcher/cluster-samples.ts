@@ -36,7 +36,14 @@ export const CLUSTER_GAUGES = {
     labels: OWNER,
   },
   quorate_recovery_choices: { help: 'Sources to restore from. Absent unless an outage has lasted.', labels: OWNER },
-  quorate_certificates_valid: { help: '1 unless a certificate is near its end.', labels: [...OWNER, 'reason'] },
+  quorate_certificates_valid: {
+    help: '1 unless a certificate is near its end, or its renewal is stuck.',
+    labels: [...OWNER, 'reason'],
+  },
+  quorate_ca_key_protected: {
+    help: "1 unless machines were given the key of etcd's CA.",
+    labels: [...OWNER, 'reason'],
+  },
   quorate_next_certificate_expiry_timestamp_seconds: { help: 'When its next certificate expires.', labels: OWNER },
   quorate_certificate_expiry_timestamp_seconds: { help: "When a Secret's certificate expires.", labels: ['secret'] },
   quorate_machine_certificate_expiry_timestamp_seconds: {
@@ -114,6 +121,7 @@ const HEALTH_CONDITIONS = [
   ['quorate_changes_backed_up', 'ChangesBackedUp'],
   ['quorate_space_available', 'SpaceAvailable'],
   ['quorate_certificates_valid', 'CertificatesValid'],
+  ['quorate_ca_key_protected', 'CAKeyProtected'],
 ] as const;
 
 function sampleHealthConditions(object: Sampled): GaugeSample[] {

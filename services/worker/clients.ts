@@ -3,6 +3,7 @@ import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
 import { ConnectionCache } from '../../lib/cache/connections.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
+import { memberPki } from '../../lib/etcd/member-pki.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { withCachedContracts } from '../../lib/kube/contract.ts';
 import { environmentProxy } from '../../lib/kube/proxy-settings.ts';
@@ -27,6 +28,7 @@ export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close
     workload: (access) => workloadOf(access).api,
     etcd: (endpoint, ca) => members.get([endpoint, ca.cert], () => new EtcdClient(endpoint, credentialsFrom(ca))),
     forwardedEtcd: (access, pod, ca) => workloadOf(access).member(pod, ca),
+    memberPki,
     probePort,
     servedUntil: certificateReader((access) => workloadOf(access).api.config),
     // The S3 client is large, and most reconciles never need it.

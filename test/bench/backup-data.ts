@@ -1,6 +1,9 @@
 // Values that compress as the objects of a Kubernetes cluster do: mostly shared structure, with some random parts.
 import { randomBytes, randomInt, randomUUID } from 'node:crypto';
 
+/** How far both sides put the revision forward in a restore. */
+export const BUMP = 1e9;
+
 const hex = (bytes) => randomBytes(bytes).toString('hex');
 const time = () => new Date(1.7e12 + 1000 * randomInt(3e7)).toISOString().replace('.000', '');
 const address = () => `10.${randomInt(256)}.${randomInt(256)}.${randomInt(256)}`;

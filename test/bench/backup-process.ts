@@ -4,14 +4,17 @@ import { copyChanges, openRun } from '../../lib/backup/changes/copy.ts';
 import { findChain, logOf } from '../../lib/backup/changes/point.ts';
 import { replayScript } from '../../lib/backup/changes/replay.ts';
 import { openStore } from '../../lib/backup/store.ts';
+import { restoreFunctions } from '../../lib/bootstrap/restore-script.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { backUp } from '../support/programs/etcd-member.ts';
+import { BUMP } from './backup-data.ts';
 
 const resident = (field) => 1024 * new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync('/proc/self/status', 'utf8'))[1];
 
 const { signal } = new AbortController();
 let etcd, store, resting, log;
 const source = () => ({ etcd, now: Date.now });
+const saveScript = (download) => store.saveScript('scripts', restoreFunctions({ download, bump: BUMP }), 600, signal);
 
 const REQUESTS = {
   async start({ url, credentials, access, key }) {
@@ -27,7 +30,7 @@ const REQUESTS = {
   backUp: (path) => backUp(etcd, store, path),
   async prepareRestore(path) {
     await store.verify(path, signal);
-    return store.download(path, 600);
+    return saveScript(await store.download(path, 600));
   },
   async beginLog(path) {
     log = logOf(store, path, (await etcd.status()).clusterId);
@@ -39,7 +42,7 @@ const REQUESTS = {
   async prepareReplay(path) {
     const chain = await findChain(log, await store.verify(path, signal), Infinity, signal);
     const replay = await store.saveReplay(path, replayScript(log, chain, signal), signal);
-    return { revision: chain.point.revision, download: await store.download(path, 3600, replay) };
+    return { revision: chain.point.revision, link: await saveScript(await store.download(path, 3600, replay)) };
   },
   remove: (path) => store.remove(path),
   memory: () => ({ resting, growth: resident('VmHWM') - resting }),

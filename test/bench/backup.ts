@@ -15,11 +15,10 @@ import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { etcdCa, etcdClient } from '../support/objects/machine-inputs.ts';
 import { serverPair, startEtcdMember } from '../support/programs/etcd-member.ts';
 import { startObjectStorage } from '../support/programs/object-storage.ts';
-import { randomEntry } from './backup-data.ts';
+import { BUMP, randomEntry } from './backup-data.ts';
 
 const GOAL_RATIO = 1.5;
 const GOAL_BYTES = 100e6;
-const BUMP = 1e9;
 // Far more than a worker can hold back, so that every write has to be replayed.
 const CHANGED_KEYS = 10_000;
 const PEER = 'https://127.0.0.1:2380';
@@ -36,12 +35,18 @@ const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
 
 async function fill({ keys, etcd }) {
+  // Making up values is slow. One comes again only after 50 MB, which is far more than gzip looks back.
+  const entries = Array.from({ length: 10_000 }, randomEntry).map(([key, value]) => ({
+    key,
+    value: Buffer.from(value),
+  }));
+  let written = 0;
   const write = async () => {
     while ((await etcd.status()).sizeBytes < options.megabytes * 1e6) {
-      const entries = Array.from({ length: 100 }, randomEntry);
-      const success = entries.map(([key, value]) => ({
-        request_put: { key: Buffer.from(key), value: Buffer.from(value) },
-      }));
+      const success = Array.from({ length: 100 }, () => {
+        const { key, value } = entries[written++ % entries.length];
+        return { request_put: { key: Buffer.from(`${key}-${written}`), value } };
+      });
       await keys.kv.txn({ success });
     }
   };
@@ -112,8 +117,8 @@ async function byHand(member) {
   await new Bucket(storage.access).delete('by-hand.db');
 }
 
-async function restoreOnMachine(download) {
-  const restore = { token: 'bench', download, bump: BUMP };
+async function restoreOnMachine(link) {
+  const restore = { token: 'bench', script: link };
   for (const [name, content] of restoreSecrets(restore)) writeFileSync(at(`secrets/${name}`), content);
   const places = { secrets: at('secrets'), data: at('data'), work: at('data/.restore'), WAL_DIR: '' };
   const script = 'set -euo pipefail; fail() { echo "$*" >&2; exit 1; }; . "$0"; restore_snapshot "$@"';
@@ -149,9 +154,9 @@ async function replayAnHour({ keys, etcd }) {
   console.log(`An hour has ${written} writes of ${megabytes(bytes)} to ${CHANGED_KEYS} keys.`);
   await measure('copying them', () => ask('copyChanges'));
   console.log(`  The worker's memory has risen by ${megabytes((await ask('memory')).growth)} so far.`);
-  const { revision, download } = await measure('preparing their replay', () => ask('prepareReplay', path));
+  const { revision, link } = await measure('preparing their replay', () => ask('prepareReplay', path));
   if (revision !== (await etcd.status()).revision) throw new Error(`the log ends at revision ${revision}`);
-  await measure('restore with them', () => restoreOnMachine(download));
+  await measure('restore with them', () => restoreOnMachine(link));
 }
 
 function report(what) {

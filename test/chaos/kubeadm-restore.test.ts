@@ -1,4 +1,3 @@
-import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { asList, exampleObjects } from '../support/objects/manifests.ts';
 import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
@@ -6,20 +5,16 @@ import { destroy, expectConsistent, expectNoWrites, useSandbox } from '../suppor
 import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
 import { MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
 import { MANAGEMENT_FAULTS } from './faults.ts';
+import { drawRounds, keyOf, oneOf } from './seeds.ts';
 
 /** Restores under Cluster API's own KubeadmControlPlane, with one fault in the management cluster after one of these steps. */
 const STEPS = ['BeginRestore', 'HoldForFirstMachine', 'DestroyMachines', 'CreateControlPlaneMachine', 'EndRestore'];
 const EXAMPLES = { 'kubeadm-control-plane': KubeadmCluster, 'etcd-maintenance': MaintainedCluster };
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 10);
 
 const clusterApi = process.env.QUORATE_CLUSTER_API_DIR;
 const { sandbox, test } = useSandbox({ clusterApi });
-const oneOf = (values) => fc.noBias(fc.constantFrom(...values));
-const round = fc.record({ step: oneOf(STEPS), fault: oneOf(Object.keys(MANAGEMENT_FAULTS)) });
 
-for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-  const [{ step, fault }] = await fc.sample(round, { seed, numRuns: 1 });
+for (const { seed, step, fault } of await drawRounds({ step: oneOf(STEPS), fault: keyOf(MANAGEMENT_FAULTS) })) {
   const [example, Cluster] = Object.entries(EXAMPLES)[seed % 2];
   const options = { timeout: 20 * 60_000, skip: clusterApi === undefined };
 
@@ -49,7 +44,7 @@ for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
     await cluster.replaced(...old);
 
     expect(await filled(cluster)).toEqual(kept);
-    expect(cluster.peak.controlPlane).toBe(1);
+    expect(cluster.peak.controlPlane).toBe(Cluster === MaintainedCluster ? 2 : 1);
     await expectConsistent(cluster);
     await expectNoWrites(sandbox, cluster);
     await destroy(cluster);

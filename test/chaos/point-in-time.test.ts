@@ -1,23 +1,19 @@
-import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import { SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { expectConsistent, useSandbox } from '../support/sandbox/e2e.ts';
 import { expectRestoreToBeforeDeletion } from '../support/sandbox/point-in-time.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
+import { drawRounds, keyOf } from './seeds.ts';
 
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const seeds = Array.from({ length: Number(process.env.CHAOS_ROUNDS ?? 5) }, (_, index) => FIRST_SEED + index);
-
-const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
-const round = fc.tuple(anyOf(MANAGEMENT_FAULTS), anyOf(MEMBER_FAULTS), anyOf(MANAGEMENT_FAULTS));
-const rounds = await Promise.all(
-  seeds.map(async (seed) => [seed, ...(await fc.sample(round, { seed, numRuns: 1 }))[0]]),
+const rounds = await drawRounds(
+  { management: keyOf(MANAGEMENT_FAULTS), member: keyOf(MEMBER_FAULTS), duringRestore: keyOf(MANAGEMENT_FAULTS) },
+  5,
 );
 
 const { sandbox, test } = useSandbox();
 
-for (const [seed, management, member, duringRestore] of rounds) {
+for (const { seed, management, member, duringRestore } of rounds) {
   const title = `seed ${seed}: while changes are copied, workers killed, ${management} and ${member}; in the restore, ${duringRestore}`;
   test(title, { timeout: 15 * 60_000 }, async ({ create }) => {
     const remediation = { unhealthyAfterSeconds: 15, retryPeriodSeconds: 0 };

@@ -1,24 +1,17 @@
-import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { backUp, fill, filled, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { destroy, expectConsistent, useSandbox } from '../support/sandbox/e2e.ts';
 import { credentialsOf, expectNodes, quorateIn, saveStorageFile } from '../support/sandbox/recovery.ts';
 import { MANAGEMENT_FAULTS } from './faults.ts';
+import { drawRounds, keyOf, upTo } from './seeds.ts';
 
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 10);
 const backup = { storage: SANDBOX_STORAGE };
 const SHAPES = { etcdcluster: { etcd: { backup } }, controlplane: { controlPlane: { stackedEtcd: { backup } } } };
 
 const { sandbox, test } = useSandbox();
-const round = fc.record({
-  kind: fc.noBias(fc.constantFrom(...Object.keys(SHAPES))),
-  keys: fc.noBias(fc.integer({ min: 0, max: 4 })),
-  fault: fc.noBias(fc.constantFrom(...Object.keys(MANAGEMENT_FAULTS))),
-});
+const rounds = await drawRounds({ kind: keyOf(SHAPES), keys: upTo(4), fault: keyOf(MANAGEMENT_FAULTS) });
 
-for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-  const [{ kind, keys, fault }] = await fc.sample(round, { seed, numRuns: 1 });
+for (const { seed, kind, keys, fault } of rounds) {
   const title = `seed ${seed}: recovery of the ${kind}; ${fault} once ${keys} keys are back`;
 
   test(title, { timeout: 20 * 60_000 }, async ({ create }) => {

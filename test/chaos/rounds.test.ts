@@ -6,11 +6,7 @@ import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 import { ON_REAL_MACHINES, TO } from '../support/objects/versions.ts';
 import { MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
 import { checkUnderLoad } from './checks.ts';
-
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 50);
-if (!Number.isInteger(FIRST_SEED) || !Number.isInteger(ROUNDS))
-  throw new Error('CHAOS_SEED and CHAOS_ROUNDS must be whole numbers.');
+import { drawRounds, keyOf, upTo } from './seeds.ts';
 
 const WITHIN_STAGE_MS = 3000;
 const remediation = { unhealthyAfterSeconds: 15, retryPeriodSeconds: 0 };
@@ -49,16 +45,14 @@ const WORK = {
   'stacked 3 → 1': { stages: 4, shape: stacked, most: [0, 4], start: scale('controlPlane', 1) },
 };
 
-const anyOf = (table) => fc.noBias(fc.constantFrom(...Object.keys(table)));
-const moment = fc.noBias(fc.integer({ min: 0, max: 10_000 })).map((point) => point / 10_001);
-const round = fc.record({
-  work: anyOf(WORK),
-  management: fc.tuple(moment, anyOf(MANAGEMENT_FAULTS)),
-  member: fc.tuple(moment, anyOf(MEMBER_FAULTS)),
-});
-const seeds = Array.from({ length: ROUNDS }, (_, index) => FIRST_SEED + index);
-const rounds = await Promise.all(
-  seeds.map(async (seed) => ({ seed, ...(await fc.sample(round, { seed, numRuns: 1 }))[0] })),
+const moment = upTo(10_000).map((point) => point / 10_001);
+const rounds = await drawRounds(
+  {
+    work: keyOf(WORK),
+    management: fc.tuple(moment, keyOf(MANAGEMENT_FAULTS)),
+    member: fc.tuple(moment, keyOf(MEMBER_FAULTS)),
+  },
+  50,
 );
 
 // A round has a sandbox to itself, and leaves it for the next if it passes.

@@ -1,23 +1,15 @@
-import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { expectConsistent, expectNoWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { MANAGEMENT_FAULTS } from './faults.ts';
+import { drawRounds, keyOf, upTo } from './seeds.ts';
 
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 10);
-// Three Machines are deleted, three are gone, and the first new one is created.
+// The first new Machine is created, three are deleted, and three are gone.
 const STAGES = 7;
 
 const { sandbox, test } = useSandbox();
-const round = fc.record({
-  stage: fc.noBias(fc.integer({ min: 0, max: STAGES })),
-  fault: fc.noBias(fc.constantFrom(...Object.keys(MANAGEMENT_FAULTS))),
-});
 
-for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-  const [{ stage, fault }] = await fc.sample(round, { seed, numRuns: 1 });
-
+for (const { seed, stage, fault } of await drawRounds({ stage: upTo(STAGES), fault: keyOf(MANAGEMENT_FAULTS) })) {
   test(`seed ${seed}: stacked restore; ${fault} at stage ${stage}`, { timeout: 20 * 60_000 }, async ({ create }) => {
     const controlPlane = { replicas: 3, stackedEtcd: { backup: { storage: SANDBOX_STORAGE } } };
     const cluster = await create(`restore-${seed}`, { controlPlane });
@@ -37,9 +29,9 @@ for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
     await cluster.replaced(...old);
 
     expect(await filled(cluster)).toEqual(kept);
-    // The two etcd clusters never had a machine at the same time.
+    // The first new machine was tried beside the old ones, and no other was created until they had gone.
     const events = cluster.history.slice(origin).map((line) => line.split(' ')[0]);
-    expect(events.lastIndexOf('gone')).toBeLessThan(events.indexOf('created'));
+    expect(events.slice(0, events.lastIndexOf('gone')).lastIndexOf('created')).toBe(0);
     await expectConsistent(cluster);
     await expectNoWrites(sandbox, cluster);
   });

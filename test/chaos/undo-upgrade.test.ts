@@ -1,25 +1,17 @@
-import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { LABEL } from '../../lib/api/names.ts';
 import { FROM, TO } from '../support/objects/versions.ts';
 import { backupsOf, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { expectConsistent, expectNoWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { MANAGEMENT_FAULTS } from './faults.ts';
+import { drawRounds, keyOf, upTo } from './seeds.ts';
 
-const FIRST_SEED = Number(process.env.CHAOS_SEED ?? 1);
-const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? 10);
 // For etcd and for the API server, one Machine is created, one is deleted, and that one is gone.
 const STAGES = 6;
 
 const { sandbox, test } = useSandbox();
-const round = fc.record({
-  stage: fc.noBias(fc.integer({ min: 0, max: STAGES })),
-  fault: fc.noBias(fc.constantFrom(...Object.keys(MANAGEMENT_FAULTS))),
-});
 
-for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-  const [{ stage, fault }] = await fc.sample(round, { seed, numRuns: 1 });
-
+for (const { seed, stage, fault } of await drawRounds({ stage: upTo(STAGES), fault: keyOf(MANAGEMENT_FAULTS) })) {
   test(`seed ${seed}: undo; ${fault} at stage ${stage}`, { timeout: 20 * 60_000 }, async ({ create }) => {
     const cluster = await create(`undo-${seed}`, { etcd: { backup: { storage: SANDBOX_STORAGE } } });
     const kept = await fill(cluster, 'kept', 5);

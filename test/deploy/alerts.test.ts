@@ -23,6 +23,7 @@ const KUBEADM_EXPIRY = `quorate_machine_certificate_expiry_timestamp_seconds{${C
 const CHANGES = `quorate_changes_backed_up{${PLANE},reason="Current"}`;
 const BACKUPS = `quorate_backups_healthy{${PLANE},reason="Verified"}`;
 const SPACE = `quorate_space_available{${PLANE},reason="BelowQuota"}`;
+const CA_KEY = `quorate_ca_key_protected{${PLANE},reason="Protected"}`;
 const CERTIFICATES = `quorate_certificates_valid{${PLANE},reason="Valid"}`;
 const CHOICES = `quorate_recovery_choices{${PLANE}}`;
 const STALE = `quorate_status_stale{${CLUSTER}}`;
@@ -58,6 +59,7 @@ const HEALTHY = {
   [BACKUPS]: 1,
   [CHANGES]: 1,
   [SPACE]: 1,
+  [CA_KEY]: 1,
   [CERTIFICATES]: 1,
 };
 const STALLED = { [SETTLED]: '_', [UNSETTLED]: 0 };
@@ -108,6 +110,8 @@ const CASES: [string, object, string?][] = [
   ['a CA is near its end', { [EXPIRY]: 20 * DAY }, 'QuorateCertificateExpiring'],
   ["a KubeadmControlPlane's machine is near its end", { [KUBEADM_EXPIRY]: 20 * DAY }, 'QuorateCertificateExpiring'],
   ['a renewal has not happened', failing(CERTIFICATES, 'ExpiringSoon'), 'QuorateCertificateExpiring'],
+  ['a member ignores its renewal', failing(CERTIFICATES, 'RenewalOverdue'), 'QuorateCertificateExpiring'],
+  ["machines were given the CA's key", failing(CA_KEY, 'RotationNeeded'), 'QuorateCAKeyExposed'],
   ['backups fail', failing(BACKUPS, 'BackupFailed'), 'QuorateBackupFailing'],
   ['backups are overdue and fail by turns', failing(BACKUPS, 'BackupOverdue', 'BackupFailed'), 'QuorateBackupFailing'],
   ['the log of changes is behind, and then has a gap', failing(CHANGES, 'Behind', 'Gap'), 'QuorateChangesNotBackedUp'],

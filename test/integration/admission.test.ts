@@ -114,6 +114,10 @@ describe('the CRDs alone', () => {
     [etcdCluster({ replicas: 2 }), /spec.replicas: .*2 must be odd.*Use 1 or 3/],
     [etcdCluster({ replicas: -1 }), /spec.replicas.*greater than or equal to 1/],
     [controlPlane(noSurge), /maxSurge: .*can't afford with replicas: 1/],
+    [
+      controlPlane({ rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 3 } } } }),
+      /maxSurge: .*3 is more than stacked etcd can use/,
+    ],
     [controlPlane(external(['http://a:2379'])), /endpoints: .*use https/],
     [controlPlane({ ...managed(), ...kubeadm({ etcd: { local: {} } }) }), /etcd.local: .*only for stacked etcd/],
     [controlPlane(kubeadm({ apiServer: flag('etcd-servers') })), /apiServer.extraArgs: .*can't set \[.*etcd-servers/],

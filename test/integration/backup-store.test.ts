@@ -86,10 +86,13 @@ describe('a backup', () => {
     expect(gunzipSync(file).equals(TWO_PARTS)).toBe(true);
     const sizes = { sizeBytes: TWO_PARTS.length, storedBytes: file.length };
     const facts = { ...PROVENANCE, ...BOUND, ...sizes, sha256: sha256(TWO_PARTS).toString('hex') };
-    expect(JSON.parse(await get(`${path}/manifest.json`))).toEqual({
+    const { compressedParts, ...manifest } = JSON.parse(await get(`${path}/manifest.json`));
+    expect(compressedParts.reduce((sum, bytes) => sum + bytes)).toBe(file.length);
+    expect(manifest).toEqual({
       formatVersion: 2,
       ...facts,
       storedSha256: sha256(file).toString('hex'),
+      partBytes: 2 ** 20,
       checksum: expect.any(String),
     });
     expect(await store().verify(path, never)).toEqual({ ...facts, hasKeys: false });

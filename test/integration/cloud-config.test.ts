@@ -1,5 +1,5 @@
 import { execFile, execFileSync, spawnSync } from 'node:child_process';
-import { createHash, X509Certificate } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -51,7 +51,7 @@ describe('an etcd machine', () => {
       preEtcdCommands: ['swapoff -a', 'cat /etc/motd >> "/var/log/order"'],
       postEtcdCommands: ['systemctl is-active etcd && echo post >> /var/log/order'],
     };
-    const spec = { bootstrap, dataDir: "/srv/it's $here", extraSANs: ['etcd.example', '2001:db8::1'] };
+    const spec = { bootstrap, dataDir: "/srv/it's $here" };
     machine = group.boot('etcd-1', etcdData(spec));
     await machine.booted;
     await serves(machine);
@@ -63,17 +63,16 @@ describe('an etcd machine', () => {
     expect(has(machine, "srv/it's $here/member/wal")).toBe(true);
   });
 
-  test('signs certificates with the extra names', () => {
-    const certificate = new X509Certificate(machine.read('etc/etcd/pki/server.crt'));
-    expect([certificate.checkHost('etcd.example'), certificate.checkIP('2001:db8::1')]).not.toContain(undefined);
-  });
-
-  test('has a unit that systemd accepts', ({ skip }) => {
+  test('has units that systemd accepts', ({ skip }) => {
     skip(!hasProgram('systemd-analyze'), 'systemd-analyze is not installed');
+    const units = ['etcd-certificate.service', 'etcd-certificate.timer'].map((name) => {
+      writeFileSync(join(group.directory, name), machine.read(`etc/systemd/system/${name}`));
+      return join(group.directory, name);
+    });
     const unit = machine.read('etc/systemd/system/etcd.service');
-    const check = (text) => judge('etcd.service', text, 'systemd-analyze', 'verify', '--man=no');
+    const check = (text) => judge('etcd.service', text, 'systemd-analyze', 'verify', '--man=no', ...units);
     const { status, output } = check(unit);
-    expect([status, output.split('\n').filter((line) => line.includes('etcd.service'))]).toEqual([0, []]);
+    expect([status, output.split('\n').filter((line) => /etcd[\w-]*\.(service|timer)/.test(line))]).toEqual([0, []]);
     expect(check(unit.replace('RestartSec', 'RestartSecs')).output).toContain('RestartSecs');
   });
 
@@ -109,10 +108,10 @@ test.for([
     { ntp: { servers: ['{{ ds.meta_data["ntp"] }}'] }, postEtcdCommands: ['echo {{ region }} {{ local_hostname }}'] },
     "this machine's instance data has no region, ds.meta_data['ntp']",
   ],
-])('a failure in %s fails the boot, and leaves no CA key', async ([name, bootstrap, message]) => {
+])('a failure in %s fails the boot, and leaves no key', async ([name, bootstrap, message]) => {
   const machine = group.boot(name.replaceAll(' ', '-'), etcdData({ bootstrap }));
   await expect(machine.booted).rejects.toThrow(message);
-  expect([has(machine, 'run/quorate/ca.key'), has(machine, 'etcd.log')]).toEqual([false, false]);
+  expect([has(machine, 'run/quorate'), has(machine, 'etcd.log')]).toEqual([false, false]);
 });
 
 test("a failure in the image's own boot or modules, or for want of an ephemeral disk, does not fail the boot", async () => {
@@ -185,7 +184,7 @@ describe('installing from a URL', () => {
     const machine = boot(name.replace(' ', '-'), options);
     await expect(machine.booted).rejects.toThrow(message);
     expect(readdirSync(join(machine.dir, 'opt/etcd'))).toEqual([]);
-    expect(has(machine, 'run/quorate/ca.key')).toBe(false);
+    expect(has(machine, 'run/quorate')).toBe(false);
     expect(machine.read('cloud-init.log')).not.toContain('secret');
   });
 });

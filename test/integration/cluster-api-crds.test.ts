@@ -66,7 +66,7 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
       templates: { controlPlane: { infrastructure: localTemplate('limits') } },
     };
     const record = new RecordStore(server.kube, { ...world, recordMetadata: { ...key, uid: 'record' } });
-    const context = { clients: { kube: server.kube }, scope: 'controlPlane', owner, world, record };
+    const context = { clients: { kube: server.kube }, scope: 'controlPlane', owner, world, record, secrets: {} };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
     return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });
   }

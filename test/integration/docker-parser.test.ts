@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { renewalCommand } from '../../lib/kubeadm/renew-etcd-client.ts';
 import { specIn } from '../support/objects/cluster-templates.ts';
 import { etcdData, externalEtcd, kubeadmData, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
+import { RESTORE } from '../support/objects/restore-inputs.ts';
 import { DOCKER_PARSER, dockerCommands } from '../support/programs/docker-parser.ts';
 
 // test/real/docker-provider.test.ts runs the commands that the parser makes.
@@ -25,9 +27,7 @@ test("kubeadm's file has a separator before each document, by which the Docker p
 });
 
 describe.skipIf(!DOCKER_PARSER)("the Docker provider's parser", () => {
-  const download = { url: 'https://storage.example/backup', sha256: '0'.repeat(64), passphrase: 'secret' };
-
-  test.each([NEW_CLUSTER, { kind: 'join', endpoints: ENDPOINTS }, { kind: 'restore', token: 't', download, bump: 1 }])(
+  test.each([NEW_CLUSTER, { kind: 'join', endpoints: ENDPOINTS }, RESTORE])(
     'writes every file of an etcd machine unchanged: $kind',
     (start) => {
       const data = etcdData(specIn('docker', 'EtcdCluster'), start);
@@ -44,6 +44,13 @@ describe.skipIf(!DOCKER_PARSER)("the Docker provider's parser", () => {
     const commands = dockerCommands(onExistingData, VERSION);
     expect(writtenBy(commands, KUBEADM_FILE).toString()).toContain('cgroup-root');
     expect(commands.at(-1).words.at(-1)).toMatch(/kubeadm init --ignore-preflight-errors=\S+ .*--skip-phases=/);
+  });
+
+  test('runs the command that Quorate adds to a control-plane machine unchanged', () => {
+    const command = renewalCommand(undefined);
+    const spec = { ...externalEtcd(ENDPOINTS), preKubeadmCommands: [command] };
+    const commands = dockerCommands(kubeadmData({ spec, version: VERSION, endpoint: '192.0.2.9:6443' }), VERSION);
+    expect(commands.at(-2).words).toEqual(['/bin/sh', '-c', command]);
   });
 
   test.each([

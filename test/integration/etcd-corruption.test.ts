@@ -22,7 +22,7 @@ async function shell({ dir, children }, script) {
 async function boot(name, spec, first?) {
   const start = first ? { kind: 'join', endpoints: [first.clientUrl] } : NEW_CLUSTER;
   const machine = group.boot(`${name}-${spec.version}`, etcdData(spec, start, name));
-  await machine.booted;
+  await group.certify(machine, first && group.etcd(first.clientUrl));
   if (first) {
     const etcd = group.etcd(first.clientUrl);
     await vi.waitFor(() => etcd.addLearner(`https://${machine.address}:2380`), SOON);

@@ -6,6 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { createServer as createTlsServer } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { EtcdClient } from '../../lib/etcd/client.ts';
+import { issueBootCertificate } from '../../lib/pki/boot-certificate.ts';
 import { createCa, validityOf } from '../../lib/pki/certificates.ts';
 import { servedUntil } from '../../lib/pki/served.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
@@ -106,6 +107,15 @@ describe.for(newestOfEachMinor(programs))('etcd %s', (version) => {
     expect((await etcd.status()).expiresAt).toBe(notAfter);
     const snapshot = await buffer(etcd.snapshot(never));
     expect(createHash('sha256').update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
+  });
+
+  test('shows a client that is connected already when it has replaced its boot certificate', async () => {
+    const boot = await issueBootCertificate(etcdCa, { machine: 'first', serves: true, bootTimeoutSeconds: 600 });
+    const etcd = await serving(boot);
+    expect((await etcd.status()).certificate.bootOf).toBe('first');
+    const own = await serverPair();
+    member.serve(own);
+    expect((await etcd.status()).certificate.pem).toBe(own.cert);
   });
 
   test('is probed over one connection', async () => {

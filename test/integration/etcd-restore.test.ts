@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { X509Certificate } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -9,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { canFollow } from '../../lib/api/versions.ts';
 import { Bucket } from '../../lib/backup/bucket.ts';
 import { openStore } from '../../lib/backup/store.ts';
+import { restoreScript } from '../../lib/bootstrap/restore-script.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { backUp, keyValueClient, newestOfEachMinor, startEtcdMember } from '../support/programs/etcd-member.ts';
 import { FORMAT_1, uploadFormat1 } from '../support/objects/format-1-backups.ts';
@@ -19,6 +20,7 @@ import { fetchByHand, restoreByHand, runBlock } from '../support/sandbox/runbook
 
 const BUMP = 1_000_000;
 const KEY = Buffer.from('any bytes: \0 and a last newline too\n');
+const LARGE = randomBytes(600_000).toString('hex');
 const never = new AbortController().signal;
 const resources = { apiVersion: 'v1', kind: 'List', items: [{ kind: 'Secret', metadata: { name: 'test-ca' } }] };
 const programs = await ensurePrograms();
@@ -43,28 +45,32 @@ function atKeys(machine, use) {
 describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) => {
   const bumps = !version.startsWith('3.4.');
   let backup, download, machine;
-  const boot = (name, spec, changes = {}) => {
-    const start = { kind: 'restore', token: 'restored', download: { ...download, ...changes }, bump: BUMP };
-    return group.boot(`${name}-${version}`, etcdData({ version, ...spec }, start));
+  const scriptOf = (name, changes) => {
+    const text = restoreScript({ download: { ...download, ...changes }, bump: BUMP });
+    return store.saveScript(`scripts/${name}-${version}`, text, 600, never);
   };
+  const bootWith = (name, spec, script) =>
+    group.boot(`${name}-${version}`, etcdData({ version, ...spec }, { kind: 'restore', token: 'restored', script }));
+  const boot = async (name, spec, changes?) => bootWith(name, spec, await scriptOf(name, changes));
 
   beforeAll(async () => {
     const source = await startEtcdMember(programs.etcd[version]);
     try {
       await source.keys.put('kept').value('yes');
+      // This makes the snapshot longer than one part.
+      await source.keys.put('large').value(LARGE);
       backup = await backUp(source.etcd, store, version, { resources });
       await backUp(source.etcd, openStore(storage.access), `plain/${version}`);
     } finally {
       await source.stop();
     }
     download = await store.download(version, 600);
-    machine = boot('restored', {
+    machine = await boot('restored', {
       dataDir: '/mnt/etcd',
       extraArgs: [{ name: 'wal-dir', value: '/srv/wal' }],
       bootstrap: { preEtcdCommands: ['mkdir -p /mnt/etcd/lost+found'] },
-      certificates: { lifetimeSeconds: 600 },
     });
-    await machine.booted;
+    await group.certify(machine);
     await serves(machine);
   });
 
@@ -74,6 +80,8 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     const etcd = group.etcd(machine.clientUrl);
     const { clusterId, revision } = await etcd.status();
     expect(await keys.get('kept').string()).toBe('yes');
+    expect(download.parts.compressedParts.length).toBeGreaterThan(1);
+    expect(await keys.get('large').string()).toBe(LARGE);
     expect(clusterId).not.toBe(backup.clusterId);
     expect(await etcd.listMembers()).toMatchObject([{ name: 'etcd-1', peerUrls: [`https://${machine.address}:2380`] }]);
 
@@ -89,13 +97,6 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     expect(texts).not.toMatch(new RegExp(`X-Amz|${download.passphrase}`));
   });
 
-  test('has certificates of the lifetime asked for, backdated by a tenth', () => {
-    for (const name of ['server', 'peer', 'client']) {
-      const { validFromDate, validToDate } = new X509Certificate(machine.read(`etc/etcd/pki/${name}.crt`));
-      expect(validToDate - validFromDate).toBe(660_000);
-    }
-  });
-
   test('is restored once more by the runbook, which keeps the old data', async () => {
     const before = await group.etcd(machine.clientUrl).status();
     await atKeys(machine, (keys) => keys.put('later').value('lost').exec());
@@ -104,7 +105,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     expect(clusterId).not.toBe(before.clusterId);
     const revision = backup.revision + (bumps ? 1e9 : 0);
     expect(await group.etcd(machine.clientUrl).status()).toMatchObject({ clusterId, revision });
-    expect(await atKeys(machine, (keys) => keys.getAll().strings())).toEqual({ kept: 'yes' });
+    expect(await atKeys(machine, (keys) => keys.getAll().keys())).toEqual(['kept', 'large']);
     expect(readdirSync(join(machine.dir, 'mnt/etcd/before-restore-1'))).toEqual(['member', 'new', 'wal']);
   });
 
@@ -116,8 +117,9 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     await expect(starting).rejects.toThrow('will not start an empty cluster');
   });
 
-  test('starts from a plain backup', async () => {
-    const plain = boot('plain', {}, await openStore(storage.access).download(`plain/${version}`, 600));
+  test('starts from a plain backup, whose manifest lists no parts', async () => {
+    const whole = await openStore(storage.access).download(`plain/${version}`, 600);
+    const plain = await boot('plain', {}, { ...whole, parts: undefined });
     await plain.booted;
     await serves(plain);
     expect(await atKeys(plain, (keys) => keys.get('kept').string())).toBe('yes');
@@ -127,7 +129,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     'starts from a backup of format 1, %s',
     async ([name, encryptionKey]) => {
       const path = await uploadFormat1(storage, name, `format-1/${name}`);
-      const restored = boot(
+      const restored = await boot(
         `old-${name}`,
         {},
         await openStore({ ...storage.access, encryptionKey }).download(path, 600),
@@ -145,7 +147,7 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
       onTestFinished(() => source.stop());
       await source.keys.put('kept').value('yes');
       await backUp(source.etcd, store, `older/${older}`);
-      const upgraded = boot('upgraded', {}, await store.download(`older/${older}`, 600));
+      const upgraded = await boot('upgraded', {}, await store.download(`older/${older}`, 600));
       await upgraded.booted;
       await serves(upgraded);
       expect(await atKeys(upgraded, (keys) => keys.get('kept').string())).toBe('yes');
@@ -159,13 +161,31 @@ describe.for(newestOfEachMinor(programs))('a machine with etcd %s', (version) =>
     return { url: await bucket.presign(`short/${version}`, 600) };
   }
 
+  const withDownload = (changes) => async (name) => scriptOf(name, await changes());
+  const withLink = (changes) => async (name) => ({ ...(await scriptOf(name, {})), ...changes });
+  async function deleted(name) {
+    const script = await scriptOf(name, {});
+    await store.erase(`scripts/${name}-${version}`, never);
+    return script;
+  }
+
   test.for([
-    ['passphrase', () => ({ passphrase: 'wrong' }), /^the backup has SHA-256 \w{64}, not \w{64}$/],
-    ['file', cutShort, /^could not unpack the backup: gzip: .*unexpected end of file$/],
-    ['signature', () => ({ url: `${download.url}0` }), /^could not download the backup: .*error: 40[03]$/],
-    ['trust', () => ({ caCert: undefined }), /^could not download the backup: curl: \(60\) SSL/],
-  ])('fails its boot with the wrong %s', async ([name, changes, message]) => {
-    const failing = boot(name, {}, await changes());
+    [
+      'passphrase',
+      withDownload(() => ({ passphrase: 'wrong' })),
+      /^could not unpack the backup: gzip: .*not in gzip format$/,
+    ],
+    ['file', withDownload(cutShort), /^the backup has SHA-256 \w{64}, not \w{64}$/],
+    [
+      'content',
+      withDownload(() => ({ sha256: '0'.repeat(64) })),
+      /^the unpacked backup has SHA-256 \w{64}, not 0{64}$/,
+    ],
+    ['trust', withLink({ caCert: undefined }), /^could not download the restore script: curl: \(60\) SSL/],
+    ['script', withLink({ sha256: '0'.repeat(64) }), /^the restore script has SHA-256 \w{64}, not 0{64}$/],
+    ['time', deleted, /^could not download the restore script: .*error: 404$/],
+  ])('fails its boot with the wrong %s', async ([name, script, message]) => {
+    const failing = bootWith(name, {}, await script(name));
     await expect(failing.booted).rejects.toThrow(message);
     expect(readdirSync(join(failing.dir, 'var/lib/etcd'))).toEqual([]);
     expect([has(failing, 'run/quorate'), has(failing, 'etcd.log')]).toEqual([false, false]);

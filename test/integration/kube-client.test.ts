@@ -35,6 +35,13 @@ test('it reuses its connections, and names itself', async () => {
   expect(sockets.length).toBeLessThanOrEqual(2);
 });
 
+test('it asks for metadata alone, of which an empty list has null for its items', async () => {
+  const { kube } = await clientOf(({ headers }, response) =>
+    response.end(headers.accept.includes('as=PartialObjectMetadataList;') ? '{"metadata":{},"items":null}' : ''),
+  );
+  expect(await kube.list(SECRETS, { metadataOnly: true })).toEqual([]);
+});
+
 test.each([
   [404, 1],
   [429, 2],

@@ -14,8 +14,9 @@ afterAll(() => kubernetes?.remove());
 
 async function issue(key, kube = kubernetes.kube) {
   const stored = await kube.get(CONFIG_MAPS, { ...key, name: `${key.name}-quorate-record` });
-  const world = { key, record: readRecord(stored).record, recordMetadata: stored.metadata };
-  const owner = { apiVersion: 'v1', kind: 'ConfigMap', metadata: stored.metadata };
+  const { record } = readRecord(stored);
+  const world = { key, record, recordMetadata: stored.metadata, etcd: { caSecret: 'managed-etcd' } };
+  const owner = { apiVersion: 'v1', kind: 'ConfigMap', metadata: stored.metadata, spec: {} };
   const context = { world, owner, scope: 'etcd', secrets: await readSecrets(kube, key), clients: { kube } };
   await secretSteps['issue-secret'].run(
     { purpose: 'managed-etcd' },
@@ -50,7 +51,7 @@ test.each([
 
   const { client, frozen, thaw } = freezingAt(verb);
   const late = issue(key, client).catch((error) => error);
-  await frozen;
+  expect(await Promise.race([frozen, late])).toBeUndefined();
   await issue(key);
   const original = await authority();
   expect(original).toMatchObject({ ours: true, expiresAt: expect.any(Number) });

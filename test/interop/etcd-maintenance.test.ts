@@ -1,13 +1,19 @@
 import { afterAll, expect } from 'vitest';
 import { DEFRAGMENTATION_HOLD } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { layout } from '../../tools/sandbox/sandbox.ts';
-import { asList, exampleObjects } from '../support/objects/manifests.ts';
-import { backUp, backupsOf, fill } from '../support/sandbox/backups.ts';
+import { asList } from '../support/objects/manifests.ts';
+import { backUp, backupsOf } from '../support/sandbox/backups.ts';
 import { destroy, expectNoWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
-import { MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
+import {
+  createStock,
+  everything,
+  fragment,
+  KINDS,
+  MaintainedCluster,
+  MIB,
+} from '../support/sandbox/maintained-cluster.ts';
 import { endpointOf, nameOf } from '../support/sandbox/test-cluster.ts';
 import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 
@@ -17,62 +23,11 @@ const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
 const second = new TestSandbox({ clusterApi: clusterApiDir() });
 afterAll(() => second.dir && second.down());
 
-const MIB = 1024 ** 2;
-const KINDS = 'clusters,kubeadmcontrolplanes,machines,kubeadmconfigs,localclusters,localmachines,localmachinetemplates';
-
-/** Creates the example without its EtcdMaintenance, and returns that. */
-async function createStock(name, replicas) {
-  const cluster = await sandbox.empty(name, name, MaintainedCluster);
-  const objects = exampleObjects('etcd-maintenance', name);
-  const maintenance = objects.pop();
-  objects.at(-1).spec.replicas = replicas;
-  await cluster.apply(...objects);
-  for (let count = 1; count <= replicas; count++)
-    await cluster.until(`${count} API servers run`, () => cluster.processes('kube-apiserver').length >= count);
-  await cluster.settled();
-  // Its controller notes this last of all.
-  await cluster.until('the Machines show when their certificates expire', async () =>
-    (await cluster.machines('controlPlane')).every(({ status }) => status.certificatesExpiryDate),
-  );
-  return { cluster, maintenance };
-}
-
-/** All of each object but the values in its status, in both clusters. The storage's Secrets are the user's. */
-async function everything(cluster) {
-  const own = await cluster.kubectl(['get', `${KINDS},secrets,configmaps`, '-o', 'json', '--show-managed-fields']);
-  const workload = await cluster.workloadKubectl(['get', 'configmaps,nodes', '-n', 'kube-system', '-o', 'json']);
-  const objects = [own, workload].flatMap((list) => JSON.parse(list).items);
-  const entries = objects
-    .filter(({ metadata }) => !metadata.name.startsWith('backup-'))
-    .map(({ metadata: { managedFields = [], ...metadata }, status, ...rest }) => {
-      const writers = managedFields.map(({ manager }) => manager).filter((manager) => manager.includes('quorate'));
-      const conditions = status?.conditions?.map(({ type }) => type).sort();
-      return [
-        `${rest.kind} ${metadata.name}`,
-        { ...rest, metadata: { ...metadata, resourceVersion: '' }, writers, conditions },
-      ];
-    });
-  return Object.fromEntries(entries);
-}
-
-/** Leaves 20 MiB of free space in each member's database. */
-async function fragment(cluster, name) {
-  await fill(cluster, name, 1);
-  await cluster.workload(async (api) => {
-    for (let round = 0; round < 160; round++) {
-      const data = { value: String(round).padEnd(MIB / 8) };
-      await api.patch(CONFIG_MAPS, { namespace: 'default', name: `${name}-0` }, { data });
-    }
-  });
-  const [machine] = await cluster.machines('controlPlane');
-  await cluster.atMember(endpointOf(machine), async (member) => member.compact((await member.status()).revision));
-}
-
 const stepsOf = async (cluster) =>
   (await cluster.steps()).map((step) => step.split(':')[0]).filter((reason) => reason.includes('Defragmentation'));
 
 test('a running cluster opts in, is backed up and defragmented around its own work, and opts out without a trace', async () => {
-  const { cluster, maintenance } = await createStock('demo', 3);
+  const { cluster, maintenance } = await createStock(sandbox, 'demo', 3);
   const [before, history] = [await everything(cluster), [...cluster.history]];
   expect(await cluster.quorate(['plan', '-f', '-'], asList(maintenance))).toMatch(/StartMaintenance|Add Quorate's fin/);
 
@@ -156,7 +111,7 @@ test('a running cluster opts in, is backed up and defragmented around its own wo
 
 test('clusterctl moves it with its cluster, its record and its backups', async () => {
   const [{ cluster: source, maintenance }] = await Promise.all([
-    createStock('moved', 1),
+    createStock(sandbox, 'moved', 1),
     second.up({ machinesIn: sandbox.dir }),
   ]);
   await source.apply(maintenance);

@@ -10,7 +10,8 @@ import { backUp, fill, filled, restore, SANDBOX_STORAGE } from '../support/sandb
 import { destroy, expectConsistent, expectNoWrites, useSandbox } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { KubeadmCluster } from '../support/sandbox/kubeadm-cluster.ts';
-import { MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
+import { createStock, MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
+import { expectRestoreToBeforeDeletion } from '../support/sandbox/point-in-time.ts';
 import { nameOf } from '../support/sandbox/test-cluster.ts';
 
 const { sandbox, test } = useSandbox({ clusterApi: clusterApiDir() });
@@ -151,4 +152,13 @@ test('a stock KubeadmControlPlane starts from a backup, and is restored although
   await expectHandedBack(copy, kept, 1);
   expect(Object.keys(await copy.annotations('controlPlane')).filter((name) => /quorate|paused/.test(name))).toEqual([]);
   await destroy(copy);
+});
+
+test('a stock KubeadmControlPlane is restored to ten seconds before a mistake', async () => {
+  const { cluster, maintenance } = await createStock(sandbox, 'timed', 1);
+  await cluster.apply(maintenance);
+  await cluster.settled();
+  await expectRestoreToBeforeDeletion(cluster, 'maintenance');
+  await expectHandedBack(cluster, [], 1);
+  await destroy(cluster);
 });

@@ -5,11 +5,18 @@ import { basename, dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
-import { HeadObjectCommand } from '@aws-sdk/client-s3';
+import {
+  CreateBucketCommand,
+  HeadObjectCommand,
+  ListObjectVersionsCommand,
+  PutBucketVersioningCommand,
+  PutObjectLegalHoldCommand,
+} from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { BadBackup } from '../../lib/backup/api.ts';
 import { Bucket } from '../../lib/backup/bucket.ts';
 import { PART_BYTES } from '../../lib/backup/buckets/requests.ts';
+import { unpack } from '../../lib/backup/pack.ts';
 import { openStore } from '../../lib/backup/store.ts';
 import { explain } from '../../lib/process/errors.ts';
 import {
@@ -41,6 +48,11 @@ allowOnlyLoopback();
 
 const THREE_PARTS = snapshotOf(2 * PART_BYTES + 4096);
 const WRONG = randomBytes(64).toString('base64');
+
+function upload({ url, headers }, caCert, text) {
+  const flags = Object.entries(headers).flatMap((header) => ['--header', header.join(': ')]);
+  return curl(url, caCert, ...flags, '--upload-file', temporaryFile(text));
+}
 
 const KINDS = [
   {
@@ -146,6 +158,22 @@ describe.for(KINDS)('$name', ({ start, absent, wrong }) => {
       }
     });
 
+    test('a restore script is stored encrypted, and its URL ends when its folder is erased', async () => {
+      const store = openStore(access);
+      const [link, other] = await Promise.all(
+        ['scripts/1', 'scripts/10'].map((path) => store.saveScript(path, 'secret', 600, never)),
+      );
+      const stored = await curl(link.url, link.caCert);
+      expect(sha256(stored)).toBe(link.sha256);
+      expect(String(await buffer(unpack(Readable.from(stored), link.key)))).toBe('secret');
+      expect(link.key).not.toBe(other.key);
+      expect(await store.list('scripts', never)).toEqual([]);
+
+      for (const _ of [1, 2]) expect(await store.erase('scripts/1', never)).toBeUndefined();
+      await expect(curl(link.url, link.caCert)).rejects.toThrow('404');
+      expect(sha256(await curl(other.url, other.caCert))).toBe(other.sha256);
+    });
+
     test('a backup is saved, verified, downloaded as a machine does it, and removed', async () => {
       const store = openStore({ ...access, encryptionKey: randomBytes(32) });
       await store.check('team-a/prod', never);
@@ -186,6 +214,16 @@ describe.for(KINDS)('$name', ({ start, absent, wrong }) => {
       expect(Math.round(Number(seconds ?? (Date.parse(query.get('se')) - Date.now()) / 1000) / 3600)).toBe(7 * 24);
     });
 
+    test('a signed upload writes only its own object, and reads none', async () => {
+      const link = await bucket.presignUpload('uploaded/one', 600);
+      for (const text of ['first', 'second']) await upload(link, server.caCert, text);
+      expect(String(await content('uploaded/one'))).toBe('second');
+      await expect(upload({ ...link, url: link.url.replace('/one', '/two') }, server.caCert, '')).rejects.toThrow(
+        '403',
+      );
+      await expect(curl(link.url, server.caCert)).rejects.toThrow('403');
+    });
+
     test.for([
       ['no such bucket', absent[0], () => ({}), absent[1]],
       ['wrong credentials', {}, ...wrong],
@@ -209,6 +247,9 @@ describe('encryption by the server', () => {
     const under = async (kmsKeyID) =>
       new Bucket(await accessWith(changed(server.storage, { kmsKeyID }), server.secret));
     const bucket = await under('etcd-key');
+    await upload(await bucket.presignUpload('signed', 600), server.caCert, 'text');
+    const signed = await server.client.send(new HeadObjectCommand({ Bucket: server.bucket, Key: 'signed' }));
+    expect(signed.SSEKMSKeyId).toMatch(/etcd-key$/);
     for (const [Key, bytes] of Object.entries({ small: Buffer.from('text'), large: THREE_PARTS })) {
       await bucket.write(Key, bytes, never);
       expect(await server.client.send(new HeadObjectCommand({ Bucket: server.bucket, Key }))).toMatchObject({
@@ -244,6 +285,62 @@ describe('encryption by the server', () => {
     expect(starts.map(({ url }) => Object.fromEntries(url.searchParams))).toEqual(
       ['media', 'resumable'].map((uploadType) => ({ uploadType, name: 'one', kmsKeyName })),
     );
+  });
+});
+
+describe('erasing a folder in a bucket with versioning', () => {
+  test('S3 loses every version, and says so if a lock keeps one', async () => {
+    const server = await startMinio();
+    onTestFinished(server.stop);
+    const send = (Command, Bucket, more?) => server.client.send(new Command({ Bucket, ...more }));
+    await send(PutBucketVersioningCommand, server.bucket, { VersioningConfiguration: { Status: 'Enabled' } });
+    await send(CreateBucketCommand, 'locked', { ObjectLockEnabledForBucket: true });
+    const bucket = new Bucket(server.access);
+    for (const key of ['a/1', 'a/1', 'a/2', 'b/1']) await bucket.write(key, 'text', never);
+    expect(await bucket.erase('a/', never)).toBeUndefined();
+    const { Versions, DeleteMarkers } = await send(ListObjectVersionsCommand, server.bucket);
+    expect([Versions.map(({ Key }) => Key), DeleteMarkers]).toEqual([['b/1'], undefined]);
+
+    const locked = new Bucket({ ...server.access, s3: { ...server.access.s3, bucket: 'locked' } });
+    await locked.write('a/1', 'text', never);
+    await send(PutObjectLegalHoldCommand, 'locked', { Key: 'a/1', LegalHold: { Status: 'ON' } });
+    expect(explain(await locked.erase('a/', never))).toContain('could not delete the versions of a/ in bucket locked');
+    expect(await locked.list('')).toEqual([]);
+  });
+
+  // The emulators of the other two keep no versions, so these look at the requests.
+  const deletions = ({ requests }, parameter) =>
+    requests.filter(({ method }) => method === 'DELETE').map(({ url }) => url.searchParams.get(parameter));
+
+  test('Azure is asked to delete the blob, and then its version', async () => {
+    const blob =
+      '<Blob><Name>a/1</Name><VersionId>7</VersionId><IsCurrentVersion>true</IsCurrentVersion><Properties/></Blob>';
+    const server = await startServer(({ method, url }, response) => {
+      const blobs = url.searchParams.get('include') === 'versions' ? blob : '';
+      if (method === 'DELETE') response.writeHead(202).end();
+      else
+        response
+          .writeHead(200, { 'content-type': 'application/xml' })
+          .end(`<EnumerationResults><Blobs>${blobs}</Blobs></EnumerationResults>`);
+    });
+    onTestFinished(server.stop);
+    const azure = { endpoint: server.origin, account: 'tester', container: 'backups' };
+    await new Bucket(await accessWith({ azure }, { accountKey: WRONG, 'ca.crt': server.caCert })).erase('a/', never);
+    expect(deletions(server, 'versionid')).toEqual([null, '7']);
+  });
+
+  test('Google is asked to delete each generation', async () => {
+    const items = ['7', '8'].map((generation) => ({ name: 'a/1', generation }));
+    const server = await startServer(({ url }, response) =>
+      response.json(url.searchParams.has('versions') ? { items } : { access_token: 'token', expires_in: 3600 }),
+    );
+    onTestFinished(server.stop);
+    const secret = { serviceAccountKey: JSON.stringify(serviceAccount(server.origin).file), 'ca.crt': server.caCert };
+    await new Bucket(await accessWith({ gcs: { endpoint: server.origin, bucket: 'backups' } }, secret)).erase(
+      'a/',
+      never,
+    );
+    expect(deletions(server, 'generation')).toEqual(['7', '8']);
   });
 });
 

@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { promisify } from 'node:util';
@@ -7,13 +6,17 @@ import { describe, expect } from 'vitest';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { SUCCESS_FILE } from '../../lib/bootstrap/document.ts';
+import { EtcdClient } from '../../lib/etcd/client.ts';
+import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
 import { specIn } from '../support/objects/cluster-templates.ts';
-import { etcdData, externalEtcd, kubeadmData, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
+import { etcdCa, etcdData, externalEtcd, kubeadmData, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
 import { asList, clusterObjects } from '../support/objects/manifests.ts';
 import { FROM } from '../support/objects/versions.ts';
+import { restoreFromServer } from '../support/objects/restore-inputs.ts';
 import { DOCKER_PARSER, dockerCommands } from '../support/programs/docker-parser.ts';
+import { answerRequest } from '../support/programs/member-certificates.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
 
 // Cluster API's Docker provider has no cloud-init. It parses the bootstrap data itself, and runs the commands that come
@@ -45,6 +48,12 @@ async function blankMachine(cluster, name) {
     address,
     run,
     etcdctl: (words) => cluster.until(`${name} answers ${words}`, () => etcdctl(words)),
+    /** Signs the request that it has left at `voter`, as Quorate would. */
+    async certify(voter = address) {
+      const etcd = new EtcdClient(clientUrl(voter), credentialsFrom(etcdCa));
+      await answerRequest(etcd, { name, address }).finally(() => etcd.close());
+      await cluster.until(`${name} has its certificate`, () => run('test ! -e /etc/etcd/pki/boot && echo yes'));
+    },
     async bootstrap(data) {
       for (const { words, stdin } of dockerCommands(data, FROM.kubernetes)) {
         // The commands open /dev/stdin, which the guest can do only with a pipe of its own.
@@ -73,6 +82,7 @@ describe.skipIf(!DOCKER_PARSER)("under the Docker provider's parser", () => {
     const spec = { ...specIn('docker', 'EtcdCluster'), version: FROM.etcd };
 
     await first.bootstrap(etcdData(spec, NEW_CLUSTER, 'first'));
+    await first.certify();
     // An API server reads an object that is stored as JSON.
     const metadata = { namespace: 'kube-system', name: 'kept' };
     const kept = JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { from: 'the backup' } });
@@ -85,20 +95,19 @@ describe.skipIf(!DOCKER_PARSER)("under the Docker provider's parser", () => {
     expect(await identity()).toBe(before);
 
     await joiner.bootstrap(etcdData(spec, { kind: 'join', endpoints: [clientUrl(first.address)] }, 'joiner'));
+    await joiner.certify(first.address);
     const added = await first.etcdctl(`member add joiner --learner --peer-urls=https://${joiner.address}:2380`);
     await first.etcdctl(`member promote ${/Member +(\w+)/.exec(added)[1]}`);
     expect(await joiner.etcdctl('get --prefix /registry --print-value-only')).toBe(kept);
 
     await first.etcdctl('snapshot save /srv/snapshot');
     const snapshot = Buffer.from(await first.run('base64 /srv/snapshot'), 'base64');
-    const storage = createServer((_, response) => response.end(snapshot));
+    const storage = createServer();
     onTestFinished(() => void storage.close());
     await once(storage.listen(0, GATEWAY), 'listening');
-    const download = {
-      url: `http://${GATEWAY}:${storage.address().port}/`,
-      sha256: createHash('sha256').update(snapshot).digest('hex'),
-    };
-    await restored.bootstrap(etcdData(spec, { kind: 'restore', token: 'restored', download, bump: 1000 }, 'restored'));
+    const start = await restoreFromServer(storage, `http://${GATEWAY}:${storage.address().port}`, snapshot);
+    await restored.bootstrap(etcdData(spec, start, 'restored'));
+    await restored.certify();
     expect(await restored.etcdctl('get --prefix /registry --print-value-only')).toBe(kept);
 
     await server.bootstrap(

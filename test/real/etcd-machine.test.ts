@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
-import { createHash } from 'node:crypto';
 import { describe, expect } from 'vitest';
 import { LABEL } from '../../lib/api/names.ts';
 import { renderEtcdCloudConfig } from '../../lib/bootstrap/etcd.ts';
@@ -10,9 +9,11 @@ import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
 import { LOCAL_MACHINES } from '../../tools/sandbox/crds/provider.ts';
 import { CORRUPT_RUNBOOK, DAMAGE, differing, SOUND_VALUE } from '../support/sandbox/corruption.ts';
 import { DISK_CONTENT, DISK_DETACHED, LATE_DISK, lateDisk } from '../support/sandbox/late-disk.ts';
+import { bootCredentials } from '../support/objects/machine-inputs.ts';
 import { asList, clusterObjects } from '../support/objects/manifests.ts';
 import { guestOf, runIn, useRealSandbox } from '../support/sandbox/real.ts';
 import { FROM } from '../support/objects/versions.ts';
+import { restoreFromServer } from '../support/objects/restore-inputs.ts';
 import { endpointOf, nameOf } from '../support/sandbox/test-cluster.ts';
 
 // What Quorate's bootstrap data does under real systemd and cloud-init. The clusters have no control plane.
@@ -124,7 +125,7 @@ describe.concurrent('the first boot', () => {
     ['early-file', { files: [{ path: '/proc/absent/file', content: 'x' }] }, /cloud-init failed in write.files:/],
     ['late-file', { files: [{ path: '/etc/file', owner: 'absent', content: 'x' }] }, /failed in write.files.deferred/],
     ['no-value', { preEtcdCommands: ['echo {{ ds.meta_data.absent }}'] }, 'instance data has no ds.meta_data.absent'],
-  ])('fails with its cause, starts no etcd and leaves no CA key: %s', async ([name, bootstrap, cause], { apply }) => {
+  ])('fails with its cause, starts no etcd and leaves no key: %s', async ([name, bootstrap, cause], { apply }) => {
     const cluster = await applyEtcd(apply, name, { bootstrap });
     const { reason, message } = await bootOf(cluster);
     expect([reason, message]).toEqual([
@@ -165,20 +166,15 @@ describe.concurrent('the first boot', () => {
       hosts: [GATEWAY],
       days: 1,
     });
-    const server = createServer(tls, (_, response) => response.end(snapshot));
+    const server = createServer(tls);
     onTestFinished(() => void server.close());
     await once(server.listen(0, GATEWAY), 'listening');
 
-    const download = {
-      url: `https://${GATEWAY}:${server.address().port}/?signature=`.padEnd(500, '5'),
-      caCert: storageCa.cert,
-      sha256: createHash('sha256').update(snapshot).digest('hex'),
-    };
     const value = renderEtcdCloudConfig({
       name: 'copy',
       spec: { version: FROM.etcd, bootstrap: { files: [{ path: '/srv/own', content: 'x'.repeat(4096) }] } },
-      ca: await createCa('etcd', 1, 'RSA-2048'),
-      start: { kind: 'restore', token: 'copy', download, bump: 1000 },
+      ...(await bootCredentials(await createCa('etcd', 1, 'RSA-2048'), 'copy')),
+      start: await restoreFromServer(server, `https://${GATEWAY}:${server.address().port}`, snapshot, storageCa.cert),
     });
     expect(Buffer.byteLength(value)).toBeLessThanOrEqual(16_384);
     const infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalMachine', name: 'copy' };

@@ -6,7 +6,7 @@ import { SECRETS } from '../../lib/kube/resources.ts';
 import { LOCAL_MACHINES } from '../../tools/sandbox/crds/provider.ts';
 import { GATEWAY } from '../../tools/sandbox/guest/network.ts';
 import { EVERY_SECTION, HOST_SETTINGS, ignitionWith } from '../support/objects/ignition.ts';
-import { etcdCa, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
+import { etcdBoot, NEW_CLUSTER } from '../support/objects/machine-inputs.ts';
 import { asList, clusterObjects } from '../support/objects/manifests.ts';
 import { backUp, fill, filled, restore, useStorage } from '../support/sandbox/backups.ts';
 import { expectConsistent } from '../support/sandbox/e2e.ts';
@@ -78,7 +78,7 @@ test.concurrent('etcd boots from Ignition 3, has members join, and survives a po
   expect(cluster.created.etcd).toHaveLength(3);
 });
 
-test.concurrent('a failed command starts no etcd, and leaves no CA key', async ({ apply }) => {
+test.concurrent('a failed command starts no etcd, and leaves no key', async ({ apply }) => {
   const bootstrap = { format: 'ignition', preEtcdCommands: ['echo error: on purpose', 'false'] };
   const cluster = await applyEtcd(apply, 'failed', { bootstrap });
   const machine = await firstMachine(cluster, 'etcd');
@@ -92,7 +92,7 @@ test.concurrent('a failed command starts no etcd, and leaves no CA key', async (
   // A guest has no disks and no uplink, so Ignition can only validate the settings for those.
   const everything = { ...HOST_SETTINGS, ...ignitionWith(EVERY_SECTION, { version: '3.0' }) };
   const spec = { version: '3.6.5', bootstrap: everything };
-  const { value } = renderEtcdBootstrapData({ name: 'all', spec, ca: etcdCa, start: NEW_CLUSTER });
+  const { value } = renderEtcdBootstrapData({ name: 'all', spec, ...etcdBoot, start: NEW_CLUSTER });
   const validate = (text) => runIn(cluster, machine, `base64 -d <<<${btoa(text)} | ignition-validate - 2>&1`);
   expect(await validate(value)).toBe('');
   await expect(validate(value.replace('/opt/remote', '/opt/plain'))).rejects.toThrow('Command failed');

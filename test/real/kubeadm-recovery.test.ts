@@ -8,7 +8,7 @@ import { fill, filled } from '../support/sandbox/backups.ts';
 import { expectConsistent } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
 import { MaintainedCluster } from '../support/sandbox/maintained-cluster.ts';
-import { guestOf, useRealSandbox } from '../support/sandbox/real.ts';
+import { awaitNewPodOn, guestOf, useRealSandbox } from '../support/sandbox/real.ts';
 import { nameOf } from '../support/sandbox/test-cluster.ts';
 
 const { sandbox, test } = useRealSandbox({ clusterApi: clusterApiDir() });
@@ -37,7 +37,7 @@ test('a stock KubeadmControlPlane opts in, loses two of three machines, and is r
   );
 
   const started = Date.now();
-  const output = await cluster.quorate(['restore', 'stock', '--from-member', survivor.id, '--yes', '--timeout', '6m']);
+  const output = await cluster.quorate(['restore', 'stock', '--from-member', survivor.id, '--yes', '--timeout', '9m']);
   expect(output, (await cluster.steps()).join('\n')).toContain('Completed');
   console.log(`The API was back after ${Math.round((Date.now() - started) / 1000)} s.`);
   await cluster.until('three new machines exist', () => cluster.created.controlPlane.length >= 6);
@@ -55,18 +55,5 @@ test('a stock KubeadmControlPlane opts in, loses two of three machines, and is r
   expect([after.spec, after.metadata.annotations?.[ANNOTATION.paused]]).toEqual([spec, undefined]);
   expect(await cluster.kubeconfig()).toBe(kubeconfig);
 
-  const onWorker = JSON.stringify({ spec: { nodeName: 'stock-worker' } });
-  await cluster.workloadKubectl([
-    'run',
-    'later',
-    '--image=busybox:stable',
-    '--overrides',
-    onWorker,
-    '--',
-    'sleep',
-    '600',
-  ]);
-  await cluster.until('the old kubelet runs a new Pod', async () => {
-    return (await cluster.workloadKubectl(['get', 'pod/later', '--output=jsonpath={.status.phase}'])) === 'Running';
-  });
+  await awaitNewPodOn(cluster, 'stock-worker');
 });

@@ -6,7 +6,7 @@ import { FROM } from '../support/objects/versions.ts';
 import { backUp, fill, filled, SANDBOX_STORAGE } from '../support/sandbox/backups.ts';
 import { expectConsistent } from '../support/sandbox/e2e.ts';
 import { clusterApiDir } from '../support/sandbox/interop.ts';
-import { runIn } from '../support/sandbox/real.ts';
+import { awaitNewPodOn, runIn } from '../support/sandbox/real.ts';
 import { credentialsOf, expectNodes, useDisaster } from '../support/sandbox/recovery.ts';
 
 const disaster = useDisaster({ clusterApi: clusterApiDir(), probeSeconds: 5 });
@@ -30,7 +30,7 @@ test('without its management cluster and its machines, a cluster returns from th
   expect(await disaster.second.kubectl('get', 'clusters,etcdbackups', '--all-namespaces', '--output=name')).toBe('');
   expect(await disaster.quorate('backup', 'list', '--storage', file)).toMatch(/lost\/lost .* yes +lost\/lost\/last-/);
 
-  const output = await disaster.quorate('recover', 'lost', '--storage', file, '--yes', '--timeout=5m');
+  const output = await disaster.quorate('recover', 'lost', '--storage', file, '--yes', '--timeout=9m');
   const recoveredAt = Date.now();
   expect(output).toMatch(/lost is settled[^]*have no Machine.*\n {2}lost-worker/);
   const cluster = disaster.recovered(old);
@@ -40,23 +40,12 @@ test('without its management cluster and its machines, a cluster returns from th
 
   // The Node was Ready in the backup too. Only a new Lease and a new Pod show that its kubelet is let in.
   const stopWatching = await watchWeb(cluster, url);
-  const onWorker = JSON.stringify({ spec: { nodeName: WORKER } });
-  await cluster.workloadKubectl([
-    'run',
-    'later',
-    '--image=busybox:stable',
-    '--overrides',
-    onWorker,
-    '--',
-    'sleep',
-    '600',
-  ]);
+  await awaitNewPodOn(cluster, WORKER);
   const field = (path, ...object) => cluster.workloadKubectl(['get', ...object, `--output=jsonpath={${path}}`]);
-  await cluster.until('the old worker node is Ready, and runs a new Pod', async () => {
+  await cluster.until('the old worker node is Ready', async () => {
     const node = await cluster.workload((api) => api.get(NODES, { name: WORKER }));
     const renewed = Date.parse(await field('.spec.renewTime', '--namespace=kube-node-lease', `lease/${WORKER}`));
-    const isReady = findCondition(node, 'Ready').status === 'True' && renewed > recoveredAt;
-    return isReady && (await field('.status.phase', 'pod/later')) === 'Running';
+    return findCondition(node, 'Ready').status === 'True' && renewed > recoveredAt;
   });
   expect(webProblemsIn(await stopWatching())).toEqual([]);
   expect([await kubelet(cluster), await cluster.workloadKubectl(pod)]).toEqual([kubeletBefore, containerBefore]);

@@ -51,6 +51,8 @@ test('with Ignition a backup is restored, and then the runbook restores by hand'
   await cluster.settled();
   expect(await filled(cluster)).toEqual(kept);
   const [machine] = await cluster.names('controlPlane');
+  const [old] = cluster.created.controlPlane;
+  expect(cluster.history).toEqual([`created ${old}`, `created ${machine}`, `deleting ${old}`, `gone ${old}`]);
   expect(await runIn(cluster, machine, 'ls /etc /run')).not.toMatch(/^(restore-etcd.*|quorate)$/m);
 
   const { stop, restoreData, start, tellQuorate } = blocksOf('restore-stacked-by-hand', [

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { unitPath } from '../../lib/bootstrap/model.ts';
+import { timerUnits } from '../../lib/bootstrap/timer.ts';
 import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 const SUCCEED = 'mkdir -p /run/cluster-api && touch /run/cluster-api/bootstrap-success.complete';
@@ -26,6 +28,19 @@ test('a service that fails is restarted, and one that is killed stays dead', asy
   const before = starts('failing');
   await expect.poll(() => starts('failing'), SOON).toBeGreaterThan(before + 5);
   expect(starts('steady')).toBe(1);
+});
+
+test('a timer repeats its service, even after a failure, until it is stopped', async () => {
+  const timer = (name) => timerUnits({ name, description: name, command: 'false', seconds: 0.01 });
+  const machine = boot('timers', {
+    write_files: ['kept', 'stopped'].flatMap(timer).map(({ name, content }) => ({ path: unitPath(name), content })),
+    runcmd: ['systemctl enable --now kept.timer stopped.timer', 'systemctl stop stopped.timer', SUCCEED],
+  });
+  await machine.booted;
+  const starts = (name) => machine.children.filter(({ role }) => role === name).length;
+  const [kept, stopped] = [starts('kept'), starts('stopped')];
+  await expect.poll(() => starts('kept'), SOON).toBeGreaterThan(kept + 5);
+  expect(starts('stopped')).toBe(stopped);
 });
 
 test('a stop ends a frozen process, and nothing is left of a command in the background', async () => {

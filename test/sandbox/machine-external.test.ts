@@ -33,22 +33,22 @@ const audit = (machine) =>
     .split('\n')
     .map((line) => JSON.parse(line));
 
-test('an etcd machine bootstraps a cluster at the version asked for, and keeps no CA key', async () => {
+test('an etcd machine bootstraps a cluster at the version asked for, and keeps no boot key', async () => {
   const extraArgs = [{ name: 'snapshot-count', value: '5000' }];
   firstMember = group.boot('etcd-1', etcdData({ version: '3.4.15', extraArgs }));
-  await firstMember.booted;
+  await group.certify(firstMember);
   const etcd = group.etcd(firstMember.clientUrl);
   await vi.waitFor(() => etcd.proveQuorum(), SOON);
 
   expect((await etcd.status()).version).toBe('3.4.15');
   expect(firstMember.commandLine('etcd')[0]).toMatch(/\/etcd$/);
   expect(firstMember.commandLine('etcd')).toContain('--snapshot-count=5000');
-  expect(existsSync(join(firstMember.dir, 'run/quorate/ca.key'))).toBe(false);
+  expect(existsSync(join(firstMember.dir, 'run/quorate'))).toBe(false);
 });
 
 test('a second one boots, waits to be added as a learner, and then starts', async () => {
   joiner = group.boot('etcd-2', etcdData({}, { kind: 'join', endpoints: [firstMember.clientUrl] }, 'etcd-2'));
-  await joiner.booted;
+  await group.certify(joiner, group.etcd(firstMember.clientUrl));
   await vi.waitFor(() => expect(joiner.read('etcd.log')).toContain('Waiting to be added'), SOON);
 
   const etcd = group.etcd(firstMember.clientUrl);

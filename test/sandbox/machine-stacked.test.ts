@@ -4,13 +4,16 @@ import { request } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { PortForward } from '@kubernetes/client-node';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { CLUSTER_INFO } from '../../functions/observe/cluster-info.ts';
+import { caCertIn } from '../../lib/kube/config.ts';
 import { findCondition, secretText } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, NODES, PODS, SECRETS } from '../../lib/kube/resources.ts';
+import { forCaBundle } from '../../lib/kubeadm/ca-bundle.ts';
 import { reconcileClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
-import { issueCertificate } from '../../lib/pki/certificates.ts';
+import { createCa, issueCertificate } from '../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
-import { JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
+import { ca, INIT, JOIN, kubeadmData } from '../support/objects/machine-inputs.ts';
 import { admin, createMachineGroup, SOON } from '../support/programs/machine-group.ts';
 
 const system = (name) => ({ namespace: 'kube-system', name });
@@ -102,6 +105,22 @@ describe('kubeadm machines', () => {
     await expect.poll(() => ready('etcd-cp-2'), SOON).toBe('False');
     expect(await ready('etcd-cp-1')).toBe('True');
   });
+});
+
+test('with two CAs, a machine boots only with what Quorate adds, and joins servers of the other CA', async () => {
+  const group = await createMachineGroup(programs);
+  onTestFinished(group.close);
+  const next = await createCa('next');
+  const boot = (name, start, [signer, other], adapt = forCaBundle) => {
+    const keys = { ca: { cert: signer.cert + other.cert, key: signer.key } };
+    const spec = adapt({}, keys.ca.cert, start.kind);
+    return group.boot(name, kubeadmData({ spec, endpoint: group.endpoint, start, keys })).booted;
+  };
+  await expect(boot('cp-1', INIT, [ca, next], () => ({}))).rejects.toThrow(/can't sign with .* 2 certificates/);
+  await boot('cp-2', INIT, [ca, next]);
+  const { data } = await group.kube().get(CONFIG_MAPS, CLUSTER_INFO);
+  expect(caCertIn(data.kubeconfig)).toBe(ca.cert);
+  await boot('cp-3', JOIN, [next, ca]);
 });
 
 describe('rke2-like machines', () => {

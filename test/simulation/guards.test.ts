@@ -1,6 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { DEFRAGMENTATION_HOLD } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
+import { TRUST_ANNOTATION } from '../../lib/api/rotation.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { CHECKS } from '../../tools/simulator/invariants/checks.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
@@ -47,6 +48,12 @@ const members = (change) => (world) => world.etcd.members.forEach((member) => Ob
 const machines = (scope, change) => (world) =>
   world.machines[scope].forEach((machine) => Object.assign(machine, change(machine)));
 
+const withoutAnnotation =
+  (key) =>
+  ({ annotations }) => ({
+    annotations: Object.fromEntries(Object.entries(annotations).filter(([name]) => name !== key)),
+  });
+
 /** While a member is large, steps and tasks see a KubeadmControlPlane that is on hold and has no rollout under way. */
 async function seemingHeld(observe, ...args) {
   const seen = await observe(...args);
@@ -61,6 +68,45 @@ async function seemingHeld(observe, ...args) {
 }
 
 const GUARDS = [
+  [
+    'trusts-clients',
+    'cp=1; add-workload; rotate ca; wait 40',
+    misinform('controlPlane', ({ keyUsers }) => Object.assign(keyUsers ?? {}, { workers: [], pods: [] })),
+  ],
+  [
+    'trusts-others',
+    'cp=1; rotate etcd; wait 20',
+    misinform(
+      'controlPlane',
+      machines('controlPlane', ({ annotations }) => ({
+        annotations: { ...annotations, [TRUST_ANNOTATION]: undefined },
+      })),
+    ),
+  ],
+  [
+    'own-addresses',
+    'etcd=1 cp=1; set etcd template b; until sign-certificate',
+    misinform(
+      'etcd',
+      machines('etcd', ({ addresses }) => addresses.length > 0 && { addresses: [...addresses, '192.0.2.1'] }),
+    ),
+  ],
+  [
+    'one-key',
+    'etcd=1 cp=1; set etcd template b; until sign-certificate; leave-message etcd-3 stolen-request; run 3',
+    misinform('etcd', machines('etcd', withoutAnnotation(ANNOTATION.memberKey))),
+  ],
+  [
+    'certificate-first',
+    'etcd=1 cp=1; set etcd template b; wait 10',
+    misinform(
+      'etcd',
+      machines(
+        'etcd',
+        ({ name, ...machine }) => name.endsWith('3') && withoutAnnotation(ANNOTATION.bootCertificate)(machine),
+      ),
+    ),
+  ],
   [
     'defragments-between-rollouts',
     'cp=3 kubeadm; fragment; until start-defragmentation; delete cp:0; wait 5',
@@ -224,8 +270,13 @@ const GUARDS = [
   ['keys-of-backup', 'etcd=1 cp=1 backups; backup; converge; recover; wait 30', ['useKeysOfBackup', () => undefined]],
   [
     'can-finish',
-    'cp=1 backups; set cp template b; converge; backup; run 6; lose-template b; restore backup; wait 60',
+    'cp=1 backups; set cp template b; converge; backup; run 6; lose-template b; restore backup destroy-first; wait 60',
     misinform('controlPlane', ({ templates }) => delete templates.controlPlane.problem),
+  ],
+  [
+    'can-finish',
+    'cp=1 backups; backup; run 6; restore backup; wait 60',
+    misinform('controlPlane', ({ restores }) => restores.forEach(({ spec }) => (spec.destroyFirst = true))),
   ],
   [
     'no-false-death',
@@ -236,6 +287,14 @@ const GUARDS = [
     'restores-to-time',
     'etcd=1 cp=1 backups; log-changes; run 6; undo-write; log-changes; run 20',
     ['findChain', (guarded, log, snapshot, _, signal) => guarded(log, snapshot, Infinity, signal)],
+  ],
+  [
+    'no-false-renewal',
+    'etcd=1 cp=1; run 2',
+    misinform(
+      'controlPlane',
+      machines('controlPlane', () => ({ etcdClientExpiresAt: 8e15 })),
+    ),
   ],
   [
     'no-false-outage',

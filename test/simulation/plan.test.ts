@@ -12,6 +12,7 @@ import { applyPatch } from '../../tools/plan/apply-patch.ts';
 import { readLive } from '../../tools/plan/live.ts';
 import { plan } from '../../tools/plan/plan.ts';
 import { KEY, manifests, VERSIONS } from '../../tools/simulator/cluster/manifests.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
 import { converge, tick } from '../../tools/simulator/engine/clock.ts';
 import { begin, fork, linesOf } from '../../tools/simulator/engine/simulation.ts';
 import { plainNames } from '../../tools/simulator/cluster/plain-names.ts';
@@ -34,9 +35,7 @@ const ownerOf = (state, role) => (role === 'etcd' ? all(state, ETCD_CLUSTERS)[0]
 const templatesIn = (state) => all(state, { kind: 'ModelMachineTemplate' });
 
 function liveOf(state) {
-  const { kube } = modelClients(state, (perform, write) =>
-    Promise.resolve(write ? expect.fail('it wrote') : perform()),
-  );
+  const { kube } = modelClients(state, (send, write) => Promise.resolve(write ? expect.fail('it wrote') : send()));
   const get = (kind, name) => (kind.kind === 'Secret' ? expect.fail('it read a Secret') : kube.get(kind, name));
   return readLive({ ...kube, get }, KEY);
 }
@@ -50,10 +49,14 @@ function apply({ state }, specs) {
   for (const [role, spec] of Object.entries(specs)) patch(state, ownerOf(state, role), KEY.name, { spec });
 }
 
-/** The steps that leave an Event, by the names of their reasons. */
 async function stepsThatFollow(simulation) {
   simulation.transcript = undefined;
   expect(await converge(simulation)).toBe('converged');
+  return stepsSoFar(simulation);
+}
+
+/** The steps that leave an Event, by the names of their reasons. */
+function stepsSoFar(simulation) {
   const steps = linesOf(simulation).filter(({ step }) => step && !STEPS[step].quiet && step !== 'grant-role');
   return steps.map(({ step, text }) => ({
     reason: step.replace(/(^|-)(.)/g, (...m) => m[2].toUpperCase()),
@@ -77,6 +80,7 @@ describe('the plan is what then happens', () => {
     ['etcd=1 cp=1 backups', UPGRADE, { replaced: [1, 1], spare: 2, tolerance: 0 }],
     ['etcd=3 cp=3 zones', { etcd: { replicas: 1 } }, { replaced: [0, 3], spare: 1, tolerance: 0 }],
     ['cp=3', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 1, tolerance: 1 }],
+    ['etcd=1 cp=3 surge', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 3, tolerance: 0 }],
     ['cp=3 no-surge', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 0, tolerance: 0 }],
     ['etcd=3 cp=2 kubeadm', UPGRADE, { replaced: [3, 2], spare: 4, tolerance: 1 }],
     [
@@ -120,6 +124,27 @@ describe('the plan is what then happens', () => {
     expect(tried).toBeGreaterThan(2);
   });
 
+  test('a rotation, from its start, from its middle, and once it is over', async () => {
+    const simulation = await running('cp=1');
+    const specs = { cp: { rotation: { etcd: { generation: 1 }, sa: { generation: 1 } } } };
+    const KEYS_AND_MACHINES = /Rotate|Create|Delete/;
+    const plans = [[0, await planOf(simulation, specs)]];
+    expect(plans[0][1].assumptions).toEqual([expect.stringMatching(/You restart the Pods.* end of SignWithNew/)]);
+    for (const key of ['etcd', 'sa']) await perform(simulation, `rotate ${key}`);
+    simulation.transcript = undefined;
+    for (const phase of ['SignWithNew', 'Complete']) {
+      const phases = () => controlPlaneIn(simulation.state).status.rotations?.map((each) => each.phase);
+      await converge(simulation, () => phases()?.join() === `${phase},${phase}`);
+      plans.push([outline(stepsSoFar(simulation), KEYS_AND_MACHINES).length, await planOf(simulation)]);
+    }
+    const real = outline(stepsSoFar(simulation), KEYS_AND_MACHINES);
+    expect(real).toHaveLength(12);
+    for (const [done, { steps, ending }] of plans) {
+      expect(ending).toEqual({ kind: 'settled' });
+      expect(outline(steps, KEYS_AND_MACHINES)).toEqual(real.slice(done));
+    }
+  });
+
   test.each(['etcd=3 cp=2', 'cp=3', 'etcd=1 cp=2 kubeadm'])('%s, which does not exist yet', async (words) => {
     const { ...state } = manifests(words.split(' '));
     const objects = [all(state, CLUSTERS)[0], ownerOf(state, 'etcd'), ownerOf(state, 'cp')].filter(Boolean);
@@ -137,6 +162,19 @@ const isUnsettled = ({ state }) =>
   ['etcd', 'cp'].some((role) =>
     ownerOf(state, role)?.status.conditions.some(({ type, status }) => type === 'Settled' && status === 'False'),
   );
+
+test('of two API servers, only the one that has missed the renewal of its client certificate is replaced', async () => {
+  const simulation = await running('etcd=1 cp=2');
+  const lines = [
+    'long-certificates',
+    'stop-client-timer cp-3',
+    'workers-down 48000000',
+    'wait 600',
+    'workers-down 17000000',
+  ];
+  for (const line of lines) await perform(simulation, line);
+  expect(outline((await planOf(simulation)).steps, /Delete/)).toEqual(['DeleteMachine demo-cp-3']);
+});
 
 test.each(['etcd=3 cp=3 zones', 'cp=3', 'etcd=3 cp=2 kubeadm'])('%s, unchanged, has no steps', async (words) => {
   expect(await planOf(await running(words), { cp: {} })).toMatchObject({ steps: [], ending: { kind: 'settled' } });

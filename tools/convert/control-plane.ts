@@ -1,5 +1,6 @@
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { isAddedCommand } from '../../lib/kubeadm/added-commands.ts';
 import type { Mapping, Text } from '../../lib/manifests/values.ts';
 import { ObjectEditor } from './object-editor.ts';
 import { reportedEndpoints, type EtcdOptions } from './etcd-cluster.ts';
@@ -10,6 +11,7 @@ import { convertReference, INFRASTRUCTURE_REF } from './machines.ts';
 import { annotation, changeKind, dropServerFields } from './metadata.ts';
 
 const USES_ETCD = ['metadata', 'labels', LABEL.usesEtcd];
+const COMMANDS = ['spec', 'kubeadmConfigSpec', 'preKubeadmCommands'];
 
 export function toControlPlane(original: Mapping, related: RelatedObjects, options: EtcdOptions): ObjectEditor {
   const editor = new ObjectEditor(original);
@@ -21,8 +23,20 @@ export function toControlPlane(original: Mapping, related: RelatedObjects, optio
     const etcd = related.etcdBeside(original);
     useEtcdCluster(editor, name, etcd !== undefined && !options.adopt && reportedEndpoints(etcd).length === 0);
   }
+  dropAddedCommands(editor);
   dropUnknownFields(editor, ['spec'], ControlPlaneSpec);
   return editor;
+}
+
+/** A ControlPlane gives them to each machine without having them in its spec. */
+function dropAddedCommands(editor: ObjectEditor): void {
+  editor.remove(annotation(ANNOTATION.addedCommands));
+  editor.removeIfEmpty(['metadata', 'annotations']);
+  const commands = editor.get(COMMANDS);
+  if (!Array.isArray(commands) || !commands.some(isAddedCommand)) return;
+  const kept = commands.filter((command) => !isAddedCommand(command));
+  if (kept.length > 0) editor.set(COMMANDS, kept);
+  else editor.remove(COMMANDS);
 }
 
 function useEtcdCluster(editor: ObjectEditor, name: unknown, startsEmpty: boolean): void {

@@ -63,7 +63,7 @@ function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
     [`etcdrestores.${GROUP}`, 'list'],
     [CLUSTERS, 'get'],
     [MACHINES, 'get list create patch delete'],
-    ['kubeadmconfigs.bootstrap.cluster.x-k8s.io', 'get create patch delete'],
+    ['kubeadmconfigs.bootstrap.cluster.x-k8s.io', 'get list create patch delete'],
     ['secrets', 'get create update patch delete'],
     ['configmaps', 'get create update'],
     [CRDS, 'get'],

@@ -7,8 +7,8 @@ import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.t
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
-import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
-import { current, find, insert, merged, store, type Api, type Patch } from './objects.ts';
+import { EVENTS, EVICTIONS, PODS, type Resource } from '../../lib/kube/resources.ts';
+import { current, find, insert, merged, remove, store, type Api, type Patch } from './objects.ts';
 import type { State } from './state.ts';
 
 /** A client's writes. They pass through Quorate's mutating webhook, and status is a subresource. */
@@ -22,7 +22,8 @@ export function create<T extends KubeObject>(
   api?: Api,
 ): T {
   const object = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft } as T;
-  if (resource.kind === EVENTS.kind) return object;
+  if (resource.kind === EVICTIONS.kind) remove(state, find(state, PODS, object.metadata.name, api), api);
+  if (resource.kind === EVENTS.kind || resource.kind === EVICTIONS.kind) return object;
   const withFinalizer =
     resource.kind === MACHINES.kind ? merged(object, { metadata: { finalizers: [MACHINE_FINALIZER] } }) : object;
   return insert(state, admit(state, withFinalizer, undefined), api);

@@ -1,21 +1,31 @@
 import { KUBEADM_CONFIGS, MACHINES } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { applyConfiguration, parseClusterConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { fieldsOf, toYaml } from '../../lib/kubeadm/format.ts';
+import { REPORT_FILE, START_FILE, START_WORD } from '../../lib/kubeadm/restore-trial.ts';
 import { memoizeBy } from '../../lib/cache/memoize.ts';
 import { ADDONS } from '../../functions/observe/addons.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { create } from './api-server.ts';
 import { addLearner, memberOn, promote, reach, serves, SETTLING_MS, startCluster, startLearner } from './etcd.ts';
 import { changeEtcd, hasMovedPeer, isRunning, votersIn, type Contact } from './etcd.ts';
+import { certificateAction } from './member-certificate.ts';
 import { amend, find } from './objects.ts';
-import { changeServer, hasExpired, serverAt, serverOf, type Transition, type Server, type State } from './state.ts';
+import {
+  changeServer,
+  hasExpired,
+  serverAt,
+  serverOf,
+  type Action,
+  type Transition,
+  type Server,
+  type State,
+} from './state.ts';
 import { fetchSnapshot } from './storage.ts';
 import { isApiUp, registerNode, etcdBehind } from './workload.ts';
 
 /** What a server does with its bootstrap data. It carries on until it is destroyed, whatever happens to its Machine. */
-
-type Action = [what: string, ms: number, run: () => void];
 
 export function bootTransitions(state: State, transitions: Transition[]): void {
   for (const server of state.servers) {
@@ -29,20 +39,47 @@ export function bootTransitions(state: State, transitions: Transition[]): void {
 function etcdScript(state: State, server: Server): Action | undefined {
   const snapshot = server.restoresFrom && fetchSnapshot(state, server.restoresFrom.sha256);
   if (!server.booted && server.restoresFrom && !snapshot) return failToFetch(state, server);
-  if (!server.booted) return ['boots', 1000, () => changeServer(state, server, { booted: true })];
-  if (server.member || server.flaw === 'never-starts' || server.outage === 'etcd') return undefined;
+  if (!server.booted) return ['boots', 1000, () => boot(state, server)];
+  if (server.outage === 'etcd') return undefined;
+  const exchange = certificateAction(state, server);
+  if (exchange || server.member || server.flaw === 'never-starts') return exchange;
   if (server.restoresFrom) return startFromSnapshot(state, server, server.restoresFrom);
   if (server.starts === 'new') return ['starts a new etcd cluster', 100, () => startCluster(state, server)];
+  if (server.bootCertificate !== undefined && server.certificate === undefined) return undefined;
   const contact = server.endpoints?.map((endpoint) => reach(state, endpoint)).find(serves);
   return contact && !hasExpired(state, serverAt(state, contact.self.address))
     ? startAsLearner(contact, server)
     : undefined;
 }
 
+function boot(state: State, server: Server): void {
+  const bootCertificate = find(state, MACHINES, server.machine)?.metadata.annotations?.[ANNOTATION.bootCertificate];
+  changeServer(state, server, { booted: true, bootCertificate });
+}
+
 function startFromSnapshot(state: State, server: Server, from: NonNullable<Server['restoresFrom']>): Action {
-  const { revision = 0, nodes = [] } = state.bucket?.find(({ facts }) => facts.sha256 === from.sha256)?.snapshot ?? {};
-  const data = { revision: revision + from.bump, restoredFrom: from.replaysTo ?? revision, unread: { nodes } };
+  const {
+    revision = 0,
+    nodes = [],
+    roles,
+  } = server.restored ?? state.bucket?.find(({ facts }) => facts.sha256 === from.sha256)?.snapshot ?? {};
+  const data = { revision: revision + from.bump, restoredFrom: from.replaysTo ?? revision, unread: { nodes }, roles };
   return ['starts etcd from its snapshot', 100, () => startCluster(state, server, data)];
+}
+
+function trialScript(state: State, server: Server, from: NonNullable<Server['restoresFrom']>): Action | undefined {
+  if (server.restored) {
+    const mayStart =
+      !state.provider.storageDown && state.objects?.[`${from.waitsIn}/${START_FILE}`] === btoa(START_WORD);
+    return mayStart ? startFromSnapshot(state, server, from) : undefined;
+  }
+  const restored = fetchSnapshot(state, from.sha256);
+  if (!restored) return failToFetch(state, server);
+  const report = (): void => {
+    changeServer(state, server, { restored });
+    state.objects = { ...state.objects, [`${from.waitsIn}/${REPORT_FILE}`]: btoa('restored') };
+  };
+  return ['restores its snapshot and waits', 1000, report];
 }
 
 const failToFetch = (state: State, server: Server): Action => [
@@ -72,6 +109,7 @@ function kubeadmScript(state: State, server: Server): Action | undefined {
 function stackedMember(state: State, server: Server): Action | undefined {
   if (server.outage === 'etcd') return undefined;
   const from = server.restoresFrom;
+  if (from?.waitsIn && !server.member) return trialScript(state, server, from);
   if (from && !server.member)
     return fetchSnapshot(state, from.sha256) ? startFromSnapshot(state, server, from) : failToFetch(state, server);
   if (server.starts === 'new') {

@@ -1,11 +1,14 @@
 import { EtcdDenial, type EtcdApi } from '../../lib/etcd/api.ts';
+import { roleName } from '../../lib/etcd/messages.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { NODES, PODS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../../functions/clients.ts';
 import { create, patch, replace } from './api-server.ts';
 import * as data from './etcd-data.ts';
+import * as messages from './etcd-messages.ts';
 import * as etcd from './etcd.ts';
+import { modelPki } from './member-pki.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
 import { endpointAt, serverAt, serverOf, type Server, type State } from './state.ts';
 import { modelStore } from './storage.ts';
@@ -22,7 +25,8 @@ export type ApiWrite = { to: Api; verb: ApiVerb; kind: string; name: string; bod
 export type EtcdWrite = { to: 'etcd'; verb: EtcdVerb; argument: string; contact?: etcd.Contact };
 
 type ApiVerb = 'create' | 'replace' | 'patch' | 'status' | 'delete';
-type EtcdVerb = 'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment';
+type EtcdVerb =
+  'add' | 'promote' | 'remove' | 'move-leader' | 'disarm' | 'compact' | 'defragment' | 'leave-message' | 'drop-message';
 
 /** Intercepts each request of a worker. It may drop the request by not running `perform`, or hide the reply. */
 export type Gate = <T>(perform: () => T, write?: Write) => Promise<T>;
@@ -32,11 +36,12 @@ const ETCD_PORT = 2379;
 const passThrough: Gate = (perform) => Promise.try(perform);
 
 export function modelClients(state: State, gate: Gate = passThrough): Clients {
-  return {
+  const clients: Clients = {
     kube: kubeApi(state, 'management', gate),
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
     etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
     forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
+    memberPki: modelPki(() => clients.now()),
     probePort: (address, port) => gate(() => probePort(state, address, port)).catch(() => 'silent' as const),
     servedUntil: (_, pod, _port, machine) => {
       const server = serverOfPod(state, pod, 'kube-apiserver');
@@ -51,6 +56,7 @@ export function modelClients(state: State, gate: Gate = passThrough): Clients {
     repeat: () => ({ [Symbol.dispose]() {} }),
     now: () => state.now,
   };
+  return clients;
 }
 
 function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
@@ -59,8 +65,10 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
     getMetadata: (resource, { name }) => gate(() => find(state, resource, name, to)?.metadata),
     list: <T extends KubeObject>(...[resource, selection]: Parameters<KubeApi['list']>) =>
       gate((): KubeObject[] => {
-        if (resource.kind === NODES.kind) return nodeObjects(state);
-        return resource.kind === PODS.kind ? podObjects(state) : select(all(state, resource, to), selection);
+        // The control plane's Nodes and static Pods follow from its servers. Any others are stored.
+        if (resource.kind === NODES.kind && !selection?.labelSelector?.startsWith('!')) return nodeObjects(state);
+        if (resource.kind === PODS.kind && !selection?.fieldSelector) return podObjects(state);
+        return select(all(state, resource, to), selection);
       }) as Promise<T[]>,
     create: (resource, body) =>
       gate(() => create(state, resource, body as never, to), {
@@ -166,6 +174,9 @@ function etcdApi(connect: () => etcd.Contact | Error, gate: Gate): EtcdApi {
     remove: (id) => change('remove', etcd.removeMember, id),
     moveLeader: (id) => change('move-leader', etcd.moveLeader, id),
     disarm: (alarm) => change('disarm', (member) => data.disarm(member, alarm), `${alarm.type} ${alarm.member}`),
+    listMessages: () => gate(() => messages.list(contact())),
+    leaveMessage: (message) => change('leave-message', messages.leave, roleName(message)),
+    removeMessage: (message) => change('drop-message', messages.remove, roleName(message)),
     compact: (revision) => change('compact', data.compact, String(revision)),
     defragment: () => change('defragment', data.defragment, ''),
     snapshot: () => stream(() => gate(() => data.snapshot(contact()))),

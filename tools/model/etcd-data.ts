@@ -6,7 +6,7 @@ import type { Snapshot } from './state.ts';
 
 export function snapshot({ state, etcd, self }: Contact): Snapshot {
   if (self.learner) throw new Error('etcdserver: rpc not supported for learner');
-  return { revision: etcd.revision ?? 1, ...(etcd.unread ?? { nodes: state.nodes }) };
+  return { revision: etcd.revision ?? 1, roles: etcd.roles, ...(etcd.unread ?? { nodes: state.nodes }) };
 }
 
 export function latestRevision(contact: Contact): { clusterId: string; revision: number } {

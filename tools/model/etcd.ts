@@ -1,4 +1,5 @@
 import { EtcdRefusal, type ListedMember, type MemberId, type MemberReport } from '../../lib/etcd/api.ts';
+import { readModelCertificate } from './member-pki.ts';
 import { addressIn, changeServer, endpointAt, serverAt } from './state.ts';
 import type { Etcd, EtcdMember, Transition, Server, State } from './state.ts';
 
@@ -60,6 +61,7 @@ export function status({ state, etcd, self }: Contact): MemberReport {
   // The cluster is quiet, so a learner that gets nothing is only just behind.
   const index = COMMITTED_INDEX - (self.caughtUp ? 0 : 1);
   const server = serverAt(state, self.address);
+  const served = server?.certificate ?? server?.bootCertificate;
   return {
     clusterId: etcd.id,
     id: self.id,
@@ -73,6 +75,7 @@ export function status({ state, etcd, self }: Contact): MemberReport {
     sizeBytes: self.sizeBytes ?? EMPTY_BYTES,
     usedBytes: self.usedBytes ?? EMPTY_BYTES,
     expiresAt: server?.expiresAt,
+    certificate: served === undefined ? undefined : readModelCertificate(served),
     alarms: [...(etcd.alarms ?? [])],
   };
 }

@@ -5,6 +5,7 @@ import { ANNOTATION, LABEL, secretName } from '../../lib/api/names.ts';
 import { renderKubeConfig } from '../../lib/kube/config.ts';
 import { findCondition, isDeleting, ownerReference, type AnyObject } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, resource, SECRETS } from '../../lib/kube/resources.ts';
+import { addedCommandsIn } from '../../lib/kubeadm/added-commands.ts';
 import { KUBEADM_CONFIG } from '../../functions/observe/workload.ts';
 import { create } from './api-server.ts';
 import { configurationFor, kubeadmConfigIn, settingsIn } from './boot.ts';
@@ -143,8 +144,10 @@ function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]
 function isOutdated(state: State, { spec }: KubeadmControlPlane, machine: Machine): boolean {
   const { annotations = {}, creationTimestamp = '' } = machine.metadata;
   const template = infrastructureOf(state, machine)?.metadata.annotations?.[ANNOTATION.clonedFromName];
+  const { spec: config = spec.kubeadmConfigSpec } = find(state, KUBEADM_CONFIGS, machine.metadata.name) ?? {};
   return (
     machine.spec.version !== spec.version ||
+    addedCommandsIn(config).join() !== addedCommandsIn(spec.kubeadmConfigSpec).join() ||
     template !== spec.machineTemplate.spec.infrastructureRef.name ||
     (annotations[ANNOTATION.etcdEndpoints] ?? '') !== specEndpoints(spec).join() ||
     (ANNOTATION.remediateMachine in annotations && (spec.replicas === 1 || hasStackedKubeadm(state))) ||

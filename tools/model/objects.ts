@@ -1,5 +1,5 @@
 import { KubeError, type Selection } from '../../lib/kube/api.ts';
-import { isDeleting, type AnyObject, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
+import { isDeleting, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { State } from './state.ts';
 
@@ -28,13 +28,19 @@ export function find<T extends KubeObject>(state: State, kind: Kind<T>, name: st
 export function select<T extends KubeObject>(objects: readonly T[], selection: Selection = {}): T[] {
   if (objects.length === 0) return [];
   const [label, value] = selection.labelSelector?.split('=') ?? [];
-  const [field, wanted] = selection.fieldSelector?.replace('spec.', '').split('=') ?? [];
+  const terms = selection.fieldSelector?.split(',') ?? [];
   return objects.filter((object) => {
     const found = label === undefined ? '' : object.metadata.labels?.[label];
     const lacks = label?.startsWith('!') && object.metadata.labels?.[label.slice(1)] === undefined;
     const labelled = lacks || (found !== undefined && (value === undefined || found === value));
-    return labelled && (field === undefined || (object as AnyObject).spec?.[field] === wanted);
+    return labelled && terms.every((term) => hasField(object, term));
   });
+}
+
+function hasField(object: KubeObject, term: string): boolean {
+  const [path = '', wanted] = term.split(/!?=/);
+  const found = path.split('.').reduce<unknown>((value, field) => (value as Record<string, unknown>)?.[field], object);
+  return (found === wanted) !== term.includes('!=');
 }
 
 export function insert<T extends KubeObject>(state: State, object: T, api: Api = 'management'): T {

@@ -3,8 +3,10 @@ import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/clust
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { clientSettingsOf } from './client-certificate.ts';
 import { amend, find } from './objects.ts';
 import { providerIdOf, type Flaw, type Server, type State } from './state.ts';
+import { restoreOfScript, settingIn } from './storage.ts';
 import { isApiUp } from './workload.ts';
 
 /** The bootstrap and infrastructure providers. A server knows only what its bootstrap data says. */
@@ -48,6 +50,7 @@ export function provision(state: State, machine: Machine, cluster: Cluster): voi
     template: infrastructure?.metadata.annotations?.[ANNOTATION.clonedFromName] ?? '',
     flaw: (infrastructure?.spec?.['flaw'] as Flaw | undefined) ?? nextFlaw,
     ...bootSettingsOf(state, machine, cluster),
+    ...(LABEL.controlPlane in (machine.metadata.labels ?? {}) && clientSettingsOf(state, machine)),
   };
   state.provider = { ...provider, made: provider.made + 1 };
   state.servers = [...state.servers, server];
@@ -65,10 +68,10 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
   const endpointsIn = (text = ''): string[] => text.match(/https:\/\/[\d.]+:2379/g) ?? [];
   const setting = (name: string): string | undefined => settingIn(data, name);
   const start = setting('START');
-  if (start === undefined)
-    return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data), restoresFrom: stackedRestoreIn(data) };
+  const script = settingIn(start === undefined ? stackedSettingsIn(data) : data, 'SCRIPT_SHA256');
+  const restoresFrom = script === undefined ? undefined : restoreOfScript(state, script);
+  if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data), restoresFrom };
   const starts = start === 'join' ? 'join' : 'new';
-  const restoresFrom = start === 'restore' ? restoreIn(data) : undefined;
   return {
     role: 'etcd',
     starts,
@@ -79,21 +82,9 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
 }
 
 /** A control-plane machine's settings are in its compressed script. */
-function stackedRestoreIn(data: string): Server['restoresFrom'] {
+function stackedSettingsIn(data: string): string {
   const packed = /restore-etcd\.sh\.gz\n(?:.*\n)*? +content: "?([\w+/=]+)/.exec(data)?.[1];
-  return packed === undefined ? undefined : restoreIn(gunzipSync(Buffer.from(packed, 'base64')).toString());
-}
-
-const settingIn = (text: string, name: string): string | undefined =>
-  new RegExp(`^ *${name}='?(.*?)'?$`, 'm').exec(text)?.[1];
-
-function restoreIn(text: string): Server['restoresFrom'] {
-  const replay = settingIn(text, 'REPLAY_SHA256');
-  return {
-    sha256: settingIn(text, 'SNAPSHOT_SHA256') ?? '',
-    bump: Number(settingIn(text, 'BUMP')),
-    ...(replay && { replaysTo: Number(replay) }),
-  };
+  return packed === undefined ? '' : gunzipSync(Buffer.from(packed, 'base64')).toString();
 }
 
 function nextAddress({ provider, servers }: State): string {

@@ -32,6 +32,7 @@ export interface State {
 export interface Snapshot {
   readonly revision: number;
   readonly nodes: readonly RegisteredNode[];
+  readonly roles?: readonly string[];
 }
 
 export interface StoredSnapshot {
@@ -91,17 +92,40 @@ export interface Server {
   /** The etcd endpoints that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
   readonly endpoints?: readonly string[];
   /** The snapshot that it starts a new etcd from. */
-  readonly restoresFrom?: { readonly sha256: string; readonly bump: number; readonly replaysTo?: number };
+  readonly restoresFrom?: {
+    readonly sha256: string;
+    readonly bump: number;
+    readonly replaysTo?: number;
+    /** The folder in the storage where it reports, and waits for the word to start. */
+    readonly waitsIn?: string;
+  };
+  /** What it has restored to its disk while it waits. */
+  readonly restored?: Snapshot;
   /** When its certificates expire. */
   readonly expiresAt?: number;
+  /** An etcd machine that makes its own key has a boot certificate, and later its own. */
+  readonly bootCertificate?: string;
+  readonly certificate?: string;
+  /** The timer that fetches its renewals does not run. */
+  readonly timerStopped?: boolean;
   readonly member?: { readonly cluster: string; readonly id: MemberId };
   /** kubeadm adds its learner once, and fails if the learner is removed. */
   readonly askedToJoin?: boolean;
   readonly runsApi?: boolean;
+  /** Its API server's client certificate for external etcd, and whether a timer renews that. */
+  readonly client?: ClientCertificate;
+  readonly renewsClient?: boolean;
   /** Its bootstrap has succeeded. */
   readonly booted?: boolean;
   readonly flaw?: Flaw;
   readonly outage?: Outage;
+}
+
+export interface ClientCertificate {
+  /** As a message has it. */
+  readonly body: string;
+  readonly key: string;
+  readonly expiresAt: number;
 }
 
 export interface Etcd {
@@ -114,6 +138,8 @@ export interface Etcd {
   /** The size of the data that a compaction would leave. */
   readonly liveBytes?: number;
   readonly alarms?: readonly Alarm[];
+  /** The names of its roles, which hold messages. */
+  readonly roles?: readonly string[];
   /** The certificate of its CA. Without it, any CA will do. */
   readonly trusts?: string;
   /** It has authentication on, and no user for Quorate. */
@@ -156,6 +182,9 @@ export interface Transition {
   ms: number;
   run: () => void;
 }
+
+/** The same for one server, whose name is put before `what`. */
+export type Action = [what: string, ms: number, run: () => void];
 
 export function emptyState(now: number): State {
   const objects = { management: {}, workload: {}, servers: [], etcds: [], nodes: [] };

@@ -1,8 +1,15 @@
-import { BadBackup, type BackupStore, type StorageAccess, type VerifiedBackup } from '../../lib/backup/api.ts';
+import {
+  BadBackup,
+  type BackupStore,
+  type ScriptLink,
+  type StorageAccess,
+  type VerifiedBackup,
+} from '../../lib/backup/api.ts';
+import { notesIn } from '../../lib/backup/notes.ts';
 import { sealedObjects } from '../../lib/backup/sealed-objects.ts';
 import { bucketOver } from './bucket.ts';
 import type { Gate } from './clients.ts';
-import type { Snapshot, State, StoredSnapshot } from './state.ts';
+import type { Server, Snapshot, State, StoredSnapshot } from './state.ts';
 
 /** The object storage. A snapshot is the JSON of a `Snapshot`. */
 
@@ -56,6 +63,20 @@ export function modelStore(state: State, gate: Gate, access: StorageAccess): Bac
         sha256: verified(path).facts.sha256,
         replay: replay && { url: `https://storage.example/${path}/${replay.file}`, sha256: replay.sha256 },
       })),
+    // Of a script, only what it restores is kept. Its key stands in for its hash.
+    saveScript(path, script) {
+      const put = (): ScriptLink => {
+        const key = `${path}/script-${++state.serial}`;
+        state.objects = { ...state.objects, [key]: btoa(JSON.stringify(restoreIn(script))) };
+        return { url: `https://storage.example/${key}`, sha256: key, key: 'key' };
+      };
+      return ask(put, { to: 'storage', verb: 'save', path });
+    },
+    erase(path): Promise<undefined> {
+      const others = (): [string, string][] =>
+        Object.entries(state.objects ?? {}).filter(([key]) => !key.startsWith(`${path}/`));
+      return ask(() => void (state.objects = Object.fromEntries(others())), { to: 'storage', verb: 'erase', path });
+    },
     // In place of a hash, a replay has the last revision that it writes.
     async saveReplay(path, script) {
       const text = Buffer.concat(await Array.fromAsync(script)).toString();
@@ -66,6 +87,11 @@ export function modelStore(state: State, gate: Gate, access: StorageAccess): Bac
     async *readReplay(_, { sha256 }) {
       yield await ask(() => Buffer.from(sha256));
     },
+    notes: notesIn({
+      ...bucketOver(state, ask),
+      presign: (key) => ask(() => `https://storage.example/${key}`),
+      presignUpload: (key) => ask(() => ({ url: `https://storage.example/${key}`, headers: {} })),
+    }),
     objects: sealedObjects(bucketOver(state, ask), access.encryptionKey),
     remove(path, except) {
       const isKept = (each: StoredSnapshot): boolean => each.path === except || !`${each.path}/`.startsWith(`${path}/`);
@@ -74,8 +100,34 @@ export function modelStore(state: State, gate: Gate, access: StorageAccess): Bac
   };
 }
 
-export function fetchSnapshot({ bucket, provider }: State, sha256: string): Snapshot | undefined {
-  return provider.storageDown
-    ? undefined
-    : bucket?.find((each) => each.facts.sha256 === sha256 && !each.damaged)?.snapshot;
+type Restore = NonNullable<Server['restoresFrom']>;
+
+export const settingIn = (text: string, name: string): string | undefined =>
+  new RegExp(`^ *${name}='?(.*?)'?$`, 'm').exec(text)?.[1];
+
+function restoreIn(script: string): Restore {
+  const replay = settingIn(script, 'REPLAY_SHA256');
+  const waitsIn = /storage\.example\/(\S+)\/start"/.exec(script)?.[1];
+  return {
+    sha256: settingIn(script, 'SNAPSHOT_SHA256') ?? '',
+    bump: Number(settingIn(script, 'BUMP')),
+    ...(replay && { replaysTo: Number(replay) }),
+    ...(waitsIn && { waitsIn }),
+  };
+}
+
+export const storedScripts = ({ objects = {} }: State): string[] =>
+  Object.keys(objects).filter((key) => /\/restore-scripts\/.*\/script-/.test(key));
+
+/** What the script with that key restores. One that is gone names no snapshot. */
+export function restoreOfScript({ objects }: State, key: string): Restore {
+  const stored = objects?.[key];
+  return stored === undefined ? { sha256: '', bump: 0 } : (JSON.parse(atob(stored)) as Restore);
+}
+
+/** A machine gets a snapshot only through a script that names it. */
+export function fetchSnapshot(state: State, sha256: string): Snapshot | undefined {
+  if (state.provider.storageDown) return undefined;
+  if (!storedScripts(state).some((key) => restoreOfScript(state, key).sha256 === sha256)) return undefined;
+  return state.bucket?.find((each) => each.facts.sha256 === sha256 && !each.damaged)?.snapshot;
 }

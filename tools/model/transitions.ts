@@ -1,6 +1,7 @@
 import { CLUSTERS, MACHINES, type Cluster } from '../../lib/api/cluster-api.ts';
 import { findCondition, isDeleting, isOwnedBy } from '../../lib/kube/objects.ts';
 import { bootTransitions } from './boot.ts';
+import { clientTransitions } from './client-certificate.ts';
 import { etcdTransitions } from './etcd.ts';
 import { kubeadmTransitions } from './kubeadm-controller.ts';
 import { controlPlaneIn, isControlPlane, machineTransitions } from './machine-controller.ts';
@@ -15,6 +16,7 @@ export function transitionsOf(state: State): Transition[] {
   etcdTransitions(state, transitions);
   bootTransitions(state, transitions);
   nodeTransitions(state, transitions);
+  clientTransitions(state, transitions);
   if (cluster?.spec?.paused) return transitions;
   machineTransitions(state, cluster, transitions);
   kubeadmTransitions(state, transitions);

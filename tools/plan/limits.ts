@@ -9,11 +9,13 @@ import { isOver } from '../../lib/api/etcd-restore.ts';
 import { etcdClusterNameOf, isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
+import { KEY_TITLES, type RotationPhase } from '../../lib/api/rotation.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import type { State } from '../model/state.ts';
 import { hasUnmanagedEtcd, isEtcdMachine, type Live } from './live.ts';
 import type { Figures } from './recorder.ts';
 import type { Ending } from './run-model.ts';
+import { rotationStatusesOf } from './load-rotations.ts';
 import { hasServed, isStacked, recordedClusterId, reportedMembers } from './load-servers.ts';
 import { isControlPlane, type Change } from './load.ts';
 
@@ -57,6 +59,11 @@ export function whyNoPlan(live: Live, { cluster, controlPlane, etcdCluster }: Af
   if (restore) return `The restore ${restore.name} is under way. Plan again once it has ended.`;
   if ([live.controlPlane, live.etcdCluster].some(isArriving))
     return 'The cluster is being moved here. Plan again once the move has ended.';
+  // Status does not say whether the old key signs again, until a machine has to be replaced for that.
+  const isReplacing = (names: string[] = []): boolean =>
+    live.machines.some(({ metadata }) => names.includes(metadata.name));
+  if (rotationStatusesOf(live).some(({ phase, waitingFor }) => phase === 'SignWithOld' && !isReplacing(waitingFor)))
+    return 'A rotation is being taken back, and waits. Plan again once it has gone on.';
   if (managedControlPlane({ controlPlane })?.spec.stackedEtcd?.initialBackup !== undefined && !hasServed(live))
     return "A plan doesn't cover a start from spec.stackedEtcd.initialBackup.";
   if (live.maintenance?.spec.initialBackup !== undefined && !hasServed(live))
@@ -124,6 +131,21 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
     ...later.map((owner) => `The ${owner?.kind}'s rollout after ${owner?.spec.rollout?.after} comes later.`),
   ];
   return notes.filter((note) => typeof note === 'string');
+}
+
+/** The model has no worker nodes and no Pods, so a rotation never waits for them there. */
+export function workLeftToPerson(live: Live, { controlPlane }: After): string[] {
+  const requests = managedControlPlane({ controlPlane })?.spec.rotation;
+  const waits = (key: 'ca' | 'sa'): RotationPhase[] => {
+    const { phase, generation = 0 } = rotationStatusesOf(live).find((each) => each.key === key) ?? {};
+    const hasNewSigned = phase === 'SignWithNew' || phase === 'SignWithOld';
+    if ((requests?.[key]?.generation ?? 0) <= generation) return hasNewSigned ? ['SignWithOld'] : [];
+    return key === 'ca' && phase !== 'SignWithNew' ? ['TrustBoth', 'SignWithNew'] : ['SignWithNew'];
+  };
+  const tasks = { ca: 'replace the worker nodes', sa: 'restart the Pods and create token Secrets again' };
+  return (['ca', 'sa'] as const)
+    .filter((key) => hasServed(live) && waits(key).length > 0)
+    .map((key) => `You ${tasks[key]} at the end of ${waits(key).join(' and of ')}, for ${KEY_TITLES[key]}.`);
 }
 
 /** The problems that status reports now, and that the model doesn't end with. The model may just not see them. */

@@ -8,8 +8,10 @@ import { KUBEADM_CONFIGS, UP_TO_DATE, type Machine } from '../../lib/api/cluster
 import { withEndpoints } from '../../lib/api/control-plane.ts';
 import { isKubeadm, type AnyControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
+import { TRUST_ANNOTATION } from '../../lib/api/rotation.ts';
 import { findCondition, type AnyObject, type Condition, type KubeObject } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS } from '../../lib/kube/resources.ts';
+import { addedCommandsIn, withAddedCommands } from '../../lib/kubeadm/added-commands.ts';
 import { applyConfiguration } from '../../lib/kubeadm/cluster-configuration.ts';
 import { toYaml } from '../../lib/kubeadm/format.ts';
 import { create } from '../model/api-server.ts';
@@ -32,7 +34,8 @@ export function loadMachine(state: State, live: Live, machine: Machine, next?: A
   const patch = {
     metadata: {
       finalizers: ['machine.cluster.x-k8s.io'],
-      annotations: { [ANNOTATION.etcdEndpoints]: endpoints?.join() },
+      // The model has other keys than those that the Machine names.
+      annotations: { [ANNOTATION.etcdEndpoints]: endpoints?.join(), [TRUST_ANNOTATION]: null },
     },
     spec: { providerID: shown ? providerIdOf(name) : null },
     status: { conditions: status?.conditions?.filter(isKept) },
@@ -47,7 +50,10 @@ export function loadMachine(state: State, live: Live, machine: Machine, next?: A
   const config = spec.bootstrap.configRef?.name;
   if (config === undefined || !live.controlPlane) return;
   const given = isKubeadm(live.controlPlane)
-    ? { clusterConfiguration: { etcd: { external: { endpoints } } } }
+    ? withAddedCommands(
+        { clusterConfiguration: { etcd: { external: { endpoints } } } },
+        addedCommandsIn(live.controlPlane.spec.kubeadmConfigSpec),
+      )
     : effectiveKubeadmSpec(live.controlPlane.spec);
   create(state, KUBEADM_CONFIGS, { metadata: { namespace, name: config }, spec: given });
 }
@@ -55,7 +61,8 @@ export function loadMachine(state: State, live: Live, machine: Machine, next?: A
 /** The model's KubeadmControlPlane compares no kubeadm settings, so a change to them is shown as one of the template. */
 function kubeadmTemplateOf({ controlPlane }: Live, machine: Machine, next = controlPlane): string {
   if (!controlPlane || !next) return '';
-  const settings = ({ spec }: AnyControlPlane): unknown => withEndpoints(spec, []).kubeadmConfigSpec;
+  const settings = ({ spec }: AnyControlPlane): unknown =>
+    withAddedCommands(withEndpoints(spec, []).kubeadmConfigSpec, []);
   const outdated =
     findCondition(machine, UP_TO_DATE)?.status === 'False' ||
     !isDeepStrictEqual(settings(controlPlane), settings(next));

@@ -11,6 +11,7 @@ import { modelClients } from '../model/clients.ts';
 import type { State } from '../model/state.ts';
 import { storeSecret } from '../../functions/features/secrets/effects/store.ts';
 import { isEtcdMachine, type Live } from './live.ts';
+import { loadRotation } from './load-rotations.ts';
 import { hasServed, isStacked, recordedClusterId } from './load-servers.ts';
 
 /** A plan reads no Secret. The model gets its own in the place of those that a running cluster must have. */
@@ -26,14 +27,15 @@ export async function loadSecrets(state: State, live: Live): Promise<void> {
   }
 }
 
-async function issue(state: State, { key }: Live, scope: Scope, purposes: SecretPurpose[]): Promise<void> {
+async function issue(state: State, live: Live, scope: Scope, purposes: SecretPurpose[]): Promise<void> {
   const clients = modelClients(state);
   for (const purpose of purposes) {
-    const seen = await observe(clients, key);
+    const seen = await observe(clients, live.key);
     const owner = seen && ownerOf(seen.world, scope);
     if (!owner) return;
     const record = new RecordStore(clients.kube, seen.world);
     await storeSecret({ ...seen, clients, scope, owner, record }, purpose, await secretData(purpose, seen));
+    await loadRotation(state, live, seen.world, purpose);
   }
 }
 

@@ -13,7 +13,9 @@ import { controlPlaneIn } from '../model/machine-controller.ts';
 import { all, amend, find, merged, store } from '../model/objects.ts';
 import { emptyState, type State } from '../model/state.ts';
 import { hasUnmanagedEtcd, type Live } from './live.ts';
+import { loadCertificates } from './load-certificates.ts';
 import { loadMachine, loadTemplate, loadWorkload } from './load-objects.ts';
+import { loadClusterInfo, supplyNewKeys } from './load-rotations.ts';
 import { loadSecrets, supplyEtcdSecrets, supplyReferredSecrets } from './load-secrets.ts';
 import { hasServed, loadUnmanagedEtcd, loadServers } from './load-servers.ts';
 
@@ -43,15 +45,17 @@ export async function loadModel(live: Live, change: Change, now: number): Promis
   for (const machine of live.machines) loadMachine(state, live, machine, next);
   for (const template of change.templates) loadTemplate(state, template);
   loadServers(state, live);
+  loadCertificates(state, live);
   const uploaded = hasServed(live) || state.nodes.length > 0;
   if (controlPlane && uploaded) loadWorkload(state, controlPlane);
   provisionCluster(state);
   await loadSecrets(state, live);
+  if (uploaded) loadClusterInfo(state, live);
 
   for (const object of change.objects) write(state, adapt(object));
   provisionCluster(state);
   const written = controlPlaneIn(state);
-  const trusted = [];
+  const trusted = await supplyNewKeys(state, live);
   if (hasUnmanagedEtcd(written)) {
     const inUse = state.servers.flatMap(({ endpoints }) => endpoints ?? []);
     loadUnmanagedEtcd(state, [...inUse, ...etcdEndpointsOf(written)]);

@@ -1,6 +1,6 @@
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import { Recorder, type Figures, type PlannedStep } from './recorder.ts';
-import { afterChange, assumptions, bootProblems, whyNoPlan, problemsAssumedToEnd } from './limits.ts';
+import { afterChange, assumptions, bootProblems, whyNoPlan, problemsAssumedToEnd, workLeftToPerson } from './limits.ts';
 import { hasUnmanagedEtcd, type Live } from './live.ts';
 import { runModel, type Ending } from './run-model.ts';
 import { loadModel, type Change } from './load.ts';
@@ -34,6 +34,6 @@ export async function plan(live: Live, change: Change, now: number): Promise<Pla
     machines,
     faultTolerance: hasUnmanagedEtcd(after.controlPlane) ? undefined : faultTolerance,
     servingApiServers: after.controlPlane && servingApiServers,
-    assumptions: [...problemsAssumedToEnd(live, ending), ...assumed],
+    assumptions: [...problemsAssumedToEnd(live, ending), ...workLeftToPerson(live, after), ...assumed],
   };
 }

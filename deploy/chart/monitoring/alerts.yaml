@@ -156,5 +156,12 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, or has expired.
+          summary: A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is not being renewed, is near its end, or has expired.
           runbook_url: docs/reference/monitoring.md#quoratecertificateexpiring
+      - alert: QuorateCAKeyExposed
+        expr: min by (namespace, cluster) (quorate_ca_key_protected) == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Machines of {{ $labels.namespace }}/{{ $labels.cluster }} were given the key of etcd's CA, which should be rotated.
+          runbook_url: docs/reference/monitoring.md#quoratecakeyexposed

@@ -54,7 +54,7 @@ rules:
     verbs: [update]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: [kubeadmconfigs]
-    verbs: [get, create, patch, delete]
+    verbs: [get, list, create, patch, delete]
   # Each provider names its own kinds.
   - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
     resources: ["*"]

@@ -5,12 +5,17 @@ import { hasAnnotation } from '../../../lib/kube/objects.ts';
 import { ensureAnnotation, markIfArriving } from './annotations.ts';
 import { defaultEtcdCluster } from './defaults.ts';
 
+// `kubectl replace` would drop these. The cluster ID shows that this etcd exists and must never be bootstrapped again. The
+// other is the only sign that machines which are gone were given the CA's key.
+const KEPT_ANNOTATIONS = [ANNOTATION.etcdClusterId, ANNOTATION.exposedCa];
+
 export function mutateEtcdCluster(written: EtcdCluster, stored: EtcdCluster | undefined, now: number): EtcdCluster {
   const defaulted = { ...written, spec: defaultEtcdCluster(written.spec) };
   if (!stored) return markIfArriving(defaulted, stored);
-  // The cluster ID shows that this etcd exists and must never be bootstrapped again. `kubectl replace` would drop it.
-  const clusterId = stored.metadata.annotations?.[ANNOTATION.etcdClusterId];
-  const kept = clusterId === undefined ? defaulted : ensureAnnotation(defaulted, ANNOTATION.etcdClusterId, clusterId);
+  const kept = KEPT_ANNOTATIONS.reduce((object, name) => {
+    const value = stored.metadata.annotations?.[name];
+    return value === undefined ? object : ensureAnnotation(object, name, value);
+  }, defaulted);
   const upgrading = hasPublished(stored) && changesMembers(defaultEtcdCluster(stored.spec), kept.spec, now);
   return upgrading ? ensureAnnotation(kept, ANNOTATION.upgrading, 'true') : kept;
 }

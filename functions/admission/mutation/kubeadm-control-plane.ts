@@ -6,7 +6,9 @@ import {
   type KubeadmControlPlane,
 } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+import { addedCommandsIn, isAddedCommand, withAddedCommands } from '../../../lib/kubeadm/added-commands.ts';
 import { ensureAnnotation } from './annotations.ts';
 import { admittedEndpoints, needsHold } from './handshake.ts';
 
@@ -35,12 +37,36 @@ export function mutateKubeadmControlPlane(
   // Validation allows a new label only if the stored endpoints are that EtcdCluster's, so treat them as such.
   const labelled = stored && { ...stored, metadata: written.metadata };
   const before = etcdClusterNameOf(labelled) === undefined ? undefined : labelled;
-  const endpoints = admittedEndpoints(using(specEndpoints(written.spec)), before, etcd);
+  // A new one waits for Quorate to write even the published endpoints, because Quorate's commands come with them.
+  const endpoints = admittedEndpoints(using(specEndpoints(written.spec)), before, stored && etcd);
   const empty = endpoints.length === 0;
-  const mutated = using(empty ? [PLACEHOLDER_ENDPOINT] : endpoints);
+  const mutated = keepAddedCommands(using(empty ? [PLACEHOLDER_ENDPOINT] : endpoints), stored);
   // No machine may boot with the placeholder or in a restore, so these holds apply even under manual orchestration.
   const held = empty || isBeingRestored(etcd) ? !isDeleting(stored ?? written) : needsHold(written, stored, etcd);
   return held ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
+}
+
+/**
+ * Keeps the commands of Quorate's annotation at the end of `preKubeadmCommands`. Any change to that list replaces every
+ * machine, so they change only along with the endpoints, and come back in each write that leaves them out. Quorate does not
+ * write the list itself, because server-side apply would then make it the owner of the user's commands too.
+ */
+function keepAddedCommands(written: KubeadmControlPlane, stored: KubeadmControlPlane | undefined): KubeadmControlPlane {
+  if (!stored) return written;
+  const { [ANNOTATION.addedCommands]: asked, ...others } = written.metadata.annotations ?? {};
+  // The machines have what the spec has. The annotation may differ, as when the label was off for a while.
+  const present = hasAnnotation(stored, ANNOTATION.addedCommands)
+    ? addedCommandsIn(stored.spec.kubeadmConfigSpec).join('\n')
+    : undefined;
+  const text = sameEndpoints(specEndpoints(written.spec), specEndpoints(stored.spec)) ? present : (asked ?? present);
+  if (text === undefined)
+    return asked === undefined ? written : { ...written, metadata: { ...written.metadata, annotations: others } };
+  const kubeadmConfigSpec = withAddedCommands(written.spec.kubeadmConfigSpec, text.split('\n').filter(isAddedCommand));
+  return {
+    ...written,
+    metadata: { ...written.metadata, annotations: { ...others, [ANNOTATION.addedCommands]: text } },
+    spec: { ...written.spec, kubeadmConfigSpec },
+  };
 }
 
 /** Once the label is gone, Quorate no longer sees the object, and could never lift its hold. */

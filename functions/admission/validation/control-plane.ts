@@ -48,7 +48,12 @@ export function validateControlPlane(
 
 type Check = (spec: ControlPlaneSpec) => ValidationError[];
 
-const EXTERNAL_ETCD_RULES: Check[] = [({ replicas }) => replicaErrors(replicas), localEtcdErrors, unusedBackupErrors];
+const EXTERNAL_ETCD_RULES: Check[] = [
+  ({ replicas }) => replicaErrors(replicas),
+  localEtcdErrors,
+  unusedBackupErrors,
+  unusedRotationErrors,
+];
 const ETCD_MODE_RULES: Record<EtcdMode, Check[]> = {
   stacked: [
     ({ replicas }) => memberCountErrors(replicas),
@@ -103,9 +108,10 @@ function withoutCredentials(endpoint: string): string {
 }
 
 function surgeErrors({ replicas = 1, rollout }: ControlPlaneSpec): ValidationError[] {
-  if (rollout?.strategy?.rollingUpdate?.maxSurge !== 0 || replicas >= 3) return [];
-  const advice = format(RULE_MESSAGES.noSurge, replicas);
-  return [{ field: 'spec.rollout.strategy.rollingUpdate.maxSurge', value: 0, advice, inCrd: true }];
+  const value = rollout?.strategy?.rollingUpdate?.maxSurge ?? 1;
+  if (value <= 2 && (value > 0 || replicas >= 3)) return [];
+  const advice = value === 0 ? format(RULE_MESSAGES.noSurge, replicas) : RULE_MESSAGES.stackedSurge;
+  return [{ field: 'spec.rollout.strategy.rollingUpdate.maxSurge', value, advice, inCrd: true }];
 }
 
 function localEtcdErrors(spec: ControlPlaneSpec): ValidationError[] {
@@ -124,6 +130,13 @@ function unusedBackupErrors(spec: ControlPlaneSpec): ValidationError[] {
     ...(backup ? [unused('backup', 'back nothing up')] : []),
     ...(initialBackup === undefined ? [] : [unused('initialBackup', 'restore nothing')]),
   ];
+}
+
+function unusedRotationErrors(spec: ControlPlaneSpec): ValidationError[] {
+  if (!spec.rotation?.etcd) return [];
+  const instead = spec.etcdClusterTemplate ? 'spec.etcdClusterTemplate.spec' : "the EtcdCluster's spec";
+  const remedy = spec.etcdClusterRef ? `Set ${instead}.rotation.etcd instead.` : 'Quorate does not run this etcd.';
+  return [{ field: 'spec.rotation.etcd', value: undefined, advice: `is only for stacked etcd. ${remedy}` }];
 }
 
 function extraArgsErrors(spec: ControlPlaneSpec): ValidationError[] {

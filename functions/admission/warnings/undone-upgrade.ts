@@ -1,4 +1,4 @@
-import { UNDONE_UPGRADE } from '../../../lib/api/undo.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { withoutUndoneUpgrade } from '../../model/versions.ts';
 import type { Write } from '../review/write.ts';
 
@@ -6,6 +6,6 @@ import type { Write } from '../review/write.ts';
 export function undoneUpgradeWarnings({ written }: Write): string[] | undefined {
   if (!withoutUndoneUpgrade(written)) return undefined;
   return [
-    `A restore undid this upgrade, so no machine is replaced. To run it again, remove the annotation ${UNDONE_UPGRADE}.`,
+    `A restore undid this upgrade, so no machine is replaced. To run it again, remove the annotation ${ANNOTATION.undoneUpgrade}.`,
   ];
 }

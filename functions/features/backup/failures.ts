@@ -6,7 +6,7 @@ import { hasChangeLog } from '../../model/change-log.ts';
 import type { PoolContext } from '../../model/pool.ts';
 import { activeRestore, backupToCheck, memberBackupName } from '../../model/restores.ts';
 import type { World } from '../../model/world.ts';
-import { backupContext, upgradeAwaitingBackup } from './rules.ts';
+import { backupContext, lacksBackupOfKeys, upgradeAwaitingBackup } from './rules.ts';
 
 export interface BackupFailure {
   failure: Failure;
@@ -50,6 +50,8 @@ function isStillWanted(context: PoolContext, backup: EtcdBackup, later: EtcdBack
       return isNewest && !later.some(isVerified) && world.etcd.backup?.schedule !== undefined && !restore;
     case 'changes':
       return isNewest && !later.some(isVerified) && hasChangeLog(world) && !restore;
+    case 'rotation':
+      return isNewest && lacksBackupOfKeys(world) && !restore;
     default:
       return !later.some(isVerified);
   }

@@ -7,6 +7,7 @@ import {
   expiredBackups,
   hasFailed,
   isUnfinished,
+  lastVerified,
   ownBackups,
   triggerOf,
   updatedAt,
@@ -17,6 +18,7 @@ import { isAdopting, memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool, type PoolContext } from '../../model/pool.ts';
 import { backupToCheck } from '../../model/restores.ts';
 import { upgradeOf, type Upgrade } from '../../model/rollout-blocker.ts';
+import { rotationsOf } from '../../model/rotation.ts';
 import { isStandingIn } from '../../model/stand-in.ts';
 import { isArriving, ownerOf, reporterOf, type World } from '../../model/world.ts';
 import { isEtcdUpgrading } from '../handshake/rules.ts';
@@ -30,7 +32,10 @@ const RETRY_MS = 120_000;
 export function decideBackups(world: World, now: number): Decision {
   const context = backupContext(world, now);
   if (!context) return undefined;
-  const next = runUnfinished(context) ?? orderBeforeUpgrade(context) ?? orderOnSchedule(context);
+  const next =
+    runUnfinished(context) ??
+    orderBeforeUpgrade(context) ??
+    firstOf([orderForNewKeys(context), orderOnSchedule(context)]);
   const forChangeLog = ownBackups(world).some(isUnfinished) ? undefined : orderForChangeLog(context);
   return firstOf([next, forChangeLog, applyRetention(context), checkStorage(context)]);
 }
@@ -86,6 +91,27 @@ function orderBeforeUpgrade(context: PoolContext): Decision {
   if (now < due) return wait('WaitingForBackup', 'The last attempt at the backup failed.', due - now);
   const id = hash('sha256', `${upgrade.tag} ${failed?.metadata.uid}`).slice(0, 8);
   return { step: 'order-backup', backup: `${world.key.name}-upgrade-${id}`, trigger: 'upgrade', upgrade: upgrade.tag };
+}
+
+/** A cluster that is recovered with the keys from before a rotation would lock out the worker nodes and Pods that survive. */
+export function lacksBackupOfKeys(world: World): boolean {
+  const held = lastVerified(world)?.status?.keys ?? {};
+  return (['ca', 'sa'] as const).some((key) => {
+    const { fingerprint, rotation } = world.secrets[key] ?? {};
+    return rotation !== undefined && held[key] !== undefined && held[key] !== fingerprint;
+  });
+}
+
+/** It waits for the end of a phase's rollout, so that one backup has all the keys that are rotated together. */
+function orderForNewKeys({ world, now }: PoolContext): Decision {
+  if (!world.etcd.backup || world.record.etcd.restore || !world.etcd.hasQuorum || !lacksBackupOfKeys(world))
+    return undefined;
+  if (rotationsOf(world).some(({ key, waitingFor }) => key !== 'etcd' && waitingFor.length > 0)) return undefined;
+  const last = ownBackups(world).findLast((backup) => triggerOf(backup) === 'rotation');
+  const due = last && hasFailed(last) ? updatedAt(last) + RETRY_MS : now;
+  if (now < due) return wait('WaitingForBackup', 'The last attempt at the backup failed.', due - now);
+  const id = hash('sha256', `${lastVerified(world)?.metadata.uid} ${last?.metadata.uid}`).slice(0, 8);
+  return { step: 'order-backup', backup: `${world.key.name}-rotation-${id}`, trigger: 'rotation' };
 }
 
 function orderOnSchedule({ world, scope, owner, now }: PoolContext): Decision {

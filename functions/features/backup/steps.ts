@@ -12,6 +12,7 @@ const OCCASIONS = {
   upgrade: 'before the upgrade',
   restore: 'for the restore',
   changes: 'for the log of changes to start from',
+  rotation: 'to hold the keys that sign now',
 };
 
 // The cluster's other steps wait for the check.

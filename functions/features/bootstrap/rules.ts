@@ -9,6 +9,7 @@ import { hasRestoredEtcd, knownClusterId, runsMembers } from '../../model/etcd.t
 import { pauseOf, type MachineState, type Pool, type PoolContext } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import { controlPlaneNamedBy } from '../../model/world.ts';
+import { signFirstCertificate } from '../certificates/signing.ts';
 import { copyEndpoints, isEtcdUpgrading, requireEtcdEndpoints } from '../handshake/rules.ts';
 import { createApiServer, deleteStep, describeProblem, planMachine, reportMachines } from '../machines/rules.ts';
 import { needsRepair, repairMachine } from '../repair/policy.ts';
@@ -75,11 +76,16 @@ export function updateEtcdClusterIfNoOtherStep(pool: EtcdPool | ControlPlanePool
   return wait('WaitingForEtcd', `EtcdCluster ${name} is paused, so it does not follow spec.etcdClusterTemplate.`);
 }
 
-/** One machine starts etcd. Another gets to try only when that one has been destroyed without ever having answered. */
+/**
+ * One machine starts etcd. Another gets to try only when that one has been destroyed without ever having answered with a
+ * certificate of its own. Until then it is not published, so it holds nothing that a backup doesn't.
+ */
 export function bootstrapEtcd(pool: EtcdPool): Decision {
   if (etcdMayExist(pool)) return undefined;
   if (pool.machines.length > 0)
-    return superviseFirstMachine(pool, (machine) => (machine.isFirst ? replaceIfFailed(pool, machine) : undefined));
+    return superviseFirstMachine(pool, (machine) =>
+      machine.isFirst ? (signFirstCertificate(pool, machine) ?? replaceIfFailed(pool, machine)) : undefined,
+    );
   const seed = initialDataOf(pool);
   if (seed && 'wait' in seed) return seed;
   return planMachine(pool, (plan) => ({ step: 'create-etcd-machine', ...plan, start: 'found', seed }));

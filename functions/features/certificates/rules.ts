@@ -2,7 +2,7 @@ import { wait, type Wait } from '../../model/decision.ts';
 import { keepsQuorumWithout, votersOf } from '../../model/members.ts';
 import type { Pool } from '../../model/pool.ts';
 
-/** Certificates are renewed by replacing machines, as `model/drift.ts` says. This is for when that has come too late. */
+/** This is for when a renewal has come too late. */
 
 /** No new member could join members whose certificates have expired, so a rollout can't renew them. */
 export function stopIfExpired({ world: { etcd, workload }, scope }: Pool): Wait | undefined {
@@ -10,7 +10,10 @@ export function stopIfExpired({ world: { etcd, workload }, scope }: Pool): Wait 
   // If they expired during a rollout, there may be enough new members to finish it.
   const isStuck = expired !== undefined && !keepsQuorumWithout(etcd, expired);
   if (scope === 'etcd') {
-    const remedy = 'An EtcdRestore from one of these members moves its data to new machines, and loses no write.';
+    const restore = 'An EtcdRestore from one of these members moves its data to new machines, and loses no write.';
+    const remedy = etcd.messages?.some(({ certificate }) => certificate)
+      ? `Quorate has left renewals, which the machines should install within five minutes. If they don't, restore etcd. ${restore}`
+      : restore;
     return isStuck
       ? wait('CertificatesExpired', `The certificates of etcd's members have expired. ${remedy}`)
       : undefined;

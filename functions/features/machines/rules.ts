@@ -9,6 +9,7 @@ import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import { hasKubeadmHook } from '../../model/stand-in.ts';
 import type { InitialData, NewMachine, Step } from '../../model/step.ts';
+import { keysUsedBy, trustAnnotation } from '../../model/trust.ts';
 import type { MachineFacts } from '../../model/world.ts';
 
 /** Plans the next machine of a pool, and gives that plan to `step`. It waits if no machine can be created. */
@@ -23,6 +24,7 @@ export function planMachine(pool: ManagedPool, step: (plan: NewMachine) => Step)
     failureDomain: nextFailureDomain(world, machines),
     rolloutAfter: dueRestart(pool),
     forRestore: world.record.etcd.restore?.number,
+    trust: trustAnnotation(world, keysUsedBy(world, scope)),
   });
 }
 
@@ -54,8 +56,10 @@ export function createApiServer(
 
 /** The EtcdCluster issues these. Only a new machine needs them, so their loss holds up nothing else. */
 export function awaitEtcdClientSecrets({ world, owner }: ControlPlanePool): Wait | undefined {
-  const isUnusable = (purpose: SecretPurpose): boolean =>
-    world.secrets[purpose] === undefined || world.secrets[purpose].problem !== undefined;
+  const isUnusable = (purpose: SecretPurpose): boolean => {
+    const secret = world.secrets[purpose];
+    return !secret || secret.problem !== undefined || (secret.ours && secret.hasOldCa === true);
+  };
   const issuer = owner.spec.etcdClusterRef?.name;
   const purpose = issuer !== undefined && (['etcd', 'apiserver-etcd-client'] as const).find(isUnusable);
   if (!purpose) return undefined;

@@ -2,6 +2,7 @@ import { peerUrl } from '../../../lib/etcd/endpoints.ts';
 import { isStep, wait, type Decision } from '../../model/decision.ts';
 import { isPublished, usersOf, waitForMinReady, type EtcdPool } from '../../model/etcd-pool.ts';
 import { isInherited, type Member } from '../../model/etcd.ts';
+import { hasFirstCertificate } from '../../model/member-certificates.ts';
 import { addressForNewMember, blocksJoins, isUp, isVoter, mayRunUnmatched, votersOf } from '../../model/members.ts';
 import { isHealthy, type Health, type MachineState, type MemberWithoutMachine } from '../../model/pool.ts';
 import { deleteStep, planMachine } from '../machines/rules.ts';
@@ -34,7 +35,9 @@ export function createMachine(pool: EtcdPool): Decision {
 export function addLearner(pool: EtcdPool): Decision {
   const { etcd } = pool.world;
   const addressOf = ({ addresses }: MachineState): string | undefined => addressForNewMember(pool.world, addresses);
-  const next = pool.staying.find((each) => each.state === 'joining' && !each.isFirst && addressOf(each));
+  const next = pool.staying.find(
+    (each) => each.state === 'joining' && !each.isFirst && addressOf(each) && hasFirstCertificate(pool, each),
+  );
   const address = next && addressOf(next);
   if (!next || address === undefined || etcd.members.some((member) => member.learner || !isUp(member)))
     return undefined;

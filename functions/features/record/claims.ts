@@ -4,6 +4,7 @@ import { isStep, type Decision } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { stepInFlight } from '../../model/pool.ts';
 import type { Step } from '../../model/step.ts';
+import { keysUsedBy, trustAnnotation } from '../../model/trust.ts';
 import { awaitEtcdClientSecrets } from '../machines/rules.ts';
 import { ensureControlPlaneSecrets, ensureEtcdSecrets, hasWrongEtcdCa } from '../secrets/rules.ts';
 
@@ -40,6 +41,8 @@ function isCreation(step: Step): step is Creation {
 function canStillCreate(pool: EtcdPool | ControlPlanePool, creation: Creation): boolean {
   const { world, scope, machines, revision } = pool;
   if (creation.revision !== revision || !world.templates[scope]?.infrastructure) return false;
+  // Its bootstrap data may exist already, with the keys that the Secrets had then.
+  if (creation.trust !== undefined && creation.trust !== trustAnnotation(world, keysUsedBy(world, scope))) return false;
   // A stalled worker's Machine may have appeared since the claim, and taken the room for this one.
   if (machines.some(({ name }) => !(name in world.record[scope].timers))) return false;
   // The Secrets have to be there still, because kubeadm would create a key of its own in the place of a missing one.

@@ -31,6 +31,7 @@ export function recordEtcd(pool: EtcdPool): Decision {
     endpoints: hasQuorum ? published : recorded.endpoints,
     noQuorumSince: needsRestore ? (recorded.noQuorumSince ?? now) : undefined,
     inherited: inheritedMembers(pool),
+    hasMessages: world.etcd.messages ? world.etcd.messages.length > 0 || undefined : recorded.hasMessages,
   });
   if (update) return update;
   // The cluster ID is also kept in an annotation, so that losing the record can't lead to a second bootstrap. A restore
@@ -89,17 +90,24 @@ function recordFacts(pool: Pool<Owner>, observed: Omit<RecordedFacts, 'timers'>)
 }
 
 function timersOf({ world, scope, machines, membersWithoutMachine }: Pool<Owner>): RecordedFacts['timers'] {
-  const timer = ({ state, since, expiresAt, isolatedSince }: Timer): Timer => ({
+  const timer = ({ state, since, expiresAt, renewAt, renewingSince, isolatedSince }: Timer): Timer => ({
     state,
     since,
     ...(expiresAt !== undefined && { expiresAt }),
+    ...(renewAt !== undefined && { renewAt }),
+    ...(renewingSince !== undefined && { renewingSince }),
     ...(isolatedSince !== undefined && { isolatedSince }),
   });
   const timers: RecordedFacts['timers'] = {};
   for (const machine of machines) {
-    const { name, createdAt } = machine;
+    const { name, createdAt, etcdClientExpiresAt } = machine;
     const caExpiresAt = world.record[scope].timers[name]?.caExpiresAt ?? caExpiry(world, scope);
-    timers[name] = { ...timer(machine), createdAt, ...(caExpiresAt !== undefined && { caExpiresAt }) };
+    timers[name] = {
+      ...timer(machine),
+      createdAt,
+      ...(caExpiresAt !== undefined && { caExpiresAt }),
+      ...(etcdClientExpiresAt !== undefined && { etcdClientExpiresAt }),
+    };
   }
   for (const each of membersWithoutMachine) timers[memberTimerKey(each.member)] = timer(each);
   return timers;

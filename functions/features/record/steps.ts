@@ -1,6 +1,5 @@
 import { KUBEADM_CONFIGS, MACHINES } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
-import { SPEC_BEFORE_UPGRADE } from '../../../lib/api/undo.ts';
 import type { ClusterRecord } from '../../../lib/api/record.ts';
 import { resolveKind } from '../../../lib/kube/contract.ts';
 import { isOwnedBy, type KubeObject } from '../../../lib/kube/objects.ts';
@@ -47,7 +46,7 @@ export const recordSteps = {
       const isUpgraded = last && isEarlierVersion(versionsOf(last), versionsOf(owner));
       return annotateOwner(context, {
         [ANNOTATION.workingSpec]: workingSpecText(owner) ?? null,
-        ...(isUpgraded && { [SPEC_BEFORE_UPGRADE]: workingSpecText(last) ?? null }),
+        ...(isUpgraded && { [ANNOTATION.specBeforeUpgrade]: workingSpecText(last) ?? null }),
       });
     },
   },

@@ -6,7 +6,7 @@ import { lacksEtcdCa } from '../../model/workload-ca.ts';
 import type { World } from '../../model/world.ts';
 
 // This is far more revisions than a cluster gets through between two backups.
-const BUMP = 1e9;
+export const BUMP = 1e9;
 
 /**
  * How far a restored etcd's revision is put forward, so that no client takes its cache for current. Machine numbers only

@@ -2,12 +2,15 @@ import type { EtcdBackup } from '../../../lib/api/etcd-backup.ts';
 import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../../lib/api/kubeadm-control-plane.ts';
 import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import type { RotatedKey } from '../../../lib/api/rotation.ts';
 import { parseTime } from '../../../lib/kube/objects.ts';
 import { backupNamed, backupsSince, isVerified } from '../../model/backups.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { CLUSTER_KEYS, howToIgnoreKeys, ignoresKeysOf, keyMismatch, keyNameOf } from '../../model/keys.ts';
 import { pauseOf, type PoolContext } from '../../model/pool.ts';
 import { activeRestore, isCheckedFor, nextRestore, sourceOf } from '../../model/restores.ts';
+import { holdersOf } from '../../model/rotation.ts';
+import { notedTrust, shortName } from '../../model/trust.ts';
 import { controlPlaneNamedBy, type World } from '../../model/world.ts';
 import { initialDataOf } from './initial-data.ts';
 
@@ -68,12 +71,19 @@ function replaceLostKey(context: PoolContext, request: EtcdRestore): Decision {
 
 function takeKey(context: PoolContext, backup: EtcdBackup, purposes: readonly SecretPurpose[]): Decision {
   const { world } = context;
-  const purpose = purposes.find((each) => !world.secrets[each] && backup.status?.keys?.[keyNameOf(each)]);
+  const purpose = purposes.find((each) => !world.secrets[each] && hasKeyOfMachines(world, backup, keyNameOf(each)));
   if (!purpose) return undefined;
   const owner = purpose === 'managed-etcd' ? undefined : world.controlPlane;
   const pause = owner && pauseOf({ ...context, scope: 'controlPlane', owner });
   if (pause) return wait('WaitingForControlPlane', `The ${owner.kind} is paused, so its keys can't be restored.`);
   return { step: 'restore-key', purpose, backup: backup.metadata.name };
+}
+
+/** A backup from before a rotation holds a key that the machines no longer have, and that must not come back. */
+function hasKeyOfMachines(world: World, backup: EtcdBackup, key: RotatedKey): boolean {
+  const held = backup.status?.keys?.[key];
+  const signers = holdersOf(world, key).flatMap((machine) => notedTrust(machine, key)?.[0] ?? []);
+  return held !== undefined && signers.every((signer) => signer === shortName(held));
 }
 
 function reportMismatch(world: World, backup: EtcdBackup): Wait | undefined {

@@ -16,6 +16,7 @@ import { etcdOwnerOf, predatesRestore } from '../../model/etcd.ts';
 import { healthyVotersOf, isVoter } from '../../model/members.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
+import { isWaitingToStart } from '../../model/restore-trial.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
 import { undosFor } from '../../model/undo.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
@@ -24,6 +25,7 @@ import { publishStep } from '../handshake/endpoints.ts';
 import { copyEndpoints, requireEtcdEndpoints } from '../handshake/rules.ts';
 import { destroyAll } from '../machines/rules.ts';
 import { revisionBump } from './initial-data.ts';
+import { deleteOldNodes } from './old-nodes.ts';
 
 /**
  * Only a person's EtcdRestore starts a restore. It goes through these phases, which are kept in the record:
@@ -213,9 +215,7 @@ export function replaceApiServers(pool: ControlPlanePool): Decision {
   if (restore.phase !== 'switching') return waiting;
   if (machines.length === 0 && !sameEndpoints(etcdEndpointsOf(owner), endpoints))
     return requireEtcdEndpoints(pool) ?? copyEndpoints(pool) ?? waiting;
-  // The backup brings back the old Nodes. But a joining machine's Node also appears before its Machine refers to it.
-  const [stale] = machines.length > 0 && machines.every(isHealthy) ? nodesWithoutMachine(world) : [];
-  return stale && { step: 'delete-node', node: stale.name };
+  return deleteOldNodes(pool);
 }
 
 /** A held KubeadmControlPlane marks no Machine, so its marks hold only for the spec that it last saw. */
@@ -237,7 +237,7 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
     if (!etcdCluster) return purpose === 'etcd' && !secret;
     return purpose === 'managed-etcd' ? !secret || secret.problem : secret?.problem && !secret.ours;
   });
-  const tried = machines.filter((machine) => isOfPresentSpec(pool, machine));
+  const tried = machines.filter((machine) => isOfPresentSpec(pool, machine) && !isWaitingToStart(machine));
   const failed = tried.every(isNew) && world.workload.reachable && tried.find((each) => each.bootFailed || each.dead);
   const obstacle = [
     templates.controlPlane?.problem?.message,

@@ -2,20 +2,29 @@ import type { EtcdRestore } from '../../../lib/api/etcd-restore.ts';
 import type { Restore } from '../../../lib/api/record.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { backupNamed, hasFailed, isVerified } from '../../model/backups.ts';
-import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { isStep, namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { knownClusterId, predatesRestore } from '../../model/etcd.ts';
-import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, type MachineState } from '../../model/pool.ts';
 import { activeRestore, memberBackupName, presentClusterId, sourceOf } from '../../model/restores.ts';
 import { destroyAll } from '../machines/rules.ts';
+import { deleteOldNodes } from './old-nodes.ts';
 import { advanceWith, beginRestore, finalBackup, isPhaseAnnotated, obstacleToFinishing, restoring } from './rules.ts';
+import {
+  lacksTrial,
+  removeTrialMachine,
+  removeUnusableTrialMachine,
+  startTrialMachine,
+  tryNewMachine,
+} from './trial.ts';
 
 /**
- * The restore of stacked etcd. A new machine would join the load balancer as soon as it had started, so the new etcd
- * can't be built beside the old one, and there is no phase `building`:
+ * The restore of stacked etcd. A new machine would join the load balancer as soon as its API server had started, so the
+ * new etcd can't run beside the old one, and there is no phase `building`:
  *
- * 1. `preparing`: the source is verified, and the present data is backed up. Nothing is destroyed.
- * 2. `switching`: every old machine is destroyed. Then one machine restores the backup and runs `kubeadm init`.
+ * 1. `preparing`: the source is verified, one new machine restores it and waits (`trial.ts`), and the present data is
+ *    backed up. Nothing is destroyed.
+ * 2. `switching`: every old machine is destroyed. Then the new machine runs `kubeadm init`. If there is none, because the
+ *    old ones served nothing, it is created now.
  *
  * The restore ends once that machine serves the API. The others join it as in any scale-up.
  */
@@ -28,18 +37,27 @@ export function advanceStackedRestore(pool: ControlPlanePool): Decision {
   const request = activeRestore(world);
   // The restore that this one was to take over from may have brought up its etcd after all.
   const isWanted = request && request.spec.replacesClusterID === presentClusterId(world);
-  return isWanted ? prepare(pool, request) : { step: 'end-restore', done: false };
+  return isWanted ? prepare(pool, request) : (removeTrialMachine(pool) ?? { step: 'end-restore', done: false });
 }
 
 function prepare(pool: ControlPlanePool, request: EtcdRestore): Decision {
+  const source = sourceOf(pool.world, request);
+  const saving = backUpPresentData(pool, request);
+  const advance = advanceWith(pool.world, 'switching', request, source);
+  // The present data is saved last, so that the backup lacks as few writes as possible.
   return (
+    removeUnusableTrialMachine(pool) ??
     obstacleToFinishing(pool) ??
-    backUpPresentData(pool, request) ??
-    advanceWith(pool.world, 'switching', request, sourceOf(pool.world, request))
+    [saving, advance].find(isBlocked) ??
+    (source && isStep(advance) ? tryNewMachine(pool, request, source) : undefined) ??
+    saving ??
+    advance
   );
 }
 
-/** The old etcd is destroyed before the new one has been tried, so this backup is the only way back to its data. */
+const isBlocked = (decision: Decision): boolean => !isStep(decision) && decision?.wait === 'RestoreBlocked';
+
+/** The old etcd is destroyed before the new one has started, so this backup is the only way back to its data. */
 function backUpPresentData({ world }: ControlPlanePool, request: EtcdRestore): Decision {
   if (!world.etcd.hasQuorum || !world.etcd.backup || request.spec.from.member !== undefined) return undefined;
   const name = memberBackupName(request, 'before');
@@ -57,12 +75,13 @@ function replaceMachines(pool: ControlPlanePool, restore: Restore): Decision {
   const { world, machines } = pool;
   const old = machines.filter((machine) => predatesRestore(world, machine));
   if (old.length > 0) return destroyOldMachines(pool, restore, old);
-  // `bootstrapControlPlane` starts the first machine.
+  const start = startTrialMachine(pool, restore.source?.backup);
+  if (start) return start;
+  // `bootstrapControlPlane` watches the first machine, and creates it if there is none.
   if (knownClusterId(world) === undefined) return undefined;
-  // The backup brings back the old Nodes. But a joining machine's Node also appears before its Machine refers to it.
-  if (machines.length === 0 || !machines.every(isHealthy)) return undefined;
-  const [stale] = nodesWithoutMachine(world);
-  return stale ? { step: 'delete-node', node: stale.name } : { step: 'end-restore', done: true };
+  // A machine that a person has deleted still answers for a moment, but its etcd will not last.
+  if (machines.length === 0 || !machines.every((each) => isHealthy(each) && !each.deleting)) return undefined;
+  return deleteOldNodes(pool) ?? { step: 'end-restore', done: true };
 }
 
 function destroyOldMachines(pool: ControlPlanePool, { source }: Restore, old: MachineState[]): Decision {
@@ -70,7 +89,10 @@ function destroyOldMachines(pool: ControlPlanePool, { source }: Restore, old: Ma
   if (!destruction) return obstacleIfPaused(pool, old) ?? waitingFor(old);
   // No new etcd exists yet. In the earlier phase, a person can bring the backup back or cancel the restore.
   if (!backupNamed(pool.world, source?.backup)) return { step: 'advance-restore', to: 'preparing' };
-  return obstacleToFinishing(pool) ?? copyMemberAgain(pool, old) ?? destruction;
+  const next = obstacleToFinishing(pool) ?? copyMemberAgain(pool, old) ?? destruction;
+  // The trial machine may have gone since the phase began, or the old machines may have come back.
+  const isFirstDestruction = isStep(next) && next.step === 'destroy-machines' && !old.some(({ deleting }) => deleting);
+  return isFirstDestruction && lacksTrial(pool) ? { step: 'advance-restore', to: 'preparing' } : next;
 }
 
 const obstacleIfPaused = (pool: ControlPlanePool, old: MachineState[]): Wait | undefined =>

@@ -1,10 +1,12 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
+import { deleteRestoreScript } from '../../effects/restore-scripts.ts';
 import { annotateReporter, workloadOf, type StepDefinitions } from '../../effects/step.ts';
 import { presentClusterId } from '../../model/restores.ts';
+import { startTrialMachine } from './effects/trial.ts';
 
 const ADVANCES = {
-  preparing: 'Keep the old machines: the backup to restore is gone',
+  preparing: 'Keep the old machines: the backup is gone, or no new machine is ready with it',
   building: 'Build a new etcd from the backup',
   switching: 'Switch to the new etcd: it is healthy',
   abandoned: 'Cancel the restore: its EtcdRestore was deleted',
@@ -57,6 +59,8 @@ export const restoreSteps = {
       }),
   },
 
+  'start-trial-machine': startTrialMachine,
+
   'copy-restore': {
     quiet: true,
     describe: () => "Record the restore's phase in an annotation, so that it survives a move",
@@ -65,6 +69,8 @@ export const restoreSteps = {
       return annotateReporter(context, { [ANNOTATION.restore]: restore ? JSON.stringify(restore) : null });
     },
   },
+
+  'delete-restore-script': deleteRestoreScript,
 
   'delete-node': {
     describe: ({ node }) => `Delete the Node ${node}, which came back with the backup and has no machine`,

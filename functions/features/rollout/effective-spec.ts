@@ -1,5 +1,6 @@
 import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
-import { certificateExpiry, isDueForRenewal, oldCaExpiry } from '../../model/certificates.ts';
+import { isDueForRenewal, oldCaExpiry } from '../../model/certificates.ts';
+import { clientLifeStart, renewableExpiry } from '../../model/client-certificate.ts';
 import { hasDeadline } from '../../model/drift.ts';
 import { managedPools } from '../../model/etcd-pool.ts';
 import { etcdLayout } from '../../model/etcd.ts';
@@ -48,8 +49,11 @@ export const dueForRenewal = ({ machines }: Pool): MachineState[] => machines.fi
 
 function isRenewalOverdue(pool: Pool, machine: MachineState): boolean {
   const { world, scope } = pool;
-  const expiries = [certificateExpiry(world, machine, machine.expiresAt), oldCaExpiry(world, scope, machine.name)];
-  return expiries.some((expiresAt) => isDueForRenewal(pool, machine, expiresAt, LAST_RESORT));
+  const expiries = [machine.expiresAt, oldCaExpiry(world, scope, machine.name)];
+  return (
+    expiries.some((expiresAt) => isDueForRenewal(pool, machine, expiresAt, LAST_RESORT)) ||
+    isDueForRenewal(pool, { createdAt: clientLifeStart(world, machine) }, renewableExpiry(world, machine), LAST_RESORT)
+  );
 }
 
 /** It gives a spec only if a renewal is due and would otherwise wait. A control plane also waits for etcd's rollout. */

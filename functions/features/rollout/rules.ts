@@ -1,3 +1,4 @@
+import { numberOf } from '../../../lib/api/machine-names.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { describeDrift } from '../../model/drift.ts';
@@ -13,20 +14,22 @@ import { needsRepair, whyRepairWaits } from '../repair/policy.ts';
 import { canAbortJoin, deleteSafely, mayBeLastApiServer } from '../repair/safe-deletion.ts';
 import { isWorkloadInSync } from '../workload/rules.ts';
 
-/** The rolling update of a ControlPlane, one machine at a time. It also scales the control plane up and down. */
+/** The rolling update of a ControlPlane. It also scales the control plane up and down. */
 
 export function addMachine(pool: ControlPlanePool): Decision {
   const { world, machines, active, replicas } = pool;
   const due = active.filter((machine) => isDueForReplacement(pool, machine));
   const isSurge =
-    active.length === replicas &&
-    due.length > 0 &&
+    active.length - due.length < replicas &&
     (maySurge(pool) || due.some((machine) => mayBeLastApiServer(pool, machine))) &&
-    active.every((machine) => isHealthy(machine) || due.includes(machine));
+    active.every((machine) => isHealthy(machine) || isNew(machine) || due.includes(machine));
   if (active.length >= replicas && !isSurge) return undefined;
 
-  const isOneLeaving = !lacksEtcdCa(world) && machines.some((each) => each.deleting && !awaitsReplacement(pool, each));
-  if (machines.length > replicas || isOneLeaving || active.some(isNew)) return undefined;
+  if (machines.length >= replicas + Math.max(1, maxSurgeOf(pool))) return undefined;
+  if (active.some(isNew) && !mayBootTogether(pool)) return undefined;
+  const inTheWay = machines.filter((machine) => !mayLeaveMeanwhile(pool, machine));
+  const isOneLeaving = !lacksEtcdCa(world) && inTheWay.some((each) => each.deleting && !awaitsReplacement(pool, each));
+  if (isOneLeaving || (inTheWay.length > replicas && !isParallel(pool))) return undefined;
   return canMachineJoin(pool) && isWorkloadInSync(pool) ? createApiServer(pool, 'join') : undefined;
 }
 
@@ -36,12 +39,15 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   // With `maxSurge: 0`, an old machine goes before its replacement is created.
   const makesRoom = active.length === replicas && isRolling && !maySurge(pool);
   if (active.length <= replicas && !makesRoom) return undefined;
-  const hasSurged = active.length === replicas + 1;
+  const hasSurged = !makesRoom && active.length <= replicas + (isParallel(pool) ? maxSurgeOf(pool) : 1);
   const isHalfWay = hasSurged && new Set(active.map(({ revision }) => revision)).size > 1;
   if (isRolloutStopped(pool) && isHalfWay && !isRolling) return undefined;
 
-  const [next, ...others] = deletionOrder(pool);
-  if (!next || machines.length > active.length || !world.workload.reachable) return undefined;
+  const [next, ...rest] = deletionOrder(pool);
+  if (!next || (machines.length > active.length && !isParallel(pool)) || !world.workload.reachable) return undefined;
+  // In a parallel rollout, machines that are still booting hold up no deletion, and replace no machine yet.
+  const others = isParallel(pool) && !isNew(next) ? rest.filter((other) => !isNew(other)) : rest;
+  if (others.length < replicas && !makesRoom) return undefined;
   if (isNew(next) && !canAbortJoin(pool, next)) return undefined;
   // A replacement that failed is left to the repair rules. Otherwise it would be created again without back-off or limit.
   if (isRolling && hasSurged && isNew(next) && next.dead && !next.outdated) return undefined;
@@ -80,6 +86,29 @@ function isDueForReplacement(pool: ControlPlanePool, machine: MachineState): boo
   return needsRepair(machine) && cannotGoFirst && !whyRepairWaits(pool, machine);
 }
 
-function maySurge({ world, owner, replicas }: ControlPlanePool): boolean {
-  return owner.spec.rollout?.strategy?.rollingUpdate?.maxSurge !== 0 || replicas === 1 || lacksEtcdCa(world);
+const maxSurgeOf = ({ owner }: ControlPlanePool): number => owner.spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1;
+const maySurge = (pool: ControlPlanePool): boolean =>
+  maxSurgeOf(pool) > 0 || pool.replicas === 1 || lacksEtcdCa(pool.world);
+
+/** API servers with external etcd hold no data, and kubeadm changes nothing that they share when one joins. */
+const isParallel = (pool: ControlPlanePool): boolean => pool.kind === 'external' && maxSurgeOf(pool) > 1;
+
+/** After a failure, one machine has to come up alone. Retries are counted by machine, and so would otherwise never end. */
+function mayBootTogether(pool: ControlPlanePool): boolean {
+  const { world, active } = pool;
+  const booting = active.filter(isNew);
+  const sinceRepair = world.record.controlPlane.lastRepair?.nextMachine ?? 0;
+  return (
+    isParallel(pool) &&
+    booting.length < maxSurgeOf(pool) &&
+    !booting.some(({ dead, bootFailed, outdated }) => dead || bootFailed || outdated) &&
+    active.some((machine) => isHealthy(machine) && numberOf(machine) >= sinceRepair)
+  );
+}
+
+/** Whether the next machine may boot while this one is being deleted. A stacked one must have joined etcd and left it. */
+function mayLeaveMeanwhile(pool: ControlPlanePool, machine: MachineState): boolean {
+  const { deleting, hasHook, member } = machine;
+  if (!deleting || maxSurgeOf(pool) < 2) return false;
+  return pool.kind === 'external' || (!hasHook && !member && !isNew(machine) && !lacksEtcdCa(pool.world));
 }

@@ -4,6 +4,9 @@ import { workloadOf, type StepDefinitions } from '../../effects/step.ts';
 import { openStorage } from '../../effects/storage.ts';
 import { backupNamed } from '../../model/backups.ts';
 import { keyNameOf } from '../../model/keys.ts';
+import { holdersOf } from '../../model/rotation.ts';
+import { notedTrust } from '../../model/trust.ts';
+import { keyRingData, keyRingIn, withoutOther } from '../../observe/key-ring.ts';
 import { keyPairIn } from '../../observe/secrets.ts';
 import { PUBLISHED_ETCD_CA } from '../../observe/workload.ts';
 import { storedKeys } from '../backup/effects/stored-keys.ts';
@@ -29,7 +32,11 @@ export const secretSteps = {
       const resources = await store.readResources(stored.path, AbortSignal.timeout(READ_TIMEOUT_MS));
       const secret = resources && storedKeys(resources)[keyNameOf(purpose)];
       if (!secret) throw new Error('the backup does not hold it');
-      await storeRoot(context, purpose, tlsData(keyPairIn(secret)));
+      // The backup may be from the middle of a rotation that has ended since, and then its second key must not come back.
+      const key = keyNameOf(purpose);
+      const given = holdersOf(world, key).flatMap((machine) => notedTrust(machine, key)?.length ?? []);
+      const hasEnded = given.length > 0 && given.every((count) => count === 1);
+      await storeRoot(context, purpose, keyRingData(hasEnded ? withoutOther(keyRingIn(secret)) : keyRingIn(secret)));
     },
   },
 

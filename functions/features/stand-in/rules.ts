@@ -3,7 +3,6 @@ import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { controlPlanePool, type ControlPlanePool, type KubeadmPool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { knownClusterId } from '../../model/etcd.ts';
-import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy } from '../../model/pool.ts';
 import { applyRules, type Entry } from '../../model/rule-list.ts';
 import { asControlPlane, isRestoring, isStandingIn, needsFirstMachine } from '../../model/stand-in.ts';
@@ -63,12 +62,6 @@ export function useInitialBackupOnce({ world, kind, initialized, machines }: Con
 
 export function awaitFirstMachine(pool: ControlPlanePool): Decision {
   return superviseFirstMachine(pool, (each) => (isHealthy(each) ? undefined : replaceFirstApiServer(pool, each)));
-}
-
-/** The controller would take the control-plane Nodes that came with the data for machines that it has lost. */
-export function deleteStaleNodes({ world }: ControlPlanePool): Decision {
-  const [stale] = nodesWithoutMachine(world);
-  return stale && { step: 'delete-node', node: stale.name };
 }
 
 /** Until the Cluster says that it is initialised, the bootstrap provider would have the second machine run `kubeadm init`. */

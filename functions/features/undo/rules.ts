@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { UNDONE_UPGRADE, type Undo, type Versions } from '../../../lib/api/undo.ts';
+import type { Undo, Versions } from '../../../lib/api/undo.ts';
 import { kubernetesVersion } from '../../../lib/api/versions.ts';
 import type { ApiServerPool } from '../../model/api-server-pool.ts';
 import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
@@ -45,8 +45,9 @@ function revertOf(scope: Scope, stored: Owner, undo: Undo): Revert | undefined {
   // The annotations tell that this is done, because something else may write the newer versions again at once.
   const undone = describeVersions(undo.from);
   const isDone =
-    stored.metadata.annotations?.[UNDONE_UPGRADE] === undone && (earlier === stored || withoutUndoneUpgrade(stored));
-  const annotations = { [UNDONE_UPGRADE]: undone, [ANNOTATION.workingSpec]: workingSpecText(earlier) };
+    stored.metadata.annotations?.[ANNOTATION.undoneUpgrade] === undone &&
+    (earlier === stored || withoutUndoneUpgrade(stored));
+  const annotations = { [ANNOTATION.undoneUpgrade]: undone, [ANNOTATION.workingSpec]: workingSpecText(earlier) };
   return isDone ? undefined : { scope, stored, spec: earlier.spec, annotations };
 }
 
@@ -79,7 +80,7 @@ export function reportUndoneUpgrade({ world, scope }: PoolContext): Wait | undef
   return wait(
     'UpgradeUndone',
     `A restore undid the upgrade to ${wanted}, so the machines stay as they are. Set the spec back to ${kept}, or ` +
-      `remove the annotation ${UNDONE_UPGRADE} to upgrade again.`,
+      `remove the annotation ${ANNOTATION.undoneUpgrade} to upgrade again.`,
   );
 }
 

@@ -7,6 +7,7 @@ import { coreDnsProblem } from '../../kubeadm/corefile.ts';
 import { bindingsFor } from '../../kubeadm/role-bindings.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
+import { clusterInfoChange } from '../../model/key-users.ts';
 import { mayRunUnknownApiServer, nodeOf, unknownApiServers } from '../../model/nodes.ts';
 import { isHealthy, isNew } from '../../model/pool.ts';
 import type { Step } from '../../model/step.ts';
@@ -25,7 +26,8 @@ export function syncWorkload(pool: ControlPlanePool): Decision {
   }
   const configuration = syncKubeadmConfig(pool);
   if (configuration) return configuration;
-  if (workload.clusterInfoUpdate) return { step: 'update-cluster-info' };
+  const cas = clusterInfoChange(world);
+  if (cas) return { step: 'update-cluster-info', cas };
   const missing = bindingsFor(owner.spec.version).find(({ metadata }) => !workload.bindings.includes(metadata.name));
   return missing && { step: 'grant-role', binding: missing.metadata.name };
 }

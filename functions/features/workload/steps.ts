@@ -1,9 +1,17 @@
-import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
-import { workloadOf, type StepDefinitions } from '../../effects/step.ts';
+import { KEY_TITLES, ROTATION_ENTRIES, type Publication } from '../../../lib/api/rotation.ts';
+import { withCaCert } from '../../../lib/kube/config.ts';
+import type { Secret } from '../../../lib/kube/objects.ts';
+import { CONFIG_MAPS, EVICTIONS, SECRETS } from '../../../lib/kube/resources.ts';
+import { publicKeyHash } from '../../../lib/pki/keys.ts';
+import { publicBlocksIn } from '../../../lib/pki/pem.ts';
+import { unlessGone, workloadOf, type StepContext, type StepDefinitions } from '../../effects/step.ts';
 import { kubeadmConfigChanges } from '../../kubeadm/config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../../kubeadm/role-bindings.ts';
+import { retiredKeys } from '../../model/key-users.ts';
 import { ADDONS, readAddon } from '../../observe/addons.ts';
-import { CLUSTER_INFO } from '../../observe/cluster-info.ts';
+import { AGGREGATION_CAS, AGGREGATION_ENTRIES, CLUSTER_INFO } from '../../observe/cluster-info.ts';
+import { keyRingIn } from '../../observe/key-ring.ts';
+import { keyPairIn } from '../../observe/secrets.ts';
 import { KUBEADM_CONFIG } from '../../observe/workload.ts';
 
 export const workloadSteps = {
@@ -22,13 +30,51 @@ export const workloadSteps = {
   },
 
   'update-cluster-info': {
-    describe: () => "Put the new certificate of the cluster's CA into the workload's cluster-info",
-    async run(_, context) {
+    describe: ({ cas }) =>
+      cas === 'all'
+        ? "Put the present certificates of the cluster's CA into the workload's cluster-info"
+        : "Leave only the CA that signs in the workload's cluster-info",
+    async run({ cas }, context) {
       const { workload } = context.world;
-      if (!workload.reachable || !workload.clusterInfoUpdate) return;
-      const { resourceVersion, kubeconfig } = workload.clusterInfoUpdate;
-      const patch = { metadata: { resourceVersion }, data: { kubeconfig } };
+      const { ca } = context.secrets;
+      if (!workload.reachable || !workload.clusterInfo || !ca) return;
+      // Worker nodes that join from now on get other CAs, so a note on the earlier ones must not outlive this change.
+      if (keyRingIn(ca).state?.published) await notePublication(context, ca, undefined);
+      const { resourceVersion, kubeconfig } = workload.clusterInfo;
+      const { cert } = cas === 'all' ? keyPairIn(ca) : keyRingIn(ca).signer;
+      const patch = { metadata: { resourceVersion }, data: { kubeconfig: withCaCert(kubeconfig, cert) } };
       await workloadOf(context).patch(CONFIG_MAPS, CLUSTER_INFO, patch);
+    },
+  },
+
+  'note-published-key': {
+    describe: ({ key }) => `Note that new worker nodes and Pods get what the next phase of ${KEY_TITLES[key]} needs`,
+    async run(args, context) {
+      const secret = context.secrets[args.key];
+      if (secret) await notePublication(context, secret, { for: args.for, since: context.clients.now() });
+    },
+  },
+
+  'evict-pod': {
+    describe: ({ pod }) => `Evict the Pod ${pod} from its control-plane node, so that it gets the present keys`,
+    async run({ pod, uid }, context) {
+      const [namespace, name = ''] = pod.split('/');
+      const eviction = { metadata: { namespace, name }, deleteOptions: { preconditions: { uid } } };
+      await workloadOf(context).create(EVICTIONS, eviction).catch(unlessGone);
+    },
+  },
+
+  'remove-dropped-ca': {
+    describe: ({ key }) => `Tell aggregated API servers not to trust what was ${KEY_TITLES[key]} before its rotation`,
+    async run({ key }, context) {
+      const [workload, entry] = [workloadOf(context), AGGREGATION_ENTRIES[key]];
+      const stored = await workload.get(CONFIG_MAPS, AGGREGATION_CAS);
+      if (!stored) return;
+      const dropped = retiredKeys(context.world, key);
+      const kept = publicBlocksIn(stored.data?.[entry] ?? '').filter(
+        (ca) => !dropped.includes(publicKeyHash(ca) ?? ''),
+      );
+      await workload.replace(CONFIG_MAPS, { ...stored, data: { ...stored.data, [entry]: kept.join('') } });
     },
   },
 
@@ -52,3 +98,9 @@ export const workloadSteps = {
     },
   },
 } satisfies StepDefinitions;
+
+/** The Secret's resource version makes this fail if the rotation has moved on. */
+function notePublication({ clients }: StepContext, secret: Secret, published?: Publication): Promise<Secret> {
+  const stringData = { [ROTATION_ENTRIES.state]: JSON.stringify({ ...keyRingIn(secret).state, published }) };
+  return clients.kube.replace(SECRETS, { ...secret, stringData });
+}

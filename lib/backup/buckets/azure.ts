@@ -11,7 +11,7 @@ import {
   type ContainerClient,
 } from '@azure/storage-blob';
 import type { AzureAccess } from '../access.ts';
-import type { Page, PageRequest, Provider, RequestFailure } from './provider.ts';
+import type { Page, PageRequest, Provider, RequestFailure, SignedUpload } from './provider.ts';
 import { agentFor, ATTEMPTS, partsOf, withDeadline } from './requests.ts';
 import { sharedCredentials } from './shared-credentials.ts';
 
@@ -96,10 +96,33 @@ class AzureProvider implements Provider {
     await this.#container.getBlobClient(key).deleteIfExists({ abortSignal });
   }
 
-  async presign(key: string, validForSeconds: number, abortSignal: AbortSignal): Promise<string> {
+  async deleteVersions(prefix: string, abortSignal: AbortSignal): Promise<void> {
+    const listing = this.#container.listBlobsFlat({ prefix, includeVersions: true, abortSignal });
+    for await (const { name, versionId, isCurrentVersion } of listing) {
+      if (!versionId) continue;
+      // Only an earlier version can be deleted by its ID, and deleting the blob makes it one.
+      if (isCurrentVersion) await this.delete(name, abortSignal);
+      await this.#container.getBlobClient(name).withVersion(versionId).deleteIfExists({ abortSignal });
+    }
+  }
+
+  presign(key: string, validForSeconds: number, signal: AbortSignal): Promise<string> {
+    return this.#sign(key, 'r', validForSeconds, signal);
+  }
+
+  async presignUpload(key: string, validForSeconds: number, signal: AbortSignal): Promise<SignedUpload> {
+    const { encryptionScope } = this.#place;
+    const headers = {
+      'x-ms-blob-type': 'BlockBlob',
+      ...(encryptionScope && { 'x-ms-encryption-scope': encryptionScope }),
+    };
+    return { url: await this.#sign(key, 'w', validForSeconds, signal), headers };
+  }
+
+  async #sign(key: string, right: 'r' | 'w', validForSeconds: number, abortSignal: AbortSignal): Promise<string> {
     const { account, container: containerName } = this.#place;
     const [startsOn, expiresOn] = [new Date(Date.now() - CLOCK_SKEW_MS), new Date(Date.now() + validForSeconds * 1000)];
-    const rights = { containerName, blobName: key, permissions: BlobSASPermissions.parse('r'), expiresOn };
+    const rights = { containerName, blobName: key, permissions: BlobSASPermissions.parse(right), expiresOn };
     const { credential } = this.#service;
     const signature =
       credential instanceof StorageSharedKeyCredential

@@ -4,14 +4,16 @@ import { gaxios, type GoogleAuth } from 'google-auth-library';
 import { z } from 'zod';
 import type { GcsAccess } from '../access.ts';
 import { googleAuth, NO_PROJECT } from './gcs-auth.ts';
-import type { Page, PageRequest, Provider, RequestFailure } from './provider.ts';
+import type { Page, PageRequest, Provider, RequestFailure, SignedUpload } from './provider.ts';
 import { agentFor, ATTEMPTS, partsOf, withDeadline, type Part } from './requests.ts';
 
 const MAX_ANSWER_BYTES = 8 * 2 ** 20;
 const MORE_PARTS_EXPECTED = 308;
 
 const Listing = z.object({
-  items: z.array(z.object({ name: z.string(), size: z.coerce.number().default(0) })).default([]),
+  items: z
+    .array(z.object({ name: z.string(), size: z.coerce.number().default(0), generation: z.coerce.string().optional() }))
+    .default([]),
   prefixes: z.array(z.string()).default([]),
   nextPageToken: z.string().optional(),
 });
@@ -25,6 +27,8 @@ const Refusal = z.union([
     .object({ error: z.string(), error_description: z.string() })
     .transform(({ error, error_description: message }) => ({ code: error, message })),
 ]);
+
+type SignedRequest = { action: 'read' } | { action: 'write'; extensionHeaders: Record<string, string> };
 
 const isNotFound = (error: unknown): boolean => error instanceof gaxios.GaxiosError && error.status === 404;
 
@@ -78,8 +82,7 @@ export class GcsProvider implements Provider {
 
   async listPage({ prefix, after, shallow, token }: PageRequest, signal: AbortSignal): Promise<Page> {
     const query = { prefix, startOffset: after, delimiter: shallow ? '/' : undefined, pageToken: token };
-    const { data } = Listing.safeParse((await this.#send(this.#url(this.#objects, query), signal)).data);
-    if (!data) throw new Error('the server answered, but not as Google Cloud Storage does');
+    const data = await this.#list(query, signal);
     const entries = [
       ...data.items.map(({ name, size }) => ({ key: name, sizeBytes: size })),
       ...data.prefixes.map((key) => ({ key, sizeBytes: 0 })),
@@ -87,21 +90,38 @@ export class GcsProvider implements Provider {
     return { entries, next: data.nextPageToken };
   }
 
-  async delete(key: string, signal: AbortSignal): Promise<void> {
+  async delete(key: string, signal: AbortSignal, generation?: string): Promise<void> {
     try {
-      await this.#send(this.#url(`${this.#objects}/${encodeURIComponent(key)}`), signal, { method: 'DELETE' });
+      await this.#send(this.#url(`${this.#objects}/${encodeURIComponent(key)}`, { generation }), signal, {
+        method: 'DELETE',
+      });
     } catch (error) {
       if (!isNotFound(error)) throw error;
     }
   }
 
-  async presign(key: string, validForSeconds: number): Promise<string> {
+  async deleteVersions(prefix: string, signal: AbortSignal): Promise<void> {
+    const { items } = await this.#list({ prefix, versions: 'true' }, signal);
+    for (const { name, generation } of items) await this.delete(name, signal, generation);
+  }
+
+  presign(key: string, validForSeconds: number): Promise<string> {
+    return this.#sign(key, validForSeconds, { action: 'read' });
+  }
+
+  async presignUpload(key: string, validForSeconds: number): Promise<SignedUpload> {
+    const { kmsKeyName } = this.#place;
+    const headers = { ...(kmsKeyName && { 'x-goog-encryption-kms-key-name': kmsKeyName }) };
+    return { url: await this.#sign(key, validForSeconds, { action: 'write', extensionHeaders: headers }), headers };
+  }
+
+  async #sign(key: string, validForSeconds: number, request: SignedRequest): Promise<string> {
     const { Storage } = await import('@google-cloud/storage');
     const file = new Storage({ ...NO_PROJECT, authClient: this.#auth }).bucket(this.#place.bucket).file(key);
     // The library writes the difference of these two into the URL, where it must be a whole number of seconds.
     const accessibleAt = Math.floor(Date.now() / 1000) * 1000;
     const expires = accessibleAt + validForSeconds * 1000;
-    const [url] = await file.getSignedUrl({ version: 'v4', action: 'read', host: this.#origin, accessibleAt, expires });
+    const [url] = await file.getSignedUrl({ version: 'v4', ...request, host: this.#origin, accessibleAt, expires });
     return url;
   }
 
@@ -113,6 +133,12 @@ export class GcsProvider implements Provider {
     const { data: refusal } = Refusal.safeParse(typeof data === 'string' ? parseOrUndefined(data) : data);
     const message = refusal?.message ?? `the server answered HTTP ${status}, and not as Google Cloud Storage does`;
     return { code: refusal && (refusal.code ?? `HTTP ${status}`), message };
+  }
+
+  async #list(query: Record<string, string | undefined>, signal: AbortSignal): Promise<z.infer<typeof Listing>> {
+    const { data } = Listing.safeParse((await this.#send(this.#url(this.#objects, query), signal)).data);
+    if (!data) throw new Error('the server answered, but not as Google Cloud Storage does');
+    return data;
   }
 
   /** Only the path and the query are taken from the server's answer, so that the token goes to no other server. */

@@ -21,6 +21,12 @@ export interface Page {
   next?: string;
 }
 
+/** A PUT to this URL, with these headers, writes one object. */
+export interface SignedUpload {
+  url: string;
+  headers: Record<string, string>;
+}
+
 export interface RequestFailure {
   /** The server's own name for the cause, if the server answered. */
   code?: string;
@@ -36,9 +42,12 @@ export interface Provider {
   listPage(request: PageRequest, signal: AbortSignal): Promise<Page>;
   /** Succeeds if there is no such object. */
   delete(key: string, signal: AbortSignal): Promise<void>;
+  /** Deletes the versions that a bucket with versioning holds of the objects below `prefix`, the present ones too. */
+  deleteVersions(prefix: string, signal: AbortSignal): Promise<void>;
   /** It is missing if the storage discards unfinished uploads by itself. */
   abortUploads?(shouldAbort: (key: string) => boolean): Promise<void>;
   presign(key: string, validForSeconds: number, signal: AbortSignal): Promise<string>;
+  presignUpload(key: string, validForSeconds: number, signal: AbortSignal): Promise<SignedUpload>;
   /**
    * What may be shown of an error from the cloud's library, or `undefined` for any other error. A tenant chooses the
    * endpoint and reads the result, so this must not repeat the answer of a server that is no storage.

@@ -65,3 +65,33 @@ await_mount() {
     sleep 1
   done
 }
+
+# Runs etcdctl against the given endpoints, with the certificate that this machine has now. Its commands for roles ignore
+# --command-timeout, and would wait for ever.
+ask_at() {
+  timeout --foreground 4 "$etc/bin/etcdctl" --cacert="$pki/ca.crt" --cert="$pki/client.crt" --key="$pki/client.key" \
+    --command-timeout=3s --endpoints="$1" "${@:2}" || { (($? != 124)) || echo "No answer from $1." >&2; return 1; }
+}
+
+# etcdctl asks whichever endpoint connects first. Shuffling them keeps one that is cut off from hiding the rest.
+ask_voters() {
+  [[ $START == join ]] && ask_at "$(shuf -e "${ENDPOINTS[@]}" | paste -sd,)" "$@"
+}
+
+# Sleeps between two tries, for longer as time passes. Once a minute it prints a message and the end of a file of errors.
+pause() {
+  if ((SECONDS >= ${next_report:-0})); then
+    echo "$1 $(tail -n 2 "$2" 2>/dev/null | paste -sd' ')"
+    next_report=$((SECONDS + 60))
+  fi
+  if ((SECONDS < 30)); then sleep 0.2; elif ((SECONDS < 300)); then sleep 1; else sleep 5; fi
+}
+
+has_expired() {
+  ! SSL_CERT_FILE=/dev/null openssl x509 -in "$1" -noout -checkend 0 >/dev/null
+}
+
+require_boot_certificate() {
+  ! has_expired "$1" || fail "this machine's boot certificate expired on $(openssl x509 -in "$1" -noout -enddate |
+    cut -d= -f2), and it is now $(date -u). Unless this clock is wrong, the machine has to be replaced"
+}

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2153,SC2154
+# shellcheck shell=bash disable=SC2034,SC2153,SC2154
 # start.sh sources this on a machine that joins a cluster and has no data yet.
 
 # Sets `address` and `cluster` if the member list has a learner that waits for this machine.
@@ -6,13 +6,7 @@ find_learner() {
   local - members id status name peers learner peer own
   # A URL with an IPv6 address looks like a file pattern.
   set -f
-  # etcdctl asks whichever endpoint connects first. Rotating them keeps one that is cut off from hiding the rest.
-  ENDPOINTS=("${ENDPOINTS[@]:1}" "${ENDPOINTS[0]}")
-  members=$(
-    IFS=,
-    "$etc/bin/etcdctl" --endpoints="${ENDPOINTS[*]}" --cacert="$pki/ca.crt" --cert="$pki/client.crt" \
-      --key="$pki/client.key" --dial-timeout=2s --command-timeout=3s member list 2>"$etc/join-error"
-  ) || return 1
+  members=$(ask_voters member list 2>"$etc/join-error") || return 1
   [[ $members == *unstarted* ]] || return 1
   cluster=
   while IFS='|' read -r id status name peers _ learner; do
@@ -26,17 +20,13 @@ find_learner() {
   [[ -n $address ]]
 }
 
-wait_for_learner() {
-  local report=0
-  until find_learner; do
-    # If someone has mounted or reattached the data disk meanwhile, exit, so that systemd restarts etcd on that data.
-    ! has_data || fail "$DATA_DIR has data now: starting again"
-    if ((SECONDS >= report)); then
-      echo "Waiting to be added as a learner. $(tail -n 1 "$etc/join-error")"
-      report=$((SECONDS + 60))
-    fi
-    if ((SECONDS < 30)); then sleep 0.25; elif ((SECONDS < 300)); then sleep 1; else sleep 5; fi
-  done
-}
-
-wait_for_learner
+# Peers accept only the machine's own certificate, which etcd-certificate.service fetches.
+while [[ -d $pki/boot ]]; do
+  pause "Waiting for this machine's certificate: see journalctl -u etcd-certificate." /dev/null
+done
+next_report=0
+until find_learner; do
+  # If someone has mounted or reattached the data disk meanwhile, exit, so that systemd restarts etcd on that data.
+  ! has_data || fail "$DATA_DIR has data now: starting again"
+  pause 'Waiting to be added as a learner.' "$etc/join-error"
+done

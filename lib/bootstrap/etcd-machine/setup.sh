@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Runs once, at the first boot: waits for the data disk, finds or installs etcd, restores a backup if there is one, signs
-# the certificates and starts the unit.
+# Runs once, at the first boot: waits for the data disk, finds or installs etcd, restores a backup if there is one, makes
+# the member's key and starts the units. It doesn't wait for the certificate, because many providers report a machine's
+# addresses only once its boot has succeeded.
 # shellcheck source-path=SCRIPTDIR source=common.sh
 . "${QUORATE_ROOT:-}/etc/etcd/common.sh"
 
@@ -31,23 +32,20 @@ refuse_version() {
   fail "etcd $VERSION is not on this image, which has ${found// /, }, and spec.bootstrap.install is not set"
 }
 
-# Takes the certificate's file name and its extended key usages. The client certificate has the machine's names too,
-# because under a CA with name constraints etcd 3.4 refuses a certificate that has none. Signing fails if those
-# constraints don't allow this machine's name or addresses. It uses `openssl ca` because, before OpenSSL 3.4, no other
-# command accepts a validity that is not whole days from now.
-sign() (
-  cd "$secrets"
-  printf '%s\n' '[req]' distinguished_name=dn '[dn]' '[ca]' default_ca=ca database=index \
-    serial=serial policy=any '[any]' commonName=supplied '[leaf]' basicConstraints=critical,CA:FALSE \
-    keyUsage=critical,digitalSignature "extendedKeyUsage=$2" "subjectAltName=$sans" >cnf
-  : >index
-  {
-    openssl req -new -config cnf -subj "/CN=etcd-$1" -nodes -keyout "$pki/$1.key" -out csr \
-      -newkey ec -pkeyopt ec_paramgen_curve:P-256 &&
-      openssl ca -batch -notext -config cnf -md sha256 -rand_serial -outdir . -cert "$pki/ca.crt" -keyfile ca.key \
-        -startdate "$from" -enddate "$end" -extensions leaf -in csr -out "$pki/$1.crt" &&
-      openssl verify -partial_chain -no_check_time -CAfile "$pki/ca.crt" "$pki/$1.crt"
-  } &>errors || fail "could not sign the $1 certificate: $(tail -3 errors | tr '\n' ' ')"
+# Makes the member's key, and the request for its certificate, which lib/etcd/messages.ts describes. Everything uses the
+# boot certificate until member-certificate.sh points `current` at the member's own.
+make_key() (
+  cd "$pki"
+  mkdir -p boot own
+  cp "$secrets/boot.crt" boot/crt
+  cp "$secrets/boot.key" boot/key
+  openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out own/key
+  request=quorate/request/$NAME/$(openssl pkey -in own/key -pubout -outform DER | base64 -w0)
+  signature=$(printf %s "$request" | openssl dgst -sha256 -sign boot/key | base64 -w0)
+  echo "$request.$signature" >boot/request
+  ln -sfn boot current
+  for file in {server,peer,client}.{crt,key}; do ln -sfn "current/${file#*.}" "$file"; done
+  sync boot/* own/key boot own .
 )
 
 # Whether a directory is a mount point, or should be one according to the spec, fstab or a mount unit.
@@ -68,6 +66,7 @@ await_mounts() {
 for tool in ip mountpoint openssl systemctl; do
   command -v "$tool" >/dev/null || fail "this image has no $tool"
 done
+require_boot_certificate "$secrets/boot.crt"
 systemctl daemon-reload
 # A symbolic link may lie on one disk and lead to another. start.sh waits for the same mounts at every later start.
 for path in "$data" "$wal"; do
@@ -98,18 +97,8 @@ if [[ $START == restore ]] && ! has_data; then
   sync "$etc/address" "$etc"
 fi
 
-# Certificates are backdated for clocks that run behind, by five minutes or a tenth of their lifetime.
-now=$(date +%s)
-from=$(date -u -d "@$((now - (LIFETIME < 3000 ? LIFETIME / 10 : 300)))" +%Y%m%d%H%M%SZ)
-end=$(date -u -d "@$((now + LIFETIME))" +%Y%m%d%H%M%SZ)
-sans=DNS:localhost,DNS:$(hostname),IP:127.0.0.1,IP:::1
-for address in $(addresses global); do sans+=,IP:$address; done
-for san in "${EXTRA_SANS[@]}"; do sans+=,$san; done
-# The server is a client too: etcd's HTTP gateway calls the gRPC port with this certificate.
-sign server serverAuth,clientAuth
-sign peer serverAuth,clientAuth
-sign client clientAuth
+make_key
 rm -rf "$secrets"
 
-systemctl enable etcd.service
-systemctl restart --no-block etcd.service
+systemctl enable etcd.service etcd-certificate.timer
+systemctl restart --no-block etcd.service etcd-certificate.service etcd-certificate.timer

@@ -10,6 +10,11 @@ export const COMMAND_EXITS = {
   'rollout pause': {},
   'rollout resume': {},
   'rollout restart': {},
+  rotate: {
+    [EXIT.unsuccessful]: 'The rotation is blocked, or ended otherwise than you asked',
+    [EXIT.timedOut]: 'The time ran out, and the rotation goes on',
+    [EXIT.declined]: 'It was not confirmed, so nothing was changed',
+  },
   backup: { [EXIT.unsuccessful]: 'The backup failed', [EXIT.timedOut]: 'The time ran out, and the backup goes on' },
   'backup list': {},
   'backup verify': { [EXIT.unsuccessful]: 'The backup is damaged' },

@@ -80,6 +80,8 @@ const common = {
     'enabled unhealthyAfterSeconds bootTimeoutSeconds maxRetry retryPeriodSeconds minHealthyPeriodSeconds',
   ),
 } as const;
+const request = { generation: true, secretRef: named } as const;
+const rotation = { etcd: request, ca: request, proxy: request, sa: request };
 const etcdSpec = {
   ...common,
   ...maintenance,
@@ -87,6 +89,7 @@ const etcdSpec = {
   ...keep('clusterName minReadySeconds dataDir initialBackup'),
   bootstrap: { ...bootstrapConfig, install: keep('sha256') },
   certificates: keep('lifetimeSeconds'),
+  rotation,
   adopt: { clusterID: true, endpoints: origins, authoritySecretRef: named },
 } as const;
 
@@ -106,6 +109,7 @@ const ownerStatus = {
   lastRemediation: keep('machine time retryCount'),
   nextCertificate: keep('name expiresAt'),
   certificates: keep('name expiresAt'),
+  rotations: { ...keep('key generation phase waitingFor workloadCutoff'), message },
   recovery: { since: true, choices: keep('member backup time revision loses') },
 } as const;
 
@@ -139,6 +143,7 @@ export const FIELDS = {
       etcdClusterTemplate: { spec: etcdSpec },
       stackedEtcd: { ...maintenance, ...keep('access certificateAuthority initialBackup') },
       kubeconfig: keep('lifetimeSeconds'),
+      rotation,
       kubeadmConfigSpec: {
         ...bootstrapConfig,
         clusterConfiguration: {

@@ -17,13 +17,21 @@ import { relativeAndUtc } from '../../dashboard/page/format.js';
 interface Options extends RequestOptions, VersionOptions {
   fromMember?: string;
   to?: string;
+  destroyFirst?: boolean;
   yes?: boolean;
 }
 
+const DESTROYS_FIRST =
+  'Every control-plane machine is destroyed first. The new one must be able to download from the backup storage.';
+const TRIES_FIRST =
+  'Unless etcd has lost its quorum, the old machines stay until one new machine has restored the data. If there is no room for that one, use --destroy-first.';
+
 export async function restore(session: Session, options: Options): Promise<ExitOf<'restore'>> {
-  const { cluster, fromBackup: backup, fromMember: member, to: time } = options;
+  const { cluster, fromBackup: backup, fromMember: member, to: time, destroyFirst } = options;
   const owners = await findOwners(session, cluster);
   const etcd = findEtcd(owners, cluster);
+  if (destroyFirst && !etcd.isStacked)
+    throw new UserError(`--destroy-first is for stacked etcd, and ${cluster} has an EtcdCluster.`);
   // This is read before the prompt, so that the confirmation can't apply to an etcd that has since replaced this one.
   const replacesClusterID = etcd.status?.clusterID;
   if (replacesClusterID === undefined) {
@@ -44,11 +52,7 @@ export async function restore(session: Session, options: Options): Promise<ExitO
     ...loss,
     ...versions.lines,
     'The API will be down from when the old API servers are destroyed until the first new one has started.',
-    ...(etcd.isStacked
-      ? [
-          'Every control-plane machine is destroyed first. The new one must be able to download from the backup storage.',
-        ]
-      : []),
+    ...(etcd.isStacked ? [destroyFirst ? DESTROYS_FIRST : TRIES_FIRST] : []),
     ...(available === 'True'
       ? ['etcd has a quorum now. Whatever is written to it while the restore runs is lost too.']
       : []),
@@ -58,7 +62,13 @@ export async function restore(session: Session, options: Options): Promise<ExitO
   ]);
   if (!options.yes && !(await isConfirmed(cluster))) return EXIT.declined;
 
-  const spec = { clusterName: cluster, replacesClusterID, from: { backup, member, time }, ...versions.request };
+  const spec = {
+    clusterName: cluster,
+    replacesClusterID,
+    from: { backup, member, time },
+    destroyFirst,
+    ...versions.request,
+  };
   const created = await session.kube.create(ETCD_RESTORES, { metadata: requestMetadata(session, cluster), spec });
   return followRequest(session, ETCD_RESTORES, created, options, progressOf);
 }

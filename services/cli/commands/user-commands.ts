@@ -1,6 +1,7 @@
 import { Argument, Option, type Command } from 'commander';
 import { clusterName, duration, nonEmpty, objectName } from './arguments.ts';
 import { moment } from './moment.ts';
+import { keyChoices } from './rotated-keys.ts';
 import { COMMAND_EXITS, type CommandName, type ExitOf } from '../actions/exit-codes.ts';
 import type { Connection, Session } from '../actions/session.ts';
 
@@ -46,6 +47,7 @@ export function addUserCommands(program: Command): void {
     load: async () => (await import('../actions/doctor.ts')).doctor,
   });
   addRollout(program.command('rollout').description("follow, pause, resume or restart a cluster's rollout"));
+  addRotate(program);
   addRecovery(program);
   define(program, 'kubeconfig', {
     description: "print the kubeconfig of a cluster's administrator",
@@ -87,6 +89,32 @@ function addRollout(rollout: Command): void {
       load: async () => (await import('../actions/rollout.ts'))[verb],
     });
   }
+}
+
+function addRotate(program: Command): void {
+  define(program, 'rotate', {
+    description: "replace a cluster's CAs or its service-account key while it runs, and follow the phases",
+    cluster: '<cluster>',
+    options: [
+      new Option('--ca <names>', 'etcd, cluster, front-proxy, service-account or all, separated by commas')
+        .argParser(keyChoices)
+        .makeOptionMandatory(),
+      new Option('--from-secret <name>', 'a Secret with the new key, as tls.crt and tls.key (default: generate it)')
+        .argParser(objectName)
+        .conflicts(['undo', 'skipWorkload']),
+      new Option('--undo', 'take the rotation back').conflicts('skipWorkload'),
+      new Option('--skip-workload', 'stop waiting for the worker nodes, Pods and token Secrets of this phase'),
+      new Option('-y, --yes', "don't ask first"),
+      ...waiting('return once the spec is changed'),
+    ],
+    examples: [
+      'demo --ca etcd',
+      'demo --ca cluster,service-account',
+      'demo --ca cluster --from-secret company-ca',
+      'demo --ca all --undo',
+    ],
+    load: async () => (await import('../actions/rotate.ts')).rotate,
+  });
 }
 
 function addRecovery(program: Command): void {
@@ -146,6 +174,7 @@ function addRecovery(program: Command): void {
         objectName,
       ),
       new Option('--etcd-template <name>', 'the same for an EtcdCluster').argParser(objectName),
+      new Option('--destroy-first', 'with stacked etcd, destroy the old machines before a new one has been tried'),
       new Option('-y, --yes', "don't ask first"),
       ...waiting('return once the EtcdRestore exists'),
       output(),

@@ -1,5 +1,5 @@
 import type { ApiServerView, ClusterView, MemberView } from '../../../functions/view/cluster-view.ts';
-import type { OwnerView, State, WaitView } from '../../../functions/view/cluster-view.ts';
+import type { OwnerView, RotationView, State, WaitView } from '../../../functions/view/cluster-view.ts';
 import { table, type Colour, type Line, type Span } from './terminal.ts';
 import type { RecoveryChoice, RestorableRange } from '../../../lib/api/maintenance.ts';
 import { bytes, counted, relative, relativeAndUtc, timeRange } from '../../dashboard/page/format.js';
@@ -62,6 +62,7 @@ export function clusterLines(view: ClusterView, now: number): Line[] {
       'Warnings',
       warnings.flatMap((it) => [`${it.kind} ${it.name}: ${it.reason}${since(it.since)}`, `${INDENT}${it.message}`]),
     ),
+    ...section('Rotations', table(view.rotations.map((each) => [`${each.title}:`, describeRotation(each)]))),
     ...section('Ways to recover, best first', recoveryLines(view)),
     ...section(
       view.stale ? `Overview, as of ${relative(view.stale.since, now)}` : 'Overview',
@@ -74,6 +75,14 @@ export function clusterLines(view: ClusterView, now: number): Line[] {
 
 function section(title: string, lines: Line[]): Line[] {
   return lines.length === 0 ? [] : ['', { text: title, colour: 'bold' }, ...lines.map((line) => [INDENT, line].flat())];
+}
+
+export function describeRotation({ generation, phase, phases, waitingFor }: RotationView): string {
+  if (phase === 'Complete') return `complete, at generation ${generation}`;
+  if (phase === 'Pending') return 'Pending, not started yet';
+  const direction = phases.includes('DropNew') ? ' of taking it back' : '';
+  const machines = waitingFor ? `. Still to be replaced: ${waitingFor.join(', ')}` : '';
+  return `${phase}, phase ${phases.indexOf(phase) + 1} of ${phases.length}${direction}${machines}`;
 }
 
 function recoveryLines({ namespace, name, recovery }: ClusterView): string[] {

@@ -5,6 +5,7 @@ import { badge, emptyState } from './icons.js';
 import { maintenance } from './maintenance.js';
 import { nowOf } from './model.js';
 import { diagram } from './diagram.js';
+import { rotations } from './rotations.js';
 import { listLink } from './route.js';
 import { timeline } from './timeline.js';
 import { recovery, waits } from './waits.js';
@@ -35,6 +36,7 @@ export function clusterPage(model) {
     overview(view, now, model.observedAt),
     recovery(view, now),
     h('div.split', {}, diagram(view, model.highlighted), waits(view, now)),
+    rotations(view),
     failureList(model, now),
     maintenance(model, view, now),
     timeline(model),

@@ -67,7 +67,9 @@ test.concurrent(
       await cluster.waitsFor('etcd', 'AwaitingConfirmation', /, not abc123/);
       await sandbox.severalReconciles();
       const writes = cluster.writes().management.slice(written);
-      expect(writes.filter((write) => !/\/(etcdclusters\/hand\/status|events)(\?|$)/.test(write))).toEqual([]);
+      expect(
+        writes.filter((write) => !/\/((etcdclusters|controlplanes)\/hand\/status|events)(\?|$)/.test(write)),
+      ).toEqual([]);
       expect(await cluster.until('etcd lists its members', () => cluster.members())).toHaveLength(3);
 
       await cluster.edit('etcd', { version: TO.etcd, adopt: { clusterID: clusterId } });

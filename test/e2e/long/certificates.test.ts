@@ -9,9 +9,12 @@ import { expectConsistent, losingNothing, now, useSandbox } from '../../support/
 
 const bucket = useStorage();
 const { test } = useSandbox();
-// A renewal has the last third of a lifetime in which to finish, also on busy cores.
+// A new machine has the last third of a lifetime in which to come up, also on busy cores.
 const TO_RENEW = 360;
 const TO_EXPIRE = 180;
+const IN_PLACE = 150;
+// Like a machine of an earlier release, such a machine picks up no renewal.
+const WITHOUT_TIMER = { postEtcdCommands: ['systemctl stop etcd-certificate.timer'] };
 const PORTS = { etcd: 2379, 'kube-apiserver': 6443 };
 
 // The spec counts in days, so the first machine's own file is cut down. Those that join it get a whole day.
@@ -40,7 +43,7 @@ function reportsNext(cluster, kind, times) {
 describe.concurrent('certificates', () => {
   test('a cluster that is left alone outlives those of its members, clients and kubeconfig', async ({ create }) => {
     const cluster = await create('unattended', {
-      etcd: { certificates: { lifetimeSeconds: TO_RENEW } },
+      etcd: { certificates: { lifetimeSeconds: IN_PLACE } },
       controlPlane: { kubeconfig: { lifetimeSeconds: 60 } },
     });
     const kept = await fill(cluster, 'kept', 1);
@@ -48,11 +51,14 @@ describe.concurrent('certificates', () => {
       const client = await cluster.kube.get(SECRETS, { ...cluster.key, name: 'unattended-apiserver-etcd-client' });
       return [validityOf(keyPairIn(client).cert).notAfter, ...(await served(cluster, 'etcd'))];
     };
+    const processes = () => [...cluster.processes('etcd'), ...cluster.processes('kube-apiserver')];
+    const before = processes();
     await reportsNext(cluster, 'etcd', expiries);
     await outlive(...(await expiries()));
 
     expect(await filled(cluster)).toEqual(kept);
-    await cluster.until('the first member has gone', () => cluster.history.includes(`gone ${cluster.created.etcd[0]}`));
+    expect(processes()).toEqual(before);
+    expect([cluster.created.etcd.length, cluster.created.controlPlane.length]).toEqual([1, 1]);
     expect(Math.min(...(await expiries()))).toBeGreaterThan(Date.now());
     const servers = await cluster.names('controlPlane');
     await cluster.edit('controlPlane', { rollout: { after: now() } });
@@ -76,9 +82,31 @@ describe.concurrent('certificates', () => {
     expect(cluster.created.controlPlane).toHaveLength(2);
   });
 
-  test('members whose certificates expired during a pause are restored, and lose no write', async ({ create }) => {
+  test('members whose certificates expired during a pause are renewed while they still reach each other', async ({
+    create,
+  }) => {
+    const cluster = await create('revived', { etcd: { replicas: 3, certificates: { lifetimeSeconds: IN_PLACE } } });
+    const before = cluster.processes('etcd');
+    await cluster.pause('cluster');
+    await cluster.until(
+      'the last renewal is near its end',
+      async () => Math.max(...(await served(cluster, 'etcd'))) < Date.now() + 60_000,
+    );
+    await outlive(...(await served(cluster, 'etcd')));
+    await cluster.pause('cluster', false);
+    await cluster.until('they are renewed', async () => Math.min(...(await served(cluster, 'etcd'))) > Date.now());
+    await cluster.settled();
+    expect(cluster.processes('etcd')).toEqual(before);
+    await fill(cluster, 'later', 1);
+  });
+
+  test('members that expired during a pause and pick up no renewal are restored, and lose no write', async ({
+    create,
+  }) => {
     const [remediation, certificates] = [{ unhealthyAfterSeconds: 10 }, { lifetimeSeconds: TO_EXPIRE }];
-    const cluster = await create('expired', { etcd: { replicas: 3, certificates, remediation } });
+    const cluster = await create('expired', {
+      etcd: { replicas: 3, certificates, remediation, bootstrap: WITHOUT_TIMER },
+    });
     await cluster.pause('cluster');
     const history = [...cluster.history];
     await cluster.edit('etcd', { backup: { storage: await bucket.offerTo(cluster) }, certificates: null });
@@ -103,7 +131,9 @@ describe.concurrent('certificates', () => {
   });
 
   test('a handover ends although the old leader has expired meanwhile', async ({ create }) => {
-    const cluster = await create('overtaken', { etcd: { certificates: { lifetimeSeconds: TO_EXPIRE } } });
+    const cluster = await create('overtaken', {
+      etcd: { certificates: { lifetimeSeconds: TO_EXPIRE }, bootstrap: WITHOUT_TIMER },
+    });
     const kept = await fill(cluster, 'kept', 1);
     const [[old], expiries] = [cluster.created.etcd, await served(cluster, 'etcd')];
     await cluster.pause('controlPlane');

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { emitEvent } from '../../../functions/status/events.ts';
+import { emitEvent } from '../../../functions/effects/events.ts';
 import { FailedSteps } from '../../../lib/queue/failed-steps.ts';
 import { connectRedis } from '../../../lib/queue/redis.ts';
 import { startDashboard } from '../../../services/dashboard/dashboard.ts';
@@ -129,6 +129,22 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
       ),
     );
     await lists(page.locator('.failures'), []);
+  });
+
+  test('a rotation shows its phase and what is still to be replaced, until it is complete', async () => {
+    const { controlPlane } = runningCluster('c4');
+    const message = 'New machines trust both keys, and the new key signs for them.';
+    controlPlane.status.rotations = [
+      { key: 'ca', generation: 0, phase: 'SignWithNew', waitingFor: ['worker-1', 'Node/pool-2'], message },
+      { key: 'proxy', generation: 1, phase: 'Complete', message },
+      { key: 'sa', generation: 0, phase: 'SignWithOld', message },
+    ];
+    api.put(controlPlane);
+    const page = await open(`/#/${controlPlane.metadata.namespace}/c4`);
+    await lists(page.locator('.rotations [aria-current]'), ['SignWithNew', 'SignWithOld']);
+    await shows(page.locator('.rotations tbody tr').first(), `DropOld${message}worker-1, Node/pool-2`);
+    api.put(runningCluster('c4').controlPlane);
+    await lists(page.locator('.rotations'), []);
   });
 
   test('it says when it is cut off, when its watch fails and when no worker runs, and recovers from each', async () => {

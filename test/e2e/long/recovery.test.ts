@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { sandboxEnv } from '../../../tools/sandbox/sandbox.ts';
@@ -23,23 +24,28 @@ async function follow(block, { name, file }) {
   return (await running.catch((error) => expect.fail(`${error.message}\n${error.stdout}`))).stdout;
 }
 
-test('clusters with external and with stacked etcd return from the bucket, in a new management cluster', async () => {
+test('clusters with external and with stacked etcd return from the bucket, in a new management cluster, one of them to an earlier time', async () => {
   const create = async ([name, shape]) => {
     const old = await disaster.first.apply(name, shape);
     await old.settled();
     const file = await disaster.saveStorageFile(old, shape.etcd ? 'etcdcluster' : 'controlplane');
     const [credentials, kept] = [await credentialsOf(old), await fill(old, 'kept', 2)];
     expect((await backUp(old, 'last')).status.missing).toBeUndefined();
+    const later = await fill(old, 'later', 2);
+    // Quorate notes etcd's revision every second. The rest is room for a busy machine.
+    await sleep(5000);
+    const time = new Date().toISOString();
     const logged = await disaster.fillAndAwaitLog(old, file);
-    return { name, old, file, credentials, kept: [...kept, ...logged] };
+    const [flags, data] = shape.etcd ? ['', logged] : [` --to ${time}`, []];
+    return { name, old, file, credentials, flags, kept: [...kept, ...later, ...data] };
   };
   const lost = await Promise.all(Object.entries(SHAPES).map(create));
   await disaster.strike(...lost.map(({ old }) => old));
   const listing = await follow(BLOCKS.list, lost[0]);
   for (const { name } of lost) expect(listing).toContain(`${name}/${name}/last-`);
 
-  const recover = async ({ name, old, file, credentials, kept }) => {
-    const output = await follow(BLOCKS.recover, { name, file });
+  const recover = async ({ name, old, file, credentials, flags, kept }) => {
+    const output = await follow(BLOCKS.recover.trimEnd() + flags, { name, file });
     expect(output).toMatch(/The backup is verified\.\n[^]*Cluster \w+ created\n[^]*is settled/);
     const cluster = disaster.recovered(old);
     await expectNodes(credentials, await cluster.names('controlPlane'));

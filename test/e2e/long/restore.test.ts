@@ -71,6 +71,7 @@ describe.concurrent(`restore, on etcd ${version}`, () => {
       `gone ${oldMember}`,
     ]);
 
+    expect(await bucket.keys(`${cluster.key.namespace}/${cluster.key.name}/restore-scripts/`)).toEqual([]);
     expect((await cluster.get('etcd')).status.clusterID).not.toBe(clusterID);
     expect(await filled(cluster)).toEqual(kept);
     expect(await filled(cluster, { resourceVersion: '0' })).toEqual(kept);

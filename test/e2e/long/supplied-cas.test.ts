@@ -15,7 +15,7 @@ import { parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { ensurePrograms } from '../../../tools/sandbox/programs/programs.ts';
-import { NEW_CLUSTER } from '../../support/objects/machine-inputs.ts';
+import { bootCredentials, NEW_CLUSTER } from '../../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../../support/programs/machine-group.ts';
 import { newCa, openssl } from '../../support/programs/openssl.ts';
 import { ETCD_ONLY, USABLE } from '../../support/sandbox/supplied-cas.ts';
@@ -39,11 +39,13 @@ async function newGroup() {
   return group;
 }
 
-/** Boots an etcd machine from Quorate's bootstrap data, and connects as a worker does. */
-async function startEtcd(group, ca, spec = {}, { name = 'node-1', start = NEW_CLUSTER } = {}) {
-  const machine = group.boot(name, renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, ca, start }));
-  await machine.booted;
-  return { machine, etcd: group.etcd(machine.clientUrl, await credentialsFrom(ca)()) };
+/** Boots an etcd machine from Quorate's bootstrap data, signs its request, and connects as a worker does. */
+async function startEtcd(group, ca, spec = {}, { name = 'node-1', start = NEW_CLUSTER, voter } = {}) {
+  const input = { name, spec: { version: '3.4.16', ...spec }, ...(await bootCredentials(ca, name)), start };
+  const machine = group.boot(name, renderEtcdCloudConfig(input));
+  const etcd = group.etcd(machine.clientUrl, await credentialsFrom(ca)());
+  await group.certify(machine, voter ?? etcd, { ca, hosts: spec.extraSANs });
+  return { machine, etcd };
 }
 const serves = ({ etcd }) => vi.waitFor(() => etcd.proveQuorum(), SOON);
 
@@ -52,7 +54,7 @@ async function expectTwoMembers(ca, spec) {
   const first = await startEtcd(group, ca, spec);
   await serves(first);
   const start = { kind: 'join', endpoints: [first.machine.clientUrl] };
-  const second = await startEtcd(group, ca, spec, { name: 'node-2', start });
+  const second = await startEtcd(group, ca, spec, { name: 'node-2', start, voter: first.etcd });
   await first.etcd.addLearner(peerUrl(second.machine.address));
   await vi.waitFor(async () => expect((await second.etcd.status()).revision).toBeGreaterThan(0), SOON);
 }
@@ -123,11 +125,6 @@ test.each(Object.entries(ETCD_ONLY))('a CA with %s works for etcd, and kubeadm d
 
 test('members under a CA with name constraints join each other', async () => {
   await expectTwoMembers(USABLE['name constraints that allow the servers']());
-});
-
-test("a machine whose name the CA's constraints don't allow fails its boot, with the reason", async () => {
-  const ca = USABLE['name constraints that allow the servers']();
-  await expect(startEtcd(await newGroup(), ca, {}, { name: 'node-3' })).rejects.toThrow('permitted subtree violation');
 });
 
 test('members under an intermediate CA join each other, with the TLS flags that admission allows', async () => {

@@ -44,12 +44,13 @@ const recover = (flags = '') => quorate(`recover demo ${given()} ${flags}`.trim(
 const created = () => writes().map((request) => /(\w+)(\?.*)?$/.exec(request)[1]);
 
 /** A cluster with one backup, of which nothing else is left. */
-async function lost(change = () => {}) {
+async function lost(change = () => {}, afterBackup = async () => {}) {
   const simulation = await serve('etcd=1 cp=1 backups encrypted');
   const { state } = simulation;
   change(state);
   await perform(simulation, 'backup');
   await perform(simulation, 'run 6');
+  await afterBackup(simulation);
   const before = { ...state };
   Object.assign(state, { management: { [CRDS.kind]: all(state, CRDS) }, servers: [], etcds: [], nodes: [] });
   simulation.memory = { peak: simulation.memory.peak, pauses: {} };
@@ -112,6 +113,28 @@ test('it asks first, creates the Cluster last, goes on after an interruption, an
   const ended = await recover();
   expect(ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/demo is settled[^]*Apply your MachineDepl/) });
   expect(writes()).toEqual([]);
+});
+
+test('with --to, etcd starts with the writes up to that time and none after it', async () => {
+  let time, revision;
+  const { simulation, state } = await lost(undefined, async (running) => {
+    const write = async () => {
+      for (const line of ['write', 'log-changes', 'wait 5', 'log-changes']) await perform(running, line);
+    };
+    for (const line of ['log-changes', 'run 6']) await perform(running, line);
+    await write();
+    [time, revision] = [new Date(running.state.now).toISOString(), running.state.etcds[0].revision];
+    await perform(running, 'wait 5');
+    await write();
+  });
+  expect((await recover('--print')).stderr).toContain(`returns to revision ${revision + 1},`);
+  expect(await recover('--print --to 2001-01-01T00:00:00Z')).toMatchObject({ code: 1 });
+
+  const { code, stderr } = await recover(`--yes --no-wait --to ${time}`);
+  expect([code, stderr]).toEqual([0, expect.stringContaining(`returns to revision ${revision},`)]);
+  amend(state, objectOf(state, 'cluster'), { status: { initialization: { infrastructureProvisioned: true } } });
+  expect(await converge(simulation)).toBe('converged');
+  expect(state.etcds.map(({ restoredFrom }) => restoredFrom)).toEqual([revision]);
 });
 
 test('a damaged backup creates no cluster', async () => {

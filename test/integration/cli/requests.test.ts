@@ -2,7 +2,10 @@ import { Readable } from 'node:stream';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { all, remove } from '../../../tools/model/objects.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
+import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
+import { SKIP_WAIT_ANNOTATION } from '../../../lib/api/rotation.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
 import { converge } from '../../../tools/simulator/engine/clock.ts';
 import {
   api,
@@ -84,6 +87,118 @@ describe('rollout', () => {
       code: 0,
       stdout: expect.stringMatching(/^.*NotObserved.*\ndemo is settled.\n$/),
     });
+  });
+});
+
+describe('rotate', () => {
+  const first = { generation: 1 };
+  const rotation = (phase, more) => ({ key: 'ca', generation: 0, phase, message: 'As it is.', ...more });
+
+  /** Stands in for the workers, who have seen the latest spec. */
+  function report(rotations, wait) {
+    const { generation: observedGeneration } = controlPlane().metadata;
+    const settled = { type: 'Settled', status: wait ? 'False' : 'True', observedGeneration, ...wait };
+    change(controlPlane(), { status: { rotations, conditions: [settled] } });
+  }
+  function reportAtEachPoll(...reports) {
+    api.before = (request) => request.endsWith('/clusters/demo') && writes().length > 0 && report(...reports.shift());
+  }
+
+  test.each([
+    ['cp=1', 'all', undefined, { rotation: { etcd: first, ca: first, proxy: first, sa: first } }, 1],
+    ['cp=1', 'front-proxy --ca sa', undefined, { rotation: { proxy: first, sa: first } }, 1],
+    ['etcd=3 cp=2 zones', 'etcd,cluster', { etcd: first }, { rotation: { ca: first } }, 2],
+    ['etcd=1 cp=1 kubeadm', 'all', { etcd: first }, {}, 1],
+    ['etcd=1 cp=1 embedded', 'etcd', undefined, { etcdClusterTemplate: { spec: { rotation: { etcd: first } } } }, 1],
+  ])('with %s, --ca %s writes each object once', async (words, keys, ofEtcd, spec, count) => {
+    await serve(words);
+    const line = `rotate demo --ca ${keys} --yes --no-wait`;
+    expect(await quorate(line)).toMatchObject({ code: 0, stderr: expect.stringMatching(/three times/) });
+    expect(controlPlane().spec).toMatchObject(spec);
+    expect([etcd()?.spec.rotation, controlPlane().spec.rotation]).toEqual([ofEtcd, spec.rotation]);
+    expect(await quorate(line)).toEqual({ code: 0, stdout: '', stderr: '' });
+    expect(writes()).toHaveLength(count);
+  });
+
+  test('--ca all says which keys it leaves out while another is being rotated', async () => {
+    await serve('cp=1');
+    change(controlPlane(), { spec: { rotation: { ca: first } } });
+    expect((await quorate('rotate demo --ca all --yes --no-wait')).stderr).toMatch(/use --ca etcd,proxy,sa\./);
+    expect(writes()).toEqual([]);
+  });
+
+  test('it refuses what it can not do, and changes nothing', async () => {
+    await serve('cp=1 kubeadm');
+    for (const keys of ['etcd', 'all'])
+      expect(await quorate(`rotate demo --ca ${keys}`)).toEqual(failure(/etcd's CA.*needs a ControlPlane.*a Kubeadm/));
+    remove(api.state, change(all(api.state, ETCD_MAINTENANCES)[0], { metadata: { finalizers: null } }));
+    expect(await quorate('rotate demo --ca etcd')).toEqual(failure(/Quorate runs no cluster "demo"/));
+    await serve('etcd=1 cp=1 kubeadm');
+    expect(await quorate('rotate demo --ca all,cluster')).toEqual(failure(/needs a ControlPlane.*has a Kubeadm/));
+    await serve('cp=1');
+    report([rotation('DropOld', first)]);
+    for (const [flags, message] of [
+      ['--ca kubelet', /Give etcd, cluster, front-proxy, service-account or all/],
+      ['--ca all --from-secret mine', /supplies one key/],
+      ['--ca etcd --from-secret mine', /no Secret mine in namespace default/],
+      ['--ca cluster --from-secret mine', /has its new key already/],
+      ['--ca cluster --undo', /can't be taken back/],
+      ['--ca etcd --undo', /No rotation of etcd's CA is under way/],
+      ['--ca cluster --skip-workload', /is not waiting for worker nodes/],
+    ])
+      expect(await quorate(`rotate demo ${flags}`)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+    expect(await quorate('rotate demo --ca etcd')).toMatchObject({ code: 4 });
+    change(controlPlane(), { spec: { rollout: { paused: true } } });
+    expect(await quorate('rotate demo --ca etcd --yes')).toEqual(failure(/is paused/));
+    expect(writes()).toEqual([]);
+  });
+
+  test('it follows the phases, and the next rotation does not use the Secret of this one', async () => {
+    await serve('cp=1');
+    put(SECRETS, 'mine');
+    reportAtEachPoll(
+      [[rotation('TrustBoth', { waitingFor: ['worker'] })], { reason: 'WaitingForWorkload', message: 'Replace it.' }],
+      [[rotation('DropOld', first)]],
+      [[rotation('Complete', first)]],
+    );
+    const { code, stdout, stderr } = await quorate('rotate demo --ca cluster --from-secret mine --yes');
+    expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringMatching(/worker nodes[^]*quorate backup demo/) });
+    expect(stdout).toMatch(
+      /TrustBoth, phase 1 of 3. Still to be replaced: worker\n.*Replace it.[^]*3 of 3\n.*is complete/,
+    );
+    expect(controlPlane().spec.rotation.ca).toEqual({ generation: 1, secretRef: { name: 'mine' } });
+    api.before = undefined;
+    expect((await quorate('status demo')).stdout).toMatch(/Rotations\n +Cluster's CA: +complete, at generation 1/);
+    expect(await quorate('rotate demo --ca cluster --yes --timeout 0.02s')).toMatchObject({ code: 3 });
+    expect(controlPlane().spec.rotation.ca).toEqual({ generation: 2 });
+  });
+
+  test('it ends when the workers block the rotation', async () => {
+    await serve('cp=1');
+    reportAtEachPoll([[rotation('Pending')], { reason: 'RotationBlocked', message: 'As it is.' }]);
+    expect(await quorate('rotate demo --ca cluster --yes')).toMatchObject({ code: 2 });
+  });
+
+  test.each([
+    [0, 0, /has been taken back/],
+    [1, 2, /is complete/],
+  ])('--undo that ends at generation %d exits with %d', async (generation, code, message) => {
+    await serve('cp=1');
+    change(controlPlane(), { spec: { rotation: { ca: first } } });
+    report([rotation('SignWithNew')]);
+    reportAtEachPoll([[rotation('Complete', { generation })]]);
+    expect(await quorate('rotate demo --ca all --undo --yes')).toMatchObject({
+      code,
+      stdout: expect.stringMatching(message),
+    });
+    expect(controlPlane().spec.rotation).toEqual({ ca: { generation: 0 } });
+  });
+
+  test('--skip-workload names the present wait', async () => {
+    await serve('cp=1');
+    report([rotation('TrustBoth', { workloadCutoff: '2025-01-01T00:10:00Z' })]);
+    expect(await quorate('rotate demo --ca cluster --skip-workload --yes --no-wait')).toMatchObject({ code: 0 });
+    expect(controlPlane().metadata.annotations[SKIP_WAIT_ANNOTATION]).toBe('2025-01-01T00:10:00Z');
   });
 });
 
@@ -244,9 +359,14 @@ describe('restore', () => {
   test('the stacked etcd of a KubeadmControlPlane is restored by what its EtcdMaintenance reports', async () => {
     await serve('cp=1 kubeadm backups');
     const [{ status }] = all(api.state, { kind: 'EtcdMaintenance' });
-    const { stderr } = await quorate(`restore demo --yes --no-wait --from-member ${status.members[0].id}`);
+    const { stderr } = await quorate(
+      `restore demo --yes --no-wait --destroy-first --from-member ${status.members[0].id}`,
+    );
     expect(stderr).toContain('Every control-plane machine is destroyed first.');
-    expect(all(api.state, ETCD_RESTORES).at(-1).spec.replacesClusterID).toBe(status.clusterID);
+    expect(all(api.state, ETCD_RESTORES).at(-1).spec).toMatchObject({
+      replacesClusterID: status.clusterID,
+      destroyFirst: true,
+    });
   });
 
   test('an EtcdCluster under a KubeadmControlPlane is not refused for its kind', async () => {

@@ -1,19 +1,18 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import * as fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
-import { restoreSecrets } from '../../../lib/bootstrap/snapshot-restore.ts';
 import { createCa } from '../../../lib/pki/certificates.ts';
 import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { renderTemplate } from '../../../tools/sandbox/machine/cloud-init/template.ts';
 import { userDataFor } from '../../../tools/sandbox/provider/behaviors.ts';
 import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
 import { hasCloudInit, readAsCloudInit } from '../../support/programs/cloud-config-reader.ts';
-import { etcdCa, etcdData, NEW_CLUSTER, kubeadmData } from '../../support/objects/machine-inputs.ts';
+import { bootCredentials, etcdBoot, etcdData, NEW_CLUSTER, kubeadmData } from '../../support/objects/machine-inputs.ts';
+import { RESTORE } from '../../support/objects/restore-inputs.ts';
 
 const SEED = 20_263;
 const NO_CLOUD_INIT = 'cloud-init is not installed';
@@ -129,17 +128,10 @@ describe('instance data', () => {
 });
 
 describe("an etcd machine's data", () => {
-  const download = {
-    url: `https://storage.example/backups/snapshot.db.enc?X-Amz-Signature=${'5'.repeat(500)}`,
-    caCert: etcdCa.cert,
-    sha256: 'a'.repeat(64),
-    passphrase: 'b'.repeat(64),
-  };
-  const RESTORE = { kind: 'restore', token: 'test', download, bump: 1000 };
-
-  test('has the CA key once, in memory and for root alone', () => {
-    const holders = readAsSandbox(etcdData()).files.filter((file) => file.content.includes(etcdCa.key));
-    expect(holders).toMatchObject([{ path: '/run/quorate/ca.key', mode: 0o600 }]);
+  test("has one key, the boot certificate's, in memory and for root alone", () => {
+    const holders = readAsSandbox(etcdData()).files.filter((file) => file.content.includes('PRIVATE KEY'));
+    expect(holders).toMatchObject([{ path: '/run/quorate/boot.key', mode: 0o600 }]);
+    expect(holders[0].content.toString()).toBe(etcdBoot.boot.key);
   });
 
   describe("within EC2's 16 KiB of user data", async () => {
@@ -153,40 +145,31 @@ describe("an etcd machine's data", () => {
       ...RESTORE,
       token,
       oldEndpoints: [101, 102, 103].map((zone) => `https://10.100.${zone}.100:2379`),
-      download: { ...download, url: 'u'.repeat(length), caCert: storageCa?.cert },
+      script: { ...RESTORE.script, url: 'u'.repeat(length), caCert: storageCa?.cert },
     });
 
     test.for([
-      ['a first member with an RSA-4096 CA', rsa4096, { kind: 'found', token }, 4096],
-      ['a joiner with an RSA-4096 CA', rsa4096, join, 4096],
-      ['a restore with a session token and a storage CA', ecdsa, restore(2000, rsa4096), 4096],
-      ['a restore with an RSA-2048 CA and a session token', rsa2048, restore(2000), 4096],
-      ['a restore with an RSA-2048 CA and a storage CA', rsa2048, restore(500, rsa4096), 4096],
-      ['a restore with an RSA-4096 CA', rsa4096, restore(500), 3700],
-      ['a restore with an RSA-2048 CA, a session token and a storage CA', rsa2048, restore(2000, rsa4096), 2600],
-      ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 1800],
-      ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 2200],
-      ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 300],
-    ])('%s leaves room for the user', ([, ca, start, room]) => {
-      const data = renderEtcdCloudConfig({ name: 'production-etcd-12', spec: { version: '3.5.30' }, ca, start });
+      ['a first member', ecdsa, { kind: 'found', token }, 7400],
+      ['a joiner', ecdsa, join, 6700],
+      ['a first member with an RSA-4096 CA', rsa4096, { kind: 'found', token }, 5500],
+      ['a joiner with an RSA-4096 CA', rsa4096, join, 4800],
+      ['a restore with a session token and a storage CA', ecdsa, restore(2000, rsa4096), 4300],
+      ['a restore with an RSA-2048 CA and a session token', rsa2048, restore(2000), 5400],
+      ['a restore with an RSA-2048 CA and a storage CA', rsa2048, restore(500, rsa4096), 5000],
+      ['a restore with an RSA-4096 CA', rsa4096, restore(500), 5800],
+      ['a restore with an RSA-2048 CA, a session token and a storage CA', rsa2048, restore(2000, rsa4096), 3500],
+      ['a restore with an RSA-4096 CA and a storage CA', rsa4096, restore(500, rsa4096), 4000],
+      ['a restore with an RSA-4096 CA and a session token', rsa4096, restore(2000), 4300],
+      ['a restore with an RSA-4096 CA, a session token and a storage CA', rsa4096, restore(2000, rsa4096), 2500],
+    ])('%s leaves room for the user', async ([, ca, start, room]) => {
+      const name = 'production-etcd-12';
+      const data = renderEtcdCloudConfig({
+        name,
+        spec: { version: '3.5.30' },
+        ...(await bootCredentials(ca, name)),
+        start,
+      });
       expect(16_384 - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
-    });
-
-    test('a restore to a time has its session token once, and the machine puts the second URL together', () => {
-      const url = (file) =>
-        `https://s3.example/${'p'.repeat(100)}/${file}?a=it's&token=${'t'.repeat(1700)}&signature=${file.repeat(8)}`;
-      const start = { ...RESTORE, download: { ...download, url: url('snapshot') } };
-      const toTime = {
-        ...start,
-        download: { ...start.download, replay: { url: url('replayed'), sha256: download.sha256 } },
-      };
-      expect(etcdData({}, toTime).length - etcdData({}, start).length).toBeLessThan(800);
-
-      const secrets = mkdtempSync(`${tmpdir()}/quorate-replay-`);
-      onTestFinished(() => rmSync(secrets, { recursive: true }));
-      for (const [name, content] of restoreSecrets(toTime)) writeFileSync(`${secrets}/${name}`, content);
-      const script = 'fetch() { cat "$secrets/$1"; exit; }; secrets=$0; . "$secrets/replay.sh"';
-      expect(execFileSync('bash', ['-c', script, secrets], { encoding: 'utf8' })).toBe(`url = "${url('replayed')}"\n`);
     });
   });
 
@@ -224,9 +207,9 @@ describe("an etcd machine's data", () => {
     expect(fileOf(etcdData({ version }), '/etc/etcd/settings.sh')).toContain(`EXTRA_ARGS=('${flags.join("' '")}')`);
   });
 
-  test("has each of a backup's secrets once, in memory and for root alone", () => {
+  test('has the URL and the key of a restore script once, in memory and for root alone', () => {
     const { files, ...commands } = readAsSandbox(etcdData({}, RESTORE));
-    for (const secret of [RESTORE.download.url, RESTORE.download.passphrase]) {
+    for (const secret of [RESTORE.script.url, RESTORE.script.key]) {
       const holders = files.filter((file) => file.content.includes(secret));
       expect(holders).toMatchObject([{ path: expect.stringMatching(/^\/run\/quorate\//), mode: 0o600 }]);
       expect(JSON.stringify(commands)).not.toContain(secret);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { parseCloudConfig } from '../../../tools/sandbox/machine/cloud-init/cloud-config.ts';
 import { etcdData } from '../../support/objects/machine-inputs.ts';
+import { RESTORE } from '../../support/objects/restore-inputs.ts';
 
 // The first machine's choice of an address, with the real `ip` in a network namespace of its own.
 
@@ -57,7 +58,6 @@ test.for([
 });
 
 test("a restored cluster stays on the old members' network", () => {
-  const download = { url: 'https://storage.example/snapshot', sha256: 'a'.repeat(64) };
-  const start = { kind: 'restore', token: 'test', download, bump: 0, oldEndpoints: ['https://203.0.113.1:2379'] };
+  const start = { ...RESTORE, oldEndpoints: ['https://203.0.113.1:2379'] };
   expect(chosenAmong(TWO_NETWORKS, {}, start)).toBe('203.0.113.9');
 });

@@ -7,8 +7,9 @@ import { renderKubeConfig } from '../../../lib/kube/config.ts';
 import { ownerReference } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
-import { certificates } from './machine-inputs.ts';
+import { bootCredentials, certificates } from './machine-inputs.ts';
 import { asList, clusterObjects } from './manifests.ts';
+import { answerRequest } from '../programs/member-certificates.ts';
 import { endpointOf, nameOf } from '../sandbox/test-cluster.ts';
 import { FROM } from './versions.ts';
 
@@ -63,14 +64,24 @@ async function storeSecrets(cluster, ownerReferences) {
 
 async function addMember(cluster, name, endpoints, ownerReferences) {
   const start = endpoints.length === 0 ? { kind: 'found', token: name } : { kind: 'join', endpoints };
-  const etcdCa = await cluster.etcdCa();
-  const value = renderEtcdCloudConfig({ name, spec: { version: FROM.etcd }, ca: etcdCa, start });
+  const ca = await cluster.etcdCa();
+  const value = renderEtcdCloudConfig({
+    name,
+    spec: { version: FROM.etcd },
+    ...(await bootCredentials(ca, name)),
+    start,
+  });
   await cluster.storeSecret(`data-${name}`, { value, format: 'cloud-config' });
   const labels = { [LABEL.etcdadmCluster]: `${cluster.key.name}-etcd` };
   const configRef = { apiGroup: BOOTSTRAP, kind: 'EtcdadmConfig', name };
   const bootstrap = { configRef, dataSecretName: `${cluster.key.name}-data-${name}` };
   const machine = await boot(cluster, { name, labels, ownerReferences }, { bootstrap });
-  if (endpoints.length > 0) await admit(cluster, endpoints[0], peerUrl(machine.status.addresses[0].address));
+  const [{ address }] = machine.status.addresses;
+  const options = { ca, seconds: 365 * 86_400 };
+  await cluster.atMember(endpoints[0] ?? endpointOf(machine), (voter) =>
+    answerRequest(voter, { name, address }, options),
+  );
+  if (endpoints.length > 0) await admit(cluster, endpoints[0], peerUrl(address));
   const serves = () => cluster.atMember(endpointOf(machine), (member) => member.proveQuorum());
   await cluster.until(`${name} serves`, () => serves().then(() => true));
   return endpointOf(machine);

@@ -1,5 +1,6 @@
 import { renderEtcdCloudConfig } from '../../../lib/bootstrap/etcd.ts';
 import { renderKubeadmCloudConfig } from '../../../lib/kubeadm/bootstrap-data.ts';
+import { issueBootCertificate } from '../../../lib/pki/boot-certificate.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../../lib/pki/keys.ts';
 
@@ -19,18 +20,25 @@ export const NEW_CLUSTER = { kind: 'found', token: 'test' };
 export const INIT = { kind: 'init' };
 export const JOIN = { kind: 'join', token: 'abcdef.0123456789abcdef' };
 
+/** The part of an etcd machine's input that comes from its CA. */
+export async function bootCredentials(ca, machine = 'etcd-1') {
+  const boot = await issueBootCertificate(ca, { machine, serves: true, bootTimeoutSeconds: 3600 });
+  return { caCert: ca.cert, boot };
+}
+export const etcdBoot = await bootCredentials(etcdCa);
+
 export function etcdData(spec = {}, start = NEW_CLUSTER, name = 'etcd-1') {
-  return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, ca: etcdCa, start });
+  return renderEtcdCloudConfig({ name, spec: { version: '3.4.16', ...spec }, ...etcdBoot, start });
 }
 
-export function kubeadmData({ spec = {}, version = 'v1.33.4', endpoint, start = INIT, etcd }) {
+export function kubeadmData({ spec = {}, version = 'v1.33.4', endpoint, start = INIT, etcd, keys }) {
   const external = spec.clusterConfiguration?.etcd?.external;
   const usual = { etcdCaCert: etcdCa.cert, ...(external ? { etcdClient } : { etcdCaKey: etcdCa.key }) };
   return renderKubeadmCloudConfig({
     spec,
     version,
     cluster: { name: 'test', endpoint },
-    certificates: { ...certificates, ...(etcd ?? usual) },
+    certificates: { ...certificates, ...(etcd ?? usual), ...keys },
     start,
   });
 }

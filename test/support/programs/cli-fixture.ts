@@ -94,4 +94,4 @@ export function expectListedExits(isOfThisFile) {
   expect(given.sort()).toEqual(listed.sort());
 }
 
-export const isRequest = (name) => /^(rollout|backup(?! verify)|restore)/.test(name);
+export const isRequest = (name) => /^(rollout|rotate|backup(?! verify)|restore)/.test(name);

@@ -1,16 +1,18 @@
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { vi } from 'vitest';
 import { EtcdClient } from '../../../lib/etcd/client.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig, renderKubeConfig } from '../../../lib/kube/config.ts';
 import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { startMachine } from '../../../tools/sandbox/machine/machine.ts';
 import { ca, etcdCa, etcdClient } from '../objects/machine-inputs.ts';
+import { answerRequest } from './member-certificates.ts';
 
 export const SOON = { timeout: 60_000, interval: 100 };
 export const admin = await issueCertificate(ca, {
@@ -76,6 +78,15 @@ export async function createMachineGroup(programs, prefix = 'quorate-machines-')
     return client;
   }
 
+  /** Signs an etcd machine's request, which it leaves at `voter`, and waits until it has its own certificate. */
+  async function certify(machine, voter = etcd(machine.clientUrl), options?) {
+    await machine.booted;
+    const [, name] = /^NAME='(.*)'$/m.exec(machine.read('etc/etcd/settings.sh'));
+    const request = await answerRequest(voter, { name, address: machine.address }, options);
+    await vi.waitUntil(() => !existsSync(join(machine.dir, 'etc/etcd/pki/boot')), { ...SOON, interval: 20 });
+    return request;
+  }
+
   async function close() {
     for (const cleanUp of cleanUps) cleanUp();
     // A graceful stop has tests of its own, and takes seconds where a test has broken etcd.
@@ -86,5 +97,5 @@ export async function createMachineGroup(programs, prefix = 'quorate-machines-')
     rmSync(directory, { recursive: true, force: true });
   }
 
-  return { directory, endpoint, backends, boot, kube, etcd, close };
+  return { directory, endpoint, backends, boot, kube, etcd, certify, close };
 }

@@ -90,12 +90,12 @@ export function serviceAccount(origin) {
 }
 
 /** Checks a URL by the rules of Google's signatures of version 4. */
-function isSigned(url, publicKey) {
+function isSigned(method, url, publicKey) {
   const query = new URLSearchParams(url.search);
   const signature = Buffer.from(query.get('X-Goog-Signature') ?? '', 'hex');
   query.delete('X-Goog-Signature');
   query.sort();
-  const request = ['GET', url.pathname, query, `host:${url.hostname}\n`, 'host', 'UNSIGNED-PAYLOAD'].join('\n');
+  const request = [method, url.pathname, query, `host:${url.hostname}\n`, 'host', 'UNSIGNED-PAYLOAD'].join('\n');
   const scope = query.get('X-Goog-Credential')?.replace(/^[^/]+\//, '');
   const digest = createHash('sha256').update(request).digest('hex');
   const signed = ['GOOG4-RSA-SHA256', query.get('X-Goog-Date'), scope, digest].join('\n');
@@ -112,7 +112,7 @@ export async function startFakeGcs() {
         ? response.json({ access_token: token, expires_in: 3600 })
         : response.json({ error: 'invalid_grant', error_description: 'The signature is wrong.' }, 400);
     }
-    if (headers.authorization !== `Bearer ${token}` && !(method === 'GET' && isSigned(url, account.publicKey)))
+    if (headers.authorization !== `Bearer ${token}` && !isSigned(method, url, account.publicKey))
       return response.json({ error: { message: 'Who are you?', errors: [{ reason: 'forbidden' }] } }, 403);
     return forward({ host: HOST, port, method, path: target, headers }, (answer) =>
       answer.pipe(response.writeHead(answer.statusCode, answer.headers)),

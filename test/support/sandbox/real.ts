@@ -18,3 +18,12 @@ export async function runIn(cluster, machine, script) {
   const [command, ...args] = guestOf(cluster, machine).enter(['bash', '-ec', script]);
   return (await promisify(execFile)(command, args, { timeout: 120_000, maxBuffer: Infinity })).stdout.trim();
 }
+
+/** Only a kubelet that the API server lets in can start a new Pod. */
+export async function awaitNewPodOn(cluster, nodeName) {
+  const overrides = `--overrides=${JSON.stringify({ spec: { nodeName } })}`;
+  await cluster.workloadKubectl(['run', 'later', '--image=busybox:stable', overrides, '--', 'sleep', '600']);
+  await cluster.until(`${nodeName} runs a new Pod`, async () => {
+    return (await cluster.workloadKubectl(['get', 'pod/later', '--output=jsonpath={.status.phase}'])) === 'Running';
+  });
+}

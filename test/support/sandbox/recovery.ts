@@ -7,6 +7,7 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished } from 'vitest';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { NODES } from '../../../lib/kube/resources.ts';
+import { inspectProcess } from '../../../tools/sandbox/processes/proc.ts';
 import { layout, sandboxProcesses } from '../../../tools/sandbox/sandbox.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 import { fill } from './backups.ts';
@@ -90,7 +91,8 @@ export async function saveStorageFile(cluster, kind, directory = cluster.dir) {
 async function waysToDestroy(cloud, cluster) {
   const names = [...(await cluster.names('etcd')), ...(await cluster.names('controlPlane'))];
   const pids = sandboxProcesses(cloud.dir).flatMap(({ machine, pid }) => (names.includes(machine) ? pid : []));
-  if (!ON_REAL_MACHINES) return pids.map((pid) => () => process.kill(pid, 'SIGKILL'));
+  // A timer's process may have ended by itself.
+  if (!ON_REAL_MACHINES) return pids.map((pid) => () => inspectProcess(pid) && process.kill(pid, 'SIGKILL'));
   return names.map((name) => {
     const guest = guestOf(cluster, name);
     return async () => {

@@ -5,6 +5,7 @@ import { parseReview } from '../../../functions/admission/review/admission-revie
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { addedCommand } from '../../../lib/kubeadm/added-commands.ts';
 import { envelope, machineOf, NOW, request, seeing } from '../../support/objects/admission.ts';
 import { cluster, controlPlane, etcdCluster, external, machine } from '../../support/objects/api-objects.ts';
 
@@ -46,7 +47,7 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
   test.each([
     ['created with only the label', kubeadm(), undefined, undefined, WAITING, HOLD],
     ['created with any placeholder', kubeadm(['https://x:1']), undefined, settled, WAITING, HOLD],
-    ['created with the published ones', kubeadm(NEW), undefined, settled, NEW, undefined],
+    ['created with the published ones', kubeadm(NEW), undefined, settled, WAITING, HOLD],
     ['created by a move', kubeadm(OLD, moved), undefined, undefined, OLD, undefined],
     ['created for manual orchestration', kubeadm(OLD, manual), undefined, undefined, WAITING, HOLD],
     ['orchestrated by hand while etcd rolls', kubeadm(OLD, manual), kubeadm(OLD), upgrading, OLD, undefined],
@@ -73,6 +74,36 @@ describe('a KubeadmControlPlane gets its endpoints and its hold', () => {
     expect([specEndpoints(result.spec), result.metadata.annotations?.[ANNOTATION.paused]]).toEqual([endpoints, pause]);
     expect(result.spec).not.toHaveProperty('etcdClusterRef');
     expect(await admitted(result, stored, etcd)).toEqual(result);
+  });
+});
+
+describe("Quorate's commands change only along with the endpoints", () => {
+  const [FIRST, SECOND] = ['first', 'second'].map((script) => addedCommand('example', script));
+  const having = (endpoints, commands, asked?) => {
+    const object = kubeadm(
+      endpoints,
+      asked === undefined ? {} : { annotations: { [ANNOTATION.addedCommands]: asked } },
+    );
+    if (commands.length > 0) object.spec.kubeadmConfigSpec.preKubeadmCommands = commands;
+    return object;
+  };
+  const [without, withFirst] = [having(OLD, ['own']), having(OLD, ['own', FIRST], FIRST)];
+  test.each([
+    ['added with new endpoints', having(NEW, ['own'], FIRST), without, ['own', FIRST], FIRST],
+    ['not added without them', having(OLD, ['own'], FIRST), without, ['own'], undefined],
+    ['not added with endpoints that are refused', having(WAITING, ['own'], FIRST), without, ['own'], undefined],
+    ['replaced with new endpoints', having(NEW, ['own', FIRST], SECOND), withFirst, ['own', SECOND], SECOND],
+    ['removed with the earlier endpoints', having(NEW, [FIRST], ''), withFirst, undefined, ''],
+    ['kept if a manifest lacks them', having(OLD, ['own']), withFirst, ['own', FIRST], FIRST],
+    ['kept if a manifest has others', having(OLD, [SECOND, 'own'], SECOND), withFirst, ['own', FIRST], FIRST],
+    ["kept after the user's new ones", having(NEW, ['new']), withFirst, ['new', FIRST], FIRST],
+    // The spec has lost them while it had no label, or an earlier webhook let the annotation through.
+    ['not added from a stale annotation', having(OLD, ['own'], FIRST), having(OLD, ['own'], FIRST), ['own'], ''],
+  ])('%s', async (_, written, stored, commands, annotation) => {
+    const result = await admitted(written, stored, settled);
+    expect(result.spec.kubeadmConfigSpec.preKubeadmCommands).toEqual(commands);
+    expect(result.metadata.annotations?.[ANNOTATION.addedCommands]).toBe(annotation);
+    expect(await admitted(result, stored, settled)).toEqual(result);
   });
 });
 

@@ -86,6 +86,11 @@ describe('an EtcdCluster update', () => {
     expect(result.metadata.annotations).toEqual({ [ANNOTATION.etcdClusterId]: 'ab', [ANNOTATION.upgrading]: 'true' });
   });
 
+  test('keeps the note on an exposed CA, which outlives the machines that were given its key', () => {
+    const result = admitted(etcdCluster(), etcdCluster({}, annotated(ANNOTATION.exposedCa, 'ab')));
+    expect(result.metadata.annotations).toEqual({ [ANNOTATION.exposedCa]: 'ab' });
+  });
+
   test('may remove the upgrading annotation', () => {
     expect(admitted(settled, upgrading).metadata.annotations).toBeUndefined();
   });

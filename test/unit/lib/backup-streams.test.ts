@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { SnapshotHash } from '../../../lib/backup/digest.ts';
 import { decrypt, encrypt } from '../../../lib/backup/encryption.ts';
 import { openManifest } from '../../../lib/backup/manifest.ts';
-import { pack, unpack } from '../../../lib/backup/pack.ts';
+import { pack, groupIntoParts, unpack } from '../../../lib/backup/pack.ts';
 import { readWithDeadline } from '../../../lib/process/read-with-deadline.ts';
 
 const SEED = 20_267;
@@ -114,6 +114,18 @@ test('unpacking undoes packing, wherever the chunks and the content end', async 
       [5 * MIB, [1, MIB], undefined],
     ],
   });
+});
+
+test.for([
+  [1, 1, 1],
+  [32, 1, 32],
+  [33, 2, 17],
+  [8000, 250, 32],
+])('%d gzip members are grouped by %d, into %d parts', ([members, mebibytes, count]) => {
+  const { partBytes, compressedParts } = groupIntoParts(Array(members).fill(7));
+  expect(partBytes).toBe(mebibytes * 2 ** 20);
+  const last = members - (count - 1) * mebibytes;
+  expect(compressedParts).toEqual([...Array(count - 1).fill(7 * mebibytes), 7 * last]);
 });
 
 test("unpacking does not blame the file for its source's failure", async () => {

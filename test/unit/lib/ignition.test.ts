@@ -6,12 +6,13 @@ import { translateContainerLinuxConfig } from '../../../lib/bootstrap/ignition/c
 import { renderKubeadmBootstrapData } from '../../../lib/kubeadm/bootstrap-data.ts';
 import { JINJA, SHELL_AND_YAML, textOf } from '../../support/objects/awkward-text.ts';
 import { EVERY_SECTION, HOST_SETTINGS, ignitionWith } from '../../support/objects/ignition.ts';
-import { certificates, etcdCa, NEW_CLUSTER } from '../../support/objects/machine-inputs.ts';
+import { certificates, etcdBoot, NEW_CLUSTER } from '../../support/objects/machine-inputs.ts';
+import { RESTORE } from '../../support/objects/restore-inputs.ts';
 
 // test/real/ignition.test.ts gives the same data to Ignition itself.
 
 const etcd = (bootstrap, start = NEW_CLUSTER) =>
-  renderEtcdBootstrapData({ name: 'etcd-1', spec: { version: '3.6.5', bootstrap }, ca: etcdCa, start });
+  renderEtcdBootstrapData({ name: 'etcd-1', spec: { version: '3.6.5', bootstrap }, ...etcdBoot, start });
 const kubeadm = (spec) =>
   renderKubeadmBootstrapData({
     spec,
@@ -101,10 +102,9 @@ describe.for<[string, Function, string, string, string]>([
 });
 
 test('an etcd machine that starts from a backup fits in the user data of EC2', () => {
-  const download = { url: 'https://storage.example/?'.padEnd(500, '5'), sha256: 'a'.repeat(64), passphrase: 'p' };
-  const data = etcd({ format: 'ignition' }, { kind: 'restore', token: 'test', download, bump: 1 });
-  expect(fileAt(configOf(data), '/etc/etcd/first-boot/passphrase').mode).toBe(0o600);
-  expect(Buffer.byteLength(data.value)).toBeLessThan(16_384 - 2048);
+  const data = etcd({ format: 'ignition' }, RESTORE);
+  expect(fileAt(configOf(data), '/etc/etcd/first-boot/script.key').mode).toBe(0o600);
+  expect(Buffer.byteLength(data.value)).toBeLessThan(16_384 - 4096);
 });
 
 describe('a Container Linux Config', () => {

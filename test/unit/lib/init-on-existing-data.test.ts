@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { renderKubeadmCloudConfig } from '../../../lib/kubeadm/bootstrap-data.ts';
+import { renewalCommand } from '../../../lib/kubeadm/renew-etcd-client.ts';
+import { renderWithinUserDataLimit } from '../../../lib/kubeadm/user-data-limit.ts';
 import { createCa, issueCertificate } from '../../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../../lib/pki/keys.ts';
 import { externalEtcd } from '../../support/objects/machine-inputs.ts';
@@ -13,7 +15,7 @@ test.each([
   const etcdCa = await createCa('etcd-ca', 3650, algorithm);
   const client = { commonName: 'kube-apiserver-etcd-client', organization: 'system:masters', usages: ['client'] };
   const key = await generateKey('RSA-2048');
-  const data = renderKubeadmCloudConfig({
+  const input = {
     spec: externalEtcd([1, 2, 3].map((host) => `https://192.0.2.10${host}:2379`)),
     version: 'v1.34.3',
     cluster: { name: 'production', endpoint: 'api.production.example:6443' },
@@ -25,6 +27,14 @@ test.each([
       etcdClient: await issueCertificate(etcdCa, { ...client, days: 365, algorithm }),
     },
     start: { kind: 'init', onExistingData: true },
-  });
-  expect(EC2_LIMIT - Buffer.byteLength(data)).toBeGreaterThanOrEqual(room);
+  };
+  const left = EC2_LIMIT - Buffer.byteLength(renderKubeadmCloudConfig(input));
+  expect(left).toBeGreaterThanOrEqual(room);
+
+  // The timer that renews the client certificate is left out only where that makes the data fit.
+  const hasTimer = (bytes) => {
+    const spec = { ...input.spec, preKubeadmCommands: ['x'.repeat(bytes), renewalCommand(undefined)] };
+    return renderWithinUserDataLimit({ ...input, spec }).value.includes('renew-etcd-client');
+  };
+  if (algorithm === 'ECDSA-P256') expect([1, left - 100, left + 100].map(hasTimer)).toEqual([true, false, true]);
 });

@@ -110,7 +110,12 @@ describe('a revision never changes', () => {
 describe('nothing is replaced', () => {
   const outdated = (machine, owner) => {
     const revision = (owner.kind === 'EtcdCluster' ? etcdRevision : controlPlaneRevision)(owner.spec);
-    const context = { world: { record: emptyRecord(), secrets: {} }, scope: 'controlPlane', owner, now: NOW };
+    const context = {
+      world: { record: emptyRecord(), secrets: {}, etcd: { mode: 'managed' } },
+      scope: 'controlPlane',
+      owner,
+      now: NOW,
+    };
     return needsReplacement(driftOf(context, revision, describeMachine(machine, owner), { addresses: [] }));
   };
   const endpoints = ['https://a:2379'];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { collectResources } from '../../../functions/features/backup/effects/resources.ts';
+import { collectResources, withoutState } from '../../../functions/features/backup/effects/resources.ts';
 import { runBackup } from '../../../functions/features/backup/effects/task.ts';
 import { observe } from '../../../functions/observe/observe.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
@@ -116,4 +116,10 @@ test.each(['etcd=1 cp=1', 'cp=1'])('a new %s ignores the restore of an earlier c
   const metadata = { creationTimestamp: '2000-01-01T00:00:00Z' };
   amend(simulation.state, restore, { metadata, status: { phase: 'Completed' } });
   expect(await converge(simulation)).toBe('converged');
+});
+
+test("a backup keeps the note that machines were given the key of etcd's CA", () => {
+  const kept = { [ANNOTATION.exposedCa]: 'fingerprint' };
+  const annotations = { ...kept, [ANNOTATION.etcdClusterId]: 'ab' };
+  expect(withoutState({ metadata: { name: 'demo', annotations } }).metadata.annotations).toEqual(kept);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { matchesKubeadmConfig } from '../../../functions/kubeadm/match.ts';
+import { addedCommand } from '../../../lib/kubeadm/added-commands.ts';
 import { controlPlane } from '../../support/objects/api-objects.ts';
 
 const kubelet = (value) => ({ nodeRegistration: { kubeletExtraArgs: [{ name: 'v', value }] } });
@@ -16,6 +17,7 @@ test.each([
   ['a joiner', joined],
   ['the first machine', { ...shared, initConfiguration: kubelet('1') }],
   ['a join token', joinedWith({ discovery: { bootstrapToken: { token: 'abcdef.0123456789abcdef' } } })],
+  ["Quorate's own command", { ...joined, preKubeadmCommands: ['true', addedCommand('example', 'true')] }],
   ["Cluster API's feature gate", configured({ featureGates: { ControlPlaneKubeletLocalMode: true } })],
   ["the Cluster's endpoint", configured({ controlPlaneEndpoint: '10.0.0.1:6443' })],
   [

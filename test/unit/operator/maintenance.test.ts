@@ -5,7 +5,8 @@ import { validateControlPlane } from '../../../functions/admission/validation/co
 import { validateEtcdCluster } from '../../../functions/admission/validation/etcd-cluster.ts';
 import { decideBackups } from '../../../functions/features/backup/rules.ts';
 import { expiredBackups } from '../../../functions/model/backups.ts';
-import { certificateExpiry, isDueForRenewal, servedExpiry } from '../../../functions/model/certificates.ts';
+import { clientReplacementTime } from '../../../functions/model/client-certificate.ts';
+import { isDueForRenewal, servedExpiry } from '../../../functions/model/certificates.ts';
 import { etcdLayout } from '../../../functions/model/etcd.ts';
 import { nextRestore, refusalOf } from '../../../functions/model/restores.ts';
 import { NO_CONTACT } from '../../../functions/observe/probe-members.ts';
@@ -278,8 +279,10 @@ describe('renewal', () => {
   ])('on day %s, serving until %s, given %s, with %s on offer: %s', (today, served, given, offered, due) => {
     const world = worldWith({ secrets: { 'apiserver-etcd-client': { expiresAt: days(offered) } } });
     const machine = { createdAt: 0, etcdClientExpiresAt: days(given) };
-    const expiresAt = certificateExpiry(world, machine, days(served));
-    expect(isDueForRenewal({ now: days(today) }, machine, expiresAt)).toBe(due);
+    const context = { world, owner: {}, now: days(today) };
+    expect(
+      isDueForRenewal(context, machine, days(served)) || context.now >= clientReplacementTime(context, machine),
+    ).toBe(due);
   });
 
   test('leaves a machine more than half its time, and the rollout at least a quarter', async () => {

@@ -87,9 +87,7 @@ test('a kind that is not served is a failure, not a race', async () => {
 });
 
 test("etcd's refusal is shown once it has lasted", async () => {
-  const simulation = await after(
-    'etcd=1 cp=1; set etcd version 3.6.5; set cp version v1.33.4; until etcd-3 shows its address',
-  );
+  const simulation = await after('etcd=1 cp=1; set etcd version 3.6.5; set cp version v1.33.4; until sign-certificate');
   const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
   for (let attempts = 0; attempts < 3; attempts++)
     expect((await reconcileOnce(simulation.state, refuse)).kind).not.toBe('failed');
@@ -150,7 +148,7 @@ test('taints that Cluster API refuses are reported, and keep no machine from bei
 });
 
 test('status names a step only while etcd puts it off, and a brief step is no reason to write', async () => {
-  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until etcd-3 shows its address');
+  const { state } = await after('etcd=1 cp=1; set etcd version 3.6.5; until sign-certificate');
   const refuse = withEtcd(() => ({ addLearner: failWith(new EtcdRefusal('not now')) }));
   const show = (reason, observedGeneration = objectOf(state, 'etcd').metadata.generation) => {
     const conditions = objectOf(state, 'etcd').status.conditions.map((condition) =>
@@ -254,7 +252,9 @@ test.each([
     expect((await reconcileOnce(state)).step).toBe('note-certificate-expiry');
     for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
     state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
-    return (await reconcileOnce(state)).step;
+    const { step } = await reconcileOnce(state);
+    // The member's own renewal is due by then, and comes after any Secret's.
+    return step === 'renew-certificate' ? undefined : step;
   };
   expect(await outcomeAt(days - 1, [other])).toBeUndefined();
   expect(await outcomeAt(days + 1, [other])).toBe('issue-secret');

@@ -5,7 +5,6 @@ import { describeNewerWorkers, problemWithVersions, undosFor } from '../../../fu
 import { withUndo } from '../../../functions/model/versions.ts';
 import { workingSpecText } from '../../../functions/model/working-spec.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { SPEC_BEFORE_UPGRADE } from '../../../lib/api/undo.ts';
 import { emptyRecord } from '../../../lib/api/record.ts';
 
 const machineTemplate = (name) => ({
@@ -19,7 +18,7 @@ function stacked(version, imageTag, template, annotations = {}, more = {}) {
 }
 
 const before = stacked('v1.33.4', '3.5.21-0', 'old', {}, { preKubeadmCommands: ['install 1.33'] });
-const remembered = { [SPEC_BEFORE_UPGRADE]: workingSpecText(before) };
+const remembered = { [ANNOTATION.specBeforeUpgrade]: workingSpecText(before) };
 const upgraded = stacked('v1.34.3', '3.6.5-0', 'new', remembered, { preKubeadmCommands: ['install 1.34'] });
 const subject = (controlPlane = upgraded, cluster?) => ({ controlPlane, cluster, record: emptyRecord() });
 const backup = (status = {}, annotations = { [ANNOTATION.beforeUpgrade]: 'any' }) => ({

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { emitEvent } from '../../../functions/status/events.ts';
+import { emitEvent } from '../../../functions/effects/events.ts';
 import { readViews } from '../../../functions/view/read.ts';
 import { ADVICE } from '../../../functions/view/remedies.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
@@ -166,6 +166,14 @@ test('clusters with problems come first, and Machines without an owner are not s
   clusters[2].members[0].healthy = false;
   const views = viewsOf([...clusters.flatMap(objectsOf), ...runningCluster('foreign').servers]);
   expect(views.map(({ name }) => name)).toEqual(['sick', 'c9', 'c10']);
+});
+
+test('a cluster whose first member still serves its boot certificate is not shown as down', async () => {
+  const simulation = await given('new etcd=1 cp=1');
+  for (const line of ['until etcd-1 asks', 'delay-cluster-api 60', 'wait 20']) await perform(simulation, line);
+  const [{ state, waits }] = await readViews(modelClients(simulation.state).kube, { name: 'demo' });
+  expect(waits.map(({ message }) => message).join()).toContain('has not installed the certificate');
+  expect(state).toBe('Working');
 });
 
 test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s shows as Working throughout', async (shape) => {

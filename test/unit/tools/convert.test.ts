@@ -7,6 +7,7 @@ import { mutate, validate } from '../../../functions/admission/admit.ts';
 import { Unconvertible } from '../../../tools/convert/object-editor.ts';
 import { toSeconds } from '../../../tools/convert/durations.ts';
 import { ANNOTATION, API_VERSION, GROUP, LABEL } from '../../../lib/api/names.ts';
+import { addedCommand } from '../../../lib/kubeadm/added-commands.ts';
 import { NOW, request, seeing } from '../../support/objects/admission.ts';
 import { convertText, run, SCHEMAS } from '../../support/objects/conversion.ts';
 import { oldCluster, oldControlPlane, oldEtcd } from '../../support/objects/kubeadm-manifests.ts';
@@ -33,6 +34,19 @@ async function expectAdmitted(object) {
   const mutated = jsonPatch.applyPatch(structuredClone(object), patch ? JSON.parse(atob(patch)) : []).newDocument;
   expect(await validate(request(mutated), seeing(), NOW)).toMatchObject({ allowed: true });
 }
+
+test.each([
+  [['true'], ['true']],
+  [[], undefined],
+])("a ControlPlane gets the commands %j without Quorate's own", (own, kept) => {
+  const added = addedCommand('example', 'true');
+  const { ControlPlane } = changed(({ kubeadm, config }) => {
+    kubeadm.metadata.annotations = { [ANNOTATION.addedCommands]: added };
+    config.preKubeadmCommands = [...own, added];
+  });
+  expect(ControlPlane.spec.kubeadmConfigSpec.preKubeadmCommands).toEqual(kept);
+  expect(ControlPlane.metadata.annotations).toBeUndefined();
+});
 
 describe('a cluster in v1beta1', () => {
   const { Cluster, ControlPlane, EtcdCluster, notes } = changed(() => {});

@@ -144,6 +144,7 @@ const MAINTENANCE_STATUS = {
     { type: 'BackupsHealthy', status: 'False', reason: 'BackupFailed' },
     { type: 'SpaceAvailable', status: 'False', reason: 'NearQuota' },
     { type: 'CertificatesValid', status: 'True', reason: 'Valid' },
+    { type: 'CAKeyProtected', status: 'False', reason: 'RotationNeeded' },
   ],
 };
 const SIZED = [{ id: 'a1', sizeBytes: 900 }, { id: 'silent' }];
@@ -156,6 +157,7 @@ test.each([
   ['quorate_backups_healthy', 0, { reason: 'BackupFailed' }],
   ['quorate_space_available', 0, { reason: 'NearQuota' }],
   ['quorate_certificates_valid', 1, { reason: 'Valid' }],
+  ['quorate_ca_key_protected', 0, { reason: 'RotationNeeded' }],
 ])(
   '%s follows status, external or stacked, and is absent without it or during deletion',
   async (name, value, labels) => {

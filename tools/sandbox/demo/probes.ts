@@ -13,13 +13,13 @@ const SAMPLE_MS = 200;
 
 /** Returns a function that stops watching, and that returns the times at which a new leader was first seen. */
 export async function watchLeader(cluster: SandboxCluster): Promise<() => Promise<number[]>> {
-  const credentials = credentialsFrom(await cluster.etcdCa());
   const stop = new AbortController();
   const changes: number[] = [];
   let latest: MemberReport | undefined;
 
   const listenTo = async (host: string): Promise<void> => {
-    const member = new EtcdClient(clientUrl(host), credentials);
+    // The CA is read for each connection, because it may be being rotated.
+    const member = new EtcdClient(clientUrl(host), credentialsFrom(await cluster.etcdCa()));
     try {
       while (!stop.signal.aborted) {
         const report = await member.status();

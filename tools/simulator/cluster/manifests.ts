@@ -29,6 +29,7 @@ export const TEMPLATE_FLAWS: Record<string, Flaw | undefined> = {
 
 const OPTIONS = [
   'no-surge',
+  'surge',
   'zones',
   'direct',
   'reused-addresses',
@@ -43,7 +44,7 @@ const OPTIONS = [
   'encrypted',
 ] as const;
 
-const EPOCH = Date.parse('2025-01-01T00:00:00Z');
+export const EPOCH = Date.parse('2025-01-01T00:00:00Z');
 const POOL = {
   machineTemplate: { spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: TEMPLATES.kind, name: 'a' } } },
   remediation: { unhealthyAfterSeconds: 30, bootTimeoutSeconds: 120 },
@@ -80,6 +81,7 @@ export function manifests(words: string[]): State {
   if (has('direct')) spec.stackedEtcd = { access: 'Direct' };
   if (backup && !count('etcd')) spec.stackedEtcd = { ...spec.stackedEtcd, backup };
   if (has('no-surge')) spec.rollout = { strategy: { rollingUpdate: { maxSurge: 0 } } };
+  if (has('surge')) spec.rollout = { strategy: { rollingUpdate: { maxSurge: count('etcd') ? 3 : 2 } } };
   if (has('kubeadm')) supplyKeys(state, cluster, count('etcd') ? ['ca', 'sa', 'proxy'] : ['ca', 'sa', 'proxy', 'etcd']);
   const optIn = has('kubeadm') && {
     labels: count('etcd') ? { [LABEL.usesEtcd]: KEY.name } : {},

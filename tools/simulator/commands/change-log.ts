@@ -2,7 +2,6 @@ import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
 import { create } from '../../model/api-server.ts';
 import { changeEtcd } from '../../model/etcd.ts';
-import { all, store } from '../../model/objects.ts';
 import { KEY } from '../cluster/manifests.ts';
 import { sleep } from '../engine/clock.ts';
 import { runWorker } from '../engine/worker.ts';
@@ -39,10 +38,6 @@ export const CHANGE_LOG = {
       spec: { clusterName: KEY.name, replayTo: 'Latest' },
     }),
   ),
-  /** As in a move to another management cluster. */
-  'lose-backup-status': command([], ({ state }) => {
-    for (const backup of all(state, ETCD_BACKUPS)) store(state, { ...backup, status: undefined });
-  }),
   /** A client makes a mistake, and a person asks for a restore to a second before it. */
   'undo-write': command([], (simulation) => {
     const { state } = simulation;

@@ -5,6 +5,7 @@ import type { ObjectMeta } from '../../../lib/kube/objects.ts';
 import type { Resource } from '../../../lib/kube/resources.ts';
 import { create, patch } from '../../model/api-server.ts';
 import { changeEtcd, isRunning, votersIn } from '../../model/etcd.ts';
+import { modelCertificate, readModelCertificate } from '../../model/member-pki.ts';
 import { all, remove, store } from '../../model/objects.ts';
 import { changeProvider, changeServer, type Etcd, type EtcdMember, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
@@ -48,7 +49,7 @@ export const DATA = {
     create(state, ETCD_BACKUPS, { metadata: numbered(state, 'manual'), spec: { clusterName: KEY.name } }),
   ),
   /** Restores from the newest backup, or from a running member. If there is none, the request names one all the same. */
-  restore: command([z.enum(['backup', 'member'])], (simulation, source) => {
+  restore: command([z.enum(['backup', 'member']), z.literal('destroy-first').optional()], (simulation, source, how) => {
     const { state, memory } = simulation;
     const reported = state.etcds.find(({ id }) => id === reporterOf(state, memberRole(state))?.status?.clusterID);
     const etcd = required(reported, 'no object reports a cluster ID');
@@ -56,7 +57,12 @@ export const DATA = {
     const backup = all(state, ETCD_BACKUPS).at(-1)?.metadata.name ?? 'none';
     create(state, ETCD_RESTORES, {
       metadata: numbered(state, 'restore'),
-      spec: { clusterName: KEY.name, replacesClusterID: etcd.id, from: source === 'member' ? { member } : { backup } },
+      spec: {
+        clusterName: KEY.name,
+        replacesClusterID: etcd.id,
+        from: source === 'member' ? { member } : { backup },
+        ...(how && { destroyFirst: true }),
+      },
     });
     simulation.memory = { ...memory, restoreRequested: true };
   }),
@@ -117,6 +123,9 @@ export const DATA = {
     const machine = machineOf(state, server);
     const creationTimestamp = new Date(state.now - 9 * YEAR_MS).toISOString();
     store(state, { ...machine, metadata: { ...machine.metadata, creationTimestamp } });
-    changeServer(state, server, { expiresAt: state.now + TIME_LEFT_MS[age] });
+    const notAfter = state.now + TIME_LEFT_MS[age];
+    const own = server.certificate === undefined ? undefined : readModelCertificate(server.certificate);
+    const certificate = own && modelCertificate({ ...own, notBefore: state.now - 9 * YEAR_MS, notAfter });
+    changeServer(state, server, { expiresAt: notAfter, certificate });
   }),
 };

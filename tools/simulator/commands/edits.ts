@@ -7,6 +7,7 @@ import type { KubeObject, ObjectMeta } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { patch } from '../../model/api-server.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { all, amend, remove, type Patch } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY, TEMPLATE_FLAWS } from '../cluster/manifests.ts';
@@ -20,7 +21,7 @@ export const OTHER_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/so
 
 const Pausable = z.enum([...Role.options, 'cluster']);
 const Template = z.enum(Object.keys(TEMPLATE_FLAWS));
-const Field = z.enum(['version', 'replicas', 'template', 'rollout-paused', 'rollout-now']);
+const Field = z.enum(['version', 'replicas', 'template', 'max-surge', 'rollout-paused', 'rollout-now']);
 const Annotation = z.enum(['upgrading', 'upgrade-complete', 'manual']).transform(
   (name) =>
     ({
@@ -36,6 +37,7 @@ const CHANGES: Record<z.infer<typeof Field>, (word: string | undefined, now: num
   version: (word) => ({ version: parseWord(z.string(), word) }),
   replicas: (word) => ({ replicas: parseWord(Count, word) as SpecChange['replicas'] }),
   template: (word) => ({ machineTemplate: { spec: { infrastructureRef: { name: parseWord(Template, word) } } } }),
+  'max-surge': (word) => ({ rollout: { strategy: { rollingUpdate: { maxSurge: parseWord(Count, word) } } } }),
   'rollout-paused': (word) => ({ rollout: { paused: parseWord(z.stringbool(), word) } }),
   'rollout-now': (_, now) => ({ rollout: { after: new Date(now).toISOString() } }),
 };
@@ -98,7 +100,14 @@ export const EDITS = {
   annotate: command([Role, Annotation], ({ state }, role, name) => annotate(state, ownerOf(state, role), name, 'true')),
   unannotate: command([Role, Annotation], ({ state }, role, name) => annotate(state, ownerOf(state, role), name, null)),
   'delete-cluster': command([], ({ state }) => remove(state, ownerOf(state, 'cluster'))),
-  delete: serverCommand([], ({ state }, server) => remove(state, machineOf(state, server))),
+  delete: serverCommand([], (simulation, server) => {
+    const { state, memory } = simulation;
+    const machine = machineOf(state, server);
+    // Until a KubeadmControlPlane resumes after a restore, its new Machine has no hook that would show who deleted it.
+    if (hasStackedKubeadm(state) && server.restoresFrom)
+      simulation.memory = { ...memory, deletedByOthers: [...(memory.deletedByOthers ?? []), server.machine] };
+    remove(state, machine);
+  }),
   /** Unlike `delete`, this finds a Machine that has no server. */
   'delete-machine': command([z.string()], ({ state }, name) => {
     const machine = all(state, MACHINES).find(({ metadata }) => shortName(metadata.name) === name);

@@ -9,12 +9,14 @@ import { ANNOTATION, GROUP } from '../../../lib/api/names.ts';
 import { parseSegmentName } from '../../../lib/backup/changes/names.ts';
 import { findCondition, hasAnnotation, type Condition, type KubeObject } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
+import { CERTIFICATE_EXPECTATIONS } from './certificates.ts';
 import { perform } from './perform.ts';
 import { plainNames } from '../cluster/plain-names.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
 import { memberOn } from '../../model/etcd.ts';
 import { all } from '../../model/objects.ts';
 import { endpointAt, type State } from '../../model/state.ts';
+import { storedScripts } from '../../model/storage.ts';
 import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import {
   etcdOf,
@@ -32,6 +34,8 @@ import {
 import { linesOf } from '../engine/simulation.ts';
 import { command, commandWithList, Count, Role } from './command.ts';
 import { MAINTENANCE_EXPECTATIONS } from './maintenance.ts';
+import { ROTATION_EXPECTATIONS } from './rotation.ts';
+import { WORKLOAD_EXPECTATIONS } from './workload.ts';
 
 const Word = z.string();
 const Request = z.enum([ETCD_BACKUPS.kind, ETCD_RESTORES.kind]);
@@ -51,7 +55,10 @@ function assertIncludes(text: string | undefined, words: string[]): void {
 
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
 export const EXPECTATIONS = {
+  ...CERTIFICATE_EXPECTATIONS,
   ...MAINTENANCE_EXPECTATIONS,
+  ...ROTATION_EXPECTATIONS,
+  ...WORKLOAD_EXPECTATIONS,
   /** How many times a step has been completed. */
   steps: command([z.enum(Object.keys(STEPS)), Count], (simulation, step, count) =>
     assert.equal(linesOf(simulation).filter((line) => line.step === step).length, count),
@@ -126,6 +133,8 @@ export const EXPECTATIONS = {
   }),
   /** How many backups are in the storage. */
   stored: command([Count], ({ state }, count) => assert.equal(state.bucket?.length ?? 0, count)),
+  /** How many restore scripts are in the storage. */
+  scripts: command([Count], ({ state }, count) => assert.equal(storedScripts(state).length, count)),
   /** Each Machine has the label of its role. */
   labelled: command([], ({ state }) => {
     for (const role of ROLES) {

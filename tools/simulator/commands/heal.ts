@@ -1,5 +1,5 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { hasQuorum, isRunning, votersIn } from '../../model/etcd.ts';
 import { amend, find, insert, remove } from '../../model/objects.ts';
@@ -34,7 +34,9 @@ function restoreSecrets(simulation: Simulation): void {
   const { state } = simulation;
   for (const secret of simulation.lostSecrets) {
     const stored = find(state, SECRETS, secret.metadata.name);
-    if (!stored && query.objectOf(state, 'cluster')) insert(state, secret);
+    const cluster = query.objectOf(state, 'cluster');
+    // Nobody would give the keys of a recovered cluster, which have no owner, to a Cluster that is being deleted.
+    if (!stored && cluster && (secret.metadata.ownerReferences || !isDeleting(cluster))) insert(state, secret);
     else if (stored && secret.data && (!stored.data || stored.metadata.uid === secret.metadata.uid))
       amend(state, stored, { data: secret.data });
   }

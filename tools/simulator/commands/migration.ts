@@ -93,7 +93,7 @@ export const MIGRATION = {
     remove(state, owner);
   }),
   'delete-etcd': command([], ({ state }) => remove(state, ownerOf(state, 'etcd'))),
-  recreate: command([Role], ({ state, orphanedSpecs }, role) =>
+  'recreate-owner': command([Role], ({ state, orphanedSpecs }, role) =>
     createOwners(state, { [role]: required(orphanedSpecs?.[role], 'it was not deleted by "orphan"') }),
   ),
 };

@@ -44,7 +44,7 @@ export const NEIGHBOURS = {
     const metadata = { ...KEY, name };
     const cluster = create(state, CLUSTERS, { metadata, spec: how === 'copied' ? own.spec : {} });
     amend(state, cluster, { status: { initialization: { infrastructureProvisioned: true } } });
-    create(state, ETCD_CLUSTERS, { metadata, spec: { ...etcd.spec, clusterName: name } });
+    create(state, ETCD_CLUSTERS, { metadata, spec: { ...etcd.spec, clusterName: name, initialBackup: undefined } });
     await runNeighbour(simulation, state, name);
   }),
   /** The Cluster `demo-managed` was here first, and has the CA of its stacked etcd in `demo-managed-etcd`. */

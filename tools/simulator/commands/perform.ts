@@ -1,6 +1,8 @@
 import { note, type Simulation } from '../engine/simulation.ts';
 import { remember } from '../invariants/memory.ts';
+import { CERTIFICATES } from './certificates.ts';
 import { CHANGE_LOG } from './change-log.ts';
+import { CLIENT_CERTIFICATE } from './client-certificate.ts';
 import { command, NoEffect, runNamed } from './command.ts';
 import { UNDO } from './undo.ts';
 import { DATA } from './data.ts';
@@ -11,7 +13,9 @@ import { MAINTENANCE } from './maintenance.ts';
 import { MIGRATION } from './migration.ts';
 import { NEIGHBOURS } from './neighbours.ts';
 import { RECOVERY } from './recovery.ts';
+import { ROTATION } from './rotation.ts';
 import { TIME } from './time.ts';
+import { WORKLOAD } from './workload.ts';
 
 const COMMANDS = {
   ...EDITS,
@@ -19,13 +23,17 @@ const COMMANDS = {
   ...FAULTS_OF_WORKERS,
   ...RECOVERIES,
   ...DATA,
+  ...CERTIFICATES,
+  ...CLIENT_CERTIFICATE,
   ...UNDO,
   ...CHANGE_LOG,
   ...MAINTENANCE,
   ...MIGRATION,
   ...NEIGHBOURS,
   ...RECOVERY,
+  ...ROTATION,
   ...TIME,
+  ...WORKLOAD,
   heal: command([], heal),
 };
 

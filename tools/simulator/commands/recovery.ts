@@ -13,8 +13,9 @@ import { all, amend, find, remove } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { planRecovery } from '../../recover/manifests.ts';
 import { KEY, TEMPLATES } from '../cluster/manifests.ts';
-import { present, secretFor } from '../cluster/queries.ts';
+import { annotationOf, objectOf, present, ROLES, secretFor } from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
+import type { Pauses } from '../invariants/memory.ts';
 import { command, required } from './command.ts';
 import { ownerOf } from './edits.ts';
 
@@ -26,6 +27,15 @@ const Key = z.enum(CLUSTER_KEYS);
 function savedManifests(state: State): KubeObject[] {
   const owners = [...all(state, ETCD_CLUSTERS), ...all(state, ETCD_MAINTENANCES), controlPlaneIn(state)];
   return [...owners.filter((owner) => owner !== undefined), ownerOf(state, 'cluster')].map(withoutState);
+}
+
+/** A person's pause comes back with the object that has it. */
+function pausesIn(state: State): Pauses {
+  const paused = [
+    ...ROLES.filter((role) => annotationOf(objectOf(state, role), ANNOTATION.paused) === 'true'),
+    ...(ownerOf(state, 'cluster').spec?.paused ? ['cluster'] : []),
+  ];
+  return Object.fromEntries(paused.map((what) => [what, state.serial]));
 }
 
 /** Destroys every machine and the management cluster, and creates what `quorate recover` would. */
@@ -65,7 +75,12 @@ function recover(simulation: Simulation): void {
   });
   // As after `lose-secret`, a Secret that is issued now gets another key, and `heal` brings back any that is missing.
   simulation.lostSecrets = oldKeys.map((secret) => ({ ...secret, metadata: { ...KEY, ...secret.metadata } }));
-  simulation.memory = { peak: simulation.memory.peak, pauses: {}, oldKeys };
+  simulation.memory = {
+    peak: simulation.memory.peak,
+    pauses: pausesIn(state),
+    oldKeys,
+    rotated: simulation.memory.rotated,
+  };
 }
 
 export const RECOVERY = {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_RESTORES } from '../../../lib/api/etcd-restore.ts';
-import { UNDONE_UPGRADE } from '../../../lib/api/undo.ts';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { create, patch } from '../../model/api-server.ts';
 import { all } from '../../model/objects.ts';
 import { KEY } from '../cluster/manifests.ts';
@@ -27,6 +27,6 @@ export const UNDO = {
     },
   ),
   'allow-upgrade-again': command([Role], ({ state }, role) =>
-    patch(state, ownerOf(state, role), KEY.name, { metadata: { annotations: { [UNDONE_UPGRADE]: null } } }),
+    patch(state, ownerOf(state, role), KEY.name, { metadata: { annotations: { [ANNOTATION.undoneUpgrade]: null } } }),
   ),
 };

@@ -5,6 +5,7 @@ import { differenceFromSpec, whyCannotConverge } from '../invariants/convergence
 import { runChecked, note, report, type Simulation } from './simulation.ts';
 import { reporterOf, ROLES } from '../cluster/queries.ts';
 import { runWorker, runTasks } from './worker.ts';
+import { followAdvice } from './workload.ts';
 
 /** Interleaves Quorate's reconciles with the model's transitions, on a clock that jumps to whatever is next. */
 
@@ -93,6 +94,7 @@ export async function converge(simulation: Simulation, visit?: () => boolean): P
     const { writes } = simulation;
     const atRest = await tick(simulation);
     if (simulation.violation) break;
+    if (atRest) followAdvice(simulation);
     // The cluster stays converged if a reconcile still writes nothing, seconds after the last one that did.
     if (atRest && writes === simulation.writes && !differenceFromSpec(simulation)) return 'converged';
     const reason = atRest && simulation.backoffMs > 200_000 && whyCannotConverge(simulation);

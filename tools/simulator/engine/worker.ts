@@ -11,7 +11,7 @@ import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import type { Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
 import { modelClients, type Gate, type Write } from '../../model/clients.ts';
-import { KEY } from '../cluster/manifests.ts';
+import { EPOCH, KEY } from '../cluster/manifests.ts';
 import { shortName } from '../cluster/queries.ts';
 import { checkWrite } from '../invariants/checker.ts';
 import type { Pauses } from '../invariants/memory.ts';
@@ -21,6 +21,7 @@ import { note, report, runChecked, type PlannedFault, type Progress, type Simula
 /** A worker that runs the real `reconcile`, or a task, on the model. A fault can strike any one of its requests. */
 
 const RECONCILE_LIMIT_MS = 30_000;
+const DAY_MS = 86_400_000;
 
 const isEvent = (write: Write): boolean => 'kind' in write && write.kind === EVENTS.kind;
 const labelOf = (write: Write): string =>
@@ -35,7 +36,10 @@ STEPS['issue-secret'].run = async ({ purpose }, context) => {
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
   const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
   const key = (isDerived && signer?.data?.['tls.crt']) || `${context.world.key.name} ${losses}`;
-  const content = contents.get(purpose + key) ?? secretData(purpose, context);
+  // The few histories that last for more than a day sign their own certificates, with the model's time.
+  if (isDerived && context.readAt > EPOCH + DAY_MS)
+    return storeIssued(context, purpose, await secretData(purpose, context));
+  const content = contents.get(purpose + key) ?? secretData(purpose, { ...context, readAt: EPOCH });
   contents.set(purpose + key, content);
   return storeIssued(context, purpose, await content);
 };

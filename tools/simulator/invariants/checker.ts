@@ -9,8 +9,10 @@ import { all } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
 import { KINDS, memberRole, objectOf, present, roleOf } from '../cluster/queries.ts';
+import { checkCertificates, checkPublishedCertificates } from './certificates.ts';
 import { checkRestoredTime } from './change-log.ts';
 import type { Findings } from './checks.ts';
+import { checkClientCertificates } from './client-certificate.ts';
 import { checkLastBackup, checkMaintenance, checkRestoreCanFinish, checkServingEtcds } from './data.ts';
 import { checkEndpoints } from './endpoints.ts';
 import { checkBootstrapData, checkKeysKept } from './keys.ts';
@@ -21,6 +23,7 @@ import type { Memory, Pauses } from './memory.ts';
 import { checkOwnership } from './ownership.ts';
 import { checkPausesKept, checkPausesObeyed } from './pauses.ts';
 import { checkEtcdStatus, checkRepair } from './status.ts';
+import { checkTrust } from './trust.ts';
 
 /** Runs the checks on the model's own state. Invariant 9 is checked at the end of a history, in `convergence.ts`. */
 
@@ -33,10 +36,11 @@ export function* checkWrite(state: State, memory: Memory, write: Write, pausesSe
     if (write.contact) yield* checkMaintenance(state, write, write.contact);
     yield* checkPausesObeyed(state, memory, write, pausesSeen);
     if (write.contact) yield* checkMembership(state, write, write.contact.etcd);
+    if (write.contact) yield* checkCertificates(state, write, write.contact.etcd);
     return;
   }
   if (write.verb === 'delete' && write.kind === MACHINES.kind) {
-    yield* checkRestoreCanFinish(state, write.name);
+    yield* checkRestoreCanFinish(state, memory, write.name);
     yield* checkRepair(state, write.name);
   }
   if (write.verb === 'status' && write.kind === KINDS[memberRole(state)].kind)
@@ -61,7 +65,10 @@ export function* checkChangeOfState(before: State, after: State, memory: Memory)
   if (before.etcds.length < after.etcds.length) yield* checkNewEtcd(before, after, memory);
   if (before.etcds.length < after.etcds.length) yield* checkRestoredTime(after);
   if (changed(CONFIG_MAPS) || changed(ETCD_CLUSTERS)) yield* checkEndpoints(before, after, memory);
+  if (changed(CONFIG_MAPS)) yield* checkPublishedCertificates(after);
+  if (changed(CONFIG_MAPS)) yield* checkClientCertificates(after);
   if (changed(SECRETS)) yield* checkKeysKept(before, after, memory);
+  if (before.servers !== after.servers || changed(SECRETS)) yield* checkTrust(after, memory);
   if (hasStackedKubeadm(after)) yield* checkKubeadmStandsStill(before, after, memory);
   yield* checkPausesKept(after, memory);
   if (all(before, MACHINES).length < all(after, MACHINES).length) yield* checkMachineCount(before, after, memory);

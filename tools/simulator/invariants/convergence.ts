@@ -15,6 +15,7 @@ import { TEMPLATES } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
 import { traceOfMaintenance } from './kubeadm.ts';
+import { unfinishedRotation } from './trust.ts';
 
 /** Invariant 9: what it means to have reached the spec, and when no operator could reach it. */
 
@@ -33,14 +34,24 @@ export function differenceFromSpec(simulation: query.StateInUse & { defragmentin
     const difference = query.objectOf(state, role) && (inMachines(state, role) ?? inStatus(state, role));
     if (difference) return difference;
   }
-  return inMembers(simulation) ?? inData(simulation) ?? (simulation.defragmenting && 'a member is being defragmented');
+  return (
+    inMembers(simulation) ??
+    inData(simulation) ??
+    unfinishedRotation(state, simulation.memory) ??
+    (simulation.defragmenting && 'a member is being defragmented')
+  );
 }
+
+const isFailedImport = ({ spec, status }: EtcdBackup): boolean =>
+  spec.stored !== undefined && status?.phase === 'Failed' && status.message === 'the storage does not answer';
 
 export function whyCannotConverge(simulation: query.StateInUse): string | undefined {
   const { state, memory } = simulation;
   if (query.isTearingDown(state)) return undefined;
   const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
+  if (all(state, ETCD_BACKUPS).some(isFailedImport) && memory.used === undefined)
+    return 'the backup to start from has failed, and waits for a retry';
   const isUndone = (each: query.Role): boolean =>
     findCondition(query.objectOf(state, each), 'Settled')?.reason === 'UpgradeUndone';
   if (query.ROLES.some(isUndone)) return 'an undone upgrade waits for a person';

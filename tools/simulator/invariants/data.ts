@@ -12,6 +12,7 @@ import * as query from '../cluster/queries.ts';
 import { recordIn, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
 import { checkNoRolloutUnderWay } from './kubeadm.ts';
+import type { Memory } from './memory.ts';
 
 /** What backups, restores and defragmentation promise. */
 
@@ -35,7 +36,7 @@ export function* checkMaintenance(state: State, { verb, argument }: EtcdWrite, {
 }
 
 /** Invariant 11. By the time that a restore destroys an API server, it must have all that it needs to make new ones. */
-export function* checkRestoreCanFinish(state: State, name: string): Findings {
+export function* checkRestoreCanFinish(state: State, memory: Memory, name: string): Findings {
   const restore = restoreIn(state);
   const machine = query.machineNamed(state, name);
   if (!restore || !machine || isDeleting(machine) || query.isTearingDown(state)) return;
@@ -44,12 +45,14 @@ export function* checkRestoreCanFinish(state: State, name: string): Findings {
   const isStacked = query.memberRole(state) === 'cp';
   const source = find(state, ETCD_BACKUPS, restore.source?.backup ?? '')?.spec.stored?.path;
   const roles = restore.phase === 'switching' ? (['cp'] as const) : query.ROLES;
+  const isTried = memory.triedRestore === restore.number || find(state, ETCD_RESTORES, restore.name)?.spec.destroyFirst;
   const [missing] = [
     ...roles.flatMap((role) => (hasTemplate(state, role) ? [] : `a template for ${role}`)),
     ...(['ca', 'sa', 'proxy', isStacked ? 'etcd' : 'managed-etcd'] as const).filter(
       (purpose) => !query.secretFor(state, purpose),
     ),
     ...(isStacked && !state.bucket?.some(({ path }) => path === source) ? ['its backup'] : []),
+    ...(isStacked && !isTried ? ['a new machine that has restored its backup'] : []),
   ];
   if (missing) yield ['can-finish', `${name} served, and was destroyed for a restore that lacks ${missing}`];
 }

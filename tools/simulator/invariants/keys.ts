@@ -1,3 +1,4 @@
+import { keyNameOf } from '../../../functions/model/keys.ts';
 import { ANNOTATION, type SecretPurpose } from '../../../lib/api/names.ts';
 import { hasAnnotation, secretText, type Secret } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
@@ -10,12 +11,12 @@ import type { Memory } from './memory.ts';
 /** The part of invariant 8 that is about CAs and signing keys. */
 
 /**
- * An etcd machine needs its CA. A control-plane machine needs four certificates and four keys, and kubeadm would make
+ * An etcd machine needs its CA's certificate. A control-plane machine needs four certificates and four keys, and kubeadm would make
  * new ones in the place of some that are missing.
  */
 export function* checkBootstrapData({ metadata: { name }, stringData }: Secret): Findings {
   const data = present(stringData?.['value'], `the data of ${name}`);
-  for (const part of ['PRIVATE KEY', 'CERTIFICATE']) {
+  for (const part of name.includes('-etcd-') ? ['CERTIFICATE'] : ['PRIVATE KEY', 'CERTIFICATE']) {
     const count = data.match(new RegExp(`BEGIN [A-Z ]*${part}`, 'g'))?.length ?? 0;
     // A machine with stacked etcd has the key of etcd's CA, in the place of a client's certificate and key.
     const least = data.includes('/etcd/ca.key') && part === 'CERTIFICATE' ? 3 : 4;
@@ -24,9 +25,11 @@ export function* checkBootstrapData({ metadata: { name }, stringData }: Secret):
 }
 
 /** The model's etcd has no TLS, so only this check notices a machine that boots with the wrong CA. */
-export function* checkServerCa(state: State, { machine, role }: Server): Findings {
+export function* checkServerCa(state: State, { machine, role }: Server, { rotated }: Memory): Findings {
   const data = secretText(find(state, SECRETS, `${machine}-bootstrap`), 'value');
   const purpose = role === 'etcd' ? 'managed-etcd' : 'ca';
+  // `checkTrust` takes over, because the Secret may then have moved on since the data was rendered.
+  if (rotated?.includes(keyNameOf(purpose))) return;
   // A certificate's last lines are its signature.
   const line = secretText(secretFor(state, purpose), 'tls.crt')?.trim().split('\n').at(-3);
   if (data && line && !data.includes(line))
@@ -38,7 +41,7 @@ export function* checkKeysKept(before: State, after: State, memory: Memory): Fin
   if (memory.used !== undefined || after.servers.some((server) => server.member))
     trusted.push(objectOf(after, 'etcd') ? 'managed-etcd' : 'etcd');
   if (after.servers.some((server) => server.runsApi)) trusted.push('ca', 'sa', 'proxy');
-  for (const purpose of trusted) {
+  for (const purpose of trusted.filter((each) => !memory.rotated?.includes(keyNameOf(each)))) {
     const [old, secret] = [secretFor(before, purpose), secretFor(after, purpose)];
     if (!secret || secret.data === old?.data) continue;
     // A lost Secret may come back from a backup, and is empty for a moment before it does.
@@ -50,9 +53,14 @@ export function* checkKeysKept(before: State, after: State, memory: Memory): Fin
 }
 
 /** Restored data is served with the keys that it had, unless a person has said otherwise. */
-export function* checkKeysOfBackup(state: State, { machine, role }: Server, { oldKeys = [] }: Memory): Findings {
+export function* checkKeysOfBackup(
+  state: State,
+  { machine, role }: Server,
+  { oldKeys = [], rotated = [] }: Memory,
+): Findings {
   if (role === 'etcd' || hasAnnotation(objectOf(state, 'cluster'), ANNOTATION.ignoreBackupKeys)) return;
   for (const old of oldKeys) {
+    if (rotated.some((key) => old.metadata.name.endsWith(`-${key}`))) continue;
     const secret = find(state, SECRETS, old.metadata.name);
     if (secret && !hasSameKey(secret, old))
       yield ['keys-of-backup', `${machine} boots on restored data with a new ${old.metadata.name}`];

@@ -1,5 +1,6 @@
 import { isDeleting } from '../../../lib/kube/objects.ts';
 import { votersIn } from '../../model/etcd.ts';
+import { hasStackedKubeadm } from '../../model/kubeadm-stacked-etcd.ts';
 import { endpointAt, serverOf, type Server, type State } from '../../model/state.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
@@ -14,7 +15,11 @@ export function* checkMachineCount(before: State, after: State, { peak }: Memory
     if (role === 'cp' && query.hasKubeadm(after)) continue;
     const count = query.machinesOf(after, role).length;
     const restores = [restoreIn(after), restoreIn(after)?.interrupted].filter(Boolean).length;
-    const limit = role === 'etcd' ? (2 + restores) * peak.etcd : peak.cp + 1;
+    const surge = query.objectOf(after, 'cp')?.spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1;
+    const limit =
+      role === 'etcd'
+        ? (2 + restores) * peak.etcd
+        : peak.cp + Math.max(1, surge) + (query.memberRole(after) === 'cp' ? restores : 0);
     const grew = count > query.machinesOf(before, role).length;
     if (grew && count > limit) yield ['bounded', `there are ${count} ${role} machines, and the limit is ${limit}`];
   }
@@ -31,7 +36,7 @@ export function* checkNewEtcd(before: State, after: State, memory: Memory): Find
 
 export function* checkServers(before: State, after: State, memory: Memory): Findings {
   for (const added of after.servers.slice(before.servers.length)) {
-    yield* checkServerCa(after, added);
+    yield* checkServerCa(after, added, memory);
     yield* checkKeysOfBackup(after, added, memory);
   }
   for (const server of before.servers) {
@@ -68,8 +73,9 @@ function* checkTeardown(state: State, server: Server): Findings {
 function* checkDestruction(state: State, { machine, member }: Server, memory: Memory): Findings {
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (!etcd || !votersIn(etcd).some(({ id }) => id === member?.id)) return;
-  // A restore releases a Machine that a person has deleted without removing its member.
-  if (restoreIn(state) && memory.deletedByOthers?.includes(machine)) return;
+  // A restore releases a Machine that a person has deleted without removing its member. Under a KubeadmControlPlane,
+  // the restored Machine has no deletion hook while that control plane is paused.
+  if ((restoreIn(state) || hasStackedKubeadm(state)) && memory.deletedByOthers?.includes(machine)) return;
   // The restore of a stacked etcd destroys that etcd first. `checkRestoreCanFinish` says when it may.
   if (query.memberRole(state) === 'cp' && memory.condemned?.includes(machine)) return;
   const check = memory.abandoned?.includes(machine) ? 'joined-after-release' : 'member-first';

@@ -1,8 +1,19 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
+import type { RotatedKey } from '../../../lib/api/rotation.ts';
 import { findCondition, hasAnnotation, isDeleting, type Secret } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
+import { all } from '../../model/objects.ts';
 import { addressIn, serverAt, type Etcd, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
-import { annotationOf, isReleased, machinesOf, objectOf, servingEtcds, type Role } from '../cluster/queries.ts';
+import {
+  annotationOf,
+  isReleased,
+  machineNamed,
+  machinesOf,
+  objectOf,
+  servingEtcds,
+  type Role,
+} from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
 
 /** The pauses that a person has set, by role or Machine name. The number tells a pause from an earlier one. */
@@ -15,15 +26,31 @@ export interface Memory {
   /** The largest `replicas` since each pool last settled. */
   peak: Record<Role, number>;
   restoreRequested?: boolean;
-  /** The etcd Machines that someone other than Quorate has deleted since a restore was requested. */
+  /** The members' Machines that someone other than Quorate has deleted since a restore was requested. */
   deletedByOthers?: string[];
   /** Stacked machines that were released while they had no member, and whose kubeadm may still add one. */
   abandoned?: string[];
   /** The servers of a stacked etcd that a restore has begun to replace. */
   condemned?: string[];
+  /** The number of the last restore for which a stacked machine has restored the backup without starting etcd. */
+  triedRestore?: number;
   /** The Secrets `ca`, `sa` and `proxy` of the lost cluster from whose backup this one was recovered. */
   oldKeys?: Secret[];
+  /** The keys whose rotation a person has asked for. */
+  rotated?: RotatedKey[];
+  /** The workload's worker node, Pod and token Secret, if it has them. */
+  keyUsers?: Record<string, KeyUser>;
+  /** The Secrets as they were when each server was powered on. */
+  secretsAtBoot?: Record<string, readonly Secret[]>;
   pauses: Pauses;
+}
+
+/** A client of the API servers. Keys are named by their fingerprints. */
+export interface KeyUser {
+  /** The CAs that it trusts, if it connects itself. */
+  trusts?: string[];
+  /** The keys that may have signed its certificate or its token. */
+  signers: Partial<Record<RotatedKey, string[]>>;
 }
 
 export function remember(state: State, memory: Memory): Memory {
@@ -44,7 +71,24 @@ export function remember(state: State, memory: Memory): Memory {
       .flatMap((server) => etcdBehind(state, server)?.etcd.id ?? [])[0];
   const deletedByOthers = memory.restoreRequested ? withDeleted(state, memory.deletedByOthers) : undefined;
   const condemned = (memory.restoreRequested ? replacedServers(state) : undefined) ?? memory.condemned;
-  return { ...memory, used, deletedByOthers, condemned, peak: { etcd: peakOf('etcd'), cp: peakOf('cp') } };
+  const tried = state.servers.findLast((server) => server.restored);
+  const madeFor = tried && annotationOf(machineNamed(state, tried.machine), ANNOTATION.madeForRestore);
+  const triedRestore = madeFor ? Number(madeFor) : memory.triedRestore;
+  return {
+    ...memory,
+    secretsAtBoot: withNewServers(state, memory.secretsAtBoot),
+    used,
+    deletedByOthers,
+    condemned,
+    triedRestore,
+    peak: { etcd: peakOf('etcd'), cp: peakOf('cp') },
+  };
+}
+
+function withNewServers(state: State, known: Memory['secretsAtBoot'] = {}): Memory['secretsAtBoot'] {
+  const { servers } = state;
+  if (servers.length === Object.keys(known).length && servers.every(({ machine }) => machine in known)) return known;
+  return Object.fromEntries(servers.map(({ machine }) => [machine, known[machine] ?? all(state, SECRETS)]));
 }
 
 function replacedServers(state: State): string[] | undefined {

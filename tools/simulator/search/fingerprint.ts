@@ -9,6 +9,7 @@ import type { State } from '../../model/state.ts';
 import { recordIn, type StoredRecord } from '../cluster/record.ts';
 import { MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
+import { TRUST_ANNOTATION } from '../../../lib/api/rotation.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import * as query from '../cluster/queries.ts';
 
@@ -27,9 +28,16 @@ export function fingerprint(simulation: Simulation): bigint {
   const configuration = kubeadmConfigIn(state);
   const text = JSON.stringify([
     all(state, MACHINES).map(machineFacts),
-    state.servers,
-    state.etcds.map(({ members, leader }) => [
+    state.servers.map((server) => ({
+      ...server,
+      bootCertificate: undefined,
+      client: undefined,
+      certificate: server.certificate !== undefined,
+      expiresAt: undefined,
+    })),
+    state.etcds.map(({ members, leader, roles }) => [
       leader,
+      [...new Set(roles?.map((role) => role.split('/', 3).join()))],
       members.map((member) => [{ ...member, since: state.now - member.since >= SETTLING_MS }]),
     ]),
     state.nodes.map(({ machine, silent }) => [machine, silent]),
@@ -61,9 +69,13 @@ function machineFacts({
   status,
 }: Machine): unknown[] {
   // The revision depends on addresses, so the version, the template and the endpoints stand in for it. The
-  // certificate's expiry comes from the wall clock, which differs between threads.
+  // certificate's expiry comes from the wall clock, which differs between threads, as do the keys.
   const marks = Object.entries(annotations).filter(
-    ([key]) => key !== ANNOTATION.revision && key !== ANNOTATION.etcdClientExpiry,
+    ([key]) =>
+      key !== ANNOTATION.revision &&
+      key !== TRUST_ANNOTATION &&
+      key !== ANNOTATION.etcdClientExpiry &&
+      key !== ANNOTATION.bootCertificate,
   );
   const progress = [status?.addresses, status?.nodeRef, spec.providerID, deletionTimestamp].map(Boolean);
   const revision = query.roleOf({ labels }) === 'etcd' ? annotations[ANNOTATION.revision] : spec.version;
@@ -93,9 +105,13 @@ function recordFacts(record: StoredRecord | undefined, age: (since: number) => n
   return (
     record &&
     [record.etcd, record.controlPlane].map(({ pending, timers, lastRepair, refused, ...facts }) => [
-      { ...facts, noQuorumSince: undefined },
+      { ...facts, noQuorumSince: undefined, messagesRefusedAt: undefined },
       refused?.step,
-      pending && [{ ...pending.step, revision: undefined }, age(pending.at), age(pending.firstAt ?? pending.at)],
+      pending && [
+        { ...pending.step, revision: undefined, trust: undefined },
+        age(pending.at),
+        age(pending.firstAt ?? pending.at),
+      ],
       Object.entries(timers).map(([key, { state, since }]) => [key, state, state === 'healthy' ? 0 : age(since)]),
       lastRepair?.retries,
     ])

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
+import { MESSAGE_NAMES } from '../commands/certificates.ts';
 import { play, type History, type Result } from '../commands/history.ts';
 import { transcriptOf, WORKER_FAULTS } from '../engine/simulation.ts';
 import { TEMPLATE_FLAWS, VERSIONS } from '../cluster/manifests.ts';
@@ -20,11 +21,11 @@ const SHAPES: Weighted<string> = [
   [2, 'etcd=1 cp=1 early-addresses'],
   [1, 'etcd=1 cp=2 no-surge'],
   [3, 'etcd=3 cp=1'],
-  [1, 'etcd=3 cp=2 early-addresses'],
+  [1, 'etcd=3 cp=2 early-addresses surge'],
   [1, 'etcd=3 cp=1 reused-addresses'],
   [1, 'etcd=3 cp=2 soak'],
   [2, 'etcd=3 cp=3 zones'],
-  [1, 'etcd=5 cp=2'],
+  [1, 'etcd=5 cp=2 surge'],
   [1, 'etcd=1 cp=2 embedded'],
   [2, 'etcd=1 cp=1 kubeadm'],
   [1, 'etcd=3 cp=2 kubeadm'],
@@ -45,7 +46,7 @@ const SHAPES: Weighted<string> = [
   [2, 'cp=3 no-surge zones'],
   [2, 'cp=3 direct early-nodes'],
   [1, 'cp=3 reused-addresses'],
-  [1, 'cp=5'],
+  [1, 'cp=5 surge'],
   [2, 'cp=3 kubeadm backups'],
   [1, 'cp=1 kubeadm direct'],
 ];
@@ -60,6 +61,8 @@ const OPENINGS: Weighted<string[] | undefined> = [
   [1, ['set etcd replicas 3', 'set cp replicas 3']],
   [1, ['stop-keeping-quorum leader']],
   [1, ['fragment']],
+  [1, ['long-certificates', 'stop-client-timer cp:1', 'workers-down 48000000', 'run 6']],
+  [1, ['from-release etcd:0', 'age-certificates etcd:0', 'age-certificates etcd:1', 'run 3']],
   [
     1,
     [
@@ -97,11 +100,23 @@ const STACKED_RESTORES: Weighted<string[] | undefined> = [
   [1, ['backup', 'run 6', 'set cp template no-image', 'run 30', 'restore backup', 'run 4']],
 ];
 
+/** A rotation is three rollouts, so few histories have one. It follows the opening, and may be changed by the last commands. */
+const ROTATIONS: Weighted<{ start: string[]; end: string[] }> = [
+  [200, { start: [], end: [] }],
+  [1, { start: ['rotate etcd'], end: [] }],
+  [1, { start: ['rotate etcd supplied'], end: ['rotate proxy'] }],
+  [1, { start: ['rotate etcd'], end: ['take-back etcd'] }],
+  [1, { start: ['rotate etcd'], end: ['take-back etcd', 'run 15', 'rotate etcd'] }],
+  [1, { start: ['add-workload', 'rotate ca', 'rotate sa'], end: ['recreate pod', 'recreate node'] }],
+  [1, { start: ['add-workload', 'rotate ca', 'rotate sa'], end: ['recreate node', 'take-back ca', 'take-back sa'] }],
+];
+
 const role = oneOf('etcd', 'cp');
 const target = weighted(
   [1, fc.constant('leader')],
   [4, fc.tuple(role, fc.integer({ min: -2, max: 4 })).map((parts) => parts.join(':'))],
 );
+const member = fc.integer({ min: -2, max: 2 }).map((index) => `etcd:${index}`);
 const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port', 'quorate', 'peers');
 const pausable = oneOf('etcd', 'cp', 'cluster');
 const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-'];
@@ -136,7 +151,7 @@ const disturbance = weighted(
   [2, words('elect', target)],
   [2, words('pause', pausable)],
   [1, words('resume', pausable)],
-  [2, words(oneOf('workers-down', 'delay-cluster-api'), oneOf(2, 10, 60, 200))],
+  [2, words(oneOf('workers-down', 'delay-cluster-api'), oneOf(2, 10, 60, 200, 4000))],
   [2, words('lose-status', role)],
   [1, weighted([2, oneOf('lose-record', 'lose-addresses')], [3, words('lose-secret', oneOf(...SECRET_PURPOSES))])],
   [
@@ -160,6 +175,7 @@ const disturbance = weighted(
   [1, fc.constant('delete-maintenance')],
   [1, oneOf('log-changes', 'compact', 'lose-segment', 'lose-progress')],
   [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age-certificates', target)])],
+  [2, weighted([4, words('leave-message', member, oneOf(...MESSAGE_NAMES))], [1, words('stop-timer', member)])],
 );
 
 const choice = <T>(table: Weighted<T>): fc.Arbitrary<T> =>
@@ -171,6 +187,7 @@ export const histories: fc.Arbitrary<History> = fc
     opening: choice(OPENINGS),
     restores: choice(RESTORES),
     stackedRestores: choice(STACKED_RESTORES),
+    rotation: choice(ROTATIONS),
     progress: fc.nat(99),
     timingSeed: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
@@ -186,11 +203,13 @@ export const histories: fc.Arbitrary<History> = fc
       ? { ...history, opening: ['fragment', ...(history.opening === UPGRADE ? [] : (history.opening ?? UPGRADE))] }
       : history,
   )
-  .map(({ shape, opening, turns, ...rest }) => ({
+  .map(({ shape, opening, rotation, turns, ...rest }) => ({
     ...rest,
     given: opening ? shape : `new ${shape}`,
-    opening: opening ?? [],
-    commands: turns.flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line)),
+    opening: [...(opening ?? []), ...rotation.start],
+    commands: turns
+      .flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line))
+      .concat(rotation.end),
   }));
 
 export interface Tally {

@@ -116,7 +116,8 @@ export function withoutState(object: AnyObject): AnyObject {
   const { metadata, status: _status, ...content } = object;
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([name, value]) =>
-      !name.startsWith(`${GROUP}/`) &&
+      // The note on an exposed CA goes wherever that CA does.
+      (!name.startsWith(`${GROUP}/`) || name === ANNOTATION.exposedCa) &&
       !PASSING_ANNOTATIONS.includes(name) &&
       !(name === ANNOTATION.paused && [HOLD, DEFRAGMENTATION_HOLD].includes(value)),
   );

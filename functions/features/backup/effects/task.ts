@@ -6,6 +6,7 @@ import { timestamp } from '../../../../lib/kube/objects.ts';
 import { explain, UserError } from '../../../../lib/process/errors.ts';
 import type { Clients } from '../../../clients.ts';
 import { retryOnConflict } from '../../../effects/conflicts.ts';
+import { deleteExpiredScripts, storageForScript } from '../../../effects/restore-scripts.ts';
 import { clusterFolder, openStorage } from '../../../effects/storage.ts';
 import { neededBackupsAmong } from '../../../observe/backups.ts';
 import { dialMember } from '../../../observe/etcd.ts';
@@ -52,6 +53,7 @@ async function complete(clients: Clients, key: ClusterKey, lease: BackupLease): 
   const stored = spec.stored ?? (replayTo ? await chooseSnapshot(clients, key, lease, replayTo) : undefined);
   const content = stored ? await verify(clients, key, stored, lease.signal) : await take(clients, key, lease);
   if (!content) return;
+  if (stored) await requireStorageForScript(clients, key, lease.backup, stored);
   const { verified, resources } = content;
   const { cluster: _cluster, memberId: _memberId, etcdMode: _etcdMode, clusterId: clusterID, ...others } = verified;
   const replayed = replayTo && stored ? await prepareReplay(clients, lease, stored, verified, replayTo) : {};
@@ -63,6 +65,18 @@ async function verify(clients: Clients, key: ClusterKey, stored: StoredBackup, s
   const store = await openStorage(clients, key.namespace, stored.storage);
   const verified = await store.verify(stored.path, signal);
   return { verified, resources: verified.hasKeys ? await store.readResources(stored.path, signal) : undefined };
+}
+
+/** A restore may destroy the API servers before it creates a machine, and by then it must be able to store its script. */
+async function requireStorageForScript(
+  clients: Clients,
+  key: ClusterKey,
+  { status }: EtcdBackup,
+  stored: StoredBackup,
+): Promise<void> {
+  const uid = status?.checkedFor;
+  const { world } = (uid === undefined ? undefined : await observe(clients, key)) ?? {};
+  if (world?.restores.some(({ metadata }) => metadata.uid === uid)) await storageForScript(clients, world, stored);
 }
 
 async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Promise<Content | undefined> {
@@ -93,6 +107,7 @@ async function take(clients: Clients, key: ClusterKey, lease: BackupLease): Prom
   const isStored = await lease.store({ storage, path });
   // What is left over costs only space, and credentials may well lack the right to delete.
   await (isStored ? store.remove(folder, path) : store.remove(path)).catch(() => {});
+  await deleteExpiredScripts(store, storage, key, clients.now()).catch(() => {});
   return isStored ? { verified, resources } : undefined;
 }
 

@@ -1,12 +1,17 @@
 import { BOOTSTRAP_GROUP, KUBEADM_CONFIGS } from '../../../../lib/api/cluster-api.ts';
 import { specEndpoints, type ControlPlaneSpec } from '../../../../lib/api/control-plane.ts';
+import type { KubeadmConfigSpec } from '../../../../lib/api/kubeadm-config.ts';
 import { isKubeadm } from '../../../../lib/api/kubeadm-control-plane.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { prune } from '../../../../lib/kube/prune.ts';
+import { withAddedCommands } from '../../../../lib/kubeadm/added-commands.ts';
+import { forCaBundle } from '../../../../lib/kubeadm/ca-bundle.ts';
 import type { StepContext, StepDefinition } from '../../../effects/step.ts';
 import { effectiveKubeadmSpec } from '../../../kubeadm/config.ts';
+import { machineCommands } from '../../../kubeadm/machine-commands.ts';
 import { runsMembers } from '../../../model/etcd.ts';
 import type { StepArguments } from '../../../model/step.ts';
+import { keyPairIn } from '../../../observe/secrets.ts';
 import { initOnExistingData } from './init-on-existing-data.ts';
 import { partMetadata, type MachineParts, type MachinePlan } from './objects.ts';
 import { createMachineObjects, ensurePart, planOf, reserveNumber } from './parts.ts';
@@ -20,10 +25,14 @@ const PURPOSE = {
 export const createControlPlaneMachine: StepDefinition<StepArguments['create-control-plane-machine']> = {
   claimed: true,
   describe: ({ machine, start, seed }) =>
-    `Create ${machine}${seed ? `, which starts etcd and the control plane from ${seed.backup}` : PURPOSE[start]}`,
+    seed?.isTrial
+      ? `Create ${machine}, which restores ${seed.backup} and then waits for the old machines to go`
+      : `Create ${machine}${seed ? `, which starts etcd and the control plane from ${seed.backup}` : PURPOSE[start]}`,
   onClaim: reserveNumber,
   async run({ start, seed, ...machine }, context) {
     const spec = context.owner.spec as ControlPlaneSpec;
+    const side = start === 'join' ? 'join' : 'init';
+    const kubeadm = kubeadmSpecOf(context, side);
     const plan = planOf(machine, context);
     const fromBackup = seed !== undefined || (start === 'init' && context.world.etcd.initialBackup !== undefined);
     const onExistingData = start === 'reinit' || fromBackup;
@@ -32,30 +41,32 @@ export const createControlPlaneMachine: StepDefinition<StepArguments['create-con
     const hasConfig = !onExistingData || isKubeadm(context.owner);
     await createMachineObjects(context, plan, {
       bootstrap: {
-        ...(onExistingData &&
-          (await initOnExistingData(
-            context,
-            plan,
-            { version: spec.version, kubeadm: effectiveKubeadmSpec(spec) },
-            seed,
-          ))),
-        ...(hasConfig && (await kubeadmConfig(context, plan, spec, start === 'join' ? 'join' : 'init'))),
+        ...(onExistingData && (await initOnExistingData(context, plan, { version: spec.version, kubeadm }, seed))),
+        ...(hasConfig && (await kubeadmConfig(context, plan, kubeadm, side))),
       },
       version: kubernetesVersion(spec.version),
       isFirst: start !== 'join',
+      trialOf: seed?.isTrial && seed.backup,
       etcdEndpoints: runsMembers(context) ? undefined : specEndpoints(spec),
       etcdClientExpiresAt: context.world.secrets['apiserver-etcd-client']?.expiresAt,
     });
   },
 };
 
+/** A KubeadmControlPlane has Quorate's commands in its spec, and would replace a machine that has others. */
+function kubeadmSpecOf({ owner, world, secrets }: StepContext, start: 'init' | 'join'): KubeadmConfigSpec {
+  const kubeadm = effectiveKubeadmSpec(owner.spec as ControlPlaneSpec);
+  if (isKubeadm(owner)) return kubeadm;
+  return forCaBundle(withAddedCommands(kubeadm, machineCommands(world)), keyPairIn(secrets.ca).cert, start);
+}
+
 async function kubeadmConfig(
   context: StepContext,
   plan: MachinePlan,
-  spec: ControlPlaneSpec,
+  kubeadm: KubeadmConfigSpec,
   start: 'init' | 'join',
 ): Promise<MachineParts['bootstrap']> {
-  const { initConfiguration, joinConfiguration, ...shared } = effectiveKubeadmSpec(spec);
+  const { initConfiguration, joinConfiguration, ...shared } = kubeadm;
   const own =
     start === 'init' ? { initConfiguration } : { joinConfiguration: { controlPlane: {}, ...joinConfiguration } };
   const draft = prune({ metadata: partMetadata(plan), spec: { ...shared, ...own } }, ['taints', 'controlPlane']);

@@ -1,5 +1,6 @@
 import type { EtcdCluster } from '../../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
+import { repairPolicy } from '../../../../lib/api/remediation.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { renderEtcdBootstrapData, type EtcdMachineInput } from '../../../../lib/bootstrap/etcd.ts';
 import { annotateOwner, type StepContext, type StepDefinition } from '../../../effects/step.ts';
@@ -31,10 +32,17 @@ export const createEtcdMachine: StepDefinition<Args> = {
       spec.bootstrap ?? {},
       world.controlPlane?.spec.version,
     );
+    const ca = keyPairIn(secrets['managed-etcd']);
+    const boot = await clients.memberPki.issueBootCertificate(ca, {
+      machine: args.machine,
+      serves: start === 'found',
+      bootTimeoutSeconds: repairPolicy(spec.remediation).bootTimeoutSeconds,
+    });
     const data = renderEtcdBootstrapData({
       name: args.machine,
       spec: { ...spec, bootstrap },
-      ca: keyPairIn(secrets['managed-etcd']),
+      caCert: ca.cert,
+      boot,
       start: await startOf(args, context),
     });
     if (start === 'found') await annotateFirstMachine(context, args.machine);
@@ -42,7 +50,7 @@ export const createEtcdMachine: StepDefinition<Args> = {
     // Many providers choose the image by this. The control plane's is no part of the revision, so its upgrade replaces nothing.
     const version = spec.machineTemplate.spec.version ?? controlPlaneVersion(world);
     await createMachineObjects(context, plan, {
-      bootstrap: await storeBootstrapData(context, plan, data),
+      ...(await storeBootstrapData(context, plan, data, boot.cert)),
       version: version && kubernetesVersion(version),
       isFirst: start === 'found',
     });

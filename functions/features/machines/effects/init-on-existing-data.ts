@@ -1,8 +1,8 @@
 import type { KubeadmConfigSpec } from '../../../../lib/api/kubeadm-config.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { httpsUrl } from '../../../../lib/etcd/endpoints.ts';
-import { renderKubeadmBootstrapData } from '../../../../lib/kubeadm/bootstrap-data.ts';
 import { emptyDataDirCheck } from '../../../../lib/kubeadm/restore-stacked.ts';
+import { renderWithinUserDataLimit } from '../../../../lib/kubeadm/user-data-limit.ts';
 import type { StepContext } from '../../../effects/step.ts';
 import type { InitialData } from '../../../model/step.ts';
 import { resolveSecrets } from '../../../observe/host-secrets.ts';
@@ -27,7 +27,7 @@ export async function initOnExistingData(
   // `kubeadm init` asks every external endpoint for its version, and fails if one is down although quorum holds.
   const spec = ignoringCheck(kubeadm, seed ? emptyDataDirCheck(kubeadm) : 'ExternalEtcdVersion');
   const etcdCa = keyPairIn(secrets.etcd);
-  const data = renderKubeadmBootstrapData({
+  const data = renderWithinUserDataLimit({
     spec: await resolveSecrets(clients.kube, world.key.namespace, spec, version),
     version: kubernetesVersion(version),
     cluster: {
@@ -48,7 +48,7 @@ export async function initOnExistingData(
       restore: seed && (await snapshotRestore(context, plan.machine, seed)),
     },
   });
-  return storeBootstrapData(context, plan, data);
+  return (await storeBootstrapData(context, plan, data)).bootstrap;
 }
 
 function ignoringCheck(spec: KubeadmConfigSpec, check: string): KubeadmConfigSpec {

@@ -1,6 +1,7 @@
 import type { Machine } from '../../../../lib/api/cluster-api.ts';
 import type { InfrastructureRef } from '../../../../lib/api/fields.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
+import { TRUST_ANNOTATION } from '../../../../lib/api/rotation.ts';
 import { inheritedWatchFilter } from '../../../../lib/api/watch-filter.ts';
 import type { Draft } from '../../../../lib/kube/api.ts';
 import { ownerReference, timestamp, type AnyObject, type ObjectMeta } from '../../../../lib/kube/objects.ts';
@@ -45,6 +46,9 @@ export interface MachineParts {
   bootstrap: Machine['spec']['bootstrap'];
   version?: string;
   isFirst: boolean;
+  /** The backup that it restores before it is allowed to start. */
+  trialOf?: string;
+  bootCertificate?: string;
   etcdEndpoints?: string[];
   etcdClientExpiresAt?: number;
 }
@@ -57,7 +61,10 @@ export function machineObject(plan: MachinePlan, parts: MachineParts): Draft<Mac
     [ANNOTATION.machineNumber]: plan.number?.toString(),
     [ANNOTATION.rolloutAfter]: plan.rolloutAfter,
     [ANNOTATION.madeForRestore]: plan.forRestore?.toString(),
+    [TRUST_ANNOTATION]: plan.trust || undefined,
     [ANNOTATION.etcdClientExpiry]: parts.etcdClientExpiresAt && timestamp(parts.etcdClientExpiresAt),
+    [ANNOTATION.restoreTrial]: parts.trialOf,
+    [ANNOTATION.bootCertificate]: parts.bootCertificate,
     [ANNOTATION.founder]: parts.isFirst ? '' : undefined,
     [ANNOTATION.etcdEndpoints]: parts.etcdEndpoints?.join(','),
   };

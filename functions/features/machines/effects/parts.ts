@@ -55,11 +55,12 @@ export async function ensurePart<T extends KubeObject>(
   context: StepContext,
   kind: Resource<T>,
   draft: Draft<T>,
-): Promise<void> {
+): Promise<T> {
   const record = context.record.latest.recordMetadata?.uid ?? '';
   const annotations = { ...draft.metadata.annotations, [ANNOTATION.claimedIn]: record };
-  const { metadata } = await ensure(context, kind, { ...draft, metadata: { ...draft.metadata, annotations } });
-  if ((metadata.annotations?.[ANNOTATION.claimedIn] ?? record) === record) return;
+  const part = await ensure(context, kind, { ...draft, metadata: { ...draft.metadata, annotations } });
+  const { metadata } = part;
+  if ((metadata.annotations?.[ANNOTATION.claimedIn] ?? record) === record) return part;
   throw new Error(
     `${kind.kind} ${metadata.name} is left over from an earlier attempt, so another machine will take its place`,
   );

@@ -1,11 +1,12 @@
+import { DEFAULT_LIFETIME_SECONDS } from '../../../../lib/api/etcd-cluster.ts';
 import type { SecretPurpose } from '../../../../lib/api/names.ts';
-import { DEFAULT_LIFETIME_SECONDS } from '../../../../lib/bootstrap/etcd.ts';
+import type { RotatedKey } from '../../../../lib/api/rotation.ts';
 import { CLIENT_HOSTS } from '../../../../lib/etcd/credentials.ts';
 import { httpsUrl } from '../../../../lib/etcd/endpoints.ts';
 import { proxyUrlIn, renderKubeConfig } from '../../../../lib/kube/config.ts';
-import { createCa, issueCertificate, type KeyPair } from '../../../../lib/pki/certificates.ts';
+import { createCa, signCertificate, type KeyPair } from '../../../../lib/pki/certificates.ts';
 import { generateKey, publicKeyPem } from '../../../../lib/pki/keys.ts';
-import { managedControlPlane } from '../../../model/world.ts';
+import { managedControlPlane, type World } from '../../../model/world.ts';
 import type { Observation } from '../../../observe/observe.ts';
 import { keyPairIn, kubeconfigIn } from '../../../observe/secrets.ts';
 
@@ -14,42 +15,56 @@ const KUBECONFIG_SECONDS = 365 * DAY_SECONDS;
 
 export const tlsData = ({ cert, key }: KeyPair): Record<string, string> => ({ 'tls.crt': cert, 'tls.key': key });
 
+const COMMON_NAMES = { etcd: 'etcd-ca', ca: 'kubernetes', proxy: 'front-proxy-ca' };
+
+/** A new CA or service-account key. A CA from a rotation has its generation in its name, to tell it from the old one. */
+export async function generateRoot(key: RotatedKey, world: World, generation?: number): Promise<KeyPair> {
+  const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
+    world.controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
+  if (key === 'sa') {
+    const signingKey = await generateKey(algorithm);
+    return { cert: publicKeyPem(signingKey), key: signingKey };
+  }
+  const name = generation === undefined ? COMMON_NAMES[key] : `${COMMON_NAMES[key]}-${generation}`;
+  return key === 'etcd' && world.etcd.caSecret === 'managed-etcd' ? createCa(name) : createCa(name, days, algorithm);
+}
+
 /** New content for one of the cluster's Secrets, under the keys that Cluster API expects. */
 export async function secretData(
   purpose: SecretPurpose,
-  { world, secrets }: Observation,
+  { world, secrets, readAt }: Observation,
 ): Promise<Record<string, string>> {
-  const { controlPlane, etcdCluster, cluster, key } = world;
-  const { encryptionAlgorithm: algorithm = 'RSA-2048', caCertificateValidityPeriodDays: days } =
-    controlPlane?.spec.kubeadmConfigSpec?.clusterConfiguration ?? {};
-  const admin = (issuer: SecretPurpose, commonName: string, seconds: number): Promise<KeyPair> =>
-    issueCertificate(keyPairIn(secrets[issuer]), {
+  const { etcdCluster, cluster, key } = world;
+  const admin = async (issuer: SecretPurpose, commonName: string, seconds: number, kept?: string): Promise<KeyPair> => {
+    const key = kept ?? (await generateKey('ECDSA-P256'));
+    const cert = await signCertificate(keyPairIn(secrets[issuer]), publicKeyPem(key), {
       commonName,
       organization: 'system:masters',
       usages: ['client'],
       hosts: issuer === 'managed-etcd' ? CLIENT_HOSTS : [],
       days: seconds / DAY_SECONDS,
+      now: readAt,
     });
+    return { cert, key };
+  };
 
   switch (purpose) {
     case 'ca':
-      return tlsData(await createCa('kubernetes', days, algorithm));
     case 'proxy':
-      return tlsData(await createCa('front-proxy-ca', days, algorithm));
+    case 'sa':
+      return tlsData(await generateRoot(purpose, world));
     case 'managed-etcd':
-      return tlsData(await createCa('etcd-ca'));
     case 'etcd':
-      if (world.etcd.caSecret === 'etcd') {
-        return tlsData(await createCa('etcd-ca', days, algorithm));
-      }
+      if (world.etcd.caSecret === purpose) return tlsData(await generateRoot('etcd', world));
       return { 'tls.crt': keyPairIn(secrets['managed-etcd']).cert };
-    case 'sa': {
-      const signingKey = await generateKey(algorithm);
-      return tlsData({ cert: publicKeyPem(signingKey), key: signingKey });
-    }
     case 'apiserver-etcd-client': {
       const seconds = etcdCluster?.spec.certificates?.lifetimeSeconds ?? DEFAULT_LIFETIME_SECONDS;
-      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client', seconds));
+      // Running machines install only a certificate for the key that they have. One from another CA gets another key, so
+      // that they can't.
+      const present = world.secrets[purpose];
+      const isRenewal = present !== undefined && present.problem === undefined && !present.hasOldCa;
+      const kept = isRenewal ? keyPairIn(secrets[purpose]).key : undefined;
+      return tlsData(await admin('managed-etcd', 'kube-apiserver-etcd-client', seconds, kept));
     }
     case 'kubeconfig': {
       const { host = '', port = 0 } = cluster?.spec?.controlPlaneEndpoint ?? {};

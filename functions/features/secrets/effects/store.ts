@@ -1,8 +1,12 @@
 import { LABEL, MANAGER, SECRET_TYPE, secretName, type SecretPurpose } from '../../../../lib/api/names.ts';
+import { ROTATED_KEYS, ROTATION_ENTRIES, type RotationState } from '../../../../lib/api/rotation.ts';
 import { isOwnedBy, ownerReference, withOwner, type KubeObject, type Secret } from '../../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../../lib/kube/resources.ts';
+import { publicKeyHash } from '../../../../lib/pki/keys.ts';
 import type { StepContext } from '../../../effects/step.ts';
-import { ETCD_SECRETS } from '../../../model/world.ts';
+import { requestsOf } from '../../../model/rotation.ts';
+import { purposeOf } from '../../../model/trust.ts';
+import { ETCD_SECRETS, type World } from '../../../model/world.ts';
 
 type Content = Record<string, string>;
 
@@ -13,7 +17,17 @@ function ownerOfSecret({ world, scope, owner }: StepContext, purpose: SecretPurp
 
 export function storeIssued(context: StepContext, purpose: SecretPurpose, content: Content): Promise<void> {
   const roots = context.scope === 'etcd' ? ['managed-etcd'] : ['ca', 'sa', 'proxy', 'etcd'];
-  return (roots.includes(purpose) ? storeRoot : storeSecret)(context, purpose, content);
+  if (!roots.includes(purpose)) return storeSecret(context, purpose, content);
+  return storeRoot(context, purpose, withGeneration(context.world, purpose, content));
+}
+
+/** A key that has just been generated needs no rotation, also if the cluster's data and its spec are from a backup. */
+function withGeneration(world: World, purpose: SecretPurpose, content: Content): Content {
+  const key = ROTATED_KEYS.find((each) => purposeOf(world, each) === purpose);
+  const { generation = 0, secretRef } = (key && requestsOf(world, world.etcd.mode === 'stacked')[key]) ?? {};
+  if (generation <= 0 || secretRef) return content;
+  const state: RotationState = { generation, key: publicKeyHash(content['tls.key'] ?? '') ?? '', retired: [] };
+  return { ...content, [ROTATION_ENTRIES.state]: JSON.stringify(state) };
 }
 
 /** Creates it, or replaces the version that was observed. Of two workers that race, one wins and one gets a conflict. */
@@ -61,5 +75,7 @@ function create(context: StepContext, purpose: SecretPurpose, stringData?: Conte
 function fill(context: StepContext, purpose: SecretPurpose, secret: Secret, stringData: Content): Promise<Secret> {
   const ownerReferences = secret.metadata.ownerReferences ?? [ownerReference(ownerOfSecret(context, purpose))];
   const metadata = { ...secret.metadata, ownerReferences };
-  return context.clients.kube.replace(SECRETS, { ...secret, metadata, stringData });
+  // An adopted Secret with etcd's CA certificate may also have that CA's key, which must not outlast a rotation.
+  const { 'tls.key': _, ...data } = secret.data ?? {};
+  return context.clients.kube.replace(SECRETS, { ...secret, metadata, data, stringData });
 }

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { Agent, request } from 'undici';
+import { stringify } from 'yaml';
+import type { Arg } from '../../../../lib/api/fields.ts';
 import { CERTIFICATES_DIR } from '../../../../lib/api/kubeadm-config.ts';
 import { toYaml } from '../../../../lib/kubeadm/format.ts';
 import type { MachineRuntime } from '../runtime.ts';
@@ -28,7 +30,9 @@ export async function startApiServer(machine: MachineRuntime, plan: Plan, etcd: 
   const program = join(directoryOf(machine.options.programs, 'kubernetes', version), 'kube-apiserver');
   await issueCertificates(machine, plan);
   machine.write(AUDIT_POLICY_FILE, toYaml(AUDIT_POLICY));
-  const args = commandLine(machine, { ...kubeadmFlags(machine, plan, etcd), ...SANDBOX_FLAGS }, apiServer.extraArgs);
+  const flags = kubeadmFlags(machine, plan, etcd);
+  writeManifest(machine, flags, apiServer.extraArgs);
+  const args = commandLine(machine, { ...flags, ...SANDBOX_FLAGS }, apiServer.extraArgs);
   const process = machine.start({
     role: 'kube-apiserver',
     // A booting API server takes every core, and an etcd that is kept waiting holds elections.
@@ -47,6 +51,14 @@ export async function startApiServer(machine: MachineRuntime, plan: Plan, etcd: 
     },
     running: { process, probe, port: plan.port },
   };
+}
+
+/** No kubelet runs it, but scripts on the machine read the API server's flags from it. */
+function writeManifest(machine: MachineRuntime, flags: Record<string, string | undefined>, extra: Arg[]): void {
+  const own = Object.entries(flags).flatMap(([name, value]) => (value === undefined ? [] : { name, value }));
+  const command = ['kube-apiserver', ...[...own, ...extra].map(({ name, value }) => `--${name}=${value}`)];
+  const pod = { kind: 'Pod', spec: { containers: [{ command, name: 'kube-apiserver' }] } };
+  machine.write('/etc/kubernetes/manifests/kube-apiserver.yaml', stringify(pod));
 }
 
 async function issueCertificates(machine: MachineRuntime, { nodeName, endpoint, cluster }: Plan): Promise<void> {

@@ -21,7 +21,7 @@ export const PHASES: Record<(typeof WRITING_PHASES)[number], (kube: KubeApi, pla
   'bootstrap-token': (kube, plan) =>
     overwrite(kube, CONFIG_MAPS, {
       metadata: { namespace: 'kube-public', name: 'cluster-info' },
-      data: { kubeconfig: clusterOnly(plan, { 'certificate-authority-data': btoa(plan.admin.caCert) }) },
+      data: { kubeconfig: clusterOnly(plan, { 'certificate-authority-data': btoa(plan.admin.firstCaCert) }) },
     }),
   'upload-config/kubelet': (kube, { cluster }) =>
     overwrite(kube, CONFIG_MAPS, {

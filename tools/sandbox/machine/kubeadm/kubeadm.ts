@@ -8,6 +8,7 @@ import type { StaticPod } from '../kubelet/static-pod.ts';
 import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
 import { startApiServer } from './api-server.ts';
+import { checkSigningCertificate, useAdminConf, writeAdminConf } from './ca-bundle.ts';
 import { installClusterObjects, PHASES } from './cluster-objects.ts';
 import { planInit, planJoin, type Plan } from '../node/plan.ts';
 import { prepareOwnEtcdCa } from './rke2-like.ts';
@@ -15,10 +16,11 @@ import { pullEtcdImage, startStackedEtcd, writeEtcdManifest } from './stacked-et
 
 const KUBECTL = '/usr/local/bin/kubectl';
 
-/** The commands that prepare a restore of stacked etcd. */
+/** The commands that prepare a restore of stacked etcd, or a join while the cluster has two CAs. */
 const PREPARATIONS = new Map([
   ['init phase etcd local', writeEtcdManifest],
   ['config images pull', pullEtcdImage],
+  ['join phase control-plane-prepare kubeconfig', writeAdminConf],
 ]);
 
 /** Simulates `kubeadm init` and `kubeadm join`, because the real one refuses a loopback address. */
@@ -48,7 +50,9 @@ async function setUpControlPlane(machine: MachineRuntime, plan: Plan): Promise<v
   const { cluster, admin } = plan;
   // A machine that can't finish must not get as far as adding a member to etcd.
   directoryOf(machine.options.programs, 'kubernetes', cluster.kubernetesVersion);
-  machine.write('/etc/kubernetes/admin.conf', admin.kubeconfig(plan.endpoint));
+  checkSigningCertificate(machine, plan);
+  await writeAdminConf(machine, plan);
+  if (plan.kind === 'join') await useAdminConf(machine, plan);
   // The commands that follow kubeadm may need kubectl.
   if (!machine.has(KUBECTL)) symlinkSync(machine.options.programs.tools.kubectl, machine.path(KUBECTL));
 

@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { hasReason, type Draft, type KubeApi } from '../../../../lib/kube/api.ts';
 import { KubeClient } from '../../../../lib/kube/client.ts';
 import { parseKubeConfig, renderKubeConfig } from '../../../../lib/kube/config.ts';
@@ -10,9 +11,12 @@ import { readPair } from './pki.ts';
 /** A machine's own access to its cluster. */
 export interface Admin {
   caCert: string;
+  /** The certificate that signs, which is the only one that kubeadm puts into a kubeconfig. */
+  firstCaCert: string;
   client: KeyPair;
-  kubeconfig(endpoint: string): string;
-  connect(endpoint: string): KubeClient;
+  /** Both trust all of `caCert`, unless `trusted` is given. */
+  kubeconfig(endpoint: string, trusted?: string): string;
+  connect(endpoint: string, trusted?: string): KubeClient;
 }
 
 export const AGENT = 'sandbox-machine';
@@ -27,14 +31,14 @@ export async function createAdmin(machine: MachineRuntime): Promise<Admin> {
     days: 365,
   });
   const caCert = ca.cert;
-  const kubeconfig = (endpoint: string): string =>
-    renderKubeConfig({ clusterName: 'kubernetes', server: `https://${endpoint}`, caCert, userName, client });
-  const connect = (endpoint: string): KubeClient => {
-    const config = parseKubeConfig(kubeconfig(endpoint));
+  const kubeconfig = (endpoint: string, trusted = caCert): string =>
+    renderKubeConfig({ clusterName: 'kubernetes', server: `https://${endpoint}`, caCert: trusted, userName, client });
+  const connect = (endpoint: string, trusted?: string): KubeClient => {
+    const config = parseKubeConfig(kubeconfig(endpoint, trusted));
     machine.onStop(() => config.close());
     return new KubeClient(config, { agent: AGENT, timeoutMs: 5000 });
   };
-  return { caCert, client, kubeconfig, connect };
+  return { caCert, firstCaCert: new X509Certificate(caCert).toString(), client, kubeconfig, connect };
 }
 
 /** Creates an object, or returns the existing one. A cluster on an etcd with data has most of them already. */

@@ -48,6 +48,7 @@ export const ClusterSettings = z.object({
       certSANs: Names,
     })
     .prefault({}),
+  controllerManager: z.object({ extraArgs: Args }).prefault({}),
   dns: Image.extend({ disabled: z.boolean().optional() }).prefault({}),
   proxy: z.object({ disabled: z.boolean().optional() }).prefault({}),
 });
@@ -65,6 +66,7 @@ const NodeSettings = z.object({
     })
     .prefault({}),
   skipPhases: Names,
+  patches: z.object({ directory: z.string().optional() }).prefault({}),
 });
 export type NodeSettings = z.infer<typeof NodeSettings>;
 

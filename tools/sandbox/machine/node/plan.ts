@@ -1,7 +1,9 @@
-import { createHash, X509Certificate } from 'node:crypto';
+import { CLUSTER_INFO } from '../../../../functions/observe/cluster-info.ts';
+import { caCertIn } from '../../../../lib/kube/config.ts';
 import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
 import { parseClusterConfiguration } from '../../../../lib/kubeadm/cluster-configuration.ts';
 import type { Fields } from '../../../../lib/kubeadm/format.ts';
+import { caCertHashesOf } from '../../../../lib/kubeadm/node-configuration.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { keepTrying } from '../retry.ts';
 import { createAdmin, type Admin } from './admin.ts';
@@ -46,10 +48,7 @@ export async function planJoin(machine: MachineRuntime, text: string): Promise<P
   if (!node.controlPlane) throw new Error('the JoinConfiguration is for a worker, and the sandbox runs none');
   const { apiServerEndpoint: endpoint, caCertHashes } = node.discovery.bootstrapToken;
   const admin = await createAdmin(machine);
-  if (caCertHashes.length > 0 && !caCertHashes.includes(pinOf(admin.caCert))) {
-    throw new Error("the cluster's CA matches none of the JoinConfiguration's caCertHashes");
-  }
-  const kube = admin.connect(endpoint);
+  const kube = admin.connect(endpoint, await discoverCa(machine, admin, endpoint, caCertHashes));
   const config = await keepTrying(machine, { to: `read kubeadm-config through ${endpoint}` }, () =>
     kube.get(CONFIG_MAPS, KUBEADM_CONFIG),
   );
@@ -60,6 +59,19 @@ export async function planJoin(machine: MachineRuntime, text: string): Promise<P
   return { kind: 'join', nodeName: nameOf(machine, node), node, port, endpoint, cluster, document, admin };
 }
 
+/** A joiner trusts all the CAs in `cluster-info`, if one of them is pinned. */
+async function discoverCa(machine: MachineRuntime, admin: Admin, endpoint: string, pins: string[]): Promise<string> {
+  const kube = admin.connect(endpoint);
+  const info = await keepTrying(machine, { to: `read cluster-info through ${endpoint}` }, () =>
+    kube.get(CONFIG_MAPS, CLUSTER_INFO),
+  );
+  const trusted = caCertIn(info?.data?.['kubeconfig'] ?? '') || admin.caCert;
+  if (pins.length > 0 && !caCertHashesOf(trusted).some((hash) => pins.includes(hash))) {
+    throw new Error("the cluster's CA matches none of the JoinConfiguration's caCertHashes");
+  }
+  return trusted;
+}
+
 function nameOf(machine: MachineRuntime, { nodeRegistration }: NodeSettings): string {
   const name = (nodeRegistration.name || machine.options.name).toLowerCase();
   if (!/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(name)) throw new Error(`"${name}" is not a valid name for a Node`);
@@ -68,9 +80,4 @@ function nameOf(machine: MachineRuntime, { nodeRegistration }: NodeSettings): st
 
 function withPort(endpoint: string, port: number): string {
   return /:\d+$/.test(endpoint) ? endpoint : `${endpoint}:${port}`;
-}
-
-function pinOf(cert: string): string {
-  const publicKey = new X509Certificate(cert).publicKey.export({ format: 'der', type: 'spki' });
-  return `sha256:${createHash('sha256').update(publicKey).digest('hex')}`;
 }
