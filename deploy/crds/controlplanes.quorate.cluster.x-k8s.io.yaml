@@ -121,6 +121,12 @@ spec:
                           maxLength: 64
                           pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
                           description: etcd version, such as `3.6.5`. A change replaces the machines.
+                        endpointMode:
+                          description: How API servers find the members. With `Direct`, the default, they are given the members' addresses, and are replaced whenever those change. With `Stable` they are given fixed local ports, which follow the members. A change replaces the control plane's machines once.
+                          type: string
+                          enum:
+                            - Direct
+                            - Stable
                         minReadySeconds:
                           description: How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.
                           type: integer

@@ -99,6 +99,12 @@ spec:
                   maxLength: 64
                   pattern: ^v?(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$
                   description: etcd version, such as `3.6.5`. A change replaces the machines.
+                endpointMode:
+                  description: How API servers find the members. With `Direct`, the default, they are given the members' addresses, and are replaced whenever those change. With `Stable` they are given fixed local ports, which follow the members. A change replaces the control plane's machines once.
+                  type: string
+                  enum:
+                    - Direct
+                    - Stable
                 minReadySeconds:
                   description: How long a new voting member must stay healthy before the next member joins, or before its endpoint is published. The default is 0.
                   type: integer
@@ -1070,6 +1076,19 @@ spec:
                       - endpoint
                       - role
                       - healthy
+                access:
+                  description: "How Quorate reaches the members: at their own addresses, or through the cluster's API."
+                  type: string
+                  enum:
+                    - Direct
+                    - PortForward
+                unacknowledgedMachines:
+                  description: With stable endpoints, the control-plane Machines that have not confirmed the present endpoints.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
                 restorable:
                   description: The times that `spec.from.time` of an EtcdRestore can name. The newest range is last.
                   type: array

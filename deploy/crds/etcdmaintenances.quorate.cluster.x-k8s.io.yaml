@@ -441,6 +441,19 @@ spec:
                       - endpoint
                       - role
                       - healthy
+                access:
+                  description: "How Quorate reaches the members: at their own addresses, or through the cluster's API."
+                  type: string
+                  enum:
+                    - Direct
+                    - PortForward
+                unacknowledgedMachines:
+                  description: With stable endpoints, the control-plane Machines that have not confirmed the present endpoints.
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
                 restorable:
                   description: The times that `spec.from.time` of an EtcdRestore can name. The newest range is last.
                   type: array

@@ -21,6 +21,7 @@ import {
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Wait } from './decision.ts';
 import type { Etcd } from './etcd.ts';
+import type { Forwarders } from './forwarders.ts';
 import type { KeyUsers } from './key-user-facts.ts';
 
 /** The two objects that make up a cluster. Each has its own machines, its own pause and its own part of the record. */
@@ -82,6 +83,8 @@ export interface World {
   renewing?: Partial<Record<Scope, true>>;
   etcd: Etcd;
   workload: Workload;
+  /** It is absent unless the stable endpoints are wanted, or a machine still uses them. */
+  forwarders?: Forwarders;
   /** What etcd holds about the API servers' client certificate. It is read only while a machine awaits a renewal. */
   clientRenewal?: { isOffered: boolean; oldMessages: Message[] };
   /** This cluster's own backups, and those of other clusters that it is to be restored from. The oldest is first. */

@@ -75,6 +75,12 @@ export const EtcdClusterSpec = z.object({
   clusterName: objectName(63).describe("The Cluster that this etcd belongs to. It can't be changed."),
   replicas: int32(1).optional().describe('Number of members, which must be odd. The default is 1.'),
   version: version().describe('etcd version, such as `3.6.5`. A change replaces the machines.'),
+  endpointMode: z
+    .enum(['Direct', 'Stable'])
+    .optional()
+    .describe(
+      "How API servers find the members. With `Direct`, the default, they are given the members' addresses, and are replaced whenever those change. With `Stable` they are given fixed local ports, which follow the members. A change replaces the control plane's machines once.",
+    ),
   minReadySeconds: int32()
     .optional()
     .describe(
@@ -170,6 +176,14 @@ export const EtcdClusterStatus = z.object({
   clusterID: text(16).optional().describe("etcd's cluster ID, in hexadecimal."),
   endpoints: z.array(text(512)).optional().describe('The client URLs that API servers should use, sorted.'),
   members: z.array(MemberStatus).optional().describe("etcd's own member list."),
+  access: z
+    .enum(['Direct', 'PortForward'])
+    .optional()
+    .describe("How Quorate reaches the members: at their own addresses, or through the cluster's API."),
+  unacknowledgedMachines: z
+    .array(text(253))
+    .optional()
+    .describe('With stable endpoints, the control-plane Machines that have not confirmed the present endpoints.'),
   ...maintenanceStatus,
   rotations: rotationStatuses,
   recovery: z

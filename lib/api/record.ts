@@ -154,6 +154,8 @@ const ClusterRecord = z.looseObject({
     endpoints: z.array(z.string()),
     /** The members of an adopted etcd that have no Machine, for as long as they remain members. */
     inherited: z.array(z.string()).optional(),
+    /** It is set while the members have last answered through the API, and not at their own addresses. */
+    access: z.literal('PortForward').optional(),
     /** etcd held messages when it was last asked, so it is asked again. */
     hasMessages: z.boolean().optional(),
     /** When Quorate last refused messages. It does that at most once a minute. */

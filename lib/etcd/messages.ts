@@ -8,7 +8,7 @@ import { createPublicKey, sign, X509Certificate } from 'node:crypto';
  * Any client of etcd can write a message, and a restore brings back old ones, so whoever reads one must verify it.
  */
 
-export const MESSAGE_KINDS = ['request', 'certificate', 'installed'] as const;
+export const MESSAGE_KINDS = ['request', 'certificate', 'installed', 'members', 'acknowledged'] as const;
 
 export interface Message {
   kind: (typeof MESSAGE_KINDS)[number];
