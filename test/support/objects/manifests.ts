@@ -24,7 +24,7 @@ export const etcdCluster = (name, spec = {}) => ({
 });
 
 /** Without `etcd`, there is no EtcdCluster. Both kinds have one machine unless they say otherwise. */
-export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zones }) {
+export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zones, privateNetwork }) {
   const metadata = { name };
   const etcdClusterRef = etcd && { name };
   // Real machines lack the etcd that kubeadm would choose.
@@ -44,7 +44,7 @@ export function clusterObjects(name, { etcd, controlPlane = {}, machine = {}, zo
       apiVersion: `${INFRASTRUCTURE}/v1alpha1`,
       kind: 'LocalCluster',
       metadata,
-      spec: { failureDomains: zones?.map((zone) => ({ name: zone })) },
+      spec: { failureDomains: zones?.map((zone) => ({ name: zone })), privateNetwork },
     },
     localTemplate(name, machine),
     ...(etcd ? [etcdCluster(name, etcd)] : []),

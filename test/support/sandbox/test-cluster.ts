@@ -8,7 +8,7 @@ import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, LABEL, recordName } from '../../../lib/api/names.ts';
 import { EtcdClient } from '../../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
-import { clientUrl } from '../../../lib/etcd/endpoints.ts';
+import { clientUrl, socketAddress } from '../../../lib/etcd/endpoints.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import { follow } from '../../../lib/kube/follow.ts';
@@ -190,7 +190,8 @@ export class TestCluster extends SandboxCluster {
   }
 
   async atMember(endpoint, use) {
-    const member = new EtcdClient(endpoint, credentialsFrom(await this.etcdCa()));
+    const { host, port } = socketAddress(endpoint);
+    const member = new EtcdClient(await this.urlOf(host, port), credentialsFrom(await this.etcdCa()));
     return use(member).finally(() => member.close());
   }
 

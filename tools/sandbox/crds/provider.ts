@@ -13,6 +13,10 @@ const ClusterSettings = z.object({
     .array(FailureDomain.extend({ controlPlane: FailureDomain.shape.controlPlane.default(true) }))
     .optional()
     .describe('Failure domains to offer to the Cluster.'),
+  privateNetwork: z
+    .boolean()
+    .optional()
+    .describe('Whether the management cluster reaches only the load balancer. It applies to machines that boot later.'),
 });
 
 const LocalClusterSpec = ClusterSettings.extend({

@@ -8,6 +8,7 @@ import { CONTROL_PLANES, type ControlPlane } from '../../../lib/api/control-plan
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { secretName } from '../../../lib/api/names.ts';
 import type { ClusterKey } from '../../../lib/api/cluster-key.ts';
+import { httpsUrl } from '../../../lib/etcd/endpoints.ts';
 import { UserError } from '../../../lib/process/errors.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../../lib/kube/config.ts';
@@ -85,6 +86,11 @@ export class SandboxCluster {
       this.kube.get(SECRETS, { ...this.key, name: secretName(this.key.name, purpose) }),
     );
     return keyPairIn((await Promise.all(secrets)).find(Boolean));
+  }
+
+  /** The URL at which this process reaches a port of a machine. */
+  urlOf(host: string, port: number): Promise<string> {
+    return Promise.resolve(httpsUrl(host, port));
   }
 
   /** The processes of one role on this cluster's machines. */

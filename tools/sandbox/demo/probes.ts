@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { MemberReport } from '../../../lib/etcd/api.ts';
 import { EtcdClient } from '../../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../../lib/etcd/credentials.ts';
-import { clientUrl, httpsUrl } from '../../../lib/etcd/endpoints.ts';
+import { CLIENT_PORT } from '../../../lib/etcd/endpoints.ts';
 import { KubeClient } from '../../../lib/kube/client.ts';
 import { parseKubeConfig } from '../../../lib/kube/config.ts';
 import type { SandboxCluster } from './cluster.ts';
@@ -19,7 +19,7 @@ export async function watchLeader(cluster: SandboxCluster): Promise<() => Promis
 
   const listenTo = async (host: string): Promise<void> => {
     // The CA is read for each connection, because it may be being rotated.
-    const member = new EtcdClient(clientUrl(host), credentialsFrom(await cluster.etcdCa()));
+    const member = new EtcdClient(await cluster.urlOf(host, CLIENT_PORT), credentialsFrom(await cluster.etcdCa()));
     try {
       while (!stop.signal.aborted) {
         const report = await member.status();
@@ -52,12 +52,13 @@ export async function runningVersions(
 ): Promise<Record<'etcd' | 'kubernetes', Record<string, string>>> {
   const [ca, kubeconfig] = await Promise.all([cluster.etcdCa(), cluster.kubeconfig()]);
   const ofEtcd = async (host: string): Promise<string> => {
-    const member = new EtcdClient(clientUrl(host), credentialsFrom(ca));
+    const member = new EtcdClient(await cluster.urlOf(host, CLIENT_PORT), credentialsFrom(ca));
     return (await member.status().finally(() => member.close())).version;
   };
   const ofApiServer = async (host: string): Promise<string> => {
     const config = parseKubeConfig(kubeconfig);
-    config.clusters = config.clusters.map((entry) => ({ ...entry, server: httpsUrl(host, 6443) }));
+    const server = await cluster.urlOf(host, 6443);
+    config.clusters = config.clusters.map((entry) => ({ ...entry, server }));
     const reply = new KubeClient(config, { agent: 'sandbox-user' }).call<{ gitVersion: string }>('GET', '/version');
     return (await reply.finally(() => config.close())).gitVersion;
   };

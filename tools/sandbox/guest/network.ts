@@ -46,6 +46,7 @@ export async function createBridge(): Promise<void> {
   if (uplink) throw new Error(`Real machines need a network namespace with no uplink, and this one has ${uplink}.`);
   // A caller that brings its own namespace may have run another sandbox in it.
   await ip(`link delete dev ${BRIDGE}`).catch(() => {});
+  await nft(['add table bridge private', 'delete table bridge private']);
   await ip('link set lo up');
   // Without an address of its own, a bridge takes that of one of its ports, and changes it as they come and go.
   await ip(`link add name ${BRIDGE} address ${interfaceOf(GATEWAY).mac} up type bridge`);
@@ -72,6 +73,23 @@ export function partitionRules(address: string, partition: Partition | undefined
   ];
   const emptyTable = [`add table bridge ${link}`, `flush table bridge ${link}`];
   return [...emptyTable, ...chain('prerouting', 'iifname'), ...chain('postrouting', 'oifname')].join('\n');
+}
+
+/**
+ * Drops every TCP connection that the management cluster opens to a guest. The load balancer has another address, and
+ * the guest can still open connections itself.
+ */
+export async function makePrivate(address: string): Promise<void> {
+  const { link } = interfaceOf(address);
+  await nft([
+    'add table bridge private',
+    'add chain bridge private postrouting { type filter hook postrouting priority 0; }',
+    `add rule bridge private postrouting oifname "${link}" ip saddr ${GATEWAY} tcp flags & (syn | ack) == syn drop`,
+  ]);
+}
+
+async function nft(commands: string[]): Promise<void> {
+  await promisify(execFile)('nft', [commands.join('\n')], { timeout: 30_000 });
 }
 
 async function ip(words: string): Promise<void> {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../../../lib/process/errors.ts';
 import type { Logger } from '../../../lib/process/log.ts';
+import { makePrivate } from '../guest/network.ts';
 import { startRealMachine } from '../guest/real-machine.ts';
 import type { Layout } from '../layout.ts';
 import { startMachine, type Launch, type SandboxMachine } from '../machine/machine.ts';
@@ -31,6 +32,8 @@ export interface InstanceRequest {
   bootstrapData: string;
   version?: string;
   isControlPlane: boolean;
+  /** The management cluster is to have no route to the machine. */
+  privateNetwork: boolean;
   balancer: Balancer;
   apiPort: number;
   onBootEnded: () => void;
@@ -116,6 +119,10 @@ export class Instances {
     // An earlier machine of this name may have left its files.
     await rm(dir, { recursive: true, force: true });
     await mkdir(dir, { recursive: true });
+    if (request.privateNetwork) {
+      if (!guests) throw new Error('only real machines have a private network');
+      await makePrivate(address);
+    }
     await sleep((spec.bootDelaySeconds ?? 0) * 1000, undefined, { signal: cancel.signal });
     const start: Launch = (program) => {
       this.#options.signal.throwIfAborted();

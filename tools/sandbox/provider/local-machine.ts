@@ -5,7 +5,7 @@ import { Workloads } from '../cluster-api/workloads.ts';
 import { condition, withConditions } from '../control/conditions.ts';
 import type { Outcome } from '../control/controller.ts';
 import { hasMovedAway, isControlPlane, isPaused } from '../control/ownership.ts';
-import { clusterOf, ownerIn, type Stores } from '../control/stores.ts';
+import { clusterOf, ownerIn, referenced, type Stores } from '../control/stores.ts';
 import { PROVIDER_FINALIZER, type LocalMachine } from '../crds/provider.ts';
 import { reportedAddresses } from './behaviors.ts';
 import type { Instances, Instance } from './instances.ts';
@@ -79,6 +79,7 @@ export class LocalMachines {
     if (bootstrapData === undefined) {
       return notReady('WaitingForBootstrapData', `Secret ${dataSecretName} does not exist or has no key "value"`);
     }
+    const localCluster = referenced(this.#stores.localClusters, cluster, cluster.spec?.infrastructureRef);
     return this.#instances.start(local.metadata.uid, {
       name,
       namespace,
@@ -86,6 +87,7 @@ export class LocalMachines {
       bootstrapData,
       version: machine.spec.version,
       isControlPlane: isControlPlane(machine),
+      privateNetwork: localCluster?.spec?.privateNetwork ?? false,
       balancer,
       apiPort: cluster.spec?.clusterNetwork?.apiServerPort ?? API_PORT,
       onBootEnded: () => this.#stores.changes.emit('change', namespace),
