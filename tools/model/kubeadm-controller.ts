@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { KUBEADM_CONFIGS, MACHINES, type Machine } from '../../lib/api/cluster-api.ts';
 import { specEndpoints } from '../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
@@ -148,6 +149,7 @@ function isOutdated(state: State, { spec }: KubeadmControlPlane, machine: Machin
   return (
     machine.spec.version !== spec.version ||
     addedCommandsIn(config).join() !== addedCommandsIn(spec.kubeadmConfigSpec).join() ||
+    !isDeepStrictEqual(config?.files, spec.kubeadmConfigSpec?.files) ||
     template !== spec.machineTemplate.spec.infrastructureRef.name ||
     (annotations[ANNOTATION.etcdEndpoints] ?? '') !== specEndpoints(spec).join() ||
     (ANNOTATION.remediateMachine in annotations && (spec.replicas === 1 || hasStackedKubeadm(state))) ||

@@ -1,9 +1,11 @@
 import { gunzipSync } from 'node:zlib';
 import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { STABLE_ENDPOINTS } from '../../lib/etcd/member-list.ts';
 import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { clientSettingsOf } from './client-certificate.ts';
+import { bootListOf, LIST_IN_DATA, listSecretOf, startForwarder } from './forwarder.ts';
 import { amend, find } from './objects.ts';
 import { providerIdOf, type Flaw, type Server, type State } from './state.ts';
 import { restoreOfScript, settingIn } from './storage.ts';
@@ -37,6 +39,7 @@ export function canProvision(state: State, machine: Machine, cluster: Cluster): 
   if (!infrastructureOf(state, machine)) return false;
   if (dataSecretName !== undefined) return find(state, SECRETS, dataSecretName) !== undefined;
   if (!configRef || !find(state, KUBEADM_CONFIGS, configRef.name)) return false;
+  if (listSecretOf(state, machine) !== undefined && !bootListOf(state, machine)) return false;
   // A join needs a token from the workload's API. Before that, one machine at a time holds the right to initialise.
   return isInitialized(cluster) ? isApiUp(state) : !state.servers.some(({ role }) => role === 'cp');
 }
@@ -44,6 +47,7 @@ export function canProvision(state: State, machine: Machine, cluster: Cluster): 
 export function provision(state: State, machine: Machine, cluster: Cluster): void {
   const infrastructure = infrastructureOf(state, machine);
   const { nextFlaw, ...provider } = state.provider;
+  const list = bootListOf(state, machine);
   const server: Server = {
     machine: machine.metadata.name,
     address: nextAddress(state),
@@ -51,6 +55,7 @@ export function provision(state: State, machine: Machine, cluster: Cluster): voi
     flaw: (infrastructure?.spec?.['flaw'] as Flaw | undefined) ?? nextFlaw,
     ...bootSettingsOf(state, machine, cluster),
     ...(LABEL.controlPlane in (machine.metadata.labels ?? {}) && clientSettingsOf(state, machine)),
+    ...(list && { forwarder: startForwarder(list) }),
   };
   state.provider = { ...provider, made: provider.made + 1 };
   state.servers = [...state.servers, server];
@@ -70,7 +75,11 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
   const start = setting('START');
   const script = settingIn(start === undefined ? stackedSettingsIn(data) : data, 'SCRIPT_SHA256');
   const restoresFrom = script === undefined ? undefined : restoreOfScript(state, script);
-  if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data), restoresFrom };
+  if (start === undefined) {
+    const direct = endpointsIn(data.replace(LIST_IN_DATA, ''));
+    const endpoints = direct.length > 0 ? direct : STABLE_ENDPOINTS.filter((url) => data.includes(url));
+    return { role: 'cp', starts: 'new', version, endpoints, restoresFrom };
+  }
   const starts = start === 'join' ? 'join' : 'new';
   return {
     role: 'etcd',

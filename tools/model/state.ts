@@ -1,6 +1,7 @@
 import type { ChangeProgress } from '../../lib/api/change-progress.ts';
 import type { ResourceList, VerifiedBackup } from '../../lib/backup/api.ts';
 import type { Alarm, MemberId } from '../../lib/etcd/api.ts';
+import { STABLE_ENDPOINTS, type MemberList } from '../../lib/etcd/member-list.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { Task } from '../../lib/queue/task-queue.ts';
 
@@ -91,6 +92,7 @@ export interface Server {
   readonly version?: string;
   /** The etcd endpoints that an etcd machine joins through, or that an API server uses. Empty for stacked etcd. */
   readonly endpoints?: readonly string[];
+  readonly forwarder?: Forwarder;
   /** The snapshot that it starts a new etcd from. */
   readonly restoresFrom?: {
     readonly sha256: string;
@@ -119,6 +121,17 @@ export interface Server {
   readonly booted?: boolean;
   readonly flaw?: Flaw;
   readonly outage?: Outage;
+}
+
+/** What leads the stable endpoints of a control-plane machine to etcd's members. */
+export interface Forwarder {
+  readonly list: MemberList;
+  /** The client URLs to which the stable endpoints lead. A real one uses at most three of these. */
+  readonly uses: readonly string[];
+  /** The cluster ID of the first member that answered. It counts while the list has none. */
+  readonly pinned?: string;
+  /** Its service does not run. */
+  readonly stopped?: boolean;
 }
 
 export interface ClientCertificate {
@@ -200,6 +213,12 @@ export const addressIn = (url: string): string => url.slice('https://'.length, u
 export const hasExpired = ({ now }: State, server: Server | undefined): boolean =>
   (server?.expiresAt ?? Infinity) <= now;
 export const providerIdOf = (machine: string): string => `model://${machine}`;
+
+export const hasStableEndpoints = (endpoints: readonly string[] = []): boolean => endpoints[0] === STABLE_ENDPOINTS[0];
+
+/** The client URLs at which this API server's connections to external etcd arrive. */
+export const etcdUrlsOf = ({ endpoints = [], forwarder }: Server): readonly string[] =>
+  forwarder && hasStableEndpoints(endpoints) ? forwarder.uses : endpoints;
 
 export function changeProvider(state: State, change: Partial<Provider>): void {
   state.provider = { ...state.provider, ...change };

@@ -3,6 +3,7 @@ import { findCondition, isDeleting, isOwnedBy } from '../../lib/kube/objects.ts'
 import { bootTransitions } from './boot.ts';
 import { clientTransitions } from './client-certificate.ts';
 import { etcdTransitions } from './etcd.ts';
+import { forwarderTransitions } from './forwarder.ts';
 import { kubeadmTransitions } from './kubeadm-controller.ts';
 import { controlPlaneIn, isControlPlane, machineTransitions } from './machine-controller.ts';
 import { all, amend, remove } from './objects.ts';
@@ -15,6 +16,7 @@ export function transitionsOf(state: State): Transition[] {
   const [cluster] = all(state, CLUSTERS);
   etcdTransitions(state, transitions);
   bootTransitions(state, transitions);
+  forwarderTransitions(state, transitions);
   nodeTransitions(state, transitions);
   clientTransitions(state, transitions);
   if (cluster?.spec?.paused) return transitions;

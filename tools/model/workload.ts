@@ -3,6 +3,7 @@ import { ADVERTISED } from '../../functions/observe/workload.ts';
 import { isIsolated, memberOn, reach, serves, type Contact } from './etcd.ts';
 import {
   addressIn,
+  etcdUrlsOf,
   hasExpired,
   serverAt,
   providerIdOf,
@@ -23,9 +24,10 @@ export function isListening(server: Server | undefined): server is Server {
 export function etcdBehind(state: State, server: Server | undefined): Contact | undefined {
   if (!isListening(server)) return undefined;
   if (!server.endpoints?.length) return [memberOn(state, server)].find(serves);
+  const urls = etcdUrlsOf(server);
   // Its client takes turns among the members that accept connections. The model assumes the worst of that.
-  if (server.endpoints.some((endpoint) => isIsolated(serverAt(state, addressIn(endpoint))))) return undefined;
-  for (const endpoint of server.endpoints) {
+  if (urls.some((endpoint) => isIsolated(serverAt(state, addressIn(endpoint))))) return undefined;
+  for (const endpoint of urls) {
     const contact = reach(state, endpoint);
     if (serves(contact)) return contact;
   }

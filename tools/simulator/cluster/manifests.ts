@@ -32,6 +32,7 @@ const OPTIONS = [
   'surge',
   'zones',
   'direct',
+  'stable',
   'reused-addresses',
   'early-nodes',
   'early-addresses',
@@ -71,6 +72,7 @@ export function manifests(words: string[]): State {
   const backup = has('backups') ? addStorage(state, cluster, has('encrypted')) : undefined;
 
   const etcd: Patch<EtcdClusterSpec> = { replicas: count('etcd'), version: VERSIONS.etcd[0], ...POOL };
+  if (has('stable')) etcd.endpointMode = 'Stable';
   if (has('soak')) etcd.minReadySeconds = 10;
   if (backup) etcd.backup = backup;
   if (count('etcd')) create(state, ETCD_CLUSTERS, { metadata: KEY, spec: { clusterName: KEY.name, ...etcd } });

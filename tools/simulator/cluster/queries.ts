@@ -12,7 +12,7 @@ import { hasQuorum, memberOn, reach, serves } from '../../model/etcd.ts';
 import { controlPlaneIn } from '../../model/machine-controller.ts';
 import { all, find } from '../../model/objects.ts';
 import { showsAddress } from '../../model/provisioning.ts';
-import type { Etcd, Server, State } from '../../model/state.ts';
+import { etcdUrlsOf, type Etcd, type Server, type State } from '../../model/state.ts';
 import { isListening } from '../../model/workload.ts';
 import { KEY } from './manifests.ts';
 
@@ -147,7 +147,9 @@ export function servingEtcds(state: State): Etcd[] {
   const contacts = state.servers
     .filter(isListening)
     .flatMap((server) =>
-      server.endpoints?.length ? server.endpoints.map((endpoint) => reach(state, endpoint)) : [memberOn(state, server)],
+      server.endpoints?.length
+        ? etcdUrlsOf(server).map((endpoint) => reach(state, endpoint))
+        : [memberOn(state, server)],
     );
   return [...new Set(contacts.filter(serves).map(({ etcd }) => etcd))];
 }

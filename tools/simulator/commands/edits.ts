@@ -3,7 +3,7 @@ import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import type { ControlPlaneSpec } from '../../../lib/api/control-plane.ts';
 import type { EtcdClusterSpec } from '../../../lib/api/etcd-cluster.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
-import type { KubeObject, ObjectMeta } from '../../../lib/kube/objects.ts';
+import { hasAnnotation, type KubeObject, type ObjectMeta } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../../lib/kube/resources.ts';
 import { patch } from '../../model/api-server.ts';
 import { kubeadmConfigIn } from '../../model/boot.ts';
@@ -21,7 +21,15 @@ export const OTHER_HOOK = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/so
 
 const Pausable = z.enum([...Role.options, 'cluster']);
 const Template = z.enum(Object.keys(TEMPLATE_FLAWS));
-const Field = z.enum(['version', 'replicas', 'template', 'max-surge', 'rollout-paused', 'rollout-now']);
+const Field = z.enum([
+  'version',
+  'replicas',
+  'template',
+  'max-surge',
+  'rollout-paused',
+  'rollout-now',
+  'endpoint-mode',
+]);
 const Annotation = z.enum(['upgrading', 'upgrade-complete', 'manual']).transform(
   (name) =>
     ({
@@ -40,6 +48,7 @@ const CHANGES: Record<z.infer<typeof Field>, (word: string | undefined, now: num
   'max-surge': (word) => ({ rollout: { strategy: { rollingUpdate: { maxSurge: parseWord(Count, word) } } } }),
   'rollout-paused': (word) => ({ rollout: { paused: parseWord(z.stringbool(), word) } }),
   'rollout-now': (_, now) => ({ rollout: { after: new Date(now).toISOString() } }),
+  'endpoint-mode': (word) => ({ endpointMode: parseWord(z.enum(['Direct', 'Stable']), word) }),
 };
 
 /** An embedded EtcdCluster is changed through its template in the ControlPlane. */
@@ -88,6 +97,7 @@ export const EDITS = {
     const change = CHANGES[field](word, state.now);
     if (role === 'cp' && field === 'replicas')
       required(isValidSize(ownerOf(state, 'cp').spec, Number(word)), 'validation would refuse that size');
+    if (field === 'endpoint-mode') required(role === 'etcd', 'only an EtcdCluster has that field');
     changeSpec(state, role, change);
   }),
   pause: command([Pausable], (simulation, what) =>
@@ -104,7 +114,7 @@ export const EDITS = {
     const { state, memory } = simulation;
     const machine = machineOf(state, server);
     // Until a KubeadmControlPlane resumes after a restore, its new Machine has no hook that would show who deleted it.
-    if (hasStackedKubeadm(state) && server.restoresFrom)
+    if (hasStackedKubeadm(state) && server.restoresFrom && !hasAnnotation(machine, ANNOTATION.kubeadmHook))
       simulation.memory = { ...memory, deletedByOthers: [...(memory.deletedByOthers ?? []), server.machine] };
     remove(state, machine);
   }),

@@ -33,6 +33,7 @@ import {
 } from '../cluster/queries.ts';
 import { linesOf } from '../engine/simulation.ts';
 import { command, commandWithList, Count, Role } from './command.ts';
+import { FORWARDER_EXPECTATIONS } from './forwarders.ts';
 import { MAINTENANCE_EXPECTATIONS } from './maintenance.ts';
 import { ROTATION_EXPECTATIONS } from './rotation.ts';
 import { WORKLOAD_EXPECTATIONS } from './workload.ts';
@@ -56,6 +57,7 @@ function assertIncludes(text: string | undefined, words: string[]): void {
 /** What a scenario can say after `expect`. The invariants are checked throughout, and need no mention. */
 export const EXPECTATIONS = {
   ...CERTIFICATE_EXPECTATIONS,
+  ...FORWARDER_EXPECTATIONS,
   ...MAINTENANCE_EXPECTATIONS,
   ...ROTATION_EXPECTATIONS,
   ...WORKLOAD_EXPECTATIONS,

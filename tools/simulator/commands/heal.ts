@@ -10,6 +10,7 @@ import * as query from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import { changeSpec, OTHER_HOOK, setPause } from './edits.ts';
 import { expectFaultTriggered, isPartition, restart, resumeWorker } from './faults.ts';
+import { setForwarderStopped } from './forwarders.ts';
 
 /** Ends everything that would keep the cluster from converging. Dead machines stay dead if the cluster can spare them. */
 export async function heal(simulation: Simulation): Promise<void> {
@@ -46,6 +47,7 @@ function restoreSecrets(simulation: Simulation): void {
 function unblockMachines({ state, memory, limits }: Simulation): void {
   for (const server of state.servers) {
     if (isPartition(server.outage)) restart(state, server);
+    if (server.forwarder?.stopped) setForwarderStopped(state, server, undefined);
     // Quorate asks a person to delete a stacked first machine that has an address and doesn't come up.
     const isStuck = server.starts === 'new' && !query.objectOf(state, 'etcd') && (server.flaw || server.outage);
     const isUnused = !memory.used || (server.restoresFrom && server.member?.cluster !== memory.used);

@@ -8,6 +8,7 @@ import { UNDO } from './undo.ts';
 import { DATA } from './data.ts';
 import { EDITS } from './edits.ts';
 import { FAULTS, FAULTS_OF_WORKERS, RECOVERIES } from './faults.ts';
+import { FORWARDERS } from './forwarders.ts';
 import { heal } from './heal.ts';
 import { MAINTENANCE } from './maintenance.ts';
 import { MIGRATION } from './migration.ts';
@@ -25,6 +26,7 @@ const COMMANDS = {
   ...DATA,
   ...CERTIFICATES,
   ...CLIENT_CERTIFICATE,
+  ...FORWARDERS,
   ...UNDO,
   ...CHANGE_LOG,
   ...MAINTENANCE,

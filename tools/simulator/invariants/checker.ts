@@ -15,6 +15,7 @@ import type { Findings } from './checks.ts';
 import { checkClientCertificates } from './client-certificate.ts';
 import { checkLastBackup, checkMaintenance, checkRestoreCanFinish, checkServingEtcds } from './data.ts';
 import { checkEndpoints } from './endpoints.ts';
+import { checkStoredList } from './forwarders.ts';
 import { checkBootstrapData, checkKeysKept } from './keys.ts';
 import { checkKubeadmStandsStill } from './kubeadm.ts';
 import { checkMachineCount, checkNewEtcd, checkServers } from './machines.ts';
@@ -67,6 +68,7 @@ export function* checkChangeOfState(before: State, after: State, memory: Memory)
   if (changed(CONFIG_MAPS) || changed(ETCD_CLUSTERS)) yield* checkEndpoints(before, after, memory);
   if (changed(CONFIG_MAPS)) yield* checkPublishedCertificates(after);
   if (changed(CONFIG_MAPS)) yield* checkClientCertificates(after);
+  if (changed(SECRETS)) yield* checkStoredList(before, after);
   if (changed(SECRETS)) yield* checkKeysKept(before, after, memory);
   if (before.servers !== after.servers || changed(SECRETS)) yield* checkTrust(after, memory);
   if (hasStackedKubeadm(after)) yield* checkKubeadmStandsStill(before, after, memory);

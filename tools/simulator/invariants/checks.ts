@@ -21,6 +21,8 @@ export const CHECKS = {
   'boots-as-recorded': 4,
   'kubeadm-changed-version': 4,
   'published-voters': 5,
+  'listed-voters': 5,
+  'lists-advance': 5,
   'published-certified': 5,
   'never-empty': 5,
   'in-contact': 5,

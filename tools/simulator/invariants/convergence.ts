@@ -3,6 +3,7 @@ import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type RestorePhase } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { CRDS } from '../../../lib/kube/resources.ts';
 import { kubeadmConfigIn, settingsIn } from '../../model/boot.ts';
@@ -14,6 +15,7 @@ import { isApiUp, etcdBehind } from '../../model/workload.ts';
 import { TEMPLATES } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
+import { inForwarders } from './forwarders.ts';
 import { traceOfMaintenance } from './kubeadm.ts';
 import { unfinishedRotation } from './trust.ts';
 
@@ -151,15 +153,19 @@ function inMembers(simulation: query.StateInUse): string | undefined {
   if (reported !== idsOf(members)) return `status has the member IDs ${reported}`;
   const configured = settingsIn(query.present(kubeadmConfigIn(state), 'kubeadm-config'));
   if (configured.version !== controlPlane?.spec.version) return 'kubeadm-config has another version';
-  const lists = [
-    recordedEndpoints(state),
-    query.reportedEndpoints(state),
+  const published = [recordedEndpoints(state), query.reportedEndpoints(state)];
+  const given = [
     query.specEndpoints(state),
     configured.endpoints,
     ...query.serversOf(state, 'cp').map((server) => server.endpoints ?? []),
   ];
-  const wrong = lists.find((list) => list.join() !== (etcdCluster ? endpoints : ''));
-  return wrong && `[${wrong.join()}] is in use, and the members are ${endpoints}`;
+  const isStable = etcdCluster?.spec.endpointMode === 'Stable';
+  const direct = etcdCluster ? endpoints : '';
+  const wrong =
+    published.find((list) => list.join() !== direct) ??
+    given.find((list) => list.join() !== (isStable ? STABLE_ENDPOINTS.join() : direct));
+  if (wrong) return `[${wrong.join()}] is in use, and the members are ${endpoints}`;
+  return isStable ? inForwarders(state, query.present(query.etcdOf(simulation), 'etcd'), endpoints) : undefined;
 }
 
 function inData(simulation: query.StateInUse): string | undefined {

@@ -9,6 +9,7 @@ import { etcdBehind } from '../../model/workload.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
+import { forwardersThatMayUse } from './forwarders.ts';
 
 /** Invariants 1 to 4, for a request that adds, promotes or removes a member, or moves leadership. */
 export function* checkMembership(state: State, { verb, argument }: EtcdWrite, etcd: Etcd): Findings {
@@ -40,7 +41,7 @@ export function* checkMembership(state: State, { verb, argument }: EtcdWrite, et
     const serving = state.servers.filter((each) => etcdBehind(state, each));
     if (serving.length === 1 && serving[0] === server)
       yield ['keeps-api', `${name} had the only API server that worked`];
-    yield* checkUnused(state, member, name);
+    yield* checkUnused(state, etcd, member, name);
   }
 }
 
@@ -67,7 +68,7 @@ function canGrow(state: State, etcd: Etcd, role: query.Role): boolean {
   return role === 'etcd' || !votersIn(etcd).some(({ formerAddress }) => formerAddress);
 }
 
-function* checkUnused(state: State, member: EtcdMember, name: string): Findings {
+function* checkUnused(state: State, etcd: Etcd, member: EtcdMember, name: string): Findings {
   const endpoint = endpointAt(member.address);
   if ([...recordedEndpoints(state), ...query.reportedEndpoints(state)].includes(endpoint))
     yield ['unpublished', `${name} was removed while it was published`];
@@ -78,5 +79,6 @@ function* checkUnused(state: State, member: EtcdMember, name: string): Findings 
     return [...query.listedEndpoints(machine), ...configured].includes(endpoint) ? machine.metadata.name : [];
   });
   if (query.specEndpoints(state).includes(endpoint)) users.unshift("the ControlPlane's spec");
+  users.push(...forwardersThatMayUse(state, etcd, endpoint));
   if (users.length > 0) yield ['unused', `${name} was removed while in use by ${users.join(', ')}`];
 }

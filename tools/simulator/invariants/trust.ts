@@ -11,7 +11,7 @@ import { publicKeyHash } from '../../../lib/pki/keys.ts';
 import { publicBlocksIn } from '../../../lib/pki/pem.ts';
 import { readModelCertificate } from '../../model/member-pki.ts';
 import { all } from '../../model/objects.ts';
-import { endpointAt, type Server, type State } from '../../model/state.ts';
+import { endpointAt, etcdUrlsOf, type Server, type State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
 import { objectOf, secretFor } from '../cluster/queries.ts';
 import type { Findings } from './checks.ts';
@@ -87,7 +87,7 @@ function groupsOf(state: State, key: RotatedKey, memory: Memory): (Server | 'Quo
   return [
     ...clusters.map(([id, servers]) => (id === memory.used ? [...servers, 'Quorate' as const] : servers)),
     ...apiServers.flatMap((server) =>
-      members.filter(({ address }) => server.endpoints?.includes(endpointAt(address))).map((each) => [server, each]),
+      members.filter(({ address }) => etcdUrlsOf(server).includes(endpointAt(address))).map((each) => [server, each]),
     ),
   ];
 }

@@ -1,0 +1,32 @@
+import assert from 'node:assert/strict';
+import { z } from 'zod';
+import { addressIn, changeServer, serverAt, type Server, type State } from '../../model/state.ts';
+import { objectOf, present, serverFor, shortName } from '../cluster/queries.ts';
+import { commandWithList, required, serverCommand } from './command.ts';
+
+/** The forwarders of `endpointMode: Stable`. */
+
+export function setForwarderStopped(state: State, server: Server, stopped: true | undefined): void {
+  const forwarder = required(server.forwarder, 'it has no forwarder');
+  required(forwarder.stopped !== stopped, `its forwarder ${stopped ? 'has stopped' : 'runs'} already`);
+  changeServer(state, server, { forwarder: { ...forwarder, stopped } });
+}
+
+export const FORWARDERS = {
+  /** The ports go on leading where they did. */
+  'stop-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, true)),
+  'start-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, undefined)),
+};
+
+export const FORWARDER_EXPECTATIONS = {
+  /** The stable endpoints of the first machine lead to the others. */
+  forwards: commandWithList([z.string()], ({ state }, members, name) => {
+    const { uses } = present(serverFor(state, name)?.forwarder, `the forwarder of ${name}`);
+    const used = uses.map((url) => shortName(serverAt(state, addressIn(url))?.machine ?? 'nothing'));
+    assert.deepEqual(used.sort(), members);
+  }),
+  /** The Machines that status names as not having acknowledged the list. */
+  unacknowledged: commandWithList([], ({ state }, names) =>
+    assert.deepEqual((objectOf(state, 'etcd')?.status?.unacknowledgedMachines ?? []).map(shortName), names),
+  ),
+};
