@@ -1,5 +1,5 @@
 import type { CertificateStatus, RecoveryChoice, RestorableRange } from '../../lib/api/maintenance.ts';
-import type { MemberStatus } from '../../lib/api/etcd-cluster.ts';
+import type { EtcdClusterSpec, EtcdClusterStatus, MemberStatus } from '../../lib/api/etcd-cluster.ts';
 import type { RotationPhase, RotationStatus } from '../../lib/api/rotation.ts';
 import type { Staleness } from '../status/staleness.ts';
 
@@ -23,6 +23,10 @@ export interface ClusterView {
   stale?: Staleness;
   /** `managed`: an EtcdCluster. `unmanaged`: someone else's etcd. `stacked`: a member on each API server's machine. */
   mode: 'managed' | 'unmanaged' | 'stacked';
+  /** How API servers are to find the members of an EtcdCluster. Older machines may still find them the other way. */
+  endpointMode?: EtcdClusterSpec['endpointMode'];
+  /** How Quorate reaches the members of an EtcdCluster. */
+  access?: EtcdClusterStatus['access'];
   controlPlane?: OwnerView;
   etcd?: OwnerView;
   /** The EtcdMaintenance that looks after the stacked etcd of a KubeadmControlPlane. */
@@ -88,6 +92,11 @@ export interface ApiServerView extends MachineView {
   endpoints?: string[];
   /** The IDs of the members that it uses. Absent when they are unknown. */
   uses?: string[];
+  /**
+   * Set if it has stable endpoints, which its forwarder leads to the published members. Until it has acknowledged those,
+   * it may use the retiring members too.
+   */
+  forwarder?: { acknowledged: boolean };
 }
 
 export interface MemberView extends Omit<MemberStatus, 'failureDomain' | 'retiring'> {

@@ -4,6 +4,7 @@ import { etcdEndpointsOf, etcdModeOf, isKubeadm, type AnyControlPlane } from '..
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { normalizeEndpoint, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
 import { findCondition, isDeleting } from '../../lib/kube/objects.ts';
+import { hasForwarder } from '../model/forwarders.ts';
 import type { ApiServerView, MachineView, MemberView } from './cluster-view.ts';
 
 const isOutdated = (machine: Machine | undefined): boolean => findCondition(machine, UP_TO_DATE)?.status === 'False';
@@ -33,7 +34,12 @@ export function memberView({ failureDomain, retiring = false, ...member }: Membe
   return { ...member, name: member.machine ?? member.endpoint, zone, retiring, outdated: isOutdated(machine) };
 }
 
-export function apiServerView(machine: Machine, controlPlane: AnyControlPlane, members: MemberView[]): ApiServerView {
+export function apiServerView(
+  machine: Machine,
+  controlPlane: AnyControlPlane,
+  etcd: EtcdCluster | undefined,
+  members: MemberView[],
+): ApiServerView {
   const own = machineView(machine);
   // A Node can be Ready while its API server is dead.
   const isUnhealthy = own.phase === 'Ready' && controlPlane.status?.unhealthyMachines?.includes(own.name);
@@ -42,8 +48,13 @@ export function apiServerView(machine: Machine, controlPlane: AnyControlPlane, m
   if (etcdModeOf(controlPlane) === 'stacked')
     return { ...server, uses: idsOf((member) => member.machine === server.name) };
   const endpoints = endpointsOf(machine, controlPlane);
-  const uses = endpoints && idsOf(({ endpoint }) => endpoints.includes(normalizeEndpoint(endpoint)));
-  return { ...server, endpoints, uses };
+  const isAmong = (urls: string[], { endpoint }: MemberView): boolean => urls.includes(normalizeEndpoint(endpoint));
+  const { endpoints: published = [], unacknowledgedMachines = [] } = etcd?.status ?? {};
+  const acknowledged = !unacknowledgedMachines.includes(server.name);
+  if (!hasForwarder({ etcdEndpoints: endpoints }) && (endpoints || acknowledged))
+    return { ...server, endpoints, uses: endpoints && idsOf((member) => isAmong(endpoints, member)) };
+  const uses = idsOf((member) => isAmong(published, member) || (member.retiring && !acknowledged));
+  return { ...server, endpoints, uses, forwarder: { acknowledged } };
 }
 
 function endpointsOf(machine: Machine, controlPlane: AnyControlPlane): string[] | undefined {

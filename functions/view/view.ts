@@ -57,11 +57,13 @@ export function viewOf(
   const { lastBackup, restorable, quotaBytes } = (etcd ?? maintenance ?? controlPlane)?.status ?? {};
   const recovery = (etcd ?? maintenance ?? controlPlane)?.status?.recovery;
   const apiServers = controlPlane
-    ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, members))
+    ? labelled(LABEL.controlPlane).map((machine) => apiServerView(machine, controlPlane, etcd, members))
     : [];
   const details = {
     stale,
     mode: controlPlane ? etcdModeOf(controlPlane) : etcd ? 'managed' : 'stacked',
+    endpointMode: etcd && (etcd.spec.endpointMode ?? 'Direct'),
+    access: etcd?.status?.access,
     controlPlane: controlPlane && controlPlaneView(controlPlane, apiServers),
     etcd: etcd && ownerView(etcd),
     maintenance: maintenance && maintenanceView(maintenance),

@@ -103,6 +103,8 @@ function overview(view: ClusterView, now: number): Span[][] {
       'etcd',
       etcd ? describeOwner(etcd) : maintenance ? `stacked, with the EtcdMaintenance ${maintenance.name}` : elsewhere,
     ],
+    ['Endpoints', view.endpointMode === 'Stable' ? 'stable, through a forwarder on each machine' : undefined],
+    ['Access to etcd', view.access === 'PortForward' ? "through the cluster's API, by a port-forward" : undefined],
     ['Fault tolerance', toleranceOf(view)],
     ['Quota', quotaBytes === undefined ? undefined : bytes(quotaBytes)],
     ['Last backup', lastBackup ? `${lastBackup.name}, ${relativeAndUtc(lastBackup.takenAt, now)}` : 'none'],
@@ -157,9 +159,10 @@ function memberLines({ members, machinesWithoutMember }: ClusterView): Line[] {
 }
 
 function serverLines({ apiServers, members, mode }: ClusterView): Line[] {
-  const used = ({ uses, endpoints }: ApiServerView): string => {
+  const used = ({ uses, endpoints, forwarder }: ApiServerView): string => {
     const names = mode === 'unmanaged' ? endpoints : uses?.map((id) => members.find((it) => it.id === id)?.name);
-    return names ? names.join(', ') || 'no member' : 'not known';
+    if (!names) return 'not known';
+    return `${names.join(', ') || 'no member'}${forwarder ? ', through its forwarder' : ''}`;
   };
   const rows = apiServers.map((server): Span[] => [
     server.name,
@@ -167,7 +170,9 @@ function serverLines({ apiServers, members, mode }: ClusterView): Line[] {
     server.phase === 'Unready' ? red(server.phase) : server.phase,
     server.zone ?? NONE,
     used(server),
-    server.outdated ? 'outdated' : '',
+    [server.outdated && 'outdated', server.forwarder?.acknowledged === false && 'has not acknowledged the members']
+      .filter(Boolean)
+      .join(', '),
   ]);
   return rows.length === 0 ? [] : table([['NAME', 'VERSION', 'PHASE', 'ZONE', 'USES'], ...rows]);
 }

@@ -40,7 +40,7 @@ export function diagram(view, highlighted) {
     row('API servers', upper),
     lines(upper, lower, highlighted),
     row('etcd members', lower),
-    h('h3', {}, 'etcd members'),
+    h('h3', {}, 'etcd members', view.access === 'PortForward' && ', which Quorate reaches through the API'),
   );
   const legend = h(
     'p.legend',
@@ -70,19 +70,29 @@ function etcdCards({ members, machinesWithoutMember, apiServers, mode, quotaByte
 }
 
 /** @type {(server: ApiServerView, lower: Card[]) => Card} */
-function serverCard({ name, phase, version, zone, outdated, uses, endpoints = [] }, lower) {
+function serverCard({ name, phase, version, zone, outdated, uses, endpoints = [], forwarder }, lower) {
+  const isBehind = forwarder?.acknowledged === false;
   const used = lower.filter(({ key }) => uses?.includes(key) || endpoints.includes(key));
   return {
     key: `server ${name}`,
     name,
     role: [icon(phase === 'Unready' ? 'Down' : phase === 'Starting' ? 'Working' : 'server'), phase],
     tone: PHASE_TONES[phase],
-    details: [[version, zone].filter(Boolean).join(' · '), !uses && 'Endpoints unknown'],
-    tags: [outdated && h('span.tag', {}, 'Outdated')],
+    details: [
+      [version, zone].filter(Boolean).join(' · '),
+      !uses && 'Endpoints unknown',
+      forwarder && 'Stable endpoints',
+    ],
+    tags: [
+      // It is normal that a machine has not acknowledged while it boots.
+      isBehind && h('span.tag', { 'data-tone': phase === 'Starting' ? undefined : 'warn' }, 'Unacknowledged'),
+      outdated && h('span.tag', {}, 'Outdated'),
+    ],
     joining: phase === 'Starting',
     leaving: phase === 'Deleting',
     uses: used.map(({ key }) => key),
-    usesText: used.length > 0 ? `Uses ${used.map((card) => card.name).join(', ')}` : undefined,
+    usesText:
+      used.length > 0 ? `${isBehind ? 'May use' : 'Uses'} ${used.map((card) => card.name).join(', ')}` : undefined,
   };
 }
 

@@ -9,7 +9,7 @@ import { modelClients } from '../../../tools/model/clients.ts';
 import { given } from '../../../tools/simulator/commands/history.ts';
 import { perform } from '../../../tools/simulator/commands/perform.ts';
 import { tick } from '../../../tools/simulator/engine/clock.ts';
-import { objectsOf, runningCluster, setCondition } from '../../support/objects/running-cluster.ts';
+import { objectsOf, runningCluster, setCondition, stableUpgrade } from '../../support/objects/running-cluster.ts';
 import { eventually, memoryLog, startRedis } from '../../support/programs/backing-services.ts';
 import { CHROMIUM, launchBrowser, openPage } from '../../support/programs/browser.ts';
 import { startListingServer } from '../../support/programs/listing-server.ts';
@@ -94,6 +94,21 @@ describe.skipIf(!CHROMIUM)('in Chromium', () => {
     await page.getByRole('button', { name: 'All' }).click();
     await page.getByRole('searchbox').fill('stacked');
     await lists(page.locator('tbody a'), ['c7']);
+  });
+
+  test('with stable endpoints, only the machines that have not acknowledged have lines to retiring members', async () => {
+    api.put(...objectsOf(stableUpgrade('stable')));
+    const page = await open('/#/default/stable');
+    const servers = page.getByRole('list', { name: 'API servers' }).getByRole('listitem');
+    const marked = servers.filter({ hasText: 'Unacknowledged' });
+    await lists(marked.locator('strong'), ['stable-cp-2', 'stable-cp-4', 'stable-cp-5', 'stable-cp-6']);
+    await lists(marked.filter({ has: page.locator('.tag[data-tone=warn]') }).locator('strong'), ['stable-cp-2']);
+    await lists(page.locator('.joining strong'), ['stable-cp-4', 'stable-cp-5', 'stable-cp-6']);
+    const linesOf = (name, kind = '') => page.locator(`.line${kind}[data-key^="${name} "]`).count();
+    expect([await linesOf('stable-cp-1'), await linesOf('stable-cp-1', '.leaving')]).toEqual([3, 0]);
+    expect([await linesOf('stable-cp-2'), await linesOf('stable-cp-2', '.leaving')]).toEqual([6, 3]);
+    await shows(page.locator('.diagram'), 'etcd members, which Quorate reaches through the API');
+    await shows(page.locator('.overview'), '0 of 3 up to date');
   });
 
   test('on a phone, the reason, the target versions and every machine are in view', async () => {

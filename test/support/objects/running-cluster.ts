@@ -1,4 +1,5 @@
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { controlPlane, etcdCluster, machine } from './api-objects.ts';
 
 /** The objects of a running cluster as workers leave them, for tests to vary. */
@@ -59,6 +60,29 @@ export function runningCluster(
     servers: numbers(servers).map((number) => machineOf(`cp-${number}`, { [LABEL.controlPlane]: '' }, given)),
     hosts: numbers(stacked ? 0 : members).map((number) => machineOf(`etcd-${number}`, { [LABEL.etcdCluster]: name })),
   };
+}
+
+/**
+ * Both versions are changing, with stable endpoints on a private network. etcd-4 to etcd-6 are published, cp-2 and the
+ * booting cp-4 to cp-6 have not acknowledged that, and so etcd-1 to etcd-3 are still there.
+ */
+export function stableUpgrade(name = 'demo') {
+  const cluster = runningCluster(name, { members: 6, servers: 6 });
+  const { etcd, controlPlane, members, servers } = cluster;
+  const unacknowledgedMachines = [2, 4, 5, 6].map((number) => `${name}-cp-${number}`);
+  Object.assign(etcd.spec, { replicas: 3, endpointMode: 'Stable' });
+  Object.assign(etcd.status, { endpoints: [4, 5, 6].map(endpoint), access: 'PortForward', unacknowledgedMachines });
+  Object.assign(controlPlane.spec, { replicas: 3, version: 'v1.34.3' });
+  Object.assign(controlPlane.status, { readyReplicas: 3, upToDateReplicas: 3 });
+  setCondition(controlPlane, 'Settled', false, 'MachineBooting', `${name}-cp-4 is booting.`);
+  for (const member of members.slice(0, 3)) Object.assign(member, { retiring: true, version: '3.5.32' });
+  for (const server of servers) server.metadata.annotations = { [ANNOTATION.etcdEndpoints]: STABLE_ENDPOINTS.join() };
+  for (const server of servers.slice(0, 3)) setCondition(server, 'UpToDate', false);
+  for (const server of servers.slice(3)) {
+    server.spec.version = 'v1.34.3';
+    delete server.status.nodeRef;
+  }
+  return cluster;
 }
 
 export const objectsOf = ({ controlPlane, etcd, servers, hosts }) =>

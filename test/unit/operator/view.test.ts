@@ -1,3 +1,4 @@
+import { PassThrough } from 'node:stream';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { emitEvent } from '../../../functions/effects/events.ts';
@@ -5,7 +6,10 @@ import { readViews } from '../../../functions/view/read.ts';
 import { ADVICE } from '../../../functions/view/remedies.ts';
 import { timelineOf } from '../../../functions/view/timeline.ts';
 import { viewsOf } from '../../../functions/view/view.ts';
-import { LABEL } from '../../../lib/api/names.ts';
+import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
+import { clusterLines } from '../../../services/cli/output/status-text.ts';
+import { render } from '../../../services/cli/output/terminal.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { given } from '../../../tools/simulator/commands/history.ts';
 import { perform } from '../../../tools/simulator/commands/perform.ts';
@@ -18,6 +22,7 @@ import {
   runningCluster,
   setCondition,
   SINCE,
+  stableUpgrade,
 } from '../../support/objects/running-cluster.ts';
 
 function viewAfter(change, shape?) {
@@ -137,6 +142,47 @@ test("the endpoints of a KubeadmControlPlane's machine are known only while it i
     setCondition(servers[0], 'UpToDate', false);
   });
   expect(apiServers.map(({ uses }) => uses)).toEqual([undefined, ['a2', 'a3']]);
+});
+
+const [OLD_MEMBERS, NEW_MEMBERS] = [
+  ['a1', 'a2', 'a3'],
+  ['a4', 'a5', 'a6'],
+];
+const usage = ({ uses, forwarder }) => [uses, forwarder?.acknowledged];
+
+test('a forwarder leads to the published members, and to the retiring ones until it has acknowledged', () => {
+  const cluster = stableUpgrade();
+  cluster.members.push({ ...cluster.members[5], id: 'a7', machine: 'demo-etcd-7', endpoint: endpoint(7) });
+  // This one is from before the change of mode.
+  cluster.servers[2].metadata.annotations = { [ANNOTATION.etcdEndpoints]: [1, 2, 3].map(endpoint).join() };
+  expect(viewsOf(objectsOf(cluster))[0].apiServers.slice(0, 3).map(usage)).toEqual([
+    [NEW_MEMBERS, true],
+    [[...OLD_MEMBERS, ...NEW_MEMBERS], false],
+    [OLD_MEMBERS, undefined],
+  ]);
+});
+
+test("a KubeadmControlPlane's outdated machine is known to have a forwarder only if status names it", () => {
+  const cluster = stableUpgrade();
+  const { controlPlane, servers } = cluster;
+  Object.assign(controlPlane, { kind: 'KubeadmControlPlane', spec: external([...STABLE_ENDPOINTS]) });
+  controlPlane.metadata = { ...controlPlane.metadata, labels: { [LABEL.usesEtcd]: 'demo' } };
+  for (const server of servers) delete server.metadata.annotations;
+  setCondition(servers[2], 'UpToDate', true);
+  expect(viewsOf(objectsOf(cluster))[0].apiServers.slice(0, 3).map(usage)).toEqual([
+    [undefined, undefined],
+    [[...OLD_MEMBERS, ...NEW_MEMBERS], false],
+    [NEW_MEMBERS, true],
+  ]);
+});
+
+test('status tells of stable endpoints and a private network only where there are such', () => {
+  const printed = (cluster) => render(clusterLines(viewsOf(objectsOf(cluster))[0], 0), new PassThrough());
+  const text = printed(stableUpgrade());
+  expect(text).toMatch(/Endpoints: +stable.*\n +Access to etcd: +through the cluster's API/);
+  expect(text).toMatch(/demo-cp-1 .* demo-etcd-4, demo-etcd-5, demo-etcd-6, through its forwarder +outdated *$/m);
+  expect(text).toMatch(/demo-cp-2 .* demo-etcd-1, .* outdated, has not acknowledged/);
+  expect(printed(runningCluster())).not.toMatch(/forwarder|Access|acknowledged/);
 });
 
 test.each([
