@@ -63,6 +63,8 @@ spec:
   clusterName: '${CLUSTER_NAME}'
   replicas: ${ETCD_MACHINE_COUNT:=3}
   version: ${ETCD_VERSION}
+  # etcd's machines are replaced without replacing API servers, and Quorate needs no route to them.
+  endpointMode: Stable
   machineTemplate:
     spec:
       infrastructureRef:
@@ -165,9 +167,10 @@ spec:
   controlPlaneLoadBalancer:
     loadBalancerType: nlb
   network:
+    # Without these, the provider creates a VPC for the cluster.
     vpc:
-      id: ${AWS_VPC_ID}
-    subnets: ${AWS_SUBNETS}
+      id: ${AWS_VPC_ID:=""}
+    subnets: ${AWS_SUBNETS:=[]}
     # Every machine is in the node group, and etcd machines are not in the control plane's.
     additionalNodeIngressRules:
       - description: etcd clients, peers and metrics
@@ -175,15 +178,16 @@ spec:
         fromPort: 2379
         toPort: 2381
         sourceSecurityGroupRoles: [node]
+      # By default these two rules let nobody in.
       - description: etcd for Quorate
         protocol: tcp
         fromPort: 2379
         toPort: 2379
         cidrBlocks:
-          - ${MANAGEMENT_CIDR}
+          - ${MANAGEMENT_CIDR:=127.0.0.1/32}
       - description: ssh
         protocol: tcp
         fromPort: 22
         toPort: 22
         cidrBlocks:
-          - ${MANAGEMENT_CIDR}
+          - ${MANAGEMENT_CIDR:=127.0.0.1/32}

@@ -35,6 +35,8 @@ spec:
   clusterName: '${CLUSTER_NAME}'
   replicas: ${ETCD_MACHINE_COUNT:=3}
   version: ${ETCD_VERSION}
+  # etcd's machines are replaced without replacing API servers, and Quorate needs no route to them.
+  endpointMode: Stable
   machineTemplate:
     spec:
       infrastructureRef:

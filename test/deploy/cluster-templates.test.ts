@@ -91,6 +91,9 @@ describe('on an API server', () => {
       await k8s.kubectl(`create namespace ${provider}`);
       await create(provider, objects);
 
+      const mode = `get -n ${provider} etcdcluster/first -o jsonpath={.spec.endpointMode}`;
+      expect(await k8s.kubectl(mode)).toBe('Stable');
+
       const references = referencesIn(objects);
       expect(references).toHaveLength(6);
       for (const { apiGroup, kind, name } of references) {
