@@ -8,11 +8,15 @@ import type { KubeadmConfigSpec } from '../api/kubeadm-config.ts';
 
 const MARK = ' # added by Quorate: ';
 
-/** The script is compressed for the sake of EC2's 16 KiB of user data. Encoded, it also can't be taken for a template. */
-export function addedCommand(name: string, script: string): string {
-  const packed = gzipSync(script, { level: 9 }).toString('base64');
-  return `bash -c "$(echo ${packed} | base64 -d | gzip -d)"${MARK}${name}`;
+/**
+ * A shell word that expands to the script. It is compressed for the sake of EC2's 16 KiB of user data. Encoded, it also
+ * can't be taken for a template.
+ */
+export function packedScript(script: string): string {
+  return `"$(echo ${gzipSync(script, { level: 9 }).toString('base64')} | base64 -d | gzip -d)"`;
 }
+
+export const addedCommand = (name: string, script: string): string => `bash -c ${packedScript(script)}${MARK}${name}`;
 
 export const isAddedCommand = (command: unknown): boolean =>
   typeof command === 'string' && new RegExp(`^bash -c .*${MARK}[\\w-]+$`).test(command);
