@@ -2,7 +2,7 @@ import type { BackupStore, StorageAccess } from '../lib/backup/api.ts';
 import type { IdentityUse } from '../lib/backup/identity-grants.ts';
 import type { ChangeProgress } from '../lib/api/change-progress.ts';
 import type { ClusterKey } from '../lib/api/cluster-key.ts';
-import type { EtcdApi } from '../lib/etcd/api.ts';
+import type { EtcdApi, ForwardedPort } from '../lib/etcd/api.ts';
 import type { MemberPki } from '../lib/etcd/member-pki.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
 import type { KeyPair } from '../lib/pki/certificates.ts';
@@ -25,7 +25,7 @@ export interface Clients {
   /** One etcd member, reached with a client certificate that `ca` signs. */
   etcd(endpoint: string, ca: KeyPair): EtcdApi;
   /** The same, by a port-forward to a Pod in the workload's `kube-system`. */
-  forwardedEtcd(access: WorkloadAccess, pod: string, ca: KeyPair): EtcdApi;
+  forwardedEtcd(access: WorkloadAccess, target: ForwardedPort, ca: KeyPair): EtcdApi;
   memberPki: MemberPki;
   /** Tries a TCP connection. `silent` covers a timeout and a missing route, which say nothing about the host. */
   probePort(host: string, port: number): Promise<'open' | 'refused' | 'silent'>;

@@ -44,6 +44,7 @@ export const WAIT_REASONS = [
   'EtcdUnreachable',
   'EtcdAccessDenied',
   'MemberUnreachable',
+  'NoRoute',
   'QuorumAtRisk',
   'LeaderUnreachable',
   'MembersUnmatched',

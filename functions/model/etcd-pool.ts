@@ -119,6 +119,8 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
   const uncertified = state === 'joining' ? whyWithoutCertificate(context, machine, member) : undefined;
   // Learners are added one at a time, so a machine that waits for its turn has no deadline.
   const waitsItsTurn = state === 'joining' && booted && !unusable && !machine.isFirst && !uncertified;
+  // A learner that runs where Quorate can't reach it would be replaced by another of the same kind.
+  const isOutOfReach = state === 'learning' && member?.unknown;
   const expiresAt = servedExpiry(context, machine, [member?.expiresAt]);
   const renewal = renewalOf(context, machine, member);
   const drift = driftOf(context, revision, machine, {
@@ -129,7 +131,7 @@ function examine(context: PoolContext<EtcdCluster>, machine: MachineFacts, revis
   if (hasMissedRenewal(renewal, expiresAt, context.now)) drift.push('missedRenewal');
   // During a restore the old machines take up the room that replacing a new voter would need.
   const mustServe = hasRestoredEtcd(world) && isVoter({ member });
-  return machineState(machine, waitsItsTurn ? { state, since: health.since, dead: false } : health, {
+  return machineState(machine, waitsItsTurn || isOutOfReach ? { state, since: health.since, dead: false } : health, {
     member,
     addresses,
     drift,
@@ -160,16 +162,18 @@ function stateOf(context: PoolContext, machine: MachineFacts, member: Member | u
   }
   if (member?.learner) return 'learning';
   if (member?.healthy) return 'healthy';
-  if (member) return member.seenByPeers || member.id === memberBeingDefragmented(world) ? 'unknown' : 'sick';
+  const isInDoubt = member?.seenByPeers || (member?.unknown && !machine.infrastructureDown);
+  if (member) return isInDoubt || member.id === memberBeingDefragmented(world) ? 'unknown' : 'sick';
   // A machine that has lost its membership has data on its disk that would keep it from joining again.
   return hasVoted ? 'sick' : 'joining';
 }
 
 function problemOf({ etcd }: World, state: Timer['state'], member: Member | undefined): string | undefined {
+  if (member?.unknown) return etcd.problem;
   if (member?.learner) return member.healthy ? 'its learner is catching up' : 'its learner has not started';
   if (state === 'sick' && !member) return 'it is no longer a member';
   if (member?.isolated) return ISOLATED;
-  return state === 'sick' || member?.seenByPeers || !etcd.hasQuorum ? etcd.problem : undefined;
+  return state === 'sick' || !etcd.hasQuorum ? etcd.problem : undefined;
 }
 
 /** They are kept in the record. If that was lost, they are those in status or in the control plane's spec that still vote. */

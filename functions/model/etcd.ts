@@ -18,14 +18,16 @@ export interface EtcdLayout {
   scope: Scope;
   /** The Secret that holds the certificate and the key of etcd's CA. */
   caSecret: 'managed-etcd' | 'etcd';
-  /** How Quorate reaches the members. */
-  access: 'Direct' | 'PortForward';
+  /** How Quorate reaches the members. An EtcdCluster has no setting for it: this is the way by which they last answered. */
+  access: Access;
   backup?: BackupPolicy;
   /** The name of the EtcdBackup that a new etcd starts from. */
   initialBackup?: string;
   defragmentation?: Defragmentation;
   quotaBytes: number;
 }
+
+export type Access = 'Direct' | 'PortForward';
 
 /** What the members said when they were asked. */
 export interface Membership {
@@ -52,8 +54,17 @@ export interface CheckedMessage {
   certificate?: MemberCertificate;
 }
 
-/** A member is reached at its client URL, or by a port-forward to its Pod in the workload cluster's `kube-system`. */
-export type Route = { url: string } | { pod: string };
+/**
+ * A member is reached at its client URL, directly or through the forwarder of a control-plane machine. Or a port-forward
+ * to a Pod in the workload cluster's `kube-system` reaches whichever member answers there, by default at etcd's port.
+ */
+export type Route = { url: string; via?: Forwarding } | { pod: string; port?: number };
+
+/** A port of the machine on whose network this Pod runs. */
+export interface Forwarding {
+  pod: string;
+  port: number;
+}
 
 export interface Member {
   id: MemberId;
@@ -81,6 +92,8 @@ export interface Member {
   expired?: boolean;
   /** Quorate can't reach it, but a member that is part of the quorum is connected to it. */
   seenByPeers?: boolean;
+  /** It did not answer, and that is no evidence against it: its peers see it, or could not be asked either. */
+  unknown?: boolean;
   /** It answers clients, but has lost the leader that the others follow. */
   isolated?: boolean;
 }
@@ -90,6 +103,7 @@ export type ProbeFailure =
   | 'refused'
   | 'silent'
   | 'tunnel'
+  | 'unreached'
   | 'untrusted'
   | 'handshake'
   | 'denied'
@@ -144,6 +158,16 @@ function quotaIn(flags: { name: string; value?: string }[] = []): number {
 /** Whether the machines of this pool run etcd's members. */
 export const runsMembers = ({ world, scope }: { world: World; scope: Scope }): boolean =>
   world.etcd.pools.some((pool) => pool.scope === scope);
+
+/** Whether the EtcdCluster's members have last answered through the API, so that Quorate depends on the forwarders. */
+export const isReachedThroughApi = ({ etcd }: { etcd: EtcdLayout }): boolean =>
+  etcd.scope === 'etcd' && etcd.access === 'PortForward';
+
+/** The way by which the EtcdCluster's members have last answered. Status stands in for a record that was lost. */
+export function lastAccess({ record, etcdCluster }: Pick<World, 'record' | 'etcdCluster'>): Access {
+  const { access, endpoints } = record.etcd;
+  return access ?? (endpoints.length === 0 ? etcdCluster?.status?.access : undefined) ?? 'Direct';
+}
 
 export const memberBeingDefragmented = ({ record, etcd }: World): string | undefined =>
   record[etcd.scope].space?.busy?.member;

@@ -4,7 +4,7 @@ import type { MachineFacts, NodeFacts, World } from './world.ts';
 /** Which control-plane Node belongs to which machine. */
 
 export function nodeOf(
-  { workload }: World,
+  { workload }: Pick<World, 'workload'>,
   { name, nodeName, providerId, addresses }: MachineFacts,
 ): NodeFacts | undefined {
   if (!workload.reachable) return undefined;

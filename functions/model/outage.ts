@@ -3,6 +3,7 @@ import { GRANT_ACCESS } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { wait, type Wait } from './decision.ts';
 import { hasRestoredEtcd, isAdopting, type ProbeFailure } from './etcd.ts';
+import { adviceWithoutContact } from './routes.ts';
 import type { World } from './world.ts';
 
 /** What is known when members don't answer. The advice for a lost quorum is a restore, so saying so takes evidence. */
@@ -33,7 +34,8 @@ export function isQuorumLost(world: World): boolean {
   const isDown = (endpoint: string): boolean => {
     const failure = etcd.failures?.[endpoint];
     if (failure === 'hangs') return isLeaderless;
-    if (failure !== 'silent') return failure === 'refused' || failure === 'foreign' || failure === 'leaderless';
+    const isSilent = failure === 'silent' || failure === 'unreached' || failure === 'tunnel';
+    if (!isSilent) return failure === 'refused' || failure === 'foreign' || failure === 'leaderless';
     const machine = machines.find(({ addresses }) => addresses.some((address) => clientUrl(address) === endpoint));
     return machine ? machine.infrastructureDown : areAllOnMachines && !world.etcdCluster?.spec.adopt;
   };
@@ -72,7 +74,7 @@ export function waitForQuorum(world: World, lastResort: string): Wait {
     const message = `The Secret ${secret} does not hold the CA of etcd's members. ${remedy} ${known}`;
     return wait('SecretInvalid', message, 2000);
   }
-  const remedy = "Check the network between Quorate's workers and the members, and that their machines are running.";
+  const remedy = adviceWithoutContact(world);
   return wait('EtcdUnreachable', `Quorate can't ask etcd, and changes nothing: ${problem}. ${known} ${remedy}`, 2000);
 }
 

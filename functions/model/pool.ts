@@ -128,7 +128,7 @@ export function findMembersWithoutMachine(
   return members
     .filter((member) => !machines.some((machine) => machine.member === member))
     .map((member) => {
-      const state = member.healthy ? 'healthy' : hasQuorum && !member.seenByPeers ? 'sick' : 'unknown';
+      const state = member.healthy ? 'healthy' : hasQuorum && !member.unknown ? 'sick' : 'unknown';
       const leaving = !isInherited(context.world, member);
       return { member, ...healthOf(context, memberTimerKey(member), state, leaving, member) };
     });

@@ -164,6 +164,7 @@ export interface RecordedFacts {
   founder?: string;
   endpoints?: string[];
   inherited?: string[];
+  access?: 'PortForward';
   hasMessages?: boolean;
   noQuorumSince?: number;
   initialized?: boolean;

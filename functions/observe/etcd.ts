@@ -1,28 +1,24 @@
-import { isIP } from 'node:net';
-import { chooseAddress, preferredNetworks } from '../../lib/api/member-network.ts';
 import type { EtcdApi } from '../../lib/etcd/api.ts';
-import { clientUrl, normalizeEndpoints } from '../../lib/etcd/endpoints.ts';
+import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import type { Clients } from '../clients.ts';
-import {
-  annotatedClusterId,
-  isAdopting,
-  isOfOldEtcd,
-  type EtcdLayout,
-  type Membership,
-  type Route,
-} from '../model/etcd.ts';
+import { isOfOldEtcd, lastAccess, type Access, type EtcdLayout, type Membership, type Route } from '../model/etcd.ts';
 import { isWaitingToStart } from '../model/restore-trial.ts';
 import { hasKubeadmHook } from '../model/stand-in.ts';
 import type { MachineFacts, Workload } from '../model/world.ts';
-import { NO_CONTACT, probeMembers, type Probe } from './probe-members.ts';
+import { observeDedicatedMembers } from './dedicated-etcd.ts';
+import { NO_CONTACT, probeMembers, unanimousId, type Probe } from './probe-members.ts';
 import { holdsKeyPair, keyPairIn, type ClusterSecrets } from './secrets.ts';
 import { workloadAccess, type ObservedSoFar } from './workload.ts';
 
 export function dialMember(clients: Clients, known: ObservedSoFar, secrets: ClusterSecrets, route: Route): EtcdApi {
   const ca = keyPairIn(etcdCaIn(secrets, known.etcd));
-  if ('url' in route) return clients.etcd(route.url, ca);
-  return clients.forwardedEtcd(workloadAccess(known, secrets), route.pod, ca);
+  if ('pod' in route) return clients.forwardedEtcd(workloadAccess(known, secrets), { port: CLIENT_PORT, ...route }, ca);
+  const { url, via } = route;
+  if (!via) return clients.etcd(url, ca);
+  const machines = known.machines.etcd.filter(({ addresses }) => addresses.map(clientUrl).includes(url));
+  const member = { url, machines: machines.map(({ name }) => name) };
+  return clients.forwardedEtcd(workloadAccess(known, secrets), { ...via, member }, ca);
 }
 
 const etcdCaIn = (secrets: ClusterSecrets, { caSecret }: EtcdLayout): Secret | undefined =>
@@ -33,19 +29,19 @@ export async function observeMembers(
   known: ObservedSoFar,
   secrets: ClusterSecrets,
   observingWorkload: Promise<Workload>,
-): Promise<Membership> {
+): Promise<Membership & { access?: Access }> {
   const { etcd, record, machines } = known;
+  const dialler = { now: clients.now(), dial: (route: Route) => dialMember(clients, known, secrets, route) };
   const ask = (routes: Route[], identify: (probes: Probe[]) => string | undefined): Promise<Membership> =>
-    probeMembers({ now: clients.now(), routes, identify, dial: (route) => dialMember(clients, known, secrets, route) });
+    probeMembers({ ...dialler, now: clients.now(), routes, identify });
   const [pool] = etcd.pools;
-  if (!pool || !holdsKeyPair(etcdCaIn(secrets, etcd))) return NO_CONTACT;
-  if (pool.kind === 'dedicated') {
-    const current = machines.etcd.filter((machine) => !isOfOldEtcd(known, machine));
-    const endpoints = knownEndpoints(known);
-    const likely = current.flatMap(({ addresses }) => likelyAddresses(known, endpoints, addresses));
-    const routes = [...endpoints, ...likely.map(clientUrl)].map((url) => ({ url }));
-    return ask(routes, (probes) => (isAdopting(known) ? unanimousId(probes) : expectedId(known, current, probes)));
-  }
+  if (!pool) return NO_CONTACT;
+  const hasCa = holdsKeyPair(etcdCaIn(secrets, etcd));
+  if (pool.kind === 'dedicated')
+    return hasCa
+      ? observeDedicatedMembers(dialler, known, observingWorkload)
+      : { ...NO_CONTACT, access: lastAccess(known) };
+  if (!hasCa) return NO_CONTACT;
   const workload = await observingWorkload;
   // Until the last old machine is gone, a restore is concerned with the old etcd.
   const isOld = machines.controlPlane.some((machine) => isOfOldEtcd(known, machine));
@@ -79,40 +75,3 @@ export async function observeMembers(
 
 const routesTo = (machines: MachineFacts[]): { url: string }[] =>
   machines.flatMap(({ addresses }) => addresses.slice(0, 1).map((address) => ({ url: clientUrl(address) })));
-
-/**
- * Where a machine's member may listen, apart from the known endpoints. The first machine chooses its own address, so
- * until an endpoint is known it could be any.
- */
-function likelyAddresses({ etcdCluster }: ObservedSoFar, endpoints: string[], addresses: string[]): string[] {
-  if (addresses.some((address) => endpoints.includes(clientUrl(address)))) return [];
-  const networks = preferredNetworks(etcdCluster?.spec.memberNetwork, endpoints);
-  const chosen = chooseAddress(addresses, networks);
-  const likely = addresses.filter((address) => (endpoints.length > 0 ? address === chosen : isIP(address)));
-  return likely.length > 0 ? likely : addresses.slice(0, 1);
-}
-
-/** Until the members of an adopted etcd are published, only the spec says where those without a Machine are. */
-function knownEndpoints({ record: { etcd }, etcdCluster }: ObservedSoFar): string[] {
-  if (etcd.endpoints.length > 0 || etcd.restore) return etcd.endpoints;
-  return normalizeEndpoints(etcdCluster?.spec.adopt?.endpoints ?? []);
-}
-
-function expectedId(known: ObservedSoFar, machines: MachineFacts[], probes: Probe[]): string | undefined {
-  const { record } = known;
-  const recorded = record.etcd.clusterId ?? annotatedClusterId(known);
-  if (recorded !== undefined) return recorded;
-  // A first machine may come up just after Quorate has let it go. Its etcd is about to be destroyed, and must not be recorded.
-  const candidates = machines.filter(
-    ({ name, deleting, hasHook }) => name === (record.etcd.founder ?? name) && (hasHook || !deleting),
-  );
-  // A boot certificate has no address, so it counts only if it names the Machine at whose address it is served.
-  const isOf = ({ name, addresses }: MachineFacts, { route, report }: Probe): boolean =>
-    'url' in route && addresses.map(clientUrl).includes(route.url) && (report?.certificate?.bootOf ?? name) === name;
-  return unanimousId(probes.filter((probe) => candidates.some((machine) => isOf(machine, probe))));
-}
-
-function unanimousId(probes: Probe[]): string | undefined {
-  const ids = new Set(probes.flatMap(({ report }) => report?.clusterId ?? []));
-  return ids.size === 1 ? [...ids][0] : undefined;
-}

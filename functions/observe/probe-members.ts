@@ -1,7 +1,14 @@
-import { EtcdDenial, EtcdHang, type EtcdApi, type ListedMember, type MemberReport } from '../../lib/etcd/api.ts';
+import {
+  EtcdDenial,
+  EtcdHang,
+  OTHER_MEMBER,
+  type EtcdApi,
+  type ListedMember,
+  type MemberReport,
+} from '../../lib/etcd/api.ts';
 import { clientUrlOfPeer } from '../../lib/etcd/endpoints.ts';
 import { explain } from '../../lib/process/errors.ts';
-import type { Member, Membership, ProbeFailure, Route } from '../model/etcd.ts';
+import type { Forwarding, Member, Membership, ProbeFailure, Route } from '../model/etcd.ts';
 
 export interface Probe {
   route: Route;
@@ -11,9 +18,15 @@ export interface Probe {
   error?: string;
 }
 
+/** The ports that may lead to a client URL. Those of one group are tried at once, if no earlier group has led to it. */
+export type Attempts = (url: string) => Forwarding[][];
+
 interface ProbeOptions {
   now: number;
   routes: Route[];
+  /** If it is given, no client URL is dialled directly. */
+  attempts?: Attempts;
+  asksAboutLearners?: boolean;
   dial(route: Route): EtcdApi;
   /** Gives the ID of the cluster that is meant. Answers from any other etcd are ignored. */
   identify(probes: Probe[]): string | undefined;
@@ -29,7 +42,7 @@ export async function probeMembers(options: ProbeOptions): Promise<Membership> {
   const probeAll = async (routes: Route[]): Promise<void> => {
     const fresh = new Map(routes.map((route) => [nameOf(route), route]));
     for (const { route } of probes) fresh.delete(nameOf(route));
-    probes.push(...(await Promise.all([...fresh.values()].map((route) => probe(options, route)))));
+    probes.push(...(await Promise.all([...fresh.values()].map((route) => reach(options, route)))));
   };
   await probeAll(options.routes);
   const clusterId = options.identify(probes);
@@ -67,7 +80,10 @@ export async function probeMembers(options: ProbeOptions): Promise<Membership> {
 async function askPeers(options: ProbeOptions, members: Member[], probes: Probe[]): Promise<Member[]> {
   const hangs = ({ endpoint, name }: Member): boolean =>
     probes.some(({ route, failure }) => failure === 'hangs' && [endpoint, `etcd-${name}`].includes(nameOf(route)));
-  const unreached = members.filter((member) => !member.learner && !member.route && !hangs(member));
+  // A learner has a name once it has started. Only an EtcdCluster's learners wait for Quorate to reach them.
+  const mayRun = ({ learner, name }: Member): boolean =>
+    !learner || (name !== '' && options.asksAboutLearners === true);
+  const unreached = members.filter((member) => mayRun(member) && !member.route && !hangs(member));
   if (unreached.length === 0) return members;
   const voters = members.filter(({ healthy, learner }) => healthy && !learner);
   // Only the leader hears from all the others all the time.
@@ -76,7 +92,26 @@ async function askPeers(options: ProbeOptions, members: Member[], probes: Probe[
   const ids = unreached.map(({ id }) => id);
   const answers = await Promise.allSettled(witnesses.map((route) => options.dial(route).connectedPeers(ids)));
   const connected = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
-  return members.map((member) => (connected.includes(member.id) ? { ...member, seenByPeers: true } : member));
+  // Silence through a forwarder may be the forwarder's, so there it takes a peer's word to call a member unhealthy.
+  const lacksEvidence = options.attempts !== undefined && answers.every(({ status }) => status === 'rejected');
+  return members.map((member) => {
+    if (connected.includes(member.id)) return { ...member, seenByPeers: true, unknown: true };
+    return lacksEvidence && ids.includes(member.id) ? { ...member, unknown: true } : member;
+  });
+}
+
+/** These may be the fault of the machine that a probe went through. The one that says most about the member is first. */
+const INCONCLUSIVE: (ProbeFailure | undefined)[] = ['slow', 'hangs', 'untrusted', 'handshake', 'unreached', 'tunnel'];
+
+async function reach(options: ProbeOptions, route: Route): Promise<Probe> {
+  if (!options.attempts || !('url' in route)) return probe(options, route);
+  const tried: Probe[] = [];
+  for (const group of options.attempts(route.url)) {
+    tried.push(...(await Promise.all(group.map((via) => probe(options, { ...route, via })))));
+    if (tried.some(({ failure }) => !INCONCLUSIVE.includes(failure))) break;
+  }
+  const [best] = tried.sort((a, b) => INCONCLUSIVE.indexOf(a.failure) - INCONCLUSIVE.indexOf(b.failure));
+  return best ?? { route, inQuorum: false, failure: 'unreached' };
 }
 
 async function probe(options: ProbeOptions, route: Route): Promise<Probe> {
@@ -89,7 +124,12 @@ async function probe(options: ProbeOptions, route: Route): Promise<Probe> {
     if (!report.learner) await etcd.proveQuorum();
     return { route, report, inQuorum: !report.learner };
   } catch (error) {
-    return { route, report, inQuorum: false, failure: failureOf(error, report), error: explain(error) };
+    const failed = { route, inQuorum: false, error: explain(error) };
+    if (!('via' in route)) return { ...failed, report, failure: failureOf(error, report) };
+    // A port for which a forwarder has no rule refuses connections, just as a stopped member does.
+    const cause = failed.error.includes(OTHER_MEMBER) ? 'silent' : failureOf(error, undefined);
+    if (report && cause !== 'tunnel') return { ...failed, report, failure: failureOf(error, report) };
+    return { ...failed, failure: cause === 'refused' || cause === 'silent' ? 'unreached' : cause };
   }
 }
 
@@ -105,11 +145,16 @@ function failureOf(error: unknown, report: MemberReport | undefined): ProbeFailu
   return /certificate|ssl routines/i.test(text) ? 'handshake' : 'silent';
 }
 
+export function unanimousId(probes: Probe[]): string | undefined {
+  const ids = new Set(probes.flatMap(({ report }) => report?.clusterId ?? []));
+  return ids.size === 1 ? [...ids][0] : undefined;
+}
+
 function preference({ inQuorum, report }: Probe): number {
   return (inQuorum ? 2 : 0) + (report?.id === report?.leader ? 1 : 0);
 }
 
-function endpointOf(member: ListedMember): string {
+export function endpointOf(member: ListedMember): string {
   // A member that was set up by hand may advertise its loopback address too.
   const reachable = member.clientUrls.find((url) => !/\/\/(localhost|127\.0\.0\.1|\[::1\]):/.test(url));
   return reachable ?? member.clientUrls[0] ?? clientUrlOfPeer(member.peerUrls[0] ?? '');
@@ -148,6 +193,7 @@ const WORDS: Record<ProbeFailure, string> = {
   refused: 'refuses connections',
   silent: 'does not answer',
   tunnel: "can't be reached by",
+  unreached: "does not answer through the control plane's machines",
   untrusted: 'serves a certificate from another CA',
   handshake: 'fails the TLS handshake',
   denied: 'denies Quorate access',

@@ -10,7 +10,7 @@ export function fenced(clients: Clients, check: Check): Clients {
     kube: fencedKube(clients.kube, check),
     workload: (access) => fencedKube(clients.workload(access), check),
     etcd: (endpoint, ca) => fencedEtcd(clients.etcd(endpoint, ca), check),
-    forwardedEtcd: (access, pod, ca) => fencedEtcd(clients.forwardedEtcd(access, pod, ca), check),
+    forwardedEtcd: (...args) => fencedEtcd(clients.forwardedEtcd(...args), check),
     memberPki: clients.memberPki,
     probePort: (host, port) => clients.probePort(host, port),
     servedUntil: (...args) => clients.servedUntil(...args),

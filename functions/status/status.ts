@@ -40,9 +40,15 @@ export function etcdClusterStatus(pool: EtcdPool, progress: ConditionState): Etc
     readyReplicas: pool.machines.filter(isHealthy).length,
     upToDateReplicas: pool.machines.filter((machine) => !machine.outdated && !isNew(machine)).length,
     ...identityOf(pool),
+    access: accessOf(pool),
     members: membersOf(pool),
     recovery: recoveryChoices(pool),
   };
+}
+
+/** It is not known before a member has answered. */
+function accessOf({ world: { etcd }, owner }: EtcdPool): EtcdClusterStatus['access'] {
+  return etcd.members.length > 0 || etcd.access === 'PortForward' ? etcd.access : owner.status?.access;
 }
 
 /** During a restore, these stay the old etcd's until the API servers are to be switched. */
@@ -200,7 +206,7 @@ function membersOf({ world, machines }: Pool<Owner>): MemberStatus[] {
     const role = member.learner ? 'Learner' : member.leader ? 'Leader' : 'Follower';
     const retiring = machine?.retiring || machine?.deleting || undefined;
     const place = { machine: machine?.name, failureDomain: machine?.failureDomain };
-    const unknown = member.seenByPeers || (isOutOfReach && !healthy && !member.expired) || undefined;
+    const unknown = member.unknown || (isOutOfReach && !healthy && !member.expired) || undefined;
     return { id, ...place, endpoint, role, healthy, unknown, retiring, version, lag, sizeBytes: data?.sizeBytes };
   });
 }

@@ -104,7 +104,7 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'See [that runbook](../how-to/runbooks/lost-quorum.md).',
   ),
   EtcdUnreachable: person(
-    "Fix the network between Quorate's workers and the members, or start their machines.",
+    "Fix the network between Quorate's workers and the members, or start their machines. If `status.access` is `PortForward`, bring the API back.",
     'etcd itself may be healthy.',
   ),
   EtcdAccessDenied: person('etcd has authentication turned on. Give it the user `quorate`, with the role `root`.'),
@@ -113,6 +113,10 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     "The other members can reach it, but Quorate can't.",
   ),
   QuorumAtRisk: time('Fix the other members. This one is removed once etcd can keep its quorum without it.'),
+  NoRoute: person(
+    "Give Quorate's workers a route to port 2379 of the etcd machines, or set the EtcdCluster's `spec.endpointMode` to `Stable`.",
+    "Either the first member can't be reached and is no longer replaced, or a change to `Direct` would cut Quorate off.",
+  ),
   LeaderUnreachable: person("Open the leader's client port, or stop its etcd."),
   MembersUnmatched: person("Make the Machines' addresses agree with the members' peer URLs."),
   EtcdAlarm: person(

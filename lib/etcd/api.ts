@@ -33,6 +33,23 @@ export interface MemberCertificate {
   bootOf?: string;
 }
 
+/** A port of a Pod in the workload cluster's `kube-system`, behind which a member is expected. */
+export interface ForwardedPort {
+  pod: string;
+  port: number;
+  /** Without it, any member will do. */
+  member?: ExpectedMember;
+}
+
+/** A member's certificate must name the host of its client URL, or be the boot certificate of a Machine at that address. */
+export interface ExpectedMember {
+  url: string;
+  machines: string[];
+}
+
+/** Why a connection is refused on which an unexpected member of the same CA answers. */
+export const OTHER_MEMBER = 'it belongs to another member';
+
 /** A member's certificate is renewed once this much of its life has passed. */
 export const RENEWED_AFTER = 1 / 3;
 

@@ -12,7 +12,7 @@ import { Etcd3, type ISnapshotResponse, type IWatchRequest, type IWatchResponse 
 import type { KeyPair } from '../pki/certificates.ts';
 import { readWithDeadline } from '../process/read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, EtcdRefusal, GRANT_ACCESS } from './api.ts';
-import type { Alarm, EtcdApi, ListedMember, MemberId, MemberReport, Revision } from './api.ts';
+import type { Alarm, EtcdApi, ExpectedMember, ListedMember, MemberId, MemberReport, Revision } from './api.ts';
 import { normalizeEndpoints, socketAddress } from './endpoints.ts';
 import { replaceableFrom } from './member-pki.ts';
 import { MemberTls } from './member-tls.ts';
@@ -28,6 +28,8 @@ export interface EtcdCredentials {
 /** How one connection reaches a member: directly, or through a port-forward. */
 export interface Transport {
   endpoint: string;
+  /** The member that is meant, if the endpoint could lead to another. */
+  member?: ExpectedMember;
   /** Why the transport itself is broken. Such a failure says nothing about the member's health. */
   failure?(): Error | undefined;
   close?(): void;
@@ -307,13 +309,13 @@ export class EtcdClient implements EtcdApi {
   async #connect(): Promise<Connection> {
     const credentials = await this.#credentials();
     const transport = await this.#openTransport();
-    const { endpoint } = transport;
+    const { endpoint, member } = transport;
     // An IP address is not a valid TLS server name, so `localhost` is sent in its place. The certificate may be for
     // either: one made by hand may name only the address, and one behind a port-forward only localhost. The member ID
     // in each response says which member answered.
-    const { host } = socketAddress(endpoint);
-    const byAddress = isIP(host) !== 0;
-    const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host]);
+    const { host } = socketAddress(member?.url ?? endpoint);
+    const byAddress = isIP(socketAddress(endpoint).host) !== 0;
+    const tls = new MemberTls(credentials, byAddress ? ['localhost', host] : [host], member);
     const etcd = new Etcd3({
       // The channel brings its own TLS. Given a scheme, etcd3 would load gRPC's default CAs for nothing.
       hosts: endpoint.replace(/^https:\/\//, ''),

@@ -3,8 +3,9 @@ import { checkServerIdentity, createSecureContext, type DetailedPeerCertificate,
 import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
 import { trustAnchorsOf } from '../pki/certificates.ts';
 import { certificatesIn, tlsTrustOptions } from '../pki/pem.ts';
-import type { MemberCertificate } from './api.ts';
+import { OTHER_MEMBER, type ExpectedMember, type MemberCertificate } from './api.ts';
 import type { EtcdCredentials } from './client.ts';
+import { socketAddress } from './endpoints.ts';
 import { readMemberCertificate } from './member-pki.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
@@ -20,14 +21,16 @@ export class MemberTls extends ChannelCredentials {
   readonly #unchecked: ChannelCredentials;
   readonly #caCert: string;
   readonly #names: string[];
+  readonly #expected: ExpectedMember | undefined;
 
-  /** The member's certificate has to be for one of `names`. */
-  constructor({ caCert, client }: EtcdCredentials, names: string[]) {
+  /** The member's certificate has to be for one of `names`, and that of the expected member if there is one. */
+  constructor({ caCert, client }: EtcdCredentials, names: string[], expected?: ExpectedMember) {
     super();
     const context = createSecureContext({ ...client, ...tlsTrustOptions(caCert) });
     this.#unchecked = ChannelCredentials.createFromSecureContext(context, { rejectUnauthorized: false });
     this.#caCert = caCert;
     this.#names = names;
+    this.#expected = expected;
   }
 
   _isSecure(): boolean {
@@ -56,12 +59,23 @@ export class MemberTls extends ChannelCredentials {
 
   #accept(socket: TLSSocket): void {
     const { raw } = socket.getPeerCertificate();
-    const problem = socket.authorized ? undefined : this.#problemBesidesExpiry(socket);
+    const served = readMemberCertificate(new X509Certificate(raw).toString());
+    const problem =
+      (socket.authorized ? undefined : this.#problemBesidesExpiry(socket)) ??
+      (this.#isExpected(socket, served) ? undefined : OTHER_MEMBER);
     if (problem !== undefined) {
       socket.destroy();
       throw new Error(`the member's certificate is refused: ${problem}`);
     }
-    this.served = readMemberCertificate(new X509Certificate(raw).toString());
+    this.served = served;
+  }
+
+  /** Every member's certificate is valid for localhost, so that name does not tell one from another. */
+  #isExpected(socket: TLSSocket, served: MemberCertificate | undefined): boolean {
+    if (!this.#expected) return true;
+    const { url, machines } = this.#expected;
+    if (served?.bootOf !== undefined) return machines.includes(served.bootOf);
+    return !checkServerIdentity(socketAddress(url).host, socket.getPeerCertificate());
   }
 
   /** OpenSSL reports only the last problem that it finds, which is the expiry, and Node then skips the name check. */

@@ -10,6 +10,8 @@ export interface TunnelTarget {
 }
 
 const HANDSHAKE_TIMEOUT_MS = 5000;
+// Pings also keep a load balancer from closing a tunnel on which a long call waits for its answer.
+const PING_INTERVAL_MS = 10_000;
 const DATA = 0;
 
 /**
@@ -20,11 +22,13 @@ const DATA = 0;
 export class Tunnel {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
+  readonly #pingIntervalMs: number;
   readonly port: Promise<number>;
   /** Why the last connection could not be forwarded. Its client sees only a reset. */
   failure: unknown;
 
-  constructor(config: PooledKubeConfig, target: TunnelTarget) {
+  constructor(config: PooledKubeConfig, target: TunnelTarget, pingIntervalMs = PING_INTERVAL_MS) {
+    this.#pingIntervalMs = pingIntervalMs;
     this.#server = createServer({ noDelay: true }, (socket) => {
       this.#sockets.add(socket);
       socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
@@ -55,12 +59,17 @@ export class Tunnel {
     const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
     const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
     stream.on('error', (error) => this.#fail(socket, error));
-    stream.on('close', () => socket.destroy());
+    stream.on('close', () => socket.destroySoon());
     socket.on('close', () => stream.terminate());
     stream.on('open', () => {
       this.failure = undefined;
-      socket.on('data', (chunk: Buffer) => stream.send(Buffer.concat([Buffer.of(DATA), chunk])));
+      socket.on('data', (chunk: Buffer) => {
+        socket.pause();
+        stream.send(Buffer.concat([Buffer.of(DATA), chunk]), () => socket.resume());
+      });
+      watchForSilence(stream, this.#pingIntervalMs, () => this.#fail(socket, new Error('the tunnel has gone silent')));
     });
+    socket.on('drain', () => stream.resume());
 
     // Each message starts with its channel, data or error, and each channel starts with the port in two bytes.
     const started = new Set<number | undefined>();
@@ -68,9 +77,23 @@ export class Tunnel {
       const [channel] = message;
       const payload = message.subarray(started.has(channel) ? 1 : 3);
       started.add(channel);
-      if (channel === DATA) socket.write(payload);
+      if (channel === DATA && !socket.write(payload)) stream.pause();
       // The error channel reports a problem with the Pod's port, so it is not a failure of the tunnel.
-      else if (payload.length > 0) socket.destroy();
+      if (channel !== DATA && payload.length > 0) socket.destroy();
     });
   }
+}
+
+/** A machine that has lost its power closes no connection. An end that has never answered a ping is not expected to. */
+function watchForSilence(stream: WebSocket, intervalMs: number, onSilence: () => void): void {
+  let answersPings = false;
+  let unanswered = 0;
+  stream.on('pong', () => (answersPings = true));
+  for (const event of ['pong', 'message']) stream.on(event, () => (unanswered = 0));
+  const timer = setInterval(() => {
+    if (answersPings && !stream.isPaused && ++unanswered > 2) onSilence();
+    else stream.ping();
+  }, intervalMs).unref();
+  stream.on('close', () => clearInterval(timer));
+  stream.ping();
 }

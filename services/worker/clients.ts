@@ -27,7 +27,7 @@ export function liveClients(kube: KubeApi): Omit<Clients, 'startTask'> & { close
     kube: withCachedContracts(kube),
     workload: (access) => workloadOf(access).api,
     etcd: (endpoint, ca) => members.get([endpoint, ca.cert], () => new EtcdClient(endpoint, credentialsFrom(ca))),
-    forwardedEtcd: (access, pod, ca) => workloadOf(access).member(pod, ca),
+    forwardedEtcd: (access, target, ca) => workloadOf(access).member(target, ca),
     memberPki,
     probePort,
     servedUntil: certificateReader((access) => workloadOf(access).api.config),

@@ -1,3 +1,5 @@
+import { ConnectionCache } from '../../lib/cache/connections.ts';
+import type { ForwardedPort } from '../../lib/etcd/api.ts';
 import type { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { forwardedEtcd } from '../../lib/etcd/forwarded.ts';
@@ -7,11 +9,13 @@ import type { DefaultProxy } from '../../lib/kube/proxy-settings.ts';
 import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 const TIMEOUT_MS = 3000;
+// With stable endpoints, members come and go while the API servers stay.
+const MEMBER_LIMITS = { size: 64, idleMs: 60_000, maxAgeMs: 60 * 60_000 };
 
 /** All that goes to one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
 export class WorkloadConnections {
   readonly api: KubeClient;
-  readonly #members = new Map<string, EtcdClient>();
+  readonly #members = new ConnectionCache<EtcdClient>(MEMBER_LIMITS);
   /** The API servers that an open connection may lead to. */
   #servers: string[] = [];
 
@@ -28,16 +32,13 @@ export class WorkloadConnections {
     return this;
   }
 
-  member(pod: string, ca: KeyPair): EtcdClient {
-    const key = `${pod} ${ca.cert}`;
-    const client = this.#members.get(key) ?? forwardedEtcd(this.api.config, pod, credentialsFrom(ca));
-    this.#members.set(key, client);
-    return client;
+  member(target: ForwardedPort, ca: KeyPair): EtcdClient {
+    const open = (): EtcdClient => forwardedEtcd(this.api.config, target, credentialsFrom(ca));
+    return this.#members.get([JSON.stringify(target), ca.cert], open);
   }
 
   close(): void {
     this.api.config.close();
-    for (const client of this.#members.values()) client.close();
-    this.#members.clear();
+    this.#members.close();
   }
 }

@@ -1,4 +1,4 @@
-import { EtcdDenial, type EtcdApi } from '../../lib/etcd/api.ts';
+import { EtcdDenial, OTHER_MEMBER, type EtcdApi, type ForwardedPort } from '../../lib/etcd/api.ts';
 import { roleName } from '../../lib/etcd/messages.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
@@ -8,6 +8,7 @@ import { create, patch, replace } from './api-server.ts';
 import * as data from './etcd-data.ts';
 import * as messages from './etcd-messages.ts';
 import * as etcd from './etcd.ts';
+import { forwardedTo } from './forwarder.ts';
 import { modelPki } from './member-pki.ts';
 import { all, find, remove, select, type Api } from './objects.ts';
 import { endpointAt, serverAt, serverOf, type Server, type State } from './state.ts';
@@ -39,8 +40,8 @@ export function modelClients(state: State, gate: Gate = passThrough): Clients {
   const clients: Clients = {
     kube: kubeApi(state, 'management', gate),
     workload: () => kubeApi(state, 'workload', behindBalancer(state, gate)),
-    etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(etcd.reach(state, endpoint), cert), gate),
-    forwardedEtcd: (_, pod, { cert }) => etcdApi(() => asQuorate(forward(state, pod), cert), gate),
+    etcd: (endpoint, { cert }) => etcdApi(() => asQuorate(dial(state, endpoint), cert), gate),
+    forwardedEtcd: (_, target, { cert }) => etcdApi(() => asQuorate(forward(state, target), cert), gate),
     memberPki: modelPki(() => clients.now()),
     probePort: (address, port) => gate(() => probePort(state, address, port)).catch(() => 'silent' as const),
     servedUntil: (_, pod, _port, machine) => {
@@ -106,6 +107,7 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
 }
 
 function probePort(state: State, address: string, port: number): 'open' | 'refused' | 'silent' {
+  if (state.provider.privateNetwork) return state.provider.privateNetwork === 'silent' ? 'silent' : 'refused';
   if (state.provider.firewalled) return 'silent';
   const listens = port === ETCD_PORT ? etcd.reach(state, endpointAt(address)) : isListening(serverAt(state, address));
   return listens ? 'open' : 'refused';
@@ -135,13 +137,34 @@ function serverOfPod(state: State, pod: string, component: string): Server | und
   return node && serverOf(state, node.machine);
 }
 
-function forward(state: State, pod: string): etcd.Contact | undefined {
-  const server = serverOfPod(state, pod, 'etcd');
-  return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
+/** Without a member or an error, the connection is refused. */
+type Dialled = etcd.Contact | Error | undefined;
+
+function dial(state: State, endpoint: string): Dialled {
+  const { privateNetwork } = state.provider;
+  if (!privateNetwork) return etcd.reach(state, endpoint);
+  return privateNetwork === 'silent' ? new Error('DEADLINE_EXCEEDED') : undefined;
+}
+
+function forward(state: State, { pod, port, member }: ForwardedPort): Dialled {
+  if (port === ETCD_PORT) {
+    const server = serverOfPod(state, pod, 'etcd');
+    return server?.outage !== 'client-port' && isApiUp(state) ? etcd.memberOn(state, server) : undefined;
+  }
+  const server = serverOfPod(state, pod, 'kube-apiserver');
+  if (!server || server.outage === 'power' || state.provider.tunnelsDown || !isApiUp(state))
+    return new Error('port-forward: Unexpected server response: 500');
+  const url = forwardedTo(server, port);
+  const contact = url === undefined ? undefined : etcd.reach(state, url);
+  if (!contact || !member) return contact;
+  const bootOf = etcd.status(contact).certificate?.bootOf;
+  const isMeant = bootOf === undefined ? url === member.url : member.machines.includes(bootOf);
+  return isMeant ? contact : new Error(`the member's certificate is refused: ${OTHER_MEMBER}`);
 }
 
 /** Returns the member, or the error that Quorate gets when it connects. */
-function asQuorate(contact: etcd.Contact | undefined, caCert: string): etcd.Contact | Error {
+function asQuorate(contact: Dialled, caCert: string): etcd.Contact | Error {
+  if (contact instanceof Error) return contact;
   if (!contact) return new Error('connect ECONNREFUSED');
   const { trusts = caCert, deniesQuorate } = contact.etcd;
   if (serverAt(contact.state, contact.self.address)?.outage === 'quorate') return new Error('DEADLINE_EXCEEDED');

@@ -41,7 +41,7 @@ function bringUp(state: State, machine: Machine, cluster: Cluster): Action | und
   const unready = (reason: string, message?: string) => (): unknown =>
     setCondition(state, machine, { type: 'InfrastructureReady', status: 'False', reason, message });
   if (server.flaw === 'fails' && !reported) return ['fails to boot', 1000, unready('BootFailed', 'no image')];
-  if (server.outage === 'power' && state.provider.firewalled && !reported) {
+  if (server.outage === 'power' && (state.provider.firewalled || state.provider.privateNetwork) && !reported) {
     return ['is reported as stopped', 5000, unready('InstanceStopped')];
   }
   return updateStatus(state, machine);

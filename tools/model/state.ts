@@ -57,6 +57,10 @@ export interface Provider {
   waitsForNodes?: boolean;
   /** Quorate can't dial the API servers' own addresses. */
   firewalled?: boolean;
+  /** Quorate reaches only the load balancer. What it sends to a machine is dropped, or refused by a firewall. */
+  privateNetwork?: 'silent' | 'refusing';
+  /** The API servers can't reach the kubelets, so every port-forward fails. */
+  tunnelsDown?: boolean;
   /** Without a cloud controller manager, Nodes have no provider ID and no address. With the wrong one, another ID. */
   nodeIds?: 'none' | 'wrong';
   balancerDown?: boolean;

@@ -108,9 +108,10 @@ export function reportMachine({ world, scope, now }: Pool, machine: MachineState
   const poll = Math.min(pollAfter(machine.since, now), untilDead ?? Infinity);
   if (machine.deleting) return wait('MachineDeleting', `${name} is being deleted.`, untilDead);
   if (isHealthy(machine)) return undefined;
-  if (machine.state === 'unknown' && machine.member?.seenByPeers) {
+  if (['unknown', 'learning'].includes(machine.state) && machine.member?.unknown) {
     const remedy = 'It is not replaced. Repair the network, or delete its Machine.';
-    const what = `Quorate can't reach the etcd member of ${name} (${problem}), but its peers can.`;
+    const peers = machine.member.seenByPeers ? 'but its peers can' : "and can't ask its peers about it";
+    const what = `Quorate can't reach the etcd member of ${name} (${problem}), ${peers}.`;
     return wait('MemberUnreachable', `${what} ${remedy}`, poll);
   }
   if (!isNew(machine)) {

@@ -31,6 +31,7 @@ export function recordEtcd(pool: EtcdPool): Decision {
     endpoints: hasQuorum ? published : recorded.endpoints,
     noQuorumSince: needsRestore ? (recorded.noQuorumSince ?? now) : undefined,
     inherited: inheritedMembers(pool),
+    access: world.etcd.access === 'PortForward' ? 'PortForward' : undefined,
     hasMessages: world.etcd.messages ? world.etcd.messages.length > 0 || undefined : recorded.hasMessages,
   });
   if (update) return update;

@@ -3,6 +3,7 @@ import { numberOf } from '../../../lib/api/machine-names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import { wait, type Wait } from '../../model/decision.ts';
 import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
+import { waitForRouteToFirstMember } from '../../model/routes.ts';
 import type { Step } from '../../model/step.ts';
 import type { Owner } from '../../model/world.ts';
 import { deleteStep, describeProblem } from '../machines/rules.ts';
@@ -34,6 +35,9 @@ export function whyRepairWaits(pool: Pool<Owner>, machine: MachineState): Wait |
       `${problem}, after ${maxRetry} retries. Delete it, or raise spec.remediation.maxRetry.`,
     );
   }
+  const isFirstMember = pool.scope === 'etcd' && isNew(machine);
+  const noRoute = isFirstMember ? waitForRouteToFirstMember(pool.world, machine, retries) : undefined;
+  if (noRoute) return noRoute;
   const due = failedAt(machine) + 1000 * retryPeriodSeconds * 2 ** Math.min(retries - 1, MAX_DOUBLINGS);
   if (due <= pool.now) return undefined;
   return wait('RepairBackingOff', `${problem}. Retry ${retries} is at ${timestamp(due)}.`, due - pool.now);

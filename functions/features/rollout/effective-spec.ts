@@ -42,7 +42,7 @@ function substitute(world: World, scope: Scope, { owner, template }: WorkingSpec
   const { controlPlane, etcdCluster, stored = { controlPlane, etcdCluster }, templates } = world;
   const field = scope === 'etcd' ? 'etcdCluster' : 'controlPlane';
   const next = { ...world, stored, [field]: owner, templates: { ...templates, [scope]: template } };
-  return { ...next, etcd: { ...world.etcd, ...etcdLayout(next) } };
+  return { ...next, etcd: { ...world.etcd, ...etcdLayout(next), access: world.etcd.access } };
 }
 
 export const dueForRenewal = ({ machines }: Pool): MachineState[] => machines.filter(({ drift }) => hasDeadline(drift));

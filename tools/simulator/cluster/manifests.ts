@@ -38,6 +38,8 @@ const OPTIONS = [
   'early-addresses',
   'waits-for-nodes',
   'firewalled',
+  'private',
+  'private-refusing',
   'soak',
   'kubeadm',
   'embedded',
@@ -64,6 +66,7 @@ export function manifests(words: string[]): State {
     showsAddressesEarly: has('early-addresses'),
     waitsForNodes: has('waits-for-nodes'),
     firewalled: has('firewalled'),
+    privateNetwork: has('private') ? 'silent' : has('private-refusing') ? 'refusing' : undefined,
     registersEarly: has('early-nodes'),
   };
   addProvider(state);

@@ -97,6 +97,13 @@ export const FAULTS = {
   balancer: command([z.enum(['up', 'down'])], ({ state }, how) =>
     changeProvider(state, { balancerDown: how === 'down' }),
   ),
+  /** What becomes of the packets that Quorate sends to any machine's own address. `heal` leaves this as it is. */
+  route: command([z.enum(['lost', 'refused', 'back'])], ({ state }, how) =>
+    changeProvider(state, { privateNetwork: ({ lost: 'silent', refused: 'refusing', back: undefined } as const)[how] }),
+  ),
+  'port-forwards': command([z.enum(['up', 'down'])], ({ state }, how) =>
+    changeProvider(state, { tunnelsDown: how === 'down' }),
+  ),
   /** Sets which provider IDs Nodes have. */
   'node-ids': command([z.enum(['none', 'wrong', 'right'])], ({ state }, how) =>
     changeProvider(state, { nodeIds: how === 'right' ? undefined : how }),

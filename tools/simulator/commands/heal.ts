@@ -20,7 +20,7 @@ export async function heal(simulation: Simulation): Promise<void> {
   while (simulation.stalledWorkers.length > 0) await resumeWorker(simulation);
   for (const what of Object.keys(simulation.memory.pauses)) setPause(simulation, what, false);
   restoreSecrets(simulation);
-  changeProvider(state, { nextFlaw: undefined, balancerDown: false, storageDown: false });
+  changeProvider(state, { nextFlaw: undefined, balancerDown: false, tunnelsDown: false, storageDown: false });
   for (const role of query.ROLES) {
     const spec = query.wantedSpec(state, role);
     if (spec?.rollout?.paused) changeSpec(state, role, { rollout: { paused: false } });

@@ -41,7 +41,7 @@ export async function runDefragmentation(clients: Clients, key: ClusterKey): Pro
   } catch (error) {
     // If it was only the connection that broke, the member is still defragmenting, and the rules go on waiting.
     const { host, port } = socketAddress(member.endpoint);
-    const mayStillRun = (await clients.probePort(host, port)) !== 'refused';
+    const mayStillRun = 'via' in member.route || (await clients.probePort(host, port)) !== 'refused';
     await swapClaim(clients, world, renewed, mayStillRun ? renewed : undefined, explain(error));
     throw error;
   }
