@@ -37,9 +37,10 @@ export const restoreSteps = {
       to === 'switching' && source ? `Replace every machine, and start etcd from ${source.backup}` : ADVANCES[to],
     run: ({ to, source }, { record, scope }) =>
       record.update((stored) => {
-        const { restore } = stored.etcd;
+        const { restore, access } = stored.etcd;
         if (!restore) return;
-        if (to === 'building') stored.etcd = { timers: {}, endpoints: [], restore: { ...restore, phase: to, source } };
+        if (to === 'building')
+          stored.etcd = { timers: {}, endpoints: [], access, restore: { ...restore, phase: to, source } };
         else Object.assign(restore, { phase: to }, source && { source });
         if (scope === 'etcd') return;
         // What is known of the old stacked etcd says nothing about the new one.
@@ -53,9 +54,9 @@ export const restoreSteps = {
       done ? 'End the restore: the old etcd is gone' : 'Go back to the etcd from before the restore',
     run: ({ done }, { record }) =>
       record.update((stored) => {
-        const { restore } = stored.etcd;
+        const { restore, access } = stored.etcd;
         const etcd = restore?.phase === 'abandoned' ? { timers: {}, ...restore.replaces } : stored.etcd;
-        stored.etcd = { ...etcd, restore: done ? undefined : restore?.interrupted };
+        stored.etcd = { ...etcd, access, restore: done ? undefined : restore?.interrupted };
       }),
   },
 
