@@ -6,6 +6,7 @@ import * as certificates from './features/certificates/rules.ts';
 import * as signing from './features/certificates/signing.ts';
 import * as defragmentation from './features/defragmentation/rules.ts';
 import * as deletion from './features/deletion/rules.ts';
+import * as forwarders from './features/forwarders/rules.ts';
 import * as endpoints from './features/handshake/endpoints.ts';
 import * as kubeadm from './features/handshake/kubeadm.ts';
 import * as handshake from './features/handshake/rules.ts';
@@ -82,6 +83,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(secrets.ensureControlPlaneSecrets)),
   gate(etcd(exposedKey.noteExposedCa)),
   gate(rotation.prepareNewCluster),
+  gate(etcd(forwarders.updateMemberList)),
 
   // 3. Start etcd, empty or from a backup, and then the first API server.
   undo.requireEarlierTemplates,
@@ -120,6 +122,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
 
     // 6. Roll out. An upgrade, a change of size, each phase of a rotation and the second half of a repair take this path.
     //    For a change of spec, the webhook has usually done the first two already.
+    //    With stable endpoints there is no hold, the spec keeps its endpoints, and both pools roll at the same time.
     [etcd(handshake.announceUpgrading), URGENT], //        Say that new endpoints are coming.
     [controlPlane(handshake.holdControlPlane), URGENT], // Keep the control plane from rolling until they are there.
     [rotation.advanceRotations], //                        Start the next phase of a rotation, which outdates the machines.
@@ -128,6 +131,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [etcd(dedicated.addLearner), EARLY], //                Add one of them to etcd as a learner.
     [etcd(dedicated.promoteLearner), EARLY], //            Give it a vote once it has caught up. Then add the next.
     [etcd(endpoints.publishNewMembers)], //                Publish the new endpoints once all the new members vote.
+    [etcd(forwarders.sendMemberList), URGENT], //          Send them to the machines that have stable endpoints.
     [etcd(handshake.clearUpgrading), URGENT], //           Say that the new endpoints are there.
     [controlPlane(handshake.copyEndpoints)], //            Copy them to the spec, which makes every API server outdated.
     [controlPlane(workload.syncWorkload)], //              Update kubeadm-config, which a joining machine reads.
@@ -146,6 +150,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [rollout.reportBlocker],
     [machines.reportMachines],
     [members(defragmentation.reportAlarms)],
+    [etcd(forwarders.reportForwarders)],
 
     // 8. Tidy up, whenever no rule above has a step. That includes the waits of a rollout.
     [etcd(signing.renewCertificates)],
@@ -155,6 +160,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [machines.markUpToDate],
     [controlPlane(machines.noteCertificateExpiry)],
     [etcd(signing.removeMessages)],
+    [etcd(forwarders.removeOldLists)],
     [controlPlane(workloadKeys.removeDroppedCas)],
     [controlPlane(rotation.prepareWorkloads)],
   ]),

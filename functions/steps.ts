@@ -6,6 +6,7 @@ import { bootstrapSteps } from './features/bootstrap/steps.ts';
 import { certificateSteps } from './features/certificates/steps.ts';
 import { defragmentationSteps } from './features/defragmentation/steps.ts';
 import { deletionSteps } from './features/deletion/steps.ts';
+import { forwarderSteps } from './features/forwarders/steps.ts';
 import { handshakeSteps } from './features/handshake/steps.ts';
 import { machineSteps } from './features/machines/steps.ts';
 import { maintenanceSteps } from './features/maintenance/steps.ts';
@@ -28,6 +29,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...certificateSteps,
   ...defragmentationSteps,
   ...deletionSteps,
+  ...forwarderSteps,
   ...handshakeSteps,
   ...machineSteps,
   ...maintenanceSteps,

@@ -3,6 +3,7 @@ import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { controlPlaneRevision } from '../../lib/api/revision.ts';
 import { withAddedCommands } from '../../lib/kubeadm/added-commands.ts';
 import { effectiveKubeadmSpec } from './config.ts';
+import { withoutForwarder } from './forwarder.ts';
 
 type Side = 'initConfiguration' | 'joinConfiguration';
 
@@ -23,7 +24,10 @@ export function matchesKubeadmConfig(
 
 function comparableHash(given: ControlPlaneSpec, unused: Side): string {
   const spec = etcdMode(given) === 'stacked' ? given : withEndpoints(given, []);
-  const { [unused]: _, ...kubeadm }: KubeadmConfigSpec = withAddedCommands(effectiveKubeadmSpec(spec), []);
+  const { [unused]: _, ...kubeadm }: KubeadmConfigSpec = withAddedCommands(
+    withoutForwarder(effectiveKubeadmSpec(spec)),
+    [],
+  );
   const { initConfiguration, joinConfiguration, clusterConfiguration }: KubeadmConfigSpec = kubeadm;
   // Cluster API has filled these in by itself, in one release or another.
   delete clusterConfiguration?.controlPlaneEndpoint;

@@ -7,6 +7,7 @@ import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { assumedExpiry, servedExpiry } from './certificates.ts';
 import { driftOf, needsReplacement, type Drift } from './drift.ts';
 import { isOutOfSpace, memberBeingDefragmented, runsMembers, type Member } from './etcd.ts';
+import { hasForwarder, lastAcknowledgedList } from './forwarders.ts';
 import { memberAt, votersOf } from './members.ts';
 import { nodeOf } from './nodes.ts';
 import { describeIsolatedMembers, ISOLATED } from './outage.ts';
@@ -175,10 +176,11 @@ export function isKnownDown({ workload, machines }: World, machine: MachineFacts
   return workload.refusing.includes(machine.name) || (machines.controlPlane.length === 1 && machine.infrastructureDown);
 }
 
-/** None of the endpoints that its API server was given is a voter of the EtcdCluster any more. */
-export function hasLostAllEndpoints({ etcd }: World, { etcdEndpoints }: MachineFacts): boolean {
-  if (etcd.mode !== 'managed' || etcdEndpoints === undefined) return false;
-  return !votersOf(etcd).some(({ endpoint }) => etcdEndpoints.includes(endpoint));
+/** None of the members that its API server was given, or that its forwarder last listed, is a voter any more. */
+export function hasLostAllEndpoints(world: World, machine: MachineFacts): boolean {
+  const known = hasForwarder(machine) ? lastAcknowledgedList(world, machine)?.voters : machine.etcdEndpoints;
+  if (world.etcd.mode !== 'managed' || known === undefined) return false;
+  return !votersOf(world.etcd).some(({ endpoint }) => known.includes(endpoint));
 }
 
 /** Whether another machine serves the API, and will not be destroyed without Quorate's consent. */

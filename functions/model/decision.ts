@@ -52,6 +52,8 @@ export const WAIT_REASONS = [
   'EtcdAuthorityNotFound',
   'WaitingForEtcd',
   'WaitingForControlPlane',
+  'WaitingForAcknowledgement',
+  'StableEndpointsUnsupported',
   'WaitingForWorkers',
   'ApiUnreachable',
   'UnknownApiServer',

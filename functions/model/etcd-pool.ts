@@ -40,6 +40,7 @@ import {
   type PoolContext,
 } from './pool.ts';
 import { rolloutBlockerOf } from './rollout-blocker.ts';
+import { usersOfStableEndpoints } from './stable-endpoints.ts';
 import { managedControlPlane, type MachineFacts, type World } from './world.ts';
 
 /** The machines of an EtcdCluster. */
@@ -176,7 +177,7 @@ function problemOf({ etcd }: World, state: Timer['state'], member: Member | unde
   return state === 'sick' || !etcd.hasQuorum ? etcd.problem : undefined;
 }
 
-/** They are kept in the record. If that was lost, they are those in status or in the control plane's spec that still vote. */
+/** They are kept in the record. If that was lost, they are those in status, or that new API servers get, that still vote. */
 function publishedEndpoints(world: World): string[] {
   const { record, etcdCluster, controlPlane, etcd } = world;
   if (record.etcd.endpoints.length > 0) return record.etcd.endpoints;
@@ -184,7 +185,8 @@ function publishedEndpoints(world: World): string[] {
   if (isAdopting(world)) return [];
   const reported = etcdCluster?.status?.endpoints;
   if (!etcd.hasQuorum) return reported ?? [];
-  const copied = etcd.mode === 'managed' ? etcdEndpointsOf(controlPlane) : [];
+  const inSpec = etcd.mode === 'managed' ? etcdEndpointsOf(controlPlane) : [];
+  const copied = world.forwarders?.list?.voters ?? inSpec;
   const voters = votersOf(etcd).map(({ endpoint }) => endpoint);
   const known = (reported ?? copied).filter((endpoint) => voters.includes(endpoint));
   // An adopted etcd has had clients all along.
@@ -218,8 +220,8 @@ export function etcdMayExist({ world, owner, published }: EtcdPool): boolean {
 }
 
 /**
- * Names all that uses a member, or may still give its endpoint to a new API server. A Machine that doesn't say which
- * endpoints it has, or that has yet to be adopted, may use any.
+ * Names all that uses an unpublished member, or may still give its endpoint to a new API server. A Machine that doesn't
+ * say which endpoints it has, or that has yet to be adopted, may use any.
  */
 export function usersOf(world: World, { endpoint }: Member): string[] {
   const { controlPlane, machines, record } = world;
@@ -231,7 +233,7 @@ export function usersOf(world: World, { endpoint }: Member): string[] {
   );
   return [
     ...(inSpec ? [`the ${controlPlane?.kind}'s spec`] : []),
-    ...servers.map(({ name }) => name),
+    ...new Set([...servers.map(({ name }) => name), ...usersOfStableEndpoints(world)]),
     ...unknownApiServers(world).map(({ name }) => `the Node ${name}, which has no Machine`),
   ];
 }

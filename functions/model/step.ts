@@ -1,10 +1,11 @@
 import type { Trigger } from '../../lib/api/etcd-backup.ts';
 import type { InfrastructureRef } from '../../lib/api/fields.ts';
 import type { SecretPurpose } from '../../lib/api/names.ts';
-import type { Restore, Timer } from '../../lib/api/record.ts';
+import type { ListDelivery, Restore, Timer } from '../../lib/api/record.ts';
 import type { Publication, RotatedKey } from '../../lib/api/rotation.ts';
 import type { Versions } from '../../lib/api/undo.ts';
 import type { Alarm, MemberId, Message } from '../../lib/etcd/api.ts';
+import type { MemberList } from '../../lib/etcd/member-list.ts';
 import type { Addon } from './world.ts';
 
 /**
@@ -42,6 +43,9 @@ export interface StepArguments {
   'finish-teardown': object;
   'orphan-machine': { machine: string };
   'orphan-secret': { purpose: SecretPurpose };
+  // forwarders
+  'write-member-list': { list: MemberList };
+  'send-member-list': { list: MemberList };
   // handshake
   'announce-upgrading': object;
   'hold-control-plane': object;
@@ -166,6 +170,7 @@ export interface RecordedFacts {
   inherited?: string[];
   access?: 'PortForward';
   hasMessages?: boolean;
+  listDelivery?: ListDelivery;
   noQuorumSince?: number;
   initialized?: boolean;
   kubeadmVersions?: Versions[];

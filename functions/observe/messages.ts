@@ -17,18 +17,32 @@ export function withBootExpiries({ memberPki }: Clients, machines: World['machin
   return { ...machines, etcd };
 }
 
+/** Gives all the messages in etcd, or `undefined` if they can't be read. */
+export type MessageReader = () => Promise<Message[] | undefined>;
+
+/** It asks etcd at most once, and only when it is called. */
+export function messageReader(clients: Clients, world: World, secrets: ClusterSecrets): MessageReader {
+  const route = messageRoute(world.etcd);
+  let listing: ReturnType<MessageReader> | undefined;
+  return async () => {
+    if (!route) return undefined;
+    listing ??= dialMember(clients, world, secrets, route)
+      .listMessages()
+      .catch(() => undefined);
+    return listing;
+  };
+}
+
 /** Reads the messages in etcd and verifies their signatures. In a settled cluster it nearly always reads nothing. */
 export async function observeMessages(
   clients: Clients,
   world: World,
   secrets: ClusterSecrets,
   now: number,
+  read: MessageReader,
 ): Promise<Pick<Membership, 'messages' | 'messagesUnreadable'>> {
-  const route = expectsMessages(world, now) ? messageRoute(world.etcd) : undefined;
-  if (!route) return {};
-  const listed = await dialMember(clients, world, secrets, route)
-    .listMessages()
-    .catch(() => undefined);
+  if (!expectsMessages(world, now) || !messageRoute(world.etcd)) return {};
+  const listed = await read();
   if (!listed) return { messagesUnreadable: true };
   const cas = casIn(secrets['managed-etcd']);
   const check = (message: Message): CheckedMessage => {

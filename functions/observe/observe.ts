@@ -5,19 +5,22 @@ import { machineNumber } from '../../lib/api/machine-names.ts';
 import { ANNOTATION, recordName } from '../../lib/api/names.ts';
 import { readRecord, type ClusterRecord } from '../../lib/api/record.ts';
 import { passesWatchFilter } from '../../lib/api/watch-filter.ts';
+import type { Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
 import { etcdLayout, etcdOwnerOf, isAdopting } from '../model/etcd.ts';
+import { hasStableSpec, needsMemberList, wantsStableEndpoints } from '../model/forwarders.ts';
 import { asControlPlane, heldKubeadmControlPlane, withJoinedMachines } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
 import { observeClientRenewal } from './client-renewal.ts';
 import { observeMembers } from './etcd.ts';
+import { describeForwarderSecret, observeListMessages, readForwarderSecret } from './forwarders.ts';
 import { observeKeyUsers } from './key-users.ts';
 import { observeMachines, withFirstCreationTimes } from './machines.ts';
-import { observeMessages, withBootExpiries } from './messages.ts';
+import { messageReader, observeMessages, withBootExpiries } from './messages.ts';
 import { findOwners } from './owners.ts';
 import { withoutOthersSecrets } from './secret-names.ts';
 import { describeSecrets, problemWithAdoptedCa, readSecrets, type ClusterSecrets } from './secrets.ts';
@@ -30,6 +33,7 @@ export interface Observation {
   /** The content of the Secrets. It is for steps alone, so that no decision can leak it. */
   secrets: ClusterSecrets;
   suppliedKeys?: SuppliedKeys;
+  forwarderSecret?: Secret;
   /** When the first read was sent. */
   readAt: number;
 }
@@ -59,6 +63,9 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const machineOwner = held ? asControlPlane(held) : managed;
   const adopt = isAdopting({ record, etcdCluster }) ? etcdCluster?.spec.adopt : undefined;
   const purposes = layout.mode === 'stacked' && !etcdCluster ? [...CONTROL_PLANE_SECRETS, layout.caSecret] : undefined;
+  // The forwarders' Secret comes before the Machines, so that a Machine that is not seen can't get an earlier list.
+  const mayStartForwarder = wantsStableEndpoints({ etcdCluster, etcd: layout }) || hasStableSpec(owners);
+  const earlySecret = etcdCluster && mayStartForwarder ? await readForwarderSecret(kube, key) : undefined;
   const [
     { machines, workerObjects, workerVersions, missingParts },
     { secrets, takenSecrets },
@@ -73,7 +80,10 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
     machineOwner && observeTemplate(kube, machineOwner),
   ]);
   const dated = withBootExpiries(clients, withFirstCreationTimes(machines, record));
-  const known = { ...owners, record, etcd: layout, machines: maintenance ? withJoinedMachines(dated, record) : dated };
+  const seen = { ...owners, record, etcd: layout, machines: maintenance ? withJoinedMachines(dated, record) : dated };
+  const hasList = etcdCluster !== undefined && (needsMemberList(seen) || record.etcd.listDelivery !== undefined);
+  const forwarderSecret = hasList && !mayStartForwarder ? await readForwarderSecret(kube, key) : earlySecret;
+  const known = { ...seen, forwarders: hasList ? describeForwarderSecret(forwarderSecret, owners) : undefined };
   const observingWorkload = observeWorkload(clients, known, secrets);
   const [workload, membership, { backups, restores }, workingEtcd, workingControlPlane] = await Promise.all([
     observingWorkload,
@@ -104,10 +114,12 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   };
   const neededBackups = await neededBackupsAmong(kube, key.namespace, expiredBackups(world));
   const changeProgress = hasChangeLog(world) ? await clients.changeProgress?.(key) : undefined;
-  const etcd = { ...world.etcd, ...(await observeMessages(clients, world, secrets, readAt)) };
+  const readMessages = messageReader(clients, world, secrets);
+  const etcd = { ...world.etcd, ...(await observeMessages(clients, world, secrets, readAt, readMessages)) };
+  const forwarders = world.forwarders && (await observeListMessages({ ...world, etcd }, readMessages));
   const keyUsers = await observeKeyUsers(clients, world, secrets);
   const whole = await observeClientRenewal(clients, { ...world, etcd, neededBackups, changeProgress }, secrets);
-  return { world: { ...whole, keyUsers }, secrets, suppliedKeys: supplied, readAt };
+  return { world: { ...whole, keyUsers, forwarders }, secrets, suppliedKeys: supplied, forwarderSecret, readAt };
 }
 
 /**

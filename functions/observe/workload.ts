@@ -14,7 +14,10 @@ import { keyRingIn } from './key-ring.ts';
 import { isPresent, keyPairIn, kubeconfigIn, type ClusterSecrets } from './secrets.ts';
 
 /** What has been read from the management cluster before etcd and the workload cluster are asked. */
-export type ObservedSoFar = Pick<World, 'cluster' | 'controlPlane' | 'etcdCluster' | 'machines' | 'record'> & {
+export type ObservedSoFar = Pick<
+  World,
+  'cluster' | 'controlPlane' | 'etcdCluster' | 'machines' | 'record' | 'forwarders'
+> & {
   etcd: EtcdLayout;
 };
 type Unreachable = Omit<Extract<Workload, { reachable: false }>, 'reachable'>;

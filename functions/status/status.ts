@@ -21,6 +21,7 @@ import { ENDPOINTS_AVAILABLE, simpleCondition, type ConditionState } from '../mo
 import { namesOf } from '../model/decision.ts';
 import type { EtcdPool } from '../model/etcd-pool.ts';
 import { runsMembers } from '../model/etcd.ts';
+import { unacknowledgedMachines } from '../model/forwarders.ts';
 import { selectorLabels } from '../model/machine-metadata.ts';
 import { isQuorumLost } from '../model/outage.ts';
 import { isHealthy, isNew, isReady, type ManagedPool, type Pool } from '../model/pool.ts';
@@ -35,11 +36,13 @@ import { lastRemediation, lifecycleConditions } from './lifecycle.ts';
 
 export function etcdClusterStatus(pool: EtcdPool, progress: ConditionState): EtcdClusterStatus {
   const conditions = [etcdAvailable(pool.world), progress, pausedCondition(pool), caKeyProtected(pool)];
+  const unacknowledged = unacknowledgedMachines(pool.world).map(({ name }) => name);
   return {
     ...commonStatus(pool, conditions),
     readyReplicas: pool.machines.filter(isHealthy).length,
     upToDateReplicas: pool.machines.filter((machine) => !machine.outdated && !isNew(machine)).length,
     ...identityOf(pool),
+    unacknowledgedMachines: unacknowledged.length > 0 ? unacknowledged : undefined,
     access: accessOf(pool),
     members: membersOf(pool),
     recovery: recoveryChoices(pool),

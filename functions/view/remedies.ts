@@ -61,7 +61,7 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'See [worker nodes, Pods and tokens](../how-to/rotation.md#worker-nodes-pods-and-tokens).',
   ),
   SecretNameTaken: person(
-    'Delete this Cluster, and create it under another name or in another namespace.',
+    'Rename the other Secret if it is your own. Otherwise delete this Cluster, and create it under another name or in another namespace.',
     'For example, the Clusters `demo` and `demo-managed` both need the Secret `demo-managed-etcd`.',
   ),
   StepInFlight: time(
@@ -126,6 +126,12 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
   EtcdAuthorityNotFound: person("Supply etcd's CA.", 'See [where it comes from](../how-to/stacked-etcd.md#etcds-ca).'),
   WaitingForEtcd: time(SEE_ETCD),
   WaitingForControlPlane: time('If it lasts, look at what the control plane waits for.'),
+  WaitingForAcknowledgement: time(
+    'If it lasts, run `journalctl -u etcd-forwarder` on the machines that the message names, or delete their Machines.',
+  ),
+  StableEndpointsUnsupported: person(
+    'Give the members IPv4 addresses and certificates for `127.0.0.1`, or set `spec.endpointMode` to `Direct`.',
+  ),
   WaitingForWorkers: time('If it lasts, delete the worker nodes that the message names.'),
   WaitingForBackup: time(
     'If it lasts, read the status of the EtcdBackup, and fix the storage.',

@@ -126,6 +126,11 @@ export function secretName(cluster: string, purpose: SecretPurpose): string {
   return `${cluster}-${purpose}`;
 }
 
+/** The Secret from which control-plane machines get the forwarder's script, and their first list of members. */
+export function forwarderSecretName(cluster: string): string {
+  return `${cluster}-etcd-forwarder`;
+}
+
 export function recordName(cluster: string): string {
   return `${cluster}-quorate-record`;
 }

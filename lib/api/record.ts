@@ -121,6 +121,16 @@ const RestoreScript = z.looseObject({
 });
 export type RestoreScript = z.infer<typeof RestoreScript>;
 
+/** How far the forwarders' list of members has come. No member is removed on the strength of this. */
+const ListDelivery = z.looseObject({
+  /** The number of the list, once etcd has it. */
+  number: z.number().optional(),
+  /** The control-plane Machines that have acknowledged it. */
+  acknowledgedBy: z.array(z.string()),
+  hasOldMessages: z.boolean().optional(),
+});
+export type ListDelivery = z.infer<typeof ListDelivery>;
+
 const section = {
   pending: Claim.optional(),
   refused: Refused.optional(),
@@ -158,6 +168,7 @@ const ClusterRecord = z.looseObject({
     access: z.literal('PortForward').optional(),
     /** etcd held messages when it was last asked, so it is asked again. */
     hasMessages: z.boolean().optional(),
+    listDelivery: ListDelivery.optional(),
     /** When Quorate last refused messages. It does that at most once a minute. */
     messagesRefusedAt: z.number().optional(),
     /** The restore that is under way, of stacked etcd too. */

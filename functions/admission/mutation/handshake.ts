@@ -2,7 +2,10 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { etcdClusterNameOf, etcdEndpointsOf, type AnyControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, FINALIZER } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+import { hasStableSpec } from '../../model/forwarders.ts';
+import { clusterNameOf } from '../../model/world.ts';
 
 /** The webhook's part in the handshake with an EtcdCluster. It is the same for both kinds of control plane. */
 
@@ -12,7 +15,7 @@ const FINALIZERS = [FINALIZER, 'kubeadm.controlplane.cluster.x-k8s.io'];
 /** The etcd endpoints to store: the written ones if the EtcdCluster has published them, and otherwise the stored ones. */
 export function admittedEndpoints(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): string[] {
   const wanted = etcdEndpointsOf(written);
-  const published = wanted.length > 0 && sameEndpoints(wanted, etcd?.status?.endpoints ?? []);
+  const published = offeredEndpoints(stored, etcd).some((offered) => sameEndpoints(wanted, offered));
   const gainsReference = stored !== undefined && etcdClusterNameOf(stored) === undefined && isClientOf(stored, etcd);
   if (published && !gainsReference && !hasAnnotation(etcd, ANNOTATION.upgrading)) return wanted;
   // After a move or a restore, the machines already use these endpoints, and the EtcdCluster has no status yet to
@@ -23,8 +26,19 @@ export function admittedEndpoints(written: AnyControlPlane, stored?: AnyControlP
   return sameEtcd || gainsReference ? etcdEndpointsOf(stored) : [];
 }
 
+/** In `Stable` mode, a control plane may follow the members' own addresses only until it has changed over. */
+function offeredEndpoints(stored: AnyControlPlane | undefined, etcd: EtcdCluster | undefined): (readonly string[])[] {
+  const published = etcd?.status?.endpoints ?? [];
+  const direct = published.length > 0 ? [published] : [];
+  if (etcd?.spec.endpointMode !== 'Stable') return direct;
+  return hasStableSpec({ controlPlane: stored }) ? [STABLE_ENDPOINTS] : [STABLE_ENDPOINTS, ...direct];
+}
+
 /** Whether the control plane's API servers already use this etcd, as they do when the EtcdCluster has adopted it. */
 export function isClientOf(controlPlane: AnyControlPlane, etcd: EtcdCluster | undefined): boolean {
+  // The stable endpoints name no member. They lead to the etcd that this Cluster had, which only an adoption takes over.
+  if (hasStableSpec({ controlPlane }))
+    return etcd?.spec.adopt !== undefined && etcd.spec.clusterName === clusterNameOf(controlPlane);
   const known = [...(etcd?.status?.endpoints ?? []), ...(etcd?.status?.members ?? []).map(({ endpoint }) => endpoint)];
   return etcdEndpointsOf(controlPlane).some((endpoint) => known.includes(endpoint));
 }

@@ -2,13 +2,18 @@ import { etcdMode, specEndpoints, withEndpoints } from '../../../lib/api/control
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import {
   etcdClusterNameOf,
+  etcdEndpointsOf,
   PLACEHOLDER_ENDPOINT,
   type KubeadmControlPlane,
 } from '../../../lib/api/kubeadm-control-plane.ts';
-import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { ANNOTATION, forwarderSecretName, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { addedCommandsIn, isAddedCommand, withAddedCommands } from '../../../lib/kubeadm/added-commands.ts';
+import { isForwarderFile } from '../../../lib/kubeadm/etcd-forwarder.ts';
+import { withForwarderIfNeeded, withoutForwarder } from '../../kubeadm/forwarder.ts';
+import { hasStableSpec } from '../../model/forwarders.ts';
+import { clusterNameOf } from '../../model/world.ts';
 import { ensureAnnotation } from './annotations.ts';
 import { admittedEndpoints, needsHold } from './handshake.ts';
 
@@ -38,9 +43,22 @@ export function mutateKubeadmControlPlane(
   const labelled = stored && { ...stored, metadata: written.metadata };
   const before = etcdClusterNameOf(labelled) === undefined ? undefined : labelled;
   // A new one waits for Quorate to write even the published endpoints, because Quorate's commands come with them.
-  const endpoints = admittedEndpoints(using(specEndpoints(written.spec)), before, stored && etcd);
+  // A manifest can name the stable endpoints in advance, so they are not taken from the next write of a person's either.
+  const isPremature =
+    hasStableSpec({ controlPlane: written }) &&
+    etcdEndpointsOf(stored).length === 0 &&
+    !hasAnnotation(written, ANNOTATION.addedCommands);
+  const endpoints = admittedEndpoints(
+    using(specEndpoints(written.spec)),
+    before,
+    isPremature ? undefined : stored && etcd,
+  );
   const empty = endpoints.length === 0;
-  const mutated = keepAddedCommands(using(empty ? [PLACEHOLDER_ENDPOINT] : endpoints), stored);
+  const mutated = keepForwarder(
+    keepAddedCommands(using(empty ? [PLACEHOLDER_ENDPOINT] : endpoints), stored),
+    stored,
+    etcd,
+  );
   // No machine may boot with the placeholder or in a restore, so these holds apply even under manual orchestration.
   const held = empty || isBeingRestored(etcd) ? !isDeleting(stored ?? written) : needsHold(written, stored, etcd);
   return held ? ensureAnnotation(mutated, ANNOTATION.paused, HOLD) : mutated;
@@ -56,7 +74,7 @@ function keepAddedCommands(written: KubeadmControlPlane, stored: KubeadmControlP
   const { [ANNOTATION.addedCommands]: asked, ...others } = written.metadata.annotations ?? {};
   // The machines have what the spec has. The annotation may differ, as when the label was off for a while.
   const present = hasAnnotation(stored, ANNOTATION.addedCommands)
-    ? addedCommandsIn(stored.spec.kubeadmConfigSpec).join('\n')
+    ? addedCommandsIn(withoutForwarder(stored.spec.kubeadmConfigSpec)).join('\n')
     : undefined;
   const text = sameEndpoints(specEndpoints(written.spec), specEndpoints(stored.spec)) ? present : (asked ?? present);
   if (text === undefined)
@@ -67,6 +85,20 @@ function keepAddedCommands(written: KubeadmControlPlane, stored: KubeadmControlP
     metadata: { ...written.metadata, annotations: { ...others, [ANNOTATION.addedCommands]: text } },
     spec: { ...written.spec, kubeadmConfigSpec },
   };
+}
+
+/** The forwarder's files and command go with the stable endpoints, whatever a write says of them. */
+function keepForwarder(
+  written: KubeadmControlPlane,
+  stored: KubeadmControlPlane | undefined,
+  etcd: EtcdCluster | undefined,
+): KubeadmControlPlane {
+  const present = (stored ?? written).spec.kubeadmConfigSpec?.files?.find(isForwarderFile)?.contentFrom?.secret.name;
+  const secret = etcd
+    ? forwarderSecretName(etcd.spec.clusterName)
+    : (present ?? forwarderSecretName(clusterNameOf(written)));
+  const kubeadmConfigSpec = withForwarderIfNeeded(written.spec.kubeadmConfigSpec, secret);
+  return { ...written, spec: { ...written.spec, kubeadmConfigSpec } };
 }
 
 /** Once the label is gone, Quorate no longer sees the object, and could never lift its hold. */

@@ -7,6 +7,7 @@ import { isOutOfSpace, type Member } from '../../model/etcd.ts';
 import { healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy, type Pool } from '../../model/pool.ts';
 import { nextRestore } from '../../model/restores.ts';
+import { endpointsForApiServers } from '../../model/stable-endpoints.ts';
 import type { Owner } from '../../model/world.ts';
 
 /** Keeping etcd's database below its quota, and clearing its alarms. */
@@ -55,7 +56,7 @@ function areApiServersSettled({ world, scope, now }: Pool<Owner>): boolean {
   if (!servers) return true;
   return (
     !world.record.controlPlane.pending &&
-    sameEndpoints(etcdEndpointsOf(servers.owner), world.record.etcd.endpoints) &&
+    sameEndpoints(etcdEndpointsOf(servers.owner), endpointsForApiServers(world)) &&
     servers.machines.length === servers.replicas &&
     servers.machines.every((machine) => isHealthy(machine) && !machine.deleting && !machine.outdated)
   );

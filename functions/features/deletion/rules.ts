@@ -4,6 +4,7 @@ import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
+import { hasForwarder } from '../../model/forwarders.ts';
 import { HEALTH_GATES } from '../../model/machine-metadata.ts';
 import { pauseOf, stepInFlight, type Pool } from '../../model/pool.ts';
 import { isArriving, type World } from '../../model/world.ts';
@@ -57,7 +58,8 @@ function waitForApiServers(pool: EtcdPool): Wait | undefined {
 /** These are API servers that were left running, or whose control plane is of a kind that Quorate doesn't know. */
 function waitForUnmanagedApiServers({ world, published }: EtcdPool): Wait | undefined {
   const users = world.machines.controlPlane.filter(
-    ({ deleting, etcdEndpoints = published }) => !deleting && etcdEndpoints.some((each) => published.includes(each)),
+    ({ deleting, etcdEndpoints = published }) =>
+      !deleting && (hasForwarder({ etcdEndpoints }) || etcdEndpoints.some((each) => published.includes(each))),
   );
   if (users.length === 0 || !world.cluster || isClusterDeleting(world)) return undefined;
   const remedy = 'Delete them, or set spec.deletionPolicy to Orphan to leave etcd running.';

@@ -12,6 +12,7 @@ import {
 import { isAdopting } from '../../model/etcd.ts';
 import { blocksJoins, healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy } from '../../model/pool.ts';
+import { givesStableEndpoints } from '../../model/stable-endpoints.ts';
 import type { Step } from '../../model/step.ts';
 
 /** Which members an EtcdCluster publishes as its endpoints. */
@@ -56,7 +57,7 @@ export function unpublishDeadMembers(pool: EtcdPool): Decision {
 
 /** If the spec changes again before any API server has the new endpoints, going back to theirs saves a rollout. */
 export function revertUnusedEndpoints(pool: EtcdPool): Decision {
-  if (!publishesOutdated(pool) || isComplete(pool)) return undefined;
+  if (!publishesOutdated(pool) || isComplete(pool) || givesStableEndpoints(pool.world)) return undefined;
   const { world, published, now } = pool;
   const inUse = healthyApiServers(world, now).map((server) => server.etcdEndpoints ?? published);
   if (inUse.flat().some((endpoint) => published.includes(endpoint))) return undefined;

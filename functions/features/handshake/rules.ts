@@ -1,13 +1,17 @@
 import { etcdClusterNameOf, etcdEndpointsOf, isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
+import { isOlder, kubernetesVersion } from '../../../lib/api/versions.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
+import { minimumExternalEtcd } from '../../../lib/kubeadm/etcd-versions.ts';
 import type { ApiServerPool, ControlPlanePool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isComplete, isInUse, isPublished, type EtcdPool } from '../../model/etcd-pool.ts';
 import { isInherited } from '../../model/etcd.ts';
+import { hasStableSpec } from '../../model/forwarders.ts';
 import { isVoter } from '../../model/members.ts';
 import { describeIsolatedMembers, isQuorumLost } from '../../model/outage.ts';
+import { awaitMemberList, endpointsForApiServers, givesStableEndpoints } from '../../model/stable-endpoints.ts';
 import type { World } from '../../model/world.ts';
 import { isWorkloadInSync } from '../workload/rules.ts';
 import { hasPublishedAll, publishesOutdated } from './endpoints.ts';
@@ -30,8 +34,25 @@ export function clearUpgrading(pool: EtcdPool): Decision {
 }
 
 function areNewEndpointsComing(pool: EtcdPool): boolean {
+  if (pool.published.length === 0 || hasPublishedAll(pool) || awaitsEarlierRollout(pool)) return false;
+  return givesStableEndpoints(pool.world) ? mustEtcdGoFirst(pool) : !mustLetControlPlaneRoll(pool);
+}
+
+/**
+ * With stable endpoints, the control plane waits for only two things. A KubeadmControlPlane knows nothing of the backup
+ * before an upgrade. And a new version of Kubernetes may need the version of etcd that is on its way.
+ */
+function mustEtcdGoFirst({ world, owner, published, rolloutBlocker }: EtcdPool): boolean {
+  const { controlPlane, etcd, machines, renewing } = world;
+  if (!controlPlane || !hasStableSpec(world) || renewing?.controlPlane) return false;
+  if (rolloutBlocker?.wait === 'WaitingForBackup' && isKubeadm(controlPlane)) return true;
+  const minimum = minimumExternalEtcd(controlPlane.spec.version);
+  const isTooOld = (version: string | undefined): boolean => version !== undefined && isOlder(version, minimum);
+  const wanted = kubernetesVersion(controlPlane.spec.version);
   return (
-    pool.published.length > 0 && !hasPublishedAll(pool) && !awaitsEarlierRollout(pool) && !mustLetControlPlaneRoll(pool)
+    machines.controlPlane.some(({ version }) => version !== wanted) &&
+    !isTooOld(owner.spec.version) &&
+    etcd.members.some(({ endpoint, version }) => published.includes(endpoint) && isTooOld(version))
   );
 }
 
@@ -101,9 +122,10 @@ export function holdControlPlane(pool: ApiServerPool): Decision {
 }
 
 export function copyEndpoints({ world, owner }: ApiServerPool): Decision {
-  const { endpoints } = world.record.etcd;
   if (world.etcd.mode !== 'managed' || isEtcdUpgrading(world)) return undefined;
-  return sameEndpoints(endpoints, etcdEndpointsOf(owner)) ? undefined : { step: 'copy-endpoints', endpoints };
+  const endpoints = endpointsForApiServers(world);
+  if (sameEndpoints(endpoints, etcdEndpointsOf(owner))) return undefined;
+  return (givesStableEndpoints(world) ? awaitMemberList(world) : undefined) ?? { step: 'copy-endpoints', endpoints };
 }
 
 export function liftHold(pool: ControlPlanePool): Decision {

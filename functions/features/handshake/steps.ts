@@ -11,6 +11,7 @@ import {
   type StepDefinition,
   type StepDefinitions,
 } from '../../effects/step.ts';
+import { withoutForwarder } from '../../kubeadm/forwarder.ts';
 import { machineCommands } from '../../kubeadm/machine-commands.ts';
 
 function annotate(name: string, value: string | null, description: string): StepDefinition<object> {
@@ -28,7 +29,11 @@ async function commandsToGoWith(endpoints: string[], { clients, world }: StepCon
   const machine = current && (await clients.kube.get(MACHINES, { ...world.key, name: current.name }));
   const name = machine?.spec.bootstrap.configRef?.name;
   const config = name === undefined ? undefined : await clients.kube.get(KUBEADM_CONFIGS, { ...world.key, name });
-  return { [ANNOTATION.addedCommands]: (config ? addedCommandsIn(config.spec) : machineCommands(world)).join('\n') };
+  return {
+    [ANNOTATION.addedCommands]: (config ? addedCommandsIn(withoutForwarder(config.spec)) : machineCommands(world)).join(
+      '\n',
+    ),
+  };
 }
 
 export const handshakeSteps = {

@@ -4,9 +4,11 @@ import { findCondition, isOwnedBy, timestamp } from '../../../lib/kube/objects.t
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
+import { hasStableSpec } from '../../model/forwarders.ts';
 import { nodeOf } from '../../model/nodes.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { awaitMemberList, givesStableEndpoints } from '../../model/stable-endpoints.ts';
 import { hasKubeadmHook } from '../../model/stand-in.ts';
 import type { InitialData, NewMachine, Step } from '../../model/step.ts';
 import { keysUsedBy, trustAnnotation } from '../../model/trust.ts';
@@ -62,7 +64,8 @@ export function awaitEtcdClientSecrets({ world, owner }: ControlPlanePool): Wait
   };
   const issuer = owner.spec.etcdClusterRef?.name;
   const purpose = issuer !== undefined && (['etcd', 'apiserver-etcd-client'] as const).find(isUnusable);
-  if (!purpose) return undefined;
+  const needsList = issuer !== undefined && (hasStableSpec(world) || givesStableEndpoints(world));
+  if (!purpose) return needsList ? awaitMemberList(world) : undefined;
   const name = secretName(world.key.name, purpose);
   return wait(
     'WaitingForEtcd',

@@ -1,10 +1,12 @@
 import { peerUrl } from '../../../lib/etcd/endpoints.ts';
-import { isStep, wait, type Decision } from '../../model/decision.ts';
+import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isPublished, usersOf, waitForMinReady, type EtcdPool } from '../../model/etcd-pool.ts';
 import { isInherited, type Member } from '../../model/etcd.ts';
+import { unacknowledgedMachines } from '../../model/forwarders.ts';
 import { hasFirstCertificate } from '../../model/member-certificates.ts';
 import { addressForNewMember, blocksJoins, isUp, isVoter, mayRunUnmatched, votersOf } from '../../model/members.ts';
 import { isHealthy, type Health, type MachineState, type MemberWithoutMachine } from '../../model/pool.ts';
+import { pollForAcknowledgements } from '../forwarders/rules.ts';
 import { deleteStep, planMachine } from '../machines/rules.ts';
 import { removeMember } from './quorum.ts';
 
@@ -105,13 +107,26 @@ function removeIfUnneeded(pool: EtcdPool, member: Member, { dead }: Health, mach
   if (member.learner) return removeMember(world.etcd, member, machine, successorsOf(pool));
   if (!isPublished(pool, { member })) {
     const users = dead ? [] : usersOf(world, member);
-    if (users.length > 0)
-      return wait('WaitingForControlPlane', `Retiring members stay while they are in use by ${users.join(', ')}.`);
+    if (users.length > 0) return waitForUsers(pool, users);
     if (canSpare(pool, member, machine)) return removeMember(world.etcd, member, machine, successorsOf(pool));
   }
   // No other rule reports a member that has no Machine, or brings the cluster back when that member counts as dead.
   if (machine || (isInherited(world, member) && isUp(member))) return undefined;
   return wait('MachineUnhealthy', `The member at ${member.endpoint} has no Machine.`, 1000);
+}
+
+function waitForUsers({ world, now }: EtcdPool, users: string[]): Wait {
+  const behind = unacknowledgedMachines(world).map(({ name }) => name);
+  if (!users.every((user) => behind.includes(user))) {
+    const afterMs = world.forwarders && pollForAcknowledgements(world, now);
+    return wait(
+      'WaitingForControlPlane',
+      `Retiring members stay while they are in use by ${users.join(', ')}.`,
+      afterMs,
+    );
+  }
+  const message = `Retiring members stay until the new endpoints have been acknowledged by ${users.join(', ')}.`;
+  return wait('WaitingForAcknowledgement', message, pollForAcknowledgements(world, now));
 }
 
 /** A voter that works goes only once its replacement votes, unless it is in the way of that replacement. */

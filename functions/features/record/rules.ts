@@ -8,6 +8,7 @@ import { caExpiry } from '../../model/certificates.ts';
 import type { Decision } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { annotatedClusterId, hasRestoredEtcd, isReplacedId, runsMembers } from '../../model/etcd.ts';
+import { listDeliveryOf } from '../../model/forwarders.ts';
 import { isQuorumLost } from '../../model/outage.ts';
 import { isHealthy, memberTimerKey, type ManagedPool, type MachineState, type Pool } from '../../model/pool.ts';
 import type { RecordedFacts } from '../../model/step.ts';
@@ -33,6 +34,7 @@ export function recordEtcd(pool: EtcdPool): Decision {
     inherited: inheritedMembers(pool),
     access: world.etcd.access === 'PortForward' ? 'PortForward' : undefined,
     hasMessages: world.etcd.messages ? world.etcd.messages.length > 0 || undefined : recorded.hasMessages,
+    listDelivery: listDeliveryOf(world),
   });
   if (update) return update;
   // The cluster ID is also kept in an annotation, so that losing the record can't lead to a second bootstrap. A restore

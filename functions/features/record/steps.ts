@@ -16,6 +16,7 @@ import { isEarlierVersion, versionsOf } from '../../model/versions.ts';
 import { withStoredSettings, workingSpecText } from '../../model/working-spec.ts';
 import type { MachineOwner, Scope } from '../../model/world.ts';
 import { KUBEADM_CONFIG } from '../../observe/workload.ts';
+import { fenceMemberList } from '../forwarders/steps.ts';
 import { bootstrapSecretName, machineKindOf } from '../machines/effects/objects.ts';
 import { givePartsToMachine } from '../machines/effects/parts.ts';
 
@@ -56,6 +57,7 @@ export const recordSteps = {
     describe: ({ claimed }) => `Stop waiting for the interrupted step ${claimed}, which is done or no longer needed`,
     async run({ claimed }, context) {
       if (claimed === 'sync-kubeadm-config') await fenceKubeadmConfig(context);
+      if (claimed === 'write-member-list') await fenceMemberList(context);
       await context.record.release(context.scope);
     },
   },

@@ -13,11 +13,13 @@ import { isLogAboutToReach } from '../../model/change-log.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isComplete, isPublished, managedPools, memberEndpoints, type EtcdPool } from '../../model/etcd-pool.ts';
 import { etcdOwnerOf, predatesRestore } from '../../model/etcd.ts';
+import { hasForwarder, unacknowledgedMachines } from '../../model/forwarders.ts';
 import { healthyVotersOf, isVoter } from '../../model/members.ts';
 import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
 import { isWaitingToStart } from '../../model/restore-trial.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
+import { endpointsForApiServers } from '../../model/stable-endpoints.ts';
 import { undosFor } from '../../model/undo.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
@@ -91,7 +93,11 @@ export function beginRestore(pool: EtcdPool | PoolContext): Decision {
 /** If an API server dials an address that no old member holds, a new member could get it, and both etcds would serve. */
 function canApiServeMeanwhile({ world, replicas }: EtcdPool): boolean {
   const held = healthyVotersOf(world.etcd).map(({ endpoint }) => endpoint);
-  const dialled = world.machines.controlPlane.flatMap(({ etcdEndpoints }) => etcdEndpoints ?? ['']);
+  const behind = unacknowledgedMachines(world);
+  const dialled = world.machines.controlPlane.flatMap((machine) => {
+    const listed = behind.includes(machine) ? undefined : world.forwarders?.list?.voters;
+    return (hasForwarder(machine) ? listed : machine.etcdEndpoints) ?? [''];
+  });
   return world.machines.etcd.length <= replicas && dialled.every((endpoint) => held.includes(endpoint));
 }
 
@@ -202,7 +208,7 @@ function makeRoom(pool: EtcdPool): Decision {
 /** Every old API server is gone before a new one is created, so the two etcd clusters never serve at the same time. */
 export function replaceApiServers(pool: ControlPlanePool): Decision {
   const { world, owner, machines } = pool;
-  const { restore, endpoints } = world.record.etcd;
+  const { restore } = world.record.etcd;
   if (!restore || pool.kind === 'stacked') return undefined;
   const waiting = wait('Restoring', `etcd is being restored by ${restore.name}.`);
   const mustStop = restore.phase === 'switching' || (restore.stopsFirst && restore.phase !== 'abandoned');
@@ -213,7 +219,7 @@ export function replaceApiServers(pool: ControlPlanePool): Decision {
     return obstacle ?? destroyAll(old) ?? wait('Restoring', `Waiting for the old API servers to go: ${namesOf(old)}.`);
   }
   if (restore.phase !== 'switching') return waiting;
-  if (machines.length === 0 && !sameEndpoints(etcdEndpointsOf(owner), endpoints))
+  if (machines.length === 0 && !sameEndpoints(etcdEndpointsOf(owner), endpointsForApiServers(world)))
     return requireEtcdEndpoints(pool) ?? copyEndpoints(pool) ?? waiting;
   return deleteOldNodes(pool);
 }

@@ -2,12 +2,14 @@ import { BOOTSTRAP_GROUP, KUBEADM_CONFIGS } from '../../../../lib/api/cluster-ap
 import { specEndpoints, type ControlPlaneSpec } from '../../../../lib/api/control-plane.ts';
 import type { KubeadmConfigSpec } from '../../../../lib/api/kubeadm-config.ts';
 import { isKubeadm } from '../../../../lib/api/kubeadm-control-plane.ts';
+import { forwarderSecretName } from '../../../../lib/api/names.ts';
 import { kubernetesVersion } from '../../../../lib/api/versions.ts';
 import { prune } from '../../../../lib/kube/prune.ts';
 import { withAddedCommands } from '../../../../lib/kubeadm/added-commands.ts';
 import { forCaBundle } from '../../../../lib/kubeadm/ca-bundle.ts';
 import type { StepContext, StepDefinition } from '../../../effects/step.ts';
 import { effectiveKubeadmSpec } from '../../../kubeadm/config.ts';
+import { withForwarderIfNeeded } from '../../../kubeadm/forwarder.ts';
 import { machineCommands } from '../../../kubeadm/machine-commands.ts';
 import { runsMembers } from '../../../model/etcd.ts';
 import type { StepArguments } from '../../../model/step.ts';
@@ -57,7 +59,9 @@ export const createControlPlaneMachine: StepDefinition<StepArguments['create-con
 function kubeadmSpecOf({ owner, world, secrets }: StepContext, start: 'init' | 'join'): KubeadmConfigSpec {
   const kubeadm = effectiveKubeadmSpec(owner.spec as ControlPlaneSpec);
   if (isKubeadm(owner)) return kubeadm;
-  return forCaBundle(withAddedCommands(kubeadm, machineCommands(world)), keyPairIn(secrets.ca).cert, start);
+  const own = withAddedCommands(kubeadm, machineCommands(world));
+  const whole = world.etcd.mode === 'managed' ? withForwarderIfNeeded(own, forwarderSecretName(world.key.name)) : own;
+  return forCaBundle(whole, keyPairIn(secrets.ca).cert, start);
 }
 
 async function kubeadmConfig(
