@@ -79,7 +79,7 @@ probe() {
     fi
   done < <(for member in "${voters[@]}"; do
     { answer=$(call 443 kv/range '{"key":"AA=="}' --connect-to "::$member"); echo "$member ${answer//$'\n'/ }"; } &
-  done)
+  done; wait)
   reported=("${failed[@]}") usable=()
   for member in "${voters[@]}"; do
     [[ $passed ]] && among "$member" "${failed[@]}" && failures[$member]=$((${failures[$member]:-2} + 1))
@@ -100,7 +100,7 @@ choose() {
       continue
     fi
     # Take the member that the fewest other ports have. The present one wins a tie.
-    for member in $best ${usable[*]:-${voters[*]}}; do
+    for member in $best "${usable[@]:-${voters[@]}}"; do
       count=0
       for other in "${PORTS[@]}"; do [[ $other != "$port" && ${target[other]} == "$member" ]] && ((count++)); done
       ((count < least)) && best=$member least=$count
@@ -181,7 +181,7 @@ read_messages() {
   roles=$(call "$port" auth/role/list {}) && is_ours "$roles" || return
   broken=
   for role in ${roles//\"/ }; do
-    [[ $role == quorate/members/* && $role =~ s/([1-9][0-9]{0,14})/(.+) ]] && ((BASH_REMATCH[1] > number)) || continue
+    [[ $role == quorate/members/* && $role =~ s/([1-9][0-9]{0,14})/(.+) && ${BASH_REMATCH[1]} -gt $number ]] || continue
     set -- "${BASH_REMATCH[@]}"
     text=$(base64 -d <<<"$3" 2>/dev/null | tr -d '\0')
     pattern="^number $2"$'\n'"cluster $cluster"$'(\nvoter [!-~]+)+(\nroute [!-~]+ [0-9]{4})*$'
