@@ -4,6 +4,7 @@ import { benchAdmission } from './admission.ts';
 import { benchSimulatedClusters, benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
 import { benchScale } from './scale.ts';
+import { benchBothVersions, benchRepair, benchSurge } from './slow-boots.ts';
 import { benchUpgrade } from './upgrade.ts';
 import { benchWorkers } from './workers.ts';
 
@@ -14,6 +15,9 @@ const BENCHMARKS = {
   upgrade: { title: "The example's upgrade, beside a bare script", run: benchUpgrade },
   workers: { title: 'Four workers beside one, with 50 ms added to every call', run: benchWorkers },
   roll: { title: 'Rolling three machines, beside the KubeadmControlPlane controller', run: benchRoll, peer: true },
+  surge: { title: 'Three API servers at once, beside the KubeadmControlPlane controller', run: benchSurge, peer: true },
+  versions: { title: 'Both versions with stable endpoints, beside direct ones', run: benchBothVersions, peer: true },
+  repair: { title: 'A dead member with stable endpoints, beside direct ones', run: benchRepair, peer: true },
   fleet: {
     title: 'Simulated clusters, beside the KubeadmControlPlane controller',
     run: benchSimulatedClusters,
@@ -29,7 +33,9 @@ function whole(text) {
 
 const command = new Command('npm run bench --')
   .addArgument(new Argument('[benchmark...]', 'which to run (default: all)').choices(Object.keys(BENCHMARKS)))
-  .option('--runs <n>', 'of upgrade and roll', whole, 3)
+  .option('--runs <n>', 'of upgrade, roll, surge, versions and repair', whole, 3)
+  .option('--boot-seconds <n>', 'how long a new machine waits in surge, versions and repair', whole, 60)
+  .option('--timeline', 'print each step and wait of surge, versions and repair')
   .option('--clusters <n>', 'the larger size in scale', whole, 1000)
   .option('--peer-clusters <n>', 'the size in fleet', whole, 50)
   .parse();
