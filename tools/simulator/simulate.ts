@@ -18,13 +18,15 @@ const SEARCHES: Bounds[] = [
   { given: 'cp=1', faults: 2, edits: 2 },
   { given: 'etcd=1 cp=1', faults: 2, edits: 1 },
   { given: 'etcd=1 cp=1', faults: 1, edits: 2 },
+  { given: 'etcd=1 cp=1 stable', faults: 1, edits: 2 },
   { given: 'etcd=3 cp=1', faults: 1, edits: 1 },
+  { given: 'etcd=3 cp=1 stable', faults: 1, edits: 1 },
   { given: 'etcd=3 cp=3', faults: 1, edits: 1 },
   { given: 'etcd=3 cp=3', faults: 2, edits: 0 },
   { given: 'etcd=3 cp=3', faults: 0, edits: 2 },
 ];
 
-type Job = { seed: number; count: number } | { bounds: Bounds; shared: Shared };
+type Job = { seed: number; count: number; matching?: RegExp } | { bounds: Bounds; shared: Shared };
 
 function whole(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1.');
@@ -34,6 +36,14 @@ function whole(text: string): number {
 function upToThree(text: string): number {
   if (!/^[0-3]$/.test(text)) throw new InvalidArgumentError('It must be 0, 1, 2 or 3.');
   return Number(text);
+}
+
+function pattern(text: string): RegExp {
+  try {
+    return new RegExp(text);
+  } catch {
+    throw new InvalidArgumentError('It must be a regular expression.');
+  }
 }
 
 async function runAll<J extends Job>(
@@ -65,15 +75,17 @@ interface Options extends Omit<Bounds, 'given'> {
   count: number;
   seed: number;
   threads: number;
+  matching?: RegExp;
   exhaustive?: boolean;
   given?: string;
   replay?: string;
 }
 
-async function playHistories({ count, seed, threads }: Options, tally: Tally): Promise<void> {
+async function playHistories({ count, seed, threads, matching }: Options, tally: Tally): Promise<void> {
   const jobs = Array.from({ length: Math.ceil(count / BATCH) }, (_, index) => ({
     seed: seed + index,
     count: Math.min(BATCH, count - index * BATCH),
+    matching,
   }));
   // Ctrl-C lets the batches that have begun end, so that their figures are not lost.
   process.once('SIGINT', () => (jobs.length = 0));
@@ -104,6 +116,7 @@ async function main(): Promise<void> {
     .option('--count <n>', 'how many random histories', whole, 100_000)
     .option('--seed <n>', `the seed of the first ${BATCH}; each further ${BATCH} take the next`, whole, 1)
     .option('--threads <n>', 'how many run at once', whole, availableParallelism())
+    .option('--matching <regexp>', 'only histories whose cluster or opening matches, such as "[sS]table"', pattern)
     .option('--exhaustive', 'explore every placement of a few faults in small clusters instead')
     .option('--given <cluster>', 'explore only this cluster, such as "etcd=3 cp=1" or "new cp=3"')
     .option('--faults <n>', 'with --given: how many faults, up to 3', upToThree, 1)
@@ -137,7 +150,7 @@ if (isMainThread) {
   // The model answers with many errors, and nothing reads their stacks.
   Error.stackTraceLimit = 0;
   parentPort?.on('message', (job: Job) => {
-    void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count)).then((result) =>
+    void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count, job.matching)).then((result) =>
       parentPort?.postMessage(result),
     );
   });

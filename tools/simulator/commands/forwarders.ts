@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
+import { remove } from '../../model/objects.ts';
 import { addressIn, changeServer, serverAt, type Server, type State } from '../../model/state.ts';
-import { objectOf, present, serverFor, shortName } from '../cluster/queries.ts';
-import { commandWithList, required, serverCommand } from './command.ts';
+import { objectOf, present, secretFor, serverFor, shortName } from '../cluster/queries.ts';
+import { command, commandWithList, required, serverCommand } from './command.ts';
 
 /** The forwarders of `endpointMode: Stable`. */
 
@@ -16,6 +17,10 @@ export const FORWARDERS = {
   /** The ports go on leading where they did. */
   'stop-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, true)),
   'start-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, undefined)),
+  /** Unlike after `lose-secret`, nobody puts the Secret back. */
+  'lose-member-list': command([], ({ state }) =>
+    remove(state, required(secretFor(state, 'etcd-forwarder'), 'there is no such Secret')),
+  ),
 };
 
 export const FORWARDER_EXPECTATIONS = {

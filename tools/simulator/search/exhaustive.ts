@@ -145,7 +145,10 @@ function editsOf({ state }: Simulation): string[] {
       `set ${role} replicas ${4 - replicas}`,
     ];
   };
-  return [...flips('etcd'), ...flips('cp'), 'delete-cluster'];
+  // Only a cluster that names its endpoint mode changes it.
+  const mode = objectOf(state, 'etcd')?.spec.endpointMode;
+  const otherMode = mode ? [`set etcd endpoint-mode ${mode === 'Stable' ? 'Direct' : 'Stable'}`] : [];
+  return [...flips('etcd'), ...flips('cp'), ...otherMode, 'delete-cluster'];
 }
 
 function faultsOf({ state }: Simulation): string[] {

@@ -11,6 +11,9 @@ import { MACHINES, type Machine } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { TRUST_ANNOTATION } from '../../../lib/api/rotation.ts';
 import type { Simulation } from '../engine/simulation.ts';
+import { memberListIn } from '../../../lib/etcd/member-list.ts';
+import { messageIn } from '../../../lib/etcd/messages.ts';
+import { storedList } from '../invariants/forwarders.ts';
 import * as query from '../cluster/queries.ts';
 
 /**
@@ -37,11 +40,12 @@ export function fingerprint(simulation: Simulation): bigint {
     })),
     state.etcds.map(({ members, leader, roles }) => [
       leader,
-      [...new Set(roles?.map((role) => role.split('/', 3).join()))],
+      [...new Set(roles?.map(roleFacts))],
       members.map((member) => [{ ...member, since: state.now - member.since >= SETTLING_MS }]),
     ]),
     state.nodes.map(({ machine, silent }) => [machine, silent]),
     state.provider.nextFlaw,
+    storedList(state),
     ownerFacts(state),
     ['Secret', 'ModelMachine', 'KubeadmConfig'].map((kind) =>
       all<AnyObject>(state, { kind }).map(({ metadata, status }) => [metadata.name, Boolean(status?.['addresses'])]),
@@ -61,6 +65,11 @@ function renumbered(text: string): string {
     if (!seen.has(token)) seen.set(token, seen.size);
     return `${prefix}#${seen.get(token)}`;
   });
+}
+
+function roleFacts(role: string): string {
+  const message = messageIn(role);
+  return [message?.kind, message?.name, message?.kind === 'acknowledged' && memberListIn(message)?.number].join();
 }
 
 function machineFacts({
@@ -94,6 +103,7 @@ function ownerFacts(state: State): unknown[] {
     ),
     [cluster?.spec?.paused, cluster?.status?.initialization, query.objectOf(state, 'cp')?.status?.initialization],
     [query.specEndpoints(state), query.objectOf(state, 'etcd')?.status?.endpoints],
+    query.objectOf(state, 'etcd')?.spec.endpointMode,
   ];
 }
 

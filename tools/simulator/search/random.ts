@@ -51,6 +51,14 @@ const SHAPES: Weighted<string> = [
   [1, 'cp=1 kubeadm direct'],
 ];
 
+/** For an EtcdCluster: its endpoint mode, and a change of that which follows the opening. */
+const MODES: Weighted<{ word: string; change: string[] }> = [
+  [5, { word: '', change: [] }],
+  [4, { word: ' stable', change: [] }],
+  [1, { word: '', change: ['set etcd endpoint-mode Stable'] }],
+  [1, { word: ' stable', change: ['set etcd endpoint-mode Direct'] }],
+];
+
 const UPGRADE = [`set etcd version ${VERSIONS.etcd[1]}`, `set cp version ${VERSIONS.cp[1]}`];
 /** `undefined` stands for a cluster that is being created. */
 const OPENINGS: Weighted<string[] | undefined> = [
@@ -119,7 +127,7 @@ const target = weighted(
 const member = fc.integer({ min: -2, max: 2 }).map((index) => `etcd:${index}`);
 const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port', 'quorate', 'peers');
 const pausable = oneOf('etcd', 'cp', 'cluster');
-const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-'];
+const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-', 'replace-Secret'];
 
 const workerFault = (kind: Words): Words =>
   weighted(
@@ -134,6 +142,7 @@ const edit = weighted(
   [2, words('set etcd replicas', oneOf(1, 3, 1, 3, 5))],
   [2, words('set cp replicas', oneOf(1, 3, 2, 1, 3, 5))],
   [2, words('set', role, 'template', oneOf(...Object.keys(TEMPLATE_FLAWS)))],
+  [1, words('set etcd endpoint-mode', oneOf('Direct', 'Stable'))],
   [1, words('set', role, 'rollout-now')],
   [1, words('set', role, 'rollout-paused', oneOf('true', 'true', 'false'))],
 );
@@ -176,6 +185,7 @@ const disturbance = weighted(
   [1, oneOf('log-changes', 'compact', 'lose-segment', 'lose-progress')],
   [2, weighted([2, oneOf('fragment', 'fill')], [1, words('age-certificates', target)])],
   [2, weighted([4, words('leave-message', member, oneOf(...MESSAGE_NAMES))], [1, words('stop-timer', member)])],
+  [3, weighted([3, words('stop-forwarder', oneOf('cp:0', 'cp:1', 'cp:-1'))], [1, fc.constant('lose-member-list')])],
 );
 
 const choice = <T>(table: Weighted<T>): fc.Arbitrary<T> =>
@@ -184,6 +194,7 @@ const choice = <T>(table: Weighted<T>): fc.Arbitrary<T> =>
 export const histories: fc.Arbitrary<History> = fc
   .record({
     shape: choice(SHAPES),
+    mode: choice(MODES),
     opening: choice(OPENINGS),
     restores: choice(RESTORES),
     stackedRestores: choice(STACKED_RESTORES),
@@ -203,10 +214,10 @@ export const histories: fc.Arbitrary<History> = fc
       ? { ...history, opening: ['fragment', ...(history.opening === UPGRADE ? [] : (history.opening ?? UPGRADE))] }
       : history,
   )
-  .map(({ shape, opening, rotation, turns, ...rest }) => ({
+  .map(({ shape, mode, opening, rotation, turns, ...rest }) => ({
     ...rest,
-    given: opening ? shape : `new ${shape}`,
-    opening: [...(opening ?? []), ...rotation.start],
+    given: `${opening ? '' : 'new '}${shape}${shape.startsWith('etcd') ? mode.word : ''}`,
+    opening: [...(opening ?? []), ...(shape.startsWith('etcd') ? mode.change : []), ...rotation.start],
     commands: turns
       .flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line))
       .concat(rotation.end),
@@ -224,11 +235,16 @@ function describeFailure({ simulation, script }: Result): string {
   return `${script.join('\n')}\n\n${transcriptOf(simulation)}`;
 }
 
-/** Stops at the first violation, and returns the smallest history that shows it. */
-export async function explore(seed: number, count: number): Promise<Tally & { failure?: string }> {
+/**
+ * Stops at the first violation, and returns the smallest history that shows it. It plays only histories whose cluster or
+ * opening matches `wanted`.
+ */
+export async function explore(seed: number, count: number, wanted?: RegExp): Promise<Tally & { failure?: string }> {
   const tally: Tally = { histories: 0, reconciles: 0, faults: 0, counts: {} };
   let smallest: Result | undefined;
-  const property = fc.property(histories, async (history) => {
+  const isWanted = ({ given, opening }: History): boolean => wanted?.test([given, ...opening].join('; ')) ?? true;
+  if (wanted && !fc.sample(histories, { seed, numRuns: 1000 }).some(isWanted)) throw new Error(`too few histories match ${wanted}`);
+  const property = fc.property(histories.filter(isWanted), async (history) => {
     const result = await play(history);
     const { violation } = result.simulation;
     if (!smallest) add(tally, result);
