@@ -44,6 +44,11 @@ const misinform = (scope, change) =>
     change(seen);
     return decide(seen);
   });
+const changeList = (change) =>
+  decideWith('etcd', (decide, world) => {
+    const decision = decide(world);
+    return decision?.step === 'write-member-list' ? { ...decision, list: change(decision.list) } : decision;
+  });
 const members = (change) => (world) => world.etcd.members.forEach((member) => Object.assign(member, change));
 const machines = (scope, change) => (world) =>
   world.machines[scope].forEach((machine) => Object.assign(machine, change(machine)));
@@ -166,6 +171,36 @@ const GUARDS = [
       'etcd',
       machines('controlPlane', () => ({ etcdEndpoints: [] })),
     ),
+  ],
+  [
+    'unused',
+    'etcd=1 cp=1 stable; stop-forwarder cp-2; set etcd version 3.6.5; wait 30',
+    misinform('etcd', ({ forwarders }) =>
+      forwarders.messages?.forEach((each) => each.message.kind === 'acknowledged' && (each.list = forwarders.list)),
+    ),
+  ],
+  [
+    'unused',
+    'etcd=1 cp=1 stable; break-next-machine hangs; set cp replicas 2; until is powered on; set etcd version 3.6.5; wait 30',
+    misinform(
+      'etcd',
+      ({ machines }) => (machines.controlPlane = machines.controlPlane.filter(({ nodeName }) => nodeName)),
+    ),
+  ],
+  [
+    'listed-voters',
+    'etcd=1 cp=1 stable; break-next-machine stalls; set etcd version 3.6.5; wait 20',
+    changeList((list) => ({ ...list, voters: Object.keys(list.routes) })),
+  ],
+  [
+    'lists-advance',
+    'etcd=1 cp=1 stable; set etcd version 3.6.5; wait 20',
+    changeList((list) => ({ ...list, number: list.number - 1 })),
+  ],
+  [
+    'converges',
+    'etcd=1 cp=1 stable; set etcd replicas 3; converge',
+    decideWith('etcd', (decide, world) => (decide(world)?.step === 'send-member-list' ? undefined : decide(world))),
   ],
   [
     'boots-as-recorded',

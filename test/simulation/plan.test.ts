@@ -83,6 +83,11 @@ describe('the plan is what then happens', () => {
     ['etcd=1 cp=3 surge', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 3, tolerance: 0 }],
     ['cp=3 no-surge', { cp: UPGRADE.cp }, { replaced: [0, 3], spare: 0, tolerance: 0 }],
     ['etcd=3 cp=2 kubeadm', UPGRADE, { replaced: [3, 2], spare: 4, tolerance: 1 }],
+    ['etcd=3 cp=3 stable surge', { etcd: UPGRADE.etcd }, { replaced: [3, 0], spare: 3, tolerance: 1 }],
+    ['etcd=3 cp=3 stable surge', UPGRADE, { replaced: [3, 3], spare: 6, tolerance: 1 }],
+    ['etcd=1 cp=2 stable kubeadm', { etcd: UPGRADE.etcd }, { replaced: [1, 0], spare: 1, tolerance: 0 }],
+    ['etcd=1 cp=2 stable kubeadm', { etcd: { endpointMode: 'Direct' } }, { replaced: [0, 2], spare: 1, tolerance: 0 }],
+    ['etcd=1 cp=1', { etcd: { endpointMode: 'Stable' } }, { replaced: [0, 1], spare: 1, tolerance: 0 }],
     [
       'etcd=1 cp=1 embedded',
       { cp: { ...UPGRADE.cp, etcdClusterTemplate: { spec: UPGRADE.etcd } } },
@@ -107,6 +112,8 @@ describe('the plan is what then happens', () => {
   test.each([
     ['etcd=1 cp=1', UPGRADE, 9],
     ['cp=3', { cp: UPGRADE.cp }, 7],
+    ['etcd=1 cp=1 stable', { etcd: UPGRADE.etcd }, 4],
+    ['etcd=1 cp=2 stable kubeadm', { etcd: { endpointMode: 'Direct' } }, 3],
     ['etcd=3 cp=2 kubeadm', UPGRADE, 13],
   ])('%s, from the middle of a rollout', async (words, specs, stride) => {
     const simulation = await running(words);

@@ -19,6 +19,7 @@ const UPGRADES = [
   ['etcd=3 cp=3', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
   ['etcd=3 cp=2 kubeadm', ['set etcd version 3.6.5']],
   ['etcd=1 cp=1 embedded', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
+  ['etcd=1 cp=1 stable', ['set etcd version 3.6.5', 'set cp version v1.34.3']],
   ['cp=3', ['set cp version v1.34.3']],
 ];
 

@@ -10,6 +10,7 @@ import {
 import { messageIn, roleName } from '../../lib/etcd/messages.ts';
 import { secretText, type Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { FORWARDER_KEYS } from '../../lib/kubeadm/etcd-forwarder.ts';
 import { leave } from './etcd-messages.ts';
 import { reach, serves } from './etcd.ts';
 import { find } from './objects.ts';
@@ -19,7 +20,6 @@ import type { Action, Etcd, Forwarder, Server, State, Transition } from './state
 /** The service on a control-plane machine that leads the stable endpoints to etcd's members. */
 
 const ROUND_MS = 1500;
-const LIST_KEY = 'members';
 
 /** The list among the files of bootstrap data that Quorate has rendered itself. */
 export const LIST_IN_DATA = /^ *number \d+\n(?: *(?:cluster|voter|route) .*\n)+/m;
@@ -27,7 +27,7 @@ export const LIST_IN_DATA = /^ *number \d+\n(?: *(?:cluster|voter|route) .*\n)+/
 const parse = memoizeBy(String, parseMemberList);
 
 export const listInSecret = (secret: Secret | undefined): MemberList | undefined =>
-  parse(secretText(secret, LIST_KEY) ?? '');
+  parse(secretText(secret, FORWARDER_KEYS.members) ?? '');
 
 /** The list that this role of etcd's holds, if it is a message from Quorate to the forwarders. */
 export const listInRole = memoizeBy(String, (role: string): MemberList | undefined => {
@@ -39,7 +39,8 @@ export const listInRole = memoizeBy(String, (role: string): MemberList | undefin
 export function listSecretOf(state: State, { spec: { bootstrap } }: Machine): string | undefined {
   if (bootstrap.dataSecretName !== undefined) return undefined;
   const files = find(state, KUBEADM_CONFIGS, bootstrap.configRef?.name ?? '')?.spec?.files;
-  return files?.find(({ contentFrom }) => contentFrom?.secret?.key === LIST_KEY)?.contentFrom?.secret?.name;
+  return files?.find(({ contentFrom }) => contentFrom?.secret?.key === FORWARDER_KEYS.members)?.contentFrom?.secret
+    ?.name;
 }
 
 /** The list that this Machine would boot with, if it were powered on now. */
@@ -87,15 +88,16 @@ function nextAction(state: State, server: Server, forwarder: Forwarder): Action 
     return serves(contact) ? { url, contact } : [];
   });
   const clusterId = list.clusterId ?? pinned ?? answers[0]?.contact.etcd.id;
-  const passed = answers.filter(({ contact }) => contact.etcd.id === clusterId);
-  const contact = passed[0]?.contact;
-  if (!contact) return undefined;
+  const passed = answers.flatMap(({ url, contact }) => (contact.etcd.id === clusterId ? url : []));
+  // If no member passes, the ports lead where they did, even to members that are no longer listed.
+  if (passed.length > 0 && (passed.join() !== uses.join() || clusterId !== (list.clusterId ?? pinned)))
+    return ['redirects its stable endpoints', ROUND_MS, change({ uses: passed, pinned: clusterId })];
 
-  const urls = passed.map(({ url }) => url);
-  if (urls.join() !== uses.join() || clusterId !== (list.clusterId ?? pinned))
-    return ['redirects its stable endpoints', ROUND_MS, change({ uses: urls, pinned: clusterId })];
+  const contact = uses.map((url) => reach(state, url)).find((each) => serves(each) && each.etcd.id === clusterId);
+  if (!contact) return undefined;
   const newer = newerList(contact.etcd, list);
   if (newer) return ['takes a new list', ROUND_MS, change({ list: newer })];
+  if (passed.length === 0) return undefined;
   // It reads its name from the kubelet's client certificate, which it has once its Node has registered.
   const node = state.nodes.find(({ machine }) => machine === server.machine);
   const role = node && roleName(acknowledgementMessage(node.name, list));

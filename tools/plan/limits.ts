@@ -115,8 +115,10 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
   const { cluster, controlPlane, etcdCluster } = after;
   const down = state.servers.filter(({ outage, flaw }) => outage ?? flaw).map(({ machine }) => machine);
   const later = [etcdCluster, controlPlane].filter((owner) => Date.parse(owner?.spec.rollout?.after ?? '') > state.now);
+  const silent = etcdCluster?.status?.unacknowledgedMachines?.filter((name) => !down.includes(name)) ?? [];
   const notes = [
     down.length > 0 && `What is down stays down: ${down.join(', ')}.`,
+    silent.length > 0 && `These machines acknowledge etcd's present endpoints: ${silent.join(', ')}.`,
     state.provider.balancerDown === true && "The workload's API stays out of reach.",
     trusted.length > 0 && `These Secrets exist and are right: ${trusted.join(', ')}.`,
     cluster &&

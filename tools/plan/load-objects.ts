@@ -51,7 +51,10 @@ export function loadMachine(state: State, live: Live, machine: Machine, next?: A
   if (config === undefined || !live.controlPlane) return;
   const given = isKubeadm(live.controlPlane)
     ? withAddedCommands(
-        { clusterConfiguration: { etcd: { external: { endpoints } } } },
+        {
+          clusterConfiguration: { etcd: { external: { endpoints } } },
+          files: live.controlPlane.spec.kubeadmConfigSpec?.files,
+        },
         addedCommandsIn(live.controlPlane.spec.kubeadmConfigSpec),
       )
     : effectiveKubeadmSpec(live.controlPlane.spec);

@@ -14,6 +14,7 @@ import { all, amend, find, merged, store } from '../model/objects.ts';
 import { emptyState, type State } from '../model/state.ts';
 import { hasUnmanagedEtcd, type Live } from './live.ts';
 import { loadCertificates } from './load-certificates.ts';
+import { loadForwarders } from './load-forwarders.ts';
 import { loadMachine, loadTemplate, loadWorkload } from './load-objects.ts';
 import { loadClusterInfo, supplyNewKeys } from './load-rotations.ts';
 import { loadSecrets, supplyEtcdSecrets, supplyReferredSecrets } from './load-secrets.ts';
@@ -50,6 +51,7 @@ export async function loadModel(live: Live, change: Change, now: number): Promis
   if (controlPlane && uploaded) loadWorkload(state, controlPlane);
   provisionCluster(state);
   await loadSecrets(state, live);
+  await loadForwarders(state, live);
   if (uploaded) loadClusterInfo(state, live);
 
   for (const object of change.objects) write(state, adapt(object));

@@ -150,8 +150,8 @@ if (isMainThread) {
   // The model answers with many errors, and nothing reads their stacks.
   Error.stackTraceLimit = 0;
   parentPort?.on('message', (job: Job) => {
-    void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count, job.matching)).then((result) =>
-      parentPort?.postMessage(result),
+    void ('bounds' in job ? exhaust(job.bounds, job.shared) : explore(job.seed, job.count, job.matching)).then(
+      (result) => parentPort?.postMessage(result),
     );
   });
 }

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { remove } from '../../model/objects.ts';
 import { addressIn, changeServer, serverAt, type Server, type State } from '../../model/state.ts';
-import { objectOf, present, secretFor, serverFor, shortName } from '../cluster/queries.ts';
+import { objectOf, present, serverFor, shortName } from '../cluster/queries.ts';
+import { listSecretIn } from '../invariants/forwarders.ts';
 import { command, commandWithList, required, serverCommand } from './command.ts';
 
 /** The forwarders of `endpointMode: Stable`. */
@@ -19,7 +20,7 @@ export const FORWARDERS = {
   'start-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, undefined)),
   /** Unlike after `lose-secret`, nobody puts the Secret back. */
   'lose-member-list': command([], ({ state }) =>
-    remove(state, required(secretFor(state, 'etcd-forwarder'), 'there is no such Secret')),
+    remove(state, required(listSecretIn(state), 'there is no such Secret')),
   ),
 };
 

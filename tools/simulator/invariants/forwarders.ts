@@ -1,14 +1,20 @@
+import { forwarderSecretName } from '../../../lib/api/names.ts';
 import { formatMemberList, type MemberList } from '../../../lib/etcd/member-list.ts';
+import type { Secret } from '../../../lib/kube/objects.ts';
+import { SECRETS } from '../../../lib/kube/resources.ts';
 import { votersIn } from '../../model/etcd.ts';
 import { bootListOf, listInRole, listInSecret, newerList } from '../../model/forwarder.ts';
+import { find } from '../../model/objects.ts';
 import { endpointAt, hasStableEndpoints, serverOf, type Etcd, type State } from '../../model/state.ts';
+import { KEY } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
 import { recordedEndpoints } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
 
 /** Invariants 4, 5 and 9 with `endpointMode: Stable`. */
 
-export const storedList = (state: State): MemberList | undefined => listInSecret(query.secretFor(state, 'etcd-forwarder'));
+export const listSecretIn = (state: State): Secret | undefined => find(state, SECRETS, forwarderSecretName(KEY.name));
+export const storedList = (state: State): MemberList | undefined => listInSecret(listSecretIn(state));
 
 /** Invariant 4: whatever leads an API server to this member now, or could later without Quorate doing anything. */
 export function forwardersThatMayUse(state: State, etcd: Etcd, endpoint: string): string[] {

@@ -127,7 +127,16 @@ const target = weighted(
 const member = fc.integer({ min: -2, max: 2 }).map((index) => `etcd:${index}`);
 const outage = oneOf('power', 'power', 'etcd', 'api', 'client-port', 'quorate', 'peers');
 const pausable = oneOf('etcd', 'cp', 'cluster');
-const EFFECTS = ['etcd-', 'etcd-remove', 'create-Machine', 'delete-Machine', 'patch-Machine', 'patch-', 'create-', 'replace-Secret'];
+const EFFECTS = [
+  'etcd-',
+  'etcd-remove',
+  'create-Machine',
+  'delete-Machine',
+  'patch-Machine',
+  'patch-',
+  'create-',
+  'replace-Secret',
+];
 
 const workerFault = (kind: Words): Words =>
   weighted(
@@ -243,7 +252,8 @@ export async function explore(seed: number, count: number, wanted?: RegExp): Pro
   const tally: Tally = { histories: 0, reconciles: 0, faults: 0, counts: {} };
   let smallest: Result | undefined;
   const isWanted = ({ given, opening }: History): boolean => wanted?.test([given, ...opening].join('; ')) ?? true;
-  if (wanted && !fc.sample(histories, { seed, numRuns: 1000 }).some(isWanted)) throw new Error(`too few histories match ${wanted}`);
+  if (wanted && !fc.sample(histories, { seed, numRuns: 1000 }).some(isWanted))
+    throw new Error(`too few histories match ${wanted}`);
   const property = fc.property(histories.filter(isWanted), async (history) => {
     const result = await play(history);
     const { violation } = result.simulation;
