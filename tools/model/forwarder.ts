@@ -22,7 +22,7 @@ import type { Action, Etcd, Forwarder, Server, State, Transition } from './state
 const ROUND_MS = 1500;
 
 /** The list among the files of bootstrap data that Quorate has rendered itself. */
-export const LIST_IN_DATA = /^ *number \d+\n(?: *(?:cluster|voter|route) .*\n)+/m;
+const LIST_IN_DATA = /etcd-forwarder\/members"?\n(?:.*\n)*? +content: "?([\w+/=]+)/;
 
 const parse = memoizeBy(String, parseMemberList);
 
@@ -48,7 +48,7 @@ export function bootListOf(state: State, machine: Machine): MemberList | undefin
   const referred = listSecretOf(state, machine);
   if (referred !== undefined) return listInSecret(find(state, SECRETS, referred));
   const data = secretText(find(state, SECRETS, machine.spec.bootstrap.dataSecretName ?? ''), 'value') ?? '';
-  return parse(LIST_IN_DATA.exec(data)?.[0].replace(/^ +/gm, '') ?? '');
+  return parse(atob(LIST_IN_DATA.exec(data)?.[1] ?? ''));
 }
 
 /** Until a member has passed a probe, the ports lead to all that are listed. */

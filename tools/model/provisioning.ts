@@ -1,11 +1,10 @@
 import { gunzipSync } from 'node:zlib';
 import { KUBEADM_CONFIGS, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
-import { STABLE_ENDPOINTS } from '../../lib/etcd/member-list.ts';
 import { secretText, type AnyObject } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import { clientSettingsOf } from './client-certificate.ts';
-import { bootListOf, LIST_IN_DATA, listSecretOf, startForwarder } from './forwarder.ts';
+import { bootListOf, listSecretOf, startForwarder } from './forwarder.ts';
 import { amend, find } from './objects.ts';
 import { providerIdOf, type Flaw, type Server, type State } from './state.ts';
 import { restoreOfScript, settingIn } from './storage.ts';
@@ -70,16 +69,12 @@ function bootSettingsOf(state: State, { spec: { bootstrap, version } }: Machine,
     return { role: 'cp', starts: 'new', version, endpoints: etcd?.external?.endpoints ?? [] };
   }
   const data = secretText(find(state, SECRETS, bootstrap.dataSecretName ?? ''), 'value') ?? '';
-  const endpointsIn = (text = ''): string[] => text.match(/https:\/\/[\d.]+:2379/g) ?? [];
+  const endpointsIn = (text = ''): string[] => text.match(/https:\/\/[\d.]+:23(?:79|9\d)/g) ?? [];
   const setting = (name: string): string | undefined => settingIn(data, name);
   const start = setting('START');
   const script = settingIn(start === undefined ? stackedSettingsIn(data) : data, 'SCRIPT_SHA256');
   const restoresFrom = script === undefined ? undefined : restoreOfScript(state, script);
-  if (start === undefined) {
-    const direct = endpointsIn(data.replace(LIST_IN_DATA, ''));
-    const endpoints = direct.length > 0 ? direct : STABLE_ENDPOINTS.filter((url) => data.includes(url));
-    return { role: 'cp', starts: 'new', version, endpoints, restoresFrom };
-  }
+  if (start === undefined) return { role: 'cp', starts: 'new', version, endpoints: endpointsIn(data), restoresFrom };
   const starts = start === 'join' ? 'join' : 'new';
   return {
     role: 'etcd',

@@ -119,6 +119,9 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
   const notes = [
     down.length > 0 && `What is down stays down: ${down.join(', ')}.`,
     silent.length > 0 && `These machines acknowledge etcd's present endpoints: ${silent.join(', ')}.`,
+    etcdCluster?.spec.adopt !== undefined &&
+      etcdCluster.spec.endpointMode === 'Stable' &&
+      "The adopted members' certificates are valid for 127.0.0.1.",
     state.provider.balancerDown === true && "The workload's API stays out of reach.",
     trusted.length > 0 && `These Secrets exist and are right: ${trusted.join(', ')}.`,
     cluster &&

@@ -1,6 +1,7 @@
 import { hasMissedRenewal } from '../../functions/model/member-certificates.ts';
 import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { DEFAULT_LIFETIME_SECONDS } from '../../lib/api/etcd-cluster.ts';
+import { LOOPBACK_HOSTS } from '../../lib/api/member-network.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import { readRecord } from '../../lib/api/record.ts';
 import { RENEWED_AFTER } from '../../lib/etcd/api.ts';
@@ -21,11 +22,17 @@ export function loadCertificates(state: State, live: Live): void {
     const { machine: name, address } = server;
     const machine = find(state, MACHINES, name);
     const { [ANNOTATION.bootCertificate]: given, [ANNOTATION.memberKey]: key } = machine?.metadata.annotations ?? {};
+    const hosts = [address, ...LOOPBACK_HOSTS];
+    if (given === undefined && server.role === 'etcd' && live.etcdCluster?.spec.adopt) {
+      const notAfter = server.expiresAt ?? state.now + 1000 * DEFAULT_LIFETIME_SECONDS;
+      const certificate = modelCertificate({ publicKey: ownKeyOf(name), hosts, notBefore: state.now, notAfter });
+      changeServer(state, server, { certificate });
+    }
     if (!machine || given === undefined) continue;
     const { notBefore = 0, notAfter = 0 } = readMemberCertificate(given) ?? readModelCertificate(given) ?? {};
     const bootCertificate = modelCertificate({
       publicKey: bootKeyOf(name),
-      hosts: [],
+      hosts: LOOPBACK_HOSTS,
       notBefore,
       notAfter,
       bootOf: name,
@@ -44,7 +51,7 @@ export function loadCertificates(state: State, live: Live): void {
     const [end, lifetime] = isDue
       ? [expiresAt, (expiresAt - renewAt) / (1 - RENEWED_AFTER)]
       : [state.now + 1000 * DEFAULT_LIFETIME_SECONDS, 1000 * DEFAULT_LIFETIME_SECONDS];
-    const certificate = modelCertificate({ publicKey, hosts: [address], notBefore: end - lifetime, notAfter: end });
+    const certificate = modelCertificate({ publicKey, hosts, notBefore: end - lifetime, notAfter: end });
     const isInstalled = key !== undefined && server.member !== undefined;
     changeServer(state, server, { bootCertificate, ...(isInstalled && { certificate, expiresAt: end, timerStopped }) });
   }

@@ -1,6 +1,7 @@
 import { secretName, type SecretPurpose } from '../../lib/api/names.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
+import { isForwarderFile } from '../../lib/kubeadm/etcd-forwarder.ts';
 import { createCa } from '../../lib/pki/certificates.ts';
 import { secretData, tlsData } from '../../functions/features/secrets/effects/content.ts';
 import { observe } from '../../functions/observe/observe.ts';
@@ -58,6 +59,8 @@ const REFERENCES = new Map([
 /** Makes up the Secrets that files, users and backups refer to anywhere in `spec`, and returns their names. */
 export function supplyReferredSecrets(state: State, spec: unknown): string[] {
   if (typeof spec !== 'object' || spec === null) return [];
+  // Quorate writes the forwarders' Secret itself.
+  if ('path' in spec && isForwarderFile({ path: String(spec.path) })) return [];
   return Object.entries(spec).flatMap(([field, value]: [string, { name?: string; key?: string } | undefined]) => {
     const keys = REFERENCES.get(field);
     if (!keys || value?.name === undefined) return supplyReferredSecrets(state, value);

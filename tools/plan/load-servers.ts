@@ -65,7 +65,8 @@ export function loadServers(state: State, live: Live): void {
 
   const known = machines.filter(({ role, timer }) => role === 'cp' && timer && !isNew(timer));
   const balancerDown = known.length > 0 && known.every(({ timer }) => timer?.state === 'unknown');
-  state.provider = { ...state.provider, balancerDown };
+  const privateNetwork = readRecord(live.record).record.etcd.access === 'PortForward' ? 'silent' : undefined;
+  state.provider = { ...state.provider, balancerDown, privateNetwork };
 }
 
 /** A plan can't see unmanaged etcd, so it assumes that each endpoint serves. */
