@@ -252,7 +252,7 @@ export async function explore(seed: number, count: number, wanted?: RegExp): Pro
   const tally: Tally = { histories: 0, reconciles: 0, faults: 0, counts: {} };
   let smallest: Result | undefined;
   const isWanted = ({ given, opening }: History): boolean => wanted?.test([given, ...opening].join('; ')) ?? true;
-  if (wanted && !fc.sample(histories, { seed, numRuns: 1000 }).some(isWanted))
+  if (wanted && !(await fc.sample(histories, { seed, numRuns: 1000 })).some(isWanted))
     throw new Error(`too few histories match ${wanted}`);
   const property = fc.property(histories.filter(isWanted), async (history) => {
     const result = await play(history);
