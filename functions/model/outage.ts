@@ -3,6 +3,7 @@ import { GRANT_ACCESS } from '../../lib/etcd/api.ts';
 import { clientUrl } from '../../lib/etcd/endpoints.ts';
 import { wait, type Wait } from './decision.ts';
 import { hasRestoredEtcd, isAdopting, type ProbeFailure } from './etcd.ts';
+import { hasForwarder } from './forwarders.ts';
 import { adviceWithoutContact } from './routes.ts';
 import type { World } from './world.ts';
 
@@ -42,8 +43,11 @@ export function isQuorumLost(world: World): boolean {
   return 2 * voters.filter(isDown).length >= voters.length;
 }
 
-/** Names the EtcdCluster's members that answer clients while the others go on without them, if there are any. */
+/** Names the EtcdCluster's members that answer clients while the others go on without them, if that harms the API. */
 export function describeIsolatedMembers(world: World): string | undefined {
+  const servers = world.machines.controlPlane;
+  // A forwarder stops using such a member within seconds.
+  if (servers.length > 0 && servers.every(hasForwarder)) return undefined;
   const endpoints = world.etcd.hasQuorum ? routesFailingWith(world, 'leaderless') : [];
   const named = endpoints.map((endpoint) => {
     const machine = world.machines.etcd.find(({ addresses }) => addresses.map(clientUrl).includes(endpoint));

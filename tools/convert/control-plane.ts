@@ -1,7 +1,8 @@
 import { ControlPlaneSpec } from '../../lib/api/control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
 import { isAddedCommand } from '../../lib/kubeadm/added-commands.ts';
-import type { Mapping, Text } from '../../lib/manifests/values.ts';
+import { isForwarderFile } from '../../lib/kubeadm/etcd-forwarder.ts';
+import { isMapping, type Mapping, type Text } from '../../lib/manifests/values.ts';
 import { ObjectEditor } from './object-editor.ts';
 import { reportedEndpoints, type EtcdOptions } from './etcd-cluster.ts';
 import { ENDPOINTS, realEndpoints, type RelatedObjects } from './related-objects.ts';
@@ -12,6 +13,7 @@ import { annotation, changeKind, dropServerFields } from './metadata.ts';
 
 const USES_ETCD = ['metadata', 'labels', LABEL.usesEtcd];
 const COMMANDS = ['spec', 'kubeadmConfigSpec', 'preKubeadmCommands'];
+const FILES = ['spec', 'kubeadmConfigSpec', 'files'];
 
 export function toControlPlane(original: Mapping, related: RelatedObjects, options: EtcdOptions): ObjectEditor {
   const editor = new ObjectEditor(original);
@@ -23,20 +25,25 @@ export function toControlPlane(original: Mapping, related: RelatedObjects, optio
     const etcd = related.etcdBeside(original);
     useEtcdCluster(editor, name, etcd !== undefined && !options.adopt && reportedEndpoints(etcd).length === 0);
   }
-  dropAddedCommands(editor);
+  dropAdditions(editor);
   dropUnknownFields(editor, ['spec'], ControlPlaneSpec);
   return editor;
 }
 
-/** A ControlPlane gives them to each machine without having them in its spec. */
-function dropAddedCommands(editor: ObjectEditor): void {
+/** A ControlPlane gives Quorate's commands and files to each machine without having them in its spec. */
+function dropAdditions(editor: ObjectEditor): void {
   editor.remove(annotation(ANNOTATION.addedCommands));
   editor.removeIfEmpty(['metadata', 'annotations']);
-  const commands = editor.get(COMMANDS);
-  if (!Array.isArray(commands) || !commands.some(isAddedCommand)) return;
-  const kept = commands.filter((command) => !isAddedCommand(command));
-  if (kept.length > 0) editor.set(COMMANDS, kept);
-  else editor.remove(COMMANDS);
+  dropItems(editor, COMMANDS, isAddedCommand);
+  dropItems(editor, FILES, (file) => isMapping(file) && isForwarderFile({ path: String(file['path']) }));
+}
+
+function dropItems(editor: ObjectEditor, path: string[], isAdded: (item: unknown) => boolean): void {
+  const items = editor.get(path);
+  if (!Array.isArray(items) || !items.some(isAdded)) return;
+  const kept = items.filter((item) => !isAdded(item));
+  if (kept.length > 0) editor.set(path, kept);
+  else editor.remove(path);
 }
 
 function useEtcdCluster(editor: ObjectEditor, name: unknown, startsEmpty: boolean): void {

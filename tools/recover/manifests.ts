@@ -10,7 +10,7 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { isKubeadm, KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import type { BackupPolicy, BackupStorage } from '../../lib/api/maintenance.ts';
-import { ANNOTATION, HOLD, LABEL } from '../../lib/api/names.ts';
+import { ANNOTATION, forwarderSecretName, HOLD, LABEL } from '../../lib/api/names.ts';
 import { isOlder } from '../../lib/api/versions.ts';
 import { inheritedWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { ResourceList, VerifiedBackup } from '../../lib/backup/api.ts';
@@ -114,12 +114,14 @@ export function belongsToOneCluster({ kind, metadata }: KubeObject, cluster: Clu
 }
 
 /** The keys are left out, because the operator takes them from the backup. So they are never printed either. */
-function chooseObjects({ resources, written, storageSecrets }: RecoveryInput): AnyObject[] {
+function chooseObjects({ found, resources, written, storageSecrets }: RecoveryInput): AnyObject[] {
   const keys: unknown[] = resources ? Object.values(storedKeys(resources)) : [];
   const stored = resources?.items.filter((item) => !keys.includes(item)) ?? [];
   const all = [...stored, ...written.map(withoutOldState)];
   const byTitle = new Map(all.map((object) => [titleOf(object), structuredClone(object)]));
   for (const secret of storageSecrets) byTitle.delete(titleOf(secret));
+  // A copy of the forwarders' Secret would list the members that are gone.
+  byTitle.delete(`${SECRETS.kind} ${forwarderSecretName(parseKey(found.facts.cluster).name)}`);
   const objects: AnyObject[] = [...byTitle.values()].filter(({ kind }) => kind !== ETCD_BACKUPS.kind);
   // A ControlPlane that describes its EtcdCluster creates it.
   const isEmbedded = objects.some((object) => valueAt(object, ['spec', 'etcdClusterTemplate']));

@@ -3,6 +3,7 @@ import { etcdMode, specEndpoints, type ControlPlane, type ControlPlaneSpec } fro
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
 import { hasAnnotation } from '../../../lib/kube/objects.ts';
+import { hasForwarder } from '../../model/forwarders.ts';
 import { withStoredSettings } from '../../model/working-spec.ts';
 import { CONFIGURATION } from './common.ts';
 import type { ValidationError } from '../review/validation-error.ts';
@@ -46,6 +47,11 @@ function runningVersions(stored: ControlPlane, machines: Machine[]): Running[] {
 function movedEtcdErrors(spec: ControlPlaneSpec, old: ControlPlaneSpec, hasMachines: boolean): ValidationError[] {
   const [isStacked, wasStacked] = [spec, old].map((each) => etcdMode(each) === 'stacked');
   const changesTopology = isStacked !== wasStacked;
+  if (old.etcdClusterRef && !spec.etcdClusterRef && hasForwarder({ etcdEndpoints: specEndpoints(spec) })) {
+    const advice =
+      "can't be removed while the endpoints are the stable ones, which only Quorate keeps working. First set the EtcdCluster's spec.endpointMode to Direct.";
+    return [{ field: 'spec.etcdClusterRef', value: null, advice }];
+  }
   if (!changesTopology && (!hasMachines || describeEtcd(spec) === describeEtcd(old) || handsOverSameEtcd(spec, old)))
     return [];
   const advice =

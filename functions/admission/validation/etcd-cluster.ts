@@ -58,6 +58,7 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
     ...flagValueErrors('spec.extraArgs', flags),
     ...memberTlsErrors(spec),
     ...memberNetworkErrors(spec.memberNetwork),
+    ...endpointModeErrors(spec),
     ...backupErrors('spec.backup', spec.backup),
     ...machineSetupErrors('spec.bootstrap', spec.bootstrap, 'etcd'),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
@@ -81,6 +82,12 @@ function memberNetworkErrors(value: string | undefined): ValidationError[] {
   if (Cidr.safeParse(value).success) return [];
   const advice = 'is not a CIDR. Write one network with its prefix length, such as 10.0.0.0/16 or fd00:1::/64.';
   return [{ field: 'spec.memberNetwork', value, advice }];
+}
+
+function endpointModeErrors({ endpointMode, memberNetwork }: EtcdCluster['spec']): ValidationError[] {
+  if (endpointMode !== 'Stable' || !z.cidrv6().safeParse(memberNetwork).success) return [];
+  const advice = 'needs members with IPv4 addresses, and spec.memberNetwork is IPv6. Use Direct, or an IPv4 network.';
+  return [{ field: 'spec.endpointMode', value: endpointMode, advice }];
 }
 
 function lateAdoptionErrors({ spec }: EtcdCluster, stored: EtcdCluster): ValidationError[] {

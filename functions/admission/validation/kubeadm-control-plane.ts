@@ -3,6 +3,7 @@ import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { PLACEHOLDER_ENDPOINT, type KubeadmControlPlane } from '../../../lib/api/kubeadm-control-plane.ts';
 import { LABEL } from '../../../lib/api/names.ts';
 import { sameEndpoints } from '../../../lib/etcd/endpoints.ts';
+import { hasStableSpec } from '../../model/forwarders.ts';
 import { isClientOf } from '../mutation/handshake.ts';
 import { etcdNamedBy, isBeingRestored } from '../mutation/kubeadm-control-plane.ts';
 import type { ValidationError } from '../review/validation-error.ts';
@@ -24,6 +25,8 @@ export function validateKubeadmControlPlane(
 function optOutProblem(written: KubeadmControlPlane, stored = written, etcd?: EtcdCluster): string | undefined {
   if (isBeingRestored(etcd))
     return "can't be removed while etcd is being restored, because only Quorate can start the first machine. Wait for the restore to end.";
+  if (etcd && hasStableSpec({ controlPlane: stored }))
+    return "can't be removed while it has the stable endpoints, which only Quorate keeps working. First set the EtcdCluster's spec.endpointMode to Direct.";
   // The user's manifest may still have a placeholder, which the webhook would no longer replace.
   const endpoints = specEndpoints(stored.spec);
   if (sameEndpoints(specEndpoints(written.spec), endpoints)) return undefined;

@@ -28,18 +28,30 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
   const created = replaced > 0 ? Math.max(0, replicas - (count(() => true) - replaced)) : 0;
   const later = newRollout && !dueNow && count(() => true) > 0 ? replicas : 0;
   const resized = replicas !== (stored.spec.replicas ?? 1);
-  const clients = notDeleting(affected?.clients ?? []).length;
+  const changesMode = isStable(written) !== isStable(stored);
+  const isEtcd = write.kind === 'EtcdCluster';
+  const servers = notDeleting((isEtcd ? affected?.clients : affected?.own) ?? []).length;
+  const clients = isEtcd && !changesMode && !isStable(written) ? servers : 0;
   const newEndpoints = created > 0 || later > 0 || resized;
   const when = written.spec.rollout?.paused ? 'Once the rollout is resumed, this' : 'This';
   return [
     replaced > 0 && `${when} change ${turnover(replaced, created, role)}.`,
     later > 0 && `At ${timestamp(rolloutAt)}, this change replaces ${machines(later, role)}.`,
+    changesMode &&
+      servers > 0 &&
+      (isEtcd || replaced === 0) &&
+      `The change of endpointMode replaces ${machines(servers, 'control-plane')}.`,
     clients > 0 && newEndpoints && `The new etcd endpoints then replace ${machines(clients, 'control-plane')}.`,
     clients > 0 &&
       !newEndpoints &&
       replaced > 0 &&
       'Any control-plane machine that uses a removed member is replaced first.',
   ].filter((warning) => warning !== false);
+}
+
+function isStable(object: Write['written']): boolean {
+  const spec = object.kind === 'EtcdCluster' ? object.spec : object.spec.etcdClusterTemplate?.spec;
+  return spec?.endpointMode === 'Stable';
 }
 
 function turnover(outdated: number, created: number, role: string): string {

@@ -9,6 +9,7 @@ import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts
 import { hasDeadline } from '../../model/drift.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
 import { isAdopting, runsMembers } from '../../model/etcd.ts';
+import { hasForwarder, lastAcknowledgedList, unacknowledgedMachines } from '../../model/forwarders.ts';
 import { memberAt, votersOf } from '../../model/members.ts';
 import { waitForQuorum } from '../../model/outage.ts';
 import type { MachineState, Pool } from '../../model/pool.ts';
@@ -61,10 +62,8 @@ function obstacleToAdoption({ world, owner, machines, membersWithoutMachine }: E
   const [tooEarly] = versionChangeErrors('etcd', 'spec.version', { to: owner.spec.version }, memberVersions(members));
   if (tooEarly) return `First correct spec.version, which ${tooEarly.advice}`;
   // Behind another name, such as a load balancer's, Quorate could not tell which members an API server needs.
-  const used = [
-    ...etcdEndpointsOf(world.controlPlane),
-    ...world.machines.controlPlane.flatMap((each) => each.etcdEndpoints ?? []),
-  ];
+  const given = [etcdEndpointsOf(world.controlPlane), ...world.machines.controlPlane.map((each) => each.etcdEndpoints)];
+  const used = given.flatMap((etcdEndpoints = []) => (hasForwarder({ etcdEndpoints }) ? [] : etcdEndpoints));
   const alias = used.find((endpoint) => !members.some((member) => member.endpoint === endpoint));
   return alias && `First give the API servers the members' own client URLs. ${alias} is not one of them.`;
 }
@@ -132,9 +131,16 @@ function obstacleToAdopting(world: World, owner: ControlPlane, machines: Machine
   return distant && wait('ForeignMachines', `${distant.name} runs ${distant.version}, so it is not adopted. ${remedy}`);
 }
 
-function usesAnotherEtcd({ etcd, controlPlane }: World, { adoption, etcdEndpoints }: MachineFacts): boolean {
+function usesAnotherEtcd(world: World, machine: MachineFacts): boolean {
+  const { etcd, controlPlane } = world;
+  const { adoption, etcdEndpoints } = machine;
   if (adoption?.stacked === undefined) return false;
   if (etcd.mode === 'stacked') return !adoption.stacked;
+  // The stable endpoints name no member, but a forwarder leaves its acknowledgements in the etcd that it leads to.
+  if (hasForwarder(machine)) {
+    const hasAcknowledged = lastAcknowledgedList(world, machine) || !unacknowledgedMachines(world).includes(machine);
+    return etcd.mode !== 'managed' || !hasAcknowledged;
+  }
   const known = etcd.mode === 'managed' ? etcd.members.map(({ endpoint }) => endpoint) : etcdEndpointsOf(controlPlane);
   return adoption.stacked || !normalizeEndpoints(known).some((endpoint) => etcdEndpoints?.includes(endpoint));
 }

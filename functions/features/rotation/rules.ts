@@ -169,8 +169,8 @@ const hasBootstrapData = (machine: MachineFacts): boolean =>
   machine.providerId !== undefined || findCondition({ status: machine }, 'BootstrapConfigReady')?.status === 'True';
 
 /**
- * A KubeadmControlPlane follows a rotation of etcd's CA because every phase gives it new endpoints. That leaves out a
- * machine that was created in a phase which was taken back before the members changed.
+ * A KubeadmControlPlane follows a rotation of etcd's CA because every phase gives it new endpoints. That leaves out
+ * machines with the stable endpoints, and one that was created in a phase which was taken back before the members changed.
  */
 export function restartKubeadmMachines({ world, owner, active }: KubeadmPool): Decision {
   const differs = (machine: MachineFacts): boolean => hasOtherTrust(world, machine, 'etcd');

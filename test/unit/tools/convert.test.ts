@@ -8,6 +8,7 @@ import { Unconvertible } from '../../../tools/convert/object-editor.ts';
 import { toSeconds } from '../../../tools/convert/durations.ts';
 import { ANNOTATION, API_VERSION, GROUP, LABEL } from '../../../lib/api/names.ts';
 import { addedCommand } from '../../../lib/kubeadm/added-commands.ts';
+import { forwarderFiles } from '../../../lib/kubeadm/etcd-forwarder.ts';
 import { NOW, request, seeing } from '../../support/objects/admission.ts';
 import { convertText, run, SCHEMAS } from '../../support/objects/conversion.ts';
 import { oldCluster, oldControlPlane, oldEtcd } from '../../support/objects/kubeadm-manifests.ts';
@@ -46,6 +47,12 @@ test.each([
   });
   expect(ControlPlane.spec.kubeadmConfigSpec.preKubeadmCommands).toEqual(kept);
   expect(ControlPlane.metadata.annotations).toBeUndefined();
+});
+
+test("a ControlPlane gets its own files without the forwarder's", () => {
+  const own = [{ path: '/etc/motd', content: 'hello' }];
+  const { ControlPlane } = changed(({ config }) => (config.files = [...own, ...forwarderFiles('demo-etcd-forwarder')]));
+  expect(ControlPlane.spec.kubeadmConfigSpec.files).toEqual(own);
 });
 
 describe('a cluster in v1beta1', () => {

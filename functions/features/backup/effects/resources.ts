@@ -9,6 +9,7 @@ import { resolveKind } from '../../../../lib/kube/contract.ts';
 import type { AnyObject, KubeObject, Secret } from '../../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../../lib/kube/resources.ts';
 import { explain } from '../../../../lib/process/errors.ts';
+import { withoutForwarder } from '../../../kubeadm/forwarder.ts';
 import { CLUSTER_KEYS } from '../../../model/keys.ts';
 import { managedControlPlane, type World } from '../../../model/world.ts';
 import type { Observation } from '../../../observe/observe.ts';
@@ -63,7 +64,8 @@ function otherControlPlane({ cluster, controlPlane }: World): string[] {
 /** Other clusters may use the same Secret, so only the keys that this cluster's specs name are stored. */
 function secretsOfFiles(kube: KubeApi, world: World): Promise<Found>[] {
   const setups: (MachineSetup | undefined)[] = [
-    world.controlPlane?.spec.kubeadmConfigSpec,
+    // The forwarders' Secret lists members that a recovered cluster won't have, and Quorate writes it again.
+    withoutForwarder(world.controlPlane?.spec.kubeadmConfigSpec),
     world.etcdCluster?.spec.bootstrap,
   ];
   const references = setups.flatMap(({ files = [], users = [] } = {}) =>
