@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test as base } from 'vitest';
 import { CLUSTERS } from '../../../lib/api/cluster-api.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { measure, unexpectedFailures } from '../../../tools/sandbox/demo/upgrade.ts';
 import { TestSandbox } from './test-sandbox.ts';
 import { endpointOf, nameOf } from './test-cluster.ts';
@@ -80,8 +81,9 @@ export async function expectConsistent(cluster) {
   if (!etcd) return;
   expect(machines).toHaveLength(etcd.spec.replicas);
   expect(etcd.status.endpoints).toEqual(endpoints);
-  expect(ClusterConfiguration.etcd.external.endpoints).toEqual(endpoints);
-  for (const server of servers) expect(cluster.etcdServersOf(server)).toEqual(endpoints);
+  const given = etcd.spec.endpointMode === 'Stable' ? STABLE_ENDPOINTS : endpoints;
+  expect(ClusterConfiguration.etcd.external.endpoints).toEqual(given);
+  for (const server of servers) expect(cluster.etcdServersOf(server)).toEqual(given);
   expect(machines.filter(({ metadata }) => LABEL.retiring in metadata.labels).map(nameOf)).toEqual([]);
   expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgrading]);
   expect(etcd.metadata.annotations).not.toHaveProperty([ANNOTATION.upgradeComplete]);

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
@@ -15,6 +15,7 @@ import { follow } from '../../../lib/kube/follow.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
 import { SandboxCluster } from '../../../tools/sandbox/demo/cluster.ts';
+import { PORTS_FILE } from '../../../tools/sandbox/machine/network/programs.ts';
 import { layout } from '../../../tools/sandbox/sandbox.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 
@@ -227,10 +228,18 @@ export class TestCluster extends SandboxCluster {
       .slice(0, -1);
   }
 
-  /** What a running API server was really started with. */
+  /** A file of a default machine, or nothing if it is absent. */
+  fileOn(machine, path) {
+    const file = join(layout(this.dir).machine(machine, this.key.namespace), path);
+    return existsSync(file) ? readFileSync(file, 'utf8') : '';
+  }
+
+  /** What a running API server was really started with. A default machine's own ports are given as it sees them. */
   etcdServersOf(machine) {
     const flag = this.commandLine('kube-apiserver', machine).find((arg) => arg.startsWith('--etcd-servers='));
-    return flag.split('=')[1].split(',').sort();
+    const ports = [...this.fileOn(machine, PORTS_FILE).matchAll(/(\S+:\d+):(\S+:\d+)/g)];
+    const asSeen = (url) => ports.reduce((text, [, own, hosts]) => text.replace(hosts, own), url);
+    return flag.split('=')[1].split(',').map(asSeen).sort();
   }
 
   /**

@@ -5,6 +5,7 @@ import { prepareImage } from './image/image.ts';
 import { serveShims } from './image/shim-server.ts';
 import { systemctl } from './image/systemctl.ts';
 import { kubeadm } from './kubeadm/kubeadm.ts';
+import { networkPrograms } from './network/programs.ts';
 import type { MachineOptions, SandboxMachine } from './types.ts';
 
 export type { Launch, MachineOptions, SandboxMachine } from './types.ts';
@@ -31,6 +32,7 @@ async function boot(machine: MachineRuntime): Promise<void> {
   const env = prepareImage(machine);
   let kubeadmFailure: unknown;
   const shimEnv = await serveShims(machine, {
+    ...networkPrograms(machine),
     systemctl: systemctl(machine, env),
     kubeadm: (args) =>
       kubeadm(machine, args).catch((error: unknown) => {
@@ -38,8 +40,10 @@ async function boot(machine: MachineRuntime): Promise<void> {
         throw error;
       }),
   });
+  // Services call the stand-ins too.
+  Object.assign(env, shimEnv);
   try {
-    await runCloudInit(machine, { ...env, ...shimEnv });
+    await runCloudInit(machine, env);
   } catch (error) {
     // The commands after kubeadm run anyway, so the script's last output may be about something else.
     throw kubeadmFailure ?? error;

@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Loopback } from './network/loopback.ts';
 import { MachineProcess, type Command } from './process.ts';
 import type { MachineOptions } from './types.ts';
 
@@ -12,6 +13,7 @@ export class MachineRuntime {
   readonly options: MachineOptions;
   readonly root: string;
   readonly address: string;
+  readonly loopback = new Loopback();
   readonly #power = new AbortController();
   readonly #processes = new Set<MachineProcess>();
   #stopped: Promise<void> | undefined;
@@ -76,5 +78,6 @@ export class MachineRuntime {
   async #shutDown(): Promise<void> {
     this.#power.abort();
     for (const running of [...this.#processes].reverse()) await running.stop();
+    this.loopback.close();
   }
 }

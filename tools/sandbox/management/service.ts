@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain, UserError } from '../../../lib/process/errors.ts';
@@ -20,6 +21,7 @@ const FIRST_RESTART_MS = 200;
 const LAST_RESTART_MS = 5000;
 const STEADY_MS = 2000;
 const READY_DEADLINE_MS = 120_000;
+const GRACE_MS = 30_000;
 
 /** A process of the management cluster. It is started again whenever it ends, as a Pod's container is. */
 export class Service {
@@ -29,6 +31,8 @@ export class Service {
   readonly #logFile: string;
   #restartMs = FIRST_RESTART_MS;
   #ending: string | undefined;
+  #child: ChildProcess | undefined;
+  #stopped = false;
 
   constructor(context: SandboxContext, spec: ServiceSpec) {
     this.#context = context;
@@ -52,9 +56,19 @@ export class Service {
     }
   }
 
+  /** Ends the process for good, as the deletion of a Pod does. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    const child = this.#child;
+    if (!child?.kill('SIGTERM')) return;
+    const deadline = setTimeout(() => child.kill('SIGKILL'), GRACE_MS);
+    await once(child, 'exit');
+    clearTimeout(deadline);
+  }
+
   #run(): void {
     const { paths, network, signal } = this.#context;
-    if (signal.aborted) return;
+    if (signal.aborted || this.#stopped) return;
     const startedAt = Date.now();
     const child = launch(paths, {
       ...this.#spec,
@@ -65,13 +79,14 @@ export class Service {
       logFile: this.#logFile,
       ipc: this.#spec.onStart !== undefined,
     });
+    this.#child = child;
     this.#spec.onStart?.(child);
     child.once('error', (error) => this.#restart(`could not start (${explain(error)})`, startedAt));
     child.once('exit', (code, cause) => this.#restart(`ended with ${cause ?? `status ${code}`}`, startedAt));
   }
 
   #restart(ending: string, startedAt: number): void {
-    if (this.#context.signal.aborted) return;
+    if (this.#context.signal.aborted || this.#stopped) return;
     this.#ending = ending;
     if (Date.now() - startedAt > STEADY_MS) this.#restartMs = FIRST_RESTART_MS;
     this.#context.log.warn({ name: this.#name, ending, inMs: this.#restartMs }, 'restarting a service');

@@ -24,9 +24,11 @@ export async function areRolesAggregated(kube: KubeApi): Promise<boolean> {
 /** Runs Cluster API's own managers. Their webhook servers bind every interface, so they get a network namespace. */
 export async function startManagers(context: SandboxContext, access: Access, managers: Manager[]): Promise<void> {
   const { pki } = context.paths;
-  const inNamespace = await createNetworkNamespace();
-  const ports = managers.map(({ webhookPort }) => webhookPort);
-  await startRelay(context, inNamespace, ports);
+  const inNamespace = await createNetworkNamespace("Cluster API's managers");
+  await startRelay(context, inNamespace, {
+    name: 'relay',
+    inboundPorts: managers.map(({ webhookPort }) => webhookPort),
+  });
   const start = async ({ role, program, args, userName, webhookPort }: Manager): Promise<void> => {
     // The last of two flags wins.
     const own = flags({

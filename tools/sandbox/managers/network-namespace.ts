@@ -4,16 +4,16 @@ import { openSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { explain, UserError } from '../../../lib/process/errors.ts';
 
-/** Turns a command into one that runs in the managers' network namespace, under the same pid. */
+/** Turns a command into one that runs in a network namespace, under the same pid. */
 export type InNamespace = (command: string, args: string[]) => { command: string; args: string[] };
 
 const DEADLINE_MS = 30_000;
 
 /**
- * Makes a network namespace that has nothing but a loopback of its own, for programs that listen on every interface.
- * This process holds the namespace open, so it survives a restart of those programs.
+ * Makes a network namespace that has nothing but a loopback of its own. This process holds it open, so it survives a
+ * restart of the programs in it. `users` names those for an error message.
  */
-export async function createNetworkNamespace(): Promise<InNamespace> {
+export async function createNetworkNamespace(users: string): Promise<InNamespace> {
   // Every address is local in the namespace, so the relay also gets connections to real machines' load balancers.
   const network = 'ip link set lo up && ip route add local default dev lo src 127.0.0.1';
   const script = `PATH=$PATH:/usr/sbin:/sbin; ${network} && echo made && read -r _`;
@@ -28,7 +28,7 @@ export async function createNetworkNamespace(): Promise<InNamespace> {
     return (command, args) => ({ command: 'nsenter', args: [...enter, '--preserve-credentials', command, ...args] });
   } catch (error) {
     const needs = 'unshare, nsenter, ip and unprivileged user namespaces';
-    throw new UserError(`Cluster API's managers need a network namespace, which takes ${needs}: ${explain(error)}`);
+    throw new UserError(`${users} need a network namespace, which takes ${needs}: ${explain(error)}`);
   } finally {
     holder.kill('SIGKILL');
   }

@@ -4,7 +4,7 @@ import { createServer, Socket } from 'node:net';
 import { splice } from './splice.ts';
 
 /**
- * The relay's end in the managers' network namespace. Its arguments are the supervisor's namespace and the outbound
+ * The relay's end in a network namespace. Its arguments are the supervisor's namespace and the outbound
  * ports.
  */
 

@@ -12,14 +12,24 @@ import { Service } from '../management/service.ts';
 import type { InNamespace } from './network-namespace.ts';
 import { splice } from './splice.ts';
 
+interface RelayOptions {
+  /** The name of the log file. */
+  name: string;
+  inboundPorts: number[];
+  /** In addition to those of the API servers. */
+  outboundPorts?: number[];
+  /** Connections to these addresses get no answer. */
+  unreachable?: ReadonlySet<string>;
+}
+
 /**
- * Relays connections into the managers' network namespace on these ports, and out of it to the sandbox's API servers. A
- * socket stays in the namespace where it was made, so each side accepts connections and hands them to the other.
+ * Relays connections into a network namespace, and out of it to the sandbox's addresses. A socket stays in the namespace
+ * where it was made, so each side accepts connections and hands them to the other.
  */
 export async function startRelay(
   context: SandboxContext,
   inNamespace: InNamespace,
-  inboundPorts: number[],
+  { name, inboundPorts, outboundPorts = [], unreachable }: RelayOptions,
 ): Promise<void> {
   const { network, settings } = context;
   const reachable = [
@@ -32,7 +42,8 @@ export async function startRelay(
     inside = child.on('message', (_, socket) => {
       if (!(socket instanceof Socket)) return;
       const destination = socket.localAddress ?? '';
-      if (reachable.some((each) => each.has(destination))) splice(socket, destination);
+      if (unreachable?.has(destination)) socket.on('error', () => {}).resume();
+      else if (reachable.some((each) => each.has(destination))) splice(socket, destination);
       else socket.destroy();
     });
   };
@@ -41,8 +52,12 @@ export async function startRelay(
     else socket.destroy();
   };
   const program = join(import.meta.dirname, 'relay-main.ts');
-  const args = [program, readlinkSync('/proc/self/ns/net'), String(PORTS.apiServer), String(API_PORT)];
-  const relay = new Service(context, { role: 'relay', ...inNamespace(process.execPath, args), onStart });
+  const args = [
+    program,
+    readlinkSync('/proc/self/ns/net'),
+    ...[PORTS.apiServer, API_PORT, ...outboundPorts].map(String),
+  ];
+  const relay = new Service(context, { role: 'relay', name, ...inNamespace(process.execPath, args), onStart });
   const servers = inboundPorts.map((port) => createServer({ pauseOnConnect: true }, handIn).listen(port, network.host));
   await Promise.all([...servers.map((server) => once(server, 'listening')), relay.untilLogged('relaying')]);
 }

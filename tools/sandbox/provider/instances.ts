@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { explain } from '../../../lib/process/errors.ts';
 import type { Logger } from '../../../lib/process/log.ts';
-import { makePrivate } from '../guest/network.ts';
 import { startRealMachine } from '../guest/real-machine.ts';
 import type { Layout } from '../layout.ts';
 import { startMachine, type Launch, type SandboxMachine } from '../machine/machine.ts';
@@ -21,6 +20,8 @@ interface InstancesOptions {
   /** Set only when the sandbox runs real machines. */
   guests?: GuestSettings;
   nextAddress: () => string;
+  /** Takes away Quorate's route to a machine. */
+  makePrivate: (address: string) => Promise<void>;
   log: Logger;
   signal: AbortSignal;
 }
@@ -119,10 +120,7 @@ export class Instances {
     // An earlier machine of this name may have left its files.
     await rm(dir, { recursive: true, force: true });
     await mkdir(dir, { recursive: true });
-    if (request.privateNetwork) {
-      if (!guests) throw new Error('only real machines have a private network');
-      await makePrivate(address);
-    }
+    if (request.privateNetwork) await this.#options.makePrivate(address);
     await sleep((spec.bootDelaySeconds ?? 0) * 1000, undefined, { signal: cancel.signal });
     const start: Launch = (program) => {
       this.#options.signal.throwIfAborted();

@@ -6,7 +6,7 @@ import { reconcileMachine } from '../cluster-api/machine.ts';
 import { Workloads } from '../cluster-api/workloads.ts';
 import { runController } from '../control/controller.ts';
 import { watchStores, type Stores } from '../control/stores.ts';
-import { addAddress, guestNetwork } from '../guest/network.ts';
+import { addAddress, guestNetwork, makePrivate as makeGuestPrivate } from '../guest/network.ts';
 import { layout } from '../layout.ts';
 import type { Target } from '../provider/backend.ts';
 import { Balancer } from '../provider/balancer.ts';
@@ -15,17 +15,18 @@ import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
 import { askToShare, serveOtherSandboxes } from '../provider/sharing.ts';
 import type { SandboxContext } from '../management/context.ts';
+import type { Workers } from '../management/workers.ts';
 
 /** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
-export async function startControllers(context: SandboxContext, kube: KubeClient): Promise<void> {
+export async function startControllers(context: SandboxContext, kube: KubeClient, workers?: Workers): Promise<void> {
   const { paths, settings, log, signal } = context;
   const stores = await watchStores(kube, log, signal);
   if (settings.clusterApi === undefined) runStandIn(context, stores, kube);
   if (settings.machinesIn !== undefined) askToShare(paths, layout(settings.machinesIn));
-  else if (settings.withProvider) runProvider(context, stores);
+  else if (settings.withProvider) runProvider(context, stores, workers);
 }
 
-function runProvider({ paths, settings, network, log, signal }: SandboxContext, own: Stores): void {
+function runProvider({ paths, settings, network, log, signal }: SandboxContext, own: Stores, workers?: Workers): void {
   const { programs, guests } = settings;
   const addresses = guests ? guestNetwork() : network;
   const nextAddress = (): string => addresses.nextAddress();
@@ -33,7 +34,12 @@ function runProvider({ paths, settings, network, log, signal }: SandboxContext, 
     if (guests) await addAddress(endpoint.host);
     return Balancer.listen(endpoint);
   };
-  const instances = new Instances({ paths, programs, guests, nextAddress, log, signal });
+  const makePrivate = async (address: string): Promise<void> => {
+    if (guests) return makeGuestPrivate(address);
+    if (!workers) throw new Error("a private network needs real machines, or the sandbox's own workers");
+    return workers.cutOffFrom(address);
+  };
+  const instances = new Instances({ paths, programs, guests, nextAddress, makePrivate, log, signal });
   const balancers: Balancers = new Map();
   const serve = (stores: Stores, until: AbortSignal): void => {
     const localClusters = new LocalClusters(stores, balancers, nextAddress, listen);

@@ -9,6 +9,7 @@ import { apiServer, controllerManager, etcd, redis } from '../management/compone
 import { claimNetwork, PORTS } from '../network.ts';
 import { startOperator } from '../management/operator.ts';
 import { Service } from '../management/service.ts';
+import { Workers } from '../management/workers.ts';
 import { serveStorage } from '../storage/server.ts';
 
 /** Starts everything, each part as soon as it can be, and resolves when all is ready. */
@@ -42,12 +43,14 @@ export async function startSandbox(given: Omit<SandboxContext, 'network'>): Prom
   const serving = server.until(() => isServing(access.kube));
   const installed = installApis(context, access, credentials.ca.cert, serving);
   const operator = { redisUrl: endpoints.redisUrl, webhook: credentials.webhook };
+  const workers = settings.withOperator ? new Workers(context, endpoints.redisUrl) : undefined;
   await Promise.all([
-    runControllers(context, access, installed),
+    runControllers(context, access, installed, workers),
     Promise.all([import('../storage/webhook.ts'), serving]).then(([{ startStorageWebhook }]) =>
       startStorageWebhook(context, access.kube, credentials, endpoints.storageUrl),
     ),
     settings.withOperator && startOperator(context, operator, installed),
+    workers?.ready,
   ]);
   const served: Endpoints = settings.withOperator ? endpoints : { ...endpoints, redisUrl: '', dashboardUrl: '' };
   writePrivate(paths.endpoints, JSON.stringify(served));
@@ -71,12 +74,17 @@ async function givenManagers({ settings, network }: SandboxContext, caCert: stri
   return readManagers(settings.clusterApi, network.host, caCert);
 }
 
-async function runControllers(context: SandboxContext, access: Access, installed: Promise<Manager[]>): Promise<void> {
+async function runControllers(
+  context: SandboxContext,
+  access: Access,
+  installed: Promise<Manager[]>,
+  workers: Workers | undefined,
+): Promise<void> {
   const [{ startControllers }, managers] = await Promise.all([import('./controllers.ts'), installed]);
   context.progress('Starting the controllers');
   // The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
   const collector = new Service(context, controllerManager(context, access.controllerManager));
-  await Promise.all([startControllers(context, access.kube), collector.untilLogged('garbagecollector')]);
+  await Promise.all([startControllers(context, access.kube, workers), collector.untilLogged('garbagecollector')]);
   if (managers.length === 0) return;
   context.progress("Starting Cluster API's managers");
   const { areRolesAggregated, startManagers } = await import('../managers/managers.ts');

@@ -1,5 +1,6 @@
 import { chmodSync } from 'node:fs';
 import { SUCCESS_FILE } from '../../../../lib/bootstrap/document.ts';
+import { isAddedCommand } from '../../../../lib/kubeadm/added-commands.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { MACHINE_DIRECTORIES } from '../image/image.ts';
 import type { MachineProcess } from '../process.ts';
@@ -12,9 +13,10 @@ const ABSOLUTE_PATH = /(?<=^|[\s'"=<>(;|&`])\/[\w.@+/-]+/g;
 /** Runs `bootcmd`, `write_files` and `runcmd`, in cloud-init's order, and resolves when the success file exists. */
 export async function runCloudInit(machine: MachineRuntime, env: Record<string, string>): Promise<void> {
   const config = parseCloudConfig(renderTemplate(machine.options.bootstrapData, machine.options));
-  if (machine.options.separateShells) config.runcmd = config.runcmd.map(inOwnShell);
   const run = (stage: 'bootcmd' | 'runcmd'): MachineProcess => {
-    const script = machine.write(`/var/lib/cloud/${stage}`, underRoot(machine, config, config[stage]));
+    const moved = config[stage].map((command) => underRoot(machine, config, command));
+    const commands = stage === 'runcmd' && machine.options.separateShells ? moved.map(inOwnShell) : moved;
+    const script = machine.write(`/var/lib/cloud/${stage}`, ['exec 7<.', ...commands, ''].join('\n'));
     return machine.start({ role: 'cloud-init', command: '/bin/sh', args: [script], env });
   };
 
@@ -37,13 +39,14 @@ export async function runCloudInit(machine: MachineRuntime, env: Record<string, 
 
 const inOwnShell = (command: string): string => `${asShell(['/bin/sh', '-c', command])} || exit`;
 
-/** Without root there is no chroot, so the paths that commands name are moved under the machine's directory. */
-function underRoot(machine: MachineRuntime, { files }: CloudConfig, commands: string[]): string {
+/** Without root there is no chroot, so the paths that a command names are moved under the machine's directory. */
+function underRoot(machine: MachineRuntime, { files }: CloudConfig, command: string): string {
+  // Quorate's own commands prefix their paths with QUORATE_ROOT.
+  if (isAddedCommand(command)) return command;
   // A command may have quotes of any kind around a path. An open descriptor names the root without needing any.
   const root = /^[\w./-]+$/.test(machine.root) ? machine.root : '/dev/fd/7';
   const isOwn = (path: string): boolean =>
     files.some((file) => file.path === path) ||
     MACHINE_DIRECTORIES.some((directory) => `${path}/`.startsWith(`${directory}/`));
-  const moved = commands.map((command) => command.replace(ABSOLUTE_PATH, (path) => (isOwn(path) ? root + path : path)));
-  return ['exec 7<.', ...moved, ''].join('\n');
+  return command.replace(ABSOLUTE_PATH, (path) => (isOwn(path) ? root + path : path));
 }

@@ -7,13 +7,14 @@ export const MACHINE_DIRECTORIES = ['/etc', '/home', '/mnt', '/opt', '/root', '/
 
 const SHIM_DIRECTORY = '/usr/local/sbin';
 const SHIMS: Record<string, string[]> = {
-  'call.sh': ['systemctl', 'kubeadm'],
+  'call.sh': ['systemctl', 'kubeadm', 'iptables', 'iptables-restore', 'ss'],
+  'curl.sh': ['curl'],
   'ctr.sh': ['ctr'],
   'ip.sh': ['ip'],
   'hostname.sh': ['hostname'],
   'sudo.sh': ['sudo'],
   // Manifests for real machines often call these, and here they would change the real host.
-  'skip.sh': `apt apt-get dnf yum zypper snap useradd usermod groupadd service iptables
+  'skip.sh': `apt apt-get dnf yum zypper snap useradd usermod groupadd service
     hostnamectl timedatectl modprobe sysctl swapoff mount mountpoint umount reboot shutdown`.split(/\s+/),
 };
 
@@ -34,9 +35,11 @@ export function prepareImage(machine: MachineRuntime): Record<string, string> {
     const names = ['etcd', 'etcdctl', ...(existsSync(join(directory, 'etcdutl')) ? ['etcdutl'] : [])];
     for (const name of names) link(join(directory, name), machine.path(`/opt/etcd/${version}/${name}`));
   }
+  const realPrograms = [machine.path('/usr/local/bin'), hostPath()].join(delimiter);
   return {
     ...ETCD_ENV,
-    PATH: [machine.path(SHIM_DIRECTORY), machine.path('/usr/local/bin'), hostPath()].join(delimiter),
+    PATH: [machine.path(SHIM_DIRECTORY), realPrograms].join(delimiter),
+    QUORATE_REAL_PATH: realPrograms,
     HOME: machine.path('/root'),
     QUORATE_ROOT: machine.root,
     QUORATE_HOSTNAME: machine.options.name,

@@ -4,8 +4,8 @@ import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { explain } from '../../../../lib/process/errors.ts';
 import type { MachineRuntime } from '../runtime.ts';
 
-/** A program that the sandbox simulates. A rejected promise makes the command fail. */
-export type Program = (args: string[]) => Promise<void>;
+/** A program that the sandbox simulates. It resolves with its output, and a rejection makes the command fail. */
+export type Program = (args: string[]) => Promise<string | void>;
 
 const MAX_CALL_LENGTH = 65_536;
 
@@ -22,7 +22,7 @@ export async function serveShims(
     socket.on('close', () => callers.delete(socket)).on('error', () => {});
     readCall(socket, token, (name, args) => {
       (programs[name]?.(args) ?? Promise.reject(new Error('no such program'))).then(
-        () => socket.end('0\n'),
+        (output) => socket.end(`0\n${output ?? ''}`),
         (error: unknown) => socket.end(`1 ${explain(error)}\n`),
       );
     });

@@ -7,6 +7,7 @@ import { toYaml } from '../../../../lib/kubeadm/format.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { hostPath } from '../image/image.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
+import { onHostPorts } from '../network/programs.ts';
 import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
 import { AGENT } from '../node/admin.ts';
@@ -37,7 +38,7 @@ export async function startApiServer(machine: MachineRuntime, plan: Plan, etcd: 
     role: 'kube-apiserver',
     // A booting API server takes every core, and an etcd that is kept waiting holds elections.
     command: 'nice',
-    args: ['-n', '10', program, ...args],
+    args: ['-n', '10', program, ...(await onHostPorts(machine, args))],
     env: { PATH: hostPath(), ...Object.fromEntries(apiServer.extraEnvs.map(({ name, value }) => [name, value])) },
   });
   const probe = readinessProbe(machine, plan);

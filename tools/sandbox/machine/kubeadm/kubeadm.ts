@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { WRITING_PHASES } from '../../../../lib/kubeadm/existing-data.ts';
 import type { MachineRuntime } from '../runtime.ts';
-import { startKubelet } from '../kubelet/kubelet.ts';
+import { startKubelet, writeKubeletCertificate } from '../kubelet/kubelet.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
 import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
@@ -53,6 +53,7 @@ async function setUpControlPlane(machine: MachineRuntime, plan: Plan): Promise<v
   checkSigningCertificate(machine, plan);
   await writeAdminConf(machine, plan);
   if (plan.kind === 'join') await useAdminConf(machine, plan);
+  await writeKubeletCertificate(machine, plan);
   // The commands that follow kubeadm may need kubectl.
   if (!machine.has(KUBECTL)) symlinkSync(machine.options.programs.tools.kubectl, machine.path(KUBECTL));
 

@@ -1,5 +1,7 @@
 import type { KubeApi } from '../../../../lib/kube/api.ts';
+import { issueCertificate } from '../../../../lib/pki/certificates.ts';
 import type { MachineRuntime } from '../runtime.ts';
+import { readPair } from '../node/pki.ts';
 import type { Plan } from '../node/plan.ts';
 import { keepTrying } from '../retry.ts';
 import { servePortForward } from './port-forward.ts';
@@ -8,6 +10,17 @@ import type { Running, StaticPod } from './static-pod.ts';
 
 const PROBE_PERIOD_MS = 1000;
 const FAILURE_THRESHOLD = 3;
+
+/** This kubelet does not use it, but scripts on the machine read the Node's name from it. */
+export async function writeKubeletCertificate(machine: MachineRuntime, { nodeName }: Plan): Promise<void> {
+  const { cert, key } = await issueCertificate(readPair(machine, 'ca'), {
+    commonName: `system:node:${nodeName}`,
+    organization: 'system:nodes',
+    usages: ['client'],
+    days: 365,
+  });
+  machine.write('/var/lib/kubelet/pki/kubelet-client-current.pem', `${cert.trim()}\n${key}`);
+}
 
 /** Registers the Node and its mirror Pods through `local`, and then keeps their readiness up to date. */
 export async function startKubelet(

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { createServer } from 'node:https';
-import { connect, type AddressInfo, type Socket } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { addAbortSignal, type Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { MachineRuntime } from '../runtime.ts';
+import { dial } from '../network/loopback.ts';
 import { issue } from '../node/pki.ts';
 import type { Plan } from '../node/plan.ts';
 import { serveSpdy } from './spdy.ts';
@@ -21,7 +22,6 @@ const SPDY_ACCEPTED = [
 ].join('\r\n');
 const DATA_CHANNEL = 0;
 const ERROR_CHANNEL = 1;
-const CONNECT_TIMEOUT_MS = 5000;
 
 /** Serves the kubelet's end of a port-forward, to the API server alone. Returns the port that it listens on. */
 export async function servePortForward(machine: MachineRuntime, plan: Plan, pods: StaticPod[]): Promise<number> {
@@ -45,12 +45,11 @@ export async function servePortForward(machine: MachineRuntime, plan: Plan, pods
     if (caller !== 'kube-apiserver-kubelet-client') return refuse(socket, '403 Forbidden');
     if (!pod) return refuse(socket, '404 Not Found');
     if (!Number.isInteger(port) || port < 1 || port > 65_535) return refuse(socket, '400 Bad Request');
-    if (!spdy)
-      return tunnels.handleUpgrade(request, socket, head, (tunnel) =>
-        serveChannels(tunnel, port, dial(machine.address, port)),
-      );
+    // A kubelet dials localhost, where the machine's DNAT rules apply.
+    const open = (): Socket => machine.loopback.open(port)?.socket ?? dial({ host: machine.address, port });
+    if (!spdy) return tunnels.handleUpgrade(request, socket, head, (tunnel) => serveChannels(tunnel, port, open()));
     addAbortSignal(machine.signal, socket).write(SPDY_ACCEPTED);
-    serveSpdy(socket, head, () => dial(machine.address, port));
+    serveSpdy(socket, head, open);
   });
 
   // Any free port will do, because the Node reports it. 10250 may belong to a real kubelet on this host.
@@ -65,11 +64,6 @@ export async function servePortForward(machine: MachineRuntime, plan: Plan, pods
 
 function refuse(socket: Duplex, status: string): void {
   socket.end(`HTTP/1.1 ${status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`);
-}
-
-function dial(host: string, port: number): Socket {
-  const target = connect({ host, port, noDelay: true, timeout: CONNECT_TIMEOUT_MS });
-  return target.on('timeout', () => target.destroy(new Error('timed out'))).on('connect', () => target.setTimeout(0));
 }
 
 /** Each message begins with its channel, and each channel with the number of the port. */
