@@ -1,6 +1,7 @@
 import { cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { benchAdmission } from './admission.ts';
+import { benchForwarder } from './forwarder.ts';
 import { benchSimulatedClusters, benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
 import { benchScale } from './scale.ts';
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   surge: { title: 'Three API servers at once, beside the KubeadmControlPlane controller', run: benchSurge, peer: true },
   versions: { title: 'Both versions with stable endpoints, beside direct ones', run: benchBothVersions, peer: true },
   repair: { title: 'A dead member with stable endpoints, beside direct ones', run: benchRepair, peer: true },
+  forwarder: { title: 'A write through a stable endpoint, beside a direct one', run: benchForwarder },
   fleet: {
     title: 'Simulated clusters, beside the KubeadmControlPlane controller',
     run: benchSimulatedClusters,
