@@ -1,5 +1,6 @@
 import * as adoption from './features/adoption/rules.ts';
 import * as bootstrap from './features/bootstrap/rules.ts';
+import * as unseenEtcd from './features/bootstrap/unseen-etcd.ts';
 import * as clientCertificate from './features/certificates/client.ts';
 import * as exposedKey from './features/certificates/exposed-key.ts';
 import * as certificates from './features/certificates/rules.ts';
@@ -21,6 +22,7 @@ import * as claims from './features/record/claims.ts';
 import * as record from './features/record/rules.ts';
 import * as kubeadmRepair from './features/repair/kubeadm.ts';
 import * as repair from './features/repair/rules.ts';
+import * as unseenRepair from './features/repair/unseen-etcd.ts';
 import * as keys from './features/restore/keys.ts';
 import * as oldNodes from './features/restore/old-nodes.ts';
 import * as restore from './features/restore/rules.ts';
@@ -91,8 +93,13 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(etcd(restore.advanceRestore)),
   gate(stacked(stackedRestore.advanceStackedRestore)),
   gate(controlPlane(restore.replaceApiServers)),
+  gate(etcd(forwarders.sendListToOldEtcd)),
+  gate(etcd(unseenEtcd.turnToApi)), // On a private network, the first API server comes before Quorate has reached etcd.
+  gate(etcd(unseenEtcd.superviseUnreachedMember)),
   gate(etcd(bootstrap.bootstrapEtcd)),
+  gate(controlPlane(unseenEtcd.destroyApiServersOfLostMember)),
   gate(controlPlane(bootstrap.bootstrapControlPlane)),
+  gate(controlPlane(unseenRepair.repairWhileEtcdIsUnseen)),
 
   // 4. Change nothing unless etcd is fit for it.
   gate(members(defragmentation.awaitDefragmentation)),
@@ -190,6 +197,7 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   gate(restore.replaceApiServers),
   gate(standIn.releaseDeletedMachines),
   gate(standIn.useInitialBackupOnce),
+  gate(unseenEtcd.destroyApiServersOfLostMember),
   gate(bootstrap.bootstrapControlPlane),
   gate(standIn.awaitFirstMachine),
   gate(oldNodes.deleteOldNodes), // The controller would take them for machines that it has lost.
@@ -211,6 +219,8 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   standIn.whileStandingIn(STAND_IN_RULES),
   claims.settleClaim,
   gate(record.recordControlPlane),
+  gate(kubeadmRepair.deleteOnlyApiServer),
+  gate(unseenRepair.reportLostApi),
   gate(handshake.requireEtcdEndpoints),
   kubeadmRepair.repairKubeadmMachines,
   gate(kubeadm.awaitNewEndpoints),

@@ -26,6 +26,7 @@ import {
   type PoolContext,
 } from './pool.ts';
 import { rolloutBlockerOf } from './rollout-blocker.ts';
+import { isEtcdUnseen } from './unseen-etcd.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
 import type { MachineFacts, NodeFacts, World } from './world.ts';
 
@@ -146,7 +147,8 @@ function diagnose(
     problem: booted ? problem : machine.bootProblem,
   });
 
-  if ((etcd.mode === 'managed' || seesMembers(context)) && !etcd.hasQuorum) return down(false, etcd.problem);
+  if ((etcd.mode === 'managed' || seesMembers(context)) && !etcd.hasQuorum)
+    return isEtcdUnseen(world) && !workload.reachable ? down(isKnownDown(world, machine), workload.problem) : down(false, etcd.problem);
   if (hasLostAllEndpoints(world, machine)) return down(true, 'all its etcd members are gone');
   if (member?.isolated) return down(true, ISOLATED);
   const isolated = describeIsolatedMembers(world);

@@ -41,6 +41,7 @@ import {
 } from './pool.ts';
 import { rolloutBlockerOf } from './rollout-blocker.ts';
 import { usersOfStableEndpoints } from './stable-endpoints.ts';
+import { unpublishedVoters } from './unseen-etcd.ts';
 import { managedControlPlane, type MachineFacts, type World } from './world.ts';
 
 /** The machines of an EtcdCluster. */
@@ -188,7 +189,9 @@ function publishedEndpoints(world: World): string[] {
   const inSpec = etcd.mode === 'managed' ? etcdEndpointsOf(controlPlane) : [];
   const copied = world.forwarders?.list?.voters ?? inSpec;
   const voters = votersOf(etcd).map(({ endpoint }) => endpoint);
-  const known = (reported ?? copied).filter((endpoint) => voters.includes(endpoint));
+  // API servers that were started before Quorate had seen this etcd use what their list names.
+  const used = [...(reported ?? copied), ...unpublishedVoters(world)];
+  const known = normalizeEndpoints(voters.filter((endpoint) => used.includes(endpoint)));
   // An adopted etcd has had clients all along.
   return known.length === 0 && etcdCluster?.spec.adopt && !record.etcd.restore ? normalizeEndpoints(voters) : known;
 }

@@ -4,6 +4,7 @@ import type { ListDelivery } from '../../lib/api/record.ts';
 import type { Message } from '../../lib/etcd/api.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { formatMemberList, STABLE_ENDPOINTS, type MemberList } from '../../lib/etcd/member-list.ts';
+import type { Route } from './etcd.ts';
 import { nodeOf } from './nodes.ts';
 import type { MachineFacts, World } from './world.ts';
 
@@ -17,6 +18,8 @@ export interface Forwarders {
   secretProblem?: 'taken' | 'immutable';
   /** The lists and acknowledgements in etcd. They are absent if they were not needed, or could not be read. */
   messages?: ListMessage[];
+  /** While a restore builds a new etcd, the forwarders still read the old one. These are its messages, and the way to it. */
+  oldEtcd?: { route: Route; messages: ListMessage[] };
 }
 
 /** `list` is absent if the message is malformed. */

@@ -4,6 +4,7 @@ import { clientUrl, normalizeEndpoints, sameEndpoints, socketAddress } from '../
 import { ROUTE_PORTS, type MemberList } from '../../lib/etcd/member-list.ts';
 import { hasRestoredEtcd, isOfOldEtcd } from './etcd.ts';
 import { isSameList, needsMemberList } from './forwarders.ts';
+import { unpublishedVoters } from './unseen-etcd.ts';
 import type { World } from './world.ts';
 
 /** Which list the forwarders are to follow. */
@@ -16,10 +17,13 @@ export const canForwardTo = (url: string): boolean => Ipv4.safeParse(socketAddre
 
 /** It is `undefined` if the list in the Secret, if there is one, is to stay as it is. */
 export function wantedList(world: World): ListContent | undefined {
+  if (!needsMemberList(world)) return undefined;
   const { clusterId, endpoints } = listedEtcd(world);
-  if (!needsMemberList(world) || clusterId === undefined) return undefined;
-  if (endpoints.length === 0 || !endpoints.every(canForwardTo)) return undefined;
-  return { clusterId, voters: normalizeEndpoints(endpoints), routes: routesFor(world, endpoints) };
+  return endpoints.length > 0 && endpoints.every(canForwardTo) ? listOf(world, endpoints, clusterId) : undefined;
+}
+
+export function listOf(world: World, voters: string[], clusterId?: string): ListContent {
+  return { clusterId, voters: normalizeEndpoints(voters), routes: routesFor(world, voters) };
 }
 
 /**
@@ -28,9 +32,11 @@ export function wantedList(world: World): ListContent | undefined {
  */
 function listedEtcd(world: World): { clusterId?: string; endpoints: string[] } {
   const { etcd } = world.record;
-  if (!etcd.restore || !hasRestoredEtcd(world)) return etcd;
   const hasOldApiServer = world.machines.controlPlane.some((machine) => isOfOldEtcd(world, machine));
-  return etcd.restore.phase === 'switching' && !hasOldApiServer ? etcd : etcd.restore.replaces;
+  if (etcd.restore && hasRestoredEtcd(world) && (etcd.restore.phase !== 'switching' || hasOldApiServer))
+    return etcd.restore.replaces;
+  if (etcd.endpoints.length > 0) return etcd;
+  return { clusterId: etcd.clusterId, endpoints: unpublishedVoters(world).filter(canForwardTo) };
 }
 
 /** A URL keeps its port, and a new one gets the lowest that is free. The voters come first, in case the ports run out. */
@@ -76,7 +82,7 @@ export function isListCurrent(world: World): boolean {
 const MAX_FOLLOWED_NUMBER = 1e14;
 
 const listsInEtcd = ({ forwarders }: World): MemberList[] =>
-  (forwarders?.messages ?? []).flatMap(({ list }) => (list && list.number <= MAX_FOLLOWED_NUMBER ? list : []));
+  (forwarders?.messages ?? forwarders?.oldEtcd?.messages ?? []).flatMap(({ list }) => (list && list.number <= MAX_FOLLOWED_NUMBER ? list : []));
 
 /** A forwarder may have a list that it prefers to the Secret's, as when the management cluster is an older copy. */
 function isListSuperseded(world: World): boolean {

@@ -4,7 +4,7 @@ import { isDeleting } from '../../lib/kube/objects.ts';
 import { whyMachineCannotRestore } from '../../lib/kubeadm/restore-stacked.ts';
 import { backupNamed, isVerified, wasUnreadable } from './backups.ts';
 import { problemWithTime } from './change-log.ts';
-import { hasRestoredEtcd, knownClusterId, predatesRestore } from './etcd.ts';
+import { hasRestoredEtcd, isReachedThroughApi, knownClusterId, predatesRestore } from './etcd.ts';
 import { isStandingIn } from './stand-in.ts';
 import { problemWithVersions } from './undo.ts';
 import { lacksEtcdCa } from './workload-ca.ts';
@@ -103,6 +103,8 @@ export function refusalOf(world: World, request: EtcdRestore): string | undefine
   const present = presentClusterId(world);
   if (present !== request.spec.replacesClusterID)
     return `spec.replacesClusterID is ${request.spec.replacesClusterID}, but etcd has ${present ? `the ID ${present}` : 'not started'}.`;
+  if (request.spec.from.member !== undefined && isReachedThroughApi(world))
+    return 'A member is copied once the API servers have stopped, and Quorate reaches this etcd only through them. Restore a backup. Or give its workers a route to port 2379 of the member, and try again once status.access is Direct.';
   return (
     (world.etcd.mode === 'stacked' ? problemWithStackedEtcd(world, request) : undefined) ??
     problemWithSource(world, request)

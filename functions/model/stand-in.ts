@@ -6,6 +6,7 @@ import { memoizeByIdentity } from '../../lib/cache/memoize.ts';
 import { hasAnnotation, isDeleting } from '../../lib/kube/objects.ts';
 import { etcdOwnerOf } from './etcd.ts';
 import { isWaitingToStart } from './restore-trial.ts';
+import { hasListForUnreachedEtcd } from './unseen-etcd.ts';
 import type { MachineFacts, World } from './world.ts';
 
 /**
@@ -39,8 +40,11 @@ export const isRestoring = (world: World): boolean =>
   world.record.etcd.restore !== undefined || hasAnnotation(etcdOwnerOf(world), ANNOTATION.restore);
 
 /** Left to itself, the controller would create a machine that starts an empty cluster, or one that can never join. */
-export function needsFirstMachine({ record, cluster, etcd, machines }: World): boolean {
+export function needsFirstMachine(world: World): boolean {
+  const { record, cluster, etcd, machines } = world;
   if (machines.controlPlane.some(({ deleting }) => !deleting)) return false;
+  // If the first member fails before Quorate has reached it, the first API server has to go with it.
+  if (hasListForUnreachedEtcd(world)) return true;
   // Once the Cluster is initialised, the controller starts no empty cluster. Stacked etcd has then gone with its machines.
   if (cluster?.status?.initialization?.controlPlaneInitialized) return etcd.mode === 'managed';
   return etcd.initialBackup !== undefined || (etcd.mode === 'managed' && record.controlPlane.initialized);

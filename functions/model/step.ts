@@ -94,7 +94,7 @@ export interface StepArguments {
     avoids?: Restore['avoids'];
     undo?: Restore['undo'];
   };
-  'advance-restore': { to: 'preparing' | 'building' | 'switching' | 'abandoned'; source?: Restore['source'] };
+  'advance-restore': { to: 'preparing' | 'building' | 'switching' | 'abandoned'; source?: Restore['source']; isUnseen?: true };
   'end-restore': { done: boolean };
   'copy-restore': object;
   'start-trial-machine': { machine: string };
@@ -172,6 +172,7 @@ export interface RecordedFacts {
   hasMessages?: boolean;
   listDelivery?: ListDelivery;
   noQuorumSince?: number;
+  silentSince?: number;
   initialized?: boolean;
   kubeadmVersions?: Versions[];
 }

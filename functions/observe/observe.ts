@@ -16,8 +16,8 @@ import { asControlPlane, heldKubeadmControlPlane, withJoinedMachines } from '../
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
 import { neededBackupsAmong, observeBackups } from './backups.ts';
 import { observeClientRenewal } from './client-renewal.ts';
-import { observeMembers } from './etcd.ts';
-import { describeForwarderSecret, observeListMessages, readForwarderSecret } from './forwarders.ts';
+import { dialMember, observeMembers } from './etcd.ts';
+import { describeForwarderSecret, observeListMessages, observeOldEtcd, readForwarderSecret } from './forwarders.ts';
 import { observeKeyUsers } from './key-users.ts';
 import { observeMachines, withFirstCreationTimes } from './machines.ts';
 import { messageReader, observeMessages, withBootExpiries } from './messages.ts';
@@ -116,7 +116,10 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const changeProgress = hasChangeLog(world) ? await clients.changeProgress?.(key) : undefined;
   const readMessages = messageReader(clients, world, secrets);
   const etcd = { ...world.etcd, ...(await observeMessages(clients, world, secrets, readAt, readMessages)) };
-  const forwarders = world.forwarders && (await observeListMessages({ ...world, etcd }, readMessages));
+  const forwarders = world.forwarders && {
+    ...(await observeListMessages({ ...world, etcd }, readMessages)),
+    oldEtcd: await observeOldEtcd(world, (route) => dialMember(clients, world, secrets, route)),
+  };
   const keyUsers = await observeKeyUsers(clients, world, secrets);
   const whole = await observeClientRenewal(clients, { ...world, etcd, neededBackups, changeProgress }, secrets);
   return { world: { ...whole, keyUsers, forwarders }, secrets, suppliedKeys: supplied, forwarderSecret, readAt };

@@ -166,6 +166,8 @@ const ClusterRecord = z.looseObject({
     inherited: z.array(z.string()).optional(),
     /** It is set while the members have last answered through the API, and not at their own addresses. */
     access: z.literal('PortForward').optional(),
+    /** Since when a new or restored etcd has had a machine, and neither it nor the API has answered. */
+    silentSince: z.number().optional(),
     /** etcd held messages when it was last asked, so it is asked again. */
     hasMessages: z.boolean().optional(),
     listDelivery: ListDelivery.optional(),

@@ -10,7 +10,7 @@ import { pauseOf, type MachineState, type Pool, type PoolContext } from '../../m
 import { firstAllowed } from '../../model/rule-list.ts';
 import { controlPlaneNamedBy } from '../../model/world.ts';
 import { signFirstCertificate } from '../certificates/signing.ts';
-import { copyEndpoints, isEtcdUpgrading, requireEtcdEndpoints } from '../handshake/rules.ts';
+import { copyEndpoints, isEtcdUpgrading, requireEtcdToStartOn } from '../handshake/rules.ts';
 import { createApiServer, deleteStep, describeProblem, planMachine, reportMachines } from '../machines/rules.ts';
 import { needsRepair, repairMachine } from '../repair/policy.ts';
 import { initialDataOf } from '../restore/initial-data.ts';
@@ -103,7 +103,7 @@ export function bootstrapControlPlane(pool: ControlPlanePool): Decision {
     const choices = 'Restore a backup with an EtcdRestore, or delete the Cluster and create it anew.';
     return wait('NoQuorum', `Every machine is gone, and stacked etcd with them. ${choices}`);
   }
-  const endpoints = requireEtcdEndpoints(pool) ?? copyEndpoints(pool);
+  const endpoints = requireEtcdToStartOn(pool) ?? copyEndpoints(pool);
   if (endpoints) return endpoints;
   if (machines.length > 0) return superviseFirstMachine(pool, (machine) => replaceFirstApiServer(pool, machine));
   if ((kind === 'external' && etcdEndpointsOf(owner).length === 0) || (isEtcdUpgrading(world) && !initialized))
@@ -122,7 +122,7 @@ export function replaceFirstApiServer(pool: ControlPlanePool, machine: MachineSt
   return isOverdue ? wait('MachineUnhealthy', `${describeProblem(machine)}. ${advice}`, 2000) : undefined;
 }
 
-function replaceIfFailed(pool: Pool, machine: MachineState): Decision {
+export function replaceIfFailed(pool: Pool, machine: MachineState): Decision {
   if (machine.outdated) return deleteStep(machine, 'it is outdated and never came up');
   return needsRepair(machine) ? repairMachine(pool, machine) : undefined;
 }

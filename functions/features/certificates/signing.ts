@@ -7,6 +7,7 @@ import { acceptedKeyOf, hasFirstCertificate, isOffered, memberAddressOf } from '
 import { isNew, type MachineState } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import type { Refusal } from '../../model/step.ts';
+import { isFirstMemberUsable } from '../../model/unseen-etcd.ts';
 import { isCreatedFrom } from '../../model/working-spec.ts';
 import { stopIfExpired } from './rules.ts';
 
@@ -27,9 +28,10 @@ function hostsOf({ world, owner }: EtcdPool, machine: MachineState): string[] {
 }
 
 /** Why a request counts for nothing. A Machine gets certificates for one key only, the first that is accepted. */
-function refusalOf({ machines, now }: EtcdPool, { message, request }: CheckedMessage): Refusal | undefined {
+function refusalOf({ world, machines, now }: EtcdPool, { message, request }: CheckedMessage): Refusal | undefined {
   const machine = machines.find(({ name }) => name === message.name);
-  if (!machine || machine.deleting) return { why: 'gone' };
+  // A first member that API servers already use has to hand its data on before it goes.
+  if (!machine || (machine.deleting && !(machine.isFirst && isFirstMemberUsable(world, now)))) return { why: 'gone' };
   const refuse = (why: Refusal['why']): Refusal => ({ why, machine: machine.name });
   if (!request) return refuse('forged');
   const isFirst = (acceptedKeyOf(machine) ?? request.publicKey) === request.publicKey;

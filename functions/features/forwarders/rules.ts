@@ -1,8 +1,9 @@
 import { namesOf, pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
-import { isListSent, needsMemberList, oldListMessages, unacknowledgedMachines } from '../../model/forwarders.ts';
+import { isListSent, isSameList, needsMemberList, oldListMessages, unacknowledgedMachines } from '../../model/forwarders.ts';
 import { isListCurrent, nextListNumber, wantedList } from '../../model/member-list.ts';
 import { obstacleToStableEndpoints } from '../../model/stable-endpoints.ts';
+import { isEtcdUnseen } from '../../model/unseen-etcd.ts';
 import type { World } from '../../model/world.ts';
 
 /**
@@ -18,9 +19,9 @@ export function updateMemberList({ world }: EtcdPool): Decision {
   const wanted = wantedList(world);
   if (!wanted || secretProblem) return undefined;
   if (list && isListCurrent(world)) return isSecretCurrent ? undefined : { step: 'write-member-list', list };
-  // Without the Secret, only etcd knows which numbers the forwarders have seen.
-  if (!list && !messages && wanted.clusterId === world.record.etcd.clusterId && wanted.clusterId !== undefined)
-    return undefined;
+  // Without the Secret, only etcd knows which numbers the forwarders have seen. But it may take an API server to ask etcd.
+  const canAskEtcd = wanted.clusterId !== undefined && wanted.clusterId === world.record.etcd.clusterId;
+  if (!list && !messages && canAskEtcd && !isEtcdUnseen(world)) return undefined;
   return { step: 'write-member-list', list: { number: nextListNumber(world), ...wanted } };
 }
 
@@ -28,6 +29,14 @@ export function sendMemberList({ world }: EtcdPool): Decision {
   const { list, messages } = world.forwarders ?? {};
   if (!list || !messages || !isListCurrent(world) || isListSent(world)) return undefined;
   return { step: 'send-member-list', list };
+}
+
+/** Through the old API servers, this gives Quorate its routes to the machines that a restore builds. */
+export function sendListToOldEtcd({ world }: EtcdPool): Decision {
+  const { list, oldEtcd } = world.forwarders ?? {};
+  if (!list || !oldEtcd || !isListCurrent(world)) return undefined;
+  const isSent = oldEtcd.messages.some((each) => each.message.kind === 'members' && isSameList(each.list, list));
+  return isSent ? undefined : { step: 'send-member-list', list };
 }
 
 export function removeOldLists({ world }: EtcdPool): Decision {

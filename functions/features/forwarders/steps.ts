@@ -4,6 +4,7 @@ import { withOwner } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { forwarderSecretData } from '../../../lib/kubeadm/etcd-forwarder.ts';
 import { dialVoter, type StepContext, type StepDefinitions } from '../../effects/step.ts';
+import { dialMember } from '../../observe/etcd.ts';
 
 export const forwarderSteps = {
   // It replaces only the version that was observed. The Secret belongs to the Cluster, because a KubeadmControlPlane that
@@ -30,7 +31,12 @@ export const forwarderSteps = {
   // It needs no claim, because no forwarder goes back to a lower number.
   'send-member-list': {
     describe: ({ list }) => `Tell the control-plane machines to use ${list.voters.join(', ')} (list ${list.number})`,
-    run: ({ list }, context) => dialVoter(context).leaveMessage(memberListMessage(list)),
+    run({ list }, context) {
+      const { clients, world, secrets } = context;
+      const old = world.forwarders?.oldEtcd;
+      const etcd = old ? dialMember(clients, world, secrets, old.route) : dialVoter(context);
+      return etcd.leaveMessage(memberListMessage(list));
+    },
   },
 } satisfies StepDefinitions;
 

@@ -12,6 +12,7 @@ import { hasStableSpec } from '../../model/forwarders.ts';
 import { isVoter } from '../../model/members.ts';
 import { describeIsolatedMembers, isQuorumLost } from '../../model/outage.ts';
 import { awaitMemberList, endpointsForApiServers, givesStableEndpoints } from '../../model/stable-endpoints.ts';
+import { needsApiServerToSeeEtcd } from '../../model/unseen-etcd.ts';
 import type { World } from '../../model/world.ts';
 import { isWorkloadInSync } from '../workload/rules.ts';
 import { hasPublishedAll, publishesOutdated } from './endpoints.ts';
@@ -109,6 +110,12 @@ export function requireEtcdEndpoints({ world, owner }: ApiServerPool): Wait | un
   const silence = isQuorumLost(world) ? 'has no quorum' : "can't be asked, and its status says why";
   const why = hasPublished ? silence : 'has published no endpoints yet';
   return wait('WaitingForEtcd', `EtcdCluster ${etcdClusterNameOf(owner)} ${why}.`);
+}
+
+/** The first API server may start on an etcd that Quorate can see only through it, once the member list leads there. */
+export function requireEtcdToStartOn(pool: ApiServerPool): Wait | undefined {
+  const { world, now } = pool;
+  return needsApiServerToSeeEtcd(world, now) ? awaitMemberList(world) : requireEtcdEndpoints(pool);
 }
 
 /** Its priority puts it before the waits that would blame the load balancer or the API servers. */

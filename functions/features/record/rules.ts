@@ -14,6 +14,7 @@ import { isHealthy, memberTimerKey, type ManagedPool, type MachineState, type Po
 import type { RecordedFacts } from '../../model/step.ts';
 import { workingSpecText } from '../../model/working-spec.ts';
 import type { Owner, Scope, World } from '../../model/world.ts';
+import { isNewEtcdSilent } from '../bootstrap/unseen-etcd.ts';
 import { stopIfExpired } from '../certificates/rules.ts';
 import { kubeadmVersions } from '../undo/rules.ts';
 
@@ -31,6 +32,7 @@ export function recordEtcd(pool: EtcdPool): Decision {
     founder: recorded.founder ?? machines.findLast(({ isFirst }) => isFirst)?.name,
     endpoints: hasQuorum ? published : recorded.endpoints,
     noQuorumSince: needsRestore ? (recorded.noQuorumSince ?? now) : undefined,
+    silentSince: isNewEtcdSilent(pool) ? (recorded.silentSince ?? now) : undefined,
     inherited: inheritedMembers(pool),
     access: world.etcd.access === 'PortForward' ? 'PortForward' : undefined,
     hasMessages: world.etcd.messages ? world.etcd.messages.length > 0 || undefined : recorded.hasMessages,

@@ -1,10 +1,12 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import type { KubeadmPool } from '../../model/api-server-pool.ts';
+import { isKnownDown, type KubeadmPool } from '../../model/api-server-pool.ts';
 import { firstOf, isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { isHealthy, type MachineState } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
-import { isHeld } from '../handshake/rules.ts';
+import { isEtcdUnseen } from '../../model/unseen-etcd.ts';
+import { isHeld, isManual } from '../handshake/rules.ts';
 import { describeProblem } from '../machines/rules.ts';
+import { awaitPausedController } from '../stand-in/rules.ts';
 import { needsRepair, repairMachine } from './policy.ts';
 
 /**
@@ -20,6 +22,21 @@ export function repairKubeadmMachines(pool: KubeadmPool, below: () => Decision):
   if (!pool.world.workload.reachable || !pool.owner.status?.initialization?.controlPlaneInitialized) return below();
   const repair = firstAllowed(pool, [releaseWhileHeld, deleteNextMachine]);
   return isStep(repair) ? repair : firstOf([below(), repair]);
+}
+
+/**
+ * Without an API server, Quorate can't see etcd on a private network. So it deletes the only one on its provider's word, and
+ * stands in for the controller to create the next. The hold comes first, or the controller would create one that can't join.
+ */
+export function deleteOnlyApiServer(pool: KubeadmPool): Decision {
+  const { world, owner, machines, initialized } = pool;
+  const [only] = machines;
+  if (!only || !initialized || isManual(pool) || !isEtcdUnseen(world) || !isKnownDown(world, only)) return undefined;
+  if (machines.length > 1 || !needsRepair(only) || ANNOTATION.skipRemediation in only.annotations) return undefined;
+  const repair = awaitHealthCheck(only) ?? repairMachine(pool, only);
+  if (!isStep(repair)) return repair;
+  if (!isHeld(pool)) return { step: 'hold-for-first-machine' };
+  return awaitPausedController({ owner }) ?? firstAllowed(pool, [() => ({ ...repair, skipDrain: true })]);
 }
 
 /** The paused controller would keep its hook on a deleted Machine. With external etcd, it makes only this check. */

@@ -5,12 +5,14 @@ import { wait, type Wait } from '../../model/decision.ts';
 import { isNew, repairPolicyOf, type MachineState, type Pool } from '../../model/pool.ts';
 import { waitForRouteToFirstMember } from '../../model/routes.ts';
 import type { Step } from '../../model/step.ts';
+import { isEtcdUnseen } from '../../model/unseen-etcd.ts';
 import type { Owner } from '../../model/world.ts';
 import { deleteStep, describeProblem } from '../machines/rules.ts';
 
 /** What `spec.remediation` allows. */
 
 const MAX_DOUBLINGS = 6;
+const MAX_UNSEEN_RETRIES = 1;
 
 export const needsRepair = (machine: MachineState): boolean =>
   !machine.deleting && (machine.dead || machine.remediationRequested);
@@ -38,9 +40,20 @@ export function whyRepairWaits(pool: Pool<Owner>, machine: MachineState): Wait |
   const isFirstMember = pool.scope === 'etcd' && isNew(machine);
   const noRoute = isFirstMember ? waitForRouteToFirstMember(pool.world, machine, retries) : undefined;
   if (noRoute) return noRoute;
+  if (retries > MAX_UNSEEN_RETRIES && mayServeUnseen(pool, machine)) {
+    const what = `${problem}. It is not replaced again, because the cause may be the load balancer, or etcd, which Quorate sees only through the API.`;
+    return wait('ApiUnreachable', `${what} Check those, and delete its Machine to try another.`, 2000);
+  }
   const due = failedAt(machine) + 1000 * retryPeriodSeconds * 2 ** Math.min(retries - 1, MAX_DOUBLINGS);
   if (due <= pool.now) return undefined;
   return wait('RepairBackingOff', `${problem}. Retry ${retries} is at ${timestamp(due)}.`, due - pool.now);
+}
+
+/** A first API server that runs, and against which there is only the silence of the API. */
+function mayServeUnseen({ world, scope }: Pool<Owner>, machine: MachineState): boolean {
+  const { providerId, bootFailed, infrastructureDown, remediationRequested } = machine;
+  const runs = providerId !== undefined && !bootFailed && !infrastructureDown && !remediationRequested;
+  return scope === 'controlPlane' && isNew(machine) && runs && isEtcdUnseen(world);
 }
 
 /** It is 0, unless the machine is itself a replacement that did not last. */

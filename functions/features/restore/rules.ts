@@ -24,7 +24,7 @@ import { undosFor } from '../../model/undo.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
 import { publishStep } from '../handshake/endpoints.ts';
-import { copyEndpoints, requireEtcdEndpoints } from '../handshake/rules.ts';
+import { copyEndpoints, requireEtcdToStartOn } from '../handshake/rules.ts';
 import { destroyAll } from '../machines/rules.ts';
 import { revisionBump } from './initial-data.ts';
 import { deleteOldNodes } from './old-nodes.ts';
@@ -220,7 +220,7 @@ export function replaceApiServers(pool: ControlPlanePool): Decision {
   }
   if (restore.phase !== 'switching') return waiting;
   if (machines.length === 0 && !sameEndpoints(etcdEndpointsOf(owner), endpointsForApiServers(world)))
-    return requireEtcdEndpoints(pool) ?? copyEndpoints(pool) ?? waiting;
+    return requireEtcdToStartOn(pool) ?? copyEndpoints(pool) ?? waiting;
   return deleteOldNodes(pool);
 }
 

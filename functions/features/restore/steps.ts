@@ -33,8 +33,10 @@ export const restoreSteps = {
   },
 
   'advance-restore': {
-    describe: ({ to, source }) =>
-      to === 'switching' && source ? `Replace every machine, and start etcd from ${source.backup}` : ADVANCES[to],
+    describe: ({ to, source, isUnseen }) => {
+      if (isUnseen) return 'Switch to the new etcd: it takes an API server to reach it';
+      return to === 'switching' && source ? `Replace every machine, and start etcd from ${source.backup}` : ADVANCES[to];
+    },
     run: ({ to, source }, { record, scope }) =>
       record.update((stored) => {
         const { restore, access } = stored.etcd;

@@ -109,6 +109,11 @@ export const FAULTS = {
     changeProvider(state, { nodeIds: how === 'right' ? undefined : how }),
   ),
   'break-next-machine': command([z.enum(FLAWS)], ({ state }, nextFlaw) => changeProvider(state, { nextFlaw })),
+  /** The provider reports that the boot of a machine that hangs has failed. */
+  'fail-boot': serverCommand([], ({ state }, server) => {
+    required(server.flaw === 'hangs', `${server.machine} does not hang`);
+    changeServer(state, server, { flaw: 'fails' });
+  }),
   elect: serverCommand([], ({ state }, server) => {
     const { etcd, self } = required(memberOn(state, server), 'it runs no member');
     required(leaderOf(state, etcd) && !self.learner, 'its member is a learner, or etcd has no leader');
