@@ -148,7 +148,9 @@ function diagnose(
   });
 
   if ((etcd.mode === 'managed' || seesMembers(context)) && !etcd.hasQuorum)
-    return isEtcdUnseen(world) && !workload.reachable ? down(isKnownDown(world, machine), workload.problem) : down(false, etcd.problem);
+    return isEtcdUnseen(world) && !workload.reachable
+      ? down(isKnownDown(world, machine), workload.problem)
+      : down(false, etcd.problem);
   if (hasLostAllEndpoints(world, machine)) return down(true, 'all its etcd members are gone');
   if (member?.isolated) return down(true, ISOLATED);
   const isolated = describeIsolatedMembers(world);

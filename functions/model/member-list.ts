@@ -82,7 +82,9 @@ export function isListCurrent(world: World): boolean {
 const MAX_FOLLOWED_NUMBER = 1e14;
 
 const listsInEtcd = ({ forwarders }: World): MemberList[] =>
-  (forwarders?.messages ?? forwarders?.oldEtcd?.messages ?? []).flatMap(({ list }) => (list && list.number <= MAX_FOLLOWED_NUMBER ? list : []));
+  (forwarders?.messages ?? forwarders?.oldEtcd?.messages ?? []).flatMap(({ list }) =>
+    list && list.number <= MAX_FOLLOWED_NUMBER ? list : [],
+  );
 
 /** A forwarder may have a list that it prefers to the Secret's, as when the management cluster is an older copy. */
 function isListSuperseded(world: World): boolean {

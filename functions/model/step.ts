@@ -94,7 +94,11 @@ export interface StepArguments {
     avoids?: Restore['avoids'];
     undo?: Restore['undo'];
   };
-  'advance-restore': { to: 'preparing' | 'building' | 'switching' | 'abandoned'; source?: Restore['source']; isUnseen?: true };
+  'advance-restore': {
+    to: 'preparing' | 'building' | 'switching' | 'abandoned';
+    source?: Restore['source'];
+    isUnseen?: true;
+  };
   'end-restore': { done: boolean };
   'copy-restore': object;
   'start-trial-machine': { machine: string };

@@ -142,7 +142,8 @@ function startAfresh(pool: EtcdPool): Decision {
     return wait('WaitingForControlPlane', 'etcd starts again once no API server can use its first member.', 2000);
   const held = machines.find(({ deleting, hasHook }) => deleting && hasHook);
   if (held) return firstAllowed(pool, [() => ({ step: 'release-machine', machine: held.name })]);
-  if (machines.some(({ deleting }) => deleting)) return wait('MachineDeleting', `${namesOf(machines)} is being deleted.`);
+  if (machines.some(({ deleting }) => deleting))
+    return wait('MachineDeleting', `${namesOf(machines)} is being deleted.`);
   // Nothing uses the new etcd, so the restore can be cancelled again.
   return restore && { step: 'advance-restore', to: 'building', source: restore.source };
 }

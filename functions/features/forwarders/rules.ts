@@ -1,6 +1,12 @@
 import { namesOf, pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import type { EtcdPool } from '../../model/etcd-pool.ts';
-import { isListSent, isSameList, needsMemberList, oldListMessages, unacknowledgedMachines } from '../../model/forwarders.ts';
+import {
+  isListSent,
+  isSameList,
+  needsMemberList,
+  oldListMessages,
+  unacknowledgedMachines,
+} from '../../model/forwarders.ts';
 import { isListCurrent, nextListNumber, wantedList } from '../../model/member-list.ts';
 import { obstacleToStableEndpoints } from '../../model/stable-endpoints.ts';
 import { isEtcdUnseen } from '../../model/unseen-etcd.ts';

@@ -22,7 +22,8 @@ function reportChanges(pool: ControlPlanePool): Decision[] {
 }
 
 export function reportLostApi({ world, active }: ApiServerPool): Wait | undefined {
-  if (world.workload.reachable || active.length === 0 || !isReachedThroughApi(world) || !isEtcdUnseen(world)) return undefined;
+  if (world.workload.reachable || active.length === 0 || !isReachedThroughApi(world) || !isEtcdUnseen(world))
+    return undefined;
   const what = `The API can't be reached, and without it Quorate can't see etcd: ${world.workload.problem}.`;
   const restart = `If the API servers are lost for good, delete the Machines ${namesOf(active)}, and Quorate starts a new one.`;
   return wait('ApiUnreachable', `${what} Check the load balancer and the machines. ${restart}`, 2000);

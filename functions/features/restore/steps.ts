@@ -35,7 +35,9 @@ export const restoreSteps = {
   'advance-restore': {
     describe: ({ to, source, isUnseen }) => {
       if (isUnseen) return 'Switch to the new etcd: it takes an API server to reach it';
-      return to === 'switching' && source ? `Replace every machine, and start etcd from ${source.backup}` : ADVANCES[to];
+      return to === 'switching' && source
+        ? `Replace every machine, and start etcd from ${source.backup}`
+        : ADVANCES[to];
     },
     run: ({ to, source }, { record, scope }) =>
       record.update((stored) => {

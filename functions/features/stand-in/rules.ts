@@ -1,6 +1,11 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
-import { controlPlanePool, type ApiServerPool, type ControlPlanePool, type KubeadmPool } from '../../model/api-server-pool.ts';
+import {
+  controlPlanePool,
+  type ApiServerPool,
+  type ControlPlanePool,
+  type KubeadmPool,
+} from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { knownClusterId } from '../../model/etcd.ts';
 import { isHealthy } from '../../model/pool.ts';

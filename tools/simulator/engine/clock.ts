@@ -2,6 +2,7 @@ import { transitionsOf } from '../../model/transitions.ts';
 import type { Transition } from '../../model/state.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { differenceFromSpec, whyCannotConverge } from '../invariants/convergence.ts';
+import { deleteMachinesAsAdvised } from './advice.ts';
 import { runChecked, note, report, type Simulation } from './simulation.ts';
 import { reporterOf, ROLES } from '../cluster/queries.ts';
 import { runWorker, runTasks } from './worker.ts';
@@ -95,6 +96,7 @@ export async function converge(simulation: Simulation, visit?: () => boolean): P
     const atRest = await tick(simulation);
     if (simulation.violation) break;
     if (atRest) followAdvice(simulation);
+    if (atRest) deleteMachinesAsAdvised(simulation);
     // The cluster stays converged if a reconcile still writes nothing, seconds after the last one that did.
     if (atRest && writes === simulation.writes && !differenceFromSpec(simulation)) return 'converged';
     const reason = atRest && simulation.backoffMs > 200_000 && whyCannotConverge(simulation);

@@ -50,7 +50,9 @@ const isFailedImport = ({ spec, status }: EtcdBackup): boolean =>
 export function whyCannotConverge(simulation: query.StateInUse): string | undefined {
   const { state, memory } = simulation;
   if (query.isTearingDown(state)) return undefined;
-  const { reason } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
+  const { reason, message } = findCondition(query.objectOf(state, 'etcd'), 'Settled') ?? {};
+  if (message?.includes('Delete the Cluster, and create it anew'))
+    return 'the first member of a private cluster was lost before Quorate reached it';
   if (reason === 'RestoreBlocked') return 'a restore waits for a person';
   if (all(state, ETCD_BACKUPS).some(isFailedImport) && memory.used === undefined)
     return 'the backup to start from has failed, and waits for a retry';

@@ -15,6 +15,7 @@ import {
   type Role,
 } from '../cluster/queries.ts';
 import { recordedEndpoints, restoreIn } from '../cluster/record.ts';
+import { isGivenUp, withDeletedByQuorate } from './first-member.ts';
 
 /** The pauses that a person has set, by role or Machine name. The number tells a pause from an earlier one. */
 export type Pauses = Record<string, number | undefined>;
@@ -28,6 +29,8 @@ export interface Memory {
   restoreRequested?: boolean;
   /** The members' Machines that someone other than Quorate has deleted since a restore was requested. */
   deletedByOthers?: string[];
+  /** The members' Machines that Quorate has deleted of its own accord. */
+  deletedByQuorate?: string[];
   /** Stacked machines that were released while they had no member, and whose kubeadm may still add one. */
   abandoned?: string[];
   /** The servers of a stacked etcd that a restore has begun to replace. */
@@ -63,12 +66,19 @@ export function remember(state: State, memory: Memory): Memory {
   const restored =
     state.etcds.length > 1 &&
     servingEtcds(state).find((etcd) => etcd.restoredFrom !== undefined && isInUse(state, etcd));
-  const used =
+  const deletedByQuorate = withDeletedByQuorate(state, memory.deletedByQuorate);
+  const inUse =
     (restored ? restored.id : memory.used) ??
     recordedEndpoints(state).map((endpoint) => serverAt(state, addressIn(endpoint))?.member?.cluster)[0] ??
     state.servers
       .filter((server) => server.booted && !isReleased(state, server))
       .flatMap((server) => etcdBehind(state, server)?.etcd.id ?? [])[0];
+  const isVoid = isGivenUp(
+    state,
+    state.etcds.find(({ id }) => id === inUse),
+    deletedByQuorate,
+  );
+  const used = isVoid ? restoreIn(state)?.replaces.clusterId : inUse;
   const deletedByOthers = memory.restoreRequested ? withDeleted(state, memory.deletedByOthers) : undefined;
   const condemned = (memory.restoreRequested ? replacedServers(state) : undefined) ?? memory.condemned;
   const tried = state.servers.findLast((server) => server.restored);
@@ -79,6 +89,7 @@ export function remember(state: State, memory: Memory): Memory {
     secretsAtBoot: withNewServers(state, memory.secretsAtBoot),
     used,
     deletedByOthers,
+    deletedByQuorate,
     condemned,
     triedRestore,
     peak: { etcd: peakOf('etcd'), cp: peakOf('cp') },
