@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clientUrl } from '../../lib/etcd/endpoints.ts';
+import { forwardedMembers, stopForwarder } from '../support/sandbox/forwarders.ts';
 import { guestOf } from '../support/sandbox/real.ts';
 import { ON_REAL_MACHINES } from '../support/objects/versions.ts';
 
@@ -63,12 +65,13 @@ export const MANAGEMENT_FAULTS = {
 const LEADER = ({ leader }) => leader;
 const FOLLOWER = ({ leader }) => !leader;
 
-/** A fault that strikes the etcd process of the first voter that `choose` takes. */
-const atVoter = (choose, strike) => async (_, cluster) => {
+/** A fault that strikes the etcd process of the first voter that `choose` takes, and adds its URL to `broken`. */
+const atVoter = (choose, strike) => async (_, cluster, broken) => {
   const victim = await cluster.until('a voter is found', async () => {
     const voters = (await cluster.members()).filter(({ learner }) => !learner);
     return cluster.process('etcd', voters.find(choose).name);
   });
+  broken?.add(clientUrl(victim.host));
   await strike(victim, cluster);
 };
 
@@ -101,4 +104,17 @@ const FREEZES = {
 export const MEMBER_FAULTS = {
   'etcd leader killed': atVoter(LEADER, killed),
   ...(ON_REAL_MACHINES ? PARTITIONS : FREEZES),
+};
+
+export const FORWARDER_FAULTS = {
+  'a forwarder stopped for 20 s': async (_, cluster) => {
+    const resume = await cluster.until('a forwarder is stopped', async () => {
+      for (const { machine } of cluster.processes('kube-apiserver')) {
+        if ((await forwardedMembers(cluster, machine)).length > 0) return stopForwarder(cluster, machine);
+      }
+      return undefined;
+    });
+    await sleep(20_000);
+    await resume();
+  },
 };

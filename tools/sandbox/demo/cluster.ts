@@ -94,7 +94,7 @@ export class SandboxCluster {
   }
 
   /** The processes of one role on this cluster's machines. */
-  processes(role: 'etcd' | 'kube-apiserver'): { machine: string; pid: number; host: string }[] {
+  processes(role: 'etcd' | 'kube-apiserver' | 'etcd-forwarder'): { machine: string; pid: number; host: string }[] {
     const own = new RegExp(`^${RegExp.escape(this.key.name)}(-[0-9a-f]{8})?-(etcd|cp)-\\d+$`);
     return sandboxProcesses(this.dir).flatMap(({ role: its, machine, pid, address }) =>
       its === role && machine !== null && own.test(machine) ? { machine, pid, host: address?.split(':')[0] ?? '' } : [],
