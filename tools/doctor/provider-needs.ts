@@ -8,7 +8,7 @@ import { failed, inWords, passed, unchecked, warning, type Outcome } from './fin
 import { awsRules, CONNECTIONS, openStackRules, portState, type Connection, type PortState } from './firewall.ts';
 import type { Objects, Reference } from './objects.ts';
 import { PROVIDERS, type Need, type Provider } from './providers.ts';
-import type { Setup } from './setup.ts';
+import { mayUseApi, type Setup } from './setup.ts';
 
 interface Context {
   kube: KubeApi;
@@ -55,7 +55,7 @@ async function checkNeed(need: Need, context: Context): Promise<Outcome | Outcom
     case undefined:
       return onlyYou;
     case 'routes':
-      return hasAnswered(context.setup) ? [] : onlyYou;
+      return hasAnswered(context.setup) || mayUseApi(context.setup) ? [] : onlyYou;
     case 'rights':
       return [];
     case 'machineVersion': {
@@ -113,7 +113,8 @@ async function checkPorts({ fact, remedy }: Need, readRules: typeof awsRules, co
     const state = portState(rules, each);
     return state === 'closed' && isInUse(each) ? 'atRisk' : state;
   };
-  const needed = CONNECTIONS.filter((each) => mayChange || !isInUse(each));
+  const isOptional = ({ source }: Connection): boolean => source === "Quorate's workers" && mayUseApi(setup);
+  const needed = CONNECTIONS.filter((each) => !isOptional(each) && (mayChange || !isInUse(each)));
   const { name } = context.provider;
   const report: Record<PortState | 'atRisk', (which: string) => Outcome> = {
     open: (which) => passed(`${name}: the rules for etcd machines admit ${which}.`),

@@ -36,10 +36,12 @@ export interface Provider {
 
 const apiGroup = 'infrastructure.cluster.x-k8s.io';
 
+const STABLE = "Set the EtcdCluster's `spec.endpointMode` to `Stable`.";
+
 const ownNetwork = (network: string, remedy: string): Need => ({
   machines: 'etcd',
   fact: `By default each cluster gets ${network} of its own, which Quorate's workers can't reach.`,
-  remedy,
+  remedy: `${STABLE} Or ${remedy}`,
   check: { by: 'routes' },
 });
 
@@ -69,10 +71,10 @@ export const PROVIDERS: readonly Provider[] = [
         machines: 'etcd',
         fact: "etcd machines get the security group of worker nodes, in which etcd's ports are closed.",
         remedy:
-          "In the AWSCluster's `spec.network.additionalNodeIngressRules`, open TCP 2379 and 2380 to the role `node`, and 2379 to the role `controlplane` and to the addresses of Quorate's workers. Or give the etcd machines such a group in `additionalSecurityGroups`.",
+          "In the AWSCluster's `spec.network.additionalNodeIngressRules`, open TCP 2379 and 2380 to the role `node`, and 2379 to the role `controlplane`. Without stable endpoints, open 2379 to the addresses of Quorate's workers too. Or give the etcd machines such a group in `additionalSecurityGroups`.",
         check: { by: 'awsRules' },
       },
-      ownNetwork('a VPC', "Peer it with the management cluster's VPC, or put both clusters in one."),
+      ownNetwork('a VPC', "peer it with the management cluster's VPC, or put both clusters in one."),
       machineVersion(false),
     ],
   },
@@ -84,7 +86,7 @@ export const PROVIDERS: readonly Provider[] = [
     needs: [
       ownNetwork(
         'a virtual network',
-        "Peer it with the management cluster's, and let the workers reach TCP 2379 in the node subnet, where etcd machines are placed.",
+        "peer it with the management cluster's, and let the workers reach TCP 2379 in the node subnet, where etcd machines are placed.",
       ),
       machineVersion(false),
     ],
@@ -119,7 +121,7 @@ export const PROVIDERS: readonly Provider[] = [
       {
         machines: 'etcd',
         fact: "The provider's firewall rules open etcd's ports only to the cluster's own machines.",
-        remedy: "Give Quorate's workers a route to the cluster's network, and a firewall rule for TCP 2379.",
+        remedy: `${STABLE} Or give Quorate's workers a route to the cluster's network, and a firewall rule for TCP 2379.`,
         check: { by: 'routes' },
       },
       machineVersion(false),
@@ -135,7 +137,7 @@ export const PROVIDERS: readonly Provider[] = [
         machines: 'etcd',
         fact: 'A server can have both a public and a private address, and Quorate prefers the private one.',
         remedy:
-          "If the cluster has a private network, give Quorate's workers a route to it, or choose another in `spec.memberNetwork`.",
+          "If the cluster has a private network, set the EtcdCluster's `spec.endpointMode` to `Stable`, give Quorate's workers a route to that network, or choose another in `spec.memberNetwork`.",
         check: { by: 'routes' },
       },
     ],
@@ -180,10 +182,10 @@ export const PROVIDERS: readonly Provider[] = [
         machines: 'etcd',
         fact: "etcd machines get the managed security group of worker nodes, in which etcd's ports are closed.",
         remedy:
-          "In the OpenStackCluster's `spec.managedSecurityGroups.workerNodesSecurityGroupRules`, open TCP 2379 and 2380 to the group `worker`, and 2379 to the group `controlplane` and to the addresses of Quorate's workers. `allowAllInClusterTraffic` does the first two.",
+          "In the OpenStackCluster's `spec.managedSecurityGroups.workerNodesSecurityGroupRules`, open TCP 2379 and 2380 to the group `worker`, and 2379 to the group `controlplane`, or set `allowAllInClusterTraffic`. Without stable endpoints, open 2379 to the addresses of Quorate's workers too.",
         check: { by: 'openStackRules' },
       },
-      ownNetwork('a network', "Route between it and the management cluster's network, or put both clusters in one."),
+      ownNetwork('a network', "route between it and the management cluster's network, or put both clusters in one."),
     ],
   },
   { name: 'Proxmox', label: 'infrastructure-proxmox', apiGroup, kinds: ['ProxmoxMachineTemplate'], needs: [] },

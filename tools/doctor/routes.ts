@@ -3,7 +3,7 @@ import type { ClusterView, MemberView } from '../../functions/view/cluster-view.
 import { etcdModeOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { CLIENT_PORT } from '../../lib/etcd/endpoints.ts';
 import { failed, passed, unchecked, warning, type Outcome, type Result } from './finding.ts';
-import { remedyFor, type Setup } from './setup.ts';
+import { mayUseApi, remedyFor, type Setup } from './setup.ts';
 
 /** Reports what the workers found when they last dialled each member. This computer's own routes would prove nothing. */
 
@@ -14,14 +14,16 @@ export function checkRoutes(setup: Setup, view: ClusterView | undefined): Outcom
   return routesOf(setup, view).map((result) => ({ ...result, from: 'workers' }));
 }
 
-function routesOf({ live, etcdCluster, controlPlane, maintenance }: Setup, view: ClusterView | undefined): Result[] {
+function routesOf(setup: Setup, view: ClusterView | undefined): Result[] {
+  const { live, etcdCluster, controlPlane, maintenance } = setup;
   const stackedEtcd =
     (live.maintenance ?? maintenance)?.spec ??
     managedControlPlane({ controlPlane: live.controlPlane ?? controlPlane })?.spec.stackedEtcd;
   const mode = view?.mode ?? (etcdCluster ? 'managed' : controlPlane && etcdModeOf(controlPlane));
   if (mode !== 'managed' && mode !== 'stacked') return [];
-  const isForwarded = mode === 'stacked' && stackedEtcd?.access !== 'Direct';
-  const route = isForwarded ? "the workload cluster's API endpoint" : `port ${CLIENT_PORT} of each member's address`;
+  const isForwarded = mode === 'stacked' ? stackedEtcd?.access !== 'Direct' : view?.access === 'PortForward';
+  const needsOnlyApi = mode === 'stacked' ? isForwarded : mayUseApi(setup);
+  const route = needsOnlyApi ? "the workload cluster's API endpoint" : `port ${CLIENT_PORT} of each member's address`;
   const open = `Make sure that the Pods of Quorate's workers can reach ${route}.`;
   if (maintenance && !view?.maintenance)
     return [
@@ -41,10 +43,12 @@ function routesOf({ live, etcdCluster, controlPlane, maintenance }: Setup, view:
   if (view.members.length === 0) {
     const message = `Quorate's workers have no list of members. ${wait?.message ?? ''}`.trim();
     const hasStarted = (view.etcd ?? view.controlPlane)?.started;
-    const isFailure = wait && hasStarted && NO_ANSWER.includes(wait.reason);
+    const isFailure = wait && (wait.reason === 'NoRoute' || (hasStarted && NO_ANSWER.includes(wait.reason)));
     return [isFailure ? failed(message, remedyFor(wait.reason)) : unchecked(message, open)];
   }
+  const cutOff = "The workers reach the members only through the API, which endpointMode Direct doesn't allow.";
   return [
+    ...(mode === 'managed' && isForwarded && !needsOnlyApi ? [failed(cutOff, remedyFor('NoRoute'))] : []),
     ...view.members.map((member) => routeTo(member, isForwarded)),
     ...view.machinesWithoutMember
       .filter(({ phase }) => phase !== 'Deleting')

@@ -23,6 +23,10 @@ import { readClass, type FromClass } from './cluster-class.ts';
 import { failed, unchecked, type Result } from './finding.ts';
 import type { Objects, Reference } from './objects.ts';
 
+/** With stable endpoints, the workers can reach the members through the control plane's API. */
+export const mayUseApi = ({ controlPlane, etcdCluster }: Setup): boolean =>
+  controlPlane !== undefined && etcdCluster?.spec.endpointMode === 'Stable';
+
 /** The objects of one cluster, as they would be once the manifests are applied. */
 export interface Setup {
   key: ClusterKey;

@@ -8,7 +8,7 @@ const reference = (kind) => ({ apiGroup, kind, ...metadata });
 const object = (kind, spec) => ({ apiVersion: `${apiGroup}/v1beta2`, kind, metadata, spec });
 
 /** The findings for a running cluster. Its objects are in a file, unless they count as `stored`. */
-async function findings(owner, [cluster, template], { stored = false } = {}) {
+async function findings(owner, [cluster, template], { stored = false, setup: more = {} } = {}) {
   const kube = { list: async () => [] };
   const all = new Objects(kube, [cluster, template]);
   const objects = stored ? Object.assign(new Objects(kube, []), { find: (each) => all.find(each) }) : all;
@@ -17,6 +17,7 @@ async function findings(owner, [cluster, template], { stored = false } = {}) {
     controlPlane: {},
     infrastructure: reference(cluster.kind),
     pools: [{ owner: { ...owner, metadata }, template: reference(template.kind) }],
+    ...more,
   };
   return (await checkProviders(kube, objects, setup)).map(({ result, message }) => `${result}: ${message}`);
 }
@@ -39,6 +40,23 @@ test.each([
     expected,
   );
 });
+
+test.each([
+  ['Stable', {}, 0],
+  ['Stable', undefined, 2],
+  ['Direct', {}, 2],
+])(
+  'a new AWS cluster in %s mode with the control plane %j has %d needs of the workers',
+  async (endpointMode, controlPlane, count) => {
+    const etcdCluster = {
+      kind: 'EtcdCluster',
+      spec: { endpointMode, machineTemplate: { spec: { version: 'v1.34.3' } } },
+    };
+    const objects = [object('AWSCluster', {}), object('AWSMachineTemplate', { template: { spec: {} } })];
+    const lines = await findings(etcdCluster, objects, { setup: { live: {}, controlPlane, etcdCluster } });
+    expect(lines.filter((line) => line.includes("Quorate's workers"))).toHaveLength(count);
+  },
+);
 
 const users = [{ name: 'admin' }];
 

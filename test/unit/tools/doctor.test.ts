@@ -120,7 +120,7 @@ describe('the routes, from the status that the workers write', () => {
     return outcomes.map(({ result, message }) => plainNames(`${result}: ${message}`));
   }
   const reached = /^passed: Quorate's workers reach demo-(etcd|cp)-\d at https:.*:2379\.$/;
-  const forwarded = /^passed: Quorate's workers reach demo-cp-\d by a port-forward/;
+  const forwarded = /^passed: Quorate's workers reach demo-(etcd|cp)-\d by a port-forward/;
   const cutOff = ['stop etcd-1 quorate', 'stop etcd-2 quorate', 'stop etcd-3 quorate', 'wait 20'];
 
   test.each([
@@ -141,6 +141,12 @@ describe('the routes, from the status that the workers write', () => {
       'etcd=3 cp=1',
       ['stop etcd-3 peers', 'wait 20'],
       [reached, reached, /^warning: .*reach demo-etcd-3 .*not healthy/],
+    ],
+    ['etcd=1 cp=1 stable', ['route lost', 'wait 20'], [forwarded]],
+    [
+      'etcd=1 cp=1 stable',
+      ['route lost', 'set etcd endpoint-mode Direct', 'wait 20'],
+      [/^failed: .*only through the API/, forwarded],
     ],
     ['etcd=3 cp=1', cutOff, [/^failed: .*:2379 does not answer/]],
   ])('%s, after %j', async (given, lines, expected) => {
