@@ -38,6 +38,7 @@ import * as workload from './features/workload/rules.ts';
 import type { ControlPlanePool, KubeadmPool } from './model/api-server-pool.ts';
 import type { EtcdPool } from './model/etcd-pool.ts';
 import { pauseOf } from './model/pool.ts';
+import { waitForRouteBeforeDirectMode } from './model/routes.ts';
 import { controlPlane, etcd, gate, members, sideBySide, stacked, type Entry } from './model/rule-list.ts';
 
 // Priorities only break ties, when several rules have a step at once. The order of an upgrade comes from each rule's own
@@ -174,6 +175,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
 
   // 9. Only when there is nothing else to do, and nothing to wait for.
   gate(members(defragmentation.defragment)),
+  gate(etcd(waitForRouteBeforeDirectMode)),
   gate(controlPlane(machines.reportUnreadyMachines)),
   gate(controlPlane(workload.reportHeldCoreDns)),
   gate(undo.reportUndoneUpgrade),

@@ -4,7 +4,7 @@ import type { ListDelivery } from '../../lib/api/record.ts';
 import type { Message } from '../../lib/etcd/api.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { formatMemberList, STABLE_ENDPOINTS, type MemberList } from '../../lib/etcd/member-list.ts';
-import type { Route } from './etcd.ts';
+import { isReachedThroughApi, type EtcdLayout, type Route } from './etcd.ts';
 import { nodeOf } from './nodes.ts';
 import type { MachineFacts, World } from './world.ts';
 
@@ -28,12 +28,15 @@ export interface ListMessage {
   list?: MemberList;
 }
 
-/** Whether the EtcdCluster's spec asks for the stable endpoints. `stable-endpoints.ts` says when API servers get them. */
+/**
+ * Whether the EtcdCluster's spec asks for the stable endpoints, or Quorate would be cut off from etcd without them.
+ * `stable-endpoints.ts` says when API servers get them.
+ */
 export function wantsStableEndpoints({ etcd, etcdCluster }: Pick<World, 'etcdCluster'> & HasMode): boolean {
-  return etcd.mode === 'managed' && etcdCluster?.spec.endpointMode === 'Stable';
+  return etcd.mode === 'managed' && (etcdCluster?.spec.endpointMode === 'Stable' || isReachedThroughApi({ etcd }));
 }
 
-type HasMode = { etcd: Pick<World['etcd'], 'mode'> };
+type HasMode = { etcd: EtcdLayout };
 
 export function hasForwarder({ etcdEndpoints }: Pick<MachineFacts, 'etcdEndpoints'>): boolean {
   return etcdEndpoints !== undefined && sameEndpoints(etcdEndpoints, STABLE_ENDPOINTS);

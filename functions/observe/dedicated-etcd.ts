@@ -6,7 +6,6 @@ import {
   annotatedClusterId,
   isAdopting,
   isOfOldEtcd,
-  lastAccess,
   type Access,
   type Membership,
   type Route,
@@ -31,9 +30,10 @@ export async function observeDedicatedMembers(
   known: Known,
   observingWorkload: Promise<Workload>,
 ): Promise<Answer> {
-  const last = lastAccess(known);
+  const last = known.etcd.access;
   const directly = async (): Promise<Answer> => ({ ...(await ask(dialler, known, urlsOf(known))), access: 'Direct' });
-  if (!known.machines.controlPlane.some(hasForwarder) && last === 'Direct') return directly();
+  const hasHadForwarders = known.machines.controlPlane.some(hasForwarder) || known.forwarders?.list?.clusterId;
+  if (!hasHadForwarders && last === 'Direct') return directly();
   const throughApi = async (): Promise<Answer> => ({
     ...(await askThroughApi(dialler, known, await observingWorkload)),
     access: 'PortForward',

@@ -2,7 +2,7 @@ import type { EtcdApi } from '../../lib/etcd/api.ts';
 import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import type { Clients } from '../clients.ts';
-import { isOfOldEtcd, lastAccess, type Access, type EtcdLayout, type Membership, type Route } from '../model/etcd.ts';
+import { isOfOldEtcd, type Access, type EtcdLayout, type Membership, type Route } from '../model/etcd.ts';
 import { isWaitingToStart } from '../model/restore-trial.ts';
 import { hasKubeadmHook } from '../model/stand-in.ts';
 import type { MachineFacts, Workload } from '../model/world.ts';
@@ -35,13 +35,8 @@ export async function observeMembers(
   const ask = (routes: Route[], identify: (probes: Probe[]) => string | undefined): Promise<Membership> =>
     probeMembers({ ...dialler, now: clients.now(), routes, identify });
   const [pool] = etcd.pools;
-  if (!pool) return NO_CONTACT;
-  const hasCa = holdsKeyPair(etcdCaIn(secrets, etcd));
-  if (pool.kind === 'dedicated')
-    return hasCa
-      ? observeDedicatedMembers(dialler, known, observingWorkload)
-      : { ...NO_CONTACT, access: lastAccess(known) };
-  if (!hasCa) return NO_CONTACT;
+  if (!pool || !holdsKeyPair(etcdCaIn(secrets, etcd))) return NO_CONTACT;
+  if (pool.kind === 'dedicated') return observeDedicatedMembers(dialler, known, observingWorkload);
   const workload = await observingWorkload;
   // Until the last old machine is gone, a restore is concerned with the old etcd.
   const isOld = machines.controlPlane.some((machine) => isOfOldEtcd(known, machine));

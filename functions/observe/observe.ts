@@ -10,7 +10,7 @@ import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import type { Clients } from '../clients.ts';
 import { expiredBackups } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
-import { etcdLayout, etcdOwnerOf, isAdopting } from '../model/etcd.ts';
+import { etcdLayout, etcdOwnerOf, isAdopting, lastAccess } from '../model/etcd.ts';
 import { hasStableSpec, needsMemberList, wantsStableEndpoints } from '../model/forwarders.ts';
 import { asControlPlane, heldKubeadmControlPlane, withJoinedMachines } from '../model/stand-in.ts';
 import { CONTROL_PLANE_SECRETS, managedControlPlane, type World } from '../model/world.ts';
@@ -57,7 +57,8 @@ export async function observe(clients: Clients, key: ClusterKey): Promise<Observ
   const restoreCopy = etcdOwnerOf(owners)?.metadata.annotations?.[ANNOTATION.restore];
   const { record: read, problem: recordProblem } = readRecord(stored, restoreCopy);
   const record = stored ? read : withClaimOnFirstMachine(read, etcdCluster);
-  const layout = etcdLayout(owners);
+  const given = etcdLayout(owners);
+  const layout = given.scope === 'etcd' ? { ...given, access: lastAccess({ record, etcdCluster }) } : given;
   const managed = managedControlPlane(owners);
   const held = heldKubeadmControlPlane(owners);
   const machineOwner = held ? asControlPlane(held) : managed;

@@ -6,7 +6,7 @@ import { explain } from '../../lib/process/errors.ts';
 import type { Clients, WorkloadAccess } from '../clients.ts';
 import { apiServerPort } from '../kubeadm/config.ts';
 import { CLUSTER_ROLE_BINDINGS, KUBEADM_BINDINGS } from '../kubeadm/role-bindings.ts';
-import { lastAccess, type EtcdLayout } from '../model/etcd.ts';
+import { isReachedThroughApi, type EtcdLayout } from '../model/etcd.ts';
 import { managedControlPlane, type NodeFacts, type Workload, type World } from '../model/world.ts';
 import { observeAddons } from './addons.ts';
 import { readAggregationCas, readClusterInfo } from './cluster-info.ts';
@@ -135,7 +135,7 @@ async function diagnose(clients: Clients, known: ObservedSoFar, error: unknown):
   const port = apiServerPort(known);
   const servers = known.machines.controlPlane;
   // On a network that Quorate has no route to, what answers at a machine's address is a firewall or another host.
-  const hasRoute = lastAccess(known) === 'Direct';
+  const hasRoute = !isReachedThroughApi(known);
   const answers = await Promise.all(
     servers.map(async ({ addresses: [address] }) => hasRoute && address && clients.probePort(address, port)),
   );

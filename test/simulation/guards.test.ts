@@ -72,6 +72,14 @@ async function seemingHeld(observe, ...args) {
   return { ...seen, world: { ...seen.world, controlPlane } };
 }
 
+/** What a firewall answers is taken for the members' own refusal. */
+async function trustingRefusals(observe, ...args) {
+  const seen = await observe(...args);
+  const { etcd } = seen.world;
+  const failures = Object.fromEntries(Object.keys(etcd.failures ?? {}).map((url) => [url, 'refused']));
+  return { ...seen, world: { ...seen.world, etcd: { ...etcd, failures } } };
+}
+
 const GUARDS = [
   [
     'trusts-clients',
@@ -316,7 +324,17 @@ const GUARDS = [
   [
     'no-false-death',
     'etcd=3 cp=1; stop etcd-2 quorate; wait 200',
-    misinform('etcd', members({ seenByPeers: undefined })),
+    misinform('etcd', members({ seenByPeers: undefined, unknown: undefined })),
+  ],
+  [
+    'no-false-death',
+    'etcd=3 cp=1 stable; route lost; run 2; stop-forwarder cp-4; lose-route etcd-2; wait 200',
+    misinform('etcd', members({ seenByPeers: undefined, unknown: undefined })),
+  ],
+  [
+    'no-false-outage',
+    'etcd=1 cp=1 stable; route refused; run 2; balancer down; wait 20',
+    ['observe', trustingRefusals],
   ],
   [
     'restores-to-time',

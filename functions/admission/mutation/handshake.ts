@@ -30,7 +30,8 @@ export function admittedEndpoints(written: AnyControlPlane, stored?: AnyControlP
 function offeredEndpoints(stored: AnyControlPlane | undefined, etcd: EtcdCluster | undefined): (readonly string[])[] {
   const published = etcd?.status?.endpoints ?? [];
   const direct = published.length > 0 ? [published] : [];
-  if (etcd?.spec.endpointMode !== 'Stable') return direct;
+  // A change to `Direct` waits for as long as Quorate reaches the members only through the forwarders.
+  if (etcd?.spec.endpointMode !== 'Stable' && etcd?.status?.access !== 'PortForward') return direct;
   return hasStableSpec({ controlPlane: stored }) ? [STABLE_ENDPOINTS] : [STABLE_ENDPOINTS, ...direct];
 }
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { remove } from '../../model/objects.ts';
-import { addressIn, changeServer, serverAt, type Server, type State } from '../../model/state.ts';
+import { addressIn, changeServer, endpointAt, serverAt, type Server, type State } from '../../model/state.ts';
 import { objectOf, present, serverFor, shortName } from '../cluster/queries.ts';
 import { listSecretIn } from '../invariants/forwarders.ts';
 import { command, commandWithList, required, serverCommand } from './command.ts';
@@ -17,6 +17,14 @@ export function setForwarderStopped(state: State, server: Server, stopped: true 
 export const FORWARDERS = {
   /** The ports go on leading where they did. */
   'stop-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, true)),
+  /** Every forwarder loses its rule for this member's own port, until it takes another list. */
+  'lose-route': serverCommand([], ({ state }, { address }) => {
+    for (const server of state.servers) {
+      if (!server.forwarder) continue;
+      const { [endpointAt(address)]: _, ...routes } = server.forwarder.list.routes;
+      changeServer(state, server, { forwarder: { ...server.forwarder, list: { ...server.forwarder.list, routes } } });
+    }
+  }),
   'start-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, undefined)),
   /** Unlike after `lose-secret`, nobody puts the Secret back. */
   'lose-member-list': command([], ({ state }) =>
@@ -31,6 +39,10 @@ export const FORWARDER_EXPECTATIONS = {
     const used = uses.map((url) => shortName(serverAt(state, addressIn(url))?.machine ?? 'nothing'));
     assert.deepEqual(used.sort(), members);
   }),
+  /** How status says that Quorate reaches the members. */
+  access: command([z.enum(['Direct', 'PortForward'])], ({ state }, access) =>
+    assert.equal(objectOf(state, 'etcd')?.status?.access, access),
+  ),
   /** The Machines that status names as not having acknowledged the list. */
   unacknowledged: commandWithList([], ({ state }, names) =>
     assert.deepEqual((objectOf(state, 'etcd')?.status?.unacknowledgedMachines ?? []).map(shortName), names),

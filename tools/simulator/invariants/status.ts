@@ -3,7 +3,7 @@ import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
-import { endpointAt, serverOf, type State } from '../../model/state.ts';
+import { endpointAt, hasExpired, serverOf, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
 import { isReplacementRequested, isTearingDown, machineOf, objectOf } from '../cluster/queries.ts';
 import { recordedEndpoints, recordIn, restoreIn } from '../cluster/record.ts';
@@ -15,6 +15,13 @@ import type { Memory } from './memory.ts';
 export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdCluster | ControlPlane): Findings {
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (!etcd || restoreIn(state) || isTearingDown(state) || !hasQuorum(state, etcd)) return;
+  // A firewall that begins to refuse on a route that has worked looks like stopped members, until the API shows otherwise.
+  if (
+    state.provider.privateNetwork === 'refusing' &&
+    !recordIn(state)?.etcd.access &&
+    recordedEndpoints(state).length > 0
+  )
+    return;
   const voters = votersIn(etcd);
   // Quorate has evidence of an outage if a member has left its address, or if half of the members fail, as they do in
   // an election. While the published endpoints lag behind the member list, one failing member may be enough.
@@ -36,7 +43,9 @@ export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdClus
 
 export function* checkRepair(state: State, name: string): Findings {
   const server = serverOf(state, name);
-  if (server?.outage !== 'quorate') return;
+  const isPrivate =
+    server?.role === 'etcd' && state.provider.privateNetwork && !server.outage && !hasExpired(state, server);
+  if (!server || (server.outage !== 'quorate' && !isPrivate)) return;
   const record = recordIn(state);
   const isRepair = [record?.etcd, record?.controlPlane].some((section) => {
     const step = section?.pending?.step as Step | undefined;
