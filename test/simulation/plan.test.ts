@@ -254,6 +254,16 @@ test('a template that does not exist ends in a wait', async () => {
   expect(ending).toEqual({ kind: 'waiting', waits: [expect.objectContaining({ reason: 'TemplateNotFound' })] });
 });
 
+test('on a private network an upgrade goes through the API, and a change to Direct ends in a wait', async () => {
+  const simulation = await running('etcd=1 cp=1 stable');
+  for (const line of ['route lost', 'run 2']) await perform(simulation, line);
+  const upgrade = await planOf(simulation, { etcd: UPGRADE.etcd });
+  expect(upgrade).toMatchObject({ ending: { kind: 'settled' }, machines: { controlPlane: { replaced: 0 } } });
+  expect(upgrade.assumptions).toEqual([expect.stringContaining('only through the API')]);
+  const { ending } = await planOf(simulation, { etcd: { endpointMode: 'Direct' } });
+  expect(ending).toEqual({ kind: 'waiting', waits: [expect.objectContaining({ reason: 'NoRoute' })] });
+});
+
 test('Secrets that a spec names are assumed, and a later rollout is left out', async () => {
   const files = [{ path: '/a', contentFrom: { secret: { name: 'extra', key: 'a' } } }];
   const specs = { etcd: { bootstrap: { files }, rollout: { after: '2999-01-01T00:00:00Z' } } };

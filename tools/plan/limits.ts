@@ -123,6 +123,7 @@ export function assumptions(after: After, state: State, trusted: string[]): stri
       etcdCluster.spec.endpointMode === 'Stable' &&
       "The adopted members' certificates are valid for 127.0.0.1.",
     state.provider.balancerDown === true && "The workload's API stays out of reach.",
+    state.provider.privateNetwork !== undefined && "Quorate goes on reaching etcd's members only through the API.",
     trusted.length > 0 && `These Secrets exist and are right: ${trusted.join(', ')}.`,
     cluster &&
       !cluster.status?.initialization?.infrastructureProvisioned &&

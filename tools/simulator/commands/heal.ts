@@ -3,7 +3,7 @@ import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { SECRETS } from '../../../lib/kube/resources.ts';
 import { hasQuorum, isRunning, votersIn } from '../../model/etcd.ts';
 import { amend, find, insert, remove } from '../../model/objects.ts';
-import { changeProvider } from '../../model/state.ts';
+import { changeProvider, hasStableEndpoints, type State } from '../../model/state.ts';
 import { isApiUp } from '../../model/workload.ts';
 import { TEMPLATE_FLAWS } from '../cluster/manifests.ts';
 import * as query from '../cluster/queries.ts';
@@ -27,8 +27,16 @@ export async function heal(simulation: Simulation): Promise<void> {
     if (spec && TEMPLATE_FLAWS[spec.machineTemplate.spec.infrastructureRef.name])
       changeSpec(state, role, { machineTemplate: { spec: { infrastructureRef: { name: 'b' } } } });
   }
+  if (needsRoute(state)) changeProvider(state, { privateNetwork: undefined });
   unblockMachines(simulation);
   restartNeededServers(simulation);
+}
+
+/** Only a cluster that has the stable endpoints, and is to keep them, can do without a route to its members. */
+function needsRoute(state: State): boolean {
+  const given = [query.specEndpoints(state), ...query.serversOf(state, 'cp').map(({ endpoints }) => endpoints)];
+  const hasOthers = given.some((endpoints) => endpoints?.length && !hasStableEndpoints(endpoints));
+  return hasOthers || query.objectOf(state, 'etcd')?.spec.endpointMode !== 'Stable';
 }
 
 function restoreSecrets(simulation: Simulation): void {

@@ -51,10 +51,12 @@ const SHAPES: Weighted<string> = [
   [1, 'cp=1 kubeadm direct'],
 ];
 
-/** For an EtcdCluster: its endpoint mode, and a change of that which follows the opening. */
+/** For an EtcdCluster: its endpoint mode, and a change of that or of the network which follows the opening. */
 const MODES: Weighted<{ word: string; change: string[] }> = [
   [5, { word: '', change: [] }],
   [4, { word: ' stable', change: [] }],
+  [1, { word: ' stable', change: ['route lost'] }],
+  [1, { word: ' stable', change: ['route refused'] }],
   [1, { word: '', change: ['set etcd endpoint-mode Stable'] }],
   [1, { word: ' stable', change: ['set etcd endpoint-mode Direct'] }],
 ];
@@ -165,6 +167,7 @@ const disturbance = weighted(
   [1, words('stop', target, outage)],
   [2, words('restart', target)],
   [1, words('balancer', oneOf('down', 'down', 'up'))],
+  [1, oneOf('port-forwards down', 'port-forwards down', 'route back')],
   [2, words('break-next-machine', oneOf('fails', 'hangs', 'never-starts', 'stalls'))],
   [2, words('elect', target)],
   [2, words('pause', pausable)],
