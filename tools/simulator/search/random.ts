@@ -56,7 +56,7 @@ const MODES: Weighted<{ word: string; change: string[] }> = [
   [5, { word: '', change: [] }],
   [4, { word: ' stable', change: [] }],
   [1, { word: ' stable', change: ['route lost'] }],
-  [1, { word: ' stable', change: ['route refused'] }],
+  [1, { word: ' stable', change: ['route refused', 'run 1'] }],
   [1, { word: '', change: ['set etcd endpoint-mode Stable'] }],
   [1, { word: ' stable', change: ['set etcd endpoint-mode Direct'] }],
 ];
