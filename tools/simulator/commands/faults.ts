@@ -97,7 +97,7 @@ export const FAULTS = {
   balancer: command([z.enum(['up', 'down'])], ({ state }, how) =>
     changeProvider(state, { balancerDown: how === 'down' }),
   ),
-  /** What becomes of the packets that Quorate sends to any machine's own address. `heal` leaves this as it is. */
+  /** What becomes of the packets that Quorate sends to any machine's own address. */
   route: command([z.enum(['lost', 'refused', 'back'])], ({ state }, how) =>
     changeProvider(state, { privateNetwork: ({ lost: 'silent', refused: 'refusing', back: undefined } as const)[how] }),
   ),
