@@ -238,8 +238,8 @@ export class TestCluster extends SandboxCluster {
   etcdServersOf(machine) {
     const flag = this.commandLine('kube-apiserver', machine).find((arg) => arg.startsWith('--etcd-servers='));
     const ports = [...this.fileOn(machine, PORTS_FILE).matchAll(/(\S+:\d+):(\S+:\d+)/g)];
-    const asSeen = (url) => ports.reduce((text, [, own, hosts]) => text.replace(hosts, own), url);
-    return flag.split('=')[1].split(',').map(asSeen).sort();
+    const asSeen = ports.reduce((text, [, own, hosts]) => text.replace(new RegExp(`${hosts}\\b`), own), flag);
+    return asSeen.split('=')[1].split(',').sort();
   }
 
   /**
