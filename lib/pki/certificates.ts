@@ -66,12 +66,17 @@ export async function issueCertificate(ca: KeyPair, request: CertificateRequest)
   return { cert: await signCertificate(ca, publicKeyPem(key), request), key };
 }
 
+/** The library misreads an IPv6 address that ends in a dotted IPv4 one, so it gets the hexadecimal form. */
+function alternativeName(host: string): x509.JsonGeneralName {
+  return { type: isIP(host) ? 'ip' : 'dns', value: URL.parse(`https://[${host}]`)?.hostname.slice(1, -1) ?? host };
+}
+
 /** Signs a certificate for a key that someone else holds. `publicKey` is a SubjectPublicKeyInfo, in PEM or DER. */
 export function signCertificate(ca: KeyPair, publicKey: string | Buffer, request: CertificateRequest): Promise<string> {
   const { commonName, organization, usages, hosts = [] } = request;
   const issuer = new x509.X509Certificate(new X509Certificate(ca.cert).raw);
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
+  const names = hosts.map(alternativeName);
   return sign(ca.key, request, {
     subject: distinguishedName(commonName, organization),
     issuer: issuer.subjectName,
