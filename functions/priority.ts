@@ -158,7 +158,6 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [rollout.reportBlocker],
     [machines.reportMachines],
     [members(defragmentation.reportAlarms)],
-    [etcd(forwarders.reportForwarders)],
 
     // 8. Tidy up, whenever no rule above has a step. That includes the waits of a rollout.
     [etcd(signing.renewCertificates)],
@@ -175,6 +174,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
 
   // 9. Only when there is nothing else to do, and nothing to wait for.
   gate(members(defragmentation.defragment)),
+  gate(etcd(forwarders.reportForwarders)),
   gate(etcd(waitForRouteBeforeDirectMode)),
   gate(controlPlane(machines.reportUnreadyMachines)),
   gate(controlPlane(workload.reportHeldCoreDns)),

@@ -7,7 +7,8 @@ import {
   oldListMessages,
   unacknowledgedMachines,
 } from '../../model/forwarders.ts';
-import { isListCurrent, nextListNumber, wantedList } from '../../model/member-list.ts';
+import { isListCurrent, nextListNumber, wantedList, type ListContent } from '../../model/member-list.ts';
+import { votersOf } from '../../model/members.ts';
 import { obstacleToStableEndpoints } from '../../model/stable-endpoints.ts';
 import { isEtcdUnseen } from '../../model/unseen-etcd.ts';
 import type { World } from '../../model/world.ts';
@@ -23,7 +24,7 @@ const MAX_REMOVALS = 50;
 export function updateMemberList({ world }: EtcdPool): Decision {
   const { list, messages, isSecretCurrent, secretProblem } = world.forwarders ?? {};
   const wanted = wantedList(world);
-  if (!wanted || secretProblem) return undefined;
+  if (!wanted || secretProblem || namesFormerMember(world, wanted)) return undefined;
   if (list && isListCurrent(world)) return isSecretCurrent ? undefined : { step: 'write-member-list', list };
   // Without the Secret, only etcd knows which numbers the forwarders have seen. But it may take an API server to ask etcd.
   const canAskEtcd = wanted.clusterId !== undefined && wanted.clusterId === world.record.etcd.clusterId;
@@ -34,7 +35,13 @@ export function updateMemberList({ world }: EtcdPool): Decision {
 export function sendMemberList({ world }: EtcdPool): Decision {
   const { list, messages } = world.forwarders ?? {};
   if (!list || !messages || !isListCurrent(world) || isListSent(world)) return undefined;
-  return { step: 'send-member-list', list };
+  return namesFormerMember(world, list) ? undefined : { step: 'send-member-list', list };
+}
+
+/** An older copy of the record may publish members that are gone. No forwarder must give up its own list for those. */
+function namesFormerMember({ etcd }: World, { clusterId, voters }: ListContent): boolean {
+  const present = votersOf(etcd).map(({ endpoint }) => endpoint);
+  return etcd.hasQuorum && clusterId === etcd.clusterId && voters.some((voter) => !present.includes(voter));
 }
 
 /** Through the old API servers, this gives Quorate its routes to the machines that a restore builds. */
@@ -45,9 +52,11 @@ export function sendListToOldEtcd({ world }: EtcdPool): Decision {
   return isSent ? undefined : { step: 'send-member-list', list };
 }
 
+/** Each acknowledgement makes another one old, so one step after the last of them does for all. */
 export function removeOldLists({ world }: EtcdPool): Decision {
   const messages = oldListMessages(world).slice(0, MAX_REMOVALS);
-  return messages.length > 0 ? { step: 'remove-messages', messages } : undefined;
+  const isDue = unacknowledgedMachines(world).length === 0 || messages.length === MAX_REMOVALS;
+  return messages.length > 0 && isDue ? { step: 'remove-messages', messages } : undefined;
 }
 
 /** No watch event tells of an acknowledgement, and it usually comes within two seconds of a change. */

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { chooseNext, decide } from '../../../functions/decide.ts';
 import { collectResources } from '../../../functions/features/backup/effects/resources.ts';
+import { sendMemberList, updateMemberList } from '../../../functions/features/forwarders/rules.ts';
 import { hasLostAllEndpoints } from '../../../functions/model/api-server-pool.ts';
 import { oldListMessages } from '../../../functions/model/forwarders.ts';
 import { isListCurrent, nextListNumber, wantedList } from '../../../functions/model/member-list.ts';
@@ -11,7 +12,7 @@ import { LABEL } from '../../../lib/api/names.ts';
 import { acknowledgementMessage, memberListMessage, STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { modelClients } from '../../../tools/model/clients.ts';
 import { KEY } from '../../../tools/simulator/cluster/manifests.ts';
-import { given } from '../../../tools/simulator/commands/history.ts';
+import { given, playScript } from '../../../tools/simulator/commands/history.ts';
 
 /** The rules for the forwarders' list, on a settled cluster with one thing changed. */
 
@@ -176,4 +177,33 @@ test('a backup of a KubeadmControlPlane leaves the Secret out, and does not miss
   const { items, missing } = await collectResources(clients.kube, observation);
   expect(items.map(({ metadata }) => metadata.name)).not.toContain('demo-etcd-forwarder');
   expect(missing).toEqual([]);
+});
+
+test('a list with a member that is gone is neither written nor sent', () => {
+  const rules = [
+    [updateMemberList, ({ forwarders }) => delete forwarders.list, 'write-member-list'],
+    [sendMemberList, ({ forwarders }) => (forwarders.messages = []), 'send-member-list'],
+  ];
+  for (const [rule, change, step] of rules) {
+    const world = changed(change);
+    expect(rule({ world }).step).toBe(step);
+    world.etcd.members.pop();
+    expect(rule({ world })).toBeUndefined();
+  }
+});
+
+test('a settled cluster reads its lists only in the minute in which it reads all messages', async () => {
+  const { state } = await given('etcd=3 cp=1 stable');
+  const messagesAt = async (minute) => {
+    state.now += 600_000 - (state.now % 600_000) + minute * 60_000;
+    return (await observe(modelClients(state), KEY)).world.forwarders.messages?.map(({ message }) => message.kind);
+  };
+  expect(await messagesAt(5)).toBeUndefined();
+  expect((await messagesAt(0)).toSorted()).toEqual(['acknowledged', 'members']);
+});
+
+test('a change to Direct leaves no list in etcd, and the Secret is no longer read', async () => {
+  const { state } = await playScript('given etcd=3 cp=1 stable\nset etcd endpoint-mode Direct\nconverge');
+  expect(state.etcds.flatMap(({ roles = [] }) => roles)).toEqual([]);
+  expect((await observe(modelClients(state), KEY)).world.forwarders).toBeUndefined();
 });
