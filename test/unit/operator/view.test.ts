@@ -222,28 +222,31 @@ test('a cluster whose first member still serves its boot certificate is not show
   expect(state).toBe('Working');
 });
 
-test.each(['etcd=3 cp=2', 'cp=3'])('an upgrade of %s shows as Working throughout', async (shape) => {
-  const simulation = await given(shape);
-  const look = async () => (await readViews(modelClients(simulation.state).kube, { name: 'demo' }))[0];
-  expect(await look()).toMatchObject({ state: 'Settled', quorum: { voters: 3, tolerates: 1 } });
-  if (shape.includes('etcd')) await perform(simulation, 'set etcd version 3.6.5');
-  await perform(simulation, 'set cp version v1.34.3');
-  const [states, reasons] = [new Set(), new Set()];
-  let view = await look();
-  for (let ticks = 0; view.state !== 'Settled' && ticks < 5000; ticks++, view = await look()) {
-    for (const { reason } of view.waits) reasons.add(reason);
-    states.add(view.state === 'Working' ? view.state : `${view.state}: ${view.summary}`);
-    await tick(simulation);
-  }
-  expect([...states]).toEqual(['Working']);
-  // A reason that has no advice is the name of a step. Only a change of members can be put off by etcd.
-  expect([...reasons].filter((reason) => !(reason in ADVICE) && !/Learner|Member/.test(reason))).toEqual([]);
-  expect(reasons).toContain('Reconciling');
-  expect(view.state).toBe('Settled');
-  const ids = view.members.map(({ id }) => id);
-  expect(new Set(view.apiServers.flatMap(({ uses }) => uses))).toEqual(new Set(ids));
-  expect(new Set(view.apiServers.map(({ version }) => version))).toEqual(new Set(['v1.34.3']));
-});
+test.each(['etcd=3 cp=2', 'etcd=3 cp=2 stable', 'cp=3'])(
+  'an upgrade of %s shows as Working throughout',
+  async (shape) => {
+    const simulation = await given(shape);
+    const look = async () => (await readViews(modelClients(simulation.state).kube, { name: 'demo' }))[0];
+    expect(await look()).toMatchObject({ state: 'Settled', quorum: { voters: 3, tolerates: 1 } });
+    if (shape.includes('etcd')) await perform(simulation, 'set etcd version 3.6.5');
+    await perform(simulation, 'set cp version v1.34.3');
+    const [states, reasons] = [new Set(), new Set()];
+    let view = await look();
+    for (let ticks = 0; view.state !== 'Settled' && ticks < 5000; ticks++, view = await look()) {
+      for (const { reason } of view.waits) reasons.add(reason);
+      states.add(view.state === 'Working' ? view.state : `${view.state}: ${view.summary}`);
+      await tick(simulation);
+    }
+    expect([...states]).toEqual(['Working']);
+    // A reason that has no advice is the name of a step. Only a change of members can be put off by etcd.
+    expect([...reasons].filter((reason) => !(reason in ADVICE) && !/Learner|Member/.test(reason))).toEqual([]);
+    expect(reasons).toContain('Reconciling');
+    expect(view.state).toBe('Settled');
+    const ids = view.members.map(({ id }) => id);
+    expect(new Set(view.apiServers.flatMap(({ uses }) => uses))).toEqual(new Set(ids));
+    expect(new Set(view.apiServers.map(({ version }) => version))).toEqual(new Set(['v1.34.3']));
+  },
+);
 
 test('the machine of a one-member etcd that has died is not shown as starting', async () => {
   const simulation = await given('etcd=1 cp=1');
