@@ -21,7 +21,7 @@ type Answer = Membership & { access: Access };
 
 interface Dialler {
   now: number;
-  dial(route: Route): EtcdApi;
+  dial: (route: Route) => EtcdApi;
 }
 
 /** Asks an EtcdCluster's members by the way that worked last, and by the other if that is not enough. */

@@ -51,7 +51,10 @@ beforeAll(async () => {
   const server = `https://127.0.0.1:${api.address().port}`;
   kubeconfig = renderKubeConfig({ clusterName: 'a', server, caCert: etcdCa.cert, userName: 'a', client: etcdClient });
 });
-afterAll(() => Promise.all([api.close(), ...members.map((member) => member.stop())]));
+afterAll(async () => {
+  api.close();
+  await Promise.all(members.map((member) => member.stop()));
+});
 
 async function serveOwnCertificate({ host, serve }) {
   serve(await serverPair({ hosts: [host, 'localhost', '127.0.0.1'] }));
