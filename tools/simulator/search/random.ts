@@ -55,6 +55,8 @@ const SHAPES: Weighted<string> = [
 const MODES: Weighted<{ word: string; change: string[] }> = [
   [5, { word: '', change: [] }],
   [4, { word: ' stable', change: [] }],
+  [2, { word: ' stable private', change: [] }],
+  [1, { word: ' stable private-refusing', change: [] }],
   [1, { word: ' stable', change: ['route lost'] }],
   [1, { word: ' stable', change: ['route refused', 'run 1'] }],
   [1, { word: '', change: ['set etcd endpoint-mode Stable'] }],
@@ -94,6 +96,7 @@ const RESTORES: Weighted<string[] | undefined> = [
   [1, undefined],
   [1, ['backup', 'run 6', 'write', 'restore backup']],
   [1, ['write', 'restore member']],
+  [1, ['backup', 'run 6', 'stop etcd:0 etcd', 'stop etcd:1 etcd', 'restore backup']],
   [1, ['set etcd version 3.6.5', 'set cp version v1.34.3', 'wait 200', 'restore-oldest']],
   [1, RECOVERY],
   [1, ['log-changes', 'run 6', 'write', 'log-changes', 'undo-write']],
