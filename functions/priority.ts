@@ -187,7 +187,7 @@ const STAND_IN_RULES: Entry<ControlPlanePool>[] = [
   claims.settleClaim,
   gate(record.recordControlPlane),
   gate(standIn.createNothingInDeletedCluster),
-  gate(standIn.awaitPausedController),
+  gate(kubeadm.awaitPausedController),
   gate(secrets.requireFreeNames),
   gate(bootstrap.awaitInfrastructure),
   gate(bootstrap.awaitControlPlaneEndpoint),

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import { wait, type Wait } from './decision.ts';
 import { isReachedThroughApi } from './etcd.ts';
@@ -6,15 +7,19 @@ import type { MachineFacts, World } from './world.ts';
 
 /** What Quorate says and does where it has no route to an EtcdCluster's members. */
 
+const Ipv4 = z.ipv4();
 const OPEN_ROUTE = `Give Quorate's workers a route to port ${CLIENT_PORT} of the etcd machines`;
 
 // A refusal is most often a member that failed to start, which another machine may cure. But some firewalls refuse too.
-const REPLACEMENTS: Record<string, number> = { silent: 1, refused: 3 };
+const REPLACEMENTS: Record<string, number> = { silent: 1, tunnel: 1, refused: 3, unreached: 3 };
 
 /** Keeps a first member whose machine runs, once replacing it has not helped. `retries` counts the machines before it. */
 export function waitForRouteToFirstMember(world: World, machine: MachineFacts, retries: number): Wait | undefined {
   const { name, isFirst, addresses, bootFailed, infrastructureDown, remediationRequested } = machine;
-  const hasOtherWay = wantsStableEndpoints(world) && world.controlPlane !== undefined;
+  const isStable = wantsStableEndpoints(world) && world.controlPlane !== undefined;
+  // The next machine is reached through an API server that is started on it, unless a restore's old ones still serve.
+  const hasOtherWay =
+    isStable && !world.workload.reachable && addresses.some((address) => Ipv4.safeParse(address).success);
   if (!isFirst || bootFailed || infrastructureDown || remediationRequested || hasOtherWay) return undefined;
   const failures = addresses.flatMap((address) => world.etcd.failures?.[clientUrl(address)] ?? []);
   const allowed = Math.max(...failures.map((failure) => REPLACEMENTS[failure] ?? Infinity));
@@ -25,7 +30,10 @@ export function waitForRouteToFirstMember(world: World, machine: MachineFacts, r
     : ', which an EtcdCluster without a control plane needs in either endpoint mode';
   const otherwise =
     'If there is a route, run `journalctl -u etcd` on the machine, and delete its Machine to try again.';
-  return wait('NoRoute', `${what} ${OPEN_ROUTE}${stable}. ${otherwise}`, 10_000);
+  const throughApi = world.workload.reachable
+    ? adviceWithoutContact(world)
+    : `${OPEN_ROUTE}, or give them IPv4 addresses.`;
+  return wait('NoRoute', `${what} ${isStable ? throughApi : `${OPEN_ROUTE}${stable}.`} ${otherwise}`, 10_000);
 }
 
 /** Without the forwarders, Quorate would lose sight of etcd for good. */

@@ -37,12 +37,17 @@ function bringUp(state: State, machine: Machine, cluster: Cluster): Action | und
     return due ? ['is powered on', 20, () => provision(state, machine, cluster)] : undefined;
   }
   if (!infrastructureOf(state, machine)) return ['loses its infrastructure', 20, () => destroy(state, machine)];
-  const reported = findCondition(machine, 'InfrastructureReady') !== undefined;
+  const report = findCondition(machine, 'InfrastructureReady');
+  const reported = report?.status === 'False';
   const unready = (reason: string, message?: string) => (): unknown =>
     setCondition(state, machine, { type: 'InfrastructureReady', status: 'False', reason, message });
   if (server.flaw === 'fails' && !reported) return ['fails to boot', 1000, unready('BootFailed', 'no image')];
   if (server.outage === 'power' && (state.provider.firewalled || state.provider.privateNetwork) && !reported) {
     return ['is reported as stopped', 5000, unready('InstanceStopped')];
+  }
+  if (report?.reason === 'InstanceStopped' && server.outage !== 'power') {
+    const ready: Condition = { type: 'InfrastructureReady', status: 'True', reason: 'Ready' };
+    return ['is reported as running', 5000, () => setCondition(state, machine, ready)];
   }
   return updateStatus(state, machine);
 }

@@ -1,8 +1,8 @@
 import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
-import { isDeleting } from '../../../lib/kube/objects.ts';
+import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { kubeadmConfigChanges } from '../../kubeadm/config.ts';
-import type { KubeadmPool } from '../../model/api-server-pool.ts';
-import { isStep, wait, type Decision } from '../../model/decision.ts';
+import type { ApiServerPool, KubeadmPool } from '../../model/api-server-pool.ts';
+import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { pauseOf } from '../../model/pool.ts';
 import { isStandingIn } from '../../model/stand-in.ts';
 import { isArriving } from '../../model/world.ts';
@@ -25,6 +25,13 @@ export function onlyLiftHoldWhileDeleting(pool: KubeadmPool, below: () => Decisi
 export function liftHoldIfManual(pool: KubeadmPool): Decision {
   const canRun = etcdEndpointsOf(pool.owner).length > 0 && !isStandingIn(pool.world);
   return isHeld(pool) && isManual(pool) && canRun ? { step: 'lift-hold' } : undefined;
+}
+
+/** The condition shows that the controller has no reconcile under way, and also that it runs, and so can finish the job. */
+export function awaitPausedController({ owner }: ApiServerPool): Wait | undefined {
+  if (findCondition(owner, 'Paused')?.status === 'True') return undefined;
+  const what = `The controller of KubeadmControlPlane ${owner.metadata.name} has not reported it as paused yet.`;
+  return wait('WaitingForControlPlane', `${what} If this lasts, check that the controller runs.`, 2000);
 }
 
 export function awaitMovedEtcdCluster({ world }: KubeadmPool): Decision {

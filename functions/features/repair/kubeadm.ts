@@ -4,9 +4,9 @@ import { firstOf, isStep, wait, type Decision, type Wait } from '../../model/dec
 import { isHealthy, type MachineState } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import { isEtcdUnseen } from '../../model/unseen-etcd.ts';
+import { awaitPausedController } from '../handshake/kubeadm.ts';
 import { isHeld, isManual } from '../handshake/rules.ts';
 import { describeProblem } from '../machines/rules.ts';
-import { awaitPausedController } from '../stand-in/rules.ts';
 import { needsRepair, repairMachine } from './policy.ts';
 
 /**
@@ -29,14 +29,14 @@ export function repairKubeadmMachines(pool: KubeadmPool, below: () => Decision):
  * stands in for the controller to create the next. The hold comes first, or the controller would create one that can't join.
  */
 export function deleteOnlyApiServer(pool: KubeadmPool): Decision {
-  const { world, owner, machines, initialized } = pool;
+  const { world, machines, initialized } = pool;
   const [only] = machines;
   if (!only || !initialized || isManual(pool) || !isEtcdUnseen(world) || !isKnownDown(world, only)) return undefined;
   if (machines.length > 1 || !needsRepair(only) || ANNOTATION.skipRemediation in only.annotations) return undefined;
   const repair = awaitHealthCheck(only) ?? repairMachine(pool, only);
   if (!isStep(repair)) return repair;
   if (!isHeld(pool)) return { step: 'hold-for-first-machine' };
-  return awaitPausedController({ owner }) ?? firstAllowed(pool, [() => ({ ...repair, skipDrain: true })]);
+  return awaitPausedController(pool) ?? firstAllowed(pool, [() => ({ ...repair, skipDrain: true })]);
 }
 
 /** The paused controller would keep its hook on a deleted Machine. With external etcd, it makes only this check. */

@@ -1,11 +1,6 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
-import {
-  controlPlanePool,
-  type ApiServerPool,
-  type ControlPlanePool,
-  type KubeadmPool,
-} from '../../model/api-server-pool.ts';
+import { isDeleting } from '../../../lib/kube/objects.ts';
+import { controlPlanePool, type ControlPlanePool, type KubeadmPool } from '../../model/api-server-pool.ts';
 import { wait, type Decision, type Wait } from '../../model/decision.ts';
 import { knownClusterId } from '../../model/etcd.ts';
 import { isHealthy } from '../../model/pool.ts';
@@ -44,13 +39,6 @@ export function liftHold(pool: KubeadmPool): Decision {
 
 export function createNothingInDeletedCluster({ world: { cluster, key } }: ControlPlanePool): Wait | undefined {
   return cluster && isDeleting(cluster) ? wait('Deleting', `Cluster ${key.name} is being deleted.`) : undefined;
-}
-
-/** The condition shows that the controller has no reconcile under way, and also that it runs, and so can finish the job. */
-export function awaitPausedController({ owner }: Pick<ApiServerPool, 'owner'>): Wait | undefined {
-  if (findCondition(owner, 'Paused')?.status === 'True') return undefined;
-  const what = `The controller of KubeadmControlPlane ${owner.metadata.name} has not reported it as paused yet.`;
-  return wait('WaitingForControlPlane', `${what} If this lasts, check that the controller runs.`, 2000);
 }
 
 /** The controller is paused, so it doesn't take its hook off the Machines that were deleted before. */

@@ -5,7 +5,7 @@ import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
 import { endpointAt, hasExpired, serverOf, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
-import { isReplacementRequested, isTearingDown, machineOf, objectOf } from '../cluster/queries.ts';
+import { isReplacementRequested, isTearingDown, machineNamed, machineOf, objectOf } from '../cluster/queries.ts';
 import { recordedEndpoints, recordIn, restoreIn } from '../cluster/record.ts';
 import type { Findings } from './checks.ts';
 import type { Memory } from './memory.ts';
@@ -25,7 +25,12 @@ export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdClus
   const voters = votersIn(etcd);
   // Quorate has evidence of an outage if a member has left its address, or if half of the members fail, as they do in
   // an election. While the published endpoints lag behind the member list, one failing member may be enough.
-  const failing = voters.filter(({ address }) => !serves(reach(state, endpointAt(address))));
+  // A provider's report that a machine has stopped is evidence too, until it is taken back.
+  const failing = voters.filter(
+    ({ address, name }) =>
+      !serves(reach(state, endpointAt(address))) ||
+      findCondition(machineNamed(state, name), 'InfrastructureReady')?.reason === 'InstanceStopped',
+  );
   // Stacked members are not published, and Quorate asks every machine.
   const published =
     written.kind === 'EtcdCluster' ? recordedEndpoints(state) : state.servers.map(({ address }) => endpointAt(address));
