@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { CLIENT_PORT } from '../../lib/etcd/endpoints.ts';
+import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import { STABLE_ENDPOINTS } from '../../lib/etcd/member-list.ts';
 import { follow } from '../../lib/kube/follow.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
@@ -62,10 +62,9 @@ async function expectStable(cluster) {
   );
   for (const server of await cluster.names('controlPlane')) {
     expect(cluster.etcdServersOf(server)).toEqual(STABLE_ENDPOINTS);
-    await cluster.until(`${server} uses every member`, async () => {
-      const used = await forwardedAddresses(cluster, server);
-      return machines.every((machine) => used.includes(machine.status.addresses[0].address));
-    });
+    const used = await forwardedAddresses(cluster, server);
+    expect(used).toHaveLength(STABLE_ENDPOINTS.length);
+    expect(endpoints).toEqual(expect.arrayContaining(used.map(clientUrl)));
   }
 }
 
@@ -111,14 +110,22 @@ async function sparingApiServers(cluster, what, change) {
   return report;
 }
 
+/** A member that an API server uses, and the leader if that is one. */
+async function memberInUse(cluster) {
+  const [server] = await cluster.names('controlPlane');
+  const [used, leader] = [await forwardedAddresses(cluster, server), await cluster.leader()];
+  const members = cluster.processes('etcd').filter(({ host }) => used.includes(host));
+  return members.find(({ machine }) => machine === leader) ?? members[0];
+}
+
 async function repairAndUpgrade(cluster) {
   const members = cluster.created.etcd.length;
-  const leader = await cluster.leader();
-  await sparingApiServers(cluster, 'The leader loses power, and is replaced', async () => {
+  const { machine } = await memberInUse(cluster);
+  await sparingApiServers(cluster, 'A member loses power, and is replaced', async () => {
     await sleep(2000);
     const killedAt = Date.now();
-    await guestOf(cluster, leader).cutPower();
-    await cluster.replaced(leader);
+    await guestOf(cluster, machine).cutPower();
+    await cluster.replaced(machine);
     return killedAt;
   });
   expect(cluster.created.etcd).toHaveLength(members + 1);
@@ -134,8 +141,7 @@ async function repairAndUpgrade(cluster) {
 
 /** Quorate is paused meanwhile, so it is the machines themselves that stop using the member. */
 async function cutOffMember(cluster) {
-  const { name } = (await cluster.members()).find(({ leader }) => !leader);
-  const { host } = cluster.process('etcd', name);
+  const { machine: name, host } = await memberInUse(cluster);
   const servers = await cluster.names('controlPlane');
   await cluster.pause('etcd');
   await cluster.waitsFor('etcd', 'Paused');
@@ -150,10 +156,10 @@ async function cutOffMember(cluster) {
     expect(Date.now() - cutAt).toBeLessThan(OUT_OF_USE_MS);
     // None of these may fail, although the member still answers.
     await fill(cluster, 'while-cut-off', 40);
-    await cluster.atMember(`https://${host}:${CLIENT_PORT}`, (member) => member.status());
+    await cluster.atMember(clientUrl(host), (member) => member.status());
     await guestOf(cluster, name).partition(undefined);
     await cluster.until('the member has caught up', () =>
-      cluster.atMember(`https://${host}:${CLIENT_PORT}`, (member) => member.proveQuorum().then(() => true)),
+      cluster.atMember(clientUrl(host), (member) => member.proveQuorum().then(() => true)),
     );
     return cutAt;
   });
