@@ -2,6 +2,9 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { DEFRAGMENTATION_HOLD } from '../../lib/api/etcd-maintenance.ts';
 import { ANNOTATION, HOLD } from '../../lib/api/names.ts';
 import { TRUST_ANNOTATION } from '../../lib/api/rotation.ts';
+import { amend } from '../../tools/model/objects.ts';
+import { machineOf } from '../../tools/simulator/cluster/queries.ts';
+import { perform } from '../../tools/simulator/commands/perform.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { CHECKS } from '../../tools/simulator/invariants/checks.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
@@ -363,6 +366,16 @@ test.each(GUARDS)('%s is reported when its guard is disabled', async (rule, line
   wrappers.set(name, wrapper);
   const unguarded = await playScript(script);
   expect(unguarded.violation, transcriptOf(unguarded)).toMatchObject({ check: rule, invariant: CHECKS[rule] });
+});
+
+test("the loss of a restored KubeadmControlPlane's member is reported once its Machine has had a hook", async () => {
+  const simulation = await playScript(
+    'given cp=1 kubeadm backups\nbackup\nrun 6\nrestore backup\nconverge\ndelete cp:0',
+  );
+  const { state } = simulation;
+  amend(state, machineOf(state, state.servers[0]), { metadata: { annotations: { [ANNOTATION.kubeadmHook]: null } } });
+  await perform(simulation, 'workers-down 5');
+  expect(simulation.violation, transcriptOf(simulation)).toMatchObject({ check: 'member-first' });
 });
 
 test('an error in the checker ends the history', async () => {

@@ -170,6 +170,25 @@ const isUnsettled = ({ state }) =>
     ownerOf(state, role)?.status.conditions.some(({ type, status }) => type === 'Settled' && status === 'False'),
   );
 
+test('a plan says that it counts on a missing acknowledgement', async () => {
+  const simulation = await running('etcd=1 cp=1 stable');
+  for (const line of ['stop-forwarder cp-2', 'set etcd version 3.6.5', 'wait 60']) await perform(simulation, line);
+  const { ending, machines, assumptions } = await planOf(simulation);
+  expect(ending).toEqual({ kind: 'settled' });
+  expect([machines.etcd.deleted, machines.controlPlane.deleted]).toEqual([1, 0]);
+  expect(assumptions.map(plainNames)).toContain("These machines acknowledge etcd's present endpoints: demo-cp-2.");
+});
+
+test("a plan for stable endpoints says what it assumes of adopted members' certificates", async () => {
+  const simulation = await running('etcd=1 cp=1');
+  for (const line of ['inherit etcdadm', 'run 30', 'confirm']) await perform(simulation, line);
+  await converge(simulation);
+  const { ending, machines, assumptions } = await planOf(simulation, { etcd: { endpointMode: 'Stable' } });
+  expect(ending).toEqual({ kind: 'settled' });
+  expect([machines.etcd.replaced, machines.controlPlane.replaced]).toEqual([0, 1]);
+  expect(assumptions).toEqual(["The adopted members' certificates are valid for 127.0.0.1."]);
+});
+
 test('of two API servers, only the one that has missed the renewal of its client certificate is replaced', async () => {
   const simulation = await running('etcd=1 cp=2');
   const lines = [
