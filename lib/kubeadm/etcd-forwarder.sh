@@ -222,7 +222,8 @@ if (($#)); then
     save paths "$(declare -p ca cert key)" && echo "$UNIT" >"$root/etc/systemd/system/etcd-forwarder.service" || exit
   # A script that runs again at a later boot finds the service running, and only one process may set the rules.
   systemctl stop etcd-forwarder 2>/dev/null
-  follow
+  # A list without a cluster ID may name a member that is still booting, and kubeadm fails if etcd does not answer.
+  until follow; [[ $cluster ]] || ((SECONDS > 600)); do sleep 1.5; done
   exec systemctl enable --now etcd-forwarder
 fi
 

@@ -35,7 +35,7 @@ const listOf = (number, members, more = {}) => ({
   routes: {},
   ...more,
 });
-const roles = async (member = a) => (await member.call(member.url, 'auth/role/list')).roles ?? [];
+const roles = async () => (await a.call(a.url, 'auth/role/list')).roles ?? [];
 const leave = (message) => a.call(a.url, 'auth/role/add', { name: roleName(message) });
 const removeRole = (role) => a.call(a.url, 'auth/role/delete', { role });
 const acknowledgement = (machine, list) => roleName(acknowledgementMessage(machine.node, list));
@@ -67,7 +67,7 @@ function serve(machine) {
 async function running(list, files = {}) {
   const machine = await network.addMachine(list);
   machine.write(files);
-  await machine.install();
+  expect(await machine.install()).not.toContain('does not serve');
   machine.joinAsNode();
   const service = serve(machine);
   await acknowledges(machine, list);
@@ -112,7 +112,7 @@ test('the ports spread out when one member becomes three', async () => {
   const machine = await running(listOf(1, [b]));
   await leave(memberListMessage(listOf(2, [a, b, c])));
   await acknowledges(machine, listOf(2, [a, b, c]));
-  expect((await leadsTo(machine)).toSorted()).toEqual(urls(a, b, c));
+  expect(new Set(await leadsTo(machine))).toEqual(new Set(urls(a, b, c)));
 });
 
 test.for([
@@ -127,7 +127,8 @@ test.for([
   const open = await watchAll(machine);
   onTestFinished(async () => {
     await end();
-    await eventually(() => roles(c).catch(() => undefined)).toBeDefined();
+    // After a partition, etcd 3.4 serves writes again some seconds before it serves reads.
+    for (const { call, url } of [c, a, b]) await eventually(() => call(url, 'kv/range', { key: 'AA==' })).toBeDefined();
   });
   await begin();
   const began = performance.now();
@@ -199,12 +200,16 @@ test('routes lead to any etcd machine, and one that is unusable spoils no other'
   expect(found).toEqual([foreign.url, c.url, undefined, undefined]);
 });
 
-test('a list without a cluster ID settles on the first etcd that answers, for good', async () => {
+test('with a list without a cluster ID, the boot waits for an etcd to answer, and keeps to that one', async () => {
   const list = listOf(1, [a, foreign], { clusterId: undefined });
   const machine = await network.addMachine(list);
-  const cutOff = (member) => machine.sh(`iptables -F OUTPUT; iptables -A OUTPUT -d ${member.address} -j REJECT`);
+  const cutOff = (member) => machine.sh(`iptables -R OUTPUT 1 -d ${member.address} -j REJECT`);
+  await machine.sh('iptables -A OUTPUT -j REJECT');
+  const installed = machine.install();
+  await eventually(() => machine.sh('iptables -t nat -S')).toContain('DNAT');
   await cutOff(foreign);
-  await machine.install();
+  await installed;
+  expect(await leadsTo(machine)).toEqual(urls(a, a, a));
   await cutOff(a);
   machine.joinAsNode();
   const service = serve(machine);

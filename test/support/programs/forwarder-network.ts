@@ -33,7 +33,7 @@ export async function createForwarderNetwork(etcdDirectory) {
     child.on('exit', () => (started.isRunning = false));
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (started.output += text));
     async function end() {
-      if (started.isRunning) process.kill(-child.pid, 'SIGKILL');
+      if (started.isRunning) process.kill(-Number(child.pid), 'SIGKILL');
       await started.exited;
     }
     children.push(started);

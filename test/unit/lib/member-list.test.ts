@@ -49,8 +49,8 @@ test.for([
   expect(parseMemberList(text)).toBeUndefined();
 });
 
-test("any list survives the way through a role's name, in either kind of message", () => {
-  forAllLists((list) => {
+test("any list survives the way through a role's name, in either kind of message", async () => {
+  await forAllLists((list) => {
     for (const message of [memberListMessage(list), acknowledgementMessage('ip-192-0-2-9.ec2.internal', list)]) {
       const read = messageIn(roleName(message));
       expect(read).toEqual(message);
@@ -59,15 +59,15 @@ test("any list survives the way through a role's name, in either kind of message
   });
 });
 
-test('the order of voters and routes makes no difference to a message', () => {
-  forAllLists((list) => {
+test('the order of voters and routes makes no difference to a message', async () => {
+  await forAllLists((list) => {
     const routes = Object.fromEntries(Object.entries(list.routes).toReversed());
     expect(memberListMessage({ ...list, voters: list.voters.toReversed(), routes })).toEqual(memberListMessage(list));
   });
 });
 
-test('an acknowledgement fits no other list, even with the same number', () => {
-  forAllLists((list) => {
+test('an acknowledgement fits no other list, even with the same number', async () => {
+  await forAllLists((list) => {
     const other = 'https://other.invalid:2379';
     const changes = [{ clusterId: '0' }, { voters: [...list.voters, other] }, { routes: { [other]: 2400 } }];
     for (const change of changes) {
