@@ -6,7 +6,7 @@ import { acknowledgementMessage, memberListMessage, STABLE_ENDPOINTS } from '../
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { forwarderCommand, forwarderFiles, forwarderSecretData } from '../../lib/kubeadm/etcd-forwarder.ts';
 import { Iptables } from '../../tools/sandbox/machine/network/iptables.ts';
-import { RULES_FILE } from '../../tools/sandbox/machine/network/programs.ts';
+import { RULES_FILE } from '../../tools/sandbox/machine/image/network.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { etcdData, externalEtcd, kubeadmData } from '../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';

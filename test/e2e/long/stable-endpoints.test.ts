@@ -84,8 +84,13 @@ describe('with a route to the machines', () => {
     await repairLeader(cluster);
 
     const [stuck] = await cluster.names('controlPlane');
+    const published = (await cluster.get('etcd')).status.endpoints;
     const [old, resume] = [await cluster.voters(), await stopForwarder(cluster, stuck)];
     await upgradeEtcd(cluster, async () => {
+      await cluster.until('only the stopped forwarder uses the old members', async () => {
+        const { endpoints, unacknowledgedMachines } = (await cluster.get('etcd')).status;
+        return endpoints.every((url) => !published.includes(url)) && unacknowledgedMachines?.length === 1;
+      });
       await cluster.waitsFor('etcd', 'WaitingForAcknowledgement', new RegExp(stuck));
       await sandbox.severalReconciles();
       expect((await cluster.get('etcd')).status.unacknowledgedMachines).toEqual([stuck]);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { STABLE_PORTS } from '../../../lib/etcd/member-list.ts';
-import { RULES_FILE } from '../../../tools/sandbox/machine/network/programs.ts';
+import { RULES_FILE } from '../../../tools/sandbox/machine/image/network.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 import { runIn } from './real.ts';
 

@@ -15,7 +15,7 @@ import { follow } from '../../../lib/kube/follow.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
 import { SandboxCluster } from '../../../tools/sandbox/demo/cluster.ts';
-import { PORTS_FILE } from '../../../tools/sandbox/machine/network/programs.ts';
+import { PORTS_FILE } from '../../../tools/sandbox/machine/image/network.ts';
 import { layout } from '../../../tools/sandbox/sandbox.ts';
 import { ON_REAL_MACHINES } from '../objects/versions.ts';
 

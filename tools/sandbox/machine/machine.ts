@@ -5,7 +5,7 @@ import { prepareImage } from './image/image.ts';
 import { serveShims } from './image/shim-server.ts';
 import { systemctl } from './image/systemctl.ts';
 import { kubeadm } from './kubeadm/kubeadm.ts';
-import { networkPrograms } from './network/programs.ts';
+import { networkPrograms } from './image/network.ts';
 import type { MachineOptions, SandboxMachine } from './types.ts';
 
 export type { Launch, MachineOptions, SandboxMachine } from './types.ts';

@@ -15,7 +15,7 @@ import { LocalClusters, type Balancers } from '../provider/local-cluster.ts';
 import { LocalMachines } from '../provider/local-machine.ts';
 import { askToShare, serveOtherSandboxes } from '../provider/sharing.ts';
 import type { SandboxContext } from '../management/context.ts';
-import type { Workers } from '../management/workers.ts';
+import type { Workers } from './workers.ts';
 
 /** Runs the local provider, and the stand-in unless Cluster API itself runs. Resolves once they are watching. */
 export async function startControllers(context: SandboxContext, kube: KubeClient, workers?: Workers): Promise<void> {

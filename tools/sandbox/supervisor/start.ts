@@ -9,7 +9,7 @@ import { apiServer, controllerManager, etcd, redis } from '../management/compone
 import { claimNetwork, PORTS } from '../network.ts';
 import { startOperator } from '../management/operator.ts';
 import { Service } from '../management/service.ts';
-import { Workers } from '../management/workers.ts';
+import { Workers } from './workers.ts';
 import { serveStorage } from '../storage/server.ts';
 
 /** Starts everything, each part as soon as it can be, and resolves when all is ready. */

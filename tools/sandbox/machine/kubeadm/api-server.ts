@@ -7,7 +7,7 @@ import { toYaml } from '../../../../lib/kubeadm/format.ts';
 import type { MachineRuntime } from '../runtime.ts';
 import { hostPath } from '../image/image.ts';
 import type { StaticPod } from '../kubelet/static-pod.ts';
-import { onHostPorts } from '../network/programs.ts';
+import { onHostPorts } from '../image/network.ts';
 import { keepTrying } from '../retry.ts';
 import { directoryOf } from '../versions.ts';
 import { AGENT } from '../node/admin.ts';

@@ -1,8 +1,8 @@
 import { renameSync } from 'node:fs';
 import { STABLE_ENDPOINTS, STABLE_PORTS } from '../../../../lib/etcd/member-list.ts';
-import type { Program } from '../image/shim-server.ts';
+import type { Program } from './shim-server.ts';
 import type { MachineRuntime } from '../runtime.ts';
-import type { Connection, Loopback } from './loopback.ts';
+import type { Connection, Loopback } from '../network/loopback.ts';
 
 /** curl's options that lead each stable port to the host's port for it. `shims/curl.sh` reads them. */
 export const PORTS_FILE = '/run/sandbox/ports';

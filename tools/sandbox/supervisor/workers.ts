@@ -1,9 +1,9 @@
 import { CLIENT_PORT } from '../../../lib/etcd/endpoints.ts';
 import { createNetworkNamespace } from '../managers/network-namespace.ts';
 import { PORTS } from '../network.ts';
-import type { SandboxContext } from './context.ts';
-import { operatorService, READY } from './operator.ts';
-import { Service, type ServiceSpec } from './service.ts';
+import type { SandboxContext } from '../management/context.ts';
+import { operatorService, READY } from '../management/operator.ts';
+import { Service, type ServiceSpec } from '../management/service.ts';
 
 /** The other services' metrics come before those of the workers. */
 const FIRST_SLOT = 3;
