@@ -67,6 +67,11 @@ export function whyCannotConverge(simulation: query.StateInUse): string | undefi
   if (role === 'cp' && restore && restore.replaces.clusterId === memory.used) return undefined;
   const hasRun = memory.used !== undefined || query.serversOf(state, role).some((each) => each.member && each.booted);
   if (hasRun && query.hasLostQuorum(simulation)) return 'quorum is lost';
+  // Forwarders learn a member's new address from etcd, so nothing leads to it any more.
+  const voters = query.etcdOf(simulation)?.members.filter(({ learner }) => !learner) ?? [];
+  const haveAllMoved = voters.length > 0 && voters.every(({ formerAddress }) => formerAddress !== undefined);
+  if (haveAllMoved && state.provider.privateNetwork && !isApiUp(state))
+    return 'every voter on a private network has changed its address';
   // A new stacked machine can only join, and a join goes through an API server.
   if (role === 'cp' && hasRun && !isApiUp(state)) return 'no stacked API server is left';
   // Nothing but its own controller replaces the machines of a KubeadmControlPlane with stacked etcd.
