@@ -10,7 +10,7 @@ import { RULES_FILE } from '../../tools/sandbox/machine/image/network.ts';
 import { ensurePrograms } from '../../tools/sandbox/programs/programs.ts';
 import { etcdData, externalEtcd, kubeadmData } from '../support/objects/machine-inputs.ts';
 import { createMachineGroup, SOON } from '../support/programs/machine-group.ts';
-import { membersInRules } from '../support/sandbox/forwarders.ts';
+import { forwardingToVoters, membersInRules } from '../support/sandbox/forwarders.ts';
 
 // One cluster's life, in order.
 
@@ -90,6 +90,19 @@ test('a new list moves the open connections, so that the API server outlives its
   await first.stop();
   for (const name of ['a', 'b', 'c'])
     await group.kube().create(CONFIG_MAPS, { metadata: { namespace: 'default', name } });
+});
+
+test("the chaos rounds' check finds a stable port that leads to a member that has been removed", async () => {
+  const clusterWith = (voter) => ({
+    processes: () => [{ machine: 'cp-1' }],
+    fileOn: (_, path) => server.read(path),
+    members: async () => [{ learner: false, clientUrls: [voter.clientUrl] }],
+  });
+  await forwardingToVoters(clusterWith(second), async () => {});
+  await forwardingToVoters(clusterWith(first), async (broken) => broken.add(second.clientUrl));
+  await expect(forwardingToVoters(clusterWith(first), async () => {})).rejects.toMatchObject({
+    actual: [{ machine: 'cp-1', member: second.clientUrl }],
+  });
 });
 
 test('iptables follows a jump, checks for a rule, and restores all lines or none', () => {
