@@ -5,6 +5,7 @@ import type { ClusterKey } from '../lib/api/cluster-key.ts';
 import type { EtcdApi, ForwardedPort } from '../lib/etcd/api.ts';
 import type { MemberPki } from '../lib/etcd/member-pki.ts';
 import type { KubeApi } from '../lib/kube/api.ts';
+import type { Answer, Read } from '../lib/kube/reads.ts';
 import type { KeyPair } from '../lib/pki/certificates.ts';
 import type { Task } from '../lib/queue/task-queue.ts';
 
@@ -14,10 +15,20 @@ export interface WorkloadAccess {
   servers: string[];
 }
 
+/** Earlier answers to one cluster's reads of the management cluster. Any of them may be out of date, by any amount. */
+export interface ReadCache {
+  /** `isWatched` says that the cluster will be reconciled again if the answer changes in a way that matters. */
+  recall(read: Read): { answer: Answer; isWatched: boolean } | undefined;
+  keep(read: Read, answer: Answer): void;
+  forget(read: Read): void;
+}
+
 /** All input and output of a reconcile. Workers pass real clients, and the simulator passes a model. */
 export interface Clients {
   /** The management cluster. */
   kube: KubeApi;
+  /** Without it, a reconcile reads everything live. */
+  cache?: ReadCache;
   /** The label `cluster.x-k8s.io/watch-filter` that a cluster needs in order to be observed, if any. */
   watchFilter?: string;
   /** A workload cluster. Throws if the kubeconfig can't be used. */

@@ -22,7 +22,7 @@ export function fenced(clients: Clients, check: Check): Clients {
   };
 }
 
-function fencedKube(kube: KubeApi, check: Check): KubeApi {
+export function fencedKube(kube: KubeApi, check: Check): KubeApi {
   return {
     get: (resource, name) => kube.get(resource, name),
     getMetadata: (resource, name) => kube.getMetadata(resource, name),

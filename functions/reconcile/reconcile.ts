@@ -25,6 +25,7 @@ import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
+import { CachedReads, StaleCache } from './cached-reads.ts';
 import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
@@ -35,6 +36,13 @@ const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
 const LASTING_REFUSAL_MS = 15_000;
 
 type OnObserved = (findings: Findings) => void;
+
+interface Job {
+  key: ClusterKey;
+  log: Logger;
+  areas: readonly Area[];
+  onObserved?: OnObserved;
+}
 
 /**
  * One job: observe the cluster, decide, write status, and run at most one step. It never throws. It calls `onObserved`
@@ -47,41 +55,54 @@ export async function reconcile(
   onObserved?: OnObserved,
 ): Promise<Outcome> {
   try {
-    return await reconcileAreas(clients, key, log, AREAS, onObserved);
+    return await reconcileAreas(clients, { key, log, areas: AREAS, onObserved });
   } catch (error) {
     log.warn({ error: explain(error) }, 'could not observe or report');
     return { kind: 'failed', step: 'observe', error: explain(error) };
   }
 }
 
-async function reconcileAreas(
-  clients: Clients,
-  key: ClusterKey,
-  log: Logger,
-  areas: readonly Area[],
-  onObserved?: OnObserved,
-): Promise<Outcome> {
-  const observation = await observe(clients, key);
+/** Tries with the cache. If an answer from it proves to be out of date, it starts again with live reads. */
+async function reconcileAreas(clients: Clients, job: Job): Promise<Outcome> {
+  const reads = new CachedReads(clients);
+  try {
+    return await attempt(clients, reads, job);
+  } catch (error) {
+    if (!(await reads.explains(error))) throw error;
+    return attempt(clients, new CachedReads(clients, 'live'), job);
+  }
+}
+
+async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<Outcome> {
+  const { key, log, areas, onObserved } = job;
+  const observing = { ...clients, kube: reads.kube };
+  const observation = await observe(observing, key);
   // The rules for backups need a Cluster, and an object of Quorate's that runs or maintains its etcd.
   const hasRules = observation?.world.cluster && ownerOf(observation.world, observation.world.etcd.scope);
-  const importsDueMs = hasRules ? undefined : await verifyImports(clients, key);
+  const importsDueMs = hasRules ? undefined : await verifyImports(observing, key);
+  // No probe brings back a cluster that is gone.
+  if (!observation) await reads.confirm();
   if (!observation) return importsDueMs === undefined ? { kind: 'gone' } : { kind: 'waiting', afterMs: importsDueMs };
   const trialReport = await readTrialReport(clients, observation.world);
   const now = clients.now();
   const observed = withEffectiveSpecs(trialReport ? { ...observation.world, trialReport } : observation.world, now);
   const first = decide(observed, now);
+  // Nothing would wake a cluster that waits because of an old answer whose changes are not watched.
+  if (isStep(chooseNext(first))) await reads.confirm();
+  else if (SCOPES.some((scope) => first[scope])) await reads.confirm(({ isWatched }) => !isWatched);
   const world = isFresh(observation, now) ? await recordTimers(clients, observed, first) : observed;
   const decisions = world === observed ? first : decide(world, now);
 
   // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
-  const owners = await writeAllStatus(clients.kube, world, decisions, now);
+  const owners = await writeAllStatus(reads.writer(), world, decisions, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
   onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
 
   const decision = chooseNext(decisions, areas);
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
   const reportOnMachines = (): Promise<void> =>
-    writeMachineConditions(clients.kube, world, now).catch((error: unknown) => {
+    writeMachineConditions(reads.writer(), world, now).catch((error: unknown) => {
+      if (error instanceof StaleCache) throw error;
       if (isConflict(error) || hasReason(error, 'NotFound')) return;
       log.warn({ error: explain(error) }, "could not write a Machine's conditions");
     });
@@ -104,7 +125,7 @@ async function reconcileAreas(
   // A step that keeps failing in one area must not block the others. The control plane may need a repair, for instance.
   const others = areas.filter((other) => other !== area && isStep(decisions[other]));
   if (outcome.kind === 'stepped' || outcome === LOOK_AGAIN || others.length === 0) return outcome;
-  const second = await reconcileAreas(clients, key, log, others);
+  const second = await reconcileAreas(clients, { key, log, areas: others });
   return outcome.kind === 'failed' ? outcome : second.kind === 'waiting' ? outcome : second;
 }
 

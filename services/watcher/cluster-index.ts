@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { formatKey } from '../../lib/api/cluster-key.ts';
 import { withWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
@@ -18,28 +19,36 @@ import type { Summary, WatchedKind } from './watched-kinds.ts';
 interface Entry extends Summary {
   namespace: string;
   name: string;
+  resourceVersion?: string;
   metrics?: ClusterSamples;
 }
 
 /** Quorate manages a cluster only if the cluster has an object of one of these kinds. */
 const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters, maintenances];
 
+/** Says that an object of a cluster has changed, in any way. `lib/queue/change-marks.ts` says what a mark is. */
+export type OnChange = (key: string, kind: string, mark: string) => void;
+
 /** Knows which cluster each watched object belongs to, and which changes call for a reconcile. */
 export class ClusterIndex {
   readonly caches: ReadonlyMap<WatchedKind, WatchCache<KubeObject, Entry>>;
   #keys = new Set<string>();
 
-  constructor(enqueue: (keys: string[]) => void, watchFilter?: string) {
+  constructor(enqueue: (keys: string[]) => void, watchFilter?: string, onChange?: OnChange) {
     const cacheOf = (kind: WatchedKind): WatchCache<KubeObject, Entry> =>
       new WatchCache({
         ...withWatchFilter(kind, watchFilter),
         transform(object): Entry {
-          const { namespace = '', name } = object.metadata;
-          return { ...kind.summarize(object), metrics: kind.sample?.(object), namespace, name };
+          const { namespace = '', name, resourceVersion } = object.metadata;
+          return { ...kind.summarize(object), metrics: kind.sample?.(object), namespace, name, resourceVersion };
         },
         // Clusters are looked up by the ControlPlane that they refer to.
         index: ({ namespace, controlPlane }) => controlPlane && formatKey({ namespace, name: controlPlane }),
-        onChange: (changes) => enqueue(this.#affectedBy(kind, changes)),
+        onChange: (changes) => {
+          const affected = this.#affectedBy(kind, changes);
+          if (onChange) for (const change of changes) this.#report(kind, change, onChange);
+          enqueue(affected);
+        },
       });
     this.caches = new Map(WATCHED_KINDS.map((kind) => [kind, cacheOf(kind)]));
   }
@@ -66,6 +75,14 @@ export class ClusterIndex {
         .filter(({ statusFields }) => statusFields?.includes('conditions'))
         .flatMap((entry) => this.#keysOf(kind, entry).map((key) => ({ ...entry, key, kind }))),
     );
+  }
+
+  #report(kind: WatchedKind, { before, after }: Change<Entry>, onChange: OnChange): void {
+    if (before?.resourceVersion === after?.resourceVersion) return;
+    const keysOf = (entry?: Entry): string[] =>
+      entry?.cluster ? [...this.#keysOf(kind, entry), formatKey({ ...entry, name: entry.cluster })] : [];
+    const mark = after?.resourceVersion ?? randomUUID();
+    for (const key of new Set([...keysOf(before), ...keysOf(after)])) onChange(key, kind.resource.kind, mark);
   }
 
   #affectedBy(kind: WatchedKind, changes: Change<Entry>[]): string[] {

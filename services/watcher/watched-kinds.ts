@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { awaitsVerification } from '../../functions/model/backups.ts';
 import { clusterNameOf, controlPlaneNamedBy, type MachineFacts } from '../../functions/model/world.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
+import { isBootstrapData } from '../../functions/observe/watched.ts';
 import { STALE } from '../../functions/status/staleness.ts';
 import { CLUSTERS, MACHINES, type Cluster, type Machine } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
@@ -135,9 +136,9 @@ export const secrets: WatchedKind<Secret> = {
   resource: SECRETS,
   sample: sampleSecret,
   labelSelector: LABEL.clusterName,
-  summarize({ metadata, data = {} }) {
-    // This is a machine's bootstrap data, on which no decision depends.
-    if ('format' in data && 'value' in data) return { cluster: '' };
+  summarize(secret) {
+    const { metadata, data = {} } = secret;
+    if (isBootstrapData(secret)) return { cluster: '' };
     return { cluster: metadata.labels?.[LABEL.clusterName] ?? '', digest: hash([metadata.uid, metadata.labels, data]) };
   },
 };

@@ -35,20 +35,25 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
   const stopping = new AbortController();
   const { signal } = stopping;
   // A standby enqueues nothing. That loses no change, because a new leader starts by enqueueing every cluster.
-  const index = new ClusterIndex((keys) => state.leading && enqueuer.enqueue(keys), options.watchFilter);
+  const index = new ClusterIndex(
+    (keys) => state.leading && enqueuer.enqueue(keys),
+    options.watchFilter,
+    (key, kind, mark) => state.leading && enqueuer.mark(key, kind, mark),
+  );
   const state: WatcherState = { leading: false, index };
   measureWatcher(registry, state);
   // This starts before the connection to Redis, because the webhook must work without Redis.
   const renewing = renewCertificate(options, kube, log, signal);
 
   const redis = await connectRedis(options, 'fail', log);
-  const enqueuer: Enqueuer = new Enqueuer(redis, log);
+  const namespace = options.namespace || undefined;
+  const isWatching = (): boolean => index.caches.values().every(({ failure }) => !failure);
+  const enqueuer: Enqueuer = new Enqueuer(redis, { namespace, watchFilter: options.watchFilter, isWatching }, log);
   measureConnection(registry, redis);
   measureQueues(registry, redis, state);
   measureClusters(registry, state);
   const marker = new StaleMarker(redis, kube, index, log);
   measureObservations(registry, marker.observations, state);
-  const namespace = options.namespace || undefined;
   // Until the Clusters are listed, a ControlPlane could be assigned to the wrong cluster.
   await Promise.all([...index.caches.values()].map((cache) => cache.start(kube, signal, { namespace, log })));
 

@@ -7,11 +7,14 @@ import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import type { Logger } from '../../lib/process/log.ts';
 import type { Registry } from '../../lib/process/metrics.ts';
+import { ChangeMarks } from '../../lib/queue/change-marks.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
+import { connectRedis } from '../../lib/queue/redis.ts';
 import type { Service } from '../lifecycle/service.ts';
 import { startChangeLoop } from './change-loop.ts';
 import { startLoop, type Reconcile, type Retry, type RunTask } from './loop.ts';
 import { liveClients } from './clients.ts';
+import { ReadCaches } from './read-caches.ts';
 
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
@@ -30,18 +33,38 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
   // The main loop registers its metrics before it waits for Redis, so this one must not hold it up.
   const changes = startChangeLoop(options, live, log);
   const clients = { ...live, changeProgress: async (key: ClusterKey) => (await changes).changeProgress(key) };
-  const reconcileOne: Reconcile = async (key, clusterLog, startTask) => {
+  const probeMs = options.probeSeconds * 1000;
+  // The caches must not wait for Redis, so they have a connection of their own. The main loop's logs an outage.
+  let marks: ChangeMarks | undefined;
+  const connecting = connectRedis(options, 'fail', log.child({}, { level: 'silent' })).then((redis) => {
+    marks = new ChangeMarks(redis);
+    return { close: async () => redis.disconnect() };
+  });
+  const caches = new ReadCaches({ kube: live.kube, marks: () => marks, probeMs, watchFilter: options.watchFilter });
+  const reconcileOne: Reconcile = async (
+    key,
+    clusterLog,
+    startTask,
+    { routine = false }: { routine?: boolean } = {},
+  ) => {
     let findings: Findings | undefined;
-    const outcome = await reconcile({ ...clients, startTask }, key, clusterLog, (found) => (findings = found));
+    const outcome = await caches.use(key, routine, (cached) =>
+      reconcile({ ...clients, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),
+    );
+    if (outcome.kind === 'gone') caches.forget(formatKey(key));
     if (findings?.logsChanges) await (await changes).queue.ensure(formatKey(key));
     return { ...outcome, findings };
   };
-  const retry: Retry = (key, failure, startTask) => makeDueAgain({ ...clients, startTask }, key, failure);
-  const runOne: RunTask = (key, task, startTask) => runTask({ ...clients, startTask }, key, task);
-  const probeMs = options.probeSeconds * 1000;
+  // The cluster is queued after each of these, and its job has to see what they wrote.
+  const noteWrite = (key: ClusterKey) => () => caches.noteWrite(formatKey(key));
+  const retry: Retry = (key, failure, startTask) =>
+    makeDueAgain({ ...clients, startTask }, key, failure).finally(noteWrite(key));
+  const runOne: RunTask = (key, task, startTask) =>
+    runTask({ ...clients, startTask }, key, task).finally(noteWrite(key));
   const services = await Promise.all([
     startLoop({ ...options, probeMs, runTask: runOne, retry }, reconcileOne, log, registry),
     changes,
+    connecting,
   ]);
   return {
     async close() {

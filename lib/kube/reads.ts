@@ -1,0 +1,57 @@
+import type { KubeApi, ObjectName, Selection } from './api.ts';
+import type { KubeObject } from './objects.ts';
+import type { Resource } from './resources.ts';
+
+/** One read of the Kubernetes API as plain data, so that its answer can be cached and checked again. */
+export type Read =
+  | { verb: 'get' | 'getMetadata'; resource: Resource<KubeObject>; name: ObjectName }
+  | { verb: 'list'; resource: Resource<KubeObject>; selection: Selection };
+
+/** The objects that a read has found. A `get` finds one or none. */
+export type Answer = readonly Pick<KubeObject, 'metadata'>[];
+
+export type Reader = Pick<KubeApi, 'get' | 'getMetadata' | 'list'>;
+
+/** It is the same for two reads that ask the same. */
+export function idOfRead(read: Read): string {
+  const what = `${read.verb} ${read.resource.apiVersion} ${read.resource.kind}`;
+  return read.verb === 'list'
+    ? `${what} ${JSON.stringify(read.selection)}`
+    : `${what} ${read.name.namespace}/${read.name.name}`;
+}
+
+export async function send(kube: Reader, read: Read): Promise<Answer> {
+  if (read.verb === 'list') return kube.list(read.resource, read.selection);
+  if (read.verb === 'get') {
+    const object = await kube.get(read.resource, read.name);
+    return object ? [object] : [];
+  }
+  const metadata = await kube.getMetadata(read.resource, read.name);
+  return metadata ? [{ metadata }] : [];
+}
+
+/** The opposite of `send`: a client whose reads are answered by a function. */
+export function readerOf(answer: (read: Read) => Promise<Answer>): Reader {
+  return {
+    get: async <T extends KubeObject>(resource: Resource<T>, name: ObjectName) =>
+      (await answer({ verb: 'get', resource, name }))[0] as T | undefined,
+    getMetadata: async (resource, name) => (await answer({ verb: 'getMetadata', resource, name }))[0]?.metadata,
+    list: async <T extends KubeObject>(resource: Resource<T>, selection: Selection = {}) =>
+      [...(await answer({ verb: 'list', resource, selection }))] as T[],
+  };
+}
+
+/** Whether the read still finds the same objects at the same resource versions. It asks only for their metadata. */
+export async function isUnchanged(kube: Reader, read: Read, earlier: Answer): Promise<boolean> {
+  const brief: Read =
+    read.verb === 'list'
+      ? { ...read, selection: { ...read.selection, metadataOnly: true } }
+      : { ...read, verb: 'getMetadata' };
+  return versionsIn(await send(kube, brief)) === versionsIn(earlier);
+}
+
+const versionsIn = (answer: Answer): string =>
+  answer
+    .map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`)
+    .sort()
+    .join();

@@ -1,0 +1,128 @@
+import type { ReadCache } from '../../functions/clients.ts';
+import { isBootstrapData, isWatched } from '../../functions/observe/watched.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import { idOfRead, type Answer, type Read } from '../../lib/kube/reads.ts';
+import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
+import { MARK_LIFE_MS, type Marks } from '../../lib/queue/change-marks.ts';
+
+const WATCHED_MS = MARK_LIFE_MS / 2;
+
+interface Entry {
+  read: Read;
+  answer: Answer;
+  isWatched: boolean;
+  /** The length of the answer as JSON. */
+  size: number;
+  readAt: number;
+  /** The marks from before the read was sent, so the answer is at least as new as they are. */
+  term?: string;
+  mark?: string;
+}
+
+export interface AgeLimits {
+  /** For an answer whose changes the watcher does not see. */
+  unwatchedMs: number;
+  /** For any answer, while no watcher reports changes. */
+  withoutWatcherMs: number;
+}
+
+/** The latest answers to one cluster's reads of the management cluster. */
+export class ClusterCache {
+  /** The mark of the last write by any worker that the answers allow for. */
+  writer: string | undefined;
+  readonly #key: ClusterKey;
+  readonly #now: () => number;
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(key: ClusterKey, now: () => number) {
+    this.#key = key;
+    this.#now = now;
+  }
+
+  get size(): number {
+    return this.#entries.values().reduce((sum, { size }) => sum + size, 0);
+  }
+
+  /** For one reconcile. It first drops the answers that no longer count. */
+  open(marks: Marks, limits: AgeLimits): ReadCache {
+    const readAt = this.#now();
+    if (marks.term !== undefined && marks.writer !== this.writer) {
+      this.#entries.clear();
+      this.writer = marks.writer;
+    }
+    for (const [id, entry] of this.#entries) if (!counts(entry, marks, limits, readAt)) this.#entries.delete(id);
+    return {
+      recall: (read) => {
+        const entry = this.#entries.get(idOfRead(read));
+        return entry && { answer: entry.answer, isWatched: entry.isWatched && marks.term !== undefined };
+      },
+      keep: (read, answer) =>
+        this.#keep(read, answer, { readAt, term: marks.term, mark: marks.kinds[read.resource.kind] }),
+      forget: (read) => void this.#entries.delete(idOfRead(read)),
+    };
+  }
+
+  /** A client whose writes keep the answers right. It calls `onWrite` for each one that an answer may depend on. */
+  following(kube: KubeApi, onWrite: () => void): KubeApi {
+    const write = async <T extends KubeObject | void>(
+      resource: Resource<KubeObject>,
+      { name }: ObjectName,
+      perform: () => Promise<T>,
+    ): Promise<T> => {
+      if (resource.kind === EVENTS.kind) return perform();
+      onWrite();
+      // They go before the request is sent, because a write that fails may have taken effect, or have met a newer object.
+      const [same] = this.#drop(resource, name).filter(({ read, answer }) => read.verb === 'get' && answer.length > 0);
+      const written = await perform();
+      this.#drop(resource, name);
+      // The write that removes the last finalizer is answered with an object that no longer exists.
+      if (same && written && !written.metadata.deletionTimestamp) this.#keep(same.read, [written], same);
+      return written;
+    };
+    return {
+      get: (resource, name) => kube.get(resource, name),
+      getMetadata: (resource, name) => kube.getMetadata(resource, name),
+      list: (resource, selection) => kube.list(resource, selection),
+      create: (resource, draft) => write(resource, draft.metadata, () => kube.create(resource, draft)),
+      replace: (resource, object, part) => write(resource, object.metadata, () => kube.replace(resource, object, part)),
+      patch: (resource, name, patch, part) => write(resource, name, () => kube.patch(resource, name, patch, part)),
+      delete: (resource, name) => write(resource, name, () => kube.delete(resource, name)),
+    };
+  }
+
+  /** Drops the answers that a write to this object may change, and gives them. */
+  #drop({ kind }: Resource<KubeObject>, name: string): Entry[] {
+    const affected = [...this.#entries].filter(
+      ([, { read }]) => read.resource.kind === kind && (read.verb === 'list' || read.name.name === name),
+    );
+    for (const [id] of affected) this.#entries.delete(id);
+    return affected.map(([, entry]) => entry);
+  }
+
+  #keep(read: Read, found: Answer, { readAt, term, mark }: Pick<Entry, 'readAt' | 'term' | 'mark'>): void {
+    if (found.some(isBootstrapData)) return;
+    const answer = found.map(withoutManagedFields);
+    const size = JSON.stringify(answer).length;
+    const entry = { read, answer, isWatched: isWatched(this.#key, read, answer), size, readAt, term, mark };
+    this.#entries.set(idOfRead(read), entry);
+  }
+}
+
+function counts(entry: Entry, marks: Marks, limits: AgeLimits, now: number): boolean {
+  const age = now - entry.readAt;
+  if (marks.term === undefined) return age < limits.withoutWatcherMs;
+  if (entry.term !== marks.term || age >= Math.min(WATCHED_MS, entry.isWatched ? Infinity : limits.unwatchedMs))
+    return false;
+  const mark = marks.kinds[entry.read.resource.kind];
+  // If the kind's latest change is the one that gave this very object, it was read or written before the watcher saw that.
+  const isLatest =
+    entry.read.verb === 'get' && mark !== undefined && mark === entry.answer[0]?.metadata.resourceVersion;
+  return mark === entry.mark || isLatest;
+}
+
+function withoutManagedFields(object: Answer[number]): Answer[number] {
+  const { managedFields: _, ...metadata } = object.metadata as KubeObject['metadata'] & { managedFields?: unknown };
+  return { ...object, metadata };
+}
