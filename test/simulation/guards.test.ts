@@ -33,6 +33,7 @@ vi.mock('../../lib/api/machine-names.ts', (original) => wrap('machineName')(orig
 vi.mock('../../functions/model/outage.ts', (original) => wrap('waitForQuorum')(original));
 vi.mock('../../functions/status/write.ts', (original) => wrap('writeStatus')(original));
 vi.mock('../../tools/simulator/engine/releases.ts', (original) => wrap('checkRelease')(original));
+vi.mock('../../lib/kube/reads.ts', (original) => wrap('isUnchanged')(original));
 afterEach(() => wrappers.clear());
 
 /** Puts `change` in the place of the rules for one of the two objects. It is given those rules, and the world. */
@@ -83,7 +84,12 @@ async function trustingRefusals(observe, ...args) {
   return { ...seen, world: { ...seen.world, etcd: { ...etcd, failures } } };
 }
 
+/** Steps run on what the cache says. */
+const trustingCache = ['isUnchanged', async () => true];
+
 const GUARDS = [
+  ['pause-obeyed', 'etcd=3 cp=1; stale-caches Cluster; pause cluster; stop etcd-2; wait 60', trustingCache],
+  ['bounded', 'etcd=1 cp=1; stale-caches Machine; set cp version v1.34.3; wait 60', trustingCache],
   [
     'trusts-clients',
     'cp=1; add-workload; rotate ca; wait 40',

@@ -17,6 +17,7 @@ export async function heal(simulation: Simulation): Promise<void> {
   const { state } = simulation;
   expectFaultTriggered(simulation);
   simulation.plannedFault = undefined;
+  simulation.staleCache = undefined;
   while (simulation.stalledWorkers.length > 0) await resumeWorker(simulation);
   for (const what of Object.keys(simulation.memory.pauses)) setPause(simulation, what, false);
   restoreSecrets(simulation);

@@ -1,5 +1,6 @@
 import { note, type Simulation } from '../engine/simulation.ts';
 import { remember } from '../invariants/memory.ts';
+import { CACHES } from './caches.ts';
 import { CERTIFICATES } from './certificates.ts';
 import { CHANGE_LOG } from './change-log.ts';
 import { CLIENT_CERTIFICATE } from './client-certificate.ts';
@@ -23,6 +24,7 @@ const COMMANDS = {
   ...FAULTS,
   ...FAULTS_OF_WORKERS,
   ...RECOVERIES,
+  ...CACHES,
   ...DATA,
   ...CERTIFICATES,
   ...CLIENT_CERTIFICATE,

@@ -26,6 +26,8 @@ export interface Simulation {
   /** The model stands still once Quorate has run this step, or a line by anyone else has this text. */
   breakpoint?: { text: string; hit: boolean };
   stalledWorkers: Progress[];
+  /** The kinds whose changes the workers' caches are missing, with the objects that they had then. */
+  staleCache?: { objects: Objects; onlyOneWorker: boolean };
   /** The task that waits for its member's defragmentation to end. */
   defragmenting?: Progress;
   /** `heal` puts these back. */
@@ -70,6 +72,8 @@ export interface Progress {
   times: number[];
   /** The pauses that were set when it began. */
   pauses: Pauses;
+  /** What its cache held when it began. */
+  cached?: Objects;
   /** How many requests it was about to send when it stalled. A step may send several at once. */
   held: number;
   /** Set if the worker runs a task rather than a reconcile. */
@@ -96,6 +100,7 @@ export function begin(state: State): Simulation {
     plannedFault: undefined,
     breakpoint: undefined,
     stalledWorkers: [],
+    staleCache: undefined,
     defragmenting: undefined,
     lostSecrets: [],
     transcript: undefined,

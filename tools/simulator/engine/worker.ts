@@ -15,6 +15,7 @@ import { EPOCH, KEY } from '../cluster/manifests.ts';
 import { shortName } from '../cluster/queries.ts';
 import { checkWrite } from '../invariants/checker.ts';
 import type { Pauses } from '../invariants/memory.ts';
+import { cachedObjects, cacheOf } from './cache.ts';
 import { checkRelease } from './releases.ts';
 import { note, report, runChecked, type PlannedFault, type Progress, type Simulation } from './simulation.ts';
 
@@ -53,6 +54,7 @@ export function runWorker(simulation: Simulation, past?: Progress, task = past?.
     held: 0,
     task,
     pauses: past?.pauses ?? simulation.memory.pauses,
+    cached: past ? past.cached : cachedObjects(simulation),
   };
   let stopped = false;
   const stop = (): Promise<never> => {
@@ -109,6 +111,7 @@ export function runWorker(simulation: Simulation, past?: Progress, task = past?.
     }
   };
   const clients = modelClients(simulation.state, gate);
+  if (progress.cached) clients.cache = cacheOf(progress.cached);
   clients.now = () => {
     const time = past?.times[progress.times.length] ?? simulation.state.now;
     if (!stopped) progress.times.push(time);

@@ -1,5 +1,6 @@
 import * as fc from 'fast-check';
 import { SECRET_PURPOSES } from '../../../lib/api/names.ts';
+import { CACHED_KINDS } from '../commands/caches.ts';
 import { MESSAGE_NAMES } from '../commands/certificates.ts';
 import { play, type History, type Result } from '../commands/history.ts';
 import { transcriptOf, WORKER_FAULTS } from '../engine/simulation.ts';
@@ -161,7 +162,13 @@ const edit = weighted(
   [1, words('set', role, 'rollout-paused', oneOf('true', 'true', 'false'))],
 );
 
+const staleCache = words(
+  oneOf('stale-caches', 'one-stale-cache'),
+  fc.subarray([...CACHED_KINDS], { minLength: 1 }).map((kinds) => kinds.join(' ')),
+);
+
 const disturbance = weighted(
+  [4, weighted([3, staleCache], [1, fc.constant('fresh-caches')])],
   [8, edit],
   [8, workerFault(oneOf(...WORKER_FAULTS.filter((kind) => !kind.startsWith('stall'))))],
   [6, workerFault(oneOf('stall-before', 'stall-before', 'stall-after'))],
@@ -214,6 +221,7 @@ export const histories: fc.Arbitrary<History> = fc
     restores: choice(RESTORES),
     stackedRestores: choice(STACKED_RESTORES),
     rotation: choice(ROTATIONS),
+    cache: weighted<string[]>([3, fc.constant([])], [1, fc.tuple(staleCache)]),
     progress: fc.nat(99),
     timingSeed: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
@@ -229,13 +237,15 @@ export const histories: fc.Arbitrary<History> = fc
       ? { ...history, opening: ['fragment', ...(history.opening === UPGRADE ? [] : (history.opening ?? UPGRADE))] }
       : history,
   )
-  .map(({ shape, mode, opening, rotation, turns, ...rest }) => ({
+  .map(({ shape, mode, opening, rotation, cache, turns, ...rest }) => ({
     ...rest,
     given: `${opening ? '' : 'new '}${shape}${shape.startsWith('etcd') ? mode.word : ''}`,
     opening: [...(opening ?? []), ...(shape.startsWith('etcd') ? mode.change : []), ...rotation.start],
-    commands: turns
-      .flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line))
-      .concat(rotation.end),
+    commands: [
+      ...cache,
+      ...turns.flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line)),
+      ...rotation.end,
+    ],
   }));
 
 export interface Tally {
