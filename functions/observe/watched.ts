@@ -42,6 +42,6 @@ export function isWatched(key: ClusterKey, read: Read, [found]: Answer): boolean
 
 /** No decision depends on a machine's bootstrap data, and no cache keeps it. */
 export function isBootstrapData(object: Answer[number]): boolean {
-  const { kind, data = {} } = object as Secret;
-  return kind === SECRETS.kind && 'format' in data && 'value' in data;
+  const { data = {} } = object as Secret;
+  return 'format' in data && 'value' in data;
 }

@@ -5,6 +5,7 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { WATCH_FILTER } from '../../lib/api/watch-filter.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
+import { ChangeMarks } from '../../lib/queue/change-marks.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
@@ -28,6 +29,7 @@ let writes = 0;
 const options = (resyncSeconds) => ({ kubeconfig: k8s.kubeconfig, redisUrl: server.url, resyncSeconds });
 const touch = (resource, name) =>
   kube.patch(resource, named(name), { metadata: { annotations: { touched: `${++writes}` } } });
+const marks = (watchFilter?) => new ChangeMarks(redis).read(named('demo'), watchFilter);
 const waiting = async () => (await queue.getWaiting()).map((job) => job.data.key).sort();
 
 /** Expects exactly these keys, and takes them off the queue. */
@@ -123,9 +125,21 @@ test('a record enqueues its cluster only when it is deleted', async () => {
   await expectQueued(['default/demo']);
 });
 
-test('every key is queued again after a flush', async () => {
+test('a change is marked by the time that its cluster is queued, and also if it queues nothing', async () => {
+  const edited = await touch(CONTROL_PLANES, 'plane');
+  await expectQueued(['default/demo']);
+  expect((await marks()).kinds.ControlPlane).toBe(edited.metadata.resourceVersion);
+  const reported = await kube.patch(MACHINES, named('demo-1'), { status: { phase: 'Running' } }, 'status');
+  await eventually(async () => expect((await marks()).kinds.Machine).toBe(reported.metadata.resourceVersion));
+  expect(await waiting()).toEqual([]);
+  expect((await marks('another filter')).term).toBeUndefined();
+});
+
+test('every key is queued again after a flush, in a new term', async () => {
+  const { term } = await marks();
   await redis.flushall();
   await expectQueued(ALL);
+  expect([term, undefined]).not.toContain((await marks()).term);
 });
 
 test('it outlives the API server', async () => {
