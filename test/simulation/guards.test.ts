@@ -346,6 +346,14 @@ const GUARDS = [
     ['observe', trustingRefusals],
   ],
   [
+    'member-first',
+    'new etcd=1 cp=1 stable private; balancer down; wait 600',
+    misinform(
+      'etcd',
+      (world) => world.machines.controlPlane.length > 0 && machines('etcd', () => ({ bootFailed: true }))(world),
+    ),
+  ],
+  [
     'restores-to-time',
     'etcd=1 cp=1 backups; log-changes; run 6; undo-write; log-changes; run 20',
     ['findChain', (guarded, log, snapshot, _, signal) => guarded(log, snapshot, Infinity, signal)],
