@@ -19,7 +19,11 @@ import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
 import { isWaitingToStart } from '../../model/restore-trial.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
-import { endpointsForApiServers } from '../../model/stable-endpoints.ts';
+import {
+  endpointsForApiServers,
+  givesStableEndpoints,
+  obstacleToStableEndpoints,
+} from '../../model/stable-endpoints.ts';
 import { undosFor } from '../../model/undo.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import { ETCD_SECRETS, type World } from '../../model/world.ts';
@@ -252,6 +256,7 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
     pool.kind === 'stacked' && whyMachineCannotRestore(owner.spec.kubeadmConfigSpec),
     etcdCluster && record.etcd.restore?.phase !== 'switching' && templates.etcd?.problem?.message,
     unusable && `The Secret ${secretName(key.name, unusable)} is missing, or can't be used.`,
+    givesStableEndpoints(world) && world.forwarders?.secretProblem && obstacleToStableEndpoints(world)?.message,
     pause && `The EtcdCluster is paused. ${pause.message}`,
     pausedMachine && `The Machine ${pausedMachine.name} is paused.`,
   ].find(Boolean);

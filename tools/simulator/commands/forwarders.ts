@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
-import { remove } from '../../model/objects.ts';
+import { amend, remove } from '../../model/objects.ts';
 import { addressIn, changeServer, endpointAt, serverAt, type Server, type State } from '../../model/state.ts';
 import { objectOf, present, serverFor, shortName } from '../cluster/queries.ts';
 import { listSecretIn } from '../invariants/forwarders.ts';
@@ -26,6 +26,9 @@ export const FORWARDERS = {
     }
   }),
   'start-forwarder': serverCommand([], ({ state }, server) => setForwarderStopped(state, server, undefined)),
+  'make-member-list-immutable': command([], ({ state }) =>
+    amend(state, required(listSecretIn(state), 'there is no such Secret'), { immutable: true }),
+  ),
   /** Unlike after `lose-secret`, nobody puts the Secret back. */
   'lose-member-list': command([], ({ state }) =>
     remove(state, required(listSecretIn(state), 'there is no such Secret')),
