@@ -1,5 +1,7 @@
+import { LABEL } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import { idOfRead, isUnchanged, readerOf, send, type Answer, type Read } from '../../lib/kube/reads.ts';
+import { idOfRead, isUnchanged, readerOf, send, type Answer, type Read, type Reader } from '../../lib/kube/reads.ts';
+import { SECRETS } from '../../lib/kube/resources.ts';
 import type { Clients, ReadCache } from '../clients.ts';
 import { fencedKube } from './fence.ts';
 
@@ -8,12 +10,16 @@ export class StaleCache extends Error {
   override readonly name = 'StaleCache';
 }
 
-interface Recalled {
+/** A read that the cache has answered. */
+export interface Recalled {
   read: Read;
   answer: Answer;
   isWatched: boolean;
-  confirmation?: Promise<void>;
 }
+
+/** Picks the answers that a write depends on. */
+export type Dependencies = (recalled: Recalled) => boolean;
+export const EVERYTHING: Dependencies = () => true;
 
 /**
  * One observation's reads of the management cluster, which come from the cache where it has an answer.
@@ -28,37 +34,52 @@ export class CachedReads {
   readonly #live: KubeApi;
   readonly #cache: ReadCache | undefined;
   readonly #recalled = new Map<string, Recalled>();
+  readonly #confirmations = new Map<Recalled, Promise<void>>();
 
   /** With `live`, it only fills the cache. */
   constructor({ kube, cache }: Pick<Clients, 'kube' | 'cache'>, from: 'cache' | 'live' = 'cache') {
     this.#live = kube;
     this.#cache = cache && from === 'live' ? { ...cache, recall: () => undefined } : cache;
-    this.kube = cache ? { ...this.writer(), ...readerOf((read) => this.#answer(read)) } : kube;
+    this.kube = cache ? { ...this.writer(EVERYTHING), ...readerOf((read) => this.#answer(read)) } : kube;
   }
 
-  /** A live client whose writes confirm the answers first. */
-  writer(): KubeApi {
-    return this.#cache ? fencedKube(this.#live, () => this.confirm()) : this.#live;
+  /** A live client whose writes first confirm what they depend on. */
+  writer(dependencies: Dependencies): KubeApi {
+    if (!this.#cache) return this.#live;
+    return {
+      ...fencedKube(this.#live, () => this.confirm(dependencies)),
+      // This is a compare-and-swap, so it confirms its own object.
+      replace: async (resource, object, subresource) => {
+        const own = this.#recalled.get(idOfRead({ verb: 'get', resource, name: object.metadata }));
+        await this.confirm((recalled) => recalled !== own && dependencies(recalled));
+        const written = await this.#live.replace(resource, object, subresource);
+        if (own) this.#confirmations.set(own, Promise.resolve());
+        return written;
+      },
+    };
   }
 
-  /** Throws `StaleCache` unless the answers that `selects` picks are still true. Each is confirmed at most once. */
-  async confirm(selects: (recalled: Recalled) => boolean = () => true): Promise<void> {
-    const due = [...this.#recalled.values()].filter(selects);
-    await Promise.all(due.map((each) => (each.confirmation ??= this.#confirmOne(each))));
+  /** Throws `StaleCache` unless these answers are still true. Each is confirmed at most once, and all at the same time. */
+  async confirm(dependencies: Dependencies): Promise<void> {
+    const wanted = [...this.#recalled.values()].filter(dependencies);
+    const due = wanted.filter((recalled) => !this.#confirmations.has(recalled));
+    const reader = withOneListOfSecrets(this.#live, due);
+    for (const recalled of due) this.#confirmations.set(recalled, this.#confirmOne(reader, recalled));
+    await Promise.all(wanted.flatMap((recalled) => this.#confirmations.get(recalled) ?? []));
   }
 
   /** Whether an error may be due to an answer that was out of date. */
   async explains(error: unknown): Promise<boolean> {
     if (error instanceof StaleCache) return true;
-    return this.confirm().then(
+    return this.confirm(EVERYTHING).then(
       () => false,
       () => true,
     );
   }
 
-  async #confirmOne({ read, answer }: Recalled): Promise<void> {
+  async #confirmOne(reader: Reader, { read, answer }: Recalled): Promise<void> {
     // The reconcile that follows reads live, and knows what each error means.
-    if (await isUnchanged(this.#live, read, answer).catch(() => false)) return;
+    if (await isUnchanged(reader, read, answer).catch(() => false)) return;
     this.#cache?.forget(read);
     throw new StaleCache(`a cached ${read.resource.kind} has changed`);
   }
@@ -76,4 +97,20 @@ export class CachedReads {
     this.#cache?.keep(read, answer);
     return answer;
   }
+}
+
+/** A cluster has five Secrets or more. One list confirms those that have its label. */
+function withOneListOfSecrets(kube: Reader, due: Recalled[]): Reader {
+  const labelled = due.flatMap(({ read, answer: [secret], isWatched }) =>
+    read.resource.kind === SECRETS.kind && isWatched && secret ? secret.metadata : [],
+  );
+  const [first, second] = labelled;
+  if (!first || !second) return kube;
+  const labelSelector = `${LABEL.clusterName}=${first.labels?.[LABEL.clusterName]}`;
+  const listing = kube.list(SECRETS, { namespace: first.namespace, labelSelector, metadataOnly: true });
+  return readerOf(async (read) => {
+    const name = read.verb !== 'list' && read.resource.kind === SECRETS.kind ? read.name.name : undefined;
+    if (!labelled.some((secret) => secret.name === name)) return send(kube, read);
+    return (await listing).filter(({ metadata }) => metadata.name === name);
+  });
 }

@@ -1,4 +1,4 @@
-import type { Clients } from '../clients.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
 import { SCOPES, type Decisions } from '../decide.ts';
 import { RecordStore } from '../effects/record-store.ts';
 import { isRecorded } from '../features/record/rules.ts';
@@ -12,7 +12,7 @@ import type { World } from '../model/world.ts';
  * A claim that follows this compare-and-swap proves as much as one in its place. If the write fails, the step
  * `record-facts` is simply still due.
  */
-export async function recordTimers(clients: Clients, world: World, decisions: Decisions): Promise<World> {
+export async function recordTimers(kube: KubeApi, world: World, decisions: Decisions): Promise<World> {
   const due = SCOPES.flatMap((scope) => {
     const decision = decisions[scope];
     if (!isStep(decision) || decision.step !== 'record-facts') return [];
@@ -21,7 +21,7 @@ export async function recordTimers(clients: Clients, world: World, decisions: De
     return isRecorded(world, scope, { ...decision.facts, timers, ...messages }) ? { scope, ...decision } : [];
   });
   if (due.length === 0 || !world.recordMetadata) return world;
-  const store = new RecordStore(clients.kube, world);
+  const store = new RecordStore(kube, world);
   try {
     await store.update((record) => due.forEach((update) => applyFacts(record, update.scope, update)));
   } catch {

@@ -27,6 +27,7 @@ export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArgu
 
 export const recordSteps = {
   'record-facts': {
+    dependsOn: 'machines',
     quiet: true,
     describe: () => "Save the observed state of the machines and members in the cluster's ConfigMap",
     run: (update, { record, scope }) => record.update((stored) => applyFacts(stored, scope, update)),
@@ -39,6 +40,7 @@ export const recordSteps = {
   },
 
   'note-working-spec': {
+    dependsOn: 'machines',
     quiet: true,
     describe: () => 'Save the machine settings as the last ones that worked',
     run(_, context) {

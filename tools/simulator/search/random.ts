@@ -164,7 +164,12 @@ const edit = weighted(
 
 const staleCache = words(
   oneOf('stale-caches', 'one-stale-cache'),
-  fc.subarray([...CACHED_KINDS], { minLength: 1 }).map((kinds) => kinds.join(' ')),
+  weighted(
+    [1, fc.subarray([...CACHED_KINDS], { minLength: 1 }).map((kinds) => kinds.join(' '))],
+    [1, oneOf(...CACHED_KINDS)],
+    // Some steps don't depend on these, and so really run on old answers.
+    [2, fc.constant('Secret ModelMachineTemplate EtcdBackup EtcdRestore EtcdMaintenance')],
+  ),
 );
 
 const disturbance = weighted(
