@@ -1,5 +1,7 @@
 import type { ReadCache } from '../../../functions/clients.ts';
 import { isWatched } from '../../../functions/observe/watched.ts';
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+import type { Write } from '../../model/clients.ts';
 import { all, find, select } from '../../model/objects.ts';
 import type { Objects, State } from '../../model/state.ts';
 import { KEY } from '../cluster/manifests.ts';
@@ -26,4 +28,12 @@ export function cacheOf(management: Objects): ReadCache {
     keep() {},
     forget() {},
   };
+}
+
+/** A compare-and-swap that is about to fail. That is one way in which a worker finds its cache stale, and changes nothing. */
+export function isDoomedSwap(state: State, write: Write): boolean {
+  if (write.to !== 'management') return false;
+  const stored = find(state, write, write.name)?.metadata.resourceVersion;
+  const given = (write.body as Partial<KubeObject> | undefined)?.metadata?.resourceVersion;
+  return write.verb === 'create' ? stored !== undefined : given !== undefined && given !== stored;
 }

@@ -15,7 +15,7 @@ import { EPOCH, KEY } from '../cluster/manifests.ts';
 import { shortName } from '../cluster/queries.ts';
 import { checkWrite } from '../invariants/checker.ts';
 import type { Pauses } from '../invariants/memory.ts';
-import { cachedObjects, cacheOf } from './cache.ts';
+import { cachedObjects, cacheOf, isDoomedSwap } from './cache.ts';
 import { checkRelease } from './releases.ts';
 import { note, report, runChecked, type PlannedFault, type Progress, type Simulation } from './simulation.ts';
 
@@ -183,7 +183,8 @@ function deliver<T>(
   // The log of changes is written to for as long as the cluster exists.
   if (write && !(write.to === 'storage' && write.path.includes('/changes/'))) simulation.writes++;
   if (!write || isEvent(write)) return answer();
-  const findings = [...checkWrite(simulation.state, simulation.memory, write, pauses)];
+  const { state, memory, staleCache } = simulation;
+  const findings = staleCache && isDoomedSwap(state, write) ? [] : [...checkWrite(state, memory, write, pauses)];
   if (!late) report(simulation, findings);
   const reply = runChecked(simulation, answer, late);
   if (refused) return reply;
