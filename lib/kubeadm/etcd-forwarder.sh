@@ -33,7 +33,7 @@ resolve() {
   [[ $ip ]] && ((port < 65536))
 }
 
-# Reads `list`, and the paths of the client certificate. Once there is a manifest, it has what the API server really uses.
+# Reads `list`, the paths of the client certificate, and the API's port. A manifest has what the API server really uses.
 load() {
   voters=() routes=()
   while read -r kind value port; do
@@ -49,6 +49,7 @@ load() {
       *'- --etcd-cafile') ca=$value ;;
       *'- --etcd-certfile') cert=$value ;;
       *'- --etcd-keyfile') key=$value ;;
+      *'- --secure-port') api_port=$value ;;
     esac
   done 2>/dev/null <"$root/etc/kubernetes/manifests/kube-apiserver.yaml"
 }
@@ -108,10 +109,10 @@ choose() {
     [[ $best == "$old" ]] && continue
     echo "Port $port now leads to $best."
     rm -f "$state"
-    [[ $stale ]] || tries=30
+    [[ $stale ]] || gently=1
     target[port]=$best stale+=" or dport = :$port"
     # Nothing is gained by waiting for requests to a member that has failed.
-    ((${failures[${old:-none}]:-0} < 2)) || tries=0
+    ((${failures[${old:-none}]:-0} < 2)) || gently=
   done
 }
 
@@ -136,8 +137,12 @@ apply() {
   iptables-restore -w 5 --noflush <<<"*nat
 :QUORATE-ETCD - [0:0]
 ${rules}COMMIT
+*mangle
+:QUORATE-HOLD - [0:0]
+COMMIT
 $(
     for end in s d; do ensure mangle PREROUTING "-$end 127.0.0.0/8 ! -i lo -j DROP"; done
+    ensure mangle INPUT '-j QUORATE-HOLD'
     ensure nat POSTROUTING '-s 127.0.0.1 ! -o lo -j MASQUERADE'
     ensure nat OUTPUT '-d 127.0.0.1 -j QUORATE-ETCD'
   )" && sysctl -qw net.ipv4.conf.all.route_localnet=1 && applied=$rules
@@ -148,28 +153,35 @@ sockets() {
   ss -HOtn "$1" state established state syn-sent "dst 127.0.0.1 and (${2# or} )"
 }
 
-# Prints a term for each of the stale connections whose details match a pattern.
-stale_matching() {
-  sockets -i "$stale" | sed -nE "s/^[^:]*:([0-9]+) [^:]*:([0-9]+).*$1.*/ or ( sport = :\1 and dport = :\2 )/p" | tr -d '\n'
+# Narrows `stale` to the connections that exist now, so that it leaves out any that are opened later.
+find_stale() {
+  local found
+  found=$(sockets -4 "$stale" | sed -nE 's/^[^:]*:([0-9]+) +[^:]*:([0-9]+).*/ or ( sport = :\1 and dport = :\2 )/p' | tr -d '\n') &&
+    stale=$found
+}
+
+# Lets requests reach the API server again. If that fails, the next `apply` does it.
+release() {
+  iptables -w 5 -t mangle -F QUORATE-HOLD || applied=
 }
 
 # Closes the connections from before a move, and succeeds once none is left. A write fails if its connection is closed
-# under it, so for about 3 s each is closed only at a good moment: 0.1 to 0.3 s after its last use, because etcd's client
-# takes the ports in turn and so uses the others next, or when it has been unused for 3 s.
+# under it. So the API server first gets no new requests for a moment, in which it finishes those that it has. Their
+# packets are dropped, and TCP sends them again after about 0.2, 0.6 and 1.4 s.
 close_stale() {
-  local quiet='([12]..|[3-9]...|[0-9]{5,})' chosen
-  while [[ $stale ]]; do
-    chosen=$(stale_matching) || return
-    stale=$chosen
-    [[ $stale ]] || break
-    if ((tries < 0)); then
-      tries=0
-      echo "Can't close the connections to a former member. Does the kernel have CONFIG_INET_DIAG_DESTROY?"
-      return 1
-    fi
-    ((tries--)) && sleep .1 && chosen=$(stale_matching "lastsnd:$quiet lastrcv:$quiet ")
-    [[ $chosen ]] && sockets --kill "$chosen" >/dev/null
-  done
+  [[ ! $stale ]] || find_stale || return
+  if [[ $stale ]]; then
+    [[ $gently ]] && iptables -w 5 -t mangle -A QUORATE-HOLD -p tcp --dport "${api_port:-6443}" --tcp-flags PSH PSH -j DROP &&
+      sleep .7
+    sockets --kill "$stale" >/dev/null
+    release
+    gently=
+    find_stale || return
+  fi
+  if [[ $stale ]]; then
+    echo "Can't close the connections to a former member. Does the kernel have CONFIG_INET_DIAG_DESTROY?"
+    return 1
+  fi
   [[ -f $state ]] || echo "${target[*]}" >"$state"
 }
 
@@ -229,6 +241,7 @@ fi
 
 # shellcheck source=/dev/null
 . "$home/paths"
+trap release EXIT
 for ((round = 0; ; round++)); do
   follow
   followed=$?

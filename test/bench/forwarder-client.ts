@@ -1,11 +1,13 @@
 // Usage: forwarder-client.ts latency|writer ROOT DIRECT_URL. It runs on the forwarder's machine, and prints JSON.
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { createServer } from 'node:http';
 import { STABLE_ENDPOINTS } from '../../lib/etcd/member-list.ts';
 import { keyValueClient } from '../support/programs/etcd-member.ts';
 
 const ROUNDS = 400;
 const WRITES_IN_A_ROUND = 50;
+const WRITERS = 4;
 const VALUE = Buffer.alloc(1024, 'x');
 
 const [mode, root, directUrl] = process.argv.slice(2);
@@ -31,13 +33,27 @@ async function latency() {
   return Object.fromEntries(ways.map(({ name, times }) => [name, times.toSorted((one, other) => one - other)]));
 }
 
-/** Like an API server's client, it takes the ports in turn. It writes until its input ends. */
+/**
+ * Like an API server, it writes for each request to port 6443, and takes the stable ports in turn. Several clients ask
+ * it without a pause, until its input ends.
+ */
 async function writer() {
   const clients = STABLE_ENDPOINTS.map(connect);
-  const counts = { writes: 0, failed: 0 };
-  for (process.stdin.resume(); !process.stdin.readableEnded; await sleep(100)) {
-    await write(clients[counts.writes++ % clients.length]).catch(() => counts.failed++);
-  }
+  const counts = { writes: 0, failed: 0, slowestMs: 0 };
+  const server = createServer((_, response) => {
+    void write(clients[counts.writes++ % clients.length])
+      .catch(() => counts.failed++)
+      .then(() => response.end());
+  });
+  await once(server.listen(6443, '127.0.0.1'), 'listening');
+  const ask = async () => {
+    for (process.stdin.resume(); !process.stdin.readableEnded;) {
+      const began = performance.now();
+      await (await fetch('http://127.0.0.1:6443')).text();
+      counts.slowestMs = Math.max(counts.slowestMs, performance.now() - began);
+    }
+  };
+  await Promise.all(Array.from({ length: WRITERS }, ask));
   return counts;
 }
 

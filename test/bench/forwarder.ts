@@ -62,9 +62,9 @@ export async function benchForwarder() {
       waits.push((performance.now() - sent) / 1000);
     }
     writer.child.stdin.end();
-    const { writes, failed } = await writer.result;
+    const { writes, failed, slowestMs } = await writer.result;
     note`${MOVES} lists that move the ports to another member were acknowledged within ${Math.max(...waits)} s each.`;
-    note`Meanwhile, ${failed} of ${writes} writes failed.`;
+    note`Meanwhile, ${failed} of ${writes} writes failed, and the slowest took ${slowestMs} ms.`;
   } finally {
     await network.close();
   }

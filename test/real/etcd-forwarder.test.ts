@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { ETCD_CLIENT_FILES } from '../../lib/api/kubeadm-config.ts';
@@ -107,6 +108,42 @@ test('it follows a new list, and closes only the connections to a member that ha
   await acknowledges(machine, listOf(3, [a, b, c]));
   expect(open()).toEqual([true, false, true]);
 });
+
+test('no write fails when the ports move under clients that never pause', async () => {
+  const machine = await running(listOf(1, [a]));
+  const script = `${import.meta.dirname}/../bench/forwarder-client.ts`;
+  const writer = machine.start([process.execPath, script, 'writer', machine.root, a.url]);
+  await eventually(() => machine.sh('ss -Htn state established dport = :2393')).not.toBe('');
+  for (const [index, member] of [b, c, a, b].entries()) {
+    await leave(memberListMessage(listOf(2 + index, [member])));
+    await acknowledges(machine, listOf(2 + index, [member]));
+  }
+  writer.child.stdin.end();
+  await once(writer.child, 'close');
+  console.log(writer.output);
+  expect(JSON.parse(writer.output)).toMatchObject({ writes: expect.toSatisfy((count) => count > 100), failed: 0 });
+});
+
+test.for(['SIGTERM', 'SIGKILL'])(
+  "after a %s in mid-move, the API server's requests are not held for good",
+  async (signal) => {
+    // This takes the place of the pause during which they are held.
+    const sleep = '#!/bin/sh\n[ "$1" = .7 ] && set -- 600\nPATH=${PATH#*:} exec sleep "$@"\n';
+    const machine = await running(listOf(1, [a]), { '/bin/sleep': sleep, [MANIFEST]: '    - --secure-port=8443\n' });
+    const held = () => machine.sh('iptables -t mangle -S QUORATE-HOLD');
+    await watchAll(machine);
+    await leave(memberListMessage(listOf(2, [b])));
+    await eventually(held).toContain('--dport 8443');
+    process.kill(-machine.service.child.pid, signal);
+    await machine.service.exited;
+    if (signal === 'SIGKILL') {
+      rmSync(`${machine.root}/bin/sleep`);
+      serve(machine);
+      await acknowledges(machine, listOf(2, [b]));
+    }
+    expect(await held()).not.toContain('DROP');
+  },
+);
 
 test('the ports spread out when one member becomes three', async () => {
   const machine = await running(listOf(1, [b]));

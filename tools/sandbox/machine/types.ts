@@ -37,6 +37,8 @@ export interface MachineOptions extends MachineSpec {
   externalCloudProvider?: boolean;
   /** Called once the API server is ready. The boot goes on when it resolves. */
   onServing?: () => Promise<void>;
+  /** Called after each iptables command, with a test of whether the machine now drops the packets for a port. */
+  onDropping?: (drops: (port: number) => boolean) => void;
 }
 
 export interface SandboxMachine {

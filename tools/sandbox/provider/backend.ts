@@ -25,6 +25,8 @@ export class Backend {
   readonly clients = new Set<Socket>();
   /** Whether this API server's Machine is being deleted. */
   leaving = false;
+  /** Whether its clients' data is being kept from it. */
+  held = false;
   #failures = 0;
   #readyAt = -Infinity;
   readonly #unusedConnections = new Set<Promise<unknown>>();

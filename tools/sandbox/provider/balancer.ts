@@ -43,6 +43,14 @@ export class Balancer {
     if (backend) backend.leaving = true;
   }
 
+  /** While it is held, a backend gets no data from its clients, as if it dropped their packets and TCP resent them. */
+  hold(host: string, held: boolean): void {
+    const backend = this.#backends.get(host);
+    if (!backend || backend.held === held) return;
+    backend.held = held;
+    for (const client of backend.clients) client[held ? 'pause' : 'resume']();
+  }
+
   /** Resolves when the API server can be told to stop. */
   async drain(host: string): Promise<void> {
     this.retire(host);
@@ -115,4 +123,5 @@ function splice(client: Socket, upstream: Socket, backend: Backend): void {
     upstream.destroy();
   });
   client.pipe(upstream).pipe(client);
+  if (backend.held) client.pause();
 }

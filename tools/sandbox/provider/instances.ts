@@ -139,7 +139,8 @@ export class Instances {
       instance.machine = startRealMachine(paths, guests, options);
       if (request.isControlPlane) balancer.add(apiServer, { ready: false });
     } else {
-      instance.machine = startMachine({ ...options, ...special, launch: start, onServing });
+      const onDropping = (drops: (port: number) => boolean): void => balancer.hold(address, drops(request.apiPort));
+      instance.machine = startMachine({ ...options, ...special, launch: start, onServing, onDropping });
     }
     await instance.machine.booted;
   }

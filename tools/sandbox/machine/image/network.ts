@@ -17,6 +17,7 @@ export function networkPrograms(machine: MachineRuntime): Record<string, Program
     (run: (args: string[]) => string | void): Program =>
     async (args) => {
       const output = run(args);
+      machine.options.onDropping?.((port) => iptables.dropsIncoming(port));
       replace(machine, RULES_FILE, iptables.run(['-t', 'nat', '-S']));
       if (!machine.has(PORTS_FILE) && STABLE_PORTS.some((port) => iptables.destinationOf(port))) await listen(machine);
       return output;
@@ -49,7 +50,7 @@ function replace(machine: MachineRuntime, path: string, content: string): void {
 }
 
 /**
- * Lists the connections that DNAT rules have led elsewhere, as `ss -HOtni` would, and closes them with `--kill`. Of a
+ * Lists the connections that DNAT rules have led elsewhere, as `ss -HOtn` would, and closes them with `--kill`. Of a
  * filter it reads the alternatives between `or`, and in each `sport = :N` and `dport = :N`.
  */
 function ss(loopback: Loopback, args: string[]): string {
@@ -63,7 +64,6 @@ function ss(loopback: Loopback, args: string[]): string {
   return chosen.map(describe).join('');
 }
 
-function describe({ port, sourcePort, usedAt }: Connection): string {
-  const ms = Math.round(performance.now() - usedAt);
-  return `ESTAB 0 0 127.0.0.1:${sourcePort} 127.0.0.1:${port} lastsnd:${ms} lastrcv:${ms} lastack:${ms}\n`;
+function describe({ port, sourcePort }: Connection): string {
+  return `ESTAB 0 0 127.0.0.1:${sourcePort} 127.0.0.1:${port}\n`;
 }

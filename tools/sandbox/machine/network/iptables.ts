@@ -1,4 +1,7 @@
-/** A machine's iptables. It stores any rule, but only the DNAT rules for the machine's own connections have an effect. */
+/**
+ * A machine's iptables. It stores any rule, but only two kinds have an effect: DNAT rules for the machine's own
+ * connections, and rules in `mangle` that drop the packets for its API server.
+ */
 
 export interface Destination {
   host: string;
@@ -35,6 +38,14 @@ export class Iptables {
         chains.set(`${table} ${first.slice(1)}`, []);
     }
     this.#chains = chains;
+  }
+
+  /** Whether a rule of the table `mangle` drops the packets that arrive for this port. */
+  dropsIncoming(port: number, chain = 'INPUT'): boolean {
+    return (this.#chains.get(`mangle ${chain}`) ?? []).some((rule) => {
+      const target = optionIn(rule, '-j') ?? '';
+      return target === 'DROP' ? Number(optionIn(rule, '--dport')) === port : this.dropsIncoming(port, target);
+    });
   }
 
   /** Where a new connection from this machine to a port of 127.0.0.1 goes, if a rule sends it elsewhere. */

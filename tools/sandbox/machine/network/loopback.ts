@@ -9,8 +9,6 @@ export interface Connection {
   port: number;
   /** Stands for the client's own port, and tells the machine's connections apart. */
   sourcePort: number;
-  /** When it last carried data, in either direction. */
-  usedAt: number;
   socket: Socket;
 }
 
@@ -50,12 +48,10 @@ export class Loopback {
     const connection: Connection = {
       port,
       sourcePort: FIRST_SOURCE_PORT + this.#opened++,
-      usedAt: performance.now(),
       socket,
     };
     this.connections.add(connection);
     socket.on('close', () => this.connections.delete(connection));
-    socket.on('data', () => (connection.usedAt = performance.now()));
     return connection;
   }
 
@@ -74,7 +70,7 @@ export class Loopback {
     client.on('error', () => {});
     if (!connection) return void client.resetAndDestroy();
     const { socket } = connection;
-    client.on('data', () => (connection.usedAt = performance.now())).on('close', () => socket.destroy());
+    client.on('close', () => socket.destroy());
     socket.on('error', () => client.destroy());
     client.pipe(socket).pipe(client);
   }
