@@ -38,7 +38,7 @@ export interface Observation {
   readAt: number;
 }
 
-/** Reads one cluster, from no cache. It gives `undefined` if the cluster has no object that Quorate manages. */
+/** Reads one cluster. It gives `undefined` if the cluster has no object that Quorate manages. */
 export async function observe(clients: Clients, key: ClusterKey): Promise<Observation | undefined> {
   const { kube } = clients;
   const readAt = clients.now();

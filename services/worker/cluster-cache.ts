@@ -1,6 +1,7 @@
+import { crc32 } from 'node:zlib';
 import type { ReadCache } from '../../functions/clients.ts';
 import { isBootstrapData, isWatched } from '../../functions/observe/watched.ts';
-import type { ClusterKey } from '../../lib/api/cluster-key.ts';
+import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { idOfRead, type Answer, type Read } from '../../lib/kube/reads.ts';
@@ -34,11 +35,14 @@ export class ClusterCache {
   writer: string | undefined;
   readonly #key: ClusterKey;
   readonly #now: () => number;
+  /** Each cluster's answers age at their own rate, so that a fleet's don't all run out in the same round of probes. */
+  readonly #agingRate: number;
   readonly #entries = new Map<string, Entry>();
 
   constructor(key: ClusterKey, now: () => number) {
     this.#key = key;
     this.#now = now;
+    this.#agingRate = 1 + crc32(formatKey(key)) / 2 ** 32;
   }
 
   get size(): number {
@@ -52,7 +56,8 @@ export class ClusterCache {
       this.#entries.clear();
       this.writer = marks.writer;
     }
-    for (const [id, entry] of this.#entries) if (!counts(entry, marks, limits, readAt)) this.#entries.delete(id);
+    for (const [id, entry] of this.#entries)
+      if (!counts(entry, (readAt - entry.readAt) * this.#agingRate, marks, limits)) this.#entries.delete(id);
     return {
       recall: (read) => {
         const entry = this.#entries.get(idOfRead(read));
@@ -110,8 +115,7 @@ export class ClusterCache {
   }
 }
 
-function counts(entry: Entry, marks: Marks, limits: AgeLimits, now: number): boolean {
-  const age = now - entry.readAt;
+function counts(entry: Entry, age: number, marks: Marks, limits: AgeLimits): boolean {
   if (marks.term === undefined) return age < limits.withoutWatcherMs;
   if (entry.term !== marks.term || age >= Math.min(WATCHED_MS, entry.isWatched ? Infinity : limits.unwatchedMs))
     return false;

@@ -8,7 +8,7 @@ import { ClusterCache } from './cluster-cache.ts';
 // Sizes are those of the answers as JSON. A cluster that doesn't fit is read live.
 const TOTAL_SIZE = 64 * 1024 ** 2;
 const CLUSTER_SIZE = TOTAL_SIZE / 8;
-// These are in probe intervals, which makes 5 minutes and 1 minute by default.
+// These are in probe intervals, which makes at most 5 minutes and 1 minute by default.
 const UNWATCHED_PROBES = 30;
 const PROBES_WITHOUT_WATCHER = 6;
 

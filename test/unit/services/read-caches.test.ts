@@ -115,24 +115,24 @@ test("nothing counts from a watcher's earlier term, or after the cluster was for
   expect((await run()).reads).toContain('Machine');
 });
 
-test('without a watcher, a job reads everything, and a probe does so every six intervals', async () => {
+test('without a watcher, a job reads everything, and a probe does so within six intervals', async () => {
   const { state, redis, run } = await setUp('cp=1');
   redis.term = undefined;
   expect((await run(false)).reads).toContain('Machine');
-  state.now += 5 * PROBE_MS;
+  state.now += 2 * PROBE_MS;
   expect((await run()).reads).toEqual([]);
-  state.now += PROBE_MS;
+  state.now += 4 * PROBE_MS;
   expect((await run()).reads).toContain('Machine');
 });
 
-test('a lost template is noticed after 30 intervals, and its return at once', async () => {
+test('a lost template is noticed within 30 intervals, and its return at once', async () => {
   const { state, run, act, reason } = await setUp('cp=1');
   const template = find(state, TEMPLATES, 'a');
   await act('lose-template a');
-  state.now += 29 * PROBE_MS;
+  state.now += 14 * PROBE_MS;
   await run();
   expect(reason()).toBe('Settled');
-  state.now += PROBE_MS;
+  state.now += 16 * PROBE_MS;
   await run();
   expect(reason()).toBe('TemplateNotFound');
   insert(state, template);
