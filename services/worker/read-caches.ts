@@ -18,7 +18,7 @@ interface Options {
   marks(): Pick<ChangeMarks, 'read' | 'noteWrite'> | undefined;
   probeMs: number;
   watchFilter?: string;
-  now?(): number;
+  now?: () => number;
 }
 
 /** A worker's caches, one for each cluster that it has lately reconciled. Losing any of them costs only reads. */
