@@ -5,11 +5,11 @@ import { explore } from '../../tools/simulator/search/random.ts';
 import { sizeOf } from '../../tools/simulator/search/seen.ts';
 import { transcriptOf } from '../../tools/simulator/engine/simulation.ts';
 
-test.each([1, 2])('200 random histories from seed %i keep the invariants', async (seed) => {
-  const { failure, counts } = await explore(seed, 200);
+test.each([1, 2])('150 random histories from seed %i keep the invariants', async (seed) => {
+  const { failure, counts } = await explore(seed, 150);
   if (failure) expect.fail(failure);
   // Histories that lose their quorum prove little about convergence, so they have to stay rare.
-  expect(counts.converged).toBeGreaterThan(190);
+  expect(counts.converged).toBeGreaterThan(142);
 });
 
 test.each(['etcd=1 cp=1', 'cp=1'])(

@@ -126,7 +126,10 @@ function reconcile(state: State, owner: KubeadmControlPlane, machines: Machine[]
   if (removal) return removal === 'blocked' ? undefined : removal;
   if (unhooked || drained) return setHook(state, unhooked, '') ?? setHook(state, drained, null);
   const configuration = kubeadmConfigIn(state);
-  if (configuration === undefined) return machines.length === 0 ? createMachine(state, owner) : undefined;
+  // A first machine that was lost before anyone saw it serve may have left kubeadm-config in external etcd.
+  const isNew = configuration === undefined || (!isStacked && !owner.status?.initialization);
+  if (isNew && machines.length === 0) return createMachine(state, owner);
+  if (configuration === undefined) return undefined;
   if (!isApiUp(state)) return undefined;
   if (!owner.status?.initialization) {
     const status = { initialization: { controlPlaneInitialized: true } };

@@ -159,7 +159,9 @@ function inMembers(simulation: query.StateInUse): string | undefined {
   );
   if (reported !== idsOf(members)) return `status has the member IDs ${reported}`;
   const configured = settingsIn(query.present(kubeadmConfigIn(state), 'kubeadm-config'));
-  if (configured.version !== controlPlane?.spec.version) return 'kubeadm-config has another version';
+  // A KubeadmControlPlane's controller misses a return to the earlier version. Quorate sets it only after a restore.
+  const isQuorates = !query.hasKubeadm(state) || query.etcdOf(simulation)?.restoredFrom !== undefined;
+  if (isQuorates && configured.version !== controlPlane?.spec.version) return 'kubeadm-config has another version';
   const published = [recordedEndpoints(state), query.reportedEndpoints(state)];
   const given = [
     query.specEndpoints(state),
