@@ -18,12 +18,22 @@ export function withoutForwarder(spec: KubeadmConfigSpec = {}): KubeadmConfigSpe
   return files.length > 0 ? { ...rest, files } : rest;
 }
 
-/** The spec has the forwarder's files and command if it has the stable endpoints, and otherwise neither. */
-export function withForwarderIfNeeded(given: KubeadmConfigSpec | undefined, secretName: string): KubeadmConfigSpec {
+/**
+ * The spec has the forwarder's files and command if it has the stable endpoints, and otherwise neither. The command in
+ * `earlier` is kept while it names the same client files. Another release, or another zlib, may write it differently, and a
+ * KubeadmControlPlane would replace every machine for that.
+ */
+export function withForwarderIfNeeded(
+  given: KubeadmConfigSpec | undefined,
+  secretName: string,
+  earlier?: KubeadmConfigSpec,
+): KubeadmConfigSpec {
   const spec = withoutForwarder(given);
   if (!hasForwarder({ etcdEndpoints: spec.clusterConfiguration?.etcd?.external?.endpoints })) return spec;
+  const command = forwarderCommand(spec);
+  const kept = command === forwarderCommand(earlier) ? addedCommandsIn(earlier).find(isForwarderCommand) : undefined;
   return {
-    ...withAddedCommands(spec, [...addedCommandsIn(spec), forwarderCommand(spec)]),
+    ...withAddedCommands(spec, [...addedCommandsIn(spec), kept ?? command]),
     files: [...(spec.files ?? []), ...forwarderFiles(secretName)],
   };
 }

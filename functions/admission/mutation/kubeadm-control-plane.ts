@@ -93,11 +93,12 @@ function keepForwarder(
   stored: KubeadmControlPlane | undefined,
   etcd: EtcdCluster | undefined,
 ): KubeadmControlPlane {
-  const present = (stored ?? written).spec.kubeadmConfigSpec?.files?.find(isForwarderFile)?.contentFrom?.secret.name;
+  const earlier = (stored ?? written).spec.kubeadmConfigSpec;
+  const present = earlier?.files?.find(isForwarderFile)?.contentFrom?.secret.name;
   const secret = etcd
     ? forwarderSecretName(etcd.spec.clusterName)
     : (present ?? forwarderSecretName(clusterNameOf(written)));
-  const kubeadmConfigSpec = withForwarderIfNeeded(written.spec.kubeadmConfigSpec, secret);
+  const kubeadmConfigSpec = withForwarderIfNeeded(written.spec.kubeadmConfigSpec, secret, earlier);
   return { ...written, spec: { ...written.spec, kubeadmConfigSpec } };
 }
 

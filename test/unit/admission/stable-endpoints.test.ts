@@ -91,6 +91,24 @@ describe('a KubeadmControlPlane', () => {
     expect(await admitted(written(stored), stored, ...seen)).toEqual(stored);
   });
 
+  test("keeps another release's command, after a move too, until etcd's client files change", async () => {
+    const stored = await running();
+    const { preKubeadmCommands } = stored.spec.kubeadmConfigSpec;
+    preKubeadmCommands[2] = addedCommand('etcd-forwarder', 'as another release wrote it');
+    expect(await admitted(kubeadm(WAITING, {}, own), stored, stable)).toEqual(stored);
+
+    const moved = {
+      ...stored,
+      metadata: { ...stored.metadata, finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'] },
+    };
+    expect((await admitted(moved, undefined, stable)).spec).toEqual(stored.spec);
+
+    const written = structuredClone(stored);
+    written.spec.kubeadmConfigSpec.clusterConfiguration.etcd.external.caFile = '/srv/ca';
+    const { kubeadmConfigSpec } = (await admitted(written, stored, stable)).spec;
+    expect(kubeadmConfigSpec.preKubeadmCommands).toEqual(['true', renewal, forwarderCommand(kubeadmConfigSpec)]);
+  });
+
   test('loses the forwarder along with the stable endpoints, and is left with no empty list', async () => {
     const stored = await running({});
     const written = structuredClone(stored);
