@@ -4,8 +4,10 @@ import { isPublished, usersOf, waitForMinReady, type EtcdPool } from '../../mode
 import { isInherited, type Member } from '../../model/etcd.ts';
 import { unacknowledgedMachines } from '../../model/forwarders.ts';
 import { hasFirstCertificate } from '../../model/member-certificates.ts';
+import { isListCurrent } from '../../model/member-list.ts';
 import { addressForNewMember, blocksJoins, isUp, isVoter, mayRunUnmatched, votersOf } from '../../model/members.ts';
 import { isHealthy, type Health, type MachineState, type MemberWithoutMachine } from '../../model/pool.ts';
+import { obstacleToStableEndpoints, usersOfStableEndpoints } from '../../model/stable-endpoints.ts';
 import { pollForAcknowledgements } from '../forwarders/rules.ts';
 import { deleteStep, planMachine } from '../machines/rules.ts';
 import { removeMember } from './quorum.ts';
@@ -116,6 +118,10 @@ function removeIfUnneeded(pool: EtcdPool, member: Member, { dead }: Health, mach
 }
 
 function waitForUsers({ world, now }: EtcdPool, users: string[]): Wait {
+  // No machine can acknowledge a list that Quorate can't write.
+  const awaitsList = usersOfStableEndpoints(world).length > 0 && !isListCurrent(world);
+  const obstacle = awaitsList ? obstacleToStableEndpoints(world) : undefined;
+  if (obstacle) return obstacle;
   const behind = unacknowledgedMachines(world).map(({ name }) => name);
   if (!users.every((user) => behind.includes(user))) {
     const afterMs = world.forwarders && pollForAcknowledgements(world, now);

@@ -2,7 +2,9 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { chooseNext, decide } from '../../../functions/decide.ts';
 import { collectResources } from '../../../functions/features/backup/effects/resources.ts';
 import { sendMemberList, updateMemberList } from '../../../functions/features/forwarders/rules.ts';
+import { announceUpgrading } from '../../../functions/features/handshake/rules.ts';
 import { hasLostAllEndpoints } from '../../../functions/model/api-server-pool.ts';
+import { etcdPool } from '../../../functions/model/etcd-pool.ts';
 import { oldListMessages } from '../../../functions/model/forwarders.ts';
 import { isListCurrent, nextListNumber, wantedList } from '../../../functions/model/member-list.ts';
 import { endpointsForApiServers, usersOfStableEndpoints } from '../../../functions/model/stable-endpoints.ts';
@@ -167,6 +169,29 @@ test.each([
   const secret = structuredClone(settled.forwarderSecret);
   change(secret);
   expect(describeForwarderSecret(secret, settled.world)).toMatchObject(expected);
+});
+
+test.each([
+  ['3.5.21', 'v1.34.3', 'announce-upgrading'],
+  ['3.5.24', 'v1.34.3', undefined],
+  ['3.5.10', 'v1.33.4', undefined],
+])('an upgrade of etcd from %s, with Kubernetes going from v1.33.4 to %s, leads to %s', (from, kubernetes, step) => {
+  const world = changed(({ world: { etcd, etcdCluster, controlPlane } }) => {
+    for (const member of etcd.members) member.version = from;
+    etcdCluster.spec.version = '3.5.33';
+    controlPlane.spec.version = kubernetes;
+  });
+  expect(announceUpgrading(etcdPool(world, world.etcdCluster, now))?.step).toBe(step);
+});
+
+test("a member that stays because the list can't be written is reported with that cause", async () => {
+  const { state } = await playScript(
+    'given etcd=1 cp=1 stable\nstop-forwarder cp-2\nset etcd version 3.6.5\nwait 60\nexpect unacknowledged cp-2',
+  );
+  const { world } = await observe(modelClients(state), KEY);
+  expect(decide(world, state.now).etcd.wait).toBe('WaitingForAcknowledgement');
+  const taken = { ...world, forwarders: { secretProblem: 'taken' } };
+  expect(decide(taken, state.now).etcd.wait).toBe('SecretNameTaken');
 });
 
 test('a backup of a KubeadmControlPlane leaves the Secret out, and does not miss it', async () => {
