@@ -219,6 +219,8 @@ follow() {
   [[ ${target[*]} ]] && apply && close_stale
 }
 
+# This also fixes each program's path, so that no other one on PATH takes the place of one that is deleted.
+hash curl iptables iptables-restore openssl ss sysctl || exit
 list=$(<"$home/members") || exit
 [[ -f $home/cluster ]] && cluster=$(<"$home/cluster")
 if [[ -f $state ]]; then
@@ -230,8 +232,8 @@ fi
 
 if (($#)); then
   ca=$1 cert=$2 key=$3
-  hash curl iptables iptables-restore openssl ss sysctl && mkdir -p "$root"/{run,etc/systemd/system} &&
-    save paths "$(declare -p ca cert key)" && echo "$UNIT" >"$root/etc/systemd/system/etcd-forwarder.service" || exit
+  mkdir -p "$root"/{run,etc/systemd/system} && save paths "$(declare -p ca cert key)" &&
+    echo "$UNIT" >"$root/etc/systemd/system/etcd-forwarder.service" || exit
   # A script that runs again at a later boot finds the service running, and only one process may set the rules.
   systemctl stop etcd-forwarder 2>/dev/null
   # A list without a cluster ID may name a member that is still booting, and kubeadm fails if etcd does not answer.
