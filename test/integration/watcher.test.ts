@@ -1,9 +1,11 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { CLUSTERS, MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
 import { WATCH_FILTER } from '../../lib/api/watch-filter.ts';
+import { KubeClient } from '../../lib/kube/client.ts';
+import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { ChangeMarks } from '../../lib/queue/change-marks.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
@@ -11,6 +13,7 @@ import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { clusterApiCrds } from '../../tools/sandbox/crds/cluster-api.ts';
 import { startWatcher } from '../../services/watcher/watcher.ts';
+import { startWorker } from '../../services/worker/worker.ts';
 import { cluster, controlPlane, etcdCluster, machine } from '../support/objects/api-objects.ts';
 import {
   eventually,
@@ -181,4 +184,37 @@ test('with a watch filter, it queues only the clusters that have or get that lab
   await expectNothingQueued(ETCD_CLUSTERS);
   await label(CONTROL_PLANES, 'plane', 'blue');
   await expectQueued(['default/demo']);
+});
+
+test('a worker stops reading what the watcher watches, and still follows its changes', async () => {
+  const key = { namespace: 'kube-public', name: 'demo' };
+  await watcher.close();
+  await redis.flushall();
+  watcher = await startWatcher({ ...options(3600), namespace: key.namespace }, log);
+  const worker = await startWorker({ ...options(3600), probeSeconds: 0.1, probesPerSecond: 100, concurrency: 1 }, log);
+  onTestFinished(() => worker.close());
+  const call = vi.spyOn(KubeClient.prototype, 'call');
+  const expectReason = (reason) =>
+    eventually(async () => expect(findCondition(await kube.get(CONTROL_PLANES, key), 'Settled')?.reason).toBe(reason));
+  const reconciles = () => lines.filter((line) => JSON.stringify(line).includes('reconcile done')).length;
+
+  await kube.create(CONTROL_PLANES, controlPlane({}, key));
+  await expectReason('ClusterNotFound');
+  await kube.create(CLUSTERS, { ...cluster('demo', 'demo'), metadata: key });
+  await expectReason('WaitingForInfrastructure');
+
+  // The cluster is waiting, so what nobody watches is still read: its missing Secrets and its provider's CRD.
+  await eventually(async () => {
+    const before = reconciles();
+    call.mockClear();
+    await eventually(() => expect(reconciles()).toBeGreaterThan(before + 3));
+    const kinds = call.mock.calls.map(([, path]) => /secrets|customresourcedefinitions/.exec(path)?.[0] ?? path);
+    expect(new Set(kinds)).toEqual(new Set(['secrets', 'customresourcedefinitions']));
+  });
+
+  await kube.patch(CLUSTERS, key, { spec: { paused: true } });
+  await expectReason('Paused');
+  // Before status was written, the cached list was confirmed.
+  const lists = call.mock.calls.filter(([, path]) => path.endsWith('/etcdclusters'));
+  expect(lists[0][2].headers.accept).toContain('PartialObjectMetadataList');
 });
