@@ -105,7 +105,7 @@ async function sparingApiServers(cluster, what, change) {
   expect(before.processes).toHaveLength(2);
   expect(await state()).toEqual(before);
   expect(versions).not.toEqual([]);
-  expect(versions.filter(({ metadata }) => ANNOTATION.paused in (metadata.annotations ?? {}))).toEqual([]);
+  expect(versions.flatMap(({ metadata }) => metadata.annotations?.[ANNOTATION.paused] ?? [])).toEqual([]);
   await expectStable(cluster);
   return report;
 }

@@ -49,6 +49,20 @@ export function needsHold(written: AnyControlPlane, stored?: AnyControlPlane, et
   return (
     hasAnnotation(etcd, ANNOTATION.upgrading) &&
     !hasAnnotation(written, ANNOTATION.manualOrchestration) &&
-    !isDeleting(stored ?? written)
+    !isDeleting(stored ?? written) &&
+    !canRollBesideEtcd(written, stored, etcd)
+  );
+}
+
+/**
+ * With stable endpoints, only a new version of Kubernetes may have to wait for etcd. An edit of the EtcdCluster can get
+ * `upgrading` for a moment without need, which must not pause a control plane that is written at that moment.
+ */
+function canRollBesideEtcd(written: AnyControlPlane, stored?: AnyControlPlane, etcd?: EtcdCluster): boolean {
+  return (
+    etcd?.spec.endpointMode === 'Stable' &&
+    hasStableSpec({ controlPlane: stored }) &&
+    !hasAnnotation(stored, ANNOTATION.paused) &&
+    written.spec.version === stored?.spec.version
   );
 }

@@ -4,7 +4,7 @@ import { mutate, validate } from '../../../functions/admission/admit.ts';
 import { parseReview } from '../../../functions/admission/review/admission-review.ts';
 import { specEndpoints } from '../../../lib/api/control-plane.ts';
 import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../../lib/api/kubeadm-control-plane.ts';
-import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { ANNOTATION, HOLD, LABEL } from '../../../lib/api/names.ts';
 import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { addedCommand } from '../../../lib/kubeadm/added-commands.ts';
 import { forwarderCommand, forwarderFiles } from '../../../lib/kubeadm/etcd-forwarder.ts';
@@ -59,6 +59,26 @@ test.each([
   const { metadata } = await admitted(etcd({ ...before, ...change }), etcd(before));
   expect(metadata.annotations?.[ANNOTATION.upgrading]).toBe(expected);
 });
+
+test.each([
+  ['keeps its version', 'Stable', STABLE, {}, 'v1.33.4', undefined],
+  ['gets a new version', 'Stable', STABLE, {}, 'v1.34.3', HOLD],
+  ['is held already', 'Stable', STABLE, { [ANNOTATION.paused]: HOLD }, 'v1.33.4', HOLD],
+  ['has yet to change to Stable', 'Stable', MEMBERS, {}, 'v1.33.4', HOLD],
+  ['is to change to Direct', 'Direct', STABLE, {}, 'v1.33.4', HOLD],
+])(
+  'whether a ControlPlane that %s is held while etcd is marked as upgrading',
+  async (_, endpointMode, endpoints, annotations, version, expected) => {
+    const upgrading = etcdCluster(
+      { endpointMode },
+      { annotations: { [ANNOTATION.upgrading]: 'true' } },
+      { endpoints: MEMBERS },
+    );
+    const stored = controlPlane({ ...managed(endpoints), version: 'v1.33.4' }, { annotations });
+    const { metadata } = await admitted(controlPlane({ ...managed(endpoints), version }), stored, upgrading);
+    expect(metadata.annotations?.[ANNOTATION.paused]).toBe(expected);
+  },
+);
 
 describe('a KubeadmControlPlane', () => {
   const { apiVersion, kind } = KUBEADM_CONTROL_PLANES;
