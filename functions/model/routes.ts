@@ -12,6 +12,7 @@ const OPEN_ROUTE = `Give Quorate's workers a route to port ${CLIENT_PORT} of the
 
 // A refusal is most often a member that failed to start, which another machine may cure. But some firewalls refuse too.
 const REPLACEMENTS: Record<string, number> = { silent: 1, tunnel: 1, refused: 3, unreached: 3 };
+const NO_CONNECTION = new Set(Object.keys(REPLACEMENTS));
 
 /** Keeps a first member whose machine runs, once replacing it has not helped. `retries` counts the machines before it. */
 export function waitForRouteToFirstMember(world: World, machine: MachineFacts, retries: number): Wait | undefined {
@@ -42,6 +43,15 @@ export function waitForRouteBeforeDirectMode({ world }: { world: World }): Wait 
   const why = "Quorate reaches etcd's members only through them, and would be cut off";
   const remedy = `${OPEN_ROUTE}, or set spec.endpointMode back to Stable.`;
   return wait('NoRoute', `The API servers keep their stable endpoints, because ${why}. ${remedy}`, 10_000);
+}
+
+/** The API serves, and yet no connection gets as far as a member. Quorate could then not reach a restored etcd either. */
+export function whyNoWayToMembers(world: World): string | undefined {
+  const { etcd, workload } = world;
+  if (!wantsStableEndpoints(world) || !workload.reachable || etcd.members.length > 0) return undefined;
+  const failures = Object.values(etcd.failures ?? {});
+  const isCutOff = failures.length > 0 && failures.every((failure) => NO_CONNECTION.has(failure));
+  return isCutOff ? `Quorate can't reach etcd: ${etcd.problem}. ${adviceWithoutContact(world)}` : undefined;
 }
 
 /** What to do when no member can be asked. */

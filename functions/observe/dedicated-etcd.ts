@@ -54,7 +54,23 @@ export async function observeDedicatedMembers(
   // something about a member only if that route has worked. A record that has never had endpoints can't tell.
   const [direct, forwarded] = prefersApi ? [second, first] : [first, second];
   const { endpoints, restore } = known.record.etcd;
+  if (isAllRefusedAtOnce(known, direct, await observingWorkload)) return forwarded;
   return last === 'Direct' && (endpoints.length > 0 || restore) ? direct : { ...forwarded, access: last };
+}
+
+/**
+ * API servers go on listening for a while after their etcd has stopped. So if they begin to refuse connections at the same
+ * moment as all the members, that may be a firewall.
+ */
+function isAllRefusedAtOnce({ record, machines }: Known, { failures = {} }: Membership, workload: Workload): boolean {
+  const { endpoints, restore, noQuorumSince } = record.etcd;
+  if (workload.reachable || endpoints.length === 0 || restore || noQuorumSince !== undefined) return false;
+  const servers = machines.controlPlane.filter(({ addresses }) => addresses.length > 0);
+  return (
+    servers.some(hasForwarder) &&
+    servers.every(({ name }) => workload.refusing.includes(name)) &&
+    endpoints.every((url) => failures[url] === 'refused')
+  );
 }
 
 /** A member that serves a boot certificate or an expired one proves no quorum by any way. */

@@ -40,13 +40,16 @@ export function isNewEtcdSilent({ world, machines }: EtcdPool): boolean {
 /** Lets an API server start on an etcd that has stayed silent. In a restore, that is the switch to the new etcd. */
 export function turnToApi(pool: EtcdPool): Decision {
   const { world, machines, now } = pool;
-  const { silentSince, restore } = world.record.etcd;
+  const { silentSince, restore, lastRepair } = world.record.etcd;
   const first = machines.find(({ name }) => name === firstEtcdMachine(world)?.name);
   if (silentSince === undefined || !world.controlPlane) return undefined;
   const isUnreached = knownClusterId(world) === undefined;
   const voters = first ? possibleUrlsOf(world, first).filter(canForwardTo) : [];
   if (isUnreached && (!first || first.deleting || first.outdated || first.remediationRequested || voters.length === 0))
     return undefined;
+  // The old etcd was reached directly, so the fault is more likely the machine's. Another gets a try before the switch.
+  const hasHadRoute = restore && !isReachedThroughApi(world);
+  if (isUnreached && hasHadRoute && !lastRepair && repairPolicyOf(pool).enabled) return undefined;
 
   const dueAt = silentSince + patienceMs(pool, silentSince);
   if (now < dueAt) return hasOldApiServers(pool) ? awaitOldApi(pool, dueAt) : undefined;
@@ -109,7 +112,8 @@ export function superviseUnreachedMember(pool: EtcdPool): Decision {
     const message = `The Machine of etcd's only member is gone, and the API has served from it. ${RECREATE}`;
     return wait('NoQuorum', message);
   }
-  const mayReplace = !hasServedNewCluster(world) && (first.remediationRequested || first.bootFailed);
+  const isInUse = hasServedNewCluster(world) || (world.workload.reachable && !hasOldApiServers(pool));
+  const mayReplace = !isInUse && (first.remediationRequested || first.bootFailed);
   return firstAllowed(pool, [
     () => signFirstCertificate(pool, first),
     () => (mayReplace ? replaceIfFailed(pool, first) : undefined),

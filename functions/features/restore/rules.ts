@@ -19,6 +19,7 @@ import { nodesWithoutMachine } from '../../model/nodes.ts';
 import { isHealthy, isNew, pauseOf, type MachineState, type PoolContext } from '../../model/pool.ts';
 import { isWaitingToStart } from '../../model/restore-trial.ts';
 import { activeRestore, isCheckedFor, memberBackupName, nextRestore, sourceOf } from '../../model/restores.ts';
+import { whyNoWayToMembers } from '../../model/routes.ts';
 import {
   endpointsForApiServers,
   givesStableEndpoints,
@@ -249,6 +250,7 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
   });
   const tried = machines.filter((machine) => isOfPresentSpec(pool, machine) && !isWaitingToStart(machine));
   const failed = tried.every(isNew) && world.workload.reachable && tried.find((each) => each.bootFailed || each.dead);
+  const noWay = whyNoWayToMembers(world);
   const obstacle = [
     templates.controlPlane?.problem?.message,
     failed && `${failed.name} failed to boot, and no earlier spec of the control plane can be used. Correct its spec.`,
@@ -259,6 +261,7 @@ export function obstacleToFinishing(pool: ControlPlanePool): Wait | undefined {
     givesStableEndpoints(world) && world.forwarders?.secretProblem && obstacleToStableEndpoints(world)?.message,
     pause && `The EtcdCluster is paused. ${pause.message}`,
     pausedMachine && `The Machine ${pausedMachine.name} is paused.`,
+    noWay && `${noWay} To go on regardless, delete the Machines ${namesOf(machines)}.`,
   ].find(Boolean);
   return obstacle
     ? wait('RestoreBlocked', `The API servers stay until the restore can finish. ${obstacle}`, 2000)

@@ -3,7 +3,7 @@ import type { ControlPlane } from '../../../lib/api/control-plane.ts';
 import type { EtcdCluster } from '../../../lib/api/etcd-cluster.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { hasQuorum, reach, serves, votersIn } from '../../model/etcd.ts';
-import { endpointAt, hasExpired, serverOf, type State } from '../../model/state.ts';
+import { endpointAt, hasExpired, hasStableEndpoints, serverOf, type State } from '../../model/state.ts';
 import { etcdBehind } from '../../model/workload.ts';
 import { isReplacementRequested, isTearingDown, machineNamed, machineOf, objectOf } from '../cluster/queries.ts';
 import { recordedEndpoints, recordIn, restoreIn } from '../cluster/record.ts';
@@ -15,13 +15,10 @@ import type { Memory } from './memory.ts';
 export function* checkEtcdStatus(state: State, memory: Memory, written: EtcdCluster | ControlPlane): Findings {
   const etcd = state.etcds.find(({ id }) => id === memory.used);
   if (!etcd || restoreIn(state) || isTearingDown(state) || !hasQuorum(state, etcd)) return;
-  // A firewall that begins to refuse on a route that has worked looks like stopped members, until the API shows otherwise.
-  if (
-    state.provider.privateNetwork === 'refusing' &&
-    !recordIn(state)?.etcd.access &&
-    recordedEndpoints(state).length > 0
-  )
-    return;
+  // Without an API server that has a forwarder, a firewall that begins to refuse on a route looks like stopped members.
+  const hasForwarder = state.servers.some(({ booted, endpoints = [] }) => booted && hasStableEndpoints(endpoints));
+  const hasHadRoute = !recordIn(state)?.etcd.access && recordedEndpoints(state).length > 0;
+  if (state.provider.privateNetwork === 'refusing' && hasHadRoute && !hasForwarder) return;
   const voters = votersIn(etcd);
   // Quorate has evidence of an outage if a member has left its address, or if half of the members fail, as they do in
   // an election. While the published endpoints lag behind the member list, one failing member may be enough.
