@@ -1,6 +1,6 @@
 import type { ApiServerPool, ControlPlanePool } from '../../model/api-server-pool.ts';
 import { namesOf, wait, type Decision, type Wait } from '../../model/decision.ts';
-import { isReachedThroughApi } from '../../model/etcd.ts';
+import { isReachedThroughApi, knownClusterId } from '../../model/etcd.ts';
 import { isNew } from '../../model/pool.ts';
 import { firstAllowed } from '../../model/rule-list.ts';
 import { isEtcdUnseen, needsApiServerToSeeEtcd } from '../../model/unseen-etcd.ts';
@@ -22,8 +22,8 @@ function reportChanges(pool: ControlPlanePool): Decision[] {
 }
 
 export function reportLostApi({ world, active }: ApiServerPool): Wait | undefined {
-  if (world.workload.reachable || active.length === 0 || !isReachedThroughApi(world) || !isEtcdUnseen(world))
-    return undefined;
+  const hasSeenEtcd = isReachedThroughApi(world) || knownClusterId(world) !== undefined;
+  if (world.workload.reachable || active.length === 0 || !hasSeenEtcd || !isEtcdUnseen(world)) return undefined;
   const what = `The API can't be reached, and without it Quorate can't see etcd: ${world.workload.problem}.`;
   const restart = `If the API servers are lost for good, delete the Machines ${namesOf(active)}, and Quorate starts a new one.`;
   return wait('ApiUnreachable', `${what} Check the load balancer and the machines. ${restart}`, 2000);
