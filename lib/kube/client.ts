@@ -8,7 +8,15 @@ import { collectionPath, type Resource } from './resources.ts';
 export interface ClientOptions {
   /** Shown in audit logs and as the field manager. */
   agent?: string;
+  /** For each request, and so for each page of a list. */
   timeoutMs?: number;
+  /** The most objects that one request asks for. */
+  pageSize?: number;
+}
+
+interface Snapshot<T> {
+  items: T[];
+  resourceVersion: string;
 }
 
 interface Call {
@@ -18,6 +26,7 @@ interface Call {
 }
 
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+const LIST_ATTEMPTS = 3;
 const STRICT = { fieldValidation: 'Strict' };
 
 /** Sends and receives raw JSON, because client-node's typed clients drop unknown fields and have no deadline. */
@@ -25,11 +34,13 @@ export class KubeClient implements KubeApi {
   readonly config: PooledKubeConfig;
   readonly #agent: string;
   readonly #timeoutMs: number;
+  readonly #pageSize: number;
 
-  constructor(config: PooledKubeConfig, { agent = 'quorate', timeoutMs = 10_000 }: ClientOptions = {}) {
+  constructor(config: PooledKubeConfig, { agent = 'quorate', timeoutMs = 10_000, pageSize = 500 }: ClientOptions = {}) {
     this.config = config;
     this.#agent = `${agent}/${VERSION}`;
     this.#timeoutMs = timeoutMs;
+    this.#pageSize = pageSize;
   }
 
   get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined> {
@@ -45,17 +56,44 @@ export class KubeClient implements KubeApi {
     return (await this.snapshot(resource, selection)).items;
   }
 
-  /** Lists objects, and returns the resource version at which a watch can start. */
+  /**
+   * Lists objects, and returns the resource version at which a watch can start. All pages are from that one version.
+   * `trim` is applied as each page arrives, so that what it drops is never in memory for the whole list.
+   */
   async snapshot<T extends KubeObject>(
     resource: Resource<T>,
-    { namespace, metadataOnly, ...query }: Selection,
-  ): Promise<{ items: T[]; resourceVersion: string }> {
+    selection: Selection,
+    trim: (object: T) => T = (object) => object,
+  ): Promise<Snapshot<T>> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.#readPages(resource, selection, trim);
+      } catch (error) {
+        // etcd has compacted the list's version. The error offers a token to go on with, but that would mix two versions.
+        const hasExpired = error instanceof KubeError && error.status === 410;
+        if (!hasExpired || attempt === LIST_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  async #readPages<T extends KubeObject>(
+    resource: Resource<T>,
+    { namespace, metadataOnly, ...selectors }: Selection,
+    trim: (object: T) => T,
+  ): Promise<Snapshot<T>> {
     // An empty list of metadata has null for its items.
-    type List = { items: T[] | null; metadata: { resourceVersion: string } };
+    type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     const headers = metadataOnly && { accept: METADATA_ONLY.replace('Metadata', 'MetadataList') };
-    const list = await this.call<List>('GET', collectionPath(resource, namespace), { query, headers });
-    const items = (list.items ?? []).map((item) => ({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }));
-    return { items, resourceVersion: list.metadata.resourceVersion };
+    const { apiVersion, kind } = resource;
+    const items: T[] = [];
+    let token: string | undefined;
+    for (;;) {
+      const query = { ...selectors, limit: String(this.#pageSize), continue: token };
+      const page: Page = await this.call('GET', collectionPath(resource, namespace), { query, headers });
+      for (const item of page.items ?? []) items.push(trim({ ...item, apiVersion, kind }));
+      token = page.metadata.continue;
+      if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
   }
 
   create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T> {

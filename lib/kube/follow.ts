@@ -6,6 +6,8 @@ import type { KubeObject } from './objects.ts';
 import { collectionPath, type Resource } from './resources.ts';
 
 export interface Follower<T> {
+  /** Drops what `onList` does not need from an object, as each page of a list arrives. */
+  trim?: (object: T) => T;
   /** Gets every object, at the start and again whenever events may have been missed. */
   onList(objects: T[]): void;
   onChange(object: T): void;
@@ -36,7 +38,7 @@ export async function follow<T extends KubeObject>(
   let retryMs = FIRST_RETRY_MS;
   while (!signal.aborted) {
     try {
-      const snapshot = await client.snapshot(resource, selection);
+      const snapshot = await client.snapshot(resource, selection, follower.trim);
       follower.onList(snapshot.items);
       let version: string | undefined = snapshot.resourceVersion;
       while (version !== undefined && !signal.aborted) {

@@ -16,6 +16,8 @@ export interface WatchCacheOptions<T extends KubeObject, V> extends Omit<Selecti
   resource: Resource<T>;
   /** The kind's CRD need not be installed. The cache is empty until it is. */
   optional?: boolean;
+  /** Drops what `transform` does not need, so that a long list takes less memory while it is read. */
+  trim?: (object: T) => T;
   /** Gives what is stored in place of the object. Returning `stored` ignores the update. */
   transform: (object: T, stored: V | undefined) => V;
   /** Gives the key under which `list` finds a value. */
@@ -44,7 +46,7 @@ export class WatchCache<T extends KubeObject, V = T> implements Omit<Follower<T>
     signal: AbortSignal,
     { namespace, log }: { namespace?: string; log?: Logger },
   ): Promise<void> {
-    const { resource, labelSelector, fieldSelector, optional } = this.#options;
+    const { resource, labelSelector, fieldSelector, optional, trim } = this.#options;
     const { kind, apiVersion } = resource;
     const synced = Promise.withResolvers<void>();
     const onList = (objects: T[]): void => {
@@ -62,7 +64,7 @@ export class WatchCache<T extends KubeObject, V = T> implements Omit<Follower<T>
       if (error !== this.failure?.error) log?.warn({ kind, error }, 'watch failed');
       this.failure = { since: this.failure?.since ?? Date.now(), error };
     };
-    const follower = { onList, onError, onChange: this.onChange.bind(this), onDelete: this.onDelete.bind(this) };
+    const follower = { trim, onList, onError, onChange: this.onChange.bind(this), onDelete: this.onDelete.bind(this) };
     void follow(kube, resource, { namespace, labelSelector, fieldSelector }, follower, signal);
     return synced.promise;
   }

@@ -73,14 +73,15 @@ export async function startRedis() {
   return { ...server, remove, url: `redis://:${REDIS_PASSWORD}@${host}:${PORTS.redis}` };
 }
 
-/** With Quorate's CRDs installed from deploy/crds. */
-export async function startKubernetes() {
+/** With Quorate's CRDs installed from deploy/crds. `flags` are for the API server. */
+export async function startKubernetes(flags = []) {
   const context = await newContext();
   const { kubeconfig, state } = context.paths;
   const keys = await createCredentials(context);
   const { kube } = await grantAccess(context, keys.ca);
   const etcd = restartable(management.etcd(context, keys), () => true);
-  const apiServer = restartable(management.apiServer(context, keys), () => isServing(kube));
+  const { command, args: usual } = management.apiServer(context, keys);
+  const apiServer = restartable({ command, args: [...usual, ...flags] }, () => isServing(kube));
   const kubectl = (line, input?) => {
     const args = Array.isArray(line) ? line : line.split(' ');
     const own = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${state}/cache`];
