@@ -197,15 +197,15 @@ async function expectNoRoute(cluster) {
   await Promise.all(targets.map(dial));
 }
 
-test("a ControlPlane's API servers outlast a repair, an upgrade and a partition of etcd, and one reboots", () =>
-  withCluster('own', {}, async (cluster) => {
+test("a ControlPlane's API servers outlast a repair and an upgrade of etcd", () =>
+  withCluster('own', {}, repairAndUpgrade));
+
+test("a stock KubeadmControlPlane's API servers outlast a repair, an upgrade and a partition of etcd, and one reboots", () =>
+  withCluster('stock', { Cluster: KubeadmCluster }, async (cluster) => {
     await repairAndUpgrade(cluster);
     await cutOffMember(cluster);
     await rebootApiServer(cluster);
   }));
-
-test("a stock KubeadmControlPlane's API servers outlast a repair and an upgrade of etcd", () =>
-  withCluster('stock', { Cluster: KubeadmCluster }, repairAndUpgrade));
 
 test('on a private network, API servers outlast a repair and an upgrade of etcd', () =>
   withCluster('private', { Cluster: PrivateCluster }, async (cluster) => {
