@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { destroy } from '../support/sandbox/e2e.ts';
-import { forwardingToVoters } from '../support/sandbox/forwarders.ts';
+import { firstMemberReached, forwardingToVoters } from '../support/sandbox/forwarders.ts';
 import { TestSandbox } from '../support/sandbox/test-sandbox.ts';
 import { ON_REAL_MACHINES, TO } from '../support/objects/versions.ts';
 import { FORWARDER_FAULTS, MANAGEMENT_FAULTS, MEMBER_FAULTS } from './faults.ts';
@@ -125,6 +125,7 @@ for (const { seed, management, member, forwarder, ...works } of rounds) {
     onTestFailed(() => sandbox.down({ keepFiles: true }));
     if (sandbox.dir === '') await sandbox.up();
     const cluster = await sandbox.apply(`round-${seed}`, { ...shape, privateNetwork });
+    if (privateNetwork) await firstMemberReached(cluster);
     await cluster.settled();
 
     // Faults are placed by progress: the clock would put them all in the first steps on a slow machine.

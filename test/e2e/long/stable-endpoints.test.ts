@@ -12,7 +12,12 @@ import {
   losingNothing,
   useSandbox,
 } from '../../support/sandbox/e2e.ts';
-import { forwardedMembers, forwardingToVoters, stopForwarder } from '../../support/sandbox/forwarders.ts';
+import {
+  firstMemberReached,
+  forwardedMembers,
+  forwardingToVoters,
+  stopForwarder,
+} from '../../support/sandbox/forwarders.ts';
 
 const remediation = { unhealthyAfterSeconds: 8, retryPeriodSeconds: 0 };
 
@@ -122,9 +127,11 @@ describe('with a route to the machines', () => {
 describe('on a private network', () => {
   const { sandbox, test } = useSandbox();
 
-  test('a cluster is created, repaired, upgraded and restored through its API', async ({ create }) => {
+  test('a cluster is created, repaired, upgraded and restored through its API', async ({ apply }) => {
     const etcd = { replicas: 3, endpointMode: 'Stable', remediation };
-    const cluster = await create('private', { etcd, privateNetwork: true });
+    const cluster = await apply('private', { etcd, privateNetwork: true });
+    await firstMemberReached(cluster);
+    await cluster.settled();
     const networks = sandbox.pids('worker').map((pid) => readlinkSync(`/proc/${pid}/ns/net`));
     expect(networks).toHaveLength(2);
     expect(networks).not.toContain(readlinkSync('/proc/self/ns/net'));

@@ -70,3 +70,14 @@ export async function forwardingToVoters(cluster, change) {
   expect(samples).toBeGreaterThan(0);
   expect([...found.values()].filter(({ member }) => !broken.has(member))).toEqual([]);
 }
+
+/**
+ * A new cluster on a private network waits out its silent first member, and boots an API server, before it does all that
+ * another cluster does. So this stage has a time limit of its own.
+ */
+export function firstMemberReached(cluster) {
+  return cluster.until(
+    'Quorate has reached the first member',
+    async () => (await cluster.get('etcd')).status?.clusterID,
+  );
+}
