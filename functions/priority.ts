@@ -33,6 +33,7 @@ import * as rotation from './features/rotation/rules.ts';
 import * as workloadKeys from './features/rotation/workload.ts';
 import * as secrets from './features/secrets/rules.ts';
 import * as standIn from './features/stand-in/rules.ts';
+import * as turns from './features/turns/rules.ts';
 import * as undo from './features/undo/rules.ts';
 import * as workload from './features/workload/rules.ts';
 import type { ControlPlanePool, KubeadmPool } from './model/api-server-pool.ts';
@@ -158,6 +159,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [rollout.reportBlocker],
     [machines.reportMachines],
     [members(defragmentation.reportAlarms)],
+    [turns.reportTurn],
 
     // 8. Tidy up, whenever no rule above has a step. That includes the waits of a rollout.
     [etcd(signing.renewCertificates)],
@@ -180,6 +182,7 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
   gate(controlPlane(workload.reportHeldCoreDns)),
   gate(undo.reportUndoneUpgrade),
   gate(rotation.reportRotations),
+  gate(members(defragmentation.reportDefragmentation)),
 ];
 
 /** What Quorate does in the place of a KubeadmControlPlane's controller, to start it on existing data. */
@@ -228,6 +231,7 @@ export const KUBEADM_RULES: Entry<KubeadmPool>[] = [
   gate(kubeadm.awaitNewEndpoints),
   gate(kubeadm.updateEndpoints),
   gate(kubeadm.liftHold),
+  gate(turns.awaitTurnOfKubeadm),
   gate(rotation.restartKubeadmMachines),
 ];
 
@@ -255,4 +259,5 @@ export const MAINTENANCE_RULES: Entry<KubeadmPool>[] = [
   gate(defragmentation.reportAlarms),
   gate(maintenance.awaitSettledControlPlane),
   gate(defragmentation.defragment),
+  gate(defragmentation.reportDefragmentation),
 ];

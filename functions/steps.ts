@@ -17,6 +17,7 @@ import { restoreSteps } from './features/restore/steps.ts';
 import { rotationSteps } from './features/rotation/steps.ts';
 import { secretSteps } from './features/secrets/steps.ts';
 import { standInSteps } from './features/stand-in/steps.ts';
+import { turnSteps } from './features/turns/steps.ts';
 import { undoSteps } from './features/undo/steps.ts';
 import { workloadSteps } from './features/workload/steps.ts';
 import type { Step } from './model/step.ts';
@@ -40,6 +41,7 @@ export const STEPS: Required<StepDefinitions> = {
   ...rotationSteps,
   ...secretSteps,
   ...standInSteps,
+  ...turnSteps,
   ...undoSteps,
   ...workloadSteps,
 };

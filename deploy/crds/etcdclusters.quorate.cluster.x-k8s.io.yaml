@@ -574,6 +574,45 @@ spec:
                     paused:
                       type: boolean
                       description: While true, no healthy machine is replaced for being outdated. Repairs and renewals of certificates go on.
+                maintenanceWindow:
+                  type: object
+                  properties:
+                    days:
+                      description: The days on which it opens. The default is every day.
+                      minItems: 1
+                      maxItems: 7
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Sunday
+                          - Monday
+                          - Tuesday
+                          - Wednesday
+                          - Thursday
+                          - Friday
+                          - Saturday
+                    start:
+                      type: string
+                      minLength: 1
+                      maxLength: 5
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      description: The time of day at which it opens, such as `"22:30"`.
+                    durationMinutes:
+                      type: integer
+                      minimum: 1
+                      maximum: 10080
+                      format: int32
+                      description: How long it stays open, up to a week. It may last past midnight.
+                    timeZone:
+                      description: An IANA time zone, such as `Europe/Berlin`. The default is `UTC`.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                  required:
+                    - start
+                    - durationMinutes
+                  description: When healthy machines may start to be replaced, and members to be defragmented. Repairs don't wait for it. The default is the window of the cluster's other object, or else any time.
                 remediation:
                   type: object
                   properties:
@@ -956,6 +995,30 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 253
+                rollout:
+                  description: The rollout of the whole cluster. It is present while healthy machines have yet to be replaced.
+                  type: object
+                  properties:
+                    phase:
+                      type: string
+                      enum:
+                        - WaitingForWindow
+                        - WaitingForTurn
+                        - Paused
+                        - Rolling
+                        - Failed
+                      description: "`Failed` is shown only under a RolloutPolicy, which then starts no other cluster."
+                    policy:
+                      description: The RolloutPolicy that it waits for.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    notBefore:
+                      description: The earliest time at which it can go on, if that is known.
+                      type: string
+                      format: date-time
+                  required:
+                    - phase
                 conditions:
                   description: "`Available` is true while requests are served. `Settled` is true when the machines match the spec; otherwise its reason says what Quorate is waiting for."
                   maxItems: 32

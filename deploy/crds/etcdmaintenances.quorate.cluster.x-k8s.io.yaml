@@ -302,6 +302,45 @@ spec:
                       minimum: 1
                       format: int32
                   description: Automatic defragmentation. A member is defragmented when its free space reaches both thresholds.
+                maintenanceWindow:
+                  description: When members may be defragmented, unless etcd is out of space. The KubeadmControlPlane's rollouts don't wait for it.
+                  type: object
+                  properties:
+                    days:
+                      description: The days on which it opens. The default is every day.
+                      minItems: 1
+                      maxItems: 7
+                      type: array
+                      items:
+                        type: string
+                        enum:
+                          - Sunday
+                          - Monday
+                          - Tuesday
+                          - Wednesday
+                          - Thursday
+                          - Friday
+                          - Saturday
+                    start:
+                      type: string
+                      minLength: 1
+                      maxLength: 5
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      description: The time of day at which it opens, such as `"22:30"`.
+                    durationMinutes:
+                      type: integer
+                      minimum: 1
+                      maximum: 10080
+                      format: int32
+                      description: How long it stays open, up to a week. It may last past midnight.
+                    timeZone:
+                      description: An IANA time zone, such as `Europe/Berlin`. The default is `UTC`.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                  required:
+                    - start
+                    - durationMinutes
               required:
                 - clusterName
               description: The desired state.

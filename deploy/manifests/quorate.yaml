@@ -336,6 +336,7 @@ rules:
       - etcdmaintenances
       - etcdbackups
       - etcdrestores
+      - rolloutpolicies
     verbs:
       - list
       - watch
@@ -524,6 +525,14 @@ rules:
       - clusters
     verbs:
       - get
+      - list
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
+    verbs:
+      - list
+      - patch
   - apiGroups:
       - cluster.x-k8s.io
     resources:

@@ -81,6 +81,8 @@ export const needsUpdate = (drift: Drift[]): boolean => drift.some((reason) => R
 export const hasDeadline = (drift: Drift[]): boolean =>
   drift.some((reason) => RESPONSES[reason].urgency === 'deadline');
 
+export const isImmediate = (drift: Drift[]): boolean => needsReplacement(drift, true);
+
 /** `revision` is the hash of the owner's spec. */
 export function driftOf(
   context: PoolContext<MachineOwner>,

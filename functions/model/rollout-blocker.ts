@@ -4,22 +4,46 @@ import { etcdVersion, kubernetesVersion } from '../../lib/api/versions.ts';
 import { isVerified, ownBackups } from './backups.ts';
 import { wait, type Wait } from './decision.ts';
 import { hasRestoredEtcd, isInherited, type Member } from './etcd.ts';
-import type { MachineState, PoolContext } from './pool.ts';
+import { isNew, type MachineState, type PoolContext } from './pool.ts';
+import { waitForTurn } from './turn.ts';
 import { managedControlPlane, type MachineOwner, type Scope } from './world.ts';
 
 type Context = PoolContext<MachineOwner>;
 
-/** Why a rollout that is due stays where it is: a person has paused it, or it waits for a backup. */
+/** Why a rollout that is due stays where it is: a person has paused it, or it waits for its turn or for a backup. */
 export function rolloutBlockerOf(context: Context, machines: readonly MachineState[]): Wait | undefined {
   const { owner, world } = context;
   const isDue = machines.some(({ outdated, deleting }) => outdated && !deleting) || inheritedBy(context).length > 0;
   if (!isDue || world.renewing?.[context.scope]) return undefined;
   if (owner.spec.rollout?.paused) return wait('RolloutPaused', 'spec.rollout.paused is true. Repairs still run.');
+  const turn = waitForTurnOf(context, machines);
+  if (turn) return turn;
   const upgrade = upgradeOf(context, machines);
   if (!upgrade || publishesOnlyNewMembers(context)) return undefined;
   if (ownBackups(world).some((backup) => isVerified(backup) && upgrade.isCoveredBy(backup))) return undefined;
   const remedy = 'If backups fail, the condition BackupsHealthy says why; backup.beforeUpgrade: false goes on without.';
   return wait('WaitingForBackup', `The upgrade waits for a verified backup. ${remedy}`);
+}
+
+/** A machine that has never come up is no loss, so it is replaced at any time. */
+export const needsTurn = (context: Context, machines: readonly MachineState[]): boolean =>
+  machines.some((each) => each.outdated && !each.deleting && !isNew(each)) || inheritedBy(context).length > 0;
+
+/**
+ * An EtcdCluster creates all its new machines first. From then on, the nearest point without surplus machines or a half-done
+ * handshake is the end. A repair is not mistaken for this, because it deletes a machine before it creates one.
+ */
+export function hasEtcdRolloutBegun(context: Context, machines: readonly MachineState[]): boolean {
+  const { world, scope, owner } = context;
+  const active = machines.filter(({ deleting }) => !deleting);
+  const size = Math.max(owner.spec.replicas ?? 1, world.record.etcd.endpoints.length);
+  return (
+    scope === 'etcd' && active.length + inheritedBy(context).length > size && active.some(({ outdated }) => !outdated)
+  );
+}
+
+export function waitForTurnOf(context: Context, machines: readonly MachineState[]): Wait | undefined {
+  return needsTurn(context, machines) && !hasEtcdRolloutBegun(context, machines) ? waitForTurn(context) : undefined;
 }
 
 const inheritedBy = ({ world, scope }: Context): Member[] =>

@@ -115,6 +115,13 @@ export interface StepArguments {
   // stand-in
   'hold-for-first-machine': object;
   'mark-initialized': object;
+  // turns
+  'note-rollout-due': object;
+  'take-places': { policies: string[]; outOfTurn?: true };
+  'note-failed-rollout': object;
+  'give-up-places': { because: string; isDone?: true };
+  'check-places': { policy: string };
+  'end-roll-out-now': object;
   // workload
   'sync-kubeadm-config': object;
   'update-cluster-info': { cas: 'all' | 'signer' };

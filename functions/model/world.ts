@@ -9,6 +9,7 @@ import type { EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import type { AnyControlPlane, KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL, type SecretPurpose } from '../../lib/api/names.ts';
 import type { ClusterRecord } from '../../lib/api/record.ts';
+import type { RolloutPolicy } from '../../lib/api/rollout-policy.ts';
 import type { RotatedKey, RotationState } from '../../lib/api/rotation.ts';
 import type { Message } from '../../lib/etcd/api.ts';
 import {
@@ -79,7 +80,7 @@ export interface World {
    * to create machines from: see `features/rollout/effective-spec.ts`.
    */
   stored?: Pick<World, 'controlPlane' | 'etcdCluster'>;
-  /** The pools whose machines are being replaced to renew their certificates, although their rollout is stopped. */
+  /** The pools whose machines are being replaced although their rollout is stopped, as to renew their certificates. */
   renewing?: Partial<Record<Scope, true>>;
   etcd: Etcd;
   workload: Workload;
@@ -95,6 +96,8 @@ export interface World {
   /** The oldest is first. */
   restores: EtcdRestore[];
   trialReport?: TrialReport;
+  /** All RolloutPolicies, sorted by name, or why they can't be read. They are read only while they could matter. */
+  rolloutPolicies?: { all: RolloutPolicy[]; problem?: undefined } | { all?: undefined; problem: string };
 }
 
 /** What a Machine object says. */

@@ -2,6 +2,7 @@ import { ETCD_BACKUPS } from '../../lib/api/etcd-backup.ts';
 import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
+import { ROLLOUT_POLICIES } from '../../lib/api/rollout-policy.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, CRDS, SECRETS } from '../../lib/kube/resources.ts';
 import { SCOPES, type Decisions } from '../decide.ts';
@@ -32,7 +33,12 @@ export function dependenciesOfStep(step: Step, world: World, decisions: Decision
 }
 
 /** A wait writes nothing. But if it rests on an old answer that nobody watches, nothing would end it. */
-export const dependenciesOfWait: Dependencies = (recalled) => !recalled.isWatched && !isAboutTemplate(recalled);
+export const dependenciesOfWait: Dependencies = (recalled) =>
+  !recalled.isWatched && !isAboutTemplate(recalled) && !findsNoPolicy(recalled);
+
+/** A new RolloutPolicy ends no wait. */
+const findsNoPolicy = ({ read, answer }: Recalled): boolean =>
+  answer.length === 0 && read.resource.kind === ROLLOUT_POLICIES.kind;
 
 /**
  * Machines are being worked on, and neither this decision nor the stored status tells of a problem. So a worker with an old

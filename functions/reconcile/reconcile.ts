@@ -14,6 +14,7 @@ import { verifyImports } from '../features/backup/effects/imports.ts';
 import { releaseUnusedMaintenances } from '../features/maintenance/effects/removal.ts';
 import { readTrialReport } from '../features/restore/effects/trial-report.ts';
 import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
+import { withRolloutPolicies } from '../features/turns/effects/policies.ts';
 import { STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
 import type { Step } from '../model/step.ts';
@@ -86,7 +87,8 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   if (!observation) return importsDueMs === undefined ? { kind: 'gone' } : { kind: 'waiting', afterMs: importsDueMs };
   const trialReport = await readTrialReport(clients, observation.world);
   const now = clients.now();
-  const observed = withEffectiveSpecs(trialReport ? { ...observation.world, trialReport } : observation.world, now);
+  const reported = trialReport ? { ...observation.world, trialReport } : observation.world;
+  const observed = withEffectiveSpecs(await withRolloutPolicies(reads.kube, reported, now), now);
   const first = decide(observed, now);
   const timers = reads.writer(dependenciesOfStatus(observed, first));
   const world = isFresh(observation, now) ? await recordTimers(timers, observed, first) : observed;
@@ -113,7 +115,7 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
     return { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
   }
   const { area, ...step } = decision;
-  const scope = area === 'backups' ? world.etcd.scope : area;
+  const scope = area === 'backups' || area === 'turn' ? world.etcd.scope : area;
   const record = new RecordStore(clients.kube, world);
   // The object has a new resource version from the status write. Its spec has to be the one that was decided on.
   const written = owners[scope];
@@ -194,8 +196,8 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
       return { kind: 'waiting', afterMs: pollAfter(lastChange, clients.now()) };
     }
     log.warn({ ...fields, error }, `${description}: failed`);
-    // `Settled` is not about backups.
-    if (area === 'backups') return { kind: 'failed', step: step.step, error };
+    // `Settled` shows the decisions for the two objects.
+    if (area !== scope) return { kind: 'failed', step: step.step, error };
     if (!showsFailureOf(reporter, step)) await emit('Warning', STEP_FAILED, `${failurePrefix(step)}${error}`);
     // The step's claim has changed the record since it was observed.
     const latest = { world: { ...world, ...context.record.latest }, scope, owner, now: clients.now() };

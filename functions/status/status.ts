@@ -14,6 +14,7 @@ import { isEtcdUpgrading } from '../features/handshake/rules.ts';
 import { whyStackedEtcdIsUnfit } from '../features/membership/quorum.ts';
 import { recoveryChoices } from '../features/restore/recovery-choices.ts';
 import { rotationStatuses } from '../features/rotation/status.ts';
+import { rolloutStatus } from '../features/turns/status.ts';
 import type { ApiServerPool, ControlPlanePool, KubeadmPool } from '../model/api-server-pool.ts';
 import { lastVerified, takenAt } from '../model/backups.ts';
 import { hasChangeLog } from '../model/change-log.ts';
@@ -179,6 +180,7 @@ function commonStatus(pool: ManagedPool, own: ConditionState[]): EtcdClusterStat
     nextCertificate: expiries[0],
     certificates: expiries,
     rotations: rotationStatuses(pool),
+    rollout: rolloutStatus(pool),
     conditions: toConditions(owner, conditions, now),
   };
 }

@@ -27,6 +27,16 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'Run `quorate rollout resume` when you are ready. Repairs go on meanwhile.',
     'That command sets `spec.rollout.paused` to false.',
   ),
+  WaitingForWindow: pause(
+    'Wait for the window, or run `quorate rollout now`. Repairs go on meanwhile.',
+    'See [when machines are replaced](../how-to/maintenance-windows.md).',
+  ),
+  WindowInvalid: person('Correct `spec.maintenanceWindow.timeZone`.'),
+  WaitingForTurn: pause(
+    'Wait for the other clusters, or run `quorate rollout now`. Repairs go on meanwhile.',
+    '`kubectl get rolloutpolicies -o wide` names the clusters that it waits for.',
+  ),
+  RolloutPolicyUnreadable: person('Let the workers list RolloutPolicies, or run `quorate rollout now`.'),
   RecordUnreadable: person(
     'Run a release that reads the record, or delete it if it is damaged.',
     'See [stored data](stored-data.md).',

@@ -200,3 +200,11 @@ export const RESTORE_RULES: CelRule[] = [
     messageExpression: JSON.stringify('must name exactly one of a backup, a member and a time.'),
   },
 ];
+
+export const ROLLOUT_POLICY_RULES: CelRule[] = [
+  {
+    on: 'spec.clusterSelector.matchExpressions',
+    rule: "self.all(each, (each.operator in ['In', 'NotIn']) == (has(each.values) && size(each.values) > 0))",
+    messageExpression: JSON.stringify('must have values for In and NotIn, and none for Exists and DoesNotExist.'),
+  },
+];

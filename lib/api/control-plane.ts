@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { normalizeEndpoints } from '../etcd/endpoints.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
+import { MaintenanceWindow } from './maintenance-window.ts';
 import { BackupPolicy, maintenanceStatus, Defragmentation, lifetimeSeconds } from './maintenance.ts';
 import { EtcdClusterSpec, EtcdClusterStatus, MemberStatus } from './etcd-cluster.ts';
 import {
@@ -178,6 +179,7 @@ export const ControlPlaneSpec = z.object({
     })
     .optional()
     .describe('When and how machines are replaced.'),
+  maintenanceWindow: MaintenanceWindow.optional(),
   remediation: Remediation.optional(),
   kubeconfig: z
     .object({

@@ -7,6 +7,7 @@ import {
   ETCD_CLUSTER_RULES,
   MAINTENANCE_RULES,
   RESTORE_RULES,
+  ROLLOUT_POLICY_RULES,
   type CelRule,
 } from './cel-rules.ts';
 import { CONTROL_PLANE_TEMPLATES, ControlPlaneTemplateSpec } from './control-plane-template.ts';
@@ -15,6 +16,7 @@ import { ETCD_BACKUPS, EtcdBackupSpec, EtcdBackupStatus } from './etcd-backup.ts
 import { ETCD_CLUSTERS, EtcdClusterSpec, EtcdClusterStatus } from './etcd-cluster.ts';
 import { ETCD_MAINTENANCES, EtcdMaintenanceSpec, EtcdMaintenanceStatus } from './etcd-maintenance.ts';
 import { ETCD_RESTORES, EtcdRestoreSpec, EtcdRestoreStatus } from './etcd-restore.ts';
+import { ROLLOUT_POLICIES, RolloutPolicySpec } from './rollout-policy.ts';
 
 export interface Column {
   name: string;
@@ -32,6 +34,7 @@ export interface KindDefinition {
   columns: Column[];
   shortNames?: string[];
   scalable?: boolean;
+  clusterScoped?: boolean;
   selectableFields?: string[];
   labels?: Record<string, string>;
 }
@@ -168,6 +171,25 @@ export const KINDS: KindDefinition[] = [
     columns: [AGE],
     labels: MOVABLE,
   },
+  {
+    resource: ROLLOUT_POLICIES,
+    schema: z
+      .object({ spec: RolloutPolicySpec.describe('The desired state.') })
+      .describe('A limit on how many clusters replace healthy machines at once, and their order. It has no namespace.'),
+    rules: ROLLOUT_POLICY_RULES,
+    columns: [
+      { name: 'At once', type: 'integer', jsonPath: '.spec.maxConcurrent' },
+      { name: 'Ordered by', type: 'string', jsonPath: '.spec.order.label' },
+      AGE,
+      {
+        name: 'Places',
+        type: 'string',
+        jsonPath: '.metadata.annotations.quorate\\.cluster\\.x-k8s\\.io/places',
+        priority: 1,
+      },
+    ],
+    clusterScoped: true,
+  },
 ];
 
 /** A structural schema, as the API server wants it. */
@@ -206,7 +228,7 @@ export function toCrd(definition: KindDefinition): AnyObject {
     metadata: { name: `${plural}.${group}`, labels: { 'cluster.x-k8s.io/v1beta2': version, ...definition.labels } },
     spec: {
       group,
-      scope: 'Namespaced',
+      scope: definition.clusterScoped ? 'Cluster' : 'Namespaced',
       names: {
         kind,
         listKind: `${kind}List`,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { KubeObject } from '../kube/objects.ts';
 import { resource } from '../kube/resources.ts';
+import { MaintenanceWindow } from './maintenance-window.ts';
 import { BackupPolicy, maintenanceStatus, Defragmentation, lifetimeSeconds, RecoveryChoice } from './maintenance.ts';
 import {
   Arg,
@@ -122,6 +123,7 @@ export const EtcdClusterSpec = z.object({
     .object({ after: rolloutAfter.optional(), paused: rolloutPaused.optional() })
     .optional()
     .describe('When machines are replaced.'),
+  maintenanceWindow: MaintenanceWindow.optional(),
   remediation: Remediation.optional(),
   backup: BackupPolicy.optional(),
   defragmentation: Defragmentation.optional(),

@@ -4,6 +4,7 @@ import { resource } from '../kube/resources.ts';
 import { StackedEtcd } from './control-plane.ts';
 import { EtcdClusterStatus } from './etcd-cluster.ts';
 import { commonStatus, objectName } from './fields.ts';
+import { MaintenanceWindow } from './maintenance-window.ts';
 import { BackupPolicy } from './maintenance.ts';
 import { API_VERSION } from './names.ts';
 
@@ -26,6 +27,9 @@ export const EtcdMaintenanceSpec = z.object({
       'An EtcdBackup in this namespace that a new cluster starts from. Create the KubeadmControlPlane with the annotation `cluster.x-k8s.io/paused: waiting-for-etcd`, or it starts an empty etcd first. It has no effect on a cluster that has started.',
     ),
   defragmentation: StackedEtcd.shape.defragmentation,
+  maintenanceWindow: MaintenanceWindow.optional().describe(
+    "When members may be defragmented, unless etcd is out of space. The KubeadmControlPlane's rollouts don't wait for it.",
+  ),
 });
 export type EtcdMaintenanceSpec = z.infer<typeof EtcdMaintenanceSpec>;
 
@@ -36,6 +40,7 @@ export const EtcdMaintenanceStatus = EtcdClusterStatus.omit({
   endpoints: true,
   nextCertificate: true,
   rotations: true,
+  rollout: true,
   certificates: true,
 }).extend({
   upToDateReplicas: commonStatus.upToDateReplicas.describe('The number of machines that match the control plane.'),

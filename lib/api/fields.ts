@@ -72,6 +72,15 @@ export const StatusCondition = z.object({
 });
 export type StatusCondition = z.infer<typeof StatusCondition>;
 
+export const RolloutStatus = z.object({
+  phase: z
+    .enum(['WaitingForWindow', 'WaitingForTurn', 'Paused', 'Rolling', 'Failed'])
+    .describe('`Failed` is shown only under a RolloutPolicy, which then starts no other cluster.'),
+  policy: text(253).optional().describe('The RolloutPolicy that it waits for.'),
+  notBefore: timestamp().optional().describe('The earliest time at which it can go on, if that is known.'),
+});
+export type RolloutStatus = z.infer<typeof RolloutStatus>;
+
 export const commonStatus = {
   observedGeneration: z.int().min(0).optional().describe('The generation of the spec that this status describes.'),
   selector: z.string().optional().describe('Label selector for the Machines.'),
@@ -86,6 +95,9 @@ export const commonStatus = {
     .array(text(253))
     .optional()
     .describe('Machines that were healthy earlier, and are now unhealthy or of unknown health.'),
+  rollout: RolloutStatus.optional().describe(
+    'The rollout of the whole cluster. It is present while healthy machines have yet to be replaced.',
+  ),
   conditions: z
     .array(StatusCondition)
     .max(32)

@@ -81,6 +81,10 @@ export const ANNOTATION = {
   specBeforeUpgrade: `${GROUP}/spec-before-upgrade`,
   /** On the same two: the versions of an upgrade that a restore has undone, and that must not run again. */
   undoneUpgrade: `${GROUP}/undone-upgrade`,
+  /** On a cluster's ControlPlane, or else its other object: the rollout with this hash waits for no window and no policy. */
+  rollOutNow: `${GROUP}/roll-out-now`,
+  /** On a RolloutPolicy: the clusters that have its places. */
+  places: `${GROUP}/places`,
   /** On a Machine: another controller created it, and Quorate adopted it. */
   adopted: `${GROUP}/adopted`,
   /** On a Machine: the hash of the spec that it was built from. */

@@ -157,6 +157,10 @@ const ClusterRecord = z.looseObject({
   /** The oldest is first. Status is made from this, but a restore reads only the bucket. */
   changeLog: z.array(LogRun).optional(),
   restoreScripts: z.array(RestoreScript).optional(),
+  /** It is kept only under a RolloutPolicy. `takenAt` is when the cluster took its places. */
+  rollout: z
+    .looseObject({ dueSince: z.number(), takenAt: z.number().optional(), failed: z.boolean().optional() })
+    .optional(),
   etcd: z.looseObject({
     ...section,
     founder: z.string().optional(),

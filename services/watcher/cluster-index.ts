@@ -68,6 +68,10 @@ export class ClusterIndex {
     return [...new Set([...this.#keys, ...unverified.flatMap((entry) => this.#keysOf(backups, entry))])];
   }
 
+  keysWaitingForTurn(): string[] {
+    return this.objectsWithStatus().flatMap(({ key, waitsForTurn }) => (waitsForTurn ? key : []));
+  }
+
   /** The ControlPlanes, EtcdClusters and EtcdMaintenances on which a worker has reported. */
   objectsWithStatus(): (Entry & { key: string; kind: WatchedKind })[] {
     return [controlPlanes, etcdClusters, maintenances].flatMap((kind: WatchedKind) =>

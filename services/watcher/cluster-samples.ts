@@ -19,6 +19,10 @@ export const CLUSTER_GAUGES = {
   quorate_settled_transition_timestamp_seconds: { help: 'When Settled or its reason last changed.', labels: OWNER },
   quorate_available: { help: '1 if it serves requests. Absent until it first has.', labels: OWNER },
   quorate_paused: { help: '1 if a person has paused it.', labels: OWNER },
+  quorate_rollout_waiting: {
+    help: "1 if its cluster's rollout waits for a maintenance window or a RolloutPolicy. Otherwise absent.",
+    labels: [...OWNER, 'reason'],
+  },
   quorate_machines: { help: 'Its machines.', labels: [...OWNER, 'state'] },
   quorate_etcd_members: { help: "Members in etcd's own list.", labels: [...OWNER, 'role', 'healthy'] },
   quorate_etcd_quorum_margin: { help: 'How many more voters can fail. Below 0, quorum is lost.', labels: OWNER },
@@ -85,12 +89,18 @@ function sampleOwner(object: Sampled, started: boolean, members: MemberStatus[] 
   const samples: GaugeSample[] = [
     ...sampleSettled(object),
     ['quorate_paused', {}, isTrue('Paused')],
+    ...sampleRollout(object),
     ...sampleMachineCounts(object),
     ...sampleMembers(members),
     ...(isDeleting(object) ? [] : [...sampleHealthConditions(object), ...sampleStatusFigures(object, members)]),
     ...(started && !isDeleting(object) ? inService : []),
   ];
   return samples.map(([gauge, labels, value]) => [gauge, { kind, name: metadata.name, ...labels }, value]);
+}
+
+function sampleRollout(object: Sampled): GaugeSample[] {
+  const reason = isMaintenance(object) ? undefined : object.status?.rollout?.phase;
+  return reason?.startsWith('Waiting') ? [['quorate_rollout_waiting', { reason }, 1]] : [];
 }
 
 /** An EtcdMaintenance has only the counts that show whether its control plane's rollout makes progress. */

@@ -33,6 +33,8 @@ export interface Summary {
   statusFields?: string[];
   /** The reason of its condition `Stale`, if it has one. */
   staleReason?: string;
+  /** Its cluster waits for a place under a RolloutPolicy. */
+  waitsForTurn?: boolean;
   /** For a Cluster: the ControlPlane that it refers to. */
   controlPlane?: string;
   /** For an EtcdBackup: it has to be verified, even if its cluster does not exist. */
@@ -61,6 +63,7 @@ export const controlPlanes: WatchedKind<ControlPlane> = {
     digest: digest(object),
     statusFields: statusFields(object.status),
     staleReason: findCondition(object, STALE)?.reason,
+    waitsForTurn: waitsForTurn(object),
   }),
 };
 
@@ -84,7 +87,7 @@ const summarizeEtcd: WatchedKind<EtcdCluster | EtcdMaintenance>['summarize'] = (
 export const etcdClusters: WatchedKind<EtcdCluster> = {
   resource: ETCD_CLUSTERS,
   sample: sampleEtcdCluster,
-  summarize: summarizeEtcd,
+  summarize: (object) => ({ ...summarizeEtcd(object), waitsForTurn: waitsForTurn(object) }),
 };
 
 export const maintenances: WatchedKind<EtcdMaintenance> = {
@@ -175,6 +178,10 @@ export const WATCHED_KINDS: readonly WatchedKind[] = [
   backups,
   restores,
 ];
+
+function waitsForTurn({ status }: ControlPlane | EtcdCluster): boolean {
+  return status?.rollout?.phase === 'WaitingForTurn';
+}
 
 /** `generation` stands for the spec, and does not change with the status. */
 function digest({ metadata }: KubeObject, ...more: unknown[]): string {

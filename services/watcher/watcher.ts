@@ -11,6 +11,7 @@ import type { Service } from '../lifecycle/service.ts';
 import { Enqueuer } from './enqueuer.ts';
 import { ClusterIndex } from './cluster-index.ts';
 import { measureClusters, measureObservations, measureQueues, measureWatcher, type WatcherState } from './gauges.ts';
+import { watchRolloutPolicies } from './rollout-policies.ts';
 import { StaleMarker } from './stale-marker.ts';
 
 export interface WatcherOptions extends RedisSettings {
@@ -56,6 +57,9 @@ export async function startWatcher(options: WatcherOptions, log: Logger, registr
   measureObservations(registry, marker.observations, state);
   // Until the Clusters are listed, a ControlPlane could be assigned to the wrong cluster.
   await Promise.all([...index.caches.values()].map((cache) => cache.start(kube, signal, { namespace, log })));
+  // They have no namespace. Without this watch, a cluster still finds a free place at its next probe.
+  const policies = watchRolloutPolicies(() => state.leading && enqueuer.enqueue(index.keysWaitingForTurn()));
+  void policies.start(kube, signal, { log });
 
   const lead = async (term: AbortSignal): Promise<void> => {
     state.leading = true;

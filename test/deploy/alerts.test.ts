@@ -16,6 +16,7 @@ const PLANE = `${CLUSTER},kind="ControlPlane",name="b"`;
 const SETTLED = `quorate_settled{${PLANE},reason="Settled"}`;
 const UNSETTLED = `quorate_settled{${PLANE},reason="MachineBooting"}`;
 const ETCD_MACHINES = `quorate_machines{${CLUSTER},kind="EtcdCluster",name="b",state="up_to_date"}`;
+const WAITING = `quorate_rollout_waiting{${CLUSTER},kind="EtcdCluster",name="b",reason="WaitingForWindow"}`;
 const MARGIN = `quorate_etcd_quorum_margin{${PLANE}}`;
 const SICK = `quorate_etcd_members{${PLANE},role="voter",healthy="false"}`;
 const EXPIRY = `quorate_certificate_expiry_timestamp_seconds{${CLUSTER},secret="b-ca"}`;
@@ -101,6 +102,9 @@ const CASES: [string, object, string?][] = [
     'QuorateRolloutStalled',
   ],
   ['spec.rollout.paused is set', failing(SETTLED, 'RolloutPaused')],
+  ['it waits for its window or its turn', failing(SETTLED, 'WaitingForWindow', 'WaitingForTurn')],
+  ['it waits for an etcd that waits for its window', { ...failing(SETTLED, 'WaitingForEtcd'), [WAITING]: 1 }],
+  ['a repair is stuck while the rollout waits', { ...STALLED, [WAITING]: 1 }, 'QuorateRolloutStalled'],
   ['a ControlPlane waits while its etcd moves on', { ...STALLED, [ETCD_MACHINES]: '0x14 1x14 2x14' }],
   ['a person has paused a rollout', { ...STALLED, [`quorate_paused{${PLANE}}`]: 1 }],
   ['no API server answers', { [`quorate_available{${PLANE}}`]: 0 }, 'QuorateClusterUnavailable'],

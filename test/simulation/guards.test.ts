@@ -139,6 +139,16 @@ const GUARDS = [
     'cp=3 kubeadm; set cp template b; until is gone; delay-cluster-api 10; fragment; wait 5',
     ['observe', seemingHeld],
   ],
+  [
+    'waits-its-turn',
+    'cp=1; window cp 600 60; set cp template b; wait 20',
+    misinform('controlPlane', ({ controlPlane }) => delete controlPlane.spec.maintenanceWindow),
+  ],
+  [
+    'waits-its-turn',
+    'etcd=1 cp=1; policy a 0; set etcd template b; wait 20',
+    misinform('etcd', (world) => delete world.rolloutPolicies),
+  ],
   ['keeps-quorum', 'cp=3; stop cp-2; delete cp-3; wait 20', misinform('controlPlane', members({ healthy: true }))],
   [
     'one-change',

@@ -356,3 +356,17 @@ test('applying removes what the last manifest had, and nothing that others wrote
   expect(result.spec).toEqual({ rollout: { paused: true }, list: [2], other: 1 });
   expect(Object.keys(result.metadata.annotations)).toEqual(['theirs', expect.stringContaining('last-applied')]);
 });
+
+test('a plan shows the steps of a change that has to wait, and says for what', async () => {
+  const simulation = await running('etcd=1 cp=1');
+  const { steps } = await planOf(simulation, UPGRADE);
+  for (const line of ['window cp 600 60', 'policy fleet 0']) await perform(simulation, line);
+  const waiting = await planOf(simulation, UPGRADE);
+  expect(waiting).toMatchObject({ steps, ending: { kind: 'settled' } });
+  expect(waiting.timing).toEqual([
+    expect.stringMatching(/^Healthy etcd machines .* opens at 2025-01-01T10:0/),
+    expect.stringMatching(/^Healthy control-plane machines .* opens at 2025-01-01T10:0/),
+    expect.stringMatching(/^RolloutPolicy fleet .* has no free place/),
+  ]);
+  expect((await planOf(simulation)).timing).toBeUndefined();
+});

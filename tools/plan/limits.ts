@@ -21,7 +21,7 @@ import { isControlPlane, type Change } from './load.ts';
 
 /** What a plan can't predict, and what it assumes. */
 
-interface After {
+export interface After {
   cluster?: Cluster;
   controlPlane?: AnyControlPlane;
   etcdCluster?: EtcdCluster;

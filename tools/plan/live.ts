@@ -1,3 +1,4 @@
+import { observeRolloutPolicies } from '../../functions/features/turns/effects/policies.ts';
 import type { World } from '../../functions/model/world.ts';
 import { configuredEndpoints } from '../../functions/observe/kubeadm-machines.ts';
 import { findOwners } from '../../functions/observe/owners.ts';
@@ -29,6 +30,7 @@ export interface Live {
   configured: Map<string, string[] | undefined>;
   backups: EtcdBackup[];
   restores: EtcdRestore[];
+  rolloutPolicies?: World['rolloutPolicies'];
 }
 
 export const isEtcdMachine = ({ metadata }: Machine): boolean => metadata.labels?.[LABEL.etcdCluster] !== undefined;
@@ -67,5 +69,6 @@ export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMa
     configured: new Map(await Promise.all(configured)),
     backups: backups.filter(({ spec }) => spec.clusterName === name),
     restores: restores.filter(({ spec }) => spec.clusterName === name),
+    rolloutPolicies: await observeRolloutPolicies(kube),
   };
 }

@@ -91,6 +91,7 @@ function withoutSchedules<T>(given: T, now: number): T {
     if (Date.parse(part?.rollout?.after ?? '') > now) delete part?.rollout?.after;
     delete part?.backup?.schedule;
     delete part?.stackedEtcd?.backup?.schedule;
+    delete part?.maintenanceWindow;
     delete part?.certificates;
     delete part?.kubeconfig;
   }

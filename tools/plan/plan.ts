@@ -4,6 +4,7 @@ import { afterChange, assumptions, bootProblems, whyNoPlan, problemsAssumedToEnd
 import { hasUnmanagedEtcd, type Live } from './live.ts';
 import { runModel, type Ending } from './run-model.ts';
 import { loadModel, type Change } from './load.ts';
+import { timingOf } from './timing.ts';
 
 /** What a change would make Quorate do to one cluster. It has no figures if nothing could be predicted. */
 export interface Plan extends Partial<Figures> {
@@ -12,6 +13,8 @@ export interface Plan extends Partial<Figures> {
   steps: PlannedStep[];
   ending: Ending;
   assumptions: string[];
+  /** The windows and policies that the replacement of healthy machines waits for, if there are any. */
+  timing?: string[];
 }
 
 export async function plan(live: Live, change: Change, now: number): Promise<Plan> {
@@ -26,11 +29,13 @@ export async function plan(live: Live, change: Change, now: number): Promise<Pla
   const ending = await runModel(state, live.key, recorder);
   const { machines, faultTolerance, servingApiServers } = recorder.figures();
   const problems = bootProblems(live, after, machines);
+  const timing = timingOf(live, after, machines, now);
   if (problems.length > 0) return { cluster, steps: [], ending: { kind: 'failing', problems }, assumptions: [] };
   return {
     cluster,
     steps: recorder.steps,
     ending,
+    ...(timing.length > 0 && { timing }),
     machines,
     faultTolerance: hasUnmanagedEtcd(after.controlPlane) ? undefined : faultTolerance,
     servingApiServers: after.controlPlane && servingApiServers,

@@ -80,6 +80,11 @@ groups:
           max by (namespace, cluster, kind, name) (quorate_settled) == 0
           unless on (namespace, cluster) quorate_paused == 1
           unless on (namespace, cluster) quorate_settled{reason="RolloutPaused"}
+          unless on (namespace, cluster, kind, name) quorate_settled{reason=~"WaitingFor(Window|Turn)"}
+          unless on (namespace, cluster, kind, name) (
+            quorate_settled{reason=~"WaitingFor(Etcd|ControlPlane)|Rotating"}
+            and on (namespace, cluster) quorate_rollout_waiting == 1
+          )
           unless on (namespace, cluster)
             changes((max by (namespace, cluster, kind, name, state) (quorate_machines{state=~"existing|up_to_date"}))[5m:1m]) > 0
         for: 25m

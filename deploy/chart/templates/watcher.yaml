@@ -8,7 +8,7 @@ kind: ClusterRole
 {{ include "quorate.metadata" $wide }}
 rules:
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores]
+    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores, rolloutpolicies]
     verbs: [list, watch]
   # To add the condition Stale.
   - apiGroups: [quorate.cluster.x-k8s.io]

@@ -33,7 +33,11 @@ rules:
     verbs: [update]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
-    verbs: [get]
+    verbs: [get, list]
+  # The places under a policy are kept in its annotation.
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [rolloutpolicies]
+    verbs: [list, patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list, create, patch, delete]

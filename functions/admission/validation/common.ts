@@ -1,6 +1,7 @@
 import { format } from 'node:util';
 import { RULE_MESSAGES } from '../../../lib/api/cel-rules.ts';
 import type { Arg, MachineMetadata } from '../../../lib/api/fields.ts';
+import { timeZoneProblem, type MaintenanceWindow } from '../../../lib/api/maintenance-window.ts';
 import { ANNOTATION, GROUP, LABEL } from '../../../lib/api/names.ts';
 import { flagName } from '../../../lib/api/owned-flags.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
@@ -28,6 +29,11 @@ export function memberCountErrors(replicas = 1): ValidationError[] {
   if (replicas < 1 || replicas % 2 !== 0) return replicaErrors(replicas);
   const advice = format(RULE_MESSAGES.evenMembers, replicas - 1, replicas + 1);
   return [{ field: 'spec.replicas', value: replicas, advice, inCrd: true }];
+}
+
+export function windowErrors(window: MaintenanceWindow | undefined): ValidationError[] {
+  const advice = window && timeZoneProblem(window.timeZone);
+  return advice ? [{ field: 'spec.maintenanceWindow.timeZone', value: window?.timeZone, advice }] : [];
 }
 
 export function flagErrors(

@@ -22,6 +22,7 @@ import {
   nameErrors,
   replicaErrors,
   withoutOwned,
+  windowErrors,
 } from './common.ts';
 import { flagValueErrors, withoutVariables } from './etcd-flags.ts';
 import { joinErrors } from './kubeadm-join.ts';
@@ -79,6 +80,7 @@ function errorsOf(controlPlane: ControlPlane): ValidationError[] {
     ...machineSettingErrors(controlPlane),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
+    ...windowErrors(spec.maintenanceWindow),
   ];
 }
 

@@ -14,6 +14,7 @@ import {
   memberCountErrors,
   nameErrors,
   withoutOwned,
+  windowErrors,
 } from './common.ts';
 import { flagValueErrors } from './etcd-flags.ts';
 import { infrastructureRefErrors } from './machine-template.ts';
@@ -63,6 +64,7 @@ function errorsOf(etcd: EtcdCluster): ValidationError[] {
     ...machineSetupErrors('spec.bootstrap', spec.bootstrap, 'etcd'),
     ...infrastructureRefErrors(spec.machineTemplate.spec.infrastructureRef),
     ...machineMetadataErrors(spec.machineTemplate.metadata),
+    ...windowErrors(spec.maintenanceWindow),
   ];
 }
 

@@ -3,6 +3,7 @@ import type { Wait } from '../../model/decision.ts';
 import { baselineOf, isMoved } from '../review/moved-objects.ts';
 import { newErrors, type ValidationError } from '../review/validation-error.ts';
 import { backupErrors } from './backup.ts';
+import { windowErrors } from './common.ts';
 
 /**
  * `whyUnused` says why it would have no effect. That refuses a new one, unless the objects that it needs are only
@@ -14,7 +15,7 @@ export function validateMaintenance(
   whyUnused?: Wait,
 ): { errors: ValidationError[]; warnings: string[] } {
   const errors = newErrors(
-    ({ spec }) => backupErrors('spec.backup', spec.backup),
+    ({ spec }) => [...backupErrors('spec.backup', spec.backup), ...windowErrors(spec.maintenanceWindow)],
     written,
     baselineOf(written, stored),
   );

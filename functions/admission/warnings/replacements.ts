@@ -33,7 +33,8 @@ export function replacementWarnings(write: Write, affected: AffectedMachines | u
   const servers = notDeleting((isEtcd ? affected?.clients : affected?.own) ?? []).length;
   const clients = isEtcd && !changesMode && !isStable(written) ? servers : 0;
   const newEndpoints = created > 0 || later > 0 || resized;
-  const when = written.spec.rollout?.paused ? 'Once the rollout is resumed, this' : 'This';
+  const unpaused = written.spec.maintenanceWindow ? 'In the maintenance window, this' : 'This';
+  const when = written.spec.rollout?.paused ? 'Once the rollout is resumed, this' : unpaused;
   return [
     replaced > 0 && `${when} change ${turnover(replaced, created, role)}.`,
     later > 0 && `At ${timestamp(rolloutAt)}, this change replaces ${machines(later, role)}.`,

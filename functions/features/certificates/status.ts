@@ -6,6 +6,7 @@ import { clientLifeStart, MAX_PICK_UP_MS } from '../../model/client-certificate.
 import type { ConditionState } from '../../model/conditions.ts';
 import { namesOf } from '../../model/decision.ts';
 import { pauseOf, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { waitForTurnOf } from '../../model/rollout-blocker.ts';
 import { ETCD_SECRETS } from '../../model/world.ts';
 import { dueForRenewal } from '../rollout/effective-spec.ts';
 import { clientsReportedBy, describeOverdueClient } from './client.ts';
@@ -110,5 +111,6 @@ function describeOtherHold(pool: ManagedPool): string | undefined {
     return `that needs new API servers, but the ${controlPlane.kind} is paused.`;
   const mixed =
     "the rollout is stopped while the machines have different specs. It goes on by itself in the last tenth of the certificates' life.";
-  return rolloutBlocker && mixed;
+  // A renewal that waits for the cluster's turn goes on by itself, in good time.
+  return rolloutBlocker && !waitForTurnOf(pool, pool.machines) ? mixed : undefined;
 }

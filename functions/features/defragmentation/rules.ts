@@ -8,6 +8,7 @@ import { healthyVotersOf, votersOf } from '../../model/members.ts';
 import { isHealthy, type Pool } from '../../model/pool.ts';
 import { nextRestore } from '../../model/restores.ts';
 import { endpointsForApiServers } from '../../model/stable-endpoints.ts';
+import { waitForWindow } from '../../model/turn.ts';
 import type { Owner } from '../../model/world.ts';
 
 /** Keeping etcd's database below its quota, and clearing its alarms. */
@@ -37,6 +38,15 @@ export function awaitDefragmentation({ world, scope, machines, now }: Pool<Owner
 }
 
 export function defragment(pool: Pool<Owner>): Decision {
+  const due = dueForDefragmentation(pool);
+  return due.length > 0 && !waitForWindow(pool) ? defragmentNext(pool, due) : undefined;
+}
+
+export function reportDefragmentation(pool: Pool<Owner>): Wait | undefined {
+  return dueForDefragmentation(pool).length > 0 ? waitForWindow(pool, 'A defragmentation') : undefined;
+}
+
+function dueForDefragmentation(pool: Pool<Owner>): Member[] {
   const { world, scope, now } = pool;
   const { defragmentation, quotaBytes } = world.etcd;
   const { enabled = true, minFreePercent = 50, minFreeMiB = 100 } = defragmentation ?? {};
@@ -48,7 +58,7 @@ export function defragment(pool: Pool<Owner>): Decision {
     return data.sizeBytes >= minBytes && free >= minFreeMiB * MIB && 100 * free >= minFreePercent * data.sizeBytes;
   };
   const due = enabled ? healthyVotersOf(world.etcd).filter(isWorthIt) : [];
-  return due.length > 0 && areApiServersSettled(pool) ? defragmentNext(pool, due) : undefined;
+  return due.length > 0 && areApiServersSettled(pool) ? due : [];
 }
 
 function areApiServersSettled({ world, scope, now }: Pool<Owner>): boolean {

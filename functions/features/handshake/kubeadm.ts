@@ -5,6 +5,7 @@ import type { ApiServerPool, KubeadmPool } from '../../model/api-server-pool.ts'
 import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { pauseOf } from '../../model/pool.ts';
 import { isStandingIn } from '../../model/stand-in.ts';
+import { canKeepEndpoints, waitForTurn } from '../../model/turn.ts';
 import { isArriving } from '../../model/world.ts';
 import { copyEndpoints, isEtcdUpgrading, isHeld, isManual } from './rules.ts';
 
@@ -47,7 +48,8 @@ export function awaitNewEndpoints({ world }: KubeadmPool): Decision {
 }
 
 export function updateEndpoints(pool: KubeadmPool): Decision {
-  const change = copyEndpoints(pool) ?? updateKubeadmConfig(pool);
+  const waitsItsTurn = canKeepEndpoints(pool.world) && waitForTurn(pool);
+  const change = (waitsItsTurn ? undefined : copyEndpoints(pool)) ?? updateKubeadmConfig(pool);
   // A machine that has yet to read kubeadm-config would boot with other endpoints than its KubeadmConfig records.
   const joiner = pool.active.find(({ nodeName }) => nodeName === undefined);
   if (!change || !joiner) return change;

@@ -12,6 +12,7 @@ import { hasStableSpec } from '../../model/forwarders.ts';
 import { isVoter } from '../../model/members.ts';
 import { describeIsolatedMembers, isQuorumLost } from '../../model/outage.ts';
 import { awaitMemberList, endpointsForApiServers, givesStableEndpoints } from '../../model/stable-endpoints.ts';
+import { isWaitForTurn } from '../../model/turn.ts';
 import { needsApiServerToSeeEtcd } from '../../model/unseen-etcd.ts';
 import type { World } from '../../model/world.ts';
 import { isWorkloadInSync } from '../workload/rules.ts';
@@ -36,17 +37,29 @@ export function clearUpgrading(pool: EtcdPool): Decision {
 
 function areNewEndpointsComing(pool: EtcdPool): boolean {
   if (pool.published.length === 0 || hasPublishedAll(pool) || awaitsEarlierRollout(pool)) return false;
+  if (isWaitForTurn(pool.rolloutBlocker)) return needsHoldOutOfTurn(pool);
   return givesStableEndpoints(pool.world) ? mustEtcdGoFirst(pool) : !mustLetControlPlaneRoll(pool);
+}
+
+/** A hold stops a KubeadmControlPlane's repairs, so it never lasts until etcd's turn. It does last through a repair of etcd. */
+function needsHoldOutOfTurn(pool: EtcdPool): boolean {
+  const { world, published, replicas } = pool;
+  if (published.length < replicas && !givesStableEndpoints(world)) return true;
+  return !isKubeadm(world.controlPlane) && !world.renewing?.controlPlane && needsNewerEtcd(pool);
 }
 
 /**
  * With stable endpoints, the control plane waits for only two things. A KubeadmControlPlane knows nothing of the backup
  * before an upgrade. And a new version of Kubernetes may need the version of etcd that is on its way.
  */
-function mustEtcdGoFirst({ world, owner, published, rolloutBlocker }: EtcdPool): boolean {
-  const { controlPlane, etcd, machines, renewing } = world;
-  if (!controlPlane || !hasStableSpec(world) || renewing?.controlPlane) return false;
-  if (rolloutBlocker?.wait === 'WaitingForBackup' && isKubeadm(controlPlane)) return true;
+function mustEtcdGoFirst(pool: EtcdPool): boolean {
+  const { world, rolloutBlocker } = pool;
+  if (!hasStableSpec(world) || world.renewing?.controlPlane) return false;
+  return (rolloutBlocker?.wait === 'WaitingForBackup' && isKubeadm(world.controlPlane)) || needsNewerEtcd(pool);
+}
+
+function needsNewerEtcd({ world: { controlPlane, etcd, machines }, owner, published }: EtcdPool): boolean {
+  if (!controlPlane) return false;
   const minimum = minimumExternalEtcd(controlPlane.spec.version);
   const isTooOld = (version: string | undefined): boolean => version !== undefined && isOlder(version, minimum);
   const wanted = kubernetesVersion(controlPlane.spec.version);

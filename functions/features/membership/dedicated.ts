@@ -8,6 +8,7 @@ import { isListCurrent } from '../../model/member-list.ts';
 import { addressForNewMember, blocksJoins, isUp, isVoter, mayRunUnmatched, votersOf } from '../../model/members.ts';
 import { isHealthy, type Health, type MachineState, type MemberWithoutMachine } from '../../model/pool.ts';
 import { obstacleToStableEndpoints, usersOfStableEndpoints } from '../../model/stable-endpoints.ts';
+import { isWaitForTurn } from '../../model/turn.ts';
 import { pollForAcknowledgements } from '../forwarders/rules.ts';
 import { deleteStep, planMachine } from '../machines/rules.ts';
 import { removeMember } from './quorum.ts';
@@ -65,13 +66,16 @@ function mayGrow(pool: EtcdPool, counts: (machine: MachineState) => boolean): bo
   return machines.filter((machine) => !machine.deleting && counts(machine)).length + others.length < replicas;
 }
 
+/** The cluster's next turn may be days away, so members that nothing needs are not kept for that. */
+const keepsSurplus = ({ rolloutBlocker }: EtcdPool): boolean =>
+  rolloutBlocker !== undefined && !isWaitForTurn(rolloutBlocker);
+
 /**
  * The Machine is deleted before its member is removed, and its hook keeps it running meanwhile. In the other order, a
  * crash would leave a machine without a member, which looks like one that has yet to join.
  */
 export function deleteRetiredMachines(pool: EtcdPool): Decision[] {
-  const isKept = (machine: MachineState): boolean =>
-    pool.rolloutBlocker !== undefined && machine.outdated && isVoter(machine);
+  const isKept = (machine: MachineState): boolean => keepsSurplus(pool) && machine.outdated && isVoter(machine);
   const isKnown = (machine: MachineState): boolean => machine.state !== 'unknown' || isUp(machine.member);
   const candidates = pool.leaving.filter((machine) => !machine.deleting && isKnown(machine) && !isKept(machine));
   const leaderFirst = candidates.toSorted((a, b) => Number(b.member?.leader ?? 0) - Number(a.member?.leader ?? 0));
@@ -92,7 +96,7 @@ export function removeMembers(pool: EtcdPool): Decision[] {
     (each) => !machines.some((machine) => (!machine.deleting || machine.paused) && mayOwn(machine, each)),
   );
   const isKept = ({ member, dead }: MemberWithoutMachine): boolean =>
-    pool.rolloutBlocker !== undefined && !dead && isInherited(pool.world, member);
+    keepsSurplus(pool) && !dead && isInherited(pool.world, member);
   const letGo = (machine: MachineState): Decision => {
     if (machine.member) return removeIfUnneeded(pool, machine.member, machine, machine);
     const mayHaveMember = membersWithoutMachine.some((each) => mayOwn(machine, each));

@@ -1,17 +1,19 @@
 import { etcdEndpointsOf } from '../../../lib/api/kubeadm-control-plane.ts';
 import { isDueForRenewal, oldCaExpiry } from '../../model/certificates.ts';
 import { clientLifeStart, renewableExpiry } from '../../model/client-certificate.ts';
-import { hasDeadline } from '../../model/drift.ts';
+import { hasDeadline, isImmediate } from '../../model/drift.ts';
 import { managedPools } from '../../model/etcd-pool.ts';
 import { etcdLayout } from '../../model/etcd.ts';
 import { isNew, pauseOf, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
+import { waitForTurnOf } from '../../model/rollout-blocker.ts';
+import { isWaitForTurn, usesReplacedMember } from '../../model/turn.ts';
 import { isCreatedFrom, settingsHash } from '../../model/working-spec.ts';
 import type { MachineOwner, Owner, Scope, WorkingSpec, World } from '../../model/world.ts';
 
 /**
- * In two cases, machines are created from the last spec that worked rather than from the present one: to renew certificates
- * while a rollout is stopped, and in a restore that follows a failed rollout. To undo an upgrade, they are created from the
- * spec before it. The rules don't know about this. They are
+ * In two cases, machines are created from the last spec that worked rather than from the present one: for what can't wait
+ * while a rollout is stopped, such as a renewal of certificates, and in a restore that follows a failed rollout. To undo an
+ * upgrade, they are created from the spec before it. The rules don't know about this. They are
  * given a world in which the object has that spec.
  */
 
@@ -62,17 +64,26 @@ function specToRenewWith(pool: ManagedPool, all: ManagedPool[]): WorkingSpec | u
   const etcd = all.find((each) => each.scope === 'etcd');
   const template = world.templates[scope];
   if ((!pool.rolloutBlocker && !etcd?.rolloutBlocker) || pauseOf(pool) || !template) return undefined;
-  const followsEtcd = etcd !== undefined && usesRenewedMember(pool, etcd);
-  if (dueForRenewal(pool).length === 0 && !followsEtcd) return undefined;
+  const isUrgent = (etcd !== undefined && usesRenewedMember(pool, etcd)) || needsRepairOutOfTurn(pool);
+  const isOverdue = machines.some((each) => isRenewalOverdue(pool, each));
+  const renews = dueForRenewal(pool).length > 0 && (isOverdue || !waitForTurnOf(pool, machines));
+  if (!renews && !isUrgent) return undefined;
   const present = { owner, template };
   const running = machines.filter((machine) => !isNew(machine) && !machine.deleting);
   const shared = [present, world.workingSpecs[scope]].find(
     (each) => each && running.every((machine) => isCreatedFrom(each.owner, machine)),
   );
-  if (!shared) return followsEtcd || machines.some((each) => isRenewalOverdue(pool, each)) ? present : undefined;
+  if (!shared) return isUrgent || isOverdue ? present : undefined;
   // A restart that a person asked for stays stopped like any other change.
   const spec = { ...shared.owner.spec, rollout: { ...shared.owner.spec.rollout, after: undefined } };
   return { ...shared, owner: { ...shared.owner, spec } as MachineOwner };
+}
+
+/** A pause stops these replacements too, but they don't wait for the cluster's turn. */
+function needsRepairOutOfTurn({ world, machines, rolloutBlocker }: ManagedPool): boolean {
+  const needsRepair = ({ deleting, drift, etcdEndpoints }: MachineState): boolean =>
+    !deleting && (isImmediate(drift) || usesReplacedMember(world, etcdEndpoints));
+  return isWaitForTurn(rolloutBlocker) && machines.some(needsRepair);
 }
 
 /** A member that is being renewed can't go while an API server uses it, so that API server has to be replaced too. */

@@ -6,6 +6,7 @@ import { isEtcdClusterBehind } from '../../model/embedded-etcd.ts';
 import { memberBeingDefragmented } from '../../model/etcd.ts';
 import { nodeOf } from '../../model/nodes.ts';
 import { isHealthy, isNew, type MachineState, type ManagedPool } from '../../model/pool.ts';
+import { isWaitForTurn } from '../../model/turn.ts';
 import { lacksEtcdCa } from '../../model/workload-ca.ts';
 import { isHeld } from '../handshake/rules.ts';
 import { awaitEtcdClientSecrets, createApiServer, deleteStep } from '../machines/rules.ts';
@@ -41,7 +42,8 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   if (active.length <= replicas && !makesRoom) return undefined;
   const hasSurged = !makesRoom && active.length <= replicas + (isParallel(pool) ? maxSurgeOf(pool) : 1);
   const isHalfWay = hasSurged && new Set(active.map(({ revision }) => revision)).size > 1;
-  if (isRolloutStopped(pool) && isHalfWay && !isRolling) return undefined;
+  // The cluster's next turn may be days away, so a replacement that has begun is finished.
+  if (isRolloutStopped(pool) && isHalfWay && !isRolling && !isWaitForTurn(pool.rolloutBlocker)) return undefined;
 
   const [next, ...rest] = deletionOrder(pool);
   if (!next || (machines.length > active.length && !isParallel(pool)) || !world.workload.reachable) return undefined;
@@ -67,7 +69,8 @@ export function deleteMachine(pool: ControlPlanePool): Decision {
   return (makesRoom ? awaitEtcdClientSecrets(pool) : undefined) ?? deleteSafely(pool, next, step);
 }
 
-export const reportBlocker = ({ rolloutBlocker }: ManagedPool): Wait | undefined => rolloutBlocker;
+export const reportBlocker = ({ rolloutBlocker }: ManagedPool): Wait | undefined =>
+  isWaitForTurn(rolloutBlocker) ? undefined : rolloutBlocker;
 
 function isRolloutStopped(pool: ControlPlanePool): boolean {
   const { world, rolloutBlocker } = pool;

@@ -10,6 +10,7 @@ export const COMMAND_EXITS = {
   'rollout pause': {},
   'rollout resume': {},
   'rollout restart': {},
+  'rollout now': {},
   rotate: {
     [EXIT.unsuccessful]: 'The rotation is blocked, or ended otherwise than you asked',
     [EXIT.timedOut]: 'The time ran out, and the rotation goes on',

@@ -1,4 +1,6 @@
 import { resourceOf } from '../../../functions/effects/step.ts';
+import { setGoNow } from '../../../functions/features/turns/effects/go-now.ts';
+import { carrierOfGoNow, rolloutId } from '../../../functions/model/turn.ts';
 import { managedControlPlane, type Owner } from '../../../functions/model/world.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
@@ -7,7 +9,7 @@ import { print, printNote } from '../output/terminal.ts';
 import { EXIT } from './exit-codes.ts';
 import { findOwners, type Owners, type Session } from './session.ts';
 
-/** These commands only write `spec.rollout`. The workers act on it. */
+/** These commands only write `spec.rollout`, or an annotation. The workers act on it. */
 
 type Change = (session: Session, options: { cluster: string }) => Promise<typeof EXIT.ok>;
 
@@ -28,12 +30,27 @@ async function setPaused(session: Session, cluster: string, paused: boolean): Pr
 
 export const restart: Change = async (session, { cluster }) => {
   const owners = await findOwners(session, cluster);
-  if ([owners.etcdCluster, owners.controlPlane].some((owner) => owner?.spec.rollout?.paused)) {
-    throw new UserError(`The rollout of ${cluster} is paused. Run \`quorate rollout resume ${cluster}\` first.`);
-  }
+  requireUnpaused(owners, cluster);
   await setRollout(session, owners, { after: timestamp(Date.now()) }, 'restarted');
   return EXIT.ok;
 };
+
+/** The annotation names the present specs, and the workers remove it once nothing is left to do for those. */
+export const now: Change = async ({ kube, namespace }, { cluster }) => {
+  const owners = await findOwners({ kube, namespace }, cluster);
+  requireUnpaused(owners, cluster);
+  const carrier = carrierOfGoNow(owners);
+  if (!carrier) throw new UserError(`Quorate replaces no machine of ${cluster}, so nothing waits.`);
+  await setGoNow(kube, carrier, rolloutId(owners, cluster));
+  print([`What is due in ${cluster} goes ahead now. A later change waits for its turn again.`]);
+  return EXIT.ok;
+};
+
+function requireUnpaused({ etcdCluster, controlPlane }: Owners, cluster: string): void {
+  if ([etcdCluster, controlPlane].some((owner) => owner?.spec.rollout?.paused)) {
+    throw new UserError(`The rollout of ${cluster} is paused. Run \`quorate rollout resume ${cluster}\` first.`);
+  }
+}
 
 /** Writes the EtcdCluster first, so that the control plane is on hold before it can start, and rolls out only once. */
 async function setRollout(

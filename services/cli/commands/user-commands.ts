@@ -46,7 +46,7 @@ export function addUserCommands(program: Command): void {
     examples: ['-f cluster.yaml', 'demo', 'demo -o json'],
     load: async () => (await import('../actions/doctor.ts')).doctor,
   });
-  addRollout(program.command('rollout').description("follow, pause, resume or restart a cluster's rollout"));
+  addRollout(program.command('rollout').description("follow, pause, resume, restart or hasten a cluster's rollout"));
   addRotate(program);
   addRecovery(program);
   define(program, 'kubeconfig', {
@@ -80,6 +80,7 @@ function addRollout(rollout: Command): void {
     ['pause', 'stop replacing outdated machines, and let repairs go on'],
     ['resume', 'go on with a paused rollout'],
     ['restart', 'replace every machine'],
+    ['now', 'let the present rollout go now, without waiting for its window or its turn'],
   ] as const;
   for (const [verb, description] of changes) {
     define(rollout, `rollout ${verb}`, {

@@ -7,7 +7,7 @@ import { counted } from '../../dashboard/page/format.js';
 const INDENT = '  ';
 
 export function planLines(plan: Plan): Line[] {
-  const { cluster, steps, assumptions } = plan;
+  const { cluster, steps, assumptions, timing } = plan;
   const numbered = steps.map(({ kind, message }, index) => [
     String(index + 1).padStart(String(steps.length).length),
     kind,
@@ -17,6 +17,7 @@ export function planLines(plan: Plan): Line[] {
     [{ text: plan.machines ? `${cluster}: ${counted(steps.length, 'step')}` : cluster, colour: 'bold' }],
     table(numbered, INDENT),
     steps.length > 0 ? table(figures(plan)) : [],
+    timing ? ['When:', ...timing.map((text) => `${INDENT}${text}`)] : [],
     assumptions.length > 0 ? ['This assumes:', ...assumptions.map((text) => `${INDENT}${text}`)] : [],
     ending(plan),
   ];

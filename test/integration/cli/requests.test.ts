@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { ANNOTATION } from '../../../lib/api/names.ts';
 import { all, remove } from '../../../tools/model/objects.ts';
 import { ETCD_BACKUPS } from '../../../lib/api/etcd-backup.ts';
 import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
@@ -41,6 +42,19 @@ describe('rollout', () => {
       { paused: false, after },
     ]);
     expect(writes()).toEqual([expect.stringContaining('/etcdclusters/'), expect.stringContaining('/controlplanes/')]);
+  });
+
+  test('now annotates one object, with a value that a change of either spec outdates', async () => {
+    await serve();
+    const value = () => controlPlane().metadata.annotations[ANNOTATION.rollOutNow];
+    expect(await quorate('rollout now demo')).toMatchObject({ code: 0, stderr: '' });
+    expect(writes()).toEqual([expect.stringContaining('/controlplanes/')]);
+    const first = value();
+    change(etcd(), { spec: { version: '3.6.5' } });
+    await quorate('rollout now demo');
+    expect(value()).not.toBe(first);
+    await quorate('rollout pause demo');
+    expect(await quorate('rollout now demo')).toEqual(failure(/is paused/));
   });
 
   test('with a template for etcd, it is one write to the ControlPlane', async () => {

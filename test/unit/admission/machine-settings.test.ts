@@ -32,6 +32,7 @@ const tokens = (...all) => ({
 });
 
 test.each([
+  [{ maintenanceWindow: { start: '02:00', durationMinutes: 60, timeZone: 'Berlin' } }, 'is not an IANA time zone'],
   [named('{{ .cluster.name }}'), 'It needs {{ .random }}'],
   [named('{{ .random }}-{{ .machineSet.name }}'), 'has {{ .machineSet.name }}. Use only'],
   [named(`{{ .random }}${'a'.repeat(70)}{{ printf "%.3s" .cluster.name }}`), 'has {{ printf'],

@@ -30,7 +30,10 @@ interface ObjectByRole {
 }
 
 /** The fields that an EtcdCluster's spec and a ControlPlane's have in common. */
-type PoolSpec = Pick<(EtcdCluster | ControlPlane)['spec'], 'version' | 'replicas' | 'machineTemplate' | 'rollout'>;
+type PoolSpec = Pick<
+  (EtcdCluster | ControlPlane)['spec'],
+  'version' | 'replicas' | 'machineTemplate' | 'rollout' | 'maintenanceWindow'
+>;
 
 /** Fails the run if the value is missing, so that no check passes because it found nothing to check. */
 export function present<T>(value: T | undefined, what: string): T {

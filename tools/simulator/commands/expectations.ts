@@ -36,6 +36,7 @@ import { command, commandWithList, Count, Role } from './command.ts';
 import { FORWARDER_EXPECTATIONS } from './forwarders.ts';
 import { MAINTENANCE_EXPECTATIONS } from './maintenance.ts';
 import { ROTATION_EXPECTATIONS } from './rotation.ts';
+import { TURN_EXPECTATIONS } from './turns.ts';
 import { WORKLOAD_EXPECTATIONS } from './workload.ts';
 
 const Word = z.string();
@@ -60,6 +61,7 @@ export const EXPECTATIONS = {
   ...FORWARDER_EXPECTATIONS,
   ...MAINTENANCE_EXPECTATIONS,
   ...ROTATION_EXPECTATIONS,
+  ...TURN_EXPECTATIONS,
   ...WORKLOAD_EXPECTATIONS,
   /** How many times a step has been completed. */
   steps: command([z.enum(Object.keys(STEPS)), Count], (simulation, step, count) =>

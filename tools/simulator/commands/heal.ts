@@ -11,6 +11,7 @@ import type { Simulation } from '../engine/simulation.ts';
 import { changeSpec, OTHER_HOOK, setPause } from './edits.ts';
 import { expectFaultTriggered, isPartition, restart, resumeWorker } from './faults.ts';
 import { setForwarderStopped } from './forwarders.ts';
+import { allowRollouts } from './turns.ts';
 
 /** Ends everything that would keep the cluster from converging. Dead machines stay dead if the cluster can spare them. */
 export async function heal(simulation: Simulation): Promise<void> {
@@ -28,6 +29,7 @@ export async function heal(simulation: Simulation): Promise<void> {
     if (spec && TEMPLATE_FLAWS[spec.machineTemplate.spec.infrastructureRef.name])
       changeSpec(state, role, { machineTemplate: { spec: { infrastructureRef: { name: 'b' } } } });
   }
+  allowRollouts(state);
   if (needsRoute(state)) changeProvider(state, { privateNetwork: undefined });
   unblockMachines(simulation);
   restartNeededServers(simulation);

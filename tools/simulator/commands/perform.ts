@@ -5,6 +5,7 @@ import { CERTIFICATES } from './certificates.ts';
 import { CHANGE_LOG } from './change-log.ts';
 import { CLIENT_CERTIFICATE } from './client-certificate.ts';
 import { command, NoEffect, runNamed } from './command.ts';
+import { TURNS } from './turns.ts';
 import { UNDO } from './undo.ts';
 import { DATA } from './data.ts';
 import { EDITS } from './edits.ts';
@@ -37,6 +38,7 @@ const COMMANDS = {
   ...RECOVERY,
   ...ROTATION,
   ...TIME,
+  ...TURNS,
   ...WORKLOAD,
   heal: command([], heal),
 };

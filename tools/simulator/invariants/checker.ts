@@ -25,6 +25,7 @@ import { checkOwnership } from './ownership.ts';
 import { checkPausesKept, checkPausesObeyed } from './pauses.ts';
 import { checkEtcdStatus, checkRepair } from './status.ts';
 import { checkTrust } from './trust.ts';
+import { checkTurn } from './turns.ts';
 
 /** Runs the checks on the model's own state. Invariant 9 is checked at the end of a history, in `convergence.ts`. */
 
@@ -54,6 +55,7 @@ function* checkCreation(state: State, { kind, name, body }: ApiWrite): Findings 
   const role = kind === MACHINES.kind ? [present(roleOf((body as KubeObject).metadata), `the role of ${name}`)] : [];
   const missing = (['cluster', ...role] as const).find((owner) => !objectOf(state, owner));
   if (missing) yield ['needs-cluster', `${kind} ${name} was created without its ${missing} object`];
+  for (const each of role) yield* checkTurn(state, each);
   if (kind === SECRETS.kind && name.endsWith('-bootstrap')) yield* checkBootstrapData(body as Secret);
 }
 

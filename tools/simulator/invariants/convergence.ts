@@ -3,6 +3,7 @@ import { ETCD_CLUSTERS } from '../../../lib/api/etcd-cluster.ts';
 import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type RestorePhase } from '../../../lib/api/etcd-restore.ts';
 import { ANNOTATION, LABEL } from '../../../lib/api/names.ts';
+import { ROLLOUT_POLICIES } from '../../../lib/api/rollout-policy.ts';
 import { STABLE_ENDPOINTS } from '../../../lib/etcd/member-list.ts';
 import { findCondition, isDeleting } from '../../../lib/kube/objects.ts';
 import { CRDS } from '../../../lib/kube/resources.ts';
@@ -24,7 +25,7 @@ import { unfinishedRotation } from './trust.ts';
 type Phase = RestorePhase | NonNullable<EtcdBackup['status']>['phase'];
 
 const FINAL_PHASES: Phase[] = ['Verified', 'Failed', 'Completed', 'Refused'];
-const KEPT_KINDS = [CRDS, TEMPLATES, ETCD_BACKUPS, ETCD_RESTORES].map(({ kind }) => kind);
+const KEPT_KINDS = [CRDS, TEMPLATES, ETCD_BACKUPS, ETCD_RESTORES, ROLLOUT_POLICIES].map(({ kind }) => kind);
 
 /** The first way in which the cluster differs from its spec. */
 export function differenceFromSpec(simulation: query.StateInUse & { defragmenting?: object }): string | undefined {
