@@ -1,8 +1,10 @@
+import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { idOfRead, isUnchanged, readerOf, send, type Answer, type Read, type Reader } from '../../lib/kube/reads.ts';
 import { SECRETS } from '../../lib/kube/resources.ts';
 import type { Clients, ReadCache } from '../clients.ts';
+import { decisivePartsOf } from '../observe/cluster.ts';
 import { fencedKube } from './fence.ts';
 
 /** A cached answer is no longer true, so nothing that was decided from it counts. */
@@ -78,8 +80,9 @@ export class CachedReads {
   }
 
   async #confirmOne(reader: Reader, { read, answer }: Recalled): Promise<void> {
-    // The reconcile that follows reads live, and knows what each error means.
-    if (await isUnchanged(reader, read, answer).catch(() => false)) return;
+    const partsOf = read.verb === 'get' && read.resource.kind === CLUSTERS.kind ? decisivePartsOf : undefined;
+    // The next attempt makes this read live, and knows what each error means.
+    if (await isUnchanged(reader, read, answer, partsOf).catch(() => false)) return;
     this.#cache?.forget(read);
     throw new StaleCache(`a cached ${read.resource.kind} has changed`);
   }

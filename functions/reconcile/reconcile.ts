@@ -33,6 +33,7 @@ import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
 import { isFresh, runStep, StaleObservation } from './run-step.ts';
 
+const CACHED_ATTEMPTS = 2;
 const LOOK_AGAIN: Outcome = { kind: 'waiting', afterMs: 0 };
 // etcd refuses membership changes for 5 seconds after a member connects. A refusal that lasts this long is a failure.
 const LASTING_REFUSAL_MS = 15_000;
@@ -64,15 +65,17 @@ export async function reconcile(
   }
 }
 
-/** Tries with the cache. If an answer from it proves to be out of date, it starts again with live reads. */
+/** An answer that proves to be out of date leaves the cache, and the reconcile starts again. The last attempt is live. */
 async function reconcileAreas(clients: Clients, job: Job): Promise<Outcome> {
-  const reads = new CachedReads(clients);
-  try {
-    return await attempt(clients, reads, job);
-  } catch (error) {
-    if (!(await reads.explains(error))) throw error;
-    return attempt(clients, new CachedReads(clients, 'live'), job);
+  for (let left = CACHED_ATTEMPTS; left > 0; left--) {
+    const reads = new CachedReads(clients);
+    try {
+      return await attempt(clients, reads, job);
+    } catch (error) {
+      if (!(await reads.explains(error))) throw error;
+    }
   }
+  return attempt(clients, new CachedReads(clients, 'live'), job);
 }
 
 async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<Outcome> {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeApi, ObjectName, Selection } from './api.ts';
 import type { KubeObject } from './objects.ts';
 import type { Resource } from './resources.ts';
@@ -41,8 +42,20 @@ export function readerOf(answer: (read: Read) => Promise<Answer>): Reader {
   };
 }
 
-/** Whether the read still finds the same objects at the same resource versions. It asks only for their metadata. */
-export async function isUnchanged(kube: Reader, read: Read, earlier: Answer): Promise<boolean> {
+/**
+ * Whether the read still finds the same objects at the same resource versions. It asks only for their metadata. With
+ * `partsOf`, it reads the whole objects and compares those parts instead.
+ */
+export async function isUnchanged(
+  kube: Reader,
+  read: Read,
+  earlier: Answer,
+  partsOf?: (object: KubeObject) => unknown,
+): Promise<boolean> {
+  if (partsOf) {
+    const [now, then] = [await send(kube, read), earlier].map((answer) => (answer as KubeObject[]).map(partsOf));
+    return isDeepStrictEqual(now, then);
+  }
   const brief: Read =
     read.verb === 'list'
       ? { ...read, selection: { ...read.selection, metadataOnly: true } }

@@ -26,7 +26,7 @@ interface Entry extends Summary {
 /** Quorate manages a cluster only if the cluster has an object of one of these kinds. */
 const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters, maintenances];
 
-/** Says that an object of a cluster has changed, in any way. `lib/queue/change-marks.ts` says what a mark is. */
+/** Says that an object of a cluster has changed, even if that calls for no reconcile. `lib/queue/change-marks.ts` says what a mark is. */
 export type OnChange = (key: string, kind: string, mark: string) => void;
 
 /** Knows which cluster each watched object belongs to, and which changes call for a reconcile. */
@@ -83,6 +83,7 @@ export class ClusterIndex {
 
   #report(kind: WatchedKind, { before, after }: Change<Entry>, onChange: OnChange): void {
     if (before?.resourceVersion === after?.resourceVersion) return;
+    if (kind === clusters && before?.digest === after?.digest) return;
     const keysOf = (entry?: Entry): string[] =>
       entry?.cluster ? [...this.#keysOf(kind, entry), formatKey({ ...entry, name: entry.cluster })] : [];
     const mark = after?.resourceVersion ?? randomUUID();

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { awaitsVerification } from '../../functions/model/backups.ts';
 import { clusterNameOf, controlPlaneNamedBy, type MachineFacts } from '../../functions/model/world.ts';
+import { decisivePartsOf } from '../../functions/observe/cluster.ts';
 import { describeMachine } from '../../functions/observe/machines.ts';
 import { isBootstrapData } from '../../functions/observe/watched.ts';
 import { STALE } from '../../functions/status/staleness.ts';
@@ -99,11 +100,9 @@ export const maintenances: WatchedKind<EtcdMaintenance> = {
 export const clusters: WatchedKind<Cluster> = {
   resource: CLUSTERS,
   summarize(cluster) {
-    const { initialization, failureDomains } = cluster.status ?? {};
-    const teardown = findCondition(cluster, 'Deleting');
     return {
       cluster: cluster.metadata.name,
-      digest: digest(cluster, initialization, failureDomains, teardown?.status === 'True' && teardown.reason),
+      digest: hash(decisivePartsOf(cluster)),
       controlPlane: controlPlaneNamedBy(cluster),
     };
   },
