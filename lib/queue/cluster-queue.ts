@@ -29,7 +29,13 @@ export class ClusterQueue {
     await this.queue.add('reconcile', { key }, { deduplication: { id: key, keepLastIfActive: true } });
   }
 
-  /** Requeues a running job's key at the front, so the same worker usually continues, and reuses its connections. */
+  /** Whether a reconcile of the key is waiting or running. */
+  async hasJob(key: string): Promise<boolean> {
+    const id = await this.queue.getDeduplicationJobId(key);
+    return id !== null && (await this.queue.getJob(id)) !== undefined;
+  }
+
+  /** Requeues a running key at the front, so that a cluster's steps follow each other closely. */
   async resume({ key, streak = 0 }: KeyJob): Promise<void> {
     if (streak >= LONGEST_STREAK) return this.enqueue(key);
     const deduplication = { id: key, keepLastIfActive: true };

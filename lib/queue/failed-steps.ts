@@ -37,6 +37,12 @@ export class FailedSteps {
     return (await this.queue.getJob(idOf({ cluster, step, error: '' })))?.data.error;
   }
 
+  /** Gives a test for whether a cluster has a failure listed at present. */
+  async listedClusters(): Promise<(cluster: string) => boolean> {
+    const digests = new Set((await this.#ids()).map((id) => id.split('-')[0]));
+    return (cluster) => digests.size > 0 && digests.has(digest(cluster));
+  }
+
   /**
    * Records the cluster's `current` failures, and removes its others unless they `remain`. It gives false if one could
    * not be removed yet, because its job is running.
@@ -45,7 +51,7 @@ export class FailedSteps {
     const failures = current.map((failure) => ({ cluster, ...failure }));
     const [prefix, currentIds] = [digest(cluster), failures.map(idOf)];
     let isComplete = true;
-    for (const id of await this.queue.getRanges(['waiting', 'active', 'failed'], 0, -1)) {
+    for (const id of await this.#ids()) {
       // These IDs are from an earlier release, and name no cluster. A step that still fails is recorded again.
       if (id.startsWith('step-')) await this.queue.remove(id);
       if (!id.startsWith(prefix) || currentIds.includes(id)) continue;
@@ -54,6 +60,10 @@ export class FailedSteps {
     }
     for (const failure of failures) await this.record(failure);
     return isComplete;
+  }
+
+  #ids(): Promise<string[]> {
+    return this.queue.getRanges(['waiting', 'active', 'failed'], 0, -1);
   }
 }
 

@@ -24,6 +24,11 @@ export async function noteObservation(redis: Redis, key: string, settings: Probe
   await Promise.all([redis.hset(TIMES, key, Date.now()), redis.set(PROBE_SETTINGS, JSON.stringify(settings))]);
 }
 
+export async function observationTimes(redis: Redis, keys: string[]): Promise<(number | undefined)[]> {
+  const times = keys.length === 0 ? [] : await redis.call('HMGET', [TIMES, ...keys]);
+  return (times as (string | null)[]).map((time) => (time === null ? undefined : Number(time)));
+}
+
 export async function forgetObservation(redis: Redis, key: string): Promise<void> {
   await redis.hdel(TIMES, key);
 }

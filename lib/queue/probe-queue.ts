@@ -1,35 +1,35 @@
-import type { Queue, RateLimiterOptions } from 'bullmq';
+import type { Queue } from 'bullmq';
 import type { Redis } from 'ioredis';
 import type { KeyJob } from './cluster-queue.ts';
-import { openQueue } from './settings.ts';
+import { openQueue, PREFIX } from './settings.ts';
 
 export const PROBE_QUEUE = 'probes';
+const PROBED = `${PREFIX}:probed`;
 
-/** Limits the rate of probes across all workers, and spaces them evenly. */
-export const probeLimiter = (perSecond: number): RateLimiterOptions => ({
-  max: 1,
-  duration: Math.ceil(1000 / perSecond),
-});
-
-/**
- * Holds idle clusters until their next health check. They move to the cluster queue at a limited rate, so that probing
- * costs the same however many clusters there are, and leaves the workers free for those with work to do.
- */
+/** The clusters that are to be probed. Each worker probes its share of them from a timer, so a probe is not a job. */
 export class ProbeQueue {
+  /** Pausing it stops the probes. Only earlier releases add jobs to it, each of which names a cluster to probe. */
   readonly queue: Queue<KeyJob, void, 'probe'>;
+  readonly #redis: Redis;
 
   constructor(redis: Redis) {
     this.queue = openQueue(PROBE_QUEUE, redis);
+    this.#redis = redis;
   }
 
-  /** Schedules the key's probe. A key has one probe, so this postpones any that is not due yet. */
-  async enqueueAfter(key: string, delayMs: number): Promise<void> {
-    const deduplication = { id: key, replace: true, keepLastIfActive: true };
-    await this.queue.add('probe', { key }, { delay: Math.ceil(delayMs), deduplication });
-  }
-
-  /** Schedules a probe for each key that has none. */
   async ensure(keys: string[]): Promise<void> {
-    for (const key of keys) await this.queue.add('probe', { key }, { deduplication: { id: key } });
+    if (keys.length > 0) await this.#redis.sadd(PROBED, keys);
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.#redis.srem(PROBED, key);
+  }
+
+  count(): Promise<number> {
+    return this.#redis.scard(PROBED);
+  }
+
+  keys(): Promise<string[]> {
+    return this.#redis.smembers(PROBED);
   }
 }

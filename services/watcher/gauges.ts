@@ -2,10 +2,11 @@ import type { Redis } from 'ioredis';
 import { formatKey, parseKey } from '../../lib/api/cluster-key.ts';
 import { addGauge, type Registry, type Sample } from '../../lib/process/metrics.ts';
 import { ChangeQueue } from '../../lib/queue/change-queue.ts';
-import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { CLUSTER_QUEUE, ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { FailedSteps } from '../../lib/queue/failed-steps.ts';
+import { LiveWorkers, sumProbeCounts } from '../../lib/queue/live-workers.ts';
 import type { Observations } from '../../lib/queue/observations.ts';
-import { ProbeQueue } from '../../lib/queue/probe-queue.ts';
+import { PROBE_QUEUE, ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import { TaskQueue } from '../../lib/queue/task-queue.ts';
 import type { ClusterIndex } from './cluster-index.ts';
 import { CLUSTER_GAUGES } from './cluster-samples.ts';
@@ -67,14 +68,22 @@ export function measureWatcher(registry: Registry, state: WatcherState): void {
 
 export function measureQueues(registry: Registry, redis: Redis, state: WatcherState): void {
   const queues = [ClusterQueue, ProbeQueue, TaskQueue, ChangeQueue, FailedSteps].map((Kind) => new Kind(redis).queue);
-  const count = async (queue: (typeof queues)[number]): Promise<Sample[]> => {
-    const counts = await queue.getJobCounts(...QUEUE_STATES);
-    return QUEUE_STATES.map((each) => [{ queue: queue.name, state: each }, counts[each] ?? 0]);
+  const workers = new LiveWorkers(redis);
+  const countAll = async (): Promise<Sample[]> => {
+    const { late, ...probes } = sumProbeCounts([...(await workers.list()).values()].map((report) => report.probes));
+    // Probes count as jobs. A late one is a cluster that waits for a worker, which is what autoscaling goes by.
+    const added: Record<string, Record<string, number>> = { [PROBE_QUEUE]: probes, [CLUSTER_QUEUE]: { waiting: late } };
+    const count = async (queue: (typeof queues)[number]): Promise<Sample[]> => {
+      const counts = await queue.getJobCounts(...QUEUE_STATES);
+      const total = (each: string): number => (counts[each] ?? 0) + (added[queue.name]?.[each] ?? 0);
+      return QUEUE_STATES.map((each) => [{ queue: queue.name, state: each }, total(each)]);
+    };
+    return (await Promise.all(queues.map(count))).flat();
   };
   const description = { name: 'quorate_queue_jobs', help: 'Jobs in a queue.', labelNames: ['queue', 'state'] };
   addGauge(registry, description, async () => {
     if (!state.leading || redis.status !== 'ready') return [];
     // An error here would fail the whole scrape, and the clusters' gauges with it.
-    return (await Promise.all(queues.map(count)).catch(() => [])).flat();
+    return countAll().catch(() => []);
   });
 }

@@ -12,18 +12,21 @@ import { CLUSTER_QUEUE, ClusterQueue, type KeyJob } from '../../lib/queue/cluste
 import { FAILED_STEPS_QUEUE, FailedSteps, runFailedStep, type FailedStep } from '../../lib/queue/failed-steps.ts';
 import { backOffMs, FailureCounts } from '../../lib/queue/failure-counts.ts';
 import { forgetObservation, noteObservation } from '../../lib/queue/observations.ts';
-import { PROBE_QUEUE, probeLimiter, ProbeQueue } from '../../lib/queue/probe-queue.ts';
+import { PROBE_QUEUE, ProbeQueue } from '../../lib/queue/probe-queue.ts';
 import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis, measureConnection } from '../../lib/queue/redis.ts';
 import { workerOptions } from '../../lib/queue/settings.ts';
 import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/task-queue.ts';
 import type { Service } from '../lifecycle/service.ts';
+import { Dispatcher, type Probe } from './dispatcher.ts';
+import type { QueuedJob } from './handover.ts';
 import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecorder } from './metrics.ts';
 
 /** It has `findings` if the cluster was observed, and its status is up to date. */
 type Result = Outcome & { findings?: Findings };
 
-export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask']) => Promise<Result>;
+/** It is `routine` if it is a probe. */
+export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask'], cause: { routine: boolean }) => Promise<Result>;
 export type Retry = (key: ClusterKey, failure: Failure, startTask: Clients['startTask']) => Promise<void>;
 export type RunTask = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
 
@@ -31,7 +34,7 @@ export type RunTask = (key: ClusterKey, task: Task, startTask: Clients['startTas
 const TASK_CONCURRENCY = 3;
 
 export interface LoopOptions extends RedisSettings {
-  /** How long a cluster goes without a reconcile, unless there are too many for `probesPerSecond`. */
+  /** How often a cluster is probed, unless there are too many for `probesPerSecond`. */
   probeMs: number;
   probesPerSecond?: number;
   concurrency: number;
@@ -39,12 +42,13 @@ export interface LoopOptions extends RedisSettings {
   runTask?: RunTask;
   /** Runs when a person retries a failure, before its cluster is queued. */
   retry?: Retry;
+  /** Drops what is kept for a cluster that is gone, or belongs to another worker. */
+  forget?: (key: string) => void;
 }
 
 interface Loop {
   redis: Redis;
   clusters: ClusterQueue;
-  probes: ProbeQueue;
   failedSteps: FailedSteps;
   failures: FailureCounts;
   probeMs: number;
@@ -56,7 +60,7 @@ interface Loop {
   log: Logger;
 }
 
-/** Runs one reconcile for each job, and queues the key again as the reconcile's outcome asks. */
+/** Runs one reconcile for each job and each probe, and queues the key again as the reconcile's outcome asks. */
 export async function startLoop(
   options: LoopOptions,
   reconcile: Reconcile,
@@ -79,7 +83,6 @@ export async function startLoop(
   const loop: Loop = {
     redis,
     clusters,
-    probes,
     failedSteps,
     failures,
     probeMs,
@@ -90,7 +93,18 @@ export async function startLoop(
     recordTask,
     log,
   };
-  const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, (job) => runJob(loop, job), workerOptions(redis, concurrency));
+  const onError = (error: unknown): void => {
+    // The connection itself logs an outage, once.
+    if (redis.status === 'ready') log.warn({ error: explain(error) }, 'queue error');
+  };
+  const run = (cause: QueuedJob | Probe): Promise<Outcome> => runReconcile(loop, cause);
+  const dispatcher = new Dispatcher({ ...options, redis, clusters, probes, failedSteps, run, onError });
+  await dispatcher.start();
+  const runJob = async ({ name, data, timestamp }: Job<KeyJob>): Promise<void> => {
+    const key = formatKey(parseKey(data.key));
+    await (name === 'timer' ? clusters.enqueue(key) : dispatcher.dispatch({ ...data, queuedAt: timestamp }));
+  };
+  const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, runJob, workerOptions(redis, concurrency));
   const retry = async (failure: FailedStep): Promise<void> => {
     const { cluster } = failure;
     // If this fails, the reconcile lists the failure again, and it can be retried once more.
@@ -104,37 +118,28 @@ export async function startLoop(
     (job) => runFailedStep(job, retry),
     workerOptions(redis, 1),
   );
-  const prober = new Worker<KeyJob>(PROBE_QUEUE, (job) => clusters.enqueue(job.data.key), {
-    ...workerOptions(redis, 1),
-    limiter: probesPerSecond === undefined ? undefined : probeLimiter(probesPerSecond),
-  });
+  const oldProbes = new Worker<KeyJob>(PROBE_QUEUE, (job) => probes.ensure([job.data.key]), workerOptions(redis, 1));
   const taskWorkers = runTask
     ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, runTask, job), workerOptions(redis, TASK_CONCURRENCY))]
     : [];
-  const workers: Worker[] = [reconciles, retries, prober, ...taskWorkers];
-  for (const worker of workers) {
-    worker.on('error', (error) => {
-      // The connection itself logs an outage, once.
-      if (redis.status === 'ready') log.warn({ error: explain(error) }, 'queue error');
-    });
-  }
+  const workers: Worker[] = [reconciles, retries, oldProbes, ...taskWorkers];
+  for (const worker of workers) worker.on('error', onError);
   reconciles.on('failed', (job, error) => log.warn({ job: job?.id, error: explain(error) }, 'job dropped'));
   await Promise.all(workers.map((worker) => worker.waitUntilReady()));
-  return { close: () => stop(workers, redis) };
+  return { close: () => stop(workers, dispatcher, redis) };
 }
 
-async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
-  const { key } = job.data;
-  const cluster = parseKey(key);
-  if (job.name === 'timer') return loop.clusters.enqueue(key);
+async function runReconcile(loop: Loop, cause: QueuedJob | Probe): Promise<Outcome> {
+  const { key } = cause;
+  const routine = !('queuedAt' in cause);
   const log = loop.log.child({ cluster: key });
   // A job that skipped to the front of the queue is left out, as it would hide how long the others wait.
-  const queuedMs = job.data.streak ? undefined : Date.now() - job.timestamp;
+  const queuedMs = routine || cause.streak ? undefined : Date.now() - cause.queuedAt;
   const started = performance.now();
   const { findings, ...outcome } = await loop
-    .reconcile(cluster, log, loop.startTask)
-    .catch((cause: unknown): Result => {
-      const error = explain(cause);
+    .reconcile(parseKey(key), log, loop.startTask, { routine })
+    .catch((thrown: unknown): Result => {
+      const error = explain(thrown);
       log.error({ error }, 'reconcile threw');
       return { kind: 'failed', step: 'reconcile', error };
     });
@@ -143,8 +148,16 @@ async function runJob(loop: Loop, job: Job<KeyJob>): Promise<void> {
   const { redis, probeMs, probesPerSecond } = loop;
   if (findings) await noteObservation(redis, key, { probeMs, probesPerSecond });
   if (outcome.kind === 'gone') await forgetObservation(redis, key);
-  await schedule(loop, job.data, outcome);
+  if (routine && isUneventful(cause, outcome, findings)) return outcome;
+  await schedule(loop, cause, outcome);
   await listFailures(loop, key, outcome, findings);
+  return outcome;
+}
+
+/** Most probes have no failure to list or to clear. A distant deadline is left to a later probe, which sees it too. */
+function isUneventful({ intervalMs, hasListedFailures }: Probe, outcome: Outcome, findings?: Findings): boolean {
+  if (outcome.kind !== 'waiting' || hasListedFailures || findings?.failedTasks.length) return false;
+  return (outcome.afterMs ?? Infinity) > 2 * intervalMs;
 }
 
 /** A failure is listed until its step succeeds or is no longer wanted. Without findings, nothing is known of that. */
@@ -172,29 +185,25 @@ async function runTaskJob(loop: Loop, runTask: RunTask, { data: { key, ...task }
 
 async function schedule(loop: Loop, job: KeyJob, outcome: Outcome): Promise<void> {
   const { key } = job;
-  const { clusters, probes, failures, probeMs } = loop;
+  const { clusters, failures, probeMs } = loop;
   if (outcome.kind === 'failed') {
     const count = await failures.increment(key);
     return clusters.enqueueAfter(key, backOffMs(count, probeMs));
   }
   await failures.reset(key);
   if (outcome.kind === 'stepped') await clusters.resume(job);
-  if (outcome.kind !== 'waiting') return;
-  // A deadline gets a timer of its own, because the rate limit may delay a probe.
-  if (outcome.afterMs !== undefined) await clusters.enqueueAfter(key, outcome.afterMs);
-  await probes.enqueueAfter(key, probeMs);
+  if (outcome.kind === 'waiting' && outcome.afterMs !== undefined) await clusters.enqueueAfter(key, outcome.afterMs);
 }
 
 /**
  * Lets running reconciles finish. Without Redis they never could, and their keys are queued again when it returns.
  * A task may take minutes, and is left to another worker.
  */
-async function stop(workers: Worker[], redis: Redis): Promise<void> {
+async function stop(workers: Worker[], dispatcher: Dispatcher, redis: Redis): Promise<void> {
   const connected = redis.status === 'ready';
   const lost = new Promise((resolve) => redis.once('close', resolve));
-  await Promise.race([
-    Promise.allSettled(workers.map((worker) => worker.close(!connected || worker.name === TASK_QUEUE))),
-    lost,
-  ]);
+  const ended = Promise.allSettled(workers.map((worker) => worker.close(!connected || worker.name === TASK_QUEUE)));
+  await Promise.race([connected ? dispatcher.drain(ended) : ended, lost]);
+  dispatcher.close();
   redis.disconnect();
 }

@@ -21,7 +21,7 @@ export interface WorkerOptions extends RedisSettings {
   watchFilter?: string;
   allowCloudIdentity?: string;
   probeSeconds: number;
-  probesPerSecond: number;
+  probesPerSecond?: number;
   concurrency: number;
 }
 
@@ -45,13 +45,12 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     key,
     clusterLog,
     startTask,
-    { routine = false }: { routine?: boolean } = {},
+    { routine },
   ) => {
     let findings: Findings | undefined;
     const outcome = await caches.use(key, routine, (cached) =>
       reconcile({ ...clients, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),
     );
-    if (outcome.kind === 'gone') caches.forget(formatKey(key));
     if (findings?.logsChanges) await (await changes).queue.ensure(formatKey(key));
     return { ...outcome, findings };
   };
@@ -61,8 +60,9 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     makeDueAgain({ ...clients, startTask }, key, failure).finally(noteWrite(key));
   const runOne: RunTask = (key, task, startTask) =>
     runTask({ ...clients, startTask }, key, task).finally(noteWrite(key));
+  const forget = (key: string): void => caches.forget(key);
   const services = await Promise.all([
-    startLoop({ ...options, probeMs, runTask: runOne, retry }, reconcileOne, log, registry),
+    startLoop({ ...options, probeMs, runTask: runOne, retry, forget }, reconcileOne, log, registry),
     changes,
     connecting,
   ]);

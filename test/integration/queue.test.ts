@@ -39,9 +39,9 @@ afterEach(async () => {
   await Promise.all(loops.map((loop) => loop.close()));
 });
 
-async function startWorker(reconcile, probeMs = PROBE_MS, probesPerSecond?) {
+async function startWorker(reconcile, probeMs = PROBE_MS) {
   loops.push(
-    await startLoop({ redisUrl: server.url, probeMs, probesPerSecond, concurrency: 8 }, reconcile, logged.log),
+    await startLoop({ redisUrl: server.url, probeMs, concurrency: 8 }, reconcile, logged.log),
   );
   return loops.at(-1);
 }
@@ -77,18 +77,19 @@ test('two workers never overlap on a key, and miss no last event', async () => {
 test.each([
   [[GONE], [], []],
   [[{ kind: 'stepped', step: 'a' }, { kind: 'stepped', step: 'b' }, GONE], [], []],
-  [[{ kind: 'waiting' }], [], [PROBE_MS]],
-  [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001], [PROBE_MS]],
-  [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS * 2], [PROBE_MS]],
-  [[{ kind: 'waiting', afterMs: -5 }, { kind: 'waiting' }], [], [PROBE_MS]],
-])('reconciles that come to %j leave the timers %j and the probes %j', async (outcomes, delays, probeDelays) => {
+  [[{ kind: 'waiting' }], [], [KEY]],
+  [[{ kind: 'waiting', afterMs: 99_000.5 }], [99_001], [KEY]],
+  [[{ kind: 'waiting', afterMs: PROBE_MS * 2 }], [PROBE_MS * 2], [KEY]],
+  [[{ kind: 'waiting', afterMs: -5 }, { kind: 'waiting' }], [], [KEY]],
+  [[{ kind: 'waiting', afterMs: -5 }, GONE], [], []],
+])('reconciles that come to %j leave the timers %j and the probes %j', async (outcomes, delays, probed) => {
   const reconcile = scripted(...outcomes);
   await startWorker(reconcile);
   await clusters.enqueue(KEY);
   await called(reconcile, outcomes.length);
   await idle();
   expect((await clusters.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(delays);
-  expect((await probes.queue.getDelayed()).map((job) => job.opts.delay)).toEqual(probeDelays);
+  expect(await probes.keys()).toEqual(probed);
   expect(reconcile).toHaveBeenCalledTimes(outcomes.length);
   expect(reconcile.mock.calls[0][0]).toEqual({ namespace: 'default', name: 'demo' });
   expect(reconcile.mock.calls[0][1].bindings()).toMatchObject({ cluster: KEY });
@@ -108,28 +109,6 @@ test('a cluster with more steps goes first, but only eight times in a row', asyn
   await eventually(() => expect(order).toEqual([...Array(9).fill('busy'), 'other', 'busy', 'busy']));
   await idle();
   expect(await registry.metrics()).toContain('quorate_queue_wait_seconds_count 3\n');
-});
-
-test('a settled cluster is probed again and again', async () => {
-  const reconcile = vi.fn(async () => ({ kind: 'waiting' }));
-  await startWorker(reconcile, 20, 1000);
-  await clusters.enqueue(KEY);
-  await eventually(() => expect(reconcile.mock.calls.length).toBeGreaterThan(5));
-});
-
-test('probes wait their turn across workers, and an event does not wait for them', async () => {
-  const reconcile = scripted();
-  const oneInTenMinutes = 1 / 600;
-  await Promise.all([
-    startWorker(reconcile, PROBE_MS, oneInTenMinutes),
-    startWorker(reconcile, PROBE_MS, oneInTenMinutes),
-  ]);
-  await probes.ensure(['default/a', 'default/b', 'default/c', 'default/c']);
-  await called(reconcile, 1);
-  await clusters.enqueue('default/c');
-  await called(reconcile, 2);
-  expect(reconcile.mock.calls.map(([{ name }]) => name)).toEqual(['a', 'c']);
-  expect(await probes.queue.getWaitingCount()).toBe(2);
 });
 
 test('failures back off to the probe interval, across workers, until a success', async () => {

@@ -164,11 +164,10 @@ test('a resync gives a probe to each cluster that has lost its own', async () =>
   await watcher.close();
   watcher = await startWatcher(options(0.3), log);
   await expectQueued(ALL);
-  const probes = new ProbeQueue(redis).queue;
-  const probed = async () => (await probes.getWaiting()).map((job) => job.data.key).sort();
+  const probes = new ProbeQueue(redis);
   for (let round = 0; round < 3; round++) {
-    await eventually(async () => expect(await probed()).toEqual(ALL));
-    await probes.drain();
+    await eventually(async () => expect((await probes.keys()).sort()).toEqual(ALL));
+    await probes.remove('default/demo');
   }
   expect(await waiting()).toEqual([]);
 });
