@@ -59,8 +59,8 @@ worker:
   replicas: 2
   concurrency: 16
   probeSeconds: 10
-  # By all workers together. A fleet of more than probeSeconds times this many clusters is probed less often.
-  probesPerSecond: 3
+  # A limit for all workers together. A fleet of more than probeSeconds times this many clusters is probed less often.
+  probesPerSecond: null
   # More variables, as in a container's `env`. HTTPS_PROXY and NO_PROXY say how workload clusters are reached.
   env: []
   # Needs an adapter that serves quorate_queue_jobs as an external metric. It takes the place of `replicas`.

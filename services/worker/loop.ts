@@ -101,7 +101,7 @@ export async function startLoop(
   const dispatcher = new Dispatcher({ ...options, redis, clusters, probes, failedSteps, run, onError });
   await dispatcher.start();
   const runJob = async ({ name, data, timestamp }: Job<KeyJob>): Promise<void> => {
-    const key = formatKey(parseKey(data.key));
+    const key = checkedKey(data);
     await (name === 'timer' ? clusters.enqueue(key) : dispatcher.dispatch({ ...data, queuedAt: timestamp }));
   };
   const reconciles = new Worker<KeyJob>(CLUSTER_QUEUE, runJob, workerOptions(redis, concurrency));
@@ -118,7 +118,7 @@ export async function startLoop(
     (job) => runFailedStep(job, retry),
     workerOptions(redis, 1),
   );
-  const oldProbes = new Worker<KeyJob>(PROBE_QUEUE, (job) => probes.ensure([job.data.key]), workerOptions(redis, 1));
+  const oldProbes = new Worker<KeyJob>(PROBE_QUEUE, (job) => probes.ensure([checkedKey(job.data)]), workerOptions(redis, 1));
   const taskWorkers = runTask
     ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, runTask, job), workerOptions(redis, TASK_CONCURRENCY))]
     : [];
@@ -128,6 +128,9 @@ export async function startLoop(
   await Promise.all(workers.map((worker) => worker.waitUntilReady()));
   return { close: () => stop(workers, dispatcher, redis) };
 }
+
+/** It throws if the job names no cluster, which drops the job. */
+const checkedKey = ({ key }: KeyJob): string => formatKey(parseKey(key));
 
 async function runReconcile(loop: Loop, cause: QueuedJob | Probe): Promise<Outcome> {
   const { key } = cause;
