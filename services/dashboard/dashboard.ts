@@ -103,7 +103,9 @@ function board(
       description: 'Steps, backups and defragmentations whose last attempt failed. Retry asks for another attempt now.',
     }),
     new BullMQAdapter(tasks.queue, { description: 'Backups and defragmentations that are waiting or running.' }),
-    new BullMQAdapter(probes.queue, { description: 'Pause this queue to stop the health probes. Workers run them from timers, so it holds no jobs.' }),
+    new BullMQAdapter(probes.queue, {
+      description: 'Pause this queue to stop the health probes. Workers run them from timers, so it holds no jobs.',
+    }),
     new BullMQAdapter(changes.queue, { description: "Clusters whose etcd's changes are being copied to storage." }),
   ];
   const utc = { timeZone: 'UTC', dateStyle: 'short', timeStyle: 'long', hourCycle: 'h23' } as const;

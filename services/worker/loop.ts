@@ -26,7 +26,12 @@ import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecor
 type Result = Outcome & { findings?: Findings };
 
 /** It is `routine` if it is a probe. */
-export type Reconcile = (key: ClusterKey, log: Logger, startTask: Clients['startTask'], cause: { routine: boolean }) => Promise<Result>;
+export type Reconcile = (
+  key: ClusterKey,
+  log: Logger,
+  startTask: Clients['startTask'],
+  cause: { routine: boolean },
+) => Promise<Result>;
 export type Retry = (key: ClusterKey, failure: Failure, startTask: Clients['startTask']) => Promise<void>;
 export type RunTask = (key: ClusterKey, task: Task, startTask: Clients['startTask']) => Promise<void>;
 
@@ -118,7 +123,11 @@ export async function startLoop(
     (job) => runFailedStep(job, retry),
     workerOptions(redis, 1),
   );
-  const oldProbes = new Worker<KeyJob>(PROBE_QUEUE, (job) => probes.ensure([checkedKey(job.data)]), workerOptions(redis, 1));
+  const oldProbes = new Worker<KeyJob>(
+    PROBE_QUEUE,
+    (job) => probes.ensure([checkedKey(job.data)]),
+    workerOptions(redis, 1),
+  );
   const taskWorkers = runTask
     ? [new Worker<TaskJob>(TASK_QUEUE, (job) => runTaskJob(loop, runTask, job), workerOptions(redis, TASK_CONCURRENCY))]
     : [];

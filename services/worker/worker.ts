@@ -41,12 +41,7 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     return { close: async () => redis.disconnect() };
   });
   const caches = new ReadCaches({ kube: live.kube, marks: () => marks, probeMs, watchFilter: options.watchFilter });
-  const reconcileOne: Reconcile = async (
-    key,
-    clusterLog,
-    startTask,
-    { routine },
-  ) => {
+  const reconcileOne: Reconcile = async (key, clusterLog, startTask, { routine }) => {
     let findings: Findings | undefined;
     const outcome = await caches.use(key, routine, (cached) =>
       reconcile({ ...clients, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),

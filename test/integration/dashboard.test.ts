@@ -135,6 +135,7 @@ test.each([
       { namespace: 'default', name: 'demo' },
       expect.anything(),
       expect.anything(),
+      { routine: false },
     ),
   );
   await eventually(async () => expect(await new FailedSteps(redis).queue.getJobs()).toEqual([]));

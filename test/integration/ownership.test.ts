@@ -49,7 +49,11 @@ async function startWorker(options = {}, work = async () => {}) {
     return (await work(name, routine)) ?? WAITING;
   };
   const forget = (key) => worker.forgotten.add(key.split('/')[1]);
-  const loop = await startLoop({ redisUrl: server.url, probeMs: 200, concurrency: 8, forget, ...options }, reconcile, log);
+  const loop = await startLoop(
+    { redisUrl: server.url, probeMs: 200, concurrency: 8, forget, ...options },
+    reconcile,
+    log,
+  );
   let closing;
   workers.push(Object.assign(worker, { close: () => (closing ??= loop.close()) }));
   return worker;

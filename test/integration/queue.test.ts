@@ -40,9 +40,7 @@ afterEach(async () => {
 });
 
 async function startWorker(reconcile, probeMs = PROBE_MS) {
-  loops.push(
-    await startLoop({ redisUrl: server.url, probeMs, concurrency: 8 }, reconcile, logged.log),
-  );
+  loops.push(await startLoop({ redisUrl: server.url, probeMs, concurrency: 8 }, reconcile, logged.log));
   return loops.at(-1);
 }
 const scripted = (...outcomes) => vi.fn(async () => outcomes.shift() ?? GONE);

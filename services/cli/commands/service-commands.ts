@@ -46,7 +46,11 @@ export function addServiceCommands(program: Command): void {
     kubeconfig(),
     watchFilter(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
-    flag('--probes-per-second <count>', 'the most such checks, by all workers together (default: no limit)', wholeNumber(1, 1000)),
+    flag(
+      '--probes-per-second <count>',
+      'the most such checks, by all workers together (default: no limit)',
+      wholeNumber(1, 1000),
+    ),
     flag('--concurrency <count>', 'how many jobs this worker takes at once', wholeNumber(1, 1000)).default(16),
     flag('--allow-cloud-identity <json>', "which namespaces may use the worker's cloud identity, for which storage"),
     ...redis(worker),

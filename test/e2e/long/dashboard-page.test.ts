@@ -126,6 +126,7 @@ describe.skipIf(!CHROMIUM)('in Chromium, with 1,000 clusters', () => {
         { namespace: 'default', name: 'c3' },
         expect.anything(),
         expect.anything(),
+        { routine: false },
       ),
     );
     await lists(page.locator('.failures'), []);
