@@ -28,7 +28,7 @@ export interface DispatcherOptions extends ProbeSettings {
   concurrency: number;
   run(cause: QueuedJob | Probe): Promise<Outcome>;
   forget?: (key: string) => void;
-  onError(error: unknown): void;
+  onError: (error: unknown) => void;
 }
 
 /** Gets each cluster reconciled by the worker that owns it, one reconcile at a time, for its jobs and its probes. */
@@ -135,7 +135,9 @@ export class Dispatcher {
 
   #inTurn(key: string, work: () => Promise<void>): Promise<void> {
     const result = (this.#running.get(key) ?? Promise.resolve()).then(work);
-    const release = (): void => void (this.#running.get(key) === ended && this.#running.delete(key));
+    const release = (): void => {
+      if (this.#running.get(key) === ended) this.#running.delete(key);
+    };
     const ended: Promise<void> = result.then(release, release);
     this.#running.set(key, ended);
     return result;

@@ -43,8 +43,9 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
   const caches = new ReadCaches({ kube: live.kube, marks: () => marks, probeMs, watchFilter: options.watchFilter });
   const reconcileOne: Reconcile = async (key, clusterLog, startTask, { routine }) => {
     let findings: Findings | undefined;
+    const connections = live.connectionsOf(formatKey(key));
     const outcome = await caches.use(key, routine, (cached) =>
-      reconcile({ ...clients, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),
+      reconcile({ ...clients, ...connections, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),
     );
     if (findings?.logsChanges) await (await changes).queue.ensure(formatKey(key));
     return { ...outcome, findings };
@@ -55,7 +56,10 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     makeDueAgain({ ...clients, startTask }, key, failure).finally(noteWrite(key));
   const runOne: RunTask = (key, task, startTask) =>
     runTask({ ...clients, startTask }, key, task).finally(noteWrite(key));
-  const forget = (key: string): void => caches.forget(key);
+  const forget = (key: string): void => {
+    caches.forget(key);
+    live.forget(key);
+  };
   const services = await Promise.all([
     startLoop({ ...options, probeMs, runTask: runOne, retry, forget }, reconcileOne, log, registry),
     changes,

@@ -59,7 +59,8 @@ async function startWorker(options = {}, work = async () => {}) {
   return worker;
 }
 
-const unique = (names) => [...new Set(names)].sort();
+const sorted = (names) => [...names].sort((a, b) => a.localeCompare(b));
+const unique = (names) => sorted(new Set(names));
 const probeAll = () => probes.ensure(NAMES.map(keyOf));
 const enqueue = (names) => Promise.all(names.map((name) => clusters.enqueue(keyOf(name))));
 const idle = () => eventually(async () => expect(await clusters.queue.getJobCountByTypes('active', 'wait')).toBe(0));
@@ -90,7 +91,7 @@ test("each cluster's probes and jobs go to one worker, and a probe adds no job",
   expect(await redis.mget('quorate:clusters:id', 'quorate:probes:id')).toEqual([null, null]);
   await enqueue(NAMES);
   await idle();
-  for (const worker of pair) expect(worker.jobs.sort()).toEqual(unique(worker.share));
+  for (const worker of pair) expect(sorted(worker.jobs)).toEqual(unique(worker.share));
   expect(pair[1].forgotten.size).toBe(0);
 });
 
