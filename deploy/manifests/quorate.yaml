@@ -1329,8 +1329,6 @@ spec:
               value: "16"
             - name: QUORATE_PROBE_SECONDS
               value: "10"
-            - name: QUORATE_PROBES_PER_SECOND
-              value: "3"
             - name: QUORATE_REDIS_URL
               value: redis://quorate-redis:6379
             - name: QUORATE_REDIS_PASSWORD

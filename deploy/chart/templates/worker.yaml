@@ -86,7 +86,9 @@ rules:
         {{- include "quorate.container" $own | nindent 8 }}
             - { name: QUORATE_CONCURRENCY, value: {{ $worker.concurrency | quote }} }
             - { name: QUORATE_PROBE_SECONDS, value: {{ $worker.probeSeconds | quote }} }
-            - { name: QUORATE_PROBES_PER_SECOND, value: {{ $worker.probesPerSecond | quote }} }
+            {{- with $worker.probesPerSecond }}
+            - { name: QUORATE_PROBES_PER_SECOND, value: {{ quote . }} }
+            {{- end }}
             {{- with .Values.watchFilter }}
             - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
             {{- end }}
