@@ -7,13 +7,14 @@ import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES } from '../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES } from '../../lib/api/kubeadm-control-plane.ts';
 import { LABEL, recordName } from '../../lib/api/names.ts';
+import { passesWatchFilter } from '../../lib/api/watch-filter.ts';
 import type { KubeObject, Secret } from '../../lib/kube/objects.ts';
 import type { Answer, Read } from '../../lib/kube/reads.ts';
 import { CONFIG_MAPS, SECRETS } from '../../lib/kube/resources.ts';
 import { clusterNameOf } from '../model/world.ts';
 
 /** Whether the watcher would tell this cluster's worker of a change to the answer that matters to the cluster. */
-export function isWatched(key: ClusterKey, read: Read, [found]: Answer): boolean {
+export function isWatched(key: ClusterKey, read: Read, [found]: Answer, watchFilter?: string): boolean {
   const name = read.verb === 'list' ? undefined : read.name.name;
   const selection = read.verb === 'list' ? read.selection : {};
   switch (read.resource.kind) {
@@ -23,8 +24,12 @@ export function isWatched(key: ClusterKey, read: Read, [found]: Answer): boolean
       return name === recordName(key.name);
     case CONTROL_PLANES.kind:
       return true;
-    case KUBEADM_CONTROL_PLANES.kind:
-      return name === undefined || (found !== undefined && clusterNameOf(found as KubeObject) === key.name);
+    // Under an EtcdMaintenance, it need not have the label that `--watch-filter` makes the watcher select by.
+    case KUBEADM_CONTROL_PLANES.kind: {
+      const object = found as KubeObject | undefined;
+      if (name === undefined) return true;
+      return object !== undefined && clusterNameOf(object) === key.name && passesWatchFilter([object], watchFilter);
+    }
     case MACHINES.kind:
       return selection.labelSelector === `${LABEL.clusterName}=${key.name}`;
     // One that is missing may be created without the label.

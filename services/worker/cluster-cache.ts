@@ -31,17 +31,19 @@ export interface AgeLimits {
 
 /** The latest answers to one cluster's reads of the management cluster. */
 export class ClusterCache {
-  /** The mark of the last write by any worker that the answers allow for. */
+  /** The value of `Marks.writer` that these answers are up to date with. */
   writer: string | undefined;
   readonly #key: ClusterKey;
   readonly #now: () => number;
+  readonly #watchFilter: string | undefined;
   /** Each cluster's answers age at their own rate, so that a fleet's don't all run out in the same round of probes. */
   readonly #agingRate: number;
   readonly #entries = new Map<string, Entry>();
 
-  constructor(key: ClusterKey, now: () => number) {
+  constructor(key: ClusterKey, now: () => number, watchFilter?: string) {
     this.#key = key;
     this.#now = now;
+    this.#watchFilter = watchFilter;
     this.#agingRate = 1 + crc32(formatKey(key)) / 2 ** 32;
   }
 
@@ -110,8 +112,8 @@ export class ClusterCache {
     if (found.some(isBootstrapData)) return;
     const answer = found.map(withoutManagedFields);
     const size = JSON.stringify(answer).length;
-    const entry = { read, answer, isWatched: isWatched(this.#key, read, answer), size, readAt, term, mark };
-    this.#entries.set(idOfRead(read), entry);
+    const watched = isWatched(this.#key, read, answer, this.#watchFilter);
+    this.#entries.set(idOfRead(read), { read, answer, isWatched: watched, size, readAt, term, mark });
   }
 }
 
@@ -120,7 +122,7 @@ function counts(entry: Entry, age: number, marks: Marks, limits: AgeLimits): boo
   if (entry.term !== marks.term || age >= Math.min(WATCHED_MS, entry.isWatched ? Infinity : limits.unwatchedMs))
     return false;
   const mark = marks.kinds[entry.read.resource.kind];
-  // If the kind's latest change is the one that gave this very object, it was read or written before the watcher saw that.
+  // The mark may have changed only because the watcher has now seen the very version of the object that is cached.
   const isLatest =
     entry.read.verb === 'get' && mark !== undefined && mark === entry.answer[0]?.metadata.resourceVersion;
   return mark === entry.mark || isLatest;

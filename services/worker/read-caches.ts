@@ -49,7 +49,7 @@ export class ReadCaches {
     const id = formatKey(key);
     const reading = this.#options.marks()?.read(key, watchFilter);
     const marks: Marks = (await reading?.catch(() => undefined)) ?? { kinds: {} };
-    const cache = this.#caches.get(id)?.cache ?? new ClusterCache(key, now);
+    const cache = this.#caches.get(id)?.cache ?? new ClusterCache(key, now, watchFilter);
     const withoutWatcherMs = routine ? PROBES_WITHOUT_WATCHER * probeMs : 0;
     let hasWritten = false;
     try {

@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { reconcile } from '../../../functions/reconcile/reconcile.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { formatKey } from '../../../lib/api/cluster-key.ts';
+import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
+import { WATCH_FILTER, withWatchFilter } from '../../../lib/api/watch-filter.ts';
 import { findCondition } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS } from '../../../lib/kube/resources.ts';
 import { ClusterIndex } from '../../../services/watcher/cluster-index.ts';
@@ -18,28 +20,30 @@ import { perform } from '../../../tools/simulator/commands/perform.ts';
 const PROBE_MS = 10_000;
 const log = { debug() {}, info() {}, warn() {} };
 
-async function setUp(given) {
+async function setUp(given, watchFilter) {
   const simulation = await playScript(`given ${given}`);
   const { state } = simulation;
+  if (watchFilter)
+    amend(state, all(state, ETCD_MAINTENANCES)[0], { metadata: { labels: { [WATCH_FILTER]: watchFilter } } });
   const redis = { term: 'first', writer: undefined, kinds: {} };
   const onChange = (key, kind, mark) => key === formatKey(KEY) && (redis.kinds[kind] = mark);
-  const index = new ClusterIndex(() => {}, undefined, onChange);
+  const index = new ClusterIndex(() => {}, watchFilter, onChange);
   const watch = () => {
-    for (const [{ resource, labelSelector }, cache] of index.caches)
-      cache.onList(select(all(state, resource), { labelSelector }));
+    for (const [kind, cache] of index.caches)
+      cache.onList(select(all(state, kind.resource), withWatchFilter(kind, watchFilter)));
   };
   watch();
   let writes = 0;
   const marks = { read: async () => structuredClone(redis), noteWrite: async () => (redis.writer = `${++writes}`) };
   const startWorker = () => {
-    const clients = modelClients(state);
+    const clients = { ...modelClients(state), watchFilter };
     const reads = [];
     const counted = ['get', 'getMetadata', 'list'].map((verb) => [
       verb,
       (resource, ...rest) => reads.push(resource.kind) && clients.kube[verb](resource, ...rest),
     ]);
     const kube = { ...clients.kube, ...Object.fromEntries(counted) };
-    const caches = new ReadCaches({ kube, marks: () => marks, probeMs: PROBE_MS, now: () => state.now });
+    const caches = new ReadCaches({ kube, marks: () => marks, probeMs: PROBE_MS, watchFilter, now: () => state.now });
     const run = async (routine = true) => {
       const outcome = await caches.use(KEY, routine, (cached) => reconcile({ ...clients, ...cached }, KEY, log));
       return { outcome, reads: reads.splice(0) };
@@ -138,6 +142,20 @@ test('a lost template is noticed within 30 intervals, and its return at once', a
   insert(state, template);
   await run();
   expect(reason()).toBe('Settled');
+});
+
+test('the end of a pause is noticed on a KubeadmControlPlane that the watch filter leaves out', async () => {
+  const { state, watch, run, act, startWorker } = await setUp('cp=1 kubeadm backups', 'blue');
+  const paused = () => findCondition(all(state, ETCD_MAINTENANCES)[0], 'Paused').status;
+  await act('pause cp');
+  await startWorker().run();
+  watch();
+  await run();
+  expect(paused()).toBe('True');
+  await act('resume cp');
+  watch();
+  await run();
+  expect(paused()).toBe('False');
 });
 
 test('bootstrap data and managedFields are not kept', async () => {
