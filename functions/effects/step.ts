@@ -29,11 +29,6 @@ export interface StepDefinition<Args> {
   describe(args: Args): string;
   /** It changes machines, members or what API servers are given, so a worker has to claim it in the record first. */
   claimed?: true;
-  /**
-   * Before a step runs, all that it was decided from is confirmed by live reads. With `machines`, that leaves out the
-   * Secrets, the templates and the backups during an ordinary rollout. See `reconcile/dependencies.ts`.
-   */
-  dependsOn?: 'machines';
   /** Makes further changes to the record, in the same write as the claim. */
   onClaim?(record: ClusterRecord, args: Args, context: StepContext): void;
   /** It is bookkeeping, which is not worth an Event. */

@@ -19,9 +19,8 @@ export interface Recalled {
   isWatched: boolean;
 }
 
-/** Picks the answers that a write depends on. */
+/** Picks the answers to confirm. */
 export type Dependencies = (recalled: Recalled) => boolean;
-export const EVERYTHING: Dependencies = () => true;
 
 /**
  * One observation's reads of the management cluster, which come from the cache where it has an answer.
@@ -33,36 +32,23 @@ export const EVERYTHING: Dependencies = () => true;
 export class CachedReads {
   /** For the observation. Any write through it confirms every answer first. */
   readonly kube: KubeApi;
+  /** The same, but its own reads are live. */
+  readonly writer: KubeApi;
   readonly #live: KubeApi;
   readonly #cache: ReadCache | undefined;
   readonly #recalled = new Map<string, Recalled>();
   readonly #confirmations = new Map<Recalled, Promise<void>>();
 
-  /** With `live`, it only fills the cache. */
+  /** With `from` set to `live`, it takes no answer from the cache, but still fills it. */
   constructor({ kube, cache }: Pick<Clients, 'kube' | 'cache'>, from: 'cache' | 'live' = 'cache') {
     this.#live = kube;
     this.#cache = cache && from === 'live' ? { ...cache, recall: () => undefined } : cache;
-    this.kube = cache ? { ...this.writer(EVERYTHING), ...readerOf((read) => this.#answer(read)) } : kube;
-  }
-
-  /** A live client whose writes first confirm what they depend on. */
-  writer(dependencies: Dependencies): KubeApi {
-    if (!this.#cache) return this.#live;
-    return {
-      ...fencedKube(this.#live, () => this.confirm(dependencies)),
-      // This is a compare-and-swap, so it confirms its own object.
-      replace: async (resource, object, subresource) => {
-        const own = this.#recalled.get(idOfRead({ verb: 'get', resource, name: object.metadata }));
-        await this.confirm((recalled) => recalled !== own && dependencies(recalled));
-        const written = await this.#live.replace(resource, object, subresource);
-        if (own) this.#confirmations.set(own, Promise.resolve());
-        return written;
-      },
-    };
+    this.writer = cache ? fencedKube(kube, () => this.confirm()) : kube;
+    this.kube = cache ? { ...this.writer, ...readerOf((read) => this.#answer(read)) } : kube;
   }
 
   /** Throws `StaleCache` unless these answers are still true. Each is confirmed at most once, and all at the same time. */
-  async confirm(dependencies: Dependencies): Promise<void> {
+  async confirm(dependencies: Dependencies = () => true): Promise<void> {
     const wanted = [...this.#recalled.values()].filter(dependencies);
     const due = wanted.filter((recalled) => !this.#confirmations.has(recalled));
     const reader = withOneListOfSecrets(this.#live, due);
@@ -73,7 +59,7 @@ export class CachedReads {
   /** Whether an error may be due to an answer that was out of date. */
   async explains(error: unknown): Promise<boolean> {
     if (error instanceof StaleCache) return true;
-    return this.confirm(EVERYTHING).then(
+    return this.confirm().then(
       () => false,
       () => true,
     );

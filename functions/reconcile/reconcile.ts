@@ -26,8 +26,8 @@ import { writeMachineConditions } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
-import { CachedReads, EVERYTHING, StaleCache } from './cached-reads.ts';
-import { dependenciesOfStatus, dependenciesOfStep, dependenciesOfWait } from './dependencies.ts';
+import { CachedReads, StaleCache } from './cached-reads.ts';
+import { dependenciesOfWait } from './dependencies.ts';
 import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
@@ -86,31 +86,29 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const hasRules = observation?.world.cluster && ownerOf(observation.world, observation.world.etcd.scope);
   const importsDueMs = hasRules ? undefined : await verifyImports(observing, key);
   // No probe brings back a cluster that is gone.
-  if (!observation) await reads.confirm(EVERYTHING);
+  if (!observation) await reads.confirm();
   if (!observation) return importsDueMs === undefined ? { kind: 'gone' } : { kind: 'waiting', afterMs: importsDueMs };
   const trialReport = await readTrialReport(clients, observation.world);
   const now = clients.now();
   const reported = trialReport ? { ...observation.world, trialReport } : observation.world;
   const observed = withEffectiveSpecs(await withRolloutPolicies(reads.kube, reported, now), now);
   const first = decide(observed, now);
-  const timers = reads.writer(dependenciesOfStatus(observed, first));
-  const world = isFresh(observation, now) ? await recordTimers(timers, observed, first) : observed;
+  const world = isFresh(observation, now) ? await recordTimers(reads.writer, observed, first) : observed;
   const decisions = world === observed ? first : decide(world, now);
   const decision = chooseNext(decisions, areas);
-  if (isStep(decision)) await reads.confirm(dependenciesOfStep(decision, world, decisions));
+  if (isStep(decision)) await reads.confirm();
   else if (SCOPES.some((scope) => decisions[scope])) await reads.confirm(dependenciesOfWait);
-  const reporting = reads.writer(dependenciesOfStatus(world, decisions));
 
   // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
-  const owners = await writeAllStatus(reporting, world, decisions, now);
+  const owners = await writeAllStatus(reads.writer, world, decisions, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
   onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
 
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
   const reportOnMachines = (): Promise<void> =>
-    writeMachineConditions(reporting, world, now).catch((error: unknown) => {
-      if (error instanceof StaleCache && !isStep(decision)) throw error;
-      if (error instanceof StaleCache || isConflict(error) || hasReason(error, 'NotFound')) return;
+    writeMachineConditions(reads.writer, world, now).catch((error: unknown) => {
+      if (error instanceof StaleCache) throw error;
+      if (isConflict(error) || hasReason(error, 'NotFound')) return;
       log.warn({ error: explain(error) }, "could not write a Machine's conditions");
     });
   if (!isStep(decision)) {

@@ -42,7 +42,6 @@ export const machineSteps = {
   },
 
   'release-machine': {
-    dependsOn: 'machines',
     claimed: true,
     describe: ({ machine }) => `Let ${machine} be destroyed: it has no etcd member`,
     run: ({ machine }, context) => patchMachine(context, machine, { metadata: { annotations: NO_HOOKS } }),
@@ -69,7 +68,6 @@ export const machineSteps = {
   },
 
   'sync-machine': {
-    dependsOn: 'machines',
     describe: ({ machine }) => `Update ${machine} from the machine template, without replacing it`,
     async run({ machine }, context) {
       const facts = machineNamed(context, machine);
@@ -80,7 +78,6 @@ export const machineSteps = {
 
   // Cluster API leaves this condition to a Machine's owner, and counts it in the Cluster's status.
   'mark-up-to-date': {
-    dependsOn: 'machines',
     quiet: true,
     describe: ({ machines, upToDate }) => `Mark ${machines.join(', ')} as ${upToDate ? 'up to date' : 'outdated'}`,
     run: ({ machines, upToDate }, context) => Promise.all(machines.map((name) => setUpToDate(context, name, upToDate))),
@@ -88,7 +85,6 @@ export const machineSteps = {
 
   // Cluster API copies this annotation to the Machine's `status.certificatesExpiryDate`.
   'note-certificate-expiry': {
-    dependsOn: 'machines',
     quiet: true,
     describe: ({ machine }) => `Note on ${machine} when its certificates expire`,
     run: ({ machine, expiry }, context) =>
@@ -96,7 +92,6 @@ export const machineSteps = {
   },
 
   'own-template': {
-    dependsOn: 'machines',
     describe: ({ template }) => `Make the Cluster an owner of the template ${template}`,
     async run(_, { clients, world, scope }) {
       const template = world.templates[scope]?.infrastructure;

@@ -16,21 +16,18 @@ export const membershipSteps = {
   },
 
   'add-learner': {
-    dependsOn: 'machines',
     claimed: true,
     describe: ({ machine }) => `Add ${machine} as a learner`,
     run: ({ peerUrl }, context) => dialVoter(context).addLearner(peerUrl),
   },
 
   'promote-learner': {
-    dependsOn: 'machines',
     claimed: true,
     describe: ({ machine, member }) => `Promote ${machine} (member ${member}), which has caught up`,
     run: ({ member }, context) => dialVoter(context).promote(member),
   },
 
   'move-leader': {
-    dependsOn: 'machines',
     claimed: true,
     describe: ({ from, machine }) => `Move leadership from ${machine ?? `member ${from}`} to a member that stays`,
     async run({ from, to }, context) {
@@ -55,7 +52,6 @@ export const membershipSteps = {
   },
 
   'remove-member': {
-    dependsOn: 'machines',
     claimed: true,
     describe: ({ member, machine }) =>
       `Remove member ${member}${machine ? ` of ${machine}` : ', which has no machine'}`,

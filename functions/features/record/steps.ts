@@ -27,7 +27,6 @@ export function applyFacts(record: ClusterRecord, scope: Scope, update: StepArgu
 
 export const recordSteps = {
   'record-facts': {
-    dependsOn: 'machines',
     quiet: true,
     describe: () => "Save the observed state of the machines and members in the cluster's ConfigMap",
     run: (update, { record, scope }) => record.update((stored) => applyFacts(stored, scope, update)),
@@ -40,7 +39,6 @@ export const recordSteps = {
   },
 
   'note-working-spec': {
-    dependsOn: 'machines',
     quiet: true,
     describe: () => 'Save the machine settings as the last ones that worked',
     run(_, context) {

@@ -79,7 +79,6 @@ export const workloadSteps = {
   },
 
   'grant-role': {
-    dependsOn: 'machines',
     describe: ({ binding }) => `Create the ClusterRoleBinding ${binding}, which kubeadm expects`,
     async run({ binding }, context) {
       const draft = KUBEADM_BINDINGS.find(({ metadata }) => metadata.name === binding);
@@ -88,7 +87,6 @@ export const workloadSteps = {
   },
 
   'update-addon': {
-    dependsOn: 'machines',
     describe: ({ addon, image }) => `Give ${addon} the image ${image}`,
     async run({ addon, image }, context) {
       const workload = workloadOf(context);

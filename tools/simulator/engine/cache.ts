@@ -23,11 +23,18 @@ export function cacheOf(management: Objects): ReadCache {
         read.verb === 'list'
           ? select(all(past, read.resource), read.selection)
           : [find(past, read.resource, read.name.name) ?? []].flat();
-      return { answer, isWatched: isWatched(KEY, read, answer) };
+      return { answer: deepFreeze(answer), isWatched: isWatched(KEY, read, answer) };
     },
     keep() {},
     forget() {},
   };
+}
+
+/** A real cache gives the same objects to one reconcile after another, so code that changes one has to fail. */
+function deepFreeze<T>(value: T): T {
+  if (typeof value === 'object' && value !== null && !Object.isFrozen(value))
+    Object.values(Object.freeze(value)).forEach(deepFreeze);
+  return value;
 }
 
 /** A compare-and-swap that is about to fail. That is one way in which a worker finds its cache stale, and changes nothing. */
