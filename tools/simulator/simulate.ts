@@ -116,7 +116,7 @@ async function main(): Promise<void> {
     .option('--count <n>', 'how many random histories', whole, 100_000)
     .option('--seed <n>', `the seed of the first ${BATCH}; each further ${BATCH} take the next`, whole, 1)
     .option('--threads <n>', 'how many run at once', whole, availableParallelism())
-    .option('--matching <regexp>', 'only histories whose cluster or opening matches, such as "[sS]table"', pattern)
+    .option('--matching <regexp>', 'only histories whose cluster or commands match, such as "[sS]table"', pattern)
     .option('--exhaustive', 'explore every placement of a few faults in small clusters instead')
     .option('--given <cluster>', 'explore only this cluster, such as "etcd=3 cp=1" or "new cp=3"')
     .option('--faults <n>', 'with --given: how many faults, up to 3', upToThree, 1)

@@ -125,6 +125,17 @@ const ROTATIONS: Weighted<{ start: string[]; end: string[] }> = [
   [1, { start: ['add-workload', 'rotate ca', 'rotate sa'], end: ['recreate node', 'take-back ca', 'take-back sa'] }],
 ];
 
+/** A window or a policy that comes before the faults, and a change to it that follows the first. */
+const LIMITS: Weighted<{ start: string[]; change: string[] }> = [
+  [24, { start: [], change: [] }],
+  [1, { start: ['window cp 600 60', 'window etcd 600 60'], change: [] }],
+  [1, { start: ['window cp 600 60'], change: ['window etcd 0 1'] }],
+  [1, { start: ['window etcd 600 60'], change: ['go-now'] }],
+  [1, { start: ['policy a 1'], change: ['policy b 0'] }],
+  [1, { start: ['policy a 1', 'policy b 1', 'run 3'], change: ['lose-places b', 'window cp 600 60'] }],
+  [1, { start: ['policy a 0'], change: ['policy a 1', 'run 5', 'unselect a'] }],
+];
+
 const role = oneOf('etcd', 'cp');
 const target = weighted(
   [1, fc.constant('leader')],
@@ -230,6 +241,7 @@ export const histories: fc.Arbitrary<History> = fc
     progress: fc.nat(99),
     timingSeed: fc.nat(2 ** 30),
     turns: fc.array(fc.tuple(disturbance, fc.nat(12)), { minLength: 1, maxLength: 6, size: 'max' }),
+    limit: choice(LIMITS),
   })
   .map(({ restores, stackedRestores, shape, opening, ...rest }) => ({
     ...rest,
@@ -242,13 +254,18 @@ export const histories: fc.Arbitrary<History> = fc
       ? { ...history, opening: ['fragment', ...(history.opening === UPGRADE ? [] : (history.opening ?? UPGRADE))] }
       : history,
   )
-  .map(({ shape, mode, opening, rotation, cache, turns, ...rest }) => ({
+  .map(({ shape, mode, opening, rotation, cache, limit, turns, ...rest }) => ({
     ...rest,
     given: `${opening ? '' : 'new '}${shape}${shape.startsWith('etcd') ? mode.word : ''}`,
     opening: [...(opening ?? []), ...(shape.startsWith('etcd') ? mode.change : []), ...rotation.start],
     commands: [
       ...cache,
-      ...turns.flatMap(([line, reconciles]) => (reconciles > 0 ? [line, `run ${reconciles}`] : line)),
+      ...limit.start,
+      ...turns.flatMap(([line, reconciles], index) => [
+        line,
+        ...(index === 0 ? limit.change : []),
+        ...(reconciles > 0 ? [`run ${reconciles}`] : []),
+      ]),
       ...rotation.end,
     ],
   }));
@@ -266,13 +283,14 @@ function describeFailure({ simulation, script }: Result): string {
 }
 
 /**
- * Stops at the first violation, and returns the smallest history that shows it. It plays only histories whose cluster or
- * opening matches `wanted`.
+ * Stops at the first violation, and returns the smallest history that shows it. It plays only histories whose cluster,
+ * opening or commands match `wanted`.
  */
 export async function explore(seed: number, count: number, wanted?: RegExp): Promise<Tally & { failure?: string }> {
   const tally: Tally = { histories: 0, reconciles: 0, faults: 0, counts: {} };
   let smallest: Result | undefined;
-  const isWanted = ({ given, opening }: History): boolean => wanted?.test([given, ...opening].join('; ')) ?? true;
+  const isWanted = ({ given, opening, commands }: History): boolean =>
+    wanted?.test([given, ...opening, ...commands].join('; ')) ?? true;
   if (wanted && !(await fc.sample(histories, { seed, numRuns: 1000 })).some(isWanted))
     throw new Error(`too few histories match ${wanted}`);
   const property = fc.property(histories.filter(isWanted), async (history) => {
