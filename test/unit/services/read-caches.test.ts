@@ -73,6 +73,29 @@ test('only the kind that has changed is read again', async () => {
   expect((await run()).reads).toEqual([]);
 });
 
+test("a Cluster's summary of its Machines causes no read and no second observation", async () => {
+  const { state, watch, run, act } = await setUp('cp=1');
+  amend(state, objectOf(state, 'cluster'), { status: { phase: 'Scaling' } });
+  watch();
+  expect((await run()).reads).toEqual([]);
+  await act('set cp replicas 3');
+  watch();
+  const { outcome, reads } = await run();
+  expect([outcome.kind, reads.filter((kind) => kind === 'Cluster')]).toEqual(['stepped', ['Cluster']]);
+});
+
+test('an answer that proves old is read again, without the others', async () => {
+  const { state, watch, run, act } = await setUp('cp=1');
+  await act('set cp replicas 3');
+  watch();
+  await act('pause cluster');
+  const { outcome, reads } = await run();
+  expect(outcome.kind).toBe('waiting');
+  expect(findCondition(objectOf(state, 'cp'), 'Paused').status).toBe('True');
+  // The Secrets are confirmed by one list in each attempt, and never read.
+  expect(reads.filter((kind) => kind === 'Secret')).toHaveLength(2);
+});
+
 test('an edit takes effect as soon as the watcher has marked it', async () => {
   const { watch, run, act } = await setUp('cp=1');
   await act('set cp replicas 3');
