@@ -6,8 +6,9 @@ import type { PooledKubeConfig } from './pooled-config.ts';
 import { collectionPath, type Resource } from './resources.ts';
 
 export interface ClientOptions {
-  /** Shown in audit logs and as the field manager. */
+  /** Shown in audit logs, and by default as the field manager. */
   agent?: string;
+  fieldManager?: string;
   /** For each request, and so for each page of a list. */
   timeoutMs?: number;
   /** The most objects that one request asks for. */
@@ -27,7 +28,6 @@ interface Call {
 
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 const LIST_ATTEMPTS = 3;
-const STRICT = { fieldValidation: 'Strict' };
 
 /** Sends and receives raw JSON, because client-node's typed clients drop unknown fields and have no deadline. */
 export class KubeClient implements KubeApi {
@@ -35,12 +35,15 @@ export class KubeClient implements KubeApi {
   readonly #agent: string;
   readonly #timeoutMs: number;
   readonly #pageSize: number;
+  readonly #writeQuery: Call['query'];
 
-  constructor(config: PooledKubeConfig, { agent = 'quorate', timeoutMs = 10_000, pageSize = 500 }: ClientOptions = {}) {
+  constructor(config: PooledKubeConfig, options: ClientOptions = {}) {
+    const { agent = 'quorate', fieldManager, timeoutMs = 10_000, pageSize = 500 } = options;
     this.config = config;
     this.#agent = `${agent}/${VERSION}`;
     this.#timeoutMs = timeoutMs;
     this.#pageSize = pageSize;
+    this.#writeQuery = { fieldValidation: 'Strict', fieldManager };
   }
 
   get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): Promise<T | undefined> {
@@ -101,11 +104,14 @@ export class KubeClient implements KubeApi {
     const path = resource.parent
       ? `${objectPath(resource.parent, draft.metadata)}/${resource.plural}`
       : collectionPath(resource, draft.metadata.namespace);
-    return this.call('POST', path, { body, query: STRICT });
+    return this.call('POST', path, { body, query: this.#writeQuery });
   }
 
   replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: 'status'): Promise<T> {
-    return this.call('PUT', objectPath(resource, object.metadata, subresource), { body: object, query: STRICT });
+    return this.call('PUT', objectPath(resource, object.metadata, subresource), {
+      body: object,
+      query: this.#writeQuery,
+    });
   }
 
   patch<T extends KubeObject>(
@@ -115,7 +121,11 @@ export class KubeClient implements KubeApi {
     subresource?: 'status',
   ): Promise<T> {
     const headers = { 'content-type': 'application/merge-patch+json' };
-    return this.call('PATCH', objectPath(resource, name, subresource), { body: patch, headers, query: STRICT });
+    return this.call('PATCH', objectPath(resource, name, subresource), {
+      body: patch,
+      headers,
+      query: this.#writeQuery,
+    });
   }
 
   async delete(resource: Resource<KubeObject>, name: ObjectName & { uid?: string }): Promise<void> {

@@ -20,12 +20,15 @@ export interface Session {
   namespace: string;
 }
 
+// Flux removes the fields of any manager whose name begins with `kubectl`, which would end a pause or a rotation.
+const CLIENT = { agent: 'kubectl-quorate', fieldManager: 'quorate-cli', timeoutMs: 30_000 };
+
 export async function withSession<T>(given: Connection, use: (session: Session) => Promise<T>): Promise<T> {
   const config = loadUserKubeConfig(given.kubeconfig, given.context);
   const namespace = given.namespace ?? (config.getContextObject(config.currentContext)?.namespace || 'default');
   process.stdout.once('error', exitOnClosedPipe);
   try {
-    return await use({ kube: new KubeClient(config, { agent: 'kubectl-quorate', timeoutMs: 30_000 }), namespace });
+    return await use({ kube: new KubeClient(config, CLIENT), namespace });
   } catch (error) {
     throw toUserError(error, config.currentContext);
   } finally {
