@@ -10,7 +10,7 @@ imagePullSecrets: []
 logLevel: info
 # For the webhook, the metrics and a dashboard that has a password. Use '::' where Pods have IPv6.
 listenAddress: 0.0.0.0
-# Empty means all namespaces.
+# Manage only this namespace, and have rights only there. It must exist. Empty means all. See docs/reference/rights.md.
 watchNamespace: ''
 # Manage only the clusters that have this value in the label cluster.x-k8s.io/watch-filter. Empty means all.
 watchFilter: ''

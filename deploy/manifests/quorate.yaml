@@ -323,6 +323,186 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: quorate-viewer
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: viewer
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - controlplanetemplates
+      - etcdclusters
+      - etcdmaintenances
+      - etcdbackups
+      - etcdrestores
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - quorate-watcher
+    verbs:
+      - list
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate-editor
+  labels:
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/component: editor
+rules:
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - controlplanetemplates
+      - etcdclusters
+      - etcdmaintenances
+      - etcdbackups
+      - etcdrestores
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cluster.x-k8s.io
+    resources:
+      - clusters
+      - machines
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - quorate-watcher
+    verbs:
+      - list
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes
+      - controlplanetemplates
+      - etcdclusters
+      - etcdmaintenances
+      - etcdbackups
+      - etcdrestores
+    verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - controlplanes/scale
+      - etcdclusters/scale
+    verbs:
+      - get
+      - update
+      - patch
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
+    verbs:
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - controlplane.cluster.x-k8s.io
+    resources:
+      - kubeadmcontrolplanes
+    verbs:
+      - patch
+  - apiGroups:
+      - bootstrap.cluster.x-k8s.io
+    resources:
+      - kubeadmconfigs
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: quorate-watcher
   labels:
     app.kubernetes.io/name: quorate
@@ -376,6 +556,13 @@ rules:
     resources:
       - secrets
       - configmaps
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
     verbs:
       - list
       - watch
@@ -435,15 +622,15 @@ rules:
       - get
       - list
   - apiGroups:
-      - ""
-    resources:
-      - namespaces
-    verbs:
-      - get
-  - apiGroups:
       - infrastructure.cluster.x-k8s.io
     resources:
       - "*"
+    verbs:
+      - get
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
     verbs:
       - get
   - apiGroups:
@@ -526,13 +713,6 @@ rules:
     verbs:
       - get
       - list
-  - apiGroups:
-      - quorate.cluster.x-k8s.io
-    resources:
-      - rolloutpolicies
-    verbs:
-      - list
-      - patch
   - apiGroups:
       - cluster.x-k8s.io
     resources:
@@ -621,6 +801,13 @@ rules:
       - events
     verbs:
       - create
+  - apiGroups:
+      - quorate.cluster.x-k8s.io
+    resources:
+      - rolloutpolicies
+    verbs:
+      - list
+      - patch
   - apiGroups:
       - apiextensions.k8s.io
     resources:

@@ -86,8 +86,8 @@ export const WEBHOOK_PERMISSIONS = [
   { apiGroups: [GROUP], resources: ['controlplanetemplates'], verbs: ['get'] },
   { apiGroups: ['cluster.x-k8s.io'], resources: ['clusterclasses'], verbs: ['get'] },
   { apiGroups: ['controlplane.cluster.x-k8s.io'], resources: ['kubeadmcontrolplanes'], verbs: ['get', 'list'] },
-  { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
   { apiGroups: ['infrastructure.cluster.x-k8s.io'], resources: ['*'], verbs: ['get'] },
+  { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
   { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },
 ] as const;
 

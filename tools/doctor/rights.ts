@@ -31,6 +31,8 @@ const ETCD_CLUSTERS = `etcdclusters.${GROUP}`;
 const CLUSTERS = 'clusters.cluster.x-k8s.io';
 const MACHINES = 'machines.cluster.x-k8s.io';
 const CRDS = 'customresourcedefinitions.apiextensions.k8s.io';
+const ROLLOUT_POLICIES = `rolloutpolicies.${GROUP}`;
+const CLUSTER_SCOPED = [CRDS, ROLLOUT_POLICIES];
 const REINSTALL = "Install Quorate's chart again, which restores its roles and their bindings.";
 
 function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
@@ -52,7 +54,7 @@ function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
   const own = (name: string, rights: Right[], others: Account['needs'] = []): Account => ({
     name,
     namespace: 'quorate-system',
-    needs: [{ rights, remedy: REINSTALL }, ...others],
+    needs: [{ rights, remedy: `${REINSTALL} If you set \`watchNamespace\`, it must be this namespace.` }, ...others],
   });
   const worker: Right[] = [
     [CONTROL_PLANES, 'get list patch'],
@@ -61,7 +63,8 @@ function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
     [`${ETCD_CLUSTERS}/status`, 'update'],
     [`etcdbackups.${GROUP}`, 'list create'],
     [`etcdrestores.${GROUP}`, 'list'],
-    [CLUSTERS, 'get'],
+    [ROLLOUT_POLICIES, 'list patch'],
+    [CLUSTERS, 'get list'],
     [MACHINES, 'get list create patch delete'],
     ['kubeadmconfigs.bootstrap.cluster.x-k8s.io', 'get list create patch delete'],
     ['secrets', 'get create update patch delete'],
@@ -71,9 +74,17 @@ function accountsFor({ controlPlane, maintenance, pools }: Setup): Account[] {
     ...maintained('list patch'),
     ...maintained('update', '/status'),
   ];
+  const watcher: Right[] = [
+    ...shared('list watch'),
+    ['secrets', 'list watch'],
+    ['configmaps', 'list watch'],
+    [ROLLOUT_POLICIES, 'list watch'],
+    ...kubeadm('list watch'),
+    ...maintained('list watch'),
+  ];
   const quorate = [
     own('quorate-worker', worker, ofProviders('get create patch delete')),
-    own('quorate-watcher', [...shared('list watch'), ...kubeadm('list watch'), ...maintained('list watch')]),
+    own('quorate-watcher', watcher),
     own('quorate-webhook', [...shared('get list'), [CRDS, 'get']], ofProviders()),
   ];
   return controlPlane?.kind === 'ControlPlane' ? [...quorate, ...CLUSTER_API] : quorate;
@@ -150,7 +161,7 @@ async function isAllowed(
   { namespace, target, verb }: { namespace: string; target: string; verb: string },
 ): Promise<boolean> {
   const [, plural, group, subresource] = /^([^./]+)\.?([^/]*)\/?(.*)$/.exec(target) ?? [];
-  const scope = target === CRDS ? undefined : namespace;
+  const scope = CLUSTER_SCOPED.includes(target) ? undefined : namespace;
   const spec = {
     user: `system:serviceaccount:${home}:${name}`,
     groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${home}`],

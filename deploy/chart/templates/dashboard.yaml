@@ -1,14 +1,4 @@
-{{- if .Values.dashboard.enabled -}}
-{{- $secret := .Values.dashboard.passwordSecret -}}
-{{- $own := dict "root" . "component" "dashboard" "replicas" 1 "usesApi" true -}}
-{{- $wide := dict "root" . "component" "dashboard" "clusterWide" true -}}
-{{- if $secret }}{{ $_ := set $own "port" 3000 }}{{ end -}}
-{{ include "quorate.serviceAccount" $own }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "quorate.metadata" $wide }}
-rules:
+{{- define "quorate.dashboard.namespaced" }}
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups]
     verbs: [list, watch]
@@ -21,8 +11,17 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]
----
-{{ include "quorate.binding" $wide }}
+{{- end -}}
+
+{{- define "quorate.dashboard.clusterScoped" }}
+{{- end -}}
+
+{{- if .Values.dashboard.enabled -}}
+{{- $secret := .Values.dashboard.passwordSecret -}}
+{{- $own := dict "root" . "component" "dashboard" "replicas" 1 "usesApi" true -}}
+{{- if $secret }}{{ $_ := set $own "port" 3000 }}{{ end -}}
+{{ include "quorate.serviceAccount" $own }}
+{{- include "quorate.roles" $own }}
 ---
 {{ include "quorate.deployment" $own }}
       containers:

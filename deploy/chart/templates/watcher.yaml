@@ -1,12 +1,4 @@
-{{- $own := dict "root" . "component" "watcher" "replicas" .Values.watcher.replicas "usesApi" true "clusterWide" false -}}
-{{- $wide := dict "root" . "component" "watcher" "clusterWide" true -}}
-{{- $keepsCertificate := eq .Values.webhook.certificate.source "self-managed" -}}
-{{ include "quorate.serviceAccount" $own }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "quorate.metadata" $wide }}
-rules:
+{{- define "quorate.watcher.namespaced" }}
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores, rolloutpolicies]
     verbs: [list, watch]
@@ -26,14 +18,24 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [list, watch]
-  {{- if $keepsCertificate }}
+{{- end -}}
+
+{{- define "quorate.watcher.clusterScoped" }}
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [rolloutpolicies]
+    verbs: [list, watch]
+  {{- if eq .Values.webhook.certificate.source "self-managed" }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [quorate]
     verbs: [get, update]
   {{- end }}
----
-{{ include "quorate.binding" $wide }}
+{{- end -}}
+
+{{- $own := dict "root" . "component" "watcher" "replicas" .Values.watcher.replicas "usesApi" true "clusterWide" false -}}
+{{- $keepsCertificate := eq .Values.webhook.certificate.source "self-managed" -}}
+{{ include "quorate.serviceAccount" $own }}
+{{- include "quorate.roles" $own }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

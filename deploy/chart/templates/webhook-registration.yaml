@@ -1,3 +1,11 @@
+{{- /* With watchNamespace, the webhook could read nothing about an object elsewhere, and must not block it. */ -}}
+{{- define "quorate.namespaceSelector" }}
+{{- with .Values.watchNamespace }}
+    namespaceSelector:
+      matchLabels: { kubernetes.io/metadata.name: {{ quote . }} }
+{{- end }}
+{{- end -}}
+
 {{- /* The same as lib/api/webhook-registration.ts, which a test holds it to. */ -}}
 {{- range $role, $kind := dict "mutate" "Mutating" "validate" "Validating" }}
 ---
@@ -14,6 +22,7 @@ webhooks:
     sideEffects: None
     failurePolicy: Fail
     timeoutSeconds: 10
+    {{- include "quorate.namespaceSelector" $ }}
     {{- if eq $role "mutate" }}
     reinvocationPolicy: IfNeeded
     {{- end }}
@@ -44,6 +53,7 @@ webhooks:
     sideEffects: None
     failurePolicy: Fail
     timeoutSeconds: 10
+    {{- include "quorate.namespaceSelector" $ }}
     reinvocationPolicy: IfNeeded
     clientConfig:
       service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /mutate }
@@ -60,6 +70,7 @@ webhooks:
     sideEffects: None
     failurePolicy: Ignore
     timeoutSeconds: 10
+    {{- include "quorate.namespaceSelector" $ }}
     clientConfig:
       service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /validate }
     matchConditions:
@@ -79,6 +90,7 @@ webhooks:
     sideEffects: None
     failurePolicy: Ignore
     timeoutSeconds: 10
+    {{- include "quorate.namespaceSelector" $ }}
     clientConfig:
       service: { namespace: {{ $.Release.Namespace | quote }}, name: quorate-webhook, port: 9443, path: /teardown }
     objectSelector:

@@ -1,11 +1,4 @@
-{{- $own := dict "root" . "component" "webhook" "replicas" .Values.webhook.replicas "usesApi" true "port" 9443 -}}
-{{- $wide := dict "root" . "component" "webhook" "clusterWide" true -}}
-{{ include "quorate.serviceAccount" $own }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "quorate.metadata" $wide }}
-rules:
+{{- define "quorate.webhook.namespaced" }}
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [controlplanes, etcdclusters, etcdmaintenances]
     verbs: [get, list]
@@ -21,18 +14,27 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
     verbs: [get, list]
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get]
   # To warn of a machine template that doesn't exist. Each provider names its own kinds.
   - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
     resources: ["*"]
     verbs: [get]
+{{- end -}}
+
+{{- define "quorate.webhook.clusterScoped" }}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+    {{- with .Values.watchNamespace }}
+    resourceNames: [{{ quote . }}]
+    {{- end }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
----
-{{ include "quorate.binding" $wide }}
+{{- end -}}
+
+{{- $own := dict "root" . "component" "webhook" "replicas" .Values.webhook.replicas "usesApi" true "port" 9443 -}}
+{{ include "quorate.serviceAccount" $own }}
+{{- include "quorate.roles" $own }}
 ---
 {{ include "quorate.service" $own }}
 ---

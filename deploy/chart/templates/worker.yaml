@@ -1,14 +1,4 @@
-{{- $worker := .Values.worker -}}
-{{- $identity := .Values.cloudIdentity -}}
-{{- $own := dict "root" . "component" "worker" "usesApi" true "podLabels" $identity.podLabels -}}
-{{- if not $worker.autoscaling.enabled }}{{ $_ := set $own "replicas" $worker.replicas }}{{ end -}}
-{{- $wide := dict "root" . "component" "worker" "clusterWide" true -}}
-{{ include "quorate.serviceAccount" (dict "root" . "component" "worker" "annotations" $identity.serviceAccountAnnotations) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "quorate.metadata" $wide }}
-rules:
+{{- define "quorate.worker.namespaced" }}
   - apiGroups: [quorate.cluster.x-k8s.io]
     resources: [controlplanes, etcdclusters]
     verbs: [get, list, patch, delete]
@@ -34,10 +24,6 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [get, list]
-  # The places under a policy are kept in its annotation.
-  - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [rolloutpolicies]
-    verbs: [list, patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list, create, patch, delete]
@@ -73,11 +59,24 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+{{- end -}}
+
+{{- define "quorate.worker.clusterScoped" }}
+  # The places under a policy are kept in its annotation.
+  - apiGroups: [quorate.cluster.x-k8s.io]
+    resources: [rolloutpolicies]
+    verbs: [list, patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
----
-{{ include "quorate.binding" $wide }}
+{{- end -}}
+
+{{- $worker := .Values.worker -}}
+{{- $identity := .Values.cloudIdentity -}}
+{{- $own := dict "root" . "component" "worker" "usesApi" true "podLabels" $identity.podLabels -}}
+{{- if not $worker.autoscaling.enabled }}{{ $_ := set $own "replicas" $worker.replicas }}{{ end -}}
+{{ include "quorate.serviceAccount" (dict "root" . "component" "worker" "annotations" $identity.serviceAccountAnnotations) }}
+{{- include "quorate.roles" $own }}
 ---
 {{ include "quorate.disruptionBudget" $own }}
 ---
