@@ -516,7 +516,6 @@ rules:
       - etcdmaintenances
       - etcdbackups
       - etcdrestores
-      - rolloutpolicies
     verbs:
       - list
       - watch

@@ -49,6 +49,8 @@ export interface WatchedKind<T extends KubeObject = KubeObject> {
   labelSelector?: string;
   /** Its CRD need not be installed. */
   optional?: true;
+  /** Drops what neither `summarize` nor `sample` needs. */
+  trim?(this: void, object: T): T;
   summarize(object: T): Summary;
   /** Gives the metrics that the object reports. */
   sample?(object: T): ClusterSamples;
@@ -137,6 +139,7 @@ function progressOf(machine: Machine): unknown {
 export const secrets: WatchedKind<Secret> = {
   resource: SECRETS,
   sample: sampleSecret,
+  trim: (secret) => (isBootstrapData(secret) ? { ...secret, data: { format: '', value: '' } } : secret),
   labelSelector: LABEL.clusterName,
   summarize(secret) {
     const { metadata, data = {} } = secret;

@@ -5,7 +5,7 @@ import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import { isMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { readLive } from '../plan/live.ts';
+import { readObjects } from '../plan/live.ts';
 import type { Written } from '../plan/load.ts';
 import { checkContracts } from './crds.ts';
 import { failed, ofCheck, unchecked, warning, type Finding, type Outcome } from './finding.ts';
@@ -36,7 +36,7 @@ export async function examine(
 ): Promise<Finding[]> {
   const objects = new Objects(kube, manifests);
   const [live, [view]] = await Promise.all([
-    readLive(kube, key, written.find(isMaintenance)),
+    readObjects(kube, key, written.find(isMaintenance)),
     readViews(kube, key, overdue),
   ]);
   const setup = await readSetup(objects, live, written);

@@ -27,7 +27,7 @@ export interface Live {
   /** The etcd and control-plane Machines. */
   machines: Machine[];
   /** The etcd endpoints that a KubeadmControlPlane gave each Machine. */
-  configured: Map<string, string[] | undefined>;
+  configured?: Map<string, string[] | undefined>;
   backups: EtcdBackup[];
   restores: EtcdRestore[];
   rolloutPolicies?: World['rolloutPolicies'];
@@ -42,6 +42,16 @@ export const hasUnmanagedEtcd = (controlPlane: AnyControlPlane | undefined): boo
 
 /** `proposed` is from a manifest. It counts as live, because only with it does a stock control plane count. */
 export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMaintenance): Promise<Live> {
+  const live = await readObjects(kube, key, proposed);
+  const { controlPlane, machines } = live;
+  const configured = (isKubeadm(controlPlane) ? machines.filter(isControlPlaneMachine) : []).map(
+    async (machine) => [machine.metadata.name, await configuredEndpoints(kube, machine)] as const,
+  );
+  return { ...live, configured: new Map(await Promise.all(configured)), rolloutPolicies: await observeRolloutPolicies(kube) };
+}
+
+/** Leaves out what only a plan needs. A viewer may not read KubeadmConfigs, because they hold join tokens. */
+export async function readObjects(kube: KubeApi, key: ClusterKey, proposed?: EtcdMaintenance): Promise<Live> {
   const { namespace, name } = key;
   const cluster = await kube.get(CLUSTERS, key);
   const { controlPlane, etcdCluster, maintenance, unusedMaintenances } = await findOwners(kube, key, cluster, {
@@ -54,9 +64,6 @@ export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMa
     kube.list(ETCD_RESTORES, { namespace }).catch(emptyIfNotInstalled),
   ]);
   const machines = all.filter((machine) => isEtcdMachine(machine) || isControlPlaneMachine(machine));
-  const configured = (isKubeadm(controlPlane) ? machines.filter(isControlPlaneMachine) : []).map(
-    async (machine) => [machine.metadata.name, await configuredEndpoints(kube, machine)] as const,
-  );
   return {
     key,
     cluster,
@@ -66,9 +73,7 @@ export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMa
     unusedMaintenances,
     record,
     machines,
-    configured: new Map(await Promise.all(configured)),
     backups: backups.filter(({ spec }) => spec.clusterName === name),
     restores: restores.filter(({ spec }) => spec.clusterName === name),
-    rolloutPolicies: await observeRolloutPolicies(kube),
   };
 }

@@ -29,7 +29,7 @@ const isKept = ({ type, reason }: Condition): boolean =>
 export function loadMachine(state: State, live: Live, machine: Machine, next?: AnyControlPlane): void {
   const { metadata, spec, status } = machine;
   const { name, namespace } = metadata;
-  const endpoints = live.configured.get(name);
+  const endpoints = live.configured?.get(name);
   const shown = spec.providerID !== undefined || status?.addresses !== undefined;
   const patch = {
     metadata: {

@@ -139,7 +139,7 @@ function apiPart(live: Live, machine: LiveMachine, { outage }: Server): Partial<
   const up = facts.nodeName !== undefined || !isStarting(machine);
   return {
     version: facts.version,
-    endpoints: isStacked(live) ? [] : (live.configured.get(facts.name) ?? facts.etcdEndpoints),
+    endpoints: isStacked(live) ? [] : (live.configured?.get(facts.name) ?? facts.etcdEndpoints),
     askedToJoin: member !== undefined,
     runsApi: up,
     // Without a Node, the model's kubeadm has yet to register one.

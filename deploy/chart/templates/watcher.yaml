@@ -1,6 +1,6 @@
 {{- define "quorate.watcher.namespaced" }}
   - apiGroups: [quorate.cluster.x-k8s.io]
-    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores, rolloutpolicies]
+    resources: [controlplanes, etcdclusters, etcdmaintenances, etcdbackups, etcdrestores]
     verbs: [list, watch]
   # To add the condition Stale.
   - apiGroups: [quorate.cluster.x-k8s.io]

@@ -1,4 +1,4 @@
-import { readLive, type Live } from '../../../tools/plan/live.ts';
+import { readObjects, type Live } from '../../../tools/plan/live.ts';
 import type { ClusterView } from '../../../functions/view/cluster-view.ts';
 import { readRecord } from '../../../lib/api/record.ts';
 import { timestamp, type Event } from '../../../lib/kube/objects.ts';
@@ -24,7 +24,7 @@ export async function report(session: Session, options: Options): Promise<ExitOf
   for (const [namespace, own] of Map.groupBy(views, (view) => view.namespace)) {
     const events = await kube.list(EVENTS, { namespace, fieldSelector: 'source=quorate' });
     for (const view of own) {
-      clusters.push(describe(view, await readLive(kube, { namespace, name: view.name }), events, options));
+      clusters.push(describe(view, await readObjects(kube, { namespace, name: view.name }), events, options));
     }
   }
   const { gitVersion } = await kube.call<{ gitVersion?: string }>('GET', '/version');
