@@ -499,6 +499,12 @@ rules:
       - kubeadmconfigs
     verbs:
       - get
+  - apiGroups:
+      - infrastructure.cluster.x-k8s.io
+    resources:
+      - "*"
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -64,7 +64,7 @@ test('the workers write the listed fields of a spec, and no other', async () => 
   const scripts = [
     `given etcd=1 cp=1 backups; ${undo}`,
     `given etcd=1 cp=1 backups embedded; ${undo}`,
-    'given etcd=1 cp=1 kubeadm; rotate etcd',
+    'given etcd=1 cp=1 kubeadm stable; rotate etcd',
     'given etcd=1 cp=1 stable; set etcd replicas 3',
     'given cp=1; set cp version v1.34.3',
   ];

@@ -47,7 +47,11 @@ export async function readLive(kube: KubeApi, key: ClusterKey, proposed?: EtcdMa
   const configured = (isKubeadm(controlPlane) ? machines.filter(isControlPlaneMachine) : []).map(
     async (machine) => [machine.metadata.name, await configuredEndpoints(kube, machine)] as const,
   );
-  return { ...live, configured: new Map(await Promise.all(configured)), rolloutPolicies: await observeRolloutPolicies(kube) };
+  return {
+    ...live,
+    configured: new Map(await Promise.all(configured)),
+    rolloutPolicies: await observeRolloutPolicies(kube),
+  };
 }
 
 /** Leaves out what only a plan needs. A viewer may not read KubeadmConfigs, because they hold join tokens. */

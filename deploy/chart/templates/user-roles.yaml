@@ -55,3 +55,7 @@ rules:
   - apiGroups: [bootstrap.cluster.x-k8s.io]
     resources: [kubeadmconfigs]
     verbs: [get]
+  # `plan` looks for the machine templates. Each provider names its own kinds.
+  - apiGroups: {{ toJson .Values.rbac.infrastructureGroups }}
+    resources: ["*"]
+    verbs: [get]
