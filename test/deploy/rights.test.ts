@@ -56,7 +56,7 @@ async function kubeconfigOf(namespace, name) {
 /** Collects what the API server refuses to users whose name ends so, whether or not the caller goes on without it. */
 function refusals(user = '') {
   const refused = [];
-  const { call } = KubeClient.prototype;
+  const call = Reflect.get(KubeClient.prototype, 'call');
   vi.spyOn(KubeClient.prototype, 'call').mockImplementation(function (...args) {
     return call.apply(this, args).catch((error) => {
       if (error.status === 403 && error.message.includes(`${user}" cannot`)) refused.push(/cannot (\w+) resource "(.+?)"/.exec(error.message).slice(1).join(' '));
@@ -195,7 +195,7 @@ describe('with watchNamespace', () => {
       objects.filter(({ kind, metadata }) => kinds.includes(kind) && metadata.labels['app.kubernetes.io/component'] === service).flatMap(({ rules }) => rules);
     const clusterScoped = (await k8s.kubectl('api-resources --namespaced=false -o name')).split('\n');
     for (const service of SERVICES) {
-      const all = (objects) => new Set(rulesOf(objects, service, ['Role', 'ClusterRole']).map(({ resourceNames: _, ...rule }) => rule));
+      const all = (objects) => new Set(rulesOf(objects, service, ['Role', 'ClusterRole']).map(({ apiGroups, resources, verbs }) => [apiGroups, resources, verbs]));
       expect(all(chart)).toEqual(all(everywhere));
       for (const { apiGroups, resources } of rulesOf(chart, service, ['ClusterRole']))
         for (const plural of resources) expect(clusterScoped).toContain([plural, ...apiGroups].filter(Boolean).join('.'));

@@ -54,7 +54,7 @@ test('a watch gets what was written between two pages, and only the list is trim
   const { kube, pages } = paging(async (count) => count === 1 && (await create('late')));
   const cache = new WatchCache({
     resource: CONFIG_MAPS,
-    trim: ({ data: _, ...rest }) => rest,
+    trim: (object) => ({ ...object, data: undefined }),
     transform: ({ data }) => data?.name ?? 'trimmed',
   });
   const stop = new AbortController();
