@@ -18,6 +18,7 @@ import { ReadCaches } from './read-caches.ts';
 
 export interface WorkerOptions extends RedisSettings {
   kubeconfig?: string;
+  namespace?: string;
   watchFilter?: string;
   allowCloudIdentity?: string;
   probeSeconds: number;
@@ -42,6 +43,8 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
   });
   const caches = new ReadCaches({ kube: live.kube, marks: () => marks, probeMs, watchFilter: options.watchFilter });
   const reconcileOne: Reconcile = async (key, clusterLog, startTask, { routine }) => {
+    // Redis may still hold clusters from before the installation was limited to one namespace.
+    if (options.namespace && key.namespace !== options.namespace) return { kind: 'gone' };
     let findings: Findings | undefined;
     const connections = live.connectionsOf(formatKey(key));
     const outcome = await caches.use(key, routine, (cached) =>

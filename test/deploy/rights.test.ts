@@ -9,12 +9,15 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { CRDS, resource, SECRETS } from '../../lib/kube/resources.ts';
+import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
+import { connectRedis } from '../../lib/queue/redis.ts';
 import { renderChart } from '../../scripts/deploy/render.ts';
 import { COMMAND_EXITS } from '../../services/cli/actions/exit-codes.ts';
 import { startDashboard } from '../../services/dashboard/dashboard.ts';
 import { startWatcher } from '../../services/watcher/watcher.ts';
 import { startWebhook } from '../../services/webhook/webhook.ts';
 import { liveClients } from '../../services/worker/clients.ts';
+import { startWorker } from '../../services/worker/worker.ts';
 import { playScript } from '../../tools/simulator/commands/history.ts';
 import { cluster, controlPlane, etcdCluster } from '../support/objects/api-objects.ts';
 import { eventually, memoryLog, startKubernetes, startRedis } from '../support/programs/backing-services.ts';
@@ -248,6 +251,21 @@ describe('with watchNamespace', () => {
       expect(machines).toHaveLength(1);
     });
     expect(await kube.get(SECRETS, { ...key, name: 'new-managed-etcd' })).toBeDefined();
+    expect(refused).toEqual([]);
+  });
+
+  test('a worker drops a cluster of another namespace that is still in Redis', async () => {
+    const { containers } = chart.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === 'quorate-worker').spec.template.spec;
+    const namespace = containers[0].env.find(({ name }) => name === 'QUORATE_NAMESPACE').value;
+    // In a database of its own, it gets none of the clusters that the watcher has queued.
+    const options = { redisUrl: `${redis.url}/1`, kubeconfig: await kubeconfigOf(HOME, 'quorate-worker'), namespace };
+    const { log, lines } = memoryLog();
+    const refused = refusals();
+    const worker = await startWorker({ ...options, probeSeconds: 60, concurrency: 1 }, log);
+    const connection = await connectRedis(options, 'wait', log);
+    onTestFinished(() => worker.close().then(() => connection.disconnect()));
+    await new ClusterQueue(connection).enqueue(`${STOCK}/demo`);
+    expect((await eventually(() => lines.find(({ outcome }) => outcome).outcome)).kind).toBe('gone');
     expect(refused).toEqual([]);
   });
 

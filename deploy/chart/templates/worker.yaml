@@ -88,6 +88,9 @@
             {{- with $worker.probesPerSecond }}
             - { name: QUORATE_PROBES_PER_SECOND, value: {{ quote . }} }
             {{- end }}
+            {{- with .Values.watchNamespace }}
+            - { name: QUORATE_NAMESPACE, value: {{ quote . }} }
+            {{- end }}
             {{- with .Values.watchFilter }}
             - { name: QUORATE_WATCH_FILTER, value: {{ quote . }} }
             {{- end }}

@@ -44,6 +44,7 @@ export function addServiceCommands(program: Command): void {
   const worker = program.command('worker').description('take clusters from the queue and run one step for each');
   serve(worker, async () => (await import('../../worker/worker.ts')).startWorker, [
     kubeconfig(),
+    flag('--namespace <name>', 'drop the clusters of any other namespace', namespace),
     watchFilter(),
     flag('--probe-seconds <seconds>', "how often a cluster's health is checked", seconds).default(10),
     flag(
