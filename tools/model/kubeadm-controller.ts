@@ -19,6 +19,9 @@ import { isApiUp, etcdBehind } from './workload.ts';
 
 /** The controller of a KubeadmControlPlane, and with external etcd a person who deals with what Quorate can't repair. */
 
+/** The controller adds it before anything else, even while it is paused. */
+export const KUBEADM_FINALIZER = 'kubeadm.controlplane.cluster.x-k8s.io';
+
 const PERSON_REACTS_MS = 600_000;
 const HEALTH_CHECK_MS = 60_000;
 // This leaves a reconcile that began before a pause the time for several actions.

@@ -7,6 +7,7 @@ import { LABEL } from '../../../lib/api/names.ts';
 import { ownerReference, type KubeObject } from '../../../lib/kube/objects.ts';
 import { CRDS, resource, SECRETS, type Resource } from '../../../lib/kube/resources.ts';
 import { create } from '../../model/api-server.ts';
+import { KUBEADM_FINALIZER } from '../../model/kubeadm-controller.ts';
 import { amend, type Patch } from '../../model/objects.ts';
 import { emptyState, type Flaw, type State } from '../../model/state.ts';
 import { supplyKeys } from './supplied-keys.ts';
@@ -90,7 +91,7 @@ export function manifests(words: string[]): State {
   if (has('kubeadm')) supplyKeys(state, cluster, count('etcd') ? ['ca', 'sa', 'proxy'] : ['ca', 'sa', 'proxy', 'etcd']);
   const optIn = has('kubeadm') && {
     labels: count('etcd') ? { [LABEL.usesEtcd]: KEY.name } : {},
-    finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],
+    finalizers: [KUBEADM_FINALIZER],
   };
   const { stackedEtcd, ...stock } = spec;
   create(state, kind, {

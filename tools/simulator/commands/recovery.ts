@@ -9,11 +9,12 @@ import { ownerReference, type KubeObject, type Secret } from '../../../lib/kube/
 import { CRDS, SECRETS } from '../../../lib/kube/resources.ts';
 import { create } from '../../model/api-server.ts';
 import { controlPlaneIn } from '../../model/machine-controller.ts';
+import { KUBEADM_FINALIZER } from '../../model/kubeadm-controller.ts';
 import { all, amend, find, remove } from '../../model/objects.ts';
 import type { State } from '../../model/state.ts';
 import { planRecovery } from '../../recover/manifests.ts';
 import { KEY, TEMPLATES } from '../cluster/manifests.ts';
-import { annotationOf, objectOf, present, ROLES, secretFor } from '../cluster/queries.ts';
+import { annotationOf, hasKubeadm, objectOf, present, ROLES, secretFor } from '../cluster/queries.ts';
 import type { Simulation } from '../engine/simulation.ts';
 import type { Pauses } from '../invariants/memory.ts';
 import { command, required } from './command.ts';
@@ -69,7 +70,12 @@ function recover(simulation: Simulation): void {
     metadata: { finalizers: ['cluster.cluster.x-k8s.io'] },
     status: { initialization: { infrastructureProvisioned: true }, failureDomains: status?.failureDomains },
   });
-  amend(state, ownerOf(state, 'cp'), { metadata: { ownerReferences: [ownerReference(cluster, 'controller')] } });
+  amend(state, ownerOf(state, 'cp'), {
+    metadata: {
+      ownerReferences: [ownerReference(cluster, 'controller')],
+      ...(hasKubeadm(state) && { finalizers: [KUBEADM_FINALIZER] }),
+    },
+  });
   amend(state, present(find(state, SECRETS, 'storage'), "the storage's Secret"), {
     metadata: { ownerReferences: [ownerReference(cluster)] },
   });
