@@ -12,8 +12,9 @@ import type { World } from './world.ts';
 export type ListContent = Omit<MemberList, 'number'>;
 
 const Ipv4 = z.ipv4();
+export const isIpv4 = (address: string): boolean => Ipv4.safeParse(address).success;
 /** A forwarder's rules take nothing but an IPv4 address. */
-export const canForwardTo = (url: string): boolean => Ipv4.safeParse(socketAddress(url).host).success;
+export const canForwardTo = (url: string): boolean => isIpv4(socketAddress(url).host);
 
 /** It is `undefined` if the list in the Secret, if there is one, is to stay as it is. */
 export function wantedList(world: World): ListContent | undefined {

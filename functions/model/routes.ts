@@ -1,13 +1,12 @@
-import { z } from 'zod';
 import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import { wait, type Wait } from './decision.ts';
 import { isReachedThroughApi } from './etcd.ts';
 import { hasForwarder, wantsStableEndpoints } from './forwarders.ts';
+import { isIpv4 } from './member-list.ts';
 import type { MachineFacts, World } from './world.ts';
 
 /** What Quorate says and does where it has no route to an EtcdCluster's members. */
 
-const Ipv4 = z.ipv4();
 const OPEN_ROUTE = `Give Quorate's workers a route to port ${CLIENT_PORT} of the etcd machines`;
 
 // A refusal is most often a member that failed to start, which another machine may cure. But some firewalls refuse too.
@@ -19,8 +18,7 @@ export function waitForRouteToFirstMember(world: World, machine: MachineFacts, r
   const { name, isFirst, addresses, bootFailed, infrastructureDown, remediationRequested } = machine;
   const isStable = wantsStableEndpoints(world) && world.controlPlane !== undefined;
   // The next machine is reached through an API server that is started on it, unless a restore's old ones still serve.
-  const hasOtherWay =
-    isStable && !world.workload.reachable && addresses.some((address) => Ipv4.safeParse(address).success);
+  const hasOtherWay = isStable && !world.workload.reachable && addresses.some(isIpv4);
   if (!isFirst || bootFailed || infrastructureDown || remediationRequested || hasOtherWay) return undefined;
   const failures = addresses.flatMap((address) => world.etcd.failures?.[clientUrl(address)] ?? []);
   const allowed = Math.max(...failures.map((failure) => REPLACEMENTS[failure] ?? Infinity));

@@ -64,7 +64,7 @@ async function atRest(clusterSet) {
   );
   note`At rest: ${probes / seconds} probes a second, so each cluster every ${(seconds * clusterSet.names.length) / probes} s`;
   note`A probe takes ${(1000 * operator) / probes} ms of the operator's CPU, and ${(1000 * management) / probes} ms of the management cluster's`;
-  checkGoal("The operator's cores", operator / seconds, { atMost: 0.25 });
+  checkGoal("A probe's ms of the operator's CPU", (1000 * operator) / probes, { atMost: 6 });
   checkGoal(`Writes, besides ${leases.length} renewals of the watcher's Lease`, others.length, { atMost: 0 });
 }
 
