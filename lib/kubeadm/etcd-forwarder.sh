@@ -55,9 +55,10 @@ load() {
 }
 
 # Takes a port, a path and a request for etcd's HTTP gateway. It verifies the member for 127.0.0.1, as the API server
-# does. curl reads the files anew each time, so renewals and new CAs need no restart.
+# does. curl reads the files anew each time, so renewals and new CAs need no restart. etcd logs a warning for each
+# request that has an Accept header.
 call() {
-  curl -fsSm2 --noproxy '*' --cacert "$root$ca" --cert "$root$cert" --key "$root$key" "https://127.0.0.1:$1/v3/$2" -d "${@:3}" 2>&1
+  curl -fsSm2 -H Accept: --noproxy '*' --cacert "$root$ca" --cert "$root$cert" --key "$root$key" "https://127.0.0.1:$1/v3/$2" -d "${@:3}" 2>&1
 }
 
 # Succeeds if an answer is from this etcd. If the list names no cluster, the first answer settles it for good.

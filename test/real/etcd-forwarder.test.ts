@@ -94,6 +94,16 @@ test('before kubeadm runs, every port leads to a voter that serves this cluster'
   await acknowledges(machine, listOf(1, [a, foreign, { url: NOBODY }]));
 });
 
+test("its requests add no warning to etcd's log", async () => {
+  const machine = await network.addMachine(listOf(1, [a, b, c]));
+  const warnings = () => [a, b, c].map(({ etcd }) => etcd.output.split('ignoring common name').length - 1);
+  const before = warnings();
+  await machine.install();
+  // The test's own requests do cause that warning, and the log is written in order.
+  await Promise.all([a, b, c].map((member) => member.call(member.url, 'auth/role/list')));
+  await eventually(warnings).toEqual(before.map((count) => count + 1));
+});
+
 test('it follows a new list, and closes only the connections to a member that has left before it acknowledges', async () => {
   const machine = await running(listOf(1, [a, b, c]));
   expect(await leadsTo(machine)).toEqual(urls(a, b, c));
