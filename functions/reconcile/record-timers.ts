@@ -8,7 +8,8 @@ import type { World } from '../model/world.ts';
 
 /**
  * Nearly every step changes some machine's state, and the record has to say so before the next step. To save a whole
- * reconcile for that, an update of nothing but timers and `hasMessages` is written here, and the world is given back with the new record.
+ * reconcile for that, an update of nothing but timers and what is noted about etcd's messages is written here, and the
+ * world is given back with the new record.
  * A claim that follows this compare-and-swap proves as much as one in its place. If the write fails, the step
  * `record-facts` is simply still due.
  */
@@ -17,7 +18,8 @@ export async function recordTimers(kube: KubeApi, world: World, decisions: Decis
     const decision = decisions[scope];
     if (!isStep(decision) || decision.step !== 'record-facts') return [];
     const { timers } = world.record[scope];
-    const messages = scope === 'etcd' && { hasMessages: world.record.etcd.hasMessages };
+    const { hasMessages, listDelivery } = world.record.etcd;
+    const messages = scope === 'etcd' && { hasMessages, listDelivery };
     return isRecorded(world, scope, { ...decision.facts, timers, ...messages }) ? { scope, ...decision } : [];
   });
   if (due.length === 0 || !world.recordMetadata) return world;
