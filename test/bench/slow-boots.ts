@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LOCAL_MACHINE_TEMPLATES } from '../../tools/sandbox/crds/provider.ts';
 import { runningVersions } from '../../tools/sandbox/demo/probes.ts';
 import { FROM, TO } from '../../tools/sandbox/demo/versions.ts';
@@ -58,33 +57,30 @@ async function killFollower(cluster) {
   return since + 1000 * UNHEALTHY_AFTER_SECONDS;
 }
 
-/** Gives the medians of all runs for each of the two shapes. Of the machines, it gives the most. */
+/** The shapes take turns. It gives the medians of all runs for each, and the most machines that any run created. */
 async function compare(options, shapes, change, versions) {
-  const runs = [];
+  const results = new Map(shapes.map((shape) => [shape, []]));
   for (let run = 1; run <= options.runs; run++) {
     console.log(`  Run ${run}`);
-    runs.push(await runBoth(options, shapes, change, versions));
+    for (const shape of shapes) results.get(shape).push(await runAlone(options, shape, change, versions));
   }
-  return shapes.map((_, index) => {
-    const all = (field) => runs.map((results) => results[index][field]);
+  return [...results.values()].map((runs) => {
+    const all = (field) => runs.map((result) => result[field]);
     return { seconds: median(all('seconds')), boot: median(all('boot')), machines: Math.max(...all('machines')) };
   });
 }
 
-/** Both clusters are in one sandbox. The first begins half a boot late, so that their programs don't start together. */
-async function runBoth(options, shapes, change, versions) {
+/** Six machines that start together need the cores to themselves, so each cluster has a sandbox of its own. */
+async function runAlone(options, shape, change, versions) {
   const sandbox = new TestSandbox({ clusterApi: options.clusterApi, probeSeconds: 10 });
   await sandbox.up();
-  let results;
+  let result;
   try {
-    const clusters = await Promise.all(shapes.map((shape) => create(sandbox, shape, options.bootSeconds)));
-    const run = async (cluster, index) => {
-      if (index === 0) await sleep(500 * options.bootSeconds);
-      return timed(cluster, shapes[index].title, change, versions, options);
-    };
-    return (results = await Promise.all(clusters.map(run)));
+    const cluster = await create(sandbox, shape, options.bootSeconds);
+    result = await timed(cluster, shape.title, change, versions, options);
+    return result;
   } finally {
-    await sandbox.down({ keepFiles: !results });
+    await sandbox.down({ keepFiles: !result });
   }
 }
 
