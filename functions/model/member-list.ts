@@ -1,6 +1,5 @@
-import { z } from 'zod';
 import { chooseAddress, preferredNetworks } from '../../lib/api/member-network.ts';
-import { clientUrl, normalizeEndpoints, sameEndpoints, socketAddress } from '../../lib/etcd/endpoints.ts';
+import { clientUrl, isIpv4, normalizeEndpoints, sameEndpoints, socketAddress } from '../../lib/etcd/endpoints.ts';
 import { ROUTE_PORTS, type MemberList } from '../../lib/etcd/member-list.ts';
 import { hasRestoredEtcd, isOfOldEtcd } from './etcd.ts';
 import { isSameList, needsMemberList } from './forwarders.ts';
@@ -11,8 +10,6 @@ import type { World } from './world.ts';
 
 export type ListContent = Omit<MemberList, 'number'>;
 
-const Ipv4 = z.ipv4();
-export const isIpv4 = (address: string): boolean => Ipv4.safeParse(address).success;
 /** A forwarder's rules take nothing but an IPv4 address. */
 export const canForwardTo = (url: string): boolean => isIpv4(socketAddress(url).host);
 

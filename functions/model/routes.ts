@@ -1,8 +1,7 @@
-import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
+import { CLIENT_PORT, clientUrl, isIpv4 } from '../../lib/etcd/endpoints.ts';
 import { wait, type Wait } from './decision.ts';
 import { isReachedThroughApi } from './etcd.ts';
 import { hasForwarder, wantsStableEndpoints } from './forwarders.ts';
-import { isIpv4 } from './member-list.ts';
 import type { MachineFacts, World } from './world.ts';
 
 /** What Quorate says and does where it has no route to an EtcdCluster's members. */

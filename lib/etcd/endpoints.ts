@@ -1,3 +1,4 @@
+import { isIPv4 } from 'node:net';
 import { memoizeBy } from '../cache/memoize.ts';
 
 export const CLIENT_PORT = 2379;
@@ -26,6 +27,9 @@ export function sameEndpoints(a: readonly string[], b: readonly string[]): boole
 export function httpsUrl(host: string, port: number): string {
   return normalizeEndpoint(`https://${host.includes(':') && !host.startsWith('[') ? `[${host}]` : host}:${port}`);
 }
+
+/** Rules may not import `node:net`, most of which does I/O. */
+export const isIpv4 = (address: string): boolean => isIPv4(address);
 
 export const clientUrl = (address: string): string => httpsUrl(address, CLIENT_PORT);
 export const peerUrl = (address: string): string => httpsUrl(address, PEER_PORT);

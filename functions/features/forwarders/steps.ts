@@ -28,8 +28,10 @@ export const forwarderSteps = {
     },
   },
 
-  // It needs no claim, because no forwarder goes back to a lower number.
+  // It needs no claim, because no forwarder goes back to a lower number. It leaves no Event, because new endpoints have
+  // one of their own, and the other lists only add routes, in as many batches as the machines happen to boot in.
   'send-member-list': {
+    quiet: true,
     describe: ({ list }) => `Tell the control-plane machines to use ${list.voters.join(', ')} (list ${list.number})`,
     run({ list }, context) {
       const { clients, world, secrets } = context;
