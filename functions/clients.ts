@@ -13,9 +13,11 @@ export interface WorkloadAccess {
   kubeconfig: string;
   /** The machines behind the endpoint. Connections are renewed when this changes, because one to a removed machine may hang. */
   servers: string[];
+  /** With this, single objects may come from the cache. It has to change whenever the cluster's data may have been replaced. */
+  cacheKey?: string;
 }
 
-/** Earlier answers to one cluster's reads of the management cluster. Any of them may be out of date, by any amount. */
+/** Earlier answers to one cluster's reads of the Kubernetes API. Any of them may be out of date, by any amount. */
 export interface ReadCache {
   /** `isWatched` says that the cluster will be reconciled again if the answer changes in a way that matters. */
   recall(read: Read): { answer: Answer; isWatched: boolean } | undefined;

@@ -15,6 +15,7 @@ import { clusterNameOf } from '../model/world.ts';
 
 /** Whether the watcher would tell this cluster's worker of a change to the answer that matters to the cluster. */
 export function isWatched(key: ClusterKey, read: Read, [found]: Answer, watchFilter?: string): boolean {
+  if (read.workload !== undefined) return false;
   const name = read.verb === 'list' ? undefined : read.name.name;
   const selection = read.verb === 'list' ? read.selection : {};
   switch (read.resource.kind) {

@@ -45,7 +45,8 @@ export async function observeWorkload(
     return { reachable: false, down: false, refusing: [], problem: "the cluster's kubeconfig Secret is missing" };
   try {
     const access = workloadAccess(known, secrets);
-    const workload = clients.workload(access);
+    // Nodes and Pods tell of health, and lists are always live. The other objects seldom change.
+    const workload = clients.workload({ ...access, cacheKey: cacheKeyOf(known) });
     const stacked = known.etcd.mode === 'stacked';
     // A KubeadmControlPlane's own controller looks after its machines' certificates.
     const managed = managedControlPlane(known);
@@ -88,6 +89,11 @@ export async function observeWorkload(
   } catch (error) {
     return { reachable: false, ...(await diagnose(clients, known, error)) };
   }
+}
+
+/** A restore or a new `kubeadm init` replaces the cluster's data, and with it every machine. An upgrade replaces them too. */
+function cacheKeyOf({ machines, record }: ObservedSoFar): string | undefined {
+  return record.etcd.restore ? undefined : machines.controlPlane[0]?.uid;
 }
 
 const isReady = (pod: Pod): boolean => findCondition(pod, 'Ready')?.status === 'True';

@@ -1,10 +1,19 @@
-import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { LABEL } from '../../lib/api/names.ts';
-import type { KubeApi } from '../../lib/kube/api.ts';
-import { idOfRead, isUnchanged, readerOf, send, type Answer, type Read, type Reader } from '../../lib/kube/reads.ts';
-import { SECRETS } from '../../lib/kube/resources.ts';
-import type { Clients, ReadCache } from '../clients.ts';
-import { decisivePartsOf } from '../observe/cluster.ts';
+import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import {
+  followingWrites,
+  idOfRead,
+  isUnchanged,
+  readerOf,
+  send,
+  type Answer,
+  type Read,
+  type Reader,
+} from '../../lib/kube/reads.ts';
+import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
+import type { Clients, ReadCache, WorkloadAccess } from '../clients.ts';
+import { decisivePartsFor } from '../observe/decisive-parts.ts';
 import { fencedKube } from './fence.ts';
 
 /** A cached answer is no longer true, so nothing that was decided from it counts. */
@@ -17,17 +26,19 @@ export interface Recalled {
   read: Read;
   answer: Answer;
   isWatched: boolean;
+  /** Where a live answer comes from. */
+  source: Reader;
 }
 
 /** Picks the answers to confirm. */
 export type Dependencies = (recalled: Recalled) => boolean;
 
 /**
- * One observation's reads of the management cluster, which come from the cache where it has an answer.
+ * One observation's reads of the management and the workload cluster, which come from the cache where it has an answer.
  *
  * To confirm an answer is to read its resource versions again, live. If they are the same, the objects have not changed from
  * before the observation until after it. The answer is then the one that a live read would have given in its place, so
- * the order of the reads holds, and etcd and the workload cluster need not be asked again.
+ * the order of the reads holds, and etcd, the Nodes and the Pods need not be asked again.
  */
 export class CachedReads {
   /** For the observation. Any write through it confirms every answer first. */
@@ -35,24 +46,44 @@ export class CachedReads {
   /** The same, but its own reads are live. */
   readonly writer: KubeApi;
   readonly #live: KubeApi;
+  readonly #workload: Clients['workload'];
+  readonly #workloadReads: Read[] = [];
   readonly #cache: ReadCache | undefined;
   readonly #recalled = new Map<string, Recalled>();
   readonly #confirmations = new Map<Recalled, Promise<void>>();
 
   /** With `from` set to `live`, it takes no answer from the cache, but still fills it. */
-  constructor({ kube, cache }: Pick<Clients, 'kube' | 'cache'>, from: 'cache' | 'live' = 'cache') {
+  constructor(clients: Clients, from: 'cache' | 'live' = 'cache') {
+    const { kube, cache } = clients;
+    this.#workload = (access) => clients.workload(access);
     this.#live = kube;
     this.#cache = cache && from === 'live' ? { ...cache, recall: () => undefined } : cache;
     this.writer = cache ? fencedKube(kube, () => this.confirm()) : kube;
-    this.kube = cache ? { ...this.writer, ...readerOf((read) => this.#answer(read)) } : kube;
+    this.kube = cache ? { ...this.writer, ...readerOf((read) => this.#answer(kube, read)) } : kube;
   }
+
+  /** A workload cluster. Lists are live, and so is everything without a `cacheKey`. Writes keep the cached answers right. */
+  readonly workload = (access: WorkloadAccess): KubeApi => {
+    const live = this.#workload(access);
+    if (!this.#cache) return live;
+    const workload = access.cacheKey;
+    const answer = (read: Read): Promise<Answer> => {
+      if (workload === undefined || read.verb === 'list') return send(live, read);
+      this.#workloadReads.push({ ...read, workload });
+      return this.#answer(live, { ...read, workload });
+    };
+    return { ...followingWrites(live, (...write) => this.#writeToWorkload(...write)), ...readerOf(answer) };
+  };
 
   /** Throws `StaleCache` unless these answers are still true. Each is confirmed at most once, and all at the same time. */
   async confirm(dependencies: Dependencies = () => true): Promise<void> {
     const wanted = [...this.#recalled.values()].filter(dependencies);
     const due = wanted.filter((recalled) => !this.#confirmations.has(recalled));
-    const reader = withOneListOfSecrets(this.#live, due);
-    for (const recalled of due) this.#confirmations.set(recalled, this.#confirmOne(reader, recalled));
+    const management = withOneListOfSecrets(this.#live, due);
+    for (const recalled of due) {
+      const reader = recalled.source === this.#live ? management : recalled.source;
+      this.#confirmations.set(recalled, this.#confirmOne(reader, recalled));
+    }
     await Promise.all(wanted.flatMap((recalled) => this.#confirmations.get(recalled) ?? []));
   }
 
@@ -66,23 +97,37 @@ export class CachedReads {
   }
 
   async #confirmOne(reader: Reader, { read, answer }: Recalled): Promise<void> {
-    const partsOf = read.verb === 'get' && read.resource.kind === CLUSTERS.kind ? decisivePartsOf : undefined;
     // The next attempt makes this read live, and knows what each error means.
-    if (await isUnchanged(reader, read, answer, partsOf).catch(() => false)) return;
+    if (await isUnchanged(reader, read, answer, decisivePartsFor(read)).catch(() => false)) return;
     this.#cache?.forget(read);
     throw new StaleCache(`a cached ${read.resource.kind} has changed`);
   }
 
-  async #answer(read: Read): Promise<Answer> {
+  async #writeToWorkload<T extends KubeObject | void>(
+    { kind }: Resource<KubeObject>,
+    { name }: ObjectName,
+    perform: () => Promise<T>,
+  ): Promise<T> {
+    const affected = this.#workloadReads.filter(
+      (read) => read.verb !== 'list' && read.resource.kind === kind && read.name.name === name,
+    );
+    // A write that fails may have taken effect, or have met a newer object.
+    for (const read of affected) this.#cache?.forget(read);
+    const written = await perform();
+    if (written) for (const read of affected) this.#cache?.keep(read, [written]);
+    return written;
+  }
+
+  async #answer(source: Reader, read: Read): Promise<Answer> {
     const id = idOfRead(read);
     const earlier = this.#recalled.get(id);
     if (earlier) return earlier.answer;
     const cached = this.#cache?.recall(read);
     if (cached) {
-      this.#recalled.set(id, { read, ...cached });
+      this.#recalled.set(id, { read, source, ...cached });
       return cached.answer;
     }
-    const answer = await send(this.#live, read);
+    const answer = await send(source, read);
     this.#cache?.keep(read, answer);
     return answer;
   }

@@ -27,7 +27,7 @@ import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
 import { CachedReads, StaleCache } from './cached-reads.ts';
-import { dependenciesOfWait } from './dependencies.ts';
+import { dependenciesOfWaits } from './dependencies.ts';
 import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
@@ -80,7 +80,7 @@ async function reconcileAreas(clients: Clients, job: Job): Promise<Outcome> {
 
 async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<Outcome> {
   const { key, log, areas, onObserved } = job;
-  const observing = { ...clients, kube: reads.kube };
+  const observing = { ...clients, kube: reads.kube, workload: reads.workload };
   const observation = await observe(observing, key);
   // The rules for backups need a Cluster, and an object of Quorate's that runs or maintains its etcd.
   const hasRules = observation?.world.cluster && ownerOf(observation.world, observation.world.etcd.scope);
@@ -97,7 +97,7 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const decisions = world === observed ? first : decide(world, now);
   const decision = chooseNext(decisions, areas);
   if (isStep(decision)) await reads.confirm();
-  else if (SCOPES.some((scope) => decisions[scope])) await reads.confirm(dependenciesOfWait);
+  else await reads.confirm(dependenciesOfWaits(decisions));
 
   // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
   const owners = await writeAllStatus(reads.writer, world, decisions, now);
@@ -123,7 +123,14 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const decided = ownerOf(world, scope);
   const owner = { ...(isMaintenance(written) ? decided : written), spec: decided?.spec } as Owner;
   const latest = isMaintenance(written) ? { ...world, maintenance: written } : world;
-  const context = { ...observation, world: latest, clients, scope, owner, record };
+  const context = {
+    ...observation,
+    world: latest,
+    clients: { ...clients, workload: reads.workload },
+    scope,
+    owner,
+    record,
+  };
   const outcome = await runAndReport(step, area, context, log);
   if (outcome.kind === 'failed') await reportOnMachines();
 

@@ -4,9 +4,11 @@ import type { KubeObject } from './objects.ts';
 import type { Resource } from './resources.ts';
 
 /** One read of the Kubernetes API as plain data, so that its answer can be cached and checked again. */
-export type Read =
-  | { verb: 'get' | 'getMetadata'; resource: Resource<KubeObject>; name: ObjectName }
-  | { verb: 'list'; resource: Resource<KubeObject>; selection: Selection };
+export type Read = {
+  resource: Resource<KubeObject>;
+  /** It is set for a read of a workload cluster. An answer counts only for reads that have the same value. */
+  workload?: string;
+} & ({ verb: 'get' | 'getMetadata'; name: ObjectName } | { verb: 'list'; selection: Selection });
 
 /** The objects that a read has found. A `get` finds one or none. */
 export type Answer = readonly Pick<KubeObject, 'metadata'>[];
@@ -15,7 +17,7 @@ export type Reader = Pick<KubeApi, 'get' | 'getMetadata' | 'list'>;
 
 /** It is the same for two reads that ask the same. */
 export function idOfRead(read: Read): string {
-  const what = `${read.verb} ${read.resource.apiVersion} ${read.resource.kind}`;
+  const what = `${read.workload ?? ''} ${read.verb} ${read.resource.apiVersion} ${read.resource.kind}`;
   return read.verb === 'list'
     ? `${what} ${JSON.stringify(read.selection)}`
     : `${what} ${read.name.namespace}/${read.name.name}`;
@@ -39,6 +41,26 @@ export function readerOf(answer: (read: Read) => Promise<Answer>): Reader {
     getMetadata: async (resource, name) => (await answer({ verb: 'getMetadata', resource, name }))[0]?.metadata,
     list: async <T extends KubeObject>(resource: Resource<T>, selection: Selection = {}) =>
       [...(await answer({ verb: 'list', resource, selection }))] as T[],
+  };
+}
+
+/** Is told which object a write is for, and has to call `perform`. */
+export type WriteFollower = <T extends KubeObject | void>(
+  resource: Resource<KubeObject>,
+  name: ObjectName,
+  perform: () => Promise<T>,
+) => Promise<T>;
+
+/** A client whose writes all go through `write`. */
+export function followingWrites(kube: KubeApi, write: WriteFollower): KubeApi {
+  return {
+    get: (resource, name) => kube.get(resource, name),
+    getMetadata: (resource, name) => kube.getMetadata(resource, name),
+    list: (resource, selection) => kube.list(resource, selection),
+    create: (resource, draft) => write(resource, draft.metadata, () => kube.create(resource, draft)),
+    replace: (resource, object, part) => write(resource, object.metadata, () => kube.replace(resource, object, part)),
+    patch: (resource, name, patch, part) => write(resource, name, () => kube.patch(resource, name, patch, part)),
+    delete: (resource, name) => write(resource, name, () => kube.delete(resource, name)),
   };
 }
 

@@ -2,13 +2,15 @@ import { crc32 } from 'node:zlib';
 import type { ReadCache } from '../../functions/clients.ts';
 import { isBootstrapData, isWatched } from '../../functions/observe/watched.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
-import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { idOfRead, type Answer, type Read } from '../../lib/kube/reads.ts';
+import { followingWrites, idOfRead, type Answer, type Read } from '../../lib/kube/reads.ts';
 import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
 import { MARK_LIFE_MS, type Marks } from '../../lib/queue/change-marks.ts';
 
 const WATCHED_MS = MARK_LIFE_MS / 2;
+// Whoever runs a workload cluster decides how large its objects are. A larger answer is read live each time.
+const WORKLOAD_ANSWER_SIZE = 32 * 1024;
 
 interface Entry {
   read: Read;
@@ -29,7 +31,7 @@ export interface AgeLimits {
   withoutWatcherMs: number;
 }
 
-/** The latest answers to one cluster's reads of the management cluster. */
+/** The latest answers to one cluster's reads of the management cluster and of its own API. */
 export class ClusterCache {
   /** The value of `Marks.writer` that these answers are up to date with. */
   writer: string | undefined;
@@ -73,11 +75,7 @@ export class ClusterCache {
 
   /** A client whose writes keep the answers right. It calls `onWrite` for each one that an answer may depend on. */
   following(kube: KubeApi, onWrite: () => void): KubeApi {
-    const write = async <T extends KubeObject | void>(
-      resource: Resource<KubeObject>,
-      { name }: ObjectName,
-      perform: () => Promise<T>,
-    ): Promise<T> => {
+    return followingWrites(kube, async (resource, { name }, perform) => {
       if (resource.kind === EVENTS.kind) return perform();
       onWrite();
       // They go before the request is sent, because a write that fails may have taken effect, or have met a newer object.
@@ -87,22 +85,14 @@ export class ClusterCache {
       // The write that removes the last finalizer is answered with an object that no longer exists.
       if (same && written && !written.metadata.deletionTimestamp) this.#keep(same.read, [written], same);
       return written;
-    };
-    return {
-      get: (resource, name) => kube.get(resource, name),
-      getMetadata: (resource, name) => kube.getMetadata(resource, name),
-      list: (resource, selection) => kube.list(resource, selection),
-      create: (resource, draft) => write(resource, draft.metadata, () => kube.create(resource, draft)),
-      replace: (resource, object, part) => write(resource, object.metadata, () => kube.replace(resource, object, part)),
-      patch: (resource, name, patch, part) => write(resource, name, () => kube.patch(resource, name, patch, part)),
-      delete: (resource, name) => write(resource, name, () => kube.delete(resource, name)),
-    };
+    });
   }
 
   /** Drops the answers that a write to this object may change, and gives them. */
   #drop({ kind }: Resource<KubeObject>, name: string): Entry[] {
     const affected = [...this.#entries].filter(
-      ([, { read }]) => read.resource.kind === kind && (read.verb === 'list' || read.name.name === name),
+      ([, { read }]) =>
+        read.workload === undefined && read.resource.kind === kind && (read.verb === 'list' || read.name.name === name),
     );
     for (const [id] of affected) this.#entries.delete(id);
     return affected.map(([, entry]) => entry);
@@ -112,6 +102,7 @@ export class ClusterCache {
     if (found.some(isBootstrapData)) return;
     const answer = found.map(withoutManagedFields);
     const size = JSON.stringify(answer).length;
+    if (read.workload !== undefined && size > WORKLOAD_ANSWER_SIZE) return;
     const watched = isWatched(this.#key, read, answer, this.#watchFilter);
     this.#entries.set(idOfRead(read), { read, answer, isWatched: watched, size, readAt, term, mark });
   }
@@ -121,6 +112,7 @@ function counts(entry: Entry, age: number, marks: Marks, limits: AgeLimits): boo
   if (marks.term === undefined) return age < limits.withoutWatcherMs;
   if (entry.term !== marks.term || age >= Math.min(WATCHED_MS, entry.isWatched ? Infinity : limits.unwatchedMs))
     return false;
+  if (entry.read.workload !== undefined) return true;
   const mark = marks.kinds[entry.read.resource.kind];
   // The mark may have changed only because the watcher has now seen the very version of the object that is cached.
   const isLatest =

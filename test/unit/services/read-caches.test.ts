@@ -42,6 +42,12 @@ async function setUp(given, watchFilter) {
       verb,
       (resource, ...rest) => reads.push(resource.kind) && clients.kube[verb](resource, ...rest),
     ]);
+    const workload = clients.workload();
+    for (const verb of ['get', 'getMetadata']) {
+      const read = workload[verb];
+      workload[verb] = (resource, name) => reads.push(`workload ${name.name}`) && read(resource, name);
+    }
+    clients.workload = () => workload;
     const kube = { ...clients.kube, ...Object.fromEntries(counted) };
     const caches = new ReadCaches({ kube, marks: () => marks, probeMs: PROBE_MS, watchFilter, now: () => state.now });
     const run = async (routine = true) => {
@@ -165,6 +171,16 @@ test('a lost template is noticed within 30 intervals, and its return at once', a
   insert(state, template);
   await run();
   expect(reason()).toBe('Settled');
+});
+
+test('drift in kubeadm-config is repaired within 30 intervals, and the reply is kept', async () => {
+  const { state, run, act } = await setUp('etcd=1 cp=1');
+  await act('edit-kubeadm-config');
+  expect((await run()).outcome.kind).toBe('waiting');
+  state.now += 30 * PROBE_MS;
+  expect((await run()).outcome).toEqual({ kind: 'stepped', step: 'sync-kubeadm-config' });
+  await run();
+  expect(await run()).toMatchObject({ outcome: { kind: 'waiting' }, reads: [] });
 });
 
 test('the end of a pause is noticed on a KubeadmControlPlane that the watch filter leaves out', async () => {

@@ -16,13 +16,16 @@ export const CACHED_KINDS = [
   'KubeadmConfig',
   'ModelMachine',
   'ModelMachineTemplate',
+  'workload', // All objects of the workload cluster.
 ] as const;
 
 /** A kind that is stale already stays as it is, so each kind can lag by its own amount. */
 function freeze(simulation: Simulation, words: string[], onlyOneWorker: boolean): void {
   const kinds = words.length === 0 ? CACHED_KINDS : words.map((word) => parseWord(z.enum(CACHED_KINDS), word));
   const frozen = Object.fromEntries(kinds.map((kind) => [kind, simulation.state.management[kind] ?? []]));
-  simulation.staleCache = { objects: { ...frozen, ...simulation.staleCache?.objects }, onlyOneWorker };
+  const { objects, workload = kinds.includes('workload') ? simulation.state.workload : undefined } =
+    simulation.staleCache ?? {};
+  simulation.staleCache = { objects: { ...frozen, ...objects }, workload, onlyOneWorker };
 }
 
 export const CACHES = {

@@ -27,7 +27,7 @@ export interface Simulation {
   breakpoint?: { text: string; hit: boolean };
   stalledWorkers: Progress[];
   /** The kinds whose changes the workers' caches are missing, with the objects that they had then. */
-  staleCache?: { objects: Objects; onlyOneWorker: boolean };
+  staleCache?: { objects: Objects; workload?: Objects; onlyOneWorker: boolean };
   /** The task that waits for its member's defragmentation to end. */
   defragmenting?: Progress;
   /** `heal` puts these back. */
@@ -73,7 +73,7 @@ export interface Progress {
   /** The pauses that were set when it began. */
   pauses: Pauses;
   /** What its cache held when it began. */
-  cached?: Objects;
+  cached?: Pick<State, 'management' | 'workload'>;
   /** How many requests it was about to send when it stalled. A step may send several at once. */
   held: number;
   /** Set if the worker runs a task rather than a reconcile. */
