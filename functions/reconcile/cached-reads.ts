@@ -1,4 +1,3 @@
-import { LABEL } from '../../lib/api/names.ts';
 import type { KubeApi, ObjectName } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import {
@@ -11,7 +10,7 @@ import {
   type Read,
   type Reader,
 } from '../../lib/kube/reads.ts';
-import { SECRETS, type Resource } from '../../lib/kube/resources.ts';
+import type { Resource } from '../../lib/kube/resources.ts';
 import type { Clients, ReadCache, WorkloadAccess } from '../clients.ts';
 import { decisivePartsFor } from '../observe/decisive-parts.ts';
 import { fencedKube } from './fence.ts';
@@ -45,7 +44,6 @@ export class CachedReads {
   readonly kube: KubeApi;
   /** The same, but its own reads are live. */
   readonly writer: KubeApi;
-  readonly #live: KubeApi;
   readonly #workload: Clients['workload'];
   readonly #workloadReads: Read[] = [];
   readonly #cache: ReadCache | undefined;
@@ -56,7 +54,6 @@ export class CachedReads {
   constructor(clients: Clients, from: 'cache' | 'live' = 'cache') {
     const { kube, cache } = clients;
     this.#workload = (access) => clients.workload(access);
-    this.#live = kube;
     this.#cache = cache && from === 'live' ? { ...cache, recall: () => undefined } : cache;
     this.writer = cache ? fencedKube(kube, () => this.confirm()) : kube;
     this.kube = cache ? { ...this.writer, ...readerOf((read) => this.#answer(kube, read)) } : kube;
@@ -79,11 +76,7 @@ export class CachedReads {
   async confirm(dependencies: Dependencies = () => true): Promise<void> {
     const wanted = [...this.#recalled.values()].filter(dependencies);
     const due = wanted.filter((recalled) => !this.#confirmations.has(recalled));
-    const management = withOneListOfSecrets(this.#live, due);
-    for (const recalled of due) {
-      const reader = recalled.source === this.#live ? management : recalled.source;
-      this.#confirmations.set(recalled, this.#confirmOne(reader, recalled));
-    }
+    for (const recalled of due) this.#confirmations.set(recalled, this.#confirmOne(recalled));
     await Promise.all(wanted.flatMap((recalled) => this.#confirmations.get(recalled) ?? []));
   }
 
@@ -96,9 +89,9 @@ export class CachedReads {
     );
   }
 
-  async #confirmOne(reader: Reader, { read, answer }: Recalled): Promise<void> {
+  async #confirmOne({ source, read, answer }: Recalled): Promise<void> {
     // The next attempt makes this read live, and knows what each error means.
-    if (await isUnchanged(reader, read, answer, decisivePartsFor(read)).catch(() => false)) return;
+    if (await isUnchanged(source, read, answer, decisivePartsFor(read)).catch(() => false)) return;
     this.#cache?.forget(read);
     throw new StaleCache(`a cached ${read.resource.kind} has changed`);
   }
@@ -131,20 +124,4 @@ export class CachedReads {
     this.#cache?.keep(read, answer);
     return answer;
   }
-}
-
-/** A cluster has five Secrets or more. One list confirms those that have its label. */
-function withOneListOfSecrets(kube: Reader, due: Recalled[]): Reader {
-  const labelled = due.flatMap(({ read, answer: [secret], isWatched }) =>
-    read.resource.kind === SECRETS.kind && isWatched && secret ? secret.metadata : [],
-  );
-  const [first, second] = labelled;
-  if (!first || !second) return kube;
-  const labelSelector = `${LABEL.clusterName}=${first.labels?.[LABEL.clusterName]}`;
-  const listing = kube.list(SECRETS, { namespace: first.namespace, labelSelector, metadataOnly: true });
-  return readerOf(async (read) => {
-    const name = read.verb !== 'list' && read.resource.kind === SECRETS.kind ? read.name.name : undefined;
-    if (!labelled.some((secret) => secret.name === name)) return send(kube, read);
-    return (await listing).filter(({ metadata }) => metadata.name === name);
-  });
 }

@@ -98,8 +98,8 @@ test('an answer that proves old is read again, without the others', async () => 
   const { outcome, reads } = await run();
   expect(outcome.kind).toBe('waiting');
   expect(findCondition(objectOf(state, 'cp'), 'Paused').status).toBe('True');
-  // The Secrets are confirmed by one list in each attempt, and never read.
-  expect(reads.filter((kind) => kind === 'Secret')).toHaveLength(2);
+  // The Cluster is found changed, and then read.
+  expect(reads.filter((kind) => kind === 'Cluster')).toHaveLength(2);
 });
 
 test('an edit takes effect as soon as the watcher has marked it', async () => {
