@@ -5,7 +5,7 @@ import { ETCD_MAINTENANCES } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, isOver } from '../../lib/api/etcd-restore.ts';
 import { LABEL } from '../../lib/api/names.ts';
 import { locationOf } from '../../lib/api/storage-location.ts';
-import { emptyIfNotInstalled, type KubeApi } from '../../lib/kube/api.ts';
+import { emptyIfNotInstalled, listVisible, type KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import type { EtcdLayout } from '../model/etcd.ts';
 import type { World } from '../model/world.ts';
@@ -48,7 +48,7 @@ export async function neededBackupsAmong(
     kube.list(ETCD_CLUSTERS, { namespace }),
     kube.list(CONTROL_PLANES, { namespace }),
     kube.list(ETCD_MAINTENANCES, { namespace }).catch(emptyIfNotInstalled),
-    kube.list(ETCD_BACKUPS, { labelSelector: `!${LABEL.trigger}` }),
+    listVisible(kube, ETCD_BACKUPS, { namespace }, { labelSelector: `!${LABEL.trigger}` }),
   ]);
   const named = [
     ...restores.map((restore) => (isOver(restore) ? undefined : restore.spec.from.backup)),

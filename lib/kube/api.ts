@@ -60,3 +60,20 @@ export function emptyIfNotInstalled(error: unknown): never[] {
   if (hasReason(error, 'NotFound')) return [];
   throw error;
 }
+
+export const isForbidden = (error: unknown): boolean => error instanceof KubeError && error.status === 403;
+
+/** Lists in all namespaces. A client that is confined to its own namespace gets the objects there. */
+export async function listVisible<T extends KubeObject>(
+  kube: KubeApi,
+  resource: Resource<T>,
+  { namespace }: { namespace: string },
+  selection?: Selection,
+): Promise<T[]> {
+  try {
+    return await kube.list(resource, selection);
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    return kube.list(resource, { ...selection, namespace });
+  }
+}

@@ -5,9 +5,9 @@ import { ETCD_CLUSTERS } from '../../../../lib/api/etcd-cluster.ts';
 import { recordName } from '../../../../lib/api/names.ts';
 import { readRecord } from '../../../../lib/api/record.ts';
 import { groupOf, rankOf, selects, type Entry, type RolloutPolicy } from '../../../../lib/api/rollout-policy.ts';
-import { KubeError, type KubeApi, type Selection } from '../../../../lib/kube/api.ts';
-import { isDeleting, type KubeObject } from '../../../../lib/kube/objects.ts';
-import { CONFIG_MAPS, type Resource } from '../../../../lib/kube/resources.ts';
+import { isForbidden, listVisible, type KubeApi } from '../../../../lib/kube/api.ts';
+import { isDeleting } from '../../../../lib/kube/objects.ts';
+import { CONFIG_MAPS } from '../../../../lib/kube/resources.ts';
 import { clusterNameOf, managedControlPlane, type MachineOwner } from '../../../model/world.ts';
 import { findOwners } from '../../../observe/owners.ts';
 
@@ -16,23 +16,6 @@ import { findOwners } from '../../../observe/owners.ts';
 /** Status that was wiped, or that is older than the spec, may hide a rollout. */
 const mayBeDue = ({ metadata, status }: MachineOwner): boolean =>
   status?.rollout !== undefined || status?.observedGeneration !== metadata.generation;
-
-const isForbidden = (error: unknown): boolean => error instanceof KubeError && error.status === 403;
-
-/** Workers that are confined to one namespace see only the clusters there. */
-async function listVisible<T extends KubeObject>(
-  kube: KubeApi,
-  kind: Resource<T>,
-  { namespace }: ClusterKey,
-  selection?: Selection,
-): Promise<T[]> {
-  try {
-    return await kube.list(kind, selection);
-  } catch (error) {
-    if (!isForbidden(error)) throw error;
-    return kube.list(kind, { ...selection, namespace });
-  }
-}
 
 /** A cluster of the earliest group before `rank` that has a rollout left to do. */
 export async function findEarlierCluster(
