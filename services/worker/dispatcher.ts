@@ -39,6 +39,8 @@ export class Dispatcher {
   readonly #prober: Prober;
   /** The end of the last reconcile that is running or waiting here, for each cluster. */
   readonly #running = new Map<string, Promise<void>>();
+  /** The clusters whose last reconcile here failed. The cause may be this worker, such as its route to the API server. */
+  readonly #failing = new Set<string>();
   readonly #closing = new AbortController();
   #jobs = 0;
   #listed = { count: 0, at: -Infinity };
@@ -90,9 +92,13 @@ export class Dispatcher {
     this.#handover.close();
   }
 
-  /** An owner that is stopping, or has far more than its share of the jobs, leaves a job to the worker that took it. */
+  /**
+   * An owner leaves a job to the worker that took it if it is stopping, has far more than its share of the jobs, or has
+   * just failed at this cluster.
+   */
   async #accept(job: QueuedJob): Promise<boolean> {
-    if (this.#isStopping || !this.#peers.isCurrent || this.#jobs >= 2 * this.#options.concurrency) {
+    const isOverloaded = this.#jobs >= 2 * this.#options.concurrency;
+    if (this.#isStopping || !this.#peers.isCurrent || isOverloaded || this.#failing.has(job.key)) {
       await this.#running.get(job.key);
       return false;
     }
@@ -127,6 +133,8 @@ export class Dispatcher {
 
   async #run(cause: QueuedJob | Probe): Promise<Outcome> {
     const outcome = await this.#options.run(cause);
+    if (outcome.kind === 'failed') this.#failing.add(cause.key);
+    else this.#failing.delete(cause.key);
     if (outcome.kind !== 'gone') return outcome;
     this.#drop(cause.key);
     await this.#options.probes.remove(cause.key);
@@ -145,6 +153,7 @@ export class Dispatcher {
 
   #drop(key: string): void {
     this.#prober.delete(key);
+    this.#failing.delete(key);
     this.#options.forget?.(key);
   }
 

@@ -50,6 +50,7 @@ export class Handover {
     return this.#inbox.clear(this.#peers.id);
   }
 
+  /** The jobs that still wait end without running. Disconnect from Redis at once, so that it keeps them for another worker. */
   close(): void {
     this.#inbox.close();
     for (const settle of this.#awaited.values()) settle(true);

@@ -188,6 +188,17 @@ test('a probe continues after a step, keeps a near deadline, clears a failure, a
   expect([...worker.forgotten]).toEqual(['c4']);
 });
 
+test("a worker that reaches Redis but can't observe its clusters leaves their jobs to another", async () => {
+  await probeAll();
+  const healthy = await startWorker();
+  let outcome = WAITING;
+  await startWorker({}, async () => outcome);
+  await eventually(() => expect(healthy.forgotten.size).toBeGreaterThan(0));
+  const share = unique(healthy.forgotten);
+  outcome = { kind: 'failed', step: 'observe', error: 'no route to the API server' };
+  await eventually(() => expect(unique(healthy.jobs)).toEqual(share));
+});
+
 test('a worker that stops gives up its clusters at once, and finishes the jobs that it was given', async () => {
   const [first, second] = await startPair(async (_, routine) => (routine ? WAITING : released));
   const busy = second.share.slice(0, 4);
