@@ -13,7 +13,7 @@ import { EARLIER_REVISION, unpackEarlierRelease } from '../../support/programs/e
 
 /**
  * An earlier release's `reconcile` and this one's take turns on the simulator's model, under its checks. It starts no
- * process, and so covers neither the queues nor the webhook of that release.
+ * process, and leaves the queues and the webhook of that release to upgrade-quorate.test.ts.
  */
 
 const workers = vi.hoisted(() => ({ earlier: undefined, isEarliersTurn: () => false, steps: [] }));

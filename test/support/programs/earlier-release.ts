@@ -13,7 +13,7 @@ export function unpackEarlierRelease() {
   if (spawnSync('git', ['cat-file', '-e', `${EARLIER_REVISION}^{commit}`], { cwd: ROOT }).status !== 0)
     return undefined;
   const dir = mkdtempSync(join(tmpdir(), 'quorate-earlier-'));
-  const paths = ['package.json', 'functions', 'lib', 'services'];
+  const paths = ['package.json', 'deploy', 'functions', 'lib', 'services'];
   const input = execFileSync('git', ['archive', EARLIER_REVISION, ...paths], { cwd: ROOT, maxBuffer: 2 ** 28 });
   execFileSync('tar', ['-x', '-C', dir], { input });
   symlinkSync(join(ROOT, 'node_modules'), join(dir, 'node_modules'));
