@@ -28,6 +28,8 @@ const FIRST_WORKER_SLOT = 3;
 const PEER = 'kubeadm-control-plane-manager';
 const GROUPS = {
   operator: ['worker', 'watcher', 'webhook', 'redis', PEER],
+  controller: ['worker', 'watcher', PEER],
+  workers: ['worker'],
   management: ['kube-apiserver', 'etcd', 'kube-controller-manager'],
   clusterApi: ['supervisor', 'core-manager', 'kubeadm-bootstrap-manager', 'relay'],
 };
@@ -48,11 +50,11 @@ export class ClusterSet {
   #stop = new AbortController();
 
   /** `peer` picks the KubeadmControlPlane. Without `simulated`, the machines are the sandbox's real ones. */
-  static async up({ peer = false, simulated = true, clusterApi, probeSeconds = 10 }) {
+  static async up({ peer = false, simulated = true, clusterApi, probeSeconds = 10, auditReads }) {
     const clusterSet = new ClusterSet();
     clusterSet.#kind = peer ? KUBEADM_CONTROL_PLANES : CONTROL_PLANES;
     clusterSet.sandbox = new TestSandbox({ clusterApi, probeSeconds });
-    await clusterSet.sandbox.up({ withOperator: !peer, withProvider: !simulated });
+    await clusterSet.sandbox.up({ withOperator: !peer, withProvider: !simulated, auditReads });
     const paths = layout(clusterSet.sandbox.dir);
     // Stop the processes that have nothing to do here, because they would still watch every Cluster.
     for (const pid of peer ? [] : [PEER, 'dashboard'].flatMap((role) => clusterSet.sandbox.pids(role)))
@@ -113,12 +115,27 @@ export class ClusterSet {
 
   /** The number of reconciles that all workers have run so far. */
   async reconciles() {
+    return total(await this.workerMetrics(), 'quorate_passes_total');
+  }
+
+  /** The texts of all workers, one after the other. */
+  async workerMetrics() {
     const { hostname } = new URL(sandboxEnv(this.sandbox.dir).QUORATE_DASHBOARD_URL);
     const scrape = async (_, index) => {
       const url = `http://${hostname}:${PORTS.metrics + FIRST_WORKER_SLOT + index}/metrics`;
-      return total(await (await fetch(url, { signal: AbortSignal.timeout(10_000) })).text(), 'quorate_passes_total');
+      return (await fetch(url, { signal: AbortSignal.timeout(10_000) })).text();
     };
-    return sum(await Promise.all(this.sandbox.pids('worker').map(scrape)));
+    return (await Promise.all(this.sandbox.pids('worker').map(scrape))).join('\n');
+  }
+
+  /** How many requests the workload clusters have had, by client, method and resource. */
+  async workloadRequests() {
+    return (await this.#counts()).workloadByKind;
+  }
+
+  /** The control plane, unless it has reached its spec. */
+  unfinished(name) {
+    return this.#isDone(name) ? undefined : this.#latest.get(name);
   }
 
   /** CPU seconds and requests so far. Those to the management cluster are from every client. */

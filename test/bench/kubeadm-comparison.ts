@@ -1,5 +1,5 @@
 import { TO } from '../../tools/sandbox/demo/versions.ts';
-import { ClusterSet, requestsIn } from './cluster-set.ts';
+import { ClusterSet } from './cluster-set.ts';
 import { median, secondsOf } from './usage.ts';
 import { checkGoal, note } from './report.ts';
 
@@ -20,14 +20,4 @@ export async function benchRoll({ clusterApi, runs }) {
     note`Run ${run}: Quorate ${quorate.at(-1)} s, KubeadmControlPlane ${peer.at(-1)} s`;
   }
   checkGoal('Times as fast', median(peer) / median(quorate), { atLeast: 2 });
-}
-
-export async function benchSimulatedClusters({ clusterApi, peerClusters }) {
-  const live = async (peer) => {
-    await using clusterSet = await ClusterSet.up({ peer, clusterApi });
-    return await clusterSet.createAndUpgrade(peerClusters, peer ? 'KubeadmControlPlane' : 'Quorate');
-  };
-  const [quorate, peer] = [await live(false), await live(true)];
-  checkGoal('Times as fast', peer.seconds / quorate.seconds, { atLeast: 2 });
-  checkGoal("Requests, over the peer's", requestsIn(quorate) / requestsIn(peer), { atMost: 1 });
 }

@@ -1,8 +1,9 @@
 import { cpus } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { benchAdmission } from './admission.ts';
+import { benchFleet } from './fleet.ts';
 import { benchForwarder } from './forwarder.ts';
-import { benchSimulatedClusters, benchRoll } from './kubeadm-comparison.ts';
+import { benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
 import { benchScale } from './scale.ts';
 import { benchBothVersions, benchRepair, benchSurge } from './slow-boots.ts';
@@ -22,7 +23,7 @@ const BENCHMARKS = {
   forwarder: { title: 'A write through a stable endpoint, beside a direct one', run: benchForwarder },
   fleet: {
     title: 'Simulated clusters, beside the KubeadmControlPlane controller',
-    run: benchSimulatedClusters,
+    run: benchFleet,
     peer: true,
   },
   scale: { title: 'Simulated clusters, beside a tenth as many, and at rest', run: benchScale },
@@ -39,7 +40,9 @@ const command = new Command('npm run bench --')
   .option('--boot-seconds <n>', 'how long a new machine waits in surge, versions and repair', whole, 60)
   .option('--timeline', 'print each step and wait of surge, versions and repair')
   .option('--clusters <n>', 'the larger size in scale', whole, 1000)
-  .option('--peer-clusters <n>', 'the size in fleet', whole, 50)
+  .option('--peer-clusters <n>', 'one size for fleet, in place of 10 and 50', whole)
+  .option('--no-peer', 'leave the KubeadmControlPlane controller out of fleet')
+  .option('--requests', 'print the requests of fleet by client, verb and resource, and its steps')
   .parse();
 const options = { ...command.opts(), clusterApi: process.env.QUORATE_CLUSTER_API_DIR };
 

@@ -43,6 +43,8 @@ export interface SandboxOptions {
   withProvider?: boolean;
   /** Without the operator: installs its permissions all the same, and registers a webhook on this port of 127.0.0.1. */
   outsideWebhookPort?: number;
+  /** Has the audit log show every request, and not only the writes. */
+  auditReads?: boolean;
   onProgress?: (message: string) => void;
   /** Abandons the start. */
   signal?: AbortSignal;
@@ -134,6 +136,7 @@ function settingsFrom(options: SandboxOptions): Settings {
     withProvider,
     outsideWebhookPort,
     tiedToParent,
+    auditReads: options.auditReads,
   };
 }
 

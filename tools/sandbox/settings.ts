@@ -22,6 +22,7 @@ export interface Settings {
   withProvider: boolean;
   outsideWebhookPort?: number;
   tiedToParent: boolean;
+  auditReads?: boolean;
 }
 
 /** What real machines boot from. Plain JSON, so that it can be handed to another process. */

@@ -12,12 +12,20 @@ import { serveWorkloadApi } from './workload-api.ts';
 
 const SPDY = 'SPDY/3.1+portforward.k8s.io';
 const FORWARD = /\/pods\/(?<component>etcd|kube-apiserver)-(?<node>[^/]+)\/portforward(?:\?ports=(?<port>\d+))?/;
+const RESOURCE = /\/v1(?:\/namespaces\/[^/]+)?\/(?<plural>[^/?]+)/;
 const tunnels = new WebSocketServer({ noServer: true, clientTracking: false });
 tunnels.on('headers', (headers, { isSpdy }) => isSpdy && headers.push(`Sec-WebSocket-Protocol: ${SPDY}`));
 const ignore = () => {};
 
 /** Request counts over all clusters. Each port-forward counts as a request to the API. */
-export const counts = { workload: 0, etcd: 0 };
+export const counts = { workload: 0, etcd: 0, workloadByKind: {} };
+
+function countRequest({ method, url, headers }) {
+  const resource = FORWARD.test(url) ? 'pods/portforward' : (RESOURCE.exec(url)?.groups.plural ?? 'discovery');
+  const kind = `${headers['user-agent']?.split(/[/ ]/)[0]} ${method.toLowerCase()} ${resource}`;
+  counts.workload++;
+  counts.workloadByKind[kind] = (counts.workloadByKind[kind] ?? 0) + 1;
+}
 
 async function credentials(ca, commonName, host) {
   const pair = await issueCertificate(ca, { commonName, usages: ['server'], hosts: [host], days: 365 });
@@ -37,13 +45,13 @@ export async function createEndpoint(cluster, authorities) {
   };
 
   const server = createSecureServer({ ...api, requestCert: true, allowHTTP1: true }, (request, response) => {
-    counts.workload++;
+    countRequest(request);
     void serveWorkloadApi(cluster.objects, request, response);
   });
   // As long as kube-apiserver keeps an idle connection.
   server.keepAliveTimeout = 90_000;
   return server.on('sessionError', ignore).on('upgrade', (request, socket, head) => {
-    counts.workload++;
+    countRequest(request);
     const target = FORWARD.exec(request.url)?.groups;
     if (!target || !cluster.runs(target.node)) return socket.on('error', ignore).end('HTTP/1.1 404 Not Found\r\n\r\n');
     // ws refuses this protocol's name, for its slash.

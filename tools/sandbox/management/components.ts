@@ -6,12 +6,14 @@ import type { ServiceSpec } from './service.ts';
 
 /** How the management cluster's stock programs are run. */
 
-const AUDIT_POLICY = {
+const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+
+const auditPolicy = (withReads?: boolean): object => ({
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
   omitStages: ['RequestReceived'],
-  rules: [{ level: 'Metadata', verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] }],
-};
+  rules: [{ level: 'Metadata', verbs: withReads ? undefined : WRITES }],
+});
 
 export function flags(values: Record<string, string | number | boolean>): string[] {
   return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
@@ -63,7 +65,10 @@ export function apiServer({ paths, settings, network }: SandboxContext, credenti
     'service-account-key-file': credentials.serviceAccountKey,
     'service-account-signing-key-file': credentials.serviceAccountKey,
     'service-cluster-ip-range': '10.96.0.0/24',
-    'audit-policy-file': writePrivate(join(paths.state, 'audit-policy.json'), JSON.stringify(AUDIT_POLICY)),
+    'audit-policy-file': writePrivate(
+      join(paths.state, 'audit-policy.json'),
+      JSON.stringify(auditPolicy(settings.auditReads)),
+    ),
     'audit-log-path': paths.auditLog,
     'enable-priority-and-fairness': false,
     // Without it, open watches hold up a SIGTERM for a minute.
