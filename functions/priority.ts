@@ -166,8 +166,6 @@ export const RULES: Entry<EtcdPool | ControlPlanePool>[] = [
     [machines.ownTemplate],
     [record.recordWorkingSpec],
     [machines.updateMetadata],
-    [machines.markUpToDate],
-    [controlPlane(machines.noteCertificateExpiry)],
     [etcd(signing.removeMessages)],
     [etcd(forwarders.removeOldLists)],
     [controlPlane(workloadKeys.removeDroppedCas)],

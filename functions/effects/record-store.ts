@@ -8,6 +8,12 @@ import type { Scope, World } from '../model/world.ts';
 
 const clone = rfdc();
 
+export function changedRecord(record: ClusterRecord, change: (record: ClusterRecord) => void): ClusterRecord {
+  const copy = clone(record);
+  change(copy);
+  return copy;
+}
+
 /** Writes the record by compare-and-swap, starting from the version that was read at the beginning of the observation. */
 export class RecordStore {
   readonly #kube: KubeApi;
@@ -55,8 +61,7 @@ export class RecordStore {
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
   async update(change: (record: ClusterRecord) => void): Promise<void> {
     const { key, cluster } = this.#world;
-    const record = clone(this.#record);
-    change(record);
+    const record = changedRecord(this.#record, change);
     const metadata = {
       ...this.#metadata,
       name: recordName(key.name),

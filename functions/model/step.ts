@@ -62,8 +62,6 @@ export interface StepArguments {
   'release-machine': { machine: string };
   'destroy-machines': { machines: string[] };
   'sync-machine': { machine: string };
-  'note-certificate-expiry': { machine: string; expiry: string };
-  'mark-up-to-date': { machines: string[]; upToDate: boolean };
   'own-template': { template: string };
   // maintenance
   'start-maintenance': object;

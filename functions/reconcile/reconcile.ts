@@ -22,7 +22,7 @@ import { ownerOf, reporterOf, type Owner, type Reporter, type Scope, type World 
 import { observe } from '../observe/observe.ts';
 import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
 import { emitEvent } from '../effects/events.ts';
-import { writeMachineConditions } from '../status/machines.ts';
+import { writeMachineReports } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
@@ -92,9 +92,8 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const now = clients.now();
   const reported = trialReport ? { ...observation.world, trialReport } : observation.world;
   const observed = withEffectiveSpecs(await withRolloutPolicies(reads.kube, reported, now), now);
-  const first = decide(observed, now);
-  const world = isFresh(observation, now) ? await recordTimers(reads.writer, observed, first) : observed;
-  const decisions = world === observed ? first : decide(world, now);
+  const first = { world: observed, decisions: decide(observed, now) };
+  const { world, decisions } = isFresh(observation, now) ? await recordTimers(reads.writer, first, areas, now) : first;
   const decision = chooseNext(decisions, areas);
   if (isStep(decision)) await reads.confirm();
   else await reads.confirm(dependenciesOfWaits(decisions));
@@ -105,15 +104,16 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
 
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
-  const reportOnMachines = (): Promise<void> =>
-    writeMachineConditions(reads.writer, world, now).catch((error: unknown) => {
+  const reportOnMachines = (): Promise<boolean> =>
+    writeMachineReports(reads.writer, world, now).catch((error: unknown) => {
       if (error instanceof StaleCache) throw error;
-      if (isConflict(error) || hasReason(error, 'NotFound')) return;
+      if (isConflict(error) || hasReason(error, 'NotFound')) return true;
       log.warn({ error: explain(error) }, "could not write a Machine's conditions");
+      return false;
     });
   if (!isStep(decision)) {
-    await reportOnMachines();
-    return { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
+    const isOutdated = !isFresh(observation, clients.now()) || (await reportOnMachines());
+    return isOutdated ? LOOK_AGAIN : { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
   }
   const { area, ...step } = decision;
   const scope = area === 'backups' || area === 'turn' ? world.etcd.scope : area;

@@ -9,19 +9,37 @@ type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[]; conditio
 const LAG_ENTRIES = 1000;
 const SIZE_BYTES = 8 * 1024 ** 2;
 
+// These count or list machines, and so change with nearly every step. Unlike etcd's members, neither the webhook
+// nor `quorate plan` needs them to have been written before a step.
+const COUNTING_FIELDS = [
+  'replicas',
+  'readyReplicas',
+  'availableReplicas',
+  'upToDateReplicas',
+  'versions',
+  'certificates',
+  'nextCertificate',
+];
+const COUNTING_CONDITIONS = ['MachinesReady', 'EtcdMachinesUpToDate', 'ScalingUp', 'ScalingDown'];
+
 /**
  * A member's lag and size change with every write to etcd. They count as a change only if they move far.
- * A change to the condition `ignored` doesn't count at all.
+ * `progress` is given between two steps, and is the type of the condition that says what Quorate does. That condition, the
+ * counts of machines and all messages are then left for the reconcile that follows at once.
  */
-export function hasChanged(next: Status | undefined, stored: Status | undefined, ignored?: string): boolean {
-  if (ignored !== undefined) return hasChanged(without(next, ignored), without(stored, ignored));
+export function hasChanged(next: Status | undefined, stored: Status | undefined, progress?: string): boolean {
+  if (progress !== undefined) return hasChanged(urgentPart(next, progress), urgentPart(stored, progress));
   const field = next?.members ? 'members' : 'etcdMembers';
   const members = next?.[field]?.map((member, index) => steadied(member, stored?.[field]?.[index]));
   return !samePruned(members ? { ...next, [field]: members } : next, stored);
 }
 
-function without(status: Status | undefined, condition: string): Status {
-  return { ...status, conditions: status?.conditions?.filter(({ type }) => type !== condition) };
+function urgentPart(status: Status = {}, progress: string): Status {
+  const fields = Object.entries(status).filter(([field]) => !COUNTING_FIELDS.includes(field));
+  const conditions = status.conditions
+    ?.filter(({ type }) => type !== progress && !COUNTING_CONDITIONS.includes(type))
+    .map((condition) => ({ ...condition, message: '' }));
+  return { ...Object.fromEntries(fields), conditions };
 }
 
 function steadied(member: MemberStatus, before: MemberStatus | undefined): MemberStatus {

@@ -1,6 +1,9 @@
-import { MACHINES, MEMBER_CONDITION, POD_CONDITIONS } from '../../lib/api/cluster-api.ts';
+import { MACHINES, MEMBER_CONDITION, POD_CONDITIONS, UP_TO_DATE } from '../../lib/api/cluster-api.ts';
+import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
+import { hasAnnotation, timestamp, type Condition } from '../../lib/kube/objects.ts';
 import { samePruned } from '../../lib/kube/prune.ts';
+import { isConflict } from '../effects/conflicts.ts';
 import { isKnownDown } from '../model/api-server-pool.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { managedPools } from '../model/etcd-pool.ts';
@@ -12,20 +15,28 @@ import { isNew, pauseOf, type MachineState, type Pool } from '../model/pool.ts';
 import type { World } from '../model/world.ts';
 import { toConditions } from './conditions.ts';
 
-/** The health conditions on Machines, under the names and reasons that a KubeadmControlPlane uses. */
+/** What Quorate reports on its Machines, under the names and reasons that a KubeadmControlPlane uses. */
 
 const UNREACHABLE = 'ConnectionDown';
 
-export async function writeMachineConditions(kube: KubeApi, world: World, now: number): Promise<void> {
+/** Gives whether it has changed something that the next decision or status depends on. */
+export async function writeMachineReports(kube: KubeApi, world: World, now: number): Promise<boolean> {
   const writes = managedPools(world, now)
     .filter((pool) => !pauseOf(pool))
     .flatMap((pool) =>
-      pool.machines.filter(({ ours, paused }) => ours && !paused).map((each) => write(kube, pool, each)),
+      pool.machines.filter(({ ours, paused }) => ours && !paused).map((each) => report(kube, pool, each)),
     );
-  await Promise.all(writes);
+  return (await Promise.all(writes)).includes(true);
 }
 
-async function write(kube: KubeApi, pool: Pool, machine: MachineState): Promise<void> {
+async function report(kube: KubeApi, pool: Pool, machine: MachineState): Promise<boolean> {
+  const { deleting, outdated, markedUpToDate } = machine;
+  await writeConditions(kube, pool, machine);
+  await noteCertificateExpiry(kube, pool, machine);
+  return !deleting && markedUpToDate !== !outdated && (pool.scope === 'etcd' || markedUpToDate === false);
+}
+
+async function writeConditions(kube: KubeApi, pool: Pool, machine: MachineState): Promise<void> {
   const { world, scope, now } = pool;
   const { name, resourceVersion, generation, conditions: stored } = machine;
   const pods = Object.entries(POD_CONDITIONS).filter(
@@ -34,13 +45,50 @@ async function write(kube: KubeApi, pool: Pool, machine: MachineState): Promise<
   const states = [
     ...pods.map(([component, type]) => ({ type, ...podHealth(world, machine, component) })),
     ...(runsMembers(pool) ? [{ type: MEMBER_CONDITION, ...memberHealth(world, machine) }] : []),
+    ...(machine.deleting ? [] : [upToDate(pool, machine)]),
   ];
   const ours = toConditions({ kind: 'Machine', metadata: { generation }, status: { conditions: stored } }, states, now);
   if (ours.every((condition) => stored.some((each) => samePruned(condition, { message: '', ...each })))) return;
-  const others = stored.filter(({ type }) => !states.some((state) => state.type === type));
+  const id = { ...world.key, name };
   // The patch replaces the whole list, so the resource version keeps it from undoing a write by Cluster API.
-  const patch = { metadata: { resourceVersion }, status: { conditions: [...others, ...ours] } };
-  await kube.patch(MACHINES, { ...world.key, name }, patch, 'status');
+  const patch = (version: string | undefined, present: Condition[] = []): Promise<unknown> => {
+    const others = present.filter(({ type }) => !states.some((state) => state.type === type));
+    const status = { conditions: [...others, ...ours] };
+    return kube.patch(MACHINES, id, { metadata: { resourceVersion: version }, status }, 'status');
+  };
+  await patch(resourceVersion, stored).catch(async (error: unknown) => {
+    // Cluster API writes a new Machine's status several times. To read it again costs less than another reconcile.
+    const latest = isConflict(error) ? await kube.get(MACHINES, id) : undefined;
+    if (latest?.metadata.uid !== machine.uid || hasAnnotation(latest, ANNOTATION.paused)) throw error;
+    return patch(latest.metadata.resourceVersion, latest.status?.conditions);
+  });
+}
+
+/** Cluster API leaves this condition to a Machine's owner, and counts it in the Cluster's status. */
+function upToDate({ owner }: Pool, { outdated }: MachineState): ConditionState {
+  const message = `* It does not match the spec of ${owner.kind} ${owner.metadata.name}`;
+  return outdated
+    ? { type: UP_TO_DATE, holds: false, reason: 'NotUpToDate', message }
+    : { type: UP_TO_DATE, holds: true, reason: 'UpToDate' };
+}
+
+/**
+ * Cluster API copies this annotation to the Machine's `status.certificatesExpiryDate`. It has only a date that was read from
+ * the API server, and never one that is assumed.
+ */
+async function noteCertificateExpiry(
+  kube: KubeApi,
+  { world, scope, owner }: Pool,
+  machine: MachineState,
+): Promise<void> {
+  const expiresAt = nodeOf(world, machine)?.expiresAt ?? Infinity;
+  if (scope !== 'controlPlane' || machine.deleting || expiresAt === Infinity) return;
+  const key = ANNOTATION.certificatesExpiry;
+  // If the template has the annotation, the two would overwrite each other.
+  if (owner.spec.machineTemplate.metadata?.annotations?.[key] !== undefined) return;
+  const expiry = timestamp(expiresAt);
+  if (machine.annotations[key] === expiry) return;
+  await kube.patch(MACHINES, { ...world.key, name: machine.name }, { metadata: { annotations: { [key]: expiry } } });
 }
 
 type State = Omit<ConditionState, 'type'>;

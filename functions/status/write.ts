@@ -53,7 +53,7 @@ export async function writeStatus(
 }
 
 // Any other reason names a step or may ask something of a person, so it has to go as soon as it no longer holds.
-const MAY_LINGER = /^Machine(Booting|Joining|Deleting)$|^WaitingFor/;
+const MAY_LINGER = /^(Reconciling|Machine(Booting|Joining|Deleting))$|^WaitingFor/;
 
 /** A step is over in a moment and leaves an Event. So it is not worth a write to status, unless etcd refuses it. */
 function isBriefStep(context: PoolContext, decision: Decision): boolean {
@@ -90,8 +90,8 @@ async function replaceStatus<T extends MachineOwner | EtcdMaintenance>(
   kind: Resource<T>,
   owner: T,
   next: T['status'],
-  ignoredCondition?: string,
+  progress?: string,
 ): Promise<T> {
-  if (!hasChanged(next, owner.status, ignoredCondition)) return owner;
+  if (!hasChanged(next, owner.status, progress)) return owner;
   return kube.replace(kind, { ...owner, status: prune(next) }, 'status');
 }

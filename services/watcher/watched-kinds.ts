@@ -12,7 +12,7 @@ import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { ETCD_MAINTENANCES, type EtcdMaintenance } from '../../lib/api/etcd-maintenance.ts';
 import { ETCD_RESTORES, type EtcdRestore } from '../../lib/api/etcd-restore.ts';
 import { KUBEADM_CONTROL_PLANES, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
-import { LABEL, recordName } from '../../lib/api/names.ts';
+import { ANNOTATION, LABEL, recordName } from '../../lib/api/names.ts';
 import { findCondition, type ConfigMap, type KubeObject, type Secret } from '../../lib/kube/objects.ts';
 import { CONFIG_MAPS, SECRETS, type Resource } from '../../lib/kube/resources.ts';
 import {
@@ -122,18 +122,34 @@ export const machines: WatchedKind<Machine> = {
   },
 };
 
-/** What a decision can see of a Machine. Most of Cluster API's writes during a boot or a deletion don't change that. */
+// The reasons of a Machine's condition `Deleting` once its pre-terminate hooks have let it go.
+const AFTER_HOOKS = /^(WaitingFor(Infrastructure|Bootstrap)Deletion|DeletingNode|DeletionCompleted)$/;
+
+/**
+ * What may change a decision about a Machine. Most of Cluster API's writes during a boot or a deletion don't, and nor does
+ * what Quorate reports on it.
+ */
 function progressOf(machine: Machine): unknown {
   const facts = describeMachine(machine, undefined);
-  const relevant: MachineFacts = {
+  const { [ANNOTATION.certificatesExpiry]: _, ...annotations } = facts.annotations;
+  const relevant: Partial<MachineFacts> = {
     ...facts,
     resourceVersion: undefined,
-    conditions: [],
+    generation: undefined,
+    conditions: undefined,
     bootProblem: undefined,
     markedUpToDate: undefined,
+    annotations,
   };
-  if (facts.providerId === undefined || facts.drained) return { ...relevant, infrastructureDown: undefined };
-  return [relevant, findCondition(machine, 'NodeReady')?.status];
+  const drained = facts.drained || AFTER_HOOKS.test(findCondition(machine, 'Deleting')?.reason ?? '');
+  if (facts.providerId !== undefined && !drained) return [relevant, findCondition(machine, 'NodeReady')?.status];
+  return {
+    ...relevant,
+    drained,
+    infrastructureDown: undefined,
+    reportedUnready: undefined,
+    reportedUnavailable: undefined,
+  };
 }
 
 export const secrets: WatchedKind<Secret> = {

@@ -34,7 +34,7 @@ async function measure(count, { peer, clusterApi, requests: inDetail }) {
   const cost = await clusterSet.createAndUpgrade(count, peer ? 'KubeadmControlPlane' : 'Quorate');
   const [until, shares] = [Date.now(), time.shares];
   const workload = Object.entries(await clusterSet.workloadRequests());
-  const metrics = await clusterSet.workerMetrics();
+  const metrics = peer ? '' : await clusterSet.workerMetrics();
 
   const print = (title, counts, groupOf) => note`  ${title}: ${listed(totals(counts, groupOf), count).join(', ')}`;
   const printAll = (counts) => inDetail && listed(counts, count).forEach((line) => note`    ${line}`);

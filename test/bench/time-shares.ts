@@ -45,6 +45,9 @@ function causeOfWait(controlPlane, machines) {
     return "etcd's 5 s between changes";
   if (machines.some(isHeldByOperator)) return undefined;
   if (machines.some(isDeleting)) return 'Cluster API deleting a Machine';
+  // Cluster API tries to connect to a new cluster every 30 s. Until it has, no Machine gets a Node or a token to join with.
+  if (machines[0]?.spec.providerID && machines.every(({ status }) => !status?.nodeRef))
+    return 'Cluster API connecting to the new cluster';
   if (machines.some(({ status }) => !status?.nodeRef)) return "Cluster API and kubeadm's join booting a Machine";
   return controlPlane.metadata.ownerReferences ? undefined : 'Cluster API setting up the Cluster';
 }

@@ -113,7 +113,7 @@ describe('the plan is what then happens', () => {
     ['etcd=1 cp=1', UPGRADE, 9],
     ['cp=3', { cp: UPGRADE.cp }, 7],
     ['etcd=1 cp=1 stable', { etcd: UPGRADE.etcd }, 4],
-    ['etcd=1 cp=1 stable', { etcd: { endpointMode: 'Direct' } }, 4],
+    ['etcd=1 cp=1 stable', { etcd: { endpointMode: 'Direct' } }, 3],
     ['etcd=3 cp=2 kubeadm', UPGRADE, 13],
   ])('%s, from the middle of a rollout', async (words, specs, stride) => {
     const simulation = await running(words);

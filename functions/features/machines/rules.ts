@@ -1,11 +1,10 @@
 import { machineName, nameFromTemplate } from '../../../lib/api/machine-names.ts';
-import { ANNOTATION, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
+import { secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { findCondition, isOwnedBy, timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
 import { pollAfter, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { dueRestart, needsUpdate } from '../../model/drift.ts';
 import { hasStableSpec } from '../../model/forwarders.ts';
-import { nodeOf } from '../../model/nodes.ts';
 import { nextFailureDomain } from '../../model/placement.ts';
 import { isHealthy, isNew, isReady, type MachineState, type ManagedPool, type Pool } from '../../model/pool.ts';
 import { awaitMemberList, givesStableEndpoints } from '../../model/stable-endpoints.ts';
@@ -166,26 +165,4 @@ export function updateMetadata({ machines }: Pool): Decision[] {
   return machines
     .filter(({ drift, paused }) => needsUpdate(drift) && !paused)
     .map(({ name }) => ({ step: 'sync-machine', machine: name }));
-}
-
-/** It notes only a date that was read from the API server, and never one that is assumed. */
-export function noteCertificateExpiry({ world, owner, active }: ControlPlanePool): Decision[] {
-  // Otherwise this rule and the template would overwrite each other.
-  if (owner.spec.machineTemplate.metadata?.annotations?.[ANNOTATION.certificatesExpiry] !== undefined) return [];
-  return active.map((machine) => {
-    const { name, annotations, paused } = machine;
-    const expiresAt = nodeOf(world, machine)?.expiresAt ?? Infinity;
-    if (expiresAt === Infinity || paused) return undefined;
-    const expiry = timestamp(expiresAt);
-    const isNoted = annotations[ANNOTATION.certificatesExpiry] === expiry;
-    return isNoted ? undefined : { step: 'note-certificate-expiry', machine: name, expiry };
-  });
-}
-
-export function markUpToDate({ machines }: Pool): Decision[] {
-  return [false, true].map((upToDate) => {
-    const wrong = machines.filter((each) => each.outdated !== upToDate && each.markedUpToDate !== upToDate);
-    const names = wrong.filter(({ paused, deleting }) => !paused && !deleting).map(({ name }) => name);
-    return names.length > 0 ? { step: 'mark-up-to-date', machines: names, upToDate } : undefined;
-  });
 }

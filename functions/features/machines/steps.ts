@@ -1,9 +1,9 @@
-import { MACHINES, UP_TO_DATE } from '../../../lib/api/cluster-api.ts';
+import { MACHINES } from '../../../lib/api/cluster-api.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { timestamp, withOwner } from '../../../lib/kube/objects.ts';
+import { withOwner } from '../../../lib/kube/objects.ts';
 import { resource } from '../../../lib/kube/resources.ts';
-import { machineNamed, patchMachine, type StepContext, type StepDefinitions } from '../../effects/step.ts';
+import { machineNamed, patchMachine, type StepDefinitions } from '../../effects/step.ts';
 import { runsMembers } from '../../model/etcd.ts';
 import { metadataPatch } from '../../model/machine-metadata.ts';
 import type { MachineFacts, MachineOwner } from '../../model/world.ts';
@@ -76,21 +76,6 @@ export const machineSteps = {
     },
   },
 
-  // Cluster API leaves this condition to a Machine's owner, and counts it in the Cluster's status.
-  'mark-up-to-date': {
-    quiet: true,
-    describe: ({ machines, upToDate }) => `Mark ${machines.join(', ')} as ${upToDate ? 'up to date' : 'outdated'}`,
-    run: ({ machines, upToDate }, context) => Promise.all(machines.map((name) => setUpToDate(context, name, upToDate))),
-  },
-
-  // Cluster API copies this annotation to the Machine's `status.certificatesExpiryDate`.
-  'note-certificate-expiry': {
-    quiet: true,
-    describe: ({ machine }) => `Note on ${machine} when its certificates expire`,
-    run: ({ machine, expiry }, context) =>
-      patchMachine(context, machine, { metadata: { annotations: { [ANNOTATION.certificatesExpiry]: expiry } } }),
-  },
-
   'own-template': {
     describe: ({ template }) => `Make the Cluster an owner of the template ${template}`,
     async run(_, { clients, world, scope }) {
@@ -102,21 +87,3 @@ export const machineSteps = {
     },
   },
 } satisfies StepDefinitions;
-
-async function setUpToDate({ clients, world, owner }: StepContext, name: string, upToDate: boolean): Promise<void> {
-  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
-  if (!machine) return;
-  const { resourceVersion, generation } = machine.metadata;
-  const condition = {
-    type: UP_TO_DATE,
-    status: upToDate ? 'True' : 'False',
-    reason: upToDate ? 'UpToDate' : 'NotUpToDate',
-    message: upToDate ? '' : `* It does not match the spec of ${owner.kind} ${owner.metadata.name}`,
-    lastTransitionTime: timestamp(clients.now()),
-    observedGeneration: generation,
-  };
-  const conditions = [...(machine.status?.conditions ?? []).filter(({ type }) => type !== UP_TO_DATE), condition];
-  // The patch replaces the whole list, so the resource version keeps it from undoing a write by Cluster API.
-  const patch = { metadata: { resourceVersion }, status: { conditions } };
-  await clients.kube.patch(MACHINES, machine.metadata, patch, 'status');
-}

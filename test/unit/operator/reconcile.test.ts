@@ -249,7 +249,7 @@ test.each([
     const { state } = await after('etcd=1 cp=1');
     const secret = (name) => find(state, SECRETS, `demo-${name}`);
     for (const server of state.servers) changeServer(state, server, { expiresAt: state.now + 9999 * DAY });
-    expect((await reconcileOnce(state)).step).toBe('note-certificate-expiry');
+    await reconcileOnce(state);
     for (const name of theirs) amend(state, secret(name), { metadata: { labels: { [LABEL.managedBy]: null } } });
     state.now = validityOf(secretText(secret('apiserver-etcd-client'), 'tls.crt')).notBefore + day * DAY;
     const { step } = await reconcileOnce(state);

@@ -100,6 +100,12 @@ describe('in a known cluster', () => {
     ["a Secret's content", secrets, secret('a'), secret('b')],
   ];
   const IRRELEVANT = [
+    [
+      'the steps of a deletion after the hooks',
+      machines,
+      deleting('WaitingForPreTerminateHook'),
+      deleting('WaitingForInfrastructureDeletion', { type: 'InfrastructureReady', status: 'False' }),
+    ],
     ['a first status', etcdClusters, reporting(), reporting(status)],
     ['a new status', etcdClusters, reporting(status), reporting({ ...status, endpoints: ['b'], replicas: 3 })],
     ['a resource version', controlPlanes, controlPlane(), controlPlane({}, { resourceVersion: '9' })],
