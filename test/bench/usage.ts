@@ -9,9 +9,13 @@ export function cpuSeconds(pid) {
   return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
-export function peakMegabytes(pid) {
-  return (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024) / 1e6;
+function megabytes(pid, field) {
+  const kibibytes = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
+  return (Number(kibibytes) * 1024) / 1e6;
 }
+
+export const peakMegabytes = (pid) => megabytes(pid, 'VmHWM');
+export const presentMegabytes = (pid) => megabytes(pid, 'VmRSS');
 
 export async function secondsOf(work) {
   const started = performance.now();

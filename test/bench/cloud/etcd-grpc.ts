@@ -10,6 +10,11 @@ const root = protobuf.loadSync(PROTO).resolveAll();
 const PREFIX_BYTES = 5;
 const UNAVAILABLE = 14;
 
+// An idle control plane still writes, mostly to renew its leases.
+const sinceLongAgo = (perSecond) => Math.floor(((Date.now() - Date.UTC(2025, 0)) / 1000) * perSecond);
+const ENTRIES_PER_SECOND = 6;
+const REVISIONS_PER_SECOND = 5;
+
 const toWire = (id) => BigInt(`0x${id ?? 0}`).toString();
 const fromWire = (id) => BigInt(id.toString()).toString(16);
 
@@ -17,7 +22,8 @@ const METHODS = {
   Status(contact) {
     const { version, leader, learner, term, committedIndex, appliedIndex, sizeBytes, usedBytes } =
       model.status(contact);
-    const raft = { raftTerm: term, raftIndex: committedIndex, raftAppliedIndex: appliedIndex };
+    const added = sinceLongAgo(ENTRIES_PER_SECOND);
+    const raft = { raftTerm: term, raftIndex: committedIndex + added, raftAppliedIndex: appliedIndex + added };
     return { version, leader: toWire(leader), isLearner: learner, dbSize: sizeBytes, dbSizeInUse: usedBytes, ...raft };
   },
   MemberList: (contact) => ({
@@ -44,7 +50,8 @@ export async function serveEtcdCall(contact, stream, headers) {
     const argument = request.decode((await buffer(stream.iterator({ destroyOnReturn: false }))).subarray(PREFIX_BYTES));
     const member = contact();
     if (!member) throw new Error('server stopped');
-    const header = { clusterId: toWire(member.etcd.id), memberId: toWire(member.self.id), revision: 1 };
+    const revision = sinceLongAgo(REVISIONS_PER_SECOND);
+    const header = { clusterId: toWire(member.etcd.id), memberId: toWire(member.self.id), revision };
     const message = response.encode(response.fromObject({ header, ...METHODS[name](member, argument) })).finish();
     const prefix = Buffer.alloc(PREFIX_BYTES);
     prefix.writeUInt32BE(message.length, 1);

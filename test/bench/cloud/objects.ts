@@ -16,7 +16,15 @@ export class Objects extends EventEmitter {
   }
 
   list({ kind }) {
-    return [...this.#stored.values()].filter((object) => object.kind === kind);
+    return this.all().filter((object) => object.kind === kind);
+  }
+
+  all() {
+    return [...this.#stored.values()];
+  }
+
+  load(objects) {
+    for (const object of objects) this.#record('ADDED', object);
   }
 
   create({ apiVersion, kind }, draft) {

@@ -45,11 +45,17 @@ export async function serveWorkloadApi(objects, request, response) {
     response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   try {
     const body = await answer(objects, request, response);
-    if (body) reply(request.method === 'POST' ? 201 : 200, body);
+    const metadataOnly = request.headers.accept?.includes('as=PartialObjectMetadata');
+    if (body) reply(request.method === 'POST' ? 201 : 200, metadataOnly ? metadataOf(body) : body);
   } catch (error) {
     const { status: code = 500, reason = 'InternalError', message } = error;
     reply(code, { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message });
   }
+}
+
+function metadataOf({ metadata, items }) {
+  const kind = items ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
+  return { apiVersion: 'meta.k8s.io/v1', kind, metadata, items: items?.map(metadataOf) };
 }
 
 async function answer(objects, request, response) {

@@ -1,0 +1,30 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Etcd3 } from 'etcd3';
+import { Agent, request } from 'undici';
+import { networkOf, PORTS } from '../../../tools/sandbox/network.ts';
+
+/** The etcd of the benchmark's own sandbox. Writing to it is many times as fast as going through the API server. */
+
+function access(paths) {
+  const [ca, cert, key] = ['etcd-ca.crt', 'etcd.crt', 'etcd.key'].map((file) => readFileSync(join(paths.pki, file)));
+  return { host: networkOf(paths)[0].host, ca, cert, key };
+}
+
+export function managementEtcd(paths) {
+  const { host, ca, cert, key } = access(paths);
+  return new Etcd3({
+    hosts: `https://${host}:${PORTS.etcd}`,
+    credentials: { rootCertificate: ca, certChain: cert, privateKey: key },
+    grpcOptions: { 'grpc.enable_http_proxy': 0 },
+    defaultCallOptions: () => ({ deadline: Date.now() + 120_000 }),
+  });
+}
+
+/** A real member's metrics, for the simulated ones to serve. */
+export async function metricsOfManagementEtcd(paths) {
+  const { host, ...connect } = access(paths);
+  await using dispatcher = new Agent({ connect });
+  const options = { dispatcher, signal: AbortSignal.timeout(10_000) };
+  return await (await request(`https://${host}:${PORTS.etcd}/metrics`, options)).body.text();
+}

@@ -1,0 +1,19 @@
+import { on } from 'node:events';
+
+/** Calls from a benchmark to the processes that it has started. */
+
+let lastId = 0;
+
+/** This process then ends with its parent. */
+export function answerParent(functions) {
+  process.on('disconnect', () => process.exit());
+  process.on('message', async ({ id, name, args }) => process.send({ id, result: await functions[name](...args) }));
+}
+
+export async function ask(child, name, ...args) {
+  const id = ++lastId;
+  const messages = on(child, 'message', { close: ['disconnect'] });
+  child.send({ id, name, args });
+  for await (const [message] of messages) if (message.id === id) return message.result;
+  throw new Error(`${child.spawnargs.join(' ')} has ended. See the sandbox's logs.`);
+}
