@@ -159,6 +159,15 @@ export class ClusterSet {
     return Object.fromEntries(Object.entries(await this.usage()).map(([key, now]) => [key, now - before[key]]));
   }
 
+  /** Ends the provider and its machines, and gives a snapshot of the first cluster. */
+  async endSimulation() {
+    this.#stop.abort();
+    this.#provider.send('snapshot');
+    const [snapshot] = await once(this.#provider, 'message', { signal: AbortSignal.timeout(60_000) });
+    this.#provider.kill('SIGKILL');
+    return snapshot;
+  }
+
   async #counts(first?) {
     if (!first) this.#provider.send('counts');
     return (await once(this.#provider, 'message', { signal: AbortSignal.timeout(60_000) }))[0];

@@ -1,10 +1,11 @@
 import { cpus } from 'node:os';
-import { Argument, Command, InvalidArgumentError } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { benchAdmission } from './admission.ts';
 import { benchFleet } from './fleet.ts';
 import { benchForwarder } from './forwarder.ts';
 import { benchRoll } from './kubeadm-comparison.ts';
 import { note } from './report.ts';
+import { benchRest, REST_PARTS } from './rest.ts';
 import { benchScale } from './scale.ts';
 import { benchBothVersions, benchRepair, benchSurge } from './slow-boots.ts';
 import { benchUpgrade } from './upgrade.ts';
@@ -26,20 +27,30 @@ const BENCHMARKS = {
     run: benchFleet,
     peer: true,
   },
-  scale: { title: 'Simulated clusters, beside a tenth as many, and at rest', run: benchScale },
+  scale: { title: 'Simulated clusters, beside a tenth as many', run: benchScale },
+  rest: { title: 'Simulated clusters at rest', run: benchRest },
 };
 
 function whole(text) {
-  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
+  if (!/^[1-9]\d*$/.test(text) || Number(text) > 16_000)
+    throw new InvalidArgumentError('It must be a whole number from 1 to 16000.');
   return Number(text);
 }
 
 const command = new Command('npm run bench --')
   .addArgument(new Argument('[benchmark...]', 'which to run (default: all)').choices(Object.keys(BENCHMARKS)))
+  .addOption(new Option('--parts <part...>', 'of rest').choices(REST_PARTS).default(REST_PARTS))
+  .option('--seconds <n>', 'how long rest is idle', whole, 300)
+  .option('--edits <n>', 'how many clusters rest edits', whole, 200)
+  .option('--deaths <n>', 'how many clusters lose a member in rest', whole, 100)
+  .option('--workers <n>', 'in rest', whole, 2)
+  .option('--probe-seconds <n>', "in rest (default: the workers' own)", whole)
+  .option('--profile <dir>', 'write CPU profiles of the workers and the watcher, for each part of rest')
+  .option('--heap-snapshots <dir>', 'write their heaps at the end of rest')
   .option('--runs <n>', 'of upgrade, roll, surge, versions and repair', whole, 3)
   .option('--boot-seconds <n>', 'how long a new machine waits in surge, versions and repair', whole, 60)
   .option('--timeline', 'print each step and wait of surge, versions and repair')
-  .option('--clusters <n>', 'the larger size in scale', whole, 1000)
+  .option('--clusters <n>', 'the larger size in scale and rest', whole, 1000)
   .option('--peer-clusters <n>', 'one size for fleet, in place of 10 and 50', whole)
   .option('--no-peer', 'leave the KubeadmControlPlane controller out of fleet')
   .option('--requests', 'print the requests of fleet by client, verb and resource, and its steps')

@@ -88,7 +88,7 @@ export class SimulatedCluster {
     const server = servers[Math.floor(Math.random() * servers.length)];
     changeServer(this.#state, server, { outage: 'etcd' });
     this.#deaths.set(server.machine, how);
-    for (const socket of this.#connections.get(server.machine) ?? []) socket[how === 'refuses' ? 'destroy' : 'pause']();
+    for (const socket of this.#connections.get(server.machine) ?? []) socket[how === 'refuses' ? 'destroy' : 'cork']();
     setTimeout(() => {
       const elections = [];
       model.etcdTransitions(this.#state, elections);

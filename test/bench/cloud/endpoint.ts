@@ -6,6 +6,7 @@ import { issueCertificate } from '../../../lib/pki/certificates.ts';
 import { serveChannels } from '../../../tools/sandbox/machine/kubelet/port-forward.ts';
 import { serveSpdy } from '../../../tools/sandbox/machine/kubelet/spdy.ts';
 import { serveEtcdCall } from './etcd-grpc.ts';
+import { serveMetrics } from './etcd-metrics.ts';
 import { serveWorkloadApi } from './workload-api.ts';
 
 /** A simulated cluster on the wire: its API over mutual TLS, and through that, port-forwards to its machines. */
@@ -40,7 +41,8 @@ export async function createEndpoint(cluster, authorities) {
     const [near, far] = duplexPair();
     near.on('close', () => far.destroy());
     far.on('close', () => near.destroy());
-    ports[component].emit('connection', Object.assign(far, { node }));
+    const answers = component !== 'etcd' || cluster.connectMember(node, near);
+    if (answers) ports[component].emit('connection', Object.assign(far, { node }));
     return near;
   };
 
@@ -72,6 +74,9 @@ function etcdPort(cluster, pair) {
       counts.etcd++;
       // Node gives no other way from a TLS socket to the stream that it was made on.
       const { node } = stream.session.socket._handle._parentWrap.stream;
-      void serveEtcdCall(() => cluster.memberOn(node), stream.on('error', ignore), headers);
+      stream.on('error', ignore);
+      if (headers[':path'] === '/metrics') return serveMetrics(cluster.memberOn(node), stream, headers);
+      cluster.noteCall(node);
+      void serveEtcdCall(() => cluster.memberOn(node), stream, headers);
     });
 }

@@ -24,7 +24,6 @@ export function managementEtcd(paths) {
 /** A real member's metrics, for the simulated ones to serve. */
 export async function metricsOfManagementEtcd(paths) {
   const { host, ...connect } = access(paths);
-  await using dispatcher = new Agent({ connect });
-  const options = { dispatcher, signal: AbortSignal.timeout(10_000) };
-  return await (await request(`https://${host}:${PORTS.etcd}/metrics`, options)).body.text();
+  const options = { dispatcher: new Agent({ connect }), signal: AbortSignal.timeout(10_000) };
+  return (await request(`https://${host}:${PORTS.etcd}/metrics`, options)).body.text();
 }

@@ -44,11 +44,12 @@ const { signal } = new AbortController();
 const kube = new KubeClient(loadKubeConfig(paths.kubeconfig), { agent: 'sandbox', timeoutMs: 60_000 });
 const stores = await watchStores(kube, log, signal);
 const listen = (endpoint) => SimulatedCluster.listen(endpoint);
-const clusters = new LocalClusters(stores, new Map(), () => network.nextAddress(), listen);
+const balancers = new Map();
+const clusters = new LocalClusters(stores, balancers, () => network.nextAddress(), listen);
 const machines = new LocalMachines(stores, instances, clusters);
 runController({ changes: stores.changes, log, signal }, stores.localClusters, (cluster) => clusters.reconcile(cluster));
 runController({ changes: stores.changes, log, signal }, stores.localMachines, (machine) => machines.reconcile(machine));
 
 process.on('disconnect', () => process.exit());
-process.on('message', () => process.send(counts));
+process.on('message', (what) => process.send(what === 'snapshot' ? [...balancers.values()][0].snapshot() : counts));
 process.send(counts);
