@@ -26,13 +26,17 @@ interface Entry extends Summary {
 /** Quorate manages a cluster only if the cluster has an object of one of these kinds. */
 const OWNERS: readonly WatchedKind[] = [controlPlanes, kubeadmControlPlanes, etcdClusters, maintenances];
 
+const WOKEN_FOR_A_PLACE = 16;
+
 /** Says that an object of a cluster has changed, even if that calls for no reconcile. `lib/queue/change-marks.ts` says what a mark is. */
 export type OnChange = (key: string, kind: string, mark: string) => void;
 
 /** Knows which cluster each watched object belongs to, and which changes call for a reconcile. */
 export class ClusterIndex {
   readonly caches: ReadonlyMap<WatchedKind, WatchCache<KubeObject, Entry>>;
-  #keys = new Set<string>();
+  /** The keys that each owner makes Quorate manage, and for each such key its number of owners. */
+  readonly #owned = new Map<string, string[]>();
+  readonly #keys = new Map<string, number>();
 
   constructor(enqueue: (keys: string[]) => void, watchFilter?: string, onChange?: OnChange) {
     const cacheOf = (kind: WatchedKind): WatchCache<KubeObject, Entry> =>
@@ -55,7 +59,7 @@ export class ClusterIndex {
 
   /** The keys of the clusters that Quorate manages. */
   keys(): string[] {
-    return [...this.#keys];
+    return [...this.#keys.keys()];
   }
 
   /** The keys that a worker has something to do for. That includes a backup to verify, for a cluster that does not exist. */
@@ -65,11 +69,13 @@ export class ClusterIndex {
         .get(backups)
         ?.list()
         .filter((entry) => entry.unverified) ?? [];
-    return [...new Set([...this.#keys, ...unverified.flatMap((entry) => this.#keysOf(backups, entry))])];
+    return [...new Set([...this.keys(), ...unverified.flatMap((entry) => this.#keysOf(backups, entry))])];
   }
 
+  /** Only a few, or each place that is given up would reconcile the whole fleet. The rest look at their next probe. */
   keysWaitingForTurn(): string[] {
-    return this.objectsWithStatus().flatMap(({ key, waitsForTurn }) => (waitsForTurn ? key : []));
+    const keys = this.objectsWithStatus().flatMap(({ key, waitsForTurn }) => (waitsForTurn ? key : []));
+    return [...new Set(keys)].slice(0, WOKEN_FOR_A_PLACE);
   }
 
   /** The ControlPlanes, EtcdClusters and EtcdMaintenances on which a worker has reported. */
@@ -93,7 +99,7 @@ export class ClusterIndex {
   #affectedBy(kind: WatchedKind, changes: Change<Entry>[]): string[] {
     const entries = changes.filter(needsReconcile).flatMap(({ before, after }) => [before ?? [], after ?? []].flat());
     if (entries.length === 0) return [];
-    const added = [...OWNERS, clusters].includes(kind) && changes.some(mayChangeKeys) ? this.#updateKeys() : [];
+    const added = entries.flatMap((entry) => this.#updateKeys(kind, entry));
     const touched = entries.flatMap((entry) => this.#keysOf(kind, entry));
     const imported = changes.flatMap(({ after }) => (after?.unverified ? this.#keysOf(kind, after) : []));
     return [...new Set([...added, ...touched])].filter((key) => this.#keys.has(key) || imported.includes(key));
@@ -105,23 +111,26 @@ export class ClusterIndex {
     return referrers?.length ? referrers.map(formatKey) : [formatKey({ ...entry, name: entry.cluster })];
   }
 
-  /** Gives the keys that are new. */
-  #updateKeys(): string[] {
-    const before = this.#keys;
-    const keysIn = (kind: WatchedKind): string[] =>
-      this.caches
-        .get(kind)
-        ?.list()
-        .flatMap((entry) => (entry.stock ? [] : this.#keysOf(kind, entry))) ?? [];
-    this.#keys = new Set(OWNERS.flatMap(keysIn));
-    return [...this.#keys.difference(before)];
+  /** Looks at one object only, so that a change costs the same in a fleet of any size. It gives the keys that are new. */
+  #updateKeys(kind: WatchedKind, { namespace, name, controlPlane }: Omit<Entry, 'cluster'>): string[] {
+    if (controlPlane) return this.#updateKeys(controlPlanes, { namespace, name: controlPlane });
+    if (!OWNERS.includes(kind)) return [];
+    const id = `${kind.resource.kind}/${namespace}/${name}`;
+    const owner = this.caches.get(kind)?.get({ namespace, name });
+    const keys = owner && !owner.stock ? this.#keysOf(kind, owner) : [];
+    const added = keys.filter((key) => !this.#keys.has(key));
+    for (const key of keys) this.#count(key, 1);
+    for (const key of this.#owned.get(id) ?? []) this.#count(key, -1);
+    if (keys.length > 0) this.#owned.set(id, keys);
+    else this.#owned.delete(id);
+    return added;
   }
-}
 
-function mayChangeKeys({ before, after }: Change<Entry>): boolean {
-  return (
-    before?.cluster !== after?.cluster || before?.controlPlane !== after?.controlPlane || before?.stock !== after?.stock
-  );
+  #count(key: string, change: 1 | -1): void {
+    const owners = (this.#keys.get(key) ?? 0) + change;
+    if (owners > 0) this.#keys.set(key, owners);
+    else this.#keys.delete(key);
+  }
 }
 
 function needsReconcile({ before, after }: Change<Entry>): boolean {

@@ -47,6 +47,7 @@ function emptyIndex() {
     list: deliver('onList'),
     keys: () => index.keys(),
     keysWithWork: () => index.keysWithWork(),
+    keysWaitingForTurn: () => index.keysWaitingForTurn(),
     stored,
   };
 }
@@ -173,6 +174,15 @@ test("nothing of a Secret's content is kept", () => {
   const kept = JSON.stringify(index.stored(secrets));
   expect(kept).toContain('demo');
   expect(kept).not.toMatch(/aHVudGVyMg|hunter2/);
+});
+
+test('a free place under a RolloutPolicy wakes only a few of the clusters that wait', () => {
+  const status = (phase) => ({ ...condition('Settled', 'False'), rollout: { phase } });
+  const named = (name, phase) => ({ ...controlPlane({}, { name }), status: status(phase) });
+  index.list(controlPlanes, [named('a', 'Rolling'), named('b', 'WaitingForTurn')]);
+  expect(index.keysWaitingForTurn()).toEqual(['default/b']);
+  for (let n = 0; n < 100; n++) index.change(controlPlanes, named(`c${n}`, 'WaitingForTurn'));
+  expect(index.keysWaitingForTurn()).toHaveLength(16);
 });
 
 test('any history gives the keys that a fresh list would, and enqueues each key as it appears', async () => {
