@@ -100,7 +100,9 @@ async function usage(fleet) {
   return {
     ...reads,
     probes: await clusterSet.reconciles(),
-    ...Object.fromEntries([...OPERATOR, 'kube-apiserver', 'etcd', 'clusters'].map((role) => [role, cpuOf(fleet, role)])),
+    ...Object.fromEntries(
+      [...OPERATOR, 'kube-apiserver', 'etcd', 'clusters'].map((role) => [role, cpuOf(fleet, role)]),
+    ),
     workloadRequests: sum(counts.map(({ workload }) => workload)),
     etcdCalls: sum(counts.map(({ etcd }) => etcd)),
     seconds: performance.now() / 1000,
@@ -110,7 +112,9 @@ async function usage(fleet) {
 /** The metric doesn't name clients. But Quorate is the only one that runs, and the API server reads other kinds. */
 function readsIn(metrics) {
   const reads = {};
-  const lines = metrics.matchAll(/^apiserver_request_total\{.*group="(.*?)",resource="(\w+)".*verb="(GET|LIST)".* (\S+)$/gm);
+  const lines = metrics.matchAll(
+    /^apiserver_request_total\{.*group="(.*?)",resource="(\w+)".*verb="(GET|LIST)".* (\S+)$/gm,
+  );
   for (const [, group, plural, verb, count] of lines) {
     if (group.endsWith('cluster.x-k8s.io') || /^(secrets|configmaps|customresourcedefinitions)$/.test(plural))
       reads[`${verb} ${plural}`] = (reads[`${verb} ${plural}`] ?? 0) + Number(count);
@@ -123,7 +127,9 @@ async function noteMemory(fleet) {
     const { rss, heapTotal, heapUsed, external } = await ask(child, 'memory');
     note`MB of ${name} at rest: ${rss / 1e6}, with a heap of ${heapTotal / 1e6} (${heapUsed / 1e6} used) and ${external / 1e6} in buffers`;
   }
-  const memory = Object.fromEntries(OPERATOR.map((role) => [role, Math.max(...pidsOf(fleet, role).map(presentMegabytes))]));
+  const memory = Object.fromEntries(
+    OPERATOR.map((role) => [role, Math.max(...pidsOf(fleet, role).map(presentMegabytes))]),
+  );
   note`MB of Redis at rest: ${memory.redis}`;
   return memory;
 }

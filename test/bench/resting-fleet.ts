@@ -36,14 +36,15 @@ export class RestingFleet {
 
   async create(count) {
     this.clusterSet = await ClusterSet.up({});
-    for (const signal of SIGNALS) process.once(signal, this.#onSignal);
+    for (const signal of SIGNALS) process.on(signal, this.#onSignal);
     const { sandbox } = this.clusterSet;
     this.paths = layout(sandbox.dir);
     this.redis = new Redis(sandboxEnv(sandbox.dir).QUORATE_REDIS_URL, { maxRetriesPerRequest: null });
     await this.clusterSet.create(1);
     await sleep(CALM_MS);
     const workload = await this.clusterSet.endSimulation();
-    const signal = (name, ...roles) => roles.flatMap((role) => sandbox.pids(role)).map((pid) => process.kill(pid, name));
+    const signal = (name, ...roles) =>
+      roles.flatMap((role) => sandbox.pids(role)).map((pid) => process.kill(pid, name));
     signal('SIGSTOP', 'supervisor');
     signal('SIGKILL', 'watcher', 'worker', 'dashboard', 'kube-controller-manager');
     const [name] = this.clusterSet.names;
@@ -88,10 +89,10 @@ export class RestingFleet {
   }
 
   async [Symbol.asyncDispose]() {
-    for (const signal of SIGNALS) process.off(signal, this.#onSignal);
     this.redis?.disconnect();
     for (const cloud of this.#clouds) cloud.kill('SIGKILL');
     await this.clusterSet?.[Symbol.asyncDispose]();
+    for (const signal of SIGNALS) process.off(signal, this.#onSignal);
   }
 
   /** Removes a namespace and its objects from etcd, and gives them by their keys there. */
@@ -104,7 +105,8 @@ export class RestingFleet {
       // Built-in kinds are stored as protobuf, but the API server reads JSON too.
       const path = `/api/v1/namespaces/${namespace}${name ? `/${plural}/${name}` : ''}`;
       if (plural.includes('.')) objects[key] = await etcd.get(key).json();
-      else if (plural !== 'events') objects[key] = JSON.parse(await this.clusterSet.sandbox.kubectl('get', '--raw', path));
+      else if (plural !== 'events')
+        objects[key] = JSON.parse(await this.clusterSet.sandbox.kubectl('get', '--raw', path));
       delete objects[key]?.metadata.resourceVersion;
       await etcd.delete().key(key);
     }

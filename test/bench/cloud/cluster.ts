@@ -147,7 +147,7 @@ export class SimulatedCluster {
       if (isOwn) this.objects.patch(object, object.metadata, toRealSize(object));
     }
     if (!init) return;
-    this.#authorities = { cluster: pair('/pki/ca'), etcd: pair('/pki/etcd/ca') };
+    this.#authorities = { cluster: pair('/pki/ca'), etcd: pair('/pki/etcd/ca'), issuedAt: Date.now() };
     this.#api = await createEndpoint(this, this.#authorities);
   }
 

@@ -28,14 +28,15 @@ function countRequest({ method, url, headers }) {
   counts.workloadByKind[kind] = (counts.workloadByKind[kind] ?? 0) + 1;
 }
 
-async function credentials(ca, commonName, host) {
-  const pair = await issueCertificate(ca, { commonName, usages: ['server'], hosts: [host], days: 365 });
+async function credentials(ca, commonName, host, now) {
+  const pair = await issueCertificate(ca, { commonName, usages: ['server'], hosts: [host], days: 365, now });
   return { ...pair, ca: ca.cert };
 }
 
+/** A copy's certificates have the original's `issuedAt`, because the record and status say when they expire. */
 export async function createEndpoint(cluster, authorities) {
-  const api = await credentials(authorities.cluster, 'kube-apiserver', cluster.endpoint.host);
-  const etcd = await credentials(authorities.etcd, 'etcd', 'localhost');
+  const api = await credentials(authorities.cluster, 'kube-apiserver', cluster.endpoint.host, authorities.issuedAt);
+  const etcd = await credentials(authorities.etcd, 'etcd', 'localhost', authorities.issuedAt);
   const ports = { etcd: etcdPort(cluster, etcd), 'kube-apiserver': createServer(api) };
   const dial = ({ component, node }) => {
     const [near, far] = duplexPair();

@@ -13,6 +13,8 @@ function access(paths) {
 
 export function managementEtcd(paths) {
   const { host, ca, cert, key } = access(paths);
+  // gRPC sends the address as the TLS server name, which Node would warn of in the middle of the report.
+  process.noDeprecation = true;
   return new Etcd3({
     hosts: `https://${host}:${PORTS.etcd}`,
     credentials: { rootCertificate: ca, certChain: cert, privateKey: key },

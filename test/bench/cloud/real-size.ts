@@ -120,6 +120,8 @@ export function toRealSize(object) {
   const { apiVersion, kind: _, metadata, ...rest } = { ...object, ...additions };
   const { labels, annotations, ownerReferences, creationTimestamp: time } = metadata;
   const fieldsV1 = fieldsOf({ metadata: { labels, annotations, ownerReferences }, ...rest });
-  const managedFields = [{ manager: 'kubelet', operation: 'Update', apiVersion, time, fieldsType: 'FieldsV1', fieldsV1 }];
+  const managedFields = [
+    { manager: 'kubelet', operation: 'Update', apiVersion, time, fieldsType: 'FieldsV1', fieldsV1 },
+  ];
   return { ...additions, metadata: { managedFields } };
 }
