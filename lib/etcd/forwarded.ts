@@ -1,8 +1,8 @@
-import { explain } from '../process/errors.ts';
 import type { PooledKubeConfig } from '../kube/pooled-config.ts';
 import { Tunnel } from '../kube/tunnel.ts';
 import type { ForwardedPort } from './api.ts';
-import { EtcdClient, type EtcdCredentials, type Transport } from './client.ts';
+import { EtcdClient } from './client.ts';
+import type { EtcdCredentials } from './credentials.ts';
 
 /** A member that is reached by a port-forward: to its own Pod, or to a Pod on a machine whose forwarder leads to it. */
 export function forwardedEtcd(
@@ -10,14 +10,7 @@ export function forwardedEtcd(
   { pod, port, member }: ForwardedPort,
   credentials: () => Promise<EtcdCredentials>,
 ): EtcdClient {
-  const open = async (): Promise<Transport> => {
-    const tunnel = new Tunnel(workload, { namespace: 'kube-system', pod, port });
-    return {
-      endpoint: `https://127.0.0.1:${await tunnel.port}`,
-      member,
-      failure: () => (tunnel.failure === undefined ? undefined : new Error(`port-forward: ${explain(tunnel.failure)}`)),
-      close: () => tunnel.close(),
-    };
-  };
-  return new EtcdClient(open, credentials);
+  const dial = (): Tunnel => new Tunnel(workload, { namespace: 'kube-system', pod, port });
+  // The kubelet dials the Pod's loopback address.
+  return new EtcdClient({ host: '127.0.0.1', member, dial }, credentials);
 }

@@ -31,9 +31,17 @@ export interface MemberPki {
   sign(cas: KeyPair[], order: MemberCertificateOrder): Promise<Message>;
 }
 
-/** From when a member that serves this certificate may have been given another. */
-export function replaceableFrom({ bootOf, notBefore, notAfter }: MemberCertificate): number {
-  return bootOf === undefined ? notBefore + (notAfter - notBefore) * RENEWED_AFTER : -Infinity;
+const LONGEST_CERTIFICATE_CHECK_MS = 5 * 60_000;
+
+/**
+ * When to look whether a member has replaced the certificate that it served at `seenAt`. It looks most often just after
+ * the renewal is due, and close to the expiry. In between, kubeadm's certificates stay the same for months.
+ */
+export function nextCertificateCheck({ bootOf, notBefore, notAfter }: MemberCertificate, seenAt: number): number {
+  if (bootOf !== undefined) return -Infinity;
+  const dueAt = notBefore + (notAfter - notBefore) * RENEWED_AFTER;
+  const pause = Math.min((seenAt - dueAt) / 20, (notAfter - seenAt) / 20, LONGEST_CERTIFICATE_CHECK_MS);
+  return Math.max(dueAt, seenAt + pause);
 }
 
 const signerOf = (cert: string, cas: KeyPair[]): KeyPair | undefined =>

@@ -1,97 +1,77 @@
 import { X509Certificate } from 'node:crypto';
-import { checkServerIdentity, createSecureContext, type DetailedPeerCertificate, type TLSSocket } from 'node:tls';
-import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
+import type { Duplex } from 'node:stream';
+import { checkServerIdentity, connect, createSecureContext } from 'node:tls';
+import type { DetailedPeerCertificate, PeerCertificate, TLSSocket } from 'node:tls';
+import { memoizeByIdentity } from '../cache/memoize.ts';
 import { trustAnchorsOf } from '../pki/certificates.ts';
 import { certificatesIn, tlsTrustOptions } from '../pki/pem.ts';
 import { OTHER_MEMBER, type ExpectedMember, type MemberCertificate } from './api.ts';
-import type { EtcdCredentials } from './client.ts';
+import type { EtcdCredentials } from './credentials.ts';
 import { socketAddress } from './endpoints.ts';
 import { readMemberCertificate } from './member-pki.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
 
+// Parsing keys costs more than a handshake, so all of a cluster's connections share the result.
+const contextOf = memoizeByIdentity(({ caCert, client }: EtcdCredentials) =>
+  createSecureContext({ ...client, ...tlsTrustOptions(caCert) }),
+);
+
 /**
- * Mutual TLS that also accepts a certificate whose only problem is that it has expired, so that such a cluster can
- * still be backed up and restored. gRPC can only verify everything or nothing, so this class checks each connection
- * before gRPC gets it.
+ * Starts mutual TLS, and gives the socket only if the member's certificate is for one of `names`, and is that of the
+ * expected member if there is one. It accepts a certificate whose only problem is that it has expired, so that such a
+ * cluster can still be backed up and restored. The caller closes `plain` if this fails.
  */
-export class MemberTls extends ChannelCredentials {
-  /** The certificate on the last accepted connection. */
-  served: MemberCertificate | undefined;
-  readonly #unchecked: ChannelCredentials;
-  readonly #caCert: string;
-  readonly #names: string[];
-  readonly #expected: ExpectedMember | undefined;
+export async function secure(
+  plain: Duplex,
+  credentials: EtcdCredentials,
+  names: string[],
+  expected?: ExpectedMember,
+): Promise<{ socket: TLSSocket; served: MemberCertificate | undefined }> {
+  const socket = connect({
+    socket: plain,
+    servername: names[0],
+    secureContext: contextOf(credentials),
+    ALPNProtocols: ['h2'],
+    // Node can only refuse everything that is invalid or nothing, so the checks follow the handshake.
+    rejectUnauthorized: false,
+    checkServerIdentity: () => undefined,
+  });
+  await new Promise((resolve, reject) => {
+    socket.once('secureConnect', resolve).on('error', reject);
+    socket.once('close', () => reject(new Error('the connection to the member was closed before it was secure')));
+  });
+  const peer = socket.getPeerCertificate();
+  const served = readMemberCertificate(new X509Certificate(peer.raw).toString());
+  const problem =
+    problemBesidesExpiry(socket, peer, credentials.caCert, names) ??
+    (!expected || isExpected(expected, peer, served) ? undefined : OTHER_MEMBER);
+  if (problem !== undefined) throw new Error(`the member's certificate is refused: ${problem}`);
+  return { socket, served };
+}
 
-  /** The member's certificate has to be for one of `names`, and that of the expected member if there is one. */
-  constructor({ caCert, client }: EtcdCredentials, names: string[], expected?: ExpectedMember) {
-    super();
-    const context = createSecureContext({ ...client, ...tlsTrustOptions(caCert) });
-    this.#unchecked = ChannelCredentials.createFromSecureContext(context, { rejectUnauthorized: false });
-    this.#caCert = caCert;
-    this.#names = names;
-    this.#expected = expected;
-  }
+/** Every member's certificate is valid for localhost, so that name does not tell one from another. */
+function isExpected({ url, machines }: ExpectedMember, peer: PeerCertificate, served?: MemberCertificate): boolean {
+  if (served?.bootOf !== undefined) return machines.includes(served.bootOf);
+  return !checkServerIdentity(socketAddress(url).host, peer);
+}
 
-  _isSecure(): boolean {
-    return true;
-  }
-
-  _equals(other: ChannelCredentials): boolean {
-    return other === this;
-  }
-
-  _createSecureConnector(
-    ...args: Parameters<ChannelCredentials['_createSecureConnector']>
-  ): experimental.SecureConnector {
-    const connector = this.#unchecked._createSecureConnector(...args);
-    return {
-      connect: async (socket) => {
-        const secured = await connector.connect(socket);
-        this.#accept(secured.socket as TLSSocket);
-        return secured;
-      },
-      waitForReady: () => connector.waitForReady(),
-      getCallCredentials: () => connector.getCallCredentials(),
-      destroy: () => connector.destroy(),
-    };
-  }
-
-  #accept(socket: TLSSocket): void {
-    const { raw } = socket.getPeerCertificate();
-    const served = readMemberCertificate(new X509Certificate(raw).toString());
-    const problem =
-      (socket.authorized ? undefined : this.#problemBesidesExpiry(socket)) ??
-      (this.#isExpected(socket, served) ? undefined : OTHER_MEMBER);
-    if (problem !== undefined) {
-      socket.destroy();
-      throw new Error(`the member's certificate is refused: ${problem}`);
-    }
-    this.served = served;
-  }
-
-  /** Every member's certificate is valid for localhost, so that name does not tell one from another. */
-  #isExpected(socket: TLSSocket, served: MemberCertificate | undefined): boolean {
-    if (!this.#expected) return true;
-    const { url, machines } = this.#expected;
-    if (served?.bootOf !== undefined) return machines.includes(served.bootOf);
-    return !checkServerIdentity(socketAddress(url).host, socket.getPeerCertificate());
-  }
-
-  /** OpenSSL reports only the last problem that it finds, which is the expiry, and Node then skips the name check. */
-  #problemBesidesExpiry(socket: TLSSocket): string | undefined {
-    const reported = String(socket.authorizationError);
-    const served = socket.getPeerCertificate();
-    const isNamed = (): boolean => this.#names.some((name) => !checkServerIdentity(name, served));
-    // Node checks the name only when everything else is valid, and only against the first of our names.
-    if (reported === 'ERR_TLS_CERT_ALTNAME_INVALID' && isNamed()) return undefined;
-    if (reported !== 'CERT_HAS_EXPIRED') return reported;
-    const issuers = trustAnchorsOf(chainOf(socket.getPeerCertificate(true)), certificatesIn(this.#caCert));
-    if (issuers.length === 0) return "it has expired, and is not signed by etcd's CA";
-    if (issuers.every(({ validToDate }) => validToDate.getTime() < Date.now())) return "etcd's CA has expired";
-    if (served.ext_key_usage?.includes(SERVER_AUTH) === false) return 'it has expired, and is not for a server';
-    return isNamed() ? undefined : `it has expired, and is not for ${this.#names[0]}`;
-  }
+function problemBesidesExpiry(
+  socket: TLSSocket,
+  peer: PeerCertificate,
+  caCert: string,
+  names: string[],
+): string | undefined {
+  const isNamed = names.some((name) => !checkServerIdentity(name, peer));
+  if (socket.authorized) return isNamed ? undefined : 'ERR_TLS_CERT_ALTNAME_INVALID';
+  const reported = String(socket.authorizationError);
+  if (reported !== 'CERT_HAS_EXPIRED') return reported;
+  // OpenSSL reports only the last problem that it finds, which is the expiry.
+  const issuers = trustAnchorsOf(chainOf(socket.getPeerCertificate(true)), certificatesIn(caCert));
+  if (issuers.length === 0) return "it has expired, and is not signed by etcd's CA";
+  if (issuers.every(({ validToDate }) => validToDate.getTime() < Date.now())) return "etcd's CA has expired";
+  if (peer.ext_key_usage?.includes(SERVER_AUTH) === false) return 'it has expired, and is not for a server';
+  return isNamed ? undefined : `it has expired, and is not for ${names[0]}`;
 }
 
 /** The certificate and its issuers. A root is its own issuer. */

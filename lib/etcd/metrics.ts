@@ -1,10 +1,7 @@
-import { once } from 'node:events';
-import { connect as connectHttp2 } from 'node:http2';
-import { connect } from 'node:net';
-import { text } from 'node:stream/consumers';
+import { gunzipSync } from 'node:zlib';
 import type { MemberId } from './api.ts';
-import { socketAddress } from './endpoints.ts';
-import type { MemberTls } from './member-tls.ts';
+import { MAX_ANSWER_BYTES } from './connection.ts';
+import type { HttpRequest } from './grpc.ts';
 
 /** etcd's gRPC API does not say which peers a member is connected to. Its metrics, on the same port, do. */
 
@@ -17,21 +14,15 @@ export const isConnected = (metrics: string, peer: MemberId): boolean =>
 export const bytesFrom = (metrics: string, peer: MemberId): number =>
   sample(metrics, 'etcd_network_peer_received_bytes_total', `From="${peer}"`);
 
-/** Fetches `/metrics`, with the same certificate checks as for gRPC. */
-export async function readMetrics(endpoint: string, tls: MemberTls, timeoutMs: number): Promise<string> {
-  const signal = AbortSignal.timeout(timeoutMs);
-  const plain = connect({ ...socketAddress(endpoint), signal });
-  const read = async (): Promise<string> => {
-    await once(plain, 'connect');
-    // `tls` checks the certificate against the member's own names.
-    const { socket } = await tls._createSecureConnector({ scheme: 'dns', path: 'localhost' }, {}).connect(plain);
-    const session = connectHttp2(endpoint, { createConnection: () => socket }).on('error', () => {});
-    const request = session.request({ ':path': '/metrics' });
-    const [[headers], body] = await Promise.all([once(request, 'response'), text(request)]);
-    const { ':status': status } = headers as Record<string, unknown>;
-    if (status !== 200) throw new Error(`/metrics answers ${String(status)}`);
-    return body;
-  };
-  const deadline = once(signal, 'abort').then(() => Promise.reject(new Error('/metrics does not answer')));
-  return Promise.race([read(), deadline]).finally(() => plain.on('error', () => {}).destroy());
+/** The text is about a tenth as large with gzip. A connection keeps the buffers that a large answer has made it grow. */
+export const METRICS_REQUEST: HttpRequest = {
+  headers: { ':path': '/metrics', 'accept-encoding': 'gzip' },
+  problemIn: ({ ':status': status }) => (Number(status) === 200 ? undefined : `/metrics answers ${String(status)}`),
+};
+
+const GZIP_MAGIC = Buffer.of(0x1f, 0x8b);
+
+export function metricsIn(body: Buffer): string {
+  const isCompressed = body.subarray(0, 2).equals(GZIP_MAGIC);
+  return (isCompressed ? gunzipSync(body, { maxOutputLength: MAX_ANSWER_BYTES }) : body).toString();
 }

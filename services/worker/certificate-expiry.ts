@@ -22,7 +22,7 @@ export function certificateReader(configOf: (access: WorkloadAccess) => PooledKu
     const key = hash('sha256', JSON.stringify([access.kubeconfig, pod, port, machine]), 'base64');
     const known = cache.get(key);
     if (known && now < known.staleAt) return known.expiresAt;
-    const expiresAt = await read(configOf(access), pod, port);
+    const expiresAt = await servedUntil(new Tunnel(configOf(access), { namespace: 'kube-system', pod, port }));
     cache.set(key, expiresAt === undefined ? failure(now, known?.failingSince) : success(now, expiresAt, machine));
     return expiresAt;
   };
@@ -37,13 +37,4 @@ function success(now: number, expiresAt: number, machine?: string): CachedExpiry
 /** A new failure is retried at once. Otherwise the cluster would settle first, and its record be written afterwards. */
 function failure(now: number, failingSince = now): CachedExpiry {
   return { expiresAt: undefined, failingSince, staleAt: now + Math.min(LONGEST_RETRY_MS, (now - failingSince) / 10) };
-}
-
-async function read(config: PooledKubeConfig, pod: string, port: number): Promise<number | undefined> {
-  const tunnel = new Tunnel(config, { namespace: 'kube-system', pod, port });
-  try {
-    return await servedUntil('127.0.0.1', await tunnel.port);
-  } finally {
-    tunnel.close();
-  }
 }

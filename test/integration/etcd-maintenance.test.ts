@@ -118,15 +118,38 @@ describe.for(newestOfEachMinor(programs))('etcd %s', (version) => {
     expect((await etcd.status()).certificate.pem).toBe(own.cert);
   });
 
-  test('is probed over one connection', async () => {
-    const relay = vi.fn((socket) => pipeline(socket, connect(2379, member.host), socket, () => {}));
+  /** A client whose connections go through a relay. `sockets` has the relay's end of each. */
+  async function relayed() {
+    const sockets = [];
+    const relay = (socket) => sockets.push(pipeline(socket, connect(2379, member.host), socket, () => {}));
     const url = `https://127.0.0.1:${await listen(createServer(relay))}`;
     const etcd = new EtcdClient(url, async () => ({ caCert: etcdCa.cert, client: etcdClient }));
     onTestFinished(() => etcd.close());
-    await etcd.status();
-    await etcd.proveQuorum();
+    return { etcd, sockets };
+  }
+
+  test('is probed over one connection', async () => {
+    const { etcd, sockets } = await relayed();
+    const [{ id }] = await Promise.all([etcd.status(), etcd.proveQuorum()]);
+    expect(await etcd.metrics()).toContain(`etcd_server_id{server_id="${id}"} 1`);
+    await expect(etcd.moveLeader('1')).rejects.toThrow('leadership has changed');
     expect(await etcd.listMembers()).toHaveLength(1);
-    expect(relay).toHaveBeenCalledOnce();
+    expect(sockets).toHaveLength(1);
+  });
+
+  test('is read again if a firewall has dropped the connection, but is never sent a change twice', async () => {
+    const { etcd, sockets } = await relayed();
+    const resetAtNextPacket = (socket) =>
+      socket
+        .unpipe()
+        .once('data', () => socket.resetAndDestroy())
+        .resume();
+    await etcd.status();
+    resetAtNextPacket(sockets[0]);
+    await etcd.status();
+    resetAtNextPacket(sockets[1]);
+    await expect(etcd.remove('1')).rejects.toThrow(/ECONNRESET|closed/);
+    expect(sockets).toHaveLength(2);
   });
 
   test.for(REFUSED)('is refused with a certificate %s', async ([, pair, why]) => {
@@ -136,6 +159,8 @@ describe.for(newestOfEachMinor(programs))('etcd %s', (version) => {
 });
 
 describe('a server', () => {
+  const expiryAt = (port) => servedUntil(connect(port, '127.0.0.1'));
+
   async function bytesSentTo(pair) {
     const server = createTlsServer({ ...pair, ALPNProtocols: ['h2'] });
     let bytes = 0;
@@ -156,12 +181,12 @@ describe('a server', () => {
 
   test('shows the end of its certificate, even one that has passed', async () => {
     const port = await listen(createTlsServer({ ...expired, requestCert: true }));
-    expect(await servedUntil('127.0.0.1', port)).toBe(validityOf(expired.cert).notAfter);
+    expect(await expiryAt(port)).toBe(validityOf(expired.cert).notAfter);
   });
 
   test('shows none if it hangs up or stays silent', async () => {
-    expect(await servedUntil('127.0.0.1', await listen(createServer((socket) => socket.destroy())))).toBeUndefined();
-    expect(await servedUntil('127.0.0.1', await listen(createServer((socket) => socket.resume())))).toBeUndefined();
+    expect(await expiryAt(await listen(createServer((socket) => socket.destroy())))).toBeUndefined();
+    expect(await expiryAt(await listen(createServer((socket) => socket.resume())))).toBeUndefined();
   });
 });
 

@@ -1,4 +1,5 @@
 import { createPrivateKey } from 'node:crypto';
+import { createConnection } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { ETCD_CLIENT_FILES } from '../../lib/api/kubeadm-config.ts';
@@ -115,7 +116,7 @@ test('with certificates of two minutes, a cluster runs for ten with the same mac
     for (const end = Date.now() + 600_000; Date.now() < end; await sleep(3000)) {
       await runIn(cluster, server, connect.join('\n'));
       for (const { host } of members) {
-        const expiry = await servedUntil(host, 2380);
+        const expiry = await servedUntil(createConnection(2380, host));
         if (expiry !== undefined) expiries.add(`${host} ${expiry}`);
       }
     }

@@ -1,3 +1,4 @@
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { keyPairIn } from '../../../functions/observe/secrets.ts';
@@ -25,7 +26,7 @@ const lasting = (seconds) => ({
 
 /** When the certificates that the processes of a role serve expire. */
 const served = (cluster, role) =>
-  Promise.all(cluster.processes(role).map(({ host }) => servedUntil(host, PORTS[role])));
+  Promise.all(cluster.processes(role).map(({ host }) => servedUntil(connect(PORTS[role], host))));
 
 async function outlive(...times) {
   const left = Math.max(...times) - Date.now();

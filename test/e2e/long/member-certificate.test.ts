@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -28,7 +29,7 @@ const SHORT_LIVED = { certificates: { lifetimeSeconds: 24 } };
 // No etcd listens at the group's own address.
 const nobody = () => `https://${group.endpoint.split(':')[0]}:2379`;
 const joining = (first) => ({ kind: 'join', endpoints: [nobody(), first.clientUrl] });
-const served = (machine, port = 2379) => servedUntil(machine.address, port);
+const served = (machine, port = 2379) => servedUntil(connect(port, machine.address));
 const expiryOf = (cert) => new X509Certificate(cert).validToDate.getTime();
 const has = (machine, path) => existsSync(join(machine.dir, path));
 

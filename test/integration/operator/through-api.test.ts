@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import { setImmediate } from 'node:timers/promises';
 import { createHash, randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { WebSocketServer } from 'ws';
@@ -104,18 +106,28 @@ test('a snapshot of many windows arrives whole', async () => {
   expect(createHash('sha256').update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
 });
 
+test('a port-forward that ends, at any point of a call, is opened again for the next', async () => {
+  const etcd = dialler()({ url: urls[0], via: { pod: 'current', port: 2400 } });
+  for (let turns = 0; turns < 20; turns++) {
+    const call = etcd.status().catch(() => {});
+    for (let turn = 0; turn < turns; turn++) await setImmediate();
+    for (const end of tunnels.clients) end.terminate();
+    await call;
+    expect((await etcd.status()).version).toMatch(/^3\./);
+  }
+});
+
 test('a tunnel whose other end falls silent is closed, and says why', async () => {
   const target = { namespace: 'kube-system', pod: 'current', port: 2400 };
   const tunnel = new Tunnel(parseKubeConfig(kubeconfig), target, 100);
-  onTestFinished(() => tunnel.close());
+  onTestFinished(() => void tunnel.destroy());
   const before = new Set(tunnels.clients);
-  const socket = connect(await tunnel.port, '127.0.0.1').resume();
+  const failure = once(tunnel.resume(), 'error');
   await expect.poll(() => tunnels.clients.difference(before).size, PATIENT).toBe(1);
   const [end] = tunnels.clients.difference(before);
   onTestFinished(() => end.terminate());
   end.once('ping', () => end.pause());
-  await expect.poll(() => socket.closed, PATIENT).toBe(true);
-  expect(explain(tunnel.failure)).toBe('the tunnel has gone silent');
+  expect(explain((await failure)[0])).toBe('port-forward: the tunnel has gone silent');
 });
 
 test('the peers vouch for a member without a route, until it is dead', async () => {

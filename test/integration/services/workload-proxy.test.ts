@@ -1,5 +1,5 @@
 import { createSecureServer } from 'node:http2';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { inspect } from 'node:util';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocketServer } from 'ws';
@@ -55,12 +55,9 @@ function workloadWith(proxyUrl, env = {}, host = 'api.test') {
 /** What comes back through a port-forward, or why it failed. */
 async function echo({ config }) {
   const tunnel = new Tunnel(config, POD);
-  onTestFinished(() => tunnel.close());
-  const socket = connect(await tunnel.port, '127.0.0.1').on('error', () => {});
-  socket.write('hello');
-  return new Promise((resolve) =>
-    socket.on('data', (data) => resolve(String(data))).on('close', () => resolve(tunnel.failure)),
-  );
+  onTestFinished(() => void tunnel.destroy());
+  tunnel.write('hello');
+  return new Promise((resolve) => tunnel.on('data', (data) => resolve(String(data))).on('error', resolve));
 }
 
 describe.each(['http', 'https', 'socks5'])('a proxy that speaks %s', (scheme) => {
