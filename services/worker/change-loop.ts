@@ -27,7 +27,7 @@ export interface ChangeLoop extends Service {
 
 /** Copies the changes of each cluster that a reconcile has queued, one job after another. */
 export async function startChangeLoop(
-  options: RedisSettings,
+  options: RedisSettings & { namespace?: string },
   live: Omit<Clients, 'startTask'>,
   log: Logger,
 ): Promise<ChangeLoop> {
@@ -39,6 +39,8 @@ export async function startChangeLoop(
   let isStopping = false;
 
   async function run(key: string): Promise<void> {
+    // A job from before the installation was limited to one namespace would be refused, and queued again, for ever.
+    if (options.namespace && parseKey(key).namespace !== options.namespace) return;
     const end = performance.now() + JOB_MS;
     const next = async (): Promise<boolean> => performance.now() < end && !isStopping && sleep(POINT_INTERVAL_MS, true);
     const report = async (progress: ChangeProgress, isNewRun = false): Promise<void> => {

@@ -9,6 +9,7 @@ import { ETCD_CLUSTERS } from '../../lib/api/etcd-cluster.ts';
 import { KubeClient } from '../../lib/kube/client.ts';
 import { loadKubeConfig } from '../../lib/kube/config.ts';
 import { CRDS, resource, SECRETS } from '../../lib/kube/resources.ts';
+import { ChangeQueue } from '../../lib/queue/change-queue.ts';
 import { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import { renderChart } from '../../scripts/deploy/render.ts';
@@ -266,6 +267,9 @@ describe('with watchNamespace', () => {
     onTestFinished(() => worker.close().then(() => connection.disconnect()));
     await new ClusterQueue(connection).enqueue(`${STOCK}/demo`);
     expect((await eventually(() => lines.find(({ outcome }) => outcome).outcome)).kind).toBe('gone');
+    const changes = new ChangeQueue(connection);
+    await changes.ensure(`${STOCK}/demo`);
+    await eventually(async () => expect(refused.length > 0 || (await changes.queue.getJobCountByTypes('active', 'wait')) === 0).toBe(true));
     expect(refused).toEqual([]);
   });
 
