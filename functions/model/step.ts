@@ -107,7 +107,7 @@ export interface StepArguments {
   'rotate-key': { key: RotatedKey; move: 'number' | 'begin' | 'switch' | 'drop'; generation: number };
   'restart-kubeadm-machines': { after: string };
   // secrets
-  'issue-secret': { purpose: SecretPurpose };
+  'issue-secret': { purposes: SecretPurpose[] };
   'restore-key': { purpose: SecretPurpose; backup: string };
   'fetch-etcd-authority': object;
   // stand-in

@@ -19,7 +19,7 @@ export const lacksEtcdCa = ({ etcd, secrets }: World): boolean => etcd.caSecret 
 export function obtainEtcdCa({ world, owner }: PoolContext<ControlPlane>, mayBeInUse: boolean): Decision {
   if (world.workload.reachable && world.workload.publishesEtcdCa) return { step: 'fetch-etcd-authority' };
   const comesFromMachines = owner.spec.stackedEtcd?.certificateAuthority === 'Workload';
-  return mayBeInUse || comesFromMachines ? undefined : { step: 'issue-secret', purpose: 'etcd' };
+  return mayBeInUse || comesFromMachines ? undefined : { step: 'issue-secret', purposes: ['etcd'] };
 }
 
 export function waitForEtcdCa({ key }: World): Wait {

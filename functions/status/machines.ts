@@ -1,9 +1,8 @@
 import { MACHINES, MEMBER_CONDITION, POD_CONDITIONS, UP_TO_DATE } from '../../lib/api/cluster-api.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
-import { hasAnnotation, timestamp, type Condition } from '../../lib/kube/objects.ts';
+import { timestamp, type Condition } from '../../lib/kube/objects.ts';
 import { samePruned } from '../../lib/kube/prune.ts';
-import { isConflict } from '../effects/conflicts.ts';
 import { isKnownDown } from '../model/api-server-pool.ts';
 import type { ConditionState } from '../model/conditions.ts';
 import { managedPools } from '../model/etcd-pool.ts';
@@ -38,30 +37,24 @@ async function report(kube: KubeApi, pool: Pool, machine: MachineState): Promise
 
 async function writeConditions(kube: KubeApi, pool: Pool, machine: MachineState): Promise<void> {
   const { world, scope, now } = pool;
-  const { name, resourceVersion, generation, conditions: stored } = machine;
+  const { name, generation, conditions: stored } = machine;
   const pods = Object.entries(POD_CONDITIONS).filter(
     ([component]) => scope === 'controlPlane' && (component !== 'etcd' || runsMembers(pool)),
   );
   const states = [
     ...pods.map(([component, type]) => ({ type, ...podHealth(world, machine, component) })),
     ...(runsMembers(pool) ? [{ type: MEMBER_CONDITION, ...memberHealth(world, machine) }] : []),
-    ...(machine.deleting ? [] : [upToDate(pool, machine)]),
+    upToDate(pool, machine),
   ];
   const ours = toConditions({ kind: 'Machine', metadata: { generation }, status: { conditions: stored } }, states, now);
-  if (ours.every((condition) => stored.some((each) => samePruned(condition, { message: '', ...each })))) return;
-  const id = { ...world.key, name };
-  // The patch replaces the whole list, so the resource version keeps it from undoing a write by Cluster API.
-  const patch = (version: string | undefined, present: Condition[] = []): Promise<unknown> => {
-    const others = present.filter(({ type }) => !states.some((state) => state.type === type));
-    const status = { conditions: [...others, ...ours] };
-    return kube.patch(MACHINES, id, { metadata: { resourceVersion: version }, status }, 'status');
-  };
-  await patch(resourceVersion, stored).catch(async (error: unknown) => {
-    // Cluster API writes a new Machine's status several times. To read it again costs less than another reconcile.
-    const latest = isConflict(error) ? await kube.get(MACHINES, id) : undefined;
-    if (latest?.metadata.uid !== machine.uid || hasAnnotation(latest, ANNOTATION.paused)) throw error;
-    return patch(latest.metadata.resourceVersion, latest.status?.conditions);
+  // Cluster API changes a Machine's spec twice while it boots, which is no reason to write the same conditions again.
+  const comparable = (each: Condition): Condition => ({
+    message: '',
+    ...each,
+    ...(isNew(machine) && { observedGeneration: undefined }),
   });
+  if (ours.every((condition) => stored.some((each) => samePruned(comparable(condition), comparable(each))))) return;
+  await kube.patch(MACHINES, { ...world.key, name }, { status: { conditions: ours } }, 'conditions');
 }
 
 /** Cluster API leaves this condition to a Machine's owner, and counts it in the Cluster's status. */

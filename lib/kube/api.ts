@@ -27,12 +27,15 @@ export interface KubeApi {
   create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T>;
   /** Fails with a conflict unless `metadata.resourceVersion` is current. */
   replace<T extends KubeObject>(resource: Resource<T>, object: T, subresource?: 'status'): Promise<T>;
-  /** A JSON merge patch. Put `metadata.resourceVersion` in it to make it conditional. */
+  /**
+   * A JSON merge patch. Put `metadata.resourceVersion` in it to make it conditional. With `conditions`, it is a server-side
+   * apply of `status.conditions`, which has to list all that this client sets, and leaves other types alone.
+   */
   patch<T extends KubeObject>(
     resource: Resource<T>,
     name: ObjectName,
     patch: object,
-    subresource?: 'status',
+    part?: 'status' | 'conditions',
   ): Promise<T>;
   /** Deletes only the object with `uid`, if one is given. An object that is already gone is no error. */
   delete(resource: Resource<KubeObject>, name: ObjectName & { uid?: string }): Promise<void>;

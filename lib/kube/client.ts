@@ -118,13 +118,17 @@ export class KubeClient implements KubeApi {
     resource: Resource<T>,
     name: ObjectName,
     patch: object,
-    subresource?: 'status',
+    part?: 'status' | 'conditions',
   ): Promise<T> {
-    const headers = { 'content-type': 'application/merge-patch+json' };
-    return this.call('PATCH', objectPath(resource, name, subresource), {
-      body: patch,
-      headers,
-      query: this.#writeQuery,
+    const path = objectPath(resource, name, part && 'status');
+    if (part !== 'conditions') {
+      const headers = { 'content-type': 'application/merge-patch+json' };
+      return this.call('PATCH', path, { body: patch, headers, query: this.#writeQuery });
+    }
+    return this.call('PATCH', path, {
+      body: { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name: name.name }, ...patch },
+      headers: { 'content-type': 'application/apply-patch+yaml' },
+      query: { ...this.#writeQuery, fieldManager: 'quorate-conditions', force: 'true' },
     });
   }
 

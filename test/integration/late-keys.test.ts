@@ -19,7 +19,7 @@ async function issue(key, kube = kubernetes.kube) {
   const owner = { apiVersion: 'v1', kind: 'ConfigMap', metadata: stored.metadata, spec: {} };
   const context = { world, owner, scope: 'etcd', secrets: await readSecrets(kube, key), clients: { kube } };
   await secretSteps['issue-secret'].run(
-    { purpose: 'managed-etcd' },
+    { purposes: ['managed-etcd'] },
     { ...context, record: new RecordStore(kube, world) },
   );
 }

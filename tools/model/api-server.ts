@@ -6,7 +6,7 @@ import { MACHINES } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES, type ControlPlane } from '../../lib/api/control-plane.ts';
 import { ETCD_CLUSTERS, type EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm, type KubeadmControlPlane } from '../../lib/api/kubeadm-control-plane.ts';
-import type { AnyObject, KubeObject } from '../../lib/kube/objects.ts';
+import type { AnyObject, Condition, KubeObject } from '../../lib/kube/objects.ts';
 import { EVENTS, EVICTIONS, PODS, type Resource } from '../../lib/kube/resources.ts';
 import { current, find, insert, merged, remove, store, type Api, type Patch } from './objects.ts';
 import type { State } from './state.ts';
@@ -39,11 +39,25 @@ export function patch<T extends KubeObject>(
   resource: T | Resource<T>,
   name: string,
   change: NoInfer<Patch<T>>,
-  subresource?: 'status',
+  part?: 'status' | 'conditions',
   api?: Api,
 ): T {
   const stored = current<T>(state, resource, name, (change as Partial<KubeObject>).metadata, api);
-  return update(state, stored, merged(stored, change), subresource, api);
+  const written = merged(stored, change);
+  if (part !== 'conditions') return update(state, stored, written, part, api);
+  const applied = conditionsOf(written);
+  const others = conditionsOf(stored).filter(({ type }) => !applied.some((each) => each.type === type));
+  return update(
+    state,
+    stored,
+    merged(stored, { status: { conditions: [...others, ...applied] } } as Patch<T>),
+    'status',
+    api,
+  );
+}
+
+function conditionsOf({ status }: AnyObject): Condition[] {
+  return (status?.['conditions'] as Condition[] | undefined) ?? [];
 }
 
 function update<T extends AnyObject>(state: State, stored: T, written: T, subresource?: 'status', api?: Api): T {

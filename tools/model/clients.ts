@@ -90,7 +90,7 @@ function kubeApi(state: State, to: Api, gate: Gate): KubeApi {
     patch: (resource, { name }, body, subresource) =>
       gate(() => patch(state, resource, name, body as never, subresource, to), {
         to,
-        verb: subresource ?? 'patch',
+        verb: subresource ? 'status' : 'patch',
         kind: resource.kind,
         name,
         body,

@@ -1,7 +1,7 @@
 import { SECRET_PURPOSES, secretName, type SecretPurpose } from '../../../lib/api/names.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';
 import type { ControlPlanePool } from '../../model/api-server-pool.ts';
-import { wait, type Decision, type Wait } from '../../model/decision.ts';
+import { isStep, wait, type Decision, type Wait } from '../../model/decision.ts';
 import { etcdMayExist, type EtcdPool } from '../../model/etcd-pool.ts';
 import { hasRestoredEtcd } from '../../model/etcd.ts';
 import { isEtcdCaInDoubt } from '../../model/outage.ts';
@@ -31,21 +31,21 @@ export const hasWrongEtcdCa = (pool: EtcdPool): boolean => etcdMayExist(pool) &&
 
 export function ensureControlPlaneSecrets(pool: ControlPlanePool): Decision {
   const mayBeInUse = pool.initialized || pool.machines.length > 0;
-  return (
-    ensureRoot(pool, 'ca', mayBeInUse) ??
-    ensureRoot(pool, 'sa', mayBeInUse) ??
-    ensureRoot(pool, 'proxy', mayBeInUse) ??
-    requireMatchingKubeconfig(pool) ??
-    ensureDerived(pool, 'kubeconfig') ??
-    ensureAccessToEtcd(pool, mayBeInUse)
+  const roots = (['ca', 'sa', 'proxy'] as const).map((purpose) => ensureRoot(pool, purpose, mayBeInUse));
+  const etcd = ensureAccessToEtcd(pool, mayBeInUse);
+  const next = roots.find(Boolean) ?? requireMatchingKubeconfig(pool) ?? ensureDerived(pool, 'kubeconfig') ?? etcd;
+  // No root Secret depends on another, so one step issues all that are missing.
+  const purposes = [...roots, etcd].flatMap((each) =>
+    isStep(each) && each.step === 'issue-secret' ? each.purposes : [],
   );
+  return isStep(next) && roots.includes(next) ? { step: 'issue-secret', purposes } : next;
 }
 
 /** The CA may be replaced before it is first used. After that, the kubeconfig that works must not be replaced. */
 function requireMatchingKubeconfig({ world, initialized }: ControlPlanePool): Decision {
   const { ours, fromAnotherCa } = world.secrets.kubeconfig ?? {};
   if (!ours || !fromAnotherCa) return undefined;
-  if (!initialized) return { step: 'issue-secret', purpose: 'kubeconfig' };
+  if (!initialized) return { step: 'issue-secret', purposes: ['kubeconfig'] };
   const [ca, kubeconfig] = [secretName(world.key.name, 'ca'), secretName(world.key.name, 'kubeconfig')];
   const remedy = `Put back the CA that the API servers have. If they have this one, delete ${kubeconfig}.`;
   return wait('SecretInvalid', `The Secret ${ca} does not hold the CA that signed ${kubeconfig}. ${remedy}`);
@@ -67,7 +67,7 @@ function ensureAccessToEtcd(pool: ControlPlanePool, mayBeInUse: boolean): Decisi
 
 /** Once a machine may depend on a root Secret, it is never issued again: a new one would lock everybody out. */
 function ensureRoot(pool: Pool, purpose: SecretPurpose, mayBeInUse: boolean): Decision {
-  if (!pool.world.secrets[purpose] && !mayBeInUse) return { step: 'issue-secret', purpose };
+  if (!pool.world.secrets[purpose] && !mayBeInUse) return { step: 'issue-secret', purposes: [purpose] };
   const remedy = mayBeInUse ? 'Restore it from a backup: the running cluster would not trust a new one.' : REPLACE;
   return requireSecret(pool, purpose, remedy) ?? requireUnexpiredCa(pool, purpose);
 }
@@ -86,7 +86,7 @@ function requireUnexpiredCa({ world, now }: Pool, purpose: SecretPurpose): Decis
 function ensureDerived(pool: Pool, purpose: SecretPurpose): Decision {
   const secret = pool.world.secrets[purpose];
   const isStale = secret?.problem !== undefined || secret?.hasOldCa || (secret?.renewAt ?? Infinity) <= pool.now;
-  if (!secret || (secret.ours && (isStale || secret.orphaned))) return { step: 'issue-secret', purpose };
+  if (!secret || (secret.ours && (isStale || secret.orphaned))) return { step: 'issue-secret', purposes: [purpose] };
   return requireSecret(pool, purpose, REPLACE);
 }
 

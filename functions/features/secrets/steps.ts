@@ -18,8 +18,12 @@ const READ_TIMEOUT_MS = 7000;
 
 export const secretSteps = {
   'issue-secret': {
-    describe: ({ purpose }) => `Issue the cluster's "${purpose}" Secret`,
-    run: async ({ purpose }, context) => storeIssued(context, purpose, await secretData(purpose, context)),
+    describe: ({ purposes }) =>
+      `Issue the cluster's ${purposes.map((each) => `"${each}"`).join(', ')} Secret${purposes.length > 1 ? 's' : ''}`,
+    async run({ purposes }, context) {
+      const issued = await Promise.all(purposes.map(async (each) => [each, await secretData(each, context)] as const));
+      for (const [purpose, content] of issued) await storeIssued(context, purpose, content);
+    },
   },
 
   'restore-key': {

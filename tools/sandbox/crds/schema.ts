@@ -14,16 +14,18 @@ export const FailureDomain = z.object({
   controlPlane: z.boolean().optional().describe('Whether control-plane machines may be placed in it.'),
 });
 
-export const Conditions = z.array(
-  z.object({
-    type: z.string(),
-    status: z.enum(['True', 'False', 'Unknown']),
-    reason: z.string().optional(),
-    message: z.string().optional(),
-    lastTransitionTime: z.string().optional(),
-    observedGeneration: z.int().optional(),
-  }),
-);
+export const Conditions = z
+  .array(
+    z.object({
+      type: z.string(),
+      status: z.enum(['True', 'False', 'Unknown']),
+      reason: z.string().optional(),
+      message: z.string().optional(),
+      lastTransitionTime: z.string().optional(),
+      observedGeneration: z.int().optional(),
+    }),
+  )
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
 
 export const column = (name: string, jsonPath: string): Column => ({ name, type: 'string', jsonPath });
 

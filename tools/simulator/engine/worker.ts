@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { logChanges } from '../../../functions/features/backup/effects/log-changes.ts';
+import type { StepContext } from '../../../functions/effects/step.ts';
 import { secretData } from '../../../functions/features/secrets/effects/content.ts';
 import { storeIssued } from '../../../functions/features/secrets/effects/store.ts';
 import type { Outcome } from '../../../functions/reconcile/outcome.ts';
@@ -8,6 +9,7 @@ import { runTask } from '../../../functions/reconcile/run-task.ts';
 import { STEPS } from '../../../functions/steps.ts';
 import type { ChangeProgress } from '../../../lib/api/change-progress.ts';
 import { MACHINES } from '../../../lib/api/cluster-api.ts';
+import type { SecretPurpose } from '../../../lib/api/names.ts';
 import type { Secret } from '../../../lib/kube/objects.ts';
 import { CONFIG_MAPS, EVENTS } from '../../../lib/kube/resources.ts';
 import { modelClients, type Gate, type Write } from '../../model/clients.ts';
@@ -32,18 +34,21 @@ const labelOf = (write: Write): string =>
 // signing key that replaces a lost one still has to differ from it.
 const contents = new Map<string, Promise<Record<string, string>>>();
 let lostSecrets: Secret[] = [];
-STEPS['issue-secret'].run = async ({ purpose }, context) => {
+STEPS['issue-secret'].run = async ({ purposes }, context) => {
+  for (const purpose of purposes) await storeIssued(context, purpose, await contentOf(purpose, context));
+};
+
+function contentOf(purpose: SecretPurpose, context: StepContext): Promise<Record<string, string>> {
   const signer = context.secrets[purpose === 'kubeconfig' ? 'ca' : 'managed-etcd'];
   const isDerived = ['kubeconfig', 'etcd', 'apiserver-etcd-client'].includes(purpose);
   const losses = lostSecrets.filter(({ metadata }) => metadata.name === `${KEY.name}-${purpose}`).length;
   const key = (isDerived && signer?.data?.['tls.crt']) || `${context.world.key.name} ${losses}`;
   // The few histories that last for more than a day sign their own certificates, with the model's time.
-  if (isDerived && context.readAt > EPOCH + DAY_MS)
-    return storeIssued(context, purpose, await secretData(purpose, context));
+  if (isDerived && context.readAt > EPOCH + DAY_MS) return secretData(purpose, context);
   const content = contents.get(purpose + key) ?? secretData(purpose, { ...context, readAt: EPOCH });
   contents.set(purpose + key, content);
-  return storeIssued(context, purpose, await content);
-};
+  return content;
+}
 
 /** Returns `undefined` for a task, and if the worker died or stalled. With `past`, it resumes one that had stalled. */
 export function runWorker(simulation: Simulation, past?: Progress, task = past?.task): Promise<Outcome | undefined> {
