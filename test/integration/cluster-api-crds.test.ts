@@ -104,9 +104,23 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
   async function replay(namespace, { verb, kind, name, body }) {
     const { uid: _, resourceVersion: __, ...metadata } = body.metadata ?? {};
     if (verb === 'create') return server.kube.create(KINDS[kind], { ...body, metadata: { ...metadata, namespace } });
+    if (verb === 'status' && kind === 'Machine')
+      return server.kube.patch(MACHINES, { namespace, name }, body, 'conditions');
     const subresource = verb === 'status' ? verb : undefined;
     return server.kube.patch(KINDS[kind], { namespace, name }, { ...body, metadata }, subresource);
   }
+
+  test("keep a Machine's other conditions when Quorate writes its own", async () => {
+    const { metadata } = await createMachine('init', { preKubeadmCommands: ['true'] });
+    const write = (part, ...conditions) => {
+      const rest = { reason: 'Reason', message: '', lastTransitionTime: '2030-01-01T00:00:00Z' };
+      const status = { conditions: conditions.map(([type, holds]) => ({ type, status: holds, ...rest })) };
+      return server.kube.patch(MACHINES, metadata, { status }, part);
+    };
+    await write('status', ['Ready', 'True'], ['UpToDate', 'True']);
+    const { status } = await write('conditions', ['UpToDate', 'False']);
+    expect(status.conditions.map((each) => `${each.type} ${each.status}`)).toEqual(['Ready True', 'UpToDate False']);
+  });
 
   const edit = (machineTemplate) => (simulation) =>
     patch(simulation.state, CONTROL_PLANES, 'demo', { spec: { machineTemplate } });
