@@ -47,13 +47,8 @@ export function patch<T extends KubeObject>(
   if (part !== 'conditions') return update(state, stored, written, part, api);
   const applied = conditionsOf(written);
   const others = conditionsOf(stored).filter(({ type }) => !applied.some((each) => each.type === type));
-  return update(
-    state,
-    stored,
-    merged(stored, { status: { conditions: [...others, ...applied] } } as Patch<T>),
-    'status',
-    api,
-  );
+  const status = { ...(written as AnyObject).status, conditions: [...others, ...applied] };
+  return update(state, stored, { ...written, status }, 'status', api);
 }
 
 function conditionsOf({ status }: AnyObject): Condition[] {
