@@ -26,8 +26,8 @@ import { writeMachineReports } from '../status/machines.ts';
 import { writeRestoreStatus } from '../status/restores.ts';
 import { markUnusedObjects, writeStatus } from '../status/write.ts';
 import { definitionOf, reasonOf } from '../steps.ts';
-import { CachedReads, StaleCache } from './cached-reads.ts';
-import { dependenciesOfWaits } from './dependencies.ts';
+import { CachedReads, NOTHING, StaleCache } from './cached-reads.ts';
+import { dependenciesOfHealth, dependenciesOfStatus, dependenciesOfStep, dependenciesOfWaits } from './dependencies.ts';
 import { findingsOf, type Findings } from './failures.ts';
 import type { Outcome } from './outcome.ts';
 import { recordTimers } from './record-timers.ts';
@@ -93,19 +93,22 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const reported = trialReport ? { ...observation.world, trialReport } : observation.world;
   const observed = withEffectiveSpecs(await withRolloutPolicies(reads.kube, reported, now), now);
   const first = { world: observed, decisions: decide(observed, now) };
-  const { world, decisions } = isFresh(observation, now) ? await recordTimers(reads.writer, first, areas, now) : first;
+  const timers = reads.writer(() => dependenciesOfHealth(observed, first.decisions));
+  const { world, decisions } = isFresh(observation, now) ? await recordTimers(timers, first, areas, now) : first;
   const decision = chooseNext(decisions, areas);
-  if (isStep(decision)) await reads.confirm();
-  else await reads.confirm(dependenciesOfWaits(decisions));
+  if (!isStep(decision)) await reads.confirm(dependenciesOfWaits(world, decisions));
 
   // Status comes before the step: the webhook lets a control plane have only endpoints that status shows.
-  const owners = await writeAllStatus(reads.writer, world, decisions, now);
+  const status = reads.writer((written) => dependenciesOfStatus(world, decisions, written));
+  const owners = await writeAllStatus(status, world, decisions, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
+  if (isStep(decision)) await reads.confirm(dependenciesOfStep(world, decisions, decision));
   onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
 
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
+  const health = reads.writer(() => dependenciesOfHealth(world, decisions));
   const reportOnMachines = (): Promise<boolean> =>
-    writeMachineReports(reads.writer, world, now).catch((error: unknown) => {
+    writeMachineReports(health, world, now).catch((error: unknown) => {
       if (error instanceof StaleCache) throw error;
       if (isConflict(error) || hasReason(error, 'NotFound')) return true;
       log.warn({ error: explain(error) }, "could not write a Machine's conditions");
@@ -117,7 +120,10 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   }
   const { area, ...step } = decision;
   const scope = area === 'backups' || area === 'turn' ? world.etcd.scope : area;
-  const record = new RecordStore(clients.kube, world);
+  const record = new RecordStore(
+    reads.writer(() => NOTHING),
+    world,
+  );
   // The object has a new resource version from the status write. Its spec has to be the one that was decided on.
   const written = owners[scope];
   const decided = ownerOf(world, scope);
@@ -190,6 +196,7 @@ async function runAndReport(step: Step, area: Area, context: StepContext, log: L
   try {
     await runStep(step, context);
   } catch (cause) {
+    if (cause instanceof StaleCache) throw cause;
     if (isConflict(cause)) return LOOK_AGAIN;
     const error = explain(cause);
     if (cause instanceof StaleObservation) {

@@ -23,6 +23,11 @@ export function idOfRead(read: Read): string {
     : `${what} ${read.name.namespace}/${read.name.name}`;
 }
 
+/** Whether a write to this object may change the answer. */
+export function isAbout(read: Read, kind: string, name: string): boolean {
+  return read.resource.kind === kind && (read.verb === 'list' || read.name.name === name);
+}
+
 export async function send(kube: Reader, read: Read): Promise<Answer> {
   if (read.verb === 'list') return kube.list(read.resource, read.selection);
   if (read.verb === 'get') {

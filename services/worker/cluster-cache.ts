@@ -4,13 +4,14 @@ import { isBootstrapData, isWatched } from '../../functions/observe/watched.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { followingWrites, idOfRead, type Answer, type Read } from '../../lib/kube/reads.ts';
+import { followingWrites, idOfRead, isAbout, type Answer, type Read } from '../../lib/kube/reads.ts';
 import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
 import { MARK_LIFE_MS, type Marks } from '../../lib/queue/change-marks.ts';
 
 const WATCHED_MS = MARK_LIFE_MS / 2;
 // Whoever runs a workload cluster decides how large its objects are. A larger answer is read live each time.
 const WORKLOAD_ANSWER_SIZE = 32 * 1024;
+const REPLACED_VERSIONS = 8;
 
 interface Entry {
   read: Read;
@@ -22,6 +23,8 @@ interface Entry {
   /** The marks from before the read was sent, so the answer is at least as new as they are. */
   term?: string;
   mark?: string;
+  /** The resource versions that this worker's writes have replaced. The watcher may still report one of them. */
+  replaced?: (string | undefined)[];
 }
 
 export interface AgeLimits {
@@ -83,7 +86,9 @@ export class ClusterCache {
       const written = await perform();
       this.#drop(resource, name);
       // The write that removes the last finalizer is answered with an object that no longer exists.
-      if (same && written && !written.metadata.deletionTimestamp) this.#keep(same.read, [written], same);
+      if (!same || !written || written.metadata.deletionTimestamp) return written;
+      const replaced = [...(same.replaced ?? []), same.answer[0]?.metadata.resourceVersion].slice(-REPLACED_VERSIONS);
+      this.#keep(same.read, [written], { ...same, replaced });
       return written;
     });
   }
@@ -91,20 +96,23 @@ export class ClusterCache {
   /** Drops the answers that a write to this object may change, and gives them. */
   #drop({ kind }: Resource<KubeObject>, name: string): Entry[] {
     const affected = [...this.#entries].filter(
-      ([, { read }]) =>
-        read.workload === undefined && read.resource.kind === kind && (read.verb === 'list' || read.name.name === name),
+      ([, { read }]) => read.workload === undefined && isAbout(read, kind, name),
     );
     for (const [id] of affected) this.#entries.delete(id);
     return affected.map(([, entry]) => entry);
   }
 
-  #keep(read: Read, found: Answer, { readAt, term, mark }: Pick<Entry, 'readAt' | 'term' | 'mark'>): void {
+  #keep(
+    read: Read,
+    found: Answer,
+    { readAt, term, mark, replaced }: Pick<Entry, 'readAt' | 'term' | 'mark' | 'replaced'>,
+  ): void {
     if (found.some(isBootstrapData)) return;
     const answer = found.map(withoutManagedFields);
     const size = JSON.stringify(answer).length;
     if (read.workload !== undefined && size > WORKLOAD_ANSWER_SIZE) return;
     const watched = isWatched(this.#key, read, answer, this.#watchFilter);
-    this.#entries.set(idOfRead(read), { read, answer, isWatched: watched, size, readAt, term, mark });
+    this.#entries.set(idOfRead(read), { read, answer, isWatched: watched, size, readAt, term, mark, replaced });
   }
 }
 
@@ -114,10 +122,9 @@ function counts(entry: Entry, age: number, marks: Marks, limits: AgeLimits): boo
     return false;
   if (entry.read.workload !== undefined) return true;
   const mark = marks.kinds[entry.read.resource.kind];
-  // The mark may have changed only because the watcher has now seen the very version of the object that is cached.
-  const isLatest =
-    entry.read.verb === 'get' && mark !== undefined && mark === entry.answer[0]?.metadata.resourceVersion;
-  return mark === entry.mark || isLatest;
+  // The mark may have changed only because the watcher has now seen a version that this worker has had already.
+  const known = entry.read.verb === 'get' ? [entry.answer[0]?.metadata.resourceVersion, ...(entry.replaced ?? [])] : [];
+  return mark === entry.mark || (mark !== undefined && known.includes(mark));
 }
 
 function withoutManagedFields(object: Answer[number]): Answer[number] {

@@ -90,6 +90,13 @@ test("a Cluster's summary of its Machines causes no read and no second observati
   expect([outcome.kind, reads.filter((kind) => kind === 'Cluster')]).toEqual(['stepped', ['Cluster']]);
 });
 
+test('a step of a rollout confirms only what it depends on', async () => {
+  const { run } = await setUp('cp=3\nset cp version v1.34.3\nuntil cp-2 is drained');
+  const { outcome, reads } = await run();
+  // The write of status confirms the ControlPlane.
+  expect([outcome.step, reads]).toEqual(['release-machine', ['ConfigMap', 'Cluster', 'Machine']]);
+});
+
 test('an answer that proves old is read again, without the others', async () => {
   const { state, watch, run, act } = await setUp('cp=1');
   await act('set cp replicas 3');
@@ -128,7 +135,10 @@ test.each([1, 2])('%i workers take the same steps as without a cache, although t
 
 test("a worker's own write is not read back, before or after the watcher has seen it", async () => {
   const { state, watch, run, caches } = await setUp('cp=1');
-  await caches.use(KEY, true, ({ kube }) => kube.replace(CONFIG_MAPS, all(state, CONFIG_MAPS)[0]));
+  const write = () => caches.use(KEY, true, ({ kube }) => kube.replace(CONFIG_MAPS, all(state, CONFIG_MAPS)[0]));
+  await write();
+  watch();
+  await write();
   expect((await run()).reads).toEqual([]);
   watch();
   expect((await run()).reads).toEqual([]);

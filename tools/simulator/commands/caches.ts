@@ -10,6 +10,7 @@ export const CACHED_KINDS = [
   'EtcdMaintenance',
   'EtcdBackup',
   'EtcdRestore',
+  'RolloutPolicy',
   'Machine',
   'Secret',
   'ConfigMap',

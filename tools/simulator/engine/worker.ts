@@ -185,11 +185,12 @@ function deliver<T>(
 ): Promise<T> {
   let refused = false;
   const answer = (): Promise<T> => replyOf(perform, () => (refused = true));
-  // The log of changes is written to for as long as the cluster exists.
-  if (write && !(write.to === 'storage' && write.path.includes('/changes/'))) simulation.writes++;
-  if (!write || isEvent(write)) return answer();
   const { state, memory, staleCache } = simulation;
-  const findings = staleCache && isDoomedSwap(state, write) ? [] : [...checkWrite(state, memory, write, pauses)];
+  const isDoomed = write && staleCache && isDoomedSwap(state, write);
+  // The log of changes is written to for as long as the cluster exists.
+  if (write && !isDoomed && !(write.to === 'storage' && write.path.includes('/changes/'))) simulation.writes++;
+  if (!write || isEvent(write)) return answer();
+  const findings = isDoomed ? [] : [...checkWrite(state, memory, write, pauses)];
   if (!late) report(simulation, findings);
   const reply = runChecked(simulation, answer, late);
   if (refused) return reply;

@@ -179,7 +179,7 @@ const staleCache = words(
     [1, fc.subarray([...CACHED_KINDS], { minLength: 1 }).map((kinds) => kinds.join(' '))],
     [1, oneOf(...CACHED_KINDS)],
     // Some steps don't depend on these, and so really run on old answers.
-    [2, fc.constant('Secret ModelMachineTemplate EtcdBackup EtcdRestore EtcdMaintenance')],
+    [2, fc.constant('Secret ModelMachineTemplate EtcdBackup EtcdRestore EtcdMaintenance RolloutPolicy workload')],
   ),
 );
 

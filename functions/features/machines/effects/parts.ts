@@ -8,6 +8,7 @@ import { isOwnedBy, ownerReference, type KubeObject, type OwnerReference } from 
 import { prune } from '../../../../lib/kube/prune.ts';
 import { resource, SECRETS, type Resource } from '../../../../lib/kube/resources.ts';
 import { unlessGone, type StepContext } from '../../../effects/step.ts';
+import { caExpiry } from '../../../model/certificates.ts';
 import type { NewMachine } from '../../../model/step.ts';
 import type { MachineOwner } from '../../../model/world.ts';
 import {
@@ -24,10 +25,10 @@ import {
 export function reserveNumber(
   record: ClusterRecord,
   { machine, number }: NewMachine,
-  { scope, clients }: StepContext,
+  { scope, clients, world }: StepContext,
 ): void {
   record.nextMachine = Math.max(record.nextMachine, (number ?? machineNumber(machine)) + 1);
-  record[scope].timers[machine] ??= { state: 'joining', since: clients.now() };
+  record[scope].timers[machine] ??= { state: 'joining', since: clients.now(), caExpiresAt: caExpiry(world, scope) };
 }
 
 export function planOf(machine: NewMachine, { owner, world }: StepContext): MachinePlan {
