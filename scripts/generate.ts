@@ -37,7 +37,7 @@ function endingIn(page: string, table: string[]): string {
 }
 
 function remediesTable(): string[] {
-  const waitsFor = { person: 'A person', pause: 'A pause', time: 'Time' };
+  const waitsFor = { person: 'A person', pause: 'A pause', turn: 'Its turn', time: 'Time' };
   const lines = Object.entries(ADVICE).map(
     ([reason, { needs, remedy, details }]) =>
       `| ${code(reason)} | ${waitsFor[needs]} | ${details ? `${remedy} ${details}` : remedy} |`,

@@ -6,7 +6,17 @@ import type { Staleness } from '../status/staleness.ts';
 /** What the CLI and the dashboard show of one cluster. It is plain data that survives JSON. Times are RFC 3339. */
 
 /** Worst first. */
-export const STATES = ['Down', 'Stale', 'Blocked', 'Degraded', 'Warning', 'Paused', 'Working', 'Settled'] as const;
+export const STATES = [
+  'Down',
+  'Stale',
+  'Blocked',
+  'Degraded',
+  'Warning',
+  'Paused',
+  'Waiting',
+  'Working',
+  'Settled',
+] as const;
 export type State = (typeof STATES)[number];
 
 export interface ClusterView {
@@ -129,8 +139,11 @@ export interface WaitView {
   since?: string;
   /** Absent for the name of a step, and for a reason that this release doesn't know. */
   remedy?: string;
-  /** `person`: it lasts until someone acts. `pause`: someone asked for it. `time`: it should end by itself. */
-  needs: 'person' | 'pause' | 'time';
+  /**
+   * `person`: it lasts until someone acts. `pause`: someone asked for it. `turn`: it lasts until a maintenance window or a
+   * RolloutPolicy lets it go on. `time`: it should end by itself.
+   */
+  needs: 'person' | 'pause' | 'turn' | 'time';
 }
 
 /** A condition that deserves attention, although nothing waits for it. */

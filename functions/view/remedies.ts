@@ -12,6 +12,7 @@ interface Advice extends Pick<WaitView, 'needs'> {
 
 const person = (remedy: string, details?: string): Advice => ({ needs: 'person', remedy, details });
 const pause = (remedy: string, details?: string): Advice => ({ needs: 'pause', remedy, details });
+const turn = (remedy: string, details?: string): Advice => ({ needs: 'turn', remedy, details });
 const time = (remedy: string, details?: string): Advice => ({ needs: 'time', remedy, details });
 
 const SEE_ETCD = 'If it lasts, look at what the EtcdCluster waits for.';
@@ -27,14 +28,13 @@ export const ADVICE: Readonly<Record<WaitReason | OtherReason, Advice>> = {
     'Run `quorate rollout resume` when you are ready. Repairs go on meanwhile.',
     'That command sets `spec.rollout.paused` to false.',
   ),
-  WaitingForWindow: pause(
+  WaitingForWindow: turn(
     'Wait for the window, or run `quorate rollout now`. Repairs go on meanwhile.',
     'See [when machines are replaced](../how-to/maintenance-windows.md).',
   ),
   WindowInvalid: person('Correct `spec.maintenanceWindow.timeZone`.'),
-  WaitingForTurn: pause(
-    'Wait for the other clusters, or run `quorate rollout now`. Repairs go on meanwhile.',
-    '`kubectl get rolloutpolicies -o wide` names the clusters that it waits for.',
+  WaitingForTurn: turn(
+    'Wait for the other clusters, or run `quorate rollout now`. Repairs go on meanwhile. `kubectl get rolloutpolicies -o wide` names the clusters that it waits for.',
   ),
   RolloutPolicyUnreadable: person('Let the workers list RolloutPolicies, or run `quorate rollout now`.'),
   RecordUnreadable: person(

@@ -23,6 +23,7 @@ export function overallState(details: Details): Overall {
     ['Degraded', degradation(details, managed)],
     ['Warning', warning && (warning.message || warning.reason)],
     ['Paused', waiting('pause')],
+    ['Waiting', waiting('turn')],
     ['Working', waiting('time') ?? (kubeadm && kubeadmRollout(kubeadm))],
   ];
   const [worst, next] = candidates.flatMap(([state, summary]) => (summary === undefined ? [] : { state, summary }));

@@ -4,7 +4,7 @@ import type { Reporter } from '../model/world.ts';
 import type { WaitView, WarningView } from './cluster-view.ts';
 import { adviceOn } from './remedies.ts';
 
-const NEEDS: WaitView['needs'][] = ['person', 'pause', 'time'];
+const NEEDS: WaitView['needs'][] = ['person', 'pause', 'turn', 'time'];
 /** These reasons only refer to the other object, whose own wait says more, so they sort later. */
 const INDIRECT_REASONS = [
   'WaitingForEtcd',

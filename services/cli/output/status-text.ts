@@ -11,6 +11,7 @@ const COLOURS: Record<State, Colour> = {
   Degraded: 'yellow',
   Warning: 'yellow',
   Paused: 'cyan',
+  Waiting: 'cyan',
   Working: 'cyan',
   Settled: 'green',
 };

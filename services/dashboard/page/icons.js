@@ -13,6 +13,7 @@ const SHAPES = {
   Degraded: 'M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.01',
   Warning: `${RING}M8 4.75v3.75M8 11v.01`,
   Paused: `${RING}M6.4 5.75v4.5M9.6 5.75v4.5`,
+  Waiting: 'M2.25 3.5h11.5v10.25H2.25zM2.25 7h11.5M5.25 1.75v3M10.75 1.75v3',
   Working: 'M13.75 8A5.75 5.75 0 1 1 12 3.9M12.5 1.5v2.75H9.75',
   Settled: `${RING}M5.25 8.25l1.9 1.9l3.6-4`,
   Leader: 'M2.75 12.5l-1-8l3.75 2.75L8 3l2.5 4.25l3.75-2.75l-1 8z',
@@ -36,6 +37,7 @@ export const TONES = {
   Degraded: 'warn',
   Warning: 'warn',
   Paused: 'plain',
+  Waiting: 'plain',
   Working: 'busy',
   Settled: 'good',
 };

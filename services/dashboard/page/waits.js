@@ -6,7 +6,7 @@ import { icon, TONES } from './icons.js';
 /** @import { ComponentChild, VNode } from './preact.js' */
 
 /** @type {Record<WaitView['needs'], State>} */
-const STATE_BY_NEED = { person: 'Blocked', pause: 'Paused', time: 'Working' };
+const STATE_BY_NEED = { person: 'Blocked', pause: 'Paused', turn: 'Waiting', time: 'Working' };
 
 /** @type {(view: ClusterView, now: number) => VNode} */
 export function waits(view, now) {

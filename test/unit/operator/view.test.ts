@@ -50,6 +50,8 @@ test.each([
     '',
     ({ members }) => members.push({ ...members[1], role: 'Learner', healthy: false }),
   ],
+  ['a closed window', 'Waiting', 'Why.', ({ controlPlane }) => waiting(controlPlane, 'WaitingForWindow')],
+  ['a full RolloutPolicy', 'Waiting', 'Why.', ({ etcd }) => waiting(etcd, 'WaitingForTurn')],
   ['a paused rollout', 'Paused', 'Why.', ({ controlPlane }) => waiting(controlPlane, 'RolloutPaused')],
   ['failing backups', 'Warning', 'Full.', ({ etcd }) => setCondition(etcd, 'BackupsHealthy', false, 'Failed', 'Full.')],
   [
