@@ -3287,6 +3287,10 @@ spec:
                       description: The earliest time at which it can go on, if that is known.
                       type: string
                       format: date-time
+                    placeTakenAt:
+                      description: Since when it has had a place under its RolloutPolicies.
+                      type: string
+                      format: date-time
                   required:
                     - phase
                 conditions:

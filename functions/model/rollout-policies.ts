@@ -5,11 +5,13 @@ import {
   placesOf,
   rankOf,
   selects,
+  takesPlace,
   type Entry,
   type RolloutPolicy,
 } from '../../lib/api/rollout-policy.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { wait, type Wait } from './decision.ts';
+import { rolloutIdOf } from './rollout-id.ts';
 import type { World } from './world.ts';
 
 /** Whether a cluster has a place under each RolloutPolicy that selects it, and what keeps it from taking one. */
@@ -30,15 +32,22 @@ export const ownEntry = ({ key }: Seen, policy: RolloutPolicy): Entry | undefine
 export const otherEntries = ({ key }: Seen, policy: RolloutPolicy): Entry[] =>
   placesOf(policy).clusters.filter(({ cluster }) => cluster !== formatKey(key));
 
-export const takesPlace = (entry: Entry | undefined): boolean => entry !== undefined && entry.state !== 'Due';
-
-/** It is false if no policy selects the cluster. */
+/**
+ * It is false if no policy selects the cluster. In a later group, places count only for the change for which they were taken,
+ * because the next change has to go through the earlier groups too.
+ */
 export function hasAllPlaces(world: World): boolean {
-  const takenAt = world.record.rollout?.takenAt;
+  const { takenAt, takenFor } = world.record.rollout ?? {};
   const policies = policiesOf(world);
-  return (
-    takenAt !== undefined && policies.length > 0 && policies.every((each) => ownEntry(world, each)?.takenAt === takenAt)
-  );
+  if (takenAt === undefined || policies.length === 0) return false;
+  const isListed = policies.every((each) => ownEntry(world, each)?.takenAt === takenAt);
+  return isListed && (!orderingPolicy(world) || takenFor === rolloutIdOf(world));
+}
+
+/** When the cluster was first ready to roll out its present specs, if that has been noted. */
+export function dueSince(world: World): number | undefined {
+  const noted = world.record.rollout;
+  return noted?.dueFor === rolloutIdOf(world) ? noted.dueSince : undefined;
 }
 
 /**
@@ -70,16 +79,20 @@ export function obstacleAmongEntries(world: Seen): Obstacle | undefined {
     const { maxConcurrent } = policy.spec;
     if (others.filter(takesPlace).length >= maxConcurrent)
       return { policy, why: `has no free place (spec.maxConcurrent is ${maxConcurrent})` };
+    if (others.some(({ state }) => state === 'Checking'))
+      return { policy, why: 'is giving a place to another cluster' };
   }
   return undefined;
 }
 
 export function obstacleToPlaces(world: World, now: number): Obstacle | undefined {
   const policy = orderingPolicy(world)?.policy;
-  const delayMs = 1000 * (policy?.spec.order?.delaySeconds ?? DEFAULT_ORDER_DELAY_SECONDS);
-  const until = (world.record.rollout?.dueSince ?? now) + delayMs;
+  const obstacle = obstacleAmongEntries(world);
+  if (obstacle || !policy) return obstacle;
+  const delayMs = 1000 * (policy.spec.order?.delaySeconds ?? DEFAULT_ORDER_DELAY_SECONDS);
+  const until = (dueSince(world) ?? now) + delayMs;
   const why = `gives a change until ${timestamp(until)} to reach the earlier groups`;
-  return obstacleAmongEntries(world) ?? (policy && now < until ? { policy, why, until } : undefined);
+  return now < until ? { policy, why, until } : undefined;
 }
 
 export function waitForPlaces(world: World, now: number): Wait | undefined {
@@ -92,7 +105,12 @@ export function waitForPlaces(world: World, now: number): Wait | undefined {
     );
   if (policiesOf(world).length === 0 || hasAllPlaces(world)) return undefined;
   const obstacle = obstacleToPlaces(world, now);
-  if (!obstacle) return wait('WaitingForTurn', 'The rollout is about to take its place.', 1000);
+  if (!obstacle)
+    return wait(
+      'WaitingForTurn',
+      "The rollout is about to take its place. If this lasts, the workers' log says why it can't.",
+      1000,
+    );
   const { policy, why, until = placesOf(policy).checkedAt + CHECK_PLACES_MS } = obstacle;
   const message = `The rollout waits for its turn: RolloutPolicy ${policy.metadata.name} ${why}.`;
   return wait('WaitingForTurn', message, Math.max(1000, until - now));

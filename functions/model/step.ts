@@ -115,6 +115,7 @@ export interface StepArguments {
   'mark-initialized': object;
   // turns
   'note-rollout-due': object;
+  'find-places': { policy: string };
   'take-places': { policies: string[]; outOfTurn?: true };
   'note-failed-rollout': object;
   'give-up-places': { because: string; isDone?: true };

@@ -1,17 +1,14 @@
-import { hash } from 'node:crypto';
 import { etcdEndpointsOf } from '../../lib/api/kubeadm-control-plane.ts';
 import { describeWindow, nextOpen, timeZoneProblem, type MaintenanceWindow } from '../../lib/api/maintenance-window.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
-import { etcdRevision } from '../../lib/api/revision.ts';
 import { sameEndpoints } from '../../lib/etcd/endpoints.ts';
 import { STABLE_ENDPOINTS } from '../../lib/etcd/member-list.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import { wait, type Wait } from './decision.ts';
-import { embeddedEtcdSpec } from './embedded-etcd.ts';
 import { votersOf } from './members.ts';
 import type { PoolContext } from './pool.ts';
+import { rolloutIdOf } from './rollout-id.ts';
 import { waitForPlaces } from './rollout-policies.ts';
-import { settingsHash } from './working-spec.ts';
 import { managedControlPlane, type Reporter, type Scope, type World } from './world.ts';
 
 /** It is a cluster's turn to replace healthy machines when its maintenance window is open and every RolloutPolicy lets it. */
@@ -39,7 +36,7 @@ export function waitForWindow({ world, scope, now }: Context, what = 'The rollou
     const problem = `"${window.timeZone}" ${timeZoneProblem(window.timeZone)}`;
     return wait('WindowInvalid', `${what} waits for a maintenance window that never opens: ${problem}`);
   }
-  const message = `${what} waits for the maintenance window, which opens at ${timestamp(opens)} (${describeWindow(window)}).`;
+  const message = `${what} waits until ${timestamp(opens)}, when the maintenance window opens (${describeWindow(window)}).`;
   return wait('WaitingForWindow', message, opens - now);
 }
 
@@ -54,20 +51,9 @@ export function waitForTurn(context: Context): Wait | undefined {
 export const carrierOfGoNow = (objects: Objects): Reporter | undefined =>
   objects.maintenance ?? managedControlPlane(objects) ?? objects.etcdCluster;
 
-/** A hash of all that a person can change to cause a rollout. With it, leave to go now ends at the next such change. */
-export function rolloutId(objects: Objects, cluster: string): string {
-  const controlPlane = managedControlPlane(objects);
-  const etcd = (controlPlane && embeddedEtcdSpec(controlPlane.spec, cluster)) ?? objects.etcdCluster?.spec;
-  const causes = [
-    etcd && [etcdRevision(etcd), etcd.replicas, etcd.endpointMode, etcd.rollout?.after, etcd.rotation],
-    controlPlane && [settingsHash(controlPlane), controlPlane.spec.rollout?.after, controlPlane.spec.rotation],
-  ];
-  return hash('sha256', JSON.stringify(causes)).slice(0, 16);
-}
-
 export function mayGoNow(world: World): boolean {
   const given = carrierOfGoNow(world)?.metadata.annotations?.[ANNOTATION.rollOutNow];
-  return given !== undefined && given === rolloutId({ ...world, ...world.stored }, world.key.name);
+  return given !== undefined && given === rolloutIdOf(world);
 }
 
 /**

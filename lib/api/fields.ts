@@ -78,6 +78,7 @@ export const RolloutStatus = z.object({
     .describe('`Failed` is shown only under a RolloutPolicy, which then starts no other cluster.'),
   policy: text(253).optional().describe('The RolloutPolicy that it waits for.'),
   notBefore: timestamp().optional().describe('The earliest time at which it can go on, if that is known.'),
+  placeTakenAt: timestamp().optional().describe('Since when it has had a place under its RolloutPolicies.'),
 });
 export type RolloutStatus = z.infer<typeof RolloutStatus>;
 

@@ -157,9 +157,16 @@ const ClusterRecord = z.looseObject({
   /** The oldest is first. Status is made from this, but a restore reads only the bucket. */
   changeLog: z.array(LogRun).optional(),
   restoreScripts: z.array(RestoreScript).optional(),
-  /** It is kept only under a RolloutPolicy. `takenAt` is when the cluster took its places. */
+  /** It is kept only under a RolloutPolicy. `dueFor` and `takenFor` are hashes of the specs at those two times. */
   rollout: z
-    .looseObject({ dueSince: z.number(), takenAt: z.number().optional(), failed: z.boolean().optional() })
+    .looseObject({
+      dueSince: z.number(),
+      dueFor: z.string().optional(),
+      /** When the cluster took its places. */
+      takenAt: z.number().optional(),
+      takenFor: z.string().optional(),
+      failed: z.boolean().optional(),
+    })
     .optional(),
   etcd: z.looseObject({
     ...section,

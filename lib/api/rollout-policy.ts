@@ -73,8 +73,11 @@ export function rankOf({ spec }: RolloutPolicy, group: string | undefined): numb
 const Entry = z.looseObject({
   /** `namespace/name` */
   cluster: z.string(),
-  /** `Due` takes no place. It is one cluster that the later groups wait for, so that they need not each look for one. */
-  state: z.enum(['Rolling', 'Failed', 'Due']),
+  /**
+   * `Checking` reserves a place while the cluster's worker lists the fleet, so that no other worker does the same.
+   * `Due` takes no place. It is one cluster that the later groups wait for, so that they need not each look for one.
+   */
+  state: z.enum(['Checking', 'Rolling', 'Failed', 'Due']),
   group: z.string().optional(),
   /** When the place was taken. It counts only while the cluster's record has the same time. */
   takenAt: z.number().optional(),
@@ -85,11 +88,13 @@ export type Entry = z.infer<typeof Entry>;
 const Places = z.looseObject({
   /** When a worker last made sure that the entries are still true. */
   checkedAt: z.number(),
+  /** The policy's UID, once the fleet has been searched for clusters that had taken places before this list was begun. */
+  completeFor: z.string().optional(),
   clusters: z.array(Entry),
 });
 export type Places = z.infer<typeof Places>;
 
-/** If the annotation is lost or damaged, the clusters take their places again. */
+/** An annotation that is lost or damaged gives an empty list, which is not complete. */
 export const placesOf = memoizeByIdentity(({ metadata }: RolloutPolicy): Places => {
   const text = metadata.annotations?.[ANNOTATION.places];
   const none = { checkedAt: 0, clusters: [] };
@@ -99,3 +104,8 @@ export const placesOf = memoizeByIdentity(({ metadata }: RolloutPolicy): Places 
     return none;
   }
 });
+
+/** It is false for a policy that is new, or that was replaced or created again, perhaps from a copy with old entries. */
+export const listsAllPlaces = (policy: RolloutPolicy): boolean => placesOf(policy).completeFor === policy.metadata.uid;
+
+export const takesPlace = ({ state }: Entry): boolean => state !== 'Due';

@@ -13,6 +13,8 @@ export interface Selection {
   fieldSelector?: string;
   /** Each object may come with nothing but its metadata. */
   metadataOnly?: true;
+  /** Objects that fail this test may be dropped as each page arrives, to save memory. It is not for cached reads. */
+  keep?: (object: KubeObject) => boolean;
 }
 
 export type Draft<T extends KubeObject> = Omit<T, 'apiVersion' | 'kind'>;

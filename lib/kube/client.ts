@@ -81,7 +81,7 @@ export class KubeClient implements KubeApi {
 
   async #readPages<T extends KubeObject>(
     resource: Resource<T>,
-    { namespace, metadataOnly, ...selectors }: Selection,
+    { namespace, metadataOnly, keep, ...selectors }: Selection,
     trim: (object: T) => T,
   ): Promise<Snapshot<T>> {
     // An empty list of metadata has null for its items.
@@ -93,7 +93,10 @@ export class KubeClient implements KubeApi {
     for (;;) {
       const query = { ...selectors, limit: String(this.#pageSize), continue: token };
       const page: Page = await this.call('GET', collectionPath(resource, namespace), { query, headers });
-      for (const item of page.items ?? []) items.push(trim({ ...item, apiVersion, kind }));
+      for (const item of page.items ?? []) {
+        const object = { ...item, apiVersion, kind };
+        if (keep?.(object) ?? true) items.push(trim(object));
+      }
       token = page.metadata.continue;
       if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
     }

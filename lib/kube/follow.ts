@@ -31,7 +31,7 @@ const LAST_RETRY_MS = 3000;
 export async function follow<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
-  selection: Selection,
+  selection: Omit<Selection, 'keep'>,
   follower: Follower<T>,
   signal: AbortSignal,
 ): Promise<void> {
@@ -60,7 +60,7 @@ export async function follow<T extends KubeObject>(
 async function watchOnce<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
-  { namespace, ...selectors }: Selection,
+  { namespace, ...selectors }: Omit<Selection, 'keep'>,
   from: string,
   follower: Follower<T>,
   signal: AbortSignal,

@@ -12,7 +12,7 @@ export interface Change<V> {
   after?: V;
 }
 
-export interface WatchCacheOptions<T extends KubeObject, V> extends Omit<Selection, 'namespace'> {
+export interface WatchCacheOptions<T extends KubeObject, V> extends Omit<Selection, 'namespace' | 'keep'> {
   resource: Resource<T>;
   /** The kind's CRD need not be installed. The cache is empty until it is. */
   optional?: boolean;

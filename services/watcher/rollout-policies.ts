@@ -1,20 +1,26 @@
-import { placesOf, ROLLOUT_POLICIES, type RolloutPolicy } from '../../lib/api/rollout-policy.ts';
+import { placesOf, ROLLOUT_POLICIES, takesPlace, type RolloutPolicy } from '../../lib/api/rollout-policy.ts';
 import { WatchCache, type Change } from '../../lib/kube/watch-cache.ts';
 
 interface Summary {
   generation?: number;
-  clusters: string[];
+  /** Each is a cluster and its state. */
+  entries: string[];
+  hasRoom: boolean;
 }
 
-/** Calls `onRoom` when a change to a RolloutPolicy may let a waiting cluster start. Taking a place is no such change. */
+/** Calls `onRoom` when a change to a RolloutPolicy may let a waiting cluster start. */
 export function watchRolloutPolicies(onRoom: () => void): WatchCache<RolloutPolicy, Summary> {
   return new WatchCache({
     resource: ROLLOUT_POLICIES,
     optional: true,
-    transform: (policy): Summary => ({
-      generation: policy.metadata.generation,
-      clusters: placesOf(policy).clusters.map(({ cluster }) => cluster),
-    }),
+    transform(policy): Summary {
+      const { clusters } = placesOf(policy);
+      return {
+        generation: policy.metadata.generation,
+        entries: clusters.map(({ cluster, state }) => `${cluster} ${state}`),
+        hasRoom: clusters.filter(takesPlace).length < policy.spec.maxConcurrent,
+      };
+    },
     onChange(changes) {
       if (changes.some(mayMakeRoom)) onRoom();
     },
@@ -23,5 +29,6 @@ export function watchRolloutPolicies(onRoom: () => void): WatchCache<RolloutPoli
 
 function mayMakeRoom({ before, after }: Change<Summary>): boolean {
   if (!before || !after) return before !== undefined;
-  return before.generation !== after.generation || before.clusters.some((each) => !after.clusters.includes(each));
+  const hasLostEntry = before.entries.some((each) => !after.entries.includes(each));
+  return before.generation !== after.generation || (hasLostEntry && after.hasRoom);
 }

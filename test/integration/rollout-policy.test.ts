@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { writePlaces } from '../../functions/features/turns/effects/policies.ts';
 import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { CLUSTERS } from '../../lib/api/cluster-api.ts';
 import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
@@ -65,6 +66,7 @@ async function startFleet(labels: Record<string, object>) {
         if (kind === ROLLOUT_POLICIES) return fleet.listPolicies();
         if (selection?.namespace)
           return kubeOf(isOther(selection.namespace) ? selection.namespace : own).list(kind, selection);
+        fleet.listed.push(kind.kind);
         return (await Promise.all([...clusters.keys()].map((each) => listAll(kind, selection, each)))).flat();
       },
       patch: (kind, ...rest) =>
@@ -86,6 +88,10 @@ async function startFleet(labels: Record<string, object>) {
     /** The clusters, in the order in which they first had a second machine. */
     started: [],
     peak: 0,
+    /** The kind of each list across all namespaces. */
+    listed: [],
+    /** The clusters that no worker gets round to. */
+    neglected: [],
     listPolicies: () => k8s.kube.list(ROLLOUT_POLICIES),
     settled: (name) => findCondition(planeOf(name), 'Settled'),
     status: (name) => planeOf(name).status.rollout,
@@ -96,7 +102,7 @@ async function startFleet(labels: Record<string, object>) {
       for (const name of names) await perform(clusters.get(name), line);
     },
     async round(ms = 3000) {
-      const workers = [...clusters.keys(), ...clusters.keys()];
+      const workers = [...clusters.keys(), ...clusters.keys()].filter((name) => !fleet.neglected.includes(name));
       await Promise.all(
         workers.map((namespace) => reconcile(clientsOf(namespace), { namespace, name: 'demo' }, SILENT)),
       );
@@ -171,6 +177,49 @@ test('after a failed rollout no other starts, though there is room, until its cl
   expect(await entriesOf('fleet')).toEqual([]);
 });
 
+test('a second change goes to the earlier group first, although later clusters had their turn for the first', async () => {
+  const fleet = await startFleet({ p: {}, q: {}, t: { stage: 'canary' } });
+  await addPolicy('fleet', { order: ORDER });
+  await fleet.each('set cp template b', ['p', 'q']);
+  await fleet.until(() => fleet.started.length > 0);
+  const isUpgraded = (name) =>
+    machinesOf(fleet.clusters.get(name).state, 'cp').some(({ spec }) => spec.version === 'v1.34.3');
+  await fleet.each('set cp version v1.34.3', ['p', 'q']);
+  await k8s.kube.patch(ROLLOUT_POLICIES, { name: 'fleet' }, { spec: { maxConcurrent: 3 } });
+  await fleet.run(12, 2000);
+  expect(['p', 'q'].filter(isUpgraded)).toEqual([]);
+  await fleet.each('set cp version v1.34.3', ['t']);
+  await fleet.finish(() => {
+    if (['p', 'q'].some(isUpgraded)) expect(fleet.isDone('t')).toBe(true);
+  });
+});
+
+test.each([
+  ['b', 1, 'Rolling'],
+  ['no-image', 2, 'Failed'],
+])('a replaced policy gets its places back before any cluster starts (%s)', async (template, maxConcurrent, state) => {
+  const fleet = await startFleet({ p: {}, q: {} });
+  await addPolicy('fleet', { maxConcurrent });
+  await fleet.each(`set cp template ${template}`, ['p']);
+  await fleet.until(() => fleet.started.length > 0 && fleet.status('p').phase === state);
+  await fleet.each('set cp template b', ['q']);
+  await k8s.kube.delete(ROLLOUT_POLICIES, { name: 'fleet' });
+  await addPolicy('fleet', { maxConcurrent });
+  fleet.neglected = ['p'];
+  await fleet.run(8, 100);
+  expect([fleet.started, await entriesOf('fleet')]).toEqual([['p'], [`p/demo ${state}`]]);
+});
+
+test('of all the clusters that see a free place, only one lists the fleet', async () => {
+  const fleet = await startFleet({ p: {}, q: {}, r: {}, s: {} });
+  await addPolicy('fleet', { order: { ...ORDER, delaySeconds: 0 } });
+  await fleet.each('set cp template b');
+  await fleet.until(() => fleet.started.length > 0);
+  await fleet.run(3, 100);
+  // The first two look for places that a new policy may lack, and the third for an earlier group.
+  expect(fleet.listed).toEqual(['ControlPlane', 'EtcdCluster', 'Cluster']);
+});
+
 test('policies whose orders contradict each other let every cluster through, one at a time', async () => {
   const fleet = await startFleet({ p: { stage: 'test' }, q: { stage: 'canary' }, r: { stage: 'canary' } });
   await addPolicy('a', { order: { ...ORDER, delaySeconds: 0 } });
@@ -209,10 +258,11 @@ test('the watcher hears of a place that comes free, and not of one that is taken
   const cache = watchRolloutPolicies(onRoom);
   try {
     await cache.start(k8s.kube, stop.signal, { log: memoryLog().log });
-    await addPolicy('fleet', {});
+    const { metadata } = await addPolicy('fleet', {});
+    await writePlaces(k8s.kube, await k8s.kube.get(ROLLOUT_POLICIES, metadata), { completeFor: metadata.uid });
     await fleet.each('set cp template b');
     await fleet.until(() => fleet.started.length > 0);
-    await eventually(() => expect(cache.get({ name: 'fleet' }).clusters).toEqual(['p/demo']));
+    await eventually(() => expect(cache.get({ name: 'fleet' }).entries).toEqual(['p/demo Rolling']));
     expect(onRoom).not.toHaveBeenCalled();
     await fleet.finish();
     await eventually(() => expect(onRoom).toHaveBeenCalledOnce());

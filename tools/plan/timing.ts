@@ -1,11 +1,18 @@
 import { embeddedEtcdSpec } from '../../functions/model/embedded-etcd.ts';
-import { obstacleAmongEntries, orderingPolicy, policiesOf } from '../../functions/model/rollout-policies.ts';
-import { carrierOfGoNow, rolloutId, windowOf } from '../../functions/model/turn.ts';
+import {
+  obstacleAmongEntries,
+  orderingPolicy,
+  otherEntries,
+  policiesOf,
+} from '../../functions/model/rollout-policies.ts';
+import { rolloutId } from '../../functions/model/rollout-id.ts';
+import { carrierOfGoNow, windowOf } from '../../functions/model/turn.ts';
 import { managedControlPlane, type Scope } from '../../functions/model/world.ts';
 import type { EtcdCluster } from '../../lib/api/etcd-cluster.ts';
 import { isKubeadm } from '../../lib/api/kubeadm-control-plane.ts';
 import { describeWindow, nextOpen } from '../../lib/api/maintenance-window.ts';
 import { ANNOTATION } from '../../lib/api/names.ts';
+import { takesPlace } from '../../lib/api/rollout-policy.ts';
 import { timestamp } from '../../lib/kube/objects.ts';
 import type { After } from './limits.ts';
 import type { Live } from './live.ts';
@@ -49,6 +56,10 @@ function policyLines({ key, rolloutPolicies }: Live, { cluster }: After): string
   return policiesOf(seen).map((policy) => {
     const order = policy === orderingPolicy(seen)?.policy ? ', after the earlier groups that are due' : '';
     const present = policy === obstacle?.policy ? ` At present it ${obstacle.why}.` : '';
-    return `RolloutPolicy ${policy.metadata.name} lets ${policy.spec.maxConcurrent} roll at once${order}.${present}`;
+    const holders = otherEntries(seen, policy)
+      .filter(takesPlace)
+      .map((entry) => entry.cluster);
+    const taken = holders.length > 0 ? ` Its places are taken by ${holders.join(', ')}.` : '';
+    return `RolloutPolicy ${policy.metadata.name} lets ${policy.spec.maxConcurrent} roll at once${order}.${present}${taken}`;
   });
 }

@@ -1,5 +1,5 @@
 import { ANNOTATION } from '../../../lib/api/names.ts';
-import { placesOf } from '../../../lib/api/rollout-policy.ts';
+import { listsAllPlaces, placesOf, takesPlace } from '../../../lib/api/rollout-policy.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import type { KubeadmPool } from '../../model/api-server-pool.ts';
 import { isStep, type Decision, type Wait } from '../../model/decision.ts';
@@ -7,12 +7,12 @@ import { memberBeingDefragmented } from '../../model/etcd.ts';
 import { pauseOf, type ManagedPool } from '../../model/pool.ts';
 import {
   CHECK_PLACES_MS,
+  dueSince,
   hasAllPlaces,
   obstacleToPlaces,
   orderingPolicy,
   ownEntry,
   policiesOf,
-  takesPlace,
 } from '../../model/rollout-policies.ts';
 import { rotationsOf } from '../../model/rotation.ts';
 import type { Step } from '../../model/step.ts';
@@ -50,11 +50,11 @@ export function hasRolloutFailed(world: World): boolean {
   return isListed || world.record.rollout?.failed === true;
 }
 
-const isGoing = ({ cluster }: World): boolean => !cluster || isDeleting(cluster);
+const isBeingDeleted = ({ cluster }: World): boolean => !cluster || isDeleting(cluster);
 const isOver = (progress: Progress[]): boolean => progress.every(({ isDue, isAtRest }) => !isDue && isAtRest);
 
 function noteFailure(world: World, progress: Progress[]): Step | undefined {
-  if (!hasAllPlaces(world) || isGoing(world)) return undefined;
+  if (!hasAllPlaces(world) || isBeingDeleted(world)) return undefined;
   const isNoted = policiesOf(world).every((policy) => ownEntry(world, policy)?.state === 'Failed');
   const hasFailed = hasRolloutFailed(world) || progress.some(({ isFailing }) => isFailing);
   return hasFailed && !isNoted ? { step: 'note-failed-rollout' } : undefined;
@@ -68,7 +68,7 @@ function giveUpPlaces(world: World, progress: Progress[], now: number): Step | u
   const giveUp = (because: string, isDone?: true): Step => ({ step: 'give-up-places', because, isDone });
   if (!noted && entries.length === 0) return undefined;
   if (policiesOf(world).length === 0) return giveUp('no RolloutPolicy selects the cluster', true);
-  if (isGoing(world)) return giveUp('the cluster is being deleted', true);
+  if (isBeingDeleted(world)) return giveUp('the cluster is being deleted', true);
   if (hasPlace ? isOver(progress) : due.length === 0) return giveUp('no machine is left to replace', true);
   if (!hasPlace || hasRolloutFailed(world)) return undefined;
   const isPaused = ({ isPaused }: Progress): boolean => isPaused;
@@ -82,16 +82,19 @@ function giveUpPlaces(world: World, progress: Progress[], now: number): Step | u
 
 function takePlaces(world: World, progress: Progress[], now: number): Step | undefined {
   const policies = policiesOf(world).map(({ metadata }) => metadata.name);
-  if (policies.length === 0 || hasAllPlaces(world) || isGoing(world)) return undefined;
+  if (policies.length === 0 || hasAllPlaces(world) || isBeingDeleted(world)) return undefined;
   const isReady = progress.some(isReadyToRoll);
   // These roll in any case. With a place they at least count against the limit.
   const hasBegun = progress.some((each) => each.hasBegun && !each.isPaused);
   if (hasBegun || hasRolloutFailed(world) || (isReady && mayGoNow(world)))
     return { step: 'take-places', policies, outOfTurn: true };
   if (!isReady) return undefined;
-  if (orderingPolicy(world) && !world.record.rollout) return { step: 'note-rollout-due' };
+  if (orderingPolicy(world) && dueSince(world) === undefined) return { step: 'note-rollout-due' };
   const obstacle = obstacleToPlaces(world, now);
-  if (!obstacle) return { step: 'take-places', policies };
+  if (!obstacle) {
+    const incomplete = policiesOf(world).find((policy) => !listsAllPlaces(policy));
+    return incomplete ? { step: 'find-places', policy: incomplete.metadata.name } : { step: 'take-places', policies };
+  }
   const { clusters, checkedAt } = placesOf(obstacle.policy);
   const isCheckDue = obstacle.until === undefined && clusters.length > 0 && now >= checkedAt + CHECK_PLACES_MS;
   return isCheckDue ? { step: 'check-places', policy: obstacle.policy.metadata.name } : undefined;

@@ -1,6 +1,7 @@
 import { resourceOf } from '../../../functions/effects/step.ts';
 import { setGoNow } from '../../../functions/features/turns/effects/go-now.ts';
-import { carrierOfGoNow, rolloutId } from '../../../functions/model/turn.ts';
+import { rolloutId } from '../../../functions/model/rollout-id.ts';
+import { carrierOfGoNow } from '../../../functions/model/turn.ts';
 import { managedControlPlane, type Owner } from '../../../functions/model/world.ts';
 import { isKubeadm } from '../../../lib/api/kubeadm-control-plane.ts';
 import { timestamp } from '../../../lib/kube/objects.ts';

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
-import { carrierOfGoNow, rolloutId } from '../../../functions/model/turn.ts';
+import { rolloutId } from '../../../functions/model/rollout-id.ts';
+import { carrierOfGoNow } from '../../../functions/model/turn.ts';
 import { formatKey } from '../../../lib/api/cluster-key.ts';
 import { ETCD_MAINTENANCES } from '../../../lib/api/etcd-maintenance.ts';
 import type { MaintenanceWindow } from '../../../lib/api/maintenance-window.ts';
@@ -53,6 +54,12 @@ export const TURNS = {
     if (find(state, ROLLOUT_POLICIES, name)) patch(state, ROLLOUT_POLICIES, name, { spec: { maxConcurrent } });
     else create(state, ROLLOUT_POLICIES, { metadata: { name }, spec: { clusterSelector: {}, maxConcurrent } });
   }),
+  /** Gives a policy an order, in which this cluster is in the last group. */
+  'order-policy': command([Name], ({ state }, name) =>
+    patch(state, policyNamed(state, name), name, {
+      spec: { order: { label: 'stage', values: ['canary'], delaySeconds: 5 } },
+    }),
+  ),
   'delete-policy': command([Name], ({ state }, name) => remove(state, policyNamed(state, name))),
   unselect: command([Name], ({ state }, name) =>
     patch(state, policyNamed(state, name), name, { spec: { clusterSelector: { matchLabels: { other: 'yes' } } } }),

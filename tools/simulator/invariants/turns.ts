@@ -35,7 +35,7 @@ function whyOutOfTurn(state: State, role: Role): string | undefined {
   const without = all(state, ROLLOUT_POLICIES).find(
     (policy) =>
       !policy.spec.clusterSelector.matchLabels &&
-      !placesOf(policy).clusters.some(({ cluster, state: entry }) => cluster === formatKey(KEY) && entry !== 'Due'),
+      !placesOf(policy).clusters.some(({ cluster, takenAt }) => cluster === formatKey(KEY) && takenAt !== undefined),
   );
   return without && `without a place under ${without.metadata.name}`;
 }

@@ -25,8 +25,7 @@ export async function observeRolloutPolicies(kube: KubeApi): Promise<World['roll
 
 /** It fails with a conflict if the policy has changed since it was read. */
 export function writePlaces(kube: KubeApi, policy: RolloutPolicy, change: Partial<Places>): Promise<RolloutPolicy> {
-  const places = { ...placesOf(policy), ...change };
-  const annotations = { [ANNOTATION.places]: places.clusters.length > 0 ? JSON.stringify(places) : null };
+  const annotations = { [ANNOTATION.places]: JSON.stringify({ ...placesOf(policy), ...change }) };
   const { name, resourceVersion } = policy.metadata;
   return kube.patch(ROLLOUT_POLICIES, { name }, { metadata: { resourceVersion, annotations } });
 }
