@@ -131,8 +131,11 @@ const LIMITS: Weighted<{ start: string[]; change: string[] }> = [
   [1, { start: ['window cp 600 60', 'window etcd 600 60'], change: [] }],
   [1, { start: ['window cp 600 60'], change: ['window etcd 0 1'] }],
   [1, { start: ['window etcd 600 60'], change: ['go-now'] }],
-  [1, { start: ['policy a 1'], change: ['policy b 0'] }],
-  [1, { start: ['policy a 1', 'policy b 1', 'run 3'], change: ['lose-places b', 'window cp 600 60'] }],
+  [1, { start: ['policy a 1', 'order-policy a'], change: ['policy b 0'] }],
+  [
+    1,
+    { start: ['policy a 1', 'policy b 1', 'order-policy b', 'run 3'], change: ['lose-places b', 'window cp 600 60'] },
+  ],
   [1, { start: ['policy a 0'], change: ['policy a 1', 'run 5', 'unselect a'] }],
 ];
 
