@@ -1,10 +1,14 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 
+// Longer than a round of probes takes, even on a worker that can't keep up. Otherwise it would have to reconnect as well.
+export const IDLE_MS = 3 * 60_000;
+const MAX_AGE_MS = 60 * 60_000;
+
 export interface CacheLimits {
   size: number;
-  idleMs: number;
-  maxAgeMs: number;
+  idleMs?: number;
+  maxAgeMs?: number;
 }
 
 /**
@@ -28,8 +32,10 @@ export class ConnectionCache<T extends { close(): void }> {
   /** `identity` is everything that the connection depends on, credentials included. Only its hash is kept. */
   get(identity: string[], open: () => T): T {
     const key = hash('sha256', identity.join('\0'), 'base64');
-    const { idleMs, maxAgeMs } = this.#limits;
-    const entry = this.#entries.get(key) ?? { connection: open(), closeAt: Date.now() + maxAgeMs };
+    const { idleMs = IDLE_MS, maxAgeMs = MAX_AGE_MS } = this.#limits;
+    // A worker opens all of its connections in its first round of probes. They must not all end in one round.
+    const lifeMs = maxAgeMs * (1 - Math.random() / 2);
+    const entry = this.#entries.get(key) ?? { connection: open(), closeAt: Date.now() + Math.round(lifeMs) };
     this.#entries.set(key, entry, { ttl: Math.max(1, Math.min(idleMs, entry.closeAt - Date.now())) });
     return entry.connection;
   }

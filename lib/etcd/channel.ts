@@ -98,7 +98,8 @@ export class Channel {
       // Another call may have connected meanwhile.
       if (!this.#kept?.isUsable) {
         this.#kept?.close();
-        [this.#kept, this.#keptSince] = [new Connection(this.#transport, credentials), Date.now()];
+        this.#kept = new Connection(this.#transport, credentials, { isKept: true });
+        this.#keptSince = Date.now();
       }
     }
     const connection = this.#kept;

@@ -1,6 +1,7 @@
 import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2';
 import { connect as connectTcp, isIP } from 'node:net';
 import { PassThrough, type Duplex, type Readable } from 'node:stream';
+import { SmallSocket } from '../cache/small-socket.ts';
 import type { ExpectedMember, MemberCertificate } from './api.ts';
 import type { EtcdCredentials } from './credentials.ts';
 import { socketAddress } from './endpoints.ts';
@@ -13,13 +14,15 @@ export interface Transport {
   host: string;
   /** The member that is meant, if the transport could lead to another. */
   member?: ExpectedMember;
-  dial(): Duplex;
+  /** A connection that is kept should be small, and any other fast. */
+  dial(isKept: boolean): Duplex;
 }
 
 export function directTransport(endpoint: string): Transport {
   const address = socketAddress(endpoint);
-  // An idle connection does not keep the process alive. During a call, its deadline does.
-  return { host: address.host, dial: () => connectTcp({ ...address, noDelay: true }).unref() };
+  const dial = (isKept: boolean): Duplex =>
+    isKept ? new SmallSocket(address) : connectTcp({ ...address, noDelay: true });
+  return { host: address.host, dial };
 }
 
 export class NoAnswer extends Error {
@@ -44,8 +47,8 @@ export class Connection {
   #requests = 0;
   #isClosing = false;
 
-  constructor(transport: Transport, credentials: EtcdCredentials) {
-    this.#socket = transport.dial().on('error', (error) => (this.#failure ??= error));
+  constructor(transport: Transport, credentials: EtcdCredentials, { isKept = false } = {}) {
+    this.#socket = transport.dial(isKept).on('error', (error) => (this.#failure ??= error));
     this.#opening = this.#open(transport, credentials);
     this.#opening.catch(() => this.#socket.destroy());
   }

@@ -11,8 +11,8 @@ export interface EtcdCredentials {
 export const CLIENT_HOSTS = ['localhost'];
 
 // One certificate is used for all of a cluster's members for an hour. It is kept only in memory, and is valid for
-// longer than any connection lasts. Each entry also keeps a TLS context alive, so their number is limited.
-const signed = new LRUCache<string, Promise<EtcdCredentials>>({ max: 1024, ttl: 3_600_000, perf: Date });
+// longer than any connection lasts.
+const signed = new LRUCache<string, Promise<EtcdCredentials>>({ max: 8192, ttl: 3_600_000, perf: Date });
 
 async function sign(ca: KeyPair): Promise<EtcdCredentials> {
   const client = await issueCertificate(ca, {

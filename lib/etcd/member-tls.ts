@@ -1,8 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, connect, createSecureContext } from 'node:tls';
-import type { DetailedPeerCertificate, PeerCertificate, TLSSocket } from 'node:tls';
-import { memoizeByIdentity } from '../cache/memoize.ts';
+import type { DetailedPeerCertificate, PeerCertificate, SecureContext, TLSSocket } from 'node:tls';
 import { trustAnchorsOf } from '../pki/certificates.ts';
 import { certificatesIn, tlsTrustOptions } from '../pki/pem.ts';
 import { OTHER_MEMBER, type ExpectedMember, type MemberCertificate } from './api.ts';
@@ -12,10 +11,15 @@ import { readMemberCertificate } from './member-pki.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
 
-// Parsing keys costs more than a handshake, so all of a cluster's connections share the result.
-const contextOf = memoizeByIdentity(({ caCert, client }: EtcdCredentials) =>
-  createSecureContext({ ...client, ...tlsTrustOptions(caCert) }),
-);
+const contexts = new WeakMap<EtcdCredentials, WeakRef<SecureContext>>();
+
+/** A context takes 30 KB. So a cluster's connections share one, and it lives only as long as they do. */
+function contextOf(credentials: EtcdCredentials): SecureContext {
+  const { caCert, client } = credentials;
+  const context = contexts.get(credentials)?.deref() ?? createSecureContext({ ...client, ...tlsTrustOptions(caCert) });
+  contexts.set(credentials, new WeakRef(context));
+  return context;
+}
 
 /**
  * Starts mutual TLS, and gives the socket only if the member's certificate is for one of `names`, and is that of the

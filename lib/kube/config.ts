@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node';
 import { parse, stringify } from 'yaml';
 import { z } from 'zod';
 import { UserError } from '../process/errors.ts';
 import type { KeyPair } from '../pki/certificates.ts';
+import { KubeConfig } from './client-node.ts';
 import { PooledKubeConfig } from './pooled-config.ts';
 import { parseProxyUrl, type DefaultProxy } from './proxy-settings.ts';
 
@@ -102,6 +102,7 @@ export function parseKubeConfig(text: string, defaultProxy?: DefaultProxy): Pool
       'Quorate runs no plugin and reads no file for it: give a token, or client-certificate-data and client-key-data',
     );
   const config = new PooledKubeConfig();
+  config.credentialsLastMs = Infinity;
   const url = URL.parse(server);
   if (cluster['proxy-url']) config.proxy = parseProxyUrl(cluster['proxy-url'], 'its proxy-url');
   else if (url) config.proxy = defaultProxy?.(url);

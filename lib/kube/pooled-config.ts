@@ -1,9 +1,14 @@
+import { hash } from 'node:crypto';
 import type { AgentOptions } from 'node:https';
 import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
-import { HttpMethod, KubeConfig, RequestContext, type Cluster } from '@kubernetes/client-node';
+import type { Cluster } from '@kubernetes/client-node';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
+import { SmallSocket } from '../cache/small-socket.ts';
 import { tlsTrustOptions } from '../pki/pem.ts';
+import { HttpMethod, KubeConfig, RequestContext } from './client-node.ts';
+import { hostOf } from './proxy-settings.ts';
 import { connectThrough } from './proxy.ts';
 
 export interface Authorization {
@@ -18,8 +23,6 @@ interface Pool {
   dispatcher: Dispatcher | undefined;
 }
 
-// How long credentials are cached. A token or a certificate stays valid for far longer after its file is renewed.
-const AUTHORIZATION_MS = 1000;
 const MULTIPLEXED = { connections: 1, keepAliveTimeout: 30_000 };
 
 /** client-node opens a TLS connection for every request. This keeps one pool for as long as the credentials last. */
@@ -28,6 +31,8 @@ export class PooledKubeConfig extends KubeConfig {
   multiplexed = false;
   /** Takes the place of client-node's `proxyUrl`, which ignores a SOCKS password and sets no deadline for a tunnel. */
   proxy: URL | undefined;
+  /** How long credentials are cached. A token or a certificate stays valid for far longer after its file is renewed. */
+  credentialsLastMs = 1000;
   #latest: { plan: Plan; credentials: string } = { plan: { type: 'none' }, credentials: '' };
   #pool: Pool | undefined;
   #secureContext: SecureContext | undefined;
@@ -46,7 +51,7 @@ export class PooledKubeConfig extends KubeConfig {
         dispatcher: context.getDispatcher(),
         headers: context.getHeaders(),
       }));
-      this.#authorization = { until: now + AUTHORIZATION_MS, value };
+      this.#authorization = { until: now + this.credentialsLastMs, value };
     }
     return this.#authorization.value;
   }
@@ -57,15 +62,20 @@ export class PooledKubeConfig extends KubeConfig {
     return this.#secureContext;
   }
 
-  /** A TCP connection to the server through `proxy`, if there is one. */
-  async proxiedSocket(): Promise<Socket | undefined> {
-    if (!this.proxy) return undefined;
-    return connectThrough(this.proxy, new URL(this.getCurrentCluster()?.server ?? ''), this.#secureContext);
+  /** What TLS to the server runs on, unless that is a socket of its own. */
+  async transport(): Promise<Duplex | undefined> {
+    const server = new URL(this.getCurrentCluster()?.server ?? '');
+    if (this.proxy) return connectThrough(this.proxy, server, this.#secureContext);
+    if (!this.multiplexed || server.protocol !== 'https:') return undefined;
+    return new SmallSocket({ host: hostOf(server), port: Number(server.port || 443) });
   }
 
   override createDispatcherOptions(cluster: Cluster | null, options: AgentOptions): Plan {
     const plan = super.createDispatcherOptions(cluster, options);
-    this.#latest = { plan, credentials: JSON.stringify([options.ca, options.cert, options.key].map(String)) };
+    this.#latest = {
+      plan,
+      credentials: hash('sha256', JSON.stringify([options.ca, options.cert, options.key].map(String))),
+    };
     return plan;
   }
 
@@ -92,8 +102,8 @@ export class PooledKubeConfig extends KubeConfig {
     const secureContext = (this.#secureContext = createSecureContext({ ...plan.connect, ...trust }));
     const direct = buildConnector({ ...plan.connect, secureContext, preferH2: this.multiplexed });
     const dial: buildConnector.connector = (target, done) =>
-      void this.proxiedSocket()
-        .then((httpSocket) => direct({ ...target, httpSocket }, done))
+      void this.transport()
+        .then((transport) => direct({ ...target, httpSocket: transport as Socket | undefined }, done))
         .catch((error: Error) => done(error, null));
     if (!this.multiplexed) return new Agent({ connect: dial });
     const connect: buildConnector.connector = (target, done) =>

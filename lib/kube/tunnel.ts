@@ -55,10 +55,10 @@ export class Tunnel extends Duplex {
     const options: ClientOptions = { handshakeTimeout: HANDSHAKE_TIMEOUT_MS, headers: { 'user-agent': 'quorate' } };
     await config.applyToHTTPSOptions(options);
     const secureContext = await config.secureContext();
-    const proxied = await config.proxiedSocket();
-    if (this.destroyed) return void proxied?.destroy();
+    const transport = await config.transport();
+    if (this.destroyed) return void transport?.destroy();
     // `tls.connect` uses the given socket, and opens its own if there is none.
-    Object.assign(options, { secureContext, socket: proxied });
+    Object.assign(options, { secureContext, socket: transport });
     const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(pod)}/portforward?ports=${port}`;
     const stream = new WebSocket(`${config.getCurrentCluster()?.server ?? ''}${path}`, 'v4.channel.k8s.io', options);
     this.#stream = stream;

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
-import { ConnectionCache } from '../../lib/cache/connections.ts';
+import { ConnectionCache, IDLE_MS } from '../../lib/cache/connections.ts';
 import { EtcdClient } from '../../lib/etcd/client.ts';
 import { credentialsFrom } from '../../lib/etcd/credentials.ts';
 import { memberPki } from '../../lib/etcd/member-pki.ts';
@@ -11,8 +11,7 @@ import { environmentProxy, type DefaultProxy } from '../../lib/kube/proxy-settin
 import { certificateReader } from './certificate-expiry.ts';
 import { WorkloadConnections } from './workload-connections.ts';
 
-const LIFE = { idleMs: 60_000, maxAgeMs: 60 * 60_000 };
-// These bound a worker's memory. Each connection takes over 100 KB.
+// These bound a worker's memory. A cluster's connections take up to 1 MB.
 const KEPT_CLUSTERS = 512;
 const KEPT_FOR_ONE = { workloads: 2, members: 32 };
 const KEPT_FOR_THE_REST = { workloads: 64, members: 256 };
@@ -35,7 +34,7 @@ export function liveClients(kube: KubeApi): LiveClients {
   const defaultProxy = environmentProxy(process.env);
   const shared = keepConnections(KEPT_FOR_THE_REST, defaultProxy);
   const own = new LRUCache<string, typeof shared>({
-    ttl: LIFE.idleMs,
+    ttl: IDLE_MS,
     ttlAutopurge: true,
     updateAgeOnGet: true,
     dispose: (kept) => kept.close(),
@@ -66,8 +65,8 @@ function keepConnections(
   sizes: { workloads: number; members: number },
   defaultProxy?: DefaultProxy,
 ): { connections: Connections; workloadOf(access: WorkloadAccess): WorkloadConnections; close(): void } {
-  const workloads = new ConnectionCache<WorkloadConnections>({ ...LIFE, size: sizes.workloads });
-  const members = new ConnectionCache<EtcdClient>({ ...LIFE, size: sizes.members });
+  const workloads = new ConnectionCache<WorkloadConnections>({ size: sizes.workloads });
+  const members = new ConnectionCache<EtcdClient>({ size: sizes.members });
   const workloadOf = ({ kubeconfig, servers }: WorkloadAccess): WorkloadConnections =>
     workloads.get([kubeconfig], () => new WorkloadConnections(kubeconfig, defaultProxy)).setServers(servers);
   return {

@@ -10,7 +10,7 @@ import type { KeyPair } from '../../lib/pki/certificates.ts';
 
 const TIMEOUT_MS = 3000;
 // With stable endpoints, members come and go while the API servers stay.
-const MEMBER_LIMITS = { size: 64, idleMs: 60_000, maxAgeMs: 60 * 60_000 };
+const MEMBER_LIMITS = { size: 64 };
 
 /** All that goes to one cluster's control-plane endpoint: its API, and the port-forwards to its members. */
 export class WorkloadConnections {

@@ -12,7 +12,7 @@ beforeEach(() => {
   cache = new ConnectionCache({ size: 2, idleMs: 3900, maxAgeMs: 9900 });
   closed = [];
 });
-afterEach(() => vi.useRealTimers());
+afterEach(() => vi.useRealTimers().restoreAllMocks());
 
 test('the least recently used connection is closed when there are too many', () => {
   const [a] = [get('a'), get('b'), get('a'), get('c')];
@@ -21,6 +21,7 @@ test('the least recently used connection is closed when there are too many', () 
 });
 
 test('an idle connection is closed, and so is a busy one when it is old', () => {
+  vi.spyOn(Math, 'random').mockReturnValue(0);
   get('idle');
   const closings = Array.from({ length: 10 }, () => {
     get('busy');
@@ -29,6 +30,17 @@ test('an idle connection is closed, and so is a busy one when it is old', () => 
   });
   expect(closings).toEqual([0, 0, 0, 1, 1, 1, 1, 1, 1, 2]);
   expect(closed).toEqual(['idle', 'busy']);
+});
+
+test('connections that were opened together end at different ages, in the second half of the longest', () => {
+  cache = new ConnectionCache({ size: 3, idleMs: 20_000, maxAgeMs: 10_000 });
+  const random = vi.spyOn(Math, 'random');
+  for (const draw of [0.999, 0.5, 0.1]) {
+    random.mockReturnValue(draw);
+    get(String(draw));
+  }
+  const closings = [5000, 100, 2500, 2000].map((ms) => (vi.advanceTimersByTime(ms), closed.length));
+  expect(closings).toEqual([0, 1, 2, 3]);
 });
 
 test("a workload's connections are kept when an API server joins, and reopened when one leaves", async () => {
