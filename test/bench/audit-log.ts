@@ -1,8 +1,8 @@
 import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** The writes that a sandbox's API server has answered since a time, oldest first. */
-export function writesSince(paths, since) {
+/** The requests in a sandbox's audit log since a time, oldest first. */
+export function requestsSince(paths, since) {
   const { logs, auditLog } = paths;
   // The API server sets the log aside at 100 MB.
   const earlier = globSync(join(logs, 'audit-*.log')).sort().slice(-1);
@@ -18,3 +18,5 @@ export function writesSince(paths, since) {
   }
   return entries.reverse();
 }
+
+export const isWrite = ({ verb }) => !['get', 'list', 'watch'].includes(verb);

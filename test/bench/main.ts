@@ -49,7 +49,10 @@ const command = new Command('npm run bench --')
   .option('--heap-snapshots <dir>', 'write their heaps at the end of rest')
   .option('--runs <n>', 'of upgrade, roll, surge, versions and repair', whole, 3)
   .option('--boot-seconds <n>', 'how long a new machine waits in surge, versions and repair', whole, 60)
-  .option('--timeline', 'print each step and wait of surge, versions and repair')
+  .option(
+    '--timeline',
+    'print each step and wait of surge, versions and repair, and the requests after an edit in rest',
+  )
   .option('--clusters <n>', 'the larger size in scale and rest', whole, 1000)
   .option('--peer-clusters <n>', 'one size for fleet, in place of 10 and 50', whole)
   .option('--no-peer', 'leave the KubeadmControlPlane controller out of fleet')

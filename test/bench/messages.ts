@@ -7,7 +7,8 @@ let lastId = 0;
 /** This process then ends with its parent. */
 export function answerParent(functions) {
   process.on('disconnect', () => process.exit());
-  process.on('message', async ({ id, name, args }) => process.send({ id, result: await functions[name](...args) }));
+  const answer = async ({ id, name, args }) => process.send({ id, result: await functions[name](...args) });
+  process.on('message', (call) => void answer(call));
 }
 
 export async function ask(child, name, ...args) {

@@ -6,7 +6,7 @@ import { follow } from '../../lib/kube/follow.ts';
 import { findCondition } from '../../lib/kube/objects.ts';
 import { CLUSTER_QUEUE, ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import { PREFIX } from '../../lib/queue/settings.ts';
-import { writesSince } from './audit-log.ts';
+import { isWrite, requestsSince } from './audit-log.ts';
 import { relabel } from './cluster-set.ts';
 import { checkGoal, note, text } from './report.ts';
 import { median, percentile } from './usage.ts';
@@ -24,7 +24,7 @@ const spread = (times) =>
   text`median ${median(times)}, p90 ${percentile(times, 0.9)}, p99 ${percentile(times, 0.99)}, longest ${Math.max(...times)}`;
 
 /** From the API server's answer to an edit: until a worker takes the cluster's job, and until its step's first write. */
-export async function timeEdits(fleet, { edits }) {
+export async function timeEdits(fleet, { edits, timeline }) {
   await using jobs = await watchJobs(fleet.redis);
   const since = Date.now();
   const names = fleet.indexes.slice(0, edits).map((index) => `c${index}`);
@@ -33,20 +33,30 @@ export async function timeEdits(fleet, { edits }) {
     await sleep(EDIT_INTERVAL_MS);
   }
   await sleep(LAST_EDIT_MS);
-  const writes = Map.groupBy(writesSince(fleet.paths, since), ({ objectRef }) => objectRef?.namespace);
+  const requests = Map.groupBy(requestsSince(fleet.paths, since), ({ objectRef }) => objectRef?.namespace);
   const delays = names.map((name) => {
-    const edit = writes.get(name).find(({ userAgent }) => userAgent.startsWith('bench'));
-    const own = writes.get(name).filter(({ userAgent }) => userAgent.startsWith('quorate'));
-    const step = own.find(({ objectRef }) => objectRef.resource === 'machines');
+    const edit = requests.get(name).find(({ userAgent }) => userAgent.startsWith('bench'));
+    const own = requests.get(name).filter(({ userAgent }) => userAgent.startsWith('quorate'));
+    const step = own.filter(isWrite).find(({ objectRef }) => objectRef.resource === 'machines');
     const [sent, answered] = [edit.requestReceivedTimestamp, edit.stageTimestamp].map(Date.parse);
     const job = jobs.started.find(({ key, at }) => key === `${name}/${name}` && at >= sent);
     const after = (write) => (write ? Date.parse(write.requestReceivedTimestamp) - answered : Infinity);
-    return { job: (job?.at ?? Infinity) - answered, any: after(own[0]), step: after(step) };
+    const lines = own
+      .filter((request) => after(request) <= after(step))
+      .map(
+        (request) =>
+          `${after(request)} to ${Date.parse(request.stageTimestamp) - answered}: ${request.verb} ${request.requestURI}`,
+      );
+    return { job: (job?.at ?? Infinity) - answered, any: after(own.find(isWrite)), step: after(step), lines };
   });
   const [job, any, step] = ['job', 'any', 'step'].map((end) => delays.map((delay) => delay[end]));
   note`Over ${names.length} edits, ms to the job's start: ${spread(job)}`;
   note`  To the first write of any kind: ${spread(any)}`;
   note`  To the step's first write: ${spread(step)}`;
+  for (const ms of timeline ? [median(step), Math.max(...step)] : []) {
+    note`  The requests after an edit that took ${ms} ms:`;
+    for (const line of delays.find((delay) => delay.step === ms).lines) note`    ${line}`;
+  }
   checkGoal("p99 in ms to the step's first write", percentile(step, 0.99), { atMost: 50 });
 }
 

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { CONTROL_PLANES } from '../../lib/api/control-plane.ts';
+import { follow } from '../../lib/kube/follow.ts';
 import { observationTimes } from '../../lib/queue/observations.ts';
-import { writesSince } from './audit-log.ts';
+import { isWrite, requestsSince } from './audit-log.ts';
 import { ask } from './messages.ts';
 import { timeDeadMembers, timeEdits } from './reaction-times.ts';
 import { checkGoal, note, text } from './report.ts';
@@ -31,7 +33,7 @@ export async function benchRest(options) {
 async function measure(options) {
   const { clusters, parts, profile } = options;
   await using fleet = new RestingFleet();
-  note`${clusters} clusters, made in ${await secondsOf(() => fleet.create(clusters))} s`;
+  note`${clusters} clusters, made in ${await secondsOf(() => fleet.create(clusters, { auditReads: options.timeline }))} s`;
   const run = async (name, part) => {
     if (profile) await fleet.askServices('startProfile', profile, '');
     const figures = await part(fleet, options);
@@ -39,16 +41,18 @@ async function measure(options) {
     return figures;
   };
   const since = Date.now();
+  const problems = await watchProblems(fleet);
   fleet.startOperator(options);
   const startSeconds = await secondsOf(() => run('start', untilAllProbed));
   note`Every cluster was probed ${startSeconds} s after the operator's start, for ${sum(OPERATOR.map((role) => cpuOf(fleet, role)))} s of its CPU`;
   const cores = parts.includes('idle') || parts.includes('growth') ? await run('idle', idle) : undefined;
   // Each copy's status says that it is settled, so a worker that found otherwise would have written.
-  const writes = writesSince(fleet.paths, since).filter(
-    ({ userAgent, objectRef }) => userAgent.startsWith('quorate') && objectRef.resource !== 'leases',
-  );
+  const writes = requestsSince(fleet.paths, since)
+    .filter(isWrite)
+    .filter(({ userAgent, objectRef }) => userAgent.startsWith('quorate') && objectRef.resource !== 'leases');
   checkGoal("Writes since the start, besides the watcher's Lease", writes.length, { atMost: 0 });
-  for (const { verb, requestURI, userAgent } of writes.slice(0, 3)) note`  ${userAgent}: ${verb} ${requestURI}`;
+  for (const { verb, requestURI } of writes.slice(0, 3)) note`  ${verb} ${requestURI}`;
+  for (const [reason, example] of problems.stop()) note`  ${reason}: ${example}`;
   const memory = await noteMemory(fleet);
   if (parts.includes('edits')) await run('edits', timeEdits);
   if (parts.includes('dead')) await run('dead', timeDeadMembers);
@@ -61,6 +65,20 @@ async function measure(options) {
 
 const pidsOf = (fleet, role) => (role === 'clusters' ? fleet.cloudPids : fleet.clusterSet.sandbox.pids(role));
 const cpuOf = (fleet, role) => sum(pidsOf(fleet, role).map(cpuSeconds));
+
+/** Collects one example of each reason that a ControlPlane's conditions newly give. */
+async function watchProblems(fleet) {
+  const [known, examples, listed, watching] = [new Set(), new Map(), Promise.withResolvers(), new AbortController()];
+  const reasonsOf = ({ status }) =>
+    status.conditions.map(({ type, reason, message }) => [`${type} is ${reason}`, message]);
+  const onList = (objects) => listed.resolve(objects.flatMap(reasonsOf).forEach(([reason]) => known.add(reason)));
+  const onChange = (object) =>
+    reasonsOf(object).forEach(([reason, text]) => known.has(reason) || examples.set(reason, text));
+  const follower = { onList, onChange, onDelete() {}, onError: listed.reject };
+  void follow(fleet.clusterSet.kube, CONTROL_PLANES, {}, follower, watching.signal);
+  await listed.promise;
+  return { stop: () => (watching.abort(), examples) };
+}
 
 async function untilAllProbed(fleet) {
   let left = fleet.indexes.map((index) => `c${index}/c${index}`);

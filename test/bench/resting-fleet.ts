@@ -1,4 +1,4 @@
-import { fork } from 'node:child_process';
+import { fork, type ChildProcess } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -29,13 +29,13 @@ export class RestingFleet {
   paths;
   redis;
   /** The watcher and the workers, once they have been started. */
-  services = [];
+  services: { role: string; name: string; child: ChildProcess }[] = [];
   #clouds = [];
   // The sandbox's supervisor is stopped, and can't do this.
   #onSignal = () => void this[Symbol.asyncDispose]().finally(() => process.exit(1));
 
-  async create(count) {
-    this.clusterSet = await ClusterSet.up({});
+  async create(count, { auditReads }) {
+    this.clusterSet = await ClusterSet.up({ auditReads });
     for (const signal of SIGNALS) process.on(signal, this.#onSignal);
     const { sandbox } = this.clusterSet;
     this.paths = layout(sandbox.dir);
