@@ -8,12 +8,6 @@ import type { Scope, World } from '../model/world.ts';
 
 const clone = rfdc();
 
-export function changedRecord(record: ClusterRecord, change: (record: ClusterRecord) => void): ClusterRecord {
-  const copy = clone(record);
-  change(copy);
-  return copy;
-}
-
 /** Writes the record by compare-and-swap, starting from the version that was read at the beginning of the observation. */
 export class RecordStore {
   readonly #kube: KubeApi;
@@ -30,6 +24,12 @@ export class RecordStore {
 
   get latest(): Pick<World, 'record' | 'recordMetadata'> {
     return { record: this.#record, recordMetadata: this.#metadata };
+  }
+
+  /** Makes a change that is saved with the next write. */
+  stage(change: (record: ClusterRecord) => void): void {
+    this.#record = clone(this.#record);
+    change(this.#record);
   }
 
   release(scope: Scope): Promise<void> {
@@ -61,7 +61,8 @@ export class RecordStore {
   /** Fails with `Conflict` or `AlreadyExists` if another worker has written since. */
   async update(change: (record: ClusterRecord) => void): Promise<void> {
     const { key, cluster } = this.#world;
-    const record = changedRecord(this.#record, change);
+    const record = clone(this.#record);
+    change(record);
     const metadata = {
       ...this.#metadata,
       name: recordName(key.name),

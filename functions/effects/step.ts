@@ -91,9 +91,11 @@ export function workloadOf({ clients, world, secrets }: StepContext): KubeApi {
   return clients.workload(workloadAccess(world, secrets));
 }
 
-/** Connects to the leader, or else to any healthy voter, but not to `except`. */
-export function dialVoter({ clients, world, secrets }: StepContext, except?: MemberId): EtcdApi {
-  const voters = healthyVotersOf(world.etcd).filter(({ id }) => id !== except);
+/** Connects to the leader, or else to any healthy voter, but not to `except`. Those in `last` are the last choice. */
+export function dialVoter({ clients, world, secrets }: StepContext, except?: MemberId, last: MemberId[] = []): EtcdApi {
+  const all = healthyVotersOf(world.etcd).filter(({ id }) => id !== except);
+  const preferred = all.filter(({ id }) => !last.includes(id));
+  const voters = preferred.length > 0 ? preferred : all;
   const route = (voters.find((member) => member.leader) ?? voters[0])?.route;
   if (!route) throw new Error('no healthy voter can be reached');
   return dialMember(clients, world, secrets, route);

@@ -1,6 +1,6 @@
 import type { KubeApi } from '../../lib/kube/api.ts';
 import { chooseNext, decide, SCOPES, type Area, type Decisions } from '../decide.ts';
-import { changedRecord, RecordStore } from '../effects/record-store.ts';
+import { RecordStore } from '../effects/record-store.ts';
 import { isRecorded } from '../features/record/rules.ts';
 import { applyFacts } from '../features/record/steps.ts';
 import { isStep } from '../model/decision.ts';
@@ -35,12 +35,12 @@ export async function recordTimers(
     return isRecorded(first.world, scope, { ...decision.facts, timers, ...messages }) ? { scope, ...decision } : [];
   });
   if (due.length === 0 || !first.world.recordMetadata) return first;
-  const record = changedRecord(first.world.record, (copy) => due.forEach((each) => applyFacts(copy, each.scope, each)));
-  const world = { ...first.world, record };
+  const store = new RecordStore(kube, first.world);
+  store.stage((record) => due.forEach((update) => applyFacts(record, update.scope, update)));
+  const world = { ...first.world, ...store.latest };
   const decisions = decide(world, now);
   const next = chooseNext(decisions, areas);
   if (isStep(next) && definitionOf(next).claimed) return { world, decisions };
-  const store = new RecordStore(kube, world);
   return store
     .update(() => {})
     .then(

@@ -9,14 +9,14 @@ type Status = { members?: MemberStatus[]; etcdMembers?: MemberStatus[]; conditio
 const LAG_ENTRIES = 1000;
 const SIZE_BYTES = 8 * 1024 ** 2;
 
-// These count or list machines, and so change with nearly every step. Unlike etcd's members, neither the webhook
-// nor `quorate plan` needs them to have been written before a step.
+// These count or list machines, and so change with nearly every step. No step needs them to have been written.
 const COUNTING_FIELDS = [
   'replicas',
   'readyReplicas',
   'availableReplicas',
   'upToDateReplicas',
   'versions',
+  'etcdMembers',
   'certificates',
   'nextCertificate',
 ];
@@ -28,10 +28,18 @@ const COUNTING_CONDITIONS = ['MachinesReady', 'EtcdMachinesUpToDate', 'ScalingUp
  * counts of machines and all messages are then left for the reconcile that follows at once.
  */
 export function hasChanged(next: Status | undefined, stored: Status | undefined, progress?: string): boolean {
-  if (progress !== undefined) return hasChanged(urgentPart(next, progress), urgentPart(stored, progress));
+  if (progress !== undefined)
+    return hasNewVoter(next, stored) || hasChanged(urgentPart(next, progress), urgentPart(stored, progress));
   const field = next?.members ? 'members' : 'etcdMembers';
   const members = next?.[field]?.map((member, index) => steadied(member, stored?.[field]?.[index]));
   return !samePruned(members ? { ...next, [field]: members } : next, stored);
+}
+
+/** `quorate plan` would take a healthy machine for broken if status lacked its member. */
+function hasNewVoter(next: Status | undefined, stored: Status | undefined): boolean {
+  const votersIn = (status?: Status): Set<string> =>
+    new Set(status?.etcdMembers?.flatMap(({ id, healthy, role }) => (healthy && role !== 'Learner' ? id : [])));
+  return !votersIn(next).isSubsetOf(votersIn(stored));
 }
 
 function urgentPart(status: Status = {}, progress: string): Status {

@@ -9,6 +9,7 @@ import { openApiSchema } from '../../lib/api/crds.ts';
 import { KubeadmConfigSpec } from '../../lib/api/kubeadm-config.ts';
 import { KUBEADM_CONTROL_PLANES, PLACEHOLDER_ENDPOINT } from '../../lib/api/kubeadm-control-plane.ts';
 import { ANNOTATION, LABEL } from '../../lib/api/names.ts';
+import { readRecord } from '../../lib/api/record.ts';
 import { CRDS } from '../../lib/kube/resources.ts';
 import { KEY_ALGORITHMS } from '../../lib/pki/keys.ts';
 import { patch } from '../../tools/model/api-server.ts';
@@ -65,7 +66,11 @@ describe.skipIf(!DATA)("Cluster API's own CRDs", () => {
       etcd: etcdLayout({ controlPlane: owner }),
       templates: { controlPlane: { infrastructure: localTemplate('limits') } },
     };
-    const record = new RecordStore(server.kube, { ...world, recordMetadata: { ...key, uid: 'record' } });
+    const record = new RecordStore(server.kube, {
+      ...world,
+      ...readRecord(undefined),
+      recordMetadata: { ...key, uid: 'record' },
+    });
     const context = { clients: { kube: server.kube }, scope: 'controlPlane', owner, world, record, secrets: {} };
     await createControlPlaneMachine.run({ start, machine, revision: 'r', template, failureDomain: 'a' }, context);
     return server.kube.get(KUBEADM_CONFIGS, { ...key, name: machine });

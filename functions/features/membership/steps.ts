@@ -1,9 +1,12 @@
 import { LABEL } from '../../../lib/api/names.ts';
-import { EtcdRefusal } from '../../../lib/etcd/api.ts';
-import { dialVoter, patchMachine, type StepDefinitions } from '../../effects/step.ts';
+import { EtcdRefusal, type MemberId } from '../../../lib/etcd/api.ts';
+import { dialVoter, patchMachine, type StepContext, type StepDefinitions } from '../../effects/step.ts';
+import { memberAt } from '../../model/members.ts';
 import { dialMember } from '../../observe/etcd.ts';
 
 const MAX_SUCCESSORS = 2;
+// Before a change of membership, etcd counts only the peers that have been connected for this long.
+const CONNECTED_MS = 5000;
 
 export const membershipSteps = {
   'mark-retiring': {
@@ -55,6 +58,14 @@ export const membershipSteps = {
     claimed: true,
     describe: ({ member, machine }) =>
       `Remove member ${member}${machine ? ` of ${machine}` : ', which has no machine'}`,
-    run: ({ member }, context) => dialVoter(context, member).remove(member),
+    run: ({ member }, context) => dialVoter(context, member, justJoined(context)).remove(member),
   },
 } satisfies StepDefinitions;
+
+/** Such a member counts none of its peers as connected yet, and so refuses a removal that any other would accept. */
+function justJoined({ world, scope, clients }: StepContext): MemberId[] {
+  return world.machines[scope].flatMap(({ name, addresses }) => {
+    const isRecent = clients.now() - (world.record[scope].timers[name]?.since ?? 0) < CONNECTED_MS;
+    return (isRecent && memberAt(world.etcd, addresses)?.id) || [];
+  });
+}

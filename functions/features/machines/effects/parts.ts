@@ -1,4 +1,4 @@
-import { KUBEADM_CONFIGS, MACHINES } from '../../../../lib/api/cluster-api.ts';
+import { KUBEADM_CONFIGS, MACHINES, type Machine } from '../../../../lib/api/cluster-api.ts';
 import { machineNumber } from '../../../../lib/api/machine-names.ts';
 import { ANNOTATION } from '../../../../lib/api/names.ts';
 import type { ClusterRecord } from '../../../../lib/api/record.ts';
@@ -11,6 +11,7 @@ import { unlessGone, type StepContext } from '../../../effects/step.ts';
 import { caExpiry } from '../../../model/certificates.ts';
 import type { NewMachine } from '../../../model/step.ts';
 import type { MachineOwner } from '../../../model/world.ts';
+import { describeMachine } from '../../../observe/machines.ts';
 import {
   bootstrapSecretName,
   infrastructureMachine,
@@ -77,21 +78,36 @@ export async function createMachineObjects(
   const kind = resource(template.apiVersion, machineKindOf(plan.template));
   await ensurePart(context, kind, infrastructureMachine(plan, template));
   const machine = machineObject(plan, parts);
-  await ensure(context, MACHINES, machine).catch((error: unknown) => {
+  const created = await ensure(context, MACHINES, machine).catch((error: unknown) => {
     // Cluster API refuses taints unless a feature gate is on. A repair or a restore may already have deleted the old
     // machines, so this Machine is created without taints. The step that later tries to add them reports the refusal.
     if (!(error instanceof KubeError && error.message.includes('spec.taints'))) throw error;
     return ensure(context, MACHINES, prune({ ...machine, spec: { ...machine.spec, taints: undefined } }));
   });
+  // Releasing the claim saves these, which would otherwise take a write of their own.
+  const { createdAt, etcdClientExpiresAt } = describeMachine(created, context.owner);
+  context.record.stage((record) => {
+    const timer = record[context.scope].timers[plan.machine];
+    if (timer) Object.assign(timer, { createdAt: timer.createdAt ?? createdAt, etcdClientExpiresAt });
+  });
   // Cluster API looks at a Machine once a second, and its providers do nothing until it owns its parts.
-  await givePartsToMachine(context, plan.machine, { all: true });
+  await giveParts(context, created, true, kind);
 }
 
 /** Makes the Machine own its parts, so that they go with it. Without `all`, it leaves out those that Cluster API sees to. */
 export async function givePartsToMachine(context: StepContext, name: string, { all = false } = {}): Promise<void> {
-  const { clients, world, scope } = context;
-  const machine = await clients.kube.get(MACHINES, { ...world.key, name });
-  if (!machine) return;
+  const machine = await context.clients.kube.get(MACHINES, { ...context.world.key, name });
+  if (machine) await giveParts(context, machine, all);
+}
+
+async function giveParts(
+  context: StepContext,
+  machine: Machine,
+  all: boolean,
+  infrastructureKind?: Resource<KubeObject>,
+): Promise<void> {
+  const { clients, scope } = context;
+  const { name } = machine.metadata;
   if (machine.spec.bootstrap.dataSecretName === bootstrapSecretName(name)) {
     await setOwner(context, SECRETS, bootstrapSecretName(name), ownerReference(machine));
   }
@@ -100,7 +116,7 @@ export async function givePartsToMachine(context: StepContext, name: string, { a
     await setOwner(context, KUBEADM_CONFIGS, configRef.name, ownerReference(machine, 'controller'));
   if (scope !== 'etcd' && !all) return;
   const { apiGroup, kind, name: part } = machine.spec.infrastructureRef;
-  const infrastructure = await resolveKind(clients.kube, apiGroup, kind);
+  const infrastructure = infrastructureKind ?? (await resolveKind(clients.kube, apiGroup, kind));
   // This is the reference that Cluster API writes too, so it doesn't matter who comes first.
   if (infrastructure) await setOwner(context, infrastructure, part, ownerReference(machine, 'controller'));
 }
