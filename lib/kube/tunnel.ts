@@ -27,6 +27,8 @@ export class Tunnel extends Duplex {
 
   constructor(config: PooledKubeConfig, target: TunnelTarget, pingAfterMs = PING_AFTER_MS) {
     super({ allowHalfOpen: false });
+    // Otherwise TLS would still write, and a closed connection be reported as "write after end".
+    this.once('end', () => this.destroy());
     this.#open(config, target, pingAfterMs).catch((error: unknown) => this.#fail(error));
   }
 
