@@ -1,11 +1,11 @@
-import type { EtcdApi } from '../../lib/etcd/api.ts';
+import type { EtcdApi, MemberId } from '../../lib/etcd/api.ts';
 import { CLIENT_PORT, clientUrl } from '../../lib/etcd/endpoints.ts';
 import type { Secret } from '../../lib/kube/objects.ts';
 import type { Clients } from '../clients.ts';
 import { isOfOldEtcd, type Access, type EtcdLayout, type Membership, type Route } from '../model/etcd.ts';
 import { isWaitingToStart } from '../model/restore-trial.ts';
 import { hasKubeadmHook } from '../model/stand-in.ts';
-import type { MachineFacts, Workload } from '../model/world.ts';
+import type { MachineFacts, Workload, World } from '../model/world.ts';
 import { observeDedicatedMembers } from './dedicated-etcd.ts';
 import { NO_CONTACT, probeMembers, unanimousId, type Probe } from './probe-members.ts';
 import { holdsKeyPair, keyPairIn, type ClusterSecrets } from './secrets.ts';
@@ -19,6 +19,20 @@ export function dialMember(clients: Clients, known: ObservedSoFar, secrets: Clus
   const machines = known.machines.etcd.filter(({ addresses }) => addresses.map(clientUrl).includes(url));
   const member = { url, machines: machines.map(({ name }) => name) };
   return clients.forwardedEtcd(workloadAccess(known, secrets), { ...via, member }, ca);
+}
+
+export interface ReachedMember {
+  id: MemberId;
+  name: string;
+  etcd: Pick<EtcdApi, 'metrics'>;
+}
+
+/** The members of an EtcdCluster that answered. A stacked member has a Node, so its own cluster can scrape it. */
+export function membersWithoutNodes(clients: Clients, world: World, secrets: ClusterSecrets): ReachedMember[] {
+  if (!world.etcd.pools.some(({ kind }) => kind === 'dedicated')) return [];
+  return world.etcd.members.flatMap(({ id, name, route }) =>
+    route ? { id, name, etcd: dialMember(clients, world, secrets, route) } : [],
+  );
 }
 
 const etcdCaIn = (secrets: ClusterSecrets, { caSecret }: EtcdLayout): Secret | undefined =>

@@ -13,6 +13,7 @@ import { withEffectiveSpecs } from '../features/rollout/effective-spec.ts';
 import { progressTypeOf, STEP_FAILED } from '../model/conditions.ts';
 import { isStep } from '../model/decision.ts';
 import type { Reporter, World } from '../model/world.ts';
+import type { ReachedMember } from '../observe/etcd.ts';
 import { observe } from '../observe/observe.ts';
 
 /** What a reconcile has learnt about the cluster's failures, once it has observed the cluster and written status. */
@@ -23,6 +24,8 @@ export interface Findings {
   isStillDue(failure: Failure): boolean;
   /** Whether the cluster should have a job that copies etcd's changes. */
   logsChanges?: boolean;
+  /** The members whose metrics the worker should export. */
+  members?: ReachedMember[];
 }
 
 export function findingsOf(world: World, decisions: Decisions, owners: Reporter[], now: number): Findings {

@@ -40,6 +40,7 @@ function fencedEtcd(etcd: EtcdApi, check: Check): EtcdApi {
     proveQuorum: () => etcd.proveQuorum(),
     listMembers: () => etcd.listMembers(),
     connectedPeers: (peers) => etcd.connectedPeers(peers),
+    metrics: () => etcd.metrics(),
     addLearner: (peerUrl) => check().then(() => etcd.addLearner(peerUrl)),
     promote: (id) => check().then(() => etcd.promote(id)),
     remove: (id) => check().then(() => etcd.remove(id)),

@@ -19,6 +19,7 @@ import { STEP_FAILED } from '../model/conditions.ts';
 import { isStep, pollAfter, type Wait } from '../model/decision.ts';
 import type { Step } from '../model/step.ts';
 import { ownerOf, reporterOf, type Owner, type Reporter, type Scope, type World } from '../model/world.ts';
+import { membersWithoutNodes } from '../observe/etcd.ts';
 import { observe } from '../observe/observe.ts';
 import { failurePrefix, showsFailureOf } from '../status/conditions.ts';
 import { emitEvent } from '../effects/events.ts';
@@ -103,7 +104,10 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
   const owners = await writeAllStatus(status, world, decisions, now);
   if (!owners) return { kind: 'waiting', afterMs: 50 };
   if (isStep(decision)) await reads.confirm(dependenciesOfStep(world, decisions, decision));
-  onObserved?.(findingsOf(world, decisions, Object.values(owners), now));
+  onObserved?.({
+    ...findingsOf(world, decisions, Object.values(owners), now),
+    members: membersWithoutNodes(clients, world, observation.secrets),
+  });
 
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
   const health = reads.writer(() => dependenciesOfHealth(world, decisions));

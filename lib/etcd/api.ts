@@ -95,6 +95,8 @@ export interface EtcdApi {
   listMembers(): Promise<ListedMember[]>;
   /** Those of `peers` that this member is connected to. The leader names only those that answer its heartbeats. */
   connectedPeers(peers: MemberId[]): Promise<MemberId[]>;
+  /** The text of the member's `/metrics`. */
+  metrics(): Promise<string>;
   addLearner(peerUrl: string): Promise<void>;
   promote(id: MemberId): Promise<void>;
   remove(id: MemberId): Promise<void>;

@@ -1,7 +1,10 @@
-import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { collectDefaultMetrics, Gauge, Registry as BaseRegistry } from 'prom-client';
 import { VERSION } from './version.ts';
 
-export { Registry };
+export class Registry extends BaseRegistry {
+  /** Metrics with too many series to hold as one text. Each source gives its lines in pieces, after all the others. */
+  readonly streamed: (() => Iterable<string>)[] = [];
+}
 
 export type Sample = [labels: Record<string, string>, value: number];
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
+import { pipeline } from 'node:stream/promises';
 import { explain } from '../../lib/process/errors.ts';
 import type { Registry } from '../../lib/process/metrics.ts';
 import { listen, type Address } from './listen.ts';
@@ -20,7 +21,7 @@ export async function startMetricsServer(
     else if (path !== '/metrics') reply(response, 404, 'There are /metrics, /healthz and /readyz.');
     else
       registry.metrics().then(
-        (text) => reply(response, 200, text, registry.contentType),
+        (text) => sendMetrics(response, registry, text),
         (error: unknown) => reply(response, 500, explain(error)),
       );
   });
@@ -28,6 +29,16 @@ export async function startMetricsServer(
   return `http://${await listen(app, address, '--metrics-host or --metrics-port')}`;
 }
 
-function reply(response: ServerResponse, status: number, text: string, type = 'text/plain'): void {
-  response.writeHead(status, { 'content-type': type }).end(text);
+async function sendMetrics(response: ServerResponse, registry: Registry, text: string): Promise<void> {
+  function* pieces(): Iterable<string> {
+    yield text;
+    for (const source of registry.streamed) yield* source();
+  }
+  response.writeHead(200, { 'content-type': registry.contentType });
+  // After an error the response is cut off, which Prometheus reports as a failed scrape.
+  await pipeline(pieces(), response).catch(() => {});
+}
+
+function reply(response: ServerResponse, status: number, text: string): void {
+  response.writeHead(status, { 'content-type': 'text/plain' }).end(text);
 }

@@ -20,6 +20,8 @@ import { TASK_QUEUE, TaskQueue, type Task, type TaskJob } from '../../lib/queue/
 import type { Service } from '../lifecycle/service.ts';
 import { Dispatcher, type Probe } from './dispatcher.ts';
 import type { QueuedJob } from './handover.ts';
+import { renderMembers } from './member-metrics.ts';
+import { MemberReadings } from './member-readings.ts';
 import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecorder } from './metrics.ts';
 
 /** It has `findings` if the cluster was observed, and its status is up to date. */
@@ -62,6 +64,7 @@ interface Loop {
   startTask: Clients['startTask'];
   record: ReconcileRecorder;
   recordTask: TaskRecorder;
+  readings: MemberReadings;
   log: Logger;
 }
 
@@ -76,6 +79,8 @@ export async function startLoop(
   // The metrics are registered first, so that a worker that never reaches Redis reports zero reconciles.
   const record = measureReconciles(registry);
   const recordTask = measureTasks(registry);
+  const readings = new MemberReadings(probeMs);
+  registry.streamed.push(() => renderMembers(readings.list()));
   const redis = await connectRedis(options, 'wait', log);
   measureConnection(registry, redis);
   const clusters = new ClusterQueue(redis);
@@ -96,6 +101,7 @@ export async function startLoop(
     startTask,
     record,
     recordTask,
+    readings,
     log,
   };
   const onError = (error: unknown): void => {
@@ -103,7 +109,11 @@ export async function startLoop(
     if (redis.status === 'ready') log.warn({ error: explain(error) }, 'queue error');
   };
   const run = (cause: QueuedJob | Probe): Promise<Outcome> => runReconcile(loop, cause);
-  const dispatcher = new Dispatcher({ ...options, redis, clusters, probes, failedSteps, run, onError });
+  const forget = (key: string): void => {
+    readings.forget(key);
+    options.forget?.(key);
+  };
+  const dispatcher = new Dispatcher({ ...options, redis, clusters, probes, failedSteps, run, forget, onError });
   await dispatcher.start();
   const runJob = async ({ name, data, timestamp }: Job<KeyJob>): Promise<void> => {
     const key = checkedKey(data);
@@ -157,6 +167,8 @@ async function runReconcile(loop: Loop, cause: QueuedJob | Probe): Promise<Outco
     });
   loop.record(outcome, { queuedMs, ranMs: performance.now() - started });
   log.debug({ outcome }, 'reconcile done');
+  if (findings) loop.readings.follow(key, findings.members ?? []);
+  void loop.readings.readIfDue(key, log);
   const { redis, probeMs, probesPerSecond } = loop;
   if (findings) await noteObservation(redis, key, { probeMs, probesPerSecond });
   if (outcome.kind === 'gone') await forgetObservation(redis, key);

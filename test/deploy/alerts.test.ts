@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { HISTOGRAMS } from '../../lib/etcd/performance.ts';
 import { cleanUp, directory, ROOT } from './processes.ts';
 import { promtool } from './promtool.ts';
 
@@ -31,6 +32,20 @@ const STALE = `quorate_status_stale{${CLUSTER}}`;
 const OBSERVED = `quorate_last_observed_timestamp_seconds{${CLUSTER}}`;
 const LEADER = 'quorate_watcher_leader';
 const WORKER = 'quorate_build_info{component="worker"}';
+const MEMBER = `${CLUSTER},member="1f",member_name="b-etcd-1"`;
+const leaderChanges = (pod = 'x') => `quorate_etcd_member_leader_changes_total{${MEMBER},pod="${pod}"}`;
+
+const LATENCIES = { walFsync: 'wal_fsync_duration', backendCommit: 'backend_commit_duration', peerRoundTrip: 'peer_round_trip' };
+/** Of 100 operations a minute, `slow` take this many seconds, and the rest no time. */
+const latency = (histogram, seconds, slow, { pod = 'x', values = (step) => `0+${step}x40` } = {}) =>
+  Object.fromEntries(
+    HISTOGRAMS[histogram].bounds.map((le) => [
+      `quorate_etcd_member_${LATENCIES[histogram]}_seconds_bucket{${MEMBER},pod="${pod}",le="${le}"}`,
+      values(Number(le) < seconds ? 100 - slow : 100),
+    ]),
+  );
+const UNTIL_MOVE = { values: (step) => `0+${step}x33 stale` };
+const AFTER_MOVE = { pod: 'y', values: (step) => `_x35 ${35 * step}+${step}x5` };
 
 // One sample a minute for 40 minutes. A number stays as it is, and text is promtool's own notation.
 const HEALTHY = {
@@ -62,6 +77,10 @@ const HEALTHY = {
   [SPACE]: 1,
   [CA_KEY]: 1,
   [CERTIFICATES]: 1,
+  ...latency('walFsync', 0.2, 5),
+  ...latency('backendCommit', 0.1, 5),
+  ...latency('peerRoundTrip', 0.1, 5),
+  [leaderChanges()]: 50,
 };
 const STALLED = { [SETTLED]: '_', [UNSETTLED]: 0 };
 /** The condition is false instead, and its reasons take turns, a minute each. */
@@ -123,6 +142,29 @@ const CASES: [string, object, string?][] = [
   ['a backup has only just failed', { [BACKUPS]: '1x34 0x5' }],
   ['a database is near the quota', failing(SPACE, 'NearQuota'), 'QuorateNearQuota'],
   ['etcd is full', failing(SPACE, 'NoSpace'), 'QuorateNoSpace'],
+  ['a log syncs slowly', latency('walFsync', 0.6, 2), 'QuorateSlowWalFsync'],
+  ['one sync in 200 is slow', latency('walFsync', 5, 0.5)],
+  [
+    'a log syncs slowly across a change of worker',
+    { ...latency('walFsync', 0.6, 2, UNTIL_MOVE), ...latency('walFsync', 0.6, 2, AFTER_MOVE) },
+    'QuorateSlowWalFsync',
+  ],
+  [
+    "a log syncs slowly across the member's restart",
+    latency('walFsync', 0.6, 2, { values: (step) => `0+${step}x33 0+${step}x6` }),
+    'QuorateSlowWalFsync',
+  ],
+  ['commits are slow', latency('backendCommit', 0.3, 2), 'QuorateSlowBackendCommit'],
+  ['peers are slow', latency('peerRoundTrip', 0.2, 50), 'QuorateSlowPeers'],
+  ['the leader keeps changing', { [leaderChanges()]: '0+0.5x40' }, 'QuorateFrequentLeaderChanges'],
+  [
+    'the leader keeps changing across a change of worker',
+    { [leaderChanges()]: '0+0.3x30 stale', [leaderChanges('y')]: '_x32 9.6+0.3x8' },
+    'QuorateFrequentLeaderChanges',
+  ],
+  ['a rollout moves the leader twice', { [leaderChanges()]: '50x28 51 51 52x9' }],
+  ['a member with many past leaders restarts', { [leaderChanges()]: '50x30 1x9' }],
+  ['a member with many past leaders moves to another worker', { [leaderChanges()]: '50x30 stale', [leaderChanges('y')]: '_x32 50x8' }],
   ['a restore is on offer', { [CHOICES]: 2 }, 'QuorateRecoveryNeeded'],
   ['an outage lasts, with nothing to restore from', { [CHOICES]: 0 }, 'QuorateRecoveryNeeded'],
 ];

@@ -11,6 +11,7 @@ import {
   underWrites,
   useSandbox,
 } from '../support/sandbox/e2e.ts';
+import { expectMemberMetrics } from '../support/sandbox/member-metrics.ts';
 import { FROM, TO } from '../support/objects/versions.ts';
 
 const { sandbox, test } = useSandbox();
@@ -61,6 +62,7 @@ test('the example is created, upgraded under writes, left alone and deleted', as
   expect(await cluster.waits()).toEqual([]);
   expect(cluster.writes().workload).not.toEqual([]);
   await expectNoWrites(sandbox, cluster);
+  await expectMemberMetrics(sandbox, cluster);
 
   const logs = ['worker-1', 'worker-2'].map((name) => readFileSync(layout(sandbox.dir).log(name), 'utf8')).join('');
   expect(logs).toMatch(/"cluster":"demo\/demo".*"step":"move-leader"/);
@@ -72,6 +74,7 @@ test('the example is created, upgraded under writes, left alone and deleted', as
   expect([...cluster.processes('etcd'), ...cluster.processes('kube-apiserver')]).toEqual([]);
   const kinds = 'machines,localmachines,kubeadmconfigs,localmachinetemplates,secrets,configmaps';
   await cluster.until('nothing is left', async () => (await cluster.kubectl(['get', kinds, '-o', 'name'])) === '');
+  await expectMemberMetrics(sandbox, cluster, []);
 });
 
 test('killing every worker and flushing Redis only delays an upgrade', async ({ create }) => {

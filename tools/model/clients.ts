@@ -192,6 +192,7 @@ function etcdApi(connect: () => etcd.Contact | Error, gate: Gate): EtcdApi {
     proveQuorum: () => gate(() => etcd.proveQuorum(contact())),
     listMembers: () => gate(() => etcd.listMembers(contact())),
     connectedPeers: (peers) => gate(() => etcd.connectedPeers(contact()).filter((id) => peers.includes(id))),
+    metrics: () => Promise.reject(new Error('A simulated member has no metrics, as no decision may depend on them')),
     addLearner: (peerUrl) => change('add', etcd.addLearner, peerUrl),
     promote: (id) => change('promote', etcd.promote, id),
     remove: (id) => change('remove', etcd.removeMember, id),

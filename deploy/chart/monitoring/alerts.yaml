@@ -170,3 +170,48 @@ groups:
         annotations:
           summary: Machines of {{ $labels.namespace }}/{{ $labels.cluster }} were given the key of etcd's CA, which should be rotated.
           runbook_url: docs/reference/monitoring.md#quoratecakeyexposed
+
+  # The thresholds are those of etcd's own alerts. Each expression drops the worker's labels, so that an alert outlasts a
+  # cluster's move to another worker.
+  - name: quorate-etcd-members
+    rules:
+      - alert: QuorateSlowWalFsync
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, cluster, member, member_name, le) (
+            rate(quorate_etcd_member_wal_fsync_duration_seconds_bucket[5m])
+          )) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd member {{ $labels.member_name }} of {{ $labels.namespace }}/{{ $labels.cluster }} takes {{ $value | humanizeDuration }} to sync its log, at the 99th percentile.
+          runbook_url: docs/reference/monitoring.md#quorateslowwalfsync
+      - alert: QuorateSlowBackendCommit
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, cluster, member, member_name, le) (
+            rate(quorate_etcd_member_backend_commit_duration_seconds_bucket[5m])
+          )) > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd member {{ $labels.member_name }} of {{ $labels.namespace }}/{{ $labels.cluster }} takes {{ $value | humanizeDuration }} to commit to its database, at the 99th percentile.
+          runbook_url: docs/reference/monitoring.md#quorateslowbackendcommit
+      - alert: QuorateSlowPeers
+        expr: |
+          histogram_quantile(0.99, sum by (namespace, cluster, member, member_name, le) (
+            rate(quorate_etcd_member_peer_round_trip_seconds_bucket[5m])
+          )) > 0.15
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd member {{ $labels.member_name }} of {{ $labels.namespace }}/{{ $labels.cluster }} takes {{ $value | humanizeDuration }} for a round trip to its peers, at the 99th percentile.
+          runbook_url: docs/reference/monitoring.md#quorateslowpeers
+      - alert: QuorateFrequentLeaderChanges
+        expr: |
+          max by (namespace, cluster) (
+            increase((max by (namespace, cluster, member) (quorate_etcd_member_leader_changes_total))[15m:1m])
+          ) >= 4
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} has changed its leader {{ $value | printf "%.0f" }} times in 15 minutes.
+          runbook_url: docs/reference/monitoring.md#quoratefrequentleaderchanges

@@ -16,6 +16,7 @@ import { buildLikeEksAnywhere, KUBEADM_HOOK } from '../../support/objects/eks-an
 import { startHandBuiltEtcd } from '../../support/sandbox/hand-built-etcd.ts';
 import { externalEtcd } from '../../support/objects/machine-inputs.ts';
 import { clusterObjects, etcdCluster } from '../../support/objects/manifests.ts';
+import { expectMemberMetrics } from '../../support/sandbox/member-metrics.ts';
 import { converted, MigratingCluster, ownersOf } from '../../support/sandbox/migrating-cluster.ts';
 import { nameOf } from '../../support/sandbox/test-cluster.ts';
 import { FROM, TO } from '../../support/objects/versions.ts';
@@ -62,6 +63,7 @@ test.concurrent(
       expect(message).toContain('replace the members that have no Machine');
       const { status } = await cluster.get('etcd');
       expect([status.clusterID, status.members.map(({ endpoint }) => endpoint).sort()]).toEqual([clusterId, endpoints]);
+      await expectMemberMetrics(sandbox, cluster);
 
       await cluster.edit('etcd', { adopt: { clusterID: 'abc123' } });
       await cluster.waitsFor('etcd', 'AwaitingConfirmation', /, not abc123/);

@@ -18,6 +18,7 @@ import {
   forwardingToVoters,
   stopForwarder,
 } from '../../support/sandbox/forwarders.ts';
+import { expectMemberMetrics } from '../../support/sandbox/member-metrics.ts';
 
 const remediation = { unhealthyAfterSeconds: 8, retryPeriodSeconds: 0 };
 
@@ -138,6 +139,7 @@ describe('on a private network', () => {
     expect(cluster.created.etcd).toHaveLength(3);
 
     await repairLeader(cluster);
+    await expectMemberMetrics(sandbox, cluster);
     await upgradeEtcd(cluster);
     await scaleToOne(cluster);
     await restoreBackup(cluster);

@@ -6,7 +6,7 @@ import { operatorService, READY } from '../management/operator.ts';
 import { Service, type ServiceSpec } from '../management/service.ts';
 
 /** The other services' metrics come before those of the workers. */
-const FIRST_SLOT = 3;
+export const FIRST_SLOT = 3;
 
 /** Runs Quorate's workers, and decides which machines they can reach. */
 export class Workers {
