@@ -43,7 +43,7 @@ afterEach(async () => {
 
 /** A worker that notes the names of the clusters that it probes, runs jobs for, and forgets. */
 async function startWorker(options = {}, work = async () => {}) {
-  const worker = { probed: [], jobs: [], forgotten: new Set() };
+  const worker = { probed: [], jobs: [], forgotten: new Set(), registry: new Registry() };
   const reconcile = async ({ name }, _log, _startTask, { routine }) => {
     (routine ? worker.probed : worker.jobs).push(name);
     return (await work(name, routine)) ?? WAITING;
@@ -53,6 +53,7 @@ async function startWorker(options = {}, work = async () => {}) {
     { redisUrl: server.url, probeMs: 200, concurrency: 8, forget, ...options },
     reconcile,
     log,
+    worker.registry,
   );
   let closing;
   workers.push(Object.assign(worker, { close: () => (closing ??= loop.close()) }));
@@ -93,6 +94,25 @@ test("each cluster's probes and jobs go to one worker, and a probe adds no job",
   await idle();
   for (const worker of pair) expect(sorted(worker.jobs)).toEqual(unique(worker.share));
   expect(pair[1].forgotten.size).toBe(0);
+});
+
+test("members' metrics move with their cluster, and a read that hangs holds up no probe", async () => {
+  let hangs = false;
+  const metrics = async () => (hangs ? released : '\netcd_server_id{server_id="1"} 1\n');
+  const findings = { failedTasks: [], isStillDue: () => false, members: [{ id: '1', name: 'one', etcd: { metrics } }] };
+  const work = async () => ({ ...WAITING, findings });
+  const reported = ({ registry }) =>
+    sorted([...registry.streamed[0]()].join('').match(/(?<=_metrics_up\{.*cluster=")\w+/g) ?? []);
+  await probeAll();
+  const first = await startWorker({}, work);
+  await eventually(() => expect(reported(first)).toEqual(sorted(NAMES)));
+  const second = await startWorker({}, work);
+  await eventually(() => expect(reported(second)).not.toEqual([]));
+  await eventually(() => expect(sorted([...reported(first), ...reported(second)])).toEqual(sorted(NAMES)));
+
+  hangs = true;
+  // Every sixth probe is followed by a read.
+  for (let round = 0; round < 8; round++) await expectProbed(second, reported(second));
 });
 
 test('no probe or job overlaps another of its cluster, and no last event is missed', async () => {
