@@ -2,7 +2,7 @@ import { readWithDeadline } from '../process/read-with-deadline.ts';
 import { EtcdDenial, EtcdHang, GRANT_ACCESS, type MemberCertificate } from './api.ts';
 import { Connection, NoAnswer, type Transport } from './connection.ts';
 import type { EtcdCredentials } from './credentials.ts';
-import { decodeResponse, decodeStream, encodeCall } from './grpc.ts';
+import { decodeResponse, encodeCall, messageDecoder } from './grpc.ts';
 import type { HttpRequest, Method, RequestOf, ResponseOf } from './grpc.ts';
 import { nextCertificateCheck } from './member-pki.ts';
 
@@ -59,8 +59,9 @@ export class Channel {
   async *stream<M extends Method>(method: M, request: RequestOf<M>, signal: AbortSignal): AsyncIterable<ResponseOf<M>> {
     const connection = new Connection(this.#transport, await this.#credentials());
     try {
-      const body = connection.stream(encodeCall(method, request));
-      yield* decodeStream(method, readWithDeadline<Buffer>(body, 'etcd', signal));
+      const messages = messageDecoder(method);
+      connection.stream(encodeCall(method, request), messages);
+      yield* readWithDeadline<ResponseOf<M>>(messages, 'etcd', signal);
     } finally {
       connection.close();
     }

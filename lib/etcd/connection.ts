@@ -1,6 +1,6 @@
 import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2';
 import { connect as connectTcp, isIP } from 'node:net';
-import { PassThrough, type Duplex, type Readable } from 'node:stream';
+import type { Duplex, Writable } from 'node:stream';
 import { SmallSocket } from '../cache/small-socket.ts';
 import type { ExpectedMember, MemberCertificate } from './api.ts';
 import type { EtcdCredentials } from './credentials.ts';
@@ -84,15 +84,14 @@ export class Connection {
     });
   }
 
-  /** Gives the body of the response as it arrives, with no deadline. Destroying it cancels the request. */
-  stream(request: HttpRequest): Readable {
-    const body = new PassThrough();
+  /** Writes the response to `body` as it arrives, with no deadline. Destroying `body` cancels the request. */
+  stream(request: HttpRequest, body: Writable): void {
     const end = this.#send(
       request,
       (stream) => stream.pipe(body, { end: false }),
       (error) => (error ? body.destroy(error) : body.end()),
     );
-    return body.on('close', () => end(new Error('the request was cancelled')));
+    body.on('close', () => end(new Error('the request was cancelled')));
   }
 
   /** Requests in flight finish first. */

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http2';
 import { createRequire } from 'node:module';
 import { unescape } from 'node:querystring';
+import { Transform } from 'node:stream';
 import type * as etcd from 'etcd3';
 import protobuf from 'protobufjs';
 
@@ -91,24 +92,28 @@ export function decodeResponse<M extends Method>(method: M, body: Buffer): Respo
   return type.toObject(type.decode(body.subarray(PREFIX_BYTES)), AS_ETCD3_TYPES);
 }
 
-/** Decodes a stream of messages, wherever its chunks are cut. */
-export async function* decodeStream<M extends Method>(
-  method: M,
-  chunks: AsyncIterable<Buffer>,
-): AsyncIterable<ResponseOf<M>> {
+/** Turns a response's bytes into its messages, wherever the chunks are cut. It reads little ahead, as one may have MBs. */
+export function messageDecoder(method: Method): Transform {
   let [pending, length, needed]: [Buffer[], number, number] = [[], 0, PREFIX_BYTES];
-  for await (const chunk of chunks) {
-    pending.push(chunk);
-    length += chunk.length;
-    if (length < needed) continue;
-    let rest = Buffer.concat(pending);
-    for (;;) {
-      needed = PREFIX_BYTES + (rest.length < PREFIX_BYTES ? 0 : rest.readUInt32BE(1));
-      if (rest.length < needed) break;
-      yield decodeResponse(method, rest.subarray(0, needed));
-      rest = rest.subarray(needed);
-    }
-    [pending, length] = [[rest], rest.length];
-  }
-  if (length > 0) throw new Error(`the member's answer to ${method} ends within a message`);
+  return new Transform({
+    readableObjectMode: true,
+    readableHighWaterMark: 1,
+    transform(chunk: Buffer, _, done) {
+      pending.push(chunk);
+      length += chunk.length;
+      if (length < needed) return done();
+      let rest = pending.length === 1 ? chunk : Buffer.concat(pending);
+      try {
+        while (rest.length >= (needed = PREFIX_BYTES + (rest.length < PREFIX_BYTES ? 0 : rest.readUInt32BE(1)))) {
+          this.push(decodeResponse(method, rest.subarray(0, needed)));
+          rest = rest.subarray(needed);
+        }
+      } catch (error) {
+        return done(error as Error);
+      }
+      [pending, length] = [rest.length === 0 ? [] : [rest], rest.length];
+      done();
+    },
+    flush: (done) => done(length === 0 ? null : new Error(`the member's answer to ${method} ends within a message`)),
+  });
 }

@@ -1,13 +1,14 @@
+import { Readable } from 'node:stream';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decodeResponse, decodeStream } from '../../../lib/etcd/grpc.ts';
+import { decodeResponse, messageDecoder } from '../../../lib/etcd/grpc.ts';
 import { nextCertificateCheck } from '../../../lib/etcd/member-pki.ts';
 
 /** A SnapshotResponse, whose field 3 is the blob. */
 const frame = (blob) => Buffer.of(0, 0, 0, 0, blob.length + 2, (3 << 3) | 2, blob.length, ...blob);
 
 async function blobsIn(chunks) {
-  const responses = await Array.fromAsync(decodeStream('Maintenance/Snapshot', chunks));
+  const responses = await Readable.from(chunks).pipe(messageDecoder('Maintenance/Snapshot')).toArray();
   return responses.map(({ blob }) => [...blob]);
 }
 
