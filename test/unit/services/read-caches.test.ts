@@ -93,8 +93,8 @@ test("a Cluster's summary of its Machines causes no read and no second observati
 test('a step of a rollout confirms only what it depends on', async () => {
   const { run } = await setUp('cp=3\nset cp version v1.34.3\nuntil cp-2 is drained');
   const { outcome, reads } = await run();
-  // The write of status confirms the ControlPlane.
-  expect([outcome.step, reads]).toEqual(['release-machine', ['ConfigMap', 'Cluster', 'Machine']]);
+  // The claim confirms the record.
+  expect([outcome.step, reads]).toEqual(['release-machine', ['Cluster', 'ControlPlane', 'Machine']]);
 });
 
 test('an answer that proves old is read again, without the others', async () => {
