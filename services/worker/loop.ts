@@ -25,7 +25,7 @@ import { MemberReadings } from './member-readings.ts';
 import { measureReconciles, measureTasks, type ReconcileRecorder, type TaskRecorder } from './metrics.ts';
 
 /** It has `findings` if the cluster was observed, and its status is up to date. */
-type Result = Outcome & { findings?: Findings };
+export type Result = Outcome & { findings?: Findings };
 
 /** It is `routine` if it is a probe. */
 export type Reconcile = (

@@ -43,7 +43,7 @@ export class ReadCaches {
   async use<T>(
     key: ClusterKey,
     routine: boolean,
-    work: (clients: Pick<Clients, 'kube' | 'cache'>) => Promise<T>,
+    work: (clients: Pick<Clients, 'kube' | 'cache'>, marks: Marks) => Promise<T>,
   ): Promise<T> {
     const { kube, probeMs, watchFilter, now = () => performance.now() } = this.#options;
     const id = formatKey(key);
@@ -53,10 +53,13 @@ export class ReadCaches {
     const withoutWatcherMs = routine ? PROBES_WITHOUT_WATCHER * probeMs : 0;
     let hasWritten = false;
     try {
-      return await work({
-        cache: cache.open(marks, { unwatchedMs: UNWATCHED_PROBES * probeMs, withoutWatcherMs }),
-        kube: cache.following(kube, () => (hasWritten = true)),
-      });
+      return await work(
+        {
+          cache: cache.open(marks, { unwatchedMs: UNWATCHED_PROBES * probeMs, withoutWatcherMs }),
+          kube: cache.following(kube, () => (hasWritten = true)),
+        },
+        marks,
+      );
     } finally {
       if (hasWritten) cache.writer = await this.noteWrite(id);
       // Only a new value has its size calculated again.

@@ -1,3 +1,4 @@
+import type { Clients } from '../../functions/clients.ts';
 import { makeDueAgain, type Findings } from '../../functions/reconcile/failures.ts';
 import { reconcile } from '../../functions/reconcile/reconcile.ts';
 import { runTask } from '../../functions/reconcile/run-task.ts';
@@ -12,8 +13,9 @@ import type { RedisSettings } from '../../lib/queue/redis-options.ts';
 import { connectRedis } from '../../lib/queue/redis.ts';
 import type { Service } from '../lifecycle/service.ts';
 import { startChangeLoop } from './change-loop.ts';
-import { startLoop, type Reconcile, type Retry, type RunTask } from './loop.ts';
+import { startLoop, type Reconcile, type Result, type Retry, type RunTask } from './loop.ts';
 import { liveClients } from './clients.ts';
+import { QuietClusters } from './quiet-clusters.ts';
 import { ReadCaches } from './read-caches.ts';
 
 export interface WorkerOptions extends RedisSettings {
@@ -42,16 +44,21 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     return { close: async () => redis.disconnect() };
   });
   const caches = new ReadCaches({ kube: live.kube, marks: () => marks, probeMs, watchFilter: options.watchFilter });
+  const quiet = new QuietClusters();
   const reconcileOne: Reconcile = async (key, clusterLog, startTask, { routine }) => {
     // Redis may still hold clusters from before the installation was limited to one namespace.
     if (options.namespace && key.namespace !== options.namespace) return { kind: 'gone' };
-    let findings: Findings | undefined;
-    const connections = live.connectionsOf(formatKey(key));
-    const outcome = await caches.use(key, routine, (cached) =>
-      reconcile({ ...clients, ...connections, ...cached, startTask }, key, clusterLog, (found) => (findings = found)),
+    const id = formatKey(key);
+    const reconcileWith = async (given: Clients): Promise<Result> => {
+      let findings: Findings | undefined;
+      const outcome = await reconcile(given, key, clusterLog, (found) => (findings = found));
+      if (findings?.logsChanges) await (await changes).queue.ensure(id);
+      return { ...outcome, findings };
+    };
+    const own = { ...clients, ...live.connectionsOf(id), startTask };
+    return caches.use(key, routine, (cached, seen) =>
+      quiet.run({ key: id, routine, marks: seen }, { ...own, ...cached }, reconcileWith),
     );
-    if (findings?.logsChanges) await (await changes).queue.ensure(formatKey(key));
-    return { ...outcome, findings };
   };
   // The cluster is queued after each of these, and its job has to see what they wrote.
   const noteWrite = (key: ClusterKey) => () => caches.noteWrite(formatKey(key));
@@ -61,6 +68,7 @@ export async function startWorker(options: WorkerOptions, log: Logger, registry?
     runTask({ ...clients, startTask }, key, task).finally(noteWrite(key));
   const forget = (key: string): void => {
     caches.forget(key);
+    quiet.forget(key);
     live.forget(key);
   };
   const services = await Promise.all([

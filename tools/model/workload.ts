@@ -66,7 +66,7 @@ export function podObjects(state: State): Pod[] {
       pods.push({
         apiVersion: 'v1',
         kind: 'Pod',
-        metadata: { name: `${component}-${node.name}`, annotations },
+        metadata: { name: `${component}-${node.name}`, annotations, resourceVersion: status ? '1' : '2' },
         status,
       });
     };

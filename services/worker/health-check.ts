@@ -1,0 +1,125 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
+import type { EtcdApi, ForwardedPort, MemberReport } from '../../lib/etcd/api.ts';
+import type { KubeApi } from '../../lib/kube/api.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
+import { isUnchanged, type Answer, type Read } from '../../lib/kube/reads.ts';
+import { NODES, PODS } from '../../lib/kube/resources.ts';
+import type { KeyPair } from '../../lib/pki/certificates.ts';
+
+/** A member's client URL, or the port-forward that leads to it. */
+type Target = string | ForwardedPort;
+
+/**
+ * The few requests that show whether a cluster is still as healthy as a reconcile found it. The check learns them by
+ * recording that reconcile's requests, so it reaches each member by the same route.
+ *
+ * - Each member is asked for its status. A lost quorum shows as a lost leader or a new term, and a stuck disk as entries
+ *   that the member does not apply.
+ * - The control plane's Pods are listed. A silent kubelet shows there too, because Kubernetes marks its Pods as not ready.
+ */
+export class HealthCheck {
+  /** It is false if the reconcile wrote something, met a failure, or had to ask about anything besides health. */
+  isEnough = true;
+  readonly #members: { target: Target; report: unknown }[] = [];
+  #pods: { read: Read; answer: Answer } | undefined;
+  // A reconcile uses the same credentials throughout. They are large, so only one copy is kept.
+  #access: WorkloadAccess = { kubeconfig: '', servers: [] };
+  #ca: KeyPair = { cert: '', key: '' };
+  /** The highest index that any member has reported as committed. */
+  #committedIndex = 0;
+
+  /** Gives the clients for the reconcile. */
+  recording(clients: Clients): Clients {
+    return {
+      ...clients,
+      kube: this.#watch(clients.kube, () => false),
+      workload: (access) => this.#recordWorkload(clients.workload((this.#access = access))),
+      etcd: (url, ca) => this.#recordMember(url, clients.etcd(url, (this.#ca = ca))),
+      forwardedEtcd: (access, port, ca) =>
+        this.#recordMember(port, clients.forwardedEtcd((this.#access = access), port, (this.#ca = ca))),
+      probePort: this.#ruleOut(clients.probePort),
+      storage: this.#ruleOut(clients.storage),
+      startTask: this.#ruleOut(clients.startTask),
+      changeProgress: clients.changeProgress && this.#ruleOut(clients.changeProgress),
+    };
+  }
+
+  /** Whether every answer means the same as it did to the reconcile. It never throws. */
+  async passes(clients: Clients): Promise<boolean> {
+    const dueIndex = this.#committedIndex;
+    const members = this.#members.map(async ({ target, report: earlier }) => {
+      const etcd =
+        typeof target === 'string'
+          ? clients.etcd(target, this.#ca)
+          : clients.forwardedEtcd(this.#access, target, this.#ca);
+      const report = await etcd.status();
+      return isDeepStrictEqual(this.#noteReport(report), earlier) && report.appliedIndex >= dueIndex;
+    });
+    const pods = this.#pods;
+    const arePodsUnchanged = async (): Promise<boolean> =>
+      !pods || isUnchanged(clients.workload(this.#access), pods.read, pods.answer);
+    return Promise.all([...members, arePodsUnchanged()]).then(
+      (answers) => !answers.includes(false),
+      () => false,
+    );
+  }
+
+  #recordMember(target: Target, etcd: EtcdApi): EtcdApi {
+    return this.#watch(etcd, (method, _, answer) => {
+      if (method === 'status') this.#members.push({ target, report: this.#noteReport(answer as MemberReport) });
+      return ['status', 'proveQuorum', 'listMembers'].includes(method);
+    });
+  }
+
+  /** Gives the part of a report that stays the same while all is well. */
+  #noteReport(report: MemberReport): unknown {
+    const { clusterId, id, version, leader, learner, term, expiresAt, alarms } = report;
+    this.#committedIndex = Math.max(this.#committedIndex, report.committedIndex);
+    return { clusterId, id, version, leader, learner, term, expiresAt, alarms };
+  }
+
+  #recordWorkload(workload: KubeApi): KubeApi {
+    return this.#watch(workload, (method, args, answer) => {
+      if (method !== 'list') return false;
+      const [resource, selection = {}] = args as Parameters<KubeApi['list']>;
+      if (resource.kind !== PODS.kind) return resource.kind === NODES.kind;
+      // A second list of Pods is about something else than the control plane's health.
+      if (this.#pods) return false;
+      this.#pods = { read: { verb: 'list', resource, selection }, answer: (answer as KubeObject[]).map(versionOf) };
+      return true;
+    });
+  }
+
+  /** Wraps a client. Each of its calls must succeed, and be about health. */
+  #watch<T extends object>(
+    client: T,
+    isAboutHealth: (method: keyof T, args: unknown[], answer: unknown) => boolean,
+  ): T {
+    const call = (method: keyof T, args: unknown[]): unknown => {
+      const result = (client[method] as (...args: unknown[]) => unknown)(...args);
+      Promise.resolve(result).then(
+        (answer) => (this.isEnough &&= isAboutHealth(method, args, answer)),
+        () => (this.isEnough = false),
+      );
+      return result;
+    };
+    return new Proxy(client, {
+      get:
+        (_, method) =>
+        (...args: unknown[]) =>
+          call(method as keyof T, args),
+    });
+  }
+
+  #ruleOut<A extends unknown[], R>(call: (...args: A) => R): (...args: A) => R {
+    return (...args) => {
+      this.isEnough = false;
+      return call(...args);
+    };
+  }
+}
+
+function versionOf({ metadata: { name, uid, resourceVersion } }: KubeObject): Answer[number] {
+  return { metadata: { name, uid, resourceVersion } };
+}
