@@ -67,7 +67,7 @@ export function copiedOf({ changeProgress }: World, run: LogRun): { until: numbe
   return changeProgress?.copied?.run === run.from ? changeProgress.copied : undefined;
 }
 
-export function isLogBehind({ changeProgress }: World, now: number): boolean {
+export function isLogBehind({ changeProgress }: Pick<World, 'changeProgress'>, now: number): boolean {
   return changeProgress !== undefined && now - (changeProgress.copied?.until ?? changeProgress.since) > MAX_LAG_MS;
 }
 

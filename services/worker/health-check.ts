@@ -1,5 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Clients, WorkloadAccess } from '../../functions/clients.ts';
+import { isLogBehind } from '../../functions/model/change-log.ts';
+import type { ChangeProgress } from '../../lib/api/change-progress.ts';
+import type { ClusterKey } from '../../lib/api/cluster-key.ts';
 import type { EtcdApi, ForwardedPort, MemberReport } from '../../lib/etcd/api.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
@@ -17,12 +20,14 @@ type Target = string | ForwardedPort;
  * - Each member is asked for its status. A lost quorum shows as a lost leader or a new term, and a stuck disk as entries
  *   that the member does not apply.
  * - The control plane's Pods are listed. A silent kubelet shows there too, because Kubernetes marks its Pods as not ready.
+ * - If etcd's changes are being copied to storage, the copy must not have failed or fallen behind.
  */
 export class HealthCheck {
   /** It is false if the reconcile wrote something, met a failure, or had to ask about anything besides health. */
   isEnough = true;
   readonly #members: { target: Target; report: unknown }[] = [];
   #pods: { read: Read; answer: Answer } | undefined;
+  #changeLogOf: ClusterKey | undefined;
   // A reconcile uses the same credentials throughout. They are large, so only one copy is kept.
   #access: WorkloadAccess = { kubeconfig: '', servers: [] };
   #ca: KeyPair = { cert: '', key: '' };
@@ -38,10 +43,14 @@ export class HealthCheck {
       etcd: (url, ca) => this.#recordMember(url, clients.etcd(url, (this.#ca = ca))),
       forwardedEtcd: (access, port, ca) =>
         this.#recordMember(port, clients.forwardedEtcd((this.#access = access), port, (this.#ca = ca))),
-      probePort: this.#ruleOut(clients.probePort),
-      storage: this.#ruleOut(clients.storage),
-      startTask: this.#ruleOut(clients.startTask),
-      changeProgress: clients.changeProgress && this.#ruleOut(clients.changeProgress),
+      probePort: this.#ruleOut(clients.probePort.bind(clients)),
+      storage: this.#ruleOut(clients.storage.bind(clients)),
+      startTask: this.#ruleOut(clients.startTask.bind(clients)),
+      changeProgress: async (key) => {
+        const changeProgress = await clients.changeProgress?.((this.#changeLogOf = key));
+        this.isEnough &&= isCurrent(changeProgress, clients.now());
+        return changeProgress;
+      },
     };
   }
 
@@ -56,13 +65,19 @@ export class HealthCheck {
       const report = await etcd.status();
       return isDeepStrictEqual(this.#noteReport(report), earlier) && report.appliedIndex >= dueIndex;
     });
-    const pods = this.#pods;
-    const arePodsUnchanged = async (): Promise<boolean> =>
-      !pods || isUnchanged(clients.workload(this.#access), pods.read, pods.answer);
-    return Promise.all([...members, arePodsUnchanged()]).then(
+    return Promise.all([...members, this.#arePodsUnchanged(clients), this.#isLogCurrent(clients)]).then(
       (answers) => !answers.includes(false),
       () => false,
     );
+  }
+
+  async #arePodsUnchanged(clients: Clients): Promise<boolean> {
+    return !this.#pods || isUnchanged(clients.workload(this.#access), this.#pods.read, this.#pods.answer);
+  }
+
+  async #isLogCurrent(clients: Clients): Promise<boolean> {
+    const changeProgress = this.#changeLogOf && (await clients.changeProgress?.(this.#changeLogOf));
+    return isCurrent(changeProgress, clients.now());
   }
 
   #recordMember(target: Target, etcd: EtcdApi): EtcdApi {
@@ -122,4 +137,8 @@ export class HealthCheck {
 
 function versionOf({ metadata: { name, uid, resourceVersion } }: KubeObject): Answer[number] {
   return { metadata: { name, uid, resourceVersion } };
+}
+
+function isCurrent(changeProgress: ChangeProgress | undefined, now: number): boolean {
+  return changeProgress?.error === undefined && !isLogBehind({ changeProgress }, now);
 }

@@ -15,6 +15,8 @@ const log = { debug() {}, info() {}, warn() {} };
 async function setUp(given, edit = (report) => report, extra = {}) {
   const simulation = await playScript(`given ${given}`);
   const { state } = simulation;
+  // In the first minute of every ten, a reconcile also looks for stray messages in etcd.
+  state.now += 660_000 - (state.now % 600_000);
   const redis = { term: 'first', kinds: {} };
   const marks = { read: async () => structuredClone(redis), noteWrite: async () => undefined };
   let requests = 0;
@@ -41,7 +43,7 @@ async function setUp(given, edit = (report) => report, extra = {}) {
     );
     return { ...result, reconciled, requests };
   };
-  // The first fills the cache, and the second needs nothing but the cluster's health.
+  // These fill the cache, and the last needs nothing but the cluster's health.
   await probe({ afterMs: 0 });
   await probe({ afterMs: 0 });
   return { state, redis, probe, act: (line) => perform(simulation, line) };
@@ -121,6 +123,20 @@ test('the next probe is a reconcile after an API server has stopped', async () =
   const { probe, act } = await setUp('etcd=1 cp=2');
   expect((await probe()).reconciled).toBe(false);
   await act('stop cp-2 api');
+  expect((await probe()).reconciled).toBe(true);
+});
+
+test.each([
+  ['has failed', (now) => ({ since: now, error: 'the bucket is gone' })],
+  ['is behind', (now) => ({ since: now - 61_000 })],
+])('a probe is a reconcile when the copy of changes %s, and when it recovers', async (_, progress) => {
+  const { probe, state } = await setUp('cp=1 backups');
+  state.changeProgress = { since: state.now };
+  expect((await probe()).reconciled).toBe(false);
+  state.changeProgress = progress(state.now);
+  expect((await probe()).reconciled).toBe(true);
+  await probe();
+  state.changeProgress = { since: state.now };
   expect((await probe()).reconciled).toBe(true);
 });
 
