@@ -42,7 +42,7 @@ export async function timeEdits(fleet, { edits, timeline }) {
     const job = jobs.started.find(({ key, at }) => key === `${name}/${name}` && at >= sent);
     const after = (write) => (write ? Date.parse(write.requestReceivedTimestamp) - answered : Infinity);
     const lines = own
-      .filter((request) => after(request) <= after(step))
+      .filter((request) => Date.parse(request.requestReceivedTimestamp) >= sent && after(request) <= after(step))
       .map(
         (request) =>
           `${after(request)} to ${Date.parse(request.stageTimestamp) - answered}: ${request.verb} ${request.requestURI}`,

@@ -33,7 +33,7 @@ export async function benchRest(options) {
 async function measure(options) {
   const { clusters, parts, profile } = options;
   await using fleet = new RestingFleet();
-  note`${clusters} clusters, made in ${await secondsOf(() => fleet.create(clusters, { auditReads: options.timeline }))} s`;
+  note`${clusters} clusters, copied in ${await fleet.create(clusters, { auditReads: options.timeline })} s, for ${cpuOf(fleet, 'clusters')} s of CPU`;
   const run = async (name, part) => {
     if (profile) await fleet.askServices('startProfile', profile, '');
     const figures = await part(fleet, options);
@@ -41,7 +41,7 @@ async function measure(options) {
     return figures;
   };
   const since = Date.now();
-  const problems = await watchProblems(fleet);
+  const changes = await watchStatusChanges(fleet);
   fleet.startOperator(options);
   const startSeconds = await secondsOf(() => run('start', untilAllProbed));
   note`Every cluster was probed ${startSeconds} s after the operator's start, for ${sum(OPERATOR.map((role) => cpuOf(fleet, role)))} s of its CPU`;
@@ -52,7 +52,7 @@ async function measure(options) {
     .filter(({ userAgent, objectRef }) => userAgent.startsWith('quorate') && objectRef.resource !== 'leases');
   checkGoal("Writes since the start, besides the watcher's Lease", writes.length, { atMost: 0 });
   for (const { verb, requestURI } of writes.slice(0, 3)) note`  ${verb} ${requestURI}`;
-  for (const [reason, example] of problems.stop()) note`  ${reason}: ${example}`;
+  for (const [field, example] of changes.stop()) note`  ${field}: ${example}`;
   const memory = await noteMemory(fleet);
   if (parts.includes('edits')) await run('edits', timeEdits);
   if (parts.includes('dead')) await run('dead', timeDeadMembers);
@@ -66,14 +66,19 @@ async function measure(options) {
 const pidsOf = (fleet, role) => (role === 'clusters' ? fleet.cloudPids : fleet.clusterSet.sandbox.pids(role));
 const cpuOf = (fleet, role) => sum(pidsOf(fleet, role).map(cpuSeconds));
 
-/** Collects one example of each reason that a ControlPlane's conditions newly give. */
-async function watchProblems(fleet) {
-  const [known, examples, listed, watching] = [new Set(), new Map(), Promise.withResolvers(), new AbortController()];
-  const reasonsOf = ({ status }) =>
-    status.conditions.map(({ type, reason, message }) => [`${type} is ${reason}`, message]);
-  const onList = (objects) => listed.resolve(objects.flatMap(reasonsOf).forEach(([reason]) => known.add(reason)));
-  const onChange = (object) =>
-    reasonsOf(object).forEach(([reason, text]) => known.has(reason) || examples.set(reason, text));
+/** Collects one example for each field or condition of a ControlPlane's status that changes. */
+async function watchStatusChanges(fleet) {
+  const [latest, examples, listed, watching] = [new Map(), new Map(), Promise.withResolvers(), new AbortController()];
+  const onChange = ({ metadata: { name }, status: { conditions, ...fields } }) => {
+    const states = conditions.map(({ type, reason, message }) => [type, [reason, message]]);
+    const now = new Map([...Object.entries(fields), ...states].map(([key, value]) => [key, JSON.stringify(value)]));
+    for (const [key, value] of latest.has(name) ? now : []) {
+      const before = latest.get(name).get(key);
+      if (value !== before && !examples.has(key)) examples.set(key, `${before} became ${value}`);
+    }
+    latest.set(name, now);
+  };
+  const onList = (objects) => listed.resolve(objects.forEach(onChange));
   const follower = { onList, onChange, onDelete() {}, onError: listed.reject };
   void follow(fleet.clusterSet.kube, CONTROL_PLANES, {}, follower, watching.signal);
   await listed.promise;

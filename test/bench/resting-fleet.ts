@@ -10,6 +10,7 @@ import { layout, sandboxEnv } from '../../tools/sandbox/sandbox.ts';
 import { managementEtcd } from './cloud/management-etcd.ts';
 import { ClusterSet } from './cluster-set.ts';
 import { ask } from './messages.ts';
+import { secondsOf } from './usage.ts';
 
 /**
  * Many settled clusters, made as copies of one that the operator has created. Only the API server, its etcd, Redis and
@@ -34,6 +35,7 @@ export class RestingFleet {
   // The sandbox's supervisor is stopped, and can't do this.
   #onSignal = () => void this[Symbol.asyncDispose]().finally(() => process.exit(1));
 
+  /** Gives the seconds that the copies took. */
   async create(count, { auditReads }) {
     this.clusterSet = await ClusterSet.up({ auditReads });
     for (const signal of SIGNALS) process.on(signal, this.#onSignal);
@@ -55,7 +57,7 @@ export class RestingFleet {
     const length = Math.max(2, Math.ceil(count / CLUSTERS_PER_PROCESS));
     this.#clouds = Array.from({ length }, () => fork(join(import.meta.dirname, 'cloud/copies.ts'), [sandbox.dir]));
     const shareOf = (n) => this.indexes.filter((index) => index % length === n);
-    await Promise.all(this.#clouds.map((cloud, n) => ask(cloud, 'create', original, shareOf(n))));
+    return secondsOf(() => Promise.all(this.#clouds.map((cloud, n) => ask(cloud, 'create', original, shareOf(n)))));
   }
 
   /** Starts a watcher and workers that know nothing yet. */
