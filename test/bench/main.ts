@@ -32,8 +32,8 @@ const BENCHMARKS = {
 };
 
 function whole(text) {
-  if (!/^[1-9]\d*$/.test(text) || Number(text) > 16_000)
-    throw new InvalidArgumentError('It must be a whole number from 1 to 16000.');
+  if (!/^[1-9]\d*$/.test(text) || Number(text) > 15_000)
+    throw new InvalidArgumentError('It must be a whole number from 1 to 15000.');
   return Number(text);
 }
 

@@ -6,8 +6,9 @@ import { generateKey, publicKeyHash, publicKeyPem } from '../../../lib/pki/keys.
 
 // Making an RSA key takes as long as the rest of ten copies.
 const POOLED_KEYS = 8;
-const FIRST_ADDRESS = 512;
-const ADDRESSES_PER_COPY = 4;
+// Status lists members by their addresses as text. So a copy's four must be equally long, to keep the original's order.
+const FIRST_HOST = 12;
+const COPIES_PER_BLOCK = 61;
 const UID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 const ETCD_ID_PREFIX = 'fedcba9876';
 
@@ -66,8 +67,8 @@ export async function copier({ name, objects, workload }) {
       ...[64, 16].flatMap((digits) => hashes.map((hash, n) => [hash, keys[n].hash].map((h) => h.slice(0, digits)))),
       ...uids.map((uid) => [uid, randomUUID()]),
       ...addresses.map((address, n) => {
-        const number = FIRST_ADDRESS + index * ADDRESSES_PER_COPY + n;
-        return [address, `${network}.${number >> 8}.${number & 0xff}`];
+        const host = FIRST_HOST + (index % COPIES_PER_BLOCK) * addresses.length + n;
+        return [address, `${network}.${2 + Math.floor(index / COPIES_PER_BLOCK)}.${host}`];
       }),
       [controlPlaneRevision(spec), controlPlaneRevision(renamed)],
       [ETCD_ID_PREFIX, `f${index.toString(16).padStart(9, '0')}`],
