@@ -18,8 +18,8 @@ import { topicOf, type Topic } from './topics.ts';
  * Which cached answers have to be confirmed before a write. By default that is all of them.
  *
  * To miss a change is the same as if the change had been made a little later, unless another worker has acted on it. A worker
- * that has done so has changed the record or a Machine, or has reported a problem in status, and every write depends on
- * those. So in ordinary work, a write needs beyond them only what it uses, what causes it, and the Cluster for its pause.
+ * that has done so has changed the record, a Machine or status, and every write depends on those. So in ordinary work,
+ * a write needs beyond them only what it uses, what causes it, and the Cluster for its pause.
  */
 
 const NEW_MACHINE: Topic[] = ['keys', 'templates', 'restores', 'policies'];
@@ -85,14 +85,15 @@ export function dependenciesOfStatus(world: World, decisions: Decisions, written
   return (recalled) => own(recalled) || ofSteps(recalled);
 }
 
-/** `undefined` stands for every topic. */
+/** If one of the `topics` is `undefined`, the write depends on everything. */
 function dependingOn(world: World, decisions: Decisions, topics: (Topic | undefined)[]): Dependencies {
   if (topics.includes(undefined) || !isOrdinaryWork(world, decisions)) return EVERYTHING;
-  // The record notes once when the CAs that a machine has booted with expire.
-  const notesCas = SCOPES.some((scope) =>
+  // The record is about to get the expiry of a machine's CAs from the Secrets, and that is never corrected.
+  const recordsCaExpiry = SCOPES.some((scope) =>
     world.machines[scope].some(({ name }) => world.record[scope].timers[name]?.caExpiresAt === undefined),
   );
-  const wanted = [undefined, ...topics, ...(notesCas ? ['keys'] : [])];
+  // Here, `undefined` picks the answers that have no topic.
+  const wanted = [undefined, ...topics, ...(recordsCaExpiry ? ['keys'] : [])];
   return (recalled) => wanted.includes(topicOf(world, recalled));
 }
 
@@ -121,15 +122,19 @@ function isOrdinaryWork(world: World, decisions: Decisions): boolean {
   const isInContact =
     (etcd.hasQuorum || record[etcd.scope].clusterId === undefined) &&
     (workload.reachable || !record.controlPlane.initialized);
-  // With a rotation, the Secrets decide which machines are outdated. With an earlier spec, the templates do.
-  const rotates = Object.values(requestsOf(world, etcd.mode === 'stacked')).some(Boolean);
+  // With a rotation, the Secrets decide which machines are outdated. One that was taken back is no longer in the spec.
+  const rotates =
+    Object.values(requestsOf(world, etcd.mode === 'stacked')).some(Boolean) ||
+    [managedControlPlane(world), world.etcdCluster].some((owner) => owner?.status?.rotations?.length);
+  // With an earlier spec in the place of the present one, the templates decide that.
+  const usesEarlierSpec = world.stored !== undefined;
   return (
     cluster !== undefined &&
     controlPlane === managedControlPlane(world) &&
     ![cluster, ...owners].some(isDeleting) &&
     isInContact &&
     !rotates &&
-    !world.stored &&
+    !usesEarlierSpec &&
     !record.etcd.restore &&
     reasons.every((reason) => ORDINARY_REASONS.has(reason))
   );

@@ -111,7 +111,9 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
 
   // The Machines' conditions can wait until a run of steps has ended, and a failure to write them holds up nothing.
   const health = reads.writer(() => dependenciesOfHealth(world, decisions));
-  const reportOnMachines = (): Promise<boolean> =>
+  // It gives whether the observation is out of date afterwards.
+  const reportOnMachines = async (): Promise<boolean> =>
+    !isFresh(observation, clients.now()) ||
     writeMachineReports(health, world, now).catch((error: unknown) => {
       if (error instanceof StaleCache) throw error;
       if (isConflict(error) || hasReason(error, 'NotFound')) return true;
@@ -119,7 +121,7 @@ async function attempt(clients: Clients, reads: CachedReads, job: Job): Promise<
       return false;
     });
   if (!isStep(decision)) {
-    const isOutdated = !isFresh(observation, clients.now()) || (await reportOnMachines());
+    const isOutdated = await reportOnMachines();
     return isOutdated ? LOOK_AGAIN : { kind: 'waiting', afterMs: nextDelay(world, decision, now) };
   }
   const { area, ...step } = decision;

@@ -32,7 +32,9 @@ async function report(kube: KubeApi, pool: Pool, machine: MachineState): Promise
   const { deleting, outdated, markedUpToDate } = machine;
   await writeConditions(kube, pool, machine);
   await noteCertificateExpiry(kube, pool, machine);
-  return !deleting && markedUpToDate !== !outdated && (pool.scope === 'etcd' || markedUpToDate === false);
+  const hasChangedUpToDate = !deleting && markedUpToDate !== !outdated;
+  // Status sums up that condition of the etcd Machines. On any Machine, a rollout does not count as over while it is false.
+  return hasChangedUpToDate && (pool.scope === 'etcd' || markedUpToDate === false);
 }
 
 async function writeConditions(kube: KubeApi, pool: Pool, machine: MachineState): Promise<void> {
@@ -81,7 +83,8 @@ async function noteCertificateExpiry(
   if (owner.spec.machineTemplate.metadata?.annotations?.[key] !== undefined) return;
   const expiry = timestamp(expiresAt);
   if (machine.annotations[key] === expiry) return;
-  await kube.patch(MACHINES, { ...world.key, name: machine.name }, { metadata: { annotations: { [key]: expiry } } });
+  const metadata = { uid: machine.uid, annotations: { [key]: expiry } };
+  await kube.patch(MACHINES, { ...world.key, name: machine.name }, { metadata });
 }
 
 type State = Omit<ConditionState, 'type'>;

@@ -2,10 +2,11 @@ import { crc32 } from 'node:zlib';
 import type { ReadCache } from '../../functions/clients.ts';
 import { isBootstrapData, isWatched } from '../../functions/observe/watched.ts';
 import { formatKey, type ClusterKey } from '../../lib/api/cluster-key.ts';
+import { recordName } from '../../lib/api/names.ts';
 import type { KubeApi } from '../../lib/kube/api.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
 import { followingWrites, idOfRead, isAbout, type Answer, type Read } from '../../lib/kube/reads.ts';
-import { EVENTS, type Resource } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, EVENTS, type Resource } from '../../lib/kube/resources.ts';
 import { MARK_LIFE_MS, type Marks } from '../../lib/queue/change-marks.ts';
 
 const WATCHED_MS = MARK_LIFE_MS / 2;
@@ -68,6 +69,9 @@ export class ClusterCache {
     return {
       recall: (read) => {
         const entry = this.#entries.get(idOfRead(read));
+        // A record that is read again may be another worker's. Its steps may have changed things that nobody watches, and
+        // it may not have told Redis. So no answer is older than the record, which an observation reads first.
+        if (!entry && isAbout(read, CONFIG_MAPS.kind, recordName(this.#key.name))) this.#entries.clear();
         return entry && { answer: entry.answer, isWatched: entry.isWatched && marks.term !== undefined };
       },
       keep: (read, answer) =>

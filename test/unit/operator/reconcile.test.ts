@@ -63,6 +63,35 @@ test("the ControlPlane's status follows the Machines that Cluster API adds up fo
   expect(findCondition(objectOf(retiring.state, 'cp'), 'EtcdMachinesUpToDate').message).toMatch(/-etcd-1\b/);
 });
 
+test("a step that fails after a long stall is not followed by writes of the Machines' old conditions", async () => {
+  const { state } = await after('cp=1; set cp template b');
+  const stallAndFail = () => {
+    state.now += 60_000;
+    return Promise.reject(new KubeError(500, 'InternalError', 'it timed out'));
+  };
+  const before = machinesOf(state, 'cp');
+  const outcome = await reconcileOnce(
+    state,
+    withKube(() => ({ create: stallAndFail })),
+  );
+  expect([outcome.kind, machinesOf(state, 'cp')]).toEqual(['failed', before]);
+});
+
+test("a certificate's expiry is not noted on another Machine that has taken the name", async () => {
+  const { state } = await after('cp=1');
+  const machine = () => machinesOf(state, 'cp')[0];
+  changeServer(state, serverFor(state, 'cp-1'), { expiresAt: state.now + 300 * DAY });
+  const asEarlier = (each) => ({ ...each, metadata: { ...each.metadata, uid: 'earlier' } });
+  const seeEarlier = withKube((kube) => ({
+    list: async (kind, selection) =>
+      (await kube.list(kind, selection)).map((each) => (each.kind === 'Machine' ? asEarlier(each) : each)),
+  }));
+  await reconcileOnce(state, seeEarlier);
+  expect(machine().metadata.annotations).not.toHaveProperty([ANNOTATION.certificatesExpiry]);
+  await reconcileOnce(state);
+  expect(machine().metadata.annotations).toHaveProperty([ANNOTATION.certificatesExpiry]);
+});
+
 test('a rollout that is not due yet has a timer, and leaves the cluster settled', async () => {
   const { state } = await after('cp=1');
   amend(state, objectOf(state, 'cp'), { spec: { rollout: { after: new Date(state.now + DAY).toISOString() } } });

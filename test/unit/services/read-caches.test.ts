@@ -144,6 +144,16 @@ test("a worker's own write is not read back, before or after the watcher has see
   expect((await run()).reads).toEqual([]);
 });
 
+test('no answer outlasts a step of a worker that did not tell Redis, as one of 0.1.0 does not', async () => {
+  const { state, watch, run, act } = await setUp('cp=1');
+  const { version } = objectOf(state, 'cp').spec;
+  await act('set cp version v1.34.3');
+  await act('until sync-kubeadm-config');
+  await act(`set cp version ${version}`);
+  watch();
+  expect((await run()).outcome).toEqual({ kind: 'stepped', step: 'sync-kubeadm-config' });
+});
+
 test("a task's write is seen before the watcher has marked it", async () => {
   const { run, caches } = await setUp('cp=1');
   await caches.noteWrite(formatKey(KEY));
