@@ -17,6 +17,8 @@ export class SmallSocket extends Duplex {
 
   constructor(address: { host: string; port: number }) {
     super({ allowHalfOpen: false });
+    // Otherwise TLS would still write, and a closed connection be reported as "write after end".
+    this.once('end', () => this.destroy());
     const callback = (length: number): boolean => this.push(Buffer.from(SHARED.subarray(0, length)));
     this.#socket = connect({ ...address, ...KEEP_ALIVE, noDelay: true, onread: { buffer: SHARED, callback } })
       .on('error', (error) => this.destroy(error))

@@ -7,6 +7,8 @@ import type { HttpRequest, Method, RequestOf, ResponseOf } from './grpc.ts';
 import { nextCertificateCheck } from './member-pki.ts';
 
 const READ_TIMEOUT_MS = 2000;
+// A read on a new connection may take this much longer. A change may not, because it has to end before its claim does.
+const CONNECT_MS = 1000;
 const CHANGE_TIMEOUT_MS = 5000;
 const LONG_CALL_TIMEOUT_MS = 10 * 60_000;
 
@@ -26,19 +28,19 @@ export class Channel {
   }
 
   async read<M extends Method>(method: M, request: RequestOf<M>): Promise<ResponseOf<M>> {
-    return (await this.#call(method, request, READ_TIMEOUT_MS, true)).response;
+    return (await this.#call(method, request, 'read')).response;
   }
 
   /** A connection goes on showing the certificate of its handshake, so this reconnects if there may be a newer one. */
   readWithCertificate<M extends Method>(method: M, request: RequestOf<M>): Promise<Answer<M>> {
     const served = this.#kept?.served;
     if (served && Date.now() >= nextCertificateCheck(served, this.#keptSince)) this.#kept?.close();
-    return this.#call(method, request, READ_TIMEOUT_MS, true);
+    return this.#call(method, request, 'read');
   }
 
   /** A change is sent only once, whatever happens. */
   async change<M extends Method>(method: M, request: RequestOf<M>): Promise<void> {
-    await this.#call(method, request, CHANGE_TIMEOUT_MS, false);
+    await this.#call(method, request, 'change');
   }
 
   /** A request that is not gRPC. A healthy member may not serve it, so a failure leaves the connection open. */
@@ -57,7 +59,7 @@ export class Channel {
   }
 
   async *stream<M extends Method>(method: M, request: RequestOf<M>, signal: AbortSignal): AsyncIterable<ResponseOf<M>> {
-    const connection = new Connection(this.#transport, await this.#credentials());
+    const connection = new Connection(this.#transport, await this.#credentials(), { isForStream: true });
     try {
       const messages = messageDecoder(method);
       connection.stream(encodeCall(method, request), messages);
@@ -73,11 +75,19 @@ export class Channel {
     this.#kept?.close();
   }
 
-  #call<M extends Method>(method: M, request: RequestOf<M>, timeoutMs: number, mayRepeat: boolean): Promise<Answer<M>> {
+  #call<M extends Method>(
+    method: M,
+    request: RequestOf<M>,
+    kind: 'read' | 'repeated read' | 'change',
+  ): Promise<Answer<M>> {
     return this.#onKept(async (connection) => {
       const wasConnected = connection.served !== undefined;
+      const timeoutMs = kind === 'change' ? CHANGE_TIMEOUT_MS : READ_TIMEOUT_MS;
+      const connectMs = kind === 'change' || wasConnected ? 0 : CONNECT_MS;
       try {
-        const body = await connection.request(encodeCall(method, request, timeoutMs), timeoutMs);
+        // The member must not give up first, or a hang would look like any other error.
+        const call = encodeCall(method, request, timeoutMs + connectMs);
+        const body = await connection.request(call, timeoutMs, connectMs);
         return { response: decodeResponse(method, body), certificate: connection.served };
       } catch (error) {
         const message = error instanceof Error ? error.message : '';
@@ -86,7 +96,7 @@ export class Channel {
         const wasCut = wasConnected && connection.isBroken && !(error instanceof NoAnswer);
         connection.close();
         // A firewall or a load balancer may have dropped the connection since its last use, and tells only now.
-        if (wasCut && mayRepeat) return this.#call(method, request, timeoutMs, false);
+        if (wasCut && kind === 'read') return this.#call(method, request, 'repeated read');
         // Only a timeout on a new connection shows a hung member. An older one may have been cut since its handshake.
         throw error instanceof NoAnswer && !wasConnected && connection.served ? new EtcdHang(message) : error;
       }
@@ -99,7 +109,7 @@ export class Channel {
       // Another call may have connected meanwhile.
       if (!this.#kept?.isUsable) {
         this.#kept?.close();
-        this.#kept = new Connection(this.#transport, credentials, { isKept: true });
+        this.#kept = new Connection(this.#transport, credentials);
         this.#keptSince = Date.now();
       }
     }

@@ -14,17 +14,18 @@ export interface Transport {
   host: string;
   /** The member that is meant, if the transport could lead to another. */
   member?: ExpectedMember;
-  /** A connection that is kept should be small, and any other fast. */
-  dial(isKept: boolean): Duplex;
+  /** A connection for a stream should be fast, and any other small. It may emit `ready` once it is open. */
+  dial(isForStream: boolean): Duplex;
 }
 
 export function directTransport(endpoint: string): Transport {
   const address = socketAddress(endpoint);
-  const dial = (isKept: boolean): Duplex =>
-    isKept ? new SmallSocket(address) : connectTcp({ ...address, noDelay: true });
+  const dial = (isForStream: boolean): Duplex =>
+    isForStream ? connectTcp({ ...address, noDelay: true }) : new SmallSocket(address);
   return { host: address.host, dial };
 }
 
+/** A request has had all of its time. */
 export class NoAnswer extends Error {
   override readonly name = 'NoAnswer';
 }
@@ -40,6 +41,7 @@ export class Connection {
   /** The member's certificate, once the handshake is complete. */
   served: MemberCertificate | undefined;
   readonly #socket: Duplex;
+  readonly #dialling: Promise<unknown>;
   readonly #opening: Promise<ClientHttp2Session>;
   #session: ClientHttp2Session | undefined;
   /** The transport's own error, which the layers above it would report only as a closed connection. */
@@ -47,8 +49,9 @@ export class Connection {
   #requests = 0;
   #isClosing = false;
 
-  constructor(transport: Transport, credentials: EtcdCredentials, { isKept = false } = {}) {
-    this.#socket = transport.dial(isKept).on('error', (error) => (this.#failure ??= error));
+  constructor(transport: Transport, credentials: EtcdCredentials, { isForStream = false } = {}) {
+    this.#socket = transport.dial(isForStream).on('error', (error) => (this.#failure ??= error));
+    this.#dialling = new Promise((resolve) => this.#socket.once('ready', resolve));
     this.#opening = this.#open(transport, credentials);
     this.#opening.catch(() => this.#socket.destroy());
   }
@@ -62,12 +65,22 @@ export class Connection {
     return !this.#isClosing && !this.isBroken;
   }
 
-  /** Gives the body of the response. The deadline includes the time that it takes to connect. */
-  request(request: HttpRequest, timeoutMs: number): Promise<Buffer> {
+  /**
+   * Gives the body of the response. On a new connection, the timeout starts again when the transport opens and when the
+   * handshake ends, which adds at most `connectMs`. So a busy worker gets more time, and a silent member does not.
+   */
+  request(request: HttpRequest, timeoutMs: number, connectMs = 0): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
       let length = 0;
       const timer = setTimeout(() => end(new NoAnswer(`the member gave no answer in ${timeoutMs} ms`)), timeoutMs);
+      let limit: NodeJS.Timeout | undefined;
+      if (connectMs > 0 && !this.#session) {
+        const restart = (): void => void timer.refresh();
+        for (const stage of [this.#dialling, this.#opening]) stage.then(restart, () => {});
+        const limitMs = timeoutMs + connectMs;
+        limit = setTimeout(() => end(new Error(`a new connection gave no answer in ${limitMs} ms`)), limitMs);
+      }
       const collect = (chunk: Buffer): void => {
         if ((length += chunk.length) <= MAX_ANSWER_BYTES) chunks.push(chunk);
         else end(new Error(`the member's answer has more than ${MAX_ANSWER_BYTES} bytes`));
@@ -77,6 +90,7 @@ export class Connection {
         (stream) => stream.on('data', collect),
         (error) => {
           clearTimeout(timer);
+          clearTimeout(limit);
           if (error) reject(error);
           else resolve(Buffer.concat(chunks));
         },

@@ -16,9 +16,9 @@ const PING_AFTER_MS = 15_000;
 const DATA = Buffer.of(0);
 
 /**
- * A connection to a Pod's port, through its API server. It emits an error only if the port-forward itself fails. If the
- * Pod refuses or ends the connection, it just closes. client-node's PortForward is not used because it has no deadline,
- * and hides the socket until it is open.
+ * A connection to a Pod's port, through its API server. It emits `ready` once the port-forward is open, and an error
+ * only if the port-forward itself fails. If the Pod refuses or ends the connection, it just closes. client-node's
+ * PortForward is not used because it has no deadline, and hides the socket until it is open.
  */
 export class Tunnel extends Duplex {
   #stream: WebSocket | undefined;
@@ -70,6 +70,7 @@ export class Tunnel extends Duplex {
       watchForSilence(stream, pingAfterMs, () => this.#fail('the tunnel has gone silent'));
       this.#onOpen?.();
       this.#onOpen = undefined;
+      this.emit('ready');
     });
 
     // Each message starts with its channel, data or error, and each channel starts with the port in two bytes.
