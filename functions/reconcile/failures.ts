@@ -24,6 +24,8 @@ export interface Findings {
   isStillDue(failure: Failure): boolean;
   /** Whether the cluster should have a job that copies etcd's changes. */
   logsChanges?: boolean;
+  /** When the first of the cluster's certificates that are still valid expires. */
+  nextExpiry?: number;
   /** The members whose metrics the worker should export. */
   members?: ReachedMember[];
 }
@@ -34,11 +36,21 @@ export function findingsOf(world: World, decisions: Decisions, owners: Reporter[
   const backups = backupContext(world, now);
   return {
     logsChanges: backups && isLogging(backups),
+    nextExpiry: nextExpiryIn(world, now),
     failedTasks: [...backupFailures(world, now).map(({ failure }) => failure), ...failedDefragmentations(world, now)],
     isStillDue: ({ step, error }) =>
       Object.values(decisions).some((decision) => isStep(decision) && decision.step === step) ||
       shown.some(({ reason, message }) => reason === STEP_FAILED && message.includes(error)),
   };
+}
+
+function nextExpiryIn({ etcd, workload, secrets, machines }: World, now: number): number {
+  const holders = [...etcd.members, ...(workload.reachable ? workload.nodes : []), ...Object.values(secrets)];
+  const expiries = [
+    ...holders.map((holder) => holder?.expiresAt),
+    ...machines.controlPlane.map(({ etcdClientExpiresAt }) => etcdClientExpiresAt),
+  ];
+  return Math.min(...expiries.map((expiresAt = 0) => (expiresAt > now ? expiresAt : Infinity)));
 }
 
 /** One counts only if the rules would defragment that member again, but for the rest that follows each attempt. */

@@ -20,12 +20,14 @@ type Target = string | ForwardedPort;
  * - Each member is asked for its status. A lost quorum shows as a lost leader or a new term, and a stuck disk as entries
  *   that the member does not apply.
  * - The control plane's Pods are listed. A silent kubelet shows there too, because Kubernetes marks its Pods as not ready.
+ * - If the reconcile listed the messages in etcd, they are listed again.
  * - If etcd's changes are being copied to storage, the copy must not have failed or fallen behind.
  */
 export class HealthCheck {
-  /** It is false if the reconcile wrote something, met a failure, or had to ask about anything besides health. */
+  /** Whether the check can stand in for a reconcile. It can't if this one wrote, met a failure, or asked about more than health. */
   isEnough = true;
   readonly #members: { target: Target; report: unknown }[] = [];
+  readonly #messages: { target: Target; messages: unknown }[] = [];
   #pods: { read: Read; answer: Answer } | undefined;
   #changeLogOf: ClusterKey | undefined;
   // A reconcile uses the same credentials throughout. They are large, so only one copy is kept.
@@ -38,7 +40,7 @@ export class HealthCheck {
   recording(clients: Clients): Clients {
     return {
       ...clients,
-      kube: this.#watch(clients.kube, () => false),
+      kube: this.#intercept(clients.kube, () => false),
       workload: (access) => this.#recordWorkload(clients.workload((this.#access = access))),
       etcd: (url, ca) => this.#recordMember(url, clients.etcd(url, (this.#ca = ca))),
       forwardedEtcd: (access, port, ca) =>
@@ -58,17 +60,22 @@ export class HealthCheck {
   async passes(clients: Clients): Promise<boolean> {
     const dueIndex = this.#committedIndex;
     const members = this.#members.map(async ({ target, report: earlier }) => {
-      const etcd =
-        typeof target === 'string'
-          ? clients.etcd(target, this.#ca)
-          : clients.forwardedEtcd(this.#access, target, this.#ca);
-      const report = await etcd.status();
+      const report = await this.#dial(clients, target).status();
       return isDeepStrictEqual(this.#noteReport(report), earlier) && report.appliedIndex >= dueIndex;
     });
-    return Promise.all([...members, this.#arePodsUnchanged(clients), this.#isLogCurrent(clients)]).then(
+    const messages = this.#messages.map(async ({ target, messages: earlier }) =>
+      isDeepStrictEqual(await this.#dial(clients, target).listMessages(), earlier),
+    );
+    return Promise.all([...members, ...messages, this.#arePodsUnchanged(clients), this.#isLogCurrent(clients)]).then(
       (answers) => !answers.includes(false),
       () => false,
     );
+  }
+
+  #dial(clients: Clients, target: Target): EtcdApi {
+    return typeof target === 'string'
+      ? clients.etcd(target, this.#ca)
+      : clients.forwardedEtcd(this.#access, target, this.#ca);
   }
 
   async #arePodsUnchanged(clients: Clients): Promise<boolean> {
@@ -81,9 +88,10 @@ export class HealthCheck {
   }
 
   #recordMember(target: Target, etcd: EtcdApi): EtcdApi {
-    return this.#watch(etcd, (method, _, answer) => {
+    return this.#intercept(etcd, (method, _, answer) => {
       if (method === 'status') this.#members.push({ target, report: this.#noteReport(answer as MemberReport) });
-      return ['status', 'proveQuorum', 'listMembers'].includes(method);
+      if (method === 'listMessages') this.#messages.push({ target, messages: answer });
+      return ['status', 'proveQuorum', 'listMembers', 'listMessages'].includes(method);
     });
   }
 
@@ -95,7 +103,7 @@ export class HealthCheck {
   }
 
   #recordWorkload(workload: KubeApi): KubeApi {
-    return this.#watch(workload, (method, args, answer) => {
+    return this.#intercept(workload, (method, args, answer) => {
       if (method !== 'list') return false;
       const [resource, selection = {}] = args as Parameters<KubeApi['list']>;
       if (resource.kind !== PODS.kind) return resource.kind === NODES.kind;
@@ -107,7 +115,7 @@ export class HealthCheck {
   }
 
   /** Wraps a client. Each of its calls must succeed, and be about health. */
-  #watch<T extends object>(
+  #intercept<T extends object>(
     client: T,
     isAboutHealth: (method: keyof T, args: unknown[], answer: unknown) => boolean,
   ): T {
@@ -127,6 +135,7 @@ export class HealthCheck {
     });
   }
 
+  /** Wraps a call that a health check could not stand in for. */
   #ruleOut<A extends unknown[], R>(call: (...args: A) => R): (...args: A) => R {
     return (...args) => {
       this.isEnough = false;

@@ -11,6 +11,8 @@ const FEWEST_CHECKS = 5;
 const MOST_CHECKS = 9;
 // This matters only if probes are minutes apart.
 const LONGEST_GAP_MS = 10 * 60_000;
+// Only a reconcile sees that a renewal is due, and a certificate may last as little as a minute.
+const FEWEST_RECONCILES_BEFORE_EXPIRY = 20;
 // The reconcile that follows has its own timeouts, so a silent member must not use up a whole one here too.
 const CHECK_TIMEOUT_MS = 1000;
 
@@ -60,7 +62,8 @@ export class QuietClusters {
 async function resultIfUnchanged(quiet: Quiet, marks: Marks, clients: Clients): Promise<Result | undefined> {
   const { check, findings, afterMs } = quiet;
   const elapsedMs = clients.now() - quiet.reconciledAt;
-  const isDue = quiet.checksLeft-- === 0 || elapsedMs >= Math.min(afterMs ?? Infinity, LONGEST_GAP_MS);
+  const renewalGapMs = ((findings.nextExpiry ?? Infinity) - quiet.reconciledAt) / FEWEST_RECONCILES_BEFORE_EXPIRY;
+  const isDue = quiet.checksLeft-- === 0 || elapsedMs >= Math.min(afterMs ?? Infinity, renewalGapMs, LONGEST_GAP_MS);
   if (isDue || !isDeepStrictEqual(marks, quiet.marks)) return undefined;
   const { promise: passing, resolve } = Promise.withResolvers<boolean>();
   const timeout = setTimeout(resolve, CHECK_TIMEOUT_MS, false);

@@ -21,7 +21,12 @@ async function setUp(given, edit = (report) => report, extra = {}) {
   const marks = { read: async () => structuredClone(redis), noteWrite: async () => undefined };
   let requests = 0;
   const model = modelClients(state, (send) => Promise.try(send).finally(() => requests++));
-  const edited = (etcd) => ({ ...etcd, status: async () => edit(await etcd.status()) });
+  const messages = [];
+  const edited = (etcd) => ({
+    ...etcd,
+    status: async () => edit(await etcd.status()),
+    listMessages: async () => [...(await etcd.listMessages()), ...messages],
+  });
   const clients = {
     ...model,
     etcd: (...args) => edited(model.etcd(...args)),
@@ -46,7 +51,7 @@ async function setUp(given, edit = (report) => report, extra = {}) {
   // These fill the cache, and the last needs nothing but the cluster's health.
   await probe({ afterMs: 0 });
   await probe({ afterMs: 0 });
-  return { state, redis, probe, act: (line) => perform(simulation, line) };
+  return { state, redis, messages, probe, act: (line) => perform(simulation, line) };
 }
 
 test.each([
@@ -157,5 +162,33 @@ test("a health check passes on what is left of the reconcile's deadline, and doe
   const { probe } = await setUp('cp=1', undefined, { afterMs: 25_000 });
   expect(await probe()).toMatchObject({ reconciled: false, afterMs: 15_000 });
   expect(await probe()).toMatchObject({ reconciled: false, afterMs: 5000 });
+  expect((await probe()).reconciled).toBe(true);
+});
+
+test('a certificate that lasts a minute is renewed on time', async () => {
+  let validity;
+  const { probe, state } = await setUp('etcd=1 cp=1', (report) =>
+    validity
+      ? { ...report, expiresAt: validity.notAfter, certificate: { ...report.certificate, ...validity } }
+      : report,
+  );
+  validity = { notBefore: state.now, notAfter: state.now + 60_000 };
+  for (let count = 0; count < 4; count++) await probe({ afterMs: 0 });
+  expect(await probe()).toMatchObject({ kind: 'waiting' });
+  expect(await probe()).toMatchObject({ kind: 'stepped', step: 'renew-certificate' });
+});
+
+test('looking for stray messages does not make every probe of that minute a reconcile', async () => {
+  const { probe, state } = await setUp('etcd=1 cp=1');
+  state.now += 600_000 - (state.now % 600_000);
+  for (let count = 0; count < 2; count++) await probe({ routine: false, afterMs: 0 });
+  expect(await probe()).toMatchObject({ reconciled: false, requests: 3 });
+});
+
+test('a new message causes a reconcile, if the last one looked for messages', async () => {
+  const { probe, state, messages } = await setUp('etcd=1 cp=1');
+  state.now += 600_000 - (state.now % 600_000);
+  for (let count = 0; count < 2; count++) await probe({ routine: false, afterMs: 0 });
+  messages.push({ kind: 'request', name: 'stray', body: '' });
   expect((await probe()).reconciled).toBe(true);
 });
