@@ -87,7 +87,9 @@ function needsRepairOutOfTurn({ world, machines, rolloutBlocker }: ManagedPool):
 }
 
 /** A member that is being renewed can't go while an API server uses it, so that API server has to be replaced too. */
-function usesRenewedMember({ world, machines }: Pool, etcd: Pool): boolean {
+function usesRenewedMember({ world, machines }: Pool, etcd: ManagedPool): boolean {
+  const isOverdue = etcd.machines.some((each) => isRenewalOverdue(etcd, each));
+  if (isWaitForTurn(etcd.rolloutBlocker) && !isOverdue) return false;
   const inSpec = etcdEndpointsOf(world.controlPlane);
   const replaced = dueForRenewal(etcd).flatMap(({ member }) =>
     member && !inSpec.includes(member.endpoint) ? member.endpoint : [],

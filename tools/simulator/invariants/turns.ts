@@ -1,5 +1,6 @@
 import { formatKey } from '../../../lib/api/cluster-key.ts';
 import { ANNOTATION } from '../../../lib/api/names.ts';
+import type { Timer } from '../../../lib/api/record.ts';
 import { placesOf, ROLLOUT_POLICIES } from '../../../lib/api/rollout-policy.ts';
 import { hasAnnotation, isDeleting } from '../../../lib/kube/objects.ts';
 import { all } from '../../model/objects.ts';
@@ -50,8 +51,6 @@ function canWait(
   const timer = record?.[role === 'cp' ? 'controlPlane' : 'etcd'].timers[name];
   if (!server?.booted || server.outage || timer?.state !== 'healthy' || ANNOTATION.remediateMachine in annotations)
     return false;
-  const { createdAt = 0, expiresAt, caExpiresAt, etcdClientExpiresAt } = timer;
-  const isNearEnd = (end = Infinity): boolean => state.now - createdAt >= 0.9 * (end - createdAt);
   const { endpoints = [], member, address } = server;
   const published = recordedEndpoints(state);
   const hasMoved = state.etcds.some(({ members }) =>
@@ -61,5 +60,15 @@ function canWait(
     role === 'cp'
       ? !hasStableEndpoints(endpoints) && endpoints.some((each) => !published.includes(each))
       : !published.includes(endpointAt(address));
-  return ![expiresAt, caExpiresAt, etcdClientExpiresAt].some(isNearEnd) && !hasMoved && !followsEtcd;
+  // A member whose certificate can't wait has to go, and so has an API server that uses it directly.
+  const usesEndingMember = state.servers.some(
+    (each) => endpoints.includes(endpointAt(each.address)) && isNearEnd(state, record?.etcd.timers[each.machine]),
+  );
+  return !isNearEnd(state, timer) && !hasMoved && !followsEtcd && !usesEndingMember;
+}
+
+function isNearEnd({ now }: State, timer: Partial<Timer> = {}): boolean {
+  const { createdAt = 0, expiresAt, caExpiresAt, etcdClientExpiresAt } = timer;
+  const ends = [expiresAt, caExpiresAt, etcdClientExpiresAt];
+  return ends.some((end = Infinity) => now - createdAt >= 0.9 * (end - createdAt));
 }
