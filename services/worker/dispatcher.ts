@@ -5,6 +5,7 @@ import type { ClusterQueue } from '../../lib/queue/cluster-queue.ts';
 import type { FailedSteps } from '../../lib/queue/failed-steps.ts';
 import { observationTimes, type ProbeSettings } from '../../lib/queue/observations.ts';
 import type { ProbeQueue } from '../../lib/queue/probe-queue.ts';
+import { CpuSlots } from './cpu-slots.ts';
 import { Handover, type QueuedJob } from './handover.ts';
 import { Peers } from './peers.ts';
 import { Prober } from './prober.ts';
@@ -37,6 +38,7 @@ export class Dispatcher {
   readonly #peers: Peers;
   readonly #handover: Handover;
   readonly #prober: Prober;
+  readonly #slots = new CpuSlots();
   /** The end of the last reconcile that is running or waiting here, for each cluster. */
   readonly #running = new Map<string, Promise<void>>();
   /** The clusters whose last reconcile here failed. The cause may be this worker, such as its route to the API server. */
@@ -54,7 +56,6 @@ export class Dispatcher {
     this.#handover = new Handover(options.redis, this.#peers, (job) => this.#accept(job));
     this.#prober = new Prober({
       probeMs: options.probeMs,
-      slots: options.concurrency,
       shortestIntervalMs: () => this.#shortestIntervalMs(),
       isPaused: () => this.#isPaused || !this.#peers.isCurrent,
       probe: (key) => this.#probe(key).catch(options.onError),
@@ -110,7 +111,7 @@ export class Dispatcher {
     const { key } = job;
     this.#jobs++;
     await this.#inTurn(key, async () => {
-      const { kind } = await this.#run(job);
+      const { kind } = await this.#slots.run(() => this.#run(job));
       const isOwn = this.#peers.ownerOf(key) === this.#peers.id;
       if (!isOwn) this.#drop(key);
       if (kind !== 'waiting') return;

@@ -1,9 +1,8 @@
 import type { ProbeCounts } from '../../lib/queue/live-workers.ts';
+import { CPU_SLOTS, SLOT_IDLE_MS } from './cpu-slots.ts';
 
-// A probe gives up its slot once the process has had this much idle time, because it is then waiting for the network.
-const SLOT_IDLE_MS = 50;
 // This bounds the probes that are only waiting, and so the memory and the sockets that they hold.
-const RUNNING_PER_SLOT = 16;
+const MOST_RUNNING = 256;
 // Turns that were missed longer ago than this are not made up for.
 const CATCH_UP_MS = 100;
 const LONGEST_OVERDUE_GAP_MS = 500;
@@ -13,8 +12,6 @@ const LATE = 1.5;
 
 export interface RoundOptions {
   probeMs: number;
-  /** How many probes may compete for the CPU. */
-  slots: number;
   /** The interval that the rate limit allows, or 0. */
   shortestIntervalMs(): number;
   /** It must not throw. */
@@ -58,7 +55,7 @@ export class ProbeRound {
 
   /** Starts the probes that are due, and gives the time until it should be called again. `idleMs` only ever grows. */
   advance(now: number, idleMs: number): number {
-    const { probeMs, slots } = this.#options;
+    const { probeMs } = this.#options;
     for (;;) {
       const [oldest] = this.#turns;
       if (!oldest) return Infinity;
@@ -66,7 +63,7 @@ export class ProbeRound {
       const dueAt = this.#lastTurnAt + this.#gapMs(now - at > OVERDUE * probeMs);
       if (dueAt > now) return dueAt - now;
       const busy = this.#running.values().filter((since) => idleMs - since < SLOT_IDLE_MS);
-      if (this.#running.size >= RUNNING_PER_SLOT * slots || busy.toArray().length >= slots) return SLOT_IDLE_MS;
+      if (this.#running.size >= MOST_RUNNING || busy.toArray().length >= CPU_SLOTS) return SLOT_IDLE_MS;
       this.#lastTurnAt = Math.max(dueAt, now - CATCH_UP_MS);
       this.#turns.delete(key);
       this.#turns.set(key, now);

@@ -15,7 +15,7 @@ function simulate({ clusters, takesMs = () => 0, limitMs = 0, isBusy = false }) 
       state.running.add({ end, at: state.now + takesMs(key) });
       state.mostRunning = Math.max(state.mostRunning, state.running.size);
     });
-  const round = new ProbeRound({ probeMs: PROBE_MS, slots: 16, shortestIntervalMs: () => limitMs, probe });
+  const round = new ProbeRound({ probeMs: PROBE_MS, shortestIntervalMs: () => limitMs, probe });
   const add = (added, ageMs = 0) =>
     round.add(
       added.map((key) => [key, state.now - ageMs]),
@@ -48,9 +48,9 @@ test.each([
 });
 
 test('under overload every cluster waits longer, and no more probes run than there are slots', async () => {
-  const { round, state, run } = simulate({ clusters: keys(1000), takesMs: () => 400, isBusy: true });
+  const { round, state, run } = simulate({ clusters: keys(1000), takesMs: () => 100, isBusy: true });
   expect(await run(40_000)).toMatchObject({ probed: 1000, each: [1, 2] });
-  expect(state.mostRunning).toBe(16);
+  expect(state.mostRunning).toBe(4);
   expect(round.counts(state.now, false).late).toBeGreaterThan(300);
   expect(round.counts(state.now, true).late).toBe(0);
 });
