@@ -4,7 +4,10 @@ import { CPU_SLOTS, SLOT_IDLE_MS } from './cpu-slots.ts';
 // This bounds the probes that are only waiting, and so the memory and the sockets that they hold.
 const MOST_RUNNING = 256;
 // Turns that were missed longer ago than this are not made up for.
-const CATCH_UP_MS = 100;
+const CATCH_UP_MS = 200;
+// Probes that start together take less CPU, because they share trips to Redis and find their code in the processor's caches.
+const STARTS_PER_INTERVAL = 100;
+const LONGEST_START_GAP_MS = 100;
 const LONGEST_OVERDUE_GAP_MS = 500;
 // These are in probe intervals.
 const OVERDUE = 1.1;
@@ -56,12 +59,14 @@ export class ProbeRound {
   /** Starts the probes that are due, and gives the time until it should be called again. `idleMs` only ever grows. */
   advance(now: number, idleMs: number): number {
     const { probeMs } = this.#options;
+    const startGapMs = Math.min(probeMs / STARTS_PER_INTERVAL, LONGEST_START_GAP_MS);
     for (;;) {
       const [oldest] = this.#turns;
       if (!oldest) return Infinity;
       const [key, at] = oldest;
       const dueAt = this.#lastTurnAt + this.#gapMs(now - at > OVERDUE * probeMs);
-      if (dueAt > now) return dueAt - now;
+      const startAt = Math.ceil(dueAt / startGapMs) * startGapMs;
+      if (startAt > now) return startAt - now;
       const busy = this.#running.values().filter((since) => idleMs - since < SLOT_IDLE_MS);
       if (this.#running.size >= MOST_RUNNING || busy.toArray().length >= CPU_SLOTS) return SLOT_IDLE_MS;
       this.#lastTurnAt = Math.max(dueAt, now - CATCH_UP_MS);
