@@ -56,6 +56,7 @@ export class Dispatcher {
     this.#handover = new Handover(options.redis, this.#peers, (job) => this.#accept(job));
     this.#prober = new Prober({
       probeMs: options.probeMs,
+      mostRunning: 16 * options.concurrency,
       shortestIntervalMs: () => this.#shortestIntervalMs(),
       isPaused: () => this.#isPaused || !this.#peers.isCurrent,
       probe: (key) => this.#probe(key).catch(options.onError),

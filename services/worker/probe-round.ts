@@ -1,8 +1,6 @@
 import type { ProbeCounts } from '../../lib/queue/live-workers.ts';
 import { CPU_SLOTS, SLOT_IDLE_MS } from './cpu-slots.ts';
 
-// This bounds the probes that are only waiting, and so the memory and the sockets that they hold.
-const MOST_RUNNING = 256;
 // Turns that were missed longer ago than this are not made up for.
 const CATCH_UP_MS = 200;
 // Probes that start together take less CPU, because they share trips to Redis and find their code in the processor's caches.
@@ -15,6 +13,8 @@ const LATE = 1.5;
 
 export interface RoundOptions {
   probeMs: number;
+  /** This bounds the probes that are only waiting, and so the memory and the sockets that they hold. */
+  mostRunning: number;
   /** The interval that the rate limit allows, or 0. */
   shortestIntervalMs(): number;
   /** It must not throw. */
@@ -58,7 +58,7 @@ export class ProbeRound {
 
   /** Starts the probes that are due, and gives the time until it should be called again. `idleMs` only ever grows. */
   advance(now: number, idleMs: number): number {
-    const { probeMs } = this.#options;
+    const { probeMs, mostRunning } = this.#options;
     const startGapMs = Math.min(probeMs / STARTS_PER_INTERVAL, LONGEST_START_GAP_MS);
     for (;;) {
       const [oldest] = this.#turns;
@@ -68,7 +68,7 @@ export class ProbeRound {
       const startAt = Math.ceil(dueAt / startGapMs) * startGapMs;
       if (startAt > now) return startAt - now;
       const busy = this.#running.values().filter((since) => idleMs - since < SLOT_IDLE_MS);
-      if (this.#running.size >= MOST_RUNNING || busy.toArray().length >= CPU_SLOTS) return SLOT_IDLE_MS;
+      if (this.#running.size >= mostRunning || busy.toArray().length >= CPU_SLOTS) return SLOT_IDLE_MS;
       this.#lastTurnAt = Math.max(dueAt, now - CATCH_UP_MS);
       this.#turns.delete(key);
       this.#turns.set(key, now);

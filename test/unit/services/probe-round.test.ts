@@ -15,7 +15,7 @@ function simulate({ clusters, takesMs = () => 0, limitMs = 0, isBusy = false }) 
       state.running.add({ end, at: state.now + takesMs(key) });
       state.mostRunning = Math.max(state.mostRunning, state.running.size);
     });
-  const round = new ProbeRound({ probeMs: PROBE_MS, shortestIntervalMs: () => limitMs, probe });
+  const round = new ProbeRound({ probeMs: PROBE_MS, mostRunning: 256, shortestIntervalMs: () => limitMs, probe });
   const add = (added, ageMs = 0) =>
     round.add(
       added.map((key) => [key, state.now - ageMs]),
