@@ -71,7 +71,8 @@ worker:
     waitingJobsPerWorker: 16
   resources:
     requests: { cpu: 100m, memory: 256Mi }
-    limits: { memory: 1Gi }
+    # This leaves room for the connections to 512 clusters, and for backups.
+    limits: { memory: 1536Mi }
 
 # Lets backups use the workers' own identity in AWS, Azure or Google Cloud. See docs/reference/storage.md.
 cloudIdentity:

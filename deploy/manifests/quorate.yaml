@@ -1484,7 +1484,7 @@ spec:
                 - ALL
           resources:
             limits:
-              memory: 1Gi
+              memory: 1536Mi
             requests:
               cpu: 100m
               memory: 256Mi

@@ -16,8 +16,6 @@ import { median, percentile } from './usage.ts';
 // An edit causes four reconciles, which at this pace are over before the next edit.
 const EDIT_INTERVAL_MS = 750;
 const LAST_EDIT_MS = 3000;
-// Two rounds of probes, so that a death is as likely just after a probe as just before one.
-const DEATHS_WITHIN_MS = 20_000;
 const LONGEST_WAIT_MS = 120_000;
 
 const spread = (times) =>
@@ -75,7 +73,7 @@ async function watchJobs(redis) {
 }
 
 /** From a member's death until a watch shows that its Machine's `EtcdMemberHealthy` is false. */
-export async function timeDeadMembers(fleet, { deaths }) {
+export async function timeDeadMembers(fleet, { deaths, deathsWithin }) {
   const [shownAt, listed, stop] = [new Map(), Promise.withResolvers(), new AbortController()];
   const onChange = (machine) => {
     const { name } = machine.metadata;
@@ -86,7 +84,7 @@ export async function timeDeadMembers(fleet, { deaths }) {
   void follow(fleet.clusterSet.kube, MACHINES, {}, follower, stop.signal);
   await listed.promise;
   const kill = async (index) => {
-    await sleep(Math.random() * DEATHS_WITHIN_MS);
+    await sleep(Math.random() * deathsWithin * 1000);
     const [how, at] = [Math.random() < 0.5 ? 'refuses' : 'freezes', Date.now()];
     return { how, at, machine: (await fleet.askClouds('killMember', index, how)).find(Boolean) };
   };
