@@ -36,7 +36,9 @@ async function measure(options) {
   note`${clusters} clusters, copied in ${await fleet.create(clusters, { auditReads: options.timeline })} s, for ${cpuOf(fleet, 'clusters')} s of CPU`;
   const run = async (name, part) => {
     if (profile) await fleet.askServices('startProfile', profile, '');
+    await longestStalls(fleet);
     const figures = await part(fleet, options);
+    note`  The longest stalls in ms, during ${name}: ${await longestStalls(fleet)}`;
     if (profile) await fleet.askServices('writeProfile', profile, `-${name}.cpuprofile`);
     return figures;
   };
@@ -65,6 +67,13 @@ async function measure(options) {
 
 const pidsOf = (fleet, role) => (role === 'clusters' ? fleet.cloudPids : fleet.clusterSet.sandbox.pids(role));
 const cpuOf = (fleet, role) => sum(pidsOf(fleet, role).map(cpuSeconds));
+
+/** They show whether a missed deadline was the operator's doing, or that of the simulated clusters. */
+async function longestStalls(fleet) {
+  const services = fleet.services.map(async ({ name, child }) => text`${name} ${await ask(child, 'longestStallMs')}`);
+  const clusters = Math.max(...(await fleet.askClouds('longestStallMs')));
+  return [...(await Promise.all(services)), text`the simulated clusters ${clusters}`].join(', ');
+}
 
 /** Collects one example for each field or condition of a ControlPlane's status that changes. */
 async function watchStatusChanges(fleet) {
