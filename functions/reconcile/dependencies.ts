@@ -48,7 +48,7 @@ const TOPICS_OF_STEPS: Partial<Record<StepName, Topic[]>> = {
 
 function topicsOfStep(world: World, area: Area, step: Step): Topic[] | undefined {
   if (step.step !== 'delete-machine') return TOPICS_OF_STEPS[step.step];
-  // Any other machine may be deleted only if all is there to replace it.
+  // A surplus machine needs no replacement. Any other does, so its deletion depends on every answer.
   const active = world.machines.controlPlane.filter(({ deleting }) => !deleting);
   const isSurplus = area === 'controlPlane' && active.length > (world.controlPlane?.spec.replicas ?? Infinity);
   return isSurplus && !step.repair ? MEMBERSHIP : undefined;

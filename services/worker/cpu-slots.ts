@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
- * A cluster's first reconcile takes about 100 ms of CPU for certificates and handshakes. If dozens shared one core, they would
+ * A cluster's first reconcile takes about 200 ms of CPU for certificates and handshakes. If dozens shared one core, they would
  * miss their deadlines, and healthy members would be reported as unreachable. So only this many compete for the CPU.
  */
 export const CPU_SLOTS = 4;

@@ -3,7 +3,7 @@ import { CPU_SLOTS, SLOT_IDLE_MS } from './cpu-slots.ts';
 
 // Turns that were missed longer ago than this are not made up for.
 const CATCH_UP_MS = 200;
-// Probes that start together take less CPU, because they share trips to Redis and find their code in the processor's caches.
+// Probes start in small batches, so that they can share their requests to Redis.
 const STARTS_PER_INTERVAL = 100;
 const LONGEST_START_GAP_MS = 100;
 const LONGEST_OVERDUE_GAP_MS = 500;

@@ -45,7 +45,7 @@ export class QuietClusters {
     this.#clusters.delete(key);
     const [check, reconciledAt] = [new HealthCheck(), clients.now()];
     const result = await reconcile(check.recording(clients));
-    // Without a watcher, the marks don't show that nothing has changed.
+    // While no watcher runs, an object can change without a new mark.
     if (result.kind === 'waiting' && result.findings && check.isEnough && marks.term !== undefined) {
       const { findings, afterMs } = result;
       const checksLeft = randomInt(FEWEST_CHECKS, MOST_CHECKS + 1);

@@ -88,6 +88,7 @@ function needsRepairOutOfTurn({ world, machines, rolloutBlocker }: ManagedPool):
 
 /** A member that is being renewed can't go while an API server uses it, so that API server has to be replaced too. */
 function usesRenewedMember({ world, machines }: Pool, etcd: ManagedPool): boolean {
+  // While etcd's own renewal waits for its turn, the API servers can wait too.
   const isOverdue = etcd.machines.some((each) => isRenewalOverdue(etcd, each));
   if (isWaitForTurn(etcd.rolloutBlocker) && !isOverdue) return false;
   const inSpec = etcdEndpointsOf(world.controlPlane);
